@@ -1,0 +1,1 @@
+"""What each trick, layer, task and data source is. Implementations are named, not imported."""

@@ -1,0 +1,46 @@
+"""Errors that are meant for people: each message names the cause and the fix."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class TrickbenchError(Exception):
+    """Shown as a message, never as a traceback."""
+
+    exit_status = 1
+
+    def __init__(self, message: str, key: str | None = None) -> None:
+        super().__init__(message)
+        self.key = key
+        """The experiment key at fault, such as `train.lr`, so a form can mark its field."""
+
+
+class InputError(TrickbenchError):
+    """An experiment, data source, path or run file cannot be used as given."""
+
+    exit_status = 2
+
+
+class RunFailed(TrickbenchError):
+    """Training began and could not go on."""
+
+
+class Cancelled(TrickbenchError):
+    """The user stopped the work before there was a run to keep."""
+
+    exit_status = 130
+
+
+def suggest(word: str, known: Iterable[str]) -> str:
+    """A sentence offering the nearest known word, or all of them when none is near."""
+    names = list(known)
+    nearest = get_close_matches(word.lower(), names, n=1)
+    if nearest:
+        return f"Did you mean '{nearest[0]}'?"
+    return f"Choose from: {', '.join(names)}." if names else "It takes no options."
+
+
+def first_line(error: BaseException) -> str:
+    """The headline of a library's error, whose full text may run to pages."""
+    lines = str(error).strip().splitlines()
+    return lines[0][:300] if lines else type(error).__name__

@@ -1,0 +1,1 @@
+"""The experiment that goes into the engine, and the records that come out."""

@@ -1,0 +1,176 @@
+"""The Experiment: an immutable, checked statement of everything a run does."""
+
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from types import MappingProxyType
+from typing import Any, Self
+
+import tomlkit
+
+from workbench_core.catalog import bundled
+from workbench_core.catalog.options import Options, as_table
+from workbench_core.catalog.tasks import TASKS
+from workbench_core.catalog.tricks import TRICKS
+from workbench_core.errors import InputError, suggest
+from workbench_core.experiment.model import ModelSpec
+from workbench_core.experiment.sections import FORMAT, DataOptions, Header, TrainOptions
+
+_TABLES = ("data", "model", "models", "train", "tricks")
+
+
+@dataclass(frozen=True)
+class Experiment:
+    """Make one with `load_experiment` or `Experiment.from_table`; vary it with `with_values`."""
+
+    name: str
+    seed: int
+    task: str
+    data: DataOptions
+    models: Mapping[str, ModelSpec]
+    train: TrainOptions
+    tricks: Mapping[str, Options]
+    """The options of each trick that is on, in the order they are applied."""
+
+    @classmethod
+    def from_table(cls, table: Mapping[str, Any], folder: Path | None = None) -> Self:
+        """Check a parsed TOML file. Relative paths start at `folder`, else at the current one."""
+        version = table.get("format")
+        if isinstance(version, int) and version > FORMAT:
+            raise InputError(
+                f"This experiment has format {version}, and this Trickbench reads up to {FORMAT}. "
+                "Upgrade Trickbench to open it.",
+                "format",
+            )
+        _refuse_unknown_keys(table)
+        header = Header.parse({k: v for k, v in table.items() if k not in _TABLES}, "")
+        data = DataOptions.parse(table.get("data", {}), "data")
+        return cls(
+            name=header.name,
+            seed=header.seed,
+            task=header.task,
+            data=data.model_copy(update={"source": _anchored(data.source, folder)}),
+            models=_parse_models(table, TASKS.get(header.task, "task").models),
+            train=TrainOptions.parse(table.get("train", {}), "train"),
+            tricks=_parse_tricks(table.get("tricks", {})),
+        )
+
+    def to_table(self) -> dict[str, Any]:
+        """Plain values, with every default filled in."""
+        models = {name: model.to_table() for name, model in self.models.items()}
+        tricks: dict[str, Any] = {entry.name: False for entry in TRICKS}
+        tricks.update({name: options.to_table() or True for name, options in self.tricks.items()})
+        return {
+            "format": FORMAT,
+            "name": self.name,
+            "seed": self.seed,
+            "task": self.task,
+            "data": self.data.to_table(),
+            **({"model": models["main"]} if list(models) == ["main"] else {"models": models}),
+            "train": self.train.to_table(),
+            "tricks": tricks,
+        }
+
+    def to_toml(self) -> str:
+        return format_toml(self.to_table())
+
+    def with_values(self, values: Mapping[str, Any]) -> Self:
+        """A copy with dotted keys changed, such as `{"train.lr": 0.01, "tricks.amp": True}`."""
+        table = self.to_table()
+        for key, value in values.items():
+            if "model" in table:
+                key = key.replace("models.main", "model", 1)
+            elif key.split(".")[0] == "model":
+                key = key.replace("model", "models.main", 1)
+            _assign(table, key, os.fspath(value) if isinstance(value, Path) else value)
+        return self.from_table(table)
+
+
+def format_toml(table: Mapping[str, Any]) -> str:
+    """TOML text with one line for each trick."""
+    tricks = tomlkit.table()
+    for name, value in table["tricks"].items():
+        if isinstance(value, dict):
+            tricks[name] = tomlkit.inline_table()
+            tricks[name].update(value)
+        else:
+            tricks[name] = value
+    # tomlkit writes ESC as \e, which TOML 1.0 readers refuse.
+    text = tomlkit.dumps({**table, "tricks": tricks})
+    return "\\\\".join(part.replace("\\e", "\\u001b") for part in text.split("\\\\"))
+
+
+def _assign(table: dict[str, Any], key: str, value: Any) -> None:
+    *parents, last = key.split(".")
+    for depth, parent in enumerate(parents):
+        inner = table.setdefault(parent, {})
+        if isinstance(inner, bool) and parents[0] == "tricks":
+            inner = table[parent] = {}  # Setting a trick's option switches the trick on.
+        if not isinstance(inner, dict):
+            owner = ".".join(parents[: depth + 1])
+            raise InputError(f"Cannot set '{key}': '{owner}' has no keys inside it.", key)
+        table = inner
+    if parents and parents[0] in ("model", "models") and last in ("source", "nodes"):
+        table.clear()  # A template and a drawn graph replace each other.
+    table[last] = value
+
+
+def _refuse_unknown_keys(table: Mapping[str, Any]) -> None:
+    known = [*Header.model_fields, *_TABLES]
+    homes = dict.fromkeys(DataOptions.model_fields, "data")
+    homes |= dict.fromkeys(TrainOptions.model_fields, "train")
+    homes |= {entry.name: "tricks" for entry in TRICKS}
+    for key in table:
+        if key not in known:
+            hint = f"Did you mean '{homes[key]}.{key}'?" if key in homes else suggest(key, known)
+            raise InputError(f"Unknown key '{key}'. {hint}", key)
+
+
+def _anchored(source: str, folder: Path | None) -> str:
+    if source in bundled.datasets():
+        return source
+    if not source.strip() or "\0" in source:
+        raise InputError("data.source must name a bundled dataset or a path.", "data.source")
+    # Unlike their pathlib twins, these neither follow links nor raise on an unknown ~user.
+    return os.path.abspath((folder or Path()) / os.path.expanduser(source))  # noqa: PTH100, PTH111
+
+
+def _parse_models(table: Mapping[str, Any], needed: tuple[str, ...]) -> Mapping[str, ModelSpec]:
+    given = dict(as_table(table.get("models", {}), "models"))
+    if "model" in table:
+        if "main" in given:
+            raise InputError("[model] is short for [models.main]. Keep only one.", "model")
+        given["main"] = table["model"]
+    for name in given:
+        if name not in needed:
+            raise InputError(f"This task has no model '{name}'. {suggest(name, needed)}", "models")
+    return MappingProxyType(
+        {name: ModelSpec.parse(given.get(name, {}), model_key(name)) for name in needed}
+    )
+
+
+def model_key(name: str) -> str:
+    """The dotted key of a model's table."""
+    return "model" if name == "main" else f"models.{name}"
+
+
+def _parse_tricks(table: Any) -> Mapping[str, Options]:
+    on = {}
+    for name, value in as_table(table, "tricks").items():
+        key = f"tricks.{name}"
+        entry = TRICKS.get(name, key)
+        if not isinstance(value, bool | Mapping):
+            keys = ", ".join(entry.options.model_fields)
+            forms = f"true, false or a table of options ({keys})" if keys else "true or false"
+            raise InputError(f"{key} must be {forms}, not {value!r}.", key)
+        if value is not False:
+            on[name] = entry.options.parse({} if value is True else value, key)
+    for name in on:
+        for other, reason in TRICKS.get(name).conflicts:
+            if other in on:
+                raise InputError(
+                    f"The tricks '{name}' and '{other}' conflict: {reason} Switch one off.",
+                    f"tricks.{name}",
+                )
+    return MappingProxyType({entry.name: on[entry.name] for entry in TRICKS if entry.name in on})
