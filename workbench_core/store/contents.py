@@ -1,0 +1,82 @@
+"""A run's records, gathered in memory. The writer and every viewer build the same thing."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+
+from workbench_core.experiment.records import Fact, Record, Reset, Rows
+
+
+class Table:
+    """Columns that grow by doubling, so an append costs the same at any length."""
+
+    def __init__(self) -> None:
+        self._buffers: dict[str, np.ndarray] = {}
+        self._length = 0
+
+    def __len__(self) -> int:
+        return self._length
+
+    def __getitem__(self, name: str) -> np.ndarray:
+        return self._buffers[name][: self._length]
+
+    def columns(self) -> dict[str, np.ndarray]:
+        return {name: self[name] for name in self._buffers}
+
+    def append(self, columns: dict[str, np.ndarray]) -> None:
+        start, end = self._length, self._length + len(columns["step"])
+        for name, values in columns.items():
+            buffer = self._buffers.get(name, values[:0])
+            dtype = np.promote_types(buffer.dtype, values.dtype)  # Text columns widen.
+            if end > len(buffer) or dtype != buffer.dtype:
+                grown = np.empty((max(end, 2 * start), *values.shape[1:]), dtype)
+                grown[:start] = buffer[:start]
+                buffer = grown
+            buffer[start:end] = values
+            self._buffers[name] = buffer
+        self._length = end
+
+    def drop_after(self, step: int) -> None:
+        self._length = int(np.searchsorted(self["step"], step, side="right"))
+
+
+class RunContents:
+    def __init__(self, records: Iterable[Record] = ()) -> None:
+        self.tables: dict[str, Table] = {}
+        self.facts: dict[str, Any] = {}
+        self.add(records)
+
+    def add(self, records: Iterable[Record]) -> None:
+        for record in records:
+            match record:
+                case Reset():
+                    self.tables, self.facts = {}, {}
+                case Fact(name, value):
+                    self.facts[name] = value
+                case Rows(table, columns):
+                    self.tables.setdefault(table, Table()).append(columns)
+
+    def under(self, group: str) -> dict[str, Table]:
+        """The tables below a group such as `metrics`, by the rest of their names."""
+        prefix = group + "/"
+        return {
+            name.removeprefix(prefix): table
+            for name, table in self.tables.items()
+            if name.startswith(prefix)
+        }
+
+    def events(self, kind: str) -> list[str]:
+        """The distinct texts of one kind of event, oldest first."""
+        if (table := self.tables.get("events")) is None:
+            return []
+        texts = table["text"][table["kind"] == kind.encode()]
+        return list(dict.fromkeys(text.decode("utf-8", "replace") for text in texts))
+
+    def rewind(self, step: int) -> None:
+        """Drop the measurements after `step`, which a resumed run takes again."""
+        for name, table in list(self.tables.items()):
+            if name != "events":
+                table.drop_after(step)
+                if not len(table):
+                    del self.tables[name]

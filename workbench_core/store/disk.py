@@ -1,0 +1,71 @@
+"""Writes that a kill, a power cut or a full disk cannot leave half done."""
+
+import errno
+import io
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+import h5py
+
+
+class _ForgivingFile(io.FileIO):
+    """Keeps a write error from HDF5, which may crash the process while it unwinds from one."""
+
+    error: OSError | None = None
+
+    def write(self, data: Any) -> int:
+        view = memoryview(data).cast("B")
+        size = len(view)
+        try:
+            while len(view) and self.error is None:
+                view = view[super().write(view) :]
+        except OSError as error:
+            self.error = error
+        return size
+
+    def truncate(self, size: int | None = None) -> int:
+        try:
+            return super().truncate(size)
+        except OSError as error:
+            self.error = self.error or error
+            return size or 0
+
+
+@contextmanager
+def replacing_hdf5(path: Path, draft: Path) -> Iterator[h5py.File]:
+    """Build an HDF5 file at `draft`, and move it to `path` only once it is whole on disk."""
+    try:
+        with _ForgivingFile(draft, "w+") as raw:
+            try:
+                # The 1.8 layout checksums its metadata, and every h5dump in use reads it.
+                with h5py.File(raw, "w", libver=("v108", "v110")) as file:
+                    yield file
+            finally:
+                if raw.error:
+                    raise raw.error
+            os.fsync(raw.fileno())
+        draft.replace(path)
+        _sync_folder(path.parent)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def _sync_folder(folder: Path) -> None:
+    with suppress(OSError):  # Windows and some network file systems cannot.
+        descriptor = os.open(folder, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
+
+
+def explain(error: OSError, path: Path) -> str:
+    """Why `path` cannot be written, and what to do about it."""
+    if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+        return f"Cannot write {path}: the disk is full, or a quota is reached. Free some space."
+    if error.errno in (errno.EACCES, errno.EPERM, errno.EROFS):
+        return f"Cannot write {path}: the folder is read-only. Use one that you can write to."
+    return f"Cannot write {path}: {error.strerror or error}. Check the path and the disk."

@@ -1,0 +1,102 @@
+"""A run as a reader sees it, whether it is finished, live or was killed."""
+
+import os
+import re
+from datetime import datetime
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from workbench_core.errors import InputError
+from workbench_core.experiment.experiment import Experiment
+from workbench_core.experiment.files import parse_experiment
+from workbench_core.store.checkpoints import list_checkpoints
+from workbench_core.store.contents import RunContents
+from workbench_core.store.follower import Follower
+from workbench_core.store.live_folder import LiveFolder
+
+
+class Run:
+    """The run as it stood when it was opened. Get one from `open_run`."""
+
+    def __init__(self, path: Path, contents: RunContents) -> None:
+        self.path = path
+        self._contents = contents
+
+    def __repr__(self) -> str:
+        return f"<Run {self.path}: {self.status}, {self.steps} steps>"
+
+    @property
+    def status(self) -> str:
+        """`running`, `finished`, `stopped`, `failed`, or `interrupted` if its writer died."""
+        return str(self._contents.facts["status"])
+
+    @property
+    def steps(self) -> int:
+        return int(self._contents.facts.get("progress", {}).get("step", 0))
+
+    @property
+    def experiment(self) -> Experiment:
+        return parse_experiment(self._contents.facts["experiment"])
+
+    @property
+    def environment(self) -> dict[str, Any]:
+        return dict(self._contents.facts["environment"])
+
+    @property
+    def classes(self) -> list[str]:
+        return list(self._contents.facts["plan"]["classes"])
+
+    @property
+    def metrics(self) -> dict[str, float]:
+        """The last value of each metric."""
+        tables = self._contents.under("metrics")
+        return {name: float(tables[name]["value"][-1]) for name in sorted(tables)}
+
+    @property
+    def tricks(self) -> dict[str, dict[str, Any]]:
+        """For each trick: `requested`, `effective` and `evidence`."""
+        return dict(self._contents.facts.get("tricks", {}))
+
+    @property
+    def warnings(self) -> list[str]:
+        return self._contents.events("warning")
+
+    @property
+    def error(self) -> str | None:
+        """Why the run failed, if it did."""
+        return self._contents.facts.get("error") if self.status == "failed" else None
+
+    def curve(self, metric: str) -> tuple[np.ndarray, np.ndarray]:
+        """Every point of a metric such as `train/loss`, as steps and values."""
+        tables = self._contents.under("metrics")
+        if metric not in tables:
+            raise InputError(f"This run has no metric '{metric}'. It has: {', '.join(tables)}.")
+        return tables[metric]["step"], tables[metric]["value"]
+
+    def weights(self, model: str = "main") -> dict[str, np.ndarray]:
+        """The model's `state_dict` at the newest checkpoint: for a finished run, the final one."""
+        checkpoints = list_checkpoints(self.path)
+        if not checkpoints:
+            raise InputError(f"{self.path} has no checkpoint yet. Resume it first.")
+        with checkpoints[-1].group() as group:
+            if model not in group["models"]:
+                raise InputError(f"This run's models are: {', '.join(group['models'])}.")
+            return {key: tensor[...] for key, tensor in group["models"][model].items()}
+
+
+def open_run(path: str | os.PathLike[str]) -> Run:
+    """Read a run file, with whatever its writer has recorded beside it. Changes nothing."""
+    return Run(Path(path), RunContents(Follower(Path(path)).poll()))
+
+
+def new_run_path(folder: Path, name: str) -> Path:
+    """An unused path in `folder`, from the experiment's name and the time."""
+    slug = re.sub(r"\W+", "-", name.lower()).strip("-")[:40] or "run"
+    stem = f"{slug}-{datetime.now():%Y%m%d-%H%M%S}"
+    path, count = folder / f"{stem}.h5", 1
+    while path.exists() or LiveFolder(path).path.exists():
+        count += 1
+        path = folder / f"{stem}-{count}.h5"
+    return path
