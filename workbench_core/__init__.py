@@ -1,0 +1,42 @@
+"""Trickbench without its window. The names in `__all__` are the whole public Python API."""
+
+from pkgutil import resolve_name
+from typing import TYPE_CHECKING, Any
+
+from workbench_core.errors import InputError, RunFailed, TrickbenchError
+from workbench_core.version import __version__
+
+if TYPE_CHECKING:
+    from workbench_core.api import resume, train
+    from workbench_core.experiment.experiment import Experiment
+    from workbench_core.experiment.files import load_experiment
+    from workbench_core.store.run import Run, open_run
+
+__all__ = [
+    "Experiment",
+    "InputError",
+    "Run",
+    "RunFailed",
+    "TrickbenchError",
+    "__version__",
+    "load_experiment",
+    "open_run",
+    "resume",
+    "train",
+]
+
+# Imported on first use, so that a worker can lower its priority before any library starts threads.
+_HOMES = {
+    "Experiment": "experiment.experiment",
+    "Run": "store.run",
+    "load_experiment": "experiment.files",
+    "open_run": "store.run",
+    "resume": "api",
+    "train": "api",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'workbench_core' has no attribute '{name}'")
+    return resolve_name(f"workbench_core.{_HOMES[name]}:{name}")

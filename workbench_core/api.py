@@ -1,0 +1,37 @@
+"""The Python API. Training happens in a worker, so the caller's random state is left alone."""
+
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from workbench_core.client.worker import Worker
+from workbench_core.experiment.experiment import Experiment
+from workbench_core.experiment.files import load_experiment
+from workbench_core.locations import user_folder
+from workbench_core.store.run import Run, new_run_path, open_run
+
+
+def train(
+    experiment: Experiment | str | os.PathLike[str] = "starter",
+    settings: Mapping[str, Any] | None = None,
+    *,
+    out: str | os.PathLike[str] | None = None,
+) -> Run:
+    """Train an experiment, a TOML file or a template, and return the run.
+
+    `settings` changes dotted keys, such as `{"train.lr": 0.01}`. `out` must not exist; the
+    default is a new file in the runs folder. Raises `InputError` or `RunFailed`.
+    """
+    if not isinstance(experiment, Experiment):
+        experiment = load_experiment(experiment)
+    experiment = experiment.with_values(settings or {})
+    path = new_run_path(user_folder("runs"), experiment.name) if out is None else Path(out)
+    Worker().work(path, experiment)
+    return open_run(path)
+
+
+def resume(path: str | os.PathLike[str]) -> Run:
+    """Continue a stopped or killed run to its end."""
+    Worker().work(Path(path), None)
+    return open_run(path)

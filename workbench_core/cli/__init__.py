@@ -1,0 +1,46 @@
+"""The command line. Commands import torch only once their input has been checked."""
+
+import sys
+from typing import Annotated
+
+import typer
+
+from workbench_core.cli import doctor, resume, run, show, tricks
+from workbench_core.errors import TrickbenchError
+from workbench_core.version import __version__
+
+commands = typer.Typer(
+    help="Measure whether a PyTorch training trick helps. With no command, the window opens.",
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+for command in (run.run, resume.resume, show.show, tricks.tricks, doctor.doctor):
+    commands.command()(command)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        print(f"trickbench {__version__}")
+        raise typer.Exit
+
+
+@commands.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Print the version.")
+    ] = False,
+) -> None:
+    pass
+
+
+def main() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        if hasattr(stream, "reconfigure"):  # A class name must not crash an ASCII terminal.
+            stream.reconfigure(errors="backslashreplace")
+    try:
+        commands(prog_name="trickbench")
+    except TrickbenchError as error:
+        print(f"trickbench: {error}", file=sys.stderr)
+        sys.exit(error.exit_status)

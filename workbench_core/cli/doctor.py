@@ -1,0 +1,21 @@
+"""`trickbench doctor`."""
+
+from dataclasses import asdict
+
+import typer
+
+from workbench_core.cli.arguments import AsJson
+from workbench_core.cli.output import print_json, print_table
+from workbench_core.client.health import check_installation
+
+
+def doctor(as_json: AsJson = False) -> None:
+    """Check the installation with a real training step."""
+    checks = check_installation()
+    healthy = all(check.status != "failed" for check in checks)
+    if as_json:
+        print_json({"ok": healthy, "checks": [asdict(check) for check in checks]})
+    else:
+        print_table((c.name, c.status, f"{c.detail} {c.fix}".strip()) for c in checks)
+    if not healthy:
+        raise typer.Exit(1)

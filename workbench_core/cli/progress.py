@@ -1,0 +1,84 @@
+"""Shows a run's progress on standard error: a bar on a terminal, plain lines in a log."""
+
+import time
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import Self
+
+from rich.console import Console
+from rich.progress import BarColumn, Progress, TextColumn
+
+from workbench_core.experiment.records import Fact, Rows
+from workbench_core.experiment.wording import describe_duration, describe_metric
+
+_LOG_SECONDS = 5
+
+
+class _ForgivingConsole(Console):
+    def on_broken_pipe(self) -> None:
+        self.quiet = True  # Rich would exit; a closed terminal must not cost the checkpoint.
+
+
+class ProgressDisplay:
+    def __init__(self) -> None:
+        self._console = _ForgivingConsole(stderr=True, markup=False, highlight=False)
+        self._bar = Progress(
+            TextColumn("{task.description}", markup=False),
+            BarColumn(bar_width=20),
+            TextColumn("{task.fields[figures]}", markup=False),
+            console=self._console,
+            auto_refresh=False,
+            transient=True,
+            disable=not self._console.is_terminal,
+        )
+        self._task = self._bar.add_task("Starting", total=None, figures="")
+        self._total = 0
+        self._figures: dict[str, str] = {}
+        self._shown_at, self._last = 0.0, ""
+
+    def __enter__(self) -> Self:
+        self._bar.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        with suppress(OSError):
+            self._bar.stop()
+
+    def preparing(self, doing: str, done: int, total: int) -> None:
+        count = f"{done:,}/{total:,}" if total else f"{done:,}" if done else ""
+        self._show(doing, done, total, count)
+
+    def watch(self, records: Sequence[Rows | Fact]) -> None:
+        for record in records:
+            match record:
+                case Fact("plan", plan):
+                    self._total = plan["total_steps"]
+                case Fact("progress", {"step": step, "activity": activity} as progress):
+                    parts = [f"{step}/{self._total}", *self._figures.values()]
+                    if "seconds_left" in progress:
+                        parts.append(f"{describe_duration(progress['seconds_left'])} left")
+                    self._show(activity.capitalize(), step, self._total, "  ".join(parts))
+                case Rows("events", columns) if columns["kind"][0] == b"warning":
+                    self._say(f"Warning: {columns['text'][0].decode()}")
+                case Rows("timing", columns):
+                    self._figures["speed"] = f"{columns['samples_per_second'][-1]:,.0f}/s"
+                case Rows("metrics/train/loss" | "metrics/val/accuracy" as name, columns):
+                    value = describe_metric(name, columns["value"][-1])
+                    self._figures[name] = f"{'loss' if 'loss' in name else 'val'} {value}"
+
+    def _show(self, doing: str, done: int, total: int, figures: str) -> None:
+        now, on_terminal = time.monotonic(), self._console.is_terminal
+        self._bar.update(
+            self._task, description=doing, completed=done, total=total or None, figures=figures
+        )
+        if on_terminal:
+            with suppress(OSError):
+                self._bar.refresh()
+        elif now - self._shown_at >= _LOG_SECONDS or doing == "Saving" != self._last:
+            self._shown_at = now
+            self._say(f"{doing}  {figures}".rstrip())
+        self._last = doing
+
+    def _say(self, line: str) -> None:
+        with suppress(OSError):
+            self._console.print(line, soft_wrap=True)

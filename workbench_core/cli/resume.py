@@ -1,0 +1,14 @@
+"""`trickbench resume`."""
+
+import sys
+
+from workbench_core.cli.arguments import RunFile
+from workbench_core.cli.training import train_here
+from workbench_core.store.run import open_run
+
+
+def resume(path: RunFile) -> None:
+    """Continue a stopped or killed run from its last checkpoint."""
+    if open_run(path).status == "finished":
+        print(f"{path} has already finished; there is nothing to resume.", file=sys.stderr)
+    train_here(path, None)

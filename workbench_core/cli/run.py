@@ -1,0 +1,24 @@
+"""`trickbench run`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from workbench_core.cli.arguments import ExperimentName, Settings, experiment_from
+from workbench_core.cli.training import train_here
+from workbench_core.locations import user_folder
+from workbench_core.store.run import new_run_path
+
+
+def run(
+    name: ExperimentName = "starter",
+    settings: Settings = None,
+    out: Annotated[
+        Path | None,
+        typer.Option(metavar="RUN.h5", help="A new file; by default, one in the runs folder."),
+    ] = None,
+) -> None:
+    """Train an experiment. Ctrl-C saves a checkpoint and stops."""
+    experiment = experiment_from(name, settings)
+    train_here(out or new_run_path(user_folder("runs"), experiment.name), experiment)

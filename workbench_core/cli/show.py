@@ -1,0 +1,30 @@
+"""`trickbench show`."""
+
+from workbench_core.cli.arguments import AsJson, RunFile
+from workbench_core.cli.output import print_json, print_table
+from workbench_core.experiment.wording import describe_evidence, describe_metric
+from workbench_core.store.run import Run, open_run
+
+_FIELDS = ("status", "steps", "classes", "metrics", "tricks", "warnings", "error", "environment")
+
+
+def show(path: RunFile, as_json: AsJson = False) -> None:
+    """Print a run's status, last metrics, and what came of each trick."""
+    run = open_run(path)
+    if as_json:
+        print_json({name: getattr(run, name) for name in _FIELDS})
+    else:
+        print_run(run)
+
+
+def print_run(run: Run) -> None:
+    print(f"{run.path}: {run.status} after {run.steps:,} steps")
+    rows = [(name, describe_metric(name, value)) for name, value in run.metrics.items()]
+    for name, trick in run.tricks.items():
+        if trick["requested"]:
+            verdict = "worked" if trick["effective"] else "no effect"
+            rows.append(
+                (name, f"{verdict}: {describe_evidence(trick['evidence']) or 'no step yet'}")
+            )
+    rows += [("warning", warning) for warning in run.warnings]
+    print_table(rows + ([("error", run.error)] if run.error else []))

@@ -1,0 +1,1 @@
+"""Starts workers, asks the service and lists runs, all without importing torch."""

@@ -1,0 +1,113 @@
+"""A child Python process that speaks JSON lines, and whose death can be explained."""
+
+import json
+import os
+import queue
+import signal
+import subprocess
+import sys
+import tempfile
+import threading
+from contextlib import suppress
+from typing import Any
+
+from workbench_core.errors import Cancelled, InputError, RunFailed, TrickbenchError
+from workbench_core.locations import resource
+
+
+class Child:
+    def __init__(self, module: str, *arguments: str) -> None:
+        self._stderr = tempfile.TemporaryFile()  # noqa: SIM115 - closed in release()
+        # Its own process group, so that a terminal's Ctrl-C reaches only the parent, who decides.
+        if sys.platform == "win32":
+            apart: dict[str, Any] = {"creationflags": subprocess.CREATE_NEW_PROCESS_GROUP}
+        else:
+            apart = {"process_group": 0}
+        # -P keeps the user's own files, such as a stray `random.py`, off the import path.
+        self._process = subprocess.Popen(
+            [sys.executable, "-P", "-m", module, *arguments],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=self._stderr,
+            env=_environment(),
+            **apart,
+        )
+        self.pid = self._process.pid
+        self._let_go = False
+        self._messages: queue.SimpleQueue[dict[str, Any]] = queue.SimpleQueue()
+        self._reader = threading.Thread(target=self._read, daemon=True)
+        self._reader.start()
+
+    @property
+    def alive(self) -> bool:
+        return self._process.poll() is None
+
+    def send(self, **message: Any) -> None:
+        assert self._process.stdin is not None
+        with suppress(OSError, ValueError):  # It has died, which `receive` reports.
+            self._process.stdin.write(json.dumps(message).encode() + b"\n")
+            self._process.stdin.flush()
+
+    def receive(self, timeout: float) -> dict[str, Any]:
+        """The next message, or {} after `timeout`. Raises the child's error, or its crash."""
+        alive = self.alive
+        if not alive:
+            self._reader.join(1)
+        try:
+            message = self._messages.get(timeout=timeout if alive else 0)
+        except queue.Empty:
+            if alive:
+                return {}
+            if self._let_go and self._process.returncode == 0:
+                raise Cancelled("Stopped before it began.") from None
+            raise RunFailed(self._cause_of_death()) from None
+        if "error" in message:
+            kinds = {kind.exit_status: kind for kind in (RunFailed, InputError, Cancelled)}
+            kind = kinds.get(message["exit_status"], TrickbenchError)
+            raise kind(message["error"], message["key"])
+        return message
+
+    def let_go(self) -> None:
+        """Close its input. It then stops as it would if this process had died."""
+        assert self._process.stdin is not None
+        self._let_go = True
+        with suppress(OSError):
+            self._process.stdin.close()
+
+    def release(self, patience: float | None = None) -> None:
+        """Let go, and wait up to `patience` seconds for it to finish what it was doing."""
+        self.let_go()
+        with suppress(subprocess.TimeoutExpired):
+            self._process.wait(patience)
+            self._reader.join(1)
+        self._stderr.close()
+
+    def kill(self) -> None:
+        self._process.kill()
+        self.release()
+
+    def _read(self) -> None:
+        assert self._process.stdout is not None
+        with self._process.stdout as lines:
+            for line in lines:
+                with suppress(ValueError):  # A line cut short by a kill.
+                    self._messages.put(json.loads(line))
+
+    def _cause_of_death(self) -> str:
+        code = self._process.returncode
+        if code < 0:
+            name = signal.strsignal(-code) or f"signal {-code}"
+            hint = " The system may have run out of memory." if code == -9 else ""
+            return f"The worker process died ({name}).{hint}"
+        self._stderr.seek(max(0, self._stderr.seek(0, os.SEEK_END) - 2000))
+        lines = self._stderr.read().decode(errors="replace").strip().splitlines()
+        return f"The worker process exited with status {code}. {lines[-1] if lines else ''}".strip()
+
+
+def _environment() -> dict[str, str]:
+    """Makes sure that the child imports this very copy of the package."""
+    root = str(resource().parent)
+    if root in sys.path[1:]:
+        return dict(os.environ)
+    paths = filter(None, [root, os.environ.get("PYTHONPATH")])
+    return {**os.environ, "PYTHONPATH": os.pathsep.join(paths)}

@@ -1,0 +1,1 @@
+"""Sources, splits, sample order and loaders."""

@@ -1,0 +1,38 @@
+"""The one global sample order, and how it is cut into steps, ranks and micro-batches."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from workbench_core.data import keyed
+
+
+def epoch_order(samples: np.ndarray, seed: int, epoch: int) -> np.ndarray:
+    return keyed.shuffled(samples, seed, keyed.ORDER, epoch)
+
+
+@dataclass(frozen=True)
+class Cut:
+    batch_size: int
+    micro_batches: int = 1
+    ranks: int = 1
+    no_singles: bool = False
+    """BatchNorm cannot train on one sample, so a last single joins the batch before it."""
+
+    def step_ends(self, count: int) -> list[int]:
+        """How many of an epoch's `count` samples are consumed after each of its steps."""
+        per_step = self.batch_size * self.micro_batches * self.ranks
+        return _ends(count, per_step, 2 * self.ranks if self.no_singles else 1)
+
+    def share(self, samples: np.ndarray, rank: int = 0) -> list[np.ndarray]:
+        """One rank's micro-batches, out of all the samples of a step."""
+        mine = np.array_split(samples, self.ranks)[rank] if self.ranks > 1 else samples
+        ends = _ends(len(mine), self.batch_size, 2 if self.no_singles else 1)
+        return [mine[start:end] for start, end in zip([0, *ends], ends, strict=False)]
+
+
+def _ends(count: int, size: int, smallest: int) -> list[int]:
+    ends = list(range(size, count, size))
+    if ends and count - ends[-1] < smallest:
+        ends.pop()
+    return [*ends, count]

@@ -1,0 +1,46 @@
+"""Decides, between two steps, whether the run goes on, waits or stops."""
+
+import time
+from collections.abc import Callable
+from contextlib import AbstractContextManager
+
+from workbench_core.engine.interrupts import StopRequest
+from workbench_core.engine.recorder import Recorder
+from workbench_core.store.commands import CommandInbox
+
+
+class Control:
+    def __init__(
+        self, inbox: CommandInbox, stop: StopRequest, recorder: Recorder, single_step: bool
+    ) -> None:
+        """With `single_step`, the run pauses after its first step."""
+        self.paused = single_step
+        self._inbox, self._stop, self._recorder = inbox, stop, recorder
+        self._stopping = False
+        self._single_steps = int(single_step)
+
+    def may_step(self, pause: Callable[[], AbstractContextManager[None]]) -> bool:
+        """Waits, inside `pause()`, for as long as the run is paused. False means stop."""
+        self._read()
+        if self._holding():
+            with pause():
+                while self._holding():
+                    time.sleep(0.02)
+                    self._read()
+        self._single_steps = max(self._single_steps - 1, 0)
+        return not self._stopping
+
+    def _holding(self) -> bool:
+        return self.paused and not self._single_steps and not self._stopping
+
+    def _read(self) -> None:
+        if self._stop.reason and not self._stopping:
+            self._stopping = True
+            self._recorder.note("command", f"stop ({self._stop.reason})")
+        for command in self._inbox.take():
+            self._recorder.note("command", command)
+            if command == "stop":
+                self._stopping = True
+            else:
+                self.paused = command != "continue"
+                self._single_steps = self._single_steps + 1 if command == "step" else 0

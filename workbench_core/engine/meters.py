@@ -1,0 +1,103 @@
+"""Turns each step's tensors into metric, speed and memory rows, with no device sync per step."""
+
+import time
+from collections import defaultdict
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from workbench_core.errors import RunFailed
+from workbench_core.experiment.records import Rows, row
+from workbench_core.probes.memory import MemoryProbe
+from workbench_core.probes.timing import StepTimer
+from workbench_core.tasks.base import Tally
+from workbench_core.tricks.base import Outlet, Rig
+
+
+class Diverged(RunFailed):
+    def __init__(self, what: str, step: int) -> None:
+        super().__init__(
+            f"{what} at step {step}: training diverged. Lower train.lr and start a new run; "
+            "if AMP is on in fp16, try bf16."
+        )
+
+
+class StepMetrics:
+    """Tallies stay on the device until `drain` fetches many steps at once."""
+
+    def __init__(self, rig: Rig, outlet: Outlet) -> None:
+        self._rig, self._outlet = rig, outlet
+        self._tallies: dict[str, list[tuple[int, Tally]]] = defaultdict(list)
+        self._rates: list[tuple[int, float]] = []
+
+    def add(self, step: int, tallies: dict[str, Tally], rate: float) -> None:
+        for name, tally in tallies.items():
+            self._tallies[name].append((step, tally))
+        self._rates.append((step, rate))
+
+    def drain(self) -> None:
+        """Emit the waiting points. Raises `Diverged` after emitting a loss that is not finite."""
+        if not self._rates:
+            return
+        series = {"lr": tuple(map(np.array, zip(*self._rates, strict=True)))}
+        for name, points in self._tallies.items():
+            steps, tallies = zip(*points, strict=True)
+            series[name] = np.array(steps), means(tallies)
+        self._tallies.clear()
+        self._rates.clear()
+        faults = [
+            (step, value)
+            for steps, values in (series[phase.name] for phase in self._rig.phases)
+            for step, value in zip(*(a[~np.isfinite(values)] for a in (steps, values)), strict=True)
+        ]
+        last_step = min(step for step, _ in faults) if faults else np.inf
+        for name, (steps, values) in series.items():
+            kept = steps <= last_step
+            columns = {"step": steps[kept].astype(np.int64), "value": values[kept].astype(float)}
+            self._outlet.emit(Rows(f"metrics/train/{name}", columns))
+        if faults:
+            step, value = min(faults, key=lambda fault: fault[0])
+            raise Diverged(f"The loss became {'NaN' if np.isnan(value) else 'infinite'}", int(step))
+
+
+def means(tallies: tuple[Tally, ...]) -> np.ndarray:
+    sums, weights = (_fetch(column) for column in zip(*tallies, strict=True))
+    return sums / np.where(weights == 0, 1, weights)
+
+
+def _fetch(values: tuple[Tensor | int, ...]) -> np.ndarray:
+    tensors = [value for value in values if isinstance(value, Tensor)]
+    return np.array(torch.stack(tensors).tolist() if tensors else values, float)
+
+
+class Gauges:
+    """Speed, the split of a step and memory, each averaged or sampled over a short window."""
+
+    def __init__(self, device: torch.device, outlet: Outlet) -> None:
+        self.timer = StepTimer(device)
+        self.steps_per_second = 0.0
+        self._memory = MemoryProbe(device)
+        self._outlet = outlet
+        self.restart()
+
+    def restart(self) -> None:
+        """Forget the window so far, so that a pause or a compile does not count as slowness."""
+        self.timer.take()
+        self.since, self._steps, self._samples = time.monotonic(), 0, 0
+
+    def count(self, samples: int) -> None:
+        self._steps += 1
+        self._samples += samples
+
+    def read(self, step: int) -> None:
+        if not self._steps:
+            return
+        parts = {part: seconds / self._steps for part, seconds in self.timer.take().items()}
+        seconds = max(time.monotonic() - self.since, 1e-9)
+        rate = self._steps / seconds
+        self.steps_per_second = 0.8 * (self.steps_per_second or rate) + 0.2 * rate
+        self._outlet.emit(row("timing", step, samples_per_second=self._samples / seconds, **parts))
+        for name, value in self._memory.sample().items():
+            self._outlet.emit(row(f"memory/{name}", step, value=value))
+        self.restart()

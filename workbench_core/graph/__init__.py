@@ -1,0 +1,1 @@
+"""Builds a model graph into an `nn.Module`, and infers its shapes."""

@@ -1,0 +1,58 @@
+"""Builds a graph of nodes into a module whose `state_dict` keys start with the node ids."""
+
+import zlib
+
+import psutil
+import torch
+from torch import Tensor, nn
+
+from workbench_core.errors import InputError
+from workbench_core.experiment.model import INPUT, Node
+from workbench_core.graph.shapes import Shape, infer_shapes, make_layer
+
+
+class GraphModule(nn.Module):
+    def __init__(self, nodes: tuple[Node, ...]) -> None:
+        super().__init__()
+        last_reader = {name: node.id for node in nodes for name in node.inputs}
+        self._wiring = tuple(
+            (node.id, node.inputs, tuple({n for n in node.inputs if last_reader[n] == node.id}))
+            for node in nodes
+        )
+
+    def forward(self, x: Tensor) -> Tensor:
+        values = {INPUT: x}
+        for name, inputs, spent in self._wiring:
+            x = values[name] = getattr(self, name)(*[values[source] for source in inputs])
+            for source in spent:  # Or every activation would live until the pass ends.
+                del values[source]
+        return x
+
+
+def build_model(
+    nodes: tuple[Node, ...], input_shape: Shape, classes: int, seed: int, where: str = "model"
+) -> GraphModule:
+    """Each node's initial weights depend on the seed and its own id, not on the other nodes."""
+    shapes = infer_shapes(nodes, input_shape, classes, where)
+    largest = max(shapes, key=lambda name: shapes[name].parameters)
+    parameters = sum(node.parameters for node in shapes.values())
+    if not parameters:
+        raise InputError("The model has no weights to train. Add a linear or conv2d node.", where)
+    if 4 * parameters > psutil.virtual_memory().total / 2:  # The other half is for gradients.
+        raise InputError(
+            f"The model has {parameters:,} parameters, too many for this machine's memory. "
+            f"Shrink '{largest}', or lower data.image_size.",
+            f"{where}.nodes.{largest}",
+        )
+    model = GraphModule(nodes)
+    for node in nodes:
+        if hasattr(model, node.id):
+            raise InputError(
+                f"The node id '{node.id}' is a name that torch's modules use. Rename the node.",
+                f"{where}.nodes.{node.id}",
+            )
+        with torch.random.fork_rng(devices=[]):
+            torch.default_generator.manual_seed(zlib.crc32(f"{seed}/{where}/{node.id}".encode()))
+            shape = shapes[node.inputs[0]].shape
+            model.add_module(node.id, make_layer(node.op, node.arguments, shape, classes))
+    return model

@@ -1,0 +1,1 @@
+"""Instruments that watch a run and change nothing in it."""

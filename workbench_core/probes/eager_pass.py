@@ -1,0 +1,92 @@
+"""A separate forward and backward pass that sees inside the model and leaves no trace.
+
+Hooks change a compiled graph, and those added after compiling never fire. So probes hook
+the plain model for one eager pass, with forked random state and stand-ins for its tensors.
+"""
+
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import AbstractContextManager, ExitStack, contextmanager
+from functools import partial
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.func import functional_call
+
+from workbench_core.data.loader import Batch
+from workbench_core.probes.histogram import summarise
+from workbench_core.tasks.base import Models, Phase
+
+
+def forked_rng(device: torch.device) -> AbstractContextManager[None]:
+    if device.type == "cpu":
+        return torch.random.fork_rng(devices=[])
+    return torch.random.fork_rng([device], device_type=device.type)
+
+
+def first_samples(batch: Any, count: int) -> Any:
+    """Tensors and lists hold one entry per sample; dicts hold more of the same."""
+    if isinstance(batch, dict):
+        return {key: first_samples(value, count) for key, value in batch.items()}
+    return batch[:count].clone() if isinstance(batch, Tensor) else batch[:count]
+
+
+def layers_of(models: Mapping[str, nn.Module]) -> Iterator[tuple[str, nn.Module]]:
+    """Each innermost module, under the name that the run file gives it."""
+    for model_name, model in models.items():
+        for name, module in model.named_modules(prefix="" if model_name == "main" else model_name):
+            if next(module.children(), None) is None:
+                yield name or model_name, module
+
+
+@contextmanager
+def watch_outputs(
+    models: Mapping[str, nn.Module], phase: Phase, see: Callable[[str, Tensor], None]
+) -> Iterator[Models]:
+    """Stand-ins for the models. `see` gets the first output of each layer that `phase` trains."""
+    seen = set()
+
+    def hook(name: str, module: nn.Module, inputs: Any, output: Any) -> None:
+        if name not in seen and isinstance(output, Tensor) and output.is_floating_point():
+            seen.add(name)
+            see(name, output)
+
+    device = next(models[phase.trains[0]].parameters()).device
+    with forked_rng(device), ExitStack() as handles:
+        for name, module in layers_of({name: models[name] for name in phase.trains}):
+            handles.enter_context(module.register_forward_hook(partial(hook, name)))
+        yield {name: _stand_in(model) for name, model in models.items()}
+
+
+def probe_phase(
+    models: Mapping[str, nn.Module],
+    phase: Phase,
+    batch: Batch,
+    autocast: Callable[[], AbstractContextManager[Any]],
+    loss_scale: float,
+) -> dict[str, dict[str, Any]]:
+    """Rows for `activations/LAYER` and `gradients/LAYER`, the gradient being at its output."""
+    rows: dict[str, dict[str, Any]] = {}
+
+    def on_gradient(name: str, gradient: Tensor) -> None:
+        rows[f"gradients/{name}"] = summarise(gradient, loss_scale)
+
+    def on_output(name: str, output: Tensor) -> None:
+        # At once: an in-place activation may be about to overwrite this output.
+        rows[f"activations/{name}"] = summarise(output)
+        if output.requires_grad:
+            output.register_hook(partial(on_gradient, name))
+
+    with watch_outputs(models, phase, on_output) as stand_ins:
+        with autocast():
+            loss = phase.loss(stand_ins, batch)
+        if loss.sum.requires_grad:
+            (loss.sum / loss.weight * loss_scale).backward()
+    return rows
+
+
+def _stand_in(model: nn.Module) -> Callable[..., Any]:
+    """The model's forward, with gradients and running statistics landing on copies."""
+    tensors = {k: p.detach().requires_grad_(p.requires_grad) for k, p in model.named_parameters()}
+    tensors |= {key: buffer.clone() for key, buffer in model.named_buffers()}
+    return lambda *args, **kwargs: functional_call(model, tensors, args, kwargs)

@@ -1,0 +1,1 @@
+"""The loss, metrics and previews of each kind of problem."""

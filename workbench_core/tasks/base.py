@@ -1,0 +1,80 @@
+"""What the engine asks of a task."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import numpy as np
+from torch import Tensor
+
+from workbench_core.data.corpus import Corpus
+from workbench_core.data.loader import Batch
+from workbench_core.experiment.experiment import Experiment
+
+Models = Mapping[str, Callable[..., Any]]
+
+
+class Tally(NamedTuple):
+    """A mean, kept undivided so that batches and ranks of any size add up exactly."""
+
+    sum: Tensor
+    weight: Tensor | int
+
+    def plus(self, other: "Tally") -> "Tally":
+        return Tally(self.sum + other.sum, self.weight + other.weight)
+
+
+def add_tallies(totals: dict[str, Tally], tallies: Mapping[str, Tally]) -> None:
+    for name, tally in tallies.items():
+        totals[name] = totals[name].plus(tally) if name in totals else tally
+
+
+@dataclass(frozen=True)
+class Loss:
+    sum: Tensor
+    weight: Tensor | int
+    metrics: dict[str, Tally] = field(default_factory=dict)
+    outputs: Any = None
+    """Detached, for `Task.preview`."""
+
+
+@dataclass(frozen=True)
+class Phase:
+    """One loss and one optimizer. Classification has one phase; a GAN has two."""
+
+    name: str
+    """The loss is recorded as `train/NAME`."""
+    trains: tuple[str, ...]
+    """The models whose weights this phase's optimizer moves."""
+    loss: Callable[[Models, Batch], Loss]
+
+    def tallies(self, loss: Loss) -> dict[str, Tally]:
+        return {self.name: Tally(loss.sum.detach(), loss.weight), **loss.metrics}
+
+
+class Task(ABC):
+    def __init__(self, experiment: Experiment, corpus: Corpus) -> None:
+        self.experiment = experiment
+        self.corpus = corpus
+
+    @abstractmethod
+    def phases(self) -> tuple[Phase, ...]:
+        """In the order that each step takes them."""
+
+    def input_shape(self, model: str) -> tuple[int, ...]:
+        return self.corpus.shape
+
+    @abstractmethod
+    def check_output(self, model: str, shape: tuple[int, ...]) -> None:
+        """Raise `InputError` unless the model's output suits the loss."""
+
+    def evaluate(self, models: Models, batch: Batch) -> dict[str, Tally]:
+        totals: dict[str, Tally] = {}
+        for phase in self.phases():
+            add_tallies(totals, phase.tallies(phase.loss(models, batch)))
+        return totals
+
+    def preview(self, batch: Batch, outputs: Any) -> dict[str, np.ndarray]:
+        """Columns of `/images/batch` for the last phase's outputs; empty if there is no picture."""
+        return {}

@@ -1,0 +1,1 @@
+"""One module for each trick in the catalog."""
