@@ -7,7 +7,7 @@ def describe_evidence(evidence: dict[str, Any]) -> str:
     """A trick's evidence as one line; the reason alone, if it had no effect."""
     if "reason" in evidence:
         return str(evidence["reason"])
-    return ", ".join(f"{key.replace('_', ' ')} {_value(item)}" for key, item in evidence.items())
+    return "; ".join(f"{key.replace('_', ' ')}: {_value(item)}" for key, item in evidence.items())
 
 
 def _value(value: Any) -> str:

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 BINS = 48
-MAX_BINNED = 16_384
+MAX_BINNED = 8192
 """Larger tensors are binned from evenly spaced values. Non-finite ones are always all counted."""
 
 

@@ -1,0 +1,97 @@
+"""Opening and saving experiments, and the list of recent files."""
+
+from pathlib import Path
+
+from PySide6.QtCore import QObject, QSettings, Signal
+from PySide6.QtWidgets import QFileDialog, QMessageBox, QWidget
+
+from app.document import Document
+from workbench_core.catalog import bundled
+from workbench_core.errors import InputError
+from workbench_core.experiment.experiment import Experiment
+from workbench_core.experiment.files import is_run_file, load_experiment
+
+_MOST_RECENT = 8
+
+
+class Files(QObject):
+    failed = Signal(str)
+    run_chosen = Signal(object)
+    """The path of a run file to show."""
+
+    def __init__(self, document: Document, settings: QSettings, window: QWidget) -> None:
+        super().__init__(window)
+        self._document, self._settings, self._window = document, settings, window
+
+    def recent(self) -> list[Path]:
+        stored = self._settings.value("recent") or []
+        return [Path(name) for name in ([stored] if isinstance(stored, str) else stored)]
+
+    def new(self, template: str) -> None:
+        self.adopt(load_experiment(bundled.templates()[template]), None)
+
+    def adopt(self, experiment: Experiment, path: Path | None) -> bool:
+        if not self.may_discard():
+            return False
+        self._document.replace(experiment, path)
+        return True
+
+    def choose_and_open(self) -> None:
+        kinds = "Experiments and runs (*.toml *.h5);;All files (*)"
+        if name := QFileDialog.getOpenFileName(self._window, "Open", str(self._folder()), kinds)[0]:
+            self.open(Path(name))
+
+    def open(self, path: Path) -> None:
+        """An experiment goes into the forms, and a run into the monitor."""
+        try:
+            if is_run_file(path):
+                self.run_chosen.emit(path.absolute())
+            elif not self.adopt(load_experiment(path), path.absolute() if path.is_file() else None):
+                return
+        except InputError as error:
+            self.failed.emit(str(error))
+        else:
+            self._remember(path)
+
+    def save(self) -> bool:
+        return self.save_to(self._document.path) if self._document.path else self.save_as()
+
+    def save_as(self) -> bool:
+        dialog = QFileDialog(self._window, "Save experiment", str(self._folder()), "TOML (*.toml)")
+        dialog.setAcceptMode(QFileDialog.AcceptMode.AcceptSave)
+        dialog.setDefaultSuffix("toml")
+        dialog.selectFile(self._document.path.name if self._document.path else "experiment.toml")
+        chosen = dialog.selectedFiles()[0] if dialog.exec() else None
+        dialog.deleteLater()
+        return chosen is not None and self.save_to(Path(chosen))
+
+    def save_to(self, path: Path) -> bool:
+        try:
+            self._document.save(path)
+        except InputError as error:
+            self.failed.emit(str(error))
+            return False
+        self._remember(path)
+        return True
+
+    def may_discard(self) -> bool:
+        """Asks about unsaved edits. False means that the user wants to go back to them."""
+        if self._document.history.isClean():
+            return True
+        button = QMessageBox.StandardButton
+        answer = QMessageBox.question(
+            self._window,
+            "Unsaved changes",
+            "Save the changes to this experiment?",
+            button.Save | button.Discard | button.Cancel,
+            button.Save,
+        )
+        return self.save() if answer == button.Save else answer == button.Discard
+
+    def _folder(self) -> Path:
+        return next((path.parent for path in self.recent()), Path.cwd())
+
+    def _remember(self, path: Path) -> None:
+        if path.is_file():
+            names = dict.fromkeys(str(each.absolute()) for each in (path, *self.recent()))
+            self._settings.setValue("recent", list(names)[:_MOST_RECENT])

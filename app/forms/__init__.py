@@ -1,0 +1,1 @@
+"""The data, training and trick panels, generated from the catalog."""

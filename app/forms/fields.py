@@ -1,0 +1,126 @@
+"""The widget for each kind of option."""
+
+from typing import Any
+
+from PySide6.QtCore import Qt, Signal
+from PySide6.QtWidgets import QCheckBox, QFileDialog, QHBoxLayout, QLineEdit, QToolButton, QWidget
+
+from app.widgets import Choice, plain_tooltip
+from workbench_core.catalog import bundled
+from workbench_core.catalog.options import OptionSpec
+from workbench_core.experiment.files import parse_value
+
+
+class Field(QWidget):
+    edited = Signal(object)
+
+    def __init__(self, spec: OptionSpec, control: QWidget) -> None:
+        super().__init__()
+        self.spec = spec
+        self.line = QHBoxLayout(self)
+        self.line.setContentsMargins(0, 0, 0, 0)
+        self.line.setSpacing(3)
+        self.line.addWidget(control, 1)
+        self.setFocusProxy(control)
+        control.setAccessibleName(spec.label)
+        control.setToolTip(plain_tooltip(spec.help))
+
+    def show_value(self, value: Any) -> None:
+        raise NotImplementedError
+
+    def commit(self) -> None:
+        """Hand over what is being typed, as if Enter had been pressed."""
+
+
+class SwitchField(Field):
+    def __init__(self, spec: OptionSpec) -> None:
+        self.box = QCheckBox()
+        super().__init__(spec, self.box)
+        self.box.clicked.connect(lambda: self.edited.emit(self.box.isChecked()))
+
+    def show_value(self, value: Any) -> None:
+        self.box.setChecked(value)
+
+
+class ChoiceField(Field):
+    def __init__(self, spec: OptionSpec) -> None:
+        self.choice = Choice(spec.label)
+        super().__init__(spec, self.choice)
+        self._value = spec.default
+        self.offer({value: str(value) for value in spec.choices})
+        self.choice.activated.connect(self._pick)
+
+    def offer(self, titles: dict[Any, str]) -> None:
+        self.choice.clear()
+        for value, title in titles.items():
+            self.choice.addItem(title, value)
+        self.show_value(self._value)
+
+    def show_value(self, value: Any) -> None:
+        self._value = value
+        if self.choice.findData(value) < 0:
+            self.choice.addItem(str(value), value)
+        self.choice.setCurrentIndex(self.choice.findData(value))
+
+    def _pick(self) -> None:
+        self.edited.emit(self.choice.currentData())
+
+
+class TextField(Field):
+    """Text or a number, with a drop-down for any words that it also takes, such as `auto`."""
+
+    def __init__(self, spec: OptionSpec, words: tuple[str, ...] = ()) -> None:
+        self.text = QLineEdit()
+        control: QWidget = self.text
+        if words:
+            control = choice = Choice(spec.label)
+            choice.addItems(words)
+            choice.setLineEdit(self.text)
+            choice.setInsertPolicy(Choice.InsertPolicy.NoInsert)
+            choice.completer().setCaseSensitivity(Qt.CaseSensitivity.CaseSensitive)
+        super().__init__(spec, control)
+        self._shown = ""
+        self.text.editingFinished.connect(self.commit)
+        if words:
+            choice.activated.connect(self.commit)
+
+    def show_value(self, value: Any) -> None:
+        self._shown = self.format(value)
+        if self.text.text() != self._shown:
+            self.text.setText(self._shown)
+
+    def commit(self) -> None:
+        if self.text.text() != self._shown:
+            self._shown = self.text.text()
+            self.edited.emit(self.parse(self._shown.strip()))
+
+    def format(self, value: Any) -> str:
+        return str(value)
+
+    def parse(self, text: str) -> Any:
+        return text if self.spec.kind is str else parse_value(text)
+
+
+class SourceField(TextField):
+    def __init__(self, spec: OptionSpec) -> None:
+        super().__init__(spec, tuple(bundled.datasets()))
+        browse = QToolButton()
+        browse.setText("…")
+        browse.setAccessibleName("Choose a folder of data")
+        browse.setToolTip("Choose a folder of data")
+        browse.clicked.connect(self._browse)
+        self.line.addWidget(browse)
+
+    def _browse(self) -> None:
+        if folder := QFileDialog.getExistingDirectory(self, "Choose a folder of data"):
+            self.edited.emit(folder)
+
+
+def make_field(spec: OptionSpec) -> Field:
+    if spec.editor == "source":
+        return SourceField(spec)
+    if spec.kind is bool:
+        return SwitchField(spec)
+    if spec.kind is None or spec.editor == "device":
+        return ChoiceField(spec)
+    return TextField(spec, spec.choices)

@@ -1,0 +1,106 @@
+"""A form generated from declared options, with each error shown below its field."""
+
+from collections.abc import Mapping
+from functools import partial
+from typing import Any
+
+from PySide6.QtWidgets import QFormLayout, QLabel, QVBoxLayout, QWidget
+
+from app.document import Document
+from app.forms.fields import Field, make_field
+from app.widgets import Fold, Note, plain_tooltip
+from workbench_core.catalog.options import OptionSpec
+from workbench_core.errors import InputError, TrickbenchError
+
+_LABEL_WIDTH = 112
+
+
+class OptionForm(QWidget):
+    def __init__(self, document: Document, specs: Mapping[str, OptionSpec]) -> None:
+        """`specs` are keyed by their dotted keys in the experiment."""
+        super().__init__()
+        self.fields: dict[str, Field] = {}
+        self.errors: dict[str, Note] = {}
+        self._document = document
+        self._refused: set[str] = set()
+        """Keys whose field shows a value that the experiment did not take."""
+        self._shown: dict[str, Any] = {}
+        basic, advanced = QWidget(self), QWidget(self)
+        rows = {False: _rows(basic), True: _rows(advanced)}
+        for key, spec in specs.items():
+            if spec.editor != "none":
+                self._add(rows[spec.advanced], key, spec)
+        self._fold = Fold("Advanced", advanced)
+        column = QVBoxLayout(self)
+        column.setContentsMargins(0, 0, 0, 0)
+        for widget in (basic, self._fold, advanced):
+            column.addWidget(widget)
+        if not rows[True].rowCount():
+            self._fold.hide()
+        document.changed.connect(self._redraw)
+        document.replaced.connect(self.discard)
+        self._redraw()
+
+    def commit(self) -> str | None:
+        """Take in whatever is being typed. Returns the first complaint that still stands."""
+        for field in self.fields.values():
+            field.commit()
+        return next((self.errors[key].text() for key in self._refused), None)
+
+    def discard(self) -> None:
+        """Drop refused values, and show the experiment's own again."""
+        self._shown.clear()
+        self._redraw()
+
+    def show_error(self, error: TrickbenchError) -> None:
+        """Mark the field at fault, if it is one of this form's."""
+        if error.key in self.fields:
+            self.errors[error.key].say(str(error))
+            if self.fields[error.key].spec.advanced:
+                self._fold.setChecked(True)
+
+    def _add(self, rows: QFormLayout, key: str, spec: OptionSpec) -> None:
+        field = self.fields[key] = make_field(spec)
+        field.edited.connect(partial(self._edit, key))
+        label = QLabel(spec.label)
+        label.setFixedWidth(_LABEL_WIDTH)
+        label.setWordWrap(True)
+        label.setToolTip(plain_tooltip(f"{spec.help}\n{key}"))
+        label.setBuddy(field)
+        rows.addRow(label, field)
+        self.errors[key] = Note(tone="error")
+        rows.addRow(self.errors[key])
+
+    def _edit(self, key: str, value: Any) -> None:
+        try:
+            self._document.edit({key: value}, f"change of {self.fields[key].spec.label.lower()}")
+        except InputError as error:
+            self._refused.add(key)
+            self.errors[key].say(str(error))
+        else:
+            self._refused.discard(key)
+            self.errors[key].say("")
+
+    def _redraw(self) -> None:
+        table = self._document.experiment.to_table()
+        for key, field in self.fields.items():
+            value: Any = table
+            for part in key.split("."):
+                value = value[part] if isinstance(value, dict) else None
+            if value is None or value != self._shown.get(key):
+                self._refused.discard(key)
+                field.show_value(field.spec.default if value is None else value)
+            self._shown[key] = value
+            if key not in self._refused:
+                self.errors[key].say("")
+
+
+def _rows(parent: QWidget) -> QFormLayout:
+    rows = QFormLayout(parent)
+    rows.setContentsMargins(0, 0, 0, 0)
+    rows.setFieldGrowthPolicy(QFormLayout.FieldGrowthPolicy.AllNonFixedFieldsGrow)
+    return rows
+
+
+def keyed(prefix: str, specs: Mapping[str, OptionSpec]) -> dict[str, OptionSpec]:
+    return {f"{prefix}.{name}": spec for name, spec in specs.items()}

@@ -1,0 +1,32 @@
+"""Starts Qt and shows the window."""
+
+import signal
+import sys
+from pathlib import Path
+
+from PySide6.QtCore import QTimer
+from PySide6.QtGui import QIcon
+from PySide6.QtWidgets import QApplication
+
+from app.window import MainWindow
+from workbench_core.locations import resource
+
+
+def launch(file: Path | None) -> int:
+    application = QApplication(sys.argv[:1])
+    application.setApplicationName("Trickbench")
+    application.setDesktopFileName("trickbench")
+    application.setWindowIcon(QIcon(str(resource("icons", "trickbench.svg"))))
+    window = MainWindow()
+    window.show()
+    if file is not None:
+        window.files.open(file)
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, lambda *_: application.exit(130))
+    # Python runs signal handlers only while it has control, so give it some.
+    heartbeat = QTimer(window)
+    heartbeat.timeout.connect(lambda: None)
+    heartbeat.start(250)
+    status = application.exec()
+    window.shut_down()
+    return status

@@ -1,0 +1,54 @@
+"""Memory against the step: the GPU's where the run has one, else the process's."""
+
+from PySide6.QtWidgets import QVBoxLayout
+
+from app.monitor.plot import Plot
+from app.monitor.series import envelope
+from app.monitor.view import View
+from app.widgets import Note
+
+_ON_DEVICE = {
+    "cuda_allocated": "CUDA allocated",
+    "cuda_reserved": "CUDA reserved",
+    "cuda_peak": "CUDA peak",
+    "nvml_used": "Whole GPU (NVML)",
+    "mps_allocated": "MPS allocated",
+}
+MIB = 2**20
+
+
+class MemoryView(View):
+    topics = ("memory/",)
+
+    def __init__(self) -> None:
+        super().__init__("Memory use appears here\nwhile a run trains.")
+
+    def build(self, column: QVBoxLayout) -> None:
+        self.plot = Plot("Step", "Memory (MiB)")
+        self.plot.add_legend((-1, -1))
+        self.caption = Note()
+        column.addWidget(self.plot, 1)
+        column.addWidget(self.caption)
+
+    def restyle(self) -> None:
+        self.plot.set_theme(self.theme)
+
+    def forget(self) -> None:
+        self.plot.clear_lines()
+        self.plot.enableAutoRange()
+
+    def draw(self) -> None:
+        tables = self.contents.under("memory")
+        on_device = {name: title for name, title in _ON_DEVICE.items() if name in tables}
+        drawn = on_device or {"process": "Process (RSS)"}
+        parts, top = [], 0.0
+        for (name, title), colour in zip(drawn.items(), self.theme.series, strict=False):
+            steps, values = envelope(tables[name]["step"], tables[name]["value"], 200)
+            self.plot.draw_line(title, steps, values / MIB, colour)
+            parts.append(f"{title} {values[-1] / MIB:,.0f} MiB")
+            top = max(top, values.max() / MIB)
+        self.plot.setYRange(0, top * 1.1, padding=0)
+        if "nvml_busy_percent" in tables:
+            parts.append(f"GPU {tables['nvml_busy_percent']['value'][-1]}% busy")
+        note = "" if on_device else ". No GPU in this run: this is the whole process's memory."
+        self.caption.say(" · ".join(parts) + note)

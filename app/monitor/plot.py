@@ -1,0 +1,76 @@
+"""A themed pyqtgraph plot with named axes, and lines that draw quickly."""
+
+import numpy as np
+import pyqtgraph as pg
+from PySide6.QtGui import QColor, QFont
+
+from app.theme import Theme
+
+
+class _Axis(pg.AxisItem):
+    lowest = -np.inf
+    """Ticks below this have no meaning, and get no label."""
+
+    def tickStrings(self, values: list[float], scale: float, spacing: float) -> list[str]:
+        if self.logMode:
+            return [f"{10.0**value:.3g}" for value in values]
+        return ["" if value < self.lowest else _tick(value, spacing) for value in values]
+
+
+def _tick(value: float, spacing: float) -> str:
+    value = round(value / spacing) * spacing
+    if spacing >= 1 and abs(value) < 1e8:
+        return f"{value:,.0f}"
+    return f"{value:.6g}".replace("e-0", "e-")
+
+
+class Plot(pg.PlotWidget):
+    def __init__(self, x_name: str, y_name: str) -> None:
+        axes = {side: _Axis(side) for side in ("left", "bottom")}
+        super().__init__(axisItems=axes, enableMenu=False)
+        self.setAccessibleName(f"{y_name} against {x_name}")
+        self.setMinimumSize(90, 90)
+        self._lines: dict[str, pg.PlotCurveItem] = {}
+        self._legend: pg.LegendItem | None = None
+        small = QFont(self.font())
+        small.setPointSizeF(small.pointSizeF() * 0.88)
+        for axis, name in ((axes["bottom"], x_name), (axes["left"], y_name)):
+            axis.enableAutoSIPrefix(False)
+            axis.setLabel(name)
+            axis.setStyle(tickFont=small, maxTickLevel=1, tickLength=4, maxTextLevel=1)
+
+    def add_legend(self, offset: tuple[int, int]) -> None:
+        """A negative offset counts from the right or the bottom."""
+        self._legend = self.addLegend(offset=offset, verSpacing=-6)
+
+    def set_theme(self, theme: Theme) -> None:
+        self.setBackground(theme.base)
+        for side in ("left", "bottom"):
+            self.getAxis(side).setPen(theme.line)
+            self.getAxis(side).setTextPen(theme.muted)
+        if self._legend is not None:
+            self._legend.setLabelTextColor(theme.muted)
+        self.clear_lines()
+
+    def clear_lines(self) -> None:
+        for line in self._lines.values():
+            self.removeItem(line)
+        self._lines.clear()
+
+    def draw_line(
+        self, name: str, x: np.ndarray, y: np.ndarray, colour: QColor | str, bold: bool = True
+    ) -> None:
+        """A bold line is antialiased and in the legend; the others are the faint raw data."""
+        if name not in self._lines:
+            pen = pg.mkPen(colour, width=1.6 if bold else 1)
+            line = pg.PlotCurveItem(pen=pen, antialias=bold, name=name if bold else None)
+            # Qt strokes a thick path in time that grows with its square; segments are linear.
+            line.setSegmentedLineMode("on")
+            line.setZValue(int(bold))
+            self._lines[name] = line
+            self.addItem(line)
+        self._lines[name].setData(x, y, connect="finite")
+
+    def line_data(self, name: str) -> tuple[np.ndarray, np.ndarray]:
+        x, y = self._lines[name].getData()
+        return x, y

@@ -1,0 +1,58 @@
+"""A strip below the toolbar for what the user must not miss: a failure, a crash, a warning."""
+
+from PySide6.QtCore import Signal
+from PySide6.QtWidgets import QHBoxLayout, QPushButton, QToolBar, QWidget
+
+from app.runs.feed import Feed
+from app.widgets import Note
+
+
+class Banner(QToolBar):
+    resume_clicked = Signal()
+
+    def __init__(self) -> None:
+        super().__init__("Messages")
+        self.setObjectName("banner")
+        self.setMovable(False)
+        self.toggleViewAction().setVisible(False)
+        self.message = Note(tone="")
+        self.resume = QPushButton("Resume")
+        self.resume.clicked.connect(self.resume_clicked)
+        dismiss = QPushButton("Dismiss")
+        dismiss.clicked.connect(self.hide)
+        body = QWidget()
+        line = QHBoxLayout(body)
+        line.setContentsMargins(8, 2, 8, 2)
+        line.addWidget(self.message, 1)
+        line.addWidget(self.resume)
+        line.addWidget(dismiss)
+        self.addWidget(body)
+        self._about_run: tuple[object, ...] = ()
+        self.hide()
+
+    def say(self, text: str, resumable: bool = False) -> None:
+        self.message.say(text)
+        self.resume.setVisible(resumable)
+        self.setVisible(bool(text))
+
+    def report(self, feed: Feed, can_resume: bool) -> None:
+        """Speak of the run on show, but only when there is something new to say."""
+        text, failure = _news(feed)
+        if self._about_run != (feed, text, failure and can_resume):
+            self._about_run = (feed, text, failure and can_resume)
+            self.say(text, failure and can_resume)
+
+
+def _news(feed: Feed) -> tuple[str, bool]:
+    """What to say, and whether it is that the run broke off."""
+    if not feed.live:
+        kept = " The records and the last checkpoint are kept." if feed.resumable else ""
+        if feed.error is not None:
+            return f"{feed.error}{kept}", True
+        if feed.status == "failed":
+            return f"{feed.contents.facts.get('error', 'The run failed.')}{kept}", True
+        if feed.status == "interrupted":
+            return f"This run was interrupted: its process ended without warning.{kept}", True
+    warnings = feed.contents.events("warning")
+    more = [f"… and {len(warnings) - 3} more; 'trickbench show' lists them."] * (len(warnings) > 3)
+    return "\n".join(warnings[:3] + more), False

@@ -1,0 +1,67 @@
+"""Puts the window's questions to the service process, without ever making the window wait."""
+
+import threading
+
+from PySide6.QtCore import QObject, QThread, Signal
+
+from workbench_core.client.service import Service
+from workbench_core.errors import Cancelled, TrickbenchError
+from workbench_core.experiment.experiment import Experiment
+
+
+class ServiceThread(QThread):
+    """Asking a question again replaces the earlier one, whose answer is then dropped."""
+
+    answered = Signal(str, object)
+    """The question, and its answer or a `TrickbenchError`."""
+    progressed = Signal(str, str, int, int)
+
+    def __init__(self, parent: QObject) -> None:
+        super().__init__(parent)
+        self._waiting: dict[str, Experiment] = {}
+        self._changed = threading.Condition()
+        self._cancelled = False
+
+    def ask(self, question: str, experiment: Experiment) -> None:
+        with self._changed:
+            self._waiting[question] = experiment
+            self._changed.notify()
+
+    def cancel(self) -> None:
+        """Abandon the question that is being answered."""
+        self._cancelled = True
+
+    def shut_down(self) -> None:
+        with self._changed:
+            self.requestInterruption()
+            self._changed.notify()
+        self.wait()
+
+    def run(self) -> None:
+        service = Service()
+        try:
+            while request := self._next():
+                self._answer(service, *request)
+        finally:
+            service.close()
+
+    def _next(self) -> tuple[str, Experiment] | None:
+        with self._changed:
+            self._changed.wait_for(lambda: self._waiting or self.isInterruptionRequested())
+            if self.isInterruptionRequested():
+                return None
+            question, self._cancelled = next(iter(self._waiting)), False
+            return question, self._waiting.pop(question)
+
+    def _answer(self, service: Service, question: str, experiment: Experiment) -> None:
+        try:
+            answer = service.ask(
+                question,
+                experiment,
+                lambda *progress: self.progressed.emit(question, *progress),
+                lambda: self._cancelled or self.isInterruptionRequested(),
+            )
+        except TrickbenchError as error:
+            answer = error
+        if question not in self._waiting or isinstance(answer, Cancelled):
+            self.answered.emit(question, answer)

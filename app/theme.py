@@ -1,0 +1,111 @@
+"""The light and dark themes."""
+
+from dataclasses import dataclass
+
+from PySide6.QtGui import QColor, QPalette
+from PySide6.QtWidgets import QApplication
+
+
+@dataclass(frozen=True)
+class Theme:
+    name: str
+    window: str
+    base: str
+    line: str
+    text: str
+    muted: str
+    accent: str
+    on_accent: str
+    error: str
+    good: str
+    series: tuple[str, ...]
+    """Okabe and Ito's colours, which stay apart under every common colour blindness."""
+
+
+LIGHT = Theme(
+    name="light",
+    window="#f1f3f5",
+    base="#ffffff",
+    line="#d3d8de",
+    text="#1d232a",
+    muted="#5d6873",
+    accent="#0072b2",
+    on_accent="#ffffff",
+    error="#b8430a",
+    good="#007a58",
+    series=("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00"),
+)
+DARK = Theme(
+    name="dark",
+    window="#23272d",
+    base="#181b20",
+    line="#3b424b",
+    text="#e3e7eb",
+    muted="#9aa5b1",
+    accent="#56b4e9",
+    on_accent="#10151a",
+    error="#ff9455",
+    good="#3ecfa2",
+    series=("#56b4e9", "#e69f00", "#2fbf95", "#cc79a7", "#f0e442", "#ff8040"),
+)
+THEMES = {theme.name: theme for theme in (LIGHT, DARK)}
+
+
+def blend(first: str, second: str, share: float) -> QColor:
+    """`share` of the second colour in the first. Opaque colours draw faster than alpha."""
+    a, b = QColor(first), QColor(second)
+    pairs = ((a.red(), b.red()), (a.green(), b.green()), (a.blue(), b.blue()))
+    red, green, blue = (round(x + (y - x) * share) for x, y in pairs)
+    return QColor(red, green, blue)
+
+
+def palette(theme: Theme) -> QPalette:
+    colours = QPalette(QColor(theme.window), QColor(theme.window))
+    role = QPalette.ColorRole
+    for roles, colour in (
+        ((role.Base, role.ToolTipBase), theme.base),
+        ((role.WindowText, role.Text, role.ButtonText, role.ToolTipText), theme.text),
+        ((role.Highlight, role.Link, role.Accent), theme.accent),
+        ((role.HighlightedText,), theme.on_accent),
+        ((role.PlaceholderText,), theme.muted),
+        ((role.Mid,), theme.line),
+    ):
+        for each in roles:
+            colours.setColor(each, QColor(colour))
+    for each in (role.WindowText, role.Text, role.ButtonText):
+        colours.setColor(QPalette.ColorGroup.Disabled, each, blend(theme.muted, theme.window, 0.4))
+    return colours
+
+
+# Fusion derives the outline from the window colour, which leaves an empty box invisible.
+_DARK_CHECK_BOX = """QCheckBox::indicator:unchecked {{
+    border: 1px solid {theme.muted}; background: {theme.base}; width: 12px; height: 12px;
+}}"""
+
+
+def style_sheet(theme: Theme) -> str:
+    return f"""
+        QLabel[tone="muted"] {{ color: {theme.muted}; }}
+        QLabel[tone="error"] {{ color: {theme.error}; }}
+        QLabel[tone="good"] {{ color: {theme.good}; }}
+        QLabel[tone="heading"] {{ color: {theme.muted}; font-weight: bold; }}
+        QLabel[tone="code"] {{ background: {theme.base}; padding: 6px; font-family: monospace; }}
+        QDockWidget {{ font-weight: bold; }}
+        QDockWidget::title {{ background: {theme.window}; padding: 4px 6px; }}
+        QMainWindow::separator {{ background: {theme.line}; width: 1px; height: 1px; margin: 0; }}
+        QToolBar {{ border: none; border-bottom: 1px solid {theme.line}; padding: 3px; }}
+        QStatusBar {{ border-top: 1px solid {theme.line}; }}
+        QStatusBar::item {{ border: none; }}
+        QToolButton#train:enabled {{ background: {theme.accent}; color: {theme.on_accent}; }}
+        QToolButton#train {{ border-radius: 4px; padding: 3px 10px; font-weight: bold; }}
+        QToolBar#banner {{ background: {blend(theme.window, theme.series[1], 0.2).name()}; }}
+        {_DARK_CHECK_BOX.format(theme=theme) if theme is DARK else ""}
+        QProgressBar {{ background: {theme.line}; border: none; border-radius: 3px; }}
+        QProgressBar::chunk {{ background: {theme.accent}; border-radius: 3px; }}
+    """
+
+
+def apply_theme(theme: Theme) -> None:
+    if QApplication.style().name() != "fusion":
+        QApplication.setStyle("Fusion")
+    QApplication.setPalette(palette(theme))

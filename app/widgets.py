@@ -1,0 +1,104 @@
+"""Small widgets that many panels share."""
+
+import html
+
+from PySide6.QtCore import QSize, Qt
+from PySide6.QtGui import QWheelEvent
+from PySide6.QtWidgets import (
+    QComboBox,
+    QFrame,
+    QLabel,
+    QScrollArea,
+    QSizePolicy,
+    QToolButton,
+    QVBoxLayout,
+    QWidget,
+)
+
+
+class Note(QLabel):
+    """Wrapped plain text, so that a user's `<b>` stays text. It takes no room when empty."""
+
+    def __init__(self, text: str = "", tone: str = "muted") -> None:
+        super().__init__()
+        self.setTextFormat(Qt.TextFormat.PlainText)
+        self.setWordWrap(True)
+        self.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
+        self.setProperty("tone", tone)
+        self.setText(text)
+        if not text:
+            self.hide()
+
+    def say(self, text: str, tone: str | None = None) -> None:
+        if tone and tone != self.property("tone"):
+            self.setProperty("tone", tone)
+            self.style().polish(self)
+        self.setText(text)
+        self.setVisible(bool(text))
+
+    def minimumSizeHint(self) -> QSize:
+        return QSize(0, super().minimumSizeHint().height())  # A long path must not widen a dock.
+
+
+class Line(QLabel):
+    """One line of plain text that changes often, and so never asks for more room."""
+
+    def __init__(self, tone: str = "") -> None:
+        super().__init__()
+        self.setTextFormat(Qt.TextFormat.PlainText)
+        self.setProperty("tone", tone)
+        self.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
+
+
+class Choice(QComboBox):
+    """A combo box that lets the wheel scroll the form instead of changing the value."""
+
+    def __init__(self, name: str) -> None:
+        super().__init__()
+        self.setAccessibleName(name)
+        self.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
+        self.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
+        self.setMinimumContentsLength(6)
+
+    def wheelEvent(self, event: QWheelEvent) -> None:
+        event.ignore()
+
+
+class Fold(QToolButton):
+    """Shows and hides `body`, which starts hidden."""
+
+    def __init__(self, text: str, body: QWidget) -> None:
+        super().__init__()
+        self._body = body
+        self.setText(text)
+        self.setAccessibleName(text)
+        self.setCheckable(True)
+        self.setAutoRaise(True)
+        self.setIconSize(QSize(10, 10))
+        self.setToolButtonStyle(Qt.ToolButtonStyle.ToolButtonTextBesideIcon)
+        self.toggled.connect(self._show)
+        self._show(False)
+
+    def _show(self, opened: bool) -> None:
+        self.setArrowType(Qt.ArrowType.DownArrow if opened else Qt.ArrowType.RightArrow)
+        self._body.setVisible(opened)
+
+
+class ScrollingPanel(QScrollArea):
+    """A column of widgets that scrolls up and down only."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.setWidgetResizable(True)
+        self.setFrameShape(QFrame.Shape.NoFrame)
+        self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+        self.setMinimumWidth(280)
+        body = QWidget()
+        self.column = QVBoxLayout(body)
+        self.column.setContentsMargins(10, 8, 10, 8)
+        self.setWidget(body)
+
+
+def plain_tooltip(text: str) -> str:
+    """Qt reads a tooltip as HTML, and wraps it only then."""
+    return "<p>" + html.escape(text).replace("\n", "<br>") + "</p>"

@@ -1,0 +1,244 @@
+"""The main window: makes the panels, and connects them to the experiment and the runs."""
+
+from collections.abc import Callable
+from typing import Any
+
+from PySide6.QtCore import QByteArray, QSettings, Qt, QTimer
+from PySide6.QtGui import QCloseEvent, QGuiApplication, QShowEvent
+from PySide6.QtWidgets import QMainWindow
+
+from app.docks import Docks
+from app.document import Document
+from app.editor.model_panel import ModelPanel
+from app.files import Files
+from app.forms.data_panel import DataPanel
+from app.forms.option_form import OptionForm
+from app.forms.train_panel import TrainPanel
+from app.forms.trick_panel import TrickPanel
+from app.menus import Menus
+from app.monitor.curves import CurvesView
+from app.monitor.histograms import HistogramsView
+from app.monitor.images import ImagesView
+from app.monitor.memory import MemoryView
+from app.monitor.pacer import Pacer
+from app.monitor.status import StatusStrip
+from app.runs.banner import Banner
+from app.runs.controller import RunController
+from app.runs.feed import Feed
+from app.runs.run_list import RunList
+from app.service_thread import ServiceThread
+from app.theme import DARK, LIGHT, THEMES, Theme, apply_theme, style_sheet
+from workbench_core.errors import InputError, TrickbenchError
+from workbench_core.experiment.files import parse_experiment
+from workbench_core.experiment.records import Record, Reset, Rows
+from workbench_core.locations import user_folder
+
+_LAYOUT_VERSION = 1
+
+
+class MainWindow(QMainWindow):
+    def __init__(self) -> None:
+        super().__init__()
+        ini = user_folder("config") / "window.ini"
+        self.settings = QSettings(str(ini), QSettings.Format.IniFormat, self)
+        system_is_dark = QGuiApplication.styleHints().colorScheme() == Qt.ColorScheme.Dark
+        theme = THEMES.get(str(self.settings.value("theme")), DARK if system_is_dark else LIGHT)
+        apply_theme(theme)
+        self.document = Document(self)
+        self.files = Files(self.document, self.settings, self)
+        self.runs = RunController(user_folder("runs"), self)
+        self.service = ServiceThread(self)
+        self.pacer = Pacer(self)
+        self._make_panels()
+        self.menus = Menus(self)
+        self.addToolBarBreak()
+        self.addToolBar(self.banner)
+        self.statusBar().addWidget(self.status, 1)
+        self._connect()
+        self._paint(theme)
+        self._show_title()
+        self.menus.follow_runs()
+        self._state = "new"
+        self._restore_layout()
+
+    def _make_panels(self) -> None:
+        self.model, self.data = ModelPanel(self.document), DataPanel(self.document)
+        self.training, self.tricks = TrainPanel(self.document), TrickPanel(self.document)
+        self.curves, self.histograms = CurvesView(), HistogramsView()
+        self.images, self.memory = ImagesView(), MemoryView()
+        self.views = (self.curves, self.histograms, self.images, self.memory)
+        self.run_list = RunList(self.runs.folder)
+        self.banner, self.status = Banner(), StatusStrip()
+        self.docks = Docks(
+            self,
+            {
+                "Data": self.data,
+                "Training": self.training,
+                "Tricks": self.tricks,
+                "Model": self.model,
+                "Runs": self.run_list,
+                "Curves": self.curves,
+                "Histograms": self.histograms,
+                "Batch": self.images,
+                "Memory": self.memory,
+            },
+        )
+
+    def _connect(self) -> None:
+        self.document.changed.connect(self._ask_service)
+        self.document.changed.connect(self._show_title)
+        self.document.history.cleanChanged.connect(self._show_title)
+        self.service.answered.connect(self._on_answer)
+        self.files.failed.connect(self.banner.say)
+        self.files.run_chosen.connect(self.runs.open)
+        self.run_list.chosen.connect(self.runs.open)
+        self.runs.updated.connect(self._on_records)
+        self.runs.started.connect(self.run_list.refresh)
+        self.runs.ended.connect(self._on_run_end)
+        self.banner.resume_clicked.connect(self.runs.resume)
+        self.model.canvas.node_clicked.connect(self.histograms.select)
+
+    # What the menus do.
+
+    def train(self, single_step: bool = False) -> None:
+        self.with_forms_taken_in(lambda: self.runs.train(self.document.experiment, single_step))
+
+    def step(self) -> None:
+        if self.runs.steered is None:
+            self.train(single_step=True)
+        else:
+            self.runs.send("step")
+
+    def toggle_pause(self) -> None:
+        self.runs.send("continue" if self.runs.steered and self.runs.steered.paused else "pause")
+
+    def with_forms_taken_in(self, action: Callable[[], object]) -> None:
+        """Act on what the forms show, or not at all: never on an older value."""
+        complaints = [form.commit() for form in self.findChildren(OptionForm)]
+        if complaint := next(filter(None, complaints), None):
+            self.banner.say(complaint)
+        else:
+            action()
+
+    def reuse_experiment(self) -> None:
+        if self.runs.shown is not None:
+            try:
+                text = self.runs.shown.contents.facts["experiment"]
+                self.files.adopt(parse_experiment(text), None)
+            except InputError as error:
+                self.banner.say(str(error))
+
+    def set_theme(self, theme: Theme) -> None:
+        self.settings.setValue("theme", theme.name)
+        apply_theme(theme)
+        self._paint(theme)
+
+    def _paint(self, theme: Theme) -> None:
+        self.setStyleSheet(style_sheet(theme))
+        self.status.split.theme = theme
+        for part in (self.menus, self.model, *self.views):
+            part.set_theme(theme)
+
+    # The experiment.
+
+    def _show_title(self) -> None:
+        path = self.document.path
+        name = self.document.experiment.name + (f" ({path.name})" if path else "")
+        self.setWindowTitle(f"{name.replace('[*]', '[*][*]')}[*] – Trickbench")
+        self.setWindowModified(not self.document.history.isClean())
+
+    def _ask_service(self) -> None:
+        for question in ("shapes", "tricks"):
+            self.service.ask(question, self.document.experiment)
+
+    def _on_answer(self, question: str, answer: Any) -> None:
+        if isinstance(answer, TrickbenchError):
+            self._mark_fault(answer)
+            if question == "shapes":
+                self.model.show_error(answer)
+                self.data.show_shapes(None)
+        elif question == "shapes":
+            self.model.show_shapes(answer)
+            self.data.show_shapes(answer)
+        elif question == "tricks":
+            self.tricks.show_availability(answer)
+        elif question == "devices":
+            self.training.show_devices(answer)
+
+    def _mark_fault(self, error: TrickbenchError) -> None:
+        for form in self.findChildren(OptionForm):
+            form.show_error(error)
+
+    # The runs.
+
+    def _on_records(self, records: list[Record]) -> None:
+        self.menus.follow_runs()
+        if (feed := self.runs.shown) is None:
+            return
+        steered = self.runs.steered
+        self.pacer.thrifty = steered is not None and not steered.paused
+        reset = any(isinstance(record, Reset) for record in records)
+        tables = {record.table for record in records if isinstance(record, Rows)}
+        for view in self.views:
+            view.show_run(feed.contents)
+            if reset or any(table.startswith(view.topics) for table in tables):
+                self.pacer.request(view.refresh)
+        if reset:
+            self.run_list.mark(feed.path)
+        self.status.show_feed(feed)
+        self.tricks.show_evidence(feed.contents.facts.get("tricks", {}))
+        self.banner.report(feed, self.menus.resume.isEnabled())
+
+    def _on_run_end(self, feed: Feed) -> None:
+        self.run_list.refresh()
+        if feed.error is not None:
+            self._mark_fault(feed.error)
+
+    # Opening and closing.
+
+    def _restore_layout(self) -> None:
+        geometry, layout = self.settings.value("geometry"), self.settings.value("layout")
+        if not (isinstance(geometry, QByteArray) and self.restoreGeometry(geometry)):
+            room = self.screen().availableSize()
+            self.resize(min(room.width(), 1920), min(room.height(), 1080))
+        self.docks.arrange()
+        if isinstance(layout, QByteArray):
+            self.restoreState(layout, _LAYOUT_VERSION)
+            self.banner.hide()
+
+    def showEvent(self, event: QShowEvent) -> None:
+        super().showEvent(event)
+        if self._state == "new":
+            self._state = "shown"
+            QTimer.singleShot(100, self, self._start_background_work)
+
+    def _start_background_work(self) -> None:
+        """After the first paint, which must not compete with two imports of torch."""
+        if self._state == "shown":
+            self.runs.warm_up()
+            self.service.ask("devices", self.document.experiment)
+            self._ask_service()
+            self.service.start()
+            self.run_list.refresh()
+            for view in self.views:
+                self.pacer.request(view.prepare)
+
+    def closeEvent(self, event: QCloseEvent) -> None:
+        if self._state != "closed" and not self.files.may_discard():
+            event.ignore()
+            return
+        self.shut_down()
+
+    def shut_down(self) -> None:
+        """A run in training saves a checkpoint and stops; it resumes from the run list."""
+        if self._state == "closed":
+            return
+        self._state = "closed"
+        self.settings.setValue("geometry", self.saveGeometry())
+        self.settings.setValue("layout", self.saveState(_LAYOUT_VERSION))
+        self.settings.sync()
+        self.hide()
+        self.document.history.blockSignals(True)
+        for part in (self.runs, self.service, self.run_list):
+            part.shut_down()
+        self.pacer.stop()
