@@ -1,0 +1,42 @@
+"""Runs the arms of a benchmark in turn, round after round, and reports ratios within rounds."""
+
+import os
+import subprocess
+import sys
+import tempfile
+from collections.abc import Callable
+from statistics import median
+
+Rounds = dict[str, list[float]]
+
+
+def python(*arguments: object) -> str:
+    """The last line that a fresh Python prints, with settings and runs in a scratch folder."""
+    with tempfile.TemporaryDirectory() as home:
+        result = subprocess.run(
+            [sys.executable, *map(str, arguments)],
+            env={**os.environ, "TRICKBENCH_HOME": home},
+            capture_output=True,
+            text=True,
+        )
+    if result.returncode:
+        sys.exit(result.stderr)
+    return result.stdout.splitlines()[-1]
+
+
+def alternate(arms: dict[str, Callable[[], float]], rounds: int) -> Rounds:
+    results: Rounds = {name: [] for name in arms}
+    for number in range(rounds):
+        for name in reversed(arms) if number % 2 else arms:
+            results[name].append(arms[name]())
+    return results
+
+
+def report(title: str, values: list[float], digits: int = 2) -> None:
+    middle, low, high = (f"{pick(values):,.{digits}f}" for pick in (median, min, max))
+    print(f"{title:<52}{middle:>9}  ({low} to {high})", flush=True)
+
+
+def report_ratio(results: Rounds, first: str, second: str) -> None:
+    ratios = [a / b for a, b in zip(results[first], results[second], strict=True)]
+    report(f"{first} / {second}", ratios)
