@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from PySide6.QtCore import Qt, Signal
+from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QCheckBox, QFileDialog, QHBoxLayout, QLineEdit, QToolButton, QWidget
 
 from app.widgets import Choice, plain_tooltip
@@ -77,7 +77,8 @@ class TextField(Field):
             choice.addItems(words)
             choice.setLineEdit(self.text)
             choice.setInsertPolicy(Choice.InsertPolicy.NoInsert)
-            choice.completer().setCaseSensitivity(Qt.CaseSensitivity.CaseSensitive)
+            # Or a folder called "fashion" could not be typed.
+            self.text.setCompleter(None)  # type: ignore[arg-type]
         super().__init__(spec, control)
         self._shown = ""
         self.text.editingFinished.connect(self.commit)

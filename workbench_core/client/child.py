@@ -19,8 +19,9 @@ class Child:
     def __init__(self, module: str, *arguments: str) -> None:
         self._stderr = tempfile.TemporaryFile()  # noqa: SIM115 - closed in release()
         # Its own process group, so that a terminal's Ctrl-C reaches only the parent, who decides.
+        apart: dict[str, Any]
         if sys.platform == "win32":
-            apart: dict[str, Any] = {"creationflags": subprocess.CREATE_NEW_PROCESS_GROUP}
+            apart = {"creationflags": subprocess.CREATE_NEW_PROCESS_GROUP}
         else:
             apart = {"process_group": 0}
         # -P keeps the user's own files, such as a stray `random.py`, off the import path.

@@ -10,8 +10,10 @@ from torch.nn.functional import interpolate
 
 from workbench_core.errors import first_line
 
-SUFFIXES = (".jpg", ".jpeg", ".jfif", ".png", ".bmp", ".gif", ".tif", ".tiff", ".webp")
-SUFFIXES += (".ppm", ".pgm", ".pbm", ".avif")
+SUFFIXES = (
+    *(".jpg", ".jpeg", ".jfif", ".png", ".bmp", ".gif", ".tif", ".tiff"),
+    *(".webp", ".ppm", ".pgm", ".pbm", ".avif"),
+)
 MAX_PIXELS = 120_000_000
 BACKGROUND = (255, 255, 255)
 """What transparent pixels are laid over."""

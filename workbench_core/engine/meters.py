@@ -2,6 +2,7 @@
 
 import time
 from collections import defaultdict
+from collections.abc import Sequence
 
 import numpy as np
 import torch
@@ -29,39 +30,41 @@ class StepMetrics:
     def __init__(self, rig: Rig, outlet: Outlet) -> None:
         self._rig, self._outlet = rig, outlet
         self._tallies: dict[str, list[tuple[int, Tally]]] = defaultdict(list)
-        self._rates: list[tuple[int, float]] = []
+        self._rates: dict[int, float] = {}
 
     def add(self, step: int, tallies: dict[str, Tally], rate: float) -> None:
         for name, tally in tallies.items():
             self._tallies[name].append((step, tally))
-        self._rates.append((step, rate))
+        self._rates[step] = rate
 
     def drain(self) -> None:
         """Emit the waiting points. Raises `Diverged` after emitting a loss that is not finite."""
         if not self._rates:
             return
-        series = {"lr": tuple(map(np.array, zip(*self._rates, strict=True)))}
-        for name, points in self._tallies.items():
-            steps, tallies = zip(*points, strict=True)
-            series[name] = np.array(steps), means(tallies)
+        series = {
+            name: (np.array([step for step, _ in points]), means([tally for _, tally in points]))
+            for name, points in self._tallies.items()
+        }
+        series["lr"] = np.array(list(self._rates)), np.array(list(self._rates.values()))
         self._tallies.clear()
         self._rates.clear()
-        faults = [
-            (step, value)
-            for steps, values in (series[phase.name] for phase in self._rig.phases)
-            for step, value in zip(*(a[~np.isfinite(values)] for a in (steps, values)), strict=True)
-        ]
-        last_step = min(step for step, _ in faults) if faults else np.inf
+        faults: dict[int, float] = {}
+        for phase in self._rig.phases:
+            steps, values = series[phase.name]
+            faults.update(
+                zip(steps[~np.isfinite(values)], values[~np.isfinite(values)], strict=True)
+            )
+        first = min(faults, default=None)
         for name, (steps, values) in series.items():
-            kept = steps <= last_step
-            columns = {"step": steps[kept].astype(np.int64), "value": values[kept].astype(float)}
+            kept = slice(None) if first is None else steps <= first
+            columns = {"step": steps[kept], "value": values[kept]}
             self._outlet.emit(Rows(f"metrics/train/{name}", columns))
-        if faults:
-            step, value = min(faults, key=lambda fault: fault[0])
-            raise Diverged(f"The loss became {'NaN' if np.isnan(value) else 'infinite'}", int(step))
+        if first is not None:
+            kind = "NaN" if np.isnan(faults[first]) else "infinite"
+            raise Diverged(f"The loss became {kind}", first)
 
 
-def means(tallies: tuple[Tally, ...]) -> np.ndarray:
+def means(tallies: Sequence[Tally]) -> np.ndarray:
     sums, weights = (_fetch(column) for column in zip(*tallies, strict=True))
     return sums / np.where(weights == 0, 1, weights)
 

@@ -86,6 +86,10 @@ def assemble(experiment: Experiment, outlet: Outlet, progress: Progress) -> Setu
     total_steps = train.epochs * per_epoch if train.steps == "auto" else train.steps
     tricks.start(total_steps)
     loader = Loader(corpus, device, rig.layout, progress)
+    if loader.bad:
+        index, reason = next(iter(loader.bad.items()))
+        first = f"{corpus.store.name(index)} ({reason})"
+        outlet.warn(f"Left out {len(loader.bad)} unreadable images, such as {first}.")
     random.seed(experiment.seed)
     np.random.seed(experiment.seed)
     torch.manual_seed(experiment.seed)

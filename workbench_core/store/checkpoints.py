@@ -40,7 +40,7 @@ def list_checkpoints(run: Path) -> list[StoredCheckpoint]:
 
 def newest_sound(run: Path) -> tuple[int, dict[str, Any] | None, list[int]]:
     """The newest checkpoint that reads whole: its step, its state, and the damaged steps above."""
-    damaged = []
+    damaged: list[int] = []
     for checkpoint in reversed(list_checkpoints(run)):
         try:
             return checkpoint.step, checkpoint.read(), damaged

@@ -20,7 +20,7 @@ class ChannelsLast(Trick[Options]):
     def apply(self) -> None:
         self.rig.layout = torch.channels_last
         for model in self.rig.models.values():
-            model.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+            model.to(memory_format=torch.channels_last)
 
     def before_step(self, step: int, batches: Sequence[MicroBatch]) -> None:
         if self.evidence:

@@ -1,6 +1,7 @@
 """Records each layer's activations and gradients as histograms, every so many steps."""
 
 from collections.abc import Sequence
+from typing import Any
 
 from workbench_core.catalog import tricks as declared
 from workbench_core.data.loader import MicroBatch
@@ -23,7 +24,7 @@ class Histograms(Trick[declared.Histograms]):
         if step > 1 and step % self.options.every:
             return
         rig, batch = self.rig, first_samples(batches[0].data, self.options.samples)
-        rows = {}
+        rows: dict[str, dict[str, Any]] = {}
         for phase in rig.phases:
             rows |= probe_phase(rig.models, phase, batch, rig.autocast, rig.scaler.get_scale())
         for name, values in rows.items():

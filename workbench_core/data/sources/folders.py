@@ -15,7 +15,9 @@ def recognises(path: Path) -> bool:
 
 
 def read(path: Path, progress: Progress) -> Listing:
-    classes, names, labels = [], [], []
+    classes: list[str] = []
+    names: list[str] = []
+    labels = []
     for folder in sorted(p for p in path.iterdir() if p.is_dir() and _visible(p.name)):
         found = []
         for parent, subfolders, files in os.walk(folder):

@@ -1,0 +1,93 @@
+"""Writes the reference pages from the catalog: python docs/generate.py."""
+
+import json
+from collections.abc import Iterable
+from pathlib import Path
+
+from workbench_core.catalog import bundled
+from workbench_core.catalog.layers import LAYERS
+from workbench_core.catalog.options import Options
+from workbench_core.catalog.registry import Entry
+from workbench_core.catalog.tricks import TRICKS
+from workbench_core.experiment.sections import DataOptions, Header, TrainOptions
+
+NOTICE = "<!-- Written by docs/generate.py from the catalog. Edit the declarations, not this. -->"
+
+
+def table(options: type[Options]) -> list[str]:
+    rows = [
+        f"| `{spec.name}` | `{json.dumps(spec.default)}` | {spec.expects} | {spec.help} |"
+        for spec in options.specs().values()
+    ]
+    return ["| Key | Default | Takes | Meaning |", "|---|---|---|---|", *rows, ""] if rows else []
+
+
+def arguments(entries: Iterable[Entry]) -> list[str]:
+    lines = ["| `op` | Arguments |", "|---|---|"]
+    for entry in entries:
+        specs = entry.options.specs().values()
+        cells = (f"`{s.name} = {json.dumps(s.default)}`: {s.help}" for s in specs)
+        lines.append(f"| `{entry.name}` | {'<br>'.join(cells)} |")
+    return [*lines, ""]
+
+
+def experiment_page() -> list[str]:
+    return [
+        "# The experiment file",
+        "",
+        "An experiment is a TOML file. Every key has a default, and an unknown key is an error. "
+        "Relative paths start at the file's folder. `--set train.lr=0.01` changes any key by its "
+        "dotted name. `[tricks]` has [its own page](tricks.md).",
+        "",
+        f"Templates to start from: {', '.join(f'`{name}`' for name in bundled.templates())}.",
+        "",
+        *("## Top level", "", *table(Header)),
+        *("## `[data]`", "", *table(DataOptions)),
+        *("## `[train]`", "", *table(TrainOptions)),
+        "## `[model]`",
+        "",
+        f"Either `source`, one of {', '.join(f'`{name}`' for name in bundled.models())}, or a "
+        "graph of nodes. `[model]` is short for `[models.main]`.",
+        "",
+        "```toml",
+        *("[[model.nodes]]", 'id = "flat"', 'op = "flatten"', ""),
+        *("[[model.nodes]]", 'id = "head"', 'op = "linear"'),
+        'inputs = ["flat"]  # By default the node above; "input" is the model\'s input.',
+        "```",
+        "",
+        "Input sizes are inferred. The one node that nothing reads is the output. `add` and "
+        "`concat` take two or more inputs.",
+        "",
+        *arguments(LAYERS),
+    ]
+
+
+def tricks_page() -> list[str]:
+    lines = [
+        "# Tricks",
+        "",
+        "Under `[tricks]`, each is `true`, `false` or a table of options. All are off by default. "
+        "A run records for each whether it was *requested*, whether it was *effective*, and the "
+        "*evidence*. One that cannot take effect adds a warning that says why.",
+        "",
+    ]
+    for group in dict.fromkeys(entry.group for entry in TRICKS):
+        lines += [f"## {group}", ""]
+        for entry in (entry for entry in TRICKS if entry.group == group):
+            card = entry.card
+            lines += [f"### `{entry.name}`: {entry.title}", "", card.does, ""]
+            lines += [f"- **Helps:** {card.helps}", f"- **Hurts:** {card.hurts}"]
+            lines += [f"- **The trap:** {card.trap}"]
+            lines += [f"- **Not with `{other}`:** {why}" for other, why in entry.conflicts]
+            lines += ["", *table(entry.options)]
+    return lines
+
+
+def pages() -> dict[str, str]:
+    made = {"experiment.md": experiment_page(), "tricks.md": tricks_page()}
+    return {name: "\n".join([NOTICE, "", *lines]) for name, lines in made.items()}
+
+
+if __name__ == "__main__":
+    for name, text in pages().items():
+        Path(__file__).with_name(name).write_text(text, "utf-8")

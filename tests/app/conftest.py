@@ -1,0 +1,63 @@
+import pytest
+from PySide6.QtCore import Qt, QThread, QTimer
+
+from app.window import MainWindow
+
+
+class Driver:
+    """Works the real window as a user does."""
+
+    def __init__(self, qtbot):
+        self.qtbot = qtbot
+        self.windows = []
+
+    def open_window(self, experiment=None):
+        self.window = MainWindow()
+        self.windows.append(self.window)
+        if experiment is not None:
+            self.window.document.replace(experiment, None)
+        self.window.show()
+        return self.window
+
+    def wait(self, condition):
+        self.qtbot.waitUntil(lambda: bool(condition()), timeout=120_000)
+
+    def click(self, widget):
+        assert widget.isEnabled()
+        self.qtbot.mouseClick(widget, Qt.MouseButton.LeftButton)
+
+    def press(self, name):
+        menus = self.window.menus
+        self.click(menus.toolbar.widgetForAction(getattr(menus, name)))
+
+    def type(self, field, text, enter=True):
+        field.text.selectAll()
+        self.qtbot.keyClicks(field.text, text)
+        if enter:
+            self.qtbot.keyClick(field.text, Qt.Key.Key_Return)
+
+    @property
+    def step(self):
+        feed = self.window.runs.shown
+        return feed.contents.facts.get("progress", {}).get("step", 0) if feed else 0
+
+    def wait_for_the_end(self):
+        self.wait(lambda: not self.window.runs.shown.live and self.window.pacer.idle)
+        return self.window.runs.shown
+
+
+@pytest.fixture
+def driver(qtbot):
+    driver = Driver(qtbot)
+    yield driver
+    for window in driver.windows:
+        window.shut_down()
+        assert not [thread for thread in window.findChildren(QThread) if thread.isRunning()]
+        timers = [t for t in window.findChildren(QTimer) if t.isActive() and not t.isSingleShot()]
+        assert not timers
+        window.deleteLater()
+
+
+@pytest.fixture
+def window(driver, small):
+    return driver.open_window(small)

@@ -1,0 +1,116 @@
+"""Fixtures for every test. A test fails if it leaks a thread or a process."""
+
+import itertools
+import os
+import threading
+
+import psutil
+import pytest
+import torch
+from hypothesis import HealthCheck, settings
+
+from tests.support import commands
+from tests.support.datasets import write_fashion_sample
+from tests.support.waiting import wait_for
+from workbench_core import Experiment, open_run
+from workbench_core.engine.session import Session
+
+os.environ.setdefault("QT_QPA_PLATFORM", "offscreen")
+settings.register_profile(
+    "quick",
+    max_examples=40,
+    derandomize=True,
+    deadline=None,
+    database=None,
+    suppress_health_check=[HealthCheck.function_scoped_fixture, HealthCheck.too_slow],
+)
+settings.load_profile("quick")
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("gpu") and not torch.cuda.is_available():
+        pytest.skip("needs a CUDA device")
+
+
+@pytest.fixture(autouse=True)
+def home(tmp_path, monkeypatch):
+    monkeypatch.setenv("TRICKBENCH_HOME", str(tmp_path / "home"))
+    return tmp_path / "home"
+
+
+def living_children():
+    """Without the long-lived helpers of multiprocessing and of torch's compiler."""
+    found = []
+    for child in psutil.Process().children(recursive=True):
+        try:
+            line, helper = " ".join(child.cmdline()), child.ppid() == os.getpid()
+            shared = "compile_worker" in line or (helper and "multiprocessing." in line)
+            if child.status() != psutil.STATUS_ZOMBIE and not shared:
+                found.append(line)
+        except psutil.NoSuchProcess:
+            pass
+    return found
+
+
+@pytest.fixture(autouse=True)
+def no_leaks():
+    before = set(threading.enumerate())
+    yield
+
+    def leaked():
+        threads = [t for t in set(threading.enumerate()) - before if t.is_alive()]
+        ours = [t for t in threads if not t.name.startswith(("Inductor", "Subproc", "Dummy"))]
+        return ours + living_children()
+
+    wait_for(lambda: not leaked(), 10, explain=leaked)
+
+
+@pytest.fixture(scope="session")
+def small_data(tmp_path_factory):
+    """IDX files with 200 training and 50 validation images."""
+    return write_fashion_sample(tmp_path_factory.mktemp("idx"), 200, 50)
+
+
+@pytest.fixture
+def small(small_data):
+    """Seven steps an epoch, the last of them short; no tricks."""
+    train = {"epochs": 2, "batch_size": 32, "device": "cpu"}
+    return Experiment.from_table({"data": {"source": str(small_data)}, "train": train})
+
+
+@pytest.fixture
+def fit(tmp_path, small):
+    """Trains in this process. `stop_at` stops after that step, as a signal would."""
+    numbers = itertools.count()
+
+    def fit(settings=None, base=small, stop_at=None):
+        path = tmp_path / f"run-{next(numbers)}.h5"
+        experiment = base.with_values(settings or {})
+        if stop_at is None:
+            Session(path).start(experiment)
+        else:
+            commands.start_and_stop(path, experiment, stop_at)
+        return open_run(path)
+
+    return fit
+
+
+@pytest.fixture
+def cli():
+    """Starts commands in processes of their own, and kills those that a test leaves running."""
+    started = []
+
+    def start(*arguments, **options):
+        started.append(commands.Command(arguments, **options))
+        return started[-1]
+
+    yield start
+    for command in started:
+        command.kill()
+
+
+@pytest.fixture
+def small_file(tmp_path, small):
+    path = tmp_path / "small.toml"
+    path.write_text(small.to_toml(), "utf-8")
+    return path

@@ -1,0 +1,48 @@
+import gzip
+import struct
+
+import numpy as np
+from PIL import Image
+
+from workbench_core.locations import resource
+
+
+def fashion(split):
+    """Read without Trickbench's own reader."""
+    folder = resource("data", "fashion-mini")
+    images = gzip.decompress((folder / f"{split}-images-idx3-ubyte.gz").read_bytes())
+    labels = gzip.decompress((folder / f"{split}-labels-idx1-ubyte.gz").read_bytes())
+    pixels = np.frombuffer(images, np.uint8, offset=16).reshape(-1, 28, 28)
+    return pixels.copy(), np.frombuffer(labels, np.uint8, offset=8).copy()
+
+
+def write_idx(folder, prefix, images, labels):
+    folder.mkdir(exist_ok=True)
+    for name, array in (("images-idx3", images), ("labels-idx1", labels)):
+        header = struct.pack(f">{array.ndim + 1}I", 0x800 + array.ndim, *array.shape)
+        (folder / f"{prefix}-{name}-ubyte").write_bytes(header + array.astype(np.uint8).tobytes())
+
+
+def write_fashion_sample(folder, train, val):
+    for split, count in (("train", train), ("val", val)):
+        write_idx(folder, split, *(array[:count] for array in fashion(split)))
+    return folder
+
+
+def write_image(path, colour=None, size=(24, 16), mode="RGB", **options):
+    """A flat colour; without one, smooth noise that differs from path to path."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    if colour is None:
+        draws = np.random.default_rng(list("/".join(path.parts[-3:]).encode()))
+        image = Image.fromarray(draws.integers(0, 256, (5, 5, 3), np.uint8)).resize(size)
+    else:
+        image = Image.new(mode, size, colour)
+    image.save(path, **options)
+    return path
+
+
+def write_classes(folder, counts, suffix=".png", size=(24, 16)):
+    for name, count in counts.items():
+        for number in range(count):
+            write_image(folder / name / f"{number}{suffix}", size=size)
+    return folder

@@ -1,0 +1,29 @@
+"""Comparisons of runs, and models to compare them on."""
+
+import numpy as np
+
+WITH_DROPOUT = [
+    {"id": "conv", "op": "conv2d", "out_channels": 4, "stride": 2},
+    {"id": "norm", "op": "batch_norm"},
+    {"id": "relu", "op": "relu", "inplace": True},
+    {"id": "conv2", "op": "conv2d", "out_channels": 4, "stride": 2},
+    {"id": "flat", "op": "flatten"},
+    {"id": "drop", "op": "dropout"},
+    {"id": "head", "op": "linear"},
+]
+
+
+def assert_same_weights(first, second, model="main", within=0.0):
+    ours, theirs = first.weights(model), second.weights(model)
+    assert ours and ours.keys() == theirs.keys()
+    for key in ours:
+        np.testing.assert_allclose(ours[key], theirs[key], rtol=0, atol=within, err_msg=key)
+
+
+def assert_same_run(first, second):
+    """Bit for bit: the weights, and every point of every metric."""
+    assert (first.status, first.steps) == (second.status, second.steps)
+    assert_same_weights(first, second)
+    assert first.metrics.keys() == second.metrics.keys()
+    for name in first.metrics:
+        np.testing.assert_array_equal(first.curve(name), second.curve(name), err_msg=name)

@@ -1,0 +1,116 @@
+import subprocess
+import sys
+
+import h5py
+import pytest
+
+from tests.support.datasets import write_classes
+from tests.support.runs import assert_same_run
+from workbench_core import open_run
+from workbench_core.catalog.tricks import TRICKS
+
+
+def test_run_then_show(cli, small_file, tmp_path, fit):
+    out = tmp_path / "new folder" / "a.h5"
+    done = cli("run", small_file, "--set", "tricks.histograms=true", "--out", out).wait()
+    assert "14/14" in done.err and "finished after 14 steps" in done.out
+    shown = cli("show", out, "--json").json()
+    assert (shown["status"], shown["steps"], shown["warnings"]) == ("finished", 14, [])
+    assert shown["classes"] == list("0123456789")
+    assert shown["metrics"] == open_run(out).metrics
+    assert shown["tricks"]["histograms"]["effective"] and not shown["tricks"]["amp"]["requested"]
+    assert_same_run(open_run(out), fit())
+
+
+def test_class_folders_train_and_a_bad_image_is_named(cli, tmp_path, home):
+    folder = write_classes(tmp_path / "pets", {"кошка": 20, "[bold]犬": 20})
+    (folder / "кошка" / "3.png").write_text("not a picture")
+    cli("run", "--set", f"data.source={folder}", "--set", "train.epochs=1").wait()
+    (path,) = (home / "runs").iterdir()
+    assert cli("show", path, "--json").json()["classes"] == ["[bold]犬", "кошка"]
+    assert "3.png" in cli("show", path).wait().out
+
+
+def test_a_nan_loss_fails_and_its_json_is_still_json(cli, small_file, tmp_path):
+    settings = [f"--set={s}" for s in ("train.lr=1e12", "train.optimizer=sgd", "model.source=mlp")]
+    failed = cli("run", small_file, *settings, "--out", tmp_path / "a.h5").wait(1)
+    assert "diverged" in failed.err and "is kept in" in failed.err
+    shown = cli("show", tmp_path / "a.h5", "--json").json()
+    assert shown["status"] == "failed" and shown["metrics"]["train/loss"] is None
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["run", "--set", "train.epoch=1"], "Did you mean 'epochs'?"),
+        (["run", "startr"], "Did you mean 'starter'?"),
+        (["run", "missing.toml"], "no experiment file"),
+        (["show", "missing.h5"], "no run file"),
+        (["resume", "."], "Name a run file"),
+        (["trian"], "No such command"),
+    ],
+)
+def test_bad_input_exits_with_2(cli, arguments, message):
+    assert message in cli(*arguments).wait(2).err
+
+
+def test_an_existing_output_is_untouched(cli, tmp_path):
+    (tmp_path / "a.h5").write_text("precious")
+    assert "never overwritten" in cli("run", "--out", tmp_path / "a.h5").wait(2).err
+    assert (tmp_path / "a.h5").read_text() == "precious"
+
+
+@pytest.mark.parametrize("command", ["show", "resume"])
+@pytest.mark.parametrize("fault", ["newer", "damaged", "not a Trickbench run"])
+def test_an_unusable_run_file_is_explained_and_untouched(cli, fit, command, fault):
+    path = fit(stop_at=1).path
+    if fault == "damaged":
+        path.write_bytes(path.read_bytes()[:9000])
+    else:
+        with h5py.File(path, "r+") as file:
+            file.attrs["format_version"] = 2 if fault == "newer" else "other"
+    before = path.read_bytes()
+    assert fault in cli(command, path).wait(2).err
+    assert path.read_bytes() == before
+
+
+def test_tricks_says_what_cannot_run(cli, monkeypatch):
+    monkeypatch.setenv("CXX", "/no/c++")
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
+    listed = {trick["name"]: trick for trick in cli("tricks", "--json").json()}
+    assert list(listed) == [entry.name for entry in TRICKS]
+    assert listed["histograms"]["available"] and not listed["compile"]["available"]
+    assert "compiler" in listed["compile"]["reason"]
+
+
+def test_doctor_trains_and_finds_a_runs_folder_that_cannot_be_made(cli, home):
+    report = cli("doctor", "--json").json()
+    assert report["ok"] and "30 steps" in report["checks"][1]["detail"]
+    (home / "runs").rmdir()
+    (home / "runs").write_text("in the way")
+    assert "Cannot write" in cli("doctor").wait(1).out
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="X11")
+def test_with_no_display_there_is_a_message_and_no_abort(cli, monkeypatch):
+    for name in ("DISPLAY", "WAYLAND_DISPLAY", "QT_QPA_PLATFORM"):
+        monkeypatch.delenv(name, raising=False)
+    message = cli("gui").wait(1).err
+    assert "no display" in message or "apt install" in message
+
+
+def test_the_users_own_files_do_not_shadow_ours(tmp_path, small_file):
+    (tmp_path / "resources").mkdir()
+    (tmp_path / "app.py").write_text("raise SystemExit('the wrong app')")
+    command = [
+        sys.executable,
+        "-m",
+        "workbench_core",
+        "run",
+        "--set",
+        "train.steps=2",
+        "--out",
+        "a.h5",
+    ]
+    subprocess.run(command, cwd=tmp_path, check=True, capture_output=True)
+    assert open_run(tmp_path / "a.h5").steps == 2

@@ -1,0 +1,171 @@
+"""Real processes, killed and starved: no run is ever lost."""
+
+import os
+import random
+import shutil
+import signal
+import subprocess
+import sys
+import time
+
+import h5py
+import psutil
+import pytest
+
+from tests.support.runs import WITH_DROPOUT, assert_same_run
+from tests.support.waiting import steps_of, wait_for
+from workbench_core import open_run
+from workbench_core.store.commands import send_command
+from workbench_core.store.contents import RunContents
+from workbench_core.store.follower import Follower
+
+pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals")
+ENDLESS = ("--set", "train.epochs=100000")
+
+
+@pytest.fixture
+def out(tmp_path):
+    return tmp_path / "out.h5"
+
+
+def read_all(name, item):
+    if isinstance(item, h5py.Dataset):
+        assert item[...].shape == item.shape
+
+
+@pytest.mark.parametrize("runs", [4, pytest.param(50, marks=pytest.mark.slow)])
+@pytest.mark.timeout(1200)
+def test_kills_at_random_moments(cli, small, fit, tmp_path, runs):
+    """Each run is killed while it trains or saves, and every other one again while it resumes."""
+    tricks = ("histograms", "channels_last", "fused_optimizer", "schedule")
+    experiment = small.with_values(
+        {"model.nodes": WITH_DROPOUT, "train.steps": 150, "train.checkpoint_seconds": 0.03}
+        | {f"tricks.{name}": True for name in tricks}
+    )
+    (tmp_path / "e.toml").write_text(experiment.to_toml())
+    whole, draws, interrupted = fit(base=experiment), random.Random(0), 0
+    length = RunContents(Follower(whole.path).poll()).facts["progress"]["seconds"] + 0.1
+    for number in range(runs):
+        path = tmp_path / f"killed-{number}.h5"
+        for arguments in [("run", tmp_path / "e.toml", "--out", path), ("resume", path)][
+            : 1 + number % 2
+        ]:
+            command = cli(*arguments)
+            wait_for(path.exists)
+            time.sleep(draws.uniform(0, length))
+            command.kill()
+            with h5py.File(path) as file:
+                file.visititems(read_all)
+            status = open_run(path).status
+            assert status in ("interrupted", "finished")
+            interrupted += status == "interrupted"
+        cli("resume", path).wait()
+        assert_same_run(open_run(path), whole)
+        assert list(tmp_path.glob(f"{path.name}*")) == [path]
+    assert interrupted >= runs / 2
+
+
+def test_a_kill_keeps_every_record_that_a_viewer_has_seen(cli, small_file, out):
+    command = cli("run", small_file, *ENDLESS, "--out", out)
+    wait_for(lambda: steps_of(out) > 20)
+    seen = open_run(out)
+    command.kill()
+    after = open_run(out)
+    assert (seen.status, after.status) == ("running", "interrupted")
+    assert len(after.curve("train/loss")[0]) >= seen.steps
+
+
+@pytest.mark.parametrize("name", ["SIGINT", "SIGTERM"])
+def test_a_signal_saves_a_checkpoint_and_exits(cli, small_file, out, name):
+    command = cli("run", small_file, *ENDLESS, "--out", out)
+    wait_for(lambda: steps_of(out) > 0)
+    os.kill(command.process.pid, getattr(signal, name))
+    assert "trickbench resume" in command.wait(130).err
+    run = open_run(out)
+    assert run.status == "stopped" and run.weights()["norm1.num_batches_tracked"] == run.steps
+
+
+def test_any_viewer_can_pause_step_and_stop_and_a_second_writer_is_refused(cli, small_file, out):
+    command = cli("run", small_file, *ENDLESS, "--out", out)
+    wait_for(lambda: steps_of(out) > 0)
+    follower, contents = Follower(out), RunContents()
+
+    def paused_at():
+        contents.add(follower.poll())
+        progress = contents.facts["progress"]
+        return progress["activity"] == "paused" and progress["step"]
+
+    assert send_command(out, "pause")
+    step = wait_for(paused_at)
+    assert "already exists" in cli("run", small_file, "--out", out).wait(2).err
+    assert "another process" in cli("resume", out).wait(2).err
+    assert paused_at() == step
+    send_command(out, "step")
+    wait_for(lambda: paused_at() == step + 1)
+    send_command(out, "stop")
+    command.wait(130)
+    contents.add(follower.poll())
+    assert contents.tables["metrics/train/loss"]["step"].tolist() == list(range(1, step + 2))
+    assert contents.events("command") == ["pause", "step", "stop"]
+    assert not follower.live and not send_command(out, "continue")
+
+
+def test_a_worker_saves_and_exits_when_its_parent_is_killed(small_file, out):
+    program = (
+        "import sys, workbench_core as tb;"
+        "tb.train(sys.argv[1], {'train.epochs': 10**5}, out=sys.argv[2])"
+    )
+    with subprocess.Popen([sys.executable, "-c", program, small_file, out]) as parent:
+        try:
+            wait_for(lambda: steps_of(out) > 0)
+            (worker,) = psutil.Process(parent.pid).children()
+        finally:
+            parent.kill()
+    wait_for(lambda: not worker.is_running() or worker.status() == psutil.STATUS_ZOMBIE)
+    assert open_run(out).status == "stopped"
+
+
+@pytest.mark.parametrize("limit", [100_000, 400_000, 800_000])
+def test_a_quota_met_at_a_checkpoint_or_at_the_end_loses_nothing(cli, small_file, out, fit, limit):
+    assert "disk is full" in cli("run", small_file, "--out", out, file_limit=limit).wait(1).err
+    assert open_run(out).status in ("failed", "interrupted")
+    cli("resume", out).wait()
+    assert_same_run(open_run(out), fit())
+
+
+@pytest.fixture
+def tiny_disk(tmp_path):
+    """A real file system of 2 MB, and a way to change it."""
+    folder = tmp_path / "disk"
+    folder.mkdir()
+
+    def mount(options):
+        command = ["mount", "-t", "tmpfs", "-o", options, "tmpfs", folder]
+        return subprocess.run(command, capture_output=True).returncode == 0
+
+    if not shutil.which("mount") or not mount("size=2m"):
+        pytest.skip("needs the right to mount")
+    yield folder, mount
+    subprocess.run(["umount", folder], check=True)
+
+
+def test_a_full_disk_stops_the_run_and_it_resumes_once_there_is_room(
+    cli, small_file, tiny_disk, fit
+):
+    folder, mount = tiny_disk
+    settings = ("--set", "train.checkpoint_seconds=0")
+    assert "disk is full" in cli("run", small_file, *settings, "--out", folder / "a.h5").wait(1).err
+    run = open_run(folder / "a.h5")
+    assert run.status == "failed" and "disk is full" in run.error and run.steps > 0
+    assert mount("remount,size=20m")
+    cli("resume", run.path).wait()
+    assert_same_run(open_run(run.path), fit())
+
+
+def test_a_read_only_folder_is_named_and_its_runs_still_open(cli, small_file, tiny_disk, fit):
+    folder, mount = tiny_disk
+    shutil.copy(fit(stop_at=2).path, folder / "old.h5")
+    assert mount("remount,ro")
+    assert "read-only" in cli("run", small_file, "--out", folder / "a.h5").wait(2).err
+    assert "read-only" in cli("resume", folder / "old.h5").wait(2).err
+    assert cli("show", folder / "old.h5", "--json").json()["steps"] == 2

@@ -1,0 +1,74 @@
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+from torch.nn import functional
+
+from workbench_core import InputError
+from workbench_core.catalog.layers import LAYERS
+from workbench_core.experiment.model import ModelSpec
+from workbench_core.graph.build import build_model
+from workbench_core.graph.shapes import infer_shapes
+
+
+def nodes_of(*tables):
+    return ModelSpec.parse({"nodes": list(tables)}, "model").nodes
+
+
+@given(st.lists(st.sampled_from(list(LAYERS)), max_size=5), st.integers(1, 3), st.integers(2, 12))
+def test_inferred_shapes_are_the_real_ones(layers, channels, side):
+    tables = [{"id": "n0", "op": "conv2d"}]
+    for i, layer in enumerate(layers):
+        tables.append(
+            {"id": f"n{i + 1}", "op": layer.name, "inputs": [f"n{i}"] * (1 + layer.merges)}
+        )
+    nodes, shape = nodes_of(*tables), (channels, side, side)
+    try:
+        shapes = infer_shapes(nodes, shape, 7)
+    except InputError as error:
+        assert error.key.startswith("model.nodes.n")
+        return
+    model, real = build_model(nodes, shape, 7, 0), {}
+    for name, module in model.named_children():
+        module.register_forward_hook(
+            lambda m, i, out, name=name: real.update({name: out.shape[1:]})
+        )
+    model(torch.rand(3, *shape))
+    assert real == {node.id: shapes[node.id].shape for node in nodes}
+    assert sum(s.parameters for s in shapes.values()) == sum(p.numel() for p in model.parameters())
+
+
+def test_a_skip_computes_what_it_says():
+    nodes = nodes_of(
+        {"id": "conv", "op": "conv2d", "out_channels": 2},
+        {"id": "relu", "op": "relu"},
+        {"id": "sum", "op": "add", "inputs": ["relu", "input"]},
+        {"id": "both", "op": "concat", "inputs": ["sum", "conv"]},
+    )
+    model, x = build_model(nodes, (2, 5, 5), 2, 0), torch.rand(3, 2, 5, 5)
+    convolved = functional.conv2d(x, model.conv.weight, model.conv.bias, padding=1)
+    assert torch.equal(model(x), torch.cat([convolved.relu() + x, convolved], 1))
+
+
+def test_initial_weights_depend_on_seed_and_id_alone():
+    first, extra, head = ({"id": n, "op": "linear", "out_features": 4} for n in "abc")
+    short = build_model(nodes_of(first, head), (4,), 2, 0)
+    long = build_model(nodes_of(first, extra, head), (4,), 2, 0)
+    assert torch.equal(short.c.weight, long.c.weight)
+    assert not torch.equal(long.b.weight, long.c.weight)
+    assert not torch.equal(short.c.weight, build_model(nodes_of(first, head), (4,), 2, 1).c.weight)
+
+
+@pytest.mark.parametrize(
+    ("tables", "message"),
+    [
+        ([{"id": "f", "op": "flatten"}, {"id": "c", "op": "conv2d"}], "'c' .* before the flatten"),
+        ([{"id": "p", "op": "max_pool", "kernel_size": 30}], "'p' .* cannot take 1x28x28"),
+        ([{"id": n, "op": "linear", "out_features": 10**6} for n in "ab"], "too many .* 'b'"),
+        ([{"id": "train", "op": "linear"}], "Rename the node"),
+        ([{"id": "r", "op": "relu"}], "no weights"),
+    ],
+)
+def test_a_graph_that_cannot_work_names_its_node(tables, message):
+    with pytest.raises(InputError, match=message):
+        build_model(nodes_of(*tables), (1, 28, 28), 10, 0)

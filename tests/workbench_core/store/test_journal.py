@@ -1,0 +1,51 @@
+import numpy as np
+from hypothesis import given
+from hypothesis import strategies as st
+
+from workbench_core.experiment.records import Fact, event, row
+from workbench_core.store.contents import RunContents
+from workbench_core.store.journal import JournalWriter, read_journal
+
+
+def write(path, count):
+    """Returns the offset at which each record ends."""
+    path.unlink(missing_ok=True)
+    journal, ends = JournalWriter(path), []
+    for step in range(count):
+        journal.append(
+            [row("t", step, value=np.arange(3.0) * step) if step % 2 else Fact("f", step)]
+        )
+        ends.append(path.stat().st_size)
+    journal.close()
+    return ends
+
+
+@given(share=st.floats(0, 0.999), flip=st.booleans())
+def test_a_cut_or_damaged_journal_gives_exactly_the_records_before_the_fault(tmp_path, share, flip):
+    path = tmp_path / "journal"
+    ends = write(path, 8)
+    data = bytearray(path.read_bytes())
+    fault = int(share * len(data))
+    data[fault] ^= 0x10
+    path.write_bytes(data if flip else data[:fault])
+    records, offset = read_journal(path)
+    whole = [end for end in ends if end <= fault]
+    assert (len(records), offset) == (len(whole), max(whole, default=0))
+    for step in range(1, len(records), 2):
+        assert records[step].columns["value"].tolist() == [[0, step, 2 * step]]
+
+
+def test_zeros_left_by_a_power_cut_are_not_records(tmp_path):
+    write(tmp_path / "journal", 2)
+    with (tmp_path / "journal").open("ab") as file:
+        file.write(bytes(100))
+    assert len(read_journal(tmp_path / "journal")[0]) == 2
+
+
+def test_rewinding_keeps_the_history_and_longer_texts_stay_whole():
+    texts = ["a", "ошибка " * 20]
+    contents = RunContents([row("metrics/m", s, value=s) for s in (1, 2, 3)])
+    contents.add([event(3, "warning", text) for text in texts] + [row("late", 3, value=0)])
+    contents.rewind(2)
+    assert contents.tables["metrics/m"]["value"].tolist() == [1, 2]
+    assert contents.events("warning") == texts and "late" not in contents.tables

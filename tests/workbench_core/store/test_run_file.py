@@ -1,0 +1,102 @@
+import json
+import random
+import shutil
+import subprocess
+import tomllib
+
+import h5py
+import numpy as np
+import pytest
+
+from tests.support.runs import assert_same_run
+from workbench_core import InputError, open_run
+from workbench_core.client.library import Library
+from workbench_core.engine.session import Session
+from workbench_core.experiment.records import Rows
+from workbench_core.store import hdf5
+
+
+def test_the_layout_is_the_documented_one(fit):
+    run = fit({"tricks.histograms": True, "tricks.channels_last": True})
+    with h5py.File(run.path) as file:
+        assert (file.attrs["format_version"], file.attrs["status"]) == (1, "finished")
+        assert tomllib.loads(file["experiment"].asstr()[()])["train"]["optimizer"] == "adamw"
+        assert len(json.loads(file["environment"][()])["data_fingerprint"]) == 64
+        assert file["metrics/train/loss/step"][:].tolist() == list(range(1, 15))
+        assert file["metrics/val/accuracy/step"][:].tolist() == [7, 14]
+        assert file["weights/conv1.weight"].shape == (16, 1, 5, 5)
+        assert file["weights/norm1.num_batches_tracked"][()] == 14
+        assert file["histograms/gradients/head/counts"][0].sum() == 32 * 10
+        assert file["images/batch/pixels"].shape[1:] == (28, 28, 1)
+        assert file["memory/process/value"][-1] > 2**20
+        assert set(file["checkpoints"]) == {"0", "14"}
+    assert [p.name for p in run.path.parent.glob("run-*")] == [run.path.name]
+
+
+@pytest.mark.skipif(not shutil.which("h5dump"), reason="needs h5dump")
+def test_h5dump_reads_all_of_it(fit):
+    path = fit({"tricks.histograms": True}).path
+    dump = subprocess.run(["h5dump", path], capture_output=True, text=True, check=True)
+    assert '"finished"' in dump.stdout and not dump.stderr
+
+
+def test_only_the_newest_checkpoints_stay(fit):
+    run = fit({"train.checkpoint_seconds": 0, "train.keep_checkpoints": 2})
+    with h5py.File(run.path) as file:
+        assert set(file["checkpoints"]) == {"13", "14"}
+
+
+def test_a_tree_comes_back_with_its_types(tmp_path):
+    tree = {
+        "a": {0: [1.5, None, (2, "x")], "array": "text"},
+        "b": np.array(3),
+        "c": np.ones((0, 2)),
+    }
+    with h5py.File(tmp_path / "tree.h5", "w") as file:
+        hdf5.write_tree(file, tree)
+        back = hdf5.read_tree(file)
+    assert back["a"] == tree["a"] and back["b"].shape == () and back["c"].shape == (0, 2)
+
+
+def test_a_watcher_and_the_file_get_the_same_records(tmp_path, small):
+    seen = []
+    Session(tmp_path / "run.h5", watch=seen.extend).start(small)
+    rows = [r for r in seen if isinstance(r, Rows) and r.table == "metrics/train/loss"]
+    watched = np.concatenate([r.columns["value"] for r in rows])
+    np.testing.assert_array_equal(watched, open_run(tmp_path / "run.h5").curve("train/loss")[1])
+
+
+def test_damage_gives_a_message_or_the_right_values(fit, tmp_path):
+    run = fit({"model.nodes": [{"id": "f", "op": "flatten"}, {"id": "head", "op": "linear"}]})
+    whole, draws, refused = run.path.read_bytes(), random.Random(0), 0
+    for _ in range(150):
+        data = bytearray(whole)
+        for _ in range(draws.choice([1, 20])):
+            data[draws.randrange(draws.choice([20_000, len(data)]))] ^= draws.randrange(1, 256)
+        (tmp_path / "hurt.h5").write_bytes(data)
+        try:
+            assert_same_run(open_run(tmp_path / "hurt.h5"), run)
+        except InputError:
+            refused += 1
+    assert 20 < refused < 150
+
+
+def test_a_damaged_checkpoint_costs_only_the_steps_after_an_older_one(fit):
+    run = fit({"train.checkpoint_seconds": 0}, stop_at=5)
+    with h5py.File(run.path) as file:
+        offset = file["checkpoints/5/models/main/hidden.weight"].id.get_chunk_info(0).byte_offset
+    with run.path.open("r+b") as file:
+        file.seek(offset + 40)
+        file.write(b"damage")
+    Session(run.path).resume()
+    resumed = open_run(run.path)
+    assert resumed.warnings == ["The checkpoint at step 5 is damaged; resumed from step 4."]
+    assert_same_run(resumed, fit())
+
+
+def test_one_damaged_file_does_not_hide_the_others(fit, tmp_path):
+    run = fit()
+    (tmp_path / "broken.h5").write_bytes(b"\x89HDF")
+    listed = {summary.status: summary for summary in Library(tmp_path).list()}
+    assert listed["finished"].value == run.metrics["val/accuracy"]
+    assert "damaged" in listed["unreadable"].problem

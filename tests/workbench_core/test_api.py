@@ -1,0 +1,37 @@
+import subprocess
+import sys
+
+import pytest
+import torch
+
+import workbench_core as tb
+from tests.support.runs import assert_same_run
+
+
+def test_three_lines_train_and_read_a_run(small, fit, home):
+    torch.manual_seed(7)
+    state = torch.get_rng_state()
+    run = tb.train(small, {"train.lr": 0.01})
+    assert torch.equal(state, torch.get_rng_state())
+    steps, loss = run.curve("train/loss")
+    assert list(steps) == list(range(1, 15)) and loss[-1] < loss[0]
+    assert run.path.parent == home / "runs"
+    assert_same_run(run, fit({"train.lr": 0.01}))
+
+
+def test_resume_finishes_a_stopped_run(fit):
+    assert_same_run(tb.resume(fit(stop_at=3).path), fit())
+
+
+def test_errors_cross_from_the_worker_with_their_kind_and_key(tmp_path):
+    with pytest.raises(tb.InputError, match="does not exist") as caught:
+        tb.train("starter", {"data.source": tmp_path / "nowhere"})
+    assert caught.value.key == "data.source"
+
+
+def test_the_public_names_and_the_window_import_no_torch():
+    program = (
+        "import sys, workbench_core as tb, app.window;"
+        "[getattr(tb, name) for name in tb.__all__]; sys.exit('torch' in sys.modules)"
+    )
+    assert subprocess.run([sys.executable, "-c", program]).returncode == 0
