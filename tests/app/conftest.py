@@ -1,5 +1,6 @@
 import pytest
 from PySide6.QtCore import Qt, QThread, QTimer
+from PySide6.QtWidgets import QApplication, QMessageBox
 
 from app.window import MainWindow
 
@@ -35,6 +36,18 @@ class Driver:
         self.qtbot.keyClicks(field.text, text)
         if enter:
             self.qtbot.keyClick(field.text, Qt.Key.Key_Return)
+
+    def will_answer(self, name):
+        """Clicks that button of the next message box."""
+        timer = QTimer(self.window)
+
+        def answer():
+            if box := QApplication.activeModalWidget():
+                timer.stop()
+                box.button(QMessageBox.StandardButton[name]).click()
+
+        timer.timeout.connect(answer)
+        timer.start(20)
 
     @property
     def step(self):

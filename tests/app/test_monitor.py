@@ -78,5 +78,6 @@ def test_dead_and_non_finite_shares_are_shown(show):
 def test_gpu_memory_replaces_the_process_line(show):
     names = ("process", "cuda_allocated", "cuda_reserved", "cuda_peak", "nvml_used")
     rows = [row(f"memory/{name}", 1, value=(i + 1) * 2**20) for i, name in enumerate(names)]
-    caption = show(MemoryView(), *rows).caption.text()
+    view = show(MemoryView(), *rows)
+    caption = view.caption.text()
     assert caption.startswith("CUDA allocated 2 MiB") and caption.endswith("(NVML) 5 MiB")

@@ -1,6 +1,6 @@
 import pytest
-from PySide6.QtCore import QPoint, Qt, QTimer
-from PySide6.QtWidgets import QAbstractButton, QApplication, QComboBox, QMessageBox, QSlider
+from PySide6.QtCore import QPoint, Qt
+from PySide6.QtWidgets import QAbstractButton, QComboBox, QSlider
 
 from app.theme import DARK
 from workbench_core import load_experiment
@@ -68,10 +68,9 @@ def test_files_theme_and_layout_are_remembered(driver, window, tmp_path):
 
 
 @pytest.mark.parametrize(("answer", "closes"), [("Cancel", False), ("Discard", True)])
-def test_unsaved_edits_are_asked_about(window, answer, closes):
+def test_unsaved_edits_are_asked_about(driver, window, answer, closes):
     window.document.edit({"seed": 4}, "")
-    button = QMessageBox.StandardButton[answer]
-    QTimer.singleShot(0, lambda: QApplication.activeModalWidget().button(button).click())
+    driver.will_answer(answer)
     assert window.close() == closes
 
 

@@ -16,7 +16,7 @@ def test_every_entry_loads_and_explains_its_options(entry):
     assert all(spec.help.endswith(".") for spec in entry.options.specs().values())
 
 
-@pytest.mark.parametrize("entry", TRICKS, ids=lambda e: e.name)
+@pytest.mark.parametrize("entry", list(TRICKS), ids=lambda e: e.name)
 def test_every_trick_has_a_whole_card(entry):
     assert all(text.endswith(".") for text in vars(entry.card).values())
 

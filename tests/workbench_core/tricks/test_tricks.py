@@ -6,11 +6,11 @@ import pytest
 import torch
 
 from tests.support.runs import WITH_DROPOUT, assert_same_run, assert_same_weights
-from workbench_core import open_run
+from workbench_core import open_run, train
 from workbench_core.catalog.tricks import TRICKS
 from workbench_core.engine.session import Session
 
-EVERY_TRICK = pytest.mark.parametrize("entry", TRICKS, ids=lambda entry: entry.name)
+EVERY_TRICK = pytest.mark.parametrize("entry", list(TRICKS), ids=lambda entry: entry.name)
 SGD = {"train.optimizer": "sgd", "train.lr": 0.05}
 LINEAR = [{"id": "f", "op": "flatten"}, {"id": "head", "op": "linear"}]
 
@@ -78,12 +78,11 @@ def test_a_trick_that_does_nothing_says_so(fit, settings, name):
 
 @pytest.mark.parametrize(("compiler", "reason"), [("/no/c++", "No C++"), ("false", "failed")])
 def test_without_a_working_compiler_it_runs_eagerly_and_says_why(
-    cli, small_file, fit, tmp_path, monkeypatch, compiler, reason
+    small, fit, tmp_path, monkeypatch, compiler, reason
 ):
     monkeypatch.setenv("CXX", compiler)
     monkeypatch.setenv("TORCHINDUCTOR_CACHE_DIR", str(tmp_path / "cache"))
-    cli("run", small_file, "--set", "tricks.compile=true", "--out", tmp_path / "a.h5").wait()
-    run = open_run(tmp_path / "a.h5")
+    run = train(small, {"tricks.compile": True})  # In a fresh process: torch reads CXX once.
     assert not run.tricks["compile"]["effective"] and reason in run.warnings[0]
     assert_same_run(run, fit())
 
