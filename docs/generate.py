@@ -9,7 +9,8 @@ from workbench_core.catalog.layers import LAYERS
 from workbench_core.catalog.options import Options
 from workbench_core.catalog.registry import Entry
 from workbench_core.catalog.tricks import TRICKS
-from workbench_core.experiment.sections import DataOptions, Header, TrainOptions
+from workbench_core.experiment.data_options import DataOptions
+from workbench_core.experiment.sections import Header, TrainOptions
 
 NOTICE = "<!-- Written by docs/generate.py from the catalog. Edit the declarations, not this. -->"
 

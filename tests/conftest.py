@@ -59,7 +59,10 @@ def no_leaks():
 
     def leaked():
         threads = [t for t in set(threading.enumerate()) - before if t.is_alive()]
-        ours = [t for t in threads if not t.name.startswith(("Inductor", "Subproc", "Dummy"))]
+        # Unnamed pools are the compiler's; ours all have names.
+        ours = [
+            t for t in threads if not t.name.startswith(("ThreadPoolExecutor", "Inductor", "Dummy"))
+        ]
         return ours + living_children()
 
     wait_for(lambda: not leaked(), 10, explain=leaked)

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from workbench_core.client.worker import Worker
+from workbench_core.experiment import user_code
 from workbench_core.experiment.experiment import Experiment
 from workbench_core.experiment.files import load_experiment
 from workbench_core.locations import user_folder
@@ -17,21 +18,27 @@ def train(
     settings: Mapping[str, Any] | None = None,
     *,
     out: str | os.PathLike[str] | None = None,
+    trust: bool = False,
 ) -> Run:
     """Train an experiment, a TOML file or a template, and return the run.
 
     `settings` changes dotted keys, such as `{"train.lr": 0.01}`. `out` must not exist; the
-    default is a new file in the runs folder. Raises `InputError` or `RunFailed`.
+    default is a new file in the runs folder. `trust` lets the Python files that the experiment
+    names run. Raises `InputError` or `RunFailed`.
     """
     if not isinstance(experiment, Experiment):
         experiment = load_experiment(experiment)
     experiment = experiment.with_values(settings or {})
+    if trust:
+        user_code.trust(experiment.python_files())
     path = new_run_path(user_folder("runs"), experiment.name) if out is None else Path(out)
     Worker().work(path, experiment)
     return open_run(path)
 
 
-def resume(path: str | os.PathLike[str]) -> Run:
+def resume(path: str | os.PathLike[str], *, trust: bool = False) -> Run:
     """Continue a stopped or killed run to its end."""
+    if trust:
+        user_code.trust(open_run(path).experiment.python_files())
     Worker().work(Path(path), None)
     return open_run(path)

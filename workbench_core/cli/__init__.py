@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from workbench_core.cli import doctor, resume, run, show, tricks
+from workbench_core.cli import check_data, doctor, race_loaders, resume, run, show, tricks
 from workbench_core.errors import TrickbenchError
 from workbench_core.version import __version__
 
@@ -16,7 +16,15 @@ commands = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (run.run, resume.resume, show.show, tricks.tricks, doctor.doctor):
+for command in (
+    run.run,
+    resume.resume,
+    show.show,
+    check_data.check_data,
+    race_loaders.race_loaders,
+    tricks.tricks,
+    doctor.doctor,
+):
     commands.command()(command)
 
 

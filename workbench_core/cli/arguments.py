@@ -1,10 +1,11 @@
 """Arguments that several commands share."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
+from workbench_core.experiment import user_code
 from workbench_core.experiment.experiment import Experiment
 from workbench_core.experiment.files import load_experiment, parse_settings
 
@@ -17,7 +18,15 @@ Settings = Annotated[
 ]
 RunFile = Annotated[Path, typer.Argument(metavar="RUN.h5", help="A run file.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON value.")]
+Trust = Annotated[
+    bool, typer.Option("--trust", help="Let the Python files that the experiment names run.")
+]
 
 
-def experiment_from(name: str, settings: list[str] | None) -> Experiment:
-    return load_experiment(name).with_values(parse_settings(settings or []))
+def experiment_from(
+    name: str, settings: list[str] | None, trust: bool, values: dict[str, Any] | None = None
+) -> Experiment:
+    experiment = load_experiment(name).with_values(parse_settings(settings or []) | (values or {}))
+    if trust:
+        user_code.trust(experiment.python_files())
+    return experiment

@@ -30,4 +30,6 @@ def print_table(rows: Iterable[Sequence[str]], header: Sequence[str] = ()) -> No
     for column in table.columns:
         column.overflow = "fold"
     console = Console()
-    (console if console.is_terminal else Console(width=200)).print(table)
+    with (console := console if console.is_terminal else Console(width=200)).capture() as drawn:
+        console.print(table)
+    print("\n".join(line.rstrip() for line in drawn.get().splitlines()))

@@ -9,7 +9,7 @@ from rich.console import Console
 from rich.progress import BarColumn, Progress, TextColumn
 
 from workbench_core.experiment.records import Fact, Rows
-from workbench_core.experiment.wording import describe_duration, describe_metric
+from workbench_core.experiment.wording import describe_duration, describe_metric, describe_progress
 
 _LOG_SECONDS = 5
 
@@ -45,8 +45,7 @@ class ProgressDisplay:
             self._bar.stop()
 
     def preparing(self, doing: str, done: int, total: int) -> None:
-        count = f"{done:,}/{total:,}" if total else f"{done:,}" if done else ""
-        self._show(doing, done, total, count)
+        self._show(describe_progress(doing, done, total), done, total, "")
 
     def watch(self, records: Sequence[Rows | Fact]) -> None:
         for record in records:

@@ -5,7 +5,18 @@ from workbench_core.cli.output import print_json, print_table
 from workbench_core.experiment.wording import describe_evidence, describe_metric
 from workbench_core.store.run import Run, open_run
 
-_FIELDS = ("status", "steps", "classes", "metrics", "tricks", "warnings", "error", "environment")
+_FIELDS = (
+    "status",
+    "steps",
+    "classes",
+    "metrics",
+    "tricks",
+    "warnings",
+    "error",
+    "environment",
+    "loader",
+    "skipped",
+)
 
 
 def show(path: RunFile, as_json: AsJson = False) -> None:
@@ -26,5 +37,9 @@ def print_run(run: Run) -> None:
             rows.append(
                 (name, f"{verdict}: {describe_evidence(trick['evidence']) or 'no step yet'}")
             )
+    loader = run.loader
+    rows.append(("loader", " ".join([f"{loader['name']}.", loader["reason"], *loader["notes"]])))
+    if run.skipped["count"]:
+        rows.append(("skipped", f"{run.skipped['count']:,} unreadable samples"))
     rows += [("warning", warning) for warning in run.warnings]
     print_table(rows + ([("error", run.error)] if run.error else []))

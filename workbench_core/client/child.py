@@ -12,6 +12,7 @@ from contextlib import suppress
 from typing import Any
 
 from workbench_core.errors import Cancelled, InputError, RunFailed, TrickbenchError
+from workbench_core.experiment import user_code
 from workbench_core.locations import resource
 
 
@@ -45,8 +46,9 @@ class Child:
 
     def send(self, **message: Any) -> None:
         assert self._process.stdin is not None
+        trust = {"trusted": list(user_code.trusted)}
         with suppress(OSError, ValueError):  # It has died, which `receive` reports.
-            self._process.stdin.write(json.dumps(message).encode() + b"\n")
+            self._process.stdin.write(json.dumps(message | trust).encode() + b"\n")
             self._process.stdin.flush()
 
     def receive(self, timeout: float) -> dict[str, Any]:

@@ -61,3 +61,12 @@ def _summarise(path: Path, modified: float) -> RunSummary:
         return RunSummary(path, modified, path.stem, "unreadable", problem=str(error))
     steps = facts["progress"]["step"]
     return RunSummary(path, modified, name, facts["status"], steps, metric, value)
+
+
+def is_run(path: Path) -> bool:
+    """Tells a run from an HDF5 file of data."""
+    try:
+        with hdf5.reading(path):
+            return True
+    except InputError:
+        return False

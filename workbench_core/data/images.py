@@ -1,9 +1,12 @@
 """Turns an image file of any common kind into upright 8-bit pixels."""
 
+import io
 import warnings
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
+import simplejpeg
 import torch
 from PIL import Image, ImageOps
 from torch.nn.functional import interpolate
@@ -17,19 +20,23 @@ SUFFIXES = (
 MAX_PIXELS = 120_000_000
 BACKGROUND = (255, 255, 255)
 """What transparent pixels are laid over."""
+_FORMATS = ("JPEG", "PNG", "BMP", "GIF", "TIFF", "WEBP", "PPM", "AVIF")
+_ORIENTATION = 0x0112
 
-warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)  # We have our own limit.
+# We have our own limit, and damaged metadata beside sound pixels is no concern.
+warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
+warnings.filterwarnings("ignore", module="PIL.TiffImagePlugin")
 
 
 class BadSample(Exception):
     """One sample cannot be read; the message says why."""
 
 
-def open_image(path: str | Path) -> Image.Image:
+def open_image(file: str | io.BytesIO) -> Image.Image:
     """Reads the header only."""
     too_large = f"over the limit of {MAX_PIXELS // 10**6} million pixels; scale it down"
     try:
-        image = Image.open(path)
+        image = Image.open(file, formats=_FORMATS)
     except Image.DecompressionBombError:
         raise BadSample(too_large) from None
     except Image.UnidentifiedImageError:
@@ -42,12 +49,46 @@ def open_image(path: str | Path) -> Image.Image:
     return image
 
 
-def is_grey(image: Image.Image) -> bool:
-    return image.mode in ("1", "L", "LA", "F") or image.mode.startswith("I")
+def header(path: str) -> tuple[int, int, int]:
+    """Channels, height and width of the upright image."""
+    with open_image(path) as image:
+        grey = image.mode in ("1", "L", "LA", "F") or image.mode.startswith("I")
+        sideways = image.format == "JPEG" and _orientation(image) in (5, 6, 7, 8)
+        width, height = image.size[::-1] if sideways else image.size
+        return 1 if grey else 3, height, width
 
 
-def decode(path: str | Path, channels: int) -> np.ndarray:
-    """Height x width x `channels`, uint8."""
+def plain_jpeg(path: str) -> tuple[bytes, int, int] | None:
+    """The bytes, height and width of a whole, upright, grey or colour JPEG; else None.
+
+    Any JPEG decoder gets these right. Every other file goes through Pillow.
+    """
+    with suppress(OSError, ValueError, KeyError), Path(path).open("rb", buffering=0) as file:
+        if file.read(2) == b"\xff\xd8":
+            file.seek(0)
+            data = file.read()
+            height, width, space, _ = simplejpeg.decode_jpeg_header(data)
+            plain = space in ("YCbCr", "Gray") and height * width <= MAX_PIXELS
+            if plain and data.find(b"Exif\0\0", 0, 2**17) >= 0:
+                plain = _orientation(open_image(io.BytesIO(data))) == 1
+            if plain and data.rfind(b"\xff\xd9") > data.rfind(b"\xff\xda"):
+                return data, height, width
+    return None
+
+
+def decode(path: str, channels: int, at_least: int = 0) -> np.ndarray:
+    """Height x width x `channels`, uint8. A JPEG may come scaled down, to sides of `at_least`."""
+    if jpeg := plain_jpeg(path):
+        data, height, width = jpeg
+        # Only by halves: libjpeg's other scales have no SIMD code, and are slower than none.
+        factor = next((f for f in (8, 4, 2) if 0 < at_least * f <= min(height, width)), 1)
+        with suppress(ValueError):  # Pillow then decides whether the damage matters.
+            return simplejpeg.decode_jpeg(
+                data,
+                "GRAY" if channels == 1 else "RGB",
+                min_height=-(-height // factor),
+                min_width=-(-width // factor),
+            )
     with open_image(path) as image:
         try:
             ImageOps.exif_transpose(image, in_place=True)
@@ -58,7 +99,9 @@ def decode(path: str | Path, channels: int) -> np.ndarray:
 
 def to_pixels(image: Image.Image, channels: int) -> np.ndarray:
     if image.mode.startswith("I"):  # Pillow would clip 16 bits at 255, not scale them.
-        image = Image.fromarray((np.asarray(image).clip(0, 65535) / 257).round().astype(np.uint8))
+        image = Image.fromarray(to_uint8(np.asarray(image).clip(0, 65535).astype(np.uint16)))
+    elif image.mode == "F":
+        image = Image.fromarray(to_uint8(np.asarray(image)))
     elif image.has_transparency_data:
         backdrop = Image.new("RGBA", image.size, BACKGROUND)
         image = Image.alpha_composite(backdrop, image.convert("RGBA"))
@@ -67,10 +110,54 @@ def to_pixels(image: Image.Image, channels: int) -> np.ndarray:
     return pixels.reshape(image.height, image.width, channels)
 
 
+def with_channels(pixels: np.ndarray, channels: int) -> np.ndarray:
+    if pixels.shape[2] == channels:
+        return pixels
+    return to_pixels(Image.fromarray(pixels[..., 0] if pixels.shape[2] == 1 else pixels), channels)
+
+
+def to_uint8(array: np.ndarray) -> np.ndarray:
+    """From uint16, from floats in 0 to 1, or from whole numbers in 0 to 255."""
+    if array.dtype == np.uint8:
+        return array
+    low, high = array.min(), array.max()
+    if array.dtype.kind == "u" and array.dtype.itemsize == 2:
+        return (array / np.float32(257)).round().astype(np.uint8)
+    if array.dtype.kind in "fb" and low >= 0 and high <= 1:
+        return (array * np.float32(255)).round().astype(np.uint8)
+    if low >= 0 and high <= 255:
+        return array.round().astype(np.uint8)
+    raise BadSample(
+        f"pixels run from {low:.4g} to {high:.4g}; give 0 to 1 or 0 to 255, and leave "
+        "normalising to data.augment"
+    )
+
+
+def channels_last(images: np.ndarray) -> np.ndarray:
+    """Count x height x width x channels, from that, channels first, or no channel axis."""
+    if images.ndim == 3:
+        return images[..., None]
+    if images.ndim == 4 and images.shape[3] in (1, 3):
+        return images
+    if images.ndim == 4 and images.shape[1] in (1, 3):
+        return images.transpose(0, 2, 3, 1)
+    if images.ndim == 4 and images.shape[3] == 4:
+        return images
+    raise BadSample(f"a sample of shape {images.shape[1:]} is no grey, RGB or RGBA image")
+
+
 def resize(pixels: np.ndarray, height: int, width: int) -> np.ndarray:
     """Bilinear and antialiased, as torchvision does it, without leaving uint8."""
     if pixels.shape[:2] == (height, width):
         return pixels
-    batch = torch.from_numpy(pixels)[None].permute(0, 3, 1, 2)
+    # torch would make this copy with all its threads, from each of ours.
+    batch = torch.from_numpy(np.ascontiguousarray(pixels))[None].permute(0, 3, 1, 2)
     batch = interpolate(batch, (height, width), mode="bilinear", antialias=True)
     return batch.permute(0, 2, 3, 1)[0].numpy()
+
+
+def _orientation(image: Image.Image) -> int:
+    try:
+        return int(image.getexif().get(_ORIENTATION, 1))
+    except Exception:
+        return 1

@@ -1,17 +1,23 @@
 """What a source holds, before it is split: samples, labels and class names."""
 
-import hashlib
-from collections.abc import Callable
+import re
+import unicodedata
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from pathlib import Path
-from typing import Protocol
+from typing import NamedTuple
 
 import numpy as np
-from PIL import Image
 
-from workbench_core.data import images
+from workbench_core.data.stores import JoinedStore, Store
+from workbench_core.errors import InputError
 
 TRAIN, VAL, TEST = range(3)
+SPLITS = ("train", "val", "test")
+_SPLIT_WORDS = {
+    **dict.fromkeys(("train", "training"), TRAIN),
+    **dict.fromkeys(("val", "valid", "validation", "dev"), VAL),
+    **dict.fromkeys(("test", "testing"), TEST),
+}
 
 Progress = Callable[[str, int, int], None]
 """Told what is being done, how much is done, and the total or 0. It may raise `Cancelled`."""
@@ -21,80 +27,9 @@ def silent(doing: str, done: int, total: int) -> None:
     """The `Progress` of work that nobody watches."""
 
 
-class Store(Protocol):
-    """Samples by index."""
-
-    def __len__(self) -> int: ...
-
-    def name(self, index: int) -> str: ...
-
-    def header(self, index: int) -> tuple[int, int, int]:
-        """Channels, height and width, without decoding."""
-
-    def read(self, index: int, channels: int) -> np.ndarray:
-        """Height x width x channels, at the sample's own size. Raises `BadSample`."""
-
-    def digest(self) -> bytes:
-        """Changes when the samples do."""
-
-
-class ArrayStore:
-    """Images in memory: count x height x width x channels, uint8."""
-
-    def __init__(self, array: np.ndarray, origin: str) -> None:
-        self.array = np.ascontiguousarray(array)
-        self._origin = origin
-
-    def __len__(self) -> int:
-        return len(self.array)
-
-    def name(self, index: int) -> str:
-        return f"{self._origin}[{index}]"
-
-    def header(self, index: int) -> tuple[int, int, int]:
-        _, height, width, channels = self.array.shape
-        return channels, height, width
-
-    def read(self, index: int, channels: int) -> np.ndarray:
-        pixels = self.array[index]
-        if pixels.shape[2] == channels:
-            return pixels
-        plane = pixels[..., 0] if pixels.shape[2] == 1 else pixels
-        return images.to_pixels(Image.fromarray(plane), channels)
-
-    def digest(self) -> bytes:
-        return hashlib.sha256(self.array.data).digest()
-
-
-class FileStore:
-    """Image files below a folder."""
-
-    def __init__(self, root: Path, names: list[str]) -> None:
-        self._root = root
-        self._names = names
-
-    def __len__(self) -> int:
-        return len(self._names)
-
-    def name(self, index: int) -> str:
-        return str(self._root / self._names[index])
-
-    def header(self, index: int) -> tuple[int, int, int]:
-        with images.open_image(self.name(index)) as image:
-            return 1 if images.is_grey(image) else 3, image.height, image.width
-
-    def read(self, index: int, channels: int) -> np.ndarray:
-        return images.decode(self.name(index), channels)
-
-    def digest(self) -> bytes:
-        digest = hashlib.sha256()
-        for name in self._names:
-            digest.update(name.encode("utf-8", "surrogateescape") + b"\0")
-            try:
-                digest.update((self._root / name).read_bytes())
-            except OSError:
-                continue
-        return digest.digest()
+class Problem(NamedTuple):
+    path: str
+    reason: str
 
 
 @dataclass
@@ -104,4 +39,57 @@ class Listing:
     labels: np.ndarray
     splits: np.ndarray
     """TRAIN, VAL or TEST for each sample, as the source itself has it."""
+    groups: list[str] | None = None
+    """Each sample's value of `data.group_by`."""
+    columns: list[str] = field(default_factory=list)
+    """The names of the features, where they have names."""
+    problems: list[Problem] = field(default_factory=list)
+    """What was left out while listing."""
     warnings: list[str] = field(default_factory=list)
+
+
+def split_named(word: str) -> int | None:
+    return _SPLIT_WORDS.get(word.strip().lower())
+
+
+def index_classes(names: Sequence[str]) -> tuple[list[str], np.ndarray]:
+    """The sorted distinct names, and each given name's index among them.
+
+    macOS stores accents and kana as separate characters, so names are compared composed.
+    """
+    spelled = {name: _printable(unicodedata.normalize("NFC", name)) for name in set(names)}
+    classes = sorted(set(spelled.values()))
+    if all(re.fullmatch(r"-?[0-9]{1,18}", name) for name in classes):
+        classes.sort(key=int)
+    place = {name: index for index, name in enumerate(classes)}
+    return classes, np.array([place[spelled[name]] for name in names], np.int64)
+
+
+def _printable(name: str) -> str:
+    return name.encode("utf-8", "backslashreplace").decode()  # A name on disk may be any bytes.
+
+
+def join(listings: list[Listing]) -> Listing:
+    """One listing in which classes of the same name are the same class."""
+    if len(listings) == 1:
+        return listings[0]
+    kinds = {
+        (*part.store.header(0), *part.columns) if part.store.features else None for part in listings
+    }
+    if len(kinds) > 1:
+        raise InputError("Only images, or tables with the same columns, can be joined.")
+    classes, places = index_classes([name for part in listings for name in part.classes])
+    starts = np.cumsum([0, *(len(part.classes) for part in listings)])
+    grouped = all(part.groups is not None for part in listings)
+    return Listing(
+        JoinedStore([part.store for part in listings]),
+        classes,
+        np.concatenate(
+            [places[start + p.labels] for start, p in zip(starts, listings, strict=False)]
+        ),
+        np.concatenate([part.splits for part in listings]),
+        [group for part in listings for group in part.groups or ()] if grouped else None,
+        listings[0].columns,
+        [problem for part in listings for problem in part.problems],
+        [warning for part in listings for warning in part.warnings],
+    )

@@ -11,6 +11,10 @@ def epoch_order(samples: np.ndarray, seed: int, epoch: int) -> np.ndarray:
     return keyed.shuffled(samples, seed, keyed.ORDER, epoch)
 
 
+def in_batches(samples: np.ndarray, size: int) -> list[np.ndarray]:
+    return np.split(samples, range(size, len(samples), size))
+
+
 @dataclass(frozen=True)
 class Cut:
     batch_size: int

@@ -3,6 +3,7 @@
 import numpy as np
 import torch
 
+from workbench_core.data.order import in_batches
 from workbench_core.engine.meters import means
 from workbench_core.engine.setup import Setup
 from workbench_core.probes.eager_pass import forked_rng
@@ -16,7 +17,7 @@ def evaluate(setup: Setup, samples: np.ndarray) -> dict[str, float]:
     for model in rig.models.values():
         model.eval()
     with torch.no_grad(), forked_rng(rig.device):
-        for batch in setup.loader.load(samples[i : i + size] for i in range(0, len(samples), size)):
+        for batch in setup.loader.load(in_batches(samples, size)):
             if batch.size:
                 with rig.autocast():
                     add_tallies(totals, setup.task.evaluate(rig.models, batch.data))

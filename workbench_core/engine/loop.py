@@ -3,12 +3,14 @@
 import time
 from collections.abc import Generator, Iterator, Sequence
 from contextlib import closing, contextmanager
+from dataclasses import replace
 from itertools import chain, islice, pairwise
 
 import numpy as np
 
-from workbench_core.data.loader import MicroBatch
+from workbench_core.data.batch import MicroBatch
 from workbench_core.data.order import epoch_order
+from workbench_core.engine.bad_samples import BadSamples
 from workbench_core.engine.control import Control
 from workbench_core.engine.evaluation import evaluate
 from workbench_core.engine.meters import Diverged, Gauges, StepMetrics
@@ -16,12 +18,14 @@ from workbench_core.engine.recorder import Recorder
 from workbench_core.engine.setup import Setup
 from workbench_core.engine.state import Position, capture
 from workbench_core.engine.step import StepResult, train_step
+from workbench_core.errors import RunFailed
 from workbench_core.experiment.records import Fact, Rows, Status, row
 from workbench_core.store.writer import RunWriter
 
 FLUSH_SECONDS = 0.2
 GAUGE_SECONDS = 0.5
 MOST_PREVIEWS = 100
+_NOTHING_READ = "No batch of training samples can be read. 'trickbench check-data' says why."
 
 
 class Loop:
@@ -36,9 +40,10 @@ class Loop:
         self._setup, self._position = setup, position
         self._writer, self._recorder = writer, recorder
         self._control = control
+        self._bad_samples = BadSamples(setup.loader, recorder)
         self._metrics = StepMetrics(setup.rig, recorder)
         self._gauges = Gauges(setup.rig.device, recorder)
-        self._saved_step = position.step if position.step else None
+        self._saved_at = replace(position) if position.step else None
         self._next_checkpoint = time.monotonic() + self._checkpoint_gap(0)
         self._counted_until = time.monotonic()
         recorder.before_announcing = self._metrics.drain
@@ -52,6 +57,8 @@ class Loop:
                 if not self._control.may_step(self._paused):
                     return self._close("stopped")
                 self._advance(steps)
+        if not self._position.step:
+            raise RunFailed(_NOTHING_READ)
         return self._close("finished")
 
     def _finished(self) -> bool:
@@ -65,12 +72,20 @@ class Loop:
         setup, position = self._setup, self._position
         while True:
             order = epoch_order(setup.corpus.train, setup.experiment.seed, position.epoch)
-            start = position.consumed
+            start, first_step = position.consumed, position.step
             ends = [start + n for n in setup.cut.step_ends(len(order) - start)]
             shares = [setup.cut.share(order[a:b]) for a, b in pairwise([start, *ends])]
-            with closing(setup.loader.load(chain.from_iterable(shares))) as batches:
+            with closing(setup.loader.load(list(chain(*shares)), position.epoch)) as batches:
                 for end, share in zip(ends, shares, strict=True):
-                    yield end, [batch for batch in islice(batches, len(share)) if batch.size]
+                    yield end, list(filter(self._usable, islice(batches, len(share))))
+            if position.step == first_step and not start:
+                raise RunFailed(_NOTHING_READ)
+
+    def _usable(self, batch: MicroBatch) -> bool:
+        if batch.size == 1 and self._setup.cut.no_singles and self._setup.loader.bad:
+            self._recorder.warn("Skipped a sample left alone in its batch: BatchNorm needs two.")
+            return False
+        return batch.size > 0
 
     def _advance(self, steps: Iterator[tuple[int, list[MicroBatch]]]) -> None:
         """One step and the validation that it calls for, so no checkpoint falls between them."""
@@ -78,6 +93,7 @@ class Loop:
         self._gauges.timer.mark(None)
         position.consumed, batches = next(steps)
         self._gauges.timer.mark("data")
+        self._bad_samples.review()
         if batches:
             self._train(batches)
         if position.consumed == len(corpus.train):
@@ -118,6 +134,7 @@ class Loop:
                 self._recorder.emit(
                     row(f"metrics/{split}/{name}", self._position.step, value=value)
                 )
+            self._bad_samples.review()
             self._recorder.announce("training")
 
     def _keep_up(self) -> None:
@@ -142,14 +159,14 @@ class Loop:
     def _checkpoint(self) -> None:
         self._report()
         start, step = time.monotonic(), self._position.step
-        if step != self._saved_step:
+        if self._position != self._saved_at:
             state = capture(self._setup, self._position)
             for weights in state["models"].values():
                 for key, values in weights.items():
                     if np.isnan(values).any():  # It must not push a sound checkpoint out.
                         raise Diverged(f"The weights '{key}' became NaN", step)
             self._writer.checkpoint(step, state)
-            self._saved_step = step
+            self._saved_at = replace(self._position)
         end = time.monotonic()
         self._next_checkpoint = end + self._checkpoint_gap(end - start)
 

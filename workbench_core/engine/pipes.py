@@ -5,11 +5,13 @@ import os
 import queue
 import sys
 import threading
+import time
 from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
 from workbench_core.errors import TrickbenchError
+from workbench_core.experiment import user_code
 
 
 class ParentLink:
@@ -20,11 +22,14 @@ class ParentLink:
         requests = os.dup(0)
         os.dup2(2, 1)
         os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+        self._doing, self._told_at = "", 0.0
         self._requests: queue.SimpleQueue[dict[str, Any]] = queue.SimpleQueue()
         threading.Thread(target=self._listen, args=(requests, on_close), daemon=True).start()
 
     def receive(self) -> dict[str, Any]:
-        return self._requests.get()
+        request = self._requests.get()
+        user_code.trusted.update(request["trusted"])
+        return request
 
     def send(self, **message: Any) -> None:
         with suppress(OSError):  # The parent is gone, which `on_close` deals with.
@@ -36,7 +41,9 @@ class ParentLink:
         self.send(error=str(error), exit_status=error.exit_status, key=error.key)
 
     def send_progress(self, doing: str, done: int, total: int) -> None:
-        self.send(progress=[doing, done, total])
+        if doing != self._doing or time.monotonic() - self._told_at > 0.05:
+            self._doing, self._told_at = doing, time.monotonic()
+            self.send(progress=[doing, done, total])
 
     def _listen(self, descriptor: int, on_close: Callable[[], None]) -> None:
         unfinished = b""

@@ -1,11 +1,15 @@
 """One sitting of a run, new or resumed: from taking the lock to the finished file."""
 
+import os
 import traceback
-from contextlib import suppress
+from contextlib import closing, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
+from workbench_core.data.corpus import Corpus
 from workbench_core.data.listing import Progress, silent
 from workbench_core.engine.control import Control
 from workbench_core.engine.hardware import describe_environment
@@ -17,7 +21,8 @@ from workbench_core.engine.state import Position, restore
 from workbench_core.errors import Cancelled, InputError, RunFailed, TrickbenchError, first_line
 from workbench_core.experiment.experiment import Experiment
 from workbench_core.experiment.files import parse_experiment
-from workbench_core.experiment.records import Fact, Status
+from workbench_core.experiment.records import Fact, Rows, Status
+from workbench_core.experiment.user_code import read_source
 from workbench_core.store.checkpoints import newest_sound
 from workbench_core.store.contents import RunContents
 from workbench_core.store.follower import Follower
@@ -48,7 +53,12 @@ class Session:
                 "experiment": experiment.to_toml(),
                 "environment": _environment(setup),
                 "plan": setup.plan(),
+                "files": {
+                    str(file): read_source(file).decode("utf-8", "replace")
+                    for file in experiment.python_files()
+                },
             }
+            contents.add([_split_rows(setup.corpus)])
             recorder.note("session", "started")
             return self._train(setup, Position(), contents, writer, recorder)
 
@@ -108,7 +118,8 @@ class Session:
         self.watch([Fact(name, value) for name, value in contents.facts.items()])
         try:
             control = Control(writer.inbox, self.stop, recorder, self.single_step)
-            status = Loop(setup, position, writer, recorder, control).run()
+            with closing(setup.loader):
+                status = Loop(setup, position, writer, recorder, control).run()
         except Exception as error:
             message = _explain(error)
             recorder.note("error", message)
@@ -120,6 +131,22 @@ class Session:
             raise RunFailed(message) from error
         writer.end(status, recorder.take())
         return status
+
+
+def _split_rows(corpus: Corpus) -> Rows:
+    """Which sample went into which split."""
+    parts = list(corpus.splits.values())
+    samples = np.concatenate(parts)
+    columns = {
+        "step": np.zeros(len(samples), np.int8),
+        "sample": samples,
+        "split": np.repeat(np.arange(3, dtype=np.int8), list(map(len, parts))),
+        "label": corpus.labels[samples],
+    }
+    files = [corpus.store.file(index) or "" for index in samples.tolist()]
+    if any(files):
+        columns["file"] = np.array([os.fsencode(file) for file in files])
+    return Rows("splits", columns)
 
 
 def _environment(setup: Setup) -> dict[str, Any]:

@@ -12,8 +12,10 @@ from workbench_core.catalog.tasks import TASKS
 from workbench_core.catalog.tricks import TRICKS
 from workbench_core.data.corpus import Corpus, open_corpus
 from workbench_core.data.listing import Progress
-from workbench_core.data.loader import Loader
+from workbench_core.data.loaders.base import Loader
+from workbench_core.data.loaders.choice import choose, make_loader
 from workbench_core.data.order import Cut
+from workbench_core.data.recipe import Recipe
 from workbench_core.engine.hardware import choose_device, choose_threads
 from workbench_core.engine.trick_set import TrickSet
 from workbench_core.errors import InputError
@@ -39,7 +41,10 @@ class Setup:
     def plan(self) -> dict[str, Any]:
         """What the run will do. `choices` pins all that `auto` or a template decided."""
         corpus, experiment = self.corpus, self.experiment
+        loader, why = choose(corpus)
+        scaling = self.loader.recipe.scaling
         choices = {
+            "data.loader": loader,
             "train.device": str(self.rig.device),
             "train.threads": torch.get_num_threads(),
             "train.weight_decay": _weight_decay(experiment.train),
@@ -50,7 +55,9 @@ class Setup:
         return {
             "choices": choices,
             "classes": corpus.classes,
-            "samples": {name: len(getattr(corpus, name)) for name in ("train", "val", "test")},
+            "samples": {name: len(samples) for name, samples in corpus.splits.items()},
+            "loader": {"name": loader, "reason": why, "notes": self.loader.notes},
+            "scaling": scaling and {name: v.tolist() for name, v in scaling._asdict().items()},
             "input_shape": corpus.shape,
             "steps_per_epoch": len(self.cut.step_ends(len(corpus.train))),
             "total_steps": self.total_steps,
@@ -73,7 +80,8 @@ def assemble(experiment: Experiment, outlet: Outlet, progress: Progress) -> Setu
             "train.score_test",
         )
     progress("Building the model", 0, 0)
-    task = make_task(experiment, corpus)
+    recipe = Recipe(corpus)
+    task = make_task(experiment, recipe)
     models = {name: _build(task, name).to(device) for name in experiment.models}
     rig = Rig(device, models, task.phases())
     tricks = TrickSet({n: TRICKS.get(n).load()(o, device) for n, o in experiment.tricks.items()})
@@ -85,19 +93,18 @@ def assemble(experiment: Experiment, outlet: Outlet, progress: Progress) -> Setu
     per_epoch = len(cut.step_ends(len(corpus.train)))
     total_steps = train.epochs * per_epoch if train.steps == "auto" else train.steps
     tricks.start(total_steps)
-    loader = Loader(corpus, device, rig.layout, progress)
-    if loader.bad:
-        index, reason = next(iter(loader.bad.items()))
-        first = f"{corpus.store.name(index)} ({reason})"
-        outlet.warn(f"Left out {len(loader.bad)} unreadable images, such as {first}.")
+    loader_name, _ = choose(corpus)
+    loader = make_loader(loader_name, recipe, device, rig.layout)
+    for warning in loader.warnings:
+        outlet.warn(warning)
     random.seed(experiment.seed)
     np.random.seed(experiment.seed)
     torch.manual_seed(experiment.seed)
     return Setup(experiment, corpus, task, rig, tricks, loader, cut, total_steps)
 
 
-def make_task(experiment: Experiment, corpus: Corpus) -> Task:
-    return TASKS.get(experiment.task).load()(experiment, corpus)
+def make_task(experiment: Experiment, recipe: Recipe) -> Task:
+    return TASKS.get(experiment.task).load()(experiment, recipe)
 
 
 def model_shapes(task: Task, name: str) -> dict[str, NodeShape]:

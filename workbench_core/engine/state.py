@@ -34,6 +34,7 @@ def capture(setup: Setup, position: Position) -> dict[str, Any]:
         "models": {name: model.state_dict() for name, model in rig.models.items()},
         "optimizers": {name: o.state_dict() for name, o in rig.optimizers.items()},
         "tricks": setup.tricks.state_dict(),
+        "bad_samples": setup.loader.bad,
         "generators": generators,
     }
     return _convert(state, Tensor, _to_array)
@@ -47,6 +48,7 @@ def restore(setup: Setup, saved: dict[str, Any]) -> Position:
         optimizer.load_state_dict(state["optimizers"][name])
         _match_layouts(optimizer)
     setup.tricks.load_state_dict(state["tricks"])
+    setup.loader.bad = state["bad_samples"]
     random.setstate(tuple(saved["generators"]["python"]))
     np.random.set_state(saved["generators"]["numpy"])
     torch.set_rng_state(state["generators"]["torch"])

@@ -7,7 +7,7 @@ from typing import Any
 from torch import Tensor
 from torch.optim import Optimizer
 
-from workbench_core.data.loader import MicroBatch
+from workbench_core.data.batch import MicroBatch
 from workbench_core.probes.timing import StepTimer
 from workbench_core.tasks.base import Tally, add_tallies
 from workbench_core.tricks.base import Rig

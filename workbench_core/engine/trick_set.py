@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from workbench_core.catalog.tricks import TRICKS
-from workbench_core.data.loader import MicroBatch
+from workbench_core.data.batch import MicroBatch
 from workbench_core.tricks.base import Outlet, Rig, Trick
 
 

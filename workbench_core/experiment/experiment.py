@@ -9,13 +9,14 @@ from typing import Any, Self
 
 import tomlkit
 
-from workbench_core.catalog import bundled
 from workbench_core.catalog.options import Options, as_table
 from workbench_core.catalog.tasks import TASKS
 from workbench_core.catalog.tricks import TRICKS
 from workbench_core.errors import InputError, suggest
+from workbench_core.experiment.data_options import DataOptions
 from workbench_core.experiment.model import ModelSpec
-from workbench_core.experiment.sections import FORMAT, DataOptions, Header, TrainOptions
+from workbench_core.experiment.sections import FORMAT, Header, TrainOptions
+from workbench_core.experiment.user_code import split_reference
 
 _TABLES = ("data", "model", "models", "train", "tricks")
 
@@ -45,12 +46,11 @@ class Experiment:
             )
         _refuse_unknown_keys(table)
         header = Header.parse({k: v for k, v in table.items() if k not in _TABLES}, "")
-        data = DataOptions.parse(table.get("data", {}), "data")
         return cls(
             name=header.name,
             seed=header.seed,
             task=header.task,
-            data=data.model_copy(update={"source": _anchored(data.source, folder)}),
+            data=DataOptions.parse(table.get("data", {}), "data").anchored(folder),
             models=_parse_models(table, TASKS.get(header.task, "task").models),
             train=TrainOptions.parse(table.get("train", {}), "train"),
             tricks=_parse_tricks(table.get("tricks", {})),
@@ -72,6 +72,11 @@ class Experiment:
             "tricks": tricks,
         }
 
+    def python_files(self) -> list[Path]:
+        """The user's code that it names, which runs only once it is trusted."""
+        references = filter(None, map(split_reference, self.data.sources))
+        return list(dict.fromkeys(file for file, _ in references))
+
     def to_toml(self) -> str:
         return format_toml(self.to_table())
 
@@ -83,7 +88,7 @@ class Experiment:
                 key = key.replace("models.main", "model", 1)
             elif key.split(".")[0] == "model":
                 key = key.replace("model", "models.main", 1)
-            _assign(table, key, os.fspath(value) if isinstance(value, Path) else value)
+            _assign(table, key, _plain(value))
         return self.from_table(table)
 
 
@@ -101,17 +106,32 @@ def format_toml(table: Mapping[str, Any]) -> str:
     return "\\\\".join(part.replace("\\e", "\\u001b") for part in text.split("\\\\"))
 
 
-def _assign(table: dict[str, Any], key: str, value: Any) -> None:
+def _plain(value: Any) -> Any:
+    if isinstance(value, list | tuple):
+        return [_plain(item) for item in value]
+    return os.fspath(value) if isinstance(value, Path) else value
+
+
+def _assign(table: Any, key: str, value: Any) -> None:
     *parents, last = key.split(".")
-    for depth, parent in enumerate(parents):
+    for parent in parents:
+        if isinstance(table, list) and parent.isdecimal() and int(parent) < len(table):
+            table = table[int(parent)]
+            continue
+        if not isinstance(table, dict):
+            break
         inner = table.setdefault(parent, {})
         if isinstance(inner, bool) and parents[0] == "tricks":
             inner = table[parent] = {}  # Setting a trick's option switches the trick on.
-        if not isinstance(inner, dict):
-            owner = ".".join(parents[: depth + 1])
-            raise InputError(f"Cannot set '{key}': '{owner}' has no keys inside it.", key)
         table = inner
-    if parents and parents[0] in ("model", "models") and last in ("source", "nodes"):
+    if not isinstance(table, dict):
+        raise InputError(f"Cannot set '{key}': '{'.'.join(parents)}' has no keys inside it.", key)
+    if (
+        parents
+        and parents[0] in ("model", "models")
+        and len(parents) < 3
+        and last in ("source", "nodes")
+    ):
         table.clear()  # A template and a drawn graph replace each other.
     table[last] = value
 
@@ -125,15 +145,6 @@ def _refuse_unknown_keys(table: Mapping[str, Any]) -> None:
         if key not in known:
             hint = f"Did you mean '{homes[key]}.{key}'?" if key in homes else suggest(key, known)
             raise InputError(f"Unknown key '{key}'. {hint}", key)
-
-
-def _anchored(source: str, folder: Path | None) -> str:
-    if source in bundled.datasets():
-        return source
-    if not source.strip() or "\0" in source:
-        raise InputError("data.source must name a bundled dataset or a path.", "data.source")
-    # Unlike their pathlib twins, these neither follow links nor raise on an unknown ~user.
-    return os.path.abspath((folder or Path()) / os.path.expanduser(source))  # noqa: PTH100, PTH111
 
 
 def _parse_models(table: Mapping[str, Any], needed: tuple[str, ...]) -> Mapping[str, ModelSpec]:

@@ -13,6 +13,7 @@ from workbench_core.errors import InputError, suggest
 from workbench_core.experiment.experiment import Experiment, format_toml
 
 MAX_BYTES = 16 * 2**20
+_ALWAYS_TEXT = ("name", "data.source", "data.label_column", "data.path_column", "data.group_by")
 _HDF5_MAGIC = b"\x89HDF"
 
 
@@ -66,9 +67,8 @@ def save_experiment(experiment: Experiment, path: Path) -> None:
     if is_run_file(path):
         raise InputError(f"{path} names a run file, and a run is never overwritten. Use .toml.")
     table = experiment.to_table()
-    source = Path(experiment.data.source)
-    if source.is_relative_to(path.parent):
-        table["data"]["source"] = f"./{source.relative_to(path.parent).as_posix()}"
+    sources = [_relative(source, path.parent) for source in experiment.data.sources]
+    table["data"]["source"] = sources if sources[1:] else sources[0]
     draft = path.with_name(f".{path.name}.{os.getpid()}.tmp")
     try:
         draft.write_text(format_toml(table), "utf-8")
@@ -79,6 +79,11 @@ def save_experiment(experiment: Experiment, path: Path) -> None:
         raise InputError(f"Cannot save {path}: {error.strerror}. Choose another place.") from None
 
 
+def _relative(source: str, folder: Path) -> str:
+    inside = Path(source).is_relative_to(folder)
+    return f"./{Path(source).relative_to(folder).as_posix()}" if inside else source
+
+
 def parse_settings(settings: Iterable[str]) -> dict[str, Any]:
     """Dotted keys and their values, from `KEY=VALUE` strings."""
     values: dict[str, Any] = {}
@@ -87,8 +92,8 @@ def parse_settings(settings: Iterable[str]) -> dict[str, Any]:
         if not equals or not key:
             raise InputError(f"'{setting}' is not KEY=VALUE. Write, for example, train.lr=0.01.")
         value = parse_value(text)
-        if key in ("name", "data.source") and not isinstance(value, str | list):
-            value = text  # A run or a folder may be called 2024.
+        if key in _ALWAYS_TEXT and not isinstance(value, str | list):
+            value = text  # A run, a folder or a column may be called 2024.
         values.pop(key, None)  # Settings apply in order, so a repeated key moves to the end.
         values[key] = value
     return values

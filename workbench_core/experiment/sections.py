@@ -1,4 +1,4 @@
-"""The options of an experiment's top level and of its `[data]` and `[train]` tables."""
+"""The options of an experiment's top level and of its `[train]` table."""
 
 from typing import Literal
 
@@ -14,31 +14,6 @@ class Header(Options):
         0, "Decides initial weights, sample order and every random draw.", low=0, high=2**31 - 1
     )
     task: str = option("classification", "The kind of problem.", editor="none")
-
-
-class DataOptions(Options):
-    source: str = option(
-        "fashion-mini",
-        "A bundled dataset's name, a folder of class folders, or a folder of IDX files.",
-        editor="source",
-    )
-    image_size: int | Auto = option(
-        "auto",
-        "Side in pixels that images are resized to. 'auto' keeps small images as they are, "
-        "and takes 64 for large or mixed ones.",
-        low=1,
-        high=4096,
-    )
-    channels: Literal[1, 3] | Auto = option(
-        "auto", "1 for grey, 3 for colour; 'auto' looks at the images.", advanced=True
-    )
-    validation: float = option(
-        0.1,
-        "Share of each class held out when the source has no validation split of its own.",
-        label="Validation share",
-        low=0,
-        high=0.9,
-    )
 
 
 class TrainOptions(Options):

@@ -27,3 +27,25 @@ def describe_duration(seconds: float) -> str:
     if minutes >= 60:
         return f"{minutes // 60} h {minutes % 60} min"
     return f"{minutes} min {rest} s" if minutes else f"{rest} s"
+
+
+def describe_progress(doing: str, done: int, total: int) -> str:
+    return doing + (f" {done:,} of {total:,}" if total else f" {done:,}" if done else "")
+
+
+def describe_audit(report: dict[str, Any]) -> list[str]:
+    """The headlines of a data check."""
+    lines = [
+        f"{report['samples']:,} usable samples in {len(report['classes']):,} classes; "
+        f"{report['unreadable']:,} left out."
+    ]
+    if sizes := report["sizes"]:
+        low, usual, high = ("{}x{}".format(*sizes[k]) for k in ("smallest", "commonest", "largest"))
+        same = sizes["distinct"] == 1
+        lines.append(
+            f"All are {usual}." if same else f"Sizes from {low} to {high}, mostly {usual}."
+        )
+    for name, title in (("mean", "Mean"), ("std", "Standard deviation")):
+        values = ", ".join(f"{value:.3g}" for value in report[name][:8])
+        lines.append(f"{title} in training: {values}{', ...' if report[name][8:] else ''}")
+    return lines

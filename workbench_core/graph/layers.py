@@ -18,7 +18,9 @@ class Site:
 
     def image_channels(self) -> int:
         if len(self.shape) != 3:
-            raise ValueError("it needs channels x height x width. Move it before the flatten")
+            raise ValueError(
+                "it needs an image. Put it before the flatten, or for features use mlp"
+            )
         return self.shape[0]
 
 

@@ -13,7 +13,7 @@ import torch
 from torch import Tensor, nn
 from torch.func import functional_call
 
-from workbench_core.data.loader import Batch
+from workbench_core.data.batch import Batch
 from workbench_core.probes.histogram import summarise
 from workbench_core.tasks.base import Models, Phase
 

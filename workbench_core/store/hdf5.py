@@ -63,7 +63,9 @@ def write_contents(file: h5py.File, contents: RunContents, session: str | None) 
         _write_text(file, name, text)
     for name, table in contents.tables.items():
         for column, values in table.columns().items():
-            _write_array(file, f"{name}/{column}", values, compress=values.ndim > 1)
+            _write_array(
+                file, f"{name}/{column}", values, compress=values.ndim > 1 or name == "splits"
+            )
 
 
 def read_session(file: h5py.File) -> str | None:

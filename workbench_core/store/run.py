@@ -64,6 +64,16 @@ class Run:
         return self._contents.events("warning")
 
     @property
+    def loader(self) -> dict[str, Any]:
+        """The loader's `name`, the `reason` for it, and `notes` on how it worked."""
+        return dict(self._contents.facts["plan"]["loader"])
+
+    @property
+    def skipped(self) -> dict[str, Any]:
+        """The `count` of unreadable samples, and the first thousand `samples`."""
+        return dict(self._contents.facts.get("skipped", {"count": 0, "samples": []}))
+
+    @property
     def error(self) -> str | None:
         """Why the run failed, if it did."""
         return self._contents.facts.get("error") if self.status == "failed" else None

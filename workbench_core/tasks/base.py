@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from torch import Tensor
 
-from workbench_core.data.corpus import Corpus
-from workbench_core.data.loader import Batch
+from workbench_core.data.batch import Batch
+from workbench_core.data.recipe import Recipe
 from workbench_core.experiment.experiment import Experiment
 
 Models = Mapping[str, Callable[..., Any]]
@@ -54,9 +54,9 @@ class Phase:
 
 
 class Task(ABC):
-    def __init__(self, experiment: Experiment, corpus: Corpus) -> None:
+    def __init__(self, experiment: Experiment, recipe: Recipe) -> None:
         self.experiment = experiment
-        self.corpus = corpus
+        self.recipe, self.corpus = recipe, recipe.corpus
 
     @abstractmethod
     def phases(self) -> tuple[Phase, ...]:

@@ -5,7 +5,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from workbench_core.data.loader import Batch
+from workbench_core.data.batch import Batch
 from workbench_core.errors import InputError
 from workbench_core.tasks.base import Loss, Models, Phase, Tally, Task
 
@@ -43,6 +43,9 @@ class Classification(Task):
         inputs = batch["inputs"][:PREVIEW_COUNT].float()
         if inputs.ndim != 4:
             return {}
+        if self.recipe.scaling is not None:
+            mean, std = (inputs.new_tensor(v).view(-1, 1, 1) for v in self.recipe.scaling)
+            inputs = inputs * std + mean
         if (scale := PREVIEW_SIDE / max(inputs.shape[2:])) < 1:
             size = [max(1, round(side * scale)) for side in inputs.shape[2:]]
             inputs = functional.interpolate(inputs, size, mode="area")

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from workbench_core.catalog import tricks as declared
-from workbench_core.data.loader import MicroBatch
+from workbench_core.data.batch import MicroBatch
 from workbench_core.tricks.base import Place, Trick
 
 

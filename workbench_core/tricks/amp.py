@@ -8,7 +8,7 @@ from typing import Any
 import torch
 
 from workbench_core.catalog import tricks as declared
-from workbench_core.data.loader import MicroBatch
+from workbench_core.data.batch import MicroBatch
 from workbench_core.tricks.base import Place, Trick
 from workbench_core.tricks.first_outputs import layer_outputs
 

@@ -9,7 +9,7 @@ import torch
 from torch import nn
 
 from workbench_core.catalog.options import Options
-from workbench_core.data.loader import MicroBatch
+from workbench_core.data.batch import MicroBatch
 from workbench_core.experiment.records import Fact, Rows
 from workbench_core.tasks.base import Phase
 

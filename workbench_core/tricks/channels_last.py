@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import torch
 
 from workbench_core.catalog.options import Options
-from workbench_core.data.loader import MicroBatch
+from workbench_core.data.batch import MicroBatch
 from workbench_core.tricks.base import Place, Trick
 from workbench_core.tricks.first_outputs import layer_outputs
 

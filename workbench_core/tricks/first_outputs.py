@@ -6,7 +6,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from workbench_core.data.loader import MicroBatch
+from workbench_core.data.batch import MicroBatch
 from workbench_core.probes.eager_pass import first_samples, watch_outputs
 from workbench_core.tricks.base import Rig
 

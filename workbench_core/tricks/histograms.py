@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from workbench_core.catalog import tricks as declared
-from workbench_core.data.loader import MicroBatch
+from workbench_core.data.batch import MicroBatch
 from workbench_core.experiment.records import Fact, row
 from workbench_core.probes.eager_pass import first_samples, probe_phase
 from workbench_core.tricks.base import Place, Trick

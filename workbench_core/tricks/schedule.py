@@ -5,7 +5,7 @@ from typing import Any
 
 from workbench_core.catalog import tricks as declared
 from workbench_core.catalog.schedules import rate_factor
-from workbench_core.data.loader import MicroBatch
+from workbench_core.data.batch import MicroBatch
 from workbench_core.tricks.base import Place, Trick
 
 

@@ -9,7 +9,7 @@ import pytest
 from tests.support.datasets import fashion, write_idx
 from workbench_core import InputError
 from workbench_core.data.corpus import open_corpus
-from workbench_core.experiment.sections import DataOptions
+from workbench_core.experiment.data_options import DataOptions
 from workbench_core.locations import resource
 
 FULL = Path("/usr/share/datasets/fashion-mnist")

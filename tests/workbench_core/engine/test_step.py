@@ -9,7 +9,7 @@ from tests.support.datasets import fashion
 from tests.support.runs import assert_same_weights
 from workbench_core import Experiment, open_run
 from workbench_core.catalog.tasks import TASKS
-from workbench_core.data.loader import MicroBatch
+from workbench_core.data.batch import MicroBatch
 from workbench_core.data.order import epoch_order
 from workbench_core.engine.session import Session
 from workbench_core.engine.step import train_step

@@ -1,43 +1,107 @@
-"""Reads a folder of class folders."""
+"""Reads a folder of class folders, with or without train, val and test above them."""
 
 import os
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
 
 from workbench_core.data.images import SUFFIXES
-from workbench_core.data.listing import FileStore, Listing, Progress
+from workbench_core.data.listing import (
+    TRAIN,
+    Listing,
+    Problem,
+    Progress,
+    index_classes,
+    split_named,
+)
+from workbench_core.data.stores import FileStore
 from workbench_core.errors import InputError
+from workbench_core.experiment.data_options import DataOptions
+
+_UNREAD_PICTURES = (".heic", ".heif", ".dcm", ".svg", ".jp2", ".jxl", ".cr2", ".nef", ".dng")
 
 
 def recognises(path: Path) -> bool:
     return path.is_dir()
 
 
-def read(path: Path, progress: Progress) -> Listing:
-    classes: list[str] = []
+def read(path: Path, options: DataOptions, progress: Progress) -> Listing:
     names: list[str] = []
-    labels = []
-    for folder in sorted(p for p in path.iterdir() if p.is_dir() and _visible(p.name)):
-        found = []
-        for parent, subfolders, files in os.walk(folder):
-            subfolders[:] = filter(_visible, subfolders)
-            inside = Path(parent).relative_to(path).as_posix()
-            found += [
-                f"{inside}/{f}" for f in files if _visible(f) and f.lower().endswith(SUFFIXES)
-            ]
-            progress("Listing files", len(names) + len(found), 0)
-        if found:
-            labels += [len(classes)] * len(found)
-            classes.append(folder.name)
-            names += sorted(found)
-    if not classes:
-        raise InputError(
-            f"{path} has no class folders with images in them. Put each class's images in a "
-            "folder of its own, such as cats/ and dogs/."
-        )
-    return Listing(FileStore(path, names), classes, np.array(labels), np.zeros(len(names), np.int8))
+    classes: list[str] = []
+    splits: list[int] = []
+    problems: list[Problem] = []
+    warnings: list[str] = []
+    for split, parent in _split_folders(path, warnings):
+        if loose := sum(name.lower().endswith(SUFFIXES) for name in _entries(parent)[1]):
+            warnings.append(
+                f"{loose:,} images directly in {parent} have no class, and are left out."
+            )
+        for name in _entries(parent)[0]:
+            before, inside = len(names), (parent / name).relative_to(path).as_posix()
+            for file in walk(path, inside, problems):
+                if file.lower().endswith(SUFFIXES):
+                    names.append(file)
+                    if len(names) % 2000 == 1:
+                        progress("Listing files", len(names), 0)
+                elif file.lower().endswith(_UNREAD_PICTURES):
+                    problems.append(Problem(str(path / file), "a format that is not read; use PNG"))
+            classes += [name] * (len(names) - before)
+            splits += [split] * (len(names) - before)
+            if len(names) == before:
+                warnings.append(f"{parent / name} holds no images, so it is not a class.")
+    if not names:
+        tables = [name for name in _entries(path)[1] if name.lower().endswith((".csv", ".tsv"))]
+        advice = "Put each class's images in a folder of its own, such as cats/ and dogs/."
+        advice = f"To use {tables[0]}, name that file as the source." if tables else advice
+        found = f" {problems[0].path} is {problems[0].reason}." if problems else ""
+        raise InputError(f"{path} has no class folders with images in them.{found} {advice}")
+    store, assigned = FileStore(path, names), np.array(splits, np.int8)
+    return Listing(store, *index_classes(classes), assigned, problems=problems, warnings=warnings)
 
 
-def _visible(name: str) -> bool:
-    return not name.startswith(".") and name != "__MACOSX"
+def walk(root: Path, inside: str, problems: list[Problem]) -> Iterator[str]:
+    """The visible files below `root / inside`, in order, following each link only once."""
+    waiting, seen = [inside], set()
+    while waiting:
+        folder = waiting.pop()
+        try:
+            stat = (root / folder).stat()
+            folders, files = _entries(root / folder)
+        except OSError as error:
+            problems.append(Problem(str(root / folder), f"cannot be listed: {error.strerror}"))
+            continue
+        if not stat.st_ino or (stat.st_dev, stat.st_ino) not in seen:
+            seen.add((stat.st_dev, stat.st_ino))
+            prefix = f"{folder}/" if folder else ""
+            yield from (prefix + name for name in files)
+            waiting += (prefix + name for name in reversed(folders))
+
+
+def _entries(folder: Path) -> tuple[list[str], list[str]]:
+    """Folders and files, sorted, without those that systems and notebooks leave behind."""
+    folders: list[str] = []
+    files: list[str] = []
+    with os.scandir(folder) as entries:
+        for entry in entries:
+            if not entry.name.startswith(".") and entry.name not in ("__MACOSX", "@eaDir"):
+                (folders if entry.is_dir() else files).append(entry.name)
+    return sorted(folders), sorted(files)
+
+
+def _split_folders(root: Path, warnings: list[str]) -> list[tuple[int, Path]]:
+    folders, files = _entries(root)
+    named = [(split, root / name) for name in folders if (split := split_named(name)) is not None]
+    # A folder of pictures of trains is a class, unless it has class folders of its own.
+    if any(_entries(folder)[0] for _, folder in named) and (
+        len(named) == len(folders) or not all(_entries(root / name)[1] for name in folders)
+    ):
+        if others := [name for name in folders if split_named(name) is None]:
+            warnings.append(f"Left out {', '.join(others)}: not named train, val or test.")
+        return sorted(named)
+    loose = any(name.lower().endswith(SUFFIXES) for name in files)
+    if len(folders) == 1 and not loose and _entries(root / folders[0])[0]:
+        return _split_folders(root / folders[0], warnings)  # As an archive unpacks: pets/pets/cat.
+    if len(named) == len(folders) > 1:
+        return sorted(named)
+    return [(TRAIN, root)]

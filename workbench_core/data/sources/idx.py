@@ -9,8 +9,10 @@ from pathlib import Path
 
 import numpy as np
 
-from workbench_core.data.listing import TEST, TRAIN, VAL, ArrayStore, Listing, Progress
+from workbench_core.data.listing import TEST, TRAIN, VAL, Listing, Progress
+from workbench_core.data.stores import ArrayStore
 from workbench_core.errors import InputError, first_line
+from workbench_core.experiment.data_options import DataOptions
 
 MAX_BYTES = 8 * 2**30
 _NAME = re.compile(r"(?:.*[-_])?(train|val|t10k|test)[-_](images|labels)[-.]idx\d-ubyte(\.gz)?")
@@ -21,7 +23,7 @@ def recognises(path: Path) -> bool:
     return path.is_dir() and bool(_find(path))
 
 
-def read(path: Path, progress: Progress) -> Listing:
+def read(path: Path, options: DataOptions, progress: Progress) -> Listing:
     files = _find(path)
     pixels, labels, splits = [], [], []
     for split in sorted({TRAIN, *(split for split, _ in files)}):
@@ -41,7 +43,9 @@ def read(path: Path, progress: Progress) -> Listing:
             )
     values, indices = np.unique(np.concatenate(labels), return_inverse=True)
     store = ArrayStore(np.concatenate(pixels)[..., None], str(path))
-    return Listing(store, _class_names(path, values), indices, np.concatenate(splits))
+    return Listing(
+        store, class_names(path / "classes.txt", values), indices, np.concatenate(splits)
+    )
 
 
 def _find(folder: Path) -> dict[tuple[int, str], Path]:
@@ -76,9 +80,8 @@ def _read_array(path: Path, dimensions: int) -> np.ndarray:
     return np.frombuffer(data, np.uint8).reshape(shape)
 
 
-def _class_names(folder: Path, values: np.ndarray) -> list[str]:
-    """Lines of an optional `classes.txt`, else the label numbers."""
-    path = folder / "classes.txt"
+def class_names(path: Path, values: np.ndarray) -> list[str]:
+    """The lines of the file `path`, if it is there; else the label numbers."""
     if not path.is_file():
         return [str(value) for value in values]
     text = path.read_text("utf-8-sig", "replace")

@@ -1,0 +1,1 @@
+"""Three loaders behind one interface, which give the same samples in the same order."""

@@ -1,0 +1,115 @@
+"""The loaders' interface, and the last stretch that they share: device, augmentation, floats."""
+
+import os
+from collections.abc import Generator, Iterable, Sequence
+
+import numpy as np
+import psutil
+import torch
+from torch import Tensor
+
+from workbench_core.data.batch import MicroBatch
+from workbench_core.data.loaders.buffers import BufferPool
+from workbench_core.data.recipe import Recipe
+
+Batches = Generator[MicroBatch, None, None]
+_CHUNK = 2**18
+"""Values converted at a time, so that the second pass over them finds them in the CPU's cache."""
+
+
+def usable_cores() -> int:
+    if hasattr(os, "sched_getaffinity"):
+        return len(os.sched_getaffinity(0))
+    return psutil.cpu_count() or 1
+
+
+class Loader:
+    def __init__(self, recipe: Recipe, device: torch.device, layout: torch.memory_format) -> None:
+        self.recipe, self.corpus, self.options = recipe, recipe.corpus, recipe.corpus.options
+        self.device = device
+        self.bad: dict[int, str] = {}
+        """Why each sample that has been left out could not be read."""
+        self.notes: list[str] = []
+        """How it works on this data, for the run's record."""
+        self.warnings: list[str] = []
+        wanted, cores = self.options.workers, usable_cores()
+        self.workers = min(cores, 16) if wanted == "auto" else wanted
+        if self.workers > cores:
+            self.warnings.append(
+                f"{self.workers} loader workers share {cores} cores, which is usually slower. "
+                "Lower data.workers."
+            )
+        self.pinned = self.options.pin_memory and device.type == "cuda"
+        self._non_blocking = self.options.non_blocking and device.type == "cuda"
+        self._channels_last = layout == torch.channels_last and len(self.corpus.shape) == 3
+        self._labels = torch.from_numpy(self.corpus.labels)
+        self._floats = BufferPool()
+        self._scale, self._offset = self._normalisation()
+
+    def load(self, batches: Sequence[np.ndarray], epoch: int | None = None) -> Batches:
+        """One micro-batch for each array of sample indices. With no epoch, no augmentation."""
+        raise NotImplementedError
+
+    def close(self) -> None:
+        """End its threads and processes."""
+
+    def finish(
+        self,
+        stacked: Tensor,
+        samples: np.ndarray,
+        failures: dict[int, str],
+        epoch: int | None,
+        done: Iterable[int] = (),
+    ) -> MicroBatch:
+        """From a row for each sample: height x width x channels in uint8, or features."""
+        if failures:
+            self.bad |= failures
+            sound = ~np.isin(samples, list(failures))
+            stacked, samples = stacked[torch.from_numpy(sound)], samples[sound]
+        inputs = stacked.to(self.device, non_blocking=self._non_blocking)
+        if inputs.ndim == 4:
+            inputs = inputs.permute(0, 3, 1, 2)
+            if len(samples):
+                self.recipe.augment(inputs, samples, epoch, done)
+        return self.wrap(self._to_float(inputs), samples)
+
+    def wrap(self, inputs: Tensor, samples: np.ndarray) -> MicroBatch:
+        targets = self._labels[torch.from_numpy(samples)]
+        targets = targets.to(self.device, non_blocking=self._non_blocking)
+        return MicroBatch({"inputs": inputs, "targets": targets}, len(samples))
+
+    def _normalisation(self) -> tuple[Tensor | None, Tensor | None]:
+        """As whole samples in the batch's layout, so that applying them is one flat loop."""
+        if self.recipe.scaling is None:
+            return None, None
+        mean, std = self.recipe.scaling
+        shape = self.corpus.shape
+        pair = (1 / (255 * std), -mean / std) if len(shape) == 3 else (std, mean)
+        made = []
+        for values in pair:
+            per_channel = torch.tensor(values).view(1, -1, *[1] * (len(shape) - 1))
+            made.append(self._empty(1).copy_(per_channel))
+        return made[0], made[1]
+
+    def _empty(self, count: int) -> Tensor:
+        shape = self.corpus.shape
+        stored = (count, *shape[1:], shape[0]) if self._channels_last else (count, *shape)
+        if self.device.type == "cpu":
+            empty = self._floats.take(stored, torch.float32)
+        else:
+            empty = torch.empty(stored, device=self.device)
+        return empty.permute(0, 3, 1, 2) if self._channels_last else empty
+
+    def _to_float(self, inputs: Tensor) -> Tensor:
+        if inputs.ndim == 2:  # Subtract first: a feature may be large, and its spread small.
+            assert self._scale is not None and self._offset is not None
+            return (inputs - self._offset) / self._scale
+        floats = self._empty(len(inputs))
+        rows = max(_CHUNK // inputs.shape[1:].numel(), 1) if self.device.type == "cpu" else 2**31
+        for source, target in zip(inputs.split(rows), floats.split(rows), strict=True):
+            target.copy_(source)
+            if self._scale is None or self._offset is None:
+                target.div_(255)
+            else:
+                torch.addcmul(self._offset, target, self._scale, out=target)
+        return floats

@@ -1,0 +1,87 @@
+"""How a stored sample becomes a model's input. Every loader follows the one recipe."""
+
+import math
+from collections.abc import Iterable
+from functools import partial
+
+import numpy as np
+from torch import Tensor
+
+from workbench_core.catalog.augmentations import AUGMENTATIONS, KEY, Operation, ResizedCrop
+from workbench_core.data import augment, keyed, scaling
+from workbench_core.data.corpus import Corpus
+from workbench_core.data.images import resize
+from workbench_core.errors import InputError
+
+CROP_HEADROOM = 4
+"""An image is cropped from at most this many times the pixels that the model sees."""
+
+
+class Recipe:
+    """An `epoch` of None means a held-out split, which is resized and normalised only."""
+
+    def __init__(self, corpus: Corpus) -> None:
+        self.corpus = corpus
+        operations: tuple[Operation, ...] = corpus.options.augment
+        self.scaling: scaling.Scaling | None = None
+        if corpus.store.features:
+            if operations:
+                raise InputError("Augmentation needs images, not features. Empty the list.", KEY)
+            self.scaling = scaling.measure(corpus)
+        elif operations and (last := operations[-1]).op == "normalise":
+            self.scaling = AUGMENTATIONS.get(last.op).load()(last.arguments, corpus)
+        self.on_batch = {n: o for n, o in enumerate(operations) if o.op != "normalise"}
+        """The operations on the resized batch, by their place in the list."""
+        self.crop: ResizedCrop | None = None
+        """A crop with at most flips before it is cut from the full image, before resizing."""
+        place = next((n for n, o in self.on_batch.items() if o.op != "flip"), -1)
+        if place >= 0 and isinstance(crop := operations[place].arguments, ResizedCrop):
+            self.crop, self._crop_place = crop, place
+            del self.on_batch[place]
+
+    def crops(self, epoch: int | None) -> bool:
+        return self.crop is not None and epoch is not None
+
+    def draw(self, samples: np.ndarray, epoch: int, place: int) -> augment.Draw:
+        return partial(keyed.uniform, samples, self.corpus.seed, keyed.AUGMENT, epoch, place)
+
+    def crop_draws(self, samples: np.ndarray, epoch: int | None) -> np.ndarray:
+        """One row for each sample; empty rows where nothing is cropped."""
+        if self.crop is None or epoch is None:
+            return np.empty((len(samples), 0))
+        return augment.crop_draws(self.draw(samples, epoch, self._crop_place))
+
+    def base_bytes(self, epoch: int | None) -> int:
+        return math.prod(self.corpus.shape) * (CROP_HEADROOM if self.crops(epoch) else 1)
+
+    def base_size(self, height: int, width: int) -> tuple[int, int]:
+        """The size at which an image waits to be cropped."""
+        room = CROP_HEADROOM * math.prod(self.corpus.shape[1:])
+        scale = min(math.sqrt(room / (height * width)), 1)
+        base_height = min(max(int(height * scale), 1), room)
+        return base_height, min(max(int(width * scale), 1), room // base_height)
+
+    def base(self, index: int, epoch: int | None) -> np.ndarray:
+        """The part of the work that is the same in every epoch, and so can be cached."""
+        shape = self.corpus.shape
+        side = max(shape[1:], default=0) * (4 if self.crops(epoch) else 2)
+        sample = self.corpus.read(index, epoch or 0, at_least=side)
+        if self.corpus.store.features:
+            return sample
+        size = self.base_size(*sample.shape[:2]) if self.crops(epoch) else shape[1:]
+        return resize(sample, *size)
+
+    def cut(self, base: np.ndarray, draws: np.ndarray) -> np.ndarray:
+        if self.crop is None or not len(draws):
+            return base
+        top, left, height, width = augment.crop_box(self.crop, draws, *base.shape[:2])
+        return resize(base[top : top + height, left : left + width], *self.corpus.shape[1:])
+
+    def augment(
+        self, images: Tensor, samples: np.ndarray, epoch: int | None, done: Iterable[int] = ()
+    ) -> None:
+        """In place. `done` has the places of operations that the loader did itself."""
+        for place, operation in self.on_batch.items():
+            if epoch is not None and place not in done:
+                change = AUGMENTATIONS.get(operation.op).load()
+                change(images, operation.arguments, self.draw(samples, epoch, place))

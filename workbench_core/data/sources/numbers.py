@@ -1,0 +1,55 @@
+"""Parses a table's numbers, whichever decimal mark and digit grouping it uses."""
+
+import math
+import re
+from collections.abc import Iterable
+
+from workbench_core.errors import InputError
+
+MISSING = frozenset(("", "na", "n/a", "#n/a", "nan", "null", "none", "?", "-", "--", "."))
+_GROUPED = {mark: re.compile(rf"[-+]?[1-9]\d{{0,2}}(\{mark}\d{{3}})+") for mark in ".,"}
+_NUMBER_LIKE = re.compile(r"[-+]?[\d.,]*\d[\d.,]*([eE][-+]?\d+)?")
+_TIDY = str.maketrans({"−": "-", "٫": ".", **dict.fromkeys(" \u00a0\u202f'’٬")})
+
+
+def looks_numeric(cell: str) -> bool:
+    return _NUMBER_LIKE.fullmatch(cell.translate(_TIDY)) is not None
+
+
+def decimal_mark(cells: Iterable[tuple[int, str]], delimiter: str, where: str) -> str:
+    """From the first number that shows it. Asks where all could be read either way: 1,234."""
+    doubtful = None
+    for line, cell in cells:
+        cell = cell.translate(_TIDY)
+        marks = [character for character in cell if character in ".,"]
+        if marks and _NUMBER_LIKE.fullmatch(cell):
+            if len(set(marks)) > 1 or not _GROUPED[marks[0]].fullmatch(cell):
+                return marks[-1]
+            if len(marks) > 1:
+                return "," if marks[0] == "." else "."
+            if marks[0] == "," or delimiter == ";":
+                doubtful = doubtful or (line, cell)
+    if doubtful:
+        raise InputError(
+            f"{where}, line {doubtful[0]}: '{doubtful[1]}' could be a decimal or thousands. Set "
+            'data.decimal to "." or ",".',
+            "data.decimal",
+        )
+    return "."
+
+
+def parse_number(cell: str, mark: str) -> float:
+    """NaN for a missing value. Raises `ValueError` for anything else that is not a number."""
+    if cell.lower() in MISSING:
+        return math.nan
+    grouping = "," if mark == "." else "."
+    if not cell.isascii() or " " in cell or "'" in cell:
+        cell = cell.translate(_TIDY)
+    if grouping in cell:
+        whole, _, fraction = cell.partition(mark)
+        if not _GROUPED[grouping].fullmatch(whole) or grouping in fraction:
+            raise ValueError(cell)
+        cell = cell.replace(grouping, "")
+    if "_" in cell:
+        raise ValueError(cell)
+    return float(cell.replace(mark, "."))

@@ -1,0 +1,174 @@
+"""Reads a CSV or TSV file: image files with their labels, or numeric features with theirs."""
+
+import math
+import re
+from contextlib import suppress
+from pathlib import Path
+
+import numpy as np
+
+from workbench_core.data.images import BadSample
+from workbench_core.data.listing import (
+    TRAIN,
+    Listing,
+    Problem,
+    Progress,
+    index_classes,
+    split_named,
+)
+from workbench_core.data.sources import numbers
+from workbench_core.data.sources.columns import Columns, find_columns
+from workbench_core.data.sources.file_finder import FileFinder
+from workbench_core.data.sources.sheet import Sheet, read_sheet
+from workbench_core.data.stores import ArrayStore, FileStore, Store
+from workbench_core.errors import InputError
+from workbench_core.experiment.data_options import DataOptions
+
+Rows = dict[int, list[str]]
+"""By line number."""
+_LARGEST = float(np.finfo(np.float32).max)
+
+
+def recognises(path: Path) -> bool:
+    return path.suffix.lower() in (".csv", ".tsv", ".txt", ".tab", ".xlsx", ".xls")
+
+
+def read(path: Path, options: DataOptions, progress: Progress) -> Listing:
+    sheet = read_sheet(path, progress)
+    columns = find_columns(sheet, options)
+    problems: list[Problem] = []
+    rows = _labelled_rows(sheet, columns, problems)
+    finder = FileFinder(path.parent, progress)
+    store: Store
+    names: list[str] = []
+    if (column := _file_column(columns, rows, finder)) is not None:
+        store = _files(path, rows, column, finder, problems, progress)
+    else:
+        store = _features(sheet, rows, columns, options, problems, progress)
+        names = [columns.names[c] for c in columns.features]
+    if not rows:
+        cause = f" For example, {problems[0].path}: {problems[0].reason}." if problems else ""
+        raise InputError(f"{path} has no usable rows.{cause}")
+    # A spreadsheet that has seen one blank writes 1 as 1.0.
+    labels = [re.sub(r"^(-?\d+)[.,]0+$", r"\1", row[columns.label]) for row in rows.values()]
+    classes, indices = index_classes(labels)
+    groups = None if columns.group is None else [row[columns.group] for row in rows.values()]
+    splits = np.array([_split(path, line, row, columns) for line, row in rows.items()], np.int8)
+    warnings = _lookalikes(classes)
+    if len(classes) > max(len(rows) / 2, 20):
+        warnings.append(
+            f"The column '{columns.names[columns.label]}' gives {len(classes):,} classes for "
+            f"{len(rows):,} rows. If it is not the class, set data.label_column."
+        )
+    return Listing(store, classes, indices, splits, groups, names, problems, warnings)
+
+
+def _labelled_rows(sheet: Sheet, columns: Columns, problems: list[Problem]) -> Rows:
+    rows, width = {}, len(columns.names)
+    for line, row in list(zip(sheet.lines, sheet.rows, strict=True))[columns.first_row :]:
+        if row == columns.names or (row[0].startswith("#") and len(row) < width):
+            continue  # A header repeated where two exports were joined, or a comment.
+        row += [""] * (width - len(row))
+        if len(row) > width:
+            problems.append(Problem(f"{sheet.path}, line {line}", f"{len(row)} cells, not {width}"))
+        elif row[columns.label].lower() in ("", "nan", "n/a", "#n/a", "null"):
+            problems.append(Problem(f"{sheet.path}, line {line}", "no label"))
+        else:
+            rows[line] = row
+    return rows
+
+
+def _file_column(columns: Columns, rows: Rows, finder: FileFinder) -> int | None:
+    """A column of ids counts where most of its first cells name an image."""
+    if columns.path is not None:
+        return columns.path
+    first = list(rows.values())[:20]
+    headless = columns.features if len(columns.features) == 1 else []
+    for column in columns.ids or headless:
+        found = 0
+        for row in first:
+            with suppress(BadSample):
+                found += bool(finder.find(row[column]))
+        if found > len(first) / 2 or not columns.features:
+            return column
+    return None
+
+
+def _files(
+    path: Path,
+    rows: Rows,
+    column: int,
+    finder: FileFinder,
+    problems: list[Problem],
+    progress: Progress,
+) -> FileStore:
+    names = []
+    for count, (line, row) in enumerate(list(rows.items())):
+        if count % 2000 == 0:
+            progress("Finding the images", count, len(rows))
+        try:
+            names.append(finder.find(row[column]))
+        except BadSample as error:
+            problems.append(
+                Problem(row[column] or str(path), f"{error} ({path.name}, line {line})")
+            )
+            del rows[line]
+    return FileStore(path.parent, names)
+
+
+def _features(
+    sheet: Sheet,
+    rows: Rows,
+    columns: Columns,
+    options: DataOptions,
+    problems: list[Problem],
+    progress: Progress,
+) -> ArrayStore:
+    if not columns.features:
+        raise InputError(f"{sheet.path} has neither a column of image files nor any features.")
+    mark: str = options.decimal
+    if mark == "auto":
+        cells = ((line, row[c]) for line, row in rows.items() for c in columns.features)
+        mark = numbers.decimal_mark(cells, sheet.delimiter, str(sheet.path))
+    array, kept = np.empty((len(rows), len(columns.features)), np.float32), 0
+    for count, (line, row) in enumerate(list(rows.items())):
+        if count % 2000 == 0:
+            progress("Reading the numbers", count, len(array))
+        values = []
+        for column in columns.features:
+            name = columns.names[column]
+            try:
+                values.append(numbers.parse_number(row[column], mark))
+            except ValueError:
+                raise InputError(
+                    f"{sheet.path}, line {line}: '{row[column][:40]}' in the column '{name}' is "
+                    f"not a number with the decimal mark '{mark}'. Correct it, or list the column "
+                    "in data.ignore_columns."
+                ) from None
+            if not math.fabs(values[-1]) <= _LARGEST:
+                problems.append(Problem(f"{sheet.path}, line {line}", f"no value for '{name}'"))
+                del rows[line]
+                break
+        else:
+            array[kept], kept = values, kept + 1
+    return ArrayStore(array[:kept], str(sheet.path), np.array(list(rows)))
+
+
+def _split(path: Path, line: int, row: list[str], columns: Columns) -> int:
+    if columns.split is None:
+        return TRAIN
+    if (split := split_named(row[columns.split])) is None:
+        raise InputError(
+            f"{path}, line {line}: '{row[columns.split]}' is not train, val or test. Correct it, "
+            f"or list '{columns.names[columns.split]}' in data.ignore_columns."
+        )
+    return split
+
+
+def _lookalikes(classes: list[str]) -> list[str]:
+    seen: dict[str, str] = {}
+    return [
+        f"'{first}' and '{name}' are separate classes. If they are one, spell them alike."
+        for name in classes
+        if (first := seen.setdefault(" ".join(name.casefold().split()), name)) != name
+    ][:10]

@@ -1,0 +1,75 @@
+"""Python files that an experiment names, and the user's trust in them."""
+
+import hashlib
+import re
+import sys
+from collections.abc import Iterable
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+from workbench_core.errors import InputError, first_line, suggest
+
+trusted: set[str] = set()
+"""Digests of the file contents that may run. A parent hands its set to its workers."""
+
+
+def split_reference(text: str) -> tuple[Path, str] | None:
+    """The file and the name in `file.py:Name`; the name may be empty."""
+    match = re.fullmatch(r"(.*\.py)(?::(\w*))?", text, re.DOTALL)
+    return (Path(match[1]), match[2] or "") if match else None
+
+
+def digest(source: bytes) -> str:
+    return hashlib.sha256(source).hexdigest()
+
+
+def read_source(path: Path) -> bytes:
+    try:
+        return path.read_bytes()
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}. Check the path.") from None
+
+
+def trust(paths: Iterable[Path]) -> None:
+    """Trust these files as they are now. An edited file needs trusting again."""
+    trusted.update(digest(read_source(path)) for path in paths)
+
+
+def untrusted(paths: Iterable[Path]) -> list[Path]:
+    return [path for path in paths if path.is_file() and digest(read_source(path)) not in trusted]
+
+
+def load(path: Path, name: str) -> Any:
+    """Run the file, if it is trusted, and return its `name`."""
+    source = read_source(path)
+    if digest(source) not in trusted:
+        raise InputError(
+            f"{path} is Python code, which runs only once you trust it. Read it, then pass "
+            "--trust, or answer Yes when the window asks."
+        )
+    module = ModuleType(f"user_{digest(source)[:16]}")
+    module.__file__ = str(path)
+    sys.modules[module.__name__] = module
+    if str(path.parent) not in sys.path:
+        sys.path.append(str(path.parent))  # For its own neighbours; last, so it shadows nothing.
+    try:
+        exec(compile(source, path, "exec"), vars(module))  # The very bytes that were trusted.
+    except (Exception, SystemExit) as error:
+        raise InputError(f"{path} failed with {describe(error, path)}. Fix the file.") from None
+    if not hasattr(module, name):
+        own = [
+            n for n, v in vars(module).items() if getattr(v, "__module__", "") == module.__name__
+        ]
+        raise InputError(f"Name a class of {path}, as {path.name}:Name. {suggest(name, own)}")
+    return getattr(module, name)
+
+
+def describe(error: BaseException, path: Path) -> str:
+    """The error, with the line of the user's file that it came through."""
+    line, frame = "", error.__traceback__
+    while frame is not None:
+        if frame.tb_frame.f_code.co_filename == str(path):
+            line = f" at line {frame.tb_lineno}"
+        frame = frame.tb_next
+    return f"{type(error).__name__}{line}: {first_line(error)}"
