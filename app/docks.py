@@ -39,6 +39,9 @@ class Docks:
             ("Model", "Runs", _DOWN if roomy else None),
             ("Batch", "Memory", _ACROSS if roomy else None),
             ("Training", "Data", None),
+            ("Curves", "Audit", None),
+            ("Audit", "Augmentation", None),
+            ("Augmentation", "Loaders", None),
         ):
             d[first].show()
             if way is None:
@@ -46,14 +49,14 @@ class Docks:
             else:
                 window.splitDockWidget(d[first], d[second], way)
             d[second].show()
-        for title in ("Training", "Model", "Batch"):
+        for title in ("Training", "Model", "Batch", "Curves"):
             d[title].raise_()
         forms, model, height = 340 if roomy else 300, 230 if roomy else 196, window.height() - 100
         top = 380 if roomy else 305
         rest = window.width() - forms - model
         self._resize(_ACROSS, Training=forms, Model=model, Curves=rest)
         self._resize(_DOWN, Training=top, Tricks=height - top)
-        self._resize(_DOWN, Curves=height / 2, Histograms=height / 2)
+        self._resize(_DOWN, Curves=height * 0.53, Histograms=height * 0.47)
         if roomy:
             self._resize(_ACROSS, Histograms=rest * 0.42, Batch=rest * 0.32, Memory=rest * 0.26)
             self._resize(_DOWN, Model=height * 0.7, Runs=height * 0.3)

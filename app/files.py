@@ -7,6 +7,7 @@ from PySide6.QtWidgets import QFileDialog, QMessageBox, QWidget
 
 from app.document import Document
 from workbench_core.catalog import bundled
+from workbench_core.client.library import is_run
 from workbench_core.errors import InputError
 from workbench_core.experiment.experiment import Experiment
 from workbench_core.experiment.files import is_run_file, load_experiment
@@ -52,6 +53,14 @@ class Files(QObject):
             self.failed.emit(str(error))
         else:
             self._remember(path)
+
+    def take_dropped(self, paths: list[Path]) -> bool:
+        """An experiment or a run is opened; anything else becomes the data. True for data."""
+        if len(paths) == 1 and (paths[0].suffix.lower() == ".toml" or is_run(paths[0])):
+            self.open(paths[0])
+            return False
+        self._document.edit({"data.source": list(dict.fromkeys(paths))}, "change of data")
+        return True
 
     def save(self) -> bool:
         return self.save_to(self._document.path) if self._document.path else self.save_as()

@@ -25,6 +25,7 @@ class Menus:
         self._icons: dict[QAction, str] = {}
         self._file_menu()
         self._edit_menu()
+        self._data_menu()
         self._run_menu()
         self._view_menu()
         self._add(window.menuBar().addMenu("&Help"), "&About Trickbench", self._about)
@@ -91,11 +92,16 @@ class Menus:
         self.recent = menu.addMenu("Open &recent")
         self.recent.aboutToShow.connect(self._list_recent)
         menu.addSeparator()
-        save, save_as = (
-            partial(window.with_forms_taken_in, f) for f in (files.save, files.save_as)
+        self.save = self._add(
+            menu,
+            "&Save",
+            lambda: window.take_in_forms() and files.save(),
+            _Key.Save,
+            "content-save-outline",
         )
-        self.save = self._add(menu, "&Save", save, _Key.Save, "content-save-outline")
-        self._add(menu, "Save &as…", save_as, "Ctrl+Shift+S")
+        self._add(
+            menu, "Save &as…", lambda: window.take_in_forms() and files.save_as(), "Ctrl+Shift+S"
+        )
         menu.addSeparator()
         self._add(menu, "&Quit", window.close, "Ctrl+Q")
 
@@ -116,6 +122,13 @@ class Menus:
             self._icons[action] = name
             menu.addAction(action)
 
+    def _data_menu(self) -> None:
+        window = self._window
+        menu = window.menuBar().addMenu("&Data")
+        self._add(menu, "&Check the data", window.check_data)
+        self._add(menu, "&Augment…", partial(window.docks.bring_forward, "Augmentation"))
+        self._add(menu, "&Race the loaders", window.race_loaders)
+
     def _run_menu(self) -> None:
         window, runs = self._window, self._window.runs
         menu = window.menuBar().addMenu("&Run")
@@ -126,7 +139,9 @@ class Menus:
         self.step = add("St&ep", window.step, "F7", "debug-step-over", "Take one step, then pause")
         stop = partial(runs.send, "stop")
         self.stop = add("&Stop", stop, "Shift+F5", "stop", "Save a checkpoint and stop")
-        self.resume = add("&Resume", runs.resume, "F8", "replay", "Go on from the last checkpoint")
+        self.resume = add(
+            "&Resume", window.resume, "F8", "replay", "Go on from the last checkpoint"
+        )
         menu.addSeparator()
         self.reuse = add("E&dit this run's experiment", window.reuse_experiment)
         add("Re&fresh the run list", window.run_list.refresh, "Ctrl+R")

@@ -28,8 +28,13 @@ class ServiceThread(QThread):
             self._changed.notify()
 
     def cancel(self) -> None:
-        """Abandon the question that is being answered."""
-        self._cancelled = True
+        """Abandon the question being answered, and those that would list the same files again."""
+        with self._changed:
+            dropped = list(self._waiting)
+            self._waiting.clear()
+            self._cancelled = True
+        for each in dropped:
+            self.answered.emit(each, Cancelled("Cancelled."))
 
     def shut_down(self) -> None:
         with self._changed:
@@ -63,5 +68,5 @@ class ServiceThread(QThread):
             )
         except TrickbenchError as error:
             answer = error
-        if question not in self._waiting or isinstance(answer, Cancelled):
+        if question not in self._waiting:
             self.answered.emit(question, answer)

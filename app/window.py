@@ -1,17 +1,21 @@
 """The main window: makes the panels, and connects them to the experiment and the runs."""
 
-from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 from PySide6.QtCore import QByteArray, QSettings, Qt, QTimer
-from PySide6.QtGui import QCloseEvent, QGuiApplication, QShowEvent
+from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent, QGuiApplication, QShowEvent
 from PySide6.QtWidgets import QMainWindow
 
+from app.data.audit_panel import AuditPanel
+from app.data.augment_panel import AugmentPanel
+from app.data.inquiry import Inquiry
+from app.data.panel import DataPanel
+from app.data.race_panel import RacePanel
 from app.docks import Docks
 from app.document import Document
 from app.editor.model_panel import ModelPanel
 from app.files import Files
-from app.forms.data_panel import DataPanel
 from app.forms.option_form import OptionForm
 from app.forms.train_panel import TrainPanel
 from app.forms.trick_panel import TrickPanel
@@ -28,7 +32,9 @@ from app.runs.feed import Feed
 from app.runs.run_list import RunList
 from app.service_thread import ServiceThread
 from app.theme import DARK, LIGHT, THEMES, Theme, apply_theme, style_sheet
+from app.trust import ask_for_trust
 from workbench_core.errors import InputError, TrickbenchError
+from workbench_core.experiment.experiment import Experiment
 from workbench_core.experiment.files import parse_experiment
 from workbench_core.experiment.records import Record, Reset, Rows
 from workbench_core.locations import user_folder
@@ -59,10 +65,15 @@ class MainWindow(QMainWindow):
         self._show_title()
         self.menus.follow_runs()
         self._state = "new"
+        self._python_files: list[Path] = []
+        self.setAcceptDrops(True)
         self._restore_layout()
 
     def _make_panels(self) -> None:
-        self.model, self.data = ModelPanel(self.document), DataPanel(self.document)
+        shared = self.document, self.service
+        self.data, self.augment = DataPanel(*shared), AugmentPanel(*shared)
+        self.audit, self.race = AuditPanel(*shared), RacePanel(*shared)
+        self.model = ModelPanel(self.document)
         self.training, self.tricks = TrainPanel(self.document), TrickPanel(self.document)
         self.curves, self.histograms = CurvesView(), HistogramsView()
         self.images, self.memory = ImagesView(), MemoryView()
@@ -78,6 +89,9 @@ class MainWindow(QMainWindow):
                 "Model": self.model,
                 "Runs": self.run_list,
                 "Curves": self.curves,
+                "Audit": self.audit,
+                "Augmentation": self.augment,
+                "Loaders": self.race,
                 "Histograms": self.histograms,
                 "Batch": self.images,
                 "Memory": self.memory,
@@ -95,13 +109,35 @@ class MainWindow(QMainWindow):
         self.runs.updated.connect(self._on_records)
         self.runs.started.connect(self.run_list.refresh)
         self.runs.ended.connect(self._on_run_end)
-        self.banner.resume_clicked.connect(self.runs.resume)
+        self.banner.resume_clicked.connect(self.resume)
+        self.data.check.clicked.connect(self.check_data)
+        self.data.augment.clicked.connect(lambda: self.docks.bring_forward("Augmentation"))
+        self.audit.requested.connect(self.check_data)
+        self.race.requested.connect(self.race_loaders)
         self.model.canvas.node_clicked.connect(self.histograms.select)
 
     # What the menus do.
 
     def train(self, single_step: bool = False) -> None:
-        self.with_forms_taken_in(lambda: self.runs.train(self.document.experiment, single_step))
+        if self.take_in_forms() and ask_for_trust(self, self.document.experiment):
+            self.runs.train(self.document.experiment, single_step)
+            if self.docks.by_title["Curves"].toggleViewAction().isChecked():
+                self.docks.bring_forward("Curves")
+
+    def resume(self) -> None:
+        if (experiment := self._experiment_on_show()) and ask_for_trust(self, experiment):
+            self.runs.resume()
+
+    def check_data(self) -> None:
+        self._inquire("Audit", self.audit)
+
+    def race_loaders(self) -> None:
+        self._inquire("Loaders", self.race)
+
+    def _inquire(self, title: str, panel: Inquiry) -> None:
+        if self.take_in_forms() and ask_for_trust(self, self.document.experiment):
+            self.docks.bring_forward(title)
+            panel.ask()
 
     def step(self) -> None:
         if self.runs.steered is None:
@@ -112,21 +148,25 @@ class MainWindow(QMainWindow):
     def toggle_pause(self) -> None:
         self.runs.send("continue" if self.runs.steered and self.runs.steered.paused else "pause")
 
-    def with_forms_taken_in(self, action: Callable[[], object]) -> None:
-        """Act on what the forms show, or not at all: never on an older value."""
+    def take_in_forms(self) -> bool:
+        """False if a field shows a refused value: nothing may then act on the older one."""
         complaints = [form.commit() for form in self.findChildren(OptionForm)]
         if complaint := next(filter(None, complaints), None):
             self.banner.say(complaint)
-        else:
-            action()
+        return complaint is None
 
     def reuse_experiment(self) -> None:
-        if self.runs.shown is not None:
-            try:
-                text = self.runs.shown.contents.facts["experiment"]
-                self.files.adopt(parse_experiment(text), None)
-            except InputError as error:
-                self.banner.say(str(error))
+        if experiment := self._experiment_on_show():
+            self.files.adopt(experiment, None)
+
+    def _experiment_on_show(self) -> Experiment | None:
+        if self.runs.shown is None:
+            return None
+        try:
+            return parse_experiment(self.runs.shown.contents.facts["experiment"])
+        except InputError as error:
+            self.banner.say(str(error))
+            return None
 
     def set_theme(self, theme: Theme) -> None:
         self.settings.setValue("theme", theme.name)
@@ -136,7 +176,7 @@ class MainWindow(QMainWindow):
     def _paint(self, theme: Theme) -> None:
         self.setStyleSheet(style_sheet(theme))
         self.status.split.theme = theme
-        for part in (self.menus, self.model, *self.views):
+        for part in (self.menus, self.model, self.audit, self.race, *self.views):
             part.set_theme(theme)
 
     # The experiment.
@@ -148,18 +188,24 @@ class MainWindow(QMainWindow):
         self.setWindowModified(not self.document.history.isClean())
 
     def _ask_service(self) -> None:
-        for question in ("shapes", "tricks"):
-            self.service.ask(question, self.document.experiment)
+        experiment = self.document.experiment
+        if experiment.python_files() != self._python_files:
+            self._python_files = experiment.python_files()
+            QTimer.singleShot(0, self, self._offer_trust)  # Not from inside an undo command.
+        for question in ("data", "shapes", "tricks", "preview"):
+            self.service.ask(question, experiment)
+
+    def _offer_trust(self) -> None:
+        if self._python_files and ask_for_trust(self, self.document.experiment):
+            self._ask_service()
 
     def _on_answer(self, question: str, answer: Any) -> None:
         if isinstance(answer, TrickbenchError):
             self._mark_fault(answer)
             if question == "shapes":
                 self.model.show_error(answer)
-                self.data.show_shapes(None)
         elif question == "shapes":
             self.model.show_shapes(answer)
-            self.data.show_shapes(answer)
         elif question == "tricks":
             self.tricks.show_availability(answer)
         elif question == "devices":
@@ -222,6 +268,20 @@ class MainWindow(QMainWindow):
             self.run_list.refresh()
             for view in self.views:
                 self.pacer.request(view.prepare)
+
+    def dragEnterEvent(self, event: QDragEnterEvent) -> None:
+        if any(url.isLocalFile() for url in event.mimeData().urls()):
+            event.setDropAction(Qt.DropAction.CopyAction)  # Never a move: the files stay put.
+            event.accept()
+
+    def dropEvent(self, event: QDropEvent) -> None:
+        event.setDropAction(Qt.DropAction.CopyAction)
+        event.accept()
+        paths = [Path(url.toLocalFile()) for url in event.mimeData().urls() if url.isLocalFile()]
+        if paths and self.files.take_dropped(paths):
+            self.docks.bring_forward("Data")
+            if not self.document.experiment.python_files():
+                self.check_data()
 
     def closeEvent(self, event: QCloseEvent) -> None:
         if self._state != "closed" and not self.files.may_discard():

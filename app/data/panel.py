@@ -1,30 +1,46 @@
-"""The data form, and what the source turned out to hold."""
+"""The data form, what the source turned out to hold, and the way to the other data panels."""
 
 from typing import Any
 
+from PySide6.QtWidgets import QHBoxLayout, QPushButton
+
+from app.data.waiting import Waiting
 from app.document import Document
 from app.forms.option_form import OptionForm, keyed
+from app.service_thread import ServiceThread
 from app.widgets import Note, ScrollingPanel
-from workbench_core.experiment.sections import DataOptions
+from workbench_core.errors import Cancelled, TrickbenchError
+from workbench_core.experiment.data_options import DataOptions
 
 
 class DataPanel(ScrollingPanel):
-    def __init__(self, document: Document) -> None:
+    def __init__(self, document: Document, service: ServiceThread) -> None:
         super().__init__()
         self.form = OptionForm(document, keyed("data", DataOptions.specs()))
+        self.waiting = Waiting(service, "data")
         self.summary = Note("Reading the data…")
+        self.check, self.augment = QPushButton("Check the data"), QPushButton("Augment…")
+        buttons = QHBoxLayout()
+        buttons.addWidget(self.check)
+        buttons.addWidget(self.augment)
+        self.column.addWidget(Note("Drop folders or files on the window to use them."))
+        self.column.addWidget(self.waiting)
         self.column.addWidget(self.form)
+        self.column.addLayout(buttons)
         self.column.addWidget(self.summary)
         self.column.addStretch()
+        service.answered.connect(self._on_answer)
 
-    def show_shapes(self, answer: dict[str, Any] | None) -> None:
-        if answer is None:
-            self.summary.say("")
+    def _on_answer(self, question: str, answer: Any) -> None:
+        if question != "data":
+            return
+        if isinstance(answer, TrickbenchError):
+            self.summary.say("Listing was cancelled." if isinstance(answer, Cancelled) else "")
             return
         names = {"train": "training", "val": "validation", "test": "test"}
         counts = ", ".join(f"{n:,} {names[split]}" for split, n in answer["samples"].items() if n)
         classes = answer["classes"]
         listed = ", ".join(classes[:20]) + (", …" if len(classes) > 20 else "")
         shape = "×".join(map(str, answer["input_shape"]))
-        lines = [f"{counts} samples of {shape}.", f"{len(classes)} classes: {listed}."]
-        self.summary.say("\n".join(lines + answer["warnings"]))
+        lines = [f"{counts} samples of {shape}.", f"{len(classes):,} classes: {listed}."]
+        self.summary.say("\n".join([*lines, answer["loader"], *answer["warnings"][:5]]))

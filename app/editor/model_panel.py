@@ -47,7 +47,7 @@ class ModelPanel(QWidget):
         self._redraw()
 
     def show_shapes(self, answer: dict[str, Any]) -> None:
-        self._shapes, self._faulty = answer["models"][self._name], None
+        self._shapes, self._faulty = answer[self._name], None
         count = sum(node["parameters"] for node in self._shapes.values())
         self.summary.say(f"{count:,} parameters", "muted")
         self._redraw()

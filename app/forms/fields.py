@@ -1,13 +1,23 @@
 """The widget for each kind of option."""
 
+from functools import partial
 from typing import Any
 
 from PySide6.QtCore import Signal
-from PySide6.QtWidgets import QCheckBox, QFileDialog, QHBoxLayout, QLineEdit, QToolButton, QWidget
+from PySide6.QtWidgets import (
+    QCheckBox,
+    QFileDialog,
+    QHBoxLayout,
+    QLineEdit,
+    QMenu,
+    QToolButton,
+    QWidget,
+)
 
 from app.widgets import Choice, plain_tooltip
 from workbench_core.catalog import bundled
 from workbench_core.catalog.options import OptionSpec
+from workbench_core.catalog.sources import DOWNLOADS
 from workbench_core.experiment.files import parse_value
 
 
@@ -102,19 +112,50 @@ class TextField(Field):
         return text if self.spec.kind is str else parse_value(text)
 
 
+class ListField(TextField):
+    """Items with commas between them, or one of the option's words."""
+
+    def format(self, value: Any) -> str:
+        return value if isinstance(value, str) else ", ".join(map(str, value))
+
+    def parse(self, text: str) -> Any:
+        items = [item.strip() for item in text.strip("[]()").split(",") if item.strip()]
+        if text in self.spec.choices:
+            return text
+        return items if self.spec.editor == "words" else list(map(parse_value, items))
+
+
 class SourceField(TextField):
+    """One source, or several with ` | ` between them."""
+
     def __init__(self, spec: OptionSpec) -> None:
-        super().__init__(spec, tuple(bundled.datasets()))
+        super().__init__(spec, (*bundled.datasets(), *DOWNLOADS))
+        self.text.setAcceptDrops(False)  # The window takes the drop, as a source.
         browse = QToolButton()
         browse.setText("…")
-        browse.setAccessibleName("Choose a folder of data")
-        browse.setToolTip("Choose a folder of data")
-        browse.clicked.connect(self._browse)
+        browse.setAccessibleName("Choose data")
+        browse.setToolTip("Choose data")
+        browse.setPopupMode(QToolButton.ToolButtonPopupMode.InstantPopup)
+        browse.setMenu(menu := QMenu(browse))
+        for verb, join in (("Use", False), ("Join", True)):
+            for noun in ("folder", "file"):
+                menu.addAction(f"{verb} a {noun}…", partial(self._browse, noun, join))
         self.line.addWidget(browse)
 
-    def _browse(self) -> None:
-        if folder := QFileDialog.getExistingDirectory(self, "Choose a folder of data"):
-            self.edited.emit(folder)
+    def format(self, value: Any) -> str:
+        return value if isinstance(value, str) else " | ".join(value)
+
+    def parse(self, text: str) -> Any:
+        return [source.strip().strip('"') for source in text.split(" | ")]
+
+    def _browse(self, noun: str, join: bool) -> None:
+        if noun == "folder":
+            chosen = QFileDialog.getExistingDirectory(self, "Choose a folder of data")
+        else:
+            kinds = "Data (*.csv *.tsv *.txt *.npz *.h5 *.hdf5 *.py);;All files (*)"
+            chosen = QFileDialog.getOpenFileName(self, "Choose a file of data", "", kinds)[0]
+        if chosen:
+            self.edited.emit([*(self.parse(self.text.text()) if join else ()), chosen])
 
 
 def make_field(spec: OptionSpec) -> Field:
@@ -124,4 +165,4 @@ def make_field(spec: OptionSpec) -> Field:
         return SwitchField(spec)
     if spec.kind is None or spec.editor == "device":
         return ChoiceField(spec)
-    return TextField(spec, spec.choices)
+    return (ListField if spec.kind is tuple else TextField)(spec, spec.choices)

@@ -84,15 +84,23 @@ class OptionForm(QWidget):
     def _redraw(self) -> None:
         table = self._document.experiment.to_table()
         for key, field in self.fields.items():
-            value: Any = table
-            for part in key.split("."):
-                value = value[part] if isinstance(value, dict) else None
+            value = _look_up(table, key)
             if value is None or value != self._shown.get(key):
                 self._refused.discard(key)
                 field.show_value(field.spec.default if value is None else value)
             self._shown[key] = value
             if key not in self._refused:
                 self.errors[key].say("")
+
+
+def _look_up(value: Any, key: str) -> Any:
+    """None where the key is not there, as for a trick that is off."""
+    for part in key.split("."):
+        if isinstance(value, list):
+            value = dict(enumerate(value)).get(int(part))
+        else:
+            value = value.get(part) if isinstance(value, dict) else None
+    return value
 
 
 def _rows(parent: QWidget) -> QFormLayout:

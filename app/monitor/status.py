@@ -7,7 +7,7 @@ from PySide6.QtWidgets import QHBoxLayout, QProgressBar, QWidget
 from app.runs.feed import Feed
 from app.theme import LIGHT
 from app.widgets import Line, plain_tooltip
-from workbench_core.experiment.wording import describe_duration
+from workbench_core.experiment.wording import describe_duration, describe_progress
 
 _PARTS = ("data", "forward", "backward", "update")
 
@@ -69,10 +69,8 @@ class StatusStrip(QWidget):
         self.split.update()
         if feed.status is None or (feed.worker and feed.live and not feed.worker.started):
             doing, done, total = feed.preparing
-            count = f" {done:,} of {total:,}" if total else f" {done:,}" if done else ""
-            self._show(
-                f"{doing}{count}…" if feed.live else "Ready.", done if feed.live else 0, total
-            )
+            text = describe_progress(doing, done, total) + "…" if feed.live else "Ready."
+            self._show(text, done if feed.live else 0, total)
             return
         progress, plan = facts["progress"], facts["plan"]
         step, total, running = progress["step"], plan["total_steps"], feed.status == "running"
