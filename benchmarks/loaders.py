@@ -1,0 +1,121 @@
+"""Races the loaders against stock ImageFolder and DataLoader: python loaders.py [ROUNDS].
+
+3,000 JPEGs of about 500x375 become normalised float batches of 256x3x224x224, channels first.
+Each arm runs in a fresh process, for a first epoch and then later ones.
+"""
+
+import json
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from statistics import median
+
+from photographs import cut
+from rounds import Rounds, alternate, python, report, report_ratio
+
+FOLDER = Path(tempfile.gettempdir(), "trickbench-photographs")
+COUNT, SIDE, BATCH = 3000, 224, 256
+Epoch = Callable[[int], Iterable]
+
+
+def stock(job: str, workers: int) -> Callable[[], Epoch]:
+    from torch.utils.data import DataLoader
+    from torchvision import datasets
+    from torchvision import transforms as t
+
+    shape = [t.Resize((SIDE, SIDE))]
+    if job == "crop":
+        shape = [t.RandomResizedCrop(SIDE), t.RandomHorizontalFlip()]
+    floats = [t.ToTensor(), t.Normalize((0.485, 0.456, 0.406), (0.229, 0.224, 0.225))]
+
+    def start() -> Epoch:
+        images = datasets.ImageFolder(FOLDER, t.Compose(shape + floats))
+        loader = DataLoader(
+            images, BATCH, True, num_workers=workers, persistent_workers=workers > 0
+        )
+        return lambda epoch: (inputs for inputs, _ in loader)
+
+    return start
+
+
+def ours(job: str, name: str, workers: int) -> Callable[[], Epoch]:
+    import torch
+
+    from workbench_core.data.corpus import open_corpus
+    from workbench_core.data.loaders.choice import make_loader
+    from workbench_core.data.order import epoch_order, in_batches
+    from workbench_core.data.recipe import Recipe
+    from workbench_core.experiment.data_options import DataOptions
+
+    if name == "dali":
+        import nvidia.dali  # noqa: F401 - imports are not timed, for any arm.
+    normalise = {"op": "normalise", "mean": "imagenet", "std": "imagenet"}
+    augment = [*(["resized_crop", "flip"] if job == "crop" else []), normalise]
+    table = {"source": str(FOLDER), "image_size": SIDE, "validation": 0, "workers": workers}
+    options = DataOptions.parse(table | {"augment": augment}, "data")
+
+    def start() -> Epoch:
+        corpus = open_corpus(options, 0)
+        loader = make_loader(name, Recipe(corpus), torch.device("cpu"), torch.contiguous_format)
+
+        def epoch(number: int) -> Iterable:
+            batches = in_batches(epoch_order(corpus.train, 0, number), BATCH)
+            return (batch.data["inputs"] for batch in loader.load(batches, number))
+
+        return epoch
+
+    return start
+
+
+def run_arm(job: str, name: str, workers: int, epochs: int) -> list[float]:
+    """Images a second in each epoch. The first includes listing the files and starting up."""
+    start = stock(job, workers) if name == "stock" else ours(job, name, workers)
+    speeds, since, epoch = [], time.perf_counter(), start()
+    for number in range(epochs):
+        count = 0
+        for inputs in epoch(number):
+            assert inputs.shape[1:] == (3, SIDE, SIDE) and inputs.is_contiguous()
+            count += len(inputs)
+        assert count == COUNT
+        speeds.append(count / (time.perf_counter() - since))
+        since = time.perf_counter()
+    return speeds
+
+
+def race(job: str, rounds: int) -> None:
+    def speeds(name: str, workers: int, epochs: int) -> list[float]:
+        return json.loads(python(__file__, job, name, workers, epochs))
+
+    best = {"fast": 2}
+    for name, counts in (("stock", (0, 2, 3)), ("dali", (2, 4))):
+        tried = {workers: round(speeds(name, workers, 1)[0]) for workers in counts}
+        best[name] = max(tried, key=tried.__getitem__)
+        print(f"{job}: {name}, images/s by workers: {tried}", flush=True)
+    later: Rounds = {name: [] for name in best}
+
+    def arm(name: str) -> Callable[[], float]:
+        def first_epoch() -> float:
+            first, *rest = speeds(name, best[name], 3 if name == "fast" else 2)
+            later[name].append(median(rest))
+            return first
+
+        return first_epoch
+
+    first = alternate({name: arm(name) for name in ("stock", "fast", "dali")}, rounds)
+    for title, results in (("first epoch", first), ("later epochs", later)):
+        print(f"{job}, {title}")
+        for name, values in results.items():
+            report(f"{name}, images/s", values, 0)
+        for pair in (("fast", "stock"), ("fast", "dali"), ("dali", "stock")):
+            report_ratio(results, *pair)
+
+
+if __name__ == "__main__":
+    cut(FOLDER, COUNT)
+    if len(sys.argv) == 5:
+        print(json.dumps(run_arm(*sys.argv[1:3], *map(int, sys.argv[3:]))))
+    else:
+        for kind in ("resize", "crop"):
+            race(kind, int(sys.argv[1]) if sys.argv[1:] else 3)
