@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from workbench_core.catalog import bundled
+from workbench_core.catalog.augmentations import AUGMENTATIONS
 from workbench_core.catalog.layers import LAYERS
 from workbench_core.catalog.options import Options
 from workbench_core.catalog.registry import Entry
@@ -43,7 +44,10 @@ def experiment_page() -> list[str]:
         f"Templates to start from: {', '.join(f'`{name}`' for name in bundled.templates())}.",
         "",
         *("## Top level", "", *table(Header)),
-        *("## `[data]`", "", *table(DataOptions)),
+        *("## `[data]`", "", "[Your data](data.md) explains the sources and the loaders.", ""),
+        *table(DataOptions),
+        *("### `data.augment`", "", "Each item is a name, or a table with `op`.", ""),
+        *arguments(AUGMENTATIONS),
         *("## `[train]`", "", *table(TrainOptions)),
         "## `[model]`",
         "",

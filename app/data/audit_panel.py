@@ -2,14 +2,14 @@
 
 from typing import Any
 
-from PySide6.QtWidgets import QHBoxLayout, QPlainTextEdit, QVBoxLayout
+from PySide6.QtWidgets import QHBoxLayout, QPlainTextEdit, QSizePolicy, QVBoxLayout
 
 from app.bar_chart import Bar
 from app.data.inquiry import Inquiry
 from app.document import Document
 from app.service_thread import ServiceThread
 from app.widgets import Note
-from workbench_core.experiment.wording import describe_audit
+from workbench_core.experiment.wording import describe_audit, describe_problems
 
 _MOST_LINES = 5000
 
@@ -22,6 +22,8 @@ class AuditPanel(Inquiry):
         self.problems = QPlainTextEdit(readOnly=True)
         self.problems.setAccessibleName("Problems")
         self.problems.setAcceptDrops(False)
+        self.problems.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Ignored)
+        self.problems.setMinimumHeight(70)
         self.problems.setMaximumHeight(320)
         self.problems.hide()
         findings, counts, both = QVBoxLayout(), QVBoxLayout(), QHBoxLayout()
@@ -42,9 +44,7 @@ class AuditPanel(Inquiry):
             for i, name in enumerate(answer["classes"]):
                 parts = tuple(column[i] for column in counts.values())
                 bars.append(Bar(name, parts, f"{sum(parts):,}"))
-            lines = [f"{problem['path']}: {problem['reason']}" for problem in answer["problems"]]
-            for group in answer["leaks"]:
-                lines.append(" = ".join(f"{c['path']} ({c['split']})" for c in group[:5]))
+            lines = describe_problems(answer)
             verdict = [] if lines or answer["warnings"] else ["No problems found."]
             self.message.say("\n".join(describe_audit(answer) + verdict), "plain")
         if len(lines) > _MOST_LINES:

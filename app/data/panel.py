@@ -23,7 +23,7 @@ class DataPanel(ScrollingPanel):
         buttons = QHBoxLayout()
         buttons.addWidget(self.check)
         buttons.addWidget(self.augment)
-        self.column.addWidget(Note("Drop folders or files on the window to use them."))
+        self.column.addWidget(Note("Drop a folder or a file here to use it."))
         self.column.addWidget(self.waiting)
         self.column.addWidget(self.form)
         self.column.addLayout(buttons)

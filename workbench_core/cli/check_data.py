@@ -7,7 +7,7 @@ import typer
 from workbench_core.cli.arguments import AsJson, Settings, Trust, experiment_from
 from workbench_core.cli.asking import ask_here
 from workbench_core.cli.output import print_json, print_table
-from workbench_core.experiment.wording import describe_audit
+from workbench_core.experiment.wording import describe_audit, describe_problems
 
 _MOST_ROWS = 40
 
@@ -36,7 +36,8 @@ def check_data(
     ]
     print_table(rows, ["Class", *counts, ""])
     lines = [f"Warning: {warning}" for warning in report["warnings"]]
-    lines += [f"{p['path']}: {p['reason']}" for p in report["problems"][:_MOST_ROWS]]
-    if max(len(classes), len(report["problems"])) > _MOST_ROWS:
+    problems = describe_problems(report)
+    lines += problems[:_MOST_ROWS]
+    if max(len(classes), len(problems)) > _MOST_ROWS:
         lines.append(f"Only the first {_MOST_ROWS} classes and problems are shown; --json has all.")
     print("\n" + "\n".join(lines or ["No problems found."]))

@@ -124,7 +124,7 @@ def _warnings(
             f"'{least}' has {present[least]:,}. Accuracy will favour the large classes."
         )
     if leaks:
-        yield f"Duplicates leak between splits ({leaks:,} sets), which flatters held-out scores."
+        yield f"Duplicates leak between splits, which flatters held-out scores. Cases: {leaks:,}."
     if torn := [group for group in repeated if len(set(corpus.labels[group])) > 1]:
         names = " and ".join(corpus.store.name(index) for index in torn[0][:2])
-        yield f"Duplicates have different labels ({len(torn):,} sets), such as {names}."
+        yield f"Duplicates have different labels, such as {names}. Cases: {len(torn):,}."

@@ -49,3 +49,13 @@ def describe_audit(report: dict[str, Any]) -> list[str]:
         values = ", ".join(f"{value:.3g}" for value in report[name][:8])
         lines.append(f"{title} in training: {values}{', ...' if report[name][8:] else ''}")
     return lines
+
+
+def describe_problems(report: dict[str, Any]) -> list[str]:
+    """A line for each problem, and for each leak that the problems do not already name."""
+    lines = [f"{problem['path']}: {problem['reason']}" for problem in report["problems"]]
+    named = {problem["path"] for problem in report["problems"]}
+    for copies in report["leaks"]:
+        if not any(copy["path"] in named for copy in copies):
+            lines.append(" = ".join(f"{copy['path']} ({copy['split']})" for copy in copies[:5]))
+    return lines

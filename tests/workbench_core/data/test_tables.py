@@ -143,6 +143,12 @@ def test_rows_with_gaps_are_named_and_left_out(table):
     }
 
 
+def test_a_guessed_class_column_and_lookalike_classes_are_pointed_out(table):
+    corpus = table("w,kind\n１．５,cat\n#DIV/0!,cat\n2,Cat.\n")
+    assert corpus.store.array.tolist() == [[1.5], [2]] and len(corpus.listing.problems) == 1
+    assert "separate classes" in corpus.warnings[0] and "'kind' is taken" in corpus.warnings[1]
+
+
 def test_a_split_column_and_named_columns_are_used(table):
     text = "path,Breed,owner,split\nimg/8.jpg,a,x,TRAIN\nimg/9.jpg,b,x,valid\n"
     corpus = table(text, label_column="breed", group_by="owner")

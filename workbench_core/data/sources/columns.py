@@ -28,6 +28,8 @@ class Columns:
     names: list[str]
     first_row: int
     label: int
+    guessed: bool
+    """Nothing but its place or its kind of values says that `label` is the class."""
     path: int | None
     """A column that is known to hold image files."""
     ids: list[int]
@@ -65,14 +67,16 @@ def find_columns(sheet: Sheet, options: DataOptions) -> Columns:
     split = named(tuple(word for word in _SPLIT if word not in [plain[c] for c in ignored]))
     ids = [c for c in everything if plain[c] in _ID and first_row and c not in (group, *ignored)]
     free = [c for c in everything if c not in (path, group, split, *ignored, *ids)]
+    guessed = False
     if options.label_column != "auto":
         label = asked("data.label_column", options.label_column)
     elif (found := named(_LABEL)) is not None:
         label = found
     else:
         label = _guess_label(sheet, names, body, free, has_paths=path is not None)
+        guessed = True
     ids, features = ([c for c in columns if c != label] for columns in (ids, free))
-    return Columns(names, first_row, label, path, ids, split, group, features)
+    return Columns(names, first_row, label, guessed, path, ids, split, group, features)
 
 
 def _header(sheet: Sheet) -> tuple[list[str], int]:

@@ -2,6 +2,7 @@
 
 import math
 import re
+import unicodedata
 from collections.abc import Iterable
 
 from workbench_core.errors import InputError
@@ -12,15 +13,19 @@ _NUMBER_LIKE = re.compile(r"[-+]?[\d.,]*\d[\d.,]*([eE][-+]?\d+)?")
 _TIDY = str.maketrans({"−": "-", "٫": ".", **dict.fromkeys(" \u00a0\u202f'’٬")})
 
 
+def _tidy(cell: str) -> str:
+    return unicodedata.normalize("NFKC", cell).translate(_TIDY)
+
+
 def looks_numeric(cell: str) -> bool:
-    return _NUMBER_LIKE.fullmatch(cell.translate(_TIDY)) is not None
+    return _NUMBER_LIKE.fullmatch(_tidy(cell)) is not None
 
 
 def decimal_mark(cells: Iterable[tuple[int, str]], delimiter: str, where: str) -> str:
     """From the first number that shows it. Asks where all could be read either way: 1,234."""
     doubtful = None
     for line, cell in cells:
-        cell = cell.translate(_TIDY)
+        cell = _tidy(cell)
         marks = [character for character in cell if character in ".,"]
         if marks and _NUMBER_LIKE.fullmatch(cell):
             if len(set(marks)) > 1 or not _GROUPED[marks[0]].fullmatch(cell):
@@ -40,11 +45,11 @@ def decimal_mark(cells: Iterable[tuple[int, str]], delimiter: str, where: str) -
 
 def parse_number(cell: str, mark: str) -> float:
     """NaN for a missing value. Raises `ValueError` for anything else that is not a number."""
-    if cell.lower() in MISSING:
+    if cell.lower() in MISSING or (cell[0] == "#" and cell[-1] in "!?"):  # As in #DIV/0!
         return math.nan
     grouping = "," if mark == "." else "."
     if not cell.isascii() or " " in cell or "'" in cell:
-        cell = cell.translate(_TIDY)
+        cell = _tidy(cell)
     if grouping in cell:
         whole, _, fraction = cell.partition(mark)
         if not _GROUPED[grouping].fullmatch(whole) or grouping in fraction:

@@ -2,6 +2,7 @@
 
 import math
 import re
+import unicodedata
 from contextlib import suppress
 from pathlib import Path
 
@@ -55,10 +56,12 @@ def read(path: Path, options: DataOptions, progress: Progress) -> Listing:
     groups = None if columns.group is None else [row[columns.group] for row in rows.values()]
     splits = np.array([_split(path, line, row, columns) for line, row in rows.items()], np.int8)
     warnings = _lookalikes(classes)
-    if len(classes) > max(len(rows) / 2, 20):
+    if columns.guessed or (
+        options.label_column == "auto" and len(classes) > max(len(rows) / 2, 20)
+    ):
         warnings.append(
-            f"The column '{columns.names[columns.label]}' gives {len(classes):,} classes for "
-            f"{len(rows):,} rows. If it is not the class, set data.label_column."
+            f"'{columns.names[columns.label]}' is taken as the class ({len(classes):,} values in "
+            f"{len(rows):,} rows). Set data.label_column to confirm or change that."
         )
     return Listing(store, classes, indices, splits, groups, names, problems, warnings)
 
@@ -165,10 +168,14 @@ def _split(path: Path, line: int, row: list[str], columns: Columns) -> int:
     return split
 
 
+def _gist(name: str) -> str:
+    return " ".join(unicodedata.normalize("NFKC", name).casefold().rstrip(".").split())
+
+
 def _lookalikes(classes: list[str]) -> list[str]:
     seen: dict[str, str] = {}
     return [
         f"'{first}' and '{name}' are separate classes. If they are one, spell them alike."
         for name in classes
-        if (first := seen.setdefault(" ".join(name.casefold().split()), name)) != name
+        if (first := seen.setdefault(_gist(name), name)) != name
     ][:10]
