@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from workbench_core.experiment.records import Fact, Record, Reset
+from workbench_core.experiment.records import Fact, Record, Reset, event
 from workbench_core.store import hdf5
 from workbench_core.store.journal import read_journal
 from workbench_core.store.live_folder import LiveFolder
@@ -43,7 +43,16 @@ class Follower:
             if not self.live:
                 self._status = "interrupted"
                 records.append(Fact("status", self._status))
+                if self.session and not self._folder.journal(self.session).exists():
+                    records.append(event(0, "warning", self._parted()))
         return records
+
+    def _parted(self) -> str:
+        return (
+            f"This run's latest records belong in {self._folder.path}, and are not there. If the "
+            "file was moved or renamed, do the same to its .live folder; or resume, and those "
+            "steps are taken again."
+        )
 
     def _read_journal(self) -> list[Record]:
         if self.session is None:

@@ -1,5 +1,6 @@
 """The one writer of a run. It appends beside the file, and replaces the file only by rename."""
 
+import errno
 import secrets
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
@@ -9,7 +10,7 @@ from typing import Any, Self
 import h5py
 
 from workbench_core.errors import InputError, RunFailed, TrickbenchError
-from workbench_core.experiment.records import Fact, Rows, Status
+from workbench_core.experiment.records import Fact, Rows, Status, event
 from workbench_core.store import hdf5
 from workbench_core.store.checkpoints import StoredCheckpoint, list_checkpoints
 from workbench_core.store.commands import CommandInbox
@@ -55,6 +56,10 @@ class RunWriter:
 
     def __exit__(self, *_: object) -> None:
         self._open_files.close()
+        for unused in (self._folder.commands, self._folder.journal(self._session)):
+            with suppress(OSError):
+                if not self.path.exists():
+                    unused.unlink()
         with suppress(OSError):  # Windows removes only files that are closed.
             self._folder.lock.unlink()
         self._lock.release()
@@ -73,14 +78,17 @@ class RunWriter:
         self._keep = keep_checkpoints
         contents.facts["status"] = "running"
         earlier = [] if self._new else list_checkpoints(self.path)
+        journal = self._folder.journal(self._session)
         with self._disk_errors(InputError):
+            if self._new:
+                self._set_orphans_aside(contents)
             self.inbox = CommandInbox(self._folder)
             self._open_files.callback(self.inbox.close)
+            self._journal = JournalWriter(journal)
+            self._open_files.callback(self._journal.close)
             self._replace_file(contents, [c for c in earlier if c.step <= upto], self._session)
         with self._disk_errors(RunFailed):
-            self._clear_folder(keep=self._folder.commands)
-            self._journal = JournalWriter(self._folder.journal(self._session))
-            self._open_files.callback(self._journal.close)
+            self._clear_folder(self._folder.commands, journal)
             self._folder.reserve.write_bytes(bytes(_RESERVE_BYTES))
 
     def append(self, records: Iterable[Rows | Fact]) -> None:
@@ -116,14 +124,27 @@ class RunWriter:
         with replacing_hdf5(self.path, self._folder.draft) as file:
             hdf5.write_contents(file, contents, session)
             kept = [c.step for c in checkpoints[-self._keep :] if _copy_checkpoint(c, file)]
+            if session is None and checkpoints and checkpoints[-1].step not in kept:
+                raise OSError(errno.EIO, "its last checkpoint does not read back")
             if kept:
                 # Hard links: the weights are stored once, under both names.
                 for name, weights in file[f"checkpoints/{kept[-1]}/models"].items():
                     file["weights" if name == "main" else f"models/{name}/weights"] = weights
 
-    def _clear_folder(self, keep: Path | None = None) -> None:
+    def _set_orphans_aside(self, contents: RunContents) -> None:
+        """Records beside no file belong to a killed run whose file was moved away."""
+        for journal in self._folder.path.glob("*.journal"):
+            if journal.stat().st_size:
+                aside = self._folder.path.with_name(f"{self._folder.path.name}.{journal.stem}")
+                aside.mkdir(exist_ok=True)
+                for path in list(self._folder.path.glob(f"{journal.stem}.*")):
+                    path.replace(aside / path.name)
+                text = f"Records of an earlier run of this name were moved to {aside}."
+                contents.add([event(0, "warning", text)])
+
+    def _clear_folder(self, *keep: Path) -> None:
         for path in self._folder.path.iterdir():
-            if path not in (self._folder.lock, keep):
+            if path not in (self._folder.lock, *keep):
                 with suppress(OSError):
                     path.unlink()
 

@@ -84,7 +84,7 @@ def test_with_no_tricks_the_run_is_a_hand_written_loop(fit, name, make):
         losses.append(loss.item())
     assert run.curve("train/loss")[1].tolist() == losses
     np.testing.assert_array_equal(run.weights()["head.weight"], model[-1].weight.detach())
-    images, labels = (torch.from_numpy(array[:50]) for array in fashion("val"))
+    images, labels = (torch.from_numpy(array[1000:1050]) for array in fashion("train"))
     logits = model.eval()(images[:, None] / 255)
     assert run.metrics["val/accuracy"] == (logits.argmax(1) == labels).sum().item() / 50
     assert run.metrics["val/loss"] == pytest.approx(cross_entropy(logits, labels.long()).item())

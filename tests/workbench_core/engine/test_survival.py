@@ -169,3 +169,26 @@ def test_a_read_only_folder_is_named_and_its_runs_still_open(cli, small_file, ti
     assert "read-only" in cli("run", small_file, "--out", folder / "a.h5").wait(2).err
     assert "read-only" in cli("resume", folder / "old.h5").wait(2).err
     assert cli("show", folder / "old.h5", "--json").json()["steps"] == 2
+
+
+def test_a_signal_to_the_loader_workers_too_still_stops_cleanly(cli, small_file, out):
+    command = cli("run", small_file, *ENDLESS, "--set", "data.loader=dataloader", "--out", out)
+    wait_for(lambda: steps_of(out) > 15)
+    job = psutil.Process(command.process.pid)
+    for process in [*job.children(), job]:
+        process.terminate()
+    command.wait(130)
+    assert open_run(out).status == "stopped"
+
+
+def test_a_new_run_keeps_the_records_of_a_killed_one_that_was_renamed(cli, small_file, out):
+    command = cli("run", small_file, *ENDLESS, "--out", out)
+    wait_for(lambda: steps_of(out) > 0)
+    command.kill()
+    steps, old = steps_of(out), out.rename(out.with_name("old.h5"))
+    assert ".live folder" in open_run(old).warnings[0]
+    cli("run", small_file, "--out", out).wait()
+    (aside,) = out.parent.glob("out.h5.live.*")
+    assert str(aside) in open_run(out).warnings[0]
+    aside.rename(old.with_name("old.h5.live"))
+    assert steps_of(old) == steps

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 from tests.support.runs import assert_same_run
-from workbench_core import InputError, open_run
+from workbench_core import InputError, RunFailed, open_run
 from workbench_core.client.library import Library
 from workbench_core.engine.session import Session
 from workbench_core.experiment.records import Rows
@@ -100,3 +100,17 @@ def test_one_damaged_file_does_not_hide_the_others(fit, tmp_path):
     listed = {summary.status: summary for summary in Library(tmp_path).list()}
     assert listed["finished"].value == run.metrics["val/accuracy"]
     assert "damaged" in listed["unreadable"].problem
+
+
+def test_a_run_is_not_called_finished_with_an_earlier_steps_weights(tmp_path, small, fit):
+    path = tmp_path / "run.h5"
+
+    def ruin_the_last_checkpoint(records):
+        for checkpoint in tmp_path.glob("run.h5.live/*.14.checkpoint"):
+            checkpoint.write_text("ruined")
+
+    with pytest.raises(RunFailed, match="does not read back"):
+        Session(path, watch=ruin_the_last_checkpoint).start(small)
+    assert open_run(path).status == "interrupted"
+    Session(path).resume()
+    assert_same_run(open_run(path), fit())
