@@ -21,9 +21,12 @@ class ServiceThread(QThread):
         self._waiting: dict[str, Experiment] = {}
         self._changed = threading.Condition()
         self._cancelled = False
+        self._answering: str | None = None
 
-    def ask(self, question: str, experiment: Experiment) -> None:
+    def ask(self, question: str, experiment: Experiment, slow: bool = False) -> None:
+        """For a `slow` question, restarting the service beats finishing an outdated answer."""
         with self._changed:
+            self._cancelled |= slow and question == self._answering
             self._waiting[question] = experiment
             self._changed.notify()
 
@@ -52,10 +55,12 @@ class ServiceThread(QThread):
 
     def _next(self) -> tuple[str, Experiment] | None:
         with self._changed:
+            self._answering = None
             self._changed.wait_for(lambda: self._waiting or self.isInterruptionRequested())
             if self.isInterruptionRequested():
                 return None
             question, self._cancelled = next(iter(self._waiting)), False
+            self._answering = question
             return question, self._waiting.pop(question)
 
     def _answer(self, service: Service, question: str, experiment: Experiment) -> None:

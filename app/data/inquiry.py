@@ -49,7 +49,7 @@ class Inquiry(ScrollingPanel):
         self._mark_stale()
         self.button.setEnabled(False)
         self.waiting.begin()
-        self._service.ask(self._question, self._document.experiment)
+        self._service.ask(self._question, self._document.experiment, slow=True)
 
     def _mark_stale(self) -> None:
         changed = self._asked_about not in (None, self._document.experiment.data)

@@ -24,8 +24,8 @@ def write_idx(folder, prefix, images, labels):
 
 
 def write_fashion_sample(folder, train, val):
-    for split, count in (("train", train), ("val", val)):
-        write_idx(folder, split, *(array[:count] for array in fashion(split)))
+    write_idx(folder, "train", *(array[:train] for array in fashion("train")))
+    write_idx(folder, "val", *(array[1000 : 1000 + val] for array in fashion("train")))
     return folder
 
 

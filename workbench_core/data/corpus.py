@@ -17,7 +17,7 @@ from workbench_core.catalog.sources import DOWNLOADS, SOURCES
 from workbench_core.data import keyed, splits
 from workbench_core.data.images import BadSample
 from workbench_core.data.listing import SPLITS, TEST, TRAIN, VAL, Listing, Progress, join, silent
-from workbench_core.data.sources import download
+from workbench_core.data.sources import download, table
 from workbench_core.data.stores import Store
 from workbench_core.errors import InputError
 from workbench_core.experiment.data_options import DataOptions
@@ -67,7 +67,18 @@ class Corpus:
         digest = hashlib.sha256(self.store.digest + repr((self.classes, self.shape)).encode())
         for indices in (self.labels, self.train, self.val, self.test):
             digest.update(indices.astype("<i8").tobytes() + b"|")
+        # A Dataset that draws from a generator of its own never repeats, and cannot be compared.
+        if self.store.runs_user_code and (glimpse := self._glimpse()) == self._glimpse():
+            digest.update(glimpse)
         return digest.hexdigest()
+
+    def _glimpse(self) -> bytes:
+        digest = hashlib.sha256()
+        with _seeded(self.seed):
+            for index in np.linspace(0, len(self.store) - 1, 64).astype(int).tolist():
+                with suppress(BadSample):
+                    digest.update(self.store.read(index, self.shape[0]).tobytes())
+        return digest.digest()
 
 
 @contextmanager
@@ -97,6 +108,7 @@ def open_corpus(options: DataOptions, seed: int, progress: Progress = silent) ->
     if not len(train):
         raise InputError("The data has no training samples. Add a train split.", "data.source")
     warnings = [*listing.warnings, *_split_warnings(listing, (train, val, test), options)]
+    warnings += _idle_options(options, listing)
     return Corpus(options, seed, listing, train, val, test, shape, warnings)
 
 
@@ -155,6 +167,15 @@ def _split_warnings(
                 f"The table's own splits put {options.group_by} '{shared[0]}' in training and "
                 f"outside it ({len(shared)} such groups)."
             )
+
+
+def _idle_options(options: DataOptions, listing: Listing) -> Iterator[str]:
+    has_table = any(table.recognises(Path(source)) for source in options.sources)
+    idle = [] if has_table else ["label_column", "path_column", "ignore_columns", "decimal"]
+    idle += ["image_size", "channels"] if listing.store.features else []
+    for name in idle:
+        if getattr(options, name) != DataOptions.model_fields[name].default:
+            yield f"data.{name} has no effect on this kind of data."
 
 
 def _sample_shape(parts: list[Listing], options: DataOptions) -> tuple[int, ...]:

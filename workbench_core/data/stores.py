@@ -1,8 +1,10 @@
 """Samples by index, wherever they lie: in memory, in files, or in several stores joined."""
 
 import hashlib
+import math
 import os
 from bisect import bisect_right
+from contextlib import suppress
 from functools import cached_property
 from itertools import accumulate
 from pathlib import Path
@@ -118,18 +120,17 @@ class FileStore(Store):
 
     @cached_property
     def digest(self) -> bytes:
-        """Of the contents where that is quick; else of the sizes and modification times."""
-        digest = hashlib.sha256("\0".join(self._names).encode("utf-8", "surrogateescape"))
+        """Of every name and size, and of the contents of as many files as is quick.
+
+        Not of the times, which copying the data to another machine would change.
+        """
         sizes = self._sizes_and_times[:, 0]
-        if len(self) > _MOST_FILES_HASHED or sizes.sum() > _MOST_BYTES_HASHED:
-            seconds = self._sizes_and_times[:, 1] // 10**9  # Archives keep no finer time.
-            digest.update(sizes.tobytes() + seconds.tobytes())
-            return digest.digest()
-        for index in np.flatnonzero(sizes).tolist():
-            try:
+        names = "\0".join(self._names).encode("utf-8", "surrogateescape")
+        digest = hashlib.sha256(names + sizes.tobytes())
+        stride = max(len(self) / _MOST_FILES_HASHED, sizes.sum() / _MOST_BYTES_HASHED, 1)
+        for index in range(0, len(self), math.ceil(stride)):
+            with suppress(OSError):
                 digest.update(Path(self.name(index)).read_bytes())
-            except OSError:
-                continue
         return digest.digest()
 
 

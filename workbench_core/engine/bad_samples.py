@@ -38,5 +38,5 @@ class BadSamples:
             raise RunFailed(
                 f"{count:,} of {total:,} samples cannot be read, which is over data.max_bad "
                 f"({corpus.options.max_bad:.0%}). 'trickbench check-data' names them. Mend or "
-                "remove them, or raise the limit."
+                "remove them, or raise the limit, and start a new run."
             )

@@ -12,7 +12,7 @@ import numpy as np
 from workbench_core.data.corpus import Corpus
 from workbench_core.data.listing import Progress, silent
 from workbench_core.engine.control import Control
-from workbench_core.engine.hardware import describe_environment
+from workbench_core.engine.hardware import describe_environment, list_devices
 from workbench_core.engine.interrupts import StopRequest
 from workbench_core.engine.loop import Loop
 from workbench_core.engine.recorder import Recorder, Watcher
@@ -71,6 +71,11 @@ class Session:
             contents, recorder = self._read(), Recorder(self.watch)
             facts = contents.facts
             experiment = parse_experiment(facts["experiment"]).with_values(facts["plan"]["choices"])
+            if experiment.train.device not in list_devices():
+                raise InputError(
+                    f"This run trained on {experiment.train.device}, which is not on this "
+                    "machine. Resume it on one that has it."
+                )
             setup = self._prepare(experiment, recorder)
             _compare_environments(facts["environment"], _environment(setup), setup, recorder)
             step, state, damaged = newest_sound(self.path)

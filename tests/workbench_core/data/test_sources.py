@@ -197,3 +197,39 @@ def test_a_download_comes_through_torchvision_and_offline_is_explained(corpus_of
             server.shutdown()
     assert (len(corpus.train), len(corpus.test), corpus.shape) == (10_000, 2000, (1, 28, 28))
     assert corpus_of("torchvision:MNIST").fingerprint == corpus.fingerprint
+
+
+@pytest.mark.parametrize(
+    ("train", "test"),
+    [
+        ("training_set", "test_set"),
+        ("train/train", "test/test"),
+        ("seg_train/seg_train", "seg_test"),
+    ],
+)
+def test_split_folders_never_become_classes(tmp_path, corpus_of, train, test):
+    for split in (train, test):
+        write_classes(tmp_path / "d" / split, {"cat": 1, "dog": 1})
+        (tmp_path / "d" / split / "desktop.ini").touch()
+    write_image(tmp_path / "d" / "docs" / "figure.png")
+    corpus = corpus_of(tmp_path / "d")
+    assert (corpus.classes, len(corpus.train), len(corpus.test)) == (["cat", "dog"], 2, 2)
+    assert "Left out docs" in corpus.warnings[0]
+
+
+def test_doubtful_layouts_and_idle_options_get_a_warning(tmp_path, corpus_of):
+    for part in ("part1", "part2"):
+        write_classes(tmp_path / "d" / part, {"cat": 1, "dog": 1})
+    layout, idle = corpus_of(tmp_path / "d", label_column="breed").warnings
+    assert "the same folders (cat, dog)" in layout and "label_column has no effect" in idle
+
+
+def test_no_array_is_misread_or_dropped_in_silence(tmp_path, corpus_of):
+    arrays = {"xtrain": PIXELS.astype(np.uint16), "ytrain": LABELS, "ids": LABELS}
+    corpus = corpus_of(save(tmp_path / "a.npz", arrays | {"testX": PIXELS, "testY": LABELS}))
+    np.testing.assert_array_equal(corpus.store.array[corpus.train], PIXELS)
+    assert len(corpus.test) == 6 and corpus.warnings[0].endswith("not used: ids.")
+    dim = {"x": PIXELS.astype(np.uint16) * 16, "y": LABELS}
+    assert "few levels" in corpus_of(save(tmp_path / "a.npz", dim)).warnings[0]
+    with pytest.raises(InputError, match="Keep one array"):
+        corpus_of(save(tmp_path / "a.npz", {"images": PIXELS, "features": PIXELS, "y": LABELS}))

@@ -162,3 +162,30 @@ def test_an_mlp_learns_from_features_of_any_scale(tmp_path, fit):
     (tmp_path / "t.csv").write_text("\n".join(["id,x1,x2,outcome", *rows]))
     run = fit({"data.source": tmp_path / "t.csv", "model.source": "mlp", "train.epochs": 5})
     assert run.metrics["val/accuracy"] > 0.9 and run.weights()["hidden1.weight"].shape[1] == 2
+
+
+def test_a_missing_folder_is_not_read_from_its_sibling(table):
+    corpus = table("path,label\nimg/8.jpg,a\nval/8.jpg,b\nval/9.jpg,b\n")
+    assert files(corpus) == ["8.jpg"] and len(corpus.listing.problems) == 2
+
+
+@pytest.mark.parametrize(
+    ("text", "options"),
+    [
+        ("x,y,activity\n1,2,a\n3,4,b\n", {}),
+        ("category,p,q,outcome\n7,1,2,a\n8,3,4,b\n", {"ignore_columns": ["category"]}),
+        ("filename,p,q,label\nu.wav,1,2,a\nv.wav,3,4,b\n", {"ignore_columns": ["filename"]}),
+        ("400,410,variety\n1,2,a\n3,4,b\n", {"label_column": "variety"}),
+        ("400,410,variety\n" + "1,2,a\n3,4,b\n" * 3, {}),
+    ],
+)
+def test_the_right_columns_are_features(table, text, options):
+    corpus = table(text, **options)
+    assert corpus.classes == ["a", "b"] and corpus.store.array[:2].tolist() == [[1, 2], [3, 4]]
+
+
+def test_masks_are_not_taken_for_the_images_and_na_is_pointed_out(table):
+    corpus = table("mask,image,label\nimg/8.jpg,img/9.jpg,NA\n")
+    assert files(corpus) == ["9.jpg"] and "marks a missing label" in corpus.warnings[0]
+    with pytest.raises(InputError, match="several columns of images"):
+        table("left,right,label\nimg/8.jpg,img/9.jpg,a\n")

@@ -78,3 +78,13 @@ def test_a_fault_in_the_file_is_explained(file, corpus_of, code, name, message):
     user_code.trust([file])
     with pytest.raises(tb.InputError, match=message):
         corpus_of(f"{file}:{name}")
+
+
+def test_the_fingerprint_follows_the_samples_and_not_only_the_code(file, corpus_of, monkeypatch):
+    file.write_text("import os\nRows = [([float(os.environ['VALUE'])], i % 2) for i in range(9)]")
+    user_code.trust([file])
+    prints = []
+    for value in "112":
+        monkeypatch.setenv("VALUE", value)
+        prints.append(corpus_of(f"{file}:Rows").fingerprint)
+    assert prints[0] == prints[1] != prints[2]

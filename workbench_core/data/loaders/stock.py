@@ -34,7 +34,10 @@ class _Samples(Dataset[tuple[Tensor, str]]):
 
 
 def _leave_signals_to_the_parent(worker: int) -> None:
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    """A terminal or a scheduler signals the whole job, and the parent has a step to finish."""
+    for name in ("SIGINT", "SIGTERM", "SIGHUP"):
+        if hasattr(signal, name):
+            signal.signal(getattr(signal, name), signal.SIG_IGN)
 
 
 class StockLoader(Loader):

@@ -27,6 +27,9 @@ _ROLES = {
 }
 
 
+_WORD_BREAK = r"[^a-z0-9]+|(?<=^[xy])(?=train|val|test)|(?:(?<=train)|(?<=test))(?=[xy]$)"
+
+
 class _Array(NamedTuple):
     size: int
     """In bytes, from the header."""
@@ -86,11 +89,16 @@ def _open_hdf5(path: Path) -> Iterator[dict[str, _Array]]:
 
 def _listing(path: Path, arrays: dict[str, _Array]) -> Listing:
     found: dict[tuple[int, str], _Array] = {}
+    unused = []
     for name, array in arrays.items():
-        words = [word for word in re.split(r"[^a-z0-9]+", name.lower()) if word != "set"]
+        words = [word for word in re.split(_WORD_BREAK, name.lower()) if word not in ("set", "")]
         split = next((s for s in map(split_named, words) if s is not None), TRAIN)
         if role := _ROLES.get("".join(word for word in words if split_named(word) is None)):
+            if (split, role) in found:
+                raise InputError(f"{path} has '{name}' and other {role} beside it. Keep one array.")
             found[split, role] = array
+        else:
+            unused.append(name)
     if (size := sum(array.size for array in found.values())) > MAX_BYTES:
         raise InputError(f"{path} holds {size / 2**30:.0f} GiB; the limit is 8. Use image files.")
     samples, labels, splits = [], [], []
@@ -114,8 +122,9 @@ def _listing(path: Path, arrays: dict[str, _Array]) -> Listing:
         if int(classes[-1]) >= len(names):
             raise InputError(f"{path} names {len(names)} classes, but has the label {classes[-1]}.")
         classes = [str(names[int(number)]) for number in classes]
-    store = ArrayStore(_as_samples(np.concatenate(samples), path), str(path))
-    return Listing(store, classes, indices, np.concatenate(splits))
+    warnings = [f"These arrays of {path} are not used: {', '.join(unused[:12])}."] * bool(unused)
+    store = ArrayStore(_as_samples(np.concatenate(samples), path, warnings), str(path))
+    return Listing(store, classes, indices, np.concatenate(splits), warnings=warnings)
 
 
 def _labels(labels: np.ndarray, path: Path) -> np.ndarray:
@@ -128,8 +137,16 @@ def _labels(labels: np.ndarray, path: Path) -> np.ndarray:
     return labels.astype(np.int64) if labels.dtype.kind == "f" else labels
 
 
-def _as_samples(samples: np.ndarray, path: Path) -> np.ndarray:
+def _as_samples(samples: np.ndarray, path: Path, warnings: list[str]) -> np.ndarray:
     if samples.ndim > 2:
+        if samples.dtype == np.uint16 and (top := samples.max()) < 2**14:
+            if top < 256:
+                samples = samples.astype(np.uint8)
+            else:
+                warnings.append(
+                    f"The 16-bit pixels of {path} reach only {top:,} of 65,535, so few levels are "
+                    "left in 8 bits. Save them as floats from 0 to 1."
+                )
         return images.to_uint8(images.channels_last(samples))
     rows = samples.reshape(len(samples), -1).astype(np.float32)
     if len(broken := np.flatnonzero(~np.isfinite(rows).all(axis=1))):

@@ -1,6 +1,7 @@
 """Works out a table's header, and what each of its columns is for."""
 
 import re
+from collections import Counter
 from dataclasses import dataclass
 
 from workbench_core.data.images import SUFFIXES
@@ -9,7 +10,8 @@ from workbench_core.data.sources.sheet import Sheet
 from workbench_core.errors import InputError, suggest
 from workbench_core.experiment.data_options import DataOptions
 
-_LABEL = ("label", "class", "classname", "target", "category", "labels", "species", "y")
+_LABEL = ("label", "class", "classname", "target", "labels")
+_PERHAPS_LABEL = ("category", "species", "y")
 _PATH = ("path", "filepath", "imagepath", "filename", "file", "image", "imagename", "img", "fname")
 _ID = ("id", "imageid", "fileid", "name", "index", "unnamed0", "")
 _SPLIT = ("split", "subset", "set", "partition")
@@ -40,12 +42,9 @@ class Columns:
 
 
 def find_columns(sheet: Sheet, options: DataOptions) -> Columns:
-    names, first_row = _header(sheet)
+    names, first_row = _header(sheet, options)
     body = [row for row in sheet.rows[first_row : first_row + 50] if len(row) <= len(names)]
     plain = [_plain(name) for name in names]
-
-    def named(words: tuple[str, ...]) -> int | None:
-        return next((plain.index(word) for word in words if word in plain), None)
 
     def asked(key: str, name: str) -> int:
         if name in names:
@@ -56,21 +55,32 @@ def find_columns(sheet: Sheet, options: DataOptions) -> Columns:
             return int(name) - 1
         raise InputError(f"{sheet.path} has no column '{name}'. {suggest(name, names)}", key)
 
-    everything = range(len(names))
-    pictures = (c for c in everything if any(_is_image(row[c]) for row in body if c < len(row)))
-    if options.path_column != "auto":
-        path: int | None = asked("data.path_column", options.path_column)
-    elif (path := next(pictures, None)) is None:
-        path = named(_PATH)
-    group = asked("data.group_by", options.group_by) if options.group_by else None
     ignored = [asked("data.ignore_columns", name) for name in options.ignore_columns]
-    split = named(tuple(word for word in _SPLIT if word not in [plain[c] for c in ignored]))
-    ids = [c for c in everything if plain[c] in _ID and first_row and c not in (group, *ignored)]
-    free = [c for c in everything if c not in (path, group, split, *ignored, *ids)]
+    group = asked("data.group_by", options.group_by) if options.group_by else None
+    usable = [c for c in range(len(names)) if c not in ignored]
+
+    def named(words: tuple[str, ...], among: list[int] = usable) -> int | None:
+        return next((c for word in words for c in among if plain[c] == word), None)
+
+    pictures = [c for c in usable if any(_is_image(row[c]) for row in body if c < len(row))]
+    path = pictures[0] if len(pictures) == 1 else named(_PATH, pictures or usable)
+    if options.path_column != "auto":
+        path = asked("data.path_column", options.path_column)
+    elif pictures and path is None:
+        raise InputError(
+            f"{sheet.path} has several columns of images. Set data.path_column to one of: "
+            f"{', '.join(names[c] for c in pictures)}.",
+            "data.path_column",
+        )
+    split = named(_SPLIT)
+    ids = [c for c in usable if plain[c] in _ID and first_row and c != group]
+    free = [c for c in usable if c not in (path, group, split, *pictures, *ids)]
     guessed = False
     if options.label_column != "auto":
         label = asked("data.label_column", options.label_column)
-    elif (found := named(_LABEL)) is not None:
+    elif (found := named(_LABEL)) is not None or (
+        found := named(_PERHAPS_LABEL, free if path is not None else free[-1:])
+    ) is not None:
         label = found
     else:
         label = _guess_label(sheet, names, body, free, has_paths=path is not None)
@@ -79,10 +89,11 @@ def find_columns(sheet: Sheet, options: DataOptions) -> Columns:
     return Columns(names, first_row, label, guessed, path, ids, split, group, features)
 
 
-def _header(sheet: Sheet) -> tuple[list[str], int]:
+def _header(sheet: Sheet, options: DataOptions) -> tuple[list[str], int]:
     """The column names, and the index of the first row of data."""
     rows = sheet.rows
-    known = {*_LABEL, *_PATH}
+    known = {*_LABEL, *_PERHAPS_LABEL, *_PATH, _plain(options.label_column)} - {"auto", ""}
+    known = {name for name in known if not name.isdecimal()}
     for index, row in enumerate(rows[:10]):
         if any(map(_is_image, row)):
             break
@@ -93,6 +104,14 @@ def _header(sheet: Sheet) -> tuple[list[str], int]:
     first, below = rows[0], rows[1:50]
     counts_up = first[:-1] == [str(n) for n in range(len(first) - 1)] and len(first) > 2
     repeats = any(cell == row[c] for row in below for c, cell in enumerate(first[: len(row)]))
+    # Columns named by wavelength or year: only the last name is a word, and unlike the labels
+    # below it, it never comes again.
+    lasts = Counter(row[-1] for row in rows)
+    lone_word = lasts[first[-1]] == 1 and not looks_numeric(first[-1])
+    others = [name for name in lasts if name != first[-1]]
+    unlike = all(map(looks_numeric, others)) or all(lasts[name] > 2 for name in others)
+    if lone_word and others and unlike and not any(map(_is_image, first)):
+        return _padded(first, sheet), 1
     if counts_up or not (any(map(_is_image, first)) or any(map(looks_numeric, first)) or repeats):
         return _padded(first, sheet), 1
     return [f"column {number + 1}" for number in range(sheet.width)], 0

@@ -3,6 +3,7 @@
 import os
 import posixpath
 import unicodedata
+from collections import Counter
 from functools import cached_property
 from pathlib import Path
 
@@ -17,7 +18,7 @@ class FileFinder:
 
     def find(self, cell: str) -> str:
         """A path from the table's folder, or an absolute one. Raises `BadSample`."""
-        name = posixpath.normpath(cell.replace("\\", "/"))
+        name = _tidy(cell)
         if self._exists(name):
             return name
         # The longest end of the path that matches wins: the start may be another machine's.
@@ -58,3 +59,25 @@ class FileFinder:
 
 def _comparable(name: str) -> str:
     return unicodedata.normalize("NFC", name).casefold()
+
+
+def stand_ins(found: dict[int, tuple[str, str]]) -> list[int]:
+    """The keys of those (cell, file) pairs whose file only shares its name with the one meant.
+
+    A table made elsewhere has all its paths moved alike. One path that needs a move of its
+    own, such as val/1.png read as train/1.png, is a missing file.
+    """
+    moves = {}
+    for key, pair in found.items():
+        meant, real = (posixpath.dirname(_comparable(_tidy(p))).split("/") for p in pair)
+        if meant != [""]:
+            while meant and real and meant[-1] == real[-1]:
+                meant, real = meant[:-1], real[:-1]
+            moves[key] = (tuple(meant), tuple(real)) if meant else None
+    counts = Counter(moves.values())
+    usual = None if None in counts or not counts else counts.most_common(1)[0][0]
+    return [key for key, move in moves.items() if move != usual]
+
+
+def _tidy(cell: str) -> str:
+    return posixpath.normpath(cell.replace("\\", "/"))

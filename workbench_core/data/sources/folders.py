@@ -1,6 +1,7 @@
 """Reads a folder of class folders, with or without train, val and test above them."""
 
 import os
+import re
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -90,18 +91,50 @@ def _entries(folder: Path) -> tuple[list[str], list[str]]:
 
 
 def _split_folders(root: Path, warnings: list[str]) -> list[tuple[int, Path]]:
-    folders, files = _entries(root)
-    named = [(split, root / name) for name in folders if (split := split_named(name)) is not None]
+    """Each folder that holds class folders, with its split."""
+    root = _unwrapped(root)
+    folders = _entries(root)[0]
+    named = {name: split for name in folders if (split := _split_within(name)) is not None}
+    others = [name for name in folders if name not in named]
+    exact = all(split_named(name) is not None for name in named)
+    several = len(set(named.values())) > 1
     # A folder of pictures of trains is a class, unless it has class folders of its own.
-    if any(_entries(folder)[0] for _, folder in named) and (
-        len(named) == len(folders) or not all(_entries(root / name)[1] for name in folders)
-    ):
-        if others := [name for name in folders if split_named(name) is None]:
-            warnings.append(f"Left out {', '.join(others)}: not named train, val or test.")
-        return sorted(named)
-    loose = any(name.lower().endswith(SUFFIXES) for name in files)
-    if len(folders) == 1 and not loose and _entries(root / folders[0])[0]:
-        return _split_folders(root / folders[0], warnings)  # As an archive unpacks: pets/pets/cat.
-    if len(named) == len(folders) > 1:
-        return sorted(named)
-    return [(TRAIN, root)]
+    if any(_entries(root / name)[0] for name in named):
+        are_splits = several or (
+            exact and not (others and all(_has_images(root / n) for n in others))
+        )
+    else:
+        are_splits = several and exact and not others
+    if not are_splits:
+        inner = {tuple(_entries(root / name)[0]) for name in folders}
+        if len(folders) > 1 and len(inner) == 1 and len(shared := inner.pop()) > 1:
+            warnings.append(
+                f"Every class folder holds the same folders ({', '.join(shared[:3])}). If those "
+                "are the classes, name the folders above them train, val and test."
+            )
+        return [(TRAIN, root)]
+    if others:
+        warnings.append(f"Left out {', '.join(others)}: not named train, val or test.")
+    return sorted((split, _unwrapped(root / name)) for name, split in named.items())
+
+
+def _split_within(name: str) -> int | None:
+    """Also in names such as `training_set` and `seg_test`."""
+    splits = set(map(split_named, re.split(r"[\W\d_]+", name))) - {None}
+    return splits.pop() if len(splits) == 1 else None
+
+
+def _has_images(folder: Path) -> bool:
+    return any(name.lower().endswith(SUFFIXES) for name in _entries(folder)[1])
+
+
+def _unwrapped(folder: Path) -> Path:
+    """Past the lone folders that archives unpack into, as in pets/pets/cat."""
+    for _ in range(8):
+        inner = _entries(folder)[0]
+        if len(inner) != 1 or _has_images(folder) or not _entries(folder / inner[0])[0]:
+            break
+        if _has_images(folder / inner[0]) and len(_entries(folder / inner[0])[0]) == 1:
+            break  # One class, with a subfolder.
+        folder /= inner[0]
+    return folder

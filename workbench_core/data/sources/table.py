@@ -19,7 +19,7 @@ from workbench_core.data.listing import (
 )
 from workbench_core.data.sources import numbers
 from workbench_core.data.sources.columns import Columns, find_columns
-from workbench_core.data.sources.file_finder import FileFinder
+from workbench_core.data.sources.file_finder import FileFinder, stand_ins
 from workbench_core.data.sources.sheet import Sheet, read_sheet
 from workbench_core.data.stores import ArrayStore, FileStore, Store
 from workbench_core.errors import InputError
@@ -55,7 +55,11 @@ def read(path: Path, options: DataOptions, progress: Progress) -> Listing:
     classes, indices = index_classes(labels)
     groups = None if columns.group is None else [row[columns.group] for row in rows.values()]
     splits = np.array([_split(path, line, row, columns) for line, row in rows.items()], np.int8)
-    warnings = _lookalikes(classes)
+    warnings = _lookalikes(classes) + [
+        f"'{name}' is taken as a class. If it marks a missing label, empty those cells."
+        for name in classes
+        if name.lower() in numbers.MISSING
+    ]
     if columns.guessed or (
         options.label_column == "auto" and len(classes) > max(len(rows) / 2, 20)
     ):
@@ -105,18 +109,19 @@ def _files(
     problems: list[Problem],
     progress: Progress,
 ) -> FileStore:
-    names = []
-    for count, (line, row) in enumerate(list(rows.items())):
+    found, missing = {}, {}
+    for count, (line, row) in enumerate(rows.items()):
         if count % 2000 == 0:
             progress("Finding the images", count, len(rows))
         try:
-            names.append(finder.find(row[column]))
+            found[line] = row[column], finder.find(row[column])
         except BadSample as error:
-            problems.append(
-                Problem(row[column] or str(path), f"{error} ({path.name}, line {line})")
-            )
-            del rows[line]
-    return FileStore(path.parent, names)
+            missing[line] = str(error)
+    missing |= dict.fromkeys(stand_ins(found), f"no such image in or below {path.parent}")
+    for line, reason in sorted(missing.items()):
+        cell = rows.pop(line)[column] or str(path)
+        problems.append(Problem(cell, f"{reason} ({path.name}, line {line})"))
+    return FileStore(path.parent, [found[line][1] for line in rows])
 
 
 def _features(
