@@ -150,10 +150,11 @@ def resize(pixels: np.ndarray, height: int, width: int) -> np.ndarray:
     """Bilinear and antialiased, as torchvision does it, without leaving uint8."""
     if pixels.shape[:2] == (height, width):
         return pixels
-    # torch would make this copy with all its threads, from each of ours.
-    batch = torch.from_numpy(np.ascontiguousarray(pixels))[None].permute(0, 3, 1, 2)
+    # The views are numpy's: each torch call would hand the interpreter to another thread.
+    # By reshape, since torch does not see channels_last in the zero stride of `[None]`.
+    batch = torch.from_numpy(np.ascontiguousarray(pixels).reshape(1, *pixels.shape).transpose(0, 3, 1, 2))
     batch = interpolate(batch, (height, width), mode="bilinear", antialias=True)
-    return batch.permute(0, 2, 3, 1)[0].numpy()
+    return batch.numpy()[0].transpose(1, 2, 0)
 
 
 def _orientation(image: Image.Image) -> int:

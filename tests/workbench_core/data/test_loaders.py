@@ -183,3 +183,9 @@ def test_the_race_times_all_three(photos, cli):
     assert all(
         r["first"] and r["later"] for r in results if "not installed" not in str(r["problem"])
     )
+
+
+def test_the_loaders_threads_leave_the_trainings_thread_count_alone(photos, corpus_of, load):
+    torch.set_num_threads(2)
+    load(corpus_of(photos))
+    assert "omp_get_max_threads() : 2" in torch.__config__.parallel_info()

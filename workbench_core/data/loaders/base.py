@@ -62,16 +62,46 @@ class Loader:
         done: Iterable[int] = (),
     ) -> MicroBatch:
         """From a row for each sample: height x width x channels in uint8, or features."""
-        if failures:
-            self.bad |= failures
-            sound = ~np.isin(samples, list(failures))
-            stacked, samples = stacked[torch.from_numpy(sound)], samples[sound]
-        inputs = stacked.to(self.device, non_blocking=self._non_blocking)
-        if inputs.ndim == 4:
-            inputs = inputs.permute(0, 3, 1, 2)
-            if len(samples):
-                self.recipe.augment(inputs, samples, epoch, done)
-        return self.wrap(self._to_float(inputs), samples)
+        stacked, samples = self.without(failures, stacked, samples)
+        stacked = stacked.to(self.device, non_blocking=self._non_blocking)
+        inputs = self.empty_inputs(len(samples))
+        if len(samples):
+            self.convert(stacked, inputs, samples, epoch, done)
+        return self.wrap(inputs, samples)
+
+    def without(
+        self, failures: dict[int, str], rows: Tensor, samples: np.ndarray
+    ) -> tuple[Tensor, np.ndarray]:
+        if not failures:
+            return rows, samples
+        self.bad |= failures
+        sound = np.flatnonzero(~np.isin(samples, list(failures)))
+        for place, kept in enumerate(sound.tolist()):  # In place, which keeps the layout.
+            rows[place] = rows[kept]
+        return rows[: len(sound)], samples[sound]
+
+    def convert(
+        self,
+        stacked: Tensor,
+        inputs: Tensor,
+        samples: np.ndarray,
+        epoch: int | None,
+        done: Iterable[int] = (),
+    ) -> None:
+        """Augment `stacked` in place, and write it to `inputs` as normalised floats."""
+        if stacked.ndim == 2:  # Subtract first: a feature may be large, and its spread small.
+            assert self._scale is not None and self._offset is not None
+            torch.div(stacked - self._offset, self._scale, out=inputs)
+            return
+        pixels = stacked.permute(0, 3, 1, 2)
+        self.recipe.augment(pixels, samples, epoch, done)
+        rows = max(_CHUNK // pixels.shape[1:].numel(), 1) if self.device.type == "cpu" else 2**31
+        for source, target in zip(pixels.split(rows), inputs.split(rows), strict=True):
+            target.copy_(source)
+            if self._scale is None or self._offset is None:
+                target.div_(255)
+            else:
+                torch.addcmul(self._offset, target, self._scale, out=target)
 
     def wrap(self, inputs: Tensor, samples: np.ndarray) -> MicroBatch:
         targets = self._labels[torch.from_numpy(samples)]
@@ -88,10 +118,10 @@ class Loader:
         made = []
         for values in pair:
             per_channel = torch.tensor(values).view(1, -1, *[1] * (len(shape) - 1))
-            made.append(self._empty(1).copy_(per_channel))
+            made.append(self.empty_inputs(1).copy_(per_channel))
         return made[0], made[1]
 
-    def _empty(self, count: int) -> Tensor:
+    def empty_inputs(self, count: int) -> Tensor:
         shape = self.corpus.shape
         stored = (count, *shape[1:], shape[0]) if self._channels_last else (count, *shape)
         if self.device.type == "cpu":
@@ -99,17 +129,3 @@ class Loader:
         else:
             empty = torch.empty(stored, device=self.device)
         return empty.permute(0, 3, 1, 2) if self._channels_last else empty
-
-    def _to_float(self, inputs: Tensor) -> Tensor:
-        if inputs.ndim == 2:  # Subtract first: a feature may be large, and its spread small.
-            assert self._scale is not None and self._offset is not None
-            return (inputs - self._offset) / self._scale
-        floats = self._empty(len(inputs))
-        rows = max(_CHUNK // inputs.shape[1:].numel(), 1) if self.device.type == "cpu" else 2**31
-        for source, target in zip(inputs.split(rows), floats.split(rows), strict=True):
-            target.copy_(source)
-            if self._scale is None or self._offset is None:
-                target.div_(255)
-            else:
-                torch.addcmul(self._offset, target, self._scale, out=target)
-        return floats

@@ -1,8 +1,10 @@
-"""Our loader: decodes in threads while the step runs, stays in uint8, and caches."""
+"""Our loader: decodes in threads while the step runs, and caches what it decoded."""
 
+import math
 from collections import deque
 from collections.abc import Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait
+from threading import Barrier
 from typing import NamedTuple
 
 import numpy as np
@@ -10,6 +12,7 @@ import psutil
 import torch
 from torch import Tensor
 
+from workbench_core.data.batch import MicroBatch
 from workbench_core.data.images import BadSample
 from workbench_core.data.loaders.base import Batches, Loader
 from workbench_core.data.loaders.buffers import BufferPool
@@ -17,12 +20,12 @@ from workbench_core.data.loaders.cache import DiskCache, ImageCache
 from workbench_core.data.recipe import Recipe
 from workbench_core.data.stores import ArrayStore
 
-_SAMPLES_A_TASK = 16
+_BYTES_A_TASK, _LARGE_IMAGE = 2**20, 2**16
 
 
 class _Pending(NamedTuple):
     samples: np.ndarray
-    stacked: Tensor
+    rows: Tensor
     failures: dict[int, str]
     tasks: list[Future[None]]
 
@@ -33,9 +36,8 @@ class FastLoader(Loader):
         store, shape = self.corpus.store, self.corpus.shape
         self._row = shape if store.features else (*shape[1:], shape[0])
         self._dtype = torch.float32 if store.features else torch.uint8
+        self._planar = not store.features and layout != torch.channels_last
         self._staging = BufferPool(self.pinned)
-        threaded = self.workers and not store.runs_user_code
-        self._pool = ThreadPoolExecutor(self.workers, "decode") if threaded else None
         self._array: Tensor | None = None
         self._caches: dict[bool, ImageCache] = {}
         """By whether the samples are cropped."""
@@ -48,6 +50,8 @@ class FastLoader(Loader):
             )
         elif not store.features and self.options.cache != "off":
             self._make_caches()
+        needless = store.runs_user_code or (self._array is not None and recipe.crop is None)
+        self._pool = _start_threads(self.workers) if self.workers and not needless else None
 
     def _make_caches(self) -> None:
         corpus, room = self.corpus, self.options.cache_gb * 2**30
@@ -82,7 +86,7 @@ class FastLoader(Loader):
     def load(self, batches: Sequence[np.ndarray], epoch: int | None = None) -> Batches:
         if self._array is not None and not self.recipe.crops(epoch):
             for samples in batches:
-                stacked = self._staging.take((len(samples), *self._row), self._dtype)
+                stacked = self._stage(len(samples))
                 torch.index_select(self._array, 0, torch.from_numpy(samples), out=stacked)
                 yield self.finish(stacked, samples, {}, epoch)
             return
@@ -92,46 +96,63 @@ class FastLoader(Loader):
             while upcoming or waiting:
                 while upcoming and len(waiting) <= ahead:
                     waiting.append(self._start(upcoming.popleft(), epoch))
-                samples, stacked, failures, tasks = waiting.popleft()
-                for task in tasks:
-                    task.result()
-                yield self.finish(stacked, samples, failures, epoch)
+                yield self._collect(waiting.popleft(), epoch)
         finally:
             wait([task for pending in waiting for task in pending.tasks if not task.cancel()])
+
+    def _collect(self, pending: _Pending, epoch: int | None) -> MicroBatch:
+        for task in pending.tasks:
+            task.result()
+        if self.device.type == "cpu":
+            return self.wrap(*self.without(pending.failures, pending.rows, pending.samples))
+        return self.finish(pending.rows, pending.samples, pending.failures, epoch)
 
     def close(self) -> None:
         if self._pool is not None:
             self._pool.shutdown(cancel_futures=True)
 
     def _start(self, samples: np.ndarray, epoch: int | None) -> _Pending:
-        stacked = self._staging.take((len(samples), *self._row), self._dtype)
-        pending, rows = _Pending(samples, stacked, {}, []), stacked.numpy()
-        cropped = self.recipe.crops(epoch)
-        cache = self._caches.get(cropped)
-        if cache is not None and not cropped and cache.ready[samples].all():
-            flat = rows.reshape(len(samples), cache.pixels.shape[1])
-            jobs: list[tuple] = [(np.take, cache.pixels, cache.slot_of[samples], 0, flat, "clip")]
-        else:
-            draws = self.recipe.crop_draws(samples, epoch)
-            parts = (slice(i, i + _SAMPLES_A_TASK) for i in range(0, len(samples), _SAMPLES_A_TASK))
-            shared = (cache, epoch, pending.failures)
-            jobs = [(self._fill, rows[p], samples[p], draws[p], *shared) for p in parts]
-        for work, *arguments in jobs:
+        """On a CPU the threads go all the way to floats, while the pixels are in their caches."""
+        count, whole_way = len(samples), self.device.type == "cpu"
+        target = self.empty_inputs(count) if whole_way else self._stage(count)
+        pending = _Pending(samples, target, {}, [])
+        draws = self.recipe.crop_draws(samples, epoch)
+        each = max(min(_BYTES_A_TASK // math.prod(self._row), -(-count // max(self.workers, 1))), 1)
+
+        def work(part: slice) -> None:
+            some = samples[part]
+            rows = self._stage(len(some), self._planar) if whole_way else target[part]
+            self._fill(rows.numpy(), some, draws[part], epoch, pending.failures)
+            if whole_way:
+                self.convert(rows, target[part], some, epoch)
+
+        for part in (slice(start, start + each) for start in range(0, count, each)):
             if self._pool is None:
-                work(*arguments)
+                work(part)
             else:
-                pending.tasks.append(self._pool.submit(work, *arguments))
+                pending.tasks.append(self._pool.submit(work, part))
         return pending
+
+    def _stage(self, count: int, planar: bool = False) -> Tensor:
+        """Rows to fill. `planar` ones lie channel by channel, so filling them transposes."""
+        if planar:
+            return self._staging.take((count, *self.corpus.shape), self._dtype).permute(0, 2, 3, 1)
+        return self._staging.take((count, *self._row), self._dtype)
 
     def _fill(
         self,
         rows: np.ndarray,
         samples: np.ndarray,
         draws: np.ndarray,
-        cache: ImageCache | None,
         epoch: int | None,
         failures: dict[int, str],
     ) -> None:
+        cropped = self.recipe.crops(epoch)
+        cache = self._caches.get(cropped)
+        small = rows[0].nbytes < _LARGE_IMAGE  # For large ones, the loop below costs nothing.
+        if small and cache is not None and not cropped and cache.ready[samples].all():
+            rows[:] = cache.pixels[cache.slot_of[samples]].reshape(rows.shape)
+            return
         for place, index in enumerate(samples.tolist()):
             base = cache.get(index) if cache else None
             if base is None:
@@ -143,3 +164,17 @@ class FastLoader(Loader):
                 if cache:
                     cache.put(index, base)
             rows[place] = self.recipe.cut(base, draws[place])
+
+
+def _start_threads(count: int) -> ThreadPoolExecutor:
+    """Threads whose torch operations stay on one core each. Nested teams would fight for them."""
+    pool, all_up, ours = ThreadPoolExecutor(count, "decode"), Barrier(count), torch.get_num_threads()
+
+    def go_solo(_: int) -> None:
+        torch.get_num_threads()  # Its first call in a thread would undo the next line.
+        torch.set_num_threads(1)
+        all_up.wait()
+
+    list(pool.map(go_solo, range(count)))
+    torch.set_num_threads(ours)  # OpenMP's count is each thread's own; torch's default is shared.
+    return pool
