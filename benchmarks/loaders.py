@@ -9,6 +9,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterable
+from itertools import product
 from pathlib import Path
 from statistics import median
 
@@ -54,7 +55,9 @@ def ours(job: str, name: str, workers: int) -> Callable[[], Epoch]:
     normalise = {"op": "normalise", "mean": "imagenet", "std": "imagenet"}
     augment = [*(["resized_crop", "flip"] if job == "crop" else []), normalise]
     table = {"source": str(FOLDER), "image_size": SIDE, "validation": 0, "workers": workers}
-    options = DataOptions.parse(table | {"augment": augment}, "data")
+    name, _, no_drafts = name.partition(", ")
+    table |= {"augment": augment, "draft": "off" if no_drafts else "auto"}
+    options = DataOptions.parse(table, "data")
 
     def start() -> Epoch:
         corpus = open_corpus(options, 0)
@@ -88,7 +91,7 @@ def race(job: str, rounds: int) -> None:
     def speeds(name: str, workers: int, epochs: int) -> list[float]:
         return json.loads(python(__file__, job, name, workers, epochs))
 
-    best = {"fast": 2}
+    best = {"fast": 2, "fast, no drafts": 2}
     for name, counts in (("stock", (0, 2, 3)), ("dali", (2, 4))):
         tried = {workers: round(speeds(name, workers, 1)[0]) for workers in counts}
         best[name] = max(tried, key=tried.__getitem__)
@@ -97,18 +100,20 @@ def race(job: str, rounds: int) -> None:
 
     def arm(name: str) -> Callable[[], float]:
         def first_epoch() -> float:
-            first, *rest = speeds(name, best[name], 3 if name == "fast" else 2)
+            first, *rest = speeds(name, best[name], 3 if "fast" in name else 2)
             later[name].append(median(rest))
             return first
 
         return first_epoch
 
-    first = alternate({name: arm(name) for name in ("stock", "fast", "dali")}, rounds)
+    first = alternate(
+        {name: arm(name) for name in ("stock", "fast", "fast, no drafts", "dali")}, rounds
+    )
     for title, results in (("first epoch", first), ("later epochs", later)):
         print(f"{job}, {title}")
         for name, values in results.items():
             report(f"{name}, images/s", values, 0)
-        for pair in (("fast", "stock"), ("fast", "dali"), ("dali", "stock")):
+        for pair in (*product(("fast", "fast, no drafts"), ("stock", "dali")), ("dali", "stock")):
             report_ratio(results, *pair)
 
 

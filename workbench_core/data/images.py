@@ -3,7 +3,6 @@
 import io
 import warnings
 from contextlib import suppress
-from pathlib import Path
 
 import numpy as np
 import simplejpeg
@@ -59,11 +58,11 @@ def header(path: str) -> tuple[int, int, int]:
 
 
 def plain_jpeg(path: str) -> tuple[bytes, int, int] | None:
-    """The bytes, height and width of a whole, upright, grey or colour JPEG; else None.
+    """The bytes, height and width of an upright, grey or colour JPEG; else None.
 
     Any JPEG decoder gets these right. Every other file goes through Pillow.
     """
-    with suppress(OSError, ValueError, KeyError), Path(path).open("rb", buffering=0) as file:
+    with suppress(OSError, ValueError, KeyError), io.FileIO(path) as file:
         if file.read(2) == b"\xff\xd8":
             file.seek(0)
             data = file.read()
@@ -71,7 +70,7 @@ def plain_jpeg(path: str) -> tuple[bytes, int, int] | None:
             plain = space in ("YCbCr", "Gray") and height * width <= MAX_PIXELS
             if plain and data.find(b"Exif\0\0", 0, 2**17) >= 0:
                 plain = _orientation(open_image(io.BytesIO(data))) == 1
-            if plain and data.rfind(b"\xff\xd9") > data.rfind(b"\xff\xda"):
+            if plain:
                 return data, height, width
     return None
 
@@ -152,7 +151,9 @@ def resize(pixels: np.ndarray, height: int, width: int) -> np.ndarray:
         return pixels
     # The views are numpy's: each torch call would hand the interpreter to another thread.
     # By reshape, since torch does not see channels_last in the zero stride of `[None]`.
-    batch = torch.from_numpy(np.ascontiguousarray(pixels).reshape(1, *pixels.shape).transpose(0, 3, 1, 2))
+    batch = torch.from_numpy(
+        np.ascontiguousarray(pixels).reshape(1, *pixels.shape).transpose(0, 3, 1, 2)
+    )
     batch = interpolate(batch, (height, width), mode="bilinear", antialias=True)
     return batch.numpy()[0].transpose(1, 2, 0)
 

@@ -2,7 +2,10 @@
 
 import math
 from collections.abc import Iterable
+from copy import copy
 from functools import partial
+from itertools import takewhile
+from typing import Any
 
 import numpy as np
 from torch import Tensor
@@ -15,6 +18,8 @@ from workbench_core.errors import InputError
 
 CROP_HEADROOM = 4
 """An image is cropped from at most this many times the pixels that the model sees."""
+DRAFT_HEADROOM, DRAFT_SIDE = 1.1, 0.8
+"""The same for a draft, and the least share of the model's side that a draft is decoded at."""
 
 
 class Recipe:
@@ -22,6 +27,7 @@ class Recipe:
 
     def __init__(self, corpus: Corpus) -> None:
         self.corpus = corpus
+        self.draft = False
         operations: tuple[Operation, ...] = corpus.options.augment
         self.scaling: scaling.Scaling | None = None
         if corpus.store.features:
@@ -38,6 +44,21 @@ class Recipe:
         if place >= 0 and isinstance(crop := operations[place].arguments, ResizedCrop):
             self.crop, self._crop_place = crop, place
             del self.on_batch[place]
+        leading = takewhile(lambda item: item[1].op == "flip", self.on_batch.items())
+        self.first_flips: dict[int, Any] = {place: o.arguments for place, o in leading}
+        """Flips that come before all else on the batch, which a loader can do in passing."""
+
+    def drafted(self) -> "Recipe":
+        """The same, from JPEGs decoded at reduced size and a base near the model's own size."""
+        recipe = copy(self)
+        recipe.draft = True
+        return recipe
+
+    @property
+    def _crop_room(self) -> int:
+        return int(
+            math.prod(self.corpus.shape[1:]) * (DRAFT_HEADROOM if self.draft else CROP_HEADROOM)
+        )
 
     def crops(self, epoch: int | None) -> bool:
         return self.crop is not None and epoch is not None
@@ -51,12 +72,22 @@ class Recipe:
             return np.empty((len(samples), 0))
         return augment.crop_draws(self.draw(samples, epoch, self._crop_place))
 
+    def flips(self, samples: np.ndarray, epoch: int | None) -> np.ndarray:
+        """What `first_flips` come to: for each sample, upside down, and mirrored."""
+        flips = np.zeros((len(samples), 2), bool)
+        for place, flip in self.first_flips.items():
+            if epoch is not None:
+                drawn = augment.flipped(flip, self.draw(samples, epoch, place))
+                flips[:, int(flip.direction == "horizontal")] ^= drawn
+        return flips
+
     def base_bytes(self, epoch: int | None) -> int:
-        return math.prod(self.corpus.shape) * (CROP_HEADROOM if self.crops(epoch) else 1)
+        shape = self.corpus.shape
+        return shape[0] * self._crop_room if self.crops(epoch) else math.prod(shape)
 
     def base_size(self, height: int, width: int) -> tuple[int, int]:
         """The size at which an image waits to be cropped."""
-        room = CROP_HEADROOM * math.prod(self.corpus.shape[1:])
+        room = self._crop_room
         scale = min(math.sqrt(room / (height * width)), 1)
         base_height = min(max(int(height * scale), 1), room)
         return base_height, min(max(int(width * scale), 1), room // base_height)
@@ -64,17 +95,27 @@ class Recipe:
     def base(self, index: int, epoch: int | None) -> np.ndarray:
         """The part of the work that is the same in every epoch, and so can be cached."""
         shape = self.corpus.shape
-        side = max(shape[1:], default=0) * (4 if self.crops(epoch) else 2)
+        margin = DRAFT_SIDE if self.draft else 4 if self.crops(epoch) else 2
+        side = math.ceil(max(shape[1:], default=0) * margin)
         sample = self.corpus.read(index, epoch or 0, at_least=side)
         if self.corpus.store.features:
             return sample
         size = self.base_size(*sample.shape[:2]) if self.crops(epoch) else shape[1:]
         return resize(sample, *size)
 
+    def box(self, draws: np.ndarray, height: int, width: int) -> tuple[int, int, int, int]:
+        """A crop of a base. On even pixels where a draft would be half the size, so both agree."""
+        assert self.crop is not None
+        if self.draft or min(height, width) < 2 * DRAFT_SIDE * max(self.corpus.shape[1:]):
+            return augment.crop_box(self.crop, draws, height, width)
+        half = augment.crop_box(self.crop, draws, -(-height // 2), -(-width // 2))
+        top, left, tall, wide = (2 * value for value in half)
+        return top, left, min(tall, height - top), min(wide, width - left)
+
     def cut(self, base: np.ndarray, draws: np.ndarray) -> np.ndarray:
         if self.crop is None or not len(draws):
             return base
-        top, left, height, width = augment.crop_box(self.crop, draws, *base.shape[:2])
+        top, left, height, width = self.box(draws, *base.shape[:2])
         return resize(base[top : top + height, left : left + width], *self.corpus.shape[1:])
 
     def augment(

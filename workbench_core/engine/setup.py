@@ -45,6 +45,7 @@ class Setup:
         scaling = self.loader.recipe.scaling
         choices = {
             "data.loader": loader,
+            **self.loader.choices,
             "train.device": str(self.rig.device),
             "train.threads": torch.get_num_threads(),
             "train.weight_decay": _weight_decay(experiment.train),

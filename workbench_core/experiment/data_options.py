@@ -84,7 +84,7 @@ class DataOptions(Options):
     )
     prefetch: int = option(
         2,
-        "Batches prepared ahead; for 'dataloader', by each worker.",
+        "Batches in the making at once; for 'dataloader', by each worker.",
         low=1,
         high=64,
         advanced=True,
@@ -103,6 +103,13 @@ class DataOptions(Options):
         True,
         "Seed your own Dataset's draws by (seed, epoch, sample), whichever worker reads it. "
         "Without this, such a run does not resume exactly.",
+        advanced=True,
+    )
+    draft: Auto | Literal["on", "off"] = option(
+        "auto",
+        "Let 'fast' decode JPEGs at 1/2, 1/4 or 1/8 size, near image_size, which loses fine "
+        "detail. 'auto' does so where a trial moves pixels by under 1.5 of 255 on average.",
+        label="Draft decoding",
         advanced=True,
     )
     cache: Auto | Literal["memory", "disk", "off"] = option(

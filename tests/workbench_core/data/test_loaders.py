@@ -4,6 +4,7 @@ from contextlib import closing
 import numpy as np
 import pytest
 import torch
+from PIL import Image
 from torchvision import datasets, transforms
 
 from tests.support.datasets import write_classes, write_image
@@ -128,7 +129,9 @@ def test_the_disk_cache_outlives_the_loader_and_follows_a_changed_file(
     photos, corpus_of, load, augment
 ):
     def epoch(cache):
-        return inputs(load(corpus_of(photos, image_size=32, cache=cache, augment=augment))[0])
+        return inputs(
+            load(corpus_of(photos, image_size=32, cache=cache, augment=augment, draft="off"))[0]
+        )
 
     uncached = epoch("off")
     assert torch.equal(epoch("disk"), uncached)
@@ -158,7 +161,7 @@ def test_the_memory_cache_holds_what_its_cap_allows(photos, corpus_of):
             blank(path)
         assert torch.equal(inputs(loader.load([corpus.train], 1)), first[:4])
         assert torch.equal(inputs(loader.load([corpus.train[2::-1].copy()], 2)), first[[2, 1, 0]])
-    assert loader.notes == ["4 of 7 images cached in memory at 32x32."]
+    assert loader.notes[-1] == "4 of 7 images cached in memory at 32x32."
 
 
 def test_a_buffer_is_reused_only_once_nothing_refers_to_it():
@@ -189,3 +192,31 @@ def test_the_loaders_threads_leave_the_trainings_thread_count_alone(photos, corp
     torch.set_num_threads(2)
     load(corpus_of(photos))
     assert "omp_get_max_threads() : 2" in torch.__config__.parallel_info()
+
+
+@pytest.mark.parametrize("augment", [[], ["resized_crop", "flip"]])
+@pytest.mark.parametrize(("grain", "draft"), [(2, "on"), (128, "off")])
+def test_drafts_are_used_only_where_they_keep_the_pixels(
+    tmp_path, corpus_of, load, augment, grain, draft
+):
+    (tmp_path / "d" / "a").mkdir(parents=True)
+    for number in range(6):
+        noise = np.random.default_rng(number).integers(0, 256, (grain, grain, 3), np.uint8)
+        Image.fromarray(noise).resize((140, 111)).save(
+            tmp_path / "d" / "a" / f"{number}.jpg", quality=95
+        )
+    corpus = corpus_of(tmp_path / "d", image_size=64, augment=augment, workers=0)
+    batches, loader = load(corpus)
+    assert loader.choices == {"data.draft": draft} and "moved pixels by" in loader.notes[0]
+    gap = 255 * (inputs(batches) - inputs(load(corpus, "dataloader")[0])).abs().mean()
+    assert 0 < gap < 2 if draft == "on" else gap == 0
+
+
+@pytest.mark.parametrize("layout", [torch.contiguous_format, torch.channels_last])
+def test_a_cached_epoch_equals_a_decoded_one(photos, corpus_of, layout):
+    corpus = corpus_of(
+        photos, image_size=16, augment=["flip", {"op": "flip", "direction": "vertical"}]
+    )
+    with closing(make_loader("fast", Recipe(corpus), torch.device("cpu"), layout)) as loader:
+        decoded, cached = (inputs(loader.load([corpus.train], 3)) for _ in range(2))
+        assert torch.equal(decoded, cached)

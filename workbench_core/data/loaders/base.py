@@ -32,6 +32,8 @@ class Loader:
         self.notes: list[str] = []
         """How it works on this data, for the run's record."""
         self.warnings: list[str] = []
+        self.choices: dict[str, str] = {}
+        """What `auto` came to, by key, where that decides the pixels."""
         wanted, cores = self.options.workers, usable_cores()
         self.workers = min(cores, 16) if wanted == "auto" else wanted
         if self.workers > cores:
@@ -109,7 +111,7 @@ class Loader:
         return MicroBatch({"inputs": inputs, "targets": targets}, len(samples))
 
     def _normalisation(self) -> tuple[Tensor | None, Tensor | None]:
-        """As whole samples in the batch's layout, so that applying them is one flat loop."""
+        """As one row of pixels in the batch's layout: long enough to vectorise, and no longer."""
         if self.recipe.scaling is None:
             return None, None
         mean, std = self.recipe.scaling
@@ -118,7 +120,8 @@ class Loader:
         made = []
         for values in pair:
             per_channel = torch.tensor(values).view(1, -1, *[1] * (len(shape) - 1))
-            made.append(self.empty_inputs(1).copy_(per_channel))
+            sample = self.empty_inputs(1)
+            made.append((sample[:, :, :1] if len(shape) == 3 else sample).copy_(per_channel))
         return made[0], made[1]
 
     def empty_inputs(self, count: int) -> Tensor:

@@ -5,7 +5,6 @@ The order and the draws are ours, fed through `external_source`.
 
 from collections import deque
 from collections.abc import Sequence
-from itertools import takewhile
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,8 +12,7 @@ import torch
 from nvidia.dali import Pipeline, fn, types
 from torch import Tensor
 
-from workbench_core.catalog.augmentations import Flip
-from workbench_core.data import augment, images
+from workbench_core.data import images
 from workbench_core.data.batch import MicroBatch
 from workbench_core.data.loaders.base import Batches, Loader
 from workbench_core.data.recipe import Recipe
@@ -31,8 +29,7 @@ class DaliLoader(Loader):
         super().__init__(recipe, device, layout)
         self._on_gpu = device.type == "cuda"
         self._nhwc = layout == torch.channels_last
-        leading = takewhile(lambda item: item[1].op == "flip", recipe.on_batch.items())
-        self._flips = {place: operation.arguments for place, operation in leading}
+        self._flips = recipe.first_flips
         self._left = [o.op for place, o in recipe.on_batch.items() if place not in self._flips]
         self._pipelines: dict[bool, Any] = {}
         self.notes.append(f"DALI decodes on the {'GPU' if self._on_gpu else 'CPU'}.")
@@ -98,7 +95,7 @@ class DaliLoader(Loader):
             else:
                 image = fn.decoders.image(encoded, **decoder)
             image = fn.resize(image, size=[height, width], interp_type=types.INTERP_LINEAR)
-            if any(getattr(flip, "direction", "") == "vertical" for flip in self._flips.values()):
+            if any(flip.direction == "vertical" for flip in self._flips.values()):
                 image = fn.flip(image, horizontal=0, vertical=upside)
             if self._finishes(epoch):
                 mean, std = self.recipe.scaling or (np.zeros(1), np.ones(1))
@@ -127,26 +124,25 @@ class DaliLoader(Loader):
                 self.bad[index] = str(error)
                 continue
             box = np.array([0, 0, 1, 1], np.float32)
-            if self.recipe.crop is not None and len(draws):
+            if len(draws):
                 base = self.recipe.base_size(*size)
-                box[:] = np.divide(augment.crop_box(self.recipe.crop, draws, *base), base * 2)
+                box[:] = np.divide(self.recipe.box(draws, *base), base * 2)
             sound.append(index)
             inputs["encoded"].append(np.frombuffer(data, np.uint8))
             inputs["anchor"].append(box[:2])
             inputs["extent"].append(box[2:])
         samples = np.array(sound, np.int64)
-        for name, direction in (("mirror", "horizontal"), ("upside", "vertical")):
-            flipped = np.zeros(len(samples), np.int32)
-            for place, flip in self._flips.items():
-                if epoch is not None and isinstance(flip, Flip) and flip.direction == direction:
-                    flipped ^= augment.flipped(flip, self.recipe.draw(samples, epoch, place))
-            inputs[name] = [np.array(value) for value in flipped]
+        flips = self.recipe.flips(samples, epoch).astype(np.int32)
+        for name, column in zip(("upside", "mirror"), flips.T, strict=True):
+            inputs[name] = [np.array(value) for value in column]
         return _Fed(samples, inputs)
 
     def _encoded(self, index: int, epoch: int | None, decode_here: bool) -> tuple[bytes, int, int]:
         """A plain JPEG as it is. Anything else is decoded by us, and handed over as PNM."""
         file = None if decode_here else self.corpus.store.file(index)
-        if jpeg := file and images.plain_jpeg(file):
+        jpeg = images.plain_jpeg(file) if file else None
+        # DALI would fill in the rest of a file that is cut short, so look for its end marker.
+        if jpeg and jpeg[0].rfind(b"\xff\xd9") > jpeg[0].rfind(b"\xff\xda"):
             return jpeg
         pixels = self.corpus.read(index, epoch or 0)
         height, width, channels = pixels.shape

@@ -17,6 +17,7 @@ from workbench_core.data.images import BadSample
 from workbench_core.data.loaders.base import Batches, Loader
 from workbench_core.data.loaders.buffers import BufferPool
 from workbench_core.data.loaders.cache import DiskCache, ImageCache
+from workbench_core.data.loaders.draft import choose_draft
 from workbench_core.data.recipe import Recipe
 from workbench_core.data.stores import ArrayStore
 
@@ -43,15 +44,21 @@ class FastLoader(Loader):
         """By whether the samples are cropped."""
         if isinstance(store, ArrayStore) and store.array.shape[1:] == self._row:
             self._array = torch.from_numpy(store.array)
+        needless = store.runs_user_code or (self._array is not None and recipe.crop is None)
+        self._pool = _start_threads(self.workers) if self.workers and not needless else None
+        if self._array is not None:
             self.notes.append("A batch is one gather.")
         elif store.runs_user_code:
             self.notes.append(
                 "Your Dataset may draw random numbers, so it is read afresh, in turn."
             )
-        elif not store.features and self.options.cache != "off":
-            self._make_caches()
-        needless = store.runs_user_code or (self._array is not None and recipe.crop is None)
-        self._pool = _start_threads(self.workers) if self.workers and not needless else None
+        elif not store.features:
+            draft, note = choose_draft(recipe, self._pool.map if self._pool else map)
+            self.recipe = recipe.drafted() if draft else recipe
+            self.choices["data.draft"] = "on" if draft else "off"
+            self.notes += filter(None, [note])
+            if self.options.cache != "off":
+                self._make_caches()
 
     def _make_caches(self) -> None:
         corpus, room = self.corpus, self.options.cache_gb * 2**30
@@ -70,7 +77,7 @@ class FastLoader(Loader):
             if slots := min(len(samples), int(room // size)):
                 kind = ImageCache if place == "memory" else DiskCache
                 try:
-                    self._caches[cropped] = kind(corpus, samples, slots, size)
+                    self._caches[cropped] = kind(self.recipe, samples, slots, size)
                 except (OSError, MemoryError) as error:
                     reason = getattr(error, "strerror", "it does not fit")
                     self.warnings.append(f"No {place} cache ({reason}). Lower data.cache_gb.")
@@ -91,10 +98,10 @@ class FastLoader(Loader):
                 yield self.finish(stacked, samples, {}, epoch)
             return
         waiting: deque[_Pending] = deque()
-        ahead, upcoming = self.options.prefetch if self._pool else 0, deque(batches)
+        ahead, upcoming = self.options.prefetch if self._pool else 1, deque(batches)
         try:
             while upcoming or waiting:
-                while upcoming and len(waiting) <= ahead:
+                while upcoming and len(waiting) < ahead:
                     waiting.append(self._start(upcoming.popleft(), epoch))
                 yield self._collect(waiting.popleft(), epoch)
         finally:
@@ -117,14 +124,18 @@ class FastLoader(Loader):
         target = self.empty_inputs(count) if whole_way else self._stage(count)
         pending = _Pending(samples, target, {}, [])
         draws = self.recipe.crop_draws(samples, epoch)
+        # The copy that transposes a sample can flip it for free.
+        flipping = whole_way and self._planar
+        steps = 1 - 2 * self.recipe.flips(samples, epoch if flipping else None)
+        done = self.recipe.first_flips if flipping else ()
         each = max(min(_BYTES_A_TASK // math.prod(self._row), -(-count // max(self.workers, 1))), 1)
 
         def work(part: slice) -> None:
             some = samples[part]
             rows = self._stage(len(some), self._planar) if whole_way else target[part]
-            self._fill(rows.numpy(), some, draws[part], epoch, pending.failures)
+            self._fill(rows.numpy(), some, draws[part], steps[part], epoch, pending.failures)
             if whole_way:
-                self.convert(rows, target[part], some, epoch)
+                self.convert(rows, target[part], some, epoch, done)
 
         for part in (slice(start, start + each) for start in range(0, count, each)):
             if self._pool is None:
@@ -144,14 +155,18 @@ class FastLoader(Loader):
         rows: np.ndarray,
         samples: np.ndarray,
         draws: np.ndarray,
+        steps: np.ndarray,
         epoch: int | None,
         failures: dict[int, str],
     ) -> None:
+        """`steps` has, for each sample, 1 or -1 along its height and along its width."""
         cropped = self.recipe.crops(epoch)
         cache = self._caches.get(cropped)
         small = rows[0].nbytes < _LARGE_IMAGE  # For large ones, the loop below costs nothing.
         if small and cache is not None and not cropped and cache.ready[samples].all():
             rows[:] = cache.pixels[cache.slot_of[samples]].reshape(rows.shape)
+            for axis in (0, 1):
+                rows[steps[:, axis] < 0] = np.flip(rows[steps[:, axis] < 0], axis + 1)
             return
         for place, index in enumerate(samples.tolist()):
             base = cache.get(index) if cache else None
@@ -163,12 +178,19 @@ class FastLoader(Loader):
                     continue
                 if cache:
                     cache.put(index, base)
-            rows[place] = self.recipe.cut(base, draws[place])
+            sample = self.recipe.cut(base, draws[place])
+            rows[place] = (
+                sample[:: steps[place, 0], :: steps[place, 1]] if sample.ndim > 1 else sample
+            )
 
 
 def _start_threads(count: int) -> ThreadPoolExecutor:
     """Threads whose torch operations stay on one core each. Nested teams would fight for them."""
-    pool, all_up, ours = ThreadPoolExecutor(count, "decode"), Barrier(count), torch.get_num_threads()
+    pool, all_up, ours = (
+        ThreadPoolExecutor(count, "decode"),
+        Barrier(count),
+        torch.get_num_threads(),
+    )
 
     def go_solo(_: int) -> None:
         torch.get_num_threads()  # Its first call in a thread would undo the next line.
