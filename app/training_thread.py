@@ -12,7 +12,7 @@ from workbench_core.experiment.records import Command
 from workbench_core.store.commands import send_command
 from workbench_core.store.follower import Follower
 
-_POLL_SECONDS = 0.1
+_POLL_SECONDS = 0.15
 _PARTING_SECONDS = 10
 
 

@@ -9,7 +9,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterable
-from itertools import product
+from itertools import combinations, product
 from pathlib import Path
 from statistics import median
 
@@ -87,6 +87,16 @@ def run_arm(job: str, name: str, workers: int, epochs: int) -> list[float]:
     return speeds
 
 
+def compare_pixels(job: str) -> None:
+    """How far apart the loaders' first batches are, in levels of 255, on average."""
+    import torch
+
+    first = {name: next(iter(ours(job, name, 2)()(0))) for name in ("fast", "dataloader", "dali")}
+    levels = 255 * torch.tensor([0.229, 0.224, 0.225]).view(3, 1, 1)
+    for a, b in combinations(first, 2):
+        print(f"{job}: {a} and {b} differ by {((first[a] - first[b]).abs() * levels).mean():.2f}")
+
+
 def race(job: str, rounds: int) -> None:
     def speeds(name: str, workers: int, epochs: int) -> list[float]:
         return json.loads(python(__file__, job, name, workers, epochs))
@@ -123,4 +133,6 @@ if __name__ == "__main__":
         print(json.dumps(run_arm(*sys.argv[1:3], *map(int, sys.argv[3:]))))
     else:
         for kind in ("resize", "crop"):
-            race(kind, int(sys.argv[1]) if sys.argv[1:] else 3)
+            race(kind, int(sys.argv[1]) if sys.argv[1:] else 5)
+        for kind in ("resize", "crop"):
+            compare_pixels(kind)

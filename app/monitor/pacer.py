@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 from PySide6.QtCore import QObject, QTimer
 
-_CPU_SHARE = 0.08
+_CPU_SHARE = 0.05
 """Of one core. While the window draws, every training thread waits for the one it displaced."""
 _LONGEST_WAIT = 0.4
 

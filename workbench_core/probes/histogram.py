@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 BINS = 48
-MAX_BINNED = 8192
+MAX_BINNED = 4096
 """Larger tensors are binned from evenly spaced values. Non-finite ones are always all counted."""
 
 
@@ -20,12 +20,8 @@ def summarise(tensor: Tensor, scale: float = 1.0) -> dict[str, Any]:
     # In memory order, so that channels_last needs no copy.
     rows = tensor.movedim(1, -1)
     values = rows.reshape(-1) if rows.is_contiguous() else tensor.reshape(-1)
-    others = [dim for dim in range(tensor.ndim) if dim != 1]
-    if rows.is_contiguous():
-        tensor, others = values.view(-1, tensor.shape[1]), [0]
-    lows, highs = tensor.amin(others), tensor.amax(others)
-    dead = ((lows == 0) & (highs == 0)).float().mean().item()
-    low, high, total = lows.min().item(), highs.max().item(), values.numel()
+    low, high = map(float, values.aminmax())
+    total = values.numel()
     if not (math.isfinite(low) and math.isfinite(high)):
         values = values[values.isfinite()]
         low, high = (values.min().item(), values.max().item()) if len(values) else (0.0, 0.0)
@@ -33,6 +29,11 @@ def summarise(tensor: Tensor, scale: float = 1.0) -> dict[str, Any]:
     while math.gcd(stride, total) > 1:  # Or it would land on the same few channels and columns.
         stride += 1
     binned = values[::stride].to("cpu", torch.float32).numpy().astype(np.float64)
+    # A dead unit is zero in the first sample too, which rules out nearly all of them cheaply.
+    first = tensor[0].to("cpu", torch.float32).numpy().reshape(tensor.shape[1], -1)
+    suspects = tensor[:, torch.from_numpy(np.flatnonzero(~first.any(axis=1)))]
+    alive = suspects.to("cpu", torch.float32).numpy().any(axis=(0, *range(2, tensor.ndim)))
+    dead = float((~alive).sum() / tensor.shape[1])
     bins = ((binned - low) * (BINS / (high - low or 1))).astype(np.int64).clip(0, BINS - 1)
     return {
         "counts": np.bincount(bins, minlength=BINS).astype(np.int32),

@@ -19,7 +19,7 @@ def choose_draft(
     """Whether to use drafts, and a note for the run's record. `each` is a `map`."""
     corpus, wanted = recipe.corpus, recipe.corpus.options.draft
     if wanted != "auto":
-        return wanted == "on", "JPEGs are decoded at reduced size." if wanted == "on" else None
+        return wanted == "on", "Images are read at reduced size." if wanted == "on" else None
     samples = corpus.train[
         np.unique(np.linspace(0, len(corpus.train) - 1, _TRIAL_IMAGES).astype(int))
     ]
@@ -40,6 +40,6 @@ def choose_draft(
     if np.mean(gaps) + np.std(gaps) / len(gaps) ** 0.5 < TOLERANCE:
         return (
             True,
-            f"JPEGs are decoded at reduced size, which moved pixels by {np.mean(gaps):.1f} of 255.",
+            f"Images are read at reduced size, which moved pixels by {np.mean(gaps):.1f} of 255.",
         )
-    return False, f"JPEGs are decoded in detail: drafts moved pixels by {np.mean(gaps):.1f} of 255."
+    return False, f"Images are read in detail: drafts moved pixels by {np.mean(gaps):.1f} of 255."
