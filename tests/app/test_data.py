@@ -21,13 +21,13 @@ def drop(window, *paths):
 
 
 def test_drop_two_folders_see_what_is_wrong_race_and_train(driver, window, tmp_path):
-    first = write_classes(tmp_path / "one", {"<b>cat</b": 12, "dog": 2}, ".jpg")
+    first = write_classes(tmp_path / "one", {"<b>cat": 12, "dog": 2}, ".jpg")
     second = write_classes(tmp_path / "two", {"dog": 1, "狐": 4}, size=(50, 40))
     (second / "狐" / "0.png").write_text("no picture")
     drop(window, first, second)
     driver.wait(lambda: window.audit.chart.bars)
     bars = {bar.name: bar.figure for bar in window.audit.chart.bars}
-    assert bars == {"<b>cat</b": "12", "dog": "3", "狐": "3"}
+    assert bars == {"<b>cat": "12", "dog": "3", "狐": "3"}
     assert "0.png: not an image" in window.audit.problems.toPlainText()
     assert "imbalanced" in window.audit.warnings.text()
     window.docks.bring_forward("Loaders")
