@@ -1,5 +1,6 @@
 """Memory against the step: the GPU's where the run has one, else the process's."""
 
+import numpy as np
 from PySide6.QtWidgets import QVBoxLayout
 
 from app.monitor.plot import Plot
@@ -44,6 +45,8 @@ class MemoryView(View):
         parts, top = [], 0.0
         for (name, title), colour in zip(drawn.items(), self.theme.series, strict=False):
             steps, values = envelope(tables[name]["step"], tables[name]["value"], 200)
+            if len(steps) == 1:  # A run of under a second has one reading, and a line needs two.
+                steps, values = np.array([0, steps[0]]), values.repeat(2)
             self.plot.draw_line(title, steps, values / MIB, colour)
             parts.append(f"{title} {values[-1] / MIB:,.0f} MiB")
             top = max(top, values.max() / MIB)

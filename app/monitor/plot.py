@@ -10,11 +10,14 @@ from app.theme import Theme
 class _Axis(pg.AxisItem):
     lowest = -np.inf
     """Ticks below this have no meaning, and get no label."""
+    whole = False
+    """Nor have those between whole numbers."""
 
     def tickStrings(self, values: list[float], scale: float, spacing: float) -> list[str]:
         if self.logMode:
             return [f"{10.0**value:.3g}" for value in values]
-        return ["" if value < self.lowest else _tick(value, spacing) for value in values]
+        shown = (v >= self.lowest and not (self.whole and abs(v - round(v)) > 1e-6) for v in values)
+        return [_tick(v, spacing) if show else "" for v, show in zip(values, shown, strict=True)]
 
 
 def _tick(value: float, spacing: float) -> str:
@@ -37,6 +40,7 @@ class Plot(pg.PlotWidget):
         for axis, name in ((axes["bottom"], x_name), (axes["left"], y_name)):
             axis.enableAutoSIPrefix(False)
             axis.setLabel(name)
+            axis.whole = name == "Step"
             axis.setStyle(tickFont=small, maxTickLevel=1, tickLength=4, maxTextLevel=1)
 
     def add_legend(self, offset: tuple[int, int]) -> None:

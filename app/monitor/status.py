@@ -21,7 +21,7 @@ class StepSplit(QWidget):
         self.seconds: dict[str, float] = {}
         self.setAccessibleName("Time of one step")
         self.setToolTip(plain_tooltip("Where the time of one step goes, in milliseconds."))
-        widest = "".join(f"{part} 00.0     " for part in _PARTS) + "ms a step"
+        widest = "".join(f"{part} 00.0       " for part in _PARTS) + "ms a step"
         self.setFixedSize(
             self.fontMetrics().horizontalAdvance(widest), self.fontMetrics().height() + 8
         )

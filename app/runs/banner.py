@@ -1,6 +1,7 @@
 """A strip below the toolbar for what the user must not miss: a failure, a crash, a warning."""
 
 from PySide6.QtCore import Signal
+from PySide6.QtGui import QResizeEvent
 from PySide6.QtWidgets import QHBoxLayout, QPushButton, QToolBar, QWidget
 
 from app.runs.feed import Feed
@@ -34,6 +35,19 @@ class Banner(QToolBar):
         self.message.say(text)
         self.resume.setVisible(resumable)
         self.setVisible(bool(text))
+        self._fit()
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        super().resizeEvent(event)
+        self._fit()
+
+    def _fit(self) -> None:
+        """A toolbar does not ask wrapped text how tall it is at the width that it gets."""
+        if window := self.parentWidget():
+            room = max(window.width() - 3 * self.resume.sizeHint().width(), 100)
+            self.message.setMaximumHeight(16_000)
+            self.message.setMinimumHeight(0)
+            self.message.setFixedHeight(max(self.message.heightForWidth(room), 0))
 
     def report(self, feed: Feed, can_resume: bool) -> None:
         """Speak of the run on show, but only when there is something new to say."""
