@@ -58,7 +58,7 @@ class RunWriter:
         self._open_files.close()
         for unused in (self._folder.commands, self._folder.journal(self._session)):
             with suppress(OSError):
-                if not self.path.exists():
+                if not unused.stat().st_size and not self.path.exists():
                     unused.unlink()
         with suppress(OSError):  # Windows removes only files that are closed.
             self._folder.lock.unlink()

@@ -114,3 +114,18 @@ def test_a_run_is_not_called_finished_with_an_earlier_steps_weights(tmp_path, sm
     assert open_run(path).status == "interrupted"
     Session(path).resume()
     assert_same_run(open_run(path), fit())
+
+
+def test_moving_the_file_during_the_run_keeps_its_records(tmp_path, small, fit):
+    path, moved = tmp_path / "run.h5", tmp_path / "moved.h5"
+
+    def move(records):
+        if path.exists():
+            path.rename(moved)
+
+    with pytest.raises(InputError, match="no run file"):
+        Session(path, watch=move).start(small)
+    (tmp_path / "run.h5.live").rename(tmp_path / "moved.h5.live")
+    assert open_run(moved).steps == 14
+    Session(moved).resume()
+    assert_same_run(open_run(moved), fit())
