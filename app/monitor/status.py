@@ -7,9 +7,8 @@ from PySide6.QtWidgets import QHBoxLayout, QProgressBar, QWidget
 from app.runs.feed import Feed
 from app.theme import LIGHT
 from app.widgets import Line, plain_tooltip
+from workbench_core.experiment.records import STEP_PARTS
 from workbench_core.experiment.wording import describe_duration, describe_progress
-
-_PARTS = ("data", "forward", "backward", "update")
 
 
 class StepSplit(QWidget):
@@ -21,7 +20,7 @@ class StepSplit(QWidget):
         self.seconds: dict[str, float] = {}
         self.setAccessibleName("Time of one step")
         self.setToolTip(plain_tooltip("Where the time of one step goes, in milliseconds."))
-        widest = "".join(f"{part} 00.0       " for part in _PARTS) + "ms a step"
+        widest = "".join(f"{part} 00.0       " for part in STEP_PARTS) + "ms a step"
         self.setFixedSize(
             self.fontMetrics().horizontalAdvance(widest), self.fontMetrics().height() + 8
         )
@@ -65,7 +64,9 @@ class StatusStrip(QWidget):
     def show_feed(self, feed: Feed) -> None:
         facts, timing = feed.contents.facts, feed.contents.tables.get("timing")
         recent = slice(-4, None) if feed.live else slice(None)
-        self.split.seconds = {p: float(timing[p][recent].mean()) for p in _PARTS} if timing else {}
+        self.split.seconds = (
+            {p: float(timing[p][recent].mean()) for p in STEP_PARTS} if timing else {}
+        )
         self.split.update()
         if feed.status is None or (feed.worker and feed.live and not feed.worker.started):
             doing, done, total = feed.preparing

@@ -17,6 +17,7 @@ from workbench_core.catalog.sources import DOWNLOADS, SOURCES
 from workbench_core.data import keyed, splits
 from workbench_core.data.images import BadSample
 from workbench_core.data.listing import SPLITS, TEST, TRAIN, VAL, Listing, Progress, join, silent
+from workbench_core.data.order import evenly_spaced
 from workbench_core.data.sources import download, table
 from workbench_core.data.stores import Store
 from workbench_core.errors import InputError
@@ -75,7 +76,7 @@ class Corpus:
     def _glimpse(self) -> bytes:
         digest = hashlib.sha256()
         with _seeded(self.seed):
-            for index in np.linspace(0, len(self.store) - 1, 64).astype(int).tolist():
+            for index in evenly_spaced(len(self.store), 64):
                 with suppress(BadSample):
                     digest.update(self.store.read(index, self.shape[0]).tobytes())
         return digest.digest()
@@ -181,9 +182,9 @@ def _idle_options(options: DataOptions, listing: Listing) -> Iterator[str]:
 def _sample_shape(parts: list[Listing], options: DataOptions) -> tuple[int, ...]:
     seen: Counter[tuple[int, ...]] = Counter()
     for store in (part.store for part in parts):
-        for index in np.unique(np.linspace(0, len(store) - 1, 256).astype(int)):
+        for index in evenly_spaced(len(store), 256):
             with suppress(BadSample):
-                seen[store.header(int(index))] += 1
+                seen[store.header(index)] += 1
     if not seen:
         try:
             parts[0].store.header(0)

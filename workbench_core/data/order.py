@@ -11,6 +11,11 @@ def epoch_order(samples: np.ndarray, seed: int, epoch: int) -> np.ndarray:
     return keyed.shuffled(samples, seed, keyed.ORDER, epoch)
 
 
+def evenly_spaced(count: int, most: int) -> list[int]:
+    """Up to `most` distinct indices below `count`, with the first and the last among them."""
+    return np.unique(np.linspace(0, count - 1, most).astype(int)).tolist()
+
+
 def in_batches(samples: np.ndarray, size: int) -> list[np.ndarray]:
     return np.split(samples, range(size, len(samples), size))
 

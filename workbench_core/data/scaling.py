@@ -8,6 +8,7 @@ import numpy as np
 from workbench_core.catalog.augmentations import KEY, Normalise
 from workbench_core.data.corpus import Corpus
 from workbench_core.data.images import BadSample, resize
+from workbench_core.data.order import evenly_spaced
 from workbench_core.errors import InputError
 
 IMAGENET = {"mean": (0.485, 0.456, 0.406), "std": (0.229, 0.224, 0.225)}
@@ -25,7 +26,7 @@ def measure(corpus: Corpus) -> Scaling:
     """From evenly spaced training samples, so that validation has no say."""
     count = min(len(corpus.train), _MOST_ROWS if corpus.store.features else _MOST_IMAGES)
     values = []
-    for index in corpus.train[np.linspace(0, len(corpus.train) - 1, count).astype(int)]:
+    for index in corpus.train[evenly_spaced(len(corpus.train), count)]:
         with suppress(BadSample):
             sample = corpus.read(index)
             if not corpus.store.features:

@@ -8,6 +8,8 @@ import numpy as np
 
 Status = Literal["running", "finished", "stopped", "failed"]
 Command = Literal["pause", "continue", "step", "stop"]
+STEP_PARTS = ("data", "forward", "backward", "update")
+"""The columns of the `timing` table that a step's time is split into."""
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ from typing import Any
 
 import torch
 
-PARTS = ("data", "forward", "backward", "update")
+from workbench_core.experiment.records import STEP_PARTS
 
 
 class StepTimer:
@@ -30,7 +30,7 @@ class StepTimer:
         marks, self._marks = self._marks, []
         if self._cuda and marks:
             marks[-1][1].synchronize()
-        seconds = dict.fromkeys(PARTS, 0.0)
+        seconds = dict.fromkeys(STEP_PARTS, 0.0)
         for (_, start), (part, end) in pairwise(marks):
             if part is not None:
                 seconds[part] += start.elapsed_time(end) / 1000 if self._cuda else end - start

@@ -6,6 +6,7 @@ from contextlib import suppress
 import numpy as np
 
 from workbench_core.data.images import BadSample
+from workbench_core.data.order import evenly_spaced
 from workbench_core.data.recipe import Recipe
 
 TOLERANCE = 1.5
@@ -20,9 +21,7 @@ def choose_draft(
     corpus, wanted = recipe.corpus, recipe.corpus.options.draft
     if wanted != "auto":
         return wanted == "on", "Images are read at reduced size." if wanted == "on" else None
-    samples = corpus.train[
-        np.unique(np.linspace(0, len(corpus.train) - 1, _TRIAL_IMAGES).astype(int))
-    ]
+    samples = corpus.train[evenly_spaced(len(corpus.train), _TRIAL_IMAGES)]
     draft = recipe.drafted()
 
     def gap(index: int, draws: np.ndarray) -> float | None:

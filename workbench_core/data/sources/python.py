@@ -11,6 +11,7 @@ from torch import Tensor
 
 from workbench_core.data import images
 from workbench_core.data.listing import Listing, Progress, index_classes
+from workbench_core.data.order import evenly_spaced
 from workbench_core.data.stores import Store
 from workbench_core.errors import InputError, TrickbenchError
 from workbench_core.experiment import user_code
@@ -104,7 +105,7 @@ def _labels(store: DatasetStore, progress: Progress) -> list[Any]:
     """From `targets` where that agrees with the items, which saves reading every sample."""
     listed = getattr(store.dataset, "targets", None)
     if listed is not None and len(listed) == len(store):
-        spots = np.linspace(0, len(store) - 1, 8).astype(int).tolist()
+        spots = evenly_spaced(len(store), 8)
         with suppress(images.BadSample):
             if all(listed[index] == store.item(index)[1] for index in spots):
                 return list(listed)
