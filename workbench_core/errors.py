@@ -31,6 +31,12 @@ class Cancelled(TrickbenchError):
     exit_status = 130
 
 
+def error_of(message: str, exit_status: int, key: str | None) -> TrickbenchError:
+    """An error that has crossed from another process as these three values."""
+    kinds = {kind.exit_status: kind for kind in (RunFailed, InputError, Cancelled)}
+    return kinds.get(exit_status, TrickbenchError)(message, key)
+
+
 def suggest(word: str, known: Iterable[str]) -> str:
     """A sentence offering the nearest known word, or all of them when none is near."""
     names = list(known)

@@ -1,7 +1,14 @@
 """Comparisons of runs, and models to compare them on."""
 
+import json
+
+import h5py
 import numpy as np
 
+from workbench_core.store.checkpoints import list_checkpoints
+
+SGD = {"train.optimizer": "sgd", "train.lr": 0.05}
+NEED_A_GPU = ("tf32", "cudnn_benchmark", "empty_cache")
 WITH_DROPOUT = [
     {"id": "conv", "op": "conv2d", "out_channels": 4, "stride": 2},
     {"id": "norm", "op": "batch_norm"},
@@ -27,3 +34,15 @@ def assert_same_run(first, second):
     assert first.metrics.keys() == second.metrics.keys()
     for name in first.metrics:
         np.testing.assert_array_equal(first.curve(name), second.curve(name), err_msg=name)
+
+
+def first_weights(run, model="main"):
+    """Those of the oldest checkpoint, which in a short run is the one before the first step."""
+    oldest = list_checkpoints(run.path)[0]
+    assert oldest.step == 0
+    return oldest.read()["models"][model]
+
+
+def fact(run, name):
+    with h5py.File(run.path) as file:
+        return json.loads(file[name][()])

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from functools import cache
 from types import UnionType
 from typing import Annotated, Any, Literal, Self, Union, get_args, get_origin
 
@@ -22,11 +23,13 @@ def option(
     advanced: bool = False,
     branch: bool = False,
     editor: str | None = None,
+    when: tuple[str, ...] = (),
 ) -> Any:
     """Declare a field of an `Options` class.
 
     `branch` says whether the value may change part-way through a run. `editor` names a
-    special widget for forms, where the type alone does not say enough.
+    special widget for forms, where the type alone does not say enough. `when` names another
+    option, and then the values of it under which this one applies.
     """
     extra: dict[str, Any] = {
         "low": low,
@@ -34,6 +37,7 @@ def option(
         "advanced": advanced,
         "branch": branch,
         "editor": editor,
+        "when": when,
     }
     return Field(default, title=label, description=help, json_schema_extra=extra)
 
@@ -54,22 +58,29 @@ class OptionSpec:
     advanced: bool
     branch: bool
     editor: str | None
+    when: tuple[str, ...]
 
     @property
     def expects(self) -> str:
         """The allowed values in words, such as "a whole number from 1 to 64, or 'auto'"."""
         words = {bool: "true or false", int: "a whole number", float: "a number", str: "text"}
+        words[dict] = "a table of names and values"
         free = [] if self.kind is None else [words.get(self.kind, "a list")]
         if self.low is not None and self.high is not None:
             free[0] += f" from {self.low:.10g} to {self.high:.10g}"
         return " or ".join([*free, *map(repr, self.choices)])
 
     def in_range(self, value: Any) -> bool:
+        if isinstance(value, dict):
+            value = tuple(value.values())
         if isinstance(value, tuple):
             return all(map(self.in_range, value))
         if self.low is None or self.high is None or isinstance(value, str):
             return True
         return bool(self.low <= value <= self.high)
+
+    def applies(self, options: "Options") -> bool:
+        return not self.when or getattr(options, self.when[0]) in self.when[1:]
 
 
 class Options(BaseModel):
@@ -80,6 +91,7 @@ class Options(BaseModel):
     )
 
     @classmethod
+    @cache
     def specs(cls) -> dict[str, OptionSpec]:
         specs = {}
         for name, field in cls.model_fields.items():

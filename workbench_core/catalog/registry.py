@@ -34,6 +34,9 @@ class Registry(Generic[E]):
     def __iter__(self) -> Iterator[E]:
         return iter(self.entries.values())
 
+    def __contains__(self, name: object) -> bool:
+        return name in self.entries
+
     def get(self, name: object, key: str | None = None) -> E:
         """The entry called `name`; `key` is where the experiment asked for it."""
         if not isinstance(name, str) or name not in self.entries:

@@ -3,11 +3,15 @@
 import tomllib
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Literal
+from typing import Any, Literal, get_args
 
-from workbench_core.catalog.options import Auto, Options, option
+from workbench_core.catalog import trick_options as o
+from workbench_core.catalog.options import Options
 from workbench_core.catalog.registry import Entry, Registry
 from workbench_core.locations import resource
+
+Group = Literal["Your own", "Speed", "Memory", "Optimisation", "Debugging", "Reproducibility"]
+GROUPS: tuple[Group, ...] = get_args(Group)
 
 
 @dataclass(frozen=True)
@@ -15,93 +19,111 @@ class Card:
     """What a user should know before switching a trick on."""
 
     does: str
-    helps: str
-    hurts: str
-    trap: str
+    helps: str = ""
+    hurts: str = ""
+    trap: str = ""
 
 
 @dataclass(frozen=True, kw_only=True)
 class TrickEntry(Entry):
-    group: Literal["Speed", "Memory", "Optimisation", "Debugging"]
+    group: Group
     branch: bool = True
-    """Whether it may be switched part-way through a run."""
+    """Whether it may be switched or changed part-way through a run."""
+    watches: bool = False
+    """It only looks, so timing trials switch it off."""
     conflicts: tuple[tuple[str, str], ...] = ()
     """Tricks that cannot be on beside this one, each with the reason."""
+    preview: str | None = None
+    """A function from its options to a curve over the run, for forms to draw. Needs no torch."""
 
     @cached_property
     def card(self) -> Card:
         return Card(**tomllib.loads(resource("cards", f"{self.name}.toml").read_text("utf-8")))
 
 
-class Amp(Options):
-    dtype: Literal["bf16", "fp16"] | Auto = option(
-        "auto",
-        "fp16 brings a gradient scaler; 'auto' is bf16 unless the GPU lacks it.",
-        label="Precision",
-        branch=True,
-    )
+def conflicts_of(name: str, tricks: Registry[TrickEntry]) -> dict[str, str]:
+    """The tricks that `name` cannot be on beside, whichever of the two declared it."""
+    theirs = {e.name: why for e in tricks for other, why in e.conflicts if other == name}
+    return theirs | dict(tricks.get(name).conflicts)
 
 
-class Accumulation(Options):
-    steps: int = option(
-        4,
-        "Micro-batches added up into each optimizer step.",
-        label="Micro-batches",
-        low=1,
-        high=65_536,
-        branch=True,
-    )
+def _trick(
+    name: str, title: str, group: Group, options: type[Options] = Options, **more: Any
+) -> TrickEntry:
+    """`tricks/label_smoothing.py` holds `LabelSmoothing`."""
+    home = f"workbench_core.tricks.{name}:{name.title().replace('_', '')}"
+    return TrickEntry(name, title, home, options, group=group, **more)
 
 
-class Compile(Options):
-    mode: Literal["default", "reduce-overhead", "max-autotune", "max-autotune-no-cudagraphs"] = (
-        option("default", "The mode passed to torch.compile.", branch=True)
-    )
-
-
-class Schedule(Options):
-    kind: Literal["one_cycle"] = option(
-        "one_cycle", "Rises from 1/25 of train.lr to train.lr, then falls to nearly 0.", branch=True
-    )
-    warmup: float = option(
-        0.3, "Share of the run spent rising.", label="Warm-up", low=0, high=0.99, branch=True
-    )
-
-
-class Histograms(Options):
-    every: int = option(
-        50, "Steps between probes.", label="Every (steps)", low=1, high=10**9, branch=True
-    )
-    samples: int = option(
-        32, "Samples of the batch that each probe looks at.", low=2, high=65_536, branch=True
-    )
-
-
-_IN = "workbench_core.tricks."
+_BY_TIMING = "cuDNN's benchmark picks kernels by timing them, so two runs may pick differently."
+_NO_VALIDATION = "validation only gets worse while one batch is learned, which would end the test."
+_PREVIEW = "workbench_core.catalog.schedules:preview"
 
 TRICKS = Registry(
     "trick",
-    TrickEntry("channels_last", "Channels last", _IN + "channels_last:ChannelsLast", group="Speed"),
-    TrickEntry(
-        "fused_optimizer", "Fused optimizer", _IN + "fused_optimizer:FusedOptimizer", group="Speed"
+    # The process.
+    _trick("seeds", "Separate seeds", "Reproducibility", o.Seeds, branch=False),
+    _trick(
+        "deterministic",
+        "Deterministic algorithms",
+        "Reproducibility",
+        o.Deterministic,
+        conflicts=(("cudnn_benchmark", _BY_TIMING),),
     ),
-    TrickEntry("amp", "Mixed precision (AMP)", _IN + "amp:Amp", Amp, group="Speed"),
-    TrickEntry("compile", "Compile", _IN + "compile:Compile", Compile, group="Speed"),
-    TrickEntry(
-        "accumulation",
-        "Gradient accumulation",
-        _IN + "accumulation:Accumulation",
-        Accumulation,
-        group="Memory",
+    _trick("tf32", "TF32", "Speed"),
+    _trick("cudnn_benchmark", "cuDNN benchmark", "Speed"),
+    # The plain model.
+    _trick("init", "Initialisation", "Optimisation", o.Init, branch=False),
+    _trick("inplace", "In-place activations", "Speed"),
+    _trick("channels_last", "Channels last", "Speed"),
+    _trick("freeze", "Freeze layers", "Memory", o.Freeze),
+    _trick("ddp", "Distributed (DDP)", "Speed", o.Ddp),
+    # What the step calls in its place.
+    _trick("amp", "Mixed precision (AMP)", "Speed", o.Amp),
+    _trick("checkpointing", "Activation checkpointing", "Memory", o.Checkpointing),
+    _trick("compile", "Compile", "Speed", o.Compile),
+    # The batch and the loss.
+    _trick("accumulation", "Gradient accumulation", "Memory", o.Accumulation),
+    _trick(
+        "overfit_batch",
+        "Overfit one batch",
+        "Debugging",
+        conflicts=(("early_stopping", _NO_VALIDATION),),
     ),
-    TrickEntry(
-        "schedule",
-        "Learning-rate schedule",
-        _IN + "schedule:Schedule",
-        Schedule,
-        group="Optimisation",
+    _trick("mixup", "Mixup", "Optimisation", o.Mixup),
+    _trick("cutmix", "CutMix", "Optimisation", o.Cutmix),
+    _trick("class_weights", "Class weights", "Optimisation", o.ClassWeights),
+    _trick("label_smoothing", "Label smoothing", "Optimisation", o.LabelSmoothing),
+    # The optimizer.
+    _trick("fused_optimizer", "Fused optimizer", "Speed"),
+    _trick("set_to_none", "zero_grad(set_to_none)", "Speed"),
+    _trick("forget_zero_grad", "Forget zero_grad", "Debugging"),
+    _trick("layer_rates", "Rates per layer", "Optimisation", o.LayerRates),
+    _trick("no_decay", "No decay on norms and biases", "Optimisation"),
+    _trick("lr_finder", "Learning-rate finder", "Optimisation", o.LrFinder, branch=False),
+    _trick("schedule", "Learning-rate schedule", "Optimisation", o.Schedule, preview=_PREVIEW),
+    _trick("anomaly", "Anomaly detection", "Debugging", watches=True),
+    _trick("gradient_hooks", "Gradient hooks", "Debugging", o.GradientHooks),
+    _trick("clipping", "Gradient clipping", "Optimisation", o.Clipping),
+    # Validation and the result.
+    _trick("ema", "Weight averaging (EMA)", "Optimisation", o.Ema),
+    _trick("inference_mode", "inference_mode for validation", "Speed"),
+    _trick("best_weights", "Keep the best weights", "Optimisation", o.BestWeights),
+    _trick("early_stopping", "Early stopping", "Optimisation", o.EarlyStopping),
+    _trick("empty_cache", "empty_cache", "Memory", o.EmptyCache),
+    # Instruments.
+    _trick("tensorboard", "TensorBoard logging", "Debugging", o.Tensorboard, watches=True),
+    _trick("histograms", "Histograms", "Debugging", o.Histograms, watches=True),
+    _trick(
+        "per_sample_gradients",
+        "Per-sample gradients",
+        "Debugging",
+        o.PerSampleGradients,
+        watches=True,
     ),
-    TrickEntry(
-        "histograms", "Histograms", _IN + "histograms:Histograms", Histograms, group="Debugging"
-    ),
+    _trick("memory_summary", "Memory summary", "Memory", o.MemorySummary, watches=True),
+    _trick("sync_timing", "Synchronised timing", "Debugging", watches=True),
+    _trick("profiler", "Profiler trace", "Debugging", o.Profiler, watches=True),
 )
+OWN_TRICKS_FOLLOW = "init"
+"""Where a user's tricks go in the order: they see the plain model and the unmixed batch."""

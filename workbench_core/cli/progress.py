@@ -20,8 +20,8 @@ class _ForgivingConsole(Console):
 
 
 class ProgressDisplay:
-    def __init__(self) -> None:
-        self._console = _ForgivingConsole(stderr=True, markup=False, highlight=False)
+    def __init__(self, quiet: bool = False) -> None:
+        self._console = _ForgivingConsole(stderr=True, markup=False, highlight=False, quiet=quiet)
         self._bar = Progress(
             TextColumn("{task.description}", markup=False),
             BarColumn(bar_width=20),
@@ -33,6 +33,7 @@ class ProgressDisplay:
         )
         self._task = self._bar.add_task("Starting", total=None, figures="")
         self._total = 0
+        self._warned: set[bytes] = set()
         self._figures: dict[str, str] = {}
         self._shown_at, self._last = 0.0, ""
 
@@ -57,8 +58,11 @@ class ProgressDisplay:
                     if "seconds_left" in progress:
                         parts.append(f"{describe_duration(progress['seconds_left'])} left")
                     self._show(activity.capitalize(), step, self._total, "  ".join(parts))
-                case Rows("events", columns) if columns["kind"][0] == b"warning":
-                    self._say(f"Warning: {columns['text'][0].decode()}")
+                case Rows("events", columns):
+                    for text in columns["text"][columns["kind"] == b"warning"]:
+                        if text not in self._warned:  # The ranks' file is read again at its end.
+                            self._warned.add(text)
+                            self._say(f"Warning: {text.decode()}")
                 case Rows("timing", columns):
                     self._figures["speed"] = f"{columns['samples_per_second'][-1]:,.0f}/s"
                 case Rows("metrics/train/loss" | "metrics/val/accuracy" as name, columns):

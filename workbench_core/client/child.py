@@ -11,13 +11,15 @@ import threading
 from contextlib import suppress
 from typing import Any
 
-from workbench_core.errors import Cancelled, InputError, RunFailed, TrickbenchError
+from workbench_core.errors import Cancelled, RunFailed, TrickbenchError, error_of
 from workbench_core.experiment import user_code
 from workbench_core.locations import resource
 
 
 class Child:
-    def __init__(self, module: str, *arguments: str) -> None:
+    def __init__(
+        self, module: str, *arguments: str, environment: dict[str, str] | None = None
+    ) -> None:
         self._stderr = tempfile.TemporaryFile()  # noqa: SIM115 - closed in release()
         # Its own process group, so that a terminal's Ctrl-C reaches only the parent, who decides.
         apart: dict[str, Any]
@@ -31,7 +33,7 @@ class Child:
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=self._stderr,
-            env=_environment(),
+            env=_environment() | (environment or {}),
             **apart,
         )
         self.pid = self._process.pid
@@ -54,21 +56,32 @@ class Child:
     def receive(self, timeout: float) -> dict[str, Any]:
         """The next message, or {} after `timeout`. Raises the child's error, or its crash."""
         alive = self.alive
-        if not alive:
+        message = self.next_message(timeout)
+        if "error" in message:
+            raise self.error_in(message)
+        if message or alive:
+            return message
+        if self._let_go and self._process.returncode == 0:
+            raise Cancelled("Stopped before it began.")
+        raise RunFailed(self._cause_of_death())
+
+    def next_message(self, timeout: float) -> dict[str, Any]:
+        """The same, but raising nothing."""
+        if not (alive := self.alive):
             self._reader.join(1)
         try:
-            message = self._messages.get(timeout=timeout if alive else 0)
+            return self._messages.get(timeout=timeout if alive else 0)
         except queue.Empty:
-            if alive:
-                return {}
-            if self._let_go and self._process.returncode == 0:
-                raise Cancelled("Stopped before it began.") from None
-            raise RunFailed(self._cause_of_death()) from None
-        if "error" in message:
-            kinds = {kind.exit_status: kind for kind in (RunFailed, InputError, Cancelled)}
-            kind = kinds.get(message["exit_status"], TrickbenchError)
-            raise kind(message["error"], message["key"])
-        return message
+            return {}
+
+    @staticmethod
+    def error_in(message: dict[str, Any]) -> TrickbenchError:
+        return error_of(message["error"], message["exit_status"], message["key"])
+
+    def last_words(self, size: int) -> str:
+        """The end of its standard error."""
+        self._stderr.seek(max(0, self._stderr.seek(0, os.SEEK_END) - size))
+        return self._stderr.read().decode(errors="replace")
 
     def let_go(self) -> None:
         """Close its input. It then stops as it would if this process had died."""
@@ -102,8 +115,7 @@ class Child:
             name = signal.strsignal(-code) or f"signal {-code}"
             hint = " The system may have run out of memory." if code == -9 else ""
             return f"The worker process died ({name}).{hint}"
-        self._stderr.seek(max(0, self._stderr.seek(0, os.SEEK_END) - 2000))
-        lines = self._stderr.read().decode(errors="replace").strip().splitlines()
+        lines = self.last_words(2000).strip().splitlines()
         return f"The worker process exited with status {code}. {lines[-1] if lines else ''}".strip()
 
 

@@ -34,10 +34,10 @@ class Cut:
         return _ends(count, per_step, 2 * self.ranks if self.no_singles else 1)
 
     def share(self, samples: np.ndarray, rank: int = 0) -> list[np.ndarray]:
-        """One rank's micro-batches, out of all the samples of a step."""
-        mine = np.array_split(samples, self.ranks)[rank] if self.ranks > 1 else samples
-        ends = _ends(len(mine), self.batch_size, 2 if self.no_singles else 1)
-        return [mine[start:end] for start, end in zip([0, *ends], ends, strict=False)]
+        """One rank's micro-batches, out of a step's samples. All ranks get equally many."""
+        size, smallest = self.batch_size * self.ranks, 2 * self.ranks if self.no_singles else 1
+        rounds = np.split(samples, _ends(len(samples), size, smallest)[:-1])
+        return [np.array_split(each, self.ranks)[rank] for each in rounds]
 
 
 def _ends(count: int, size: int, smallest: int) -> list[int]:

@@ -7,21 +7,25 @@ from workbench_core.data.loaders.base import Loader
 from workbench_core.errors import RunFailed
 from workbench_core.experiment.records import Fact
 from workbench_core.tricks.base import Outlet
+from workbench_core.tricks.ranks import Ranks
 
 _ALWAYS_BORNE = 5
 _MOST_WARNED, _MOST_LISTED = 10, 1000
 
 
 class BadSamples:
-    def __init__(self, loader: Loader, outlet: Outlet) -> None:
-        self._loader, self._outlet = loader, outlet
+    def __init__(self, loader: Loader, outlet: Outlet, ranks: Ranks) -> None:
+        self._loader, self._outlet, self._ranks = loader, outlet, ranks
         self._reported = -1
 
+    @property
+    def news(self) -> bool:
+        return len(self._loader.bad) != self._reported
+
     def review(self) -> None:
-        """Record any new ones. Raises `RunFailed` past `data.max_bad`."""
+        """Record those of all ranks. Raises `RunFailed` past `data.max_bad`."""
         corpus, bad = self._loader.corpus, self._loader.bad
-        if len(bad) == self._reported:
-            return
+        bad.update(self._ranks.pool(list(bad.items())))
         self._reported = len(bad)
         listed = [problem._asdict() for problem in corpus.listing.problems[:_MOST_LISTED]]
         for index, reason in islice(bad.items(), _MOST_LISTED - len(listed)):

@@ -1,4 +1,4 @@
-"""Decides, between two steps, whether the run goes on, waits or stops."""
+"""Decides, between two steps, whether the run goes on, waits or stops. All ranks decide alike."""
 
 import time
 from collections.abc import Callable
@@ -6,16 +6,13 @@ from contextlib import AbstractContextManager
 
 from workbench_core.engine.interrupts import StopRequest
 from workbench_core.engine.recorder import Recorder
-from workbench_core.store.commands import CommandInbox
 
 
 class Control:
-    def __init__(
-        self, inbox: CommandInbox, stop: StopRequest, recorder: Recorder, single_step: bool
-    ) -> None:
+    def __init__(self, stop: StopRequest, recorder: Recorder, single_step: bool) -> None:
         """With `single_step`, the run pauses after its first step."""
         self.paused = single_step
-        self._inbox, self._stop, self._recorder = inbox, stop, recorder
+        self._stop, self._recorder = stop, recorder
         self._stopping = False
         self._single_steps = int(single_step)
 
@@ -34,12 +31,14 @@ class Control:
         return self.paused and not self._single_steps and not self._stopping
 
     def _read(self) -> None:
+        writer = self._recorder.writer
+        commands: list[str] = [*writer.inbox.take()] if writer else []
         if self._stop.reason and not self._stopping:
-            self._stopping = True
-            self._recorder.note("command", f"stop ({self._stop.reason})")
-        for command in self._inbox.take():
-            self._recorder.note("command", command)
-            if command == "stop":
+            commands.insert(0, f"stop ({self._stop.reason})")
+        for command in self._recorder.ranks.pool(commands):
+            if not (self._stopping and command.startswith("stop (")):
+                self._recorder.note("command", command)
+            if command.startswith("stop"):
                 self._stopping = True
             else:
                 self.paused = command != "continue"

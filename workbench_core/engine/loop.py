@@ -1,18 +1,19 @@
 """The loop around the step: epochs, validation, commands, records and checkpoints."""
 
 import time
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import replace
-from itertools import chain, islice, pairwise
+from itertools import chain
 
 import numpy as np
+from torch import nn
 
 from workbench_core.data.batch import MicroBatch
-from workbench_core.data.order import epoch_order
 from workbench_core.engine.bad_samples import BadSamples
 from workbench_core.engine.control import Control
 from workbench_core.engine.evaluation import evaluate
+from workbench_core.engine.feeding import NOTHING_READ, steps_from
 from workbench_core.engine.meters import Diverged, Gauges, StepMetrics
 from workbench_core.engine.recorder import Recorder
 from workbench_core.engine.setup import Setup
@@ -20,29 +21,23 @@ from workbench_core.engine.state import Position, capture
 from workbench_core.engine.step import StepResult, train_step
 from workbench_core.errors import RunFailed
 from workbench_core.experiment.records import Fact, Rows, Status, row
-from workbench_core.store.writer import RunWriter
 
 FLUSH_SECONDS = 0.2
 GAUGE_SECONDS = 0.5
 MOST_PREVIEWS = 100
-_NOTHING_READ = "No batch of training samples can be read. 'trickbench check-data' says why."
 
 
 class Loop:
+    """Every rank runs it, and they agree on each decision that depends on a clock."""
+
     def __init__(
-        self,
-        setup: Setup,
-        position: Position,
-        writer: RunWriter,
-        recorder: Recorder,
-        control: Control,
+        self, setup: Setup, position: Position, recorder: Recorder, control: Control
     ) -> None:
-        self._setup, self._position = setup, position
-        self._writer, self._recorder = writer, recorder
-        self._control = control
-        self._bad_samples = BadSamples(setup.loader, recorder)
+        self._setup, self._position, self._ranks = setup, position, setup.rig.ranks
+        self._recorder, self._control = recorder, control
+        self._bad_samples = BadSamples(setup.loader, recorder, self._ranks)
         self._metrics = StepMetrics(setup.rig, recorder)
-        self._gauges = Gauges(setup.rig.device, recorder)
+        self._gauges = Gauges(setup.rig, recorder)
         self._saved_at = replace(position) if position.step else None
         self._next_checkpoint = time.monotonic() + self._checkpoint_gap(0)
         self._counted_until = time.monotonic()
@@ -51,75 +46,69 @@ class Loop:
     def run(self) -> Status:
         self._recorder.announce("training")
         self._checkpoint()
-        with closing(self._steps()) as steps:
+        with closing(steps_from(self._position, self._setup, self._recorder)) as steps:
             while not self._finished():
                 self._keep_up()
                 if not self._control.may_step(self._paused):
                     return self._close("stopped")
                 self._advance(steps)
         if not self._position.step:
-            raise RunFailed(_NOTHING_READ)
+            raise RunFailed(NOTHING_READ)
         return self._close("finished")
 
     def _finished(self) -> bool:
         train, position = self._setup.experiment.train, self._position
+        if self._setup.rig.finished_early:
+            return True
         if train.steps == "auto":
             return position.epoch >= train.epochs
         return position.step >= train.steps
 
-    def _steps(self) -> Generator[tuple[int, list[MicroBatch]], None, None]:
-        """From the position on: the samples of the epoch consumed after a step, and its batches."""
-        setup, position = self._setup, self._position
-        while True:
-            order = epoch_order(setup.corpus.train, setup.experiment.seed, position.epoch)
-            start, first_step = position.consumed, position.step
-            ends = [start + n for n in setup.cut.step_ends(len(order) - start)]
-            shares = [setup.cut.share(order[a:b]) for a, b in pairwise([start, *ends])]
-            with closing(setup.loader.load(list(chain(*shares)), position.epoch)) as batches:
-                for end, share in zip(ends, shares, strict=True):
-                    yield end, list(filter(self._usable, islice(batches, len(share))))
-            if position.step == first_step and not start:
-                raise RunFailed(_NOTHING_READ)
-
-    def _usable(self, batch: MicroBatch) -> bool:
-        if batch.size == 1 and self._setup.cut.no_singles and self._setup.loader.bad:
-            self._recorder.warn("Skipped a sample left alone in its batch: BatchNorm needs two.")
-            return False
-        return batch.size > 0
-
     def _advance(self, steps: Iterator[tuple[int, list[MicroBatch]]]) -> None:
         """One step and the validation that it calls for, so no checkpoint falls between them."""
-        position, corpus = self._position, self._setup.corpus
+        setup, position = self._setup, self._position
         self._gauges.timer.mark(None)
         position.consumed, batches = next(steps)
+        samples, news = self._ranks.total(sum(b.size for b in batches), self._bad_samples.news)
         self._gauges.timer.mark("data")
-        self._bad_samples.review()
-        if batches:
-            self._train(batches)
-        if position.consumed == len(corpus.train):
+        if news:
+            self._bad_samples.review()
+        if samples:
+            self._train(batches, samples)
+        if position.consumed == len(setup.corpus.train):
             position.epoch, position.consumed = position.epoch + 1, 0
         if not position.consumed or self._finished():
-            self._score("val", corpus.val)
-        if self._finished() and self._setup.experiment.train.score_test:
-            self._score("test", corpus.test)
+            scores = self._score("val", setup.rig.scored)
+            for trick in setup.tricks if scores else ():
+                trick.after_validation(position.step, scores)
+        if self._finished():
+            setup.tricks.finish()
+            if setup.experiment.train.score_test:
+                self._score("test", setup.rig.result)
 
-    def _train(self, batches: Sequence[MicroBatch]) -> None:
+    def _train(self, batches: Sequence[MicroBatch], samples: int) -> None:
         setup, progress, step = self._setup, self._recorder.progress, self._position.step + 1
-        progress["activity"] = "training"
-        setup.tricks.before_step(step, batches)
-        rate = float(next(iter(setup.rig.optimizers.values())).param_groups[0]["lr"])
+        progress["activity"], began = "training", time.monotonic()
+        for trick in setup.tricks:
+            trick.before_step(step, batches)
+        rate = max(group["lr"] for group in setup.rig.groups())
         self._gauges.timer.mark(None)
-        result = train_step(setup.rig, batches, self._gauges.timer)
-        setup.tricks.after_step(step)
+        result = train_step(setup.rig, batches, samples)
+        for trick in setup.tricks:
+            trick.after_step(step)
         self._position.step = step
         progress.update(step=step, epoch=self._position.epoch)
-        self._metrics.add(step, result.tallies, rate)
+        self._metrics.add(step, result.tallies, float(rate))
         self._gauges.count(sum(batch.size for batch in batches))
         if progress["activity"] != "training":
-            progress["activity"] = "training"
+            apart = f"{progress['activity']}_seconds"
+            progress.update(
+                {apart: progress.get(apart, 0) + time.monotonic() - began}, activity="training"
+            )
             self._gauges.restart()
         every = max(10, setup.total_steps // MOST_PREVIEWS)
-        if step in (1, setup.total_steps) or step % every == 0 or self._control.paused:
+        due = step in (1, setup.total_steps) or step % every == 0 or self._control.paused
+        if due and self._ranks.leads and batches[-1].size:
             self._preview(batches[-1], result)
 
     def _preview(self, batch: MicroBatch, result: StepResult) -> None:
@@ -127,22 +116,33 @@ class Loop:
             steps = np.full(len(columns["pixels"]), self._position.step, np.int64)
             self._recorder.emit(Rows("images/batch", {"step": steps, **columns}))
 
-    def _score(self, split: str, samples: np.ndarray) -> None:
-        if len(samples):
-            self._recorder.announce("validating")
-            for name, value in evaluate(self._setup, samples).items():
-                self._recorder.emit(
-                    row(f"metrics/{split}/{name}", self._position.step, value=value)
-                )
+    def _score(self, split: str, models: dict[str, nn.Module]) -> dict[str, float]:
+        if not len(samples := self._setup.corpus.splits[split]):
+            return {}
+        self._recorder.announce("validating")
+        scores = evaluate(self._setup, models, samples)
+        for name, value in scores.items():
+            self._recorder.emit(row(f"metrics/{split}/{name}", self._position.step, value=value))
+        if self._ranks.total(self._bad_samples.news)[0]:
             self._bad_samples.review()
-            self._recorder.announce("training")
+        self._recorder.announce("training")
+        return scores
 
     def _keep_up(self) -> None:
         now = time.monotonic()
-        if now >= self._next_checkpoint:
+        flush = now - self._recorder.flushed_at >= FLUSH_SECONDS
+        due = (
+            now >= self._next_checkpoint,
+            flush,
+            flush and now - self._gauges.since >= GAUGE_SECONDS,
+        )
+        checkpoint, report, gauges = self._ranks.total(
+            *(each and self._ranks.leads for each in due)
+        )
+        if checkpoint:
             self._checkpoint()
-        elif now - self._recorder.flushed_at >= FLUSH_SECONDS:
-            self._report(gauges=now - self._gauges.since >= GAUGE_SECONDS)
+        elif report:
+            self._report(bool(gauges))
 
     def _report(self, gauges: bool = True) -> None:
         now, progress = time.monotonic(), self._recorder.progress
@@ -151,7 +151,7 @@ class Loop:
         self._metrics.drain()
         if gauges:
             self._gauges.read(self._position.step)
-            self._recorder.emit(Fact("tricks", self._setup.tricks.report()))
+            self._recorder.emit(Fact("tricks", self._setup.tricks.report(final=self._finished())))
             if rate := self._gauges.steps_per_second:
                 progress["seconds_left"] = (self._setup.total_steps - self._position.step) / rate
         self._recorder.flush()
@@ -160,12 +160,14 @@ class Loop:
         self._report()
         start, step = time.monotonic(), self._position.step
         if self._position != self._saved_at:
-            state = capture(self._setup, self._position)
-            for weights in state["models"].values():
-                for key, values in weights.items():
+            self._recorder.pool_warnings()
+            if (state := capture(self._setup, self._position)) and self._recorder.writer:
+                for key, values in chain(
+                    *(weights.items() for weights in state["models"].values())
+                ):
                     if np.isnan(values).any():  # It must not push a sound checkpoint out.
                         raise Diverged(f"The weights '{key}' became NaN", step)
-            self._writer.checkpoint(step, state)
+                self._recorder.writer.checkpoint(step, state)
             self._saved_at = replace(self._position)
         end = time.monotonic()
         self._next_checkpoint = end + self._checkpoint_gap(end - start)

@@ -11,9 +11,9 @@ from torch import Tensor
 from workbench_core.errors import RunFailed
 from workbench_core.experiment.records import Rows, row
 from workbench_core.probes.memory import MemoryProbe
-from workbench_core.probes.timing import StepTimer
 from workbench_core.tasks.base import Tally
-from workbench_core.tricks.base import Outlet, Rig
+from workbench_core.tricks.base import Outlet
+from workbench_core.tricks.rig import Rig
 
 
 class Diverged(RunFailed):
@@ -33,6 +33,8 @@ class StepMetrics:
         self._rates: dict[int, float] = {}
 
     def add(self, step: int, tallies: dict[str, Tally], rate: float) -> None:
+        if not self._rig.ranks.leads:
+            return
         for name, tally in tallies.items():
             self._tallies[name].append((step, tally))
         self._rates[step] = rate
@@ -77,10 +79,10 @@ def _fetch(values: tuple[Tensor | int, ...]) -> np.ndarray:
 class Gauges:
     """Speed, the split of a step and memory, each averaged or sampled over a short window."""
 
-    def __init__(self, device: torch.device, outlet: Outlet) -> None:
-        self.timer = StepTimer(device)
+    def __init__(self, rig: Rig, outlet: Outlet) -> None:
+        self.timer, self._ranks = rig.timer, rig.ranks
         self.steps_per_second = 0.0
-        self._memory = MemoryProbe(device)
+        self._memory = MemoryProbe(rig.device)
         self._outlet = outlet
         self.restart()
 
@@ -94,13 +96,23 @@ class Gauges:
         self._samples += samples
 
     def read(self, step: int) -> None:
-        if not self._steps:
+        """Every rank calls this."""
+        if not self._ranks.pool([True] * bool(self._steps)):
             return
-        parts = {part: seconds / self._steps for part, seconds in self.timer.take().items()}
+        steps = self._steps or 1
+        parts = {part: seconds / steps for part, seconds in self.timer.take().items()}
         seconds = max(time.monotonic() - self.since, 1e-9)
-        rate = self._steps / seconds
+        rate = steps / seconds
         self.steps_per_second = 0.8 * (self.steps_per_second or rate) + 0.2 * rate
-        self._outlet.emit(row("timing", step, samples_per_second=self._samples / seconds, **parts))
-        for name, value in self._memory.sample().items():
+        memory = self._memory.sample()
+        used = memory.get("cuda_allocated", memory["process"])
+        ranks = self._ranks.gather(
+            {"samples_per_second": self._samples / seconds, "memory": used, **parts}
+        )
+        speed = sum(rank["samples_per_second"] for rank in ranks)
+        self._outlet.emit(row("timing", step, samples_per_second=speed, **parts))
+        for number, rank in enumerate(ranks if ranks[1:] else ()):
+            self._outlet.emit(row(f"ranks/{number}", step, **rank))
+        for name, value in memory.items():
             self._outlet.emit(row(f"memory/{name}", step, value=value))
         self.restart()

@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 import torch
 
-from workbench_core.catalog.tricks import TRICKS
 from workbench_core.data import audit as auditing
 from workbench_core.data import race as racing
 from workbench_core.data.corpus import Corpus, open_corpus
@@ -17,8 +16,9 @@ from workbench_core.data.listing import Progress
 from workbench_core.data.loaders.choice import choose, obstacle
 from workbench_core.data.order import epoch_order
 from workbench_core.data.recipe import Recipe
+from workbench_core.engine.bench import make_rig, make_task, model_shapes
 from workbench_core.engine.hardware import choose_device, list_devices
-from workbench_core.engine.setup import make_task, model_shapes
+from workbench_core.engine.trick_set import cautions, make_trick
 from workbench_core.errors import InputError
 from workbench_core.experiment.experiment import Experiment
 
@@ -42,19 +42,19 @@ def devices(experiment: Experiment, progress: Progress) -> dict[str, str]:
 
 
 def tricks(experiment: Experiment, progress: Progress) -> list[dict[str, Any]]:
-    """For each trick: whether it can run on the experiment's device, and its plain PyTorch."""
-    device, answers = choose_device(experiment.train.device), []
-    for entry in TRICKS:
-        trick = entry.load()(experiment.tricks.get(entry.name) or entry.options(), device)
-        reason = trick.obstacle()
-        answers.append(
-            {
-                "name": entry.name,
-                "available": reason is None,
-                "reason": reason or trick.caution() or "",
-                "code": trick.code(),
-            }
-        )
+    """For each trick: whether it can run on this model, data and device, and its plain PyTorch."""
+    task = make_task(experiment, Recipe(_corpus(experiment, progress)))
+    rig, answers = make_rig(task, choose_device(experiment.train.device)), []
+    for entry in experiment.catalog:
+        trick = make_trick(entry, rig, task)
+        answer: dict[str, Any] = {"name": entry.name, "available": False, "code": {}, "key": None}
+        try:
+            reason = trick.obstacle()
+            answer |= {"available": not reason, "reason": reason or " ".join(cautions(trick))}
+            answer["code"] = trick.code()
+        except InputError as error:
+            answer |= {"available": False, "reason": str(error), "key": error.key}
+        answers.append(answer)
     return answers
 
 

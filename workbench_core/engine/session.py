@@ -1,39 +1,42 @@
 """One sitting of a run, new or resumed: from taking the lock to the finished file."""
 
-import os
 import traceback
-from contextlib import closing, suppress
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, nullcontext, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
 
-import numpy as np
-
-from workbench_core.data.corpus import Corpus
 from workbench_core.data.listing import Progress, silent
+from workbench_core.engine import provenance
 from workbench_core.engine.control import Control
-from workbench_core.engine.hardware import describe_environment, list_devices
+from workbench_core.engine.failures import explain
+from workbench_core.engine.group import Group, for_ranks, joined, under_torchrun
+from workbench_core.engine.hardware import list_devices
 from workbench_core.engine.interrupts import StopRequest
+from workbench_core.engine.launch import launch
 from workbench_core.engine.loop import Loop
 from workbench_core.engine.recorder import Recorder, Watcher
 from workbench_core.engine.setup import Setup, assemble
 from workbench_core.engine.state import Position, restore
-from workbench_core.errors import Cancelled, InputError, RunFailed, TrickbenchError, first_line
+from workbench_core.errors import Cancelled, InputError, RunFailed, TrickbenchError
+from workbench_core.experiment import user_code
 from workbench_core.experiment.experiment import Experiment
-from workbench_core.experiment.files import parse_experiment
-from workbench_core.experiment.records import Fact, Rows, Status
-from workbench_core.experiment.user_code import read_source
+from workbench_core.experiment.files import experiment_of
+from workbench_core.experiment.records import Fact, Status
 from workbench_core.store.checkpoints import newest_sound
 from workbench_core.store.contents import RunContents
 from workbench_core.store.follower import Follower
 from workbench_core.store.writer import RunWriter
-
-_DECIDES_THE_BITS = ("trickbench", "torch", "instruction_set", "device_name")
+from workbench_core.tricks.ranks import Ranks
 
 
 @dataclass(frozen=True)
 class Session:
-    """Trains in this process, whose random state and thread count it sets."""
+    """Trains in this process, whose random state and thread count it sets.
+
+    With DDP on it starts the ranks instead, each of which has a session of its own. Only rank 0
+    touches the run file, so the others may be on machines that cannot see it.
+    """
 
     path: Path
     stop: StopRequest = field(default_factory=StopRequest)
@@ -43,145 +46,130 @@ class Session:
     """Follows the preparations before that."""
     single_step: bool = False
     """Pause after the first step."""
+    trust: bool = False
+    """Let the Python files of a resumed run run."""
 
     def start(self, experiment: Experiment) -> Status:
-        with RunWriter(self.path, new=True) as writer:
-            recorder = Recorder(self.watch)
-            setup = self._prepare(experiment, recorder)
-            contents = RunContents()
-            contents.facts = {
-                "experiment": experiment.to_toml(),
-                "environment": _environment(setup),
-                "plan": setup.plan(),
-                "files": {
-                    str(file): read_source(file).decode("utf-8", "replace")
-                    for file in experiment.python_files()
-                },
-            }
-            contents.add([_split_rows(setup.corpus)])
-            recorder.note("session", "started")
-            return self._train(setup, Position(), contents, writer, recorder)
+        if "ddp" in experiment.tricks and not under_torchrun():
+            RunWriter(self.path, new=True).refuse_existing()
+            return self._launch(experiment, experiment.to_toml())
+        with self._sitting(new=True) as recorder:
+            experiment = for_ranks(experiment, recorder.ranks)
+            with self._prepare(experiment, recorder) as setup:
+                recorder.note("session", "started")
+                return self._train(setup, Position(), provenance.first_contents(setup), recorder)
 
     def resume(self) -> Status:
         """A run that has already finished is left as it is."""
-        if self._read().facts["status"] == "finished":
-            RunWriter.tidy(self.path)
-            return "finished"
-        with RunWriter(self.path, new=False) as writer:
-            contents, recorder = self._read(), Recorder(self.watch)
-            facts = contents.facts
-            experiment = parse_experiment(facts["experiment"]).with_values(facts["plan"]["choices"])
-            if experiment.train.device not in list_devices():
-                raise InputError(
-                    f"This run trained on {experiment.train.device}, which is not on this "
-                    "machine. Resume it on one that has it."
+        if not under_torchrun():
+            facts = self._read().facts
+            if facts["status"] == "finished":
+                RunWriter.tidy(self.path)
+                return "finished"
+            if "ddp" in (experiment := self._pinned(facts)).tricks:
+                return self._launch(experiment, None)
+        with self._sitting(new=False) as recorder:
+            ranks = recorder.ranks
+            contents = self._read() if ranks.leads else RunContents()
+            facts = ranks.first(contents.facts)
+            if facts["status"] == "finished":
+                return "finished"
+            with self._prepare(for_ranks(self._pinned(facts), ranks), recorder) as setup:
+                provenance.compare(facts, setup, recorder)
+                step, state, damaged = ranks.first(
+                    newest_sound(self.path) if ranks.leads else (0, None, [])
                 )
-            setup = self._prepare(experiment, recorder)
-            _compare_environments(facts["environment"], _environment(setup), setup, recorder)
-            step, state, damaged = newest_sound(self.path)
-            for lost in damaged:
-                recorder.warn(
-                    f"The checkpoint at step {lost} is damaged; resumed from step {step}."
-                )
-            position = restore(setup, state) if state else Position()
-            contents.rewind(step)
-            seconds = facts.get("progress", {}).get("seconds", 0)
-            recorder.progress.update(step=step, epoch=position.epoch, seconds=seconds)
-            facts.pop("error", None)
-            facts.pop("traceback", None)
-            recorder.note("session", "resumed")
-            return self._train(setup, position, contents, writer, recorder)
+                for lost in damaged:
+                    recorder.warn(
+                        f"The checkpoint at step {lost} is damaged; resumed from step {step}."
+                    )
+                position = restore(setup, state) if state else Position()
+                contents.rewind(step)
+                spent = {k: v for k, v in facts["progress"].items() if k.endswith("seconds")}
+                recorder.progress.update(spent, step=step, epoch=position.epoch)
+                contents.facts.pop("error", None)
+                contents.facts.pop("traceback", None)
+                recorder.note("session", "resumed")
+                return self._train(setup, position, contents, recorder)
 
     def _read(self) -> RunContents:
         return RunContents(Follower(self.path).poll())
 
-    def _prepare(self, experiment: Experiment, recorder: Recorder) -> Setup:
+    def _pinned(self, facts: dict[str, object]) -> Experiment:
+        experiment = experiment_of(facts, pinned=True)
+        if self.trust:
+            user_code.trust(experiment.python_files())
+        if experiment.train.device not in list_devices():
+            raise InputError(
+                f"This run trained on {experiment.train.device}, which is not on this machine. "
+                "Resume it on one that has it."
+            )
+        return experiment
+
+    def _launch(self, experiment: Experiment, text: str | None) -> Status:
+        job = {
+            "path": str(self.path.absolute()),
+            "experiment": text,
+            "single_step": self.single_step,
+        }
+        return launch(job, experiment, self.stop, self.watch, self.progress)
+
+    @contextmanager
+    def _sitting(self, new: bool) -> Iterator[Recorder]:
+        with joined(self.stop) as ranks:
+            try:
+                with RunWriter(self.path, new=new) if ranks.leads else nullcontext() as writer:
+                    yield Recorder(self.path, writer, ranks, self.watch)
+            except _Settled as settled:
+                raise settled.args[0] from settled.__cause__
+            except Exception as error:
+                raise _blame(error, ranks, None) from error
+
+    @contextmanager
+    def _prepare(self, experiment: Experiment, recorder: Recorder) -> Iterator[Setup]:
         def progress(doing: str, done: int, total: int) -> None:
             if self.stop.reason:
                 raise Cancelled("Stopped before training began; nothing was written.")
             self.progress(doing, done, total)
 
+        progress("Reading the data", 0, 0)
         try:
-            progress("Reading the data", 0, 0)
-            return assemble(experiment, recorder, progress)
-        except TrickbenchError:
-            raise
+            setup = assemble(experiment, recorder, progress, recorder.ranks)
         except Exception as error:
-            raise RunFailed(_explain(error)) from error
+            raise _Settled(_blame(error, recorder.ranks, experiment)) from error
+        with closing(setup):
+            yield setup
 
     def _train(
-        self,
-        setup: Setup,
-        position: Position,
-        contents: RunContents,
-        writer: RunWriter,
-        recorder: Recorder,
+        self, setup: Setup, position: Position, contents: RunContents, recorder: Recorder
     ) -> Status:
         contents.facts |= {"tricks": setup.tricks.report(), "progress": dict(recorder.progress)}
-        writer.begin(contents, setup.experiment.train.keep_checkpoints, upto=position.step)
-        recorder.writer = writer
-        self.watch([Fact(name, value) for name, value in contents.facts.items()])
+        recorder.begin(contents, setup.experiment.train.keep_checkpoints, position.step)
         try:
-            control = Control(writer.inbox, self.stop, recorder, self.single_step)
-            with closing(setup.loader):
-                status = Loop(setup, position, writer, recorder, control).run()
+            status = Loop(
+                setup, position, recorder, Control(self.stop, recorder, self.single_step)
+            ).run()
         except Exception as error:
-            message = _explain(error)
-            recorder.note("error", message)
-            recorder.emit(Fact("error", message))
+            failure = _blame(error, recorder.ranks, setup.experiment)
+            recorder.note("error", str(failure))
+            recorder.emit(Fact("error", str(failure)))
             if not isinstance(error, TrickbenchError):
                 recorder.emit(Fact("traceback", traceback.format_exc()))
+            with suppress(Exception):  # What has failed may be the very device that holds it.
+                recorder.emit(Fact("tricks", setup.tricks.report()))
+                recorder.before_announcing()
             with suppress(RunFailed):  # On a full disk the records stay beside the file.
-                writer.end("failed", recorder.take())
-            raise RunFailed(message) from error
-        writer.end(status, recorder.take())
+                recorder.end("failed")
+            raise _Settled(RunFailed(str(failure), failure.key)) from error
+        recorder.end(status)
+        recorder.ranks.total(0)  # Nobody leaves before the file is whole.
         return status
 
 
-def _split_rows(corpus: Corpus) -> Rows:
-    """Which sample went into which split."""
-    parts = list(corpus.splits.values())
-    samples = np.concatenate(parts)
-    columns = {
-        "step": np.zeros(len(samples), np.int8),
-        "sample": samples,
-        "split": np.repeat(np.arange(3, dtype=np.int8), list(map(len, parts))),
-        "label": corpus.labels[samples],
-    }
-    files = [corpus.store.file(index) or "" for index in samples.tolist()]
-    if any(files):
-        columns["file"] = np.array([os.fsencode(file) for file in files])
-    return Rows("splits", columns)
+class _Settled(Exception):
+    """Carries an error that has been explained, and agreed on with the other ranks."""
 
 
-def _environment(setup: Setup) -> dict[str, Any]:
-    return describe_environment(setup.rig.device) | {"data_fingerprint": setup.corpus.fingerprint}
-
-
-def _compare_environments(
-    then: dict[str, Any], now: dict[str, Any], setup: Setup, recorder: Recorder
-) -> None:
-    if then["data_fingerprint"] != now["data_fingerprint"]:
-        raise InputError(
-            f"The data ({setup.experiment.data.source}) has changed since this run began, so it "
-            "cannot be resumed. Put the data back as it was, or start a new run.",
-            "data.source",
-        )
-    for key in _DECIDES_THE_BITS:
-        if then[key] != now[key]:
-            recorder.warn(
-                f"Resumed with {key} {now[key]}, not {then[key]}: the last bits may differ from "
-                "an unbroken run's."
-            )
-
-
-def _explain(error: Exception) -> str:
-    if isinstance(error, TrickbenchError):
-        return str(error)
-    text = str(error).lower()
-    if isinstance(error, MemoryError) or "out of memory" in text or "can't allocate" in text:
-        return (
-            "Out of memory. Lower train.batch_size and switch on accumulation to keep the "
-            "effective batch, or lower data.image_size."
-        )
-    return f"Training failed with {type(error).__name__}: {first_line(error)}"
+def _blame(error: Exception, ranks: Ranks, experiment: Experiment | None) -> TrickbenchError:
+    explained = explain(error, experiment)
+    return ranks.blame(error, explained) if isinstance(ranks, Group) else explained

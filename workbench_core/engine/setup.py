@@ -1,30 +1,37 @@
 """Assembles everything a run needs from its experiment, and refuses what cannot work."""
 
 import random
+from collections.abc import Generator
+from contextlib import ExitStack, closing
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
 import torch
 from torch import nn
 
+from workbench_core.catalog.sources import DOWNLOADS
 from workbench_core.catalog.tasks import TASKS
-from workbench_core.catalog.tricks import TRICKS
+from workbench_core.data.batch import MicroBatch
 from workbench_core.data.corpus import Corpus, open_corpus
 from workbench_core.data.listing import Progress
 from workbench_core.data.loaders.base import Loader
 from workbench_core.data.loaders.choice import choose, make_loader
-from workbench_core.data.order import Cut
+from workbench_core.data.order import Cut, epoch_order, in_batches
 from workbench_core.data.recipe import Recipe
-from workbench_core.engine.hardware import choose_device, choose_threads
+from workbench_core.engine.bench import make_rig, make_task
+from workbench_core.engine.hardware import choose_threads, device_of_rank
 from workbench_core.engine.trick_set import TrickSet
 from workbench_core.errors import InputError
 from workbench_core.experiment.experiment import Experiment, model_key
 from workbench_core.experiment.sections import TrainOptions
-from workbench_core.graph.build import build_model
-from workbench_core.graph.shapes import NodeShape, infer_shapes
 from workbench_core.tasks.base import Task
-from workbench_core.tricks.base import Outlet, Rig
+from workbench_core.tricks.base import Outlet
+from workbench_core.tricks.optimizers import grouped, make_optimizer
+from workbench_core.tricks.ranks import Ranks
+from workbench_core.tricks.rig import Rig
+from workbench_core.tricks.tf32 import allow_tf32
 
 
 @dataclass(frozen=True)
@@ -48,7 +55,7 @@ class Setup:
             **self.loader.choices,
             "train.device": str(self.rig.device),
             "train.threads": torch.get_num_threads(),
-            "train.weight_decay": _weight_decay(experiment.train),
+            "train.weight_decay": experiment.train.decay,
             **self.tricks.choices(),
         }
         for name, model in experiment.models.items():
@@ -65,88 +72,97 @@ class Setup:
             "main_metric": TASKS.get(experiment.task).main_metric,
         }
 
+    def close(self) -> None:
+        self.tricks.close()
+        self.loader.close()
 
-def assemble(experiment: Experiment, outlet: Outlet, progress: Progress) -> Setup:
+
+def assemble(experiment: Experiment, outlet: Outlet, progress: Progress, ranks: Ranks) -> Setup:
     train = experiment.train
-    device = choose_device(train.device)
+    device = device_of_rank(experiment, ranks.local)
     if device.type == "cuda":
         torch.cuda.set_device(device)
+        allow_tf32(False)  # Or switching the trick off would leave it on for convolutions.
     torch.set_num_threads(choose_threads(train.threads))
+    corpus = _open_data(experiment, outlet, progress, ranks)
+    progress("Building the model", 0, 0)
+    recipe = Recipe(corpus)
+    task = make_task(experiment, recipe)
+    rig = make_rig(task, device)
+    rig.ranks = ranks
+    for model in rig.models.values():
+        model.to(device)
+    no_singles = _needs_pairs(train, corpus, rig)
+    tricks = TrickSet(rig, task)
+    with ExitStack() as on_failure:
+        on_failure.callback(tricks.close)
+        tricks.apply(outlet)
+        for phase in rig.phases:
+            groups = grouped(rig.parameters(phase), rig.group_settings)
+            rig.optimizers[phase.name] = make_optimizer(train, groups, rig.optimizer_arguments)
+        cut = Cut(train.batch_size, rig.micro_batches, ranks.count, no_singles)
+        per_epoch = len(cut.step_ends(len(corpus.train)))
+        total_steps = train.epochs * per_epoch if train.steps == "auto" else train.steps
+        loader = make_loader(choose(corpus)[0], recipe, device, rig.layout)
+        on_failure.callback(loader.close)
+        for warning in loader.warnings:
+            outlet.warn(warning)
+        rig.draw = partial(_draw, loader, train.batch_size)
+        for trick in tricks:
+            progress(f"Preparing the trick '{trick.entry.name}'", 0, 0)
+            trick.start(total_steps)
+        on_failure.pop_all()
+    seeds = {"python": random.seed, "numpy": np.random.seed, "torch": torch.manual_seed}
+    for name, seed in seeds.items():
+        seed(rig.seeds.get(name, experiment.seed) + ranks.rank)  # type: ignore[operator]
+    return Setup(experiment, corpus, task, rig, tricks, loader, cut, total_steps)
+
+
+def _open_data(experiment: Experiment, outlet: Outlet, progress: Progress, ranks: Ranks) -> Corpus:
+    downloads = any(source in DOWNLOADS for source in experiment.data.sources)
+    if downloads and ranks.local:
+        ranks.total(0)  # One rank on each machine downloads, and the others wait.
     corpus = open_corpus(experiment.data, experiment.seed, progress)
+    if downloads and not ranks.local:
+        ranks.total(0)
+    if ranks.count > 1 and len(set(ranks.gather((corpus.fingerprint, _essence(experiment))))) > 1:
+        raise InputError(
+            "The ranks differ in their data or their experiment. Give every machine the same."
+        )
     for warning in corpus.warnings:
         outlet.warn(warning)
-    if train.score_test and not len(corpus.test):
+    if experiment.train.score_test and not len(corpus.test):
         raise InputError(
             "train.score_test is on, but the data has no test split. Switch it off.",
             "train.score_test",
         )
-    progress("Building the model", 0, 0)
-    recipe = Recipe(corpus)
-    task = make_task(experiment, recipe)
-    models = {name: _build(task, name).to(device) for name in experiment.models}
-    rig = Rig(device, models, task.phases())
-    tricks = TrickSet({n: TRICKS.get(n).load()(o, device) for n, o in experiment.tricks.items()})
-    tricks.apply(rig, outlet)
-    for phase in rig.phases:
-        parameters = [p for name in phase.trains for p in models[name].parameters()]
-        rig.optimizers[phase.name] = _make_optimizer(train, parameters, rig.optimizer_arguments)
-    cut = _make_cut(train, corpus, rig)
-    per_epoch = len(cut.step_ends(len(corpus.train)))
-    total_steps = train.epochs * per_epoch if train.steps == "auto" else train.steps
-    tricks.start(total_steps)
-    loader_name, _ = choose(corpus)
-    loader = make_loader(loader_name, recipe, device, rig.layout)
-    for warning in loader.warnings:
-        outlet.warn(warning)
-    random.seed(experiment.seed)
-    np.random.seed(experiment.seed)
-    torch.manual_seed(experiment.seed)
-    return Setup(experiment, corpus, task, rig, tricks, loader, cut, total_steps)
+    return corpus
 
 
-def make_task(experiment: Experiment, recipe: Recipe) -> Task:
-    return TASKS.get(experiment.task).load()(experiment, recipe)
+def _essence(experiment: Experiment) -> str:
+    """What ranks must agree on. Paths and devices may differ from machine to machine."""
+    table = experiment.to_table()
+    table["train"] |= {"device": None, "threads": None}
+    return repr([table["seed"], table["train"], table["tricks"], table["data"]["augment"]])
 
 
-def model_shapes(task: Task, name: str) -> dict[str, NodeShape]:
-    """The shape at each node, checked against what the task needs at the end."""
-    nodes, classes = task.experiment.models[name].nodes, len(task.corpus.classes)
-    shapes = infer_shapes(nodes, task.input_shape(name), classes, model_key(name))
-    task.check_output(name, shapes[nodes[-1].id].shape)
-    return shapes
+def _draw(loader: Loader, size: int, count: int) -> Generator[MicroBatch, None, None]:
+    train, seed = loader.corpus.train, loader.corpus.seed
+    whole = max(len(train) // size, 1)
+    for epoch, done in enumerate(range(0, count, whole)):
+        batches = in_batches(epoch_order(train, seed, epoch), size)[: min(whole, count - done)]
+        with closing(loader.load(batches, epoch)) as loaded:
+            yield from (batch for batch in loaded if batch.size >= min(size, len(train), 2))
 
 
-def _build(task: Task, name: str) -> nn.Module:
-    model_shapes(task, name)
-    nodes, classes = task.experiment.models[name].nodes, len(task.corpus.classes)
-    return build_model(
-        nodes, task.input_shape(name), classes, task.experiment.seed, model_key(name)
-    )
-
-
-def _weight_decay(train: TrainOptions) -> float:
-    if train.weight_decay != "auto":
-        return train.weight_decay
-    return 0.01 if train.optimizer == "adamw" else 0.0
-
-
-def _make_optimizer(
-    train: TrainOptions, parameters: list[nn.Parameter], extra: dict[str, Any]
-) -> torch.optim.Optimizer:
-    shared = {"lr": train.lr, "weight_decay": _weight_decay(train), **extra}
-    if train.optimizer == "sgd":
-        return torch.optim.SGD(parameters, momentum=train.momentum, **shared)
-    kind = torch.optim.AdamW if train.optimizer == "adamw" else torch.optim.Adam
-    return kind(parameters, betas=(train.momentum, 0.999), **shared)
-
-
-def _make_cut(train: TrainOptions, corpus: Corpus, rig: Rig) -> Cut:
+def _needs_pairs(train: TrainOptions, corpus: Corpus, rig: Rig) -> bool:
+    """BatchNorm cannot train on a single value for each channel."""
     modules = [module for model in rig.models.values() for module in model.modules()]
     norms = [m for m in modules if isinstance(m, nn.modules.batchnorm._BatchNorm)]
     flat = any(isinstance(norm, nn.BatchNorm1d) for norm in norms)
-    if flat and min(train.batch_size, len(corpus.train)) == 1:
+    if flat and min(train.batch_size, len(corpus.train) // rig.ranks.count) <= 1:
         raise InputError(
             "BatchNorm cannot train on one sample at a time. Raise train.batch_size.",
             "train.batch_size",
         )
-    return Cut(train.batch_size, rig.micro_batches, no_singles=bool(norms) and train.batch_size > 1)
+    return bool(norms) and train.batch_size > 1

@@ -10,6 +10,7 @@ import torch
 from torch import Tensor
 
 from workbench_core.engine.setup import Setup
+from workbench_core.probes.generators import get_states, set_states
 
 
 @dataclass
@@ -20,23 +21,24 @@ class Position:
     """Samples of this epoch's global order that are behind us."""
 
 
-def capture(setup: Setup, position: Position) -> dict[str, Any]:
+def capture(setup: Setup, position: Position) -> dict[str, Any] | None:
+    """Every rank calls this, and rank 0 gets the state."""
     rig = setup.rig
-    generators = {
-        "python": list(random.getstate()),
-        "numpy": np.random.get_state(legacy=False),
-        "torch": torch.get_rng_state(),
-    }
-    if rig.device.type != "cpu":
-        generators["device"] = torch.get_device_module(rig.device).get_rng_state(rig.device)
+    own = {"python": list(random.getstate()), "numpy": np.random.get_state(legacy=False)}
+    generators = rig.ranks.gather(_convert(own | get_states(rig.device), Tensor, _to_array))
+    if not rig.ranks.leads:
+        return None
     state = {
         "position": asdict(position),
         "models": {name: model.state_dict() for name, model in rig.models.items()},
         "optimizers": {name: o.state_dict() for name, o in rig.optimizers.items()},
         "tricks": setup.tricks.state_dict(),
         "bad_samples": setup.loader.bad,
-        "generators": generators,
+        "generators": generators[0],
+        "other_generators": generators[1:],
     }
+    if rig.result is not rig.models:
+        state["result"] = {name: model.state_dict() for name, model in rig.result.items()}
     return _convert(state, Tensor, _to_array)
 
 
@@ -49,11 +51,10 @@ def restore(setup: Setup, saved: dict[str, Any]) -> Position:
         _match_layouts(optimizer)
     setup.tricks.load_state_dict(state["tricks"])
     setup.loader.bad = state["bad_samples"]
-    random.setstate(tuple(saved["generators"]["python"]))
-    np.random.set_state(saved["generators"]["numpy"])
-    torch.set_rng_state(state["generators"]["torch"])
-    if rig.device.type != "cpu":
-        torch.get_device_module(rig.device).set_rng_state(state["generators"]["device"], rig.device)
+    for own in [saved["generators"], *saved.get("other_generators", ())][rig.ranks.rank :][:1]:
+        random.setstate(tuple(own["python"]))
+        np.random.set_state(own["numpy"])
+        set_states(_convert(own, np.ndarray, torch.from_numpy), rig.device)
     return Position(**state["position"])
 
 

@@ -5,12 +5,10 @@ from dataclasses import dataclass
 from typing import Any
 
 from torch import Tensor
-from torch.optim import Optimizer
 
 from workbench_core.data.batch import MicroBatch
-from workbench_core.probes.timing import StepTimer
-from workbench_core.tasks.base import Tally, add_tallies
-from workbench_core.tricks.base import Rig
+from workbench_core.tasks.base import Phase, Tally, add_tallies
+from workbench_core.tricks.rig import Rig
 
 
 @dataclass(frozen=True)
@@ -20,38 +18,46 @@ class StepResult:
     """Of the last phase, for the last micro-batch."""
 
 
-def train_step(rig: Rig, batches: Sequence[MicroBatch], timer: StepTimer) -> StepResult:
-    tallies: dict[str, Tally] = {}
-    samples = sum(batch.size for batch in batches)
+def train_step(rig: Rig, batches: Sequence[MicroBatch], samples: int) -> StepResult:
+    """`batches` are this rank's, and `samples` counts those of all ranks."""
+    results: dict[str, Tally] = {}
+    per_rank = samples / rig.ranks.count  # DDP takes the mean over the ranks.
     for phase in rig.phases:
         optimizer = rig.optimizers[phase.name]
-        optimizer.zero_grad()
+        rig.zero_grad(optimizer)
+        tallies: dict[str, Tally] = {}
         for batch in batches:
-            with rig.autocast():
-                loss = phase.loss(rig.forward, batch.data)
-            timer.mark("forward")
-            rig.scaler.scale(loss.sum / samples).backward()
-            timer.mark("backward")
+            with rig.exchange(phase, batch is batches[-1]):
+                with rig.autocast():
+                    loss = phase.loss(rig.forward, batch.data)
+                loss = loss if batch.size else loss.voided()
+                rig.timer.mark("forward")
+                rig.scaler.scale(loss.sum / per_rank).backward()
+                rig.timer.mark("backward")
             add_tallies(tallies, phase.tallies(loss))
-        _reweigh(optimizer, samples, tallies[phase.name].weight)
+        results |= rig.ranks.add_up(tallies)
+        _reweigh(rig, phase, samples, results[phase.name].weight)
+        if rig.before_update:
+            rig.scaler.unscale_(optimizer)
+        for hook in rig.before_update:
+            hook(phase, results[phase.name])
         rig.scaler.step(optimizer)
-        timer.mark("update")
+        rig.timer.mark("update")
     rig.scaler.update()
-    return StepResult(tallies, loss.outputs)
+    return StepResult(results, loss.outputs)
 
 
-def _reweigh(optimizer: Optimizer, samples: int, weight: Tensor | int) -> None:
+def _reweigh(rig: Rig, phase: Phase, samples: int, weight: Tensor | int) -> None:
     """Make the gradient the mean by the loss's own weight, which is known only now.
 
     The sample count stood in for it, to keep fp16 gradients in range. Mostly they are equal.
     """
     if isinstance(weight, Tensor):
-        factor: Tensor | float = samples / weight.masked_fill(weight == 0, 1)
+        # Both as tensors: number / tensor goes by a reciprocal, and n / n might not be 1.
+        factor: Tensor | float = weight.new_full((), samples) / weight.masked_fill(weight == 0, 1)
     elif weight != samples:
         factor = samples / (weight or 1)
     else:
         return
-    for group in optimizer.param_groups:
-        for parameter in group["params"]:
-            if parameter.grad is not None:
-                parameter.grad.mul_(factor)
+    for gradient in rig.gradients(phase):
+        gradient.mul_(factor)

@@ -1,55 +1,74 @@
 """The tricks of one run, with what was requested of each and what came of it."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator
 from typing import Any
 
-from workbench_core.catalog.tricks import TRICKS
-from workbench_core.data.batch import MicroBatch
-from workbench_core.tricks.base import Outlet, Rig, Trick
+from workbench_core.catalog.tricks import TrickEntry
+from workbench_core.tasks.base import Task
+from workbench_core.tricks.base import Outlet, Trick
+from workbench_core.tricks.rig import Rig
+
+
+def make_trick(entry: TrickEntry, rig: Rig, task: Task) -> Trick[Any]:
+    """With the experiment's options, or with the defaults if it is off."""
+    options = task.experiment.tricks.get(entry.name) or entry.options()
+    return entry.load()(entry, options, rig, task)
+
+
+def cautions(trick: Trick[Any]) -> list[str]:
+    """The trick's own, and one for each option that was changed but does not apply."""
+    options = trick.options
+    idle = [
+        f"{trick.key}.{name} has no effect while {spec.when[0]} is "
+        f"'{getattr(options, spec.when[0])}'."
+        for name, spec in options.specs().items()
+        if not spec.applies(options) and getattr(options, name) != spec.default
+    ]
+    return [*filter(None, [trick.caution()]), *idle]
 
 
 class TrickSet:
-    def __init__(self, requested: dict[str, Trick[Any]]) -> None:
-        self._requested = requested
+    """Iterates over the tricks that are at work, in order."""
+
+    def __init__(self, rig: Rig, task: Task) -> None:
+        self._rig, self._catalog = rig, task.experiment.catalog
+        names = task.experiment.tricks
+        self._requested = {name: make_trick(self._catalog.get(name), rig, task) for name in names}
         self._active: dict[str, Trick[Any]] = {}
 
-    def apply(self, rig: Rig, outlet: Outlet) -> None:
+    def __iter__(self) -> Iterator[Trick[Any]]:
+        return iter(self._active.values())
+
+    def apply(self, outlet: Outlet) -> None:
         self._outlet = outlet
         for name, trick in self._requested.items():
-            trick.rig, trick.outlet = rig, outlet
+            trick.outlet = outlet
             if reason := trick.obstacle():
                 trick.evidence["reason"] = reason
                 continue
-            if caution := trick.caution():
+            for caution in cautions(trick):
                 outlet.warn(caution)
             trick.apply()
             self._active[name] = trick
-
-    def start(self, total_steps: int) -> None:
-        for trick in self._active.values():
-            trick.start(total_steps)
-
-    def before_step(self, step: int, batches: Sequence[MicroBatch]) -> None:
-        for trick in self._active.values():
-            trick.before_step(step, batches)
-
-    def after_step(self, step: int) -> None:
-        for trick in self._active.values():
-            trick.after_step(step)
+            if type(trick).before_update is not Trick.before_update:
+                self._rig.before_update.append(trick.before_update)
 
     def choices(self) -> dict[str, Any]:
-        return {
-            f"tricks.{name}.{option}": value
-            for name, trick in self._active.items()
-            for option, value in trick.choices().items()
-        }
+        return {f"{t.key}.{option}": value for t in self for option, value in t.choices().items()}
 
-    def report(self) -> dict[str, dict[str, Any]]:
+    def finish(self) -> None:
+        for trick in self:
+            trick.finish()
+
+    def report(self, final: bool = False) -> dict[str, dict[str, Any]]:
         """Every trick in the catalog. One that was asked for in vain also gets a warning."""
-        for trick in self._active.values():
+        for trick in self:
             trick.gather_evidence()
+            if final and not trick.effective:
+                trick.evidence.setdefault("reason", "The run ended before it could act.")
         report: dict[str, dict[str, Any]] = {
-            entry.name: {"requested": False, "effective": False, "evidence": {}} for entry in TRICKS
+            entry.name: {"requested": False, "effective": False, "evidence": {}}
+            for entry in self._catalog
         }
         for name, trick in self._requested.items():
             evidence = dict(trick.evidence)
@@ -69,3 +88,7 @@ class TrickSet:
             if saved := states.get(name):
                 trick.effective, trick.evidence = saved["effective"], saved["evidence"]
                 trick.load_state_dict(saved["state"])
+
+    def close(self) -> None:
+        for trick in self:
+            trick.close()

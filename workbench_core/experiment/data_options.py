@@ -1,6 +1,5 @@
 """The options of an experiment's `[data]` table."""
 
-import os
 from pathlib import Path
 from typing import Any, Literal, Self
 
@@ -9,6 +8,7 @@ from workbench_core.catalog.augmentations import parse_operations
 from workbench_core.catalog.options import Auto, Options, as_table, option
 from workbench_core.catalog.sources import DOWNLOADS
 from workbench_core.errors import InputError, suggest
+from workbench_core.experiment.user_code import absolute
 
 LOADERS = ("fast", "dataloader", "dali")
 
@@ -160,5 +160,4 @@ def _anchored(source: str, folder: Path | None) -> str:
         )
     if not source.strip() or "\0" in source:
         raise InputError("data.source must name a bundled dataset or a path.", "data.source")
-    # Unlike their pathlib twins, these neither follow links nor raise on an unknown ~user.
-    return os.path.abspath((folder or Path()) / os.path.expanduser(source))  # noqa: PTH100, PTH111
+    return absolute(source, folder, "data.source")

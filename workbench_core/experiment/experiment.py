@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from types import MappingProxyType
 from typing import Any, Self
@@ -10,13 +10,15 @@ from typing import Any, Self
 import tomlkit
 
 from workbench_core.catalog.options import Options, as_table
+from workbench_core.catalog.registry import Registry
 from workbench_core.catalog.tasks import TASKS
-from workbench_core.catalog.tricks import TRICKS
+from workbench_core.catalog.tricks import TRICKS, TrickEntry
 from workbench_core.errors import InputError, suggest
 from workbench_core.experiment.data_options import DataOptions
 from workbench_core.experiment.model import ModelSpec
+from workbench_core.experiment.plugins import trick_catalog
 from workbench_core.experiment.sections import FORMAT, Header, TrainOptions
-from workbench_core.experiment.user_code import split_reference
+from workbench_core.experiment.user_code import absolute, split_reference
 
 _TABLES = ("data", "model", "models", "train", "tricks")
 
@@ -33,9 +35,19 @@ class Experiment:
     train: TrainOptions
     tricks: Mapping[str, Options]
     """The options of each trick that is on, in the order they are applied."""
+    plugins: tuple[str, ...] = ()
+    catalog: Registry[TrickEntry] = field(default=TRICKS, compare=False, repr=False)
+    """Our tricks, and those of the plugins."""
+    copies: Mapping[str, str] = field(default_factory=dict, compare=False, repr=False)
+    """A run's copies of its Python files, so that it opens whatever became of them."""
 
     @classmethod
-    def from_table(cls, table: Mapping[str, Any], folder: Path | None = None) -> Self:
+    def from_table(
+        cls,
+        table: Mapping[str, Any],
+        folder: Path | None = None,
+        copies: Mapping[str, str] | None = None,
+    ) -> Self:
         """Check a parsed TOML file. Relative paths start at `folder`, else at the current one."""
         version = table.get("format")
         if isinstance(version, int) and version > FORMAT:
@@ -46,6 +58,9 @@ class Experiment:
             )
         _refuse_unknown_keys(table)
         header = Header.parse({k: v for k, v in table.items() if k not in _TABLES}, "")
+        listed = (header.plugins,) if isinstance(header.plugins, str) else header.plugins
+        plugins = tuple(dict.fromkeys(absolute(file, folder, "plugins") for file in listed))
+        catalog = trick_catalog(plugins, copies or {})
         return cls(
             name=header.name,
             seed=header.seed,
@@ -53,7 +68,10 @@ class Experiment:
             data=DataOptions.parse(table.get("data", {}), "data").anchored(folder),
             models=_parse_models(table, TASKS.get(header.task, "task").models),
             train=TrainOptions.parse(table.get("train", {}), "train"),
-            tricks=_parse_tricks(table.get("tricks", {})),
+            tricks=_parse_tricks(table.get("tricks", {}), catalog),
+            plugins=plugins,
+            catalog=catalog,
+            copies=copies or {},
         )
 
     def to_table(self) -> dict[str, Any]:
@@ -66,6 +84,7 @@ class Experiment:
             "name": self.name,
             "seed": self.seed,
             "task": self.task,
+            "plugins": list(self.plugins),
             "data": self.data.to_table(),
             **({"model": models["main"]} if list(models) == ["main"] else {"models": models}),
             "train": self.train.to_table(),
@@ -75,7 +94,7 @@ class Experiment:
     def python_files(self) -> list[Path]:
         """The user's code that it names, which runs only once it is trusted."""
         references = filter(None, map(split_reference, self.data.sources))
-        return list(dict.fromkeys(file for file, _ in references))
+        return list(dict.fromkeys([*(file for file, _ in references), *map(Path, self.plugins)]))
 
     def to_toml(self) -> str:
         return format_toml(self.to_table())
@@ -89,7 +108,7 @@ class Experiment:
             elif key.split(".")[0] == "model":
                 key = key.replace("model", "models.main", 1)
             _assign(table, key, _plain(value))
-        return self.from_table(table)
+        return self.from_table(table, copies=self.copies)
 
 
 def format_toml(table: Mapping[str, Any]) -> str:
@@ -97,16 +116,22 @@ def format_toml(table: Mapping[str, Any]) -> str:
     tricks = tomlkit.table()
     for name, value in table["tricks"].items():
         if isinstance(value, dict):
-            tricks[name] = tomlkit.inline_table()
-            tricks[name].update(value)
-        else:
-            tricks[name] = value
+            value = _inline(value)
+        tricks[name] = value
     # tomlkit writes ESC as \e, which TOML 1.0 readers refuse.
     text = tomlkit.dumps({**table, "tricks": tricks})
     return "\\\\".join(part.replace("\\e", "\\u001b") for part in text.split("\\\\"))
 
 
+def _inline(values: Mapping[str, Any]) -> Any:
+    table = tomlkit.inline_table()
+    table.update({k: _inline(v) if isinstance(v, dict) else v for k, v in values.items()})
+    return table
+
+
 def _plain(value: Any) -> Any:
+    if isinstance(value, Mapping):  # A copy, since later keys may assign inside it.
+        return {key: _plain(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
         return [_plain(item) for item in value]
     return os.fspath(value) if isinstance(value, Path) else value
@@ -121,7 +146,7 @@ def _assign(table: Any, key: str, value: Any) -> None:
         if not isinstance(table, dict):
             break
         inner = table.setdefault(parent, {})
-        if isinstance(inner, bool) and parents[0] == "tricks":
+        if isinstance(inner, bool | str) and parents[0] == "tricks":
             inner = table[parent] = {}  # Setting a trick's option switches the trick on.
         table = inner
     if not isinstance(table, dict):
@@ -166,11 +191,11 @@ def model_key(name: str) -> str:
     return "model" if name == "main" else f"models.{name}"
 
 
-def _parse_tricks(table: Any) -> Mapping[str, Options]:
+def _parse_tricks(table: Any, catalog: Registry[TrickEntry]) -> Mapping[str, Options]:
     on = {}
     for name, value in as_table(table, "tricks").items():
         key = f"tricks.{name}"
-        entry = TRICKS.get(name, key)
+        entry = catalog.get(name, key)
         if not isinstance(value, bool | Mapping):
             keys = ", ".join(entry.options.model_fields)
             forms = f"true, false or a table of options ({keys})" if keys else "true or false"
@@ -178,10 +203,10 @@ def _parse_tricks(table: Any) -> Mapping[str, Options]:
         if value is not False:
             on[name] = entry.options.parse({} if value is True else value, key)
     for name in on:
-        for other, reason in TRICKS.get(name).conflicts:
+        for other, reason in catalog.get(name).conflicts:
             if other in on:
                 raise InputError(
                     f"The tricks '{name}' and '{other}' conflict: {reason} Switch one off.",
                     f"tricks.{name}",
                 )
-    return MappingProxyType({entry.name: on[entry.name] for entry in TRICKS if entry.name in on})
+    return MappingProxyType({entry.name: on[entry.name] for entry in catalog if entry.name in on})

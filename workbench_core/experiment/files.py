@@ -3,7 +3,7 @@
 import codecs
 import os
 import tomllib
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -51,14 +51,22 @@ def load_experiment(source: str | os.PathLike[str] = "starter") -> Experiment:
         raise InputError(f"{path}: {error}", error.key) from None
 
 
-def parse_experiment(text: str, folder: Path | None = None) -> Experiment:
+def parse_experiment(
+    text: str, folder: Path | None = None, copies: Mapping[str, str] | None = None
+) -> Experiment:
     try:
         table = tomllib.loads(text.replace("\r\n", "\n").replace("\r", "\n"))
     except (ValueError, RecursionError) as error:
         windows_path = "\\" in str(error) or "hex value" in str(error)
         hint = " Put a Windows path in single quotes." if windows_path else ""
         raise InputError(f"Not valid TOML: {error}.{hint}") from None
-    return Experiment.from_table(table, folder)
+    return Experiment.from_table(table, folder, copies)
+
+
+def experiment_of(facts: Mapping[str, Any], pinned: bool = False) -> Experiment:
+    """A run's experiment; `pinned`, with what each `auto` and each template came to."""
+    experiment = parse_experiment(facts["experiment"], copies=facts.get("files"))
+    return experiment.with_values(facts["plan"]["choices"]) if pinned else experiment
 
 
 def save_experiment(experiment: Experiment, path: Path) -> None:
@@ -69,6 +77,7 @@ def save_experiment(experiment: Experiment, path: Path) -> None:
     table = experiment.to_table()
     sources = [_relative(source, path.parent) for source in experiment.data.sources]
     table["data"]["source"] = sources if sources[1:] else sources[0]
+    table["plugins"] = [_relative(file, path.parent) for file in experiment.plugins]
     draft = path.with_name(f".{path.name}.{os.getpid()}.tmp")
     try:
         draft.write_text(format_toml(table), "utf-8")

@@ -14,6 +14,9 @@ class Header(Options):
         0, "Decides initial weights, sample order and every random draw.", low=0, high=2**31 - 1
     )
     task: str = option("classification", "The kind of problem.", editor="none")
+    plugins: tuple[str, ...] | str = option(
+        (), "Python files with your own tricks, losses and metrics.", editor="none", branch=True
+    )
 
 
 class TrainOptions(Options):
@@ -55,7 +58,10 @@ class TrainOptions(Options):
         branch=True,
     )
     device: str = option(
-        "auto", "'cpu', 'cuda', 'cuda:N', 'mps', or 'auto' for the fastest.", editor="device"
+        "auto",
+        "'cpu', 'mps', 'cuda', 'cuda:N' in PCI order as nvidia-smi counts, part of a GPU's name "
+        "such as 'A100', or 'auto' for the first GPU.",
+        editor="device",
     )
     threads: int | Auto = option(
         "auto",
@@ -84,3 +90,10 @@ class TrainOptions(Options):
     keep_checkpoints: int = option(
         3, "How many of the newest checkpoints stay.", low=1, high=1000, advanced=True, branch=True
     )
+
+    @property
+    def decay(self) -> float:
+        """What `weight_decay` comes to."""
+        if self.weight_decay != "auto":
+            return self.weight_decay
+        return 0.01 if self.optimizer == "adamw" else 0.0

@@ -1,6 +1,7 @@
 """Python files that an experiment names, and the user's trust in them."""
 
 import hashlib
+import os
 import re
 import sys
 from collections.abc import Iterable
@@ -18,6 +19,14 @@ def split_reference(text: str) -> tuple[Path, str] | None:
     """The file and the name in `file.py:Name`; the name may be empty."""
     match = re.fullmatch(r"(.*\.py)(?::(\w*))?", text, re.DOTALL)
     return (Path(match[1]), match[2] or "") if match else None
+
+
+def absolute(path: str, folder: Path | None, key: str) -> str:
+    """A path from an experiment. A relative one starts at `folder`, else at the current folder."""
+    if not path.strip() or "\0" in path:
+        raise InputError(f"{key} holds {path!r}, which is no path. Name a file.", key)
+    # Unlike their pathlib twins, these neither follow links nor raise on an unknown ~user.
+    return os.path.abspath((folder or Path()) / os.path.expanduser(path))  # noqa: PTH100, PTH111
 
 
 def digest(source: bytes) -> str:

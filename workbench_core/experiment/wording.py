@@ -7,7 +7,19 @@ def describe_evidence(evidence: dict[str, Any]) -> str:
     """A trick's evidence as one line; the reason alone, if it had no effect."""
     if "reason" in evidence:
         return str(evidence["reason"])
-    return "; ".join(f"{key.replace('_', ' ')}: {_value(item)}" for key, item in evidence.items())
+    shown = {
+        k: describe_bytes(v) if "bytes" in k and isinstance(v, int) else v
+        for k, v in evidence.items()
+    }
+    return "; ".join(f"{key.replace('_', ' ')}: {_value(item)}" for key, item in shown.items())
+
+
+def describe_bytes(size: float) -> str:
+    for unit in ("B", "KiB", "MiB"):
+        if abs(size) < 1000:
+            return f"{size:.3g} {unit}"
+        size /= 1024
+    return f"{size:.3g} GiB"
 
 
 def _value(value: Any) -> str:
@@ -15,6 +27,8 @@ def _value(value: Any) -> str:
         return "(" + ", ".join(f"{key}: {_value(item)}" for key, item in value.items()) + ")"
     if isinstance(value, list):
         return "(" + ", ".join(map(_value, value)) + ")"
+    if isinstance(value, bool):
+        return "yes" if value else "no"
     return f"{value:.5g}" if isinstance(value, float) else str(value)
 
 

@@ -4,29 +4,11 @@ import zlib
 
 import psutil
 import torch
-from torch import Tensor, nn
 
 from workbench_core.errors import InputError
-from workbench_core.experiment.model import INPUT, Node
+from workbench_core.experiment.model import Node
+from workbench_core.graph.module import GraphModule
 from workbench_core.graph.shapes import Shape, infer_shapes, make_layer
-
-
-class GraphModule(nn.Module):
-    def __init__(self, nodes: tuple[Node, ...]) -> None:
-        super().__init__()
-        last_reader = {name: node.id for node in nodes for name in node.inputs}
-        self._wiring = tuple(
-            (node.id, node.inputs, tuple({n for n in node.inputs if last_reader[n] == node.id}))
-            for node in nodes
-        )
-
-    def forward(self, x: Tensor) -> Tensor:
-        values = {INPUT: x}
-        for name, inputs, spent in self._wiring:
-            x = values[name] = getattr(self, name)(*[values[source] for source in inputs])
-            for source in spent:  # Or every activation would live until the pass ends.
-                del values[source]
-        return x
 
 
 def build_model(

@@ -4,7 +4,7 @@ Hooks change a compiled graph, and those added after compiling never fire. So pr
 the plain model for one eager pass, with forked random state and stand-ins for its tensors.
 """
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from functools import partial
 from typing import Any
@@ -24,6 +24,19 @@ def forked_rng(device: torch.device) -> AbstractContextManager[None]:
     return torch.random.fork_rng([device], device_type=device.type)
 
 
+@contextmanager
+def evaluating(models: Iterable[nn.Module]) -> Iterator[None]:
+    """Unlike `train()` afterwards, this leaves frozen blocks as they were."""
+    modes = {module: module.training for model in models for module in model.modules()}
+    for module in modes:
+        module.training = False
+    try:
+        yield
+    finally:
+        for module, training in modes.items():
+            module.training = training
+
+
 def first_samples(batch: Any, count: int) -> Any:
     """Tensors and lists hold one entry per sample; dicts hold more of the same."""
     if isinstance(batch, dict):
@@ -31,12 +44,29 @@ def first_samples(batch: Any, count: int) -> Any:
     return batch[:count].clone() if isinstance(batch, Tensor) else batch[:count]
 
 
-def layers_of(models: Mapping[str, nn.Module]) -> Iterator[tuple[str, nn.Module]]:
-    """Each innermost module, under the name that the run file gives it."""
+def modules_of(models: Mapping[str, nn.Module]) -> Iterator[tuple[str, nn.Module]]:
+    """Each module, under the name that options and the run file give it."""
     for model_name, model in models.items():
         for name, module in model.named_modules(prefix="" if model_name == "main" else model_name):
-            if next(module.children(), None) is None:
-                yield name or model_name, module
+            yield name or model_name, module
+
+
+def layers_of(models: Mapping[str, nn.Module]) -> Iterator[tuple[str, nn.Module]]:
+    """Each innermost module. Attention counts as one: it never calls its own projection."""
+    for name, module in modules_of(models):
+        if next(module.children(), None) is None or isinstance(module, nn.MultiheadAttention):
+            yield name, module
+
+
+def weights_of(models: Mapping[str, nn.Module]) -> dict[str, list[nn.Parameter]]:
+    """By layer, in order. A block's own parameter, such as a class token, goes by its name."""
+    found: dict[str, list[nn.Parameter]] = {}
+    for name, module in modules_of(models):
+        innermost = next(module.children(), None) is None
+        for key, parameter in module.named_parameters(recurse=False):
+            own = name if innermost else f"{name}.{key}".removeprefix("main.")
+            found.setdefault(own, []).append(parameter)
+    return found
 
 
 @contextmanager
@@ -47,6 +77,7 @@ def watch_outputs(
     seen = set()
 
     def hook(name: str, module: nn.Module, inputs: Any, output: Any) -> None:
+        output = output[0] if isinstance(output, tuple) else output
         if name not in seen and isinstance(output, Tensor) and output.is_floating_point():
             seen.add(name)
             see(name, output)
@@ -55,7 +86,7 @@ def watch_outputs(
     with forked_rng(device), ExitStack() as handles:
         for name, module in layers_of({name: models[name] for name in phase.trains}):
             handles.enter_context(module.register_forward_hook(partial(hook, name)))
-        yield {name: _stand_in(model) for name, model in models.items()}
+        yield {name: stand_in(model) for name, model in models.items()}
 
 
 def probe_phase(
@@ -81,11 +112,11 @@ def probe_phase(
         with autocast():
             loss = phase.loss(stand_ins, batch)
         if loss.sum.requires_grad:
-            (loss.sum / loss.weight * loss_scale).backward()
+            (loss.sum / (loss.weight or 1) * loss_scale).backward()
     return rows
 
 
-def _stand_in(model: nn.Module) -> Callable[..., Any]:
+def stand_in(model: nn.Module) -> Callable[..., Any]:
     """The model's forward, with gradients and running statistics landing on copies."""
     tensors = {k: p.detach().requires_grad_(p.requires_grad) for k, p in model.named_parameters()}
     tensors |= {key: buffer.clone() for key, buffer in model.named_buffers()}

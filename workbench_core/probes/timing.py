@@ -1,6 +1,7 @@
 """Splits the time of a step into data, forward, backward and update, with no device sync."""
 
 import time
+from collections.abc import Callable
 from itertools import pairwise
 from typing import Any
 
@@ -14,10 +15,14 @@ class StepTimer:
 
     def __init__(self, device: torch.device) -> None:
         self._cuda = device.type == "cuda"
+        self.waits: Callable[[], None] | None = None
+        """If set, each mark first calls this to wait for the device."""
         self._marks: list[tuple[str | None, Any]] = []
 
     def mark(self, part: str | None) -> None:
         """The time since the previous mark went to `part`; None means to none of them."""
+        if self.waits is not None:
+            self.waits()
         if self._cuda:
             event = torch.cuda.Event(enable_timing=True)
             event.record()

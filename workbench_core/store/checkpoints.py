@@ -28,6 +28,11 @@ class StoredCheckpoint:
             return hdf5.read_tree(group)
 
 
+def result_in(checkpoint: h5py.Group) -> h5py.Group:
+    """The weights that the run hands over, by model. A trick may keep others than it trains."""
+    return checkpoint["result" if "result" in checkpoint else "models"]
+
+
 def list_checkpoints(run: Path) -> list[StoredCheckpoint]:
     """Oldest first."""
     with hdf5.reading(run) as file:

@@ -10,8 +10,8 @@ import numpy as np
 
 from workbench_core.errors import InputError
 from workbench_core.experiment.experiment import Experiment
-from workbench_core.experiment.files import parse_experiment
-from workbench_core.store.checkpoints import list_checkpoints
+from workbench_core.experiment.files import experiment_of
+from workbench_core.store.checkpoints import list_checkpoints, result_in
 from workbench_core.store.contents import RunContents
 from workbench_core.store.follower import Follower
 from workbench_core.store.live_folder import LiveFolder
@@ -38,7 +38,7 @@ class Run:
 
     @property
     def experiment(self) -> Experiment:
-        return parse_experiment(self._contents.facts["experiment"])
+        return experiment_of(self._contents.facts)
 
     @property
     def environment(self) -> dict[str, Any]:
@@ -86,14 +86,18 @@ class Run:
         return tables[metric]["step"], tables[metric]["value"]
 
     def weights(self, model: str = "main") -> dict[str, np.ndarray]:
-        """The model's `state_dict` at the newest checkpoint: for a finished run, the final one."""
+        """The model's `state_dict` at the newest checkpoint: for a finished run, the final one.
+
+        Under `ema` or `best_weights`, these are the averaged or the best ones.
+        """
         checkpoints = list_checkpoints(self.path)
         if not checkpoints:
             raise InputError(f"{self.path} has no checkpoint yet. Resume it first.")
         with checkpoints[-1].group() as group:
-            if model not in group["models"]:
-                raise InputError(f"This run's models are: {', '.join(group['models'])}.")
-            return {key: tensor[...] for key, tensor in group["models"][model].items()}
+            models = result_in(group)
+            if model not in models:
+                raise InputError(f"This run's models are: {', '.join(models)}.")
+            return {key: tensor[...] for key, tensor in models[model].items()}
 
 
 def open_run(path: str | os.PathLike[str]) -> Run:

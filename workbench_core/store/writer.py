@@ -12,7 +12,7 @@ import h5py
 from workbench_core.errors import InputError, RunFailed, TrickbenchError
 from workbench_core.experiment.records import Fact, Rows, Status, event
 from workbench_core.store import hdf5
-from workbench_core.store.checkpoints import StoredCheckpoint, list_checkpoints
+from workbench_core.store.checkpoints import StoredCheckpoint, list_checkpoints, result_in
 from workbench_core.store.commands import CommandInbox
 from workbench_core.store.contents import RunContents
 from workbench_core.store.disk import explain, replacing_hdf5
@@ -40,7 +40,7 @@ class RunWriter:
 
     def __enter__(self) -> Self:
         with self._disk_errors(InputError):
-            self._refuse_existing()
+            self.refuse_existing()
             self.path.parent.mkdir(parents=True, exist_ok=True)
             if not self._lock.acquire():
                 raise InputError(
@@ -48,7 +48,7 @@ class RunWriter:
                     "or choose another file."
                 )
             try:
-                self._refuse_existing()  # Again, now that nobody else can create it.
+                self.refuse_existing()  # Again, now that nobody else can create it.
             except InputError:
                 self.__exit__()
                 raise
@@ -128,7 +128,7 @@ class RunWriter:
                 raise OSError(errno.EIO, "its last checkpoint does not read back")
             if kept:
                 # Hard links: the weights are stored once, under both names.
-                for name, weights in file[f"checkpoints/{kept[-1]}/models"].items():
+                for name, weights in result_in(file[f"checkpoints/{kept[-1]}"]).items():
                     file["weights" if name == "main" else f"models/{name}/weights"] = weights
 
     def _set_orphans_aside(self, contents: RunContents) -> None:
@@ -148,7 +148,7 @@ class RunWriter:
                 with suppress(OSError):
                     path.unlink()
 
-    def _refuse_existing(self) -> None:
+    def refuse_existing(self) -> None:
         if self._new and self.path.exists():
             raise InputError(
                 f"{self.path} already exists, and a run is never overwritten. Choose another "

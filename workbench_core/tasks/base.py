@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
+import torch
 from torch import Tensor
 
 from workbench_core.data.batch import Batch
@@ -38,6 +39,22 @@ class Loss:
     outputs: Any = None
     """Detached, for `Task.preview`."""
 
+    def voided(self) -> "Loss":
+        """One that counts for nothing, but still has a backward pass for other ranks to meet."""
+        metrics = {name: Tally(tally.sum * 0, 0) for name, tally in self.metrics.items()}
+        return Loss(self.sum * 0, 0, metrics, self.outputs)
+
+
+@dataclass
+class Objective:
+    """How tricks have changed the task's loss. Validation keeps the plain one, to be comparable."""
+
+    class_weights: Tensor | None = None
+    smoothing: float = 0.0
+    loss: Callable[[Tensor, Tensor], Tensor] | None = None
+    """The user's own, with a value for each sample."""
+    metrics: dict[str, Callable[[Tensor, Tensor], Tensor]] = field(default_factory=dict)
+
 
 @dataclass(frozen=True)
 class Phase:
@@ -57,6 +74,7 @@ class Task(ABC):
     def __init__(self, experiment: Experiment, recipe: Recipe) -> None:
         self.experiment = experiment
         self.recipe, self.corpus = recipe, recipe.corpus
+        self.objective = Objective()
 
     @abstractmethod
     def phases(self) -> tuple[Phase, ...]:
@@ -64,6 +82,10 @@ class Task(ABC):
 
     def input_shape(self, model: str) -> tuple[int, ...]:
         return self.corpus.shape
+
+    def example(self, model: str) -> Tensor:
+        """Two made-up inputs, always the same, for trying a model out."""
+        return torch.randn(2, *self.input_shape(model), generator=torch.Generator().manual_seed(0))
 
     @abstractmethod
     def check_output(self, model: str, shape: tuple[int, ...]) -> None:

@@ -18,11 +18,31 @@ class Classification(Task):
         return (Phase("loss", ("main",), self.loss),)
 
     def loss(self, models: Models, batch: Batch) -> Loss:
+        """A mixed batch has `soft_targets`, and `targets` are then its dominant classes."""
+        logits, targets, wanted = models["main"](batch["inputs"]), batch["targets"], self.objective
+        goal = batch["soft_targets" if "soft_targets" in batch else "targets"]
+        weights = wanted.class_weights
+        if wanted.loss is not None:
+            total = wanted.loss(logits, targets).sum()
+        else:
+            total = functional.cross_entropy(
+                logits, goal, weights, reduction="sum", label_smoothing=wanted.smoothing
+            )
+        weight: Tensor | int = len(targets)
+        if weights is not None:
+            weight = (weights[targets] if goal is targets else goal * weights).sum()
+        logits = logits.detach()
+        return Loss(total, weight, self._metrics(logits, targets), logits)
+
+    def evaluate(self, models: Models, batch: Batch) -> dict[str, Tally]:
         logits, targets = models["main"](batch["inputs"]), batch["targets"]
         total = functional.cross_entropy(logits, targets, reduction="sum")
-        logits = logits.detach()
-        right = (logits.argmax(dim=1) == targets).sum()
-        return Loss(total, len(targets), {"accuracy": Tally(right, len(targets))}, logits)
+        return {"loss": Tally(total, len(targets)), **self._metrics(logits, targets)}
+
+    def _metrics(self, logits: Tensor, targets: Tensor) -> dict[str, Tally]:
+        values = {"accuracy": logits.argmax(dim=1) == targets}
+        values |= {name: metric(logits, targets) for name, metric in self.objective.metrics.items()}
+        return {name: Tally(each.sum(), len(targets)) for name, each in values.items()}
 
     def check_output(self, model: str, shape: tuple[int, ...]) -> None:
         classes = self.corpus.classes

@@ -2,16 +2,16 @@
 
 from collections.abc import Sequence
 
-from workbench_core.catalog import tricks as declared
+from workbench_core.catalog import trick_options as declared
 from workbench_core.data.batch import MicroBatch
-from workbench_core.tricks.base import Place, Trick
+from workbench_core.tricks.base import Code, Trick
 
 
 class Accumulation(Trick[declared.Accumulation]):
-    def code(self) -> dict[Place, str]:
+    def code(self) -> Code:
         return {
-            "batch": f"for inputs, targets in micro_batches:  # up to {self.options.steps} a step",
-            "backward": "(loss_sum / samples_in_step).backward()",
+            "micro_batches": f"for part in micro_batches:  # Up to {self.options.steps} a step.",
+            "weight": "weight = len(samples)  # Of the whole step, not of one micro-batch.",
         }
 
     def apply(self) -> None:
@@ -19,10 +19,9 @@ class Accumulation(Trick[declared.Accumulation]):
 
     def before_step(self, step: int, batches: Sequence[MicroBatch]) -> None:
         if len(batches) > self.evidence.get("micro_batches_per_step", 0):
-            self.effective = len(batches) > 1
-            self.evidence = {
-                "micro_batches_per_step": len(batches),
-                "samples_per_step": sum(batch.size for batch in batches),
-            }
-            if not self.effective:
-                self.evidence["reason"] = "Each step had a single micro-batch."
+            self.prove(
+                len(batches) > 1,
+                "Each step had a single micro-batch.",
+                micro_batches_per_step=len(batches),
+                samples_per_step=sum(batch.size for batch in batches),
+            )

@@ -7,9 +7,9 @@ from typing import Any
 
 import torch
 
-from workbench_core.catalog import tricks as declared
+from workbench_core.catalog import trick_options as declared
 from workbench_core.data.batch import MicroBatch
-from workbench_core.tricks.base import Place, Trick
+from workbench_core.tricks.base import Code, Trick
 from workbench_core.tricks.first_outputs import layer_outputs
 
 
@@ -33,12 +33,14 @@ class Amp(Trick[declared.Amp]):
         unit = "CPU" if self.device.type == "cpu" else "GPU"
         return f"This {unit} has no {self.precision} instructions, so AMP is slower here than fp32."
 
-    def code(self) -> dict[Place, str]:
-        lines: dict[Place, str] = {"forward": f"with torch.autocast(device.type, {self.dtype}):"}
+    def code(self) -> Code:
+        lines: Code = {"autocast": f"with torch.autocast(device.type, {self.dtype}):"}
         if self.precision == "fp16":
             lines["setup"] = "scaler = torch.GradScaler(device.type)"
             lines["backward"] = "scaler.scale(loss).backward()"
-            lines["step"] = "scaler.step(optimizer)\nscaler.update()"
+            lines["unscale"] = "scaler.unscale_(optimizer)"
+            lines["step"] = "scale = scaler.get_scale()\nscaler.step(optimizer)\nscaler.update()"
+            lines["updated_if"] = "if scaler.get_scale() >= scale:"
         return lines
 
     def apply(self) -> None:
@@ -51,10 +53,11 @@ class Amp(Trick[declared.Amp]):
     def before_step(self, step: int, batches: Sequence[MicroBatch]) -> None:
         if not self.evidence:
             seen = Counter(output.dtype for output in layer_outputs(self.rig, batches))
-            self.evidence = {"layer_dtypes": dict(seen)}
-            self.effective = str(self.dtype).removeprefix("torch.") in seen
-            if not self.effective:
-                self.evidence["reason"] = "No layer of this model runs in 16 bits under autocast."
+            self.prove(
+                str(self.dtype).removeprefix("torch.") in seen,
+                "No layer of this model runs in 16 bits under autocast.",
+                layer_dtypes=dict(seen),
+            )
         self._scale = self.rig.scaler.scale(self._one)  # As a tensor: get_scale() would sync.
 
     def after_step(self, step: int) -> None:
@@ -70,7 +73,8 @@ class Amp(Trick[declared.Amp]):
         return {"scaler": self.rig.scaler.state_dict(), "skipped": int(self._skipped)}
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
-        self.rig.scaler.load_state_dict(state["scaler"])
+        if state["scaler"]:  # A branch may have changed from bf16, which has none.
+            self.rig.scaler.load_state_dict(state["scaler"])
         self._skipped.fill_(state["skipped"])
 
     def _has_fast(self, precision: str) -> bool:

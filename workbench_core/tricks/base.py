@@ -1,24 +1,28 @@
-"""What a trick is, and the rig that it acts on."""
+"""What a trick is."""
 
+import inspect
 from collections.abc import Callable, Sequence
-from contextlib import AbstractContextManager, nullcontext
-from dataclasses import dataclass, field
-from typing import Any, Generic, Literal, Protocol, TypeVar
+from pathlib import Path
+from typing import Any, Generic, Protocol, TypeVar
 
 import torch
-from torch import nn
 
 from workbench_core.catalog.options import Options
+from workbench_core.catalog.places import Place
+from workbench_core.catalog.tricks import TrickEntry
 from workbench_core.data.batch import MicroBatch
 from workbench_core.experiment.records import Fact, Rows
-from workbench_core.tasks.base import Phase
+from workbench_core.tasks.base import Phase, Tally, Task
+from workbench_core.tricks.rig import Rig
 
-Place = Literal["model", "optimizer", "setup", "batch", "forward", "backward", "step", "after_step"]
-"""The places in a plain training script where a trick's lines go."""
+Code = dict[Place, str]
 
 
 class Outlet(Protocol):
     """Where records go."""
+
+    path: Path
+    listeners: list[Callable[[Rows], None]]
 
     def emit(self, record: Rows | Fact) -> None: ...
 
@@ -28,72 +32,68 @@ class Outlet(Protocol):
         """Tell viewers at once what the run is busy with, such as `compiling`."""
 
 
-@dataclass
-class Rig:
-    """The parts that the step uses. Tricks swap them before training starts."""
-
-    device: torch.device
-    models: dict[str, nn.Module]
-    """The plain models: what is saved, validated and probed."""
-    phases: tuple[Phase, ...]
-    forward: dict[str, Callable[..., Any]] = field(init=False)
-    """What the step calls in place of each model."""
-    scaler: torch.GradScaler = field(init=False)
-    autocast: Callable[[], AbstractContextManager[Any]] = nullcontext
-    layout: torch.memory_format = torch.contiguous_format
-    micro_batches: int = 1
-    optimizer_arguments: dict[str, Any] = field(default_factory=dict)
-    optimizers: dict[str, torch.optim.Optimizer] = field(default_factory=dict)
-    """By phase name."""
-
-    def __post_init__(self) -> None:
-        self.forward = dict(self.models)
-        self.scaler = torch.GradScaler(self.device.type, enabled=False)
-
-
 Opts = TypeVar("Opts", bound=Options)
 
 
 class Trick(Generic[Opts]):
-    """Override what the trick needs. The engine calls these in the order they are listed."""
+    """Override what the trick needs. The engine calls these in the order they are listed.
 
-    def __init__(self, options: Opts, device: torch.device) -> None:
-        self.options = options
-        self.device = device
-        self.rig: Rig
+    Up to `code`, they may look at the models but change nothing, and leave the device alone:
+    the window asks them before there is a run. Every rank makes every call.
+    """
+
+    def __init__(self, entry: TrickEntry, options: Opts, rig: Rig, task: Task) -> None:
+        self.entry, self.options, self.rig, self.task = entry, options, rig, task
+        self.key = f"tricks.{entry.name}"
         self.outlet: Outlet
         self.effective = False
         """Set only once the trick has been seen to take effect."""
         self.evidence: dict[str, Any] = {}
         """Plain JSON values. A `reason` says why a trick had no effect."""
 
+    @property
+    def device(self) -> torch.device:
+        return self.rig.device
+
     def obstacle(self) -> str | None:
-        """Why the trick cannot run here. The run then goes on without it, and says so."""
+        """Why the trick cannot run here. The run then goes on without it, and says so.
+
+        Raise `InputError` for an option that does not fit the model or the data.
+        """
         return None
 
     def caution(self) -> str | None:
         """Why it will run here but disappoint."""
         return None
 
-    def choices(self) -> dict[str, Any]:
-        """What each `auto` option came to. The run records it, and a resumed run reuses it."""
-        return {}
-
-    def code(self) -> dict[Place, str]:
-        """The plain PyTorch that does the same."""
+    def code(self) -> Code:
+        """The plain PyTorch that does the same, for its places in a training script."""
         return {}
 
     def apply(self) -> None:
         """Change the rig. The optimizers do not exist yet."""
 
     def start(self, total_steps: int) -> None:
-        """The optimizers exist, and the run's length is known."""
+        """The optimizers and the loader exist, and the run's length is known."""
+
+    def choices(self) -> dict[str, Any]:
+        """What each `auto` option came to. The run records it, and a resumed run reuses it."""
+        return {}
 
     def before_step(self, step: int, batches: Sequence[MicroBatch]) -> None:
         """`step` counts from 1."""
 
+    def before_update(self, phase: Phase, loss: Tally) -> None:
+        """The gradients are whole: added up over micro-batches and ranks, and unscaled."""
+
     def after_step(self, step: int) -> None:
         """The weights have been updated."""
+
+    def after_validation(self, step: int, scores: dict[str, float]) -> None:
+        """`scores` are by name, such as `loss`, and equal on all ranks."""
+
+    def finish(self) -> None:
+        """The run has taken its last step."""
 
     def gather_evidence(self) -> None:
         """Called about once a second: the place for anything that waits for the device."""
@@ -104,3 +104,31 @@ class Trick(Generic[Opts]):
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
         """Takes what `state_dict` gave."""
+
+    def close(self) -> None:
+        """Undo what `apply` did to the process, however the run ended."""
+
+    def prove(self, worked: object, otherwise: str = "", /, **evidence: Any) -> None:
+        """State what was seen. `otherwise` is the reason, should it not have `worked`."""
+        self.effective = bool(worked)
+        self.evidence = evidence | ({"reason": otherwise} if otherwise and not worked else {})
+
+    def count(self, name: str, more: int = 1) -> int:
+        """A figure of the evidence so far, plus `more`."""
+        return int(self.evidence.get(name, 0)) + more
+
+    def report(self, caption: str, **content: Any) -> None:
+        """Show something in the Reports panel. docs/run-file.md lists the kinds of content."""
+        value = {"title": self.entry.title, "caption": caption, **content}
+        self.outlet.emit(Fact(f"report_{self.entry.name}", value))
+
+
+def source_of(*definitions: Any) -> str:
+    """For `helpers`: a script gets the very functions that the trick itself calls."""
+    return "\n\n".join(map(inspect.getsource, definitions)).rstrip()
+
+
+def needs_cuda(device: torch.device, what: str) -> str | None:
+    if device.type == "cuda":
+        return None
+    return f"{what} needs an NVIDIA GPU, and this run is on the {device.type.upper()}."

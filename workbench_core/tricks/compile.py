@@ -4,7 +4,7 @@ import os
 import shutil
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from importlib.util import find_spec
 from typing import Any
@@ -13,9 +13,12 @@ import torch
 from torch._dynamo.exc import TorchDynamoException
 from torch._dynamo.utils import counters
 
-from workbench_core.catalog import tricks as declared
+from workbench_core.catalog import trick_options as declared
+from workbench_core.data.batch import MicroBatch
 from workbench_core.errors import first_line
-from workbench_core.tricks.base import Place, Trick
+from workbench_core.tricks.base import Code, Trick
+
+_WITHOUT_GRAPHS = {"reduce-overhead": "default", "max-autotune": "max-autotune-no-cudagraphs"}
 
 
 class Compile(Trick[declared.Compile]):
@@ -31,29 +34,57 @@ class Compile(Trick[declared.Compile]):
         return None
 
     def caution(self) -> str | None:
-        if self.device.type != "cuda" and self.options.mode == "reduce-overhead":
-            return "'reduce-overhead' needs CUDA graphs; here it is the same as 'default'."
+        if (mode := self.options.mode) in _WITHOUT_GRAPHS and self.device.type != "cuda":
+            return f"'{mode}' needs CUDA graphs; here it is the same as '{_WITHOUT_GRAPHS[mode]}'."
+        if self._mode != mode:
+            return (
+                "CUDA graphs overwrite gradients that accumulation, or zero_grad without "
+                f"set_to_none, would keep. So this runs as '{self._mode}'."
+            )
         return None
 
-    def code(self) -> dict[Place, str]:
-        return {"model": f'model = torch.compile(model, mode="{self.options.mode}", dynamic=False)'}
+    @property
+    def _mode(self) -> str:
+        tricks = self.task.experiment.tricks
+        if self.device.type == "cuda" and ("accumulation" in tricks or "set_to_none" not in tricks):
+            return _WITHOUT_GRAPHS.get(self.options.mode, self.options.mode)
+        return self.options.mode
+
+    @property
+    def _arguments(self) -> dict[str, Any]:
+        # Never dynamic=None: which graph runs would then depend on the batches seen so far,
+        # and a resumed run would differ in its last bits.
+        return self.options.to_table() | {"mode": self._mode}
+
+    def code(self) -> Code:
+        arguments = ", ".join(f"{key}={value!r}" for key, value in self._arguments.items())
+        return {"wrap": f"net = torch.compile(net, {arguments})"}
 
     def apply(self) -> None:
         self._shapes_seen: set[tuple[Any, ...]] = set()
         self._failed = False
+        self._began: float | None = None
         torch.compiler.reset()
         for name, eager in self.rig.forward.items():
-            # Static shapes: with dynamic ones, which graph runs depends on the batches seen
-            # so far, and a resumed run would differ in its last bits.
-            compiled = torch.compile(eager, mode=self.options.mode, dynamic=False)
+            compiled = torch.compile(eager, **self._arguments)
             self.rig.forward[name] = partial(self._call, name, compiled, eager)
+
+    def before_step(self, step: int, batches: Sequence[MicroBatch]) -> None:
+        if self._mode in _WITHOUT_GRAPHS:
+            torch.compiler.cudagraph_mark_step_begin()
+
+    def after_step(self, step: int) -> None:
+        if self._began is not None and not self._failed:  # The backward pass compiles on first use.
+            seconds = self.evidence.get("compile_seconds", 0) + time.perf_counter() - self._began
+            self.evidence["compile_seconds"] = round(seconds, 1)
+        self._began = None
 
     def _call(
         self, name: str, compiled: Callable[..., Any], eager: Callable[..., Any], *inputs: Any
     ) -> Any:
         if self._failed:
             return eager(*inputs)
-        shapes = (name, *(getattr(x, "shape", None) for x in inputs))
+        shapes = (name, self.rig.revision, *(getattr(x, "shape", None) for x in inputs))
         if shapes in self._shapes_seen:
             return compiled(*inputs)
         self._shapes_seen.add(shapes)
@@ -65,15 +96,18 @@ class Compile(Trick[declared.Compile]):
             self._failed, self.effective = True, False
             self.evidence["reason"] = f"Compiling failed, so it ran eagerly: {first_line(error)}"
             return eager(*inputs)
-        added = {key: count - before[key] for key, count in _compiler_counts().items()}
-        added["compile_seconds"] = time.perf_counter() - start
-        self.evidence = {k: round(self.evidence.get(k, 0) + n, 1) for k, n in added.items()}
-        self.effective = self.evidence["graphs"] > 0
-        if not self.effective:
-            self.evidence["reason"] = "torch captured no graph. Is TORCHDYNAMO_DISABLE set?"
+        counts = {key: self.count(key, n - before[key]) for key, n in _compiler_counts().items()}
+        if counts["graphs"] > self.count("graphs", 0):
+            self._began = self._began or start
+        self.prove(
+            counts["graphs"],
+            "torch captured no graph. Is TORCHDYNAMO_DISABLE set?",
+            **counts,
+            compile_seconds=self.evidence.get("compile_seconds", 0),
+        )
         return outputs
 
 
-def _compiler_counts() -> dict[str, float]:
+def _compiler_counts() -> dict[str, int]:
     breaks = sum(counters["graph_break"].values())
     return {"graphs": counters["stats"]["unique_graphs"], "graph_breaks": breaks}

@@ -1,14 +1,16 @@
 """Lets a trick see what the layers really produce, as evidence that it took effect."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import NamedTuple
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from workbench_core.data.batch import MicroBatch
-from workbench_core.probes.eager_pass import first_samples, watch_outputs
-from workbench_core.tricks.base import Rig
+from workbench_core.probes.eager_pass import first_samples, forked_rng, stand_in, watch_outputs
+from workbench_core.probes.tensor_memory import saved_bytes
+from workbench_core.tricks.rig import Rig
 
 
 class Output(NamedTuple):
@@ -30,3 +32,18 @@ def layer_outputs(rig: Rig, batches: Sequence[MicroBatch]) -> list[Output]:
         with watch_outputs(rig.models, phase, note) as stand_ins, rig.autocast():
             phase.loss(stand_ins, batch)
     return outputs
+
+
+def activation_bytes(rig: Rig, models: dict[str, nn.Module], batch: MicroBatch) -> int:
+    """What `models` keep for the backward pass of `batch`.
+
+    Extended from passes over 2 and 4 samples, since the whole batch is what may not fit.
+    """
+    stand_ins = {name: stand_in(model) for name, model in models.items()}
+    size, kept = len(batch.data["inputs"]), []
+    for count in (2, 4):
+        data = first_samples(batch.data, count)
+        with forked_rng(rig.device), rig.autocast():
+            passes = (partial(phase.loss, stand_ins, data) for phase in rig.phases)
+            kept.append(max(saved_bytes(each, rig.parameters()) for each in passes))
+    return kept[1] + (kept[1] - kept[0]) * max(size - 4, 0) // 2

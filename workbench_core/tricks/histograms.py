@@ -3,25 +3,34 @@
 from collections.abc import Sequence
 from typing import Any
 
-from workbench_core.catalog import tricks as declared
+from workbench_core.catalog import trick_options as declared
 from workbench_core.data.batch import MicroBatch
 from workbench_core.experiment.records import Fact, row
 from workbench_core.probes.eager_pass import first_samples, probe_phase
-from workbench_core.tricks.base import Place, Trick
+from workbench_core.tricks.base import Code, Trick
 
 
 class Histograms(Trick[declared.Histograms]):
-    def code(self) -> dict[Place, str]:
+    def code(self) -> Code:
         return {
-            "model": "histograms = {}\n"
-            "def record(layer, inputs, output):\n"
-            "    histograms[layer] = output.detach().float().histc(48)\n"
-            "for layer in model.children():\n"
-            "    layer.register_forward_hook(record)"
+            "helpers": "def histograms_of(model, inputs):\n"
+            '    """From a copy: hooks on the model itself would change a compiled graph."""\n'
+            "    found, twin = {}, copy.deepcopy(model).eval()\n\n"
+            "    def record(name, layer, inputs, output):\n"
+            "        if isinstance(output, Tensor):\n"
+            "            found[name] = output.float().cpu().nan_to_num(0, 0, 0).histc(48)\n\n"
+            "    for name, layer in twin.named_modules():\n"
+            "        layer.register_forward_hook(partial(record, name))\n"
+            "    with torch.no_grad():\n"
+            "        twin(inputs.clone())\n"
+            "    return found",
+            "setup": "histograms = {}",
+            "batch": f"if step == 1 or step % {self.options.every} == 0:\n"
+            f"    histograms[step] = histograms_of(model, inputs[:{self.options.samples}])",
         }
 
     def before_step(self, step: int, batches: Sequence[MicroBatch]) -> None:
-        if step > 1 and step % self.options.every:
+        if self.evidence and step % self.options.every:
             return
         rig, batch = self.rig, first_samples(batches[0].data, self.options.samples)
         rows: dict[str, dict[str, Any]] = {}
@@ -31,5 +40,6 @@ class Histograms(Trick[declared.Histograms]):
             self.outlet.emit(row(f"histograms/{name}", step, **values))
         layers = [name.split("/")[1] for name in rows if name.startswith("activations/")]
         self.outlet.emit(Fact("layers", layers))
-        self.effective = bool(layers)
-        self.evidence = {"layers": len(layers), "probes": self.evidence.get("probes", 0) + 1}
+        self.prove(
+            layers, "No layer puts out floats.", layers=len(layers), probes=self.count("probes")
+        )

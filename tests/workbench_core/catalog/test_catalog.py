@@ -3,6 +3,7 @@ import pytest
 from workbench_core import load_experiment
 from workbench_core.catalog import bundled
 from workbench_core.catalog.layers import LAYERS
+from workbench_core.catalog.presets import PRESETS
 from workbench_core.catalog.sources import SOURCES
 from workbench_core.catalog.tasks import TASKS
 from workbench_core.catalog.tricks import TRICKS
@@ -30,3 +31,10 @@ def test_every_template_trains_with_all_its_tricks_in_effect(name, fit):
 
 def test_the_starter_reaches_87_percent(fit):
     assert fit(base=load_experiment()).metrics["val/accuracy"] >= 0.87
+
+
+@pytest.mark.parametrize("name", PRESETS)
+def test_every_preset_is_free_of_conflicts(name):
+    assert set(load_experiment().with_values({"tricks": PRESETS[name]}).tricks) == set(
+        PRESETS[name]
+    )

@@ -14,12 +14,12 @@ def test_every_cut_takes_every_sample_once_and_in_order(count, size, micro, rank
     batches = [
         batch
         for start, end in pairwise([0, *cut.step_ends(count)])
-        for rank in range(ranks)
-        for batch in cut.share(order[start:end], rank)
+        for together in zip(*(cut.share(order[start:end], r) for r in range(ranks)), strict=True)
+        for batch in together
     ]
     assert np.concatenate(batches).tolist() == order.tolist()
     assert sorted(order) == list(range(count))
-    assert max(map(len, batches)) <= size + no_singles
+    assert max(map(len, batches)) <= size + 2 * no_singles
     if no_singles and count >= 2 * ranks:
         assert min(map(len, batches)) >= 2
 

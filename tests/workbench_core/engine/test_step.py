@@ -13,10 +13,9 @@ from workbench_core.data.batch import MicroBatch
 from workbench_core.data.order import epoch_order
 from workbench_core.engine.session import Session
 from workbench_core.engine.step import train_step
-from workbench_core.probes.timing import StepTimer
 from workbench_core.store.checkpoints import list_checkpoints
 from workbench_core.tasks.base import Loss, Phase
-from workbench_core.tricks.base import Rig
+from workbench_core.tricks.rig import Rig
 
 CPU = torch.device("cpu")
 
@@ -24,7 +23,7 @@ CPU = torch.device("cpu")
 def step_once(model, loss, batches):
     rig = Rig(CPU, {"main": model}, (Phase("loss", ("main",), loss),))
     rig.optimizers["loss"] = torch.optim.SGD(model.parameters(), lr=0)
-    train_step(rig, [MicroBatch(batch, len(batch)) for batch in batches], StepTimer(CPU))
+    train_step(rig, [MicroBatch(batch, len(batch)) for batch in batches], sum(map(len, batches)))
 
 
 def test_a_short_micro_batch_is_not_overweighted():

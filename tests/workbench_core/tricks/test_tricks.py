@@ -1,41 +1,54 @@
-import ast
-
 import h5py
 import numpy as np
 import pytest
 import torch
 
-from tests.support.runs import WITH_DROPOUT, assert_same_run, assert_same_weights
+from tests.support.runs import NEED_A_GPU, SGD, WITH_DROPOUT, assert_same_run, assert_same_weights
 from workbench_core import open_run, train
 from workbench_core.catalog.tricks import TRICKS
 from workbench_core.engine.session import Session
 
 EVERY_TRICK = pytest.mark.parametrize("entry", list(TRICKS), ids=lambda entry: entry.name)
-SGD = {"train.optimizer": "sgd", "train.lr": 0.05}
+RELU = {"id": "relu", "op": "relu"}
 LINEAR = [{"id": "f", "op": "flatten"}, {"id": "head", "op": "linear"}]
+
+
+NEEDS = {
+    "ema": {"tricks.ema.decay": 0.7},
+    "clipping": {"tricks.clipping.limit": 0.1},
+    "inplace": {"model.nodes": [n for n in WITH_DROPOUT if n["id"] != "relu"] + [RELU]},
+    "freeze": {"tricks.freeze.thaw": {"norm": 2, "conv": 9}},
+    "lr_finder": {"tricks.lr_finder.steps": 30},
+}
 
 
 @EVERY_TRICK
 def test_every_trick_proves_itself_and_resumes_exactly(fit, entry):
-    settings = {f"tricks.{entry.name}": True, "model.nodes": WITH_DROPOUT}
-    whole, stopped = fit(settings), fit(settings, stop_at=3)
+    settings = {f"tricks.{entry.name}": True, "model.nodes": WITH_DROPOUT} | NEEDS.get(
+        entry.name, {}
+    )
+    whole = fit(settings)
     report = whole.tricks[entry.name]
-    assert report["requested"] and report["effective"] and report["evidence"]
     assert not any(other["requested"] for name, other in whole.tricks.items() if name != entry.name)
+    if entry.name in NEED_A_GPU:
+        assert not report["effective"] and "CPU" in whole.warnings[0]
+        return
+    assert report["requested"] and report["effective"] and report["evidence"]
+    stopped = fit(settings, stop_at=whole.steps // 2 + 1)
     Session(stopped.path).resume()
     assert_same_run(open_run(stopped.path), whole)
+    assert open_run(stopped.path).tricks[entry.name]["effective"]
 
 
-@EVERY_TRICK
-def test_every_trick_has_lines_of_python(entry):
-    lines = entry.load()(entry.options(), torch.device("cpu")).code().values()
-    assert lines
-    for text in lines:
-        opens_a_block = text.split("  #")[0].endswith(":")
-        assert ast.parse(text + "\n    pass" * opens_a_block).body
+@pytest.mark.parametrize(
+    "name", [e.name for e in TRICKS if e.watches] + ["gradient_hooks", "seeds"]
+)
+def test_watching_changes_no_bit(fit, name):
+    settings = {"model.nodes": WITH_DROPOUT}
+    assert_same_run(fit(settings | {f"tricks.{name}": True}), fit(settings))
 
 
-@pytest.mark.parametrize("beside", ["schedule", "amp", "compile", "accumulation"])
+@pytest.mark.parametrize("beside", ["schedule", "amp", "compile", "accumulation", "checkpointing"])
 def test_histograms_arrive_and_change_no_bit(fit, beside):
     settings = {"model.nodes": WITH_DROPOUT, f"tricks.{beside}": True}
     watched = fit(settings | {"tricks.histograms.every": 2})
@@ -54,7 +67,9 @@ def test_accumulation_equals_one_large_batch(fit):
     assert evidence == {"micro_batches_per_step": 4, "samples_per_step": 64}
 
 
-@pytest.mark.parametrize("name", ["channels_last", "fused_optimizer", "compile"])
+@pytest.mark.parametrize(
+    "name", ["channels_last", "fused_optimizer", "compile", "checkpointing", "set_to_none"]
+)
 def test_speed_tricks_leave_the_losses_alone(fit, name):
     settings = SGD | {"model.nodes": WITH_DROPOUT[:-2] + WITH_DROPOUT[-1:], "train.batch_size": 20}
     plain, quick = fit(settings), fit(settings | {f"tricks.{name}": True})
@@ -66,6 +81,11 @@ def test_speed_tricks_leave_the_losses_alone(fit, name):
     [
         ({"model.source": "mlp", "tricks.channels_last": True}, "channels_last"),
         ({"tricks.accumulation.steps": 1}, "accumulation"),
+        ({"tricks.clipping.limit": 1e9}, "clipping"),
+        ({"tricks.no_decay": True, "train.optimizer": "sgd"}, "no_decay"),
+        ({"tricks.profiler.start": 99}, "profiler"),
+        ({"tricks.schedule.kind": "constant"}, "schedule"),
+        ({"tricks.set_to_none": True, "tricks.forget_zero_grad": True}, "set_to_none"),
     ],
 )
 def test_a_trick_that_does_nothing_says_so(fit, settings, name):

@@ -35,6 +35,7 @@ class Loader:
         self.choices: dict[str, str] = {}
         """What `auto` came to, by key, where that decides the pixels."""
         wanted, cores = self.options.workers, usable_cores()
+        cores = max(cores // int(os.environ.get("LOCAL_WORLD_SIZE", 1)), 1)  # Ranks share them.
         self.workers = min(cores, 16) if wanted == "auto" else wanted
         if self.workers > cores:
             self.warnings.append(

@@ -1,0 +1,17 @@
+"""Reads and sets the state of torch's random generators, on the CPU and on the run's device."""
+
+import torch
+from torch import Tensor
+
+
+def get_states(device: torch.device) -> dict[str, Tensor]:
+    states = {"torch": torch.get_rng_state()}
+    if device.type != "cpu":
+        states["device"] = torch.get_device_module(device).get_rng_state(device)
+    return states
+
+
+def set_states(states: dict[str, Tensor], device: torch.device) -> None:
+    torch.set_rng_state(states["torch"])
+    if device.type != "cpu":
+        torch.get_device_module(device).set_rng_state(states["device"], device)

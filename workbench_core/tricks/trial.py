@@ -1,0 +1,32 @@
+"""Tries a model on made-up inputs, to learn before training whether a change is safe."""
+
+import torch
+from torch import Tensor, nn
+from torch.func import functional_call
+
+from workbench_core.probes.eager_pass import forked_rng
+
+
+def try_out(
+    model: nn.Module, example: Tensor, layout: torch.memory_format = torch.contiguous_format
+) -> list[Tensor]:
+    """The input afterwards, the output and the gradients of a training pass that leaves no trace.
+
+    A weight that the pass does not use has no gradient in the list.
+    """
+
+    def laid_out(tensor: Tensor) -> Tensor:
+        return tensor.contiguous(memory_format=layout) if tensor.ndim == 4 else tensor
+
+    # Weights that start at zero would hide whatever flows through them.
+    lively = {key: p.detach() + 0.01 * ~p.any() for key, p in model.named_parameters()}
+    weights = {key: laid_out(values).requires_grad_() for key, values in lively.items()}
+    buffers = {key: buffer.clone() for key, buffer in model.named_buffers()}
+    device = next(model.parameters()).device
+    with forked_rng(device):
+        inputs = laid_out(example.to(device, copy=True))
+        output = functional_call(model, weights | buffers, (inputs,))
+        found = torch.autograd.grad(
+            output.square().mean(), list(weights.values()), allow_unused=True
+        )
+    return [inputs, output.detach(), *(each for each in found if each is not None)]
