@@ -1,15 +1,26 @@
-"""Puts the panels into docks, and arranges them to suit the window's size."""
+"""Puts the panels into docks, and arranges them for each workspace and the window's size."""
 
-from PySide6.QtCore import Qt
+from PySide6.QtCore import QByteArray, QObject, QSettings, Qt, Signal
 from PySide6.QtWidgets import QDockWidget, QMainWindow, QTabWidget, QWidget
 
 _ACROSS, _DOWN = Qt.Orientation.Horizontal, Qt.Orientation.Vertical
+_LAYOUT_VERSION = 2
+WORKSPACES = {"Monitor": "chart-line", "Design": "graph-outline"}
+"""Each with its icon."""
+Split = tuple[str, str, Qt.Orientation | None]
+"""The second panel goes beside or below the first; with no way, it becomes a tab of it."""
 
 
-class Docks:
-    def __init__(self, window: QMainWindow, panels: dict[str, QWidget]) -> None:
-        self._window = window
+class Docks(QObject):
+    switched = Signal(str)
+
+    def __init__(
+        self, window: QMainWindow, panels: dict[str, QWidget], settings: QSettings
+    ) -> None:
+        super().__init__(window)
+        self._window, self._settings = window, settings
         self.by_title: dict[str, QDockWidget] = {}
+        self.workspace = "Monitor"
         window.setDockNestingEnabled(True)
         window.setTabPosition(Qt.DockWidgetArea.AllDockWidgetAreas, QTabWidget.TabPosition.South)
         for title, panel in panels.items():
@@ -19,18 +30,81 @@ class Docks:
             panel.setAccessibleName(title)
 
     def bring_forward(self, title: str) -> None:
+        """In another workspace, if that is where the panel is at home."""
+        if not self.by_title[title].toggleViewAction().isChecked():
+            homes = [
+                name for name in WORKSPACES if any(title in split for split in self._plan(name)[0])
+            ]
+            self.switch(self.workspace if self.workspace in homes else homes[0])
         self.by_title[title].show()
         self.by_title[title].raise_()
 
+    def switch(self, workspace: str) -> None:
+        if workspace != self.workspace:
+            self.remember()
+            self.workspace = workspace
+            self.restore()
+            self.switched.emit(workspace)
+
+    def remember(self) -> None:
+        self._settings.setValue(
+            f"layouts/{self.workspace}", self._window.saveState(_LAYOUT_VERSION)
+        )
+
+    def restore(self) -> None:
+        self.arrange()
+        if isinstance(layout := self._settings.value(f"layouts/{self.workspace}"), QByteArray):
+            banner = self._window.findChild(QWidget, "banner")
+            shown = banner is not None and not banner.isHidden()
+            self._window.restoreState(layout, _LAYOUT_VERSION)
+            if banner is not None:
+                banner.setVisible(shown)
+
     def arrange(self) -> None:
-        """The default layout. A small window stacks some panels as tabs."""
+        """The workspace's default layout."""
         window, d = self._window, self.by_title
-        roomy = window.width() >= 1600 and window.height() >= 850
+        splits, sizes = self._plan(self.workspace)
         for dock in d.values():
             dock.setFloating(False)
             window.removeDockWidget(dock)
-        window.addDockWidget(Qt.DockWidgetArea.LeftDockWidgetArea, d["Training"])
-        for first, second, way in (
+        window.addDockWidget(Qt.DockWidgetArea.LeftDockWidgetArea, d[splits[0][0]])
+        for first, second, way in splits:
+            d[first].show()
+            if way is None:
+                window.tabifyDockWidget(d[first], d[second])
+            else:
+                window.splitDockWidget(d[first], d[second], way)
+            d[second].show()
+        tabs = {second for _, second, way in splits if way is None}
+        for title in {first for first, _, _ in splits} - tabs:
+            d[title].raise_()
+        for way, wanted in sizes:
+            window.resizeDocks(
+                [d[title] for title in wanted], [round(n) for n in wanted.values()], way
+            )
+
+    def _plan(
+        self, workspace: str
+    ) -> tuple[list[Split], list[tuple[Qt.Orientation, dict[str, float]]]]:
+        """A small window stacks some panels as tabs."""
+        width, height = self._window.width(), self._window.height() - 100
+        roomy = width >= 1600 and height >= 750
+        splits: list[Split]
+        sizes: list[tuple[Qt.Orientation, dict[str, float]]]
+        if workspace == "Design":
+            splits = [
+                ("Layers", "Model", _ACROSS),
+                ("Model", "Node", _ACROSS),
+                ("Node", "Code", _ACROSS),
+            ]
+            side, code = (340, 680) if roomy else (300, 400)
+            return splits, [
+                (
+                    _ACROSS,
+                    {"Layers": 180, "Model": width - 180 - side - code, "Node": side, "Code": code},
+                )
+            ]
+        splits = [
             ("Training", "Model", _ACROSS),
             ("Model", "Curves", _ACROSS),
             ("Training", "Tricks", _DOWN),
@@ -39,30 +113,24 @@ class Docks:
             ("Model", "Runs", _DOWN if roomy else None),
             ("Batch", "Memory", _ACROSS if roomy else None),
             ("Training", "Data", None),
-            ("Curves", "Audit", None),
+            ("Curves", "Reports", None),
+            ("Reports", "Predict", None),
+            ("Predict", "Audit", None),
             ("Audit", "Augmentation", None),
             ("Augmentation", "Loaders", None),
-        ):
-            d[first].show()
-            if way is None:
-                window.tabifyDockWidget(d[first], d[second])
-            else:
-                window.splitDockWidget(d[first], d[second], way)
-            d[second].show()
-        for title in ("Training", "Model", "Batch", "Curves"):
-            d[title].raise_()
-        forms, model, height = 340 if roomy else 300, 230 if roomy else 196, window.height() - 100
-        top = 380 if roomy else 305
-        rest = window.width() - forms - model
-        self._resize(_ACROSS, Training=forms, Model=model, Curves=rest)
-        self._resize(_DOWN, Training=top, Tricks=height - top)
-        self._resize(_DOWN, Curves=height * 0.53, Histograms=height * 0.47)
+        ]
+        forms, model, top = (380, 250, 340) if roomy else (316, 216, 250)
+        rest = width - forms - model
+        sizes = [
+            (_ACROSS, {"Training": forms, "Model": model, "Curves": rest}),
+            (_DOWN, {"Training": top, "Tricks": height - top}),
+            (_DOWN, {"Curves": height * 0.53, "Histograms": height * 0.47}),
+        ]
         if roomy:
-            self._resize(_ACROSS, Histograms=rest * 0.42, Batch=rest * 0.32, Memory=rest * 0.26)
-            self._resize(_DOWN, Model=height * 0.7, Runs=height * 0.3)
+            sizes.append(
+                (_ACROSS, {"Histograms": rest * 0.42, "Batch": rest * 0.32, "Memory": rest * 0.26})
+            )
+            sizes.append((_DOWN, {"Model": height * 0.7, "Runs": height * 0.3}))
         else:
-            self._resize(_ACROSS, Histograms=rest * 0.58, Batch=rest * 0.42)
-
-    def _resize(self, way: Qt.Orientation, **sizes: float) -> None:
-        docks = [self.by_title[title] for title in sizes]
-        self._window.resizeDocks(docks, [round(size) for size in sizes.values()], way)
+            sizes.append((_ACROSS, {"Histograms": rest * 0.58, "Batch": rest * 0.42}))
+        return splits, sizes

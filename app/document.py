@@ -20,13 +20,22 @@ class Document(QObject):
         super().__init__(parent)
         self.history = QUndoStack(self)
         self.experiment = load_experiment("starter")
+        self.table = self.experiment.to_table()
+        """The same as plain values, which every form reads."""
         self.path: Path | None = None
 
-    def edit(self, values: Mapping[str, Any], description: str) -> None:
-        """Change dotted keys. Raises `InputError`, and then changes nothing."""
+    def edit(self, values: Mapping[str, Any], description: str, typing: object = None) -> None:
+        """Change dotted keys. Raises `InputError`, and then changes nothing.
+
+        Edits in a row with the same `typing` are undone as one.
+        """
         edited = self.experiment.with_values(values)
         if edited != self.experiment:
-            self.history.push(_Edit(self, edited, description))
+            self.history.push(_Edit(self, edited, description, typing))
+
+    def reread(self) -> None:
+        """Take in changes to the user's Python files. Raises `InputError`."""
+        self.show(Experiment.from_table(self.table))
 
     def replace(self, experiment: Experiment, path: Path | None) -> None:
         self.path = path
@@ -42,17 +51,28 @@ class Document(QObject):
 
     def show(self, experiment: Experiment) -> None:
         """For undo commands; everything else calls `edit` or `replace`."""
-        self.experiment = experiment
+        self.experiment, self.table = experiment, experiment.to_table()
         self.changed.emit()
 
 
 class _Edit(QUndoCommand):
-    def __init__(self, document: Document, after: Experiment, description: str) -> None:
+    def __init__(
+        self, document: Document, after: Experiment, description: str, typing: object
+    ) -> None:
         super().__init__(description)
-        self._document, self._before, self._after = document, document.experiment, after
+        self._document, self._before, self.after = document, document.experiment, after
+        self.typing = typing
+
+    def id(self) -> int:
+        return -1 if self.typing is None else 1
+
+    def mergeWith(self, other: QUndoCommand) -> bool:
+        if merges := isinstance(other, _Edit) and other.typing == self.typing:
+            self.after = other.after
+        return merges
 
     def redo(self) -> None:
-        self._document.show(self._after)
+        self._document.show(self.after)
 
     def undo(self) -> None:
         self._document.show(self._before)

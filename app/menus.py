@@ -7,10 +7,12 @@ from typing import TYPE_CHECKING
 import qtawesome
 from PySide6.QtCore import QSize, Qt, QUrl
 from PySide6.QtGui import QAction, QActionGroup, QDesktopServices, QKeySequence
-from PySide6.QtWidgets import QMenu, QMessageBox
+from PySide6.QtWidgets import QMenu, QMessageBox, QSizePolicy, QWidget
 
+from app.docks import WORKSPACES
 from app.theme import THEMES, Theme, blend
 from workbench_core.catalog import bundled
+from workbench_core.catalog.exports import EXPORTS
 from workbench_core.version import __version__
 
 if TYPE_CHECKING:
@@ -26,6 +28,9 @@ class Menus:
         self._file_menu()
         self._edit_menu()
         self._data_menu()
+        window.menuBar().addMenu(window.desk.menu)
+        window.menuBar().addMenu(window.tricks.menu)
+        self._icons |= window.desk.icons
         self._run_menu()
         self._view_menu()
         self._add(window.menuBar().addMenu("&Help"), "&About Trickbench", self._about)
@@ -38,6 +43,10 @@ class Menus:
         self.toolbar.addSeparator()
         self.toolbar.addActions([self.open, self.save, self.undo, self.redo])
         self.toolbar.widgetForAction(self.train).setObjectName("train")
+        gap = QWidget()
+        gap.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Preferred)
+        self.toolbar.addWidget(gap)
+        self.toolbar.addActions(list(self.workspaces.values()))
 
     def set_theme(self, theme: Theme) -> None:
         self.themes[theme.name].setChecked(True)
@@ -59,6 +68,7 @@ class Menus:
         self.stop.setEnabled(steered is not None)
         self.resume.setEnabled(idle and runs.shown is not None and runs.shown.resumable)
         self.reuse.setEnabled(runs.shown is not None and runs.shown.status is not None)
+        self.exports.setEnabled(self.reuse.isEnabled())
 
     def _add(
         self,
@@ -103,6 +113,11 @@ class Menus:
             menu, "Save &as…", lambda: window.take_in_forms() and files.save_as(), "Ctrl+Shift+S"
         )
         menu.addSeparator()
+        self._add(menu, "Save as a PyTorch s&cript…", window.save_script)
+        self.exports = menu.addMenu("&Export the run on show")
+        for kind, export in EXPORTS.items():
+            self._add(self.exports, f"{export.title}…", partial(window.exporting.export, kind))
+        menu.addSeparator()
         self._add(menu, "&Quit", window.close, "Ctrl+Q")
 
     def _list_recent(self) -> None:
@@ -144,6 +159,7 @@ class Menus:
         )
         menu.addSeparator()
         self.reuse = add("E&dit this run's experiment", window.reuse_experiment)
+        add("Predict &with this run…", partial(window.docks.bring_forward, "Predict"))
         add("Re&fresh the run list", window.run_list.refresh, "Ctrl+R")
         add("Open the runs f&older", self._open_runs_folder)
 
@@ -155,6 +171,14 @@ class Menus:
     def _view_menu(self) -> None:
         window = self._window
         menu = window.menuBar().addMenu("&View")
+        spaces, self.workspaces = QActionGroup(menu), {}
+        for number, (name, icon) in enumerate(WORKSPACES.items(), 1):
+            switch = partial(window.docks.switch, name)
+            action = self._add(menu, name, switch, f"Ctrl+{number}", icon, f"The {name} workspace")
+            action.setCheckable(True)
+            action.setChecked(name == window.docks.workspace)
+            self.workspaces[name] = spaces.addAction(action)
+        menu.addSeparator()
         group, self.themes = QActionGroup(menu), {}
         for name, theme in THEMES.items():
             action = self._add(

@@ -10,7 +10,6 @@ from PySide6.QtWidgets import QToolTip, QWidget
 from app.widgets import plain_tooltip
 
 _SMALLEST_SIDE = 40
-_NARROWEST_CELL = 66
 
 
 @dataclass(frozen=True)
@@ -33,6 +32,8 @@ class PictureGrid(QWidget):
         super().__init__()
         self.setAccessibleName(name)
         self.pictures: list[Picture] = []
+        self.narrowest = 66
+        """Of a cell with a caption."""
         font = self.font()
         font.setPointSizeF(font.pointSizeF() * 0.88)
         self.setFont(font)
@@ -46,9 +47,10 @@ class PictureGrid(QWidget):
 
     def _cells(self) -> list[QRect]:
         """The arrangement with the largest images; fewer of them where they would be tiny."""
+        narrowest = self.narrowest if self._caption_height() else _SMALLEST_SIDE
         for count in range(len(self.pictures), 0, -1):
             fits = []
-            for columns in range(1, min(count, max(self.width() // _NARROWEST_CELL, 1)) + 1):
+            for columns in range(1, min(count, max(self.width() // narrowest, 1)) + 1):
                 width, height = self.width() // columns, self.height() // -(-count // columns)
                 fits.append((min(width - 6, height - self._caption_height() - 4), width, height))
             side, width, height = max(fits)

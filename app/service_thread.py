@@ -1,6 +1,7 @@
 """Puts the window's questions to the service process, without ever making the window wait."""
 
 import threading
+from typing import Any
 
 from PySide6.QtCore import QObject, QThread, Signal
 
@@ -18,16 +19,22 @@ class ServiceThread(QThread):
 
     def __init__(self, parent: QObject) -> None:
         super().__init__(parent)
-        self._waiting: dict[str, Experiment] = {}
+        self._waiting: dict[str, tuple[Experiment, dict[str, Any]]] = {}
         self._changed = threading.Condition()
         self._cancelled = False
         self._answering: str | None = None
 
-    def ask(self, question: str, experiment: Experiment, slow: bool = False) -> None:
+    def ask(
+        self,
+        question: str,
+        experiment: Experiment,
+        slow: bool = False,
+        details: dict[str, Any] | None = None,
+    ) -> None:
         """For a `slow` question, restarting the service beats finishing an outdated answer."""
         with self._changed:
             self._cancelled |= slow and question == self._answering
-            self._waiting[question] = experiment
+            self._waiting[question] = experiment, details or {}
             self._changed.notify()
 
     def cancel(self) -> None:
@@ -53,7 +60,7 @@ class ServiceThread(QThread):
         finally:
             service.close()
 
-    def _next(self) -> tuple[str, Experiment] | None:
+    def _next(self) -> tuple[str, Experiment, dict[str, Any]] | None:
         with self._changed:
             self._answering = None
             self._changed.wait_for(lambda: self._waiting or self.isInterruptionRequested())
@@ -61,15 +68,18 @@ class ServiceThread(QThread):
                 return None
             question, self._cancelled = next(iter(self._waiting)), False
             self._answering = question
-            return question, self._waiting.pop(question)
+            return question, *self._waiting.pop(question)
 
-    def _answer(self, service: Service, question: str, experiment: Experiment) -> None:
+    def _answer(
+        self, service: Service, question: str, experiment: Experiment, details: dict[str, Any]
+    ) -> None:
         try:
             answer = service.ask(
                 question,
                 experiment,
                 lambda *progress: self.progressed.emit(question, *progress),
                 lambda: self._cancelled or self.isInterruptionRequested(),
+                details,
             )
         except TrickbenchError as error:
             answer = error

@@ -89,7 +89,6 @@ def style_sheet(theme: Theme) -> str:
         QLabel[tone="error"] {{ color: {theme.error}; }}
         QLabel[tone="good"] {{ color: {theme.good}; }}
         QLabel[tone="heading"] {{ color: {theme.muted}; font-weight: bold; }}
-        QLabel[tone="code"] {{ background: {theme.base}; padding: 6px; font-family: monospace; }}
         QDockWidget {{ font-weight: bold; }}
         QDockWidget::title {{ background: {theme.window}; padding: 4px 6px; }}
         QMainWindow::separator {{ background: {theme.line}; width: 1px; height: 1px; margin: 0; }}

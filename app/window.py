@@ -7,6 +7,7 @@ from PySide6.QtCore import QByteArray, QSettings, Qt, QTimer
 from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent, QGuiApplication, QShowEvent
 from PySide6.QtWidgets import QMainWindow
 
+from app.code_view import CodeView
 from app.data.audit_panel import AuditPanel
 from app.data.augment_panel import AugmentPanel
 from app.data.inquiry import Inquiry
@@ -14,7 +15,7 @@ from app.data.panel import DataPanel
 from app.data.race_panel import RacePanel
 from app.docks import Docks
 from app.document import Document
-from app.editor.model_panel import ModelPanel
+from app.editor.desk import Desk
 from app.files import Files
 from app.forms.option_form import OptionForm
 from app.forms.train_panel import TrainPanel
@@ -25,21 +26,26 @@ from app.monitor.histograms import HistogramsView
 from app.monitor.images import ImagesView
 from app.monitor.memory import MemoryView
 from app.monitor.pacer import Pacer
+from app.monitor.reports import ReportsView
 from app.monitor.status import StatusStrip
 from app.runs.banner import Banner
 from app.runs.controller import RunController
+from app.runs.exporting import Exporting
 from app.runs.feed import Feed
+from app.runs.predict_panel import PredictPanel
 from app.runs.run_list import RunList
 from app.service_thread import ServiceThread
 from app.theme import DARK, LIGHT, THEMES, Theme, apply_theme, style_sheet
 from app.trust import ask_for_trust
 from workbench_core.errors import InputError, TrickbenchError
 from workbench_core.experiment.experiment import Experiment
-from workbench_core.experiment.files import parse_experiment
+from workbench_core.experiment.files import experiment_of
 from workbench_core.experiment.records import Record, Reset, Rows
+from workbench_core.experiment.remedies import Remedy
 from workbench_core.locations import user_folder
 
-_LAYOUT_VERSION = 1
+_SETTLING_MS = 250
+"""Slow questions wait this long for the next edit."""
 
 
 class MainWindow(QMainWindow):
@@ -55,6 +61,8 @@ class MainWindow(QMainWindow):
         self.runs = RunController(user_folder("runs"), self)
         self.service = ServiceThread(self)
         self.pacer = Pacer(self)
+        self.exporting = Exporting(self.runs, self.service, self)
+        self._settling = QTimer(self, singleShot=True, interval=_SETTLING_MS)
         self._make_panels()
         self.menus = Menus(self)
         self.addToolBarBreak()
@@ -73,11 +81,16 @@ class MainWindow(QMainWindow):
         shared = self.document, self.service
         self.data, self.augment = DataPanel(*shared), AugmentPanel(*shared)
         self.audit, self.race = AuditPanel(*shared), RacePanel(*shared)
-        self.model = ModelPanel(self.document)
+        self.desk = Desk(*shared, self)
+        self.model, self.predict, self.reports = (
+            self.desk.model,
+            PredictPanel(self.service),
+            ReportsView(),
+        )
         self.training, self.tricks = TrainPanel(self.document), TrickPanel(self.document)
         self.curves, self.histograms = CurvesView(), HistogramsView()
         self.images, self.memory = ImagesView(), MemoryView()
-        self.views = (self.curves, self.histograms, self.images, self.memory)
+        self.views = (self.curves, self.histograms, self.images, self.memory, self.reports)
         self.run_list = RunList(self.runs.folder)
         self.banner, self.status = Banner(), StatusStrip()
         self.docks = Docks(
@@ -95,7 +108,13 @@ class MainWindow(QMainWindow):
                 "Histograms": self.histograms,
                 "Batch": self.images,
                 "Memory": self.memory,
+                "Reports": self.reports,
+                "Predict": self.predict,
+                "Layers": self.desk.palette,
+                "Node": self.desk.inspector,
+                "Code": self.desk.code,
             },
+            self.settings,
         )
 
     def _connect(self) -> None:
@@ -114,13 +133,21 @@ class MainWindow(QMainWindow):
         self.data.augment.clicked.connect(lambda: self.docks.bring_forward("Augmentation"))
         self.audit.requested.connect(self.check_data)
         self.race.requested.connect(self.race_loaders)
-        self.model.canvas.node_clicked.connect(self.histograms.select)
+        self.model.graph.selectionChanged.connect(self._show_histograms)
+        self._settling.timeout.connect(self._ask_the_rest)
+        self.banner.remedy_chosen.connect(self._apply_remedy)
+        self.tricks.failed.connect(self.banner.say)
+        self.exporting.said.connect(self.banner.say)
+        self.predict.asked.connect(self.exporting.ask_about_run)
+        self.desk.code.save.clicked.connect(self.save_script)
+        self.docks.switched.connect(self._on_workspace)
 
     # What the menus do.
 
     def train(self, single_step: bool = False) -> None:
         if self.take_in_forms() and ask_for_trust(self, self.document.experiment):
             self.runs.train(self.document.experiment, single_step)
+            self.docks.switch("Monitor")
             if self.docks.by_title["Curves"].toggleViewAction().isChecked():
                 self.docks.bring_forward("Curves")
 
@@ -163,10 +190,32 @@ class MainWindow(QMainWindow):
         if self.runs.shown is None:
             return None
         try:
-            return parse_experiment(self.runs.shown.contents.facts["experiment"])
+            return experiment_of(self.runs.shown.contents.facts)
         except InputError as error:
             self.banner.say(str(error))
             return None
+
+    def save_script(self) -> None:
+        if self.take_in_forms():
+            self.exporting.save_script(self.document.experiment)
+
+    def _apply_remedy(self, remedy: Remedy) -> None:
+        """To the forms; first those take the run's experiment, if they hold another."""
+        experiment = self._experiment_on_show()
+        if experiment and (
+            experiment == self.document.experiment or self.files.adopt(experiment, None)
+        ):
+            self.document.edit(remedy.values, remedy.title.lower())
+            self.banner.say(f"{remedy.title}: done. Press Train to try again.")
+
+    def _on_workspace(self, workspace: str) -> None:
+        self.menus.workspaces[workspace].setChecked(True)
+        if workspace == "Design":
+            self.desk.begin_editing()
+
+    def _show_histograms(self) -> None:
+        if (box := self.desk.inspector.box) and box.layer:
+            self.histograms.select(box.layer.replace("*", "0"))
 
     def set_theme(self, theme: Theme) -> None:
         self.settings.setValue("theme", theme.name)
@@ -176,8 +225,10 @@ class MainWindow(QMainWindow):
     def _paint(self, theme: Theme) -> None:
         self.setStyleSheet(style_sheet(theme))
         self.status.split.theme = theme
-        for part in (self.menus, self.model, self.audit, self.race, *self.views):
+        for part in (self.menus, self.model, self.audit, self.race, self.predict, *self.views):
             part.set_theme(theme)
+        for code in self.findChildren(CodeView):
+            code.restyle()
 
     # The experiment.
 
@@ -192,8 +243,15 @@ class MainWindow(QMainWindow):
         if experiment.python_files() != self._python_files:
             self._python_files = experiment.python_files()
             QTimer.singleShot(0, self, self._offer_trust)  # Not from inside an undo command.
-        for question in ("data", "shapes", "tricks", "preview"):
-            self.service.ask(question, experiment)
+        self.desk.ask_shapes()
+        self.desk.show_feed(self.runs.shown)
+        self._settling.start()
+
+    def _ask_the_rest(self) -> None:
+        self.service.ask("data", self.document.experiment)
+        self.desk.ask_code()
+        for question in ("tricks", "preview"):
+            self.service.ask(question, self.document.experiment)
 
     def _offer_trust(self) -> None:
         if self._python_files and ask_for_trust(self, self.document.experiment):
@@ -202,10 +260,6 @@ class MainWindow(QMainWindow):
     def _on_answer(self, question: str, answer: Any) -> None:
         if isinstance(answer, TrickbenchError):
             self._mark_fault(answer)
-            if question == "shapes":
-                self.model.show_error(answer)
-        elif question == "shapes":
-            self.model.show_shapes(answer)
         elif question == "tricks":
             self.tricks.show_availability(answer)
         elif question == "devices":
@@ -229,6 +283,8 @@ class MainWindow(QMainWindow):
             view.show_run(feed.contents)
             if reset or any(table.startswith(view.topics) for table in tables):
                 self.pacer.request(view.refresh)
+        if reset or any(table.startswith("histograms/") for table in tables) or not feed.live:
+            self.desk.show_feed(feed)
         if reset:
             self.run_list.mark(feed.path)
         self.status.show_feed(feed)
@@ -243,14 +299,11 @@ class MainWindow(QMainWindow):
     # Opening and closing.
 
     def _restore_layout(self) -> None:
-        geometry, layout = self.settings.value("geometry"), self.settings.value("layout")
+        geometry = self.settings.value("geometry")
         if not (isinstance(geometry, QByteArray) and self.restoreGeometry(geometry)):
             room = self.screen().availableSize()
             self.resize(min(room.width(), 1920), min(room.height(), 1080))
-        self.docks.arrange()
-        if isinstance(layout, QByteArray):
-            self.restoreState(layout, _LAYOUT_VERSION)
-            self.banner.hide()
+        self.docks.restore()
 
     def showEvent(self, event: QShowEvent) -> None:
         super().showEvent(event)
@@ -295,10 +348,11 @@ class MainWindow(QMainWindow):
             return
         self._state = "closed"
         self.settings.setValue("geometry", self.saveGeometry())
-        self.settings.setValue("layout", self.saveState(_LAYOUT_VERSION))
+        self.docks.remember()
+        self._settling.stop()
         self.settings.sync()
         self.hide()
         self.document.history.blockSignals(True)
-        for part in (self.runs, self.service, self.run_list):
+        for part in (self.runs, self.service, self.desk, self.run_list):
             part.shut_down()
         self.pacer.stop()

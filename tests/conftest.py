@@ -59,9 +59,11 @@ def no_leaks():
 
     def leaked():
         threads = [t for t in set(threading.enumerate()) - before if t.is_alive()]
-        # Unnamed pools are the compiler's; ours all have names.
+        # Unnamed pools are the compiler's, and tqdm is torch.fx's; ours all have names.
         ours = [
-            t for t in threads if not t.name.startswith(("ThreadPoolExecutor", "Inductor", "Dummy"))
+            t
+            for t in threads
+            if not t.name.startswith(("ThreadPoolExecutor", "Inductor", "Dummy", "tqdm"))
         ]
         return ours + living_children()
 

@@ -37,12 +37,15 @@ def error_of(message: str, exit_status: int, key: str | None) -> TrickbenchError
     return kinds.get(exit_status, TrickbenchError)(message, key)
 
 
-def suggest(word: str, known: Iterable[str]) -> str:
-    """A sentence offering the nearest known word, or all of them when none is near."""
+def suggest(word: str, known: Iterable[str], most: int = 100) -> str:
+    """A sentence offering the nearest known word, or up to `most` of them when none is near."""
     names = list(known)
-    nearest = get_close_matches(word.lower(), names, n=1)
+    spelled = {name.lower(): name for name in names}
+    nearest = get_close_matches(word.lower(), spelled, n=1)
     if nearest:
-        return f"Did you mean '{nearest[0]}'?"
+        return f"Did you mean '{spelled[nearest[0]]}'?"
+    if len(names) > most:
+        return "Check the spelling."
     return f"Choose from: {', '.join(names)}." if names else "It takes no options."
 
 

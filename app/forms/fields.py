@@ -1,6 +1,8 @@
 """The widget for each kind of option."""
 
+from contextlib import suppress
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 from PySide6.QtCore import Signal
@@ -18,7 +20,9 @@ from app.widgets import Choice, plain_tooltip
 from workbench_core.catalog import bundled
 from workbench_core.catalog.options import OptionSpec
 from workbench_core.catalog.sources import DOWNLOADS
+from workbench_core.errors import InputError
 from workbench_core.experiment.files import parse_value
+from workbench_core.experiment.user_code import classes_in
 
 
 class Field(QWidget):
@@ -97,6 +101,11 @@ class TextField(Field):
 
     def show_value(self, value: Any) -> None:
         self._shown = self.format(value)
+        if (
+            self.text.hasFocus()
+            and self.format(self.parse(self.text.text().strip())) == self._shown
+        ):
+            self._shown = self.text.text()  # Half-typed, as 0. is on the way to 0.5.
         if self.text.text() != self._shown:
             self.text.setText(self._shown)
 
@@ -122,7 +131,58 @@ class ListField(TextField):
         items = [item.strip() for item in text.strip("[]()").split(",") if item.strip()]
         if text in self.spec.choices:
             return text
-        return items if self.spec.editor == "words" else list(map(parse_value, items))
+        return items if self.spec.editor in ("words", "layers") else list(map(parse_value, items))
+
+
+class PairsField(TextField):
+    """Names with values, as `stem = 0.1, head = 1`, or one of the option's words."""
+
+    def __init__(self, spec: OptionSpec) -> None:
+        super().__init__(spec, spec.choices)
+        self.text.setPlaceholderText("name = value, …")
+
+    def format(self, value: Any) -> str:
+        if isinstance(value, str):
+            return value
+        return ", ".join(
+            f"{name} = {str(v).lower() if isinstance(v, bool) else v}" for name, v in value.items()
+        )
+
+    def parse(self, text: str) -> Any:
+        pairs = [item.partition("=") for item in text.strip("{}").split(",") if item.strip()]
+        if not all(equals for _, equals, _ in pairs):
+            return text
+        return {name.strip(' "'): parse_value(value.strip()) for name, _, value in pairs}
+
+
+class FileField(TextField):
+    """Weights, or a class in a Python file, with a button to look for the file."""
+
+    def __init__(self, spec: OptionSpec) -> None:
+        super().__init__(spec, ("auto", "true", "false") if spec.editor == "weights" else ())
+        browse = QToolButton()
+        browse.setText("…")
+        browse.setAccessibleName(f"Choose a file for {spec.label}")
+        browse.clicked.connect(self._browse)
+        self.line.addWidget(browse)
+
+    def format(self, value: Any) -> str:
+        return str(value).lower() if isinstance(value, bool) else str(value)
+
+    def parse(self, text: str) -> Any:
+        return {"true": True, "false": False}.get(text, text)
+
+    def _browse(self) -> None:
+        kinds = (
+            "Python (*.py)"
+            if self.spec.editor == "class"
+            else "Weights (*.safetensors *.pth *.pt *.h5);;All files (*)"
+        )
+        if chosen := QFileDialog.getOpenFileName(self, self.spec.label, "", kinds)[0]:
+            if self.spec.editor == "class":
+                with suppress(InputError):  # The model panel then says what is wrong.
+                    chosen += f":{classes_in(Path(chosen))[-1]}"
+            self.edited.emit(chosen)
 
 
 class SourceField(TextField):
@@ -161,6 +221,10 @@ class SourceField(TextField):
 def make_field(spec: OptionSpec) -> Field:
     if spec.editor == "source":
         return SourceField(spec)
+    if spec.editor in ("weights", "class"):
+        return FileField(spec)
+    if spec.kind is dict:
+        return PairsField(spec)
     if spec.kind is bool:
         return SwitchField(spec)
     if spec.kind is None or spec.editor == "device":

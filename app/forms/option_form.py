@@ -1,13 +1,13 @@
 """A form generated from declared options, with each error shown below its field."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any
 
 from PySide6.QtWidgets import QFormLayout, QLabel, QVBoxLayout, QWidget
 
 from app.document import Document
-from app.forms.fields import Field, make_field
+from app.forms.fields import Field, TextField, make_field
 from app.widgets import Fold, Note, plain_tooltip
 from workbench_core.catalog.options import OptionSpec
 from workbench_core.errors import InputError, TrickbenchError
@@ -16,9 +16,20 @@ _LABEL_WIDTH = 112
 
 
 class OptionForm(QWidget):
-    def __init__(self, document: Document, specs: Mapping[str, OptionSpec]) -> None:
-        """`specs` are keyed by their dotted keys in the experiment."""
+    def __init__(
+        self,
+        document: Document,
+        specs: Mapping[str, OptionSpec],
+        read: Callable[[], Mapping[str, Any]] | None = None,
+        write: Callable[[str, Any], None] | None = None,
+    ) -> None:
+        """`specs` are keyed by their dotted keys in the experiment, or in what `read` gives.
+
+        With `write`, each key press is an edit.
+        """
         super().__init__()
+        self._read, self._write = read or (lambda: document.table), write
+        self._rows: dict[str, QFormLayout] = {}
         self.fields: dict[str, Field] = {}
         self.errors: dict[str, Note] = {}
         self._document = document
@@ -47,6 +58,15 @@ class OptionForm(QWidget):
             field.commit()
         return next((self.errors[key].text() for key in self._refused), None)
 
+    def retire(self) -> None:
+        """Take it off the screen for good. It may be the very widget whose signal led here."""
+        self._document.changed.disconnect(self._redraw)
+        for field in self.fields.values():
+            field.blockSignals(True)
+        self._refused.clear()
+        self.hide()
+        self.deleteLater()
+
     def discard(self) -> None:
         """Drop refused values, and show the experiment's own again."""
         self._shown.clear()
@@ -62,6 +82,9 @@ class OptionForm(QWidget):
     def _add(self, rows: QFormLayout, key: str, spec: OptionSpec) -> None:
         field = self.fields[key] = make_field(spec)
         field.edited.connect(partial(self._edit, key))
+        if self._write and isinstance(field, TextField) and spec.editor != "class":
+            field.text.textEdited.connect(field.commit)
+        self._rows[key] = rows
         label = QLabel(spec.label)
         label.setFixedWidth(_LABEL_WIDTH)
         label.setWordWrap(True)
@@ -73,7 +96,12 @@ class OptionForm(QWidget):
 
     def _edit(self, key: str, value: Any) -> None:
         try:
-            self._document.edit({key: value}, f"change of {self.fields[key].spec.label.lower()}")
+            if self._write:
+                self._write(key, value)
+            else:
+                self._document.edit(
+                    {key: value}, f"change of {self.fields[key].spec.label.lower()}"
+                )
         except InputError as error:
             self._refused.add(key)
             self.errors[key].say(str(error))
@@ -82,13 +110,17 @@ class OptionForm(QWidget):
             self.errors[key].say("")
 
     def _redraw(self) -> None:
-        table = self._document.experiment.to_table()
+        table = self._read()
         for key, field in self.fields.items():
             value = _look_up(table, key)
             if value is None or value != self._shown.get(key):
                 self._refused.discard(key)
                 field.show_value(field.spec.default if value is None else value)
             self._shown[key] = value
+            if when := field.spec.when:  # One that was changed stays, so that it can be put back.
+                applies = _look_up(table, f"{key.rpartition('.')[0]}.{when[0]}") in when[1:]
+                usual = field.spec.default == (tuple(value) if isinstance(value, list) else value)
+                self._rows[key].setRowVisible(field, applies or not usual)
             if key not in self._refused:
                 self.errors[key].say("")
 

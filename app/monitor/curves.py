@@ -11,7 +11,7 @@ from app.monitor.plot import Plot
 from app.monitor.series import envelope, smoothed
 from app.monitor.view import View
 from app.theme import blend
-from app.widgets import Line
+from app.widgets import Choice, Line
 from workbench_core.experiment.wording import describe_metric
 from workbench_core.store.contents import Table
 
@@ -38,8 +38,11 @@ class CurvesView(View):
         self.log_scale.toggled.connect(self._rescale)
         self.readout = Line("muted")
         self.readout.setAlignment(Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter)
+        self.score = Choice("Metric in the middle plot")
+        self.score.setMinimumContentsLength(14)
+        self.score.activated.connect(self._choose_metric)
         controls = QHBoxLayout()
-        for widget in (QLabel("Smoothing"), self.smoothing, self.log_scale):
+        for widget in (QLabel("Smoothing"), self.smoothing, self.log_scale, self.score):
             controls.addWidget(widget)
         controls.addStretch()
         column.addLayout(controls)
@@ -75,9 +78,24 @@ class CurvesView(View):
 
     def draw(self) -> None:
         spots: dict[str, list[dict[str, object]]] = {kind: [] for kind in self.plots}
-        for name, table in sorted(self.contents.under("metrics").items()):
-            split, _, kind = name.partition("/")
-            if kind in self.plots and split in _SPLITS:
+        tables = self.contents.under("metrics")
+        others = sorted(
+            {name.partition("/")[2] for name in tables} - {"loss", "lr"},
+            key=lambda n: (n != "accuracy", n),
+        )
+        if others != [self.score.itemText(i) for i in range(self.score.count())]:
+            self.score.clear()
+            self.score.addItems(others)
+        self.score.setVisible(len(others) > 1)
+        middle = self.score.currentText() or "accuracy"
+        self._percent = middle.endswith("accuracy")
+        self.plots["accuracy"].name_axes(
+            "Step", middle.replace("_", " ").capitalize() + " (%)" * self._percent
+        )
+        for name, table in sorted(tables.items()):
+            split, _, metric = name.partition("/")
+            kind = "accuracy" if metric == middle else metric * (metric in ("loss", "lr"))
+            if kind and split in _SPLITS:
                 spots[kind] += self._draw_metric(split, kind, table)
         for kind, points in self._points.items():
             points.setData(spots[kind])
@@ -107,7 +125,7 @@ class CurvesView(View):
 
     def _scaled(self, kind: str, values: np.ndarray) -> np.ndarray:
         if kind == "accuracy":
-            return values * 100
+            return values * 100 if self._percent else values
         if self.log_scale.isChecked():
             return np.log10(np.where(values > 0, values, np.nan))
         return values
@@ -116,6 +134,10 @@ class CurvesView(View):
         for kind in ("loss", "lr"):
             self.plots[kind].getAxis("left").setLogMode(log)
             self.plots[kind].enableAutoRange(axis="y")
+        self.refresh()
+
+    def _choose_metric(self) -> None:
+        self.forget()
         self.refresh()
 
     def _zoomed(self, *_: object) -> None:

@@ -58,8 +58,14 @@ class HistogramsView(View):
             plot.set_theme(self.theme)
 
     def select(self, layer: str) -> None:
-        if self.currentIndex() and self.layer.findData(layer) >= 0:
-            self.layer.setCurrentIndex(self.layer.findData(layer))
+        """A block stands for its last layer."""
+        names = (
+            [self.layer.itemData(i) for i in range(self.layer.count())]
+            if self.currentIndex()
+            else []
+        )
+        if found := [i for i, name in enumerate(names) if f"{name}.".startswith(f"{layer}.")]:
+            self.layer.setCurrentIndex(found[-1])
             self.refresh()
 
     def draw(self) -> None:

@@ -1,4 +1,6 @@
-"""Memory against the step: the GPU's where the run has one, else the process's."""
+"""Memory by step: the GPU's where the run has one, else the process's; or each rank's."""
+
+from itertools import cycle
 
 import numpy as np
 from PySide6.QtWidgets import QVBoxLayout
@@ -19,7 +21,7 @@ MIB = 2**20
 
 
 class MemoryView(View):
-    topics = ("memory/",)
+    topics = ("memory/", "ranks/")
 
     def __init__(self) -> None:
         super().__init__("Memory use appears here\nwhile a run trains.")
@@ -42,16 +44,34 @@ class MemoryView(View):
         tables = self.contents.under("memory")
         on_device = {name: title for name, title in _ON_DEVICE.items() if name in tables}
         drawn = on_device or {"process": "Process (RSS)"}
+        lines = {
+            title: (tables[name]["step"], tables[name]["value"], "")
+            for name, title in drawn.items()
+        }
+        if ranks := sorted(self.contents.under("ranks").items(), key=lambda item: int(item[0])):
+            lines = {
+                f"Rank {number}": (
+                    table["step"],
+                    table["memory"],
+                    f", {table['samples_per_second'][-4:].mean():,.0f} samples/s",
+                )
+                for number, table in ranks
+            }
         parts, top = [], 0.0
-        for (name, title), colour in zip(drawn.items(), self.theme.series, strict=False):
-            steps, values = envelope(tables[name]["step"], tables[name]["value"], 200)
+        self.plot.keep_lines(lines)
+        for (title, (steps, values, speed)), colour in zip(lines.items(), cycle(self.theme.series)):
+            steps, values = envelope(steps, values, 200)
             if len(steps) == 1:  # A run of under a second has one reading, and a line needs two.
                 steps, values = np.array([0, steps[0]]), values.repeat(2)
             self.plot.draw_line(title, steps, values / MIB, colour)
-            parts.append(f"{title} {values[-1] / MIB:,.0f} MiB")
+            parts.append(f"{title} {values[-1] / MIB:,.0f} MiB{speed}")
             top = max(top, values.max() / MIB)
         self.plot.setYRange(0, top * 1.1, padding=0)
         if "nvml_busy_percent" in tables:
             parts.append(f"GPU {tables['nvml_busy_percent']['value'][-1]}% busy")
-        note = "" if on_device else ". No GPU in this run: this is the whole process's memory."
+        note = (
+            ""
+            if on_device or ranks
+            else ". No GPU in this run: this is the whole process's memory."
+        )
         self.caption.say(" · ".join(parts) + note)

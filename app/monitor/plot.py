@@ -1,5 +1,8 @@
 """A themed pyqtgraph plot with named axes, and lines that draw quickly."""
 
+import html
+from collections.abc import Iterable
+
 import numpy as np
 import pyqtgraph as pg
 from PySide6.QtGui import QColor, QFont
@@ -31,17 +34,22 @@ class Plot(pg.PlotWidget):
     def __init__(self, x_name: str, y_name: str) -> None:
         axes = {side: _Axis(side) for side in ("left", "bottom")}
         super().__init__(axisItems=axes, enableMenu=False)
-        self.setAccessibleName(f"{y_name} against {x_name}")
+        self.name_axes(x_name, y_name)
         self.setMinimumSize(90, 90)
         self._lines: dict[str, pg.PlotCurveItem] = {}
         self._legend: pg.LegendItem | None = None
         small = QFont(self.font())
         small.setPointSizeF(small.pointSizeF() * 0.88)
-        for axis, name in ((axes["bottom"], x_name), (axes["left"], y_name)):
+        for axis in axes.values():
             axis.enableAutoSIPrefix(False)
-            axis.setLabel(name)
-            axis.whole = name == "Step"
             axis.setStyle(tickFont=small, maxTickLevel=1, tickLength=4, maxTextLevel=1)
+
+    def name_axes(self, x_name: str, y_name: str) -> None:
+        self.setAccessibleName(f"{y_name} against {x_name}")
+        for axis, name in ((self.getAxis("bottom"), x_name), (self.getAxis("left"), y_name)):
+            if axis.labelText != html.escape(name):
+                axis.setLabel(html.escape(name))
+            axis.whole = name == "Step"
 
     def add_legend(self, offset: tuple[int, int]) -> None:
         """A negative offset counts from the right or the bottom."""
@@ -57,9 +65,11 @@ class Plot(pg.PlotWidget):
         self.clear_lines()
 
     def clear_lines(self) -> None:
-        for line in self._lines.values():
-            self.removeItem(line)
-        self._lines.clear()
+        self.keep_lines(())
+
+    def keep_lines(self, names: Iterable[str]) -> None:
+        for name in self._lines.keys() - set(names):
+            self.removeItem(self._lines.pop(name))
 
     def draw_line(
         self, name: str, x: np.ndarray, y: np.ndarray, colour: QColor | str, bold: bool = True
@@ -67,7 +77,9 @@ class Plot(pg.PlotWidget):
         """A bold line is antialiased and in the legend; the others are the faint raw data."""
         if name not in self._lines:
             pen = pg.mkPen(colour, width=1.6 if bold else 1)
-            line = pg.PlotCurveItem(pen=pen, antialias=bold, name=name if bold else None)
+            line = pg.PlotCurveItem(
+                pen=pen, antialias=bold, name=html.escape(name) if bold else None
+            )
             # Qt strokes a thick path in time that grows with its square; segments are linear.
             line.setSegmentedLineMode("on")
             line.setZValue(int(bold))

@@ -87,6 +87,8 @@ class StatusStrip(QWidget):
             parts.append(f"{describe_duration(progress['seconds_left'])} left")
         elif not running:
             parts.append(f"took {describe_duration(progress.get('seconds', 0))}")
+        if progress.get("compiling_seconds", 0) >= 0.5:
+            parts.append(f"{describe_duration(progress['compiling_seconds'])} went to compiling")
         self._show("  ·  ".join(parts), step, total)
 
     def _show(self, text: str, done: int, total: int) -> None:

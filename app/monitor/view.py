@@ -56,9 +56,11 @@ class View(QStackedWidget):
             self.addWidget(body)
             self.restyle()
 
+    def has_data(self) -> bool:
+        return any(name.startswith(self.topics) for name in self.contents.tables)
+
     def refresh(self) -> None:
-        has_data = any(name.startswith(self.topics) for name in self.contents.tables)
-        if has_data:
+        if has_data := self.has_data():
             self.prepare()
             self.draw()
         self.setCurrentIndex(int(has_data))

@@ -6,7 +6,9 @@ from PySide6.QtCore import QObject, Signal
 
 from app.training_thread import TrainingThread
 from workbench_core.client.worker import Worker
-from workbench_core.errors import TrickbenchError
+from workbench_core.errors import InputError, TrickbenchError
+from workbench_core.experiment.experiment import Experiment
+from workbench_core.experiment.files import experiment_of
 from workbench_core.experiment.records import Record
 from workbench_core.store.contents import RunContents
 
@@ -24,6 +26,7 @@ class Feed(QObject):
         self.error: TrickbenchError | None = None
         self.live = True
         """Until the thread has ended."""
+        self._parsed: tuple[str | None, Experiment | None] = None, None
         self.preparing = ("Starting" if worker else "Opening", 0, 0)
         self.source = TrainingThread(path, worker, self)
         self.source.preparing.connect(self._on_preparing)
@@ -36,6 +39,16 @@ class Feed(QObject):
     def status(self) -> str | None:
         """None until the first records have come."""
         return self.contents.facts.get("status")
+
+    @property
+    def experiment(self) -> Experiment | None:
+        """None until the first records have come, and if it cannot be read."""
+        if (text := self.contents.facts.get("experiment")) != self._parsed[0]:
+            try:
+                self._parsed = text, experiment_of(self.contents.facts)
+            except InputError:
+                self._parsed = text, None
+        return self._parsed[1]
 
     @property
     def paused(self) -> bool:

@@ -1,67 +1,167 @@
-"""The layers that a model graph is drawn from. Input sizes are inferred, never declared."""
+"""The layers that a model graph is drawn from."""
 
 from dataclasses import dataclass
 from typing import Literal
 
-from workbench_core.catalog.options import Options, option
+from workbench_core.catalog import layer_options as o
+from workbench_core.catalog.options import Options
 from workbench_core.catalog.registry import Entry, Registry
+
+Family = Literal["weights", "activation", "norm", "pool", "sequence", "merge", "shape", "special"]
+FAMILIES: dict[Family, str] = {
+    "weights": "Weights",
+    "activation": "Activations",
+    "norm": "Norms and dropout",
+    "pool": "Pools and upsampling",
+    "sequence": "Sequences",
+    "merge": "Merging",
+    "shape": "Shapes",
+    "special": "Structure and your own",
+}
+MANY = 64
+_MODULES = {
+    "weights": "spatial",
+    "pool": "spatial",
+    "activation": "pointwise",
+    "norm": "pointwise",
+    "sequence": "sequence",
+}
 
 
 @dataclass(frozen=True, kw_only=True)
 class LayerEntry(Entry):
-    family: Literal["weights", "norm", "activation", "pool", "shape"]
-    merges: bool = False
-    """Takes two or more inputs; every other layer takes exactly one."""
+    family: Family
+    does: str
+    inputs: tuple[int, int] = (1, 1)
+    """The fewest and the most that it takes."""
 
 
-class Linear(Options):
-    out_features: int | Literal["classes"] = option(
-        "classes", "Width of the output; 'classes' follows the data.", low=1, high=1_000_000
+def _layer(
+    name: str,
+    title: str,
+    family: Family,
+    does: str,
+    options: type[Options] = Options,
+    inputs: tuple[int, int] = (1, 1),
+) -> LayerEntry:
+    home = f"workbench_core.graph.layers.{_MODULES.get(family, 'wiring')}"
+    return LayerEntry(
+        name, title, f"{home}:{name}", options, family=family, does=does, inputs=inputs
     )
-    bias: bool = option(True, "Add a learned offset.")
 
 
-class Conv2d(Options):
-    out_channels: int = option(16, "Number of feature maps.", low=1, high=65_536)
-    kernel_size: int = option(3, "Side of the square kernel.", low=1, high=63)
-    stride: int = option(1, "Distance between kernel positions.", low=1, high=63)
-    padding: int | Literal["same"] = option(
-        "same", "Zeros added on each side; 'same' is half the kernel.", low=0, high=63
-    )
-    bias: bool = option(True, "Add a learned offset; redundant before BatchNorm.")
-
-
-class BatchNorm(Options):
-    momentum: float = option(0.1, "Weight of each batch in the running statistics.", low=0, high=1)
-
-
-class ReLU(Options):
-    inplace: bool = option(False, "Overwrite the input instead of allocating an output.")
-
-
-class Pool(Options):
-    kernel_size: int = option(2, "Side of the square window, and its stride.", low=1, high=63)
-
-
-class Dropout(Options):
-    p: float = option(0.5, "Share of values zeroed while training.", low=0, high=1)
-
-
-_IN = "workbench_core.graph.layers:"
+_MERGES = (2, MANY)
 
 LAYERS = Registry(
     "layer",
-    LayerEntry("linear", "Linear", _IN + "linear", Linear, family="weights"),
-    LayerEntry("conv2d", "Conv2d", _IN + "conv2d", Conv2d, family="weights"),
-    LayerEntry("batch_norm", "BatchNorm", _IN + "batch_norm", BatchNorm, family="norm"),
-    LayerEntry("relu", "ReLU", _IN + "relu", ReLU, family="activation"),
-    LayerEntry("gelu", "GELU", _IN + "gelu", family="activation"),
-    LayerEntry("tanh", "Tanh", _IN + "tanh", family="activation"),
-    LayerEntry("max_pool", "MaxPool", _IN + "max_pool", Pool, family="pool"),
-    LayerEntry("avg_pool", "AvgPool", _IN + "avg_pool", Pool, family="pool"),
-    LayerEntry("global_avg_pool", "GlobalAvgPool", _IN + "global_avg_pool", family="pool"),
-    LayerEntry("dropout", "Dropout", _IN + "dropout", Dropout, family="norm"),
-    LayerEntry("flatten", "Flatten", _IN + "flatten", family="shape"),
-    LayerEntry("add", "Add", _IN + "add", family="shape", merges=True),
-    LayerEntry("concat", "Concat", _IN + "concat", family="shape", merges=True),
+    _layer("linear", "Linear", "weights", "Fully connected, on the last dimension.", o.Linear),
+    _layer("conv1d", "Conv1d", "weights", "Convolves channels × length.", o.Conv),
+    _layer("conv2d", "Conv2d", "weights", "Convolves an image.", o.Conv),
+    _layer(
+        "conv_transpose2d", "ConvTranspose2d", "weights", "Learned upsampling.", o.ConvTranspose
+    ),
+    _layer("relu", "ReLU", "activation", "Zero below zero.", o.ReLU),
+    _layer("leaky_relu", "LeakyReLU", "activation", "A small slope below zero.", o.LeakyReLU),
+    _layer("elu", "ELU", "activation", "Levels off at -1."),
+    _layer("gelu", "GELU", "activation", "A smooth ReLU, usual in transformers."),
+    _layer("silu", "SiLU", "activation", "x times its sigmoid; also called Swish."),
+    _layer("tanh", "Tanh", "activation", "Squeezes into -1 to 1."),
+    _layer("sigmoid", "Sigmoid", "activation", "Squeezes into 0 to 1."),
+    _layer(
+        "softmax",
+        "Softmax",
+        "activation",
+        "Shares that add up to 1. The loss has its own.",
+        o.Along,
+    ),
+    _layer(
+        "batch_norm", "BatchNorm", "norm", "Normalises each channel over the batch.", o.BatchNorm
+    ),
+    _layer(
+        "group_norm",
+        "GroupNorm",
+        "norm",
+        "Normalises sets of channels in each sample.",
+        o.GroupNorm,
+    ),
+    _layer("layer_norm", "LayerNorm", "norm", "Normalises each sample or token.", o.LayerNorm),
+    _layer("instance_norm", "InstanceNorm", "norm", "Normalises each channel of each sample."),
+    _layer("dropout", "Dropout", "norm", "Zeroes values at random while training.", o.Dropout),
+    _layer("max_pool", "MaxPool", "pool", "The largest value of each window.", o.Pool),
+    _layer("avg_pool", "AvgPool", "pool", "The mean of each window.", o.Pool),
+    _layer(
+        "adaptive_avg_pool", "AdaptiveAvgPool", "pool", "Means, to a fixed size.", o.AdaptivePool
+    ),
+    _layer("global_avg_pool", "GlobalAvgPool", "pool", "The mean of each channel."),
+    _layer("global_max_pool", "GlobalMaxPool", "pool", "The largest value of each channel."),
+    _layer("upsample", "Upsample", "pool", "Enlarges without weights.", o.Upsample),
+    _layer("pixel_shuffle", "PixelShuffle", "pool", "Trades channels for pixels.", o.PixelShuffle),
+    _layer("embedding", "Embedding", "sequence", "A learned vector for each id.", o.Embedding),
+    _layer(
+        "tokens", "Tokens", "sequence", "Turns an image into a sequence, a token for each pixel."
+    ),
+    _layer("positions", "Positions", "sequence", "Adds a learned vector for each position."),
+    _layer("gru", "GRU", "sequence", "Reads length × features in order.", o.Recurrent),
+    _layer("lstm", "LSTM", "sequence", "Reads length × features in order.", o.Recurrent),
+    _layer(
+        "attention",
+        "Attention",
+        "sequence",
+        "Attends to its second input, or else to itself.",
+        o.Attention,
+        (1, 2),
+    ),
+    _layer(
+        "transformer",
+        "Transformer block",
+        "sequence",
+        "Attention and an MLP, norms first.",
+        o.Transformer,
+    ),
+    _layer("add", "Add", "merge", "Sums its inputs, as a skip connection does.", inputs=_MERGES),
+    _layer(
+        "multiply", "Multiply", "merge", "Multiplies its inputs, as a gate does.", inputs=_MERGES
+    ),
+    _layer("concat", "Concat", "merge", "Joins its inputs along a dimension.", o.Along, _MERGES),
+    _layer("einsum", "Einsum", "merge", "Any sum of products.", o.Einsum, (1, MANY)),
+    _layer("flatten", "Flatten", "shape", "Makes each sample one row."),
+    _layer("reshape", "Reshape", "shape", "The same values in another shape.", o.Reshape),
+    _layer("permute", "Permute", "shape", "Reorders the dimensions.", o.Permute),
+    _layer("mean", "Mean", "shape", "Averages a dimension away.", o.Along),
+    _layer("unfold", "Unfold", "shape", "Copies each patch of an image into a column.", o.Unfold),
+    _layer("roll", "Roll", "shape", "Shifts values round a dimension.", o.Roll),
+    _layer("windows", "Sliding windows", "shape", "Overlapping views by as_strided.", o.Windows),
+    _layer("identity", "Identity", "shape", "Passes its input on."),
+    _layer("block", "Block", "special", "A graph inside a node, which can be repeated.", o.Block),
+    _layer(
+        "input",
+        "Input",
+        "special",
+        "A further input: some of a sample's channels.",
+        o.Input,
+        (0, 0),
+    ),
+    _layer("output", "Output", "special", "Marks one of several outputs. The first predicts."),
+    _layer(
+        "gradient_reversal",
+        "Gradient reversal",
+        "special",
+        "Turns the gradient round.",
+        o.GradientReversal,
+    ),
+    _layer(
+        "straight_through",
+        "Straight-through",
+        "special",
+        "A step function that passes gradients.",
+        o.StraightThrough,
+    ),
+    _layer(
+        "module",
+        "Your own module",
+        "special",
+        "An nn.Module from a Python file.",
+        o.Module,
+        (1, MANY),
+    ),
 )

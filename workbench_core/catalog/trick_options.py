@@ -71,18 +71,19 @@ class Checkpointing(Options):
     blocks: tuple[str, ...] | Auto = option(
         "auto",
         f"The blocks to recompute. 'auto' takes the model's own, or runs of layers. {LAYERS_HELP}",
-        editor="words",
+        editor="layers",
     )
 
 
 class Freeze(Options):
     layers: tuple[str, ...] | Auto = option(
-        "auto", f"What does not train. 'auto' is all but the last. {LAYERS_HELP}", editor="words"
+        "auto", f"What does not train. 'auto' is all but the last. {LAYERS_HELP}", editor="layers"
     )
     thaw: dict[str, int] = option(
         {},
         "Frozen layers, each with the step at which it starts to train.",
         label="Thaw at step",
+        editor="layers",
         low=1,
         high=_MOST_STEPS,
     )
@@ -158,6 +159,7 @@ class LayerRates(Options):
         "auto",
         "Layers, each with its multiple of train.lr; the last match counts. 'auto' is 0.1 for all "
         f"but the last layer. {LAYERS_HELP}",
+        editor="layers",
         low=0,
         high=10**6,
     )
@@ -239,10 +241,18 @@ class Histograms(Options):
 class GradientHooks(Options):
     every: int = _every(10, "Steps between records of each layer's gradient norm.")
     scale: dict[str, float] = option(
-        {}, f"Layers, each with a factor for its gradient. {LAYERS_HELP}", low=-1e6, high=1e6
+        {},
+        f"Layers, each with a factor for its gradient. {LAYERS_HELP}",
+        low=-1e6,
+        high=1e6,
+        editor="layers",
     )
     clip: dict[str, float] = option(
-        {}, "Layers, each with the largest norm of its gradient.", low=1e-12, high=1e12
+        {},
+        "Layers, each with the largest norm of its gradient.",
+        editor="layers",
+        low=1e-12,
+        high=1e12,
     )
 
 

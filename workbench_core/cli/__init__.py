@@ -5,7 +5,17 @@ from typing import Annotated
 
 import typer
 
-from workbench_core.cli import check_data, doctor, race_loaders, resume, run, show, tricks
+from workbench_core.cli import (
+    check_data,
+    doctor,
+    export,
+    predict,
+    race_loaders,
+    resume,
+    run,
+    show,
+    tricks,
+)
 from workbench_core.errors import TrickbenchError
 from workbench_core.version import __version__
 
@@ -20,6 +30,8 @@ for command in (
     run.run,
     resume.resume,
     show.show,
+    predict.predict,
+    export.export,
     check_data.check_data,
     race_loaders.race_loaders,
     tricks.tricks,

@@ -8,6 +8,7 @@ import typer
 from workbench_core.experiment import user_code
 from workbench_core.experiment.experiment import Experiment
 from workbench_core.experiment.files import load_experiment, parse_settings
+from workbench_core.store.run import open_run
 
 ExperimentName = Annotated[
     str, typer.Argument(metavar="[EXPERIMENT]", help="A TOML file, or a template's name.")
@@ -29,4 +30,11 @@ def experiment_from(
     experiment = load_experiment(name).with_values(parse_settings(settings or []) | (values or {}))
     if trust:
         user_code.trust(experiment.python_files())
+    return experiment
+
+
+def run_experiment(path: Path, trust: bool) -> Experiment:
+    experiment = open_run(path).experiment
+    if trust:
+        user_code.trust(file for file in experiment.python_files() if file.is_file())
     return experiment

@@ -1,4 +1,4 @@
-"""Answers one of the engine's questions in this process, with progress and Ctrl-C."""
+"""Answers one of the service's questions in this process, with progress and Ctrl-C."""
 
 from typing import Any
 
@@ -7,11 +7,11 @@ from workbench_core.errors import Cancelled
 from workbench_core.experiment.experiment import Experiment
 
 
-def ask_here(question: str, experiment: Experiment) -> Any:
+def ask_here(question: str, experiment: Experiment, **details: Any) -> Any:
     try:
         with ProgressDisplay() as display:
-            from workbench_core.engine.questions import QUESTIONS
+            from workbench_core.service.questions import QUESTIONS
 
-            return QUESTIONS[question](experiment, display.preparing)
+            return QUESTIONS[question](experiment, display.preparing, **details)
     except KeyboardInterrupt:
         raise Cancelled("Cancelled.") from None

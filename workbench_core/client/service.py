@@ -20,12 +20,18 @@ class Service:
         experiment: Experiment,
         progress: Callable[[str, int, int], None] = lambda doing, done, total: None,
         cancelled: Callable[[], bool] = lambda: False,
+        details: dict[str, Any] | None = None,
     ) -> Any:
-        """Waits for the answer. See `engine/questions.py` for the questions."""
+        """Waits for the answer. See `service/questions.py` for the questions."""
         if self._child is None or not self._child.alive:
             self.close()
-            self._child = Child("workbench_core.engine.service")
-        self._child.send(question=question, experiment=experiment.to_toml())
+            self._child = Child("workbench_core.service.process")
+        self._child.send(
+            question=question,
+            experiment=experiment.to_table(),
+            copies=experiment.copies,
+            details=details or {},
+        )
         while "answer" not in (message := self._child.receive(0.05)):
             if "progress" in message:
                 progress(*message["progress"])

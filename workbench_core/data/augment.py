@@ -82,6 +82,24 @@ def crop_box(
     return _box(area, options.max_aspect ** (2 * shape - 1), down, across, height, width)
 
 
+def base_size(height: int, width: int, room: int) -> tuple[int, int]:
+    """The size at which an image waits to be cropped: of at most `room` pixels."""
+    scale = min(math.sqrt(room / (height * width)), 1)
+    base_height = min(max(int(height * scale), 1), room)
+    return base_height, min(max(int(width * scale), 1), room // base_height)
+
+
+def base_box(
+    options: declared.ResizedCrop, draws: np.ndarray, height: int, width: int, even_from: float
+) -> tuple[int, int, int, int]:
+    """A crop, which in images with sides of `even_from` or more lies on even pixels."""
+    if min(height, width) < even_from:
+        return crop_box(options, draws, height, width)
+    half = crop_box(options, draws, -(-height // 2), -(-width // 2))
+    top, left, tall, wide = (2 * value for value in half)
+    return top, left, min(tall, height - top), min(wide, width - left)
+
+
 def resized_crop(images: Tensor, options: declared.ResizedCrop, draw: Draw) -> None:
     size = list(images.shape[2:])
     for i, draws in enumerate(crop_draws(draw)):

@@ -99,7 +99,7 @@ def _seeded(seed: int) -> Iterator[None]:
 def open_corpus(options: DataOptions, seed: int, progress: Progress = silent) -> Corpus:
     try:
         with _seeded(seed):
-            parts = [_read(source, options, progress) for source in options.sources]
+            parts = [read_source(source, options, progress) for source in options.sources]
             listing, shape = join(parts), _sample_shape(parts, options)
     except InputError as error:
         raise InputError(str(error), error.key or "data.source") from None
@@ -113,7 +113,7 @@ def open_corpus(options: DataOptions, seed: int, progress: Progress = silent) ->
     return Corpus(options, seed, listing, train, val, test, shape, warnings)
 
 
-def _read(source: str, options: DataOptions, progress: Progress) -> Listing:
+def read_source(source: str, options: DataOptions, progress: Progress) -> Listing:
     if source in DOWNLOADS:
         return download.read(source.partition(":")[2], progress)
     path = bundled.datasets().get(source, Path(source))

@@ -22,6 +22,11 @@ DRAFT_HEADROOM, DRAFT_SIDE = 1.1, 0.8
 """The same for a draft, and the least share of the model's side that a draft is decoded at."""
 
 
+def decoded_side(shape: tuple[int, ...], crops: bool, draft: bool) -> int:
+    """The least side that a JPEG is decoded at."""
+    return math.ceil(max(shape[1:], default=0) * (DRAFT_SIDE if draft else 4 if crops else 2))
+
+
 class Recipe:
     """An `epoch` of None means a held-out split, which is resized and normalised only."""
 
@@ -55,7 +60,7 @@ class Recipe:
         return recipe
 
     @property
-    def _crop_room(self) -> int:
+    def crop_room(self) -> int:
         return int(
             math.prod(self.corpus.shape[1:]) * (DRAFT_HEADROOM if self.draft else CROP_HEADROOM)
         )
@@ -83,34 +88,32 @@ class Recipe:
 
     def base_bytes(self, epoch: int | None) -> int:
         shape = self.corpus.shape
-        return shape[0] * self._crop_room if self.crops(epoch) else math.prod(shape)
+        return shape[0] * self.crop_room if self.crops(epoch) else math.prod(shape)
 
     def base_size(self, height: int, width: int) -> tuple[int, int]:
         """The size at which an image waits to be cropped."""
-        room = self._crop_room
-        scale = min(math.sqrt(room / (height * width)), 1)
-        base_height = min(max(int(height * scale), 1), room)
-        return base_height, min(max(int(width * scale), 1), room // base_height)
+        return augment.base_size(height, width, self.crop_room)
+
+    def decoded_side(self, epoch: int | None) -> int:
+        return decoded_side(self.corpus.shape, self.crops(epoch), self.draft)
 
     def base(self, index: int, epoch: int | None) -> np.ndarray:
         """The part of the work that is the same in every epoch, and so can be cached."""
         shape = self.corpus.shape
-        margin = DRAFT_SIDE if self.draft else 4 if self.crops(epoch) else 2
-        side = math.ceil(max(shape[1:], default=0) * margin)
-        sample = self.corpus.read(index, epoch or 0, at_least=side)
+        sample = self.corpus.read(index, epoch or 0, at_least=self.decoded_side(epoch))
         if self.corpus.store.features:
             return sample
         size = self.base_size(*sample.shape[:2]) if self.crops(epoch) else shape[1:]
         return resize(sample, *size)
 
+    @property
+    def even_from(self) -> float:
+        """From this side on a draft is half the size, so crops lie on even pixels to agree."""
+        return math.inf if self.draft else 2 * DRAFT_SIDE * max(self.corpus.shape[1:])
+
     def box(self, draws: np.ndarray, height: int, width: int) -> tuple[int, int, int, int]:
-        """A crop of a base. On even pixels where a draft would be half the size, so both agree."""
         assert self.crop is not None
-        if self.draft or min(height, width) < 2 * DRAFT_SIDE * max(self.corpus.shape[1:]):
-            return augment.crop_box(self.crop, draws, height, width)
-        half = augment.crop_box(self.crop, draws, -(-height // 2), -(-width // 2))
-        top, left, tall, wide = (2 * value for value in half)
-        return top, left, min(tall, height - top), min(wide, width - left)
+        return augment.base_box(self.crop, draws, height, width, self.even_from)
 
     def cut(self, base: np.ndarray, draws: np.ndarray) -> np.ndarray:
         if self.crop is None or not len(draws):

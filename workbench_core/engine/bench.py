@@ -1,13 +1,13 @@
 """Puts an experiment's task and plain models on a rig, before any trick has touched them."""
 
 import torch
-from torch import nn
 
 from workbench_core.catalog.tasks import TASKS
 from workbench_core.data.recipe import Recipe
 from workbench_core.experiment.experiment import Experiment, model_key
-from workbench_core.graph.build import build_model
-from workbench_core.graph.shapes import NodeShape, infer_shapes
+from workbench_core.experiment.nodes import outputs_of
+from workbench_core.graph.making import Made, make_model, outputs_on
+from workbench_core.graph.shapes import infer_shapes
 from workbench_core.tasks.base import Task
 from workbench_core.tricks.rig import Rig
 
@@ -16,22 +16,21 @@ def make_task(experiment: Experiment, recipe: Recipe) -> Task:
     return TASKS.get(experiment.task).load()(experiment, recipe)
 
 
-def make_rig(task: Task, device: torch.device) -> Rig:
-    """The models are still on the CPU."""
-    return Rig(device, {name: _build(task, name) for name in task.experiment.models}, task.phases())
+def make_models(task: Task, load: bool = True) -> dict[str, Made]:
+    """On the CPU, each checked against what the task needs at its end."""
+    made, classes = {}, len(task.corpus.classes)
+    for name, spec in task.experiment.models.items():
+        shape, where = task.input_shape(name), model_key(name)
+        if not spec.imported:  # Before any memory is spent.
+            placed = infer_shapes(spec.nodes, shape, classes, where)
+            for output in outputs_of(spec.nodes):
+                task.check_output(name, placed[output].shape)
+        made[name] = make_model(spec, shape, classes, task.experiment.seed, where, load)
+        for found in outputs_on(made[name].model, shape, spec, where) if spec.imported else ():
+            task.check_output(name, tuple(found.shape[1:]))
+    return made
 
 
-def model_shapes(task: Task, name: str) -> dict[str, NodeShape]:
-    """The shape at each node, checked against what the task needs at the end."""
-    nodes, classes = task.experiment.models[name].nodes, len(task.corpus.classes)
-    shapes = infer_shapes(nodes, task.input_shape(name), classes, model_key(name))
-    task.check_output(name, shapes[nodes[-1].id].shape)
-    return shapes
-
-
-def _build(task: Task, name: str) -> nn.Module:
-    model_shapes(task, name)
-    nodes, classes = task.experiment.models[name].nodes, len(task.corpus.classes)
-    return build_model(
-        nodes, task.input_shape(name), classes, task.experiment.seed, model_key(name)
-    )
+def make_rig(task: Task, made: dict[str, Made], device: torch.device) -> Rig:
+    head = "[0]" * any(each.outputs > 1 for each in made.values())
+    return Rig(device, {name: each.model for name, each in made.items()}, task.phases(), head=head)

@@ -25,7 +25,7 @@ from workbench_core.experiment.files import experiment_of
 from workbench_core.experiment.records import Fact, Status
 from workbench_core.store.checkpoints import newest_sound
 from workbench_core.store.contents import RunContents
-from workbench_core.store.follower import Follower
+from workbench_core.store.run import read_contents
 from workbench_core.store.writer import RunWriter
 from workbench_core.tricks.ranks import Ranks
 
@@ -62,7 +62,7 @@ class Session:
     def resume(self) -> Status:
         """A run that has already finished is left as it is."""
         if not under_torchrun():
-            facts = self._read().facts
+            facts = read_contents(self.path).facts
             if facts["status"] == "finished":
                 RunWriter.tidy(self.path)
                 return "finished"
@@ -70,15 +70,16 @@ class Session:
                 return self._launch(experiment, None)
         with self._sitting(new=False) as recorder:
             ranks = recorder.ranks
-            contents = self._read() if ranks.leads else RunContents()
+            contents = read_contents(self.path) if ranks.leads else RunContents()
             facts = ranks.first(contents.facts)
             if facts["status"] == "finished":
                 return "finished"
-            with self._prepare(for_ranks(self._pinned(facts), ranks), recorder) as setup:
+            step, state, damaged = ranks.first(
+                newest_sound(self.path) if ranks.leads else (0, None, [])
+            )
+            experiment = for_ranks(self._pinned(facts), ranks)
+            with self._prepare(experiment, recorder, fresh=state is None) as setup:
                 provenance.compare(facts, setup, recorder)
-                step, state, damaged = ranks.first(
-                    newest_sound(self.path) if ranks.leads else (0, None, [])
-                )
                 for lost in damaged:
                     recorder.warn(
                         f"The checkpoint at step {lost} is damaged; resumed from step {step}."
@@ -91,9 +92,6 @@ class Session:
                 contents.facts.pop("traceback", None)
                 recorder.note("session", "resumed")
                 return self._train(setup, position, contents, recorder)
-
-    def _read(self) -> RunContents:
-        return RunContents(Follower(self.path).poll())
 
     def _pinned(self, facts: dict[str, object]) -> Experiment:
         experiment = experiment_of(facts, pinned=True)
@@ -126,7 +124,9 @@ class Session:
                 raise _blame(error, ranks, None) from error
 
     @contextmanager
-    def _prepare(self, experiment: Experiment, recorder: Recorder) -> Iterator[Setup]:
+    def _prepare(
+        self, experiment: Experiment, recorder: Recorder, fresh: bool = True
+    ) -> Iterator[Setup]:
         def progress(doing: str, done: int, total: int) -> None:
             if self.stop.reason:
                 raise Cancelled("Stopped before training began; nothing was written.")
@@ -134,7 +134,7 @@ class Session:
 
         progress("Reading the data", 0, 0)
         try:
-            setup = assemble(experiment, recorder, progress, recorder.ranks)
+            setup = assemble(experiment, recorder, progress, recorder.ranks, fresh)
         except Exception as error:
             raise _Settled(_blame(error, recorder.ranks, experiment)) from error
         with closing(setup):

@@ -20,12 +20,14 @@ from workbench_core.data.loaders.base import Loader
 from workbench_core.data.loaders.choice import choose, make_loader
 from workbench_core.data.order import Cut, epoch_order, in_batches
 from workbench_core.data.recipe import Recipe
-from workbench_core.engine.bench import make_rig, make_task
+from workbench_core.engine.bench import make_models, make_rig, make_task
 from workbench_core.engine.hardware import choose_threads, device_of_rank
 from workbench_core.engine.trick_set import TrickSet
 from workbench_core.errors import InputError
 from workbench_core.experiment.experiment import Experiment, model_key
 from workbench_core.experiment.sections import TrainOptions
+from workbench_core.experiment.wording import describe_weights
+from workbench_core.graph.making import Made
 from workbench_core.tasks.base import Task
 from workbench_core.tricks.base import Outlet
 from workbench_core.tricks.optimizers import grouped, make_optimizer
@@ -44,6 +46,7 @@ class Setup:
     loader: Loader
     cut: Cut
     total_steps: int
+    made: dict[str, Made]
 
     def plan(self) -> dict[str, Any]:
         """What the run will do. `choices` pins all that `auto` or a template decided."""
@@ -59,7 +62,8 @@ class Setup:
             **self.tricks.choices(),
         }
         for name, model in experiment.models.items():
-            choices[f"{model_key(name)}.nodes"] = [node.to_table() for node in model.nodes]
+            if not model.imported:
+                choices[f"{model_key(name)}.nodes"] = [node.to_table() for node in model.nodes]
         return {
             "choices": choices,
             "classes": corpus.classes,
@@ -67,6 +71,10 @@ class Setup:
             "loader": {"name": loader, "reason": why, "notes": self.loader.notes},
             "scaling": scaling and {name: v.tolist() for name, v in scaling._asdict().items()},
             "input_shape": corpus.shape,
+            "columns": corpus.listing.columns,
+            "models": {
+                n: {"notes": m.notes, "pretrained": m.weights} for n, m in self.made.items()
+            },
             "steps_per_epoch": len(self.cut.step_ends(len(corpus.train))),
             "total_steps": self.total_steps,
             "main_metric": TASKS.get(experiment.task).main_metric,
@@ -77,7 +85,10 @@ class Setup:
         self.loader.close()
 
 
-def assemble(experiment: Experiment, outlet: Outlet, progress: Progress, ranks: Ranks) -> Setup:
+def assemble(
+    experiment: Experiment, outlet: Outlet, progress: Progress, ranks: Ranks, fresh: bool = True
+) -> Setup:
+    """Unless `fresh`, a checkpoint will follow, so pretrained weights are not read."""
     train = experiment.train
     device = device_of_rank(experiment, ranks.local)
     if device.type == "cuda":
@@ -88,11 +99,13 @@ def assemble(experiment: Experiment, outlet: Outlet, progress: Progress, ranks: 
     progress("Building the model", 0, 0)
     recipe = Recipe(corpus)
     task = make_task(experiment, recipe)
-    rig = make_rig(task, device)
+    made = make_models(task, load=fresh)
+    _warn_of_weights(made, task, outlet)
+    rig = make_rig(task, made, device)
     rig.ranks = ranks
     for model in rig.models.values():
         model.to(device)
-    no_singles = _needs_pairs(train, corpus, rig)
+    no_singles = needs_pairs(train, corpus, rig)
     tricks = TrickSet(rig, task)
     with ExitStack() as on_failure:
         on_failure.callback(tricks.close)
@@ -115,7 +128,7 @@ def assemble(experiment: Experiment, outlet: Outlet, progress: Progress, ranks: 
     seeds = {"python": random.seed, "numpy": np.random.seed, "torch": torch.manual_seed}
     for name, seed in seeds.items():
         seed(rig.seeds.get(name, experiment.seed) + ranks.rank)  # type: ignore[operator]
-    return Setup(experiment, corpus, task, rig, tricks, loader, cut, total_steps)
+    return Setup(experiment, corpus, task, rig, tricks, loader, cut, total_steps, made)
 
 
 def _open_data(experiment: Experiment, outlet: Outlet, progress: Progress, ranks: Ranks) -> Corpus:
@@ -139,6 +152,16 @@ def _open_data(experiment: Experiment, outlet: Outlet, progress: Progress, ranks
     return corpus
 
 
+def _warn_of_weights(made: dict[str, Made], task: Task, outlet: Outlet) -> None:
+    for name, each in made.items():
+        if each.weights and (each.weights["missing"] or each.weights["unexpected"]):
+            outlet.warn(describe_weights(each.weights))
+        if task.experiment.models[name].weights == "hub" and task.recipe.scaling is None:
+            outlet.warn(
+                "Pretrained weights expect normalised images. Add 'normalise' to data.augment."
+            )
+
+
 def _essence(experiment: Experiment) -> str:
     """What ranks must agree on. Paths and devices may differ from machine to machine."""
     table = experiment.to_table()
@@ -155,7 +178,7 @@ def _draw(loader: Loader, size: int, count: int) -> Generator[MicroBatch, None, 
             yield from (batch for batch in loaded if batch.size >= min(size, len(train), 2))
 
 
-def _needs_pairs(train: TrainOptions, corpus: Corpus, rig: Rig) -> bool:
+def needs_pairs(train: TrainOptions, corpus: Corpus, rig: Rig) -> bool:
     """BatchNorm cannot train on a single value for each channel."""
     modules = [module for model in rig.models.values() for module in model.modules()]
     norms = [m for m in modules if isinstance(m, nn.modules.batchnorm._BatchNorm)]

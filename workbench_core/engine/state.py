@@ -10,6 +10,7 @@ import torch
 from torch import Tensor
 
 from workbench_core.engine.setup import Setup
+from workbench_core.graph.surgery import load_whole
 from workbench_core.probes.generators import get_states, set_states
 
 
@@ -45,7 +46,7 @@ def capture(setup: Setup, position: Position) -> dict[str, Any] | None:
 def restore(setup: Setup, saved: dict[str, Any]) -> Position:
     rig, state = setup.rig, _convert(saved, np.ndarray, torch.from_numpy)
     for name, model in rig.models.items():
-        model.load_state_dict(state["models"][name])
+        load_whole(model, state["models"][name])
     for name, optimizer in rig.optimizers.items():
         optimizer.load_state_dict(state["optimizers"][name])
         _match_layouts(optimizer)

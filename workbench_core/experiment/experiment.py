@@ -66,7 +66,7 @@ class Experiment:
             seed=header.seed,
             task=header.task,
             data=DataOptions.parse(table.get("data", {}), "data").anchored(folder),
-            models=_parse_models(table, TASKS.get(header.task, "task").models),
+            models=_parse_models(table, TASKS.get(header.task, "task").models, folder),
             train=TrainOptions.parse(table.get("train", {}), "train"),
             tricks=_parse_tricks(table.get("tricks", {}), catalog),
             plugins=plugins,
@@ -94,7 +94,9 @@ class Experiment:
     def python_files(self) -> list[Path]:
         """The user's code that it names, which runs only once it is trusted."""
         references = filter(None, map(split_reference, self.data.sources))
-        return list(dict.fromkeys([*(file for file, _ in references), *map(Path, self.plugins)]))
+        files = [*(file for file, _ in references), *map(Path, self.plugins)]
+        files += [file for model in self.models.values() for file in model.python_files()]
+        return list(dict.fromkeys(files))
 
     def to_toml(self) -> str:
         return format_toml(self.to_table())
@@ -151,13 +153,10 @@ def _assign(table: Any, key: str, value: Any) -> None:
         table = inner
     if not isinstance(table, dict):
         raise InputError(f"Cannot set '{key}': '{'.'.join(parents)}' has no keys inside it.", key)
-    if (
-        parents
-        and parents[0] in ("model", "models")
-        and len(parents) < 3
-        and last in ("source", "nodes")
-    ):
-        table.clear()  # A template and a drawn graph replace each other.
+    of_a_model = 0 < len(parents) < 3 and parents[0] in ("model", "models")
+    if of_a_model and (last == "nodes" or (last == "source" and table.get(last) != value)):
+        for stale in ("source", "nodes", "replace", "arguments"):  # They were the old model's.
+            table.pop(stale, None)
     table[last] = value
 
 
@@ -172,7 +171,9 @@ def _refuse_unknown_keys(table: Mapping[str, Any]) -> None:
             raise InputError(f"Unknown key '{key}'. {hint}", key)
 
 
-def _parse_models(table: Mapping[str, Any], needed: tuple[str, ...]) -> Mapping[str, ModelSpec]:
+def _parse_models(
+    table: Mapping[str, Any], needed: tuple[str, ...], folder: Path | None
+) -> Mapping[str, ModelSpec]:
     given = dict(as_table(table.get("models", {}), "models"))
     if "model" in table:
         if "main" in given:
@@ -182,7 +183,7 @@ def _parse_models(table: Mapping[str, Any], needed: tuple[str, ...]) -> Mapping[
         if name not in needed:
             raise InputError(f"This task has no model '{name}'. {suggest(name, needed)}", "models")
     return MappingProxyType(
-        {name: ModelSpec.parse(given.get(name, {}), model_key(name)) for name in needed}
+        {name: ModelSpec.parse(given.get(name, {}), model_key(name), folder) for name in needed}
     )
 
 

@@ -78,6 +78,8 @@ def save_experiment(experiment: Experiment, path: Path) -> None:
     sources = [_relative(source, path.parent) for source in experiment.data.sources]
     table["data"]["source"] = sources if sources[1:] else sources[0]
     table["plugins"] = [_relative(file, path.parent) for file in experiment.plugins]
+    for model in [table["model"]] if "model" in table else table["models"].values():
+        _make_relative(model, path.parent)
     draft = path.with_name(f".{path.name}.{os.getpid()}.tmp")
     try:
         draft.write_text(format_toml(table), "utf-8")
@@ -86,6 +88,14 @@ def save_experiment(experiment: Experiment, path: Path) -> None:
         if draft.exists():
             draft.unlink()
         raise InputError(f"Cannot save {path}: {error.strerror}. Choose another place.") from None
+
+
+def _make_relative(tree: Any, folder: Path) -> None:
+    for key, value in tree.items() if isinstance(tree, dict) else enumerate(tree):
+        if key in ("source", "pretrained") and isinstance(value, str):
+            tree[key] = _relative(value, folder)
+        elif isinstance(value, dict | list) and key != "arguments":
+            _make_relative(value, folder)
 
 
 def _relative(source: str, folder: Path) -> str:

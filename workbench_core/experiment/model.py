@@ -1,120 +1,146 @@
-"""A model as the experiment states it: a template's name, or a graph of nodes."""
+"""A model as the experiment states it: a template, a drawn graph, or one to import."""
 
-import re
 import tomllib
 from dataclasses import dataclass
-from graphlib import CycleError, TopologicalSorter
-from typing import Any, Self
+from functools import cache
+from pathlib import Path
+from typing import Any, Literal, Self
 
 from workbench_core.catalog import bundled
-from workbench_core.catalog.layers import LAYERS
-from workbench_core.catalog.options import Options, as_table
+from workbench_core.catalog.layer_options import Module
+from workbench_core.catalog.options import Auto, Options, as_table, option
 from workbench_core.errors import InputError, suggest
+from workbench_core.experiment.nodes import Node, parse_nodes, walk
+from workbench_core.experiment.user_code import absolute, absolute_reference, split_reference
 
-INPUT = "input"
-"""The id by which nodes refer to the model's input."""
+LIBRARIES = ("torchvision:", "timm:")
 
 
-@dataclass(frozen=True)
-class Node:
-    id: str
-    op: str
-    inputs: tuple[str, ...]
-    arguments: Options
-
-    @classmethod
-    def parse(cls, table: Any, previous: str, where: str) -> Self:
-        arguments = dict(as_table(table, where))
-        name = arguments.pop("id", None)
-        if not isinstance(name, str) or not re.fullmatch(r"[^\W\d_]\w*", name) or name == INPUT:
-            raise InputError(
-                f"Each of {where} needs an id that starts with a letter, holds only letters, "
-                f"digits and '_', and is not '{INPUT}'. Found {name!r}.",
-                where,
-            )
-        where = f"{where}.{name}"
-        layer = LAYERS.get(arguments.pop("op", ""), f"{where}.op")
-        inputs = arguments.pop("inputs", [previous])
-        inputs = [inputs] if isinstance(inputs, str) else inputs
-        if not isinstance(inputs, list) or not all(isinstance(i, str) for i in inputs):
-            raise InputError(f"{where}.inputs must be a list of node ids.", where)
-        if len(inputs) < 2 if layer.merges else len(inputs) != 1:
-            wanted = "two or more inputs" if layer.merges else "one input"
-            raise InputError(f"Node '{name}' takes {wanted}, but has {len(inputs)}.", where)
-        return cls(name, layer.name, tuple(inputs), layer.options.parse(arguments, where))
-
-    def to_table(self) -> dict[str, Any]:
-        wiring = {"id": self.id, "op": self.op, "inputs": list(self.inputs)}
-        return wiring | self.arguments.to_table()
+class ModelOptions(Options):
+    source: str = option(
+        "small-cnn",
+        "A template, 'torchvision:NAME', 'timm:NAME' or 'file.py:Class'.",
+        editor="none",
+    )
+    pretrained: bool | Auto | str = option(
+        "auto",
+        "true for the hub's weights, false for none, or a .safetensors, .pth or run file. 'auto' "
+        "is true where the source names weights after a dot, as timm:resnet18.a1_in1k does.",
+        editor="weights",
+    )
+    arguments: dict[str, bool | int | float | str] = option(
+        {}, "For an imported model's constructor, such as drop_rate."
+    )
 
 
 @dataclass(frozen=True)
 class ModelSpec:
     source: str | None
-    """The template that `nodes` came from; None for a drawn graph."""
+    """None for a drawn graph."""
     nodes: tuple[Node, ...]
-    """Each node comes after its inputs, and the last is the output."""
+    """Those of the graph or of the template; none for an imported model."""
+    options: ModelOptions
+    replace: tuple[tuple[str, Node], ...] = ()
+    """For an imported model: dotted paths or types, each with the layer that takes its place."""
 
     @classmethod
-    def parse(cls, table: Any, where: str) -> Self:
-        for key in as_table(table, where):
-            if key not in ("source", "nodes"):
-                hint = suggest(key, ("source", "nodes"))
-                raise InputError(f"Unknown key '{where}.{key}'. {hint}", f"{where}.{key}")
-        if "nodes" in table:
-            if "source" in table:
-                raise InputError(f"'{where}' has both a source and nodes. Remove one.", where)
-            return cls(None, _parse_nodes(table["nodes"], f"{where}.nodes"))
-        source, known = table.get("source", "small-cnn"), bundled.models()
-        if not isinstance(source, str) or source not in known:
-            hint = suggest(str(source), known)
+    def parse(cls, table: Any, where: str, folder: Path | None = None) -> Self:
+        rest = dict(as_table(table, where))
+        if "nodes" in rest and "source" in rest:
+            raise InputError(f"'{where}' has both a source and nodes. Remove one.", where)
+        for key in rest:
+            if key not in (known := ("nodes", "replace", *ModelOptions.model_fields)):
+                raise InputError(
+                    f"Unknown key '{where}.{key}'. {suggest(key, known)}", f"{where}.{key}"
+                )
+        drawn, replace = (
+            rest.pop("nodes", None),
+            _replacements(rest.pop("replace", {}), where, folder),
+        )
+        options = ModelOptions.parse(rest, where)
+        if not isinstance(options.pretrained, bool) and options.pretrained != "auto":
+            file = absolute(options.pretrained, folder, f"{where}.pretrained")
+            options = options.model_copy(update={"pretrained": file})
+        source = options.source
+        if drawn is not None:
+            spec = cls(None, parse_nodes(drawn, f"{where}.nodes", folder), options, replace)
+        elif source.startswith(LIBRARIES):
+            spec = cls(source, (), options, replace)
+        elif split_reference(source):
+            source = absolute_reference(source, folder, f"{where}.source")
+            spec = cls(source, (), options.model_copy(update={"source": source}), replace)
+        elif source in bundled.models():
+            spec = cls(source, _template(source), options, replace)
+        else:
+            hint = (
+                f"{suggest(source, bundled.models())} Or import torchvision:NAME, timm:NAME "
+                "or file.py:Class."
+            )
             raise InputError(f"Unknown model '{source}'. {hint}", f"{where}.source")
-        nodes = tomllib.loads(known[source].read_text("utf-8"))["nodes"]
-        return cls(source, _parse_nodes(nodes, f"{where}.nodes"))
+        spec._check(where)
+        return spec
+
+    def _check(self, where: str) -> None:
+        for key, given in (("replace", self.replace), ("arguments", self.options.arguments)):
+            if given and not self.imported:
+                raise InputError(
+                    f"{where}.{key} is for imported models. In a graph, change the nodes.",
+                    f"{where}.{key}",
+                )
+        if self.weights == "hub" and not (self.source or "").startswith(LIBRARIES):
+            raise InputError(
+                f"Only torchvision and timm models have weights on a hub. Set {where}.pretrained "
+                "to a file, or to false.",
+                f"{where}.pretrained",
+            )
+
+    @property
+    def imported(self) -> bool:
+        return self.source is not None and not self.nodes
+
+    @property
+    def weights(self) -> Path | Literal["hub"] | None:
+        wanted, source = self.options.pretrained, self.source or ""
+        if wanted == "auto":
+            wanted = source.startswith(LIBRARIES) and "." in source
+        return Path(wanted) if isinstance(wanted, str) else "hub" if wanted else None
+
+    def python_files(self) -> list[Path]:
+        nodes = [*(node for _, node in walk(self.nodes)), *(node for _, node in self.replace)]
+        sources = [n.arguments.source for n in nodes if isinstance(n.arguments, Module)]
+        if self.imported and not str(self.source).startswith(LIBRARIES):
+            sources.append(str(self.source))
+        return [reference[0] for reference in map(split_reference, sources) if reference]
 
     def to_table(self) -> dict[str, Any]:
-        if self.source is not None:
-            return {"source": self.source}
-        return {"nodes": [node.to_table() for node in self.nodes]}
+        table = self.options.to_table()
+        if self.imported:
+            layers = {
+                key: {"op": node.op, **node.arguments.to_table()} for key, node in self.replace
+            }
+            return table | {"replace": layers}
+        del table["arguments"]
+        if self.source is None:
+            del table["source"]
+            table["nodes"] = [node.to_table() for node in self.nodes]
+        return table
 
 
-def _parse_nodes(tables: Any, where: str) -> tuple[Node, ...]:
-    if not isinstance(tables, list) or not tables:
-        raise InputError(f"{where} must list at least one node, as [[{where}]] tables.", where)
-    nodes: dict[str, Node] = {}
-    previous = INPUT
-    for table in tables:
-        node = Node.parse(table, previous, where)
-        if node.id in nodes:
-            raise InputError(f"Two nodes have the id '{node.id}'. Rename one.", where)
-        nodes[node.id] = node
-        previous = node.id
-    return _in_order(nodes, where)
+@cache
+def _template(name: str) -> tuple[Node, ...]:
+    return parse_nodes(tomllib.loads(bundled.models()[name].read_text("utf-8"))["nodes"], "nodes")
 
 
-def _in_order(nodes: dict[str, Node], where: str) -> tuple[Node, ...]:
-    placed, listed_in_order = {INPUT}, True
-    for node in nodes.values():
-        for name in node.inputs:
-            if name != INPUT and name not in nodes:
-                hint = suggest(name, [INPUT, *nodes])
-                raise InputError(
-                    f"Node '{node.id}' reads '{name}', which does not exist. {hint}",
-                    f"{where}.{node.id}",
-                )
-        listed_in_order &= placed.issuperset(node.inputs)
-        placed.add(node.id)
-    try:
-        order = list(TopologicalSorter({n.id: n.inputs for n in nodes.values()}).static_order())
-    except CycleError as error:
-        cycle = " -> ".join(error.args[1])
-        raise InputError(f"The model has a cycle: {cycle}. Remove an edge.", where) from None
-    read = {name for node in nodes.values() for name in node.inputs}
-    ends = [name for name in nodes if name not in read]
-    if len(ends) > 1:
-        raise InputError(
-            f"The model has {len(ends)} ends ({', '.join(ends)}) but may have only one output. "
-            "Connect or remove the others.",
-            f"{where}.{ends[0]}",
-        )
-    return tuple(nodes[name] for name in (nodes if listed_in_order else order[1:]))
+def _replacements(table: Any, where: str, folder: Path | None) -> tuple[tuple[str, Node], ...]:
+    found, where = [], f"{where}.replace"
+    for key, layer in as_table(table, where).items():
+        layer = {"op": layer} if isinstance(layer, str) else as_table(layer, f"{where}.{key}")
+        if "op" not in layer:
+            raise InputError(f"{where}.{key} needs an op. Put a dotted path in quotes.", where)
+        node = Node.parse({**layer, "id": "layer"}, "input", where, folder)
+        if node.op in ("block", "input", "output", "add", "multiply", "concat"):
+            raise InputError(
+                f"{where}.{key} must be a single layer with one input, not '{node.op}'.", where
+            )
+        found.append((key, node))
+    return tuple(found)

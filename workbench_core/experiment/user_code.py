@@ -1,5 +1,6 @@
 """Python files that an experiment names, and the user's trust in them."""
 
+import ast
 import hashlib
 import os
 import re
@@ -29,6 +30,12 @@ def absolute(path: str, folder: Path | None, key: str) -> str:
     return os.path.abspath((folder or Path()) / os.path.expanduser(path))  # noqa: PTH100, PTH111
 
 
+def absolute_reference(text: str, folder: Path | None, key: str) -> str:
+    if (reference := split_reference(text)) is None:
+        raise InputError(f"{key} must name a class as file.py:Class, not '{text}'.", key)
+    return f"{absolute(str(reference[0]), folder, key)}:{reference[1]}"
+
+
 def digest(source: bytes) -> str:
     return hashlib.sha256(source).hexdigest()
 
@@ -38,6 +45,17 @@ def read_source(path: Path) -> bytes:
         return path.read_bytes()
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}. Check the path.") from None
+
+
+def classes_in(path: Path) -> list[str]:
+    """The names of a file's classes, found without running it."""
+    try:
+        names = [n.name for n in ast.parse(read_source(path)).body if isinstance(n, ast.ClassDef)]
+    except (SyntaxError, ValueError, RecursionError) as error:
+        raise InputError(f"{path} is not valid Python: {error}. Fix the file.") from None
+    if not names:
+        raise InputError(f"{path} defines no class. Choose a file with an nn.Module.")
+    return names
 
 
 def trust(paths: Iterable[Path]) -> None:

@@ -2,6 +2,8 @@
 
 from typing import Any
 
+from workbench_core.experiment.layer_names import list_names
+
 
 def describe_evidence(evidence: dict[str, Any]) -> str:
     """A trick's evidence as one line; the reason alone, if it had no effect."""
@@ -12,6 +14,25 @@ def describe_evidence(evidence: dict[str, Any]) -> str:
         for k, v in evidence.items()
     }
     return "; ".join(f"{key.replace('_', ' ')}: {_value(item)}" for key, item in shown.items())
+
+
+def describe_weights(report: dict[str, list[str]]) -> str:
+    """What became of the keys of pretrained weights."""
+    words = {"adapted": "adapted to the channels", "misfit": "of another shape, and so fresh"}
+    rest = [
+        f"{len(keys)} {words.get(outcome, outcome)} ({list_names(keys, 3)})"
+        for outcome, keys in report.items()
+        if keys and outcome != "matched"
+    ]
+    return "; ".join([f"Pretrained keys: {len(report['matched'])} matched", *rest]) + "."
+
+
+def describe_count(count: float) -> str:
+    for unit in ("", "k", "M", "G"):
+        if count < 999.5:
+            return f"{count:.3g}{unit}"
+        count /= 1000
+    return f"{count:.3g}T"
 
 
 def describe_bytes(size: float) -> str:

@@ -4,29 +4,38 @@ from collections import Counter
 
 from torch import Tensor, nn
 
-from workbench_core.experiment.model import INPUT, Node
+from workbench_core.experiment.nodes import INPUT, Node, outputs_of
 
 
 class GraphModule(nn.Module):
+    """Returns a tuple where the graph has several outputs."""
+
     def __init__(self, nodes: tuple[Node, ...]) -> None:
         super().__init__()
-        last_reader = {name: node.id for node in nodes for name in node.inputs}
+        self._outputs = tuple(outputs_of(nodes))
+        sources = {node.id: node.inputs or (INPUT,) for node in nodes}
+        last_reader = {name: reader for reader, names in sources.items() for name in names}
         self._wiring = tuple(
-            (node.id, node.inputs, tuple({n for n in node.inputs if last_reader[n] == node.id}))
-            for node in nodes
+            (
+                reader,
+                names,
+                tuple({n for n in names if last_reader[n] == reader} - {*self._outputs}),
+            )
+            for reader, names in sources.items()
         )
 
-    def forward(self, x: Tensor) -> Tensor:
+    def forward(self, x: Tensor) -> Tensor | tuple[Tensor, ...]:
         values = {INPUT: x}
         for name, inputs, spent in self._wiring:
-            x = values[name] = getattr(self, name)(*[values[source] for source in inputs])
+            values[name] = getattr(self, name)(*[values[source] for source in inputs])
             for source in spent:  # Or every activation would live until the pass ends.
                 del values[source]
-        return x
+        outputs = tuple(values[name] for name in self._outputs)
+        return outputs if len(outputs) > 1 else outputs[0]
 
     def chains(self) -> list[list[str]]:
         """The one-input nodes, in runs where each feeds the next and nothing else."""
-        readers = Counter(source for _, inputs, _ in self._wiring for source in inputs)
+        readers = Counter([*self._outputs, *(n for _, inputs, _ in self._wiring for n in inputs)])
         ending_in: dict[str, list[str]] = {}
         for name, inputs, _ in self._wiring:
             if len(inputs) == 1:

@@ -1,58 +1,182 @@
-"""Infers every node's shape on the meta device, so a wrong graph costs no memory."""
+"""Works out each node's shape and cost on the meta device, so a wrong graph takes no memory."""
 
-from dataclasses import dataclass
-from functools import lru_cache
+import math
+from dataclasses import dataclass, field
+from typing import Any
 
 import torch
 from torch import nn
+from torch.utils.flop_counter import FlopCounterMode
 
+from workbench_core.catalog.layer_options import Module
 from workbench_core.catalog.layers import LAYERS
-from workbench_core.catalog.options import Options
 from workbench_core.errors import InputError, first_line
-from workbench_core.experiment.model import INPUT, Node
-from workbench_core.graph.layers import Site
+from workbench_core.experiment import user_code
+from workbench_core.experiment.nodes import INPUT, Node, ends_of, outputs_of
+from workbench_core.graph.call import Call
+from workbench_core.graph.site import Fix, Mismatch, Shape, Site, change, format_shape
 
-Shape = tuple[int, ...]
+_REMOVE = {"title": "Remove it"}
+_RESERVED = frozenset([*dir(nn.Module()), "chains"])
+_MOST_CACHED = 8192
 
 
 @dataclass(frozen=True)
-class NodeShape:
+class Placed:
+    """A node in its place. Figures are for one sample, and a block's cover all its repeats."""
+
     shape: Shape
-    """Of one output sample."""
-    parameters: int
+    parameters: int = 0
+    flops: int = 0
+    """Of matrix products and convolutions in the forward pass; a multiply-add counts as two."""
+    bytes: int = 0
+    """Of its output."""
+    call: Call | None = None
+    repeats: tuple[dict[str, "Placed"], ...] = ()
+    """A block's nodes, by id, in each repeat."""
 
 
-def make_layer(op: str, arguments: Options, shape: Shape, classes: int) -> nn.Module:
-    return LAYERS.get(op).load()(arguments, Site(shape, classes))
+@dataclass(frozen=True)
+class Fault:
+    key: str
+    """The node's; empty for the model as a whole."""
+    message: str
+    fix: Fix | None = None
+
+    def error(self, where: str) -> InputError:
+        return InputError(self.message, f"{where}.nodes.{self.key}".rstrip("."))
+
+
+@dataclass
+class Inference:
+    """Goes on past a fault, for all nodes that do not depend on it."""
+
+    classes: int
+    faults: dict[str, Fault] = field(default_factory=dict)
+    partial: dict[str, dict[str, Placed]] = field(default_factory=dict)
+    """What is known inside each block that has a fault."""
+
+    def place(self, nodes: tuple[Node, ...], shape: Shape, scope: str = "") -> dict[str, Placed]:
+        found = {INPUT: Placed(shape, bytes=4 * math.prod(shape))}
+        for place, node in enumerate(nodes):
+            key, fewest = scope + node.id, LAYERS.get(node.op).inputs[0]
+            sources = node.inputs or (INPUT,)
+            if node.id in _RESERVED:
+                text = (
+                    f"The node id '{node.id}' is a name that torch's modules use. Rename the node."
+                )
+                self._fault(key, text, {"title": f"Rename it {node.id}1", "rename": f"{node.id}1"})
+            if getattr(node.arguments, "inplace", False) and any(
+                {*node.inputs} & {*later.inputs} for later in nodes[place + 1 :]
+            ):
+                text = (
+                    f"Node '{key}' would overwrite what another node still reads. Switch "
+                    "inplace off."
+                )
+                self._fault(key, text, change(inplace=False))
+            if len(node.inputs) < fewest:
+                self._unconnected(key, node, nodes[:place], fewest)
+            elif all(name in found for name in sources):
+                site = Site(tuple(found[name].shape for name in sources), self.classes)
+                if (
+                    placed := self._block(key, node, site)
+                    if node.op == "block"
+                    else self._layer(key, node, site)
+                ):
+                    found[node.id] = placed
+        self._check_ends(nodes, scope)
+        return found
+
+    def _layer(self, key: str, node: Node, site: Site) -> Placed | None:
+        try:
+            return place_layer(node, site)
+        except InputError as error:
+            self._fault(key, str(error), None)
+        except Exception as error:
+            given = " and ".join(map(format_shape, site.inputs))
+            fix = (error.fix if isinstance(error, Mismatch) else None) or _REMOVE
+            text = f"Node '{key}' ({node.op}) cannot take {given}: {first_line(error).rstrip('.')}."
+            self._fault(key, f"{text} {fix['title']}.", fix)
+        return None
+
+    def _block(self, key: str, node: Node, site: Site) -> Placed | None:
+        repeats, shape = [], site.shape
+        for _ in range(node.repeat):
+            repeats.append(inner := self.place(node.nodes, shape, f"{key}."))
+            if len(inner) <= len(node.nodes) or not node.nodes:
+                self.partial[key] = inner
+                return None
+            shape = inner[outputs_of(node.nodes)[0]].shape
+        parts = [placed for inner in repeats for name, placed in inner.items() if name != INPUT]
+        totals = (
+            sum(getattr(part, name) for part in parts) for name in ("parameters", "flops", "bytes")
+        )
+        return Placed(shape, next(totals), next(totals), next(totals), repeats=tuple(repeats))
+
+    def _unconnected(self, key: str, node: Node, before: tuple[Node, ...], fewest: int) -> None:
+        wanted = "an input" if fewest == 1 else "two or more inputs"
+        free = [name for name in (INPUT, *(each.id for each in before)) if name not in node.inputs]
+        fix = {"title": f"Connect '{free[-1]}' to it", "connect": free[-1]} if free else _REMOVE
+        self._fault(
+            key, f"Node '{key}' takes {wanted}, but has {len(node.inputs)}. Connect it.", fix
+        )
+
+    def _check_ends(self, nodes: tuple[Node, ...], scope: str) -> None:
+        outputs, ends = outputs_of(nodes), ends_of(nodes)
+        if not nodes:
+            self._fault(
+                scope[:-1],
+                f"The {'block' if scope else 'model'} is empty. Add a layer.",
+                _REMOVE if scope else None,
+            )
+        for name in outputs[1:] if scope else ():
+            self._fault(scope + name, "A block has one output. Merge its ends.", _REMOVE)
+        for name in (name for name in ends if name not in outputs):
+            text = f"Node '{scope + name}' is a loose end: nothing reads it. Connect or remove it."
+            self._fault(
+                scope + name, text + " Further outputs need Output nodes." * (not scope), _REMOVE
+            )
+
+    def _fault(self, key: str, message: str, fix: Fix | None) -> None:
+        self.faults.setdefault(key, Fault(key, message, fix))
 
 
 def infer_shapes(
     nodes: tuple[Node, ...], input_shape: Shape, classes: int, where: str = "model"
-) -> dict[str, NodeShape]:
-    found = {INPUT: NodeShape(input_shape, 0)}
-    for node in nodes:
-        inputs = tuple(found[name].shape for name in node.inputs)
-        try:
-            found[node.id] = _infer(node.op, node.arguments, inputs, classes)
-        except (RuntimeError, ValueError, IndexError) as error:
-            given = " and ".join(map(format_shape, inputs))
-            raise InputError(
-                f"Node '{node.id}' ({node.op}) cannot take {given}: "
-                f"{first_line(error).rstrip('.')}. Change the node, or data.image_size.",
-                f"{where}.nodes.{node.id}",
-            ) from None
+) -> dict[str, Placed]:
+    """Raises the first fault."""
+    inference = Inference(classes)
+    found = inference.place(nodes, input_shape)
+    for fault in inference.faults.values():
+        raise fault.error(where)
     return found
 
 
-def format_shape(shape: Shape) -> str:
-    return "x".join(map(str, shape))
+_cache: dict[Any, Placed] = {}
 
 
-@lru_cache(maxsize=4096)
-def _infer(op: str, arguments: Options, inputs: tuple[Shape, ...], classes: int) -> NodeShape:
-    if len({len(shape) for shape in inputs}) > 1:  # Broadcasting would mix up the samples.
-        raise ValueError("its inputs differ in their number of dimensions")
-    with torch.device("meta"):
-        layer = make_layer(op, arguments, inputs[0], classes).eval()
-        output = layer(*(torch.empty(2, *shape) for shape in inputs))
-    return NodeShape(tuple(output.shape[1:]), sum(p.numel() for p in layer.parameters()))
+def place_layer(node: Node, site: Site) -> Placed:
+    own = isinstance(node.arguments, Module)
+    key: Any = (node.op, site, node.arguments)
+    if isinstance(node.arguments, Module):
+        reference = user_code.split_reference(node.arguments.source)
+        key = (site, repr(node.arguments), reference and user_code.read_source(reference[0]))
+    if key not in _cache:
+        if len(_cache) >= _MOST_CACHED:
+            _cache.clear()
+        call = LAYERS.get(node.op).load()(node.arguments, site)
+        # The user's code may look at its values, which meta tensors lack.
+        with torch.random.fork_rng(devices=[]), torch.device("cpu" if own else "meta"):
+            _cache[key] = _measure(call, site)
+    return _cache[key]
+
+
+def _measure(call: Call, site: Site) -> Placed:
+    layer = call.make().eval()
+    with FlopCounterMode(display=False) as counter:
+        output = layer(*(torch.zeros(2, *shape) for shape in site.inputs))
+    if not isinstance(output, torch.Tensor) or output.shape[:1] != (2,):
+        raise Mismatch("it must return one tensor, with the batch first")
+    parameters = sum(parameter.numel() for parameter in layer.parameters())
+    shape = tuple(output.shape[1:])
+    return Placed(shape, parameters, counter.get_total_flops() // 2, 4 * math.prod(shape), call)

@@ -102,7 +102,11 @@ class Run:
 
 def open_run(path: str | os.PathLike[str]) -> Run:
     """Read a run file, with whatever its writer has recorded beside it. Changes nothing."""
-    return Run(Path(path), RunContents(Follower(Path(path)).poll()))
+    return Run(Path(path), read_contents(Path(path)))
+
+
+def read_contents(path: Path) -> RunContents:
+    return RunContents(Follower(path).poll())
 
 
 def new_run_path(folder: Path, name: str) -> Path:

@@ -12,6 +12,7 @@ from torch import Tensor
 from workbench_core.data.batch import Batch
 from workbench_core.data.recipe import Recipe
 from workbench_core.experiment.experiment import Experiment
+from workbench_core.experiment.nodes import Node
 
 Models = Mapping[str, Callable[..., Any]]
 
@@ -90,6 +91,10 @@ class Task(ABC):
     @abstractmethod
     def check_output(self, model: str, shape: tuple[int, ...]) -> None:
         """Raise `InputError` unless the model's output suits the loss."""
+
+    def head_for(self, shape: tuple[int, ...], last: Node) -> dict[str, Any] | None:
+        """A fix for a graph whose `last` node puts out the wrong `shape`."""
+        return None
 
     def evaluate(self, models: Models, batch: Batch) -> dict[str, Tally]:
         totals: dict[str, Tally] = {}

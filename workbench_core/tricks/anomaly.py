@@ -31,7 +31,7 @@ class Anomaly(Trick[Options]):
             "    for name, layer in model.named_modules():\n"
             "        layer.register_forward_hook(partial(check_finite, name))\n"
             "    with torch.autograd.detect_anomaly():\n"
-            "        F.cross_entropy(model(inputs), targets).backward()",
+            f"        F.cross_entropy(model(inputs){self.rig.head}, targets).backward()",
         }
 
     def before_step(self, step: int, batches: Sequence[MicroBatch]) -> None:

@@ -66,6 +66,10 @@ class Trick(Generic[Opts]):
         """Why it will run here but disappoint."""
         return None
 
+    def layers_chosen(self) -> list[str] | dict[str, float]:
+        """What an option that names layers comes to, for the graph to mark them."""
+        return []
+
     def code(self) -> Code:
         """The plain PyTorch that does the same, for its places in a training script."""
         return {}

@@ -4,6 +4,7 @@ import copy
 from typing import Any
 
 from workbench_core.catalog import trick_options as declared
+from workbench_core.graph.surgery import load_whole
 from workbench_core.tricks.base import Code
 from workbench_core.tricks.judging import Judging
 
@@ -36,4 +37,4 @@ class BestWeights(Judging[declared.BestWeights]):
     def _keep(self, weights: dict[str, Any]) -> None:
         self.rig.kept = self.rig.kept or copy.deepcopy(self.rig.scored)
         for name, model in self.rig.kept.items():
-            model.load_state_dict(weights[name])
+            load_whole(model, weights[name])

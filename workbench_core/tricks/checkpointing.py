@@ -47,6 +47,9 @@ class Checkpointing(Trick[declared.Checkpointing]):
             return "The model has no block or run of layers to recompute. Name some under 'blocks'."
         return None
 
+    def layers_chosen(self) -> list[str]:
+        return [path for blocks in self.blocks.values() for block in blocks for path in block]
+
     def code(self) -> Code:
         blocks = next(iter(self.blocks.values()))
         return {

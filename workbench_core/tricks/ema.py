@@ -6,6 +6,7 @@ from torch.nn.utils import get_total_norm
 from torch.optim.swa_utils import AveragedModel, get_ema_multi_avg_fn
 
 from workbench_core.catalog import trick_options as declared
+from workbench_core.graph.surgery import load_whole
 from workbench_core.tricks.base import Code, Trick
 
 
@@ -47,4 +48,4 @@ class Ema(Trick[declared.Ema]):
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
         for name, average in self._averages.items():
-            average.load_state_dict(state[name])
+            load_whole(average, state[name])

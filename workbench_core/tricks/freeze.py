@@ -56,10 +56,13 @@ class Freeze(Trick[declared.Freeze]):
     def obstacle(self) -> str | None:
         return None if self.thaw_steps else "No layer is frozen. Name some under 'layers'."
 
+    def layers_chosen(self) -> list[str]:
+        return self._shortened(list(self.thaw_steps))
+
     def code(self) -> Code:
         lines: Code = {
             "helpers": source_of(freeze),
-            "model": f"freeze(model, {self._shortened(list(self.thaw_steps))!r})",
+            "model": f"freeze(model, {self.layers_chosen()!r})",
         }
         stages = [
             f"if step == {step}:\n"

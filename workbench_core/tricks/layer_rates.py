@@ -35,6 +35,9 @@ class LayerRates(Trick[declared.LayerRates]):
             return f"In no group, and so at train.lr itself: {list_names(self.ungrouped)}."
         return None
 
+    def layers_chosen(self) -> dict[str, float]:
+        return self.patterns
+
     def code(self) -> Code:
         return {
             "groups": f"for layer, factor in {self.patterns!r}.items():\n"

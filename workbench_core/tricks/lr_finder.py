@@ -44,7 +44,7 @@ class LrFinder(Trick[declared.LrFinder]):
             "    inputs, targets = data.batch(np.random.choice(data.train, BATCH_SIZE))\n"
             '    trial_optimizer.param_groups[0]["lr"] = float(rate)\n'
             "    trial_optimizer.zero_grad()\n"
-            "    loss = F.cross_entropy(trial(inputs), targets)\n"
+            f"    loss = F.cross_entropy(trial(inputs){self.rig.head}, targets)\n"
             "    loss.backward()\n"
             "    trial_optimizer.step()\n"
             "    curve[float(rate)] = loss.nan_to_num(math.inf).item()\n"

@@ -12,7 +12,7 @@ from workbench_core.tricks.base import Code, Trick
 
 class OverfitBatch(Trick[Options]):
     def code(self) -> Code:
-        return {"samples": "samples, augment = first_samples, False"}
+        return {"samples": "samples = first_samples  # The same at every step, and not augmented."}
 
     def apply(self) -> None:
         self.rig.one_batch = True

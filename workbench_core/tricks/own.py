@@ -35,9 +35,9 @@ class Own(Trick[Options]):
         entry = self.entry
         own = f"own_{entry.name}"
         arguments = ", ".join(f"{key}={value!r}" for key, value in self.options.to_table().items())
-        made = f"{own} = runpy.run_path({str(entry.file)!r})[{entry.class_name!r}]({arguments})"
+        made = f"{own} = load_class({str(entry.file)!r}, {entry.class_name!r})({arguments})"
         lines: dict[str, Code] = {
-            "setup": {"model": f"{own}.setup(model)"},
+            "setup": {"model": f"torch.manual_seed(SEED)\n{own}.setup(model)\nmodel.to(device)"},
             "change_batch": {
                 "batch": f"inputs, targets = {own}.change_batch(inputs, targets, step)"
             },

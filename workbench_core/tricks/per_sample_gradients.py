@@ -25,7 +25,7 @@ class PerSampleGradients(Trick[declared.PerSampleGradients]):
         return {
             "helpers": "def per_sample_norms(model, inputs, targets):\n"
             "    def loss_of(weights, x, y):\n"
-            "        logits = torch.func.functional_call(model, weights, x[None])\n"
+            f"        logits = torch.func.functional_call(model, weights, x[None]){self.rig.head}\n"
             "        return F.cross_entropy(logits, y[None])\n\n"
             "    model = copy.deepcopy(model).eval()  # BatchNorm would tie the samples together.\n"
             "    weights = {name: p.detach() for name, p in model.named_parameters()}\n"

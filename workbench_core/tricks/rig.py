@@ -32,6 +32,8 @@ class Rig:
     """The plain models: what is trained and probed."""
     phases: tuple[Phase, ...]
     ranks: Ranks = field(default_factory=Ranks)
+    head: str = ""
+    """In code, what picks the prediction from a model's output: `[0]` where there are several."""
 
     # The step.
     forward: dict[str, Callable[..., Any]] = field(init=False)

@@ -34,6 +34,10 @@ class Schedule(Trick[declared.Schedule]):
             "multi_step": f"MultiStepLR(optimizer, milestones, {gamma})",
             "cyclical": "CyclicLR(optimizer, troughs, peaks, rise, cycle_momentum=False)",
         }
+        if kind == "one_cycle" and not share:  # OneCycleLR would start a step below the peak.
+            falling = "4e-6 + (1 - 4e-6) * math.cos(math.pi / 2 * n / max(total_steps - 1, 1)) ** 2"
+            setup = f"scheduler = lr_scheduler.LambdaLR(optimizer, lambda n: {falling})"
+            return {"setup": setup, "after_update": "scheduler.step()"}
         lines = [peaks] * (kind in ("one_cycle", "cyclical"))
         if warms := bool(share) and kind != "one_cycle":
             lines.append(f"warmup = min(round({share} * total_steps), total_steps - 1)")

@@ -16,7 +16,7 @@ def try_out(
     """
 
     def laid_out(tensor: Tensor) -> Tensor:
-        return tensor.contiguous(memory_format=layout) if tensor.ndim == 4 else tensor
+        return tensor.clone(memory_format=layout) if tensor.ndim == 4 else tensor
 
     # Weights that start at zero would hide whatever flows through them.
     lively = {key: p.detach() + 0.01 * ~p.any() for key, p in model.named_parameters()}
@@ -26,6 +26,8 @@ def try_out(
     with forked_rng(device):
         inputs = laid_out(example.to(device, copy=True))
         output = functional_call(model, weights | buffers, (inputs,))
+        heads = output if isinstance(output, tuple) else (output,)
+        output = torch.cat([head.flatten() for head in heads])
         found = torch.autograd.grad(
             output.square().mean(), list(weights.values()), allow_unused=True
         )

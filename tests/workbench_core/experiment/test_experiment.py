@@ -122,12 +122,10 @@ def node(name, *inputs, op="relu"):
 @pytest.mark.parametrize(
     ("nodes", "message"),
     [
-        ([], "at least one node"),
         ([node("a", "b"), node("b", "a")], "cycle"),
         ([node("a"), node("a")], "Two nodes"),
         ([node("first"), node("b", "frist")], "Did you mean 'first'"),
-        ([node("a"), node("b", "input")], "2 ends"),
-        ([node("a", op="add")], "two or more inputs"),
+        ([node("a"), node("b", "a", "input")], "takes one input"),
         ([node("a/b")], "needs an id"),
         ([node("a", op="conv")], "Did you mean 'conv2d'"),
     ],

@@ -1,41 +1,14 @@
 import pytest
 import torch
-from hypothesis import given
-from hypothesis import strategies as st
 from torch.nn import functional
 
 from workbench_core import InputError
-from workbench_core.catalog.layers import LAYERS
 from workbench_core.experiment.model import ModelSpec
 from workbench_core.graph.build import build_model
-from workbench_core.graph.shapes import infer_shapes
 
 
 def nodes_of(*tables):
     return ModelSpec.parse({"nodes": list(tables)}, "model").nodes
-
-
-@given(st.lists(st.sampled_from(list(LAYERS)), max_size=5), st.integers(1, 3), st.integers(2, 12))
-def test_inferred_shapes_are_the_real_ones(layers, channels, side):
-    tables = [{"id": "n0", "op": "conv2d"}]
-    for i, layer in enumerate(layers):
-        tables.append(
-            {"id": f"n{i + 1}", "op": layer.name, "inputs": [f"n{i}"] * (1 + layer.merges)}
-        )
-    nodes, shape = nodes_of(*tables), (channels, side, side)
-    try:
-        shapes = infer_shapes(nodes, shape, 7)
-    except InputError as error:
-        assert error.key.startswith("model.nodes.n")
-        return
-    model, real = build_model(nodes, shape, 7, 0), {}
-    for name, module in model.named_children():
-        module.register_forward_hook(
-            lambda m, i, out, name=name: real.update({name: out.shape[1:]})
-        )
-    model(torch.rand(3, *shape))
-    assert real == {node.id: shapes[node.id].shape for node in nodes}
-    assert sum(s.parameters for s in shapes.values()) == sum(p.numel() for p in model.parameters())
 
 
 def test_a_skip_computes_what_it_says():

@@ -9,14 +9,15 @@ from workbench_core.errors import TrickbenchError, first_line
 def main() -> None:
     lower_priority()
     parent = ParentLink(lambda: os._exit(0))
-    from workbench_core.engine.questions import QUESTIONS
-    from workbench_core.experiment.files import parse_experiment
+    from workbench_core.experiment.experiment import Experiment
+    from workbench_core.service.questions import QUESTIONS
 
     while True:
         request = parent.receive()
         try:
-            experiment = parse_experiment(request["experiment"])
-            parent.send(answer=QUESTIONS[request["question"]](experiment, parent.send_progress))
+            experiment = Experiment.from_table(request["experiment"], copies=request["copies"])
+            answer = QUESTIONS[request["question"]]
+            parent.send(answer=answer(experiment, parent.send_progress, **request["details"]))
         except TrickbenchError as error:
             parent.send_error(error)
         except Exception as error:

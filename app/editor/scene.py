@@ -1,0 +1,169 @@
+"""The graph's items. A redraw keeps those that are still there, so it costs little."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+from PySide6.QtCore import QBuffer, QPointF, QRectF
+from PySide6.QtGui import QColor, QImage, QPainter
+from PySide6.QtWidgets import QGraphicsItem, QGraphicsScene, QWidget
+
+from app.editor.items import EdgeItem, Look, NodeItem
+from app.editor.layout import Edge, Layout, lay_out
+from app.theme import LIGHT
+from workbench_core.experiment.boxes import Box
+from workbench_core.experiment.wording import describe_bytes, describe_count
+from workbench_core.store.outputs import creating
+
+_LARGEST_SIDE = 16_000
+
+
+def describe_figures(box: Box) -> str:
+    parts = [f"{describe_count(box.parameters)} par"] * bool(box.parameters)
+    parts += [f"{describe_count(box.flops)} FLOP"] * bool(box.flops)
+    return (
+        " · ".join([*parts, describe_bytes(box.bytes)])
+        if box.shape is not None
+        else " · ".join(parts)
+    )
+
+
+class GraphScene(QGraphicsScene):
+    def __init__(self, parent: QWidget) -> None:
+        super().__init__(parent)
+        self.setItemIndexMethod(QGraphicsScene.ItemIndexMethod.NoIndex)  # Items move too often.
+        self.setFont(parent.font())
+        self.theme, self.editable = LIGHT, True
+        self.opened: set[str] = set()
+        self.top: list[Box] = []
+        self.boxes: dict[str, Box] = {}
+        self.nodes: dict[str, NodeItem] = {}
+        self.edges: dict[Edge, EdgeItem] = {}
+        self.layout = Layout()
+        self.extent = QRectF()
+
+    def show_boxes(self, top: list[Box]) -> None:
+        """Places them. `dress` must follow."""
+        self.top, self.boxes = top, {box.key: box for box in Box("", "", "", children=top).walk()}
+        self.layout = layout = lay_out(top, self.opened)
+        self.blockSignals(True)
+        for key in self.nodes.keys() - layout.rects.keys():
+            self.removeItem(self.nodes.pop(key))
+        for edge in self.edges.keys() - layout.edges.keys():
+            self.removeItem(self.edges.pop(edge))
+        self.blockSignals(False)
+        for key, rect in layout.rects.items():
+            if (item := self.nodes.get(key)) is None:
+                self.addItem(item := self.nodes.setdefault(key, NodeItem(key, self.font())))
+            if item.home != rect:
+                item.home = rect
+                item.setRect(0, 0, *rect[2:])
+                item.setPos(*rect[:2])
+        for edge in layout.edges.keys() - self.edges.keys():
+            self.addItem(self.edges.setdefault(edge, EdgeItem(edge, self.font())))
+        self.route()
+        self.extent = (
+            QRectF(*layout.bounds()).adjusted(-8, -10, 8, 14) if layout.rects else QRectF()
+        )
+        self.setSceneRect(self.extent)
+
+    def route(self, dragged: bool = False) -> None:
+        rects = self.layout.rects
+        if dragged:
+            rects = rects | {n.key: (n.x(), n.y(), *n.home[2:]) for n in self.selected_nodes()}
+        for (target, place), (source, between) in self.layout.edges.items():
+            (x1, y1, w1, h1), (x2, y2, w2, _) = rects[source], rects[target]
+            item = self.edges[target, place]
+            item.source = source
+            item.route([(x1 + w1 / 2, y1 + h1), *between, (x2 + w2 / 2, y2)])
+
+    def dress(self, badges: Mapping[str, tuple[str, str]]) -> None:
+        """`badges` give some nodes a text and a tone."""
+        for key, item in self.nodes.items():
+            box, (badge, tone) = self.boxes[key], badges.get(key, ("", ""))
+            opened = bool(box.children) and key in self.opened
+            title = ("▾ " if opened else "▸ ") * bool(box.children) + box.title
+            kind = f"{box.kind} ×{box.repeat}" if box.repeat > 1 else box.kind
+            look = Look(
+                title,
+                kind,
+                box.family,
+                describe_figures(box),
+                badge,
+                tone,
+                opened,
+                self.editable,
+                self.theme,
+            )
+            if look != item.look:
+                item.look = look
+                item.setFlag(
+                    QGraphicsItem.GraphicsItemFlag.ItemIsMovable,
+                    self.editable and box.family != "input",
+                )
+                item.update()
+        for edge in self.edges.values():
+            shape = self.boxes[edge.source].shape
+            edge.label.setText("?" if shape is None else "×".join(map(str, shape)))
+            if edge.theme is not self.theme:
+                edge.theme = self.theme
+                edge.label.setBrush(QColor(self.theme.muted))
+
+    def selected_nodes(self) -> list[NodeItem]:
+        return [item for item in self.selectedItems() if isinstance(item, NodeItem)]
+
+    def selected_edges(self) -> list[Edge]:
+        return [item.edge for item in self.selectedItems() if isinstance(item, EdgeItem)]
+
+    def select(self, keys: list[str]) -> None:
+        self.blockSignals(True)
+        self.clearSelection()
+        for key in self.nodes.keys() & keys:
+            self.nodes[key].setSelected(True)
+        self.blockSignals(False)
+        self.selectionChanged.emit()
+
+    def node_at(self, point: QPointF) -> NodeItem | None:
+        return next((item for item in self.items(point) if isinstance(item, NodeItem)), None)
+
+    def edge_near(self, point: QPointF) -> EdgeItem | None:
+        around = self.items(QRectF(point.x() - 40, point.y() - 12, 80, 24))
+        edges = [item for item in around if isinstance(item, EdgeItem)]
+        return next(
+            (edge for reach in (6, 16, 40) for edge in edges if edge.passes(point, reach)), None
+        )
+
+    def scope_at(self, point: QPointF) -> str:
+        """The innermost open block there."""
+        around = [
+            k for k in self.opened & self.nodes.keys() if self.nodes[k].area().contains(point)
+        ]
+        return max(around, key=len, default="")
+
+    def save_picture(self, path: Path) -> None:
+        """As SVG, or else as PNG."""
+        source, chosen = self.itemsBoundingRect().adjusted(-8, -8, 8, 8), self.selected_nodes()
+        buffer = QBuffer()
+        buffer.open(QBuffer.OpenModeFlag.WriteOnly)
+        if path.suffix.lower() == ".svg":
+            from PySide6.QtSvg import QSvgGenerator
+
+            target = QRectF(QPointF(), source.size())
+            picture: QSvgGenerator | QImage = QSvgGenerator()
+            assert isinstance(picture, QSvgGenerator)
+            picture.setOutputDevice(buffer)
+            picture.setResolution(self.views()[0].logicalDpiY())
+            picture.setViewBox(target)
+        else:
+            scale = min(2, _LARGEST_SIDE / max(source.width(), source.height()))
+            target = QRectF(QPointF(), source.size() * scale)
+            picture = QImage(target.size().toSize(), QImage.Format.Format_RGB32)
+        self.clearSelection()
+        with QPainter(picture) as painter:
+            painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+            painter.fillRect(target, QColor(self.theme.base))
+            self.render(painter, target, source)
+        self.select([item.key for item in chosen])
+        if isinstance(picture, QImage):
+            picture.save(buffer, "PNG")  # type: ignore[call-overload]
+        with creating(path, replace=True) as draft:
+            draft.write_bytes(buffer.data().data())

@@ -1,0 +1,103 @@
+"""Random graphs, and a file of hand-written models."""
+
+import math
+
+from hypothesis import strategies as st
+
+from workbench_core.catalog.layers import LAYERS
+from workbench_core.experiment.graph_edits import Draft, apply_fix
+from workbench_core.experiment.nodes import ends_of, parse_nodes
+from workbench_core.graph.shapes import Inference
+
+_SMALL = {
+    "out_channels": [2, 4, "same"],
+    "out_features": [3, "classes"],
+    "kernel_size": [1, 2, 3],
+    "stride": [1, 2],
+    "groups": [1, 2],
+    "dilation": [1, 2],
+    "hidden_size": [3],
+    "bidirectional": [False, True],
+    "keep": ["last", "all"],
+    "heads": [1, 2],
+    "width": [2],
+    "dim": [1, 2, -1],
+    "repeat": [1, 2, 3],
+    "step": [1, 2],
+    "padding_idx": ["none", 0],
+    "mode": ["nearest", "linear"],
+}
+_DRAWN = [entry for entry in LAYERS if entry.name not in ("module", "output")]
+_IDS = ["a", "b", "class", "in", "größe", "x", "inputs", "nn", "Model", "ﬁ", "self"]
+
+
+@st.composite
+def tables(draw, depth=0):
+    """Often with faults: wrong shapes, and loose ends."""
+    found = []
+    for name in draw(st.lists(st.sampled_from(_IDS), min_size=1, max_size=5 - depth, unique=True)):
+        entry = draw(st.sampled_from(_DRAWN + [LAYERS.get("block")] * 8 * (depth < 2)))
+        before = ["input", *(table["id"] for table in found)]
+        count = draw(st.integers(entry.inputs[0], min(entry.inputs[1], 2)))
+        inputs = [before[-1], draw(st.sampled_from(before))][:count]
+        sizes = {
+            k: draw(st.sampled_from(v))
+            for k, v in _SMALL.items()
+            if k in entry.options.model_fields
+        }
+        found.append({"id": name, "op": entry.name, "inputs": inputs, **sizes})
+        if entry.name == "block":
+            found[-1]["nodes"] = draw(tables(depth + 1)) if depth < 2 else []
+    return found
+
+
+def mended(tables, shape, classes=3):
+    """After every fix that it offers, with a head; None if the fixes do not get there."""
+    nodes = parse_nodes(tables, "model.nodes")
+    for _ in range(25):
+        inference = Inference(classes)
+        placed = inference.place(nodes, shape)
+        draft = Draft(nodes)
+        if not inference.faults:
+            if max(math.prod(each.shape) for each in placed.values()) > 20_000:
+                return None
+            draft.append(draft.append(ends_of(nodes)[0], {"op": "flatten"}), {"op": "linear"})
+            return parse_nodes(draft.tables, "model.nodes")
+        fault = next(iter(inference.faults.values()))
+        if fault.fix is None:
+            return None
+        apply_fix(draft, fault.key, fault.fix)
+        nodes = parse_nodes(draft.tables, "model.nodes")
+    return None
+
+
+MODELS = """
+import torch
+from torch import nn
+
+class Viewing(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.conv, self.norm, self.act = nn.Conv2d(3, 4, 7, 7), nn.BatchNorm2d(4), nn.ReLU()
+        self.fc = nn.Linear(64, 1000)
+
+    def forward(self, x):
+        return self.fc(self.act(self.norm(self.conv(x))).view(x.size(0), -1))
+
+class Branching(nn.Module):
+    def __init__(self, num_classes=2):
+        super().__init__()
+        self.body = nn.Sequential(nn.Flatten(), nn.Linear(784, 8), nn.ReLU())
+        self.fc = nn.Linear(8, num_classes)
+
+    def forward(self, x):
+        return self.fc(self.body(x if x.min() >= 0 else -x))
+
+class Gate(nn.Module):
+    def __init__(self, channels, start=1.0):
+        super().__init__()
+        self.gain = nn.Parameter(start + torch.randn(channels, 1, 1) / 10)
+
+    def forward(self, x):
+        return x * self.gain
+"""

@@ -1,0 +1,17 @@
+"""What a run can be exported as."""
+
+from typing import NamedTuple
+
+
+class Export(NamedTuple):
+    title: str
+    file_name: str
+
+
+EXPORTS = {
+    "script": Export("PyTorch script", "train.py"),
+    "safetensors": Export("Weights (safetensors)", "weights.safetensors"),
+    "pt2": Export("torch.export program", "model.pt2"),
+    "onnx": Export("ONNX model", "model.onnx"),
+    "trace": Export("Profiler trace", "trace.json.gz"),
+}

@@ -1,0 +1,111 @@
+"""Puts an experiment together as one plain PyTorch script, with only the tricks that are on."""
+
+from pathlib import Path
+
+from workbench_core.catalog.trick_options import Accumulation, Ddp
+from workbench_core.data.corpus import Corpus
+from workbench_core.data.recipe import Recipe
+from workbench_core.engine.bench import make_models, make_rig, make_task
+from workbench_core.engine.hardware import choose_device, list_devices
+from workbench_core.engine.setup import needs_pairs
+from workbench_core.engine.trick_set import make_trick
+from workbench_core.experiment.experiment import Experiment
+from workbench_core.export.copying import finished, names_used
+from workbench_core.export.data_code import data_code, lists_files, write_samples
+from workbench_core.export.loop_code import LoopWriter
+from workbench_core.export.model_code import LOAD_CLASS, model_code
+from workbench_core.store.outputs import creating
+from workbench_core.tricks.ddp import rank_count
+
+_ABOUT = """Trains a classifier in plain PyTorch.
+
+Run it with python{torchrun}. It reads DATA, which lies beside it, and
+writes the weights and each step's loss to the current folder.
+"""
+
+
+class Script:
+    def __init__(self, experiment: Experiment, corpus: Corpus, load: bool = False) -> None:
+        """`load` reads pretrained weights, which the trick `init` must know of."""
+        self.notes: list[str] = []
+        if (
+            experiment.train.device.startswith(("cuda:", "mps"))
+            and experiment.train.device not in list_devices()
+        ):
+            self.notes.append(
+                f"This machine has no {experiment.train.device}, so the script is for its "
+                "own device."
+            )
+            experiment = experiment.with_values({"train.device": "auto"})
+        self._device = choose_device(experiment.train.device)
+        self._experiment = experiment = experiment.with_values({"train.device": str(self._device)})
+        drafts = experiment.data.draft == "on" and experiment.data.loader in ("auto", "fast")
+        self._recipe = Recipe(corpus).drafted() if drafts else Recipe(corpus)
+        task = make_task(experiment, self._recipe)
+        self._made = make_models(task, load and "init" in experiment.tricks)
+        self._rig, self._codes = make_rig(task, self._made, self._device), []
+        self._no_singles = needs_pairs(experiment.train, corpus, self._rig)
+        for name in experiment.tricks:
+            trick = make_trick(experiment.catalog.get(name), self._rig, task)
+            if reason := trick.obstacle():
+                self.notes.append(f"The trick '{name}' is left out. {reason}")
+            else:
+                self._codes.append(trick.code())
+
+    def text(self, stem: str = "train") -> str:
+        experiment, corpus = self._experiment, self._recipe.corpus
+        loop = LoopWriter(experiment, self._codes, self._rig.head, bool(len(corpus.val)))
+        training = "\n\n\n".join(
+            [*(code["helpers"] for code in self._codes if "helpers" in code), loop.code()]
+        )
+        sections = {
+            "The model": model_code(
+                experiment.models["main"], self._made["main"], corpus.shape, len(corpus.classes)
+            ),
+            "The data": data_code(self._recipe, loop.at("layout"), training),
+            "Training": "\n\n\n".join(filter(None, [loop.at("constants"), training])),
+        }
+        body = (
+            "\n\n\n".join(f"# {title}\n\n\n{code.strip()}" for title, code in sections.items())
+            + "\n"
+        )
+        if "load_class" in (used := names_used(body)):
+            body = f"{LOAD_CLASS}\n\n{body}"
+        constants = [
+            f"{k} = {v!r}" for k, v in self._constants().items() if k in used or k == "CLASSES"
+        ]
+        constants.append(f"DATA = Path(__file__).with_name({self._data_name(stem)!r})")
+        about = _ABOUT.format(torchrun=" or with torchrun" * loop.distributed)
+        return finished(about, "\n".join(constants) + f"\n\n\n{body}")
+
+    def write(self, path: Path, replace: bool = False) -> list[Path]:
+        """The script, and its data beside it."""
+        data = path.with_name(self._data_name(path.stem))
+        with creating(path, replace) as script, creating(data, replace) as samples:
+            script.write_text(self.text(path.stem), "utf-8")
+            with samples.open("wb") as file:
+                self.notes += write_samples(self._recipe, file)
+        return [path, data]
+
+    def _data_name(self, stem: str) -> str:
+        return f"{stem}-data.{'csv' if lists_files(self._recipe) else 'npz'}"
+
+    def _constants(self) -> dict[str, object]:
+        experiment, scaling = self._experiment, self._recipe.scaling
+        train, ddp, accumulation = (
+            experiment.train,
+            *map(experiment.tricks.get, ("ddp", "accumulation")),
+        )
+        return {
+            "SEED": experiment.seed,
+            "EPOCHS": train.epochs,
+            "STEPS": train.steps,
+            "BATCH_SIZE": train.batch_size,
+            "MICRO_BATCHES": isinstance(accumulation, Accumulation) and accumulation.steps,
+            "RANKS": isinstance(ddp, Ddp) and rank_count(ddp, self._device),
+            "LR": train.lr,
+            "NO_SINGLES": self._no_singles,
+            "CLASSES": self._recipe.corpus.classes,
+            "MEAN": scaling and scaling.mean.tolist(),
+            "STD": scaling and scaling.std.tolist(),
+        }

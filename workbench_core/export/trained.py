@@ -1,0 +1,96 @@
+"""A run's trained model, with what it takes to feed it. The training data is not needed."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from workbench_core.errors import InputError, first_line
+from workbench_core.experiment import user_code
+from workbench_core.experiment.experiment import Experiment
+from workbench_core.experiment.files import experiment_of
+from workbench_core.experiment.plugins import OwnTrickEntry
+from workbench_core.graph.making import make_model
+from workbench_core.graph.surgery import load_whole
+from workbench_core.store.run import Run, read_contents
+
+
+@dataclass(frozen=True)
+class Trained:
+    model: nn.Module
+    """In eval mode, on the CPU."""
+    experiment: Experiment
+    plan: dict[str, Any]
+
+    @classmethod
+    def load(cls, path: Path) -> Self:
+        contents = read_contents(path)
+        experiment, plan = experiment_of(contents.facts, pinned=True), contents.facts["plan"]
+        shape, classes = tuple(plan["input_shape"]), len(plan["classes"])
+        model = make_model(
+            experiment.models["main"], shape, classes, experiment.seed, load=False
+        ).model
+        for name, options in experiment.tricks.items():
+            entry = experiment.catalog.get(name)
+            if isinstance(entry, OwnTrickEntry) and "setup" in entry.hooks:  # It may add weights.
+                user_code.load(entry.file, entry.class_name)(**options.to_table()).setup(model)
+        try:
+            load_whole(
+                model, {k: torch.as_tensor(v) for k, v in Run(path, contents).weights().items()}
+            )
+        except RuntimeError as error:
+            raise InputError(
+                f"The weights of {path} no longer fit its model ({first_line(error)}). Put the "
+                "model's file back as it was: the run keeps a copy under /files."
+            ) from None
+        return cls(model.eval(), experiment, plan)
+
+    @property
+    def classes(self) -> list[str]:
+        return self.plan["classes"]
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return tuple(self.plan["input_shape"])
+
+    def preprocessing(self) -> dict[str, Any]:
+        """What turns a sample into the model's input, in the order that it is done."""
+        if len(self.shape) == 1:
+            steps: dict[str, Any] = {"columns": self.plan.get("columns", [])}
+        else:
+            steps = {
+                "colour": "grey" if self.shape[0] == 1 else "RGB",
+                "resize": {
+                    "height": self.shape[1],
+                    "width": self.shape[2],
+                    "by": "bilinear, antialiased",
+                },
+                "divide_by": 255,
+            }
+        return {"input_shape": list(self.shape), **steps, **(self.plan["scaling"] or {})}
+
+    def inputs(self, samples: np.ndarray) -> Tensor:
+        """From rows of features, or from uint8 images of the model's size."""
+        inputs = torch.from_numpy(samples).float()
+        if inputs.ndim == 4:
+            inputs = inputs.permute(0, 3, 1, 2).contiguous() / 255
+        if scaling := self.plan["scaling"]:
+            mean, std = (
+                torch.tensor(scaling[k]).view(-1, *[1] * (inputs.ndim - 2)) for k in ("mean", "std")
+            )
+            inputs = (inputs - mean) / std
+        return inputs
+
+    def outputs(self, inputs: Tensor) -> list[Tensor]:
+        with torch.no_grad():
+            return as_list(self.model(inputs.clone()))
+
+    def probabilities(self, samples: np.ndarray) -> np.ndarray:
+        return self.outputs(self.inputs(samples))[0].softmax(dim=1).numpy()
+
+
+def as_list(output: Tensor | tuple[Tensor, ...] | list[Tensor]) -> list[Tensor]:
+    return [output] if isinstance(output, Tensor) else list(output)

@@ -1,0 +1,1 @@
+"""The service process, and the questions that it answers for the window."""

@@ -1,0 +1,148 @@
+"""The service's answers about models: their boxes, their code, and their predictions."""
+
+import base64
+import math
+from contextlib import closing
+from dataclasses import asdict
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from torch.nn.functional import adaptive_avg_pool2d
+
+from workbench_core.data.images import resize
+from workbench_core.data.listing import Problem, Progress
+from workbench_core.data.loaders.choice import make_loader
+from workbench_core.engine.bench import make_models
+from workbench_core.errors import InputError
+from workbench_core.experiment.boxes import FIGURES
+from workbench_core.experiment.nodes import outputs_of
+from workbench_core.experiment.wording import describe_weights
+from workbench_core.export.predict import predict
+from workbench_core.export.trained import Trained, as_list
+from workbench_core.graph.build import size_fault
+from workbench_core.graph.shapes import Fault, Inference, Placed
+from workbench_core.graph.tracing import boxes_of
+from workbench_core.probes.histogram import summarise
+from workbench_core.store.checkpoints import list_checkpoints
+from workbench_core.tasks.base import Task
+
+_MOST_SHOWN, _GUESSES, _SIDE = 60, 5, 128
+_PROBED, _MAPS = 16, 18
+
+
+def survey(task: Task, name: str) -> dict[str, Any]:
+    """For a drawn graph, `figures` by node and `faults`. For an imported model, its `box`."""
+    spec, shape = task.experiment.models[name], task.input_shape(name)
+    if spec.imported:
+        made = make_models(task)[name]
+        box, untraced = boxes_of(made.model, shape)
+        notes = [*made.notes, *map(describe_weights, filter(None, [made.weights]))]
+        if untraced:
+            notes.insert(
+                0,
+                f"It cannot be traced ({untraced}), so this is its tree of modules. It "
+                "trains all the same.",
+            )
+        box.parameters = sum(parameter.numel() for parameter in made.model.parameters())
+        return {"box": asdict(box), "notes": notes, "faults": []}
+    inference = Inference(len(task.corpus.classes))
+    placed = inference.place(spec.nodes, shape)
+    faults = list(inference.faults.values())
+    for output in outputs_of(spec.nodes):
+        try:
+            if output in placed and output not in inference.faults:
+                task.check_output(name, placed[output].shape)
+        except InputError as error:
+            last = next(node for node in spec.nodes if node.id == output)
+            fix = task.head_for(placed[output].shape, last) if error.key != "data.source" else None
+            faults.append(Fault(output if fix else "", str(error), fix))
+    faults += filter(None, [None if faults else size_fault(placed)])
+    figures: dict[str, Any] = {}
+    _add_figures(figures, [placed], "", inference.partial)
+    return {"figures": figures, "faults": list(map(asdict, faults)), "notes": []}
+
+
+def _add_figures(
+    figures: dict[str, Any],
+    repeats: list[dict[str, Placed]],
+    scope: str,
+    partial: dict[str, dict[str, Placed]],
+) -> None:
+    """Shapes are those of a block's first repeat, and the costs those of all."""
+    for name, first in repeats[0].items():
+        costs = [sum(getattr(each[name], figure) for each in repeats) for figure in FIGURES[1:]]
+        figures[scope + name] = [first.shape, *costs]
+        if first.repeats:
+            _add_figures(
+                figures,
+                [r for each in repeats for r in each[name].repeats],
+                f"{scope}{name}.",
+                partial,
+            )
+    for key, inner in partial.items() if not scope else ():
+        _add_figures(figures, [inner], f"{key}.", {})
+
+
+def features(task: Task, layer: str, run: str | None) -> dict[str, Any]:
+    """A layer's output on a few samples: with a run's newest weights, or else with the first."""
+    checkpoints = list_checkpoints(Path(run)) if run else []
+    step = checkpoints[-1].step if checkpoints else 0
+    model = Trained.load(Path(str(run))).model if step else make_models(task)["main"].model
+    corpus, outputs = task.corpus, []
+    samples = (corpus.val if len(corpus.val) else corpus.train)[:_PROBED]
+    with closing(
+        make_loader("fast", task.recipe, torch.device("cpu"), torch.contiguous_format)
+    ) as loader:
+        (batch,) = loader.load([samples])
+
+    def keep(module: object, inputs: object, output: Any) -> None:
+        outputs.append(as_list(output)[0].clone())
+
+    # Untrained, BatchNorm has no statistics yet, and training would use the batch's.
+    with torch.no_grad(), model.get_submodule(layer).register_forward_hook(keep):
+        model.train(not step)(batch.data["inputs"])
+    summary = summarise(outputs[0])
+    answer = {
+        "step": step,
+        "counts": summary["counts"].tolist(),
+        "low": summary["low"],
+        "high": summary["high"],
+    }
+    answer["label"] = corpus.classes[int(batch.data["targets"][0])]
+    if outputs[0].ndim in (3, 4) and math.prod(outputs[0].shape[-2:]) > 1:
+        maps = outputs[0][:1] if outputs[0].ndim == 3 else outputs[0][0, :_MAPS]
+        size = min(maps.shape[1], 64), min(maps.shape[2], 64)
+        maps = adaptive_avg_pool2d(maps.nan_to_num(0, 0, 0), size)
+        low, high = maps.amin((1, 2), keepdim=True), maps.amax((1, 2), keepdim=True)
+        answer |= _encoded(
+            ((maps - low) / (high - low).clamp(min=1e-30) * 255).byte().numpy()[..., None]
+        )
+    return answer
+
+
+def _encoded(pixels: np.ndarray) -> dict[str, Any]:
+    return {"shape": pixels.shape, "pixels": base64.b64encode(pixels.tobytes()).decode()}
+
+
+def guesses(run: str, inputs: list[str], progress: Progress) -> dict[str, Any]:
+    """The top classes for the first few samples, each with its picture."""
+    trained, shown = Trained.load(Path(run)), []
+    problems: list[Problem] = []
+    for each in islice(predict(trained, list(map(Path, inputs)), problems, progress), _MOST_SHOWN):
+        top = np.argsort(-each.probabilities)[:_GUESSES]
+        shown.append(
+            {
+                "path": each.path,
+                "top": [[trained.classes[i], float(each.probabilities[i])] for i in top],
+            }
+        )
+        if each.sample.ndim == 3:
+            scale = min(_SIDE / max(each.sample.shape[:2]), 1)
+            pixels = resize(
+                each.sample, *(math.ceil(side * scale) for side in each.sample.shape[:2])
+            )
+            shown[-1] |= _encoded(pixels)
+    return {"run": Path(run).name, "shown": shown, "problems": problems[:5]}

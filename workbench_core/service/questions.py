@@ -1,0 +1,201 @@
+"""Answers that need torch but no training, as plain JSON values."""
+
+import base64
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+
+from workbench_core.data import audit as auditing
+from workbench_core.data import race as racing
+from workbench_core.data.corpus import Corpus, open_corpus
+from workbench_core.data.images import BadSample, resize
+from workbench_core.data.listing import Problem, Progress
+from workbench_core.data.loaders.choice import choose, obstacle
+from workbench_core.data.order import epoch_order
+from workbench_core.data.recipe import Recipe
+from workbench_core.engine.bench import make_models, make_rig, make_task
+from workbench_core.engine.hardware import choose_device, list_devices
+from workbench_core.engine.trick_set import cautions, make_trick
+from workbench_core.errors import InputError
+from workbench_core.experiment.experiment import Experiment
+from workbench_core.export import kinds
+from workbench_core.export.predict import predict
+from workbench_core.export.script import Script
+from workbench_core.export.trained import Trained
+from workbench_core.graph.libraries import list_models
+from workbench_core.service import models
+from workbench_core.store.outputs import creating, write_csv
+from workbench_core.tasks.base import Task
+
+_FRESH_SECONDS = 10
+_PREVIEW_SAMPLES, _PREVIEW_EPOCHS, _PREVIEW_SIDE = 8, 3, 128
+_recent: dict[object, tuple[float, Recipe]] = {}
+
+
+def _recipe(experiment: Experiment, progress: Progress, lasting: bool = False) -> Recipe:
+    """Each edit in the window asks several questions, which need not each list the files.
+
+    A `lasting` one, for which an old listing will do, never waits for a new one.
+    """
+    key = (experiment.data, experiment.seed)
+    if key not in _recent or (not lasting and time.monotonic() - _recent[key][0] > _FRESH_SECONDS):
+        _recent.clear()
+        recipe = Recipe(open_corpus(experiment.data, experiment.seed, progress))
+        _recent[key] = time.monotonic(), recipe
+    return _recent[key][1]
+
+
+def _corpus(experiment: Experiment, progress: Progress) -> Corpus:
+    return _recipe(experiment, progress).corpus
+
+
+def _task(experiment: Experiment, progress: Progress, lasting: bool = False) -> Task:
+    return make_task(experiment, _recipe(experiment, progress, lasting))
+
+
+def devices(experiment: Experiment, progress: Progress) -> dict[str, str]:
+    return list_devices()
+
+
+def tricks(experiment: Experiment, progress: Progress) -> list[dict[str, Any]]:
+    """For each trick: whether it can run on this model, data and device, and its plain PyTorch."""
+    task = _task(experiment, progress, lasting=True)
+    rig, answers = (
+        make_rig(task, make_models(task, load=False), choose_device(experiment.train.device)),
+        [],
+    )
+    for entry in experiment.catalog:
+        trick = make_trick(entry, rig, task)
+        answer: dict[str, Any] = {"name": entry.name, "available": False, "code": {}, "layers": []}
+        try:
+            reason = trick.obstacle()
+            answer |= {"available": not reason, "reason": reason or " ".join(cautions(trick))}
+            answer |= {"code": trick.code(), "layers": trick.layers_chosen()}
+        except InputError as error:
+            answer |= {"available": False, "reason": str(error)}
+        answers.append(answer)
+    return answers
+
+
+def data(experiment: Experiment, progress: Progress) -> dict[str, Any]:
+    """What listing the source shows, without reading every sample."""
+    corpus = _corpus(experiment, progress)
+    loader, why = choose(corpus)
+    return {
+        "classes": corpus.classes,
+        "samples": {name: len(samples) for name, samples in corpus.splits.items()},
+        "input_shape": corpus.shape,
+        "loader": obstacle(loader, corpus) or f"The loader will be {loader}. {why}",
+        "warnings": corpus.warnings,
+    }
+
+
+def shapes(experiment: Experiment, progress: Progress) -> dict[str, Any]:
+    task = _task(experiment, progress, lasting=True)
+    return {name: models.survey(task, name) for name in experiment.models}
+
+
+def features(
+    experiment: Experiment, progress: Progress, layer: str, run: str | None
+) -> dict[str, Any]:
+    return models.features(_task(experiment, progress, lasting=True), layer, run)
+
+
+def code(experiment: Experiment, progress: Progress) -> str:
+    return Script(experiment, _recipe(experiment, progress, lasting=True).corpus).text()
+
+
+def library(experiment: Experiment, progress: Progress) -> list[str]:
+    return list_models()
+
+
+def export(
+    experiment: Experiment, progress: Progress, run: str, kind: str, out: str, replace: bool = False
+) -> dict[str, Any]:
+    return kinds.export(Path(run), kind, Path(out), progress, replace)
+
+
+def script(experiment: Experiment, progress: Progress, out: str) -> dict[str, Any]:
+    """For an experiment that may never have run."""
+    made = Script(experiment, _corpus(experiment, progress), load=True)
+    return {"files": list(map(str, made.write(Path(out), replace=True))), "notes": made.notes}
+
+
+def guesses(
+    experiment: Experiment, progress: Progress, run: str, inputs: list[str]
+) -> dict[str, Any]:
+    return models.guesses(run, inputs, progress)
+
+
+def predictions(
+    experiment: Experiment,
+    progress: Progress,
+    run: str,
+    inputs: list[str],
+    out: str,
+    replace: bool = False,
+) -> dict[str, Any]:
+    trained = Trained.load(Path(run))
+    problems: list[Problem] = []
+    rows = [
+        (each.path, trained.classes[each.probabilities.argmax()], f"{each.probabilities.max():.6f}")
+        for each in predict(trained, list(map(Path, inputs)), problems, progress)
+    ]
+    with creating(Path(out), replace) as draft:
+        write_csv(draft, [("path", "label", "confidence"), *rows])
+    return {"count": len(rows), "problems": problems}
+
+
+def preview(experiment: Experiment, progress: Progress) -> list[dict[str, Any]]:
+    """Training images without augmentation, and as the first epochs will have them."""
+    recipe = Recipe(corpus := _corpus(experiment, progress))
+    if corpus.store.features:
+        raise InputError("This data is a table of features, so there are no images to augment.")
+    shown: list[dict[str, Any]] = []
+    for index in epoch_order(corpus.train, corpus.seed, 0)[: 4 * _PREVIEW_SAMPLES]:
+        if len(shown) < _PREVIEW_SAMPLES:
+            with suppress(BadSample):
+                views = [_view(recipe, index, e) for e in (None, *range(_PREVIEW_EPOCHS))]
+                stack = np.stack(views)
+                pixels = base64.b64encode(stack.tobytes()).decode()
+                label = corpus.classes[corpus.labels[index]]
+                shown.append({"label": label, "shape": stack.shape, "pixels": pixels})
+    return shown
+
+
+def _view(recipe: Recipe, index: int, epoch: int | None) -> np.ndarray:
+    samples = np.array([index])
+    pixels = recipe.cut(recipe.base(index, epoch), recipe.crop_draws(samples, epoch)[0]).copy()
+    recipe.augment(torch.from_numpy(pixels)[None].permute(0, 3, 1, 2), samples, epoch)
+    scale = min(_PREVIEW_SIDE / max(pixels.shape[:2]), 1)
+    return resize(pixels, *(max(round(side * scale), 1) for side in pixels.shape[:2]))
+
+
+def audit(experiment: Experiment, progress: Progress) -> dict[str, Any]:
+    _recent.clear()
+    return auditing.audit(open_corpus(experiment.data, experiment.seed, progress), progress)
+
+
+def race(experiment: Experiment, progress: Progress) -> list[dict[str, Any]]:
+    last = "channels_last" in experiment.tricks
+    return racing.race(
+        _corpus(experiment, progress),
+        experiment.train.batch_size,
+        choose_device(experiment.train.device),
+        torch.channels_last if last else torch.contiguous_format,
+        progress,
+    )
+
+
+QUESTIONS: dict[str, Callable[..., Any]] = {
+    each.__name__: each
+    for each in (
+        *(devices, tricks, data, preview, audit, race),
+        *(shapes, features, code, library, export, script, guesses, predictions),
+    )
+}
