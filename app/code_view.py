@@ -1,13 +1,13 @@
 """Shows Python, coloured, with chosen lines marked."""
 
 from collections.abc import Iterable
+from functools import cache, lru_cache
+from typing import Any
 
 from PySide6.QtGui import (
     QColor,
-    QFont,
     QFontDatabase,
     QSyntaxHighlighter,
-    QTextCharFormat,
     QTextCursor,
     QTextFormat,
 )
@@ -16,32 +16,35 @@ from PySide6.QtWidgets import QFrame, QPlainTextEdit, QTextEdit
 from app.theme import DARK, LIGHT, Theme, blend
 
 
+@cache
+def _lexer() -> Any:
+    from pygments.lexers.python import PythonLexer
+
+    return PythonLexer()
+
+
+@lru_cache(maxsize=8192)
+def _spans(line: str, in_docstring: bool) -> list[tuple[int, int, str]]:
+    """The start, the length and the theme's colour of each piece that has one."""
+    colours = {"Comment": "muted", "String": "good", "Keyword": "accent", "Number": "error"}
+    return [
+        (max(start - 3 * in_docstring, 0), len(piece), colours[name])
+        for start, kind, piece in _lexer().get_tokens_unprocessed('"""' * in_docstring + line)
+        for name in colours.keys() & set(kind)
+    ]
+
+
 class _Colours(QSyntaxHighlighter):
     def __init__(self, view: "CodeView") -> None:
         super().__init__(view.document())
         self._view = view
 
     def highlightBlock(self, text: str) -> None:
-        if not text:
-            return
-        from pygments.lexers.python import PythonLexer
-        from pygments.token import Comment, Keyword, Name, Number, String
-
-        theme, inside = self._view.theme, self.previousBlockState() == 1
-        colours = {
-            Comment: theme.muted,
-            String: theme.good,
-            Keyword: theme.accent,
-            Number: theme.error,
-        }
+        inside = self.previousBlockState() == 1
         self.setCurrentBlockState(inside ^ (text.count('"""') % 2))
-        for start, kind, piece in PythonLexer().get_tokens_unprocessed('"""' * inside + text):
-            look = QTextCharFormat()
-            if colour := next((c for family, c in colours.items() if kind in family), None):
-                look.setForeground(QColor(colour))
-            if kind in (Name.Function, Name.Class):
-                look.setFontWeight(QFont.Weight.Bold)
-            self.setFormat(max(start - 3 * inside, 0), len(piece), look)
+        theme = self._view.theme
+        for start, length, colour in _spans(text, inside) if text else ():
+            self.setFormat(start, length, QColor(getattr(theme, colour)))
 
 
 class CodeView(QPlainTextEdit):
@@ -49,6 +52,7 @@ class CodeView(QPlainTextEdit):
         super().__init__()
         self.setAccessibleName(name)
         self.setReadOnly(True)
+        self.setUndoRedoEnabled(False)
         self.setFrameShape(QFrame.Shape.NoFrame)
         self.setLineWrapMode(QPlainTextEdit.LineWrapMode.NoWrap)
         font = QFontDatabase.systemFont(QFontDatabase.SystemFont.FixedFont)
@@ -62,10 +66,19 @@ class CodeView(QPlainTextEdit):
         return DARK if self.palette().base().color().lightness() < 128 else LIGHT
 
     def show_text(self, text: str) -> None:
-        if text != self.toPlainText():
+        """Only the lines that differ are replaced, since colouring takes time."""
+        old, new = self.toPlainText().split("\n"), text.split("\n")
+        if len(old) != len(new):
             place = self.verticalScrollBar().value()
             self.setPlainText(text)
             self.verticalScrollBar().setValue(place)
+            return
+        for number in (n for n, line in enumerate(new) if line != old[n]):
+            cursor = QTextCursor(self.document().findBlockByNumber(number))
+            cursor.movePosition(
+                QTextCursor.MoveOperation.EndOfBlock, QTextCursor.MoveMode.KeepAnchor
+            )
+            cursor.insertText(new[number])
 
     def fit(self, most_lines: int) -> None:
         lines = min(self.blockCount(), most_lines) + 1

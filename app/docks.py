@@ -96,6 +96,7 @@ class Docks(QObject):
                 ("Layers", "Model", _ACROSS),
                 ("Model", "Node", _ACROSS),
                 ("Node", "Code", _ACROSS),
+                ("Node", "Tricks", _DOWN if roomy else None),
             ]
             side, code = (340, 680) if roomy else (300, 400)
             return splits, [

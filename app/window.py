@@ -63,6 +63,7 @@ class MainWindow(QMainWindow):
         self.pacer = Pacer(self)
         self.exporting = Exporting(self.runs, self.service, self)
         self._settling = QTimer(self, singleShot=True, interval=_SETTLING_MS)
+        self.document.changed.connect(self._ask_service)  # First: it works while panels redraw.
         self._make_panels()
         self.menus = Menus(self)
         self.addToolBarBreak()
@@ -118,7 +119,6 @@ class MainWindow(QMainWindow):
         )
 
     def _connect(self) -> None:
-        self.document.changed.connect(self._ask_service)
         self.document.changed.connect(self._show_title)
         self.document.history.cleanChanged.connect(self._show_title)
         self.service.answered.connect(self._on_answer)
@@ -244,10 +244,10 @@ class MainWindow(QMainWindow):
             self._python_files = experiment.python_files()
             QTimer.singleShot(0, self, self._offer_trust)  # Not from inside an undo command.
         self.desk.ask_shapes()
-        self.desk.show_feed(self.runs.shown)
         self._settling.start()
 
     def _ask_the_rest(self) -> None:
+        self.desk.show_feed(self.runs.shown)
         self.service.ask("data", self.document.experiment)
         self.desk.ask_code()
         for question in ("tricks", "preview"):
@@ -309,6 +309,7 @@ class MainWindow(QMainWindow):
         super().showEvent(event)
         if self._state == "new":
             self._state = "shown"
+            self.docks.restore()  # Again: sizes count only once the window has its own.
             QTimer.singleShot(100, self, self._start_background_work)
 
     def _start_background_work(self) -> None:

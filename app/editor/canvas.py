@@ -43,6 +43,9 @@ class Canvas(QGraphicsView):
         self.setVerticalScrollBarPolicy(
             Qt.ScrollBarPolicy.ScrollBarAlwaysOn
         )  # Or fitting flickers.
+        self.setViewportUpdateMode(
+            QGraphicsView.ViewportUpdateMode.FullViewportUpdate
+        )  # For labels.
         self.setAcceptDrops(True)
         self.follows_width = True
         """Until the user zooms."""

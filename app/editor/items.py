@@ -9,13 +9,14 @@ from PySide6.QtWidgets import (
     QGraphicsItem,
     QGraphicsPathItem,
     QGraphicsRectItem,
-    QGraphicsSimpleTextItem,
     QStyleOptionGraphicsItem,
     QWidget,
 )
 
 from app.editor.layout import HEADER, Edge, Point
 from app.theme import Theme, blend
+from workbench_core.experiment.boxes import Box
+from workbench_core.experiment.wording import describe_bytes, describe_count
 
 _COLOURS = {"weights": 0, "activation": 1, "norm": 2, "pool": 3, "sequence": 4, "merge": 5}
 _MIDDLE = Qt.AlignmentFlag.AlignVCenter
@@ -27,13 +28,18 @@ class Look(NamedTuple):
     title: str
     kind: str
     family: str
-    figures: str
     badge: str
     tone: str
     """`fault`, `trouble` for a badge about training, or empty."""
     opened: bool
     port: bool
     theme: Theme
+
+
+def describe_figures(box: Box) -> str:
+    parts = [f"{describe_count(box.parameters)} par"] * bool(box.parameters)
+    parts += [f"{describe_count(box.flops)} FLOP"] * bool(box.flops)
+    return " · ".join(parts + [describe_bytes(box.bytes)] * (box.shape is not None))
 
 
 def smaller(font: QFont) -> QFont:
@@ -47,6 +53,7 @@ class NodeItem(QGraphicsRectItem):
         super().__init__()
         self.key, self._font, self._small = key, font, smaller(font)
         self.look: Look | None = None
+        self.box = Box(key, "", "")
         self.home = (0.0, 0.0, 0.0, 0.0)
         """Where the layout put it."""
         self.setPen(QPen(Qt.GlobalColor.black, 9))  # Never drawn: it makes room for the port.
@@ -104,7 +111,7 @@ class NodeItem(QGraphicsRectItem):
                 second,
                 _MIDDLE,
                 painter.fontMetrics().elidedText(
-                    look.figures, Qt.TextElideMode.ElideRight, int(second.width()) + 4
+                    describe_figures(self.box), Qt.TextElideMode.ElideRight, int(second.width()) + 4
                 ),
             )
         painter.setFont(self._font)
@@ -118,27 +125,32 @@ class NodeItem(QGraphicsRectItem):
 
 
 class EdgeItem(QGraphicsPathItem):
-    def __init__(self, edge: Edge, font: QFont) -> None:
+    def __init__(self, edge: Edge) -> None:
         super().__init__()
         self.edge, self.source = edge, ""
         self.points: list[Point] = []
-        self.label = QGraphicsSimpleTextItem(self)
-        self.label.setFont(smaller(font))
-        self.label.setAcceptedMouseButtons(Qt.MouseButton.NoButton)
-        self.theme: Theme | None = None
+        self._crowded = False
         self.lit = False
         """A node is about to be dropped on it."""
         self.setPen(QPen(Qt.GlobalColor.black, 10))  # Never drawn: it is what a click must hit.
         self.setFlag(QGraphicsItem.GraphicsItemFlag.ItemIsSelectable)
         self.setZValue(2 * edge[0].count(".") - 1)
 
-    def route(self, points: list[Point]) -> None:
-        if points != self.points:
-            self.points = points
+    def route(self, points: list[Point], crowded: bool) -> None:
+        """It is `crowded` where other edges leave its source or reach its target."""
+        if (points, crowded) != (self.points, self._crowded):
+            self.points, self._crowded = points, crowded
             self.setPath(curve(points))
-            # A long edge is labelled on its lane, and a short one beside its middle.
-            (x1, y1), (x2, y2) = points[-3:-1] if points[3:] else points
-            self.label.setPos((x1 + x2) / 2 + 6, y2 + 4 if points[3:] else (y1 + y2) / 2 - 7)
+
+    def label_at(self, width: float) -> QPointF:
+        """The start of its label's baseline: clear of other edges, which fan out to the right."""
+        (x1, y1), (x2, y2) = self.points[1:3] if self.points[3:] else self.points
+        x = x1 + 6
+        if x1 != x2 and not self.points[3:]:
+            x = max(x1, x2) + 8
+        elif self._crowded and not self.points[3:]:
+            x = x1 - 6 - width
+        return QPointF(x, (y1 + y2) / 2 + 4)
 
     def passes(self, point: QPointF, reach: float) -> bool:
         return (
@@ -153,9 +165,9 @@ class EdgeItem(QGraphicsPathItem):
     def paint(
         self, painter: QPainter, option: QStyleOptionGraphicsItem, widget: QWidget | None = None
     ) -> None:
-        assert self.theme is not None
+        theme = self.scene().theme  # type: ignore[attr-defined]
         bright = self.lit or self.isSelected()
-        colour = QColor(self.theme.accent if bright else self.theme.muted)
+        colour = QColor(theme.accent if bright else theme.muted)
         painter.strokePath(self.path(), QPen(colour, 2.5 if bright else 1))
         x, y = self.points[-1]
         painter.setPen(Qt.PenStyle.NoPen)

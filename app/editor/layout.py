@@ -72,7 +72,11 @@ def lay_out(boxes: list[Box], opened: set[str]) -> Layout:
             layout.rects[box.key] = x, y, w, h
             if inside := insides.get(box.key):
                 left, upper, width, _ = inside.bounds()
-                layout.take(inside, x + (w - width) / 2 - left, y + HEADER + _MARGIN / 2 - upper)
+                layout.take(
+                    inside,
+                    x + _MARGIN + max(WIDTH - width, 0) / 2 - left,
+                    y + HEADER + _MARGIN / 2 - upper,
+                )
         spans.append((top, top + height))
         top += height + (_DOWN if wired else 8)
     for box in boxes:
@@ -89,7 +93,8 @@ def _size(box: Box, inside: Layout | None) -> tuple[float, float]:
     if inside is None:
         return _ENTRANCE if box.family == INPUT else (WIDTH, HEIGHT)
     _, _, width, height = inside.bounds()
-    return max(width, WIDTH) + 2 * _MARGIN, height + HEADER + 1.5 * _MARGIN
+    lanes = any(points for _, points in inside.edges.values())  # Their labels need room.
+    return max(width, WIDTH) + 2 * _MARGIN + 52 * lanes, height + HEADER + 1.5 * _MARGIN
 
 
 def _packed(slots: list[tuple[float, float, str, bool]]) -> list[tuple[str, bool, float]]:

@@ -36,8 +36,6 @@ class Marks:
         return found[-1] if found else None
 
     def badge(self, box: Box) -> str:
-        if not any(self.named.values()):
-            return ""
         frozen, recomputed, factor = (self.of(name, box.layer) for name in OPTIONS)
         rate = f"lr ×{factor:g}" if factor not in (None, 1) and box.parameters else None
         words = ["frozen" * bool(frozen and box.parameters), "ckpt" * bool(recomputed), rate]

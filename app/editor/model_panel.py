@@ -193,7 +193,8 @@ class ModelPanel(QWidget):
 
     def _dress(self) -> None:
         marks = self.marks
-        badges = {key: (marks.badge(self.graph.boxes[key]), "") for key in self.graph.nodes}
+        marked = self.graph.nodes if any(marks.named.values()) else ()
+        badges = {key: (marks.badge(self.graph.boxes[key]), "") for key in marked}
         badges |= {key: (text, "trouble") for key, text in self._health.items()}
         for parts in (fault["key"].split(".") for fault in self.faults):
             badges |= {

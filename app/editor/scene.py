@@ -1,36 +1,25 @@
 """The graph's items. A redraw keeps those that are still there, so it costs little."""
 
+from collections import Counter
 from collections.abc import Mapping
 from pathlib import Path
 
-from PySide6.QtCore import QBuffer, QPointF, QRectF
+from PySide6.QtCore import QBuffer, QPointF, QRect, QRectF
 from PySide6.QtGui import QColor, QImage, QPainter
 from PySide6.QtWidgets import QGraphicsItem, QGraphicsScene, QWidget
 
-from app.editor.items import EdgeItem, Look, NodeItem
+from app.editor.items import EdgeItem, Look, NodeItem, smaller
 from app.editor.layout import Edge, Layout, lay_out
 from app.theme import LIGHT
 from workbench_core.experiment.boxes import Box
-from workbench_core.experiment.wording import describe_bytes, describe_count
 from workbench_core.store.outputs import creating
 
 _LARGEST_SIDE = 16_000
 
 
-def describe_figures(box: Box) -> str:
-    parts = [f"{describe_count(box.parameters)} par"] * bool(box.parameters)
-    parts += [f"{describe_count(box.flops)} FLOP"] * bool(box.flops)
-    return (
-        " · ".join([*parts, describe_bytes(box.bytes)])
-        if box.shape is not None
-        else " · ".join(parts)
-    )
-
-
 class GraphScene(QGraphicsScene):
     def __init__(self, parent: QWidget) -> None:
         super().__init__(parent)
-        self.setItemIndexMethod(QGraphicsScene.ItemIndexMethod.NoIndex)  # Items move too often.
         self.setFont(parent.font())
         self.theme, self.editable = LIGHT, True
         self.opened: set[str] = set()
@@ -40,10 +29,16 @@ class GraphScene(QGraphicsScene):
         self.edges: dict[Edge, EdgeItem] = {}
         self.layout = Layout()
         self.extent = QRectF()
+        self._outline: object = None
+        """All that the layout depends on."""
 
     def show_boxes(self, top: list[Box]) -> None:
         """Places them. `dress` must follow."""
         self.top, self.boxes = top, {box.key: box for box in Box("", "", "", children=top).walk()}
+        outline = [(k, b.inputs, b.nudge, k in self.opened) for k, b in self.boxes.items()]
+        if outline == self._outline:
+            return
+        self._outline = outline
         self.layout = layout = lay_out(top, self.opened)
         self.blockSignals(True)
         for key in self.nodes.keys() - layout.rects.keys():
@@ -59,54 +54,66 @@ class GraphScene(QGraphicsScene):
                 item.setRect(0, 0, *rect[2:])
                 item.setPos(*rect[:2])
         for edge in layout.edges.keys() - self.edges.keys():
-            self.addItem(self.edges.setdefault(edge, EdgeItem(edge, self.font())))
+            self.addItem(self.edges.setdefault(edge, EdgeItem(edge)))
         self.route()
+        lanes = any(points for _, points in layout.edges.values())  # Their labels need room.
         self.extent = (
-            QRectF(*layout.bounds()).adjusted(-8, -10, 8, 14) if layout.rects else QRectF()
+            QRectF(*layout.bounds()).adjusted(-4, -10, 4 + 56 * lanes, 14)
+            if layout.rects
+            else QRectF()
         )
         self.setSceneRect(self.extent)
 
     def route(self, dragged: bool = False) -> None:
         rects = self.layout.rects
+        readers = Counter(source for source, _ in self.layout.edges.values())
         if dragged:
             rects = rects | {n.key: (n.x(), n.y(), *n.home[2:]) for n in self.selected_nodes()}
         for (target, place), (source, between) in self.layout.edges.items():
             (x1, y1, w1, h1), (x2, y2, w2, _) = rects[source], rects[target]
             item = self.edges[target, place]
             item.source = source
-            item.route([(x1 + w1 / 2, y1 + h1), *between, (x2 + w2 / 2, y2)])
+            item.route(
+                [(x1 + w1 / 2, y1 + h1), *between, (x2 + w2 / 2, y2)],
+                readers[source] > 1 or len(self.boxes[target].inputs) > 1,
+            )
 
     def dress(self, badges: Mapping[str, tuple[str, str]]) -> None:
         """`badges` give some nodes a text and a tone."""
         for key, item in self.nodes.items():
-            box, (badge, tone) = self.boxes[key], badges.get(key, ("", ""))
+            item.box = box = self.boxes[key]
             opened = bool(box.children) and key in self.opened
-            title = ("▾ " if opened else "▸ ") * bool(box.children) + box.title
+            title = ("▾ " if opened else "▸ ") + box.title if box.children else box.title
             kind = f"{box.kind} ×{box.repeat}" if box.repeat > 1 else box.kind
-            look = Look(
+            if item.look is None or item.look.port != self.editable:
+                movable = self.editable and box.family != "input"
+                item.setFlag(QGraphicsItem.GraphicsItemFlag.ItemIsMovable, movable)
+            item.look = Look(
                 title,
                 kind,
                 box.family,
-                describe_figures(box),
-                badge,
-                tone,
+                *badges.get(key, ("", "")),
                 opened,
                 self.editable,
                 self.theme,
             )
-            if look != item.look:
-                item.look = look
-                item.setFlag(
-                    QGraphicsItem.GraphicsItemFlag.ItemIsMovable,
-                    self.editable and box.family != "input",
-                )
-                item.update()
-        for edge in self.edges.values():
-            shape = self.boxes[edge.source].shape
-            edge.label.setText("?" if shape is None else "×".join(map(str, shape)))
-            if edge.theme is not self.theme:
-                edge.theme = self.theme
-                edge.label.setBrush(QColor(self.theme.muted))
+        self.update()
+
+    def label(self, edge: Edge) -> str:
+        shape = self.boxes[self.edges[edge].source].shape
+        return "?" if shape is None else "×".join(map(str, shape))
+
+    def drawForeground(self, painter: QPainter, rect: QRectF | QRect) -> None:
+        """The edges' labels. Only those in view are worked out."""
+        if painter.worldTransform().m11() < 0.35:
+            return
+        painter.setFont(smaller(self.font()))
+        painter.setPen(QColor(self.theme.muted))
+        top, bottom = rect.top() - 200, rect.bottom() + 20
+        for edge, item in self.edges.items():
+            if item.points[0][1] < bottom and item.points[-1][1] > top:
+                text = self.label(edge)
+                painter.drawText(item.label_at(painter.fontMetrics().horizontalAdvance(text)), text)
 
     def selected_nodes(self) -> list[NodeItem]:
         return [item for item in self.selectedItems() if isinstance(item, NodeItem)]
@@ -141,7 +148,7 @@ class GraphScene(QGraphicsScene):
 
     def save_picture(self, path: Path) -> None:
         """As SVG, or else as PNG."""
-        source, chosen = self.itemsBoundingRect().adjusted(-8, -8, 8, 8), self.selected_nodes()
+        source, chosen = self.extent.adjusted(-8, -8, 8, 8), self.selected_nodes()
         buffer = QBuffer()
         buffer.open(QBuffer.OpenModeFlag.WriteOnly)
         if path.suffix.lower() == ".svg":

@@ -62,6 +62,7 @@ class Plot(pg.PlotWidget):
             self.getAxis(side).setTextPen(theme.muted)
         if self._legend is not None:
             self._legend.setLabelTextColor(theme.muted)
+            self._legend.setBrush(QColor(f"#c8{theme.base[1:]}"))
         self.clear_lines()
 
     def clear_lines(self) -> None:

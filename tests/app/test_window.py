@@ -40,13 +40,13 @@ def test_a_wrong_value_is_explained_and_train_does_not_use_the_old_one(driver, w
 
 def test_the_graph_shows_shapes_and_marks_the_node_at_fault(driver, window):
     def texts():
-        return {i.text() for i in window.model.canvas.scene().items() if hasattr(i, "text")}
+        return set(map(window.model.graph.label, window.model.graph.edges))
 
-    driver.wait(lambda: {"1×28×28", "16×7×7", "10"} <= texts())
+    driver.wait(lambda: {"1×28×28", "16×7×7", "64"} <= texts())
     assert "200 training, 50 validation" in window.data.summary.text()
     window.document.edit({"data.image_size": 2}, "")
-    driver.wait(lambda: "⚠ pool1" in texts())
-    assert "cannot take 16x1x1" in window.model.summary.text()
+    driver.wait(lambda: window.model.graph.nodes["pool1"].look.tone == "fault")
+    assert "cannot take 16x1x1" in window.model.problem.text()
 
 
 def test_files_theme_and_layout_are_remembered(driver, window, tmp_path):

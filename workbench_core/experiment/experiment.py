@@ -132,6 +132,8 @@ def _inline(values: Mapping[str, Any]) -> Any:
 
 
 def _plain(value: Any) -> Any:
+    if isinstance(value, str | int | float):
+        return value
     if isinstance(value, Mapping):  # A copy, since later keys may assign inside it.
         return {key: _plain(item) for key, item in value.items()}
     if isinstance(value, list | tuple):

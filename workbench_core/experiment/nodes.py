@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
 from typing import Any, Self
@@ -70,17 +71,31 @@ class Node:
             "id": self.id,
             "op": self.op,
             "inputs": list(self.inputs),
-            **self.arguments.to_table(),
+            **self._arguments,
         }
+        if self.op == "module":  # The one table among the arguments, which a caller may change.
+            table["arguments"] = dict(table["arguments"])
         if any(self.nudge):
             table["nudge"] = list(self.nudge)
         if self.op == "block":
             table["nodes"] = [node.to_table() for node in self.nodes]
         return table
 
+    @cached_property
+    def _arguments(self) -> dict[str, Any]:
+        return self.arguments.to_table()
+
+    @cached_property
+    def signature(self) -> str:
+        """Equal for layers that are alike, and quick to compare."""
+        return f"{self.op} {self._arguments}"
+
     @property
     def repeat(self) -> int:
         return self.arguments.repeat if isinstance(self.arguments, Block) else 1
+
+
+_parsed: dict[object, Node] = {}
 
 
 def walk(nodes: tuple[Node, ...], prefix: str = "") -> Iterator[tuple[str, Node]]:
@@ -116,7 +131,12 @@ def parse_nodes(tables: Any, where: str, folder: Path | None = None) -> tuple[No
     nodes: dict[str, Node] = {}
     previous = INPUT
     for table in tables:
-        node = Node.parse(table, previous, where, folder)
+        # An edit parses the whole graph again, and leaves nearly all of it as it was.
+        if (node := _parsed.get(key := (repr(table), previous, where, folder))) is None:
+            if len(_parsed) > _MOST_NODES:
+                _parsed.clear()
+            node = Node.parse(table, previous, where, folder)
+            _parsed.update({} if node.op in ("module", "block") else {key: node})
         if node.id in nodes:
             raise InputError(f"Two nodes have the id '{node.id}'. Rename one.", where)
         nodes[node.id] = node
@@ -135,6 +155,11 @@ def _count(nodes: tuple[Node, ...]) -> int:
 
 def _in_order(nodes: dict[str, Node], where: str) -> tuple[Node, ...]:
     """As listed, but that a node's inputs move up before it."""
+    places = {INPUT: -1} | {name: place for place, name in enumerate(nodes)}
+    if all(
+        places.get(n, len(nodes)) < places[node.id] for node in nodes.values() for n in node.inputs
+    ):
+        return tuple(nodes.values())
     for node in nodes.values():
         for name in node.inputs:
             if name != INPUT and name not in nodes:

@@ -1,6 +1,7 @@
 """Works out each node's shape and cost on the meta device, so a wrong graph takes no memory."""
 
 import math
+from contextlib import nullcontext
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -9,7 +10,7 @@ from torch import nn
 from torch.utils.flop_counter import FlopCounterMode
 
 from workbench_core.catalog.layer_options import Module
-from workbench_core.catalog.layers import LAYERS
+from workbench_core.catalog.layers import LAYERS, LayerEntry
 from workbench_core.errors import InputError, first_line
 from workbench_core.experiment import user_code
 from workbench_core.experiment.nodes import INPUT, Node, ends_of, outputs_of
@@ -66,7 +67,7 @@ class Inference:
                     f"The node id '{node.id}' is a name that torch's modules use. Rename the node."
                 )
                 self._fault(key, text, {"title": f"Rename it {node.id}1", "rename": f"{node.id}1"})
-            if getattr(node.arguments, "inplace", False) and any(
+            if vars(node.arguments).get("inplace") and any(
                 {*node.inputs} & {*later.inputs} for later in nodes[place + 1 :]
             ):
                 text = (
@@ -156,27 +157,40 @@ _cache: dict[Any, Placed] = {}
 
 
 def place_layer(node: Node, site: Site) -> Placed:
-    own = isinstance(node.arguments, Module)
-    key: Any = (node.op, site, node.arguments)
-    if isinstance(node.arguments, Module):
+    key: tuple[Any, ...] = (node.signature, site.inputs, site.classes)
+    if node.op == "module" and isinstance(node.arguments, Module):
         reference = user_code.split_reference(node.arguments.source)
-        key = (site, repr(node.arguments), reference and user_code.read_source(reference[0]))
-    if key not in _cache:
+        key += (reference and user_code.read_source(reference[0]),)
+    if (placed := _cache.get(key)) is None:
         if len(_cache) >= _MOST_CACHED:
             _cache.clear()
-        call = LAYERS.get(node.op).load()(node.arguments, site)
-        # The user's code may look at its values, which meta tensors lack.
-        with torch.random.fork_rng(devices=[]), torch.device("cpu" if own else "meta"):
-            _cache[key] = _measure(call, site)
-    return _cache[key]
+        with torch.random.fork_rng(devices=[]):
+            placed = _cache[key] = _measure(LAYERS.get(node.op), node, site)
+    return placed
 
 
-def _measure(call: Call, site: Site) -> Placed:
-    layer = call.make().eval()
-    with FlopCounterMode(display=False) as counter:
-        output = layer(*(torch.zeros(2, *shape) for shape in site.inputs))
-    if not isinstance(output, torch.Tensor) or output.shape[:1] != (2,):
-        raise Mismatch("it must return one tensor, with the batch first")
+def _measure(entry: LayerEntry, node: Node, site: Site) -> Placed:
+    call = entry.load()(node.arguments, site)
+    # The user's code may look at its values, which meta tensors lack.
+    with torch.device("cpu" if node.op == "module" else "meta"):
+        layer, inputs = call.make().eval(), [torch.zeros(2, *shape) for shape in site.inputs]
+    shape, flops = site.shape, 0
+    # Meta kernels are written in Python and take milliseconds, so they run only where needed.
+    keeps_shape = entry.family in ("activation", "norm") or (
+        node.op in ("add", "multiply") and len(set(site.inputs)) == 1
+    )
+    if not keeps_shape:
+        counts = entry.family == "sequence" or node.op in ("einsum", "module")
+        with FlopCounterMode(display=False) if counts else nullcontext() as counter:
+            output = layer(*inputs)
+        if not isinstance(output, torch.Tensor) or output.shape[:1] != (2,):
+            raise Mismatch("it must return one tensor, with the batch first")
+        shape, flops = tuple(output.shape[1:]), counter.get_total_flops() // 2 if counter else 0
+    if entry.family == "weights":  # Each value on the narrow side of the kernel meets one filter.
+        flops = (
+            2
+            * math.prod(site.shape if getattr(layer, "transposed", False) else shape)
+            * layer.weight[0].numel()
+        )
     parameters = sum(parameter.numel() for parameter in layer.parameters())
-    shape = tuple(output.shape[1:])
-    return Placed(shape, parameters, counter.get_total_flops() // 2, 4 * math.prod(shape), call)
+    return Placed(shape, parameters, flops, 4 * math.prod(shape), call)
