@@ -14,7 +14,7 @@ from workbench_core.catalog.layers import LAYERS
 from workbench_core.errors import InputError
 from workbench_core.experiment.boxes import Box, drawn_boxes
 from workbench_core.experiment.experiment import model_key
-from workbench_core.experiment.graph_edits import Draft, apply_fix, join_key, split_key
+from workbench_core.experiment.graph_edits import Draft, apply_fix, split_key
 from workbench_core.experiment.model import ModelSpec
 from workbench_core.experiment.nodes import INPUT, outputs_of, parse_nodes
 
@@ -130,22 +130,22 @@ class Editing(QObject):
             "deleting", lambda draft: draft.remove(keys) if keys else draft.disconnect(edges)
         )
 
-    def copy(self) -> None:
-        def change(draft: Draft) -> None:
-            data = QMimeData()
-            data.setData(_NODES_MIME, json.dumps(draft.copy(self.keys)).encode())
-            QGuiApplication.clipboard().setMimeData(data)
-
+    def copy(self) -> bool:
         try:
             if self.spec.imported:
                 raise InputError(_IMPORTED)
-            change(Draft(self.spec.nodes))
+            tables = Draft(self.spec.nodes).copy(self.keys)
         except InputError as error:
             self.refused.emit(str(error))
+            return False
+        data = QMimeData()
+        data.setData(_NODES_MIME, json.dumps(tables).encode())
+        QGuiApplication.clipboard().setMimeData(data)
+        return True
 
     def cut(self) -> None:
-        self.copy()
-        self.delete()
+        if self.copy():
+            self.delete()
 
     def paste(self) -> None:
         """After the selected node; with none, unconnected."""
@@ -197,30 +197,19 @@ class Editing(QObject):
             "", "", "", children=drawn_boxes(parse_nodes(draft.tables, f"{self.where}.nodes"))
         )
         layers = {box.key: box.layer for box in after.walk()}
-        renamed: dict[Any, Any] = {}
-        for key, box in self._scene.boxes.items():
-            moved = next(
-                (
-                    old
-                    for old in sorted(draft.moved, key=len, reverse=True)
-                    if f"{key}.".startswith(f"{old}.")
-                ),
-                None,
-            )
-            new = (
-                key
-                if moved is None
-                else draft.moved[moved]
-                and join_key(draft.moved[moved] or "", key[len(moved) + 1 :]).rstrip(".")
-            )
-            renamed[box.layer] = layers.get(new or "")
-        values = {}
+        renamed = {
+            box.layer: [layers[new] for new in draft.keys_of(key) if new in layers]
+            for key, box in self._scene.boxes.items()
+        }
+        values: dict[str, Any] = {}
         for name, options in self._document.experiment.tricks.items():
             for option, spec in options.specs().items():
                 value = getattr(options, option)
                 if spec.editor == "layers" and not isinstance(value, str):
                     pairs = value if isinstance(value, dict) else dict.fromkeys(value)
-                    kept = {renamed.get(k, k): v for k, v in pairs.items() if renamed.get(k, k)}
+                    kept = {
+                        new: each for old, each in pairs.items() for new in renamed.get(old, [old])
+                    }
                     values[f"tricks.{name}.{option}"] = (
                         kept if isinstance(value, dict) else list(kept)
                     )

@@ -8,10 +8,10 @@ from PySide6.QtCore import QPointF, Qt
 from PySide6.QtWidgets import QCheckBox, QHBoxLayout, QLabel, QSlider, QVBoxLayout
 
 from app.monitor.plot import Plot
-from app.monitor.series import envelope, smoothed
 from app.monitor.view import View
 from app.theme import blend
 from app.widgets import Choice, Line
+from workbench_core.client.series import envelope, smoothed
 from workbench_core.experiment.wording import describe_metric
 from workbench_core.store.contents import Table
 

@@ -6,9 +6,9 @@ import numpy as np
 from PySide6.QtWidgets import QVBoxLayout
 
 from app.monitor.plot import Plot
-from app.monitor.series import envelope
 from app.monitor.view import View
 from app.widgets import Note
+from workbench_core.client.series import envelope
 
 _ON_DEVICE = {
     "cuda_allocated": "CUDA allocated",

@@ -10,10 +10,10 @@ from PySide6.QtWidgets import QFileDialog, QHBoxLayout, QPushButton, QVBoxLayout
 
 from app.code_view import CodeView
 from app.monitor.plot import Plot
-from app.monitor.series import envelope
 from app.monitor.view import View
 from app.table_view import TableView
 from app.widgets import Choice, Note
+from workbench_core.client.series import envelope
 from workbench_core.errors import InputError
 from workbench_core.store.outputs import creating
 

@@ -135,6 +135,7 @@ def test_typing_updates_shapes_and_code_and_a_mismatch_offers_its_fix(hands):
 
 def test_a_node_is_frozen_checkpointed_and_given_a_rate_and_these_follow_its_name(hands):
     inspector, document = hands.desk.inspector, hands.window.document
+    hands.driver.wait(lambda: hands.graph.boxes["hidden1"].parameters)
     hands.click("hidden1")
     tick(hands.driver, inspector.frozen)
     tick(hands.driver, inspector.checkpointed)
@@ -145,6 +146,12 @@ def test_a_node_is_frozen_checkpointed_and_given_a_rate_and_these_follow_its_nam
     assert tricks["freeze"].layers == tricks["checkpointing"].blocks == ("stem",)
     assert tricks["layer_rates"].factors == {"stem": 0.5}
     assert hands.graph.nodes["stem"].look.badge == "frozen · ckpt · lr ×0.5"
+    for action in ("Group into a block", "Ungroup"):
+        hands.do(action)
+        assert document.experiment.tricks["freeze"].layers == (
+            hands.window.model.editing.keys[0] + ".stem" * (action != "Ungroup"),
+        )
+    hands.driver.wait(inspector.frozen.isEnabled)
     tick(hands.driver, inspector.frozen)
     assert "freeze" not in document.experiment.tricks
 

@@ -7,7 +7,7 @@ from PySide6.QtCore import QPointF
 from app.monitor.curves import CurvesView
 from app.monitor.histograms import HistogramsView
 from app.monitor.memory import MemoryView
-from app.monitor.series import envelope, smoothed
+from workbench_core.client.series import envelope, smoothed
 from workbench_core.experiment.records import Rows, row
 from workbench_core.store.contents import RunContents
 

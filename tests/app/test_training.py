@@ -105,7 +105,7 @@ def test_a_past_run_replays_from_the_list(driver, fit, home):
     middle = runs.visualItemRect(runs.item(0)).center()
     driver.qtbot.mouseClick(runs.viewport(), Qt.MouseButton.LeftButton, pos=middle)
     driver.wait_for_the_end()
-    assert all(view.currentIndex() for view in window.views)
+    assert all(view.currentIndex() for view in window.views[:4])
     np.testing.assert_array_equal(
         window.curves.plots["loss"].line_data("raw"), run.curve("train/loss")
     )

@@ -43,7 +43,7 @@ def test_the_graph_shows_shapes_and_marks_the_node_at_fault(driver, window):
         return set(map(window.model.graph.label, window.model.graph.edges))
 
     driver.wait(lambda: {"1×28×28", "16×7×7", "64"} <= texts())
-    assert "200 training, 50 validation" in window.data.summary.text()
+    driver.wait(lambda: "200 training, 50 validation" in window.data.summary.text())
     window.document.edit({"data.image_size": 2}, "")
     driver.wait(lambda: window.model.graph.nodes["pool1"].look.tone == "fault")
     assert "cannot take 16x1x1" in window.model.problem.text()

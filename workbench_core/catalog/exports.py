@@ -13,5 +13,8 @@ EXPORTS = {
     "safetensors": Export("Weights (safetensors)", "weights.safetensors"),
     "pt2": Export("torch.export program", "model.pt2"),
     "onnx": Export("ONNX model", "model.onnx"),
+    "report": Export("HTML report", "report.html"),
+    "csv": Export("Metrics (CSV)", "metrics.csv"),
+    "tensorboard": Export("TensorBoard events", "events"),
     "trace": Export("Profiler trace", "trace.json.gz"),
 }

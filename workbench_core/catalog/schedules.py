@@ -42,12 +42,12 @@ class Curve:
         """For the step that follows `done` steps. `drops` counts a plateau schedule's."""
         kind, gamma = self.options.kind, self.options.gamma
         if kind == "one_cycle":
-            return self._one_cycle(done)
+            return one_cycle(done, self.total, self.warmup_share)
         if done < self.warmup:
             return (done + 1) / (self.warmup + 1) * gamma**drops
         done -= self.warmup
         if kind == "cosine":
-            return _cosine(1, 0, done / self.rest)
+            return between(1, 0, done / self.rest)
         if kind == "cyclical":
             return gamma + (1 - gamma) * (1 - abs(done / self.period % 2 - 1))
         if kind == "step":
@@ -56,15 +56,17 @@ class Curve:
             drops = sum(done >= milestone for milestone in self.milestones)
         return gamma**drops
 
-    def _one_cycle(self, done: int) -> float:
-        first, last = 1 / 25, 1 / 25 / 10_000  # As in torch's OneCycleLR.
-        peak = max(self.warmup_share * self.total - 1, 0)
-        if done < peak:
-            return _cosine(first, 1, done / peak)
-        return _cosine(1, last, (done - peak) / max(self.total - 1 - peak, 1e-9))
+
+def one_cycle(done: int, total: int, warmup: float) -> float:
+    first, last = 1 / 25, 1 / 25 / 10_000  # As in torch's OneCycleLR.
+    peak = max(warmup * total - 1, 0)
+    if done < peak:
+        return between(first, 1, done / peak)
+    return between(1, last, (done - peak) / max(total - 1 - peak, 1e-9))
 
 
-def _cosine(start: float, end: float, share: float) -> float:
+def between(start: float, end: float, share: float) -> float:
+    """Along half a cosine."""
     return end + (start - end) / 2 * (math.cos(math.pi * min(share, 1)) + 1)
 
 

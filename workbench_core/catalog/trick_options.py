@@ -47,6 +47,12 @@ class Ddp(Options):
     sync_batch_norm: bool = option(
         False, "Take BatchNorm's statistics over all ranks.", label="SyncBatchNorm"
     )
+    find_unused: Auto | Literal["on", "off"] = option(
+        "auto",
+        "Look at every step for weights that got no gradient, as when layers are skipped at "
+        "random. 'auto' does so for your own modules, and where a trial pass finds some.",
+        advanced=True,
+    )
     devices: tuple[str, ...] = option(
         (),
         "The GPU of each rank on a machine, as train.device names them. Empty is train.device "
@@ -267,7 +273,9 @@ class Profiler(Options):
 
 
 class Tensorboard(Options):
-    folder: str = option("auto", "Where the events go. 'auto' is RUN.tensorboard, beside the run.")
+    folder: str = option(
+        "auto", "Where the events go. 'auto' is RUN.tensorboard, beside the run.", editor="folder"
+    )
 
 
 class Seeds(Options):

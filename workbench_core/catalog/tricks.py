@@ -77,7 +77,7 @@ TRICKS = Registry(
     _trick("inplace", "In-place activations", "Speed"),
     _trick("channels_last", "Channels last", "Speed"),
     _trick("freeze", "Freeze layers", "Memory", o.Freeze),
-    _trick("ddp", "Distributed (DDP)", "Speed", o.Ddp),
+    _trick("ddp", "Distributed (DDP)", "Speed", o.Ddp, branch=False),
     # What the step calls in its place.
     _trick("amp", "Mixed precision (AMP)", "Speed", o.Amp),
     _trick("checkpointing", "Activation checkpointing", "Memory", o.Checkpointing),

@@ -6,15 +6,21 @@ from typing import Annotated
 import typer
 
 from workbench_core.cli import (
+    branch,
     check_data,
     doctor,
+    evaluate,
     export,
     predict,
+    queue,
     race_loaders,
     resume,
     run,
+    runs,
     show,
     tricks,
+    tune,
+    verdict,
 )
 from workbench_core.errors import TrickbenchError
 from workbench_core.version import __version__
@@ -29,7 +35,17 @@ commands = typer.Typer(
 for command in (
     run.run,
     resume.resume,
+    branch.branch,
     show.show,
+    verdict.verdict,
+    verdict.ablate,
+    tune.tune,
+    queue.sweep,
+    queue.queue,
+    runs.runs,
+    runs.label,
+    runs.compare,
+    evaluate.evaluate,
     predict.predict,
     export.export,
     check_data.check_data,

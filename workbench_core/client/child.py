@@ -33,7 +33,7 @@ class Child:
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=self._stderr,
-            env=_environment() | (environment or {}),
+            env=child_environment() | (environment or {}),
             **apart,
         )
         self.pid = self._process.pid
@@ -119,7 +119,7 @@ class Child:
         return f"The worker process exited with status {code}. {lines[-1] if lines else ''}".strip()
 
 
-def _environment() -> dict[str, str]:
+def child_environment() -> dict[str, str]:
     """Makes sure that the child imports this very copy of the package."""
     root = str(resource().parent)
     if root in sys.path[1:]:

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable
 from contextlib import AbstractContextManager
+from typing import Any
 
 from workbench_core.engine.interrupts import StopRequest
 from workbench_core.engine.recorder import Recorder
@@ -14,6 +15,8 @@ class Control:
         self.paused = single_step
         self._stop, self._recorder = stop, recorder
         self._stopping = False
+        self.changes: list[dict[str, Any]] = []
+        """Asked for, and to be made before the next step."""
         self._single_steps = int(single_step)
 
     def may_step(self, pause: Callable[[], AbstractContextManager[None]]) -> bool:
@@ -24,11 +27,16 @@ class Control:
                 while self._holding():
                     time.sleep(0.02)
                     self._read()
-        self._single_steps = max(self._single_steps - 1, 0)
+        if not self.changes:
+            self._single_steps = max(self._single_steps - 1, 0)
         return not self._stopping
 
     def _holding(self) -> bool:
-        return self.paused and not self._single_steps and not self._stopping
+        return self.paused and not self._single_steps and not (self._stopping or self.changes)
+
+    def take_changes(self) -> list[dict[str, Any]]:
+        changes, self.changes = self.changes, []
+        return changes
 
     def _read(self) -> None:
         writer = self._recorder.writer
@@ -40,6 +48,8 @@ class Control:
                 self._recorder.note("command", command)
             if command.startswith("stop"):
                 self._stopping = True
+            elif command.startswith("lr "):
+                self.changes.append({"train.lr": float(command[3:])})
             else:
                 self.paused = command != "continue"
                 self._single_steps = self._single_steps + 1 if command == "step" else 0

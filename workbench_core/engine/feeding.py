@@ -6,8 +6,7 @@ from itertools import chain, islice, pairwise
 
 from workbench_core.data.batch import MicroBatch
 from workbench_core.data.order import epoch_order
-from workbench_core.engine.setup import Setup
-from workbench_core.engine.state import Position
+from workbench_core.engine.setup import Position, Setup
 from workbench_core.errors import RunFailed
 from workbench_core.probes.eager_pass import first_samples
 from workbench_core.tricks.base import Outlet
@@ -28,6 +27,10 @@ def steps_from(
             outlet.warn("Skipped a sample left alone in its batch: BatchNorm needs two.")
         if batch.size and not alone:
             return [batch]
+        if getattr(setup.experiment.tricks.get("ddp"), "sync_batch_norm", False):
+            outlet.warn(
+                "A rank had no sample, and two stand-ins entered SyncBatchNorm's statistics."
+            )
         return [MicroBatch(first_samples(filler, 2), 0)] if filler else []
 
     while True:

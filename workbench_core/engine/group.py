@@ -13,13 +13,13 @@ from torch import distributed
 
 from workbench_core.catalog.trick_options import Ddp
 from workbench_core.engine.interrupts import StopRequest
-from workbench_core.errors import InputError, RunFailed, TrickbenchError, error_of
+from workbench_core.errors import InputError, RunFailed, TrickbenchError, error_of, first_line
 from workbench_core.experiment.experiment import Experiment
 from workbench_core.experiment.remedies import is_out_of_memory
 from workbench_core.tricks.ranks import Ranks
 
 _LOST = re.compile(r"gloo|nccl|connection (closed|reset)|broken pipe", re.IGNORECASE)
-LOST_CONTACT = "Another rank died, and the run with it."
+LOST_CONTACT = "The ranks lost contact: one has died, or the network has failed."
 
 
 class Group(Ranks):
@@ -48,7 +48,7 @@ class Group(Ranks):
                 return error_of(*json.loads(report))
             if self._store.check(["failure"]):
                 return error_of(*json.loads(self._store.get("failure")))
-        return RunFailed(LOST_CONTACT) if lost else explained
+        return RunFailed(f"{LOST_CONTACT} ({first_line(error)})") if lost else explained
 
 
 def under_torchrun() -> bool:

@@ -37,8 +37,11 @@ def launch(
     stop: StopRequest,
     watch: Watcher,
     progress: Progress,
-) -> Status:
-    """Each rank does `job`, as a worker would. They share one pipe to us, and stop if it closes."""
+) -> Any:
+    """Each rank does `job`, as a worker would. They share one pipe to us, and stop if it closes.
+
+    Returns the run's status, or a trial's result.
+    """
     options = experiment.tricks["ddp"]
     assert isinstance(options, Ddp)
     count = rank_count(options, choose_device(experiment.train.device))
@@ -95,8 +98,9 @@ class _Watch:
             self._launcher.kill()
         if self._status is not None:
             return self._status
-        if self._errors and str(self._errors[0]) != LOST_CONTACT:
-            raise self._errors[0]
+        first_hand = [error for error in self._errors if LOST_CONTACT not in str(error)]
+        if first_hand or (self._errors and not (death and " died " in death)):
+            raise (first_hand or self._errors)[0]
         raise RunFailed(death or LOST_CONTACT)
 
     def _wait(self, condition: Callable[[], bool], seconds: float) -> None:

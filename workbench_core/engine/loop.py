@@ -16,8 +16,8 @@ from workbench_core.engine.evaluation import evaluate
 from workbench_core.engine.feeding import NOTHING_READ, steps_from
 from workbench_core.engine.meters import Diverged, Gauges, StepMetrics
 from workbench_core.engine.recorder import Recorder
-from workbench_core.engine.setup import Setup
-from workbench_core.engine.state import Position, capture
+from workbench_core.engine.setup import Position, Setup
+from workbench_core.engine.state import capture
 from workbench_core.engine.step import StepResult, train_step
 from workbench_core.errors import RunFailed
 from workbench_core.experiment.records import Fact, Rows, Status, row
@@ -38,18 +38,25 @@ class Loop:
         self._bad_samples = BadSamples(setup.loader, recorder, self._ranks)
         self._metrics = StepMetrics(setup.rig, recorder)
         self._gauges = Gauges(setup.rig, recorder)
-        self._saved_at = replace(position) if position.step else None
+        self._saved_at: Position | None = None
         self._next_checkpoint = time.monotonic() + self._checkpoint_gap(0)
         self._counted_until = time.monotonic()
         recorder.before_announcing = self._metrics.drain
 
-    def run(self) -> Status:
+    def run(self, until: int | None) -> Status | None:
+        """None if a change is due: at the step `until`, or one that the user has asked for."""
         self._recorder.announce("training")
         self._checkpoint()
         with closing(steps_from(self._position, self._setup, self._recorder)) as steps:
-            while not self._finished():
+            while (
+                due := until is not None and self._position.step >= until
+            ) or not self._finished():
                 self._keep_up()
-                if not self._control.may_step(self._paused):
+                goes_on = due or self._control.may_step(self._paused)
+                if due or self._control.changes:
+                    self._report()
+                    return None
+                if not goes_on:
                     return self._close("stopped")
                 self._advance(steps)
         if not self._position.step:
@@ -151,6 +158,11 @@ class Loop:
         self._metrics.drain()
         if gauges:
             self._gauges.read(self._position.step)
+            epoch = self._position.epoch + self._position.consumed / len(self._setup.corpus.train)
+            if self._position.step:
+                self._recorder.emit(
+                    row("clock", self._position.step, epoch=epoch, seconds=progress["seconds"])
+                )
             self._recorder.emit(Fact("tricks", self._setup.tricks.report(final=self._finished())))
             if rate := self._gauges.steps_per_second:
                 progress["seconds_left"] = (self._setup.total_steps - self._position.step) / rate

@@ -18,10 +18,10 @@ from workbench_core.tricks.base import Outlet
 _DECIDES_THE_BITS = ("trickbench", "torch", "instruction_set", "device_name")
 
 
-def first_contents(setup: Setup) -> RunContents:
+def first_contents(experiment: Experiment, setup: Setup) -> RunContents:
     contents = RunContents([_split_rows(setup.corpus)])
     contents.facts = {
-        "experiment": setup.experiment.to_toml(),
+        "experiment": experiment.to_toml(),
         "environment": _environment(setup),
         "plan": setup.plan(),
         "files": _files(setup.experiment),

@@ -1,5 +1,6 @@
 """Gathers the engine's records and hands them over in batches, to the file and to a watcher."""
 
+import tempfile
 import time
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -69,3 +70,12 @@ class Recorder:
         records, self._waiting = [*self._waiting, Fact("progress", dict(self.progress))], []
         self._watch(records)
         return records
+
+
+class Unrecorded(Recorder):
+    """For a trial, which leaves no run."""
+
+    def __init__(self) -> None:
+        super().__init__(
+            Path(tempfile.gettempdir(), "trickbench-trial"), None, Ranks(), lambda _: None
+        )

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager, nullcontext, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 from workbench_core.data.listing import Progress, silent
 from workbench_core.engine import provenance
@@ -14,10 +15,9 @@ from workbench_core.engine.group import Group, for_ranks, joined, under_torchrun
 from workbench_core.engine.hardware import list_devices
 from workbench_core.engine.interrupts import StopRequest
 from workbench_core.engine.launch import launch
-from workbench_core.engine.loop import Loop
+from workbench_core.engine.legs import Legs
 from workbench_core.engine.recorder import Recorder, Watcher
-from workbench_core.engine.setup import Setup, assemble
-from workbench_core.engine.state import Position, restore
+from workbench_core.engine.trial import run_trial
 from workbench_core.errors import Cancelled, InputError, RunFailed, TrickbenchError
 from workbench_core.experiment import user_code
 from workbench_core.experiment.experiment import Experiment
@@ -55,9 +55,11 @@ class Session:
             return self._launch(experiment, experiment.to_toml())
         with self._sitting(new=True) as recorder:
             experiment = for_ranks(experiment, recorder.ranks)
-            with self._prepare(experiment, recorder) as setup:
+            with self._prepare(experiment, recorder, None) as legs:
                 recorder.note("session", "started")
-                return self._train(setup, Position(), provenance.first_contents(setup), recorder)
+                return self._train(
+                    legs, provenance.first_contents(experiment, legs.setup), recorder
+                )
 
     def resume(self) -> Status:
         """A run that has already finished is left as it is."""
@@ -78,20 +80,30 @@ class Session:
                 newest_sound(self.path) if ranks.leads else (0, None, [])
             )
             experiment = for_ranks(self._pinned(facts), ranks)
-            with self._prepare(experiment, recorder, fresh=state is None) as setup:
-                provenance.compare(facts, setup, recorder)
+            with self._prepare(experiment, recorder, state) as legs:
+                provenance.compare(facts, legs.setup, recorder)
                 for lost in damaged:
                     recorder.warn(
                         f"The checkpoint at step {lost} is damaged; resumed from step {step}."
                     )
-                position = restore(setup, state) if state else Position()
+                contents.facts = facts
                 contents.rewind(step)
                 spent = {k: v for k, v in facts["progress"].items() if k.endswith("seconds")}
-                recorder.progress.update(spent, step=step, epoch=position.epoch)
+                recorder.progress.update(spent, step=step, epoch=legs.position.epoch)
                 contents.facts.pop("error", None)
                 contents.facts.pop("traceback", None)
                 recorder.note("session", "resumed")
-                return self._train(setup, position, contents, recorder)
+                return self._train(legs, contents, recorder)
+
+    def try_out(self, experiment: Experiment, samples: int, memory: bool) -> Any:
+        """As one rank of a trial, which writes no run."""
+        with joined(self.stop) as ranks:
+            try:
+                result = run_trial(experiment, samples, memory, ranks)
+            except Exception as error:
+                raise _blame(error, ranks, experiment) from error
+            ranks.total(0)
+            return result
 
     def _pinned(self, facts: dict[str, object]) -> Experiment:
         experiment = experiment_of(facts, pinned=True)
@@ -125,8 +137,8 @@ class Session:
 
     @contextmanager
     def _prepare(
-        self, experiment: Experiment, recorder: Recorder, fresh: bool = True
-    ) -> Iterator[Setup]:
+        self, experiment: Experiment, recorder: Recorder, state: dict[str, Any] | None
+    ) -> Iterator[Legs]:
         def progress(doing: str, done: int, total: int) -> None:
             if self.stop.reason:
                 raise Cancelled("Stopped before training began; nothing was written.")
@@ -134,29 +146,29 @@ class Session:
 
         progress("Reading the data", 0, 0)
         try:
-            setup = assemble(experiment, recorder, progress, recorder.ranks, fresh)
+            legs = Legs(experiment, recorder, progress, state)
         except Exception as error:
             raise _Settled(_blame(error, recorder.ranks, experiment)) from error
-        with closing(setup):
-            yield setup
+        with closing(legs):
+            yield legs
 
-    def _train(
-        self, setup: Setup, position: Position, contents: RunContents, recorder: Recorder
-    ) -> Status:
-        contents.facts |= {"tricks": setup.tricks.report(), "progress": dict(recorder.progress)}
-        recorder.begin(contents, setup.experiment.train.keep_checkpoints, position.step)
+    def _train(self, legs: Legs, contents: RunContents, recorder: Recorder) -> Status:
+        contents.facts |= {
+            "tricks": legs.setup.tricks.report(),
+            "progress": dict(recorder.progress),
+        }
+        contents.facts["plan"]["total_steps"] = legs.setup.total_steps
+        recorder.begin(contents, legs.setup.experiment.train.keep_checkpoints, legs.position.step)
         try:
-            status = Loop(
-                setup, position, recorder, Control(self.stop, recorder, self.single_step)
-            ).run()
+            status = legs.run(Control(self.stop, recorder, self.single_step), contents.facts)
         except Exception as error:
-            failure = _blame(error, recorder.ranks, setup.experiment)
+            failure = _blame(error, recorder.ranks, legs.setup.experiment)
             recorder.note("error", str(failure))
             recorder.emit(Fact("error", str(failure)))
             if not isinstance(error, TrickbenchError):
                 recorder.emit(Fact("traceback", traceback.format_exc()))
             with suppress(Exception):  # What has failed may be the very device that holds it.
-                recorder.emit(Fact("tricks", setup.tricks.report()))
+                recorder.emit(Fact("tricks", legs.setup.tricks.report()))
                 recorder.before_announcing()
             with suppress(RunFailed):  # On a full disk the records stay beside the file.
                 recorder.end("failed")

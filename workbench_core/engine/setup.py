@@ -36,6 +36,18 @@ from workbench_core.tricks.rig import Rig
 from workbench_core.tricks.tf32 import allow_tf32
 
 
+@dataclass
+class Position:
+    step: int = 0
+    epoch: int = 0
+    consumed: int = 0
+    """Samples of this epoch's global order that are behind us."""
+    changes: int = 0
+    """How many of the experiment's changes have been made."""
+    total: int = 0
+    """The run's length in steps, as worked out at its start or at its last change."""
+
+
 @dataclass(frozen=True)
 class Setup:
     experiment: Experiment
@@ -86,7 +98,13 @@ class Setup:
 
 
 def assemble(
-    experiment: Experiment, outlet: Outlet, progress: Progress, ranks: Ranks, fresh: bool = True
+    experiment: Experiment,
+    outlet: Outlet,
+    progress: Progress,
+    ranks: Ranks,
+    fresh: bool = True,
+    position: Position | None = None,
+    corpus: Corpus | None = None,
 ) -> Setup:
     """Unless `fresh`, a checkpoint will follow, so pretrained weights are not read."""
     train = experiment.train
@@ -95,7 +113,7 @@ def assemble(
         torch.cuda.set_device(device)
         allow_tf32(False)  # Or switching the trick off would leave it on for convolutions.
     torch.set_num_threads(choose_threads(train.threads))
-    corpus = _open_data(experiment, outlet, progress, ranks)
+    corpus = corpus or _open_data(experiment, outlet, progress, ranks)
     progress("Building the model", 0, 0)
     recipe = Recipe(corpus)
     task = make_task(experiment, recipe)
@@ -114,8 +132,7 @@ def assemble(
             groups = grouped(rig.parameters(phase), rig.group_settings)
             rig.optimizers[phase.name] = make_optimizer(train, groups, rig.optimizer_arguments)
         cut = Cut(train.batch_size, rig.micro_batches, ranks.count, no_singles)
-        per_epoch = len(cut.step_ends(len(corpus.train)))
-        total_steps = train.epochs * per_epoch if train.steps == "auto" else train.steps
+        total_steps = _length(train, cut, len(corpus.train), position or Position())
         loader = make_loader(choose(corpus)[0], recipe, device, rig.layout)
         on_failure.callback(loader.close)
         for warning in loader.warnings:
@@ -129,6 +146,15 @@ def assemble(
     for name, seed in seeds.items():
         seed(rig.seeds.get(name, experiment.seed) + ranks.rank)  # type: ignore[operator]
     return Setup(experiment, corpus, task, rig, tricks, loader, cut, total_steps, made)
+
+
+def _length(train: TrainOptions, cut: Cut, samples: int, at: Position) -> int:
+    if at.total or train.steps != "auto":
+        return at.total or int(train.steps)
+    this, each = (len(cut.step_ends(count)) for count in (samples - at.consumed, samples))
+    return max(
+        at.step + (this + (train.epochs - at.epoch - 1) * each) * (at.epoch < train.epochs), 1
+    )
 
 
 def _open_data(experiment: Experiment, outlet: Outlet, progress: Progress, ranks: Ranks) -> Corpus:

@@ -2,24 +2,18 @@
 
 import random
 from collections.abc import Callable
-from dataclasses import asdict, dataclass
+from dataclasses import asdict
 from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from workbench_core.engine.setup import Setup
+from workbench_core.engine.setup import Position, Setup
 from workbench_core.graph.surgery import load_whole
 from workbench_core.probes.generators import get_states, set_states
-
-
-@dataclass
-class Position:
-    step: int = 0
-    epoch: int = 0
-    consumed: int = 0
-    """Samples of this epoch's global order that are behind us."""
+from workbench_core.tasks.base import Phase
+from workbench_core.tricks.rig import Rig
 
 
 def capture(setup: Setup, position: Position) -> dict[str, Any] | None:
@@ -33,6 +27,8 @@ def capture(setup: Setup, position: Position) -> dict[str, Any] | None:
         "position": asdict(position),
         "models": {name: model.state_dict() for name, model in rig.models.items()},
         "optimizers": {name: o.state_dict() for name, o in rig.optimizers.items()},
+        "optimizer_order": {phase.name: _order(rig, phase) for phase in rig.phases},
+        "with_gradient": [i for i, p in enumerate(rig.parameters()) if p.grad is not None],
         "tricks": setup.tricks.state_dict(),
         "bad_samples": setup.loader.bad,
         "generators": generators[0],
@@ -43,20 +39,38 @@ def capture(setup: Setup, position: Position) -> dict[str, Any] | None:
     return _convert(state, Tensor, _to_array)
 
 
-def restore(setup: Setup, saved: dict[str, Any]) -> Position:
+def restore(setup: Setup, saved: dict[str, Any]) -> None:
     rig, state = setup.rig, _convert(saved, np.ndarray, torch.from_numpy)
     for name, model in rig.models.items():
         load_whole(model, state["models"][name])
-    for name, optimizer in rig.optimizers.items():
-        optimizer.load_state_dict(state["optimizers"][name])
+    for phase in rig.phases:
+        # The groups and their rates are the experiment's, which a change may have altered.
+        optimizer, places = (
+            rig.optimizers[phase.name],
+            {n: i for i, n in enumerate(_order(rig, phase))},
+        )
+        order = state.get("optimizer_order", {}).get(phase.name, range(len(places)))
+        moments = {
+            places[order[i]]: each for i, each in state["optimizers"][phase.name]["state"].items()
+        }
+        optimizer.load_state_dict(optimizer.state_dict() | {"state": moments})
         _match_layouts(optimizer)
+    parameters = rig.parameters()
+    for parameter in (parameters[i] for i in state.get("with_gradient", ())):
+        if parameter.requires_grad:  # Momentum moves a skipped layer whose gradient is 0, not None.
+            parameter.grad = torch.zeros_like(parameter)
     setup.tricks.load_state_dict(state["tricks"])
     setup.loader.bad = state["bad_samples"]
     for own in [saved["generators"], *saved.get("other_generators", ())][rig.ranks.rank :][:1]:
         random.setstate(tuple(own["python"]))
         np.random.set_state(own["numpy"])
         set_states(_convert(own, np.ndarray, torch.from_numpy), rig.device)
-    return Position(**state["position"])
+
+
+def _order(rig: Rig, phase: Phase) -> list[int]:
+    """For each parameter as the optimizer counts them, its place among the models' own."""
+    places = {parameter: place for place, parameter in enumerate(rig.parameters(phase))}
+    return [places[p] for group in rig.optimizers[phase.name].param_groups for p in group["params"]]
 
 
 def _match_layouts(optimizer: torch.optim.Optimizer) -> None:

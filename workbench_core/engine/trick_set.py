@@ -1,5 +1,6 @@
 """The tricks of one run, with what was requested of each and what came of it."""
 
+import json
 from collections.abc import Iterator
 from typing import Any
 
@@ -79,15 +80,25 @@ class TrickSet:
 
     def state_dict(self) -> dict[str, Any]:
         return {
-            name: {"effective": t.effective, "evidence": t.evidence, "state": t.state_dict()}
+            name: {
+                "effective": t.effective,
+                "evidence": t.evidence,
+                "state": t.state_dict(),
+                "options": self._stated(t),
+            }
             for name, t in self._active.items()
         }
 
     def load_state_dict(self, states: dict[str, Any]) -> None:
         for name, trick in self._active.items():
             if saved := states.get(name):
-                trick.effective, trick.evidence = saved["effective"], saved["evidence"]
+                if saved.get("options", self._stated(trick)) == self._stated(trick):
+                    trick.effective, trick.evidence = saved["effective"], saved["evidence"]
                 trick.load_state_dict(saved["state"])
+
+    def _stated(self, trick: Trick[Any]) -> str:
+        """Evidence for other options is none."""
+        return json.dumps(trick.options.to_table() | trick.choices())
 
     def close(self) -> None:
         for trick in self:

@@ -50,10 +50,15 @@ def main() -> None:
 
     with stop_on_signals(stop):
         progress = parent.send_progress if speaks else silent
-        session = Session(Path(job["path"]), stop, announce_start, progress, job["single_step"])
+        session = Session(
+            Path(job["path"]), stop, announce_start, progress, job.get("single_step", False)
+        )
         try:
             text = job["experiment"]
-            status = session.start(parse_experiment(text)) if text else session.resume()
+            if "trial" in job:
+                status = session.try_out(parse_experiment(text), *job["trial"])
+            else:
+                status = session.start(parse_experiment(text)) if text else session.resume()
             if speaks:
                 parent.send(ended=status)
         except TrickbenchError as error:

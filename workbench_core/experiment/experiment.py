@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from types import MappingProxyType
 from typing import Any, Self
@@ -14,13 +14,14 @@ from workbench_core.catalog.registry import Registry
 from workbench_core.catalog.tasks import TASKS
 from workbench_core.catalog.tricks import TRICKS, TrickEntry
 from workbench_core.errors import InputError, suggest
+from workbench_core.experiment.changes import Change, parse_changes, refusals
 from workbench_core.experiment.data_options import DataOptions
 from workbench_core.experiment.model import ModelSpec
 from workbench_core.experiment.plugins import trick_catalog
 from workbench_core.experiment.sections import FORMAT, Header, TrainOptions
 from workbench_core.experiment.user_code import absolute, split_reference
 
-_TABLES = ("data", "model", "models", "train", "tricks")
+_TABLES = ("data", "model", "models", "train", "tricks", "changes")
 
 
 @dataclass(frozen=True)
@@ -35,6 +36,7 @@ class Experiment:
     train: TrainOptions
     tricks: Mapping[str, Options]
     """The options of each trick that is on, in the order they are applied."""
+    changes: tuple[Change, ...] = ()
     plugins: tuple[str, ...] = ()
     catalog: Registry[TrickEntry] = field(default=TRICKS, compare=False, repr=False)
     """Our tricks, and those of the plugins."""
@@ -61,18 +63,24 @@ class Experiment:
         listed = (header.plugins,) if isinstance(header.plugins, str) else header.plugins
         plugins = tuple(dict.fromkeys(absolute(file, folder, "plugins") for file in listed))
         catalog = trick_catalog(plugins, copies or {})
-        return cls(
+        experiment = cls(
             name=header.name,
             seed=header.seed,
             task=header.task,
             data=DataOptions.parse(table.get("data", {}), "data").anchored(folder),
             models=_parse_models(table, TASKS.get(header.task, "task").models, folder),
             train=TrainOptions.parse(table.get("train", {}), "train"),
-            tricks=_parse_tricks(table.get("tricks", {}), catalog),
+            tricks=_parse_tricks(table.get("tricks", {}), catalog, folder),
             plugins=plugins,
             catalog=catalog,
             copies=copies or {},
+            changes=parse_changes(table.get("changes", [])),
         )
+        for count, change in enumerate(experiment.changes):
+            before = experiment.after(count)
+            for refusal in refusals(before, before.with_values(change.values)):
+                raise refusal
+        return experiment
 
     def to_table(self) -> dict[str, Any]:
         """Plain values, with every default filled in."""
@@ -89,7 +97,25 @@ class Experiment:
             **({"model": models["main"]} if list(models) == ["main"] else {"models": models}),
             "train": self.train.to_table(),
             "tricks": tricks,
+            **({"changes": [change.to_table() for change in self.changes]} if self.changes else {}),
         }
+
+    def after(self, count: int) -> Self:
+        """As it stands once the first `count` changes have been made, and with none to come."""
+        experiment = replace(self, changes=())
+        for change in self.changes[:count]:
+            experiment = experiment.with_values(change.values)
+        return experiment
+
+    def with_change(self, change: Change) -> Self:
+        """Later changes of the same keys give way to it."""
+        earlier = [each for each in self.changes if each.step <= change.step]
+        later = [
+            Change(each.step, {k: v for k, v in each.values.items() if k not in change.values})
+            for each in self.changes[len(earlier) :]
+        ]
+        changes = [each.to_table() for each in (*earlier, change, *later) if each.values]
+        return self.with_values({"changes": changes})
 
     def python_files(self) -> list[Path]:
         """The user's code that it names, which runs only once it is trusted."""
@@ -194,7 +220,9 @@ def model_key(name: str) -> str:
     return "model" if name == "main" else f"models.{name}"
 
 
-def _parse_tricks(table: Any, catalog: Registry[TrickEntry]) -> Mapping[str, Options]:
+def _parse_tricks(
+    table: Any, catalog: Registry[TrickEntry], folder: Path | None
+) -> Mapping[str, Options]:
     on = {}
     for name, value in as_table(table, "tricks").items():
         key = f"tricks.{name}"
@@ -205,6 +233,11 @@ def _parse_tricks(table: Any, catalog: Registry[TrickEntry]) -> Mapping[str, Opt
             raise InputError(f"{key} must be {forms}, not {value!r}.", key)
         if value is not False:
             on[name] = entry.options.parse({} if value is True else value, key)
+            for option, spec in entry.options.specs().items():
+                if spec.editor == "folder" and (path := getattr(on[name], option)) != "auto":
+                    on[name] = on[name].model_copy(
+                        update={option: absolute(path, folder, f"{key}.{option}")}
+                    )
     for name in on:
         for other, reason in catalog.get(name).conflicts:
             if other in on:

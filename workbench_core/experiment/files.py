@@ -69,11 +69,17 @@ def experiment_of(facts: Mapping[str, Any], pinned: bool = False) -> Experiment:
     return experiment.with_values(facts["plan"]["choices"]) if pinned else experiment
 
 
+def check_saveable(path: Path) -> None:
+    if is_run_file(path):
+        raise InputError(f"{path} names a run file, and a run is never overwritten. Use .toml.")
+    if not path.absolute().parent.is_dir():
+        raise InputError(f"Cannot save {path}: there is no such folder. Choose another place.")
+
+
 def save_experiment(experiment: Experiment, path: Path) -> None:
     """Write the file whole or not at all. Data beside or below it gets a relative path."""
     path = path.resolve()
-    if is_run_file(path):
-        raise InputError(f"{path} names a run file, and a run is never overwritten. Use .toml.")
+    check_saveable(path)
     table = experiment.to_table()
     sources = [_relative(source, path.parent) for source in experiment.data.sources]
     table["data"]["source"] = sources if sources[1:] else sources[0]

@@ -27,8 +27,8 @@ class Draft:
 
     def __init__(self, nodes: tuple[Node, ...]) -> None:
         self.tables = [node.to_table() for node in nodes]
-        self.moved: dict[str, str | None] = {}
-        """The new key of each node that was renamed or regrouped; None if it was removed."""
+        self.moved: dict[str, list[str]] = {}
+        """What became of each node that was renamed, regrouped or removed."""
 
     def scope(self, key: str) -> list[Table]:
         return self.node(key)["nodes"] if key else self.tables
@@ -92,7 +92,7 @@ class Draft:
             (scope, name), table = split_key(key), self.node(key)
             self.scope(scope).remove(table)
             self._redirect(scope, name, next(iter(table["inputs"]), None))
-            self.moved[key] = None
+            self.moved[key] = []
 
     def set(self, key: str, arguments: Mapping[str, Any]) -> None:
         self.node(key).update(arguments)
@@ -115,7 +115,7 @@ class Draft:
         scope, old = split_key(key)
         self.node(key)["id"] = name
         self._redirect(scope, old, name)
-        self.moved[key] = join_key(scope, name)
+        self.moved[key] = [join_key(scope, name)]
         return join_key(scope, name)
 
     def nudge(self, key: str, right: float, down: float) -> None:
@@ -169,7 +169,7 @@ class Draft:
         key = self.add(scope, {"op": "block", "nodes": tables}, sources)
         siblings[:] = [*outside, siblings[-1]]
         self._redirect(scope, ends.pop(), split_key(key)[1])
-        self.moved |= {join_key(scope, name): f"{key}.{name}" for name in names}
+        self.moved |= {join_key(scope, name): [f"{key}.{name}"] for name in names}
         return key
 
     def ungroup(self, key: str) -> list[str]:
@@ -181,11 +181,18 @@ class Draft:
             for table in copy.deepcopy(block["nodes"]):
                 keys.append(self.add(scope, table, filter(None, map(names.get, table["inputs"]))))
                 last = names[table["id"]] = split_key(keys[-1])[1]
-                self.moved.setdefault(f"{key}.{table['id']}", keys[-1])
+                self.moved.setdefault(f"{key}.{table['id']}", []).append(keys[-1])
         self.scope(scope).remove(block)
         self._redirect(scope, name, last)
-        self.moved[key] = None
+        self.moved[key] = keys
         return keys
+
+    def keys_of(self, key: str) -> list[str]:
+        """Those that a node has after the edits."""
+        for old in sorted(self.moved, key=len, reverse=True):
+            if f"{key}.".startswith(f"{old}."):
+                return [new + key[len(old) :] for new in self.moved[old]]
+        return [key]
 
     def _siblings(self, keys: Iterable[str]) -> tuple[str, list[Table]]:
         chosen = _outermost(keys)

@@ -25,3 +25,16 @@ def matching(
 def list_names(names: Iterable[str], most: int = 8) -> str:
     listed = list(names)
     return ", ".join(listed[:most]) + (f" and {len(listed) - most} more" if listed[most:] else "")
+
+
+def shortened(names: Iterable[str], known: Iterable[str]) -> list[str]:
+    """With a block's name in place of all its layers'."""
+    chosen = list(names)
+    mixed = {name.partition(".")[0] for name in set(known) - set(chosen)}
+    tops = ((name.partition(".")[0], name) for name in chosen)
+    return list(dict.fromkeys(name if top in mixed else top for top, name in tops))
+
+
+def is_inside_code(names: Iterable[str]) -> str:
+    """Python that tells whether the parameter `name` belongs to one of those layers."""
+    return f'f"{{name}}.".startswith({tuple(f"{each}." for each in names)!r})'

@@ -74,6 +74,13 @@ def _classes(file: Path, source: bytes) -> list[ast.ClassDef]:
         body = ast.parse(source).body
     except (SyntaxError, ValueError, RecursionError) as error:
         raise InputError(f"{file} is not valid Python: {error}. Fix the file.") from None
+    classes: dict[str, ast.ClassDef] = {}
+    for node in (node for node in body if isinstance(node, ast.ClassDef)):
+        for base in filter(None, (classes.get(ast.unparse(each)) for each in node.bases)):
+            own = int(ast.get_docstring(node) is not None)
+            node.body[own:own] = [ast.Pass(), *base.body, ast.Pass()]  # What it inherits.
+            node.decorator_list = node.decorator_list or base.decorator_list
+        classes[node.name] = node
     found = [
         node
         for node in body

@@ -43,6 +43,6 @@ def row(table: str, step: int, **values: Any) -> Rows:
 
 
 def event(step: int, kind: str, text: str) -> Rows:
-    """A line in the run's history: a `session`, `command`, `warning` or `error`."""
+    """A line in the run's history: a `session`, `command`, `change`, `warning` or `error`."""
     encoded = text.encode("utf-8", "backslashreplace")
     return row("events", step, time=time.time(), kind=kind.encode(), text=encoded)

@@ -15,7 +15,7 @@ class Header(Options):
     )
     task: str = option("classification", "The kind of problem.", editor="none")
     plugins: tuple[str, ...] | str = option(
-        (), "Python files with your own tricks, losses and metrics.", editor="none", branch=True
+        (), "Python files with your own tricks, losses and metrics.", editor="none"
     )
 
 

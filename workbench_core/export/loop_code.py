@@ -36,6 +36,7 @@ class LoopWriter:
         for code in codes:
             for place, text in code.items():
                 self._at[place].append(text)
+        self._user_code = bool(experiment.python_files())
         self.distributed = bool(self._at["replicate"])
         self._in_parts = self.distributed or bool(self._at["micro_batches"])
         self._wrapped = self.distributed or bool(self._at["wrap"])
@@ -59,11 +60,8 @@ class LoopWriter:
 
     def _preparations(self) -> str:
         rank = " + rank" * self.distributed
-        device = (
-            'torch.device("cuda", int(os.environ["LOCAL_RANK"]))'
-            if self.distributed
-            else 'torch.device("cuda")'
-        )
+        device = 'torch.device("cuda", GPUS[int(os.environ["LOCAL_RANK"])])'
+        seeded = ["random.seed", "np.random.seed"] * self._user_code + ["torch.manual_seed"]
         on_gpu = self._train.device.startswith("cuda")
         arguments = {
             key: repr(value) for key, value in optimizer_arguments(self._train).items()
@@ -84,8 +82,11 @@ class LoopWriter:
         kind = CLASSES[self._train.optimizer].__name__
         return _lines(
             _TORCHRUN * self.distributed,
-            f"device = {device}" if on_gpu else f"device = torch.device({self._train.device!r})",
-            "torch.cuda.set_device(device)" * (on_gpu and self.distributed),
+            'os.environ.setdefault("CUDA_DEVICE_ORDER", "PCI_BUS_ID")' * on_gpu,
+            f"device = {device}"
+            if on_gpu and self.distributed
+            else f"device = torch.device({self._train.device!r})",
+            "torch.cuda.set_device(device)" * on_gpu,
             "torch.backends.cudnn.allow_tf32 = False"
             * (on_gpu and "allow_tf32" not in self.at("start")),
             f"torch.set_num_threads({self._train.threads})  # The count decides the last bits."
@@ -111,7 +112,7 @@ class LoopWriter:
             f"optimizer = torch.optim.{kind}({trained}, {', '.join(given)})",
             "scored = model" * (self._scored == "scored" and "scored =" not in self.at("setup")),
             self.at("setup"),
-            self.instead("seeds", f"torch.manual_seed(SEED{rank})"),
+            self.instead("seeds", _lines(*(f"{call}(SEED{rank})" for call in seeded))),
         )
 
     def _epochs(self) -> str:
@@ -177,9 +178,20 @@ class LoopWriter:
                 else " / weight"
             )
         epoch = "" if self._at["samples"] else ", epoch"
-        one = _lines(
+        loading = _lines(
             f"inputs, targets = data.batch({'part' if self._in_parts else 'samples'}{epoch})",
             self.at("batch"),
+        )
+        ahead = ""
+        if self._in_parts and ".change_batch(" in loading:  # Its draws come before dropout's.
+            ahead = _under(
+                "prepared = []\nfor part in micro_batches:",
+                loading,
+                "prepared.append((inputs, targets))",
+            )
+            loading = "inputs, targets = prepared.pop(0)"
+        one = _lines(
+            loading,
             "last = part is micro_batches[-1]" * self.distributed,
             _under(
                 self.at("exchange"),
@@ -193,8 +205,11 @@ class LoopWriter:
         return _lines(
             weight,
             f"micro_batches, step_loss = cut.share(samples{', rank' * self.distributed}), 0",
+            ahead,
             _under(
-                self.instead("micro_batches", "for part in micro_batches:"),
+                "for _ in micro_batches:"
+                if ahead and not self.distributed
+                else self.instead("micro_batches", "for part in micro_batches:"),
                 one,
                 "step_loss += loss.detach()",
             ),

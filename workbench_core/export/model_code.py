@@ -3,6 +3,7 @@
 import keyword
 import unicodedata
 from collections import Counter
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from textwrap import indent
 from typing import Any
@@ -165,25 +166,32 @@ class _Class:
         return f"class {self.name}(nn.Module):\n" + indent(f"{start}\n\n{self.forward}", "    ")
 
 
+def _blocks(
+    nodes: tuple[Node, ...], placed: dict[str, Placed]
+) -> Iterator[tuple[Node, dict[str, Placed]]]:
+    for node in nodes:
+        for inner in placed[node.id].repeats:
+            yield node, inner
+            yield from _blocks(node.nodes, inner)
+
+
+def _height(node: Node) -> int:
+    return 1 + max(map(_height, node.nodes), default=0)
+
+
 class _Writer:
-    """Goes through the graph twice: what varies within a class is known only after the first."""
+    """Innermost blocks first: a use can be written only once all uses of its class are known."""
 
     def __init__(self, nodes: tuple[Node, ...], placed: dict[str, Placed]) -> None:
         self._classes: dict[object, _Class] = {}
         self._uses: dict[int, tuple[_Class, int]] = {}
-        self._survey(nodes, placed)
+        blocks = _blocks(nodes, placed)
+        for node, inner in sorted(blocks, key=lambda each: _height(each[0])):
+            self._class_of(self._name(node), node.nodes, inner)
         self._class_of("Model", nodes, placed)
 
     def code(self) -> str:
         return "\n\n".join(each.code() for each in self._classes.values())
-
-    def _survey(self, nodes: tuple[Node, ...], placed: dict[str, Placed]) -> None:
-        for node in nodes:
-            for inner in placed[node.id].repeats:
-                if any(each.nodes for each in node.nodes):
-                    self._survey(node.nodes, inner)
-                else:
-                    self._class_of(self._name(node), node.nodes, inner)
 
     def _class_of(
         self, name: str, nodes: tuple[Node, ...], placed: dict[str, Placed]
@@ -199,7 +207,7 @@ class _Writer:
                 (n, c if isinstance(c, str) else (c.name, [a[0] for a in c.arguments()]))
                 for n, c in layers
             ]
-            key = (name == "Model", forward, repr(kinds))
+            key = (name == "Model", max(map(_height, nodes)), forward, repr(kinds))
             found = self._classes.setdefault(key, _Class(self._free(name), forward, layers))
             found.values.append(
                 [a[2] for _, c in layers if isinstance(c, Call) for a in c.arguments()]

@@ -1,21 +1,23 @@
 """Puts an experiment together as one plain PyTorch script, with only the tricks that are on."""
 
+from collections.abc import Mapping
 from pathlib import Path
 
 from workbench_core.catalog.trick_options import Accumulation, Ddp
 from workbench_core.data.corpus import Corpus
-from workbench_core.data.recipe import Recipe
 from workbench_core.engine.bench import make_models, make_rig, make_task
-from workbench_core.engine.hardware import choose_device, list_devices
+from workbench_core.engine.hardware import choose_device, device_of_rank, list_devices
 from workbench_core.engine.setup import needs_pairs
 from workbench_core.engine.trick_set import make_trick
 from workbench_core.experiment.experiment import Experiment
 from workbench_core.export.copying import finished, names_used
 from workbench_core.export.data_code import data_code, lists_files, write_samples
+from workbench_core.export.evaluate import recipe_of
 from workbench_core.export.loop_code import LoopWriter
 from workbench_core.export.model_code import LOAD_CLASS, model_code
 from workbench_core.store.outputs import creating
 from workbench_core.tricks.ddp import rank_count
+from workbench_core.tricks.own import Own
 
 _ABOUT = """Trains a classifier in plain PyTorch.
 
@@ -25,8 +27,17 @@ writes the weights and each step's loss to the current folder.
 
 
 class Script:
-    def __init__(self, experiment: Experiment, corpus: Corpus, load: bool = False) -> None:
-        """`load` reads pretrained weights, which the trick `init` must know of."""
+    def __init__(
+        self,
+        experiment: Experiment,
+        corpus: Corpus,
+        load: bool = False,
+        failed: Mapping[str, str] | None = None,
+    ) -> None:
+        """`load` reads pretrained weights, which the trick `init` must know of.
+
+        `failed` has the tricks that a run had to do without, each with the reason.
+        """
         self.notes: list[str] = []
         if (
             experiment.train.device.startswith(("cuda:", "mps"))
@@ -39,15 +50,19 @@ class Script:
             experiment = experiment.with_values({"train.device": "auto"})
         self._device = choose_device(experiment.train.device)
         self._experiment = experiment = experiment.with_values({"train.device": str(self._device)})
-        drafts = experiment.data.draft == "on" and experiment.data.loader in ("auto", "fast")
-        self._recipe = Recipe(corpus).drafted() if drafts else Recipe(corpus)
+        self._recipe = recipe_of(corpus)
+        self.notes += [
+            f"The script leaves out the change {each.describe()}." for each in experiment.changes
+        ]
         task = make_task(experiment, self._recipe)
         self._made = make_models(task, load and "init" in experiment.tricks)
         self._rig, self._codes = make_rig(task, self._made, self._device), []
         self._no_singles = needs_pairs(experiment.train, corpus, self._rig)
         for name in experiment.tricks:
             trick = make_trick(experiment.catalog.get(name), self._rig, task)
-            if reason := trick.obstacle():
+            if isinstance(trick, Own):
+                trick.set_up()  # The tricks after it choose among the layers that it leaves.
+            if reason := (failed or {}).get(name) or trick.obstacle():
                 self.notes.append(f"The trick '{name}' is left out. {reason}")
             else:
                 self._codes.append(trick.code())
@@ -81,11 +96,26 @@ class Script:
     def write(self, path: Path, replace: bool = False) -> list[Path]:
         """The script, and its data beside it."""
         data = path.with_name(self._data_name(path.stem))
-        with creating(path, replace) as script, creating(data, replace) as samples:
+        # The user agreed to replace the script. The other file goes with it only if it was its own.
+        ours = (
+            replace and path.is_file() and f'with_name("{data.name}")'.encode() in path.read_bytes()
+        )
+        ours = ours and str(data.absolute()) not in self._experiment.data.sources
+        with creating(path, replace) as script, creating(data, ours) as samples:
             script.write_text(self.text(path.stem), "utf-8")
             with samples.open("wb") as file:
                 self.notes += write_samples(self._recipe, file)
         return [path, data]
+
+    def _gpus(self) -> list[int]:
+        """That of each rank on a machine."""
+        ddp = self._experiment.tricks.get("ddp")
+        count = (
+            rank_count(ddp, self._device)
+            if isinstance(ddp, Ddp) and self._device.type == "cuda"
+            else 0
+        )
+        return [device_of_rank(self._experiment, rank).index for rank in range(count)]
 
     def _data_name(self, stem: str) -> str:
         return f"{stem}-data.{'csv' if lists_files(self._recipe) else 'npz'}"
@@ -103,6 +133,7 @@ class Script:
             "BATCH_SIZE": train.batch_size,
             "MICRO_BATCHES": isinstance(accumulation, Accumulation) and accumulation.steps,
             "RANKS": isinstance(ddp, Ddp) and rank_count(ddp, self._device),
+            "GPUS": self._gpus(),
             "LR": train.lr,
             "NO_SINGLES": self._no_singles,
             "CLASSES": self._recipe.corpus.classes,

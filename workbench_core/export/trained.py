@@ -24,6 +24,8 @@ class Trained:
     """In eval mode, on the CPU."""
     experiment: Experiment
     plan: dict[str, Any]
+    fingerprint: str
+    """Of the data that it trained on."""
 
     @classmethod
     def load(cls, path: Path) -> Self:
@@ -46,7 +48,9 @@ class Trained:
                 f"The weights of {path} no longer fit its model ({first_line(error)}). Put the "
                 "model's file back as it was: the run keeps a copy under /files."
             ) from None
-        return cls(model.eval(), experiment, plan)
+        return cls(
+            model.eval(), experiment, plan, contents.facts["environment"]["data_fingerprint"]
+        )
 
     @property
     def classes(self) -> list[str]:

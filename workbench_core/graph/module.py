@@ -42,3 +42,14 @@ class GraphModule(nn.Module):
                 before = ending_in.pop(inputs[0], []) if readers[inputs[0]] == 1 else []
                 ending_in[name] = [*before, name]
         return list(ending_in.values())
+
+    def last_with_weights(self) -> list[str]:
+        """The nearest such node before each output."""
+        order = {name: place for place, (name, _, _) in enumerate(self._wiring)}
+        nearest: dict[str, str | None] = {INPUT: None}
+        for name, inputs, _ in self._wiring:
+            before = max(
+                filter(None, map(nearest.get, inputs)), key=order.__getitem__, default=None
+            )
+            nearest[name] = name if list(self.get_submodule(name).parameters()) else before
+        return list(filter(None, map(nearest.get, self._outputs)))

@@ -14,6 +14,7 @@ from torch import Tensor, nn
 from torch.func import functional_call
 
 from workbench_core.data.batch import Batch
+from workbench_core.graph.module import GraphModule
 from workbench_core.probes.histogram import summarise
 from workbench_core.tasks.base import Models, Phase
 
@@ -67,6 +68,15 @@ def weights_of(models: Mapping[str, nn.Module]) -> dict[str, list[nn.Parameter]]
             own = name if innermost else f"{name}.{key}".removeprefix("main.")
             found.setdefault(own, []).append(parameter)
     return found
+
+
+def last_layers(models: Mapping[str, nn.Module]) -> list[str]:
+    """The last layer with weights before each output."""
+    layers, main = list(weights_of(models)), models.get("main")
+    nodes = main.last_with_weights() if isinstance(main, GraphModule) else []
+    return [
+        [name for name in layers if name.partition(".")[0] == node][-1] for node in nodes
+    ] or layers[-1:]
 
 
 @contextmanager

@@ -30,6 +30,9 @@ class StepTimer:
         else:
             self._marks.append((part, time.perf_counter()))
 
+    def forget(self) -> None:
+        self._marks.clear()
+
     def take(self) -> dict[str, float]:
         """Seconds spent on each part since the last call."""
         marks, self._marks = self._marks, []

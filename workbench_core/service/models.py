@@ -127,6 +127,14 @@ def _encoded(pixels: np.ndarray) -> dict[str, Any]:
     return {"shape": pixels.shape, "pixels": base64.b64encode(pixels.tobytes()).decode()}
 
 
+def picture_of(sample: np.ndarray) -> dict[str, Any]:
+    """Nothing for a row of features."""
+    if sample.ndim != 3:
+        return {}
+    scale = min(_SIDE / max(sample.shape[:2]), 1)
+    return _encoded(resize(sample, *(math.ceil(side * scale) for side in sample.shape[:2])))
+
+
 def guesses(run: str, inputs: list[str], progress: Progress) -> dict[str, Any]:
     """The top classes for the first few samples, each with its picture."""
     trained, shown = Trained.load(Path(run)), []
@@ -139,10 +147,5 @@ def guesses(run: str, inputs: list[str], progress: Progress) -> dict[str, Any]:
                 "top": [[trained.classes[i], float(each.probabilities[i])] for i in top],
             }
         )
-        if each.sample.ndim == 3:
-            scale = min(_SIDE / max(each.sample.shape[:2]), 1)
-            pixels = resize(
-                each.sample, *(math.ceil(side * scale) for side in each.sample.shape[:2])
-            )
-            shown[-1] |= _encoded(pixels)
+        shown[-1] |= picture_of(each.sample)
     return {"run": Path(run).name, "shown": shown, "problems": problems[:5]}

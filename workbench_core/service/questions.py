@@ -1,7 +1,6 @@
 """Answers that need torch but no training, as plain JSON values."""
 
 import base64
-import time
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
@@ -21,41 +20,28 @@ from workbench_core.data.recipe import Recipe
 from workbench_core.engine.bench import make_models, make_rig, make_task
 from workbench_core.engine.hardware import choose_device, list_devices
 from workbench_core.engine.trick_set import cautions, make_trick
-from workbench_core.errors import InputError
+from workbench_core.errors import InputError, TrickbenchError
 from workbench_core.experiment.experiment import Experiment
 from workbench_core.export import kinds
 from workbench_core.export.predict import predict
 from workbench_core.export.script import Script
 from workbench_core.export.trained import Trained
 from workbench_core.graph.libraries import list_models
-from workbench_core.service import models
-from workbench_core.store.outputs import creating, write_csv
+from workbench_core.service import corpora, models, studies
+from workbench_core.service.corpora import recipe_for
+from workbench_core.store.tables import save_table
 from workbench_core.tasks.base import Task
+from workbench_core.tricks.own import Own
 
-_FRESH_SECONDS = 10
 _PREVIEW_SAMPLES, _PREVIEW_EPOCHS, _PREVIEW_SIDE = 8, 3, 128
-_recent: dict[object, tuple[float, Recipe]] = {}
-
-
-def _recipe(experiment: Experiment, progress: Progress, lasting: bool = False) -> Recipe:
-    """Each edit in the window asks several questions, which need not each list the files.
-
-    A `lasting` one, for which an old listing will do, never waits for a new one.
-    """
-    key = (experiment.data, experiment.seed)
-    if key not in _recent or (not lasting and time.monotonic() - _recent[key][0] > _FRESH_SECONDS):
-        _recent.clear()
-        recipe = Recipe(open_corpus(experiment.data, experiment.seed, progress))
-        _recent[key] = time.monotonic(), recipe
-    return _recent[key][1]
 
 
 def _corpus(experiment: Experiment, progress: Progress) -> Corpus:
-    return _recipe(experiment, progress).corpus
+    return recipe_for(experiment, progress).corpus
 
 
 def _task(experiment: Experiment, progress: Progress, lasting: bool = False) -> Task:
-    return make_task(experiment, _recipe(experiment, progress, lasting))
+    return make_task(experiment, recipe_for(experiment, progress, lasting))
 
 
 def devices(experiment: Experiment, progress: Progress) -> dict[str, str]:
@@ -73,10 +59,12 @@ def tricks(experiment: Experiment, progress: Progress) -> list[dict[str, Any]]:
         trick = make_trick(entry, rig, task)
         answer: dict[str, Any] = {"name": entry.name, "available": False, "code": {}, "layers": []}
         try:
+            if isinstance(trick, Own) and entry.name in experiment.tricks:
+                trick.set_up()
             reason = trick.obstacle()
             answer |= {"available": not reason, "reason": reason or " ".join(cautions(trick))}
             answer |= {"code": trick.code(), "layers": trick.layers_chosen()}
-        except InputError as error:
+        except TrickbenchError as error:
             answer |= {"available": False, "reason": str(error)}
         answers.append(answer)
     return answers
@@ -107,7 +95,7 @@ def features(
 
 
 def code(experiment: Experiment, progress: Progress) -> str:
-    return Script(experiment, _recipe(experiment, progress, lasting=True).corpus).text()
+    return Script(experiment, recipe_for(experiment, progress, lasting=True).corpus).text()
 
 
 def library(experiment: Experiment, progress: Progress) -> list[str]:
@@ -146,8 +134,7 @@ def predictions(
         (each.path, trained.classes[each.probabilities.argmax()], f"{each.probabilities.max():.6f}")
         for each in predict(trained, list(map(Path, inputs)), problems, progress)
     ]
-    with creating(Path(out), replace) as draft:
-        write_csv(draft, [("path", "label", "confidence"), *rows])
+    save_table(Path(out), [("path", "label", "confidence"), *rows], replace, latex=False)
     return {"count": len(rows), "problems": problems}
 
 
@@ -177,7 +164,7 @@ def _view(recipe: Recipe, index: int, epoch: int | None) -> np.ndarray:
 
 
 def audit(experiment: Experiment, progress: Progress) -> dict[str, Any]:
-    _recent.clear()
+    corpora.forget()
     return auditing.audit(open_corpus(experiment.data, experiment.seed, progress), progress)
 
 
@@ -197,5 +184,6 @@ QUESTIONS: dict[str, Callable[..., Any]] = {
     for each in (
         *(devices, tricks, data, preview, audit, race),
         *(shapes, features, code, library, export, script, guesses, predictions),
+        *studies.QUESTIONS,
     )
 }

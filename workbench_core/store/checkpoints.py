@@ -27,6 +27,12 @@ class StoredCheckpoint:
         with self.group() as group:
             return hdf5.read_tree(group)
 
+    def is_sound(self) -> bool:
+        try:
+            return bool(self.read())
+        except InputError:
+            return False
+
 
 def result_in(checkpoint: h5py.Group) -> h5py.Group:
     """The weights that the run hands over, by model. A trick may keep others than it trains."""

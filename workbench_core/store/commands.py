@@ -1,13 +1,20 @@
-"""Carries pause, continue, step and stop from any viewer to the run's writer."""
+"""Carries pause, continue, step, stop and a new rate from any viewer to the run's writer."""
 
+import re
 from pathlib import Path
-from typing import cast, get_args
+from typing import get_args
 
 from workbench_core.experiment.records import Command
 from workbench_core.store.live_folder import LiveFolder
 
+_RATE = re.compile(r"lr \d+(\.\d+)?(e[-+]\d+)?")
 
-def send_command(run: Path, command: Command) -> bool:
+
+def rate_command(rate: float) -> str:
+    return f"lr {rate!r}"
+
+
+def send_command(run: Path, command: Command | str) -> bool:
     """False if the run has no writer, or is not ours to control."""
     folder = LiveFolder(run)
     if not folder.has_writer():
@@ -26,10 +33,10 @@ class CommandInbox:
         self._file = folder.commands.open("rb", buffering=0)
         self._unfinished = b""
 
-    def take(self) -> list[Command]:
+    def take(self) -> list[str]:
         *lines, self._unfinished = (self._unfinished + self._file.read(4096)).split(b"\n")
         words = (line.decode("ascii", "replace") for line in lines)
-        return [cast(Command, word) for word in words if word in get_args(Command)]
+        return [word for word in words if word in get_args(Command) or _RATE.fullmatch(word)]
 
     def close(self) -> None:
         self._file.close()

@@ -1,6 +1,7 @@
 """A run's records, gathered in memory. The writer and every viewer build the same thing."""
 
 from collections.abc import Iterable
+from copy import copy
 from typing import Any
 
 import numpy as np
@@ -72,6 +73,16 @@ class RunContents:
             return []
         texts = table["text"][table["kind"] == kind.encode()]
         return list(dict.fromkeys(text.decode("utf-8", "replace") for text in texts))
+
+    def until(self, step: int) -> "RunContents":
+        """The run as it stood at that step. The tables share their memory with these."""
+        earlier = RunContents()
+        earlier.facts, earlier.tables = (
+            self.facts,
+            {name: copy(table) for name, table in self.tables.items()},
+        )
+        earlier.rewind(step)
+        return earlier
 
     def rewind(self, step: int) -> None:
         """Drop the measurements after `step`, which a resumed run takes again."""

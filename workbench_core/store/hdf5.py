@@ -14,6 +14,7 @@ import numpy as np
 from workbench_core.errors import InputError, first_line
 from workbench_core.experiment.records import Fact, Record, Rows
 from workbench_core.store.contents import RunContents
+from workbench_core.store.summary import summary_of
 
 FORMAT_VERSION = 1
 _REQUIRED_FACTS = ("experiment", "status", "environment", "plan", "progress", "tricks")
@@ -58,14 +59,18 @@ def write_contents(file: h5py.File, contents: RunContents, session: str | None) 
         file.attrs["session"] = np.bytes_(session)
     for group in _ALWAYS_THERE:
         file.create_group(group)
-    for name, value in contents.facts.items():
-        text = value if name == "experiment" else json.dumps(value, indent=1)
-        _write_text(file, name, text)
+    for name, value in (contents.facts | {"summary": summary_of(contents)}).items():
+        replace_fact(file, name, value)
     for name, table in contents.tables.items():
         for column, values in table.columns().items():
             _write_array(
                 file, f"{name}/{column}", values, compress=values.ndim > 1 or name == "splits"
             )
+
+
+def replace_fact(file: h5py.File, name: str, value: Any) -> None:
+    file.pop(name, None)
+    _write_text(file, name, value if name == "experiment" else json.dumps(value, indent=1))
 
 
 def read_session(file: h5py.File) -> str | None:
@@ -89,6 +94,12 @@ def read_records(file: h5py.File) -> list[Record]:
             else:
                 records.extend(_read_tables(item))
     return records
+
+
+def read_some(file: h5py.File, facts: list[str], tables: list[str]) -> list[Record]:
+    """Those of them that are there."""
+    records: list[Record] = [Fact(name, read_fact(file, name)) for name in facts if name in file]
+    return records + [rows for name in tables if name in file for rows in _read_tables(file[name])]
 
 
 def _read_tables(group: h5py.Group) -> Iterator[Rows]:

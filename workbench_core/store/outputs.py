@@ -1,10 +1,8 @@
 """Writes what is exported: whole or not at all, and never over an existing file."""
 
-import csv
 import os
-import re
 import shutil
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -34,19 +32,3 @@ def creating(path: Path, replace: bool = False) -> Iterator[Path]:
         shutil.rmtree(draft, ignore_errors=True)
         with suppress(OSError):
             draft.unlink()
-
-
-def write_csv(path: Path, rows: Iterable[Sequence[object]]) -> None:
-    with path.open("w", encoding="utf-8", errors="surrogateescape", newline="") as file:
-        csv.writer(file).writerows([_inert(cell) for cell in row] for row in rows)
-
-
-def _inert(cell: object) -> object:
-    """A spreadsheet runs text that starts like a formula, unless an apostrophe comes first."""
-    if (
-        isinstance(cell, str)
-        and re.match(r"[=+\-@\t\r].", cell)
-        and not re.fullmatch(r"[+-][\d.]+", cell)
-    ):
-        return f"'{cell}"
-    return cell

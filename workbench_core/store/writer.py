@@ -91,6 +91,13 @@ class RunWriter:
             self._clear_folder(self._folder.commands, journal)
             self._folder.reserve.write_bytes(bytes(_RESERVE_BYTES))
 
+    def create(self, contents: RunContents, checkpoints: list[StoredCheckpoint]) -> None:
+        """Write a stopped run in one go, from another run's records and checkpoints."""
+        contents.facts["status"] = "stopped"
+        with self._disk_errors(InputError):
+            self._set_orphans_aside(contents)
+            self._replace_file(contents, checkpoints, None)
+
     def append(self, records: Iterable[Rows | Fact]) -> None:
         with self._disk_errors(RunFailed):
             self._journal.append(records)

@@ -9,11 +9,13 @@ from torch import nn
 
 from workbench_core.catalog import trick_options as declared
 from workbench_core.data.batch import MicroBatch
+from workbench_core.errors import first_line
 from workbench_core.experiment.layer_names import covers, matching
 from workbench_core.graph.module import GraphModule
 from workbench_core.tricks.base import Code, Trick, source_of
 from workbench_core.tricks.first_outputs import activation_bytes
 from workbench_core.tricks.recompute import Recomputed, with_checkpoints
+from workbench_core.tricks.trial import try_out
 
 _NEVER_CALLED = (nn.ModuleList, nn.ModuleDict, nn.ParameterList, nn.ParameterDict)
 
@@ -45,6 +47,15 @@ class Checkpointing(Trick[declared.Checkpointing]):
     def obstacle(self) -> str | None:
         if not any(self.blocks.values()):
             return "The model has no block or run of layers to recompute. Name some under 'blocks'."
+        for name, model in (
+            self.rig.models.items() if self.entry.name in self.task.experiment.tricks else ()
+        ):
+            try:
+                try_out(with_checkpoints(model, self.blocks[name]), self.task.example(name))
+            except Exception as error:  # The model's own code may raise anything.
+                return (
+                    f"The model fails with these blocks wrapped ({first_line(error)}). Name others."
+                )
         return None
 
     def layers_chosen(self) -> list[str]:

@@ -40,7 +40,7 @@ class ClassWeights(Trick[declared.ClassWeights]):
         return {
             "setup": f"class_weights = torch.tensor({self.weights}, device=device)",
             "loss_arguments": "weight=class_weights",
-            "weight": "weight = class_weights[data.labels[samples]].sum()",
+            "weight": "weight = class_weights[data.labels[samples]].sum() or 1",
         }
 
     def apply(self) -> None:

@@ -171,6 +171,10 @@ class Ddp(Trick[declared.Ddp]):
         )
 
     def _leaves_weights_unused(self) -> bool:
+        if self.options.find_unused != "auto":
+            return self.options.find_unused == "on"
+        if any(spec.python_files() for spec in self.task.experiment.models.values()):
+            return True
         models = self.rig.models.items()
         return any(
             len(try_out(model, self.task.example(name))[2:]) < len(list(model.parameters()))

@@ -41,7 +41,10 @@ class Ema(Trick[declared.Ema]):
             averaged = [p for model in self.rig.scored.values() for p in model.parameters()]
             trained = [p.detach() for p in self.rig.parameters()]
             gap = get_total_norm([a.detach() - t for a, t in zip(averaged, trained, strict=True)])
-            self.prove(gap > 0, updates=updates, distance_from_trained_weights=float(gap))
+            why = "With a decay of 0, the average is the weights themselves." * (
+                not self.options.decay
+            )
+            self.prove(gap > 0, why, updates=updates, distance_from_trained_weights=float(gap))
 
     def state_dict(self) -> dict[str, Any]:
         return {name: average.state_dict() for name, average in self._averages.items()}

@@ -9,8 +9,8 @@ from torch import nn
 from workbench_core.catalog import trick_options as declared
 from workbench_core.data.batch import MicroBatch
 from workbench_core.errors import InputError
-from workbench_core.experiment.layer_names import covers, list_names, matching
-from workbench_core.probes.eager_pass import layers_of, weights_of
+from workbench_core.experiment.layer_names import list_names, matching, shortened
+from workbench_core.probes.eager_pass import last_layers, layers_of, weights_of
 from workbench_core.tricks.base import Code, Trick, source_of
 
 
@@ -37,7 +37,8 @@ class Freeze(Trick[declared.Freeze]):
             dict.fromkeys([*(n for n, ps in weights.items() if ps[0].requires_grad), *tracking])
         )
         if self.options.layers == "auto":
-            frozen = [name for name in known if name != list(weights)[-1]]
+            heads = last_layers(self.rig.models)
+            frozen = [name for name in known if name not in heads]
         else:
             key = f"{self.key}.layers"
             frozen = [name for each in self.options.layers for name in matching(each, known, key)]
@@ -111,9 +112,4 @@ class Freeze(Trick[declared.Freeze]):
         return [name for name, thaws in self.thaw_steps.items() if thaws == step]
 
     def _shortened(self, names: list[str]) -> list[str]:
-        """With a block's name in place of all its layers'."""
-        others = set(weights_of(self.rig.models)) - set(names)
-        tops = ((name.partition(".")[0], name) for name in names)
-        return list(
-            dict.fromkeys(n if any(covers(top, o) for o in others) else top for top, n in tops)
-        )
+        return shortened(names, weights_of(self.rig.models))

@@ -1,15 +1,39 @@
 """Updates all the weights in one kernel."""
 
+import torch
+
 from workbench_core.catalog.options import Options
+from workbench_core.tasks.base import Phase, Tally
 from workbench_core.tricks.base import Code, Trick
 
 
 class FusedOptimizer(Trick[Options]):
     def code(self) -> Code:
-        return {"optimizer": "fused=True"}
+        lines: Code = {"optimizer": "fused=True"}
+        if self._needs_momenta:
+            lines["setup"] = (
+                "for parameter in model.parameters():  # Fused SGD wants one for all, or "
+                "for none.\n"
+                '    optimizer.state[parameter]["momentum_buffer"] = torch.zeros_like(parameter)'
+            )
+        return lines
+
+    @property
+    def _needs_momenta(self) -> bool:
+        train = self.task.experiment.train
+        return train.optimizer == "sgd" and train.momentum > 0
 
     def apply(self) -> None:
         self.rig.optimizer_arguments["fused"] = True
+        if self._needs_momenta:
+            self.rig.before_update.append(self._give_momenta)
+
+    def _give_momenta(self, phase: Phase, loss: Tally) -> None:
+        """Fused SGD fails if some weights have a momentum and others, just thawed, have none."""
+        state = self.rig.optimizers[phase.name].state
+        for parameter in self.rig.parameters(phase):
+            if parameter.grad is not None and state[parameter].get("momentum_buffer") is None:
+                state[parameter]["momentum_buffer"] = torch.zeros_like(parameter)
 
     def after_step(self, step: int) -> None:
         if not self.evidence:

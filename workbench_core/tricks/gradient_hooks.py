@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import cached_property
+from typing import Any
 
 import torch
 from torch import nn
@@ -9,13 +10,11 @@ from torch.nn.utils import clip_grad_norm_, get_total_norm
 
 from workbench_core.catalog import trick_options as declared
 from workbench_core.data.batch import MicroBatch
-from workbench_core.experiment.layer_names import matching
+from workbench_core.experiment.layer_names import is_inside_code, matching, shortened
 from workbench_core.experiment.records import row
 from workbench_core.probes.eager_pass import weights_of
 from workbench_core.tasks.base import Phase, Tally
 from workbench_core.tricks.base import Code, Trick
-
-_CHOSEN = '[p for name, p in model.named_parameters() if fnmatchcase(f"{{name}}.", {pattern!r})]'
 
 
 class GradientHooks(Trick[declared.GradientHooks]):
@@ -49,15 +48,22 @@ class GradientHooks(Trick[declared.GradientHooks]):
             "            gradient_norms[name, step] = parameter.grad.norm().item()"
         ]
         for pattern, factor in self.options.scale.items():
-            lines.append(f"chosen = {_CHOSEN.format(pattern=f'{pattern}.*')}")
+            lines.append(f"chosen = {self._chosen(pattern)}")
             lines.append(
                 "for parameter in chosen:\n    if parameter.grad is not None:\n"
                 f"        parameter.grad *= {factor}"
             )
         for pattern, limit in self.options.clip.items():
-            lines.append(f"chosen = {_CHOSEN.format(pattern=f'{pattern}.*')}")
+            lines.append(f"chosen = {self._chosen(pattern)}")
             lines.append(f"nn.utils.clip_grad_norm_(chosen, {limit})")
         return {"setup": "gradient_norms = {}", "gradients": "\n".join(lines)}
+
+    def _chosen(self, pattern: str) -> str:
+        names = shortened(matching(pattern, self.layers, self.key), self.layers)
+        return f"[p for name, p in model.named_parameters() if {is_inside_code(names)}]"
+
+    def apply(self) -> None:
+        self._clipped = torch.zeros((), dtype=torch.int64, device=self.device)
 
     def before_step(self, step: int, batches: Sequence[MicroBatch]) -> None:
         self._step = step
@@ -70,7 +76,9 @@ class GradientHooks(Trick[declared.GradientHooks]):
             for parameter in self.targets[pattern].intersection(live):
                 parameter.grad.mul_(factor)  # type: ignore[union-attr]
         for pattern, limit in self.options.clip.items():
-            clip_grad_norm_([p for p in live if p in self.targets[pattern]], limit)
+            self._clipped += (
+                clip_grad_norm_([p for p in live if p in self.targets[pattern]], limit) > limit
+            )
 
     def _record(self, live: set[nn.Parameter]) -> None:
         gradients = {
@@ -92,8 +100,15 @@ class GradientHooks(Trick[declared.GradientHooks]):
             for name in (min(names, key=norms.__getitem__), max(names, key=norms.__getitem__))
         )
         self.prove(True, layers=len(names), smallest_norm=smallest, largest_norm=largest)
-        for kind, done in (("scale", "scaled"), ("clip", "clipped")):
-            if chosen := {
-                p for pattern in getattr(self.options, kind) for p in self.targets[pattern]
-            }:
-                self.evidence[f"tensors_{done}"] = len(chosen & live)
+        if scaled := {p for pattern in self.options.scale for p in self.targets[pattern]}:
+            self.evidence["tensors_scaled"] = len(scaled & live)
+
+    def gather_evidence(self) -> None:
+        if self.evidence and self.options.clip:
+            self.evidence["times_clipped"] = int(self._clipped)
+
+    def state_dict(self) -> dict[str, Any]:
+        return {"clipped": self._clipped}
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        self._clipped.copy_(state["clipped"])

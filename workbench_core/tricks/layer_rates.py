@@ -3,8 +3,8 @@
 from functools import cached_property
 
 from workbench_core.catalog import trick_options as declared
-from workbench_core.experiment.layer_names import list_names, matching
-from workbench_core.probes.eager_pass import weights_of
+from workbench_core.experiment.layer_names import is_inside_code, list_names, matching, shortened
+from workbench_core.probes.eager_pass import last_layers, weights_of
 from workbench_core.tricks.base import Code, Trick
 
 
@@ -12,7 +12,7 @@ class LayerRates(Trick[declared.LayerRates]):
     @cached_property
     def patterns(self) -> dict[str, float]:
         if self.options.factors == "auto":
-            return {"*": 0.1, list(weights_of(self.rig.models))[-1]: 1.0}
+            return {"*": 0.1} | dict.fromkeys(last_layers(self.rig.models), 1.0)
         return self.options.factors
 
     @cached_property
@@ -39,11 +39,13 @@ class LayerRates(Trick[declared.LayerRates]):
         return self.patterns
 
     def code(self) -> Code:
-        return {
-            "groups": f"for layer, factor in {self.patterns!r}.items():\n"
-            '    if fnmatchcase(name, layer) or fnmatchcase(name, f"{layer}.*"):\n'
-            '        group["lr"] = factor * LR'
-        }
+        lines = []
+        for factor in sorted(set(self.factors.values()) - {1}):
+            names = shortened(
+                (n for n, f in self.factors.items() if f == factor), weights_of(self.rig.models)
+            )
+            lines.append(f'if {is_inside_code(names)}:\n    group["lr"] = {factor} * LR')
+        return {"groups": "\n".join(lines)}
 
     def apply(self) -> None:
         layers, rate = weights_of(self.rig.models), self.task.experiment.train.lr

@@ -29,6 +29,8 @@ class LrFinder(Trick[declared.LrFinder]):
 
     def code(self) -> Code:
         found, use = self.options.found, self.options.use
+        if not found:
+            return {"setup": "# A range test found no rate at which the loss fell."}
         if found != "auto":
             scale = f'group["lr"] *= {found / (self.task.experiment.train.lr or 1)!r}'
             lines = (
@@ -59,7 +61,7 @@ class LrFinder(Trick[declared.LrFinder]):
     def start(self, total_steps: int) -> None:
         found = self.options.found
         self._found = self.rig.ranks.first(self._search()) if found == "auto" else found
-        if self._found is None:
+        if not self._found:
             self.prove(
                 False, "The loss fell at no rate of the trial. Widen its range, or add steps."
             )
@@ -70,7 +72,7 @@ class LrFinder(Trick[declared.LrFinder]):
         self.prove(True, rate_found=self._found, used=self.options.use)
 
     def choices(self) -> dict[str, Any]:
-        return {} if self._found is None else {"found": self._found}
+        return {"found": self._found or 0.0}
 
     def _search(self) -> float | None:
         """A tenth of the rate at which the smoothed loss is lowest."""

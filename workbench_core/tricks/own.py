@@ -11,7 +11,7 @@ from workbench_core.catalog.options import Options
 from workbench_core.data.batch import MicroBatch
 from workbench_core.errors import InputError, RunFailed
 from workbench_core.experiment import user_code
-from workbench_core.experiment.plugins import OwnTrickEntry
+from workbench_core.experiment.plugins import HOOKS, OwnTrickEntry
 from workbench_core.experiment.remedies import is_out_of_memory
 from workbench_core.tasks.base import Phase, Tally
 from workbench_core.tricks.base import Code, Trick
@@ -26,6 +26,15 @@ class Own(Trick[Options]):
     @cached_property
     def instance(self) -> Any:
         made = user_code.load(self.entry.file, self.entry.class_name)
+        if unseen := [
+            hook for hook in HOOKS if hasattr(made, hook) and hook not in self.entry.hooks
+        ]:
+            raise InputError(
+                f"{self.entry.class_name} gets its method '{unseen[0]}' from outside "
+                f"{self.entry.file}, "
+                "where it would be missed. Define it in that file.",
+                self.key,
+            )
         try:
             return made(**self.options.to_table())
         except Exception as error:
@@ -64,11 +73,14 @@ class Own(Trick[Options]):
                     f"There is already a metric '{self.entry.name}'. Rename the class.", self.key
                 )
             objective.metrics[self.entry.name] = partial(self._per_sample, "metric")
-        if "setup" in hooks:
+        self.set_up()
+        self._model.to(self.device)
+
+    def set_up(self) -> None:
+        if "setup" in self.entry.hooks:
             with torch.random.fork_rng(devices=[]):
                 torch.default_generator.manual_seed(self.task.experiment.seed)
-                self._call("setup", self._model)
-            self._model.to(self.device)
+                self._call("setup", next(iter(self.rig.models.values())))
             self._saw("setup", "ran")
 
     def before_step(self, step: int, batches: Sequence[MicroBatch]) -> None:

@@ -11,16 +11,33 @@ from torch.func import functional_call, grad, vmap
 
 from workbench_core.catalog import trick_options as declared
 from workbench_core.data.batch import MicroBatch
-from workbench_core.errors import first_line
+from workbench_core.errors import RunFailed, first_line
 from workbench_core.experiment.records import row
 from workbench_core.probes.eager_pass import evaluating, first_samples, forked_rng
 from workbench_core.tricks.base import Code, Trick
 
+_REFUSALS = (RuntimeError, NotImplementedError, TypeError, ValueError, RunFailed)
 _AT_ONCE = 2**25
 """Gradient values held at a time."""
 
 
 class PerSampleGradients(Trick[declared.PerSampleGradients]):
+    def obstacle(self) -> str | None:
+        if self.entry.name not in self.task.experiment.tricks:
+            return None  # The trial is dear, and waits until the trick is on.
+        inputs = self.task.example("main").to(next(iter(self.rig.parameters())).device)
+        try:
+            with forked_rng(inputs.device), evaluating(self.rig.models.values()):
+                self._norms(
+                    {
+                        "inputs": inputs,
+                        "targets": torch.zeros(2, dtype=torch.long, device=inputs.device),
+                    }
+                )
+        except _REFUSALS as error:
+            return f"vmap cannot run this model: {first_line(error)}"
+        return None
+
     def code(self) -> Code:
         return {
             "helpers": "def per_sample_norms(model, inputs, targets):\n"
@@ -44,7 +61,7 @@ class PerSampleGradients(Trick[declared.PerSampleGradients]):
         try:
             with forked_rng(self.device), evaluating(self.rig.models.values()):
                 norms = np.array(self._norms(batch).tolist())
-        except (RuntimeError, NotImplementedError, TypeError, ValueError) as error:
+        except _REFUSALS as error:
             self.prove(False, f"vmap cannot run this model: {first_line(error)}")
             return
         summary = {"largest": norms.max(), "median": np.median(norms), "smallest": norms.min()}

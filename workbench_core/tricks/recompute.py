@@ -16,15 +16,24 @@ class Recomputed(nn.Module):
     def __init__(self, *layers: nn.Module) -> None:
         super().__init__()
         self.block = nn.Sequential(*layers) if layers[1:] else layers[0]
-        first = next(layer for layer in self.block.modules() if not list(layer.children()))
-        self.overwrites_input = getattr(first, "inplace", False)
+        self.may_overwrite_input = any(getattr(each, "inplace", False) for each in self.modules())
+
+    def __getattr__(self, name: str) -> Any:
+        """The block's parent may read its attributes."""
+        try:
+            return super().__getattr__(name)
+        except AttributeError:
+            return getattr(super().__getattr__("block"), name)
 
     def run(self, *inputs: Any, **named: Any) -> Any:
-        if self.overwrites_input:
+        if self.may_overwrite_input:
             inputs = tuple(x.clone() if isinstance(x, torch.Tensor) else x for x in inputs)
         return self.block(*inputs, **named)
 
     def forward(self, *inputs: Any, **named: Any) -> Any:
+        inputs = tuple(
+            list(x) if isinstance(x, list) else x for x in inputs
+        )  # DenseNet adds to it.
         if not torch.compiler.is_compiling():  # A compiled graph updates statistics once anyway.
             named["context_fn"] = lambda: (nullcontext(), self.spare_statistics())
         # The reentrant kind gives no gradients behind a frozen stem.

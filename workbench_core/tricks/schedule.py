@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from typing import Any
 
 from workbench_core.catalog import trick_options as declared
-from workbench_core.catalog.schedules import Curve
+from workbench_core.catalog.schedules import Curve, between, one_cycle
 from workbench_core.data.batch import MicroBatch
-from workbench_core.tricks.base import Code, Trick
+from workbench_core.tricks.base import Code, Trick, source_of
 
 _THRESHOLD = 1e-4  # As in torch's ReduceLROnPlateau.
 
@@ -34,10 +34,16 @@ class Schedule(Trick[declared.Schedule]):
             "multi_step": f"MultiStepLR(optimizer, milestones, {gamma})",
             "cyclical": "CyclicLR(optimizer, troughs, peaks, rise, cycle_momentum=False)",
         }
-        if kind == "one_cycle" and not share:  # OneCycleLR would start a step below the peak.
-            falling = "4e-6 + (1 - 4e-6) * math.cos(math.pi / 2 * n / max(total_steps - 1, 1)) ** 2"
-            setup = f"scheduler = lr_scheduler.LambdaLR(optimizer, lambda n: {falling})"
-            return {"setup": setup, "after_update": "scheduler.step()"}
+        if kind == "one_cycle" and share * self._fewest_steps() <= 1:  # OneCycleLR fails on these.
+            setup = (
+                "scheduler = lr_scheduler.LambdaLR(optimizer, lambda n: one_cycle(n, "
+                f"total_steps, {share}))"
+            )
+            return {
+                "helpers": source_of(between, one_cycle),
+                "setup": setup,
+                "after_update": "scheduler.step()",
+            }
         lines = [peaks] * (kind in ("one_cycle", "cyclical"))
         if warms := bool(share) and kind != "one_cycle":
             lines.append(f"warmup = min(round({share} * total_steps), total_steps - 1)")
@@ -67,12 +73,28 @@ class Schedule(Trick[declared.Schedule]):
             code["after_validation"] = 'plateau.step(scores["loss"])'
         return code | {"setup": "\n".join(lines)}
 
+    def _fewest_steps(self) -> int:
+        train, tricks = self.task.experiment.train, self.task.experiment.tricks
+        ranks = getattr(tricks.get("ddp"), "ranks", 1)
+        size = (
+            train.batch_size
+            * getattr(tricks.get("accumulation"), "steps", 1)
+            * (8 if ranks == "auto" else ranks)
+        )
+        return (
+            train.epochs * max(len(self.task.corpus.train) // size, 1)
+            if train.steps == "auto"
+            else train.steps
+        )
+
     def start(self, total_steps: int) -> None:
         self._curve = Curve(self.options, total_steps)
         self._peaks = [group["lr"] for group in self.rig.groups()]
-        self._state: dict[str, Any] = {"done": 0, "drops": 0, "waited": 0, "best": math.inf}
+        self._state: dict[str, Any] = {"done": None, "drops": 0, "waited": 0, "best": math.inf}
 
     def before_step(self, step: int, batches: Sequence[MicroBatch]) -> None:
+        if self._state["done"] is None:  # A branch may switch it on part-way.
+            self._state["done"] = step - 1
         self._factor = self._curve.factor(self._state["done"], self._state["drops"])
         for group, peak in zip(self.rig.groups(), self._peaks, strict=True):
             group["lr"] = peak * self._factor

@@ -28,9 +28,7 @@ class Tensorboard(Trick[declared.Tensorboard]):
     def apply(self) -> None:
         run, folder = self.outlet.path.absolute(), self.options.folder
         self._folder = (
-            run.with_suffix(".tensorboard")
-            if folder == "auto"
-            else Path(folder).expanduser().absolute() / run.stem
+            run.with_suffix(".tensorboard") if folder == "auto" else Path(folder) / run.stem
         )
         self._board: Board | None = None
 

@@ -11,7 +11,7 @@ import torch
 from tests.support.datasets import fashion
 from tests.support.graphs import MODELS
 from tests.support.runs import NEED_A_GPU, SGD, WITH_DROPOUT
-from workbench_core import load_experiment
+from workbench_core import InputError, load_experiment
 from workbench_core.catalog.tricks import TRICKS
 from workbench_core.data.listing import silent
 from workbench_core.experiment.user_code import trust
@@ -31,6 +31,12 @@ VARIANTS = [
         "no_decay": True,
     },
     {"schedule": {"warmup": 0.0}},
+    {"schedule": {"warmup": 0.05}, "layer_rates": {"factors": {"*d": 2}}},
+    {
+        "class_weights": {"weights": [0] * 9 + [1]},
+        "lr_finder": {"steps": 10, "lowest": 50, "highest": 99},
+    },
+    {"fused_optimizer": True, "freeze": {"thaw": {"conv2": 4}}},
     {
         "amp": {"dtype": "fp16"},
         "clipping": {"limit": 0.5},
@@ -146,6 +152,40 @@ def test_the_users_own_tricks_and_layer(fit, check, tmp_path):
             }
         )
     )
+
+
+def test_an_own_trick_that_draws_and_adds_a_layer(fit, check, tmp_path):
+    (file := tmp_path / "idea.py").write_text(
+        "import random, torch\nclass _Base:\n"
+        "  def change_batch(self, x, y, step): return x + torch.randn_like(x) * "
+        "random.random(), y\n"
+        "class Idea(_Base):\n"
+        "  def setup(self, m): m.head = torch.nn.Sequential(m.head, torch.nn.Linear(10, 10))"
+    )
+    trust([file])
+    tricks = {"idea": True, "accumulation": {"steps": 2}, "freeze": True}
+    run = fit(SGD | {"plugins": [file], "tricks": tricks, "model.nodes": WITH_RELU})
+    assert "change_batch" in run.tricks["idea"]["evidence"]
+    check(run)
+
+
+def test_blocks_within_blocks(fit, check):
+    inner = {
+        "id": "res",
+        "op": "block",
+        "nodes": [{"id": "c", "op": "conv2d", "out_channels": "same"}],
+    }
+    stage = {"op": "block", "nodes": [{"id": "down", "op": "conv2d", "stride": 2}, inner]}
+    check(
+        fit({"model.nodes": [stage | {"id": "stage1"}, stage | {"id": "stage2"}, *WITH_RELU[-3:]]})
+    )
+
+
+def test_replacing_a_script_spares_a_stranger_beside_it(fit, tmp_path):
+    (tmp_path / "train-data.npz").write_text("mine")
+    with pytest.raises(InputError, match="never overwritten"):
+        export(fit().path, "script", tmp_path / "train.py", silent, replace=True)
+    assert (tmp_path / "train-data.npz").read_text() == "mine"
 
 
 def test_an_imported_model_with_weights_and_replacements(fit, check, tmp_path):

@@ -5,6 +5,7 @@ from torch import nn
 
 from tests.support.runs import SGD, WITH_DROPOUT, assert_same_run, fact, first_weights
 from workbench_core import InputError, RunFailed, open_run
+from workbench_core.engine.session import Session
 from workbench_core.experiment.remedies import memory_remedies
 from workbench_core.experiment.user_code import trust
 from workbench_core.tricks.recompute import with_checkpoints
@@ -93,3 +94,43 @@ def test_running_out_of_memory_offers_remedies_that_keep_the_batch(fit, small, t
     assert open_run(tmp_path / "run-0.h5").status == "failed"
     halved = small.with_values(memory_remedies(small, "cpu")[1].values)
     assert halved.train.batch_size * halved.tricks["accumulation"].steps == 32
+
+
+@pytest.mark.parametrize("source", ["torchvision:densenet121", "timm:test_vit", "timm:test_nfnet"])
+def test_stock_models_are_checkpointed(fit, source):
+    settings = {
+        "model.source": source,
+        "data.image_size": 32,
+        "train.steps": 1,
+        "train.batch_size": 8,
+    }
+    run = fit(settings | {"tricks.checkpointing": True, "tricks.inplace": True})
+    assert run.tricks["checkpointing"]["effective"]
+
+
+def test_auto_freezing_spares_the_head_of_every_output(fit):
+    nodes = [{"id": "flat", "op": "flatten"}, {"id": "body", "op": "linear"}]
+    for name in "ab":
+        nodes += [
+            {"id": name, "op": "linear", "inputs": ["body"]},
+            {"id": f"{name}1", "op": "output"},
+        ]
+    assert (
+        fit({"model.nodes": nodes, "tricks.freeze": True}).tricks["freeze"]["evidence"]["frozen"]
+        == "body"
+    )
+
+
+def test_a_model_that_skips_layers_at_random_resumes_exactly(fit, tmp_path):
+    (file := tmp_path / "skip.py").write_text(
+        "import torch\nclass Skip(torch.nn.Linear):\n"
+        "  def __init__(self): super().__init__(10, 10)\n"
+        "  def forward(self, x): return super().forward(x) if torch.rand(()) < 0.3 else x"
+    )
+    trust([file])
+    settings = SGD | {
+        "model.nodes": [*WITH_DROPOUT, {"id": "skip", "op": "module", "source": f"{file}:Skip"}]
+    }
+    stopped = fit(settings, stop_at=8)
+    Session(stopped.path).resume()
+    assert_same_run(open_run(stopped.path), fit(settings))

@@ -1,0 +1,30 @@
+"""`trickbench branch`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from workbench_core.cli.arguments import RunFile, Settings, Trust
+from workbench_core.cli.training import train_here
+from workbench_core.errors import InputError
+from workbench_core.experiment.files import parse_settings
+from workbench_core.studies.branch import make_branch
+
+
+def branch(
+    path: RunFile,
+    step: Annotated[
+        int, typer.Option("--at", metavar="STEP", help="The last step shared with the parent.")
+    ],
+    out: Annotated[Path, typer.Option(metavar="NEW.h5", help="A new file.")],
+    settings: Settings = None,
+    trust: Trust = False,
+) -> None:
+    """Continue from any step of a run, with changes. Steps between checkpoints are replayed."""
+    make_branch(path, step, parse_settings(settings or []), out)
+    try:
+        train_here(out, None, trust)
+    except InputError:
+        out.unlink(missing_ok=True)  # Refused before its first step: a mere copy of the parent.
+        raise

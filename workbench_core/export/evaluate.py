@@ -1,0 +1,64 @@
+"""Scores a run's weights on a split of its data, and finds the worst mistakes."""
+
+from contextlib import suppress
+from itertools import islice
+from typing import Any
+
+import numpy as np
+
+from workbench_core.data.corpus import Corpus
+from workbench_core.data.images import BadSample
+from workbench_core.data.listing import Progress
+from workbench_core.data.recipe import Recipe
+from workbench_core.errors import InputError, suggest
+from workbench_core.export.trained import Trained
+from workbench_core.studies.scores import class_scores
+
+_WORST = 24
+
+
+def evaluate(trained: Trained, corpus: Corpus, split: str, progress: Progress) -> dict[str, Any]:
+    """`each` has every sample's number, label, prediction and confidence, the worst first."""
+    if split not in corpus.splits:
+        raise InputError(f"There is no split '{split}'. {suggest(split, corpus.splits)}")
+    if corpus.fingerprint != trained.fingerprint:
+        raise InputError(
+            "The data has changed since this run, so its splits would differ. Put it "
+            "back, or use predict."
+        )
+    if not len(samples := corpus.splits[split]):
+        raise InputError(f"This run's data has no {split} split.")
+    recipe, rows = recipe_of(corpus), []
+
+    def readable() -> Any:
+        for done, index in enumerate(samples.tolist()):
+            progress("Scoring", done, len(samples))
+            with suppress(BadSample):
+                yield index, recipe.base(index, None)
+
+    stream = readable()
+    while batch := list(islice(stream, min(trained.experiment.train.batch_size, 256))):
+        shares = trained.probabilities(np.stack([sample for _, sample in batch]))
+        for (index, _), row in zip(batch, shares, strict=True):
+            label = int(corpus.labels[index])
+            rows.append((float(row[label]), index, label, int(row.argmax()), float(row.max())))
+    if not rows:
+        raise InputError(f"No sample of the {split} split can be read. Run check-data.")
+    each, classes = [row[1:] for row in sorted(rows)], trained.classes
+    worst = [
+        {
+            "path": corpus.store.name(index),
+            "label": classes[label],
+            "prediction": classes[guess],
+            "confidence": sure,
+        }
+        for index, label, guess, sure in islice((row for row in each if row[1] != row[2]), _WORST)
+    ]
+    labels, guesses = (np.array([row[n] for row in each]) for n in (1, 2))
+    return {"split": split, **class_scores(labels, guesses, classes), "worst": worst, "each": each}
+
+
+def recipe_of(corpus: Corpus) -> Recipe:
+    """For data whose choices have been pinned."""
+    drafts = corpus.options.draft == "on" and corpus.options.loader in ("auto", "fast")
+    return Recipe(corpus).drafted() if drafts else Recipe(corpus)

@@ -1,0 +1,1 @@
+"""Questions that take many runs to answer. Workers do the training, so nothing here needs torch."""
