@@ -6,6 +6,7 @@ from PySide6.QtCore import QRect, QRectF, Qt
 from PySide6.QtGui import QColor, QPainter, QPaintEvent
 from PySide6.QtWidgets import QWidget
 
+from app.saving import offer_saving
 from app.theme import LIGHT
 
 
@@ -21,6 +22,7 @@ class BarChart(QWidget):
     def __init__(self, name: str) -> None:
         super().__init__()
         self.setAccessibleName(name)
+        offer_saving(self)
         self.theme = LIGHT
         self.bars: list[Bar] = []
         self._legend: tuple[str, ...] = ()

@@ -5,7 +5,7 @@ from PySide6.QtWidgets import QDockWidget, QMainWindow, QTabWidget, QWidget
 
 _ACROSS, _DOWN = Qt.Orientation.Horizontal, Qt.Orientation.Vertical
 _LAYOUT_VERSION = 2
-WORKSPACES = {"Monitor": "chart-line", "Design": "graph-outline"}
+WORKSPACES = {"Monitor": "chart-line", "Design": "graph-outline", "Compare": "table-large"}
 """Each with its icon."""
 Split = tuple[str, str, Qt.Orientation | None]
 """The second panel goes beside or below the first; with no way, it becomes a tab of it."""
@@ -105,6 +105,24 @@ class Docks(QObject):
                     {"Layers": 180, "Model": width - 180 - side - code, "Node": side, "Code": code},
                 )
             ]
+        if workspace == "Compare":
+            splits = [
+                ("All runs", "Overlay", _ACROSS),
+                ("All runs", "Differences", _DOWN),
+                ("Overlay", "Evaluation", _DOWN),
+                ("Differences", "Queue", _DOWN if roomy else None),
+                ("Evaluation", "Verdicts", None),
+            ]
+            left = (
+                {"All runs": height * 0.44, "Differences": height * 0.26, "Queue": height * 0.3}
+                if roomy
+                else {"All runs": height * 0.55, "Differences": height * 0.45}
+            )
+            return splits, [
+                (_ACROSS, {"All runs": width * 0.42, "Overlay": width * 0.58}),
+                (_DOWN, left),
+                (_DOWN, {"Overlay": height * 0.48, "Evaluation": height * 0.52}),
+            ]
         splits = [
             ("Training", "Model", _ACROSS),
             ("Model", "Curves", _ACROSS),
@@ -115,12 +133,13 @@ class Docks(QObject):
             ("Batch", "Memory", _ACROSS if roomy else None),
             ("Training", "Data", None),
             ("Curves", "Reports", None),
-            ("Reports", "Predict", None),
+            ("Reports", "Verdicts", None),
+            ("Verdicts", "Predict", None),
             ("Predict", "Audit", None),
             ("Audit", "Augmentation", None),
             ("Augmentation", "Loaders", None),
         ]
-        forms, model, top = (380, 250, 340) if roomy else (316, 216, 250)
+        forms, model, top = (380, 250, 340) if roomy else (336, 216, 250)
         rest = width - forms - model
         sizes = [
             (_ACROSS, {"Training": forms, "Model": model, "Curves": rest}),

@@ -7,9 +7,10 @@ from typing import TYPE_CHECKING
 import qtawesome
 from PySide6.QtCore import QSize, Qt, QUrl
 from PySide6.QtGui import QAction, QActionGroup, QDesktopServices, QKeySequence
-from PySide6.QtWidgets import QMenu, QMessageBox, QSizePolicy, QWidget
+from PySide6.QtWidgets import QMenu, QMessageBox, QWidget
 
 from app.docks import WORKSPACES
+from app.saving import SAVES
 from app.theme import THEMES, Theme, blend
 from workbench_core.catalog import bundled
 from workbench_core.catalog.exports import EXPORTS
@@ -22,6 +23,9 @@ _Key = QKeySequence.StandardKey
 
 
 class Menus:
+    branch: QAction
+    rate: QAction
+
     def __init__(self, window: "MainWindow") -> None:
         self._window = window
         self._icons: dict[QAction, str] = {}
@@ -32,6 +36,7 @@ class Menus:
         window.menuBar().addMenu(window.tricks.menu)
         self._icons |= window.desk.icons
         self._run_menu()
+        self._study_menu()
         self._view_menu()
         self._add(window.menuBar().addMenu("&Help"), "&About Trickbench", self._about)
         self.toolbar = window.addToolBar("Toolbar")
@@ -43,9 +48,12 @@ class Menus:
         self.toolbar.addSeparator()
         self.toolbar.addActions([self.open, self.save, self.undo, self.redo])
         self.toolbar.widgetForAction(self.train).setObjectName("train")
-        gap = QWidget()
-        gap.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Preferred)
-        self.toolbar.addWidget(gap)
+        for action in (self.open, self.save, self.undo, self.redo):
+            action.setPriority(QAction.Priority.LowPriority)  # An icon, without its text.
+        self.toolbar.addSeparator()
+        self.toolbar.addWidget(window.bench.timeline)
+        self.toolbar.addActions([self.branch, self.rate])
+        self.toolbar.addSeparator()
         self.toolbar.addActions(list(self.workspaces.values()))
 
     def set_theme(self, theme: Theme) -> None:
@@ -68,6 +76,8 @@ class Menus:
         self.stop.setEnabled(steered is not None)
         self.resume.setEnabled(idle and runs.shown is not None and runs.shown.resumable)
         self.reuse.setEnabled(runs.shown is not None and runs.shown.status is not None)
+        self.branch.setEnabled(idle and self.reuse.isEnabled())
+        self.rate.setEnabled(paused)
         self.exports.setEnabled(self.reuse.isEnabled())
 
     def _add(
@@ -117,6 +127,8 @@ class Menus:
         self.exports = menu.addMenu("&Export the run on show")
         for kind, export in EXPORTS.items():
             self._add(self.exports, f"{export.title}…", partial(window.exporting.export, kind))
+        self.figures = menu.addMenu("Save a &plot or a table")
+        self.figures.aboutToShow.connect(self._list_figures)
         menu.addSeparator()
         self._add(menu, "&Quit", window.close, "Ctrl+Q")
 
@@ -158,10 +170,58 @@ class Menus:
             "&Resume", window.resume, "F8", "replay", "Go on from the last checkpoint"
         )
         menu.addSeparator()
+        timeline = window.bench.timeline
+        self.branch = add(
+            "&Branch…",
+            timeline.branch,
+            "Ctrl+B",
+            "source-branch",
+            "A new run from the step on show, with changes",
+        )
+        self.rate = add(
+            "Change the &learning rate…",
+            timeline.change_rate,
+            "Ctrl+L",
+            "tune-vertical",
+            "Change a paused run's learning rate",
+        )
+        self.rate.setIconText("Rate")
         self.reuse = add("E&dit this run's experiment", window.reuse_experiment)
         add("Predict &with this run…", partial(window.docks.bring_forward, "Predict"))
         add("Re&fresh the run list", window.run_list.refresh, "Ctrl+R")
         add("Open the runs f&older", self._open_runs_folder)
+
+    def _study_menu(self) -> None:
+        window, bench = self._window, self._window.bench
+        add = partial(self._add, menu := window.menuBar().addMenu("&Study"))
+        add("&Try a change…", partial(window.docks.bring_forward, "Verdicts"))
+        add("&Ablate the tricks", bench.verdicts.ablate)
+        add("Make it &fast", bench.verdicts.make_it_fast)
+        add("Make it f&it", bench.verdicts.make_it_fit)
+        menu.addSeparator()
+        add("New &sweep…", partial(self._in_panel, "Queue", bench.queue.new_sweep))
+        add(
+            "&Evaluate the run on show",
+            partial(self._in_panel, "Evaluation", bench.evaluation.evaluate.click),
+        )
+        menu.addMenu(bench.table.menu)
+
+    def _in_panel(self, title: str, do: Callable[[], None]) -> None:
+        self._window.docks.bring_forward(title)
+        do()
+
+    def _list_figures(self) -> None:
+        self.figures.clear()
+        for action in self._window.findChildren(QAction, SAVES):
+            if (
+                isinstance(widget := action.parent(), QWidget)
+                and not widget.visibleRegion().isEmpty()
+            ):
+                self._add(
+                    self.figures, f"{widget.accessibleName()}…".replace("&", "&&"), action.trigger
+                )
+        if self.figures.isEmpty():
+            self.figures.addAction("None is on show").setEnabled(False)
 
     def _open_runs_folder(self) -> None:
         folder = self._window.runs.folder

@@ -3,7 +3,11 @@
 from collections.abc import Sequence
 
 from PySide6.QtCore import Qt
-from PySide6.QtWidgets import QAbstractItemView, QFrame, QHeaderView, QTableWidget, QTableWidgetItem
+from PySide6.QtWidgets import QAbstractItemView, QFrame, QTableWidget, QTableWidgetItem
+
+from app.saving import TABLES, offer_saving
+from app.widgets import plain_tooltip
+from workbench_core.store.tables import format_cell, save_table
 
 
 class TableView(QTableWidget):
@@ -11,12 +15,14 @@ class TableView(QTableWidget):
         super().__init__()
         self.setAccessibleName(name)
         self.setFrameShape(QFrame.Shape.NoFrame)
+        self.horizontalHeader().setDefaultAlignment(Qt.AlignmentFlag.AlignLeft)
         self.setShowGrid(False)
         self.setWordWrap(False)
         self.setEditTriggers(QAbstractItemView.EditTrigger.NoEditTriggers)
         self.setSelectionBehavior(QAbstractItemView.SelectionBehavior.SelectRows)
         self.verticalHeader().hide()
         self.verticalHeader().setDefaultSectionSize(self.fontMetrics().height() + 6)
+        offer_saving(self, TABLES, lambda path: save_table(path, self.cells, replace=True))
         self.cells: list[Sequence[object]] = []
         """The header, and then the rows."""
 
@@ -29,10 +35,14 @@ class TableView(QTableWidget):
         self.setHorizontalHeaderLabels(list(columns))
         for r, row in enumerate(rows):
             for c, cell in enumerate(row):
-                item = QTableWidgetItem(f"{cell:.4g}" if isinstance(cell, float) else str(cell))
-                side = Qt.AlignmentFlag.AlignRight if c else Qt.AlignmentFlag.AlignLeft
-                item.setTextAlignment(side | Qt.AlignmentFlag.AlignVCenter)
+                item = QTableWidgetItem(text := format_cell(cell))
+                item.setToolTip(plain_tooltip(text) if len(text) > 24 else "")
                 self.setItem(r, c, item)
         self.resizeColumnsToContents()
-        if len(columns) < 6:
-            self.horizontalHeader().setSectionResizeMode(0, QHeaderView.ResizeMode.Stretch)
+        header = self.horizontalHeader()
+        header.setStretchLastSection(True)
+        header.resizeSection(0, min(header.sectionSize(0), 280))
+
+    def fit(self) -> None:
+        """As tall as its rows, for a panel that scrolls as a whole."""
+        self.setFixedHeight(self.verticalHeader().defaultSectionSize() * (self.rowCount() + 2))

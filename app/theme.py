@@ -89,6 +89,10 @@ def style_sheet(theme: Theme) -> str:
         QLabel[tone="error"] {{ color: {theme.error}; }}
         QLabel[tone="good"] {{ color: {theme.good}; }}
         QLabel[tone="heading"] {{ color: {theme.muted}; font-weight: bold; }}
+        QLabel[tone="answer"] {{ color: {theme.accent}; }}
+        QToolButton#helps {{ color: {theme.accent}; font-size: 8pt; border: none; padding: 2px; }}
+        QToolButton#helps:hover, QToolButton#helps:focus {{ text-decoration: underline; }}
+        QToolButton#helps::menu-indicator {{ image: none; }}
         QDockWidget {{ font-weight: bold; }}
         QDockWidget::title {{ background: {theme.window}; padding: 4px 6px; }}
         QMainWindow::separator {{ background: {theme.line}; width: 1px; height: 1px; margin: 0; }}

@@ -8,7 +8,6 @@ from PySide6.QtCore import QObject, QThread, Signal
 
 from workbench_core.client.worker import Worker
 from workbench_core.errors import Cancelled, TrickbenchError
-from workbench_core.experiment.records import Command
 from workbench_core.store.commands import send_command
 from workbench_core.store.follower import Follower
 
@@ -29,9 +28,9 @@ class TrainingThread(QThread):
         super().__init__(parent)
         self._worker = worker
         self._follower = Follower(path)
-        self._commands: queue.SimpleQueue[Command] = queue.SimpleQueue()
+        self._commands: queue.SimpleQueue[str] = queue.SimpleQueue()
 
-    def send(self, command: Command) -> None:
+    def send(self, command: str) -> None:
         if command == "stop" and self._worker and not self._worker.started:
             self._worker.let_go()  # There is no run yet to send a command to.
         else:

@@ -35,6 +35,7 @@ from app.runs.feed import Feed
 from app.runs.predict_panel import PredictPanel
 from app.runs.run_list import RunList
 from app.service_thread import ServiceThread
+from app.studies.bench import Bench
 from app.theme import DARK, LIGHT, THEMES, Theme, apply_theme, style_sheet
 from app.trust import ask_for_trust
 from workbench_core.errors import InputError, TrickbenchError
@@ -74,6 +75,7 @@ class MainWindow(QMainWindow):
         self._show_title()
         self.menus.follow_runs()
         self._state = "new"
+        self._shown_before: Feed | None = None
         self._python_files: list[Path] = []
         self.setAcceptDrops(True)
         self._restore_layout()
@@ -94,6 +96,7 @@ class MainWindow(QMainWindow):
         self.views = (self.curves, self.histograms, self.images, self.memory, self.reports)
         self.run_list = RunList(self.runs.folder)
         self.banner, self.status = Banner(), StatusStrip()
+        self.bench = Bench(self)
         self.docks = Docks(
             self,
             {
@@ -114,6 +117,7 @@ class MainWindow(QMainWindow):
                 "Layers": self.desk.palette,
                 "Node": self.desk.inspector,
                 "Code": self.desk.code,
+                **self.bench.panels,
             },
             self.settings,
         )
@@ -140,12 +144,17 @@ class MainWindow(QMainWindow):
         self.exporting.said.connect(self.banner.say)
         self.predict.asked.connect(self.exporting.ask_about_run)
         self.desk.code.save.clicked.connect(self.save_script)
+        self.bench.timeline.moved.connect(self._rewind)
         self.docks.switched.connect(self._on_workspace)
 
     # What the menus do.
 
     def train(self, single_step: bool = False) -> None:
-        if self.take_in_forms() and ask_for_trust(self, self.document.experiment):
+        if self.bench.verdicts.busy:
+            self.banner.say(
+                "A study is timing the experiment, and a run would spoil that. Wait, or cancel it."
+            )
+        elif self.is_ready():
             self.runs.train(self.document.experiment, single_step)
             self.docks.switch("Monitor")
             if self.docks.by_title["Curves"].toggleViewAction().isChecked():
@@ -162,7 +171,7 @@ class MainWindow(QMainWindow):
         self._inquire("Loaders", self.race)
 
     def _inquire(self, title: str, panel: Inquiry) -> None:
-        if self.take_in_forms() and ask_for_trust(self, self.document.experiment):
+        if self.is_ready():
             self.docks.bring_forward(title)
             panel.ask()
 
@@ -174,6 +183,10 @@ class MainWindow(QMainWindow):
 
     def toggle_pause(self) -> None:
         self.runs.send("continue" if self.runs.steered and self.runs.steered.paused else "pause")
+
+    def is_ready(self) -> bool:
+        """Whether the experiment in the forms may be run."""
+        return self.take_in_forms() and ask_for_trust(self, self.document.experiment)
 
     def take_in_forms(self) -> bool:
         """False if a field shows a refused value: nothing may then act on the older one."""
@@ -212,6 +225,8 @@ class MainWindow(QMainWindow):
         self.menus.workspaces[workspace].setChecked(True)
         if workspace == "Design":
             self.desk.begin_editing()
+        elif workspace == "Compare":
+            self.run_list.refresh()
 
     def _show_histograms(self) -> None:
         if (box := self.desk.inspector.box) and box.layer:
@@ -225,7 +240,15 @@ class MainWindow(QMainWindow):
     def _paint(self, theme: Theme) -> None:
         self.setStyleSheet(style_sheet(theme))
         self.status.split.theme = theme
-        for part in (self.menus, self.model, self.audit, self.race, self.predict, *self.views):
+        for part in (
+            self.menus,
+            self.model,
+            self.audit,
+            self.race,
+            self.predict,
+            self.bench,
+            *self.views,
+        ):
             part.set_theme(theme)
         for code in self.findChildren(CodeView):
             code.restyle()
@@ -279,17 +302,30 @@ class MainWindow(QMainWindow):
         self.pacer.thrifty = steered is not None and not steered.paused
         reset = any(isinstance(record, Reset) for record in records)
         tables = {record.table for record in records if isinstance(record, Rows)}
+        self.bench.timeline.follow(feed.contents, reset and feed is not self._shown_before)
+        if reset and feed.status and feed is not self._shown_before:
+            self._shown_before = feed
+            self.bench.take_up(feed.contents.facts)
+        contents = self.bench.timeline.shown(feed.contents)
         for view in self.views:
-            view.show_run(feed.contents)
+            view.show_run(contents)
             if reset or any(table.startswith(view.topics) for table in tables):
                 self.pacer.request(view.refresh)
         if reset or any(table.startswith("histograms/") for table in tables) or not feed.live:
-            self.desk.show_feed(feed)
+            self.desk.show_feed(feed, contents)
         if reset:
             self.run_list.mark(feed.path)
         self.status.show_feed(feed)
         self.tricks.show_evidence(feed.contents.facts.get("tricks", {}))
         self.banner.report(feed, self.menus.resume.isEnabled())
+
+    def _rewind(self) -> None:
+        if (feed := self.runs.shown) is not None:
+            contents = self.bench.timeline.shown(feed.contents)
+            self.desk.show_feed(feed, contents)
+            for view in self.views:
+                view.show_run(contents)
+                self.pacer.request(view.refresh)
 
     def _on_run_end(self, feed: Feed) -> None:
         self.run_list.refresh()
@@ -320,6 +356,7 @@ class MainWindow(QMainWindow):
             self._ask_service()
             self.service.start()
             self.run_list.refresh()
+            self.bench.queue.refresh()
             for view in self.views:
                 self.pacer.request(view.prepare)
 
@@ -354,6 +391,6 @@ class MainWindow(QMainWindow):
         self.settings.sync()
         self.hide()
         self.document.history.blockSignals(True)
-        for part in (self.runs, self.service, self.desk, self.run_list):
+        for part in (self.runs, self.service, self.desk, self.bench, self.run_list):
             part.shut_down()
         self.pacer.stop()

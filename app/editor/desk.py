@@ -1,12 +1,11 @@
 """The model editor's panels and actions, and its questions to the service."""
 
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any
 
 from PySide6.QtCore import QObject, Qt, QTimer
 from PySide6.QtGui import QAction, QKeySequence
-from PySide6.QtWidgets import QFileDialog, QMenu, QToolButton, QWidget
+from PySide6.QtWidgets import QMenu, QToolButton, QWidget
 
 from app.document import Document
 from app.editor.code_panel import CodePanel
@@ -15,8 +14,10 @@ from app.editor.inspector import Inspector
 from app.editor.model_panel import ModelPanel
 from app.editor.palette import Palette
 from app.runs.feed import Feed
+from app.saving import FIGURES, choose_and_save
 from app.service_thread import ServiceThread
-from workbench_core.errors import InputError, TrickbenchError
+from workbench_core.errors import TrickbenchError
+from workbench_core.store.contents import RunContents
 
 _Key = QKeySequence.StandardKey
 
@@ -61,12 +62,13 @@ class Desk(QObject):
         if self.code.isVisible():
             self._service.ask("code", self._document.experiment)
 
-    def show_feed(self, feed: Feed | None) -> None:
+    def show_feed(self, feed: Feed | None, contents: RunContents | None = None) -> None:
+        """`contents` are the feed's, if they have been rewound."""
         same = (
             feed and feed.experiment and feed.experiment.models == self._document.experiment.models
         )
         self._feed = feed if same else None
-        self.model.show_run(feed.contents if feed and same else None)
+        self.model.show_run(contents or feed.contents if feed and same else None)
         if self.inspector.box is not None and not self._looking.isActive():
             self._looking.start(3000 if feed and feed.live else 300)
 
@@ -78,16 +80,7 @@ class Desk(QObject):
         self.dialog.open()
 
     def save_picture(self) -> None:
-        name, kind = QFileDialog.getSaveFileName(
-            self._window, "Save the graph", "model.svg", "SVG (*.svg);;PNG (*.png)"
-        )
-        try:
-            if name:
-                self.model.graph.save_picture(
-                    Path(name if Path(name).suffix else f"{name}.{kind[:3].lower()}")
-                )
-        except InputError as error:
-            self.model.editing.refused.emit(str(error))
+        choose_and_save(self._window, FIGURES, self.model.graph.save_picture)
 
     def shut_down(self) -> None:
         self._looking.stop()
@@ -198,7 +191,7 @@ class Desk(QObject):
             "Ctrl+0",
             "sitemap-outline",
         )
-        add("&Save as SVG or PNG…", self.save_picture)
+        add("&Save as SVG, PDF or PNG…", self.save_picture)
         canvas.setContextMenuPolicy(Qt.ContextMenuPolicy.CustomContextMenu)
         canvas.customContextMenuRequested.connect(
             lambda point: menu.popup(canvas.mapToGlobal(point))

@@ -4,17 +4,15 @@ from collections import Counter
 from collections.abc import Mapping
 from pathlib import Path
 
-from PySide6.QtCore import QBuffer, QPointF, QRect, QRectF
-from PySide6.QtGui import QColor, QImage, QPainter
+from PySide6.QtCore import QPointF, QRect, QRectF
+from PySide6.QtGui import QColor, QPainter
 from PySide6.QtWidgets import QGraphicsItem, QGraphicsScene, QWidget
 
 from app.editor.items import EdgeItem, Look, NodeItem, smaller
 from app.editor.layout import Edge, Layout, lay_out
+from app.saving import save_drawing
 from app.theme import LIGHT
 from workbench_core.experiment.boxes import Box
-from workbench_core.store.outputs import creating
-
-_LARGEST_SIDE = 16_000
 
 
 class GraphScene(QGraphicsScene):
@@ -147,30 +145,15 @@ class GraphScene(QGraphicsScene):
         return max(around, key=len, default="")
 
     def save_picture(self, path: Path) -> None:
-        """As SVG, or else as PNG."""
-        source, chosen = self.extent.adjusted(-8, -8, 8, 8), self.selected_nodes()
-        buffer = QBuffer()
-        buffer.open(QBuffer.OpenModeFlag.WriteOnly)
-        if path.suffix.lower() == ".svg":
-            from PySide6.QtSvg import QSvgGenerator
+        source, chosen = self.extent.adjusted(-8, -8, 8, 8), [n.key for n in self.selected_nodes()]
+        target = QRectF(QPointF(), source.size())
 
-            target = QRectF(QPointF(), source.size())
-            picture: QSvgGenerator | QImage = QSvgGenerator()
-            assert isinstance(picture, QSvgGenerator)
-            picture.setOutputDevice(buffer)
-            picture.setResolution(self.views()[0].logicalDpiY())
-            picture.setViewBox(target)
-        else:
-            scale = min(2, _LARGEST_SIDE / max(source.width(), source.height()))
-            target = QRectF(QPointF(), source.size() * scale)
-            picture = QImage(target.size().toSize(), QImage.Format.Format_RGB32)
-        self.clearSelection()
-        with QPainter(picture) as painter:
-            painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+        def draw(painter: QPainter) -> None:
             painter.fillRect(target, QColor(self.theme.base))
             self.render(painter, target, source)
-        self.select([item.key for item in chosen])
-        if isinstance(picture, QImage):
-            picture.save(buffer, "PNG")  # type: ignore[call-overload]
-        with creating(path, replace=True) as draft:
-            draft.write_bytes(buffer.data().data())
+
+        self.select([])
+        try:
+            save_drawing(path, source.size(), self.views()[0].logicalDpiY(), draw)
+        finally:
+            self.select(chosen)

@@ -1,9 +1,11 @@
 """The training form."""
 
+from PySide6.QtWidgets import QPushButton
+
 from app.document import Document
 from app.forms.fields import ChoiceField
 from app.forms.option_form import OptionForm, keyed
-from app.widgets import ScrollingPanel
+from app.widgets import Note, ScrollingPanel
 from workbench_core.experiment.sections import Header, TrainOptions
 
 
@@ -12,7 +14,19 @@ class TrainPanel(ScrollingPanel):
         super().__init__()
         self.form = OptionForm(document, Header.specs() | keyed("train", TrainOptions.specs()))
         self.column.addWidget(self.form)
+        self.changes, self._forget = Note(), QPushButton("Remove these changes")
+        self._forget.clicked.connect(lambda: document.edit({"changes": []}, "removing the changes"))
+        self.column.insertWidget(0, self.changes)
+        self.column.insertWidget(1, self._forget)
         self.column.addStretch()
+        self._document = document
+        document.changed.connect(self._show_changes)
+        self._show_changes()
+
+    def _show_changes(self) -> None:
+        changes = self._document.experiment.changes
+        self.changes.say("\n".join(f"Changes {change.describe()}" for change in changes), "answer")
+        self._forget.setVisible(bool(changes))
 
     def show_devices(self, devices: dict[str, str]) -> None:
         field = self.form.fields["train.device"]

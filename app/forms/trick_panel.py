@@ -27,8 +27,7 @@ from workbench_core.locations import resource
 
 class TrickPanel(QWidget):
     failed = Signal(str)
-    made = Signal(object)
-    """A new `TrickToggle`."""
+    verdict_wanted = Signal(str, bool)
 
     def __init__(self, document: Document) -> None:
         super().__init__()
@@ -79,6 +78,10 @@ class TrickPanel(QWidget):
     def show_evidence(self, reports: dict[str, Any]) -> None:
         for name, toggle in self.toggles.items():
             toggle.show_evidence(reports.get(name))
+
+    def show_verdict(self, name: str, text: str, tone: str) -> None:
+        if name in self.toggles:
+            self.toggles[name].verdict.say(text, tone)
 
     def add_file(self, file: Path) -> None:
         self._edit({"plugins": [*self._document.experiment.plugins, file]}, f"adding {file.name}")
@@ -143,7 +146,7 @@ class TrickPanel(QWidget):
             if name not in self.toggles:
                 self.toggles[name] = TrickToggle(self._document, entry)
                 self._groups[entry.group][1].addWidget(self.toggles[name])
-                self.made.emit(self.toggles[name])
+                self.toggles[name].verdict_wanted.connect(self.verdict_wanted)
         if unwatched := [
             f for f in experiment.plugins if f not in self._watcher.files() and Path(f).exists()
         ]:

@@ -1,10 +1,11 @@
 """One trick's toggle, with its options, its card, its code and its evidence."""
 
-from functools import cached_property
+from functools import cached_property, partial
 from pkgutil import resolve_name
 from typing import Any
 
-from PySide6.QtWidgets import QCheckBox, QHBoxLayout, QVBoxLayout, QWidget
+from PySide6.QtCore import Qt, Signal
+from PySide6.QtWidgets import QCheckBox, QHBoxLayout, QMenu, QToolButton, QVBoxLayout, QWidget
 
 from app.code_view import CodeView
 from app.document import Document
@@ -20,6 +21,9 @@ from workbench_core.experiment.wording import describe_evidence
 class TrickToggle(QWidget):
     """The form and the card are made when first shown: there are dozens of toggles."""
 
+    verdict_wanted = Signal(str, bool)
+    """The trick's name, and whether a quick answer will do."""
+
     def __init__(self, document: Document, entry: TrickEntry) -> None:
         super().__init__()
         self._document, self.entry = document, entry
@@ -31,16 +35,30 @@ class TrickToggle(QWidget):
         self.box.clicked.connect(self._switch)
         self.reason, self.evidence = Note(tone="error"), Note(tone="good")
         self._options, self._card = QWidget(self), QWidget(self)
-        self.about = Fold("About", self._card)
+        self.verdict, self.helps = Note(), QToolButton(autoRaise=True)
+        self.helps.setObjectName("helps")
+        self.helps.setText("Does it help?")
+        self.helps.setAccessibleName(f"Does {entry.title} help?")
+        self.helps.setPopupMode(QToolButton.ToolButtonPopupMode.InstantPopup)
+        self.helps.setMenu(menu := QMenu(self.helps))
+        for text, quick in (
+            ("Speed and memory, in under a minute", True),
+            ("Quality too, by whole runs on several seeds", False),
+        ):
+            menu.addAction(text, partial(self.verdict_wanted.emit, entry.name, quick))
+        self.about = Fold("", self._card)
+        self.about.setToolButtonStyle(Qt.ToolButtonStyle.ToolButtonIconOnly)
+        self.about.setToolTip("Its card, and its plain PyTorch")
         self.about.setAccessibleName(f"About {entry.title}")
         self.about.toggled.connect(self._show_code)
         self.head = QHBoxLayout()
         self.head.setSpacing(0)
         self.head.addWidget(self.box, 1)
+        self.head.addWidget(self.helps)
         self.head.addWidget(self.about)
         self.body = QVBoxLayout()
         self.body.setContentsMargins(20, 0, 0, 0)
-        for widget in (self._options, self.reason, self.evidence, self._card):
+        for widget in (self._options, self.reason, self.evidence, self.verdict, self._card):
             self.body.addWidget(widget)
         column = QVBoxLayout(self)
         column.setContentsMargins(0, 0, 0, 0)

@@ -11,6 +11,7 @@ from app.monitor.plot import Plot
 from app.monitor.view import View
 from app.theme import blend
 from app.widgets import Choice, Line
+from workbench_core.client.library import Curves
 from workbench_core.client.series import envelope, smoothed
 from workbench_core.experiment.wording import describe_metric
 from workbench_core.store.contents import Table
@@ -26,6 +27,15 @@ class CurvesView(View):
         super().__init__("Loss, accuracy and learning rate appear here.\nPress Train.")
         self.setMinimumWidth(420)
         self._cursor: float | None = None
+        self._parent: Curves | None = None
+
+    def show_parent(self, parent: Curves | None) -> None:
+        """For a branch to race against."""
+        if parent is not self._parent:
+            self._parent = parent
+            if self._built:
+                self.forget()
+                self.refresh()
 
     def build(self, column: QVBoxLayout) -> None:
         self.smoothing = QSlider(Qt.Orientation.Horizontal)
@@ -97,6 +107,14 @@ class CurvesView(View):
             kind = "accuracy" if metric == middle else metric * (metric in ("loss", "lr"))
             if kind and split in _SPLITS:
                 spots[kind] += self._draw_metric(split, kind, table)
+        for name, curve in self._parent.metrics.items() if self._parent else ():
+            kinds = {"train/loss": "loss", f"val/{middle}": "accuracy", "train/lr": "lr"}
+            if kind := kinds.get(name, ""):
+                weight = self.smoothing.value() / 100 * (kind == "loss")
+                steps, values = smoothed(*curve, weight, 300)
+                self.plots[kind].draw_line(
+                    "parent", steps, self._scaled(kind, values), self.theme.muted
+                )
         for kind, points in self._points.items():
             points.setData(spots[kind])
         self._read_out()

@@ -6,7 +6,9 @@ from collections.abc import Iterable
 import numpy as np
 import pyqtgraph as pg
 from PySide6.QtGui import QColor, QFont
+from PySide6.QtWidgets import QGraphicsPathItem
 
+from app.saving import offer_saving
 from app.theme import Theme
 
 
@@ -36,6 +38,8 @@ class Plot(pg.PlotWidget):
         super().__init__(axisItems=axes, enableMenu=False)
         self.name_axes(x_name, y_name)
         self.setMinimumSize(90, 90)
+        offer_saving(self)
+        self._bands: dict[str, QGraphicsPathItem] = {}
         self._lines: dict[str, pg.PlotCurveItem] = {}
         self._legend: pg.LegendItem | None = None
         small = QFont(self.font())
@@ -55,6 +59,10 @@ class Plot(pg.PlotWidget):
         """A negative offset counts from the right or the bottom."""
         self._legend = self.addLegend(offset=offset, verSpacing=-6)
 
+    def move_legend(self, offset: tuple[int, int]) -> None:
+        assert self._legend is not None
+        self._legend.setOffset(offset)
+
     def set_theme(self, theme: Theme) -> None:
         self.setBackground(theme.base)
         for side in ("left", "bottom"):
@@ -71,9 +79,30 @@ class Plot(pg.PlotWidget):
     def keep_lines(self, names: Iterable[str]) -> None:
         for name in self._lines.keys() - set(names):
             self.removeItem(self._lines.pop(name))
+            if name in self._bands:
+                self.removeItem(self._bands.pop(name))
+
+    def draw_band(
+        self, name: str, x: np.ndarray, low: np.ndarray, high: np.ndarray, colour: QColor
+    ) -> None:
+        """Behind the line of that name."""
+        sound = np.isfinite(low) & np.isfinite(high)
+        outline = pg.arrayToQPath(
+            np.r_[x[sound], x[sound][::-1]], np.r_[low[sound], high[sound][::-1]]
+        )
+        band = self._bands[name] = QGraphicsPathItem(outline)
+        band.setPen(pg.mkPen(None))
+        band.setBrush(QColor(colour.red(), colour.green(), colour.blue(), 50))
+        self.addItem(band)
 
     def draw_line(
-        self, name: str, x: np.ndarray, y: np.ndarray, colour: QColor | str, bold: bool = True
+        self,
+        name: str,
+        x: np.ndarray,
+        y: np.ndarray,
+        colour: QColor | str,
+        bold: bool = True,
+        dots: bool = False,
     ) -> None:
         """A bold line is antialiased and in the legend; the others are the faint raw data."""
         if name not in self._lines:
@@ -86,6 +115,8 @@ class Plot(pg.PlotWidget):
             line.setZValue(int(bold))
             self._lines[name] = line
             self.addItem(line)
+            if dots:  # A run of one epoch has a single point, which no line would show.
+                pg.ScatterPlotItem(x, y, size=5, pen=None, brush=colour).setParentItem(line)
         self._lines[name].setData(x, y, connect="finite")
 
     def line_data(self, name: str) -> tuple[np.ndarray, np.ndarray]:

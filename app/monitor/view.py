@@ -41,7 +41,7 @@ class View(QStackedWidget):
         """Another run is about to be drawn."""
 
     def show_run(self, contents: RunContents) -> None:
-        if contents is not self.contents and self._built:
+        if contents.facts is not self.contents.facts and self._built:  # Rewinding keeps those.
             self.forget()
         self.contents = contents
 

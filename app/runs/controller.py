@@ -7,7 +7,7 @@ from PySide6.QtCore import QObject, Signal
 from app.runs.feed import Feed
 from workbench_core.client.worker import Worker
 from workbench_core.experiment.experiment import Experiment
-from workbench_core.experiment.records import Command, Record, Reset
+from workbench_core.experiment.records import Record, Reset
 from workbench_core.store.run import new_run_path
 
 
@@ -49,7 +49,7 @@ class RunController(QObject):
         ours = self.training if self.training and self.training.path == path else None
         self._show(ours or self._follow(path, None))
 
-    def send(self, command: Command) -> None:
+    def send(self, command: str) -> None:
         if feed := self.steered:
             feed.source.send(command)
 

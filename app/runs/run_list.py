@@ -25,6 +25,7 @@ class _Scan(QThread):
 class RunList(QWidget):
     chosen = Signal(object)
     """The run's path."""
+    listed = Signal(object)
 
     def __init__(self, folder: Path) -> None:
         super().__init__()
@@ -44,6 +45,7 @@ class RunList(QWidget):
         column.addWidget(self.list, 1)
         self._scan = _Scan(folder, self)
         self._scan.listed.connect(self._show)
+        self._scan.listed.connect(self.listed)
         self._scan.finished.connect(self._scan_again)
         self._stale = False
         self._marked: Path | None = None

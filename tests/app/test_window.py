@@ -1,6 +1,6 @@
 import pytest
 from PySide6.QtCore import QPoint, Qt
-from PySide6.QtWidgets import QAbstractButton, QComboBox, QSlider
+from PySide6.QtWidgets import QAbstractButton, QComboBox, QLineEdit, QSlider, QTableView
 
 from app.theme import DARK
 from workbench_core import load_experiment
@@ -80,5 +80,6 @@ def test_it_fits_a_small_screen_and_every_control_has_a_name(window):
     assert window.minimumSizeHint().width() <= 1280 and window.minimumSizeHint().height() <= 680
     for kind in (QAbstractButton, QComboBox, QSlider):
         for control in window.findChildren(kind):
-            if not control.objectName().startswith(("qt_", "Scroll")):
+            qts_own = isinstance(control.parent(), QLineEdit | QTableView)
+            if not (qts_own or control.objectName().startswith(("qt_", "Scroll"))):
                 assert control.accessibleName() or control.text()

@@ -99,7 +99,7 @@ TRICKS = Registry(
     _trick("set_to_none", "zero_grad(set_to_none)", "Speed"),
     _trick("forget_zero_grad", "Forget zero_grad", "Debugging"),
     _trick("layer_rates", "Rates per layer", "Optimisation", o.LayerRates),
-    _trick("no_decay", "No decay on norms and biases", "Optimisation"),
+    _trick("no_decay", "No decay on norms", "Optimisation"),
     _trick("lr_finder", "Learning-rate finder", "Optimisation", o.LrFinder, branch=False),
     _trick("schedule", "Learning-rate schedule", "Optimisation", o.Schedule, preview=_PREVIEW),
     _trick("anomaly", "Anomaly detection", "Debugging", watches=True),
@@ -107,7 +107,7 @@ TRICKS = Registry(
     _trick("clipping", "Gradient clipping", "Optimisation", o.Clipping),
     # Validation and the result.
     _trick("ema", "Weight averaging (EMA)", "Optimisation", o.Ema),
-    _trick("inference_mode", "inference_mode for validation", "Speed"),
+    _trick("inference_mode", "inference_mode", "Speed"),
     _trick("best_weights", "Keep the best weights", "Optimisation", o.BestWeights),
     _trick("early_stopping", "Early stopping", "Optimisation", o.EarlyStopping),
     _trick("empty_cache", "empty_cache", "Memory", o.EmptyCache),

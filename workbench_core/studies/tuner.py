@@ -45,7 +45,7 @@ def parse_budget(text: str) -> int:
     if not match or not float(match[1]):
         raise InputError(f"'{text}' is no amount of memory. Write, for example, 500MiB or 2GiB.")
     decimal = 1.024 ** (-list(_UNITS).index(match[2])) if match[3] == "b" else 1
-    return int(float(match[1]) * (1 if match[3] and not match[2] else _UNITS[match[2]] * decimal))
+    return round(float(match[1]) * (1 if match[3] and not match[2] else _UNITS[match[2]] * decimal))
 
 
 def make_it_fast(lab: Lab, experiment: Experiment) -> Tuned:

@@ -60,7 +60,7 @@ def test_a_finished_run_is_extended_and_a_batch_is_split_midway(fit, branch):
     assert_same_run(longer, fit(settings | {"train.epochs": 3}))
     split = branch(longer, 3, {"train.batch_size": 8, "tricks.accumulation.steps": 4})
     assert_same_weights(split, longer, within=1e-5)
-    assert branch(longer, 3, {"train.batch_size": 100}).steps == 3 + 2 + 2 * 2
+    assert branch(fit(settings), 3, {"train.batch_size": 100}).steps == 3 + 2 + 2
 
 
 @pytest.mark.parametrize(

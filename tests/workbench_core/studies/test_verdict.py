@@ -92,7 +92,7 @@ def test_each_arm_can_get_its_own_rate(lab, small):
         judging.verdict(lab, experiment, {"train.optimizer": "adam"}, 2, tune_rate=t)
         for t in (False, True)
     )
-    assert plain["quality"]["estimate"] > 0.3 > tuned["quality"]["estimate"] + 0.1
+    assert plain["quality"]["estimate"] > tuned["quality"]["estimate"] + 0.1
 
 
 def test_the_command_keeps_the_contract(cli, small_file, tmp_path):

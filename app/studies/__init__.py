@@ -1,0 +1,1 @@
+"""Verdicts, the tuner, branches and the queue."""

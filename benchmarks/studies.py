@@ -1,0 +1,84 @@
+"""Tries the verdicts and the tuner on changes whose truth is known.
+
+python benchmarks/studies.py [nothing] [planted] [tuner]
+"""
+
+import os
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+from photographs import write_photographs
+
+import workbench_core as tb
+from workbench_core.experiment.changes import describe_values
+from workbench_core.experiment.user_code import trust
+from workbench_core.store.run import read_contents
+from workbench_core.studies.lab import Lab
+from workbench_core.studies.sentences import describe_speed
+from workbench_core.studies.tuner import make_it_fast
+from workbench_core.studies.verdict import verdict
+
+SLOW = """
+import time
+
+class Slow:
+    def change_batch(self, inputs, targets, step):
+        self._began = time.perf_counter()
+        return inputs, targets
+
+    def after_step(self, model, step):
+        until = time.perf_counter() + 0.2 * (time.perf_counter() - self._began)
+        while time.perf_counter() < until:
+            pass
+"""
+
+
+def count_claims(experiment: tb.Experiment, change: dict[str, object], times: int) -> None:
+    """Each verdict in a process of its own, as a user's would be."""
+    verdicts, start = [], time.monotonic()
+    for _ in range(times):
+        with Lab() as lab:
+            speed = verdict(lab, experiment, change, quick=True)["speed"]
+        verdicts.append(speed["verdict"])
+        print(f"  {describe_speed(speed)}", flush=True)
+    counts = ", ".join(f"{verdicts.count(each)} {each}" for each in ("better", "worse", "unclear"))
+    print(f"{describe_values(change)}: {counts}; {(time.monotonic() - start) / times:.0f} s each")
+
+
+def nothing(folder: Path) -> None:
+    count_claims(tb.load_experiment(), {"train.keep_checkpoints": 4}, 20)
+
+
+def planted(folder: Path) -> None:
+    """Every step's forward, backward and update take a fifth longer."""
+    (file := folder / "slow.py").write_text(SLOW)
+    trust([file])
+    count_claims(tb.load_experiment().with_values({"plugins": [file]}), {"tricks.slow": True}, 4)
+
+
+def tuner(folder: Path) -> None:
+    write_photographs(folder / "photographs", 1000)
+    data = {"source": str(folder / "photographs"), "loader": "dataloader", "workers": 0}
+    textbook = tb.Experiment.from_table({"data": data, "train": {"batch_size": 64}})
+    start = time.monotonic()
+    with Lab() as lab:
+        tuned = make_it_fast(lab, textbook)
+    print(
+        f"Tuned in {time.monotonic() - start:.0f} s: {describe_values(tuned.values)}. "
+        f"{tuned.summary}"
+    )
+    print("\n".join(f"  {title}: {outcome}" for title, outcome in tuned.trials))
+    for _ in range(3):
+        runs = (tb.train(textbook, values) for values in ({}, tuned.values))
+        before, after = (read_contents(run.path).facts["progress"]["seconds"] for run in runs)
+        print(f"  Whole runs: {before:.1f} s and {after:.1f} s, {before / after:.2f} times as fast")
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as home:
+        os.environ["TRICKBENCH_HOME"] = home
+        for study in (nothing, planted, tuner):
+            if study.__name__ in sys.argv or not sys.argv[1:]:
+                study(Path(home))
