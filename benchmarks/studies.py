@@ -9,7 +9,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from photographs import write_photographs
+from photographs import cut
 
 import workbench_core as tb
 from workbench_core.experiment.changes import describe_values
@@ -59,7 +59,7 @@ def planted(folder: Path) -> None:
 
 
 def tuner(folder: Path) -> None:
-    write_photographs(folder / "photographs", 1000)
+    cut(folder / "photographs", 1000)
     data = {"source": str(folder / "photographs"), "loader": "dataloader", "workers": 0}
     textbook = tb.Experiment.from_table({"data": data, "train": {"batch_size": 64}})
     start = time.monotonic()

@@ -56,8 +56,6 @@ class BranchDialog(QDialog):
         self.summary.say(str(refusal or text), "error" if refusal else "muted")
 
     def _accept(self) -> None:
-        if (
-            not any([form.commit() for form in self.findChildren(OptionForm)])
-            and self.go.isEnabled()
-        ):
+        complaints = [form.commit() for form in self.findChildren(OptionForm)]
+        if not any(complaints) and self.go.isEnabled():
             self.accept()

@@ -1,7 +1,8 @@
 """Lines for comparing runs: one for each run, or a mean and a band for each group of seeds."""
 
+from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -27,7 +28,7 @@ def overlay(
 ) -> list[Line]:
     """Thinned to about `buckets` points, with every spike kept."""
     groups: dict[object, list[Curves]] = {}
-    for run in (run for run in runs if metric in run.metrics):
+    for run in (run for run in _named_apart(runs) if metric in run.metrics):
         settings = {
             k: v
             for k, v in flattened(run.experiment).items()
@@ -56,6 +57,17 @@ def overlay(
     return list(lines.values())
 
 
+def _named_apart(runs: Sequence[Curves]) -> list[Curves]:
+    seen: Counter[str] = Counter()
+    named = []
+    for run in runs:
+        seen[run.name] += 1
+        named.append(
+            replace(run, name=f"{run.name} #{seen[run.name]}") if seen[run.name] > 1 else run
+        )
+    return named
+
+
 def _together(name: str, curves: list[tuple[np.ndarray, np.ndarray]], buckets: int) -> Line:
     """As far as the shortest goes."""
     x = min((each for each, _ in curves), key=lambda each: each[-1])
@@ -74,14 +86,21 @@ def differing_options(runs: Sequence[Curves], metric: str) -> list[list[Any]]:
     """A table with its header first: each run's last `metric`, and only the options that differ."""
     tables = [_options(run.experiment) for run in runs]
     keys = dict.fromkeys(key for table in tables for key in table if key != "name")
-    differing = [key for key in keys if len({repr(table.get(key, False)) for table in tables}) > 1]
+    differing = [
+        key
+        for key in keys
+        if len(
+            {repr(table.get(key, False)) for table in tables if key in table or key.count(".") < 2}
+        )
+        > 1
+    ]
     rows = [
         [
             run.name,
             float(run.metrics[metric][1][-1]) if metric in run.metrics else "",
             *(_cell(table.get(key, False)) for key in differing),
         ]
-        for run, table in zip(runs, tables, strict=True)
+        for run, table in zip(_named_apart(runs), tables, strict=True)
     ]
     return [["Run", metric, *differing], *rows]
 

@@ -34,7 +34,6 @@ VARIANTS = [
     {"schedule": {"warmup": 0.05}, "layer_rates": {"factors": {"*d": 2}}},
     {
         "class_weights": {"weights": [0] * 9 + [1]},
-        "lr_finder": {"steps": 10, "lowest": 50, "highest": 99},
     },
     {"fused_optimizer": True, "freeze": {"thaw": {"conv2": 4}}},
     {

@@ -111,8 +111,6 @@ def test_seeds_are_grouped_and_only_differences_are_shown(fit, cli, tmp_path):
     assert differing_options(curves, "val/loss")[0][2:] == [
         "seed",
         "tricks.clipping",
-        "tricks.clipping.by",
-        "tricks.clipping.limit",
     ]
     cli(
         "compare",
