@@ -1,12 +1,12 @@
 """The main window: makes the panels, and connects them to the experiment and the runs."""
 
 from pathlib import Path
-from typing import Any
 
 from PySide6.QtCore import QByteArray, QSettings, Qt, QTimer
 from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent, QGuiApplication, QShowEvent
 from PySide6.QtWidgets import QMainWindow
 
+from app.asking import Asking
 from app.code_view import CodeView
 from app.data.audit_panel import AuditPanel
 from app.data.augment_panel import AugmentPanel
@@ -31,22 +31,18 @@ from app.monitor.status import StatusStrip
 from app.runs.banner import Banner
 from app.runs.controller import RunController
 from app.runs.exporting import Exporting
-from app.runs.feed import Feed
 from app.runs.predict_panel import PredictPanel
 from app.runs.run_list import RunList
+from app.runs.showing import Showing
 from app.service_thread import ServiceThread
 from app.studies.bench import Bench
 from app.theme import DARK, LIGHT, THEMES, Theme, apply_theme, style_sheet
 from app.trust import ask_for_trust
-from workbench_core.errors import InputError, TrickbenchError
+from workbench_core.errors import InputError
 from workbench_core.experiment.experiment import Experiment
 from workbench_core.experiment.files import experiment_of
-from workbench_core.experiment.records import Record, Reset, Rows
 from workbench_core.experiment.remedies import Remedy
 from workbench_core.locations import user_folder
-
-_SETTLING_MS = 250
-"""Slow questions wait this long for the next edit."""
 
 
 class MainWindow(QMainWindow):
@@ -63,20 +59,18 @@ class MainWindow(QMainWindow):
         self.service = ServiceThread(self)
         self.pacer = Pacer(self)
         self.exporting = Exporting(self.runs, self.service, self)
-        self._settling = QTimer(self, singleShot=True, interval=_SETTLING_MS)
-        self.document.changed.connect(self._ask_service)  # First: it works while panels redraw.
+        self.asking = Asking(self)
         self._make_panels()
         self.menus = Menus(self)
         self.addToolBarBreak()
         self.addToolBar(self.banner)
         self.statusBar().addWidget(self.status, 1)
+        self._showing = Showing(self)
         self._connect()
         self._paint(theme)
         self._show_title()
         self.menus.follow_runs()
         self._state = "new"
-        self._shown_before: Feed | None = None
-        self._python_files: list[Path] = []
         self.setAcceptDrops(True)
         self._restore_layout()
 
@@ -125,43 +119,35 @@ class MainWindow(QMainWindow):
     def _connect(self) -> None:
         self.document.changed.connect(self._show_title)
         self.document.history.cleanChanged.connect(self._show_title)
-        self.service.answered.connect(self._on_answer)
         self.files.failed.connect(self.banner.say)
         self.files.run_chosen.connect(self.runs.open)
         self.run_list.chosen.connect(self.runs.open)
-        self.runs.updated.connect(self._on_records)
         self.runs.started.connect(self.run_list.refresh)
-        self.runs.ended.connect(self._on_run_end)
         self.banner.resume_clicked.connect(self.resume)
         self.data.check.clicked.connect(self.check_data)
         self.data.augment.clicked.connect(lambda: self.docks.bring_forward("Augmentation"))
         self.audit.requested.connect(self.check_data)
         self.race.requested.connect(self.race_loaders)
         self.model.graph.selectionChanged.connect(self._show_histograms)
-        self._settling.timeout.connect(self._ask_the_rest)
         self.banner.remedy_chosen.connect(self._apply_remedy)
         self.tricks.failed.connect(self.banner.say)
         self.exporting.said.connect(self.banner.say)
         self.predict.asked.connect(self.exporting.ask_about_run)
         self.desk.code.save.clicked.connect(self.save_script)
-        self.bench.timeline.moved.connect(self._rewind)
         self.docks.switched.connect(self._on_workspace)
 
     # What the menus do.
 
     def train(self, single_step: bool = False) -> None:
-        if self.bench.verdicts.busy:
-            self.banner.say(
-                "A study is timing the experiment, and a run would spoil that. Wait, or cancel it."
-            )
-        elif self.is_ready():
+        if self.is_free() and self.is_ready():
             self.runs.train(self.document.experiment, single_step)
             self.docks.switch("Monitor")
             if self.docks.by_title["Curves"].toggleViewAction().isChecked():
                 self.docks.bring_forward("Curves")
 
     def resume(self) -> None:
-        if (experiment := self._experiment_on_show()) and ask_for_trust(self, experiment):
+        experiment = self._experiment_on_show()
+        if experiment and self.is_free() and ask_for_trust(self, experiment):
             self.runs.resume()
 
     def check_data(self) -> None:
@@ -183,6 +169,14 @@ class MainWindow(QMainWindow):
 
     def toggle_pause(self) -> None:
         self.runs.send("continue" if self.runs.steered and self.runs.steered.paused else "pause")
+
+    def is_free(self) -> bool:
+        """Whether a run may start."""
+        if busy := self.bench.verdicts.busy:
+            self.banner.say(
+                "A study is timing the experiment, and a run would spoil that. Wait, or cancel it."
+            )
+        return not busy
 
     def is_ready(self) -> bool:
         """Whether the experiment in the forms may be run."""
@@ -253,84 +247,11 @@ class MainWindow(QMainWindow):
         for code in self.findChildren(CodeView):
             code.restyle()
 
-    # The experiment.
-
     def _show_title(self) -> None:
         path = self.document.path
         name = self.document.experiment.name + (f" ({path.name})" if path else "")
         self.setWindowTitle(f"{name.replace('[*]', '[*][*]')}[*] – Trickbench")
         self.setWindowModified(not self.document.history.isClean())
-
-    def _ask_service(self) -> None:
-        experiment = self.document.experiment
-        if experiment.python_files() != self._python_files:
-            self._python_files = experiment.python_files()
-            QTimer.singleShot(0, self, self._offer_trust)  # Not from inside an undo command.
-        self.desk.ask_shapes()
-        self._settling.start()
-
-    def _ask_the_rest(self) -> None:
-        self.desk.show_feed(self.runs.shown)
-        self.service.ask("data", self.document.experiment)
-        self.desk.ask_code()
-        for question in ("tricks", "preview"):
-            self.service.ask(question, self.document.experiment)
-
-    def _offer_trust(self) -> None:
-        if self._python_files and ask_for_trust(self, self.document.experiment):
-            self._ask_service()
-
-    def _on_answer(self, question: str, answer: Any) -> None:
-        if isinstance(answer, TrickbenchError):
-            self._mark_fault(answer)
-        elif question == "tricks":
-            self.tricks.show_availability(answer)
-        elif question == "devices":
-            self.training.show_devices(answer)
-
-    def _mark_fault(self, error: TrickbenchError) -> None:
-        for form in self.findChildren(OptionForm):
-            form.show_error(error)
-
-    # The runs.
-
-    def _on_records(self, records: list[Record]) -> None:
-        self.menus.follow_runs()
-        if (feed := self.runs.shown) is None:
-            return
-        steered = self.runs.steered
-        self.pacer.thrifty = steered is not None and not steered.paused
-        reset = any(isinstance(record, Reset) for record in records)
-        tables = {record.table for record in records if isinstance(record, Rows)}
-        self.bench.timeline.follow(feed.contents, reset and feed is not self._shown_before)
-        if reset and feed.status and feed is not self._shown_before:
-            self._shown_before = feed
-            self.bench.take_up(feed.contents.facts)
-        contents = self.bench.timeline.shown(feed.contents)
-        for view in self.views:
-            view.show_run(contents)
-            if reset or any(table.startswith(view.topics) for table in tables):
-                self.pacer.request(view.refresh)
-        if reset or any(table.startswith("histograms/") for table in tables) or not feed.live:
-            self.desk.show_feed(feed, contents)
-        if reset:
-            self.run_list.mark(feed.path)
-        self.status.show_feed(feed)
-        self.tricks.show_evidence(feed.contents.facts.get("tricks", {}))
-        self.banner.report(feed, self.menus.resume.isEnabled())
-
-    def _rewind(self) -> None:
-        if (feed := self.runs.shown) is not None:
-            contents = self.bench.timeline.shown(feed.contents)
-            self.desk.show_feed(feed, contents)
-            for view in self.views:
-                view.show_run(contents)
-                self.pacer.request(view.refresh)
-
-    def _on_run_end(self, feed: Feed) -> None:
-        self.run_list.refresh()
-        if feed.error is not None:
-            self._mark_fault(feed.error)
 
     # Opening and closing.
 
@@ -353,7 +274,7 @@ class MainWindow(QMainWindow):
         if self._state == "shown":
             self.runs.warm_up()
             self.service.ask("devices", self.document.experiment)
-            self._ask_service()
+            self.asking.ask()
             self.service.start()
             self.run_list.refresh()
             self.bench.queue.refresh()
@@ -387,10 +308,9 @@ class MainWindow(QMainWindow):
         self._state = "closed"
         self.settings.setValue("geometry", self.saveGeometry())
         self.docks.remember()
-        self._settling.stop()
         self.settings.sync()
         self.hide()
         self.document.history.blockSignals(True)
-        for part in (self.runs, self.service, self.desk, self.bench, self.run_list):
+        for part in (self.asking, self.runs, self.service, self.desk, self.bench, self.run_list):
             part.shut_down()
         self.pacer.stop()

@@ -6,11 +6,13 @@ from pathlib import Path
 
 from workbench_core.catalog import bundled
 from workbench_core.catalog.augmentations import AUGMENTATIONS
-from workbench_core.catalog.layers import LAYERS
+from workbench_core.catalog.layers import FAMILIES, LAYERS, LayerEntry
 from workbench_core.catalog.options import Options
+from workbench_core.catalog.presets import PRESETS
 from workbench_core.catalog.registry import Entry
-from workbench_core.catalog.tricks import TRICKS
+from workbench_core.catalog.tricks import GROUPS, TRICKS, conflicts_of
 from workbench_core.experiment.data_options import DataOptions
+from workbench_core.experiment.model import ModelOptions
 from workbench_core.experiment.sections import Header, TrainOptions
 
 NOTICE = "<!-- Written by docs/generate.py from the catalog. Edit the declarations, not this. -->"
@@ -18,7 +20,8 @@ NOTICE = "<!-- Written by docs/generate.py from the catalog. Edit the declaratio
 
 def table(options: type[Options]) -> list[str]:
     rows = [
-        f"| `{spec.name}` | `{json.dumps(spec.default)}` | {spec.expects} | {spec.help} |"
+        f"| `{spec.name}`{' †' * spec.branch} | `{json.dumps(spec.default)}` | "
+        f"{spec.expects} | {spec.help} |"
         for spec in options.specs().values()
     ]
     return ["| Key | Default | Takes | Meaning |", "|---|---|---|---|", *rows, ""] if rows else []
@@ -28,7 +31,8 @@ def arguments(entries: Iterable[Entry]) -> list[str]:
     lines = ["| `op` | Arguments |", "|---|---|"]
     for entry in entries:
         specs = entry.options.specs().values()
-        cells = (f"`{s.name} = {json.dumps(s.default)}`: {s.help}" for s in specs)
+        cells = [entry.does] if isinstance(entry, LayerEntry) else []
+        cells += [f"`{s.name} = {json.dumps(s.default)}`: {s.help}" for s in specs]
         lines.append(f"| `{entry.name}` | {'<br>'.join(cells)} |")
     return [*lines, ""]
 
@@ -39,7 +43,8 @@ def experiment_page() -> list[str]:
         "",
         "An experiment is a TOML file. Every key has a default, and an unknown key is an error. "
         "Relative paths start at the file's folder. `--set train.lr=0.01` changes any key by its "
-        "dotted name. `[tricks]` has [its own page](tricks.md).",
+        "dotted name. `[tricks]` has [its own page](tricks.md). Keys marked † may also "
+        "change part-way through a run, by [`[[changes]]`](studies.md#rewinding-and-branching).",
         "",
         f"Templates to start from: {', '.join(f'`{name}`' for name in bundled.templates())}.",
         "",
@@ -52,18 +57,25 @@ def experiment_page() -> list[str]:
         "## `[model]`",
         "",
         f"Either `source`, one of {', '.join(f'`{name}`' for name in bundled.models())}, or a "
-        "graph of nodes. `[model]` is short for `[models.main]`.",
+        "graph of nodes. [Models](models.md) explains both, and imports with their "
+        "`replace` table. "
+        "`[model]` is short for `[models.main]`.",
         "",
+        *table(ModelOptions),
         "```toml",
         *("[[model.nodes]]", 'id = "flat"', 'op = "flatten"', ""),
         *("[[model.nodes]]", 'id = "head"', 'op = "linear"'),
         'inputs = ["flat"]  # By default the node above; "input" is the model\'s input.',
         "```",
         "",
-        "Input sizes are inferred. The one node that nothing reads is the output. `add` and "
-        "`concat` take two or more inputs.",
+        "Input sizes are inferred. The one node that nothing reads is the output. A `block` holds "
+        "`[[model.nodes.nodes]]` of its own. `nudge` is how far a node was dragged in the window.",
         "",
-        *arguments(LAYERS),
+        *(
+            line
+            for family, title in FAMILIES.items()
+            for line in (f"### {title}", "", *arguments(e for e in LAYERS if e.family == family))
+        ),
     ]
 
 
@@ -73,17 +85,25 @@ def tricks_page() -> list[str]:
         "",
         "Under `[tricks]`, each is `true`, `false` or a table of options. All are off by default. "
         "A run records for each whether it was *requested*, whether it was *effective*, and the "
-        "*evidence*. One that cannot take effect adds a warning that says why.",
+        "*evidence*. One that cannot take effect adds a warning that says why. `trickbench tricks` "
+        "tells which can run here, and you can [add your own](own-tricks.md).",
+        "",
+        *("| The window's preset | Switches on |", "|---|---|"),
+        *(f"| {name} | {', '.join(f'`{t}`' for t in on)} |" for name, on in PRESETS.items() if on),
         "",
     ]
-    for group in dict.fromkeys(entry.group for entry in TRICKS):
+    for group in GROUPS[1:]:
         lines += [f"## {group}", ""]
-        for entry in (entry for entry in TRICKS if entry.group == group):
+        for entry in sorted((e for e in TRICKS if e.group == group), key=lambda e: e.name):
             card = entry.card
             lines += [f"### `{entry.name}`: {entry.title}", "", card.does, ""]
             lines += [f"- **Helps:** {card.helps}", f"- **Hurts:** {card.hurts}"]
             lines += [f"- **The trap:** {card.trap}"]
-            lines += [f"- **Not with `{other}`:** {why}" for other, why in entry.conflicts]
+            lines += [
+                f"- **Not with `{other}`,** as {why}"
+                for other, why in conflicts_of(entry.name, TRICKS).items()
+            ]
+            lines += ["- It cannot change part-way through a run."] * (not entry.branch)
             lines += ["", *table(entry.options)]
     return lines
 

@@ -121,6 +121,7 @@ class RunTable(QWidget):
         self._errands, self._model = errands, _Runs(self)
         self._all: list[RunSummary] = []
         self._filling = False
+        self._announced: list[tuple[Path, float, int]] = []
         self.search = QLineEdit(
             placeholderText="Search names, tags, notes and tricks", clearButtonEnabled=True
         )
@@ -240,7 +241,11 @@ class RunTable(QWidget):
         self._announce()
 
     def _announce(self) -> None:
-        if not self._filling:
+        """Of new runs, or of new contents of those selected; not of every fresh listing."""
+        paths = set(self.paths)
+        now = [(run.path, run.modified, run.steps) for run in self.runs if run.path in paths]
+        if not self._filling and now != self._announced:
+            self._announced = now
             self.selected.emit(self.paths)
 
     def _with_current(self, signal: Any, *_: object) -> None:

@@ -29,11 +29,11 @@ class Bench(QObject):
         self._window, self._errands = window, Errands(self)
         self._attached = False
         self.verdicts = VerdictPanel(window.document, self._may_study)
-        self.queue = QueuePanel(window.document, window.is_ready)
+        self.queue = QueuePanel(window.document, lambda: window.is_free() and window.is_ready())
         self.table, self.overlay = RunTable(self._errands), OverlayPanel(self._errands)
         self.evaluation, self.timeline = (
             EvaluationPanel(window.service),
-            Timeline(window.runs, self._errands),
+            Timeline(window.runs, self._errands, window.is_free),
         )
         self.panels: dict[str, QWidget] = {
             "Verdicts": self.verdicts,

@@ -13,8 +13,8 @@ from PySide6.QtWidgets import (
 from app.widgets import Note
 from workbench_core.errors import InputError
 from workbench_core.experiment.experiment import Experiment
+from workbench_core.studies.cluster import Cluster
 from workbench_core.studies.jobs import Job
-from workbench_core.studies.queue import Cluster
 from workbench_core.studies.sweep import parse_space, plan_sweep
 
 

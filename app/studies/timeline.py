@@ -1,5 +1,6 @@
 """The step slider, and what can be done from a step: branch, or change a paused run's rate."""
 
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -24,9 +25,9 @@ class Timeline(QWidget):
     moved = Signal()
     failed = Signal(str)
 
-    def __init__(self, runs: RunController, errands: Errands) -> None:
+    def __init__(self, runs: RunController, errands: Errands, is_free: Callable[[], bool]) -> None:
         super().__init__()
-        self._runs, self._errands = runs, errands
+        self._runs, self._errands, self._is_free = runs, errands, is_free
         self.dialog: QWidget | None = None
         self.slider, self.label = QSlider(Qt.Orientation.Horizontal), QLabel()
         self.slider.setAccessibleName("Step on show")
@@ -62,7 +63,7 @@ class Timeline(QWidget):
 
     def branch(self) -> None:
         feed, step = self._runs.shown, self.slider.value()
-        if feed and feed.experiment and ask_for_trust(self, feed.experiment):
+        if feed and feed.experiment and self._is_free() and ask_for_trust(self, feed.experiment):
             dialog = self._open(BranchDialog(feed.experiment, step, self.window()))
             out = new_run_path(self._runs.folder, f"{feed.experiment.name} branch")
             dialog.accepted.connect(lambda: self._make(feed.path, step, dialog.values, out))

@@ -41,6 +41,10 @@ def test_step_pause_stop_and_resume(driver, window, fit):
     assert driver.step == 1 and "Continue" in window.menus.pause.text()
     driver.press("step")
     driver.wait(lambda: driver.step == 2 and window.runs.shown.paused)
+    answered = []
+    window.service.answered.connect(lambda question, _: answered.append(question))
+    window.asking.ask()  # A preview in the middle of a run must leave its result alone.
+    driver.wait(lambda: "preview" in answered)
     driver.press("pause")
     driver.wait(lambda: driver.step > 2)
     driver.press("stop")

@@ -31,6 +31,8 @@ class TrickEntry(Entry):
     """Whether it may be switched or changed part-way through a run."""
     watches: bool = False
     """It only looks, so timing trials switch it off."""
+    in_steps: bool = True
+    """False where its cost lies outside the usual training step, which is all that trials time."""
     conflicts: tuple[tuple[str, str], ...] = ()
     """Tricks that cannot be on beside this one, each with the reason."""
     preview: str | None = None
@@ -100,19 +102,33 @@ TRICKS = Registry(
     _trick("forget_zero_grad", "Forget zero_grad", "Debugging"),
     _trick("layer_rates", "Rates per layer", "Optimisation", o.LayerRates),
     _trick("no_decay", "No decay on norms", "Optimisation"),
-    _trick("lr_finder", "Learning-rate finder", "Optimisation", o.LrFinder, branch=False),
+    _trick(
+        "lr_finder",
+        "Learning-rate finder",
+        "Optimisation",
+        o.LrFinder,
+        in_steps=False,
+        branch=False,
+    ),
     _trick("schedule", "Learning-rate schedule", "Optimisation", o.Schedule, preview=_PREVIEW),
     _trick("anomaly", "Anomaly detection", "Debugging", watches=True),
     _trick("gradient_hooks", "Gradient hooks", "Debugging", o.GradientHooks),
     _trick("clipping", "Gradient clipping", "Optimisation", o.Clipping),
     # Validation and the result.
     _trick("ema", "Weight averaging (EMA)", "Optimisation", o.Ema),
-    _trick("inference_mode", "inference_mode", "Speed"),
-    _trick("best_weights", "Keep the best weights", "Optimisation", o.BestWeights),
-    _trick("early_stopping", "Early stopping", "Optimisation", o.EarlyStopping),
+    _trick("inference_mode", "inference_mode", "Speed", in_steps=False),
+    _trick("best_weights", "Keep the best weights", "Optimisation", o.BestWeights, in_steps=False),
+    _trick("early_stopping", "Early stopping", "Optimisation", o.EarlyStopping, in_steps=False),
     _trick("empty_cache", "empty_cache", "Memory", o.EmptyCache),
     # Instruments.
-    _trick("tensorboard", "TensorBoard logging", "Debugging", o.Tensorboard, watches=True),
+    _trick(
+        "tensorboard",
+        "TensorBoard logging",
+        "Debugging",
+        o.Tensorboard,
+        in_steps=False,
+        watches=True,
+    ),
     _trick("histograms", "Histograms", "Debugging", o.Histograms, watches=True),
     _trick(
         "per_sample_gradients",
@@ -123,7 +139,7 @@ TRICKS = Registry(
     ),
     _trick("memory_summary", "Memory summary", "Memory", o.MemorySummary, watches=True),
     _trick("sync_timing", "Synchronised timing", "Debugging", watches=True),
-    _trick("profiler", "Profiler trace", "Debugging", o.Profiler, watches=True),
+    _trick("profiler", "Profiler trace", "Debugging", o.Profiler, in_steps=False, watches=True),
 )
 OWN_TRICKS_FOLLOW = "init"
 """Where a user's tricks go in the order: they see the plain model and the unmixed batch."""

@@ -18,6 +18,7 @@ from workbench_core.cli import (
     run,
     runs,
     show,
+    steer,
     tricks,
     tune,
     verdict,
@@ -35,6 +36,7 @@ commands = typer.Typer(
 for command in (
     run.run,
     resume.resume,
+    steer.steer,
     branch.branch,
     show.show,
     verdict.verdict,

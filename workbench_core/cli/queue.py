@@ -12,6 +12,7 @@ from workbench_core.cli.studying import laboratory, print_cells
 from workbench_core.errors import Cancelled, InputError, suggest
 from workbench_core.experiment.changes import describe_values
 from workbench_core.studies import queue as queueing
+from workbench_core.studies.cluster import Cluster, reap
 from workbench_core.studies.jobs import OPEN, JobFolder
 from workbench_core.studies.runner import dispatch
 from workbench_core.studies.sweep import parse_space, plan_sweep
@@ -56,12 +57,10 @@ def sweep(
     jobs = plan_sweep(experiment, [], seeds, *spaces, trials)
     with laboratory() as lab:
         lab.ask("data", experiment)
-        devices = [experiment.train.device] if cluster else lab.ask("free_devices", experiment)
+        devices = lab.ask("free_devices", experiment)
     for job in jobs:
         job.devices = job.devices or devices
-    queueing.enqueue(
-        folder, jobs, queueing.Cluster(cluster, partition, minutes, gpus) if cluster else None
-    )
+    queueing.enqueue(folder, jobs, Cluster(cluster, partition, minutes, gpus) if cluster else None)
     rows = queueing.overview(folder, jobs[0].sweep) if detach else _wait(folder, jobs[0].sweep)
     _print(folder, rows, as_json)
     if any(row["state"] == "failed" for row in rows):
@@ -98,7 +97,7 @@ def queue(
             folder, ids or [job.id for job in reversed(folder.jobs()) if not job.outcome]
         )
     elif action == "submit":
-        queueing.send_to_cluster(folder, queueing.Cluster(cluster, partition, minutes, gpus))
+        queueing.send_to_cluster(folder, Cluster(cluster, partition, minutes, gpus))
     elif action in ("retry", "clear"):
         getattr(queueing, action)(folder)
     dispatch(folder)
@@ -119,6 +118,7 @@ def _wait(folder: JobFolder, sweep: str | None) -> list[dict[str, Any]]:
             ):
                 print(said, file=sys.stderr)
             dispatch(folder)
+            reap(folder)
             time.sleep(0.5)
     except KeyboardInterrupt:
         raise Cancelled("The queue goes on. 'trickbench queue cancel' ends it.") from None

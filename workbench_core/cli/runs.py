@@ -1,19 +1,29 @@
 """`trickbench runs`, `trickbench label` and `trickbench compare`."""
 
+from collections.abc import Callable
 from dataclasses import asdict
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 from workbench_core.cli.arguments import AsJson, RunFile
 from workbench_core.cli.output import print_json
 from workbench_core.cli.studying import Outs, check_outs, print_cells, write_outs
-from workbench_core.client.library import Library, read_curves
+from workbench_core.client.library import Library, RunSummary, read_curves
 from workbench_core.errors import InputError, suggest
 from workbench_core.locations import user_folder
 from workbench_core.store.labels import set_labels
+from workbench_core.store.outputs import refuse_existing
+from workbench_core.store.tables import save_table
 from workbench_core.studies.overlay import AXES, differing_options, overlay
+
+_ORDERS: dict[str, Callable[[RunSummary], Any]] = {
+    "newest": lambda run: -run.modified,
+    "name": lambda run: run.name.casefold(),
+    "score": lambda run: (run.value is None, run.metric, -(run.value or 0)),
+    "steps": lambda run: -run.steps,
+}
 
 
 def runs(
@@ -23,20 +33,31 @@ def runs(
     search: Annotated[
         str, typer.Option(metavar="WORDS", help="In the name, tags, note, model or tricks.")
     ] = "",
+    sort: Annotated[str, typer.Option(metavar="|".join(_ORDERS), help="The order.")] = "newest",
+    out: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="A new table (.csv, .tex).")
+    ] = None,
     as_json: AsJson = False,
 ) -> None:
-    """List the runs in a folder, newest first."""
+    """List the runs in a folder."""
     if folder and not folder.is_dir():
         raise InputError(f"There is no folder {folder}. Check the path.")
+    if sort not in _ORDERS:
+        raise InputError(f"Cannot sort by '{sort}'. {suggest(sort, _ORDERS)}")
     found = [run for run in Library(folder or user_folder("runs")).list() if run.matches(search)]
-    if as_json:
-        print_json([asdict(run) | {"path": str(run.path)} for run in found])
-        return
+    found.sort(key=_ORDERS[sort])
     rows = (
         [run.name, run.status, run.steps, run.value, ", ".join(run.tags), str(run.path)]
         for run in found
     )
-    print_cells([["Name", "Status", "Steps", "Score", "Tags", "File"], *rows])
+    table: list[list[Any]] = [["Name", "Status", "Steps", "Score", "Tags", "File"], *rows]
+    if out:
+        refuse_existing(out)
+        save_table(out, table)
+    if as_json:
+        print_json([asdict(run) | {"path": str(run.path)} for run in found])
+    else:
+        print_cells(table)
 
 
 def label(

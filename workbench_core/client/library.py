@@ -67,12 +67,8 @@ class Library:
 
 def summarise(path: Path, modified: float = 0) -> RunSummary:
     try:
-        with hdf5.reading(path) as file:
-            summary = hdf5.read_fact(file, "summary") if "summary" in file else None
-            if summary and summary["status"] != "running":
-                return RunSummary(
-                    path, modified, **{k: v for k, v in summary.items() if k in _FIELDS}
-                )
+        if (summary := hdf5.peek_summary(path)) and summary["status"] != "running":
+            return RunSummary(path, modified, **{k: v for k, v in summary.items() if k in _FIELDS})
         return RunSummary(path, modified, **summary_of(read_contents(path)))  # Behind its journal.
     except (InputError, KeyError, TypeError, ValueError) as error:
         return RunSummary(path, modified, path.stem, "unreadable", problem=str(error))

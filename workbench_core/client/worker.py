@@ -31,11 +31,17 @@ class Worker(Child):
         if progress and "progress" in message:
             progress(*message["progress"])
 
-    def work(self, path: Path, experiment: Experiment | None) -> None:
+    def work(
+        self,
+        path: Path,
+        experiment: Experiment | None,
+        meanwhile: Callable[[], None] = lambda: None,
+    ) -> None:
         """`begin`, and wait for the run's end."""
         try:
             self.begin(path, experiment)
             while self.status is None:
                 self.wait(0.1)
+                meanwhile()
         finally:
             self.release()  # After Ctrl-C, this waits for the checkpoint.

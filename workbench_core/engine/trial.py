@@ -35,8 +35,8 @@ def run_trial(
         stepper, cut, train = _Stepper(setup), setup.cut, setup.corpus.train
         size = min(cut.batch_size * cut.micro_batches * cut.ranks, len(train))
         order = epoch_order(train, experiment.seed, 0)
-        steps = max(min(samples, len(train)) // size, 1)
-        timed = list(order[: steps * size].reshape(steps, size))
+        steps = max(samples // size, 1)
+        timed = list(np.resize(order, (steps, size)))
         spare = list(np.resize(order[::-1], (WARM_UP_STEPS, size)))
         warm_up = stepper.time(spare, 0)
         first, later = (stepper.time(timed, epoch) / (steps * size) for epoch in (0, 1))
@@ -47,7 +47,7 @@ def run_trial(
             "warm_up_seconds": max(warm_up - WARM_UP_STEPS * size * first, 0),
             "samples_per_step": size,
             "total_steps": setup.total_steps,
-            "ranks": ranks.count,
+            "samples": len(train),
             "peak_bytes": max(ranks.gather(stepper.peak(spare[:1]))) or None if memory else None,
         }
         reports = setup.tricks.report()
@@ -89,6 +89,8 @@ class _Stepper:
                 rig.gradients(),
             )
         )
+        if "best_weights" in self._setup.experiment.tricks:  # Its copy comes with a validation.
+            held += held_bytes(t for m in rig.scored.values() for t in m.state_dict().values())
         held += sum(tensor.nbytes for batch in batches for tensor in batch.data.values())
         return (
             0

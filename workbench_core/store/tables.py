@@ -38,7 +38,7 @@ def _inert(cell: object) -> object:
     """A spreadsheet runs text that starts like a formula, unless an apostrophe comes first."""
     if (
         isinstance(cell, str)
-        and re.match(r"[=+\-@\t\r].", cell)
+        and re.match(r"[=+\-@\t\r].", cell, re.DOTALL)
         and not re.fullmatch(r"[+-][\d.]+", cell)
     ):
         return f"'{cell}"

@@ -1,6 +1,7 @@
 """The queue as it lies on disk: a small file for each job. Whoever holds a job's lock runs it."""
 
 import json
+import os
 import secrets
 import time
 from dataclasses import asdict, dataclass, field
@@ -32,12 +33,14 @@ class Job:
     error: str = ""
     attempts: int = 0
     cluster: str = ""
-    """Its id on the cluster, if it was sent there."""
+    """Not empty once it has been sent to a cluster."""
+    folder: str = field(default_factory=os.getcwd)
+    """Where it was queued, which relative paths start from."""
 
 
 class JobFolder:
     def __init__(self, path: Path | None = None) -> None:
-        self.path = path or user_folder("runs") / "queue"
+        self.path = (path or user_folder("runs") / "queue").absolute()
 
     @staticmethod
     def new_id() -> str:
@@ -60,11 +63,24 @@ class JobFolder:
 
     def remove(self, job: Job) -> None:
         """Its run stays."""
-        for file in (self.path / f"{job.id}.json", self.lock(job.id)):
+        for file in (
+            self.path / f"{job.id}.json",
+            self.lock(job.id),
+            self.let_go(job.id),
+            self.ticket(job.id),
+        ):
             file.unlink(missing_ok=True)
 
     def lock(self, name: str) -> Path:
         return self.path / f"{name.replace(':', '-')}.lock"
+
+    def let_go(self, name: str) -> Path:
+        """Whoever runs the job stops it once this file exists."""
+        return self.path / f"{name}.cancel"
+
+    def ticket(self, name: str) -> Path:
+        """Holds SLURM's id for the job."""
+        return self.path / f"{name}.ticket"
 
     def state(self, job: Job) -> str:
         if job.outcome:

@@ -5,18 +5,19 @@ import time
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Self, cast
 
 from workbench_core.client.service import Service
 from workbench_core.errors import RunFailed
 from workbench_core.experiment.experiment import Experiment
 from workbench_core.locations import user_folder
-from workbench_core.store.run import new_run_path, open_run
+from workbench_core.store.run import new_run_path, read_contents
+from workbench_core.store.summary import final_score
 
 Progress = Callable[[str, int, int], None]
 Trial = dict[str, Any]
 """See `engine/trial.py`."""
-_PASS_SECONDS = 0.25
+_PASS_SECONDS, _LONGEST_PASS_SECONDS = 0.25, 1.5
 _FEWEST_PAIRS = 4
 
 
@@ -26,6 +27,8 @@ class Race:
 
     first: tuple[Trial, Trial]
     speeds: tuple[list[float], list[float]] = field(default_factory=lambda: ([], []))
+    steps: int = 0
+    """That each trial of the new arm timed."""
 
 
 class Lab:
@@ -58,11 +61,19 @@ class Lab:
         return self._first[key]
 
     def race(
-        self, old: Experiment, new: Experiment, pairs: int, seconds: float, doing: str = "Timing"
+        self,
+        old: Experiment,
+        new: Experiment,
+        pairs: int,
+        seconds: float,
+        doing: str = "Timing",
+        period: int = 1,
+        hopeless: float = math.inf,
     ) -> Race:
         """The arms take turns, as old, new, new, old, so that a drift of the machine hits both.
 
-        Each trial starts afresh and sees the same samples. Only the clock ends it early.
+        Each trial starts afresh and sees the same samples, in at least `period` steps if there
+        is time. The clock ends it early, as does a first pair that is `hopeless` times as slow.
         """
         start = time.monotonic()
         self.progress(doing, 0, pairs)
@@ -71,13 +82,19 @@ class Lab:
         sizes = [trial["samples_per_step"] for trial in race.first]
         unit = math.lcm(*sizes) if math.lcm(*sizes) <= 8 * max(sizes) else max(sizes)
         slowest = max(trial["seconds_per_sample"] for trial in race.first)
-        samples = unit * max(round(_PASS_SECONDS / slowest / unit), 1)
+        samples = min(_PASS_SECONDS / slowest, race.first[0]["samples"])
+        if period * sizes[1] * slowest <= _LONGEST_PASS_SECONDS and period > 1:
+            unit = period * sizes[1]
+        samples = unit * max(round(samples / unit), 1)
+        race.steps = 2 * samples // sizes[1]
         for pair in range(pairs):
             began = time.monotonic()
             for arm in (0, 1) if pair % 2 == 0 else (1, 0):
                 trial = self.ask("trial", (old, new)[arm], samples=samples, memory=False)
                 race.speeds[arm].append(1 / trial["seconds_per_sample"])
             self.progress(doing, pair + 1, pairs)
+            if race.speeds[0][0] > hopeless * race.speeds[1][0]:
+                break
             if (
                 pair + 1 >= min(_FEWEST_PAIRS, pairs)
                 and 2 * time.monotonic() - began - start > seconds
@@ -85,7 +102,7 @@ class Lab:
                 break
         return race
 
-    def score(self, experiment: Experiment, metric: str) -> float | RunFailed:
+    def score(self, experiment: Experiment) -> float | RunFailed:
         """Trains it whole. The run is kept, in a folder of its own below the runs folder."""
         if (key := experiment.with_values({"name": ""}).to_toml()) not in self._scores:
             self.folder = self.folder or new_run_path(
@@ -94,11 +111,7 @@ class Lab:
             path = new_run_path(self.folder, experiment.name)
             try:
                 self.ask("train", experiment, out=str(path))
-                run = open_run(path)
-                kept = run.tricks["best_weights"]["evidence"].get(
-                    f"best_{metric.partition('/')[2]}"
-                )
-                self._scores[key] = run.metrics[metric] if kept is None else kept
+                self._scores[key] = cast(float, final_score(read_contents(path)))
             except RunFailed as error:
                 self._scores[key] = error
         return self._scores[key]

@@ -32,7 +32,7 @@ def overlay(
         settings = {
             k: v
             for k, v in flattened(run.experiment).items()
-            if k not in ("seed", "name") and v is not False
+            if k not in ("seed", "name", "train.device") and v is not False
         }
         groups.setdefault(repr(settings) if by_seeds else run.path, []).append(run)
     lines: dict[str, Line] = {}
@@ -44,7 +44,8 @@ def overlay(
                 .replace(", )", ")")
                 .removesuffix(" ()")
             )
-            name = f"{name}, {len(rest) + 1} seeds"
+            apart = len({run.experiment["seed"] for run in (first, *rest)}) > len(rest)
+            name = f"{name}, {len(rest) + 1} {'seeds' if apart else 'runs'}"
         name = next(
             n for n in (name, *(f"{name} ({i})" for i in range(2, len(runs) + 2))) if n not in lines
         )

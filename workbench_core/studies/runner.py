@@ -1,17 +1,19 @@
 """Works through the queue on one device. It is nobody's child, so it outlives the window."""
 
+import os
 import subprocess
 import sys
 import time
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from pathlib import Path
 
 from workbench_core.client.child import child_environment
 from workbench_core.client.worker import Worker
-from workbench_core.errors import InputError, TrickbenchError
+from workbench_core.errors import InputError
 from workbench_core.experiment import user_code
 from workbench_core.experiment.changes import describe_values
 from workbench_core.experiment.experiment import Experiment
+from workbench_core.store.commands import send_command
 from workbench_core.store.live_folder import LiveFolder
 from workbench_core.store.lock import WriterLock, is_locked
 from workbench_core.store.run import open_run
@@ -96,6 +98,14 @@ def _attempt(folder: JobFolder, job: Job, device: str) -> None:
     user_code.trusted.update(job.trusted)
     while LiveFolder(out).has_writer():  # A dead runner's worker is still saving its checkpoint.
         time.sleep(0.2)
+    if folder.let_go(job.id).exists():
+        job.outcome = "stopped"
+        return
+    with suppress(OSError):  # If it is gone, a path that needed it says so.
+        os.chdir(job.folder)
+    if device and not _takes_all(job):
+        job.devices = [device]  # A run resumes on the device that it names.
+        folder.save(job)
     try:
         if job.search.keys() - job.values.keys():
             job.values |= suggest(job, folder.jobs())
@@ -107,18 +117,23 @@ def _attempt(folder: JobFolder, job: Job, device: str) -> None:
         experiment = experiment.with_values(
             {"name": name, "train.device": device or experiment.train.device}
         )
+
+        def stop_if_cancelled() -> None:
+            if folder.let_go(job.id).exists():
+                send_command(out, "stop")
+
         worker = Worker(background=True)
-        worker.work(out, None if out.exists() else experiment)
+        worker.work(out, None if out.exists() else experiment, stop_if_cancelled)
         job.outcome = str(worker.status)
-    except TrickbenchError as error:
-        job.attempts, job.error = job.attempts + 1, str(error)
+    except Exception as error:  # No one job may take the runner down, again and again.
+        job.attempts, job.error = job.attempts + 1, str(error) or repr(error)
         if job.attempts >= _MOST_ATTEMPTS or not _was_killed(out, error):
             job.outcome = "failed"
     else:
         job.error = ""
 
 
-def _was_killed(out: Path, error: TrickbenchError) -> bool:
+def _was_killed(out: Path, error: Exception) -> bool:
     try:
         return not isinstance(error, InputError) and open_run(out).status == "interrupted"
     except InputError:

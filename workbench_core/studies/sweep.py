@@ -31,6 +31,8 @@ def parse_space(lines: Iterable[str]) -> Space:
             raise InputError(
                 f"'{line}' is not KEY=VALUES. Write train.lr=0.01,0.001 or train.lr=1e-4..1e-1:log."
             )
+        if key in space:
+            raise InputError(f"{key} is varied twice. Give all its values on one line.", key)
         if match := re.fullmatch(r"(-?[\d.][^,:]*?)\s*\.\.\s*([^,:]+?)\s*(:\s*log)?", text):
             low, high, log = parse_value(match[1]), parse_value(match[2]), bool(match[3])
             numbers = all(type(end) in (int, float) and math.isfinite(end) for end in (low, high))
@@ -60,7 +62,13 @@ def plan_sweep(
     trials: int = 20,
 ) -> list[Job]:
     """Every value is checked now, and not when its turn comes. `devices` are those it may use."""
-    grid, search = dict(grid or {}), search or {}
+    grid, search = dict(grid or {}), dict(search or {})
+    if twice := sorted(
+        grid.keys() & search.keys() | {"seed"} & {*grid, *search}
+        if seeds > 1
+        else grid.keys() & search.keys()
+    ):
+        raise InputError(f"{twice[0]} is varied twice. Vary it in one place.", twice[0])
     for key, values in grid.items():
         if not isinstance(values, list):
             raise InputError(
@@ -75,6 +83,8 @@ def plan_sweep(
     for key, values in search.items():
         for value in values if isinstance(values, list) else (values["low"], values["high"]):
             experiment.with_values({key: value})
+        if isinstance(values, dict) and _takes_fractions(experiment, key, values):
+            search[key] = values | {"low": float(values["low"]), "high": float(values["high"])}
     sweep, table = JobFolder.new_id(), experiment.to_table()
     jobs: list[Job] = []
     stem = new_run_path(user_folder("runs"), experiment.name).with_suffix("")
@@ -88,7 +98,7 @@ def plan_sweep(
         for _ in range(trials if search else 1):
             out, where = (
                 f"{stem}-{sweep[-4:]}-{len(jobs) + 1}.h5",
-                [varied.train.device] * ("train.device" in grid),
+                [_numbered(varied.train.device)] * ("train.device" in grid),
             )
             jobs.append(
                 Job(
@@ -103,6 +113,20 @@ def plan_sweep(
                 )
             )
     return jobs
+
+
+def _numbered(device: str) -> str:
+    """Two names for one device would give it two runners."""
+    return "cuda:0" if device == "cuda" else device
+
+
+def _takes_fractions(experiment: Experiment, key: str, span: dict[str, Any]) -> bool:
+    """So that 0..1 for a rate means more than its two ends."""
+    try:
+        experiment.with_values({key: span["low"] + (span["high"] - span["low"]) / math.pi})
+    except InputError:
+        return False
+    return True
 
 
 def suggest(job: Job, others: Iterable[Job]) -> dict[str, Any]:

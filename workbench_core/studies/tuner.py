@@ -24,8 +24,8 @@ _SWITCHES = (
     "cudnn_benchmark",
     "compile",
 )
-_HOPELESS = 2.5
-"""A first trial this many times slower gets no second."""
+_HOPELESS_STEP, _HOPELESS_PAIR = 8, 2.5
+"""A change this many times as slow, in one noisy step or in a first pair, is timed no further."""
 _COMPILE_FROM_SECONDS = 120
 _UNITS = {"": 2**20, "k": 2**10, "m": 2**20, "g": 2**30, "t": 2**40}
 
@@ -41,7 +41,7 @@ class Tuned:
 
 def parse_budget(text: str) -> int:
     """A number alone counts MiB."""
-    match = re.fullmatch(r"(\d+\.?\d*|\.\d+)\s*([kmgt]?)(i?b)?", text.strip().lower())
+    match = re.fullmatch(r"(\d{1,15}\.?\d*|\.\d+)\s*([kmgt]?)(i?b)?", text.strip().lower())
     if not match or not float(match[1]):
         raise InputError(f"'{text}' is no amount of memory. Write, for example, 500MiB or 2GiB.")
     decimal = 1.024 ** (-list(_UNITS).index(match[2])) if match[3] == "b" else 1
@@ -109,9 +109,11 @@ def _contest(
     lab: Lab, old: Experiment, new: Experiment, pairs: int, title: str
 ) -> tuple[bool, str]:
     before, after = lab.first_trial(old), lab.first_trial(new)
-    if (slower := after["seconds_per_sample"] / before["seconds_per_sample"]) > _HOPELESS:
+    if (slower := after["seconds_per_sample"] / before["seconds_per_sample"]) > _HOPELESS_STEP:
         return False, f"Dropped: about {slower:.0f} times as slow in a first trial."
-    race = lab.race(old, new, pairs, 2 * pairs, f"Trying {title}")
+    race = lab.race(old, new, pairs, 2 * pairs, f"Trying {title}", hopeless=_HOPELESS_PAIR)
+    if (slower := race.speeds[0][0] / race.speeds[1][0]) > _HOPELESS_PAIR:
+        return False, f"Dropped: about {slower:.0f} times as slow in a first trial."
     speed = paired_ratio(*race.speeds).judged(1, True)
     wholes = [
         _run_seconds(t, sum(s) / len(s)) for t, s in zip(race.first, race.speeds, strict=True)
@@ -128,12 +130,29 @@ def _contest(
     )
 
 
+def _at_its_fullest(experiment: Experiment) -> Experiment:
+    """With all that happens now and then happening in every step, and every layer thawed."""
+    values: dict[str, Any] = {"tricks.lr_finder": False}
+    for name, options in experiment.tricks.items():
+        if isinstance(getattr(options, "every", None), int):
+            values[f"tricks.{name}.every"] = 1
+    if thaw := getattr(experiment.tricks.get("freeze"), "thaw", None):
+        values["tricks.freeze.thaw"] = dict.fromkeys(thaw, 1)
+    return experiment.with_values(values)
+
+
 def make_it_fit(lab: Lab, experiment: Experiment, budget: int | None = None) -> Tuned:
     """The quickest way found to stay within `budget` bytes of tensors, at the same effective batch.
 
     With no budget, it aims at half of what the experiment takes now.
     """
-    original = for_timing(experiment)
+    if experiment.changes:
+        raise InputError(
+            "This experiment changes as it runs, so no trial tells its peak. Remove its "
+            "[[changes]].",
+            "changes",
+        )
+    original = _at_its_fullest(experiment)
     trials: list[tuple[str, str]] = []
     tried: list[tuple[Experiment, Trial]] = []
 

@@ -1,7 +1,7 @@
 """Does a change help? Runs an experiment with and without it, for speed, memory and quality."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from functools import partial
 from typing import Any
 
@@ -14,6 +14,7 @@ from workbench_core.studies.statistics import Interval, paired_difference, paire
 
 SEEDS = 5
 _PAIRS, _QUICK_SECONDS, _FULL_SECONDS = 16, 36, 90
+_CHOOSES_VALIDATION = ("data.source", "data.validation", "data.group_by")
 _RATE_STEP, _MOST_RATES = 3, 6
 
 
@@ -47,10 +48,20 @@ def ablate(
         for number, name in enumerate(experiment.tricks, 1):
             heading = f"{name} ({number} of {len(experiment.tricks)})"
             lab.progress = partial(_under, heading, show)
-            rows.append(trick_verdict(lab, experiment, name, seeds, quick, tune_rate))
+            try:
+                rows.append(trick_verdict(lab, experiment, name, seeds, quick, tune_rate))
+            except RunFailed as error:  # As when it runs out of memory without the trick.
+                rows.append(_unanswered(experiment, name, error))
     finally:
         lab.progress = show
     return rows
+
+
+def _unanswered(experiment: Experiment, name: str, error: RunFailed) -> dict[str, Any]:
+    nothing = Interval().judged(0, True)
+    quality = nothing | {"metric": TASKS.get(experiment.task).main_metric}
+    parts = {"speed": nothing, "memory": nothing, "quality": quality}
+    return {"tried": name, "trick": name, **parts, "notes": [], "runs": None, "error": str(error)}
 
 
 def _under(heading: str, show: Progress, doing: str, done: int, total: int) -> None:
@@ -114,13 +125,15 @@ def _compare(
         raise InputError(
             "The learning rate is what is being tried, so it cannot be tuned too.", "train.lr"
         )
-    if not quick and not lab.ask("data", arms[0])["samples"]["val"]:
+    if not quick and not all(lab.ask("data", arm)["samples"]["val"] for arm in arms):
         raise InputError(
             "Quality needs a validation split. Raise data.validation, or ask for a quick verdict.",
             "data.validation",
         )
     old, new = (for_timing(arm, tricks) for arm in arms)
-    race = lab.race(old, new, _PAIRS, _QUICK_SECONDS if quick else _FULL_SECONDS)
+    period = max((_period(arm, name) for arm in arms for name in tricks), default=1)
+    race = lab.race(old, new, _PAIRS, _QUICK_SECONDS if quick else _FULL_SECONDS, period=period)
+    notes += _caveats(arms, changed, race, period, quick)
     notes += [
         f"The trick '{name}' has no effect here. {reason}"
         for trial in race.first
@@ -140,6 +153,30 @@ def _compare(
         "notes": list(dict.fromkeys(notes)),
         "runs": None if quick else str(lab.folder),
     }
+
+
+def _period(experiment: Experiment, trick: str) -> int:
+    every = getattr(experiment.tricks.get(trick), "every", 1)
+    return every if isinstance(every, int) else 1
+
+
+def _caveats(
+    arms: tuple[Experiment, Experiment],
+    changed: Mapping[str, Any],
+    race: Race,
+    period: int,
+    quick: bool,
+) -> Iterator[str]:
+    """What the figures leave out."""
+    for name in (key.split(".")[1] for key in changed if key.startswith("tricks.")):
+        if not arms[0].catalog.get(name).in_steps:
+            yield f"Speed counts steady training steps, and '{name}' does its work outside them."
+    if race.steps < period:
+        yield f"The timings are too short to meet what happens once in {period:,} steps."
+    if any(arm.changes for arm in arms):
+        yield "Speed and memory are those before the experiment's recorded changes."
+    if not quick and any(key.startswith(_CHOOSES_VALIDATION) for key in changed):
+        yield "The arms are scored on different validation samples."
 
 
 def _warm_up(race: Race) -> dict[str, Any]:
@@ -177,7 +214,6 @@ def _quality(
             scores[side].append(
                 lab.score(
                     arm.with_values({"seed": seed, "name": f"{name}, seed {seed}"}),
-                    task.main_metric,
                 )
             )
     failed = [[each for each in side if isinstance(each, RunFailed)] for side in scores]
@@ -192,13 +228,19 @@ def _quality(
         if not any(isinstance(s, RunFailed) for s in pair)
     ]
     old, new = [pair[0] for pair in pairs], [pair[1] for pair in pairs]
-    result = paired_difference(old, new).judged(0, task.higher_is_better)
+    found = paired_difference(old, new)
+    if found.estimate and found.low == found.high and task.main_metric.endswith("accuracy"):
+        sample = 1 / lab.ask("data", arms[1])["samples"]["val"]  # Counts can tie by chance.
+        found = Interval(
+            found.estimate, found.estimate - sample * 1.001, found.estimate + sample * 1.001
+        )
+    result = found.judged(0, task.higher_is_better)
     if any(failed):  # The survivors alone would flatter the arm that failed.
         counts = [len(errors) for errors in failed]
         result["verdict"] = {(0, seeds): "worse", (seeds, 0): "better"}.get(
             (counts[0], counts[1]), "unclear"
         )
-    return result | {"old": old, "new": new}
+    return result | {"old": old, "new": new, "failed": sum(map(len, failed))}
 
 
 def _with_best_rate(lab: Lab, arm: Experiment, seeds: int) -> Experiment:
@@ -215,7 +257,7 @@ def _with_best_rate(lab: Lab, arm: Experiment, seeds: int) -> Experiment:
     ) < _MOST_RATES:
         lab.progress("Tuning the learning rate", len(scores), 0)
         trial = at(untried[0]).with_values({"seed": (arm.seed + seeds) % 2**31, "name": "tuning"})
-        score = lab.score(trial, task.main_metric)
+        score = lab.score(trial)
         scores[untried[0]] = (
             -math.inf
             if isinstance(score, RunFailed)

@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import psutil
 import pytest
 
@@ -97,3 +99,34 @@ def test_a_search_learns_from_the_finished_runs(fit, small):
         job.out, job.outcome = str(fit(job.values | {"model.source": "mlp"}).path), "finished"
     rates = [job.values["train.lr"] for job in jobs]
     assert len(set(rates)) == 14 and sorted(rates[7:])[3] > 5e-5
+
+
+def test_a_job_cancelled_before_its_run_exists_stops(cli, folder, small_file):
+    (row,) = cli("sweep", small_file, "--set", "train.steps=1000000", "--detach", "--json").json()
+    wait_for(lambda: folder.state(folder.read(row["id"])) == "running", 60)
+    cli("queue", "cancel")
+    assert [row["state"] for row in cli("queue", "wait", "--json").json()] == ["stopped"]
+
+
+def test_whole_ends_of_a_range_do_not_make_a_fraction_whole(small):
+    space = parse_space(["train.weight_decay=0..1", "train.batch_size=8..32"])
+    (job,) = plan_sweep(small, ["cpu"], search=space, trials=1)
+    values = suggest(job, [])
+    assert 0 < values["train.weight_decay"] < 1 and isinstance(values["train.batch_size"], int)
+
+
+def test_a_key_is_varied_once(small):
+    with pytest.raises(InputError, match="seed is varied twice"):
+        plan_sweep(small, ["cpu"], seeds=2, grid=parse_space(["seed=1,2"]))
+
+
+def test_a_live_run_is_steered_from_the_command_line(cli, folder, small_file):
+    cli("sweep", small_file, "--set", "train.steps=1000000", "--detach")
+    out = Path(folder.jobs()[0].out)
+    wait_for(lambda: out.exists() and open_run(out).steps, 120)
+    cli("steer", out, "lr=0.0005")
+    wait_for(lambda: open_run(out).experiment.changes, 60)
+    cli("steer", out, "stop")
+    cli("queue", "wait")
+    run = open_run(out)
+    assert run.status == "stopped" and run.experiment.after(1).train.lr == 0.0005

@@ -7,7 +7,7 @@ from workbench_core import InputError, RunFailed, load_experiment, open_run
 from workbench_core.experiment.user_code import trust
 from workbench_core.studies import verdict as judging
 from workbench_core.studies.lab import Lab, for_timing
-from workbench_core.studies.sentences import describe_quality, describe_speed
+from workbench_core.studies.sentences import describe_quality, describe_speed, describe_verdict
 from workbench_core.studies.statistics import paired_difference, paired_ratio
 from workbench_core.studies.tuner import make_it_fit, parse_budget
 
@@ -43,6 +43,7 @@ def test_the_interval_is_scipys_paired_one():
     [
         (-0.002, 0.001, "unclear", "accuracy: no difference beyond 0.2 points"),
         (-0.012, 0.013, "unclear", "accuracy unclear (-1.2 to +1.3 points)"),
+        (-0.0024, 0.001, "unclear", "accuracy: no difference beyond 0.3 points"),
         (0.004, 0.012, "better", "accuracy +0.8 points (+0.4 to +1.2)"),
     ],
 )
@@ -146,3 +147,23 @@ def test_budgets():
 def test_two_ranks_are_tried_at_the_same_effective_batch(lab, small):
     result = judging.trick_verdict(lab, small, "ddp", quick=True)
     assert "A micro-batch of 16" in result["notes"][0] and result["speed"]["estimate"] > 0
+
+
+def test_an_arm_that_cannot_train_costs_an_ablation_only_its_row(lab, small, tmp_path):
+    (path := tmp_path / "vital.py").write_text(
+        "import torch\n\n"
+        "class Net(torch.nn.Linear):\n"
+        "    def __init__(self):\n"
+        "        super().__init__(784, 10)\n\n"
+        "    def forward(self, x):\n"
+        "        if self.training and len(x) > 8:\n"
+        "            raise MemoryError('too many')\n"
+        "        return super().forward(x.flatten(1))\n"
+    )
+    trust([path])
+    table = small.to_table() | {"model": {"source": f"{path}:Net"}}
+    table["tricks"] = {"accumulation": {"steps": 2}, "label_smoothing": True}
+    experiment = type(small).from_table(table).with_values({"train.batch_size": 8})
+    rows = {row["trick"]: row for row in judging.ablate(lab, experiment, quick=True)}
+    assert describe_verdict(rows["accumulation"])[0].startswith("No answer")
+    assert rows["label_smoothing"]["speed"]["estimate"] > 0
