@@ -1,6 +1,5 @@
 """The model: where it comes from, its graph, and what is wrong with it."""
 
-from dataclasses import replace
 from typing import Any
 
 from PySide6.QtCore import Signal
@@ -103,9 +102,15 @@ class ModelPanel(QWidget):
         else:
             self._figures = found["figures"]
             self._fill_in()
+            top = [box for box in self.graph.top if box.family != "input"]
             whole = Box(
-                "", "", "", children=[replace(b, children=[]) for b in self.graph.top]
-            ).added_up()
+                "",
+                "",
+                "",
+                parameters=sum(box.parameters for box in top),
+                flops=sum(box.flops for box in top),
+                bytes=sum(box.bytes for box in top),
+            )
         costs = f"{describe_count(whole.flops)} FLOPs and {describe_bytes(whole.bytes)} a sample"
         self.summary.say(f"{whole.parameters:,} parameters; {costs}", "muted")
         more = f" ({len(self.faults) - 1} more)" * (len(self.faults) > 1)

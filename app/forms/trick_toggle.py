@@ -28,6 +28,7 @@ class TrickToggle(QWidget):
         super().__init__()
         self._document, self.entry = document, entry
         self._last_options: dict[str, Any] = {}
+        self._previewed: object = None
         self.answer: dict[str, Any] = {"available": True, "reason": "", "code": {}}
         self.box = QCheckBox(entry.title.replace("&", "&&"))
         self.box.setToolTip(plain_tooltip(f"{entry.card.does}\ntricks.{entry.name}"))
@@ -146,7 +147,8 @@ class TrickToggle(QWidget):
         self._options.setVisible(on and bool(self.entry.options.specs()) and bool(self.form.fields))
         if options is not None:
             self._last_options = options.to_table()
-            if self.entry.preview:
+            if self.entry.preview and options != self._previewed:
+                self._previewed = options
                 self.preview.show_curve(*resolve_name(self.entry.preview)(options))
         reason = self.answer["reason"] if on or not self.answer["available"] else ""
         for other, why in conflicts_of(self.entry.name, experiment.catalog).items():

@@ -21,6 +21,7 @@ from workbench_core.experiment.plugins import trick_catalog
 from workbench_core.experiment.sections import FORMAT, Header, TrainOptions
 from workbench_core.experiment.user_code import absolute, split_reference
 
+_SCALARS = (str, int, float)
 _TABLES = ("data", "model", "models", "train", "tricks", "changes")
 
 
@@ -158,10 +159,10 @@ def _inline(values: Mapping[str, Any]) -> Any:
 
 
 def _plain(value: Any) -> Any:
-    if isinstance(value, str | int | float):
+    if isinstance(value, _SCALARS):
         return value
-    if isinstance(value, Mapping):  # A copy, since later keys may assign inside it.
-        return {key: _plain(item) for key, item in value.items()}
+    if isinstance(value, dict | Mapping):  # A copy, since later keys may assign inside it.
+        return {k: v if isinstance(v, _SCALARS) else _plain(v) for k, v in value.items()}
     if isinstance(value, list | tuple):
         return [_plain(item) for item in value]
     return os.fspath(value) if isinstance(value, Path) else value
