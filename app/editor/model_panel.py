@@ -42,7 +42,7 @@ class ModelPanel(QWidget):
         self.template.addItems([*bundled.models(), _EMPTY, _IMPORT])
         self.template.textActivated.connect(self._choose)
         self.summary, self.problem = Note("Working out shapes…"), Note(tone="error")
-        self.fix = QPushButton()
+        self.fix = QPushButton("Fix")
         self.fix.setMinimumWidth(60)
         self.fix.hide()
         self.fix.clicked.connect(lambda: self.editing.fix(self.faults[0]))
@@ -144,7 +144,7 @@ class ModelPanel(QWidget):
     def _say(self, text: str, fix: Any = None) -> None:
         self.problem.say(text)
         self.fix.setVisible(bool(fix))
-        self.fix.setText(fix["title"].replace("&", "&&") if fix else "")
+        self.fix.setText(fix["title"].replace("&", "&&") if fix else "Fix")
         self._foot.setVisible(bool(text))
 
     def _choose(self, name: str) -> None:

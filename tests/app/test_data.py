@@ -1,3 +1,4 @@
+import pytest
 from PySide6.QtCore import QMimeData, QPoint, Qt, QUrl
 from PySide6.QtGui import QDragEnterEvent, QDropEvent
 from PySide6.QtWidgets import QApplication
@@ -75,6 +76,7 @@ def test_the_augmentation_list_is_edited_with_a_live_grid(driver, window):
     assert panel.list.count() == 0 and panel.form is None
 
 
+@pytest.mark.slow
 def test_a_python_file_runs_only_after_a_yes(driver, window, tmp_path, monkeypatch):
     monkeypatch.setattr(user_code, "trusted", set())
     file = tmp_path / "mine.py"

@@ -88,6 +88,7 @@ def test_drawing_a_skip_by_hand_and_undoing_it_all(hands):
     assert hands.window.document.experiment == before and "concat1" not in hands.graph.nodes
 
 
+@pytest.mark.slow
 def test_box_select_copy_paste_group_and_delete(hands):
     corner = hands.graph.nodes["hidden2"].area().topLeft() - QPointF(20, 4)
     hands.drag(corner, hands.at("relu2"))
@@ -133,6 +134,7 @@ def test_typing_updates_shapes_and_code_and_a_mismatch_offers_its_fix(hands):
     assert hands.label("conv1") == "1×10×10"
 
 
+@pytest.mark.slow
 def test_a_node_is_frozen_checkpointed_and_given_a_rate_and_these_follow_its_name(hands):
     inspector, document = hands.desk.inspector, hands.window.document
     hands.driver.wait(lambda: hands.graph.boxes["hidden1"].parameters)
@@ -145,7 +147,7 @@ def test_a_node_is_frozen_checkpointed_and_given_a_rate_and_these_follow_its_nam
     tricks = document.experiment.tricks
     assert tricks["freeze"].layers == tricks["checkpointing"].blocks == ("stem",)
     assert tricks["layer_rates"].factors == {"stem": 0.5}
-    assert hands.graph.nodes["stem"].look.badge == "frozen · ckpt · lr ×0.5"
+    hands.driver.wait(lambda: hands.graph.nodes["stem"].look.badge == "frozen · ckpt · lr ×0.5")
     for action in ("Group into a block", "Ungroup"):
         hands.do(action)
         assert document.experiment.tricks["freeze"].layers == (
@@ -156,6 +158,7 @@ def test_a_node_is_frozen_checkpointed_and_given_a_rate_and_these_follow_its_nam
     assert "freeze" not in document.experiment.tricks
 
 
+@pytest.mark.slow
 def test_nodes_show_dead_units_vanishing_gradients_and_feature_maps(driver, small):
     deep = [
         n
@@ -199,6 +202,7 @@ def import_model(driver, window, name):
     driver.wait(lambda: "layer4" in window.model.graph.nodes)
 
 
+@pytest.mark.slow
 def test_an_imported_model_opens_folded_and_its_modules_can_be_replaced(hands):
     import_model(hands.driver, hands.window, "torchvision:resnet18")
     assert (

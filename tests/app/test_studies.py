@@ -34,6 +34,7 @@ def test_a_verdict_stays_on_its_toggle_until_the_experiment_changes(
     driver.wait(lambda: panel.answer.text() == "Cancelled.")
 
 
+@pytest.mark.slow
 def test_the_tuners_proposal_is_applied_as_one_edit(driver, window):
     panel = window.bench.verdicts
     window.document.edit({"train.batch_size": 128}, "")
@@ -45,6 +46,7 @@ def test_the_tuners_proposal_is_applied_as_one_edit(driver, window):
     assert experiment.train.batch_size * experiment.tricks["accumulation"].steps == 128
 
 
+@pytest.mark.slow
 def test_the_slider_rewinds_every_view_and_a_branch_races_its_parent(driver, window, fit, tmp_path):
     parent, timeline = fit({"tricks.histograms.every": 4}), window.bench.timeline
     window.runs.open(parent.path)
@@ -71,6 +73,7 @@ def test_the_slider_rewinds_every_view_and_a_branch_races_its_parent(driver, win
     assert "<image" not in (drawn := (tmp_path / "loss.svg").read_text()) and "parent" in drawn
 
 
+@pytest.mark.slow
 def test_a_rate_typed_while_paused_is_recorded(driver, window, fit):
     driver.press("step")
     driver.wait(lambda: window.runs.shown.paused)
@@ -84,6 +87,7 @@ def test_a_rate_typed_while_paused_is_recorded(driver, window, fit):
     assert_same_run(fit(base=run.experiment), run)
 
 
+@pytest.mark.slow
 def test_runs_are_searched_labelled_compared_evaluated_and_trashed(
     driver, window, fit, home, monkeypatch
 ):

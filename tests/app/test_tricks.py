@@ -2,6 +2,7 @@
 
 import shutil
 
+import pytest
 from PySide6.QtCore import QMimeData, QPoint, Qt, QUrl
 from PySide6.QtGui import QDragEnterEvent, QDropEvent
 from PySide6.QtWidgets import QApplication
@@ -44,6 +45,7 @@ def test_obstacles_conflicts_and_code_are_shown_before_training(driver, window):
     assert "clip_grad_norm_(model.parameters(), 1.0)" in toggles["clipping"].code.toPlainText()
 
 
+@pytest.mark.slow
 def test_own_tricks_become_toggles_and_follow_their_file(driver, window, tmp_path):
     file = shutil.copy(resource("examples", "my_ideas.py"), tmp_path / "mine.py")
     driver.will_answer("Yes")
@@ -65,6 +67,7 @@ def test_own_tricks_become_toggles_and_follow_their_file(driver, window, tmp_pat
     )
 
 
+@pytest.mark.slow
 def test_two_ranks_train_pause_and_report_in_the_window(driver, small):
     tricks = {"ddp": True, "profiler": {"start": 1, "steps": 1}, "memory_summary": True}
     window = driver.open_window(small.with_values({"tricks": tricks}))
@@ -83,6 +86,7 @@ def test_two_ranks_train_pause_and_report_in_the_window(driver, small):
     assert window.reports.choice.count() == 2
 
 
+@pytest.mark.slow
 def test_out_of_memory_offers_remedies_that_change_the_forms(driver, small, tmp_path):
     (file := tmp_path / "hog.py").write_text(
         "class Hog:\n  def after_step(self, model, step): bytes(2**60)"
@@ -104,6 +108,7 @@ def drop(widget, path):
         QApplication.sendEvent(widget, kind(QPoint(20, 20), *rest))
 
 
+@pytest.mark.slow
 def test_dropped_images_get_their_top_classes_and_the_run_is_exported(
     driver, window, fit, tmp_path
 ):

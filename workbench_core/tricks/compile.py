@@ -101,7 +101,10 @@ class Compile(Trick[declared.Compile]):
             self._began = self._began or start
         self.prove(
             counts["graphs"],
-            "torch captured no graph. Is TORCHDYNAMO_DISABLE set?",
+            "torch captured no graph: something that it cannot trace, such as SyncBatchNorm on a "
+            "CPU, interrupts each one."
+            if counts["graph_breaks"]
+            else "torch captured no graph. Is TORCHDYNAMO_DISABLE set?",
             **counts,
             compile_seconds=self.evidence.get("compile_seconds", 0),
         )

@@ -25,10 +25,22 @@ def try_out(
     device = next(model.parameters()).device
     with forked_rng(device):
         inputs = laid_out(example.to(device, copy=True))
-        output = functional_call(model, weights | buffers, (inputs,))
+        swapped = {f"model.{key}": tensor for key, tensor in (weights | buffers).items()}
+        return [inputs, *functional_call(_BothWays(model), swapped, (inputs, weights))]
+
+
+class _BothWays(nn.Module):
+    """The backward pass may run layers again, and must then meet the same weights."""
+
+    def __init__(self, model: nn.Module) -> None:
+        super().__init__()
+        self.model = model
+
+    def forward(self, inputs: Tensor, weights: dict[str, Tensor]) -> list[Tensor]:
+        output = self.model(inputs)
         heads = output if isinstance(output, tuple) else (output,)
         output = torch.cat([head.flatten() for head in heads])
         found = torch.autograd.grad(
             output.square().mean(), list(weights.values()), allow_unused=True
         )
-    return [inputs, output.detach(), *(each for each in found if each is not None)]
+        return [output.detach(), *(each for each in found if each is not None)]

@@ -10,7 +10,7 @@ def test_the_service_answers_and_comes_back_after_a_crash(small):
     service = Service()
     try:
         answer = service.ask("shapes", small)
-        assert answer["main"]["conv1"] == {"shape": [16, 14, 14], "parameters": 400}
+        assert answer["main"]["figures"]["conv1"][:2] == [[16, 14, 14], 400]
         with pytest.raises(InputError, match="not on this machine"):
             service.ask("tricks", small.with_values({"train.device": "abacus"}))
         process = psutil.Process(service._child.pid)

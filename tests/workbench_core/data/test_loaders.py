@@ -68,13 +68,15 @@ def test_each_loader_makes_the_same_draws(photos, corpus_of, load, name, augment
 
 def test_the_shards_of_three_ranks_make_up_the_whole(photos, corpus_of, load, name):
     corpus = corpus_of(photos, image_size=16, augment=["flip"])
-    shards = []
+    shards, order = [], []
     for rank in range(3):
         with closing(
             make_loader(name, Recipe(corpus), torch.device("cpu"), torch.contiguous_format)
         ) as loader:
-            shards += loader.load(Cut(2, 2, ranks=3).share(corpus.train, rank), 0)
-    assert torch.equal(inputs(shards), inputs(load(corpus, name)[0]))
+            shards += loader.load(share := Cut(2, 2, ranks=3).share(corpus.train, rank), 0)
+        order += [list(corpus.train).index(sample) for batch in share for sample in batch]
+    assert sorted(order) == list(range(len(corpus.train)))
+    assert torch.equal(inputs(shards), inputs(load(corpus, name)[0])[order])
 
 
 def test_a_run_resumes_exactly_in_the_middle_of_an_epoch(photos, fit, name):

@@ -37,6 +37,7 @@ def test_one_batch_accumulation_and_two_ranks_reach_the_same_weights(fit):
         )
 
 
+@pytest.mark.slow
 def test_unequal_shards_neither_hang_nor_count_a_sample_twice(fit, tmp_path):
     """The last step has one sample, and the last of 5 for validation is mislabelled."""
     x, y = np.array([[-1.0, 1], [1, -1]], np.float32), np.arange(9) % 2
@@ -54,6 +55,7 @@ def test_unequal_shards_neither_hang_nor_count_a_sample_twice(fit, tmp_path):
     assert_same_weights(run, fit(settings | {"train.batch_size": 8}), within=1e-5)
 
 
+@pytest.mark.slow
 def test_sync_batch_norm_and_staged_thawing_equal_one_process(fit):
     settings = SGD | {
         "tricks.freeze": {"layers": ["conv1"], "thaw": {"conv1": 3}},
@@ -71,6 +73,7 @@ def test_three_ranks_resume_exactly(fit):
     assert_same_run(open_run(stopped.path), fit(settings))
 
 
+@pytest.mark.slow
 def test_an_error_on_one_rank_is_the_runs_error(fit, tmp_path):
     (file := tmp_path / "odd.py").write_text(
         "import os\nclass Odd:\n  def after_step(self, model, step):\n"
@@ -105,7 +108,8 @@ def all_gone(processes):
     return all(map(gone, processes.values()))
 
 
-@pytest.mark.parametrize("victim", ["rank 1", pytest.param("rank 0", marks=pytest.mark.slow)])
+@pytest.mark.slow
+@pytest.mark.parametrize("victim", ["rank 1", "rank 0"])
 def test_a_killed_rank_ends_the_rest_and_the_run_resumes(endless, cli, victim):
     command, out, processes = endless
     processes[victim].kill()
@@ -116,7 +120,8 @@ def test_a_killed_rank_ends_the_rest_and_the_run_resumes(endless, cli, victim):
     assert open_run(out).curve("train/loss")[0].tolist() == list(range(1, 301))
 
 
-@pytest.mark.parametrize("victim", ["command", pytest.param("launcher", marks=pytest.mark.slow)])
+@pytest.mark.slow
+@pytest.mark.parametrize("victim", ["command", "launcher"])
 def test_no_rank_outlives_what_started_it(endless, victim):
     command, out, processes = endless
     (processes.get(victim) or command.process).kill()

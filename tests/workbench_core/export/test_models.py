@@ -34,6 +34,7 @@ def run(fit):
     return fit({"data.augment": ["normalise"], "train.epochs": 4, "tricks.channels_last": True})
 
 
+@pytest.mark.slow
 def test_each_format_holds_the_model_its_classes_and_its_preprocessing(run, cli, tmp_path):
     for kind in ("safetensors", "pt2", "onnx"):
         done = cli("export", run.path, "--to", kind, "--out", tmp_path / f"m.{kind}").wait()

@@ -124,9 +124,10 @@ def test_options_and_tricks_together(fit, check, tricks):
             "--local-addr=127.0.0.1",
             "--nproc-per-node=2",
         ],
-        pytest.param([], marks=pytest.mark.slow),
+        [],
     ],
 )
+@pytest.mark.slow
 def test_two_ranks_under_torchrun(fit, check, launcher):
     tricks = {
         "ddp": {"sync_batch_norm": True},
@@ -187,6 +188,7 @@ def test_replacing_a_script_spares_a_stranger_beside_it(fit, tmp_path):
     assert (tmp_path / "train-data.npz").read_text() == "mine"
 
 
+@pytest.mark.slow
 def test_an_imported_model_with_weights_and_replacements(fit, check, tmp_path):
     torch.save(
         {"bn1.weight": torch.rand(64), "conv1.weight": torch.rand(64, 3, 7, 7)}, tmp_path / "w.pth"

@@ -48,6 +48,7 @@ def test_a_bad_value_is_refused_before_anything_is_queued(small, grid, message):
         plan_sweep(small, ["cpu"], grid=parse_space([grid]))
 
 
+@pytest.mark.slow
 def test_the_queue_outlives_its_command_and_survives_a_kill(cli, fit, folder, small_file):
     rows = cli(
         "sweep",
@@ -72,6 +73,7 @@ def test_the_queue_outlives_its_command_and_survives_a_kill(cli, fit, folder, sm
     assert cli("queue", "clear", "--json").json() == [] and open_run(first.out).steps == 250
 
 
+@pytest.mark.slow
 def test_a_search_goes_through_submitit_and_a_failure_is_named(cli, folder, small_file):
     arguments = (
         "--search",
@@ -101,10 +103,11 @@ def test_a_search_learns_from_the_finished_runs(fit, small):
     assert len(set(rates)) == 14 and sorted(rates[7:])[3] > 5e-5
 
 
+@pytest.mark.slow
 def test_a_job_cancelled_before_its_run_exists_stops(cli, folder, small_file):
     (row,) = cli("sweep", small_file, "--set", "train.steps=1000000", "--detach", "--json").json()
     wait_for(lambda: folder.state(folder.read(row["id"])) == "running", 60)
-    cli("queue", "cancel")
+    cli("queue", "cancel").wait()
     assert [row["state"] for row in cli("queue", "wait", "--json").json()] == ["stopped"]
 
 
@@ -120,13 +123,14 @@ def test_a_key_is_varied_once(small):
         plan_sweep(small, ["cpu"], seeds=2, grid=parse_space(["seed=1,2"]))
 
 
+@pytest.mark.slow
 def test_a_live_run_is_steered_from_the_command_line(cli, folder, small_file):
-    cli("sweep", small_file, "--set", "train.steps=1000000", "--detach")
+    cli("sweep", small_file, "--set", "train.steps=1000000", "--detach").wait()
     out = Path(folder.jobs()[0].out)
     wait_for(lambda: out.exists() and open_run(out).steps, 120)
-    cli("steer", out, "lr=0.0005")
+    cli("steer", out, "lr=0.0005").wait()
     wait_for(lambda: open_run(out).experiment.changes, 60)
-    cli("steer", out, "stop")
-    cli("queue", "wait")
+    cli("steer", out, "stop").wait()
+    cli("queue", "wait").wait()
     run = open_run(out)
     assert run.status == "stopped" and run.experiment.after(1).train.lr == 0.0005

@@ -54,6 +54,7 @@ def test_wording(low, high, verdict, words):
     assert describe_speed(speed) == "1.31 times as fast (1.27 to 1.36)"
 
 
+@pytest.mark.slow
 def test_accumulation_is_judged_at_the_same_batch_on_paired_seeds(lab, small):
     experiment = small.with_values(SGD | {"model.source": "mlp", "tricks.histograms": True})
     result = judging.verdict(lab, experiment, {"tricks.accumulation": True}, seeds=2)
@@ -78,6 +79,7 @@ def test_accumulation_is_judged_at_the_same_batch_on_paired_seeds(lab, small):
     )
 
 
+@pytest.mark.slow
 def test_an_ablation_measures_memory_and_names_idle_tricks(lab, small):
     experiment = small.with_values(
         {"model.source": "resnet", "tricks": {"checkpointing": True, "tf32": True}}
@@ -87,6 +89,7 @@ def test_an_ablation_measures_memory_and_names_idle_tricks(lab, small):
     assert idle["memory"]["estimate"] == 1 and "needs an NVIDIA GPU" in idle["notes"][0]
 
 
+@pytest.mark.slow
 def test_each_arm_can_get_its_own_rate(lab, small):
     experiment = small.with_values({"model.source": "mlp", "train.optimizer": "sgd"})
     plain, tuned = (
@@ -107,6 +110,7 @@ def test_the_command_keeps_the_contract(cli, small_file, tmp_path):
     assert "Did you mean 'amp'" in cli("verdict", "--try", "tricks.ampp=true").wait(2).err
 
 
+@pytest.mark.slow
 def test_a_fitted_experiment_stays_under_its_budget_at_the_same_batch(cli, small, tmp_path):
     (file := tmp_path / "e.toml").write_text(
         small.with_values({"model.source": "resnet"}).to_toml()
@@ -118,6 +122,7 @@ def test_a_fitted_experiment_stays_under_its_budget_at_the_same_batch(cli, small
         assert 4 * 2**20 < lab.first_trial(for_timing(tuned))["peak_bytes"] <= 10 * 2**20
 
 
+@pytest.mark.slow
 def test_a_trial_that_is_killed_is_only_a_result(lab, small, tmp_path):
     (file := tmp_path / "hog.py").write_text(
         "import os\nclass Hog:\n  def change_batch(self, x, y, step):\n"
@@ -149,6 +154,7 @@ def test_two_ranks_are_tried_at_the_same_effective_batch(lab, small):
     assert "A micro-batch of 16" in result["notes"][0] and result["speed"]["estimate"] > 0
 
 
+@pytest.mark.slow
 def test_an_arm_that_cannot_train_costs_an_ablation_only_its_row(lab, small, tmp_path):
     (path := tmp_path / "vital.py").write_text(
         "import torch\n\n"

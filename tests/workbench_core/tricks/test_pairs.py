@@ -57,7 +57,14 @@ def train_together(fit, names, **more):
     return run
 
 
-@pytest.mark.parametrize("names", covering(len(NAMES)), ids=len)
+@pytest.mark.parametrize(
+    "names",
+    [
+        pytest.param(names, marks=[pytest.mark.slow] if place else [])
+        for place, names in enumerate(covering(len(NAMES)))
+    ],
+    ids=len,
+)
 def test_as_many_tricks_as_go_together(fit, names):
     assert train_together(fit, names).steps == 8
 
