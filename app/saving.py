@@ -49,7 +49,13 @@ def choose_and_save(parent: QWidget, kinds: str, save: Callable[[Path], None]) -
 def save_widget(widget: QWidget, path: Path) -> None:
     def draw(painter: QPainter) -> None:
         if isinstance(widget, QGraphicsView):  # As a widget, it would paint a bitmap.
+            options = (getattr(item, "opts", {}) for item in widget.items())
+            cached = [each for each in options if each.get("useCache")]  # So would its dots.
+            for each in cached:
+                each["useCache"] = False
             widget.render(painter, QRectF(widget.rect()), widget.rect())
+            for each in cached:
+                each["useCache"] = True
         else:
             widget.render(painter, QPoint())
 

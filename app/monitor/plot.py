@@ -116,8 +116,7 @@ class Plot(pg.PlotWidget):
             self._lines[name] = line
             self.addItem(line)
             if dots:  # A run of one epoch has a single point, which no line would show.
-                spots = pg.ScatterPlotItem(x, y, size=5, pen=None, brush=colour, useCache=False)
-                spots.setParentItem(line)  # Uncached, so that a saved plot holds no bitmap.
+                pg.ScatterPlotItem(x, y, size=5, pen=None, brush=colour).setParentItem(line)
         self._lines[name].setData(x, y, connect="finite")
 
     def line_data(self, name: str) -> tuple[np.ndarray, np.ndarray]:
