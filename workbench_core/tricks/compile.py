@@ -34,6 +34,9 @@ class Compile(Trick[declared.Compile]):
         return None
 
     def caution(self) -> str | None:
+        ddp = self.task.experiment.tricks.get("ddp")
+        if self.device.type == "cpu" and getattr(ddp, "sync_batch_norm", False):
+            return "On a CPU, torch cannot trace SyncBatchNorm, so little or nothing is compiled."
         if (mode := self.options.mode) in _WITHOUT_GRAPHS and self.device.type != "cuda":
             return f"'{mode}' needs CUDA graphs; here it is the same as '{_WITHOUT_GRAPHS[mode]}'."
         if self._mode != mode:

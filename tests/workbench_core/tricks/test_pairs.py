@@ -53,6 +53,9 @@ def train_together(fit, names, **more):
     assert np.isfinite(run.curve("train/loss")[1]).all()
     idle = {name for name in names if not run.tricks[name]["effective"]}
     excused = {*NEED_A_GPU, *["set_to_none"] * ("forget_zero_grad" in names)}
+    if {"compile", "ddp"} <= set(names):  # With the CPU's SyncBatchNorm.
+        assert any("cannot trace SyncBatchNorm" in warning for warning in run.warnings)
+        excused.add("compile")
     assert more or idle <= excused, run.warnings
     return run
 
