@@ -10,7 +10,7 @@ from workbench_core import Experiment, open_run
 
 @pytest.mark.slow
 @pytest.mark.timeout(900)
-def test_fine_tuning_from_the_window_beats_training_from_scratch(driver, tmp_path):
+def test_fine_tuning_from_the_window_beats_training_from_scratch(driver, qtbot, tmp_path):
     settings = {
         "data": {"image_size": 64, "validation": 0.6},
         "train": {"epochs": 6, "batch_size": 16},
@@ -22,6 +22,7 @@ def test_fine_tuning_from_the_window_beats_training_from_scratch(driver, tmp_pat
     for pretrained in (True, False):
         window.document.edit({"model.pretrained": pretrained}, "")
         driver.press("train")
+        qtbot.waitUntil(lambda: not window.runs.shown.live, timeout=400_000)
         scores.append(open_run(driver.wait_for_the_end().path).metrics["val/accuracy"])
     print(f"Pretrained: {scores[0]:.1%}; from scratch: {scores[1]:.1%}")
     assert scores[0] > scores[1] + 0.05
