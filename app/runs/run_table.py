@@ -17,7 +17,6 @@ from PySide6.QtCore import (
 )
 from PySide6.QtWidgets import (
     QAbstractItemView,
-    QFrame,
     QHBoxLayout,
     QLineEdit,
     QMenu,
@@ -29,6 +28,7 @@ from PySide6.QtWidgets import (
 
 from app.errands import Errands
 from app.saving import TABLES, offer_saving
+from app.table_view import style_table
 from app.widgets import Note, plain_tooltip
 from workbench_core.client.library import RunSummary
 from workbench_core.errors import TrickbenchError
@@ -157,20 +157,13 @@ class RunTable(QWidget):
 
     def _make_view(self) -> QTableView:
         view = QTableView()
-        view.setAccessibleName("All runs")
         view.setModel(self._model)
-        view.setFrameShape(QFrame.Shape.NoFrame)
-        view.setShowGrid(False)
-        view.setWordWrap(False)
-        view.setSelectionBehavior(QAbstractItemView.SelectionBehavior.SelectRows)
+        style_table(view, "All runs")
         view.setEditTriggers(QAbstractItemView.EditTrigger.EditKeyPressed)
-        view.verticalHeader().hide()
-        view.verticalHeader().setDefaultSectionSize(self.fontMetrics().height() + 6)
         header = view.horizontalHeader()
         header.setSortIndicatorShown(True)
         header.setSortIndicator(_FIELDS.index("modified"), Qt.SortOrder.DescendingOrder)
         header.sortIndicatorChanged.connect(self._fill)
-        header.setDefaultAlignment(Qt.AlignmentFlag.AlignLeft)
         for place, width in enumerate((230, 66, 80, 90, 110, 124, 60, 76, 100, 300)):
             header.resizeSection(place, width)
         view.doubleClicked.connect(partial(self._with_current, self.chosen))
