@@ -13,6 +13,7 @@ from workbench_core.locations import resource
 
 
 def launch(file: Path | None) -> int:
+    sys.setswitchinterval(0.0005)  # Or a service's thread waits 5 ms for each turn during a redraw.
     application = QApplication(sys.argv[:1])
     application.setApplicationName("Trickbench")
     application.setDesktopFileName("trickbench")

@@ -45,14 +45,25 @@ class PictureGrid(QWidget):
     def _caption_height(self) -> int:
         return self.fontMetrics().height() * max((len(p.lines) for p in self.pictures), default=0)
 
+    def _aspect(self) -> float:
+        """Of the cells: square, unless all the images are wide."""
+        return max(min((p.pixels.shape[1] / len(p.pixels) for p in self.pictures), default=1), 1)
+
     def _cells(self) -> list[QRect]:
         """The arrangement with the largest images; fewer of them where they would be tiny."""
         narrowest = self.narrowest if self._caption_height() else _SMALLEST_SIDE
+        aspect = self._aspect()
         for count in range(len(self.pictures), 0, -1):
             fits = []
             for columns in range(1, min(count, max(self.width() // narrowest, 1)) + 1):
                 width, height = self.width() // columns, self.height() // -(-count // columns)
-                fits.append((min(width - 6, height - self._caption_height() - 4), width, height))
+                fits.append(
+                    (
+                        min(int((width - 6) / aspect), height - self._caption_height() - 4),
+                        width,
+                        height,
+                    )
+                )
             side, width, height = max(fits)
             if side >= _SMALLEST_SIDE or count == 1:
                 columns, used = max(self.width() // max(width, 1), 1), side + self._caption_height()
@@ -65,9 +76,11 @@ class PictureGrid(QWidget):
         with QPainter(self) as painter:
             for picture, cell in zip(self.pictures, self._cells(), strict=False):
                 side, image = cell.height() - self._caption_height(), to_image(picture.pixels)
-                size = image.size().scaled(side, side, Qt.AspectRatioMode.KeepAspectRatio)
+                size = image.size().scaled(
+                    int(side * self._aspect()), side, Qt.AspectRatioMode.KeepAspectRatio
+                )
                 left, top = cell.center().x() - size.width() // 2, cell.top() + side
-                smooth = image.width() > 32
+                smooth = image.height() > 32
                 painter.setRenderHint(QPainter.RenderHint.SmoothPixmapTransform, smooth)
                 painter.drawImage(QRect(left, top - size.height(), *size.toTuple()), image)
                 for text, colour in picture.lines:

@@ -11,6 +11,7 @@ from hypothesis import HealthCheck, settings
 
 from tests.support import commands
 from tests.support.datasets import write_fashion_sample
+from tests.support.tasks import write_task_data
 from tests.support.waiting import wait_for
 from workbench_core import Experiment, open_run
 from workbench_core.engine.session import Session
@@ -74,6 +75,11 @@ def no_leaks():
 def small_data(tmp_path_factory):
     """IDX files with 200 training and 50 validation images."""
     return write_fashion_sample(tmp_path_factory.mktemp("idx"), 200, 50)
+
+
+@pytest.fixture(scope="session")
+def task_data(tmp_path_factory):
+    return write_task_data(tmp_path_factory.mktemp("tasks"))
 
 
 @pytest.fixture

@@ -42,5 +42,6 @@ class DataPanel(ScrollingPanel):
         classes = answer["classes"]
         listed = ", ".join(classes[:20]) + (", …" if len(classes) > 20 else "")
         shape = "×".join(map(str, answer["input_shape"]))
-        lines = [f"{counts} samples of {shape}.", f"{len(classes):,} classes: {listed}."]
+        lines = [*answer["origin"], f"{counts} samples of {shape}."]
+        lines += [f"{len(classes):,} classes: {listed}."] * bool(classes)
         self.summary.say("\n".join([*lines, answer["loader"], *answer["warnings"][:5]]))

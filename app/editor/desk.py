@@ -1,6 +1,5 @@
 """The model editor's panels and actions, and its questions to the service."""
 
-import sys
 from collections.abc import Callable
 from typing import Any
 
@@ -47,7 +46,6 @@ class Desk(QObject):
     def begin_editing(self) -> None:
         """Shapes get a service of their own, so that they never wait behind a slow question."""
         if not self._quick.isRunning():
-            sys.setswitchinterval(0.0005)  # Or its thread waits 5 ms for each turn during a redraw.
             self._quick.ask("shapes", self._document.experiment)
             self._quick.start()
 
@@ -78,7 +76,7 @@ class Desk(QObject):
         if self.dialog is None:
             self.dialog = ImportDialog(self._window)
             self.dialog.accepted.connect(self._import)
-            self._service.ask("library", self._document.experiment)
+        self._service.ask("library", self._document.experiment)  # The task decides what suits.
         self.dialog.open()
 
     def save_picture(self) -> None:

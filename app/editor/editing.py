@@ -32,14 +32,26 @@ class Editing(QObject):
     def __init__(self, document: Document, scene: GraphScene) -> None:
         super().__init__(scene)
         self._document, self._scene = document, scene
+        self.chosen = ""
+        """The model to edit, where the task has several."""
+
+    @property
+    def name(self) -> str:
+        models = self._document.experiment.models
+        return self.chosen if self.chosen in models else next(iter(models))
 
     @property
     def where(self) -> str:
-        return model_key(next(iter(self._document.experiment.models)))
+        return model_key(self.name)
+
+    @property
+    def prefix(self) -> str:
+        """Of its layers' names, as tricks and run files have them."""
+        return "" if self.name == "main" else f"{self.name}."
 
     @property
     def spec(self) -> ModelSpec:
-        return next(iter(self._document.experiment.models.values()))
+        return self._document.experiment.models[self.name]
 
     @property
     def keys(self) -> list[str]:
@@ -194,7 +206,10 @@ class Editing(QObject):
     def _followed(self, draft: Draft) -> dict[str, Any]:
         """The tricks that name layers, with the names that the edit has changed or removed."""
         after = Box(
-            "", "", "", children=drawn_boxes(parse_nodes(draft.tables, f"{self.where}.nodes"))
+            "",
+            "",
+            "",
+            children=drawn_boxes(parse_nodes(draft.tables, f"{self.where}.nodes"), "", self.prefix),
         )
         layers = {box.key: box.layer for box in after.walk()}
         renamed = {

@@ -46,7 +46,7 @@ class Features(QWidget):
             f"the run's weights at step {found['step']:,}" if found["step"] else "its first weights"
         )
         self.caption.say(
-            f"With {weights}." + f" Feature maps of one '{found['label']}':" * ("pixels" in found)
+            f"With {weights}." + f" Feature maps of one {found['label']}:" * ("pixels" in found)
         )
         self.maps.show_pictures(
             [Picture(each, tip=f"Channel {i}") for i, each in enumerate(pixels_of(found))]

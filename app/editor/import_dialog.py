@@ -17,6 +17,7 @@ from PySide6.QtWidgets import (
 )
 
 from app.widgets import Note
+from workbench_core.catalog.tasks import DRAWABLE, TASKS
 from workbench_core.errors import InputError
 from workbench_core.experiment import user_code
 from workbench_core.experiment.experiment import Experiment
@@ -60,9 +61,7 @@ class ImportDialog(QDialog):
         self._follow_choice("")
 
     def show_names(self, names: list[str]) -> None:
-        self._names += (
-            [name for name in names if name not in set(self._names)] if self._names else names
-        )
+        self._names = [name for name in self._names if not name.startswith(LIBRARIES)] + names
         self._fill()
 
     def values(self, experiment: Experiment, where: str) -> dict[str, Any]:
@@ -70,7 +69,7 @@ class ImportDialog(QDialog):
         values: dict[str, Any] = {
             where: {"source": source, "pretrained": self.pretrained.isChecked()}
         }
-        if self.prepare.isChecked():
+        if self.prepare.isChecked() and TASKS.get(experiment.task).family in DRAWABLE:
             others = [each.to_table() for each in experiment.data.augment if each.op != "normalise"]
             values["data.augment"] = [
                 *others,

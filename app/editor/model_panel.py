@@ -11,7 +11,7 @@ from app.editor.editing import Editing
 from app.editor.marks import Marks, health
 from app.theme import Theme
 from app.widgets import Choice, Note
-from workbench_core.catalog import bundled
+from workbench_core.catalog.tasks import DRAWABLE, TASKS
 from workbench_core.errors import TrickbenchError
 from workbench_core.experiment.boxes import Box, drawn_boxes
 from workbench_core.experiment.model import ModelSpec
@@ -39,7 +39,10 @@ class ModelPanel(QWidget):
         self.graph = self.canvas.graph
         self.editing = Editing(document, self.graph)
         self.template = Choice("Model template")
-        self.template.addItems([*bundled.models(), _EMPTY, _IMPORT])
+        self.which = Choice("Model to edit")
+        self.which.textActivated.connect(self._edit_another)
+        self._offered = "", ""
+        self._shapes: dict[str, Any] = {}
         self.template.textActivated.connect(self._choose)
         self.summary, self.problem = Note("Working out shapes…"), Note(tone="error")
         self.fix = QPushButton("Fix")
@@ -52,6 +55,7 @@ class ModelPanel(QWidget):
         head = QVBoxLayout()
         head.setContentsMargins(8, 6, 8, 6)
         head.setSpacing(4)
+        head.addWidget(self.which)
         head.addLayout(self.tools)
         head.addWidget(self.summary)
         # Below the canvas, so that a message never moves the graph under the mouse.
@@ -92,8 +96,8 @@ class ModelPanel(QWidget):
         self._place(self.graph.top)
 
     def show_shapes(self, answer: dict[str, Any]) -> None:
-        found = next(iter(answer.values()))
-        if ("box" in found) != self.editing.spec.imported:
+        self._shapes, found = answer, answer.get(self.editing.name)
+        if found is None or ("box" in found) != self.editing.spec.imported:
             return
         self.faults, self.notes = found["faults"], found["notes"]
         if "box" in found:
@@ -157,7 +161,23 @@ class ModelPanel(QWidget):
             )
         self._show_source()
 
+    def _edit_another(self, name: str) -> None:
+        self.editing.chosen, self._drawn = name, None
+        self._redraw()
+        self.show_shapes(self._shapes)
+
     def _show_source(self) -> None:
+        task, name = TASKS.get(self._document.experiment.task), self.editing.name
+        if self._offered != (task.name, name):
+            self._offered = task.name, name
+            self.template.clear()
+            self.template.addItems(
+                [*task.models[name], *[_EMPTY] * (task.family in DRAWABLE), _IMPORT]
+            )
+            self.which.clear()
+            self.which.addItems(list(task.models))
+            self.which.setCurrentText(name)
+            self.which.setVisible(len(task.models) > 1)
         source = self.editing.spec.source
         self.template.setPlaceholderText(source.rpartition("/")[2] if source else "drawn graph")
         self.template.setCurrentIndex(self.template.findText(source or ""))
@@ -179,7 +199,7 @@ class ModelPanel(QWidget):
             self.summary.say("Opening the model…", "muted")
             self._place([] if another else self.graph.top)
         else:
-            self._place(drawn_boxes(spec.nodes))
+            self._place(drawn_boxes(spec.nodes, "", self.editing.prefix))
         if another:
             self.canvas.verticalScrollBar().setValue(self.canvas.verticalScrollBar().minimum())
 

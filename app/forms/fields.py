@@ -19,7 +19,7 @@ from PySide6.QtWidgets import (
 from app.widgets import Choice, plain_tooltip
 from workbench_core.catalog import bundled
 from workbench_core.catalog.options import OptionSpec
-from workbench_core.catalog.sources import DOWNLOADS
+from workbench_core.catalog.sources import DOWNLOADS, GENERATED
 from workbench_core.errors import InputError
 from workbench_core.experiment.files import parse_value
 from workbench_core.experiment.user_code import classes_in
@@ -189,7 +189,7 @@ class SourceField(TextField):
     """One source, or several with ` | ` between them."""
 
     def __init__(self, spec: OptionSpec) -> None:
-        super().__init__(spec, (*bundled.datasets(), *DOWNLOADS))
+        super().__init__(spec, (*bundled.datasets(), *GENERATED, *DOWNLOADS))
         self.text.setAcceptDrops(False)  # The window takes the drop, as a source.
         browse = QToolButton()
         browse.setText("…")
@@ -212,7 +212,7 @@ class SourceField(TextField):
         if noun == "folder":
             chosen = QFileDialog.getExistingDirectory(self, "Choose a folder of data")
         else:
-            kinds = "Data (*.csv *.tsv *.txt *.npz *.h5 *.hdf5 *.py);;All files (*)"
+            kinds = "Data (*.csv *.tsv *.txt *.json *.npz *.h5 *.hdf5 *.py);;All files (*)"
             chosen = QFileDialog.getOpenFileName(self, "Choose a file of data", "", kinds)[0]
         if chosen:
             self.edited.emit([*(self.parse(self.text.text()) if join else ()), chosen])

@@ -14,6 +14,8 @@ class TrainPanel(ScrollingPanel):
         super().__init__()
         self.form = OptionForm(document, Header.specs() | keyed("train", TrainOptions.specs()))
         self.column.addWidget(self.form)
+        self.task_form: OptionForm | None = None
+        self._task = "classification"
         self.changes, self._forget = Note(), QPushButton("Remove these changes")
         self._forget.clicked.connect(lambda: document.edit({"changes": []}, "removing the changes"))
         self.column.insertWidget(0, self.changes)
@@ -21,7 +23,19 @@ class TrainPanel(ScrollingPanel):
         self.column.addStretch()
         self._document = document
         document.changed.connect(self._show_changes)
+        document.changed.connect(self._show_task)
         self._show_changes()
+
+    def _show_task(self) -> None:
+        """Below the form, the options of the task, if it has any."""
+        experiment = self._document.experiment
+        if experiment.task != self._task and self.task_form is not None:
+            self.task_form.retire()
+            self.task_form = None
+        if experiment.task != self._task and (specs := experiment.task_options.specs()):
+            self.task_form = OptionForm(self._document, keyed("task_options", specs))
+            self.column.insertWidget(self.column.indexOf(self.form) + 1, self.task_form)
+        self._task = experiment.task
 
     def _show_changes(self) -> None:
         changes = self._document.experiment.changes

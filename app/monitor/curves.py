@@ -13,11 +13,13 @@ from app.theme import blend
 from app.widgets import Choice, Line
 from workbench_core.client.library import Curves
 from workbench_core.client.series import envelope, smoothed
-from workbench_core.experiment.wording import describe_metric
+from workbench_core.experiment.wording import describe_metric, metric_title
 from workbench_core.store.contents import Table
 
 _AXES = {"loss": "Loss", "accuracy": "Accuracy (%)", "lr": "Learning rate"}
 _SPLITS = ("train", "val", "test")
+_RIVALS = ("train/discriminator_loss", "train/generator_loss")
+"""A GAN's losses, which share the first plot."""
 
 
 class CurvesView(View):
@@ -89,23 +91,27 @@ class CurvesView(View):
     def draw(self) -> None:
         spots: dict[str, list[dict[str, object]]] = {kind: [] for kind in self.plots}
         tables = self.contents.under("metrics")
+        main = (
+            self.contents.facts.get("plan", {}).get("main_metric", "val/accuracy").partition("/")[2]
+        )
         others = sorted(
-            {name.partition("/")[2] for name in tables} - {"loss", "lr"},
-            key=lambda n: (n != "accuracy", n),
+            {name.partition("/")[2] for name in tables if name not in _RIVALS} - {"loss", "lr"}
+            | {main},
+            key=lambda n: (n != main, n),
         )
         if others != [self.score.itemText(i) for i in range(self.score.count())]:
             self.score.clear()
             self.score.addItems(others)
         self.score.setVisible(len(others) > 1)
-        middle = self.score.currentText() or "accuracy"
+        middle = self.score.currentText()
         self._percent = middle.endswith("accuracy")
-        self.plots["accuracy"].name_axes(
-            "Step", middle.replace("_", " ").capitalize() + " (%)" * self._percent
-        )
+        self.plots["accuracy"].name_axes("Step", metric_title(middle) + " (%)" * self._percent)
         for name, table in sorted(tables.items()):
             split, _, metric = name.partition("/")
             kind = "accuracy" if metric == middle else metric * (metric in ("loss", "lr"))
-            if kind and split in _SPLITS:
+            if name in _RIVALS:
+                self._draw_metric(split, "loss", table, name)
+            elif kind and split in _SPLITS:
                 spots[kind] += self._draw_metric(split, kind, table)
         for name, curve in self._parent.metrics.items() if self._parent else ():
             kinds = {"train/loss": "loss", f"val/{middle}": "accuracy", "train/lr": "lr"}
@@ -119,9 +125,13 @@ class CurvesView(View):
             points.setData(spots[kind])
         self._read_out()
 
-    def _draw_metric(self, split: str, kind: str, table: Table) -> list[dict[str, object]]:
+    def _draw_metric(
+        self, split: str, kind: str, table: Table, rival: str = ""
+    ) -> list[dict[str, object]]:
         """Returns the points to mark: a held-out split has few, and may have only one."""
         plot, colour = self.plots[kind], self.theme.series[_SPLITS.index(split)]
+        label = rival.removeprefix("train/").removesuffix("_loss") or split
+        colour = self.theme.series[2 + _RIVALS.index(rival)] if rival else colour
         x, y, buckets = table["step"], table["value"], max(plot.width() // 2, 100)
         if not plot.getViewBox().autoRangeEnabled()[0]:
             start, end = np.searchsorted(x, np.array(plot.viewRange()[0]).astype(np.int64))
@@ -131,11 +141,11 @@ class CurvesView(View):
         weight = self.smoothing.value() / 100
         if split == "train" and kind != "lr":
             faint = blend(self.theme.base, colour, 0.3)
-            plot.draw_line("raw", steps, values, faint, bold=False)
+            plot.draw_line(f"raw{rival}", steps, values, faint, bold=False)
             if weight:
                 steps, values = smoothed(x, y, weight, buckets)
                 values = self._scaled(kind, values)
-        plot.draw_line(split, steps, values, colour)
+        plot.draw_line(label, steps, values, colour)
         if len(steps) > (1 if split == "train" else 40):
             return []
         marked = zip(steps[np.isfinite(values)], values[np.isfinite(values)], strict=True)

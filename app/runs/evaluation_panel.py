@@ -16,7 +16,9 @@ from app.widgets import Note, plain_tooltip
 from workbench_core.errors import TrickbenchError
 from workbench_core.studies.scores import class_table, describe_scores
 
-_HINT = "Choose a run, and press Evaluate for its confusion matrix and its worst mistakes."
+_HINT = (
+    "Choose a run, and press Evaluate for its scores; a classifier's come with its worst mistakes."
+)
 _MOST_SHOWN = 40
 
 
@@ -99,6 +101,8 @@ class EvaluationPanel(QWidget):
             return
         if isinstance(answer, TrickbenchError):
             self.summary.say(str(answer), "error")
+        elif question == "evaluate" and "metrics" in answer:
+            self.summary.say(describe_scores(answer), "plain")
         elif question == "evaluate":
             self.scores, (header, *rows) = answer, class_table(answer)
             self.summary.say(f"{describe_scores(answer)} Click a cell to see its samples.", "plain")

@@ -16,7 +16,9 @@ from app.theme import LIGHT, Theme
 from app.widgets import Note
 from workbench_core.errors import TrickbenchError
 
-_HINT = "Drop images, a folder or a table here, to see the top classes by the run on show."
+_HINT = (
+    "Drop images, a folder, a table or sentences here, to see what the run on show makes of them."
+)
 
 
 class PredictPanel(QWidget):
@@ -33,7 +35,7 @@ class PredictPanel(QWidget):
         choose, self.save = QPushButton("Choose files…"), QPushButton("Save as CSV…")
         self.save.setEnabled(False)
         choose.clicked.connect(
-            lambda: self.predict(QFileDialog.getOpenFileNames(self, "Samples to classify")[0])
+            lambda: self.predict(QFileDialog.getOpenFileNames(self, "Samples to predict for")[0])
         )
         self.save.clicked.connect(self._save)
         self.grid, self.table = PictureGrid("Predictions"), TableView("Predictions")
@@ -93,7 +95,7 @@ class PredictPanel(QWidget):
 
     def _draw(self) -> None:
         shown, theme = self._answer.get("shown", []), self._theme
-        tops = [[f"{share:.0%} {name}" for name, share in each["top"]] for each in shown]
+        tops = [each["lines"] for each in shown]
         rows = bool(shown) and "pixels" not in shown[0]
         self.table.setVisible(rows)
         self.grid.setVisible(not rows)
@@ -101,7 +103,7 @@ class PredictPanel(QWidget):
             cells = [
                 [Path(each["path"]).name, *top[:2]] for each, top in zip(shown, tops, strict=True)
             ]
-            self.table.show_rows(["Row", "Top class", "Next"], cells)
+            self.table.show_rows(["Row", *self._answer["titles"]], cells)
             return
         colours = theme.text, theme.muted, theme.muted
         self.grid.show_pictures(

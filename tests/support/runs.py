@@ -30,7 +30,8 @@ def assert_same_weights(first, second, model="main", within=0.0):
 def assert_same_run(first, second):
     """Bit for bit: the weights, and every point of every metric."""
     assert (first.status, first.steps) == (second.status, second.steps)
-    assert_same_weights(first, second)
+    for model in first.experiment.models:
+        assert_same_weights(first, second, model)
     assert first.metrics.keys() == second.metrics.keys()
     for name in first.metrics:
         np.testing.assert_array_equal(first.curve(name), second.curve(name), err_msg=name)

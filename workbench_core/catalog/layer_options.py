@@ -16,15 +16,17 @@ def _dims(default: Any, help: str) -> Any:
 
 
 class Linear(Options):
-    out_features: int | Literal["classes"] = _size(
-        "classes", "Width of the output; 'classes' follows the data.", 1_000_000
+    out_features: int | Literal["classes", "outputs"] = _size(
+        "classes",
+        "Width of the output. 'classes' and 'outputs' both mean as many as the task needs.",
+        1_000_000,
     )
     bias: bool = option(True, "Add a learned offset.")
 
 
 class Conv(Options):
-    out_channels: int | Literal["same", "classes"] = _size(
-        16, "Number of feature maps; 'same' follows the input, and 'classes' the data."
+    out_channels: int | Literal["same", "classes", "outputs"] = _size(
+        16, "Number of feature maps; 'same' follows the input, and the other words the task."
     )
     kernel_size: int = _size(3, "Side of the kernel.", 63)
     stride: int = _size(1, "Distance between kernel positions.", 63)
@@ -39,7 +41,7 @@ class Conv(Options):
 
 
 class ConvTranspose(Options):
-    out_channels: int | Literal["same", "classes"] = _size(16, "Number of feature maps.")
+    out_channels: int | Literal["same", "classes", "outputs"] = _size(16, "Number of feature maps.")
     kernel_size: int = _size(2, "Side of the kernel; a multiple of the stride avoids checkers.", 63)
     stride: int = _size(2, "How many times larger the output is.", 63)
     padding: int = option(0, "Pixels cut from each side of the output.", low=0, high=63)

@@ -137,6 +137,15 @@ class Options(BaseModel):
         return self.model_dump(mode="json")
 
 
+def idle_options(options: Options, key: str) -> list[str]:
+    """A sentence for each option that was changed but does not apply."""
+    return [
+        f"{key}.{name} has no effect while {spec.when[0]} is '{getattr(options, spec.when[0])}'."
+        for name, spec in options.specs().items()
+        if not spec.applies(options) and getattr(options, name) != spec.default
+    ]
+
+
 def as_table(value: Any, where: str) -> Mapping[str, Any]:
     if not isinstance(value, Mapping):
         raise InputError(f"'{where}' must be a table of keys, not {repr(value)[:80]}.", where)

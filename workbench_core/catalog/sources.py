@@ -18,3 +18,11 @@ DOWNLOADS = tuple(
     f"torchvision:{name}" for name in ("MNIST", "FashionMNIST", "CIFAR10", "CIFAR100")
 )
 """Sources that are fetched on first use."""
+
+GENERATED = {
+    "friedman": "Generated: Friedman's first regression problem, with noise.",
+    "fashion-scenes": "Composed from fashion-mini: garments pasted on generated backgrounds.",
+    "fashion-jpegs": "Composed from fashion-mini: garments enlarged to JPEGs of 512x512.",
+    "toy-spanish": "Generated: English and Spanish sentences from a small grammar.",
+}
+"""Sources that are written to the cache folder on first use, each with what it really is."""

@@ -34,7 +34,10 @@ def check_data(
         [name, *(f"{c[i]:,}" for c in counts.values()), "#" * (30 * totals[i] // max(*totals, 1))]
         for i, name in enumerate(classes[:_MOST_ROWS])
     ]
-    print_table(rows, ["Class", *counts, ""])
+    if rows:
+        print_table(rows, ["Class", *counts, ""])
+    else:
+        print_table((name, f"{count:,}") for name, count in report["splits"].items())
     lines = [f"Warning: {warning}" for warning in report["warnings"]]
     problems = describe_problems(report)
     lines += problems[:_MOST_ROWS]

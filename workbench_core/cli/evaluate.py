@@ -20,15 +20,16 @@ def evaluate(
     trust: Trust = False,
     as_json: AsJson = False,
 ) -> None:
-    """Score a run's weights: each class's precision and recall, and the worst mistakes."""
+    """Score a run's weights: the task's metrics, or each class's, and the worst mistakes."""
     check_outs(outs)
     scores = ask_here("evaluate", run_experiment(path, trust), run=str(path), split=split)
-    del scores["each"]
+    scores.pop("each", None)
     if as_json:
         print_json(scores)
     else:
         print(describe_scores(scores), end="\n\n")
         print_cells(class_table(scores))
+    if "worst" in scores and not as_json:
         print()
         print_cells(
             [

@@ -14,12 +14,16 @@ from workbench_core.store.outputs import refuse_existing
 def predict(
     path: RunFile,
     inputs: Annotated[
-        list[Path], typer.Argument(metavar="INPUT...", help="Images, folders of them, or a table.")
+        list[Path],
+        typer.Argument(
+            metavar="INPUT...",
+            help="Images, folders, a table or sentences; for a GAN, also a count to draw.",
+        ),
     ],
     out: Annotated[Path, typer.Option(metavar="FILE.csv", help="A new file.")],
     trust: Trust = False,
 ) -> None:
-    """Classify new samples with a run's model, into the columns path, label and confidence."""
+    """Run a run's model on new samples, into a table."""
     refuse_existing(out)
     experiment = run_experiment(path, trust)
     answer = ask_here(

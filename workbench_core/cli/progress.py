@@ -34,6 +34,7 @@ class ProgressDisplay:
         self._task = self._bar.add_task("Starting", total=None, figures="")
         self._total = 0
         self._warned: set[bytes] = set()
+        self._main = ""
         self._figures: dict[str, str] = {}
         self._shown_at, self._last = 0.0, ""
 
@@ -52,7 +53,7 @@ class ProgressDisplay:
         for record in records:
             match record:
                 case Fact("plan", plan):
-                    self._total = plan["total_steps"]
+                    self._total, self._main = plan["total_steps"], f"metrics/{plan['main_metric']}"
                 case Fact("progress", {"step": step, "activity": activity} as progress):
                     parts = [f"{step}/{self._total}", *self._figures.values()]
                     if "seconds_left" in progress:
@@ -65,9 +66,13 @@ class ProgressDisplay:
                             self._say(f"Warning: {text.decode()}")
                 case Rows("timing", columns):
                     self._figures["speed"] = f"{columns['samples_per_second'][-1]:,.0f}/s"
-                case Rows("metrics/train/loss" | "metrics/val/accuracy" as name, columns):
+                case Rows(name, columns) if name == self._main or (
+                    name.startswith("metrics/train/") and name.endswith("loss")
+                ):
                     value = describe_metric(name, columns["value"][-1])
-                    self._figures[name] = f"{'loss' if 'loss' in name else 'val'} {value}"
+                    self._figures[name] = (
+                        f"{'val' if name == self._main else name.rpartition('/')[2]} {value}"
+                    )
 
     def _show(self, doing: str, done: int, total: int, figures: str) -> None:
         now, on_terminal = time.monotonic(), self._console.is_terminal

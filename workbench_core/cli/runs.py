@@ -15,6 +15,7 @@ from workbench_core.errors import InputError, suggest
 from workbench_core.locations import user_folder
 from workbench_core.store.labels import set_labels
 from workbench_core.store.outputs import refuse_existing
+from workbench_core.store.run import read_contents
 from workbench_core.store.tables import save_table
 from workbench_core.studies.overlay import AXES, differing_options, overlay
 
@@ -84,7 +85,7 @@ def label(
 
 def compare(
     paths: Annotated[list[Path], typer.Argument(metavar="RUN.h5...", help="The runs.")],
-    metric: Annotated[str, typer.Option(help="The curve to draw.")] = "val/accuracy",
+    metric: Annotated[str, typer.Option(help="The curve to draw; by default the main one.")] = "",
     axis: Annotated[
         str, typer.Option("--by", metavar="|".join(AXES), help="What to draw it against.")
     ] = "step",
@@ -98,6 +99,7 @@ def compare(
     check_outs(outs)
     if axis not in AXES:
         raise InputError(f"Cannot draw by '{axis}'. {suggest(axis, AXES)}")
+    metric = metric or read_contents(paths[0]).facts["plan"]["main_metric"]
     found = [read_curves(path, [metric]) for path in paths]
     if not any(metric in run.metrics for run in found):
         raise InputError(

@@ -21,6 +21,7 @@ IMBALANCE = 3
 class _Seen(NamedTuple):
     shape: tuple[int, ...]
     digest: bytes
+    classes: list[int]
     moments: np.ndarray
     """Each channel's or feature's mean, and mean square."""
 
@@ -31,18 +32,21 @@ def audit(corpus: Corpus, progress: Progress) -> dict[str, Any]:
     problems = list(corpus.listing.problems)
     counts = {name: [0] * len(corpus.classes) for name in SPLITS}
     sizes: Counter[tuple[int, ...]] = Counter()
+    totals: Counter[str] = Counter()
     copies: dict[bytes, list[int]] = defaultdict(list)
     moments = np.zeros((2, corpus.shape[0]))
     for index, seen in _read_all(corpus, sorted(split_of), progress):
         if isinstance(seen, str):
             problems.append(Problem(corpus.store.name(index), seen))
             continue
-        counts[split_of[index]][corpus.labels[index]] += 1
+        for label in seen.classes:
+            counts[split_of[index]][label] += 1
+        totals[split_of[index]] += 1
         sizes[seen.shape] += 1
         copies[seen.digest].append(index)
         if split_of[index] == "train":
             moments += seen.moments
-    mean, square = moments / max(sum(counts["train"]), 1)
+    mean, square = moments / max(totals["train"], 1)
     repeated = [group for group in copies.values() if len(group) > 1]
     leaks = [group for group in repeated if len({split_of[index] for index in group}) > 1]
     unreadable = len(problems)
@@ -51,11 +55,12 @@ def audit(corpus: Corpus, progress: Progress) -> dict[str, Any]:
         "classes": corpus.classes,
         "samples": sizes.total(),
         "counts": {name: column for name, column in counts.items() if any(column)},
+        "splits": dict(totals),
         "input_shape": corpus.shape,
         "sizes": None if corpus.store.features else _describe_sizes(sizes),
         "features": corpus.listing.columns,
-        "mean": mean.tolist(),
-        "std": np.sqrt(np.maximum(square - mean**2, 0)).tolist(),
+        "mean": [] if corpus.store.tokens else mean.tolist(),
+        "std": [] if corpus.store.tokens else np.sqrt(np.maximum(square - mean**2, 0)).tolist(),
         "unreadable": unreadable,
         "problems": [problem._asdict() for problem in problems],
         "leaks": [[{"path": corpus.store.name(i), "split": split_of[i]} for i in g] for g in leaks],
@@ -78,6 +83,7 @@ def _read_all(
 def _look(corpus: Corpus, index: int) -> _Seen | str:
     try:
         sample = corpus.read(index)
+        classes = corpus.targets.classes_in(index) if corpus.targets else [corpus.labels[index]]
     except BadSample as error:
         return str(error)
     digest = hashlib.sha256(repr(sample.shape).encode() + sample.tobytes()).digest()
@@ -86,7 +92,7 @@ def _look(corpus: Corpus, index: int) -> _Seen | str:
     else:
         stride = max(min(sample.shape[:2]) // 64, 1)
         values = sample[::stride, ::stride].reshape(-1, sample.shape[2]) / 255
-    return _Seen(sample.shape[:2], digest, np.array([values.mean(0), (values**2).mean(0)]))
+    return _Seen(sample.shape[:2], digest, classes, np.array([values.mean(0), (values**2).mean(0)]))
 
 
 def _describe_sizes(sizes: Counter[tuple[int, ...]]) -> dict[str, Any] | None:
@@ -117,7 +123,11 @@ def _warnings(
     corpus: Corpus, train: list[int], repeated: list[list[int]], leaks: int
 ) -> Iterator[str]:
     present = {corpus.classes[i]: count for i, count in enumerate(train) if count}
-    if present and max(present.values()) >= IMBALANCE * min(present.values()):
+    if (
+        present
+        and not corpus.targets
+        and max(present.values()) >= IMBALANCE * min(present.values())
+    ):
         most, least = (pick(present, key=present.__getitem__) for pick in (max, min))
         yield (
             f"The classes are imbalanced: '{most}' has {present[most]:,} training samples and "

@@ -19,7 +19,7 @@ from workbench_core.catalog.options import Options
 
 Draw = Callable[[int], np.ndarray]
 _LARGE_IMAGE = 32_768
-_LEVELS = 15
+LEVELS = 15
 """Steps on each side of "no change", for strengths that are not whole numbers."""
 
 
@@ -34,7 +34,7 @@ def _by_value(images: Tensor, values: np.ndarray, change: Callable[[Tensor, Any]
         images[chosen] = change(images[chosen], value.item())
 
 
-def _either_way(draws: np.ndarray, most: int) -> np.ndarray:
+def either_way(draws: np.ndarray, most: int) -> np.ndarray:
     """Whole numbers from -most to most, each as likely."""
     return (draws * (2 * most + 1)).astype(np.int64) - most
 
@@ -55,8 +55,8 @@ def _moved(images: Tensor, right: int, down: int) -> Tensor:
 
 
 def shift(images: Tensor, options: declared.Shift, draw: Draw) -> None:
-    _by_value(images, _either_way(draw(0), options.pixels), lambda x, by: _moved(x, by, 0))
-    _by_value(images, _either_way(draw(1), options.pixels), lambda x, by: _moved(x, 0, by))
+    _by_value(images, either_way(draw(0), options.pixels), lambda x, by: _moved(x, by, 0))
+    _by_value(images, either_way(draw(1), options.pixels), lambda x, by: _moved(x, 0, by))
 
 
 def _box(
@@ -111,7 +111,7 @@ def _turned(images: Tensor, degrees: float) -> Tensor:
 
 
 def rotation(images: Tensor, options: declared.Rotation, draw: Draw) -> None:
-    _by_value(images, _either_way(draw(0), options.degrees), _turned)
+    _by_value(images, either_way(draw(0), options.degrees), _turned)
 
 
 def colour(images: Tensor, options: declared.Colour, draw: Draw) -> None:
@@ -122,7 +122,7 @@ def colour(images: Tensor, options: declared.Colour, draw: Draw) -> None:
         (options.hue, v2.adjust_hue),
     )
     for n, (most, change) in enumerate(changes):
-        _by_value(images, _either_way(draw(n), _LEVELS) / _LEVELS * most, change)
+        _by_value(images, either_way(draw(n), LEVELS) / LEVELS * most, change)
 
 
 def erasing(images: Tensor, options: declared.Erasing, draw: Draw) -> None:
@@ -152,11 +152,16 @@ _TRIVIAL: tuple[Callable[[Tensor, float], Tensor], ...] = (
 )
 
 
+def trivial_draws(draw: Draw) -> tuple[np.ndarray, np.ndarray]:
+    """Each sample's operation, and its level."""
+    return (draw(0) * len(_TRIVIAL)).astype(int), (draw(1) * (2 * LEVELS + 1)).astype(int)
+
+
 def trivial_augment(images: Tensor, options: Options, draw: Draw) -> None:
-    strengths = 2 * _LEVELS + 1
+    strengths = 2 * LEVELS + 1
 
     def change(chosen: Tensor, code: int) -> Tensor:
-        return _TRIVIAL[code // strengths](chosen, code % strengths / _LEVELS - 1)
+        return _TRIVIAL[code // strengths](chosen, code % strengths / LEVELS - 1)
 
-    which, strength = (draw(0) * len(_TRIVIAL)).astype(int), (draw(1) * strengths).astype(int)
+    which, strength = trivial_draws(draw)
     _by_value(images, which * strengths + strength, change)

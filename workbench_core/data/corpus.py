@@ -5,23 +5,29 @@ import random
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
+from importlib import import_module
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
 
 from workbench_core.catalog import bundled
-from workbench_core.catalog.sources import DOWNLOADS, SOURCES
+from workbench_core.catalog.sources import DOWNLOADS, GENERATED
+from workbench_core.catalog.tasks import TASKS
 from workbench_core.data import keyed, splits
+from workbench_core.data.generated import generated
 from workbench_core.data.images import BadSample
 from workbench_core.data.listing import SPLITS, TEST, TRAIN, VAL, Listing, Progress, join, silent
 from workbench_core.data.order import evenly_spaced
-from workbench_core.data.sources import download, table
+from workbench_core.data.sources import download, pictures, table
 from workbench_core.data.stores import Store
+from workbench_core.data.targets.base import Targets
 from workbench_core.errors import InputError
 from workbench_core.experiment.data_options import DataOptions
+from workbench_core.experiment.experiment import Experiment
 from workbench_core.experiment.user_code import split_reference
 
 _AUTO_SIDE = 64
@@ -38,6 +44,12 @@ class Corpus:
     shape: tuple[int, ...]
     """Of one sample as the model sees it: channels, height and width, or just features."""
     warnings: list[str]
+    details: dict[str, Any] = field(default_factory=dict)
+    """What else a model must know of the data, such as a vocabulary."""
+
+    @property
+    def targets(self) -> Targets | None:
+        return self.listing.targets
 
     @property
     def store(self) -> Store:
@@ -66,6 +78,7 @@ class Corpus:
     @cached_property
     def fingerprint(self) -> str:
         digest = hashlib.sha256(self.store.digest + repr((self.classes, self.shape)).encode())
+        digest.update(self.targets.digest if self.targets else b"")
         for indices in (self.labels, self.train, self.val, self.test):
             digest.update(indices.astype("<i8").tobytes() + b"|")
         # A Dataset that draws from a generator of its own never repeats, and cannot be compared.
@@ -96,10 +109,16 @@ def _seeded(seed: int) -> Iterator[None]:
             np.random.set_state(numpy)
 
 
-def open_corpus(options: DataOptions, seed: int, progress: Progress = silent) -> Corpus:
+def corpus_of(experiment: Experiment, progress: Progress = silent) -> Corpus:
+    return open_corpus(experiment.data, experiment.seed, progress, experiment.task)
+
+
+def open_corpus(
+    options: DataOptions, seed: int, progress: Progress = silent, task: str = "classification"
+) -> Corpus:
     try:
         with _seeded(seed):
-            parts = [read_source(source, options, progress) for source in options.sources]
+            parts = [read_source(source, options, progress, task) for source in options.sources]
             listing, shape = join(parts), _sample_shape(parts, options)
     except InputError as error:
         raise InputError(str(error), error.key or "data.source") from None
@@ -109,26 +128,30 @@ def open_corpus(options: DataOptions, seed: int, progress: Progress = silent) ->
     if not len(train):
         raise InputError("The data has no training samples. Add a train split.", "data.source")
     warnings = [*listing.warnings, *_split_warnings(listing, (train, val, test), options)]
-    warnings += _idle_options(options, listing)
-    return Corpus(options, seed, listing, train, val, test, shape, warnings)
+    warnings += _idle_options(options, listing, task)
+    if TASKS.get(task).family in ("boxes", "masks"):
+        shape = (3, *shape[1:])  # torchvision's detectors take nothing else.
+    details = listing.targets.settle(train, shape) if listing.targets else {}
+    return Corpus(options, seed, listing, train, val, test, shape, warnings, details)
 
 
-def read_source(source: str, options: DataOptions, progress: Progress) -> Listing:
-    if source in DOWNLOADS:
-        return download.read(source.partition(":")[2], progress)
+def read_source(
+    source: str, options: DataOptions, progress: Progress, task: str = "classification"
+) -> Listing:
+    reader = TASKS.get(task).reader or "labelled"
+    if source in DOWNLOADS and reader in ("labelled", "pictures"):
+        listing = download.read(source.partition(":")[2], progress)
+        return pictures.unlabelled(listing) if reader == "pictures" else listing
     path = bundled.datasets().get(source, Path(source))
-    file = reference[0] if (reference := split_reference(source)) else path
     try:
+        path = generated(source, progress) if source in GENERATED else path
+        file = reference[0] if (reference := split_reference(source)) else path
         if not file.exists():
-            names = ", ".join(bundled.datasets())
-            raise InputError(f"The data source {file} does not exist. Name a path, or {names}.")
-        for entry in SOURCES:
-            if (reader := entry.load()).recognises(path):
-                return reader.read(path, options, progress)
+            usual = TASKS.get(task).data
+            raise InputError(f"The data source {file} does not exist. Name a path, or {usual}.")
+        return import_module(f"workbench_core.data.sources.{reader}").read(path, options, progress)
     except OSError as error:
         raise InputError(f"Cannot read {error.filename or path}: {error.strerror}.") from None
-    kinds = "; ".join(entry.title for entry in SOURCES)
-    raise InputError(f"{path} is not a kind of data that can be read. Use one of: {kinds}.")
 
 
 def _split(
@@ -155,7 +178,7 @@ def _split_warnings(
 ) -> Iterator[str]:
     if not len(parts[VAL]) and options.validation:
         yield "There is no validation split: the data has too little to spare any."
-    for name, samples in zip(SPLITS, parts, strict=True):
+    for name, samples in zip(SPLITS, parts, strict=True) if listing.targets is None else ():
         counts = np.bincount(listing.labels[samples], minlength=len(listing.classes))
         missing = [f"'{listing.classes[index]}'" for index in np.flatnonzero(counts == 0)]
         if len(samples) and missing:
@@ -170,10 +193,14 @@ def _split_warnings(
             )
 
 
-def _idle_options(options: DataOptions, listing: Listing) -> Iterator[str]:
+def _idle_options(options: DataOptions, listing: Listing, task: str) -> Iterator[str]:
     has_table = any(table.recognises(Path(source)) for source in options.sources)
+    has_table = (has_table or task == "regression") and task != "translation"
     idle = [] if has_table else ["label_column", "path_column", "ignore_columns", "decimal"]
     idle += ["image_size", "channels"] if listing.store.features else []
+    idle += [] if task == "segmentation" else ["ignore_index"]
+    idle += [] if task == "translation" else ["vocabulary", "max_tokens"]
+    idle += ["channels"] if task in ("detection", "instances") and options.channels == 1 else []
     for name in idle:
         if getattr(options, name) != DataOptions.model_fields[name].default:
             yield f"data.{name} has no effect on this kind of data."

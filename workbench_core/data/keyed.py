@@ -5,7 +5,7 @@ The arithmetic is SplitMix64's, so the draws stay the same across library versio
 
 import numpy as np
 
-ORDER, SPLIT, SHARE, AUGMENT, USER, MIXUP, CUTMIX = range(7)
+ORDER, SPLIT, SHARE, AUGMENT, USER, MIXUP, CUTMIX, NOISE = range(8)
 """Second keys, after the seed, that keep the uses apart."""
 
 

@@ -4,11 +4,12 @@ import re
 import unicodedata
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from workbench_core.data.stores import JoinedStore, Store
+from workbench_core.data.targets.base import Targets
 from workbench_core.errors import InputError
 
 TRAIN, VAL, TEST = range(3)
@@ -46,10 +47,27 @@ class Listing:
     problems: list[Problem] = field(default_factory=list)
     """What was left out while listing."""
     warnings: list[str] = field(default_factory=list)
+    targets: Targets | None = None
+    """For every task but classification. `labels` are then all 0."""
+
+
+def listing_of(
+    store: Store, targets: Targets, splits: Sequence[int] | np.ndarray, **more: Any
+) -> Listing:
+    """For samples whose target is not one class."""
+    labels, classes = np.zeros(len(store), np.int64), more.pop("classes", [])
+    return Listing(store, classes, labels, np.array(splits, np.int8), targets=targets, **more)
 
 
 def split_named(word: str) -> int | None:
     return _SPLIT_WORDS.get(word.strip().lower())
+
+
+def split_within(*names: str) -> int | None:
+    """The one split that names such as `training_set` and `instances_val2017` speak of."""
+    words = (word for name in names for word in re.split(r"[\W\d_]+", name))
+    splits = set(map(split_named, words)) - {None}
+    return splits.pop() if len(splits) == 1 else None
 
 
 def index_classes(names: Sequence[str]) -> tuple[list[str], np.ndarray]:
@@ -78,6 +96,15 @@ def join(listings: list[Listing]) -> Listing:
     }
     if len(kinds) > 1:
         raise InputError("Only images, or tables with the same columns, can be joined.")
+    if (targets := listings[0].targets) is not None:
+        if type(targets) is not Targets:
+            raise InputError("This task reads one source. Put the data together in one.")
+        return listing_of(
+            JoinedStore([part.store for part in listings]),
+            targets,
+            np.concatenate([part.splits for part in listings]),
+            problems=[problem for part in listings for problem in part.problems],
+        )
     classes, places = index_classes([name for part in listings for name in part.classes])
     starts = np.cumsum([0, *(len(part.classes) for part in listings)])
     grouped = all(part.groups is not None for part in listings)

@@ -11,7 +11,7 @@ import numpy as np
 from torch import Tensor
 
 from workbench_core.catalog.augmentations import AUGMENTATIONS, KEY, Operation, ResizedCrop
-from workbench_core.data import augment, keyed, scaling
+from workbench_core.data import augment, keyed, moves, scaling
 from workbench_core.data.corpus import Corpus
 from workbench_core.data.images import resize
 from workbench_core.errors import InputError
@@ -38,7 +38,7 @@ class Recipe:
         if corpus.store.features:
             if operations:
                 raise InputError("Augmentation needs images, not features. Empty the list.", KEY)
-            self.scaling = scaling.measure(corpus)
+            self.scaling = None if corpus.store.tokens else scaling.measure(corpus)
         elif operations and (last := operations[-1]).op == "normalise":
             self.scaling = AUGMENTATIONS.get(last.op).load()(last.arguments, corpus)
         self.on_batch = {n: o for n, o in enumerate(operations) if o.op != "normalise"}
@@ -46,6 +46,8 @@ class Recipe:
         self.crop: ResizedCrop | None = None
         """A crop with at most flips before it is cut from the full image, before resizing."""
         place = next((n for n, o in self.on_batch.items() if o.op != "flip"), -1)
+        if corpus.targets and corpus.targets.spatial:
+            place = -1  # Masks and boxes are at the model's size, so the crop must be too.
         if place >= 0 and isinstance(crop := operations[place].arguments, ResizedCrop):
             self.crop, self._crop_place = crop, place
             del self.on_batch[place]
@@ -129,3 +131,11 @@ class Recipe:
             if epoch is not None and place not in done:
                 change = AUGMENTATIONS.get(operation.op).load()
                 change(images, operation.arguments, self.draw(samples, epoch, place))
+
+    def moves(self, samples: np.ndarray, epoch: int | None) -> list[np.ndarray]:
+        """Where `augment` takes the pixels: for each operation, a matrix for each sample."""
+        return [
+            move(operation.arguments, self.draw(samples, epoch, place), *self.corpus.shape[1:])
+            for place, operation in self.on_batch.items()
+            if epoch is not None and (move := moves.MOVES.get(operation.op))
+        ]

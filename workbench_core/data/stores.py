@@ -19,6 +19,8 @@ _MOST_FILES_HASHED, _MOST_BYTES_HASHED = 5000, 2**28
 class Store:
     features = False
     """Its samples are rows of numbers, not images."""
+    tokens = False
+    """Those numbers are ids, which must not be scaled."""
     runs_user_code = False
     """Reading may draw random numbers, so it is neither cached nor done in threads."""
 

@@ -2,32 +2,38 @@
 
 import torch
 
-from workbench_core.catalog.tasks import TASKS
+from workbench_core.catalog.tasks import DRAWABLE, TASKS
 from workbench_core.data.recipe import Recipe
+from workbench_core.errors import InputError
 from workbench_core.experiment.experiment import Experiment, model_key
 from workbench_core.experiment.nodes import outputs_of
-from workbench_core.graph.making import Made, make_model, outputs_on
+from workbench_core.graph.making import Made, check_family, make_model, outputs_on
 from workbench_core.graph.shapes import infer_shapes
 from workbench_core.tasks.base import Task
+from workbench_core.tasks.schema import Schema
 from workbench_core.tricks.rig import Rig
 
 
 def make_task(experiment: Experiment, recipe: Recipe) -> Task:
-    return TASKS.get(experiment.task).load()(experiment, recipe)
+    return TASKS.get(experiment.task).load()(experiment, Schema.of(recipe), recipe)
 
 
 def make_models(task: Task, load: bool = True) -> dict[str, Made]:
     """On the CPU, each checked against what the task needs at its end."""
-    made, classes = {}, len(task.corpus.classes)
+    made, family, seed = {}, task.entry.family, task.experiment.seed
     for name, spec in task.experiment.models.items():
-        shape, where = task.input_shape(name), model_key(name)
+        shape, width, where = task.input_shape(name), task.outputs(name), model_key(name)
+        check_family(spec, family, where)
         if not spec.imported:  # Before any memory is spent.
-            placed = infer_shapes(spec.nodes, shape, classes, where)
+            placed = infer_shapes(spec.nodes, shape, width, where)
             for output in outputs_of(spec.nodes):
                 task.check_output(name, placed[output].shape)
-        made[name] = make_model(spec, shape, classes, task.experiment.seed, where, load)
-        for found in outputs_on(made[name].model, shape, spec, where) if spec.imported else ():
-            task.check_output(name, tuple(found.shape[1:]))
+        made[name] = make_model(spec, shape, width, seed, where, load, family, task.sizes())
+        if spec.imported and family in DRAWABLE:
+            for found in outputs_on(made[name].model, shape, spec, where):
+                task.check_output(name, tuple(found.shape[1:]))
+        if made[name].outputs > 1 and task.entry.name != "classification":
+            raise InputError("Only a classifier may have several outputs. Keep one.", where)
     return made
 
 

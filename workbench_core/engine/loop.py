@@ -7,6 +7,7 @@ from dataclasses import replace
 from itertools import chain
 
 import numpy as np
+import torch
 from torch import nn
 
 from workbench_core.data.batch import MicroBatch
@@ -21,6 +22,8 @@ from workbench_core.engine.state import capture
 from workbench_core.engine.step import StepResult, train_step
 from workbench_core.errors import RunFailed
 from workbench_core.experiment.records import Fact, Rows, Status, row
+from workbench_core.probes.eager_pass import evaluating, forked_rng
+from workbench_core.tasks.base import Tables
 
 FLUSH_SECONDS = 0.2
 GAUGE_SECONDS = 0.5
@@ -100,7 +103,7 @@ class Loop:
             trick.before_step(step, batches)
         rate = max(group["lr"] for group in setup.rig.groups())
         self._gauges.timer.mark(None)
-        result = train_step(setup.rig, batches, samples)
+        result = train_step(setup.rig, batches, samples, step)
         for trick in setup.tricks:
             trick.after_step(step)
         self._position.step = step
@@ -119,15 +122,21 @@ class Loop:
             self._preview(batches[-1], result)
 
     def _preview(self, batch: MicroBatch, result: StepResult) -> None:
-        if columns := self._setup.task.preview(batch.data, result.outputs):
-            steps = np.full(len(columns["pixels"]), self._position.step, np.int64)
-            self._recorder.emit(Rows("images/batch", {"step": steps, **columns}))
+        rig = self._setup.rig
+        with evaluating(rig.models.values()), forked_rng(rig.device), torch.no_grad():
+            self._show(self._setup.task.preview(rig.models, batch.data, result.outputs))
+
+    def _show(self, tables: Tables) -> None:
+        for name, columns in tables.items():
+            steps = np.full(len(next(iter(columns.values()))), self._position.step, np.int64)
+            self._recorder.emit(Rows(f"images/{name}", {"step": steps, **columns}))
 
     def _score(self, split: str, models: dict[str, nn.Module]) -> dict[str, float]:
         if not len(samples := self._setup.corpus.splits[split]):
             return {}
         self._recorder.announce("validating")
-        scores = evaluate(self._setup, models, samples)
+        scores, exhibits = evaluate(self._setup, models, samples)
+        self._show(exhibits if split == "val" else {})
         for name, value in scores.items():
             self._recorder.emit(row(f"metrics/{split}/{name}", self._position.step, value=value))
         if self._ranks.total(self._bad_samples.news)[0]:

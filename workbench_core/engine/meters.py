@@ -51,7 +51,7 @@ class StepMetrics:
         self._tallies.clear()
         self._rates.clear()
         faults: dict[int, float] = {}
-        for phase in self._rig.phases:
+        for phase in (phase for phase in self._rig.phases if phase.name in series):
             steps, values = series[phase.name]
             faults.update(
                 zip(steps[~np.isfinite(values)], values[~np.isfinite(values)], strict=True)

@@ -12,9 +12,9 @@ import torch
 from torch import nn
 
 from workbench_core.catalog.sources import DOWNLOADS
-from workbench_core.catalog.tasks import TASKS
+from workbench_core.catalog.tasks import DRAWABLE, TASKS
 from workbench_core.data.batch import MicroBatch
-from workbench_core.data.corpus import Corpus, open_corpus
+from workbench_core.data.corpus import Corpus, corpus_of
 from workbench_core.data.listing import Progress
 from workbench_core.data.loaders.base import Loader
 from workbench_core.data.loaders.choice import choose, make_loader
@@ -64,7 +64,6 @@ class Setup:
         """What the run will do. `choices` pins all that `auto` or a template decided."""
         corpus, experiment = self.corpus, self.experiment
         loader, why = choose(corpus)
-        scaling = self.loader.recipe.scaling
         choices = {
             "data.loader": loader,
             **self.loader.choices,
@@ -78,17 +77,16 @@ class Setup:
                 choices[f"{model_key(name)}.nodes"] = [node.to_table() for node in model.nodes]
         return {
             "choices": choices,
-            "classes": corpus.classes,
+            **self.task.schema.to_plan(),
             "samples": {name: len(samples) for name, samples in corpus.splits.items()},
             "loader": {"name": loader, "reason": why, "notes": self.loader.notes},
-            "scaling": scaling and {name: v.tolist() for name, v in scaling._asdict().items()},
-            "input_shape": corpus.shape,
             "columns": corpus.listing.columns,
             "models": {
                 n: {"notes": m.notes, "pretrained": m.weights} for n, m in self.made.items()
             },
             "steps_per_epoch": len(self.cut.step_ends(len(corpus.train))),
             "total_steps": self.total_steps,
+            "legend": self.task.legend,
             "main_metric": TASKS.get(experiment.task).main_metric,
         }
 
@@ -119,6 +117,8 @@ def assemble(
     task = make_task(experiment, recipe)
     made = make_models(task, load=fresh)
     _warn_of_weights(made, task, outlet)
+    for caution in task.cautions():
+        outlet.warn(caution)
     rig = make_rig(task, made, device)
     rig.ranks = ranks
     for model in rig.models.values():
@@ -161,7 +161,7 @@ def _open_data(experiment: Experiment, outlet: Outlet, progress: Progress, ranks
     downloads = any(source in DOWNLOADS for source in experiment.data.sources)
     if downloads and ranks.local:
         ranks.total(0)  # One rank on each machine downloads, and the others wait.
-    corpus = open_corpus(experiment.data, experiment.seed, progress)
+    corpus = corpus_of(experiment, progress)
     if downloads and not ranks.local:
         ranks.total(0)
     if ranks.count > 1 and len(set(ranks.gather((corpus.fingerprint, _essence(experiment))))) > 1:
@@ -182,7 +182,8 @@ def _warn_of_weights(made: dict[str, Made], task: Task, outlet: Outlet) -> None:
     for name, each in made.items():
         if each.weights and (each.weights["missing"] or each.weights["unexpected"]):
             outlet.warn(describe_weights(each.weights))
-        if task.experiment.models[name].weights == "hub" and task.recipe.scaling is None:
+        unscaled = task.recipe.scaling is None and task.entry.family in DRAWABLE
+        if task.experiment.models[name].weights == "hub" and unscaled:
             outlet.warn(
                 "Pretrained weights expect normalised images. Add 'normalise' to data.augment."
             )

@@ -18,11 +18,11 @@ class StepResult:
     """Of the last phase, for the last micro-batch."""
 
 
-def train_step(rig: Rig, batches: Sequence[MicroBatch], samples: int) -> StepResult:
+def train_step(rig: Rig, batches: Sequence[MicroBatch], samples: int, step: int = 1) -> StepResult:
     """`batches` are this rank's, and `samples` counts those of all ranks."""
     results: dict[str, Tally] = {}
     per_rank = samples / rig.ranks.count  # DDP takes the mean over the ranks.
-    for phase in rig.phases:
+    for phase in (phase for phase in rig.phases if (step - 1) % phase.every == 0):
         optimizer = rig.optimizers[phase.name]
         rig.zero_grad(optimizer)
         tallies: dict[str, Tally] = {}

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 import torch
+from torch.utils._pytree import tree_leaves
 
 from workbench_core.data.batch import MicroBatch
 from workbench_core.data.corpus import Corpus
@@ -91,7 +92,7 @@ class _Stepper:
         )
         if "best_weights" in self._setup.experiment.tricks:  # Its copy comes with a validation.
             held += held_bytes(t for m in rig.scored.values() for t in m.state_dict().values())
-        held += sum(tensor.nbytes for batch in batches for tensor in batch.data.values())
+        held += sum(tensor.nbytes for batch in batches for tensor in tree_leaves(batch.data))
         return (
             0
             if rig.device.type == "mps"
@@ -111,7 +112,9 @@ class _Stepper:
         setup, self._step = self._setup, self._step + 1
         for trick in setup.tricks:
             trick.before_step(self._step, batches)
-        train_step(setup.rig, batches, setup.rig.ranks.total(sum(b.size for b in batches))[0])
+        train_step(
+            setup.rig, batches, setup.rig.ranks.total(sum(b.size for b in batches))[0], self._step
+        )
         for trick in setup.tricks:
             trick.after_step(self._step)
         setup.rig.timer.forget()

@@ -4,6 +4,7 @@ import json
 from collections.abc import Iterator
 from typing import Any
 
+from workbench_core.catalog.options import idle_options
 from workbench_core.catalog.tricks import TrickEntry
 from workbench_core.tasks.base import Task
 from workbench_core.tricks.base import Outlet, Trick
@@ -18,14 +19,12 @@ def make_trick(entry: TrickEntry, rig: Rig, task: Task) -> Trick[Any]:
 
 def cautions(trick: Trick[Any]) -> list[str]:
     """The trick's own, and one for each option that was changed but does not apply."""
-    options = trick.options
-    idle = [
-        f"{trick.key}.{name} has no effect while {spec.when[0]} is "
-        f"'{getattr(options, spec.when[0])}'."
-        for name, spec in options.specs().items()
-        if not spec.applies(options) and getattr(options, name) != spec.default
-    ]
-    return [*filter(None, [trick.caution()]), *idle]
+    return [*filter(None, [trick.caution()]), *idle_options(trick.options, trick.key)]
+
+
+def obstacle(trick: Trick[Any]) -> str | None:
+    """The task's, or else the trick's own."""
+    return trick.task.unsuited(trick.entry.name) or trick.obstacle()
 
 
 class TrickSet:
@@ -44,7 +43,7 @@ class TrickSet:
         self._outlet = outlet
         for name, trick in self._requested.items():
             trick.outlet = outlet
-            if reason := trick.obstacle():
+            if reason := obstacle(trick):
                 trick.evidence["reason"] = reason
                 continue
             for caution in cautions(trick):

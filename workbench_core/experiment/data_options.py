@@ -6,7 +6,7 @@ from typing import Any, Literal, Self
 from workbench_core.catalog import bundled
 from workbench_core.catalog.augmentations import parse_operations
 from workbench_core.catalog.options import Auto, Options, as_table, option
-from workbench_core.catalog.sources import DOWNLOADS
+from workbench_core.catalog.sources import DOWNLOADS, GENERATED
 from workbench_core.errors import InputError, suggest
 from workbench_core.experiment.user_code import absolute
 
@@ -60,7 +60,9 @@ class DataOptions(Options):
         branch=True,
     )
     label_column: str = option(
-        "auto", "A table's column of classes, by name or number.", advanced=True
+        "auto",
+        "A table's column of classes, or of the values to predict, by name or number.",
+        advanced=True,
     )
     path_column: str = option(
         "auto", "A table's column of image files, by name or number.", advanced=True
@@ -73,6 +75,24 @@ class DataOptions(Options):
     )
     decimal: Auto | Literal[".", ","] = option(
         "auto", "The decimal mark of a table's numbers.", label="Decimal mark", advanced=True
+    )
+    ignore_index: int | Auto | Literal["none"] = option(
+        "auto",
+        "The value of a mask's pixels that are left out. 'auto' is 255, unless the masks hold "
+        "only 0 and 255.",
+        low=0,
+        high=65_535,
+        advanced=True,
+    )
+    vocabulary: int = option(
+        8000,
+        "The commonest tokens of each language that are kept; the rest become unknown.",
+        low=1,
+        high=10**6,
+        advanced=True,
+    )
+    max_tokens: int = option(
+        60, "Pairs with a longer sentence are left out.", low=1, high=4096, advanced=True
     )
     workers: int | Auto = option(
         "auto",
@@ -152,7 +172,7 @@ class DataOptions(Options):
 
 
 def _anchored(source: str, folder: Path | None) -> str:
-    if source in bundled.datasets() or source in DOWNLOADS:
+    if source in bundled.datasets() or source in DOWNLOADS or source in GENERATED:
         return source
     if source.startswith("torchvision:"):
         raise InputError(

@@ -11,7 +11,7 @@ import tomlkit
 
 from workbench_core.catalog.options import Options, as_table
 from workbench_core.catalog.registry import Registry
-from workbench_core.catalog.tasks import TASKS
+from workbench_core.catalog.tasks import TASKS, TaskEntry
 from workbench_core.catalog.tricks import TRICKS, TrickEntry
 from workbench_core.errors import InputError, suggest
 from workbench_core.experiment.changes import Change, parse_changes, refusals
@@ -22,7 +22,7 @@ from workbench_core.experiment.sections import FORMAT, Header, TrainOptions
 from workbench_core.experiment.user_code import absolute, split_reference
 
 _SCALARS = (str, int, float)
-_TABLES = ("data", "model", "models", "train", "tricks", "changes")
+_TABLES = ("task_options", "data", "model", "models", "train", "tricks", "changes")
 
 
 @dataclass(frozen=True)
@@ -38,6 +38,7 @@ class Experiment:
     tricks: Mapping[str, Options]
     """The options of each trick that is on, in the order they are applied."""
     changes: tuple[Change, ...] = ()
+    task_options: Options = field(default_factory=Options)
     plugins: tuple[str, ...] = ()
     catalog: Registry[TrickEntry] = field(default=TRICKS, compare=False, repr=False)
     """Our tricks, and those of the plugins."""
@@ -60,6 +61,8 @@ class Experiment:
                 "format",
             )
         _refuse_unknown_keys(table)
+        task = TASKS.get(table.get("task", "classification"), "task")
+        data = {"source": task.data, **as_table(table.get("data", {}), "data")}
         header = Header.parse({k: v for k, v in table.items() if k not in _TABLES}, "")
         listed = (header.plugins,) if isinstance(header.plugins, str) else header.plugins
         plugins = tuple(dict.fromkeys(absolute(file, folder, "plugins") for file in listed))
@@ -68,8 +71,9 @@ class Experiment:
             name=header.name,
             seed=header.seed,
             task=header.task,
-            data=DataOptions.parse(table.get("data", {}), "data").anchored(folder),
-            models=_parse_models(table, TASKS.get(header.task, "task").models, folder),
+            data=DataOptions.parse(data, "data").anchored(folder),
+            task_options=task.options.parse(table.get("task_options", {}), "task_options"),
+            models=_parse_models(table, task.models, folder),
             train=TrainOptions.parse(table.get("train", {}), "train"),
             tricks=_parse_tricks(table.get("tricks", {}), catalog, folder),
             plugins=plugins,
@@ -94,6 +98,7 @@ class Experiment:
             "seed": self.seed,
             "task": self.task,
             "plugins": list(self.plugins),
+            **({"task_options": own} if (own := self.task_options.to_table()) else {}),
             "data": self.data.to_table(),
             **({"model": models["main"]} if list(models) == ["main"] else {"models": models}),
             "train": self.train.to_table(),
@@ -131,6 +136,8 @@ class Experiment:
     def with_values(self, values: Mapping[str, Any]) -> Self:
         """A copy with dotted keys changed, such as `{"train.lr": 0.01, "tricks.amp": True}`."""
         table = self.to_table()
+        if values.get("task", self.task) != self.task:
+            _change_task(table, TASKS.get(values["task"], "task"))
         for key, value in values.items():
             if "model" in table:
                 key = key.replace("models.main", "model", 1)
@@ -138,6 +145,15 @@ class Experiment:
                 key = key.replace("model", "models.main", 1)
             _assign(table, key, _plain(value))
         return self.from_table(table, copies=self.copies)
+
+
+def _change_task(table: dict[str, Any], task: TaskEntry) -> None:
+    """What belonged to the old task gives way to the new one's defaults."""
+    for key in ("model", "models", "task_options"):
+        table.pop(key, None)
+    table["models"] = {name: {} for name in task.models}
+    if table["data"]["source"] == TASKS.get(table["task"]).data:
+        table["data"]["source"] = task.data
 
 
 def format_toml(table: Mapping[str, Any]) -> str:
@@ -201,7 +217,7 @@ def _refuse_unknown_keys(table: Mapping[str, Any]) -> None:
 
 
 def _parse_models(
-    table: Mapping[str, Any], needed: tuple[str, ...], folder: Path | None
+    table: Mapping[str, Any], needed: Mapping[str, tuple[str, ...]], folder: Path | None
 ) -> Mapping[str, ModelSpec]:
     given = dict(as_table(table.get("models", {}), "models"))
     if "model" in table:
@@ -212,7 +228,10 @@ def _parse_models(
         if name not in needed:
             raise InputError(f"This task has no model '{name}'. {suggest(name, needed)}", "models")
     return MappingProxyType(
-        {name: ModelSpec.parse(given.get(name, {}), model_key(name), folder) for name in needed}
+        {
+            name: ModelSpec.parse(given.get(name, {}), model_key(name), folder, sources[0])
+            for name, sources in needed.items()
+        }
     )
 
 

@@ -9,6 +9,7 @@ from typing import Any, Literal, Self
 from workbench_core.catalog import bundled
 from workbench_core.catalog.layer_options import Module
 from workbench_core.catalog.options import Auto, Options, as_table, option
+from workbench_core.catalog.tasks import CODED_MODELS
 from workbench_core.errors import InputError, suggest
 from workbench_core.experiment.nodes import Node, parse_nodes, walk
 from workbench_core.experiment.user_code import absolute, absolute_reference, split_reference
@@ -44,7 +45,9 @@ class ModelSpec:
     """For an imported model: dotted paths or types, each with the layer that takes its place."""
 
     @classmethod
-    def parse(cls, table: Any, where: str, folder: Path | None = None) -> Self:
+    def parse(
+        cls, table: Any, where: str, folder: Path | None = None, default: str = "small-cnn"
+    ) -> Self:
         rest = dict(as_table(table, where))
         if "nodes" in rest and "source" in rest:
             raise InputError(f"'{where}' has both a source and nodes. Remove one.", where)
@@ -57,14 +60,14 @@ class ModelSpec:
             rest.pop("nodes", None),
             _replacements(rest.pop("replace", {}), where, folder),
         )
-        options = ModelOptions.parse(rest, where)
+        options = ModelOptions.parse({"source": default} | rest, where)
         if not isinstance(options.pretrained, bool) and options.pretrained != "auto":
             file = absolute(options.pretrained, folder, f"{where}.pretrained")
             options = options.model_copy(update={"pretrained": file})
         source = options.source
         if drawn is not None:
             spec = cls(None, parse_nodes(drawn, f"{where}.nodes", folder), options, replace)
-        elif source.startswith(LIBRARIES):
+        elif source.startswith(LIBRARIES) or source in CODED_MODELS:
             spec = cls(source, (), options, replace)
         elif split_reference(source):
             source = absolute_reference(source, folder, f"{where}.source")
@@ -73,7 +76,8 @@ class ModelSpec:
             spec = cls(source, _template(source), options, replace)
         else:
             hint = (
-                f"{suggest(source, bundled.models())} Or import torchvision:NAME, timm:NAME "
+                f"{suggest(source, [*bundled.models(), *CODED_MODELS])} Or import "
+                "torchvision:NAME, timm:NAME "
                 "or file.py:Class."
             )
             raise InputError(f"Unknown model '{source}'. {hint}", f"{where}.source")

@@ -1,10 +1,15 @@
 """The options of an experiment's top level and of its `[train]` table."""
 
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 from workbench_core.catalog.options import Auto, Options, option
+from workbench_core.catalog.tasks import TASKS
 
 FORMAT = 1
+if TYPE_CHECKING:
+    TaskName = str
+else:
+    TaskName = Literal[tuple(entry.name for entry in TASKS)]
 
 
 class Header(Options):
@@ -13,7 +18,9 @@ class Header(Options):
     seed: int = option(
         0, "Decides initial weights, sample order and every random draw.", low=0, high=2**31 - 1
     )
-    task: str = option("classification", "The kind of problem.", editor="none")
+    task: TaskName = option(
+        "classification", "The kind of problem. Changing it brings that task's own model."
+    )
     plugins: tuple[str, ...] | str = option(
         (), "Python files with your own tricks, losses and metrics.", editor="none"
     )

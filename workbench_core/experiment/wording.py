@@ -4,6 +4,12 @@ from typing import Any
 
 from workbench_core.experiment.layer_names import list_names
 
+_METRICS = {
+    **{"lr": "Learning rate", "mae": "MAE", "rmse": "RMSE", "r2": "R²", "miou": "mIoU"},
+    **{"map": "mAP", "map50": "mAP at IoU 0.5", "bleu": "BLEU"},
+    **{"mask_map": "Mask mAP", "mask_map50": "Mask mAP at IoU 0.5"},
+}
+
 
 def describe_evidence(evidence: dict[str, Any]) -> str:
     """A trick's evidence as one line; the reason alone, if it had no effect."""
@@ -53,6 +59,12 @@ def _value(value: Any) -> str:
     return f"{value:.5g}" if isinstance(value, float) else str(value)
 
 
+def metric_title(name: str) -> str:
+    """Of `val/miou`, or of `miou`."""
+    name = name.rpartition("/")[2]
+    return _METRICS.get(name) or name.replace("_", " ").capitalize()
+
+
 def describe_metric(name: str, value: float) -> str:
     return f"{value:.2%}" if name.endswith("accuracy") else f"{value:.4g}"
 
@@ -70,17 +82,15 @@ def describe_progress(doing: str, done: int, total: int) -> str:
 
 def describe_audit(report: dict[str, Any]) -> list[str]:
     """The headlines of a data check."""
-    lines = [
-        f"{report['samples']:,} usable samples in {len(report['classes']):,} classes; "
-        f"{report['unreadable']:,} left out."
-    ]
+    classes = f" in {len(report['classes']):,} classes" * bool(report["classes"])
+    lines = [f"{report['samples']:,} usable samples{classes}; {report['unreadable']:,} left out."]
     if sizes := report["sizes"]:
         low, usual, high = ("{}x{}".format(*sizes[k]) for k in ("smallest", "commonest", "largest"))
         same = sizes["distinct"] == 1
         lines.append(
             f"All are {usual}." if same else f"Sizes from {low} to {high}, mostly {usual}."
         )
-    for name, title in (("mean", "Mean"), ("std", "Standard deviation")):
+    for name, title in (("mean", "Mean"), ("std", "Standard deviation")) if report["mean"] else ():
         values = ", ".join(f"{value:.3g}" for value in report[name][:8])
         lines.append(f"{title} in training: {values}{', ...' if report[name][8:] else ''}")
     return lines

@@ -15,6 +15,7 @@ _FROM = {
     "dataclasses": "dataclass",
     "fnmatch": "fnmatchcase",
     "functools": "partial",
+    "itertools": "pairwise",
     "pathlib": "Path",
     "types": "SimpleNamespace",
     "typing": "Any",

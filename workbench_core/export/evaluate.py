@@ -1,18 +1,24 @@
 """Scores a run's weights on a split of its data, and finds the worst mistakes."""
 
-from contextlib import suppress
+from contextlib import closing, suppress
 from itertools import islice
 from typing import Any
 
 import numpy as np
+import torch
 
 from workbench_core.data.corpus import Corpus
 from workbench_core.data.images import BadSample
 from workbench_core.data.listing import Progress
+from workbench_core.data.loaders.choice import make_loader
+from workbench_core.data.order import in_batches
 from workbench_core.data.recipe import Recipe
+from workbench_core.engine.bench import make_task
+from workbench_core.engine.evaluation import pooled
 from workbench_core.errors import InputError, suggest
 from workbench_core.export.trained import Trained
 from workbench_core.studies.scores import class_scores
+from workbench_core.tricks.ranks import Ranks
 
 _WORST = 24
 
@@ -28,6 +34,8 @@ def evaluate(trained: Trained, corpus: Corpus, split: str, progress: Progress) -
         )
     if not len(samples := corpus.splits[split]):
         raise InputError(f"This run's data has no {split} split.")
+    if corpus.targets is not None:
+        return {"split": split, **_task_scores(trained, recipe_of(corpus), samples, progress)}
     recipe, rows = recipe_of(corpus), []
 
     def readable() -> Any:
@@ -56,6 +64,23 @@ def evaluate(trained: Trained, corpus: Corpus, split: str, progress: Progress) -
     ]
     labels, guesses = (np.array([row[n] for row in each]) for n in (1, 2))
     return {"split": split, **class_scores(labels, guesses, classes), "worst": worst, "each": each}
+
+
+def _task_scores(
+    trained: Trained, recipe: Recipe, samples: np.ndarray, progress: Progress
+) -> dict[str, Any]:
+    """Those that validation gives, for a task with no class for each sample."""
+    task, assessments, done = make_task(trained.experiment, recipe), [], 0
+    loader = make_loader("fast", recipe, torch.device("cpu"), torch.contiguous_format)
+    with closing(loader), torch.no_grad(), torch.random.fork_rng(devices=[]):
+        for batch in loader.load(
+            in_batches(samples, min(trained.experiment.train.batch_size, 256))
+        ):
+            progress("Scoring", done := done + batch.size, len(samples))
+            assessments += [task.assess(trained.models, batch.data)] if batch.size else []
+    if not assessments:
+        raise InputError("No sample of that split can be read. Run check-data.")
+    return {"samples": done, "metrics": pooled(task, assessments, Ranks())[0]}
 
 
 def recipe_of(corpus: Corpus) -> Recipe:

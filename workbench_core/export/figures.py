@@ -74,6 +74,8 @@ def forest_figure(verdicts: Sequence[Mapping[str, Any]]) -> Figure:
 
 
 def confusion_figure(scores: Mapping[str, Any]) -> Figure:
+    if "metrics" in scores:
+        raise InputError("Only a classifier has a confusion matrix. Ask for a table.")
     if scores["confusion"] is None:
         raise InputError("There are too many classes for a confusion matrix. Ask for a table.")
     counts, names = (

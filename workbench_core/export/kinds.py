@@ -8,7 +8,7 @@ from typing import Any
 
 import torch
 
-from workbench_core.data.corpus import open_corpus
+from workbench_core.data.corpus import corpus_of
 from workbench_core.data.listing import Progress
 from workbench_core.errors import InputError, TrickbenchError, first_line
 from workbench_core.experiment.files import experiment_of
@@ -40,7 +40,7 @@ def export(
 def _script(run: Path, out: Path, progress: Progress, replace: bool) -> dict[str, Any]:
     facts = read_contents(run).facts
     experiment = experiment_of(facts, pinned=True)
-    corpus = open_corpus(experiment.data, experiment.seed, progress)
+    corpus = corpus_of(experiment, progress)
     failed = {
         name: report["evidence"]["reason"]
         for name, report in facts["tricks"].items()
@@ -85,7 +85,7 @@ def _tensorboard(run: Path, out: Path, progress: Progress) -> list[str]:
         try:
             trained = Trained.load(run)
             with warnings.catch_warnings(action="ignore"):
-                board.writer.add_graph(trained.model, torch.zeros(2, *trained.shape))
+                board.writer.add_graph(trained.model, torch.zeros(2, *trained.model_shape))
         except Exception as error:  # Tracing runs the model's own code.
             return [f"The model's graph is left out: {first_line(error)}"]
     return []
@@ -97,7 +97,7 @@ def _report(run: Path, out: Path, progress: Progress) -> list[str]:
     scores: dict[str, Any] | str
     try:
         trained = Trained.load(run)
-        corpus = open_corpus(trained.experiment.data, trained.experiment.seed, progress)
+        corpus = corpus_of(trained.experiment, progress)
         scores = evaluate(trained, corpus, "val", progress)
     except TrickbenchError as error:
         scores = f"The evaluation is left out: {error}"

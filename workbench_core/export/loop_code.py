@@ -1,11 +1,13 @@
 """Writes a script's training loop, with each trick's lines in their places."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterable
 from textwrap import indent
 
 from workbench_core.catalog.places import Place
 from workbench_core.experiment.experiment import Experiment
+from workbench_core.tasks.base import Wording
 from workbench_core.tricks.base import Code
 from workbench_core.tricks.optimizers import CLASSES, optimizer_arguments
 
@@ -17,21 +19,27 @@ torch.save({model}.state_dict(), f"{{name}}-weights.pt")
 np.savetxt(f"{{name}}-losses.txt", losses)"""
 
 
-def _lines(*parts: str) -> str:
+def joined(*parts: str) -> str:
     return "\n".join(filter(None, parts))
 
 
-def _under(head: str, *parts: str) -> str:
+def under(head: str, *parts: str) -> str:
     """`parts` inside the block that `head` opens, if there is a head."""
-    return f"{head}\n{indent(_lines(*parts), '    ')}" if head else _lines(*parts)
+    return f"{head}\n{indent(joined(*parts), '    ')}" if head else joined(*parts)
 
 
 class LoopWriter:
     def __init__(
-        self, experiment: Experiment, codes: Iterable[Code], head: str, validates: bool
+        self,
+        experiment: Experiment,
+        codes: Iterable[Code],
+        wording: Wording,
+        head: str,
+        validates: bool,
     ) -> None:
         """`head` picks the prediction from the model's output: empty, or `[0]`."""
         self._train, self._head, self._validates = experiment.train, head, validates
+        self._wording = wording
         self._at: dict[Place, list[str]] = defaultdict(list)
         for code in codes:
             for place, text in code.items():
@@ -42,21 +50,25 @@ class LoopWriter:
         self._wrapped = self.distributed or bool(self._at["wrap"])
         self._scored = "scored" if "scored" in self.at("setup") else "model"
 
+    @classmethod
+    def refusal(cls, code: Code, wording: Wording) -> str | None:
+        """Why the loop has no room for a trick with those lines."""
+        for name in re.findall(r'scores\["(\w+)"\]', "".join(code.values())):
+            if name not in wording.scores:
+                return f"The script's validation does not work out {name}."
+        return None
+
     def at(self, place: Place) -> str:
-        return _lines(*self._at[place])
+        return joined(*self._at[place])
 
     def instead(self, place: Place, usual: str) -> str:
         return (self._at[place] or [usual])[-1]
 
     def code(self) -> str:
-        main = _under("def main():", self._preparations(), " ", self._epochs(), " ", self._ending())
-        return "\n\n\n".join(
-            [
-                *[self._validation()] * self._validates,
-                main,
-                'if __name__ == "__main__":\n    main()\n',
-            ]
-        )
+        main = under("def main():", self._preparations(), " ", self._epochs(), " ", self._ending())
+        parts = [self._validation()] if self._validates else []
+        code = "\n\n\n".join([*parts, main, 'if __name__ == "__main__":\n    main()\n'])
+        return re.sub(r"\blogits\b", self._wording.outputs, code)
 
     def _preparations(self) -> str:
         rank = " + rank" * self.distributed
@@ -67,9 +79,9 @@ class LoopWriter:
             key: repr(value) for key, value in optimizer_arguments(self._train).items()
         } | {"lr": "LR"}
         given = [f"{key}={value}" for key, value in arguments.items()] + self._at["optimizer"]
-        groups = _lines(
+        groups = joined(
             "groups = []",
-            _under(
+            under(
                 "for name, parameter in model.named_parameters():"
                 if "name" in self.at("groups")
                 else "for parameter in model.parameters():",
@@ -80,7 +92,7 @@ class LoopWriter:
         )
         trained = "groups" if self._at["groups"] else "model.parameters()"
         kind = CLASSES[self._train.optimizer].__name__
-        return _lines(
+        return joined(
             _TORCHRUN * self.distributed,
             'os.environ.setdefault("CUDA_DEVICE_ORDER", "PCI_BUS_ID")' * on_gpu,
             f"device = {device}"
@@ -109,15 +121,18 @@ class LoopWriter:
             self.at("wrap"),
             self.at("replicate"),
             groups * bool(self._at["groups"]),
-            f"optimizer = torch.optim.{kind}({trained}, {', '.join(given)})",
+            self._optimizers(f"torch.optim.{kind}({{}}, {', '.join(given)})", trained),
             "scored = model" * (self._scored == "scored" and "scored =" not in self.at("setup")),
             self.at("setup"),
-            self.instead("seeds", _lines(*(f"{call}(SEED{rank})" for call in seeded))),
+            self.instead("seeds", joined(*(f"{call}(SEED{rank})" for call in seeded))),
         )
+
+    def _optimizers(self, making: str, trained: str) -> str:
+        return f"optimizer = {making.replace('{}', trained, 1)}"
 
     def _epochs(self) -> str:
         by_steps = self._train.steps != "auto"
-        scoring = _lines(
+        scoring = joined(
             f"scores = validate({self._scored}, data)",
             "distributed.broadcast_object_list(shared := [scores])\nscores = shared[0]  # Rank 0's."
             * self.distributed,
@@ -128,22 +143,22 @@ class LoopWriter:
             if self._validates
             else 'print(f"Step {step} of {total_steps}: loss {losses[-1]:.4f}")'
         )
-        return _under(
+        return under(
             "step, losses = 0, []\n"
             f"for epoch in range({'math.ceil(STEPS / len(ends))' if by_steps else 'EPOCHS'}):",
-            _under(
+            under(
                 "for samples in np.split(epoch_order(data.train, SEED, epoch), ends[:-1]):",
                 self._step(),
                 "if step == total_steps:\n    break" * by_steps,
             ),
             scoring * self._validates,
-            _under("if rank == 0:" * self.distributed, report),
+            under("if rank == 0:" * self.distributed, report),
             self.at("stop"),
         )
 
     def _step(self) -> str:
         gradients = self.at("gradients")
-        return _lines(
+        return joined(
             "step += 1",
             self.at("samples"),
             self.at("before_step"),
@@ -152,7 +167,7 @@ class LoopWriter:
             self.at("unscale") * bool(gradients),
             gradients,
             self.instead("step", "optimizer.step()"),
-            _under(self.at("updated_if"), self.at("after_update")) * bool(self._at["after_update"]),
+            under(self.at("updated_if"), self.at("after_update")) * bool(self._at["after_update"]),
             "losses.append(step_loss.item())",
             self.at("after_step"),
         )
@@ -160,12 +175,10 @@ class LoopWriter:
     def _passes(self) -> str:
         summed = self._in_parts or bool(self._at["weight"])
         arguments = "".join(f", {each}" for each in self._at["loss_arguments"])
-        loss = f"F.cross_entropy(logits, targets{arguments}" + (
-            ', reduction="sum")' if summed else ")"
-        )
+        loss = (self._wording.summed if summed else self._wording.loss).format(arguments)
         if self._at["loss"]:
             loss = self.at("loss") + (".sum()" if summed else ".mean()")
-        forward = f"logits = {'net' if self._wrapped else 'model'}(inputs)"
+        forward = "logits = " + self._wording.forward.format("net" if self._wrapped else "model")
         if self._head:
             forward, loss = (
                 forward.replace("logits", "heads"),
@@ -178,35 +191,36 @@ class LoopWriter:
                 else " / weight"
             )
         epoch = "" if self._at["samples"] else ", epoch"
-        loading = _lines(
+        loading = joined(
             f"inputs, targets = data.batch({'part' if self._in_parts else 'samples'}{epoch})",
             self.at("batch"),
         )
         ahead = ""
         if self._in_parts and ".change_batch(" in loading:  # Its draws come before dropout's.
-            ahead = _under(
+            ahead = under(
                 "prepared = []\nfor part in micro_batches:",
                 loading,
                 "prepared.append((inputs, targets))",
             )
             loading = "inputs, targets = prepared.pop(0)"
-        one = _lines(
+        one = joined(
             loading,
             "last = part is micro_batches[-1]" * self.distributed,
-            _under(
+            under(
                 self.at("exchange"),
-                _under(self.at("autocast"), forward, f"loss = {loss}"),
+                under(self.at("autocast"), forward, f"loss = {loss}"),
                 self.instead("backward", "loss.backward()"),
             ),
         )
-        weight = self.instead("weight", "weight = len(samples)") * summed
+        usual = "len(samples)" if self._at["loss"] else self._wording.weight
+        weight = self.instead("weight", f"weight = {usual}").replace("{epoch}", epoch) * summed
         if not self._in_parts:
-            return _lines(weight, one, "step_loss = loss.detach()")
-        return _lines(
+            return joined(weight, one, "step_loss = loss.detach()")
+        return joined(
             weight,
             f"micro_batches, step_loss = cut.share(samples{', rank' * self.distributed}), 0",
             ahead,
-            _under(
+            under(
                 "for _ in micro_batches:"
                 if ahead and not self.distributed
                 else self.instead("micro_batches", "for part in micro_batches:"),
@@ -217,21 +231,22 @@ class LoopWriter:
         )
 
     def _validation(self) -> str:
-        return _under(
+        values = ", ".join(f'"{name}": {each}' for name, each in self._wording.scores.items())
+        return under(
             "def validate(model, data):",
             "device, totals = data.device, {}" if self._at["autocast"] else "totals = {}",
             "training = [layer for layer in model.modules() if layer.training]",
             "model.eval()",
-            _under(
+            under(
                 "for samples in in_batches(data.val, BATCH_SIZE):",
                 "inputs, targets = data.batch(samples)",
-                _under(
+                under(
                     self.instead("no_grad", "with torch.no_grad():").rstrip(":")
                     + self.at("autocast").replace("with", ",").rstrip(":")
                     + ":",
-                    f"logits = model(inputs){self._head}",
-                    'values = {"loss": F.cross_entropy(logits, targets, '
-                    'reduction="none"), "accuracy": logits.argmax(dim=1) == targets}',
+                    f"logits = {self._wording.forward.format('model')}{self._head}"
+                    * ("logits" in values),
+                    f"values = {{{values}}}",
                     self.at("metrics"),
                 ),
                 "for name, each in values.items():\n"
@@ -243,5 +258,5 @@ class LoopWriter:
         )
 
     def _ending(self) -> str:
-        saving = _under("if rank == 0:" * self.distributed, _SAVE.format(model=self._scored))
-        return _lines(self.at("result"), saving, self.at("end"))
+        saving = under("if rank == 0:" * self.distributed, _SAVE.format(model=self._scored))
+        return joined(self.at("result"), saving, self.at("end"))

@@ -8,14 +8,17 @@ from dataclasses import dataclass, field
 from textwrap import indent
 from typing import Any
 
+from workbench_core.data import tokens
+from workbench_core.experiment.experiment import model_key
 from workbench_core.experiment.model import ModelSpec
 from workbench_core.experiment.nodes import INPUT, Node, outputs_of
 from workbench_core.export.copying import definitions_for
-from workbench_core.graph import build, modules, surgery
+from workbench_core.graph import build, modules, surgery, zoo
 from workbench_core.graph.call import Call
 from workbench_core.graph.making import Made
 from workbench_core.graph.shapes import Placed, infer_shapes
 from workbench_core.graph.site import Shape
+from workbench_core.tasks.base import Task
 
 LOAD_CLASS = '''def load_class(file, name):
     """From a Python file of your own."""
@@ -43,21 +46,39 @@ _TAKEN = {
 }
 
 
-def model_code(
-    spec: ModelSpec, made: Made, shape: Shape, classes: int, where: str = "model"
-) -> str:
+def models_code(task: Task, made: dict[str, Made]) -> str:
     """Defines `make_model()`, which reads `SEED` and gives the run's own first weights."""
-    lines, classes_code = ["torch.manual_seed(SEED)"], ""
+    parts = [
+        _maker(spec, made[name], task.input_shape(name), task.outputs(name), name)
+        for name, spec in task.experiment.models.items()
+    ]
+    if list(made) != ["main"]:
+        both = ", ".join(f"{name!r}: make_{name}()" for name in made)
+        parts.append(f"def make_model():\n    return nn.ModuleDict({{{both}}})\n")
+    return _with_definitions("\n\n\n".join(parts))
+
+
+def model_code(spec: ModelSpec, made: Made, shape: Shape, classes: int) -> str:
+    return _with_definitions(_maker(spec, made, shape, classes, "main"))
+
+
+def _with_definitions(code: str) -> str:
+    return f"{definitions_for(code, modules, surgery, build, tokens, zoo)}\n\n\n{code}"
+
+
+def _maker(spec: ModelSpec, made: Made, shape: Shape, classes: int, name: str) -> str:
+    lines, classes_code, where = ["torch.manual_seed(SEED)"], "", model_key(name)
+    name = "model" if name == "main" else name
     if not spec.imported:
-        classes_code = _Writer(spec.nodes, infer_shapes(spec.nodes, shape, classes, where)).code()
+        placed = infer_shapes(spec.nodes, shape, classes, where)
+        classes_code = _Writer(spec.nodes, placed, name.capitalize()).code()
         skip = tuple(build.own_paths(spec.nodes))
         lines += [
-            "model = Model()",
+            f"model = {name.capitalize()}()",
             f'seed_weights(model, f"{{SEED}}/{where}"{f", skip={skip!r}" * bool(skip)})',
         ]
     body = indent("\n".join([*lines, *made.lines, "return model"]), "    ")
-    code = f"{classes_code}\n\n\ndef make_model():\n{body}\n"
-    return f"{definitions_for(code, modules, surgery, build)}\n\n\n{code}"
+    return f"{classes_code}\n\n\ndef make_{name}():\n{body}\n"
 
 
 def _is_name(name: str) -> bool:
@@ -182,13 +203,14 @@ def _height(node: Node) -> int:
 class _Writer:
     """Innermost blocks first: a use can be written only once all uses of its class are known."""
 
-    def __init__(self, nodes: tuple[Node, ...], placed: dict[str, Placed]) -> None:
+    def __init__(self, nodes: tuple[Node, ...], placed: dict[str, Placed], name: str) -> None:
+        self._whole = name
         self._classes: dict[object, _Class] = {}
         self._uses: dict[int, tuple[_Class, int]] = {}
         blocks = _blocks(nodes, placed)
         for node, inner in sorted(blocks, key=lambda each: _height(each[0])):
             self._class_of(self._name(node), node.nodes, inner)
-        self._class_of("Model", nodes, placed)
+        self._class_of(name, nodes, placed)
 
     def code(self) -> str:
         return "\n\n".join(each.code() for each in self._classes.values())
@@ -207,7 +229,7 @@ class _Writer:
                 (n, c if isinstance(c, str) else (c.name, [a[0] for a in c.arguments()]))
                 for n, c in layers
             ]
-            key = (name == "Model", max(map(_height, nodes)), forward, repr(kinds))
+            key = (name == self._whole, max(map(_height, nodes)), forward, repr(kinds))
             found = self._classes.setdefault(key, _Class(self._free(name), forward, layers))
             found.values.append(
                 [a[2] for _, c in layers if isinstance(c, Call) for a in c.arguments()]
@@ -228,7 +250,8 @@ class _Writer:
 
     def _name(self, node: Node) -> str:
         name = node.id.rstrip("0123456789_").title().replace("_", "")
-        return name + "Block" * (name in _TAKEN) if _is_name(name) and name.isascii() else "Block"
+        name = name + "Block" * (name in _TAKEN) if _is_name(name) and name.isascii() else "Block"
+        return self._whole.removeprefix("Model") + name  # A GAN's two may each have a 'block'.
 
     def _free(self, name: str) -> str:
         taken = {each.name for each in self._classes.values()}

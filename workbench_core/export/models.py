@@ -25,8 +25,15 @@ _TOLERANCE = 1e-4
 
 def export_model(trained: Trained, kind: str, path: Path, replace: bool = False) -> str:
     """Returns what the check found. A file that fails it is not kept."""
+    if kind != "safetensors" and trained.task.untraceable:
+        raise InputError(
+            f"{kind} cannot hold this model: {trained.task.untraceable}. Export it as safetensors "
+            "or as a script."
+        )
     draws = torch.Generator().manual_seed(0)
-    example, *probes = (torch.rand(size, *trained.shape, generator=draws) for size in (2, 3, 1))
+    example, *probes = (
+        torch.rand(size, *trained.model_shape, generator=draws) for size in (2, 3, 1)
+    )
     about = {
         "classes": json.dumps(trained.classes),
         "preprocessing": json.dumps(trained.preprocessing()),
@@ -49,13 +56,19 @@ def export_model(trained: Trained, kind: str, path: Path, replace: bool = False)
                 f"{kind} cannot hold this model: {first_line(error)} Export it as "
                 "safetensors or as a script."
             ) from None
-        gap = max(float((theirs - ours).abs().max()) for theirs, ours in pairs)
-        if not gap <= _TOLERANCE * max(1, *(float(ours.abs().max()) for _, ours in pairs)):
+        gap = max(_largest(theirs - ours) for theirs, ours in pairs)
+        if not gap <= _TOLERANCE * max(1, *(_largest(ours) for _, ours in pairs)):
             raise RunFailed(
                 f"The {kind} file's outputs differed from the model's by {gap:.2g}, so it "
                 "was not kept."
             )
-    return f"Read back, its outputs differ from the model's by at most {gap:.1g}."
+    first, *others = trained.models
+    left = "".join(f" It holds the {first}; the {name} stays in the run file." for name in others)
+    return f"Read back, its outputs differ from the model's by at most {gap:.1g}.{left}"
+
+
+def _largest(values: Tensor) -> float:
+    return float(values.abs().max()) if values.numel() else 0.0
 
 
 @contextmanager
@@ -101,7 +114,8 @@ def _onnx(trained: Trained, example: Tensor, about: dict[str, str], path: Path) 
         raise InputError("ONNX is not installed. Install Trickbench with its 'onnx' extra.")
     import onnxruntime
 
-    names = ["logits", *(f"logits{n}" for n in range(2, len(trained.outputs(example)) + 1))]
+    word = trained.task.wording().outputs
+    names = [word, *(f"{word}{n}" for n in range(2, len(trained.outputs(example)) + 1))]
     program = torch.onnx.export(
         trained.model,
         (example,),

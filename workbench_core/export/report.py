@@ -8,16 +8,21 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from PIL import Image
 
 from workbench_core.client.library import read_curves
 from workbench_core.client.series import envelope
-from workbench_core.experiment.wording import describe_duration, describe_evidence, describe_metric
+from workbench_core.experiment.wording import (
+    describe_duration,
+    describe_evidence,
+    describe_metric,
+    metric_title,
+)
 from workbench_core.export.figures import confusion_figure, curves_figure, figure_bytes
 from workbench_core.store.run import Run, read_contents
 from workbench_core.store.tables import format_cell
 from workbench_core.studies.overlay import Line
 from workbench_core.studies.scores import class_table, describe_scores
+from workbench_core.tasks.drawing import as_image
 
 _STYLE = """
 body { font: 15px/1.5 system-ui, sans-serif; color: #1d232a }
@@ -26,9 +31,9 @@ h2 { border-bottom: 1px solid #d3d8de; margin-top: 1.6em }
 table { border-collapse: collapse; display: inline-table; vertical-align: top }
 td, th { text-align: left; vertical-align: top; padding: 2px 1.5em 2px 0 }
 .plot { width: 33em; max-width: 100% }
-figure { display: inline-block; width: 96px; margin: 0 8px 8px 0 }
+figure { display: inline-block; min-width: 96px; margin: 0 8px 8px 0 }
 figure { font-size: 12px; vertical-align: top }
-figure img { width: 96px; image-rendering: pixelated }
+figure img { height: 96px; image-rendering: pixelated }
 pre { background: #f1f3f5; padding: 1em; overflow-x: auto }
 """
 
@@ -72,6 +77,7 @@ def report(path: Path, scores: Mapping[str, Any] | str) -> str:
         "Tricks": _table([("Trick", "Outcome", "Evidence"), *tricks]) * bool(tricks),
         "Evaluation": _paragraphs([scores]) if isinstance(scores, str) else _evaluation(scores),
         "The last batch": _batch(contents.tables.get("images/batch"), run.classes),
+        "Samples": _sentences(contents.tables.get("images/sentences")),
         "The experiment": f"<pre>{escape(facts['experiment'])}</pre>",
         "The machine": _table([("", ""), *run.environment.items()]),
     }
@@ -110,7 +116,7 @@ def _curves(metrics: Mapping[str, tuple[np.ndarray, np.ndarray]], kind: str) -> 
         for name, each in sorted(metrics.items())
         if name.endswith(f"/{kind}")
     ]
-    title = "Learning rate" if kind == "lr" else kind.replace("_", " ").capitalize()
+    title = metric_title(kind)
     return _image(
         figure_bytes(curves_figure(lines, "Step", title), "svg"), "svg+xml", title, "plot"
     )
@@ -119,7 +125,7 @@ def _curves(metrics: Mapping[str, tuple[np.ndarray, np.ndarray]], kind: str) -> 
 def _evaluation(scores: Mapping[str, Any]) -> str:
     matrix = (
         _image(figure_bytes(confusion_figure(scores), "svg"), "svg+xml", "Confusion matrix", "plot")
-        if scores["confusion"]
+        if scores.get("confusion")
         else ""
     )
     return _paragraphs([describe_scores(scores)]) + matrix + _table(class_table(scores))
@@ -128,15 +134,23 @@ def _evaluation(scores: Mapping[str, Any]) -> str:
 def _batch(table: Any, classes: list[str]) -> str:
     figures = []
     for i in np.flatnonzero(table["step"] == table["step"][-1]) if table else ():
-        pixels, label, guess = (
-            table["pixels"][i],
-            classes[table["label"][i]],
-            classes[table["prediction"][i]],
-        )
-        Image.fromarray(pixels[..., 0] if pixels.shape[2] == 1 else pixels).save(
-            buffer := io.BytesIO(), "PNG"
-        )
+        if "caption" in table.columns():
+            label = guess = table["caption"][i].decode()
+        else:
+            label, guess = (classes[table[name][i]] for name in ("label", "prediction"))
+        as_image(table["pixels"][i]).save(buffer := io.BytesIO(), "PNG")
         picture = _image(buffer.getvalue(), "png", label)
         caption = escape(label) + ("" if label == guess else f"<br>✗ {escape(guess)}")
         figures.append(f"<figure>{picture}<figcaption>{caption}</figcaption></figure>")
     return "".join(figures)
+
+
+def _sentences(table: Any) -> str:
+    if not table:
+        return ""
+    names, last = (
+        ("source", "output", "reference"),
+        np.flatnonzero(table["step"] == table["step"][-1]),
+    )
+    rows = [[table[name][i].decode().replace("\t", "") for name in names] for i in last]
+    return _table([[name.capitalize() for name in names], *rows])

@@ -8,22 +8,26 @@ from workbench_core.data.corpus import Corpus
 from workbench_core.engine.bench import make_models, make_rig, make_task
 from workbench_core.engine.hardware import choose_device, device_of_rank, list_devices
 from workbench_core.engine.setup import needs_pairs
-from workbench_core.engine.trick_set import make_trick
+from workbench_core.engine.trick_set import make_trick, obstacle
 from workbench_core.experiment.experiment import Experiment
-from workbench_core.export.copying import finished, names_used
+from workbench_core.export.copying import definitions_for, finished, names_used
 from workbench_core.export.data_code import data_code, lists_files, write_samples
 from workbench_core.export.evaluate import recipe_of
+from workbench_core.export.gan_code import GanLoopWriter
 from workbench_core.export.loop_code import LoopWriter
-from workbench_core.export.model_code import LOAD_CLASS, model_code
+from workbench_core.export.model_code import LOAD_CLASS, models_code
 from workbench_core.store.outputs import creating
+from workbench_core.tasks import adversarial, detection
 from workbench_core.tricks.ddp import rank_count
 from workbench_core.tricks.own import Own
 
-_ABOUT = """Trains a classifier in plain PyTorch.
+_ABOUT = """Trains {what} in plain PyTorch.
 
 Run it with python{torchrun}. It reads DATA, which lies beside it, and
 writes the weights and each step's loss to the current folder.
 """
+_KEPT = ("CLASSES", "DETAILS")
+"""Stated even where the script does not read them: they say what its outputs mean."""
 
 
 class Script:
@@ -54,7 +58,8 @@ class Script:
         self.notes += [
             f"The script leaves out the change {each.describe()}." for each in experiment.changes
         ]
-        task = make_task(experiment, self._recipe)
+        self._task = task = make_task(experiment, self._recipe)
+        self._writer = GanLoopWriter if len(task.phases()) > 1 else LoopWriter
         self._made = make_models(task, load and "init" in experiment.tricks)
         self._rig, self._codes = make_rig(task, self._made, self._device), []
         self._no_singles = needs_pairs(experiment.train, corpus, self._rig)
@@ -62,22 +67,24 @@ class Script:
             trick = make_trick(experiment.catalog.get(name), self._rig, task)
             if isinstance(trick, Own):
                 trick.set_up()  # The tricks after it choose among the layers that it leaves.
-            if reason := (failed or {}).get(name) or trick.obstacle():
+            reason = (failed or {}).get(name) or obstacle(trick)
+            if reason := reason or self._writer.refusal(trick.code(), task.wording()):
                 self.notes.append(f"The trick '{name}' is left out. {reason}")
             else:
                 self._codes.append(trick.code())
 
     def text(self, stem: str = "train") -> str:
         experiment, corpus = self._experiment, self._recipe.corpus
-        loop = LoopWriter(experiment, self._codes, self._rig.head, bool(len(corpus.val)))
+        wording = self._task.wording()
+        loop = self._writer(experiment, self._codes, wording, self._rig.head, bool(len(corpus.val)))
         training = "\n\n\n".join(
             [*(code["helpers"] for code in self._codes if "helpers" in code), loop.code()]
         )
+        training = f"{definitions_for(training, adversarial, detection)}\n\n\n{training}"
+        model = models_code(self._task, self._made)
         sections = {
-            "The model": model_code(
-                experiment.models["main"], self._made["main"], corpus.shape, len(corpus.classes)
-            ),
-            "The data": data_code(self._recipe, loop.at("layout"), training),
+            "The model": model,
+            "The data": data_code(self._recipe, loop.at("layout"), training, model),
             "Training": "\n\n\n".join(filter(None, [loop.at("constants"), training])),
         }
         body = (
@@ -87,10 +94,10 @@ class Script:
         if "load_class" in (used := names_used(body)):
             body = f"{LOAD_CLASS}\n\n{body}"
         constants = [
-            f"{k} = {v!r}" for k, v in self._constants().items() if k in used or k == "CLASSES"
+            f"{k} = {v!r}" for k, v in self._constants().items() if k in used or (k in _KEPT and v)
         ]
         constants.append(f"DATA = Path(__file__).with_name({self._data_name(stem)!r})")
-        about = _ABOUT.format(torchrun=" or with torchrun" * loop.distributed)
+        about = _ABOUT.format(what=wording.about, torchrun=" or with torchrun" * loop.distributed)
         return finished(about, "\n".join(constants) + f"\n\n\n{body}")
 
     def write(self, path: Path, replace: bool = False) -> list[Path]:
@@ -137,6 +144,7 @@ class Script:
             "LR": train.lr,
             "NO_SINGLES": self._no_singles,
             "CLASSES": self._recipe.corpus.classes,
+            "DETAILS": self._recipe.corpus.details,
             "MEAN": scaling and scaling.mean.tolist(),
             "STD": scaling and scaling.std.tolist(),
         }

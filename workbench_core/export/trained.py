@@ -7,21 +7,26 @@ from typing import Any, Self
 import numpy as np
 import torch
 from torch import Tensor, nn
+from torch.utils._pytree import tree_leaves
 
+from workbench_core.catalog.tasks import TASKS
+from workbench_core.engine.bench import make_models
 from workbench_core.errors import InputError, first_line
 from workbench_core.experiment import user_code
 from workbench_core.experiment.experiment import Experiment
 from workbench_core.experiment.files import experiment_of
 from workbench_core.experiment.plugins import OwnTrickEntry
-from workbench_core.graph.making import make_model
 from workbench_core.graph.surgery import load_whole
 from workbench_core.store.run import Run, read_contents
+from workbench_core.tasks.base import Answer, Task
+from workbench_core.tasks.schema import Schema
 
 
 @dataclass(frozen=True)
 class Trained:
-    model: nn.Module
+    models: dict[str, nn.Module]
     """In eval mode, on the CPU."""
+    task: Task
     experiment: Experiment
     plan: dict[str, Any]
     fingerprint: str
@@ -31,26 +36,34 @@ class Trained:
     def load(cls, path: Path) -> Self:
         contents = read_contents(path)
         experiment, plan = experiment_of(contents.facts, pinned=True), contents.facts["plan"]
-        shape, classes = tuple(plan["input_shape"]), len(plan["classes"])
-        model = make_model(
-            experiment.models["main"], shape, classes, experiment.seed, load=False
-        ).model
+        task = TASKS.get(experiment.task).load()(experiment, Schema.from_plan(plan))
+        models = {name: made.model for name, made in make_models(task, load=False).items()}
+        model = next(iter(models.values()))
         for name, options in experiment.tricks.items():
             entry = experiment.catalog.get(name)
             if isinstance(entry, OwnTrickEntry) and "setup" in entry.hooks:  # It may add weights.
                 user_code.load(entry.file, entry.class_name)(**options.to_table()).setup(model)
         try:
-            load_whole(
-                model, {k: torch.as_tensor(v) for k, v in Run(path, contents).weights().items()}
-            )
+            for name, each in models.items():
+                weights = Run(path, contents).weights(name)
+                load_whole(each.eval(), {k: torch.as_tensor(v) for k, v in weights.items()})
         except RuntimeError as error:
             raise InputError(
                 f"The weights of {path} no longer fit its model ({first_line(error)}). Put the "
                 "model's file back as it was: the run keeps a copy under /files."
             ) from None
         return cls(
-            model.eval(), experiment, plan, contents.facts["environment"]["data_fingerprint"]
+            models, task, experiment, plan, contents.facts["environment"]["data_fingerprint"]
         )
+
+    @property
+    def model(self) -> nn.Module:
+        """The one that is handed on: of a GAN, the generator."""
+        return next(iter(self.models.values()))
+
+    @property
+    def model_shape(self) -> tuple[int, ...]:
+        return self.task.input_shape(next(iter(self.models)))
 
     @property
     def classes(self) -> list[str]:
@@ -62,6 +75,8 @@ class Trained:
 
     def preprocessing(self) -> dict[str, Any]:
         """What turns a sample into the model's input, in the order that it is done."""
+        if self.model_shape != self.shape:
+            return {"input_shape": list(self.model_shape), "noise": "standard normal"}
         if len(self.shape) == 1:
             steps: dict[str, Any] = {"columns": self.plan.get("columns", [])}
         else:
@@ -74,7 +89,8 @@ class Trained:
                 },
                 "divide_by": 255,
             }
-        return {"input_shape": list(self.shape), **steps, **(self.plan["scaling"] or {})}
+        steps |= (self.plan["scaling"] or {}) | self.task.schema.details
+        return {"input_shape": list(self.shape), **steps}
 
     def inputs(self, samples: np.ndarray) -> Tensor:
         """From rows of features, or from uint8 images of the model's size."""
@@ -92,9 +108,13 @@ class Trained:
         with torch.no_grad():
             return as_list(self.model(inputs.clone()))
 
+    def answers(self, inputs: Tensor, sizes: list[tuple[int, ...]]) -> list[Answer]:
+        with torch.no_grad():
+            return self.task.answer(self.models, inputs, sizes)
+
     def probabilities(self, samples: np.ndarray) -> np.ndarray:
         return self.outputs(self.inputs(samples))[0].softmax(dim=1).numpy()
 
 
-def as_list(output: Tensor | tuple[Tensor, ...] | list[Tensor]) -> list[Tensor]:
-    return [output] if isinstance(output, Tensor) else list(output)
+def as_list(output: Any) -> list[Tensor]:
+    return tree_leaves(output)

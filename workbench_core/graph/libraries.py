@@ -9,6 +9,7 @@ from typing import Any
 
 from torch import Tensor, nn
 
+from workbench_core.catalog.tasks import Family
 from workbench_core.errors import InputError, first_line, suggest
 from workbench_core.graph.site import Shape
 
@@ -33,23 +34,44 @@ class Maker:
         return f"{self.name}({self.model!r}{given})"
 
 
-def list_models() -> list[str]:
-    import torchvision
+def _torchvision_names(family: Family) -> list[str]:
+    from torchvision import models
 
-    names = [f"torchvision:{name}" for name in torchvision.models.list_models(torchvision.models)]
-    if find_spec("timm"):
+    home = {"scores": models, "maps": models.segmentation}.get(family, models.detection)
+    names = [name for name in models.list_models(home) if "keypoint" not in name]
+    if family in ("boxes", "masks"):
+        return [name for name in names if ("mask" in name) == (family == "masks")]
+    return [] if family == "words" else names
+
+
+def list_models(family: Family = "scores") -> list[str]:
+    names = [f"torchvision:{name}" for name in _torchvision_names(family)]
+    if family == "scores" and find_spec("timm"):
         import timm
 
         names += [f"timm:{name}" for name in (*timm.list_models(), *timm.list_pretrained())]
     return names
 
 
-def makers(source: str, shape: Shape, classes: int, hub: bool, key: str) -> tuple[Maker, Maker]:
+def makers(
+    source: str, shape: Shape, classes: int, hub: bool, key: str, family: Family
+) -> tuple[Maker, Maker]:
     """For the model that suits the data, and for the library's own with its trained weights."""
     library, _, full = source.partition(":")
     if len(shape) != 3:
-        raise InputError(f"{source} takes images, but the data is rows of numbers. Use mlp.", key)
-    return (_timm if library == "timm" else _torchvision)(full, shape, classes, hub, key)
+        instead = "seq2seq" if family == "words" else "mlp"
+        raise InputError(
+            f"{source} takes images, and this model's input is not one. Use {instead}.", key
+        )
+    if library == "torchvision":
+        return _torchvision(full, shape, classes, hub, key, family)
+    if family != "scores":
+        raise InputError(
+            "timm's models score whole images, which this task does not. Choose one of "
+            "torchvision's.",
+            key,
+        )
+    return _timm(full, shape, classes, hub, key)
 
 
 def fetch_weights(trained: Maker, key: str) -> dict[str, Tensor]:
@@ -63,16 +85,21 @@ def fetch_weights(trained: Maker, key: str) -> dict[str, Tensor]:
         ) from None
 
 
-def _torchvision(full: str, shape: Shape, classes: int, hub: bool, key: str) -> tuple[Maker, Maker]:
+def _torchvision(
+    full: str, shape: Shape, classes: int, hub: bool, key: str, family: Family
+) -> tuple[Maker, Maker]:
     from torchvision import models
 
     name, _, tag = full.partition(".")
-    if name not in (known := models.list_models(models)):
-        raise InputError(f"torchvision has no classifier '{name}'. {suggest(name, known)}", key)
+    if name not in (known := _torchvision_names(family)):
+        kind = f"classifier '{name}'" if family == "scores" else f"'{name}' for this task"
+        raise InputError(f"torchvision has no {kind}. {suggest(name, known)}", key)
     if tag and tag not in (tags := list(models.get_model_weights(name).__members__)):
         raise InputError(f"{name} has no weights '{tag}'. Choose from: {', '.join(tags)}.", key)
     arguments: dict[str, Any] = {"num_classes": classes}
-    if name in ("googlenet", "inception_v3"):  # Their hub weights expect another normalisation.
+    if family != "scores":
+        arguments["weights_backbone"] = None  # Or it would download those without being asked.
+    elif name in ("googlenet", "inception_v3"):  # Their hub weights expect another normalisation.
         arguments |= {
             "aux_logits": False,
             "init_weights": True,

@@ -1,6 +1,6 @@
 """Makes any model that an experiment states, and writes down the lines that do the same."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
@@ -11,14 +11,16 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from workbench_core.catalog.tasks import CODED_MODELS, DRAWABLE, TASKS, Family
 from workbench_core.errors import InputError, first_line, suggest
 from workbench_core.experiment import user_code
 from workbench_core.experiment.layer_names import list_names
 from workbench_core.experiment.model import LIBRARIES, ModelSpec
 from workbench_core.experiment.nodes import Node, outputs_of
-from workbench_core.graph import libraries, surgery
+from workbench_core.experiment.user_code import split_reference
+from workbench_core.graph import libraries, surgery, zoo
 from workbench_core.graph.build import build_model
-from workbench_core.graph.call import Call
+from workbench_core.graph.call import Call, OwnClass
 from workbench_core.graph.layers.wiring import own_call
 from workbench_core.graph.shapes import place_layer
 from workbench_core.graph.site import Shape, Site, format_shape
@@ -37,23 +39,32 @@ class Made:
 
 
 def make_model(
-    spec: ModelSpec, shape: Shape, classes: int, seed: int, where: str = "model", load: bool = True
+    spec: ModelSpec,
+    shape: Shape,
+    classes: int,
+    seed: int,
+    where: str = "model",
+    load: bool = True,
+    family: Family = "scores",
+    sizes: Mapping[str, int] | None = None,
 ) -> Made:
-    """Without `load`, pretrained weights are left unread: the caller has later ones."""
+    """Without `load`, pretrained weights are left unread: the caller has later ones.
+
+    `sizes` are what the data decides of a model that is made by code, by its arguments' names.
+    """
     with torch.random.fork_rng(devices=[]):
         torch.default_generator.manual_seed(seed)
         trained = None
+        check_family(spec, family, where)
         if not spec.imported:
             made = Made(build_model(spec.nodes, shape, classes, seed, where))
         elif str(spec.source).startswith(LIBRARIES):
-            made, trained = _from_library(spec, shape, classes, where)
+            made, trained = _from_library(spec, shape, classes, where, family)
         else:
-            call = own_call(
-                str(spec.source), dict(spec.options.arguments), Site((shape,), classes), False
-            )
+            call = _constructor(spec, Site((shape,), classes), sizes or {})
             made = Made(_keyed(call.make, f"{where}.source"), [f"model = {call.code()}"])
         if spec.imported:
-            _fit_to_data(made, spec, shape, classes, where)
+            _fit_to_data(made, spec, shape, classes, where, family)
         if spec.weights is not None:
             _load(made, spec.weights, trained, f"{where}.pretrained", load)
         if spec.replace:
@@ -61,17 +72,48 @@ def make_model(
             made.lines.append("torch.manual_seed(SEED)")
         for pattern, node in spec.replace:
             _replace(made, pattern, node, shape, classes, f"{where}.replace")
-        if spec.imported:
-            made.outputs = len(outputs_on(made.model, shape, spec, where))
-        else:
+        if not spec.imported:
             made.outputs = len(outputs_of(spec.nodes))
+        elif family in DRAWABLE:
+            made.outputs = len(outputs_on(made.model, shape, spec, where))
     return made
+
+
+def check_family(spec: ModelSpec, family: Family, where: str) -> None:
+    own = CODED_MODELS.get(str(spec.source))
+    if own[0] != family if own else not (spec.imported or family in DRAWABLE):
+        usual = next(t.models["main"][0] for t in TASKS if t.family == family)
+        raise InputError(
+            f"{spec.source or 'A drawn graph'} does not suit this task. Set {where}.source to "
+            f"another, such as {usual}.",
+            f"{where}.source",
+        )
+
+
+def _constructor(spec: ModelSpec, site: Site, sizes: Mapping[str, int]) -> Call:
+    given: dict[str, Any] = dict(spec.options.arguments)
+    if spec.source in CODED_MODELS:
+        return Call(getattr(zoo, CODED_MODELS[spec.source][1]), **{**sizes, **given})
+    own = OwnClass(*split_reference(str(spec.source)) or ())
+    taken = {name: size for name, size in sizes.items() if name in own.takes()}
+    return own_call(str(spec.source), taken | given, site, False)
 
 
 def outputs_on(model: nn.Module, shape: Shape, spec: ModelSpec, where: str) -> tuple[Tensor, ...]:
     """For two blank samples. Raises `InputError` if the model cannot take them."""
+    output = output_on(model, shape, spec, where)
+    outputs = output if isinstance(output, tuple) else (output,)
+    if not all(isinstance(each, Tensor) for each in outputs):
+        raise InputError(
+            f"{spec.source} must return a tensor or a tuple of them, not {type(output).__name__}.",
+            where,
+        )
+    return outputs
+
+
+def output_on(model: nn.Module, shape: Shape, spec: ModelSpec, where: str) -> Any:
     try:
-        output = _run(model, shape)
+        return _run(model, shape)
     except Exception as error:
         files = spec.python_files()
         problem = user_code.describe(error, files[-1]) if files else first_line(error)
@@ -80,13 +122,6 @@ def outputs_on(model: nn.Module, shape: Shape, spec: ModelSpec, where: str) -> t
             f"data.image_size{', or what replaces its layers' * bool(spec.replace)}.",
             where,
         ) from None
-    outputs = output if isinstance(output, tuple) else (output,)
-    if not all(isinstance(each, Tensor) for each in outputs):
-        raise InputError(
-            f"{spec.source} must return a tensor or a tuple of them, not {type(output).__name__}.",
-            where,
-        )
-    return outputs
 
 
 def _run(model: nn.Module, shape: Shape) -> Any:
@@ -113,15 +148,28 @@ def _keyed(make: Any, key: str) -> nn.Module:
 
 
 def _from_library(
-    spec: ModelSpec, shape: Shape, classes: int, where: str
+    spec: ModelSpec, shape: Shape, classes: int, where: str, family: Family
 ) -> tuple[Made, libraries.Maker]:
     key = f"{where}.source"
-    fresh, trained = libraries.makers(str(spec.source), shape, classes, spec.weights == "hub", key)
+    fresh, trained = libraries.makers(
+        str(spec.source), shape, classes, spec.weights == "hub", key, family
+    )
     fresh = replace(fresh, arguments=fresh.arguments | spec.options.arguments)
     return Made(_keyed(fresh.make, key), [f"model = {fresh.code()}"]), trained
 
 
-def _fit_to_data(made: Made, spec: ModelSpec, shape: Shape, classes: int, where: str) -> None:
+def _fit_to_data(
+    made: Made, spec: ModelSpec, shape: Shape, classes: int, where: str, family: Family
+) -> None:
+    if family in ("boxes", "masks"):
+        surgery.keep_size(made.model, *shape[1:])
+        made.lines.append(f"keep_size(model, {shape[1]}, {shape[2]})")
+    if family not in DRAWABLE:
+        output_on(made.model, shape, spec, where)
+        return
+    if family == "maps":
+        made.model.register_forward_hook(surgery.main_output)
+        made.lines.append("model.register_forward_hook(main_output)")
     layers = dict(made.model.named_modules())
     path = next((path for path, layer in layers.items() if isinstance(layer, nn.Conv2d)), None)
     if path and len(shape) == 3 and (given := layers[path].in_channels) != shape[0]:
@@ -131,6 +179,8 @@ def _fit_to_data(made: Made, spec: ModelSpec, shape: Shape, classes: int, where:
             surgery.adapt_input(made.model, path, shape[0])
             made.lines.append(f"adapt_input(model, {path!r}, {shape[0]})")
             made.notes.append(f"'{path}' now takes {shape[0]} channels, not {given}.")
+    if family == "maps":
+        return
     width = outputs_on(made.model, shape, spec, where)[0].shape[-1]
     heads = [
         path

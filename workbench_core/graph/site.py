@@ -67,7 +67,7 @@ class Site:
 
     def channels(self, wanted: int | str) -> int:
         return (
-            {"same": self.shape[0], "classes": self.classes}[wanted]
+            {"same": self.shape[0], "classes": self.classes, "outputs": self.classes}[wanted]
             if isinstance(wanted, str)
             else wanted
         )

@@ -45,6 +45,18 @@ def adapt_input(model: nn.Module, path: str, channels: int) -> None:
     model.set_submodule(path, conv)
 
 
+def keep_size(detector: nn.Module, height: int, width: int) -> None:
+    """torchvision's detectors resize images for themselves. This makes them keep our size."""
+    if (transform := getattr(detector, "transform", None)) is not None:
+        transform.min_size, transform.max_size = (min(height, width),), max(height, width)
+        transform.fixed_size = transform.fixed_size and (width, height)
+
+
+def main_output(model: nn.Module, inputs: object, output: object) -> object:
+    """A forward hook: torchvision's segmentation models return their scores inside a dict."""
+    return output["out"] if isinstance(output, dict) and "out" in output else output
+
+
 def read_weights(path: Path) -> dict[str, Tensor]:
     """From a .safetensors, a .pth or a run's file. Nothing but tensors is ever unpickled."""
     with path.open("rb") as file:

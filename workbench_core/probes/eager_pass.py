@@ -71,12 +71,16 @@ def weights_of(models: Mapping[str, nn.Module]) -> dict[str, list[nn.Parameter]]
 
 
 def last_layers(models: Mapping[str, nn.Module]) -> list[str]:
-    """The last layer with weights before each output."""
-    layers, main = list(weights_of(models)), models.get("main")
-    nodes = main.last_with_weights() if isinstance(main, GraphModule) else []
-    return [
-        [name for name in layers if name.partition(".")[0] == node][-1] for node in nodes
-    ] or layers[-1:]
+    """Of each model, the last layer with weights before each output; or all but its backbone."""
+    found = []
+    for name, model in models.items():
+        layers, prefix = list(weights_of({name: model})), "" if name == "main" else f"{name}."
+        nodes = model.last_with_weights() if isinstance(model, GraphModule) else []
+        ends = [[n for n in layers if f"{n}.".startswith(f"{prefix}{node}.")][-1] for node in nodes]
+        if not ends and any(n.startswith(f"{prefix}backbone.") for n in layers):
+            ends = [n for n in layers if not n.startswith(f"{prefix}backbone.")]
+        found += ends or layers[-1:]
+    return found
 
 
 @contextmanager

@@ -2,7 +2,7 @@
 
 import time
 
-from workbench_core.data.corpus import open_corpus
+from workbench_core.data.corpus import corpus_of
 from workbench_core.data.listing import Progress
 from workbench_core.data.recipe import Recipe
 from workbench_core.experiment.experiment import Experiment
@@ -13,11 +13,11 @@ _recent: dict[object, tuple[float, Recipe]] = {}
 
 def recipe_for(experiment: Experiment, progress: Progress, lasting: bool = False) -> Recipe:
     """A `lasting` question, for which an old listing will do, never waits for a new one."""
-    key = (experiment.data, experiment.seed)
+    key = (experiment.data, experiment.seed, experiment.task)
     if key not in _recent or (not lasting and time.monotonic() - _recent[key][0] > _FRESH_SECONDS):
         for stale in list(_recent)[: -1 if lasting else None]:  # A race has two arms.
             del _recent[stale]
-        recipe = Recipe(open_corpus(experiment.data, experiment.seed, progress))
+        recipe = Recipe(corpus_of(experiment, progress))
         _recent[key] = time.monotonic(), recipe
     return _recent[key][1]
 

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 import torch
 from torch.nn.functional import adaptive_avg_pool2d
+from torch.utils._pytree import tree_leaves
 
 from workbench_core.data.images import resize
 from workbench_core.data.listing import Problem, Progress
@@ -18,18 +19,21 @@ from workbench_core.data.loaders.choice import make_loader
 from workbench_core.engine.bench import make_models
 from workbench_core.errors import InputError
 from workbench_core.experiment.boxes import FIGURES
+from workbench_core.experiment.experiment import model_key
 from workbench_core.experiment.nodes import outputs_of
 from workbench_core.experiment.wording import describe_weights
 from workbench_core.export.predict import predict
-from workbench_core.export.trained import Trained, as_list
+from workbench_core.export.trained import Trained
 from workbench_core.graph.build import size_fault
+from workbench_core.graph.making import check_family
 from workbench_core.graph.shapes import Fault, Inference, Placed
 from workbench_core.graph.tracing import boxes_of
+from workbench_core.probes.eager_pass import modules_of
 from workbench_core.probes.histogram import summarise
 from workbench_core.store.checkpoints import list_checkpoints
 from workbench_core.tasks.base import Task
 
-_MOST_SHOWN, _GUESSES, _SIDE = 60, 5, 128
+_MOST_SHOWN, _SIDE = 60, 192
 _PROBED, _MAPS = 16, 18
 
 
@@ -46,9 +50,12 @@ def survey(task: Task, name: str) -> dict[str, Any]:
                 f"It cannot be traced ({untraced}), so this is its tree of modules. It "
                 "trains all the same.",
             )
+        for each in box.walk() if name != "main" else ():
+            each.layer = each.layer and f"{name}.{each.layer}"
         box.parameters = sum(parameter.numel() for parameter in made.model.parameters())
         return {"box": asdict(box), "notes": notes, "faults": []}
-    inference = Inference(len(task.corpus.classes))
+    check_family(spec, task.entry.family, model_key(name))
+    inference = Inference(task.outputs(name))
     placed = inference.place(spec.nodes, shape)
     faults = list(inference.faults.values())
     for output in outputs_of(spec.nodes):
@@ -57,7 +64,11 @@ def survey(task: Task, name: str) -> dict[str, Any]:
                 task.check_output(name, placed[output].shape)
         except InputError as error:
             last = next(node for node in spec.nodes if node.id == output)
-            fix = task.head_for(placed[output].shape, last) if error.key != "data.source" else None
+            fix = (
+                task.head_for(name, placed[output].shape, last)
+                if str(error.key).startswith("model")
+                else None
+            )
             faults.append(Fault(output if fix else "", str(error), fix))
     faults += filter(None, [None if faults else size_fault(placed)])
     figures: dict[str, Any] = {}
@@ -90,7 +101,11 @@ def features(task: Task, layer: str, run: str | None) -> dict[str, Any]:
     """A layer's output on a few samples: with a run's newest weights, or else with the first."""
     checkpoints = list_checkpoints(Path(run)) if run else []
     step = checkpoints[-1].step if checkpoints else 0
-    model = Trained.load(Path(str(run))).model if step else make_models(task)["main"].model
+    models = (
+        Trained.load(Path(str(run))).models
+        if step
+        else {n: m.model for n, m in make_models(task).items()}
+    )
     corpus, outputs = task.corpus, []
     samples = (corpus.val if len(corpus.val) else corpus.train)[:_PROBED]
     with closing(
@@ -99,11 +114,11 @@ def features(task: Task, layer: str, run: str | None) -> dict[str, Any]:
         (batch,) = loader.load([samples])
 
     def keep(module: object, inputs: object, output: Any) -> None:
-        outputs.append(as_list(output)[0].clone())
+        outputs.append(tree_leaves(output)[0].clone())
 
     # Untrained, BatchNorm has no statistics yet, and training would use the batch's.
-    with torch.no_grad(), model.get_submodule(layer).register_forward_hook(keep):
-        model.train(not step)(batch.data["inputs"])
+    with torch.no_grad(), dict(modules_of(models))[layer].register_forward_hook(keep):
+        task.assess({name: model.train(not step) for name, model in models.items()}, batch.data)
     summary = summarise(outputs[0])
     answer = {
         "step": step,
@@ -111,7 +126,9 @@ def features(task: Task, layer: str, run: str | None) -> dict[str, Any]:
         "low": summary["low"],
         "high": summary["high"],
     }
-    answer["label"] = corpus.classes[int(batch.data["targets"][0])]
+    answer["label"] = (
+        "sample" if corpus.targets else f"'{corpus.classes[batch.data['targets'][0]]}'"
+    )
     if outputs[0].ndim in (3, 4) and math.prod(outputs[0].shape[-2:]) > 1:
         maps = outputs[0][:1] if outputs[0].ndim == 3 else outputs[0][0, :_MAPS]
         size = min(maps.shape[1], 64), min(maps.shape[2], 64)
@@ -136,16 +153,13 @@ def picture_of(sample: np.ndarray) -> dict[str, Any]:
 
 
 def guesses(run: str, inputs: list[str], progress: Progress) -> dict[str, Any]:
-    """The top classes for the first few samples, each with its picture."""
+    """What the model makes of the first few samples, each with its picture."""
     trained, shown = Trained.load(Path(run)), []
     problems: list[Problem] = []
     for each in islice(predict(trained, list(map(Path, inputs)), problems, progress), _MOST_SHOWN):
-        top = np.argsort(-each.probabilities)[:_GUESSES]
-        shown.append(
-            {
-                "path": each.path,
-                "top": [[trained.classes[i], float(each.probabilities[i])] for i in top],
-            }
-        )
-        shown[-1] |= picture_of(each.sample)
-    return {"run": Path(run).name, "shown": shown, "problems": problems[:5]}
+        picture = each.sample if each.answer.picture is None else each.answer.picture
+        shown.append({"path": each.path, "lines": each.answer.lines, **picture_of(picture)})
+    titles = (
+        ["Top class", "Next"] if trained.classes else [c.capitalize() for c in trained.task.columns]
+    )
+    return {"run": Path(run).name, "titles": titles, "shown": shown, "problems": problems[:5]}

@@ -9,9 +9,11 @@ from typing import Any
 import numpy as np
 import torch
 
+from workbench_core.catalog.sources import GENERATED
+from workbench_core.catalog.tasks import TASKS
 from workbench_core.data import audit as auditing
 from workbench_core.data import race as racing
-from workbench_core.data.corpus import Corpus, open_corpus
+from workbench_core.data.corpus import Corpus, corpus_of
 from workbench_core.data.images import BadSample, resize
 from workbench_core.data.listing import Problem, Progress
 from workbench_core.data.loaders.choice import choose, obstacle
@@ -23,13 +25,12 @@ from workbench_core.engine.trick_set import cautions, make_trick
 from workbench_core.errors import InputError, TrickbenchError
 from workbench_core.experiment.experiment import Experiment
 from workbench_core.export import kinds
-from workbench_core.export.predict import predict
+from workbench_core.export.predict import predict, write_predictions
 from workbench_core.export.script import Script
 from workbench_core.export.trained import Trained
 from workbench_core.graph.libraries import list_models
 from workbench_core.service import corpora, models, studies
 from workbench_core.service.corpora import recipe_for
-from workbench_core.store.tables import save_table
 from workbench_core.tasks.base import Task
 from workbench_core.tricks.own import Own
 
@@ -61,6 +62,9 @@ def tricks(experiment: Experiment, progress: Progress) -> list[dict[str, Any]]:
         try:
             if isinstance(trick, Own) and entry.name in experiment.tricks:
                 trick.set_up()
+            if reason := task.unsuited(entry.name):
+                answers.append(answer | {"reason": reason})
+                continue
             reason = trick.obstacle()
             answer |= {"available": not reason, "reason": reason or " ".join(cautions(trick))}
             answer |= {"code": trick.code(), "layers": trick.layers_chosen()}
@@ -80,6 +84,7 @@ def data(experiment: Experiment, progress: Progress) -> dict[str, Any]:
         "input_shape": corpus.shape,
         "loader": obstacle(loader, corpus) or f"The loader will be {loader}. {why}",
         "warnings": corpus.warnings,
+        "origin": [GENERATED[name] for name in experiment.data.sources if name in GENERATED],
     }
 
 
@@ -99,7 +104,7 @@ def code(experiment: Experiment, progress: Progress) -> str:
 
 
 def library(experiment: Experiment, progress: Progress) -> list[str]:
-    return list_models()
+    return list_models(TASKS.get(experiment.task).family)
 
 
 def export(
@@ -130,19 +135,15 @@ def predictions(
 ) -> dict[str, Any]:
     trained = Trained.load(Path(run))
     problems: list[Problem] = []
-    rows = [
-        (each.path, trained.classes[each.probabilities.argmax()], f"{each.probabilities.max():.6f}")
-        for each in predict(trained, list(map(Path, inputs)), problems, progress)
-    ]
-    save_table(Path(out), [("path", "label", "confidence"), *rows], replace, latex=False)
-    return {"count": len(rows), "problems": problems}
+    found = predict(trained, list(map(Path, inputs)), problems, progress)
+    return {"count": write_predictions(trained, found, Path(out), replace), "problems": problems}
 
 
 def preview(experiment: Experiment, progress: Progress) -> list[dict[str, Any]]:
     """Training images without augmentation, and as the first epochs will have them."""
     recipe = Recipe(corpus := _corpus(experiment, progress))
     if corpus.store.features:
-        raise InputError("This data is a table of features, so there are no images to augment.")
+        raise InputError("This data holds no images, so there is nothing to augment.")
     shown: list[dict[str, Any]] = []
     for index in epoch_order(corpus.train, corpus.seed, 0)[: 4 * _PREVIEW_SAMPLES]:
         if len(shown) < _PREVIEW_SAMPLES:
@@ -150,7 +151,7 @@ def preview(experiment: Experiment, progress: Progress) -> list[dict[str, Any]]:
                 views = [_view(recipe, index, e) for e in (None, *range(_PREVIEW_EPOCHS))]
                 stack = np.stack(views)
                 pixels = base64.b64encode(stack.tobytes()).decode()
-                label = corpus.classes[corpus.labels[index]]
+                label = "" if corpus.targets else corpus.classes[corpus.labels[index]]
                 shown.append({"label": label, "shape": stack.shape, "pixels": pixels})
     return shown
 
@@ -165,7 +166,7 @@ def _view(recipe: Recipe, index: int, epoch: int | None) -> np.ndarray:
 
 def audit(experiment: Experiment, progress: Progress) -> dict[str, Any]:
     corpora.forget()
-    return auditing.audit(open_corpus(experiment.data, experiment.seed, progress), progress)
+    return auditing.audit(corpus_of(experiment, progress), progress)
 
 
 def race(experiment: Experiment, progress: Progress) -> list[dict[str, Any]]:

@@ -13,7 +13,7 @@ def summary_of(contents: RunContents) -> dict[str, Any]:
         facts.get("labels", {}),
         facts["plan"]["main_metric"],
     )
-    model = table.get("model", {})
+    model = table.get("model") or next(iter(table["models"].values()))
     return {
         "name": labels.get("name") or table["name"],
         "status": facts["status"],

@@ -5,6 +5,8 @@ from typing import Any
 
 import numpy as np
 
+from workbench_core.experiment.wording import describe_metric, metric_title
+
 MOST_IN_A_MATRIX = 1000
 
 
@@ -40,6 +42,11 @@ def class_scores(labels: np.ndarray, guesses: np.ndarray, classes: Sequence[str]
 
 def describe_scores(scores: Mapping[str, Any]) -> str:
     split = {"val": "validation", "train": "training"}.get(scores["split"], scores["split"])
+    if "metrics" in scores:
+        figures = (
+            f"{metric_title(k)} {describe_metric(k, v)}" for k, v in scores["metrics"].items()
+        )
+        return f"On {scores['samples']:,} {split} samples: {', '.join(figures)}."
     return (
         f"On {scores['samples']:,} {split} samples: accuracy {scores['accuracy']:.2%}, balanced "
         f"accuracy {scores['balanced_accuracy']:.2%}, macro-F1 {scores['macro_f1']:.4f}."
@@ -47,7 +54,9 @@ def describe_scores(scores: Mapping[str, Any]) -> str:
 
 
 def class_table(scores: Mapping[str, Any]) -> list[list[Any]]:
-    """With its header first."""
+    """With its header first. For the other tasks, it lists their metrics."""
+    if "metrics" in scores:
+        return [["Metric", "Value"], *([metric_title(k), v] for k, v in scores["metrics"].items())]
     return [
         ["Class", "Precision", "Recall", "F1", "Samples"],
         *(list(each.values()) for each in scores["classes"]),

@@ -3,17 +3,18 @@
 from typing import Any
 
 import numpy as np
-import torch
 from torch import Tensor
 from torch.nn import functional
 
 from workbench_core.data.batch import Batch
 from workbench_core.errors import InputError
 from workbench_core.experiment.nodes import Node
-from workbench_core.tasks.base import Loss, Models, Phase, Tally, Task
+from workbench_core.tasks.base import Answer, Assessment, Loss, Models, Tables, Tally, Task, Wording
+from workbench_core.tasks.drawing import to_pictures
+from workbench_core.tasks.heads import linear_head
 
 PREVIEW_COUNT = 16
-PREVIEW_SIDE = 96
+GUESSES = 5
 
 
 def _heads(output: Tensor | tuple[Tensor, ...]) -> tuple[Tensor, ...]:
@@ -22,8 +23,7 @@ def _heads(output: Tensor | tuple[Tensor, ...]) -> tuple[Tensor, ...]:
 
 
 class Classification(Task):
-    def phases(self) -> tuple[Phase, ...]:
-        return (Phase("loss", ("main",), self.loss),)
+    columns = ("label", "confidence")
 
     def loss(self, models: Models, batch: Batch) -> Loss:
         """A mixed batch has `soft_targets`, and `targets` are then its dominant classes."""
@@ -39,26 +39,21 @@ class Classification(Task):
         logits = logits.detach()
         return Loss(total, weight, self._metrics(logits, targets), logits)
 
-    def evaluate(self, models: Models, batch: Batch) -> dict[str, Tally]:
+    def assess(self, models: Models, batch: Batch) -> Assessment:
         logits, targets = _heads(models["main"](batch["inputs"]))[0], batch["targets"]
         total = functional.cross_entropy(logits, targets, reduction="sum")
-        return {"loss": Tally(total, len(targets)), **self._metrics(logits, targets)}
+        return Assessment({"loss": Tally(total, len(targets)), **self._metrics(logits, targets)})
 
     def _summed(self, logits: Tensor, goal: Tensor) -> Tensor:
-        wanted = self.objective
-        if wanted.loss is not None:
-            return wanted.loss(logits, goal).sum()
-        return functional.cross_entropy(
-            logits, goal, wanted.class_weights, reduction="sum", label_smoothing=wanted.smoothing
-        )
+        own = self.objective.loss
+        return own(logits, goal).sum() if own else self.objective.cross_entropy(logits, goal)
 
     def _metrics(self, logits: Tensor, targets: Tensor) -> dict[str, Tally]:
-        values = {"accuracy": logits.argmax(dim=1) == targets}
-        values |= {name: metric(logits, targets) for name, metric in self.objective.metrics.items()}
-        return {name: Tally(each.sum(), len(targets)) for name, each in values.items()}
+        right = Tally((logits.argmax(dim=1) == targets).sum(), len(targets))
+        return {"accuracy": right, **self.objective.own_metrics(logits, targets)}
 
     def check_output(self, model: str, shape: tuple[int, ...]) -> None:
-        classes = self.corpus.classes
+        classes = self.schema.classes
         if len(classes) < 2:
             raise InputError(
                 f"The data has only the class '{classes[0]}', and classification needs two. "
@@ -72,28 +67,33 @@ class Classification(Task):
                 "model",
             )
 
-    def head_for(self, shape: tuple[int, ...], last: Node) -> dict[str, Any] | None:
-        if last.op == "linear" and len(shape) == 1:
-            return {"title": "Set out_features to classes", "set": {"out_features": "classes"}}
-        layers = [{"op": "flatten"}] * (len(shape) != 1) + [{"op": "linear", "id": "head"}]
-        where = {"insert": layers, "place": 0} if last.op == "output" else {"append": layers}
-        return {"title": "Add a linear head", **where}
+    def head_for(self, model: str, shape: tuple[int, ...], last: Node) -> dict[str, Any] | None:
+        return linear_head(shape, last, "classes")
 
-    def preview(self, batch: Batch, outputs: Tensor) -> dict[str, np.ndarray]:
-        inputs = batch["inputs"][:PREVIEW_COUNT].float()
-        if inputs.ndim != 4:
+    def preview(self, models: Models, batch: Batch, outputs: Tensor) -> Tables:
+        if batch["inputs"].ndim != 4:
             return {}
-        if self.recipe.scaling is not None:
-            mean, std = (inputs.new_tensor(v).view(-1, 1, 1) for v in self.recipe.scaling)
-            inputs = inputs * std + mean
-        if (scale := PREVIEW_SIDE / max(inputs.shape[2:])) < 1:
-            size = [max(1, round(side * scale)) for side in inputs.shape[2:]]
-            inputs = functional.interpolate(inputs, size, mode="area")
         confidence, prediction = outputs[:PREVIEW_COUNT].float().softmax(dim=1).max(dim=1)
         columns = {
-            "pixels": (inputs * 255).round().clamp(0, 255).to(torch.uint8).permute(0, 2, 3, 1),
             "label": batch["targets"][:PREVIEW_COUNT],
             "prediction": prediction,
             "confidence": confidence,
         }
-        return {name: column.cpu().contiguous().numpy() for name, column in columns.items()}
+        pixels = to_pictures(self.schema.unscaled(batch["inputs"][:PREVIEW_COUNT]))
+        return {"batch": {"pixels": pixels} | {k: v.cpu().numpy() for k, v in columns.items()}}
+
+    def answer(self, models: Models, inputs: Tensor, sizes: list[tuple[int, ...]]) -> list[Answer]:
+        classes, answers = self.schema.classes, []
+        for shares in _heads(models["main"](inputs))[0].softmax(dim=1).numpy():
+            top = np.argsort(-shares, kind="stable")[:GUESSES]
+            lines = [f"{shares[i]:.0%} {classes[i]}" for i in top]
+            answers.append(Answer([(classes[top[0]], f"{shares[top[0]]:.6f}")], lines))
+        return answers
+
+    def wording(self) -> Wording:
+        scores = {
+            "loss": 'F.cross_entropy(logits, targets, reduction="none")',
+            "accuracy": "logits.argmax(dim=1) == targets",
+        }
+        summed = 'F.cross_entropy(logits, targets{}, reduction="sum")'
+        return Wording("a classifier", "F.cross_entropy(logits, targets{})", summed, scores=scores)

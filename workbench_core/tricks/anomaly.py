@@ -31,7 +31,7 @@ class Anomaly(Trick[Options]):
             "    for name, layer in model.named_modules():\n"
             "        layer.register_forward_hook(partial(check_finite, name))\n"
             "    with torch.autograd.detect_anomaly():\n"
-            f"        F.cross_entropy(model(inputs){self.rig.head}, targets).backward()",
+            f"        ({self.loss_code('model')}).backward()",
         }
 
     def before_step(self, step: int, batches: Sequence[MicroBatch]) -> None:

@@ -112,6 +112,10 @@ class Trick(Generic[Opts]):
     def close(self) -> None:
         """Undo what `apply` did to the process, however the run ended."""
 
+    def loss_code(self, model: str) -> str:
+        """The task's mean loss of the model of that name, as one expression."""
+        return self.task.wording().loss_of(model, self.rig.head)
+
     def prove(self, worked: object, otherwise: str = "", /, **evidence: Any) -> None:
         """State what was seen. `otherwise` is the reason, should it not have `worked`."""
         self.effective = bool(worked)

@@ -59,7 +59,12 @@ class Checkpointing(Trick[declared.Checkpointing]):
         return None
 
     def layers_chosen(self) -> list[str]:
-        return [path for blocks in self.blocks.values() for block in blocks for path in block]
+        return [
+            path if name == "main" else f"{name}.{path}"
+            for name, blocks in self.blocks.items()
+            for block in blocks
+            for path in block
+        ]
 
     def code(self) -> Code:
         blocks = next(iter(self.blocks.values()))

@@ -6,6 +6,7 @@ import numpy as np
 import torch
 
 from workbench_core.catalog import trick_options as declared
+from workbench_core.data.targets.masks import Masks
 from workbench_core.errors import InputError
 from workbench_core.tasks.base import Phase, Tally
 from workbench_core.tricks.base import Code, Trick
@@ -16,6 +17,8 @@ class ClassWeights(Trick[declared.ClassWeights]):
     def weights(self) -> list[float]:
         corpus, given = self.task.corpus, self.options.weights
         counts = np.bincount(corpus.labels[corpus.train], minlength=len(corpus.classes))
+        if isinstance(corpus.targets, Masks):
+            counts = corpus.targets.pixels[corpus.train].sum(axis=0)
         if given == "balanced":  # A class with no samples still has a share of smoothed labels.
             even = counts.sum() / np.count_nonzero(counts)
             return [round(float(even / count), 6) if count else 1.0 for count in counts]
@@ -37,10 +40,12 @@ class ClassWeights(Trick[declared.ClassWeights]):
         return None
 
     def code(self) -> Code:
+        weight = "class_weights[data.labels[samples]].sum() or 1"
+        weight = self.task.wording().weight if self.task.corpus.targets else weight
         return {
             "setup": f"class_weights = torch.tensor({self.weights}, device=device)",
             "loss_arguments": "weight=class_weights",
-            "weight": "weight = class_weights[data.labels[samples]].sum() or 1",
+            "weight": f"weight = {weight}",
         }
 
     def apply(self) -> None:

@@ -29,6 +29,8 @@ class Judging(Trick[Opts]):
         return f'{"-" * (self.sign < 0)}scores["{self.metric}"]'
 
     def obstacle(self) -> str | None:
+        if self.options.metric == "loss" and not self.task.validates_loss:
+            return "This task has no validation loss. Judge by the main metric."
         return (
             None
             if len(self.task.corpus.val)

@@ -20,10 +20,13 @@ class LabelSmoothing(Trick[declared.LabelSmoothing]):
         if self.evidence:
             return
         # At zero logits, the gradient of the task's own loss is 1 / classes minus the target.
-        classes = len(self.task.corpus.classes)
+        classes, objective = self.task.outputs("main"), self.task.objective
         logits = torch.zeros(1, classes, device=self.device, requires_grad=True)
-        batch = {"inputs": None, "targets": batches[0].data["targets"][:1]}
-        self.rig.phases[0].loss({"main": lambda _: logits}, batch).sum.backward()
+        if self.task.corpus.targets is None:
+            batch = {"inputs": None, "targets": batches[0].data["targets"][:1]}
+            self.task.loss({"main": lambda _: logits}, batch).sum.backward()
+        else:
+            objective.cross_entropy(logits, logits.argmax(dim=1)).backward()
         assert logits.grad is not None
         if self.task.objective.class_weights is None:
             target = (1 / classes - logits.grad[0]).sort().values.tolist()

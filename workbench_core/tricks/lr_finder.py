@@ -25,7 +25,7 @@ class LrFinder(Trick[declared.LrFinder]):
             )
         if self.options.use and not self.task.experiment.train.lr:
             raise InputError("The finder scales train.lr, which is 0. Raise it.", "train.lr")
-        return "The finder suits tasks with one optimizer." if self.rig.phases[1:] else None
+        return None
 
     def code(self) -> Code:
         found, use = self.options.found, self.options.use
@@ -46,7 +46,7 @@ class LrFinder(Trick[declared.LrFinder]):
             "    inputs, targets = data.batch(np.random.choice(data.train, BATCH_SIZE))\n"
             '    trial_optimizer.param_groups[0]["lr"] = float(rate)\n'
             "    trial_optimizer.zero_grad()\n"
-            f"    loss = F.cross_entropy(trial(inputs){self.rig.head}, targets)\n"
+            f"    loss = {self.loss_code('trial')}\n"
             "    loss.backward()\n"
             "    trial_optimizer.step()\n"
             "    curve[float(rate)] = loss.nan_to_num(math.inf).item()\n"

@@ -20,7 +20,8 @@ class OverfitBatch(Trick[Options]):
         self._loss: Tally | None = None
 
     def before_step(self, step: int, batches: Sequence[MicroBatch]) -> None:
-        targets = torch.cat([batch.data["targets"] for batch in batches])
+        key = "targets" if self.task.corpus.targets is None else "samples"
+        targets = torch.cat([batch.data[key] for batch in batches])
         if self._first is None:
             self._first = targets.clone()
         self._latest = targets

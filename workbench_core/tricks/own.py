@@ -40,6 +40,16 @@ class Own(Trick[Options]):
         except Exception as error:
             raise InputError(self._failure("__init__", error), self.key) from None
 
+    def obstacle(self) -> str | None:
+        for hook in {"change_batch", "loss", "metric"} & {*self.entry.hooks} - {
+            *self.task.own_hooks
+        }:
+            return (
+                f"The task '{self.task.entry.name}' cannot call your '{hook}': its targets or "
+                "outputs are no single tensor."
+            )
+        return None
+
     def code(self) -> Code:
         entry = self.entry
         own = f"own_{entry.name}"

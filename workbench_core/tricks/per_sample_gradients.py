@@ -8,6 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 from torch.func import functional_call, grad, vmap
+from torch.utils._pytree import tree_leaves
 
 from workbench_core.catalog import trick_options as declared
 from workbench_core.data.batch import MicroBatch
@@ -25,25 +26,22 @@ class PerSampleGradients(Trick[declared.PerSampleGradients]):
     def obstacle(self) -> str | None:
         if self.entry.name not in self.task.experiment.tricks:
             return None  # The trial is dear, and waits until the trick is on.
-        inputs = self.task.example("main").to(next(iter(self.rig.parameters())).device)
+        (inputs,) = self.task.example("main")
+        inputs = inputs.to(next(iter(self.rig.parameters())).device)
         try:
             with forked_rng(inputs.device), evaluating(self.rig.models.values()):
-                self._norms(
-                    {
-                        "inputs": inputs,
-                        "targets": torch.zeros(2, dtype=torch.long, device=inputs.device),
-                    }
-                )
+                self._norms({"inputs": inputs, "targets": self._blank_targets(inputs)})
         except _REFUSALS as error:
             return f"vmap cannot run this model: {first_line(error)}"
         return None
 
     def code(self) -> Code:
+        loss = self.task.wording().loss.format("").replace("targets", "y[None]")
         return {
             "helpers": "def per_sample_norms(model, inputs, targets):\n"
             "    def loss_of(weights, x, y):\n"
             f"        logits = torch.func.functional_call(model, weights, x[None]){self.rig.head}\n"
-            "        return F.cross_entropy(logits, y[None])\n\n"
+            f"        return {loss}\n\n"
             "    model = copy.deepcopy(model).eval()  # BatchNorm would tie the samples together.\n"
             "    weights = {name: p.detach() for name, p in model.named_parameters()}\n"
             "    found = torch.vmap(torch.func.grad(loss_of), (None, 0, 0))(weights, "
@@ -67,17 +65,27 @@ class PerSampleGradients(Trick[declared.PerSampleGradients]):
         summary = {"largest": norms.max(), "median": np.median(norms), "smallest": norms.min()}
         for name, value in summary.items():
             self.outlet.emit(row(f"sample_gradients/{name}", step, value=value))
-        classes, labels = self.task.corpus.classes, batch["targets"].tolist()
+        labelled, classes = self.task.corpus.targets is None, self.task.corpus.classes
+        names = (
+            [classes[i] for i in batch["targets"].tolist()]
+            if labelled
+            else [self.task.corpus.store.name(i) for i in batch["samples"].tolist()]
+        )
         self.report(
             "Each sample's gradient norm, with the model in eval mode. The table is of "
             f"step {step:,}.",
             series=[f"sample_gradients/{name}" for name in summary],
             axes=["Step", "Gradient norm"],
-            columns=["Place in the batch", "Label", "Gradient norm"],
-            rows=[[int(i) + 1, classes[labels[i]], norms[i]] for i in np.argsort(-norms)[:50]],
+            columns=["Place in the batch", "Label" if labelled else "Sample", "Gradient norm"],
+            rows=[[int(i) + 1, names[i], norms[i]] for i in np.argsort(-norms)[:50]],
         )
         figures = {f"{name}_norm": float(value) for name, value in summary.items()}
         self.prove(True, probes=self.count("probes"), samples=len(norms), **figures)
+
+    def _blank_targets(self, inputs: Tensor) -> Tensor:
+        with torch.no_grad():
+            outputs = tree_leaves(self.rig.models["main"](inputs.clone()))[0]
+        return outputs.argmax(dim=1) if self.task.corpus.classes else outputs
 
     def _norms(self, batch: dict[str, Any]) -> Tensor:
         models, phase = self.rig.models, self.rig.phases[-1]

@@ -1,14 +1,19 @@
 """Tries a model on made-up inputs, to learn before training whether a change is safe."""
 
+from typing import Any
+
 import torch
 from torch import Tensor, nn
 from torch.func import functional_call
+from torch.utils._pytree import tree_leaves, tree_map_only
 
 from workbench_core.probes.eager_pass import forked_rng
 
 
 def try_out(
-    model: nn.Module, example: Tensor, layout: torch.memory_format = torch.contiguous_format
+    model: nn.Module,
+    example: tuple[Any, ...],
+    layout: torch.memory_format = torch.contiguous_format,
 ) -> list[Tensor]:
     """The input afterwards, the output and the gradients of a training pass that leaves no trace.
 
@@ -24,9 +29,10 @@ def try_out(
     buffers = {key: buffer.clone() for key, buffer in model.named_buffers()}
     device = next(model.parameters()).device
     with forked_rng(device):
-        inputs = laid_out(example.to(device, copy=True))
+        inputs, *more = tree_map_only(Tensor, lambda each: each.to(device, copy=True), example)
+        inputs = laid_out(inputs)
         swapped = {f"model.{key}": tensor for key, tensor in (weights | buffers).items()}
-        return [inputs, *functional_call(_BothWays(model), swapped, (inputs, weights))]
+        return [inputs, *functional_call(_BothWays(model), swapped, ([inputs, *more], weights))]
 
 
 class _BothWays(nn.Module):
@@ -36,10 +42,8 @@ class _BothWays(nn.Module):
         super().__init__()
         self.model = model
 
-    def forward(self, inputs: Tensor, weights: dict[str, Tensor]) -> list[Tensor]:
-        output = self.model(inputs)
-        heads = output if isinstance(output, tuple) else (output,)
-        output = torch.cat([head.flatten() for head in heads])
+    def forward(self, inputs: list[Any], weights: dict[str, Tensor]) -> list[Tensor]:
+        output = torch.cat([each.flatten() for each in tree_leaves(self.model(*inputs))])
         found = torch.autograd.grad(
             output.square().mean(), list(weights.values()), allow_unused=True
         )

@@ -9,8 +9,10 @@ import torch
 from torch import Tensor
 
 from workbench_core.data.batch import MicroBatch
+from workbench_core.data.images import BadSample
 from workbench_core.data.loaders.buffers import BufferPool
 from workbench_core.data.recipe import Recipe
+from workbench_core.data.targets.base import Targets
 
 Batches = Generator[MicroBatch, None, None]
 _CHUNK = 2**18
@@ -70,7 +72,7 @@ class Loader:
         inputs = self.empty_inputs(len(samples))
         if len(samples):
             self.convert(stacked, inputs, samples, epoch, done)
-        return self.wrap(inputs, samples)
+        return self.wrap(inputs, samples, epoch)
 
     def without(
         self, failures: dict[int, str], rows: Tensor, samples: np.ndarray
@@ -92,6 +94,9 @@ class Loader:
         done: Iterable[int] = (),
     ) -> None:
         """Augment `stacked` in place, and write it to `inputs` as normalised floats."""
+        if self.corpus.store.tokens:
+            inputs.copy_(stacked)
+            return
         if stacked.ndim == 2:  # Subtract first: a feature may be large, and its spread small.
             assert self._scale is not None and self._offset is not None
             torch.div(stacked - self._offset, self._scale, out=inputs)
@@ -106,10 +111,30 @@ class Loader:
             else:
                 torch.addcmul(self._offset, target, self._scale, out=target)
 
-    def wrap(self, inputs: Tensor, samples: np.ndarray) -> MicroBatch:
+    def wrap(self, inputs: Tensor, samples: np.ndarray, epoch: int | None = None) -> MicroBatch:
+        if self.corpus.targets is not None:
+            return self._with_targets(self.corpus.targets, inputs, samples, epoch)
         targets = self._labels[torch.from_numpy(samples)]
         targets = targets.to(self.device, non_blocking=self._non_blocking)
         return MicroBatch({"inputs": inputs, "targets": targets}, len(samples))
+
+    def _with_targets(
+        self, targets: Targets, inputs: Tensor, samples: np.ndarray, epoch: int | None
+    ) -> MicroBatch:
+        failures = {}
+        for index in samples.tolist() if targets.spatial else ():
+            try:
+                targets.classes_in(index)
+            except BadSample as error:
+                failures[index] = str(error)
+        inputs, samples = self.without(failures, inputs, samples)
+        if not len(samples):
+            return MicroBatch({"inputs": inputs}, 0)
+        moves = self.recipe.moves(samples, epoch) if targets.spatial else []
+        batch = targets.batch(inputs, samples, moves) | {"samples": torch.tensor(samples)}
+        if isinstance(batch["targets"], Tensor):
+            batch["targets"] = batch["targets"].to(self.device, non_blocking=self._non_blocking)
+        return MicroBatch(batch, len(samples))
 
     def _normalisation(self) -> tuple[Tensor | None, Tensor | None]:
         """As one row of pixels in the batch's layout: long enough to vectorise, and no longer."""

@@ -163,4 +163,4 @@ class DaliLoader(Loader):
         if not self._finishes(epoch):
             return self.finish(output, fed.samples, {}, epoch, done=self._flips)
         output = output.to(self.device)
-        return self.wrap(output.permute(0, 3, 1, 2) if self._nhwc else output, fed.samples)
+        return self.wrap(output.permute(0, 3, 1, 2) if self._nhwc else output, fed.samples, epoch)

@@ -111,7 +111,7 @@ class FastLoader(Loader):
         for task in pending.tasks:
             task.result()
         if self.device.type == "cpu":
-            return self.wrap(*self.without(pending.failures, pending.rows, pending.samples))
+            return self.wrap(*self.without(pending.failures, pending.rows, pending.samples), epoch)
         return self.finish(pending.rows, pending.samples, pending.failures, epoch)
 
     def close(self) -> None:

@@ -12,6 +12,7 @@ from workbench_core.experiment.data_options import DataOptions
 
 _LABEL = ("label", "class", "classname", "target", "labels")
 _PERHAPS_LABEL = ("category", "species", "y")
+_VALUE = ("target", "y", "label")
 _PATH = ("path", "filepath", "imagepath", "filename", "file", "image", "imagename", "img", "fname")
 _ID = ("id", "imageid", "fileid", "name", "index", "unnamed0", "")
 _SPLIT = ("split", "subset", "set", "partition")
@@ -41,7 +42,8 @@ class Columns:
     features: list[int]
 
 
-def find_columns(sheet: Sheet, options: DataOptions) -> Columns:
+def find_columns(sheet: Sheet, options: DataOptions, numeric: bool = False) -> Columns:
+    """With `numeric`, the label is a value to predict, and by custom the last column."""
     names, first_row = _header(sheet, options)
     body = [row for row in sheet.rows[first_row : first_row + 50] if len(row) <= len(names)]
     plain = [_plain(name) for name in names]
@@ -78,10 +80,12 @@ def find_columns(sheet: Sheet, options: DataOptions) -> Columns:
     guessed = False
     if options.label_column != "auto":
         label = asked("data.label_column", options.label_column)
-    elif (found := named(_LABEL)) is not None or (
-        found := named(_PERHAPS_LABEL, free if path is not None else free[-1:])
+    elif (found := named(_VALUE if numeric else _LABEL)) is not None or (
+        found := named(() if numeric else _PERHAPS_LABEL, free if path is not None else free[-1:])
     ) is not None:
         label = found
+    elif numeric and free:
+        label, guessed = free[-1], len(free) > 1
     else:
         label = _guess_label(sheet, names, body, free, has_paths=path is not None)
         guessed = True

@@ -1,7 +1,6 @@
 """Reads a folder of class folders, with or without train, val and test above them."""
 
 import os
-import re
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -15,6 +14,7 @@ from workbench_core.data.listing import (
     Progress,
     index_classes,
     split_named,
+    split_within,
 )
 from workbench_core.data.stores import FileStore
 from workbench_core.errors import InputError
@@ -61,6 +61,22 @@ def read(path: Path, options: DataOptions, progress: Progress) -> Listing:
     return Listing(store, *index_classes(classes), assigned, problems=problems, warnings=warnings)
 
 
+def images_below(root: Path, problems: list[Problem], progress: Progress) -> list[str]:
+    """At any depth. Raises `InputError` if there are none."""
+    names: list[str] = []
+    for file in walk(root, "", problems):
+        if file.lower().endswith(SUFFIXES):
+            names.append(file)
+            if len(names) % 2000 == 1:
+                progress("Listing files", len(names), 0)
+        elif file.lower().endswith(_UNREAD_PICTURES):
+            problems.append(Problem(str(root / file), "a format that is not read; use PNG"))
+    if not names:
+        found = f" {problems[0].path} is {problems[0].reason}." if problems else ""
+        raise InputError(f"There are no images in or below {root}.{found} Choose another folder.")
+    return names
+
+
 def walk(root: Path, inside: str, problems: list[Problem]) -> Iterator[str]:
     """The visible files below `root / inside`, in order, following each link only once."""
     waiting, seen = [inside], set()
@@ -94,7 +110,7 @@ def _split_folders(root: Path, warnings: list[str]) -> list[tuple[int, Path]]:
     """Each folder that holds class folders, with its split."""
     root = _unwrapped(root)
     folders = _entries(root)[0]
-    named = {name: split for name in folders if (split := _split_within(name)) is not None}
+    named = {name: split for name in folders if (split := split_within(name)) is not None}
     others = [name for name in folders if name not in named]
     exact = all(split_named(name) is not None for name in named)
     several = len(set(named.values())) > 1
@@ -116,12 +132,6 @@ def _split_folders(root: Path, warnings: list[str]) -> list[tuple[int, Path]]:
     if others:
         warnings.append(f"Left out {', '.join(others)}: not named train, val or test.")
     return sorted((split, _unwrapped(root / name)) for name, split in named.items())
-
-
-def _split_within(name: str) -> int | None:
-    """Also in names such as `training_set` and `seg_test`."""
-    splits = set(map(split_named, re.split(r"[\W\d_]+", name))) - {None}
-    return splits.pop() if len(splits) == 1 else None
 
 
 def _has_images(folder: Path) -> bool:

@@ -31,7 +31,7 @@ class Sheet:
 def read_sheet(path: Path, progress: Progress) -> Sheet:
     if path.stat().st_size > MAX_BYTES:
         raise InputError(f"{path} is over the limit of 512 MiB. Save it as NPZ or HDF5 arrays.")
-    text = _decode(path.read_bytes(), path)
+    text = decode_text(path.read_bytes(), path)
     hint = re.match(r'"?sep=(.)"?[\r\n]', text)
     delimiter = hint[1] if hint else max(_DELIMITERS, key=lambda d: _fit(text[: 2**20], d))
     rows, lines = [], []
@@ -80,9 +80,9 @@ def _fit(text: str, delimiter: str) -> float:
     return round(max(counts.values(), default=0) / max(len(widths), 1), 1)
 
 
-def _decode(raw: bytes, path: Path) -> str:
+def decode_text(raw: bytes, path: Path, wanted: str = "CSV UTF-8") -> str:
     if raw.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
-        raise InputError(f"{path} is a workbook or an archive, not text. Save it as CSV UTF-8.")
+        raise InputError(f"{path} is a workbook or an archive, not text. Save it as {wanted}.")
     encoding = "utf-8-sig"
     if raw.startswith((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE)):
         encoding = "utf-32"
@@ -96,5 +96,5 @@ def _decode(raw: bytes, path: Path) -> str:
         line = raw.count(b"\n", 0, error.start) + 1
         raise InputError(
             f"{path}, line {line}, is not UTF-8, and the old encodings cannot be told apart. "
-            "Save it as CSV UTF-8."
+            f"Save it as {wanted}."
         ) from None

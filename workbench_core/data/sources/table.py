@@ -4,6 +4,7 @@ import math
 import re
 import unicodedata
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -38,23 +39,11 @@ def read(path: Path, options: DataOptions, progress: Progress) -> Listing:
     sheet = read_sheet(path, progress)
     columns = find_columns(sheet, options)
     problems: list[Problem] = []
-    rows = _labelled_rows(sheet, columns, problems)
-    finder = FileFinder(path.parent, progress)
-    store: Store
-    names: list[str] = []
-    if (column := _file_column(columns, rows, finder)) is not None:
-        store = _files(path, rows, column, finder, problems, progress)
-    else:
-        store = _features(sheet, rows, columns, options, problems, progress)
-        names = [columns.names[c] for c in columns.features]
-    if not rows:
-        cause = f" For example, {problems[0].path}: {problems[0].reason}." if problems else ""
-        raise InputError(f"{path} has no usable rows.{cause}")
+    rows = labelled_rows(sheet, columns, problems)
+    listing = samples_of(sheet, columns, rows, options, problems, progress)
     # A spreadsheet that has seen one blank writes 1 as 1.0.
     labels = [re.sub(r"^(-?\d+)[.,]0+$", r"\1", row[columns.label]) for row in rows.values()]
     classes, indices = index_classes(labels)
-    groups = None if columns.group is None else [row[columns.group] for row in rows.values()]
-    splits = np.array([_split(path, line, row, columns) for line, row in rows.items()], np.int8)
     warnings = _lookalikes(classes) + [
         f"'{name}' is taken as a class. If it marks a missing label, empty those cells."
         for name in classes
@@ -67,10 +56,35 @@ def read(path: Path, options: DataOptions, progress: Progress) -> Listing:
             f"'{columns.names[columns.label]}' is taken as the class ({len(classes):,} values in "
             f"{len(rows):,} rows). Set data.label_column to confirm or change that."
         )
-    return Listing(store, classes, indices, splits, groups, names, problems, warnings)
+    return replace(listing, classes=classes, labels=indices, warnings=warnings)
 
 
-def _labelled_rows(sheet: Sheet, columns: Columns, problems: list[Problem]) -> Rows:
+def samples_of(
+    sheet: Sheet,
+    columns: Columns,
+    rows: Rows,
+    options: DataOptions,
+    problems: list[Problem],
+    progress: Progress,
+) -> Listing:
+    """With no labels yet. Takes the rows that it cannot use out of `rows`."""
+    path, finder = sheet.path, FileFinder(sheet.path.parent, progress)
+    store: Store
+    names: list[str] = []
+    if rows and (column := _file_column(columns, rows, finder)) is not None:
+        store = _files(path, rows, column, finder, problems, progress)
+    elif rows:
+        store = _features(sheet, rows, columns, options, problems, progress)
+        names = [columns.names[c] for c in columns.features]
+    if not rows:
+        cause = f" For example, {problems[0].path}: {problems[0].reason}." if problems else ""
+        raise InputError(f"{path} has no usable rows.{cause}")
+    groups = None if columns.group is None else [row[columns.group] for row in rows.values()]
+    splits = np.array([_split(path, line, row, columns) for line, row in rows.items()], np.int8)
+    return Listing(store, [], np.zeros(len(rows), np.int64), splits, groups, names, problems)
+
+
+def labelled_rows(sheet: Sheet, columns: Columns, problems: list[Problem]) -> Rows:
     rows, width = {}, len(columns.names)
     for line, row in list(zip(sheet.lines, sheet.rows, strict=True))[columns.first_row :]:
         if row == columns.names or (row[0].startswith("#") and len(row) < width):
