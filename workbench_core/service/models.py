@@ -119,6 +119,8 @@ def features(task: Task, layer: str, run: str | None) -> dict[str, Any]:
     # Untrained, BatchNorm has no statistics yet, and training would use the batch's.
     with torch.no_grad(), dict(modules_of(models))[layer].register_forward_hook(keep):
         task.assess({name: model.train(not step) for name, model in models.items()}, batch.data)
+    if not outputs:
+        raise InputError(f"The model never calls '{layer}' itself. Choose a layer inside it.")
     summary = summarise(outputs[0])
     answer = {
         "step": step,

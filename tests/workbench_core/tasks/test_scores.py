@@ -1,4 +1,4 @@
-"""Each task's scores against an independent reference, and each template against the trivial answer."""
+"""Scores against independent references, and each template against the trivial answer."""
 
 import csv
 import json
@@ -118,8 +118,9 @@ def test_the_regression_template_halves_the_error_of_the_mean(fit):
     corpus = corpus_of(experiment := load_experiment("regression"))
     values = corpus.targets.values
     trivial = np.abs(values[corpus.val] - values[corpus.train].mean()).mean()
-    assert (found := fit({}, experiment).metrics["val/mae"]) < trivial / 2
+    found = fit({}, experiment).metrics["val/mae"]
     print(f"MAE {found:.3f}, against {trivial:.3f}")
+    assert found < trivial / 2
 
 
 @pytest.mark.slow

@@ -254,7 +254,7 @@ def test_the_editor_gets_shapes_code_features_and_the_tricks_that_suit(task, tas
     layer = {
         "gan": "discriminator.down1",
         "translation": "encoder",
-        "detection": "backbone.features",
+        "detection": "backbone.features.0",
         "instances": "backbone",
     }
     layer |= {"regression": "hidden1", "autoencoder": "code", "segmentation": "head"}
