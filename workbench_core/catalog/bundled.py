@@ -1,4 +1,4 @@
-"""Names of the experiment templates, models and datasets that ship with Trickbench."""
+"""Names of the experiment templates, models, lessons and datasets that ship with Trickbench."""
 
 from pathlib import Path
 
@@ -11,6 +11,11 @@ def templates() -> dict[str, Path]:
 
 def models() -> dict[str, Path]:
     return _by_stem("models", "*.toml")
+
+
+def lessons() -> dict[str, Path]:
+    """In the order of the course. A file's name is its number, a dash and the lesson's name."""
+    return {stem.partition("-")[2]: path for stem, path in _by_stem("lessons", "*.lesson").items()}
 
 
 def datasets() -> dict[str, Path]:

@@ -23,6 +23,13 @@ class Amp(Options):
         "fp16 brings a gradient scaler; 'auto' is bf16 unless the GPU lacks it.",
         label="Precision",
     )
+    scaler: bool = option(
+        True,
+        "Scale the loss up before the backward pass. Without it, small fp16 gradients become 0.",
+        label="Gradient scaler",
+        advanced=True,
+        when=("dtype", "fp16", "auto"),
+    )
 
 
 class Compile(Options):

@@ -38,13 +38,7 @@ def parse_changes(tables: Any) -> tuple[Change, ...]:
                 'Each of changes needs a step and a set, such as set = { "train.lr" = 0.01 }.',
                 "changes",
             )
-        values: dict[str, Any] = {}
-        for key, value in as_table(table["set"], "changes.set").items():
-            whole = key in (*_SECTIONS, "tricks") and isinstance(value, Mapping)
-            values |= (
-                {f"{key}.{name}": each for name, each in value.items()} if whole else {key: value}
-            )
-        changes.append(Change(step, values))
+        changes.append(Change(step, flattened(as_table(table["set"], "changes.set"))))
     return tuple(sorted(changes, key=lambda change: change.step))
 
 
@@ -52,7 +46,7 @@ def flattened(table: Mapping[str, Any]) -> dict[str, Any]:
     """By dotted key, down to each option of the data and the training, and each whole trick."""
     flat: dict[str, Any] = {}
     for key, value in table.items():
-        inner = key in (*_SECTIONS, "tricks")
+        inner = key in (*_SECTIONS, "tricks") and isinstance(value, Mapping)
         flat |= {f"{key}.{name}": each for name, each in value.items()} if inner else {key: value}
     return flat
 

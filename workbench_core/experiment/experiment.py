@@ -133,7 +133,7 @@ class Experiment:
     def to_toml(self) -> str:
         return format_toml(self.to_table())
 
-    def with_values(self, values: Mapping[str, Any]) -> Self:
+    def with_values(self, values: Mapping[str, Any], folder: Path | None = None) -> Self:
         """A copy with dotted keys changed, such as `{"train.lr": 0.01, "tricks.amp": True}`."""
         table = self.to_table()
         if values.get("task", self.task) != self.task:
@@ -144,7 +144,7 @@ class Experiment:
             elif key.split(".")[0] == "model":
                 key = key.replace("model", "models.main", 1)
             _assign(table, key, _plain(value))
-        return self.from_table(table, copies=self.copies)
+        return self.from_table(table, folder, self.copies)
 
 
 def _change_task(table: dict[str, Any], task: TaskEntry) -> None:
@@ -163,8 +163,12 @@ def format_toml(table: Mapping[str, Any]) -> str:
         if isinstance(value, dict):
             value = _inline(value)
         tricks[name] = value
+    return dump_toml({**table, "tricks": tricks})
+
+
+def dump_toml(table: Mapping[str, Any]) -> str:
     # tomlkit writes ESC as \e, which TOML 1.0 readers refuse.
-    text = tomlkit.dumps({**table, "tricks": tricks})
+    text = tomlkit.dumps(table)
     return "\\\\".join(part.replace("\\e", "\\u001b") for part in text.split("\\\\"))
 
 

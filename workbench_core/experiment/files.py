@@ -43,24 +43,35 @@ def load_experiment(source: str | os.PathLike[str] = "starter") -> Experiment:
     if len(raw) > MAX_BYTES:
         raise InputError(f"{path} is over 16 MiB, too large for an experiment. Check the path.")
     try:
-        utf16 = raw.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-        return parse_experiment(raw.decode("utf-16" if utf16 else "utf-8-sig"), path.parent)
-    except UnicodeDecodeError:
-        raise InputError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
+        table = parse_toml(decode(raw))
+        if "rounds" in table:
+            raise InputError("This is a lesson, not an experiment. Use 'lesson' on it.")
+        return Experiment.from_table(table, path.parent)
     except InputError as error:
         raise InputError(f"{path}: {error}", error.key) from None
+
+
+def decode(raw: bytes) -> str:
+    try:
+        utf16 = raw.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+        return raw.decode("utf-16" if utf16 else "utf-8-sig")
+    except UnicodeDecodeError:
+        raise InputError("The file is not UTF-8 text. Save it as UTF-8.") from None
+
+
+def parse_toml(text: str) -> dict[str, Any]:
+    try:
+        return tomllib.loads(text.replace("\r\n", "\n").replace("\r", "\n"))
+    except (ValueError, RecursionError) as error:
+        windows_path = "\\" in str(error) or "hex value" in str(error)
+        hint = " Put a Windows path in single quotes." if windows_path else ""
+        raise InputError(f"Not valid TOML: {error}.{hint}") from None
 
 
 def parse_experiment(
     text: str, folder: Path | None = None, copies: Mapping[str, str] | None = None
 ) -> Experiment:
-    try:
-        table = tomllib.loads(text.replace("\r\n", "\n").replace("\r", "\n"))
-    except (ValueError, RecursionError) as error:
-        windows_path = "\\" in str(error) or "hex value" in str(error)
-        hint = " Put a Windows path in single quotes." if windows_path else ""
-        raise InputError(f"Not valid TOML: {error}.{hint}") from None
-    return Experiment.from_table(table, folder, copies)
+    return Experiment.from_table(parse_toml(text), folder, copies)
 
 
 def experiment_of(facts: Mapping[str, Any], pinned: bool = False) -> Experiment:

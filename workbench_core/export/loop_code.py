@@ -213,6 +213,7 @@ class LoopWriter:
             ),
         )
         usual = "len(samples)" if self._at["loss"] else self._wording.weight
+        usual += "  # Of the whole step, not of one micro-batch." * self._in_parts
         weight = self.instead("weight", f"weight = {usual}").replace("{epoch}", epoch) * summed
         if not self._in_parts:
             return joined(weight, one, "step_loss = loss.detach()")

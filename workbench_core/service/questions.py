@@ -1,14 +1,17 @@
 """Answers that need torch but no training, as plain JSON values."""
 
 import base64
+import os
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
 
+from workbench_core.catalog.demonstrations import DEMONSTRATIONS
 from workbench_core.catalog.sources import GENERATED
 from workbench_core.catalog.tasks import TASKS
 from workbench_core.data import audit as auditing
@@ -86,6 +89,17 @@ def data(experiment: Experiment, progress: Progress) -> dict[str, Any]:
         "warnings": corpus.warnings,
         "origin": [GENERATED[name] for name in experiment.data.sources if name in GENERATED],
     }
+
+
+def files(experiment: Experiment, progress: Progress) -> list[str]:
+    """Of the samples that are files of their own."""
+    corpus = _corpus(experiment, progress)
+    samples = np.concatenate(list(corpus.splits.values())).tolist()
+    return [os.fspath(file) for file in map(corpus.store.file, samples) if file]
+
+
+def demonstration(experiment: Experiment, progress: Progress, name: str) -> dict[str, Any]:
+    return asdict(DEMONSTRATIONS.get(name).load()(experiment.seed))
 
 
 def shapes(experiment: Experiment, progress: Progress) -> dict[str, Any]:
@@ -183,7 +197,7 @@ def race(experiment: Experiment, progress: Progress) -> list[dict[str, Any]]:
 QUESTIONS: dict[str, Callable[..., Any]] = {
     each.__name__: each
     for each in (
-        *(devices, tricks, data, preview, audit, race),
+        *(devices, tricks, data, preview, audit, race, files, demonstration),
         *(shapes, features, code, library, export, script, guesses, predictions),
         *studies.QUESTIONS,
     )

@@ -56,6 +56,12 @@ def train(experiment: Experiment, progress: Progress, out: str) -> str:
     return Session(Path(out)).start(experiment)
 
 
+def parameters(experiment: Experiment, progress: Progress) -> int:
+    task = make_task(experiment, recipe_for(experiment, progress, lasting=True))
+    rig = make_rig(task, make_models(task, load=False), torch.device("cpu"))
+    return sum(each.numel() for model in rig.models.values() for each in model.parameters())
+
+
 def ranks(experiment: Experiment, progress: Progress) -> int:
     options = experiment.tricks.get("ddp")
     return (
@@ -117,4 +123,4 @@ def pictures(
     return found
 
 
-QUESTIONS = (trial, warm_up, train, ranks, free_devices, machine, evaluate, pictures)
+QUESTIONS = (trial, warm_up, train, parameters, ranks, free_devices, machine, evaluate, pictures)

@@ -9,10 +9,8 @@ from workbench_core.tricks.base import Code, Trick
 
 class Accumulation(Trick[declared.Accumulation]):
     def code(self) -> Code:
-        return {
-            "micro_batches": f"for part in micro_batches:  # Up to {self.options.steps} a step.",
-            "weight": "weight = len(samples)  # Of the whole step, not of one micro-batch.",
-        }
+        steps = self.options.steps
+        return {"micro_batches": f"for part in micro_batches:  # Up to {steps} a step."}
 
     def apply(self) -> None:
         self.rig.micro_batches = self.options.steps

@@ -24,6 +24,10 @@ class Amp(Trick[declared.Amp]):
     def dtype(self) -> torch.dtype:
         return torch.bfloat16 if self.precision == "bf16" else torch.float16
 
+    @property
+    def _scaled(self) -> bool:
+        return self.precision == "fp16" and self.options.scaler
+
     def choices(self) -> dict[str, Any]:
         return {"dtype": self.precision}
 
@@ -35,7 +39,7 @@ class Amp(Trick[declared.Amp]):
 
     def code(self) -> Code:
         lines: Code = {"autocast": f"with torch.autocast(device.type, {self.dtype}):"}
-        if self.precision == "fp16":
+        if self._scaled:
             lines["setup"] = "scaler = torch.GradScaler(device.type)"
             lines["backward"] = "scaler.scale(loss).backward()"
             lines["unscale"] = "scaler.unscale_(optimizer)"
@@ -45,7 +49,7 @@ class Amp(Trick[declared.Amp]):
 
     def apply(self) -> None:
         self.rig.autocast = partial(torch.autocast, self.device.type, self.dtype)
-        if self.precision == "fp16":
+        if self._scaled:
             self.rig.scaler = torch.GradScaler(self.device.type)
         self._one = torch.ones((), device=self.device)
         self._skipped = torch.zeros((), dtype=torch.int64, device=self.device)

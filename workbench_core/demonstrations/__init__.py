@@ -1,0 +1,1 @@
+"""Small pieces of real PyTorch, run line by line for a lesson."""

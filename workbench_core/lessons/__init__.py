@@ -1,0 +1,1 @@
+"""Lessons: their files, their races, and what the races show. No torch."""
