@@ -59,6 +59,7 @@ class CodeView(QPlainTextEdit):
         font.setPointSizeF(self.font().pointSizeF() * 0.95)
         self.setFont(font)
         self.marked: list[int] = []
+        self._others: list[int] = []
         self._colours = _Colours(self) if coloured else None
 
     @property
@@ -84,12 +85,13 @@ class CodeView(QPlainTextEdit):
         lines = min(self.blockCount(), most_lines) + 1
         self.setFixedHeight(lines * self.fontMetrics().lineSpacing() + 12)
 
-    def mark(self, lines: Iterable[int]) -> None:
-        self.marked, selections = list(lines), []
-        for line in self.marked:
+    def mark(self, lines: Iterable[int], others: Iterable[int] = ()) -> None:
+        """The `others` get a second colour."""
+        self.marked, self._others, selections = list(lines), list(others), []
+        for line, colour in (*((n, 1) for n in self.marked), *((n, 0) for n in self._others)):
             selection = QTextEdit.ExtraSelection()
             selection.cursor = QTextCursor(self.document().findBlockByNumber(line))
-            selection.format.setBackground(blend(self.theme.base, self.theme.series[1], 0.25))
+            selection.format.setBackground(blend(self.theme.base, self.theme.series[colour], 0.25))
             selection.format.setProperty(QTextFormat.Property.FullWidthSelection, True)
             selections.append(selection)
         self.setExtraSelections(selections)
@@ -97,4 +99,4 @@ class CodeView(QPlainTextEdit):
     def restyle(self) -> None:
         if self._colours is not None:
             self._colours.rehighlight()
-        self.mark(self.marked)
+        self.mark(self.marked, self._others)

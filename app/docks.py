@@ -7,6 +7,8 @@ _ACROSS, _DOWN = Qt.Orientation.Horizontal, Qt.Orientation.Vertical
 _LAYOUT_VERSION = 2
 WORKSPACES = {"Monitor": "chart-line", "Design": "graph-outline", "Compare": "table-large"}
 """Each with its icon."""
+PAGES = ("Start", "Lesson")
+"""Panels that fill the window, as workspaces of their own."""
 Split = tuple[str, str, Qt.Orientation | None]
 """The second panel goes beside or below the first; with no way, it becomes a tab of it."""
 
@@ -21,6 +23,7 @@ class Docks(QObject):
         self._window, self._settings = window, settings
         self.by_title: dict[str, QDockWidget] = {}
         self.workspace = "Monitor"
+        self._presenting = False
         window.setDockNestingEnabled(True)
         window.setTabPosition(Qt.DockWidgetArea.AllDockWidgetAreas, QTabWidget.TabPosition.South)
         for title, panel in panels.items():
@@ -28,6 +31,9 @@ class Docks(QObject):
             dock.setObjectName(title)
             dock.setWidget(panel)
             panel.setAccessibleName(title)
+            if title in PAGES:
+                dock.setTitleBarWidget(QWidget())
+                dock.toggleViewAction().setVisible(False)
 
     def bring_forward(self, title: str) -> None:
         """In another workspace, if that is where the panel is at home."""
@@ -46,14 +52,26 @@ class Docks(QObject):
             self.restore()
             self.switched.emit(workspace)
 
+    def present(self, presenting: bool) -> None:
+        """The monitor then keeps only what a class should look at."""
+        self.remember()
+        self._presenting = presenting
+        self.restore()
+
+    @property
+    def _is_users(self) -> bool:
+        """Whether the layout is the user's to change and keep."""
+        return self.workspace in WORKSPACES and not self._presenting
+
     def remember(self) -> None:
-        self._settings.setValue(
-            f"layouts/{self.workspace}", self._window.saveState(_LAYOUT_VERSION)
-        )
+        if self._is_users:
+            state = self._window.saveState(_LAYOUT_VERSION)
+            self._settings.setValue(f"layouts/{self.workspace}", state)
 
     def restore(self) -> None:
         self.arrange()
-        if isinstance(layout := self._settings.value(f"layouts/{self.workspace}"), QByteArray):
+        layout = self._settings.value(f"layouts/{self.workspace}")
+        if self._is_users and isinstance(layout, QByteArray):
             banner = self._window.findChild(QWidget, "banner")
             shown = banner is not None and not banner.isHidden()
             self._window.restoreState(layout, _LAYOUT_VERSION)
@@ -63,10 +81,16 @@ class Docks(QObject):
     def arrange(self) -> None:
         """The workspace's default layout."""
         window, d = self._window, self.by_title
-        splits, sizes = self._plan(self.workspace)
         for dock in d.values():
             dock.setFloating(False)
             window.removeDockWidget(dock)
+        if self.workspace in PAGES:
+            window.addDockWidget(Qt.DockWidgetArea.LeftDockWidgetArea, d[self.workspace])
+            d[self.workspace].show()
+            d[self.workspace].widget().setFocus()
+            return
+        presented = self._presenting and self.workspace == "Monitor"
+        splits, sizes = self._plan("Presented" if presented else self.workspace)
         window.addDockWidget(Qt.DockWidgetArea.LeftDockWidgetArea, d[splits[0][0]])
         for first, second, way in splits:
             d[first].show()
@@ -91,6 +115,12 @@ class Docks(QObject):
         roomy = width >= 1600 and height >= 750
         splits: list[Split]
         sizes: list[tuple[Qt.Orientation, dict[str, float]]]
+        if workspace == "Presented":
+            splits = [("Curves", "Histograms", _DOWN), ("Histograms", "Batch", _ACROSS)]
+            return splits, [
+                (_DOWN, {"Curves": height * 0.52, "Histograms": height * 0.48}),
+                (_ACROSS, {"Histograms": width * 0.58, "Batch": width * 0.42}),
+            ]
         if workspace == "Design":
             splits = [
                 ("Layers", "Model", _ACROSS),

@@ -8,7 +8,7 @@ from PySide6.QtCore import QObject, Signal
 from PySide6.QtGui import QUndoCommand, QUndoStack
 
 from workbench_core.experiment.experiment import Experiment
-from workbench_core.experiment.files import load_experiment, save_experiment
+from workbench_core.experiment.files import load_template, save_experiment
 
 
 class Document(QObject):
@@ -19,7 +19,7 @@ class Document(QObject):
     def __init__(self, parent: QObject) -> None:
         super().__init__(parent)
         self.history = QUndoStack(self)
-        self.experiment = load_experiment("starter")
+        self.experiment = load_template("starter")
         self.table = self.experiment.to_table()
         """The same as plain values, which every form reads."""
         self.path: Path | None = None

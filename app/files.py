@@ -6,19 +6,20 @@ from PySide6.QtCore import QObject, QSettings, Signal
 from PySide6.QtWidgets import QFileDialog, QMessageBox, QWidget
 
 from app.document import Document
-from workbench_core.catalog import bundled
 from workbench_core.client.library import is_run
 from workbench_core.errors import InputError
 from workbench_core.experiment.experiment import Experiment
-from workbench_core.experiment.files import is_run_file, load_experiment
+from workbench_core.experiment.files import is_run_file, load_experiment, load_template
 
 _MOST_RECENT = 8
+_OUR_ENDINGS = (".toml", ".trickbench", ".lesson")
 
 
 class Files(QObject):
     failed = Signal(str)
     run_chosen = Signal(object)
     """The path of a run file to show."""
+    lesson_chosen = Signal(object)
 
     def __init__(self, document: Document, settings: QSettings, window: QWidget) -> None:
         super().__init__(window)
@@ -28,8 +29,8 @@ class Files(QObject):
         stored = self._settings.value("recent") or []
         return [Path(name) for name in ([stored] if isinstance(stored, str) else stored)]
 
-    def new(self, template: str) -> None:
-        self.adopt(load_experiment(bundled.templates()[template]), None)
+    def new(self, template: str) -> bool:
+        return self.adopt(load_template(template), None)
 
     def adopt(self, experiment: Experiment, path: Path | None) -> bool:
         if not self.may_discard():
@@ -38,14 +39,16 @@ class Files(QObject):
         return True
 
     def choose_and_open(self) -> None:
-        kinds = "Experiments and runs (*.toml *.h5);;All files (*)"
+        kinds = "Experiments, lessons and runs (*.toml *.trickbench *.lesson *.h5);;All files (*)"
         if name := QFileDialog.getOpenFileName(self._window, "Open", str(self._folder()), kinds)[0]:
             self.open(Path(name))
 
     def open(self, path: Path) -> None:
-        """An experiment goes into the forms, and a run into the monitor."""
+        """An experiment goes into the forms, a lesson into the player, a run into the monitor."""
         try:
-            if is_run_file(path):
+            if path.suffix.lower() == ".lesson":
+                self.lesson_chosen.emit(path.absolute())
+            elif is_run_file(path):
                 self.run_chosen.emit(path.absolute())
             elif not self.adopt(load_experiment(path), path.absolute() if path.is_file() else None):
                 return
@@ -56,7 +59,7 @@ class Files(QObject):
 
     def take_dropped(self, paths: list[Path]) -> bool:
         """An experiment or a run is opened; anything else becomes the data. True for data."""
-        if len(paths) == 1 and (paths[0].suffix.lower() == ".toml" or is_run(paths[0])):
+        if len(paths) == 1 and (paths[0].suffix.lower() in _OUR_ENDINGS or is_run(paths[0])):
             self.open(paths[0])
             return False
         self._document.edit({"data.source": list(dict.fromkeys(paths))}, "change of data")
@@ -66,10 +69,13 @@ class Files(QObject):
         return self.save_to(self._document.path) if self._document.path else self.save_as()
 
     def save_as(self) -> bool:
-        dialog = QFileDialog(self._window, "Save experiment", str(self._folder()), "TOML (*.toml)")
+        kinds = "Experiments (*.trickbench *.toml)"
+        dialog = QFileDialog(self._window, "Save experiment", str(self._folder()), kinds)
         dialog.setAcceptMode(QFileDialog.AcceptMode.AcceptSave)
-        dialog.setDefaultSuffix("toml")
-        dialog.selectFile(self._document.path.name if self._document.path else "experiment.toml")
+        dialog.setDefaultSuffix("trickbench")
+        dialog.selectFile(
+            self._document.path.name if self._document.path else "experiment.trickbench"
+        )
         chosen = dialog.selectedFiles()[0] if dialog.exec() else None
         dialog.deleteLater()
         return chosen is not None and self.save_to(Path(chosen))

@@ -7,11 +7,11 @@ from typing import Annotated
 
 def main() -> None:
     match sys.argv[1:]:
-        case [] | ["gui"]:
+        case [] | ["gui"] | ["%1"]:  # Windows' menu entry passes its placeholder on.
             open_window(None)
         case ["gui", file] if not file.startswith("-"):
             open_window(Path(file))
-        case [file] if file.lower().endswith((".toml", ".h5")):
+        case [file] if file.lower().endswith((".toml", ".trickbench", ".lesson", ".h5")):
             open_window(Path(file))
         case _:
             _run_command()
@@ -19,12 +19,17 @@ def main() -> None:
 
 def open_window(file: Path | None) -> None:
     from workbench_core.client.display import window_obstacle
+    from workbench_core.errors import InputError
 
     if obstacle := window_obstacle():
         sys.exit(f"trickbench: {obstacle}")
     from app.launch import launch
 
-    sys.exit(launch(file))
+    try:
+        sys.exit(launch(file))
+    except InputError as error:  # Of the site's defaults, which come before any window.
+        print(f"trickbench: {error}", file=sys.stderr)
+        sys.exit(error.exit_status)
 
 
 def _run_command() -> None:
@@ -34,7 +39,9 @@ def _run_command() -> None:
 
     @cli.commands.command()
     def gui(
-        file: Annotated[Path | None, typer.Argument(help="An experiment or a run file.")] = None,
+        file: Annotated[
+            Path | None, typer.Argument(help="An experiment, a lesson or a run.")
+        ] = None,
     ) -> None:
         """Open the window."""
         open_window(file)

@@ -25,6 +25,8 @@ _Key = QKeySequence.StandardKey
 class Menus:
     branch: QAction
     rate: QAction
+    present: QAction
+    leave: QAction
 
     def __init__(self, window: "MainWindow") -> None:
         self._window = window
@@ -37,8 +39,11 @@ class Menus:
         self._icons |= window.desk.icons
         self._run_menu()
         self._study_menu()
+        window.menuBar().addMenu(window.classroom.menu)
         self._view_menu()
-        self._add(window.menuBar().addMenu("&Help"), "&About Trickbench", self._about)
+        menu = window.menuBar().addMenu("&Help")
+        self.doctor = self._add(menu, "&Check the installation…", window.check_installation)
+        self._add(menu, "&About Trickbench", self._about)
         self.toolbar = window.addToolBar("Toolbar")
         self.toolbar.setObjectName("toolbar")
         self.toolbar.setMovable(False)
@@ -63,6 +68,10 @@ class Menus:
             colour = theme.on_accent if action is self.train else theme.text
             action.setIcon(qtawesome.icon(f"mdi6.{name}", color=colour, color_disabled=faded))
         self.train.setIconVisibleInMenu(False)  # Its colour suits the button alone.
+
+    def follow_workspace(self) -> None:
+        for name, action in self.workspaces.items():
+            action.setChecked(name == self._window.docks.workspace)
 
     def follow_runs(self) -> None:
         """Enable what makes sense for the runs as they now stand."""
@@ -152,6 +161,7 @@ class Menus:
     def _data_menu(self) -> None:
         window = self._window
         menu = window.menuBar().addMenu("&Data")
+        self._add(menu, "&Use my data…", window.use_my_data)
         self._add(menu, "&Check the data", window.check_data)
         self._add(menu, "&Augment…", partial(window.docks.bring_forward, "Augmentation"))
         self._add(menu, "&Race the loaders", window.race_loaders)
@@ -204,6 +214,9 @@ class Menus:
             "&Evaluate the run on show",
             partial(self._in_panel, "Evaluation", bench.evaluation.evaluate.click),
         )
+        bench.table.menu.addAction(window.classroom.save_comparison)
+        bench.table.view.addAction(window.classroom.save_comparison)
+        bench.verdicts.as_lesson.clicked.connect(window.classroom.save_comparison.trigger)
         menu.addMenu(bench.table.menu)
 
     def _in_panel(self, title: str, do: Callable[[], None]) -> None:
@@ -232,17 +245,27 @@ class Menus:
         window = self._window
         menu = window.menuBar().addMenu("&View")
         spaces, self.workspaces = QActionGroup(menu), {}
-        for number, (name, icon) in enumerate(WORKSPACES.items(), 1):
+        for number, (name, icon) in enumerate({"Start": "home-outline", **WORKSPACES}.items()):
             switch = partial(window.docks.switch, name)
             action = self._add(menu, name, switch, f"Ctrl+{number}", icon, f"The {name} workspace")
             action.setCheckable(True)
             action.setChecked(name == window.docks.workspace)
             self.workspaces[name] = spaces.addAction(action)
+        self.workspaces["Start"].setPriority(QAction.Priority.LowPriority)
         menu.addSeparator()
+        appearance = window.appearance
+        self.present = self._add(
+            menu, "&Presentation mode", lambda: appearance.present(not appearance.presenting), "F11"
+        )
+        self.present.setCheckable(True)
+        self.leave = self._add(
+            menu, "Leave the presentation", partial(appearance.present, False), "Esc"
+        )
+        self.leave.setEnabled(False)
         group, self.themes = QActionGroup(menu), {}
         for name, theme in THEMES.items():
             action = self._add(
-                menu, f"&{name.capitalize()} theme", partial(window.set_theme, theme)
+                menu, f"&{name.capitalize()} theme", partial(window.appearance.set_theme, theme)
             )
             action.setCheckable(True)
             self.themes[name] = group.addAction(action)

@@ -34,8 +34,8 @@ def offer_saving(
 def choose_and_save(parent: QWidget, kinds: str, save: Callable[[Path], None]) -> None:
     dialog = QFileDialog(parent, "Save", "", kinds)
     dialog.setAcceptMode(QFileDialog.AcceptMode.AcceptSave)
-    dialog.setDefaultSuffix(dialog.selectedNameFilter()[-4:-1])
-    dialog.filterSelected.connect(lambda kind: dialog.setDefaultSuffix(kind[-4:-1]))
+    dialog.setDefaultSuffix(_ending(dialog.selectedNameFilter()))
+    dialog.filterSelected.connect(lambda kind: dialog.setDefaultSuffix(_ending(kind)))
     try:
         if dialog.exec():
             save(Path(dialog.selectedFiles()[0]))
@@ -44,6 +44,10 @@ def choose_and_save(parent: QWidget, kinds: str, save: Callable[[Path], None]) -
         box.setTextFormat(Qt.TextFormat.PlainText)
         box.open()
     dialog.deleteLater()
+
+
+def _ending(kind: str) -> str:
+    return kind.rpartition(".")[2].rstrip(")")
 
 
 def save_widget(widget: QWidget, path: Path) -> None:

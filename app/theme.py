@@ -1,6 +1,6 @@
 """The light and dark themes."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from PySide6.QtGui import QColor, QPalette
 from PySide6.QtWidgets import QApplication
@@ -20,6 +20,10 @@ class Theme:
     good: str
     series: tuple[str, ...]
     """Okabe and Ito's colours, which stay apart under every common colour blindness."""
+    stroke: float = 1.6
+    """The width of a curve."""
+    points: int = 0
+    """The size of type in the panels that a presentation enlarges; 0 is the desktop's own."""
 
 
 LIGHT = Theme(
@@ -82,6 +86,17 @@ _DARK_CHECK_BOX = """QCheckBox::indicator:unchecked {{
     border: 1px solid {theme.muted}; background: {theme.base}; width: 12px; height: 12px;
 }}"""
 
+_LARGE_TYPE = """*[presented="true"] QWidget {{ font-size: {theme.points}pt; }}
+*[presented="true"] QPlainTextEdit {{ font-size: {code}pt; }}"""
+
+_PAGE_TYPE = '*[page="true"] QWidget { font-size: 11pt; }'
+
+
+def enlarged(theme: Theme, height: int) -> Theme:
+    """For the back row, on a screen that is so many pixels high."""
+    scale = min(max(height / 720, 1), 2)
+    return replace(theme, stroke=4 * scale, points=round(16 * scale))
+
 
 def style_sheet(theme: Theme) -> str:
     return f"""
@@ -102,7 +117,17 @@ def style_sheet(theme: Theme) -> str:
         QToolButton#train:enabled {{ background: {theme.accent}; color: {theme.on_accent}; }}
         QToolButton#train {{ border-radius: 4px; padding: 3px 10px; font-weight: bold; }}
         QToolBar#banner {{ background: {blend(theme.window, theme.series[1], 0.2).name()}; }}
-        {_DARK_CHECK_BOX.format(theme=theme) if theme is DARK else ""}
+        {_DARK_CHECK_BOX.format(theme=theme) if theme.name == DARK.name else ""}
+        {_LARGE_TYPE.format(theme=theme, code=round(theme.points * 0.82)) if theme.points else _PAGE_TYPE}
+        QLabel[tone="title"], *[presented="true"] QLabel[tone="title"] {{
+            font-size: {max(theme.points + 4, 16)}pt; font-weight: bold;
+        }}
+        QLabel[tone="question"] {{ font-weight: bold; }}
+        QLabel[tone="measured"] {{ color: {theme.accent}; font-weight: bold; }}
+        QPushButton#choice {{ text-align: left; padding: 6px 12px; }}
+        QPushButton#choice:checked {{
+            background: {theme.accent}; color: {theme.on_accent}; border: none; border-radius: 3px;
+        }}
         QProgressBar {{ background: {theme.line}; border: none; border-radius: 3px; }}
         QProgressBar::chunk {{ background: {theme.accent}; border-radius: 3px; }}
     """

@@ -3,23 +3,25 @@
 from pathlib import Path
 
 from PySide6.QtCore import QByteArray, QSettings, Qt, QTimer
-from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent, QGuiApplication, QShowEvent
+from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent, QShowEvent
 from PySide6.QtWidgets import QMainWindow
 
+from app.appearance import Appearance
 from app.asking import Asking
-from app.code_view import CodeView
 from app.data.audit_panel import AuditPanel
 from app.data.augment_panel import AugmentPanel
 from app.data.inquiry import Inquiry
 from app.data.panel import DataPanel
 from app.data.race_panel import RacePanel
-from app.docks import Docks
+from app.docks import PAGES, Docks
 from app.document import Document
+from app.drafts import Drafts
 from app.editor.desk import Desk
 from app.files import Files
 from app.forms.option_form import OptionForm
 from app.forms.train_panel import TrainPanel
 from app.forms.trick_panel import TrickPanel
+from app.lessons.classroom import Classroom
 from app.menus import Menus
 from app.monitor.curves import CurvesView
 from app.monitor.histograms import HistogramsView
@@ -35,8 +37,9 @@ from app.runs.predict_panel import PredictPanel
 from app.runs.run_list import RunList
 from app.runs.showing import Showing
 from app.service_thread import ServiceThread
+from app.start.data_dialog import DataDialog
+from app.start.page import StartPage
 from app.studies.bench import Bench
-from app.theme import DARK, LIGHT, THEMES, Theme, apply_theme, style_sheet
 from app.trust import ask_for_trust
 from workbench_core.errors import InputError
 from workbench_core.experiment.experiment import Experiment
@@ -50,11 +53,10 @@ class MainWindow(QMainWindow):
         super().__init__()
         ini = user_folder("config") / "window.ini"
         self.settings = QSettings(str(ini), QSettings.Format.IniFormat, self)
-        system_is_dark = QGuiApplication.styleHints().colorScheme() == Qt.ColorScheme.Dark
-        theme = THEMES.get(str(self.settings.value("theme")), DARK if system_is_dark else LIGHT)
-        apply_theme(theme)
+        self.appearance = Appearance(self)
         self.document = Document(self)
         self.files = Files(self.document, self.settings, self)
+        self.drafts = Drafts(self.document, self)
         self.runs = RunController(user_folder("runs"), self)
         self.service = ServiceThread(self)
         self.pacer = Pacer(self)
@@ -67,7 +69,7 @@ class MainWindow(QMainWindow):
         self.statusBar().addWidget(self.status, 1)
         self._showing = Showing(self)
         self._connect()
-        self._paint(theme)
+        self.appearance.paint()
         self._show_title()
         self.menus.follow_runs()
         self._state = "new"
@@ -91,6 +93,9 @@ class MainWindow(QMainWindow):
         self.run_list = RunList(self.runs.folder)
         self.banner, self.status = Banner(), StatusStrip()
         self.bench = Bench(self)
+        self.start, self.classroom = StartPage(self.settings), Classroom(self)
+        for view in (self.curves, self.histograms, self.images):
+            view.setProperty("presented", True)
         self.docks = Docks(
             self,
             {
@@ -112,6 +117,8 @@ class MainWindow(QMainWindow):
                 "Node": self.desk.inspector,
                 "Code": self.desk.code,
                 **self.bench.panels,
+                "Start": self.start,
+                "Lesson": self.classroom.page,
             },
             self.settings,
         )
@@ -120,7 +127,16 @@ class MainWindow(QMainWindow):
         self.document.changed.connect(self._show_title)
         self.document.history.cleanChanged.connect(self._show_title)
         self.files.failed.connect(self.banner.say)
-        self.files.run_chosen.connect(self.runs.open)
+        self.files.run_chosen.connect(self._show_run)
+        self.files.lesson_chosen.connect(self.classroom.open)
+        self.document.replaced.connect(self._leave_the_page)
+        self.start.starter.clicked.connect(self._train_the_starter)
+        self.start.my_data.clicked.connect(self.use_my_data)
+        self.start.open.clicked.connect(self.files.choose_and_open)
+        self.start.lessons.chosen.connect(self.classroom.open)
+        self.start.templates.chosen.connect(self.files.new)
+        self.start.runs.chosen.connect(self._show_run)
+        self.run_list.listed.connect(self.start.show_runs)
         self.run_list.chosen.connect(self.runs.open)
         self.runs.started.connect(self.run_list.refresh)
         self.banner.resume_clicked.connect(self.resume)
@@ -149,6 +165,24 @@ class MainWindow(QMainWindow):
         experiment = self._experiment_on_show()
         if experiment and self.is_free() and ask_for_trust(self, experiment):
             self.runs.resume()
+
+    def use_my_data(self) -> None:
+        dialog = DataDialog(self)
+        try:
+            if dialog.exec() and self.files.adopt(dialog.experiment(), None):
+                self.document.history.resetClean()
+                self.docks.bring_forward("Data")
+                self.check_data()
+        except InputError as error:
+            self.banner.say(str(error))
+        dialog.deleteLater()
+
+    def check_installation(self) -> None:
+        from app.doctor_dialog import DoctorDialog
+
+        dialog = DoctorDialog(self)
+        dialog.exec()
+        dialog.deleteLater()
 
     def check_data(self) -> None:
         self._inquire("Audit", self.audit)
@@ -216,36 +250,29 @@ class MainWindow(QMainWindow):
             self.banner.say(f"{remedy.title}: done. Press Train to try again.")
 
     def _on_workspace(self, workspace: str) -> None:
-        self.menus.workspaces[workspace].setChecked(True)
+        self.menus.follow_workspace()
+        self.classroom.follow_workspace()
+        self.appearance.follow_workspace()
         if workspace == "Design":
             self.desk.begin_editing()
-        elif workspace == "Compare":
+        elif workspace in ("Compare", "Start"):
             self.run_list.refresh()
+
+    def _train_the_starter(self) -> None:
+        if self.files.new("starter"):
+            self.train()
+
+    def _leave_the_page(self) -> None:
+        if self.docks.workspace in PAGES:
+            self.docks.switch("Monitor")
+
+    def _show_run(self, path: Path) -> None:
+        self.runs.open(path)
+        self._leave_the_page()
 
     def _show_histograms(self) -> None:
         if (box := self.desk.inspector.box) and box.layer:
             self.histograms.select(box.layer.replace("*", "0"))
-
-    def set_theme(self, theme: Theme) -> None:
-        self.settings.setValue("theme", theme.name)
-        apply_theme(theme)
-        self._paint(theme)
-
-    def _paint(self, theme: Theme) -> None:
-        self.setStyleSheet(style_sheet(theme))
-        self.status.split.theme = theme
-        for part in (
-            self.menus,
-            self.model,
-            self.audit,
-            self.race,
-            self.predict,
-            self.bench,
-            *self.views,
-        ):
-            part.set_theme(theme)
-        for code in self.findChildren(CodeView):
-            code.restyle()
 
     def _show_title(self) -> None:
         path = self.document.path
@@ -254,6 +281,16 @@ class MainWindow(QMainWindow):
         self.setWindowModified(not self.document.history.isClean())
 
     # Opening and closing.
+
+    def welcome(self, file: Path | None) -> None:
+        """Show the window: with unsaved edits from last time, a file, or else the start page."""
+        recovered = self.drafts.recover()
+        if not (recovered or file) and self.start.at_start.isChecked():
+            self.docks.switch("Start")
+        self.show()
+        self.banner.say(recovered)
+        if file is not None:
+            self.files.open(file)
 
     def _restore_layout(self) -> None:
         geometry = self.settings.value("geometry")
@@ -299,6 +336,7 @@ class MainWindow(QMainWindow):
         if self._state != "closed" and not self.files.may_discard():
             event.ignore()
             return
+        self.document.history.setClean()  # Saved or discarded, so no draft is due.
         self.shut_down()
 
     def shut_down(self) -> None:
@@ -306,11 +344,20 @@ class MainWindow(QMainWindow):
         if self._state == "closed":
             return
         self._state = "closed"
-        self.settings.setValue("geometry", self.saveGeometry())
+        self.settings.setValue("geometry", self.appearance.geometry)
         self.docks.remember()
         self.settings.sync()
         self.hide()
         self.document.history.blockSignals(True)
-        for part in (self.asking, self.runs, self.service, self.desk, self.bench, self.run_list):
+        for part in (
+            self.drafts,
+            self.classroom,
+            self.asking,
+            self.runs,
+            self.service,
+            self.desk,
+            self.bench,
+            self.run_list,
+        ):
             part.shut_down()
         self.pacer.stop()

@@ -11,6 +11,7 @@ from collections.abc import Callable
 
 from PySide6.QtWidgets import QApplication
 
+from app.launch import make_application
 from app.window import MainWindow
 
 NODES = 500
@@ -65,7 +66,7 @@ def measure(window: MainWindow) -> dict[str, list[float]]:
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as home:
         os.environ["TRICKBENCH_HOME"] = home
-        application = QApplication([])
+        application = make_application()
         window = MainWindow()
         window.show()
         for name, times in measure(window).items():

@@ -13,8 +13,8 @@ from itertools import pairwise
 import numpy as np
 import psutil
 from PySide6.QtCore import QEventLoop, Qt, QTimer
-from PySide6.QtWidgets import QApplication
 
+from app.launch import make_application
 from app.window import MainWindow
 from workbench_core.store.contents import RunContents, Table
 
@@ -43,7 +43,7 @@ def lengthen_curves(contents: RunContents, points: int) -> None:
 
 
 def main(epochs: int, points: int | None) -> None:
-    application = QApplication([])
+    application = make_application()
     window = MainWindow()
     window.show()
     wait_until(children_are_idle)

@@ -1,7 +1,12 @@
 """Where bundled resources and the user's own files live."""
 
+import getpass
 import os
 from pathlib import Path
+from string import Template
+
+from workbench_core.errors import InputError
+from workbench_core.site_defaults import site_defaults, site_file
 
 
 def resource(*parts: str) -> Path:
@@ -13,6 +18,8 @@ def user_folder(kind: str) -> Path:
     """The user's `runs`, `config` or `cache` folder. `TRICKBENCH_HOME` moves all three."""
     if home := os.environ.get("TRICKBENCH_HOME"):
         return Path(home).expanduser().absolute() / kind
+    if chosen := getattr(site_defaults(), kind, ""):
+        return _expanded(chosen)
     import platformdirs
 
     folders = platformdirs.PlatformDirs("trickbench", appauthor=False)
@@ -21,3 +28,14 @@ def user_folder(kind: str) -> Path:
         "config": folders.user_config_path,
         "cache": folders.user_cache_path,
     }[kind]
+
+
+def _expanded(folder: str) -> Path:
+    """Never with a variable left in it, or all users would share one folder of that name."""
+    try:
+        text = Template(folder).substitute({"USER": getpass.getuser(), **os.environ})
+        return Path(text).expanduser().absolute()
+    except (KeyError, ValueError, RuntimeError) as error:
+        raise InputError(
+            f"{site_file()}: cannot fill in {error} of '{folder}'. Fix the file."
+        ) from None

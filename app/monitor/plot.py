@@ -5,8 +5,9 @@ from collections.abc import Iterable
 
 import numpy as np
 import pyqtgraph as pg
+from PySide6.QtCore import Qt
 from PySide6.QtGui import QColor, QFont
-from PySide6.QtWidgets import QGraphicsPathItem
+from PySide6.QtWidgets import QApplication, QGraphicsPathItem
 
 from app.saving import offer_saving
 from app.theme import Theme
@@ -42,11 +43,10 @@ class Plot(pg.PlotWidget):
         self._bands: dict[str, QGraphicsPathItem] = {}
         self._lines: dict[str, pg.PlotCurveItem] = {}
         self._legend: pg.LegendItem | None = None
-        small = QFont(self.font())
-        small.setPointSizeF(small.pointSizeF() * 0.88)
+        self._stroke, self._points = 1.6, -1
         for axis in axes.values():
             axis.enableAutoSIPrefix(False)
-            axis.setStyle(tickFont=small, maxTickLevel=1, tickLength=4, maxTextLevel=1)
+            axis.setStyle(maxTickLevel=1, tickLength=4, maxTextLevel=1)
 
     def name_axes(self, x_name: str, y_name: str) -> None:
         self.setAccessibleName(f"{y_name} against {x_name}")
@@ -65,6 +65,9 @@ class Plot(pg.PlotWidget):
 
     def set_theme(self, theme: Theme) -> None:
         self.setBackground(theme.base)
+        self._stroke = theme.stroke
+        if theme.points != self._points:
+            self._size_type(theme.points)
         for side in ("left", "bottom"):
             self.getAxis(side).setPen(theme.line)
             self.getAxis(side).setTextPen(theme.muted)
@@ -72,6 +75,18 @@ class Plot(pg.PlotWidget):
             self._legend.setLabelTextColor(theme.muted)
             self._legend.setBrush(QColor(f"#c8{theme.base[1:]}"))
         self.clear_lines()
+
+    def _size_type(self, points: int) -> None:
+        self._points, font = points, QApplication.font()
+        font.setPointSizeF(points or font.pointSizeF())
+        ticks = QFont(font)
+        ticks.setPointSizeF(font.pointSizeF() * 0.88)
+        for side in ("left", "bottom"):
+            self.getAxis(side).label.setFont(font)
+            self.getAxis(side).setTickFont(ticks)
+            self.getAxis(side).showLabel()  # Which measures it again.
+        if self._legend is not None:
+            self._legend.setLabelTextSize(f"{font.pointSizeF():.0f}pt")
 
     def clear_lines(self) -> None:
         self.keep_lines(())
@@ -103,20 +118,30 @@ class Plot(pg.PlotWidget):
         colour: QColor | str,
         bold: bool = True,
         dots: bool = False,
+        dashed: bool = False,
+        weight: float = 1,
     ) -> None:
         """A bold line is antialiased and in the legend; the others are the faint raw data."""
         if name not in self._lines:
-            pen = pg.mkPen(colour, width=1.6 if bold else 1)
+            pen = pg.mkPen(colour, width=self._stroke * weight if bold else 1)
+            if dashed:
+                pen.setStyle(Qt.PenStyle.DashLine)
+            elif pen.widthF() > 2:
+                pen.setCapStyle(Qt.PenCapStyle.RoundCap)  # Or the segments' joints would show.
             line = pg.PlotCurveItem(
                 pen=pen, antialias=bold, name=html.escape(name) if bold else None
             )
             # Qt strokes a thick path in time that grows with its square; segments are linear.
-            line.setSegmentedLineMode("on")
+            line.setSegmentedLineMode("off" if dashed else "on")
             line.setZValue(int(bold))
             self._lines[name] = line
             self.addItem(line)
             if dots:  # A run of one epoch has a single point, which no line would show.
-                pg.ScatterPlotItem(x, y, size=5, pen=None, brush=colour).setParentItem(line)
+                pg.ScatterPlotItem(size=2 + 2 * self._stroke, pen=None, brush=colour).setParentItem(
+                    line
+                )
+        for marks in self._lines[name].childItems():
+            marks.setData(x, y)
         self._lines[name].setData(x, y, connect="finite")
 
     def line_data(self, name: str) -> tuple[np.ndarray, np.ndarray]:

@@ -14,6 +14,7 @@ from app.monitor.plot import Plot
 from app.table_view import TableView
 from app.theme import LIGHT, Theme, blend
 from app.widgets import Choice, Note
+from workbench_core.catalog.tasks import TASKS
 from workbench_core.client.library import read_curves
 from workbench_core.errors import InputError, TrickbenchError
 from workbench_core.studies.overlay import AXES, Line, differing_options, overlay
@@ -85,10 +86,15 @@ class OverlayPanel(QWidget):
             return
         names, self.lines, (header, *rows) = result
         chosen = self.curve.currentText()
+        main = next(
+            (task.main_metric for task in reversed(list(TASKS)) if task.main_metric in names), ""
+        )
         if names and names != [self.curve.itemText(i) for i in range(self.curve.count())]:
             self.curve.clear()
             self.curve.addItems(names)
-            self.curve.setCurrentIndex(max(self.curve.findText(chosen), 0))
+            self.curve.setCurrentIndex(
+                max(self.curve.findText(chosen if chosen in names else main), 0)
+            )
             if chosen not in names:
                 self._ask()
         self.differences.show_rows(header, rows)

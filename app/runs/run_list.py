@@ -11,6 +11,12 @@ from workbench_core.client.library import Library, RunSummary
 from workbench_core.experiment.wording import describe_metric
 
 
+def describe_run(run: RunSummary) -> str:
+    result = "" if run.value is None else f"  ·  {describe_metric(run.metric, run.value)}"
+    when = f"{datetime.fromtimestamp(run.modified):%d %b %H:%M}"
+    return f"{run.name}{result}\n{when}  ·  {run.status}"
+
+
 class _Scan(QThread):
     listed = Signal(object)
 
@@ -72,9 +78,7 @@ class RunList(QWidget):
     def _show(self, runs: list[RunSummary]) -> None:
         self.list.clear()
         for run in runs:
-            result = "" if run.value is None else f"  ·  {describe_metric(run.metric, run.value)}"
-            when = f"{datetime.fromtimestamp(run.modified):%d %b %H:%M}"
-            item = QListWidgetItem(f"{run.name}{result}\n{when}  ·  {run.status}", self.list)
+            item = QListWidgetItem(describe_run(run), self.list)
             item.setData(Qt.ItemDataRole.UserRole, str(run.path))
             details = run.problem or f"{run.path}\n{run.steps:,} steps; the figure is {run.metric}"
             item.setToolTip(plain_tooltip(details))

@@ -79,8 +79,10 @@ class Bench(QObject):
 
     def _may_study(self) -> bool:
         window = self._window
-        if window.runs.training is not None or any(
-            row["state"] == "running" for row in self.queue.rows
+        if (
+            window.runs.training is not None
+            or window.classroom.racing
+            or any(row["state"] == "running" for row in self.queue.rows)
         ):
             window.banner.say(
                 "A run is training, which would spoil the timings. Wait for it, or stop it."

@@ -50,6 +50,8 @@ class VerdictPanel(ScrollingPanel):
         self._answers: dict[str, tuple[Experiment, dict[str, Any]]] = {}
         self._tuned: Tuned | None = None
         self.busy = False
+        self.compared: tuple[Experiment, Experiment] | None = None
+        """The arms of the latest verdict."""
         self._make_controls()
         self.doing, self.bar, self.cancel = Line("muted"), QProgressBar(), QPushButton("Cancel")
         self.bar.setAccessibleName("Progress of the study")
@@ -64,10 +66,11 @@ class VerdictPanel(ScrollingPanel):
         )
         self.apply = QPushButton("Apply to the experiment")
         self.apply.clicked.connect(self._apply)
-        for widget in (self.forest, self.answer, self.apply, self.table):
+        self.as_lesson = QPushButton("Save as a lesson…")
+        for widget in (self.forest, self.answer, self.apply, self.table, self.as_lesson):
             self.column.addWidget(widget)
         self.column.addStretch()
-        for later in (self._waiting, self.apply, self.table):
+        for later in (self._waiting, self.apply, self.table, self.as_lesson):
             later.hide()
         self._progressed.connect(self._show_progress)
         document.changed.connect(self._show_on_toggles)
@@ -155,7 +158,9 @@ class VerdictPanel(ScrollingPanel):
 
         def work() -> Any:
             with Lab(self._progressed.emit, lambda: self._cancelled) as lab:
-                return study(lab, experiment)
+                result = study(lab, experiment)
+                self.compared = lab.compared
+                return result
 
         self._cancelled, self._trick = False, trick
         self._set_busy(True)
@@ -180,6 +185,7 @@ class VerdictPanel(ScrollingPanel):
         self._set_busy(False)
         self._tuned = result if isinstance(result, Tuned) else None
         self.apply.setVisible(bool(self._tuned and self._tuned.values))
+        self.as_lesson.setVisible(isinstance(result, list) and len(result) == 1)
         self.forest.show_verdicts(result if isinstance(result, list) else [])
         self.table.setVisible(not isinstance(result, TrickbenchError))
         if isinstance(result, TrickbenchError):

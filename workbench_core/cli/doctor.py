@@ -11,7 +11,7 @@ from workbench_core.client.health import check_installation
 
 def doctor(as_json: AsJson = False) -> None:
     """Check the installation with a real training step."""
-    checks = check_installation()
+    checks = list(check_installation())
     healthy = all(check.status != "failed" for check in checks)
     if as_json:
         print_json({"ok": healthy, "checks": [asdict(check) for check in checks]})

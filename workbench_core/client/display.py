@@ -4,36 +4,61 @@ import ctypes
 import os
 import sys
 
-_X11_PACKAGES = {
+_PACKAGES = {
     "libEGL.so.1": "libegl1",
     "libGL.so.1": "libgl1",
     "libfontconfig.so.1": "libfontconfig1",
     "libdbus-1.so.3": "libdbus-1-3",
     "libglib-2.0.so.0": "libglib2.0-0",
+    "libxkbcommon.so.0": "libxkbcommon0",
+}
+_X11_PACKAGES = {
     "libxkbcommon-x11.so.0": "libxkbcommon-x11-0",
     "libxcb-cursor.so.0": "libxcb-cursor0",
     "libxcb-icccm.so.4": "libxcb-icccm4",
     "libxcb-keysyms.so.1": "libxcb-keysyms1",
     "libxcb-shape.so.0": "libxcb-shape0",
+    "libxcb-image.so.0": "libxcb-image0",
+    "libxcb-render-util.so.0": "libxcb-render-util0",
+    "libxcb-randr.so.0": "libxcb-randr0",
+    "libxcb-xkb.so.1": "libxcb-xkb1",
 }
+
+
+NO_DISPLAY = "There is no display to open a window on."
+WITHOUT_A_DISPLAY = (
+    "Start Trickbench from a desktop or over 'ssh -X', or train without a window: trickbench run"
+)
 
 
 def window_obstacle() -> str | None:
     """Why no window can open, with the fix; None if one can."""
-    platform = os.environ.get("QT_QPA_PLATFORM") or "xcb"
-    if sys.platform != "linux" or platform != "xcb" or os.environ.get("WAYLAND_DISPLAY"):
-        return None
-    if missing := [package for name, package in _X11_PACKAGES.items() if not _loads(name)]:
-        return (
-            "Qt needs system libraries that are missing. On Debian or Ubuntu: "
-            f"sudo apt install {' '.join(missing)}"
-        )
-    if not _display_answers():
-        return (
-            "There is no display to open a window on. Start Trickbench from a desktop or over "
-            "'ssh -X', or train without a window: trickbench run"
-        )
-    return None
+    if missing := missing_libraries():
+        return f"Qt needs system libraries that are missing. {how_to_install(missing)}"
+    return None if has_display() else f"{NO_DISPLAY} {WITHOUT_A_DISPLAY}"
+
+
+def missing_libraries() -> list[str]:
+    if sys.platform != "linux":
+        return []
+    needed = _PACKAGES | (_X11_PACKAGES if _on_x11() else {})
+    return [package for name, package in needed.items() if not _loads(name)]
+
+
+def how_to_install(packages: list[str]) -> str:
+    return f"On Debian or Ubuntu: sudo apt install {' '.join(packages)}"
+
+
+def has_display() -> bool:
+    return not _on_x11() or (_loads("libxcb.so.1") and _display_answers())
+
+
+def _on_x11() -> bool:
+    """A Wayland desktop counts: Qt takes X11 there wherever its Wayland plugin is missing."""
+    if chosen := os.environ.get("QT_QPA_PLATFORM"):
+        return chosen == "xcb"
+    only_wayland = os.environ.get("WAYLAND_DISPLAY") and not os.environ.get("DISPLAY")
+    return sys.platform == "linux" and not only_wayland
 
 
 def _loads(library: str) -> bool:

@@ -1,53 +1,77 @@
-"""Checks an installation. Torch runs in child processes, so a broken one is only a finding."""
+"""Checks an installation. Torch runs in a child process, so a broken one is only a finding."""
 
 import math
-import shutil
+import sys
 import tempfile
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
+from contextlib import closing
+from functools import partial
 from importlib import metadata
 from pathlib import Path
-from typing import Literal
+from typing import Any
 
-from workbench_core.client.display import window_obstacle
+from workbench_core.catalog import bundled
+from workbench_core.client import machine_checks as machine
+from workbench_core.client.machine_checks import Check
 from workbench_core.client.service import Service
-from workbench_core.client.worker import Worker
-from workbench_core.errors import TrickbenchError
+from workbench_core.errors import Cancelled, TrickbenchError
+from workbench_core.experiment.experiment import Experiment
 from workbench_core.experiment.files import load_experiment
-from workbench_core.locations import user_folder
-from workbench_core.store.disk import explain
-from workbench_core.store.run import open_run
+from workbench_core.store.run import Run, open_run
 
-_REINSTALL = "Install Trickbench again, into a fresh environment."
-
-
-@dataclass(frozen=True)
-class Check:
-    name: str
-    status: Literal["ok", "warning", "failed"]
-    detail: str
-    fix: str = ""
+_REINSTALL = "Install Trickbench again, into a fresh folder."
+Ask = Callable[..., Any]
 
 
-def check_installation() -> list[Check]:
-    return [_packages(), _training(), *_tricks(), _runs_folder(), _window()]
+def check_installation(cancelled: Callable[[], bool] = lambda: False) -> Iterator[Check]:
+    yield _packages()
+    yield (site := machine.check_site())
+    if site.status == "failed":  # It says where the folders are, which all the rest needs.
+        return
+    starter = load_experiment(bundled.templates()["starter"])
+    with closing(Service()) as service:
+        ask = partial(service.ask, cancelled=cancelled)
+        for name, check in (
+            ("training", _training),
+            ("GPU driver", _driver),
+            ("DALI", _dali),
+            ("tricks", _tricks),
+        ):
+            try:
+                yield check(ask, starter)
+            except Cancelled:
+                raise
+            except TrickbenchError as error:
+                yield Check(name, "failed", str(error), _REINSTALL)
+    for more in (
+        machine.check_compiler,
+        machine.check_qt,
+        machine.check_display,
+        machine.check_shared_memory,
+    ):
+        yield more()
+    yield from map(machine.check_folder, ("runs", "cache"))
+    yield machine.check_disk()
 
 
 def _packages() -> Check:
-    names = ("torch", "torchvision", "h5py", "PySide6-Essentials", "pyqtgraph")
+    names = ("torch", "torchvision", "h5py", "shiboken6", "pyqtgraph")
     try:
-        return Check("packages", "ok", ", ".join(f"{n} {metadata.version(n)}" for n in names))
+        found = ", ".join(f"{name} {metadata.version(name)}" for name in names)
     except metadata.PackageNotFoundError as error:
         return Check("packages", "failed", f"{error.name} is not installed.", _REINSTALL)
+    return Check("packages", "ok", found.replace("shiboken6", "PySide6"))
 
 
-def _training() -> Check:
+def _trained(ask: Ask, experiment: Experiment) -> Run:
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "doctor.h5")
-        try:
-            Worker().work(path, load_experiment().with_values({"train.steps": 30}))
-            run = open_run(path)
-        except TrickbenchError as error:
-            return Check("training", "failed", str(error), _REINSTALL)
+        ask("train", experiment, details={"out": str(path)})
+        return open_run(path)
+
+
+def _training(ask: Ask, starter: Experiment) -> Check:
+    run = _trained(ask, starter.with_values({"train.steps": 30}))
     _, losses = run.curve("train/loss")
     detail = (
         f"{run.steps} steps on {run.environment['device']} ({run.environment['device_name']}); "
@@ -58,36 +82,25 @@ def _training() -> Check:
     return Check("training", "failed", detail, _REINSTALL)
 
 
-def _tricks() -> list[Check]:
-    service = Service()
+def _driver(ask: Ask, starter: Experiment) -> Check:
+    return machine.check_driver(machine.nvidia_driver(), **ask("cuda", starter))
+
+
+def _dali(ask: Ask, starter: Experiment) -> Check:
+    if sys.platform != "linux":
+        return Check("DALI", "ok", "It exists only for Linux. The 'fast' loader stands in.")
     try:
-        answers = service.ask("tricks", load_experiment())
+        run = _trained(ask, starter.with_values({"train.steps": 2, "data.loader": "dali"}))
+    except Cancelled:
+        raise
     except TrickbenchError as error:
-        return [Check("tricks", "failed", str(error), _REINSTALL)]
-    finally:
-        service.close()
-    blocked = [
-        Check(f"trick {a['name']}", "warning", a["reason"]) for a in answers if not a["available"]
-    ]
-    return blocked or [Check("tricks", "ok", f"All {len(answers)} can run here.")]
+        return Check("DALI", "warning", str(error), "Until then, use the 'fast' loader.")
+    return Check("DALI", "ok", f"It loaded {run.steps} steps for {run.environment['device']}.")
 
 
-def _runs_folder() -> Check:
-    folder = user_folder("runs")
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryFile(dir=folder, buffering=0) as file:
-            file.write(b"x")
-    except OSError as error:
-        return Check("runs folder", "failed", explain(error, folder), "TRICKBENCH_HOME moves it.")
-    free = shutil.disk_usage(folder).free / 2**30
-    detail = f"{folder} has {free:.1f} GiB free."
-    if free < 1:
-        return Check("runs folder", "warning", detail, "Free some space.")
-    return Check("runs folder", "ok", detail)
-
-
-def _window() -> Check:
-    if obstacle := window_obstacle():
-        return Check("window", "warning", obstacle)
-    return Check("window", "ok", "A window can open.")
+def _tricks(ask: Ask, starter: Experiment) -> Check:
+    answers = ask("tricks", starter)
+    blocked = [each["name"] for each in answers if not each["available"]]
+    detail = f"{len(answers) - len(blocked)} of {len(answers)} can run here"
+    rest = f"; not {', '.join(blocked)}. 'trickbench tricks' says why" * bool(blocked)
+    return Check("tricks", "ok", f"{detail}{rest}.")

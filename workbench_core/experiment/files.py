@@ -10,7 +10,9 @@ from typing import Any
 
 from workbench_core.catalog import bundled
 from workbench_core.errors import InputError, suggest
+from workbench_core.experiment.changes import flattened
 from workbench_core.experiment.experiment import Experiment, format_toml
+from workbench_core.site_defaults import site_defaults, site_file
 
 MAX_BYTES = 16 * 2**20
 _ALWAYS_TEXT = ("name", "data.source", "data.label_column", "data.path_column", "data.group_by")
@@ -25,11 +27,20 @@ def is_run_file(path: Path) -> bool:
     return path.suffix.lower() == ".h5"
 
 
+def load_template(name: str) -> Experiment:
+    """With the site's defaults. Files do without those, and so mean the same everywhere."""
+    template, site = load_experiment(bundled.templates()[name]), site_defaults()
+    try:
+        return template.with_values(flattened(site.experiment)) if site.experiment else template
+    except InputError as error:
+        raise InputError(f"{site_file()}: {error}") from None
+
+
 def load_experiment(source: str | os.PathLike[str] = "starter") -> Experiment:
     """The experiment in a TOML file, or the template of that name."""
     path, templates = Path(source), bundled.templates()
     if str(source) in templates and not path.is_file():
-        path = templates[str(source)]
+        return load_template(str(source))
     try:
         with path.open("rb") as file:
             raw = file.read(MAX_BYTES + 1)

@@ -52,6 +52,11 @@ def devices(experiment: Experiment, progress: Progress) -> dict[str, str]:
     return list_devices()
 
 
+def cuda(experiment: Experiment, progress: Progress) -> dict[str, Any]:
+    usable = [name for device, name in list_devices().items() if device.startswith("cuda")]
+    return {"build": torch.version.cuda, "usable": usable}
+
+
 def tricks(experiment: Experiment, progress: Progress) -> list[dict[str, Any]]:
     """For each trick: whether it can run on this model, data and device, and its plain PyTorch."""
     task = _task(experiment, progress, lasting=True)
@@ -197,7 +202,7 @@ def race(experiment: Experiment, progress: Progress) -> list[dict[str, Any]]:
 QUESTIONS: dict[str, Callable[..., Any]] = {
     each.__name__: each
     for each in (
-        *(devices, tricks, data, preview, audit, race, files, demonstration),
+        *(devices, cuda, tricks, data, preview, audit, race, files, demonstration),
         *(shapes, features, code, library, export, script, guesses, predictions),
         *studies.QUESTIONS,
     )

@@ -38,6 +38,8 @@ class Lab:
         self.progress, self._cancelled = progress, cancelled
         self.folder: Path | None = None
         """Where its whole runs are, once there are any."""
+        self.compared: tuple[Experiment, Experiment] | None = None
+        """The arms of the latest verdict."""
         self._service = Service()
         self._scores: dict[str, float | RunFailed] = {}
         self._first: dict[str, Trial] = {}

@@ -119,7 +119,7 @@ def _compare(
     quick: bool,
     tune_rate: bool,
 ) -> dict[str, Any]:
-    changed = differences(*arms)
+    lab.compared, changed = arms, differences(*arms)
     tricks = [key.removeprefix("tricks.") for key in changed if key.startswith("tricks.")]
     if tune_rate and "train.lr" in changed:
         raise InputError(

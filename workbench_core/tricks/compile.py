@@ -1,11 +1,10 @@
 """Runs the training step's models through `torch.compile`, or eagerly if that fails."""
 
-import os
 import shutil
-import sys
 import time
 from collections.abc import Callable, Sequence
 from functools import partial
+from importlib import import_module
 from importlib.util import find_spec
 from typing import Any
 
@@ -14,6 +13,7 @@ from torch._dynamo.exc import TorchDynamoException
 from torch._dynamo.utils import counters
 
 from workbench_core.catalog import trick_options as declared
+from workbench_core.client.compiler import compiler_name, find_compiler
 from workbench_core.data.batch import MicroBatch
 from workbench_core.errors import first_line
 from workbench_core.tricks.base import Code, Trick
@@ -26,11 +26,8 @@ class Compile(Trick[declared.Compile]):
         if self.device.type == "cuda":
             if find_spec("triton") is None:
                 return "Compiling for a GPU needs Triton. Install the 'triton' package."
-        elif self.device.type == "cpu":
-            usual = {"win32": "cl", "darwin": "clang++"}.get(sys.platform, "g++")
-            compiler = os.environ.get("CXX", usual)
-            if shutil.which(compiler) is None:
-                return f"No C++ compiler was found ('{compiler}'). Install one, or set CXX."
+        elif self.device.type == "cpu" and find_compiler() is None:
+            return f"No C++ compiler was found ('{compiler_name()}'). Install one, or set CXX."
         return None
 
     def caution(self) -> str | None:
@@ -68,6 +65,8 @@ class Compile(Trick[declared.Compile]):
         self._failed = False
         self._began: float | None = None
         torch.compiler.reset()
+        if (compiler := find_compiler()) != shutil.which(compiler_name()):
+            import_module("torch._inductor.config").cpp.cxx = (compiler,)
         for name, eager in self.rig.forward.items():
             compiled = torch.compile(eager, **self._arguments)
             self.rig.forward[name] = partial(self._call, name, compiled, eager)

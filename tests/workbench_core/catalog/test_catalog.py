@@ -22,7 +22,12 @@ def test_every_trick_has_a_whole_card(entry):
     assert all(text.endswith(".") for text in vars(entry.card).values())
 
 
-@pytest.mark.parametrize("name", bundled.templates())
+DEAR = ("detection", "instances", "segmentation")
+
+
+@pytest.mark.parametrize(
+    "name", [pytest.param(n, marks=[pytest.mark.slow] * (n in DEAR)) for n in bundled.templates()]
+)
 def test_every_template_trains_with_all_its_tricks_in_effect(name, fit):
     run = fit({"train.steps": 3, "train.batch_size": 32}, base=load_experiment(name))
     assert run.status == "finished" and not run.warnings

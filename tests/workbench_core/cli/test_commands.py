@@ -1,3 +1,4 @@
+import json
 import subprocess
 import sys
 
@@ -83,12 +84,19 @@ def test_tricks_says_what_cannot_run(cli, monkeypatch):
     assert "compiler" in listed["compile"]["reason"]
 
 
-def test_doctor_trains_and_finds_a_runs_folder_that_cannot_be_made(cli, home):
-    report = cli("doctor", "--json").json()
-    assert report["ok"] and "30 steps" in report["checks"][1]["detail"]
-    (home / "runs").rmdir()
+def test_doctor_checks_everything_and_fails_on_a_runs_folder_that_cannot_be_made(cli, home):
+    home.mkdir()
     (home / "runs").write_text("in the way")
-    assert "Cannot write" in cli("doctor").wait(1).out
+    report = json.loads(cli("doctor", "--json").wait(1).out)
+    checks = {check["name"]: check for check in report["checks"]}
+    assert not report["ok"] and "30 steps" in checks["training"]["detail"]
+    assert [name for name, check in checks.items() if check["status"] == "failed"] == [
+        "runs folder"
+    ]
+    assert {"GPU driver", "DALI", "compiler", "Qt's libraries", "shared memory", "free disk"} < set(
+        checks
+    )
+    assert all(check["fix"] for check in checks.values() if check["status"] != "ok")
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="X11")

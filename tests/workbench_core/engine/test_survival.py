@@ -7,6 +7,7 @@ import signal
 import subprocess
 import sys
 import time
+from functools import partial
 
 import h5py
 import psutil
@@ -33,7 +34,11 @@ def read_all(name, item):
         assert item[...].shape == item.shape
 
 
-@pytest.mark.parametrize("runs", [4, pytest.param(50, marks=pytest.mark.slow)])
+def has_reached(path, step):
+    return steps_of(path) >= step
+
+
+@pytest.mark.parametrize("runs", [2, pytest.param(50, marks=pytest.mark.slow)])
 @pytest.mark.timeout(1200)
 def test_kills_at_random_moments(cli, small, fit, tmp_path, runs):
     """Each run is killed while it trains or saves, and every other one again while it resumes."""
@@ -44,15 +49,14 @@ def test_kills_at_random_moments(cli, small, fit, tmp_path, runs):
     )
     (tmp_path / "e.toml").write_text(experiment.to_toml())
     whole, draws, interrupted = fit(base=experiment), random.Random(0), 0
-    length = RunContents(Follower(whole.path).poll()).facts["progress"]["seconds"] + 0.1
     for number in range(runs):
         path = tmp_path / f"killed-{number}.h5"
         for arguments in [("run", tmp_path / "e.toml", "--out", path), ("resume", path)][
             : 1 + number % 2
         ]:
             command = cli(*arguments)
-            wait_for(path.exists)
-            time.sleep(draws.uniform(0, length))
+            wait_for(partial(has_reached, path, draws.randrange(max(steps_of(path), 0), 151)))
+            time.sleep(draws.uniform(0, 0.05))
             command.kill()
             with h5py.File(path) as file:
                 file.visititems(read_all)

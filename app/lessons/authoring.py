@@ -1,0 +1,98 @@
+"""Saves comparisons as lessons, and attaches runs to the lesson that is open."""
+
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from PySide6.QtCore import QObject
+from PySide6.QtWidgets import QFileDialog
+
+from app.errands import Errands
+from app.lessons.lesson_dialog import LessonDialog
+from app.lessons.player import Player
+from app.saving import choose_and_save
+from workbench_core.errors import InputError, TrickbenchError
+from workbench_core.experiment.experiment import Experiment
+from workbench_core.experiment.files import experiment_of
+from workbench_core.lessons import making
+from workbench_core.lessons.files import SUFFIX, save_lesson
+from workbench_core.lessons.lesson import Lesson
+from workbench_core.store.contents import RunContents
+from workbench_core.store.run import read_contents
+
+if TYPE_CHECKING:
+    from app.window import MainWindow
+
+
+class Authoring(QObject):
+    def __init__(self, window: "MainWindow") -> None:
+        super().__init__(window)
+        self._window, self._errands = window, Errands(self)
+
+    def save_comparison(self) -> None:
+        """The two selected runs, where their table is on show; else the latest verdict."""
+        bench = self._window.bench
+        if len(paths := bench.table.paths) == 2 and bench.table.isVisible():
+            self._errands.do("read", partial(_read, paths[::-1]), self._describe)
+        elif pair := bench.verdicts.compared:
+            self._describe((*pair, []))
+        else:
+            self._window.banner.say(
+                "First select two runs in the Compare workspace, or get a verdict on a change."
+            )
+
+    def attach(self, player: Player, side: int) -> None:
+        folder = str(self._window.runs.folder)
+        if name := QFileDialog.getOpenFileName(self._window, "Attach a run", folder, "Runs (*.h5)")[
+            0
+        ]:
+            lesson, number = player.lesson, player.number
+            self._errands.do(
+                "attach",
+                lambda: making.attach(lesson, number, side, read_contents(Path(name))),
+                partial(self._attached, player, number),
+            )
+
+    def save(self, lesson: Lesson) -> None:
+        def write(path: Path) -> None:
+            self._window.banner.say(f"Saving {path}…")
+            self._errands.do(
+                path, partial(save_lesson, lesson, path, True), partial(self._saved, path)
+            )
+
+        choose_and_save(self._window, f"Lessons (*{SUFFIX})", write)
+
+    def shut_down(self) -> None:
+        self._errands.shut_down()
+
+    def _describe(self, found: Any) -> None:
+        if isinstance(found, TrickbenchError):
+            self._window.banner.say(str(found))
+            return
+        dialog = LessonDialog(self._window, *found)
+        try:
+            if dialog.exec():
+                self.save(dialog.lesson())
+        except InputError as error:
+            self._window.banner.say(str(error))
+        dialog.deleteLater()
+
+    def _attached(self, player: Player, number: int, lesson: Any) -> None:
+        if isinstance(lesson, TrickbenchError):
+            self._window.banner.say(str(lesson))
+        else:
+            player.open(lesson, number)
+            player.switch_view()
+            self.save(lesson)
+
+    def _saved(self, path: Path, files: Any) -> None:
+        if isinstance(files, TrickbenchError):
+            self._window.banner.say(str(files))
+        else:
+            packed = f", with {len(files):,} of your files in it" * bool(files)
+            self._window.banner.say(f"Saved {path}{packed}. File > Open plays it.")
+
+
+def _read(paths: list[Path]) -> tuple[Experiment, Experiment, list[RunContents]]:
+    a, b = runs = [read_contents(path) for path in paths]
+    return experiment_of(a.facts), experiment_of(b.facts), runs

@@ -1,0 +1,179 @@
+"""The doctor's checks of the machine, none of which needs torch."""
+
+import shutil
+import subprocess
+import sys
+import sysconfig
+import tempfile
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from workbench_core.client import display
+from workbench_core.client.compiler import compiler_name, find_compiler
+from workbench_core.errors import InputError, first_line
+from workbench_core.experiment.files import load_template
+from workbench_core.experiment.wording import describe_bytes
+from workbench_core.locations import user_folder
+from workbench_core.site_defaults import site_file
+from workbench_core.store.disk import explain
+
+_ROOMY = 2**30
+_PROGRAM = "#include <Python.h>\n#include <omp.h>\nint threads() { return omp_get_max_threads(); }"
+
+
+@dataclass(frozen=True)
+class Check:
+    name: str
+    status: Literal["ok", "warning", "failed"]
+    """With a warning, Trickbench works, but some part of it does not."""
+    detail: str
+    fix: str = ""
+
+
+@dataclass(frozen=True)
+class Driver:
+    version: str
+    cuda: tuple[int, int]
+    """The newest that it runs."""
+
+
+def nvidia_driver() -> Driver | None:
+    import pynvml
+
+    with suppress(pynvml.NVMLError):
+        pynvml.nvmlInit()
+        try:
+            cuda = pynvml.nvmlSystemGetCudaDriverVersion()
+            return Driver(pynvml.nvmlSystemGetDriverVersion(), (cuda // 1000, cuda % 1000 // 10))
+        finally:
+            pynvml.nvmlShutdown()
+    return None
+
+
+def check_driver(driver: Driver | None, build: str | None, usable: list[str]) -> Check:
+    """`build` is torch's CUDA version, and `usable` the GPUs that it can train on."""
+    if driver is None and build is None:
+        return Check("GPU driver", "ok", "No NVIDIA driver, and a torch that needs none.")
+    if driver is None:
+        detail = f"Torch is built for CUDA {build}, but no NVIDIA driver answers: runs use the CPU."
+        fix = "If this machine has an NVIDIA GPU, install its driver and restart."
+        return Check("GPU driver", "warning", detail, fix)
+    found = "Driver {} runs CUDA up to {}.{}".format(driver.version, *driver.cuda)
+    if build is None:
+        fix = "Install the CUDA flavour of Trickbench, or a CUDA build of torch."
+        return Check("GPU driver", "warning", f"{found}, but this torch is for the CPU only.", fix)
+    found += f", and torch is built for {build}"
+    if usable:
+        return Check("GPU driver", "ok", f"{found}: {', '.join(usable)}.")
+    if driver.cuda[0] < (major := int(build.split(".")[0])):
+        fix = f"Upgrade to a driver for CUDA {major}, or install a torch for CUDA {driver.cuda[0]}."
+        return Check("GPU driver", "failed", f"{found}, so it cannot use the GPU.", fix)
+    fix = "Check CUDA_VISIBLE_DEVICES, and that nvidia-smi lists a GPU for this user."
+    return Check("GPU driver", "warning", f"{found}, but it sees no GPU.", fix)
+
+
+def check_compiler() -> Check:
+    """By building what torch.compile's own code needs: Python's headers and OpenMP."""
+    fix = {
+        "win32": "Install Visual Studio's C++ build tools, and start from their prompt.",
+        "darwin": "Run: xcode-select --install",
+    }.get(sys.platform, "On Debian or Ubuntu: sudo apt install g++ python3-dev. Or set CXX.")
+    if (compiler := find_compiler()) is None:
+        detail = f"There is no '{compiler_name()}', so the compile trick runs eagerly on the CPU."
+        return Check("compiler", "warning", detail, fix)
+    if sys.platform != "linux":  # Elsewhere, torch has ways of its own to find OpenMP.
+        return Check("compiler", "ok", f"Found {compiler}.")
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder, "a.cpp").write_text(_PROGRAM)
+        flags = ["-shared", "-fPIC", "-fopenmp", f"-I{sysconfig.get_path('include')}"]
+        try:
+            subprocess.run(
+                [compiler, *flags, "a.cpp"],
+                cwd=folder,
+                capture_output=True,
+                check=True,
+                timeout=120,
+            )
+        except (OSError, subprocess.SubprocessError) as error:
+            said = (getattr(error, "stderr", None) or b"").decode(errors="replace").strip()
+            why = said.partition("\n")[0] or first_line(error)
+            return Check("compiler", "warning", f"{compiler} cannot build a test: {why}", fix)
+    return Check("compiler", "ok", f"{compiler} builds with Python's headers and OpenMP.")
+
+
+def check_qt() -> Check:
+    if missing := display.missing_libraries():
+        return Check(
+            "Qt's libraries",
+            "warning",
+            "Some are missing, so no window can open.",
+            display.how_to_install(missing),
+        )
+    return Check("Qt's libraries", "ok", "None is missing.")
+
+
+def check_display() -> Check:
+    if display.has_display():
+        return Check("display", "ok", "There is one.")
+    return Check("display", "warning", display.NO_DISPLAY, display.WITHOUT_A_DISPLAY)
+
+
+def check_shared_memory(folder: Path = Path("/dev/shm")) -> Check:
+    if sys.platform != "linux":
+        return Check("shared memory", "ok", "This system sets no separate limit.")
+    fix = (
+        "In a container, pass --shm-size=8g; otherwise: sudo mount -o remount,size=8G /dev/shm. "
+        "Or use the 'fast' loader, which needs none."
+    )
+    if problem := _unwritable(folder):
+        return Check("shared memory", "warning", problem, fix)
+    return _room("shared memory", folder, " DataLoader's workers pass batches through it.", fix)
+
+
+def check_folder(kind: str) -> Check:
+    folder = user_folder(kind)
+    if problem := _unwritable(folder, make=True):
+        fix = f"Set TRICKBENCH_HOME to a folder of yours, or {kind} in {site_file()}."
+        return Check(f"{kind} folder", "failed", problem, fix)
+    return Check(f"{kind} folder", "ok", f"{folder} can be written.")
+
+
+def check_disk() -> Check:
+    folder = user_folder("runs")
+    nearest = next(each for each in (folder, *folder.parents) if each.is_dir())
+    fix = f"Move old runs to the trash and empty it, or delete the cache, {user_folder('cache')}."
+    return _room("free disk", nearest, " A run stops when its disk is full.", fix)
+
+
+def check_site() -> Check:
+    try:
+        load_template("starter"), user_folder("runs"), user_folder("cache")
+    except InputError as error:
+        return Check("site defaults", "failed", str(error))
+    path = site_file()
+    return Check(
+        "site defaults", "ok", f"Read from {path}." if path.exists() else f"None in {path}."
+    )
+
+
+def _room(name: str, folder: Path, why: str, fix: str) -> Check:
+    free = shutil.disk_usage(folder).free
+    detail = f"{describe_bytes(free)} free in {folder}."
+    return (
+        Check(name, "ok", detail)
+        if free >= _ROOMY
+        else Check(name, "warning", f"Only {detail}{why}", fix)
+    )
+
+
+def _unwritable(folder: Path, make: bool = False) -> str | None:
+    try:
+        if make:
+            folder.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryFile(dir=folder, buffering=0) as file:
+            file.write(b"x")
+    except OSError as error:
+        return explain(error, folder)
+    return None
