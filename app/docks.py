@@ -64,7 +64,7 @@ class Docks(QObject):
         return self.workspace in WORKSPACES and not self._presenting
 
     def remember(self) -> None:
-        if self._is_users:
+        if self._is_users and self._window.isVisible():  # Until then, its sizes mean nothing.
             state = self._window.saveState(_LAYOUT_VERSION)
             self._settings.setValue(f"layouts/{self.workspace}", state)
 

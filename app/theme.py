@@ -99,6 +99,7 @@ def enlarged(theme: Theme, height: int) -> Theme:
 
 
 def style_sheet(theme: Theme) -> str:
+    large = _LARGE_TYPE.format(theme=theme, code=round(theme.points * 0.82))
     return f"""
         QLabel[tone="muted"] {{ color: {theme.muted}; }}
         QLabel[tone="error"] {{ color: {theme.error}; }}
@@ -118,7 +119,7 @@ def style_sheet(theme: Theme) -> str:
         QToolButton#train {{ border-radius: 4px; padding: 3px 10px; font-weight: bold; }}
         QToolBar#banner {{ background: {blend(theme.window, theme.series[1], 0.2).name()}; }}
         {_DARK_CHECK_BOX.format(theme=theme) if theme.name == DARK.name else ""}
-        {_LARGE_TYPE.format(theme=theme, code=round(theme.points * 0.82)) if theme.points else _PAGE_TYPE}
+        {large if theme.points else _PAGE_TYPE}
         QLabel[tone="title"], *[presented="true"] QLabel[tone="title"] {{
             font-size: {max(theme.points + 4, 16)}pt; font-weight: bold;
         }}

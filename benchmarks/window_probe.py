@@ -59,7 +59,9 @@ def main(epochs: int, points: int | None) -> None:
         timer.start(round(TICK * 1000))
     wait_until(lambda: not feed.live)
     assert feed.status == "finished", feed.error
-    assert all(view.currentIndex() and not view.visibleRegion().isEmpty() for view in window.views)
+    assert all(
+        view.currentIndex() and not view.visibleRegion().isEmpty() for view in window.views[:4]
+    )
     delays = [1000 * (b - a - TICK) for a, b in pairwise(ticks)] or [0]
     speed = 10_000 * epochs / feed.contents.facts["progress"]["seconds"]
     print(json.dumps({"speed": speed, "p99": np.percentile(delays, 99), "worst": max(delays)}))

@@ -122,7 +122,8 @@ class CurvesView(View):
                     "parent", steps, self._scaled(kind, values), self.theme.muted
                 )
         for kind, points in self._points.items():
-            points.setData(spots[kind])
+            origin = [{"pos": (0, 0), "size": 0}] * self.plots[kind].is_flat()
+            points.setData(spots[kind] + origin)  # One value alone gives an axis no scale.
         self._read_out()
 
     def _draw_metric(

@@ -144,6 +144,10 @@ class Plot(pg.PlotWidget):
             marks.setData(x, y)
         self._lines[name].setData(x, y, connect="finite")
 
+    def is_flat(self) -> bool:
+        values = [line.getData()[1] for line in self._lines.values()]
+        return bool(values) and len(np.unique(np.concatenate(values))) == 1
+
     def line_data(self, name: str) -> tuple[np.ndarray, np.ndarray]:
         x, y = self._lines[name].getData()
         return x, y

@@ -1,6 +1,9 @@
+import os
+from pathlib import Path
+
 import pytest
 from PySide6.QtCore import Qt, QThread, QTimer
-from PySide6.QtWidgets import QApplication, QMessageBox
+from PySide6.QtWidgets import QApplication, QLineEdit, QMessageBox
 
 from app.window import MainWindow
 
@@ -48,6 +51,48 @@ class Driver:
 
         timer.timeout.connect(answer)
         timer.start(20)
+
+    def key(self, name):
+        """To whichever widget has the focus, as a keyboard would."""
+        if not self.window.isActiveWindow():
+            self.window.activateWindow()
+            self.wait(self.window.isActiveWindow)
+        self.qtbot.keyClick(self.window.focusWidget() or self.window, Qt.Key[f"Key_{name}"])
+
+    def will_fill(self, *fillers):
+        """Hands each of the next dialogs to a function, which must close it."""
+        timer, waiting = QTimer(self.window), list(fillers)
+        self._filled = None
+
+        def fill():
+            if (dialog := QApplication.activeModalWidget()) and dialog is not self._filled:
+                self._filled, filler = dialog, waiting.pop(0)
+                if not waiting:
+                    timer.stop()
+                filler(dialog)
+
+        timer.timeout.connect(fill)
+        timer.start(20)
+
+    @staticmethod
+    def choosing(path):
+        """A filler for a file dialog."""
+
+        def choose(dialog):
+            dialog.findChild(QLineEdit, "fileNameEdit").setText(str(path))
+            dialog.accept()
+
+        return choose
+
+    def look(self, name):
+        """TRICKBENCH_PICTURES names a folder to keep these in."""
+        self.qtbot.wait(300)
+        picture = (
+            self.window.screen().grabWindow(0) if os.environ.get("DISPLAY") else self.window.grab()
+        )
+        assert not picture.isNull()
+        if folder := os.environ.get("TRICKBENCH_PICTURES"):
+            picture.save(str(Path(folder, f"{name}.png")))
 
     @property
     def step(self):

@@ -5,6 +5,7 @@ import multiprocessing
 import os
 import sys
 import tempfile
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 from workbench_core.engine.session import Session
@@ -51,6 +52,17 @@ class Command:
         self.process.kill()
         self.process.join()
         self._folder.cleanup()
+
+
+def _call(environment, function, *arguments):
+    os.environ.update(environment)
+    function(*arguments)
+
+
+def in_a_process(function, *arguments):
+    """For what may crash or run out of memory."""
+    with ProcessPoolExecutor(1, _context) as pool:
+        pool.submit(_call, dict(os.environ), function, *arguments).result()
 
 
 def start_and_stop(path, experiment, step):

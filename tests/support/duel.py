@@ -7,12 +7,13 @@ from workbench_core.catalog.tasks import TaskEntry
 from workbench_core.tasks.base import Loss, Phase, Task
 
 ENTRY = TaskEntry(
-    "duel",
+    "gan",
     "Duel",
     "tests.support.duel:Duel",
     main_metric="val/maker",
     higher_is_better=False,
-    models=("maker", "critic"),
+    takes="Any images.",
+    models={"maker": ("mlp",), "critic": ("mlp",)},
 )
 MODELS = {
     "maker": {"nodes": [{"id": "out", "op": "linear", "out_features": 784}]},

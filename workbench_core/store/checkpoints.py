@@ -36,13 +36,16 @@ class StoredCheckpoint:
 
 def result_in(checkpoint: h5py.Group) -> h5py.Group:
     """The weights that the run hands over, by model. A trick may keep others than it trains."""
-    return checkpoint["result" if "result" in checkpoint else "models"]
+    models = checkpoint["result" if checkpoint.get("result") else "models"]
+    if not all(isinstance(each, h5py.Group) for each in models.values()):
+        raise ValueError(f"{models.name} holds no models")
+    return models
 
 
 def list_checkpoints(run: Path) -> list[StoredCheckpoint]:
     """Oldest first."""
     with hdf5.reading(run) as file:
-        places = {int(step): run for step in file["checkpoints"]}
+        places = {int(step): run for step, _ in file["checkpoints"].items()}
         session = hdf5.read_session(file)
     if session:
         places |= LiveFolder(run).checkpoints(session)

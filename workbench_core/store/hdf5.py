@@ -21,7 +21,18 @@ FORMAT_VERSION = 1
 _REQUIRED_FACTS = ("experiment", "status", "environment", "plan", "progress", "tricks")
 _WEIGHT_GROUPS = ("checkpoints", "weights", "models")
 _ALWAYS_THERE = ("metrics", "histograms", "images", "memory", "checkpoints")
-_DAMAGE = (OSError, KeyError, ValueError, TypeError, RuntimeError, OverflowError, MemoryError)
+_BEST_PACKING = 1100
+"""Gzip cannot shrink anything more than 1,032 times."""
+_DAMAGE = (
+    OSError,
+    KeyError,
+    ValueError,
+    TypeError,
+    RuntimeError,
+    OverflowError,
+    MemoryError,
+    AttributeError,
+)
 
 
 @contextmanager
@@ -67,6 +78,7 @@ def write_contents(file: h5py.File, contents: RunContents, session: str | None) 
             _write_array(
                 file, f"{name}/{column}", values, compress=values.ndim > 1 or name == "splits"
             )
+        file[name].attrs["columns"] = len(table.columns())
 
 
 def replace_fact(file: h5py.File, name: str, value: Any) -> None:
@@ -99,7 +111,7 @@ def peek_summary(path: Path) -> Any:
 
     access = h5py.h5p.create(h5py.h5p.FILE_ACCESS)
     access.set_file_locking(False, ignore_when_disabled=False)
-    with suppress(*_DAMAGE, AttributeError):  # The file closes as its handles are dropped.
+    with suppress(*_DAMAGE):  # The file closes as its handles are dropped.
         file = h5py.h5f.open(os.fsencode(path), h5py.h5f.ACC_RDONLY, access)
         dataset = h5py.h5d.open(file, b"summary")
         kind = dataset.get_type()
@@ -131,8 +143,10 @@ def read_some(file: h5py.File, facts: list[str], tables: list[str]) -> list[Reco
 
 
 def _read_tables(group: h5py.Group) -> Iterator[Rows]:
-    items = {name: group[name] for name in group}
-    columns = {name: item[()] for name, item in items.items() if isinstance(item, h5py.Dataset)}
+    items = {name: group[name] for name, _ in group.items()}  # items() alone hides damage.
+    columns = {n: read_array(item) for n, item in items.items() if isinstance(item, h5py.Dataset)}
+    if len(columns) < group.attrs.get("columns", 0):
+        raise ValueError(f"{group.name} lacks a column")
     if columns:
         if any(len(column) != len(columns["step"]) for column in columns.values()):
             raise ValueError(f"the columns of {group.name} differ in length")
@@ -163,7 +177,7 @@ def read_tree(group: h5py.Group) -> dict[str, Any]:
     def fetch(value: Any) -> Any:
         match value:
             case {"array": path}:
-                return group[path][...]
+                return read_array(group[path])
             case {"dict": pairs}:
                 return {key: fetch(item) for key, item in pairs}
             case {"list": items}:
@@ -173,6 +187,17 @@ def read_tree(group: h5py.Group) -> dict[str, Any]:
         return value
 
     return dict(fetch(json.loads(_read_text(group["structure"]))))
+
+
+def read_array(dataset: h5py.Dataset) -> np.ndarray:
+    """Only what `_write_array` could have left: a header may claim any size."""
+    if not isinstance(dataset, h5py.Dataset) or dataset.dtype.kind not in "biufcS":
+        raise ValueError(f"{dataset.name} is not an array")
+    if dataset.ndim and dataset.size and not dataset.fletcher32:
+        raise ValueError(f"{dataset.name} has no checksum")
+    if dataset.nbytes > _BEST_PACKING * dataset.id.get_storage_size():
+        raise ValueError(f"{dataset.name} claims more than it holds")
+    return np.asarray(dataset[...])
 
 
 def _write_array(group: h5py.Group, path: str, array: np.ndarray, compress: bool = False) -> None:
@@ -193,7 +218,9 @@ def _write_text(group: h5py.Group, name: str, text: str) -> None:
 
 
 def _read_text(dataset: h5py.Dataset) -> str:
+    if not isinstance(dataset, h5py.Dataset) or dataset.shape != () or dataset.dtype.kind != "S":
+        raise ValueError(f"{dataset.name} is not text")
     encoded = bytes(dataset[()])
-    if dataset.attrs.get("crc32") not in (None, zlib.crc32(encoded)):
+    if dataset.attrs.get("crc32") != zlib.crc32(encoded):
         raise ValueError(f"{dataset.name} fails its checksum")
     return encoded.decode()

@@ -14,6 +14,7 @@ from workbench_core.experiment.files import experiment_of
 from workbench_core.store.checkpoints import list_checkpoints, result_in
 from workbench_core.store.contents import RunContents
 from workbench_core.store.follower import Follower
+from workbench_core.store.hdf5 import read_array
 from workbench_core.store.live_folder import LiveFolder
 
 
@@ -97,7 +98,7 @@ class Run:
             models = result_in(group)
             if model not in models:
                 raise InputError(f"This run's models are: {', '.join(models)}.")
-            return {key: tensor[...] for key, tensor in models[model].items()}
+            return {key: read_array(tensor) for key, tensor in models[model].items()}
 
 
 def open_run(path: str | os.PathLike[str]) -> Run:

@@ -1,5 +1,6 @@
 """Runs the training step's models through `torch.compile`, or eagerly if that fails."""
 
+import shlex
 import shutil
 import time
 from collections.abc import Callable, Sequence
@@ -65,8 +66,8 @@ class Compile(Trick[declared.Compile]):
         self._failed = False
         self._began: float | None = None
         torch.compiler.reset()
-        if (compiler := find_compiler()) != shutil.which(compiler_name()):
-            import_module("torch._inductor.config").cpp.cxx = (compiler,)
+        if (compiler := find_compiler()) and compiler != shutil.which(compiler_name()):
+            import_module("torch._inductor.config").cpp.cxx = (shlex.quote(compiler),)
         for name, eager in self.rig.forward.items():
             compiled = torch.compile(eager, **self._arguments)
             self.rig.forward[name] = partial(self._call, name, compiled, eager)

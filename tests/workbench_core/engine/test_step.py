@@ -91,8 +91,8 @@ def test_with_no_tricks_the_run_is_a_hand_written_loop(fit, name, make):
 
 @pytest.fixture
 def two_models(small, monkeypatch):
-    monkeypatch.setitem(TASKS.entries, "duel", duel.ENTRY)
-    table = small.to_table() | {"task": "duel", "models": duel.MODELS}
+    monkeypatch.setitem(TASKS.entries, "gan", duel.ENTRY)
+    table = small.to_table() | {"task": "gan", "models": duel.MODELS}
     del table["model"]
     return Experiment.from_table(table)
 

@@ -129,3 +129,14 @@ def test_moving_the_file_during_the_run_keeps_its_records(tmp_path, small, fit):
     assert open_run(moved).steps == 14
     Session(moved).resume()
     assert_same_run(open_run(moved), fit())
+
+
+def test_the_file_grows_in_proportion_to_its_steps(fit):
+    nodes = [{"id": "f", "op": "flatten"}, {"id": "head", "op": "linear"}]
+    settings = {"model.nodes": nodes, "data.image_size": 4, "tricks.histograms": True}
+    settings |= {"train.checkpoint_seconds": 0.1, "train.batch_size": 4}
+    runs = [fit(settings | {"train.steps": steps}) for steps in (600, 1200, 2400)]
+    first, second, third = (run.path.stat().st_size for run in runs)
+    assert 0 < third - first < 1800 * 100 and third - second < 3 * max(second - first, 20_000)
+    with h5py.File(runs[-1].path) as file:
+        assert len(file["checkpoints"]) == runs[-1].experiment.train.keep_checkpoints == 3

@@ -36,11 +36,19 @@ LEFT_BY_THE_INSTALLER = (
 MADE_BY_PACKAGES = ("var/cache/fontconfig/*", "lib/gdk-pixbuf-2.0/*/loaders.cache")
 
 
+def escape_spaces() -> None:
+    """The compiler's specs name the prefix, and would take a space in it for a separator."""
+    for specs in PREFIX.glob("lib/gcc/*/*/specs"):
+        text = specs.read_text("utf-8")
+        specs.write_text(text.replace(str(PREFIX), str(PREFIX).replace(" ", "\\ ")), "utf-8")
+
+
 def register() -> None:
-    if os.environ.get("TRICKBENCH_NO_MENU"):
+    usual = Path("/usr/local") if os.geteuid() == 0 else Path.home() / ".local"
+    if (chosen := os.environ.get("TRICKBENCH_MENU")) == "none":
         return
-    local = Path("/usr/local") if os.geteuid() == 0 else Path.home() / ".local"
-    share = Path(os.environ.get("XDG_DATA_HOME") or local / "share")
+    local = Path(chosen or usual).absolute()
+    share = local / "share"
     try:
         REGISTERED.write_text(f"{share}\n{local / 'bin' / 'trickbench'}", "utf-8")
         for name, place in PLACES.items():
@@ -117,6 +125,7 @@ def main() -> None:
     parser.add_argument("action", choices=("register", "make-way", "remove"))
     action = parser.parse_args().action
     if action == "register":
+        escape_spaces()
         register()
         return
     if not os.access(PREFIX / "conda-meta", os.W_OK):

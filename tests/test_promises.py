@@ -1,0 +1,129 @@
+"""What a release promises: its commands and names keep working, and its files keep opening.
+
+Add to these lists and fixtures. Never take from them, and never write a fixture again.
+"""
+
+import inspect
+import shutil
+import tomllib
+from operator import attrgetter
+from pathlib import Path
+
+import h5py
+import numpy as np
+import pytest
+import typer
+
+import workbench_core as tb
+from workbench_core import cli
+from workbench_core.engine.session import Session
+from workbench_core.lessons.files import load_lesson
+
+FIXTURES = Path(__file__).with_name("fixtures") / "format-1"
+COMMANDS = {
+    "run": "--set --out --trust",
+    "resume": "--trust",
+    "steer": "",
+    "branch": "--at --out --set --trust",
+    "show": "--json",
+    "verdict": "--try --set --seeds --quick --tune-lr --out --trust --json",
+    "ablate": "--set --seeds --quick --tune-lr --out --trust --json",
+    "tune": "--for --out --set --budget --trust --json",
+    "sweep": (
+        "--set --seeds --grid --search --trials --detach --cluster --partition --minutes --gpus "
+        "--trust --json"
+    ),
+    "queue": "--cluster --partition --minutes --gpus --json",
+    "runs": "--search --sort --out --json",
+    "label": "--name --tags --note",
+    "compare": "--metric --by --group-seeds --out",
+    "evaluate": "--split --out --trust --json",
+    "predict": "--out --trust",
+    "export": "--to --out --trust",
+    "lessons": "--json",
+    "lesson": "--seeds --steps --check --trust --json",
+    "make-lesson": "--out --title --text --question --measure --explanation --attach --trust",
+    "attach-run": "--out --arm --round --trust",
+    "check-data": "--set --trust --json",
+    "race-loaders": "--set --trust --json",
+    "tricks": "--set --trust --json",
+    "doctor": "--json",
+}
+FUNCTIONS = {
+    "train": "experiment settings out trust",
+    "resume": "path trust",
+    "open_run": "path",
+    "load_experiment": "source",
+    "Experiment.from_table": "table folder",
+    "Experiment.to_table": "self",
+    "Experiment.to_toml": "self",
+    "Experiment.with_values": "self values",
+    "Run.curve": "self metric",
+    "Run.weights": "self model",
+}
+MEMBERS = {
+    "Run": (
+        "status steps experiment environment classes metrics tricks warnings error loader skipped"
+    ),
+    "TrickbenchError": "exit_status",
+}
+
+
+def test_the_commands_and_their_flags():
+    commands = typer.main.get_command(cli.commands).commands
+    assert set(commands) - {"gui"} == set(COMMANDS)
+    manual = (Path(__file__).parents[1] / "docs" / "commands.md").read_text("utf-8")
+    for name, flags in COMMANDS.items():
+        found = {flag for each in commands[name].params for flag in each.opts if flag[:2] == "--"}
+        assert found == set(flags.split()), name
+        assert f"`trickbench {name}" in manual and all(flag in manual for flag in found), name
+
+
+def test_the_python_names_and_their_arguments():
+    errors = {"InputError", "RunFailed", "TrickbenchError"}
+    assert set(tb.__all__) == {name.partition(".")[0] for name in FUNCTIONS} | errors | {
+        "__version__"
+    }
+    for name, arguments in FUNCTIONS.items():
+        found = inspect.signature(attrgetter(name)(tb)).parameters
+        assert list(found)[: len(arguments.split())] == arguments.split(), name
+    for name, members in MEMBERS.items():
+        assert set(members.split()) <= set(dir(getattr(tb, name)))
+    assert all(issubclass(getattr(tb, name), tb.TrickbenchError) for name in errors)
+
+
+def holds(now, then):
+    """Later releases may add keys."""
+    if isinstance(then, dict):
+        return all(key in now and holds(now[key], value) for key, value in then.items())
+    if isinstance(then, list):
+        return len(now) == len(then) and all(map(holds, now, then))
+    return now == then
+
+
+def test_an_experiment_of_format_1_opens_whole():
+    path = FIXTURES / "experiment.toml"
+    assert holds(tb.load_experiment(path).to_table(), tomllib.loads(path.read_text("utf-8")))
+
+
+def test_a_lesson_of_format_1_opens_whole():
+    path = FIXTURES / "rates.lesson"
+    assert holds(load_lesson(path).to_table(), tomllib.loads(path.read_text("utf-8")))
+
+
+def test_a_run_of_format_1_opens_whole_and_resumes(tmp_path):
+    path = Path(shutil.copy(FIXTURES / "run.h5", tmp_path))
+    run = tb.open_run(path)
+    assert (run.status, run.steps, len(run.classes)) == ("stopped", 7, 10)
+    assert run.experiment == tb.load_experiment(FIXTURES / "experiment.toml")
+    assert run.tricks["histograms"]["effective"]
+    with h5py.File(FIXTURES / "run.h5") as file:
+        losses = file["metrics/train/loss/value"][...]
+        np.testing.assert_array_equal(run.curve("train/loss"), [range(1, 8), losses])
+        assert run.weights().keys() == file["weights"].keys()
+        for key, values in run.weights().items():
+            np.testing.assert_array_equal(values, file["weights"][key])
+    assert Session(path).resume() == "finished"
+    Session(tmp_path / "again.h5").start(run.experiment)
+    resumed, again = (tb.open_run(p).curve("train/loss")[1] for p in (path, tmp_path / "again.h5"))
+    assert len(resumed) == 10 and resumed == pytest.approx(again, rel=1e-3)

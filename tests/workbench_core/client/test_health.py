@@ -1,0 +1,72 @@
+"""The doctor's findings, and the site's defaults."""
+
+import sys
+
+import pytest
+
+from workbench_core import InputError, load_experiment
+from workbench_core.client import machine_checks as machine
+from workbench_core.client.health import check_installation
+from workbench_core.locations import user_folder
+
+OLD, NEW = machine.Driver("535.1", (12, 2)), machine.Driver("580.9", (13, 0))
+
+
+@pytest.mark.parametrize(
+    ("driver", "build", "usable", "status", "fix"),
+    [
+        (None, None, [], "ok", ""),
+        (None, "13.0", [], "warning", "install its driver"),
+        (NEW, None, [], "warning", "CUDA flavour"),
+        (OLD, "13.0", [], "failed", "driver for CUDA 13"),
+        (OLD, "12.8", ["A100"], "ok", ""),
+        (NEW, "13.0", [], "warning", "CUDA_VISIBLE_DEVICES"),
+    ],
+)
+def test_the_driver_is_held_against_the_cuda_build(driver, build, usable, status, fix):
+    check = machine.check_driver(driver, build, usable)
+    assert check.status == status and fix in check.fix
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="builds only on Linux")
+@pytest.mark.parametrize(
+    ("compiler", "words"), [("/no/c++", "There is no"), ("false", "cannot build")]
+)
+def test_a_missing_or_broken_compiler_comes_with_its_fix(monkeypatch, compiler, words):
+    monkeypatch.setenv("CXX", compiler)
+    check = machine.check_compiler()
+    assert check.status == "warning" and words in check.detail and "apt install" in check.fix
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="/dev/shm")
+def test_missing_shared_memory_comes_with_its_fix(tmp_path):
+    check = machine.check_shared_memory(tmp_path / "none")
+    assert check.status == "warning" and "--shm-size" in check.fix
+
+
+@pytest.fixture
+def site(tmp_path, monkeypatch):
+    monkeypatch.setenv("TRICKBENCH_SITE", str(tmp_path / "site.toml"))
+    monkeypatch.delenv("TRICKBENCH_HOME")
+    return tmp_path / "site.toml"
+
+
+def test_site_defaults_move_folders_and_start_templates_but_leave_files_alone(
+    site, tmp_path, monkeypatch
+):
+    monkeypatch.setenv("USER", "ada")
+    site.write_text(f"runs = '{tmp_path}/$USER'\n[experiment]\ndata.workers = 7")
+    (tmp_path / "mine.toml").write_text("")
+    assert user_folder("runs") == tmp_path / "ada"
+    assert (load_experiment("mlp").data.workers, load_experiment("gan").data.image_size) == (7, 32)
+    assert load_experiment(tmp_path / "mine.toml").data.workers == "auto"
+
+
+@pytest.mark.parametrize(
+    "text", ["run = 'x'", "runs = 1", "runs = '/$NO_SUCH_NAME'", "[", "[experiment]\nsede = 1"]
+)
+def test_wrong_site_defaults_are_named(site, text):
+    site.write_text(text)
+    with pytest.raises(InputError, match=r"site\.toml"):
+        load_experiment(), user_folder("runs")
+    assert [c.name for c in check_installation() if c.status == "failed"] == ["site defaults"]
