@@ -39,8 +39,8 @@ class Drafts(QObject):
                 experiment = Experiment.from_table(draft["experiment"])
                 self._document.replace(experiment, Path(draft["path"]) if draft["path"] else None)
                 self._document.history.resetClean()
-                self.write()
-                path.unlink()
+                self._lock.tryLock(0)
+                path.rename(self.path)  # Which works on a full disk too.
                 return "Your unsaved edits from last time are back. Save them to keep them."
             except (OSError, ValueError, LookupError, TypeError, InputError) as error:
                 with suppress(OSError):

@@ -206,9 +206,20 @@ class MainWindow(QMainWindow):
 
     def is_free(self) -> bool:
         """Whether a run may start."""
-        if busy := self.bench.verdicts.busy:
+        player = self.classroom.player
+        race = player is not None and player.racing and player.round.timed
+        if timing := "A study" if self.bench.verdicts.busy else "A lesson" * race:
             self.banner.say(
-                "A study is timing the experiment, and a run would spoil that. Wait, or cancel it."
+                f"{timing} is taking timings, and a run would spoil them. Wait, or cancel it."
+            )
+        return not timing
+
+    def is_quiet(self) -> bool:
+        """Whether timings may be taken."""
+        queued = any(row["state"] == "running" for row in self.bench.queue.rows)
+        if busy := queued or self.classroom.racing or self.runs.training is not None:
+            self.banner.say(
+                "A run is training, which would spoil the timings. Wait for it, or stop it."
             )
         return not busy
 

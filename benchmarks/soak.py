@@ -18,10 +18,16 @@ from app.launch import make_application
 from app.window import MainWindow
 
 
+def own_mib(process: psutil.Process) -> float:
+    """Without pages of libraries, which the system takes and gives back as it likes."""
+    memory = process.memory_info()
+    return round((memory.rss - memory.shared) / 2**20, 1)
+
+
 def reading() -> dict[str, float]:
     process = psutil.Process()
     return {
-        "MiB": round(process.memory_info().rss / 2**20, 1),
+        "MiB": own_mib(process),
         "threads": process.num_threads(),
         "processes": len(process.children(recursive=True)),
         "handles": process.num_fds(),
@@ -45,10 +51,10 @@ def long_run(window: MainWindow, minutes: int) -> list[dict[str, float]]:
         )
         readings.append(reading())
         held = sum(c.nbytes for t in feed.contents.tables.values() for c in t.columns().values())
-        worker = psutil.Process(feed.worker.pid).memory_info().rss
+        worker = own_mib(psutil.Process(feed.worker.pid))
         print(
             f"Minute {minute}: step {feed.contents.facts['progress']['step']:,}, records "
-            f"{held / 2**20:.1f} MiB, worker {worker / 2**20:.0f} MiB, window {readings[-1]}",
+            f"{held / 2**20:.1f} MiB, worker {worker:.0f} MiB, window {readings[-1]}",
             flush=True,
         )
     window.runs.send("stop")

@@ -6,14 +6,18 @@ from pathlib import Path
 
 from workbench_core.catalog import bundled
 from workbench_core.catalog.augmentations import AUGMENTATIONS
+from workbench_core.catalog.demonstrations import DEMONSTRATIONS
 from workbench_core.catalog.layers import FAMILIES, LAYERS, LayerEntry
 from workbench_core.catalog.options import Options
 from workbench_core.catalog.presets import PRESETS
 from workbench_core.catalog.registry import Entry
+from workbench_core.catalog.tasks import TASKS
 from workbench_core.catalog.tricks import GROUPS, TRICKS, conflicts_of
 from workbench_core.experiment.data_options import DataOptions
 from workbench_core.experiment.model import ModelOptions
 from workbench_core.experiment.sections import Header, TrainOptions
+from workbench_core.lessons.lesson import Heading, Question, Recording
+from workbench_core.lessons.measures import MEASURES, OF_A_LAYER
 
 NOTICE = "<!-- Written by docs/generate.py from the catalog. Edit the declarations, not this. -->"
 
@@ -41,7 +45,8 @@ def experiment_page() -> list[str]:
     return [
         "# The experiment file",
         "",
-        "An experiment is a TOML file. Every key has a default, and an unknown key is an error. "
+        "An experiment is a TOML file, ending in `.trickbench` or `.toml`. Every key has a "
+        "default, and an unknown key is an error. "
         "Relative paths start at the file's folder. `--set train.lr=0.01` changes any key by its "
         "dotted name. `[tricks]` has [its own page](tricks.md). Keys marked † may also "
         "change part-way through a run, by [`[[changes]]`](studies.md#rewinding-and-branching).",
@@ -54,6 +59,13 @@ def experiment_page() -> list[str]:
         *("### `data.augment`", "", "Each item is a name, or a table with `op`.", ""),
         *arguments(AUGMENTATIONS),
         *("## `[train]`", "", *table(TrainOptions)),
+        *("## `[task_options]`", "", "Only some [tasks](tasks.md) have any.", ""),
+        *(
+            line
+            for options in dict.fromkeys(t.options for t in TASKS if t.options.specs())
+            for names in [" and ".join(f"`{t.name}`" for t in TASKS if t.options is options)]
+            for line in (f"For {names}:", "", *table(options))
+        ),
         "## `[model]`",
         "",
         f"Either `source`, one of {', '.join(f'`{name}`' for name in bundled.models())}, or a "
@@ -108,8 +120,44 @@ def tricks_page() -> list[str]:
     return lines
 
 
+def lesson_page() -> list[str]:
+    return [
+        "# The lesson file",
+        "",
+        "[Lessons](lessons.md#writing-one) has an example. A lesson is TOML, ending in `.lesson`. "
+        "One that needs files is a ZIP archive of `lesson.toml` and those files, with the same "
+        "ending. Relative paths start at the TOML file's folder.",
+        "",
+        *("## Top level", "", *table(Heading)),
+        "`[experiment]` holds [an experiment](experiment.md) that all rounds start from.",
+        "",
+        *("## `[[rounds]]`", "", *table(Question)),
+        "A round's `set` holds dotted keys for both arms. Each arm, `a` and `b`, has a `name`, a "
+        "`set` of its own, and perhaps `recorded`.",
+        "",
+        "## Measures",
+        "",
+        "A measure is a metric, such as `val/accuracy`, or one of these. A training metric is "
+        "the mean of its last tenth. With a timed measure, the arms run one after the other.",
+        "",
+        *("| Name | Is |", "|---|---|"),
+        *(
+            f"| `{name}` | The {each.title}{', in `layer`' * (name in OF_A_LAYER)}"
+            f"{'; timed' * each.timed} |"
+            for name, each in MEASURES.items()
+        ),
+        *("", "## Demonstrations", "", "| Name | Shows |", "|---|---|"),
+        *(f"| `{each.name}` | {each.title} |" for each in DEMONSTRATIONS),
+        *("", "## `recorded`", "", "Attaching a run writes this.", "", *table(Recording)),
+    ]
+
+
 def pages() -> dict[str, str]:
-    made = {"experiment.md": experiment_page(), "tricks.md": tricks_page()}
+    made = {
+        "experiment.md": experiment_page(),
+        "tricks.md": tricks_page(),
+        "lesson-file.md": lesson_page(),
+    }
     return {name: "\n".join([NOTICE, "", *lines]) for name, lines in made.items()}
 
 

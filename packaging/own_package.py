@@ -82,6 +82,8 @@ def _add_own_files(contents: Contents, notices: str, stage: Path) -> None:
     for folder in (share, menu, stage / "etc"):
         folder.mkdir(parents=True)
     (share / "licences.txt").write_text(notices, "utf-8")
+    names = [spec.partition("=")[0] for spec in contents.conda_specs()]
+    (share / "packages.txt").write_text("\n".join([*names, "trickbench"]))
     shutil.copy(HERE / "trickbench.example.toml", stage / "etc")
     run(contents.python, "-c", _DRAW_ICONS, _ICON, menu / "trickbench")
     if contents.system == "linux":

@@ -76,7 +76,7 @@ holds "$starter" "run.metrics['val/accuracy'] > 0.86 and run.experiment.seed == 
 sleep 1
 as nobody "$prefix/bin/python" -c "from PIL import ImageGrab; ImageGrab.grab().save('window.png')"
 [ -z "${PICTURE:-}" ] || cp nobody/window.png "$PICTURE"
-if "$prefix/bin/trickbench-uninstall"; then echo "It was removed while in use." && exit 1; fi
+if as daemon "$prefix/bin/trickbench-uninstall"; then echo "It was removed while in use." && exit 1; fi
 xdotool key ctrl+q
 wait $window
 

@@ -2,7 +2,8 @@ import re
 import runpy
 from pathlib import Path
 
-from workbench_core.experiment.files import parse_experiment
+from workbench_core.experiment.files import parse_experiment, parse_toml
+from workbench_core.lessons.lesson import Lesson
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *(ROOT / "docs").glob("*.md")]
@@ -19,4 +20,7 @@ def test_links_lead_somewhere_and_example_experiments_parse():
         for target in re.findall(r"\]\((?!https?:)([^)#]+)", text):
             assert (page.parent / target).exists(), f"{page.name} links to {target}"
         for example in re.findall(r"```toml\n(.*?)```", text, re.DOTALL):
-            assert parse_experiment(example)
+            is_lesson = "[[rounds]]" in example
+            assert (
+                Lesson.from_table(parse_toml(example)) if is_lesson else parse_experiment(example)
+            )

@@ -177,7 +177,8 @@ def test_experiments(tmp_path, count):
 
 def test_lessons(tmp_path, small, count):
     data = write_fashion_sample(tmp_path / "idx", 2, 1)
-    save_lesson(lesson_with(small.with_values({"data.source": data})), tmp_path / "sound")
+    lesson = lesson_with(small.with_values({"data.source": data}))
+    save_lesson(lesson, tmp_path / "sound", files=sorted(data.iterdir()))
     in_a_process(try_all, lesson_case, tmp_path, count)
 
 

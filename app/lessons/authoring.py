@@ -4,8 +4,8 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from PySide6.QtCore import QObject
-from PySide6.QtWidgets import QFileDialog
+from PySide6.QtCore import QObject, Qt
+from PySide6.QtWidgets import QFileDialog, QMessageBox
 
 from app.errands import Errands
 from app.lessons.lesson_dialog import LessonDialog
@@ -15,13 +15,15 @@ from workbench_core.errors import InputError, TrickbenchError
 from workbench_core.experiment.experiment import Experiment
 from workbench_core.experiment.files import experiment_of
 from workbench_core.lessons import making
-from workbench_core.lessons.files import SUFFIX, save_lesson
+from workbench_core.lessons.files import SUFFIX, describe_files, files_needed, save_lesson
 from workbench_core.lessons.lesson import Lesson
 from workbench_core.store.contents import RunContents
 from workbench_core.store.run import read_contents
 
 if TYPE_CHECKING:
     from app.window import MainWindow
+
+_MOST_LISTED = 5000
 
 
 class Authoring(QObject):
@@ -54,13 +56,28 @@ class Authoring(QObject):
             )
 
     def save(self, lesson: Lesson) -> None:
+        self._window.banner.say("Gathering what the lesson needs…")
+        self._errands.do("gather", partial(files_needed, lesson), partial(self._write, lesson))
+
+    def _write(self, lesson: Lesson, files: Any) -> None:
         def write(path: Path) -> None:
             self._window.banner.say(f"Saving {path}…")
-            self._errands.do(
-                path, partial(save_lesson, lesson, path, True), partial(self._saved, path)
-            )
+            work = partial(save_lesson, lesson, path, True, files)
+            self._errands.do(path, work, partial(self._saved, path))
 
-        choose_and_save(self._window, f"Lessons (*{SUFFIX})", write)
+        self._window.banner.say(str(files) if isinstance(files, TrickbenchError) else "")
+        if isinstance(files, list) and (not files or self._may_include(files)):
+            choose_and_save(self._window, f"Lessons (*{SUFFIX})", write)
+
+    def _may_include(self, files: list[Path]) -> bool:
+        text = f"Whoever gets this lesson also gets {describe_files(files)}.\n\nPut them in?"
+        box = QMessageBox(QMessageBox.Icon.Question, "Your files", text, parent=self._window)
+        box.setTextFormat(Qt.TextFormat.PlainText)
+        box.setStandardButtons(QMessageBox.StandardButton.Yes | QMessageBox.StandardButton.No)
+        box.setDetailedText("\n".join(map(str, files[:_MOST_LISTED])))
+        answer = box.exec()
+        box.deleteLater()
+        return answer == QMessageBox.StandardButton.Yes
 
     def shut_down(self) -> None:
         self._errands.shut_down()
@@ -86,11 +103,8 @@ class Authoring(QObject):
             self.save(lesson)
 
     def _saved(self, path: Path, files: Any) -> None:
-        if isinstance(files, TrickbenchError):
-            self._window.banner.say(str(files))
-        else:
-            packed = f", with {len(files):,} of your files in it" * bool(files)
-            self._window.banner.say(f"Saved {path}{packed}. File > Open plays it.")
+        failed = isinstance(files, TrickbenchError)
+        self._window.banner.say(str(files) if failed else f"Saved {path}. File > Open plays it.")
 
 
 def _read(paths: list[Path]) -> tuple[Experiment, Experiment, list[RunContents]]:

@@ -140,12 +140,7 @@ class Classroom(QObject):
             self._switch("Monitor")
 
     def _may_race(self, round: "Round") -> bool:
-        if round.timed and self._window.runs.training is not None:
-            self._window.banner.say(
-                "A run is training, which would spoil this timed race. Wait for it, or stop it."
-            )
-            return False
-        return self._window.is_free()
+        return self._window.is_free() and (not round.timed or self._window.is_quiet())
 
     def _after_the_lesson(self) -> None:
         assert self.player is not None

@@ -12,6 +12,9 @@ from workbench_core.experiment.files import experiment_of
 from workbench_core.experiment.records import Record
 from workbench_core.store.contents import RunContents
 
+_MOST_PROBES = 400
+"""Of each layer. The file keeps them all, but a long run must not swell the window."""
+
 
 class Feed(QObject):
     updated = Signal(object)
@@ -72,6 +75,8 @@ class Feed(QObject):
 
     def _on_records(self, records: list[Record]) -> None:
         self.contents.add(records)
+        for table in self.contents.under("histograms").values():
+            table.thin(_MOST_PROBES)
         self.updated.emit(records)
 
     def _on_failure(self, error: TrickbenchError) -> None:

@@ -79,16 +79,7 @@ class Bench(QObject):
 
     def _may_study(self) -> bool:
         window = self._window
-        if (
-            window.runs.training is not None
-            or window.classroom.racing
-            or any(row["state"] == "running" for row in self.queue.rows)
-        ):
-            window.banner.say(
-                "A run is training, which would spoil the timings. Wait for it, or stop it."
-            )
-            return False
-        if ready := window.is_ready():
+        if ready := window.is_quiet() and window.is_ready():
             window.docks.bring_forward("Verdicts")
         return ready
 

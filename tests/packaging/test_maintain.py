@@ -13,11 +13,18 @@ SOURCE = Path(__file__).parents[2] / "packaging" / "linux" / "prefix"
 
 
 def install(prefix):
-    shutil.copytree(SOURCE, prefix, ignore=shutil.ignore_patterns("__pycache__"))
+    shutil.copytree(
+        SOURCE, prefix, dirs_exist_ok=True, ignore=shutil.ignore_patterns("__pycache__")
+    )
     (prefix / "share" / "trickbench" / "trickbench.svg").write_text("<svg/>")
-    files = [str(path.relative_to(prefix)) for path in prefix.rglob("*") if path.is_file()]
+    (prefix / "share" / "trickbench" / "packages.txt").write_text("trickbench")
+    files = [
+        str(path.relative_to(prefix))
+        for path in prefix.rglob("*")
+        if path.is_file() and path.name != "menu.txt"
+    ]
     (prefix / "conda-meta").mkdir()
-    (prefix / "conda-meta" / "trickbench-1.json").write_text(json.dumps({"files": files}))
+    (prefix / "conda-meta" / "trickbench-1-cpu.json").write_text(json.dumps({"files": files}))
     maintain(prefix, "register")
     return prefix
 
@@ -36,9 +43,9 @@ def local(tmp_path, monkeypatch):
 def test_removing_leaves_exactly_what_others_put_in_the_prefix(tmp_path, local):
     prefix = install(tmp_path / "opt")
     assert (local / "bin" / "trickbench").resolve() == prefix / "bin" / "trickbench"
-    theirs = [prefix / "bin" / "mine", prefix / "share" / "trickbench" / "run.h5"]
+    theirs = [prefix / n for n in ("bin/mine", "conda-meta/mine-1-0.json", "share/trickbench/a.h5")]
     for path in theirs:
-        path.write_text("kept")
+        path.write_text('{"files": ["bin/mine"]}')
     maintain(prefix, "remove")
     assert sorted(path for path in prefix.rglob("*") if path.is_file()) == theirs
     assert not list(local.rglob("trickbench*"))
@@ -49,3 +56,11 @@ def test_the_menu_entry_quotes_any_prefix_and_belongs_to_the_latest_installation
     maintain(first, "remove")
     entry = (local / "share" / "applications" / "trickbench.desktop").read_text()
     assert f'Exec="{tmp_path}/100%% \\\\$x/bin/trickbench" gui %f' in entry and not first.exists()
+
+
+def test_an_upgrade_keeps_the_place_of_the_menu_entry(tmp_path, local, monkeypatch):
+    maintain(install(tmp_path / "opt"), "make-way")
+    assert not list(local.rglob("trickbench*"))
+    monkeypatch.setenv("TRICKBENCH_MENU", "")
+    install(tmp_path / "opt")
+    assert (local / "share" / "applications" / "trickbench.desktop").exists()

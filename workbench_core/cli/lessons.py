@@ -9,15 +9,15 @@ import typer
 from workbench_core.catalog import bundled
 from workbench_core.cli.arguments import AsJson, RunFile, Trust, run_experiment
 from workbench_core.cli.output import print_json, print_table
-from workbench_core.errors import Cancelled, InputError
+from workbench_core.errors import Cancelled, InputError, suggest
 from workbench_core.experiment import user_code
 from workbench_core.lessons import making
-from workbench_core.lessons.files import load_lesson, save_lesson
+from workbench_core.lessons.files import describe_files, load_lesson, save_lesson
 from workbench_core.lessons.lesson import SIDES, Lesson
 from workbench_core.lessons.result import Result
 from workbench_core.lessons.track import Track
 from workbench_core.store.outputs import refuse_existing
-from workbench_core.store.run import read_contents
+from workbench_core.store.run import open_run, read_contents
 
 Out = Annotated[Path, typer.Option(metavar="FILE.lesson", help="The new lesson file.")]
 
@@ -123,6 +123,8 @@ def make_lesson(
 ) -> None:
     """Save the comparison of two runs as a lesson, in one file."""
     refuse_existing(out)
+    if "/" in measure and measure not in (metrics := open_run(a).metrics):
+        raise InputError(f"{a} has no metric '{measure}'. {suggest(measure, metrics)}")
     made = making.lesson_of(
         run_experiment(a, trust),
         run_experiment(b, trust),
@@ -156,4 +158,4 @@ def attach_run(
 
 def _save(made: Lesson, out: Path) -> None:
     files = save_lesson(made, out)
-    print(f"Saved {out}" + f", with {len(files):,} of your files in it" * bool(files) + ".")
+    print(f"Saved {out}" + (f", with {describe_files(files)}." if files else "."))

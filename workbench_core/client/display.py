@@ -2,7 +2,9 @@
 
 import ctypes
 import os
+import socket
 import sys
+from pathlib import Path
 
 _PACKAGES = {
     "libEGL.so.1": "libegl1",
@@ -50,15 +52,26 @@ def how_to_install(packages: list[str]) -> str:
 
 
 def has_display() -> bool:
-    return not _on_x11() or (_loads("libxcb.so.1") and _display_answers())
+    return any(map(_answers, _platforms()))
+
+
+def _platforms() -> list[str]:
+    """Those that Qt would try."""
+    if chosen := os.environ.get("QT_QPA_PLATFORM"):
+        return [each.partition(":")[0].partition("-")[0] for each in chosen.split(";") if each]
+    return ["wayland", "xcb"] if sys.platform == "linux" else [sys.platform]
 
 
 def _on_x11() -> bool:
-    """A Wayland desktop counts: Qt takes X11 there wherever its Wayland plugin is missing."""
-    if chosen := os.environ.get("QT_QPA_PLATFORM"):
-        return chosen == "xcb"
-    only_wayland = os.environ.get("WAYLAND_DISPLAY") and not os.environ.get("DISPLAY")
-    return sys.platform == "linux" and not only_wayland
+    return next((p for p in _platforms() if p != "wayland" or _answers(p)), None) == "xcb"
+
+
+def _answers(platform: str) -> bool:
+    if platform == "wayland":
+        name = os.environ.get("WAYLAND_DISPLAY", "wayland-0")
+        with socket.socket(socket.AF_UNIX) as probe:
+            return probe.connect_ex(str(Path(os.environ.get("XDG_RUNTIME_DIR", "/"), name))) == 0
+    return platform != "xcb" or (_loads("libxcb.so.1") and _display_answers())
 
 
 def _loads(library: str) -> bool:

@@ -51,6 +51,18 @@ def flattened(table: Mapping[str, Any]) -> dict[str, Any]:
     return flat
 
 
+def dotted(table: Mapping[str, Any], above: str = "") -> dict[str, Any]:
+    """TOML reads a.b = 1, without quotes, as a table, which must not replace all of `a`.
+
+    A key that has dots of its own was quoted, and its value stays whole.
+    """
+    flat: dict[str, Any] = {}
+    for key, value in table.items():
+        opens = isinstance(value, Mapping) and value and "." not in key and above.count(".") < 2
+        flat |= dotted(value, f"{above}{key}.") if opens else {above + key: value}
+    return flat
+
+
 def differences(old: "Experiment", new: "Experiment") -> dict[str, Any]:
     """The values that turn `old` into `new`."""
     before, after = flattened(old.to_table()), flattened(new.to_table())

@@ -10,7 +10,7 @@ from typing import Any
 
 from workbench_core.catalog import bundled
 from workbench_core.errors import InputError, suggest
-from workbench_core.experiment.changes import flattened
+from workbench_core.experiment.changes import dotted
 from workbench_core.experiment.experiment import Experiment, format_toml
 from workbench_core.site_defaults import site_defaults, site_file
 
@@ -31,7 +31,7 @@ def load_template(name: str) -> Experiment:
     """With the site's defaults. Files do without those, and so mean the same everywhere."""
     template, site = load_experiment(bundled.templates()[name]), site_defaults()
     try:
-        return template.with_values(flattened(site.experiment)) if site.experiment else template
+        return template.with_values(dotted(site.experiment)) if site.experiment else template
     except InputError as error:
         raise InputError(f"{site_file()}: {error}") from None
 

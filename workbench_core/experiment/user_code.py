@@ -6,6 +6,7 @@ import os
 import re
 import sys
 from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -56,6 +57,20 @@ def classes_in(path: Path) -> list[str]:
     if not names:
         raise InputError(f"{path} defines no class. Choose a file with an nn.Module.")
     return names
+
+
+def neighbours(path: Path) -> list[Path]:
+    """The Python files beside it that it imports, directly or not; found without running it."""
+    found = [path]
+    for file in found:
+        with suppress(SyntaxError, ValueError, RecursionError, OSError):
+            for node in ast.walk(ast.parse(file.read_bytes())):
+                names = [each.name for each in node.names] if isinstance(node, ast.Import) else []
+                names += [node.module] if isinstance(node, ast.ImportFrom) and node.module else []
+                for top in (path.parent / name.partition(".")[0] for name in names):
+                    files = [top.with_suffix(".py"), *sorted(top.rglob("*.py"))]
+                    found += [each for each in files if each.is_file() and each not in found]
+    return found[1:]
 
 
 def trust(paths: Iterable[Path]) -> None:

@@ -5,7 +5,7 @@ import os
 import shutil
 import zipfile
 import zlib
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from contextlib import closing
 from pathlib import Path
 from typing import Any
@@ -15,7 +15,7 @@ from workbench_core.client.service import Service
 from workbench_core.errors import InputError, first_line, suggest
 from workbench_core.experiment.experiment import dump_toml
 from workbench_core.experiment.files import MAX_BYTES, decode, parse_toml
-from workbench_core.experiment.user_code import split_reference
+from workbench_core.experiment.user_code import neighbours, split_reference
 from workbench_core.experiment.wording import describe_bytes
 from workbench_core.lessons.lesson import Lesson
 from workbench_core.locations import user_folder
@@ -85,16 +85,37 @@ def _check_size(size: int) -> None:
         )
 
 
-def save_lesson(lesson: Lesson, path: Path, replace: bool = False) -> list[Path]:
-    """One file that opens anywhere. Returns the user's files that went into it."""
-    named: set[Path] = set()
+def files_needed(lesson: Lesson) -> list[Path]:
+    """The user's files that saving the lesson would put into it."""
+    named = _named(lesson)
+    for path in named:
+        if not path.exists():
+            raise InputError(f"The lesson needs {path}, which is not there. Put it back.")
+    own_data = {
+        (each.task, each.data.sources): each
+        for each in lesson.experiments
+        if any(Path(name).is_absolute() and not split_reference(name) for name in each.data.sources)
+    }
+    with closing(Service()) as service:
+        read = {Path(file) for each in own_data.values() for file in service.ask("files", each)}
+    imported = {each for file in lesson.python_files() for each in neighbours(file)}
+    return sorted({path for path in named if path.is_file()} | read | imported)
 
-    def note(file: Path) -> str:
-        named.add(file)
-        return str(file)
 
-    table = _with_paths(lesson.to_table(), note)
-    files = _gathered(named | _samples(lesson))
+def describe_files(files: list[Path]) -> str:
+    size = describe_bytes(sum(file.stat().st_size for file in files))
+    return (
+        f"{len(files):,} of your files ({size}) from "
+        f"{os.path.commonpath([f.parent for f in files])}"
+    )
+
+
+def save_lesson(
+    lesson: Lesson, path: Path, replace: bool = False, files: list[Path] | None = None
+) -> list[Path]:
+    """One file that opens anywhere. Returns the `files_needed`, which went into it."""
+    table, named = lesson.to_table(), _named(lesson)
+    files = files_needed(lesson) if files is None else files
     _check_size(sum(file.stat().st_size for file in files))
     with creating(path, replace) as draft:
         if not files:
@@ -124,30 +145,12 @@ def _with_paths(tree: Any, change: Callable[[Path], str], key: str = "") -> Any:
     return tree
 
 
-def _samples(lesson: Lesson) -> set[Path]:
-    """The images that a table or a COCO file names."""
-    listing = {
-        each.data.sources: each
-        for each in lesson.experiments
-        if any(Path(name).is_absolute() and Path(name).is_file() for name in each.data.sources)
-    }
-    with closing(Service()) as service:
-        return {Path(file) for each in listing.values() for file in service.ask("files", each)}
+def _named(lesson: Lesson) -> set[Path]:
+    named: set[Path] = set()
 
+    def note(file: Path) -> str:
+        named.add(file)
+        return ""
 
-def _gathered(paths: Iterable[Path]) -> list[Path]:
-    files = set()
-    for path in paths:
-        if not path.exists():
-            raise InputError(f"The lesson needs {path}, which is not there. Put it back.")
-        files |= set(_below(path)) if path.is_dir() else {path}
-    return sorted(files)
-
-
-def _below(folder: Path) -> Iterable[Path]:
-    """Without what is hidden, which no reader looks at. Links are followed, once each."""
-    seen = set()
-    for parent, folders, names in os.walk(folder, followlinks=True):
-        seen.add(Path(parent).resolve())
-        folders[:] = [f for f in folders if f[0] != "." and Path(parent, f).resolve() not in seen]
-        yield from (Path(parent, n) for n in names if n[0] != "." and Path(parent, n).is_file())
+    _with_paths(lesson.to_table(), note)
+    return named

@@ -8,7 +8,7 @@ from typing import Any, Literal, Self
 from workbench_core.catalog.demonstrations import DEMONSTRATIONS
 from workbench_core.catalog.options import Options, as_table, option
 from workbench_core.errors import InputError
-from workbench_core.experiment.changes import differences, flattened
+from workbench_core.experiment.changes import differences, dotted
 from workbench_core.experiment.experiment import Experiment
 from workbench_core.lessons.measures import OF_A_LAYER, measure
 
@@ -154,6 +154,8 @@ def settings(old: Experiment, new: Experiment) -> dict[str, Any]:
         table = new.to_table()
         values |= {k: table[k] for k in ("model", "models", "task_options") if k in table}
         values["data.source"] = table["data"]["source"]
+    models = values.pop("models", {}) | ({"main": values.pop("model")} if "model" in values else {})
+    values |= {f"models.{name}": table for name, table in models.items()}  # Each replaced whole.
     return values | ({"changes": []} if old.changes and not new.changes else {})
 
 
@@ -193,5 +195,4 @@ def _parse_arm(table: Mapping[str, Any], side: str, base: Experiment, folder: Pa
 
 
 def _dotted(values: Any) -> dict[str, Any]:
-    """TOML reads train.lr = 1, without quotes, as a table, which must not replace all of train."""
-    return flattened(as_table(values, "set"))
+    return dotted(as_table(values, "set"))

@@ -18,12 +18,12 @@ from workbench_core.lessons.measures import measure
 from workbench_core.store.contents import RunContents
 
 _OF_THE_MACHINE = ("name", "train.device", "train.threads")
-_LESS_IS_BETTER = ("seconds", "memory", "waiting", "parameters", "gap", "dead", "zero_gradients")
 _LONGEST_NAME = 40
 
 
 def arm_names(a: Experiment, b: Experiment) -> tuple[str, str]:
     """By what differs, where that is short; else by their own names."""
+    b = _seeded_like(a, b)
     first, second = (describe_values(_unlike(old, new)) for old, new in ((b, a), (a, b)))
     if first != second and max(len(first), len(second)) <= _LONGEST_NAME:
         return first or "As it was", second or "As it was"
@@ -41,9 +41,7 @@ def lesson_of(
     """`question` holds keys of a round; those that are empty get a default that suits."""
     task, question = TASKS.get(a.task), {key: value for key, value in question.items() if value}
     name = question.setdefault("measure", task.main_metric)
-    lower = name in _LESS_IS_BETTER or name.endswith(("loss", "mae", "rmse"))
-    lower = not task.higher_is_better if name == task.main_metric else lower
-    wins = question.setdefault("wins", "lower" if lower else "higher")
+    wins = question.setdefault("wins", measure(name).better)
     asked = f"{measure(name).title[0].upper()}{measure(name).title[1:]}: for which is it {wins}?"
     question.setdefault(
         "question", "Are the final weights the same?" if name == "weights" else asked
@@ -51,7 +49,7 @@ def lesson_of(
     question.setdefault(
         "margin", 1e-5 if name == "weights" else 0.1 if measure(name).timed else 0.01
     )
-    a, b = (each.with_values({"train.device": "auto"}) for each in (a, b))
+    a, b = (each.with_values({"train.device": "auto"}) for each in (a, _seeded_like(a, b)))
     first, second = names or arm_names(a, b)
     arms = {"a": {"name": first}, "b": {"name": second, "set": settings(a, b)}}
     return Lesson.from_table(
@@ -98,6 +96,11 @@ def loss_curve(run: RunContents) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     if progress.get("step", 0) > marks[0][-1]:
         marks = [np.r_[marks[0], progress["step"]], np.r_[marks[1], progress.get("seconds", 0)]]
     return steps, np.interp(steps, *marks), losses
+
+
+def _seeded_like(a: Experiment, b: Experiment) -> Experiment:
+    """A race has one seed, unless the seed is what it is about."""
+    return b if list(_unlike(a, b)) == ["seed"] else b.with_values({"seed": a.seed})
 
 
 def _unlike(old: Experiment, new: Experiment) -> dict[str, Any]:

@@ -17,7 +17,9 @@ class Result:
     round: Round
     figures: Mapping[str, Figures]
     errors: tuple[str, ...] = ("", "")
-    """Why each arm broke off, if it did."""
+    """Why each arm failed, if it did."""
+    notes: Sequence[str] = ()
+    """What else the class must know, such as that a trick had no effect."""
     device: str = "cpu"
     paths: tuple[Path, ...] = ()
     frames: Sequence[Mapping[str, Any]] = ()
@@ -25,8 +27,9 @@ class Result:
 
     @property
     def answer(self) -> Answer | None:
-        """None if the figures are missing. An arm that broke off loses to one that has its own."""
+        """None if the figures are missing. An arm that failed is not the better one."""
         asks, figures = self.round.asks, self.figures[self.round.asks.measure]
+        for_better = asks.wins == measure(asks.measure).better
         match figures:
             case (float() | int() as distance,):
                 return "same" if distance <= asks.margin else "different"
@@ -34,9 +37,9 @@ class Result:
                 if abs(a - b) <= asks.margin * max(abs(a), abs(b)):
                     return "same"
                 return "a" if (a > b) == (asks.wins == "higher") else "b"
-            case (None, float() | int()) if self.errors[0]:
+            case (None, float() | int()) if self.errors[0] and for_better:
                 return "b"
-            case (float() | int(), None) if self.errors[1]:
+            case (float() | int(), None) if self.errors[1] and for_better:
                 return "a"
         return None
 
@@ -46,14 +49,14 @@ class Result:
 
     def headline(self) -> str:
         if self.answer is None:
-            return "No answer: the runs do not hold this figure."
+            return "No answer: a figure is missing."
         return f"Measured here: {self.round.choices[self.answer]}."
 
     def findings(self) -> list[str]:
         """Only what was measured just now."""
         lines = [self._sentence(name, figures) for name, figures in self.figures.items()]
         stopped = zip(self.round.arms, self.errors, strict=True)
-        return lines + [f"{arm.name}: {error}" for arm, error in stopped if error]
+        return lines + [f"{arm.name}: {error}" for arm, error in stopped if error] + [*self.notes]
 
     def remarks(self) -> list[str]:
         """The lesson's own words, and runs from elsewhere."""

@@ -2,7 +2,7 @@
 
 import difflib
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import suppress
 from pathlib import Path
@@ -12,9 +12,10 @@ import numpy as np
 import psutil
 
 from workbench_core.client.service import Service
-from workbench_core.errors import Cancelled, InputError, RunFailed
+from workbench_core.errors import Cancelled, InputError, RunFailed, suggest
 from workbench_core.experiment.experiment import Experiment
 from workbench_core.experiment.records import Record
+from workbench_core.experiment.wording import describe_evidence
 from workbench_core.lessons.lesson import Round
 from workbench_core.lessons.measures import measure
 from workbench_core.lessons.result import Result
@@ -27,6 +28,8 @@ from workbench_core.store.run import new_run_path, open_run
 Watcher = Callable[[int, list[Record]], None]
 """Gets an arm's number and its new records."""
 _POLL_SECONDS, _PARTING_SECONDS = 0.05, 3
+_BOOKKEEPING = ("import ", "from ", "NO_SINGLES")
+"""Lines of a script that differ only because others do."""
 
 
 class Track:
@@ -51,7 +54,10 @@ class Track:
 
     def code(self, round: Round) -> str:
         """The lines in which the arms' plain PyTorch scripts differ, each after a - or a +."""
-        a, b = (text.splitlines() for text in self._ask_both("code", _named(round, "")))
+        a, b = (
+            [line for line in text.splitlines() if not line.startswith(_BOOKKEEPING)]
+            for text in self._ask_both("code", _named(round, ""))
+        )
         lines = list(difflib.unified_diff(a, b, n=1, lineterm=""))[3:]
         return "\n".join(" ..." if line.startswith("@@") else line for line in lines)
 
@@ -81,6 +87,11 @@ class Track:
             round,
             {name: self._figures(name, round, experiments, runs, paths) for name in round.measures},
             errors=tuple(run.facts.get("error", "") for run in runs),
+            notes=[
+                f"{arm.name}: {note}"
+                for arm, run in zip(round.arms, runs, strict=True)
+                for note in _notes(run, round)
+            ],
             device=runs[0].facts["environment"]["device"],
             paths=tuple(paths),
         )
@@ -100,10 +111,7 @@ class Track:
             self._wait(asked, relay, [path for _, path in jobs.values()])
         except RunFailed:
             relay()
-            if not all(
-                path.exists() and open_run(path).status in ("failed", "finished")
-                for _, path in jobs.values()
-            ):
+            if not all(path.exists() for _, path in jobs.values()):
                 raise
         else:
             relay()
@@ -122,7 +130,8 @@ class Track:
         if name == "parameters":
             return tuple(self._ask_both("parameters", experiments))
         if name == "weights":
-            return (_distance(*paths),)
+            whole = all(run.facts["status"] == "finished" for run in runs)
+            return (_distance(*paths) if whole else None,)
         return tuple(measure(name).of(run, round.asks.layer) for run in runs)
 
     def _ask_both(self, question: str, experiments: list[Experiment], **details: Any) -> list[Any]:
@@ -153,6 +162,20 @@ class Track:
             wait(asked)
             raise
         return [each.result() for each in asked]
+
+
+def _notes(run: RunContents, round: Round) -> Iterator[str]:
+    if (status := run.facts["status"]) not in ("finished", "failed"):
+        yield f"It was {status} at step {run.facts['progress']['step']:,}."
+    for name, report in run.facts["tricks"].items():
+        if report["requested"] and not report["effective"] and status == "finished":
+            yield f"The trick '{name}' had no effect. {describe_evidence(report['evidence'])}"
+    metrics, layers = run.under("metrics"), run.facts.get("layers", ())
+    for name in round.measures if status == "finished" else ():
+        if "/" in name and name not in metrics:
+            yield f"It has no metric '{name}'. {suggest(name, metrics)}"
+    if round.asks.layer and layers and round.asks.layer not in layers:
+        yield f"It has no layer '{round.asks.layer}'. {suggest(round.asks.layer, layers, 12)}"
 
 
 def _named(round: Round, title: str) -> list[Experiment]:

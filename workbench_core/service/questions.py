@@ -1,7 +1,6 @@
 """Answers that need torch but no training, as plain JSON values."""
 
 import base64
-import os
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import asdict
@@ -18,6 +17,7 @@ from workbench_core.data import audit as auditing
 from workbench_core.data import race as racing
 from workbench_core.data.corpus import Corpus, corpus_of
 from workbench_core.data.images import BadSample, resize
+from workbench_core.data.inventory import files_used
 from workbench_core.data.listing import Problem, Progress
 from workbench_core.data.loaders.choice import choose, obstacle
 from workbench_core.data.order import epoch_order
@@ -97,10 +97,7 @@ def data(experiment: Experiment, progress: Progress) -> dict[str, Any]:
 
 
 def files(experiment: Experiment, progress: Progress) -> list[str]:
-    """Of the samples that are files of their own."""
-    corpus = _corpus(experiment, progress)
-    samples = np.concatenate(list(corpus.splits.values())).tolist()
-    return [os.fspath(file) for file in map(corpus.store.file, samples) if file]
+    return list(map(str, files_used(_corpus(experiment, progress))))
 
 
 def demonstration(experiment: Experiment, progress: Progress, name: str) -> dict[str, Any]:

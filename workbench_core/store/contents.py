@@ -38,6 +38,14 @@ class Table:
             self._buffers[name] = buffer
         self._length = end
 
+    def thin(self, most: int) -> None:
+        """Past `most` rows, keep half as many, evenly spaced by step, and the newest."""
+        if self._length > most:
+            steps = self["step"]
+            rows = np.unique(np.searchsorted(steps, np.linspace(steps[0], steps[-1], most // 2)))
+            self._buffers = {name: column[rows] for name, column in self.columns().items()}
+            self._length = len(rows)
+
     def drop_after(self, step: int) -> None:
         self._length = int(np.searchsorted(self["step"], step, side="right"))
 

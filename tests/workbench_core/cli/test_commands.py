@@ -100,9 +100,11 @@ def test_doctor_checks_everything_and_fails_on_a_runs_folder_that_cannot_be_made
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="X11")
-def test_with_no_display_there_is_a_message_and_no_abort(cli, monkeypatch):
-    for name in ("DISPLAY", "WAYLAND_DISPLAY", "QT_QPA_PLATFORM"):
-        monkeypatch.delenv(name, raising=False)
+@pytest.mark.parametrize("platform", ["", "xcb", "wayland", "wayland;xcb"])
+def test_with_no_display_there_is_a_message_and_no_abort(cli, monkeypatch, tmp_path, platform):
+    monkeypatch.delenv("DISPLAY", raising=False)
+    monkeypatch.setenv("WAYLAND_DISPLAY", str(tmp_path / "gone"))
+    monkeypatch.setenv("QT_QPA_PLATFORM", platform)
     message = cli("gui").wait(1).err
     assert "no display" in message or "apt install" in message
 

@@ -16,6 +16,7 @@ from workbench_core.data.corpus import corpus_of
 from workbench_core.data.listing import silent
 from workbench_core.data.loaders.choice import make_loader
 from workbench_core.data.recipe import Recipe
+from workbench_core.data.sources.sentences import read_lines
 from workbench_core.data.targets.base import IGNORED
 from workbench_core.data.tokens import tokenise
 
@@ -211,3 +212,11 @@ def test_values_name_their_column_and_their_gaps(tmp_path):
     file.write_text("a,target\n1,cat\n2,dog\n")
     with pytest.raises(InputError, match="'cat' in the column 'target' is not a number"):
         corpus("regression", file)
+
+
+@pytest.mark.parametrize(
+    ("second", "first_row"), [('"b"\t"d"', ["a", "c"]), ("b\td", ['"a"', '"c"'])]
+)
+def test_quotes_around_every_cell_are_not_part_of_the_sentences(tmp_path, second, first_row):
+    (tmp_path / "p.tsv").write_text(f'"a"\t"c"\n{second}\n')
+    assert read_lines(tmp_path / "p.tsv", silent)[1] == first_row

@@ -7,14 +7,19 @@ import pytest
 
 from tests.support.datasets import write_classes, write_image
 from tests.support.lessons import lesson_table, lesson_with
+from tests.support.tasks import tiny
 from workbench_core import InputError, load_experiment
 from workbench_core.catalog import bundled
 from workbench_core.data.corpus import corpus_of
+from workbench_core.data.inventory import files_used
 from workbench_core.experiment import user_code
 from workbench_core.lessons import making
 from workbench_core.lessons.files import load_lesson, save_lesson
 from workbench_core.lessons.lesson import Lesson
 from workbench_core.lessons.result import Result
+from workbench_core.lessons.track import Track
+from workbench_core.locations import user_folder
+from workbench_core.store.commands import send_command
 
 
 @pytest.mark.parametrize("name", bundled.lessons())
@@ -71,8 +76,40 @@ def test_a_newer_lesson_asks_for_an_upgrade(small):
 
 
 def test_a_key_without_quotes_changes_only_itself(small):
-    arm = lesson_with(small, b={"set": {"train": {"lr": 0.5}}}).rounds[0].arms[1]
-    assert arm.experiment == small.with_values({"train.lr": 0.5})
+    small = small.with_values({"tricks.amp.dtype": "fp16"})
+    given = {"train": {"lr": 0.5}, "tricks": {"amp": {"scaler": False}}}
+    arm = lesson_with(small, b={"set": given}).rounds[0].arms[1]
+    assert arm.experiment == small.with_values({"train.lr": 0.5, "tricks.amp.scaler": False})
+
+
+def test_a_saved_comparison_has_one_seed_unless_that_is_its_point(small):
+    def seeds(values):
+        made = making.lesson_of(small, small.with_values(values), "T")
+        return [arm.experiment.seed for arm in made.rounds[0].arms]
+
+    assert (seeds({"seed": 9, "train.lr": 0.1}), seeds({"seed": 9})) == ([0, 0], [0, 9])
+
+
+def test_a_race_says_what_spoiled_it(small, tmp_path):
+    def race(watch=lambda *_: None, **round):
+        return track.run(lesson_with(small, **round).rounds[0], "T", watch)
+
+    def stop_b(side, records):
+        for path in user_folder("runs").glob("lessons/b-*.h5"):
+            send_command(path, "stop")
+
+    blows_up = {"set": {"train.optimizer": "sgd", "train.lr": 1e30, "model.source": "mlp"}}
+    (tmp_path / "net.py").write_text("raise SystemExit('It ran.')")
+    with Track() as track:
+        crashed = race(measure="seconds", also=["weights"], b=blows_up)
+        assert crashed.answer == "a" and crashed.figures["weights"] == (None,)
+        stopped = race(stop_b, b={"set": {"train.epochs": 10**5}})
+        assert stopped.answer is None and "stopped at step" in stopped.findings()[-1]
+        idle = race(measure="val/los", b={"set": {"tricks.tf32": True}})
+        assert idle.answer is None and "Did you mean 'val/loss'" in idle.notes[0]
+        assert "'tf32' had no effect" in idle.notes[1]
+        with pytest.raises(InputError, match="only once you trust it"):
+            race(b={"set": {"model.source": f"{tmp_path}/net.py:Net"}})
 
 
 @pytest.mark.parametrize("other", ["mlp", "gan", "regression"])
@@ -92,21 +129,33 @@ def test_any_two_experiments_become_the_arms(other, tmp_path):
 def test_one_file_carries_the_teachers_data_and_code_which_still_needs_trust(tmp_path, small):
     desk = tmp_path / "desk"
     write_classes(desk / "pets", {"cat": 3, "狐": 3})
-    (desk / "pets" / ".private").write_text("not for the class")
-    (desk / "net.py").write_text("from torch.nn import Identity as Net")
+    (desk / "pets" / "cat" / "grades.xlsx").write_text("not for the class")
+    (desk / "net.py").write_text("from blocks import Net")
+    (desk / "blocks.py").write_text("from torch.nn import Identity as Net")
     names = [write_image(desk / "photos" / f"{n}.png").name for n in range(5)]
     (desk / "list.csv").write_text(
         "path,label\n" + "".join(f"photos/{n},{n < '2'}\n" for n in names[:4])
     )
     a = small.with_values({"data.source": desk / "pets"})
     b = small.with_values({"data.source": desk / "list.csv", "model.source": f"{desk}/net.py:Net"})
-    assert len(save_lesson(making.lesson_of(a, b, "Mine"), tmp_path / "a.lesson")) == 6 + 4 + 2
+    assert len(save_lesson(making.lesson_of(a, b, "Mine"), tmp_path / "a.lesson")) == 6 + 4 + 3
     shutil.rmtree(desk)
     with zipfile.ZipFile(tmp_path / "a.lesson") as archive:
         assert str(tmp_path).encode() not in archive.read("lesson.toml")
     lesson = load_lesson(tmp_path / "a.lesson")
     assert [len(corpus_of(arm.experiment).labels) for arm in lesson.rounds[0].arms] == [6, 4]
     assert [file.name for file in user_code.untrusted(lesson.python_files())] == ["net.py"]
+
+
+@pytest.mark.parametrize("task", ["segmentation", "instances"])
+def test_the_files_that_a_reader_uses_are_enough_for_it(task, task_data, tmp_path):
+    corpus = corpus_of(tiny(task, task_data))
+    for file in files_used(corpus):
+        (copy := tmp_path / file.relative_to(task_data)).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copy(file, copy)
+    again = corpus_of(tiny(task, tmp_path))
+    assert (again.classes, again.targets.digest) == (corpus.classes, corpus.targets.digest)
+    assert len(again.val) == len(corpus.val) == 6
 
 
 def test_an_archive_unpacks_only_into_the_cache(tmp_path, home):
@@ -132,7 +181,7 @@ def test_two_runs_become_a_lesson_whose_race_repeats_them(cli, fit, tmp_path):
     (report,) = command.json()
     assert report["figures"]["val/accuracy"] == [run.metrics["val/accuracy"] for run in runs]
     assert report["answer"] == "b" and "-LR = 0.0\n+LR = 0.003" in report["code"]
-    assert "Recorded elsewhere" in command.err and "It differs in" in command.err
+    assert "Recorded elsewhere" in command.err and "It differs in train.lr" in command.err
 
 
 @pytest.mark.slow

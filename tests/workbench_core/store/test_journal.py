@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from workbench_core.experiment.records import Fact, event, row
-from workbench_core.store.contents import RunContents
+from workbench_core.store.contents import RunContents, Table
 from workbench_core.store.journal import JournalWriter, read_journal
 
 
@@ -49,3 +49,12 @@ def test_rewinding_keeps_the_history_and_longer_texts_stay_whole():
     contents.rewind(2)
     assert contents.tables["metrics/m"]["value"].tolist() == [1, 2]
     assert contents.events("warning") == texts and "late" not in contents.tables
+
+
+def test_a_thinned_table_stays_small_even_and_up_to_date():
+    table = Table()
+    for step in range(1, 5001):
+        table.append({"step": np.array([step]), "twice": np.array([2 * step])})
+        table.thin(100)
+        assert len(table) <= 100 and (table["step"][0], table["step"][-1]) == (1, step)
+    assert (table["twice"] == 2 * table["step"]).all() and np.diff(table["step"]).max() < 300

@@ -25,7 +25,7 @@ _OTHER_KINDS = ("captions", "person_keypoints", "panoptic", "stuff", "image_info
 def read(path: Path, options: DataOptions, progress: Progress, masks: bool = False) -> Listing:
     if find_spec("pycocotools") is None:
         raise InputError("pycocotools is not installed. Install Trickbench with its 'coco' extra.")
-    documents = {file: _document(file, progress) for file in _files(path)}
+    documents = {file: _document(file, progress) for file in documents_in(path)}
     root = path if path.is_dir() else path.parent
     root = root.parent if root.name.lower() == "annotations" else root
     named = (each for document in documents.values() for each in document["categories"].items())
@@ -69,7 +69,7 @@ def read(path: Path, options: DataOptions, progress: Progress, masks: bool = Fal
     return listing_of(store, Objects(store, scenes, masks), splits, **found)
 
 
-def _files(path: Path) -> list[Path]:
+def documents_in(path: Path) -> list[Path]:
     if not path.is_dir():
         return [path]
     found = sorted([*path.glob("*.json"), *path.glob("[!._]*/*.json")])

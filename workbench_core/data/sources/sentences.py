@@ -15,6 +15,7 @@ from workbench_core.errors import InputError
 from workbench_core.experiment.data_options import DataOptions
 
 _HEADERS = ("source", "src", "input", "sentence", "english", "en", "eng", "source_text")
+_QUOTED = re.compile(r'"([^"]|"")*"')
 _LAYOUT = "Put a sentence, a tab and its translation on each line."
 
 
@@ -59,10 +60,12 @@ def read_lines(path: Path, progress: Progress) -> dict[int, list[str]]:
     else:
         lines = re.split(r"\r\n|\r|\n", decode_text(path.read_bytes(), path, "UTF-8 text"))
         rows = {
-            number: list(map(_unquoted, line.split("\t")))
+            number: [cell.strip().strip("\ufeff") for cell in line.split("\t")]
             for number, line in enumerate(lines, 1)
             if line.strip("\t \x1a\ufeff")
         }
+        always = all(_QUOTED.fullmatch(cell) for cells in rows.values() for cell in cells)
+        rows = {n: [_unquoted(cell, always) for cell in cells] for n, cells in rows.items()}
     for number, cells in list(rows.items())[:1]:
         if {cell.lower() for cell in cells[:2]} & set(_HEADERS) and rows.keys() - {number}:
             del rows[number]
@@ -70,8 +73,7 @@ def read_lines(path: Path, progress: Progress) -> dict[int, list[str]]:
     return {n: c[1::2] for n, c in rows.items()} if numbered else rows  # As Tatoeba exports.
 
 
-def _unquoted(cell: str) -> str:
-    """Only where a spreadsheet has quoted it, which shows in doubled marks inside."""
-    cell = cell.strip().strip("\ufeff")
-    quoted = '""' in cell[1:-1] and re.fullmatch(r'"([^"]|"")*"', cell)
+def _unquoted(cell: str, always: bool) -> str:
+    """Only where a program has quoted it, which shows in doubled marks, or in every cell."""
+    quoted = (always or '""' in cell[1:-1]) and _QUOTED.fullmatch(cell)
     return cell[1:-1].replace('""', '"') if quoted else cell

@@ -52,7 +52,7 @@ class Masks(Targets):
 
     def __init__(self, files: FileStore, values: list[int], pixels: np.ndarray) -> None:
         """`values` has each class's value in the files; `pixels` each mask's count of each."""
-        self._files, self._values, self.pixels = files, values, pixels
+        self.files, self._values, self.pixels = files, values, pixels
         self._class_of = np.full(65_536, IGNORED, np.int16)
         self._class_of[values] = np.arange(len(values))
         self._kept: dict[int, np.ndarray] = {}
@@ -77,7 +77,7 @@ class Masks(Targets):
 
     def _mask(self, index: int) -> np.ndarray:
         if (mask := self._kept.get(index)) is None:
-            mask = self._class_of[nearest(read_mask(self._files.name(index)), *self.shape[1:])]
+            mask = self._class_of[nearest(read_mask(self.files.name(index)), *self.shape[1:])]
             if len(self._kept) * mask.nbytes < KEPT_BYTES:
                 self._kept[index] = mask
         return mask

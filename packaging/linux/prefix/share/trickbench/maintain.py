@@ -17,8 +17,10 @@ from pathlib import Path
 HERE = Path(__file__).resolve().parent
 PREFIX = HERE.parent.parent
 LAUNCHER = PREFIX / "bin" / "trickbench"
-REGISTERED = HERE / "registered.txt"
-"""Holds the folder that the menu entry went below."""
+MENU = HERE / "menu.txt"
+"""Holds the folder that the menu entry went below, or "none". It outlives an upgrade."""
+PACKAGES = HERE / "packages.txt"
+"""Tells the installer's packages from any that an admin adds."""
 PLACES = {
     "trickbench.desktop": "applications",
     "trickbench.svg": "icons/hicolor/scalable/apps",
@@ -26,6 +28,7 @@ PLACES = {
 }
 LEFT_BY_THE_INSTALLER = (
     "_conda",
+    "share/trickbench/menu.txt",
     ".nonadmin",
     ".installer.info",
     ".constructor-build.info",
@@ -45,12 +48,14 @@ def escape_spaces() -> None:
 
 def register() -> None:
     usual = Path("/usr/local") if os.geteuid() == 0 else Path.home() / ".local"
-    if (chosen := os.environ.get("TRICKBENCH_MENU")) == "none":
+    earlier = MENU.read_text("utf-8") if MENU.exists() else ""
+    chosen = os.environ.get("TRICKBENCH_MENU") or earlier or str(usual)
+    local = Path(chosen).absolute()
+    MENU.write_text("none" if chosen == "none" else str(local), "utf-8")
+    if chosen == "none":
         return
-    local = Path(chosen or usual).absolute()
     share = local / "share"
     try:
-        REGISTERED.write_text(f"{share}\n{local / 'bin' / 'trickbench'}", "utf-8")
         for name, place in PLACES.items():
             text = (HERE / name).read_text("utf-8").replace("Exec=trickbench", exec_line())
             (share / place).mkdir(parents=True, exist_ok=True)
@@ -81,7 +86,8 @@ def refresh(share: Path) -> None:
 def unregister() -> None:
     """Unless another installation has taken the entry over."""
     with suppress(FileNotFoundError):
-        share, link = map(Path, REGISTERED.read_text("utf-8").split("\n"))
+        local = HERE / MENU.read_text("utf-8")
+        share, link = local / "share", local / "bin" / "trickbench"
         if link.is_symlink() and link.resolve() == LAUNCHER:
             link.unlink()
         if exec_line() in (share / "applications" / "trickbench.desktop").read_text("utf-8"):
@@ -91,12 +97,13 @@ def unregister() -> None:
 
 
 def installed_files() -> list[Path]:
-    records = list(PREFIX.glob("conda-meta/*.json"))
+    ours = PACKAGES.read_text("utf-8").split()
+    records = [r for r in PREFIX.glob("conda-meta/*.json") if r.name.rsplit("-", 2)[0] in ours]
     files = [PREFIX / name for each in records for name in json.loads(each.read_bytes())["files"]]
     sources = {file.parent for file in files if file.suffix == ".py"}
     compiled = [each for folder in sources for each in folder.glob("__pycache__/*.pyc")]
     made = [each for pattern in MADE_BY_PACKAGES for each in PREFIX.glob(pattern)]
-    return [*files, *compiled, *made, REGISTERED, *records]
+    return [*files, *compiled, *made, *records]
 
 
 def delete(files: Iterable[Path]) -> None:
@@ -113,10 +120,10 @@ def delete(files: Iterable[Path]) -> None:
 def users() -> set[str]:
     """The ids of other processes that run this installation's Python."""
     found = set()
-    for link in Path("/proc").glob("[0-9]*/exe"):
+    for line in Path("/proc").glob("[0-9]*/cmdline"):  # Unlike exe, anyone may read it.
         with suppress(OSError):
-            if link.readlink() == (PREFIX / "bin" / "python").resolve():
-                found.add(link.parent.name)
+            if line.read_bytes().startswith(bytes(PREFIX / "bin" / "python")):
+                found.add(line.parent.name)
     return found - {str(os.getpid())}
 
 
