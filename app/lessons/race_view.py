@@ -16,7 +16,7 @@ from workbench_core.lessons.lesson import Round
 from workbench_core.lessons.making import loss_curve
 from workbench_core.store.contents import RunContents
 
-_REDRAW_MS, _MOST_PICTURES = 100, 4
+_REDRAW_MS, _MOST_PICTURES = 100, 2
 _WEIGHTS = 1.5, 0.8
 """The first curve is the wider, and so still shows where the second lies on it."""
 

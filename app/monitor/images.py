@@ -16,7 +16,7 @@ class ImagesView(View):
     topics = ("images/",)
 
     def __init__(self) -> None:
-        super().__init__("The samples that the model sees appear here,\nwith its predictions.")
+        super().__init__("The samples that the model sees appear here, with its predictions.")
 
     def build(self, column: QVBoxLayout) -> None:
         self.caption, self.legend = QLabel(), Note()

@@ -88,7 +88,7 @@ class StartPage(QWidget):
         for place, shelf in enumerate((self.lessons, self.templates, self.runs)):
             grid.addWidget(Note(shelf.accessibleName(), "heading"), 0, place)
             grid.addWidget(shelf, 1, place)
-            grid.setColumnStretch(place, (5, 4, 4)[place])
+            grid.setColumnStretch(place, (6, 4, 4)[place])
         self._no_runs.setAlignment(Qt.AlignmentFlag.AlignCenter)
         grid.addWidget(self._no_runs, 1, 2)
         column = QVBoxLayout(self)

@@ -69,7 +69,11 @@ class Driver:
                 self._filled, filler = dialog, waiting.pop(0)
                 if not waiting:
                     timer.stop()
-                filler(dialog)
+                try:
+                    filler(dialog)
+                finally:  # Or a failure would leave the test waiting.
+                    if dialog.isVisible():
+                        QTimer.singleShot(0, dialog, dialog.reject)
 
         timer.timeout.connect(fill)
         timer.start(20)

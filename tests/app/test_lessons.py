@@ -115,7 +115,11 @@ def test_two_selected_runs_are_saved_as_a_lesson(driver, window, fit, home, tmp_
         dialog.attach.setChecked(True)
         dialog.accept()
 
-    driver.will_fill(describe, driver.choosing(tmp_path / "rates"))
+    def agree(box):
+        assert "4 of your files" in box.text() and "train-images" in box.detailedText()
+        box.button(box.StandardButton.Yes).click()
+
+    driver.will_fill(describe, agree, driver.choosing(tmp_path / "rates"))
     window.classroom.save_comparison.trigger()
     driver.wait(lambda: window.banner.message.text().startswith("Saved"))
     lesson = load_lesson(tmp_path / "rates.lesson")

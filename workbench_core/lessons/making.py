@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from datetime import date
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -67,7 +68,10 @@ def attach(lesson: Lesson, number: int, side: int, run: RunContents) -> Lesson:
         raise InputError("Only a race can show a run, and only a run that has taken a step.")
     figures = {name: measure(name).of(run, round.asks.layer) for name in round.measures}
     environment, sound = run.facts["environment"], np.isfinite(losses)
-    differing = list(_unlike(round.arms[side].experiment, experiment_of(run.facts)))
+    pair = round.arms[side].experiment, experiment_of(run.facts)
+    # Another machine keeps the same data in another place.
+    moved = len({tuple(Path(name).name for name in each.data.sources) for each in pair}) == 1
+    differing = [key for key in _unlike(*pair) if not (moved and key == "data.source")]
     recording = Recording(
         where=f"{environment['device_name']}, torch {environment['torch']}",
         when=date.fromtimestamp(run.tables["events"]["time"][0]).isoformat(),

@@ -39,10 +39,11 @@ class Table:
         self._length = end
 
     def thin(self, most: int) -> None:
-        """Past `most` rows, keep half as many, evenly spaced by step, and the newest."""
+        """Past `most` rows, keep at most half as many, evenly spaced by step, and the newest."""
         if self._length > most:
             steps = self["step"]
-            rows = np.unique(np.searchsorted(steps, np.linspace(steps[0], steps[-1], most // 2)))
+            width = 2 ** int(2 * steps[-1] // most).bit_length()  # So that earlier choices stand.
+            rows = np.union1d(np.unique(steps // width, return_index=True)[1], [len(steps) - 1])
             self._buffers = {name: column[rows] for name, column in self.columns().items()}
             self._length = len(rows)
 
