@@ -41,7 +41,7 @@ MADE_BY_PACKAGES = ("var/cache/fontconfig/*", "lib/gdk-pixbuf-2.0/*/loaders.cach
 
 def escape_spaces() -> None:
     """The compiler's specs name the prefix, and would take a space in it for a separator."""
-    for specs in PREFIX.glob("lib/gcc/*/*/specs"):
+    for specs in PREFIX.glob("lib/gcc/*/*/*specs"):
         text = specs.read_text("utf-8")
         specs.write_text(text.replace(str(PREFIX), str(PREFIX).replace(" ", "\\ ")), "utf-8")
 
