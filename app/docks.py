@@ -4,7 +4,7 @@ from PySide6.QtCore import QByteArray, QObject, QSettings, Qt, Signal
 from PySide6.QtWidgets import QDockWidget, QMainWindow, QTabWidget, QWidget
 
 _ACROSS, _DOWN = Qt.Orientation.Horizontal, Qt.Orientation.Vertical
-_LAYOUT_VERSION = 2
+_LAYOUT_VERSION = 3
 WORKSPACES = {"Monitor": "chart-line", "Design": "graph-outline", "Compare": "table-large"}
 """Each with its icon."""
 PAGES = ("Start", "Lesson")
@@ -83,6 +83,7 @@ class Docks(QObject):
         window, d = self._window, self.by_title
         for dock in d.values():
             dock.setFloating(False)
+            dock.hide()  # First, or Qt keeps its place, and a saved layout brings it back.
             window.removeDockWidget(dock)
         if self.workspace in PAGES:
             window.addDockWidget(Qt.DockWidgetArea.LeftDockWidgetArea, d[self.workspace])

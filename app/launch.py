@@ -28,7 +28,7 @@ def launch(file: Path | None) -> int:
         window = MainWindow()
         mishaps.happened.connect(window.banner.say)
         mishaps.happened.connect(window.drafts.write)
-        window.welcome(file)
+        window.welcome.begin(file)
         for number in (signal.SIGINT, signal.SIGTERM):
             signal.signal(number, lambda *_: application.exit(130))
         # Python runs signal handlers only while it has control, so give it some.

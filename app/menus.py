@@ -161,7 +161,7 @@ class Menus:
     def _data_menu(self) -> None:
         window = self._window
         menu = window.menuBar().addMenu("&Data")
-        self._add(menu, "&Use my data…", window.use_my_data)
+        self._add(menu, "&Use my data…", window.welcome.use_my_data)
         self._add(menu, "&Check the data", window.check_data)
         self._add(menu, "&Augment…", partial(window.docks.bring_forward, "Augmentation"))
         self._add(menu, "&Race the loaders", window.race_loaders)

@@ -51,7 +51,8 @@ class PictureGrid(QWidget):
 
     def _cells(self) -> list[QRect]:
         """The arrangement with the largest images; fewer of them where they would be tiny."""
-        narrowest = self.narrowest if self._caption_height() else _SMALLEST_SIDE
+        enlarged = max(self.fontMetrics().height() / 14, 1)
+        narrowest = round(self.narrowest * enlarged) if self._caption_height() else _SMALLEST_SIDE
         aspect = self._aspect()
         for count in range(len(self.pictures), 0, -1):
             fits = []

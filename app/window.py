@@ -13,7 +13,7 @@ from app.data.augment_panel import AugmentPanel
 from app.data.inquiry import Inquiry
 from app.data.panel import DataPanel
 from app.data.race_panel import RacePanel
-from app.docks import PAGES, Docks
+from app.docks import Docks
 from app.document import Document
 from app.drafts import Drafts
 from app.editor.desk import Desk
@@ -37,8 +37,8 @@ from app.runs.predict_panel import PredictPanel
 from app.runs.run_list import RunList
 from app.runs.showing import Showing
 from app.service_thread import ServiceThread
-from app.start.data_dialog import DataDialog
 from app.start.page import StartPage
+from app.start.welcome import Welcome
 from app.studies.bench import Bench
 from app.trust import ask_for_trust
 from workbench_core.errors import InputError
@@ -63,6 +63,7 @@ class MainWindow(QMainWindow):
         self.exporting = Exporting(self.runs, self.service, self)
         self.asking = Asking(self)
         self._make_panels()
+        self.welcome = Welcome(self)
         self.menus = Menus(self)
         self.addToolBarBreak()
         self.addToolBar(self.banner)
@@ -127,16 +128,7 @@ class MainWindow(QMainWindow):
         self.document.changed.connect(self._show_title)
         self.document.history.cleanChanged.connect(self._show_title)
         self.files.failed.connect(self.banner.say)
-        self.files.run_chosen.connect(self._show_run)
         self.files.lesson_chosen.connect(self.classroom.open)
-        self.document.replaced.connect(self._leave_the_page)
-        self.start.starter.clicked.connect(self._train_the_starter)
-        self.start.my_data.clicked.connect(self.use_my_data)
-        self.start.open.clicked.connect(self.files.choose_and_open)
-        self.start.lessons.chosen.connect(self.classroom.open)
-        self.start.templates.chosen.connect(self.files.new)
-        self.start.runs.chosen.connect(self._show_run)
-        self.run_list.listed.connect(self.start.show_runs)
         self.run_list.chosen.connect(self.runs.open)
         self.runs.started.connect(self.run_list.refresh)
         self.banner.resume_clicked.connect(self.resume)
@@ -165,17 +157,6 @@ class MainWindow(QMainWindow):
         experiment = self._experiment_on_show()
         if experiment and self.is_free() and ask_for_trust(self, experiment):
             self.runs.resume()
-
-    def use_my_data(self) -> None:
-        dialog = DataDialog(self)
-        try:
-            if dialog.exec() and self.files.adopt(dialog.experiment(), None):
-                self.document.history.resetClean()
-                self.docks.bring_forward("Data")
-                self.check_data()
-        except InputError as error:
-            self.banner.say(str(error))
-        dialog.deleteLater()
 
     def check_installation(self) -> None:
         from app.doctor_dialog import DoctorDialog
@@ -269,18 +250,6 @@ class MainWindow(QMainWindow):
         elif workspace in ("Compare", "Start"):
             self.run_list.refresh()
 
-    def _train_the_starter(self) -> None:
-        if self.files.new("starter"):
-            self.train()
-
-    def _leave_the_page(self) -> None:
-        if self.docks.workspace in PAGES:
-            self.docks.switch("Monitor")
-
-    def _show_run(self, path: Path) -> None:
-        self.runs.open(path)
-        self._leave_the_page()
-
     def _show_histograms(self) -> None:
         if (box := self.desk.inspector.box) and box.layer:
             self.histograms.select(box.layer.replace("*", "0"))
@@ -292,16 +261,6 @@ class MainWindow(QMainWindow):
         self.setWindowModified(not self.document.history.isClean())
 
     # Opening and closing.
-
-    def welcome(self, file: Path | None) -> None:
-        """Show the window: with unsaved edits from last time, a file, or else the start page."""
-        recovered = self.drafts.recover()
-        if not (recovered or file) and self.start.at_start.isChecked():
-            self.docks.switch("Start")
-        self.show()
-        self.banner.say(recovered)
-        if file is not None:
-            self.files.open(file)
 
     def _restore_layout(self) -> None:
         geometry = self.settings.value("geometry")

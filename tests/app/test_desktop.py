@@ -35,7 +35,7 @@ def test_unsaved_edits_come_back_after_a_kill_but_not_from_a_living_window(drive
         finally:
             other.kill()
     window = driver.open_window()
-    window.welcome(None)
+    window.welcome.begin(None)
     assert window.document.experiment.train.lr == 0.125 and window.isWindowModified()
     assert "unsaved edits" in window.banner.message.text() and window.training.isVisible()
     driver.will_answer("Discard")

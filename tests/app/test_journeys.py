@@ -33,7 +33,7 @@ def messy(folder):
 def test_a_researcher_fine_tunes_asks_for_a_verdict_and_exports(driver, qtbot, tmp_path):
     """Needs the model hub."""
     window = driver.open_window()
-    window.welcome(None)
+    window.welcome.begin(None)
     driver.look("researcher-start")
 
     def name_the_data(dialog):
@@ -47,7 +47,10 @@ def test_a_researcher_fine_tunes_asks_for_a_verdict_and_exports(driver, qtbot, t
     assert len(window.audit.chart.bars) == 12
     driver.look("researcher-audit")
     import_model(driver, window, "timm:resnet18.a1_in1k")
-    window.document.edit({"data.validation": 0.3, "train.epochs": 4, "train.batch_size": 16}, "")
+    window.document.edit(
+        {"data.image_size": 48, "data.validation": 0.3, "train.epochs": 4, "train.batch_size": 16},
+        "",
+    )
     driver.look("researcher-model")
     driver.press("train")
     qtbot.waitUntil(lambda: not window.runs.shown.live, timeout=600_000)
@@ -56,6 +59,7 @@ def test_a_researcher_fine_tunes_asks_for_a_verdict_and_exports(driver, qtbot, t
     driver.look("researcher-trained")
 
     panel = window.bench.verdicts
+    window.document.edit({"train.epochs": 2}, "")
     window.docks.bring_forward("Verdicts")
     panel.seeds.setValue(2)
     qtbot.keyClicks(panel.change, "tricks.freeze=true")
@@ -78,7 +82,7 @@ def test_a_researcher_fine_tunes_asks_for_a_verdict_and_exports(driver, qtbot, t
 def test_a_teacher_gives_three_lessons_from_the_keyboard(driver):
     window = driver.open_window()
     window.resize(1280, 720)
-    window.welcome(None)
+    window.welcome.begin(None)
     driver.key("F11")
     if window.screen().size().toTuple() != (1280, 720):
         window.showNormal()

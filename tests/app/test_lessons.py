@@ -82,7 +82,7 @@ def test_the_start_page_offers_lessons_templates_and_recent_runs(driver, fit, ho
     (home / "runs").mkdir(parents=True)
     path = fit().path.rename(home / "runs" / "mine.h5")
     window = driver.open_window()
-    window.welcome(None)
+    window.welcome.begin(None)
     start = window.start
     assert start.isVisible() and start.lessons.count() == len(bundled.lessons())
     assert sorted(start.templates.keys) == sorted(bundled.templates())

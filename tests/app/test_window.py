@@ -83,3 +83,13 @@ def test_it_fits_a_small_screen_and_every_control_has_a_name(window):
             qts_own = isinstance(control.parent(), QLineEdit | QTableView)
             if not (qts_own or control.objectName().startswith(("qt_", "Scroll"))):
                 assert control.accessibleName() or control.text()
+
+
+def test_each_workspace_comes_back_with_its_own_panels_only(driver):
+    window, seen = driver.open_window(), {}
+    for name in ["Start", "Monitor", "Design", "Lesson", "Compare", "Monitor"] * 3:
+        window.docks.switch(name)
+        driver.qtbot.wait(5)
+        shown = {title for title, dock in window.docks.by_title.items() if dock.isVisible()}
+        assert seen.setdefault(name, shown) == shown
+    assert seen["Start"] == {"Start"} and not seen["Monitor"] & {"Start", "Lesson", "Layers"}
