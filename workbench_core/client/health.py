@@ -24,9 +24,8 @@ Ask = Callable[..., Any]
 
 
 def check_installation(cancelled: Callable[[], bool] = lambda: False) -> Iterator[Check]:
-    yield _packages()
-    yield (site := machine.check_site())
-    if site.status == "failed":  # It says where the folders are, which all the rest needs.
+    yield from (basics := (_packages(), machine.check_site()))
+    if any(check.status == "failed" for check in basics):  # All the rest needs these.
         return
     starter = load_experiment(bundled.templates()["starter"])
     with closing(Service()) as service:

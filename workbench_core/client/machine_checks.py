@@ -7,6 +7,7 @@ import sysconfig
 import tempfile
 from contextlib import suppress
 from dataclasses import dataclass
+from importlib import metadata
 from pathlib import Path
 from typing import Literal
 
@@ -85,6 +86,10 @@ def check_compiler() -> Check:
         return Check("compiler", "warning", detail, fix)
     if sys.platform != "linux":  # Elsewhere, torch has ways of its own to find OpenMP.
         return Check("compiler", "ok", f"Found {compiler}.")
+    torch = tuple(map(int, metadata.version("torch").split(".")[:2]))
+    if " " in sys.prefix and torch < (2, 14):
+        detail = "Before 2.14, torch cannot compile from a folder with a space in its path."
+        return Check("compiler", "warning", detail, "Install Trickbench in another folder.")
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "a.cpp").write_text(_PROGRAM)
         flags = ["-shared", "-fPIC", "-fopenmp", f"-I{sysconfig.get_path('include')}"]

@@ -1,12 +1,12 @@
 """Runs the training step's models through `torch.compile`, or eagerly if that fails."""
 
-import shlex
+import os
 import shutil
 import time
 from collections.abc import Callable, Sequence
 from functools import partial
-from importlib import import_module
 from importlib.util import find_spec
+from pathlib import Path
 from typing import Any
 
 import torch
@@ -67,7 +67,8 @@ class Compile(Trick[declared.Compile]):
         self._began: float | None = None
         torch.compiler.reset()
         if (compiler := find_compiler()) and compiler != shutil.which(compiler_name()):
-            import_module("torch._inductor.config").cpp.cxx = (shlex.quote(compiler),)
+            folders = str(Path(compiler).parent), os.environ.get("PATH", os.defpath)
+            os.environ["PATH"] = os.pathsep.join(folders)  # Where torch looks for it.
         for name, eager in self.rig.forward.items():
             compiled = torch.compile(eager, **self._arguments)
             self.rig.forward[name] = partial(self._call, name, compiled, eager)
