@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import torch
-from torch import nn
+from torch import fx, nn
 from torch.utils.flop_counter import FlopCounterMode
 
 from workbench_core.catalog.layer_options import Module
@@ -15,10 +15,12 @@ from workbench_core.errors import InputError, first_line
 from workbench_core.experiment import user_code
 from workbench_core.experiment.nodes import INPUT, Node, ends_of, outputs_of
 from workbench_core.graph.call import Call
+from workbench_core.graph.module import GraphModule
 from workbench_core.graph.site import Fix, Mismatch, Shape, Site, change, format_shape
 
 _REMOVE = {"title": "Remove it"}
-_RESERVED = frozenset([*dir(nn.Module()), "chains"])
+_RESERVED = frozenset([*dir(nn.Module()), *dir(GraphModule), *dir(fx.GraphModule), "meta"])
+"""Names that the model has a use for, or its exported twin, such as `code`."""
 _MOST_CACHED = 8192
 
 

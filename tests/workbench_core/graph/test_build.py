@@ -45,3 +45,9 @@ def test_initial_weights_depend_on_seed_and_id_alone():
 def test_a_graph_that_cannot_work_names_its_node(tables, message):
     with pytest.raises(InputError, match=message):
         build_model(nodes_of(*tables), (1, 28, 28), 10, 0)
+
+
+@pytest.mark.parametrize("name", ["forward", "code", "graph", "last_with_weights"])
+def test_a_node_may_not_take_a_name_that_the_module_or_its_export_needs(fit, name):
+    with pytest.raises(InputError, match=name):
+        fit({"model.nodes": [{"id": name, "op": "flatten"}, {"id": "head", "op": "linear"}]})

@@ -257,7 +257,7 @@ def test_the_editor_gets_shapes_code_features_and_the_tricks_that_suit(task, tas
         "detection": "backbone.features.0",
         "instances": "backbone",
     }
-    layer |= {"regression": "hidden1", "autoencoder": "code", "segmentation": "head"}
+    layer |= {"regression": "hidden1", "autoencoder": "latent", "segmentation": "head"}
     assert sum(QUESTIONS["features"](experiment, silent, layer=layer[task], run=None)["counts"])
 
 
