@@ -131,6 +131,7 @@ def test_moving_the_file_during_the_run_keeps_its_records(tmp_path, small, fit):
     assert_same_run(open_run(moved), fit())
 
 
+@pytest.mark.slow
 def test_the_file_grows_in_proportion_to_its_steps(fit):
     nodes = [{"id": "f", "op": "flatten"}, {"id": "head", "op": "linear"}]
     settings = {"model.nodes": nodes, "data.image_size": 4, "tricks.histograms": True}

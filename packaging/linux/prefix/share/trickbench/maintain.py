@@ -28,6 +28,7 @@ PLACES = {
 }
 LEFT_BY_THE_INSTALLER = (
     "_conda",
+    "LICENSE.txt",
     "share/trickbench/menu.txt",
     ".nonadmin",
     ".installer.info",
