@@ -43,6 +43,7 @@ def test_drop_two_folders_see_what_is_wrong_race_and_train(driver, window, tmp_p
     assert "changed since" in window.audit.stale.text()
 
 
+@pytest.mark.slow
 def test_a_check_can_be_cancelled_and_the_service_comes_back(driver, window):
     window.check_data()
     driver.click(window.audit.waiting.cancel)

@@ -55,6 +55,7 @@ def test_step_pause_stop_and_resume(driver, window, fit):
     assert_same_run(open_run(feed.path), fit({"train.steps": 600}))
 
 
+@pytest.mark.slow
 def test_a_crashed_worker_leaves_the_cause_and_a_resume_button(driver, window, fit):
     settings = {"train.steps": 600, "train.checkpoint_seconds": 0.1}
     window.document.edit(settings, "")
@@ -88,6 +89,7 @@ def test_stop_before_the_worker_is_ready_is_no_failure(driver, window):
     assert window.menus.train.isEnabled() and not window.banner.isVisible()
 
 
+@pytest.mark.slow
 def test_missing_data_is_shown_beside_its_field(driver, window, tmp_path):
     driver.type(window.data.form.fields["data.source"], str(tmp_path / "nowhere"))
     driver.press("train")

@@ -45,6 +45,7 @@ def test_the_file_runs_only_once_trusted_and_the_run_keeps_a_copy(file, cli, tmp
         assert json.loads(run["files"][()]) == {str(file): CODE}
 
 
+@pytest.mark.slow
 def test_its_own_draws_do_not_depend_on_workers_loader_or_a_break(file, fit):
     user_code.trust([file])
     settings = {"data.source": f"{file}:Noise", "train.batch_size": 4}

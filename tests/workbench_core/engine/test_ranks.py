@@ -129,6 +129,7 @@ def test_no_rank_outlives_what_started_it(endless, victim):
     assert open_run(out).status == "stopped"
 
 
+@pytest.mark.slow
 def test_torchrun_trains_across_two_nodes_with_one_writer(fit, small, tmp_path):
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]

@@ -99,7 +99,14 @@ def test_the_starter(fit, check):
     assert "OneCycleLR" in text and "autocast" not in text and "Distributed" not in text
 
 
-@pytest.mark.parametrize("name", [e.name for e in TRICKS if e.name not in ("ddp", *NEED_A_GPU)])
+@pytest.mark.parametrize(
+    "name",
+    [
+        pytest.param(e.name, marks=[pytest.mark.slow] * (e.name == "compile"))
+        for e in TRICKS
+        if e.name not in ("ddp", *NEED_A_GPU)
+    ],
+)
 def test_each_trick(fit, check, name):
     check(
         fit(

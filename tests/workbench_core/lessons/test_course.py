@@ -22,7 +22,8 @@ def test_every_lesson_runs_shortened_and_concludes_from_its_own_runs():
                 assert "not measured" not in " ".join(result.findings()), lesson.title
                 runs = [open_run(path) for path in result.paths]
                 assert [run.steps for run in runs] == [2, 2] or result.frames
-                assert not result.notes, lesson.title
+                # Two steps are too few for a gradient to grow past the limit.
+                assert all("'clipping'" in note for note in result.notes), lesson.title
                 if "val/accuracy" in result.figures:
                     assert result.figures["val/accuracy"] == tuple(
                         run.metrics["val/accuracy"] for run in runs

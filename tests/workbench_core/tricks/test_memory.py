@@ -97,6 +97,7 @@ def test_running_out_of_memory_offers_remedies_that_keep_the_batch(fit, small, t
 
 
 @pytest.mark.parametrize("source", ["torchvision:densenet121", "timm:test_vit", "timm:test_nfnet"])
+@pytest.mark.slow
 def test_stock_models_are_checkpointed(fit, source):
     settings = {
         "model.source": source,

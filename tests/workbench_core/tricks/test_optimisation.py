@@ -195,6 +195,7 @@ def test_mixed_labels_match_the_mixed_pixels(mix, seed, count, side):
     assert share <= 0.5 and images.max() == 1 and images.sum(1).eq(1).all()
 
 
+@pytest.mark.slow
 def test_the_finder_beats_a_bad_rate_and_its_trial_leaves_no_trace(fit):
     settings = {"train.lr": 1e-6, "model.nodes": WITH_DROPOUT}
     plain, used = fit(settings), fit(settings | {"tricks.lr_finder": True})

@@ -62,10 +62,7 @@ def train_together(fit, names, **more):
 
 @pytest.mark.parametrize(
     "names",
-    [
-        pytest.param(names, marks=[pytest.mark.slow] if place else [])
-        for place, names in enumerate(covering(len(NAMES)))
-    ],
+    [pytest.param(names, marks=pytest.mark.slow) for names in covering(len(NAMES))],
     ids=len,
 )
 def test_as_many_tricks_as_go_together(fit, names):
