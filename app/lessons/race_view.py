@@ -87,16 +87,22 @@ class RaceView(QWidget):
     def draw(self) -> None:
         if (round := self._round) is None:
             return
-        draw_beside = {"curves": self._score, "histograms": self._histogram, "images": self._images}
-        for side in (0, 1):
-            self._loss(round, side)
-            draw_beside[round.asks.show](round, side)
-        self._fit_loss()
+        curves = [loss_curve(run) for run in self.runs]
+        for side, curve in enumerate(curves):
+            self._loss(round, side, curve)
+            match round.asks.show:
+                case "curves":
+                    self._score(round, side, curve)
+                case "histograms":
+                    self._histogram(round, side)
+                case "images":
+                    self._images(side)
+        self._fit_loss([y[np.isfinite(y)] for _, _, y in curves])
 
-    def _loss(self, round: Round, side: int) -> None:
+    def _loss(self, round: Round, side: int, curve: tuple[np.ndarray, ...]) -> None:
         arm, colour = round.arms[side], self._theme.series[side]
         self.loss.name_axes("Seconds" if round.timed else "Step", "Training loss")
-        steps, seconds, losses = loss_curve(self.runs[side])
+        steps, seconds, losses = curve
         x = seconds if round.timed else steps
         self.loss.draw_line(_label(round, side), x, losses, colour, weight=_WEIGHTS[side])
         if elsewhere := arm.recorded:
@@ -106,23 +112,22 @@ class RaceView(QWidget):
                 name, x, np.array(elsewhere.losses), colour, dashed=True, weight=0.6
             )
 
-    def _fit_loss(self) -> None:
+    def _fit_loss(self, curves: list[np.ndarray]) -> None:
         """A loss that explodes leaves by the top, and does not flatten the other."""
-        curves = [y[np.isfinite(y)] for _, _, y in map(loss_curve, self.runs)]
         self.loss.enableAutoRange()
         if starts := [abs(y[0]) for y in curves if len(y)]:
             values = np.concatenate(curves)
             if values.max() > (ceiling := 3 * max(starts)) > 0:
                 self.loss.setYRange(min(values.min(), 0), ceiling)
 
-    def _score(self, round: Round, side: int) -> None:
+    def _score(self, round: Round, side: int, curve: tuple[np.ndarray, ...]) -> None:
         main = TASKS.get(round.arms[0].experiment.task).main_metric
         name = round.asks.measure if round.asks.measure.startswith("val/") else main
         percent = name.endswith("accuracy")
         title = f"Val. {metric_title(name).lower()}" + " (%)" * percent
         self.score.name_axes("Seconds" if round.timed else "Step", title)
         if table := self.runs[side].tables.get(f"metrics/{name}"):
-            steps, seconds, _ = loss_curve(self.runs[side])
+            steps, seconds, _ = curve
             x = (
                 np.interp(table["step"], steps, seconds)
                 if round.timed and len(steps)
@@ -148,7 +153,7 @@ class RaceView(QWidget):
         self.ridges[side].show_table(table, self._theme.series[side], self._theme)
         self.histograms[side].enableAutoRange()
 
-    def _images(self, round: Round, side: int) -> None:
+    def _images(self, side: int) -> None:
         table = self.runs[side].tables.get("images/batch")
         newest = table["pixels"][table["step"] == table["step"][-1]] if table else ()
         self.pictures[side].show_pictures([Picture(each) for each in newest[:_MOST_PICTURES]])

@@ -1,6 +1,7 @@
 """Names of the experiment templates, models, lessons and datasets that ship with Trickbench."""
 
 import tomllib
+from functools import cache
 from pathlib import Path
 
 from workbench_core.locations import resource
@@ -19,6 +20,7 @@ def lessons() -> dict[str, Path]:
     return {stem.partition("-")[2]: path for stem, path in _by_stem("lessons", "*.lesson").items()}
 
 
+@cache
 def lesson_titles() -> dict[Path, str]:
     return {path: _head(path)["title"] for path in lessons().values()}
 
