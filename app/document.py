@@ -7,8 +7,8 @@ from typing import Any
 from PySide6.QtCore import QObject, Signal
 from PySide6.QtGui import QUndoCommand, QUndoStack
 
-from workbench_core.experiment.experiment import Experiment
-from workbench_core.experiment.files import load_template, save_experiment
+from workbench_core.spec.experiment.experiment import Experiment
+from workbench_core.spec.experiment.files import load_template, save_experiment
 
 
 class Document(QObject):

@@ -9,8 +9,8 @@ from PySide6.QtCore import QLockFile, QObject, QTimer
 
 from app.document import Document
 from workbench_core.errors import InputError
-from workbench_core.experiment.experiment import Experiment
 from workbench_core.locations import user_folder
+from workbench_core.spec.experiment.experiment import Experiment
 from workbench_core.store.outputs import creating
 
 _SETTLING_MS = 300

@@ -8,8 +8,8 @@ from PySide6.QtWidgets import QFileDialog, QMessageBox, QWidget
 from app.document import Document
 from workbench_core.client.library import is_run
 from workbench_core.errors import InputError
-from workbench_core.experiment.experiment import Experiment
-from workbench_core.experiment.files import is_run_file, load_experiment, load_template
+from workbench_core.spec.experiment.experiment import Experiment
+from workbench_core.spec.experiment.files import is_run_file, load_experiment, load_template
 
 _MOST_RECENT = 8
 _OUR_ENDINGS = (".toml", ".trickbench", ".lesson")

@@ -12,8 +12,8 @@ from PySide6.QtWidgets import QMenu, QMessageBox, QWidget
 from app.docks import WORKSPACES
 from app.saving import SAVES
 from app.theme import THEMES, Theme, blend
-from workbench_core.catalog import bundled
-from workbench_core.catalog.exports import EXPORTS
+from workbench_core.spec.catalog import bundled
+from workbench_core.spec.catalog.exports import EXPORTS
 from workbench_core.version import __version__
 
 if TYPE_CHECKING:

@@ -7,7 +7,7 @@ from PySide6.QtCore import QObject, QThread, Signal
 
 from workbench_core.client.service import Service
 from workbench_core.errors import Cancelled, TrickbenchError
-from workbench_core.experiment.experiment import Experiment
+from workbench_core.spec.experiment.experiment import Experiment
 
 
 class ServiceThread(QThread):

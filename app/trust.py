@@ -4,9 +4,9 @@ from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QMessageBox, QWidget
 
 from workbench_core.errors import InputError
-from workbench_core.experiment import user_code
-from workbench_core.experiment.experiment import Experiment
-from workbench_core.experiment.layer_names import list_names
+from workbench_core.spec.experiment import user_code
+from workbench_core.spec.experiment.experiment import Experiment
+from workbench_core.spec.experiment.layer_names import list_names
 
 
 def ask_for_trust(window: QWidget, experiment: Experiment) -> bool:

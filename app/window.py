@@ -42,10 +42,10 @@ from app.start.welcome import Welcome
 from app.studies.bench import Bench
 from app.trust import ask_for_trust
 from workbench_core.errors import InputError
-from workbench_core.experiment.experiment import Experiment
-from workbench_core.experiment.files import experiment_of
-from workbench_core.experiment.remedies import Remedy
 from workbench_core.locations import user_folder
+from workbench_core.spec.experiment.experiment import Experiment
+from workbench_core.spec.experiment.files import experiment_of
+from workbench_core.spec.experiment.remedies import Remedy
 
 
 class MainWindow(QMainWindow):

@@ -15,7 +15,7 @@ START = """
 import json, resource, sys, tempfile, time
 from pathlib import Path
 from workbench_core import load_experiment
-from workbench_core.engine.session import Session
+from workbench_core.backend.engine.session import Session
 def start(source):
     settings = {"data.source": source, "train.steps": 1, "data.validation": 0}
     with tempfile.TemporaryDirectory() as folder:

@@ -44,11 +44,11 @@ def stock(job: str, workers: int) -> Callable[[], Epoch]:
 def ours(job: str, name: str, workers: int) -> Callable[[], Epoch]:
     import torch
 
-    from workbench_core.data.corpus import open_corpus
-    from workbench_core.data.loaders.choice import make_loader
-    from workbench_core.data.order import epoch_order, in_batches
-    from workbench_core.data.recipe import Recipe
-    from workbench_core.experiment.data_options import DataOptions
+    from workbench_core.backend.data.dataset import open_corpus
+    from workbench_core.backend.data.loaders.choice import make_loader
+    from workbench_core.backend.data.order import epoch_order, in_batches
+    from workbench_core.backend.data.preprocessing import Recipe
+    from workbench_core.spec.experiment.data_options import DataOptions
 
     if name == "dali":
         import nvidia.dali  # noqa: F401 - imports are not timed, for any arm.

@@ -17,7 +17,7 @@ from window_probe import lengthen_curves, wait_until
 
 from app.launch import make_application
 from app.window import MainWindow
-from workbench_core.catalog import bundled
+from workbench_core.spec.catalog import bundled
 
 
 def frame_rate(window: MainWindow, redraw: Callable[[], None], presenting: bool) -> float:

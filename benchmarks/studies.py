@@ -12,11 +12,11 @@ from pathlib import Path
 from photographs import cut
 
 import workbench_core as tb
-from workbench_core.experiment.changes import describe_values
-from workbench_core.experiment.user_code import trust
+from workbench_core.spec.experiment.changes import describe_values
+from workbench_core.spec.experiment.user_code import trust
 from workbench_core.store.run import read_contents
-from workbench_core.studies.lab import Lab
 from workbench_core.studies.sentences import describe_speed
+from workbench_core.studies.trial_runner import Lab
 from workbench_core.studies.tuner import make_it_fast
 from workbench_core.studies.verdict import verdict
 

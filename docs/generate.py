@@ -4,20 +4,20 @@ import json
 from collections.abc import Iterable
 from pathlib import Path
 
-from workbench_core.catalog import bundled
-from workbench_core.catalog.augmentations import AUGMENTATIONS
-from workbench_core.catalog.demonstrations import DEMONSTRATIONS
-from workbench_core.catalog.layers import FAMILIES, LAYERS, LayerEntry
-from workbench_core.catalog.options import Options
-from workbench_core.catalog.presets import PRESETS
-from workbench_core.catalog.registry import Entry
-from workbench_core.catalog.tasks import TASKS
-from workbench_core.catalog.tricks import GROUPS, TRICKS, conflicts_of
-from workbench_core.experiment.data_options import DataOptions
-from workbench_core.experiment.model import ModelOptions
-from workbench_core.experiment.sections import Header, TrainOptions
 from workbench_core.lessons.lesson import Heading, Question, Recording
 from workbench_core.lessons.measures import MEASURES, OF_A_LAYER
+from workbench_core.spec.catalog import bundled
+from workbench_core.spec.catalog.augmentations import AUGMENTATIONS
+from workbench_core.spec.catalog.demonstrations import DEMONSTRATIONS
+from workbench_core.spec.catalog.layers import FAMILIES, LAYERS, LayerEntry
+from workbench_core.spec.catalog.options import Options
+from workbench_core.spec.catalog.presets import PRESETS
+from workbench_core.spec.catalog.registry import Entry
+from workbench_core.spec.catalog.tasks import TASKS
+from workbench_core.spec.catalog.tricks import GROUPS, TRICKS, conflicts_of
+from workbench_core.spec.experiment.data_options import DataOptions
+from workbench_core.spec.experiment.model import ModelOptions
+from workbench_core.spec.experiment.sections import Header, TrainOptions
 
 NOTICE = "<!-- Written by docs/generate.py from the catalog. Edit the declarations, not this. -->"
 

@@ -14,7 +14,7 @@ from tests.support.datasets import write_fashion_sample
 from tests.support.tasks import write_task_data
 from tests.support.waiting import wait_for
 from workbench_core import Experiment, open_run
-from workbench_core.engine.session import Session
+from workbench_core.backend.engine.session import Session
 
 os.environ.setdefault("QT_QPA_PLATFORM", "offscreen")
 settings.register_profile(

@@ -2,8 +2,8 @@ import re
 import runpy
 from pathlib import Path
 
-from workbench_core.experiment.files import parse_experiment, parse_toml
 from workbench_core.lessons.lesson import Lesson
+from workbench_core.spec.experiment.files import parse_experiment, parse_toml
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *(ROOT / "docs").glob("*.md")]

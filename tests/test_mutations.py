@@ -17,12 +17,12 @@ from tests.support.commands import in_a_process
 from tests.support.datasets import write_fashion_sample
 from tests.support.lessons import lesson_with
 from workbench_core import InputError, load_experiment, open_run
-from workbench_core.catalog import bundled
+from workbench_core.backend.data.dataset import corpus_of
 from workbench_core.client.library import Library
-from workbench_core.data.corpus import corpus_of
-from workbench_core.experiment.files import parse_experiment
 from workbench_core.lessons.files import load_lesson, save_lesson
 from workbench_core.lessons.lesson import Lesson
+from workbench_core.spec.catalog import bundled
+from workbench_core.spec.experiment.files import parse_experiment
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="resource limits")
 MOST_SECONDS, MOST_BYTES = 30, 2**29

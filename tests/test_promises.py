@@ -16,7 +16,7 @@ import typer
 
 import workbench_core as tb
 from workbench_core import cli
-from workbench_core.engine.session import Session
+from workbench_core.backend.engine.session import Session
 from workbench_core.lessons.files import load_lesson
 
 FIXTURES = Path(__file__).with_name("fixtures") / "format-1"

@@ -8,8 +8,8 @@ from workbench_core.version import __version__
 
 if TYPE_CHECKING:
     from workbench_core.api import resume, train
-    from workbench_core.experiment.experiment import Experiment
-    from workbench_core.experiment.files import load_experiment
+    from workbench_core.spec.experiment.experiment import Experiment
+    from workbench_core.spec.experiment.files import load_experiment
     from workbench_core.store.run import Run, open_run
 
 __all__ = [
@@ -27,9 +27,9 @@ __all__ = [
 
 # Imported on first use, so that a worker can lower its priority before any library starts threads.
 _HOMES = {
-    "Experiment": "experiment.experiment",
+    "Experiment": "spec.experiment.experiment",
     "Run": "store.run",
-    "load_experiment": "experiment.files",
+    "load_experiment": "spec.experiment.files",
     "open_run": "store.run",
     "resume": "api",
     "train": "api",

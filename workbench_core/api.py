@@ -6,10 +6,10 @@ from pathlib import Path
 from typing import Any
 
 from workbench_core.client.worker import Worker
-from workbench_core.experiment import user_code
-from workbench_core.experiment.experiment import Experiment
-from workbench_core.experiment.files import load_experiment
 from workbench_core.locations import user_folder
+from workbench_core.spec.experiment import user_code
+from workbench_core.spec.experiment.experiment import Experiment
+from workbench_core.spec.experiment.files import load_experiment
 from workbench_core.store.run import Run, new_run_path, open_run
 
 

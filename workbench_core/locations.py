@@ -8,10 +8,15 @@ from string import Template
 from workbench_core.errors import InputError
 from workbench_core.site_defaults import site_defaults, site_file
 
+PACKAGE = Path(__file__).resolve().parent
+"""The folder of `workbench_core`."""
+
 
 def resource(*parts: str) -> Path:
-    """A bundled file. `resources/` lies beside this package, in a checkout and installed."""
-    return Path(__file__).resolve().parent.parent.joinpath("resources", *parts)
+    """A bundled file. `resources/` lies inside this package once installed, else beside it."""
+    installed = PACKAGE / "resources"
+    folder = installed if installed.is_dir() else PACKAGE.parent / "resources"
+    return folder.joinpath(*parts)
 
 
 def user_folder(kind: str) -> Path:

@@ -9,7 +9,7 @@ from app.data.inquiry import Inquiry
 from app.document import Document
 from app.service_thread import ServiceThread
 from app.widgets import Note
-from workbench_core.experiment.wording import describe_audit, describe_problems
+from workbench_core.spec.experiment.formatting import describe_audit, describe_problems
 
 _MOST_LINES = 5000
 

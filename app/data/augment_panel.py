@@ -14,8 +14,8 @@ from app.forms.option_form import OptionForm, keyed
 from app.picture_grid import to_image
 from app.service_thread import ServiceThread
 from app.widgets import Note, ScrollingPanel
-from workbench_core.catalog.augmentations import AUGMENTATIONS, KEY
 from workbench_core.errors import InputError, TrickbenchError
+from workbench_core.spec.catalog.augmentations import AUGMENTATIONS, KEY
 
 
 class BeforeAndAfter(QWidget):

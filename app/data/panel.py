@@ -10,7 +10,7 @@ from app.forms.option_form import OptionForm, keyed
 from app.service_thread import ServiceThread
 from app.widgets import Note, ScrollingPanel
 from workbench_core.errors import Cancelled, TrickbenchError
-from workbench_core.experiment.data_options import DataOptions
+from workbench_core.spec.experiment.data_options import DataOptions
 
 
 class DataPanel(ScrollingPanel):

@@ -5,7 +5,7 @@ from PySide6.QtWidgets import QGridLayout, QProgressBar, QPushButton, QWidget
 
 from app.service_thread import ServiceThread
 from app.widgets import Line
-from workbench_core.experiment.wording import describe_progress
+from workbench_core.spec.experiment.formatting import describe_progress
 
 
 class Waiting(QWidget):

@@ -10,13 +10,13 @@ from PySide6.QtGui import QGuiApplication
 from app.document import Document
 from app.editor.layout import Edge, lay_out
 from app.editor.scene import GraphScene
-from workbench_core.catalog.layers import LAYERS
 from workbench_core.errors import InputError
-from workbench_core.experiment.boxes import Box, drawn_boxes
-from workbench_core.experiment.experiment import model_key
-from workbench_core.experiment.graph_edits import Draft, apply_fix, split_key
-from workbench_core.experiment.model import ModelSpec
-from workbench_core.experiment.nodes import INPUT, outputs_of, parse_nodes
+from workbench_core.spec.catalog.layers import LAYERS
+from workbench_core.spec.experiment.boxes import Box, drawn_boxes
+from workbench_core.spec.experiment.experiment import model_key
+from workbench_core.spec.experiment.graph_edits import Draft, apply_fix, split_key
+from workbench_core.spec.experiment.model import ModelSpec
+from workbench_core.spec.experiment.nodes import INPUT, outputs_of, parse_nodes
 
 _NODES_MIME = "application/x-trickbench-nodes"
 _IMPORTED = (

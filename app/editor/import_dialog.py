@@ -17,11 +17,11 @@ from PySide6.QtWidgets import (
 )
 
 from app.widgets import Note
-from workbench_core.catalog.tasks import DRAWABLE, TASKS
 from workbench_core.errors import InputError
-from workbench_core.experiment import user_code
-from workbench_core.experiment.experiment import Experiment
-from workbench_core.experiment.model import LIBRARIES
+from workbench_core.spec.catalog.tasks import DRAWABLE, TASKS
+from workbench_core.spec.experiment import user_code
+from workbench_core.spec.experiment.experiment import Experiment
+from workbench_core.spec.experiment.model import LIBRARIES
 
 _MOST_LISTED, _SIDE = 300, 160
 

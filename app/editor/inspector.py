@@ -20,13 +20,13 @@ from app.editor.features import Features
 from app.editor.model_panel import ModelPanel
 from app.forms.option_form import OptionForm, keyed
 from app.widgets import Note, ScrollingPanel
-from workbench_core.catalog.layers import FAMILIES, LAYERS
 from workbench_core.errors import InputError
-from workbench_core.experiment.boxes import Box
-from workbench_core.experiment.files import parse_value
-from workbench_core.experiment.model import ModelOptions
-from workbench_core.experiment.nodes import Node, walk
-from workbench_core.experiment.wording import describe_bytes, describe_count
+from workbench_core.spec.catalog.layers import FAMILIES, LAYERS
+from workbench_core.spec.experiment.boxes import Box
+from workbench_core.spec.experiment.files import parse_value
+from workbench_core.spec.experiment.formatting import describe_bytes, describe_count
+from workbench_core.spec.experiment.model import ModelOptions
+from workbench_core.spec.experiment.nodes import Node, walk
 
 _NOT_ALONE = ("block", "input", "output")
 

@@ -15,8 +15,8 @@ from PySide6.QtWidgets import (
 
 from app.editor.layout import HEADER, Edge, Point
 from app.theme import Theme, blend
-from workbench_core.experiment.boxes import Box
-from workbench_core.experiment.wording import describe_bytes, describe_count
+from workbench_core.spec.experiment.boxes import Box
+from workbench_core.spec.experiment.formatting import describe_bytes, describe_count
 
 _COLOURS = {"weights": 0, "activation": 1, "norm": 2, "pool": 3, "sequence": 4, "merge": 5}
 _MIDDLE = Qt.AlignmentFlag.AlignVCenter

@@ -3,8 +3,8 @@
 from collections import defaultdict
 from dataclasses import dataclass, field
 
-from workbench_core.experiment.boxes import Box
-from workbench_core.experiment.nodes import INPUT
+from workbench_core.spec.experiment.boxes import Box
+from workbench_core.spec.experiment.nodes import INPUT
 
 WIDTH, HEIGHT, HEADER = 204, 36, 24
 _ENTRANCE = (84, 22)

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from workbench_core.experiment.boxes import Box
-from workbench_core.experiment.layer_names import covers
+from workbench_core.spec.experiment.boxes import Box
+from workbench_core.spec.experiment.layer_names import covers
 from workbench_core.store.contents import RunContents
 
 OPTIONS = {"freeze": "layers", "checkpointing": "blocks", "layer_rates": "factors"}

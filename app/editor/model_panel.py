@@ -11,11 +11,11 @@ from app.editor.editing import Editing
 from app.editor.marks import Marks, health
 from app.theme import Theme
 from app.widgets import Choice, Note
-from workbench_core.catalog.tasks import DRAWABLE, TASKS
 from workbench_core.errors import TrickbenchError
-from workbench_core.experiment.boxes import Box, drawn_boxes
-from workbench_core.experiment.model import ModelSpec
-from workbench_core.experiment.wording import describe_bytes, describe_count
+from workbench_core.spec.catalog.tasks import DRAWABLE, TASKS
+from workbench_core.spec.experiment.boxes import Box, drawn_boxes
+from workbench_core.spec.experiment.formatting import describe_bytes, describe_count
+from workbench_core.spec.experiment.model import ModelSpec
 from workbench_core.store.contents import RunContents
 
 _IMPORT, _EMPTY = "Import a model…", "Empty graph"

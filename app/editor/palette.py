@@ -7,7 +7,7 @@ from PySide6.QtWidgets import QFrame, QLineEdit, QListWidget, QListWidgetItem, Q
 
 from app.editor.canvas import LAYER_MIME
 from app.widgets import Note, plain_tooltip
-from workbench_core.catalog.layers import FAMILIES, LAYERS
+from workbench_core.spec.catalog.layers import FAMILIES, LAYERS
 
 _OP = Qt.ItemDataRole.UserRole
 

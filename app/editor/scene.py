@@ -12,7 +12,7 @@ from app.editor.items import EdgeItem, Look, NodeItem, smaller
 from app.editor.layout import Edge, Layout, lay_out
 from app.saving import save_drawing
 from app.theme import LIGHT
-from workbench_core.experiment.boxes import Box
+from workbench_core.spec.experiment.boxes import Box
 
 
 class GraphScene(QGraphicsScene):

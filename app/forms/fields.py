@@ -17,12 +17,12 @@ from PySide6.QtWidgets import (
 )
 
 from app.widgets import Choice, plain_tooltip
-from workbench_core.catalog import bundled
-from workbench_core.catalog.options import OptionSpec
-from workbench_core.catalog.sources import DOWNLOADS, GENERATED
 from workbench_core.errors import InputError
-from workbench_core.experiment.files import parse_value
-from workbench_core.experiment.user_code import classes_in
+from workbench_core.spec.catalog import bundled
+from workbench_core.spec.catalog.options import OptionSpec
+from workbench_core.spec.catalog.sources import DOWNLOADS, GENERATED
+from workbench_core.spec.experiment.files import parse_value
+from workbench_core.spec.experiment.user_code import classes_in
 
 
 class Field(QWidget):

@@ -9,8 +9,8 @@ from PySide6.QtWidgets import QFormLayout, QLabel, QVBoxLayout, QWidget
 from app.document import Document
 from app.forms.fields import Field, TextField, make_field
 from app.widgets import Fold, Note, plain_tooltip
-from workbench_core.catalog.options import OptionSpec
 from workbench_core.errors import InputError, TrickbenchError
+from workbench_core.spec.catalog.options import OptionSpec
 
 _LABEL_WIDTH = 112
 

@@ -6,7 +6,7 @@ from app.document import Document
 from app.forms.fields import ChoiceField
 from app.forms.option_form import OptionForm, keyed
 from app.widgets import Note, ScrollingPanel
-from workbench_core.experiment.sections import Header, TrainOptions
+from workbench_core.spec.experiment.sections import Header, TrainOptions
 
 
 class TrainPanel(ScrollingPanel):

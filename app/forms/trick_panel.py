@@ -19,10 +19,10 @@ from PySide6.QtWidgets import (
 from app.document import Document
 from app.forms.trick_toggle import TrickToggle
 from app.widgets import Note, ScrollingPanel
-from workbench_core.catalog.presets import PRESETS
-from workbench_core.catalog.tricks import GROUPS
 from workbench_core.errors import InputError
 from workbench_core.locations import resource
+from workbench_core.spec.catalog.presets import PRESETS
+from workbench_core.spec.catalog.tricks import GROUPS
 
 
 class TrickPanel(QWidget):

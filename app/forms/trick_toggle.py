@@ -12,10 +12,10 @@ from app.document import Document
 from app.forms.option_form import OptionForm, keyed
 from app.forms.sparkline import Sparkline
 from app.widgets import Fold, Note, plain_tooltip
-from workbench_core.catalog.places import show_lines
-from workbench_core.catalog.tricks import TrickEntry, conflicts_of
 from workbench_core.errors import InputError
-from workbench_core.experiment.wording import describe_evidence
+from workbench_core.spec.catalog.places import show_lines
+from workbench_core.spec.catalog.tricks import TrickEntry, conflicts_of
+from workbench_core.spec.experiment.formatting import describe_evidence
 
 
 class TrickToggle(QWidget):

@@ -12,11 +12,11 @@ from app.lessons.lesson_dialog import LessonDialog
 from app.lessons.player import Player
 from app.saving import choose_and_save
 from workbench_core.errors import InputError, TrickbenchError
-from workbench_core.experiment.experiment import Experiment
-from workbench_core.experiment.files import experiment_of
 from workbench_core.lessons import making
 from workbench_core.lessons.files import SUFFIX, describe_files, files_needed, save_lesson
 from workbench_core.lessons.lesson import Lesson
+from workbench_core.spec.experiment.experiment import Experiment
+from workbench_core.spec.experiment.files import experiment_of
 from workbench_core.store.contents import RunContents
 from workbench_core.store.run import read_contents
 

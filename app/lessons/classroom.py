@@ -11,8 +11,8 @@ from PySide6.QtWidgets import QMenu, QStackedWidget
 
 from app.theme import LIGHT, Theme
 from app.trust import ask_for_trust
-from workbench_core.catalog import bundled
 from workbench_core.errors import InputError
+from workbench_core.spec.catalog import bundled
 
 if TYPE_CHECKING:
     from app.lessons.authoring import Authoring

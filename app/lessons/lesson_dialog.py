@@ -11,11 +11,11 @@ from PySide6.QtWidgets import (
 )
 
 from app.widgets import Choice, Note
-from workbench_core.catalog.tasks import TASKS
-from workbench_core.experiment.experiment import Experiment
 from workbench_core.lessons import making
 from workbench_core.lessons.lesson import Lesson
 from workbench_core.lessons.measures import MEASURES, OF_A_LAYER, measure
+from workbench_core.spec.catalog.tasks import TASKS
+from workbench_core.spec.experiment.experiment import Experiment
 from workbench_core.store.contents import RunContents
 
 

@@ -13,9 +13,9 @@ from app.lessons.stage import Stage
 from app.theme import Theme
 from app.widgets import Line, Note
 from workbench_core.errors import TrickbenchError
-from workbench_core.experiment.records import Record
 from workbench_core.lessons.lesson import Lesson, Round
 from workbench_core.lessons.result import Result
+from workbench_core.spec.experiment.records import Record
 
 
 class Player(QWidget):

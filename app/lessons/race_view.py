@@ -9,11 +9,11 @@ from app.monitor.ridges import Ridges
 from app.picture_grid import Picture, PictureGrid
 from app.theme import LIGHT, Theme
 from app.widgets import Line
-from workbench_core.catalog.tasks import TASKS
-from workbench_core.experiment.records import Record
-from workbench_core.experiment.wording import metric_title
 from workbench_core.lessons.lesson import Round
 from workbench_core.lessons.making import loss_curve
+from workbench_core.spec.catalog.tasks import TASKS
+from workbench_core.spec.experiment.formatting import metric_title
+from workbench_core.spec.experiment.records import Record
 from workbench_core.store.contents import RunContents
 
 _REDRAW_MS, _MOST_PICTURES = 100, 2

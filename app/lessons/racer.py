@@ -8,7 +8,7 @@ from PySide6.QtCore import QObject, Signal
 
 from app.errands import Errands
 from workbench_core.lessons.lesson import Round
-from workbench_core.lessons.track import Track
+from workbench_core.lessons.runner import Track
 
 
 class Racer(QObject):

@@ -13,7 +13,7 @@ from app.theme import blend
 from app.widgets import Choice, Line
 from workbench_core.client.library import Curves
 from workbench_core.client.series import envelope, smoothed
-from workbench_core.experiment.wording import describe_metric, metric_title
+from workbench_core.spec.experiment.formatting import describe_metric, metric_title
 from workbench_core.store.contents import Table
 
 _AXES = {"loss": "Loss", "accuracy": "Accuracy (%)", "lr": "Learning rate"}

@@ -7,8 +7,8 @@ from PySide6.QtWidgets import QHBoxLayout, QProgressBar, QWidget
 from app.runs.feed import Feed
 from app.theme import LIGHT
 from app.widgets import Line, plain_tooltip
-from workbench_core.experiment.records import STEP_PARTS
-from workbench_core.experiment.wording import describe_duration, describe_progress
+from workbench_core.spec.experiment.formatting import describe_duration, describe_progress
+from workbench_core.spec.experiment.records import STEP_PARTS
 
 
 class StepSplit(QWidget):

@@ -8,7 +8,7 @@ from PySide6.QtWidgets import QHBoxLayout, QMenu, QPushButton, QToolBar, QWidget
 
 from app.runs.feed import Feed
 from app.widgets import Note
-from workbench_core.experiment.remedies import is_out_of_memory, memory_remedies
+from workbench_core.spec.experiment.remedies import is_out_of_memory, memory_remedies
 
 
 class Banner(QToolBar):

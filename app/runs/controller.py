@@ -6,8 +6,8 @@ from PySide6.QtCore import QObject, Signal
 
 from app.runs.feed import Feed
 from workbench_core.client.worker import Worker
-from workbench_core.experiment.experiment import Experiment
-from workbench_core.experiment.records import Record, Reset
+from workbench_core.spec.experiment.experiment import Experiment
+from workbench_core.spec.experiment.records import Record, Reset
 from workbench_core.store.run import new_run_path
 
 

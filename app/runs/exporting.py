@@ -8,9 +8,9 @@ from PySide6.QtWidgets import QFileDialog, QWidget
 from app.runs.controller import RunController
 from app.service_thread import ServiceThread
 from app.trust import ask_for_trust
-from workbench_core.catalog.exports import EXPORTS
 from workbench_core.errors import TrickbenchError
-from workbench_core.experiment.experiment import Experiment
+from workbench_core.spec.catalog.exports import EXPORTS
+from workbench_core.spec.experiment.experiment import Experiment
 
 
 class Exporting(QObject):

@@ -7,9 +7,9 @@ from PySide6.QtCore import QObject, Signal
 from app.training_thread import TrainingThread
 from workbench_core.client.worker import Worker
 from workbench_core.errors import InputError, TrickbenchError
-from workbench_core.experiment.experiment import Experiment
-from workbench_core.experiment.files import experiment_of
-from workbench_core.experiment.records import Record
+from workbench_core.spec.experiment.experiment import Experiment
+from workbench_core.spec.experiment.files import experiment_of
+from workbench_core.spec.experiment.records import Record
 from workbench_core.store.contents import RunContents
 
 _MOST_PROBES = 400

@@ -14,9 +14,9 @@ from app.monitor.plot import Plot
 from app.table_view import TableView
 from app.theme import LIGHT, Theme, blend
 from app.widgets import Choice, Note
-from workbench_core.catalog.tasks import TASKS
 from workbench_core.client.library import read_curves
 from workbench_core.errors import InputError, TrickbenchError
+from workbench_core.spec.catalog.tasks import TASKS
 from workbench_core.studies.overlay import AXES, Line, differing_options, overlay
 
 _MOST_RUNS, _MOST_NAMED = 100, 12

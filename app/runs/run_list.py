@@ -8,7 +8,7 @@ from PySide6.QtWidgets import QFrame, QListWidget, QListWidgetItem, QVBoxLayout,
 
 from app.widgets import Note, plain_tooltip
 from workbench_core.client.library import Library, RunSummary
-from workbench_core.experiment.wording import describe_metric
+from workbench_core.spec.experiment.formatting import describe_metric
 
 
 def describe_run(run: RunSummary) -> str:

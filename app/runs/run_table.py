@@ -32,7 +32,7 @@ from app.table_view import style_table
 from app.widgets import Note, plain_tooltip
 from workbench_core.client.library import RunSummary
 from workbench_core.errors import TrickbenchError
-from workbench_core.experiment.wording import describe_duration, describe_metric
+from workbench_core.spec.experiment.formatting import describe_duration, describe_metric
 from workbench_core.store.labels import set_labels
 from workbench_core.store.live_folder import LiveFolder
 from workbench_core.store.tables import save_table

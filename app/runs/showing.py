@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 from PySide6.QtCore import QObject
 
 from app.runs.feed import Feed
-from workbench_core.experiment.records import Record, Reset, Rows
+from workbench_core.spec.experiment.records import Record, Reset, Rows
 
 if TYPE_CHECKING:
     from app.window import MainWindow

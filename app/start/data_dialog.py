@@ -14,10 +14,10 @@ from PySide6.QtWidgets import (
 )
 
 from app.widgets import Choice, Note
-from workbench_core.catalog import bundled
-from workbench_core.catalog.tasks import TASKS
-from workbench_core.experiment.experiment import Experiment
-from workbench_core.experiment.files import load_template
+from workbench_core.spec.catalog import bundled
+from workbench_core.spec.catalog.tasks import TASKS
+from workbench_core.spec.experiment.experiment import Experiment
+from workbench_core.spec.experiment.files import load_template
 
 _BATCH_SIZE, _RATE = 32, 0.003
 """At most. The templates' own suit ten thousand samples, and users often bring fewer."""

@@ -18,9 +18,9 @@ from PySide6.QtWidgets import (
 
 from app.runs.run_list import describe_run
 from app.widgets import Note, plain_tooltip
-from workbench_core.catalog import bundled
-from workbench_core.catalog.tasks import TASKS
 from workbench_core.client.library import RunSummary
+from workbench_core.spec.catalog import bundled
+from workbench_core.spec.catalog.tasks import TASKS
 
 _MOST_RUNS = 20
 _PITCH = "Switch a training trick on, press Train, and measure whether it helped."

@@ -8,9 +8,9 @@ from app.document import Document
 from app.forms.option_form import OptionForm, keyed
 from app.forms.trick_panel import TrickPanel
 from app.widgets import Note
-from workbench_core.experiment.changes import describe_values, differences, refusals
-from workbench_core.experiment.experiment import Experiment
-from workbench_core.experiment.sections import TrainOptions
+from workbench_core.spec.experiment.changes import describe_values, differences, refusals
+from workbench_core.spec.experiment.experiment import Experiment
+from workbench_core.spec.experiment.sections import TrainOptions
 
 
 class BranchDialog(QDialog):

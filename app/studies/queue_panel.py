@@ -14,13 +14,13 @@ from app.studies.sweep_dialog import ClusterDialog, SweepDialog
 from app.table_view import TableView
 from app.widgets import Note
 from workbench_core.errors import TrickbenchError
-from workbench_core.experiment.changes import describe_values
-from workbench_core.experiment.experiment import Experiment
-from workbench_core.experiment.wording import describe_metric
+from workbench_core.spec.experiment.changes import describe_values
+from workbench_core.spec.experiment.experiment import Experiment
+from workbench_core.spec.experiment.formatting import describe_metric
 from workbench_core.studies import queue
 from workbench_core.studies.jobs import OPEN, Job, JobFolder
-from workbench_core.studies.lab import Lab
 from workbench_core.studies.runner import dispatch
+from workbench_core.studies.trial_runner import Lab
 
 _HINT = "Queue runs over seeds, a grid or a search. They go on when the window is closed."
 

@@ -12,7 +12,7 @@ from PySide6.QtWidgets import (
 
 from app.widgets import Note
 from workbench_core.errors import InputError
-from workbench_core.experiment.experiment import Experiment
+from workbench_core.spec.experiment.experiment import Experiment
 from workbench_core.studies.cluster import Cluster
 from workbench_core.studies.jobs import Job
 from workbench_core.studies.sweep import parse_space, plan_sweep

@@ -13,8 +13,8 @@ from app.runs.controller import RunController
 from app.studies.branch_dialog import BranchDialog
 from app.trust import ask_for_trust
 from workbench_core.errors import InputError, TrickbenchError
-from workbench_core.experiment.changes import Change
-from workbench_core.experiment.files import parse_value
+from workbench_core.spec.experiment.changes import Change
+from workbench_core.spec.experiment.files import parse_value
 from workbench_core.store.commands import rate_command
 from workbench_core.store.contents import RunContents
 from workbench_core.store.run import new_run_path

@@ -23,13 +23,13 @@ from app.table_view import TableView
 from app.theme import Theme
 from app.widgets import Line, Note, ScrollingPanel, plain_tooltip
 from workbench_core.errors import TrickbenchError
-from workbench_core.experiment.changes import describe_values
-from workbench_core.experiment.experiment import Experiment
-from workbench_core.experiment.files import parse_settings
-from workbench_core.experiment.wording import describe_progress
+from workbench_core.spec.experiment.changes import describe_values
+from workbench_core.spec.experiment.experiment import Experiment
+from workbench_core.spec.experiment.files import parse_settings
+from workbench_core.spec.experiment.formatting import describe_progress
 from workbench_core.studies import verdict as judging
-from workbench_core.studies.lab import Lab
 from workbench_core.studies.sentences import describe_verdict, verdict_table
+from workbench_core.studies.trial_runner import Lab
 from workbench_core.studies.tuner import Tuned, make_it_fast, make_it_fit, parse_budget
 
 _HINT = (

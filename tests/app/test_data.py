@@ -5,7 +5,7 @@ from PySide6.QtWidgets import QApplication
 
 from tests.support.datasets import write_classes
 from workbench_core import open_run
-from workbench_core.experiment import user_code
+from workbench_core.spec.experiment import user_code
 
 
 def drop(window, *paths):

@@ -11,8 +11,8 @@ from PySide6.QtWidgets import QApplication
 from app.editor.layout import lay_out
 from tests.app.test_window import tick
 from tests.support.graphs import tables
-from workbench_core.experiment.boxes import Box, drawn_boxes
-from workbench_core.experiment.nodes import parse_nodes
+from workbench_core.spec.experiment.boxes import Box, drawn_boxes
+from workbench_core.spec.experiment.nodes import parse_nodes
 
 LEFT = Qt.MouseButton.LeftButton
 

@@ -14,7 +14,7 @@ from app.saving import SAVES
 from tests.app.test_editor import import_model
 from tests.support.photographs import write_patches
 from workbench_core import open_run
-from workbench_core.catalog import bundled
+from workbench_core.spec.catalog import bundled
 
 pytestmark = [pytest.mark.slow, pytest.mark.timeout(1800)]
 

@@ -6,8 +6,8 @@ from PySide6.QtCore import Qt
 
 from tests.support.lessons import write_lesson
 from workbench_core import open_run
-from workbench_core.catalog import bundled
 from workbench_core.lessons.files import load_lesson
+from workbench_core.spec.catalog import bundled
 
 
 def test_a_presented_lesson_runs_from_the_keyboard(driver, window, small, tmp_path):

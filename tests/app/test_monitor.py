@@ -8,7 +8,7 @@ from app.monitor.curves import CurvesView
 from app.monitor.histograms import HistogramsView
 from app.monitor.memory import MemoryView
 from workbench_core.client.series import envelope, smoothed
-from workbench_core.experiment.records import Rows, row
+from workbench_core.spec.experiment.records import Rows, row
 from workbench_core.store.contents import RunContents
 
 

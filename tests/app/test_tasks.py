@@ -1,7 +1,7 @@
 import pytest
 
 from tests.support.tasks import OTHER_TASKS, tiny
-from workbench_core.catalog.tasks import TASKS
+from workbench_core.spec.catalog.tasks import TASKS
 
 DEAR = ("detection", "instances")
 

@@ -9,9 +9,9 @@ from PySide6.QtWidgets import QApplication
 
 from tests.app.test_window import tick
 from tests.support.datasets import write_classes
-from workbench_core.catalog.presets import PRESETS
-from workbench_core.experiment.user_code import trust
 from workbench_core.locations import resource
+from workbench_core.spec.catalog.presets import PRESETS
+from workbench_core.spec.experiment.user_code import trust
 
 
 def shown(panel):

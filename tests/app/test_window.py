@@ -4,7 +4,7 @@ from PySide6.QtWidgets import QAbstractButton, QComboBox, QLineEdit, QSlider, QT
 
 from app.theme import DARK
 from workbench_core import load_experiment
-from workbench_core.catalog.tricks import TRICKS
+from workbench_core.spec.catalog.tricks import TRICKS
 
 
 def tick(driver, box):

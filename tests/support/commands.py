@@ -8,7 +8,7 @@ import tempfile
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
-from workbench_core.engine.session import Session
+from workbench_core.backend.engine.session import Session
 from workbench_core.store.commands import send_command
 
 _forks = "forkserver" in multiprocessing.get_all_start_methods()

@@ -4,10 +4,10 @@ import math
 
 from hypothesis import strategies as st
 
-from workbench_core.catalog.layers import LAYERS
-from workbench_core.experiment.graph_edits import Draft, apply_fix
-from workbench_core.experiment.nodes import ends_of, parse_nodes
-from workbench_core.graph.shapes import Inference
+from workbench_core.backend.models.shapes import Inference
+from workbench_core.spec.catalog.layers import LAYERS
+from workbench_core.spec.experiment.graph_edits import Draft, apply_fix
+from workbench_core.spec.experiment.nodes import ends_of, parse_nodes
 
 _SMALL = {
     "out_channels": [2, 4, "same"],

@@ -1,5 +1,5 @@
-from workbench_core.experiment.experiment import dump_toml
 from workbench_core.lessons.lesson import Lesson
+from workbench_core.spec.experiment.experiment import dump_toml
 
 
 def lesson_table(experiment, **round):

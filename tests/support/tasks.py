@@ -1,8 +1,8 @@
 """A tiny experiment for each task beyond classification."""
 
 from workbench_core import load_experiment
-from workbench_core.catalog.tasks import TASKS
-from workbench_core.data.generated import scenes, tables
+from workbench_core.backend.data.generated import scenes, tables
+from workbench_core.spec.catalog.tasks import TASKS
 
 OTHER_TASKS = [task.name for task in TASKS if task.name != "classification"]
 

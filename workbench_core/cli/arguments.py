@@ -5,9 +5,9 @@ from typing import Annotated, Any
 
 import typer
 
-from workbench_core.experiment import user_code
-from workbench_core.experiment.experiment import Experiment
-from workbench_core.experiment.files import load_experiment, parse_settings
+from workbench_core.spec.experiment import user_code
+from workbench_core.spec.experiment.experiment import Experiment
+from workbench_core.spec.experiment.files import load_experiment, parse_settings
 from workbench_core.store.run import open_run
 
 ExperimentName = Annotated[

@@ -8,7 +8,7 @@ import typer
 from workbench_core.cli.arguments import RunFile, Settings, Trust
 from workbench_core.cli.training import train_here
 from workbench_core.errors import InputError
-from workbench_core.experiment.files import parse_settings
+from workbench_core.spec.experiment.files import parse_settings
 from workbench_core.studies.branch import make_branch
 
 

@@ -7,7 +7,7 @@ import typer
 from workbench_core.cli.arguments import AsJson, Settings, Trust, experiment_from
 from workbench_core.cli.asking import ask_here
 from workbench_core.cli.output import print_json, print_table
-from workbench_core.experiment.wording import describe_audit, describe_problems
+from workbench_core.spec.experiment.formatting import describe_audit, describe_problems
 
 _MOST_ROWS = 40
 

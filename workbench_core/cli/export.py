@@ -5,10 +5,10 @@ from typing import Annotated
 
 import typer
 
-from workbench_core.catalog.exports import EXPORTS
 from workbench_core.cli.arguments import RunFile, Trust, run_experiment
 from workbench_core.cli.asking import ask_here
 from workbench_core.errors import InputError, suggest
+from workbench_core.spec.catalog.exports import EXPORTS
 from workbench_core.store.outputs import refuse_existing
 
 

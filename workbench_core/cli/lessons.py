@@ -6,16 +6,16 @@ from typing import Annotated, Any
 
 import typer
 
-from workbench_core.catalog import bundled
 from workbench_core.cli.arguments import AsJson, RunFile, Trust, run_experiment
 from workbench_core.cli.output import print_json, print_table
 from workbench_core.errors import Cancelled, InputError, suggest
-from workbench_core.experiment import user_code
 from workbench_core.lessons import making
 from workbench_core.lessons.files import describe_files, load_lesson, save_lesson
 from workbench_core.lessons.lesson import SIDES, Lesson
 from workbench_core.lessons.result import Result
-from workbench_core.lessons.track import Track
+from workbench_core.lessons.runner import Track
+from workbench_core.spec.catalog import bundled
+from workbench_core.spec.experiment import user_code
 from workbench_core.store.outputs import refuse_existing
 from workbench_core.store.run import open_run, read_contents
 

@@ -8,8 +8,12 @@ from typing import Self
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TextColumn
 
-from workbench_core.experiment.records import Fact, Rows
-from workbench_core.experiment.wording import describe_duration, describe_metric, describe_progress
+from workbench_core.spec.experiment.formatting import (
+    describe_duration,
+    describe_metric,
+    describe_progress,
+)
+from workbench_core.spec.experiment.records import Fact, Rows
 
 _LOG_SECONDS = 5
 

@@ -10,7 +10,7 @@ from workbench_core.cli.arguments import AsJson, ExperimentName, Settings, Trust
 from workbench_core.cli.output import print_json
 from workbench_core.cli.studying import laboratory, print_cells
 from workbench_core.errors import Cancelled, InputError, suggest
-from workbench_core.experiment.changes import describe_values
+from workbench_core.spec.experiment.changes import describe_values
 from workbench_core.studies import queue as queueing
 from workbench_core.studies.cluster import Cluster, reap
 from workbench_core.studies.jobs import OPEN, JobFolder

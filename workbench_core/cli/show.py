@@ -2,7 +2,7 @@
 
 from workbench_core.cli.arguments import AsJson, RunFile
 from workbench_core.cli.output import print_json, print_table
-from workbench_core.experiment.wording import describe_evidence, describe_metric
+from workbench_core.spec.experiment.formatting import describe_evidence, describe_metric
 from workbench_core.store.run import Run, open_run
 
 _FIELDS = (

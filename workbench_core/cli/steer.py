@@ -7,8 +7,8 @@ import typer
 
 from workbench_core.cli.arguments import RunFile
 from workbench_core.errors import InputError
-from workbench_core.experiment.files import parse_value
-from workbench_core.experiment.records import Command
+from workbench_core.spec.experiment.files import parse_value
+from workbench_core.spec.experiment.records import Command
 from workbench_core.store.commands import rate_command, send_command
 
 

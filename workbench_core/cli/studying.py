@@ -12,7 +12,7 @@ from workbench_core.cli.progress import ProgressDisplay
 from workbench_core.errors import Cancelled, InputError
 from workbench_core.store import tables
 from workbench_core.store.outputs import refuse_existing
-from workbench_core.studies.lab import Lab
+from workbench_core.studies.trial_runner import Lab
 
 Seeds = Annotated[int, typer.Option(min=1, max=1000, metavar="N", help="Pairs of whole runs.")]
 Quick = Annotated[bool, typer.Option("--quick", help="Speed and memory only, in under a minute.")]
@@ -55,7 +55,7 @@ def write_outs(
         if out.suffix.lower() in tables.KINDS:
             tables.save_table(out, table)
         else:
-            from workbench_core.export import figures
+            from workbench_core.studies import figures
 
             figures.save_figure(draw(figures), out)
 

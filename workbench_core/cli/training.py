@@ -7,11 +7,11 @@ from pathlib import Path
 
 import typer
 
+from workbench_core.backend.engine.interrupts import StopRequest, stop_on_signals
 from workbench_core.cli.progress import ProgressDisplay
 from workbench_core.cli.show import print_run
-from workbench_core.engine.interrupts import StopRequest, stop_on_signals
 from workbench_core.errors import Cancelled, RunFailed
-from workbench_core.experiment.experiment import Experiment
+from workbench_core.spec.experiment.experiment import Experiment
 from workbench_core.store.run import open_run
 
 
@@ -24,7 +24,7 @@ def train_here(path: Path, experiment: Experiment | None, trust: bool = False) -
     """With no experiment, resume the run at `path`."""
     stop, speaks = StopRequest(), is_first_rank()
     with stop_on_signals(stop), ProgressDisplay(quiet=not speaks) as display:
-        from workbench_core.engine.session import Session
+        from workbench_core.backend.engine.session import Session
 
         session = Session(path, stop, display.watch, display.preparing, trust=trust)
         try:

@@ -1,9 +1,9 @@
 """`trickbench tricks`."""
 
-from workbench_core.catalog.tricks import GROUPS
 from workbench_core.cli.arguments import AsJson, ExperimentName, Settings, Trust, experiment_from
 from workbench_core.cli.asking import ask_here
 from workbench_core.cli.output import print_json, print_table
+from workbench_core.spec.catalog.tricks import GROUPS
 
 
 def tricks(

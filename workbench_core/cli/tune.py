@@ -10,8 +10,8 @@ from workbench_core.cli.arguments import AsJson, ExperimentName, Settings, Trust
 from workbench_core.cli.output import print_json, print_table
 from workbench_core.cli.studying import laboratory
 from workbench_core.errors import InputError
-from workbench_core.experiment.changes import describe_values
-from workbench_core.experiment.files import check_saveable, save_experiment
+from workbench_core.spec.experiment.changes import describe_values
+from workbench_core.spec.experiment.files import check_saveable, save_experiment
 from workbench_core.store.outputs import refuse_existing
 from workbench_core.studies.tuner import make_it_fast, make_it_fit, parse_budget
 

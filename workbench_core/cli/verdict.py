@@ -15,8 +15,8 @@ from workbench_core.cli.studying import (
     laboratory,
     write_outs,
 )
-from workbench_core.experiment import user_code
-from workbench_core.experiment.files import parse_settings
+from workbench_core.spec.experiment import user_code
+from workbench_core.spec.experiment.files import parse_settings
 from workbench_core.studies import verdict as judging
 from workbench_core.studies.sentences import describe_verdict, verdict_table
 

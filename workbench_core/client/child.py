@@ -12,8 +12,8 @@ from contextlib import suppress
 from typing import Any
 
 from workbench_core.errors import Cancelled, RunFailed, TrickbenchError, error_of
-from workbench_core.experiment import user_code
-from workbench_core.locations import resource
+from workbench_core.locations import PACKAGE
+from workbench_core.spec.experiment import user_code
 
 
 class Child:
@@ -121,7 +121,7 @@ class Child:
 
 def child_environment() -> dict[str, str]:
     """Makes sure that the child imports this very copy of the package."""
-    root = str(resource().parent)
+    root = str(PACKAGE.parent)
     if root in sys.path[1:]:
         return dict(os.environ)
     paths = filter(None, [root, os.environ.get("PYTHONPATH")])

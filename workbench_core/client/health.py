@@ -10,13 +10,13 @@ from importlib import metadata
 from pathlib import Path
 from typing import Any
 
-from workbench_core.catalog import bundled
 from workbench_core.client import machine_checks as machine
 from workbench_core.client.machine_checks import Check
 from workbench_core.client.service import Service
 from workbench_core.errors import Cancelled, TrickbenchError
-from workbench_core.experiment.experiment import Experiment
-from workbench_core.experiment.files import load_experiment
+from workbench_core.spec.catalog import bundled
+from workbench_core.spec.experiment.experiment import Experiment
+from workbench_core.spec.experiment.files import load_experiment
 from workbench_core.store.run import Run, open_run
 
 _REINSTALL = "Install Trickbench again, into a fresh folder."

@@ -14,10 +14,10 @@ from typing import Literal
 from workbench_core.client import display
 from workbench_core.client.compiler import compiler_name, find_compiler
 from workbench_core.errors import InputError, first_line
-from workbench_core.experiment.files import load_template
-from workbench_core.experiment.wording import describe_bytes
 from workbench_core.locations import user_folder
 from workbench_core.site_defaults import site_file
+from workbench_core.spec.experiment.files import load_template
+from workbench_core.spec.experiment.formatting import describe_bytes
 from workbench_core.store.disk import explain
 
 _ROOMY = 2**30

@@ -5,7 +5,7 @@ from typing import Any
 
 from workbench_core.client.child import Child
 from workbench_core.errors import Cancelled
-from workbench_core.experiment.experiment import Experiment
+from workbench_core.spec.experiment.experiment import Experiment
 
 
 class Service:
@@ -25,7 +25,7 @@ class Service:
         """Waits for the answer. See `service/questions.py` for the questions."""
         if self._child is None or not self._child.alive:
             self.close()
-            self._child = Child("workbench_core.service.process")
+            self._child = Child("workbench_core.backend.service.process")
         self._child.send(
             question=question,
             experiment=experiment.to_table(),

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from workbench_core.client.child import Child
-from workbench_core.experiment.experiment import Experiment
+from workbench_core.spec.experiment.experiment import Experiment
 
 
 class Worker(Child):
@@ -12,7 +12,7 @@ class Worker(Child):
 
     def __init__(self, *, background: bool = False) -> None:
         """A `background` worker runs at lowered priority, to keep a window responsive."""
-        super().__init__("workbench_core.engine.worker", *(["--background"] * background))
+        super().__init__("workbench_core.backend.engine.worker", *(["--background"] * background))
         self.started = False
         """True once the run file exists and this worker writes it."""
         self.status: str | None = None

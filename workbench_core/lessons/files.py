@@ -10,15 +10,15 @@ from contextlib import closing
 from pathlib import Path
 from typing import Any
 
-from workbench_core.catalog import bundled
 from workbench_core.client.service import Service
 from workbench_core.errors import InputError, first_line, suggest
-from workbench_core.experiment.experiment import dump_toml
-from workbench_core.experiment.files import MAX_BYTES, decode, parse_toml
-from workbench_core.experiment.user_code import neighbours, split_reference
-from workbench_core.experiment.wording import describe_bytes
 from workbench_core.lessons.lesson import Lesson
 from workbench_core.locations import user_folder
+from workbench_core.spec.catalog import bundled
+from workbench_core.spec.experiment.experiment import dump_toml
+from workbench_core.spec.experiment.files import MAX_BYTES, decode, parse_toml
+from workbench_core.spec.experiment.formatting import describe_bytes
+from workbench_core.spec.experiment.user_code import neighbours, split_reference
 from workbench_core.store.outputs import creating
 
 SUFFIX = ".lesson"

@@ -5,12 +5,12 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Literal, Self
 
-from workbench_core.catalog.demonstrations import DEMONSTRATIONS
-from workbench_core.catalog.options import Options, as_table, option
 from workbench_core.errors import InputError
-from workbench_core.experiment.changes import differences, dotted
-from workbench_core.experiment.experiment import Experiment
 from workbench_core.lessons.measures import OF_A_LAYER, measure
+from workbench_core.spec.catalog.demonstrations import DEMONSTRATIONS
+from workbench_core.spec.catalog.options import Options, as_table, option
+from workbench_core.spec.experiment.changes import differences, dotted
+from workbench_core.spec.experiment.experiment import Experiment
 
 FORMAT = 1
 SIDES = ("a", "b")

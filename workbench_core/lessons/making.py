@@ -7,15 +7,15 @@ from typing import Any
 
 import numpy as np
 
-from workbench_core.catalog.tasks import TASKS
 from workbench_core.client.series import smoothed
 from workbench_core.errors import InputError
-from workbench_core.experiment.changes import describe_values
-from workbench_core.experiment.experiment import Experiment
-from workbench_core.experiment.files import experiment_of
-from workbench_core.experiment.layer_names import list_names
 from workbench_core.lessons.lesson import Arm, Lesson, Recording, settings
 from workbench_core.lessons.measures import measure
+from workbench_core.spec.catalog.tasks import TASKS
+from workbench_core.spec.experiment.changes import describe_values
+from workbench_core.spec.experiment.experiment import Experiment
+from workbench_core.spec.experiment.files import experiment_of
+from workbench_core.spec.experiment.layer_names import list_names
 from workbench_core.store.contents import RunContents
 
 _OF_THE_MACHINE = ("name", "train.device", "train.threads")

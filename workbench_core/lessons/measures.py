@@ -8,8 +8,8 @@ from functools import partial
 import numpy as np
 
 from workbench_core.errors import InputError, suggest
-from workbench_core.experiment.records import STEP_PARTS
-from workbench_core.experiment.wording import describe_bytes, metric_title
+from workbench_core.spec.experiment.formatting import describe_bytes, metric_title
+from workbench_core.spec.experiment.records import STEP_PARTS
 from workbench_core.store.contents import RunContents
 
 _ERRORS = ("loss", "mae", "rmse", "distance", "checkerboard")

@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 from typing import get_args
 
-from workbench_core.experiment.records import Command
+from workbench_core.spec.experiment.records import Command
 from workbench_core.store.live_folder import LiveFolder
 
 _RATE = re.compile(r"lr \d+(\.\d+)?(e[-+]\d+)?")

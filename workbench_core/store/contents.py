@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from workbench_core.experiment.records import Fact, Record, Reset, Rows
+from workbench_core.spec.experiment.records import Fact, Record, Reset, Rows
 
 
 class Table:

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from workbench_core.experiment.records import Fact, Record, Reset, event
+from workbench_core.spec.experiment.records import Fact, Record, Reset, event
 from workbench_core.store import hdf5
 from workbench_core.store.journal import read_journal
 from workbench_core.store.live_folder import LiveFolder

@@ -13,7 +13,7 @@ import h5py
 import numpy as np
 
 from workbench_core.errors import InputError, first_line
-from workbench_core.experiment.records import Fact, Record, Rows
+from workbench_core.spec.experiment.records import Fact, Record, Rows
 from workbench_core.store.contents import RunContents
 from workbench_core.store.summary import summary_of
 

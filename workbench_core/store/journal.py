@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
-from workbench_core.experiment.records import Fact, Record, Rows
+from workbench_core.spec.experiment.records import Fact, Record, Rows
 
 _FRAME = struct.Struct("<III")  # Size of the JSON head, size of the array bytes, CRC-32 of both.
 

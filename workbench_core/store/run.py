@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 
 from workbench_core.errors import InputError
-from workbench_core.experiment.experiment import Experiment
-from workbench_core.experiment.files import experiment_of
+from workbench_core.spec.experiment.experiment import Experiment
+from workbench_core.spec.experiment.files import experiment_of
 from workbench_core.store.checkpoints import list_checkpoints, result_in
 from workbench_core.store.contents import RunContents
 from workbench_core.store.follower import Follower

@@ -10,7 +10,7 @@ from typing import Any, Self
 import h5py
 
 from workbench_core.errors import InputError, RunFailed, TrickbenchError
-from workbench_core.experiment.records import Fact, Rows, Status, event
+from workbench_core.spec.experiment.records import Fact, Rows, Status, event
 from workbench_core.store import hdf5
 from workbench_core.store.checkpoints import StoredCheckpoint, list_checkpoints, result_in
 from workbench_core.store.commands import CommandInbox

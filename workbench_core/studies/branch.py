@@ -5,9 +5,9 @@ from pathlib import Path
 from typing import Any
 
 from workbench_core.errors import InputError
-from workbench_core.experiment.changes import Change, differences
-from workbench_core.experiment.files import experiment_of
-from workbench_core.experiment.records import event
+from workbench_core.spec.experiment.changes import Change, differences
+from workbench_core.spec.experiment.files import experiment_of
+from workbench_core.spec.experiment.records import event
 from workbench_core.store.checkpoints import list_checkpoints
 from workbench_core.store.run import read_contents
 from workbench_core.store.writer import RunWriter

@@ -9,7 +9,7 @@ import numpy as np
 
 from workbench_core.client.library import Curves
 from workbench_core.client.series import envelope
-from workbench_core.experiment.changes import describe_values, flattened
+from workbench_core.spec.experiment.changes import describe_values, flattened
 
 AXES = {"step": "Step", "epoch": "Epoch", "seconds": "Time (s)"}
 

@@ -10,9 +10,9 @@ from pathlib import Path
 from workbench_core.client.child import child_environment
 from workbench_core.client.worker import Worker
 from workbench_core.errors import InputError
-from workbench_core.experiment import user_code
-from workbench_core.experiment.changes import describe_values
-from workbench_core.experiment.experiment import Experiment
+from workbench_core.spec.experiment import user_code
+from workbench_core.spec.experiment.changes import describe_values
+from workbench_core.spec.experiment.experiment import Experiment
 from workbench_core.store.commands import send_command
 from workbench_core.store.live_folder import LiveFolder
 from workbench_core.store.lock import WriterLock, is_locked

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from workbench_core.experiment.wording import describe_metric, metric_title
+from workbench_core.spec.experiment.formatting import describe_metric, metric_title
 
 MOST_IN_A_MATRIX = 1000
 

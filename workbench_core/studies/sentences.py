@@ -4,7 +4,7 @@ import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from workbench_core.experiment.wording import describe_bytes
+from workbench_core.spec.experiment.formatting import describe_bytes
 
 _NARROW_SPEED, _NARROW_QUALITY = 0.05, 0.005
 

@@ -7,13 +7,13 @@ from itertools import product
 from pathlib import Path
 from typing import Any
 
-from workbench_core.catalog.tasks import TASKS
 from workbench_core.client.library import summarise
 from workbench_core.errors import InputError
-from workbench_core.experiment import user_code
-from workbench_core.experiment.experiment import Experiment
-from workbench_core.experiment.files import parse_value
 from workbench_core.locations import user_folder
+from workbench_core.spec.catalog.tasks import TASKS
+from workbench_core.spec.experiment import user_code
+from workbench_core.spec.experiment.experiment import Experiment
+from workbench_core.spec.experiment.files import parse_value
 from workbench_core.store.run import new_run_path
 from workbench_core.studies.jobs import Job, JobFolder
 

@@ -7,13 +7,13 @@ from itertools import product
 from typing import Any
 
 from workbench_core.errors import InputError, RunFailed
-from workbench_core.experiment.changes import describe_values, differences
-from workbench_core.experiment.experiment import Experiment
-from workbench_core.experiment.remedies import is_out_of_memory
-from workbench_core.experiment.wording import describe_bytes
-from workbench_core.studies.lab import Lab, Trial, for_timing
+from workbench_core.spec.experiment.changes import describe_values, differences
+from workbench_core.spec.experiment.experiment import Experiment
+from workbench_core.spec.experiment.formatting import describe_bytes
+from workbench_core.spec.experiment.remedies import is_out_of_memory
 from workbench_core.studies.sentences import describe_speed
 from workbench_core.studies.statistics import paired_ratio
+from workbench_core.studies.trial_runner import Lab, Trial, for_timing
 
 _SWITCHES = (
     "channels_last",

@@ -5,12 +5,12 @@ from collections.abc import Iterator, Mapping
 from functools import partial
 from typing import Any
 
-from workbench_core.catalog.tasks import TASKS
 from workbench_core.errors import InputError, RunFailed
-from workbench_core.experiment.changes import describe_values, differences
-from workbench_core.experiment.experiment import Experiment
-from workbench_core.studies.lab import Lab, Progress, Race, for_timing, unwatched
+from workbench_core.spec.catalog.tasks import TASKS
+from workbench_core.spec.experiment.changes import describe_values, differences
+from workbench_core.spec.experiment.experiment import Experiment
 from workbench_core.studies.statistics import Interval, paired_difference, paired_ratio
+from workbench_core.studies.trial_runner import Lab, Progress, Race, for_timing, unwatched
 
 SEEDS = 5
 _PAIRS, _QUICK_SECONDS, _FULL_SECONDS = 16, 36, 90

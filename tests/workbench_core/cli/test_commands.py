@@ -8,7 +8,7 @@ import pytest
 from tests.support.datasets import write_classes
 from tests.support.runs import assert_same_run
 from workbench_core import open_run
-from workbench_core.catalog.tricks import TRICKS
+from workbench_core.spec.catalog.tricks import TRICKS
 
 
 def test_run_then_show(cli, small_file, tmp_path, fit):

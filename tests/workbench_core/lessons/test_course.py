@@ -5,10 +5,10 @@ import ast
 import pytest
 
 from workbench_core import open_run
-from workbench_core.catalog import bundled
-from workbench_core.demonstrations import sgd_step, views
+from workbench_core.backend.demonstrations import sgd_step, views
 from workbench_core.lessons.files import load_lesson
-from workbench_core.lessons.track import Track
+from workbench_core.lessons.runner import Track
+from workbench_core.spec.catalog import bundled
 
 
 @pytest.mark.timeout(900)

@@ -9,16 +9,16 @@ from tests.support.datasets import write_classes, write_image
 from tests.support.lessons import lesson_table, lesson_with
 from tests.support.tasks import tiny
 from workbench_core import InputError, load_experiment
-from workbench_core.catalog import bundled
-from workbench_core.data.corpus import corpus_of
-from workbench_core.data.inventory import files_used
-from workbench_core.experiment import user_code
+from workbench_core.backend.data.dataset import corpus_of
+from workbench_core.backend.data.inventory import files_used
 from workbench_core.lessons import making
 from workbench_core.lessons.files import load_lesson, save_lesson
 from workbench_core.lessons.lesson import Lesson
 from workbench_core.lessons.result import Result
-from workbench_core.lessons.track import Track
+from workbench_core.lessons.runner import Track
 from workbench_core.locations import user_folder
+from workbench_core.spec.catalog import bundled
+from workbench_core.spec.experiment import user_code
 from workbench_core.store.commands import send_command
 
 

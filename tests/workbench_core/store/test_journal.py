@@ -2,7 +2,7 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from workbench_core.experiment.records import Fact, event, row
+from workbench_core.spec.experiment.records import Fact, event, row
 from workbench_core.store.contents import RunContents, Table
 from workbench_core.store.journal import JournalWriter, read_journal
 

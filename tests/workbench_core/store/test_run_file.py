@@ -10,9 +10,9 @@ import pytest
 
 from tests.support.runs import assert_same_run
 from workbench_core import InputError, RunFailed, open_run
+from workbench_core.backend.engine.session import Session
 from workbench_core.client.library import Library
-from workbench_core.engine.session import Session
-from workbench_core.experiment.records import Rows
+from workbench_core.spec.experiment.records import Rows
 from workbench_core.store import hdf5
 
 

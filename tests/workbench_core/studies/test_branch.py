@@ -3,7 +3,7 @@ import pytest
 
 from tests.support.runs import SGD, WITH_DROPOUT, assert_same_run, assert_same_weights
 from workbench_core import open_run
-from workbench_core.engine.session import Session
+from workbench_core.backend.engine.session import Session
 from workbench_core.store.commands import rate_command, send_command
 from workbench_core.studies.branch import make_branch
 

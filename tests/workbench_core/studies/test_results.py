@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 from sklearn import metrics
 
 from workbench_core import open_run
+from workbench_core.backend.engine.session import Session
 from workbench_core.client.library import Curves, Library, read_curves
-from workbench_core.engine.session import Session
 from workbench_core.store.labels import set_labels
 from workbench_core.store.tables import save_table
 from workbench_core.studies.overlay import differing_options, overlay

@@ -4,11 +4,11 @@ from scipy import stats
 
 from tests.support.runs import SGD
 from workbench_core import InputError, RunFailed, load_experiment, open_run
-from workbench_core.experiment.user_code import trust
+from workbench_core.spec.experiment.user_code import trust
 from workbench_core.studies import verdict as judging
-from workbench_core.studies.lab import Lab, for_timing
 from workbench_core.studies.sentences import describe_quality, describe_speed, describe_verdict
 from workbench_core.studies.statistics import paired_difference, paired_ratio
+from workbench_core.studies.trial_runner import Lab, for_timing
 from workbench_core.studies.tuner import make_it_fit, parse_budget
 
 

@@ -1,0 +1,224 @@
+import os
+from contextlib import closing
+
+import numpy as np
+import pytest
+import torch
+from PIL import Image
+from torchvision import datasets, transforms
+
+from tests.support.datasets import write_classes, write_image
+from tests.support.runs import WITH_DROPOUT, assert_same_run
+from workbench_core import RunFailed, open_run
+from workbench_core.backend.data.loaders.buffers import BufferPool
+from workbench_core.backend.data.loaders.choice import make_loader, slow_mount
+from workbench_core.backend.data.order import Cut, epoch_order
+from workbench_core.backend.data.preprocessing import Recipe
+from workbench_core.backend.engine.session import Session
+from workbench_core.spec.experiment.data_options import LOADERS
+
+
+@pytest.fixture(params=LOADERS)
+def name(request):
+    if request.param == "dali":
+        pytest.importorskip("nvidia.dali")
+    return request.param
+
+
+@pytest.fixture
+def photos(tmp_path):
+    return write_classes(tmp_path / "photos", {"a": 4, "b": 3}, ".jpg", (200, 150))
+
+
+def inputs(batches):
+    return torch.cat([batch.data["inputs"].cpu() for batch in batches if batch.size])
+
+
+def levels_apart(first, second):
+    return 255 * (first - second).abs().flatten(1).mean(1).max()
+
+
+@pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=pytest.mark.gpu)])
+def test_each_loader_gives_what_imagefolder_gives(photos, corpus_of, load, name, device):
+    batches, _ = load(corpus_of(photos, image_size=48), name, size=2, device=device)
+    assert [batch.size for batch in batches] == [2, 2, 2, 1]
+    stock = datasets.ImageFolder(
+        photos, transforms.Compose([transforms.Resize((48, 48)), transforms.ToTensor()])
+    )
+    assert torch.cat([batch.data["targets"] for batch in batches]).tolist() == stock.targets
+    assert levels_apart(inputs(batches), torch.stack([image for image, _ in stock])) < 2
+
+
+@pytest.mark.parametrize("layout", [torch.contiguous_format, torch.channels_last])
+@pytest.mark.parametrize(
+    "augment",
+    [
+        ["resized_crop", "flip"],
+        [{"op": "flip", "direction": "vertical"}, "resized_crop", "flip", "rotation"],
+    ],
+)
+def test_each_loader_makes_the_same_draws(photos, corpus_of, load, name, augment, layout):
+    corpus = corpus_of(photos, image_size=64, augment=augment)
+    batches, loader = load(corpus, name, size=3, epoch=5, layout=layout)
+    assert batches[0].data["inputs"].is_contiguous(memory_format=layout)
+    assert levels_apart(inputs(batches), inputs(load(corpus, "fast", epoch=5)[0])) < 2
+    named = any("does not do rotation" in warning for warning in loader.warnings)
+    assert named == (name == "dali" and "rotation" in augment)
+
+
+def test_the_shards_of_three_ranks_make_up_the_whole(photos, corpus_of, load, name):
+    corpus = corpus_of(photos, image_size=16, augment=["flip"])
+    shards, order = [], []
+    for rank in range(3):
+        with closing(
+            make_loader(name, Recipe(corpus), torch.device("cpu"), torch.contiguous_format)
+        ) as loader:
+            shards += loader.load(share := Cut(2, 2, ranks=3).share(corpus.train, rank), 0)
+        order += [list(corpus.train).index(sample) for batch in share for sample in batch]
+    assert sorted(order) == list(range(len(corpus.train)))
+    assert torch.equal(inputs(shards), inputs(load(corpus, name)[0])[order])
+
+
+def test_a_run_resumes_exactly_in_the_middle_of_an_epoch(photos, fit, name):
+    settings = {"data.source": photos, "data.loader": name, "model.nodes": WITH_DROPOUT}
+    settings |= {"data.image_size": 16, "data.augment": ["resized_crop", "flip", "colour"]}
+    settings |= {"train.batch_size": 2, "train.epochs": 3}
+    stopped = fit(settings, stop_at=4)
+    Session(stopped.path).resume()
+    assert_same_run(open_run(stopped.path), fit(settings))
+    assert stopped.loader["name"] == name
+
+
+def test_bad_bad_good_good_is_one_step_and_two_reports(tmp_path, fit, name):
+    folder = write_classes(tmp_path / "d", {"a": 2, "b": 2}, ".jpg", (90, 90))
+    settings = {"data.source": folder, "data.loader": name, "data.validation": 0}
+
+    first, second = (sorted(folder.glob("*/*"))[i] for i in epoch_order(np.arange(4), 0, 0)[:2])
+    first.write_text("no picture")
+    second.write_bytes(second.read_bytes()[:-400])
+    run = fit(settings | {"train.batch_size": 2, "train.epochs": 1})
+    assert (run.status, run.steps, run.skipped["count"]) == ("finished", 1, 2)
+    assert {sample["path"] for sample in run.skipped["samples"]} == {str(first), str(second)}
+
+
+def test_a_jpeg_damaged_inside_is_treated_alike_by_all(photos, corpus_of, load, name):
+    path = photos / "a" / "2.jpg"
+    data = bytearray(path.read_bytes())
+    data[data.index(b"\xff\xc4") + 5 : data.index(b"\xff\xc4") + 21] = b"\xfe" * 16
+    path.write_bytes(data)
+    batches, loader = load(corpus_of(photos, image_size=16), name, size=2)
+    assert [batch.size for batch in batches] == [2, 1, 2, 1] and list(loader.bad) == [2]
+
+
+def test_too_many_bad_samples_stop_the_run(tmp_path, fit):
+    folder = write_classes(tmp_path / "d", {"a": 12, "b": 8})
+    for path in (folder / "b").iterdir():
+        path.write_text("no picture")
+    with pytest.raises(RunFailed, match=r"of 20 samples cannot be read.*data.max_bad \(10%\)"):
+        fit({"data.source": folder})
+    assert fit({"data.source": folder, "data.max_bad": 0.5}).skipped["count"] == 8
+
+
+def blank(path):
+    """Ruins the file, but keeps its size and time."""
+    stat = path.stat()
+    path.write_bytes(bytes(stat.st_size))
+    os.utime(path, ns=(stat.st_atime_ns, stat.st_mtime_ns))
+
+
+@pytest.mark.parametrize("augment", [[], ["resized_crop"]])
+def test_the_disk_cache_outlives_the_loader_and_follows_a_changed_file(
+    photos, corpus_of, load, augment
+):
+    def epoch(cache):
+        return inputs(
+            load(corpus_of(photos, image_size=32, cache=cache, augment=augment, draft="off"))[0]
+        )
+
+    uncached = epoch("off")
+    assert torch.equal(epoch("disk"), uncached)
+    blank(photos / "a" / "0.jpg")
+    write_image(photos / "b" / "2.jpg", "white")
+    again = epoch("disk")
+    assert torch.equal(again[:-1], uncached[:-1]) and again[-1].min() == 1
+
+
+def test_a_damaged_disk_cache_is_rebuilt_and_old_ones_make_room(photos, corpus_of, load, home):
+    options = {"cache": "disk", "cache_gb": 30_000 / 2**30}
+    first = inputs(load(corpus_of(photos, image_size=32, **options))[0])
+    (file,) = (home / "cache" / "decoded").iterdir()
+    file.write_bytes(np.random.default_rng(0).bytes(100) + file.read_bytes()[100:-9] + bytes(9))
+    assert torch.equal(inputs(load(corpus_of(photos, image_size=32, **options))[0]), first)
+    load(corpus_of(photos, image_size=31, **options))
+    assert not file.exists()
+
+
+def test_the_memory_cache_holds_what_its_cap_allows(photos, corpus_of):
+    corpus = corpus_of(photos, image_size=32, cache_gb=4.5 * 32 * 32 * 3 / 2**30)
+    with closing(
+        make_loader("fast", Recipe(corpus), torch.device("cpu"), torch.contiguous_format)
+    ) as loader:
+        first = inputs(loader.load([corpus.train], 0))
+        for path in photos.glob("*/*"):
+            blank(path)
+        assert torch.equal(inputs(loader.load([corpus.train], 1)), first[:4])
+        assert torch.equal(inputs(loader.load([corpus.train[2::-1].copy()], 2)), first[[2, 1, 0]])
+    assert loader.notes[-1] == "4 of 7 images cached in memory at 32x32."
+
+
+def test_a_buffer_is_reused_only_once_nothing_refers_to_it():
+    pool, shape = BufferPool(), (2**21,)
+    view = pool.take(shape, torch.float32)[5:].detach()
+    address = view.data_ptr() - 20
+    other = pool.take(shape, torch.float32)
+    assert other.data_ptr() != address
+    del view
+    assert pool.take(shape, torch.float32).data_ptr() == address
+
+
+def test_warnings_about_workers_and_wsl(photos, corpus_of, load):
+    assert "Lower data.workers" in load(corpus_of(photos, workers=256))[1].warnings[0]
+    assert "WSL" in slow_mount("/mnt/c/data", "5.15.1-microsoft-standard-WSL2")
+    assert not slow_mount("/mnt/c/data", "6.1.0") and not slow_mount("/home/me", "microsoft")
+
+
+def test_the_race_times_all_three(photos, cli):
+    results = cli("race-loaders", "--set", f"data.source={photos}", "--json").json()
+    assert [result["loader"] for result in results] == list(LOADERS)
+    assert all(
+        r["first"] and r["later"] for r in results if "not installed" not in str(r["problem"])
+    )
+
+
+def test_the_loaders_threads_leave_the_trainings_thread_count_alone(photos, corpus_of, load):
+    torch.set_num_threads(2)
+    load(corpus_of(photos))
+    assert "omp_get_max_threads() : 2" in torch.__config__.parallel_info()
+
+
+@pytest.mark.parametrize("augment", [[], ["resized_crop", "flip"]])
+@pytest.mark.parametrize(("grain", "draft"), [(2, "on"), (128, "off")])
+def test_drafts_are_used_only_where_they_keep_the_pixels(
+    tmp_path, corpus_of, load, augment, grain, draft
+):
+    (tmp_path / "d" / "a").mkdir(parents=True)
+    for number in range(6):
+        noise = np.random.default_rng(number).integers(0, 256, (grain, grain, 3), np.uint8)
+        Image.fromarray(noise).resize((140, 111)).save(
+            tmp_path / "d" / "a" / f"{number}.jpg", quality=95
+        )
+    corpus = corpus_of(tmp_path / "d", image_size=64, augment=augment, workers=0)
+    batches, loader = load(corpus)
+    assert loader.choices == {"data.draft": draft} and "moved pixels by" in loader.notes[0]
+    gap = 255 * (inputs(batches) - inputs(load(corpus, "dataloader")[0])).abs().mean()
+    assert 0 < gap < 2 if draft == "on" else gap == 0
+
+
+@pytest.mark.parametrize("layout", [torch.contiguous_format, torch.channels_last])
+def test_a_cached_epoch_equals_a_decoded_one(photos, corpus_of, layout):
+    corpus = corpus_of(
+        photos, image_size=16, augment=["flip", {"op": "flip", "direction": "vertical"}]
+    )
+    with closing(make_loader("fast", Recipe(corpus), torch.device("cpu"), layout)) as loader:
+        decoded, cached = (inputs(loader.load([corpus.train], 3)) for _ in range(2))
+        assert torch.equal(decoded, cached)

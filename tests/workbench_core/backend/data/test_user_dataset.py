@@ -1,0 +1,91 @@
+import json
+import pickle
+
+import h5py
+import pytest
+
+import workbench_core as tb
+from tests.support.runs import assert_same_run
+from workbench_core.spec.experiment import user_code
+
+CODE = """
+import pathlib, random, torch
+pathlib.Path(__file__).with_suffix(".ran").touch()
+
+class Noise(torch.utils.data.Dataset):
+    classes = ["dark", "light"]
+    def __len__(self):
+        return 20
+    def __getitem__(self, index):
+        if index == 7:
+            raise OSError("gone")
+        return (torch.rand(3, 8, 8) * random.random() + index % 2) / 2, index % 2
+"""
+
+
+@pytest.fixture
+def file(tmp_path, monkeypatch):
+    monkeypatch.setattr(user_code, "trusted", set())
+    (tmp_path / "mine.py").write_text(CODE)
+    return tmp_path / "mine.py"
+
+
+def test_the_file_runs_only_once_trusted_and_the_run_keeps_a_copy(file, cli, tmp_path):
+    arguments = ("run", "--set", f"data.source={file}:Noise", "--out", tmp_path / "a.h5")
+    assert "--trust" in cli(*arguments).wait(2).err
+    assert "--trust" in cli("check-data", f"{file}:Noise").wait(2).err
+    assert not file.with_suffix(".ran").exists()
+    cli(*arguments, "--trust").wait()
+    file.with_suffix(".ran").unlink()
+    shown = cli("show", tmp_path / "a.h5", "--json").json()
+    assert shown["classes"] == ["dark", "light"] and shown["loader"]["name"] == "dataloader"
+    assert "OSError at line 11: gone" in shown["skipped"]["samples"][0]["reason"]
+    assert not file.with_suffix(".ran").exists()
+    with h5py.File(tmp_path / "a.h5") as run:
+        assert json.loads(run["files"][()]) == {str(file): CODE}
+
+
+@pytest.mark.slow
+def test_its_own_draws_do_not_depend_on_workers_loader_or_a_break(file, fit):
+    user_code.trust([file])
+    settings = {"data.source": f"{file}:Noise", "train.batch_size": 4}
+    whole, stopped = fit(settings | {"data.workers": 0}), fit(settings, stop_at=3)
+    assert_same_run(fit(settings | {"data.loader": "fast"}), whole)
+    user_code.trusted.clear()
+    assert_same_run(tb.resume(stopped.path, trust=True), whole)
+
+
+def test_it_reaches_a_spawned_worker_but_an_edited_file_needs_new_trust(file, corpus_of):
+    user_code.trust([file])
+    corpus = corpus_of(f"{file}:Noise")
+    assert (pickle.loads(pickle.dumps(corpus)).read(3) == corpus.read(3)).all()
+    assert (corpus.read(3, epoch=1) != corpus.read(3)).any()
+    file.write_text(CODE + "# edited")
+    with pytest.raises(tb.InputError, match="trust"):
+        corpus_of(f"{file}:Noise")
+
+
+@pytest.mark.parametrize(
+    ("code", "name", "message"),
+    [
+        (CODE, "Nois", "Did you mean 'Noise'"),
+        ("x = 1\nimport nowhere", "A", "ModuleNotFoundError at line 2"),
+        ("class A:\n    def __init__(self, root): pass", "A", "made with no arguments"),
+        (CODE.replace(") / 2,", ") - 5,"), "Noise", "leave normalising"),
+    ],
+)
+def test_a_fault_in_the_file_is_explained(file, corpus_of, code, name, message):
+    file.write_text(code)
+    user_code.trust([file])
+    with pytest.raises(tb.InputError, match=message):
+        corpus_of(f"{file}:{name}")
+
+
+def test_the_fingerprint_follows_the_samples_and_not_only_the_code(file, corpus_of, monkeypatch):
+    file.write_text("import os\nRows = [([float(os.environ['VALUE'])], i % 2) for i in range(9)]")
+    user_code.trust([file])
+    prints = []
+    for value in "112":
+        monkeypatch.setenv("VALUE", value)
+        prints.append(corpus_of(f"{file}:Rows").fingerprint)
+    assert prints[0] == prints[1] != prints[2]

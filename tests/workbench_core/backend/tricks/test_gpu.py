@@ -1,0 +1,48 @@
+"""The CUDA paths. They run wherever there is a GPU."""
+
+import pytest
+import torch
+
+from tests.support.runs import NEED_A_GPU, SGD, assert_same_run, assert_same_weights, fact
+from workbench_core import InputError
+from workbench_core.spec.catalog.tricks import TRICKS
+
+pytestmark = pytest.mark.gpu
+CUDA = {"train.device": "cuda"}
+
+
+@pytest.mark.parametrize("name", [e.name for e in TRICKS if e.name not in ("ddp", "clipping")])
+def test_every_trick_proves_itself(fit, name):
+    if name == "tf32" and torch.cuda.get_device_capability()[0] < 8:
+        pytest.skip("needs an Ampere GPU")
+    run = fit(CUDA | {f"tricks.{name}": True, "tricks.empty_cache": name in NEED_A_GPU})
+    assert run.tricks[name]["effective"], run.warnings
+
+
+@pytest.mark.parametrize("mode", ["reduce-overhead", "max-autotune", "max-autotune-no-cudagraphs"])
+@pytest.mark.parametrize("beside", ["set_to_none", "accumulation"])
+def test_compile_modes_train(fit, mode, beside):
+    assert fit(CUDA | {"tricks.compile.mode": mode, f"tricks.{beside}": True}).tricks["compile"][
+        "effective"
+    ]
+
+
+def test_deterministic_runs_repeat(fit):
+    assert_same_run(*(fit(CUDA | {"tricks.deterministic": True}) for _ in range(2)))
+
+
+def test_the_summary_is_torchs_and_the_gpu_is_found_by_name(fit):
+    run = fit({"train.device": torch.cuda.get_device_name(0), "tricks.memory_summary": True})
+    assert "CUDA memory summary" in fact(run, "report_memory_summary")["text"]
+
+
+def test_more_ranks_than_gpus_are_refused(fit):
+    with pytest.raises(InputError, match="NCCL needs a GPU for each rank"):
+        fit(CUDA | {"tricks.ddp.ranks": torch.cuda.device_count() + 1})
+
+
+def test_nccl_ranks_equal_one_batch(fit):
+    ranks = min(torch.cuda.device_count(), 2)
+    run = fit(CUDA | SGD | {"tricks.ddp": {"ranks": ranks, "sync_batch_norm": True}})
+    assert run.tricks["ddp"]["evidence"]["backend"] == "nccl"
+    assert_same_weights(run, fit(CUDA | SGD | {"train.batch_size": 32 * ranks}), within=1e-3)

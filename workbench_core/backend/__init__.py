@@ -1,0 +1,1 @@
+"""Everything that imports torch. The window reaches it only through other processes."""

@@ -1,0 +1,113 @@
+"""Decoded images in slots of one size, in memory or in a memory-mapped file."""
+
+import hashlib
+import os
+import shutil
+import zlib
+from contextlib import suppress
+from pathlib import Path
+
+import numpy as np
+
+from workbench_core.backend.data.preprocessing import Recipe
+from workbench_core.locations import user_folder
+
+_ENTRY = np.dtype([("height", "<i8"), ("width", "<i8"), ("stamp", "<i8"), ("crc", "<i8")])
+_VERSION = 1
+
+
+class ImageCache:
+    """Holds the first `slots` of `samples`. Threads may fill different slots at once."""
+
+    def __init__(self, recipe: Recipe, samples: np.ndarray, slots: int, slot_bytes: int) -> None:
+        corpus = recipe.corpus
+        self.slot_of = np.full(len(corpus.store), -1)
+        self.slot_of[samples[:slots]] = np.arange(slots)
+        self.ready = np.zeros(len(corpus.store), bool)
+        self._channels = corpus.shape[0]
+        self.pixels, self._entries = self._allocate(slots, slot_bytes)
+
+    def _allocate(self, slots: int, slot_bytes: int) -> tuple[np.ndarray, np.ndarray]:
+        return np.empty((slots, slot_bytes), np.uint8), np.zeros(slots, _ENTRY)
+
+    def get(self, index: int) -> np.ndarray | None:
+        return self._view(self.slot_of[index]) if self.ready[index] else None
+
+    def put(self, index: int, image: np.ndarray) -> None:
+        if (slot := self.slot_of[index]) >= 0:
+            self._entries[slot] = (*image.shape[:2], 0, 0)
+            self._view(slot)[:] = image
+            self.ready[index] = True
+
+    def _view(self, slot: int) -> np.ndarray:
+        height, width, _, _ = self._entries[slot].tolist()
+        return self.pixels[slot, : height * width * self._channels].reshape(height, width, -1)
+
+
+class DiskCache(ImageCache):
+    """Outlives the run. A slot counts only while its file's stamp and its own checksum hold."""
+
+    def __init__(self, recipe: Recipe, samples: np.ndarray, slots: int, slot_bytes: int) -> None:
+        corpus = recipe.corpus
+        names = "\0".join(corpus.store.name(index) for index in samples[:slots])
+        key = f"{_VERSION} {recipe.draft} {corpus.shape} {slot_bytes} {names}".encode(
+            "utf-8", "surrogateescape"
+        )
+        self._path = (
+            user_folder("cache") / "decoded" / f"{hashlib.sha256(key).hexdigest()[:32]}.bin"
+        )
+        self._limit = corpus.options.cache_gb * 2**30
+        self._stamps = corpus.store.stamps()
+        super().__init__(recipe, samples, slots, slot_bytes)
+
+    def _allocate(self, slots: int, slot_bytes: int) -> tuple[np.ndarray, np.ndarray]:
+        index_bytes = slots * _ENTRY.itemsize
+        size = index_bytes + slots * slot_bytes
+        self._path.parent.mkdir(parents=True, exist_ok=True)
+        if not self._path.exists() or self._path.stat().st_size != size:
+            _evict(self._path.parent, self._limit - size)
+            _create(self._path, size)
+        self._path.touch()
+        whole = np.asarray(np.memmap(self._path, np.uint8, "r+"))
+        return whole[index_bytes:].reshape(slots, slot_bytes), whole[:index_bytes].view(_ENTRY)
+
+    def get(self, index: int) -> np.ndarray | None:
+        slot = self.slot_of[index]
+        if slot >= 0 and not self.ready[index]:
+            _, _, stamp, crc = self._entries[slot].tolist()
+            with suppress(ValueError):  # An empty or torn entry has no shape.
+                self.ready[index] = stamp == self._stamps[index] and crc == self._checksum(slot)
+        return super().get(index)
+
+    def put(self, index: int, image: np.ndarray) -> None:
+        super().put(index, image)
+        if (slot := self.slot_of[index]) >= 0:
+            self._entries[slot] = (*image.shape[:2], self._stamps[index], self._checksum(slot))
+
+    def _checksum(self, slot: int) -> int:
+        image = self._view(slot)
+        return zlib.crc32(image.data, zlib.crc32(repr(image.shape).encode()))
+
+
+def _create(path: Path, size: int) -> None:
+    """With its space reserved: writing to a mapped hole on a full disk kills the process."""
+    if size > shutil.disk_usage(path.parent).free / 2:
+        raise OSError(0, "it would take over half of the free space")
+    draft = path.with_suffix(f".{os.getpid()}.draft")
+    try:
+        with draft.open("wb") as file:
+            if hasattr(os, "posix_fallocate"):
+                os.posix_fallocate(file.fileno(), 0, size)
+            file.truncate(size)
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def _evict(folder: Path, room: float) -> None:
+    """Remove the caches used longest ago, until the rest fit in `room` bytes."""
+    for path in sorted(folder.iterdir(), key=lambda path: -path.stat().st_mtime):
+        room -= path.stat().st_size
+        if room < 0:
+            with suppress(OSError):
+                path.unlink()

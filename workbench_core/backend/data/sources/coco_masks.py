@@ -1,0 +1,7 @@
+"""Reads COCO annotations with their segmentations."""
+
+from functools import partial
+
+from workbench_core.backend.data.sources import coco
+
+read = partial(coco.read, masks=True)

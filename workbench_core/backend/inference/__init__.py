@@ -1,0 +1,1 @@
+"""Loads a trained run's model, evaluates it and predicts with it."""

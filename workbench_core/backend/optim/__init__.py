@@ -1,0 +1,1 @@
+"""Builds the optimizer that an experiment asks for."""

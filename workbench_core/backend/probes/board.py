@@ -1,0 +1,60 @@
+"""Writes a run's records as TensorBoard events."""
+
+from importlib.util import find_spec
+from pathlib import Path
+
+import numpy as np
+
+from workbench_core.errors import InputError
+from workbench_core.spec.experiment.records import Rows
+
+
+def board_obstacle() -> str | None:
+    if find_spec("tensorboard") is None:
+        return "TensorBoard is not installed. Install Trickbench with its 'tensorboard' extra."
+    return None
+
+
+class Board:
+    def __init__(self, folder: Path, first_step: int | None = None) -> None:
+        """Earlier events from `first_step` on are hidden: a resumed run takes those steps again."""
+        from torch.utils.tensorboard import SummaryWriter
+
+        try:
+            self.writer = SummaryWriter(str(folder), purge_step=first_step, flush_secs=2)
+        except OSError as error:
+            raise InputError(
+                f"Cannot write events to {folder}: {error.strerror}. Choose another folder."
+            ) from None
+        self.points = 0
+
+    def add(self, rows: Rows) -> None:
+        group, _, name = rows.table.partition("/")
+        steps = rows.columns["step"].tolist()
+        if group in ("metrics", "memory", "gradient_norms"):
+            tag = name if group == "metrics" else rows.table
+            for step, value in zip(steps, rows.columns["value"].tolist(), strict=True):
+                self.writer.add_scalar(tag, value, step)
+        elif group == "histograms":
+            for i, step in enumerate(steps):
+                self._histogram(
+                    name, step, *(rows.columns[k][i] for k in ("counts", "low", "high"))
+                )
+        elif rows.table == "images/batch":
+            for step in dict.fromkeys(steps):
+                pixels = rows.columns["pixels"][rows.columns["step"] == step]
+                self.writer.add_images("batch", pixels, step, dataformats="NHWC")
+        else:
+            return
+        self.points += len(steps)
+
+    def close(self) -> None:
+        self.writer.close()
+
+    def _histogram(self, tag: str, step: int, counts: np.ndarray, low: float, high: float) -> None:
+        edges = np.linspace(low, high, len(counts) + 1)
+        centres = (edges[:-1] + edges[1:]) / 2
+        count, total, squares = (float(counts @ centres**power) for power in range(3))
+        self.writer.add_histogram_raw(
+            tag, low, high, count, total, squares, edges[1:].tolist(), counts.tolist(), step
+        )

@@ -1,0 +1,45 @@
+"""Splits the time of a step into data, forward, backward and update, with no device sync."""
+
+import time
+from collections.abc import Callable
+from itertools import pairwise
+from typing import Any
+
+import torch
+
+from workbench_core.spec.experiment.records import STEP_PARTS
+
+
+class StepTimer:
+    """On CUDA the marks are events in the stream, so they time the work and not its launch."""
+
+    def __init__(self, device: torch.device) -> None:
+        self._cuda = device.type == "cuda"
+        self.waits: Callable[[], None] | None = None
+        """If set, each mark first calls this to wait for the device."""
+        self._marks: list[tuple[str | None, Any]] = []
+
+    def mark(self, part: str | None) -> None:
+        """The time since the previous mark went to `part`; None means to none of them."""
+        if self.waits is not None:
+            self.waits()
+        if self._cuda:
+            event = torch.cuda.Event(enable_timing=True)
+            event.record()
+            self._marks.append((part, event))
+        else:
+            self._marks.append((part, time.perf_counter()))
+
+    def forget(self) -> None:
+        self._marks.clear()
+
+    def take(self) -> dict[str, float]:
+        """Seconds spent on each part since the last call."""
+        marks, self._marks = self._marks, []
+        if self._cuda and marks:
+            marks[-1][1].synchronize()
+        seconds = dict.fromkeys(STEP_PARTS, 0.0)
+        for (_, start), (part, end) in pairwise(marks):
+            if part is not None:
+                seconds[part] += start.elapsed_time(end) / 1000 if self._cuda else end - start
+        return seconds

@@ -1,0 +1,1 @@
+"""What the engine and the tricks share: the state of the training step, and the ranks."""

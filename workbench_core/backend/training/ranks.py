@@ -1,0 +1,71 @@
+"""What the processes of one run do together. A run of one process has nobody to ask."""
+
+from collections.abc import Iterable
+from typing import TypeVar
+
+import torch
+from torch import distributed, nn
+
+from workbench_core.backend.tasks.base import Tally
+
+T = TypeVar("T")
+
+
+class Ranks:
+    """Every rank must make the same calls in the same order."""
+
+    def __init__(self, rank: int = 0, count: int = 1, local: int = 0, joined: bool = False) -> None:
+        self.rank, self.count, self.local = rank, count, local
+        self.joined = joined
+        """Whether there is a process group, which may hold one rank."""
+
+    @property
+    def leads(self) -> bool:
+        return self.rank == 0
+
+    def total(self, *numbers: int) -> list[int]:
+        """Added up on the CPU, so that no GPU is waited for."""
+        if self.count == 1:
+            return list(numbers)
+        sums = torch.tensor(numbers)
+        distributed.all_reduce(sums)
+        return sums.tolist()
+
+    def gather(self, value: T) -> list[T]:
+        values = [value] * self.count
+        if self.count > 1:
+            distributed.all_gather_object(values, value)
+        return values
+
+    def pool(self, items: list[T]) -> list[T]:
+        """Every rank's items. Cheap when, as mostly, nobody has any."""
+        if self.count == 1 or not self.total(len(items))[0]:
+            return items
+        return [item for each in self.gather(items) for item in each]
+
+    def first(self, value: T) -> T:
+        """Rank 0's value."""
+        box = [value]
+        if self.count > 1:
+            distributed.broadcast_object_list(box)
+        return box[0]
+
+    def add_up(self, tallies: dict[str, Tally]) -> dict[str, Tally]:
+        """On the device, in one exchange."""
+        if self.count == 1:
+            return tallies
+        device = next(iter(tallies.values())).sum.device
+        numbers = [number for tally in tallies.values() for number in tally]
+        sums = torch.stack(
+            [torch.as_tensor(n, dtype=torch.float64, device=device) for n in numbers]
+        )
+        distributed.all_reduce(sums)
+        return {name: Tally(*pair) for name, pair in zip(tallies, sums.view(-1, 2), strict=True)}
+
+    def share_buffers(self, models: Iterable[nn.Module]) -> None:
+        """Give every rank the running statistics of rank 0, which are the ones that get saved."""
+        if self.count > 1:
+            for buffer in (buffer for model in models for buffer in model.buffers()):
+                shared = buffer.contiguous()
+                distributed.broadcast(shared, 0)
+                buffer.copy_(shared)

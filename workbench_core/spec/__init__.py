@@ -1,0 +1,1 @@
+"""What can be asked for and what comes back, as plain typed values. Nothing here needs torch."""

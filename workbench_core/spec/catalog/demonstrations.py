@@ -1,0 +1,28 @@
+"""The built-in demonstrations that a lesson may name in place of a race."""
+
+from dataclasses import dataclass
+
+from workbench_core.spec.catalog.registry import Entry, Registry
+
+
+@dataclass(frozen=True, kw_only=True)
+class DemonstrationEntry(Entry):
+    measure: str
+    """What its two figures are."""
+
+
+DEMONSTRATIONS = Registry(
+    "demonstration",
+    DemonstrationEntry(
+        "sgd_step",
+        "One step of SGD, line by line: the loss before it (a) and after it (b)",
+        "workbench_core.backend.demonstrations.sgd_step:demonstrate",
+        measure="train/loss",
+    ),
+    DemonstrationEntry(
+        "views",
+        "Seven tensor operations: the time of their loops (a) and their own (b)",
+        "workbench_core.backend.demonstrations.views:demonstrate",
+        measure="seconds",
+    ),
+)

@@ -1,0 +1,183 @@
+"""The options of an experiment's `[data]` table."""
+
+from pathlib import Path
+from typing import Any, Literal, Self
+
+from workbench_core.errors import InputError, suggest
+from workbench_core.spec.catalog import bundled
+from workbench_core.spec.catalog.augmentations import parse_operations
+from workbench_core.spec.catalog.options import Auto, Options, as_table, option
+from workbench_core.spec.catalog.sources import DOWNLOADS, GENERATED
+from workbench_core.spec.experiment.user_code import absolute
+
+LOADERS = ("fast", "dataloader", "dali")
+
+
+class DataOptions(Options):
+    source: str | tuple[str, ...] = option(
+        "fashion-mini",
+        "A bundled dataset, a download, a folder or a file. A list joins sources by class name.",
+        editor="source",
+    )
+    image_size: int | Auto = option(
+        "auto",
+        "Side in pixels that images are resized to. 'auto' keeps small images as they are, "
+        "and takes 64 for large or mixed ones.",
+        low=1,
+        high=4096,
+    )
+    validation: float = option(
+        0.1,
+        "Share of each class held out when the source has no validation split of its own.",
+        label="Validation share",
+        low=0,
+        high=0.9,
+    )
+    loader: Auto | Literal["fast", "dataloader", "dali"] = option(
+        "auto", "What reads the batches. The run records what 'auto' chose, and why.", branch=True
+    )
+    augment: tuple[Any, ...] = option(
+        (), "Operations on the training images, in order.", editor="none", branch=True
+    )
+    share: float = option(
+        1.0,
+        "Share of each class's training samples that is used.",
+        label="Training share",
+        low=0.0001,
+        high=1,
+        advanced=True,
+    )
+    channels: Literal[1, 3] | Auto = option(
+        "auto", "1 for grey, 3 for colour; 'auto' looks at the images.", advanced=True
+    )
+    max_bad: float = option(
+        0.1,
+        "Training stops once over this share of the samples, and over 5, have been unreadable.",
+        label="Most unreadable",
+        low=0,
+        high=1,
+        advanced=True,
+        branch=True,
+    )
+    label_column: str = option(
+        "auto",
+        "A table's column of classes, or of the values to predict, by name or number.",
+        advanced=True,
+    )
+    path_column: str = option(
+        "auto", "A table's column of image files, by name or number.", advanced=True
+    )
+    group_by: str = option(
+        "", "A table's column, such as patient, whose rows stay in one split.", advanced=True
+    )
+    ignore_columns: tuple[str, ...] = option(
+        (), "Columns of a table that are not features.", advanced=True, editor="words"
+    )
+    decimal: Auto | Literal[".", ","] = option(
+        "auto", "The decimal mark of a table's numbers.", label="Decimal mark", advanced=True
+    )
+    ignore_index: int | Auto | Literal["none"] = option(
+        "auto",
+        "The value of a mask's pixels that are left out. 'auto' is 255, unless the masks hold "
+        "only 0 and 255.",
+        low=0,
+        high=65_535,
+        advanced=True,
+    )
+    vocabulary: int = option(
+        8000,
+        "The commonest tokens of each language that are kept; the rest become unknown.",
+        low=1,
+        high=10**6,
+        advanced=True,
+    )
+    max_tokens: int = option(
+        60, "Pairs with a longer sentence are left out.", low=1, high=4096, advanced=True
+    )
+    workers: int | Auto = option(
+        "auto",
+        "Threads, or for 'dataloader' processes, that decode. 'auto' is one a core, up to 16.",
+        low=0,
+        high=256,
+        advanced=True,
+        branch=True,
+    )
+    prefetch: int = option(
+        2,
+        "Batches in the making at once; for 'dataloader', by each worker.",
+        low=1,
+        high=64,
+        advanced=True,
+        branch=True,
+    )
+    pin_memory: bool = option(
+        True, "On CUDA, stage batches in page-locked memory.", advanced=True, branch=True
+    )
+    non_blocking: bool = option(
+        True, "On CUDA, copy batches without waiting.", advanced=True, branch=True
+    )
+    persistent_workers: bool = option(
+        True, "Keep the processes of 'dataloader' between epochs.", advanced=True, branch=True
+    )
+    worker_seeding: bool = option(
+        True,
+        "Seed your own Dataset's draws by (seed, epoch, sample), whichever worker reads it. "
+        "Without this, such a run does not resume exactly.",
+        advanced=True,
+    )
+    draft: Auto | Literal["on", "off"] = option(
+        "auto",
+        "Let 'fast' decode JPEGs at 1/2, 1/4 or 1/8 size, near image_size, which loses fine "
+        "detail. 'auto' does so where a trial moves pixels by under 1.5 of 255 on average.",
+        label="Draft decoding",
+        advanced=True,
+    )
+    cache: Auto | Literal["memory", "disk", "off"] = option(
+        "auto",
+        "Where 'fast' keeps decoded images. 'auto' is memory where they fit in half of what is "
+        "free, else disk.",
+        advanced=True,
+        branch=True,
+    )
+    cache_gb: float = option(
+        8.0,
+        "The most that the cache takes, in GiB. Images beyond it are decoded each epoch.",
+        label="Cache size (GiB)",
+        low=0,
+        high=10**6,
+        advanced=True,
+        branch=True,
+    )
+
+    @classmethod
+    def parse(cls, table: Any, where: str) -> Self:
+        operations = parse_operations(as_table(table, where).get("augment", ()))
+        parsed = super().parse({**table, "augment": ()}, where)
+        return parsed.model_copy(update={"augment": operations})
+
+    def to_table(self) -> dict[str, Any]:
+        table = self.model_dump(mode="json", exclude={"augment"})
+        return table | {"augment": [operation.to_table() for operation in self.augment]}
+
+    @property
+    def sources(self) -> tuple[str, ...]:
+        return (self.source,) if isinstance(self.source, str) else self.source
+
+    def anchored(self, folder: Path | None) -> Self:
+        """With absolute paths. Relative ones start at `folder`, else at the current folder."""
+        sources = tuple(_anchored(source, folder) for source in self.sources or ("",))
+        if len(set(sources)) < len(sources):
+            raise InputError("data.source lists a source twice. Remove one.", "data.source")
+        return self.model_copy(update={"source": sources if sources[1:] else sources[0]})
+
+
+def _anchored(source: str, folder: Path | None) -> str:
+    if source in bundled.datasets() or source in DOWNLOADS or source in GENERATED:
+        return source
+    if source.startswith("torchvision:"):
+        raise InputError(
+            f"Unknown download '{source}'. {suggest(source, DOWNLOADS)}", "data.source"
+        )
+    if not source.strip() or "\0" in source:
+        raise InputError("data.source must name a bundled dataset or a path.", "data.source")
+    return absolute(source, folder, "data.source")

@@ -1,0 +1,157 @@
+"""Reads and writes experiment files, and parses `KEY=VALUE` settings."""
+
+import codecs
+import os
+import tomllib
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from workbench_core.errors import InputError, suggest
+from workbench_core.site_defaults import site_defaults, site_file
+from workbench_core.spec.catalog import bundled
+from workbench_core.spec.experiment.changes import dotted
+from workbench_core.spec.experiment.experiment import Experiment, format_toml
+
+MAX_BYTES = 16 * 2**20
+_ALWAYS_TEXT = ("name", "data.source", "data.label_column", "data.path_column", "data.group_by")
+_HDF5_MAGIC = b"\x89HDF"
+
+
+def is_run_file(path: Path) -> bool:
+    """By its content, or by its name where it is too damaged to tell."""
+    with suppress(OSError), path.open("rb") as file:
+        if file.read(len(_HDF5_MAGIC)) == _HDF5_MAGIC:
+            return True
+    return path.suffix.lower() == ".h5"
+
+
+def load_template(name: str) -> Experiment:
+    """With the site's defaults. Files do without those, and so mean the same everywhere."""
+    template, site = load_experiment(bundled.templates()[name]), site_defaults()
+    try:
+        return template.with_values(dotted(site.experiment)) if site.experiment else template
+    except InputError as error:
+        raise InputError(f"{site_file()}: {error}") from None
+
+
+def load_experiment(source: str | os.PathLike[str] = "starter") -> Experiment:
+    """The experiment in a TOML file, or the template of that name."""
+    path, templates = Path(source), bundled.templates()
+    if str(source) in templates and not path.is_file():
+        return load_template(str(source))
+    try:
+        with path.open("rb") as file:
+            raw = file.read(MAX_BYTES + 1)
+    except FileNotFoundError:
+        hint = "Check the path." if path.suffix else suggest(str(source), templates)
+        raise InputError(f"There is no experiment file or template '{source}'. {hint}") from None
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}. Name a TOML file.") from None
+    if raw.startswith(_HDF5_MAGIC):
+        raise InputError(f"{path} is a run file, not an experiment. Use 'show' or 'resume' on it.")
+    if len(raw) > MAX_BYTES:
+        raise InputError(f"{path} is over 16 MiB, too large for an experiment. Check the path.")
+    try:
+        table = parse_toml(decode(raw))
+        if "rounds" in table:
+            raise InputError("This is a lesson, not an experiment. Use 'lesson' on it.")
+        return Experiment.from_table(table, path.parent)
+    except InputError as error:
+        raise InputError(f"{path}: {error}", error.key) from None
+
+
+def decode(raw: bytes) -> str:
+    try:
+        utf16 = raw.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+        return raw.decode("utf-16" if utf16 else "utf-8-sig")
+    except UnicodeDecodeError:
+        raise InputError("The file is not UTF-8 text. Save it as UTF-8.") from None
+
+
+def parse_toml(text: str) -> dict[str, Any]:
+    try:
+        return tomllib.loads(text.replace("\r\n", "\n").replace("\r", "\n"))
+    except (ValueError, RecursionError) as error:
+        windows_path = "\\" in str(error) or "hex value" in str(error)
+        hint = " Put a Windows path in single quotes." if windows_path else ""
+        raise InputError(f"Not valid TOML: {error}.{hint}") from None
+
+
+def parse_experiment(
+    text: str, folder: Path | None = None, copies: Mapping[str, str] | None = None
+) -> Experiment:
+    return Experiment.from_table(parse_toml(text), folder, copies)
+
+
+def experiment_of(facts: Mapping[str, Any], pinned: bool = False) -> Experiment:
+    """A run's experiment; `pinned`, with what each `auto` and each template came to."""
+    experiment = parse_experiment(facts["experiment"], copies=facts.get("files"))
+    return experiment.with_values(facts["plan"]["choices"]) if pinned else experiment
+
+
+def check_saveable(path: Path) -> None:
+    if is_run_file(path):
+        raise InputError(f"{path} names a run file, and a run is never overwritten. Use .toml.")
+    if not path.absolute().parent.is_dir():
+        raise InputError(f"Cannot save {path}: there is no such folder. Choose another place.")
+
+
+def save_experiment(experiment: Experiment, path: Path) -> None:
+    """Write the file whole or not at all. Data beside or below it gets a relative path."""
+    path = path.resolve()
+    check_saveable(path)
+    table = experiment.to_table()
+    sources = [_relative(source, path.parent) for source in experiment.data.sources]
+    table["data"]["source"] = sources if sources[1:] else sources[0]
+    table["plugins"] = [_relative(file, path.parent) for file in experiment.plugins]
+    for model in [table["model"]] if "model" in table else table["models"].values():
+        _make_relative(model, path.parent)
+    draft = path.with_name(f".{path.name}.{os.getpid()}.tmp")
+    try:
+        draft.write_text(format_toml(table), "utf-8")
+        draft.replace(path)
+    except OSError as error:
+        if draft.exists():
+            draft.unlink()
+        raise InputError(f"Cannot save {path}: {error.strerror}. Choose another place.") from None
+
+
+def _make_relative(tree: Any, folder: Path) -> None:
+    for key, value in tree.items() if isinstance(tree, dict) else enumerate(tree):
+        if key in ("source", "pretrained") and isinstance(value, str):
+            tree[key] = _relative(value, folder)
+        elif isinstance(value, dict | list) and key != "arguments":
+            _make_relative(value, folder)
+
+
+def _relative(source: str, folder: Path) -> str:
+    inside = Path(source).is_relative_to(folder)
+    return f"./{Path(source).relative_to(folder).as_posix()}" if inside else source
+
+
+def parse_settings(settings: Iterable[str]) -> dict[str, Any]:
+    """Dotted keys and their values, from `KEY=VALUE` strings."""
+    values: dict[str, Any] = {}
+    for setting in settings:
+        key, equals, text = (part.strip() for part in setting.partition("="))
+        if not equals or not key:
+            raise InputError(f"'{setting}' is not KEY=VALUE. Write, for example, train.lr=0.01.")
+        value = parse_value(text)
+        if key in _ALWAYS_TEXT and not isinstance(value, str | list):
+            value = text  # A run, a folder or a column may be called 2024.
+        values.pop(key, None)  # Settings apply in order, so a repeated key moves to the end.
+        values[key] = value
+    return values
+
+
+def parse_value(text: str) -> Any:
+    """A TOML value, else a number as people type it (`.5`), else the text itself."""
+    try:
+        return tomllib.loads(f"value = {text}")["value"]
+    except (ValueError, RecursionError):
+        try:
+            return float(text) if "." in text else text
+        except ValueError:
+            return text

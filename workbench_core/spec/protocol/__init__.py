@@ -1,0 +1,1 @@
+"""The typed requests, replies and results that pass between processes."""
