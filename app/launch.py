@@ -8,7 +8,7 @@ from PySide6.QtCore import QTimer
 from PySide6.QtGui import QIcon
 from PySide6.QtWidgets import QApplication
 
-from app.mishaps import Mishaps
+from app.mishaps import CrashHandler
 from app.window import MainWindow
 from workbench_core.locations import resource
 
@@ -24,7 +24,7 @@ def make_application() -> QApplication:
 
 def launch(file: Path | None) -> int:
     application = make_application()
-    with Mishaps() as mishaps:
+    with CrashHandler() as mishaps:
         window = MainWindow()
         mishaps.happened.connect(window.banner.say)
         mishaps.happened.connect(window.drafts.write)

@@ -18,7 +18,7 @@ from workbench_core.version import __version__
 _MOST_BYTES = 2**20
 
 
-class Mishaps(QObject):
+class CrashHandler(QObject):
     """While entered, it takes the exceptions of every thread, and the trace of a hard crash."""
 
     happened = Signal(str)

@@ -147,7 +147,7 @@ class MainWindow(QMainWindow):
     # What the menus do.
 
     def train(self, single_step: bool = False) -> None:
-        if self.is_free() and self.is_ready():
+        if self.can_train() and self.is_ready():
             self.runs.train(self.document.experiment, single_step)
             self.docks.switch("Monitor")
             if self.docks.by_title["Curves"].toggleViewAction().isChecked():
@@ -155,7 +155,7 @@ class MainWindow(QMainWindow):
 
     def resume(self) -> None:
         experiment = self._experiment_on_show()
-        if experiment and self.is_free() and ask_for_trust(self, experiment):
+        if experiment and self.can_train() and ask_for_trust(self, experiment):
             self.runs.resume()
 
     def check_installation(self) -> None:
@@ -185,7 +185,7 @@ class MainWindow(QMainWindow):
     def toggle_pause(self) -> None:
         self.runs.send("continue" if self.runs.steered and self.runs.steered.paused else "pause")
 
-    def is_free(self) -> bool:
+    def can_train(self) -> bool:
         """Whether a run may start."""
         player = self.classroom.player
         race = player is not None and player.racing and player.round.timed
@@ -195,7 +195,7 @@ class MainWindow(QMainWindow):
             )
         return not timing
 
-    def is_quiet(self) -> bool:
+    def can_benchmark(self) -> bool:
         """Whether timings may be taken."""
         queued = any(row["state"] == "running" for row in self.bench.queue.rows)
         if busy := queued or self.classroom.racing or self.runs.training is not None:

@@ -44,10 +44,10 @@ def stock(job: str, workers: int) -> Callable[[], Epoch]:
 def ours(job: str, name: str, workers: int) -> Callable[[], Epoch]:
     import torch
 
-    from workbench_core.backend.data.dataset import open_corpus
+    from workbench_core.backend.data.dataset import open_dataset
     from workbench_core.backend.data.loaders.choice import make_loader
     from workbench_core.backend.data.order import epoch_order, in_batches
-    from workbench_core.backend.data.preprocessing import Recipe
+    from workbench_core.backend.data.preprocessing import Preprocessing
     from workbench_core.spec.experiment.data_options import DataOptions
 
     if name == "dali":
@@ -60,11 +60,13 @@ def ours(job: str, name: str, workers: int) -> Callable[[], Epoch]:
     options = DataOptions.parse(table, "data")
 
     def start() -> Epoch:
-        corpus = open_corpus(options, 0)
-        loader = make_loader(name, Recipe(corpus), torch.device("cpu"), torch.contiguous_format)
+        dataset = open_dataset(options, 0)
+        loader = make_loader(
+            name, Preprocessing(dataset), torch.device("cpu"), torch.contiguous_format
+        )
 
         def epoch(number: int) -> Iterable:
-            batches = in_batches(epoch_order(corpus.train, 0, number), BATCH)
+            batches = in_batches(epoch_order(dataset.train, 0, number), BATCH)
             return (batch.data["inputs"] for batch in loader.load(batches, number))
 
         return epoch

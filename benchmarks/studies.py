@@ -16,7 +16,7 @@ from workbench_core.spec.experiment.changes import describe_values
 from workbench_core.spec.experiment.user_code import trust
 from workbench_core.store.run import read_contents
 from workbench_core.studies.sentences import describe_speed
-from workbench_core.studies.trial_runner import Lab
+from workbench_core.studies.trial_runner import TrialRunner
 from workbench_core.studies.tuner import make_it_fast
 from workbench_core.studies.verdict import verdict
 
@@ -39,7 +39,7 @@ def count_claims(experiment: tb.Experiment, change: dict[str, object], times: in
     """Each verdict in a process of its own, as a user's would be."""
     verdicts, start = [], time.monotonic()
     for _ in range(times):
-        with Lab() as lab:
+        with TrialRunner() as lab:
             speed = verdict(lab, experiment, change, quick=True)["speed"]
         verdicts.append(speed["verdict"])
         print(f"  {describe_speed(speed)}", flush=True)
@@ -63,7 +63,7 @@ def tuner(folder: Path) -> None:
     data = {"source": str(folder / "photographs"), "loader": "dataloader", "workers": 0}
     textbook = tb.Experiment.from_table({"data": data, "train": {"batch_size": 64}})
     start = time.monotonic()
-    with Lab() as lab:
+    with TrialRunner() as lab:
         tuned = make_it_fast(lab, textbook)
     print(
         f"Tuned in {time.monotonic() - start:.0f} s: {describe_values(tuned.values)}. "

@@ -17,7 +17,7 @@ from tests.support.commands import in_a_process
 from tests.support.datasets import write_fashion_sample
 from tests.support.lessons import lesson_with
 from workbench_core import InputError, load_experiment, open_run
-from workbench_core.backend.data.dataset import corpus_of
+from workbench_core.backend.data.dataset import dataset_of
 from workbench_core.client.library import Library
 from workbench_core.lessons.files import load_lesson, save_lesson
 from workbench_core.lessons.lesson import Lesson
@@ -93,9 +93,9 @@ def idx_case(folder, draws):
     data, packing = path.read_bytes(), draws.randrange(3)
     data = with_bytes_changed(gzip.compress(data, mtime=0) if packing == 1 else data, draws)
     path.write_bytes(gzip.compress(data) if packing == 2 else data)
-    corpus = corpus_of(load_experiment().with_values({"data.source": folder / "idx"}))
-    assert len(corpus.train) == 40 and corpus.shape == (1, 28, 28)
-    assert corpus.labels.max() < len(corpus.classes)
+    dataset = dataset_of(load_experiment().with_values({"data.source": folder / "idx"}))
+    assert len(dataset.train) == 40 and dataset.shape == (1, 28, 28)
+    assert dataset.labels.max() < len(dataset.classes)
 
 
 def run_case(folder, draws):

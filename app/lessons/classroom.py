@@ -140,7 +140,7 @@ class Classroom(QObject):
             self._switch("Monitor")
 
     def _may_race(self, round: "Round") -> bool:
-        return self._window.is_free() and (not round.timed or self._window.is_quiet())
+        return self._window.can_train() and (not round.timed or self._window.can_benchmark())
 
     def _after_the_lesson(self) -> None:
         assert self.player is not None

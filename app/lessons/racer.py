@@ -8,7 +8,7 @@ from PySide6.QtCore import QObject, Signal
 
 from app.errands import Errands
 from workbench_core.lessons.lesson import Round
-from workbench_core.lessons.runner import Track
+from workbench_core.lessons.runner import LessonRunner
 
 
 class Racer(QObject):
@@ -21,7 +21,7 @@ class Racer(QObject):
     def __init__(self, parent: QObject) -> None:
         super().__init__(parent)
         self._errands = Errands(self)
-        self._track: Track | None = None
+        self._track: LessonRunner | None = None
         self._wanted = self._racing = 0
         self._arrived.connect(self._pass_on)
 
@@ -30,7 +30,7 @@ class Racer(QObject):
         self._do("code", lambda track, _: track.code(round), then)
 
     def run(self, round: Round, title: str, then: Callable[[Any], None]) -> None:
-        def race(track: Track, ticket: int) -> Any:
+        def race(track: LessonRunner, ticket: int) -> Any:
             self._racing = ticket + 1
             try:
                 return track.run(round, title, partial(self._arrived.emit, ticket))
@@ -62,14 +62,14 @@ class Racer(QObject):
         return self._errands.isInterruptionRequested() or 0 < self._racing <= self._wanted
 
     def _do(
-        self, name: str, work: Callable[[Track, int], Any], then: Callable[[Any], None]
+        self, name: str, work: Callable[[LessonRunner, int], Any], then: Callable[[Any], None]
     ) -> None:
         ticket = self._wanted
 
         def on_the_thread() -> Any:
             if ticket != self._wanted:
                 return None
-            self._track = self._track or Track(self._cancelled)
+            self._track = self._track or LessonRunner(self._cancelled)
             return work(self._track, ticket)
 
         self._errands.do(

@@ -29,11 +29,11 @@ class Bench(QObject):
         self._window, self._errands = window, Errands(self)
         self._attached = False
         self.verdicts = VerdictPanel(window.document, self._may_study)
-        self.queue = QueuePanel(window.document, lambda: window.is_free() and window.is_ready())
+        self.queue = QueuePanel(window.document, lambda: window.can_train() and window.is_ready())
         self.table, self.overlay = RunTable(self._errands), OverlayPanel(self._errands)
         self.evaluation, self.timeline = (
             EvaluationPanel(window.service),
-            Timeline(window.runs, self._errands, window.is_free),
+            Timeline(window.runs, self._errands, window.can_train),
         )
         self.panels: dict[str, QWidget] = {
             "Verdicts": self.verdicts,
@@ -79,7 +79,7 @@ class Bench(QObject):
 
     def _may_study(self) -> bool:
         window = self._window
-        if ready := window.is_quiet() and window.is_ready():
+        if ready := window.can_benchmark() and window.is_ready():
             window.docks.bring_forward("Verdicts")
         return ready
 

@@ -20,7 +20,7 @@ from workbench_core.spec.experiment.formatting import describe_metric
 from workbench_core.studies import queue
 from workbench_core.studies.jobs import OPEN, Job, JobFolder
 from workbench_core.studies.runner import dispatch
-from workbench_core.studies.trial_runner import Lab
+from workbench_core.studies.trial_runner import TrialRunner
 
 _HINT = "Queue runs over seeds, a grid or a search. They go on when the window is closed."
 
@@ -85,7 +85,7 @@ class QueuePanel(QWidget):
         return queue.overview(self._folder)
 
     def _enqueue(self, experiment: Experiment, jobs: list[Job], folder: JobFolder) -> None:
-        with Lab() as lab:
+        with TrialRunner() as lab:
             devices = lab.ask("free_devices", experiment)
         for job in jobs:
             job.devices = job.devices or devices

@@ -25,9 +25,11 @@ class Timeline(QWidget):
     moved = Signal()
     failed = Signal(str)
 
-    def __init__(self, runs: RunController, errands: Errands, is_free: Callable[[], bool]) -> None:
+    def __init__(
+        self, runs: RunController, errands: Errands, can_train: Callable[[], bool]
+    ) -> None:
         super().__init__()
-        self._runs, self._errands, self._is_free = runs, errands, is_free
+        self._runs, self._errands, self._is_free = runs, errands, can_train
         self.dialog: QWidget | None = None
         self.slider, self.label = QSlider(Qt.Orientation.Horizontal), QLabel()
         self.slider.setAccessibleName("Step on show")

@@ -29,7 +29,7 @@ from workbench_core.spec.experiment.files import parse_settings
 from workbench_core.spec.experiment.formatting import describe_progress
 from workbench_core.studies import verdict as judging
 from workbench_core.studies.sentences import describe_verdict, verdict_table
-from workbench_core.studies.trial_runner import Lab
+from workbench_core.studies.trial_runner import TrialRunner
 from workbench_core.studies.tuner import Tuned, make_it_fast, make_it_fit, parse_budget
 
 _HINT = (
@@ -151,13 +151,13 @@ class VerdictPanel(ScrollingPanel):
             "tune_rate": self.tune_rate.isChecked(),
         }
 
-    def _start(self, study: Callable[[Lab, Experiment], Any], trick: str = "") -> None:
+    def _start(self, study: Callable[[TrialRunner, Experiment], Any], trick: str = "") -> None:
         if self.busy or not self._may_start():
             return
         experiment = self._document.experiment
 
         def work() -> Any:
-            with Lab(self._progressed.emit, lambda: self._cancelled) as lab:
+            with TrialRunner(self._progressed.emit, lambda: self._cancelled) as lab:
                 result = study(lab, experiment)
                 self.compared = lab.compared
                 return result

@@ -12,7 +12,7 @@ import pytest
 from packaging.requirements import Requirement
 from PySide6.QtCore import QTimer
 
-from app.mishaps import Mishaps
+from app.mishaps import CrashHandler
 from tests.support.waiting import wait_for
 from workbench_core import open_run
 
@@ -51,7 +51,7 @@ def test_a_draft_that_cannot_be_read_is_kept_and_named(driver, home):
 
 @pytest.mark.qt_no_exception_capture
 def test_an_unexpected_error_in_any_thread_is_logged_and_shown(driver, window):
-    with Mishaps() as mishaps:
+    with CrashHandler() as mishaps:
         mishaps.happened.connect(window.banner.say)
         QTimer.singleShot(0, lambda: 1 / 0)
         driver.wait(lambda: "ZeroDivisionError" in window.banner.message.text())

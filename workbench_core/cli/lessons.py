@@ -13,7 +13,7 @@ from workbench_core.lessons import making
 from workbench_core.lessons.files import describe_files, load_lesson, save_lesson
 from workbench_core.lessons.lesson import SIDES, Lesson
 from workbench_core.lessons.result import Result
-from workbench_core.lessons.runner import Track
+from workbench_core.lessons.runner import LessonRunner
 from workbench_core.spec.catalog import bundled
 from workbench_core.spec.experiment import user_code
 from workbench_core.store.outputs import refuse_existing
@@ -51,7 +51,7 @@ def lesson(
     user_code.trust(file for each in chosen for file in each.python_files() if trust)
     reports = []
     try:
-        with Track() as track:
+        with LessonRunner() as track:
             for each in chosen:
                 reports += _give(track, each, seeds, steps, as_json)
     except KeyboardInterrupt:
@@ -74,7 +74,7 @@ def lesson(
 
 
 def _give(
-    track: Track, lesson: Lesson, seeds: int, steps: int | None, quiet: bool
+    track: LessonRunner, lesson: Lesson, seeds: int, steps: int | None, quiet: bool
 ) -> list[dict[str, Any]]:
     def say(*lines: str) -> None:
         print(

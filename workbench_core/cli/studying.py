@@ -12,7 +12,7 @@ from workbench_core.cli.progress import ProgressDisplay
 from workbench_core.errors import Cancelled, InputError
 from workbench_core.store import tables
 from workbench_core.store.outputs import refuse_existing
-from workbench_core.studies.trial_runner import Lab
+from workbench_core.studies.trial_runner import TrialRunner
 
 Seeds = Annotated[int, typer.Option(min=1, max=1000, metavar="N", help="Pairs of whole runs.")]
 Quick = Annotated[bool, typer.Option("--quick", help="Speed and memory only, in under a minute.")]
@@ -29,9 +29,9 @@ _FIGURES = (".svg", ".pdf", ".png")
 
 
 @contextmanager
-def laboratory() -> Iterator[Lab]:
+def laboratory() -> Iterator[TrialRunner]:
     try:
-        with ProgressDisplay() as display, Lab(display.preparing) as lab:
+        with ProgressDisplay() as display, TrialRunner(display.preparing) as lab:
             yield lab
     except KeyboardInterrupt:
         raise Cancelled("Cancelled.") from None

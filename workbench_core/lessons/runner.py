@@ -32,7 +32,7 @@ _BOOKKEEPING = ("import ", "from ", "NO_SINGLES")
 """Lines of a script that differ only because others do."""
 
 
-class Track:
+class LessonRunner:
     """Two lanes that stay warm from round to round. For use by one thread at a time."""
 
     def __init__(self, cancelled: Callable[[], bool] = lambda: False) -> None:

@@ -31,7 +31,7 @@ class Race:
     """That each trial of the new arm timed."""
 
 
-class Lab:
+class TrialRunner:
     def __init__(
         self, progress: Progress = lambda *_: None, cancelled: Callable[[], bool] = lambda: False
     ) -> None:

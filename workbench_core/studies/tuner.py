@@ -13,7 +13,7 @@ from workbench_core.spec.experiment.formatting import describe_bytes
 from workbench_core.spec.experiment.remedies import is_out_of_memory
 from workbench_core.studies.sentences import describe_speed
 from workbench_core.studies.statistics import paired_ratio
-from workbench_core.studies.trial_runner import Lab, Trial, for_timing
+from workbench_core.studies.trial_runner import Trial, TrialRunner, for_timing
 
 _SWITCHES = (
     "channels_last",
@@ -48,7 +48,7 @@ def parse_budget(text: str) -> int:
     return round(float(match[1]) * (1 if match[3] and not match[2] else _UNITS[match[2]] * decimal))
 
 
-def make_it_fast(lab: Lab, experiment: Experiment) -> Tuned:
+def make_it_fast(lab: TrialRunner, experiment: Experiment) -> Tuned:
     """Keeps a change only if it clearly wins, and the whole set only if it wins again afresh."""
     original = best = for_timing(experiment)
     lab.progress("Timing the experiment as it is", 0, 0)
@@ -80,7 +80,7 @@ def make_it_fast(lab: Lab, experiment: Experiment) -> Tuned:
     return Tuned({}, "Nothing was clearly faster, so the experiment stays as it is.", trials)
 
 
-def _candidates(lab: Lab, experiment: Experiment) -> Iterator[tuple[dict[str, Any], str]]:
+def _candidates(lab: TrialRunner, experiment: Experiment) -> Iterator[tuple[dict[str, Any], str]]:
     """Each with the reason, if any, for not trying it."""
     machine = lab.ask("machine", experiment)
     for loader in ("fast", "dataloader", "dali"):
@@ -106,7 +106,7 @@ def _run_seconds(trial: Trial, speed: float | None = None) -> float:
 
 
 def _contest(
-    lab: Lab, old: Experiment, new: Experiment, pairs: int, title: str
+    lab: TrialRunner, old: Experiment, new: Experiment, pairs: int, title: str
 ) -> tuple[bool, str]:
     before, after = lab.first_trial(old), lab.first_trial(new)
     if (slower := after["seconds_per_sample"] / before["seconds_per_sample"]) > _HOPELESS_STEP:
@@ -141,7 +141,7 @@ def _at_its_fullest(experiment: Experiment) -> Experiment:
     return experiment.with_values(values)
 
 
-def make_it_fit(lab: Lab, experiment: Experiment, budget: int | None = None) -> Tuned:
+def make_it_fit(lab: TrialRunner, experiment: Experiment, budget: int | None = None) -> Tuned:
     """The quickest way found to stay within `budget` bytes of tensors, at the same effective batch.
 
     With no budget, it aims at half of what the experiment takes now.

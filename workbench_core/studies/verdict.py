@@ -10,7 +10,7 @@ from workbench_core.spec.catalog.tasks import TASKS
 from workbench_core.spec.experiment.changes import describe_values, differences
 from workbench_core.spec.experiment.experiment import Experiment
 from workbench_core.studies.statistics import Interval, paired_difference, paired_ratio
-from workbench_core.studies.trial_runner import Lab, Progress, Race, for_timing, unwatched
+from workbench_core.studies.trial_runner import Progress, Race, TrialRunner, for_timing, unwatched
 
 SEEDS = 5
 _PAIRS, _QUICK_SECONDS, _FULL_SECONDS = 16, 36, 90
@@ -19,7 +19,7 @@ _RATE_STEP, _MOST_RATES = 3, 6
 
 
 def verdict(
-    lab: Lab,
+    lab: TrialRunner,
     old: Experiment,
     tried: Mapping[str, Any],
     seeds: int = SEEDS,
@@ -34,7 +34,7 @@ def verdict(
 
 
 def ablate(
-    lab: Lab,
+    lab: TrialRunner,
     experiment: Experiment,
     seeds: int = SEEDS,
     quick: bool = False,
@@ -69,7 +69,7 @@ def _under(heading: str, show: Progress, doing: str, done: int, total: int) -> N
 
 
 def trick_verdict(
-    lab: Lab,
+    lab: TrialRunner,
     experiment: Experiment,
     name: str,
     seeds: int = SEEDS,
@@ -83,7 +83,9 @@ def trick_verdict(
     return {"tried": name, "trick": name} | _compare(lab, arms, notes, seeds, quick, tune_rate)
 
 
-def held_equal(lab: Lab, old: Experiment, tried: Mapping[str, Any]) -> tuple[Experiment, list[str]]:
+def held_equal(
+    lab: TrialRunner, old: Experiment, tried: Mapping[str, Any]
+) -> tuple[Experiment, list[str]]:
     """The other arm, with the same effective batch and samples seen, unless those are tried."""
     new, notes = old.with_values(tried), []
     before, after = (_batches_a_step(lab, arm) for arm in (old, new))
@@ -106,13 +108,13 @@ def held_equal(lab: Lab, old: Experiment, tried: Mapping[str, Any]) -> tuple[Exp
     return new, notes
 
 
-def _batches_a_step(lab: Lab, experiment: Experiment) -> int:
+def _batches_a_step(lab: TrialRunner, experiment: Experiment) -> int:
     ranks = lab.ask("ranks", experiment) if "ddp" in experiment.tricks else 1
     return ranks * getattr(experiment.tricks.get("accumulation"), "steps", 1)
 
 
 def _compare(
-    lab: Lab,
+    lab: TrialRunner,
     arms: tuple[Experiment, Experiment],
     notes: list[str],
     seeds: int,
@@ -195,7 +197,7 @@ def _warm_up(race: Race) -> dict[str, Any]:
 
 
 def _quality(
-    lab: Lab, arms: tuple[Experiment, ...], seeds: int, tune_rate: bool, notes: list[str]
+    lab: TrialRunner, arms: tuple[Experiment, ...], seeds: int, tune_rate: bool, notes: list[str]
 ) -> dict[str, Any]:
     """A seed gives both arms the same first weights and the same order of samples."""
     task, arms = TASKS.get(arms[0].task), tuple(map(unwatched, arms))
@@ -243,7 +245,7 @@ def _quality(
     return result | {"old": old, "new": new, "failed": sum(map(len, failed))}
 
 
-def _with_best_rate(lab: Lab, arm: Experiment, seeds: int) -> Experiment:
+def _with_best_rate(lab: TrialRunner, arm: Experiment, seeds: int) -> Experiment:
     """Climbs by factors of three, on a seed that the verdict itself does not use."""
     task = TASKS.get(arm.task)
     scores: dict[int, float] = {}

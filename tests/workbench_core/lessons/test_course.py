@@ -7,14 +7,14 @@ import pytest
 from workbench_core import open_run
 from workbench_core.backend.demonstrations import sgd_step, views
 from workbench_core.lessons.files import load_lesson
-from workbench_core.lessons.runner import Track
+from workbench_core.lessons.runner import LessonRunner
 from workbench_core.spec.catalog import bundled
 
 
 @pytest.mark.timeout(900)
 def test_every_lesson_runs_shortened_and_concludes_from_its_own_runs():
     assert len(bundled.lessons()) == 18
-    with Track() as track:
+    with LessonRunner() as track:
         for lesson in map(load_lesson, bundled.lessons()):
             for round in lesson.rounds:
                 result = track.run(round.varied(steps=2), lesson.title)
@@ -35,7 +35,7 @@ def test_every_lesson_runs_shortened_and_concludes_from_its_own_runs():
 @pytest.mark.parametrize("name", bundled.lessons())
 def test_each_claim_holds_on_three_seeds(name):
     lesson = load_lesson(name)
-    with Track() as track:
+    with LessonRunner() as track:
         for round in lesson.rounds:
             a, b = (arm.experiment for arm in round.arms)
             assert round.asks.demonstration or bool(track.code(round)) == (a != b), (

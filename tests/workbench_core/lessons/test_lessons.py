@@ -9,13 +9,13 @@ from tests.support.datasets import write_classes, write_image
 from tests.support.lessons import lesson_table, lesson_with
 from tests.support.tasks import tiny
 from workbench_core import InputError, load_experiment
-from workbench_core.backend.data.dataset import corpus_of
+from workbench_core.backend.data.dataset import dataset_of
 from workbench_core.backend.data.inventory import files_used
 from workbench_core.lessons import making
 from workbench_core.lessons.files import load_lesson, save_lesson
 from workbench_core.lessons.lesson import Lesson
 from workbench_core.lessons.result import Result
-from workbench_core.lessons.runner import Track
+from workbench_core.lessons.runner import LessonRunner
 from workbench_core.locations import user_folder
 from workbench_core.spec.catalog import bundled
 from workbench_core.spec.experiment import user_code
@@ -100,7 +100,7 @@ def test_a_race_says_what_spoiled_it(small, tmp_path):
 
     blows_up = {"set": {"train.optimizer": "sgd", "train.lr": 1e30, "model.source": "mlp"}}
     (tmp_path / "net.py").write_text("raise SystemExit('It ran.')")
-    with Track() as track:
+    with LessonRunner() as track:
         crashed = race(measure="seconds", also=["weights"], b=blows_up)
         assert crashed.answer == "a" and crashed.figures["weights"] == (None,)
         stopped = race(stop_b, b={"set": {"train.epochs": 10**5}})
@@ -143,19 +143,19 @@ def test_one_file_carries_the_teachers_data_and_code_which_still_needs_trust(tmp
     with zipfile.ZipFile(tmp_path / "a.lesson") as archive:
         assert str(tmp_path).encode() not in archive.read("lesson.toml")
     lesson = load_lesson(tmp_path / "a.lesson")
-    assert [len(corpus_of(arm.experiment).labels) for arm in lesson.rounds[0].arms] == [6, 4]
+    assert [len(dataset_of(arm.experiment).labels) for arm in lesson.rounds[0].arms] == [6, 4]
     assert [file.name for file in user_code.untrusted(lesson.python_files())] == ["net.py"]
 
 
 @pytest.mark.parametrize("task", ["segmentation", "instances"])
 def test_the_files_that_a_reader_uses_are_enough_for_it(task, task_data, tmp_path):
-    corpus = corpus_of(tiny(task, task_data))
-    for file in files_used(corpus):
+    dataset = dataset_of(tiny(task, task_data))
+    for file in files_used(dataset):
         (copy := tmp_path / file.relative_to(task_data)).parent.mkdir(parents=True, exist_ok=True)
         shutil.copy(file, copy)
-    again = corpus_of(tiny(task, tmp_path))
-    assert (again.classes, again.targets.digest) == (corpus.classes, corpus.targets.digest)
-    assert len(again.val) == len(corpus.val) == 6
+    again = dataset_of(tiny(task, tmp_path))
+    assert (again.classes, again.targets.digest) == (dataset.classes, dataset.targets.digest)
+    assert len(again.val) == len(dataset.val) == 6
 
 
 def test_an_archive_unpacks_only_into_the_cache(tmp_path, home):

@@ -8,14 +8,14 @@ from workbench_core.spec.experiment.user_code import trust
 from workbench_core.studies import verdict as judging
 from workbench_core.studies.sentences import describe_quality, describe_speed, describe_verdict
 from workbench_core.studies.statistics import paired_difference, paired_ratio
-from workbench_core.studies.trial_runner import Lab, for_timing
+from workbench_core.studies.trial_runner import TrialRunner, for_timing
 from workbench_core.studies.tuner import make_it_fit, parse_budget
 
 
 @pytest.fixture
 def lab(monkeypatch):
     monkeypatch.setattr(judging, "_PAIRS", 2)  # These tests ask nothing of the timings.
-    with Lab() as lab:
+    with TrialRunner() as lab:
         yield lab
 
 
@@ -118,7 +118,7 @@ def test_a_fitted_experiment_stays_under_its_budget_at_the_same_batch(cli, small
     cli("tune", file, "--for", "memory", "--budget", "10MiB", "--out", tmp_path / "fit.toml").wait()
     tuned = load_experiment(tmp_path / "fit.toml")
     assert tuned.train.batch_size * tuned.tricks["accumulation"].steps == 32
-    with Lab() as lab:
+    with TrialRunner() as lab:
         assert 4 * 2**20 < lab.first_trial(for_timing(tuned))["peak_bytes"] <= 10 * 2**20
 
 

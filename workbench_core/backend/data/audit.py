@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from workbench_core.backend.data.dataset import Corpus
+from workbench_core.backend.data.dataset import SplitDataset
 from workbench_core.backend.data.images import BadSample
 from workbench_core.backend.data.listing import SPLITS, Problem, Progress
 from workbench_core.backend.data.loaders.base import usable_cores
@@ -26,18 +26,18 @@ class _Seen(NamedTuple):
     """Each channel's or feature's mean, and mean square."""
 
 
-def audit(corpus: Corpus, progress: Progress) -> dict[str, Any]:
+def audit(dataset: SplitDataset, progress: Progress) -> dict[str, Any]:
     """Plain JSON values; `trickbench check-data --json` prints them as they are."""
-    split_of = {int(i): name for name, samples in corpus.splits.items() for i in samples}
-    problems = list(corpus.listing.problems)
-    counts = {name: [0] * len(corpus.classes) for name in SPLITS}
+    split_of = {int(i): name for name, samples in dataset.splits.items() for i in samples}
+    problems = list(dataset.listing.problems)
+    counts = {name: [0] * len(dataset.classes) for name in SPLITS}
     sizes: Counter[tuple[int, ...]] = Counter()
     totals: Counter[str] = Counter()
     copies: dict[bytes, list[int]] = defaultdict(list)
-    moments = np.zeros((2, corpus.shape[0]))
-    for index, seen in _read_all(corpus, sorted(split_of), progress):
+    moments = np.zeros((2, dataset.shape[0]))
+    for index, seen in _read_all(dataset, sorted(split_of), progress):
         if isinstance(seen, str):
-            problems.append(Problem(corpus.store.name(index), seen))
+            problems.append(Problem(dataset.store.name(index), seen))
             continue
         for label in seen.classes:
             counts[split_of[index]][label] += 1
@@ -50,44 +50,46 @@ def audit(corpus: Corpus, progress: Progress) -> dict[str, Any]:
     repeated = [group for group in copies.values() if len(group) > 1]
     leaks = [group for group in repeated if len({split_of[index] for index in group}) > 1]
     unreadable = len(problems)
-    problems += _leaks_in_the_source(corpus, leaks)
+    problems += _leaks_in_the_source(dataset, leaks)
     return {
-        "classes": corpus.classes,
+        "classes": dataset.classes,
         "samples": sizes.total(),
         "counts": {name: column for name, column in counts.items() if any(column)},
         "splits": dict(totals),
-        "input_shape": corpus.shape,
-        "sizes": None if corpus.store.features else _describe_sizes(sizes),
-        "features": corpus.listing.columns,
-        "mean": [] if corpus.store.tokens else mean.tolist(),
-        "std": [] if corpus.store.tokens else np.sqrt(np.maximum(square - mean**2, 0)).tolist(),
+        "input_shape": dataset.shape,
+        "sizes": None if dataset.store.features else _describe_sizes(sizes),
+        "features": dataset.listing.columns,
+        "mean": [] if dataset.store.tokens else mean.tolist(),
+        "std": [] if dataset.store.tokens else np.sqrt(np.maximum(square - mean**2, 0)).tolist(),
         "unreadable": unreadable,
         "problems": [problem._asdict() for problem in problems],
-        "leaks": [[{"path": corpus.store.name(i), "split": split_of[i]} for i in g] for g in leaks],
-        "warnings": [*corpus.warnings, *_warnings(corpus, counts["train"], repeated, len(leaks))],
+        "leaks": [
+            [{"path": dataset.store.name(i), "split": split_of[i]} for i in g] for g in leaks
+        ],
+        "warnings": [*dataset.warnings, *_warnings(dataset, counts["train"], repeated, len(leaks))],
     }
 
 
 def _read_all(
-    corpus: Corpus, samples: list[int], progress: Progress
+    dataset: SplitDataset, samples: list[int], progress: Progress
 ) -> Iterator[tuple[int, _Seen | str]]:
     with ThreadPoolExecutor(usable_cores(), "audit") as pool:
         for start in range(0, len(samples), 256):
             progress("Checking samples", start, len(samples))
             chunk = samples[start : start + 256]
-            threaded = corpus.store.file(chunk[0]) and not corpus.store.runs_user_code
+            threaded = dataset.store.file(chunk[0]) and not dataset.store.runs_user_code
             each = pool.map if threaded else map
-            yield from zip(chunk, each(partial(_look, corpus), chunk), strict=True)
+            yield from zip(chunk, each(partial(_look, dataset), chunk), strict=True)
 
 
-def _look(corpus: Corpus, index: int) -> _Seen | str:
+def _look(dataset: SplitDataset, index: int) -> _Seen | str:
     try:
-        sample = corpus.read(index)
-        classes = corpus.targets.classes_in(index) if corpus.targets else [corpus.labels[index]]
+        sample = dataset.read(index)
+        classes = dataset.targets.classes_in(index) if dataset.targets else [dataset.labels[index]]
     except BadSample as error:
         return str(error)
     digest = hashlib.sha256(repr(sample.shape).encode() + sample.tobytes()).digest()
-    if corpus.store.features:
+    if dataset.store.features:
         values = sample[None].astype(np.float64)
     else:
         stride = max(min(sample.shape[:2]) // 64, 1)
@@ -107,25 +109,25 @@ def _describe_sizes(sizes: Counter[tuple[int, ...]]) -> dict[str, Any] | None:
     return {name: [w, h] for name, (h, w) in picks.items()} | {"distinct": len(sizes)}
 
 
-def _leaks_in_the_source(corpus: Corpus, leaks: list[list[int]]) -> Iterator[Problem]:
+def _leaks_in_the_source(dataset: SplitDataset, leaks: list[list[int]]) -> Iterator[Problem]:
     """Copies that the source's own splits part. Those are the user's to remove."""
-    own = corpus.listing.splits
+    own = dataset.listing.splits
     for group in leaks:
         first = min(group, key=lambda index: own[index])
         for index in group:
             if own[index] != own[first]:
-                twin, splits = corpus.store.name(first), (SPLITS[own[i]] for i in (first, index))
+                twin, splits = dataset.store.name(first), (SPLITS[own[i]] for i in (first, index))
                 reason = "a duplicate of {}, so it leaks from {} into {}".format(twin, *splits)
-                yield Problem(corpus.store.name(index), reason)
+                yield Problem(dataset.store.name(index), reason)
 
 
 def _warnings(
-    corpus: Corpus, train: list[int], repeated: list[list[int]], leaks: int
+    dataset: SplitDataset, train: list[int], repeated: list[list[int]], leaks: int
 ) -> Iterator[str]:
-    present = {corpus.classes[i]: count for i, count in enumerate(train) if count}
+    present = {dataset.classes[i]: count for i, count in enumerate(train) if count}
     if (
         present
-        and not corpus.targets
+        and not dataset.targets
         and max(present.values()) >= IMBALANCE * min(present.values())
     ):
         most, least = (pick(present, key=present.__getitem__) for pick in (max, min))
@@ -135,6 +137,6 @@ def _warnings(
         )
     if leaks:
         yield f"Duplicates leak between splits, which flatters held-out scores. Cases: {leaks:,}."
-    if torn := [group for group in repeated if len(set(corpus.labels[group])) > 1]:
-        names = " and ".join(corpus.store.name(index) for index in torn[0][:2])
+    if torn := [group for group in repeated if len(set(dataset.labels[group])) > 1]:
+        names = " and ".join(dataset.store.name(index) for index in torn[0][:2])
         yield f"Duplicates have different labels, such as {names}. Cases: {len(torn):,}."

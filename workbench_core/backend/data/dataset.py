@@ -43,7 +43,7 @@ _AUTO_SIDE = 64
 
 
 @dataclass(frozen=True)
-class Corpus:
+class SplitDataset:
     options: DataOptions
     seed: int
     listing: Listing
@@ -118,13 +118,13 @@ def _seeded(seed: int) -> Iterator[None]:
             np.random.set_state(numpy)
 
 
-def corpus_of(experiment: Experiment, progress: Progress = silent) -> Corpus:
-    return open_corpus(experiment.data, experiment.seed, progress, experiment.task)
+def dataset_of(experiment: Experiment, progress: Progress = silent) -> SplitDataset:
+    return open_dataset(experiment.data, experiment.seed, progress, experiment.task)
 
 
-def open_corpus(
+def open_dataset(
     options: DataOptions, seed: int, progress: Progress = silent, task: str = "classification"
-) -> Corpus:
+) -> SplitDataset:
     try:
         with _seeded(seed):
             parts = [read_source(source, options, progress, task) for source in options.sources]
@@ -141,7 +141,7 @@ def open_corpus(
     if TASKS.get(task).family in ("boxes", "masks"):
         shape = (3, *shape[1:])  # torchvision's detectors take nothing else.
     details = listing.targets.settle(train, shape) if listing.targets else {}
-    return Corpus(options, seed, listing, train, val, test, shape, warnings, details)
+    return SplitDataset(options, seed, listing, train, val, test, shape, warnings, details)
 
 
 def read_source(

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from workbench_core.backend.data.dataset import Corpus
+from workbench_core.backend.data.dataset import SplitDataset
 from workbench_core.backend.data.sources import coco
 from workbench_core.backend.data.targets.masks import Masks
 from workbench_core.backend.data.targets.objects import Objects
@@ -15,14 +15,14 @@ _COMPANIONS = (
 )
 
 
-def files_used(corpus: Corpus) -> list[Path]:
-    stores = [corpus.store]
-    if isinstance(corpus.targets, Masks):
-        stores.append(corpus.targets.files)
-    samples = range(len(corpus.labels))
+def files_used(dataset: SplitDataset) -> list[Path]:
+    stores = [dataset.store]
+    if isinstance(dataset.targets, Masks):
+        stores.append(dataset.targets.files)
+    samples = range(len(dataset.labels))
     found = [Path(file) for store in stores for file in map(store.file, samples) if file]
-    for source in map(Path, corpus.options.sources):
+    for source in map(Path, dataset.options.sources):
         if source.is_absolute() and source.is_dir():
             found += [file for pattern in _COMPANIONS for file in source.glob(pattern)]
-            found += coco.documents_in(source) if isinstance(corpus.targets, Objects) else []
+            found += coco.documents_in(source) if isinstance(dataset.targets, Objects) else []
     return [file for file in found if file.is_file()]

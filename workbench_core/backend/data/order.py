@@ -21,7 +21,7 @@ def in_batches(samples: np.ndarray, size: int) -> list[np.ndarray]:
 
 
 @dataclass(frozen=True)
-class Cut:
+class BatchPlan:
     batch_size: int
     micro_batches: int = 1
     ranks: int = 1
@@ -33,7 +33,7 @@ class Cut:
         per_step = self.batch_size * self.micro_batches * self.ranks
         return _ends(count, per_step, 2 * self.ranks if self.no_singles else 1)
 
-    def share(self, samples: np.ndarray, rank: int = 0) -> list[np.ndarray]:
+    def shard(self, samples: np.ndarray, rank: int = 0) -> list[np.ndarray]:
         """One rank's micro-batches, out of a step's samples. All ranks get equally many."""
         size, smallest = self.batch_size * self.ranks, 2 * self.ranks if self.no_singles else 1
         rounds = np.split(samples, _ends(len(samples), size, smallest)[:-1])

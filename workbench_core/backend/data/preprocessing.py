@@ -11,7 +11,7 @@ import numpy as np
 from torch import Tensor
 
 from workbench_core.backend.data import augment, keyed, moves, scaling
-from workbench_core.backend.data.dataset import Corpus
+from workbench_core.backend.data.dataset import SplitDataset
 from workbench_core.backend.data.images import resize
 from workbench_core.errors import InputError
 from workbench_core.spec.catalog.augmentations import AUGMENTATIONS, KEY, Operation, ResizedCrop
@@ -27,26 +27,26 @@ def decoded_side(shape: tuple[int, ...], crops: bool, draft: bool) -> int:
     return math.ceil(max(shape[1:], default=0) * (DRAFT_SIDE if draft else 4 if crops else 2))
 
 
-class Recipe:
+class Preprocessing:
     """An `epoch` of None means a held-out split, which is resized and normalised only."""
 
-    def __init__(self, corpus: Corpus) -> None:
-        self.corpus = corpus
+    def __init__(self, dataset: SplitDataset) -> None:
+        self.dataset = dataset
         self.draft = False
-        operations: tuple[Operation, ...] = corpus.options.augment
+        operations: tuple[Operation, ...] = dataset.options.augment
         self.scaling: scaling.Scaling | None = None
-        if corpus.store.features:
+        if dataset.store.features:
             if operations:
                 raise InputError("Augmentation needs images, not features. Empty the list.", KEY)
-            self.scaling = None if corpus.store.tokens else scaling.measure(corpus)
+            self.scaling = None if dataset.store.tokens else scaling.measure(dataset)
         elif operations and (last := operations[-1]).op == "normalise":
-            self.scaling = AUGMENTATIONS.get(last.op).load()(last.arguments, corpus)
+            self.scaling = AUGMENTATIONS.get(last.op).load()(last.arguments, dataset)
         self.on_batch = {n: o for n, o in enumerate(operations) if o.op != "normalise"}
         """The operations on the resized batch, by their place in the list."""
         self.crop: ResizedCrop | None = None
         """A crop with at most flips before it is cut from the full image, before resizing."""
         place = next((n for n, o in self.on_batch.items() if o.op != "flip"), -1)
-        if corpus.targets and corpus.targets.spatial:
+        if dataset.targets and dataset.targets.spatial:
             place = -1  # Masks and boxes are at the model's size, so the crop must be too.
         if place >= 0 and isinstance(crop := operations[place].arguments, ResizedCrop):
             self.crop, self._crop_place = crop, place
@@ -55,23 +55,23 @@ class Recipe:
         self.first_flips: dict[int, Any] = {place: o.arguments for place, o in leading}
         """Flips that come before all else on the batch, which a loader can do in passing."""
 
-    def drafted(self) -> "Recipe":
+    def drafted(self) -> "Preprocessing":
         """The same, from JPEGs decoded at reduced size and a base near the model's own size."""
-        recipe = copy(self)
-        recipe.draft = True
-        return recipe
+        preprocessing = copy(self)
+        preprocessing.draft = True
+        return preprocessing
 
     @property
     def crop_room(self) -> int:
         return int(
-            math.prod(self.corpus.shape[1:]) * (DRAFT_HEADROOM if self.draft else CROP_HEADROOM)
+            math.prod(self.dataset.shape[1:]) * (DRAFT_HEADROOM if self.draft else CROP_HEADROOM)
         )
 
     def crops(self, epoch: int | None) -> bool:
         return self.crop is not None and epoch is not None
 
     def draw(self, samples: np.ndarray, epoch: int, place: int) -> augment.Draw:
-        return partial(keyed.uniform, samples, self.corpus.seed, keyed.AUGMENT, epoch, place)
+        return partial(keyed.uniform, samples, self.dataset.seed, keyed.AUGMENT, epoch, place)
 
     def crop_draws(self, samples: np.ndarray, epoch: int | None) -> np.ndarray:
         """One row for each sample; empty rows where nothing is cropped."""
@@ -89,7 +89,7 @@ class Recipe:
         return flips
 
     def base_bytes(self, epoch: int | None) -> int:
-        shape = self.corpus.shape
+        shape = self.dataset.shape
         return shape[0] * self.crop_room if self.crops(epoch) else math.prod(shape)
 
     def base_size(self, height: int, width: int) -> tuple[int, int]:
@@ -97,13 +97,13 @@ class Recipe:
         return augment.base_size(height, width, self.crop_room)
 
     def decoded_side(self, epoch: int | None) -> int:
-        return decoded_side(self.corpus.shape, self.crops(epoch), self.draft)
+        return decoded_side(self.dataset.shape, self.crops(epoch), self.draft)
 
     def base(self, index: int, epoch: int | None) -> np.ndarray:
         """The part of the work that is the same in every epoch, and so can be cached."""
-        shape = self.corpus.shape
-        sample = self.corpus.read(index, epoch or 0, at_least=self.decoded_side(epoch))
-        if self.corpus.store.features:
+        shape = self.dataset.shape
+        sample = self.dataset.read(index, epoch or 0, at_least=self.decoded_side(epoch))
+        if self.dataset.store.features:
             return sample
         size = self.base_size(*sample.shape[:2]) if self.crops(epoch) else shape[1:]
         return resize(sample, *size)
@@ -111,7 +111,7 @@ class Recipe:
     @property
     def even_from(self) -> float:
         """From this side on a draft is half the size, so crops lie on even pixels to agree."""
-        return math.inf if self.draft else 2 * DRAFT_SIDE * max(self.corpus.shape[1:])
+        return math.inf if self.draft else 2 * DRAFT_SIDE * max(self.dataset.shape[1:])
 
     def box(self, draws: np.ndarray, height: int, width: int) -> tuple[int, int, int, int]:
         assert self.crop is not None
@@ -121,7 +121,7 @@ class Recipe:
         if self.crop is None or not len(draws):
             return base
         top, left, height, width = self.box(draws, *base.shape[:2])
-        return resize(base[top : top + height, left : left + width], *self.corpus.shape[1:])
+        return resize(base[top : top + height, left : left + width], *self.dataset.shape[1:])
 
     def augment(
         self, images: Tensor, samples: np.ndarray, epoch: int | None, done: Iterable[int] = ()
@@ -135,7 +135,7 @@ class Recipe:
     def moves(self, samples: np.ndarray, epoch: int | None) -> list[np.ndarray]:
         """Where `augment` takes the pixels: for each operation, a matrix for each sample."""
         return [
-            move(operation.arguments, self.draw(samples, epoch, place), *self.corpus.shape[1:])
+            move(operation.arguments, self.draw(samples, epoch, place), *self.dataset.shape[1:])
             for place, operation in self.on_batch.items()
             if epoch is not None and (move := moves.MOVES.get(operation.op))
         ]

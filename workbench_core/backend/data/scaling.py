@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from workbench_core.backend.data.dataset import Corpus
+from workbench_core.backend.data.dataset import SplitDataset
 from workbench_core.backend.data.images import BadSample, resize
 from workbench_core.backend.data.order import evenly_spaced
 from workbench_core.errors import InputError
@@ -22,16 +22,16 @@ class Scaling(NamedTuple):
     std: np.ndarray
 
 
-def measure(corpus: Corpus) -> Scaling:
+def measure(dataset: SplitDataset) -> Scaling:
     """From evenly spaced training samples, so that validation has no say."""
-    count = min(len(corpus.train), _MOST_ROWS if corpus.store.features else _MOST_IMAGES)
+    count = min(len(dataset.train), _MOST_ROWS if dataset.store.features else _MOST_IMAGES)
     values = []
-    for index in corpus.train[evenly_spaced(len(corpus.train), count)]:
+    for index in dataset.train[evenly_spaced(len(dataset.train), count)]:
         with suppress(BadSample):
-            sample = corpus.read(index)
-            if not corpus.store.features:
-                sample = resize(sample, *(min(side, 64) for side in corpus.shape[1:])) / 255
-            values.append(sample.reshape(-1, corpus.shape[0]))
+            sample = dataset.read(index)
+            if not dataset.store.features:
+                sample = resize(sample, *(min(side, 64) for side in dataset.shape[1:])) / 255
+            values.append(sample.reshape(-1, dataset.shape[0]))
     if not values:
         raise InputError("None of the training samples can be read. Run check-data.", "data.source")
     pooled = np.concatenate(values, dtype=np.float64)
@@ -39,9 +39,9 @@ def measure(corpus: Corpus) -> Scaling:
     return Scaling(pooled.mean(axis=0), np.where(std > 1e-12, std, 1))
 
 
-def resolve(options: Normalise, corpus: Corpus) -> Scaling:
-    channels = corpus.shape[0]
-    measured = measure(corpus) if "data" in (options.mean, options.std) else None
+def resolve(options: Normalise, dataset: SplitDataset) -> Scaling:
+    channels = dataset.shape[0]
+    measured = measure(dataset) if "data" in (options.mean, options.std) else None
     found = []
     for name in Scaling._fields:
         given = getattr(options, name)

@@ -2,23 +2,23 @@
 
 import torch
 
-from workbench_core.backend.data.preprocessing import Recipe
-from workbench_core.backend.models.factory import Made, check_family, make_model, outputs_on
+from workbench_core.backend.data.preprocessing import Preprocessing
+from workbench_core.backend.models.factory import BuiltModel, check_family, make_model, outputs_on
 from workbench_core.backend.models.shapes import infer_shapes
 from workbench_core.backend.tasks.base import Task
 from workbench_core.backend.tasks.schema import Schema
-from workbench_core.backend.training.state import Rig
+from workbench_core.backend.training.state import TrainState
 from workbench_core.errors import InputError
 from workbench_core.spec.catalog.tasks import DRAWABLE, TASKS
 from workbench_core.spec.experiment.experiment import Experiment, model_key
 from workbench_core.spec.experiment.nodes import outputs_of
 
 
-def make_task(experiment: Experiment, recipe: Recipe) -> Task:
-    return TASKS.get(experiment.task).load()(experiment, Schema.of(recipe), recipe)
+def make_task(experiment: Experiment, preprocessing: Preprocessing) -> Task:
+    return TASKS.get(experiment.task).load()(experiment, Schema.of(preprocessing), preprocessing)
 
 
-def make_models(task: Task, load: bool = True) -> dict[str, Made]:
+def make_models(task: Task, load: bool = True) -> dict[str, BuiltModel]:
     """On the CPU, each checked against what the task needs at its end."""
     made, family, seed = {}, task.entry.family, task.experiment.seed
     for name, spec in task.experiment.models.items():
@@ -37,6 +37,8 @@ def make_models(task: Task, load: bool = True) -> dict[str, Made]:
     return made
 
 
-def make_rig(task: Task, made: dict[str, Made], device: torch.device) -> Rig:
+def make_train_state(task: Task, made: dict[str, BuiltModel], device: torch.device) -> TrainState:
     head = "[0]" * any(each.outputs > 1 for each in made.values())
-    return Rig(device, {name: each.model for name, each in made.items()}, task.phases(), head=head)
+    return TrainState(
+        device, {name: each.model for name, each in made.items()}, task.phases(), head=head
+    )

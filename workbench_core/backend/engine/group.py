@@ -42,7 +42,7 @@ class Group(Ranks):
         lost = broken and not isinstance(error, TrickbenchError)
         with suppress(RuntimeError):  # The store's host may be what died.
             if not lost:
-                text = str(explained) if self.leads else f"Rank {self.rank}: {explained}"
+                text = str(explained) if self.is_main else f"Rank {self.rank}: {explained}"
                 report = json.dumps([text, explained.exit_status, explained.key])
                 self._store.compare_set("failure", "", report)
                 return error_of(*json.loads(report))

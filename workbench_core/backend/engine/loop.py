@@ -36,11 +36,11 @@ class Loop:
     def __init__(
         self, setup: Setup, position: Position, recorder: Recorder, control: Control
     ) -> None:
-        self._setup, self._position, self._ranks = setup, position, setup.rig.ranks
+        self._setup, self._position, self._ranks = setup, position, setup.train_state.ranks
         self._recorder, self._control = recorder, control
         self._bad_samples = BadSamples(setup.loader, recorder, self._ranks)
-        self._metrics = StepMetrics(setup.rig, recorder)
-        self._gauges = Gauges(setup.rig, recorder)
+        self._metrics = StepMetrics(setup.train_state, recorder)
+        self._gauges = Gauges(setup.train_state, recorder)
         self._saved_at: Position | None = None
         self._next_checkpoint = time.monotonic() + self._checkpoint_gap(0)
         self._counted_until = time.monotonic()
@@ -68,7 +68,7 @@ class Loop:
 
     def _finished(self) -> bool:
         train, position = self._setup.experiment.train, self._position
-        if self._setup.rig.finished_early:
+        if self._setup.train_state.finished_early:
             return True
         if train.steps == "auto":
             return position.epoch >= train.epochs
@@ -79,31 +79,31 @@ class Loop:
         setup, position = self._setup, self._position
         self._gauges.timer.mark(None)
         position.consumed, batches = next(steps)
-        samples, news = self._ranks.total(sum(b.size for b in batches), self._bad_samples.news)
+        samples, news = self._ranks.all_reduce(sum(b.size for b in batches), self._bad_samples.news)
         self._gauges.timer.mark("data")
         if news:
             self._bad_samples.review()
         if samples:
             self._train(batches, samples)
-        if position.consumed == len(setup.corpus.train):
+        if position.consumed == len(setup.dataset.train):
             position.epoch, position.consumed = position.epoch + 1, 0
         if not position.consumed or self._finished():
-            scores = self._score("val", setup.rig.scored)
+            scores = self._score("val", setup.train_state.scored)
             for trick in setup.tricks if scores else ():
                 trick.after_validation(position.step, scores)
         if self._finished():
             setup.tricks.finish()
             if setup.experiment.train.score_test:
-                self._score("test", setup.rig.result)
+                self._score("test", setup.train_state.result)
 
     def _train(self, batches: Sequence[MicroBatch], samples: int) -> None:
         setup, progress, step = self._setup, self._recorder.progress, self._position.step + 1
         progress["activity"], began = "training", time.monotonic()
         for trick in setup.tricks:
             trick.before_step(step, batches)
-        rate = max(group["lr"] for group in setup.rig.groups())
+        rate = max(group["lr"] for group in setup.train_state.groups())
         self._gauges.timer.mark(None)
-        result = train_step(setup.rig, batches, samples, step)
+        result = train_step(setup.train_state, batches, samples, step)
         for trick in setup.tricks:
             trick.after_step(step)
         self._position.step = step
@@ -118,13 +118,17 @@ class Loop:
             self._gauges.restart()
         every = max(10, setup.total_steps // MOST_PREVIEWS)
         due = step in (1, setup.total_steps) or step % every == 0 or self._control.paused
-        if due and self._ranks.leads and batches[-1].size:
+        if due and self._ranks.is_main and batches[-1].size:
             self._preview(batches[-1], result)
 
     def _preview(self, batch: MicroBatch, result: StepResult) -> None:
-        rig = self._setup.rig
-        with evaluating(rig.models.values()), forked_rng(rig.device), torch.no_grad():
-            self._show(self._setup.task.preview(rig.models, batch.data, result.outputs))
+        train_state = self._setup.train_state
+        with (
+            evaluating(train_state.models.values()),
+            forked_rng(train_state.device),
+            torch.no_grad(),
+        ):
+            self._show(self._setup.task.preview(train_state.models, batch.data, result.outputs))
 
     def _show(self, tables: Tables) -> None:
         for name, columns in tables.items():
@@ -132,14 +136,14 @@ class Loop:
             self._recorder.emit(Rows(f"images/{name}", {"step": steps, **columns}))
 
     def _score(self, split: str, models: dict[str, nn.Module]) -> dict[str, float]:
-        if not len(samples := self._setup.corpus.splits[split]):
+        if not len(samples := self._setup.dataset.splits[split]):
             return {}
         self._recorder.announce("validating")
         scores, exhibits = evaluate(self._setup, models, samples)
         self._show(exhibits if split == "val" else {})
         for name, value in scores.items():
             self._recorder.emit(row(f"metrics/{split}/{name}", self._position.step, value=value))
-        if self._ranks.total(self._bad_samples.news)[0]:
+        if self._ranks.all_reduce(self._bad_samples.news)[0]:
             self._bad_samples.review()
         self._recorder.announce("training")
         return scores
@@ -152,8 +156,8 @@ class Loop:
             flush,
             flush and now - self._gauges.since >= GAUGE_SECONDS,
         )
-        checkpoint, report, gauges = self._ranks.total(
-            *(each and self._ranks.leads for each in due)
+        checkpoint, report, gauges = self._ranks.all_reduce(
+            *(each and self._ranks.is_main for each in due)
         )
         if checkpoint:
             self._checkpoint()
@@ -167,7 +171,7 @@ class Loop:
         self._metrics.drain()
         if gauges:
             self._gauges.read(self._position.step)
-            epoch = self._position.epoch + self._position.consumed / len(self._setup.corpus.train)
+            epoch = self._position.epoch + self._position.consumed / len(self._setup.dataset.train)
             if self._position.step:
                 self._recorder.emit(
                     row("clock", self._position.step, epoch=epoch, seconds=progress["seconds"])

@@ -10,8 +10,8 @@ from torch import Tensor
 
 from workbench_core.backend.probes.memory import MemoryProbe
 from workbench_core.backend.tasks.base import Tally
-from workbench_core.backend.training.state import Rig
-from workbench_core.backend.tricks.base import Outlet
+from workbench_core.backend.training.state import TrainState
+from workbench_core.backend.tricks.base import RecordSink
 from workbench_core.errors import RunFailed
 from workbench_core.spec.experiment.records import Rows, row
 
@@ -27,13 +27,13 @@ class Diverged(RunFailed):
 class StepMetrics:
     """Tallies stay on the device until `drain` fetches many steps at once."""
 
-    def __init__(self, rig: Rig, outlet: Outlet) -> None:
-        self._rig, self._outlet = rig, outlet
+    def __init__(self, train_state: TrainState, sink: RecordSink) -> None:
+        self._train_state, self._sink = train_state, sink
         self._tallies: dict[str, list[tuple[int, Tally]]] = defaultdict(list)
         self._rates: dict[int, float] = {}
 
     def add(self, step: int, tallies: dict[str, Tally], rate: float) -> None:
-        if not self._rig.ranks.leads:
+        if not self._train_state.ranks.is_main:
             return
         for name, tally in tallies.items():
             self._tallies[name].append((step, tally))
@@ -51,7 +51,7 @@ class StepMetrics:
         self._tallies.clear()
         self._rates.clear()
         faults: dict[int, float] = {}
-        for phase in (phase for phase in self._rig.phases if phase.name in series):
+        for phase in (phase for phase in self._train_state.phases if phase.name in series):
             steps, values = series[phase.name]
             faults.update(
                 zip(steps[~np.isfinite(values)], values[~np.isfinite(values)], strict=True)
@@ -60,7 +60,7 @@ class StepMetrics:
         for name, (steps, values) in series.items():
             kept = slice(None) if first is None else steps <= first
             columns = {"step": steps[kept], "value": values[kept]}
-            self._outlet.emit(Rows(f"metrics/train/{name}", columns))
+            self._sink.emit(Rows(f"metrics/train/{name}", columns))
         if first is not None:
             kind = "NaN" if np.isnan(faults[first]) else "infinite"
             raise Diverged(f"The loss became {kind}", first)
@@ -79,11 +79,11 @@ def _fetch(values: tuple[Tensor | int, ...]) -> np.ndarray:
 class Gauges:
     """Speed, the split of a step and memory, each averaged or sampled over a short window."""
 
-    def __init__(self, rig: Rig, outlet: Outlet) -> None:
-        self.timer, self._ranks = rig.timer, rig.ranks
+    def __init__(self, train_state: TrainState, sink: RecordSink) -> None:
+        self.timer, self._ranks = train_state.timer, train_state.ranks
         self.steps_per_second = 0.0
-        self._memory = MemoryProbe(rig.device)
-        self._outlet = outlet
+        self._memory = MemoryProbe(train_state.device)
+        self._sink = sink
         self.restart()
 
     def restart(self) -> None:
@@ -110,9 +110,9 @@ class Gauges:
             {"samples_per_second": self._samples / seconds, "memory": used, **parts}
         )
         speed = sum(rank["samples_per_second"] for rank in ranks)
-        self._outlet.emit(row("timing", step, samples_per_second=speed, **parts))
+        self._sink.emit(row("timing", step, samples_per_second=speed, **parts))
         for number, rank in enumerate(ranks if ranks[1:] else ()):
-            self._outlet.emit(row(f"ranks/{number}", step, **rank))
+            self._sink.emit(row(f"ranks/{number}", step, **rank))
         for name, value in memory.items():
-            self._outlet.emit(row(f"memory/{name}", step, value=value))
+            self._sink.emit(row(f"memory/{name}", step, value=value))
         self.restart()

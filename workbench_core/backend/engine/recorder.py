@@ -43,7 +43,7 @@ class Recorder:
             self.note("warning", text)
 
     def pool_warnings(self) -> None:
-        for text in self.ranks.pool([] if self.ranks.leads else list(self._warned)):
+        for text in self.ranks.pool([] if self.ranks.is_main else list(self._warned)):
             self.warn(text)
 
     def announce(self, activity: str) -> None:

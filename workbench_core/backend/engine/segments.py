@@ -16,7 +16,7 @@ from workbench_core.spec.experiment.files import parse_experiment
 from workbench_core.spec.experiment.records import Fact, Status
 
 
-class Legs:
+class Segments:
     def __init__(
         self,
         experiment: Experiment,
@@ -48,7 +48,7 @@ class Legs:
             changes = self._experiment.changes
             due = [c for c in changes[self.position.changes :] if c.step <= self.position.step]
             if due:
-                state = self._recorder.ranks.first(capture(self.setup, self.position))
+                state = self._recorder.ranks.broadcast(capture(self.setup, self.position))
                 self.position.changes, self.position.total = self.position.changes + len(due), 0
                 self.close()
                 self.setup = self._assemble(silent, state)

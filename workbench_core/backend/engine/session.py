@@ -16,7 +16,7 @@ from workbench_core.backend.engine.hardware import list_devices
 from workbench_core.backend.engine.interrupts import StopRequest
 from workbench_core.backend.engine.launch import launch
 from workbench_core.backend.engine.recorder import Recorder, Watcher
-from workbench_core.backend.engine.segments import Legs
+from workbench_core.backend.engine.segments import Segments
 from workbench_core.backend.engine.trial import run_trial
 from workbench_core.backend.training.ranks import Ranks
 from workbench_core.errors import Cancelled, InputError, RunFailed, TrickbenchError
@@ -55,10 +55,10 @@ class Session:
             return self._launch(experiment, experiment.to_toml())
         with self._sitting(new=True) as recorder:
             experiment = for_ranks(experiment, recorder.ranks)
-            with self._prepare(experiment, recorder, None) as legs:
+            with self._prepare(experiment, recorder, None) as segments:
                 recorder.note("session", "started")
                 return self._train(
-                    legs, provenance.first_contents(experiment, legs.setup), recorder
+                    segments, provenance.first_contents(experiment, segments.setup), recorder
                 )
 
     def resume(self) -> Status:
@@ -72,16 +72,16 @@ class Session:
                 return self._launch(experiment, None)
         with self._sitting(new=False) as recorder:
             ranks = recorder.ranks
-            contents = read_contents(self.path) if ranks.leads else RunContents()
-            facts = ranks.first(contents.facts)
+            contents = read_contents(self.path) if ranks.is_main else RunContents()
+            facts = ranks.broadcast(contents.facts)
             if facts["status"] == "finished":
                 return "finished"
-            step, state, damaged = ranks.first(
-                newest_sound(self.path) if ranks.leads else (0, None, [])
+            step, state, damaged = ranks.broadcast(
+                newest_sound(self.path) if ranks.is_main else (0, None, [])
             )
             experiment = for_ranks(self._pinned(facts), ranks)
-            with self._prepare(experiment, recorder, state) as legs:
-                provenance.compare(facts, legs.setup, recorder)
+            with self._prepare(experiment, recorder, state) as segments:
+                provenance.compare(facts, segments.setup, recorder)
                 for lost in damaged:
                     recorder.warn(
                         f"The checkpoint at step {lost} is damaged; resumed from step {step}."
@@ -89,11 +89,11 @@ class Session:
                 contents.facts = facts
                 contents.rewind(step)
                 spent = {k: v for k, v in facts["progress"].items() if k.endswith("seconds")}
-                recorder.progress.update(spent, step=step, epoch=legs.position.epoch)
+                recorder.progress.update(spent, step=step, epoch=segments.position.epoch)
                 contents.facts.pop("error", None)
                 contents.facts.pop("traceback", None)
                 recorder.note("session", "resumed")
-                return self._train(legs, contents, recorder)
+                return self._train(segments, contents, recorder)
 
     def try_out(self, experiment: Experiment, samples: int, memory: bool) -> Any:
         """As one rank of a trial, which writes no run."""
@@ -102,7 +102,7 @@ class Session:
                 result = run_trial(experiment, samples, memory, ranks)
             except Exception as error:
                 raise _blame(error, ranks, experiment) from error
-            ranks.total(0)
+            ranks.all_reduce(0)
             return result
 
     def _pinned(self, facts: dict[str, object]) -> Experiment:
@@ -128,7 +128,7 @@ class Session:
     def _sitting(self, new: bool) -> Iterator[Recorder]:
         with joined(self.stop) as ranks:
             try:
-                with RunWriter(self.path, new=new) if ranks.leads else nullcontext() as writer:
+                with RunWriter(self.path, new=new) if ranks.is_main else nullcontext() as writer:
                     yield Recorder(self.path, writer, ranks, self.watch)
             except _Settled as settled:
                 raise settled.args[0] from settled.__cause__
@@ -138,7 +138,7 @@ class Session:
     @contextmanager
     def _prepare(
         self, experiment: Experiment, recorder: Recorder, state: dict[str, Any] | None
-    ) -> Iterator[Legs]:
+    ) -> Iterator[Segments]:
         def progress(doing: str, done: int, total: int) -> None:
             if self.stop.reason:
                 raise Cancelled("Stopped before training began; nothing was written.")
@@ -146,35 +146,37 @@ class Session:
 
         progress("Reading the data", 0, 0)
         try:
-            legs = Legs(experiment, recorder, progress, state)
+            segments = Segments(experiment, recorder, progress, state)
         except Exception as error:
             raise _Settled(_blame(error, recorder.ranks, experiment)) from error
-        with closing(legs):
-            yield legs
+        with closing(segments):
+            yield segments
 
-    def _train(self, legs: Legs, contents: RunContents, recorder: Recorder) -> Status:
+    def _train(self, segments: Segments, contents: RunContents, recorder: Recorder) -> Status:
         contents.facts |= {
-            "tricks": legs.setup.tricks.report(),
+            "tricks": segments.setup.tricks.report(),
             "progress": dict(recorder.progress),
         }
-        contents.facts["plan"]["total_steps"] = legs.setup.total_steps
-        recorder.begin(contents, legs.setup.experiment.train.keep_checkpoints, legs.position.step)
+        contents.facts["plan"]["total_steps"] = segments.setup.total_steps
+        recorder.begin(
+            contents, segments.setup.experiment.train.keep_checkpoints, segments.position.step
+        )
         try:
-            status = legs.run(Control(self.stop, recorder, self.single_step), contents.facts)
+            status = segments.run(Control(self.stop, recorder, self.single_step), contents.facts)
         except Exception as error:
-            failure = _blame(error, recorder.ranks, legs.setup.experiment)
+            failure = _blame(error, recorder.ranks, segments.setup.experiment)
             recorder.note("error", str(failure))
             recorder.emit(Fact("error", str(failure)))
             if not isinstance(error, TrickbenchError):
                 recorder.emit(Fact("traceback", traceback.format_exc()))
             with suppress(Exception):  # What has failed may be the very device that holds it.
-                recorder.emit(Fact("tricks", legs.setup.tricks.report()))
+                recorder.emit(Fact("tricks", segments.setup.tricks.report()))
                 recorder.before_announcing()
             with suppress(RunFailed):  # On a full disk the records stay beside the file.
                 recorder.end("failed")
             raise _Settled(RunFailed(str(failure), failure.key)) from error
         recorder.end(status)
-        recorder.ranks.total(0)  # Nobody leaves before the file is whole.
+        recorder.ranks.all_reduce(0)  # Nobody leaves before the file is whole.
         return status
 
 

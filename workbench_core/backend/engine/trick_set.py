@@ -5,53 +5,55 @@ from collections.abc import Iterator
 from typing import Any
 
 from workbench_core.backend.tasks.base import Task
-from workbench_core.backend.training.state import Rig
-from workbench_core.backend.tricks.base import Outlet, Trick
+from workbench_core.backend.training.state import TrainState
+from workbench_core.backend.tricks.base import RecordSink, Trick
 from workbench_core.spec.catalog.options import idle_options
 from workbench_core.spec.catalog.tricks import TrickEntry
 
 
-def make_trick(entry: TrickEntry, rig: Rig, task: Task) -> Trick[Any]:
+def make_trick(entry: TrickEntry, train_state: TrainState, task: Task) -> Trick[Any]:
     """With the experiment's options, or with the defaults if it is off."""
     options = task.experiment.tricks.get(entry.name) or entry.options()
-    return entry.load()(entry, options, rig, task)
+    return entry.load()(entry, options, train_state, task)
 
 
-def cautions(trick: Trick[Any]) -> list[str]:
+def warnings(trick: Trick[Any]) -> list[str]:
     """The trick's own, and one for each option that was changed but does not apply."""
-    return [*filter(None, [trick.caution()]), *idle_options(trick.options, trick.key)]
+    return [*filter(None, [trick.warning()]), *idle_options(trick.options, trick.key)]
 
 
-def obstacle(trick: Trick[Any]) -> str | None:
+def unsupported_reason(trick: Trick[Any]) -> str | None:
     """The task's, or else the trick's own."""
-    return trick.task.unsuited(trick.entry.name) or trick.obstacle()
+    return trick.task.unsuited(trick.entry.name) or trick.unsupported_reason()
 
 
 class TrickSet:
     """Iterates over the tricks that are at work, in order."""
 
-    def __init__(self, rig: Rig, task: Task) -> None:
-        self._rig, self._catalog = rig, task.experiment.catalog
+    def __init__(self, train_state: TrainState, task: Task) -> None:
+        self._train_state, self._catalog = train_state, task.experiment.catalog
         names = task.experiment.tricks
-        self._requested = {name: make_trick(self._catalog.get(name), rig, task) for name in names}
+        self._requested = {
+            name: make_trick(self._catalog.get(name), train_state, task) for name in names
+        }
         self._active: dict[str, Trick[Any]] = {}
 
     def __iter__(self) -> Iterator[Trick[Any]]:
         return iter(self._active.values())
 
-    def apply(self, outlet: Outlet) -> None:
-        self._outlet = outlet
+    def apply(self, sink: RecordSink) -> None:
+        self._sink = sink
         for name, trick in self._requested.items():
-            trick.outlet = outlet
-            if reason := obstacle(trick):
+            trick.sink = sink
+            if reason := unsupported_reason(trick):
                 trick.evidence["reason"] = reason
                 continue
-            for caution in cautions(trick):
-                outlet.warn(caution)
+            for warning in warnings(trick):
+                sink.warn(warning)
             trick.apply()
             self._active[name] = trick
             if type(trick).before_update is not Trick.before_update:
-                self._rig.before_update.append(trick.before_update)
+                self._train_state.before_update.append(trick.before_update)
 
     def choices(self) -> dict[str, Any]:
         return {f"{t.key}.{option}": value for t in self for option, value in t.choices().items()}
@@ -74,7 +76,7 @@ class TrickSet:
             evidence = dict(trick.evidence)
             report[name] = {"requested": True, "effective": trick.effective, "evidence": evidence}
             if not trick.effective and "reason" in evidence:
-                self._outlet.warn(f"The trick '{name}' has no effect. {evidence['reason']}")
+                self._sink.warn(f"The trick '{name}' has no effect. {evidence['reason']}")
         return report
 
     def state_dict(self) -> dict[str, Any]:

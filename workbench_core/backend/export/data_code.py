@@ -11,7 +11,7 @@ import numpy as np
 
 from workbench_core.backend.data import augment, images, keyed, moves, order, tokens
 from workbench_core.backend.data.images import BadSample
-from workbench_core.backend.data.preprocessing import Recipe
+from workbench_core.backend.data.preprocessing import Preprocessing
 from workbench_core.backend.data.targets import base, masks, objects, sentences
 from workbench_core.backend.export.copying import definitions_for
 from workbench_core.errors import InputError
@@ -36,34 +36,36 @@ _DECODE = '''def decode(file, at_least):
 '''
 
 
-def lists_files(recipe: Recipe) -> bool:
+def lists_files(preprocessing: Preprocessing) -> bool:
     """A classifier's image files stay in place. All else is copied into one file of arrays."""
-    store = recipe.corpus.store
-    return recipe.corpus.targets is None and all(store.file(index) for index in range(len(store)))
+    store = preprocessing.dataset.store
+    return preprocessing.dataset.targets is None and all(
+        store.file(index) for index in range(len(store))
+    )
 
 
-def data_code(recipe: Recipe, layout: str, also_uses: str, defined: str = "") -> str:
+def data_code(preprocessing: Preprocessing, layout: str, also_uses: str, defined: str = "") -> str:
     """Defines `Data`, and what it and the code `also_uses` need of sampling and augmentation.
 
     What the code `defined` holds already is not written again.
     """
-    corpus, files = recipe.corpus, lists_files(recipe)
-    setup = corpus.targets.script_setup if corpus.targets else _LABELS
+    dataset, files = preprocessing.dataset, lists_files(preprocessing)
+    setup = dataset.targets.script_setup if dataset.targets else _LABELS
     setup = _FROM_FILES if files else f"{_FROM_ARRAYS}\n{setup}"
     methods = {"__init__(self, device)": f"self.device = device\n{setup}"}
     methods["batch(self, samples, epoch=None)"] = "\n".join(
         [
             '"""Inputs and targets. With no epoch, there is no augmentation."""',
-            *(_rows(recipe) if corpus.store.features else _pixels(recipe, files)),
+            *(_rows(preprocessing) if dataset.store.features else _pixels(preprocessing, files)),
             *filter(None, [layout]),
-            *_targets(recipe),
+            *_targets(preprocessing),
         ]
     )
     body = "\n\n".join(f"def {head}:\n{indent(text, '    ')}" for head, text in methods.items())
     code = f"class Data:\n{indent(body, '    ')}\n"
     if files:
         code = (
-            _DECODE.format(mode="L" if corpus.shape[0] == 1 else "RGB", channels=corpus.shape[0])
+            _DECODE.format(mode="L" if dataset.shape[0] == 1 else "RGB", channels=dataset.shape[0])
             + f"\n\n{code}"
         )
     homes = keyed, order, images, augment, moves, tokens, base, masks, objects, sentences
@@ -71,21 +73,21 @@ def data_code(recipe: Recipe, layout: str, also_uses: str, defined: str = "") ->
     return f"{needed}\n\n\n{code}"
 
 
-def _targets(recipe: Recipe) -> list[str]:
-    if (targets := recipe.corpus.targets) is None:
+def _targets(preprocessing: Preprocessing) -> list[str]:
+    if (targets := preprocessing.dataset.targets) is None:
         return ["return inputs, self.labels[samples]"]
-    size = ", ".join(map(str, recipe.corpus.shape[1:]))
+    size = ", ".join(map(str, preprocessing.dataset.shape[1:]))
     calls = [
         f"{o.op}_moves({_namespace(o.arguments.to_table())}, {_DRAWS.format(place)}, {size})"
-        for place, o in recipe.on_batch.items()
+        for place, o in preprocessing.on_batch.items()
         if o.op in moves.MOVES
     ]
     moving = f"moves = [{', '.join(calls)}]" + " if epoch is not None else []" * bool(calls)
     return [*[moving] * targets.spatial, targets.script_batch, "return inputs, targets"]
 
 
-def _rows(recipe: Recipe) -> list[str]:
-    if recipe.corpus.store.tokens:
+def _rows(preprocessing: Preprocessing) -> list[str]:
+    if preprocessing.dataset.store.tokens:
         return ["inputs = torch.from_numpy(self.samples[samples]).to(self.device)"]
     return [
         "rows = torch.from_numpy(self.samples[samples]).to(self.device)",
@@ -93,24 +95,28 @@ def _rows(recipe: Recipe) -> list[str]:
     ]
 
 
-def _pixels(recipe: Recipe, files: bool) -> list[str]:
-    corpus, size = recipe.corpus, ", ".join(map(str, recipe.corpus.shape[1:]))
+def _pixels(preprocessing: Preprocessing, files: bool) -> list[str]:
+    dataset, size = preprocessing.dataset, ", ".join(map(str, preprocessing.dataset.shape[1:]))
 
     def read(epoch: int | None) -> str:
         return (
-            f"decode(self.files[i], {recipe.decoded_side(epoch)})" if files else "self.samples[i]"
+            f"decode(self.files[i], {preprocessing.decoded_side(epoch)})"
+            if files
+            else "self.samples[i]"
         )
 
     lines = [f"images = [resize({read(None)}, {size}) for i in samples]"]
-    if recipe.crop is not None:
-        place = next(n for n, o in enumerate(corpus.options.augment) if o.arguments is recipe.crop)
+    if preprocessing.crop is not None:
+        place = next(
+            n for n, o in enumerate(dataset.options.augment) if o.arguments is preprocessing.crop
+        )
         cropping = [
-            f"images, crop = [], {_namespace(recipe.crop.to_table())}",
+            f"images, crop = [], {_namespace(preprocessing.crop.to_table())}",
             f"for i, draws in zip(samples, crop_draws({_DRAWS.format(place)}), strict=True):",
             f"    image = {read(0)}",
-            f"    image = resize(image, *base_size(*image.shape[:2], {recipe.crop_room}))",
+            f"    image = resize(image, *base_size(*image.shape[:2], {preprocessing.crop_room}))",
             "    top, left, tall, wide = base_box(crop, draws, *image.shape[:2], "
-            f"{'math.inf' if math.isinf(recipe.even_from) else recipe.even_from})",
+            f"{'math.inf' if math.isinf(preprocessing.even_from) else preprocessing.even_from})",
             f"    images.append(resize(image[top : top + tall, left : left + wide], {size}))",
         ]
         lines = [
@@ -119,15 +125,15 @@ def _pixels(recipe: Recipe, files: bool) -> list[str]:
             "else:",
             *(f"    {line}" for line in cropping),
         ]
-    lines.append(f"pixels = np.array(images, np.uint8).reshape(-1, {size}, {corpus.shape[0]})")
+    lines.append(f"pixels = np.array(images, np.uint8).reshape(-1, {size}, {dataset.shape[0]})")
     lines.append("pixels = torch.from_numpy(pixels).to(self.device).permute(0, 3, 1, 2)")
-    if recipe.on_batch:
+    if preprocessing.on_batch:
         lines.append("if epoch is not None and len(samples):")
-    for place, operation in recipe.on_batch.items():
+    for place, operation in preprocessing.on_batch.items():
         arguments = _namespace(operation.arguments.to_table())
         lines.append(f"    {operation.op}(pixels, {arguments}, {_DRAWS.format(place)})")
     lines.append("inputs = pixels.to(torch.float32, memory_format=torch.contiguous_format)")
-    if recipe.scaling is None:
+    if preprocessing.scaling is None:
         return [*lines, "inputs /= 255"]
     return [
         *lines,
@@ -141,18 +147,22 @@ def _namespace(values: dict[str, object]) -> str:
     return f"SimpleNamespace({', '.join(f'{key}={value!r}' for key, value in values.items())})"
 
 
-def write_samples(recipe: Recipe, file: BinaryIO) -> list[str]:
+def write_samples(preprocessing: Preprocessing, file: BinaryIO) -> list[str]:
     """Samples keep their numbers, which decide their order. Returns notes for the user."""
-    corpus, files = recipe.corpus, lists_files(recipe)
+    dataset, files = preprocessing.dataset, lists_files(preprocessing)
     samples: dict[int, np.ndarray] = {}
-    wanted = np.concatenate([corpus.train, corpus.val]).tolist()
-    sized = corpus.targets is not None and recipe.crop is None
+    wanted = np.concatenate([dataset.train, dataset.val]).tolist()
+    sized = dataset.targets is not None and preprocessing.crop is None
     for index in wanted:
         with suppress(BadSample):
-            if corpus.targets is not None:
-                corpus.targets.classes_in(index)
-            sample = recipe.base(index, None) if sized else corpus.read(index, at_least=int(files))
-            if corpus.targets is not None and sample.nbytes * len(wanted) > _MOST_BYTES:
+            if dataset.targets is not None:
+                dataset.targets.classes_in(index)
+            sample = (
+                preprocessing.base(index, None)
+                if sized
+                else dataset.read(index, at_least=int(files))
+            )
+            if dataset.targets is not None and sample.nbytes * len(wanted) > _MOST_BYTES:
                 raise InputError(
                     "This task's script takes its images along, and they come to over 4 GiB. "
                     "Lower data.share or data.image_size."
@@ -163,38 +173,39 @@ def write_samples(recipe: Recipe, file: BinaryIO) -> list[str]:
         notes.append(
             f"{lost:,} unreadable samples are left out, so batches differ a little from the run's."
         )
-    if corpus.store.runs_user_code:
+    if dataset.store.runs_user_code:
         notes.append(
             "Your Dataset's samples are saved as in the first epoch, with whatever it drew then."
         )
     splits = {
-        name: [i for i in corpus.splits[name].tolist() if i in samples] for name in ("train", "val")
+        name: [i for i in dataset.splits[name].tolist() if i in samples]
+        for name in ("train", "val")
     }
     if files:
         names = {index: name for name, indices in splits.items() for index in indices}
         with io.TextIOWrapper(file, "utf-8", "surrogateescape", newline="") as text:
             rows = (
-                (corpus.store.file(i), label, names.get(i, ""))
-                for i, label in enumerate(corpus.labels)
+                (dataset.store.file(i), label, names.get(i, ""))
+                for i, label in enumerate(dataset.labels)
             )
             csv.writer(text).writerows([("file", "label", "split"), *rows])
         return notes
     if len({sample.shape for sample in samples.values()}) > 1:
         samples = {
-            index: images.resize(sample, *corpus.shape[1:]) for index, sample in samples.items()
+            index: images.resize(sample, *dataset.shape[1:]) for index, sample in samples.items()
         }
         notes += [
             "Images of mixed sizes are saved resized, so crops differ from the run's."
-        ] * bool(recipe.crop)
+        ] * bool(preprocessing.crop)
     first = next(iter(samples.values()))
-    array = np.zeros((len(corpus.labels), *first.shape), first.dtype)
+    array = np.zeros((len(dataset.labels), *first.shape), first.dtype)
     for index, sample in samples.items():
         array[index] = sample
     indices = {name: np.array(each, np.int64) for name, each in splits.items()}
     known = (
-        corpus.targets.arrays(list(samples), len(array))
-        if corpus.targets
-        else {"labels": corpus.labels}
+        dataset.targets.arrays(list(samples), len(array))
+        if dataset.targets
+        else {"labels": dataset.labels}
     )
     np.savez_compressed(file, samples=array, **indices, **known)  # type: ignore[arg-type]
     return notes

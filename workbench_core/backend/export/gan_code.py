@@ -1,7 +1,7 @@
 """Writes a GAN's training loop: two optimizers, which take turns."""
 
 from workbench_core.backend.export.loop_code import LoopWriter, joined, under
-from workbench_core.backend.tasks.base import Wording
+from workbench_core.backend.tasks.base import ScriptParts
 from workbench_core.backend.tricks.base import Code
 from workbench_core.spec.catalog.places import Place
 from workbench_core.spec.catalog.task_options import Gan
@@ -18,16 +18,16 @@ class GanLoopWriter(LoopWriter):
         self,
         experiment: Experiment,
         codes: list[Code],
-        wording: Wording,
+        script_parts: ScriptParts,
         head: str,
         validates: bool,
     ) -> None:
-        super().__init__(experiment, codes, wording, head, False)
+        super().__init__(experiment, codes, script_parts, head, False)
         assert isinstance(experiment.task_options, Gan)
         self._gan = experiment.task_options
 
     @classmethod
-    def refusal(cls, code: Code, wording: Wording) -> str | None:
+    def refusal(cls, code: Code, script_parts: ScriptParts) -> str | None:
         return "Its lines are for one model and one optimizer." if set(code) - _PLACES else None
 
     def _optimizers(self, making: str, trained: str) -> str:

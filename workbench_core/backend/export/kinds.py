@@ -8,12 +8,12 @@ from typing import Any
 
 import torch
 
-from workbench_core.backend.data.dataset import corpus_of
+from workbench_core.backend.data.dataset import dataset_of
 from workbench_core.backend.data.listing import Progress
 from workbench_core.backend.export.models import export_model
 from workbench_core.backend.export.script import Script
 from workbench_core.backend.inference.evaluate import evaluate
-from workbench_core.backend.inference.trained import Trained
+from workbench_core.backend.inference.trained import TrainedModel
 from workbench_core.backend.probes.board import Board, board_obstacle
 from workbench_core.errors import InputError, TrickbenchError, first_line
 from workbench_core.spec.experiment.files import experiment_of
@@ -31,7 +31,10 @@ def export(
     if kind == "script":
         return _script(run, out, progress, replace)
     if kind not in _WRITERS:
-        return {"files": [str(out)], "notes": [export_model(Trained.load(run), kind, out, replace)]}
+        return {
+            "files": [str(out)],
+            "notes": [export_model(TrainedModel.load(run), kind, out, replace)],
+        }
     with creating(out, replace) as draft:
         notes = _WRITERS[kind](run, draft, progress)
     return {"files": [str(out)], "notes": notes}
@@ -40,15 +43,15 @@ def export(
 def _script(run: Path, out: Path, progress: Progress, replace: bool) -> dict[str, Any]:
     facts = read_contents(run).facts
     experiment = experiment_of(facts, pinned=True)
-    corpus = corpus_of(experiment, progress)
+    dataset = dataset_of(experiment, progress)
     failed = {
         name: report["evidence"]["reason"]
         for name, report in facts["tricks"].items()
         if "reason" in report["evidence"]
         and name in ("compile", "per_sample_gradients")  # They raised.
     }
-    script = Script(experiment, corpus, load=True, failed=failed)
-    if corpus.fingerprint != facts["environment"]["data_fingerprint"]:
+    script = Script(experiment, dataset, load=True, failed=failed)
+    if dataset.fingerprint != facts["environment"]["data_fingerprint"]:
         script.notes.append(
             "The data has changed since the run, and the script takes it as it is now."
         )
@@ -76,14 +79,14 @@ def _csv(run: Path, out: Path, progress: Progress) -> list[str]:
 
 
 def _tensorboard(run: Path, out: Path, progress: Progress) -> list[str]:
-    if obstacle := board_obstacle():
-        raise InputError(obstacle)
+    if unsupported_reason := board_obstacle():
+        raise InputError(unsupported_reason)
     contents = read_contents(run)
     with closing(Board(out)) as board:
         for name, table in contents.tables.items():
             board.add(Rows(name, table.columns()))
         try:
-            trained = Trained.load(run)
+            trained = TrainedModel.load(run)
             with warnings.catch_warnings(action="ignore"):
                 board.writer.add_graph(trained.model, torch.zeros(2, *trained.model_shape))
         except Exception as error:  # Tracing runs the model's own code.
@@ -96,9 +99,9 @@ def _report(run: Path, out: Path, progress: Progress) -> list[str]:
 
     scores: dict[str, Any] | str
     try:
-        trained = Trained.load(run)
-        corpus = corpus_of(trained.experiment, progress)
-        scores = evaluate(trained, corpus, "val", progress)
+        trained = TrainedModel.load(run)
+        dataset = dataset_of(trained.experiment, progress)
+        scores = evaluate(trained, dataset, "val", progress)
     except TrickbenchError as error:
         scores = f"The evaluation is left out: {error}"
     out.write_text(report(run, scores), "utf-8", "backslashreplace")

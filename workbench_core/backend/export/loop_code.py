@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from textwrap import indent
 
 from workbench_core.backend.optim.factory import CLASSES, optimizer_arguments
-from workbench_core.backend.tasks.base import Wording
+from workbench_core.backend.tasks.base import ScriptParts
 from workbench_core.backend.tricks.base import Code
 from workbench_core.spec.catalog.places import Place
 from workbench_core.spec.experiment.experiment import Experiment
@@ -33,13 +33,13 @@ class LoopWriter:
         self,
         experiment: Experiment,
         codes: Iterable[Code],
-        wording: Wording,
+        script_parts: ScriptParts,
         head: str,
         validates: bool,
     ) -> None:
         """`head` picks the prediction from the model's output: empty, or `[0]`."""
         self._train, self._head, self._validates = experiment.train, head, validates
-        self._wording = wording
+        self._wording = script_parts
         self._at: dict[Place, list[str]] = defaultdict(list)
         for code in codes:
             for place, text in code.items():
@@ -51,10 +51,10 @@ class LoopWriter:
         self._scored = "scored" if "scored" in self.at("setup") else "model"
 
     @classmethod
-    def refusal(cls, code: Code, wording: Wording) -> str | None:
+    def refusal(cls, code: Code, script_parts: ScriptParts) -> str | None:
         """Why the loop has no room for a trick with those lines."""
         for name in re.findall(r'scores\["(\w+)"\]', "".join(code.values())):
-            if name not in wording.scores:
+            if name not in script_parts.scores:
                 return f"The script's validation does not work out {name}."
         return None
 
@@ -105,7 +105,7 @@ class LoopWriter:
             * (self._train.threads != "auto"),
             self.at("start"),
             "data = Data(device)",
-            "cut = Cut(BATCH_SIZE{})".format(
+            "cut = BatchPlan(BATCH_SIZE{})".format(
                 ", MICRO_BATCHES" * bool(self._at["micro_batches"])
                 + ", ranks=world_size" * self.distributed
                 + ", no_singles=NO_SINGLES"
@@ -219,7 +219,7 @@ class LoopWriter:
             return joined(weight, one, "step_loss = loss.detach()")
         return joined(
             weight,
-            f"micro_batches, step_loss = cut.share(samples{', rank' * self.distributed}), 0",
+            f"micro_batches, step_loss = cut.shard(samples{', rank' * self.distributed}), 0",
             ahead,
             under(
                 "for _ in micro_batches:"

@@ -12,7 +12,7 @@ from workbench_core.backend.data import tokens
 from workbench_core.backend.export.copying import definitions_for
 from workbench_core.backend.models import build, modules, surgery, zoo
 from workbench_core.backend.models.call import Call
-from workbench_core.backend.models.factory import Made
+from workbench_core.backend.models.factory import BuiltModel
 from workbench_core.backend.models.layer_context import Shape
 from workbench_core.backend.models.shapes import Placed, infer_shapes
 from workbench_core.backend.tasks.base import Task
@@ -28,7 +28,7 @@ LOAD_CLASS = '''def load_class(file, name):
 _TAKEN = {
     "Model",
     "Data",
-    "Cut",
+    "BatchPlan",
     "Draw",
     "Path",
     "Any",
@@ -46,7 +46,7 @@ _TAKEN = {
 }
 
 
-def models_code(task: Task, made: dict[str, Made]) -> str:
+def models_code(task: Task, made: dict[str, BuiltModel]) -> str:
     """Defines `make_model()`, which reads `SEED` and gives the run's own first weights."""
     parts = [
         _maker(spec, made[name], task.input_shape(name), task.outputs(name), name)
@@ -58,7 +58,7 @@ def models_code(task: Task, made: dict[str, Made]) -> str:
     return _with_definitions("\n\n\n".join(parts))
 
 
-def model_code(spec: ModelSpec, made: Made, shape: Shape, classes: int) -> str:
+def model_code(spec: ModelSpec, made: BuiltModel, shape: Shape, classes: int) -> str:
     return _with_definitions(_maker(spec, made, shape, classes, "main"))
 
 
@@ -66,7 +66,7 @@ def _with_definitions(code: str) -> str:
     return f"{definitions_for(code, modules, surgery, build, tokens, zoo)}\n\n\n{code}"
 
 
-def _maker(spec: ModelSpec, made: Made, shape: Shape, classes: int, name: str) -> str:
+def _maker(spec: ModelSpec, made: BuiltModel, shape: Shape, classes: int, name: str) -> str:
     lines, classes_code, where = ["torch.manual_seed(SEED)"], "", model_key(name)
     name = "model" if name == "main" else name
     if not spec.imported:

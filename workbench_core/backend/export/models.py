@@ -13,7 +13,7 @@ from pathlib import Path
 import torch
 from torch import Tensor
 
-from workbench_core.backend.inference.trained import Trained, as_list
+from workbench_core.backend.inference.trained import TrainedModel, as_list
 from workbench_core.backend.models.surgery import load_whole
 from workbench_core.errors import InputError, RunFailed, first_line
 from workbench_core.store.outputs import creating
@@ -23,7 +23,7 @@ _TOLERANCE = 1e-4
 """Of the largest output."""
 
 
-def export_model(trained: Trained, kind: str, path: Path, replace: bool = False) -> str:
+def export_model(trained: TrainedModel, kind: str, path: Path, replace: bool = False) -> str:
     """Returns what the check found. A file that fails it is not kept."""
     if kind != "safetensors" and trained.task.untraceable:
         raise InputError(
@@ -81,7 +81,9 @@ def _quiet() -> Iterator[None]:
         logging.disable(logging.NOTSET)
 
 
-def _safetensors(trained: Trained, example: Tensor, about: dict[str, str], path: Path) -> Reloaded:
+def _safetensors(
+    trained: TrainedModel, example: Tensor, about: dict[str, str], path: Path
+) -> Reloaded:
     from safetensors.torch import load, save
 
     # Copies, since the format refuses tied weights.
@@ -94,13 +96,13 @@ def _safetensors(trained: Trained, example: Tensor, about: dict[str, str], path:
     return lambda inputs: as_list(twin(inputs))
 
 
-def _program(trained: Trained, example: Tensor) -> torch.export.ExportedProgram:
+def _program(trained: TrainedModel, example: Tensor) -> torch.export.ExportedProgram:
     return torch.export.export(
         trained.model, (example,), dynamic_shapes=({0: torch.export.Dim.DYNAMIC},)
     )
 
 
-def _pt2(trained: Trained, example: Tensor, about: dict[str, str], path: Path) -> Reloaded:
+def _pt2(trained: TrainedModel, example: Tensor, about: dict[str, str], path: Path) -> Reloaded:
     with path.open("w+b") as file:
         extras = {f"{name}.json": text for name, text in about.items()}
         torch.export.save(_program(trained, example), file, extra_files=extras)
@@ -109,12 +111,12 @@ def _pt2(trained: Trained, example: Tensor, about: dict[str, str], path: Path) -
     return lambda inputs: as_list(module(inputs))
 
 
-def _onnx(trained: Trained, example: Tensor, about: dict[str, str], path: Path) -> Reloaded:
+def _onnx(trained: TrainedModel, example: Tensor, about: dict[str, str], path: Path) -> Reloaded:
     if not all(map(find_spec, ("onnx", "onnxscript", "onnxruntime"))):
         raise InputError("ONNX is not installed. Install Trickbench with its 'onnx' extra.")
     import onnxruntime
 
-    word = trained.task.wording().outputs
+    word = trained.task.script_parts().outputs
     names = [word, *(f"{word}{n}" for n in range(2, len(trained.outputs(example)) + 1))]
     program = torch.onnx.export(
         trained.model,

@@ -3,17 +3,17 @@
 from collections.abc import Mapping
 from pathlib import Path
 
-from workbench_core.backend.data.dataset import Corpus
-from workbench_core.backend.engine.builders import make_models, make_rig, make_task
+from workbench_core.backend.data.dataset import SplitDataset
+from workbench_core.backend.engine.builders import make_models, make_task, make_train_state
 from workbench_core.backend.engine.hardware import choose_device, device_of_rank, list_devices
 from workbench_core.backend.engine.setup import needs_pairs
-from workbench_core.backend.engine.trick_set import make_trick, obstacle
+from workbench_core.backend.engine.trick_set import make_trick, unsupported_reason
 from workbench_core.backend.export.copying import definitions_for, finished, names_used
 from workbench_core.backend.export.data_code import data_code, lists_files, write_samples
 from workbench_core.backend.export.gan_code import GanLoopWriter
 from workbench_core.backend.export.loop_code import LoopWriter
 from workbench_core.backend.export.model_code import LOAD_CLASS, models_code
-from workbench_core.backend.inference.evaluate import recipe_of
+from workbench_core.backend.inference.evaluate import preprocessing_of
 from workbench_core.backend.tasks import adversarial, detection
 from workbench_core.backend.tricks.ddp import rank_count
 from workbench_core.backend.tricks.own import Own
@@ -34,7 +34,7 @@ class Script:
     def __init__(
         self,
         experiment: Experiment,
-        corpus: Corpus,
+        dataset: SplitDataset,
         load: bool = False,
         failed: Mapping[str, str] | None = None,
     ) -> None:
@@ -54,29 +54,31 @@ class Script:
             experiment = experiment.with_values({"train.device": "auto"})
         self._device = choose_device(experiment.train.device)
         self._experiment = experiment = experiment.with_values({"train.device": str(self._device)})
-        self._recipe = recipe_of(corpus)
+        self._preprocessing = preprocessing_of(dataset)
         self.notes += [
             f"The script leaves out the change {each.describe()}." for each in experiment.changes
         ]
-        self._task = task = make_task(experiment, self._recipe)
+        self._task = task = make_task(experiment, self._preprocessing)
         self._writer = GanLoopWriter if len(task.phases()) > 1 else LoopWriter
         self._made = make_models(task, load and "init" in experiment.tricks)
-        self._rig, self._codes = make_rig(task, self._made, self._device), []
-        self._no_singles = needs_pairs(experiment.train, corpus, self._rig)
+        self._train_state, self._codes = make_train_state(task, self._made, self._device), []
+        self._no_singles = needs_pairs(experiment.train, dataset, self._train_state)
         for name in experiment.tricks:
-            trick = make_trick(experiment.catalog.get(name), self._rig, task)
+            trick = make_trick(experiment.catalog.get(name), self._train_state, task)
             if isinstance(trick, Own):
                 trick.set_up()  # The tricks after it choose among the layers that it leaves.
-            reason = (failed or {}).get(name) or obstacle(trick)
-            if reason := reason or self._writer.refusal(trick.code(), task.wording()):
+            reason = (failed or {}).get(name) or unsupported_reason(trick)
+            if reason := reason or self._writer.refusal(trick.code(), task.script_parts()):
                 self.notes.append(f"The trick '{name}' is left out. {reason}")
             else:
                 self._codes.append(trick.code())
 
     def text(self, stem: str = "train") -> str:
-        experiment, corpus = self._experiment, self._recipe.corpus
-        wording = self._task.wording()
-        loop = self._writer(experiment, self._codes, wording, self._rig.head, bool(len(corpus.val)))
+        experiment, dataset = self._experiment, self._preprocessing.dataset
+        script_parts = self._task.script_parts()
+        loop = self._writer(
+            experiment, self._codes, script_parts, self._train_state.head, bool(len(dataset.val))
+        )
         training = "\n\n\n".join(
             [*(code["helpers"] for code in self._codes if "helpers" in code), loop.code()]
         )
@@ -84,7 +86,7 @@ class Script:
         model = models_code(self._task, self._made)
         sections = {
             "The model": model,
-            "The data": data_code(self._recipe, loop.at("layout"), training, model),
+            "The data": data_code(self._preprocessing, loop.at("layout"), training, model),
             "Training": "\n\n\n".join(filter(None, [loop.at("constants"), training])),
         }
         body = (
@@ -97,7 +99,9 @@ class Script:
             f"{k} = {v!r}" for k, v in self._constants().items() if k in used or (k in _KEPT and v)
         ]
         constants.append(f"DATA = Path(__file__).with_name({self._data_name(stem)!r})")
-        about = _ABOUT.format(what=wording.about, torchrun=" or with torchrun" * loop.distributed)
+        about = _ABOUT.format(
+            what=script_parts.about, torchrun=" or with torchrun" * loop.distributed
+        )
         return finished(about, "\n".join(constants) + f"\n\n\n{body}")
 
     def write(self, path: Path, replace: bool = False) -> list[Path]:
@@ -111,7 +115,7 @@ class Script:
         with creating(path, replace) as script, creating(data, ours) as samples:
             script.write_text(self.text(path.stem), "utf-8")
             with samples.open("wb") as file:
-                self.notes += write_samples(self._recipe, file)
+                self.notes += write_samples(self._preprocessing, file)
         return [path, data]
 
     def _gpus(self) -> list[int]:
@@ -125,10 +129,10 @@ class Script:
         return [device_of_rank(self._experiment, rank).index for rank in range(count)]
 
     def _data_name(self, stem: str) -> str:
-        return f"{stem}-data.{'csv' if lists_files(self._recipe) else 'npz'}"
+        return f"{stem}-data.{'csv' if lists_files(self._preprocessing) else 'npz'}"
 
     def _constants(self) -> dict[str, object]:
-        experiment, scaling = self._experiment, self._recipe.scaling
+        experiment, scaling = self._experiment, self._preprocessing.scaling
         train, ddp, accumulation = (
             experiment.train,
             *map(experiment.tricks.get, ("ddp", "accumulation")),
@@ -143,8 +147,8 @@ class Script:
             "GPUS": self._gpus(),
             "LR": train.lr,
             "NO_SINGLES": self._no_singles,
-            "CLASSES": self._recipe.corpus.classes,
-            "DETAILS": self._recipe.corpus.details,
+            "CLASSES": self._preprocessing.dataset.classes,
+            "DETAILS": self._preprocessing.dataset.details,
             "MEAN": scaling and scaling.mean.tolist(),
             "STD": scaling and scaling.std.tolist(),
         }

@@ -20,7 +20,7 @@ from workbench_core.backend.data.sources import folders, numbers, sentences, tab
 from workbench_core.backend.data.sources.sheet import read_sheet
 from workbench_core.backend.data.stores import FileStore, Store
 from workbench_core.backend.data.tokens import PADDING, tokenise
-from workbench_core.backend.inference.trained import Trained
+from workbench_core.backend.inference.trained import TrainedModel
 from workbench_core.backend.tasks.base import Answer
 from workbench_core.backend.tasks.gan import Gan
 from workbench_core.backend.tasks.translation import Translation
@@ -42,7 +42,7 @@ class Prediction:
 
 
 def predict(
-    trained: Trained, inputs: list[Path], problems: list[Problem], progress: Progress
+    trained: TrainedModel, inputs: list[Path], problems: list[Problem], progress: Progress
 ) -> Iterator[Prediction]:
     """Samples are prepared as for validation. Those that cannot be read go into `problems`."""
     found = [each for path in inputs for each in _samples(trained, path, problems, progress)]
@@ -69,7 +69,7 @@ def predict(
 
 
 def write_predictions(
-    trained: Trained, predictions: Iterable[Prediction], out: Path, replace: bool = False
+    trained: TrainedModel, predictions: Iterable[Prediction], out: Path, replace: bool = False
 ) -> int:
     """As a table. Images that the model made go into a new folder beside it. Returns the count."""
     folders = (out.with_name(f"{out.stem}-images{f'-{n}' * (n > 1)}") for n in count(1))
@@ -95,7 +95,7 @@ def write_predictions(
 
 
 def _samples(
-    trained: Trained, path: Path, problems: list[Problem], progress: Progress
+    trained: TrainedModel, path: Path, problems: list[Problem], progress: Progress
 ) -> list[tuple[str, Reader]]:
     shape, data, task = trained.shape, trained.experiment.data, trained.task
     side = decoded_side(shape, crops=False, draft=data.draft == "on" and data.loader == "fast")
@@ -152,7 +152,7 @@ def _sentences(task: Translation, path: Path, progress: Progress) -> list[tuple[
     return [(f"{path}, line {line}", partial(read, cells[0])) for line, cells in lines.items()]
 
 
-def _rows(trained: Trained, path: Path, progress: Progress) -> list[tuple[str, Reader]]:
+def _rows(trained: TrainedModel, path: Path, progress: Progress) -> list[tuple[str, Reader]]:
     """The model's columns are found by name, and a table with no header must start with them."""
     sheet, wanted, width = (
         read_sheet(path, progress),

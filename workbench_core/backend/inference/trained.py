@@ -23,7 +23,7 @@ from workbench_core.store.run import Run, read_contents
 
 
 @dataclass(frozen=True)
-class Trained:
+class TrainedModel:
     models: dict[str, nn.Module]
     """In eval mode, on the CPU."""
     task: Task
@@ -110,7 +110,7 @@ class Trained:
 
     def answers(self, inputs: Tensor, sizes: list[tuple[int, ...]]) -> list[Answer]:
         with torch.no_grad():
-            return self.task.answer(self.models, inputs, sizes)
+            return self.task.predict(self.models, inputs, sizes)
 
     def probabilities(self, samples: np.ndarray) -> np.ndarray:
         return self.outputs(self.inputs(samples))[0].softmax(dim=1).numpy()

@@ -14,7 +14,7 @@ from torch import Tensor, nn
 from workbench_core.backend.models import libraries, surgery, zoo
 from workbench_core.backend.models.build import build_model
 from workbench_core.backend.models.call import Call, OwnClass
-from workbench_core.backend.models.layer_context import Shape, Site, format_shape
+from workbench_core.backend.models.layer_context import LayerContext, Shape, format_shape
 from workbench_core.backend.models.layers.wiring import own_call
 from workbench_core.backend.models.shapes import place_layer
 from workbench_core.errors import InputError, first_line, suggest
@@ -27,7 +27,7 @@ from workbench_core.spec.experiment.user_code import split_reference
 
 
 @dataclass
-class Made:
+class BuiltModel:
     model: nn.Module
     lines: list[str] = field(default_factory=list)
     """The code of all but a drawn graph's own construction."""
@@ -47,7 +47,7 @@ def make_model(
     load: bool = True,
     family: Family = "scores",
     sizes: Mapping[str, int] | None = None,
-) -> Made:
+) -> BuiltModel:
     """Without `load`, pretrained weights are left unread: the caller has later ones.
 
     `sizes` are what the data decides of a model that is made by code, by its arguments' names.
@@ -57,12 +57,12 @@ def make_model(
         trained = None
         check_family(spec, family, where)
         if not spec.imported:
-            made = Made(build_model(spec.nodes, shape, classes, seed, where))
+            made = BuiltModel(build_model(spec.nodes, shape, classes, seed, where))
         elif str(spec.source).startswith(LIBRARIES):
             made, trained = _from_library(spec, shape, classes, where, family)
         else:
-            call = _constructor(spec, Site((shape,), classes), sizes or {})
-            made = Made(_keyed(call.make, f"{where}.source"), [f"model = {call.code()}"])
+            call = _constructor(spec, LayerContext((shape,), classes), sizes or {})
+            made = BuiltModel(_keyed(call.make, f"{where}.source"), [f"model = {call.code()}"])
         if spec.imported:
             _fit_to_data(made, spec, shape, classes, where, family)
         if spec.weights is not None:
@@ -90,13 +90,13 @@ def check_family(spec: ModelSpec, family: Family, where: str) -> None:
         )
 
 
-def _constructor(spec: ModelSpec, site: Site, sizes: Mapping[str, int]) -> Call:
+def _constructor(spec: ModelSpec, context: LayerContext, sizes: Mapping[str, int]) -> Call:
     given: dict[str, Any] = dict(spec.options.arguments)
     if spec.source in CODED_MODELS:
         return Call(getattr(zoo, CODED_MODELS[spec.source][1]), **{**sizes, **given})
     own = OwnClass(*split_reference(str(spec.source)) or ())
     taken = {name: size for name, size in sizes.items() if name in own.takes()}
-    return own_call(str(spec.source), taken | given, site, False)
+    return own_call(str(spec.source), taken | given, context, False)
 
 
 def outputs_on(model: nn.Module, shape: Shape, spec: ModelSpec, where: str) -> tuple[Tensor, ...]:
@@ -149,17 +149,17 @@ def _keyed(make: Any, key: str) -> nn.Module:
 
 def _from_library(
     spec: ModelSpec, shape: Shape, classes: int, where: str, family: Family
-) -> tuple[Made, libraries.Maker]:
+) -> tuple[BuiltModel, libraries.Maker]:
     key = f"{where}.source"
     fresh, trained = libraries.makers(
         str(spec.source), shape, classes, spec.weights == "hub", key, family
     )
     fresh = replace(fresh, arguments=fresh.arguments | spec.options.arguments)
-    return Made(_keyed(fresh.make, key), [f"model = {fresh.code()}"]), trained
+    return BuiltModel(_keyed(fresh.make, key), [f"model = {fresh.code()}"]), trained
 
 
 def _fit_to_data(
-    made: Made, spec: ModelSpec, shape: Shape, classes: int, where: str, family: Family
+    made: BuiltModel, spec: ModelSpec, shape: Shape, classes: int, where: str, family: Family
 ) -> None:
     if family in ("boxes", "masks"):
         surgery.keep_size(made.model, *shape[1:])
@@ -195,7 +195,7 @@ def _fit_to_data(
 
 
 def _load(
-    made: Made, weights: Path | str, trained: libraries.Maker | None, key: str, load: bool
+    made: BuiltModel, weights: Path | str, trained: libraries.Maker | None, key: str, load: bool
 ) -> None:
     if isinstance(weights, Path):
         made.lines.append(f"load_fitting(model, read_weights(Path({str(weights)!r})))")
@@ -252,7 +252,9 @@ def _named_by(pattern: str, model: nn.Module) -> Iterator[str]:
             yield path
 
 
-def _replace(made: Made, pattern: str, node: Node, shape: Shape, classes: int, key: str) -> None:
+def _replace(
+    made: BuiltModel, pattern: str, node: Node, shape: Shape, classes: int, key: str
+) -> None:
     model, found = made.model, list(_named_by(pattern, made.model))
     paths = [path for path in found if not any(path.startswith(f"{other}.") for other in found)]
     if not paths:
@@ -281,7 +283,7 @@ def _replace(made: Made, pattern: str, node: Node, shape: Shape, classes: int, k
     by_code: dict[str, list[str]] = {}
     for path in (path for path in paths if given.get(path)):
         try:
-            call = place_layer(node, Site(given[path], classes)).call
+            call = place_layer(node, LayerContext(given[path], classes)).call
         except (ValueError, RuntimeError, IndexError) as error:
             problem = f"{node.op} cannot take the {format_shape(given[path][0])} at '{path}'"
             raise InputError(

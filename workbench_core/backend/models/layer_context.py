@@ -32,7 +32,7 @@ def change(**arguments: Any) -> Fix:
 
 
 @dataclass(frozen=True)
-class Site:
+class LayerContext:
     inputs: tuple[Shape, ...]
     """Of one sample each."""
     classes: int

@@ -12,9 +12,9 @@ from torch.utils.flop_counter import FlopCounterMode
 from workbench_core.backend.models.call import Call
 from workbench_core.backend.models.layer_context import (
     Fix,
+    LayerContext,
     Mismatch,
     Shape,
-    Site,
     change,
     format_shape,
 )
@@ -87,30 +87,30 @@ class Inference:
             if len(node.inputs) < fewest:
                 self._unconnected(key, node, nodes[:place], fewest)
             elif all(name in found for name in sources):
-                site = Site(tuple(found[name].shape for name in sources), self.classes)
+                context = LayerContext(tuple(found[name].shape for name in sources), self.classes)
                 if (
-                    placed := self._block(key, node, site)
+                    placed := self._block(key, node, context)
                     if node.op == "block"
-                    else self._layer(key, node, site)
+                    else self._layer(key, node, context)
                 ):
                     found[node.id] = placed
         self._check_ends(nodes, scope)
         return found
 
-    def _layer(self, key: str, node: Node, site: Site) -> Placed | None:
+    def _layer(self, key: str, node: Node, context: LayerContext) -> Placed | None:
         try:
-            return place_layer(node, site)
+            return place_layer(node, context)
         except InputError as error:
             self._fault(key, str(error), None)
         except Exception as error:
-            given = " and ".join(map(format_shape, site.inputs))
+            given = " and ".join(map(format_shape, context.inputs))
             fix = (error.fix if isinstance(error, Mismatch) else None) or _REMOVE
             text = f"Node '{key}' ({node.op}) cannot take {given}: {first_line(error).rstrip('.')}."
             self._fault(key, f"{text} {fix['title']}.", fix)
         return None
 
-    def _block(self, key: str, node: Node, site: Site) -> Placed | None:
-        repeats, shape = [], site.shape
+    def _block(self, key: str, node: Node, context: LayerContext) -> Placed | None:
+        repeats, shape = [], context.shape
         for _ in range(node.repeat):
             repeats.append(inner := self.place(node.nodes, shape, f"{key}."))
             if len(inner) <= len(node.nodes) or not node.nodes:
@@ -165,8 +165,8 @@ def infer_shapes(
 _cache: dict[Any, Placed] = {}
 
 
-def place_layer(node: Node, site: Site) -> Placed:
-    key: tuple[Any, ...] = (node.signature, site.inputs, site.classes)
+def place_layer(node: Node, context: LayerContext) -> Placed:
+    key: tuple[Any, ...] = (node.signature, context.inputs, context.classes)
     if node.op == "module" and isinstance(node.arguments, Module):
         reference = user_code.split_reference(node.arguments.source)
         key += (reference and user_code.read_source(reference[0]),)
@@ -174,19 +174,19 @@ def place_layer(node: Node, site: Site) -> Placed:
         if len(_cache) >= _MOST_CACHED:
             _cache.clear()
         with torch.random.fork_rng(devices=[]):
-            placed = _cache[key] = _measure(LAYERS.get(node.op), node, site)
+            placed = _cache[key] = _measure(LAYERS.get(node.op), node, context)
     return placed
 
 
-def _measure(entry: LayerEntry, node: Node, site: Site) -> Placed:
-    call = entry.load()(node.arguments, site)
+def _measure(entry: LayerEntry, node: Node, context: LayerContext) -> Placed:
+    call = entry.load()(node.arguments, context)
     # The user's code may look at its values, which meta tensors lack.
     with torch.device("cpu" if node.op == "module" else "meta"):
-        layer, inputs = call.make().eval(), [torch.zeros(2, *shape) for shape in site.inputs]
-    shape, flops = site.shape, 0
+        layer, inputs = call.make().eval(), [torch.zeros(2, *shape) for shape in context.inputs]
+    shape, flops = context.shape, 0
     # Meta kernels are written in Python and take milliseconds, so they run only where needed.
     keeps_shape = entry.family in ("activation", "norm") or (
-        node.op in ("add", "multiply") and len(set(site.inputs)) == 1
+        node.op in ("add", "multiply") and len(set(context.inputs)) == 1
     )
     if not keeps_shape:
         counts = entry.family == "sequence" or node.op in ("einsum", "module")
@@ -198,7 +198,7 @@ def _measure(entry: LayerEntry, node: Node, site: Site) -> Placed:
     if entry.family == "weights":  # Each value on the narrow side of the kernel meets one filter.
         flops = (
             2
-            * math.prod(site.shape if getattr(layer, "transposed", False) else shape)
+            * math.prod(context.shape if getattr(layer, "transposed", False) else shape)
             * layer.weight[0].numel()
         )
     parameters = sum(parameter.numel() for parameter in layer.parameters())

@@ -18,7 +18,7 @@ from workbench_core.backend.data.listing import Problem, Progress
 from workbench_core.backend.data.loaders.choice import make_loader
 from workbench_core.backend.engine.builders import make_models
 from workbench_core.backend.inference.predict import predict
-from workbench_core.backend.inference.trained import Trained
+from workbench_core.backend.inference.trained import TrainedModel
 from workbench_core.backend.models.build import size_fault
 from workbench_core.backend.models.factory import check_family
 from workbench_core.backend.models.shapes import Fault, Inference, Placed
@@ -102,14 +102,14 @@ def features(task: Task, layer: str, run: str | None) -> dict[str, Any]:
     checkpoints = list_checkpoints(Path(run)) if run else []
     step = checkpoints[-1].step if checkpoints else 0
     models = (
-        Trained.load(Path(str(run))).models
+        TrainedModel.load(Path(str(run))).models
         if step
         else {n: m.model for n, m in make_models(task).items()}
     )
-    corpus, outputs = task.corpus, []
-    samples = (corpus.val if len(corpus.val) else corpus.train)[:_PROBED]
+    dataset, outputs = task.dataset, []
+    samples = (dataset.val if len(dataset.val) else dataset.train)[:_PROBED]
     with closing(
-        make_loader("fast", task.recipe, torch.device("cpu"), torch.contiguous_format)
+        make_loader("fast", task.preprocessing, torch.device("cpu"), torch.contiguous_format)
     ) as loader:
         (batch,) = loader.load([samples])
 
@@ -118,7 +118,9 @@ def features(task: Task, layer: str, run: str | None) -> dict[str, Any]:
 
     # Untrained, BatchNorm has no statistics yet, and training would use the batch's.
     with torch.no_grad(), dict(modules_of(models))[layer].register_forward_hook(keep):
-        task.assess({name: model.train(not step) for name, model in models.items()}, batch.data)
+        task.validation_step(
+            {name: model.train(not step) for name, model in models.items()}, batch.data
+        )
     if not outputs:
         raise InputError(f"The model never calls '{layer}' itself. Choose a layer inside it.")
     summary = summarise(outputs[0])
@@ -129,7 +131,7 @@ def features(task: Task, layer: str, run: str | None) -> dict[str, Any]:
         "high": summary["high"],
     }
     answer["label"] = (
-        "sample" if corpus.targets else f"'{corpus.classes[batch.data['targets'][0]]}'"
+        "sample" if dataset.targets else f"'{dataset.classes[batch.data['targets'][0]]}'"
     )
     if outputs[0].ndim in (3, 4) and math.prod(outputs[0].shape[-2:]) > 1:
         maps = outputs[0][:1] if outputs[0].ndim == 3 else outputs[0][0, :_MAPS]
@@ -156,7 +158,7 @@ def picture_of(sample: np.ndarray) -> dict[str, Any]:
 
 def guesses(run: str, inputs: list[str], progress: Progress) -> dict[str, Any]:
     """What the model makes of the first few samples, each with its picture."""
-    trained, shown = Trained.load(Path(run)), []
+    trained, shown = TrainedModel.load(Path(run)), []
     problems: list[Problem] = []
     for each in islice(predict(trained, list(map(Path, inputs)), problems, progress), _MOST_SHOWN):
         picture = each.sample if each.answer.picture is None else each.answer.picture

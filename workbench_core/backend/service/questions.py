@@ -12,23 +12,23 @@ import torch
 
 from workbench_core.backend.data import audit as auditing
 from workbench_core.backend.data import race as racing
-from workbench_core.backend.data.dataset import Corpus, corpus_of
+from workbench_core.backend.data.dataset import SplitDataset, dataset_of
 from workbench_core.backend.data.images import BadSample, resize
 from workbench_core.backend.data.inventory import files_used
 from workbench_core.backend.data.listing import Problem, Progress
-from workbench_core.backend.data.loaders.choice import choose, obstacle
+from workbench_core.backend.data.loaders.choice import choose, unsupported_reason
 from workbench_core.backend.data.order import epoch_order
-from workbench_core.backend.data.preprocessing import Recipe
-from workbench_core.backend.engine.builders import make_models, make_rig, make_task
+from workbench_core.backend.data.preprocessing import Preprocessing
+from workbench_core.backend.engine.builders import make_models, make_task, make_train_state
 from workbench_core.backend.engine.hardware import choose_device, list_devices
-from workbench_core.backend.engine.trick_set import cautions, make_trick
+from workbench_core.backend.engine.trick_set import make_trick, warnings
 from workbench_core.backend.export import kinds
 from workbench_core.backend.export.script import Script
 from workbench_core.backend.inference.predict import predict, write_predictions
-from workbench_core.backend.inference.trained import Trained
+from workbench_core.backend.inference.trained import TrainedModel
 from workbench_core.backend.models.libraries import list_models
 from workbench_core.backend.service import dataset_cache, models, studies
-from workbench_core.backend.service.dataset_cache import recipe_for
+from workbench_core.backend.service.dataset_cache import preprocessing_for
 from workbench_core.backend.tasks.base import Task
 from workbench_core.backend.tricks.own import Own
 from workbench_core.errors import InputError, TrickbenchError
@@ -40,12 +40,12 @@ from workbench_core.spec.experiment.experiment import Experiment
 _PREVIEW_SAMPLES, _PREVIEW_EPOCHS, _PREVIEW_SIDE = 8, 3, 128
 
 
-def _corpus(experiment: Experiment, progress: Progress) -> Corpus:
-    return recipe_for(experiment, progress).corpus
+def _dataset(experiment: Experiment, progress: Progress) -> SplitDataset:
+    return preprocessing_for(experiment, progress).dataset
 
 
 def _task(experiment: Experiment, progress: Progress, lasting: bool = False) -> Task:
-    return make_task(experiment, recipe_for(experiment, progress, lasting))
+    return make_task(experiment, preprocessing_for(experiment, progress, lasting))
 
 
 def devices(experiment: Experiment, progress: Progress) -> dict[str, str]:
@@ -60,12 +60,14 @@ def cuda(experiment: Experiment, progress: Progress) -> dict[str, Any]:
 def tricks(experiment: Experiment, progress: Progress) -> list[dict[str, Any]]:
     """For each trick: whether it can run on this model, data and device, and its plain PyTorch."""
     task = _task(experiment, progress, lasting=True)
-    rig, answers = (
-        make_rig(task, make_models(task, load=False), choose_device(experiment.train.device)),
+    train_state, answers = (
+        make_train_state(
+            task, make_models(task, load=False), choose_device(experiment.train.device)
+        ),
         [],
     )
     for entry in experiment.catalog:
-        trick = make_trick(entry, rig, task)
+        trick = make_trick(entry, train_state, task)
         answer: dict[str, Any] = {"name": entry.name, "available": False, "code": {}, "layers": []}
         try:
             if isinstance(trick, Own) and entry.name in experiment.tricks:
@@ -73,8 +75,8 @@ def tricks(experiment: Experiment, progress: Progress) -> list[dict[str, Any]]:
             if reason := task.unsuited(entry.name):
                 answers.append(answer | {"reason": reason})
                 continue
-            reason = trick.obstacle()
-            answer |= {"available": not reason, "reason": reason or " ".join(cautions(trick))}
+            reason = trick.unsupported_reason()
+            answer |= {"available": not reason, "reason": reason or " ".join(warnings(trick))}
             answer |= {"code": trick.code(), "layers": trick.layers_chosen()}
         except TrickbenchError as error:
             answer |= {"available": False, "reason": str(error)}
@@ -84,20 +86,20 @@ def tricks(experiment: Experiment, progress: Progress) -> list[dict[str, Any]]:
 
 def data(experiment: Experiment, progress: Progress) -> dict[str, Any]:
     """What listing the source shows, without reading every sample."""
-    corpus = _corpus(experiment, progress)
-    loader, why = choose(corpus)
+    dataset = _dataset(experiment, progress)
+    loader, why = choose(dataset)
     return {
-        "classes": corpus.classes,
-        "samples": {name: len(samples) for name, samples in corpus.splits.items()},
-        "input_shape": corpus.shape,
-        "loader": obstacle(loader, corpus) or f"The loader will be {loader}. {why}",
-        "warnings": corpus.warnings,
+        "classes": dataset.classes,
+        "samples": {name: len(samples) for name, samples in dataset.splits.items()},
+        "input_shape": dataset.shape,
+        "loader": unsupported_reason(loader, dataset) or f"The loader will be {loader}. {why}",
+        "warnings": dataset.warnings,
         "origin": [GENERATED[name] for name in experiment.data.sources if name in GENERATED],
     }
 
 
 def files(experiment: Experiment, progress: Progress) -> list[str]:
-    return list(map(str, files_used(_corpus(experiment, progress))))
+    return list(map(str, files_used(_dataset(experiment, progress))))
 
 
 def demonstration(experiment: Experiment, progress: Progress, name: str) -> dict[str, Any]:
@@ -116,7 +118,7 @@ def features(
 
 
 def code(experiment: Experiment, progress: Progress) -> str:
-    return Script(experiment, recipe_for(experiment, progress, lasting=True).corpus).text()
+    return Script(experiment, preprocessing_for(experiment, progress, lasting=True).dataset).text()
 
 
 def library(experiment: Experiment, progress: Progress) -> list[str]:
@@ -131,7 +133,7 @@ def export(
 
 def script(experiment: Experiment, progress: Progress, out: str) -> dict[str, Any]:
     """For an experiment that may never have run."""
-    made = Script(experiment, _corpus(experiment, progress), load=True)
+    made = Script(experiment, _dataset(experiment, progress), load=True)
     return {"files": list(map(str, made.write(Path(out), replace=True))), "notes": made.notes}
 
 
@@ -149,7 +151,7 @@ def predictions(
     out: str,
     replace: bool = False,
 ) -> dict[str, Any]:
-    trained = Trained.load(Path(run))
+    trained = TrainedModel.load(Path(run))
     problems: list[Problem] = []
     found = predict(trained, list(map(Path, inputs)), problems, progress)
     return {"count": write_predictions(trained, found, Path(out), replace), "problems": problems}
@@ -157,38 +159,40 @@ def predictions(
 
 def preview(experiment: Experiment, progress: Progress) -> list[dict[str, Any]]:
     """Training images without augmentation, and as the first epochs will have them."""
-    recipe = Recipe(corpus := _corpus(experiment, progress))
-    if corpus.store.features:
+    preprocessing = Preprocessing(dataset := _dataset(experiment, progress))
+    if dataset.store.features:
         raise InputError("This data holds no images, so there is nothing to augment.")
     shown: list[dict[str, Any]] = []
-    for index in epoch_order(corpus.train, corpus.seed, 0)[: 4 * _PREVIEW_SAMPLES]:
+    for index in epoch_order(dataset.train, dataset.seed, 0)[: 4 * _PREVIEW_SAMPLES]:
         if len(shown) < _PREVIEW_SAMPLES:
             with suppress(BadSample):
-                views = [_view(recipe, index, e) for e in (None, *range(_PREVIEW_EPOCHS))]
+                views = [_view(preprocessing, index, e) for e in (None, *range(_PREVIEW_EPOCHS))]
                 stack = np.stack(views)
                 pixels = base64.b64encode(stack.tobytes()).decode()
-                label = "" if corpus.targets else corpus.classes[corpus.labels[index]]
+                label = "" if dataset.targets else dataset.classes[dataset.labels[index]]
                 shown.append({"label": label, "shape": stack.shape, "pixels": pixels})
     return shown
 
 
-def _view(recipe: Recipe, index: int, epoch: int | None) -> np.ndarray:
+def _view(preprocessing: Preprocessing, index: int, epoch: int | None) -> np.ndarray:
     samples = np.array([index])
-    pixels = recipe.cut(recipe.base(index, epoch), recipe.crop_draws(samples, epoch)[0]).copy()
-    recipe.augment(torch.from_numpy(pixels)[None].permute(0, 3, 1, 2), samples, epoch)
+    pixels = preprocessing.cut(
+        preprocessing.base(index, epoch), preprocessing.crop_draws(samples, epoch)[0]
+    ).copy()
+    preprocessing.augment(torch.from_numpy(pixels)[None].permute(0, 3, 1, 2), samples, epoch)
     scale = min(_PREVIEW_SIDE / max(pixels.shape[:2]), 1)
     return resize(pixels, *(max(round(side * scale), 1) for side in pixels.shape[:2]))
 
 
 def audit(experiment: Experiment, progress: Progress) -> dict[str, Any]:
     dataset_cache.forget()
-    return auditing.audit(corpus_of(experiment, progress), progress)
+    return auditing.audit(dataset_of(experiment, progress), progress)
 
 
 def race(experiment: Experiment, progress: Progress) -> list[dict[str, Any]]:
     last = "channels_last" in experiment.tricks
     return racing.race(
-        _corpus(experiment, progress),
+        _dataset(experiment, progress),
         experiment.train.batch_size,
         choose_device(experiment.train.device),
         torch.channels_last if last else torch.contiguous_format,

@@ -10,7 +10,7 @@ from workbench_core.backend.data.images import BadSample
 from workbench_core.backend.data.listing import Progress, silent
 from workbench_core.backend.data.loaders.base import usable_cores
 from workbench_core.backend.data.loaders.choice import choose
-from workbench_core.backend.engine.builders import make_models, make_rig, make_task
+from workbench_core.backend.engine.builders import make_models, make_task, make_train_state
 from workbench_core.backend.engine.failures import explain
 from workbench_core.backend.engine.hardware import choose_device, list_devices
 from workbench_core.backend.engine.interrupts import StopRequest
@@ -19,8 +19,8 @@ from workbench_core.backend.engine.session import Session
 from workbench_core.backend.engine.setup import needs_pairs
 from workbench_core.backend.engine.trial import run_trial
 from workbench_core.backend.inference import evaluate as evaluating
-from workbench_core.backend.inference.trained import Trained
-from workbench_core.backend.service.dataset_cache import recipe_for
+from workbench_core.backend.inference.trained import TrainedModel
+from workbench_core.backend.service.dataset_cache import preprocessing_for
 from workbench_core.backend.service.models import picture_of
 from workbench_core.backend.training.ranks import Ranks
 from workbench_core.backend.tricks.ddp import rank_count
@@ -32,9 +32,9 @@ def trial(experiment: Experiment, progress: Progress, samples: int, memory: bool
     if "ddp" in experiment.tricks:
         job = {"path": "", "experiment": experiment.to_toml(), "trial": [samples, memory]}
         return launch(job, experiment, StopRequest(), lambda records: None, silent)
-    corpus = recipe_for(experiment, progress, lasting=True).corpus
+    dataset = preprocessing_for(experiment, progress, lasting=True).dataset
     try:
-        return run_trial(experiment, samples, memory, Ranks(), corpus)
+        return run_trial(experiment, samples, memory, Ranks(), dataset)
     except Exception as error:
         failure = explain(error, experiment)
     # Outside the handler, whose traceback would keep the trial's tensors alive.
@@ -57,9 +57,9 @@ def train(experiment: Experiment, progress: Progress, out: str) -> str:
 
 
 def parameters(experiment: Experiment, progress: Progress) -> int:
-    task = make_task(experiment, recipe_for(experiment, progress, lasting=True))
-    rig = make_rig(task, make_models(task, load=False), torch.device("cpu"))
-    return sum(each.numel() for model in rig.models.values() for each in model.parameters())
+    task = make_task(experiment, preprocessing_for(experiment, progress, lasting=True))
+    train_state = make_train_state(task, make_models(task, load=False), torch.device("cpu"))
+    return sum(each.numel() for model in train_state.models.values() for each in model.parameters())
 
 
 def ranks(experiment: Experiment, progress: Progress) -> int:
@@ -82,20 +82,20 @@ def free_devices(experiment: Experiment, progress: Progress) -> list[str]:
 
 
 def machine(experiment: Experiment, progress: Progress) -> dict[str, Any]:
-    recipe, device = (
-        recipe_for(experiment, progress, lasting=True),
+    preprocessing, device = (
+        preprocessing_for(experiment, progress, lasting=True),
         choose_device(experiment.train.device),
     )
-    task = make_task(experiment, recipe)
-    rig = make_rig(task, make_models(task, load=False), device)
+    task = make_task(experiment, preprocessing)
+    train_state = make_train_state(task, make_models(task, load=False), device)
     free = (
         torch.cuda.get_device_properties(device).total_memory
         if device.type == "cuda"
         else psutil.virtual_memory().available
     )
-    pairs = needs_pairs(experiment.train, recipe.corpus, rig)
+    pairs = needs_pairs(experiment.train, preprocessing.dataset, train_state)
     return {
-        "loader": choose(recipe.corpus)[0],
+        "loader": choose(preprocessing.dataset)[0],
         "cores": usable_cores(),
         "free_bytes": free,
         "needs_pairs": pairs,
@@ -103,23 +103,26 @@ def machine(experiment: Experiment, progress: Progress) -> dict[str, Any]:
 
 
 def evaluate(experiment: Experiment, progress: Progress, run: str, split: str) -> dict[str, Any]:
-    trained = Trained.load(Path(run))
+    trained = TrainedModel.load(Path(run))
     return evaluating.evaluate(
-        trained, recipe_for(trained.experiment, progress).corpus, split, progress
+        trained, preprocessing_for(trained.experiment, progress).dataset, split, progress
     )
 
 
 def pictures(
     experiment: Experiment, progress: Progress, run: str, samples: list[int]
 ) -> list[dict[str, Any]]:
-    recipe, found = recipe_for(experiment, progress, lasting=True), []
+    preprocessing, found = preprocessing_for(experiment, progress, lasting=True), []
     for index in samples:
         try:
             found.append(
-                {"path": recipe.corpus.store.name(index), **picture_of(recipe.base(index, None))}
+                {
+                    "path": preprocessing.dataset.store.name(index),
+                    **picture_of(preprocessing.base(index, None)),
+                }
             )
         except BadSample:
-            found.append({"path": recipe.corpus.store.name(index)})
+            found.append({"path": preprocessing.dataset.store.name(index)})
     return found
 
 

@@ -6,7 +6,7 @@ import numpy as np
 from torch import Tensor
 
 from workbench_core.backend.data.batch import Batch
-from workbench_core.backend.tasks.base import Answer, Assessment, Models, Tables, Wording
+from workbench_core.backend.tasks.base import Answer, Models, ScriptParts, Tables, ValidationOutput
 from workbench_core.backend.tasks.distance import Distance
 from workbench_core.backend.tasks.drawing import as_image, captioned, side_by_side, to_pictures
 from workbench_core.backend.tasks.heads import check_map, conv_head
@@ -35,13 +35,15 @@ class Autoencoder(Distance):
     def head_for(self, model: str, shape: tuple[int, ...], last: Node) -> dict[str, Any] | None:
         return conv_head(shape, self.schema.shape)
 
-    def assess(self, models: Models, batch: Batch) -> Assessment:
+    def validation_step(self, models: Models, batch: Batch) -> ValidationOutput:
         outputs, targets = models["main"](batch["inputs"]).float(), batch["targets"]
         errors = self.schema.unscaled(outputs) - self.schema.unscaled(targets)
         each = errors.square().flatten(1).mean(dim=1), checkering(errors)
-        return Assessment(self.held_out(outputs, targets), np.array([v.tolist() for v in each]))
+        return ValidationOutput(
+            self.held_out(outputs, targets), np.array([v.tolist() for v in each])
+        )
 
-    def conclude(self, findings: list[np.ndarray]) -> dict[str, float]:
+    def compute_metrics(self, findings: list[np.ndarray]) -> dict[str, float]:
         squares, checkers = np.hstack(findings).mean(axis=1).tolist()
         return {"rmse": squares**0.5, "checkerboard": checkers}
 
@@ -50,10 +52,10 @@ class Autoencoder(Distance):
         pictures = [each.picture for each in answers if each.picture is not None]
         return captioned(pictures, [each.lines[0] for each in answers])
 
-    def answer(self, models: Models, inputs: Tensor, sizes: list[tuple[int, ...]]) -> list[Answer]:
+    def predict(self, models: Models, inputs: Tensor, sizes: list[tuple[int, ...]]) -> list[Answer]:
         return self._compare(inputs, models["main"](inputs.clone()))
 
-    def wording(self) -> Wording:
+    def script_parts(self) -> ScriptParts:
         return self.worded("an autoencoder")
 
     def _compare(self, images: Tensor, outputs: Tensor) -> list[Answer]:

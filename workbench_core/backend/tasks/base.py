@@ -11,8 +11,8 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from workbench_core.backend.data.batch import Batch
-from workbench_core.backend.data.dataset import Corpus
-from workbench_core.backend.data.preprocessing import Recipe
+from workbench_core.backend.data.dataset import SplitDataset
+from workbench_core.backend.data.preprocessing import Preprocessing
 from workbench_core.backend.data.targets.base import IGNORED
 from workbench_core.backend.tasks.schema import Schema
 from workbench_core.spec.catalog.options import idle_options
@@ -95,12 +95,12 @@ class Phase:
         return {self.name: Tally(loss.sum.detach(), loss.weight), **loss.metrics}
 
 
-class Assessment(NamedTuple):
+class ValidationOutput(NamedTuple):
     """Of one held-out batch."""
 
     tallies: dict[str, Tally]
     finding: Any = None
-    """For scores that are no mean: plain values, which `Task.conclude` gets from all ranks."""
+    """For scores that are no mean: what `Task.compute_metrics` gets from all ranks."""
 
 
 @dataclass(frozen=True)
@@ -115,7 +115,7 @@ class Answer:
 
 
 @dataclass(frozen=True)
-class Wording:
+class ScriptParts:
     """The task's part of an exported script, in terms of `inputs`, `targets` and `logits`."""
 
     about: str
@@ -145,21 +145,21 @@ class Task(ABC):
     """What its pictures in the monitor show."""
 
     def __init__(
-        self, experiment: Experiment, schema: Schema, recipe: Recipe | None = None
+        self, experiment: Experiment, schema: Schema, preprocessing: Preprocessing | None = None
     ) -> None:
-        """Without a `recipe` it can only make its models, and answer."""
-        self.experiment, self.schema, self._recipe = experiment, schema, recipe
+        """Without a `preprocessing` it can only make its models, and answer."""
+        self.experiment, self.schema, self._preprocessing = experiment, schema, preprocessing
         self.entry = TASKS.get(experiment.task)
         self.objective = Objective()
 
     @property
-    def recipe(self) -> Recipe:
-        assert self._recipe is not None
-        return self._recipe
+    def preprocessing(self) -> Preprocessing:
+        assert self._preprocessing is not None
+        return self._preprocessing
 
     @property
-    def corpus(self) -> Corpus:
-        return self.recipe.corpus
+    def dataset(self) -> SplitDataset:
+        return self.preprocessing.dataset
 
     # The models.
 
@@ -199,7 +199,7 @@ class Task(ABC):
         """Why that trick makes no sense here."""
         return self.entry.unsuited.get(trick)
 
-    def cautions(self) -> list[str]:
+    def warnings(self) -> list[str]:
         return idle_options(self.experiment.task_options, "task_options")
 
     def preview(self, models: Models, batch: Batch, outputs: Any) -> Tables:
@@ -209,21 +209,23 @@ class Task(ABC):
     # Scoring.
 
     @abstractmethod
-    def assess(self, models: Mapping[str, nn.Module], batch: Batch) -> Assessment: ...
+    def validation_step(
+        self, models: Mapping[str, nn.Module], batch: Batch
+    ) -> ValidationOutput: ...
 
-    def conclude(self, findings: list[Any]) -> dict[str, float]:
+    def compute_metrics(self, findings: list[Any]) -> dict[str, float]:
         """`findings` are in the order of the samples."""
         return {}
 
-    def exhibit(self, findings: list[Any]) -> Tables:
+    def visualize(self, findings: list[Any]) -> Tables:
         """What the monitor shows of a validation."""
         return {}
 
     # Afterwards.
 
     @abstractmethod
-    def answer(self, models: Models, inputs: Tensor, sizes: list[tuple[int, ...]]) -> list[Answer]:
+    def predict(self, models: Models, inputs: Tensor, sizes: list[tuple[int, ...]]) -> list[Answer]:
         """`sizes` has each image's height and width before it was resized."""
 
     @abstractmethod
-    def wording(self) -> Wording: ...
+    def script_parts(self) -> ScriptParts: ...

@@ -9,13 +9,13 @@ from torch.nn import functional
 from workbench_core.backend.data.batch import Batch
 from workbench_core.backend.tasks.base import (
     Answer,
-    Assessment,
     Loss,
     Models,
+    ScriptParts,
     Tables,
     Tally,
     Task,
-    Wording,
+    ValidationOutput,
 )
 from workbench_core.backend.tasks.drawing import to_pictures
 from workbench_core.backend.tasks.heads import linear_head
@@ -48,10 +48,12 @@ class Classification(Task):
         logits = logits.detach()
         return Loss(total, weight, self._metrics(logits, targets), logits)
 
-    def assess(self, models: Models, batch: Batch) -> Assessment:
+    def validation_step(self, models: Models, batch: Batch) -> ValidationOutput:
         logits, targets = _heads(models["main"](batch["inputs"]))[0], batch["targets"]
         total = functional.cross_entropy(logits, targets, reduction="sum")
-        return Assessment({"loss": Tally(total, len(targets)), **self._metrics(logits, targets)})
+        return ValidationOutput(
+            {"loss": Tally(total, len(targets)), **self._metrics(logits, targets)}
+        )
 
     def _summed(self, logits: Tensor, goal: Tensor) -> Tensor:
         own = self.objective.loss
@@ -91,7 +93,7 @@ class Classification(Task):
         pixels = to_pictures(self.schema.unscaled(batch["inputs"][:PREVIEW_COUNT]))
         return {"batch": {"pixels": pixels} | {k: v.cpu().numpy() for k, v in columns.items()}}
 
-    def answer(self, models: Models, inputs: Tensor, sizes: list[tuple[int, ...]]) -> list[Answer]:
+    def predict(self, models: Models, inputs: Tensor, sizes: list[tuple[int, ...]]) -> list[Answer]:
         classes, answers = self.schema.classes, []
         for shares in _heads(models["main"](inputs))[0].softmax(dim=1).numpy():
             top = np.argsort(-shares, kind="stable")[:GUESSES]
@@ -99,10 +101,12 @@ class Classification(Task):
             answers.append(Answer([(classes[top[0]], f"{shares[top[0]]:.6f}")], lines))
         return answers
 
-    def wording(self) -> Wording:
+    def script_parts(self) -> ScriptParts:
         scores = {
             "loss": 'F.cross_entropy(logits, targets, reduction="none")',
             "accuracy": "logits.argmax(dim=1) == targets",
         }
         summed = 'F.cross_entropy(logits, targets{}, reduction="sum")'
-        return Wording("a classifier", "F.cross_entropy(logits, targets{})", summed, scores=scores)
+        return ScriptParts(
+            "a classifier", "F.cross_entropy(logits, targets{})", summed, scores=scores
+        )

@@ -14,13 +14,13 @@ from workbench_core.backend.data.batch import Batch
 from workbench_core.backend.data.targets.objects import Objects
 from workbench_core.backend.tasks.base import (
     Answer,
-    Assessment,
     Loss,
     Models,
+    ScriptParts,
     Tables,
     Tally,
     Task,
-    Wording,
+    ValidationOutput,
 )
 from workbench_core.backend.tasks.coco_scores import average_precision
 from workbench_core.backend.tasks.drawing import captioned, outlined, side_by_side, to_pictures
@@ -81,16 +81,16 @@ class Detection(Task):
         parts, count = models["main"](batch["inputs"], batch["targets"]), len(batch["inputs"])
         return Loss(reduce(torch.add, parts.values()) * count, count)
 
-    def cautions(self) -> list[str]:
+    def warnings(self) -> list[str]:
         parted = {"accumulation", "ddp"} & set(self.experiment.tricks)
-        caution = (
+        warning = (
             "A detector divides its loss by the objects of each micro-batch, so several of "
             "them come near one large batch, but do not equal it."
         )
-        return [caution] * bool(parted)
+        return [warning] * bool(parted)
 
-    def assess(self, models: Mapping[str, nn.Module], batch: Batch) -> Assessment:
-        objects = self.corpus.targets
+    def validation_step(self, models: Mapping[str, nn.Module], batch: Batch) -> ValidationOutput:
+        objects = self.dataset.targets
         assert isinstance(objects, Objects)
         inputs, samples = batch["inputs"], batch["samples"].tolist()
         with giving_losses(models["main"], False) as detector:
@@ -103,7 +103,7 @@ class Detection(Task):
             )
         ]
         loss = Tally(held_out_loss(models["main"], inputs, batch["targets"]), len(inputs))
-        return Assessment({"loss": loss}, (samples, results))
+        return ValidationOutput({"loss": loss}, (samples, results))
 
     def results(self, found: Found, height: int, width: int) -> list[dict[str, Any]]:
         """As COCO has them, for an image of that size."""
@@ -117,11 +117,11 @@ class Detection(Task):
             )
         ]
 
-    def conclude(self, findings: list[Any]) -> dict[str, float]:
+    def compute_metrics(self, findings: list[Any]) -> dict[str, float]:
         return dict(zip(("map", "map50"), self.precision(findings, "bbox"), strict=True))
 
     def precision(self, findings: list[Any], kind: str) -> tuple[float, float]:
-        objects = self.corpus.targets
+        objects = self.dataset.targets
         assert isinstance(objects, Objects)
         scenes = {index: objects.scenes[index] for samples, _ in findings for index in samples}
         results = [each for _, found in findings for each in found]
@@ -143,7 +143,7 @@ class Detection(Task):
         shares = found["boxes"].float().cpu().numpy() / ([width, height] * 2)
         return outlined(picture, np.nan_to_num(shares), found["labels"].cpu().numpy())
 
-    def answer(self, models: Models, inputs: Tensor, sizes: list[tuple[int, ...]]) -> list[Answer]:
+    def predict(self, models: Models, inputs: Tensor, sizes: list[tuple[int, ...]]) -> list[Answer]:
         answers, pictures = [], to_pictures(inputs, 192)
         for found, picture, size in zip(models["main"](inputs), pictures, sizes, strict=True):
             rows = [self.row(each) for each in self.results(_above(found, LISTED), *size)]
@@ -155,9 +155,9 @@ class Detection(Task):
         label = self.schema.classes[result["category_id"] - 1]
         return label, f"{result['score']:.6f}", *(f"{value:.2f}" for value in result["bbox"])
 
-    def wording(self) -> Wording:
+    def script_parts(self) -> ScriptParts:
         mean = "sum(logits.values()){}"
-        return Wording(
+        return ScriptParts(
             "a detector",
             mean,
             f"{mean} * len(inputs)",

@@ -4,7 +4,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from workbench_core.backend.data.batch import Batch
-from workbench_core.backend.tasks.base import Loss, Models, Tally, Task, Wording
+from workbench_core.backend.tasks.base import Loss, Models, ScriptParts, Tally, Task
 from workbench_core.spec.catalog import task_options
 
 
@@ -33,8 +33,8 @@ class Distance(Task):
         plain = Tally(self.distances(outputs, targets).sum(), len(targets))
         return {"loss": plain, **self.metrics(outputs, targets)}
 
-    def worded(self, about: str, **scores: str) -> Wording:
+    def worded(self, about: str, **scores: str) -> ScriptParts:
         mean = f"F.{self.function}(logits, targets{{}})"
         summed = f"{mean} * len(inputs)"
         scores = {"loss": summed.format(""), **scores}
-        return Wording(about, mean, summed, scores=scores, outputs="outputs")
+        return ScriptParts(about, mean, summed, scores=scores, outputs="outputs")

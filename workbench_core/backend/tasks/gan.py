@@ -12,14 +12,14 @@ from workbench_core.backend.data.batch import Batch
 from workbench_core.backend.tasks import adversarial
 from workbench_core.backend.tasks.base import (
     Answer,
-    Assessment,
     Loss,
     Models,
     Phase,
+    ScriptParts,
     Tables,
     Tally,
     Task,
-    Wording,
+    ValidationOutput,
 )
 from workbench_core.backend.tasks.drawing import as_image, captioned, to_pictures
 from workbench_core.backend.tasks.features import features_of, frechet_distance, normal
@@ -102,17 +102,17 @@ class Gan(Task):
         noise = self.noise(np.arange(PREVIEW_COUNT)).to(batch["inputs"].device)
         return captioned(to_pictures(models["generator"](noise)), [""] * PREVIEW_COUNT)
 
-    def assess(self, models: Models, batch: Batch) -> Assessment:
+    def validation_step(self, models: Models, batch: Batch) -> ValidationOutput:
         real = batch["inputs"]
         fake = models["generator"](self.noise(batch["samples"].numpy()).to(real.device))
         features = features_of(real), features_of(fake)
         scores = models["discriminator"](real).float() - models["discriminator"](fake).float()
-        return Assessment({"score_gap": Tally(scores.sum(), len(real))}, np.stack(features))
+        return ValidationOutput({"score_gap": Tally(scores.sum(), len(real))}, np.stack(features))
 
-    def conclude(self, findings: list[np.ndarray]) -> dict[str, float]:
+    def compute_metrics(self, findings: list[np.ndarray]) -> dict[str, float]:
         return {"feature_distance": frechet_distance(*np.hstack(findings))}
 
-    def answer(self, models: Models, inputs: Tensor, sizes: list[tuple[int, ...]]) -> list[Answer]:
+    def predict(self, models: Models, inputs: Tensor, sizes: list[tuple[int, ...]]) -> list[Answer]:
         """For noise, a new image and its score. For an image, just its score."""
         images = models["generator"](inputs) if inputs.ndim == 2 else inputs
         files = map(as_image, to_pictures(images, None)) if inputs.ndim == 2 else [""] * len(images)
@@ -122,9 +122,9 @@ class Gan(Task):
             for score, file, picture in zip(scores, files, pictures, strict=True)
         ]
 
-    def wording(self) -> Wording:
+    def script_parts(self) -> ScriptParts:
         loss = f"{self.options.loss}_discriminator_loss(model.discriminator, inputs, fake{{}})"
-        return Wording("a GAN", loss, loss, outputs="images")
+        return ScriptParts("a GAN", loss, loss, outputs="images")
 
     def noise(self, samples: np.ndarray) -> Tensor:
         return normal(samples, self.options.noise, self.experiment.seed, keyed.NOISE)

@@ -22,9 +22,9 @@ class Instances(Detection):
             result["segmentation"] = encoded((whole > 0.5).numpy())
         return results
 
-    def conclude(self, findings: list[Any]) -> dict[str, float]:
+    def compute_metrics(self, findings: list[Any]) -> dict[str, float]:
         masks = zip(("mask_map", "mask_map50"), self.precision(findings, "segm"), strict=True)
-        return dict(masks) | super().conclude(findings)
+        return dict(masks) | super().compute_metrics(findings)
 
     def drawn(self, picture: np.ndarray, found: Found) -> np.ndarray:
         size = self.schema.shape[1:]

@@ -6,7 +6,14 @@ import numpy as np
 from torch import Tensor
 
 from workbench_core.backend.data.batch import Batch
-from workbench_core.backend.tasks.base import Answer, Assessment, Models, Tables, Tally, Wording
+from workbench_core.backend.tasks.base import (
+    Answer,
+    Models,
+    ScriptParts,
+    Tables,
+    Tally,
+    ValidationOutput,
+)
 from workbench_core.backend.tasks.distance import Distance
 from workbench_core.backend.tasks.heads import check_number, linear_head
 from workbench_core.spec.experiment.nodes import Node
@@ -35,26 +42,26 @@ class Regression(Distance):
         error = (outputs - targets).abs().sum() * self.target["std"]
         return {"mae": Tally(error, len(targets)), **super().metrics(outputs, targets)}
 
-    def assess(self, models: Models, batch: Batch) -> Assessment:
+    def validation_step(self, models: Models, batch: Batch) -> ValidationOutput:
         outputs, targets = models["main"](batch["inputs"]).float(), batch["targets"]
         pairs = np.hstack([self._in_units(targets), self._in_units(outputs)])
-        return Assessment(self.held_out(outputs, targets), pairs)
+        return ValidationOutput(self.held_out(outputs, targets), pairs)
 
-    def conclude(self, findings: list[np.ndarray]) -> dict[str, float]:
+    def compute_metrics(self, findings: list[np.ndarray]) -> dict[str, float]:
         true, predicted = np.concatenate(findings).T
         spread = np.square(true - true.mean()).sum()
         return {"r2": float(1 - np.square(true - predicted).sum() / spread)} if spread else {}
 
-    def exhibit(self, findings: list[np.ndarray]) -> Tables:
+    def visualize(self, findings: list[np.ndarray]) -> Tables:
         pairs = np.concatenate(findings)
         true, predicted = pairs[:: -(-len(pairs) // MOST_POINTS)].T
         return {"points": {"true": true.copy(), "predicted": predicted.copy()}}
 
-    def answer(self, models: Models, inputs: Tensor, sizes: list[tuple[int, ...]]) -> list[Answer]:
+    def predict(self, models: Models, inputs: Tensor, sizes: list[tuple[int, ...]]) -> list[Answer]:
         values = self._in_units(models["main"](inputs))[:, 0].tolist()
         return [Answer([(value,)], [f"{self.target['name']}: {value:.5g}"]) for value in values]
 
-    def wording(self) -> Wording:
+    def script_parts(self) -> ScriptParts:
         return self.worded(
             "a regression model", mae=f"(logits - targets).abs() * {self.target['std']!r}"
         )

@@ -5,7 +5,7 @@ from typing import Any, Self
 
 from torch import Tensor
 
-from workbench_core.backend.data.preprocessing import Recipe
+from workbench_core.backend.data.preprocessing import Preprocessing
 
 
 @dataclass(frozen=True)
@@ -17,10 +17,10 @@ class Schema:
     details: dict[str, Any]
 
     @classmethod
-    def of(cls, recipe: Recipe) -> Self:
-        corpus, scaling = recipe.corpus, recipe.scaling
+    def of(cls, preprocessing: Preprocessing) -> Self:
+        dataset, scaling = preprocessing.dataset, preprocessing.scaling
         listed = {k: v.tolist() for k, v in scaling._asdict().items()} if scaling else None
-        return cls(corpus.shape, corpus.classes, listed, corpus.details)
+        return cls(dataset.shape, dataset.classes, listed, dataset.details)
 
     @classmethod
     def from_plan(cls, plan: dict[str, Any]) -> Self:

@@ -12,13 +12,13 @@ from workbench_core.backend.data.batch import Batch
 from workbench_core.backend.data.targets.base import IGNORED
 from workbench_core.backend.tasks.base import (
     Answer,
-    Assessment,
     Loss,
     Models,
+    ScriptParts,
     Tables,
     Tally,
     Task,
-    Wording,
+    ValidationOutput,
 )
 from workbench_core.backend.tasks.drawing import (
     COLOURS,
@@ -77,15 +77,15 @@ class Segmentation(Task):
         total = wanted.cross_entropy(logits, targets)
         return Loss(total / pixels, counted.sum() / pixels, metrics, logits.detach())
 
-    def assess(self, models: Models, batch: Batch) -> Assessment:
+    def validation_step(self, models: Models, batch: Batch) -> ValidationOutput:
         logits, targets = models["main"](batch["inputs"]), batch["targets"]
         total = functional.cross_entropy(logits, targets, reduction="sum")
         tallies = {"loss": Tally(total, (targets != IGNORED).sum())} | self._metrics(
             logits, targets
         )
-        return Assessment(tallies, overlaps(best_of(logits), targets, logits.shape[1]))
+        return ValidationOutput(tallies, overlaps(best_of(logits), targets, logits.shape[1]))
 
-    def conclude(self, findings: list[np.ndarray]) -> dict[str, float]:
+    def compute_metrics(self, findings: list[np.ndarray]) -> dict[str, float]:
         return {"miou": mean_iou(np.sum(findings, axis=0))}
 
     def preview(self, models: Models, batch: Batch, outputs: Tensor) -> Tables:
@@ -99,7 +99,7 @@ class Segmentation(Task):
             captions.append(f"mIoU {mean_iou(overlaps(guess, target, outputs.shape[1])):.2f}")
         return captioned(pictures, captions)
 
-    def answer(self, models: Models, inputs: Tensor, sizes: list[tuple[int, ...]]) -> list[Answer]:
+    def predict(self, models: Models, inputs: Tensor, sizes: list[tuple[int, ...]]) -> list[Answer]:
         pictures, answers = to_pictures(self.schema.unscaled(inputs)), []
         for logits, picture, size in zip(models["main"](inputs), pictures, sizes, strict=True):
             guess = _enlarged(logits, size)
@@ -111,7 +111,7 @@ class Segmentation(Task):
             )
         return answers
 
-    def wording(self) -> Wording:
+    def script_parts(self) -> ScriptParts:
         counted = "data.batch(samples{epoch})[1]"
         weight = f"({counted} >= 0).sum().clamp(min=1)"
         if "class_weights" in self.experiment.tricks:
@@ -119,7 +119,7 @@ class Segmentation(Task):
         mean = "F.cross_entropy(logits, targets{})"
         summed = 'F.cross_entropy(logits, targets{}, reduction="sum")'
         scores = {"loss": f"{mean.format('')} * len(inputs)"}
-        return Wording("a segmentation model", mean, summed, weight=weight, scores=scores)
+        return ScriptParts("a segmentation model", mean, summed, weight=weight, scores=scores)
 
     def _metrics(self, logits: Tensor, targets: Tensor) -> dict[str, Tally]:
         right = Tally((best_of(logits) == targets).sum(), (targets != IGNORED).sum())

@@ -13,13 +13,13 @@ from workbench_core.backend.data.targets.sentences import Sentences, trimmed
 from workbench_core.backend.data.tokens import END, PADDING, UNKNOWN, Vocabulary, is_unspaced
 from workbench_core.backend.tasks.base import (
     Answer,
-    Assessment,
     Loss,
     Models,
+    ScriptParts,
     Tables,
     Tally,
     Task,
-    Wording,
+    ValidationOutput,
 )
 
 SHOWN, MAP_SIDE = 8, 32
@@ -79,8 +79,8 @@ class Translation(Task):
         longest = self.schema.details["longest"]
         return Loss(total / longest, right.weight / longest, {"token_accuracy": right})
 
-    def assess(self, models: Models, batch: Batch) -> Assessment:
-        sentences = self.corpus.targets
+    def validation_step(self, models: Models, batch: Batch) -> ValidationOutput:
+        sentences = self.dataset.targets
         assert isinstance(sentences, Sentences)
         logits, targets = self._scores(models, batch)
         total = functional.cross_entropy(logits, targets, ignore_index=PADDING, reduction="sum")
@@ -89,13 +89,15 @@ class Translation(Task):
         maps = attention[:SHOWN, :MAP_SIDE, :MAP_SIDE].float().cpu().numpy()
         references = [sentences.texts[index] for index in batch["samples"].tolist()]
         finding = written.tolist(), references, batch["inputs"][:SHOWN].tolist(), maps
-        return Assessment({"loss": Tally(total, right.weight), "token_accuracy": right}, finding)
+        return ValidationOutput(
+            {"loss": Tally(total, right.weight), "token_accuracy": right}, finding
+        )
 
-    def conclude(self, findings: list[Any]) -> dict[str, float]:
+    def compute_metrics(self, findings: list[Any]) -> dict[str, float]:
         written = [self.target.text(ids) for each in findings for ids in each[0]]
         return {"bleu": bleu(written, [text for each in findings for text in each[1]])}
 
-    def exhibit(self, findings: list[Any]) -> Tables:
+    def visualize(self, findings: list[Any]) -> Tables:
         written, references, sources, maps = findings[0]
         attention = np.zeros((len(maps), MAP_SIDE, MAP_SIDE), np.uint8)
         attention[:, : maps.shape[1], : maps.shape[2]] = (np.nan_to_num(maps) * 255).round()
@@ -107,17 +109,17 @@ class Translation(Task):
         columns = {name: np.array([text.encode() for text in each]) for name, each in texts.items()}
         return {"sentences": columns | {"attention": attention}}
 
-    def answer(self, models: Models, inputs: Tensor, sizes: list[tuple[int, ...]]) -> list[Answer]:
+    def predict(self, models: Models, inputs: Tensor, sizes: list[tuple[int, ...]]) -> list[Answer]:
         sources = trimmed(inputs)
         pairs = zip(sources.tolist(), models["main"](sources)[0].tolist(), strict=True)
         texts = [(self.source.text(given), self.target.text(made)) for given, made in pairs]
         return [Answer([pair], list(pair)) for pair in texts]
 
-    def wording(self) -> Wording:
+    def script_parts(self) -> ScriptParts:
         mean = (
             f"F.cross_entropy(logits.flatten(0, 1), targets.flatten(), ignore_index={PADDING}{{}})"
         )
-        return Wording(
+        return ScriptParts(
             "a translator",
             mean,
             mean.replace("{}", '{}, reduction="sum"'),

@@ -20,10 +20,10 @@ class Ranks:
         """Whether there is a process group, which may hold one rank."""
 
     @property
-    def leads(self) -> bool:
+    def is_main(self) -> bool:
         return self.rank == 0
 
-    def total(self, *numbers: int) -> list[int]:
+    def all_reduce(self, *numbers: int) -> list[int]:
         """Added up on the CPU, so that no GPU is waited for."""
         if self.count == 1:
             return list(numbers)
@@ -39,11 +39,11 @@ class Ranks:
 
     def pool(self, items: list[T]) -> list[T]:
         """Every rank's items. Cheap when, as mostly, nobody has any."""
-        if self.count == 1 or not self.total(len(items))[0]:
+        if self.count == 1 or not self.all_reduce(len(items))[0]:
             return items
         return [item for each in self.gather(items) for item in each]
 
-    def first(self, value: T) -> T:
+    def broadcast(self, value: T) -> T:
         """Rank 0's value."""
         box = [value]
         if self.count > 1:

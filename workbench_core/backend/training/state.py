@@ -26,7 +26,7 @@ def _anywhere(phase: Phase, last: bool) -> Context:
 
 
 @dataclass
-class Rig:
+class TrainState:
     device: torch.device
     models: dict[str, nn.Module]
     """The plain models: what is trained and probed."""

@@ -13,7 +13,7 @@ class Accumulation(Trick[declared.Accumulation]):
         return {"micro_batches": f"for part in micro_batches:  # Up to {steps} a step."}
 
     def apply(self) -> None:
-        self.rig.micro_batches = self.options.steps
+        self.train_state.micro_batches = self.options.steps
 
     def before_step(self, step: int, batches: Sequence[MicroBatch]) -> None:
         if len(batches) > self.evidence.get("micro_batches_per_step", 0):

@@ -31,7 +31,7 @@ class Amp(Trick[declared.Amp]):
     def choices(self) -> dict[str, Any]:
         return {"dtype": self.precision}
 
-    def caution(self) -> str | None:
+    def warning(self) -> str | None:
         if self._has_fast(self.precision):
             return None
         unit = "CPU" if self.device.type == "cpu" else "GPU"
@@ -48,37 +48,39 @@ class Amp(Trick[declared.Amp]):
         return lines
 
     def apply(self) -> None:
-        self.rig.autocast = partial(torch.autocast, self.device.type, self.dtype)
+        self.train_state.autocast = partial(torch.autocast, self.device.type, self.dtype)
         if self._scaled:
-            self.rig.scaler = torch.GradScaler(self.device.type)
+            self.train_state.scaler = torch.GradScaler(self.device.type)
         self._one = torch.ones((), device=self.device)
         self._skipped = torch.zeros((), dtype=torch.int64, device=self.device)
 
     def before_step(self, step: int, batches: Sequence[MicroBatch]) -> None:
         if not self.evidence:
-            seen = Counter(output.dtype for output in layer_outputs(self.rig, batches))
+            seen = Counter(output.dtype for output in layer_outputs(self.train_state, batches))
             self.prove(
                 str(self.dtype).removeprefix("torch.") in seen,
                 "No layer of this model runs in 16 bits under autocast.",
                 layer_dtypes=dict(seen),
             )
-        self._scale = self.rig.scaler.scale(self._one)  # As a tensor: get_scale() would sync.
+        self._scale = self.train_state.scaler.scale(
+            self._one
+        )  # As a tensor: get_scale() would sync.
 
     def after_step(self, step: int) -> None:
-        if self.rig.scaler.is_enabled():
-            self._skipped += self.rig.scaler.scale(self._one) < self._scale
+        if self.train_state.scaler.is_enabled():
+            self._skipped += self.train_state.scaler.scale(self._one) < self._scale
 
     def gather_evidence(self) -> None:
-        if self.evidence and self.rig.scaler.is_enabled():
-            self.evidence["loss_scale"] = self.rig.scaler.get_scale()
+        if self.evidence and self.train_state.scaler.is_enabled():
+            self.evidence["loss_scale"] = self.train_state.scaler.get_scale()
             self.evidence["steps_skipped"] = int(self._skipped)
 
     def state_dict(self) -> dict[str, Any]:
-        return {"scaler": self.rig.scaler.state_dict(), "skipped": int(self._skipped)}
+        return {"scaler": self.train_state.scaler.state_dict(), "skipped": int(self._skipped)}
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
         if state["scaler"]:  # A branch may have changed from bf16, which has none.
-            self.rig.scaler.load_state_dict(state["scaler"])
+            self.train_state.scaler.load_state_dict(state["scaler"])
         self._skipped.fill_(state["skipped"])
 
     def _has_fast(self, precision: str) -> bool:

@@ -39,12 +39,16 @@ class Anomaly(Trick[Options]):
 
     def before_update(self, phase: Phase, loss: Tally) -> None:
         # Under a scaler, overflowing gradients are routine: it skips the step.
-        gradients = [] if self.rig.scaler.is_enabled() else self.rig.gradients(phase)
+        gradients = (
+            [] if self.train_state.scaler.is_enabled() else self.train_state.gradients(phase)
+        )
         largest = torch.nn.utils.get_total_norm([loss.sum.float(), *gradients], torch.inf)
         if largest.isfinite():
-            self.prove(True, steps_checked=self.count("steps_checked", phase is self.rig.phases[0]))
+            self.prove(
+                True, steps_checked=self.count("steps_checked", phase is self.train_state.phases[0])
+            )
             return
-        found = self.rig.ranks.pool(self._replay(phase)[:1])
+        found = self.train_state.ranks.pool(self._replay(phase)[:1])
         first = found[0] if found else "the sum over the step's samples"
         self.prove(True, steps_checked=self.count("steps_checked"), first_not_finite=first)
         raise RunFailed(
@@ -75,24 +79,26 @@ class Anomaly(Trick[Options]):
                     lambda made, _: check(f"the backward pass of '{name}'", *made)
                 )
 
-        models = {name: stand_in(model) for name, model in self.rig.models.items()}
+        models = {name: stand_in(model) for name, model in self.train_state.models.items()}
         with (
             forked_rng(self.device),
             ExitStack() as stack,
             warnings.catch_warnings(action="ignore"),
         ):
             set_states(self._draws, self.device)
-            for name, layer in layers_of(self.rig.models):
+            for name, layer in layers_of(self.train_state.models):
                 stack.enter_context(layer.register_forward_pre_hook(partial(before, name)))
                 stack.enter_context(layer.register_forward_hook(partial(after, name)))
             for batch in self._batches:
                 check("the batch itself", batch.data["inputs"])
-                with self.rig.autocast():
+                with self.train_state.autocast():
                     total = phase.loss(models, batch.data).sum
                 check("the loss, from finite outputs", total)
                 sound = not found
                 total.backward(retain_graph=True)
-                if sound and found and self.rig.ranks.count == 1:  # It would leave others waiting.
+                if (
+                    sound and found and self.train_state.ranks.count == 1
+                ):  # It would leave others waiting.
                     found[0] += _operator(total)
         return found
 

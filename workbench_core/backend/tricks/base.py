@@ -9,7 +9,7 @@ import torch
 
 from workbench_core.backend.data.batch import MicroBatch
 from workbench_core.backend.tasks.base import Phase, Tally, Task
-from workbench_core.backend.training.state import Rig
+from workbench_core.backend.training.state import TrainState
 from workbench_core.spec.catalog.options import Options
 from workbench_core.spec.catalog.places import Place
 from workbench_core.spec.catalog.tricks import TrickEntry
@@ -18,7 +18,7 @@ from workbench_core.spec.experiment.records import Fact, Rows
 Code = dict[Place, str]
 
 
-class Outlet(Protocol):
+class RecordSink(Protocol):
     """Where records go."""
 
     path: Path
@@ -42,10 +42,12 @@ class Trick(Generic[Opts]):
     the window asks them before there is a run. Every rank makes every call.
     """
 
-    def __init__(self, entry: TrickEntry, options: Opts, rig: Rig, task: Task) -> None:
-        self.entry, self.options, self.rig, self.task = entry, options, rig, task
+    def __init__(
+        self, entry: TrickEntry, options: Opts, train_state: TrainState, task: Task
+    ) -> None:
+        self.entry, self.options, self.train_state, self.task = entry, options, train_state, task
         self.key = f"tricks.{entry.name}"
-        self.outlet: Outlet
+        self.sink: RecordSink
         self.effective = False
         """Set only once the trick has been seen to take effect."""
         self.evidence: dict[str, Any] = {}
@@ -53,16 +55,16 @@ class Trick(Generic[Opts]):
 
     @property
     def device(self) -> torch.device:
-        return self.rig.device
+        return self.train_state.device
 
-    def obstacle(self) -> str | None:
+    def unsupported_reason(self) -> str | None:
         """Why the trick cannot run here. The run then goes on without it, and says so.
 
         Raise `InputError` for an option that does not fit the model or the data.
         """
         return None
 
-    def caution(self) -> str | None:
+    def warning(self) -> str | None:
         """Why it will run here but disappoint."""
         return None
 
@@ -114,7 +116,7 @@ class Trick(Generic[Opts]):
 
     def loss_code(self, model: str) -> str:
         """The task's mean loss of the model of that name, as one expression."""
-        return self.task.wording().loss_of(model, self.rig.head)
+        return self.task.script_parts().loss_of(model, self.train_state.head)
 
     def prove(self, worked: object, otherwise: str = "", /, **evidence: Any) -> None:
         """State what was seen. `otherwise` is the reason, should it not have `worked`."""
@@ -128,7 +130,7 @@ class Trick(Generic[Opts]):
     def report(self, caption: str, **content: Any) -> None:
         """Show something in the Reports panel. docs/run-file.md lists the kinds of content."""
         value = {"title": self.entry.title, "caption": caption, **content}
-        self.outlet.emit(Fact(f"report_{self.entry.name}", value))
+        self.sink.emit(Fact(f"report_{self.entry.name}", value))
 
 
 def source_of(*definitions: Any) -> str:

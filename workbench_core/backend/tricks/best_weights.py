@@ -20,13 +20,15 @@ class BestWeights(Judging[declared.BestWeights]):
 
     def after_validation(self, step: int, scores: dict[str, float]) -> None:
         if self.improves(step, scores):
-            self._keep({name: model.state_dict() for name, model in self.rig.scored.items()})
+            self._keep(
+                {name: model.state_dict() for name, model in self.train_state.scored.items()}
+            )
         self.prove(
             self.best_step, **self.best_so_far(), **{f"last_{self.metric}": scores[self.metric]}
         )
 
     def state_dict(self) -> dict[str, Any]:
-        kept = {name: model.state_dict() for name, model in (self.rig.kept or {}).items()}
+        kept = {name: model.state_dict() for name, model in (self.train_state.kept or {}).items()}
         return super().state_dict() | {"kept": kept}
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
@@ -35,6 +37,6 @@ class BestWeights(Judging[declared.BestWeights]):
             self._keep(state["kept"])
 
     def _keep(self, weights: dict[str, Any]) -> None:
-        self.rig.kept = self.rig.kept or copy.deepcopy(self.rig.scored)
-        for name, model in self.rig.kept.items():
+        self.train_state.kept = self.train_state.kept or copy.deepcopy(self.train_state.scored)
+        for name, model in self.train_state.kept.items():
             load_whole(model, weights[name])

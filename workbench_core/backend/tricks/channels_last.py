@@ -13,8 +13,8 @@ from workbench_core.spec.catalog.options import Options
 
 
 class ChannelsLast(Trick[Options]):
-    def obstacle(self) -> str | None:
-        for name, model in self.rig.models.items():
+    def unsupported_reason(self) -> str | None:
+        for name, model in self.train_state.models.items():
             try:
                 try_out(model, self.task.example(name), torch.channels_last)
             except RuntimeError as error:
@@ -29,18 +29,20 @@ class ChannelsLast(Trick[Options]):
 
     def code(self) -> Code:
         lines: Code = {"model": "model.to(memory_format=torch.channels_last)"}
-        if len(self.task.corpus.shape) == 3:
+        if len(self.task.dataset.shape) == 3:
             lines["layout"] = "inputs = inputs.to(memory_format=torch.channels_last)"
         return lines
 
     def apply(self) -> None:
-        self.rig.layout = torch.channels_last
-        for model in self.rig.models.values():
+        self.train_state.layout = torch.channels_last
+        for model in self.train_state.models.values():
             model.to(memory_format=torch.channels_last)
 
     def before_step(self, step: int, batches: Sequence[MicroBatch]) -> None:
         if not self.evidence:
-            maps = [output for output in layer_outputs(self.rig, batches) if output.is_image]
+            maps = [
+                output for output in layer_outputs(self.train_state, batches) if output.is_image
+            ]
             converted = sum(output.channels_last for output in maps)
             why = "No layer of this model puts out feature maps."
             self.prove(converted, why, feature_maps=len(maps), in_channels_last=converted)

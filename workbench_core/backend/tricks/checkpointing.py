@@ -23,7 +23,7 @@ _NEVER_CALLED = (nn.ModuleList, nn.ModuleDict, nn.ParameterList, nn.ParameterDic
 class Checkpointing(Trick[declared.Checkpointing]):
     @cached_property
     def blocks(self) -> dict[str, list[list[str]]]:
-        models = self.rig.models
+        models = self.train_state.models
         if self.options.blocks == "auto":
             return {name: list(_own_blocks(model, "")) for name, model in models.items()}
         paths = {
@@ -44,11 +44,13 @@ class Checkpointing(Trick[declared.Checkpointing]):
             for name, model in models.items()
         }
 
-    def obstacle(self) -> str | None:
+    def unsupported_reason(self) -> str | None:
         if not any(self.blocks.values()):
             return "The model has no block or run of layers to recompute. Name some under 'blocks'."
         for name, model in (
-            self.rig.models.items() if self.entry.name in self.task.experiment.tricks else ()
+            self.train_state.models.items()
+            if self.entry.name in self.task.experiment.tricks
+            else ()
         ):
             try:
                 try_out(with_checkpoints(model, self.blocks[name]), self.task.example(name))
@@ -74,17 +76,18 @@ class Checkpointing(Trick[declared.Checkpointing]):
         }
 
     def apply(self) -> None:
-        models = self.rig.models.items()
-        self.rig.eager = {
+        models = self.train_state.models.items()
+        self.train_state.eager = {
             name: with_checkpoints(model, self.blocks[name]) for name, model in models
         }
-        self.rig.forward |= self.rig.eager
+        self.train_state.forward |= self.train_state.eager
 
     def before_step(self, step: int, batches: Sequence[MicroBatch]) -> None:
         if self.evidence:
             return
         kept = [
-            activation_bytes(self.rig, m, batches[0]) for m in (self.rig.models, self.rig.eager)
+            activation_bytes(self.train_state, m, batches[0])
+            for m in (self.train_state.models, self.train_state.eager)
         ]
         self.prove(
             kept[1] < kept[0],

@@ -15,10 +15,10 @@ from workbench_core.spec.catalog import trick_options as declared
 class ClassWeights(Trick[declared.ClassWeights]):
     @cached_property
     def weights(self) -> list[float]:
-        corpus, given = self.task.corpus, self.options.weights
-        counts = np.bincount(corpus.labels[corpus.train], minlength=len(corpus.classes))
-        if isinstance(corpus.targets, Masks):
-            counts = corpus.targets.pixels[corpus.train].sum(axis=0)
+        dataset, given = self.task.dataset, self.options.weights
+        counts = np.bincount(dataset.labels[dataset.train], minlength=len(dataset.classes))
+        if isinstance(dataset.targets, Masks):
+            counts = dataset.targets.pixels[dataset.train].sum(axis=0)
         if given == "balanced":  # A class with no samples still has a share of smoothed labels.
             even = counts.sum() / np.count_nonzero(counts)
             return [round(float(even / count), 6) if count else 1.0 for count in counts]
@@ -30,7 +30,7 @@ class ClassWeights(Trick[declared.ClassWeights]):
             )
         return list(given)
 
-    def obstacle(self) -> str | None:
+    def unsupported_reason(self) -> str | None:
         if len(set(self.weights)) == 1:
             return (
                 "All classes weigh the same"
@@ -41,7 +41,7 @@ class ClassWeights(Trick[declared.ClassWeights]):
 
     def code(self) -> Code:
         weight = "class_weights[data.labels[samples]].sum() or 1"
-        weight = self.task.wording().weight if self.task.corpus.targets else weight
+        weight = self.task.script_parts().weight if self.task.dataset.targets else weight
         return {
             "setup": f"class_weights = torch.tensor({self.weights}, device=device)",
             "loss_arguments": "weight=class_weights",
@@ -53,7 +53,7 @@ class ClassWeights(Trick[declared.ClassWeights]):
 
     def before_update(self, phase: Phase, loss: Tally) -> None:
         if not self.evidence:
-            classes = self.task.corpus.classes
+            classes = self.task.dataset.classes
             ends = (int(np.argmin(self.weights)), int(np.argmax(self.weights)))
             lightest, heaviest = ({classes[index]: self.weights[index]} for index in ends)
             self.prove(

@@ -21,11 +21,11 @@ class Clipping(Trick[declared.Clipping]):
         self._largest = torch.zeros((), device=self.device)
 
     def before_update(self, phase: Phase, loss: Tally) -> None:
-        parameters, limit = self.rig.parameters(phase), self.options.limit
+        parameters, limit = self.train_state.parameters(phase), self.options.limit
         if self.options.by == "norm":
             size = clip_grad_norm_(parameters, limit)
         else:
-            size = get_total_norm(self.rig.gradients(phase), torch.inf)
+            size = get_total_norm(self.train_state.gradients(phase), torch.inf)
             clip_grad_value_(parameters, limit)
         size = size.nan_to_num(0, 0)  # The scaler skips such a step.
         self._updates += 1

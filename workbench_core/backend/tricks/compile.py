@@ -23,7 +23,7 @@ _WITHOUT_GRAPHS = {"reduce-overhead": "default", "max-autotune": "max-autotune-n
 
 
 class Compile(Trick[declared.Compile]):
-    def obstacle(self) -> str | None:
+    def unsupported_reason(self) -> str | None:
         if self.device.type == "cuda":
             if find_spec("triton") is None:
                 return "Compiling for a GPU needs Triton. Install the 'triton' package."
@@ -31,7 +31,7 @@ class Compile(Trick[declared.Compile]):
             return f"No C++ compiler was found ('{compiler_name()}'). Install one, or set CXX."
         return None
 
-    def caution(self) -> str | None:
+    def warning(self) -> str | None:
         ddp = self.task.experiment.tricks.get("ddp")
         if self.device.type == "cpu" and getattr(ddp, "sync_batch_norm", False):
             return "On a CPU, torch cannot trace SyncBatchNorm, so little or nothing is compiled."
@@ -69,9 +69,9 @@ class Compile(Trick[declared.Compile]):
         if (compiler := find_compiler()) and compiler != shutil.which(compiler_name()):
             folders = str(Path(compiler).parent), os.environ.get("PATH", os.defpath)
             os.environ["PATH"] = os.pathsep.join(folders)  # Where torch looks for it.
-        for name, eager in self.rig.forward.items():
+        for name, eager in self.train_state.forward.items():
             compiled = torch.compile(eager, **self._arguments)
-            self.rig.forward[name] = partial(self._call, name, compiled, eager)
+            self.train_state.forward[name] = partial(self._call, name, compiled, eager)
 
     def before_step(self, step: int, batches: Sequence[MicroBatch]) -> None:
         if self._mode in _WITHOUT_GRAPHS:
@@ -88,11 +88,11 @@ class Compile(Trick[declared.Compile]):
     ) -> Any:
         if self._failed:
             return eager(*inputs)
-        shapes = (name, self.rig.revision, *(getattr(x, "shape", None) for x in inputs))
+        shapes = (name, self.train_state.revision, *(getattr(x, "shape", None) for x in inputs))
         if shapes in self._shapes_seen:
             return compiled(*inputs)
         self._shapes_seen.add(shapes)
-        self.outlet.announce("compiling")
+        self.sink.announce("compiling")
         before, start = _compiler_counts(), time.perf_counter()
         try:
             outputs = compiled(*inputs)

@@ -12,7 +12,7 @@ from workbench_core.spec.catalog.options import Options
 
 
 class CudnnBenchmark(Trick[Options]):
-    def obstacle(self) -> str | None:
+    def unsupported_reason(self) -> str | None:
         return needs_cuda(self.device, "cuDNN")
 
     def code(self) -> Code:
@@ -23,7 +23,7 @@ class CudnnBenchmark(Trick[Options]):
 
     def before_step(self, step: int, batches: Sequence[MicroBatch]) -> None:
         if not self.evidence:
-            layers = [layer for _, layer in layers_of(self.rig.models)]
+            layers = [layer for _, layer in layers_of(self.train_state.models)]
             convolutions = [layer for layer in layers if isinstance(layer, nn.modules.conv._ConvNd)]
             served = sum(torch.backends.cudnn.is_acceptable(c.weight) for c in convolutions)
             self.prove(

@@ -26,5 +26,5 @@ def cutmix(
 class Cutmix(Mixing[declared.Cutmix]):
     mix, salt = staticmethod(cutmix), keyed.CUTMIX
 
-    def obstacle(self) -> str | None:
-        return None if len(self.task.corpus.shape) == 3 else "CutMix needs images. Use mixup."
+    def unsupported_reason(self) -> str | None:
+        return None if len(self.task.dataset.shape) == 3 else "CutMix needs images. Use mixup."

@@ -59,15 +59,15 @@ class _Routed(nn.Module):
 
 
 class Ddp(Trick[declared.Ddp]):
-    def obstacle(self) -> str | None:
-        if not self.rig.ranks.joined:
+    def unsupported_reason(self) -> str | None:
+        if not self.train_state.ranks.joined:
             rank_count(self.options, self.device)
         return None
 
-    def caution(self) -> str | None:
+    def warning(self) -> str | None:
         norms = {
             n: m
-            for n, m in layers_of(self.rig.models)
+            for n, m in layers_of(self.train_state.models)
             if isinstance(m, nn.modules.batchnorm._BatchNorm)
         }
         if self.options.sync_batch_norm and not norms:
@@ -99,34 +99,34 @@ class Ddp(Trick[declared.Ddp]):
     def apply(self) -> None:
         # DDP re-sorts its buckets after one step, unless it looks for unused weights. Three
         # ranks add in the buckets' order, so a resumed run would differ in its last bits.
-        steady = self.device.type == "cpu" and self.rig.ranks.count > 2
+        steady = self.device.type == "cpu" and self.train_state.ranks.count > 2
         self._find_unused = steady or self._leaves_weights_unused()
         if self.options.sync_batch_norm:
-            for model in self.rig.models.values():
+            for model in self.train_state.models.values():
                 sync_norm.sync_batch_norms(model, self.device)
-        self.rig.exchange = self._exchange
+        self.train_state.exchange = self._exchange
         self._revision = -1
         self._replicas: dict[str, DistributedDataParallel] = {}
         self._skipped = 0
 
     def start(self, total_steps: int) -> None:
-        self._calls = dict(self.rig.forward)
+        self._calls = dict(self.train_state.forward)
 
     def choices(self) -> dict[str, Any]:
-        return {"ranks": self.rig.ranks.count}
+        return {"ranks": self.train_state.ranks.count}
 
     def before_step(self, step: int, batches: Sequence[MicroBatch]) -> None:
-        if self._revision == self.rig.revision:
+        if self._revision == self.train_state.revision:
             return
-        self._revision = self.rig.revision
+        self._revision = self.train_state.revision
         self.close()  # The old wrappers' hooks go with them.
-        for name, model in self.rig.models.items():
+        for name, model in self.train_state.models.items():
             if any(parameter.requires_grad for parameter in model.parameters()):
                 routed = _Routed(model, self._calls[name])
                 self._replicas[name] = DistributedDataParallel(
                     routed, find_unused_parameters=self._find_unused
                 )
-        self.rig.forward |= self._replicas
+        self.train_state.forward |= self._replicas
 
     def finish(self) -> None:
         self._compare()
@@ -142,7 +142,7 @@ class Ddp(Trick[declared.Ddp]):
         self._skipped = state["skipped"]
 
     def close(self) -> None:
-        self.rig.forward |= {name: self._calls[name] for name in self._replicas}
+        self.train_state.forward |= {name: self._calls[name] for name in self._replicas}
         self._replicas.clear()
 
     @contextmanager
@@ -155,9 +155,11 @@ class Ddp(Trick[declared.Ddp]):
             yield
 
     def _compare(self) -> None:
-        ranks = self.rig.ranks
-        sums = ranks.gather(str([p.detach().double().sum().item() for p in self.rig.parameters()]))
-        layers = (layer for _, layer in layers_of(self.rig.models))
+        ranks = self.train_state.ranks
+        sums = ranks.gather(
+            str([p.detach().double().sum().item() for p in self.train_state.parameters()])
+        )
+        layers = (layer for _, layer in layers_of(self.train_state.models))
         self.prove(
             ranks.count > 1 and len(set(sums)) == 1,
             "There was only one rank." if ranks.count == 1 else "The ranks' weights differ.",
@@ -175,7 +177,7 @@ class Ddp(Trick[declared.Ddp]):
             return self.options.find_unused == "on"
         if any(spec.python_files() for spec in self.task.experiment.models.values()):
             return True
-        models = self.rig.models.items()
+        models = self.train_state.models.items()
         return any(
             len(try_out(model, self.task.example(name))[2:]) < len(list(model.parameters()))
             for name, model in models

@@ -25,7 +25,7 @@ class Deterministic(Trick[declared.Deterministic]):
         if self.evidence:
             return
         same: list[bool] = []
-        for name, model in self.rig.models.items():
+        for name, model in self.train_state.models.items():
             first, second = (try_out(model, self.task.example(name)) for _ in range(2))
             same += map(torch.equal, first, second)
         self.prove(

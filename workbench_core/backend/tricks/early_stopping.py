@@ -25,9 +25,9 @@ class EarlyStopping(Judging[declared.EarlyStopping]):
 
     def after_validation(self, step: int, scores: dict[str, float]) -> None:
         self._waited = 0 if self.improves(step, scores, self.options.min_gain) else self._waited + 1
-        self.rig.finished_early = self._waited >= self.options.patience
+        self.train_state.finished_early = self._waited >= self.options.patience
         self.prove(True, **self.best_so_far(), validations_since=self._waited)
-        self.evidence["stopped_at_step"] = step if self.rig.finished_early else "not needed"
+        self.evidence["stopped_at_step"] = step if self.train_state.finished_early else "not needed"
 
     def state_dict(self) -> dict[str, Any]:
         return super().state_dict() | {"waited": self._waited}
@@ -35,4 +35,4 @@ class EarlyStopping(Judging[declared.EarlyStopping]):
     def load_state_dict(self, state: dict[str, Any]) -> None:
         super().load_state_dict(state)
         self._waited = state["waited"]
-        self.rig.finished_early = self._waited >= self.options.patience
+        self.train_state.finished_early = self._waited >= self.options.patience

@@ -23,23 +23,23 @@ class Ema(Trick[declared.Ema]):
         averaging = get_ema_multi_avg_fn(self.options.decay)
         self._averages = {
             name: AveragedModel(model, multi_avg_fn=averaging, use_buffers=True)
-            for name, model in self.rig.models.items()
+            for name, model in self.train_state.models.items()
         }
-        self.rig.scored = {name: average.module for name, average in self._averages.items()}
+        self.train_state.scored = {name: average.module for name, average in self._averages.items()}
         if (left := self.options.decay**total_steps) > 0.05:
-            self.outlet.warn(
+            self.sink.warn(
                 f"After {total_steps:,} steps, the untrained weights still make up {left:.0%} of "
                 "the average. Lower tricks.ema.decay, or train longer."
             )
 
     def after_step(self, step: int) -> None:
         for name, average in self._averages.items():
-            average.update_parameters(self.rig.models[name])
+            average.update_parameters(self.train_state.models[name])
 
     def gather_evidence(self) -> None:
         if updates := int(next(iter(self._averages.values())).n_averaged):
-            averaged = [p for model in self.rig.scored.values() for p in model.parameters()]
-            trained = [p.detach() for p in self.rig.parameters()]
+            averaged = [p for model in self.train_state.scored.values() for p in model.parameters()]
+            trained = [p.detach() for p in self.train_state.parameters()]
             gap = get_total_norm([a.detach() - t for a, t in zip(averaged, trained, strict=True)])
             why = "With a decay of 0, the average is the weights themselves." * (
                 not self.options.decay

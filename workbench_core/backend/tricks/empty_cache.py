@@ -7,7 +7,7 @@ from workbench_core.spec.catalog import trick_options as declared
 
 
 class EmptyCache(Trick[declared.EmptyCache]):
-    def obstacle(self) -> str | None:
+    def unsupported_reason(self) -> str | None:
         return "On a CPU, torch keeps no cache to empty." if self.device.type == "cpu" else None
 
     def code(self) -> Code:

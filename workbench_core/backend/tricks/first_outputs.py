@@ -15,7 +15,7 @@ from workbench_core.backend.probes.eager_pass import (
     watch_outputs,
 )
 from workbench_core.backend.probes.tensor_memory import saved_bytes
-from workbench_core.backend.training.state import Rig
+from workbench_core.backend.training.state import TrainState
 
 
 class Output(NamedTuple):
@@ -24,7 +24,7 @@ class Output(NamedTuple):
     channels_last: bool
 
 
-def layer_outputs(rig: Rig, batches: Sequence[MicroBatch]) -> list[Output]:
+def layer_outputs(train_state: TrainState, batches: Sequence[MicroBatch]) -> list[Output]:
     """From a traceless pass over two samples, under the rig's own autocast."""
     outputs = []
 
@@ -33,13 +33,15 @@ def layer_outputs(rig: Rig, batches: Sequence[MicroBatch]) -> list[Output]:
         outputs.append(Output(str(output.dtype).removeprefix("torch."), output.ndim == 4, last))
 
     batch = first_samples(batches[0].data, 2)
-    for phase in rig.phases:
-        with watch_outputs(rig.models, phase, note) as stand_ins, rig.autocast():
+    for phase in train_state.phases:
+        with watch_outputs(train_state.models, phase, note) as stand_ins, train_state.autocast():
             phase.loss(stand_ins, batch)
     return outputs
 
 
-def activation_bytes(rig: Rig, models: dict[str, nn.Module], batch: MicroBatch) -> int:
+def activation_bytes(
+    train_state: TrainState, models: dict[str, nn.Module], batch: MicroBatch
+) -> int:
     """What `models` keep for the backward pass of `batch`.
 
     Extended from passes over 2 and 4 samples, since the whole batch is what may not fit.
@@ -48,7 +50,7 @@ def activation_bytes(rig: Rig, models: dict[str, nn.Module], batch: MicroBatch) 
     size, kept = len(batch.data["inputs"]), []
     for count in (2, 4):
         data = first_samples(batch.data, count)
-        with forked_rng(rig.device), rig.autocast():
-            passes = (partial(phase.loss, stand_ins, data) for phase in rig.phases)
-            kept.append(max(saved_bytes(each, rig.parameters()) for each in passes))
+        with forked_rng(train_state.device), train_state.autocast():
+            passes = (partial(phase.loss, stand_ins, data) for phase in train_state.phases)
+            kept.append(max(saved_bytes(each, train_state.parameters()) for each in passes))
     return kept[1] + (kept[1] - kept[0]) * max(size - 4, 0) // 2

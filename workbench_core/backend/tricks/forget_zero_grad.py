@@ -26,16 +26,16 @@ class ForgetZeroGrad(Trick[Options]):
 
     def apply(self) -> None:
         self._stale: dict[int, torch.Tensor] = {}
-        self._places = {parameter: i for i, parameter in enumerate(self.rig.parameters())}
+        self._places = {parameter: i for i, parameter in enumerate(self.train_state.parameters())}
         self._phase: Phase | None = None
 
     def before_update(self, phase: Phase, loss: Tally) -> None:
         self._phase = phase
-        self._own_norm = torch.nn.utils.get_total_norm(self.rig.gradients(phase))
-        for parameter in self.rig.parameters(phase):
+        self._own_norm = torch.nn.utils.get_total_norm(self.train_state.gradients(phase))
+        for parameter in self.train_state.parameters(phase):
             if parameter.grad is not None and (place := self._places[parameter]) in self._stale:
                 parameter.grad += self._stale[place]
-        self._sum_norm = torch.nn.utils.get_total_norm(self.rig.gradients(phase))
+        self._sum_norm = torch.nn.utils.get_total_norm(self.train_state.gradients(phase))
 
     def after_step(self, step: int) -> None:
         # After clipping, as the real bug has it. An fp16 overflow must not stay for ever.

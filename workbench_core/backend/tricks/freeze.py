@@ -29,15 +29,17 @@ class Freeze(Trick[declared.Freeze]):
     @cached_property
     def thaw_steps(self) -> dict[str, float]:
         """For each frozen layer, the first step at which it trains."""
-        weights = weights_of(self.rig.models)
+        weights = weights_of(self.train_state.models)
         tracking = [
-            n for n, m in layers_of(self.rig.models) if getattr(m, "track_running_stats", False)
+            n
+            for n, m in layers_of(self.train_state.models)
+            if getattr(m, "track_running_stats", False)
         ]
         known = list(
             dict.fromkeys([*(n for n, ps in weights.items() if ps[0].requires_grad), *tracking])
         )
         if self.options.layers == "auto":
-            heads = last_layers(self.rig.models)
+            heads = last_layers(self.train_state.models)
             frozen = [name for name in known if name not in heads]
         else:
             key = f"{self.key}.layers"
@@ -54,7 +56,7 @@ class Freeze(Trick[declared.Freeze]):
             )
         return steps
 
-    def obstacle(self) -> str | None:
+    def unsupported_reason(self) -> str | None:
         return None if self.thaw_steps else "No layer is frozen. Name some under 'layers'."
 
     def layers_chosen(self) -> list[str]:
@@ -83,7 +85,7 @@ class Freeze(Trick[declared.Freeze]):
 
     def after_step(self, step: int) -> None:
         if self._changed or not self.evidence:
-            parameters = self.rig.parameters()
+            parameters = self.train_state.parameters()
             still = sum(p.numel() for p in parameters if p.grad is None and not p.requires_grad)
             thawed = {name: int(at) for name, at in self.options.thaw.items() if at <= step}
             self.prove(
@@ -100,16 +102,16 @@ class Freeze(Trick[declared.Freeze]):
         frozen = [name for name, thaws in self.thaw_steps.items() if thaws > step]
         if frozen == self._frozen:
             return False
-        for name, model in self.rig.models.items():
+        for name, model in self.train_state.models.items():
             whole = model if name == "main" else nn.ModuleDict({name: model})
             freeze(whole, self._frozen, frozen=False)
             freeze(whole, frozen)
         self._frozen = frozen
-        self.rig.revision += 1
+        self.train_state.revision += 1
         return True
 
     def _thawed_at(self, step: float) -> list[str]:
         return [name for name, thaws in self.thaw_steps.items() if thaws == step]
 
     def _shortened(self, names: list[str]) -> list[str]:
-        return shortened(names, weights_of(self.rig.models))
+        return shortened(names, weights_of(self.train_state.models))

@@ -24,18 +24,20 @@ class FusedOptimizer(Trick[Options]):
         return train.optimizer == "sgd" and train.momentum > 0
 
     def apply(self) -> None:
-        self.rig.optimizer_arguments["fused"] = True
+        self.train_state.optimizer_arguments["fused"] = True
         if self._needs_momenta:
-            self.rig.before_update.append(self._give_momenta)
+            self.train_state.before_update.append(self._give_momenta)
 
     def _give_momenta(self, phase: Phase, loss: Tally) -> None:
         """Fused SGD fails if some weights have a momentum and others, just thawed, have none."""
-        state = self.rig.optimizers[phase.name].state
-        for parameter in self.rig.parameters(phase):
+        state = self.train_state.optimizers[phase.name].state
+        for parameter in self.train_state.parameters(phase):
             if parameter.grad is not None and state[parameter].get("momentum_buffer") is None:
                 state[parameter]["momentum_buffer"] = torch.zeros_like(parameter)
 
     def after_step(self, step: int) -> None:
         if not self.evidence:
-            fused = sum(len(group["params"]) for group in self.rig.groups() if group["fused"])
+            fused = sum(
+                len(group["params"]) for group in self.train_state.groups() if group["fused"]
+            )
             self.prove(fused, "The optimizer fused nothing.", tensors_fused=fused)

@@ -22,7 +22,7 @@ class GradientHooks(Trick[declared.GradientHooks]):
 
     @cached_property
     def layers(self) -> dict[str, list[nn.Parameter]]:
-        return weights_of(self.rig.models)
+        return weights_of(self.train_state.models)
 
     @cached_property
     def targets(self) -> dict[str, set[nn.Parameter]]:
@@ -37,7 +37,7 @@ class GradientHooks(Trick[declared.GradientHooks]):
             for pattern in getattr(self.options, kind)
         }
 
-    def obstacle(self) -> str | None:
+    def unsupported_reason(self) -> str | None:
         return None if self.targets or self.layers else "The model has no weights."
 
     def code(self) -> Code:
@@ -69,7 +69,7 @@ class GradientHooks(Trick[declared.GradientHooks]):
         self._step = step
 
     def before_update(self, phase: Phase, loss: Tally) -> None:
-        live = [p for p in self.rig.parameters(phase) if p.grad is not None]
+        live = [p for p in self.train_state.parameters(phase) if p.grad is not None]
         if not self.evidence or self._step % self.options.every == 0:
             self._record(set(live))
         for pattern, factor in self.options.scale.items():
@@ -89,7 +89,7 @@ class GradientHooks(Trick[declared.GradientHooks]):
         values = torch.stack([get_total_norm(gradients[name]) for name in names]).tolist()
         norms = dict(zip(names, values, strict=True))
         for name, norm in norms.items():
-            self.outlet.emit(row(f"gradient_norms/{name}", self._step, value=norm))
+            self.sink.emit(row(f"gradient_norms/{name}", self._step, value=norm))
         self.report(
             "The norm of each layer's gradient, before any scaling or clipping.",
             series=[f"gradient_norms/{name}" for name in self.layers],

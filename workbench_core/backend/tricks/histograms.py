@@ -32,14 +32,20 @@ class Histograms(Trick[declared.Histograms]):
     def before_step(self, step: int, batches: Sequence[MicroBatch]) -> None:
         if self.evidence and step % self.options.every:
             return
-        rig, batch = self.rig, first_samples(batches[0].data, self.options.samples)
+        train_state, batch = self.train_state, first_samples(batches[0].data, self.options.samples)
         rows: dict[str, dict[str, Any]] = {}
-        for phase in rig.phases:
-            rows |= probe_phase(rig.models, phase, batch, rig.autocast, rig.scaler.get_scale())
+        for phase in train_state.phases:
+            rows |= probe_phase(
+                train_state.models,
+                phase,
+                batch,
+                train_state.autocast,
+                train_state.scaler.get_scale(),
+            )
         for name, values in rows.items():
-            self.outlet.emit(row(f"histograms/{name}", step, **values))
+            self.sink.emit(row(f"histograms/{name}", step, **values))
         layers = [name.split("/")[1] for name in rows if name.startswith("activations/")]
-        self.outlet.emit(Fact("layers", layers))
+        self.sink.emit(Fact("layers", layers))
         self.prove(
             layers, "No layer puts out floats.", layers=len(layers), probes=self.count("probes")
         )

@@ -10,14 +10,14 @@ from workbench_core.spec.catalog.options import Options
 
 
 class InferenceMode(Trick[Options]):
-    def obstacle(self) -> str | None:
-        return None if len(self.task.corpus.val) else "There is no validation split."
+    def unsupported_reason(self) -> str | None:
+        return None if len(self.task.dataset.val) else "There is no validation split."
 
     def code(self) -> Code:
         return {"no_grad": "with torch.inference_mode():"}
 
     def apply(self) -> None:
-        self.rig.no_grad = self._inferring
+        self.train_state.no_grad = self._inferring
 
     @contextmanager
     def _inferring(self) -> Iterator[None]:

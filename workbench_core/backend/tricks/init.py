@@ -28,12 +28,12 @@ class Init(Trick[declared.Init]):
     def layers(self) -> dict[str, nn.Module]:
         return {
             name: layer
-            for name, layer in layers_of(self.rig.models)
+            for name, layer in layers_of(self.train_state.models)
             if isinstance(layer, nn.Linear | nn.modules.conv._ConvNd)
             and not getattr(layer, "holds_pretrained_weights", False)
         }
 
-    def obstacle(self) -> str | None:
+    def unsupported_reason(self) -> str | None:
         if not self.layers:
             return "The model has no convolution or linear layer that is not pretrained."
         return None

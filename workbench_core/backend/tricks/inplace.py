@@ -31,7 +31,9 @@ class Inplace(Trick[Options]):
     @cached_property
     def activations(self) -> dict[str, Any]:
         return {
-            name: layer for name, layer in layers_of(self.rig.models) if isinstance(layer, _CAN)
+            name: layer
+            for name, layer in layers_of(self.train_state.models)
+            if isinstance(layer, _CAN)
         }
 
     @cached_property
@@ -42,7 +44,7 @@ class Inplace(Trick[Options]):
     def safe(self) -> list[str]:
         return self._safe_among(self.candidates, [], self._results([])) if self.candidates else []
 
-    def obstacle(self) -> str | None:
+    def unsupported_reason(self) -> str | None:
         if not self.activations:
             return "The model has no activation that can work in place, such as ReLU."
         if not self.candidates:
@@ -72,10 +74,10 @@ class Inplace(Trick[Options]):
         hooks = [
             self.activations[name].register_forward_hook(partial(note, name)) for name in self.safe
         ]
-        for phase in self.rig.phases:
+        for phase in self.train_state.phases:
             with (
-                watch_outputs(self.rig.models, phase, lambda *_: None) as models,
-                self.rig.autocast(),
+                watch_outputs(self.train_state.models, phase, lambda *_: None) as models,
+                self.train_state.autocast(),
             ):
                 phase.loss(models, first_samples(batches[0].data, 2))
         for hook in hooks:
@@ -104,7 +106,7 @@ class Inplace(Trick[Options]):
         try:
             for name in in_place:
                 self.activations[name].inplace = True
-            models = self.rig.models.items()
+            models = self.train_state.models.items()
             return [t for name, model in models for t in try_out(model, self.task.example(name))]
         finally:
             for name in in_place:

@@ -28,12 +28,12 @@ class Judging(Trick[Opts]):
     def score_code(self) -> str:
         return f'{"-" * (self.sign < 0)}scores["{self.metric}"]'
 
-    def obstacle(self) -> str | None:
+    def unsupported_reason(self) -> str | None:
         if self.options.metric == "loss" and not self.task.validates_loss:
             return "This task has no validation loss. Judge by the main metric."
         return (
             None
-            if len(self.task.corpus.val)
+            if len(self.task.dataset.val)
             else "It needs a validation split. Raise data.validation."
         )
 

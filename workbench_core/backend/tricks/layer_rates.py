@@ -17,12 +17,12 @@ class LayerRates(Trick[declared.LayerRates]):
     @cached_property
     def patterns(self) -> dict[str, float]:
         if self.options.factors == "auto":
-            return {"*": 0.1} | dict.fromkeys(last_layers(self.rig.models), 1.0)
+            return {"*": 0.1} | dict.fromkeys(last_layers(self.train_state.models), 1.0)
         return self.options.factors
 
     @cached_property
     def factors(self) -> dict[str, float]:
-        layers = weights_of(self.rig.models)
+        layers = weights_of(self.train_state.models)
         factors: dict[str, float] = {}
         for pattern, factor in self.patterns.items():
             factors |= dict.fromkeys(matching(pattern, layers, f"{self.key}.factors"), factor)
@@ -30,12 +30,12 @@ class LayerRates(Trick[declared.LayerRates]):
 
     @property
     def ungrouped(self) -> list[str]:
-        return [name for name in weights_of(self.rig.models) if name not in self.factors]
+        return [name for name in weights_of(self.train_state.models) if name not in self.factors]
 
-    def obstacle(self) -> str | None:
+    def unsupported_reason(self) -> str | None:
         return None if set(self.factors.values()) - {1} else "Every layer has the factor 1."
 
-    def caution(self) -> str | None:
+    def warning(self) -> str | None:
         if self.ungrouped:
             return f"In no group, and so at train.lr itself: {list_names(self.ungrouped)}."
         return None
@@ -47,22 +47,23 @@ class LayerRates(Trick[declared.LayerRates]):
         lines = []
         for factor in sorted(set(self.factors.values()) - {1}):
             names = shortened(
-                (n for n, f in self.factors.items() if f == factor), weights_of(self.rig.models)
+                (n for n, f in self.factors.items() if f == factor),
+                weights_of(self.train_state.models),
             )
             lines.append(f'if {is_inside_code(names)}:\n    group["lr"] = {factor} * LR')
         return {"groups": "\n".join(lines)}
 
     def apply(self) -> None:
-        layers, rate = weights_of(self.rig.models), self.task.experiment.train.lr
+        layers, rate = weights_of(self.train_state.models), self.task.experiment.train.lr
         for name, factor in self.factors.items():
             for parameter in layers[name]:
-                self.rig.group_settings.setdefault(parameter, {})["lr"] = factor * rate
+                self.train_state.group_settings.setdefault(parameter, {})["lr"] = factor * rate
 
     def after_step(self, step: int) -> None:
         if not self.evidence:
-            rates = {p: group["lr"] for group in self.rig.groups() for p in group["params"]}
+            rates = {p: group["lr"] for group in self.train_state.groups() for p in group["params"]}
             layers: dict[str, list[str]] = {}
-            for name, parameters in weights_of(self.rig.models).items():
+            for name, parameters in weights_of(self.train_state.models).items():
                 layers.setdefault(f"{rates[parameters[0]]:.3g}", []).append(name)
             self.prove(
                 True, first_rates={rate: list_names(names, 4) for rate, names in layers.items()}

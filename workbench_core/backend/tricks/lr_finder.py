@@ -18,7 +18,7 @@ _SMOOTHING, _BLOWN_UP = 0.8, 4
 
 
 class LrFinder(Trick[declared.LrFinder]):
-    def obstacle(self) -> str | None:
+    def unsupported_reason(self) -> str | None:
         if self.options.lowest >= self.options.highest:
             raise InputError(
                 f"{self.key}.lowest must be below highest. Lower it.", f"{self.key}.lowest"
@@ -60,14 +60,14 @@ class LrFinder(Trick[declared.LrFinder]):
 
     def start(self, total_steps: int) -> None:
         found = self.options.found
-        self._found = self.rig.ranks.first(self._search()) if found == "auto" else found
+        self._found = self.train_state.ranks.broadcast(self._search()) if found == "auto" else found
         if not self._found:
             self.prove(
                 False, "The loss fell at no rate of the trial. Widen its range, or add steps."
             )
             return
         if self.options.use:
-            for group in self.rig.groups():
+            for group in self.train_state.groups():
                 group["lr"] *= self._found / self.task.experiment.train.lr
         self.prove(True, rate_found=self._found, used=self.options.use)
 
@@ -76,14 +76,14 @@ class LrFinder(Trick[declared.LrFinder]):
 
     def _search(self) -> float | None:
         """A tenth of the rate at which the smoothed loss is lowest."""
-        options, rig, phase = self.options, self.rig, self.rig.phases[0]
-        models = copy.deepcopy(rig.models)
+        options, train_state, phase = self.options, self.train_state, self.train_state.phases[0]
+        models = copy.deepcopy(train_state.models)
         weights = [p for name in phase.trains for p in models[name].parameters()]
         optimizer = make_optimizer(self.task.experiment.train, [{"params": weights}], {})
         rates = np.geomspace(options.lowest, options.highest, options.steps).tolist()
         losses: list[float] = []
         total = weight = 0.0
-        with forked_rng(self.device), closing(rig.draw(options.steps)) as batches:
+        with forked_rng(self.device), closing(train_state.draw(options.steps)) as batches:
             torch.manual_seed(self.task.experiment.seed)
             for rate, batch in zip(rates, batches, strict=False):
                 optimizer.param_groups[0]["lr"] = rate
@@ -93,7 +93,7 @@ class LrFinder(Trick[declared.LrFinder]):
                 optimizer.step()
                 total, weight = _SMOOTHING * total + mean.item(), _SMOOTHING * weight + 1
                 blown_up = not total / weight < _BLOWN_UP * abs(min(losses, default=math.inf))
-                if rig.ranks.first(blown_up):
+                if train_state.ranks.broadcast(blown_up):
                     break
                 losses.append(total / weight)
         lowest = int(np.argmin(losses)) if losses else 0

@@ -26,13 +26,15 @@ class MemorySummary(Trick[declared.MemorySummary]):
     def after_step(self, step: int) -> None:
         if self._batch is None:
             return
-        rig = self.rig
-        states = (state for o in rig.optimizers.values() for state in o.state.values())
+        train_state = self.train_state
+        states = (state for o in train_state.optimizers.values() for state in o.state.values())
         parts = {
-            "weights": held_bytes(t for m in rig.models.values() for t in m.state_dict().values()),
-            "gradients": held_bytes(rig.gradients()),
+            "weights": held_bytes(
+                t for m in train_state.models.values() for t in m.state_dict().values()
+            ),
+            "gradients": held_bytes(train_state.gradients()),
             "optimizer": held_bytes(value for state in states for value in state.values()),
-            "activations": activation_bytes(rig, rig.eager, self._batch),
+            "activations": activation_bytes(train_state, train_state.eager, self._batch),
         }
         total = sum(parts.values())
         self.report(

@@ -35,13 +35,13 @@ class Mixing(Trick[Opts]):
 
     def before_step(self, step: int, batches: Sequence[MicroBatch]) -> None:
         draws = np.random.default_rng(
-            [self.task.experiment.seed, self.salt, step, self.rig.ranks.rank]
+            [self.task.experiment.seed, self.salt, step, self.train_state.ranks.rank]
         )
         for batch in batches:
             data: dict[str, Any] = batch.data
             soft = data.get("soft_targets")
             if soft is None:
-                soft = functional.one_hot(data["targets"], len(self.task.corpus.classes)).float()
+                soft = functional.one_hot(data["targets"], len(self.task.dataset.classes)).float()
             data["inputs"], data["soft_targets"], share = self.mix(
                 data["inputs"], soft, draws, self.options.alpha
             )

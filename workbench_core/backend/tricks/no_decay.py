@@ -5,10 +5,10 @@ from workbench_core.spec.catalog.options import Options
 
 
 class NoDecay(Trick[Options]):
-    def obstacle(self) -> str | None:
+    def unsupported_reason(self) -> str | None:
         if not self.task.experiment.train.decay:
             return "There is no weight decay to be exempt from. Raise train.weight_decay."
-        if all(parameter.ndim > 1 for parameter in self.rig.parameters()):
+        if all(parameter.ndim > 1 for parameter in self.train_state.parameters()):
             return "The model has no biases or norms."
         return None
 
@@ -20,14 +20,16 @@ class NoDecay(Trick[Options]):
         }
 
     def apply(self) -> None:
-        for parameter in self.rig.parameters():
+        for parameter in self.train_state.parameters():
             if parameter.ndim <= 1:
-                self.rig.group_settings.setdefault(parameter, {})["weight_decay"] = 0.0
+                self.train_state.group_settings.setdefault(parameter, {})["weight_decay"] = 0.0
 
     def after_step(self, step: int) -> None:
         if not self.evidence:
             sizes = [
-                (bool(g["weight_decay"]), p.numel()) for g in self.rig.groups() for p in g["params"]
+                (bool(g["weight_decay"]), p.numel())
+                for g in self.train_state.groups()
+                for p in g["params"]
             ]
             exempt, decayed = (
                 sum(n for decays, n in sizes if decays is each) for each in (False, True)

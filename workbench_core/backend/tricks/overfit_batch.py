@@ -15,12 +15,12 @@ class OverfitBatch(Trick[Options]):
         return {"samples": "samples = first_samples  # The same at every step, and not augmented."}
 
     def apply(self) -> None:
-        self.rig.one_batch = True
+        self.train_state.one_batch = True
         self._first: torch.Tensor | None = None
         self._loss: Tally | None = None
 
     def before_step(self, step: int, batches: Sequence[MicroBatch]) -> None:
-        key = "targets" if self.task.corpus.targets is None else "samples"
+        key = "targets" if self.task.dataset.targets is None else "samples"
         targets = torch.cat([batch.data[key] for batch in batches])
         if self._first is None:
             self._first = targets.clone()

@@ -40,7 +40,7 @@ class Own(Trick[Options]):
         except Exception as error:
             raise InputError(self._failure("__init__", error), self.key) from None
 
-    def obstacle(self) -> str | None:
+    def unsupported_reason(self) -> str | None:
         for hook in {"change_batch", "loss", "metric"} & {*self.entry.hooks} - {
             *self.task.own_hooks
         }:
@@ -74,7 +74,7 @@ class Own(Trick[Options]):
 
     def apply(self) -> None:
         hooks, objective = self.entry.hooks, self.task.objective
-        self._step, self._model = 0, next(iter(self.rig.models.values()))
+        self._step, self._model = 0, next(iter(self.train_state.models.values()))
         if self.instance is not None and "loss" in hooks:
             objective.loss = partial(self._per_sample, "loss")
         if "metric" in hooks:
@@ -90,7 +90,7 @@ class Own(Trick[Options]):
         if "setup" in self.entry.hooks:
             with torch.random.fork_rng(devices=[]):
                 torch.default_generator.manual_seed(self.task.experiment.seed)
-                self._call("setup", next(iter(self.rig.models.values())))
+                self._call("setup", next(iter(self.train_state.models.values())))
             self._saw("setup", "ran")
 
     def before_step(self, step: int, batches: Sequence[MicroBatch]) -> None:
@@ -110,19 +110,21 @@ class Own(Trick[Options]):
 
     def before_update(self, phase: Phase, loss: Tally) -> None:
         if "before_update" in self.entry.hooks:
-            model = self.rig.models[phase.trains[0]]
-            before = self._copies("before_update", self.rig.gradients(phase))
+            model = self.train_state.models[phase.trains[0]]
+            before = self._copies("before_update", self.train_state.gradients(phase))
             self._report(self._call("before_update", model, self._step))
             self._compare(
-                "before_update", before, self.rig.gradients(phase), "changed the gradients"
+                "before_update", before, self.train_state.gradients(phase), "changed the gradients"
             )
 
     def after_step(self, step: int) -> None:
         if "after_step" in self.entry.hooks:
-            before = self._copies("after_step", self.rig.parameters())
+            before = self._copies("after_step", self.train_state.parameters())
             with torch.no_grad():
                 self._report(self._call("after_step", self._model, step))
-            self._compare("after_step", before, self.rig.parameters(), "changed the weights")
+            self._compare(
+                "after_step", before, self.train_state.parameters(), "changed the weights"
+            )
 
     def finish(self) -> None:
         if not self.effective:

@@ -23,24 +23,25 @@ _AT_ONCE = 2**25
 
 
 class PerSampleGradients(Trick[declared.PerSampleGradients]):
-    def obstacle(self) -> str | None:
+    def unsupported_reason(self) -> str | None:
         if self.entry.name not in self.task.experiment.tricks:
             return None  # The trial is dear, and waits until the trick is on.
         (inputs,) = self.task.example("main")
-        inputs = inputs.to(next(iter(self.rig.parameters())).device)
+        inputs = inputs.to(next(iter(self.train_state.parameters())).device)
         try:
-            with forked_rng(inputs.device), evaluating(self.rig.models.values()):
+            with forked_rng(inputs.device), evaluating(self.train_state.models.values()):
                 self._norms({"inputs": inputs, "targets": self._blank_targets(inputs)})
         except _REFUSALS as error:
             return f"vmap cannot run this model: {first_line(error)}"
         return None
 
     def code(self) -> Code:
-        loss = self.task.wording().loss.format("").replace("targets", "y[None]")
+        loss = self.task.script_parts().loss.format("").replace("targets", "y[None]")
         return {
             "helpers": "def per_sample_norms(model, inputs, targets):\n"
             "    def loss_of(weights, x, y):\n"
-            f"        logits = torch.func.functional_call(model, weights, x[None]){self.rig.head}\n"
+            "        logits = torch.func.functional_call(model, weights, x[None])"
+            f"{self.train_state.head}\n"
             f"        return {loss}\n\n"
             "    model = copy.deepcopy(model).eval()  # BatchNorm would tie the samples together.\n"
             "    weights = {name: p.detach() for name, p in model.named_parameters()}\n"
@@ -57,19 +58,19 @@ class PerSampleGradients(Trick[declared.PerSampleGradients]):
             return
         batch = first_samples(batches[0].data, self.options.samples)
         try:
-            with forked_rng(self.device), evaluating(self.rig.models.values()):
+            with forked_rng(self.device), evaluating(self.train_state.models.values()):
                 norms = np.array(self._norms(batch).tolist())
         except _REFUSALS as error:
             self.prove(False, f"vmap cannot run this model: {first_line(error)}")
             return
         summary = {"largest": norms.max(), "median": np.median(norms), "smallest": norms.min()}
         for name, value in summary.items():
-            self.outlet.emit(row(f"sample_gradients/{name}", step, value=value))
-        labelled, classes = self.task.corpus.targets is None, self.task.corpus.classes
+            self.sink.emit(row(f"sample_gradients/{name}", step, value=value))
+        labelled, classes = self.task.dataset.targets is None, self.task.dataset.classes
         names = (
             [classes[i] for i in batch["targets"].tolist()]
             if labelled
-            else [self.task.corpus.store.name(i) for i in batch["samples"].tolist()]
+            else [self.task.dataset.store.name(i) for i in batch["samples"].tolist()]
         )
         self.report(
             "Each sample's gradient norm, with the model in eval mode. The table is of "
@@ -84,11 +85,11 @@ class PerSampleGradients(Trick[declared.PerSampleGradients]):
 
     def _blank_targets(self, inputs: Tensor) -> Tensor:
         with torch.no_grad():
-            outputs = tree_leaves(self.rig.models["main"](inputs.clone()))[0]
-        return outputs.argmax(dim=1) if self.task.corpus.classes else outputs
+            outputs = tree_leaves(self.train_state.models["main"](inputs.clone()))[0]
+        return outputs.argmax(dim=1) if self.task.dataset.classes else outputs
 
     def _norms(self, batch: dict[str, Any]) -> Tensor:
-        models, phase = self.rig.models, self.rig.phases[-1]
+        models, phase = self.train_state.models, self.train_state.phases[-1]
         trained = {
             name: {key: p.detach() for key, p in models[name].named_parameters() if p.requires_grad}
             for name in phase.trains

@@ -32,7 +32,7 @@ class Profiler(Trick[declared.Profiler]):
         self._trace: profile | None = None
 
     def before_step(self, step: int, batches: Sequence[MicroBatch]) -> None:
-        due = step >= self.options.start and not self.evidence and self.rig.ranks.leads
+        due = step >= self.options.start and not self.evidence and self.train_state.ranks.is_main
         if due and self._trace is None:
             on_gpu = [ProfilerActivity.CUDA] * (self.device.type == "cuda")
             self._trace, self._first = profile(activities=[ProfilerActivity.CPU, *on_gpu]), step
@@ -57,7 +57,7 @@ class Profiler(Trick[declared.Profiler]):
         with tempfile.TemporaryDirectory() as folder:
             trace.export_chrome_trace(str(file := Path(folder, "trace.json")))
             packed = np.frombuffer(gzip.compress(file.read_bytes(), 6), np.uint8)
-        self.outlet.emit(Rows("trace", {"step": np.array([self._last]), "gzip": packed[None]}))
+        self.sink.emit(Rows("trace", {"step": np.array([self._last]), "gzip": packed[None]}))
         self.report(
             f"The operators that took longest on the {'GPU' if on_gpu else 'CPU'} in steps "
             f"{self._first} to {self._last}, each without those that it called.",

@@ -13,8 +13,8 @@ _THRESHOLD = 1e-4  # As in torch's ReduceLROnPlateau.
 
 
 class Schedule(Trick[declared.Schedule]):
-    def obstacle(self) -> str | None:
-        if self.options.kind == "plateau" and not len(self.task.corpus.val):
+    def unsupported_reason(self) -> str | None:
+        if self.options.kind == "plateau" and not len(self.task.dataset.val):
             return "A plateau schedule needs a validation split. Raise data.validation."
         if self.options.kind == "constant" and not Curve(self.options, 1).warmup_share:
             return "A constant schedule with no warm-up changes nothing. Give it a warm-up."
@@ -82,27 +82,27 @@ class Schedule(Trick[declared.Schedule]):
             * (8 if ranks == "auto" else ranks)
         )
         return (
-            train.epochs * max(len(self.task.corpus.train) // size, 1)
+            train.epochs * max(len(self.task.dataset.train) // size, 1)
             if train.steps == "auto"
             else train.steps
         )
 
     def start(self, total_steps: int) -> None:
         self._curve = Curve(self.options, total_steps)
-        self._peaks = [group["lr"] for group in self.rig.groups()]
+        self._peaks = [group["lr"] for group in self.train_state.groups()]
         self._state: dict[str, Any] = {"done": None, "drops": 0, "waited": 0, "best": math.inf}
 
     def before_step(self, step: int, batches: Sequence[MicroBatch]) -> None:
         if self._state["done"] is None:  # A branch may switch it on part-way.
             self._state["done"] = step - 1
         self._factor = self._curve.factor(self._state["done"], self._state["drops"])
-        for group, peak in zip(self.rig.groups(), self._peaks, strict=True):
+        for group, peak in zip(self.train_state.groups(), self._peaks, strict=True):
             group["lr"] = peak * self._factor
-        self._scale = self.rig.scaler.get_scale()
+        self._scale = self.train_state.scaler.get_scale()
 
     def after_step(self, step: int) -> None:
         # The scaler lowers its scale exactly when it has skipped the update.
-        self._state["done"] += self.rig.scaler.get_scale() >= self._scale
+        self._state["done"] += self.train_state.scaler.get_scale() >= self._scale
         rate = max(self._peaks) * self._factor
         self.prove(
             self.effective or self._factor != 1,

@@ -31,10 +31,10 @@ class Seeds(Trick[declared.Seeds]):
         }
 
     def apply(self) -> None:
-        self.rig.seeds = self.rig.ranks.first(self.seeds)
+        self.train_state.seeds = self.train_state.ranks.broadcast(self.seeds)
 
     def choices(self) -> dict[str, Any]:
-        return dict(self.rig.seeds)
+        return dict(self.train_state.seeds)
 
     def before_step(self, step: int, batches: Sequence[MicroBatch]) -> None:
         if self.evidence:
@@ -49,4 +49,4 @@ class Seeds(Trick[declared.Seeds]):
                 torch.rand((), device=self.device).item(),
             ]
         first = {name: round(float(draw), 6) for name, draw in zip(self.seeds, draws, strict=True)}
-        self.prove(True, seeds=self.rig.seeds, first_draws=first)
+        self.prove(True, seeds=self.train_state.seeds, first_draws=first)

@@ -24,7 +24,7 @@ class SyncTiming(Trick[Options]):
         }
 
     def apply(self) -> None:
-        self._wait = self.rig.timer.waits = torch.get_device_module(self.device).synchronize
+        self._wait = self.train_state.timer.waits = torch.get_device_module(self.device).synchronize
         self._recent: deque[float] = deque(maxlen=1000)
 
     def before_step(self, step: int, batches: Sequence[MicroBatch]) -> None:
@@ -34,7 +34,7 @@ class SyncTiming(Trick[Options]):
     def after_step(self, step: int) -> None:
         self._wait()
         self._recent.append(1000 * (time.perf_counter() - self._started))
-        self.outlet.emit(row("step_times/step", step, value=self._recent[-1]))
+        self.sink.emit(row("step_times/step", step, value=self._recent[-1]))
         if len(self._recent) == 1:
             self.report(
                 "Each step's time, without loading its batch. The first ones warm caches up.",

@@ -10,7 +10,7 @@ from workbench_core.spec.catalog import trick_options as declared
 
 
 class Tensorboard(Trick[declared.Tensorboard]):
-    def obstacle(self) -> str | None:
+    def unsupported_reason(self) -> str | None:
         return board_obstacle()
 
     def code(self) -> Code:
@@ -26,17 +26,17 @@ class Tensorboard(Trick[declared.Tensorboard]):
         }
 
     def apply(self) -> None:
-        run, folder = self.outlet.path.absolute(), self.options.folder
+        run, folder = self.sink.path.absolute(), self.options.folder
         self._folder = (
             run.with_suffix(".tensorboard") if folder == "auto" else Path(folder) / run.stem
         )
         self._board: Board | None = None
 
     def before_step(self, step: int, batches: Sequence[MicroBatch]) -> None:
-        if self._board is None and self.rig.ranks.leads:
+        if self._board is None and self.train_state.ranks.is_main:
             self._board = Board(self._folder, step)
             self._board.points = self.count("points", 0)
-            self.outlet.listeners.append(self._board.add)
+            self.sink.listeners.append(self._board.add)
 
     def gather_evidence(self) -> None:
         if self._board is not None:
@@ -44,5 +44,5 @@ class Tensorboard(Trick[declared.Tensorboard]):
 
     def close(self) -> None:
         if self._board is not None:
-            self.outlet.listeners.remove(self._board.add)
+            self.sink.listeners.remove(self._board.add)
             self._board.close()

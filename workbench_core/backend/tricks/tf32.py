@@ -12,7 +12,7 @@ def allow_tf32(allowed: bool) -> None:
 
 
 class Tf32(Trick[Options]):
-    def obstacle(self) -> str | None:
+    def unsupported_reason(self) -> str | None:
         if self.device.type == "cuda" and torch.cuda.get_device_capability(self.device)[0] < 8:
             return "TF32 needs an Ampere GPU or a later one."
         return needs_cuda(self.device, "TF32")

@@ -5,38 +5,40 @@ import torch
 
 from workbench_core import Experiment
 from workbench_core.backend.data.audit import audit
-from workbench_core.backend.data.dataset import open_corpus
+from workbench_core.backend.data.dataset import open_dataset
 from workbench_core.backend.data.listing import silent
-from workbench_core.backend.data.loaders.choice import make_loader, obstacle
+from workbench_core.backend.data.loaders.choice import make_loader, unsupported_reason
 from workbench_core.backend.data.order import in_batches
-from workbench_core.backend.data.preprocessing import Recipe
+from workbench_core.backend.data.preprocessing import Preprocessing
 
 
 @pytest.fixture
-def corpus_of():
-    def corpus_of(source, seed=0, **options):
+def dataset_of():
+    def dataset_of(source, seed=0, **options):
         values = {"source": source, "validation": 0} | options
         experiment = Experiment.from_table({}).with_values(
             {f"data.{k}": v for k, v in values.items()}
         )
-        return open_corpus(experiment.data, seed)
+        return open_dataset(experiment.data, seed)
 
-    return corpus_of
+    return dataset_of
 
 
 @pytest.fixture
-def check(corpus_of):
-    return lambda source, **options: audit(corpus_of(source, **options), silent)
+def check(dataset_of):
+    return lambda source, **options: audit(dataset_of(source, **options), silent)
 
 
 @pytest.fixture
 def load():
     """Every batch of the training split in listed order, and the loader that made them."""
 
-    def load(corpus, name="fast", size=100, epoch=0, layout=torch.contiguous_format, device="cpu"):
-        if "not installed" in (obstacle(name, corpus) or ""):
+    def load(dataset, name="fast", size=100, epoch=0, layout=torch.contiguous_format, device="cpu"):
+        if "not installed" in (unsupported_reason(name, dataset) or ""):
             pytest.skip("needs the dali extra")
-        with closing(make_loader(name, Recipe(corpus), torch.device(device), layout)) as loader:
-            return list(loader.load(in_batches(corpus.train, size), epoch)), loader
+        with closing(
+            make_loader(name, Preprocessing(dataset), torch.device(device), layout)
+        ) as loader:
+            return list(loader.load(in_batches(dataset.train, size), epoch)), loader
 
     return load

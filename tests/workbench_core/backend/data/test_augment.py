@@ -14,14 +14,14 @@ RANDOM = [entry.name for entry in AUGMENTATIONS if entry.name != "normalise"]
 
 
 @pytest.fixture
-def seen(tmp_path, corpus_of, load):
+def seen(tmp_path, dataset_of, load):
     """What the model gets from 64 copies of one image, in levels."""
 
     def seen(augment, epoch=0, size=64, side=12, channels=3):
         image = np.random.default_rng(0).integers(1, 256, (side, side, channels), np.uint8)
         np.savez(tmp_path / "a.npz", x=np.stack([image] * 64), y=np.arange(64) % 2)
         batches, _ = load(
-            corpus_of(tmp_path / "a.npz", augment=augment, image_size=side), size=size, epoch=epoch
+            dataset_of(tmp_path / "a.npz", augment=augment, image_size=side), size=size, epoch=epoch
         )
         return (torch.cat([batch.data["inputs"] for batch in batches]) * 255).round()
 
@@ -79,8 +79,8 @@ def test_a_crop_lies_inside_its_image(draws, height, width):
     assert 0 <= top < top + h <= height and 0 <= left < left + w <= width
 
 
-def test_normalising_by_the_data_gives_zero_mean_and_unit_spread(tmp_path, corpus_of, load):
-    (batch,), _ = load(corpus_of(write_classes(tmp_path / "d", {"a": 9}), augment=["normalise"]))
+def test_normalising_by_the_data_gives_zero_mean_and_unit_spread(tmp_path, dataset_of, load):
+    (batch,), _ = load(dataset_of(write_classes(tmp_path / "d", {"a": 9}), augment=["normalise"]))
     std, mean = torch.std_mean(batch.data["inputs"], (0, 2, 3), correction=0)
     assert mean.abs().max() < 1e-4 and (std - 1).abs().max() < 1e-4
 

@@ -8,7 +8,7 @@ import pytest
 
 from tests.support.datasets import fashion, write_idx
 from workbench_core import InputError
-from workbench_core.backend.data.dataset import open_corpus
+from workbench_core.backend.data.dataset import open_dataset
 from workbench_core.locations import resource
 from workbench_core.spec.experiment.data_options import DataOptions
 
@@ -24,10 +24,10 @@ def mnist(tmp_path):
 
 
 def test_fashion_mini_is_balanced_and_named():
-    corpus = open_corpus(DataOptions(), 0)
-    assert np.bincount(corpus.labels[corpus.train]).tolist() == [1000] * 10
-    assert np.bincount(corpus.labels[corpus.val]).tolist() == [200] * 10
-    assert (corpus.classes[9], corpus.shape) == ("Ankle boot", (1, 28, 28))
+    dataset = open_dataset(DataOptions(), 0)
+    assert np.bincount(dataset.labels[dataset.train]).tolist() == [1000] * 10
+    assert np.bincount(dataset.labels[dataset.val]).tolist() == [200] * 10
+    assert (dataset.classes[9], dataset.shape) == ("Ankle boot", (1, 28, 28))
 
 
 @pytest.mark.skipif(not FULL.exists(), reason="needs Debian's dataset-fashion-mnist")
@@ -40,22 +40,22 @@ def test_the_script_cuts_the_bundled_files(tmp_path):
 
 
 def test_validation_comes_from_train_and_the_test_split_is_scored_only_on_request(mnist, fit):
-    corpus = open_corpus(DataOptions(source=str(mnist), validation=0.2), 0)
-    assert corpus.test.tolist() == list(range(300, 340))
-    assert sorted([*corpus.train, *corpus.val]) == list(range(300))
-    expected = np.round(np.bincount(corpus.labels[:300]) * 0.2)
-    assert np.bincount(corpus.labels[corpus.val]).tolist() == expected.tolist()
+    dataset = open_dataset(DataOptions(source=str(mnist), validation=0.2), 0)
+    assert dataset.test.tolist() == list(range(300, 340))
+    assert sorted([*dataset.train, *dataset.val]) == list(range(300))
+    expected = np.round(np.bincount(dataset.labels[:300]) * 0.2)
+    assert np.bincount(dataset.labels[dataset.val]).tolist() == expected.tolist()
     assert "test/accuracy" not in fit({"data.source": mnist}).metrics
     scored = fit({"data.source": mnist, "train.score_test": True})
     assert scored.curve("test/accuracy")[0].tolist() == [scored.steps]
 
 
 def test_gzip_is_recognised_by_content(mnist):
-    before = open_corpus(DataOptions(source=str(mnist)), 0).fingerprint
+    before = open_dataset(DataOptions(source=str(mnist)), 0).fingerprint
     path = mnist / "train-images-idx3-ubyte"
     path.write_bytes(gzip.compress(path.read_bytes()))
     (mnist / "t10k-labels-idx1-ubyte").rename(mnist / "t10k-labels.idx1-ubyte.gz")
-    assert open_corpus(DataOptions(source=str(mnist)), 0).fingerprint == before
+    assert open_dataset(DataOptions(source=str(mnist)), 0).fingerprint == before
 
 
 @pytest.mark.parametrize(
@@ -73,5 +73,5 @@ def test_a_damaged_file_is_named(mnist, damage, message):
     path = mnist / "train-images-idx3-ubyte"
     path.write_bytes(damage(path.read_bytes()))
     with pytest.raises(InputError, match=message) as caught:
-        open_corpus(DataOptions(source=str(mnist)), 0)
+        open_dataset(DataOptions(source=str(mnist)), 0)
     assert path.name in str(caught.value)

@@ -19,11 +19,11 @@ def file(tmp_path):
 
 
 @pytest.fixture(params=LOADERS)
-def pixels(request, tmp_path, corpus_of, load):
+def pixels(request, tmp_path, dataset_of, load):
     """The folder's one image as the model gets it, in levels: height x width x channels."""
 
     def pixels(**options):
-        (batch,), _ = load(corpus_of(tmp_path / "data", workers=0, **options), request.param)
+        (batch,), _ = load(dataset_of(tmp_path / "data", workers=0, **options), request.param)
         return batch.data["inputs"][0].permute(1, 2, 0).numpy() * 255
 
     return pixels

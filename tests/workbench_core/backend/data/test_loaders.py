@@ -12,8 +12,8 @@ from tests.support.runs import WITH_DROPOUT, assert_same_run
 from workbench_core import RunFailed, open_run
 from workbench_core.backend.data.loaders.buffers import BufferPool
 from workbench_core.backend.data.loaders.choice import make_loader, slow_mount
-from workbench_core.backend.data.order import Cut, epoch_order
-from workbench_core.backend.data.preprocessing import Recipe
+from workbench_core.backend.data.order import BatchPlan, epoch_order
+from workbench_core.backend.data.preprocessing import Preprocessing
 from workbench_core.backend.engine.session import Session
 from workbench_core.spec.experiment.data_options import LOADERS
 
@@ -39,8 +39,8 @@ def levels_apart(first, second):
 
 
 @pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=pytest.mark.gpu)])
-def test_each_loader_gives_what_imagefolder_gives(photos, corpus_of, load, name, device):
-    batches, _ = load(corpus_of(photos, image_size=48), name, size=2, device=device)
+def test_each_loader_gives_what_imagefolder_gives(photos, dataset_of, load, name, device):
+    batches, _ = load(dataset_of(photos, image_size=48), name, size=2, device=device)
     assert [batch.size for batch in batches] == [2, 2, 2, 1]
     stock = datasets.ImageFolder(
         photos, transforms.Compose([transforms.Resize((48, 48)), transforms.ToTensor()])
@@ -57,26 +57,26 @@ def test_each_loader_gives_what_imagefolder_gives(photos, corpus_of, load, name,
         [{"op": "flip", "direction": "vertical"}, "resized_crop", "flip", "rotation"],
     ],
 )
-def test_each_loader_makes_the_same_draws(photos, corpus_of, load, name, augment, layout):
-    corpus = corpus_of(photos, image_size=64, augment=augment)
-    batches, loader = load(corpus, name, size=3, epoch=5, layout=layout)
+def test_each_loader_makes_the_same_draws(photos, dataset_of, load, name, augment, layout):
+    dataset = dataset_of(photos, image_size=64, augment=augment)
+    batches, loader = load(dataset, name, size=3, epoch=5, layout=layout)
     assert batches[0].data["inputs"].is_contiguous(memory_format=layout)
-    assert levels_apart(inputs(batches), inputs(load(corpus, "fast", epoch=5)[0])) < 2
+    assert levels_apart(inputs(batches), inputs(load(dataset, "fast", epoch=5)[0])) < 2
     named = any("does not do rotation" in warning for warning in loader.warnings)
     assert named == (name == "dali" and "rotation" in augment)
 
 
-def test_the_shards_of_three_ranks_make_up_the_whole(photos, corpus_of, load, name):
-    corpus = corpus_of(photos, image_size=16, augment=["flip"])
+def test_the_shards_of_three_ranks_make_up_the_whole(photos, dataset_of, load, name):
+    dataset = dataset_of(photos, image_size=16, augment=["flip"])
     shards, order = [], []
     for rank in range(3):
         with closing(
-            make_loader(name, Recipe(corpus), torch.device("cpu"), torch.contiguous_format)
+            make_loader(name, Preprocessing(dataset), torch.device("cpu"), torch.contiguous_format)
         ) as loader:
-            shards += loader.load(share := Cut(2, 2, ranks=3).share(corpus.train, rank), 0)
-        order += [list(corpus.train).index(sample) for batch in share for sample in batch]
-    assert sorted(order) == list(range(len(corpus.train)))
-    assert torch.equal(inputs(shards), inputs(load(corpus, name)[0])[order])
+            shards += loader.load(share := BatchPlan(2, 2, ranks=3).shard(dataset.train, rank), 0)
+        order += [list(dataset.train).index(sample) for batch in share for sample in batch]
+    assert sorted(order) == list(range(len(dataset.train)))
+    assert torch.equal(inputs(shards), inputs(load(dataset, name)[0])[order])
 
 
 def test_a_run_resumes_exactly_in_the_middle_of_an_epoch(photos, fit, name):
@@ -101,12 +101,12 @@ def test_bad_bad_good_good_is_one_step_and_two_reports(tmp_path, fit, name):
     assert {sample["path"] for sample in run.skipped["samples"]} == {str(first), str(second)}
 
 
-def test_a_jpeg_damaged_inside_is_treated_alike_by_all(photos, corpus_of, load, name):
+def test_a_jpeg_damaged_inside_is_treated_alike_by_all(photos, dataset_of, load, name):
     path = photos / "a" / "2.jpg"
     data = bytearray(path.read_bytes())
     data[data.index(b"\xff\xc4") + 5 : data.index(b"\xff\xc4") + 21] = b"\xfe" * 16
     path.write_bytes(data)
-    batches, loader = load(corpus_of(photos, image_size=16), name, size=2)
+    batches, loader = load(dataset_of(photos, image_size=16), name, size=2)
     assert [batch.size for batch in batches] == [2, 1, 2, 1] and list(loader.bad) == [2]
 
 
@@ -128,11 +128,11 @@ def blank(path):
 
 @pytest.mark.parametrize("augment", [[], ["resized_crop"]])
 def test_the_disk_cache_outlives_the_loader_and_follows_a_changed_file(
-    photos, corpus_of, load, augment
+    photos, dataset_of, load, augment
 ):
     def epoch(cache):
         return inputs(
-            load(corpus_of(photos, image_size=32, cache=cache, augment=augment, draft="off"))[0]
+            load(dataset_of(photos, image_size=32, cache=cache, augment=augment, draft="off"))[0]
         )
 
     uncached = epoch("off")
@@ -143,26 +143,26 @@ def test_the_disk_cache_outlives_the_loader_and_follows_a_changed_file(
     assert torch.equal(again[:-1], uncached[:-1]) and again[-1].min() == 1
 
 
-def test_a_damaged_disk_cache_is_rebuilt_and_old_ones_make_room(photos, corpus_of, load, home):
+def test_a_damaged_disk_cache_is_rebuilt_and_old_ones_make_room(photos, dataset_of, load, home):
     options = {"cache": "disk", "cache_gb": 30_000 / 2**30}
-    first = inputs(load(corpus_of(photos, image_size=32, **options))[0])
+    first = inputs(load(dataset_of(photos, image_size=32, **options))[0])
     (file,) = (home / "cache" / "decoded").iterdir()
     file.write_bytes(np.random.default_rng(0).bytes(100) + file.read_bytes()[100:-9] + bytes(9))
-    assert torch.equal(inputs(load(corpus_of(photos, image_size=32, **options))[0]), first)
-    load(corpus_of(photos, image_size=31, **options))
+    assert torch.equal(inputs(load(dataset_of(photos, image_size=32, **options))[0]), first)
+    load(dataset_of(photos, image_size=31, **options))
     assert not file.exists()
 
 
-def test_the_memory_cache_holds_what_its_cap_allows(photos, corpus_of):
-    corpus = corpus_of(photos, image_size=32, cache_gb=4.5 * 32 * 32 * 3 / 2**30)
+def test_the_memory_cache_holds_what_its_cap_allows(photos, dataset_of):
+    dataset = dataset_of(photos, image_size=32, cache_gb=4.5 * 32 * 32 * 3 / 2**30)
     with closing(
-        make_loader("fast", Recipe(corpus), torch.device("cpu"), torch.contiguous_format)
+        make_loader("fast", Preprocessing(dataset), torch.device("cpu"), torch.contiguous_format)
     ) as loader:
-        first = inputs(loader.load([corpus.train], 0))
+        first = inputs(loader.load([dataset.train], 0))
         for path in photos.glob("*/*"):
             blank(path)
-        assert torch.equal(inputs(loader.load([corpus.train], 1)), first[:4])
-        assert torch.equal(inputs(loader.load([corpus.train[2::-1].copy()], 2)), first[[2, 1, 0]])
+        assert torch.equal(inputs(loader.load([dataset.train], 1)), first[:4])
+        assert torch.equal(inputs(loader.load([dataset.train[2::-1].copy()], 2)), first[[2, 1, 0]])
     assert loader.notes[-1] == "4 of 7 images cached in memory at 32x32."
 
 
@@ -176,8 +176,8 @@ def test_a_buffer_is_reused_only_once_nothing_refers_to_it():
     assert pool.take(shape, torch.float32).data_ptr() == address
 
 
-def test_warnings_about_workers_and_wsl(photos, corpus_of, load):
-    assert "Lower data.workers" in load(corpus_of(photos, workers=256))[1].warnings[0]
+def test_warnings_about_workers_and_wsl(photos, dataset_of, load):
+    assert "Lower data.workers" in load(dataset_of(photos, workers=256))[1].warnings[0]
     assert "WSL" in slow_mount("/mnt/c/data", "5.15.1-microsoft-standard-WSL2")
     assert not slow_mount("/mnt/c/data", "6.1.0") and not slow_mount("/home/me", "microsoft")
 
@@ -190,16 +190,16 @@ def test_the_race_times_all_three(photos, cli):
     )
 
 
-def test_the_loaders_threads_leave_the_trainings_thread_count_alone(photos, corpus_of, load):
+def test_the_loaders_threads_leave_the_trainings_thread_count_alone(photos, dataset_of, load):
     torch.set_num_threads(2)
-    load(corpus_of(photos))
+    load(dataset_of(photos))
     assert "omp_get_max_threads() : 2" in torch.__config__.parallel_info()
 
 
 @pytest.mark.parametrize("augment", [[], ["resized_crop", "flip"]])
 @pytest.mark.parametrize(("grain", "draft"), [(2, "on"), (128, "off")])
 def test_drafts_are_used_only_where_they_keep_the_pixels(
-    tmp_path, corpus_of, load, augment, grain, draft
+    tmp_path, dataset_of, load, augment, grain, draft
 ):
     (tmp_path / "d" / "a").mkdir(parents=True)
     for number in range(6):
@@ -207,18 +207,20 @@ def test_drafts_are_used_only_where_they_keep_the_pixels(
         Image.fromarray(noise).resize((140, 111)).save(
             tmp_path / "d" / "a" / f"{number}.jpg", quality=95
         )
-    corpus = corpus_of(tmp_path / "d", image_size=64, augment=augment, workers=0)
-    batches, loader = load(corpus)
+    dataset = dataset_of(tmp_path / "d", image_size=64, augment=augment, workers=0)
+    batches, loader = load(dataset)
     assert loader.choices == {"data.draft": draft} and "moved pixels by" in loader.notes[0]
-    gap = 255 * (inputs(batches) - inputs(load(corpus, "dataloader")[0])).abs().mean()
+    gap = 255 * (inputs(batches) - inputs(load(dataset, "dataloader")[0])).abs().mean()
     assert 0 < gap < 2 if draft == "on" else gap == 0
 
 
 @pytest.mark.parametrize("layout", [torch.contiguous_format, torch.channels_last])
-def test_a_cached_epoch_equals_a_decoded_one(photos, corpus_of, layout):
-    corpus = corpus_of(
+def test_a_cached_epoch_equals_a_decoded_one(photos, dataset_of, layout):
+    dataset = dataset_of(
         photos, image_size=16, augment=["flip", {"op": "flip", "direction": "vertical"}]
     )
-    with closing(make_loader("fast", Recipe(corpus), torch.device("cpu"), layout)) as loader:
-        decoded, cached = (inputs(loader.load([corpus.train], 3)) for _ in range(2))
+    with closing(
+        make_loader("fast", Preprocessing(dataset), torch.device("cpu"), layout)
+    ) as loader:
+        decoded, cached = (inputs(loader.load([dataset.train], 3)) for _ in range(2))
         assert torch.equal(decoded, cached)

@@ -5,16 +5,16 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from workbench_core.backend.data import keyed
-from workbench_core.backend.data.order import Cut, epoch_order
+from workbench_core.backend.data.order import BatchPlan, epoch_order
 
 
 @given(st.integers(2, 300), st.integers(2, 20), st.integers(1, 4), st.integers(1, 3), st.booleans())
 def test_every_cut_takes_every_sample_once_and_in_order(count, size, micro, ranks, no_singles):
-    order, cut = epoch_order(np.arange(count), 1, 0), Cut(size, micro, ranks, no_singles)
+    order, cut = epoch_order(np.arange(count), 1, 0), BatchPlan(size, micro, ranks, no_singles)
     batches = [
         batch
         for start, end in pairwise([0, *cut.step_ends(count)])
-        for together in zip(*(cut.share(order[start:end], r) for r in range(ranks)), strict=True)
+        for together in zip(*(cut.shard(order[start:end], r) for r in range(ranks)), strict=True)
         for batch in together
     ]
     assert np.concatenate(batches).tolist() == order.tolist()

@@ -11,7 +11,7 @@ import pytest
 from torchvision import datasets
 
 from tests.support.datasets import write_classes, write_image
-from workbench_core.backend.data.dataset import open_corpus
+from workbench_core.backend.data.dataset import open_dataset
 from workbench_core.errors import Cancelled, InputError
 from workbench_core.locations import resource
 from workbench_core.spec.experiment.data_options import DataOptions
@@ -35,32 +35,32 @@ def test_what_systems_leave_behind_is_not_data(tmp_path, check):
 @pytest.mark.parametrize(
     ("train", "val"), [("train", "val"), ("Train", "VALID"), ("training", "Validation")]
 )
-def test_a_class_missing_from_validation_keeps_the_indices(tmp_path, corpus_of, train, val):
+def test_a_class_missing_from_validation_keeps_the_indices(tmp_path, dataset_of, train, val):
     write_classes(tmp_path / "d" / train, {"a": 2, "b": 2, "c": 2})
     write_classes(tmp_path / "d" / val, {"a": 1, "c": 1})
-    corpus = corpus_of(tmp_path / "d", validation=0.5)
-    assert corpus.labels[corpus.val].tolist() == [0, 2] and len(corpus.train) == 6
-    assert corpus.warnings == ["The val split has no samples of 'b'."]
+    dataset = dataset_of(tmp_path / "d", validation=0.5)
+    assert dataset.labels[dataset.val].tolist() == [0, 2] and len(dataset.train) == 6
+    assert dataset.warnings == ["The val split has no samples of 'b'."]
 
 
-def test_pictures_of_trains_are_a_class_and_a_wrapper_folder_is_not(tmp_path, corpus_of):
+def test_pictures_of_trains_are_a_class_and_a_wrapper_folder_is_not(tmp_path, dataset_of):
     write_classes(tmp_path / "zip" / "vehicles", {"bus": 1, "train": 1})
-    assert corpus_of(tmp_path / "zip").classes == ["bus", "train"]
+    assert dataset_of(tmp_path / "zip").classes == ["bus", "train"]
 
 
-def test_an_unlabelled_test_folder_is_left_out_with_a_warning(tmp_path, corpus_of):
+def test_an_unlabelled_test_folder_is_left_out_with_a_warning(tmp_path, dataset_of):
     write_classes(tmp_path / "d" / "train", {"a": 1, "b": 1})
     write_classes(tmp_path / "d", {"test": 3})
-    corpus = corpus_of(tmp_path / "d")
-    assert corpus.classes == ["a", "b"] and "3 images directly in" in corpus.warnings[0]
+    dataset = dataset_of(tmp_path / "d")
+    assert dataset.classes == ["a", "b"] and "3 images directly in" in dataset.warnings[0]
 
 
-def test_sources_join_by_class_name_in_any_script_and_at_any_size(tmp_path, corpus_of, load):
+def test_sources_join_by_class_name_in_any_script_and_at_any_size(tmp_path, dataset_of, load):
     first = write_classes(tmp_path / "گربه‌ها", {"cat": 1, "dog": 1}, size=(40, 30))
     second = write_classes(tmp_path / "собаки", {"dog": 1, "fox": 1}, ".jpg", (9, 9))
-    corpus = corpus_of([first, second], image_size=12)
-    (batch,), _ = load(corpus)
-    assert corpus.classes == ["cat", "dog", "fox"] and batch.data["targets"].tolist() == [
+    dataset = dataset_of([first, second], image_size=12)
+    (batch,), _ = load(dataset)
+    assert dataset.classes == ["cat", "dog", "fox"] and batch.data["targets"].tolist() == [
         0,
         1,
         1,
@@ -69,7 +69,7 @@ def test_sources_join_by_class_name_in_any_script_and_at_any_size(tmp_path, corp
     assert batch.data["inputs"].shape == (4, 3, 12, 12)
     write_classes(first, {"パンダ": 1})
     write_classes(second, {unicodedata.normalize("NFD", "パンダ"): 1})
-    assert corpus_of([first, second]).classes == ["cat", "dog", "fox", "パンダ"]
+    assert dataset_of([first, second]).classes == ["cat", "dog", "fox", "パンダ"]
 
 
 def test_listing_reports_progress_and_can_be_cancelled(tmp_path):
@@ -84,7 +84,7 @@ def test_listing_reports_progress_and_can_be_cancelled(tmp_path):
             raise Cancelled("stop")
 
     with pytest.raises(Cancelled):
-        open_corpus(DataOptions(source=str(tmp_path / "d")), 0, progress)
+        open_dataset(DataOptions(source=str(tmp_path / "d")), 0, progress)
     assert seen == [1, 2001]
 
 
@@ -92,23 +92,23 @@ def test_listing_reports_progress_and_can_be_cancelled(tmp_path):
     ("names", "label_bytes"),
     [(("data_batch_1.bin", "test_batch.bin"), 1), (("train.bin", "test.bin"), 2)],
 )
-def test_cifar(tmp_path, corpus_of, names, label_bytes):
+def test_cifar(tmp_path, dataset_of, names, label_bytes):
     planes = np.random.default_rng(0).integers(0, 256, (4, 3, 32, 32), np.uint8)
     records = [bytes([9] * (label_bytes - 1) + [i % 2]) + planes[i].tobytes() for i in range(4)]
     (tmp_path / names[0]).write_bytes(b"".join(records[:3]))
     (tmp_path / names[1]).write_bytes(records[3])
     for meta in ("batches.meta.txt", "fine_label_names.txt"):
         (tmp_path / meta).write_text("plane\ncar\n\n")
-    corpus = corpus_of(tmp_path)
-    assert (corpus.classes, corpus.labels.tolist(), corpus.test.tolist()) == (
+    dataset = dataset_of(tmp_path)
+    assert (dataset.classes, dataset.labels.tolist(), dataset.test.tolist()) == (
         ["plane", "car"],
         [0, 1, 0, 1],
         [3],
     )
-    np.testing.assert_array_equal(corpus.read(2), planes[2].transpose(1, 2, 0))
+    np.testing.assert_array_equal(dataset.read(2), planes[2].transpose(1, 2, 0))
     (tmp_path / names[0]).write_bytes(records[0][:-1])
     with pytest.raises(InputError, match="not whole records"):
-        corpus_of(tmp_path)
+        dataset_of(tmp_path)
 
 
 PIXELS = np.random.default_rng(0).integers(0, 256, (6, 5, 4, 3), np.uint8)
@@ -136,10 +136,12 @@ def save(path, arrays):
         {"x_train": PIXELS[:4], "y_train": LABELS[:4], "val/x": PIXELS[4:], "val/y": LABELS[4:]},
     ],
 )
-def test_arrays(tmp_path, corpus_of, suffix, arrays):
-    corpus = corpus_of(save(tmp_path / f"a{suffix}", arrays))
-    np.testing.assert_array_equal(corpus.store.array, PIXELS)
-    assert corpus.labels.tolist() == LABELS.tolist() and len(corpus.val) == 2 * ("val/x" in arrays)
+def test_arrays(tmp_path, dataset_of, suffix, arrays):
+    dataset = dataset_of(save(tmp_path / f"a{suffix}", arrays))
+    np.testing.assert_array_equal(dataset.store.array, PIXELS)
+    assert dataset.labels.tolist() == LABELS.tolist() and len(dataset.val) == 2 * (
+        "val/x" in arrays
+    )
 
 
 @pytest.mark.parametrize(
@@ -153,20 +155,20 @@ def test_arrays(tmp_path, corpus_of, suffix, arrays):
         ({"x": np.full((6, 2), np.nan), "y": LABELS}, "not finite"),
     ],
 )
-def test_wrong_arrays_are_explained(tmp_path, corpus_of, arrays, message):
+def test_wrong_arrays_are_explained(tmp_path, dataset_of, arrays, message):
     with pytest.raises(InputError, match=message):
-        corpus_of(save(tmp_path / "a.npz", arrays))
+        dataset_of(save(tmp_path / "a.npz", arrays))
 
 
-def test_an_enormous_array_is_refused_from_its_header(tmp_path, corpus_of):
+def test_an_enormous_array_is_refused_from_its_header(tmp_path, dataset_of):
     with h5py.File(tmp_path / "a.h5", "w") as file:
         file.create_dataset("x", (10**7, 500, 500), "u1", chunks=(1, 500, 500))
         file["y"] = LABELS
     with pytest.raises(InputError, match="the limit is 8"):
-        corpus_of(tmp_path / "a.h5")
+        dataset_of(tmp_path / "a.h5")
 
 
-def test_a_download_comes_through_torchvision_and_offline_is_explained(corpus_of, monkeypatch):
+def test_a_download_comes_through_torchvision_and_offline_is_explained(dataset_of, monkeypatch):
     folder = resource("data", "fashion-mini")
 
     class Mirror(http.server.SimpleHTTPRequestHandler):
@@ -185,18 +187,18 @@ def test_a_download_comes_through_torchvision_and_offline_is_explained(corpus_of
             datasets.MNIST, "mirrors", [f"http://127.0.0.1:{unheard.getsockname()[1]}/"]
         )
         with pytest.raises(InputError, match=r"Could not download MNIST.*Offline"):
-            corpus_of("torchvision:MNIST")
+            dataset_of("torchvision:MNIST")
     with http.server.HTTPServer(
         ("127.0.0.1", 0), functools.partial(Mirror, directory=folder)
     ) as server:
         threading.Thread(target=server.serve_forever).start()
         monkeypatch.setattr(datasets.MNIST, "mirrors", [f"http://127.0.0.1:{server.server_port}/"])
         try:
-            corpus = corpus_of("torchvision:MNIST")
+            dataset = dataset_of("torchvision:MNIST")
         finally:
             server.shutdown()
-    assert (len(corpus.train), len(corpus.test), corpus.shape) == (10_000, 2000, (1, 28, 28))
-    assert corpus_of("torchvision:MNIST").fingerprint == corpus.fingerprint
+    assert (len(dataset.train), len(dataset.test), dataset.shape) == (10_000, 2000, (1, 28, 28))
+    assert dataset_of("torchvision:MNIST").fingerprint == dataset.fingerprint
 
 
 @pytest.mark.parametrize(
@@ -207,29 +209,29 @@ def test_a_download_comes_through_torchvision_and_offline_is_explained(corpus_of
         ("seg_train/seg_train", "seg_test"),
     ],
 )
-def test_split_folders_never_become_classes(tmp_path, corpus_of, train, test):
+def test_split_folders_never_become_classes(tmp_path, dataset_of, train, test):
     for split in (train, test):
         write_classes(tmp_path / "d" / split, {"cat": 1, "dog": 1})
         (tmp_path / "d" / split / "desktop.ini").touch()
     write_image(tmp_path / "d" / "docs" / "figure.png")
-    corpus = corpus_of(tmp_path / "d")
-    assert (corpus.classes, len(corpus.train), len(corpus.test)) == (["cat", "dog"], 2, 2)
-    assert "Left out docs" in corpus.warnings[0]
+    dataset = dataset_of(tmp_path / "d")
+    assert (dataset.classes, len(dataset.train), len(dataset.test)) == (["cat", "dog"], 2, 2)
+    assert "Left out docs" in dataset.warnings[0]
 
 
-def test_doubtful_layouts_and_idle_options_get_a_warning(tmp_path, corpus_of):
+def test_doubtful_layouts_and_idle_options_get_a_warning(tmp_path, dataset_of):
     for part in ("part1", "part2"):
         write_classes(tmp_path / "d" / part, {"cat": 1, "dog": 1})
-    layout, idle = corpus_of(tmp_path / "d", label_column="breed").warnings
+    layout, idle = dataset_of(tmp_path / "d", label_column="breed").warnings
     assert "the same folders (cat, dog)" in layout and "label_column has no effect" in idle
 
 
-def test_no_array_is_misread_or_dropped_in_silence(tmp_path, corpus_of):
+def test_no_array_is_misread_or_dropped_in_silence(tmp_path, dataset_of):
     arrays = {"xtrain": PIXELS.astype(np.uint16), "ytrain": LABELS, "ids": LABELS}
-    corpus = corpus_of(save(tmp_path / "a.npz", arrays | {"testX": PIXELS, "testY": LABELS}))
-    np.testing.assert_array_equal(corpus.store.array[corpus.train], PIXELS)
-    assert len(corpus.test) == 6 and corpus.warnings[0].endswith("not used: ids.")
+    dataset = dataset_of(save(tmp_path / "a.npz", arrays | {"testX": PIXELS, "testY": LABELS}))
+    np.testing.assert_array_equal(dataset.store.array[dataset.train], PIXELS)
+    assert len(dataset.test) == 6 and dataset.warnings[0].endswith("not used: ids.")
     dim = {"x": PIXELS.astype(np.uint16) * 16, "y": LABELS}
-    assert "few levels" in corpus_of(save(tmp_path / "a.npz", dim)).warnings[0]
+    assert "few levels" in dataset_of(save(tmp_path / "a.npz", dim)).warnings[0]
     with pytest.raises(InputError, match="Keep one array"):
-        corpus_of(save(tmp_path / "a.npz", {"images": PIXELS, "features": PIXELS, "y": LABELS}))
+        dataset_of(save(tmp_path / "a.npz", {"images": PIXELS, "features": PIXELS, "y": LABELS}))

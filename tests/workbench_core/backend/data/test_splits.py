@@ -20,21 +20,23 @@ def test_each_class_gives_its_share_and_keeps_a_training_sample(counts, share, s
 
 
 @given(st.integers(0, 99))
-def test_no_patient_is_on_both_sides_and_the_classes_stay_in_proportion(tmp_path, corpus_of, seed):
+def test_no_patient_is_on_both_sides_and_the_classes_stay_in_proportion(tmp_path, dataset_of, seed):
     patients = np.random.default_rng(seed).integers(0, 100, 600)
     rows = [f"p{p},{i},{'rare' if p % 4 == 0 else 'usual'}" for i, p in enumerate(patients)]
     (tmp_path / "t.csv").write_text("\n".join(["patient,value,label", *rows]))
-    corpus = corpus_of(tmp_path / "t.csv", seed, validation=0.2, group_by="patient")
-    assert not set(patients[corpus.train]) & set(patients[corpus.val]) and corpus.shape == (1,)
-    shares = np.bincount(corpus.labels[corpus.val]) / np.bincount(corpus.labels)
+    dataset = dataset_of(tmp_path / "t.csv", seed, validation=0.2, group_by="patient")
+    assert not set(patients[dataset.train]) & set(patients[dataset.val]) and dataset.shape == (1,)
+    shares = np.bincount(dataset.labels[dataset.val]) / np.bincount(dataset.labels)
     assert np.abs(shares - 0.2).max() < 0.04
 
 
-def test_the_splits_are_saved_with_the_run(tmp_path, fit, corpus_of):
+def test_the_splits_are_saved_with_the_run(tmp_path, fit, dataset_of):
     folder = write_classes(tmp_path / "d", {"猫": 10, "犬": 10})
     run = fit({"data.source": folder, "data.validation": 0.2, "data.share": 0.5})
-    corpus = corpus_of(folder, validation=0.2, share=0.5)
+    dataset = dataset_of(folder, validation=0.2, share=0.5)
     with h5py.File(run.path) as file:
         split, names = file["splits/split"][:], file["splits/file"][:]
     assert np.bincount(split).tolist() == [8, 4]
-    assert [name.decode() for name in names[split == 1]] == list(map(corpus.store.name, corpus.val))
+    assert [name.decode() for name in names[split == 1]] == list(
+        map(dataset.store.name, dataset.val)
+    )

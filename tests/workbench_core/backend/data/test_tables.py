@@ -35,19 +35,19 @@ SAVED = {
 
 
 @pytest.fixture
-def table(tmp_path, corpus_of):
+def table(tmp_path, dataset_of):
     for name in ("007", "8", "9"):
         write_image(tmp_path / "img" / f"{name}.jpg")
 
     def table(text, **options):
         (tmp_path / "t.csv").write_bytes(text if isinstance(text, bytes) else text.encode())
-        return corpus_of(tmp_path / "t.csv", **options)
+        return dataset_of(tmp_path / "t.csv", **options)
 
     return table
 
 
-def files(corpus):
-    return [corpus.store.name(i).rpartition("img/")[2] for i in range(len(corpus.store))]
+def files(dataset):
+    return [dataset.store.name(i).rpartition("img/")[2] for i in range(len(dataset.store))]
 
 
 @pytest.mark.parametrize("way", SAVED)
@@ -70,10 +70,10 @@ def test_a_file_is_found_by_its_id_or_another_machines_path(table, cell):
 def test_a_missing_file_is_never_replaced_by_its_namesake(table, tmp_path):
     write_image(tmp_path / "other" / "1.jpg")
     write_image(tmp_path / "other" / "8.jpg")
-    corpus = table(PATHS + "img/1.jpg,cat\n8.jpg,cat\n")
-    missing, doubtful = corpus.listing.problems
+    dataset = table(PATHS + "img/1.jpg,cat\n8.jpg,cat\n")
+    missing, doubtful = dataset.listing.problems
     assert "no such image" in missing.reason and "line 5" in missing.reason
-    assert "could be" in doubtful.reason and len(corpus.store) == 3
+    assert "could be" in doubtful.reason and len(dataset.store) == 3
 
 
 @pytest.mark.parametrize(
@@ -102,8 +102,8 @@ def test_whatever_pythons_csv_writes_is_read_back(table, rows, delimiter, label)
     csv.writer(text, delimiter=delimiter).writerows(
         [["a", "b", "c", "class"], *([*r, label] for r in rows)]
     )
-    corpus = table(text.getvalue(), decimal=".")
-    assert corpus.store.array.tolist() == rows and corpus.classes == [label]
+    dataset = table(text.getvalue(), decimal=".")
+    assert dataset.store.array.tolist() == rows and dataset.classes == [label]
 
 
 @pytest.mark.parametrize(
@@ -126,16 +126,16 @@ def test_what_cannot_be_read_names_the_cause(table, text, message):
         table(text)
 
 
-def test_a_table_over_the_limit_is_refused_unread(tmp_path, corpus_of):
+def test_a_table_over_the_limit_is_refused_unread(tmp_path, dataset_of):
     with (tmp_path / "t.csv").open("wb") as file:
         file.truncate(sheet.MAX_BYTES + 1)
     with pytest.raises(InputError, match="512 MiB"):
-        corpus_of(tmp_path / "t.csv")
+        dataset_of(tmp_path / "t.csv")
 
 
 def test_rows_with_gaps_are_named_and_left_out(table):
-    corpus = table(NUMBERS + "NA,1,a\n1,2,\n1,2,a,extra\n")
-    reasons = {problem.path[-6:]: problem.reason for problem in corpus.listing.problems}
+    dataset = table(NUMBERS + "NA,1,a\n1,2,\n1,2,a,extra\n")
+    reasons = {problem.path[-6:]: problem.reason for problem in dataset.listing.problems}
     assert reasons == {
         "line 5": "no value for 'width'",
         "line 6": "no label",
@@ -144,16 +144,16 @@ def test_rows_with_gaps_are_named_and_left_out(table):
 
 
 def test_a_guessed_class_column_and_lookalike_classes_are_pointed_out(table):
-    corpus = table("w,kind\n１．５,cat\n#DIV/0!,cat\n2,Cat.\n")
-    assert corpus.store.array.tolist() == [[1.5], [2]] and len(corpus.listing.problems) == 1
-    assert "separate classes" in corpus.warnings[0] and "'kind' is taken" in corpus.warnings[1]
+    dataset = table("w,kind\n１．５,cat\n#DIV/0!,cat\n2,Cat.\n")
+    assert dataset.store.array.tolist() == [[1.5], [2]] and len(dataset.listing.problems) == 1
+    assert "separate classes" in dataset.warnings[0] and "'kind' is taken" in dataset.warnings[1]
 
 
 def test_a_split_column_and_named_columns_are_used(table):
     text = "path,Breed,owner,split\nimg/8.jpg,a,x,TRAIN\nimg/9.jpg,b,x,valid\n"
-    corpus = table(text, label_column="breed", group_by="owner")
-    assert (corpus.classes, corpus.val.tolist()) == (["a", "b"], [1])
-    assert "owner 'x' in training and outside it" in corpus.warnings[-1]
+    dataset = table(text, label_column="breed", group_by="owner")
+    assert (dataset.classes, dataset.val.tolist()) == (["a", "b"], [1])
+    assert "owner 'x' in training and outside it" in dataset.warnings[-1]
 
 
 def test_an_mlp_learns_from_features_of_any_scale(tmp_path, fit):
@@ -165,8 +165,8 @@ def test_an_mlp_learns_from_features_of_any_scale(tmp_path, fit):
 
 
 def test_a_missing_folder_is_not_read_from_its_sibling(table):
-    corpus = table("path,label\nimg/8.jpg,a\nval/8.jpg,b\nval/9.jpg,b\n")
-    assert files(corpus) == ["8.jpg"] and len(corpus.listing.problems) == 2
+    dataset = table("path,label\nimg/8.jpg,a\nval/8.jpg,b\nval/9.jpg,b\n")
+    assert files(dataset) == ["8.jpg"] and len(dataset.listing.problems) == 2
 
 
 @pytest.mark.parametrize(
@@ -180,12 +180,12 @@ def test_a_missing_folder_is_not_read_from_its_sibling(table):
     ],
 )
 def test_the_right_columns_are_features(table, text, options):
-    corpus = table(text, **options)
-    assert corpus.classes == ["a", "b"] and corpus.store.array[:2].tolist() == [[1, 2], [3, 4]]
+    dataset = table(text, **options)
+    assert dataset.classes == ["a", "b"] and dataset.store.array[:2].tolist() == [[1, 2], [3, 4]]
 
 
 def test_masks_are_not_taken_for_the_images_and_na_is_pointed_out(table):
-    corpus = table("mask,image,label\nimg/8.jpg,img/9.jpg,NA\n")
-    assert files(corpus) == ["9.jpg"] and "marks a missing label" in corpus.warnings[0]
+    dataset = table("mask,image,label\nimg/8.jpg,img/9.jpg,NA\n")
+    assert files(dataset) == ["9.jpg"] and "marks a missing label" in dataset.warnings[0]
     with pytest.raises(InputError, match="several columns of images"):
         table("left,right,label\nimg/8.jpg,img/9.jpg,a\n")

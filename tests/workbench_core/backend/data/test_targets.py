@@ -11,25 +11,25 @@ from PIL import Image
 
 from workbench_core import Experiment, InputError
 from workbench_core.backend.data.audit import audit
-from workbench_core.backend.data.dataset import corpus_of
+from workbench_core.backend.data.dataset import dataset_of
 from workbench_core.backend.data.listing import silent
 from workbench_core.backend.data.loaders.choice import make_loader
-from workbench_core.backend.data.preprocessing import Recipe
+from workbench_core.backend.data.preprocessing import Preprocessing
 from workbench_core.backend.data.sources.sentences import read_lines
 from workbench_core.backend.data.targets.base import IGNORED
 from workbench_core.backend.data.tokens import tokenise
 from workbench_core.spec.catalog.augmentations import AUGMENTATIONS
 
 
-def corpus(task, source, **data):
+def dataset(task, source, **data):
     data = {"source": str(source), "validation": 0, **data}
-    return corpus_of(Experiment.from_table({"task": task, "data": data}))
+    return dataset_of(Experiment.from_table({"task": task, "data": data}))
 
 
-def first_batch(corpus, loader="fast", epoch=0):
-    made = make_loader(loader, Recipe(corpus), torch.device("cpu"), torch.contiguous_format)
+def first_batch(dataset, loader="fast", epoch=0):
+    made = make_loader(loader, Preprocessing(dataset), torch.device("cpu"), torch.contiguous_format)
     try:
-        return next(made.load([corpus.train], epoch)).data
+        return next(made.load([dataset.train], epoch)).data
     finally:
         made.close()
 
@@ -73,8 +73,8 @@ def blocks(tmp_path):
     "op", [e.name for e in AUGMENTATIONS if e.name not in ("normalise", "erasing")]
 )
 def test_masks_and_boxes_follow_the_pixels(blocks, op):
-    batch = first_batch(corpus("segmentation", blocks, augment=[op]))
-    objects = first_batch(corpus("instances", blocks / "images/coco.json", augment=[op]))
+    batch = first_batch(dataset("segmentation", blocks, augment=[op]))
+    objects = first_batch(dataset("instances", blocks / "images/coco.json", augment=[op]))
     assert torch.equal(batch["inputs"][0, 0], objects["inputs"][0, 0])
     for image, mask, found in zip(
         batch["inputs"][:, 0], batch["targets"], objects["targets"], strict=True
@@ -96,7 +96,7 @@ def test_masks_and_boxes_follow_the_pixels(blocks, op):
 
 @pytest.mark.parametrize("loader", ["dataloader", "dali"])
 def test_every_loader_gives_the_same_targets(blocks, loader):
-    data = corpus(
+    data = dataset(
         "segmentation", blocks, augment=["flip", "resized_crop"], workers=int(loader == "dali")
     )
     ours, theirs = first_batch(data), first_batch(data, loader)
@@ -116,10 +116,10 @@ def test_every_loader_gives_the_same_targets(blocks, loader):
 def test_masks_are_paired_by_name_and_read_by_index(tmp_path, image, mask):
     save(tmp_path / image, np.zeros((2, 2)))
     save(tmp_path / mask, [[0, 3], [255, 9]], palette=True)
-    found = corpus("segmentation", tmp_path)
+    found = dataset("segmentation", tmp_path)
     assert found.classes == ["0", "3", "9"]
     assert first_batch(found)["targets"].tolist() == [[[0, 1], [IGNORED, 2]]]
-    assert corpus("segmentation", tmp_path, ignore_index=0).classes == ["3", "9", "255"]
+    assert dataset("segmentation", tmp_path, ignore_index=0).classes == ["3", "9", "255"]
 
 
 def test_a_black_and_white_mask_has_two_classes_and_bad_pairs_are_named(tmp_path):
@@ -128,7 +128,7 @@ def test_a_black_and_white_mask_has_two_classes_and_bad_pairs_are_named(tmp_path
     save(tmp_path / "masks/a.png", [[0, 255], [0, 0]])
     save(tmp_path / "masks/b.png", np.zeros((3, 2)))
     save(tmp_path / "masks/c.png", np.full((2, 2, 3), (255, 0, 0)))
-    report = audit(corpus("segmentation", tmp_path), silent)
+    report = audit(dataset("segmentation", tmp_path), silent)
     assert (report["samples"], report["counts"]) == (1, {"train": [1, 1]})
     assert "255 is taken as a class" in report["warnings"][0]
     reasons = {each["path"][-5]: each["reason"] for each in report["problems"]}
@@ -147,7 +147,7 @@ def test_coco_ids_may_be_sparse_and_bad_annotations_are_counted(tmp_path):
         {"image_id": 9},
         {"iscrowd": 1},
     ]
-    found = corpus(
+    found = dataset(
         "detection", write_coco(tmp_path, [good, *(good | w for w in wrong)], 3), image_size=16
     )
     first, empty = first_batch(found)["targets"]
@@ -161,7 +161,7 @@ def test_coco_ids_may_be_sparse_and_bad_annotations_are_counted(tmp_path):
 def test_an_image_annotated_at_another_shape_is_left_out(tmp_path):
     save(tmp_path / "0.png", np.zeros((48, 32)))
     file = write_coco(tmp_path, [{"image_id": 0, "category_id": 7, "bbox": [1, 1, 5, 5]}])
-    (problem,) = audit(corpus("detection", file), silent)["problems"]
+    (problem,) = audit(dataset("detection", file), silent)["problems"]
     assert problem["reason"] == "it is 32x48, but was annotated as 48x32"
 
 
@@ -171,7 +171,7 @@ def test_an_image_annotated_at_another_shape_is_left_out(tmp_path):
 def test_what_is_not_coco_is_refused(tmp_path, text):
     (file := tmp_path / "a.json").write_text(text)
     with pytest.raises(InputError, match="is not (COCO )?JSON"):  # noqa: RUF043
-        corpus("detection", file)
+        dataset("detection", file)
 
 
 @given(st.text(st.characters(exclude_categories=["Cs"])))
@@ -197,7 +197,7 @@ def test_each_script_is_cut_in_its_own_way():
 )
 def test_pairs_keep_their_quotation_marks(tmp_path, text):
     (file := tmp_path / "pairs.tsv").write_bytes(text.encode())
-    found = corpus("translation", file)
+    found = dataset("translation", file)
     assert found.targets.texts == ["Ve.", "Hola"]
     assert {' "', '"', "Go"} <= set(found.details["source_tokens"])
     assert (first_batch(found)["inputs"] != 0).sum(dim=1).tolist() == [8, 2]
@@ -205,13 +205,13 @@ def test_pairs_keep_their_quotation_marks(tmp_path, text):
 
 def test_values_name_their_column_and_their_gaps(tmp_path):
     (file := tmp_path / "t.csv").write_text("rooms,area,price\n1,20,100.5\n2,40,\n3,60,300.5\n")
-    found = corpus("regression", file)
+    found = dataset("regression", file)
     assert found.details == {"target": {"name": "price", "mean": 200.5, "std": 100.0}}
     assert "'price' is taken as the value" in found.warnings[0]
     assert [each.path[-6:] for each in found.listing.problems] == ["line 3"]
     file.write_text("a,target\n1,cat\n2,dog\n")
     with pytest.raises(InputError, match="'cat' in the column 'target' is not a number"):
-        corpus("regression", file)
+        dataset("regression", file)
 
 
 @pytest.mark.parametrize(

@@ -55,14 +55,14 @@ def test_its_own_draws_do_not_depend_on_workers_loader_or_a_break(file, fit):
     assert_same_run(tb.resume(stopped.path, trust=True), whole)
 
 
-def test_it_reaches_a_spawned_worker_but_an_edited_file_needs_new_trust(file, corpus_of):
+def test_it_reaches_a_spawned_worker_but_an_edited_file_needs_new_trust(file, dataset_of):
     user_code.trust([file])
-    corpus = corpus_of(f"{file}:Noise")
-    assert (pickle.loads(pickle.dumps(corpus)).read(3) == corpus.read(3)).all()
-    assert (corpus.read(3, epoch=1) != corpus.read(3)).any()
+    dataset = dataset_of(f"{file}:Noise")
+    assert (pickle.loads(pickle.dumps(dataset)).read(3) == dataset.read(3)).all()
+    assert (dataset.read(3, epoch=1) != dataset.read(3)).any()
     file.write_text(CODE + "# edited")
     with pytest.raises(tb.InputError, match="trust"):
-        corpus_of(f"{file}:Noise")
+        dataset_of(f"{file}:Noise")
 
 
 @pytest.mark.parametrize(
@@ -74,18 +74,18 @@ def test_it_reaches_a_spawned_worker_but_an_edited_file_needs_new_trust(file, co
         (CODE.replace(") / 2,", ") - 5,"), "Noise", "leave normalising"),
     ],
 )
-def test_a_fault_in_the_file_is_explained(file, corpus_of, code, name, message):
+def test_a_fault_in_the_file_is_explained(file, dataset_of, code, name, message):
     file.write_text(code)
     user_code.trust([file])
     with pytest.raises(tb.InputError, match=message):
-        corpus_of(f"{file}:{name}")
+        dataset_of(f"{file}:{name}")
 
 
-def test_the_fingerprint_follows_the_samples_and_not_only_the_code(file, corpus_of, monkeypatch):
+def test_the_fingerprint_follows_the_samples_and_not_only_the_code(file, dataset_of, monkeypatch):
     file.write_text("import os\nRows = [([float(os.environ['VALUE'])], i % 2) for i in range(9)]")
     user_code.trust([file])
     prints = []
     for value in "112":
         monkeypatch.setenv("VALUE", value)
-        prints.append(corpus_of(f"{file}:Rows").fingerprint)
+        prints.append(dataset_of(f"{file}:Rows").fingerprint)
     assert prints[0] == prints[1] != prints[2]

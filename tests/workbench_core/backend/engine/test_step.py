@@ -9,16 +9,18 @@ from workbench_core.backend.data.batch import MicroBatch
 from workbench_core.backend.data.order import epoch_order
 from workbench_core.backend.engine.step import train_step
 from workbench_core.backend.tasks.base import Loss, Phase
-from workbench_core.backend.training.state import Rig
+from workbench_core.backend.training.state import TrainState
 from workbench_core.store.checkpoints import list_checkpoints
 
 CPU = torch.device("cpu")
 
 
 def step_once(model, loss, batches):
-    rig = Rig(CPU, {"main": model}, (Phase("loss", ("main",), loss),))
-    rig.optimizers["loss"] = torch.optim.SGD(model.parameters(), lr=0)
-    train_step(rig, [MicroBatch(batch, len(batch)) for batch in batches], sum(map(len, batches)))
+    train_state = TrainState(CPU, {"main": model}, (Phase("loss", ("main",), loss),))
+    train_state.optimizers["loss"] = torch.optim.SGD(model.parameters(), lr=0)
+    train_step(
+        train_state, [MicroBatch(batch, len(batch)) for batch in batches], sum(map(len, batches))
+    )
 
 
 def test_a_short_micro_batch_is_not_overweighted():

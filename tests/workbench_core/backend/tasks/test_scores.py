@@ -11,10 +11,10 @@ from sklearn.metrics import jaccard_score, mean_absolute_error, r2_score
 
 from tests.support.tasks import tiny
 from workbench_core import load_experiment
-from workbench_core.backend.data.dataset import corpus_of
+from workbench_core.backend.data.dataset import dataset_of
 from workbench_core.backend.data.generated import generated
 from workbench_core.backend.data.listing import silent
-from workbench_core.backend.data.preprocessing import Recipe
+from workbench_core.backend.data.preprocessing import Preprocessing
 from workbench_core.backend.data.sources.coco import read
 from workbench_core.backend.data.targets.objects import run_lengths
 from workbench_core.backend.service.questions import QUESTIONS
@@ -115,9 +115,9 @@ def test_the_frechet_distance_is_the_textbooks():
 
 @pytest.mark.slow
 def test_the_regression_template_halves_the_error_of_the_mean(fit):
-    corpus = corpus_of(experiment := load_experiment("regression"))
-    values = corpus.targets.values
-    trivial = np.abs(values[corpus.val] - values[corpus.train].mean()).mean()
+    dataset = dataset_of(experiment := load_experiment("regression"))
+    values = dataset.targets.values
+    trivial = np.abs(values[dataset.val] - values[dataset.train].mean()).mean()
     found = fit({}, experiment).metrics["val/mae"]
     print(f"MAE {found:.3f}, against {trivial:.3f}")
     assert found < trivial / 2
@@ -126,9 +126,12 @@ def test_the_regression_template_halves_the_error_of_the_mean(fit):
 @pytest.mark.slow
 @pytest.mark.parametrize("source", ["transposed", "upsample", "shuffle"])
 def test_each_autoencoder_halves_the_error_of_the_mean(fit, source):
-    recipe = Recipe(corpus := corpus_of(experiment := load_experiment("autoencoder")))
+    preprocessing = Preprocessing(
+        dataset := dataset_of(experiment := load_experiment("autoencoder"))
+    )
     train, val = (
-        np.stack([recipe.base(i, None) for i in s]) / 255 for s in (corpus.train, corpus.val)
+        np.stack([preprocessing.base(i, None) for i in s]) / 255
+        for s in (dataset.train, dataset.val)
     )
     trivial = np.square(val - train.mean(axis=0)).mean() ** 0.5
     found = fit({"model.source": f"autoencoder-{source}"}, experiment).metrics["val/rmse"]

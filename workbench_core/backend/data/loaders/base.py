@@ -11,7 +11,7 @@ from torch import Tensor
 from workbench_core.backend.data.batch import MicroBatch
 from workbench_core.backend.data.images import BadSample
 from workbench_core.backend.data.loaders.buffers import BufferPool
-from workbench_core.backend.data.preprocessing import Recipe
+from workbench_core.backend.data.preprocessing import Preprocessing
 from workbench_core.backend.data.targets.base import Targets
 
 Batches = Generator[MicroBatch, None, None]
@@ -26,8 +26,14 @@ def usable_cores() -> int:
 
 
 class Loader:
-    def __init__(self, recipe: Recipe, device: torch.device, layout: torch.memory_format) -> None:
-        self.recipe, self.corpus, self.options = recipe, recipe.corpus, recipe.corpus.options
+    def __init__(
+        self, preprocessing: Preprocessing, device: torch.device, layout: torch.memory_format
+    ) -> None:
+        self.preprocessing, self.dataset, self.options = (
+            preprocessing,
+            preprocessing.dataset,
+            preprocessing.dataset.options,
+        )
         self.device = device
         self.bad: dict[int, str] = {}
         """Why each sample that has been left out could not be read."""
@@ -46,8 +52,8 @@ class Loader:
             )
         self.pinned = self.options.pin_memory and device.type == "cuda"
         self._non_blocking = self.options.non_blocking and device.type == "cuda"
-        self._channels_last = layout == torch.channels_last and len(self.corpus.shape) == 3
-        self._labels = torch.from_numpy(self.corpus.labels)
+        self._channels_last = layout == torch.channels_last and len(self.dataset.shape) == 3
+        self._labels = torch.from_numpy(self.dataset.labels)
         self._floats = BufferPool()
         self._scale, self._offset = self._normalisation()
 
@@ -94,7 +100,7 @@ class Loader:
         done: Iterable[int] = (),
     ) -> None:
         """Augment `stacked` in place, and write it to `inputs` as normalised floats."""
-        if self.corpus.store.tokens:
+        if self.dataset.store.tokens:
             inputs.copy_(stacked)
             return
         if stacked.ndim == 2:  # Subtract first: a feature may be large, and its spread small.
@@ -102,7 +108,7 @@ class Loader:
             torch.div(stacked - self._offset, self._scale, out=inputs)
             return
         pixels = stacked.permute(0, 3, 1, 2)
-        self.recipe.augment(pixels, samples, epoch, done)
+        self.preprocessing.augment(pixels, samples, epoch, done)
         rows = max(_CHUNK // pixels.shape[1:].numel(), 1) if self.device.type == "cpu" else 2**31
         for source, target in zip(pixels.split(rows), inputs.split(rows), strict=True):
             target.copy_(source)
@@ -112,8 +118,8 @@ class Loader:
                 torch.addcmul(self._offset, target, self._scale, out=target)
 
     def wrap(self, inputs: Tensor, samples: np.ndarray, epoch: int | None = None) -> MicroBatch:
-        if self.corpus.targets is not None:
-            return self._with_targets(self.corpus.targets, inputs, samples, epoch)
+        if self.dataset.targets is not None:
+            return self._with_targets(self.dataset.targets, inputs, samples, epoch)
         targets = self._labels[torch.from_numpy(samples)]
         targets = targets.to(self.device, non_blocking=self._non_blocking)
         return MicroBatch({"inputs": inputs, "targets": targets}, len(samples))
@@ -130,7 +136,7 @@ class Loader:
         inputs, samples = self.without(failures, inputs, samples)
         if not len(samples):
             return MicroBatch({"inputs": inputs}, 0)
-        moves = self.recipe.moves(samples, epoch) if targets.spatial else []
+        moves = self.preprocessing.moves(samples, epoch) if targets.spatial else []
         batch = targets.batch(inputs, samples, moves) | {"samples": torch.tensor(samples)}
         if isinstance(batch["targets"], Tensor):
             batch["targets"] = batch["targets"].to(self.device, non_blocking=self._non_blocking)
@@ -138,10 +144,10 @@ class Loader:
 
     def _normalisation(self) -> tuple[Tensor | None, Tensor | None]:
         """As one row of pixels in the batch's layout: long enough to vectorise, and no longer."""
-        if self.recipe.scaling is None:
+        if self.preprocessing.scaling is None:
             return None, None
-        mean, std = self.recipe.scaling
-        shape = self.corpus.shape
+        mean, std = self.preprocessing.scaling
+        shape = self.dataset.shape
         pair = (1 / (255 * std), -mean / std) if len(shape) == 3 else (std, mean)
         made = []
         for values in pair:
@@ -151,7 +157,7 @@ class Loader:
         return made[0], made[1]
 
     def empty_inputs(self, count: int) -> Tensor:
-        shape = self.corpus.shape
+        shape = self.dataset.shape
         stored = (count, *shape[1:], shape[0]) if self._channels_last else (count, *shape)
         if self.device.type == "cpu":
             empty = self._floats.take(stored, torch.float32)

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
-from workbench_core.backend.data.preprocessing import Recipe
+from workbench_core.backend.data.preprocessing import Preprocessing
 from workbench_core.locations import user_folder
 
 _ENTRY = np.dtype([("height", "<i8"), ("width", "<i8"), ("stamp", "<i8"), ("crc", "<i8")])
@@ -19,12 +19,14 @@ _VERSION = 1
 class ImageCache:
     """Holds the first `slots` of `samples`. Threads may fill different slots at once."""
 
-    def __init__(self, recipe: Recipe, samples: np.ndarray, slots: int, slot_bytes: int) -> None:
-        corpus = recipe.corpus
-        self.slot_of = np.full(len(corpus.store), -1)
+    def __init__(
+        self, preprocessing: Preprocessing, samples: np.ndarray, slots: int, slot_bytes: int
+    ) -> None:
+        dataset = preprocessing.dataset
+        self.slot_of = np.full(len(dataset.store), -1)
         self.slot_of[samples[:slots]] = np.arange(slots)
-        self.ready = np.zeros(len(corpus.store), bool)
-        self._channels = corpus.shape[0]
+        self.ready = np.zeros(len(dataset.store), bool)
+        self._channels = dataset.shape[0]
         self.pixels, self._entries = self._allocate(slots, slot_bytes)
 
     def _allocate(self, slots: int, slot_bytes: int) -> tuple[np.ndarray, np.ndarray]:
@@ -47,18 +49,20 @@ class ImageCache:
 class DiskCache(ImageCache):
     """Outlives the run. A slot counts only while its file's stamp and its own checksum hold."""
 
-    def __init__(self, recipe: Recipe, samples: np.ndarray, slots: int, slot_bytes: int) -> None:
-        corpus = recipe.corpus
-        names = "\0".join(corpus.store.name(index) for index in samples[:slots])
-        key = f"{_VERSION} {recipe.draft} {corpus.shape} {slot_bytes} {names}".encode(
+    def __init__(
+        self, preprocessing: Preprocessing, samples: np.ndarray, slots: int, slot_bytes: int
+    ) -> None:
+        dataset = preprocessing.dataset
+        names = "\0".join(dataset.store.name(index) for index in samples[:slots])
+        key = f"{_VERSION} {preprocessing.draft} {dataset.shape} {slot_bytes} {names}".encode(
             "utf-8", "surrogateescape"
         )
         self._path = (
             user_folder("cache") / "decoded" / f"{hashlib.sha256(key).hexdigest()[:32]}.bin"
         )
-        self._limit = corpus.options.cache_gb * 2**30
-        self._stamps = corpus.store.stamps()
-        super().__init__(recipe, samples, slots, slot_bytes)
+        self._limit = dataset.options.cache_gb * 2**30
+        self._stamps = dataset.store.stamps()
+        super().__init__(preprocessing, samples, slots, slot_bytes)
 
     def _allocate(self, slots: int, slot_bytes: int) -> tuple[np.ndarray, np.ndarray]:
         index_bytes = slots * _ENTRY.itemsize

@@ -15,7 +15,7 @@ from torch import Tensor
 from workbench_core.backend.data import images
 from workbench_core.backend.data.batch import MicroBatch
 from workbench_core.backend.data.loaders.base import Batches, Loader
-from workbench_core.backend.data.preprocessing import Recipe
+from workbench_core.backend.data.preprocessing import Preprocessing
 
 
 class _Fed(NamedTuple):
@@ -25,12 +25,16 @@ class _Fed(NamedTuple):
 
 
 class DaliLoader(Loader):
-    def __init__(self, recipe: Recipe, device: torch.device, layout: torch.memory_format) -> None:
-        super().__init__(recipe, device, layout)
+    def __init__(
+        self, preprocessing: Preprocessing, device: torch.device, layout: torch.memory_format
+    ) -> None:
+        super().__init__(preprocessing, device, layout)
         self._on_gpu = device.type == "cuda"
         self._nhwc = layout == torch.channels_last
-        self._flips = recipe.first_flips
-        self._left = [o.op for place, o in recipe.on_batch.items() if place not in self._flips]
+        self._flips = preprocessing.first_flips
+        self._left = [
+            o.op for place, o in preprocessing.on_batch.items() if place not in self._flips
+        ]
         self._pipelines: dict[bool, Any] = {}
         self.notes.append(f"DALI decodes on the {'GPU' if self._on_gpu else 'CPU'}.")
         if self._left:
@@ -73,7 +77,7 @@ class DaliLoader(Loader):
         return epoch is None or not self._left
 
     def _build(self, size: int, epoch: int | None) -> Any:
-        channels, height, width = self.corpus.shape
+        channels, height, width = self.dataset.shape
         pipeline = Pipeline(
             size,
             max(self.workers, 1),
@@ -90,7 +94,7 @@ class DaliLoader(Loader):
                 "device": "mixed" if self._on_gpu else "cpu",
                 "output_type": types.GRAY if channels == 1 else types.RGB,
             }
-            if self.recipe.crops(epoch):  # Decodes only the blocks inside the crop.
+            if self.preprocessing.crops(epoch):  # Decodes only the blocks inside the crop.
                 image = fn.decoders.image_slice(encoded, anchor, extent, axis_names="HW", **decoder)
             else:
                 image = fn.decoders.image(encoded, **decoder)
@@ -98,7 +102,7 @@ class DaliLoader(Loader):
             if any(flip.direction == "vertical" for flip in self._flips.values()):
                 image = fn.flip(image, horizontal=0, vertical=upside)
             if self._finishes(epoch):
-                mean, std = self.recipe.scaling or (np.zeros(1), np.ones(1))
+                mean, std = self.preprocessing.scaling or (np.zeros(1), np.ones(1))
                 image = fn.crop_mirror_normalize(
                     image,
                     mean=(255 * mean).tolist(),  # DALI's pixels run to 255, not to 1.
@@ -116,7 +120,7 @@ class DaliLoader(Loader):
         inputs: dict[str, list[np.ndarray]] = {"encoded": [], "anchor": [], "extent": []}
         sound = []
         for index, draws in zip(
-            samples.tolist(), self.recipe.crop_draws(samples, epoch), strict=True
+            samples.tolist(), self.preprocessing.crop_draws(samples, epoch), strict=True
         ):
             try:
                 data, *size = self._encoded(index, epoch, decode_here)
@@ -125,26 +129,26 @@ class DaliLoader(Loader):
                 continue
             box = np.array([0, 0, 1, 1], np.float32)
             if len(draws):
-                base = self.recipe.base_size(*size)
-                box[:] = np.divide(self.recipe.box(draws, *base), base * 2)
+                base = self.preprocessing.base_size(*size)
+                box[:] = np.divide(self.preprocessing.box(draws, *base), base * 2)
             sound.append(index)
             inputs["encoded"].append(np.frombuffer(data, np.uint8))
             inputs["anchor"].append(box[:2])
             inputs["extent"].append(box[2:])
         samples = np.array(sound, np.int64)
-        flips = self.recipe.flips(samples, epoch).astype(np.int32)
+        flips = self.preprocessing.flips(samples, epoch).astype(np.int32)
         for name, column in zip(("upside", "mirror"), flips.T, strict=True):
             inputs[name] = [np.array(value) for value in column]
         return _Fed(samples, inputs)
 
     def _encoded(self, index: int, epoch: int | None, decode_here: bool) -> tuple[bytes, int, int]:
         """A plain JPEG as it is. Anything else is decoded by us, and handed over as PNM."""
-        file = None if decode_here else self.corpus.store.file(index)
+        file = None if decode_here else self.dataset.store.file(index)
         jpeg = images.plain_jpeg(file) if file else None
         # DALI would fill in the rest of a file that is cut short, so look for its end marker.
         if jpeg and jpeg[0].rfind(b"\xff\xd9") > jpeg[0].rfind(b"\xff\xda"):
             return jpeg
-        pixels = self.corpus.read(index, epoch or 0)
+        pixels = self.dataset.read(index, epoch or 0)
         height, width, channels = pixels.shape
         head = f"P{5 if channels == 1 else 6}\n{width} {height}\n255\n".encode()
         return head + pixels.tobytes(), height, width

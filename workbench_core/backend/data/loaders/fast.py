@@ -18,7 +18,7 @@ from workbench_core.backend.data.loaders.base import Batches, Loader
 from workbench_core.backend.data.loaders.buffers import BufferPool
 from workbench_core.backend.data.loaders.cache import DiskCache, ImageCache
 from workbench_core.backend.data.loaders.draft import choose_draft
-from workbench_core.backend.data.preprocessing import Recipe
+from workbench_core.backend.data.preprocessing import Preprocessing
 from workbench_core.backend.data.stores import ArrayStore
 
 _BYTES_A_TASK, _LARGE_IMAGE = 2**20, 2**16
@@ -32,9 +32,11 @@ class _Pending(NamedTuple):
 
 
 class FastLoader(Loader):
-    def __init__(self, recipe: Recipe, device: torch.device, layout: torch.memory_format) -> None:
-        super().__init__(recipe, device, layout)
-        store, shape = self.corpus.store, self.corpus.shape
+    def __init__(
+        self, preprocessing: Preprocessing, device: torch.device, layout: torch.memory_format
+    ) -> None:
+        super().__init__(preprocessing, device, layout)
+        store, shape = self.dataset.store, self.dataset.shape
         self._row = shape if store.features else (*shape[1:], shape[0])
         self._dtype = torch.float32 if store.features else torch.uint8
         self._planar = not store.features and layout != torch.channels_last
@@ -44,7 +46,7 @@ class FastLoader(Loader):
         """By whether the samples are cropped."""
         if isinstance(store, ArrayStore) and store.array.shape[1:] == self._row:
             self._array = torch.from_numpy(store.array)
-        needless = store.runs_user_code or (self._array is not None and recipe.crop is None)
+        needless = store.runs_user_code or (self._array is not None and preprocessing.crop is None)
         self._pool = _start_threads(self.workers) if self.workers and not needless else None
         if self._array is not None:
             self.notes.append("A batch is one gather.")
@@ -53,21 +55,21 @@ class FastLoader(Loader):
                 "Your Dataset may draw random numbers, so it is read afresh, in turn."
             )
         elif not store.features:
-            draft, note = choose_draft(recipe, self._pool.map if self._pool else map)
-            self.recipe = recipe.drafted() if draft else recipe
+            draft, note = choose_draft(preprocessing, self._pool.map if self._pool else map)
+            self.preprocessing = preprocessing.drafted() if draft else preprocessing
             self.choices["data.draft"] = "on" if draft else "off"
             self.notes += filter(None, [note])
             if self.options.cache != "off":
                 self._make_caches()
 
     def _make_caches(self) -> None:
-        corpus, room = self.corpus, self.options.cache_gb * 2**30
-        if self.recipe.crop is None:
-            wanted = {False: (np.arange(len(corpus.store)), self.recipe.base_bytes(None))}
+        dataset, room = self.dataset, self.options.cache_gb * 2**30
+        if self.preprocessing.crop is None:
+            wanted = {False: (np.arange(len(dataset.store)), self.preprocessing.base_bytes(None))}
         else:
             wanted = {
-                True: (corpus.train, self.recipe.base_bytes(0)),
-                False: (corpus.val, self.recipe.base_bytes(None)),
+                True: (dataset.train, self.preprocessing.base_bytes(0)),
+                False: (dataset.val, self.preprocessing.base_bytes(None)),
             }
         total = min(sum(len(samples) * size for samples, size in wanted.values()), room)
         place = self.options.cache
@@ -77,21 +79,23 @@ class FastLoader(Loader):
             if slots := min(len(samples), int(room // size)):
                 kind = ImageCache if place == "memory" else DiskCache
                 try:
-                    self._caches[cropped] = kind(self.recipe, samples, slots, size)
+                    self._caches[cropped] = kind(self.preprocessing, samples, slots, size)
                 except (OSError, MemoryError) as error:
                     reason = getattr(error, "strerror", "it does not fit")
                     self.warnings.append(f"No {place} cache ({reason}). Lower data.cache_gb.")
                     return
                 room -= slots * size
             if len(samples):
-                height, width = corpus.shape[1:]
-                at = f"up to {size // corpus.shape[0]:,} pixels" if cropped else f"{width}x{height}"
+                height, width = dataset.shape[1:]
+                at = (
+                    f"up to {size // dataset.shape[0]:,} pixels" if cropped else f"{width}x{height}"
+                )
                 self.notes.append(
                     f"{slots:,} of {len(samples):,} images cached in {place} at {at}."
                 )
 
     def load(self, batches: Sequence[np.ndarray], epoch: int | None = None) -> Batches:
-        if self._array is not None and not self.recipe.crops(epoch):
+        if self._array is not None and not self.preprocessing.crops(epoch):
             for samples in batches:
                 stacked = self._stage(len(samples))
                 torch.index_select(self._array, 0, torch.from_numpy(samples), out=stacked)
@@ -123,11 +127,11 @@ class FastLoader(Loader):
         count, whole_way = len(samples), self.device.type == "cpu"
         target = self.empty_inputs(count) if whole_way else self._stage(count)
         pending = _Pending(samples, target, {}, [])
-        draws = self.recipe.crop_draws(samples, epoch)
+        draws = self.preprocessing.crop_draws(samples, epoch)
         # The copy that transposes a sample can flip it for free.
         flipping = whole_way and self._planar
-        steps = 1 - 2 * self.recipe.flips(samples, epoch if flipping else None)
-        done = self.recipe.first_flips if flipping else ()
+        steps = 1 - 2 * self.preprocessing.flips(samples, epoch if flipping else None)
+        done = self.preprocessing.first_flips if flipping else ()
         each = max(min(_BYTES_A_TASK // math.prod(self._row), -(-count // max(self.workers, 1))), 1)
 
         def work(part: slice) -> None:
@@ -147,7 +151,7 @@ class FastLoader(Loader):
     def _stage(self, count: int, planar: bool = False) -> Tensor:
         """Rows to fill. `planar` ones lie channel by channel, so filling them transposes."""
         if planar:
-            return self._staging.take((count, *self.corpus.shape), self._dtype).permute(0, 2, 3, 1)
+            return self._staging.take((count, *self.dataset.shape), self._dtype).permute(0, 2, 3, 1)
         return self._staging.take((count, *self._row), self._dtype)
 
     def _fill(
@@ -160,7 +164,7 @@ class FastLoader(Loader):
         failures: dict[int, str],
     ) -> None:
         """`steps` has, for each sample, 1 or -1 along its height and along its width."""
-        cropped = self.recipe.crops(epoch)
+        cropped = self.preprocessing.crops(epoch)
         cache = self._caches.get(cropped)
         small = rows[0].nbytes < _LARGE_IMAGE  # For large ones, the loop below costs nothing.
         if small and cache is not None and not cropped and cache.ready[samples].all():
@@ -172,13 +176,13 @@ class FastLoader(Loader):
             base = cache.get(index) if cache else None
             if base is None:
                 try:
-                    base = self.recipe.base(index, epoch)
+                    base = self.preprocessing.base(index, epoch)
                 except BadSample as error:
                     failures[index] = str(error)
                     continue
                 if cache:
                     cache.put(index, base)
-            sample = self.recipe.cut(base, draws[place])
+            sample = self.preprocessing.cut(base, draws[place])
             rows[place] = (
                 sample[:: steps[place, 0], :: steps[place, 1]] if sample.ndim > 1 else sample
             )

@@ -12,22 +12,24 @@ from torch.utils.data import DataLoader, Dataset, default_collate
 
 from workbench_core.backend.data.images import BadSample
 from workbench_core.backend.data.loaders.base import Batches, Loader
-from workbench_core.backend.data.preprocessing import Recipe
+from workbench_core.backend.data.preprocessing import Preprocessing
 
 Key = tuple[int, int | None, tuple[float, ...]]
 """A sample, the epoch and its crop's draws. Persistent workers learn the epoch only this way."""
 
 
 class _Samples(Dataset[tuple[Tensor, str]]):
-    def __init__(self, recipe: Recipe) -> None:
-        self._recipe = recipe
+    def __init__(self, preprocessing: Preprocessing) -> None:
+        self._preprocessing = preprocessing
 
     def __getitem__(self, key: Key) -> tuple[Tensor, str]:
         index, epoch, draws = key
         try:
-            sample = self._recipe.cut(self._recipe.base(index, epoch), np.array(draws))
+            sample = self._preprocessing.cut(
+                self._preprocessing.base(index, epoch), np.array(draws)
+            )
         except BadSample as error:
-            channels, *size = self._recipe.corpus.shape
+            channels, *size = self._preprocessing.dataset.shape
             dtype = torch.uint8 if size else torch.float32
             return torch.zeros(*size, channels, dtype=dtype), str(error)
         return torch.from_numpy(np.ascontiguousarray(sample)), ""
@@ -41,8 +43,10 @@ def _leave_signals_to_the_parent(worker: int) -> None:
 
 
 class StockLoader(Loader):
-    def __init__(self, recipe: Recipe, device: torch.device, layout: torch.memory_format) -> None:
-        super().__init__(recipe, device, layout)
+    def __init__(
+        self, preprocessing: Preprocessing, device: torch.device, layout: torch.memory_format
+    ) -> None:
+        super().__init__(preprocessing, device, layout)
         self._loaders: dict[bool, tuple[DataLoader[Any], list[list[Key]]]] = {}
         self.notes.append(f"{self.workers} worker processes.")
 
@@ -53,7 +57,7 @@ class StockLoader(Loader):
         loader, keys = self._loaders[epoch is None]
         keys.clear()
         for samples in filter(len, batches):
-            draws = self.recipe.crop_draws(samples, epoch).tolist()
+            draws = self.preprocessing.crop_draws(samples, epoch).tolist()
             keys.append(
                 [(i, epoch, tuple(d)) for i, d in zip(samples.tolist(), draws, strict=True)]
             )
@@ -76,7 +80,7 @@ class StockLoader(Loader):
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "This DataLoader will create")
             loader = DataLoader(
-                _Samples(self.recipe),
+                _Samples(self.preprocessing),
                 batch_sampler=keys,
                 collate_fn=default_collate,
                 num_workers=self.workers,
@@ -85,6 +89,6 @@ class StockLoader(Loader):
                 persistent_workers=self.options.persistent_workers and self.workers > 0,
                 worker_init_fn=_leave_signals_to_the_parent,
                 # Its own generator, or each epoch would take a draw from the training's.
-                generator=torch.Generator().manual_seed(self.corpus.seed),
+                generator=torch.Generator().manual_seed(self.dataset.seed),
             )
         return loader, keys
