@@ -72,6 +72,12 @@ class Trick(Generic[Opts]):
         """What an option that names layers comes to, for the graph to mark them."""
         return []
 
+    def shape_model(self) -> None:
+        """Add or replace layers, for a caller that inspects the tricks without applying them.
+
+        `apply` does this too. The tricks that follow choose among the layers that it leaves.
+        """
+
     def code(self) -> Code:
         """The plain PyTorch that does the same, for its places in a training script."""
         return {}
@@ -103,6 +109,10 @@ class Trick(Generic[Opts]):
 
     def gather_evidence(self) -> None:
         """Called about once a second: the place for anything that waits for the device."""
+
+    def bytes_held_later(self) -> int:
+        """The memory that it will hold later in the run, which a trial's few steps do not show."""
+        return 0
 
     def state_dict(self) -> dict[str, Any]:
         """Tensors and JSON values that a resumed run needs."""

@@ -4,6 +4,7 @@ import copy
 from typing import Any
 
 from workbench_core.backend.models.surgery import load_whole
+from workbench_core.backend.probes.tensor_memory import held_bytes
 from workbench_core.backend.tricks.base import Code
 from workbench_core.backend.tricks.judging import Judging
 from workbench_core.spec.catalog import trick_options as declared
@@ -26,6 +27,11 @@ class BestWeights(Judging[declared.BestWeights]):
         self.prove(
             self.best_step, **self.best_so_far(), **{f"last_{self.metric}": scores[self.metric]}
         )
+
+    def bytes_held_later(self) -> int:
+        """The copy of the weights is made only at the first validation."""
+        models = self.train_state.scored.values()
+        return held_bytes(tensor for model in models for tensor in model.state_dict().values())
 
     def state_dict(self) -> dict[str, Any]:
         kept = {name: model.state_dict() for name, model in (self.train_state.kept or {}).items()}

@@ -86,6 +86,9 @@ class Own(Trick[Options]):
         self.set_up()
         self._model.to(self.device)
 
+    def shape_model(self) -> None:
+        self.set_up()
+
     def set_up(self) -> None:
         if "setup" in self.entry.hooks:
             with torch.random.fork_rng(devices=[]):

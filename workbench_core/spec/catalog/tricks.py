@@ -9,6 +9,7 @@ from workbench_core.locations import resource
 from workbench_core.spec.catalog import trick_options as o
 from workbench_core.spec.catalog.options import Options
 from workbench_core.spec.catalog.registry import Entry, Registry
+from workbench_core.spec.catalog.trick_traits import LayerMark, Trait
 
 Group = Literal["Your own", "Speed", "Memory", "Optimisation", "Debugging", "Reproducibility"]
 GROUPS: tuple[Group, ...] = get_args(Group)
@@ -26,17 +27,36 @@ class Card:
 
 @dataclass(frozen=True, kw_only=True)
 class TrickEntry(Entry):
+    """A trick as the catalog knows it: everything that can be said without importing torch."""
+
     group: Group
     branch: bool = True
     """Whether it may be switched or changed part-way through a run."""
-    watches: bool = False
-    """It only looks, so timing trials switch it off."""
-    in_steps: bool = True
-    """False where its cost lies outside the usual training step, which is all that trials time."""
+    traits: tuple[Trait, ...] = ()
+    """What shared code needs to know about it. `trick_queries` looks these up."""
     conflicts: tuple[tuple[str, str], ...] = ()
-    """Tricks that cannot be on beside this one, each with the reason."""
+    """The tricks that cannot be on together with this one, each with the reason."""
+    tuning_order: int = 0
+    """Its place among the tricks that the tuner tries for speed. 0 means that it is not tried."""
+    memory_remedy: str = ""
+    """The words that offer it to a run that is out of memory. Empty if it is no remedy."""
+    mark: LayerMark | None = None
+    """How the model editor marks the layers that it applies to."""
     preview: str | None = None
-    """A function from its options to a curve over the run, for forms to draw. Needs no torch."""
+    """The import string of a function that turns its options into a curve for the form to draw."""
+
+    @property
+    def key(self) -> str:
+        """Its dotted key in an experiment."""
+        return f"tricks.{self.name}"
+
+    @property
+    def watches(self) -> bool:
+        return Trait.ONLY_OBSERVES in self.traits
+
+    @property
+    def in_steps(self) -> bool:
+        return Trait.COSTS_OUTSIDE_STEP not in self.traits
 
     @cached_property
     def card(self) -> Card:
@@ -72,53 +92,132 @@ TRICKS = Registry(
         o.Deterministic,
         conflicts=(("cudnn_benchmark", _BY_TIMING),),
     ),
-    _trick("tf32", "TF32", "Speed"),
-    _trick("cudnn_benchmark", "cuDNN benchmark", "Speed"),
+    _trick("tf32", "TF32", "Speed", tuning_order=5),
+    _trick("cudnn_benchmark", "cuDNN benchmark", "Speed", tuning_order=6),
     # The plain model.
-    _trick("init", "Initialisation", "Optimisation", o.Init, branch=False),
+    _trick(
+        "init",
+        "Initialisation",
+        "Optimisation",
+        o.Init,
+        branch=False,
+        traits=(Trait.SPARES_PRETRAINED,),
+    ),
     _trick("inplace", "In-place activations", "Speed"),
-    _trick("channels_last", "Channels last", "Speed"),
-    _trick("freeze", "Freeze layers", "Memory", o.Freeze),
-    _trick("ddp", "Distributed (DDP)", "Speed", o.Ddp, branch=False),
+    _trick(
+        "channels_last", "Channels last", "Speed", traits=(Trait.CHANNELS_LAST,), tuning_order=1
+    ),
+    _trick(
+        "freeze",
+        "Freeze layers",
+        "Memory",
+        o.Freeze,
+        mark=LayerMark("layers", "Frozen", "frozen", needs_weights=True),
+    ),
+    _trick("ddp", "Distributed (DDP)", "Speed", o.Ddp, branch=False, traits=(Trait.STARTS_RANKS,)),
     # What the step calls in its place.
-    _trick("amp", "Mixed precision (AMP)", "Speed", o.Amp),
-    _trick("checkpointing", "Activation checkpointing", "Memory", o.Checkpointing),
-    _trick("compile", "Compile", "Speed", o.Compile),
+    _trick(
+        "amp",
+        "Mixed precision (AMP)",
+        "Speed",
+        o.Amp,
+        traits=(Trait.LOWERS_PRECISION,),
+        tuning_order=4,
+        memory_remedy="Use mixed precision",
+    ),
+    _trick(
+        "checkpointing",
+        "Activation checkpointing",
+        "Memory",
+        o.Checkpointing,
+        memory_remedy="Checkpoint activations",
+        mark=LayerMark("blocks", "Checkpointed", "ckpt"),
+    ),
+    _trick(
+        "compile",
+        "Compile",
+        "Speed",
+        o.Compile,
+        traits=(Trait.SLOW_TO_START, Trait.MAY_GIVE_UP),
+        tuning_order=7,
+    ),
     # The batch and the loss.
-    _trick("accumulation", "Gradient accumulation", "Memory", o.Accumulation),
+    _trick(
+        "accumulation",
+        "Gradient accumulation",
+        "Memory",
+        o.Accumulation,
+        traits=(Trait.SPLITS_STEP,),
+    ),
     _trick(
         "overfit_batch",
         "Overfit one batch",
         "Debugging",
         conflicts=(("early_stopping", _NO_VALIDATION),),
     ),
-    _trick("mixup", "Mixup", "Optimisation", o.Mixup),
-    _trick("cutmix", "CutMix", "Optimisation", o.Cutmix),
-    _trick("class_weights", "Class weights", "Optimisation", o.ClassWeights),
-    _trick("label_smoothing", "Label smoothing", "Optimisation", o.LabelSmoothing),
+    _trick("mixup", "Mixup", "Optimisation", o.Mixup, traits=(Trait.CHANGES_CROSS_ENTROPY,)),
+    _trick("cutmix", "CutMix", "Optimisation", o.Cutmix, traits=(Trait.CHANGES_CROSS_ENTROPY,)),
+    _trick(
+        "class_weights",
+        "Class weights",
+        "Optimisation",
+        o.ClassWeights,
+        traits=(Trait.CHANGES_CROSS_ENTROPY,),
+    ),
+    _trick(
+        "label_smoothing",
+        "Label smoothing",
+        "Optimisation",
+        o.LabelSmoothing,
+        traits=(Trait.CHANGES_CROSS_ENTROPY,),
+    ),
     # The optimizer.
-    _trick("fused_optimizer", "Fused optimizer", "Speed"),
-    _trick("set_to_none", "zero_grad(set_to_none)", "Speed"),
-    _trick("forget_zero_grad", "Forget zero_grad", "Debugging"),
-    _trick("layer_rates", "Rates per layer", "Optimisation", o.LayerRates),
+    _trick("fused_optimizer", "Fused optimizer", "Speed", tuning_order=2),
+    _trick(
+        "set_to_none",
+        "zero_grad(set_to_none)",
+        "Speed",
+        traits=(Trait.FREES_GRADIENTS,),
+        tuning_order=3,
+    ),
+    _trick("forget_zero_grad", "Forget zero_grad", "Debugging", traits=(Trait.KEEPS_GRADIENTS,)),
+    _trick(
+        "layer_rates",
+        "Rates per layer",
+        "Optimisation",
+        o.LayerRates,
+        mark=LayerMark("factors", "Rate factor", "lr ×{:g}", needs_weights=True, has_factor=True),
+    ),
     _trick("no_decay", "No decay on norms", "Optimisation"),
     _trick(
         "lr_finder",
         "Learning-rate finder",
         "Optimisation",
         o.LrFinder,
-        in_steps=False,
+        traits=(Trait.COSTS_OUTSIDE_STEP, Trait.TRAINS_BEFORE_RUN),
         branch=False,
     ),
     _trick("schedule", "Learning-rate schedule", "Optimisation", o.Schedule, preview=_PREVIEW),
-    _trick("anomaly", "Anomaly detection", "Debugging", watches=True),
+    _trick("anomaly", "Anomaly detection", "Debugging", traits=(Trait.ONLY_OBSERVES,)),
     _trick("gradient_hooks", "Gradient hooks", "Debugging", o.GradientHooks),
     _trick("clipping", "Gradient clipping", "Optimisation", o.Clipping),
     # Validation and the result.
     _trick("ema", "Weight averaging (EMA)", "Optimisation", o.Ema),
-    _trick("inference_mode", "inference_mode", "Speed", in_steps=False),
-    _trick("best_weights", "Keep the best weights", "Optimisation", o.BestWeights, in_steps=False),
-    _trick("early_stopping", "Early stopping", "Optimisation", o.EarlyStopping, in_steps=False),
+    _trick("inference_mode", "inference_mode", "Speed", traits=(Trait.COSTS_OUTSIDE_STEP,)),
+    _trick(
+        "best_weights",
+        "Keep the best weights",
+        "Optimisation",
+        o.BestWeights,
+        traits=(Trait.COSTS_OUTSIDE_STEP, Trait.PICKS_KEPT_WEIGHTS),
+    ),
+    _trick(
+        "early_stopping",
+        "Early stopping",
+        "Optimisation",
+        o.EarlyStopping,
+        traits=(Trait.COSTS_OUTSIDE_STEP,),
+    ),
     _trick("empty_cache", "empty_cache", "Memory", o.EmptyCache),
     # Instruments.
     _trick(
@@ -126,20 +225,33 @@ TRICKS = Registry(
         "TensorBoard logging",
         "Debugging",
         o.Tensorboard,
-        in_steps=False,
-        watches=True,
+        traits=(Trait.ONLY_OBSERVES, Trait.COSTS_OUTSIDE_STEP),
     ),
-    _trick("histograms", "Histograms", "Debugging", o.Histograms, watches=True),
+    _trick(
+        "histograms",
+        "Histograms",
+        "Debugging",
+        o.Histograms,
+        traits=(Trait.ONLY_OBSERVES, Trait.RECORDS_HISTOGRAMS),
+    ),
     _trick(
         "per_sample_gradients",
         "Per-sample gradients",
         "Debugging",
         o.PerSampleGradients,
-        watches=True,
+        traits=(Trait.ONLY_OBSERVES, Trait.MAY_GIVE_UP),
     ),
-    _trick("memory_summary", "Memory summary", "Memory", o.MemorySummary, watches=True),
-    _trick("sync_timing", "Synchronised timing", "Debugging", watches=True),
-    _trick("profiler", "Profiler trace", "Debugging", o.Profiler, in_steps=False, watches=True),
+    _trick(
+        "memory_summary", "Memory summary", "Memory", o.MemorySummary, traits=(Trait.ONLY_OBSERVES,)
+    ),
+    _trick("sync_timing", "Synchronised timing", "Debugging", traits=(Trait.ONLY_OBSERVES,)),
+    _trick(
+        "profiler",
+        "Profiler trace",
+        "Debugging",
+        o.Profiler,
+        traits=(Trait.ONLY_OBSERVES, Trait.COSTS_OUTSIDE_STEP),
+    ),
 )
 OWN_TRICKS_FOLLOW = "init"
 """Where a user's tricks go in the order: they see the plain model and the unmixed batch."""
