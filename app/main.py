@@ -23,7 +23,7 @@ def open_window(file: Path | None) -> None:
 
     if obstacle := window_obstacle():
         sys.exit(f"trickbench: {obstacle}")
-    from app.launch import launch
+    from app.shell.launch import launch
 
     try:
         sys.exit(launch(file))

@@ -11,8 +11,8 @@ from collections.abc import Callable
 
 from PySide6.QtWidgets import QApplication
 
-from app.launch import make_application
-from app.window import MainWindow
+from app.shell.launch import make_application
+from app.shell.window import MainWindow
 
 NODES = 500
 

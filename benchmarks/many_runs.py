@@ -15,7 +15,7 @@ from editor import until
 from PySide6.QtWidgets import QApplication
 
 import workbench_core as tb
-from app.window import MainWindow
+from app.shell.window import MainWindow
 from workbench_core.spec.experiment.records import Rows
 from workbench_core.store.run import read_contents
 from workbench_core.store.writer import RunWriter

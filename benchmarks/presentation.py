@@ -15,8 +15,8 @@ from PySide6.QtWidgets import QApplication
 from rounds import alternate, report, report_ratio
 from window_probe import lengthen_curves, wait_until
 
-from app.launch import make_application
-from app.window import MainWindow
+from app.shell.launch import make_application
+from app.shell.window import MainWindow
 from workbench_core.spec.catalog import bundled
 
 

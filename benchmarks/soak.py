@@ -14,8 +14,8 @@ import numpy as np
 import psutil
 from window_probe import wait_until
 
-from app.launch import make_application
-from app.window import MainWindow
+from app.shell.launch import make_application
+from app.shell.window import MainWindow
 
 
 def own_mib(process: psutil.Process) -> float:

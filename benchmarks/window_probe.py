@@ -14,8 +14,8 @@ import numpy as np
 import psutil
 from PySide6.QtCore import QEventLoop, Qt, QTimer
 
-from app.launch import make_application
-from app.window import MainWindow
+from app.shell.launch import make_application
+from app.shell.window import MainWindow
 from workbench_core.store.contents import RunContents, Table
 
 TICK = 0.005

@@ -5,7 +5,7 @@ import pytest
 from PySide6.QtCore import Qt, QThread, QTimer
 from PySide6.QtWidgets import QApplication, QLineEdit, QMessageBox
 
-from app.window import MainWindow
+from app.shell.window import MainWindow
 
 
 class Driver:

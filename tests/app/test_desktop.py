@@ -12,15 +12,15 @@ import pytest
 from packaging.requirements import Requirement
 from PySide6.QtCore import QTimer
 
-from app.mishaps import CrashHandler
+from app.shell.crash_handler import CrashHandler
 from tests.support.waiting import wait_for
 from workbench_core import open_run
 
 ROOT = Path(__file__).parents[2]
 on_linux = pytest.mark.skipif(sys.platform != "linux", reason="X11 and /proc")
 EDIT_AND_WAIT = """
-from app.launch import make_application
-from app.window import MainWindow
+from app.shell.launch import make_application
+from app.shell.window import MainWindow
 application, window = make_application(), MainWindow()
 window.document.edit({"train.lr": 0.125}, "")
 application.exec()

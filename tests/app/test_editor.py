@@ -8,7 +8,7 @@ from PySide6.QtCore import QPointF, QRectF, Qt
 from PySide6.QtGui import QDragEnterEvent, QDropEvent, QImage
 from PySide6.QtWidgets import QApplication
 
-from app.editor.layout import lay_out
+from app.panels.editor.layout import lay_out
 from tests.app.test_window import tick
 from tests.support.graphs import tables
 from workbench_core.spec.experiment.boxes import Box, drawn_boxes

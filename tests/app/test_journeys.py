@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from app.saving import SAVES
+from app.widgets.saving import SAVES
 from tests.app.test_editor import import_model
 from tests.support.photographs import write_patches
 from workbench_core import open_run

@@ -4,9 +4,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from PySide6.QtCore import QPointF
 
-from app.monitor.curves import CurvesView
-from app.monitor.histograms import HistogramsView
-from app.monitor.memory import MemoryView
+from app.panels.monitor.curves import CurvesView
+from app.panels.monitor.histograms import HistogramsView
+from app.panels.monitor.memory import MemoryView
 from workbench_core.client.series import envelope, smoothed
 from workbench_core.spec.experiment.records import Rows, row
 from workbench_core.store.contents import RunContents

@@ -4,7 +4,7 @@ import pytest
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QApplication
 
-from app.saving import save_widget
+from app.widgets.saving import save_widget
 from tests.support.runs import assert_same_run
 from tests.support.waiting import wait_for
 from tests.workbench_core.studies.test_queue import runners

@@ -2,7 +2,7 @@ import pytest
 from PySide6.QtCore import QPoint, Qt
 from PySide6.QtWidgets import QAbstractButton, QComboBox, QLineEdit, QSlider, QTableView
 
-from app.theme import DARK
+from app.widgets.theme import DARK
 from workbench_core import load_experiment
 from workbench_core.spec.catalog.tricks import TRICKS
 

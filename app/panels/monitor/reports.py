@@ -1,0 +1,121 @@
+"""What tricks report: tables, curves and text, such as the profiler's or the memory summary."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyqtgraph as pg
+from PySide6.QtCore import Qt
+from PySide6.QtWidgets import QFileDialog, QHBoxLayout, QPushButton, QVBoxLayout
+
+from app.panels.monitor.view import View
+from app.widgets.basic import Choice, Note
+from app.widgets.code_view import CodeView
+from app.widgets.plot import Plot
+from app.widgets.table_view import TableView
+from workbench_core.client.series import envelope
+from workbench_core.errors import InputError
+from workbench_core.store.outputs import creating
+
+_PREFIX = "report_"
+
+
+class ReportsView(View):
+    topics = ("",)
+
+    def __init__(self) -> None:
+        super().__init__(
+            "The profiler, the memory summary, gradient hooks, the learning-rate\n"
+            "finder and others report here. Switch one on and press Train."
+        )
+
+    def has_data(self) -> bool:
+        return any(name.startswith(_PREFIX) for name in self.contents.facts)
+
+    def build(self, column: QVBoxLayout) -> None:
+        self.choice, self.caption = Choice("Report"), Note()
+        self.choice.setMinimumContentsLength(20)
+        self.choice.activated.connect(self._choose)
+        self.save = QPushButton("Save…")
+        self.save.clicked.connect(self._save)
+        head = QHBoxLayout()
+        head.addWidget(self.choice, 0, Qt.AlignmentFlag.AlignTop)
+        head.addWidget(self.caption, 1)
+        head.addWidget(self.save, 0, Qt.AlignmentFlag.AlignTop)
+        self.plot, self.table, self.text = (
+            Plot("Step", "Value"),
+            TableView("Report"),
+            CodeView("Report", False),
+        )
+        self.plot.add_legend((-1, 1))
+        self.plot.getAxis("left").setLogMode(True)
+        self._mark = pg.InfiniteLine()
+        self.plot.addItem(self._mark, ignoreBounds=True)
+        body = QHBoxLayout()
+        for widget in (self.plot, self.table, self.text):
+            body.addWidget(widget, 1)
+        column.addLayout(head)
+        column.addLayout(body, 1)
+
+    def restyle(self) -> None:
+        self.plot.set_theme(self.theme)
+        self._mark.setPen(pg.mkPen(self.theme.series[1], width=2))
+
+    def forget(self) -> None:
+        self.plot.clear_lines()
+        self.plot.enableAutoRange()
+
+    def draw(self) -> None:
+        reports = {n: r for n, r in sorted(self.contents.facts.items()) if n.startswith(_PREFIX)}
+        if list(reports) != [self.choice.itemData(i) for i in range(self.choice.count())]:
+            chosen = self.choice.currentData()
+            self.choice.clear()
+            for name, report in reports.items():
+                self.choice.addItem(report["title"], name)
+            self.choice.setCurrentIndex(max(self.choice.findData(chosen), 0))
+        report = reports[self.choice.currentData()]
+        self.caption.say(report["caption"])
+        self.save.setVisible("file" in report)
+        self.table.setVisible("rows" in report)
+        self.table.show_rows(report.get("columns", []), report.get("rows", []))
+        self.text.setVisible(bool(report.get("text")))
+        self.text.show_text(report.get("text", ""))
+        self.plot.setVisible("axes" in report)
+        if "axes" in report:
+            self._draw_lines(report)
+
+    def _draw_lines(self, report: dict[str, Any]) -> None:
+        curve, tables = report.get("curve"), self.contents.tables
+        self.plot.name_axes(*report["axes"])
+        self.plot.getAxis("bottom").setLogMode(curve is not None)
+        self._mark.setVisible(bool(curve and curve["mark"]))
+        lines = {}
+        if curve:
+            lines["loss"] = np.log10(curve["x"]), np.array(curve["y"])
+            self._mark.setValue(np.log10(curve["mark"] or 1))
+        names = [name for name in report.get("series", ()) if name in tables]
+        shown = np.linspace(0, len(names) - 1, min(len(names), len(self.theme.series))).round()
+        for name in (names[int(place)] for place in shown):
+            lines[name.partition("/")[2]] = envelope(
+                tables[name]["step"], tables[name]["value"], 300
+            )
+        if len(names) > len(lines):
+            self.caption.say(
+                f"{report['caption']} {len(lines)} of {len(names)} are drawn; the run file has all."
+            )
+        self.plot.keep_lines(lines)
+        for (name, (x, y)), colour in zip(lines.items(), self.theme.series, strict=False):
+            self.plot.draw_line(name, x, np.log10(np.where(y > 0, y, np.nan)), colour)
+
+    def _choose(self) -> None:
+        self.forget()
+        self.refresh()
+
+    def _save(self) -> None:
+        file = self.contents.facts[self.choice.currentData()]["file"]
+        if name := QFileDialog.getSaveFileName(self, "Save", file["name"])[0]:
+            try:
+                with creating(Path(name), replace=True) as draft:
+                    draft.write_bytes(self.contents.tables[file["table"]]["gzip"][0].tobytes())
+            except InputError as error:
+                self.caption.say(str(error))

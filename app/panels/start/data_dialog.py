@@ -1,0 +1,75 @@
+"""Asks what the user's data is for and where it lies, and makes an experiment of that."""
+
+from pathlib import Path
+
+from PySide6.QtWidgets import (
+    QDialog,
+    QDialogButtonBox,
+    QFileDialog,
+    QFormLayout,
+    QHBoxLayout,
+    QLineEdit,
+    QPushButton,
+    QWidget,
+)
+
+from app.widgets.basic import Choice, Note
+from workbench_core.spec.catalog import bundled
+from workbench_core.spec.catalog.tasks import TASKS
+from workbench_core.spec.experiment.experiment import Experiment
+from workbench_core.spec.experiment.files import load_template
+
+_BATCH_SIZE, _RATE = 32, 0.003
+"""At most. The templates' own suit ten thousand samples, and users often bring fewer."""
+
+
+class DataDialog(QDialog):
+    def __init__(self, parent: QWidget) -> None:
+        super().__init__(parent)
+        self.setWindowTitle("Use my data")
+        self.task, self.takes = Choice("Task"), Note()
+        for entry in TASKS:
+            self.task.addItem(entry.title, entry.name)
+        self.path = QLineEdit(placeholderText="A folder or a file")
+        self.path.setAccessibleName("Where the data is")
+        folder, file = (QPushButton(text, autoDefault=False) for text in ("Folder…", "File…"))
+        folder.clicked.connect(lambda: self._take(QFileDialog.getExistingDirectory(self, "Data")))
+        file.clicked.connect(lambda: self._take(QFileDialog.getOpenFileName(self, "Data")[0]))
+        where = QHBoxLayout()
+        for widget in (self.path, folder, file):
+            where.addWidget(widget)
+        kinds = QDialogButtonBox.StandardButton
+        self.buttons = QDialogButtonBox(kinds.Ok | kinds.Cancel)
+        self.buttons.accepted.connect(self.accept)
+        self.buttons.rejected.connect(self.reject)
+        form = QFormLayout(self)
+        form.addRow("&Task", self.task)
+        form.addRow("", self.takes)
+        form.addRow("Data", where)
+        form.addRow(self.buttons)
+        self.task.currentIndexChanged.connect(self._review)
+        self.path.textChanged.connect(self._review)
+        self._review()
+        self.resize(560, 0)
+
+    def experiment(self) -> Experiment:
+        """The task's template, on this data."""
+        task, path = self.task.currentData(), self.path.text().strip()
+        template = load_template(task if task in bundled.templates() else "starter")
+        return template.with_values(
+            {
+                "name": Path(path).stem or template.name,
+                "data.source": path,
+                "train.batch_size": min(template.train.batch_size, _BATCH_SIZE),
+                "train.lr": min(template.train.lr, _RATE),
+            }
+        )
+
+    def _take(self, path: str) -> None:
+        self.path.setText(path or self.path.text())
+
+    def _review(self) -> None:
+        self.takes.say(TASKS.get(self.task.currentData()).takes)
+        self.buttons.button(QDialogButtonBox.StandardButton.Ok).setEnabled(
+            bool(self.path.text().strip())
+        )

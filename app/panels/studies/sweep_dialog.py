@@ -1,0 +1,104 @@
+"""The dialogs that fill the queue, and that send it to a cluster."""
+
+from PySide6.QtWidgets import (
+    QDialog,
+    QDialogButtonBox,
+    QFormLayout,
+    QLineEdit,
+    QPlainTextEdit,
+    QSpinBox,
+    QWidget,
+)
+
+from app.widgets.basic import Note
+from workbench_core.errors import InputError
+from workbench_core.spec.experiment.experiment import Experiment
+from workbench_core.studies.cluster import Cluster
+from workbench_core.studies.jobs import Job
+from workbench_core.studies.sweep import parse_space, plan_sweep
+
+
+class _Form(QDialog):
+    def __init__(
+        self, parent: QWidget, title: str, verb: str, rows: dict[str, QWidget], about: str
+    ) -> None:
+        super().__init__(parent)
+        self.setWindowTitle(title)
+        form = QFormLayout(self)
+        form.addRow(Note(about))
+        for label, field in rows.items():
+            field.setAccessibleName(label)
+            form.addRow(label, field)
+        self.complaint, buttons = (
+            Note(tone="error"),
+            QDialogButtonBox(QDialogButtonBox.StandardButton.Cancel),
+        )
+        self.go = buttons.addButton(verb, QDialogButtonBox.ButtonRole.AcceptRole)
+        buttons.accepted.connect(self.accept)
+        buttons.rejected.connect(self.reject)
+        form.addRow(self.complaint)
+        form.addRow(buttons)
+        self.resize(460, self.sizeHint().height())
+        self.finished.connect(self.deleteLater)
+
+
+class SweepDialog(_Form):
+    def __init__(self, experiment: Experiment, parent: QWidget) -> None:
+        self.seeds, self.trials = (
+            QSpinBox(minimum=1, maximum=1000),
+            QSpinBox(minimum=1, maximum=5000, value=20),
+        )
+        self.grid = QPlainTextEdit(placeholderText="train.lr=0.01,0.001\ntricks.mixup=true,false")
+        self.search = QPlainTextEdit(
+            placeholderText="train.lr=1e-4..1e-1:log\ntrain.optimizer=sgd,adamw"
+        )
+        for field in (self.grid, self.search):
+            field.setFixedHeight(4 * field.fontMetrics().lineSpacing())
+            field.setTabChangesFocus(True)
+        rows = {
+            "Seeds": self.seeds,
+            "Grid": self.grid,
+            "Search": self.search,
+            "Trials of the search": self.trials,
+        }
+        about = (
+            "Runs of the experiment in the forms, a key to a line. A grid tries every "
+            "combination; in a search, Optuna chooses."
+        )
+        super().__init__(parent, "New sweep", "Add to the queue", rows, about)
+        self._experiment = experiment
+        self.jobs: list[Job] = []
+
+    def accept(self) -> None:
+        try:
+            grid, search = (
+                parse_space(field.toPlainText().splitlines()) for field in (self.grid, self.search)
+            )
+            self.jobs = plan_sweep(
+                self._experiment, [], self.seeds.value(), grid, search, self.trials.value()
+            )
+        except InputError as error:
+            self.complaint.say(str(error))
+        else:
+            super().accept()
+
+
+class ClusterDialog(_Form):
+    def __init__(self, parent: QWidget) -> None:
+        self.partition = QLineEdit(placeholderText="The cluster's default")
+        self.minutes, self.gpus = (
+            QSpinBox(minimum=1, maximum=10**6, value=60),
+            QSpinBox(maximum=64, value=1),
+        )
+        rows = {"Partition": self.partition, "Minutes a job": self.minutes, "GPUs a job": self.gpus}
+        about = (
+            "Sends every waiting job. The cluster's machines must see the runs folder, the "
+            "data and this installation."
+        )
+        super().__init__(parent, "Send to SLURM", "Submit", rows, about)
+
+    @property
+    def cluster(self) -> Cluster:
+        return Cluster(
+            "slurm", self.partition.text().strip(), self.minutes.value(), self.gpus.value()
+        )

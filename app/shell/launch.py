@@ -1,0 +1,40 @@
+"""Starts Qt and shows the window."""
+
+import signal
+import sys
+from pathlib import Path
+
+from PySide6.QtCore import QTimer
+from PySide6.QtGui import QIcon
+from PySide6.QtWidgets import QApplication
+
+from app.shell.crash_handler import CrashHandler
+from app.shell.window import MainWindow
+from workbench_core.locations import resource
+
+
+def make_application() -> QApplication:
+    sys.setswitchinterval(0.0005)  # Or a service's thread waits 5 ms for each turn during a redraw.
+    application = QApplication(sys.argv[:1])
+    application.setApplicationName("Trickbench")
+    application.setDesktopFileName("trickbench")
+    application.setWindowIcon(QIcon(str(resource("icons", "trickbench.svg"))))
+    return application
+
+
+def launch(file: Path | None) -> int:
+    application = make_application()
+    with CrashHandler() as mishaps:
+        window = MainWindow()
+        mishaps.happened.connect(window.banner.say)
+        mishaps.happened.connect(window.drafts.write)
+        window.welcome.begin(file)
+        for number in (signal.SIGINT, signal.SIGTERM):
+            signal.signal(number, lambda *_: application.exit(130))
+        # Python runs signal handlers only while it has control, so give it some.
+        heartbeat = QTimer(window)
+        heartbeat.timeout.connect(lambda: None)
+        heartbeat.start(250)
+        status = application.exec()
+        window.shut_down()
+    return status

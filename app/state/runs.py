@@ -1,0 +1,107 @@
+"""Starts, resumes and opens runs, and keeps one worker warm so that Train answers at once."""
+
+from pathlib import Path
+
+from PySide6.QtCore import QObject, Signal
+
+from app.state.feed import Feed
+from workbench_core.client.worker import Worker
+from workbench_core.spec.experiment.experiment import Experiment
+from workbench_core.spec.experiment.records import Record, Reset
+from workbench_core.store.run import new_run_path
+
+
+class RunController(QObject):
+    updated = Signal(object)
+    """New records of the run on show; empty when only a state has changed."""
+    ended = Signal(object)
+    """A `Feed` that has come to its end."""
+    started = Signal()
+    """A run of ours has its file."""
+
+    def __init__(self, folder: Path, parent: QObject) -> None:
+        super().__init__(parent)
+        self.folder = folder
+        self.shown: Feed | None = None
+        self.training: Feed | None = None
+        """The run that this window's worker is training. It need not be the one on show."""
+        self._spare: Worker | None = None
+
+    @property
+    def steered(self) -> Feed | None:
+        """The run that Pause, Step and Stop go to."""
+        watching = self.shown and self.shown.live and self.shown.status == "running"
+        return self.shown if watching else self.training
+
+    def warm_up(self) -> None:
+        # Not during a run: importing torch would take seconds of CPU from it.
+        if self.training is None and self._spare is None:
+            self._spare = Worker(background=True)
+
+    def train(self, experiment: Experiment, single_step: bool = False) -> None:
+        self._begin(new_run_path(self.folder, experiment.name), experiment, single_step)
+
+    def resume(self) -> None:
+        if self.shown is not None:
+            self._begin(self.shown.path, None, False)
+
+    def open(self, path: Path) -> None:
+        ours = self.training if self.training and self.training.path == path else None
+        self._show(ours or self._follow(path, None))
+
+    def send(self, command: str) -> None:
+        if feed := self.steered:
+            feed.source.send(command)
+
+    def shut_down(self) -> None:
+        for feed in {self.shown, self.training}:
+            if feed is not None:
+                feed.close()
+        if self._spare is not None:
+            self._spare.kill()
+        self.shown = self.training = self._spare = None
+
+    def _begin(self, path: Path, experiment: Experiment | None, single_step: bool) -> None:
+        if self.training is not None:
+            return
+        worker, self._spare = self._spare, None
+        if worker is not None and not worker.alive:
+            worker.kill()
+            worker = None
+        worker = worker or Worker(background=True)
+        worker.begin(path, experiment, single_step)
+        self.training = self._follow(path, worker)
+        if experiment is None and self.shown is not None:
+            self.training.contents = self.shown.contents  # Still there if resuming is refused.
+        self._show(self.training)
+
+    def _follow(self, path: Path, worker: Worker | None) -> Feed:
+        feed = Feed(path, worker, self)
+        feed.updated.connect(self._on_update)
+        feed.ended.connect(self._on_end)
+        return feed
+
+    def _show(self, feed: Feed) -> None:
+        if self.shown is not None and self.shown not in (feed, self.training):
+            self.shown.close()
+        self.shown = feed
+        self.updated.emit([Reset()])
+
+    def _on_update(self, records: list[Record]) -> None:
+        feed = self.sender()
+        self.updated.emit(records if feed is self.shown else [])
+        if feed is self.training and records and isinstance(records[0], Reset):
+            self.started.emit()
+
+    def _on_end(self) -> None:
+        feed = self.sender()
+        assert isinstance(feed, Feed)
+        if feed is self.training:
+            self.training = None
+            self.warm_up()
+            if feed.error is not None:
+                self._show(feed)
+        self.ended.emit(feed)
+        self.updated.emit([])
+        if feed is not self.shown:
+            feed.close()

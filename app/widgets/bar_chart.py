@@ -1,0 +1,67 @@
+"""Horizontal bars with a name on the left and a figure on the right."""
+
+from dataclasses import dataclass
+
+from PySide6.QtCore import QRect, QRectF, Qt
+from PySide6.QtGui import QColor, QPainter, QPaintEvent
+from PySide6.QtWidgets import QWidget
+
+from app.widgets.saving import offer_saving
+from app.widgets.theme import LIGHT
+
+
+@dataclass(frozen=True)
+class Bar:
+    name: str
+    parts: tuple[float, ...]
+    """Stacked, one for each entry of the legend."""
+    figure: str
+
+
+class BarChart(QWidget):
+    def __init__(self, name: str) -> None:
+        super().__init__()
+        self.setAccessibleName(name)
+        offer_saving(self)
+        self.theme = LIGHT
+        self.bars: list[Bar] = []
+        self._legend: tuple[str, ...] = ()
+        self._longest, self._name_width, self._figure_width = 1.0, 0, 0
+
+    @property
+    def _pitch(self) -> int:
+        return self.fontMetrics().height() + 3
+
+    def show_bars(self, bars: list[Bar], legend: tuple[str, ...]) -> None:
+        measure = self.fontMetrics().horizontalAdvance
+        self.bars, self._legend = bars, legend
+        self._longest = max((sum(bar.parts) for bar in bars), default=0) or 1
+        self._name_width = max((measure(bar.name) for bar in bars), default=0) + 2
+        self._figure_width = max((measure(bar.figure) for bar in bars), default=0) + 8
+        self.setFixedHeight(self._pitch * (len(bars) + 1) if bars else 0)
+        self.update()
+
+    def paintEvent(self, event: QPaintEvent) -> None:
+        pitch, metrics, colours = self._pitch, self.fontMetrics(), self.theme.series
+        names = min(self._name_width, self.width() // 3)
+        room = self.width() - names - 6 - self._figure_width
+        left = Qt.AlignmentFlag.AlignLeft | Qt.AlignmentFlag.AlignVCenter
+        right = Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter
+        with QPainter(self) as painter:
+            painter.setPen(QColor(self.theme.text))
+            x = 0.0
+            for title, colour in zip(self._legend, colours, strict=False):
+                painter.fillRect(QRectF(x, pitch / 2 - 4, 8, 8), QColor(colour))
+                painter.drawText(QRectF(x + 12, 0, self.width(), pitch), left, title)
+                x += metrics.horizontalAdvance(title) + 24
+            # Only the rows in view: there may be thousands of classes.
+            first, last = max(event.rect().top() // pitch - 1, 0), event.rect().bottom() // pitch
+            for row, bar in enumerate(self.bars[first : last + 1], first + 1):
+                name = metrics.elidedText(bar.name, Qt.TextElideMode.ElideRight, names)
+                painter.drawText(QRect(0, row * pitch, names, pitch), right, name)
+                x = names + 6
+                for part, colour in zip(bar.parts, colours, strict=False):
+                    width = room * part / self._longest
+                    painter.fillRect(QRectF(x, row * pitch + 3, width, pitch - 6), QColor(colour))
+                    x += width
+                painter.drawText(QRectF(x + 5, row * pitch, self.width(), pitch), left, bar.figure)

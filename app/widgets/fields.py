@@ -1,0 +1,232 @@
+"""The widget for each kind of option."""
+
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from PySide6.QtCore import Signal
+from PySide6.QtWidgets import (
+    QCheckBox,
+    QFileDialog,
+    QHBoxLayout,
+    QLineEdit,
+    QMenu,
+    QToolButton,
+    QWidget,
+)
+
+from app.widgets.basic import Choice, plain_tooltip
+from workbench_core.errors import InputError
+from workbench_core.spec.catalog import bundled
+from workbench_core.spec.catalog.options import OptionSpec
+from workbench_core.spec.catalog.sources import DOWNLOADS, GENERATED
+from workbench_core.spec.experiment.files import parse_value
+from workbench_core.spec.experiment.user_code import classes_in
+
+
+class Field(QWidget):
+    edited = Signal(object)
+
+    def __init__(self, spec: OptionSpec, control: QWidget) -> None:
+        super().__init__()
+        self.spec = spec
+        self.line = QHBoxLayout(self)
+        self.line.setContentsMargins(0, 0, 0, 0)
+        self.line.setSpacing(3)
+        self.line.addWidget(control, 1)
+        self.setFocusProxy(control)
+        control.setAccessibleName(spec.label)
+        control.setToolTip(plain_tooltip(spec.help))
+
+    def show_value(self, value: Any) -> None:
+        raise NotImplementedError
+
+    def commit(self) -> None:
+        """Hand over what is being typed, as if Enter had been pressed."""
+
+
+class SwitchField(Field):
+    def __init__(self, spec: OptionSpec) -> None:
+        self.box = QCheckBox()
+        super().__init__(spec, self.box)
+        self.box.clicked.connect(lambda: self.edited.emit(self.box.isChecked()))
+
+    def show_value(self, value: Any) -> None:
+        self.box.setChecked(value)
+
+
+class ChoiceField(Field):
+    def __init__(self, spec: OptionSpec) -> None:
+        self.choice = Choice(spec.label)
+        super().__init__(spec, self.choice)
+        self._value = spec.default
+        self.offer({value: str(value) for value in spec.choices})
+        self.choice.activated.connect(self._pick)
+
+    def offer(self, titles: dict[Any, str]) -> None:
+        self.choice.clear()
+        for value, title in titles.items():
+            self.choice.addItem(title, value)
+        self.show_value(self._value)
+
+    def show_value(self, value: Any) -> None:
+        self._value = value
+        if self.choice.findData(value) < 0:
+            self.choice.addItem(str(value), value)
+        self.choice.setCurrentIndex(self.choice.findData(value))
+
+    def _pick(self) -> None:
+        self.edited.emit(self.choice.currentData())
+
+
+class TextField(Field):
+    """Text or a number, with a drop-down for any words that it also takes, such as `auto`."""
+
+    def __init__(self, spec: OptionSpec, words: tuple[str, ...] = ()) -> None:
+        self.text = QLineEdit()
+        control: QWidget = self.text
+        if words:
+            control = choice = Choice(spec.label)
+            choice.addItems(words)
+            choice.setLineEdit(self.text)
+            choice.setInsertPolicy(Choice.InsertPolicy.NoInsert)
+            # Or a folder called "fashion" could not be typed.
+            self.text.setCompleter(None)  # type: ignore[arg-type]
+        super().__init__(spec, control)
+        self._shown = ""
+        self.text.editingFinished.connect(self.commit)
+        if words:
+            choice.activated.connect(self.commit)
+
+    def show_value(self, value: Any) -> None:
+        self._shown = self.format(value)
+        if (
+            self.text.hasFocus()
+            and self.format(self.parse(self.text.text().strip())) == self._shown
+        ):
+            self._shown = self.text.text()  # Half-typed, as 0. is on the way to 0.5.
+        if self.text.text() != self._shown:
+            self.text.setText(self._shown)
+
+    def commit(self) -> None:
+        if self.text.text() != self._shown:
+            self._shown = self.text.text()
+            self.edited.emit(self.parse(self._shown.strip()))
+
+    def format(self, value: Any) -> str:
+        return str(value)
+
+    def parse(self, text: str) -> Any:
+        return text if self.spec.kind is str else parse_value(text)
+
+
+class ListField(TextField):
+    """Items with commas between them, or one of the option's words."""
+
+    def format(self, value: Any) -> str:
+        return value if isinstance(value, str) else ", ".join(map(str, value))
+
+    def parse(self, text: str) -> Any:
+        items = [item.strip() for item in text.strip("[]()").split(",") if item.strip()]
+        if text in self.spec.choices:
+            return text
+        return items if self.spec.editor in ("words", "layers") else list(map(parse_value, items))
+
+
+class PairsField(TextField):
+    """Names with values, as `stem = 0.1, head = 1`, or one of the option's words."""
+
+    def __init__(self, spec: OptionSpec) -> None:
+        super().__init__(spec, spec.choices)
+        self.text.setPlaceholderText("name = value, …")
+
+    def format(self, value: Any) -> str:
+        if isinstance(value, str):
+            return value
+        return ", ".join(
+            f"{name} = {str(v).lower() if isinstance(v, bool) else v}" for name, v in value.items()
+        )
+
+    def parse(self, text: str) -> Any:
+        pairs = [item.partition("=") for item in text.strip("{}").split(",") if item.strip()]
+        if not all(equals for _, equals, _ in pairs):
+            return text
+        return {name.strip(' "'): parse_value(value.strip()) for name, _, value in pairs}
+
+
+class FileField(TextField):
+    """Weights, or a class in a Python file, with a button to look for the file."""
+
+    def __init__(self, spec: OptionSpec) -> None:
+        super().__init__(spec, ("auto", "true", "false") if spec.editor == "weights" else ())
+        browse = QToolButton()
+        browse.setText("…")
+        browse.setAccessibleName(f"Choose a file for {spec.label}")
+        browse.clicked.connect(self._browse)
+        self.line.addWidget(browse)
+
+    def format(self, value: Any) -> str:
+        return str(value).lower() if isinstance(value, bool) else str(value)
+
+    def parse(self, text: str) -> Any:
+        return {"true": True, "false": False}.get(text, text)
+
+    def _browse(self) -> None:
+        kinds = (
+            "Python (*.py)"
+            if self.spec.editor == "class"
+            else "Weights (*.safetensors *.pth *.pt *.h5);;All files (*)"
+        )
+        if chosen := QFileDialog.getOpenFileName(self, self.spec.label, "", kinds)[0]:
+            if self.spec.editor == "class":
+                with suppress(InputError):  # The model panel then says what is wrong.
+                    chosen += f":{classes_in(Path(chosen))[-1]}"
+            self.edited.emit(chosen)
+
+
+class SourceField(TextField):
+    """One source, or several with ` | ` between them."""
+
+    def __init__(self, spec: OptionSpec) -> None:
+        super().__init__(spec, (*bundled.datasets(), *GENERATED, *DOWNLOADS))
+        self.text.setAcceptDrops(False)  # The window takes the drop, as a source.
+        browse = QToolButton()
+        browse.setText("…")
+        browse.setAccessibleName("Choose data")
+        browse.setToolTip("Choose data")
+        browse.setPopupMode(QToolButton.ToolButtonPopupMode.InstantPopup)
+        browse.setMenu(menu := QMenu(browse))
+        for verb, join in (("Use", False), ("Join", True)):
+            for noun in ("folder", "file"):
+                menu.addAction(f"{verb} a {noun}…", partial(self._browse, noun, join))
+        self.line.addWidget(browse)
+
+    def format(self, value: Any) -> str:
+        return value if isinstance(value, str) else " | ".join(value)
+
+    def parse(self, text: str) -> Any:
+        return [source.strip().strip('"') for source in text.split(" | ")]
+
+    def _browse(self, noun: str, join: bool) -> None:
+        if noun == "folder":
+            chosen = QFileDialog.getExistingDirectory(self, "Choose a folder of data")
+        else:
+            kinds = "Data (*.csv *.tsv *.txt *.json *.npz *.h5 *.hdf5 *.py);;All files (*)"
+            chosen = QFileDialog.getOpenFileName(self, "Choose a file of data", "", kinds)[0]
+        if chosen:
+            self.edited.emit([*(self.parse(self.text.text()) if join else ()), chosen])
+
+
+def make_field(spec: OptionSpec) -> Field:
+    if spec.editor == "source":
+        return SourceField(spec)
+    if spec.editor in ("weights", "class"):
+        return FileField(spec)
+    if spec.kind is dict:
+        return PairsField(spec)
+    if spec.kind is bool:
+        return SwitchField(spec)
+    if spec.kind is None or spec.editor == "device":
+        return ChoiceField(spec)
+    return (ListField if spec.kind is tuple else TextField)(spec, spec.choices)

@@ -1,0 +1,100 @@
+"""A grid of captioned images that fills whatever room it has."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from PySide6.QtCore import QEvent, QRect, Qt
+from PySide6.QtGui import QColor, QHelpEvent, QImage, QPainter, QPaintEvent
+from PySide6.QtWidgets import QToolTip, QWidget
+
+from app.widgets.basic import plain_tooltip
+
+_SMALLEST_SIDE = 40
+
+
+@dataclass(frozen=True)
+class Picture:
+    pixels: np.ndarray
+    """Height x width x 1 or 3, uint8."""
+    lines: tuple[tuple[str, str], ...] = ()
+    """Each line of the caption, with its colour."""
+    tip: str = ""
+
+
+def to_image(pixels: np.ndarray) -> QImage:
+    height, width, channels = pixels.shape
+    kind = QImage.Format.Format_RGB888 if channels == 3 else QImage.Format.Format_Grayscale8
+    return QImage(pixels.tobytes(), width, height, width * channels, kind).copy()
+
+
+class PictureGrid(QWidget):
+    def __init__(self, name: str) -> None:
+        super().__init__()
+        self.setAccessibleName(name)
+        self.pictures: list[Picture] = []
+        self.narrowest = 66
+        """Of a cell with a caption."""
+        font = self.font()
+        font.setPointSizeF(font.pointSizeF() * 0.88)
+        self.setFont(font)
+
+    def show_pictures(self, pictures: list[Picture]) -> None:
+        self.pictures = pictures
+        self.update()
+
+    def _caption_height(self) -> int:
+        return self.fontMetrics().height() * max((len(p.lines) for p in self.pictures), default=0)
+
+    def _aspect(self) -> float:
+        """Of the cells: square, unless all the images are wide."""
+        return max(min((p.pixels.shape[1] / len(p.pixels) for p in self.pictures), default=1), 1)
+
+    def _cells(self) -> list[QRect]:
+        """The arrangement with the largest images; fewer of them where they would be tiny."""
+        enlarged = max(self.fontMetrics().height() / 14, 1)
+        narrowest = round(self.narrowest * enlarged) if self._caption_height() else _SMALLEST_SIDE
+        aspect = self._aspect()
+        for count in range(len(self.pictures), 0, -1):
+            fits = []
+            for columns in range(1, min(count, max(self.width() // narrowest, 1)) + 1):
+                width, height = self.width() // columns, self.height() // -(-count // columns)
+                fits.append(
+                    (
+                        min(int((width - 6) / aspect), height - self._caption_height() - 4),
+                        width,
+                        height,
+                    )
+                )
+            side, width, height = max(fits)
+            if side >= _SMALLEST_SIDE or count == 1:
+                columns, used = max(self.width() // max(width, 1), 1), side + self._caption_height()
+                corners = ((i % columns * width, i // columns * height) for i in range(count))
+                return [QRect(x, y, width, used) for x, y in corners]
+        return []
+
+    def paintEvent(self, event: QPaintEvent) -> None:
+        metrics = self.fontMetrics()
+        with QPainter(self) as painter:
+            for picture, cell in zip(self.pictures, self._cells(), strict=False):
+                side, image = cell.height() - self._caption_height(), to_image(picture.pixels)
+                size = image.size().scaled(
+                    int(side * self._aspect()), side, Qt.AspectRatioMode.KeepAspectRatio
+                )
+                left, top = cell.center().x() - size.width() // 2, cell.top() + side
+                smooth = image.height() > 32
+                painter.setRenderHint(QPainter.RenderHint.SmoothPixmapTransform, smooth)
+                painter.drawImage(QRect(left, top - size.height(), *size.toTuple()), image)
+                for text, colour in picture.lines:
+                    painter.setPen(QColor(colour))
+                    line = QRect(cell.left(), top, cell.width(), metrics.height())
+                    short = metrics.elidedText(text, Qt.TextElideMode.ElideRight, cell.width() - 2)
+                    painter.drawText(line, Qt.AlignmentFlag.AlignCenter, short)
+                    top += metrics.height()
+
+    def event(self, event: QEvent) -> bool:
+        if isinstance(event, QHelpEvent):
+            for picture, cell in zip(self.pictures, self._cells(), strict=False):
+                if picture.tip and cell.contains(event.pos()):
+                    QToolTip.showText(event.globalPos(), plain_tooltip(picture.tip), self)
+                    return True
+        return super().event(event)

@@ -1,0 +1,153 @@
+"""A themed pyqtgraph plot with named axes, and lines that draw quickly."""
+
+import html
+from collections.abc import Iterable
+
+import numpy as np
+import pyqtgraph as pg
+from PySide6.QtCore import Qt
+from PySide6.QtGui import QColor, QFont
+from PySide6.QtWidgets import QApplication, QGraphicsPathItem
+
+from app.widgets.saving import offer_saving
+from app.widgets.theme import Theme
+
+
+class _Axis(pg.AxisItem):
+    lowest = -np.inf
+    """Ticks below this have no meaning, and get no label."""
+    whole = False
+    """Nor have those between whole numbers."""
+
+    def tickStrings(self, values: list[float], scale: float, spacing: float) -> list[str]:
+        if self.logMode:
+            return [f"{10.0**value:.3g}" for value in values]
+        shown = (v >= self.lowest and not (self.whole and abs(v - round(v)) > 1e-6) for v in values)
+        return [_tick(v, spacing) if show else "" for v, show in zip(values, shown, strict=True)]
+
+
+def _tick(value: float, spacing: float) -> str:
+    value = round(value / spacing) * spacing
+    if spacing >= 1 and abs(value) < 1e8:
+        return f"{value:,.0f}"
+    return f"{value:.6g}".replace("e-0", "e-")
+
+
+class Plot(pg.PlotWidget):
+    def __init__(self, x_name: str, y_name: str) -> None:
+        axes = {side: _Axis(side) for side in ("left", "bottom")}
+        super().__init__(axisItems=axes, enableMenu=False)
+        self.name_axes(x_name, y_name)
+        self.setMinimumSize(90, 90)
+        offer_saving(self)
+        self._bands: dict[str, QGraphicsPathItem] = {}
+        self._lines: dict[str, pg.PlotCurveItem] = {}
+        self._legend: pg.LegendItem | None = None
+        self._stroke, self._points = 1.6, -1
+        for axis in axes.values():
+            axis.enableAutoSIPrefix(False)
+            axis.setStyle(maxTickLevel=1, tickLength=4, maxTextLevel=1)
+
+    def name_axes(self, x_name: str, y_name: str) -> None:
+        self.setAccessibleName(f"{y_name} against {x_name}")
+        for axis, name in ((self.getAxis("bottom"), x_name), (self.getAxis("left"), y_name)):
+            if axis.labelText != html.escape(name):
+                axis.setLabel(html.escape(name))
+            axis.whole = name == "Step"
+
+    def add_legend(self, offset: tuple[int, int]) -> None:
+        """A negative offset counts from the right or the bottom."""
+        self._legend = self.addLegend(offset=offset, verSpacing=-6)
+
+    def move_legend(self, offset: tuple[int, int]) -> None:
+        assert self._legend is not None
+        self._legend.setOffset(offset)
+
+    def set_theme(self, theme: Theme) -> None:
+        self.setBackground(theme.base)
+        self._stroke = theme.stroke
+        if theme.points != self._points:
+            self._size_type(theme.points)
+        for side in ("left", "bottom"):
+            self.getAxis(side).setPen(theme.line)
+            self.getAxis(side).setTextPen(theme.muted)
+        if self._legend is not None:
+            self._legend.setLabelTextColor(theme.muted)
+            self._legend.setBrush(QColor(f"#c8{theme.base[1:]}"))
+        self.clear_lines()
+
+    def _size_type(self, points: int) -> None:
+        self._points, font = points, QApplication.font()
+        font.setPointSizeF(points or font.pointSizeF())
+        ticks = QFont(font)
+        ticks.setPointSizeF(font.pointSizeF() * 0.88)
+        for side in ("left", "bottom"):
+            self.getAxis(side).label.setFont(font)
+            self.getAxis(side).setTickFont(ticks)
+            self.getAxis(side).showLabel()  # Which measures it again.
+        if self._legend is not None:
+            self._legend.setLabelTextSize(f"{font.pointSizeF():.0f}pt")
+
+    def clear_lines(self) -> None:
+        self.keep_lines(())
+
+    def keep_lines(self, names: Iterable[str]) -> None:
+        for name in self._lines.keys() - set(names):
+            self.removeItem(self._lines.pop(name))
+            if name in self._bands:
+                self.removeItem(self._bands.pop(name))
+
+    def draw_band(
+        self, name: str, x: np.ndarray, low: np.ndarray, high: np.ndarray, colour: QColor
+    ) -> None:
+        """Behind the line of that name."""
+        sound = np.isfinite(low) & np.isfinite(high)
+        outline = pg.arrayToQPath(
+            np.r_[x[sound], x[sound][::-1]], np.r_[low[sound], high[sound][::-1]]
+        )
+        band = self._bands[name] = QGraphicsPathItem(outline)
+        band.setPen(pg.mkPen(None))
+        band.setBrush(QColor(colour.red(), colour.green(), colour.blue(), 50))
+        self.addItem(band)
+
+    def draw_line(
+        self,
+        name: str,
+        x: np.ndarray,
+        y: np.ndarray,
+        colour: QColor | str,
+        bold: bool = True,
+        dots: bool = False,
+        dashed: bool = False,
+        weight: float = 1,
+    ) -> None:
+        """A bold line is antialiased and in the legend; the others are the faint raw data."""
+        if name not in self._lines:
+            pen = pg.mkPen(colour, width=self._stroke * weight if bold else 1)
+            if dashed:
+                pen.setStyle(Qt.PenStyle.DashLine)
+            elif pen.widthF() > 2:
+                pen.setCapStyle(Qt.PenCapStyle.RoundCap)  # Or the segments' joints would show.
+            line = pg.PlotCurveItem(
+                pen=pen, antialias=bold, name=html.escape(name) if bold else None
+            )
+            # Qt strokes a thick path in time that grows with its square; segments are linear.
+            line.setSegmentedLineMode("off" if dashed else "on")
+            line.setZValue(int(bold))
+            self._lines[name] = line
+            self.addItem(line)
+            if dots:  # A run of one epoch has a single point, which no line would show.
+                pg.ScatterPlotItem(size=2 + 2 * self._stroke, pen=None, brush=colour).setParentItem(
+                    line
+                )
+        for marks in self._lines[name].childItems():
+            marks.setData(x, y)
+        self._lines[name].setData(x, y, connect="finite")
+
+    def is_flat(self) -> bool:
+        values = [line.getData()[1] for line in self._lines.values()]
+        return bool(values) and len(np.unique(np.concatenate(values))) == 1
+
+    def line_data(self, name: str) -> tuple[np.ndarray, np.ndarray]:
+        x, y = self._lines[name].getData()
+        return x, y

@@ -1,0 +1,53 @@
+"""A read-only table of plain text and numbers."""
+
+from collections.abc import Sequence
+
+from PySide6.QtCore import Qt
+from PySide6.QtWidgets import QAbstractItemView, QFrame, QTableView, QTableWidget, QTableWidgetItem
+
+from app.widgets.basic import plain_tooltip
+from app.widgets.saving import TABLES, offer_saving
+from workbench_core.store.tables import format_cell, save_table
+
+
+def style_table(view: QTableView, name: str) -> None:
+    """Compact, with no grid, and selected by rows."""
+    view.setAccessibleName(name)
+    view.setFrameShape(QFrame.Shape.NoFrame)
+    view.horizontalHeader().setDefaultAlignment(Qt.AlignmentFlag.AlignLeft)
+    view.setShowGrid(False)
+    view.setWordWrap(False)
+    view.setSelectionBehavior(QAbstractItemView.SelectionBehavior.SelectRows)
+    view.verticalHeader().hide()
+    view.verticalHeader().setDefaultSectionSize(view.fontMetrics().height() + 6)
+
+
+class TableView(QTableWidget):
+    def __init__(self, name: str) -> None:
+        super().__init__()
+        style_table(self, name)
+        self.setEditTriggers(QAbstractItemView.EditTrigger.NoEditTriggers)
+        offer_saving(self, TABLES, lambda path: save_table(path, self.cells, replace=True))
+        self.cells: list[Sequence[object]] = []
+        """The header, and then the rows."""
+
+    def show_rows(self, columns: Sequence[str], rows: Sequence[Sequence[object]]) -> None:
+        if self.cells == [columns, *rows]:
+            return
+        self.cells = [columns, *rows]
+        self.setColumnCount(len(columns))
+        self.setRowCount(len(rows))
+        self.setHorizontalHeaderLabels(list(columns))
+        for r, row in enumerate(rows):
+            for c, cell in enumerate(row):
+                item = QTableWidgetItem(text := format_cell(cell))
+                item.setToolTip(plain_tooltip(text) if len(text) > 24 else "")
+                self.setItem(r, c, item)
+        self.resizeColumnsToContents()
+        header = self.horizontalHeader()
+        header.setStretchLastSection(True)
+        header.resizeSection(0, min(header.sectionSize(0), 280))
+
+    def fit(self) -> None:
+        """As tall as its rows, for a panel that scrolls as a whole."""
+        self.setFixedHeight(self.verticalHeader().defaultSectionSize() * (self.rowCount() + 2))
