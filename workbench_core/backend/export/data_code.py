@@ -51,6 +51,7 @@ def data_code(preprocessing: Preprocessing, layout: str, also_uses: str, defined
     """
     dataset, files = preprocessing.dataset, lists_files(preprocessing)
     setup = dataset.targets.script_setup if dataset.targets else _LABELS
+    setup = getattr(setup, "lines", setup)
     setup = _FROM_FILES if files else f"{_FROM_ARRAYS}\n{setup}"
     methods = {"__init__(self, device)": f"self.device = device\n{setup}"}
     methods["batch(self, samples, epoch=None)"] = "\n".join(
@@ -83,7 +84,11 @@ def _targets(preprocessing: Preprocessing) -> list[str]:
         if o.op in moves.MOVES
     ]
     moving = f"moves = [{', '.join(calls)}]" + " if epoch is not None else []" * bool(calls)
-    return [*[moving] * targets.spatial, targets.script_batch, "return inputs, targets"]
+    return [
+        *[moving] * targets.spatial,
+        getattr(targets.script_batch, "lines", targets.script_batch),
+        "return inputs, targets",
+    ]
 
 
 def _rows(preprocessing: Preprocessing) -> list[str]:

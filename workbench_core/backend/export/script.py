@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 from workbench_core.backend.data.dataset import SplitDataset
 from workbench_core.backend.engine.builders import make_models, make_task, make_train_state
@@ -17,6 +18,7 @@ from workbench_core.backend.inference.evaluate import preprocessing_of
 from workbench_core.backend.tasks import adversarial, detection
 from workbench_core.backend.tricks.ddp import rank_count
 from workbench_core.backend.tricks.own import Own
+from workbench_core.spec.catalog.snippets import card_lines
 from workbench_core.spec.catalog.trick_options import Accumulation, Ddp
 from workbench_core.spec.experiment.experiment import Experiment
 from workbench_core.store.outputs import creating
@@ -68,10 +70,21 @@ class Script:
             if isinstance(trick, Own):
                 trick.set_up()  # The tricks after it choose among the layers that it leaves.
             reason = (failed or {}).get(name) or unsupported_reason(trick)
-            if reason := reason or self._writer.refusal(trick.code(), task.script_parts()):
+            if reason := reason or self._writer.refusal(self._lines(trick), task.script_parts()):
                 self.notes.append(f"The trick '{name}' is left out. {reason}")
             else:
-                self._codes.append(trick.code())
+                self._codes.append(self._lines(trick))
+
+    def _lines(self, trick: Any) -> dict[Any, str]:
+        lines = card_lines(trick.code())
+        if isinstance(trick, Own):
+            lines.pop("helpers", None)
+        if "[labels]" in lines.get("weight", ""):
+            weight = "class_weights[data.labels[samples]].sum() or 1"
+            if self._task.entry.family == "maps":
+                weight = self._task.script_parts().weight
+            lines["weight"] = f"weight = {weight}"
+        return lines
 
     def text(self, stem: str = "train") -> str:
         experiment, dataset = self._experiment, self._preprocessing.dataset

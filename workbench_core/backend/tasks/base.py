@@ -1,7 +1,7 @@
 """What the engine asks of a task."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -15,7 +15,9 @@ from workbench_core.backend.data.dataset import SplitDataset
 from workbench_core.backend.data.preprocessing import Preprocessing
 from workbench_core.backend.data.targets.base import IGNORED
 from workbench_core.backend.tasks.schema import Schema
+from workbench_core.spec.catalog.capabilities import Capability
 from workbench_core.spec.catalog.options import idle_options
+from workbench_core.spec.catalog.snippets import IMPORT_F, Snippet
 from workbench_core.spec.catalog.tasks import TASKS
 from workbench_core.spec.experiment.experiment import Experiment
 from workbench_core.spec.experiment.nodes import Node
@@ -129,6 +131,15 @@ class ScriptParts:
     outputs: str = "logits"
     """What to call them."""
 
+    def mean_loss(self, outputs: str, targets: str = "targets") -> Snippet:
+        """The mean loss of those two expressions."""
+        text = self.loss.format("").replace("targets", targets).replace("logits", outputs)
+        return Snippet(text, imports=(IMPORT_F,))
+
+    def model_loss(self, model: str, head: str = "") -> Snippet:
+        """The mean loss of the model of that name on `inputs` and `targets`."""
+        return self.mean_loss(self.forward.format(model) + head)
+
     def loss_of(self, model: str, head: str = "") -> str:
         return self.loss.format("").replace("logits", self.forward.format(model) + head)
 
@@ -141,6 +152,10 @@ class Task(ABC):
     untraceable = ""
     """Why no traced program, as pt2 and ONNX are, can hold its model."""
     validates_loss = True
+    accepts_several_outputs = False
+    """Whether a model may return a tuple, of which each member is trained on the targets."""
+    generates_samples = False
+    """Whether `predict` can make new samples from what `noise` returns."""
     legend = ""
     """What its pictures in the monitor show."""
 
@@ -199,6 +214,13 @@ class Task(ABC):
         """Why that trick makes no sense here."""
         return self.entry.unsuited.get(trick)
 
+    def unmet_need(self, needs: Collection[Capability]) -> str | None:
+        """Why a trick with those `needs` cannot be used in this experiment, if it cannot.
+
+        Override it where an option or a model takes away what the task's entry provides.
+        """
+        return self.entry.unmet_need(needs)
+
     def warnings(self) -> list[str]:
         return idle_options(self.experiment.task_options, "task_options")
 
@@ -222,6 +244,10 @@ class Task(ABC):
         return {}
 
     # Afterwards.
+
+    def noise(self, samples: np.ndarray) -> Tensor:
+        """The inputs from which a task that `generates_samples` makes those numbered samples."""
+        raise NotImplementedError
 
     @abstractmethod
     def predict(self, models: Models, inputs: Tensor, sizes: list[tuple[int, ...]]) -> list[Answer]:

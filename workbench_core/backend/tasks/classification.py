@@ -33,6 +33,7 @@ def _heads(output: Tensor | tuple[Tensor, ...]) -> tuple[Tensor, ...]:
 
 class Classification(Task):
     columns = ("label", "confidence")
+    accepts_several_outputs = True
 
     def loss(self, models: Models, batch: Batch) -> Loss:
         """A mixed batch has `soft_targets`, and `targets` are then its dominant classes."""

@@ -1,5 +1,6 @@
 """A generator and a discriminator, each with a phase and an optimizer of its own."""
 
+from collections.abc import Collection
 from functools import partial
 from typing import Any
 
@@ -26,6 +27,7 @@ from workbench_core.backend.tasks.features import features_of, frechet_distance,
 from workbench_core.backend.tasks.heads import check_map, check_number, conv_head, linear_head
 from workbench_core.errors import InputError
 from workbench_core.spec.catalog import task_options
+from workbench_core.spec.catalog.capabilities import Capability
 from workbench_core.spec.experiment.experiment import model_key
 from workbench_core.spec.experiment.nodes import Node
 
@@ -36,6 +38,7 @@ class Gan(Task):
     columns = ("score", "image")
     own_hooks = ("change_batch",)
     validates_loss = False
+    generates_samples = True
     legend = "From the same noise at every step."
 
     @property
@@ -96,6 +99,11 @@ class Gan(Task):
         if trick == "compile" and self.options.loss == "wgan_gp":
             return "The gradient penalty takes a gradient of a gradient, which compile cannot."
         return super().unsuited(trick)
+
+    def unmet_need(self, needs: Collection[Capability]) -> str | None:
+        if "compilable_model" in needs and self.options.loss == "wgan_gp":
+            return "The gradient penalty takes a gradient of a gradient, which cannot be compiled."
+        return super().unmet_need(needs)
 
     def preview(self, models: Models, batch: Batch, outputs: None) -> Tables:
         """Always from the same noise, so that the slider shows each sample take shape."""

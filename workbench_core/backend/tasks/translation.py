@@ -1,5 +1,6 @@
 """Translation: trained with the true previous token, and scored by what it writes alone."""
 
+from collections.abc import Collection
 from functools import cached_property
 from typing import Any
 
@@ -21,6 +22,7 @@ from workbench_core.backend.tasks.base import (
     Task,
     ValidationOutput,
 )
+from workbench_core.spec.catalog.capabilities import Capability
 
 SHOWN, MAP_SIDE = 8, 32
 """Sentences in the monitor, and the most tokens on each side of their attention maps."""
@@ -70,6 +72,14 @@ class Translation(Task):
                 "of seq2seq."
             )
         return super().unsuited(trick)
+
+    def unmet_need(self, needs: Collection[Capability]) -> str | None:
+        if "compilable_model" in needs and self.experiment.models["main"].source == "seq2seq":
+            return (
+                "torch.compile traces neither GRUs nor packed sentences, and they are most "
+                "of seq2seq."
+            )
+        return super().unmet_need(needs)
 
     def loss(self, models: Models, batch: Batch) -> Loss:
         logits, targets = self._scores(models, batch)

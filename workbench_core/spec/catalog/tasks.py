@@ -1,11 +1,14 @@
 """The kinds of problem that can be trained."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from workbench_core.spec.catalog import task_options
+from workbench_core.spec.catalog.capabilities import DESCRIPTIONS, Capability
 from workbench_core.spec.catalog.registry import Entry, Registry
+
+DEFAULT_TASK = "classification"
 
 Family = Literal["scores", "maps", "boxes", "masks", "words"]
 """What a task's models put out, which decides the imported models that suit it."""
@@ -28,6 +31,20 @@ class TaskEntry(Entry):
     family: Family = "scores"
     unsuited: Mapping[str, str] = field(default_factory=dict)
     """Tricks that make no sense here, each with the reason."""
+    provides: tuple[Capability, ...] = ()
+    """What it offers to tricks. A trick that needs anything else is left out of its runs."""
+    lacks_because: Mapping[Capability, str] = field(default_factory=dict)
+    """Why it does not provide a capability, where a user would not see that at once."""
+
+    def unmet_need(self, needs: Iterable[Capability]) -> str | None:
+        """Why a trick with those `needs` cannot be used with this task, if it cannot."""
+        for need in needs:
+            if need in self.provides:
+                continue
+            if need in self.lacks_because:
+                return f"It needs {DESCRIPTIONS[need]}. {self.lacks_because[need]}"
+            return f"It needs {DESCRIPTIONS[need]}, which the task '{self.name}' does not have."
+        return None
 
 
 def _task(name: str, title: str, metric: str, higher: bool, **more: Any) -> TaskEntry:
@@ -60,6 +77,19 @@ _DETECTORS = (
     )
 )
 
+_ONE_PLAIN_MODEL: tuple[Capability, ...] = ("single_loss", "per_sample_loss", "compilable_model")
+"""What any task provides that trains one model from a tensor to a tensor."""
+_OWN_LOSS = "torchvision's detectors compute their loss themselves."
+_VARYING_SHAPES = "The shapes inside a detector depend on the objects in each image."
+_DETECTORS_LACK: dict[Capability, str] = {
+    "sample_labels": "Here an image has a label for each of its objects.",
+    "class_loss": _OWN_LOSS,
+    "cross_entropy": _OWN_LOSS,
+    "per_sample_loss": _VARYING_SHAPES,
+    "compilable_model": _VARYING_SHAPES,
+}
+_TWO_LOSSES = "A GAN has two losses, which pull against each other."
+
 TASKS = Registry(
     "task",
     _task(
@@ -69,6 +99,7 @@ TASKS = Registry(
         True,
         takes="A folder of class folders, a CSV file, IDX, NPZ or HDF5.",
         models={"main": _CLASSIFIERS},
+        provides=(*_ONE_PLAIN_MODEL, "sample_labels", "class_loss", "cross_entropy"),
     ),
     _task(
         "regression",
@@ -81,6 +112,7 @@ TASKS = Registry(
         data="friedman",
         reader="values",
         unsuited=_NO_CLASSES,
+        provides=_ONE_PLAIN_MODEL,
     ),
     _task(
         "autoencoder",
@@ -93,6 +125,7 @@ TASKS = Registry(
         reader="pictures",
         family="maps",
         unsuited=_NO_CLASSES,
+        provides=_ONE_PLAIN_MODEL,
     ),
     _task(
         "gan",
@@ -103,6 +136,8 @@ TASKS = Registry(
         takes="Any folder of images.",
         models={"generator": ("dcgan-generator",), "discriminator": ("dcgan-discriminator",)},
         reader="pictures",
+        provides=("compilable_model",),
+        lacks_because={"single_loss": _TWO_LOSSES, "per_sample_loss": _TWO_LOSSES},
         unsuited=_NO_CLASSES
         | _without(
             "A GAN's two losses pull against each other, so neither tells of progress.",
@@ -126,6 +161,8 @@ TASKS = Registry(
         reader="masks",
         family="maps",
         unsuited=_NO_MIXING,
+        provides=(*_ONE_PLAIN_MODEL, "class_loss", "cross_entropy"),
+        lacks_because={"sample_labels": "Here an image has a label for each of its pixels."},
     ),
     _task(
         "detection",
@@ -143,6 +180,8 @@ TASKS = Registry(
         reader="coco",
         family="boxes",
         unsuited=_DETECTORS,
+        provides=("single_loss",),
+        lacks_because=_DETECTORS_LACK,
     ),
     _task(
         "instances",
@@ -155,6 +194,8 @@ TASKS = Registry(
         reader="coco_masks",
         family="masks",
         unsuited=_DETECTORS,
+        provides=("single_loss",),
+        lacks_because=_DETECTORS_LACK,
     ),
     _task(
         "translation",
@@ -166,6 +207,12 @@ TASKS = Registry(
         data="toy-spanish",
         reader="sentences",
         family="words",
+        provides=("single_loss", "cross_entropy", "compilable_model"),
+        lacks_because={
+            "sample_labels": "Here the target is a whole sentence.",
+            "class_loss": "Translation has a vocabulary instead of classes.",
+            "per_sample_loss": "vmap cannot run sentences of unequal length.",
+        },
         unsuited=_without("It blends images, and sentences cannot be blended.", "mixup", "cutmix")
         | _without("It weighs classes, and this task has a vocabulary instead.", "class_weights")
         | _without("vmap cannot run sentences of unequal length.", "per_sample_gradients"),

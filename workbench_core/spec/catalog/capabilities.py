@@ -1,0 +1,26 @@
+"""What a task can offer to tricks.
+
+A trick lists the capabilities that it `needs`, and a task those that it `provides`. So neither
+names the other, and a new trick or task changes no entry but its own.
+"""
+
+from typing import Literal
+
+Capability = Literal[
+    "sample_labels",
+    "class_loss",
+    "cross_entropy",
+    "single_loss",
+    "per_sample_loss",
+    "compilable_model",
+]
+
+DESCRIPTIONS: dict[Capability, str] = {
+    "sample_labels": "one class label for each sample",
+    "class_loss": "a loss in which each class can be given a weight",
+    "cross_entropy": "a cross-entropy loss that it can change",
+    "single_loss": "a single loss that falls as training goes well",
+    "per_sample_loss": "a loss that torch.vmap can compute for each sample alone",
+    "compilable_model": "a model and a loss that torch.compile can trace",
+}
+"""Each one completes the sentence "It needs ..."."""
