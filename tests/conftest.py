@@ -9,7 +9,7 @@ import pytest
 import torch
 from hypothesis import HealthCheck, settings
 
-from tests.support import commands
+from tests.support import commands, fork_server
 from tests.support.datasets import write_fashion_sample
 from tests.support.tasks import write_task_data
 from tests.support.waiting import wait_for
@@ -26,9 +26,11 @@ settings.register_profile(
     suppress_health_check=[HealthCheck.function_scoped_fixture, HealthCheck.too_slow],
 )
 settings.load_profile("quick")
+fork_server.install()
 
 
 def pytest_runtest_setup(item):
+    fork_server.enabled = item.get_closest_marker("cold_start") is None
     if item.get_closest_marker("gpu") and not torch.cuda.is_available():
         pytest.skip("needs a CUDA device")
 
@@ -44,8 +46,8 @@ def living_children():
     found = []
     for child in psutil.Process().children(recursive=True):
         try:
-            line, helper = " ".join(child.cmdline()), child.ppid() == os.getpid()
-            shared = "compile_worker" in line or (helper and "multiprocessing." in line)
+            line = " ".join(child.cmdline()).strip()
+            shared = "compile_worker" in line or "multiprocessing.resource_tracker" in line
             if child.status() != psutil.STATUS_ZOMBIE and not shared:
                 found.append(line)
         except psutil.NoSuchProcess:

@@ -1,28 +1,61 @@
-"""Runs the real command line in a process forked from a server that has imported torch."""
+"""Runs the real command line, or any function, in a process of its own."""
 
 import json
-import multiprocessing
 import os
+import pickle
+import subprocess
 import sys
 import tempfile
-from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
+from tests.support.fork_server import ROOT
 from workbench_core.backend.engine.session import Session
 from workbench_core.store.commands import send_command
 
-_forks = "forkserver" in multiprocessing.get_all_start_methods()
-_context = multiprocessing.get_context("forkserver" if _forks else "spawn")
-_context.set_forkserver_preload(["torch._dynamo", "tests.support.commands", "workbench_core.cli"])
+
+class Call:
+    """Calls a module-level function in a new process, whose output is kept in files."""
+
+    def __init__(self, function, *arguments):
+        self._folder = tempfile.TemporaryDirectory()
+        call, self._out, self._err = (Path(self._folder.name, n) for n in ("call", "out", "err"))
+        call.write_bytes(pickle.dumps((function, arguments)))
+        paths = [ROOT, *os.environ.get("PYTHONPATH", "").split(os.pathsep)]
+        with self._out.open("wb") as out, self._err.open("wb") as err:
+            self.process = subprocess.Popen(
+                [sys.executable, "-P", "-m", "tests.support.commands", call],
+                stdin=subprocess.DEVNULL,
+                stdout=out,
+                stderr=err,
+                env=os.environ | {"PYTHONPATH": os.pathsep.join(filter(None, paths))},
+            )
+
+    def wait(self, status=0):
+        self.process.wait(280)
+        self.out, self.err = self._out.read_text("utf-8"), self._err.read_text("utf-8")
+        assert self.process.returncode == status, self.err
+        assert "Traceback" not in self.err, self.err
+        return self
+
+    def kill(self):
+        self.process.kill()
+        self.process.wait()
+        self._folder.cleanup()
 
 
-def _main(arguments, folder, environment, file_limit):
+class Command(Call):
+    """`trickbench ARGUMENTS`. No file that it writes can grow past `file_limit` bytes."""
+
+    def __init__(self, arguments, file_limit=None):
+        super().__init__(_trickbench, [str(argument) for argument in arguments], file_limit)
+
+    def json(self):
+        return json.loads(self.wait().out)
+
+
+def _trickbench(arguments, file_limit):
     from app.main import main
 
-    os.environ.clear()
-    os.environ.update(environment)
-    for number in (1, 2):
-        os.dup2(os.open(Path(folder, str(number)), os.O_WRONLY | os.O_CREAT), number)
     if file_limit:
         import resource
 
@@ -31,38 +64,13 @@ def _main(arguments, folder, environment, file_limit):
     main()
 
 
-class Command:
-    def __init__(self, arguments, file_limit=None):
-        self._folder = tempfile.TemporaryDirectory()
-        job = ([str(a) for a in arguments], self._folder.name, dict(os.environ), file_limit)
-        self.process = _context.Process(target=_main, args=job)
-        self.process.start()
-
-    def wait(self, status=0):
-        self.process.join(200)
-        self.out, self.err = (Path(self._folder.name, n).read_text("utf-8") for n in "12")
-        assert self.process.exitcode == status, self.err
-        assert "Traceback" not in self.err
-        return self
-
-    def json(self):
-        return json.loads(self.wait().out)
-
-    def kill(self):
-        self.process.kill()
-        self.process.join()
-        self._folder.cleanup()
-
-
-def _call(environment, function, *arguments):
-    os.environ.update(environment)
-    function(*arguments)
-
-
 def in_a_process(function, *arguments):
     """For what may crash or run out of memory."""
-    with ProcessPoolExecutor(1, _context) as pool:
-        pool.submit(_call, dict(os.environ), function, *arguments).result()
+    call = Call(function, *arguments)
+    try:
+        call.wait()
+    finally:
+        call.kill()
 
 
 def start_and_stop(path, experiment, step):
@@ -70,9 +78,16 @@ def start_and_stop(path, experiment, step):
 
     def watch(records):
         progress = getattr(records[-1], "value", None)
-        if isinstance(progress, dict) and progress.get("activity") == "paused":
-            left = step - progress["step"]
-            for command in ["step"] * left or ["stop"]:
-                send_command(path, command)
+        if not isinstance(progress, dict) or progress.get("activity") != "paused":
+            return
+        if progress["step"] >= step:
+            send_command(path, "stop")
+        for _ in range(step - progress["step"]):
+            send_command(path, "step")
 
     assert Session(path, watch=watch, single_step=True).start(experiment) == "stopped"
+
+
+if __name__ == "__main__":
+    function, arguments = pickle.loads(Path(sys.argv[1]).read_bytes())
+    function(*arguments)
