@@ -10,9 +10,10 @@ from typing import Any
 import psutil
 import torch
 
+from workbench_core.backend.training.ranks import ranks_to_start
 from workbench_core.errors import InputError
 from workbench_core.spec.catalog.trick_options import Ddp
-from workbench_core.spec.experiment.experiment import Experiment
+from workbench_core.spec.experiment.experiment import DISTRIBUTED_KEY, Experiment
 from workbench_core.version import __version__
 
 # Before CUDA starts: its own order is by speed, and differs from nvidia-smi's.
@@ -64,6 +65,17 @@ def device_of_rank(experiment: Experiment, local_rank: int) -> torch.device:
             "tricks.ddp.ranks",
         )
     return torch.device(gpus[local_rank])
+
+
+def rank_count(experiment: Experiment) -> int:
+    """How many ranks to start on this machine. Refuses what would fail once they had started."""
+    distribution = experiment.distribution
+    if distribution is None:
+        return 1
+    count = ranks_to_start(distribution, choose_device(experiment.train.device))
+    for name in distribution.devices:
+        choose_device(name, f"{DISTRIBUTED_KEY}.devices")
+    return count
 
 
 def choose_threads(wanted: int | str) -> int:

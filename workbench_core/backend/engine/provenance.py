@@ -23,7 +23,7 @@ def first_contents(experiment: Experiment, setup: Setup) -> RunContents:
     contents.facts = {
         "experiment": experiment.to_toml(),
         "environment": _environment(setup),
-        "plan": setup.plan(),
+        "plan": setup.plan().to_json(),
         "files": _files(setup.experiment),
     }
     return contents

@@ -5,10 +5,10 @@ from collections.abc import Generator
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
 
 import numpy as np
 import torch
+from pydantic_core import to_jsonable_python
 from torch import nn
 
 from workbench_core.backend.data.batch import MicroBatch
@@ -16,7 +16,7 @@ from workbench_core.backend.data.dataset import SplitDataset, dataset_of
 from workbench_core.backend.data.listing import Progress
 from workbench_core.backend.data.loaders.base import Loader
 from workbench_core.backend.data.loaders.choice import choose, make_loader
-from workbench_core.backend.data.order import BatchPlan, epoch_order, in_batches
+from workbench_core.backend.data.order import epoch_order, in_batches
 from workbench_core.backend.data.preprocessing import Preprocessing
 from workbench_core.backend.engine.builders import make_models, make_task, make_train_state
 from workbench_core.backend.engine.hardware import choose_threads, device_of_rank
@@ -31,9 +31,11 @@ from workbench_core.backend.tricks.tf32 import allow_tf32
 from workbench_core.errors import InputError
 from workbench_core.spec.catalog.sources import DOWNLOADS
 from workbench_core.spec.catalog.tasks import DRAWABLE, TASKS
+from workbench_core.spec.experiment.batch_plan import BatchPlan
 from workbench_core.spec.experiment.experiment import Experiment, model_key
 from workbench_core.spec.experiment.formatting import describe_weights
 from workbench_core.spec.experiment.sections import TrainOptions
+from workbench_core.spec.protocol.plan import Plan
 
 
 @dataclass
@@ -60,7 +62,7 @@ class Setup:
     total_steps: int
     made: dict[str, BuiltModel]
 
-    def plan(self) -> dict[str, Any]:
+    def plan(self) -> Plan:
         """What the run will do. `choices` pins all that `auto` or a template decided."""
         dataset, experiment = self.dataset, self.experiment
         loader, why = choose(dataset)
@@ -75,20 +77,24 @@ class Setup:
         for name, model in experiment.models.items():
             if not model.imported:
                 choices[f"{model_key(name)}.nodes"] = [node.to_table() for node in model.nodes]
-        return {
-            "choices": choices,
-            **self.task.schema.to_plan(),
-            "samples": {name: len(samples) for name, samples in dataset.splits.items()},
-            "loader": {"name": loader, "reason": why, "notes": self.loader.notes},
-            "columns": dataset.listing.columns,
-            "models": {
-                n: {"notes": m.notes, "pretrained": m.weights} for n, m in self.made.items()
-            },
-            "steps_per_epoch": len(self.batch_plan.step_ends(len(dataset.train))),
-            "total_steps": self.total_steps,
-            "legend": self.task.legend,
-            "main_metric": TASKS.get(experiment.task).main_metric,
-        }
+        return Plan.model_validate(
+            to_jsonable_python(
+                {
+                    "choices": choices,
+                    **self.task.schema.to_plan(),
+                    "samples": {name: len(samples) for name, samples in dataset.splits.items()},
+                    "loader": {"name": loader, "reason": why, "notes": self.loader.notes},
+                    "columns": dataset.listing.columns,
+                    "models": {
+                        n: {"notes": m.notes, "pretrained": m.weights} for n, m in self.made.items()
+                    },
+                    "steps_per_epoch": len(self.batch_plan.step_ends(len(dataset.train))),
+                    "total_steps": self.total_steps,
+                    "legend": self.task.legend,
+                    "main_metric": TASKS.get(experiment.task).main_metric,
+                }
+            )
+        )
 
     def close(self) -> None:
         self.tricks.close()

@@ -5,24 +5,22 @@ from typing import Any
 import torch
 from torch import nn
 
+from workbench_core.spec.catalog.optimizers import OPTIMIZERS, OptimizerArguments
 from workbench_core.spec.experiment.sections import TrainOptions
 
-CLASSES = {"sgd": torch.optim.SGD, "adam": torch.optim.Adam, "adamw": torch.optim.AdamW}
+CLASSES = {entry.name: entry.load() for entry in OPTIMIZERS}
 
 
 def optimizer_arguments(train: TrainOptions) -> dict[str, Any]:
-    own = (
-        {"momentum": train.momentum}
-        if train.optimizer == "sgd"
-        else {"betas": (train.momentum, 0.999)}
-    )
-    return {"lr": train.lr, **own, "weight_decay": train.decay}
+    return train.optimizer_arguments()
 
 
 def make_optimizer(
-    train: TrainOptions, groups: list[dict[str, Any]], extra: dict[str, Any]
+    train: TrainOptions, groups: list[dict[str, Any]], extra: OptimizerArguments
 ) -> torch.optim.Optimizer:
-    return CLASSES[train.optimizer](groups, **optimizer_arguments(train), **extra)
+    """`extra` holds the constructor arguments that tricks add, such as `fused`."""
+    optimizer_class = train.optimizer_entry.load()
+    return optimizer_class(groups, **train.optimizer_arguments(), **extra)
 
 
 def grouped(

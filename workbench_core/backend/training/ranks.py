@@ -7,6 +7,9 @@ import torch
 from torch import distributed, nn
 
 from workbench_core.backend.tasks.base import Tally
+from workbench_core.errors import InputError
+from workbench_core.spec.catalog.trick_options import Ddp
+from workbench_core.spec.experiment.experiment import DISTRIBUTED_KEY
 
 T = TypeVar("T")
 
@@ -69,3 +72,34 @@ class Ranks:
                 shared = buffer.contiguous()
                 distributed.broadcast(shared, 0)
                 buffer.copy_(shared)
+
+
+def ranks_to_start(options: Ddp, device: torch.device) -> int:
+    """How many ranks to start on this machine. Refuses what would fail once they had started."""
+    key = DISTRIBUTED_KEY
+    if not distributed.is_available():
+        raise InputError("This build of torch has no torch.distributed. Switch DDP off.", key)
+    if device.type == "mps":
+        raise InputError(
+            "DDP cannot use an Apple GPU. Set train.device to cpu, or switch DDP off.", key
+        )
+    if device.type == "cpu":
+        if options.devices:
+            raise InputError(
+                f"{key}.devices lists GPUs, but this run is on the CPU. Empty it.", f"{key}.devices"
+            )
+        return 2 if options.ranks == "auto" else options.ranks
+    return ranks_on_gpus(options, len(options.devices) or torch.cuda.device_count() - device.index)
+
+
+def ranks_on_gpus(options: Ddp, gpus: int) -> int:
+    if options.ranks == "auto":
+        return gpus
+    if options.ranks > gpus:
+        key = f"{DISTRIBUTED_KEY}.ranks"
+        raise InputError(
+            f"NCCL needs a GPU for each rank: {options.ranks} ranks, {gpus} GPUs. Lower {key}, "
+            "or set train.device to cpu.",
+            key,
+        )
+    return options.ranks

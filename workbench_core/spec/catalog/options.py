@@ -1,6 +1,6 @@
 """Declares an option once; forms, `--set`, validation and the reference all read it here."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cache
 from types import UnionType
@@ -24,12 +24,14 @@ def option(
     branch: bool = False,
     editor: str | None = None,
     when: tuple[str, ...] = (),
+    names: Callable[[], tuple[str, ...]] | None = None,
 ) -> Any:
     """Declare a field of an `Options` class.
 
     `branch` says whether the value may change part-way through a run. `editor` names a
     special widget for forms, where the type alone does not say enough. `when` names another
-    option, and then the values of it under which this one applies.
+    option, and then the values of it under which this one applies. `names` lists the only
+    values allowed. It is asked each time, so it can be a registry's `names`, which may grow.
     """
     extra: dict[str, Any] = {
         "low": low,
@@ -38,6 +40,7 @@ def option(
         "branch": branch,
         "editor": editor,
         "when": when,
+        "names": names,
     }
     return Field(default, title=label, description=help, json_schema_extra=extra)
 
@@ -52,13 +55,20 @@ class OptionSpec:
     default: Any
     kind: type | None
     """The type of a free value; None where only `choices` are allowed."""
-    choices: tuple[Any, ...]
+    literals: tuple[Any, ...]
+    """The fixed values that its annotation lists, such as "auto"."""
     low: float | None
     high: float | None
     advanced: bool
     branch: bool
     editor: str | None
     when: tuple[str, ...]
+    names: Callable[[], tuple[str, ...]] | None
+
+    @property
+    def choices(self) -> tuple[Any, ...]:
+        """The values that a form offers in a list."""
+        return self.literals if self.names is None else self.names()
 
     @property
     def expects(self) -> str:
@@ -70,11 +80,14 @@ class OptionSpec:
             free[0] += f" from {self.low:.10g} to {self.high:.10g}"
         return " or ".join([*free, *map(repr, self.choices)])
 
-    def in_range(self, value: Any) -> bool:
+    def allows(self, value: Any) -> bool:
+        """Whether a value of the right type is also within the limits, or among the names."""
+        if self.names is not None:
+            return value in self.names()
         if isinstance(value, dict):
             value = tuple(value.values())
         if isinstance(value, tuple):
-            return all(map(self.in_range, value))
+            return all(map(self.allows, value))
         if self.low is None or self.high is None or isinstance(value, str):
             return True
         return bool(self.low <= value <= self.high)
@@ -104,8 +117,8 @@ class Options(BaseModel):
                 label=field.title or name.replace("_", " ").capitalize(),
                 help=field.description or "",
                 default=field.default,
-                kind=kinds[0] if kinds else None,
-                choices=tuple(v for m in members if get_origin(m) is Literal for v in get_args(m)),
+                kind=kinds[0] if kinds and extra["names"] is None else None,
+                literals=tuple(v for m in members if get_origin(m) is Literal for v in get_args(m)),
                 **extra,
             )
         return specs
@@ -124,7 +137,7 @@ class Options(BaseModel):
         except ValidationError as error:
             wrong = [str(error.errors()[0]["loc"][0])]
         else:
-            wrong = [name for name in table if not specs[name].in_range(getattr(parsed, name))]
+            wrong = [name for name in table if not specs[name].allows(getattr(parsed, name))]
         if wrong:
             name = wrong[0]
             found = repr(table[name])[:80]

@@ -10,9 +10,12 @@ from typing import Any, Self
 import tomlkit
 
 from workbench_core.errors import InputError, suggest
-from workbench_core.spec.catalog.options import Options, as_table
+from workbench_core.spec.catalog import trick_queries
+from workbench_core.spec.catalog.options import Auto, Options, as_table
 from workbench_core.spec.catalog.registry import Registry
 from workbench_core.spec.catalog.tasks import TASKS, TaskEntry
+from workbench_core.spec.catalog.trick_options import Ddp
+from workbench_core.spec.catalog.trick_traits import Trait
 from workbench_core.spec.catalog.tricks import TRICKS, TrickEntry
 from workbench_core.spec.experiment.changes import Change, parse_changes, refusals
 from workbench_core.spec.experiment.data_options import DataOptions
@@ -21,6 +24,8 @@ from workbench_core.spec.experiment.plugins import trick_catalog
 from workbench_core.spec.experiment.sections import FORMAT, Header, TrainOptions
 from workbench_core.spec.experiment.user_code import absolute, split_reference
 
+DISTRIBUTED_KEY = trick_queries.trick_for(Trait.STARTS_RANKS).key
+"""The dotted key of the trick that spreads training over several processes."""
 _SCALARS = (str, int, float)
 _TABLES = ("task_options", "data", "model", "models", "train", "tricks", "changes")
 
@@ -105,6 +110,27 @@ class Experiment:
             "tricks": tricks,
             **({"changes": [change.to_table() for change in self.changes]} if self.changes else {}),
         }
+
+    @property
+    def distribution(self) -> Ddp | None:
+        """How training is spread over processes. None if it stays in one."""
+        return trick_queries.rank_options(self.tricks)
+
+    @property
+    def is_distributed(self) -> bool:
+        """Whether training runs in a process group, even if that holds a single rank."""
+        return self.distribution is not None
+
+    @property
+    def ranks(self) -> int | Auto:
+        """How many processes train. "auto" leaves that to the machine."""
+        distribution = self.distribution
+        return 1 if distribution is None else distribution.ranks
+
+    @property
+    def micro_batches(self) -> int:
+        """How many batches each rank adds up into one optimizer step."""
+        return trick_queries.micro_batches(self.tricks)
 
     def after(self, count: int) -> Self:
         """As it stands once the first `count` changes have been made, and with none to come."""

@@ -1,15 +1,17 @@
 """The options of an experiment's top level and of its `[train]` table."""
 
-from typing import TYPE_CHECKING, Literal
-
+from workbench_core.spec.catalog.optimizers import (
+    DEFAULT_OPTIMIZER,
+    OPTIMIZERS,
+    OptimizerArguments,
+    OptimizerEntry,
+    describe_default_decay,
+    describe_momentum,
+)
 from workbench_core.spec.catalog.options import Auto, Options, option
 from workbench_core.spec.catalog.tasks import TASKS
 
 FORMAT = 1
-if TYPE_CHECKING:
-    TaskName = str
-else:
-    TaskName = Literal[tuple(entry.name for entry in TASKS)]
 
 
 class Header(Options):
@@ -18,8 +20,10 @@ class Header(Options):
     seed: int = option(
         0, "Decides initial weights, sample order and every random draw.", low=0, high=2**31 - 1
     )
-    task: TaskName = option(
-        "classification", "The kind of problem. Changing it brings that task's own model."
+    task: str = option(
+        "classification",
+        "The kind of problem. Changing it brings that task's own model.",
+        names=TASKS.names,
     )
     plugins: tuple[str, ...] | str = option(
         (), "Python files with your own tricks, losses and metrics.", editor="none"
@@ -39,7 +43,9 @@ class TrainOptions(Options):
     batch_size: int = option(
         128, "Samples per micro-batch, on each rank.", low=1, high=1_000_000, branch=True
     )
-    optimizer: Literal["sgd", "adam", "adamw"] = option("adamw", "The update rule.")
+    optimizer: str = option(
+        DEFAULT_OPTIMIZER, "The rule that updates the weights.", names=OPTIMIZERS.names
+    )
     lr: float = option(
         0.001,
         "The learning rate; with a schedule, its peak.",
@@ -50,7 +56,7 @@ class TrainOptions(Options):
     )
     momentum: float = option(
         0.9,
-        "SGD's momentum, or the first beta of Adam and AdamW.",
+        describe_momentum(),
         low=0,
         high=0.9999,
         advanced=True,
@@ -58,7 +64,7 @@ class TrainOptions(Options):
     )
     weight_decay: float | Auto = option(
         "auto",
-        "Pull of the weights towards 0. 'auto' is torch's default: 0.01 for AdamW, else 0.",
+        f"How strongly each step pulls the weights towards 0. {describe_default_decay()}",
         low=0,
         high=1000,
         advanced=True,
@@ -99,8 +105,17 @@ class TrainOptions(Options):
     )
 
     @property
+    def optimizer_entry(self) -> OptimizerEntry:
+        return OPTIMIZERS.get(self.optimizer, "train.optimizer")
+
+    @property
     def decay(self) -> float:
-        """What `weight_decay` comes to."""
-        if self.weight_decay != "auto":
-            return self.weight_decay
-        return 0.01 if self.optimizer == "adamw" else 0.0
+        """`weight_decay`, with "auto" replaced by the optimizer's default."""
+        if self.weight_decay == "auto":
+            return self.optimizer_entry.weight_decay
+        return self.weight_decay
+
+    def optimizer_arguments(self) -> OptimizerArguments:
+        """The keyword arguments of the optimizer's constructor."""
+        own = self.optimizer_entry.arguments(self.momentum)
+        return {"lr": self.lr, **own, "weight_decay": self.decay}

@@ -1,0 +1,82 @@
+"""A run's plan: what the engine decided before the first step. A run file stores it as JSON."""
+
+from collections.abc import Mapping
+from typing import Self
+
+from pydantic import BaseModel, ConfigDict, JsonValue, ValidationError
+
+from workbench_core.errors import InputError
+
+
+class _Stored(BaseModel):
+    """Keeps keys that it does not know, so that resuming a newer release's run loses none."""
+
+    model_config = ConfigDict(frozen=True, extra="allow", defer_build=True)
+
+
+class InputScaling(_Stored):
+    """What the inputs are normalised by: one value for each channel or column."""
+
+    mean: list[float]
+    std: list[float]
+
+
+class LoaderChoice(_Stored):
+    """The loader that the run uses, and why it was chosen."""
+
+    name: str
+    reason: str
+    notes: list[str]
+
+
+class ModelNotes(_Stored):
+    """What was done to one model while it was built."""
+
+    notes: list[str]
+    """What was changed to suit the data."""
+    pretrained: dict[str, list[str]] | None
+    """The keys of the pretrained weights, by what became of them, such as `matched`."""
+
+
+class Plan(_Stored):
+    """All that resuming, predicting and showing a run need to know besides its experiment."""
+
+    choices: dict[str, JsonValue]
+    """The value that each `auto` and each model template came to, by dotted experiment key."""
+    input_shape: tuple[int, ...]
+    classes: list[str]
+    scaling: InputScaling | None
+    details: dict[str, JsonValue] = {}
+    """What the task must remember of its targets, such as a vocabulary."""
+    samples: dict[str, int]
+    """The size of each split."""
+    loader: LoaderChoice
+    columns: list[str] = []
+    """The names of a table's input columns."""
+    models: dict[str, ModelNotes] = {}
+    steps_per_epoch: int
+    total_steps: int
+    legend: str = ""
+    """The caption of the task's preview images."""
+    main_metric: str
+    """The score that runs are compared by, such as `val/accuracy`."""
+
+    @classmethod
+    def of(cls, facts: Mapping[str, object]) -> Self:
+        """The plan among a run's facts. Raises `InputError` if it is missing or damaged."""
+        try:
+            return cls.model_validate(facts.get("plan"))
+        except ValidationError as error:
+            problem = error.errors()[0]
+            place = ".".join(map(str, ("plan", *problem["loc"])))
+            raise InputError(
+                f"This run file is damaged at {place}: {problem['msg']}. Use another copy of it."
+            ) from None
+
+    def to_json(self) -> dict[str, JsonValue]:
+        """The value of the run's `plan` fact."""
+        stored = self.model_dump()
+        stored["input_shape"] = list(self.input_shape)
+        if not self.details:
+            del stored["details"]
+        return stored
