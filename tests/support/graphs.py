@@ -4,9 +4,9 @@ import math
 
 from hypothesis import strategies as st
 
-from workbench_core.backend.models.shapes import Inference
+from workbench_core.backend.models.shapes import ShapeInference
 from workbench_core.spec.catalog.layers import LAYERS
-from workbench_core.spec.experiment.graph_edits import Draft, apply_fix
+from workbench_core.spec.experiment.graph_editor import GraphEditor
 from workbench_core.spec.experiment.nodes import ends_of, parse_nodes
 
 _SMALL = {
@@ -55,19 +55,19 @@ def mended(tables, shape, classes=3):
     """After every fix that it offers, with a head; None if the fixes do not get there."""
     nodes = parse_nodes(tables, "model.nodes")
     for _ in range(25):
-        inference = Inference(classes)
+        inference = ShapeInference(classes)
         placed = inference.place(nodes, shape)
-        draft = Draft(nodes)
+        editor = GraphEditor(nodes)
         if not inference.faults:
             if max(math.prod(each.shape) for each in placed.values()) > 20_000:
                 return None
-            draft.append(draft.append(ends_of(nodes)[0], {"op": "flatten"}), {"op": "linear"})
-            return parse_nodes(draft.tables, "model.nodes")
+            editor.append(editor.append(ends_of(nodes)[0], {"op": "flatten"}), {"op": "linear"})
+            return parse_nodes(editor.to_tables(), "model.nodes")
         fault = next(iter(inference.faults.values()))
         if fault.fix is None:
             return None
-        apply_fix(draft, fault.key, fault.fix)
-        nodes = parse_nodes(draft.tables, "model.nodes")
+        fault.fix.apply(editor, fault.key)
+        nodes = parse_nodes(editor.to_tables(), "model.nodes")
     return None
 
 

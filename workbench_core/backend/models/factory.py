@@ -24,6 +24,7 @@ from workbench_core.spec.experiment.layer_names import list_names
 from workbench_core.spec.experiment.model import LIBRARIES, ModelSpec
 from workbench_core.spec.experiment.nodes import Node, outputs_of
 from workbench_core.spec.experiment.user_code import split_reference
+from workbench_core.spec.experiment.weights_report import WeightsReport
 
 
 @dataclass
@@ -36,6 +37,7 @@ class BuiltModel:
     outputs: int = 1
     weights: dict[str, list[str]] | None = None
     """What became of each pretrained key."""
+    pretrained: WeightsReport | None = None
 
 
 def make_model(
@@ -77,6 +79,10 @@ def make_model(
         elif family in DRAWABLE:
             made.outputs = len(outputs_on(made.model, shape, spec, where))
     return made
+
+
+def list_models(family: Family = "scores") -> list[str]:
+    return libraries.list_models(family)
 
 
 def check_family(spec: ModelSpec, family: Family, where: str) -> None:
@@ -209,6 +215,7 @@ def _load(
         assert trained is not None
         state = libraries.fetch_weights(trained, key)
     made.weights = report = surgery.load_fitting(made.model, state)
+    made.pretrained = WeightsReport(**report)
     loaded = {
         name.rpartition(".")[0]
         for name in report["matched"] + report["adapted"]

@@ -5,10 +5,9 @@ from dataclasses import dataclass
 from typing import Any
 
 from workbench_core.spec.catalog.layers import LAYERS
+from workbench_core.spec.experiment.faults import Fix, InsertLayers, SetArguments
 
 Shape = tuple[int, ...]
-Fix = dict[str, Any]
-"""A `title`, and a change as `graph_edits.apply_fix` takes it."""
 
 
 def format_shape(shape: Shape) -> str:
@@ -23,12 +22,12 @@ class Mismatch(ValueError):
 
 def insert(op: str, place: int = 0, **arguments: Any) -> Fix:
     title = f"Insert {LAYERS.get(op).title} before it"
-    return {"title": title, "insert": [{"op": op, **arguments}], "place": place}
+    return InsertLayers(title, [{"op": op, **arguments}], place)
 
 
 def change(**arguments: Any) -> Fix:
     title = "Set " + " and ".join(f"{name} to {value}" for name, value in arguments.items())
-    return {"title": title, "set": arguments}
+    return SetArguments(title, arguments)
 
 
 @dataclass(frozen=True)

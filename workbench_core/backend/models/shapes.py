@@ -1,6 +1,7 @@
 """Works out each node's shape and cost on the meta device, so a wrong graph takes no memory."""
 
 import math
+from collections.abc import Iterator
 from contextlib import nullcontext
 from dataclasses import dataclass, field
 from typing import Any
@@ -11,7 +12,6 @@ from torch.utils.flop_counter import FlopCounterMode
 
 from workbench_core.backend.models.call import Call
 from workbench_core.backend.models.layer_context import (
-    Fix,
     LayerContext,
     Mismatch,
     Shape,
@@ -23,9 +23,11 @@ from workbench_core.errors import InputError, first_line
 from workbench_core.spec.catalog.layer_options import Module
 from workbench_core.spec.catalog.layers import LAYERS, LayerEntry
 from workbench_core.spec.experiment import user_code
+from workbench_core.spec.experiment.boxes import NodeFigures
+from workbench_core.spec.experiment.faults import ConnectInput, Fault, Fix, RemoveNode, RenameNode
 from workbench_core.spec.experiment.nodes import INPUT, Node, ends_of, outputs_of
 
-_REMOVE = {"title": "Remove it"}
+_REMOVE = RemoveNode()
 _RESERVED = frozenset([*dir(nn.Module()), *dir(GraphModule), *dir(fx.GraphModule), "meta"])
 """Names that the model has a use for, or its exported twin, such as `code`."""
 _MOST_CACHED = 8192
@@ -46,19 +48,8 @@ class Placed:
     """A block's nodes, by id, in each repeat."""
 
 
-@dataclass(frozen=True)
-class Fault:
-    key: str
-    """The node's; empty for the model as a whole."""
-    message: str
-    fix: Fix | None = None
-
-    def error(self, where: str) -> InputError:
-        return InputError(self.message, f"{where}.nodes.{self.key}".rstrip("."))
-
-
 @dataclass
-class Inference:
+class ShapeInference:
     """Goes on past a fault, for all nodes that do not depend on it."""
 
     classes: int
@@ -75,7 +66,7 @@ class Inference:
                 text = (
                     f"The node id '{node.id}' is a name that torch's modules use. Rename the node."
                 )
-                self._fault(key, text, {"title": f"Rename it {node.id}1", "rename": f"{node.id}1"})
+                self._fault(key, text, RenameNode(f"Rename it {node.id}1", f"{node.id}1"))
             if vars(node.arguments).get("inplace") and any(
                 {*node.inputs} & {*later.inputs} for later in nodes[place + 1 :]
             ):
@@ -97,6 +88,13 @@ class Inference:
         self._check_ends(nodes, scope)
         return found
 
+    def figures(self, placed: dict[str, Placed]) -> dict[str, NodeFigures]:
+        """The shape and costs of every node that `place` got to, by its key."""
+        figures = dict(_figures_of([placed], ""))
+        for key, inner in self.partial.items():
+            figures.update(_figures_of([inner], f"{key}."))
+        return figures
+
     def _layer(self, key: str, node: Node, context: LayerContext) -> Placed | None:
         try:
             return place_layer(node, context)
@@ -106,7 +104,7 @@ class Inference:
             given = " and ".join(map(format_shape, context.inputs))
             fix = (error.fix if isinstance(error, Mismatch) else None) or _REMOVE
             text = f"Node '{key}' ({node.op}) cannot take {given}: {first_line(error).rstrip('.')}."
-            self._fault(key, f"{text} {fix['title']}.", fix)
+            self._fault(key, f"{text} {fix.title}.", fix)
         return None
 
     def _block(self, key: str, node: Node, context: LayerContext) -> Placed | None:
@@ -126,7 +124,7 @@ class Inference:
     def _unconnected(self, key: str, node: Node, before: tuple[Node, ...], fewest: int) -> None:
         wanted = "an input" if fewest == 1 else "two or more inputs"
         free = [name for name in (INPUT, *(each.id for each in before)) if name not in node.inputs]
-        fix = {"title": f"Connect '{free[-1]}' to it", "connect": free[-1]} if free else _REMOVE
+        fix = ConnectInput(f"Connect '{free[-1]}' to it", free[-1]) if free else _REMOVE
         self._fault(
             key, f"Node '{key}' takes {wanted}, but has {len(node.inputs)}. Connect it.", fix
         )
@@ -151,15 +149,36 @@ class Inference:
         self.faults.setdefault(key, Fault(key, message, fix))
 
 
+Inference = ShapeInference
+
+
 def infer_shapes(
     nodes: tuple[Node, ...], input_shape: Shape, classes: int, where: str = "model"
 ) -> dict[str, Placed]:
     """Raises the first fault."""
-    inference = Inference(classes)
+    inference = ShapeInference(classes)
     found = inference.place(nodes, input_shape)
     for fault in inference.faults.values():
         raise fault.error(where)
     return found
+
+
+def _figures_of(repeats: list[dict[str, Placed]], scope: str) -> Iterator[tuple[str, NodeFigures]]:
+    """Inside a repeated block, a shape is that of the first repeat, and a cost is that of all."""
+    for name, first in repeats[0].items():
+        copies = [repeat[name] for repeat in repeats]
+        yield (
+            scope + name,
+            NodeFigures(
+                first.shape,
+                parameters=sum(each.parameters for each in copies),
+                flops=sum(each.flops for each in copies),
+                bytes=sum(each.bytes for each in copies),
+            ),
+        )
+        if first.repeats:
+            inner = [repeat for each in copies for repeat in each.repeats]
+            yield from _figures_of(inner, f"{scope}{name}.")
 
 
 _cache: dict[Any, Placed] = {}

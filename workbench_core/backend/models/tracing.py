@@ -36,9 +36,12 @@ def boxes_of(model: nn.Module, shape: Shape) -> tuple[Box, str | None]:
     try:
         with torch.no_grad():
             _Survey(trace(model), model, root).run(torch.zeros(2, *shape))
-        return root.added_up(), None
+        root.add_up_costs()
+        return root, None
     except Exception as error:  # Tracing runs the model's own code, which may raise anything.
-        return _tree(model, shape).added_up(), first_line(error)
+        root = _tree(model, shape)
+        root.add_up_costs()
+        return root, first_line(error)
 
 
 def _family(kind: str) -> str:

@@ -35,6 +35,14 @@ class LayerEntry(Entry):
     inputs: tuple[int, int] = (1, 1)
     """The fewest and the most that it takes."""
 
+    @property
+    def min_inputs(self) -> int:
+        return self.inputs[0]
+
+    @property
+    def max_inputs(self) -> int:
+        return self.inputs[1]
+
 
 def _layer(
     name: str,

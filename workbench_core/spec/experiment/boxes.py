@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 from workbench_core.spec.catalog.layers import LAYERS
 from workbench_core.spec.experiment.nodes import INPUT, Node
@@ -10,17 +10,31 @@ from workbench_core.spec.experiment.nodes import INPUT, Node
 FIGURES = ("shape", "parameters", "flops", "bytes")
 
 
+class NodeFigures(NamedTuple):
+    """The output shape and the costs of one node of a drawn graph, for one sample."""
+
+    shape: tuple[int, ...]
+    parameters: int
+    flops: int
+    bytes: int
+    """The size of its output in fp32."""
+
+
 @dataclass
 class Box:
+    """A layer, an operation or a group of them, with its costs for one sample."""
+
     key: str
     """The key of the box around it, a dot, and a name of its own."""
     kind: str
+    """The type of layer, such as Conv2d."""
     family: str
+    """The family of layers that gives it its colour, or `input`."""
     title: str = ""
     layer: str | None = None
     """The name or pattern of its modules, as the options of tricks take it."""
     inputs: list[str] = field(default_factory=list)
-    """Keys of its siblings."""
+    """The keys of the sibling boxes that it reads."""
     children: list["Box"] = field(default_factory=list)
     detail: str = ""
     repeat: int = 1
@@ -35,32 +49,43 @@ class Box:
         return cls(**{**table, "children": [cls.from_table(child) for child in table["children"]]})
 
     def walk(self) -> Iterator["Box"]:
+        """Every box inside this one, at any depth."""
         for child in self.children:
             yield child
             yield from child.walk()
 
-    def added_up(self) -> Self:
-        """With the figures of each box's children counted into its own."""
-        if inside := [child.added_up() for child in self.children if child.family != INPUT]:
-            self.parameters += sum(child.parameters for child in inside)
-            self.flops += sum(child.flops for child in inside)
-            self.bytes = sum(child.bytes for child in inside)
-        return self
+    def add_up_costs(self) -> None:
+        """Counts the costs of the children into their parent, at every depth."""
+        inside = [child for child in self.children if child.family != INPUT]
+        if not inside:
+            return
+        for child in inside:
+            child.add_up_costs()
+        self.parameters += sum(child.parameters for child in inside)
+        self.flops += sum(child.flops for child in inside)
+        self.bytes = sum(child.bytes for child in inside)
 
 
 def drawn_boxes(nodes: tuple[Node, ...], scope: str = "", layers: str = "") -> list[Box]:
-    """Without their figures, which need torch."""
-    boxes = [Box(scope + INPUT, "", INPUT, INPUT)]
+    """The boxes of a drawn graph, without the shapes and costs, which need torch.
+
+    `scope` goes before each box's key, and `layers` before each layer's name.
+    """
+    boxes = [Box(scope + INPUT, kind="", family=INPUT, title=INPUT)]
     for node in nodes:
-        entry, layer = LAYERS.get(node.op), layers + node.id
-        inputs = [scope + name for name in node.inputs]
+        entry = LAYERS.get(node.op)
         box = Box(
-            scope + node.id, entry.title, entry.family, node.id, layer, inputs, nudge=node.nudge
+            scope + node.id,
+            kind=entry.title,
+            family=entry.family,
+            title=node.id,
+            layer=layers + node.id,
+            inputs=[scope + name for name in node.inputs],
+            nudge=node.nudge,
         )
         if node.op == "block":
+            inner_layers = f"{box.layer}.*." if node.repeat > 1 else f"{box.layer}."
             box.repeat = node.repeat
-            box.children = drawn_boxes(
-                node.nodes, f"{box.key}.", f"{layer}." + "*." * (node.repeat > 1)
-            )
+            box.children = drawn_boxes(node.nodes, f"{box.key}.", inner_layers)
         boxes.append(box)
     return boxes

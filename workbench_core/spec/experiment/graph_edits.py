@@ -26,7 +26,7 @@ class Draft:
     """`tables` are what `model.nodes` takes. Parsing them is what refuses a cycle."""
 
     def __init__(self, nodes: tuple[Node, ...]) -> None:
-        self.tables = [node.to_table() for node in nodes]
+        self.tables: list[Table] = [node.to_table() for node in nodes]
         self.moved: dict[str, list[str]] = {}
         """What became of each node that was renamed, regrouped or removed."""
 

@@ -12,12 +12,12 @@ from workbench_core.backend.export.model_code import model_code
 from workbench_core.backend.models import modules
 from workbench_core.backend.models.build import build_model
 from workbench_core.backend.models.factory import make_model
-from workbench_core.backend.models.shapes import Inference, infer_shapes
+from workbench_core.backend.models.shapes import ShapeInference, infer_shapes
 from workbench_core.backend.probes.tensor_memory import peak_bytes
 from workbench_core.backend.tricks.recompute import with_checkpoints
 from workbench_core.spec.catalog.layers import LAYERS
 from workbench_core.spec.experiment.files import parse_experiment
-from workbench_core.spec.experiment.graph_edits import Draft, apply_fix
+from workbench_core.spec.experiment.graph_editor import GraphEditor
 from workbench_core.spec.experiment.nodes import parse_nodes, walk
 
 SHAPES = st.sampled_from([(1, 6, 6), (4, 5, 7), (4, 6), (8,)])
@@ -80,14 +80,18 @@ def test_a_skip_across_a_stride_is_offered_a_projection():
         {"id": "conv", "op": "conv2d", "stride": 2},
         {"id": "sum", "op": "add", "inputs": ["conv", "input"]},
     ]
-    inference, draft = Inference(3), Draft(nodes := parse_nodes(tables, "nodes"))
+    inference, editor = ShapeInference(3), GraphEditor(nodes := parse_nodes(tables, "nodes"))
     assert inference.place(nodes, (3, 7, 7))["conv"].shape == (16, 4, 4)
     assert (
         "cannot take 16x4x4 and 3x7x7: its inputs must have the same shape"
         in inference.faults["sum"].message
     )
-    apply_fix(draft, "sum", inference.faults["sum"].fix)
-    assert infer_shapes(parse_nodes(draft.tables, "nodes"), (3, 7, 7), 3)["sum"].shape == (16, 4, 4)
+    inference.faults["sum"].fix.apply(editor, "sum")
+    assert infer_shapes(parse_nodes(editor.to_tables(), "nodes"), (3, 7, 7), 3)["sum"].shape == (
+        16,
+        4,
+        4,
+    )
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,112 @@
+"""The model providers: the places that `model.source` can take a model from.
+
+An entry holds what must be known without torch. Its implementation is a subclass of
+`backend.models.providers.base.Provider`, which lists, builds and writes down the models.
+"""
+
+import re
+from collections.abc import Callable, Collection
+from dataclasses import dataclass
+from pathlib import Path
+
+from workbench_core.errors import InputError, suggest
+from workbench_core.spec.catalog import bundled
+from workbench_core.spec.catalog.registry import Entry, Registry
+
+
+@dataclass(frozen=True, kw_only=True)
+class ProviderEntry(Entry):
+    """A source belongs to the first provider that has it in `names`, or whose `pattern` fits."""
+
+    names: Callable[[], Collection[str]] = tuple
+    """Returns the sources that are plain names, such as `small-cnn`."""
+    pattern: str | None = None
+    """A regular expression for a whole source, such as `timm:.*`."""
+    usage: str | None = None
+    """The pattern as messages show it, such as `timm:NAME`."""
+    has_hub: bool = False
+    """Whether it can download pretrained weights. A source may name a set of them after a dot."""
+    runs_user_file: bool = False
+    """Whether its sources are `file.py:Name`, which runs only once the user trusts the file."""
+    graph_file: Callable[[str], Path] | None = None
+    """If its models are graphs that the user can edit: returns the file with a source's nodes."""
+
+    def recognises(self, source: str) -> bool:
+        if self.pattern is not None and re.fullmatch(self.pattern, source, re.DOTALL):
+            return True
+        return source in self.names()
+
+
+_PACKAGE = "workbench_core.backend.models.providers"
+
+GRAPHS = ProviderEntry(
+    "graph",
+    "Drawn graphs and their templates",
+    f"{_PACKAGE}.graphs:GraphProvider",
+    names=bundled.models,
+    graph_file=lambda source: bundled.models()[source],
+)
+
+PROVIDERS = Registry(
+    "model provider",
+    ProviderEntry(
+        "torchvision",
+        "torchvision",
+        f"{_PACKAGE}.torchvision_models:TorchvisionProvider",
+        pattern="torchvision:.*",
+        usage="torchvision:NAME",
+        has_hub=True,
+    ),
+    ProviderEntry(
+        "timm",
+        "timm",
+        f"{_PACKAGE}.timm_models:TimmProvider",
+        pattern="timm:.*",
+        usage="timm:NAME",
+        has_hub=True,
+    ),
+    ProviderEntry(
+        "file",
+        "A Python file of your own",
+        f"{_PACKAGE}.user_file:UserFileProvider",
+        pattern=r".*\.py(:\w*)?",
+        usage="file.py:Class",
+        runs_user_file=True,
+    ),
+    GRAPHS,
+    ProviderEntry(
+        "coded",
+        "Built-in models that are written in Python",
+        f"{_PACKAGE}.coded:CodedProvider",
+        names=lambda: ("seq2seq", "small-mask-rcnn"),
+    ),
+)
+
+
+def find_provider(source: str) -> ProviderEntry | None:
+    return next((entry for entry in PROVIDERS if entry.recognises(source)), None)
+
+
+def provider_of(source: str, key: str | None = None) -> ProviderEntry:
+    """Refuses a source that no provider recognises. `key` is where the experiment names it."""
+    provider = find_provider(source)
+    if provider is None:
+        names = [name for entry in PROVIDERS for name in entry.names()]
+        *others, last = (entry.usage for entry in PROVIDERS if entry.usage)
+        raise InputError(
+            f"Unknown model '{source}'. {suggest(source, names)} Or import "
+            f"{', '.join(others)} or {last}.",
+            key,
+        )
+    return provider
+
+
+def has_hub_weights(source: str) -> bool:
+    """Whether `pretrained = true` is allowed for this source."""
+    provider = find_provider(source)
+    return provider is not None and provider.has_hub
+
+
+def names_hub_weights(source: str) -> bool:
+    """Whether the source names a set of weights after a dot, as `timm:resnet18.a1_in1k` does."""
+    return has_hub_weights(source) and "." in source
