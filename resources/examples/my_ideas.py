@@ -1,6 +1,6 @@
 """A trick, a loss and a metric of your own. Copy this file, and list it under `plugins`.
 
-Each class becomes a toggle, its fields the options, and its docstring the card.
+Each class becomes a toggle. Its fields become the options, and its docstring becomes the card.
 """
 
 from dataclasses import dataclass
@@ -12,11 +12,11 @@ from torch.nn import functional
 
 @dataclass
 class GradientCentralisation:
-    """Subtracts its mean from the gradient of each filter or neuron.
+    """Shifts the gradient of each filter or neuron so that its mean is 0.
 
     Helps: Convolutional networks, where it can smooth training.
     Hurts: Layers with very few inputs, which lose much of their gradient.
-    Trap: It is for weights only; a bias has no mean to take.
+    Trap: It is for weights only; centring a bias would erase its gradient.
     """
 
     strength: float = 1.0
@@ -32,14 +32,14 @@ class GradientCentralisation:
 
 @dataclass
 class FocalLoss:
-    """Cross-entropy that pays less heed to the samples that the model already gets right."""
+    """Cross-entropy that gives less weight to the samples that the model already gets right."""
 
     gamma: float = 2.0
-    """How strongly easy samples are played down; 0 is plain cross-entropy."""
+    """How much less the easy samples count; 0 is plain cross-entropy."""
 
     def loss(self, outputs: Tensor, targets: Tensor) -> Tensor:
-        surprise = functional.cross_entropy(outputs, targets, reduction="none")
-        return (1 - torch.exp(-surprise)) ** self.gamma * surprise
+        cross_entropy = functional.cross_entropy(outputs, targets, reduction="none")
+        return (1 - torch.exp(-cross_entropy)) ** self.gamma * cross_entropy
 
 
 @dataclass

@@ -7,7 +7,7 @@ from typing import Any
 from workbench_core.backend.data.batch import MicroBatch
 from workbench_core.backend.tricks.base import Code, Trick, source_of
 from workbench_core.spec.catalog import trick_options as declared
-from workbench_core.spec.catalog.schedules import Curve, between, one_cycle
+from workbench_core.spec.catalog.schedules import Curve, cosine_between, one_cycle
 
 _THRESHOLD = 1e-4  # As in torch's ReduceLROnPlateau.
 
@@ -16,12 +16,12 @@ class Schedule(Trick[declared.Schedule]):
     def unsupported_reason(self) -> str | None:
         if self.options.kind == "plateau" and not len(self.task.dataset.val):
             return "A plateau schedule needs a validation split. Raise data.validation."
-        if self.options.kind == "constant" and not Curve(self.options, 1).warmup_share:
+        if self.options.kind == "constant" and not Curve(self.options, 1).warmup_fraction:
             return "A constant schedule with no warm-up changes nothing. Give it a warm-up."
         return None
 
     def code(self) -> Code:
-        options, share = self.options, Curve(self.options, 1).warmup_share
+        options, share = self.options, Curve(self.options, 1).warmup_fraction
         kind, gamma, rest = options.kind, options.gamma, "rest" if share else "total_steps"
         peaks = 'peaks = [group["lr"] for group in optimizer.param_groups]'
         make = {
@@ -40,7 +40,7 @@ class Schedule(Trick[declared.Schedule]):
                 f"total_steps, {share}))"
             )
             return {
-                "helpers": source_of(between, one_cycle),
+                "helpers": source_of(cosine_between, one_cycle),
                 "setup": setup,
                 "after_update": "scheduler.step()",
             }

@@ -1,53 +1,60 @@
-"""The shape of each learning-rate schedule, as a factor on every group's own rate."""
+"""The shape of each learning-rate schedule, as a factor on each parameter group's own rate."""
 
 import math
 from dataclasses import dataclass
 
 from workbench_core.spec.catalog.trick_options import Schedule
 
+_PREVIEW_STEPS = 400
+_PREVIEW_PLATEAU = 280
+"""Where the preview of a plateau schedule shows its example drop."""
+
 
 @dataclass(frozen=True)
 class Curve:
-    """A schedule laid over a run of `total` steps, in the whole numbers that torch's take."""
+    """A schedule fitted to a run of `total` steps, in whole steps as torch's schedulers count."""
 
     options: Schedule
     total: int
 
     @property
-    def warmup_share(self) -> float:
-        kind, share = self.options.kind, self.options.warmup
-        if share == "auto" or kind == "cyclical":
+    def warmup_fraction(self) -> float:
+        kind, warmup = self.options.kind, self.options.warmup
+        if warmup == "auto" or kind == "cyclical":
             return 0.3 if kind == "one_cycle" else 0.0
-        return share
+        return warmup
 
     @property
     def warmup(self) -> int:
-        return min(round(self.warmup_share * self.total), self.total - 1)
+        """The number of warm-up steps."""
+        return min(round(self.warmup_fraction * self.total), self.total - 1)
 
     @property
     def rest(self) -> int:
+        """The number of steps after the warm-up."""
         return self.total - self.warmup
 
     @property
     def period(self) -> int:
-        """Steps between drops; for a cycle, steps from its trough to its peak."""
+        """The steps between two drops. For a cycle, the steps from its trough to its peak."""
         halves = 2 if self.options.kind == "cyclical" else 1
         return max(round(self.options.period * self.rest / halves), 1)
 
     @property
     def milestones(self) -> list[int]:
-        return sorted(max(round(share * self.rest), 1) for share in self.options.milestones)
+        """The steps at which the rate drops, counted from the end of the warm-up."""
+        return sorted(max(round(fraction * self.rest), 1) for fraction in self.options.milestones)
 
     def factor(self, done: int, drops: int = 0) -> float:
-        """For the step that follows `done` steps. `drops` counts a plateau schedule's."""
+        """The factor for the step after `done` steps. `drops` counts the drops at plateaus."""
         kind, gamma = self.options.kind, self.options.gamma
         if kind == "one_cycle":
-            return one_cycle(done, self.total, self.warmup_share)
+            return one_cycle(done, self.total, self.warmup_fraction)
         if done < self.warmup:
             return (done + 1) / (self.warmup + 1) * gamma**drops
         done -= self.warmup
         if kind == "cosine":
-            return between(1, 0, done / self.rest)
+            return cosine_between(1, 0, done / self.rest)
         if kind == "cyclical":
             return gamma + (1 - gamma) * (1 - abs(done / self.period % 2 - 1))
         if kind == "step":
@@ -58,20 +65,25 @@ class Curve:
 
 
 def one_cycle(done: int, total: int, warmup: float) -> float:
-    first, last = 1 / 25, 1 / 25 / 10_000  # As in torch's OneCycleLR.
+    """The factor of torch's OneCycleLR after `done` of `total` steps."""
+    first = 1 / 25
+    last = first / 10_000
     peak = max(warmup * total - 1, 0)
     if done < peak:
-        return between(first, 1, done / peak)
-    return between(1, last, (done - peak) / max(total - 1 - peak, 1e-9))
+        return cosine_between(first, 1, done / peak)
+    return cosine_between(1, last, (done - peak) / max(total - 1 - peak, 1e-9))
 
 
-def between(start: float, end: float, share: float) -> float:
-    """Along half a cosine."""
-    return end + (start - end) / 2 * (math.cos(math.pi * min(share, 1)) + 1)
+def cosine_between(start: float, end: float, progress: float) -> float:
+    """Go from `start` to `end` along half a cosine, as `progress` goes from 0 to 1."""
+    return end + (start - end) / 2 * (math.cos(math.pi * min(progress, 1)) + 1)
 
 
 def preview(options: Schedule) -> tuple[list[float], str]:
-    """Factors over a whole run, and what they show."""
-    curve, waits = Curve(options, 400), options.kind == "plateau"
-    factors = [curve.factor(done, drops=int(waits and done >= 280)) for done in range(curve.total)]
-    return factors, "An example: drops follow the loss" if waits else "The rate, from 0 to train.lr"
+    """The factors over a whole run, and a caption for their plot."""
+    curve = Curve(options, _PREVIEW_STEPS)
+    steps = range(_PREVIEW_STEPS)
+    if options.kind == "plateau":
+        factors = [curve.factor(done, drops=int(done >= _PREVIEW_PLATEAU)) for done in steps]
+        return factors, "An example: the loss decides when the rate drops"
+    return [curve.factor(done) for done in steps], "The rate, from 0 to train.lr"
