@@ -7,6 +7,7 @@ from typing import Any, Literal, get_args
 
 from workbench_core.locations import resource
 from workbench_core.spec.catalog import trick_options as o
+from workbench_core.spec.catalog.capabilities import Capability
 from workbench_core.spec.catalog.options import Options
 from workbench_core.spec.catalog.registry import Entry, Registry
 from workbench_core.spec.catalog.trick_traits import LayerMark, Trait
@@ -32,6 +33,8 @@ class TrickEntry(Entry):
     group: Group
     branch: bool = True
     """Whether it may be switched or changed part-way through a run."""
+    needs: tuple[Capability, ...] = ()
+    """What the task must provide. On any other task, the run goes on without the trick."""
     traits: tuple[Trait, ...] = ()
     """What shared code needs to know about it. `trick_queries` looks these up."""
     conflicts: tuple[tuple[str, str], ...] = ()
@@ -138,6 +141,7 @@ TRICKS = Registry(
         "Compile",
         "Speed",
         o.Compile,
+        needs=("compilable_model",),
         traits=(Trait.SLOW_TO_START, Trait.MAY_GIVE_UP),
         tuning_order=7,
     ),
@@ -155,13 +159,28 @@ TRICKS = Registry(
         "Debugging",
         conflicts=(("early_stopping", _NO_VALIDATION),),
     ),
-    _trick("mixup", "Mixup", "Optimisation", o.Mixup, traits=(Trait.CHANGES_CROSS_ENTROPY,)),
-    _trick("cutmix", "CutMix", "Optimisation", o.Cutmix, traits=(Trait.CHANGES_CROSS_ENTROPY,)),
+    _trick(
+        "mixup",
+        "Mixup",
+        "Optimisation",
+        o.Mixup,
+        needs=("sample_labels",),
+        traits=(Trait.CHANGES_CROSS_ENTROPY,),
+    ),
+    _trick(
+        "cutmix",
+        "CutMix",
+        "Optimisation",
+        o.Cutmix,
+        needs=("sample_labels",),
+        traits=(Trait.CHANGES_CROSS_ENTROPY,),
+    ),
     _trick(
         "class_weights",
         "Class weights",
         "Optimisation",
         o.ClassWeights,
+        needs=("class_loss",),
         traits=(Trait.CHANGES_CROSS_ENTROPY,),
     ),
     _trick(
@@ -169,6 +188,7 @@ TRICKS = Registry(
         "Label smoothing",
         "Optimisation",
         o.LabelSmoothing,
+        needs=("cross_entropy",),
         traits=(Trait.CHANGES_CROSS_ENTROPY,),
     ),
     # The optimizer.
@@ -194,6 +214,7 @@ TRICKS = Registry(
         "Learning-rate finder",
         "Optimisation",
         o.LrFinder,
+        needs=("single_loss",),
         traits=(Trait.COSTS_OUTSIDE_STEP, Trait.TRAINS_BEFORE_RUN),
         branch=False,
     ),
@@ -239,6 +260,7 @@ TRICKS = Registry(
         "Per-sample gradients",
         "Debugging",
         o.PerSampleGradients,
+        needs=("per_sample_loss",),
         traits=(Trait.ONLY_OBSERVES, Trait.MAY_GIVE_UP),
     ),
     _trick(
