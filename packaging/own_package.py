@@ -40,7 +40,9 @@ def make_channel(contents: Contents, version: str, notices: str, work: Path) -> 
         "depends": ["python"],
         "license": "MIT",
     }
-    commands = ["trickbench = app.main:main"] * (contents.system != "linux")
+    commands = []
+    if contents.system != "linux":  # Linux has a launcher of its own, in linux/prefix/bin.
+        commands.append("trickbench = app.main:main")
     if (stage / "site-packages" / "torch").exists():
         commands.append("torchrun = torch.distributed.run:main")
     paths = [_described(file, stage) for file in _files(stage)]
@@ -70,10 +72,12 @@ def make_channel(contents: Contents, version: str, notices: str, work: Path) -> 
         {"packages": {}, "packages.conda": {archive.name: record}},
     )
     _write(channel / "noarch/repodata.json", {"packages": {}})
-    for earlier in (contents.cache / contents.platform).glob(
-        "trickbench-*"
-    ):  # Same name, other content.
-        shutil.rmtree(earlier) if earlier.is_dir() else earlier.unlink()
+    # The cache may hold an earlier build, which has the same name but other content.
+    for earlier in (contents.cache / contents.platform).glob("trickbench-*"):
+        if earlier.is_dir():
+            shutil.rmtree(earlier)
+        else:
+            earlier.unlink()
     return channel
 
 

@@ -26,7 +26,7 @@ __all__ = [
 ]
 
 # Imported on first use, so that a worker can lower its priority before any library starts threads.
-_HOMES = {
+_MODULES = {
     "Experiment": "spec.experiment.experiment",
     "Run": "store.run",
     "load_experiment": "spec.experiment.files",
@@ -37,6 +37,6 @@ _HOMES = {
 
 
 def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
+    if name not in _MODULES:
         raise AttributeError(f"module 'workbench_core' has no attribute '{name}'")
-    return resolve_name(f"workbench_core.{_HOMES[name]}:{name}")
+    return resolve_name(f"workbench_core.{_MODULES[name]}:{name}")

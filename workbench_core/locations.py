@@ -36,7 +36,7 @@ def user_folder(kind: str) -> Path:
 
 
 def _expanded(folder: str) -> Path:
-    """Never with a variable left in it, or all users would share one folder of that name."""
+    """Fills in `~` and variables. An unknown one is refused, or all users would share a folder."""
     try:
         text = Template(folder).substitute({"USER": getpass.getuser(), **os.environ})
         return Path(text).expanduser().absolute()

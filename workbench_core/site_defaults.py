@@ -13,6 +13,8 @@ from workbench_core.errors import InputError, suggest
 
 @dataclass(frozen=True)
 class SiteDefaults:
+    """The contents of `etc/trickbench.toml`. What the file leaves out is empty."""
+
     runs: str = ""
     cache: str = ""
     """Both folders may hold ~ and variables, such as $USER."""
@@ -37,10 +39,10 @@ def site_defaults() -> SiteDefaults:
     for key, value in table.items():
         if key not in known:
             raise InputError(f"{path}: Unknown key '{key}'. {suggest(key, known)}")
-        if not isinstance(value, dict if key == "experiment" else str):
-            raise InputError(
-                f"{path}: {key} must be {'a table' if key == 'experiment' else 'text'}."
-            )
+        if key == "experiment" and not isinstance(value, dict):
+            raise InputError(f"{path}: experiment must be a table.")
+        if key != "experiment" and not isinstance(value, str):
+            raise InputError(f"{path}: {key} must be text.")
     if table.get("theme", "light") not in ("light", "dark"):
         raise InputError(f"{path}: theme must be 'light' or 'dark'.")
     return SiteDefaults(**table)

@@ -1,5 +1,4 @@
-# Builds the installers for a version tag. This workflow has never run, and nor has any
-# Windows or macOS build.
+# Builds the installers for a version tag.
 name: Installers
 on:
   push:

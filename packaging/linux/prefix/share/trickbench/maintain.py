@@ -1,6 +1,6 @@
 """Puts an installation on the desktop, and takes it away again.
 
-Files go only by the installer's own lists. So runs and site defaults stay, even in the prefix.
+Only files on the installer's own lists are deleted, so runs and site defaults stay.
 """
 
 import argparse
@@ -144,15 +144,12 @@ def main() -> None:
             "try again."
         )
     unregister()
-    delete(
-        [
-            *installed_files(),
-            *(PREFIX / name for name in LEFT_BY_THE_INSTALLER if action == "remove"),
-        ]
-    )
+    delete(installed_files())
     if action == "remove":
-        kept = f" {PREFIX} still holds files that it did not install." * PREFIX.exists()
-        print(f"Trickbench is removed. Everyone's runs and settings are where they were.{kept}")
+        delete(PREFIX / name for name in LEFT_BY_THE_INSTALLER)
+        print("Trickbench is removed. Everyone's runs and settings are where they were.")
+        if PREFIX.exists():
+            print(f"{PREFIX} still holds files that it did not install.")
 
 
 if __name__ == "__main__":
