@@ -5,6 +5,7 @@ from functools import cache
 from pathlib import Path
 
 from workbench_core.locations import resource
+from workbench_core.spec.catalog.tasks import DEFAULT_TASK
 
 
 def templates() -> dict[str, Path]:
@@ -16,23 +17,26 @@ def models() -> dict[str, Path]:
 
 
 def lessons() -> dict[str, Path]:
-    """In the order of the course. A file's name is its number, a dash and the lesson's name."""
+    """The lessons in course order. Each file is named NUMBER-NAME.lesson."""
     return {stem.partition("-")[2]: path for stem, path in _by_stem("lessons", "*.lesson").items()}
 
 
 @cache
 def lesson_titles() -> dict[Path, str]:
-    return {path: _head(path)["title"] for path in lessons().values()}
+    return {path: _header(path)["title"] for path in lessons().values()}
 
 
 def template_titles() -> dict[str, tuple[str, str]]:
     """Each template's title and task."""
-    heads = {name: _head(path) for name, path in templates().items()}
-    return {n: (head["name"], head.get("task", "classification")) for n, head in heads.items()}
+    titles = {}
+    for name, path in templates().items():
+        header = _header(path)
+        titles[name] = (header["name"], header.get("task", DEFAULT_TASK))
+    return titles
 
 
-def _head(path: Path) -> dict[str, str]:
-    """The keys above the first table, which is all that a list needs."""
+def _header(path: Path) -> dict[str, str]:
+    """The keys above a file's first table. Reading only these keeps a list of titles quick."""
     return tomllib.loads(path.read_text("utf-8").partition("\n[")[0])
 
 

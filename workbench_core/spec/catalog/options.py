@@ -1,4 +1,4 @@
-"""Declares an option once; forms, `--set`, validation and the reference all read it here."""
+"""Declares each option once. Forms, `--set`, validation and the manual all read the declaration."""
 
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
@@ -11,6 +11,14 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from workbench_core.errors import InputError, suggest
 
 Auto = Literal["auto"]
+
+_KIND_IN_WORDS = {
+    bool: "true or false",
+    int: "a whole number",
+    float: "a number",
+    str: "text",
+    dict: "a table of names and values",
+}
 
 
 def option(
@@ -28,10 +36,12 @@ def option(
 ) -> Any:
     """Declare a field of an `Options` class.
 
-    `branch` says whether the value may change part-way through a run. `editor` names a
-    special widget for forms, where the type alone does not say enough. `when` names another
-    option, and then the values of it under which this one applies. `names` lists the only
-    values allowed. It is asked each time, so it can be a registry's `names`, which may grow.
+    - `advanced` folds the option away in forms.
+    - `branch` says whether the value may change part-way through a run.
+    - `editor` names a special widget for forms, where the type alone does not say enough.
+    - `when` names another option, followed by the values of it under which this one applies.
+    - `names` returns the only values allowed. It is called each time that they are needed, so it
+      can be the `names` of a registry that grows later.
     """
     extra: dict[str, Any] = {
         "low": low,
@@ -47,14 +57,14 @@ def option(
 
 @dataclass(frozen=True)
 class OptionSpec:
-    """One declared option, in the terms that a form or a reference page needs."""
+    """One declared option, as a form or a reference page needs it. See `option` for the fields."""
 
     name: str
     label: str
     help: str
     default: Any
     kind: type | None
-    """The type of a free value; None where only `choices` are allowed."""
+    """The type of a freely typed value, or None if only `choices` are allowed."""
     literals: tuple[Any, ...]
     """The fixed values that its annotation lists, such as "auto"."""
     low: float | None
@@ -72,13 +82,14 @@ class OptionSpec:
 
     @property
     def expects(self) -> str:
-        """The allowed values in words, such as "a whole number from 1 to 64, or 'auto'"."""
-        words = {bool: "true or false", int: "a whole number", float: "a number", str: "text"}
-        words[dict] = "a table of names and values"
-        free = [] if self.kind is None else [words.get(self.kind, "a list")]
-        if self.low is not None and self.high is not None:
-            free[0] += f" from {self.low:.10g} to {self.high:.10g}"
-        return " or ".join([*free, *map(repr, self.choices)])
+        """The allowed values in words, such as "a whole number from 1 to 64 or 'auto'"."""
+        allowed = [repr(choice) for choice in self.choices]
+        if self.kind is not None:
+            kind = _KIND_IN_WORDS.get(self.kind, "a list")
+            if self.low is not None and self.high is not None:
+                kind += f" from {self.low:.10g} to {self.high:.10g}"
+            allowed.insert(0, kind)
+        return " or ".join(allowed)
 
     def allows(self, value: Any) -> bool:
         """Whether a value of the right type is also within the limits, or among the names."""
@@ -93,11 +104,15 @@ class OptionSpec:
         return bool(self.low <= value <= self.high)
 
     def applies(self, options: "Options") -> bool:
-        return not self.when or getattr(options, self.when[0]) in self.when[1:]
+        """Whether this option has any effect, given the other options beside it."""
+        if not self.when:
+            return True
+        other, *values = self.when
+        return getattr(options, other) in values
 
 
 class Options(BaseModel):
-    """An immutable table of declared options."""
+    """An immutable table of options, each declared with `option`."""
 
     model_config = ConfigDict(
         frozen=True, extra="forbid", strict=True, allow_inf_nan=False, defer_build=True
@@ -108,17 +123,16 @@ class Options(BaseModel):
     def specs(cls) -> dict[str, OptionSpec]:
         specs = {}
         for name, field in cls.model_fields.items():
-            members = list(_members(field.annotation))
-            kinds = [get_origin(m) or m for m in members if get_origin(m) is not Literal]
-            assert isinstance(field.json_schema_extra, dict), f"declare {name} with option()"
-            extra: dict[str, Any] = field.json_schema_extra
+            extra: Any = field.json_schema_extra
+            assert isinstance(extra, dict), f"declare {name} with option()"
+            kinds, literals = _kinds_and_literals(field.annotation)
             specs[name] = OptionSpec(
                 name=name,
                 label=field.title or name.replace("_", " ").capitalize(),
                 help=field.description or "",
                 default=field.default,
                 kind=kinds[0] if kinds and extra["names"] is None else None,
-                literals=tuple(v for m in members if get_origin(m) is Literal for v in get_args(m)),
+                literals=tuple(literals),
                 **extra,
             )
         return specs
@@ -128,22 +142,23 @@ class Options(BaseModel):
         """Check a TOML table found at the dotted key `where`."""
         specs = cls.specs()
         prefix = f"{where}." if where else ""
+
+        def wrong_value(name: str) -> InputError:
+            found = repr(table[name])[:80]
+            message = f"{prefix}{name} must be {specs[name].expects}, not {found}."
+            return InputError(message, prefix + name)
+
         for name in as_table(table, where):
             if name not in specs:
                 key = f"{prefix}{name}"
                 raise InputError(f"Unknown key '{key}'. {suggest(name, specs)}", key)
         try:
-            parsed = cls(**{name: _frozen(value) for name, value in table.items()})
+            parsed = cls(**{name: _with_tuples(value) for name, value in table.items()})
         except ValidationError as error:
-            wrong = [str(error.errors()[0]["loc"][0])]
-        else:
-            wrong = [name for name in table if not specs[name].allows(getattr(parsed, name))]
-        if wrong:
-            name = wrong[0]
-            found = repr(table[name])[:80]
-            raise InputError(
-                f"{prefix}{name} must be {specs[name].expects}, not {found}.", prefix + name
-            )
+            raise wrong_value(str(error.errors()[0]["loc"][0])) from None
+        for name in table:
+            if not specs[name].allows(getattr(parsed, name)):
+                raise wrong_value(name)
         return parsed
 
     def to_table(self) -> dict[str, Any]:
@@ -151,7 +166,7 @@ class Options(BaseModel):
 
 
 def idle_options(options: Options, key: str) -> list[str]:
-    """A sentence for each option that was changed but does not apply."""
+    """A warning for each option that differs from its default but does not apply."""
     return [
         f"{key}.{name} has no effect while {spec.when[0]} is '{getattr(options, spec.when[0])}'."
         for name, spec in options.specs().items()
@@ -160,20 +175,34 @@ def idle_options(options: Options, key: str) -> list[str]:
 
 
 def as_table(value: Any, where: str) -> Mapping[str, Any]:
+    """Return the value at the dotted key `where`, or raise `InputError` if it is not a table."""
     if not isinstance(value, Mapping):
         raise InputError(f"'{where}' must be a table of keys, not {repr(value)[:80]}.", where)
     return value
 
 
-def _frozen(value: Any) -> Any:
-    return tuple(map(_frozen, value)) if isinstance(value, list) else value
+def _with_tuples(value: Any) -> Any:
+    """TOML gives lists, and options hold tuples so that they cannot change."""
+    return tuple(map(_with_tuples, value)) if isinstance(value, list) else value
 
 
-def _members(annotation: Any) -> Iterator[Any]:
+def _kinds_and_literals(annotation: Any) -> tuple[list[type], list[Any]]:
+    """For `int | Literal["auto"]`, returns `[int]` and `["auto"]`."""
+    kinds: list[type] = []
+    literals: list[Any] = []
+    for member in _union_members(annotation):
+        if get_origin(member) is Literal:
+            literals.extend(get_args(member))
+        else:
+            kinds.append(get_origin(member) or member)
+    return kinds, literals
+
+
+def _union_members(annotation: Any) -> Iterator[Any]:
     if get_origin(annotation) in (Union, UnionType):
         for member in get_args(annotation):
-            yield from _members(member)
+            yield from _union_members(member)
     elif get_origin(annotation) is Annotated:
-        yield from _members(get_args(annotation)[0])
+        yield from _union_members(get_args(annotation)[0])
     else:
         yield annotation

@@ -2,96 +2,127 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any, Protocol
+
+from pydantic import JsonValue
 
 from workbench_core.errors import InputError
+from workbench_core.spec.catalog import trick_queries
 from workbench_core.spec.catalog.options import Options, as_table
+from workbench_core.spec.catalog.registry import Registry
+from workbench_core.spec.catalog.tricks import TrickEntry
 from workbench_core.spec.experiment.data_options import DataOptions
 from workbench_core.spec.experiment.sections import Header, TrainOptions
 
-if TYPE_CHECKING:
-    from workbench_core.spec.experiment.experiment import Experiment
-
 _SECTIONS: dict[str, type[Options]] = {"data": DataOptions, "train": TrainOptions}
+_MALFORMED = 'Each of changes needs a step and a set, such as set = { "train.lr" = 0.01 }.'
+
+
+class ExperimentLike(Protocol):
+    """What this module needs of an `Experiment`, which it cannot import: that imports this."""
+
+    @property
+    def catalog(self) -> Registry[TrickEntry]: ...
+
+    @property
+    def tricks(self) -> Mapping[str, Options]: ...
+
+    def to_table(self) -> Mapping[str, JsonValue]: ...
 
 
 @dataclass(frozen=True)
 class Change:
+    """New values for some dotted keys, which apply once `step` steps have been taken."""
+
     step: int
-    """It applies once this many steps have been taken."""
     values: Mapping[str, Any]
 
-    def to_table(self) -> dict[str, Any]:
+    def to_table(self) -> dict[str, JsonValue]:
         return {"step": self.step, "set": dict(self.values)}
 
     def describe(self) -> str:
         return f"after step {self.step:,}: {describe_values(self.values)}"
 
 
-def parse_changes(tables: Any) -> tuple[Change, ...]:
+def parse_changes(tables: object) -> tuple[Change, ...]:
+    """Check an experiment's `[[changes]]`, and sort them by step."""
+    if not isinstance(tables, list):
+        raise InputError(_MALFORMED, "changes")
     changes = []
-    for table in tables if isinstance(tables, list) else [None]:
-        table = table if isinstance(table, Mapping) else {}
-        step = table.get("step")
-        if type(step) is not int or step < 0 or set(table) != {"step", "set"}:
-            raise InputError(
-                'Each of changes needs a step and a set, such as set = { "train.lr" = 0.01 }.',
-                "changes",
-            )
+    for table in tables:
+        if not isinstance(table, Mapping) or set(table) != {"step", "set"}:
+            raise InputError(_MALFORMED, "changes")
+        step = table["step"]
+        if type(step) is not int or step < 0:
+            raise InputError(_MALFORMED, "changes")
         changes.append(Change(step, flattened(as_table(table["set"], "changes.set"))))
     return tuple(sorted(changes, key=lambda change: change.step))
 
 
 def flattened(table: Mapping[str, Any]) -> dict[str, Any]:
-    """By dotted key, down to each option of the data and the training, and each whole trick."""
-    flat: dict[str, Any] = {}
+    """The table by dotted keys: one for each data or training option, and one for each trick."""
+    flat = {}
     for key, value in table.items():
-        inner = key in (*_SECTIONS, "tricks") and isinstance(value, Mapping)
-        flat |= {f"{key}.{name}": each for name, each in value.items()} if inner else {key: value}
+        if key in (*_SECTIONS, "tricks") and isinstance(value, Mapping):
+            for name, inner in value.items():
+                flat[f"{key}.{name}"] = inner
+        else:
+            flat[key] = value
     return flat
 
 
-def dotted(table: Mapping[str, Any], above: str = "") -> dict[str, Any]:
-    """TOML reads a.b = 1, without quotes, as a table, which must not replace all of `a`.
+def dotted(table: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
+    """Turn TOML's nested tables back into the dotted keys that the user wrote.
 
-    A key that has dots of its own was quoted, and its value stays whole.
+    TOML reads `a.b = 1` as a table `a`, which must not replace all of the experiment's `a`.
+    A key that contains a dot was written in quotes, so its value stays whole.
     """
-    flat: dict[str, Any] = {}
+    flat = {}
     for key, value in table.items():
-        opens = isinstance(value, Mapping) and value and "." not in key and above.count(".") < 2
-        flat |= dotted(value, f"{above}{key}.") if opens else {above + key: value}
+        may_nest = "." not in key and prefix.count(".") < 2
+        if may_nest and isinstance(value, Mapping) and value:
+            flat.update(dotted(value, f"{prefix}{key}."))
+        else:
+            flat[prefix + key] = value
     return flat
 
 
-def differences(old: "Experiment", new: "Experiment") -> dict[str, Any]:
+def differences(old: ExperimentLike, new: ExperimentLike) -> dict[str, Any]:
     """The values that turn `old` into `new`."""
-    before, after = flattened(old.to_table()), flattened(new.to_table())
-    after |= {key: False for key in before.keys() - after.keys() if key.startswith("tricks.")}
+    before = flattened(old.to_table())
+    after = flattened(new.to_table())
+    for key in before:
+        if key.startswith("tricks."):  # A table lists a plugin's trick only while it is on.
+            after.setdefault(key, False)
     return {key: value for key, value in after.items() if before.get(key, False) != value}
 
 
-def refusals(old: "Experiment", new: "Experiment") -> Iterator[InputError]:
-    """For each difference that cannot come about part-way through a run."""
+def refusals(old: ExperimentLike, new: ExperimentLike) -> Iterator[InputError]:
+    """An error for each difference that cannot be made part-way through a run."""
     for key in differences(old, new):
-        section, _, name = key.partition(".")
-        if section == "tricks":
-            allowed = name in old.catalog and old.catalog.get(name).branch
-        else:
-            spec = _SECTIONS.get(section, Header).specs().get(name or section)
-            allowed = spec is not None and spec.branch
-        if not allowed:
+        if not _may_change(key, old.catalog):
             yield InputError(
                 f"{key} cannot change part-way through a run. Start a new run instead.", key
             )
-        elif key == "train.lr" and getattr(new.tricks.get("lr_finder"), "use", False):
+        elif key == "train.lr" and trick_queries.replaces_learning_rate(new.tricks):
             yield InputError(
                 "The finder sets this run's rate, so train.lr would do nothing. Start a new run.",
                 key,
             )
 
 
+def _may_change(key: str, catalog: Registry[TrickEntry]) -> bool:
+    section, _, name = key.partition(".")
+    if section == "tricks":
+        return name in catalog and catalog.get(name).branch
+    spec = _SECTIONS.get(section, Header).specs().get(name or section)
+    return spec is not None and spec.branch
+
+
 def describe_values(values: Mapping[str, Any]) -> str:
-    def text(value: Any) -> str:
+    """One line, such as `train.lr=0.01, tricks.amp=true`."""
+
+    def text(value: object) -> str:
         if isinstance(value, Mapping):
             return "{" + describe_values(value) + "}"
         return str(value).lower() if isinstance(value, bool) else str(value)

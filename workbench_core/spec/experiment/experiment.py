@@ -1,6 +1,5 @@
-"""The Experiment: an immutable, checked statement of everything a run does."""
+"""The Experiment: an immutable, validated description of everything a run does."""
 
-import os
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -13,7 +12,7 @@ from workbench_core.errors import InputError, suggest
 from workbench_core.spec.catalog import trick_queries
 from workbench_core.spec.catalog.options import Auto, Options, as_table
 from workbench_core.spec.catalog.registry import Registry
-from workbench_core.spec.catalog.tasks import TASKS, TaskEntry
+from workbench_core.spec.catalog.tasks import DEFAULT_TASK, TASKS
 from workbench_core.spec.catalog.trick_options import Ddp
 from workbench_core.spec.catalog.trick_traits import Trait
 from workbench_core.spec.catalog.tricks import TRICKS, TrickEntry
@@ -22,17 +21,20 @@ from workbench_core.spec.experiment.data_options import DataOptions
 from workbench_core.spec.experiment.model import ModelSpec
 from workbench_core.spec.experiment.plugins import trick_catalog
 from workbench_core.spec.experiment.sections import FORMAT, Header, TrainOptions
+from workbench_core.spec.experiment.table_edits import set_values
 from workbench_core.spec.experiment.user_code import absolute, split_reference
 
 DISTRIBUTED_KEY = trick_queries.trick_for(Trait.STARTS_RANKS).key
 """The dotted key of the trick that spreads training over several processes."""
-_SCALARS = (str, int, float)
 _TABLES = ("task_options", "data", "model", "models", "train", "tricks", "changes")
 
 
 @dataclass(frozen=True)
 class Experiment:
-    """Make one with `load_experiment` or `Experiment.from_table`; vary it with `with_values`."""
+    """The data, the models, the training options and the tricks of one run.
+
+    Make one with `load_experiment` or `Experiment.from_table`, and vary it with `with_values`.
+    """
 
     name: str
     seed: int
@@ -46,9 +48,9 @@ class Experiment:
     task_options: Options = field(default_factory=Options)
     plugins: tuple[str, ...] = ()
     catalog: Registry[TrickEntry] = field(default=TRICKS, compare=False, repr=False)
-    """Our tricks, and those of the plugins."""
+    """The tricks that it can name: the built-in ones, and those of its plugins."""
     copies: Mapping[str, str] = field(default_factory=dict, compare=False, repr=False)
-    """A run's copies of its Python files, so that it opens whatever became of them."""
+    """The text of its Python files as a run stored it, so the run opens even if they are gone."""
 
     @classmethod
     def from_table(
@@ -66,7 +68,7 @@ class Experiment:
                 "format",
             )
         _refuse_unknown_keys(table)
-        task = TASKS.get(table.get("task", "classification"), "task")
+        task = TASKS.get(table.get("task", DEFAULT_TASK), "task")
         data = {"source": task.data, **as_table(table.get("data", {}), "data")}
         header = Header.parse({k: v for k, v in table.items() if k not in _TABLES}, "")
         listed = (header.plugins,) if isinstance(header.plugins, str) else header.plugins
@@ -93,23 +95,28 @@ class Experiment:
         return experiment
 
     def to_table(self) -> dict[str, Any]:
-        """Plain values, with every default filled in."""
-        models = {name: model.to_table() for name, model in self.models.items()}
-        tricks: dict[str, Any] = {entry.name: False for entry in TRICKS}
-        tricks.update({name: options.to_table() or True for name, options in self.tricks.items()})
-        return {
+        """The experiment as plain TOML values, with every default filled in."""
+        table: dict[str, Any] = {
             "format": FORMAT,
             "name": self.name,
             "seed": self.seed,
             "task": self.task,
             "plugins": list(self.plugins),
-            **({"task_options": own} if (own := self.task_options.to_table()) else {}),
-            "data": self.data.to_table(),
-            **({"model": models["main"]} if list(models) == ["main"] else {"models": models}),
-            "train": self.train.to_table(),
-            "tricks": tricks,
-            **({"changes": [change.to_table() for change in self.changes]} if self.changes else {}),
         }
+        if task_options := self.task_options.to_table():
+            table["task_options"] = task_options
+        table["data"] = self.data.to_table()
+        if list(self.models) == ["main"]:
+            table["model"] = self.models["main"].to_table()
+        else:
+            table["models"] = {name: model.to_table() for name, model in self.models.items()}
+        table["train"] = self.train.to_table()
+        table["tricks"] = dict.fromkeys(TRICKS.names(), False)
+        for name, options in self.tricks.items():
+            table["tricks"][name] = options.to_table() or True  # True if it has no options.
+        if self.changes:
+            table["changes"] = [change.to_table() for change in self.changes]
+        return table
 
     @property
     def distribution(self) -> Ddp | None:
@@ -133,27 +140,31 @@ class Experiment:
         return trick_queries.micro_batches(self.tricks)
 
     def after(self, count: int) -> Self:
-        """As it stands once the first `count` changes have been made, and with none to come."""
+        """The experiment once its first `count` changes have been made, with no more to come."""
         experiment = replace(self, changes=())
         for change in self.changes[:count]:
             experiment = experiment.with_values(change.values)
         return experiment
 
     def with_change(self, change: Change) -> Self:
-        """Later changes of the same keys give way to it."""
-        earlier = [each for each in self.changes if each.step <= change.step]
-        later = [
-            Change(each.step, {k: v for k, v in each.values.items() if k not in change.values})
-            for each in self.changes[len(earlier) :]
-        ]
-        changes = [each.to_table() for each in (*earlier, change, *later) if each.values]
-        return self.with_values({"changes": changes})
+        """A copy with one more change. Its keys are taken out of the changes at later steps."""
+        changes = [each for each in self.changes if each.step <= change.step]
+        changes.append(change)
+        for later in self.changes:
+            if later.step > change.step:
+                kept = {k: value for k, value in later.values.items() if k not in change.values}
+                changes.append(Change(later.step, kept))
+        return self.with_values({"changes": [each.to_table() for each in changes if each.values]})
 
     def python_files(self) -> list[Path]:
-        """The user's code that it names, which runs only once it is trusted."""
-        references = filter(None, map(split_reference, self.data.sources))
-        files = [*(file for file, _ in references), *map(Path, self.plugins)]
-        files += [file for model in self.models.values() for file in model.python_files()]
+        """The user's Python files that it names. They run only once they are trusted."""
+        files = []
+        for source in self.data.sources:
+            if reference := split_reference(source):
+                files.append(reference[0])
+        files.extend(map(Path, self.plugins))
+        for model in self.models.values():
+            files.extend(model.python_files())
         return list(dict.fromkeys(files))
 
     def to_toml(self) -> str:
@@ -162,24 +173,8 @@ class Experiment:
     def with_values(self, values: Mapping[str, Any], folder: Path | None = None) -> Self:
         """A copy with dotted keys changed, such as `{"train.lr": 0.01, "tricks.amp": True}`."""
         table = self.to_table()
-        if values.get("task", self.task) != self.task:
-            _change_task(table, TASKS.get(values["task"], "task"))
-        for key, value in values.items():
-            if "model" in table:
-                key = key.replace("models.main", "model", 1)
-            elif key.split(".")[0] == "model":
-                key = key.replace("model", "models.main", 1)
-            _assign(table, key, _plain(value))
+        set_values(table, values)
         return self.from_table(table, folder, self.copies)
-
-
-def _change_task(table: dict[str, Any], task: TaskEntry) -> None:
-    """What belonged to the old task gives way to the new one's defaults."""
-    for key in ("model", "models", "task_options"):
-        table.pop(key, None)
-    table["models"] = {name: {} for name in task.models}
-    if table["data"]["source"] == TASKS.get(table["task"]).data:
-        table["data"]["source"] = task.data
 
 
 def format_toml(table: Mapping[str, Any]) -> str:
@@ -193,7 +188,8 @@ def format_toml(table: Mapping[str, Any]) -> str:
 
 
 def dump_toml(table: Mapping[str, Any]) -> str:
-    # tomlkit writes ESC as \e, which TOML 1.0 readers refuse.
+    # tomlkit writes ESC as \e, which TOML 1.0 readers refuse. Splitting at escaped backslashes
+    # leaves a real backslash that is followed by an e alone.
     text = tomlkit.dumps(table)
     return "\\\\".join(part.replace("\\e", "\\u001b") for part in text.split("\\\\"))
 
@@ -204,46 +200,16 @@ def _inline(values: Mapping[str, Any]) -> Any:
     return table
 
 
-def _plain(value: Any) -> Any:
-    if isinstance(value, _SCALARS):
-        return value
-    if isinstance(value, dict | Mapping):  # A copy, since later keys may assign inside it.
-        return {k: v if isinstance(v, _SCALARS) else _plain(v) for k, v in value.items()}
-    if isinstance(value, list | tuple):
-        return [_plain(item) for item in value]
-    return os.fspath(value) if isinstance(value, Path) else value
-
-
-def _assign(table: Any, key: str, value: Any) -> None:
-    *parents, last = key.split(".")
-    for parent in parents:
-        if isinstance(table, list) and parent.isdecimal() and int(parent) < len(table):
-            table = table[int(parent)]
-            continue
-        if not isinstance(table, dict):
-            break
-        inner = table.setdefault(parent, {})
-        if isinstance(inner, bool | str) and parents[0] == "tricks":
-            inner = table[parent] = {}  # Setting a trick's option switches the trick on.
-        table = inner
-    if not isinstance(table, dict):
-        raise InputError(f"Cannot set '{key}': '{'.'.join(parents)}' has no keys inside it.", key)
-    of_a_model = 0 < len(parents) < 3 and parents[0] in ("model", "models")
-    if of_a_model and (last == "nodes" or (last == "source" and table.get(last) != value)):
-        for stale in ("source", "nodes", "replace", "arguments"):  # They were the old model's.
-            table.pop(stale, None)
-    table[last] = value
-
-
 def _refuse_unknown_keys(table: Mapping[str, Any]) -> None:
     known = [*Header.model_fields, *_TABLES]
-    homes = dict.fromkeys(DataOptions.model_fields, "data")
-    homes |= dict.fromkeys(TrainOptions.model_fields, "train")
-    homes |= {entry.name: "tricks" for entry in TRICKS}
+    sections = dict.fromkeys(DataOptions.model_fields, "data")
+    sections |= dict.fromkeys(TrainOptions.model_fields, "train")
+    sections |= dict.fromkeys(TRICKS.names(), "tricks")
     for key in table:
-        if key not in known:
-            hint = f"Did you mean '{homes[key]}.{key}'?" if key in homes else suggest(key, known)
-            raise InputError(f"Unknown key '{key}'. {hint}", key)
+        if key in known:
+            continue
+        hint = f"Did you mean '{sections[key]}.{key}'?" if key in sections else suggest(key, known)
+        raise InputError(f"Unknown key '{key}'. {hint}", key)
 
 
 def _parse_models(
@@ -271,28 +237,34 @@ def model_key(name: str) -> str:
 
 
 def _parse_tricks(
-    table: Any, catalog: Registry[TrickEntry], folder: Path | None
+    table: object, catalog: Registry[TrickEntry], folder: Path | None
 ) -> Mapping[str, Options]:
-    on = {}
+    switched_on = {}
     for name, value in as_table(table, "tricks").items():
-        key = f"tricks.{name}"
-        entry = catalog.get(name, key)
-        if not isinstance(value, bool | Mapping):
-            keys = ", ".join(entry.options.model_fields)
-            forms = f"true, false or a table of options ({keys})" if keys else "true or false"
-            raise InputError(f"{key} must be {forms}, not {value!r}.", key)
+        entry = catalog.get(name, f"tricks.{name}")
         if value is not False:
-            on[name] = entry.options.parse({} if value is True else value, key)
-            for option, spec in entry.options.specs().items():
-                if spec.editor == "folder" and (path := getattr(on[name], option)) != "auto":
-                    on[name] = on[name].model_copy(
-                        update={option: absolute(path, folder, f"{key}.{option}")}
-                    )
-    for name in on:
+            switched_on[name] = _parse_trick(entry, value, folder)
+    for name in switched_on:
         for other, reason in catalog.get(name).conflicts:
-            if other in on:
+            if other in switched_on:
                 raise InputError(
                     f"The tricks '{name}' and '{other}' conflict: {reason} Switch one off.",
                     f"tricks.{name}",
                 )
-    return MappingProxyType({entry.name: on[entry.name] for entry in catalog if entry.name in on})
+    in_order = {name: switched_on[name] for name in catalog.names() if name in switched_on}
+    return MappingProxyType(in_order)
+
+
+def _parse_trick(entry: TrickEntry, value: object, folder: Path | None) -> Options:
+    if value is True:
+        value = {}
+    if not isinstance(value, Mapping):
+        keys = ", ".join(entry.options.model_fields)
+        forms = f"true, false or a table of options ({keys})" if keys else "true or false"
+        raise InputError(f"{entry.key} must be {forms}, not {value!r}.", entry.key)
+    options = entry.options.parse(value, entry.key)
+    for name, spec in options.specs().items():
+        if spec.editor == "folder" and getattr(options, name) != "auto":
+            path = absolute(getattr(options, name), folder, f"{entry.key}.{name}")
+            options = options.model_copy(update={name: path})
+    return options

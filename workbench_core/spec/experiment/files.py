@@ -8,6 +8,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from pydantic import JsonValue
+
 from workbench_core.errors import InputError, suggest
 from workbench_core.site_defaults import site_defaults, site_file
 from workbench_core.spec.catalog import bundled
@@ -20,7 +22,7 @@ _HDF5_MAGIC = b"\x89HDF"
 
 
 def is_run_file(path: Path) -> bool:
-    """By its content, or by its name where it is too damaged to tell."""
+    """Whether the file starts like HDF5, or is named .h5: a damaged run is still a run."""
     with suppress(OSError), path.open("rb") as file:
         if file.read(len(_HDF5_MAGIC)) == _HDF5_MAGIC:
             return True
@@ -28,17 +30,24 @@ def is_run_file(path: Path) -> bool:
 
 
 def load_template(name: str) -> Experiment:
-    """With the site's defaults. Files do without those, and so mean the same everywhere."""
-    template, site = load_experiment(bundled.templates()[name]), site_defaults()
+    """A bundled template, with the site's defaults applied.
+
+    A user's own file never gets those defaults, so that it means the same on every machine.
+    """
+    template = load_experiment(bundled.templates()[name])
+    site = site_defaults()
+    if not site.experiment:
+        return template
     try:
-        return template.with_values(dotted(site.experiment)) if site.experiment else template
+        return template.with_values(dotted(site.experiment))
     except InputError as error:
         raise InputError(f"{site_file()}: {error}") from None
 
 
 def load_experiment(source: str | os.PathLike[str] = "starter") -> Experiment:
     """The experiment in a TOML file, or the template of that name."""
-    path, templates = Path(source), bundled.templates()
+    path = Path(source)
+    templates = bundled.templates()
     if str(source) in templates and not path.is_file():
         return load_template(str(source))
     try:
@@ -63,6 +72,7 @@ def load_experiment(source: str | os.PathLike[str] = "starter") -> Experiment:
 
 
 def decode(raw: bytes) -> str:
+    """Read UTF-8, or UTF-16 with a byte order mark, as some Windows editors save it."""
     try:
         utf16 = raw.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
         return raw.decode("utf-16" if utf16 else "utf-8-sig")
@@ -86,7 +96,7 @@ def parse_experiment(
 
 
 def experiment_of(facts: Mapping[str, Any], pinned: bool = False) -> Experiment:
-    """A run's experiment; `pinned`, with what each `auto` and each template came to."""
+    """A run's experiment. If `pinned`, each `auto` is replaced by what the run chose for it."""
     experiment = parse_experiment(facts["experiment"], copies=facts.get("files"))
     return experiment.with_values(facts["plan"]["choices"]) if pinned else experiment
 
@@ -99,27 +109,30 @@ def check_saveable(path: Path) -> None:
 
 
 def save_experiment(experiment: Experiment, path: Path) -> None:
-    """Write the file whole or not at all. Data beside or below it gets a relative path."""
+    """Write the file whole or not at all. Paths inside its folder are saved as relative ones."""
     path = path.resolve()
     check_saveable(path)
     table = experiment.to_table()
     sources = [_relative(source, path.parent) for source in experiment.data.sources]
-    table["data"]["source"] = sources if sources[1:] else sources[0]
+    table["data"]["source"] = sources if len(sources) > 1 else sources[0]
     table["plugins"] = [_relative(file, path.parent) for file in experiment.plugins]
-    for model in [table["model"]] if "model" in table else table["models"].values():
+    models = [table["model"]] if "model" in table else table["models"].values()
+    for model in models:
         _make_relative(model, path.parent)
-    draft = path.with_name(f".{path.name}.{os.getpid()}.tmp")
+    temporary = path.with_name(f".{path.name}.{os.getpid()}.tmp")
     try:
-        draft.write_text(format_toml(table), "utf-8")
-        draft.replace(path)
+        temporary.write_text(format_toml(table), "utf-8")
+        temporary.replace(path)
     except OSError as error:
-        if draft.exists():
-            draft.unlink()
+        if temporary.exists():
+            temporary.unlink()
         raise InputError(f"Cannot save {path}: {error.strerror}. Choose another place.") from None
 
 
 def _make_relative(tree: Any, folder: Path) -> None:
-    for key, value in tree.items() if isinstance(tree, dict) else enumerate(tree):
+    """Rewrite the paths in a model's table, at any depth."""
+    items = tree.items() if isinstance(tree, dict) else enumerate(tree)
+    for key, value in items:
         if key in ("source", "pretrained") and isinstance(value, str):
             tree[key] = _relative(value, folder)
         elif isinstance(value, dict | list) and key != "arguments":
@@ -133,7 +146,7 @@ def _relative(source: str, folder: Path) -> str:
 
 def parse_settings(settings: Iterable[str]) -> dict[str, Any]:
     """Dotted keys and their values, from `KEY=VALUE` strings."""
-    values: dict[str, Any] = {}
+    values: dict[str, JsonValue] = {}
     for setting in settings:
         key, equals, text = (part.strip() for part in setting.partition("="))
         if not equals or not key:
@@ -147,7 +160,7 @@ def parse_settings(settings: Iterable[str]) -> dict[str, Any]:
 
 
 def parse_value(text: str) -> Any:
-    """A TOML value, else a number as people type it (`.5`), else the text itself."""
+    """Read a TOML value. Failing that, read a number such as `.5`, or keep the text as it is."""
     try:
         return tomllib.loads(f"value = {text}")["value"]
     except (ValueError, RecursionError):

@@ -1,36 +1,50 @@
 """Puts a run's figures into words, the same way for the window and the command line."""
 
+from collections.abc import Sequence
 from typing import Any
 
+from workbench_core.spec.catalog.trick_results import Evidence
 from workbench_core.spec.experiment.layer_names import list_names
 
-_METRICS = {
-    **{"lr": "Learning rate", "mae": "MAE", "rmse": "RMSE", "r2": "R²", "miou": "mIoU"},
-    **{"map": "mAP", "map50": "mAP at IoU 0.5", "bleu": "BLEU"},
-    **{"mask_map": "Mask mAP", "mask_map50": "Mask mAP at IoU 0.5"},
+_METRIC_TITLES = {
+    "lr": "Learning rate",
+    "mae": "MAE",
+    "rmse": "RMSE",
+    "r2": "R²",
+    "miou": "mIoU",
+    "map": "mAP",
+    "map50": "mAP at IoU 0.5",
+    "bleu": "BLEU",
+    "mask_map": "Mask mAP",
+    "mask_map50": "Mask mAP at IoU 0.5",
 }
+_WEIGHT_OUTCOMES = {
+    "adapted": "adapted to the channels",
+    "misfit": "of another shape, and so fresh",
+}
+_MOST_CHANNELS_SHOWN = 8
 
 
-def describe_evidence(evidence: dict[str, Any]) -> str:
-    """A trick's evidence as one line; the reason alone, if it had no effect."""
+def describe_evidence(evidence: Evidence) -> str:
+    """A trick's evidence as one line. If the trick had no effect, only the reason."""
     if "reason" in evidence:
         return str(evidence["reason"])
-    shown = {
-        k: describe_bytes(v) if "bytes" in k and isinstance(v, int) else v
-        for k, v in evidence.items()
-    }
-    return "; ".join(f"{key.replace('_', ' ')}: {_value(item)}" for key, item in shown.items())
+    parts = []
+    for key, value in evidence.items():
+        if "bytes" in key and isinstance(value, int):
+            value = describe_bytes(value)
+        parts.append(f"{key.replace('_', ' ')}: {_value(value)}")
+    return "; ".join(parts)
 
 
 def describe_weights(report: dict[str, list[str]]) -> str:
-    """What became of the keys of pretrained weights."""
-    words = {"adapted": "adapted to the channels", "misfit": "of another shape, and so fresh"}
-    rest = [
-        f"{len(keys)} {words.get(outcome, outcome)} ({list_names(keys, 3)})"
-        for outcome, keys in report.items()
-        if keys and outcome != "matched"
-    ]
-    return "; ".join([f"Pretrained keys: {len(report['matched'])} matched", *rest]) + "."
+    """How many keys of the pretrained weights matched the model, and what became of the rest."""
+    parts = [f"Pretrained keys: {len(report['matched'])} matched"]
+    for outcome, keys in report.items():
+        if keys and outcome != "matched":
+            words = _WEIGHT_OUTCOMES.get(outcome, outcome)
+            parts.append(f"{len(keys)} {words} ({list_names(keys, 3)})")
+    return "; ".join(parts) + "."
 
 
 def describe_count(count: float) -> str:
@@ -49,7 +63,7 @@ def describe_bytes(size: float) -> str:
     return f"{size:.3g} GiB"
 
 
-def _value(value: Any) -> str:
+def _value(value: object) -> str:
     if isinstance(value, dict):
         return "(" + ", ".join(f"{key}: {_value(item)}" for key, item in value.items()) + ")"
     if isinstance(value, list):
@@ -60,9 +74,9 @@ def _value(value: Any) -> str:
 
 
 def metric_title(name: str) -> str:
-    """Of `val/miou`, or of `miou`."""
+    """The title of a metric, such as "mIoU" for `val/miou` or `miou`."""
     name = name.rpartition("/")[2]
-    return _METRICS.get(name) or name.replace("_", " ").capitalize()
+    return _METRIC_TITLES.get(name) or name.replace("_", " ").capitalize()
 
 
 def describe_metric(name: str, value: float) -> str:
@@ -77,23 +91,43 @@ def describe_duration(seconds: float) -> str:
 
 
 def describe_progress(doing: str, done: int, total: int) -> str:
-    return doing + (f" {done:,} of {total:,}" if total else f" {done:,}" if done else "")
+    """`total` is 0 if it is not known."""
+    if total:
+        return f"{doing} {done:,} of {total:,}"
+    if done:
+        return f"{doing} {done:,}"
+    return doing
 
 
 def describe_audit(report: dict[str, Any]) -> list[str]:
-    """The headlines of a data check."""
-    classes = f" in {len(report['classes']):,} classes" * bool(report["classes"])
-    lines = [f"{report['samples']:,} usable samples{classes}; {report['unreadable']:,} left out."]
+    """The summary lines of a data check."""
+    usable = f"{report['samples']:,} usable samples"
+    if report["classes"]:
+        usable += f" in {len(report['classes']):,} classes"
+    lines = [f"{usable}; {report['unreadable']:,} left out."]
     if sizes := report["sizes"]:
-        low, usual, high = ("{}x{}".format(*sizes[k]) for k in ("smallest", "commonest", "largest"))
-        same = sizes["distinct"] == 1
-        lines.append(
-            f"All are {usual}." if same else f"Sizes from {low} to {high}, mostly {usual}."
-        )
-    for name, title in (("mean", "Mean"), ("std", "Standard deviation")) if report["mean"] else ():
-        values = ", ".join(f"{value:.3g}" for value in report[name][:8])
-        lines.append(f"{title} in training: {values}{', ...' if report[name][8:] else ''}")
+        commonest = _size(sizes["commonest"])
+        if sizes["distinct"] == 1:
+            lines.append(f"All are {commonest}.")
+        else:
+            span = f"{_size(sizes['smallest'])} to {_size(sizes['largest'])}"
+            lines.append(f"Sizes from {span}, mostly {commonest}.")
+    if report["mean"]:
+        lines.append(f"Mean in training: {_first_channels(report['mean'])}")
+        lines.append(f"Standard deviation in training: {_first_channels(report['std'])}")
     return lines
+
+
+def _size(size: Sequence[int]) -> str:
+    width, height = size
+    return f"{width}x{height}"
+
+
+def _first_channels(values: Sequence[float]) -> str:
+    shown = [f"{value:.3g}" for value in values[:_MOST_CHANNELS_SHOWN]]
+    if len(values) > _MOST_CHANNELS_SHOWN:
+        shown.append("...")
+    return ", ".join(shown)
 
 
 def describe_problems(report: dict[str, Any]) -> list[str]:

@@ -22,7 +22,7 @@ class Rows:
 
 @dataclass(frozen=True)
 class Fact:
-    """A named JSON value, such as `tricks`. A later fact replaces an earlier one."""
+    """A named JSON value, such as `tricks`. It replaces any earlier fact of the same name."""
 
     name: str
     value: Any
@@ -30,14 +30,14 @@ class Fact:
 
 @dataclass(frozen=True)
 class Reset:
-    """Tells a viewer to forget what it has: the whole run follows."""
+    """Tells a viewer to forget what it has, because the whole run will be sent again."""
 
 
 Record = Rows | Fact | Reset
 
 
 def row(table: str, step: int, **values: Any) -> Rows:
-    """A single row."""
+    """A single row for `table`, with one cell for each keyword."""
     cells = {"step": np.int64(step), **values}
     return Rows(table, {name: np.asarray(value)[None] for name, value in cells.items()})
 

@@ -1,16 +1,21 @@
-"""What to change when a run has run out of memory."""
+"""Suggests what to change when a run has run out of memory."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from workbench_core.spec.catalog.trick_options import Accumulation
+from workbench_core.spec.catalog.trick_queries import memory_switches, trick_for
+from workbench_core.spec.catalog.trick_traits import Trait
+from workbench_core.spec.experiment.changes import describe_values
 from workbench_core.spec.experiment.experiment import Experiment
 
 OUT_OF_MEMORY = "out of memory"
+_SMALLEST_BATCH_TO_HALVE = 4
 
 
 class Remedy(NamedTuple):
+    """A way to save memory, and the dotted experiment keys that apply it."""
+
     title: str
-    values: dict[str, Any]
+    values: dict[str, bool | int]
 
 
 def is_out_of_memory(error: BaseException | str) -> bool:
@@ -19,25 +24,27 @@ def is_out_of_memory(error: BaseException | str) -> bool:
 
 
 def memory_remedies(experiment: Experiment, device: str) -> list[Remedy]:
-    """Those not yet in use, the one that changes the result least coming first."""
-    remedies, size = [], experiment.train.batch_size
-    if "checkpointing" not in experiment.tricks:
-        remedies.append(Remedy("Checkpoint activations", {"tricks.checkpointing": True}))
-    if size >= 4:
-        current = experiment.tricks.get("accumulation")
-        steps = current.steps if isinstance(current, Accumulation) else 1
-        values = {"train.batch_size": size // 2, "tricks.accumulation.steps": 2 * steps}
-        remedies.append(Remedy("Halve the batch and accumulate", values))
-    if "amp" not in experiment.tricks and device != "cpu":
-        remedies.append(Remedy("Use mixed precision", {"tricks.amp": True}))
-    return remedies
+    """The remedies that are not in use yet. Those that change the result least come first."""
+    exact, less_precise = [], []
+    for entry in memory_switches():
+        if entry.name in experiment.tricks:
+            continue
+        remedy = Remedy(entry.memory_remedy, {entry.key: True})
+        if Trait.LOWERS_PRECISION not in entry.traits:
+            exact.append(remedy)
+        elif device != "cpu":
+            less_precise.append(remedy)
+    if experiment.train.batch_size < _SMALLEST_BATCH_TO_HALVE:
+        return [*exact, *less_precise]
+    halved = {
+        "train.batch_size": experiment.train.batch_size // 2,
+        f"{trick_for(Trait.SPLITS_STEP).key}.steps": 2 * experiment.micro_batches,
+    }
+    return [*exact, Remedy("Halve the batch and accumulate", halved), *less_precise]
 
 
 def describe_remedies(remedies: list[Remedy]) -> str:
-    def settings(remedy: Remedy) -> str:
-        return ", ".join(f"{key}={str(value).lower()}" for key, value in remedy.values.items())
-
-    offers = [f"{remedy.title} ({settings(remedy)})." for remedy in remedies]
-    return " ".join(
-        [*offers, f"{'Or lower' if offers else 'Lower'} data.image_size, or shrink the model."]
-    )
+    if not remedies:
+        return "Lower data.image_size, or shrink the model."
+    offers = " ".join(f"{remedy.title} ({describe_values(remedy.values)})." for remedy in remedies)
+    return f"{offers} Or lower data.image_size, or shrink the model."

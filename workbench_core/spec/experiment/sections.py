@@ -9,20 +9,27 @@ from workbench_core.spec.catalog.optimizers import (
     describe_momentum,
 )
 from workbench_core.spec.catalog.options import Auto, Options, option
-from workbench_core.spec.catalog.tasks import TASKS
+from workbench_core.spec.catalog.tasks import DEFAULT_TASK, TASKS
 
 FORMAT = 1
 
 
 class Header(Options):
+    """The keys at the top of an experiment file, above its first table."""
+
     format: int = option(FORMAT, "Version of the file format.", low=1, high=FORMAT, editor="none")
-    name: str = option("Untitled", "Shown in the run list; names the run file.", branch=True)
+    name: str = option(
+        "Untitled", "Appears in the list of runs, and names the run file.", branch=True
+    )
     seed: int = option(
-        0, "Decides initial weights, sample order and every random draw.", low=0, high=2**31 - 1
+        0,
+        "Decides the initial weights, the sample order and every other random draw.",
+        low=0,
+        high=2**31 - 1,
     )
     task: str = option(
-        "classification",
-        "The kind of problem. Changing it brings that task's own model.",
+        DEFAULT_TASK,
+        "The kind of problem. Changing it also selects that task's default model.",
         names=TASKS.names,
     )
     plugins: tuple[str, ...] | str = option(
@@ -31,24 +38,30 @@ class Header(Options):
 
 
 class TrainOptions(Options):
+    """The `[train]` table: how long to train, with which optimizer, and on which device."""
+
     epochs: int = option(5, "Passes over the training data.", low=1, high=1_000_000, branch=True)
     steps: int | Auto = option(
         "auto",
-        "The run's length in optimizer steps, in place of epochs.",
+        "The run's length in optimizer steps. 'auto' trains for the number of epochs instead.",
         low=1,
         high=10**9,
         advanced=True,
         branch=True,
     )
     batch_size: int = option(
-        128, "Samples per micro-batch, on each rank.", low=1, high=1_000_000, branch=True
+        128,
+        "Samples in one forward pass. With accumulation or DDP, a step has several such batches.",
+        low=1,
+        high=1_000_000,
+        branch=True,
     )
     optimizer: str = option(
         DEFAULT_OPTIMIZER, "The rule that updates the weights.", names=OPTIMIZERS.names
     )
     lr: float = option(
         0.001,
-        "The learning rate; with a schedule, its peak.",
+        "The size of each update. With a schedule, this is the highest rate.",
         label="Learning rate",
         low=0,
         high=1e30,
@@ -72,13 +85,13 @@ class TrainOptions(Options):
     )
     device: str = option(
         "auto",
-        "'cpu', 'mps', 'cuda', 'cuda:N' in PCI order as nvidia-smi counts, part of a GPU's name "
-        "such as 'A100', or 'auto' for the first GPU.",
+        "Where to train: 'cpu', 'mps', 'cuda', 'cuda:N' as nvidia-smi numbers the GPUs, or part "
+        "of a GPU's name such as 'A100'. 'auto' takes the first GPU, or else the CPU.",
         editor="device",
     )
     threads: int | Auto = option(
         "auto",
-        "CPU threads. The count changes the last bits of a result, so a run records it.",
+        "How many CPU threads to use. This slightly changes rounding, so a run records it.",
         low=1,
         high=1024,
         advanced=True,
@@ -101,7 +114,12 @@ class TrainOptions(Options):
         branch=True,
     )
     keep_checkpoints: int = option(
-        3, "How many of the newest checkpoints stay.", low=1, high=1000, advanced=True, branch=True
+        3,
+        "How many of the newest checkpoints are kept.",
+        low=1,
+        high=1000,
+        advanced=True,
+        branch=True,
     )
 
     @property

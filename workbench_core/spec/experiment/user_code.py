@@ -1,11 +1,11 @@
-"""Python files that an experiment names, and the user's trust in them."""
+"""Finds and runs the Python files that an experiment names, once the user trusts them."""
 
 import ast
 import hashlib
 import os
 import re
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 from types import ModuleType
@@ -24,14 +24,15 @@ def split_reference(text: str) -> tuple[Path, str] | None:
 
 
 def absolute(path: str, folder: Path | None, key: str) -> str:
-    """A path from an experiment. A relative one starts at `folder`, else at the current folder."""
+    """Make a path absolute. A relative one starts at `folder`, or at the current folder."""
     if not path.strip() or "\0" in path:
         raise InputError(f"{key} holds {path!r}, which is no path. Name a file.", key)
-    # Unlike their pathlib twins, these neither follow links nor raise on an unknown ~user.
+    # Unlike the pathlib methods, these neither follow links nor raise on an unknown ~user.
     return os.path.abspath((folder or Path()) / os.path.expanduser(path))  # noqa: PTH100, PTH111
 
 
 def absolute_reference(text: str, folder: Path | None, key: str) -> str:
+    """`file.py:Class`, with the file's path made absolute."""
     if (reference := split_reference(text)) is None:
         raise InputError(f"{key} must name a class as file.py:Class, not '{text}'.", key)
     return f"{absolute(str(reference[0]), folder, key)}:{reference[1]}"
@@ -60,17 +61,24 @@ def classes_in(path: Path) -> list[str]:
 
 
 def neighbours(path: Path) -> list[Path]:
-    """The Python files beside it that it imports, directly or not; found without running it."""
+    """The Python files beside `path` that it imports, directly or not. No file is run."""
     found = [path]
-    for file in found:
+    for file in found:  # The list grows as the loop goes.
         with suppress(SyntaxError, ValueError, RecursionError, OSError):
-            for node in ast.walk(ast.parse(file.read_bytes())):
-                names = [each.name for each in node.names] if isinstance(node, ast.Import) else []
-                names += [node.module] if isinstance(node, ast.ImportFrom) and node.module else []
-                for top in (path.parent / name.partition(".")[0] for name in names):
-                    files = [top.with_suffix(".py"), *sorted(top.rglob("*.py"))]
-                    found += [each for each in files if each.is_file() and each not in found]
+            for name in _imported_modules(file):
+                top = path.parent / name.partition(".")[0]
+                for candidate in (top.with_suffix(".py"), *sorted(top.rglob("*.py"))):
+                    if candidate.is_file() and candidate not in found:
+                        found.append(candidate)
     return found[1:]
+
+
+def _imported_modules(file: Path) -> Iterator[str]:
+    for node in ast.walk(ast.parse(file.read_bytes())):
+        if isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names)
+        elif isinstance(node, ast.ImportFrom) and node.module:
+            yield node.module
 
 
 def trust(paths: Iterable[Path]) -> None:
@@ -94,22 +102,25 @@ def load(path: Path, name: str) -> Any:
     module.__file__ = str(path)
     sys.modules[module.__name__] = module
     if str(path.parent) not in sys.path:
-        sys.path.append(str(path.parent))  # For its own neighbours; last, so it shadows nothing.
+        # The file may import others beside it. Its folder comes last, so it hides no package.
+        sys.path.append(str(path.parent))
     try:
-        exec(compile(source, path, "exec"), vars(module))  # The very bytes that were trusted.
+        # Run the bytes that were checked, in case the file has changed since.
+        exec(compile(source, path, "exec"), vars(module))
     except (Exception, SystemExit) as error:
         raise InputError(f"{path} failed with {describe(error, path)}. Fix the file.") from None
     if not hasattr(module, name):
-        own = [
+        defined = [
             n for n, v in vars(module).items() if getattr(v, "__module__", "") == module.__name__
         ]
-        raise InputError(f"Name a class of {path}, as {path.name}:Name. {suggest(name, own)}")
+        raise InputError(f"Name a class of {path}, as {path.name}:Name. {suggest(name, defined)}")
     return getattr(module, name)
 
 
 def describe(error: BaseException, path: Path) -> str:
     """The error, with the line of the user's file that it came through."""
-    line, frame = "", error.__traceback__
+    line = ""
+    frame = error.__traceback__
     while frame is not None:
         if frame.tb_frame.f_code.co_filename == str(path):
             line = f" at line {frame.tb_lineno}"
