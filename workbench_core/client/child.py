@@ -50,7 +50,9 @@ class Child:
         assert self._process.stdin is not None
         trust = {"trusted": list(user_code.trusted)}
         with suppress(OSError, ValueError):  # It has died, which `receive` reports.
-            self._process.stdin.write(json.dumps(message | trust).encode() + b"\n")
+            self._process.stdin.write(
+                json.dumps(message | trust, default=os.fspath).encode() + b"\n"
+            )
             self._process.stdin.flush()
 
     def receive(self, timeout: float) -> dict[str, Any]:

@@ -4,7 +4,7 @@ from typing import Any
 
 import torch
 
-from workbench_core.backend.demonstrations.frames import Demonstration, Frame
+from workbench_core.spec.protocol.demonstrations import Demonstration, Frame
 
 # The title, the text, the code, and the expressions to show afterwards.
 _STEPS = (
@@ -61,8 +61,8 @@ def demonstrate(seed: int) -> Demonstration:
         exec(code, names)
         output = "\n".join(f"{each} = {_brief(eval(each, names))}" for each in shown)
         lines = tuple(range(line, line := line + code.count("\n") + 1))
-        frames.append(Frame(title, text, program, lines, output))
-    return Demonstration(frames, (names["loss"].item(), names["after"].item()))
+        frames.append(Frame(title=title, text=text, code=program, marked=lines, output=output))
+    return Demonstration(frames=frames, figures=(names["loss"].item(), names["after"].item()))
 
 
 def _brief(value: Any) -> Any:

@@ -5,7 +5,7 @@ from typing import Any
 
 import torch
 
-from workbench_core.backend.demonstrations.frames import Demonstration, Frame
+from workbench_core.spec.protocol.demonstrations import Demonstration, Frame
 
 _ROWS, _COLUMNS, _REPEATS = 2000, 16, 5
 # The title, the text, the loop and the operation. Each leaves its result in `out`.
@@ -70,9 +70,11 @@ def demonstrate(seed: int) -> Demonstration:
             f"{memory}"
         )
         code = f"# x is {_ROWS} by {_COLUMNS}. The loop:\n{loop}\n\n# The operation:\n{operation}"
-        frames.append(Frame(title, text, code, (code.count("\n"),), output))
+        frames.append(
+            Frame(title=title, text=text, code=code, marked=(code.count("\n"),), output=output)
+        )
         loops, operations = loops + slow, operations + fast
-    return Demonstration(frames, (loops, operations))
+    return Demonstration(frames=frames, figures=(loops, operations))
 
 
 def _run(code: str, x: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor, float]:

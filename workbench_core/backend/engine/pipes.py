@@ -33,7 +33,7 @@ class ParentLink:
 
     def send(self, **message: Any) -> None:
         with suppress(OSError):  # The parent is gone, which `on_close` deals with.
-            rest = memoryview(json.dumps(message).encode() + b"\n")
+            rest = memoryview(json.dumps(message, default=os.fspath).encode() + b"\n")
             while len(rest):
                 rest = rest[self._replies.write(rest) :]
 

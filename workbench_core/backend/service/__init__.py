@@ -1,1 +1,1 @@
-"""The service process, and the questions that it answers for the window."""
+"""The service process, and the handlers of the requests that it answers."""

@@ -1,28 +1,49 @@
-"""Keeps the last listing of the data: each edit asks several questions about the same files."""
+"""Keeps the latest listing of the data, since each edit sends several requests about it."""
 
 import time
+from dataclasses import dataclass
 
 from workbench_core.backend.data.dataset import dataset_of
-from workbench_core.backend.data.listing import Progress
 from workbench_core.backend.data.preprocessing import Preprocessing
+from workbench_core.backend.engine.builders import make_task
+from workbench_core.backend.tasks.base import Task
 from workbench_core.spec.experiment.experiment import Experiment
+from workbench_core.spec.protocol.base import Progress
 
 _FRESH_SECONDS = 10
-_recent: dict[object, tuple[float, Preprocessing]] = {}
+
+
+@dataclass(frozen=True)
+class _Cached:
+    preprocessing: Preprocessing
+    listed_at: float
+
+
+_cache: dict[object, _Cached] = {}
 
 
 def preprocessing_for(
-    experiment: Experiment, progress: Progress, lasting: bool = False
+    experiment: Experiment, progress: Progress, *, allow_stale: bool = False
 ) -> Preprocessing:
-    """A `lasting` question, for which an old listing will do, never waits for a new one."""
+    """With `allow_stale` a listing of any age is reused, so the reply never waits for a new one."""
     key = (experiment.data, experiment.seed, experiment.task)
-    if key not in _recent or (not lasting and time.monotonic() - _recent[key][0] > _FRESH_SECONDS):
-        for stale in list(_recent)[: -1 if lasting else None]:  # A race has two arms.
-            del _recent[stale]
-        preprocessing = Preprocessing(dataset_of(experiment, progress))
-        _recent[key] = time.monotonic(), preprocessing
-    return _recent[key][1]
+    cached = _cache.get(key)
+    if cached and (allow_stale or time.monotonic() - cached.listed_at <= _FRESH_SECONDS):
+        return cached.preprocessing
+    evicted = list(_cache)
+    if allow_stale:  # A study alternates between two experiments, so the other's listing stays.
+        evicted = evicted[:-1]
+    for old in evicted:
+        del _cache[old]
+    preprocessing = Preprocessing(dataset_of(experiment, progress))
+    _cache[key] = _Cached(preprocessing, time.monotonic())
+    return preprocessing
 
 
-def forget() -> None:
-    _recent.clear()
+def task_for(experiment: Experiment, progress: Progress) -> Task:
+    """The experiment's task, on a listing of any age."""
+    return make_task(experiment, preprocessing_for(experiment, progress, allow_stale=True))
+
+
+def clear() -> None:
+    _cache.clear()

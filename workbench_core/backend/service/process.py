@@ -6,27 +6,24 @@ import os
 from workbench_core.backend.engine.pipes import ParentLink, lower_priority
 from workbench_core.errors import TrickbenchError, first_line
 
-_FREQUENT = ("shapes", "tricks", "code", "features")
-
 
 def main() -> None:
     lower_priority()
     parent = ParentLink(lambda: os._exit(0))
     import torch._dynamo  # Meta tensors would import it on first use.
 
-    from workbench_core.backend.service.questions import QUESTIONS
-    from workbench_core.spec.experiment.experiment import Experiment
+    from workbench_core.backend.service.dispatch import HANDLERS, handle
 
+    types = {each.__name__: each for each in HANDLERS}
     threads = torch.get_num_threads()
     gc.freeze()  # A full collection would walk all of torch, and hold an answer up.
     while True:
-        request = parent.receive()
+        message = parent.receive()
         try:
-            experiment = Experiment.from_table(request["experiment"], copies=request["copies"])
-            answer = QUESTIONS[request["question"]]
+            request = types[message["name"]].load(message["fields"])
             # What every edit asks must leave a core to the window.
-            torch.set_num_threads(1 if request["question"] in _FREQUENT else threads)
-            parent.send(answer=answer(experiment, parent.send_progress, **request["details"]))
+            torch.set_num_threads(1 if request.interactive else threads)
+            parent.send(answer=request.dump_reply(handle(request, parent.send_progress)))
         except TrickbenchError as error:
             parent.send_error(error)
         except Exception as error:

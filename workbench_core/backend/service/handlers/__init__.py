@@ -1,0 +1,1 @@
+"""One function for each request, in modules that mirror those of `spec/protocol`."""

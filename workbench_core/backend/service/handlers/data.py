@@ -1,0 +1,122 @@
+"""Answers the requests about an experiment's data."""
+
+from pathlib import Path
+
+import numpy as np
+import torch
+
+from workbench_core.backend.data.audit import audit
+from workbench_core.backend.data.dataset import dataset_of
+from workbench_core.backend.data.images import BadSample, resize
+from workbench_core.backend.data.inventory import files_used
+from workbench_core.backend.data.loaders.choice import choose, unsupported_reason
+from workbench_core.backend.data.order import epoch_order
+from workbench_core.backend.data.preprocessing import Preprocessing
+from workbench_core.backend.data.race import race
+from workbench_core.backend.engine.hardware import choose_device
+from workbench_core.backend.service import dataset_cache
+from workbench_core.backend.service.dataset_cache import preprocessing_for
+from workbench_core.backend.service.thumbnails import thumbnail
+from workbench_core.errors import InputError
+from workbench_core.spec.catalog.sources import GENERATED
+from workbench_core.spec.protocol.base import Progress
+from workbench_core.spec.protocol.data import (
+    AuditReport,
+    AuditRequest,
+    AugmentationPreviewRequest,
+    AugmentedSample,
+    DataFilesRequest,
+    DataSummary,
+    DataSummaryRequest,
+    LoaderBenchmarkRequest,
+    LoaderTiming,
+    SampleImage,
+    SampleImagesRequest,
+)
+from workbench_core.spec.protocol.images import EncodedImage
+
+_PREVIEW_SAMPLES = 8
+_PREVIEW_ATTEMPTS = 4 * _PREVIEW_SAMPLES
+"""Unreadable samples are skipped, but only so many are tried."""
+_PREVIEW_EPOCHS = 3
+_PREVIEW_SIDE = 128
+
+
+def summarise_data(request: DataSummaryRequest, progress: Progress) -> DataSummary:
+    dataset = preprocessing_for(request.experiment, progress).dataset
+    loader, why = choose(dataset)
+    return DataSummary(
+        classes=dataset.classes,
+        samples={name: len(samples) for name, samples in dataset.splits.items()},
+        input_shape=dataset.shape,
+        loader=unsupported_reason(loader, dataset) or f"The loader will be {loader}. {why}",
+        warnings=dataset.warnings,
+        origin=[GENERATED[name] for name in request.experiment.data.sources if name in GENERATED],
+    )
+
+
+def list_files(request: DataFilesRequest, progress: Progress) -> list[Path]:
+    return list(files_used(preprocessing_for(request.experiment, progress).dataset))
+
+
+def preview_augmentation(
+    request: AugmentationPreviewRequest, progress: Progress
+) -> list[AugmentedSample]:
+    dataset = preprocessing_for(request.experiment, progress).dataset
+    preprocessing = Preprocessing(dataset)
+    if dataset.store.features:
+        raise InputError("This data holds no images, so there is nothing to augment.")
+    epochs = (None, *range(_PREVIEW_EPOCHS))
+    shown = []
+    for index in epoch_order(dataset.train, dataset.seed, 0)[:_PREVIEW_ATTEMPTS]:
+        try:
+            views = np.stack([_augmented_view(preprocessing, index, epoch) for epoch in epochs])
+        except BadSample:
+            continue
+        label = "" if dataset.targets else dataset.classes[dataset.labels[index]]
+        shown.append(AugmentedSample(label=label, views=EncodedImage.from_array(views)))
+        if len(shown) == _PREVIEW_SAMPLES:
+            break
+    return shown
+
+
+def _augmented_view(preprocessing: Preprocessing, index: int, epoch: int | None) -> np.ndarray:
+    """The sample as that epoch has it, or without augmentation if `epoch` is None."""
+    samples = np.array([index])
+    image = preprocessing.base(index, epoch)
+    pixels = preprocessing.cut(image, preprocessing.crop_draws(samples, epoch)[0]).copy()
+    # The tensor shares its memory with `pixels`, and augmentation works in place.
+    preprocessing.augment(torch.from_numpy(pixels)[None].permute(0, 3, 1, 2), samples, epoch)
+    height, width = pixels.shape[:2]
+    scale = min(_PREVIEW_SIDE / max(height, width), 1)
+    return resize(pixels, max(round(height * scale), 1), max(round(width * scale), 1))
+
+
+def sample_images(request: SampleImagesRequest, progress: Progress) -> list[SampleImage]:
+    preprocessing = preprocessing_for(request.experiment, progress, allow_stale=True)
+    found = []
+    for index in request.samples:
+        try:
+            image = thumbnail(preprocessing.base(index, None))
+        except BadSample:
+            image = None
+        found.append(SampleImage(path=preprocessing.dataset.store.name(index), image=image))
+    return found
+
+
+def audit_data(request: AuditRequest, progress: Progress) -> AuditReport:
+    dataset_cache.clear()
+    return AuditReport.model_validate(audit(dataset_of(request.experiment, progress), progress))
+
+
+def time_loaders(request: LoaderBenchmarkRequest, progress: Progress) -> list[LoaderTiming]:
+    experiment = request.experiment
+    last = "channels_last" in experiment.tricks
+    timings = race(
+        preprocessing_for(experiment, progress).dataset,
+        experiment.train.batch_size,
+        choose_device(experiment.train.device),
+        torch.channels_last if last else torch.contiguous_format,
+        progress,
+    )
+    return [LoaderTiming.model_validate(timing) for timing in timings]

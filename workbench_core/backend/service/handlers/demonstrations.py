@@ -1,0 +1,9 @@
+"""Answers a lesson's request for a demonstration."""
+
+from workbench_core.spec.catalog.demonstrations import DEMONSTRATIONS
+from workbench_core.spec.protocol.base import Progress
+from workbench_core.spec.protocol.demonstrations import Demonstration, DemonstrationRequest
+
+
+def demonstrate(request: DemonstrationRequest, progress: Progress) -> Demonstration:
+    return DEMONSTRATIONS.get(request.name).load()(request.seed)

@@ -1,0 +1,29 @@
+"""Answers the requests to export an experiment or a run."""
+
+from workbench_core.backend.export.kinds import export
+from workbench_core.backend.export.script import Script
+from workbench_core.backend.service.dataset_cache import preprocessing_for
+from workbench_core.spec.protocol.base import Progress
+from workbench_core.spec.protocol.exports import (
+    ExportRequest,
+    ExportResult,
+    SaveScriptRequest,
+    ScriptTextRequest,
+)
+
+
+def export_run(request: ExportRequest, progress: Progress) -> ExportResult:
+    result = export(request.run, request.kind, request.out, progress, request.replace)
+    return ExportResult.model_validate(result)
+
+
+def script_text(request: ScriptTextRequest, progress: Progress) -> str:
+    dataset = preprocessing_for(request.experiment, progress, allow_stale=True).dataset
+    return Script(request.experiment, dataset).text()
+
+
+def save_script(request: SaveScriptRequest, progress: Progress) -> ExportResult:
+    dataset = preprocessing_for(request.experiment, progress).dataset
+    script = Script(request.experiment, dataset, load=True)
+    files = script.write(request.out, replace=True)
+    return ExportResult(files=[str(file) for file in files], notes=script.notes)

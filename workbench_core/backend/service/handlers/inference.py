@@ -1,0 +1,63 @@
+"""Answers the requests that use a run's trained weights."""
+
+from itertools import islice
+
+from workbench_core.backend.data.listing import Problem
+from workbench_core.backend.inference.evaluate import evaluate
+from workbench_core.backend.inference.predict import predict, write_predictions
+from workbench_core.backend.inference.trained import TrainedModel
+from workbench_core.backend.service.dataset_cache import preprocessing_for
+from workbench_core.backend.service.thumbnails import thumbnail
+from workbench_core.spec.protocol.base import Progress
+from workbench_core.spec.protocol.data import SampleProblem
+from workbench_core.spec.protocol.inference import (
+    EvaluateRequest,
+    Evaluation,
+    PredictionPreview,
+    PredictionPreviewRequest,
+    PreviewedPrediction,
+    SavedPredictions,
+    SavePredictionsRequest,
+)
+
+_MOST_PREVIEWED = 60
+_MOST_PREVIEWED_PROBLEMS = 5
+
+
+def evaluate_run(request: EvaluateRequest, progress: Progress) -> Evaluation:
+    trained = TrainedModel.load(request.run)
+    dataset = preprocessing_for(trained.experiment, progress).dataset
+    return request.load_reply(evaluate(trained, dataset, request.split, progress))  # type: ignore
+
+
+def preview_predictions(request: PredictionPreviewRequest, progress: Progress) -> PredictionPreview:
+    trained = TrainedModel.load(request.run)
+    problems: list[Problem] = []
+    shown = []
+    for each in islice(predict(trained, request.inputs, problems, progress), _MOST_PREVIEWED):
+        picture = each.sample if each.answer.picture is None else each.answer.picture
+        shown.append(
+            PreviewedPrediction(path=each.path, lines=each.answer.lines, image=thumbnail(picture))
+        )
+    if trained.classes:
+        titles = ["Top class", "Next"]
+    else:
+        titles = [column.capitalize() for column in trained.task.columns]
+    return PredictionPreview(
+        run=request.run.name,
+        titles=titles,
+        shown=shown,
+        problems=_reported(problems[:_MOST_PREVIEWED_PROBLEMS]),
+    )
+
+
+def save_predictions(request: SavePredictionsRequest, progress: Progress) -> SavedPredictions:
+    trained = TrainedModel.load(request.run)
+    problems: list[Problem] = []
+    predictions = predict(trained, request.inputs, problems, progress)
+    count = write_predictions(trained, predictions, request.out, request.replace)
+    return SavedPredictions(count=count, problems=_reported(problems))
+
+
+def _reported(problems: list[Problem]) -> list[SampleProblem]:
+    return [SampleProblem(path=problem.path, reason=problem.reason) for problem in problems]

@@ -1,0 +1,69 @@
+"""Answers the requests about this machine's devices and resources."""
+
+import psutil
+import torch
+
+from workbench_core.backend.data.loaders.base import usable_cores
+from workbench_core.backend.data.loaders.choice import choose
+from workbench_core.backend.engine.builders import make_models, make_train_state
+from workbench_core.backend.engine.hardware import choose_device, list_devices
+from workbench_core.backend.engine.setup import needs_pairs
+from workbench_core.backend.service.dataset_cache import task_for
+from workbench_core.backend.tricks.ddp import rank_count
+from workbench_core.spec.catalog.trick_options import Ddp
+from workbench_core.spec.protocol.base import Progress
+from workbench_core.spec.protocol.machine import (
+    CudaRequest,
+    CudaSupport,
+    DevicesRequest,
+    QueueDevicesRequest,
+    RankCountRequest,
+    Resources,
+    ResourcesRequest,
+)
+
+
+def devices(request: DevicesRequest, progress: Progress) -> dict[str, str]:
+    return list_devices()
+
+
+def cuda_support(request: CudaRequest, progress: Progress) -> CudaSupport:
+    return CudaSupport(build=torch.version.cuda, usable=list(_cuda_devices().values()))
+
+
+def queue_devices(request: QueueDevicesRequest, progress: Progress) -> list[str]:
+    experiment = request.experiment
+    first = choose_device(experiment.train.device)
+    takes_any_gpu = experiment.train.device in ("auto", "cuda") or "ddp" in experiment.tricks
+    if first.type == "cuda" and takes_any_gpu:
+        return list(_cuda_devices())[first.index :]
+    return [str(first)]
+
+
+def count_ranks(request: RankCountRequest, progress: Progress) -> int:
+    options = request.experiment.tricks.get("ddp")
+    if not isinstance(options, Ddp):
+        return 1
+    return rank_count(options, choose_device(request.experiment.train.device))
+
+
+def resources(request: ResourcesRequest, progress: Progress) -> Resources:
+    experiment = request.experiment
+    task = task_for(experiment, progress)
+    device = choose_device(experiment.train.device)
+    train_state = make_train_state(task, make_models(task, load=False), device)
+    if device.type == "cuda":
+        free_bytes = torch.cuda.get_device_properties(device).total_memory
+    else:
+        free_bytes = psutil.virtual_memory().available
+    loader, _ = choose(task.dataset)
+    return Resources(
+        loader=loader,
+        cores=usable_cores(),
+        free_bytes=free_bytes,
+        needs_pairs=needs_pairs(experiment.train, task.dataset, train_state),
+    )
+
+
+def _cuda_devices() -> dict[str, str]:
+    return {device: name for device, name in list_devices().items() if device.startswith("cuda")}

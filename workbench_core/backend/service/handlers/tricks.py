@@ -1,0 +1,44 @@
+"""Answers the request for each trick's availability and plain PyTorch code."""
+
+from typing import Any
+
+from workbench_core.backend.engine.builders import make_models, make_train_state
+from workbench_core.backend.engine.hardware import choose_device
+from workbench_core.backend.engine.trick_set import make_trick, warnings
+from workbench_core.backend.service.dataset_cache import task_for
+from workbench_core.backend.tricks.base import Trick
+from workbench_core.backend.tricks.own import Own
+from workbench_core.errors import TrickbenchError
+from workbench_core.spec.protocol.base import Progress
+from workbench_core.spec.protocol.tricks import TrickAvailability, TricksRequest
+
+
+def check_tricks(request: TricksRequest, progress: Progress) -> list[TrickAvailability]:
+    experiment = request.experiment
+    task = task_for(experiment, progress)
+    models = make_models(task, load=False)
+    train_state = make_train_state(task, models, choose_device(experiment.train.device))
+    return [_check(make_trick(entry, train_state, task)) for entry in experiment.catalog]
+
+
+def _check(trick: Trick[Any]) -> TrickAvailability:
+    name = trick.entry.name
+    try:
+        if isinstance(trick, Own) and name in trick.task.experiment.tricks:
+            trick.set_up()
+        if reason := trick.task.unsuited(name):
+            return _unavailable(name, reason)
+        reason = trick.unsupported_reason()
+        return TrickAvailability(
+            name=name,
+            available=not reason,
+            reason=reason or " ".join(warnings(trick)),
+            code=trick.code(),
+            layers=trick.layers_chosen(),
+        )
+    except TrickbenchError as error:
+        return _unavailable(name, str(error))
+
+
+def _unavailable(name: str, reason: str) -> TrickAvailability:
+    return TrickAvailability(name=name, available=False, reason=reason, code={}, layers=[])

@@ -1,0 +1,39 @@
+"""Requests to export an experiment or a run."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from workbench_core.spec.protocol.base import ExperimentField, Model, Request
+
+
+class ExportResult(Model):
+    """The files that an export wrote, and what the user should know about them."""
+
+    files: list[str]
+    notes: list[str]
+
+
+@dataclass(frozen=True)
+class ExportRequest(Request[ExportResult]):
+    """Asks for a run to be exported. `kind` is a name in the `EXPORTS` catalog."""
+
+    run: Path
+    kind: str
+    out: Path
+    replace: bool = False
+
+
+@dataclass(frozen=True)
+class ScriptTextRequest(Request[str]):
+    """Asks for the text of the experiment's plain PyTorch script."""
+
+    interactive = True
+    experiment: ExperimentField
+
+
+@dataclass(frozen=True)
+class SaveScriptRequest(Request[ExportResult]):
+    """Asks for that script to be written, over any file at `out`. It needs no run."""
+
+    experiment: ExperimentField
+    out: Path

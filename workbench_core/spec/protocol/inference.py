@@ -1,0 +1,120 @@
+"""Requests that use a run's trained weights: evaluation and prediction."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+from workbench_core.spec.protocol.base import Model, Request
+from workbench_core.spec.protocol.data import SampleProblem
+from workbench_core.spec.protocol.images import EncodedImage
+
+
+class ClassScore(Model):
+    """A classifier's scores on one class."""
+
+    name: str
+    precision: float
+    recall: float
+    f1: float
+    support: int
+    """The number of samples that have this label."""
+
+
+class Mistake(Model):
+    """A sample that the classifier got wrong."""
+
+    path: str
+    label: str
+    prediction: str
+    confidence: float
+
+
+class SampleOutcome(NamedTuple):
+    """What a classifier predicted for one sample. The sample and its classes are indices."""
+
+    sample: int
+    label: int
+    prediction: int
+    confidence: float
+
+
+class ClassEvaluation(Model):
+    """A classifier's scores on a split. `evaluate --json` prints all of it but `each`."""
+
+    split: str
+    samples: int
+    accuracy: float
+    balanced_accuracy: float
+    macro_f1: float
+    classes: list[ClassScore]
+    confusion: list[list[int]] | None
+    """A row for each label and a column for each prediction, or None with too many classes."""
+    worst: list[Mistake]
+    each: list[SampleOutcome]
+    """Every sample, in rising order of the probability that was given to its label."""
+
+
+class MetricEvaluation(Model):
+    """The validation metrics on a split, for a task that has no class for each sample."""
+
+    split: str
+    samples: int
+    metrics: dict[str, float]
+
+
+Evaluation = ClassEvaluation | MetricEvaluation
+
+
+@dataclass(frozen=True)
+class EvaluateRequest(Request[Evaluation]):
+    """Asks for a run's weights to be scored on one split of its own data."""
+
+    run: Path
+    split: str
+
+
+class PreviewedPrediction(Model):
+    """The model's prediction for one sample."""
+
+    path: str
+    lines: list[str]
+    """A caption, with the main result first."""
+    image: EncodedImage | None
+    """None for a row of features."""
+
+
+class PredictionPreview(Model):
+    """The model's predictions for the first few samples."""
+
+    run: str
+    """The name of the run's file."""
+    titles: list[str]
+    """A column title for each line of a caption."""
+    shown: list[PreviewedPrediction]
+    problems: list[SampleProblem]
+    """The first few samples that could not be read."""
+
+
+@dataclass(frozen=True)
+class PredictionPreviewRequest(Request[PredictionPreview]):
+    """Asks for predictions to show in the window. It writes nothing."""
+
+    run: Path
+    inputs: list[Path]
+
+
+class SavedPredictions(Model):
+    """How many samples were predicted, and which could not be read."""
+
+    count: int
+    problems: list[SampleProblem]
+
+
+@dataclass(frozen=True)
+class SavePredictionsRequest(Request[SavedPredictions]):
+    """Asks for the prediction for every sample to be written to the table `out`."""
+
+    run: Path
+    inputs: list[Path]
+    out: Path
+    replace: bool = False

@@ -1,0 +1,83 @@
+"""Requests about an experiment's models: their shapes, their size and their layers' outputs."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from pydantic import JsonValue
+
+from workbench_core.spec.experiment.boxes import Box
+from workbench_core.spec.protocol.base import ExperimentField, Model, Request
+from workbench_core.spec.protocol.images import EncodedImage
+
+
+class NodeFigures(Model):
+    """A node's output shape and costs, for one sample."""
+
+    shape: tuple[int, ...]
+    parameters: int
+    flops: int
+    bytes: int
+
+
+class Fault(Model):
+    key: str
+    message: str
+    fix: dict[str, JsonValue] | None = None
+
+
+class ModelReport(Model):
+    """What the editor shows of one model."""
+
+    box: Box | None
+    """An imported model's modules, or None for a drawn graph."""
+    figures: dict[str, NodeFigures]
+    """For a drawn graph, the figures of each node whose shape could be inferred, by its key."""
+    faults: list[Fault]
+    notes: list[str]
+
+
+@dataclass(frozen=True)
+class ShapesRequest(Request[dict[str, ModelReport]]):
+    """Asks for a report on each of the experiment's models, by the model's name."""
+
+    interactive = True
+    experiment: ExperimentField
+
+
+class LayerOutput(Model):
+    """A layer's output on a few samples."""
+
+    step: int
+    """The step of the checkpoint whose weights were used, or 0 for the initial weights."""
+    counts: list[int]
+    """A histogram of the values, in equal bins from `low` to `high`."""
+    low: float
+    high: float
+    label: str
+    """Names the first sample in a caption: its class in quotes, or the word "sample"."""
+    maps: EncodedImage | None
+    """A stack of the first sample's feature maps, or None if the output is not spatial."""
+
+
+@dataclass(frozen=True)
+class LayerOutputRequest(Request[LayerOutput]):
+    """Asks for a layer's output, with the newest weights of `run` if it has any."""
+
+    interactive = True
+    experiment: ExperimentField
+    layer: str
+    run: Path | None = None
+
+
+@dataclass(frozen=True)
+class ModelNamesRequest(Request[list[str]]):
+    """Asks for the models of the installed libraries that suit the experiment's task."""
+
+    experiment: ExperimentField
+
+
+@dataclass(frozen=True)
+class ParameterCountRequest(Request[int]):
+    """Asks for the number of parameters in all of the experiment's models."""
+
+    experiment: ExperimentField
