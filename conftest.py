@@ -1,7 +1,11 @@
-"""Read by pytest before anything imports torch. Tests run two at a time, and must share fairly."""
+"""Makes tests that run side by side share the cores. pytest reads this before torch is imported."""
 
 import os
 
-os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")  # Threads that spin would starve the others.
-if hasattr(os, "nice"):  # A window's workers lower their priority, which ends at 19.
+# Threads that spin while they wait would starve those of the other test.
+os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
+
+# A window's worker lowers its own priority, and would hardly run beside a busy test. Niceness ends
+# at 19, so starting from 18 keeps the worker close to the tests, and still below them.
+if hasattr(os, "nice"):
     os.nice(max(18 - os.nice(0), 0))

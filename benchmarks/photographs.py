@@ -1,5 +1,6 @@
 """Cuts JPEGs of about 500x375 from the photographs in Debian's mate-backgrounds."""
 
+import math
 import random
 import sys
 from pathlib import Path
@@ -10,7 +11,7 @@ PHOTOGRAPHS = Path("/usr/share/backgrounds/mate/nature")
 
 
 def cut(folder: Path, count: int) -> Path:
-    """One class for each photograph. A folder that is already filled is used as it is."""
+    """Fills the folder with a class for each photograph, unless it is already filled."""
     if len(list(folder.glob("*/*.jpg"))) >= count:
         return folder
     sources, draws = sorted(PHOTOGRAPHS.glob("*.jpg")), random.Random(0)
@@ -20,7 +21,7 @@ def cut(folder: Path, count: int) -> Path:
         (folder / source.stem).mkdir(parents=True, exist_ok=True)
         whole = Image.open(source).convert("RGB")
         sizes = [whole, whole.reduce(2)]
-        for number in range(-(-count // len(sources))):
+        for number in range(math.ceil(count / len(sources))):
             photograph = draws.choice(sizes)
             width, height = draws.randint(480, 520), draws.randint(360, 390)
             left = draws.randrange(photograph.width - width)

@@ -4,6 +4,7 @@ Prints training samples a second. Both loops validate after each epoch, as Trick
 """
 
 import gzip
+import math
 import sys
 import time
 from pathlib import Path
@@ -44,7 +45,7 @@ def small_cnn() -> nn.Module:
 
 
 def one_cycle(optimizer: torch.optim.Optimizer, epochs: int) -> torch.optim.lr_scheduler.OneCycleLR:
-    steps = epochs * -(-10_000 // BATCH)
+    steps = epochs * math.ceil(10_000 / BATCH)
     return torch.optim.lr_scheduler.OneCycleLR(optimizer, RATE, steps, cycle_momentum=False)
 
 
@@ -79,9 +80,15 @@ def textbook(epochs: int) -> float:
     return time.perf_counter() - start
 
 
+def read_as_tensors(split: str) -> tuple[Tensor, Tensor]:
+    """Returns all of a split's images, as floats in the channels_last layout, and its labels."""
+    images, labels = map(torch.from_numpy, read(split))
+    return (images[..., None] / 255).permute(0, 3, 1, 2), labels
+
+
 def tuned(epochs: int) -> float:
-    (x, y), (val_x, val_y) = (map(torch.from_numpy, read(split)) for split in ("train", "val"))
-    x, val_x = ((images[..., None] / 255).permute(0, 3, 1, 2) for images in (x, val_x))
+    x, y = read_as_tensors("train")
+    val_x, val_y = read_as_tensors("val")
     model = small_cnn().to(memory_format=torch.channels_last)
     optimizer = torch.optim.AdamW(model.parameters(), RATE, fused=True)
     schedule = one_cycle(optimizer, epochs)
@@ -101,5 +108,6 @@ def tuned(epochs: int) -> float:
 
 
 if __name__ == "__main__":
-    count = int(sys.argv[2])
-    print(10_000 * count / {"textbook": textbook, "tuned": tuned}[sys.argv[1]](count))
+    loop = {"textbook": textbook, "tuned": tuned}[sys.argv[1]]
+    epoch_count = int(sys.argv[2])
+    print(10_000 * epoch_count / loop(epoch_count))

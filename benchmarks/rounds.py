@@ -11,7 +11,7 @@ Rounds = dict[str, list[float]]
 
 
 def python(*arguments: object) -> str:
-    """The last line that a fresh Python prints, with settings and runs in a scratch folder."""
+    """Runs a fresh Python, with its files in a scratch folder, and returns its last line."""
     with tempfile.TemporaryDirectory() as home:
         result = subprocess.run(
             [sys.executable, *map(str, arguments)],
@@ -25,10 +25,13 @@ def python(*arguments: object) -> str:
 
 
 def alternate(arms: dict[str, Callable[[], float]], rounds: int) -> Rounds:
+    """Measures every arm in each round. The order flips, so that drift favours none of them."""
     results: Rounds = {name: [] for name in arms}
-    for number in range(rounds):
-        for name in reversed(arms) if number % 2 else arms:
+    order = list(arms)
+    for _ in range(rounds):
+        for name in order:
             results[name].append(arms[name]())
+        order.reverse()
     return results
 
 

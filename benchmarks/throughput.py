@@ -36,7 +36,7 @@ results = alternate(
         "hand-tuned": lambda: float(python(HERE / "plain_loops.py", "tuned", EPOCHS)),
         "window": lambda: json.loads(python(HERE / "window_probe.py", EPOCHS))["speed"],
     },
-    int(sys.argv[1]) if sys.argv[1:] else 7,
+    int(sys.argv[1]) if len(sys.argv) > 1 else 7,
 )
 for name, speeds in results.items():
     report(f"{name}, samples/s", speeds, 0)

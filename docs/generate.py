@@ -14,7 +14,7 @@ from workbench_core.spec.catalog.options import Options
 from workbench_core.spec.catalog.presets import PRESETS
 from workbench_core.spec.catalog.registry import Entry
 from workbench_core.spec.catalog.tasks import TASKS
-from workbench_core.spec.catalog.tricks import GROUPS, TRICKS, conflicts_of
+from workbench_core.spec.catalog.tricks import GROUPS, TRICKS, TrickEntry, conflicts_of
 from workbench_core.spec.experiment.data_options import DataOptions
 from workbench_core.spec.experiment.model import ModelOptions
 from workbench_core.spec.experiment.sections import Header, TrainOptions
@@ -22,143 +22,192 @@ from workbench_core.spec.experiment.sections import Header, TrainOptions
 NOTICE = "<!-- Written by docs/generate.py from the catalog. Edit the declarations, not this. -->"
 
 
-def table(options: type[Options]) -> list[str]:
-    rows = [
-        f"| `{spec.name}`{' †' * spec.branch} | `{json.dumps(spec.default)}` | "
-        f"{spec.expects} | {spec.help} |"
-        for spec in options.specs().values()
-    ]
-    return ["| Key | Default | Takes | Meaning |", "|---|---|---|---|", *rows, ""] if rows else []
+def options_table(options: type[Options]) -> str:
+    """Returns a table with a row for each option, or nothing if there are no options."""
+    if not options.specs():
+        return ""
+    rows = ["| Key | Default | Takes | Meaning |", "|---|---|---|---|"]
+    for spec in options.specs().values():
+        key = f"`{spec.name}`"
+        if spec.branch:
+            key += " †"
+        rows.append(f"| {key} | `{json.dumps(spec.default)}` | {spec.expects} | {spec.help} |")
+    return "\n".join(rows)
 
 
-def arguments(entries: Iterable[Entry]) -> list[str]:
-    lines = ["| `op` | Arguments |", "|---|---|"]
+def operations_table(entries: Iterable[Entry]) -> str:
+    """Returns a table of layers or augmentations, each with its arguments."""
+    rows = ["| `op` | Arguments |", "|---|---|"]
     for entry in entries:
-        specs = entry.options.specs().values()
-        cells = [entry.does] if isinstance(entry, LayerEntry) else []
-        cells += [f"`{s.name} = {json.dumps(s.default)}`: {s.help}" for s in specs]
-        lines.append(f"| `{entry.name}` | {'<br>'.join(cells)} |")
-    return [*lines, ""]
+        sentences = []
+        if isinstance(entry, LayerEntry):
+            sentences.append(entry.does)
+        for spec in entry.options.specs().values():
+            sentences.append(f"`{spec.name} = {json.dumps(spec.default)}`: {spec.help}")
+        rows.append(f"| `{entry.name}` | {'<br>'.join(sentences)} |")
+    return "\n".join(rows)
+
+
+def as_code(names: Iterable[str], separator: str = ", ") -> str:
+    return separator.join(f"`{name}`" for name in names)
+
+
+def task_options_blocks() -> list[str]:
+    """Returns a table for each set of task options. Several tasks may share one set."""
+    tasks_by_options: dict[type[Options], list[str]] = {}
+    for task in TASKS:
+        if task.options.specs():
+            tasks_by_options.setdefault(task.options, []).append(task.name)
+    blocks = []
+    for options, names in tasks_by_options.items():
+        blocks += [f"For {as_code(names, ' and ')}:", options_table(options)]
+    return blocks
+
+
+NODES_EXAMPLE = """\
+```toml
+[[model.nodes]]
+id = "flat"
+op = "flatten"
+
+[[model.nodes]]
+id = "head"
+op = "linear"
+inputs = ["flat"]  # By default the node above; "input" is the model's input.
+```"""
 
 
 def experiment_page() -> list[str]:
-    return [
+    blocks = [
         "# The experiment file",
-        "",
         "An experiment is a TOML file, ending in `.trickbench` or `.toml`. Every key has a "
         "default, and an unknown key is an error. "
         "Relative paths start at the file's folder. `--set train.lr=0.01` changes any key by its "
         "dotted name. `[tricks]` has [its own page](tricks.md). Keys marked † may also "
         "change part-way through a run, by [`[[changes]]`](studies.md#rewinding-and-branching).",
-        "",
-        f"Templates to start from: {', '.join(f'`{name}`' for name in bundled.templates())}.",
-        "",
-        *("## Top level", "", *table(Header)),
-        *("## `[data]`", "", "[Your data](data.md) explains the sources and the loaders.", ""),
-        *table(DataOptions),
-        *("### `data.augment`", "", "Each item is a name, or a table with `op`.", ""),
-        *arguments(AUGMENTATIONS),
-        *("## `[train]`", "", *table(TrainOptions)),
-        *("## `[task_options]`", "", "Only some [tasks](tasks.md) have any.", ""),
-        *(
-            line
-            for options in dict.fromkeys(t.options for t in TASKS if t.options.specs())
-            for names in [" and ".join(f"`{t.name}`" for t in TASKS if t.options is options)]
-            for line in (f"For {names}:", "", *table(options))
-        ),
+        f"Templates to start from: {as_code(bundled.templates())}.",
+        "## Top level",
+        options_table(Header),
+        "## `[data]`",
+        "[Your data](data.md) explains the sources and the loaders.",
+        options_table(DataOptions),
+        "### `data.augment`",
+        "Each item is a name, or a table with `op`.",
+        operations_table(AUGMENTATIONS),
+        "## `[train]`",
+        options_table(TrainOptions),
+        "## `[task_options]`",
+        "Only some [tasks](tasks.md) have options.",
+        *task_options_blocks(),
         "## `[model]`",
-        "",
-        f"Either `source`, one of {', '.join(f'`{name}`' for name in bundled.models())}, or a "
-        "graph of nodes. [Models](models.md) explains both, and imports with their "
-        "`replace` table. "
-        "`[model]` is short for `[models.main]`.",
-        "",
-        *table(ModelOptions),
-        "```toml",
-        *("[[model.nodes]]", 'id = "flat"', 'op = "flatten"', ""),
-        *("[[model.nodes]]", 'id = "head"', 'op = "linear"'),
-        'inputs = ["flat"]  # By default the node above; "input" is the model\'s input.',
-        "```",
-        "",
+        f"A model is either a `source`, such as {as_code(bundled.models())}, or a "
+        "graph of nodes. [Models](models.md) explains both, as well as imported models and their "
+        "`replace` table. `[model]` is short for `[models.main]`.",
+        options_table(ModelOptions),
+        NODES_EXAMPLE,
         "Input sizes are inferred. The one node that nothing reads is the output. A `block` holds "
         "`[[model.nodes.nodes]]` of its own. `nudge` is how far a node was dragged in the window.",
-        "",
-        *(
-            line
-            for family, title in FAMILIES.items()
-            for line in (f"### {title}", "", *arguments(e for e in LAYERS if e.family == family))
-        ),
+    ]
+    for family, title in FAMILIES.items():
+        layers = [layer for layer in LAYERS if layer.family == family]
+        blocks += [f"### {title}", operations_table(layers)]
+    return blocks
+
+
+def trick_blocks(trick: TrickEntry) -> list[str]:
+    card = trick.card
+    points = [
+        f"- **Helps:** {card.helps}",
+        f"- **Hurts:** {card.hurts}",
+        f"- **The trap:** {card.trap}",
+    ]
+    for other, reason in conflicts_of(trick.name, TRICKS).items():
+        points.append(f"- **Not with `{other}`,** as {reason}")
+    if not trick.branch:
+        points.append("- It cannot change part-way through a run.")
+    return [
+        f"### `{trick.name}`: {trick.title}",
+        card.does,
+        "\n".join(points),
+        options_table(trick.options),
     ]
 
 
 def tricks_page() -> list[str]:
-    lines = [
+    presets = ["| The window's preset | Switches on |", "|---|---|"]
+    for name, tricks in PRESETS.items():
+        if tricks:
+            presets.append(f"| {name} | {as_code(tricks)} |")
+    blocks = [
         "# Tricks",
-        "",
-        "Under `[tricks]`, each is `true`, `false` or a table of options. All are off by default. "
-        "A run records for each whether it was *requested*, whether it was *effective*, and the "
-        "*evidence*. One that cannot take effect adds a warning that says why. `trickbench tricks` "
-        "tells which can run here, and you can [add your own](own-tricks.md).",
-        "",
-        *("| The window's preset | Switches on |", "|---|---|"),
-        *(f"| {name} | {', '.join(f'`{t}`' for t in on)} |" for name, on in PRESETS.items() if on),
-        "",
+        "Under `[tricks]`, each trick is `true`, `false` or a table of options. All are off by "
+        "default. A run records whether each was *requested*, whether it was *effective*, and the "
+        "*evidence*. A trick that cannot take effect adds a warning that says why. `trickbench "
+        "tricks` tells which can run here, and you can [add your own](own-tricks.md).",
+        "\n".join(presets),
     ]
-    for group in GROUPS[1:]:
-        lines += [f"## {group}", ""]
-        for entry in sorted((e for e in TRICKS if e.group == group), key=lambda e: e.name):
-            card = entry.card
-            lines += [f"### `{entry.name}`: {entry.title}", "", card.does, ""]
-            lines += [f"- **Helps:** {card.helps}", f"- **Hurts:** {card.hurts}"]
-            lines += [f"- **The trap:** {card.trap}"]
-            lines += [
-                f"- **Not with `{other}`,** as {why}"
-                for other, why in conflicts_of(entry.name, TRICKS).items()
-            ]
-            lines += ["- It cannot change part-way through a run."] * (not entry.branch)
-            lines += ["", *table(entry.options)]
-    return lines
+    for group in GROUPS:
+        tricks = [trick for trick in TRICKS if trick.group == group]
+        if not tricks:  # The group of the user's own tricks has no built-in members.
+            continue
+        blocks.append(f"## {group}")
+        for trick in sorted(tricks, key=lambda trick: trick.name):
+            blocks += trick_blocks(trick)
+    return blocks
+
+
+def measures_table() -> str:
+    rows = ["| Name | Is |", "|---|---|"]
+    for name, measure in MEASURES.items():
+        meaning = f"The {measure.title}"
+        if name in OF_A_LAYER:
+            meaning += ", in `layer`"
+        if measure.timed:
+            meaning += "; timed"
+        rows.append(f"| `{name}` | {meaning} |")
+    return "\n".join(rows)
 
 
 def lesson_page() -> list[str]:
+    demonstrations = ["| Name | Shows |", "|---|---|"]
+    for demonstration in DEMONSTRATIONS:
+        demonstrations.append(f"| `{demonstration.name}` | {demonstration.title} |")
     return [
         "# The lesson file",
-        "",
         "[Lessons](lessons.md#writing-one) has an example. A lesson is TOML, ending in `.lesson`. "
-        "One that needs files is a ZIP archive of `lesson.toml` and those files, with the same "
-        "ending. Relative paths start at the TOML file's folder.",
-        "",
-        *("## Top level", "", *table(Heading)),
+        "A lesson that needs files is a ZIP archive of `lesson.toml` and those files, with the "
+        "same ending. Relative paths start at the TOML file's folder.",
+        "## Top level",
+        options_table(Heading),
         "`[experiment]` holds [an experiment](experiment.md) that all rounds start from.",
-        "",
-        *("## `[[rounds]]`", "", *table(Question)),
+        "## `[[rounds]]`",
+        options_table(Question),
         "A round's `set` holds dotted keys for both arms. Each arm, `a` and `b`, has a `name`, a "
-        "`set` of its own, and perhaps `recorded`.",
-        "",
+        "`set` of its own, and optionally `recorded`.",
         "## Measures",
-        "",
         "A measure is a metric, such as `val/accuracy`, or one of these. A training metric is "
-        "the mean of its last tenth. With a timed measure, the arms run one after the other.",
-        "",
-        *("| Name | Is |", "|---|---|"),
-        *(
-            f"| `{name}` | The {each.title}{', in `layer`' * (name in OF_A_LAYER)}"
-            f"{'; timed' * each.timed} |"
-            for name, each in MEASURES.items()
-        ),
-        *("", "## Demonstrations", "", "| Name | Shows |", "|---|---|"),
-        *(f"| `{each.name}` | {each.title} |" for each in DEMONSTRATIONS),
-        *("", "## `recorded`", "", "Attaching a run writes this.", "", *table(Recording)),
+        "averaged over the last tenth of the run. With a timed measure, the arms run one after "
+        "the other.",
+        measures_table(),
+        "## Demonstrations",
+        "\n".join(demonstrations),
+        "## `recorded`",
+        "`trickbench attach-run` writes this table.",
+        options_table(Recording),
     ]
 
 
+def as_markdown(blocks: list[str]) -> str:
+    """Joins a page's headings, paragraphs and tables, leaving out the empty ones."""
+    return "\n\n".join(block for block in [NOTICE, *blocks] if block) + "\n"
+
+
 def pages() -> dict[str, str]:
-    made = {
-        "experiment.md": experiment_page(),
-        "tricks.md": tricks_page(),
-        "lesson-file.md": lesson_page(),
+    return {
+        "experiment.md": as_markdown(experiment_page()),
+        "tricks.md": as_markdown(tricks_page()),
+        "lesson-file.md": as_markdown(lesson_page()),
     }
-    return {name: "\n".join([NOTICE, "", *lines]) for name, lines in made.items()}
 
 
 if __name__ == "__main__":

@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Installs the wheel, then the checked-out commit by its git URL, into a fresh environment.
-# Each must run the starter from a folder that holds a user's own app.py and resources/.
+# Each must train and export the starter from a folder that holds a user's own app.py and resources/.
 set -euo pipefail
 checkout=$(cd "$(dirname "$0")/.." && pwd)
 scratch=$(mktemp -d)
@@ -16,11 +16,17 @@ echo 'raise SystemExit("the wrong app.py was imported")' > app.py
 
 for source in "$scratch"/trickbench-*.whl "git+file://$checkout"; do
     "$pip" install --quiet "$source"
+    if compgen -G "$scratch/env/lib/python*/site-packages/resources"; then
+        echo "It installed a top-level folder, resources." >&2
+        exit 1
+    fi
     "$scratch/env/bin/trickbench" doctor
     "$scratch/env/bin/trickbench" run --out starter.h5
     "$scratch/env/bin/python" -c \
         'import workbench_core as tb; assert tb.open_run("starter.h5").metrics["val/accuracy"] >= 0.87'
-    rm starter.h5
+    "$scratch/env/bin/trickbench" export starter.h5 --to script --out train.py
+    "$scratch/env/bin/python" -m py_compile train.py
+    rm starter.h5 train.py
     "$pip" uninstall --quiet --yes trickbench
     echo "Passed: $source"
 done

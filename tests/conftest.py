@@ -42,7 +42,7 @@ def home(tmp_path, monkeypatch):
 
 
 def living_children():
-    """Without the long-lived helpers of multiprocessing and of torch's compiler."""
+    """Lists child processes, except the lasting helpers of multiprocessing and torch.compile."""
     found = []
     for child in psutil.Process().children(recursive=True):
         try:
@@ -86,7 +86,7 @@ def task_data(tmp_path_factory):
 
 @pytest.fixture
 def small(small_data):
-    """Seven steps an epoch, the last of them short; no tricks."""
+    """An experiment with no tricks and seven steps an epoch, of which the last is short."""
     train = {"epochs": 2, "batch_size": 32, "device": "cpu"}
     return Experiment.from_table({"data": {"source": str(small_data)}, "train": train})
 

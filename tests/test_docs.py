@@ -1,3 +1,5 @@
+"""The manual stays true to the code."""
+
 import re
 import runpy
 from pathlib import Path
@@ -20,7 +22,8 @@ def test_links_lead_somewhere_and_example_experiments_parse():
         for target in re.findall(r"\]\((?!https?:)([^)#]+)", text):
             assert (page.parent / target).exists(), f"{page.name} links to {target}"
         for example in re.findall(r"```toml\n(.*?)```", text, re.DOTALL):
-            is_lesson = "[[rounds]]" in example
-            assert (
-                Lesson.from_table(parse_toml(example)) if is_lesson else parse_experiment(example)
-            )
+            if "[[rounds]]" in example:
+                assert Lesson.from_table(parse_toml(example)).rounds
+            else:
+                experiment = parse_experiment(example)
+                assert parse_experiment(experiment.to_toml()) == experiment

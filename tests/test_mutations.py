@@ -43,80 +43,95 @@ VALUES = [
 ]
 
 
-def with_bytes_changed(data, draws):
+def with_bytes_changed(data, rng):
+    """Cuts the file short, inserts bytes, writes a huge number, or flips a bit."""
     data = bytearray(data)
-    place = draws.randrange(min(draws.choice([16, 2000, len(data)]), len(data)))
-    match draws.randrange(4):
+    place = rng.randrange(min(rng.choice([16, 2000, len(data)]), len(data)))
+    match rng.randrange(4):
         case 0:
             del data[place:]
         case 1:
-            data[place:place] = draws.randbytes(draws.choice([1, 8]))
+            data[place:place] = rng.randbytes(rng.choice([1, 8]))
         case 2:
             data[place : place + 4] = b"\xff\xff\xff\x7f"
         case _:
-            data[place] ^= 1 << draws.randrange(8)
+            data[place] ^= 1 << rng.randrange(8)
     return bytes(data)
 
 
-def with_text_changed(data, draws):
-    if draws.random() < 0.25:
-        return with_bytes_changed(data, draws)
+def with_text_changed(data, rng):
+    """Damages a TOML file's bytes, moves a line, or replaces a value with an awkward one."""
+    if rng.random() < 0.25:
+        return with_bytes_changed(data, rng)
     text = data.decode()
-    if draws.random() < 0.25:
+    if rng.random() < 0.25:
         lines = text.splitlines()
-        lines.insert(draws.randrange(len(lines)), lines.pop(draws.randrange(len(lines))))
+        lines.insert(rng.randrange(len(lines)), lines.pop(rng.randrange(len(lines))))
         return "\n".join(lines).encode()
-    value = draws.choice(list(re.finditer(r'(?<== )("[^"]*"|[\w.]+|\[.*\]|\{.*\})', text)))
-    return (text[: value.start()] + draws.choice(VALUES) + text[value.end() :]).encode()
+    value = rng.choice(list(re.finditer(r'(?<== )("[^"]*"|[\w.]+|\[.*\]|\{.*\})', text)))
+    return (text[: value.start()] + rng.choice(VALUES) + text[value.end() :]).encode()
 
 
-def experiment_case(folder, draws):
+def experiment_case(folder, rng):
     path = folder / "e.toml"
-    path.write_bytes(
-        with_text_changed(draws.choice(sorted((folder / "sound").iterdir())).read_bytes(), draws)
-    )
+    original = rng.choice(sorted((folder / "intact").iterdir()))
+    path.write_bytes(with_text_changed(original.read_bytes(), rng))
     experiment = load_experiment(path)
     assert parse_experiment(experiment.to_toml()) == experiment
 
 
-def lesson_case(folder, draws):
-    data = draws.choice([*bundled.lessons().values(), *[folder / "sound"] * 6]).read_bytes()
+def lesson_case(folder, rng):
+    archives = [folder / "intact"] * 6  # About a quarter of the cases are ZIP archives.
+    data = rng.choice([*bundled.lessons().values(), *archives]).read_bytes()
     change = with_bytes_changed if data.startswith(b"PK") else with_text_changed
-    (folder / "a.lesson").write_bytes(change(data, draws))
+    (folder / "a.lesson").write_bytes(change(data, rng))
     lesson = load_lesson(folder / "a.lesson")
     assert Lesson.from_table(lesson.to_table()).rounds == lesson.rounds
 
 
-def idx_case(folder, draws):
-    shutil.copytree(folder / "sound", folder / "idx", dirs_exist_ok=True)
-    path = draws.choice(sorted((folder / "idx").iterdir()))
-    data, packing = path.read_bytes(), draws.randrange(3)
-    data = with_bytes_changed(gzip.compress(data, mtime=0) if packing == 1 else data, draws)
-    path.write_bytes(gzip.compress(data) if packing == 2 else data)
+def idx_case(folder, rng):
+    shutil.copytree(folder / "intact", folder / "idx", dirs_exist_ok=True)
+    path = rng.choice(sorted((folder / "idx").iterdir()))
+    data = path.read_bytes()
+    compressed = rng.choice(["never", "before the damage", "after the damage"])
+    if compressed == "before the damage":
+        data = gzip.compress(data, mtime=0)
+    data = with_bytes_changed(data, rng)
+    if compressed == "after the damage":
+        data = gzip.compress(data)
+    path.write_bytes(data)
     dataset = dataset_of(load_experiment().with_values({"data.source": folder / "idx"}))
     assert len(dataset.train) == 40 and dataset.shape == (1, 28, 28)
     assert dataset.labels.max() < len(dataset.classes)
 
 
-def run_case(folder, draws):
-    path, names = folder / "runs" / "a.h5", []
+def damage_one_entry(path, rng):
+    """Deletes an entry of an HDF5 file, and usually puts something wrong in its place."""
+    with h5py.File(path, "r+") as file:
+        names = []
+        file.visit(names.append)
+        name = rng.choice([name for name in names if name.count("/") <= rng.choice([0, 0, 3])])
+        del file[name]
+        match rng.randrange(5):
+            case 0:
+                file[name] = rng.choice(["{", "null", "[]", "{}", "7"])
+            case 1:
+                file[name] = np.zeros(rng.choice([(), (0,), (3, 2)]))
+            case 2:
+                file.create_dataset(name, (2**40,), "f8", chunks=(1024,))
+            case 3:
+                file.create_group(name)
+
+
+def run_case(folder, rng):
+    path = folder / "runs" / "a.h5"
     path.parent.mkdir(exist_ok=True)
-    data = (folder / "sound").read_bytes()
-    path.write_bytes(with_bytes_changed(data, draws) if (raw := draws.random() < 0.4) else data)
-    if not raw:
-        with h5py.File(path, "r+") as file:
-            file.visit(names.append)
-            name = draws.choice([n for n in names if n.count("/") <= draws.choice([0, 0, 3])])
-            del file[name]
-            match draws.randrange(5):
-                case 0:
-                    file[name] = draws.choice(["{", "null", "[]", "{}", "7"])
-                case 1:
-                    file[name] = np.zeros(draws.choice([(), (0,), (3, 2)]))
-                case 2:
-                    file.create_dataset(name, (2**40,), "f8", chunks=(1024,))
-                case 3:
-                    file.create_group(name)
+    data = (folder / "intact").read_bytes()
+    if rng.random() < 0.4:
+        path.write_bytes(with_bytes_changed(data, rng))
+    else:
+        path.write_bytes(data)
+        damage_one_entry(path, rng)
     assert len(Library(path.parent).list()) == 1
     run = open_run(path)
     json.dumps(
@@ -137,10 +152,11 @@ def run_case(folder, draws):
 
 
 def try_all(case, folder, count):
-    """An alarm ends the process; so does a crash in a library."""
+    """Runs the case once for each seed. A hang ends the process, by an alarm, as a crash does."""
     import resource
 
-    before, refused = psutil.Process().memory_info(), 0
+    before = psutil.Process().memory_info()
+    refused = 0
     resource.setrlimit(resource.RLIMIT_AS, (before.vms + 8 * MOST_BYTES,) * 2)
     for seed in range(count):
         signal.alarm(MOST_SECONDS)
@@ -163,33 +179,32 @@ def count(request):
     return request.param
 
 
-def test_experiments(tmp_path, count):
-    (tmp_path / "sound").mkdir()
+def test_damaged_experiments(tmp_path, count):
+    (tmp_path / "intact").mkdir()
     for name in ("starter", "gan", "regression"):
         experiment = load_experiment(name).with_values({"data.augment": ["flip"]})
-        nodes = {
-            f"models.{n}.nodes": [x.to_table() for x in m.nodes]
-            for n, m in experiment.models.items()
-        }
-        (tmp_path / "sound" / name).write_text(experiment.with_values(nodes).to_toml())
+        nodes = {}
+        for model_name, model in experiment.models.items():
+            nodes[f"models.{model_name}.nodes"] = [node.to_table() for node in model.nodes]
+        (tmp_path / "intact" / name).write_text(experiment.with_values(nodes).to_toml())
     in_a_process(try_all, experiment_case, tmp_path, count)
 
 
-def test_lessons(tmp_path, small, count):
+def test_damaged_lessons(tmp_path, small, count):
     data = write_fashion_sample(tmp_path / "idx", 2, 1)
     lesson = lesson_with(small.with_values({"data.source": data}))
-    save_lesson(lesson, tmp_path / "sound", files=sorted(data.iterdir()))
+    save_lesson(lesson, tmp_path / "intact", files=sorted(data.iterdir()))
     in_a_process(try_all, lesson_case, tmp_path, count)
 
 
-def test_idx_files(tmp_path, count):
-    write_fashion_sample(tmp_path / "sound", 40, 10)
+def test_damaged_idx_files(tmp_path, count):
+    write_fashion_sample(tmp_path / "intact", 40, 10)
     in_a_process(try_all, idx_case, tmp_path, count)
 
 
-def test_runs(tmp_path, fit, count):
+def test_damaged_runs(tmp_path, fit, count):
     nodes = [{"id": "f", "op": "flatten"}, {"id": "head", "op": "linear"}]
-    fit(
-        {"model.nodes": nodes, "data.image_size": 4, "train.steps": 3, "tricks.histograms": True}
-    ).path.rename(tmp_path / "sound")
+    settings = {"data.image_size": 4, "train.steps": 3, "tricks.histograms": True}
+    run = fit({"model.nodes": nodes, **settings})
+    run.path.rename(tmp_path / "intact")
     in_a_process(try_all, run_case, tmp_path, count)

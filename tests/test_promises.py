@@ -69,7 +69,7 @@ MEMBERS = {
 }
 
 
-def test_the_commands_and_their_flags():
+def test_every_command_keeps_its_flags_and_is_in_the_manual():
     commands = typer.main.get_command(cli.commands).commands
     assert set(commands) - {"gui"} == set(COMMANDS)
     manual = (Path(__file__).parents[1] / "docs" / "commands.md").read_text("utf-8")
@@ -79,11 +79,10 @@ def test_the_commands_and_their_flags():
         assert f"`trickbench {name}" in manual and all(flag in manual for flag in found), name
 
 
-def test_the_python_names_and_their_arguments():
+def test_the_python_names_keep_their_arguments():
     errors = {"InputError", "RunFailed", "TrickbenchError"}
-    assert set(tb.__all__) == {name.partition(".")[0] for name in FUNCTIONS} | errors | {
-        "__version__"
-    }
+    classes_and_functions = {name.partition(".")[0] for name in FUNCTIONS}
+    assert set(tb.__all__) == classes_and_functions | errors | {"__version__"}
     for name, arguments in FUNCTIONS.items():
         found = inspect.signature(attrgetter(name)(tb)).parameters
         assert list(found)[: len(arguments.split())] == arguments.split(), name
@@ -92,23 +91,23 @@ def test_the_python_names_and_their_arguments():
     assert all(issubclass(getattr(tb, name), tb.TrickbenchError) for name in errors)
 
 
-def holds(now, then):
-    """Later releases may add keys."""
-    if isinstance(then, dict):
-        return all(key in now and holds(now[key], value) for key, value in then.items())
-    if isinstance(then, list):
-        return len(now) == len(then) and all(map(holds, now, then))
-    return now == then
+def contains(opened, stored):
+    """Whether all that was stored is in what was opened. Later releases may add keys."""
+    if isinstance(stored, dict):
+        return all(key in opened and contains(opened[key], stored[key]) for key in stored)
+    if isinstance(stored, list):
+        return len(opened) == len(stored) and all(map(contains, opened, stored))
+    return opened == stored
 
 
 def test_an_experiment_of_format_1_opens_whole():
     path = FIXTURES / "experiment.toml"
-    assert holds(tb.load_experiment(path).to_table(), tomllib.loads(path.read_text("utf-8")))
+    assert contains(tb.load_experiment(path).to_table(), tomllib.loads(path.read_text("utf-8")))
 
 
 def test_a_lesson_of_format_1_opens_whole():
     path = FIXTURES / "rates.lesson"
-    assert holds(load_lesson(path).to_table(), tomllib.loads(path.read_text("utf-8")))
+    assert contains(load_lesson(path).to_table(), tomllib.loads(path.read_text("utf-8")))
 
 
 def test_a_run_of_format_1_opens_whole_and_resumes(tmp_path):
@@ -125,5 +124,6 @@ def test_a_run_of_format_1_opens_whole_and_resumes(tmp_path):
             np.testing.assert_array_equal(values, file["weights"][key])
     assert Session(path).resume() == "finished"
     Session(tmp_path / "again.h5").start(run.experiment)
-    resumed, again = (tb.open_run(p).curve("train/loss")[1] for p in (path, tmp_path / "again.h5"))
+    _, resumed = tb.open_run(path).curve("train/loss")
+    _, again = tb.open_run(tmp_path / "again.h5").curve("train/loss")
     assert len(resumed) == 10 and resumed == pytest.approx(again, rel=1e-3)

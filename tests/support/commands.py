@@ -65,7 +65,7 @@ def _trickbench(arguments, file_limit):
 
 
 def in_a_process(function, *arguments):
-    """For what may crash or run out of memory."""
+    """Calls a function that may crash or run out of memory in a process of its own."""
     call = Call(function, *arguments)
     try:
         call.wait()

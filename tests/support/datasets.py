@@ -1,3 +1,5 @@
+"""Small data sets, written into a test's folder."""
+
 import gzip
 import struct
 
@@ -8,7 +10,7 @@ from workbench_core.locations import resource
 
 
 def fashion(split):
-    """Read without Trickbench's own reader."""
+    """Returns the bundled images and labels, read without Trickbench's own reader."""
     folder = resource("data", "fashion-mini")
     images = gzip.decompress((folder / f"{split}-images-idx3-ubyte.gz").read_bytes())
     labels = gzip.decompress((folder / f"{split}-labels-idx1-ubyte.gz").read_bytes())
@@ -30,7 +32,7 @@ def write_fashion_sample(folder, train, val):
 
 
 def write_image(path, colour=None, size=(24, 16), mode="RGB", **options):
-    """A flat colour; without one, smooth noise that differs from path to path."""
+    """Writes an image of one colour or, if none is given, smooth noise seeded by the path."""
     path.parent.mkdir(parents=True, exist_ok=True)
     if colour is None:
         draws = np.random.default_rng(list("/".join(path.parts[-3:]).encode()))

@@ -1,9 +1,11 @@
+"""A small lesson, whose names hold markup that must stay text."""
+
 from workbench_core.lessons.lesson import Lesson
 from workbench_core.spec.experiment.experiment import dump_toml
 
 
 def lesson_table(experiment, **round):
-    """One round: a sound rate against none at all."""
+    """Returns a lesson of one round, which compares a good learning rate with a rate of 0."""
     arms = {"a": {"name": "Learns"}, "b": {"name": "<b>R&D", "set": {"train.lr": 0.0}}}
     rounds = [{"measure": "val/loss", "wins": "lower", "expect": "a", **arms, **round}]
     return {

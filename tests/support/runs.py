@@ -28,7 +28,7 @@ def assert_same_weights(first, second, model="main", within=0.0):
 
 
 def assert_same_run(first, second):
-    """Bit for bit: the weights, and every point of every metric."""
+    """Compares the weights and every point of every metric, bit for bit."""
     assert (first.status, first.steps) == (second.status, second.steps)
     for model in first.experiment.models:
         assert_same_weights(first, second, model)
@@ -38,7 +38,7 @@ def assert_same_run(first, second):
 
 
 def first_weights(run, model="main"):
-    """Those of the oldest checkpoint, which in a short run is the one before the first step."""
+    """Returns the weights before the first step. A short run still has that checkpoint."""
     oldest = list_checkpoints(run.path)[0]
     assert oldest.step == 0
     return oldest.read()["models"][model]

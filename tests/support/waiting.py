@@ -1,3 +1,5 @@
+"""Waiting for other processes."""
+
 import time
 
 from workbench_core import InputError, open_run
@@ -12,7 +14,7 @@ def wait_for(condition, seconds=120, explain=lambda: "timed out"):
 
 
 def steps_of(path):
-    """-1 while there is no run yet."""
+    """Returns how many steps the run has taken, or -1 while there is no run yet."""
     try:
         return open_run(path).steps
     except InputError:

@@ -5,7 +5,12 @@ from pydantic import JsonValue
 Preset = dict[str, JsonValue]
 """A `[tricks]` table: each trick that is on, with True or with its options."""
 
-_USUAL: Preset = {"set_to_none": True, "fused_optimizer": True, "schedule": True, "histograms": True}
+_USUAL: Preset = {
+    "set_to_none": True,
+    "fused_optimizer": True,
+    "schedule": True,
+    "histograms": True,
+}
 _FAST: Preset = _USUAL | {"channels_last": True, "inplace": True, "inference_mode": True}
 
 PRESETS: dict[str, Preset] = {
