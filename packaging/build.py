@@ -16,8 +16,10 @@ HERE = Path(__file__).resolve().parent
 ROOT = HERE.parent
 
 
-def construct(contents: Contents, version: str, channel: Path, work: Path) -> dict[str, object]:
-    """Constructor's recipe."""
+def constructor_recipe(
+    contents: Contents, version: str, channel: Path, work: Path
+) -> dict[str, object]:
+    """Returns the contents of construct.yaml, which tells conda's constructor what to build."""
     scripts = {name: str(HERE / "linux" / f"{name}.sh") for name in ("pre_install", "post_install")}
     return {
         "name": "Trickbench",
@@ -69,8 +71,8 @@ def main() -> None:
     contents.install_wheels(libraries, ROOT)
     notices = licence_notices(contents.environment, libraries)
     channel = make_channel(contents, version, notices, work)
-    # JSON is YAML too.
-    (work / "construct.yaml").write_text(json.dumps(construct(contents, version, channel, work)))
+    recipe = constructor_recipe(contents, version, channel, work)
+    (work / "construct.yaml").write_text(json.dumps(recipe))  # JSON is valid YAML.
     run(sys.executable, "-m", "constructor", work, "--output-dir", out, "--cache-dir", cache)
     installer = out / installer_name(contents, version)
     installer.with_suffix(".licences.txt").write_text(notices, "utf-8")

@@ -18,10 +18,12 @@ def run(*command: object, **variables: str) -> None:
 
 @dataclass(frozen=True)
 class Contents:
+    """The packages of one installer: one platform and one flavour."""
+
     platform: str
     flavour: str
     environment: Path
-    """The conda packages, installed. Its Python chooses the wheels."""
+    """The folder where the conda packages are installed. Its Python chooses the wheels."""
     cache: Path
 
     @property
@@ -36,7 +38,7 @@ class Contents:
         return self._pins("conda").read_text().split()
 
     def prepare(self, afresh: bool) -> None:
-        """A platform that has no pins yet gets them."""
+        """Installs the conda packages. It writes new pins if asked to, or if there are none."""
         afresh = afresh or not self._pins("wheels").exists()
         if self.system == "osx" and self.flavour == "cuda":
             sys.exit("macOS has no CUDA. The cpu flavour trains on Apple's GPUs.")
@@ -55,8 +57,9 @@ class Contents:
     def install_wheels(self, target: Path, project: Path) -> None:
         wheels = ("--requirement", self._pins("wheels"), project)
         self._pip("install", "--no-deps", "--no-compile", "--target", target, *wheels)
-        shutil.rmtree(target / "bin", ignore_errors=True)  # They name the build's own Python.
-        for note in target.glob("*.dist-info/direct_url.json"):  # And these its folder.
+        # The scripts and these notes hold paths of the machine that builds the installer.
+        shutil.rmtree(target / "bin", ignore_errors=True)
+        for note in target.glob("*.dist-info/direct_url.json"):
             note.unlink()
 
     def _pin(self) -> None:

@@ -6,7 +6,7 @@ from importlib.metadata import distributions
 from pathlib import Path
 from typing import NamedTuple
 
-_WORDS = ("licen", "copying", "notice", "eula", "copyright", "acknowledg")
+_LICENCE_FILE_WORDS = ("licen", "copying", "notice", "eula", "copyright", "acknowledg")
 
 
 class Package(NamedTuple):
@@ -60,9 +60,10 @@ def _from_wheels(libraries: Path) -> Iterator[Package]:
         files = [
             Path(str(file.locate()))
             for file in wheel.files or ()
-            if any(word in file.name.lower() for word in _WORDS) and file.suffix != ".py"
+            if any(word in file.name.lower() for word in _LICENCE_FILE_WORDS)
+            and file.suffix != ".py"
         ]
-        licence = stated.strip().partition("\n")[0][:100] or (
-            "see its text" if files else "none stated"
-        )
+        licence = stated.strip().partition("\n")[0][:100]
+        if not licence:
+            licence = "see its text" if files else "none stated"
         yield Package(f"{about['Name']} {about['Version']}", licence, files)
