@@ -31,7 +31,7 @@ def test_errors_cross_from_the_worker_with_their_kind_and_key(tmp_path):
 
 def test_the_public_names_and_the_window_import_no_torch():
     program = (
-        "import sys, workbench_core as tb, app.window;"
+        "import sys, workbench_core as tb, app.shell.window;"
         "[getattr(tb, name) for name in tb.__all__]; sys.exit('torch' in sys.modules)"
     )
     assert subprocess.run([sys.executable, "-c", program]).returncode == 0

@@ -1,6 +1,5 @@
-"""A child Python process that speaks JSON lines, and whose death can be explained."""
+"""The parent's end of a child process: sends it messages, and explains its death."""
 
-import json
 import os
 import queue
 import signal
@@ -9,24 +8,30 @@ import sys
 import tempfile
 import threading
 from contextlib import suppress
-from typing import Any
 
-from workbench_core.errors import Cancelled, RunFailed, TrickbenchError, error_of
+from workbench_core.errors import Cancelled, RunFailed
 from workbench_core.locations import PACKAGE
-from workbench_core.spec.experiment import user_code
+from workbench_core.spec.protocol.messages import (
+    ChildMessage,
+    ParentMessage,
+    parse_child_message,
+)
+
+_SIGKILL = 9  # The `signal` module lacks it on Windows.
 
 
 class Child:
+    """A Python module that runs in a process of its own, with a `ParentLink` at its end."""
+
     def __init__(
         self, module: str, *arguments: str, environment: dict[str, str] | None = None
     ) -> None:
         self._stderr = tempfile.TemporaryFile()  # noqa: SIM115 - closed in release()
-        # Its own process group, so that a terminal's Ctrl-C reaches only the parent, who decides.
-        apart: dict[str, Any]
+        # In a process group of its own, it does not get the terminal's Ctrl-C. The parent does.
         if sys.platform == "win32":
-            apart = {"creationflags": subprocess.CREATE_NEW_PROCESS_GROUP}
+            creation_flags, process_group = subprocess.CREATE_NEW_PROCESS_GROUP, None
         else:
-            apart = {"process_group": 0}
+            creation_flags, process_group = 0, 0
         # -P keeps the user's own files, such as a stray `random.py`, off the import path.
         self._process = subprocess.Popen(
             [sys.executable, "-P", "-m", module, *arguments],
@@ -34,11 +39,12 @@ class Child:
             stdout=subprocess.PIPE,
             stderr=self._stderr,
             env=child_environment() | (environment or {}),
-            **apart,
+            creationflags=creation_flags,
+            process_group=process_group,
         )
         self.pid = self._process.pid
-        self._let_go = False
-        self._messages: queue.SimpleQueue[dict[str, Any]] = queue.SimpleQueue()
+        self._input_closed = False
+        self._lines: queue.SimpleQueue[bytes] = queue.SimpleQueue()
         self._reader = threading.Thread(target=self._read, daemon=True)
         self._reader.start()
 
@@ -46,57 +52,52 @@ class Child:
     def alive(self) -> bool:
         return self._process.poll() is None
 
-    def send(self, **message: Any) -> None:
+    def send(self, message: ParentMessage) -> None:
         assert self._process.stdin is not None
-        trust = {"trusted": list(user_code.trusted)}
-        with suppress(OSError, ValueError):  # It has died, which `receive` reports.
-            self._process.stdin.write(
-                json.dumps(message | trust, default=os.fspath).encode() + b"\n"
-            )
+        line = message.to_line()
+        with suppress(OSError, ValueError):  # The child has died, which `receive` reports.
+            self._process.stdin.write(line)
             self._process.stdin.flush()
 
-    def receive(self, timeout: float) -> dict[str, Any]:
-        """The next message, or {} after `timeout`. Raises the child's error, or its crash."""
-        alive = self.alive
+    def receive(self, timeout: float) -> ChildMessage | None:
+        """The next message, or None after `timeout`. Raises if the child has exited."""
+        was_alive = self.alive
         message = self.next_message(timeout)
-        if "error" in message:
-            raise self.error_in(message)
-        if message or alive:
+        if message is not None or was_alive:
             return message
-        if self._let_go and self._process.returncode == 0:
-            raise Cancelled("Stopped before it began.")
+        if self._input_closed and self._process.returncode == 0:
+            raise Cancelled("The work was stopped before it began.")
         raise RunFailed(self._cause_of_death())
 
-    def next_message(self, timeout: float) -> dict[str, Any]:
-        """The same, but raising nothing."""
-        if not (alive := self.alive):
-            self._reader.join(1)
-        try:
-            return self._messages.get(timeout=timeout if alive else 0)
-        except queue.Empty:
-            return {}
+    def next_message(self, timeout: float) -> ChildMessage | None:
+        """The next message, or None after `timeout`. Unlike `receive`, it never raises."""
+        if not self.alive:
+            self._reader.join(1)  # Its last messages may still be in the pipe.
+            timeout = 0
+        with suppress(queue.Empty):
+            while True:
+                if message := parse_child_message(self._lines.get(timeout=timeout)):
+                    return message
+        return None
 
-    @staticmethod
-    def error_in(message: dict[str, Any]) -> TrickbenchError:
-        return error_of(message["error"], message["exit_status"], message["key"])
-
-    def last_words(self, size: int) -> str:
-        """The end of its standard error."""
-        self._stderr.seek(max(0, self._stderr.seek(0, os.SEEK_END) - size))
+    def stderr_tail(self, size: int) -> str:
+        """The last `size` bytes of the child's standard error."""
+        length = self._stderr.seek(0, os.SEEK_END)
+        self._stderr.seek(max(0, length - size))
         return self._stderr.read().decode(errors="replace")
 
     def let_go(self) -> None:
-        """Close its input. It then stops as it would if this process had died."""
+        """Closes the child's input. It then stops as it would if this process had died."""
         assert self._process.stdin is not None
-        self._let_go = True
+        self._input_closed = True
         with suppress(OSError):
             self._process.stdin.close()
 
-    def release(self, patience: float | None = None) -> None:
-        """Let go, and wait up to `patience` seconds for it to finish what it was doing."""
+    def release(self, timeout: float | None = None) -> None:
+        """Closes the child's input, and waits up to `timeout` seconds for it to finish and exit."""
         self.let_go()
         with suppress(subprocess.TimeoutExpired):
-            self._process.wait(patience)
+            self._process.wait(timeout)
             self._reader.join(1)
         self._stderr.close()
 
@@ -108,23 +109,32 @@ class Child:
         assert self._process.stdout is not None
         with self._process.stdout as lines:
             for line in lines:
-                with suppress(ValueError):  # A line cut short by a kill.
-                    self._messages.put(json.loads(line))
+                self._lines.put(line)
 
     def _cause_of_death(self) -> str:
         code = self._process.returncode
         if code < 0:
-            name = signal.strsignal(-code) or f"signal {-code}"
-            hint = " The system may have run out of memory." if code == -9 else ""
-            return f"The worker process died ({name}).{hint}"
-        lines = self.last_words(2000).strip().splitlines()
-        return f"The worker process exited with status {code}. {lines[-1] if lines else ''}".strip()
+            return f"The worker process died ({signal_name(-code)}).{memory_hint(-code)}"
+        cause = f"The worker process exited with status {code}."
+        if lines := self.stderr_tail(2000).strip().splitlines():
+            cause += f" {lines[-1]}"
+        return cause
+
+
+def signal_name(number: int) -> str:
+    return signal.strsignal(number) or f"signal {number}"
+
+
+def memory_hint(signal_number: int) -> str:
+    """A sentence to append if the signal is the one that the kernel sends when memory runs out."""
+    return " The system may have run out of memory." if signal_number == _SIGKILL else ""
 
 
 def child_environment() -> dict[str, str]:
-    """Makes sure that the child imports this very copy of the package."""
+    """This process's environment, changed so that a child imports this copy of the package."""
+    environment = dict(os.environ)
     root = str(PACKAGE.parent)
-    if root in sys.path[1:]:
-        return dict(os.environ)
-    paths = filter(None, [root, os.environ.get("PYTHONPATH")])
-    return {**os.environ, "PYTHONPATH": os.pathsep.join(paths)}
+    if root not in sys.path[1:]:
+        paths = filter(None, [root, os.environ.get("PYTHONPATH")])
+        environment["PYTHONPATH"] = os.pathsep.join(paths)
+    return environment

@@ -9,6 +9,9 @@ from workbench_core.errors import Cancelled
 from workbench_core.spec.experiment.experiment import Experiment
 from workbench_core.spec.protocol.base import Progress, ReplyT, Request, ignore_progress
 from workbench_core.spec.protocol.by_name import request_named, untyped
+from workbench_core.spec.protocol.messages import Failure, ProgressUpdate, ServiceJob, ServiceReply
+
+_POLL_SECONDS = 0.05
 
 
 class Service:
@@ -61,19 +64,36 @@ class Service:
         progress: Progress = ignore_progress,
         cancelled: Callable[[], bool] = lambda: False,
     ) -> ReplyT:
+        """Waits for the reply. Raises the handler's error, or `Cancelled` once `cancelled()`."""
         if self._child is None or not self._child.alive:
             self.close()
             self._child = Child("workbench_core.backend.service.process")
-        self._child.send(name=type(request).__name__, fields=request.dump())
-        while "answer" not in (message := self._child.receive(0.05)):
-            if "progress" in message:
-                progress(*message["progress"])
-            if cancelled():
-                self.close()
-                raise Cancelled("Cancelled.")
-        return request.load_reply(message["answer"])
+        job = ServiceJob(name=type(request).__name__, fields=request.dump())
+        try:
+            self._child.send(job)
+            reply = _wait_for_reply(self._child, progress, cancelled)
+        except BaseException:
+            # The service may still be at work, and its reply must not reach the next caller.
+            self.close()
+            raise
+        if isinstance(reply, Failure):
+            raise reply.to_error()
+        return request.load_reply(reply.answer)
 
     def close(self) -> None:
         if self._child is not None:
             self._child.kill()
             self._child = None
+
+
+def _wait_for_reply(
+    child: Child, progress: Progress, cancelled: Callable[[], bool]
+) -> ServiceReply | Failure:
+    while True:
+        message = child.receive(_POLL_SECONDS)
+        if isinstance(message, ServiceReply | Failure):
+            return message
+        if isinstance(message, ProgressUpdate):
+            progress(*message.progress)
+        if cancelled():
+            raise Cancelled("Cancelled.")

@@ -1,35 +1,49 @@
-"""The parent's handle on a worker process, which may be started early to be warm."""
+"""The parent's handle on a worker process."""
 
 from collections.abc import Callable
 from pathlib import Path
 
 from workbench_core.client.child import Child
 from workbench_core.spec.experiment.experiment import Experiment
+from workbench_core.spec.experiment.records import Status
+from workbench_core.spec.protocol.base import Progress, ignore_progress
+from workbench_core.spec.protocol.messages import (
+    Failure,
+    ProgressUpdate,
+    RunEnded,
+    RunJob,
+    RunStarted,
+)
 
 
 class Worker(Child):
-    """Serves one run."""
+    """A process that trains one run. Make it early, and it imports torch while it waits."""
 
     def __init__(self, *, background: bool = False) -> None:
         """A `background` worker runs at lowered priority, to keep a window responsive."""
-        super().__init__("workbench_core.backend.engine.worker", *(["--background"] * background))
+        flags = ["--background"] if background else []
+        super().__init__("workbench_core.backend.engine.worker", *flags)
         self.started = False
         """True once the run file exists and this worker writes it."""
-        self.status: str | None = None
-        """How the run ended."""
+        self.status: Status | None = None
+        """How the run ended, or None while it goes on."""
 
     def begin(self, path: Path, experiment: Experiment | None, single_step: bool = False) -> None:
-        """Train `experiment` into `path`; with None, resume the run that is there."""
-        text = experiment and experiment.to_toml()
-        self.send(path=str(path.absolute()), experiment=text, single_step=single_step)
+        """Starts to train `experiment` into `path`. With None, resumes the run that is there."""
+        text = None if experiment is None else experiment.to_toml()
+        self.send(RunJob(path=path.absolute(), experiment=text, single_step=single_step))
 
-    def wait(self, timeout: float, progress: Callable[[str, int, int], None] | None = None) -> None:
-        """Take in one message, if it comes in time. Raises the worker's error, or its crash."""
-        message = self.receive(timeout)
-        self.started |= "started" in message
-        self.status = message.get("ended", self.status)
-        if progress and "progress" in message:
-            progress(*message["progress"])
+    def wait(self, timeout: float, progress: Progress = ignore_progress) -> None:
+        """Handles one message, if one comes in time. Raises the worker's error, or its crash."""
+        match self.receive(timeout):
+            case ProgressUpdate() as update:
+                progress(*update.progress)
+            case RunStarted():
+                self.started = True
+            case RunEnded(ended=status):
+                self.status = status
+            case Failure() as failure:
+                raise failure.to_error()
 
     def work(
         self,
@@ -37,7 +51,7 @@ class Worker(Child):
         experiment: Experiment | None,
         meanwhile: Callable[[], None] = lambda: None,
     ) -> None:
-        """`begin`, and wait for the run's end."""
+        """Begins the run and waits for its end, calling `meanwhile` at least ten times a second."""
         try:
             self.begin(path, experiment)
             while self.status is None:

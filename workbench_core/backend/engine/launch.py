@@ -1,153 +1,208 @@
-"""Starts a run's ranks with torch's launcher, and follows them until the last has gone."""
+"""Starts the ranks of a run or a trial with torch's launcher, and follows them to their end."""
 
-import json
 import os
 import re
-import signal
 import tempfile
 import time
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
 
 import psutil
 
-from workbench_core.backend.data.listing import Progress
 from workbench_core.backend.engine.group import LOST_CONTACT
-from workbench_core.backend.engine.hardware import choose_device, choose_threads
+from workbench_core.backend.engine.hardware import choose_threads, rank_count
 from workbench_core.backend.engine.interrupts import StopRequest
 from workbench_core.backend.engine.recorder import Watcher
-from workbench_core.backend.tricks.ddp import rank_count
-from workbench_core.client.child import Child
+from workbench_core.client.child import Child, memory_hint, signal_name
 from workbench_core.errors import InputError, RunFailed, TrickbenchError
-from workbench_core.spec.catalog.trick_options import Ddp
-from workbench_core.spec.experiment import user_code
 from workbench_core.spec.experiment.experiment import Experiment
 from workbench_core.spec.experiment.records import Reset, Status
+from workbench_core.spec.protocol.base import Progress, ignore_progress
+from workbench_core.spec.protocol.messages import (
+    Failure,
+    ProgressUpdate,
+    RankStarted,
+    RunEnded,
+    RunJob,
+    RunStarted,
+    TrialEnded,
+    TrialJob,
+)
+from workbench_core.spec.protocol.training import TrialResult
 from workbench_core.store.follower import Follower
 
 _GRACE_SECONDS = 5
-"""For the others to record a rank's death, before they are killed."""
+"""How long the other ranks get to record that one has died, before they are killed."""
+_SAVING_SECONDS = 600
+"""How long healthy ranks get to finish their step and save the run."""
+_POLL_SECONDS = 0.15
+_LOG_BYTES = 20_000
 
 
-def launch(
-    job: dict[str, Any],
+def launch_run(
+    job: RunJob, experiment: Experiment, stop: StopRequest, watch: Watcher, progress: Progress
+) -> Status:
+    """Trains a run on several ranks, and passes its records on to `watch`."""
+    follower = Follower(job.path)
+
+    def relay_records() -> None:
+        with suppress(InputError):  # The file was moved, which the ranks will report.
+            if records := follower.poll():
+                watch([record for record in records if not isinstance(record, Reset)])
+
+    outcome = _launch(job, experiment, stop, progress, relay_records)
+    assert isinstance(outcome, RunEnded)
+    return outcome.ended
+
+
+def launch_trial(experiment: Experiment, samples: int, memory: bool) -> TrialResult:
+    """Runs a trial on several ranks."""
+    job = TrialJob(experiment=experiment.to_toml(), samples=samples, memory=memory)
+    outcome = _launch(job, experiment, StopRequest(), ignore_progress, lambda: None)
+    assert isinstance(outcome, TrialEnded)
+    return outcome.ended
+
+
+def _launch(
+    job: RunJob | TrialJob,
     experiment: Experiment,
     stop: StopRequest,
-    watch: Watcher,
     progress: Progress,
-) -> Any:
-    """Each rank does `job`, as a worker would. They share one pipe to us, and stop if it closes.
-
-    Returns the run's status, or a trial's result.
-    """
-    options = experiment.tricks["ddp"]
-    assert isinstance(options, Ddp)
-    count = rank_count(options, choose_device(experiment.train.device))
-    for name in options.devices:
-        choose_device(name, "tricks.ddp.devices")
+    relay_records: Callable[[], None],
+) -> RunEnded | TrialEnded:
+    """Each rank is a worker. They share the launcher's pipes to us, and stop if those close."""
+    count = rank_count(experiment)
     progress(f"Starting {count} ranks", 0, 0)
     with tempfile.TemporaryDirectory(prefix="trickbench-") as folder:
-        file = Path(folder, "job.json")
-        file.write_text(json.dumps(job | {"trusted": list(user_code.trusted)}))
-        launcher = Child(
-            "torch.distributed.run",
-            *("--standalone", "--local-addr=127.0.0.1", f"--nproc-per-node={count}"),
-            *(
-                f"--log-dir={folder}",
-                "-m",
-                "workbench_core.backend.engine.worker",
-                "--job",
-                str(file),
-            ),
-            environment=_environment(count),
-        )
-        return _Watch(launcher, Path(job["path"]), watch, progress).until_the_end(stop)
+        job_file = Path(folder, "job.json")
+        job_file.write_bytes(job.to_line())
+        arguments = [
+            "--standalone",
+            "--local-addr=127.0.0.1",
+            f"--nproc-per-node={count}",
+            f"--log-dir={folder}",
+            "-m",
+            "workbench_core.backend.engine.worker",
+            "--job",
+            str(job_file),
+        ]
+        launcher = Child("torch.distributed.run", *arguments, environment=_environment(count))
+        return _Supervisor(launcher, progress, relay_records).wait_for_end(stop)
 
 
-def _environment(count: int) -> dict[str, str]:
-    threads = max(choose_threads("auto") // count, 1)
-    wanted = {"OMP_NUM_THREADS": str(threads), "PYTHONSAFEPATH": "1"}
-    if loopback := next((name for name in psutil.net_if_addrs() if name in ("lo", "lo0")), None):
-        wanted["GLOO_SOCKET_IFNAME"] = os.environ.get("GLOO_SOCKET_IFNAME", loopback)
-    return wanted
+def _environment(rank_count: int) -> dict[str, str]:
+    threads = max(choose_threads("auto") // rank_count, 1)
+    environment = {"OMP_NUM_THREADS": str(threads), "PYTHONSAFEPATH": "1"}
+    for interface in psutil.net_if_addrs():
+        if interface in ("lo", "lo0"):  # The ranks are all on this machine, so they use loopback.
+            environment["GLOO_SOCKET_IFNAME"] = os.environ.get("GLOO_SOCKET_IFNAME", interface)
+            break
+    return environment
 
 
-class _Watch:
-    def __init__(self, launcher: Child, path: Path, watch: Watcher, progress: Progress) -> None:
-        self._launcher, self._watch, self._progress = launcher, watch, progress
-        self._follower, self._started = Follower(path), False
+class _Supervisor:
+    """Reads the ranks' messages, and makes sure that no rank outlives the others."""
+
+    def __init__(
+        self, launcher: Child, progress: Progress, relay_records: Callable[[], None]
+    ) -> None:
+        self._launcher = launcher
+        self._progress = progress
+        self._relay_records = relay_records
+        self._run_started = False
         self._ranks: list[psutil.Process] = []
-        self._status: Status | None = None
+        self._outcome: RunEnded | TrialEnded | None = None
         self._errors: list[TrickbenchError] = []
 
-    def until_the_end(self, stop: StopRequest) -> Status:
+    def wait_for_end(self, stop: StopRequest) -> RunEnded | TrialEnded:
         try:
-            while self._launcher.alive and all(map(_lives, self._ranks)):
+            while self._launcher.alive and self._all_ranks_alive():
                 if stop.reason:
                     self._launcher.let_go()
-                self._listen()
-            # With the launcher gone but every rank alive, they stop as they would for us.
+                self._poll()
+            # If only the launcher has died, the ranks now stop and save as they would for us.
             self._launcher.let_go()
-            self._wait(lambda: bool(self._ranks) and all(map(_lives, self._ranks)), 600)
-            patience = 600 if self._status else _GRACE_SECONDS
-            self._wait(lambda: any(map(_lives, self._ranks)), patience)
+            self._poll_while(lambda: bool(self._ranks) and self._all_ranks_alive(), _SAVING_SECONDS)
+            seconds = _GRACE_SECONDS if self._outcome is None else _SAVING_SECONDS
+            self._poll_while(lambda: any(map(_is_alive, self._ranks)), seconds)
         finally:
-            for rank in filter(_lives, self._ranks):
-                with suppress(psutil.Error):
-                    rank.kill()
-            self._wait(lambda: self._launcher.alive, _GRACE_SECONDS)
-            while self._listen(0):
-                pass
-            death = _first_death(self._launcher.last_words(20_000))
-            self._launcher.kill()
-        if self._status is not None:
-            return self._status
-        first_hand = [error for error in self._errors if LOST_CONTACT not in str(error)]
-        if first_hand or (self._errors and not (death and " died " in death)):
-            raise (first_hand or self._errors)[0]
-        raise RunFailed(death or LOST_CONTACT)
+            log = self._kill_everything()
+        if self._outcome is None:
+            raise self._cause_of_failure(log)
+        return self._outcome
 
-    def _wait(self, condition: Callable[[], bool], seconds: float) -> None:
+    def _all_ranks_alive(self) -> bool:
+        return all(map(_is_alive, self._ranks))
+
+    def _kill_everything(self) -> str:
+        """Returns the end of the launcher's log."""
+        for rank in filter(_is_alive, self._ranks):
+            with suppress(psutil.Error):
+                rank.kill()
+        self._poll_while(lambda: self._launcher.alive, _GRACE_SECONDS)
+        while self._poll(timeout=0):
+            pass
+        log = self._launcher.stderr_tail(_LOG_BYTES)
+        self._launcher.kill()
+        return log
+
+    def _cause_of_failure(self, log: str) -> TrickbenchError:
+        """Prefers what went wrong first to the other ranks' reports that they lost contact."""
+        for error in self._errors:
+            if LOST_CONTACT not in str(error):
+                return error
+        first_exit = _first_exit(log)
+        if first_exit is not None:
+            rank, code = first_exit
+            if code < 0:
+                died = f"Rank {rank} died ({signal_name(-code)}), and the run with it."
+                return RunFailed(died + memory_hint(-code))
+        if self._errors:
+            return self._errors[0]
+        if first_exit is not None:
+            return RunFailed(f"Rank {rank} exited with status {code}, and the run with it.")
+        if "Error" in log:
+            return RunFailed(f"The launcher failed: {log.strip().splitlines()[-1]}")
+        return RunFailed(LOST_CONTACT)
+
+    def _poll_while(self, condition: Callable[[], bool], seconds: float) -> None:
         deadline = time.monotonic() + seconds
         while condition() and time.monotonic() < deadline:
-            if not self._listen() and not self._launcher.alive:
+            got_message = self._poll()
+            if not got_message and not self._launcher.alive:  # Then `_poll` has not waited.
                 time.sleep(0.05)
 
-    def _listen(self, timeout: float = 0.15) -> bool:
-        """Take in one message and any new records. False if no message came."""
+    def _poll(self, timeout: float = _POLL_SECONDS) -> bool:
+        """Handles one message and any new records. Returns whether there was a message."""
         message = self._launcher.next_message(timeout)
-        if "error" in message:
-            self._errors.append(self._launcher.error_in(message))
-        elif "pid" in message:
-            with suppress(psutil.Error):
-                self._ranks.append(psutil.Process(message["pid"]))
-        elif "progress" in message:
-            self._progress(*message["progress"])
-        self._started |= "started" in message
-        self._status = message.get("ended", self._status)
-        if self._started:
-            with suppress(InputError):  # The file was moved; the ranks will say so.
-                if records := self._follower.poll():
-                    self._watch([each for each in records if not isinstance(each, Reset)])
-        return bool(message)
+        match message:
+            case Failure():
+                self._errors.append(message.to_error())
+            case RankStarted():
+                with suppress(psutil.Error):
+                    self._ranks.append(psutil.Process(message.pid))
+            case ProgressUpdate():
+                self._progress(*message.progress)
+            case RunStarted():
+                self._run_started = True
+            case RunEnded() | TrialEnded():
+                self._outcome = message
+        if self._run_started:
+            self._relay_records()
+        return message is not None
 
 
-def _lives(process: psutil.Process) -> bool:
+def _is_alive(process: psutil.Process) -> bool:
     try:
         return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
     except psutil.Error:
         return False
 
 
-def _first_death(log: str) -> str | None:
-    """From the summary that the launcher prints."""
+def _first_exit(log: str) -> tuple[int, int] | None:
+    """The rank that failed first and its exit code, from the summary that the launcher prints."""
     match = re.search(r"Root Cause.*?rank\s*: (\d+).*?exitcode\s*: (-?\d+)", log, re.DOTALL)
     if match is None:
-        return f"The launcher failed: {log.strip().splitlines()[-1]}" if "Error" in log else None
-    rank, code = map(int, match.groups())
-    if code >= 0:
-        return f"Rank {rank} exited with status {code}, and the run with it."
-    hint = " The system may have run out of memory." if code == -9 else ""
-    return f"Rank {rank} died ({signal.strsignal(-code)}), and the run with it.{hint}"
+        return None
+    return int(match[1]), int(match[2])

@@ -14,7 +14,7 @@ from workbench_core.backend.engine.failures import explain
 from workbench_core.backend.engine.group import Group, for_ranks, joined, under_torchrun
 from workbench_core.backend.engine.hardware import list_devices
 from workbench_core.backend.engine.interrupts import StopRequest
-from workbench_core.backend.engine.launch import launch
+from workbench_core.backend.engine.launch import launch_run
 from workbench_core.backend.engine.recorder import Recorder, Watcher
 from workbench_core.backend.engine.segments import Segments
 from workbench_core.backend.engine.trial import run_trial
@@ -24,6 +24,8 @@ from workbench_core.spec.experiment import user_code
 from workbench_core.spec.experiment.experiment import Experiment
 from workbench_core.spec.experiment.files import experiment_of
 from workbench_core.spec.experiment.records import Fact, Status
+from workbench_core.spec.protocol.messages import RunJob
+from workbench_core.spec.protocol.training import TrialResult
 from workbench_core.store.checkpoints import newest_sound
 from workbench_core.store.contents import RunContents
 from workbench_core.store.run import read_contents
@@ -95,7 +97,7 @@ class Session:
                 recorder.note("session", "resumed")
                 return self._train(segments, contents, recorder)
 
-    def try_out(self, experiment: Experiment, samples: int, memory: bool) -> Any:
+    def try_out(self, experiment: Experiment, samples: int, memory: bool) -> TrialResult:
         """As one rank of a trial, which writes no run."""
         with joined(self.stop) as ranks:
             try:
@@ -117,12 +119,8 @@ class Session:
         return experiment
 
     def _launch(self, experiment: Experiment, text: str | None) -> Status:
-        job = {
-            "path": str(self.path.absolute()),
-            "experiment": text,
-            "single_step": self.single_step,
-        }
-        return launch(job, experiment, self.stop, self.watch, self.progress)
+        job = RunJob(path=self.path.absolute(), experiment=text, single_step=self.single_step)
+        return launch_run(job, experiment, self.stop, self.watch, self.progress)
 
     @contextmanager
     def _sitting(self, new: bool) -> Iterator[Recorder]:

@@ -1,19 +1,18 @@
-"""A short trial of an experiment, for its speed and its peak memory. It leaves no run."""
+"""A trial: a few training steps that measure speed and peak memory, and write no run."""
 
 import gc
 import time
 from collections.abc import Iterator
 from contextlib import closing
 from itertools import chain, islice
-from typing import Any
 
 import numpy as np
 import torch
+from torch import Tensor
 from torch.utils._pytree import tree_leaves
 
 from workbench_core.backend.data.batch import MicroBatch
 from workbench_core.backend.data.dataset import SplitDataset
-from workbench_core.backend.data.listing import silent
 from workbench_core.backend.data.order import epoch_order
 from workbench_core.backend.engine.feeding import NOTHING_READ
 from workbench_core.backend.engine.recorder import Unrecorded
@@ -23,6 +22,8 @@ from workbench_core.backend.probes.tensor_memory import held_bytes, peak_bytes
 from workbench_core.backend.training.ranks import Ranks
 from workbench_core.errors import RunFailed
 from workbench_core.spec.experiment.experiment import Experiment
+from workbench_core.spec.protocol.base import ignore_progress
+from workbench_core.spec.protocol.training import TrialResult
 
 WARM_UP_STEPS = 3
 
@@ -33,103 +34,113 @@ def run_trial(
     memory: bool,
     ranks: Ranks,
     dataset: SplitDataset | None = None,
-) -> dict[str, Any]:
-    """Warms up, then times two passes over about `samples`: a first epoch, and a later one."""
-    sink = Unrecorded()
-    with closing(assemble(experiment, sink, silent, ranks, fresh=False, dataset=dataset)) as setup:
-        stepper, batch_plan, train = _Stepper(setup), setup.batch_plan, setup.dataset.train
-        size = min(batch_plan.batch_size * batch_plan.micro_batches * batch_plan.ranks, len(train))
-        order = epoch_order(train, experiment.seed, 0)
-        steps = max(samples // size, 1)
-        timed = list(np.resize(order, (steps, size)))
-        spare = list(np.resize(order[::-1], (WARM_UP_STEPS, size)))
-        warm_up = stepper.time(spare, 0)
-        first, later = (stepper.time(timed, epoch) / (steps * size) for epoch in (0, 1))
-        epochs = max(setup.total_steps / len(batch_plan.step_ends(len(train))), 1)
-        seconds = (first + (epochs - 1) * later) / epochs
-        result = {
-            "seconds_per_sample": seconds,
-            "warm_up_seconds": max(warm_up - WARM_UP_STEPS * size * first, 0),
-            "samples_per_step": size,
-            "total_steps": setup.total_steps,
-            "samples": len(train),
-            "peak_bytes": max(ranks.gather(stepper.peak(spare[:1]))) or None if memory else None,
-        }
-        reports = setup.tricks.report()
-    idle = {
-        name: r["evidence"]["reason"] for name, r in reports.items() if "reason" in r["evidence"]
-    }
-    return result | {"idle": idle}
+) -> TrialResult:
+    """Warms up, and then times about `samples` samples twice: as a first epoch and as a later one.
+
+    With `memory`, it takes one more step to measure the peak memory.
+    """
+    setup = assemble(experiment, Unrecorded(), ignore_progress, ranks, fresh=False, dataset=dataset)
+    with closing(setup):
+        stepper = _Stepper(setup)
+        train_size = len(setup.dataset.train)
+        samples_per_step = min(setup.batch_plan.effective_batch, train_size)
+        step_count = max(samples // samples_per_step, 1)
+        order = epoch_order(setup.dataset.train, experiment.seed, 0)
+        timed_steps = list(np.resize(order, (step_count, samples_per_step)))
+        # The warm-up takes other samples, so that the timed ones are not in any cache yet.
+        warm_up_steps = list(np.resize(order[::-1], (WARM_UP_STEPS, samples_per_step)))
+
+        warm_up_seconds = stepper.time(warm_up_steps, epoch=0)
+        timed_samples = step_count * samples_per_step
+        first_epoch_pace = stepper.time(timed_steps, epoch=0) / timed_samples
+        later_epoch_pace = stepper.time(timed_steps, epoch=1) / timed_samples
+        epochs = max(setup.total_steps / len(setup.batch_plan.step_ends(train_size)), 1)
+        usual_warm_up_seconds = WARM_UP_STEPS * samples_per_step * first_epoch_pace
+
+        peak = None
+        if memory:
+            peak = max(ranks.gather(stepper.peak_memory(warm_up_steps[0]))) or None
+        return TrialResult(
+            seconds_per_sample=(first_epoch_pace + (epochs - 1) * later_epoch_pace) / epochs,
+            warm_up_seconds=max(warm_up_seconds - usual_warm_up_seconds, 0),
+            samples_per_step=samples_per_step,
+            total_steps=setup.total_steps,
+            samples=train_size,
+            peak_bytes=peak,
+            idle=_idle_tricks(setup),
+        )
+
+
+def _idle_tricks(setup: Setup) -> dict[str, str]:
+    """Each trick that had no effect, with the reason."""
+    reasons = {}
+    for name, status in setup.tricks.report().items():
+        if "reason" in status["evidence"]:
+            reasons[name] = str(status["evidence"]["reason"])
+    return reasons
 
 
 class _Stepper:
+    """Takes training steps on chosen samples. A step is given as an array of sample indices."""
+
     def __init__(self, setup: Setup) -> None:
-        self._setup, self._step = setup, 0
-        self._wait = torch.get_device_module(setup.train_state.device).synchronize
+        self._setup = setup
+        self._state = setup.train_state
+        self._step = 0
+        self._synchronize = torch.get_device_module(self._state.device).synchronize
 
     def time(self, steps: list[np.ndarray], epoch: int) -> float:
+        """The seconds that the slowest rank takes to load and train on the steps."""
         gc.collect(1)
-        self._wait()
+        self._synchronize()
         start = time.perf_counter()
         for batches in self._load(steps, epoch):
-            self._take(batches)
-        self._wait()
-        return max(self._setup.train_state.ranks.gather(time.perf_counter() - start))
+            self._take_step(batches)
+        self._synchronize()
+        return max(self._state.ranks.gather(time.perf_counter() - start))
 
-    def peak(self, steps: list[np.ndarray]) -> int:
-        """All that a step holds at its fullest. 0 on an Apple GPU, which does not tell."""
-        train_state, (batches,) = self._setup.train_state, self._load(steps, 0)
-        for optimizer in train_state.optimizers.values():
-            train_state.zero_grad(optimizer)  # Or the step would free what was never counted.
-        models = [
-            *train_state.models.values(),
-            *train_state.scored.values(),
-            *train_state.result.values(),
-        ]
-        held = held_bytes(
-            chain(
-                (tensor for model in models for tensor in model.state_dict().values()),
-                (
-                    v
-                    for o in train_state.optimizers.values()
-                    for state in o.state.values()
-                    for v in state.values()
-                ),
-                train_state.gradients(),
-            )
-        )
-        if "best_weights" in self._setup.experiment.tricks:  # Its copy comes with a validation.
-            held += held_bytes(
-                t for m in train_state.scored.values() for t in m.state_dict().values()
-            )
+    def peak_memory(self, step: np.ndarray) -> int:
+        """The most bytes of tensors alive during a step. 0 on an Apple GPU, which does not tell."""
+        (batches,) = self._load([step], epoch=0)
+        for optimizer in self._state.optimizers.values():
+            # Otherwise the step would free gradients that it was never seen to allocate.
+            self._state.zero_grad(optimizer)
+        if self._state.device.type == "mps":
+            return 0
+        held = held_bytes(self._lasting_tensors())
+        held += sum(trick.bytes_held_later() for trick in self._setup.tricks)
         held += sum(tensor.nbytes for batch in batches for tensor in tree_leaves(batch.data))
-        return (
-            0
-            if train_state.device.type == "mps"
-            else held + peak_bytes(lambda: self._take(batches), train_state.device)
-        )
+        return held + peak_bytes(lambda: self._take_step(batches), self._state.device)
+
+    def _lasting_tensors(self) -> Iterator[Tensor]:
+        """The tensors that live from one step to the next."""
+        state = self._state
+        for models in (state.models, state.scored, state.result):
+            for model in models.values():
+                yield from model.state_dict().values()
+        for optimizer in state.optimizers.values():
+            for parameter_state in optimizer.state.values():
+                yield from parameter_state.values()
+        yield from state.gradients()
 
     def _load(self, steps: list[np.ndarray], epoch: int) -> Iterator[list[MicroBatch]]:
-        shares = [
-            self._setup.batch_plan.shard(each, self._setup.train_state.ranks.rank) for each in steps
-        ]
-        with closing(self._setup.loader.load(list(chain(*shares)), epoch)) as loaded:
-            for share in shares:
-                batches = list(islice(loaded, len(share)))
-                if min(batch.size for batch in batches) < 1 + self._setup.batch_plan.no_singles:
+        """This rank's micro-batches for each step."""
+        batch_plan = self._setup.batch_plan
+        smallest_batch = 2 if batch_plan.no_singles else 1
+        shards = [batch_plan.shard(step, self._state.ranks.rank) for step in steps]
+        with closing(self._setup.loader.load(list(chain(*shards)), epoch)) as loaded:
+            for shard in shards:
+                batches = list(islice(loaded, len(shard)))
+                if min(batch.size for batch in batches) < smallest_batch:
                     raise RunFailed(NOTHING_READ)
                 yield batches
 
-    def _take(self, batches: list[MicroBatch]) -> None:
-        setup, self._step = self._setup, self._step + 1
-        for trick in setup.tricks:
+    def _take_step(self, batches: list[MicroBatch]) -> None:
+        self._step += 1
+        for trick in self._setup.tricks:
             trick.before_step(self._step, batches)
-        train_step(
-            setup.train_state,
-            batches,
-            setup.train_state.ranks.all_reduce(sum(b.size for b in batches))[0],
-            self._step,
-        )
-        for trick in setup.tricks:
+        sample_count = self._state.ranks.all_reduce(sum(batch.size for batch in batches))[0]
+        train_step(self._state, batches, sample_count, self._step)
+        for trick in self._setup.tricks:
             trick.after_step(self._step)
-        setup.train_state.timer.forget()
+        self._state.timer.forget()

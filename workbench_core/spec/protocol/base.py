@@ -44,16 +44,16 @@ class Request(Generic[ReplyT]):
         return get_args(base)[0]
 
     @classmethod
-    def load(cls, fields: JsonValue) -> Self:
+    def load(cls, fields: object) -> Self:
         return _adapter(cls).validate_python(fields)
 
-    def dump(self) -> JsonValue:
+    def dump(self) -> object:
         return _adapter(type(self)).dump_python(self)
 
-    def load_reply(self, value: JsonValue) -> ReplyT:
+    def load_reply(self, value: object) -> ReplyT:
         return _adapter(self.reply_type()).validate_python(value)
 
-    def dump_reply(self, reply: ReplyT) -> JsonValue:
+    def dump_reply(self, reply: ReplyT) -> object:
         return _adapter(self.reply_type()).dump_python(reply)
 
 

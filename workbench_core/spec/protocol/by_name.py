@@ -62,10 +62,6 @@ def untyped(name: str, request: Request[Any], reply: Any) -> Any:
         return list(map(str, value))
     if name == "shapes":
         for report in value.values():
-            report["figures"] = {
-                key: [list(f["shape"]), f["parameters"], f["flops"], f["bytes"]]
-                for key, f in report["figures"].items()
-            }
             del report["box" if report["box"] is None else "figures"]
     if name in ("guesses", "predictions"):
         value["problems"] = [list(each.values()) for each in value["problems"]]

@@ -3,26 +3,10 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from pydantic import JsonValue
-
-from workbench_core.spec.experiment.boxes import Box
+from workbench_core.spec.experiment.boxes import Box, NodeFigures
+from workbench_core.spec.experiment.faults import Fault
 from workbench_core.spec.protocol.base import ExperimentField, Model, Request
 from workbench_core.spec.protocol.images import EncodedImage
-
-
-class NodeFigures(Model):
-    """A node's output shape and costs, for one sample."""
-
-    shape: tuple[int, ...]
-    parameters: int
-    flops: int
-    bytes: int
-
-
-class Fault(Model):
-    key: str
-    message: str
-    fix: dict[str, JsonValue] | None = None
 
 
 class ModelReport(Model):

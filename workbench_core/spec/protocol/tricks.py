@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from workbench_core.spec.catalog.places import Place
 from workbench_core.spec.protocol.base import ExperimentField, Model, Request
 
 
@@ -12,7 +13,7 @@ class TrickAvailability(Model):
     available: bool
     reason: str
     """Why it is unavailable. For an available trick, its warnings, if it has any."""
-    code: dict[str, str]
+    code: dict[Place, str]
     """The plain PyTorch that does the same, by its place in a training script."""
     layers: list[str] | dict[str, int | float]
     """The layers that its options select, each with a number if the trick assigns one."""

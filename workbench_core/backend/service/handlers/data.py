@@ -16,9 +16,12 @@ from workbench_core.backend.data.race import race
 from workbench_core.backend.engine.hardware import choose_device
 from workbench_core.backend.service import dataset_cache
 from workbench_core.backend.service.dataset_cache import preprocessing_for
+from workbench_core.backend.service.registry import handles
 from workbench_core.backend.service.thumbnails import thumbnail
 from workbench_core.errors import InputError
 from workbench_core.spec.catalog.sources import GENERATED
+from workbench_core.spec.catalog.trick_queries import has_trait
+from workbench_core.spec.catalog.trick_traits import Trait
 from workbench_core.spec.protocol.base import Progress
 from workbench_core.spec.protocol.data import (
     AuditReport,
@@ -42,6 +45,7 @@ _PREVIEW_EPOCHS = 3
 _PREVIEW_SIDE = 128
 
 
+@handles(DataSummaryRequest)
 def summarise_data(request: DataSummaryRequest, progress: Progress) -> DataSummary:
     dataset = preprocessing_for(request.experiment, progress).dataset
     loader, why = choose(dataset)
@@ -55,10 +59,12 @@ def summarise_data(request: DataSummaryRequest, progress: Progress) -> DataSumma
     )
 
 
+@handles(DataFilesRequest)
 def list_files(request: DataFilesRequest, progress: Progress) -> list[Path]:
     return list(files_used(preprocessing_for(request.experiment, progress).dataset))
 
 
+@handles(AugmentationPreviewRequest)
 def preview_augmentation(
     request: AugmentationPreviewRequest, progress: Progress
 ) -> list[AugmentedSample]:
@@ -92,6 +98,7 @@ def _augmented_view(preprocessing: Preprocessing, index: int, epoch: int | None)
     return resize(pixels, max(round(height * scale), 1), max(round(width * scale), 1))
 
 
+@handles(SampleImagesRequest)
 def sample_images(request: SampleImagesRequest, progress: Progress) -> list[SampleImage]:
     preprocessing = preprocessing_for(request.experiment, progress, allow_stale=True)
     found = []
@@ -104,14 +111,16 @@ def sample_images(request: SampleImagesRequest, progress: Progress) -> list[Samp
     return found
 
 
+@handles(AuditRequest)
 def audit_data(request: AuditRequest, progress: Progress) -> AuditReport:
     dataset_cache.clear()
     return AuditReport.model_validate(audit(dataset_of(request.experiment, progress), progress))
 
 
+@handles(LoaderBenchmarkRequest)
 def time_loaders(request: LoaderBenchmarkRequest, progress: Progress) -> list[LoaderTiming]:
     experiment = request.experiment
-    last = "channels_last" in experiment.tricks
+    last = has_trait(experiment.tricks, Trait.CHANNELS_LAST)
     timings = race(
         preprocessing_for(experiment, progress).dataset,
         experiment.train.batch_size,

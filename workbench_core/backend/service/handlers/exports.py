@@ -3,6 +3,7 @@
 from workbench_core.backend.export.kinds import export
 from workbench_core.backend.export.script import Script
 from workbench_core.backend.service.dataset_cache import preprocessing_for
+from workbench_core.backend.service.registry import handles
 from workbench_core.spec.protocol.base import Progress
 from workbench_core.spec.protocol.exports import (
     ExportRequest,
@@ -12,16 +13,19 @@ from workbench_core.spec.protocol.exports import (
 )
 
 
+@handles(ExportRequest)
 def export_run(request: ExportRequest, progress: Progress) -> ExportResult:
     result = export(request.run, request.kind, request.out, progress, request.replace)
     return ExportResult.model_validate(result)
 
 
+@handles(ScriptTextRequest)
 def script_text(request: ScriptTextRequest, progress: Progress) -> str:
     dataset = preprocessing_for(request.experiment, progress, allow_stale=True).dataset
     return Script(request.experiment, dataset).text()
 
 
+@handles(SaveScriptRequest)
 def save_script(request: SaveScriptRequest, progress: Progress) -> ExportResult:
     dataset = preprocessing_for(request.experiment, progress).dataset
     script = Script(request.experiment, dataset, load=True)

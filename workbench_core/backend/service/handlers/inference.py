@@ -7,6 +7,7 @@ from workbench_core.backend.inference.evaluate import evaluate
 from workbench_core.backend.inference.predict import predict, write_predictions
 from workbench_core.backend.inference.trained import TrainedModel
 from workbench_core.backend.service.dataset_cache import preprocessing_for
+from workbench_core.backend.service.registry import handles
 from workbench_core.backend.service.thumbnails import thumbnail
 from workbench_core.spec.protocol.base import Progress
 from workbench_core.spec.protocol.data import SampleProblem
@@ -24,12 +25,14 @@ _MOST_PREVIEWED = 60
 _MOST_PREVIEWED_PROBLEMS = 5
 
 
+@handles(EvaluateRequest)
 def evaluate_run(request: EvaluateRequest, progress: Progress) -> Evaluation:
     trained = TrainedModel.load(request.run)
     dataset = preprocessing_for(trained.experiment, progress).dataset
-    return request.load_reply(evaluate(trained, dataset, request.split, progress))  # type: ignore
+    return request.load_reply(evaluate(trained, dataset, request.split, progress))
 
 
+@handles(PredictionPreviewRequest)
 def preview_predictions(request: PredictionPreviewRequest, progress: Progress) -> PredictionPreview:
     trained = TrainedModel.load(request.run)
     problems: list[Problem] = []
@@ -51,6 +54,7 @@ def preview_predictions(request: PredictionPreviewRequest, progress: Progress) -
     )
 
 
+@handles(SavePredictionsRequest)
 def save_predictions(request: SavePredictionsRequest, progress: Progress) -> SavedPredictions:
     trained = TrainedModel.load(request.run)
     problems: list[Problem] = []

@@ -6,11 +6,10 @@ import torch
 from workbench_core.backend.data.loaders.base import usable_cores
 from workbench_core.backend.data.loaders.choice import choose
 from workbench_core.backend.engine.builders import make_models, make_train_state
-from workbench_core.backend.engine.hardware import choose_device, list_devices
+from workbench_core.backend.engine.hardware import choose_device, list_devices, rank_count
 from workbench_core.backend.engine.setup import needs_pairs
 from workbench_core.backend.service.dataset_cache import task_for
-from workbench_core.backend.tricks.ddp import rank_count
-from workbench_core.spec.catalog.trick_options import Ddp
+from workbench_core.backend.service.registry import handles
 from workbench_core.spec.protocol.base import Progress
 from workbench_core.spec.protocol.machine import (
     CudaRequest,
@@ -23,30 +22,32 @@ from workbench_core.spec.protocol.machine import (
 )
 
 
+@handles(DevicesRequest)
 def devices(request: DevicesRequest, progress: Progress) -> dict[str, str]:
     return list_devices()
 
 
+@handles(CudaRequest)
 def cuda_support(request: CudaRequest, progress: Progress) -> CudaSupport:
     return CudaSupport(build=torch.version.cuda, usable=list(_cuda_devices().values()))
 
 
+@handles(QueueDevicesRequest)
 def queue_devices(request: QueueDevicesRequest, progress: Progress) -> list[str]:
     experiment = request.experiment
     first = choose_device(experiment.train.device)
-    takes_any_gpu = experiment.train.device in ("auto", "cuda") or "ddp" in experiment.tricks
+    takes_any_gpu = experiment.train.device in ("auto", "cuda") or experiment.is_distributed
     if first.type == "cuda" and takes_any_gpu:
         return list(_cuda_devices())[first.index :]
     return [str(first)]
 
 
+@handles(RankCountRequest)
 def count_ranks(request: RankCountRequest, progress: Progress) -> int:
-    options = request.experiment.tricks.get("ddp")
-    if not isinstance(options, Ddp):
-        return 1
-    return rank_count(options, choose_device(request.experiment.train.device))
+    return rank_count(request.experiment)
 
 
+@handles(ResourcesRequest)
 def resources(request: ResourcesRequest, progress: Progress) -> Resources:
     experiment = request.experiment
     task = task_for(experiment, progress)

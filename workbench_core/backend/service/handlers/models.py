@@ -14,10 +14,11 @@ from workbench_core.backend.data.batch import MicroBatch
 from workbench_core.backend.data.loaders.choice import make_loader
 from workbench_core.backend.engine.builders import make_models, make_train_state
 from workbench_core.backend.inference.trained import TrainedModel
-from workbench_core.backend.models.libraries import list_models
+from workbench_core.backend.models.factory import list_models
 from workbench_core.backend.probes.eager_pass import modules_of
 from workbench_core.backend.probes.histogram import summarise
 from workbench_core.backend.service.dataset_cache import task_for
+from workbench_core.backend.service.registry import handles
 from workbench_core.backend.tasks.base import Task
 from workbench_core.errors import InputError
 from workbench_core.spec.catalog.tasks import TASKS
@@ -37,16 +38,19 @@ _MAP_SIDE = 64
 _CPU = torch.device("cpu")
 
 
+@handles(ModelNamesRequest)
 def model_names(request: ModelNamesRequest, progress: Progress) -> list[str]:
     return list_models(TASKS.get(request.experiment.task).family)
 
 
+@handles(ParameterCountRequest)
 def count_parameters(request: ParameterCountRequest, progress: Progress) -> int:
     task = task_for(request.experiment, progress)
     models = make_train_state(task, make_models(task, load=False), _CPU).models
     return sum(parameter.numel() for model in models.values() for parameter in model.parameters())
 
 
+@handles(LayerOutputRequest)
 def layer_output(request: LayerOutputRequest, progress: Progress) -> LayerOutput:
     task = task_for(request.experiment, progress)
     step = 0

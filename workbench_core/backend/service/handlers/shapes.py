@@ -1,23 +1,24 @@
 """Answers the editor's request for the shapes, costs and faults of each model."""
 
-from dataclasses import asdict
+from pydantic import TypeAdapter
 
 from workbench_core.backend.engine.builders import make_models
 from workbench_core.backend.models.build import size_fault
 from workbench_core.backend.models.factory import check_family
-from workbench_core.backend.models.shapes import Fault, Inference, Placed
+from workbench_core.backend.models.shapes import ShapeInference
 from workbench_core.backend.models.tracing import boxes_of
 from workbench_core.backend.service.dataset_cache import task_for
+from workbench_core.backend.service.registry import handles
 from workbench_core.backend.tasks.base import Task
 from workbench_core.errors import InputError
 from workbench_core.spec.experiment.experiment import model_key
-from workbench_core.spec.experiment.formatting import describe_weights
+from workbench_core.spec.experiment.faults import Fault, Fix
 from workbench_core.spec.experiment.nodes import outputs_of
-from workbench_core.spec.protocol import models as protocol
 from workbench_core.spec.protocol.base import Progress
-from workbench_core.spec.protocol.models import ModelReport, NodeFigures, ShapesRequest
+from workbench_core.spec.protocol.models import ModelReport, ShapesRequest
 
 
+@handles(ShapesRequest)
 def report_models(request: ShapesRequest, progress: Progress) -> dict[str, ModelReport]:
     task = task_for(request.experiment, progress)
     return {
@@ -36,8 +37,8 @@ def _report_imported(task: Task, name: str) -> ModelReport:
             "trains all the same."
         )
     notes += built.notes
-    if built.weights:
-        notes.append(describe_weights(built.weights))
+    if built.pretrained:
+        notes.append(built.pretrained.describe())
     if name != "main":  # The options of tricks name these layers with their model in front.
         for inner in box.walk():
             if inner.layer:
@@ -50,7 +51,7 @@ def _report_drawn(task: Task, name: str) -> ModelReport:
     spec = task.experiment.models[name]
     input_shape = task.input_shape(name)
     check_family(spec, task.entry.family, model_key(name))
-    inference = Inference(task.outputs(name))
+    inference = ShapeInference(task.outputs(name))
     placed = inference.place(spec.nodes, input_shape)
     faults = list(inference.faults.values())
     for output in outputs_of(spec.nodes):
@@ -59,11 +60,7 @@ def _report_drawn(task: Task, name: str) -> ModelReport:
             faults.append(fault)
     if not faults and (fault := size_fault(placed)):
         faults.append(fault)
-    figures = _node_figures([placed], "")
-    for block, inside in inference.partial.items():
-        figures |= _node_figures([inside], f"{block}.")
-    sent = [protocol.Fault(**asdict(fault)) for fault in faults]
-    return ModelReport(box=None, figures=figures, faults=sent, notes=[])
+    return ModelReport(box=None, figures=inference.figures(placed), faults=faults, notes=[])
 
 
 def _output_fault(task: Task, name: str, output: str, shape: tuple[int, ...]) -> Fault | None:
@@ -74,23 +71,6 @@ def _output_fault(task: Task, name: str, output: str, shape: tuple[int, ...]) ->
         if str(error.key).startswith("model"):
             node = next(node for node in task.experiment.models[name].nodes if node.id == output)
             if fix := task.head_for(name, shape, node):
-                return Fault(output, str(error), fix)
+                return Fault(output, str(error), TypeAdapter(Fix).validate_python(fix))
         return Fault("", str(error))
     return None
-
-
-def _node_figures(repeats: list[dict[str, Placed]], scope: str) -> dict[str, NodeFigures]:
-    """Inside a repeated block, shapes are those of the first repeat and costs are summed."""
-    figures = {}
-    for name, first in repeats[0].items():
-        copies = [repeat[name] for repeat in repeats]
-        figures[scope + name] = NodeFigures(
-            shape=first.shape,
-            parameters=sum(copy.parameters for copy in copies),
-            flops=sum(copy.flops for copy in copies),
-            bytes=sum(copy.bytes for copy in copies),
-        )
-        if first.repeats:
-            inside = [repeat for copy in copies for repeat in copy.repeats]
-            figures |= _node_figures(inside, f"{scope}{name}.")
-    return figures

@@ -4,14 +4,14 @@ import torch
 
 from workbench_core.backend.engine.failures import explain
 from workbench_core.backend.engine.hardware import choose_device
-from workbench_core.backend.engine.interrupts import StopRequest
-from workbench_core.backend.engine.launch import launch
+from workbench_core.backend.engine.launch import launch_trial
 from workbench_core.backend.engine.session import Session
 from workbench_core.backend.engine.trial import run_trial
 from workbench_core.backend.service.dataset_cache import preprocessing_for
+from workbench_core.backend.service.registry import handles
 from workbench_core.backend.training.ranks import Ranks
 from workbench_core.spec.experiment.records import Status
-from workbench_core.spec.protocol.base import Progress, ignore_progress
+from workbench_core.spec.protocol.base import Progress
 from workbench_core.spec.protocol.training import (
     TrainRequest,
     TrialRequest,
@@ -20,22 +20,14 @@ from workbench_core.spec.protocol.training import (
 )
 
 
+@handles(TrialRequest)
 def trial(request: TrialRequest, progress: Progress) -> TrialResult:
     experiment = request.experiment
-    if "ddp" in experiment.tricks:
-        job = {
-            "path": "",
-            "experiment": experiment.to_toml(),
-            "trial": [request.samples, request.memory],
-        }
-        return TrialResult(
-            **launch(job, experiment, StopRequest(), lambda records: None, ignore_progress)
-        )
+    if experiment.is_distributed:
+        return launch_trial(experiment, request.samples, request.memory)
     dataset = preprocessing_for(experiment, progress, allow_stale=True).dataset
     try:
-        return TrialResult(
-            **run_trial(experiment, request.samples, request.memory, Ranks(), dataset)
-        )
+        return run_trial(experiment, request.samples, request.memory, Ranks(), dataset)
     except Exception as error:
         failure = explain(error, experiment)
     # This is outside the `except` block, whose traceback would keep the trial's tensors alive.
@@ -44,15 +36,17 @@ def trial(request: TrialRequest, progress: Progress) -> TrialResult:
     raise failure
 
 
+@handles(WarmUpRequest)
 def warm_up(request: WarmUpRequest, progress: Progress) -> None:
     """Takes one step with a tiny model, which starts the device, the thread pools and autograd."""
     device = choose_device(request.experiment.train.device)
-    if "ddp" in request.experiment.tricks:  # Its trials run in processes of their own.
+    if request.experiment.is_distributed:  # Its trials run in processes of their own.
         return
     model = torch.nn.Sequential(torch.nn.Conv2d(3, 8, 3), torch.nn.Linear(30, 8)).to(device)
     model(torch.zeros(64, 3, 32, 32, device=device)).sum().backward()
     torch.optim.AdamW(model.parameters()).step()
 
 
+@handles(TrainRequest)
 def train(request: TrainRequest, progress: Progress) -> Status:
     return Session(request.out).start(request.experiment)

@@ -6,6 +6,7 @@ from workbench_core.backend.engine.builders import make_models, make_train_state
 from workbench_core.backend.engine.hardware import choose_device
 from workbench_core.backend.engine.trick_set import make_trick, warnings
 from workbench_core.backend.service.dataset_cache import task_for
+from workbench_core.backend.service.registry import handles
 from workbench_core.backend.tricks.base import Trick
 from workbench_core.backend.tricks.own import Own
 from workbench_core.errors import TrickbenchError
@@ -13,6 +14,7 @@ from workbench_core.spec.protocol.base import Progress
 from workbench_core.spec.protocol.tricks import TrickAvailability, TricksRequest
 
 
+@handles(TricksRequest)
 def check_tricks(request: TricksRequest, progress: Progress) -> list[TrickAvailability]:
     experiment = request.experiment
     task = task_for(experiment, progress)
