@@ -38,7 +38,7 @@ def tables(draw, depth=0):
     for name in draw(st.lists(st.sampled_from(_IDS), min_size=1, max_size=5 - depth, unique=True)):
         entry = draw(st.sampled_from(_DRAWN + [LAYERS.get("block")] * 8 * (depth < 2)))
         before = ["input", *(table["id"] for table in found)]
-        count = draw(st.integers(entry.inputs[0], min(entry.inputs[1], 2)))
+        count = draw(st.integers(entry.min_inputs, min(entry.max_inputs, 2)))
         inputs = [before[-1], draw(st.sampled_from(before))][:count]
         sizes = {
             k: draw(st.sampled_from(v))

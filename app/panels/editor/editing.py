@@ -4,6 +4,7 @@ import json
 from collections.abc import Callable
 from typing import Any
 
+from pydantic import TypeAdapter
 from PySide6.QtCore import QMimeData, QObject, QPointF, Signal
 from PySide6.QtGui import QGuiApplication
 
@@ -14,7 +15,9 @@ from workbench_core.errors import InputError
 from workbench_core.spec.catalog.layers import LAYERS
 from workbench_core.spec.experiment.boxes import Box, drawn_boxes
 from workbench_core.spec.experiment.experiment import model_key
-from workbench_core.spec.experiment.graph_edits import Draft, apply_fix, split_key
+from workbench_core.spec.experiment.faults import Fix
+from workbench_core.spec.experiment.graph_editor import GraphEditor as Draft
+from workbench_core.spec.experiment.graph_editor import split_key
 from workbench_core.spec.experiment.model import ModelSpec
 from workbench_core.spec.experiment.nodes import INPUT, outputs_of, parse_nodes
 
@@ -64,7 +67,7 @@ class Editing(QObject):
             raise InputError(_IMPORTED)
         draft = Draft(self.spec.nodes)
         result = change(draft)
-        values = {f"{self.where}.nodes": draft.tables}
+        values = {f"{self.where}.nodes": draft.to_tables()}
         if draft.moved or "repeat" in description:
             values |= self._followed(draft)
         self._document.edit(values, description, typing)
@@ -88,7 +91,7 @@ class Editing(QObject):
         keys, ends = self.keys, outputs_of(self.spec.nodes)
 
         def change(draft: Draft) -> str:
-            if not keys and ends and draft.node(ends[0])["inputs"]:
+            if not keys and ends and draft.node(ends[0]).inputs:
                 return draft.insert(ends[0], 0, {"op": op})
             return draft.append(keys[-1] if keys else INPUT, {"op": op})
 
@@ -106,7 +109,7 @@ class Editing(QObject):
             key = draft.add(scope, {"op": op})
             if not scope:  # Inside a block, whose border moves too, the layout knows best.
                 x, y, w, h = lay_out(
-                    drawn_boxes(parse_nodes(draft.tables, "nodes")), self._scene.opened
+                    drawn_boxes(parse_nodes(draft.to_tables(), "nodes")), self._scene.opened
                 ).rects[key]
                 draft.nudge(key, point.x() - x - w / 2, point.y() - y - h / 2)
             return key
@@ -126,7 +129,7 @@ class Editing(QObject):
             if (
                 edge
                 and split_key(edge[0])[0] == split_key(keys[0])[0]
-                and draft.node(keys[0])["op"] != INPUT
+                and draft.node(keys[0]).op != INPUT
             ):
                 draft.splice(keys[0], *edge)
                 return
@@ -185,7 +188,7 @@ class Editing(QObject):
     def fix(self, fault: dict[str, Any]) -> None:
         self.attempt(
             fault["fix"]["title"].lower(),
-            lambda draft: apply_fix(draft, fault["key"], fault["fix"]),
+            lambda draft: TypeAdapter(Fix).validate_python(fault["fix"]).apply(draft, fault["key"]),
         )
 
     def replace(self, key: str, op: str, every: bool) -> None:
@@ -209,7 +212,9 @@ class Editing(QObject):
             "",
             "",
             "",
-            children=drawn_boxes(parse_nodes(draft.tables, f"{self.where}.nodes"), "", self.prefix),
+            children=drawn_boxes(
+                parse_nodes(draft.to_tables(), f"{self.where}.nodes"), "", self.prefix
+            ),
         )
         layers = {box.key: box.layer for box in after.walk()}
         renamed = {

@@ -18,10 +18,10 @@ from PySide6.QtWidgets import (
 
 from app.widgets.basic import Note
 from workbench_core.errors import InputError
+from workbench_core.spec.catalog.providers import has_hub_weights, names_hub_weights
 from workbench_core.spec.catalog.tasks import DRAWABLE, TASKS
 from workbench_core.spec.experiment import user_code
 from workbench_core.spec.experiment.experiment import Experiment
-from workbench_core.spec.experiment.model import LIBRARIES
 
 _MOST_LISTED, _SIDE = 300, 160
 
@@ -61,7 +61,7 @@ class ImportDialog(QDialog):
         self._follow_choice("")
 
     def show_names(self, names: list[str]) -> None:
-        self._names = [name for name in self._names if not name.startswith(LIBRARIES)] + names
+        self._names = [name for name in self._names if not has_hub_weights(name)] + names
         self._fill()
 
     def values(self, experiment: Experiment, where: str) -> dict[str, Any]:
@@ -100,8 +100,8 @@ class ImportDialog(QDialog):
 
     def _follow_choice(self, source: str) -> None:
         self.buttons.button(QDialogButtonBox.StandardButton.Ok).setEnabled(bool(source))
-        self.pretrained.setEnabled(source.startswith(LIBRARIES))
-        self.pretrained.setChecked(source.startswith(LIBRARIES) and "." in source)
+        self.pretrained.setEnabled(has_hub_weights(source))
+        self.pretrained.setChecked(names_hub_weights(source))
 
     def _choose_file(self) -> None:
         if name := QFileDialog.getOpenFileName(self, "A file with your model", "", "Python (*.py)")[

@@ -3,7 +3,7 @@
 import random
 from collections.abc import Generator
 from contextlib import ExitStack, closing
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from functools import partial
 
 import numpy as np
@@ -33,7 +33,6 @@ from workbench_core.spec.catalog.sources import DOWNLOADS
 from workbench_core.spec.catalog.tasks import DRAWABLE, TASKS
 from workbench_core.spec.experiment.batch_plan import BatchPlan
 from workbench_core.spec.experiment.experiment import Experiment, model_key
-from workbench_core.spec.experiment.formatting import describe_weights
 from workbench_core.spec.experiment.sections import TrainOptions
 from workbench_core.spec.protocol.plan import Plan
 
@@ -86,7 +85,8 @@ class Setup:
                     "loader": {"name": loader, "reason": why, "notes": self.loader.notes},
                     "columns": dataset.listing.columns,
                     "models": {
-                        n: {"notes": m.notes, "pretrained": m.weights} for n, m in self.made.items()
+                        n: {"notes": m.notes, "pretrained": m.pretrained and asdict(m.pretrained)}
+                        for n, m in self.made.items()
                     },
                     "steps_per_epoch": len(self.batch_plan.step_ends(len(dataset.train))),
                     "total_steps": self.total_steps,
@@ -192,8 +192,8 @@ def _open_data(
 
 def _warn_of_weights(made: dict[str, BuiltModel], task: Task, sink: RecordSink) -> None:
     for name, each in made.items():
-        if each.weights and (each.weights["missing"] or each.weights["unexpected"]):
-            sink.warn(describe_weights(each.weights))
+        if each.pretrained and (each.pretrained.missing or each.pretrained.unexpected):
+            sink.warn(each.pretrained.describe())
         unscaled = task.preprocessing.scaling is None and task.entry.family in DRAWABLE
         if task.experiment.models[name].weights == "hub" and unscaled:
             sink.warn(

@@ -77,9 +77,7 @@ def _maker(spec: ModelSpec, made: BuiltModel, shape: Shape, classes: int, name: 
             f"model = {name.capitalize()}()",
             f'seed_weights(model, f"{{SEED}}/{where}"{f", skip={skip!r}" * bool(skip)})',
         ]
-    body = indent(
-        "\n".join([*lines, *(getattr(x, "lines", x) for x in made.lines), "return model"]), "    "
-    )
+    body = indent("\n".join([*lines, *(x.lines for x in made.lines), "return model"]), "    ")
     return f"{classes_code}\n\n\ndef make_{name}():\n{body}\n"
 
 

@@ -1,1 +1,1 @@
-"""Builds a model graph into an `nn.Module`, and infers its shapes."""
+"""Builds the `nn.Module` for each model that an experiment names. `factory.py` is the way in."""

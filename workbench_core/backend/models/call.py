@@ -1,77 +1,106 @@
-"""A layer's constructor call, which can be made or written down. So code and module agree."""
+"""A call that makes a module. It can be run or written as code, so a script cannot disagree."""
 
 import inspect
+import warnings
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
-from pathlib import Path
-from typing import Any
+from dataclasses import dataclass, replace
+from pkgutil import resolve_name
+from typing import Any, NamedTuple
 
 from torch import nn
 
-from workbench_core.errors import InputError
-from workbench_core.spec.experiment import user_code
+from workbench_core.spec.catalog.snippets import IMPORT_NN, Snippet
+
+
+class ExternalConstructor(ABC):
+    """A class or function from outside Trickbench, which a script loads instead of copying."""
+
+    @abstractmethod
+    def __call__(self, /, *args: Any, **kwargs: Any) -> nn.Module: ...
+
+    @abstractmethod
+    def snippet(self) -> Snippet:
+        """The expression by which a script refers to it."""
 
 
 @dataclass(frozen=True)
-class OwnClass:
-    """A class in the user's file."""
+class LibraryFunction(ExternalConstructor):
+    """A class or function of an installed package, such as `create_model` of `timm`."""
 
-    file: Path
+    module: str
+    attribute: str
+    """Its name in the module, which may hold dots."""
+
+    def __call__(self, /, *args: Any, **kwargs: Any) -> nn.Module:
+        function = resolve_name(f"{self.module}:{self.attribute}")
+        # Libraries warn of deprecated defaults, which a user of ours cannot do anything about.
+        with warnings.catch_warnings(action="ignore"):
+            return function(*args, **kwargs)
+
+    def snippet(self) -> Snippet:
+        return Snippet(f"{self.module}.{self.attribute}", imports=(f"import {self.module}",))
+
+
+class Argument(NamedTuple):
+    """One argument of a `Call`."""
+
     name: str
-
-    def load(self) -> Any:
-        found = user_code.load(self.file, self.name)
-        if not callable(found):
-            raise InputError(
-                f"{self.name} in {self.file} is no class or function. Name an nn.Module."
-            )
-        return found
-
-    def __call__(self, *args: Any, **kwargs: Any) -> nn.Module:
-        maker = self.load()
-        try:
-            made = maker(*args, **kwargs)
-        except Exception as error:
-            problem = user_code.describe(error, self.file)
-            raise InputError(
-                f"Making {self.name} from {self.file} failed with {problem}. Check its arguments."
-            ) from None
-        if not isinstance(made, nn.Module):
-            raise InputError(f"{self.name} in {self.file} makes no nn.Module. Name one that does.")
-        return made
-
-    def takes(self) -> dict[str, inspect.Parameter]:
-        return dict(inspect.signature(self.load()).parameters)
-
-    def code(self) -> str:
-        return f"load_class({str(self.file)!r}, {self.name!r})"
+    positional: bool
+    value: object
+    is_default: bool
+    """Whether the constructor would use the same value if the argument were left out."""
 
 
 class Call:
-    def __init__(self, maker: Callable[..., nn.Module], *args: Any, **kwargs: Any) -> None:
-        self.maker, self.args, self.kwargs = maker, args, kwargs
+    """A constructor with its arguments, whose values must be what their `repr` evaluates to.
+
+    The constructor is a class of `torch.nn`, an `ExternalConstructor`, or else a top-level class or
+    function of ours, whose source a script then copies.
+    """
+
+    def __init__(self, constructor: Callable[..., nn.Module], /, *args: Any, **kwargs: Any) -> None:
+        self.constructor = constructor
+        self.args = args
+        self.kwargs = kwargs
 
     def make(self) -> nn.Module:
-        return self.maker(*self.args, **self.kwargs)
+        return self.constructor(*self.args, **self.kwargs)
+
+    def callee(self) -> Snippet:
+        """The code before the opening bracket, such as `nn.Conv2d`."""
+        if isinstance(self.constructor, ExternalConstructor):
+            return self.constructor.snippet()
+        if self.constructor.__module__.startswith("torch."):
+            return Snippet(f"nn.{self.constructor.__name__}", imports=(IMPORT_NN,))
+        return Snippet(self.constructor.__name__, helpers=(self.constructor,))
 
     @property
     def name(self) -> str:
-        if isinstance(self.maker, OwnClass):
-            return self.maker.code()
-        return "nn." * self.maker.__module__.startswith("torch.") + self.maker.__name__
+        return self.callee().lines
 
-    def arguments(self) -> Iterator[tuple[str, bool, Any, bool]]:
-        """Each one's name, whether it goes by position, its value, and whether it is usual."""
-        known = {} if isinstance(self.maker, OwnClass) else inspect.signature(self.maker).parameters
-        for name, value in zip([*known, *"abcdefgh"], self.args, strict=False):
-            yield name, True, value, False
+    def arguments(self) -> Iterator[Argument]:
+        parameters: dict[str, inspect.Parameter] = {}
+        if not isinstance(self.constructor, ExternalConstructor):
+            parameters.update(inspect.signature(self.constructor).parameters)
+        names = list(parameters)
+        for position, value in enumerate(self.args):
+            name = names[position] if position < len(names) else f"argument{position + 1}"
+            yield Argument(name, positional=True, value=value, is_default=False)
         for name, value in self.kwargs.items():
-            yield name, False, value, name in known and repr(known[name].default) == repr(value)
+            is_default = name in parameters and repr(parameters[name].default) == repr(value)
+            yield Argument(name, positional=False, value=value, is_default=is_default)
 
     def code(self) -> str:
-        given = [
-            f"{name}=" * (not plain) + repr(value)
-            for name, plain, value, usual in self.arguments()
-            if not usual
-        ]
-        return f"{self.name}({', '.join(given)})"
+        """The call as an expression, without the arguments that have their default values."""
+        written = []
+        for argument in self.arguments():
+            if argument.positional:
+                written.append(repr(argument.value))
+            elif not argument.is_default:
+                written.append(f"{argument.name}={argument.value!r}")
+        return f"{self.name}({', '.join(written)})"
+
+    def snippet(self) -> Snippet:
+        """The same expression as `code`, with the imports and helpers that it needs."""
+        return replace(self.callee(), lines=self.code())

@@ -8,48 +8,53 @@ from workbench_core.spec.experiment.nodes import INPUT, Node, outputs_of
 
 
 class GraphModule(nn.Module):
-    """Returns a tuple where the graph has several outputs."""
+    """Calls one submodule for each node, which the caller adds under the node's id.
+
+    It returns a tuple if the graph has several outputs. No node can have the name of one of this
+    class's public attributes as its id, so adding one would make some saved graphs invalid.
+    """
 
     def __init__(self, nodes: tuple[Node, ...]) -> None:
         super().__init__()
         self._outputs = tuple(outputs_of(nodes))
-        sources = {node.id: node.inputs or (INPUT,) for node in nodes}
-        last_reader = {name: reader for reader, names in sources.items() for name in names}
-        self._wiring = tuple(
-            (
-                reader,
-                names,
-                tuple({n for n in names if last_reader[n] == reader} - {*self._outputs}),
-            )
-            for reader, names in sources.items()
-        )
+        inputs_of = {node.id: node.inputs or (INPUT,) for node in nodes}
+        last_reader = {name: reader for reader, names in inputs_of.items() for name in names}
+        wiring = []
+        for reader, names in inputs_of.items():
+            last_uses = {name for name in names if last_reader[name] == reader}
+            wiring.append((reader, names, tuple(last_uses - set(self._outputs))))
+        self._wiring = tuple(wiring)
+        """For each node: its id, its inputs, and those of them that nothing needs afterwards."""
 
     def forward(self, x: Tensor) -> Tensor | tuple[Tensor, ...]:
         values = {INPUT: x}
-        for name, inputs, spent in self._wiring:
+        for name, inputs, last_uses in self._wiring:
             values[name] = getattr(self, name)(*[values[source] for source in inputs])
-            for source in spent:  # Or every activation would live until the pass ends.
+            for source in last_uses:  # Or every activation would live until the pass ends.
                 del values[source]
         outputs = tuple(values[name] for name in self._outputs)
         return outputs if len(outputs) > 1 else outputs[0]
 
     def chains(self) -> list[list[str]]:
-        """The one-input nodes, in runs where each feeds the next and nothing else."""
-        readers = Counter([*self._outputs, *(n for _, inputs, _ in self._wiring for n in inputs)])
-        ending_in: dict[str, list[str]] = {}
+        """The ids of the one-input nodes, in lists where each node feeds only the next."""
+        readers = Counter(self._outputs)
+        for _, inputs, _ in self._wiring:
+            readers.update(inputs)
+        chain_ending_in: dict[str, list[str]] = {}
         for name, inputs, _ in self._wiring:
             if len(inputs) == 1:
-                before = ending_in.pop(inputs[0], []) if readers[inputs[0]] == 1 else []
-                ending_in[name] = [*before, name]
-        return list(ending_in.values())
+                before = chain_ending_in.pop(inputs[0], []) if readers[inputs[0]] == 1 else []
+                chain_ending_in[name] = [*before, name]
+        return list(chain_ending_in.values())
 
     def last_with_weights(self) -> list[str]:
-        """The nearest such node before each output."""
-        order = {name: place for place, (name, _, _) in enumerate(self._wiring)}
-        nearest: dict[str, str | None] = {INPUT: None}
+        """For each output, the id of the nearest node before it that has parameters."""
+        order = {name: index for index, (name, _, _) in enumerate(self._wiring)}
+        nearest: dict[str, str] = {}
         for name, inputs, _ in self._wiring:
-            before = max(
-                filter(None, map(nearest.get, inputs)), key=order.__getitem__, default=None
-            )
-            nearest[name] = name if list(self.get_submodule(name).parameters()) else before
-        return list(filter(None, map(nearest.get, self._outputs)))
+            candidates = [nearest[source] for source in inputs if source in nearest]
+            if list(self.get_submodule(name).parameters()):
+                nearest[name] = name
+            elif candidates:
+                nearest[name] = max(candidates, key=order.__getitem__)
+        return [nearest[name] for name in self._outputs if name in nearest]

@@ -1,7 +1,5 @@
 """Autoencoding: each image is its own target."""
 
-from typing import Any
-
 import numpy as np
 from torch import Tensor
 
@@ -10,6 +8,7 @@ from workbench_core.backend.tasks.base import Answer, Models, ScriptParts, Table
 from workbench_core.backend.tasks.distance import Distance
 from workbench_core.backend.tasks.drawing import as_image, captioned, side_by_side, to_pictures
 from workbench_core.backend.tasks.heads import check_map, conv_head
+from workbench_core.spec.experiment.faults import Fix
 from workbench_core.spec.experiment.nodes import Node
 
 PREVIEW_COUNT = 8
@@ -32,7 +31,7 @@ class Autoencoder(Distance):
     def check_output(self, model: str, shape: tuple[int, ...]) -> None:
         check_map(shape, self.schema.shape, "model")
 
-    def head_for(self, model: str, shape: tuple[int, ...], last: Node) -> dict[str, Any] | None:
+    def head_for(self, model: str, shape: tuple[int, ...], last: Node) -> Fix | None:
         return conv_head(shape, self.schema.shape)
 
     def validation_step(self, models: Models, batch: Batch) -> ValidationOutput:

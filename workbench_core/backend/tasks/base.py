@@ -20,6 +20,7 @@ from workbench_core.spec.catalog.options import idle_options
 from workbench_core.spec.catalog.snippets import IMPORT_F, Snippet
 from workbench_core.spec.catalog.tasks import TASKS
 from workbench_core.spec.experiment.experiment import Experiment
+from workbench_core.spec.experiment.faults import Fix
 from workbench_core.spec.experiment.nodes import Node
 
 Models = Mapping[str, Callable[..., Any]]
@@ -197,7 +198,7 @@ class Task(ABC):
     def check_output(self, model: str, shape: tuple[int, ...]) -> None:  # noqa: B027
         """Raise `InputError` unless the model's output suits the loss."""
 
-    def head_for(self, model: str, shape: tuple[int, ...], last: Node) -> dict[str, Any] | None:
+    def head_for(self, model: str, shape: tuple[int, ...], last: Node) -> Fix | None:
         """A fix for a graph whose `last` node puts out the wrong `shape`."""
         return None
 

@@ -1,7 +1,5 @@
 """Classification: cross-entropy, accuracy, and the batch with its predictions."""
 
-from typing import Any
-
 import numpy as np
 from torch import Tensor
 from torch.nn import functional
@@ -20,6 +18,7 @@ from workbench_core.backend.tasks.base import (
 from workbench_core.backend.tasks.drawing import to_pictures
 from workbench_core.backend.tasks.heads import linear_head
 from workbench_core.errors import InputError
+from workbench_core.spec.experiment.faults import Fix
 from workbench_core.spec.experiment.nodes import Node
 
 PREVIEW_COUNT = 16
@@ -79,7 +78,7 @@ class Classification(Task):
                 "model",
             )
 
-    def head_for(self, model: str, shape: tuple[int, ...], last: Node) -> dict[str, Any] | None:
+    def head_for(self, model: str, shape: tuple[int, ...], last: Node) -> Fix | None:
         return linear_head(shape, last, "classes")
 
     def preview(self, models: Models, batch: Batch, outputs: Tensor) -> Tables:

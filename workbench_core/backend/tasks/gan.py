@@ -2,7 +2,6 @@
 
 from collections.abc import Collection
 from functools import partial
-from typing import Any
 
 import numpy as np
 import torch
@@ -29,6 +28,7 @@ from workbench_core.errors import InputError
 from workbench_core.spec.catalog import task_options
 from workbench_core.spec.catalog.capabilities import Capability
 from workbench_core.spec.experiment.experiment import model_key
+from workbench_core.spec.experiment.faults import Fix
 from workbench_core.spec.experiment.nodes import Node
 
 PREVIEW_COUNT = 24
@@ -71,7 +71,7 @@ class Gan(Task):
         else:
             check_map(shape, self.schema.shape, model_key(model))
 
-    def head_for(self, model: str, shape: tuple[int, ...], last: Node) -> dict[str, Any] | None:
+    def head_for(self, model: str, shape: tuple[int, ...], last: Node) -> Fix | None:
         if model == "generator":
             return conv_head(shape, self.schema.shape)
         return linear_head(shape, last, "outputs")

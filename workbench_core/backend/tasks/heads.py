@@ -1,20 +1,21 @@
 """Checks the end of a model against what a task needs there, and offers the fix."""
 
-from typing import Any
-
 from workbench_core.backend.models.layer_context import format_shape
 from workbench_core.errors import InputError
-from workbench_core.spec.experiment.nodes import Node
+from workbench_core.spec.experiment.faults import AppendLayers, Fix, InsertLayers, SetArguments
+from workbench_core.spec.experiment.nodes import Node, NodeTable
 
 
-def linear_head(shape: tuple[int, ...], last: Node, word: str) -> dict[str, Any]:
+def linear_head(shape: tuple[int, ...], last: Node, word: str) -> Fix:
     """The fix that ends a graph in as many numbers as `word` stands for."""
     if last.op == "linear" and len(shape) == 1:
-        return {"title": f"Set out_features to {word}", "set": {"out_features": word}}
-    head = {"op": "linear", "id": "head", "out_features": word}
-    layers = [{"op": "flatten"}] * (len(shape) != 1) + [head]
-    where = {"insert": layers, "place": 0} if last.op == "output" else {"append": layers}
-    return {"title": "Add a linear head", **where}
+        return SetArguments(f"Set out_features to {word}", {"out_features": word})
+    layers: list[NodeTable] = [{"op": "linear", "id": "head", "out_features": word}]
+    if len(shape) != 1:
+        layers.insert(0, {"op": "flatten"})
+    if last.op == "output":
+        return InsertLayers("Add a linear head", layers)
+    return AppendLayers("Add a linear head", layers)
 
 
 def check_map(shape: tuple[int, ...], wanted: tuple[int, ...], where: str) -> None:
@@ -27,9 +28,12 @@ def check_map(shape: tuple[int, ...], wanted: tuple[int, ...], where: str) -> No
         )
 
 
-def conv_head(shape: tuple[int, ...], wanted: tuple[int, ...]) -> dict[str, Any] | None:
-    head = {"op": "conv2d", "id": "head", "out_channels": "outputs", "kernel_size": 1}
-    return {"title": "Add a 1x1 convolution", "append": [head]} if shape[1:] == wanted[1:] else None
+def conv_head(shape: tuple[int, ...], wanted: tuple[int, ...]) -> Fix | None:
+    """The fix for a graph whose maps have the right size, but the wrong number of channels."""
+    if shape[1:] != wanted[1:]:
+        return None
+    head: NodeTable = {"op": "conv2d", "id": "head", "out_channels": "outputs", "kernel_size": 1}
+    return AppendLayers("Add a 1x1 convolution", [head])
 
 
 def check_number(shape: tuple[int, ...], where: str) -> None:

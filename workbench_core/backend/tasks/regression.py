@@ -16,6 +16,7 @@ from workbench_core.backend.tasks.base import (
 )
 from workbench_core.backend.tasks.distance import Distance
 from workbench_core.backend.tasks.heads import check_number, linear_head
+from workbench_core.spec.experiment.faults import Fix
 from workbench_core.spec.experiment.nodes import Node
 
 MOST_POINTS = 500
@@ -35,7 +36,7 @@ class Regression(Distance):
     def check_output(self, model: str, shape: tuple[int, ...]) -> None:
         check_number(shape, "model")
 
-    def head_for(self, model: str, shape: tuple[int, ...], last: Node) -> dict[str, Any] | None:
+    def head_for(self, model: str, shape: tuple[int, ...], last: Node) -> Fix | None:
         return linear_head(shape, last, "outputs")
 
     def metrics(self, outputs: Tensor, targets: Tensor) -> dict[str, Tally]:

@@ -1,7 +1,5 @@
 """Semantic segmentation: a class for each pixel, scored by mean intersection over union."""
 
-from typing import Any
-
 import numpy as np
 import torch
 from PIL import Image
@@ -28,6 +26,7 @@ from workbench_core.backend.tasks.drawing import (
     to_pictures,
 )
 from workbench_core.backend.tasks.heads import check_map, conv_head
+from workbench_core.spec.experiment.faults import Fix
 from workbench_core.spec.experiment.nodes import Node
 
 PREVIEW_COUNT = 6
@@ -61,7 +60,7 @@ class Segmentation(Task):
     def check_output(self, model: str, shape: tuple[int, ...]) -> None:
         check_map(shape, (len(self.schema.classes), *self.schema.shape[1:]), "model")
 
-    def head_for(self, model: str, shape: tuple[int, ...], last: Node) -> dict[str, Any] | None:
+    def head_for(self, model: str, shape: tuple[int, ...], last: Node) -> Fix | None:
         return conv_head(shape, self.schema.shape)
 
     def loss(self, models: Models, batch: Batch) -> Loss:

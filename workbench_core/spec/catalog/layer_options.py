@@ -4,10 +4,10 @@ from typing import Any, Literal
 
 from workbench_core.spec.catalog.options import Auto, Options, option
 
-_WIDEST = 65_536
+MAX_WIDTH = 65_536
 
 
-def _size(default: Any, help: str, high: int = _WIDEST, **more: Any) -> Any:
+def _size(default: Any, help: str, high: int = MAX_WIDTH, **more: Any) -> Any:
     return option(default, help, low=1, high=high, **more)
 
 

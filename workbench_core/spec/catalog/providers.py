@@ -84,6 +84,7 @@ PROVIDERS = Registry(
 
 
 def find_provider(source: str) -> ProviderEntry | None:
+    """The provider that a source belongs to, or None if the source is unknown."""
     return next((entry for entry in PROVIDERS if entry.recognises(source)), None)
 
 
@@ -92,13 +93,17 @@ def provider_of(source: str, key: str | None = None) -> ProviderEntry:
     provider = find_provider(source)
     if provider is None:
         names = [name for entry in PROVIDERS for name in entry.names()]
-        *others, last = (entry.usage for entry in PROVIDERS if entry.usage)
         raise InputError(
-            f"Unknown model '{source}'. {suggest(source, names)} Or import "
-            f"{', '.join(others)} or {last}.",
+            f"Unknown model '{source}'. {suggest(source, names)} Or import {describe_imports()}.",
             key,
         )
     return provider
+
+
+def describe_imports() -> str:
+    """The forms of source that import a model, as in "timm:NAME or file.py:Class"."""
+    *others, last = (entry.usage for entry in PROVIDERS if entry.usage)
+    return f"{', '.join(others)} or {last}"
 
 
 def has_hub_weights(source: str) -> bool:

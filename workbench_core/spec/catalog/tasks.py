@@ -218,9 +218,3 @@ TASKS = Registry(
         | _without("vmap cannot run sentences of unequal length.", "per_sample_gradients"),
     ),
 )
-
-CODED_MODELS: dict[str, tuple[Family, str]] = {
-    "seq2seq": ("words", "Seq2Seq"),
-    "small-mask-rcnn": ("masks", "small_mask_rcnn"),
-}
-"""Our models that no graph can state, each with its family and its maker in `graph/zoo.py`."""

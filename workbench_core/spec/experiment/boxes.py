@@ -7,8 +7,6 @@ from typing import Any, NamedTuple, Self
 from workbench_core.spec.catalog.layers import LAYERS
 from workbench_core.spec.experiment.nodes import INPUT, Node
 
-FIGURES = ("shape", "parameters", "flops", "bytes")
-
 
 class NodeFigures(NamedTuple):
     """The output shape and the costs of one node of a drawn graph, for one sample."""

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from typing import Any
 
 from workbench_core.spec.catalog.trick_results import Evidence
-from workbench_core.spec.experiment.layer_names import list_names
 
 _METRIC_TITLES = {
     "lr": "Learning rate",
@@ -35,16 +34,6 @@ def describe_evidence(evidence: Evidence) -> str:
             value = describe_bytes(value)
         parts.append(f"{key.replace('_', ' ')}: {_value(value)}")
     return "; ".join(parts)
-
-
-def describe_weights(report: dict[str, list[str]]) -> str:
-    """How many keys of the pretrained weights matched the model, and what became of the rest."""
-    parts = [f"Pretrained keys: {len(report['matched'])} matched"]
-    for outcome, keys in report.items():
-        if keys and outcome != "matched":
-            words = _WEIGHT_OUTCOMES.get(outcome, outcome)
-            parts.append(f"{len(keys)} {words} ({list_names(keys, 3)})")
-    return "; ".join(parts) + "."
 
 
 def describe_count(count: float) -> str:

@@ -1,4 +1,4 @@
-"""A model as the experiment states it: a template, a drawn graph, or one to import."""
+"""A model as an experiment states it: a template, a drawn graph, or a model to import."""
 
 import tomllib
 from dataclasses import dataclass
@@ -7,122 +7,127 @@ from pathlib import Path
 from typing import Any, Literal, Self
 
 from workbench_core.errors import InputError, suggest
-from workbench_core.spec.catalog import bundled
 from workbench_core.spec.catalog.layer_options import Module
+from workbench_core.spec.catalog.layers import LAYERS
 from workbench_core.spec.catalog.options import Auto, Options, as_table, option
-from workbench_core.spec.catalog.tasks import CODED_MODELS
-from workbench_core.spec.experiment.nodes import Node, parse_nodes, walk
+from workbench_core.spec.catalog.providers import (
+    GRAPHS,
+    PROVIDERS,
+    ProviderEntry,
+    describe_imports,
+    names_hub_weights,
+    provider_of,
+)
+from workbench_core.spec.experiment.nodes import INPUT, Node, parse_nodes, walk
 from workbench_core.spec.experiment.user_code import absolute, absolute_reference, split_reference
-
-LIBRARIES = ("torchvision:", "timm:")
 
 
 class ModelOptions(Options):
+    """The keys of `[model]`, apart from `nodes` and `replace`."""
+
     source: str = option(
         "small-cnn",
-        "A template, 'torchvision:NAME', 'timm:NAME' or 'file.py:Class'.",
+        f"The name of a template, or a model to import as {describe_imports()}.",
         editor="none",
     )
     pretrained: bool | Auto | str = option(
         "auto",
-        "true for the hub's weights, false for none, or a .safetensors, .pth or run file. 'auto' "
-        "is true where the source names weights after a dot, as timm:resnet18.a1_in1k does.",
+        "The weights to start from: true downloads them, false starts from random weights, and a "
+        "path reads a .safetensors, .pth or run file. 'auto' downloads them only if the source "
+        "names weights after a dot, as timm:resnet18.a1_in1k does.",
         editor="weights",
     )
     arguments: dict[str, bool | int | float | str] = option(
-        {}, "For an imported model's constructor, such as drop_rate."
+        {}, "Keyword arguments for the constructor of an imported model, such as drop_rate."
     )
 
 
 @dataclass(frozen=True)
 class ModelSpec:
+    """One model of an experiment, checked as far as is possible without torch."""
+
     source: str | None
-    """None for a drawn graph."""
+    """The value of `model.source`, or None for a drawn graph."""
     nodes: tuple[Node, ...]
-    """Those of the graph or of the template; none for an imported model."""
+    """The nodes of a drawn graph or of a template. An imported model has none."""
     options: ModelOptions
     replace: tuple[tuple[str, Node], ...] = ()
     """For an imported model: dotted paths or types, each with the layer that takes its place."""
 
     @classmethod
     def parse(
-        cls, table: Any, where: str, folder: Path | None = None, default: str = "small-cnn"
+        cls, table: object, where: str, folder: Path | None = None, default: str = "small-cnn"
     ) -> Self:
+        """Checks the table at the key `where`. Relative paths in it start at `folder`."""
         rest = dict(as_table(table, where))
-        if "nodes" in rest and "source" in rest:
-            raise InputError(f"'{where}' has both a source and nodes. Remove one.", where)
-        for key in rest:
-            if key not in (known := ("nodes", "replace", *ModelOptions.model_fields)):
-                raise InputError(
-                    f"Unknown key '{where}.{key}'. {suggest(key, known)}", f"{where}.{key}"
-                )
-        drawn, replace = (
-            rest.pop("nodes", None),
-            _replacements(rest.pop("replace", {}), where, folder),
-        )
+        _check_keys(list(rest), where)
+        node_tables = rest.pop("nodes", None)
+        replace = _parse_replacements(rest.pop("replace", {}), f"{where}.replace", folder)
         options = ModelOptions.parse({"source": default} | rest, where)
-        if not isinstance(options.pretrained, bool) and options.pretrained != "auto":
+        if isinstance(options.pretrained, str) and options.pretrained != "auto":
             file = absolute(options.pretrained, folder, f"{where}.pretrained")
             options = options.model_copy(update={"pretrained": file})
-        source = options.source
-        if drawn is not None:
-            spec = cls(None, parse_nodes(drawn, f"{where}.nodes", folder), options, replace)
-        elif source.startswith(LIBRARIES) or source in CODED_MODELS:
-            spec = cls(source, (), options, replace)
-        elif split_reference(source):
-            source = absolute_reference(source, folder, f"{where}.source")
-            spec = cls(source, (), options.model_copy(update={"source": source}), replace)
-        elif source in bundled.models():
-            spec = cls(source, _template(source), options, replace)
+        if node_tables is not None:
+            spec = cls(None, parse_nodes(node_tables, f"{where}.nodes", folder), options, replace)
         else:
-            hint = (
-                f"{suggest(source, [*bundled.models(), *CODED_MODELS])} Or import "
-                "torchvision:NAME, timm:NAME "
-                "or file.py:Class."
-            )
-            raise InputError(f"Unknown model '{source}'. {hint}", f"{where}.source")
-        spec._check(where)
+            provider = provider_of(options.source, f"{where}.source")
+            if provider.runs_user_file:
+                source = absolute_reference(options.source, folder, f"{where}.source")
+                options = options.model_copy(update={"source": source})
+            spec = cls(options.source, _template_nodes(provider, options.source), options, replace)
+        spec._check_options(where)
         return spec
 
-    def _check(self, where: str) -> None:
+    def _check_options(self, where: str) -> None:
         for key, given in (("replace", self.replace), ("arguments", self.options.arguments)):
             if given and not self.imported:
                 raise InputError(
                     f"{where}.{key} is for imported models. In a graph, change the nodes.",
                     f"{where}.{key}",
                 )
-        if self.weights == "hub" and not (self.source or "").startswith(LIBRARIES):
+        if self.weights == "hub" and not self.provider.has_hub:
+            with_hub = " and ".join(entry.name for entry in PROVIDERS if entry.has_hub)
             raise InputError(
-                f"Only torchvision and timm models have weights on a hub. Set {where}.pretrained "
+                f"Only {with_hub} models have weights on a hub. Set {where}.pretrained "
                 "to a file, or to false.",
                 f"{where}.pretrained",
             )
 
     @property
+    def provider(self) -> ProviderEntry:
+        return GRAPHS if self.source is None else provider_of(self.source)
+
+    @property
     def imported(self) -> bool:
+        """Whether code makes the model, so that it has no nodes to edit."""
         return self.source is not None and not self.nodes
 
     @property
     def weights(self) -> Path | Literal["hub"] | None:
-        wanted, source = self.options.pretrained, self.source or ""
-        if wanted == "auto":
-            wanted = source.startswith(LIBRARIES) and "." in source
-        return Path(wanted) if isinstance(wanted, str) else "hub" if wanted else None
+        """Where the pretrained weights come from, if the model starts from any."""
+        pretrained = self.options.pretrained
+        if pretrained == "auto":
+            pretrained = self.imported and names_hub_weights(str(self.source))
+        if isinstance(pretrained, str):
+            return Path(pretrained)
+        return "hub" if pretrained else None
 
     def python_files(self) -> list[Path]:
-        nodes = [*(node for _, node in walk(self.nodes)), *(node for _, node in self.replace)]
-        sources = [n.arguments.source for n in nodes if isinstance(n.arguments, Module)]
-        if self.imported and not str(self.source).startswith(LIBRARIES):
+        """The user's files that building the model runs. The model's own file is the last."""
+        nodes = [node for _, node in (*walk(self.nodes), *self.replace)]
+        sources = [node.arguments.source for node in nodes if isinstance(node.arguments, Module)]
+        if self.imported and self.provider.runs_user_file:
             sources.append(str(self.source))
         return [reference[0] for reference in map(split_reference, sources) if reference]
 
     def to_table(self) -> dict[str, Any]:
+        """The TOML table that `parse` reads back as an equal spec."""
         table = self.options.to_table()
         if self.imported:
-            layers = {
-                key: {"op": node.op, **node.arguments.to_table()} for key, node in self.replace
+            table["replace"] = {
+                pattern: {"op": node.op, **node.argument_table()} for pattern, node in self.replace
             }
-            return table | {"replace": layers}
+            return table
         del table["arguments"]
         if self.source is None:
             del table["source"]
@@ -130,21 +135,40 @@ class ModelSpec:
         return table
 
 
+def _check_keys(keys: list[str], where: str) -> None:
+    if "nodes" in keys and "source" in keys:
+        raise InputError(f"'{where}' has both a source and nodes. Remove one.", where)
+    known = ("nodes", "replace", *ModelOptions.model_fields)
+    for key in keys:
+        if key not in known:
+            hint = suggest(key, known)
+            raise InputError(f"Unknown key '{where}.{key}'. {hint}", f"{where}.{key}")
+
+
+def _template_nodes(provider: ProviderEntry, source: str) -> tuple[Node, ...]:
+    if provider.graph_file is None:
+        return ()
+    return _read_graph(provider.graph_file(source))
+
+
 @cache
-def _template(name: str) -> tuple[Node, ...]:
-    return parse_nodes(tomllib.loads(bundled.models()[name].read_text("utf-8"))["nodes"], "nodes")
+def _read_graph(file: Path) -> tuple[Node, ...]:
+    return parse_nodes(tomllib.loads(file.read_text("utf-8"))["nodes"], "nodes")
 
 
-def _replacements(table: Any, where: str, folder: Path | None) -> tuple[tuple[str, Node], ...]:
-    found, where = [], f"{where}.replace"
-    for key, layer in as_table(table, where).items():
-        layer = {"op": layer} if isinstance(layer, str) else as_table(layer, f"{where}.{key}")
+def _parse_replacements(
+    table: object, where: str, folder: Path | None
+) -> tuple[tuple[str, Node], ...]:
+    replacements = []
+    for pattern, value in as_table(table, where).items():
+        key = f"{where}.{pattern}"
+        layer = {"op": value} if isinstance(value, str) else as_table(value, key)
         if "op" not in layer:
-            raise InputError(f"{where}.{key} needs an op. Put a dotted path in quotes.", where)
-        node = Node.parse({**layer, "id": "layer"}, "input", where, folder)
-        if node.op in ("block", "input", "output", "add", "multiply", "concat"):
+            raise InputError(f"{key} needs an op. Put a dotted path in quotes.", where)
+        node = Node.parse({**layer, "id": "layer"}, INPUT, where, folder)
+        if LAYERS.get(node.op).min_inputs != 1 or node.op in ("block", "output"):
             raise InputError(
-                f"{where}.{key} must be a single layer with one input, not '{node.op}'.", where
+                f"{key} must be a single layer with one input, not '{node.op}'.", where
             )
-        found.append((key, node))
-    return tuple(found)
+        replacements.append((pattern, node))
+    return tuple(replacements)

@@ -70,7 +70,7 @@ def test_the_same_on_many_more_graphs(drawn, shape):
 )
 @pytest.mark.parametrize("shape", [(4, 6, 6), (4, 8)])
 def test_every_layer_fits_anywhere_after_the_fixes_it_offers(entry, shape):
-    nodes = mended([{"id": "it", "op": entry.name, "inputs": ["input"] * entry.inputs[0]}], shape)
+    nodes = mended([{"id": "it", "op": entry.name, "inputs": ["input"] * entry.min_inputs}], shape)
     assert "it" in dict(walk(nodes))
     agree(nodes, shape)
 

@@ -66,7 +66,7 @@ def test_every_torchvision_classifier_opens_and_gives_the_originals_output(name,
     file.unlink()
     box, untraced = boxes_of(ours.model, x.shape[1:])
     assert untraced is None and box.flops > 0 and box.children[-1].shape == [1000]
-    assert not ours.weights["missing"] and not ours.weights["misfit"]
+    assert not ours.pretrained.missing and not ours.pretrained.misfit
     assert box.parameters == sum(p.numel() for p in ours.model.parameters())
     with torch.no_grad():
         assert torch.equal(trace(ours.model)(x), original(x))
@@ -110,7 +110,7 @@ def test_keys_of_wrapped_models_are_loaded(tmp_path, prefix):
     state = {prefix + key: values + 1 for key, values in state.items()}
     torch.save({"epoch": 3, "state_dict": state}, tmp_path / "w.pth")
     loaded = made({"source": "mlp", "pretrained": str(tmp_path / "w.pth")}, (7,))
-    assert len(loaded.weights["matched"]) == 6 and torch.equal(
+    assert len(loaded.pretrained.matched) == 6 and torch.equal(
         loaded.model.head.bias, state[f"{prefix}head.bias"]
     )
 
@@ -145,7 +145,9 @@ def test_the_head_is_replaced_the_channels_adapted_and_all_is_reported(tmp_path)
     }
     save_file(state, file := tmp_path / "w.safetensors")
     ours = made({"source": "torchvision:resnet18", "pretrained": str(file)}, (1, 32, 32))
-    assert {name: sorted(keys) for name, keys in ours.weights.items() if name != "matched"} == {
+    assert {
+        name: sorted(keys) for name, keys in vars(ours.pretrained).items() if name != "matched"
+    } == {
         "adapted": ["conv1.weight"],
         "misfit": ["fc.bias", "fc.weight"],
         "missing": ["bn1.bias"],

@@ -5,73 +5,81 @@ import math
 from torch import nn
 
 from workbench_core.backend.models.call import Call
-from workbench_core.backend.models.layer_context import LayerContext, Mismatch, change
+from workbench_core.backend.models.layer_context import LayerContext, Mismatch, fix_by_setting
 from workbench_core.spec.catalog import layer_options as declared
 from workbench_core.spec.catalog.options import Options
 
 
-def relu(a: declared.ReLU, context: LayerContext) -> Call:
-    return Call(nn.ReLU, inplace=a.inplace)
+def relu(options: declared.ReLU, context: LayerContext) -> Call:
+    return Call(nn.ReLU, inplace=options.inplace)
 
 
-def leaky_relu(a: declared.LeakyReLU, context: LayerContext) -> Call:
-    return Call(nn.LeakyReLU, a.slope)
+def leaky_relu(options: declared.LeakyReLU, context: LayerContext) -> Call:
+    return Call(nn.LeakyReLU, options.slope)
 
 
-def elu(a: Options, context: LayerContext) -> Call:
+def elu(options: Options, context: LayerContext) -> Call:
     return Call(nn.ELU)
 
 
-def gelu(a: Options, context: LayerContext) -> Call:
+def gelu(options: Options, context: LayerContext) -> Call:
     return Call(nn.GELU)
 
 
-def silu(a: Options, context: LayerContext) -> Call:
+def silu(options: Options, context: LayerContext) -> Call:
     return Call(nn.SiLU)
 
 
-def tanh(a: Options, context: LayerContext) -> Call:
+def tanh(options: Options, context: LayerContext) -> Call:
     return Call(nn.Tanh)
 
 
-def sigmoid(a: Options, context: LayerContext) -> Call:
+def sigmoid(options: Options, context: LayerContext) -> Call:
     return Call(nn.Sigmoid)
 
 
-def softmax(a: declared.Along, context: LayerContext) -> Call:
-    return Call(nn.Softmax, context.dim(a.dim))
+def softmax(options: declared.Along, context: LayerContext) -> Call:
+    return Call(nn.Softmax, context.resolve_dim(options.dim))
 
 
-def dropout(a: declared.Dropout, context: LayerContext) -> Call:
-    return Call(nn.Dropout, a.p)
+def dropout(options: declared.Dropout, context: LayerContext) -> Call:
+    return Call(nn.Dropout, options.p)
 
 
-def batch_norm(a: declared.BatchNorm, context: LayerContext) -> Call:
+def batch_norm(options: declared.BatchNorm, context: LayerContext) -> Call:
     kinds = {1: nn.BatchNorm1d, 2: nn.BatchNorm1d, 3: nn.BatchNorm2d, 4: nn.BatchNorm3d}
     if len(context.shape) not in kinds:
         raise Mismatch("it needs one to four dimensions")
-    return Call(kinds[len(context.shape)], context.shape[0], momentum=a.momentum)
+    return Call(kinds[len(context.shape)], context.shape[0], momentum=options.momentum)
 
 
-def group_norm(a: declared.GroupNorm, context: LayerContext) -> Call:
+def group_norm(options: declared.GroupNorm, context: LayerContext) -> Call:
     channels = context.shape[0]
-    roomy = (n for n in range(1, 9) if channels % n == 0 and math.prod(context.shape) > n)
-    groups = max(roomy, default=1) if a.groups == "auto" else a.groups
+    groups = _automatic_groups(context) if options.groups == "auto" else options.groups
     if channels % groups:
         raise Mismatch(
-            f"its {groups} groups must divide the {channels} channels", change(groups="auto")
+            f"its {groups} groups must divide the {channels} channels",
+            fix_by_setting(groups="auto"),
         )
     return Call(nn.GroupNorm, groups, channels)
 
 
-def layer_norm(a: declared.LayerNorm, context: LayerContext) -> Call:
-    whole = a.over == "all" or (a.over == "auto" and len(context.shape) == 3)
-    return Call(nn.LayerNorm, context.shape if whole else context.shape[-1])
+def _automatic_groups(context: LayerContext) -> int:
+    """The most groups, up to 8, that divide the channels and hold more than one value each."""
+    for groups in range(8, 1, -1):
+        if context.shape[0] % groups == 0 and math.prod(context.shape) > groups:
+            return groups
+    return 1
 
 
-def instance_norm(a: Options, context: LayerContext) -> Call:
-    if math.prod(sides := context.sides()) == 1:
+def layer_norm(options: declared.LayerNorm, context: LayerContext) -> Call:
+    over_all = options.over == "all" or (options.over == "auto" and len(context.shape) == 3)
+    return Call(nn.LayerNorm, context.shape if over_all else context.shape[-1])
+
+
+def instance_norm(options: Options, context: LayerContext) -> Call:
+    size = context.spatial_size()
+    if math.prod(size) == 1:
         raise Mismatch("it needs more than one value in each channel")
-    return Call(
-        nn.InstanceNorm2d if sides[1:] else nn.InstanceNorm1d, context.shape[0], affine=True
-    )
+    kind = nn.InstanceNorm2d if len(size) == 2 else nn.InstanceNorm1d
+    return Call(kind, context.shape[0], affine=True)

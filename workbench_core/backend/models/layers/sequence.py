@@ -4,63 +4,81 @@ import math
 
 from workbench_core.backend.models import modules
 from workbench_core.backend.models.call import Call
-from workbench_core.backend.models.layer_context import LayerContext, Mismatch, change, insert
+from workbench_core.backend.models.layer_context import (
+    LayerContext,
+    Mismatch,
+    fix_by_inserting,
+    fix_by_setting,
+)
 from workbench_core.spec.catalog import layer_options as declared
 from workbench_core.spec.catalog.options import Options
 
 
-def embedding(a: declared.Embedding, context: LayerContext) -> Call:
-    padding = None if a.padding_idx == "none" else a.padding_idx
-    if padding is not None and padding >= a.count:
-        raise Mismatch(f"its padding id must be below {a.count}", change(padding_idx=0))
-    return Call(modules.Embed, a.count, a.width, padding_idx=padding)
+def embedding(options: declared.Embedding, context: LayerContext) -> Call:
+    padding = None if options.padding_idx == "none" else options.padding_idx
+    if padding is not None and padding >= options.count:
+        raise Mismatch(
+            f"its padding id must be below {options.count}", fix_by_setting(padding_idx=0)
+        )
+    return Call(modules.Embed, options.count, options.width, padding_idx=padding)
 
 
-def tokens(a: Options, context: LayerContext) -> Call:
+def tokens(options: Options, context: LayerContext) -> Call:
     if len(context.shape) < 2:
-        raise Mismatch("it needs channels and positions", insert("reshape", shape=[1, -1]))
+        raise Mismatch(
+            "it needs channels and positions", fix_by_inserting("reshape", shape=[1, -1])
+        )
     return Call(modules.Tokens)
 
 
-def positions(a: Options, context: LayerContext) -> Call:
-    width = context.width()
+def positions(options: Options, context: LayerContext) -> Call:
+    width = context.sequence_width()
     return Call(modules.Positions, context.shape[0], width)
 
 
-def _recurrent(kind: str, a: declared.Recurrent, context: LayerContext) -> Call:
-    more = {"layers": a.layers, "bidirectional": a.bidirectional, "keep": a.keep}
-    return Call(modules.Recurrent, kind, context.width(), a.hidden_size, **more)
+def _recurrent(kind: str, options: declared.Recurrent, context: LayerContext) -> Call:
+    return Call(
+        modules.Recurrent,
+        kind,
+        context.sequence_width(),
+        options.hidden_size,
+        layers=options.layers,
+        bidirectional=options.bidirectional,
+        keep=options.keep,
+    )
 
 
-def gru(a: declared.Recurrent, context: LayerContext) -> Call:
-    return _recurrent("gru", a, context)
+def gru(options: declared.Recurrent, context: LayerContext) -> Call:
+    return _recurrent("gru", options, context)
 
 
-def lstm(a: declared.Recurrent, context: LayerContext) -> Call:
-    return _recurrent("lstm", a, context)
+def lstm(options: declared.Recurrent, context: LayerContext) -> Call:
+    return _recurrent("lstm", options, context)
 
 
-def _split_width(a: declared.Attention, context: LayerContext) -> int:
-    if (width := context.width()) % a.heads:
+def _attention_width(options: declared.Attention, context: LayerContext) -> int:
+    width = context.sequence_width()
+    if width % options.heads:
         raise Mismatch(
-            f"its {a.heads} heads must divide the width of {width}",
-            change(heads=math.gcd(width, a.heads)),
+            f"its {options.heads} heads must divide the width of {width}",
+            fix_by_setting(heads=math.gcd(width, options.heads)),
         )
     return width
 
 
-def attention(a: declared.Attention, context: LayerContext) -> Call:
-    memory = context.width(1) if context.inputs[1:] else None
+def attention(options: declared.Attention, context: LayerContext) -> Call:
+    memory_width = context.sequence_width(1) if len(context.inputs) > 1 else None
+    width = _attention_width(options, context)
     return Call(
-        modules.Attention, _split_width(a, context), a.heads, dropout=a.dropout, memory_width=memory
+        modules.Attention, width, options.heads, dropout=options.dropout, memory_width=memory_width
     )
 
 
-def transformer(a: declared.Transformer, context: LayerContext) -> Call:
+def transformer(options: declared.Transformer, context: LayerContext) -> Call:
     return Call(
         modules.Transformer,
-        _split_width(a, context),
-        a.heads,
-        expansion=a.expansion,
-        dropout=a.dropout,
+        _attention_width(options, context),
+        options.heads,
+        expansion=options.expansion,
+        dropout=options.dropout,
     )

@@ -1,7 +1,5 @@
 """Answers the editor's request for the shapes, costs and faults of each model."""
 
-from pydantic import TypeAdapter
-
 from workbench_core.backend.engine.builders import make_models
 from workbench_core.backend.models.build import size_fault
 from workbench_core.backend.models.factory import check_family
@@ -12,7 +10,7 @@ from workbench_core.backend.service.registry import handles
 from workbench_core.backend.tasks.base import Task
 from workbench_core.errors import InputError
 from workbench_core.spec.experiment.experiment import model_key
-from workbench_core.spec.experiment.faults import Fault, Fix
+from workbench_core.spec.experiment.faults import Fault
 from workbench_core.spec.experiment.nodes import outputs_of
 from workbench_core.spec.protocol.base import Progress
 from workbench_core.spec.protocol.models import ModelReport, ShapesRequest
@@ -71,6 +69,6 @@ def _output_fault(task: Task, name: str, output: str, shape: tuple[int, ...]) ->
         if str(error.key).startswith("model"):
             node = next(node for node in task.experiment.models[name].nodes if node.id == output)
             if fix := task.head_for(name, shape, node):
-                return Fault(output, str(error), TypeAdapter(Fix).validate_python(fix))
+                return Fault(output, str(error), fix)
         return Fault("", str(error))
     return None

@@ -1,0 +1,48 @@
+"""Runs a model on a batch of zeros, to learn what it returns without changing it."""
+
+import torch
+from torch import Tensor, nn
+
+from workbench_core.backend.models.layer_context import Shape, format_shape
+from workbench_core.errors import InputError, first_line
+from workbench_core.spec.experiment import user_code
+from workbench_core.spec.experiment.model import ModelSpec
+
+
+def run_on_zeros(model: nn.Module, shape: Shape) -> object:
+    """The output for two samples in eval mode. The modes and the random state are put back."""
+    modes = {module: module.training for module in model.modules()}
+    try:
+        with torch.no_grad(), torch.random.fork_rng(devices=[]):
+            return model.eval()(torch.zeros(2, *shape))
+    finally:
+        for module, training in modes.items():
+            module.training = training
+
+
+def checked_output(model: nn.Module, shape: Shape, spec: ModelSpec, where: str) -> object:
+    """Like `run_on_zeros`, but raises `InputError` if the model cannot take such samples."""
+    try:
+        return run_on_zeros(model, shape)
+    except Exception as error:  # The model's own code may raise anything.
+        files = spec.python_files()
+        problem = user_code.describe(error, files[-1]) if files else first_line(error)
+        advice = "Change data.image_size"
+        if spec.replace:
+            advice += f", or {where}.replace"
+        raise InputError(
+            f"{spec.source} cannot take {format_shape(shape)}: {problem.rstrip('.')}. {advice}.",
+            where,
+        ) from None
+
+
+def outputs_on(model: nn.Module, shape: Shape, spec: ModelSpec, where: str) -> tuple[Tensor, ...]:
+    """The tensors that the model returns for two samples of zeros. Refuses any other output."""
+    output = checked_output(model, shape, spec, where)
+    outputs = output if isinstance(output, tuple) else (output,)
+    if not all(isinstance(each, Tensor) for each in outputs):
+        raise InputError(
+            f"{spec.source} must return a tensor or a tuple of them, not {type(output).__name__}.",
+            where,
+        )
+    return outputs

@@ -1,0 +1,65 @@
+"""The interface of a model provider."""
+
+from abc import ABC, abstractmethod
+
+from workbench_core.backend.models.adapting import adapt_to_data
+from workbench_core.backend.models.call import Call
+from workbench_core.backend.models.request import BuiltModel, ModelRequest, blaming
+from workbench_core.errors import InputError
+from workbench_core.spec.catalog.snippets import Snippet
+from workbench_core.spec.catalog.tasks import Family
+from workbench_core.spec.experiment.model import ModelSpec
+
+
+class Provider(ABC):
+    """Builds the models of one kind of source. Most providers subclass `ImportProvider`."""
+
+    def list_models(self, family: Family) -> list[str]:
+        """The whole sources that the import dialog offers for a task of that family."""
+        return []
+
+    def suits(self, spec: ModelSpec, family: Family) -> bool:
+        """False if it is plain, without building it, that the model cannot serve such a task."""
+        return True
+
+    @abstractmethod
+    def build(self, request: ModelRequest) -> BuiltModel:
+        """The model with its initial weights. torch's global generator has just been seeded."""
+
+    def hub_model(self, request: ModelRequest) -> Call:
+        """The call that downloads the trained model, if the provider's entry has `has_hub`.
+
+        Only its `state_dict` is used, so it keeps the head and the channels that it was trained
+        with. `build` has already accepted the request.
+        """
+        raise NotImplementedError(f"{type(self).__name__} must define hub_model().")
+
+
+class ImportProvider(Provider):
+    """A provider whose models are made by one call, and then adapted to the data."""
+
+    @abstractmethod
+    def constructor(self, request: ModelRequest) -> Call:
+        """The call that makes the model, with the user's `model.arguments` among its own.
+
+        It raises `InputError` for a name that does not exist or does not suit the request.
+        """
+
+    def build(self, request: ModelRequest) -> BuiltModel:
+        call = self.constructor(request)
+        with blaming(request.key("source")):
+            model = call.make()
+        built = BuiltModel(model, [Snippet(f"model = {call.code()}", includes=(call.snippet(),))])
+        adapt_to_data(built, request)
+        return built
+
+
+def require_images(request: ModelRequest) -> None:
+    """Refuses data that is not images, for a provider that has only image models."""
+    if len(request.shape) != 3:
+        instead = "seq2seq" if request.family == "words" else "mlp"
+        raise InputError(
+            f"{request.source} takes images, and this model's input is not an image. "
+            f"Use {instead}.",
+            request.key("source"),
+        )

@@ -1,0 +1,69 @@
+"""Provides `torchvision:NAME`: torchvision's classifiers, segmentation models and detectors."""
+
+from torchvision import models
+
+from workbench_core.backend.models.call import Call, LibraryFunction
+from workbench_core.backend.models.providers.base import ImportProvider, require_images
+from workbench_core.backend.models.request import ModelRequest
+from workbench_core.errors import InputError, suggest
+from workbench_core.spec.catalog.tasks import Family
+
+_GET_MODEL = LibraryFunction("torchvision", "models.get_model")
+
+
+class TorchvisionProvider(ImportProvider):
+    """A source may name a set of weights after a dot: `torchvision:resnet50.IMAGENET1K_V1`."""
+
+    def list_models(self, family: Family) -> list[str]:
+        return [f"torchvision:{name}" for name in _names(family)]
+
+    def constructor(self, request: ModelRequest) -> Call:
+        require_images(request)
+        name, _, weights = request.name.partition(".")
+        _check_names(name, weights, request)
+        arguments = {**_arguments(name, request), **request.spec.options.arguments}
+        return Call(_GET_MODEL, name, **arguments)
+
+    def hub_model(self, request: ModelRequest) -> Call:
+        name, _, weights = request.name.partition(".")
+        return Call(_GET_MODEL, name, weights=weights or "DEFAULT", progress=False)
+
+
+def _names(family: Family) -> list[str]:
+    if family == "scores":
+        return models.list_models(models)
+    if family == "maps":
+        return models.list_models(models.segmentation)
+    detectors = [name for name in models.list_models(models.detection) if "keypoint" not in name]
+    if family == "boxes":
+        return [name for name in detectors if "mask" not in name]
+    if family == "masks":
+        return [name for name in detectors if "mask" in name]
+    return []
+
+
+def _check_names(name: str, weights: str, request: ModelRequest) -> None:
+    key = request.key("source")
+    known = _names(request.family)
+    if name not in known:
+        wanted = f"classifier '{name}'" if request.family == "scores" else f"'{name}' for this task"
+        raise InputError(f"torchvision has no {wanted}. {suggest(name, known)}", key)
+    known_weights = list(models.get_model_weights(name).__members__)
+    if weights and weights not in known_weights:
+        raise InputError(
+            f"{name} has no weights '{weights}'. Choose from: {', '.join(known_weights)}.", key
+        )
+
+
+def _arguments(name: str, request: ModelRequest) -> dict[str, int | None]:
+    arguments: dict[str, int | None] = {"num_classes": request.classes}
+    if request.family != "scores":
+        arguments["weights_backbone"] = None  # Or it would download those without being asked.
+    elif name in ("googlenet", "inception_v3"):
+        arguments["aux_logits"] = False
+        arguments["init_weights"] = True
+        # The hub's weights for these two expect another normalisation than ImageNet's usual one.
+        arguments["transform_input"] = request.spec.weights == "hub" and request.shape[0] == 3
+    elif name.startswith("vit_"):
+        arguments["image_size"] = request.shape[1]
+    return arguments
