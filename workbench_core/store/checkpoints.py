@@ -4,11 +4,11 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import h5py
 
 from workbench_core.errors import InputError
+from workbench_core.spec.protocol.checkpoint import CheckpointState
 from workbench_core.store import hdf5
 from workbench_core.store.live_folder import LiveFolder
 
@@ -23,7 +23,7 @@ class StoredCheckpoint:
         with hdf5.reading(self.file) as file:
             yield file[f"checkpoints/{self.step}"]
 
-    def read(self) -> dict[str, Any]:
+    def read(self) -> CheckpointState:
         with self.group() as group:
             return hdf5.read_tree(group)
 
@@ -52,7 +52,7 @@ def list_checkpoints(run: Path) -> list[StoredCheckpoint]:
     return [StoredCheckpoint(step, places[step]) for step in sorted(places)]
 
 
-def newest_sound(run: Path) -> tuple[int, dict[str, Any] | None, list[int]]:
+def newest_sound(run: Path) -> tuple[int, CheckpointState | None, list[int]]:
     """The newest checkpoint that reads whole: its step, its state, and the damaged steps above."""
     damaged: list[int] = []
     for checkpoint in reversed(list_checkpoints(run)):

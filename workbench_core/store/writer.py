@@ -5,12 +5,13 @@ import secrets
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
-from typing import Any, Self
+from typing import Self
 
 import h5py
 
 from workbench_core.errors import InputError, RunFailed, TrickbenchError
 from workbench_core.spec.experiment.records import Fact, Rows, Status, event
+from workbench_core.spec.protocol.checkpoint import CheckpointState
 from workbench_core.store import hdf5
 from workbench_core.store.checkpoints import StoredCheckpoint, list_checkpoints, result_in
 from workbench_core.store.commands import CommandInbox
@@ -102,7 +103,7 @@ class RunWriter:
         with self._disk_errors(RunFailed):
             self._journal.append(records)
 
-    def checkpoint(self, step: int, state: dict[str, Any]) -> None:
+    def checkpoint(self, step: int, state: CheckpointState) -> None:
         with self._disk_errors(RunFailed):
             self._journal.sync()  # A checkpoint must never be ahead of the records.
             path = self._folder.checkpoint(self._session, step)

@@ -1,4 +1,4 @@
-"""Puts an experiment's task and plain models on a rig, before any trick has touched them."""
+"""Builds an experiment's task, models and training state, before any trick has changed them."""
 
 import torch
 
@@ -15,30 +15,34 @@ from workbench_core.spec.experiment.nodes import outputs_of
 
 
 def make_task(experiment: Experiment, preprocessing: Preprocessing) -> Task:
-    return TASKS.get(experiment.task).load()(experiment, Schema.of(preprocessing), preprocessing)
+    task_class = TASKS.get(experiment.task).load()
+    return task_class(experiment, Schema.of(preprocessing), preprocessing)
 
 
 def make_models(task: Task, load: bool = True) -> dict[str, BuiltModel]:
-    """On the CPU, each checked against what the task needs at its end."""
-    made, family, seed = {}, task.entry.family, task.experiment.seed
-    for name, spec in task.experiment.models.items():
-        shape, width, where = task.input_shape(name), task.outputs(name), model_key(name)
-        check_family(spec, family, where)
-        if not spec.imported:  # Before any memory is spent.
-            placed = infer_shapes(spec.nodes, shape, width, where)
-            for output in outputs_of(spec.nodes):
-                task.check_output(name, placed[output].shape)
-        made[name] = make_model(spec, shape, width, seed, where, load, family, task.sizes())
-        if spec.imported and family in DRAWABLE:
-            for found in outputs_on(made[name].model, shape, spec, where):
-                task.check_output(name, tuple(found.shape[1:]))
-        if made[name].outputs > 1 and task.entry.name != "classification":
-            raise InputError("Only a classifier may have several outputs. Keep one.", where)
-    return made
+    """Build the task's models on the CPU. Without `load`, no pretrained weights are read."""
+    return {name: _make_checked_model(task, name, load) for name in task.experiment.models}
 
 
-def make_train_state(task: Task, made: dict[str, BuiltModel], device: torch.device) -> TrainState:
-    head = "[0]" * any(each.outputs > 1 for each in made.values())
-    return TrainState(
-        device, {name: each.model for name, each in made.items()}, task.phases(), head=head
-    )
+def _make_checked_model(task: Task, name: str, load: bool) -> BuiltModel:
+    """Raises `InputError` if the model's outputs do not suit the task."""
+    spec, family, key = task.experiment.models[name], task.entry.family, model_key(name)
+    shape, width = task.input_shape(name), task.outputs(name)
+    check_family(spec, family, key)
+    if not spec.imported:  # A graph can be checked before any memory is spent on it.
+        placed = infer_shapes(spec.nodes, shape, width, key)
+        for output in outputs_of(spec.nodes):
+            task.check_output(name, placed[output].shape)
+    built = make_model(spec, shape, width, task.experiment.seed, key, load, family, task.sizes())
+    if spec.imported and family in DRAWABLE:
+        for tensor in outputs_on(built.model, shape, spec, key):
+            task.check_output(name, tuple(tensor.shape[1:]))
+    if built.outputs > 1 and not task.accepts_several_outputs:
+        raise InputError("Only a classifier may have several outputs. Keep one.", key)
+    return built
+
+
+def make_train_state(task: Task, built: dict[str, BuiltModel], device: torch.device) -> TrainState:
+    models = {name: each.model for name, each in built.items()}
+    several_outputs = any(each.outputs > 1 for each in built.values())
+    return TrainState(device, models, task.phases(), head="[0]" if several_outputs else "")

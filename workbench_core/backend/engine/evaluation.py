@@ -1,7 +1,6 @@
-"""Scores models on a held-out split. Each rank takes a share, and no sample counts twice."""
+"""Scores models on a held-out split. Each rank takes a shard, and no sample counts twice."""
 
 from collections.abc import Iterable
-from typing import Any
 
 import numpy as np
 from torch import nn
@@ -16,33 +15,42 @@ from workbench_core.backend.training.ranks import Ranks
 def evaluate(
     setup: Setup, models: dict[str, nn.Module], samples: np.ndarray
 ) -> tuple[dict[str, float], Tables]:
-    train_state, ranks, assessments = setup.train_state, setup.train_state.ranks, []
-    ranks.share_buffers(models.values())
-    mine = np.array_split(samples, ranks.count)[ranks.rank]
+    """The models' scores on those samples, and the task's pictures of the result."""
+    train_state, ranks = setup.train_state, setup.train_state.ranks
+    ranks.broadcast_buffers(models.values())
+    shard = np.array_split(samples, ranks.count)[ranks.rank]
+    outputs = []
     with evaluating(models.values()), forked_rng(train_state.device):
-        for batch in setup.loader.load(in_batches(mine, setup.batch_plan.batch_size)):
+        for batch in setup.loader.load(in_batches(shard, setup.batch_plan.batch_size)):
             if batch.size:
                 with train_state.no_grad(), train_state.autocast():
-                    assessments.append(setup.task.validation_step(models, batch.data))
-    return pooled(setup.task, assessments, ranks)
+                    outputs.append(setup.task.validation_step(models, batch.data))
+    return pooled(setup.task, outputs, ranks)
 
 
 def pooled(
-    task: Task, assessments: Iterable[ValidationOutput], ranks: Ranks
+    task: Task, outputs: Iterable[ValidationOutput], ranks: Ranks
 ) -> tuple[dict[str, float], Tables]:
-    """The scores over all ranks, and what there is to show of them."""
-    totals: dict[str, Tally] = {}
-    findings: list[Any] = []
-    for each in assessments:
-        add_tallies(totals, each.tallies)
-        findings += [each.finding] * (each.finding is not None)
-    sums: dict[str, np.ndarray] = {}
-    for share in ranks.gather({name: [float(n) for n in tally] for name, tally in totals.items()}):
-        for name, pair in share.items():
-            sums[name] = sums.get(name, np.zeros(2)) + pair
-    scores = {name: float(total / (weight or 1)) for name, (total, weight) in sums.items()}
-    if not (findings := ranks.pool(findings)):
+    """Combine the validation batches of all ranks into scores and pictures."""
+    tallies: dict[str, Tally] = {}
+    raw_outputs = []
+    for output in outputs:
+        add_tallies(tallies, output.tallies)
+        if output.finding is not None:
+            raw_outputs.append(output.finding)
+    scores = _means_over_ranks(tallies, ranks)
+    raw_outputs = ranks.gather_lists(raw_outputs)
+    if not raw_outputs:
         return scores, {}
-    return ranks.broadcast(
-        task.compute_metrics(findings) if ranks.is_main else {}
-    ) | scores, task.visualize(findings)
+    metrics = ranks.broadcast(task.compute_metrics(raw_outputs) if ranks.is_main else {})
+    return metrics | scores, task.visualize(raw_outputs)
+
+
+def _means_over_ranks(tallies: dict[str, Tally], ranks: Ranks) -> dict[str, float]:
+    """A rank whose shard was empty has no tallies, so they are gathered by name."""
+    own = {name: (float(tally.sum), float(tally.weight)) for name, tally in tallies.items()}
+    totals: dict[str, np.ndarray] = {}
+    for of_one_rank in ranks.gather(own):
+        for name, sum_and_weight in of_one_rank.items():
+            totals[name] = totals.get(name, np.zeros(2)) + sum_and_weight
+    return {name: float(total / (weight or 1)) for name, (total, weight) in totals.items()}

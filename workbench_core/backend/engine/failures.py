@@ -13,18 +13,25 @@ from workbench_core.spec.experiment.remedies import (
 
 
 def explain(error: Exception, experiment: Experiment | None) -> TrickbenchError:
+    """The error to show to the user. `experiment` is None if the run did not get that far."""
     if isinstance(error, TrickbenchError):
         return error
-    if experiment is not None:
-        if is_out_of_memory(error):
-            remedies = memory_remedies(experiment, choose_device(experiment.train.device).type)
-            return RunFailed(f"The run is {OUT_OF_MEMORY}. {describe_remedies(remedies)}")
-        if "does not have a deterministic implementation" in str(error):
-            return RunFailed(
-                f"{str(error).split()[0]} has no deterministic version on this device. Set "
-                "tricks.deterministic.warn_only, or take that layer out."
-            )
-        for file in experiment.python_files():
-            if " at line " in (problem := user_code.describe(error, file)):
-                return RunFailed(f"{file} failed with {problem}. Fix the file.")
-    return RunFailed(f"Training failed with {type(error).__name__}: {first_line(error)}")
+    advice = _known_cause(error, experiment) if experiment is not None else None
+    return RunFailed(advice or f"Training failed with {type(error).__name__}: {first_line(error)}")
+
+
+def _known_cause(error: Exception, experiment: Experiment) -> str | None:
+    if is_out_of_memory(error):
+        remedies = memory_remedies(experiment, choose_device(experiment.train.device).type)
+        return f"The run is {OUT_OF_MEMORY}. {describe_remedies(remedies)}"
+    if "does not have a deterministic implementation" in str(error):
+        operation = str(error).split()[0]
+        return (
+            f"{operation} has no deterministic version on this device. Set "
+            "tricks.deterministic.warn_only, or take that layer out."
+        )
+    for file in experiment.python_files():
+        problem = user_code.describe(error, file)
+        if " at line " in problem:
+            return f"{file} failed with {problem}. Fix the file."
+    return None

@@ -14,20 +14,22 @@ from torch import distributed
 from workbench_core.backend.engine.interrupts import StopRequest
 from workbench_core.backend.training.ranks import Ranks
 from workbench_core.errors import InputError, RunFailed, TrickbenchError, error_of, first_line
-from workbench_core.spec.catalog.trick_options import Ddp
-from workbench_core.spec.experiment.experiment import Experiment
+from workbench_core.spec.experiment.experiment import DISTRIBUTED_KEY, Experiment
 from workbench_core.spec.experiment.remedies import is_out_of_memory
 
-_LOST = re.compile(r"gloo|nccl|connection (closed|reset)|broken pipe", re.IGNORECASE)
 LOST_CONTACT = "The ranks lost contact: one has died, or the network has failed."
+_CONNECTION_ERROR = re.compile(r"gloo|nccl|connection (closed|reset)|broken pipe", re.IGNORECASE)
+_FAILURE_KEY = "failure"
 
 
-class Group(Ranks):
+class ProcessGroup(Ranks):
+    """The ranks of a run that torchrun started. Making one waits until all have joined."""
+
     def __init__(self) -> None:
         store, rank, count = next(distributed.rendezvous("env://"))
         super().__init__(rank, count, int(os.environ.get("LOCAL_RANK", 0)), joined=True)
         self._store = store
-        # Gloo also carries commands and counts beside NCCL, so that they wait for no GPU.
+        # Beside NCCL, Gloo carries commands and counts, so that they never wait for a GPU.
         on_gpus = torch.cuda.is_available() and distributed.is_nccl_available()
         distributed.init_process_group(
             "cpu:gloo,cuda:nccl" if on_gpus else "gloo",
@@ -36,19 +38,30 @@ class Group(Ranks):
             world_size=count,
         )
 
-    def blame(self, error: Exception, explained: TrickbenchError) -> TrickbenchError:
-        """Tell the others of our own failure; or, if we only lost contact, fetch theirs."""
-        broken = bool(_LOST.search(str(error))) and not is_out_of_memory(error)
-        lost = broken and not isinstance(error, TrickbenchError)
-        with suppress(RuntimeError):  # The store's host may be what died.
-            if not lost:
-                text = str(explained) if self.is_main else f"Rank {self.rank}: {explained}"
-                report = json.dumps([text, explained.exit_status, explained.key])
-                self._store.compare_set("failure", "", report)
-                return error_of(*json.loads(report))
-            if self._store.check(["failure"]):
-                return error_of(*json.loads(self._store.get("failure")))
-        return RunFailed(f"{LOST_CONTACT} ({first_line(error)})") if lost else explained
+    def root_cause(self, error: Exception, explained: TrickbenchError) -> TrickbenchError:
+        """Publish this rank's own failure. If it only lost contact, fetch that of another rank."""
+        if _is_lost_contact(error):
+            lost = RunFailed(f"{LOST_CONTACT} ({first_line(error)})")
+            return self._published_failure() or lost
+        text = str(explained) if self.is_main else f"Rank {self.rank}: {explained}"
+        report = json.dumps([text, explained.exit_status, explained.key])
+        try:
+            self._store.compare_set(_FAILURE_KEY, "", report)  # The first to fail is kept.
+        except RuntimeError:  # The process that hosts the store may have died.
+            return explained
+        return error_of(text, explained.exit_status, explained.key)
+
+    def _published_failure(self) -> TrickbenchError | None:
+        with suppress(RuntimeError):  # The process that hosts the store may have died.
+            if self._store.check([_FAILURE_KEY]):
+                return error_of(*json.loads(self._store.get(_FAILURE_KEY)))
+        return None
+
+
+def _is_lost_contact(error: Exception) -> bool:
+    if isinstance(error, TrickbenchError) or is_out_of_memory(error):
+        return False
+    return _CONNECTION_ERROR.search(str(error)) is not None
 
 
 def under_torchrun() -> bool:
@@ -57,35 +70,33 @@ def under_torchrun() -> bool:
 
 @contextmanager
 def joined(stop: StopRequest) -> Iterator[Ranks]:
+    """Join the process group under torchrun. Anywhere else, this process is the only rank."""
     if not under_torchrun():
         yield Ranks()
         return
-    threading.Thread(target=_watch_launcher, args=(os.getppid(), stop), daemon=True).start()
+    threading.Thread(target=_stop_when_orphaned, args=(os.getppid(), stop), daemon=True).start()
     try:
-        group = Group()
+        group = ProcessGroup()
     except (RuntimeError, ValueError) as error:
-        raise RunFailed(f"The ranks could not meet: {str(error).splitlines()[0]}") from error
+        raise RunFailed(f"The ranks could not connect: {str(error).splitlines()[0]}") from error
     yield group
-    distributed.destroy_process_group()  # Not after a failure: it might wait for the dead.
+    distributed.destroy_process_group()  # Skipped after a failure: it might wait for a dead rank.
 
 
-def _watch_launcher(launcher: int, stop: StopRequest) -> None:
-    while os.getppid() == launcher:
+def _stop_when_orphaned(launcher_pid: int, stop: StopRequest) -> None:
+    while os.getppid() == launcher_pid:
         time.sleep(0.2)
     stop.reason = "its launcher died"
 
 
-def for_ranks(experiment: Experiment, ranks: Ranks) -> Experiment:
-    """Starting several ranks with torchrun is a way of switching DDP on."""
-    options = experiment.tricks.get("ddp")
-    if isinstance(options, Ddp) and options.ranks not in ("auto", ranks.count):
+def matching_ranks(experiment: Experiment, ranks: Ranks) -> Experiment:
+    """Switch DDP on if torchrun started several ranks, and refuse another count than it started."""
+    if not experiment.is_distributed:
+        return experiment.with_values({DISTRIBUTED_KEY: True}) if ranks.count > 1 else experiment
+    if experiment.ranks not in ("auto", ranks.count):
+        key = f"{DISTRIBUTED_KEY}.ranks"
         raise InputError(
-            f"tricks.ddp.ranks is {options.ranks}, but torchrun started {ranks.count}. "
-            "Make them equal.",
-            "tricks.ddp.ranks",
+            f"{key} is {experiment.ranks}, but torchrun started {ranks.count}. Make them equal.",
+            key,
         )
-    return (
-        experiment.with_values({"tricks.ddp": True})
-        if ranks.count > 1 and not options
-        else experiment
-    )
+    return experiment

@@ -5,18 +5,18 @@ import platform
 import re
 from importlib import metadata
 from pathlib import Path
-from typing import Any
 
 import psutil
 import torch
 
 from workbench_core.backend.training.ranks import ranks_to_start
 from workbench_core.errors import InputError
-from workbench_core.spec.catalog.trick_options import Ddp
+from workbench_core.spec.catalog.options import Auto
 from workbench_core.spec.experiment.experiment import DISTRIBUTED_KEY, Experiment
+from workbench_core.spec.protocol.facts import Machine
 from workbench_core.version import __version__
 
-# Before CUDA starts: its own order is by speed, and differs from nvidia-smi's.
+# This must be set before CUDA starts. By default it numbers GPUs by speed, unlike nvidia-smi.
 os.environ.setdefault("CUDA_DEVICE_ORDER", "PCI_BUS_ID")
 
 _MOST_THREADS = 16  # Beyond this, small models spend longer waking threads than using them.
@@ -25,44 +25,57 @@ _DEFAULT_THREADS = min(torch.get_num_threads(), _MOST_THREADS)
 
 def list_devices() -> dict[str, str]:
     """Each usable value of `train.device` with the hardware's name, GPUs first."""
-    devices = {f"cuda:{i}": torch.cuda.get_device_name(i) for i in range(_cuda_count())}
+    devices = {}
+    if torch.cuda.is_available():
+        for index in range(torch.cuda.device_count()):
+            devices[f"cuda:{index}"] = torch.cuda.get_device_name(index)
     if torch.backends.mps.is_available():
         devices["mps"] = "Apple GPU"
-    return devices | {"cpu": _processor()}
+    devices["cpu"] = _processor_name()
+    return devices
 
 
 def choose_device(wanted: str, key: str = "train.device") -> torch.device:
+    """The device that a value of `train.device` means here. `key` is named in the error."""
     return torch.device(pick_device(wanted, list_devices(), key))
 
 
 def pick_device(wanted: str, devices: dict[str, str], key: str = "train.device") -> str:
-    """By torch's name for it, or else the first GPU whose own name holds `wanted`."""
-    name = {"auto": next(iter(devices)), "cuda": "cuda:0"}.get(wanted, wanted)
-    named = (d for d, title in devices.items() if d != "cpu" and wanted.lower() in title.lower())
-    if found := name if name in devices else next(named, None) if len(wanted) > 1 else None:
-        return found
-    known = ", ".join(f"{d} ({title})" if d != "cpu" else d for d, title in devices.items())
+    """Find a device by torch's name for it, or else the first GPU whose own name has `wanted`."""
+    if wanted == "auto":
+        return next(iter(devices))
+    name = "cuda:0" if wanted == "cuda" else wanted
+    if name in devices:
+        return name
+    if len(wanted) > 1:  # A single letter or digit would match nearly any GPU.
+        for device, title in devices.items():
+            if device != "cpu" and wanted.lower() in title.lower():
+                return device
+    known = [each if each == "cpu" else f"{each} ({title})" for each, title in devices.items()]
     raise InputError(
-        f"The device '{wanted}' is not on this machine. Use auto, or one of: {known}.", key
+        f"The device '{wanted}' is not on this machine. Use auto, or one of: {', '.join(known)}.",
+        key,
     )
 
 
 def device_of_rank(experiment: Experiment, local_rank: int) -> torch.device:
-    device, ddp = choose_device(experiment.train.device), experiment.tricks.get("ddp")
-    if device.type != "cuda" or not isinstance(ddp, Ddp):
+    """The device that one of this machine's ranks trains on. On CUDA, each has a GPU to itself."""
+    device, distribution = choose_device(experiment.train.device), experiment.distribution
+    if device.type != "cuda" or distribution is None:
         return device
     devices = list_devices()
-    gpus = [name for name in devices if name.startswith("cuda")][device.index :]
-    if ddp.devices:  # A name that is listed twice takes the next GPU of that name.
+    if distribution.devices:
         gpus = []
-        for wanted in ddp.devices:
-            gpus.append(pick_device(wanted, devices, "tricks.ddp.devices"))
-            del devices[gpus[-1]]
+        for wanted in distribution.devices:
+            gpus.append(pick_device(wanted, devices, f"{DISTRIBUTED_KEY}.devices"))
+            del devices[gpus[-1]]  # A name that is listed twice takes the next GPU of that name.
+    else:
+        gpus = [name for name in devices if name.startswith("cuda")][device.index :]
     if int(os.environ.get("LOCAL_WORLD_SIZE", local_rank + 1)) > len(gpus):
         raise InputError(
             f"NCCL needs a GPU for each rank, and this machine offers {len(gpus)}. Start fewer "
             "ranks on it, or set train.device to cpu.",
-            "tricks.ddp.ranks",
+            f"{DISTRIBUTED_KEY}.ranks",
         )
     return torch.device(gpus[local_rank])
 
@@ -78,32 +91,32 @@ def rank_count(experiment: Experiment) -> int:
     return count
 
 
-def choose_threads(wanted: int | str) -> int:
-    return wanted if isinstance(wanted, int) else _DEFAULT_THREADS
+def choose_threads(wanted: int | Auto) -> int:
+    return _DEFAULT_THREADS if wanted == "auto" else wanted
 
 
-def describe_environment(device: torch.device) -> dict[str, Any]:
-    return {
-        "trickbench": __version__,
-        "python": platform.python_version(),
-        **{name: metadata.version(name) for name in ("torch", "numpy", "h5py", "pillow")},
-        "cuda": torch.version.cuda,
-        "system": platform.platform(),
-        "processor": _processor(),
-        "instruction_set": torch.backends.cpu.get_cpu_capability(),
-        "cores": psutil.cpu_count(),
-        "memory_bytes": psutil.virtual_memory().total,
-        "device": str(device),
-        "device_name": list_devices()[str(device)],
-        "threads": torch.get_num_threads(),
-    }
+def describe_machine(device: torch.device) -> Machine:
+    return Machine(
+        trickbench=__version__,
+        python=platform.python_version(),
+        torch=metadata.version("torch"),
+        numpy=metadata.version("numpy"),
+        h5py=metadata.version("h5py"),
+        pillow=metadata.version("pillow"),
+        cuda=torch.version.cuda,
+        system=platform.platform(),
+        processor=_processor_name(),
+        instruction_set=torch.backends.cpu.get_cpu_capability(),
+        cores=psutil.cpu_count(),
+        memory_bytes=psutil.virtual_memory().total,
+        device=str(device),
+        device_name=list_devices()[str(device)],
+        threads=torch.get_num_threads(),
+    )
 
 
-def _cuda_count() -> int:
-    return torch.cuda.device_count() if torch.cuda.is_available() else 0
-
-
-def _processor() -> str:
-    info = Path("/proc/cpuinfo")
-    match = info.exists() and re.search(r"model name\s*: (.*)", info.read_text())
-    return match[1] if match else platform.processor() or platform.machine()
+def _processor_name() -> str:
+    cpuinfo = Path("/proc/cpuinfo")
+    if cpuinfo.exists() and (match := re.search(r"model name\s*: (.*)", cpuinfo.read_text())):
+        return match[1]
+    return platform.processor() or platform.machine()

@@ -1,4 +1,4 @@
-"""Turns Ctrl-C and termination into a request to stop between two steps."""
+"""Turns Ctrl-C and termination signals into a request to stop between two steps."""
 
 import os
 import signal
@@ -7,31 +7,39 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from types import FrameType
 
+from workbench_core.errors import Cancelled
+
 
 class StopRequest:
-    """A flag that a signal handler may set; an Event's lock could deadlock there."""
+    """A flag that a signal handler can set safely. The lock of an `Event` could deadlock there."""
 
     reason: str | None = None
+    """Why the run should stop, or None while nobody has asked."""
 
 
 @contextmanager
 def stop_on_signals(request: StopRequest) -> Iterator[None]:
-    """A second Ctrl-C leaves at once, and the run then shows as interrupted."""
+    """Set `request` on a signal. A second Ctrl-C exits at once, leaving the run interrupted."""
 
     def handle(number: int, frame: FrameType | None) -> None:
-        if request.reason == signal.Signals(number).name == "SIGINT":
-            os._exit(130)
-        request.reason = signal.Signals(number).name
+        name = signal.Signals(number).name
+        if name == "SIGINT" and request.reason == name:
+            os._exit(Cancelled.exit_status)
+        request.reason = name
 
-    numbers = [signal.SIGINT, signal.SIGTERM]
-    hangup = getattr(signal, "SIGHUP", None)
-    if hangup and signal.getsignal(hangup) != signal.SIG_IGN:  # nohup ignores it on purpose.
-        numbers.append(hangup)
-    if threading.current_thread() is not threading.main_thread():
-        numbers = []
-    previous = {number: signal.signal(number, handle) for number in numbers}
+    previous = {number: signal.signal(number, handle) for number in _signals_to_handle()}
     try:
         yield
     finally:
         for number, handler in previous.items():
             signal.signal(number, handler)
+
+
+def _signals_to_handle() -> list[signal.Signals]:
+    if threading.current_thread() is not threading.main_thread():
+        return []  # Python lets only the main thread install handlers.
+    numbers = [signal.SIGINT, signal.SIGTERM]
+    hangup = getattr(signal, "SIGHUP", None)
+    if hangup and signal.getsignal(hangup) != signal.SIG_IGN:  # nohup ignores it on purpose.
+        numbers.append(hangup)
+    return numbers

@@ -3,6 +3,7 @@
 import time
 from collections import defaultdict
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -17,6 +18,8 @@ from workbench_core.spec.experiment.records import Rows, row
 
 
 class Diverged(RunFailed):
+    """The loss or the weights are no longer finite numbers."""
+
     def __init__(self, what: str, step: int) -> None:
         super().__init__(
             f"{what} at step {step}: training diverged. Lower train.lr and start a new run; "
@@ -24,95 +27,119 @@ class Diverged(RunFailed):
         )
 
 
+class _Curve(NamedTuple):
+    steps: np.ndarray
+    values: np.ndarray
+
+
 class StepMetrics:
-    """Tallies stay on the device until `drain` fetches many steps at once."""
+    """Keeps each step's tallies on the device, until `drain` fetches many steps at once."""
 
     def __init__(self, train_state: TrainState, sink: RecordSink) -> None:
-        self._train_state, self._sink = train_state, sink
-        self._tallies: dict[str, list[tuple[int, Tally]]] = defaultdict(list)
-        self._rates: dict[int, float] = {}
+        self._train_state = train_state
+        self._sink = sink
+        self._tallies: dict[str, dict[int, Tally]] = defaultdict(dict)
+        """By the metric's name, and then by step."""
+        self._learning_rates: dict[int, float] = {}
 
-    def add(self, step: int, tallies: dict[str, Tally], rate: float) -> None:
+    def add(self, step: int, tallies: dict[str, Tally], learning_rate: float) -> None:
         if not self._train_state.ranks.is_main:
             return
         for name, tally in tallies.items():
-            self._tallies[name].append((step, tally))
-        self._rates[step] = rate
+            self._tallies[name][step] = tally
+        self._learning_rates[step] = learning_rate
 
     def drain(self) -> None:
         """Emit the waiting points. Raises `Diverged` after emitting a loss that is not finite."""
-        if not self._rates:
+        if not self._learning_rates:
             return
-        series = {
-            name: (np.array([step for step, _ in points]), means([tally for _, tally in points]))
-            for name, points in self._tallies.items()
-        }
-        series["lr"] = np.array(list(self._rates)), np.array(list(self._rates.values()))
-        self._tallies.clear()
-        self._rates.clear()
-        faults: dict[int, float] = {}
-        for phase in (phase for phase in self._train_state.phases if phase.name in series):
-            steps, values = series[phase.name]
-            faults.update(
-                zip(steps[~np.isfinite(values)], values[~np.isfinite(values)], strict=True)
-            )
-        first = min(faults, default=None)
-        for name, (steps, values) in series.items():
-            kept = slice(None) if first is None else steps <= first
+        curves = self._take_curves()
+        bad_losses = self._nonfinite_losses(curves)
+        first_bad_step = min(bad_losses, default=None)
+        for name, (steps, values) in curves.items():
+            kept = slice(None) if first_bad_step is None else steps <= first_bad_step
             columns = {"step": steps[kept], "value": values[kept]}
             self._sink.emit(Rows(f"metrics/train/{name}", columns))
-        if first is not None:
-            kind = "NaN" if np.isnan(faults[first]) else "infinite"
-            raise Diverged(f"The loss became {kind}", first)
+        if first_bad_step is not None:
+            kind = "NaN" if np.isnan(bad_losses[first_bad_step]) else "infinite"
+            raise Diverged(f"The loss became {kind}", first_bad_step)
+
+    def _take_curves(self) -> dict[str, _Curve]:
+        curves = {}
+        for name, by_step in self._tallies.items():
+            curves[name] = _Curve(np.array(list(by_step)), _means(list(by_step.values())))
+        rates = self._learning_rates
+        curves["lr"] = _Curve(np.array(list(rates)), np.array(list(rates.values())))
+        self._tallies.clear()
+        self._learning_rates.clear()
+        return curves
+
+    def _nonfinite_losses(self, curves: dict[str, _Curve]) -> dict[int, float]:
+        """The losses that are NaN or infinite, by step."""
+        found: dict[int, float] = {}
+        for phase in self._train_state.phases:
+            if phase.name in curves:
+                steps, values = curves[phase.name]
+                bad = ~np.isfinite(values)
+                found.update(zip(steps[bad], values[bad], strict=True))
+        return found
 
 
-def means(tallies: Sequence[Tally]) -> np.ndarray:
-    sums, weights = (_fetch(column) for column in zip(*tallies, strict=True))
+def _means(tallies: Sequence[Tally]) -> np.ndarray:
+    sums = _fetch([tally.sum for tally in tallies])
+    weights = _fetch([tally.weight for tally in tallies])
     return sums / np.where(weights == 0, 1, weights)
 
 
-def _fetch(values: tuple[Tensor | int, ...]) -> np.ndarray:
+def _fetch(values: Sequence[Tensor | int]) -> np.ndarray:
+    """Copy values that are all tensors, or all integers, to the CPU in one transfer."""
     tensors = [value for value in values if isinstance(value, Tensor)]
     return np.array(torch.stack(tensors).tolist() if tensors else values, float)
 
 
 class Gauges:
-    """Speed, the split of a step and memory, each averaged or sampled over a short window."""
+    """Measures throughput, the time of each part of a step, and memory, over short intervals."""
 
     def __init__(self, train_state: TrainState, sink: RecordSink) -> None:
-        self.timer, self._ranks = train_state.timer, train_state.ranks
         self.steps_per_second = 0.0
+        """A moving average over the intervals."""
+        self._timer = train_state.timer
+        self._ranks = train_state.ranks
         self._memory = MemoryProbe(train_state.device)
         self._sink = sink
         self.restart()
 
     def restart(self) -> None:
-        """Forget the window so far, so that a pause or a compile does not count as slowness."""
-        self.timer.take()
-        self.since, self._steps, self._samples = time.monotonic(), 0, 0
+        """Begin a new interval. Also call it after a pause or a compile, which is no slowness."""
+        self._timer.take()
+        self.since = time.monotonic()
+        self._steps = 0
+        self._samples = 0
 
     def count(self, samples: int) -> None:
+        """Note one step, in which this rank trained on that many samples."""
         self._steps += 1
         self._samples += samples
 
     def read(self, step: int) -> None:
-        """Every rank calls this."""
-        if not self._ranks.pool([True] * bool(self._steps)):
+        """Emit this interval's figures and begin the next. Every rank calls this."""
+        if not self._ranks.any(self._steps > 0):
             return
-        steps = self._steps or 1
-        parts = {part: seconds / steps for part, seconds in self.timer.take().items()}
+        steps = max(self._steps, 1)
+        parts = {part: seconds / steps for part, seconds in self._timer.take().items()}
         seconds = max(time.monotonic() - self.since, 1e-9)
-        rate = steps / seconds
-        self.steps_per_second = 0.8 * (self.steps_per_second or rate) + 0.2 * rate
+        latest = steps / seconds
+        self.steps_per_second = 0.8 * (self.steps_per_second or latest) + 0.2 * latest
         memory = self._memory.sample()
         used = memory.get("cuda_allocated", memory["process"])
-        ranks = self._ranks.gather(
-            {"samples_per_second": self._samples / seconds, "memory": used, **parts}
-        )
-        speed = sum(rank["samples_per_second"] for rank in ranks)
-        self._sink.emit(row("timing", step, samples_per_second=speed, **parts))
-        for number, rank in enumerate(ranks if ranks[1:] else ()):
-            self._sink.emit(row(f"ranks/{number}", step, **rank))
+        own = {"samples_per_second": self._samples / seconds, "memory": used, **parts}
+        by_rank = self._ranks.gather(own)
+
+        throughput = sum(figures["samples_per_second"] for figures in by_rank)
+        self._sink.emit(row("timing", step, samples_per_second=throughput, **parts))
+        if len(by_rank) > 1:
+            for rank, figures in enumerate(by_rank):
+                self._sink.emit(row(f"ranks/{rank}", step, **figures))
         for name, value in memory.items():
             self._sink.emit(row(f"memory/{name}", step, value=value))
         self.restart()

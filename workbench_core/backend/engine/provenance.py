@@ -1,72 +1,78 @@
-"""What a run records of where it came from, and what a resumed run checks against that."""
+"""What a new run records about its origins, and what a resumed run checks against that."""
 
 import os
-from typing import Any
+from collections.abc import Mapping
 
 import numpy as np
 
 from workbench_core.backend.data.dataset import SplitDataset
-from workbench_core.backend.engine.hardware import describe_environment
+from workbench_core.backend.engine.hardware import describe_machine
+from workbench_core.backend.engine.planning import make_plan
 from workbench_core.backend.engine.setup import Setup
 from workbench_core.backend.tricks.base import RecordSink
 from workbench_core.errors import InputError
 from workbench_core.spec.experiment.experiment import Experiment
 from workbench_core.spec.experiment.records import Rows
 from workbench_core.spec.experiment.user_code import read_source
+from workbench_core.spec.protocol.facts import RunEnvironment
 from workbench_core.store.contents import RunContents
-
-_DECIDES_THE_BITS = ("trickbench", "torch", "instruction_set", "device_name")
 
 
 def first_contents(experiment: Experiment, setup: Setup) -> RunContents:
+    """What a new run's file holds before the first step."""
     contents = RunContents([_split_rows(setup.dataset)])
     contents.facts = {
         "experiment": experiment.to_toml(),
         "environment": _environment(setup),
-        "plan": setup.plan().to_json(),
-        "files": _files(setup.experiment),
+        "plan": make_plan(setup).to_json(),
+        "files": _python_sources(setup.experiment),
     }
     return contents
 
 
-def compare(facts: dict[str, Any], setup: Setup, sink: RecordSink) -> None:
-    """Refuses other data, and warns of whatever else may change the result."""
-    then, now = facts["environment"], _environment(setup)
-    if then["data_fingerprint"] != now["data_fingerprint"]:
+def check_environment(original: RunEnvironment, setup: Setup, sink: RecordSink) -> None:
+    """Refuse to resume on other data, and warn of versions or hardware that round differently."""
+    current = _environment(setup)
+    if original["data_fingerprint"] != current["data_fingerprint"]:
         raise InputError(
             f"The data ({setup.experiment.data.source}) has changed since this run began, so it "
             "cannot be resumed. Put the data back as it was, or start a new run.",
             "data.source",
         )
-    for key in _DECIDES_THE_BITS:
-        if then[key] != now[key]:
+    for key in ("trickbench", "torch", "instruction_set", "device_name"):
+        if original[key] != current[key]:
             sink.warn(
-                f"Resumed with {key} {now[key]}, not {then[key]}: the last bits may differ from "
-                "an unbroken run's."
+                f"Resumed with {key} {current[key]}, not {original[key]}: the last bits may "
+                "differ from those of an uninterrupted run."
             )
-    for file, text in _files(setup.experiment).items():
-        if text != facts.get("files", {}).get(file, text):
+
+
+def check_python_files(originals: Mapping[str, str], setup: Setup, sink: RecordSink) -> None:
+    """Warn of each of the user's Python files that differs from the run's copy of it."""
+    for file, text in _python_sources(setup.experiment).items():
+        if file in originals and text != originals[file]:
             sink.warn(f"{file} has changed since this run began. The run keeps its first text.")
 
 
-def _files(experiment: Experiment) -> dict[str, str]:
-    return {str(f): read_source(f).decode("utf-8", "replace") for f in experiment.python_files()}
+def _python_sources(experiment: Experiment) -> dict[str, str]:
+    files = experiment.python_files()
+    return {str(file): read_source(file).decode("utf-8", "replace") for file in files}
 
 
-def _environment(setup: Setup) -> dict[str, Any]:
-    return describe_environment(setup.train_state.device) | {
-        "data_fingerprint": setup.dataset.fingerprint
-    }
+def _environment(setup: Setup) -> RunEnvironment:
+    machine = describe_machine(setup.train_state.device)
+    return {**machine, "data_fingerprint": setup.dataset.fingerprint}
 
 
 def _split_rows(dataset: SplitDataset) -> Rows:
-    """Which sample went into which split."""
-    parts = list(dataset.splits.values())
-    samples = np.concatenate(parts)
+    """The table that says which sample went into which split."""
+    splits = list(dataset.splits.values())
+    samples = np.concatenate(splits)
+    split_numbers = np.arange(len(splits), dtype=np.int8)
     columns = {
         "step": np.zeros(len(samples), np.int8),
         "sample": samples,
-        "split": np.repeat(np.arange(3, dtype=np.int8), list(map(len, parts))),
+        "split": np.repeat(split_numbers, [len(split) for split in splits]),
         "label": dataset.labels[samples],
     }
     files = [dataset.store.file(index) or "" for index in samples.tolist()]

@@ -4,78 +4,96 @@ import tempfile
 import time
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any
 
 from workbench_core.backend.training.ranks import Ranks
 from workbench_core.spec.experiment.records import Fact, Rows, Status, event
+from workbench_core.spec.protocol.facts import RunProgress
 from workbench_core.store.contents import RunContents
 from workbench_core.store.writer import RunWriter
 
 Watcher = Callable[[Sequence[Rows | Fact]], None]
+"""Called with each batch of records as it is written."""
 
 
 class Recorder:
-    """Records wait here until the run file exists. With no `writer`, as on all ranks but the
-    first, they are dropped."""
+    """The engine's `RecordSink`. Records wait here until the next flush.
+
+    Only rank 0 has a `writer`. The other ranks drop their records.
+    """
 
     def __init__(self, path: Path, writer: RunWriter | None, ranks: Ranks, watch: Watcher) -> None:
-        self.path, self.writer, self.ranks = path, writer, ranks
-        self.progress: dict[str, Any] = {"step": 0, "activity": "preparing"}
-        self.before_announcing: Callable[[], None] = lambda: None
+        self.path = path
+        self.writer = writer
+        self.ranks = ranks
+        self.progress = RunProgress(step=0, activity="preparing")
+        """Written as the `progress` fact with each flush."""
+        self.emit_pending: Callable[[], None] = lambda: None
+        """Emits the metrics that still wait on the device. The loop's `Reporter` sets it."""
         self.listeners: list[Callable[[Rows], None]] = []
+        """Each is called with all rows, as they are emitted."""
         self.flushed_at = time.monotonic()
-        self._watch, self._begun = watch, False
+        self._watch = watch
+        self._file_exists = False
         self._waiting: list[Rows | Fact] = []
-        self._warned: dict[str, None] = {}
+        self._warnings: dict[str, None] = {}  # An ordered set.
 
     def emit(self, record: Rows | Fact) -> None:
-        if self.writer is not None:
-            self._waiting.append(record)
-            for listener in self.listeners if isinstance(record, Rows) else ():
-                listener(record)  # type: ignore[arg-type]
+        if self.writer is None:
+            return
+        self._waiting.append(record)
+        if isinstance(record, Rows):
+            for listener in self.listeners:
+                listener(record)
 
     def note(self, kind: str, text: str) -> None:
+        """Add a line to the run's history, at the current step."""
         self.emit(event(self.progress["step"], kind, text))
 
     def warn(self, text: str) -> None:
-        if text not in self._warned:
-            self._warned[text] = None
+        """Record a warning, unless the same text has been recorded already."""
+        if text not in self._warnings:
+            self._warnings[text] = None
             self.note("warning", text)
 
-    def pool_warnings(self) -> None:
-        for text in self.ranks.pool([] if self.ranks.is_main else list(self._warned)):
+    def gather_warnings(self) -> None:
+        """Have rank 0 record the warnings of the other ranks. Every rank calls this."""
+        own = [] if self.ranks.is_main else list(self._warnings)
+        for text in self.ranks.gather_lists(own):
             self.warn(text)
 
     def announce(self, activity: str) -> None:
-        self.before_announcing()
+        """Tell viewers at once what the run is busy with."""
+        self.emit_pending()
         self.progress["activity"] = activity
         self.flush()
 
     def begin(self, contents: RunContents, keep_checkpoints: int, step: int) -> None:
+        """Write the run file, with `contents` and any checkpoints up to `step`."""
         if self.writer is not None:
             self.writer.begin(contents, keep_checkpoints, upto=step)
-            self._begun = True
+            self._file_exists = True
             self._watch([Fact(name, value) for name, value in contents.facts.items()])
 
     def flush(self) -> None:
-        if self.writer is not None and self._begun:
-            self.writer.append(self._take())
+        if self.writer is not None and self._file_exists:
+            self.writer.append(self._take_waiting())
         self.flushed_at = time.monotonic()
 
     def end(self, status: Status) -> None:
+        """Write the last records, and fold everything into the run file."""
         if self.writer is not None:
-            self.writer.end(status, self._take())
+            self.writer.end(status, self._take_waiting())
 
-    def _take(self) -> list[Rows | Fact]:
-        records, self._waiting = [*self._waiting, Fact("progress", dict(self.progress))], []
+    def _take_waiting(self) -> list[Rows | Fact]:
+        records = [*self._waiting, Fact("progress", self.progress.copy())]
+        self._waiting = []
         self._watch(records)
         return records
 
 
 class Unrecorded(Recorder):
-    """For a trial, which leaves no run."""
+    """A recorder that drops everything, for work that leaves no run file."""
 
     def __init__(self) -> None:
-        super().__init__(
-            Path(tempfile.gettempdir(), "trickbench-trial"), None, Ranks(), lambda _: None
-        )
+        path = Path(tempfile.gettempdir(), "trickbench-trial")
+        super().__init__(path, writer=None, ranks=Ranks(), watch=lambda records: None)

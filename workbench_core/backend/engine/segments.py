@@ -1,82 +1,105 @@
-"""Takes a run from change to change. Each leg is assembled afresh, with the last one's state."""
+"""Trains a run as a series of segments, with a change to its experiment between each two.
+
+Most runs have no changes, and so a single segment. After a change, everything is assembled again
+and restored from a checkpoint in memory, exactly as a resumed run would be.
+"""
 
 from dataclasses import replace
-from typing import Any
 
 from workbench_core.backend.data.listing import Progress, silent
+from workbench_core.backend.engine.checkpoints import capture, restore
 from workbench_core.backend.engine.control import Control
 from workbench_core.backend.engine.loop import Loop
+from workbench_core.backend.engine.position import Position
 from workbench_core.backend.engine.recorder import Recorder, Unrecorded
-from workbench_core.backend.engine.setup import Position, Setup, assemble
-from workbench_core.backend.engine.snapshot import capture, restore
+from workbench_core.backend.engine.setup import Setup, assemble
 from workbench_core.errors import InputError
 from workbench_core.spec.experiment.changes import Change
 from workbench_core.spec.experiment.experiment import Experiment
 from workbench_core.spec.experiment.files import parse_experiment
 from workbench_core.spec.experiment.records import Fact, Status
+from workbench_core.spec.protocol.checkpoint import CheckpointState
+from workbench_core.spec.protocol.plan import Plan
 
 
 class Segments:
+    """Holds the current segment's `setup`, and replaces it at each change."""
+
     def __init__(
         self,
         experiment: Experiment,
         recorder: Recorder,
         progress: Progress,
-        state: dict[str, Any] | None,
+        checkpoint: CheckpointState | None,
     ) -> None:
-        """For a resumed run, `experiment` has its choices pinned."""
-        self._experiment, self._recorder = experiment, recorder
-        self.position = Position(**state["position"]) if state else Position()
-        if self.position.changes < len(experiment.changes):  # Refuse now what would fail then.
+        """A resumed run passes its `checkpoint`, and an `experiment` with its choices pinned."""
+        self._experiment = experiment
+        self._recorder = recorder
+        self.position = Position(**checkpoint["position"]) if checkpoint else Position()
+        if self._changes_ahead():
+            # Try the last segment now, so that a bad change is refused before any training.
             last = experiment.after(len(experiment.changes))
             assemble(last, Unrecorded(), progress, recorder.ranks, fresh=False).close()
-        self.setup = self._assemble(progress, state)
+        self.setup = self._assemble(progress, checkpoint)
 
-    def run(self, control: Control, facts: dict[str, Any]) -> Status:
-        """`facts` are the run's, as it stands."""
-        self._experiment = self._experiment.with_values(facts["plan"]["choices"])
-        stated, plan = facts["experiment"], facts["plan"]
+    def run(self, control: Control, plan: Plan, recorded_toml: str) -> Status:
+        """Train to the end. `plan` and `recorded_toml` are what the run file holds so far."""
+        self._experiment = self._experiment.with_values(plan.choices)
         while True:
-            ahead = self._experiment.changes[self.position.changes :]
+            ahead = self._changes_ahead()
             loop = Loop(self.setup, self.position, self._recorder, control)
-            if status := loop.run(until=ahead[0].step if ahead else None):
-                for change in ahead if status == "finished" else ():
+            status = loop.run(next_change=ahead[0].step if ahead else None)
+            if status == "finished":
+                for change in ahead:
                     self._recorder.warn(f"The run ended before its change {change.describe()}.")
+            if status is not None:
                 return status
             for values in control.take_changes():
-                stated = self._add(Change(self.position.step, values), stated)
-            changes = self._experiment.changes
-            due = [c for c in changes[self.position.changes :] if c.step <= self.position.step]
-            if due:
-                state = self._recorder.ranks.broadcast(capture(self.setup, self.position))
-                self.position.changes, self.position.total = self.position.changes + len(due), 0
-                self.close()
-                self.setup = self._assemble(silent, state)
-                self._recorder.emit(Fact("plan", plan | {"total_steps": self.setup.total_steps}))
-                for change in due:
-                    self._recorder.note("change", change.describe())
+                recorded_toml = self._add_change(Change(self.position.step, values), recorded_toml)
+            self._make_due_changes(plan)
 
     def close(self) -> None:
         self.setup.close()
 
-    def _add(self, change: Change, stated: str) -> str:
-        """A change that the user has just made. Returns the run's experiment, with it."""
+    def _changes_ahead(self) -> tuple[Change, ...]:
+        return self._experiment.changes[self.position.changes :]
+
+    def _add_change(self, change: Change, recorded_toml: str) -> str:
+        """Add a change that the user has just asked for, and return the run's new TOML text."""
         try:
             self._experiment = self._experiment.with_change(change)
         except InputError as error:
             self._recorder.warn(f"The change was not made. {error}")
-            return stated
-        whole = parse_experiment(stated, copies=self._experiment.copies)
-        stated = replace(whole, changes=self._experiment.changes).to_toml()
-        self._recorder.emit(Fact("experiment", stated))
-        return stated
+            return recorded_toml
+        # Start from the recorded text, in which each "auto" is still as the user wrote it.
+        recorded = parse_experiment(recorded_toml, copies=self._experiment.copies)
+        text = replace(recorded, changes=self._experiment.changes).to_toml()
+        self._recorder.emit(Fact("experiment", text))
+        return text
 
-    def _assemble(self, progress: Progress, state: dict[str, Any] | None) -> Setup:
-        experiment, recorder = self._experiment.after(self.position.changes), self._recorder
+    def _make_due_changes(self, plan: Plan) -> None:
+        due = [change for change in self._changes_ahead() if change.step <= self.position.step]
+        if not due:
+            return
+        checkpoint = self._recorder.ranks.broadcast(capture(self.setup, self.position))
+        self.position.changes += len(due)
+        self.position.total = 0  # The run's length is worked out again.
+        self.close()
+        self.setup = self._assemble(silent, checkpoint)
+        self._recorder.emit(Fact("plan", plan.with_total_steps(self.setup.total_steps).to_json()))
+        for change in due:
+            self._recorder.note("change", change.describe())
+
+    def _assemble(self, progress: Progress, checkpoint: CheckpointState | None) -> Setup:
         setup = assemble(
-            experiment, recorder, progress, recorder.ranks, state is None, self.position
+            self._experiment.after(self.position.changes),
+            self._recorder,
+            progress,
+            self._recorder.ranks,
+            fresh=checkpoint is None,
+            position=self.position,
         )
         self.position.total = setup.total_steps
-        if state is not None:
-            restore(setup, state)
+        if checkpoint is not None:
+            restore(setup, checkpoint)
         return setup

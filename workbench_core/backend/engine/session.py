@@ -1,17 +1,16 @@
-"""One sitting of a run, new or resumed: from taking the lock to the finished file."""
+"""One session of a run, new or resumed: from taking the file's lock to the finished file."""
 
 import traceback
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, nullcontext, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
 
 from workbench_core.backend.data.listing import Progress, silent
 from workbench_core.backend.engine import provenance
 from workbench_core.backend.engine.control import Control
 from workbench_core.backend.engine.failures import explain
-from workbench_core.backend.engine.group import Group, for_ranks, joined, under_torchrun
+from workbench_core.backend.engine.group import ProcessGroup, joined, matching_ranks, under_torchrun
 from workbench_core.backend.engine.hardware import list_devices
 from workbench_core.backend.engine.interrupts import StopRequest
 from workbench_core.backend.engine.launch import launch_run
@@ -24,7 +23,10 @@ from workbench_core.spec.experiment import user_code
 from workbench_core.spec.experiment.experiment import Experiment
 from workbench_core.spec.experiment.files import experiment_of
 from workbench_core.spec.experiment.records import Fact, Status
+from workbench_core.spec.protocol.checkpoint import CheckpointState
+from workbench_core.spec.protocol.facts import RunProgress
 from workbench_core.spec.protocol.messages import RunJob
+from workbench_core.spec.protocol.plan import Plan
 from workbench_core.spec.protocol.training import TrialResult
 from workbench_core.store.checkpoints import newest_sound
 from workbench_core.store.contents import RunContents
@@ -34,7 +36,7 @@ from workbench_core.store.writer import RunWriter
 
 @dataclass(frozen=True)
 class Session:
-    """Trains in this process, whose random state and thread count it sets.
+    """Trains in this process, and sets its random state and thread count.
 
     With DDP on it starts the ranks instead, each of which has a session of its own. Only rank 0
     touches the run file, so the others may be on machines that cannot see it.
@@ -43,72 +45,77 @@ class Session:
     path: Path
     stop: StopRequest = field(default_factory=StopRequest)
     watch: Watcher = lambda records: None
-    """Sees every record, starting once the run file exists."""
+    """Sees every record, from the moment that the run file exists."""
     progress: Progress = silent
-    """Follows the preparations before that."""
+    """Is told of the preparations before that."""
     single_step: bool = False
-    """Pause after the first step."""
+    """Whether to pause after the first step."""
     trust: bool = False
-    """Let the Python files of a resumed run run."""
+    """Whether to trust the Python files that a resumed run names."""
 
     def start(self, experiment: Experiment) -> Status:
-        if "ddp" in experiment.tricks and not under_torchrun():
+        """Train a new run, and return how it ended."""
+        if experiment.is_distributed and not under_torchrun():
             RunWriter(self.path, new=True).refuse_existing()
             return self._launch(experiment, experiment.to_toml())
-        with self._sitting(new=True) as recorder:
-            experiment = for_ranks(experiment, recorder.ranks)
-            with self._prepare(experiment, recorder, None) as segments:
+        with self._recording(new=True) as recorder:
+            experiment = matching_ranks(experiment, recorder.ranks)
+            with self._prepare(experiment, recorder, checkpoint=None) as segments:
                 recorder.note("session", "started")
-                return self._train(
-                    segments, provenance.first_contents(experiment, segments.setup), recorder
-                )
+                contents = provenance.first_contents(experiment, segments.setup)
+                return self._train(segments, contents, recorder)
 
     def resume(self) -> Status:
-        """A run that has already finished is left as it is."""
+        """Go on from the newest readable checkpoint. A finished run is left as it is."""
         if not under_torchrun():
             facts = read_contents(self.path).facts
             if facts["status"] == "finished":
                 RunWriter.tidy(self.path)
                 return "finished"
-            if "ddp" in (experiment := self._pinned(facts)).tricks:
+            experiment = self._checked(experiment_of(facts, pinned=True))
+            if experiment.is_distributed:
                 return self._launch(experiment, None)
-        with self._sitting(new=False) as recorder:
-            ranks = recorder.ranks
-            contents = read_contents(self.path) if ranks.is_main else RunContents()
-            facts = ranks.broadcast(contents.facts)
-            if facts["status"] == "finished":
-                return "finished"
-            step, state, damaged = ranks.broadcast(
-                newest_sound(self.path) if ranks.is_main else (0, None, [])
-            )
-            experiment = for_ranks(self._pinned(facts), ranks)
-            with self._prepare(experiment, recorder, state) as segments:
-                provenance.compare(facts, segments.setup, recorder)
-                for lost in damaged:
-                    recorder.warn(
-                        f"The checkpoint at step {lost} is damaged; resumed from step {step}."
-                    )
-                contents.facts = facts
-                contents.rewind(step)
-                spent = {k: v for k, v in facts["progress"].items() if k.endswith("seconds")}
-                recorder.progress.update(spent, step=step, epoch=segments.position.epoch)
-                contents.facts.pop("error", None)
-                contents.facts.pop("traceback", None)
-                recorder.note("session", "resumed")
-                return self._train(segments, contents, recorder)
+        with self._recording(new=False) as recorder:
+            return self._resume_with(recorder)
 
     def try_out(self, experiment: Experiment, samples: int, memory: bool) -> TrialResult:
-        """As one rank of a trial, which writes no run."""
+        """Take part in a trial as one of its ranks. A trial writes no run file."""
         with joined(self.stop) as ranks:
             try:
                 result = run_trial(experiment, samples, memory, ranks)
             except Exception as error:
-                raise _blame(error, ranks, experiment) from error
-            ranks.all_reduce(0)
+                raise _root_cause(error, ranks, experiment) from error
+            ranks.barrier()
             return result
 
-    def _pinned(self, facts: dict[str, object]) -> Experiment:
-        experiment = experiment_of(facts, pinned=True)
+    def _resume_with(self, recorder: Recorder) -> Status:
+        ranks = recorder.ranks
+        # Read the file again: another process may have written it before we got the lock.
+        contents = read_contents(self.path) if ranks.is_main else RunContents()
+        contents.facts = facts = ranks.broadcast(contents.facts)
+        if facts["status"] == "finished":
+            return "finished"
+        newest = newest_sound(self.path) if ranks.is_main else (0, None, [])
+        step, checkpoint, damaged_steps = ranks.broadcast(newest)
+        experiment = matching_ranks(self._checked(experiment_of(facts, pinned=True)), ranks)
+        with self._prepare(experiment, recorder, checkpoint) as segments:
+            provenance.check_environment(facts["environment"], segments.setup, recorder)
+            provenance.check_python_files(facts.get("files", {}), segments.setup, recorder)
+            for damaged in damaged_steps:
+                recorder.warn(
+                    f"The checkpoint at step {damaged} is damaged; resumed from step {step}."
+                )
+            contents.rewind(step)
+            facts.pop("error", None)
+            facts.pop("traceback", None)
+            _carry_over_time(facts["progress"], recorder.progress)
+            recorder.progress["step"] = step
+            recorder.progress["epoch"] = segments.position.epoch
+            recorder.note("session", "resumed")
+            return self._train(segments, contents, recorder)
+
+    def _checked(self, experiment: Experiment) -> Experiment:
+        """Trust a resumed run's files if asked to, and refuse it if its device is missing."""
         if self.trust:
             user_code.trust(experiment.python_files())
         if experiment.train.device not in list_devices():
@@ -123,19 +130,20 @@ class Session:
         return launch_run(job, experiment, self.stop, self.watch, self.progress)
 
     @contextmanager
-    def _sitting(self, new: bool) -> Iterator[Recorder]:
+    def _recording(self, new: bool) -> Iterator[Recorder]:
+        """Join the other ranks and lock the run file. Any error leaves as a `TrickbenchError`."""
         with joined(self.stop) as ranks:
             try:
                 with RunWriter(self.path, new=new) if ranks.is_main else nullcontext() as writer:
                     yield Recorder(self.path, writer, ranks, self.watch)
-            except _Settled as settled:
-                raise settled.args[0] from settled.__cause__
+            except _Explained as explained:
+                raise explained.error from explained.__cause__
             except Exception as error:
-                raise _blame(error, ranks, None) from error
+                raise _root_cause(error, ranks, None) from error
 
     @contextmanager
     def _prepare(
-        self, experiment: Experiment, recorder: Recorder, state: dict[str, Any] | None
+        self, experiment: Experiment, recorder: Recorder, checkpoint: CheckpointState | None
     ) -> Iterator[Segments]:
         def progress(doing: str, done: int, total: int) -> None:
             if self.stop.reason:
@@ -144,44 +152,61 @@ class Session:
 
         progress("Reading the data", 0, 0)
         try:
-            segments = Segments(experiment, recorder, progress, state)
+            segments = Segments(experiment, recorder, progress, checkpoint)
         except Exception as error:
-            raise _Settled(_blame(error, recorder.ranks, experiment)) from error
+            raise _Explained(_root_cause(error, recorder.ranks, experiment)) from error
         with closing(segments):
             yield segments
 
     def _train(self, segments: Segments, contents: RunContents, recorder: Recorder) -> Status:
-        contents.facts |= {
-            "tricks": segments.setup.tricks.report(),
-            "progress": dict(recorder.progress),
-        }
-        contents.facts["plan"]["total_steps"] = segments.setup.total_steps
-        recorder.begin(
-            contents, segments.setup.experiment.train.keep_checkpoints, segments.position.step
-        )
+        plan = Plan.of(contents.facts).with_total_steps(segments.setup.total_steps)
+        contents.facts["plan"] = plan.to_json()
+        contents.facts["tricks"] = segments.setup.tricks.report()
+        contents.facts["progress"] = recorder.progress.copy()
+        keep_checkpoints = segments.setup.experiment.train.keep_checkpoints
+        recorder.begin(contents, keep_checkpoints, segments.position.step)
+        control = Control(self.stop, recorder, self.single_step)
         try:
-            status = segments.run(Control(self.stop, recorder, self.single_step), contents.facts)
+            status = segments.run(control, plan, contents.facts["experiment"])
         except Exception as error:
-            failure = _blame(error, recorder.ranks, segments.setup.experiment)
-            recorder.note("error", str(failure))
-            recorder.emit(Fact("error", str(failure)))
-            if not isinstance(error, TrickbenchError):
-                recorder.emit(Fact("traceback", traceback.format_exc()))
-            with suppress(Exception):  # What has failed may be the very device that holds it.
-                recorder.emit(Fact("tricks", segments.setup.tricks.report()))
-                recorder.before_announcing()
-            with suppress(RunFailed):  # On a full disk the records stay beside the file.
-                recorder.end("failed")
-            raise _Settled(RunFailed(str(failure), failure.key)) from error
+            raise _Explained(_record_failure(error, segments, recorder)) from error
         recorder.end(status)
-        recorder.ranks.all_reduce(0)  # Nobody leaves before the file is whole.
+        recorder.ranks.barrier()  # No rank may exit before the file is complete.
         return status
 
 
-class _Settled(Exception):
-    """Carries an error that has been explained, and agreed on with the other ranks."""
+class _Explained(Exception):
+    """Carries an error that the ranks have agreed on, so that it is not explained twice."""
+
+    def __init__(self, error: TrickbenchError) -> None:
+        super().__init__(error)
+        self.error = error
 
 
-def _blame(error: Exception, ranks: Ranks, experiment: Experiment | None) -> TrickbenchError:
+def _root_cause(error: Exception, ranks: Ranks, experiment: Experiment | None) -> TrickbenchError:
+    """The error to show: this rank's own in plain words, or that of the rank that failed first."""
     explained = explain(error, experiment)
-    return ranks.blame(error, explained) if isinstance(ranks, Group) else explained
+    return ranks.root_cause(error, explained) if isinstance(ranks, ProcessGroup) else explained
+
+
+def _record_failure(error: Exception, segments: Segments, recorder: Recorder) -> RunFailed:
+    """End the run as failed, with as much as can still be saved."""
+    failure = _root_cause(error, recorder.ranks, segments.setup.experiment)
+    recorder.note("error", str(failure))
+    recorder.emit(Fact("error", str(failure)))
+    if not isinstance(error, TrickbenchError):
+        recorder.emit(Fact("traceback", "".join(traceback.format_exception(error))))
+    with suppress(Exception):  # These read from the device, which may be what has failed.
+        recorder.emit(Fact("tricks", segments.setup.tricks.report()))
+        recorder.emit_pending()
+    with suppress(RunFailed):  # On a full disk, the records stay in the folder beside the file.
+        recorder.end("failed")
+    return RunFailed(str(failure), failure.key)
+
+
+def _carry_over_time(earlier: RunProgress, progress: RunProgress) -> None:
+    """A run's times count over all of its sessions."""
+    if "seconds" in earlier:
+        progress["seconds"] = earlier["seconds"]
+    if "compiling_seconds" in earlier:
+        progress["compiling_seconds"] = earlier["compiling_seconds"]

@@ -13,53 +13,60 @@ from workbench_core.backend.training.state import TrainState
 
 @dataclass(frozen=True)
 class StepResult:
+    """What one training step measured."""
+
     tallies: dict[str, Tally]
+    """The losses and training metrics by name, summed over all micro-batches and ranks."""
     outputs: Any
-    """Of the last phase, for the last micro-batch."""
+    """The model's outputs for the last micro-batch of the last phase."""
 
 
 def train_step(
-    train_state: TrainState, batches: Sequence[MicroBatch], samples: int, step: int = 1
+    state: TrainState, batches: Sequence[MicroBatch], samples: int, step: int = 1
 ) -> StepResult:
-    """`batches` are this rank's, and `samples` counts those of all ranks."""
+    """Take one optimizer step. `batches` are this rank's; `samples` counts those of all ranks."""
     results: dict[str, Tally] = {}
-    per_rank = samples / train_state.ranks.count  # DDP takes the mean over the ranks.
-    for phase in (phase for phase in train_state.phases if (step - 1) % phase.every == 0):
-        optimizer = train_state.optimizers[phase.name]
-        train_state.zero_grad(optimizer)
+    samples_per_rank = samples / state.ranks.count  # DDP averages gradients over the ranks.
+    for phase in state.phases:  # Most tasks have one phase. A GAN has two.
+        if (step - 1) % phase.every != 0:
+            continue
+        optimizer = state.optimizers[phase.name]
+        state.zero_grad(optimizer)
         tallies: dict[str, Tally] = {}
         for batch in batches:
-            with train_state.exchange(phase, batch is batches[-1]):
-                with train_state.autocast():
-                    loss = phase.loss(train_state.forward, batch.data)
-                loss = loss if batch.size else loss.voided()
-                train_state.timer.mark("forward")
-                train_state.scaler.scale(loss.sum / per_rank).backward()
-                train_state.timer.mark("backward")
+            with state.exchange(phase, batch is batches[-1]):
+                with state.autocast():
+                    loss = phase.loss(state.forward, batch.data)
+                if batch.size == 0:  # It holds filler samples, which must not count.
+                    loss = loss.voided()
+                state.timer.mark("forward")
+                state.scaler.scale(loss.sum / samples_per_rank).backward()
+                state.timer.mark("backward")
             add_tallies(tallies, phase.tallies(loss))
-        results |= train_state.ranks.add_up(tallies)
-        _reweigh(train_state, phase, samples, results[phase.name].weight)
-        if train_state.before_update:
-            train_state.scaler.unscale_(optimizer)
-        for hook in train_state.before_update:
+        results |= state.ranks.all_reduce_tallies(tallies)
+        _rescale_gradients(state, phase, samples, results[phase.name].weight)
+        if state.before_update:
+            state.scaler.unscale_(optimizer)
+        for hook in state.before_update:
             hook(phase, results[phase.name])
-        train_state.scaler.step(optimizer)
-        train_state.timer.mark("update")
-    train_state.scaler.update()
+        state.scaler.step(optimizer)  # Without fp16, this just calls optimizer.step().
+        state.timer.mark("update")
+    state.scaler.update()
     return StepResult(results, loss.outputs)
 
 
-def _reweigh(train_state: TrainState, phase: Phase, samples: int, weight: Tensor | int) -> None:
-    """Make the gradient the mean by the loss's own weight, which is known only now.
+def _rescale_gradients(state: TrainState, phase: Phase, samples: int, weight: Tensor | int) -> None:
+    """Turn gradients that were divided by `samples` into gradients divided by the loss's `weight`.
 
-    The sample count stood in for it, to keep fp16 gradients in range. Mostly they are equal.
+    The two differ with class weights or padded tokens, and the weight is known only after the last
+    micro-batch. Dividing by the sample count in the meantime keeps fp16 gradients in range.
     """
     if isinstance(weight, Tensor):
-        # Both as tensors: number / tensor goes by a reciprocal, and n / n might not be 1.
+        # Divide tensor by tensor: number / tensor uses a reciprocal, so n / n might not be 1.
         factor: Tensor | float = weight.new_full((), samples) / weight.masked_fill(weight == 0, 1)
     elif weight != samples:
         factor = samples / (weight or 1)
     else:
         return
-    for gradient in train_state.gradients(phase):
+    for gradient in state.gradients(phase):
         gradient.mul_(factor)

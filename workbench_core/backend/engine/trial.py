@@ -14,7 +14,7 @@ from torch.utils._pytree import tree_leaves
 from workbench_core.backend.data.batch import MicroBatch
 from workbench_core.backend.data.dataset import SplitDataset
 from workbench_core.backend.data.order import epoch_order
-from workbench_core.backend.engine.feeding import NOTHING_READ
+from workbench_core.backend.engine.batches import NOTHING_READ
 from workbench_core.backend.engine.recorder import Unrecorded
 from workbench_core.backend.engine.setup import Setup, assemble
 from workbench_core.backend.engine.step import train_step

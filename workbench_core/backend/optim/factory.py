@@ -10,6 +10,9 @@ from workbench_core.spec.experiment.sections import TrainOptions
 
 CLASSES = {entry.name: entry.load() for entry in OPTIMIZERS}
 
+GroupSettings = dict[str, float]
+"""The options that a parameter group has of its own, such as `lr` or `weight_decay`."""
+
 
 def optimizer_arguments(train: TrainOptions) -> dict[str, Any]:
     return train.optimizer_arguments()
@@ -23,12 +26,12 @@ def make_optimizer(
     return optimizer_class(groups, **train.optimizer_arguments(), **extra)
 
 
-def grouped(
-    parameters: list[nn.Parameter], settings: dict[nn.Parameter, dict[str, float]]
+def parameter_groups(
+    parameters: list[nn.Parameter], settings: dict[nn.Parameter, GroupSettings]
 ) -> list[dict[str, Any]]:
-    """One group for each distinct set of settings."""
-    groups: dict[object, dict[str, Any]] = {}
+    """One parameter group for each distinct set of settings, in the order they first occur."""
+    members: dict[frozenset[tuple[str, float]], list[nn.Parameter]] = {}
     for parameter in parameters:
         own = settings.get(parameter, {})
-        groups.setdefault(frozenset(own.items()), {**own, "params": []})["params"].append(parameter)
-    return list(groups.values())
+        members.setdefault(frozenset(own.items()), []).append(parameter)
+    return [{**settings.get(group[0], {}), "params": group} for group in members.values()]

@@ -10,9 +10,11 @@ from torch import nn
 from torch.optim import Optimizer
 
 from workbench_core.backend.data.batch import MicroBatch
+from workbench_core.backend.optim.factory import GroupSettings
 from workbench_core.backend.probes.timing import StepTimer
 from workbench_core.backend.tasks.base import Phase, Tally
 from workbench_core.backend.training.ranks import Ranks
+from workbench_core.spec.catalog.optimizers import OptimizerArguments
 
 Context = AbstractContextManager[Any]
 
@@ -21,75 +23,85 @@ def _fill_with_zeros(optimizer: Optimizer) -> None:
     optimizer.zero_grad(set_to_none=False)
 
 
-def _anywhere(phase: Phase, last: bool) -> Context:
+def _no_gradient_sync(phase: Phase, last: bool) -> Context:
     return nullcontext()
 
 
 @dataclass
 class TrainState:
+    """Everything that `train_step` works with. The defaults give a plain PyTorch loop."""
+
     device: torch.device
     models: dict[str, nn.Module]
-    """The plain models: what is trained and probed."""
+    """The models as they were built, without any wrapper. These are what is saved and probed."""
     phases: tuple[Phase, ...]
     ranks: Ranks = field(default_factory=Ranks)
     head: str = ""
-    """In code, what picks the prediction from a model's output: `[0]` where there are several."""
+    """The code that picks the prediction from a model's outputs: `[0]` if it has several."""
 
     # The step.
     forward: dict[str, Callable[..., Any]] = field(init=False)
     """What the step calls in place of each model."""
     eager: dict[str, nn.Module] = field(init=False)
-    """The same, short of compiling and of DDP."""
+    """What `forward` holds before `torch.compile` and DDP wrap it."""
     scaler: torch.GradScaler = field(init=False)
     timer: StepTimer = field(init=False)
     autocast: Callable[[], Context] = nullcontext
-    exchange: Callable[[Phase, bool], Context] = _anywhere
-    """Around each micro-batch; the flag marks a step's last."""
+    exchange: Callable[[Phase, bool], Context] = _no_gradient_sync
+    """Wraps each micro-batch, so that DDP can sync gradients only if it is the step's last."""
     zero_grad: Callable[[Optimizer], None] = _fill_with_zeros
     before_update: list[Callable[[Phase, Tally], None]] = field(default_factory=list)
+    """Hooks that get the phase and its loss, once its gradients are complete and unscaled."""
     revision: int = 0
-    """Goes up when other weights become trainable, which wrappers must then follow."""
+    """Goes up when other weights become trainable. Compiled and DDP wrappers are then rebuilt."""
 
     # The data.
     layout: torch.memory_format = torch.contiguous_format
     micro_batches: int = 1
     one_batch: bool = False
-    """Every step takes the run's first samples, without augmentation."""
+    """Whether every step trains on the run's first samples, without augmentation."""
     draw: Callable[[int], Generator[MicroBatch, None, None]] = field(init=False)
-    """Up to that many training batches for a trial, the same on every rank."""
+    """Yields up to that many training batches outside the run's order, alike on every rank."""
     seeds: dict[str, int] = field(default_factory=dict)
-    """For `python`, `numpy` and `torch`, where not the experiment's."""
+    """Seeds for `python`, `numpy` or `torch` that replace the experiment's seed."""
 
     # The optimizers.
-    optimizer_arguments: dict[str, Any] = field(default_factory=dict)
-    group_settings: dict[nn.Parameter, dict[str, float]] = field(default_factory=dict)
-    """A parameter's own `lr` and `weight_decay`."""
+    optimizer_arguments: OptimizerArguments = field(default_factory=dict)
+    """Constructor arguments that tricks add, such as `fused`."""
+    group_settings: dict[nn.Parameter, GroupSettings] = field(default_factory=dict)
+    """The parameters that have an `lr` or a `weight_decay` of their own."""
     optimizers: dict[str, Optimizer] = field(default_factory=dict)
-    """By phase name."""
+    """One optimizer for each phase, by the phase's name."""
 
     # Validation and the result.
     no_grad: Callable[[], Context] = torch.no_grad
     scored: dict[str, nn.Module] = field(init=False)
     """The models that are validated."""
     kept: dict[str, nn.Module] | None = None
-    """The models that the run hands over, where not those."""
+    """The models that the run ends with, if a trick keeps others than the validated ones."""
     finished_early: bool = False
+    """A trick sets this to end the run."""
 
     def __post_init__(self) -> None:
-        self.forward, self.eager, self.scored = dict(self.models), self.models, self.models
+        self.forward = dict(self.models)
+        self.eager = self.models
+        self.scored = self.models
         self.scaler = torch.GradScaler(self.device.type, enabled=False)
         self.timer = StepTimer(self.device)
 
     @property
     def result(self) -> dict[str, nn.Module]:
+        """The models whose weights the run file offers as its result."""
         return self.kept or self.scored
 
     def groups(self) -> list[dict[str, Any]]:
-        return [group for o in self.optimizers.values() for group in o.param_groups]
+        """The parameter groups of all the optimizers."""
+        return [group for each in self.optimizers.values() for group in each.param_groups]
 
     def parameters(self, phase: Phase | None = None) -> list[nn.Parameter]:
+        """The parameters that a phase trains, or those of all the models."""
         names = self.models if phase is None else phase.trains
         return [parameter for name in names for parameter in self.models[name].parameters()]
 
     def gradients(self, phase: Phase | None = None) -> list[torch.Tensor]:
-        return [p.grad for p in self.parameters(phase) if p.grad is not None]
+        return [each.grad for each in self.parameters(phase) if each.grad is not None]

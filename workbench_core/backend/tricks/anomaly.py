@@ -48,7 +48,7 @@ class Anomaly(Trick[Options]):
                 True, steps_checked=self.count("steps_checked", phase is self.train_state.phases[0])
             )
             return
-        found = self.train_state.ranks.pool(self._replay(phase)[:1])
+        found = self.train_state.ranks.gather_lists(self._replay(phase)[:1])
         first = found[0] if found else "the sum over the step's samples"
         self.prove(True, steps_checked=self.count("steps_checked"), first_not_finite=first)
         raise RunFailed(

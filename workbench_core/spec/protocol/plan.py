@@ -73,6 +73,10 @@ class Plan(_Stored):
                 f"This run file is damaged at {place}: {problem['msg']}. Use another copy of it."
             ) from None
 
+    def with_total_steps(self, total_steps: int) -> Self:
+        """A copy for a run whose length has changed."""
+        return self.model_copy(update={"total_steps": total_steps})
+
     def to_json(self) -> dict[str, JsonValue]:
         """The value of the run's `plan` fact."""
         stored = self.model_dump()

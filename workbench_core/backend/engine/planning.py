@@ -1,0 +1,54 @@
+"""Writes down a run's plan, from the parts that were assembled for it."""
+
+from dataclasses import asdict
+
+import torch
+from pydantic import JsonValue
+from pydantic_core import to_jsonable_python
+
+from workbench_core.backend.data.loaders.choice import choose
+from workbench_core.backend.engine.setup import Setup
+from workbench_core.backend.models.factory import BuiltModel
+from workbench_core.spec.experiment.experiment import model_key
+from workbench_core.spec.protocol.plan import InputScaling, LoaderChoice, ModelNotes, Plan
+
+
+def make_plan(setup: Setup) -> Plan:
+    dataset, task, schema = setup.dataset, setup.task, setup.task.schema
+    loader, reason = choose(dataset)
+    return Plan(
+        choices=_choices(setup, loader),
+        input_shape=schema.shape,
+        classes=schema.classes,
+        scaling=InputScaling(**schema.scaling) if schema.scaling else None,
+        details=to_jsonable_python(schema.details),
+        samples={name: len(samples) for name, samples in dataset.splits.items()},
+        loader=LoaderChoice(name=loader, reason=reason, notes=setup.loader.notes),
+        columns=dataset.listing.columns,
+        models={name: _model_notes(built) for name, built in setup.built_models.items()},
+        steps_per_epoch=len(setup.batch_plan.step_ends(len(dataset.train))),
+        total_steps=setup.total_steps,
+        legend=task.legend,
+        main_metric=task.entry.main_metric,
+    )
+
+
+def _choices(setup: Setup, loader: str) -> dict[str, JsonValue]:
+    """What each `auto` and each model template came to. A resumed run reuses these."""
+    choices: dict[str, object] = {
+        "data.loader": loader,
+        **setup.loader.choices,
+        "train.device": str(setup.train_state.device),
+        "train.threads": torch.get_num_threads(),
+        "train.weight_decay": setup.experiment.train.decay,
+        **setup.tricks.choices(),
+    }
+    for name, model in setup.experiment.models.items():
+        if not model.imported:
+            choices[f"{model_key(name)}.nodes"] = [node.to_table() for node in model.nodes]
+    return to_jsonable_python(choices)
+
+
+def _model_notes(built: BuiltModel) -> ModelNotes:
+    pretrained = asdict(built.pretrained) if built.pretrained else None
+    return ModelNotes(notes=built.notes, pretrained=pretrained)

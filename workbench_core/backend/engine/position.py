@@ -1,0 +1,44 @@
+"""How far a run has come, and how many steps it will take in all."""
+
+from dataclasses import dataclass
+
+from workbench_core.spec.experiment.batch_plan import BatchPlan
+from workbench_core.spec.experiment.sections import TrainOptions
+from workbench_core.spec.protocol.checkpoint import SavedPosition
+
+
+@dataclass
+class Position:
+    """A point between two steps of a run."""
+
+    step: int = 0
+    epoch: int = 0
+    consumed: int = 0
+    """How many samples of this epoch all ranks together have used."""
+    changes: int = 0
+    """How many of the experiment's changes have been made."""
+    total: int = 0
+    """The run's length in steps, as worked out at its start or its last change. 0 until then."""
+
+    def saved(self) -> SavedPosition:
+        return SavedPosition(
+            step=self.step,
+            epoch=self.epoch,
+            consumed=self.consumed,
+            changes=self.changes,
+            total=self.total,
+        )
+
+
+def run_length(train: TrainOptions, batch_plan: BatchPlan, samples: int, position: Position) -> int:
+    """The number of the run's last step, if it goes on from `position` with this batch plan."""
+    if position.total:
+        return position.total
+    if train.steps != "auto":
+        return train.steps
+    steps = position.step
+    if position.epoch < train.epochs:
+        later_epochs = train.epochs - position.epoch - 1
+        steps += len(batch_plan.step_ends(samples - position.consumed))
+        steps += later_epochs * len(batch_plan.step_ends(samples))
+    return max(steps, 1)

@@ -1,0 +1,116 @@
+"""Records what the training loop does: metrics, speed, progress, evidence and preview images."""
+
+import time
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+
+from workbench_core.backend.data.batch import MicroBatch
+from workbench_core.backend.engine.meters import Gauges, StepMetrics
+from workbench_core.backend.engine.position import Position
+from workbench_core.backend.engine.recorder import Recorder
+from workbench_core.backend.engine.setup import Setup
+from workbench_core.backend.engine.step import StepResult
+from workbench_core.backend.probes.eager_pass import evaluating, forked_rng
+from workbench_core.backend.tasks.base import Tables
+from workbench_core.spec.experiment.records import Fact, Rows, row
+
+FLUSH_SECONDS = 0.2
+GAUGE_SECONDS = 0.5
+MOST_PREVIEWS = 100
+
+
+class Reporter:
+    """Turns the loop's steps into records. Nothing that it does changes the training."""
+
+    def __init__(self, setup: Setup, position: Position, recorder: Recorder) -> None:
+        self._setup = setup
+        self._position = position
+        self._recorder = recorder
+        self._metrics = StepMetrics(setup.train_state, recorder)
+        self._gauges = Gauges(setup.train_state, recorder)
+        self._time_counted_until = time.monotonic()
+        self._step_began = time.monotonic()
+        recorder.emit_pending = self._metrics.drain
+
+    def begin_step(self) -> None:
+        self._recorder.progress["activity"] = "training"
+        self._step_began = time.monotonic()
+
+    def end_step(
+        self, batches: Sequence[MicroBatch], result: StepResult, learning_rate: float, paused: bool
+    ) -> None:
+        """Note the step that has just been taken. A `paused` run gets a preview of each."""
+        progress, step = self._recorder.progress, self._position.step
+        progress["step"] = step
+        progress["epoch"] = self._position.epoch
+        self._metrics.add(step, result.tallies, learning_rate)
+        self._gauges.count(sum(batch.size for batch in batches))
+        if progress["activity"] == "compiling":  # A trick announced that during this step.
+            seconds = time.monotonic() - self._step_began
+            progress["compiling_seconds"] = progress.get("compiling_seconds", 0) + seconds
+            progress["activity"] = "training"
+            self._gauges.restart()
+        if paused or self._preview_is_due(step):
+            self._preview(batches[-1], result)
+
+    def record_scores(self, split: str, scores: dict[str, float]) -> None:
+        for name, value in scores.items():
+            self._recorder.emit(row(f"metrics/{split}/{name}", self._position.step, value=value))
+
+    def show(self, tables: Tables) -> None:
+        """Record a task's pictures at the current step."""
+        for name, columns in tables.items():
+            length = len(next(iter(columns.values())))
+            steps = np.full(length, self._position.step, np.int64)
+            self._recorder.emit(Rows(f"images/{name}", {"step": steps, **columns}))
+
+    def flush_is_due(self, now: float) -> bool:
+        return now - self._recorder.flushed_at >= FLUSH_SECONDS
+
+    def gauges_are_due(self, now: float) -> bool:
+        return now - self._gauges.since >= GAUGE_SECONDS
+
+    def flush_metrics(self) -> None:
+        """Write out the metrics of the latest steps."""
+        self._count_time()
+        self._metrics.drain()
+        self._recorder.flush()
+
+    def report(self, finished: bool) -> None:
+        """Write out the metrics, the gauges and the tricks' evidence. Every rank calls this."""
+        setup, position, progress = self._setup, self._position, self._recorder.progress
+        self._count_time()
+        self._metrics.drain()
+        self._gauges.read(position.step)
+        if position.step:
+            epoch = position.epoch + position.consumed / len(setup.dataset.train)
+            clock = row("clock", position.step, epoch=epoch, seconds=progress["seconds"])
+            self._recorder.emit(clock)
+        self._recorder.emit(Fact("tricks", setup.tricks.report(final=finished)))
+        if steps_per_second := self._gauges.steps_per_second:
+            progress["seconds_left"] = (setup.total_steps - position.step) / steps_per_second
+        self._recorder.flush()
+
+    def restart_clocks(self) -> None:
+        """Call this after a pause, whose time must not count."""
+        self._time_counted_until = time.monotonic()
+        self._gauges.restart()
+
+    def _count_time(self) -> None:
+        now, progress = time.monotonic(), self._recorder.progress
+        progress["seconds"] = progress.get("seconds", 0) + now - self._time_counted_until
+        self._time_counted_until = now
+
+    def _preview_is_due(self, step: int) -> bool:
+        total = self._setup.total_steps
+        return step in (1, total) or step % max(10, total // MOST_PREVIEWS) == 0
+
+    def _preview(self, batch: MicroBatch, result: StepResult) -> None:
+        train_state = self._setup.train_state
+        if not train_state.ranks.is_main or batch.size == 0:
+            return
+        models = train_state.models
+        with evaluating(models.values()), forked_rng(train_state.device), torch.no_grad():
+            self.show(self._setup.task.preview(models, batch.data, result.outputs))
