@@ -10,15 +10,17 @@ import time
 from pathlib import Path
 
 from photographs import cut
+from pydantic import JsonValue
 
 import workbench_core as tb
 from workbench_core.spec.experiment.changes import describe_values
 from workbench_core.spec.experiment.user_code import trust
 from workbench_core.store.run import read_contents
-from workbench_core.studies.sentences import describe_speed
 from workbench_core.studies.trial_runner import TrialRunner
-from workbench_core.studies.tuner import make_it_fast
-from workbench_core.studies.verdict import verdict
+from workbench_core.studies.tuning.speed import make_it_fast
+from workbench_core.studies.verdicts.compare import verdict_on_change
+from workbench_core.studies.verdicts.settings import VerdictSettings
+from workbench_core.studies.verdicts.wording import describe_speed
 
 SLOW = """
 import time
@@ -35,36 +37,40 @@ class Slow:
 """
 
 
-def count_claims(experiment: tb.Experiment, change: dict[str, object], times: int) -> None:
-    """Each verdict in a process of its own, as a user's would be."""
-    verdicts, start = [], time.monotonic()
+def count_claims(experiment: tb.Experiment, change: dict[str, JsonValue], times: int) -> None:
+    """Counts the verdicts on speed. Each is measured in a new process, as a user's would be."""
+    verdicts = []
+    start = time.monotonic()
     for _ in range(times):
-        with TrialRunner() as lab:
-            speed = verdict(lab, experiment, change, quick=True)["speed"]
-        verdicts.append(speed["verdict"])
+        with TrialRunner() as runner:
+            speed = verdict_on_change(runner, experiment, change, VerdictSettings(quick=True)).speed
+        verdicts.append(speed.verdict)
         print(f"  {describe_speed(speed)}", flush=True)
     counts = ", ".join(f"{verdicts.count(each)} {each}" for each in ("better", "worse", "unclear"))
     print(f"{describe_values(change)}: {counts}; {(time.monotonic() - start) / times:.0f} s each")
 
 
 def nothing(folder: Path) -> None:
+    """The change has no effect on speed, so any claim is false."""
     count_claims(tb.load_experiment(), {"train.keep_checkpoints": 4}, 20)
 
 
 def planted(folder: Path) -> None:
-    """Every step's forward, backward and update take a fifth longer."""
-    (file := folder / "slow.py").write_text(SLOW)
+    """A plugin makes every step's forward, backward and update take a fifth longer."""
+    file = folder / "slow.py"
+    file.write_text(SLOW)
     trust([file])
     count_claims(tb.load_experiment().with_values({"plugins": [file]}), {"tricks.slow": True}, 4)
 
 
 def tuner(folder: Path) -> None:
+    """Tunes a textbook DataLoader setup, and checks the claimed gain with whole runs."""
     cut(folder / "photographs", 1000)
     data = {"source": str(folder / "photographs"), "loader": "dataloader", "workers": 0}
     textbook = tb.Experiment.from_table({"data": data, "train": {"batch_size": 64}})
     start = time.monotonic()
-    with TrialRunner() as lab:
-        tuned = make_it_fast(lab, textbook)
+    with TrialRunner() as runner:
+        tuned = make_it_fast(runner, textbook)
     print(
         f"Tuned in {time.monotonic() - start:.0f} s: {describe_values(tuned.values)}. "
         f"{tuned.summary}"

@@ -4,8 +4,8 @@ import json
 from collections.abc import Iterable
 from pathlib import Path
 
-from workbench_core.lessons.lesson import Heading, Question, Recording
-from workbench_core.lessons.measures import MEASURES, OF_A_LAYER
+from workbench_core.lessons.lesson import Heading, Recording, RoundOptions
+from workbench_core.lessons.measures import LAYER_MEASURES, MEASURES
 from workbench_core.spec.catalog import bundled
 from workbench_core.spec.catalog.augmentations import AUGMENTATIONS
 from workbench_core.spec.catalog.demonstrations import DEMONSTRATIONS
@@ -160,7 +160,7 @@ def measures_table() -> str:
     rows = ["| Name | Is |", "|---|---|"]
     for name, measure in MEASURES.items():
         meaning = f"The {measure.title}"
-        if name in OF_A_LAYER:
+        if name in LAYER_MEASURES:
             meaning += ", in `layer`"
         if measure.timed:
             meaning += "; timed"
@@ -181,7 +181,7 @@ def lesson_page() -> list[str]:
         options_table(Heading),
         "`[experiment]` holds [an experiment](experiment.md) that all rounds start from.",
         "## `[[rounds]]`",
-        options_table(Question),
+        options_table(RoundOptions),
         "A round's `set` holds dotted keys for both arms. Each arm, `a` and `b`, has a `name`, a "
         "`set` of its own, and optionally `recorded`.",
         "## Measures",

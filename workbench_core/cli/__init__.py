@@ -1,4 +1,4 @@
-"""The command line. Commands import torch only once their input has been checked."""
+"""The command line. A command imports torch only if it needs it, after checking its input."""
 
 import sys
 from typing import Annotated
@@ -75,7 +75,7 @@ def _options(
         bool, typer.Option("--version", callback=_print_version, help="Print the version.")
     ] = False,
 ) -> None:
-    pass
+    """Declares the options that come before any command."""
 
 
 def main() -> None:

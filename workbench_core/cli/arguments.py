@@ -1,9 +1,10 @@
-"""Arguments that several commands share."""
+"""The arguments that several commands share, and the experiments that they stand for."""
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
+from pydantic import JsonValue
 
 from workbench_core.spec.experiment import user_code
 from workbench_core.spec.experiment.experiment import Experiment
@@ -11,29 +12,34 @@ from workbench_core.spec.experiment.files import load_experiment, parse_settings
 from workbench_core.store.run import open_run
 
 ExperimentName = Annotated[
-    str, typer.Argument(metavar="[EXPERIMENT]", help="A TOML file, or a template's name.")
+    str,
+    typer.Argument(metavar="[EXPERIMENT]", help="An experiment's TOML file, or a template's name."),
 ]
 Settings = Annotated[
     list[str] | None,
-    typer.Option("--set", metavar="KEY=VALUE", help="Change a key, such as train.lr=0.01."),
+    typer.Option(
+        "--set", metavar="KEY=VALUE", help="Change a key, as in train.lr=0.01. May be repeated."
+    ),
 ]
 RunFile = Annotated[Path, typer.Argument(metavar="RUN.h5", help="A run file.")]
-AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON value.")]
+AsJson = Annotated[bool, typer.Option("--json", help="Print the result as one JSON value.")]
 Trust = Annotated[
-    bool, typer.Option("--trust", help="Let the Python files that the experiment names run.")
+    bool, typer.Option("--trust", help="Allow the Python files that the experiment names to run.")
 ]
 
 
 def experiment_from(
-    name: str, settings: list[str] | None, trust: bool, values: dict[str, Any] | None = None
+    name: str, settings: list[str] | None, trust: bool, values: dict[str, JsonValue] | None = None
 ) -> Experiment:
+    """Loads an experiment and applies the `--set` options, and then `values`."""
     experiment = load_experiment(name).with_values(parse_settings(settings or []) | (values or {}))
     if trust:
         user_code.trust(experiment.python_files())
     return experiment
 
 
-def run_experiment(path: Path, trust: bool) -> Experiment:
+def experiment_of_run(path: Path, trust: bool) -> Experiment:
+    """Reads a run's experiment, and applies `--trust` to its Python files that still exist."""
     experiment = open_run(path).experiment
     if trust:
         user_code.trust(file for file in experiment.python_files() if file.is_file())

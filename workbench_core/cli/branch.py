@@ -1,4 +1,4 @@
-"""`trickbench branch`."""
+"""The command `trickbench branch`."""
 
 from pathlib import Path
 from typing import Annotated
@@ -17,7 +17,7 @@ def branch(
     step: Annotated[
         int, typer.Option("--at", metavar="STEP", help="The last step shared with the parent.")
     ],
-    out: Annotated[Path, typer.Option(metavar="NEW.h5", help="A new file.")],
+    out: Annotated[Path, typer.Option(metavar="NEW.h5", help="The new run file.")],
     settings: Settings = None,
     trust: Trust = False,
 ) -> None:
@@ -26,5 +26,6 @@ def branch(
     try:
         train_here(out, None, trust)
     except InputError:
-        out.unlink(missing_ok=True)  # Refused before its first step: a mere copy of the parent.
+        # It was refused before its first step, so the file is only a copy of the parent.
+        out.unlink(missing_ok=True)
         raise

@@ -1,4 +1,4 @@
-"""`trickbench doctor`."""
+"""The command `trickbench doctor`."""
 
 from dataclasses import asdict
 
@@ -16,6 +16,8 @@ def doctor(as_json: AsJson = False) -> None:
     if as_json:
         print_json({"ok": healthy, "checks": [asdict(check) for check in checks]})
     else:
-        print_table((c.name, c.status, f"{c.detail} {c.fix}".strip()) for c in checks)
+        print_table(
+            (check.name, check.status, f"{check.detail} {check.fix}".strip()) for check in checks
+        )
     if not healthy:
         raise typer.Exit(1)

@@ -1,40 +1,50 @@
-"""`trickbench evaluate`."""
+"""The command `trickbench evaluate`."""
 
 from typing import Annotated
 
 import typer
 
-from workbench_core.cli.arguments import AsJson, RunFile, Trust, run_experiment
-from workbench_core.cli.asking import ask_here
-from workbench_core.cli.output import print_json
-from workbench_core.cli.studying import Outs, check_outs, print_cells, write_outs
+from workbench_core.cli.arguments import AsJson, RunFile, Trust, experiment_of_run
+from workbench_core.cli.backend_calls import handle_here
+from workbench_core.cli.out_files import OutFiles, check_out_files, write_out_files
+from workbench_core.cli.output import print_cells, print_json
+from workbench_core.spec.protocol.inference import ClassEvaluation, EvaluateRequest, Evaluation
 from workbench_core.studies.scores import class_table, describe_scores
+
+_MOST_MISTAKES = 8
 
 
 def evaluate(
     path: RunFile,
     split: Annotated[
-        str, typer.Option(metavar="val|test|train", help="Keep the test split for the very end.")
+        str,
+        typer.Option(
+            metavar="val|test|train",
+            help="The split to score. Keep the test split until you have made every choice.",
+        ),
     ] = "val",
-    outs: Outs = None,
+    outs: OutFiles = None,
     trust: Trust = False,
     as_json: AsJson = False,
 ) -> None:
-    """Score a run's weights: the task's metrics, or each class's, and the worst mistakes."""
-    check_outs(outs)
-    scores = ask_here("evaluate", run_experiment(path, trust), run=str(path), split=split)
-    scores.pop("each", None)
+    """Score a run's weights on one split. For a classifier, also list the worst mistakes."""
+    check_out_files(outs)
+    experiment_of_run(path, trust)
+    scores = handle_here(EvaluateRequest(path, split))
     if as_json:
-        print_json(scores)
+        print_json(scores.model_dump(exclude={"each"}))
     else:
-        print(describe_scores(scores), end="\n\n")
-        print_cells(class_table(scores))
-    if "worst" in scores and not as_json:
+        _print_scores(scores)
+    write_out_files(outs, class_table(scores), lambda figures: figures.confusion_figure(scores))
+
+
+def _print_scores(scores: Evaluation) -> None:
+    print(describe_scores(scores), end="\n\n")
+    print_cells(class_table(scores))
+    if isinstance(scores, ClassEvaluation):
+        rows = [
+            (mistake.path, mistake.label, mistake.prediction, mistake.confidence)
+            for mistake in scores.worst[:_MOST_MISTAKES]
+        ]
         print()
-        print_cells(
-            [
-                ["Worst mistakes", "Label", "Prediction", "Confidence"],
-                *(list(m.values()) for m in scores["worst"][:8]),
-            ]
-        )
-    write_outs(outs, class_table(scores), lambda figures: figures.confusion_figure(scores))
+        print_cells([("Worst mistakes", "Label", "Prediction", "Confidence"), *rows])

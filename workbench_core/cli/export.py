@@ -1,14 +1,15 @@
-"""`trickbench export`."""
+"""The command `trickbench export`."""
 
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from workbench_core.cli.arguments import RunFile, Trust, run_experiment
-from workbench_core.cli.asking import ask_here
+from workbench_core.cli.arguments import RunFile, Trust, experiment_of_run
+from workbench_core.cli.backend_calls import handle_here
 from workbench_core.errors import InputError, suggest
 from workbench_core.spec.catalog.exports import EXPORTS
+from workbench_core.spec.protocol.exports import ExportRequest
 from workbench_core.store.outputs import refuse_existing
 
 
@@ -17,12 +18,16 @@ def export(
     kind: Annotated[
         str, typer.Option("--to", metavar="KIND", help=f"One of: {', '.join(EXPORTS)}.")
     ],
-    out: Annotated[Path, typer.Option(metavar="PATH", help="A new file.")],
+    out: Annotated[Path, typer.Option(metavar="PATH", help="The new file to write.")],
     trust: Trust = False,
 ) -> None:
-    """Write a run as a plain script, as weights or as a graph."""
+    """Export a run as a plain PyTorch script, as weights, as a graph or as a report."""
     if kind not in EXPORTS:
         raise InputError(f"Cannot export to '{kind}'. {suggest(kind, EXPORTS)}")
     refuse_existing(out)
-    answer = ask_here("export", run_experiment(path, trust), run=str(path), kind=kind, out=str(out))
-    print("\n".join([*(f"Wrote {file}" for file in answer["files"]), *answer["notes"]]))
+    experiment_of_run(path, trust)
+    result = handle_here(ExportRequest(path, kind, out))
+    for file in result.files:
+        print(f"Wrote {file}")
+    for note in result.notes:
+        print(note)

@@ -1,4 +1,4 @@
-"""`trickbench predict`."""
+"""The command `trickbench predict`."""
 
 import sys
 from pathlib import Path
@@ -6,8 +6,9 @@ from typing import Annotated
 
 import typer
 
-from workbench_core.cli.arguments import RunFile, Trust, run_experiment
-from workbench_core.cli.asking import ask_here
+from workbench_core.cli.arguments import RunFile, Trust, experiment_of_run
+from workbench_core.cli.backend_calls import handle_here
+from workbench_core.spec.protocol.inference import SavePredictionsRequest
 from workbench_core.store.outputs import refuse_existing
 
 
@@ -17,18 +18,16 @@ def predict(
         list[Path],
         typer.Argument(
             metavar="INPUT...",
-            help="Images, folders, a table or sentences; for a GAN, also a count to draw.",
+            help="Images, folders, a table or sentences. For a GAN, a number of images to draw.",
         ),
     ],
-    out: Annotated[Path, typer.Option(metavar="FILE.csv", help="A new file.")],
+    out: Annotated[Path, typer.Option(metavar="FILE.csv", help="The new file for the table.")],
     trust: Trust = False,
 ) -> None:
-    """Run a run's model on new samples, into a table."""
+    """Apply a run's model to new samples, and write its predictions to a table."""
     refuse_existing(out)
-    experiment = run_experiment(path, trust)
-    answer = ask_here(
-        "predictions", experiment, run=str(path), inputs=list(map(str, inputs)), out=str(out)
-    )
-    for name, reason in answer["problems"]:
-        print(f"Left out {name}: {reason}.", file=sys.stderr)
-    print(f"Wrote {answer['count']:,} predictions to {out}")
+    experiment_of_run(path, trust)
+    saved = handle_here(SavePredictionsRequest(path, inputs, out))
+    for problem in saved.problems:
+        print(f"Left out {problem.path}: {problem.reason}.", file=sys.stderr)
+    print(f"Wrote {saved.count:,} predictions to {out}")

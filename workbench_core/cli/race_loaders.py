@@ -1,8 +1,9 @@
-"""`trickbench race-loaders`."""
+"""The command `trickbench race-loaders`."""
 
 from workbench_core.cli.arguments import AsJson, ExperimentName, Settings, Trust, experiment_from
-from workbench_core.cli.asking import ask_here
+from workbench_core.cli.backend_calls import handle_here
 from workbench_core.cli.output import print_json, print_table
+from workbench_core.spec.protocol.data import LoaderBenchmarkRequest
 
 
 def race_loaders(
@@ -12,16 +13,16 @@ def race_loaders(
     as_json: AsJson = False,
 ) -> None:
     """Time the three loaders on an experiment's data, in samples a second."""
-    results = ask_here("race", experiment_from(name, settings, trust))
+    timings = handle_here(LoaderBenchmarkRequest(experiment_from(name, settings, trust)))
     if as_json:
-        print_json(results)
+        print_json([timing.model_dump() for timing in timings])
         return
-    rows = [
-        [
-            result["loader"],
-            *(f"{result[key]:,.0f}/s" if result[key] else "-" for key in ("first", "later")),
-            result["problem"] or " ".join(result["notes"]),
-        ]
-        for result in results
-    ]
+    rows = []
+    for timing in timings:
+        remark = timing.problem or " ".join(timing.notes)
+        rows.append((timing.loader, _rate(timing.first), _rate(timing.later), remark))
     print_table(rows, ("Loader", "First epoch", "Later epochs", ""))
+
+
+def _rate(samples_per_second: float | None) -> str:
+    return f"{samples_per_second:,.0f}/s" if samples_per_second else "-"

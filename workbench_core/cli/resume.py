@@ -1,4 +1,4 @@
-"""`trickbench resume`."""
+"""The command `trickbench resume`."""
 
 import sys
 

@@ -1,4 +1,4 @@
-"""`trickbench run`."""
+"""The command `trickbench run`."""
 
 from pathlib import Path
 from typing import Annotated
@@ -16,7 +16,9 @@ def run(
     settings: Settings = None,
     out: Annotated[
         Path | None,
-        typer.Option(metavar="RUN.h5", help="A new file; by default, one in the runs folder."),
+        typer.Option(
+            metavar="RUN.h5", help="The new run file. The default is a file in the runs folder."
+        ),
     ] = None,
     trust: Trust = False,
 ) -> None:

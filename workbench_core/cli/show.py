@@ -1,11 +1,11 @@
-"""`trickbench show`."""
+"""The command `trickbench show`."""
 
 from workbench_core.cli.arguments import AsJson, RunFile
 from workbench_core.cli.output import print_json, print_table
 from workbench_core.spec.experiment.formatting import describe_evidence, describe_metric
 from workbench_core.store.run import Run, open_run
 
-_FIELDS = (
+_JSON_FIELDS = (
     "status",
     "steps",
     "classes",
@@ -20,26 +20,28 @@ _FIELDS = (
 
 
 def show(path: RunFile, as_json: AsJson = False) -> None:
-    """Print a run's status, last metrics, and what came of each trick."""
+    """Print a run's status, last metrics, and whether each trick had an effect."""
     run = open_run(path)
     if as_json:
-        print_json({name: getattr(run, name) for name in _FIELDS})
+        print_json({name: getattr(run, name) for name in _JSON_FIELDS})
     else:
         print_run(run)
 
 
 def print_run(run: Run) -> None:
+    """Prints the summary that `show` gives, and that training ends with."""
     print(f"{run.path}: {run.status} after {run.steps:,} steps")
     rows = [(name, describe_metric(name, value)) for name, value in run.metrics.items()]
     for name, trick in run.tricks.items():
         if trick["requested"]:
-            verdict = "worked" if trick["effective"] else "no effect"
-            rows.append(
-                (name, f"{verdict}: {describe_evidence(trick['evidence']) or 'no step yet'}")
-            )
+            effect = "worked" if trick["effective"] else "no effect"
+            evidence = describe_evidence(trick["evidence"]) or "no step yet"
+            rows.append((name, f"{effect}: {evidence}"))
     loader = run.loader
     rows.append(("loader", " ".join([f"{loader['name']}.", loader["reason"], *loader["notes"]])))
     if run.skipped["count"]:
         rows.append(("skipped", f"{run.skipped['count']:,} unreadable samples"))
     rows += [("warning", warning) for warning in run.warnings]
-    print_table(rows + ([("error", run.error)] if run.error else []))
+    if run.error:
+        rows.append(("error", run.error))
+    print_table(rows)

@@ -1,4 +1,4 @@
-"""`trickbench steer`."""
+"""The command `trickbench steer`."""
 
 import math
 from typing import Annotated, get_args
@@ -14,15 +14,24 @@ from workbench_core.store.commands import rate_command, send_command
 
 def steer(
     path: RunFile,
-    order: Annotated[str, typer.Argument(metavar="pause|step|continue|stop|lr=RATE")],
+    action: Annotated[
+        str,
+        typer.Argument(metavar="pause|step|continue|stop|lr=RATE", help="What the run should do."),
+    ],
 ) -> None:
-    """Steer a run that is training. A new learning rate is recorded, so the run reproduces."""
-    rate = parse_value(order.removeprefix("lr=")) if order.startswith("lr=") else None
+    """Pause, step or stop a run that is training, or change its learning rate.
+
+    A new rate is recorded in the run's experiment, so the run can still be reproduced.
+    """
+    rate = parse_value(action.removeprefix("lr=")) if action.startswith("lr=") else None
     if isinstance(rate, int | float) and not isinstance(rate, bool) and 0 < rate < math.inf:
-        order = rate_command(float(rate))
-    elif order not in get_args(Command):
+        action = rate_command(float(rate))
+    elif action not in get_args(Command):
         raise InputError(
-            f"'{order}' is no order. Write pause, step, continue, stop, or a rate as in lr=0.003."
+            f"'{action}' is not an action. Write pause, step, continue, stop, or a rate as in "
+            "lr=0.003."
         )
-    if not send_command(path, order):
-        raise InputError(f"{path} is not training, or is another user's. Check 'trickbench runs'.")
+    if not send_command(path, action):
+        raise InputError(
+            f"{path} is not training, or belongs to another user. Check 'trickbench runs'."
+        )

@@ -1,4 +1,4 @@
-"""Trains in this process with a progress display, for `run` and `resume`."""
+"""Trains in this process with a progress display, for `run`, `resume` and `branch`."""
 
 import os
 import shlex
@@ -16,24 +16,27 @@ from workbench_core.store.run import open_run
 
 
 def is_first_rank() -> bool:
-    """Under torchrun, only that one shows progress and can be sure to see the run file."""
+    """Under torchrun, only the first rank shows progress and can be sure to see the run file."""
     return "MASTER_ADDR" not in os.environ or os.environ.get("RANK", "0") == "0"
 
 
 def train_here(path: Path, experiment: Experiment | None, trust: bool = False) -> None:
-    """With no experiment, resume the run at `path`."""
-    stop, speaks = StopRequest(), is_first_rank()
-    with stop_on_signals(stop), ProgressDisplay(quiet=not speaks) as display:
-        from workbench_core.backend.engine.session import Session
+    """Trains `experiment` into `path`. With no experiment, resumes the run that is there."""
+    stop = StopRequest()
+    is_first = is_first_rank()
+    with stop_on_signals(stop), ProgressDisplay(quiet=not is_first) as display:
+        from workbench_core.backend.engine.session import Session  # This imports torch.
 
-        session = Session(path, stop, display.watch, display.preparing, trust=trust)
+        session = Session(path, stop, display.watch, display.show_progress, trust=trust)
         try:
             status = session.start(experiment) if experiment else session.resume()
         except RunFailed as error:
-            kept = f"\nThe run so far is kept in {path}." if speaks and path.exists() else ""
-            raise RunFailed(f"{error}{kept}") from error
-    if speaks:
-        print_run(open_run(path))
-    if status == "stopped" and speaks:
+            if is_first and path.exists():
+                raise RunFailed(f"{error}\nThe run so far is kept in {path}.") from error
+            raise
+    if not is_first:
+        return
+    print_run(open_run(path))
+    if status == "stopped":
         print(f"Continue with: trickbench resume {shlex.quote(str(path))}", file=sys.stderr)
         raise typer.Exit(Cancelled.exit_status)

@@ -1,4 +1,4 @@
-"""`trickbench tune`."""
+"""The command `trickbench tune`."""
 
 from dataclasses import asdict
 from pathlib import Path
@@ -8,43 +8,45 @@ import typer
 
 from workbench_core.cli.arguments import AsJson, ExperimentName, Settings, Trust, experiment_from
 from workbench_core.cli.output import print_json, print_table
-from workbench_core.cli.studying import laboratory
+from workbench_core.cli.progress import cancellable_progress
 from workbench_core.errors import InputError
 from workbench_core.spec.experiment.changes import describe_values
 from workbench_core.spec.experiment.files import check_saveable, save_experiment
 from workbench_core.store.outputs import refuse_existing
-from workbench_core.studies.tuner import make_it_fast, make_it_fit, parse_budget
+from workbench_core.studies.trial_runner import TrialRunner
+from workbench_core.studies.tuning.memory import make_it_fit, parse_budget
+from workbench_core.studies.tuning.speed import make_it_fast
 
 
 def tune(
     goal: Annotated[str, typer.Option("--for", metavar="speed|memory", help="What to tune for.")],
-    out: Annotated[Path, typer.Option(metavar="TUNED.toml", help="A new experiment file.")],
+    out: Annotated[
+        Path, typer.Option(metavar="TUNED.toml", help="The new file for the tuned experiment.")
+    ],
     name: ExperimentName = "starter",
     settings: Settings = None,
     budget: Annotated[
         str | None,
         typer.Option(
-            metavar="SIZE", help="For memory, such as 2GiB; by default, half of today's peak."
+            metavar="SIZE",
+            help="The memory to fit into, such as 2GiB. The default is half of the present peak.",
         ),
     ] = None,
     trust: Trust = False,
     as_json: AsJson = False,
 ) -> None:
-    """Search the toggles by short trials, and write the best experiment found."""
+    """Make an experiment faster, or fit it into less memory, by short trials."""
     if goal not in ("speed", "memory") or (budget and goal == "speed"):
         raise InputError("Tune --for speed, or --for memory with an optional --budget.")
-    experiment, limit = (
-        experiment_from(name, settings, trust),
-        parse_budget(budget) if budget else None,
-    )
+    experiment = experiment_from(name, settings, trust)
+    budget_bytes = parse_budget(budget) if budget else None
     refuse_existing(out)
     check_saveable(out)
-    with laboratory() as lab:
-        tuned = (
-            make_it_fast(lab, experiment)
-            if goal == "speed"
-            else make_it_fit(lab, experiment, limit)
-        )
+    with cancellable_progress() as progress, TrialRunner(progress) as runner:
+        if goal == "speed":
+            tuned = make_it_fast(runner, experiment)
+        else:
+            tuned = make_it_fit(runner, experiment, budget_bytes)
     if as_json:
         print_json(asdict(tuned))
     else:

@@ -1,1 +1,1 @@
-"""Lessons: their files, their races, and what the races show. No torch."""
+"""Lessons: their files, the races between their two arms, and the results. None needs torch."""

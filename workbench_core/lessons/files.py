@@ -19,27 +19,32 @@ from workbench_core.spec.experiment.experiment import dump_toml
 from workbench_core.spec.experiment.files import MAX_BYTES, decode, parse_toml
 from workbench_core.spec.experiment.formatting import describe_bytes
 from workbench_core.spec.experiment.user_code import neighbours, split_reference
+from workbench_core.spec.protocol.data import DataFilesRequest
 from workbench_core.store.outputs import creating
 
 SUFFIX = ".lesson"
 MOST_PACKED_BYTES = 2 * 2**30
-_INNER, _FILES = "lesson.toml", "files"
+_TOML_NAME = "lesson.toml"
+_FILES_FOLDER = "files"
 _PATH_KEYS = ("source", "data.source", "pretrained", "plugins")
+"""The keys whose values may be the paths of a user's files."""
+_ARCHIVE_ERRORS = (zipfile.BadZipFile, zlib.error, LookupError, EOFError, RuntimeError, ValueError)
 
 
 def load_lesson(source: str | os.PathLike[str]) -> Lesson:
     """The lesson in a file, or the bundled one of that name or number."""
-    path, names = Path(source), bundled.lessons()
+    path = Path(source)
+    names = bundled.lessons()
     if not path.is_file():
         numbers = {str(number): each for number, each in enumerate(names.values(), 1)}
         path = (names | numbers).get(str(source), path)
     try:
         with path.open("rb") as file:
-            packed = file.read(2) == b"PK"
-        inner = _unpacked(path) / _INNER if packed else path
-        if inner.stat().st_size > MAX_BYTES:
+            is_archive = file.read(2) == b"PK"
+        toml_file = _unpack(path) / _TOML_NAME if is_archive else path
+        if toml_file.stat().st_size > MAX_BYTES:
             raise InputError("It is over 16 MiB, too large for a lesson. Check the path.")
-        return Lesson.from_table(parse_toml(decode(inner.read_bytes())), inner.parent)
+        return Lesson.from_table(parse_toml(decode(toml_file.read_bytes())), toml_file.parent)
     except FileNotFoundError:
         hint = "Check the path." if path.suffix else suggest(str(source), names)
         raise InputError(f"There is no lesson '{source}'. {hint}") from None
@@ -49,30 +54,22 @@ def load_lesson(source: str | os.PathLike[str]) -> Lesson:
         raise InputError(f"{path}: {error}") from None
 
 
-def _unpacked(path: Path) -> Path:
-    """A folder in the cache, named by the archive's content."""
+def _unpack(path: Path) -> Path:
+    """Unpacks an archive, once, into a cache folder that is named after its content."""
     with path.open("rb") as file:
-        folder = (
-            user_folder("cache") / "lessons" / hashlib.file_digest(file, "sha256").hexdigest()[:16]
-        )
-    if not (folder / _INNER).is_file():
+        digest = hashlib.file_digest(file, "sha256").hexdigest()
+    folder = user_folder("cache") / "lessons" / digest[:16]
+    if not (folder / _TOML_NAME).is_file():
         shutil.rmtree(folder, ignore_errors=True)
         try:
             with zipfile.ZipFile(path) as archive:
-                archive.getinfo(_INNER)
+                archive.getinfo(_TOML_NAME)
                 _check_size(sum(member.file_size for member in archive.infolist()))
-                with creating(folder) as draft:
-                    archive.extractall(draft)  # Which drops any .. and root from the names.
-        except (
-            zipfile.BadZipFile,
-            zlib.error,
-            LookupError,
-            EOFError,
-            RuntimeError,
-            ValueError,
-        ) as error:
+                with creating(folder) as temporary:
+                    archive.extractall(temporary)  # It keeps every member inside the folder.
+        except _ARCHIVE_ERRORS as error:
             raise InputError(
-                f"It is damaged, or no lesson ({first_line(error)}). Ask for the file again."
+                f"It is damaged, or is not a lesson ({first_line(error)}). Ask for the file again."
             ) from None
     return folder
 
@@ -80,77 +77,98 @@ def _unpacked(path: Path) -> Path:
 def _check_size(size: int) -> None:
     if size > MOST_PACKED_BYTES:
         raise InputError(
-            f"The lesson's files take {describe_bytes(size)}, and a lesson holds "
+            f"The lesson's files take {describe_bytes(size)}, and a lesson holds at most "
             f"{describe_bytes(MOST_PACKED_BYTES)}. Make it from a smaller sample of the data."
         )
 
 
 def files_needed(lesson: Lesson) -> list[Path]:
     """The user's files that saving the lesson would put into it."""
-    named = _named(lesson)
+    named = _named_paths(lesson)
     for path in named:
         if not path.exists():
             raise InputError(f"The lesson needs {path}, which is not there. Put it back.")
-    own_data = {
-        (each.task, each.data.sources): each
-        for each in lesson.experiments
-        if any(Path(name).is_absolute() and not split_reference(name) for name in each.data.sources)
+    files = {path for path in named if path.is_file()}
+    with_own_data = {
+        (experiment.task, experiment.data.sources): experiment
+        for experiment in lesson.experiments
+        if any(_is_users_data(source) for source in experiment.data.sources)
     }
     with closing(Service()) as service:
-        read = {Path(file) for each in own_data.values() for file in service.ask("files", each)}
-    imported = {each for file in lesson.python_files() for each in neighbours(file)}
-    return sorted({path for path in named if path.is_file()} | read | imported)
+        for experiment in with_own_data.values():
+            files.update(service.ask(DataFilesRequest(experiment)))
+    for python_file in lesson.python_files():
+        files.update(neighbours(python_file))
+    return sorted(files)
+
+
+def _is_users_data(source: str) -> bool:
+    """Whether a source is a file or folder of data, rather than a bundled name or Python code."""
+    return Path(source).is_absolute() and not split_reference(source)
 
 
 def describe_files(files: list[Path]) -> str:
     size = describe_bytes(sum(file.stat().st_size for file in files))
-    return (
-        f"{len(files):,} of your files ({size}) from "
-        f"{os.path.commonpath([f.parent for f in files])}"
-    )
+    folder = os.path.commonpath([file.parent for file in files])
+    return f"{len(files):,} of your files ({size}) from {folder}"
 
 
 def save_lesson(
     lesson: Lesson, path: Path, replace: bool = False, files: list[Path] | None = None
 ) -> list[Path]:
-    """One file that opens anywhere. Returns the `files_needed`, which went into it."""
-    table, named = lesson.to_table(), _named(lesson)
-    files = files_needed(lesson) if files is None else files
+    """Writes one file that opens on any machine, and returns the user's files that went into it.
+
+    A caller that already has the result of `files_needed` can pass it as `files`.
+    """
+    table = lesson.to_table()
+    named = _named_paths(lesson)
+    if files is None:
+        files = files_needed(lesson)
     _check_size(sum(file.stat().st_size for file in files))
-    with creating(path, replace) as draft:
+    with creating(path, replace) as temporary:
         if not files:
-            draft.write_text(dump_toml(table), "utf-8")
+            temporary.write_text(dump_toml(table), "utf-8")
             return []
         root = Path(os.path.commonpath([each.parent for each in (*named, *files)]))
 
-        def inside(file: Path) -> str:
-            return f"{_FILES}/{file.relative_to(root).as_posix()}"
+        def name_in_archive(file: Path) -> str:
+            return f"{_FILES_FOLDER}/{file.relative_to(root).as_posix()}"
 
-        with zipfile.ZipFile(draft, "w", zipfile.ZIP_DEFLATED, strict_timestamps=False) as archive:
-            archive.writestr(_INNER, dump_toml(_with_paths(table, inside)))
+        with zipfile.ZipFile(
+            temporary, "w", zipfile.ZIP_DEFLATED, strict_timestamps=False
+        ) as archive:
+            archive.writestr(_TOML_NAME, dump_toml(_map_paths(table, name_in_archive)))
             for file in files:
-                archive.write(file, inside(file))
+                archive.write(file, name_in_archive(file))
     return files
 
 
-def _with_paths(tree: Any, change: Callable[[Path], str], key: str = "") -> Any:
-    """An experiment's own files have absolute paths, which tells them from bundled names."""
+def _map_paths(tree: Any, change: Callable[[Path], str], key: str = "") -> Any:
+    """A copy of a TOML tree in which `change` has replaced the path of each of the user's files.
+
+    Those paths are absolute, which tells them from bundled names. A model's `arguments` are the
+    user's own keys, so they are left alone.
+    """
     if isinstance(tree, dict):
-        return {k: v if k == "arguments" else _with_paths(v, change, k) for k, v in tree.items()}
+        return {
+            name: value if name == "arguments" else _map_paths(value, change, name)
+            for name, value in tree.items()
+        }
     if isinstance(tree, list):
-        return [_with_paths(each, change, key) for each in tree]
+        return [_map_paths(each, change, key) for each in tree]
     if key in _PATH_KEYS and isinstance(tree, str) and Path(tree).is_absolute():
         file, name = split_reference(tree) or (Path(tree), "")
-        return change(file) + f":{name}" * bool(name)
+        return f"{change(file)}:{name}" if name else change(file)
     return tree
 
 
-def _named(lesson: Lesson) -> set[Path]:
-    named: set[Path] = set()
+def _named_paths(lesson: Lesson) -> set[Path]:
+    """The user's files and folders that the lesson names."""
+    paths: set[Path] = set()
 
-    def note(file: Path) -> str:
-        named.add(file)
-        return ""
+    def collect(path: Path) -> str:
+        paths.add(path)
+        return str(path)
 
-    _with_paths(lesson.to_table(), note)
-    return named
+    _map_paths(lesson.to_table(), collect)
+    return paths

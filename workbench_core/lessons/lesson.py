@@ -1,14 +1,18 @@
-"""The Lesson: an immutable, checked statement of its text, its experiment and its rounds."""
+"""A lesson as its file states it: a text, an experiment, and rounds that compare two arms."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Literal, Self
 
+from pydantic import JsonValue
+
 from workbench_core.errors import InputError
-from workbench_core.lessons.measures import OF_A_LAYER, measure
+from workbench_core.lessons.measures import LAYER_MEASURES, measure
 from workbench_core.spec.catalog.demonstrations import DEMONSTRATIONS
 from workbench_core.spec.catalog.options import Options, as_table, option
+from workbench_core.spec.catalog.trick_queries import has_trait
+from workbench_core.spec.catalog.trick_traits import Trait
 from workbench_core.spec.experiment.changes import differences, dotted
 from workbench_core.spec.experiment.experiment import Experiment
 
@@ -19,62 +23,85 @@ _MOST_ROUNDS = 100
 
 
 class Heading(Options):
-    format: int = option(FORMAT, "Version of the lesson format.", low=1, high=FORMAT)
-    title: str = option("Untitled lesson", "Shown on the start page and above the text.")
+    """The top-level keys of a lesson file."""
+
+    format: int = option(FORMAT, "The version of the lesson format.", low=1, high=FORMAT)
+    title: str = option("Untitled lesson", "The title, shown on the start page and above the text.")
     text: str = option("", "A few sentences that open the first round.")
 
 
-class Question(Options):
+class RoundOptions(Options):
+    """The keys of a round: its question, how that is settled, and what is shown."""
+
     text: str = option("", "What this round adds to the lesson's text.")
-    question: str = option("Which does better?", "What the class predicts.")
+    question: str = option("Which does better?", "The question whose answer the students predict.")
     measure: str = option("val/accuracy", "The figure that settles the question.")
-    wins: Literal["higher", "lower"] = option("higher", "Which arm is the question's answer.")
+    wins: Literal["higher", "lower"] = option(
+        "higher", "Whether the answer is the arm with the higher figure or with the lower one."
+    )
     margin: float = option(
         0.02,
-        "Figures count as the same within this share of the larger. For 'weights', the largest "
-        "difference that counts as none.",
+        "Two figures count as the same if they differ by at most this share of the larger. For "
+        "'weights', it is the largest difference that counts as none.",
         low=0,
         high=1,
     )
     expect: Answer | Literal["unknown"] = option(
-        "unknown", "The lesson's claim. The player says so when this machine measures otherwise."
+        "unknown",
+        "The answer that the lesson claims. The player says so when this machine measures another.",
     )
-    explanation: str = option("", "Shown below the measured conclusion.")
+    explanation: str = option("", "The text shown below the measured conclusion.")
     also: tuple[str, ...] = option((), "Further measures to report.")
-    layer: str = option("", "For histograms, and for the measures that are of one layer.")
+    layer: str = option("", "The layer for the histograms, and for the measures of one layer.")
     show: Literal["curves", "histograms", "images"] = option(
-        "curves", "What stands beside the training loss: a validation curve, or one of the others."
+        "curves",
+        "What is shown beside the training loss: a validation curve, the layer's histograms, or "
+        "the task's preview images.",
     )
-    gpu: str = option("", "Says what only a GPU would show. Shown when the race ran without one.")
-    demonstration: str = option("", "A built-in demonstration, in place of a race.")
+    gpu: str = option(
+        "", "A sentence on what only a GPU would show. It appears when the race ran on the CPU."
+    )
+    demonstration: str = option("", "A built-in demonstration to run in place of a race.")
 
 
 class Recording(Options):
-    where: str = option("", "The device that it ran on.")
-    when: str = option("", "The day that it began.")
-    differs: str = option("", "The keys in which it differs from the arm.")
-    figures: dict[str, float] = option({}, "By measure.")
-    steps: tuple[float, ...] = option((), "Of the training loss.")
+    """What a lesson keeps of a run from another machine."""
+
+    where: str = option("", "The device that the run used.")
+    when: str = option("", "The day that the run began.")
+    differs: str = option("", "The keys in which the run differs from the arm.")
+    figures: dict[str, float] = option({}, "The run's figure for each measure.")
+    steps: tuple[float, ...] = option((), "The steps at which the training loss is kept.")
     seconds: tuple[float, ...] = option((), "The time at each of those steps.")
-    losses: tuple[float, ...] = option((), "The smoothed training loss at each.")
+    losses: tuple[float, ...] = option((), "The smoothed training loss at each of those steps.")
 
 
 @dataclass(frozen=True)
 class Arm:
+    """One of the two experiments that a round compares."""
+
     name: str
     experiment: Experiment
     recorded: Recording | None = None
-    """A run from elsewhere."""
+    """A run of this arm from another machine, if one is attached."""
 
 
 @dataclass(frozen=True)
 class Round:
-    asks: Question
+    """One question of a lesson, and the two arms whose race answers it."""
+
+    options: RoundOptions
     arms: tuple[Arm, Arm]
 
     @property
+    def seed(self) -> int:
+        """The seed of the first arm."""
+        return self.arms[0].experiment.seed
+
+    @property
     def measures(self) -> list[str]:
-        return list(dict.fromkeys([self.asks.measure, *self.asks.also]))
+        """The names of all the measures to report. The first one settles the question."""
+        return list(dict.fromkeys([self.options.measure, *self.options.also]))
 
     @property
     def timed(self) -> bool:
@@ -82,16 +109,18 @@ class Round:
 
     @property
     def choices(self) -> dict[Answer, str]:
-        if self.asks.measure == "weights":
+        """The possible answers, each with its label."""
+        if self.options.measure == "weights":
             return {"same": "The same", "different": "Different"}
         return {"a": self.arms[0].name, "b": self.arms[1].name, "same": "About the same"}
 
-    def varied(self, seeds_on: int = 0, steps: int | None = None) -> Self:
-        """With later seeds, or cut short."""
+    def varied(self, seed_offset: int = 0, steps: int | None = None) -> Self:
+        """A copy with `seed_offset` added to both seeds, and runs of `steps` steps if given."""
 
         def vary(arm: Arm) -> Arm:
-            values = {"seed": (arm.experiment.seed + seeds_on) % 2**31}
-            values |= {"train.steps": steps} if steps else {}
+            values = {"seed": (arm.experiment.seed + seed_offset) % 2**31}
+            if steps:
+                values["train.steps"] = steps
             return replace(arm, experiment=arm.experiment.with_values(values))
 
         return replace(self, arms=(vary(self.arms[0]), vary(self.arms[1])))
@@ -99,15 +128,19 @@ class Round:
 
 @dataclass(frozen=True)
 class Lesson:
+    """A checked, immutable lesson. Get one from `load_lesson` or `Lesson.from_table`."""
+
     title: str
     text: str
     experiment: Experiment
+    """What every arm starts from."""
     rounds: tuple[Round, ...]
 
     @classmethod
     def from_table(cls, table: Mapping[str, Any], folder: Path | None = None) -> Self:
-        """Check a parsed lesson file. Relative paths start at `folder`."""
-        if isinstance(version := table.get("format"), int) and version > FORMAT:
+        """Checks a parsed lesson file. Relative paths start at `folder`."""
+        version = table.get("format")
+        if isinstance(version, int) and version > FORMAT:
             raise InputError(
                 f"This lesson has format {version}, and this Trickbench reads up to {FORMAT}. "
                 "Upgrade Trickbench to open it."
@@ -126,64 +159,97 @@ class Lesson:
         return cls(heading.title, heading.text, base, tuple(parsed))
 
     def to_table(self) -> dict[str, Any]:
-        def arm_table(arm: Arm) -> dict[str, Any]:
-            recorded = {"recorded": arm.recorded.to_table()} if arm.recorded else {}
-            return {"name": arm.name, "set": settings(self.experiment, arm.experiment), **recorded}
-
+        rounds = []
+        for round in self.rounds:
+            table = round.options.to_table()
+            for side, arm in zip(SIDES, round.arms, strict=True):
+                values = values_between(self.experiment, arm.experiment)
+                table[side] = {"name": arm.name, "set": values}
+                if arm.recorded:
+                    table[side]["recorded"] = arm.recorded.to_table()
+            rounds.append(table)
         return {
             **Heading(title=self.title, text=self.text).to_table(),
             "experiment": self.experiment.to_table(),
-            "rounds": [
-                each.asks.to_table() | dict(zip(SIDES, map(arm_table, each.arms), strict=True))
-                for each in self.rounds
-            ],
+            "rounds": rounds,
         }
 
     @property
     def experiments(self) -> list[Experiment]:
+        """The lesson's own experiment, and that of every arm."""
         return [self.experiment, *(arm.experiment for each in self.rounds for arm in each.arms)]
 
     def python_files(self) -> list[Path]:
-        return list(dict.fromkeys(f for each in self.experiments for f in each.python_files()))
+        """The user's code that the lesson names, which runs only once it is trusted."""
+        files = [file for experiment in self.experiments for file in experiment.python_files()]
+        return list(dict.fromkeys(files))
 
 
-def settings(old: Experiment, new: Experiment) -> dict[str, Any]:
-    """The dotted keys that turn `old` into `new`."""
+def values_between(old: Experiment, new: Experiment) -> dict[str, JsonValue]:
+    """The dotted keys that turn `old` into `new`, even where their tasks or models differ."""
     values = differences(old, new)
-    if old.task != new.task:  # Which resets these, so that even what is alike must be said.
+    if old.task != new.task:
+        # Changing the task resets these keys, so they must be stated even where they are equal.
         table = new.to_table()
-        values |= {k: table[k] for k in ("model", "models", "task_options") if k in table}
+        values |= {key: table[key] for key in ("model", "models", "task_options") if key in table}
         values["data.source"] = table["data"]["source"]
-    models = values.pop("models", {}) | ({"main": values.pop("model")} if "model" in values else {})
-    values |= {f"models.{name}": table for name, table in models.items()}  # Each replaced whole.
-    return values | ({"changes": []} if old.changes and not new.changes else {})
+    models = dict(values.pop("models", {}))
+    if "model" in values:
+        models["main"] = values.pop("model")
+    for name, model in models.items():
+        values[f"models.{name}"] = model  # Each model is replaced as a whole.
+    if old.changes and not new.changes:
+        values["changes"] = []
+    return values
 
 
-def _without(table: Mapping[str, Any], *keys: str) -> dict[str, Any]:
+def _without(table: Mapping[str, object], *keys: str) -> dict[str, object]:
     return {key: value for key, value in table.items() if key not in keys}
 
 
-def _parse_round(table: Mapping[str, Any], base: Experiment, folder: Path | None) -> Round:
-    base = base.with_values(_dotted(table.get("set", {})), folder) if "set" in table else base
-    asks = Question.parse(_without(table, "set", *SIDES), "")
-    if asks.demonstration:
-        asks = asks.model_copy(update={"measure": DEMONSTRATIONS.get(asks.demonstration).measure})
+def _with_set(base: Experiment, table: Mapping[str, object], folder: Path | None) -> Experiment:
+    """Applies the `set` table of a round or an arm."""
+    return base.with_values(dotted(as_table(table.get("set", {}), "set")), folder)
+
+
+def _parse_round(table: Mapping[str, object], base: Experiment, folder: Path | None) -> Round:
+    if "set" in table:
+        base = _with_set(base, table, folder)
+    options = RoundOptions.parse(_without(table, "set", *SIDES), "")
+    if options.demonstration:
+        demonstration = DEMONSTRATIONS.get(options.demonstration)
+        options = options.model_copy(update={"measure": demonstration.measure})
     a, b = (_parse_arm(as_table(table.get(side, {}), side), side, base, folder) for side in SIDES)
-    made = Round(asks, (a, b))
-    for name in made.measures:
-        measure(name)
-    if asks.expect not in ("unknown", *made.choices):
-        raise InputError(f"For this measure, expect must be one of: {', '.join(made.choices)}.")
-    probed = asks.layer and all("histograms" in arm.experiment.tricks for arm in made.arms)
-    if not probed and (asks.show == "histograms" or set(made.measures) & set(OF_A_LAYER)):
-        raise InputError("Name a layer, and switch the histograms trick on in both arms.")
-    return made
+    round = Round(options, (a, b))
+    _check_round(round)
+    return round
 
 
-def _parse_arm(table: Mapping[str, Any], side: str, base: Experiment, folder: Path | None) -> Arm:
+def _check_round(round: Round) -> None:
+    options = round.options
+    for name in round.measures:
+        measure(name)  # This refuses an unknown name.
+    if options.expect not in ("unknown", *round.choices):
+        raise InputError(f"For this measure, expect must be one of: {', '.join(round.choices)}.")
+    if options.show == "histograms" or set(round.measures) & set(LAYER_MEASURES):
+        recorded = all(
+            has_trait(arm.experiment.tricks, Trait.RECORDS_HISTOGRAMS) for arm in round.arms
+        )
+        if not options.layer or not recorded:
+            raise InputError(
+                "This round needs one layer's histograms. Name a layer, and switch the histograms "
+                "trick on in both arms."
+            )
+
+
+def _parse_arm(
+    table: Mapping[str, object], side: str, base: Experiment, folder: Path | None
+) -> Arm:
     name = table.get("name", side.upper())
     if not isinstance(name, str) or _without(table, "name", "set", "recorded"):
-        raise InputError(f"'{side}' takes a name, which is text, and the tables set and recorded.")
+        raise InputError(
+            f"The arm '{side}' takes only the text 'name' and the tables 'set' and 'recorded'."
+        )
     recorded = None
     if "recorded" in table:
         recorded = Recording.parse(table["recorded"], f"{side}.recorded")
@@ -191,8 +257,4 @@ def _parse_arm(table: Mapping[str, Any], side: str, base: Experiment, folder: Pa
             raise InputError(
                 f"The lists of {side}.recorded differ in length. Attach the run again."
             )
-    return Arm(name, base.with_values(_dotted(table.get("set", {})), folder), recorded)
-
-
-def _dotted(values: Any) -> dict[str, Any]:
-    return dotted(as_table(values, "set"))
+    return Arm(name, _with_set(base, table, folder), recorded)

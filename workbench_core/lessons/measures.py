@@ -1,123 +1,155 @@
-"""The figures that a lesson can ask about, each read from a run's records."""
+"""The figures that a lesson can ask about, and how each is read from a run's records."""
 
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
+from typing import Literal
 
 import numpy as np
 
 from workbench_core.errors import InputError, suggest
 from workbench_core.spec.experiment.formatting import describe_bytes, metric_title
 from workbench_core.spec.experiment.records import STEP_PARTS
-from workbench_core.store.contents import RunContents
+from workbench_core.store.contents import RunContents, Table
 
-_ERRORS = ("loss", "mae", "rmse", "distance", "checkerboard")
-_SPLITS = {"train": "training", "val": "validation", "test": "test"}
+_LOWER_IS_BETTER = ("loss", "mae", "rmse", "distance", "checkerboard")
+"""The endings of the names of metrics that measure an error."""
+_SPLIT_TITLES = {"train": "training", "val": "validation", "test": "test"}
 
 
 @dataclass(frozen=True)
 class Measure:
-    title: str
-    words: Callable[[float], str]
-    read: Callable[[RunContents, str], float] | None
-    """From a run and a layer's name. None where the race must measure it by other means."""
-    timed: bool = False
-    """The arms then run one after the other, so that neither slows the other."""
-    better: str = "lower"
-    partway: bool = False
-    """It means something even in a run that did not finish."""
+    """A figure by which a round compares its arms."""
 
-    def of(self, contents: RunContents, layer: str) -> float | None:
-        """None if the run does not hold it."""
-        if contents.facts["status"] != "finished" and not self.partway:
+    title: str
+    format: Callable[[float], str]
+    read: Callable[[RunContents, str], float] | None
+    """Takes a run and a layer's name. None if no run records it, so that the runner measures it."""
+    timed: bool = False
+    """Whether the arms must run one after the other, so that neither slows the other."""
+    better: Literal["lower", "higher"] = "lower"
+    needs_finished_run: bool = True
+
+    @property
+    def capitalised_title(self) -> str:
+        """The title for the start of a sentence. Unlike `str.capitalize`, this keeps "mIoU"."""
+        return self.title[0].upper() + self.title[1:]
+
+    def value_in(self, run: RunContents, layer: str) -> float | None:
+        """The run's figure, or None if the run holds no finite one."""
+        if self.read is None or (self.needs_finished_run and run.facts["status"] != "finished"):
             return None
         try:
-            value = float(self.read(contents, layer)) if self.read else math.nan
+            value = float(self.read(run, layer))
         except KeyError:
             return None
         return value if math.isfinite(value) else None
 
 
-def _metric(name: str, contents: RunContents, layer: str = "") -> float:
-    """Training metrics are of single batches, so their last tenth is averaged."""
-    values = contents.tables[f"metrics/{name}"]["value"]
-    return values[-max(len(values) // 10, 1) :].mean() if name.startswith("train/") else values[-1]
+def _metric(name: str, run: RunContents, layer: str = "") -> float:
+    values = run.tables[f"metrics/{name}"]["value"]
+    if name.startswith("train/"):  # Each value is of a single batch, so average the last tenth.
+        return values[-max(len(values) // 10, 1) :].mean()
+    return values[-1]
 
 
-def _gap(contents: RunContents, layer: str) -> float:
-    return _metric("train/accuracy", contents) - _metric("val/accuracy", contents)
+def _accuracy_gap(run: RunContents, layer: str) -> float:
+    return _metric("train/accuracy", run) - _metric("val/accuracy", run)
 
 
-def _sound_steps(contents: RunContents, layer: str) -> float:
-    losses = contents.tables.get("metrics/train/loss")
-    if contents.facts["status"] not in ("finished", "failed"):
+def _steps_with_finite_loss(run: RunContents, layer: str) -> float:
+    losses = run.tables.get("metrics/train/loss")
+    if run.facts["status"] not in ("finished", "failed"):
         return math.nan
-    if losses is None or contents.facts["status"] == "finished":
-        return contents.facts["progress"]["step"]
+    if losses is None or run.facts["status"] == "finished":
+        return run.facts["progress"]["step"]
     return np.isfinite(losses["value"]).sum()
 
 
-def _step_seconds(contents: RunContents) -> np.ndarray:
-    return np.sum([contents.tables["timing"][part] for part in STEP_PARTS], axis=0)
+def _samples_per_second(run: RunContents, layer: str) -> float:
+    return float(np.median(run.tables["timing"]["samples_per_second"]))
 
 
-def _waiting(contents: RunContents, layer: str) -> float:
-    return float(np.median(contents.tables["timing"]["data"] / _step_seconds(contents)))
+def _seconds_taken(run: RunContents, layer: str) -> float:
+    return run.facts["progress"]["seconds"]
 
 
-def _speed(contents: RunContents, layer: str) -> float:
-    return float(np.median(contents.tables["timing"]["samples_per_second"]))
+def _share_waiting_for_data(run: RunContents, layer: str) -> float:
+    timing = run.tables["timing"]
+    step_seconds = np.sum([timing[part] for part in STEP_PARTS], axis=0)
+    return float(np.median(timing["data"] / step_seconds))
 
 
-def _probed(kind: str, column: str, row: int, contents: RunContents, layer: str) -> float:
-    return contents.tables[f"histograms/{kind}/{layer}"][column][row]
+def _histograms(run: RunContents, kind: str, layer: str) -> Table:
+    return run.tables[f"histograms/{kind}/{layer}"]
 
 
-def _gradient(contents: RunContents, layer: str) -> float:
-    return max(abs(_probed("gradients", end, 0, contents, layer)) for end in ("low", "high"))
+def _share_dead_at_the_end(run: RunContents, layer: str) -> float:
+    return _histograms(run, "activations", layer)["dead"][-1]
 
 
-_SHARE, _NUMBER = "{:.1%}".format, "{:.3g}".format
+def _largest_first_gradient(run: RunContents, layer: str) -> float:
+    gradients = _histograms(run, "gradients", layer)
+    return max(abs(gradients["low"][0]), abs(gradients["high"][0]))
+
+
+def _share_of_first_gradients_at_zero(run: RunContents, layer: str) -> float:
+    return _histograms(run, "gradients", layer)["zero"][0]
+
+
+_PERCENT = "{:.1%}".format
+_NUMBER = "{:.3g}".format
+_COUNT = "{:,.0f}".format
 MEASURES = {
-    "gap": Measure("training accuracy less validation accuracy", _SHARE, _gap),
+    "gap": Measure("training accuracy minus validation accuracy", _PERCENT, _accuracy_gap),
     "steps": Measure(
-        "steps with a finite loss", "{:,.0f}".format, _sound_steps, better="higher", partway=True
+        "steps with a finite loss",
+        _COUNT,
+        _steps_with_finite_loss,
+        better="higher",
+        needs_finished_run=False,
     ),
-    "speed": Measure("samples a second", "{:,.0f}".format, _speed, timed=True, better="higher"),
-    "seconds": Measure(
-        "time taken", "{:.3g} s".format, lambda run, _: run.facts["progress"]["seconds"], timed=True
+    "speed": Measure("samples a second", _COUNT, _samples_per_second, timed=True, better="higher"),
+    "seconds": Measure("time taken", "{:.3g} s".format, _seconds_taken, timed=True),
+    "waiting": Measure(
+        "share of a step spent waiting for data", _PERCENT, _share_waiting_for_data, timed=True
     ),
-    "waiting": Measure("share of a step spent waiting for data", _SHARE, _waiting, timed=True),
-    "dead": Measure("share of dead units", _SHARE, partial(_probed, "activations", "dead", -1)),
+    "dead": Measure("share of dead units", _PERCENT, _share_dead_at_the_end),
     "gradient": Measure(
-        "largest gradient at the first step", _NUMBER, _gradient, better="higher", partway=True
+        "largest gradient at the first step",
+        _NUMBER,
+        _largest_first_gradient,
+        better="higher",
+        needs_finished_run=False,
     ),
     "zero_gradients": Measure(
         "share of gradients that are 0",
-        _SHARE,
-        partial(_probed, "gradients", "zero", 0),
-        partway=True,
+        _PERCENT,
+        _share_of_first_gradients_at_zero,
+        needs_finished_run=False,
     ),
     "memory": Measure("peak tensor memory", describe_bytes, None),
-    "parameters": Measure("number of weights", "{:,.0f}".format, None),
+    "parameters": Measure("number of weights", _COUNT, None),
     "weights": Measure("largest difference between the final weights", _NUMBER, None),
 }
-OF_A_LAYER = ("dead", "gradient", "zero_gradients")
+LAYER_MEASURES = ("dead", "gradient", "zero_gradients")
+"""The measures that are read from the histograms of one layer."""
 
 
 def measure(name: str) -> Measure:
-    """One of `MEASURES`, or any metric, such as `val/accuracy`."""
+    """Looks up one of `MEASURES`, or makes a measure of any metric, such as `val/accuracy`."""
     split, _, metric = name.partition("/")
-    if split in _SPLITS and metric:
+    if split in _SPLIT_TITLES and metric:
         title = metric_title(metric)
-        title = title.lower() if title[1:].islower() and title[1:2].isalpha() else title
-        words = _SHARE if metric.endswith("accuracy") else _NUMBER
+        is_plain_word = title[1:].islower() and title[1:2].isalpha()  # Unlike "BLEU" or "F1".
+        if is_plain_word:
+            title = title.lower()
         return Measure(
-            f"{_SPLITS[split]} {title}",
-            words,
+            f"{_SPLIT_TITLES[split]} {title}",
+            _PERCENT if metric.endswith("accuracy") else _NUMBER,
             partial(_metric, name),
-            better="lower" if metric.endswith(_ERRORS) else "higher",
+            better="lower" if metric.endswith(_LOWER_IS_BETTER) else "higher",
         )
     if name not in MEASURES:
         known = [*MEASURES, "val/accuracy", "val/loss", "train/loss"]

@@ -3,49 +3,75 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
-from workbench_core.lessons.lesson import Answer, Round
-from workbench_core.lessons.measures import OF_A_LAYER, measure
+from workbench_core.lessons.lesson import Answer, Recording, Round
+from workbench_core.lessons.measures import LAYER_MEASURES, measure
+from workbench_core.spec.protocol.demonstrations import Frame
 
 Figures = tuple[float | None, ...]
-"""One for each arm; a single one where the measure is of the pair."""
+"""One figure for each arm, or a single one for a measure of the pair. None is a missing figure."""
+
+
+@dataclass(frozen=True)
+class RoundReport:
+    """One run of one round. `dataclasses.asdict` gives what `lesson --json` prints for it."""
+
+    lesson: str
+    round: int
+    """The round's number, counted from 1."""
+    code: str
+    """The lines in which the arms' scripts differ."""
+    seed: int
+    figures: dict[str, Figures]
+    answer: Answer | None
+    as_claimed: bool
+    conclusion: str
+    runs: list[str]
 
 
 @dataclass(frozen=True)
 class Result:
+    """What one run of a round measured."""
+
     round: Round
     figures: Mapping[str, Figures]
+    """The figures of each of the round's measures, by its name."""
     errors: tuple[str, ...] = ("", "")
     """Why each arm failed, if it did."""
     notes: Sequence[str] = ()
-    """What else the class must know, such as that a trick had no effect."""
+    """What else the students must know, such as that a trick had no effect."""
     device: str = "cpu"
     paths: tuple[Path, ...] = ()
-    frames: Sequence[Mapping[str, Any]] = ()
-    """Of a demonstration."""
+    """The arms' run files. A demonstration has none."""
+    frames: Sequence[Frame] = ()
+    """The pages of a demonstration. A race has none."""
 
     @property
     def answer(self) -> Answer | None:
-        """None if the figures are missing. An arm that failed is not the better one."""
-        asks, figures = self.round.asks, self.figures[self.round.asks.measure]
-        for_better = asks.wins == measure(asks.measure).better
-        match figures:
-            case (float() | int() as distance,):
-                return "same" if distance <= asks.margin else "different"
-            case (float() | int() as a, float() | int() as b):
-                if abs(a - b) <= asks.margin * max(abs(a), abs(b)):
-                    return "same"
-                return "a" if (a > b) == (asks.wins == "higher") else "b"
-            case (None, float() | int()) if self.errors[0] and for_better:
+        """The answer that the figures give, or None if one that it needs is missing."""
+        options = self.round.options
+        figures = self.figures[options.measure]
+        if len(figures) == 1:
+            if figures[0] is None:
+                return None
+            return "same" if figures[0] <= options.margin else "different"
+        a, b = figures
+        if a is not None and b is not None:
+            if abs(a - b) <= options.margin * max(abs(a), abs(b)):
+                return "same"
+            return "a" if (a > b) == (options.wins == "higher") else "b"
+        # An arm that failed is never the better one, which settles a question that asks for that.
+        if options.wins == measure(options.measure).better:
+            if b is not None and self.errors[0]:
                 return "b"
-            case (float() | int(), None) if self.errors[1] and for_better:
+            if a is not None and self.errors[1]:
                 return "a"
         return None
 
     @property
     def as_claimed(self) -> bool:
-        return self.answer is not None and self.round.asks.expect in ("unknown", self.answer)
+        """Whether there is an answer, and the lesson expects no other."""
+        return self.answer is not None and self.round.options.expect in ("unknown", self.answer)
 
     def headline(self) -> str:
         if self.answer is None:
@@ -53,37 +79,60 @@ class Result:
         return f"Measured here: {self.round.choices[self.answer]}."
 
     def findings(self) -> list[str]:
-        """Only what was measured just now."""
-        lines = [self._sentence(name, figures) for name, figures in self.figures.items()]
-        stopped = zip(self.round.arms, self.errors, strict=True)
-        return lines + [f"{arm.name}: {error}" for arm, error in stopped if error] + [*self.notes]
+        """Sentences on what this machine has just measured."""
+        lines = [self._describe_figures(name, figures) for name, figures in self.figures.items()]
+        for arm, error in zip(self.round.arms, self.errors, strict=True):
+            if error:
+                lines.append(f"{arm.name}: {error}")
+        return [*lines, *self.notes]
 
     def remarks(self) -> list[str]:
-        """The lesson's own words, and runs from elsewhere."""
-        asks, lines = self.round.asks, []
-        if self.answer is not None and not self.as_claimed:
-            claim = next(text for key, text in self.round.choices.items() if key == asks.expect)
+        """Sentences from the lesson file: its explanation, and the runs attached to it."""
+        options = self.round.options
+        lines = []
+        if self.answer is not None and options.expect not in ("unknown", self.answer):
+            claim = next(text for key, text in self.round.choices.items() if key == options.expect)
             lines.append(f"The lesson expects another answer ({claim}), and explains that one:")
-        lines.append(asks.explanation)
-        if asks.gpu and self.device == "cpu":
-            lines.append(f"This ran on the CPU. {asks.gpu}")
+        if options.explanation:
+            lines.append(options.explanation)
+        if options.gpu and self.device == "cpu":
+            lines.append(f"This ran on the CPU. {options.gpu}")
         for arm in self.round.arms:
-            if elsewhere := arm.recorded:
-                known = [n for n in self.round.measures if n in elsewhere.figures]
-                found = "".join(
-                    f"; {measure(n).title} {measure(n).words(elsewhere.figures[n])}" for n in known
-                )
-                differs = f" It differs in {elsewhere.differs}." * bool(elsewhere.differs)
-                lines.append(
-                    f"Recorded elsewhere ({elsewhere.where}, {elsewhere.when}): "
-                    f"{arm.name}{found}.{differs}"
-                )
-        return [line for line in lines if line]
+            if arm.recorded:
+                lines.append(self._describe_recording(arm.name, arm.recorded))
+        return lines
 
-    def _sentence(self, name: str, figures: Figures) -> str:
+    def report(self, lesson_title: str, round_number: int, code: str) -> RoundReport:
+        return RoundReport(
+            lesson=lesson_title,
+            round=round_number,
+            code=code,
+            seed=self.round.seed,
+            figures=dict(self.figures),
+            answer=self.answer,
+            as_claimed=self.as_claimed,
+            conclusion=" ".join([self.headline(), *self.findings()]),
+            runs=[str(path) for path in self.paths],
+        )
+
+    def _describe_figures(self, name: str, figures: Figures) -> str:
         how = measure(name)
-        title = how.title + f" in {self.round.asks.layer}" * (name in OF_A_LAYER)
-        words = ["not measured" if each is None else how.words(each) for each in figures]
-        if len(words) == 2:
-            words = [f"{w} ({arm.name})" for w, arm in zip(words, self.round.arms, strict=True)]
-        return f"{title[0].upper()}{title[1:]}: {' against '.join(words)}."
+        title = how.capitalised_title
+        if name in LAYER_MEASURES:
+            title += f" in {self.round.options.layer}"
+        values = ["not measured" if each is None else how.format(each) for each in figures]
+        if len(values) == 1:
+            return f"{title}: {values[0]}."
+        a, b = self.round.arms
+        return f"{title}: {values[0]} ({a.name}) against {values[1]} ({b.name})."
+
+    def _describe_recording(self, arm_name: str, recording: Recording) -> str:
+        parts = [arm_name]
+        for name in self.round.measures:
+            if name in recording.figures:
+                how = measure(name)
+                parts.append(f"{how.title} {how.format(recording.figures[name])}")
+        text = f"Recorded elsewhere ({recording.where}, {recording.when}): {'; '.join(parts)}."
+        if recording.differs:
+            text += f" It differs in {recording.differs}."
+        return text

@@ -1,44 +1,53 @@
-"""Runs a round: both arms, each in a process of its own, and whatever else it measures."""
+"""Runs a round of a lesson: trains both arms, each in its own process, and takes the measures."""
 
 import difflib
 import os
-from collections.abc import Callable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor, wait
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 import psutil
 
-from workbench_core.client.service import Service
-from workbench_core.errors import Cancelled, InputError, RunFailed, suggest
-from workbench_core.lessons.lesson import Round
+from workbench_core.errors import InputError, RunFailed, suggest
+from workbench_core.lessons.lesson import SIDES, Round
 from workbench_core.lessons.measures import measure
-from workbench_core.lessons.result import Result
+from workbench_core.lessons.result import Figures, Result
+from workbench_core.lessons.service_pair import ServicePair
 from workbench_core.locations import user_folder
 from workbench_core.spec.experiment.experiment import Experiment
 from workbench_core.spec.experiment.formatting import describe_evidence
 from workbench_core.spec.experiment.records import Record
-from workbench_core.store.commands import send_command
+from workbench_core.spec.protocol.demonstrations import DemonstrationRequest
+from workbench_core.spec.protocol.exports import ScriptTextRequest
+from workbench_core.spec.protocol.models import ParameterCountRequest
+from workbench_core.spec.protocol.training import TrainRequest, TrialRequest
 from workbench_core.store.contents import RunContents
 from workbench_core.store.follower import Follower
 from workbench_core.store.run import new_run_path, open_run
 
 Watcher = Callable[[int, list[Record]], None]
-"""Gets an arm's number and its new records."""
-_POLL_SECONDS, _PARTING_SECONDS = 0.05, 3
-_BOOKKEEPING = ("import ", "from ", "NO_SINGLES")
-"""Lines of a script that differ only because others do."""
+"""Is called with an arm's number, 0 or 1, and the records that its run has just written."""
+_INCIDENTAL_LINES = ("import ", "from ", "NO_SINGLES")
+"""The starts of script lines that differ between the arms only because other lines do."""
+
+
+@dataclass(frozen=True)
+class _ArmRun:
+    """One arm's run, and the records that have been read from it so far."""
+
+    side: int
+    experiment: Experiment
+    path: Path
+    contents: RunContents = field(default_factory=RunContents)
 
 
 class LessonRunner:
-    """Two lanes that stay warm from round to round. For use by one thread at a time."""
+    """Runs rounds one after another. Only one thread at a time may use it."""
 
     def __init__(self, cancelled: Callable[[], bool] = lambda: False) -> None:
-        self._lanes = Service(), Service()
-        self._pool = ThreadPoolExecutor(2, "lane")
-        self._cancelled, self._abandoned = cancelled, False
+        self._services = ServicePair(cancelled)
 
     def __enter__(self) -> Self:
         return self
@@ -47,146 +56,95 @@ class LessonRunner:
         self.close()
 
     def close(self) -> None:
-        self._abandoned = True
-        self._pool.shutdown()
-        for lane in self._lanes:
-            lane.close()
+        self._services.close()
 
     def code(self, round: Round) -> str:
         """The lines in which the arms' plain PyTorch scripts differ, each after a - or a +."""
-        a, b = (
-            [line for line in text.splitlines() if not line.startswith(_BOOKKEEPING)]
-            for text in self._ask_both("code", _named(round, ""))
+        experiments = [arm.experiment.with_values({"name": "Lesson"}) for arm in round.arms]
+        scripts = self._services.ask_both([ScriptTextRequest(each) for each in experiments])
+        first, second = (
+            [line for line in script.splitlines() if not line.startswith(_INCIDENTAL_LINES)]
+            for script in scripts
         )
-        lines = list(difflib.unified_diff(a, b, n=1, lineterm=""))[3:]
+        # A unified diff begins with two file names and the first hunk's header.
+        lines = list(difflib.unified_diff(first, second, n=1, lineterm=""))[3:]
         return "\n".join(" ..." if line.startswith("@@") else line for line in lines)
 
     def run(self, round: Round, title: str, watch: Watcher = lambda *_: None) -> Result:
-        """Raises `InputError` if an arm cannot start. One that breaks off has merely lost."""
-        if name := round.asks.demonstration:
-            (shown,) = self._wait(
-                [self._ask(0, "demonstration", round.arms[0].experiment, name=name)]
-            )
-            return Result(
-                round, {round.asks.measure: tuple(shown["figures"])}, frames=shown["frames"]
-            )
-        experiments = _named(round, title)
-        if not round.timed:
-            experiments = [_on_half_the_cores(each) for each in experiments]
-        folder = user_folder("runs") / "lessons"
-        paths = [new_run_path(folder, f"{side} {title}") for side in "ab"]
-        runs = RunContents(), RunContents()
-
-        def follow(side: int, records: list[Record]) -> None:
-            runs[side].add(records)
-            watch(side, records)
-
-        for sides in ((0,), (1,)) if round.timed else ((0, 1),):
-            self._train({side: (experiments[side], paths[side]) for side in sides}, follow)
+        """Raises `InputError` if an arm cannot start. An arm that fails later only loses."""
+        if round.options.demonstration:
+            return self._demonstrate(round)
+        runs = _plan_runs(round, title)
+        if round.timed:
+            for run in runs:
+                self._train([run], watch)
+        else:
+            self._train(runs, watch)
+        notes = []
+        for arm, run in zip(round.arms, runs, strict=True):
+            notes += [f"{arm.name}: {note}" for note in _notes(run.contents, round)]
         return Result(
             round,
-            {name: self._figures(name, round, experiments, runs, paths) for name in round.measures},
-            errors=tuple(run.facts.get("error", "") for run in runs),
-            notes=[
-                f"{arm.name}: {note}"
-                for arm, run in zip(round.arms, runs, strict=True)
-                for note in _notes(run, round)
-            ],
-            device=runs[0].facts["environment"]["device"],
-            paths=tuple(paths),
+            {name: self._figures(name, round.options.layer, runs) for name in round.measures},
+            errors=tuple(run.contents.facts.get("error", "") for run in runs),
+            notes=notes,
+            device=runs[0].contents.facts["environment"]["device"],
+            paths=tuple(run.path for run in runs),
         )
 
-    def _train(self, jobs: dict[int, tuple[Experiment, Path]], watch: Watcher) -> None:
-        followers = {side: Follower(path) for side, (_, path) in jobs.items()}
-        asked = [
-            self._ask(side, "train", each, out=str(path)) for side, (each, path) in jobs.items()
-        ]
+    def _demonstrate(self, round: Round) -> Result:
+        request = DemonstrationRequest(round.options.demonstration, round.seed)
+        (shown,) = self._services.ask({0: request})
+        return Result(round, {round.options.measure: shown.figures}, frames=shown.frames)
 
-        def relay() -> None:
-            for side, follower in followers.items():
-                if follower.path.exists() and (records := follower.poll()):
-                    watch(side, records)
+    def _train(self, runs: Sequence[_ArmRun], watch: Watcher) -> None:
+        """Trains the runs side by side, and passes their records to `watch` as they come."""
+        followers = [Follower(run.path) for run in runs]
 
+        def read_new_records() -> None:
+            for run, follower in zip(runs, followers, strict=True):
+                if run.path.exists() and (records := follower.poll()):
+                    run.contents.add(records)
+                    watch(run.side, records)
+
+        requests = {run.side: TrainRequest(run.experiment, run.path) for run in runs}
         try:
-            self._wait(asked, relay, [path for _, path in jobs.values()])
+            self._services.ask(requests, read_new_records, [run.path for run in runs])
         except RunFailed:
-            relay()
-            if not all(path.exists() for _, path in jobs.values()):
+            read_new_records()
+            if not all(run.path.exists() for run in runs):
                 raise
         else:
-            relay()
+            read_new_records()
 
-    def _figures(
-        self,
-        name: str,
-        round: Round,
-        experiments: list[Experiment],
-        runs: tuple[RunContents, RunContents],
-        paths: list[Path],
-    ) -> tuple[float | None, ...]:
+    def _figures(self, name: str, layer: str, runs: Sequence[_ArmRun]) -> Figures:
         if name == "memory":
-            trials = self._ask_both("trial", experiments, samples=0, memory=True)
-            return tuple(trial["peak_bytes"] for trial in trials)
+            trials = [TrialRequest(run.experiment, samples=0, memory=True) for run in runs]
+            return tuple(trial.peak_bytes for trial in self._services.ask_both(trials))
         if name == "parameters":
-            return tuple(self._ask_both("parameters", experiments))
+            counts = [ParameterCountRequest(run.experiment) for run in runs]
+            return tuple(self._services.ask_both(counts))
         if name == "weights":
-            whole = all(run.facts["status"] == "finished" for run in runs)
-            return (_distance(*paths) if whole else None,)
-        return tuple(measure(name).of(run, round.asks.layer) for run in runs)
-
-    def _ask_both(self, question: str, experiments: list[Experiment], **details: Any) -> list[Any]:
-        return self._wait([self._ask(n, question, e, **details) for n, e in enumerate(experiments)])
-
-    def _ask(self, side: int, question: str, experiment: Experiment, **details: Any) -> Future[Any]:
-        self._abandoned = False
-        lane = self._lanes[side]
-        return self._pool.submit(
-            lane.ask, question, experiment, cancelled=lambda: self._abandoned, details=details
-        )
-
-    def _wait(
-        self,
-        asked: list[Future[Any]],
-        meanwhile: Callable[[], None] = lambda: None,
-        runs: list[Path] | None = None,
-    ) -> list[Any]:
-        try:
-            while wait(asked, _POLL_SECONDS).not_done:
-                meanwhile()
-                if self._cancelled():
-                    raise Cancelled("Cancelled.")
-        except BaseException:  # Ctrl-C too. The runs get a moment to save, and stay resumable.
-            stopping = [send_command(path, "stop") for path in runs or ()]
-            wait(asked, _PARTING_SECONDS * any(stopping))
-            self._abandoned = True
-            wait(asked)
-            raise
-        return [each.result() for each in asked]
+            if any(run.contents.facts["status"] != "finished" for run in runs):
+                return (None,)
+            return (_largest_weight_difference(runs[0].path, runs[1].path),)
+        return tuple(measure(name).value_in(run.contents, layer) for run in runs)
 
 
-def _notes(run: RunContents, round: Round) -> Iterator[str]:
-    if (status := run.facts["status"]) not in ("finished", "failed"):
-        yield f"It was {status} at step {run.facts['progress']['step']:,}."
-    for name, report in run.facts["tricks"].items():
-        if report["requested"] and not report["effective"] and status == "finished":
-            yield f"The trick '{name}' had no effect. {describe_evidence(report['evidence'])}"
-    metrics, layers = run.under("metrics"), run.facts.get("layers", ())
-    for name in round.measures if status == "finished" else ():
-        if "/" in name and name not in metrics:
-            yield f"It has no metric '{name}'. {suggest(name, metrics)}"
-    if round.asks.layer and layers and round.asks.layer not in layers:
-        yield f"It has no layer '{round.asks.layer}'. {suggest(round.asks.layer, layers, 12)}"
-
-
-def _named(round: Round, title: str) -> list[Experiment]:
-    return [
-        arm.experiment.with_values({"name": f"{title}: {arm.name}" if title else "Lesson"})
-        for arm in round.arms
-    ]
+def _plan_runs(round: Round, title: str) -> list[_ArmRun]:
+    runs = []
+    for side, arm in enumerate(round.arms):
+        name = f"{title}: {arm.name}" if title else "Lesson"
+        experiment = arm.experiment.with_values({"name": name})
+        if not round.timed:
+            experiment = _on_half_the_cores(experiment)
+        path = new_run_path(user_folder("runs") / "lessons", f"{SIDES[side]} {title}")
+        runs.append(_ArmRun(side, experiment, path))
+    return runs
 
 
 def _on_half_the_cores(experiment: Experiment) -> Experiment:
-    """Or the two arms' threads would wait for each other."""
+    """Arms that train side by side share the cores, or their threads would wait for each other."""
     if experiment.train.threads != "auto":
         return experiment
     cores = psutil.cpu_count(logical=False) or 1
@@ -195,14 +153,35 @@ def _on_half_the_cores(experiment: Experiment) -> Experiment:
     return experiment.with_values({"train.threads": min(max(cores // 2, 1), 4)})
 
 
-def _distance(first: Path, second: Path) -> float | None:
-    """None if the two models have no weights to compare."""
-    a, b = (open_run(path) for path in (first, second))
-    with suppress(LookupError, ValueError, InputError):
-        return max(
-            float(np.abs(values.astype(float) - others[key]).max())
-            for model in a.experiment.models
-            for others in [b.weights(model)]
-            for key, values in a.weights(model).items()
-        )
-    return None
+def _notes(run: RunContents, round: Round) -> Iterator[str]:
+    """Sentences on anything that kept a run from showing what the round is about."""
+    status = run.facts["status"]
+    if status == "finished":
+        for name, trick in run.facts["tricks"].items():
+            if trick["requested"] and not trick["effective"]:
+                yield f"The trick '{name}' had no effect. {describe_evidence(trick['evidence'])}"
+        metrics = run.under("metrics")
+        for name in round.measures:
+            if "/" in name and name not in metrics:
+                yield f"It has no metric '{name}'. {suggest(name, metrics)}"
+    elif status != "failed":
+        yield f"It was {status} at step {run.facts['progress']['step']:,}."
+    layer = round.options.layer
+    layers = run.facts.get("layers", ())
+    if layer and layers and layer not in layers:
+        yield f"It has no layer '{layer}'. {suggest(layer, layers, 12)}"
+
+
+def _largest_weight_difference(first_path: Path, second_path: Path) -> float | None:
+    """Returns None if the two runs' weights differ in their names or shapes, or are missing."""
+    first = open_run(first_path)
+    second = open_run(second_path)
+    differences = []
+    try:
+        for model in first.experiment.models:
+            others = second.weights(model)
+            for key, values in first.weights(model).items():
+                differences.append(float(np.abs(values.astype(float) - others[key]).max()))
+    except (LookupError, ValueError, InputError):
+        return None
+    return max(differences, default=None)

@@ -1,53 +1,74 @@
-"""Starts a new run from any step of another. Resuming it then replays up to that step."""
+"""Starts a new run from any step of another run."""
 
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+
+from pydantic import JsonValue
 
 from workbench_core.errors import InputError
+from workbench_core.spec.catalog.trick_queries import tricks_with
+from workbench_core.spec.catalog.trick_traits import Trait
 from workbench_core.spec.experiment.changes import Change, differences
+from workbench_core.spec.experiment.experiment import Experiment
 from workbench_core.spec.experiment.files import experiment_of
 from workbench_core.spec.experiment.records import event
 from workbench_core.store.checkpoints import list_checkpoints
+from workbench_core.store.contents import RunContents
 from workbench_core.store.run import read_contents
 from workbench_core.store.writer import RunWriter
 
 
-def make_branch(parent: Path, step: int, values: Mapping[str, Any], out: Path) -> None:
-    """Writes `out` as a stopped run, at the parent's last sound checkpoint up to `step`."""
+def make_branch(parent: Path, step: int, values: Mapping[str, JsonValue], out: Path) -> None:
+    """Writes `out` as a stopped run, whose experiment takes on `values` after `step`.
+
+    It stands at the parent's last undamaged checkpoint up to `step`. Resuming it replays the
+    steps in between.
+    """
     contents = read_contents(parent)
-    facts, taken = contents.facts, contents.facts["progress"]["step"]
+    taken = contents.facts["progress"]["step"]
     if not 0 <= step <= taken:
         raise InputError(f"{parent} has taken {taken:,} steps. Choose a step from 0 to {taken:,}.")
-    experiment = experiment_of(facts)
-    then = experiment.after(sum(change.step <= step for change in experiment.changes))
-    changed = differences(then, then.with_values(values))
-    name = changed.pop("name", f"{experiment.name}, branch at {step}")
-    if changed:
-        experiment = experiment.with_change(Change(step, changed))
-    usable = (c for c in reversed(list_checkpoints(parent)) if c.step <= step and c.is_sound())
-    start = next(usable, None)
-    at = start.step if start else 0
-    contents.rewind(at)
-    if "events" in contents.tables:  # Its warnings are given again where they still hold.
-        del contents.tables["events"]
-    for stale in [
-        n
-        for n in facts
-        if n in ("error", "traceback", "labels")
-        or (n.startswith("report_") and n != "report_lr_finder")
-    ]:
-        del facts[stale]
+    original = experiment_of(contents.facts)
+    experiment = _branched(original, step, values)
+    checkpoints = []
+    for checkpoint in reversed(list_checkpoints(parent)):
+        if checkpoint.step <= step and checkpoint.is_sound():
+            checkpoints = [checkpoint]
+            break
+    start = checkpoints[0].step if checkpoints else 0
+    contents.rewind(start)
+    _forget_parents_outcome(contents)
     clock = contents.tables.get("clock")
-    facts |= {
-        "experiment": experiment.with_values({"name": name}).to_toml(),
-        "parent": {"path": str(parent.absolute()), "step": step, "name": experiment.name},
+    contents.facts |= {
+        "experiment": experiment.to_toml(),
+        "parent": {"path": str(parent.absolute()), "step": step, "name": original.name},
         "progress": {
-            "step": at,
+            "step": start,
             "activity": "saving",
             "seconds": float(clock["seconds"][-1]) if clock else 0,
         },
     }
-    contents.add([event(at, "session", f"branched from {parent.absolute()} at step {step}")])
+    contents.add([event(start, "session", f"branched from {parent.absolute()} at step {step}")])
     with RunWriter(out, new=True) as writer:
-        writer.create(contents, [start] if start else [])
+        writer.create(contents, checkpoints)
+
+
+def _branched(experiment: Experiment, step: int, values: Mapping[str, JsonValue]) -> Experiment:
+    """The parent's experiment under a new name, with `values` as a change after `step`."""
+    changes_made = sum(change.step <= step for change in experiment.changes)
+    at_step = experiment.after(changes_made)
+    changed = differences(at_step, at_step.with_values(values))
+    name = changed.pop("name", f"{experiment.name}, branch at {step}")
+    if changed:
+        experiment = experiment.with_change(Change(step, changed))
+    return experiment.with_values({"name": name})
+
+
+def _forget_parents_outcome(contents: RunContents) -> None:
+    """Removes what is true of the parent alone. Warnings that still hold are given again."""
+    contents.tables.pop("events", None)
+    # A report from before the first step holds for the branch too, which will not make it again.
+    shared = {f"report_{trick.name}" for trick in tricks_with(Trait.TRAINS_BEFORE_RUN)}
+    reports = {name for name in contents.facts if name.startswith("report_")}
+    for name in ("error", "traceback", "labels", *(reports - shared)):
+        contents.facts.pop(name, None)

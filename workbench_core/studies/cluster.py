@@ -2,26 +2,40 @@
 
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import TYPE_CHECKING
 
 from workbench_core.errors import InputError, first_line
 from workbench_core.studies.jobs import Job, JobFolder
 from workbench_core.studies.runner import run_job
 
-_ENDED = ("FAILED", "CANCELLED", "TIMEOUT", "NODE_FAIL", "OUT_OF_MEMORY", "COMPLETED", "BOOT_FAIL")
+if TYPE_CHECKING:
+    from submitit import AutoExecutor, SlurmJob
+
+_ENDINGS = (
+    "FAILED",
+    "CANCELLED",
+    "TIMEOUT",
+    "NODE_FAIL",
+    "OUT_OF_MEMORY",
+    "COMPLETED",
+    "BOOT_FAIL",
+)
 
 
 @dataclass(frozen=True)
 class Cluster:
+    """Where to send jobs, and what each of them asks for."""
+
     kind: str = "slurm"
-    """Or `local`, which runs the same jobs as processes of this machine, to try things out."""
+    """`slurm`, or `local` to try the same jobs out as processes on this machine."""
     partition: str = ""
     minutes: int = 60
     gpus: int = 1
     cpus: int = 4
 
 
-def make_executor(folder: JobFolder, cluster: Cluster) -> Any:
+def make_executor(folder: JobFolder, cluster: Cluster) -> "AutoExecutor":
+    """Raises `InputError` if submitit or the cluster is missing."""
     try:
         import submitit
     except ImportError:
@@ -45,11 +59,11 @@ def make_executor(folder: JobFolder, cluster: Cluster) -> Any:
     return executor
 
 
-def submit(folder: JobFolder, jobs: list[Job], executor: Any) -> None:
-    """As one array. A job that a search chooses for sees those that have finished by then."""
+def submit(folder: JobFolder, jobs: list[Job], executor: "AutoExecutor") -> None:
+    """Sends the jobs as one array. Each job of a search learns from those that ended before it."""
     try:
         sent = executor.map_array(run_job, [str(folder.path)] * len(jobs), [job.id for job in jobs])
-    except Exception as error:  # sbatch's own complaint, as submitit wraps it.
+    except Exception as error:  # submitit wraps sbatch's own complaint in various types.
         for job in jobs:
             folder.save(replace(job, cluster=""))
         folder.pause(True)
@@ -58,30 +72,44 @@ def submit(folder: JobFolder, jobs: list[Job], executor: Any) -> None:
             "queue is paused."
         ) from None
     if executor.cluster == "slurm":
-        for job, ticket in zip(jobs, sent, strict=True):
-            folder.ticket(job.id).write_text(ticket.job_id, "utf-8")
+        for job, slurm_job in zip(jobs, sent, strict=True):
+            folder.slurm_id_file(job.id).write_text(slurm_job.job_id, "utf-8")
 
 
-def reap(folder: JobFolder) -> None:
-    """A job that SLURM has ended, as at its time limit, counts as failed and can be retried."""
+def mark_ended_jobs(folder: JobFolder) -> None:
+    """Marks as failed each job that SLURM has ended, as at its time limit, so it can be retried."""
     for job in folder.jobs():
-        if folder.state(job) == "submitted" and (there := _on_slurm(folder, job)):
-            ended = next((state for state in _ENDED if there.state.startswith(state)), None)
-            if ended and (now := folder.read(job.id)) and folder.state(now) == "submitted":
-                error = f"SLURM ended it as {ended}. Retry it, and it resumes."
-                folder.save(replace(now, outcome="failed", error=error))
+        if folder.state(job) != "submitted":
+            continue
+        ending = _slurm_ending(folder, job)
+        if ending is None:
+            continue
+        latest = folder.read(job.id)  # It may have finished properly while SLURM was being asked.
+        if latest and folder.state(latest) == "submitted":
+            error = f"SLURM ended it as {ending}. Retry it, and it resumes."
+            folder.save(replace(latest, outcome="failed", error=error))
 
 
 def withdraw(folder: JobFolder, job: Job) -> None:
-    if there := _on_slurm(folder, job):
-        with suppress(OSError):  # No scancel here. The job will find nothing to do.
-            there.cancel(check=False)
+    """Cancels the job in SLURM, if it was sent there."""
+    if slurm_job := _slurm_job(folder, job):
+        with suppress(OSError):  # Without scancel, the job starts and finds nothing to do.
+            slurm_job.cancel(check=False)
 
 
-def _on_slurm(folder: JobFolder, job: Job) -> Any:
+def _slurm_ending(folder: JobFolder, job: Job) -> str | None:
+    """The state in which SLURM ended the job, or None if it has not."""
+    slurm_job = _slurm_job(folder, job)
+    if slurm_job is None:
+        return None
+    state = slurm_job.state
+    return next((ending for ending in _ENDINGS if state.startswith(ending)), None)
+
+
+def _slurm_job(folder: JobFolder, job: Job) -> "SlurmJob[None] | None":
     try:
-        ticket = folder.ticket(job.id).read_text("utf-8")
+        slurm_id = folder.slurm_id_file(job.id).read_text("utf-8")
         import submitit
     except (OSError, ImportError):
         return None
-    return submitit.SlurmJob(folder.path / "cluster", ticket)
+    return submitit.SlurmJob(folder.path / "cluster", slurm_id)

@@ -1,139 +1,154 @@
-"""Lines for comparing runs: one for each run, or a mean and a band for each group of seeds."""
+"""Compares runs: their curves as lines to draw, and the options in which they differ."""
 
+import math
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+from pydantic import JsonValue
 
 from workbench_core.client.library import Curves
 from workbench_core.client.series import envelope
 from workbench_core.spec.experiment.changes import describe_values, flattened
 
 AXES = {"step": "Step", "epoch": "Epoch", "seconds": "Time (s)"}
+"""What a curve can be drawn against, with the title of that axis."""
+_VARY_WITHIN_A_GROUP = ("seed", "name", "train.device")
 
 
 @dataclass(frozen=True)
 class Line:
+    """The curve of one run, or the mean curve of runs that differ only in their seed."""
+
     name: str
     x: np.ndarray
     y: np.ndarray
     band: tuple[np.ndarray, np.ndarray] | None = None
-    """From the lowest to the highest value of any seed."""
+    """The lowest and the highest value of any seed. A single run has none."""
 
 
 def overlay(
     runs: Sequence[Curves], metric: str, axis: str, by_seeds: bool, buckets: int = 400
 ) -> list[Line]:
-    """Thinned to about `buckets` points, with every spike kept."""
+    """A line for each run that has the metric, or for each group of seeds if `by_seeds`.
+
+    Each is thinned to about `buckets` points, in a way that keeps its spikes.
+    """
     groups: dict[object, list[Curves]] = {}
-    for run in (run for run in _named_apart(runs) if metric in run.metrics):
-        settings = {
-            k: v
-            for k, v in flattened(run.experiment).items()
-            if k not in ("seed", "name", "train.device") and v is not False
-        }
-        groups.setdefault(repr(settings) if by_seeds else run.path, []).append(run)
+    for run in _with_distinct_names(runs):
+        if metric in run.metrics:
+            groups.setdefault(_group_key(run) if by_seeds else run.path, []).append(run)
     lines: dict[str, Line] = {}
-    for first, *rest in groups.values():
-        name = first.name
-        if rest:
-            name = (
-                name.replace(f"seed={first.experiment['seed']}", "")
-                .replace(", )", ")")
-                .removesuffix(" ()")
-            )
-            apart = len({run.experiment["seed"] for run in (first, *rest)}) > len(rest)
-            name = f"{name}, {len(rest) + 1} {'seeds' if apart else 'runs'}"
-        name = next(
-            n for n in (name, *(f"{name} ({i})" for i in range(2, len(runs) + 2))) if n not in lines
-        )
-        if rest:
-            lines[name] = _together(
-                name, [run.along(metric, axis) for run in (first, *rest)], buckets
-            )
+    for group in groups.values():
+        name = _unused_name(_group_name(group), lines)
+        curves = [run.along(metric, axis) for run in group]
+        if len(curves) == 1:
+            lines[name] = Line(name, *envelope(*curves[0], buckets))
         else:
-            lines[name] = Line(name, *envelope(*first.along(metric, axis), buckets))
+            lines[name] = _mean_line(name, curves, buckets)
     return list(lines.values())
 
 
-def _named_apart(runs: Sequence[Curves]) -> list[Curves]:
+def _with_distinct_names(runs: Sequence[Curves]) -> list[Curves]:
     seen: Counter[str] = Counter()
     named = []
     for run in runs:
         seen[run.name] += 1
-        named.append(
-            replace(run, name=f"{run.name} #{seen[run.name]}") if seen[run.name] > 1 else run
-        )
+        if seen[run.name] > 1:
+            named.append(replace(run, name=f"{run.name} #{seen[run.name]}"))
+        else:
+            named.append(run)
     return named
 
 
-def _together(name: str, curves: list[tuple[np.ndarray, np.ndarray]], buckets: int) -> Line:
-    """As far as the shortest goes."""
-    x = min((each for each, _ in curves), key=lambda each: each[-1])
+def _group_key(run: Curves) -> str:
+    """Tricks that are off are left out, since a run lists only those that its release knew."""
+    settings = {
+        key: value
+        for key, value in flattened(run.experiment).items()
+        if key not in _VARY_WITHIN_A_GROUP and value is not False
+    }
+    return repr(settings)
+
+
+def _group_name(group: list[Curves]) -> str:
+    first = group[0]
+    if len(group) == 1:
+        return first.name
+    # A sweep names its runs like "Starter (train.lr=0.01, seed=3)".
+    name = first.name.replace(f"seed={first.experiment['seed']}", "")
+    name = name.replace(", )", ")").removesuffix(" ()")
+    seeds = {run.experiment["seed"] for run in group}
+    noun = "seeds" if len(seeds) == len(group) else "runs"
+    return f"{name}, {len(group)} {noun}"
+
+
+def _unused_name(name: str, used: Container[str]) -> str:
+    candidate = name
+    number = 1
+    while candidate in used:
+        number += 1
+        candidate = f"{name} ({number})"
+    return candidate
+
+
+def _mean_line(name: str, curves: list[tuple[np.ndarray, np.ndarray]], buckets: int) -> Line:
+    """The line ends where the shortest of the curves ends."""
+    x = min((xs for xs, _ in curves), key=lambda xs: xs[-1])
     rows = np.stack([np.interp(x, *curve) for curve in curves])
-    starts = np.arange(0, len(x), -(-len(x) // buckets))
-    ends = np.r_[starts[1:], len(x)]
+    starts = np.arange(0, len(x), math.ceil(len(x) / buckets))
+    ends = np.append(starts[1:], len(x))
     mean = np.add.reduceat(rows.mean(axis=0), starts) / (ends - starts)
-    band = (
-        np.minimum.reduceat(rows.min(axis=0), starts),
-        np.maximum.reduceat(rows.max(axis=0), starts),
-    )
-    return Line(name, x[ends - 1], mean, band)
+    lowest = np.minimum.reduceat(rows.min(axis=0), starts)
+    highest = np.maximum.reduceat(rows.max(axis=0), starts)
+    return Line(name, x[ends - 1], mean, (lowest, highest))
 
 
 def differing_options(runs: Sequence[Curves], metric: str) -> list[list[Any]]:
-    """A table with its header first: each run's last `metric`, and only the options that differ."""
-    tables = [_options(run.experiment) for run in runs]
-    keys = dict.fromkeys(key for table in tables for key in table if key != "name")
-    differing = [
-        key
-        for key in keys
-        if len(
-            {repr(table.get(key, False)) for table in tables if key in table or key.count(".") < 2}
-        )
-        > 1
-    ]
-    rows = [
-        [
-            run.name,
-            float(run.metrics[metric][1][-1]) if metric in run.metrics else "",
-            *(_cell(table.get(key, False)) for key in differing),
-        ]
-        for run, table in zip(_named_apart(runs), tables, strict=True)
-    ]
-    return [["Run", metric, *differing], *rows]
+    """A header, then a row for each run with its last `metric` and the options that differ."""
+    options = [_flat_options(run) for run in runs]
+    keys = dict.fromkeys(key for each in options for key in each if key != "name")
+    differing = [key for key in keys if _differs(key, options)]
+    table: list[list[Any]] = [["Run", metric, *differing]]
+    for run, values in zip(_with_distinct_names(runs), options, strict=True):
+        score = float(run.metrics[metric][1][-1]) if metric in run.metrics else ""
+        table.append([run.name, score, *(_cell(values.get(key, False)) for key in differing)])
+    return table
 
 
-def _options(table: dict[str, Any]) -> dict[str, Any]:
-    flat = flattened(table)
-    flat |= {
-        f"model.{key}": value for key, value in flat.pop("model", {}).items() if value != "auto"
-    }
-    tricks = {
-        key: value
-        for key, value in flat.items()
-        if key.startswith("tricks.") and isinstance(value, dict)
-    }
-    return (
-        flat
-        | dict.fromkeys(tricks, True)
-        | {f"{key}.{n}": v for key, each in tricks.items() for n, v in each.items()}
-    )
+def _flat_options(run: Curves) -> dict[str, JsonValue]:
+    """Every option by its dotted key. A trick that is on is True, and its options follow."""
+    flat = flattened(run.experiment)
+    for name, value in flat.pop("model", {}).items():
+        if value != "auto":
+            flat[f"model.{name}"] = value
+    for key, options in list(flat.items()):
+        if key.startswith("tricks.") and isinstance(options, dict):
+            flat[key] = True
+            flat |= {f"{key}.{name}": value for name, value in options.items()}
+    return flat
 
 
-def _cell(value: Any) -> Any:
-    if isinstance(value, list) and value and isinstance(value[0], dict):
-        words = (
-            describe_values({"at": each["step"], **each["set"]}) if "set" in each else each["op"]
-            for each in value
-        )
-        return f"{len(value)} nodes" if "id" in value[0] else "; ".join(words)
-    return (
-        {True: "on", False: "-"}[value]
-        if isinstance(value, bool)
-        else value
-        if isinstance(value, int | float | str)
-        else str(value)
-    )
+def _differs(key: str, options: list[dict[str, JsonValue]]) -> bool:
+    """A trick's own option is compared only among the runs that have the trick on."""
+    is_trick_option = key.count(".") >= 2
+    if is_trick_option:
+        options = [each for each in options if key in each]
+    return len({repr(each.get(key, False)) for each in options}) > 1
+
+
+def _cell(value: Any) -> str | int | float:
+    if isinstance(value, bool):
+        return "on" if value else "-"
+    if isinstance(value, int | float | str):
+        return value
+    if not (isinstance(value, list) and value and isinstance(value[0], dict)):
+        return str(value)
+    # A list of tables is a graph's nodes, the experiment's changes, or its augmentations.
+    if "id" in value[0]:
+        return f"{len(value)} nodes"
+    if "set" in value[0]:
+        return "; ".join(describe_values({"at": each["step"], **each["set"]}) for each in value)
+    return "; ".join(each["op"] for each in value)

@@ -1,5 +1,6 @@
-"""Works through the queue on one device. It is nobody's child, so it outlives the window."""
+"""Works through the queue. Each device has its own runner process, which outlives the window."""
 
+import math
 import os
 import subprocess
 import sys
@@ -10,6 +11,8 @@ from pathlib import Path
 from workbench_core.client.child import child_environment
 from workbench_core.client.worker import Worker
 from workbench_core.errors import InputError
+from workbench_core.spec.catalog.trick_queries import trick_for
+from workbench_core.spec.catalog.trick_traits import Trait
 from workbench_core.spec.experiment import user_code
 from workbench_core.spec.experiment.changes import describe_values
 from workbench_core.spec.experiment.experiment import Experiment
@@ -18,75 +21,79 @@ from workbench_core.store.live_folder import LiveFolder
 from workbench_core.store.lock import WriterLock, is_locked
 from workbench_core.store.run import open_run
 from workbench_core.studies.jobs import Job, JobFolder
-from workbench_core.studies.sweep import suggest
+from workbench_core.studies.search import suggest_values
 
 _MOST_ATTEMPTS = 3
+_START_SECONDS = 5
 
 
 def dispatch(folder: JobFolder) -> None:
-    """Start a runner for each free device that a job is waiting for. Safe to call at any time."""
-    waiting = (
-        [] if folder.paused else [job for job in folder.jobs() if folder.state(job) == "waiting"]
-    )
-    devices = dict.fromkeys(device for job in waiting for device in _homes(job))
-    for device in [each for each in devices if not is_locked(folder.lock(each))][: len(waiting)]:
+    """Starts a runner for each free device that a job waits for. It is safe to call at any time."""
+    if folder.paused:
+        return
+    waiting = folder.waiting_jobs()
+    wanted = dict.fromkeys(device for job in waiting for device in _starting_devices(job))
+    free = [device for device in wanted if not is_locked(folder.lock_file(device))]
+    for device in free[: len(waiting)]:
         subprocess.run(_command(folder, device, "--detach"), env=child_environment(), check=False)
 
 
 def _command(folder: JobFolder, *arguments: str) -> list[str]:
-    return [
-        sys.executable,
-        "-P",
-        "-m",
-        "workbench_core.studies.runner",
-        str(folder.path),
-        *arguments,
-    ]
+    module = "workbench_core.studies.runner"
+    return [sys.executable, "-P", "-m", module, str(folder.path), *arguments]
 
 
-def _homes(job: Job) -> list[str]:
-    return job.devices[:1] if _takes_all(job) else job.devices
+def _starting_devices(job: Job) -> list[str]:
+    """The devices whose runners may start the job. A distributed job starts from its first."""
+    return job.devices[:1] if _takes_all_devices(job) else job.devices
 
 
-def _takes_all(job: Job) -> bool:
-    tricks = job.experiment["tricks"]
-    return bool(tricks["ddp"]) or any(
-        key.startswith("tricks.ddp") for key in (*job.values, *job.search)
-    )
+def _takes_all_devices(job: Job) -> bool:
+    """Whether the job is distributed, or its sweep varies that.
+
+    This reads the table as it is, since an experiment that fails to parse must only fail its job.
+    """
+    trick = trick_for(Trait.STARTS_RANKS)
+    is_varied = any(key.startswith(trick.key) for key in (*job.values, *job.search))
+    return is_varied or bool(job.experiment["tricks"][trick.name])
 
 
 def serve(folder: JobFolder, device: str) -> None:
-    own = WriterLock(folder.lock(device))
-    while own.acquire():
-        while job := _next(folder, device):
-            with ExitStack() as held:
-                for lock in (
-                    WriterLock(folder.lock(each)) for each in job.devices[1:] if _takes_all(job)
-                ):
-                    lock.acquire(patience=float("inf"))
-                    held.callback(lock.release)
+    """Runs the device's jobs until none is left. Returns at once if the device has a runner."""
+    device_lock = WriterLock(folder.lock_file(device))
+    while device_lock.acquire():
+        while job := _next_job(folder, device):
+            with ExitStack() as other_devices:
+                if _takes_all_devices(job):
+                    for other in job.devices[1:]:
+                        lock = WriterLock(folder.lock_file(other))
+                        lock.acquire(patience=math.inf)
+                        other_devices.callback(lock.release)
                 run_job(str(folder.path), job.id, device)
             dispatch(folder)
-        own.release()
-        if not _next(folder, device):  # One that came just now saw our lock, and started nobody.
+        device_lock.release()
+        # A job that was queued a moment ago found the device locked, so it started no runner.
+        if not _next_job(folder, device):
             return
 
 
-def _next(folder: JobFolder, device: str) -> Job | None:
-    jobs = [] if folder.paused else folder.jobs()
-    return next(
-        (job for job in jobs if device in _homes(job) and folder.state(job) == "waiting"), None
-    )
+def _next_job(folder: JobFolder, device: str) -> Job | None:
+    if folder.paused:
+        return None
+    for job in folder.jobs():
+        if device in _starting_devices(job) and folder.state(job) == "waiting":
+            return job
+    return None
 
 
-def run_job(path: str, name: str, device: str = "") -> None:
-    """Starts the job's run, or resumes what a kill has left of it. A cluster calls this too."""
+def run_job(path: str, job_id: str, device: str = "") -> None:
+    """Starts the job's run, or resumes it after a kill. A cluster's jobs call this too."""
     folder = JobFolder(Path(path))
-    lock = WriterLock(folder.lock(name))
+    lock = WriterLock(folder.lock_file(job_id))
     if not lock.acquire(patience=0.2):
         return
     try:
-        while (job := folder.read(name)) and not job.outcome:
+        while (job := folder.read(job_id)) and not job.outcome:
             _attempt(folder, job, device)
             folder.save(job)
     finally:
@@ -94,59 +101,62 @@ def run_job(path: str, name: str, device: str = "") -> None:
 
 
 def _attempt(folder: JobFolder, job: Job, device: str) -> None:
+    """Trains the job once, and notes the result in `job`. After a kill it has no outcome yet."""
     out = Path(job.out)
     user_code.trusted.update(job.trusted)
     while LiveFolder(out).has_writer():  # A dead runner's worker is still saving its checkpoint.
         time.sleep(0.2)
-    if folder.let_go(job.id).exists():
+    if folder.cancel_file(job.id).exists():
         job.outcome = "stopped"
         return
-    with suppress(OSError):  # If it is gone, a path that needed it says so.
+    with suppress(OSError):  # If the folder is gone, any path that needs it gives its own error.
         os.chdir(job.folder)
-    if device and not _takes_all(job):
-        job.devices = [device]  # A run resumes on the device that it names.
+    if device and not _takes_all_devices(job):
+        job.devices = [device]  # A run must resume on the device that it began on.
         folder.save(job)
     try:
-        if job.search.keys() - job.values.keys():
-            job.values |= suggest(job, folder.jobs())
-            folder.save(job)
-        experiment = Experiment.from_table(job.experiment).with_values(job.values)
-        name = (
-            f"{experiment.name} ({describe_values(job.values)})" if job.values else experiment.name
-        )
-        experiment = experiment.with_values(
-            {"name": name, "train.device": device or experiment.train.device}
-        )
-
-        def stop_if_cancelled() -> None:
-            if folder.let_go(job.id).exists():
-                send_command(out, "stop")
-
-        worker = Worker(background=True)
-        worker.work(out, None if out.exists() else experiment, stop_if_cancelled)
-        job.outcome = str(worker.status)
-    except Exception as error:  # No one job may take the runner down, again and again.
-        job.attempts, job.error = job.attempts + 1, str(error) or repr(error)
+        job.outcome = _train(folder, job, device)
+        job.error = ""
+    except Exception as error:  # One bad job must not end the runner each time that it starts.
+        job.attempts += 1
+        job.error = str(error) or repr(error)
         if job.attempts >= _MOST_ATTEMPTS or not _was_killed(out, error):
             job.outcome = "failed"
-    else:
-        job.error = ""
+
+
+def _train(folder: JobFolder, job: Job, device: str) -> str:
+    """Returns the status with which the run ended."""
+    if job.search.keys() - job.values.keys():
+        job.values |= suggest_values(job, folder.jobs())
+        folder.save(job)
+    experiment = Experiment.from_table(job.experiment).with_values(job.values)
+    name = experiment.name
+    if job.values:
+        name += f" ({describe_values(job.values)})"
+    experiment = experiment.with_values(
+        {"name": name, "train.device": device or experiment.train.device}
+    )
+    out = Path(job.out)
+
+    def stop_if_cancelled() -> None:
+        if folder.cancel_file(job.id).exists():
+            send_command(out, "stop")
+
+    worker = Worker(background=True)
+    worker.work(out, None if out.exists() else experiment, stop_if_cancelled)
+    return str(worker.status)
 
 
 def _was_killed(out: Path, error: Exception) -> bool:
+    """Whether the worker was killed from outside, so that another attempt may succeed."""
     try:
         return not isinstance(error, InputError) and open_run(out).status == "interrupted"
-    except InputError:
+    except InputError:  # It had not created its run file yet.
         return "died" in str(error)
 
 
-def main() -> None:
-    folder, device = JobFolder(Path(sys.argv[1])), sys.argv[2]
-    if "--detach" not in sys.argv:
-        serve(folder, device)
-        return
-    # By way of this short-lived process, so that the runner is left with no parent to wait for it.
-    flags = getattr(subprocess, "DETACHED_PROCESS", 0)
+def _start_detached(folder: JobFolder, device: str) -> None:
+    """Starts a runner from this short-lived process, so that it is left with no parent."""
     with (folder.path / "runner.log").open("ab") as log:
         subprocess.Popen(
             _command(folder, device),
@@ -154,13 +164,23 @@ def main() -> None:
             stdout=log,
             stderr=log,
             start_new_session=True,
-            creationflags=flags,
+            creationflags=getattr(subprocess, "DETACHED_PROCESS", 0),
         )
-    deadline = time.monotonic() + 5
-    while (
-        not is_locked(folder.lock(device)) and _next(folder, device) and time.monotonic() < deadline
-    ):
+    # Wait for it to take the device, or the next `dispatch` would start a second runner.
+    deadline = time.monotonic() + _START_SECONDS
+    while time.monotonic() < deadline:
+        if is_locked(folder.lock_file(device)) or not _next_job(folder, device):
+            return
         time.sleep(0.05)
+
+
+def main() -> None:
+    folder = JobFolder(Path(sys.argv[1]))
+    device = sys.argv[2]
+    if "--detach" in sys.argv:
+        _start_detached(folder, device)
+    else:
+        serve(folder, device)
 
 
 if __name__ == "__main__":

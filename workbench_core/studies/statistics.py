@@ -1,38 +1,47 @@
-"""Estimates with 95% intervals, from paired measurements."""
+"""Estimates with 95% confidence intervals, from paired measurements."""
 
 import math
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
 from statistics import fmean, stdev
-from typing import Any
 
+from workbench_core.spec.protocol.verdicts import Direction, Finding, Interval
 
-@dataclass(frozen=True)
-class Interval:
-    estimate: float | None = None
-    low: float | None = None
-    high: float | None = None
-
-    def judged(self, neutral: float, higher_is_better: bool) -> dict[str, Any]:
-        """With a `verdict`, which is `unclear` unless the whole interval lies on one side."""
-        verdict = "unclear"
-        if self.low is not None and self.high is not None and not self.low <= neutral <= self.high:
-            verdict = "better" if (self.low > neutral) == higher_is_better else "worse"
-        return asdict(self) | {"verdict": verdict}
+NOT_MEASURED = Interval(estimate=None, low=None, high=None)
 
 
 def paired_difference(old: Sequence[float], new: Sequence[float]) -> Interval:
-    """The mean of new minus old, by Student's t. One pair gives no interval."""
-    from scipy.special import stdtrit
+    """The mean of new minus old, by Student's t. One pair gives an estimate with no bounds."""
+    from scipy.special import stdtrit  # Slow to import, and most commands never need it.
 
-    gaps = [after - before for before, after in zip(old, new, strict=True)]
-    if len(gaps) < 2:
-        return Interval(*gaps)
-    reach = float(stdtrit(len(gaps) - 1, 0.975)) * stdev(gaps) / math.sqrt(len(gaps))
-    return Interval(fmean(gaps), fmean(gaps) - reach, fmean(gaps) + reach)
+    differences = [after - before for before, after in zip(old, new, strict=True)]
+    count = len(differences)
+    if count == 0:
+        return NOT_MEASURED
+    mean = fmean(differences)
+    if count == 1:
+        return Interval(estimate=mean, low=None, high=None)
+    margin = float(stdtrit(count - 1, 0.975)) * stdev(differences) / math.sqrt(count)
+    return Interval(estimate=mean, low=mean - margin, high=mean + margin)
 
 
 def paired_ratio(old: Sequence[float], new: Sequence[float]) -> Interval:
-    """New over old: the same on logarithms, since noise in timings multiplies."""
-    logs = paired_difference(list(map(math.log, old)), list(map(math.log, new)))
-    return Interval(*(None if each is None else math.exp(each) for each in asdict(logs).values()))
+    """New over old. It is worked out on logarithms, because noise in timings is multiplicative."""
+    logs = paired_difference([math.log(each) for each in old], [math.log(each) for each in new])
+    return Interval(estimate=_exp(logs.estimate), low=_exp(logs.low), high=_exp(logs.high))
+
+
+def _exp(value: float | None) -> float | None:
+    return None if value is None else math.exp(value)
+
+
+def judge(interval: Interval, neutral: float, higher_is_better: bool) -> Finding:
+    """The verdict is `unclear` unless the whole interval lies on one side of `neutral`."""
+    low, high = interval.low, interval.high
+    verdict: Direction
+    if low is None or high is None or low <= neutral <= high:
+        verdict = "unclear"
+    elif (low > neutral) == higher_is_better:
+        verdict = "better"
+    else:
+        verdict = "worse"
+    return Finding(estimate=interval.estimate, low=low, high=high, verdict=verdict)

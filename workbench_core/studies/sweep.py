@@ -1,29 +1,27 @@
-"""Turns seeds, a grid and a search into jobs."""
+"""Turns seeds, a grid and a search into jobs for the queue."""
 
 import math
 import re
 from collections.abc import Iterable
 from itertools import product
-from pathlib import Path
-from typing import Any
 
-from workbench_core.client.library import summarise
+from pydantic import JsonValue
+
 from workbench_core.errors import InputError
 from workbench_core.locations import user_folder
-from workbench_core.spec.catalog.tasks import TASKS
 from workbench_core.spec.experiment import user_code
 from workbench_core.spec.experiment.experiment import Experiment
 from workbench_core.spec.experiment.files import parse_value
 from workbench_core.store.run import new_run_path
-from workbench_core.studies.jobs import Job, JobFolder
+from workbench_core.studies.jobs import Job, JobFolder, Range, Space
+from workbench_core.studies.search import import_optuna
 
 MOST_JOBS = 5000
-Space = dict[str, list[Any] | dict[str, Any]]
-"""For each key its values, or a range with `low`, `high` and `log`."""
+_RANGE = re.compile(r"(?P<low>-?[\d.][^,:]*?)\s*\.\.\s*(?P<high>[^,:]+?)\s*(?P<log>:\s*log)?")
 
 
 def parse_space(lines: Iterable[str]) -> Space:
-    """From `KEY=A,B,C`, `KEY=LOW..HIGH` and `KEY=LOW..HIGH:log`."""
+    """Reads lines of the forms `KEY=A,B,C`, `KEY=LOW..HIGH` and `KEY=LOW..HIGH:log`."""
     space: Space = {}
     for line in filter(str.strip, lines):
         key, equals, text = (part.strip() for part in line.partition("="))
@@ -33,24 +31,30 @@ def parse_space(lines: Iterable[str]) -> Space:
             )
         if key in space:
             raise InputError(f"{key} is varied twice. Give all its values on one line.", key)
-        if match := re.fullmatch(r"(-?[\d.][^,:]*?)\s*\.\.\s*([^,:]+?)\s*(:\s*log)?", text):
-            low, high, log = parse_value(match[1]), parse_value(match[2]), bool(match[3])
-            numbers = all(type(end) in (int, float) and math.isfinite(end) for end in (low, high))
-            if not numbers or low >= high or (log and low <= 0):
-                raise InputError(
-                    f"'{line}' needs two rising numbers, above 0 for a log range.", key
-                )
-            space[key] = {"low": low, "high": high, "log": log}
+        if match := _RANGE.fullmatch(text):
+            space[key] = _parse_range(match, line, key)
         else:
-            listed = parse_value(
-                text if text.startswith("[") and text.count("[") == 1 else f"[{text}]"
-            )
-            space[key] = (
-                listed
-                if isinstance(listed, list) and listed
-                else [parse_value(each.strip()) for each in text.split(",")]
-            )
+            space[key] = _parse_list(text)
     return space
+
+
+def _parse_range(match: re.Match[str], line: str, key: str) -> Range:
+    low = parse_value(match["low"])
+    high = parse_value(match["high"])
+    log = bool(match["log"])
+    are_numbers = all(type(end) in (int, float) and math.isfinite(end) for end in (low, high))
+    if not are_numbers or low >= high or (log and low <= 0):
+        raise InputError(f"'{line}' needs two rising numbers, above 0 for a log range.", key)
+    return Range(low, high, log)
+
+
+def _parse_list(text: str) -> list[JsonValue]:
+    """Reads a TOML array whose brackets are optional, or else words between commas."""
+    has_brackets = text.startswith("[") and text.count("[") == 1
+    values = parse_value(text if has_brackets else f"[{text}]")
+    if isinstance(values, list) and values:
+        return values
+    return [parse_value(word.strip()) for word in text.split(",")]
 
 
 def plan_sweep(
@@ -61,126 +65,94 @@ def plan_sweep(
     search: Space | None = None,
     trials: int = 20,
 ) -> list[Job]:
-    """Every value is checked now, and not when its turn comes. `devices` are those it may use."""
-    grid, search = dict(grid or {}), dict(search or {})
-    if twice := sorted(
-        grid.keys() & search.keys() | {"seed"} & {*grid, *search}
-        if seeds > 1
-        else grid.keys() & search.keys()
-    ):
-        raise InputError(f"{twice[0]} is varied twice. Vary it in one place.", twice[0])
-    for key, values in grid.items():
-        if not isinstance(values, list):
-            raise InputError(
-                f"A grid takes a list of values for {key}, and a range belongs in a search.", key
-            )
-    if seeds > 1:
-        grid["seed"] = [(experiment.seed + n) % 2**31 for n in range(min(seeds, MOST_JOBS + 1))]
-    if (count := math.prod(map(len, grid.values())) * (trials if search else 1)) > MOST_JOBS:
+    """Makes a job for each seed at each point of the grid, or `trials` jobs if there is a search.
+
+    Every value is checked now, rather than when its job starts. `devices` are those that the jobs
+    may use. If it is empty, `queue.assign_devices` must fill them in.
+    """
+    grid = grid or {}
+    search = search or {}
+    _refuse_keys_varied_twice(grid, search, seeds)
+    axes = _grid_axes(experiment, grid, seeds)
+    jobs_per_point = trials if search else 1
+    count = math.prod(map(len, axes.values())) * jobs_per_point
+    if count > MOST_JOBS:
         raise InputError(f"That is {count:,} runs. Keep a sweep to {MOST_JOBS:,}.")
     if search:
-        _optuna()
-    for key, values in search.items():
-        for value in values if isinstance(values, list) else (values["low"], values["high"]):
-            experiment.with_values({key: value})
-        if isinstance(values, dict) and _takes_fractions(experiment, key, values):
-            search[key] = values | {"low": float(values["low"]), "high": float(values["high"])}
-    sweep, table = JobFolder.new_id(), experiment.to_table()
-    jobs: list[Job] = []
+        import_optuna()
+    search = {key: _checked_choices(experiment, key, choices) for key, choices in search.items()}
+
+    sweep = JobFolder.new_id()
+    table = experiment.to_table()
     stem = new_run_path(user_folder("runs"), experiment.name).with_suffix("")
-    for point in product(*grid.values()):
-        values = dict(zip(grid, point, strict=True))
+    jobs: list[Job] = []
+    for point in product(*axes.values()):
+        values = dict(zip(axes, point, strict=True))
         varied = experiment.with_values(values)
         if user_code.untrusted(varied.python_files()):
             raise InputError(
                 "The experiment names Python code, which runs only once you trust it. Pass --trust."
             )
-        for _ in range(trials if search else 1):
-            out, where = (
-                f"{stem}-{sweep[-4:]}-{len(jobs) + 1}.h5",
-                [_numbered(varied.train.device)] * ("train.device" in grid),
+        for _ in range(jobs_per_point):
+            job = Job(
+                id=f"{sweep}-{len(jobs):04}",
+                sweep=sweep,
+                experiment=table,
+                values=dict(values),
+                out=f"{stem}-{sweep[-4:]}-{len(jobs) + 1}.h5",
+                devices=[_with_index(varied.train.device)] if "train.device" in axes else devices,
+                trusted=list(user_code.trusted),
+                search=dict(search),
             )
-            jobs.append(
-                Job(
-                    f"{sweep}-{len(jobs):04}",
-                    sweep,
-                    table,
-                    dict(values),
-                    out,
-                    where or devices,
-                    list(user_code.trusted),
-                    dict(search),
-                )
-            )
+            jobs.append(job)
     return jobs
 
 
-def _numbered(device: str) -> str:
-    """Two names for one device would give it two runners."""
-    return "cuda:0" if device == "cuda" else device
+def _refuse_keys_varied_twice(grid: Space, search: Space, seeds: int) -> None:
+    twice = grid.keys() & search.keys()
+    if seeds > 1 and ("seed" in grid or "seed" in search):
+        twice.add("seed")
+    if twice:
+        key = min(twice)
+        raise InputError(f"{key} is varied twice. Vary it in one place.", key)
 
 
-def _takes_fractions(experiment: Experiment, key: str, span: dict[str, Any]) -> bool:
-    """So that 0..1 for a rate means more than its two ends."""
-    try:
-        experiment.with_values({key: span["low"] + (span["high"] - span["low"]) / math.pi})
-    except InputError:
-        return False
-    return True
-
-
-def suggest(job: Job, others: Iterable[Job]) -> dict[str, Any]:
-    """By Optuna's TPE, from the finished jobs of its sweep that share its place in the grid.
-
-    The study is rebuilt from their runs each time, so there is no state of its own to lose.
-    """
-    optuna = _optuna()
-    kinds = optuna.distributions
-    space = {
-        key: kinds.CategoricalDistribution(range(len(values)))
-        if isinstance(values, list)
-        else (
-            kinds.IntDistribution
-            if type(values["low"]) is type(values["high"]) is int
-            else kinds.FloatDistribution
-        )(**values)
-        for key, values in job.search.items()
-    }
-    experiment = Experiment.from_table(job.experiment)
-    direction = "maximize" if TASKS.get(experiment.task).higher_is_better else "minimize"
-    sampler = optuna.samplers.TPESampler(
-        n_startup_trials=5, seed=(experiment.seed + int(job.id[-4:])) % 2**31
-    )
-    study = optuna.create_study(direction=direction, sampler=sampler)
-    for other in others:
-        alike = other.sweep == job.sweep and all(
-            other.values[k] == v for k, v in job.values.items()
-        )
-        if (
-            alike
-            and other.outcome == "finished"
-            and (score := summarise(Path(other.out)).value) is not None
-        ):
-            chosen = {
-                k: v.index(other.values[k]) if isinstance(v, list) else other.values[k]
-                for k, v in job.search.items()
-            }
-            study.add_trial(
-                optuna.trial.create_trial(params=chosen, distributions=space, value=score)
+def _grid_axes(experiment: Experiment, grid: Space, seeds: int) -> dict[str, list[JsonValue]]:
+    """The values of each key of the grid, with the seeds as one more key."""
+    axes = {}
+    for key, values in grid.items():
+        if isinstance(values, Range):
+            raise InputError(
+                f"A grid takes a list of values for {key}, and a range belongs in a search.", key
             )
-    asked = study.ask(space).params
-    return {
-        key: values[asked[key]] if isinstance(values, list) else asked[key]
-        for key, values in job.search.items()
-    }
+        axes[key] = values
+    if seeds > 1:
+        offsets = range(min(seeds, MOST_JOBS + 1))  # One too many is enough to be refused.
+        axes["seed"] = [(experiment.seed + offset) % 2**31 for offset in offsets]
+    return axes
 
 
-def _optuna() -> Any:
+def _checked_choices(
+    experiment: Experiment, key: str, choices: list[JsonValue] | Range
+) -> list[JsonValue] | Range:
+    """Raises `InputError` for a value that the key cannot take.
+
+    Where the key takes fractions, a range gets float ends, so that 0..1 means more than 0 and 1.
+    """
+    if not isinstance(choices, Range):
+        for value in choices:
+            experiment.with_values({key: value})
+        return choices
+    experiment.with_values({key: choices.low})
+    experiment.with_values({key: choices.high})
+    never_whole = choices.low + (choices.high - choices.low) / math.pi
     try:
-        import optuna
-    except ImportError:
-        raise InputError(
-            "A search needs Optuna. Install Trickbench with its 'search' extra."
-        ) from None
-    optuna.logging.set_verbosity(optuna.logging.ERROR)
-    return optuna
+        experiment.with_values({key: never_whole})
+    except InputError:
+        return choices
+    return Range(float(choices.low), float(choices.high), choices.log)
+
+
+def _with_index(device: str) -> str:
+    """`cuda` and `cuda:0` are one device, and two names for it would give it two runners."""
+    return "cuda:0" if device == "cuda" else device

@@ -18,7 +18,7 @@ def test_every_lesson_runs_shortened_and_concludes_from_its_own_runs():
         for lesson in map(load_lesson, bundled.lessons()):
             for round in lesson.rounds:
                 result = track.run(round.varied(steps=2), lesson.title)
-                assert result.answer in round.choices and round.asks.expect in round.choices
+                assert result.answer in round.choices and round.options.expect in round.choices
                 assert "not measured" not in " ".join(result.findings()), lesson.title
                 runs = [open_run(path) for path in result.paths]
                 assert [run.steps for run in runs] == [2, 2] or result.frames
@@ -38,8 +38,8 @@ def test_each_claim_holds_on_three_seeds(name):
     with LessonRunner() as track:
         for round in lesson.rounds:
             a, b = (arm.experiment for arm in round.arms)
-            assert round.asks.demonstration or bool(track.code(round)) == (a != b), (
-                round.asks.question
+            assert round.options.demonstration or bool(track.code(round)) == (a != b), (
+                round.options.question
             )
             for seed in range(3):
                 result = track.run(round.varied(seed), lesson.title)

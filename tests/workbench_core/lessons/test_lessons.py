@@ -11,7 +11,7 @@ from tests.support.tasks import tiny
 from workbench_core import InputError, load_experiment
 from workbench_core.backend.data.dataset import dataset_of
 from workbench_core.backend.data.inventory import files_used
-from workbench_core.lessons import making
+from workbench_core.lessons import authoring
 from workbench_core.lessons.files import load_lesson, save_lesson
 from workbench_core.lessons.lesson import Lesson
 from workbench_core.lessons.result import Result
@@ -84,7 +84,7 @@ def test_a_key_without_quotes_changes_only_itself(small):
 
 def test_a_saved_comparison_has_one_seed_unless_that_is_its_point(small):
     def seeds(values):
-        made = making.lesson_of(small, small.with_values(values), "T")
+        made = authoring.lesson_of(small, small.with_values(values), "T")
         return [arm.experiment.seed for arm in made.rounds[0].arms]
 
     assert (seeds({"seed": 9, "train.lr": 0.1}), seeds({"seed": 9})) == ([0, 0], [0, 9])
@@ -119,7 +119,7 @@ def test_any_two_experiments_become_the_arms(other, tmp_path):
         load_experiment(other),
     )
     for a, b in (pair, pair[::-1]):
-        save_lesson(making.lesson_of(a, b, "T"), tmp_path / "a.lesson", replace=True)
+        save_lesson(authoring.lesson_of(a, b, "T"), tmp_path / "a.lesson", replace=True)
         assert [arm.experiment for arm in load_lesson(tmp_path / "a.lesson").rounds[0].arms] == [
             a,
             b,
@@ -138,7 +138,7 @@ def test_one_file_carries_the_teachers_data_and_code_which_still_needs_trust(tmp
     )
     a = small.with_values({"data.source": desk / "pets"})
     b = small.with_values({"data.source": desk / "list.csv", "model.source": f"{desk}/net.py:Net"})
-    assert len(save_lesson(making.lesson_of(a, b, "Mine"), tmp_path / "a.lesson")) == 6 + 4 + 3
+    assert len(save_lesson(authoring.lesson_of(a, b, "Mine"), tmp_path / "a.lesson")) == 6 + 4 + 3
     shutil.rmtree(desk)
     with zipfile.ZipFile(tmp_path / "a.lesson") as archive:
         assert str(tmp_path).encode() not in archive.read("lesson.toml")

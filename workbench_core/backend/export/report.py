@@ -18,6 +18,7 @@ from workbench_core.spec.experiment.formatting import (
     describe_metric,
     metric_title,
 )
+from workbench_core.spec.protocol.inference import ClassEvaluation, Evaluation
 from workbench_core.store.run import Run, read_contents
 from workbench_core.store.tables import format_cell
 from workbench_core.studies.figures import confusion_figure, curves_figure, figure_bytes
@@ -38,7 +39,7 @@ pre { background: #f1f3f5; padding: 1em; overflow-x: auto }
 """
 
 
-def report(path: Path, scores: Mapping[str, Any] | str) -> str:
+def report(path: Path, scores: Evaluation | str) -> str:
     """`scores` are the validation split's, or the reason why there are none."""
     contents, curves = read_contents(path), read_curves(path)
     run, facts = Run(path, contents), contents.facts
@@ -122,10 +123,10 @@ def _curves(metrics: Mapping[str, tuple[np.ndarray, np.ndarray]], kind: str) -> 
     )
 
 
-def _evaluation(scores: Mapping[str, Any]) -> str:
+def _evaluation(scores: Evaluation) -> str:
     matrix = (
         _image(figure_bytes(confusion_figure(scores), "svg"), "svg+xml", "Confusion matrix", "plot")
-        if scores.get("confusion")
+        if isinstance(scores, ClassEvaluation) and scores.confusion
         else ""
     )
     return _paragraphs([describe_scores(scores)]) + matrix + _table(class_table(scores))

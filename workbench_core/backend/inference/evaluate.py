@@ -18,14 +18,13 @@ from workbench_core.backend.engine.evaluation import pooled
 from workbench_core.backend.inference.trained import TrainedModel
 from workbench_core.backend.training.ranks import Ranks
 from workbench_core.errors import InputError, suggest
-from workbench_core.studies.scores import class_scores
-
-_WORST = 24
+from workbench_core.spec.protocol.inference import Evaluation, MetricEvaluation, SampleOutcome
+from workbench_core.studies.scores import score_classifier
 
 
 def evaluate(
     trained: TrainedModel, dataset: SplitDataset, split: str, progress: Progress
-) -> dict[str, Any]:
+) -> Evaluation:
     """`each` has every sample's number, label, prediction and confidence, the worst first."""
     if split not in dataset.splits:
         raise InputError(f"There is no split '{split}'. {suggest(split, dataset.splits)}")
@@ -37,10 +36,8 @@ def evaluate(
     if not len(samples := dataset.splits[split]):
         raise InputError(f"This run's data has no {split} split.")
     if dataset.targets is not None:
-        return {
-            "split": split,
-            **_task_scores(trained, preprocessing_of(dataset), samples, progress),
-        }
+        scores = _task_scores(trained, preprocessing_of(dataset), samples, progress)
+        return MetricEvaluation(split=split, **scores)
     preprocessing, rows = preprocessing_of(dataset), []
 
     def readable() -> Any:
@@ -57,18 +54,8 @@ def evaluate(
             rows.append((float(row[label]), index, label, int(row.argmax()), float(row.max())))
     if not rows:
         raise InputError(f"No sample of the {split} split can be read. Run check-data.")
-    each, classes = [row[1:] for row in sorted(rows)], trained.classes
-    worst = [
-        {
-            "path": dataset.store.name(index),
-            "label": classes[label],
-            "prediction": classes[guess],
-            "confidence": sure,
-        }
-        for index, label, guess, sure in islice((row for row in each if row[1] != row[2]), _WORST)
-    ]
-    labels, guesses = (np.array([row[n] for row in each]) for n in (1, 2))
-    return {"split": split, **class_scores(labels, guesses, classes), "worst": worst, "each": each}
+    each = [SampleOutcome(*row[1:]) for row in sorted(rows)]
+    return score_classifier(split, each, trained.classes, dataset.store.name)
 
 
 def _task_scores(

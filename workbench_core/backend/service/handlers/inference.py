@@ -29,7 +29,7 @@ _MOST_PREVIEWED_PROBLEMS = 5
 def evaluate_run(request: EvaluateRequest, progress: Progress) -> Evaluation:
     trained = TrainedModel.load(request.run)
     dataset = preprocessing_for(trained.experiment, progress).dataset
-    return request.load_reply(evaluate(trained, dataset, request.split, progress))
+    return evaluate(trained, dataset, request.split, progress)
 
 
 @handles(PredictionPreviewRequest)
