@@ -20,7 +20,7 @@ def train(
     out: str | os.PathLike[str] | None = None,
     trust: bool = False,
 ) -> Run:
-    """Train an experiment, a TOML file or a template, and return the run.
+    """Trains an experiment, a TOML file or a template, and returns the run.
 
     `settings` changes dotted keys, such as `{"train.lr": 0.01}`. `out` must not exist; the
     default is a new file in the runs folder. `trust` lets the Python files that the experiment
@@ -37,7 +37,10 @@ def train(
 
 
 def resume(path: str | os.PathLike[str], *, trust: bool = False) -> Run:
-    """Continue a stopped or killed run to its end."""
+    """Trains a stopped or killed run to its end, and returns it.
+
+    `trust` lets the Python files that its experiment names run.
+    """
     if trust:
         user_code.trust(open_run(path).experiment.python_files())
     Worker().work(Path(path), None)

@@ -1,3 +1,5 @@
+"""The public Python API."""
+
 import subprocess
 import sys
 
@@ -8,7 +10,7 @@ import workbench_core as tb
 from tests.support.runs import assert_same_run
 
 
-def test_three_lines_train_and_read_a_run(small, fit, home):
+def test_train_returns_the_run_and_leaves_the_callers_random_state_alone(small, fit, home):
     torch.manual_seed(7)
     state = torch.get_rng_state()
     run = tb.train(small, {"train.lr": 0.01})

@@ -1,1 +1,1 @@
-"""Starts workers, asks the service and lists runs, all without importing torch."""
+"""Starts workers, asks the service, lists runs and checks the installation, without torch."""

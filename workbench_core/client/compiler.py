@@ -7,12 +7,15 @@ from pathlib import Path
 
 
 def compiler_name() -> str:
+    """The value of `CXX`, or else the platform's usual compiler."""
     usual = {"win32": "cl", "darwin": "clang++"}.get(sys.platform, "g++")
     return os.environ.get("CXX", usual)
 
 
 def find_compiler() -> str | None:
-    """The installer's own comes first: it matches the libraries, and is on nobody's path."""
-    return shutil.which(compiler_name(), path=Path(sys.prefix, "bin")) or shutil.which(
-        compiler_name()
-    )
+    """The compiler's path, or None if there is none.
+
+    The installer's compiler comes first. It matches the installed libraries, and is not on `PATH`.
+    """
+    name = compiler_name()
+    return shutil.which(name, path=Path(sys.prefix, "bin")) or shutil.which(name)

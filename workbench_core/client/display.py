@@ -1,4 +1,4 @@
-"""Finds out, before Qt can abort the process, whether a window can open here."""
+"""Finds out whether a window can open here. Qt would abort the process instead of saying so."""
 
 import ctypes
 import os
@@ -14,6 +14,7 @@ _PACKAGES = {
     "libglib-2.0.so.0": "libglib2.0-0",
     "libxkbcommon.so.0": "libxkbcommon0",
 }
+"""The libraries that Qt always needs, each with its Debian package."""
 _X11_PACKAGES = {
     "libxkbcommon-x11.so.0": "libxkbcommon-x11-0",
     "libxcb-cursor.so.0": "libxcb-cursor0",
@@ -25,7 +26,7 @@ _X11_PACKAGES = {
     "libxcb-randr.so.0": "libxcb-randr0",
     "libxcb-xkb.so.1": "libxcb-xkb1",
 }
-
+"""Those that it also needs under X11."""
 
 NO_DISPLAY = "There is no display to open a window on."
 WITHOUT_A_DISPLAY = (
@@ -34,17 +35,20 @@ WITHOUT_A_DISPLAY = (
 
 
 def window_obstacle() -> str | None:
-    """Why no window can open, with the fix; None if one can."""
+    """Why no window can open and how to fix that, or None if one can."""
     if missing := missing_libraries():
         return f"Qt needs system libraries that are missing. {how_to_install(missing)}"
-    return None if has_display() else f"{NO_DISPLAY} {WITHOUT_A_DISPLAY}"
+    if not has_display():
+        return f"{NO_DISPLAY} {WITHOUT_A_DISPLAY}"
+    return None
 
 
 def missing_libraries() -> list[str]:
+    """The Debian packages of the libraries that Qt needs here and cannot load."""
     if sys.platform != "linux":
         return []
-    needed = _PACKAGES | (_X11_PACKAGES if _on_x11() else {})
-    return [package for name, package in needed.items() if not _loads(name)]
+    needed = _PACKAGES | _X11_PACKAGES if _on_x11() else _PACKAGES
+    return [package for name, package in needed.items() if not _can_load(name)]
 
 
 def how_to_install(packages: list[str]) -> str:
@@ -52,29 +56,45 @@ def how_to_install(packages: list[str]) -> str:
 
 
 def has_display() -> bool:
-    return any(map(_answers, _platforms()))
+    return any(map(_is_available, _platforms()))
 
 
 def _platforms() -> list[str]:
-    """Those that Qt would try."""
-    if chosen := os.environ.get("QT_QPA_PLATFORM"):
-        return [each.partition(":")[0].partition("-")[0] for each in chosen.split(";") if each]
-    return ["wayland", "xcb"] if sys.platform == "linux" else [sys.platform]
+    """The platform plugins that Qt would try, in order."""
+    chosen = os.environ.get("QT_QPA_PLATFORM")
+    if not chosen:
+        return ["wayland", "xcb"] if sys.platform == "linux" else [sys.platform]
+    platforms = []
+    for entry in filter(None, chosen.split(";")):
+        plugin = entry.partition(":")[0]  # Options follow the colon.
+        platforms.append(plugin.partition("-")[0])  # `wayland-egl` counts as `wayland`.
+    return platforms
 
 
 def _on_x11() -> bool:
-    return next((p for p in _platforms() if p != "wayland" or _answers(p)), None) == "xcb"
+    """Whether Qt would come to use X11."""
+    for platform in _platforms():
+        if platform != "wayland" or _wayland_answers():
+            return platform == "xcb"
+    return False
 
 
-def _answers(platform: str) -> bool:
+def _is_available(platform: str) -> bool:
     if platform == "wayland":
-        name = os.environ.get("WAYLAND_DISPLAY", "wayland-0")
-        with socket.socket(socket.AF_UNIX) as probe:
-            return probe.connect_ex(str(Path(os.environ.get("XDG_RUNTIME_DIR", "/"), name))) == 0
-    return platform != "xcb" or (_loads("libxcb.so.1") and _display_answers())
+        return _wayland_answers()
+    if platform == "xcb":
+        return _can_load("libxcb.so.1") and _x11_answers()
+    return True
 
 
-def _loads(library: str) -> bool:
+def _wayland_answers() -> bool:
+    folder = os.environ.get("XDG_RUNTIME_DIR", "/")
+    name = os.environ.get("WAYLAND_DISPLAY", "wayland-0")
+    with socket.socket(socket.AF_UNIX) as probe:
+        return probe.connect_ex(str(Path(folder, name))) == 0
+
+
+def _can_load(library: str) -> bool:
     try:
         ctypes.CDLL(library)
     except OSError:
@@ -82,7 +102,7 @@ def _loads(library: str) -> bool:
     return True
 
 
-def _display_answers() -> bool:
+def _x11_answers() -> bool:
     xcb = ctypes.CDLL("libxcb.so.1")
     xcb.xcb_connect.restype = ctypes.c_void_p
     connection = ctypes.c_void_p(xcb.xcb_connect(None, None))

@@ -1,14 +1,12 @@
-"""Checks an installation. Torch runs in a child process, so a broken one is only a finding."""
+"""Checks an installation. Torch runs in a child process, so that its crash can be reported."""
 
 import math
 import sys
 import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import closing
-from functools import partial
 from importlib import metadata
 from pathlib import Path
-from typing import Any
 
 from workbench_core.client import machine_checks as machine
 from workbench_core.client.machine_checks import Check
@@ -17,89 +15,103 @@ from workbench_core.errors import Cancelled, TrickbenchError
 from workbench_core.spec.catalog import bundled
 from workbench_core.spec.experiment.experiment import Experiment
 from workbench_core.spec.experiment.files import load_experiment
+from workbench_core.spec.protocol.base import ReplyT, Request
+from workbench_core.spec.protocol.machine import CudaRequest
+from workbench_core.spec.protocol.training import TrainRequest
+from workbench_core.spec.protocol.tricks import TricksRequest
 from workbench_core.store.run import Run, open_run
 
 _REINSTALL = "Install Trickbench again, into a fresh folder."
-Ask = Callable[..., Any]
 
 
 def check_installation(cancelled: Callable[[], bool] = lambda: False) -> Iterator[Check]:
-    yield from (basics := (_packages(), machine.check_site()))
-    if any(check.status == "failed" for check in basics):  # All the rest needs these.
+    """Yields the result of each check as soon as it is known."""
+    basics = [_check_packages(), machine.check_site()]
+    yield from basics
+    if any(check.status == "failed" for check in basics):  # The other checks need these to pass.
         return
-    starter = load_experiment(bundled.templates()["starter"])
     with closing(Service()) as service:
-        ask = partial(service.ask, cancelled=cancelled)
-        for name, check in (
-            ("training", _training),
-            ("GPU driver", _driver),
-            ("DALI", _dali),
-            ("tricks", _tricks),
-        ):
-            try:
-                yield check(ask, starter)
-            except Cancelled:
-                raise
-            except TrickbenchError as error:
-                yield Check(name, "failed", str(error), _REINSTALL)
-    for more in (
-        machine.check_compiler,
-        machine.check_qt,
-        machine.check_display,
-        machine.check_shared_memory,
-    ):
-        yield more()
-    yield from map(machine.check_folder, ("runs", "cache"))
+        yield from _TorchChecks(service, cancelled).run()
+    yield machine.check_compiler()
+    yield machine.check_qt()
+    yield machine.check_display()
+    yield machine.check_shared_memory()
+    yield machine.check_folder("runs")
+    yield machine.check_folder("cache")
     yield machine.check_disk()
 
 
-def _packages() -> Check:
+def _check_packages() -> Check:
     names = ("torch", "torchvision", "h5py", "shiboken6", "pyqtgraph")
     try:
         found = ", ".join(f"{name} {metadata.version(name)}" for name in names)
     except metadata.PackageNotFoundError as error:
         return Check("packages", "failed", f"{error.name} is not installed.", _REINSTALL)
+    # PySide6 is published under several names, but each comes with shiboken6 of the same version.
     return Check("packages", "ok", found.replace("shiboken6", "PySide6"))
 
 
-def _trained(ask: Ask, experiment: Experiment) -> Run:
-    with tempfile.TemporaryDirectory() as folder:
-        path = Path(folder, "doctor.h5")
-        ask("train", experiment, details={"out": str(path)})
-        return open_run(path)
+class _TorchChecks:
+    """The checks that need torch. They run in the service, on the starter experiment."""
 
+    def __init__(self, service: Service, cancelled: Callable[[], bool]) -> None:
+        self._service = service
+        self._cancelled = cancelled
+        self._starter = load_experiment(bundled.templates()["starter"])
 
-def _training(ask: Ask, starter: Experiment) -> Check:
-    run = _trained(ask, starter.with_values({"train.steps": 30}))
-    _, losses = run.curve("train/loss")
-    detail = (
-        f"{run.steps} steps on {run.environment['device']} ({run.environment['device_name']}); "
-        f"the loss went from {losses[0]:.2f} to {losses[-1]:.2f}."
-    )
-    if math.isfinite(losses[-1]) and losses[-1] < losses[0]:
-        return Check("training", "ok", detail)
-    return Check("training", "failed", detail, _REINSTALL)
+    def run(self) -> Iterator[Check]:
+        checks = {
+            "training": self._check_training,
+            "GPU driver": self._check_driver,
+            "DALI": self._check_dali,
+            "tricks": self._check_tricks,
+        }
+        for name, check in checks.items():
+            try:
+                yield check()
+            except Cancelled:
+                raise
+            except TrickbenchError as error:
+                yield Check(name, "failed", str(error), _REINSTALL)
 
+    def _check_training(self) -> Check:
+        run = self._train(self._starter.with_values({"train.steps": 30}))
+        _, losses = run.curve("train/loss")
+        device = f"{run.environment['device']} ({run.environment['device_name']})"
+        fall = f"the loss went from {losses[0]:.2f} to {losses[-1]:.2f}"
+        detail = f"It trained for {run.steps} steps on {device}, and {fall}."
+        if math.isfinite(losses[-1]) and losses[-1] < losses[0]:
+            return Check("training", "ok", detail)
+        return Check("training", "failed", detail, _REINSTALL)
 
-def _driver(ask: Ask, starter: Experiment) -> Check:
-    return machine.check_driver(machine.nvidia_driver(), **ask("cuda", starter))
+    def _check_driver(self) -> Check:
+        cuda = self._ask(CudaRequest())
+        return machine.check_driver(machine.nvidia_driver(), cuda.build, cuda.usable)
 
+    def _check_dali(self) -> Check:
+        if sys.platform != "linux":
+            return Check("DALI", "ok", "DALI exists only for Linux. Use the 'fast' loader here.")
+        try:
+            run = self._train(self._starter.with_values({"train.steps": 2, "data.loader": "dali"}))
+        except Cancelled:
+            raise
+        except TrickbenchError as error:
+            return Check("DALI", "warning", str(error), "Until then, use the 'fast' loader.")
+        return Check("DALI", "ok", f"It loaded {run.steps} steps for {run.environment['device']}.")
 
-def _dali(ask: Ask, starter: Experiment) -> Check:
-    if sys.platform != "linux":
-        return Check("DALI", "ok", "It exists only for Linux. The 'fast' loader stands in.")
-    try:
-        run = _trained(ask, starter.with_values({"train.steps": 2, "data.loader": "dali"}))
-    except Cancelled:
-        raise
-    except TrickbenchError as error:
-        return Check("DALI", "warning", str(error), "Until then, use the 'fast' loader.")
-    return Check("DALI", "ok", f"It loaded {run.steps} steps for {run.environment['device']}.")
+    def _check_tricks(self) -> Check:
+        tricks = self._ask(TricksRequest(self._starter))
+        unavailable = [trick.name for trick in tricks if not trick.available]
+        detail = f"{len(tricks) - len(unavailable)} of {len(tricks)} can run here."
+        if unavailable:
+            detail += f" These cannot: {', '.join(unavailable)}. 'trickbench tricks' says why."
+        return Check("tricks", "ok", detail)
 
+    def _train(self, experiment: Experiment) -> Run:
+        with tempfile.TemporaryDirectory() as folder:
+            path = Path(folder, "doctor.h5")
+            self._ask(TrainRequest(experiment, path))
+            return open_run(path)
 
-def _tricks(ask: Ask, starter: Experiment) -> Check:
-    answers = ask("tricks", starter)
-    blocked = [each["name"] for each in answers if not each["available"]]
-    detail = f"{len(answers) - len(blocked)} of {len(answers)} can run here"
-    rest = f"; not {', '.join(blocked)}. 'trickbench tricks' says why" * bool(blocked)
-    return Check("tricks", "ok", f"{detail}{rest}.")
+    def _ask(self, request: Request[ReplyT]) -> ReplyT:
+        return self._service.ask(request, cancelled=self._cancelled)

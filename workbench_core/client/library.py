@@ -11,11 +11,16 @@ from workbench_core.errors import InputError
 from workbench_core.store import hdf5
 from workbench_core.store.contents import RunContents
 from workbench_core.store.run import read_contents
-from workbench_core.store.summary import summary_of
+from workbench_core.store.summary import labels_of, summary_of
 
 
 @dataclass(frozen=True)
 class RunSummary:
+    """One row in a list of runs. `runs --json` prints a list of these.
+
+    The fields from `name` to `note` are those of the `Summary` that the run file stores.
+    """
+
     path: Path
     modified: float
     name: str
@@ -30,114 +35,114 @@ class RunSummary:
     tags: list[str] = field(default_factory=list)
     note: str = ""
     problem: str = ""
+    """Why the file is unreadable, if it is."""
 
     def matches(self, search: str) -> bool:
-        parts = (
-            self.name,
-            self.path.name,
-            self.status,
-            self.model,
-            self.note,
-            *self.tags,
-            *self.tricks,
-        )
-        return all(word in " ".join(parts).lower() for word in search.lower().split())
+        """Whether every word of `search` occurs somewhere in the run's texts, in any case."""
+        texts = [self.name, self.path.name, self.status, self.model, self.note]
+        searched = " ".join(texts + self.tags + self.tricks).lower()
+        return all(word in searched for word in search.lower().split())
 
 
 class Library:
+    """The runs in one folder. It remembers them, and reads a file again only if it may differ."""
+
     def __init__(self, folder: Path) -> None:
         self.folder = folder
-        self._known: dict[Path, tuple[object, RunSummary]] = {}
+        self._cache: dict[tuple[Path, int, int, int], RunSummary] = {}
 
     def list(self) -> list[RunSummary]:
-        """Newest first. A damaged file is listed as such, and hides nothing else."""
-        found: dict[Path, tuple[object, RunSummary]] = {}
+        """All runs, newest first. A damaged file is listed too, as `unreadable`."""
+        found = {}
         for path in self.folder.glob("*.h5"):
             try:
                 stat = path.stat()
             except OSError:
                 continue
-            identity = stat.st_mtime_ns, stat.st_ino, stat.st_size
-            was, known = self._known.get(path, (None, None))
-            fresh = known and was == identity and known.status not in ("running", "interrupted")
-            found[path] = identity, known if known and fresh else summarise(path, stat.st_mtime)
-        self._known = found
-        return sorted((summary for _, summary in found.values()), key=lambda each: -each.modified)
+            identity = path, stat.st_mtime_ns, stat.st_ino, stat.st_size
+            summary = self._cache.get(identity)
+            # A run with a live folder can change while its file stays the same.
+            if summary is None or summary.status in ("running", "interrupted"):
+                summary = summarise(path, stat.st_mtime)
+            found[identity] = summary
+        self._cache = found
+        return sorted(found.values(), key=lambda summary: -summary.modified)
 
 
 def summarise(path: Path, modified: float = 0) -> RunSummary:
+    """Reads one run's summary. A file that cannot be read gets the status `unreadable`."""
     try:
-        if (summary := hdf5.peek_summary(path)) and summary["status"] != "running":
-            return RunSummary(path, modified, **{k: v for k, v in summary.items() if k in _FIELDS})
-        return RunSummary(path, modified, **summary_of(read_contents(path)))  # Behind its journal.
+        summary = hdf5.peek_summary(path)
+        if summary is None or summary["status"] == "running":  # The journal holds newer records.
+            summary = summary_of(read_contents(path))
+        return RunSummary(path, modified, **summary)
     except (InputError, KeyError, TypeError, ValueError) as error:
         return RunSummary(path, modified, path.stem, "unreadable", problem=str(error))
 
 
-_FIELDS = RunSummary.__dataclass_fields__.keys() - {"path", "modified"}
-
-
 @dataclass(frozen=True)
 class Curves:
-    """What comparing runs needs of one."""
+    """The part of a run that is needed to compare it with others."""
 
     path: Path
     name: str
     experiment: dict[str, Any]
+    """The experiment's TOML table."""
     names: list[str]
-    """Of all its metrics."""
+    """The names of all of the run's metrics."""
     metrics: dict[str, tuple[np.ndarray, np.ndarray]]
-    """Steps and values, of those that were asked for."""
+    """The steps and the values of each metric that was read."""
     clock: dict[str, np.ndarray]
-    """Some steps, with the `epoch` and the `seconds` at each."""
+    """The columns `step`, `epoch` and `seconds`, sampled now and then from step 0 on."""
 
     def along(self, metric: str, axis: str) -> tuple[np.ndarray, np.ndarray]:
-        """By `step`, `epoch` or `seconds`."""
+        """A metric's x and y values, where `axis` is `step`, `epoch` or `seconds`."""
         steps, values = self.metrics[metric]
-        return steps if axis == "step" else np.interp(
-            steps, self.clock["step"], self.clock[axis]
-        ), values
+        if axis == "step":
+            return steps, values
+        return np.interp(steps, self.clock["step"], self.clock[axis]), values
 
 
 def read_curves(path: Path, wanted: list[str] | None = None) -> Curves:
+    """Reads the `wanted` metrics, or all of them. A run that has a journal is read in full."""
+    contents, names = _read_metrics(path, wanted)
+    experiment = tomllib.loads(contents.facts["experiment"])
+    metrics = {}
+    for metric, table in contents.under("metrics").items():
+        metrics[metric] = table["step"], table["value"]
+    name = labels_of(contents).get("name") or experiment["name"]
+    return Curves(path, name, experiment, names, metrics, _clock_of(contents))
+
+
+def _read_metrics(path: Path, wanted: list[str] | None) -> tuple[RunContents, list[str]]:
+    """As little of the run as holds the wanted metrics, and the names of all its metrics."""
     with hdf5.reading(path) as file:
-        if not (live := hdf5.read_session(file) is not None):
-            names = [
-                f"{split}/{name}" for split, group in file["metrics"].items() for name in group
-            ]
-            contents = RunContents(
-                hdf5.read_some(file, _FACTS, ["clock", *(f"metrics/{n}" for n in wanted or names)])
-            )
-    if live:
-        names = list((contents := read_contents(path)).under("metrics"))
-    facts, progress = contents.facts, contents.facts["progress"]
-    table = tomllib.loads(facts["experiment"])
-    steps = progress["step"]
-    clock = {
-        "step": [steps],
-        "epoch": [steps / facts["plan"]["steps_per_epoch"]],
-        "seconds": [progress.get("seconds", 0)],
-    }
-    columns = contents.tables["clock"].columns() if "clock" in contents.tables else clock
-    metrics = {
-        name: (each["step"], each["value"]) for name, each in contents.under("metrics").items()
-    }
-    name = facts.get("labels", {}).get("name") or table["name"]
-    return Curves(
-        path,
-        name,
-        table,
-        names,
-        metrics,
-        {key: np.r_[0, values] for key, values in columns.items()},
-    )
+        if hdf5.read_session(file) is None:
+            names: list[str] = []
+            for split, group in file["metrics"].items():
+                names.extend(f"{split}/{name}" for name in group)
+            facts = ["experiment", "progress", "plan", "labels"]
+            tables = ["clock"] + [f"metrics/{name}" for name in wanted or names]
+            return RunContents(hdf5.read_selected(file, facts, tables)), names
+    contents = read_contents(path)
+    return contents, list(contents.under("metrics"))
 
 
-_FACTS = ["experiment", "progress", "plan", "labels"]
+def _clock_of(contents: RunContents) -> dict[str, np.ndarray]:
+    if "clock" in contents.tables:
+        columns = contents.tables["clock"].columns()
+    else:  # Without that table, a straight line to the run's last step has to do.
+        progress = contents.facts["progress"]
+        columns = {
+            "step": np.array([progress["step"]]),
+            "epoch": np.array([progress["step"] / contents.facts["plan"]["steps_per_epoch"]]),
+            "seconds": np.array([progress.get("seconds", 0)]),
+        }
+    return {name: np.r_[0, values] for name, values in columns.items()}
 
 
 def is_run(path: Path) -> bool:
-    """Tells a run from an HDF5 file of data."""
+    """Whether the file is a run, and not, for example, an HDF5 file of data."""
     try:
         with hdf5.reading(path):
             return True

@@ -18,29 +18,38 @@ from workbench_core.locations import user_folder
 from workbench_core.site_defaults import site_file
 from workbench_core.spec.experiment.files import load_template
 from workbench_core.spec.experiment.formatting import describe_bytes
-from workbench_core.store.disk import explain
+from workbench_core.store.disk import explain_write_error
 
-_ROOMY = 2**30
-_PROGRAM = "#include <Python.h>\n#include <omp.h>\nint threads() { return omp_get_max_threads(); }"
+_ENOUGH_FREE_BYTES = 2**30
+_TEST_PROGRAM = """#include <Python.h>
+#include <omp.h>
+int threads() { return omp_get_max_threads(); }
+"""
 
 
 @dataclass(frozen=True)
 class Check:
+    """The result of one check. `doctor --json` prints a list of these."""
+
     name: str
     status: Literal["ok", "warning", "failed"]
     """With a warning, Trickbench works, but some part of it does not."""
     detail: str
     fix: str = ""
+    """What the user should do, unless the status is `ok`."""
 
 
 @dataclass(frozen=True)
 class Driver:
+    """The installed NVIDIA driver."""
+
     version: str
     cuda: tuple[int, int]
-    """The newest that it runs."""
+    """The newest CUDA version that it supports."""
 
 
 def nvidia_driver() -> Driver | None:
+    """Asks NVML for the driver. Returns None if there is none."""
     import pynvml
 
     with suppress(pynvml.NVMLError):
@@ -56,19 +65,20 @@ def nvidia_driver() -> Driver | None:
 def check_driver(driver: Driver | None, build: str | None, usable: list[str]) -> Check:
     """`build` is torch's CUDA version, and `usable` the GPUs that it can train on."""
     if driver is None and build is None:
-        return Check("GPU driver", "ok", "No NVIDIA driver, and a torch that needs none.")
+        return Check("GPU driver", "ok", "There is no NVIDIA driver, and this torch needs none.")
     if driver is None:
         detail = f"Torch is built for CUDA {build}, but no NVIDIA driver answers: runs use the CPU."
         fix = "If this machine has an NVIDIA GPU, install its driver and restart."
         return Check("GPU driver", "warning", detail, fix)
-    found = "Driver {} runs CUDA up to {}.{}".format(driver.version, *driver.cuda)
+    found = f"Driver {driver.version} runs CUDA up to {driver.cuda[0]}.{driver.cuda[1]}"
     if build is None:
         fix = "Install the CUDA flavour of Trickbench, or a CUDA build of torch."
         return Check("GPU driver", "warning", f"{found}, but this torch is for the CPU only.", fix)
     found += f", and torch is built for {build}"
     if usable:
         return Check("GPU driver", "ok", f"{found}: {', '.join(usable)}.")
-    if driver.cuda[0] < (major := int(build.split(".")[0])):
+    major = int(build.split(".")[0])
+    if driver.cuda[0] < major:
         fix = f"Upgrade to a driver for CUDA {major}, or install a torch for CUDA {driver.cuda[0]}."
         return Check("GPU driver", "failed", f"{found}, so it cannot use the GPU.", fix)
     fix = "Check CUDA_VISIBLE_DEVICES, and that nvidia-smi lists a GPU for this user."
@@ -76,22 +86,23 @@ def check_driver(driver: Driver | None, build: str | None, usable: list[str]) ->
 
 
 def check_compiler() -> Check:
-    """By building what torch.compile's own code needs: Python's headers and OpenMP."""
+    """Builds a small program with what `torch.compile` needs: Python's headers and OpenMP."""
     fix = {
         "win32": "Install Visual Studio's C++ build tools, and start from their prompt.",
         "darwin": "Run: xcode-select --install",
     }.get(sys.platform, "On Debian or Ubuntu: sudo apt install g++ python3-dev. Or set CXX.")
-    if (compiler := find_compiler()) is None:
+    compiler = find_compiler()
+    if compiler is None:
         detail = f"There is no '{compiler_name()}', so the compile trick runs eagerly on the CPU."
         return Check("compiler", "warning", detail, fix)
     if sys.platform != "linux":  # Elsewhere, torch has ways of its own to find OpenMP.
         return Check("compiler", "ok", f"Found {compiler}.")
-    torch = tuple(map(int, metadata.version("torch").split(".")[:2]))
-    if " " in sys.prefix and torch < (2, 14):
+    torch_version = tuple(map(int, metadata.version("torch").split(".")[:2]))
+    if " " in sys.prefix and torch_version < (2, 14):
         detail = "Before 2.14, torch cannot compile from a folder with a space in its path."
         return Check("compiler", "warning", detail, "Install Trickbench in another folder.")
     with tempfile.TemporaryDirectory() as folder:
-        Path(folder, "a.cpp").write_text(_PROGRAM)
+        Path(folder, "a.cpp").write_text(_TEST_PROGRAM)
         flags = ["-shared", "-fPIC", "-fopenmp", f"-I{sysconfig.get_path('include')}"]
         try:
             subprocess.run(
@@ -102,9 +113,10 @@ def check_compiler() -> Check:
                 timeout=120,
             )
         except (OSError, subprocess.SubprocessError) as error:
-            said = (getattr(error, "stderr", None) or b"").decode(errors="replace").strip()
-            why = said.partition("\n")[0] or first_line(error)
-            return Check("compiler", "warning", f"{compiler} cannot build a test: {why}", fix)
+            output = (getattr(error, "stderr", None) or b"").decode(errors="replace").strip()
+            reason = output.partition("\n")[0] or first_line(error)
+            detail = f"{compiler} cannot build a test program: {reason}"
+            return Check("compiler", "warning", detail, fix)
     return Check("compiler", "ok", f"{compiler} builds with Python's headers and OpenMP.")
 
 
@@ -116,12 +128,12 @@ def check_qt() -> Check:
             "Some are missing, so no window can open.",
             display.how_to_install(missing),
         )
-    return Check("Qt's libraries", "ok", "None is missing.")
+    return Check("Qt's libraries", "ok", "All of them are installed.")
 
 
 def check_display() -> Check:
     if display.has_display():
-        return Check("display", "ok", "There is one.")
+        return Check("display", "ok", "A window can open on it.")
     return Check("display", "warning", display.NO_DISPLAY, display.WITHOUT_A_DISPLAY)
 
 
@@ -132,14 +144,16 @@ def check_shared_memory(folder: Path = Path("/dev/shm")) -> Check:
         "In a container, pass --shm-size=8g; otherwise: sudo mount -o remount,size=8G /dev/shm. "
         "Or use the 'fast' loader, which needs none."
     )
-    if problem := _unwritable(folder):
+    if problem := _write_problem(folder):
         return Check("shared memory", "warning", problem, fix)
-    return _room("shared memory", folder, " DataLoader's workers pass batches through it.", fix)
+    why = "DataLoader's workers pass batches through it."
+    return _check_free_space("shared memory", folder, why, fix)
 
 
 def check_folder(kind: str) -> Check:
+    """Checks that the user's `runs` or `cache` folder can be written."""
     folder = user_folder(kind)
-    if problem := _unwritable(folder, make=True):
+    if problem := _write_problem(folder, create=True):
         fix = f"Set TRICKBENCH_HOME to a folder of yours, or {kind} in {site_file()}."
         return Check(f"{kind} folder", "failed", problem, fix)
     return Check(f"{kind} folder", "ok", f"{folder} can be written.")
@@ -147,38 +161,40 @@ def check_folder(kind: str) -> Check:
 
 def check_disk() -> Check:
     folder = user_folder("runs")
-    nearest = next(each for each in (folder, *folder.parents) if each.is_dir())
+    existing = next(path for path in (folder, *folder.parents) if path.is_dir())
     fix = f"Move old runs to the trash and empty it, or delete the cache, {user_folder('cache')}."
-    return _room("free disk", nearest, " A run stops when its disk is full.", fix)
+    return _check_free_space("free disk", existing, "A run stops when its disk is full.", fix)
 
 
 def check_site() -> Check:
+    """Checks the site's defaults file, by using each thing that it can set."""
     try:
-        load_template("starter"), user_folder("runs"), user_folder("cache")
+        load_template("starter")
+        user_folder("runs")
+        user_folder("cache")
     except InputError as error:
         return Check("site defaults", "failed", str(error))
     path = site_file()
-    return Check(
-        "site defaults", "ok", f"Read from {path}." if path.exists() else f"None in {path}."
-    )
+    if path.exists():
+        return Check("site defaults", "ok", f"They were read from {path}.")
+    return Check("site defaults", "ok", f"There are none, since {path} does not exist.")
 
 
-def _room(name: str, folder: Path, why: str, fix: str) -> Check:
+def _check_free_space(name: str, folder: Path, why_it_matters: str, fix: str) -> Check:
     free = shutil.disk_usage(folder).free
-    detail = f"{describe_bytes(free)} free in {folder}."
-    return (
-        Check(name, "ok", detail)
-        if free >= _ROOMY
-        else Check(name, "warning", f"Only {detail}{why}", fix)
-    )
+    detail = f"{describe_bytes(free)} is free in {folder}."
+    if free >= _ENOUGH_FREE_BYTES:
+        return Check(name, "ok", detail)
+    return Check(name, "warning", f"Only {detail} {why_it_matters}", fix)
 
 
-def _unwritable(folder: Path, make: bool = False) -> str | None:
+def _write_problem(folder: Path, create: bool = False) -> str | None:
+    """Why no file can be written in the folder, or None if one can."""
     try:
-        if make:
+        if create:
             folder.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryFile(dir=folder, buffering=0) as file:
             file.write(b"x")
     except OSError as error:
-        return explain(error, folder)
+        return explain_write_error(error, folder)
     return None

@@ -1,1 +1,1 @@
-"""The run file, and the folder beside it that makes a live run safe to kill."""
+"""Reads and writes run files, and the folder beside a live run that makes it safe to kill."""

@@ -1,20 +1,24 @@
-"""Finds and reads a run's checkpoints, inside the run file and beside it."""
+"""Finds and reads a run's checkpoints, inside the run file and in its live folder."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple, cast
 
 import h5py
 
 from workbench_core.errors import InputError
 from workbench_core.spec.protocol.checkpoint import CheckpointState
 from workbench_core.store import hdf5
+from workbench_core.store.hdf5_values import read_tree
 from workbench_core.store.live_folder import LiveFolder
 
 
 @dataclass(frozen=True)
 class StoredCheckpoint:
+    """A checkpoint on disk. `file` is the run file, or a file of its own in the live folder."""
+
     step: int
     file: Path
 
@@ -24,8 +28,9 @@ class StoredCheckpoint:
             yield file[f"checkpoints/{self.step}"]
 
     def read(self) -> CheckpointState:
+        """Raises `InputError` if any part of it fails its checksum."""
         with self.group() as group:
-            return hdf5.read_tree(group)
+            return cast(CheckpointState, read_tree(group))
 
     def is_sound(self) -> bool:
         try:
@@ -34,30 +39,40 @@ class StoredCheckpoint:
             return False
 
 
+class ResumePoint(NamedTuple):
+    """The checkpoint that a resumed run goes on from."""
+
+    step: int
+    state: CheckpointState | None
+    """None if no checkpoint can be read, so that the run starts again from step 0."""
+    damaged: list[int]
+    """The steps of the newer checkpoints, which could not be read."""
+
+
 def result_in(checkpoint: h5py.Group) -> h5py.Group:
-    """The weights that the run hands over, by model. A trick may keep others than it trains."""
+    """The run's resulting weights, by model. Under a trick such as EMA, not the trained ones."""
     models = checkpoint["result" if checkpoint.get("result") else "models"]
-    if not all(isinstance(each, h5py.Group) for each in models.values()):
+    if not all(isinstance(model, h5py.Group) for model in models.values()):
         raise ValueError(f"{models.name} holds no models")
     return models
 
 
 def list_checkpoints(run: Path) -> list[StoredCheckpoint]:
-    """Oldest first."""
+    """The run's checkpoints, oldest first."""
     with hdf5.reading(run) as file:
-        places = {int(step): run for step, _ in file["checkpoints"].items()}
+        files = {int(step): run for step, _ in file["checkpoints"].items()}
         session = hdf5.read_session(file)
     if session:
-        places |= LiveFolder(run).checkpoints(session)
-    return [StoredCheckpoint(step, places[step]) for step in sorted(places)]
+        files |= LiveFolder(run).checkpoints(session)
+    return [StoredCheckpoint(step, files[step]) for step in sorted(files)]
 
 
-def newest_sound(run: Path) -> tuple[int, CheckpointState | None, list[int]]:
-    """The newest checkpoint that reads whole: its step, its state, and the damaged steps above."""
+def newest_sound(run: Path) -> ResumePoint:
+    """Reads the newest checkpoint that is not damaged."""
     damaged: list[int] = []
     for checkpoint in reversed(list_checkpoints(run)):
         try:
-            return checkpoint.step, checkpoint.read(), damaged
+            return ResumePoint(checkpoint.step, checkpoint.read(), damaged)
         except InputError:
             damaged.append(checkpoint.step)
-    return 0, None, damaged
+    return ResumePoint(0, None, damaged)

@@ -1,4 +1,4 @@
-"""Carries pause, continue, step, stop and a new rate from any viewer to the run's writer."""
+"""Carries pause, continue, step, stop and a new learning rate from a viewer to the run's writer."""
 
 import re
 from pathlib import Path
@@ -7,15 +7,16 @@ from typing import get_args
 from workbench_core.spec.experiment.records import Command
 from workbench_core.store.live_folder import LiveFolder
 
-_RATE = re.compile(r"lr \d+(\.\d+)?(e[-+]\d+)?")
+_RATE_COMMAND = re.compile(r"lr \d+(\.\d+)?(e[-+]\d+)?")
 
 
 def rate_command(rate: float) -> str:
+    """The command that sets the learning rate."""
     return f"lr {rate!r}"
 
 
 def send_command(run: Path, command: Command | str) -> bool:
-    """False if the run has no writer, or is not ours to control."""
+    """Returns False if the run has no writer, or if this user may not write to its folder."""
     folder = LiveFolder(run)
     if not folder.has_writer():
         return False
@@ -28,15 +29,22 @@ def send_command(run: Path, command: Command | str) -> bool:
 
 
 class CommandInbox:
+    """The writer's end of the commands file. Commands sent to an earlier session are dropped."""
+
     def __init__(self, folder: LiveFolder) -> None:
         folder.commands.write_bytes(b"")
         self._file = folder.commands.open("rb", buffering=0)
         self._unfinished = b""
 
     def take(self) -> list[str]:
+        """The commands since the last call. Lines that are not commands are ignored."""
         *lines, self._unfinished = (self._unfinished + self._file.read(4096)).split(b"\n")
-        words = (line.decode("ascii", "replace") for line in lines)
-        return [word for word in words if word in get_args(Command) or _RATE.fullmatch(word)]
+        commands = []
+        for line in lines:
+            text = line.decode("ascii", "replace")
+            if text in get_args(Command) or _RATE_COMMAND.fullmatch(text):
+                commands.append(text)
+        return commands
 
     def close(self) -> None:
         self._file.close()

@@ -10,7 +10,10 @@ from workbench_core.spec.experiment.records import Fact, Record, Reset, Rows
 
 
 class Table:
-    """Columns that grow by doubling, so an append costs the same at any length."""
+    """Equally long columns, one of which is `step`.
+
+    They grow by doubling, so an append costs the same at any length.
+    """
 
     def __init__(self) -> None:
         self._buffers: dict[str, np.ndarray] = {}
@@ -26,7 +29,8 @@ class Table:
         return {name: self[name] for name in self._buffers}
 
     def append(self, columns: dict[str, np.ndarray]) -> None:
-        start, end = self._length, self._length + len(columns["step"])
+        start = self._length
+        end = start + len(columns["step"])
         for name, values in columns.items():
             buffer = self._buffers.get(name, values[:0])
             dtype = np.promote_types(buffer.dtype, values.dtype)  # Text columns widen.
@@ -39,22 +43,28 @@ class Table:
         self._length = end
 
     def thin(self, most: int) -> None:
-        """Past `most` rows, keep at most half as many, evenly spaced by step, and the newest."""
-        if self._length > most:
-            steps = self["step"]
-            width = 2 ** int(2 * steps[-1] // most).bit_length()  # So that earlier choices stand.
-            rows = np.union1d(np.unique(steps // width, return_index=True)[1], [len(steps) - 1])
-            self._buffers = {name: column[rows] for name, column in self.columns().items()}
-            self._length = len(rows)
+        """If there are over `most` rows, keeps the last and some evenly spaced ones."""
+        if self._length <= most:
+            return
+        steps = self["step"]
+        # With a power of two as the spacing, the rows to keep are among those kept last time.
+        spacing = 2 ** int(2 * steps[-1] // most).bit_length()
+        _, first_rows = np.unique(steps // spacing, return_index=True)
+        rows = np.union1d(first_rows, [len(steps) - 1])
+        self._buffers = {name: column[rows] for name, column in self.columns().items()}
+        self._length = len(rows)
 
     def drop_after(self, step: int) -> None:
         self._length = int(np.searchsorted(self["step"], step, side="right"))
 
 
 class RunContents:
+    """The tables and the facts of one run, by name."""
+
     def __init__(self, records: Iterable[Record] = ()) -> None:
         self.tables: dict[str, Table] = {}
         self.facts: dict[str, Any] = {}
+        """JSON values. `docs/run-file.md` lists them, and `spec/protocol` has their types."""
         self.add(records)
 
     def add(self, records: Iterable[Record]) -> None:
@@ -78,23 +88,22 @@ class RunContents:
 
     def events(self, kind: str) -> list[str]:
         """The distinct texts of one kind of event, oldest first."""
-        if (table := self.tables.get("events")) is None:
+        table = self.tables.get("events")
+        if table is None:
             return []
         texts = table["text"][table["kind"] == kind.encode()]
         return list(dict.fromkeys(text.decode("utf-8", "replace") for text in texts))
 
     def until(self, step: int) -> "RunContents":
-        """The run as it stood at that step. The tables share their memory with these."""
+        """The run as it stood at that step. The result shares its memory with this object."""
         earlier = RunContents()
-        earlier.facts, earlier.tables = (
-            self.facts,
-            {name: copy(table) for name, table in self.tables.items()},
-        )
+        earlier.facts = self.facts
+        earlier.tables = {name: copy(table) for name, table in self.tables.items()}
         earlier.rewind(step)
         return earlier
 
     def rewind(self, step: int) -> None:
-        """Drop the measurements after `step`, which a resumed run takes again."""
+        """Drops the measurements after `step`, which a resumed run takes again. Events stay."""
         for name, table in list(self.tables.items()):
             if name != "events":
                 table.drop_after(step)

@@ -11,8 +11,8 @@ from typing import Any
 import h5py
 
 
-class _ForgivingFile(io.FileIO):
-    """Keeps a write error from HDF5, which may crash the process while it unwinds from one."""
+class _ErrorHoldingFile(io.FileIO):
+    """Stores a write error instead of raising it, since HDF5 may crash while it handles one."""
 
     error: OSError | None = None
 
@@ -35,10 +35,10 @@ class _ForgivingFile(io.FileIO):
 
 
 @contextmanager
-def replacing_hdf5(path: Path, draft: Path) -> Iterator[h5py.File]:
-    """Build an HDF5 file at `draft`, and move it to `path` only once it is whole on disk."""
+def replacing_hdf5(path: Path, staging: Path) -> Iterator[h5py.File]:
+    """Builds an HDF5 file at `staging`, and moves it to `path` only once it is whole on disk."""
     try:
-        with _ForgivingFile(draft, "w+") as raw:
+        with _ErrorHoldingFile(staging, "w+") as raw:
             try:
                 # The 1.8 layout checksums its metadata, and every h5dump in use reads it.
                 with h5py.File(raw, "w", libver=("v108", "v110")) as file:
@@ -47,14 +47,15 @@ def replacing_hdf5(path: Path, draft: Path) -> Iterator[h5py.File]:
                 if raw.error:
                     raise raw.error
             os.fsync(raw.fileno())
-        draft.replace(path)
+        staging.replace(path)
         _sync_folder(path.parent)
     finally:
-        draft.unlink(missing_ok=True)
+        staging.unlink(missing_ok=True)
 
 
 def _sync_folder(folder: Path) -> None:
-    with suppress(OSError):  # Windows and some network file systems cannot.
+    """Makes a rename inside the folder survive a power cut."""
+    with suppress(OSError):  # Windows and some network file systems cannot sync a folder.
         descriptor = os.open(folder, os.O_RDONLY)
         try:
             os.fsync(descriptor)
@@ -62,7 +63,7 @@ def _sync_folder(folder: Path) -> None:
             os.close(descriptor)
 
 
-def explain(error: OSError, path: Path) -> str:
+def explain_write_error(error: OSError, path: Path) -> str:
     """Why `path` cannot be written, and what to do about it."""
     if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
         return f"Cannot write {path}: the disk is full, or a quota is reached. Free some space."

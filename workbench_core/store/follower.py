@@ -1,4 +1,4 @@
-"""Follows a run's records, whoever writes them: first the file, then its journal."""
+"""Follows a run's records, whoever writes them: first the file, and then its journal."""
 
 from pathlib import Path
 
@@ -9,7 +9,7 @@ from workbench_core.store.live_folder import LiveFolder
 
 
 class Follower:
-    """Holds no file open between polls, so it never stands in the writer's way."""
+    """Reads a run as it grows. It keeps no file open between polls, to let the writer rename."""
 
     def __init__(self, path: Path) -> None:
         self.path = path
@@ -22,36 +22,41 @@ class Follower:
         self._status = ""
 
     def poll(self) -> list[Record]:
-        """The records since the last call; a `Reset` and all of them if the file was replaced."""
-        records: list[Record] = []
+        """The records since the last call. If the file was replaced: a `Reset`, and all records."""
         self.live = self._folder.has_writer()
+        records = self._read_new_records()
+        for record in records:
+            if isinstance(record, Fact) and record.name == "status":
+                self._status = record.value
+        if self._status == "running" and not self.live:
+            self.live = self._folder.has_writer()  # A writer may have started while we read.
+            if not self.live:
+                self._status = "interrupted"
+                records.append(Fact("status", self._status))
+                if self.session and not self._folder.journal(self.session).exists():
+                    records.append(event(0, "warning", self._missing_journal_warning()))
+        return records
+
+    def _read_new_records(self) -> list[Record]:
+        records: list[Record] = []
         while True:
             identity = self._identify()
             if identity is None or identity != self._identity:
                 with hdf5.reading(self.path) as file:
                     records = [Reset(), *hdf5.read_records(file)]
                     self.session = hdf5.read_session(file)
-                self._identity, self._offset = identity, 0
+                self._identity = identity
+                self._offset = 0
             records += self._read_journal()
-            if self._identify() == identity:  # Else the journal was folded in as we read.
-                break
-        for record in records:
-            if isinstance(record, Fact) and record.name == "status":
-                self._status = record.value
-        if self._status == "running" and not self.live:
-            self.live = self._folder.has_writer()  # It may have started while we read.
-            if not self.live:
-                self._status = "interrupted"
-                records.append(Fact("status", self._status))
-                if self.session and not self._folder.journal(self.session).exists():
-                    records.append(event(0, "warning", self._parted()))
-        return records
+            # If the writer merged the journal into a new file meanwhile, read that file instead.
+            if self._identify() == identity:
+                return records
 
-    def _parted(self) -> str:
+    def _missing_journal_warning(self) -> str:
         return (
             f"This run's latest records belong in {self._folder.path}, and are not there. If the "
-            "file was moved or renamed, do the same to its .live folder; or resume, and those "
-            "steps are taken again."
+            "file was moved or renamed, do the same to its .live folder. Otherwise resume the "
+            "run, which takes those steps again."
         )
 
     def _read_journal(self) -> list[Record]:
@@ -64,6 +69,7 @@ class Follower:
         return records
 
     def _identify(self) -> tuple[int, ...] | None:
+        """A value that changes when the file is replaced, or None if there is no file."""
         try:
             stat = self.path.stat()
         except OSError:

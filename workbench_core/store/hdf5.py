@@ -1,4 +1,4 @@
-"""Maps records and checkpoints to plain HDF5, and back. Nothing here unpickles."""
+"""The layout of a run file: where its facts and tables go. `docs/run-file.md` describes it."""
 
 import json
 import os
@@ -15,15 +15,14 @@ import numpy as np
 from workbench_core.errors import InputError, first_line
 from workbench_core.spec.experiment.records import Fact, Record, Rows
 from workbench_core.store.contents import RunContents
-from workbench_core.store.summary import summary_of
+from workbench_core.store.hdf5_values import read_array, read_text, write_array, write_text
+from workbench_core.store.summary import Summary, parse_summary, summary_of
 
 FORMAT_VERSION = 1
 _REQUIRED_FACTS = ("experiment", "status", "environment", "plan", "progress", "tricks")
 _WEIGHT_GROUPS = ("checkpoints", "weights", "models")
-_ALWAYS_THERE = ("metrics", "histograms", "images", "memory", "checkpoints")
-_BEST_PACKING = 1100
-"""Gzip cannot shrink anything more than 1,032 times."""
-_DAMAGE = (
+_GROUPS_IN_EVERY_FILE = ("metrics", "histograms", "images", "memory", "checkpoints")
+_DAMAGE_ERRORS = (
     OSError,
     KeyError,
     ValueError,
@@ -33,11 +32,12 @@ _DAMAGE = (
     MemoryError,
     AttributeError,
 )
+"""What h5py, NumPy and our own checks raise on a damaged file."""
 
 
 @contextmanager
 def reading(path: Path) -> Iterator[h5py.File]:
-    """Open a run or checkpoint file. Damage met inside the block becomes an `InputError`."""
+    """Opens a run or checkpoint file. Damage met inside the block becomes an `InputError`."""
     try:
         path.open("rb").close()
     except FileNotFoundError:
@@ -47,180 +47,131 @@ def reading(path: Path) -> Iterator[h5py.File]:
     try:
         # Files are never changed in place, so HDF5's own locks would only get in the way.
         with h5py.File(path, "r", locking=False) as file:
-            version = file.attrs.get("format_version")
-            if not isinstance(version, np.integer) or version < 1:
-                raise InputError(f"{path} is HDF5, but not a Trickbench run. Check the path.")
-            if version > FORMAT_VERSION:
-                raise InputError(
-                    f"{path} comes from a newer Trickbench (run format {version}; this one reads "
-                    f"up to {FORMAT_VERSION}). Upgrade Trickbench to open it."
-                )
+            _check_version(file, path)
             yield file
-    except _DAMAGE as error:
+    except _DAMAGE_ERRORS as error:
         raise InputError(
             f"{path} is damaged or is not a run file ({first_line(error)}). It has been left "
             "as it is; restore it from a copy."
         ) from None
 
 
+def _check_version(file: h5py.File, path: Path) -> None:
+    version = file.attrs.get("format_version")
+    if not isinstance(version, np.integer) or version < 1:
+        raise InputError(f"{path} is HDF5, but not a Trickbench run. Check the path.")
+    if version > FORMAT_VERSION:
+        raise InputError(
+            f"{path} comes from a newer Trickbench (run format {version}; this one reads "
+            f"up to {FORMAT_VERSION}). Upgrade Trickbench to open it."
+        )
+
+
 def write_contents(file: h5py.File, contents: RunContents, session: str | None) -> None:
-    """`session` names the journal that continues this file, if any does."""
+    """Writes all facts and tables. `session` names the journal that continues the file, if any."""
     file.attrs["format_version"] = FORMAT_VERSION
     file.attrs["status"] = contents.facts["status"]
     if session:
         file.attrs["session"] = np.bytes_(session)
-    for group in _ALWAYS_THERE:
+    for group in _GROUPS_IN_EVERY_FILE:
         file.create_group(group)
-    for name, value in (contents.facts | {"summary": summary_of(contents)}).items():
+    facts = contents.facts | {"summary": summary_of(contents)}
+    for name, value in facts.items():
         replace_fact(file, name, value)
     for name, table in contents.tables.items():
-        for column, values in table.columns().items():
-            _write_array(
-                file, f"{name}/{column}", values, compress=values.ndim > 1 or name == "splits"
-            )
-        file[name].attrs["columns"] = len(table.columns())
+        columns = table.columns()
+        for column, values in columns.items():
+            compress = values.ndim > 1 or name == "splits"
+            write_array(file, f"{name}/{column}", values, compress)
+        file[name].attrs["columns"] = len(columns)
 
 
-def replace_fact(file: h5py.File, name: str, value: Any) -> None:
+def replace_fact(file: h5py.File, name: str, value: object) -> None:
+    """Writes a fact as JSON. Only the experiment is stored as it is, being TOML text."""
     file.pop(name, None)
-    _write_text(file, name, value if name == "experiment" else json.dumps(value, indent=1))
+    write_text(file, name, str(value) if name == "experiment" else json.dumps(value, indent=1))
+
+
+def read_fact(file: h5py.File, name: str) -> Fact:
+    text = read_text(file[name])
+    return Fact(name, text if name == "experiment" else json.loads(text))
 
 
 def read_session(file: h5py.File) -> str | None:
+    """The name of the journal that continues this file, or None if the file is complete."""
     session = bytes(file.attrs.get("session", b"")).decode()
-    if not re.fullmatch("[0-9a-f]*", session):
+    if not re.fullmatch("[0-9a-f]*", session):  # It becomes part of a path.
         raise ValueError("its session is not a name")
     return session or None
 
 
-def read_fact(file: h5py.File, name: str) -> Any:
-    text = _read_text(file[name])
-    return text if name == "experiment" else json.loads(text)
-
-
-def peek_summary(path: Path) -> Any:
-    """None on any doubt, which `reading` then explains.
-
-    By h5py's low-level calls, which open a thousand runs in a third of the time.
-    """
-
-    def number(owner: Any, name: bytes) -> int:
-        attribute = h5py.h5a.open(owner, name)
-        attribute.read(value := np.empty(attribute.shape, np.int64))
-        return int(value.item())
-
-    access = h5py.h5p.create(h5py.h5p.FILE_ACCESS)
-    access.set_file_locking(False, ignore_when_disabled=False)
-    with suppress(*_DAMAGE):  # The file closes as its handles are dropped.
-        file = h5py.h5f.open(os.fsencode(path), h5py.h5f.ACC_RDONLY, access)
-        dataset = h5py.h5d.open(file, b"summary")
-        kind = dataset.get_type()
-        if kind.is_variable_str() or dataset.shape != ():
-            return None
-        text = np.empty((), f"S{kind.get_size()}")
-        dataset.read(h5py.h5s.ALL, h5py.h5s.ALL, text, kind)
-        version, checksum = number(file, b"format_version"), number(dataset, b"crc32")
-        if 1 <= version <= FORMAT_VERSION and zlib.crc32(text.item()) == checksum:
-            return json.loads(text.item())
-    return None
-
-
 def read_records(file: h5py.File) -> list[Record]:
-    records: list[Record] = [Fact(name, read_fact(file, name)) for name in _REQUIRED_FACTS]
+    """All facts and tables, without the weights."""
+    records: list[Record] = [read_fact(file, name) for name in _REQUIRED_FACTS]
     for name in file:
-        if name not in (*_REQUIRED_FACTS, *_WEIGHT_GROUPS):
-            if isinstance(item := file[name], h5py.Dataset):
-                records.append(Fact(name, read_fact(file, name)))
-            else:
-                records.extend(_read_tables(item))
+        if name in _REQUIRED_FACTS or name in _WEIGHT_GROUPS:
+            continue
+        item = file[name]
+        if isinstance(item, h5py.Dataset):
+            records.append(read_fact(file, name))
+        else:
+            records.extend(_read_tables(item))
     return records
 
 
-def read_some(file: h5py.File, facts: list[str], tables: list[str]) -> list[Record]:
-    """Those of them that are there."""
-    records: list[Record] = [Fact(name, read_fact(file, name)) for name in facts if name in file]
-    return records + [rows for name in tables if name in file for rows in _read_tables(file[name])]
+def read_selected(file: h5py.File, facts: list[str], tables: list[str]) -> list[Record]:
+    """The named facts and tables. Those that the file lacks are left out."""
+    records: list[Record] = [read_fact(file, name) for name in facts if name in file]
+    for name in tables:
+        if name in file:
+            records.extend(_read_tables(file[name]))
+    return records
 
 
 def _read_tables(group: h5py.Group) -> Iterator[Rows]:
-    items = {name: group[name] for name, _ in group.items()}  # items() alone hides damage.
-    columns = {n: read_array(item) for n, item in items.items() if isinstance(item, h5py.Dataset)}
+    """The table that the group's own datasets form, and then those in the groups below it."""
+    columns = {}
+    subgroups = []
+    for name, _ in group.items():
+        item = group[name]  # This raises on a damaged item, where `items()` gives None.
+        if isinstance(item, h5py.Dataset):
+            columns[name] = read_array(item)
+        else:
+            subgroups.append(item)
     if len(columns) < group.attrs.get("columns", 0):
         raise ValueError(f"{group.name} lacks a column")
     if columns:
         if any(len(column) != len(columns["step"]) for column in columns.values()):
             raise ValueError(f"the columns of {group.name} differ in length")
         yield Rows(group.name.lstrip("/"), columns)
-    for name, item in items.items():
-        if name not in columns:
-            yield from _read_tables(item)
+    for subgroup in subgroups:
+        yield from _read_tables(subgroup)
 
 
-def write_tree(group: h5py.Group, tree: dict[str, Any]) -> None:
-    """Store nested dicts and lists: arrays as datasets, all the rest as JSON in `structure`."""
+def peek_summary(path: Path) -> Summary | None:
+    """The summary that the file stores. Returns None on any problem, which `reading` can explain.
 
-    def place(value: Any, path: str) -> Any:
-        if isinstance(value, np.ndarray):
-            _write_array(group, path, value)
-            return {"array": path}
-        if isinstance(value, dict):  # As pairs, since JSON would turn integer keys into text.
-            return {"dict": [[k, place(v, f"{path}/{k}".lstrip("/"))] for k, v in value.items()]}
-        if isinstance(value, list | tuple):
-            kind = "list" if isinstance(value, list) else "tuple"
-            return {kind: [place(item, f"{path}/{i}") for i, item in enumerate(value)]}
-        return value
-
-    _write_text(group, "structure", json.dumps(place(tree, "")))
-
-
-def read_tree(group: h5py.Group) -> dict[str, Any]:
-    def fetch(value: Any) -> Any:
-        match value:
-            case {"array": path}:
-                return read_array(group[path])
-            case {"dict": pairs}:
-                return {key: fetch(item) for key, item in pairs}
-            case {"list": items}:
-                return [fetch(item) for item in items]
-            case {"tuple": items}:
-                return tuple(fetch(item) for item in items)
-        return value
-
-    return dict(fetch(json.loads(_read_text(group["structure"]))))
+    It uses h5py's low-level calls, which open a thousand runs in a third of the time.
+    """
+    access = h5py.h5p.create(h5py.h5p.FILE_ACCESS)
+    access.set_file_locking(False, ignore_when_disabled=False)
+    with suppress(*_DAMAGE_ERRORS):  # The file closes as its handles are dropped.
+        file = h5py.h5f.open(os.fsencode(path), h5py.h5f.ACC_RDONLY, access)
+        dataset = h5py.h5d.open(file, b"summary")
+        text_type = dataset.get_type()
+        if text_type.is_variable_str() or dataset.shape != ():
+            return None
+        text = np.empty((), f"S{text_type.get_size()}")
+        dataset.read(h5py.h5s.ALL, h5py.h5s.ALL, text, text_type)
+        version = _integer_attribute(file, b"format_version")
+        checksum = _integer_attribute(dataset, b"crc32")
+        if 1 <= version <= FORMAT_VERSION and zlib.crc32(text.item()) == checksum:
+            return parse_summary(text.item())
+    return None
 
 
-def read_array(dataset: h5py.Dataset) -> np.ndarray:
-    """Only what `_write_array` could have left: a header may claim any size."""
-    if not isinstance(dataset, h5py.Dataset) or dataset.dtype.kind not in "biufcS":
-        raise ValueError(f"{dataset.name} is not an array")
-    if dataset.ndim and dataset.size and not dataset.fletcher32:
-        raise ValueError(f"{dataset.name} has no checksum")
-    if dataset.nbytes > _BEST_PACKING * dataset.id.get_storage_size():
-        raise ValueError(f"{dataset.name} claims more than it holds")
-    return np.asarray(dataset[...])
-
-
-def _write_array(group: h5py.Group, path: str, array: np.ndarray, compress: bool = False) -> None:
-    checked = bool(array.ndim and array.size)  # HDF5 checksums only what it can chunk.
-    packing = {"compression": "gzip", "compression_opts": 1} if compress and checked else {}
-    whole = checked and array.nbytes <= 2**20
-    group.create_dataset(
-        path, data=array, fletcher32=checked, chunks=array.shape if whole else None, **packing
-    )
-
-
-def _write_text(group: h5py.Group, name: str, text: str) -> None:
-    # Fixed-length text stays out of HDF5's heap, where damage can hang a reader.
-    encoded = text.encode("utf-8", "backslashreplace")
-    dataset = group.create_dataset(name, (), h5py.string_dtype("utf-8", len(encoded)))
-    dataset[()] = encoded
-    dataset.attrs["crc32"] = zlib.crc32(encoded)
-
-
-def _read_text(dataset: h5py.Dataset) -> str:
-    if not isinstance(dataset, h5py.Dataset) or dataset.shape != () or dataset.dtype.kind != "S":
-        raise ValueError(f"{dataset.name} is not text")
-    encoded = bytes(dataset[()])
-    if dataset.attrs.get("crc32") != zlib.crc32(encoded):
-        raise ValueError(f"{dataset.name} fails its checksum")
-    return encoded.decode()
+def _integer_attribute(owner: Any, name: bytes) -> int:
+    attribute = h5py.h5a.open(owner, name)
+    value = np.empty(attribute.shape, np.int64)
+    attribute.read(value)
+    return int(value.item())

@@ -11,10 +11,13 @@ import numpy as np
 
 from workbench_core.spec.experiment.records import Fact, Record, Rows
 
-_FRAME = struct.Struct("<III")  # Size of the JSON head, size of the array bytes, CRC-32 of both.
+_FRAME = struct.Struct("<III")
+"""Starts each frame: the size of its JSON head, the size of its arrays, and the CRC-32 of both."""
 
 
 class JournalWriter:
+    """Appends records to a new journal, one frame for each."""
+
     def __init__(self, path: Path) -> None:
         self._file = path.open("ab", buffering=0)
         self._size = 0
@@ -22,11 +25,12 @@ class JournalWriter:
     def append(self, records: Iterable[Rows | Fact]) -> None:
         frames = b"".join(map(_encode, records))
         try:
-            rest = memoryview(frames)
-            while len(rest):
-                rest = rest[self._file.write(rest) :]
+            unwritten = memoryview(frames)
+            while unwritten:
+                written = self._file.write(unwritten)
+                unwritten = unwritten[written:]
         except OSError:
-            self._file.truncate(self._size)  # A torn frame would hide all that follows it.
+            self._file.truncate(self._size)  # A partial frame would hide all later ones.
             raise
         self._size += len(frames)
 
@@ -38,7 +42,7 @@ class JournalWriter:
 
 
 def read_journal(path: Path, offset: int = 0) -> tuple[list[Record], int]:
-    """The whole frames from `offset` on, and the offset to read from next time."""
+    """The records from `offset` up to the first incomplete frame, and the offset to go on from."""
     with path.open("rb") as file:
         file.seek(offset)
         data = memoryview(file.read())
@@ -57,9 +61,10 @@ def read_journal(path: Path, offset: int = 0) -> tuple[list[Record], int]:
 
 def _encode(record: Rows | Fact) -> bytes:
     if isinstance(record, Fact):
-        head, arrays = {"fact": record.name, "value": record.value}, b""
+        head = {"fact": record.name, "value": record.value}
+        arrays = b""
     else:
-        layout = [[name, c.dtype.str, c.shape] for name, c in record.columns.items()]
+        layout = [[name, column.dtype.str, column.shape] for name, column in record.columns.items()]
         head = {"table": record.table, "columns": layout}
         arrays = b"".join(column.tobytes() for column in record.columns.values())
     text = json.dumps(head).encode()
@@ -70,7 +75,8 @@ def _decode(text: memoryview, arrays: memoryview) -> Rows | Fact:
     head = json.loads(bytes(text))
     if "fact" in head:
         return Fact(head["fact"], head["value"])
-    columns, offset = {}, 0
+    columns = {}
+    offset = 0
     for name, dtype, shape in head["columns"]:
         column = np.frombuffer(arrays, dtype, int(np.prod(shape)), offset)
         columns[name] = column.reshape(shape)

@@ -28,21 +28,22 @@ else:
 
 
 class WriterLock:
+    """An exclusive lock on a file, which `is_locked` can see from any process."""
+
     def __init__(self, path: Path) -> None:
         self._path = path
         self._descriptor: int | None = None
 
     def acquire(self, patience: float = 1.0) -> bool:
-        """False if another writer holds it. Waits a moment, as viewers hold it to look."""
+        """Returns False if another writer holds it. Retries, since viewers hold it briefly."""
         deadline = time.monotonic() + patience
         while time.monotonic() < deadline:
             self._path.parent.mkdir(exist_ok=True)
             try:
                 self._descriptor = os.open(self._path, os.O_RDWR | os.O_CREAT, 0o666)
+                locked = _try_lock(self._descriptor, shared=False)
                 # A writer that has just finished may have removed the file that we opened.
-                if _try_lock(self._descriptor, shared=False) and os.path.samestat(
-                    os.fstat(self._descriptor), self._path.stat()
-                ):
+                if locked and os.path.samestat(os.fstat(self._descriptor), self._path.stat()):
                     _held.add(self)
                     return True
             except FileNotFoundError:
@@ -58,7 +59,7 @@ class WriterLock:
 
 
 def is_locked(path: Path) -> bool:
-    """Needs only read access, so it also works on somebody else's run."""
+    """Whether a writer holds the lock. Read access is enough, so it works on anyone's run."""
     try:
         descriptor = os.open(path, os.O_RDONLY)
     except OSError:

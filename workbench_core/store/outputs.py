@@ -1,4 +1,4 @@
-"""Writes what is exported: whole or not at all, and never over an existing file."""
+"""Writes exported files whole or not at all, and over no file unless the user has agreed."""
 
 import os
 import shutil
@@ -16,19 +16,22 @@ def refuse_existing(path: Path) -> None:
 
 @contextmanager
 def creating(path: Path, replace: bool = False) -> Iterator[Path]:
-    """A draft to write a file or a folder at. `replace` is for a user who has agreed to that."""
+    """Yields a temporary path for a file or a folder, and renames it to `path` if all goes well.
+
+    Pass `replace` only if the user has agreed to overwrite `path`.
+    """
     if not replace:
         refuse_existing(path)
-    draft = path.with_name(f".{os.getpid()}-{path.name}")
+    temporary = path.with_name(f".{os.getpid()}-{path.name}")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
-        yield draft
-        draft.replace(path)
+        yield temporary
+        temporary.replace(path)
     except OSError as error:
         raise InputError(
             f"Cannot write {path}: {error.strerror or error}. Choose another place."
         ) from None
     finally:
-        shutil.rmtree(draft, ignore_errors=True)
+        shutil.rmtree(temporary, ignore_errors=True)
         with suppress(OSError):
-            draft.unlink()
+            temporary.unlink()

@@ -4,18 +4,30 @@ import os
 import re
 from datetime import datetime
 from pathlib import Path
-from typing import Any
+from typing import TypedDict
 
 import numpy as np
 
 from workbench_core.errors import InputError
+from workbench_core.spec.catalog.trick_results import TrickStatus
 from workbench_core.spec.experiment.experiment import Experiment
 from workbench_core.spec.experiment.files import experiment_of
+from workbench_core.spec.protocol.facts import RunEnvironment, SkippedSamples
 from workbench_core.store.checkpoints import list_checkpoints, result_in
 from workbench_core.store.contents import RunContents
 from workbench_core.store.follower import Follower
-from workbench_core.store.hdf5 import read_array
+from workbench_core.store.hdf5_values import read_array
 from workbench_core.store.live_folder import LiveFolder
+
+
+class LoaderFacts(TypedDict):
+    """The loader that a run used."""
+
+    name: str
+    reason: str
+    """Why it was chosen."""
+    notes: list[str]
+    """How it worked."""
 
 
 class Run:
@@ -35,18 +47,22 @@ class Run:
 
     @property
     def steps(self) -> int:
+        """How many optimizer steps the run has taken."""
         return int(self._contents.facts.get("progress", {}).get("step", 0))
 
     @property
     def experiment(self) -> Experiment:
+        """The experiment that the run trains, with every default filled in."""
         return experiment_of(self._contents.facts)
 
     @property
-    def environment(self) -> dict[str, Any]:
-        return dict(self._contents.facts["environment"])
+    def environment(self) -> RunEnvironment:
+        """The versions and the hardware that the run began on."""
+        return self._contents.facts["environment"].copy()
 
     @property
     def classes(self) -> list[str]:
+        """The names of the classes. Empty if the task has none."""
         return list(self._contents.facts["plan"]["classes"])
 
     @property
@@ -56,23 +72,24 @@ class Run:
         return {name: float(tables[name]["value"][-1]) for name in sorted(tables)}
 
     @property
-    def tricks(self) -> dict[str, dict[str, Any]]:
+    def tricks(self) -> dict[str, TrickStatus]:
         """For each trick: `requested`, `effective` and `evidence`."""
         return dict(self._contents.facts.get("tricks", {}))
 
     @property
     def warnings(self) -> list[str]:
+        """Each warning that the run gave, oldest first."""
         return self._contents.events("warning")
 
     @property
-    def loader(self) -> dict[str, Any]:
+    def loader(self) -> LoaderFacts:
         """The loader's `name`, the `reason` for it, and `notes` on how it worked."""
-        return dict(self._contents.facts["plan"]["loader"])
+        return self._contents.facts["plan"]["loader"].copy()
 
     @property
-    def skipped(self) -> dict[str, Any]:
+    def skipped(self) -> SkippedSamples:
         """The `count` of unreadable samples, and the first thousand `samples`."""
-        return dict(self._contents.facts.get("skipped", {"count": 0, "samples": []}))
+        return self._contents.facts.get("skipped", {"count": 0, "samples": []}).copy()
 
     @property
     def error(self) -> str | None:
@@ -97,16 +114,17 @@ class Run:
         with checkpoints[-1].group() as group:
             models = result_in(group)
             if model not in models:
-                raise InputError(f"This run's models are: {', '.join(models)}.")
+                raise InputError(f"This run has no model '{model}'. It has: {', '.join(models)}.")
             return {key: read_array(tensor) for key, tensor in models[model].items()}
 
 
 def open_run(path: str | os.PathLike[str]) -> Run:
-    """Read a run file, with whatever its writer has recorded beside it. Changes nothing."""
+    """Reads a run file, and whatever its writer has recorded beside it. It changes nothing."""
     return Run(Path(path), read_contents(Path(path)))
 
 
 def read_contents(path: Path) -> RunContents:
+    """All tables and facts of a run, including those that are still in its journal."""
     return RunContents(Follower(path).poll())
 
 
@@ -114,7 +132,8 @@ def new_run_path(folder: Path, name: str) -> Path:
     """An unused path in `folder`, from the experiment's name and the time."""
     slug = re.sub(r"\W+", "-", name.lower()).strip("-")[:40] or "run"
     stem = f"{slug}-{datetime.now():%Y%m%d-%H%M%S}"
-    path, count = folder / f"{stem}.h5", 1
+    path = folder / f"{stem}.h5"
+    count = 1
     while path.exists() or LiveFolder(path).path.exists():
         count += 1
         path = folder / f"{stem}-{count}.h5"

@@ -1,38 +1,85 @@
-"""A run in a few figures. The file holds them ready, so that a list of runs reads little else."""
+"""A run in a few figures. The run file stores them, so that listing runs reads little else."""
 
+import json
 import tomllib
-from typing import Any
+from functools import cache
 
+from pydantic import TypeAdapter
+from typing_extensions import TypedDict  # Before Python 3.12, pydantic reads only this one.
+
+from workbench_core.spec.catalog.trick_queries import kept_step
 from workbench_core.store.contents import RunContents
 
 
-def summary_of(contents: RunContents) -> dict[str, Any]:
+class Labels(TypedDict, total=False):
+    """What the user has said about a run. This is the run's `labels` fact."""
+
+    name: str
+    """Shown in place of the experiment's name, unless it is empty."""
+    tags: list[str]
+    note: str
+
+
+class Summary(TypedDict):
+    """What a list of runs shows of one. This is the run's `summary` fact."""
+
+    name: str
+    status: str
+    steps: int
+    seconds: int | float
+    """The time spent training, without pauses."""
+    metric: str
+    """The name of the main metric, such as `val/accuracy`."""
+    value: float | None
+    """The main metric's final value, or None before the first validation."""
+    model: str
+    """The source of the first model, or "drawn graph"."""
+    tricks: list[str]
+    """The tricks that were switched on."""
+    tags: list[str]
+    note: str
+
+
+def summary_of(contents: RunContents) -> Summary:
     facts = contents.facts
-    table, labels, metric = (
-        tomllib.loads(facts["experiment"]),
-        facts.get("labels", {}),
-        facts["plan"]["main_metric"],
+    # The plain table is enough here, and is much quicker to get than an `Experiment`.
+    experiment = tomllib.loads(facts["experiment"])
+    first_model = experiment.get("model") or next(iter(experiment["models"].values()))
+    labels = labels_of(contents)
+    return Summary(
+        name=labels.get("name") or experiment["name"],
+        status=facts["status"],
+        steps=facts["progress"]["step"],
+        seconds=facts["progress"].get("seconds", 0),
+        metric=facts["plan"]["main_metric"],
+        value=final_score(contents),
+        model=first_model.get("source", "drawn graph"),
+        tricks=[name for name, status in facts["tricks"].items() if status["requested"]],
+        tags=labels.get("tags", []),
+        note=labels.get("note", ""),
     )
-    model = table.get("model") or next(iter(table["models"].values()))
-    return {
-        "name": labels.get("name") or table["name"],
-        "status": facts["status"],
-        "steps": facts["progress"]["step"],
-        "seconds": facts["progress"].get("seconds", 0),
-        "metric": metric,
-        "value": final_score(contents),
-        "model": model.get("source", "drawn graph"),
-        "tricks": [name for name, report in facts["tricks"].items() if report["requested"]],
-        "tags": labels.get("tags", []),
-        "note": labels.get("note", ""),
-    }
+
+
+def parse_summary(text: bytes) -> Summary:
+    """Drops the keys that a newer release has added. Raises `ValueError` if it is no summary."""
+    return _summary_adapter().validate_python(json.loads(text))
+
+
+@cache
+def _summary_adapter() -> TypeAdapter[Summary]:
+    return TypeAdapter(Summary)
+
+
+def labels_of(contents: RunContents) -> Labels:
+    return contents.facts.get("labels", {})
 
 
 def final_score(contents: RunContents) -> float | None:
-    """The main metric of the weights that the run hands over: the best, if it keeps those."""
-    facts = contents.facts
-    if not (scores := contents.tables.get(f"metrics/{facts['plan']['main_metric']}")):
+    """The main metric of the run's resulting weights, which may be those of an earlier step."""
+    scores = contents.tables.get(f"metrics/{contents.facts['plan']['main_metric']}")
+    if not scores:
         return None
-    best = facts["tricks"].get("best_weights", {}).get("evidence", {}).get("best_step")
-    kept = scores["value"][scores["step"] == (best or -1)]
-    return float(kept[-1] if len(kept) else scores["value"][-1])
+    step = kept_step(contents.facts["tricks"])
+    if step is not None and step in scores["step"]:
+        return float(scores["value"][scores["step"] == step][-1])
+    return float(scores["value"][-1])

@@ -1,4 +1,4 @@
-"""Writes a table as CSV or as LaTeX, such that the user's text stays text."""
+"""Writes a table as CSV or as LaTeX, with escapes that keep the user's text from being run."""
 
 import csv
 import re
@@ -8,57 +8,82 @@ from pathlib import Path
 from workbench_core.store.outputs import creating
 
 KINDS = (".csv", ".tex")
-_LATEX = {
-    **{sign: f"\\{sign}" for sign in "&%$#_{}"},
-    **{"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"},
-    **{"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}"},
-    **{"[": "{[}", "*": "{*}", "\n": " ", "\r": " "},  # After a row's end, [ and * are arguments.
-}
+_LATEX_ESCAPES = str.maketrans(
+    {
+        "&": r"\&",
+        "%": r"\%",
+        "$": r"\$",
+        "#": r"\#",
+        "_": r"\_",
+        "{": r"\{",
+        "}": r"\}",
+        "\\": r"\textbackslash{}",
+        "~": r"\textasciitilde{}",
+        "^": r"\textasciicircum{}",
+        "<": r"\textless{}",
+        ">": r"\textgreater{}",
+        "|": r"\textbar{}",
+        "[": "{[}",  # At the start of a row, [ and * would be read as arguments of the \\ before.
+        "*": "{*}",
+        "\n": " ",
+        "\r": " ",
+    }
+)
+_FORMULA_START = re.compile(r"[=+\-@\t\r].", re.DOTALL)
+_SIGNED_NUMBER = re.compile(r"[+-][\d.]+")
 
 
 def save_table(
     path: Path, rows: Iterable[Sequence[object]], replace: bool = False, latex: bool | None = None
 ) -> None:
-    """The first row is the header. By default, the file's ending decides its kind."""
+    """Writes the rows, of which the first is the header. By default, `.tex` files get LaTeX."""
+    if latex is None:
+        latex = path.suffix.lower() == ".tex"
     with (
-        creating(path, replace) as draft,
-        draft.open("w", encoding="utf-8", errors="surrogateescape", newline="") as file,
+        creating(path, replace) as temporary,
+        temporary.open("w", encoding="utf-8", errors="surrogateescape", newline="") as file,
     ):
-        if path.suffix.lower() == ".tex" if latex is None else latex:
-            file.write(_latex(list(rows)))
+        if latex:
+            file.write(_latex_table(list(rows)))
         else:
-            csv.writer(file).writerows([_inert(cell) for cell in row] for row in rows)
+            csv.writer(file).writerows(map(_escape_formula, row) for row in rows)
 
 
 def format_cell(cell: object) -> str:
-    return "" if cell is None else f"{cell:.4g}" if isinstance(cell, float) else str(cell)
+    """A cell as text for people: a float gets four significant digits, and None is empty."""
+    if cell is None:
+        return ""
+    if isinstance(cell, float):
+        return f"{cell:.4g}"
+    return str(cell)
 
 
-def _inert(cell: object) -> object:
+def _escape_formula(cell: object) -> object:
     """A spreadsheet runs text that starts like a formula, unless an apostrophe comes first."""
-    if (
-        isinstance(cell, str)
-        and re.match(r"[=+\-@\t\r].", cell, re.DOTALL)
-        and not re.fullmatch(r"[+-][\d.]+", cell)
-    ):
+    if isinstance(cell, str) and _FORMULA_START.match(cell) and not _SIGNED_NUMBER.fullmatch(cell):
         return f"'{cell}"
     return cell
 
 
-def _latex(rows: list[Sequence[object]]) -> str:
-    header, *lines = (
-        " & ".join(format_cell(c).translate(str.maketrans(_LATEX)) for c in row) + r" \\"
-        for row in rows
-    )
-    sides = "".join(
-        "r" if any(isinstance(c, int | float) for c in column) else "l"
-        for column in zip(*rows, strict=True)
-    )
-    parts = [
+def _latex_table(rows: list[Sequence[object]]) -> str:
+    header, *body = map(_latex_row, rows)
+    alignments = ""
+    for column in zip(*rows, strict=True):
+        has_numbers = any(isinstance(cell, int | float) for cell in column)
+        alignments += "r" if has_numbers else "l"
+    lines = [
         r"% Needs \usepackage{booktabs}.",
-        rf"\begin{{tabular}}{{{sides}}}",
+        rf"\begin{{tabular}}{{{alignments}}}",
         r"\toprule",
         header,
         r"\midrule",
+        *body,
+        r"\bottomrule",
+        r"\end{tabular}",
     ]
-    return "\n".join([*parts, *lines, r"\bottomrule", r"\end{tabular}", ""])
+    return "\n".join(lines) + "\n"
+
+
+def _latex_row(row: Sequence[object]) -> str:
+    cells = [format_cell(cell).translate(_LATEX_ESCAPES) for cell in row]
+    return " & ".join(cells) + r" \\"

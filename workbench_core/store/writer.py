@@ -2,7 +2,7 @@
 
 import errno
 import secrets
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Self
@@ -16,8 +16,9 @@ from workbench_core.store import hdf5
 from workbench_core.store.checkpoints import StoredCheckpoint, list_checkpoints, result_in
 from workbench_core.store.commands import CommandInbox
 from workbench_core.store.contents import RunContents
-from workbench_core.store.disk import explain, replacing_hdf5
+from workbench_core.store.disk import explain_write_error, replacing_hdf5
 from workbench_core.store.follower import Follower
+from workbench_core.store.hdf5_values import write_tree
 from workbench_core.store.journal import JournalWriter
 from workbench_core.store.live_folder import LiveFolder
 from workbench_core.store.lock import WriterLock
@@ -26,7 +27,11 @@ _RESERVE_BYTES = 32 * 1024
 
 
 class RunWriter:
-    """Entering takes the lock; `begin` starts a session and `end` folds it into the file."""
+    """Writes one session of a run, which is one stretch of training, new or resumed.
+
+    Entering it takes the run's lock. After `begin`, records and checkpoints go into the live
+    folder, and `end` merges them into the run file.
+    """
 
     def __init__(self, path: Path, *, new: bool) -> None:
         self.path = path.resolve()
@@ -37,7 +42,7 @@ class RunWriter:
         self._lock = WriterLock(self._folder.lock)
         self._session = secrets.token_hex(8)
         self._open_files = ExitStack()
-        self._keep = 1
+        self._checkpoints_to_keep = 1
 
     def __enter__(self) -> Self:
         with self._disk_errors(InputError):
@@ -57,6 +62,7 @@ class RunWriter:
 
     def __exit__(self, *_: object) -> None:
         self._open_files.close()
+        # If the run file was never written, the empty files that `begin` made can go.
         for unused in (self._folder.commands, self._folder.journal(self._session)):
             with suppress(OSError):
                 if not unused.stat().st_size and not self.path.exists():
@@ -64,21 +70,22 @@ class RunWriter:
         with suppress(OSError):  # Windows removes only files that are closed.
             self._folder.lock.unlink()
         self._lock.release()
-        with suppress(OSError):  # Records that are not folded in yet keep the folder.
+        with suppress(OSError):  # It stays if it holds records that are not merged yet.
             self._folder.path.rmdir()
 
     @classmethod
     def tidy(cls, path: Path) -> None:
-        """Remove what a kill left beside a finished run, after all of it was folded in."""
+        """Removes the live folder of a run that was killed just after it had finished."""
         if LiveFolder(path).path.exists():
             with suppress(InputError), cls(path, new=False) as writer:
                 writer._clear_folder()
 
     def begin(self, contents: RunContents, keep_checkpoints: int, upto: int = 0) -> None:
-        """Write `contents` and the checkpoints up to step `upto` as a running run."""
-        self._keep = keep_checkpoints
+        """Starts the session. The file gets `contents`, and keeps its checkpoints up to `upto`."""
+        self._checkpoints_to_keep = keep_checkpoints
         contents.facts["status"] = "running"
-        earlier = [] if self._new else list_checkpoints(self.path)
+        existing = [] if self._new else list_checkpoints(self.path)
+        kept = [checkpoint for checkpoint in existing if checkpoint.step <= upto]
         journal = self._folder.journal(self._session)
         with self._disk_errors(InputError):
             if self._new:
@@ -87,13 +94,13 @@ class RunWriter:
             self._open_files.callback(self.inbox.close)
             self._journal = JournalWriter(journal)
             self._open_files.callback(self._journal.close)
-            self._replace_file(contents, [c for c in earlier if c.step <= upto], self._session)
+            self._replace_file(contents, kept, self._session)
         with self._disk_errors(RunFailed):
-            self._clear_folder(self._folder.commands, journal)
+            self._clear_folder(keep=[self._folder.commands, journal])
             self._folder.reserve.write_bytes(bytes(_RESERVE_BYTES))
 
     def create(self, contents: RunContents, checkpoints: list[StoredCheckpoint]) -> None:
-        """Write a stopped run in one go, from another run's records and checkpoints."""
+        """Writes a stopped run in one go, from another run's records and checkpoints."""
         contents.facts["status"] = "stopped"
         with self._disk_errors(InputError):
             self._set_orphans_aside(contents)
@@ -104,21 +111,23 @@ class RunWriter:
             self._journal.append(records)
 
     def checkpoint(self, step: int, state: CheckpointState) -> None:
+        """Writes a checkpoint into the live folder, and removes the oldest ones there."""
         with self._disk_errors(RunFailed):
             self._journal.sync()  # A checkpoint must never be ahead of the records.
             path = self._folder.checkpoint(self._session, step)
-            with replacing_hdf5(path, self._folder.draft) as file:
+            with replacing_hdf5(path, self._folder.staging) as file:
                 file.attrs["format_version"] = hdf5.FORMAT_VERSION
-                hdf5.write_tree(file.create_group(f"checkpoints/{step}"), state)
-            for _, old in sorted(self._folder.checkpoints(self._session).items())[: -self._keep]:
-                old.unlink()
+                write_tree(file.create_group(f"checkpoints/{step}"), state)
+            files = self._folder.checkpoints(self._session)
+            for old_step in sorted(files)[: -self._checkpoints_to_keep]:
+                files[old_step].unlink()
 
     def end(self, status: Status, last_records: Iterable[Rows | Fact] = ()) -> None:
-        """Fold the journal and the checkpoints into the run file."""
+        """Merges the journal and the checkpoints into the run file."""
         with self._disk_errors(RunFailed):
-            self._folder.reserve.unlink(missing_ok=True)  # Room to record even a full disk.
+            self._folder.reserve.unlink(missing_ok=True)  # Makes room, in case the disk is full.
             self._journal.append(last_records)
-            if status == "failed":
+            if status == "failed":  # The journal says so too, in case the merge fails as well.
                 self._journal.append([Fact("status", status)])
             contents = RunContents(Follower(self.path).poll())
             contents.facts["status"] = status
@@ -129,9 +138,12 @@ class RunWriter:
     def _replace_file(
         self, contents: RunContents, checkpoints: list[StoredCheckpoint], session: str | None
     ) -> None:
-        with replacing_hdf5(self.path, self._folder.draft) as file:
+        with replacing_hdf5(self.path, self._folder.staging) as file:
             hdf5.write_contents(file, contents, session)
-            kept = [c.step for c in checkpoints[-self._keep :] if _copy_checkpoint(c, file)]
+            kept = []
+            for checkpoint in checkpoints[-self._checkpoints_to_keep :]:
+                if _copy_checkpoint(checkpoint, file):
+                    kept.append(checkpoint.step)
             if session is None and checkpoints and checkpoints[-1].step not in kept:
                 raise OSError(errno.EIO, "its last checkpoint does not read back")
             if kept:
@@ -140,7 +152,7 @@ class RunWriter:
                     file["weights" if name == "main" else f"models/{name}/weights"] = weights
 
     def _set_orphans_aside(self, contents: RunContents) -> None:
-        """Records beside no file belong to a killed run whose file was moved away."""
+        """Saves a journal that has no run file: a killed run left it, and its file was moved."""
         for journal in self._folder.path.glob("*.journal"):
             if journal.stat().st_size:
                 aside = self._folder.path.with_name(f"{self._folder.path.name}.{journal.stem}")
@@ -150,13 +162,14 @@ class RunWriter:
                 text = f"Records of an earlier run of this name were moved to {aside}."
                 contents.add([event(0, "warning", text)])
 
-    def _clear_folder(self, *keep: Path) -> None:
+    def _clear_folder(self, keep: Sequence[Path] = ()) -> None:
         for path in self._folder.path.iterdir():
             if path not in (self._folder.lock, *keep):
                 with suppress(OSError):
                     path.unlink()
 
     def refuse_existing(self) -> None:
+        """Raises `InputError` if this is to be a new run, and its file exists."""
         if self._new and self.path.exists():
             raise InputError(
                 f"{self.path} already exists, and a run is never overwritten. Choose another "
@@ -165,15 +178,18 @@ class RunWriter:
 
     @contextmanager
     def _disk_errors(self, kind: type[TrickbenchError]) -> Iterator[None]:
+        """Turns an `OSError` in the block into an error of that kind, with advice."""
         try:
             yield
         except OSError as error:
-            after = " Then resume the run." if kind is RunFailed else ""
-            raise kind(explain(error, self.path) + after) from error
+            message = explain_write_error(error, self.path)
+            if kind is RunFailed:
+                message += " Then resume the run."
+            raise kind(message) from error
 
 
 def _copy_checkpoint(checkpoint: StoredCheckpoint, file: h5py.File) -> bool:
-    """False if it is damaged: an old checkpoint must not cost the run its newer ones."""
+    """Returns False if it is damaged. A damaged old checkpoint must not fail the whole write."""
     name = f"checkpoints/{checkpoint.step}"
     try:
         with checkpoint.group() as group:

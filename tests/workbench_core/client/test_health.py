@@ -9,7 +9,8 @@ from workbench_core.client import machine_checks as machine
 from workbench_core.client.health import check_installation
 from workbench_core.locations import user_folder
 
-OLD, NEW = machine.Driver("535.1", (12, 2)), machine.Driver("580.9", (13, 0))
+OLD_DRIVER = machine.Driver("535.1", (12, 2))
+NEW_DRIVER = machine.Driver("580.9", (13, 0))
 
 
 @pytest.mark.parametrize(
@@ -17,13 +18,13 @@ OLD, NEW = machine.Driver("535.1", (12, 2)), machine.Driver("580.9", (13, 0))
     [
         (None, None, [], "ok", ""),
         (None, "13.0", [], "warning", "install its driver"),
-        (NEW, None, [], "warning", "CUDA flavour"),
-        (OLD, "13.0", [], "failed", "driver for CUDA 13"),
-        (OLD, "12.8", ["A100"], "ok", ""),
-        (NEW, "13.0", [], "warning", "CUDA_VISIBLE_DEVICES"),
+        (NEW_DRIVER, None, [], "warning", "CUDA flavour"),
+        (OLD_DRIVER, "13.0", [], "failed", "driver for CUDA 13"),
+        (OLD_DRIVER, "12.8", ["A100"], "ok", ""),
+        (NEW_DRIVER, "13.0", [], "warning", "CUDA_VISIBLE_DEVICES"),
     ],
 )
-def test_the_driver_is_held_against_the_cuda_build(driver, build, usable, status, fix):
+def test_the_driver_is_compared_with_the_cuda_build(driver, build, usable, status, fix):
     check = machine.check_driver(driver, build, usable)
     assert check.status == status and fix in check.fix
 
@@ -51,7 +52,7 @@ def site(tmp_path, monkeypatch):
     return tmp_path / "site.toml"
 
 
-def test_site_defaults_move_folders_and_start_templates_but_leave_files_alone(
+def test_site_defaults_apply_to_folders_and_templates_but_not_to_a_users_file(
     site, tmp_path, monkeypatch
 ):
     monkeypatch.setenv("USER", "ada")
@@ -65,8 +66,10 @@ def test_site_defaults_move_folders_and_start_templates_but_leave_files_alone(
 @pytest.mark.parametrize(
     "text", ["run = 'x'", "runs = 1", "runs = '/$NO_SUCH_NAME'", "[", "[experiment]\nsede = 1"]
 )
-def test_wrong_site_defaults_are_named(site, text):
+def test_a_mistake_in_the_site_defaults_names_their_file(site, text):
     site.write_text(text)
     with pytest.raises(InputError, match=r"site\.toml"):
-        load_experiment(), user_folder("runs")
-    assert [c.name for c in check_installation() if c.status == "failed"] == ["site defaults"]
+        load_experiment()
+        user_folder("runs")
+    failed = [check.name for check in check_installation() if check.status == "failed"]
+    assert failed == ["site defaults"]

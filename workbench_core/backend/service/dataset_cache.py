@@ -25,7 +25,10 @@ _cache: dict[object, _Cached] = {}
 def preprocessing_for(
     experiment: Experiment, progress: Progress, *, allow_stale: bool = False
 ) -> Preprocessing:
-    """With `allow_stale` a listing of any age is reused, so the reply never waits for a new one."""
+    """The experiment's data, listed within the last few seconds.
+
+    With `allow_stale`, a listing of any age is reused, so that the reply does not wait for one.
+    """
     key = (experiment.data, experiment.seed, experiment.task)
     cached = _cache.get(key)
     if cached and (allow_stale or time.monotonic() - cached.listed_at <= _FRESH_SECONDS):

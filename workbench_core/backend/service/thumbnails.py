@@ -11,7 +11,7 @@ _LONGEST_SIDE = 192
 
 
 def thumbnail(sample: np.ndarray) -> EncodedImage | None:
-    """Returns None for a sample that is not an image."""
+    """A small copy of an image, or None for a sample that is not an image."""
     if sample.ndim != 3:
         return None
     height, width = sample.shape[:2]

@@ -17,10 +17,10 @@ from workbench_core.spec.experiment.experiment import Experiment
 ReplyT = TypeVar("ReplyT")
 
 Progress = Callable[[str, int, int], None]
-"""Is called with what is being done, how much of it is done, and the total (0 if unknown)."""
+"""Is called with the activity, how much of it is done, and the total (0 if unknown)."""
 
 
-def ignore_progress(doing: str, done: int, total: int) -> None:
+def ignore_progress(activity: str, done: int, total: int) -> None:
     """The `Progress` of work that nobody watches."""
 
 
@@ -40,14 +40,17 @@ class Request(Generic[ReplyT]):
 
     @classmethod
     def reply_type(cls) -> Any:
+        """The type that the subclass gave for `ReplyT`."""
         (base,) = vars(cls)["__orig_bases__"]
         return get_args(base)[0]
 
     @classmethod
     def load(cls, fields: object) -> Self:
+        """The request that `dump` turned into `fields`."""
         return _adapter(cls).validate_python(fields)
 
     def dump(self) -> object:
+        """The fields, as values that `json.dumps` can write if it turns paths into text."""
         return _adapter(type(self)).dump_python(self)
 
     def load_reply(self, value: object) -> ReplyT:
