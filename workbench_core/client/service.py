@@ -1,64 +1,25 @@
-"""Asks the service process questions, and starts it again if it has died."""
+"""Sends requests to the service process, which does whatever needs torch."""
 
-import json
 from collections.abc import Callable
-from typing import Any, overload
 
 from workbench_core.client.child import Child
 from workbench_core.errors import Cancelled
-from workbench_core.spec.experiment.experiment import Experiment
 from workbench_core.spec.protocol.base import Progress, ReplyT, Request, ignore_progress
-from workbench_core.spec.protocol.by_name import request_named, untyped
 from workbench_core.spec.protocol.messages import Failure, ProgressUpdate, ServiceJob, ServiceReply
 
 _POLL_SECONDS = 0.05
 
 
 class Service:
-    """For use by one thread at a time."""
+    """A handle on a service process, for use by one thread at a time.
+
+    The process starts with the first request, and starts again if it has died or was cancelled.
+    """
 
     def __init__(self) -> None:
         self._child: Child | None = None
 
-    @overload
     def ask(
-        self,
-        request: Request[ReplyT],
-        /,
-        progress: Progress = ...,
-        cancelled: Callable[[], bool] = ...,
-    ) -> ReplyT: ...
-
-    @overload
-    def ask(
-        self,
-        question: str,
-        experiment: Experiment,
-        /,
-        progress: Progress = ...,
-        cancelled: Callable[[], bool] = ...,
-        details: Any = ...,
-    ) -> Any: ...
-
-    def ask(self, request: Any, /, *more: Any, **named: Any) -> Any:
-        if isinstance(request, str):
-            return self._ask_by_name(request, *more, **named)
-        return self._ask(request, *more, **named)
-
-    def _ask_by_name(
-        self,
-        name: str,
-        experiment: Experiment,
-        progress: Progress = ignore_progress,
-        cancelled: Callable[[], bool] = lambda: False,
-        details: Any = None,
-    ) -> Any:
-        request = request_named(name, experiment, details or {})
-        return json.loads(
-            json.dumps(untyped(name, request, self._ask(request, progress, cancelled)))
-        )
-
-    def _ask(
         self,
         request: Request[ReplyT],
         progress: Progress = ignore_progress,
@@ -81,6 +42,7 @@ class Service:
         return request.load_reply(reply.answer)
 
     def close(self) -> None:
+        """Kills the process, if there is one."""
         if self._child is not None:
             self._child.kill()
             self._child = None
