@@ -5,7 +5,7 @@ from difflib import get_close_matches
 
 
 class TrickbenchError(Exception):
-    """Shown as a message, never as a traceback."""
+    """An error that is shown to the user as a message, never as a traceback."""
 
     exit_status = 1
 
@@ -32,7 +32,7 @@ class Cancelled(TrickbenchError):
 
 
 def error_of(message: str, exit_status: int, key: str | None) -> TrickbenchError:
-    """An error that has crossed from another process as these three values."""
+    """Rebuild an error that another process has sent as these three values."""
     kinds = {kind.exit_status: kind for kind in (RunFailed, InputError, Cancelled)}
     return kinds.get(exit_status, TrickbenchError)(message, key)
 
@@ -50,6 +50,6 @@ def suggest(word: str, known: Iterable[str], most: int = 100) -> str:
 
 
 def first_line(error: BaseException) -> str:
-    """The headline of a library's error, whose full text may run to pages."""
+    """The first line of a library's error, whose full text may run to pages."""
     lines = str(error).strip().splitlines()
     return lines[0][:300] if lines else type(error).__name__

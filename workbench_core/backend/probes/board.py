@@ -10,12 +10,15 @@ from workbench_core.spec.experiment.records import Rows
 
 
 def board_obstacle() -> str | None:
+    """Why TensorBoard events cannot be written here, or None if they can."""
     if find_spec("tensorboard") is None:
         return "TensorBoard is not installed. Install Trickbench with its 'tensorboard' extra."
     return None
 
 
 class Board:
+    """Writes the rows that TensorBoard can show: scalars, histograms and batch images."""
+
     def __init__(self, folder: Path, first_step: int | None = None) -> None:
         """Earlier events from `first_step` on are hidden: a resumed run takes those steps again."""
         from torch.utils.tensorboard import SummaryWriter
@@ -27,6 +30,7 @@ class Board:
                 f"Cannot write events to {folder}: {error.strerror}. Choose another folder."
             ) from None
         self.points = 0
+        """How many rows have been written."""
 
     def add(self, rows: Rows) -> None:
         group, _, name = rows.table.partition("/")
@@ -36,10 +40,9 @@ class Board:
             for step, value in zip(steps, rows.columns["value"].tolist(), strict=True):
                 self.writer.add_scalar(tag, value, step)
         elif group == "histograms":
-            for i, step in enumerate(steps):
-                self._histogram(
-                    name, step, *(rows.columns[k][i] for k in ("counts", "low", "high"))
-                )
+            counts, lows, highs = (rows.columns[key] for key in ("counts", "low", "high"))
+            for index, step in enumerate(steps):
+                self._histogram(name, step, counts[index], lows[index], highs[index])
         elif rows.table == "images/batch":
             for step in dict.fromkeys(steps):
                 pixels = rows.columns["pixels"][rows.columns["step"] == step]

@@ -1,7 +1,7 @@
 """A separate forward and backward pass that sees inside the model and leaves no trace.
 
 Hooks change a compiled graph, and those added after compiling never fire. So probes hook
-the plain model for one eager pass, with forked random state and stand-ins for its tensors.
+the plain model for one eager pass, with forked random state and copies of its buffers.
 """
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
@@ -15,11 +15,12 @@ from torch.func import functional_call
 
 from workbench_core.backend.data.batch import Batch
 from workbench_core.backend.models.module import GraphModule
-from workbench_core.backend.probes.histogram import summarise
+from workbench_core.backend.probes.histogram import Histogram, summarise
 from workbench_core.backend.tasks.base import Models, Phase
 
 
 def forked_rng(device: torch.device) -> AbstractContextManager[None]:
+    """Restores torch's random state on exit, so that draws inside do not affect the run."""
     if device.type == "cpu":
         return torch.random.fork_rng(devices=[])
     return torch.random.fork_rng([device], device_type=device.type)
@@ -27,7 +28,7 @@ def forked_rng(device: torch.device) -> AbstractContextManager[None]:
 
 @contextmanager
 def evaluating(models: Iterable[nn.Module]) -> Iterator[None]:
-    """Unlike `train()` afterwards, this leaves frozen blocks as they were."""
+    """Puts the models in eval mode, and then restores each module's own mode, frozen or not."""
     modes = {module: module.training for model in models for module in model.modules()}
     for module in modes:
         module.training = False
@@ -39,7 +40,7 @@ def evaluating(models: Iterable[nn.Module]) -> Iterator[None]:
 
 
 def first_samples(batch: Any, count: int) -> Any:
-    """Tensors and lists hold one entry per sample; dicts hold more of the same."""
+    """A copy of a batch's first samples. A batch is a tensor, a list, or a dict of batches."""
     if isinstance(batch, dict):
         return {key: first_samples(value, count) for key, value in batch.items()}
     return batch[:count].clone() if isinstance(batch, Tensor) else batch[:count]
@@ -53,48 +54,56 @@ def modules_of(models: Mapping[str, nn.Module]) -> Iterator[tuple[str, nn.Module
 
 
 def layers_of(models: Mapping[str, nn.Module]) -> Iterator[tuple[str, nn.Module]]:
-    """Each innermost module. Attention counts as one: it never calls its own projection."""
+    """Each innermost module, and attention, which never calls the projection inside it."""
     for name, module in modules_of(models):
         if next(module.children(), None) is None or isinstance(module, nn.MultiheadAttention):
             yield name, module
 
 
 def weights_of(models: Mapping[str, nn.Module]) -> dict[str, list[nn.Parameter]]:
-    """By layer, in order. A block's own parameter, such as a class token, goes by its name."""
+    """The parameters by layer. One held by a block, such as a class token, has its own name."""
     found: dict[str, list[nn.Parameter]] = {}
     for name, module in modules_of(models):
         innermost = next(module.children(), None) is None
         for key, parameter in module.named_parameters(recurse=False):
-            own = name if innermost else f"{name}.{key}".removeprefix("main.")
-            found.setdefault(own, []).append(parameter)
+            layer = name if innermost else f"{name}.{key}".removeprefix("main.")
+            found.setdefault(layer, []).append(parameter)
     return found
 
 
 def last_layers(models: Mapping[str, nn.Module]) -> list[str]:
-    """Of each model, the last layer with weights before each output; or all but its backbone."""
-    found = []
-    for name, model in models.items():
-        layers, prefix = list(weights_of({name: model})), "" if name == "main" else f"{name}."
-        nodes = model.last_with_weights() if isinstance(model, GraphModule) else []
-        ends = [[n for n in layers if f"{n}.".startswith(f"{prefix}{node}.")][-1] for node in nodes]
-        if not ends and any(n.startswith(f"{prefix}backbone.") for n in layers):
-            ends = [n for n in layers if not n.startswith(f"{prefix}backbone.")]
-        found += ends or layers[-1:]
-    return found
+    """The names of the layers that make up each model's head."""
+    return [layer for name, model in models.items() for layer in _head_of(name, model)]
+
+
+def _head_of(name: str, model: nn.Module) -> list[str]:
+    layers = list(weights_of({name: model}))
+    prefix = "" if name == "main" else f"{name}."
+    if isinstance(model, GraphModule):  # Take the last layer with weights before each output.
+        head = []
+        for node in model.last_with_weights():
+            in_node = [layer for layer in layers if f"{layer}.".startswith(f"{prefix}{node}.")]
+            head.append(in_node[-1])
+        if head:
+            return head
+    outside_backbone = [layer for layer in layers if not layer.startswith(f"{prefix}backbone.")]
+    if 0 < len(outside_backbone) < len(layers):
+        return outside_backbone
+    return layers[-1:]
 
 
 @contextmanager
 def watch_outputs(
-    models: Mapping[str, nn.Module], phase: Phase, see: Callable[[str, Tensor], None]
+    models: Mapping[str, nn.Module], phase: Phase, on_output: Callable[[str, Tensor], None]
 ) -> Iterator[Models]:
-    """Stand-ins for the models. `see` gets the first output of each layer that `phase` trains."""
+    """Yields detached models. `on_output` gets the first output of each layer that is trained."""
     seen = set()
 
     def hook(name: str, module: nn.Module, inputs: Any, output: Any) -> None:
         output = output[0] if isinstance(output, tuple) else output
         if name not in seen and isinstance(output, Tensor) and output.is_floating_point():
             seen.add(name)
-            see(name, output)
+            on_output(name, output)
 
     device = next(models[phase.trains[0]].parameters()).device
     with forked_rng(device), ExitStack() as handles:
@@ -109,29 +118,32 @@ def probe_phase(
     batch: Batch,
     autocast: Callable[[], AbstractContextManager[Any]],
     loss_scale: float,
-) -> dict[str, dict[str, Any]]:
-    """Rows for `activations/LAYER` and `gradients/LAYER`, the gradient being at its output."""
-    rows: dict[str, dict[str, Any]] = {}
+) -> dict[str, Histogram]:
+    """Histograms of each layer's output and its gradient: `activations/X` and `gradients/X`."""
+    rows: dict[str, Histogram] = {}
 
     def on_gradient(name: str, gradient: Tensor) -> None:
         rows[f"gradients/{name}"] = summarise(gradient, loss_scale)
 
     def on_output(name: str, output: Tensor) -> None:
-        # At once: an in-place activation may be about to overwrite this output.
+        # Summarise it now: an in-place activation may be about to overwrite this output.
         rows[f"activations/{name}"] = summarise(output)
         if output.requires_grad:
             output.register_hook(partial(on_gradient, name))
 
-    with watch_outputs(models, phase, on_output) as stand_ins:
+    with watch_outputs(models, phase, on_output) as detached_models:
         with autocast():
-            loss = phase.loss(stand_ins, batch)
+            loss = phase.loss(detached_models, batch)
         if loss.sum.requires_grad:
             (loss.sum / (loss.weight or 1) * loss_scale).backward()
     return rows
 
 
 def stand_in(model: nn.Module) -> Callable[..., Any]:
-    """The model's forward, with gradients and running statistics landing on copies."""
-    tensors = {k: p.detach().requires_grad_(p.requires_grad) for k, p in model.named_parameters()}
-    tensors |= {key: buffer.clone() for key, buffer in model.named_buffers()}
+    """A callable like the model, which leaves the model's gradients and buffers untouched."""
+    tensors = {}
+    for name, parameter in model.named_parameters():
+        tensors[name] = parameter.detach().requires_grad_(parameter.requires_grad)
+    for name, buffer in model.named_buffers():
+        tensors[name] = buffer.clone()
     return lambda *args, **kwargs: functional_call(model, tensors, args, kwargs)

@@ -5,6 +5,7 @@ from torch import Tensor
 
 
 def get_states(device: torch.device) -> dict[str, Tensor]:
+    """The CPU generator's state as `torch`, and an accelerator's as `device`."""
     states = {"torch": torch.get_rng_state()}
     if device.type != "cpu":
         states["device"] = torch.get_device_module(device).get_rng_state(device)

@@ -1,7 +1,7 @@
 """Summarises one tensor as a histogram, with its dead and non-finite values counted."""
 
 import math
-from typing import Any
+from typing import TypedDict
 
 import numpy as np
 import torch
@@ -12,35 +12,59 @@ MAX_BINNED = 4096
 """Larger tensors are binned from evenly spaced values. Non-finite ones are always all counted."""
 
 
-def summarise(tensor: Tensor, scale: float = 1.0) -> dict[str, Any]:
-    """One row of a histogram table, for `tensor / scale`. Units lie along dimension 1."""
+class Histogram(TypedDict):
+    """One row of a histogram table."""
+
+    counts: np.ndarray
+    """The number of binned values in each of `BINS` equal bins from `low` to `high`."""
+    low: float
+    high: float
+    total: int
+    nonfinite: int
+    zero: float
+    """The fraction of the binned values that are exactly 0."""
+    dead: float
+    """The fraction of the units that are 0 for every sample."""
+
+
+def summarise(tensor: Tensor, scale: float = 1.0) -> Histogram:
+    """The histogram of `tensor / scale`. Its units, or channels, lie along dimension 1."""
     tensor = tensor.detach()
     if tensor.ndim < 2:
         tensor = tensor.reshape(-1, 1)
-    # In memory order, so that channels_last needs no copy.
-    rows = tensor.movedim(1, -1)
-    values = rows.reshape(-1) if rows.is_contiguous() else tensor.reshape(-1)
-    low, high = map(float, values.aminmax())
+    # Flatten in memory order, so that channels_last needs no copy.
+    channels_last = tensor.movedim(1, -1)
+    values = channels_last.reshape(-1) if channels_last.is_contiguous() else tensor.reshape(-1)
     total = values.numel()
+    low, high = map(float, values.aminmax())
     if not (math.isfinite(low) and math.isfinite(high)):
         values = values[values.isfinite()]
         low, high = (values.min().item(), values.max().item()) if len(values) else (0.0, 0.0)
-    stride = math.ceil(len(values) / MAX_BINNED) or 1
-    while math.gcd(stride, total) > 1:  # Or it would land on the same few channels and columns.
+
+    stride = max(math.ceil(len(values) / MAX_BINNED), 1)
+    while math.gcd(stride, total) > 1:  # A common factor would keep hitting the same channels.
         stride += 1
-    binned = values[::stride].to("cpu", torch.float32).numpy().astype(np.float64)
-    # A dead unit is zero in the first sample too, which rules out nearly all of them cheaply.
-    first = tensor[0].to("cpu", torch.float32).numpy().reshape(tensor.shape[1], -1)
-    suspects = tensor[:, torch.from_numpy(np.flatnonzero(~first.any(axis=1)))]
-    alive = suspects.to("cpu", torch.float32).numpy().any(axis=(0, *range(2, tensor.ndim)))
-    dead = float((~alive).sum() / tensor.shape[1])
+    binned = _on_cpu(values[::stride]).astype(np.float64)
     bins = ((binned - low) * (BINS / (high - low or 1))).astype(np.int64).clip(0, BINS - 1)
-    return {
-        "counts": np.bincount(bins, minlength=BINS).astype(np.int32),
-        "low": low / scale,
-        "high": high / scale,
-        "total": total,
-        "nonfinite": total - len(values),
-        "zero": float((binned == 0).mean()) if len(binned) else 0.0,
-        "dead": dead,
-    }
+    return Histogram(
+        counts=np.bincount(bins, minlength=BINS).astype(np.int32),
+        low=low / scale,
+        high=high / scale,
+        total=total,
+        nonfinite=total - len(values),
+        zero=float((binned == 0).mean()) if len(binned) else 0.0,
+        dead=_dead_fraction(tensor),
+    )
+
+
+def _dead_fraction(tensor: Tensor) -> float:
+    # A dead unit is zero in the first sample too, which rules out nearly all units cheaply.
+    units = tensor.shape[1]
+    first_sample = _on_cpu(tensor[0]).reshape(units, -1)
+    suspects = tensor[:, torch.from_numpy(np.flatnonzero(~first_sample.any(axis=1)))]
+    alive = _on_cpu(suspects).any(axis=(0, *range(2, tensor.ndim)))
+    return float((~alive).sum() / units)
+
+
+def _on_cpu(tensor: Tensor) -> np.ndarray:
+    return tensor.to("cpu", torch.float32).numpy()

@@ -1,4 +1,4 @@
-"""Samples memory in bytes: the process's always, and the accelerator's where there is one."""
+"""Samples memory in bytes: that of the process, and that of the accelerator if there is one."""
 
 from contextlib import suppress
 from typing import Any
@@ -8,12 +8,15 @@ import torch
 
 
 class MemoryProbe:
+    """Reads the current memory use from the system, torch's allocator and NVIDIA's driver."""
+
     def __init__(self, device: torch.device) -> None:
         self._device = device
         self._process = psutil.Process()
         self._nvml = _nvml_handle(device) if device.type == "cuda" else None
 
     def sample(self) -> dict[str, int]:
+        """The readings that this device offers, by the name of their table under `memory`."""
         readings = {"process": self._process.memory_info().rss}
         if self._device.type == "cuda":
             readings["cuda_allocated"] = torch.cuda.memory_allocated(self._device)
@@ -37,7 +40,7 @@ def _nvml_handle(device: torch.device) -> Any:
 
     try:
         pynvml.nvmlInit()
-        # By UUID: NVML's numbering ignores CUDA_VISIBLE_DEVICES.
+        # Find it by UUID, since NVML's numbering ignores CUDA_VISIBLE_DEVICES.
         uuid = torch.cuda.get_device_properties(device).uuid
         return pynvml.nvmlDeviceGetHandleByUUID(f"GPU-{uuid}")
     except pynvml.NVMLError:

@@ -1,23 +1,23 @@
-"""Counts the bytes that tensors take. Unlike a process's memory, these repeat exactly."""
+"""Counts the bytes that tensors take. Unlike a process's memory, the counts are repeatable."""
 
 from collections.abc import Callable, Iterable
 from itertools import accumulate
-from typing import Any
 
 import torch
 from torch import Tensor
 from torch.profiler import ProfilerActivity, profile
 
 
-def held_bytes(tensors: Iterable[Any]) -> int:
-    """Of the distinct storages behind them; whatever is no tensor counts as nothing."""
+def held_bytes(tensors: Iterable[object]) -> int:
+    """The size of the distinct storages behind the tensors. Other values are ignored."""
     storages = (tensor.untyped_storage() for tensor in tensors if isinstance(tensor, Tensor))
     return sum({storage.data_ptr(): storage.nbytes() for storage in storages}.values())
 
 
 def saved_bytes(forward: Callable[[], object], weights: Iterable[Tensor]) -> int:
-    """What autograd keeps for the backward pass of `forward()`, besides the weights."""
-    known, saved = list(weights), []
+    """The bytes that autograd keeps for the backward pass of `forward()`, besides the weights."""
+    known = list(weights)
+    saved = []
 
     def keep(tensor: Tensor) -> None:
         saved.append(tensor.detach())
@@ -28,7 +28,7 @@ def saved_bytes(forward: Callable[[], object], weights: Iterable[Tensor]) -> int
 
 
 def peak_bytes(work: Callable[[], object], device: torch.device) -> int:
-    """The most that `work()` holds at once, beyond what was allocated before it."""
+    """The most bytes that `work()` holds at once, beyond what was allocated before it."""
     if device.type == "cuda":
         torch.cuda.reset_peak_memory_stats(device)
         before = torch.cuda.memory_allocated(device)
@@ -37,6 +37,7 @@ def peak_bytes(work: Callable[[], object], device: torch.device) -> int:
     with profile(activities=[ProfilerActivity.CPU], profile_memory=True) as trace:
         work()
     assert trace.profiler is not None and trace.profiler.kineto_results is not None
-    events = [e for e in trace.profiler.kineto_results.events() if e.name() == "[memory]"]
-    changes = (event.nbytes() for event in sorted(events, key=lambda event: event.start_ns()))
-    return max(accumulate(changes), default=0)
+    events = [each for each in trace.profiler.kineto_results.events() if each.name() == "[memory]"]
+    events.sort(key=lambda event: event.start_ns())
+    # Each event is an allocation or, with a negative size, a release.
+    return max(accumulate(event.nbytes() for event in events), default=0)

@@ -11,7 +11,7 @@ from workbench_core.spec.experiment.records import STEP_PARTS
 
 
 class StepTimer:
-    """On CUDA the marks are events in the stream, so they time the work and not its launch."""
+    """Times the parts of steps. On CUDA it uses events, which time the work and not its launch."""
 
     def __init__(self, device: torch.device) -> None:
         self._cuda = device.type == "cuda"
@@ -20,7 +20,7 @@ class StepTimer:
         self._marks: list[tuple[str | None, Any]] = []
 
     def mark(self, part: str | None) -> None:
-        """The time since the previous mark went to `part`; None means to none of them."""
+        """Count the time since the previous mark towards `part`, or towards none if it is None."""
         if self.waits is not None:
             self.waits()
         if self._cuda:
@@ -31,13 +31,15 @@ class StepTimer:
             self._marks.append((part, time.perf_counter()))
 
     def forget(self) -> None:
+        """Drop the marks so far, without waiting for the device."""
         self._marks.clear()
 
     def take(self) -> dict[str, float]:
         """Seconds spent on each part since the last call."""
         marks, self._marks = self._marks, []
         if self._cuda and marks:
-            marks[-1][1].synchronize()
+            _, last_event = marks[-1]
+            last_event.synchronize()
         seconds = dict.fromkeys(STEP_PARTS, 0.0)
         for (_, start), (part, end) in pairwise(marks):
             if part is not None:

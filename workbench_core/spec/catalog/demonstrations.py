@@ -7,8 +7,10 @@ from workbench_core.spec.catalog.registry import Entry, Registry
 
 @dataclass(frozen=True, kw_only=True)
 class DemonstrationEntry(Entry):
+    """A computation that shows one idea, without training a run."""
+
     measure: str
-    """What its two figures are."""
+    """The name of the quantity that its results `a` and `b` measure."""
 
 
 DEMONSTRATIONS = Registry(

@@ -64,7 +64,8 @@ class CheckpointState(TypedDict):
     bad_samples: dict[int, str]
     """Why each unreadable sample could not be read, by its index."""
     generators: SavedGenerators
-    """Those of rank 0."""
+    """The random state of rank 0."""
     other_generators: NotRequired[list[SavedGenerators]]
+    """The random state of each further rank."""
     result: NotRequired[dict[str, Weights]]
-    """The weights that the run hands over. Absent when they are those in `models`."""
+    """The weights that the run ends with. It is absent when they are those in `models`."""
