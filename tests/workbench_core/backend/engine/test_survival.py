@@ -1,4 +1,4 @@
-"""Real processes, killed and starved: no run is ever lost."""
+"""A run survives kills, signals and full disks. These tests use real processes."""
 
 import os
 import random
@@ -21,6 +21,7 @@ from workbench_core.store.contents import RunContents
 from workbench_core.store.follower import Follower
 
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals")
+SLOW = pytest.mark.slow
 ENDLESS = ("--set", "train.epochs=100000")
 
 
@@ -29,7 +30,7 @@ def out(tmp_path):
     return tmp_path / "out.h5"
 
 
-def read_all(name, item):
+def read_dataset(name, item):
     if isinstance(item, h5py.Dataset):
         assert item[...].shape == item.shape
 
@@ -38,35 +39,47 @@ def has_reached(path, step):
     return steps_of(path) >= step
 
 
-@pytest.mark.parametrize("runs", [2, pytest.param(50, marks=pytest.mark.slow)])
+def kill_at_a_random_moment(command, path, last_step, randomness):
+    """Returns the status that the run has afterwards. Its file must be readable throughout."""
+    step = randomness.randrange(max(steps_of(path), 0), last_step + 1)
+    wait_for(partial(has_reached, path, step))
+    time.sleep(randomness.uniform(0, 0.05))
+    command.kill()
+    with h5py.File(path) as file:
+        file.visititems(read_dataset)
+    return open_run(path).status
+
+
+@pytest.mark.parametrize(
+    ("runs", "steps"),
+    [(2, 50), pytest.param(8, 80, marks=SLOW), pytest.param(50, 150, marks=pytest.mark.exhaustive)],
+)
 @pytest.mark.timeout(1200)
-def test_kills_at_random_moments(cli, small, fit, tmp_path, runs):
+def test_runs_killed_at_random_moments_resume_to_the_same_result(
+    cli, small, fit, tmp_path, runs, steps
+):
     """Each run is killed while it trains or saves, and every other one again while it resumes."""
     tricks = ("histograms", "channels_last", "fused_optimizer", "schedule")
     experiment = small.with_values(
-        {"model.nodes": WITH_DROPOUT, "train.steps": 150, "train.checkpoint_seconds": 0.03}
+        {"model.nodes": WITH_DROPOUT, "train.steps": steps, "train.checkpoint_seconds": 0.03}
         | {f"tricks.{name}": True for name in tricks}
     )
-    (tmp_path / "e.toml").write_text(experiment.to_toml())
-    whole, draws, interrupted = fit(base=experiment), random.Random(0), 0
+    file = tmp_path / "experiment.toml"
+    file.write_text(experiment.to_toml())
+    uninterrupted = fit({"train.checkpoint_seconds": "auto"}, base=experiment)
+    randomness = random.Random(0)
+    statuses = []
     for number in range(runs):
         path = tmp_path / f"killed-{number}.h5"
-        for arguments in [("run", tmp_path / "e.toml", "--out", path), ("resume", path)][
-            : 1 + number % 2
-        ]:
-            command = cli(*arguments)
-            wait_for(partial(has_reached, path, draws.randrange(max(steps_of(path), 0), 151)))
-            time.sleep(draws.uniform(0, 0.05))
-            command.kill()
-            with h5py.File(path) as file:
-                file.visititems(read_all)
-            status = open_run(path).status
-            assert status in ("interrupted", "finished")
-            interrupted += status == "interrupted"
+        command = cli("run", file, "--out", path)
+        statuses.append(kill_at_a_random_moment(command, path, steps, randomness))
+        if number % 2 == 1:
+            statuses.append(kill_at_a_random_moment(cli("resume", path), path, steps, randomness))
         cli("resume", path).wait()
-        assert_same_run(open_run(path), whole)
+        assert_same_run(open_run(path), uninterrupted)
         assert list(tmp_path.glob(f"{path.name}*")) == [path]
-    assert interrupted >= runs / 2
+    assert set(statuses) <= {"interrupted", "finished"}
+    assert statuses.count("interrupted") >= runs / 2
 
 
 def test_a_kill_keeps_every_record_that_a_viewer_has_seen(cli, small_file, out):
@@ -79,7 +92,7 @@ def test_a_kill_keeps_every_record_that_a_viewer_has_seen(cli, small_file, out):
     assert len(after.curve("train/loss")[0]) >= seen.steps
 
 
-@pytest.mark.parametrize("name", ["SIGINT", "SIGTERM"])
+@pytest.mark.parametrize("name", ["SIGINT", pytest.param("SIGTERM", marks=SLOW)])
 def test_a_signal_saves_a_checkpoint_and_exits(cli, small_file, out, name):
     command = cli("run", small_file, *ENDLESS, "--out", out)
     wait_for(lambda: steps_of(out) > 0)
@@ -97,7 +110,7 @@ def test_any_viewer_can_pause_step_and_stop_and_a_second_writer_is_refused(cli, 
     def paused_at():
         contents.add(follower.poll())
         progress = contents.facts["progress"]
-        return progress["activity"] == "paused" and progress["step"]
+        return progress["step"] if progress["activity"] == "paused" else None
 
     assert send_command(out, "pause")
     step = wait_for(paused_at)
@@ -114,6 +127,7 @@ def test_any_viewer_can_pause_step_and_stop_and_a_second_writer_is_refused(cli, 
     assert not follower.live and not send_command(out, "continue")
 
 
+@SLOW
 def test_a_worker_saves_and_exits_when_its_parent_is_killed(small_file, out):
     program = (
         "import sys, workbench_core as tb;"
@@ -129,8 +143,11 @@ def test_a_worker_saves_and_exits_when_its_parent_is_killed(small_file, out):
     assert open_run(out).status == "stopped"
 
 
-@pytest.mark.parametrize("limit", [100_000, 400_000, 800_000])
-def test_a_quota_met_at_a_checkpoint_or_at_the_end_loses_nothing(cli, small_file, out, fit, limit):
+@pytest.mark.parametrize(
+    "limit", [400_000, pytest.param(100_000, marks=SLOW), pytest.param(800_000, marks=SLOW)]
+)
+def test_a_file_size_limit_loses_nothing(cli, small_file, out, fit, limit):
+    """The limits are reached at different checkpoints, and while the file is finished."""
     assert "disk is full" in cli("run", small_file, "--out", out, file_limit=limit).wait(1).err
     assert open_run(out).status in ("failed", "interrupted")
     cli("resume", out).wait()
@@ -139,7 +156,7 @@ def test_a_quota_met_at_a_checkpoint_or_at_the_end_loses_nothing(cli, small_file
 
 @pytest.fixture
 def tiny_disk(tmp_path):
-    """A real file system of 2 MB, and a way to change it."""
+    """A real file system of 2 MB, and a function that mounts it again with other options."""
     folder = tmp_path / "disk"
     folder.mkdir()
 
@@ -153,6 +170,7 @@ def tiny_disk(tmp_path):
     subprocess.run(["umount", folder], check=True)
 
 
+@SLOW
 def test_a_full_disk_stops_the_run_and_it_resumes_once_there_is_room(
     cli, small_file, tiny_disk, fit
 ):
@@ -166,6 +184,7 @@ def test_a_full_disk_stops_the_run_and_it_resumes_once_there_is_room(
     assert_same_run(open_run(run.path), fit())
 
 
+@SLOW
 def test_a_read_only_folder_is_named_and_its_runs_still_open(cli, small_file, tiny_disk, fit):
     folder, mount = tiny_disk
     shutil.copy(fit(stop_at=2).path, folder / "old.h5")
@@ -175,7 +194,8 @@ def test_a_read_only_folder_is_named_and_its_runs_still_open(cli, small_file, ti
     assert cli("show", folder / "old.h5", "--json").json()["steps"] == 2
 
 
-def test_a_signal_to_the_loader_workers_too_still_stops_cleanly(cli, small_file, out):
+@SLOW
+def test_a_run_stops_cleanly_when_its_loader_workers_get_the_signal_too(cli, small_file, out):
     command = cli("run", small_file, *ENDLESS, "--set", "data.loader=dataloader", "--out", out)
     wait_for(lambda: steps_of(out) > 15)
     job = psutil.Process(command.process.pid)
@@ -189,7 +209,8 @@ def test_a_new_run_keeps_the_records_of_a_killed_one_that_was_renamed(cli, small
     command = cli("run", small_file, *ENDLESS, "--out", out)
     wait_for(lambda: steps_of(out) > 0)
     command.kill()
-    steps, old = steps_of(out), out.rename(out.with_name("old.h5"))
+    steps = steps_of(out)
+    old = out.rename(out.with_name("old.h5"))
     assert ".live folder" in open_run(old).warnings[0]
     cli("run", small_file, "--out", out).wait()
     (aside,) = out.parent.glob("out.h5.live.*")

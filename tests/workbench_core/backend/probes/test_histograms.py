@@ -1,3 +1,5 @@
+"""Histograms of activations and gradients."""
+
 from contextlib import nullcontext
 
 import numpy as np
@@ -20,7 +22,7 @@ def test_nan_and_infinity_are_counted_and_not_binned():
 
 
 @given(st.integers(0, 1000), st.sampled_from([torch.contiguous_format, torch.channels_last]))
-def test_the_counts_are_numpys(seed, layout):
+def test_the_counts_equal_those_of_numpy(seed, layout):
     values = torch.randn(4, 5, 3, 3, generator=torch.Generator().manual_seed(seed))
     values[:, 2] = 0
     summary = summarise(values.contiguous(memory_format=layout))

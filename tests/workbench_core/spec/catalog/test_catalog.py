@@ -1,15 +1,21 @@
+"""Everything in the catalog loads, is documented, and trains."""
+
 import pytest
 
 from workbench_core import load_experiment
 from workbench_core.spec.catalog import bundled
 from workbench_core.spec.catalog.layers import LAYERS
+from workbench_core.spec.catalog.optimizers import OPTIMIZERS
 from workbench_core.spec.catalog.presets import PRESETS
 from workbench_core.spec.catalog.sources import SOURCES
 from workbench_core.spec.catalog.tasks import TASKS
 from workbench_core.spec.catalog.tricks import TRICKS
 
+ENTRIES = [*TRICKS, *LAYERS, *TASKS, *SOURCES, *OPTIMIZERS]
+SLOW_TEMPLATES = ("detection", "instances", "segmentation")
 
-@pytest.mark.parametrize("entry", [*TRICKS, *LAYERS, *TASKS, *SOURCES], ids=lambda e: e.name)
+
+@pytest.mark.parametrize("entry", ENTRIES, ids=lambda entry: entry.name)
 def test_every_entry_loads_and_explains_its_options(entry):
     assert entry.load()
     defaults = entry.options().to_table()
@@ -17,17 +23,17 @@ def test_every_entry_loads_and_explains_its_options(entry):
     assert all(spec.help.endswith(".") for spec in entry.options.specs().values())
 
 
-@pytest.mark.parametrize("entry", list(TRICKS), ids=lambda e: e.name)
-def test_every_trick_has_a_whole_card(entry):
+@pytest.mark.parametrize("entry", list(TRICKS), ids=lambda entry: entry.name)
+def test_every_trick_has_a_complete_card(entry):
     assert all(text.endswith(".") for text in vars(entry.card).values())
 
 
-DEAR = ("detection", "instances", "segmentation")
+def template_cases():
+    for name in bundled.templates():
+        yield pytest.param(name, marks=pytest.mark.slow) if name in SLOW_TEMPLATES else name
 
 
-@pytest.mark.parametrize(
-    "name", [pytest.param(n, marks=[pytest.mark.slow] * (n in DEAR)) for n in bundled.templates()]
-)
+@pytest.mark.parametrize("name", list(template_cases()))
 def test_every_template_trains_with_all_its_tricks_in_effect(name, fit):
     run = fit({"train.steps": 3, "train.batch_size": 32}, base=load_experiment(name))
     assert run.status == "finished" and not run.warnings
@@ -40,6 +46,5 @@ def test_the_starter_reaches_87_percent(fit):
 
 @pytest.mark.parametrize("name", PRESETS)
 def test_every_preset_is_free_of_conflicts(name):
-    assert set(load_experiment().with_values({"tricks": PRESETS[name]}).tricks) == set(
-        PRESETS[name]
-    )
+    experiment = load_experiment().with_values({"tricks": PRESETS[name]})
+    assert set(experiment.tricks) == set(PRESETS[name])

@@ -1,3 +1,5 @@
+"""Reading, changing and saving experiments."""
+
 import dataclasses
 import tomllib
 
@@ -41,7 +43,7 @@ def test_a_wrong_setting_names_the_cause(setting, message):
         DEFAULT.with_values(parse_settings([setting]))
 
 
-def test_settings_are_toml_else_text():
+def test_a_setting_is_read_as_toml_or_else_as_text():
     settings = ["name=2024", "train.lr=.5", "train.optimizer=sgd", "tricks.amp={dtype='fp16'}"]
     changed = DEFAULT.with_values(parse_settings([*settings, "tricks.accumulation.steps=2"]))
     assert (changed.name, changed.train.lr, changed.train.optimizer) == ("2024", 0.5, "sgd")
@@ -70,7 +72,7 @@ def test_any_experiment_survives_its_own_toml(name, lr, steps, amp):
     assert tomllib.loads(experiment.to_toml())["train"]["batch_size"] == 128
 
 
-anything = st.recursive(
+any_value = st.recursive(
     st.booleans() | st.integers() | st.floats() | st.text(max_size=4),
     lambda inner: st.lists(inner, max_size=2) | st.dictionaries(st.text(max_size=3), inner),
     max_leaves=4,
@@ -78,7 +80,7 @@ anything = st.recursive(
 KEYS = ["seed", "task", "data", "data.source", "model", "model.source", "model.nodes", "models"]
 
 
-@given(key=st.sampled_from([*KEYS, "train.steps", "tricks", "tricks.amp"]), value=anything)
+@given(key=st.sampled_from([*KEYS, "train.steps", "tricks", "tricks.amp"]), value=any_value)
 def test_any_value_is_taken_or_refused_with_a_message(key, value):
     try:
         changed = DEFAULT.with_values({key: value})
@@ -116,7 +118,10 @@ def test_saving_never_replaces_a_run(fit):
 
 
 def node(name, *inputs, op="relu"):
-    return {"id": name, "op": op, **({"inputs": list(inputs)} if inputs else {})}
+    table = {"id": name, "op": op}
+    if inputs:
+        table["inputs"] = list(inputs)
+    return table
 
 
 @pytest.mark.parametrize(
@@ -137,5 +142,5 @@ def test_a_broken_graph_names_the_cause(nodes, message):
 
 def test_nodes_may_be_listed_in_any_order():
     drawn = DEFAULT.with_values({"model.nodes": [node("b", "a"), node("a", "input")]})
-    assert [n.id for n in drawn.models["main"].nodes] == ["a", "b"]
+    assert [each.id for each in drawn.models["main"].nodes] == ["a", "b"]
     assert parse_experiment(drawn.to_toml()) == drawn
