@@ -32,7 +32,7 @@ def train(
     if trust:
         user_code.trust(experiment.python_files())
     path = new_run_path(user_folder("runs"), experiment.name) if out is None else Path(out)
-    Worker().work(path, experiment)
+    Worker().train_to_end(path, experiment)
     return open_run(path)
 
 
@@ -43,5 +43,5 @@ def resume(path: str | os.PathLike[str], *, trust: bool = False) -> Run:
     """
     if trust:
         user_code.trust(open_run(path).experiment.python_files())
-    Worker().work(Path(path), None)
+    Worker().train_to_end(Path(path), None)
     return open_run(path)

@@ -26,7 +26,7 @@ class Child:
     def __init__(
         self, module: str, *arguments: str, environment: dict[str, str] | None = None
     ) -> None:
-        self._stderr = tempfile.TemporaryFile()  # noqa: SIM115 - closed in release()
+        self._stderr = tempfile.TemporaryFile()  # noqa: SIM115 - closed in shut_down()
         # In a process group of its own, it does not get the terminal's Ctrl-C. The parent does.
         if sys.platform == "win32":
             creation_flags, process_group = subprocess.CREATE_NEW_PROCESS_GROUP, None
@@ -86,16 +86,16 @@ class Child:
         self._stderr.seek(max(0, length - size))
         return self._stderr.read().decode(errors="replace")
 
-    def let_go(self) -> None:
+    def close_input(self) -> None:
         """Closes the child's input. It then stops as it would if this process had died."""
         assert self._process.stdin is not None
         self._input_closed = True
         with suppress(OSError):
             self._process.stdin.close()
 
-    def release(self, timeout: float | None = None) -> None:
+    def shut_down(self, timeout: float | None = None) -> None:
         """Closes the child's input, and waits up to `timeout` seconds for it to finish and exit."""
-        self.let_go()
+        self.close_input()
         with suppress(subprocess.TimeoutExpired):
             self._process.wait(timeout)
             self._reader.join(1)
@@ -103,7 +103,7 @@ class Child:
 
     def kill(self) -> None:
         self._process.kill()
-        self.release()
+        self.shut_down()
 
     def _read(self) -> None:
         assert self._process.stdout is not None

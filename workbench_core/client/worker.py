@@ -45,7 +45,7 @@ class Worker(Child):
             case Failure() as failure:
                 raise failure.to_error()
 
-    def work(
+    def train_to_end(
         self,
         path: Path,
         experiment: Experiment | None,
@@ -58,4 +58,4 @@ class Worker(Child):
                 self.wait(0.1)
                 meanwhile()
         finally:
-            self.release()  # After Ctrl-C, this waits for the checkpoint.
+            self.shut_down()  # After Ctrl-C, this waits for the checkpoint.

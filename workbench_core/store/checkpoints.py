@@ -32,7 +32,7 @@ class StoredCheckpoint:
         with self.group() as group:
             return cast(CheckpointState, read_tree(group))
 
-    def is_sound(self) -> bool:
+    def is_readable(self) -> bool:
         try:
             return bool(self.read())
         except InputError:
@@ -67,7 +67,7 @@ def list_checkpoints(run: Path) -> list[StoredCheckpoint]:
     return [StoredCheckpoint(step, files[step]) for step in sorted(files)]
 
 
-def newest_sound(run: Path) -> ResumePoint:
+def newest_readable(run: Path) -> ResumePoint:
     """Reads the newest checkpoint that is not damaged."""
     damaged: list[int] = []
     for checkpoint in reversed(list_checkpoints(run)):

@@ -34,9 +34,9 @@ class WriterLock:
         self._path = path
         self._descriptor: int | None = None
 
-    def acquire(self, patience: float = 1.0) -> bool:
+    def acquire(self, timeout: float = 1.0) -> bool:
         """Returns False if another writer holds it. Retries, since viewers hold it briefly."""
-        deadline = time.monotonic() + patience
+        deadline = time.monotonic() + timeout
         while time.monotonic() < deadline:
             self._path.parent.mkdir(exist_ok=True)
             try:

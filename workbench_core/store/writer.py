@@ -74,18 +74,18 @@ class RunWriter:
             self._folder.path.rmdir()
 
     @classmethod
-    def tidy(cls, path: Path) -> None:
+    def remove_leftovers(cls, path: Path) -> None:
         """Removes the live folder of a run that was killed just after it had finished."""
         if LiveFolder(path).path.exists():
             with suppress(InputError), cls(path, new=False) as writer:
                 writer._clear_folder()
 
-    def begin(self, contents: RunContents, keep_checkpoints: int, upto: int = 0) -> None:
-        """Starts the session. The file gets `contents`, and keeps its checkpoints up to `upto`."""
+    def begin(self, contents: RunContents, keep_checkpoints: int, last_step: int = 0) -> None:
+        """Starts the session, with `contents` and the checkpoints up to `last_step` in the file."""
         self._checkpoints_to_keep = keep_checkpoints
         contents.facts["status"] = "running"
         existing = [] if self._new else list_checkpoints(self.path)
-        kept = [checkpoint for checkpoint in existing if checkpoint.step <= upto]
+        kept = [checkpoint for checkpoint in existing if checkpoint.step <= last_step]
         journal = self._folder.journal(self._session)
         with self._disk_errors(InputError):
             if self._new:

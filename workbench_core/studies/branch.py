@@ -32,7 +32,7 @@ def make_branch(parent: Path, step: int, values: Mapping[str, JsonValue], out: P
     experiment = _branched(original, step, values)
     checkpoints = []
     for checkpoint in reversed(list_checkpoints(parent)):
-        if checkpoint.step <= step and checkpoint.is_sound():
+        if checkpoint.step <= step and checkpoint.is_readable():
             checkpoints = [checkpoint]
             break
     start = checkpoints[0].step if checkpoints else 0

@@ -105,7 +105,7 @@ def cancel(folder: JobFolder, ids: list[str]) -> None:
         if job is None:
             continue
         lock = WriterLock(folder.lock_file(job.id))
-        if lock.acquire(patience=0.1):
+        if lock.acquire(timeout=0.1):
             if not job.outcome:
                 withdraw(folder, job)
             folder.remove(job)

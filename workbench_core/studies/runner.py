@@ -67,7 +67,7 @@ def serve(folder: JobFolder, device: str) -> None:
                 if _takes_all_devices(job):
                     for other in job.devices[1:]:
                         lock = WriterLock(folder.lock_file(other))
-                        lock.acquire(patience=math.inf)
+                        lock.acquire(timeout=math.inf)
                         other_devices.callback(lock.release)
                 run_job(str(folder.path), job.id, device)
             dispatch(folder)
@@ -90,7 +90,7 @@ def run_job(path: str, job_id: str, device: str = "") -> None:
     """Starts the job's run, or resumes it after a kill. A cluster's jobs call this too."""
     folder = JobFolder(Path(path))
     lock = WriterLock(folder.lock_file(job_id))
-    if not lock.acquire(patience=0.2):
+    if not lock.acquire(timeout=0.2):
         return
     try:
         while (job := folder.read(job_id)) and not job.outcome:
@@ -143,7 +143,7 @@ def _train(folder: JobFolder, job: Job, device: str) -> str:
             send_command(out, "stop")
 
     worker = Worker(background=True)
-    worker.work(out, None if out.exists() else experiment, stop_if_cancelled)
+    worker.train_to_end(out, None if out.exists() else experiment, stop_if_cancelled)
     return str(worker.status)
 
 

@@ -119,10 +119,10 @@ class _Supervisor:
         try:
             while self._launcher.alive and self._all_ranks_alive():
                 if stop.reason:
-                    self._launcher.let_go()
+                    self._launcher.close_input()
                 self._poll()
             # If only the launcher has died, the ranks now stop and save as they would for us.
-            self._launcher.let_go()
+            self._launcher.close_input()
             self._poll_while(lambda: bool(self._ranks) and self._all_ranks_alive(), _SAVING_SECONDS)
             seconds = _GRACE_SECONDS if self._outcome is None else _SAVING_SECONDS
             self._poll_while(lambda: any(map(_is_alive, self._ranks)), seconds)

@@ -70,7 +70,7 @@ class Recorder:
     def begin(self, contents: RunContents, keep_checkpoints: int, step: int) -> None:
         """Write the run file, with `contents` and any checkpoints up to `step`."""
         if self.writer is not None:
-            self.writer.begin(contents, keep_checkpoints, upto=step)
+            self.writer.begin(contents, keep_checkpoints, last_step=step)
             self._file_exists = True
             self._watch([Fact(name, value) for name, value in contents.facts.items()])
 

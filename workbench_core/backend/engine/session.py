@@ -28,7 +28,7 @@ from workbench_core.spec.protocol.facts import RunProgress
 from workbench_core.spec.protocol.messages import RunJob
 from workbench_core.spec.protocol.plan import Plan
 from workbench_core.spec.protocol.training import TrialResult
-from workbench_core.store.checkpoints import newest_sound
+from workbench_core.store.checkpoints import newest_readable
 from workbench_core.store.contents import RunContents
 from workbench_core.store.run import read_contents
 from workbench_core.store.writer import RunWriter
@@ -70,7 +70,7 @@ class Session:
         if not under_torchrun():
             facts = read_contents(self.path).facts
             if facts["status"] == "finished":
-                RunWriter.tidy(self.path)
+                RunWriter.remove_leftovers(self.path)
                 return "finished"
             experiment = self._checked(experiment_of(facts, pinned=True))
             if experiment.is_distributed:
@@ -95,7 +95,7 @@ class Session:
         contents.facts = facts = ranks.broadcast(contents.facts)
         if facts["status"] == "finished":
             return "finished"
-        newest = newest_sound(self.path) if ranks.is_main else (0, None, [])
+        newest = newest_readable(self.path) if ranks.is_main else (0, None, [])
         step, checkpoint, damaged_steps = ranks.broadcast(newest)
         experiment = matching_ranks(self._checked(experiment_of(facts, pinned=True)), ranks)
         with self._prepare(experiment, recorder, checkpoint) as segments:
