@@ -1,3 +1,5 @@
+"""The basic commands, their exit statuses, and what they say about bad input."""
+
 import json
 import subprocess
 import sys
@@ -6,12 +8,41 @@ import h5py
 import pytest
 
 from tests.support.datasets import write_classes
+from tests.support.fork_server import ROOT
 from tests.support.runs import assert_same_run
 from workbench_core import open_run
 from workbench_core.spec.catalog.tricks import TRICKS
 
+RUN_AND_LIST_MODULES = """
+import sys
+from workbench_core.cli import commands
 
-def test_run_then_show(cli, small_file, tmp_path, fit):
+path = sys.argv[1]
+for arguments in (
+    ["--help"],
+    ["run", "--help"],
+    ["lessons"],
+    ["queue"],
+    ["runs"],
+    ["show", path],
+    ["label", path, "--note", "A note."],
+    ["compare", path, path],
+):
+    commands(arguments, standalone_mode=False)
+print(*sys.modules)
+"""
+
+
+@pytest.mark.cold_start
+def test_help_and_the_commands_that_only_read_runs_do_not_import_torch(fit):
+    command = [sys.executable, "-c", RUN_AND_LIST_MODULES, fit({"train.steps": 1}).path]
+    printed = subprocess.run(command, cwd=ROOT, check=True, capture_output=True, text=True).stdout
+    modules = set(printed.splitlines()[-1].split())
+    assert "finished after 1 steps" in printed and "workbench_core.cli" in modules
+    assert not modules & {"torch", "matplotlib", "scipy", "optuna", "PySide6"}
+
+
+def test_show_reports_what_run_trained(cli, small_file, tmp_path, fit):
     out = tmp_path / "new folder" / "a.h5"
     done = cli("run", small_file, "--set", "tricks.histograms=true", "--out", out).wait()
     assert "14/14" in done.err and "finished after 14 steps" in done.out
@@ -32,8 +63,8 @@ def test_class_folders_train_and_a_bad_image_is_named(cli, tmp_path, home):
     assert "3.png" in cli("show", path).wait().out
 
 
-def test_a_nan_loss_fails_and_its_json_is_still_json(cli, small_file, tmp_path):
-    settings = [f"--set={s}" for s in ("train.lr=1e12", "train.optimizer=sgd", "model.source=mlp")]
+def test_a_diverged_run_fails_and_its_nan_is_null_in_json(cli, small_file, tmp_path):
+    settings = ["--set=train.lr=1e12", "--set=train.optimizer=sgd", "--set=model.source=mlp"]
     failed = cli("run", small_file, *settings, "--out", tmp_path / "a.h5").wait(1)
     assert "diverged" in failed.err and "is kept in" in failed.err
     shown = cli("show", tmp_path / "a.h5", "--json").json()
@@ -90,12 +121,10 @@ def test_doctor_checks_everything_and_fails_on_a_runs_folder_that_cannot_be_made
     report = json.loads(cli("doctor", "--json").wait(1).out)
     checks = {check["name"]: check for check in report["checks"]}
     assert not report["ok"] and "30 steps" in checks["training"]["detail"]
-    assert [name for name, check in checks.items() if check["status"] == "failed"] == [
-        "runs folder"
-    ]
-    assert {"GPU driver", "DALI", "compiler", "Qt's libraries", "shared memory", "free disk"} < set(
-        checks
-    )
+    failed = [name for name, check in checks.items() if check["status"] == "failed"]
+    assert failed == ["runs folder"]
+    expected = {"GPU driver", "DALI", "compiler", "Qt's libraries", "shared memory", "free disk"}
+    assert expected < set(checks)
     assert all(check["fix"] for check in checks.values() if check["status"] != "ok")
 
 
@@ -109,18 +138,9 @@ def test_with_no_display_there_is_a_message_and_no_abort(cli, monkeypatch, tmp_p
     assert "no display" in message or "apt install" in message
 
 
-def test_the_users_own_files_do_not_shadow_ours(tmp_path, small_file):
+def test_the_users_own_files_do_not_shadow_ours(tmp_path):
     (tmp_path / "resources").mkdir()
     (tmp_path / "app.py").write_text("raise SystemExit('the wrong app')")
-    command = [
-        sys.executable,
-        "-m",
-        "workbench_core",
-        "run",
-        "--set",
-        "train.steps=2",
-        "--out",
-        "a.h5",
-    ]
+    command = [sys.executable, "-m", "workbench_core", "run", "--set=train.steps=2", "--out=a.h5"]
     subprocess.run(command, cwd=tmp_path, check=True, capture_output=True)
     assert open_run(tmp_path / "a.h5").steps == 2

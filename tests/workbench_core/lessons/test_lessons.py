@@ -1,14 +1,18 @@
 """Lesson files, conclusions, and making lessons."""
 
 import shutil
+import tomllib
 import zipfile
+from collections import Counter
+from pathlib import Path
 
 import pytest
 
 from tests.support.datasets import write_classes, write_image
+from tests.support.fork_server import ROOT
 from tests.support.lessons import lesson_table, lesson_with
 from tests.support.tasks import tiny
-from workbench_core import InputError, load_experiment
+from workbench_core import InputError, load_experiment, open_run
 from workbench_core.backend.data.dataset import dataset_of
 from workbench_core.backend.data.inventory import files_used
 from workbench_core.lessons import authoring
@@ -20,6 +24,31 @@ from workbench_core.locations import user_folder
 from workbench_core.spec.catalog import bundled
 from workbench_core.spec.experiment import user_code
 from workbench_core.store.commands import send_command
+
+FIRST_RELEASE = Path(ROOT) / "tests" / "fixtures" / "format-1"
+
+
+def test_a_packed_lesson_of_the_first_release_opens_whole_and_runs():
+    path = FIRST_RELEASE / "shades.lesson"
+    lesson = load_lesson(path)
+    with zipfile.ZipFile(path) as archive:
+        stored = tomllib.loads(archive.read("lesson.toml").decode())
+    (opened_round,) = lesson.to_table()["rounds"]
+    assert stored["rounds"][0].items() <= opened_round.items()
+    with LessonRunner() as runner:
+        result = runner.run(lesson.rounds[0], lesson.title)
+    assert result.answer == "b" and result.as_claimed
+    for run in map(open_run, result.paths):
+        assert (run.steps, run.classes) == (5, ["dark", "light"])
+
+
+def test_a_lesson_of_the_first_release_runs_and_shows_its_attached_run():
+    lesson = load_lesson(FIRST_RELEASE / "rates.lesson")
+    with LessonRunner() as runner:
+        result = runner.run(lesson.rounds[0], lesson.title)
+    rates = [open_run(path).experiment.train.lr for path in result.paths]
+    assert rates == [0.001, 0.1] and result.answer is not None
+    assert "validation accuracy 9.7%" in result.remarks()[-1]
 
 
 @pytest.mark.parametrize("name", bundled.lessons())
@@ -65,7 +94,7 @@ def test_a_lesson_says_when_its_effect_needs_a_gpu(device, said):
         ({"b": {"recorded": {"steps": [1]}}}, "differ in length"),
     ],
 )
-def test_a_wrong_round_is_named(small, round, message):
+def test_a_mistake_in_a_round_is_explained(small, round, message):
     with pytest.raises(InputError, match=message):
         lesson_with(small, **round)
 
@@ -82,17 +111,18 @@ def test_a_key_without_quotes_changes_only_itself(small):
     assert arm.experiment == small.with_values({"train.lr": 0.5, "tricks.amp.scaler": False})
 
 
-def test_a_saved_comparison_has_one_seed_unless_that_is_its_point(small):
+def test_both_arms_get_one_seed_unless_only_the_seed_differs(small):
     def seeds(values):
-        made = authoring.lesson_of(small, small.with_values(values), "T")
-        return [arm.experiment.seed for arm in made.rounds[0].arms]
+        lesson = authoring.lesson_of(small, small.with_values(values), "T")
+        return [arm.experiment.seed for arm in lesson.rounds[0].arms]
 
-    assert (seeds({"seed": 9, "train.lr": 0.1}), seeds({"seed": 9})) == ([0, 0], [0, 9])
+    assert seeds({"seed": 9, "train.lr": 0.1}) == [0, 0]
+    assert seeds({"seed": 9}) == [0, 9]
 
 
-def test_a_race_says_what_spoiled_it(small, tmp_path):
+def test_a_race_reports_a_failed_stopped_or_untrusted_arm(small, tmp_path):
     def race(watch=lambda *_: None, **round):
-        return track.run(lesson_with(small, **round).rounds[0], "T", watch)
+        return runner.run(lesson_with(small, **round).rounds[0], "T", watch)
 
     def stop_b(side, records):
         for path in user_folder("runs").glob("lessons/b-*.h5"):
@@ -100,7 +130,7 @@ def test_a_race_says_what_spoiled_it(small, tmp_path):
 
     blows_up = {"set": {"train.optimizer": "sgd", "train.lr": 1e30, "model.source": "mlp"}}
     (tmp_path / "net.py").write_text("raise SystemExit('It ran.')")
-    with LessonRunner() as track:
+    with LessonRunner() as runner:
         crashed = race(measure="seconds", also=["weights"], b=blows_up)
         assert crashed.answer == "a" and crashed.figures["weights"] == (None,)
         stopped = race(stop_b, b={"set": {"train.epochs": 10**5}})
@@ -120,26 +150,27 @@ def test_any_two_experiments_become_the_arms(other, tmp_path):
     )
     for a, b in (pair, pair[::-1]):
         save_lesson(authoring.lesson_of(a, b, "T"), tmp_path / "a.lesson", replace=True)
-        assert [arm.experiment for arm in load_lesson(tmp_path / "a.lesson").rounds[0].arms] == [
-            a,
-            b,
-        ]
+        (round,) = load_lesson(tmp_path / "a.lesson").rounds
+        assert [arm.experiment for arm in round.arms] == [a, b]
 
 
 def test_one_file_carries_the_teachers_data_and_code_which_still_needs_trust(tmp_path, small):
-    desk = tmp_path / "desk"
-    write_classes(desk / "pets", {"cat": 3, "狐": 3})
-    (desk / "pets" / "cat" / "grades.xlsx").write_text("not for the class")
-    (desk / "net.py").write_text("from blocks import Net")
-    (desk / "blocks.py").write_text("from torch.nn import Identity as Net")
-    names = [write_image(desk / "photos" / f"{n}.png").name for n in range(5)]
-    (desk / "list.csv").write_text(
-        "path,label\n" + "".join(f"photos/{n},{n < '2'}\n" for n in names[:4])
+    folder = tmp_path / "desk"
+    write_classes(folder / "pets", {"cat": 3, "狐": 3})
+    (folder / "pets" / "cat" / "grades.xlsx").write_text("not for the class")
+    (folder / "net.py").write_text("from blocks import Net")
+    (folder / "blocks.py").write_text("from torch.nn import Identity as Net")
+    for number in range(5):
+        write_image(folder / "photos" / f"{number}.png")
+    rows = [f"photos/{number}.png,{number < 2}" for number in range(4)]  # One is not listed.
+    (folder / "list.csv").write_text("\n".join(["path,label", *rows, ""]))
+    a = small.with_values({"data.source": folder / "pets"})
+    b = small.with_values(
+        {"data.source": folder / "list.csv", "model.source": f"{folder}/net.py:Net"}
     )
-    a = small.with_values({"data.source": desk / "pets"})
-    b = small.with_values({"data.source": desk / "list.csv", "model.source": f"{desk}/net.py:Net"})
-    assert len(save_lesson(authoring.lesson_of(a, b, "Mine"), tmp_path / "a.lesson")) == 6 + 4 + 3
-    shutil.rmtree(desk)
+    packed = save_lesson(authoring.lesson_of(a, b, "Mine"), tmp_path / "a.lesson")
+    assert Counter(file.suffix for file in packed) == {".png": 6 + 4, ".csv": 1, ".py": 2}
+    shutil.rmtree(folder)
     with zipfile.ZipFile(tmp_path / "a.lesson") as archive:
         assert str(tmp_path).encode() not in archive.read("lesson.toml")
     lesson = load_lesson(tmp_path / "a.lesson")
@@ -151,7 +182,8 @@ def test_one_file_carries_the_teachers_data_and_code_which_still_needs_trust(tmp
 def test_the_files_that_a_reader_uses_are_enough_for_it(task, task_data, tmp_path):
     dataset = dataset_of(tiny(task, task_data))
     for file in files_used(dataset):
-        (copy := tmp_path / file.relative_to(task_data)).parent.mkdir(parents=True, exist_ok=True)
+        copy = tmp_path / file.relative_to(task_data)
+        copy.parent.mkdir(parents=True, exist_ok=True)
         shutil.copy(file, copy)
     again = dataset_of(tiny(task, tmp_path))
     assert (again.classes, again.targets.digest) == (dataset.classes, dataset.targets.digest)
@@ -163,22 +195,21 @@ def test_an_archive_unpacks_only_into_the_cache(tmp_path, home):
         archive.write(bundled.lessons()["zero-grad"], "lesson.toml")
         archive.writestr("../../../stray.txt", "x")
     assert load_lesson(tmp_path / "a.lesson").title == "Forgetting zero_grad"
-    assert [path.parent.parent for path in tmp_path.rglob("stray.txt")] == [
-        home / "cache" / "lessons"
-    ]
+    (stray,) = tmp_path.rglob("stray.txt")
+    assert stray.parent.parent == home / "cache" / "lessons"
 
 
 def test_two_runs_become_a_lesson_whose_race_repeats_them(cli, fit, tmp_path):
     runs = [fit({"train.threads": 1, "train.lr": rate}) for rate in (0.0, 0.003)]
-    made, more = tmp_path / "made.lesson", tmp_path / "more.lesson"
-    cli("make-lesson", *(run.path for run in runs), "--out", made).wait()
-    assert (
-        "never overwritten"
-        in cli("make-lesson", *(r.path for r in runs), "--out", made).wait(2).err
-    )
-    cli("attach-run", made, runs[0].path, "--arm", "b", "--out", more).wait()
-    command = cli("lesson", more, "--json")
+    paths = [run.path for run in runs]
+    plain = tmp_path / "plain.lesson"
+    attached = tmp_path / "attached.lesson"
+    cli("make-lesson", *paths, "--out", plain).wait()
+    assert "never overwritten" in cli("make-lesson", *paths, "--out", plain).wait(2).err
+    cli("attach-run", plain, paths[0], "--arm", "b", "--out", attached).wait()
+    command = cli("lesson", attached, "--json")
     (report,) = command.json()
+    assert " ".join(report) == "lesson round code seed figures answer as_claimed conclusion runs"
     assert report["figures"]["val/accuracy"] == [run.metrics["val/accuracy"] for run in runs]
     assert report["answer"] == "b" and "-LR = 0.0\n+LR = 0.003" in report["code"]
     assert "Recorded elsewhere" in command.err and "It differs in train.lr" in command.err

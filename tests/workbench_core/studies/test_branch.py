@@ -1,3 +1,5 @@
+"""Branches, and changes part-way through a run."""
+
 import numpy as np
 import pytest
 
@@ -7,7 +9,8 @@ from workbench_core.backend.engine.session import Session
 from workbench_core.store.commands import rate_command, send_command
 from workbench_core.studies.branch import make_branch
 
-BUSY = {
+# Dropout, augmentation and these tricks all have state that a branch must restore.
+STATEFUL = {
     "model.nodes": WITH_DROPOUT,
     "data.augment": ["flip"],
     "tricks": {"schedule": True, "ema": {"decay": 0.5}, "mixup": True},
@@ -16,6 +19,8 @@ BUSY = {
 
 @pytest.fixture
 def branch(tmp_path):
+    """Branches a run, and trains the branch to its end in this process."""
+
     def branch(parent, step, values=None):
         out = tmp_path / f"branch-{len(list(tmp_path.glob('branch-*.h5')))}.h5"
         make_branch(parent.path, step, values or {}, out)
@@ -26,14 +31,14 @@ def branch(tmp_path):
 
 
 @pytest.mark.parametrize("kept", [1, 5])
-def test_with_no_change_it_ends_like_its_parent_from_any_step(fit, branch, kept):
-    parent = fit(BUSY | {"train.checkpoint_seconds": 0, "train.keep_checkpoints": kept})
+def test_a_branch_without_changes_ends_like_its_parent(fit, branch, kept):
+    parent = fit(STATEFUL | {"train.checkpoint_seconds": 0, "train.keep_checkpoints": kept})
     for step in (0, 1, 7, 11, 13, 14):
         assert_same_run(branch(parent, step), parent)
 
 
 def test_a_change_takes_effect_after_its_step_and_the_branch_reproduces(fit, branch):
-    parent = fit(BUSY)
+    parent = fit(STATEFUL)
     changed = branch(
         parent, 5, {"train.lr": 0.004, "tricks.clipping.limit": 0.1, "tricks.no_decay": True}
     )
@@ -78,15 +83,13 @@ def test_what_cannot_be_branched_leaves_no_file(fit, cli, tmp_path, arguments, m
 
 
 def test_a_rate_changed_while_paused_is_recorded_and_reproduces(fit, small, cli, tmp_path):
-    path, orders = (
-        tmp_path / "live.h5",
-        {1: [rate_command(5e-05), "step"], 2: [rate_command(0.02), "continue"]},
-    )
+    path = tmp_path / "live.h5"
+    commands_at_step = {1: [rate_command(5e-05), "step"], 2: [rate_command(0.02), "continue"]}
 
     def watch(records):
         progress = getattr(records[-1], "value", None)
         if isinstance(progress, dict) and progress.get("activity") == "paused":
-            for command in orders.pop(progress["step"], ()):
+            for command in commands_at_step.pop(progress["step"], ()):
                 send_command(path, command)
 
     Session(path, watch=watch, single_step=True).start(
@@ -100,10 +103,8 @@ def test_a_rate_changed_while_paused_is_recorded_and_reproduces(fit, small, cli,
 
 
 @pytest.mark.slow
-def test_two_ranks_branch_too(fit, branch):
-    parent = fit(BUSY | {"tricks.ddp": True})
+def test_a_distributed_run_can_be_branched(fit, branch):
+    parent = fit(STATEFUL | {"tricks.ddp": True})
     assert_same_run(branch(parent, 3), parent)
-    assert (
-        branch(parent, 3, {"tricks.schedule": False}).curve("train/lr")[1][3:].tolist()
-        == [0.001] * 5
-    )
+    _, rates = branch(parent, 3, {"tricks.schedule": False}).curve("train/lr")
+    assert rates[3:].tolist() == [0.001] * 5

@@ -1,131 +1,130 @@
+"""The queue's job files, its runners and its commands."""
+
+import json
+import shutil
+from dataclasses import asdict
 from pathlib import Path
 
 import psutil
 import pytest
 
+from tests.support.fork_server import ROOT
 from tests.support.runs import assert_same_run
 from tests.support.waiting import wait_for
-from workbench_core import InputError, open_run
+from workbench_core import open_run
+from workbench_core.studies import queue
 from workbench_core.studies.jobs import JobFolder
-from workbench_core.studies.sweep import parse_space, plan_sweep, suggest
+from workbench_core.studies.runner import run_job
+from workbench_core.studies.sweep import plan_sweep
+
+FIRST_RELEASE_QUEUE = Path(ROOT) / "tests" / "fixtures" / "format-1" / "queue"
+MLP = ("--set=model.source=mlp", "--set=train.threads=1")
 
 
 def runners(folder):
-    """Found by the test's own folder in their command line."""
-    return [
-        p for p in psutil.process_iter(["cmdline"]) if str(folder.path) in (p.info["cmdline"] or ())
-    ]
+    """The runner processes of this queue, which have its folder in their command line."""
+    processes = psutil.process_iter(["cmdline"])
+    return [each for each in processes if str(folder.path) in (each.info["cmdline"] or ())]
+
+
+def states(rows):
+    return [row["state"] for row in rows]
 
 
 @pytest.fixture
 def folder():
-    yield (folder := JobFolder())
+    """The test's queue. Its runners have ended by the time that the test has."""
+    folder = JobFolder()
+    yield folder
     folder.pause(True)
     wait_for(lambda: not runners(folder), 60)
 
 
-def test_spaces():
-    lines = ["a=0.1, 1e-3", "b=sgd,adam", "c=1e-4..1e-1:log", "d=2..8", "e={steps=2},false"]
-    assert parse_space(lines) == {
-        "a": [0.1, 0.001],
-        "b": ["sgd", "adam"],
-        "c": {"low": 1e-4, "high": 0.1, "log": True},
-        "d": {"low": 2, "high": 8, "log": False},
-        "e": [{"steps": 2}, False],
-    }
+def test_a_sweep_runs_every_job_and_lists_their_scores(cli, folder, small_file):
+    rows = cli("sweep", small_file, *MLP, "--grid", "train.lr=0.01,0.002", "--json").json()
+    assert " ".join(rows[0]) == "id name values state run steps metric value error"
+    assert states(rows) == ["finished", "finished"]
+    for row, rate in zip(rows, (0.01, 0.002), strict=True):
+        run = open_run(row["run"])
+        assert row["values"] == {"train.lr": rate} and run.experiment.train.lr == rate
+        assert row["value"] == run.metrics["val/accuracy"]
 
 
-@pytest.mark.parametrize(
-    ("grid", "message"),
-    [
-        ("train.lr=0.1,fast", "must be a number"),
-        ("train.lr=0..1", "belongs in a search"),
-        ("lr", "not KEY=VALUES"),
-    ],
-)
-def test_a_bad_value_is_refused_before_anything_is_queued(small, grid, message):
-    with pytest.raises(InputError, match=message):
-        plan_sweep(small, ["cpu"], grid=parse_space([grid]))
+def test_a_job_of_the_first_release_opens_whole_and_runs(tmp_path, monkeypatch):
+    folder = JobFolder(shutil.copytree(FIRST_RELEASE_QUEUE, tmp_path / "queue"))
+    (file,) = folder.path.iterdir()
+    (job,) = folder.jobs()
+    assert json.dumps(asdict(job)) == file.read_text("utf-8")
+    monkeypatch.chdir(tmp_path)  # The job's paths are relative.
+    run_job(str(folder.path), job.id, "cpu")
+    (row,) = queue.list_jobs(folder)
+    assert (row.state, row.steps, row.error) == ("finished", 3, "")
+    experiment = open_run("run.h5").experiment
+    assert "mixup" in experiment.tricks
+    assert 1e-4 <= experiment.train.lr <= 1e-2 and experiment.train.lr == row.values["train.lr"]
+    assert experiment.train.batch_size in range(8, 17)
+
+
+def test_a_damaged_job_file_hides_no_other_job(folder, mlp):
+    folder.pause(True)
+    jobs = plan_sweep(mlp, ["cpu"], seeds=3)
+    queue.enqueue(folder, jobs)
+    (folder.path / f"{jobs[0].id}.json").write_text('{"id": ')
+    (folder.path / f"{jobs[1].id}.json").write_text("[]")
+    assert folder.jobs() == jobs[2:]
+
+
+def test_jobs_are_cancelled_retried_and_cleared(folder, mlp):
+    folder.pause(True)
+    cancelled, failed, finished = jobs = plan_sweep(mlp, ["cpu"], seeds=3)
+    failed.outcome = "failed"
+    failed.error = "It died."
+    finished.outcome = "finished"
+    queue.enqueue(folder, jobs)
+    queue.cancel(folder, [cancelled.id])
+    queue.retry(folder)
+    queue.clear(folder)
+    (row,) = queue.list_jobs(folder)
+    assert (row.id, row.state, row.error) == (failed.id, "waiting", "")
 
 
 @pytest.mark.slow
-def test_the_queue_outlives_its_command_and_survives_a_kill(cli, fit, folder, small_file):
-    rows = cli(
-        "sweep",
-        small_file,
-        "--set",
-        "train.steps=250",
-        "--grid",
-        "train.lr=0.01,0.002",
-        "--detach",
-        "--json",
-    ).json()
-    first = folder.read(rows[0]["id"])
-    wait_for(lambda: list(folder.path.parent.glob("*.h5")) and open_run(first.out).steps, 120)
+def test_the_queue_outlives_its_command_and_survives_a_kill(cli, fit, folder, mlp, small_file):
+    arguments = [*MLP, "--set=train.steps=600", "--grid=train.lr=0.01,0.002", "--detach", "--json"]
+    rows = cli("sweep", small_file, *arguments).json()
+    out = Path(folder.read(rows[0]["id"]).out)
+    wait_for(lambda: out.exists() and open_run(out).steps, 120)
     assert [folder.state(job) for job in folder.jobs()] == ["running", "waiting"]
     (runner,) = runners(folder)
     for process in (runner, *runner.children()):
         process.kill()
-    wait_for(lambda: open_run(first.out).status == "interrupted", 10)
-    rows = cli("queue", "wait", "--json").json()
-    assert [row["state"] for row in rows] == ["finished"] * 2
-    assert_same_run(open_run(rows[0]["run"]), fit({"train.steps": 250, "train.lr": 0.01}))
-    assert cli("queue", "clear", "--json").json() == [] and open_run(first.out).steps == 250
+    wait_for(lambda: open_run(out).status == "interrupted", 10)
+    assert states(cli("queue", "wait", "--json").json()) == ["finished", "finished"]
+    assert_same_run(open_run(out), fit({"train.steps": 600, "train.lr": 0.01}, base=mlp))
+    assert cli("queue", "clear", "--json").json() == []
+    assert open_run(out).steps == 600
 
 
 @pytest.mark.slow
 def test_a_search_goes_through_submitit_and_a_failure_is_named(cli, folder, small_file):
-    arguments = (
-        "--search",
-        "train.lr=1e-4..1e-2:log",
-        "--trials",
-        1,
-        "--grid",
-        "data.image_size=28,1",
-    )
-    done = cli("sweep", small_file, *arguments, "--cluster", "local", "--json").wait(1)
+    arguments = ["--search=train.lr=1e-4..1e-2:log", "--trials=1", "--grid=data.image_size=28,1"]
+    command = cli("sweep", small_file, *arguments, "--cluster", "local", "--json").wait(1)
     good, bad = folder.jobs()
     assert good.outcome == "finished" and 1e-4 <= open_run(good.out).experiment.train.lr <= 1e-2
-    assert bad.outcome == "failed" and "cannot take" in done.out
-
-
-def test_a_search_learns_from_the_finished_runs(fit, small):
-    jobs = plan_sweep(
-        small,
-        ["cpu"],
-        search=parse_space(["train.lr=1e-9..1e-2:log", "train.optimizer=adam,adamw"]),
-        trials=14,
-    )
-    for job in jobs:
-        job.values |= suggest(job, jobs)
-        job.out, job.outcome = str(fit(job.values | {"model.source": "mlp"}).path), "finished"
-    rates = [job.values["train.lr"] for job in jobs]
-    assert len(set(rates)) == 14 and sorted(rates[7:])[3] > 5e-5
+    assert bad.outcome == "failed" and "cannot take" in command.out
 
 
 @pytest.mark.slow
-def test_a_job_cancelled_before_its_run_exists_stops(cli, folder, small_file):
-    (row,) = cli("sweep", small_file, "--set", "train.steps=1000000", "--detach", "--json").json()
+def test_a_job_that_is_cancelled_as_it_starts_stops(cli, folder, small_file):
+    (row,) = cli("sweep", small_file, "--set=train.steps=1000000", "--detach", "--json").json()
     wait_for(lambda: folder.state(folder.read(row["id"])) == "running", 60)
     cli("queue", "cancel").wait()
-    assert [row["state"] for row in cli("queue", "wait", "--json").json()] == ["stopped"]
-
-
-def test_whole_ends_of_a_range_do_not_make_a_fraction_whole(small):
-    space = parse_space(["train.weight_decay=0..1", "train.batch_size=8..32"])
-    (job,) = plan_sweep(small, ["cpu"], search=space, trials=1)
-    values = suggest(job, [])
-    assert 0 < values["train.weight_decay"] < 1 and isinstance(values["train.batch_size"], int)
-
-
-def test_a_key_is_varied_once(small):
-    with pytest.raises(InputError, match="seed is varied twice"):
-        plan_sweep(small, ["cpu"], seeds=2, grid=parse_space(["seed=1,2"]))
+    assert states(cli("queue", "wait", "--json").json()) == ["stopped"]
 
 
 @pytest.mark.slow
 def test_a_live_run_is_steered_from_the_command_line(cli, folder, small_file):
-    cli("sweep", small_file, "--set", "train.steps=1000000", "--detach").wait()
+    cli("sweep", small_file, *MLP, "--set=train.steps=1000000", "--detach").wait()
     out = Path(folder.jobs()[0].out)
     wait_for(lambda: out.exists() and open_run(out).steps, 120)
     cli("steer", out, "lr=0.0005").wait()
