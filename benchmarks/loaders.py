@@ -60,7 +60,7 @@ def ours(job: str, name: str, workers: int) -> Callable[[], Epoch]:
     options = DataOptions.parse(table, "data")
 
     def start() -> Epoch:
-        dataset = open_dataset(options, 0)
+        dataset = open_dataset(options, 0, "classification")
         loader = make_loader(
             name, Preprocessing(dataset), torch.device("cpu"), torch.contiguous_format
         )

@@ -1,14 +1,16 @@
-"""What a loader hands to the step."""
+"""What a loader hands to the training step."""
 
 from dataclasses import dataclass
 from typing import Any
 
 Batch = dict[str, Any]
-"""A tree of tensors, perhaps ragged. The task knows its keys."""
+"""`inputs`, `targets` and perhaps more. A value may be a tensor, or a list of dicts of them."""
 
 
 @dataclass(frozen=True)
 class MicroBatch:
+    """The samples of one forward and backward pass."""
+
     data: Batch
     size: int
-    """0 where none of its samples could be read."""
+    """The number of samples, which is 0 if none of them could be read."""

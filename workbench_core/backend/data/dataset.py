@@ -1,63 +1,67 @@
-"""The experiment's data: listed, joined, split, and ready for a loader."""
+"""Opens an experiment's data: lists its sources, joins them and splits them."""
 
 import hashlib
 import random
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
-from importlib import import_module
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import torch
 
-from workbench_core.backend.data import keyed, splits
+from workbench_core.backend.data import keyed
 from workbench_core.backend.data.generated import generated
-from workbench_core.backend.data.images import BadSample
-from workbench_core.backend.data.listing import (
+from workbench_core.backend.data.inputs.base import Details, Inputs
+from workbench_core.backend.data.listing import Listing, join
+from workbench_core.backend.data.order import evenly_spaced
+from workbench_core.backend.data.problems import BadSample
+from workbench_core.backend.data.reader import Reader, reader_of
+from workbench_core.backend.data.sources import download
+from workbench_core.backend.data.splits import (
     SPLITS,
     TEST,
     TRAIN,
     VAL,
-    Listing,
-    Progress,
-    join,
-    silent,
+    hold_out,
+    hold_out_groups,
+    take_share,
 )
-from workbench_core.backend.data.order import evenly_spaced
-from workbench_core.backend.data.sources import download, pictures, table
 from workbench_core.backend.data.stores import Store
 from workbench_core.backend.data.targets.base import Targets
 from workbench_core.errors import InputError
 from workbench_core.spec.catalog import bundled
 from workbench_core.spec.catalog.sources import DOWNLOADS, GENERATED
 from workbench_core.spec.catalog.tasks import TASKS
-from workbench_core.spec.experiment.data_options import DataOptions
+from workbench_core.spec.experiment.data_options import SPECIFIC_OPTIONS, DataOptions
 from workbench_core.spec.experiment.experiment import Experiment
 from workbench_core.spec.experiment.user_code import split_reference
+from workbench_core.spec.protocol.base import Progress, ignore_progress
 
-_AUTO_SIDE = 64
+_HEADERS_READ = 256
+"""How many samples of each source are looked at to choose the shape."""
+_USER_SAMPLES_HASHED = 64
 
 
 @dataclass(frozen=True)
 class SplitDataset:
+    """An experiment's samples and targets, with the sample indices of each split."""
+
     options: DataOptions
     seed: int
     listing: Listing
+    inputs: Inputs
     train: np.ndarray
     val: np.ndarray
     test: np.ndarray
-    shape: tuple[int, ...]
-    """Of one sample as the model sees it: channels, height and width, or just features."""
     warnings: list[str]
-    details: dict[str, Any] = field(default_factory=dict)
-    """What else a model must know of the data, such as a vocabulary."""
+    details: Details
+    """What else a model must know of the data, such as a vocabulary. The run's plan keeps it."""
 
     @property
-    def targets(self) -> Targets | None:
+    def targets(self) -> Targets:
         return self.listing.targets
 
     @property
@@ -65,40 +69,56 @@ class SplitDataset:
         return self.listing.store
 
     @property
+    def shape(self) -> tuple[int, ...]:
+        """The shape of one sample as the model sees it."""
+        return self.inputs.shape
+
+    @property
     def classes(self) -> list[str]:
-        return self.listing.classes
+        return self.targets.classes
 
     @property
     def labels(self) -> np.ndarray:
-        return self.listing.labels
+        """Each sample's class. They are all 0 unless `targets.one_class_each`."""
+        return self.targets.labels
 
     @property
     def splits(self) -> dict[str, np.ndarray]:
         return dict(zip(SPLITS, (self.train, self.val, self.test), strict=True))
 
     def read(self, index: int, epoch: int = 0, at_least: int = 0) -> np.ndarray:
-        """One sample at its own size. Raises `BadSample`."""
+        """One sample at its own size. Raises `BadSample`. See `images.decode` for `at_least`."""
         if not (self.store.runs_user_code and self.options.worker_seeding):
             return self.store.read(int(index), self.shape[0], at_least)
         draw = keyed.uniform(np.array([index]), self.seed, keyed.USER, epoch)[0]
         with _seeded(int(draw * 2**32)):
             return self.store.read(int(index), self.shape[0], at_least)
 
+    def some_training_samples(self, most: int) -> Iterator[np.ndarray]:
+        """Up to `most` evenly spaced training samples, without those that cannot be read."""
+        count = len(self.train)
+        for index in self.train[evenly_spaced(count, min(count, most))]:
+            with suppress(BadSample):
+                yield self.read(index)
+
     @cached_property
     def fingerprint(self) -> str:
+        """A hash that changes when a sample, a target, the shape or a split does."""
         digest = hashlib.sha256(self.store.digest + repr((self.classes, self.shape)).encode())
-        digest.update(self.targets.digest if self.targets else b"")
+        digest.update(self.targets.digest)
         for indices in (self.labels, self.train, self.val, self.test):
             digest.update(indices.astype("<i8").tobytes() + b"|")
-        # A Dataset that draws from a generator of its own never repeats, and cannot be compared.
-        if self.store.runs_user_code and (glimpse := self._glimpse()) == self._glimpse():
-            digest.update(glimpse)
+        if self.store.runs_user_code:
+            contents = self._hash_some_samples()
+            # A Dataset with a random generator of its own never repeats, so it cannot be compared.
+            if contents == self._hash_some_samples():
+                digest.update(contents)
         return digest.hexdigest()
 
-    def _glimpse(self) -> bytes:
+    def _hash_some_samples(self) -> bytes:
         digest = hashlib.sha256()
         with _seeded(self.seed):
-            for index in evenly_spaced(len(self.store), 64):
+            for index in evenly_spaced(len(self.store), _USER_SAMPLES_HASHED):
                 with suppress(BadSample):
                     digest.update(self.store.read(index, self.shape[0]).tobytes())
         return digest.digest()
@@ -106,7 +126,9 @@ class SplitDataset:
 
 @contextmanager
 def _seeded(seed: int) -> Iterator[None]:
-    python, numpy = random.getstate(), np.random.get_state()
+    """Seeds the global generators that a user's code may draw from, and restores them after."""
+    python_state = random.getstate()
+    numpy_state = np.random.get_state()
     with torch.random.fork_rng(devices=[]):
         random.seed(seed)
         np.random.seed(seed)
@@ -114,126 +136,117 @@ def _seeded(seed: int) -> Iterator[None]:
         try:
             yield
         finally:
-            random.setstate(python)
-            np.random.set_state(numpy)
+            random.setstate(python_state)
+            np.random.set_state(numpy_state)
 
 
-def dataset_of(experiment: Experiment, progress: Progress = silent) -> SplitDataset:
-    return open_dataset(experiment.data, experiment.seed, progress, experiment.task)
+def dataset_of(experiment: Experiment, progress: Progress = ignore_progress) -> SplitDataset:
+    """The data of an experiment, split by its seed."""
+    return open_dataset(experiment.data, experiment.seed, experiment.task, progress)
 
 
 def open_dataset(
-    options: DataOptions, seed: int, progress: Progress = silent, task: str = "classification"
+    options: DataOptions, seed: int, task: str, progress: Progress = ignore_progress
 ) -> SplitDataset:
+    """Lists, joins and splits the sources. Raises `InputError` if there is nothing to train on."""
+    reader = reader_of(task)
     try:
         with _seeded(seed):
-            parts = [read_source(source, options, progress, task) for source in options.sources]
-            listing, shape = join(parts), _sample_shape(parts, options)
+            parts = [read_source(source, options, task, progress) for source in options.sources]
+            listing = join(parts)
+            inputs = listing.inputs.sized(_shapes_in(parts), options, reader.channels)
     except InputError as error:
         raise InputError(str(error), error.key or "data.source") from None
     if options.group_by and listing.groups is None:
         raise InputError("data.group_by needs every source to be a table.", "data.group_by")
-    train, val, test = _split(listing, parts, options, seed)
+    splits = _split(listing, parts, options, seed)
+    train, val, test = splits
     if not len(train):
         raise InputError("The data has no training samples. Add a train split.", "data.source")
-    warnings = [*listing.warnings, *_split_warnings(listing, (train, val, test), options)]
-    warnings += _idle_options(options, listing, task)
-    if TASKS.get(task).family in ("boxes", "masks"):
-        shape = (3, *shape[1:])  # torchvision's detectors take nothing else.
-    details = listing.targets.settle(train, shape) if listing.targets else {}
-    return SplitDataset(options, seed, listing, train, val, test, shape, warnings, details)
+    warnings = [
+        *listing.warnings,
+        *_split_warnings(listing, splits, options),
+        *_option_warnings(listing, reader, options),
+    ]
+    details = inputs.details() | listing.targets.prepare(train, inputs.shape)
+    return SplitDataset(options, seed, listing, inputs, train, val, test, warnings, details)
 
 
-def read_source(
-    source: str, options: DataOptions, progress: Progress, task: str = "classification"
-) -> Listing:
-    reader = TASKS.get(task).reader or "labelled"
-    if source in DOWNLOADS and reader in ("labelled", "pictures"):
-        listing = download.read(source.partition(":")[2], progress)
-        return pictures.unlabelled(listing) if reader == "pictures" else listing
+def read_source(source: str, options: DataOptions, task: str, progress: Progress) -> Listing:
+    """Lists a download, a bundled or generated dataset, or a path, with the task's reader."""
+    reader = reader_of(task)
+    if source in DOWNLOADS and reader.from_download is not None:
+        return reader.from_download(download.read(source.partition(":")[2], progress))
     path = bundled.datasets().get(source, Path(source))
     try:
-        path = generated(source, progress) if source in GENERATED else path
-        file = reference[0] if (reference := split_reference(source)) else path
+        if source in GENERATED:
+            path = generated(source, progress)
+        reference = split_reference(source)
+        file = reference[0] if reference else path
         if not file.exists():
-            usual = TASKS.get(task).data
-            raise InputError(f"The data source {file} does not exist. Name a path, or {usual}.")
-        return import_module(f"workbench_core.backend.data.sources.{reader}").read(
-            path, options, progress
-        )
+            default = TASKS.get(task).data
+            raise InputError(f"The data source {file} does not exist. Name a path, or {default}.")
+        return reader.read(path, options, progress)
     except OSError as error:
         raise InputError(f"Cannot read {error.filename or path}: {error.strerror}.") from None
+
+
+def _shapes_in(parts: list[Listing]) -> Counter[tuple[int, ...]]:
+    """How often each shape occurs among some evenly spaced samples of every source."""
+    shapes: Counter[tuple[int, ...]] = Counter()
+    failures = []
+    for part in parts:
+        for index in evenly_spaced(len(part.store), _HEADERS_READ):
+            try:
+                shapes[part.store.header(index)] += 1
+            except BadSample as error:
+                failures.append(f"{part.store.name(index)}: {error}")
+    if not shapes:
+        raise InputError(f"No sample opens. {failures[0]}.")
+    return shapes
 
 
 def _split(
     listing: Listing, parts: list[Listing], options: DataOptions, seed: int
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Sources with no validation split of their own give up a share of their training samples."""
-    assigned, labels = listing.splits.copy(), listing.labels
-    lacks_val = np.repeat([VAL not in p.splits for p in parts], [len(p.labels) for p in parts])
+    assigned = listing.splits.copy()
+    labels = listing.targets.labels
+    lacks_val = np.concatenate([np.full(len(p.splits), VAL not in p.splits) for p in parts])
     pool = np.flatnonzero(lacks_val & (assigned == TRAIN))
     if options.validation and len(pool):
         if listing.groups is None:
-            assigned[splits.hold_out(pool, labels, options.validation, seed)] = VAL
+            assigned[hold_out(pool, labels, options.validation, seed)] = VAL
         else:
             groups = np.unique(listing.groups, return_inverse=True)[1]
-            assigned[splits.hold_out_groups(pool, labels, groups, options.validation, seed)] = VAL
+            assigned[hold_out_groups(pool, labels, groups, options.validation, seed)] = VAL
     train, val, test = (np.flatnonzero(assigned == split) for split in (TRAIN, VAL, TEST))
     if options.share < 1 and len(train):
-        train = splits.take_share(train, labels, options.share, seed)
+        train = take_share(train, labels, options.share, seed)
     return train, val, test
 
 
 def _split_warnings(
-    listing: Listing, parts: tuple[np.ndarray, ...], options: DataOptions
+    listing: Listing, splits: tuple[np.ndarray, ...], options: DataOptions
 ) -> Iterator[str]:
-    if not len(parts[VAL]) and options.validation:
-        yield "There is no validation split: the data has too little to spare any."
-    for name, samples in zip(SPLITS, parts, strict=True) if listing.targets is None else ():
-        counts = np.bincount(listing.labels[samples], minlength=len(listing.classes))
-        missing = [f"'{listing.classes[index]}'" for index in np.flatnonzero(counts == 0)]
-        if len(samples) and missing:
-            more = f" and {len(missing) - 5} more" if missing[5:] else ""
-            yield f"The {name} split has no samples of {', '.join(missing[:5])}{more}."
+    if options.validation and not len(splits[VAL]):
+        yield "There is no validation split: the data has too few samples to spare any."
+    for name, samples in zip(SPLITS, splits, strict=True):
+        yield from listing.targets.split_warnings(name, samples)
     if listing.groups is not None:
-        train, *others = ({listing.groups[index] for index in samples} for samples in parts)
-        if shared := sorted(train & set().union(*others)):
+        train, val, test = ({listing.groups[index] for index in samples} for samples in splits)
+        if shared := sorted(train & (val | test)):
             yield (
                 f"The table's own splits put {options.group_by} '{shared[0]}' in training and "
                 f"outside it ({len(shared)} such groups)."
             )
 
 
-def _idle_options(options: DataOptions, listing: Listing, task: str) -> Iterator[str]:
-    has_table = any(table.recognises(Path(source)) for source in options.sources)
-    has_table = (has_table or task == "regression") and task != "translation"
-    idle = [] if has_table else ["label_column", "path_column", "ignore_columns", "decimal"]
-    idle += ["image_size", "channels"] if listing.store.features else []
-    idle += [] if task == "segmentation" else ["ignore_index"]
-    idle += [] if task == "translation" else ["vocabulary", "max_tokens"]
-    idle += ["channels"] if task in ("detection", "instances") and options.channels == 1 else []
-    for name in idle:
-        if getattr(options, name) != DataOptions.model_fields[name].default:
+def _option_warnings(listing: Listing, reader: Reader, options: DataOptions) -> Iterator[str]:
+    """Names each option that was set, but that neither the reader nor the inputs look at."""
+    used = {*listing.options_used, *listing.inputs.options_used}
+    if reader.channels not in (None, options.channels):
+        used.discard("channels")
+    for name in SPECIFIC_OPTIONS:
+        if name not in used and getattr(options, name) != DataOptions.model_fields[name].default:
             yield f"data.{name} has no effect on this kind of data."
-
-
-def _sample_shape(parts: list[Listing], options: DataOptions) -> tuple[int, ...]:
-    seen: Counter[tuple[int, ...]] = Counter()
-    for store in (part.store for part in parts):
-        for index in evenly_spaced(len(store), 256):
-            with suppress(BadSample):
-                seen[store.header(index)] += 1
-    if not seen:
-        try:
-            parts[0].store.header(0)
-        except BadSample as error:
-            raise InputError(f"No sample opens. {parts[0].store.name(0)}: {error}.") from None
-    commonest = seen.most_common(1)[0][0]
-    if parts[0].store.features:
-        return commonest
-    channels = max(shape[0] for shape in seen) if options.channels == "auto" else options.channels
-    if options.image_size != "auto":
-        return channels, options.image_size, options.image_size
-    if len({shape[1:] for shape in seen}) > 1 or max(commonest[1:]) > _AUTO_SIDE:
-        return channels, _AUTO_SIDE, _AUTO_SIDE
-    return channels, *commonest[1:]

@@ -1,6 +1,7 @@
 """Turns an image file of any common kind into upright 8-bit pixels."""
 
 import io
+import math
 import warnings
 from contextlib import suppress
 
@@ -10,29 +11,27 @@ import torch
 from PIL import Image, ImageOps
 from torch.nn.functional import interpolate
 
+from workbench_core.backend.data.problems import BadSample
 from workbench_core.errors import first_line
 
 SUFFIXES = (
-    *(".jpg", ".jpeg", ".jfif", ".png", ".bmp", ".gif", ".tif", ".tiff"),
-    *(".webp", ".ppm", ".pgm", ".pbm", ".avif"),
-)
+    ".jpg", ".jpeg", ".jfif", ".png", ".bmp", ".gif", ".tif", ".tiff",
+    ".webp", ".ppm", ".pgm", ".pbm", ".avif",
+)  # fmt: skip
 MAX_PIXELS = 120_000_000
 BACKGROUND = (255, 255, 255)
-"""What transparent pixels are laid over."""
+"""The colour that shows through transparent pixels."""
 _FORMATS = ("JPEG", "PNG", "BMP", "GIF", "TIFF", "WEBP", "PPM", "AVIF")
 _ORIENTATION = 0x0112
+"""The EXIF tag. Its value is 1 for an upright image, and 5 to 8 for one on its side."""
 
-# We have our own limit, and damaged metadata beside sound pixels is no concern.
+# `MAX_PIXELS` replaces Pillow's limit, and damaged metadata does not harm the pixels.
 warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
 warnings.filterwarnings("ignore", module="PIL.TiffImagePlugin")
 
 
-class BadSample(Exception):
-    """One sample cannot be read; the message says why."""
-
-
 def open_image(file: str | io.BytesIO) -> Image.Image:
-    """Reads the header only."""
+    """Opens an image without decoding its pixels. Raises `BadSample`."""
     too_large = f"over the limit of {MAX_PIXELS // 10**6} million pixels; scale it down"
     try:
         image = Image.open(file, formats=_FORMATS)
@@ -40,7 +39,7 @@ def open_image(file: str | io.BytesIO) -> Image.Image:
         raise BadSample(too_large) from None
     except Image.UnidentifiedImageError:
         raise BadSample("not an image, or its header is damaged") from None
-    except Exception as error:  # Pillow's plugins raise all sorts on damaged headers.
+    except Exception as error:  # Pillow's plugins raise many kinds of error on damaged headers.
         raise BadSample(getattr(error, "strerror", None) or first_line(error)) from None
     if image.width * image.height > MAX_PIXELS:
         image.close()
@@ -49,44 +48,53 @@ def open_image(file: str | io.BytesIO) -> Image.Image:
 
 
 def header(path: str) -> tuple[int, int, int]:
-    """Channels, height and width of the upright image."""
+    """The channels, height and width of the upright image."""
     with open_image(path) as image:
         grey = image.mode in ("1", "L", "LA", "F") or image.mode.startswith("I")
         sideways = image.format == "JPEG" and _orientation(image) in (5, 6, 7, 8)
-        width, height = image.size[::-1] if sideways else image.size
-        return 1 if grey else 3, height, width
+        channels = 1 if grey else 3
+        if sideways:
+            return channels, image.width, image.height
+        return channels, image.height, image.width
 
 
 def plain_jpeg(path: str) -> tuple[bytes, int, int] | None:
-    """The bytes, height and width of an upright, grey or colour JPEG; else None.
+    """The bytes, height and width of an upright JPEG in grey or YCbCr. None for any other file.
 
-    Any JPEG decoder gets these right. Every other file goes through Pillow.
+    Any JPEG decoder reads these correctly. Every other file goes through Pillow.
     """
     with suppress(OSError, ValueError, KeyError), io.FileIO(path) as file:
-        if file.read(2) == b"\xff\xd8":
-            file.seek(0)
-            data = file.read()
-            height, width, space, _ = simplejpeg.decode_jpeg_header(data)
-            plain = space in ("YCbCr", "Gray") and height * width <= MAX_PIXELS
-            if plain and data.find(b"Exif\0\0", 0, 2**17) >= 0:
-                plain = _orientation(open_image(io.BytesIO(data))) == 1
-            if plain:
-                return data, height, width
+        if file.read(2) != b"\xff\xd8":
+            return None
+        file.seek(0)
+        data = file.read()
+        height, width, colour_space, _ = simplejpeg.decode_jpeg_header(data)
+        if colour_space not in ("YCbCr", "Gray") or height * width > MAX_PIXELS:
+            return None
+        has_exif = data.find(b"Exif\0\0", 0, 2**17) >= 0
+        if has_exif and _orientation(open_image(io.BytesIO(data))) != 1:
+            return None
+        return data, height, width
     return None
+
+
+def is_image_name(name: str) -> bool:
+    """Whether a file's name ends like that of an image that can be read."""
+    return name.lower().endswith(SUFFIXES)
 
 
 def decode(path: str, channels: int, at_least: int = 0) -> np.ndarray:
     """Height x width x `channels`, uint8. A JPEG may come scaled down, to sides of `at_least`."""
     if jpeg := plain_jpeg(path):
         data, height, width = jpeg
-        # Only by halves: libjpeg's other scales have no SIMD code, and are slower than none.
+        # libjpeg's other scales have no SIMD code, and are slower than the full size.
         factor = next((f for f in (8, 4, 2) if 0 < at_least * f <= min(height, width)), 1)
         with suppress(ValueError):  # Pillow then decides whether the damage matters.
             return simplejpeg.decode_jpeg(
                 data,
                 "GRAY" if channels == 1 else "RGB",
-                min_height=-(-height // factor),
-                min_width=-(-width // factor),
+                min_height=math.ceil(height / factor),
+                min_width=math.ceil(width / factor),
             )
     with open_image(path) as image:
         try:
@@ -97,6 +105,7 @@ def decode(path: str, channels: int, at_least: int = 0) -> np.ndarray:
 
 
 def to_pixels(image: Image.Image, channels: int) -> np.ndarray:
+    """An image of any mode as height x width x `channels`, in uint8."""
     if image.mode.startswith("I"):  # Pillow would clip 16 bits at 255, not scale them.
         image = Image.fromarray(to_uint8(np.asarray(image).clip(0, 65535).astype(np.uint16)))
     elif image.mode == "F":
@@ -110,13 +119,14 @@ def to_pixels(image: Image.Image, channels: int) -> np.ndarray:
 
 
 def with_channels(pixels: np.ndarray, channels: int) -> np.ndarray:
+    """Converts grey, RGB or RGBA pixels to 1 or 3 channels."""
     if pixels.shape[2] == channels:
         return pixels
     return to_pixels(Image.fromarray(pixels[..., 0] if pixels.shape[2] == 1 else pixels), channels)
 
 
 def to_uint8(array: np.ndarray) -> np.ndarray:
-    """From uint16, from floats in 0 to 1, or from whole numbers in 0 to 255."""
+    """Converts pixels from uint16, from floats in 0 to 1, or from any numbers in 0 to 255."""
     if array.dtype == np.uint8:
         return array
     low, high = array.min(), array.max()
@@ -133,7 +143,7 @@ def to_uint8(array: np.ndarray) -> np.ndarray:
 
 
 def channels_last(images: np.ndarray) -> np.ndarray:
-    """Count x height x width x channels, from that, channels first, or no channel axis."""
+    """Makes images count x height x width x channels. Channels may come first, last or never."""
     if images.ndim == 3:
         return images[..., None]
     if images.ndim == 4 and images.shape[3] in (1, 3):
@@ -142,15 +152,15 @@ def channels_last(images: np.ndarray) -> np.ndarray:
         return images.transpose(0, 2, 3, 1)
     if images.ndim == 4 and images.shape[3] == 4:
         return images
-    raise BadSample(f"a sample of shape {images.shape[1:]} is no grey, RGB or RGBA image")
+    raise BadSample(f"a sample of shape {images.shape[1:]} is not a grey, RGB or RGBA image")
 
 
 def resize(pixels: np.ndarray, height: int, width: int) -> np.ndarray:
-    """Bilinear and antialiased, as torchvision does it, without leaving uint8."""
+    """Resizes in uint8, bilinearly and with antialiasing, as torchvision does."""
     if pixels.shape[:2] == (height, width):
         return pixels
-    # The views are numpy's: each torch call would hand the interpreter to another thread.
-    # By reshape, since torch does not see channels_last in the zero stride of `[None]`.
+    # NumPy makes the views, because each torch call would give up the GIL to another thread.
+    # Indexing by `[None]` would give a stride of 0, which torch does not see as channels_last.
     batch = torch.from_numpy(
         np.ascontiguousarray(pixels).reshape(1, *pixels.shape).transpose(0, 3, 1, 2)
     )

@@ -6,7 +6,7 @@ The arithmetic is SplitMix64's, so the draws stay the same across library versio
 import numpy as np
 
 ORDER, SPLIT, SHARE, AUGMENT, USER, MIXUP, CUTMIX, NOISE = range(8)
-"""Second keys, after the seed, that keep the uses apart."""
+"""The key that follows the seed. Each use of randomness has its own, to keep them independent."""
 
 
 def _mix(x: np.ndarray) -> np.ndarray:
@@ -25,4 +25,5 @@ def uniform(samples: np.ndarray, *keys: int) -> np.ndarray:
 
 
 def shuffled(samples: np.ndarray, *keys: int) -> np.ndarray:
+    """The samples in a random order that the keys decide."""
     return samples[np.argsort(uniform(samples, *keys), kind="stable")]

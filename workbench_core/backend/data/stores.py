@@ -1,9 +1,11 @@
-"""Samples by index, wherever they lie: in memory, in files, or in several stores joined."""
+"""Stores give samples by index: from memory, from files, or from several stores joined."""
 
 import hashlib
 import math
 import os
+from abc import ABC, abstractmethod
 from bisect import bisect_right
+from collections.abc import Sequence
 from contextlib import suppress
 from functools import cached_property
 from itertools import accumulate
@@ -13,81 +15,98 @@ import numpy as np
 
 from workbench_core.backend.data import images
 
-_MOST_FILES_HASHED, _MOST_BYTES_HASHED = 5000, 2**28
+_MOST_FILES_HASHED = 5000
+_MOST_BYTES_HASHED = 2**28
 
 
-class Store:
-    features = False
-    """Its samples are rows of numbers, not images."""
-    tokens = False
-    """Those numbers are ids, which must not be scaled."""
+class Store(ABC):
+    """The samples of a source, without their targets."""
+
     runs_user_code = False
-    """Reading may draw random numbers, so it is neither cached nor done in threads."""
+    """Whether reading may draw random numbers. It is then neither cached nor done in threads."""
 
-    def __len__(self) -> int:
-        raise NotImplementedError
+    @abstractmethod
+    def __len__(self) -> int: ...
 
+    @abstractmethod
     def name(self, index: int) -> str:
-        raise NotImplementedError
+        """What messages call the sample, such as its path or its line in a table."""
+
+    @abstractmethod
+    def read(self, index: int, channels: int, at_least: int = 0) -> np.ndarray:
+        """One sample, such as height x width x channels in uint8. Raises `BadSample`.
+
+        With `channels` 0, an image keeps its own. See `images.decode` for `at_least`.
+        """
+
+    @cached_property
+    @abstractmethod
+    def digest(self) -> bytes:
+        """A hash that changes when any sample does. Runs record it, so it must never change."""
 
     def header(self, index: int) -> tuple[int, ...]:
-        """Channels, height and width, or the number of features; cheaply where it can."""
-        sample = self.read(index, 0)
-        if self.features:
-            return sample.shape
-        return min(sample.shape[2], 3), sample.shape[0], sample.shape[1]
-
-    def read(self, index: int, channels: int, at_least: int = 0) -> np.ndarray:
-        """Height x width x channels in uint8, or a row of float32. Raises `BadSample`.
-
-        With `channels` 0 they are the sample's own. See `images.decode` for `at_least`.
-        """
-        raise NotImplementedError
+        """The sample's shape in the model's order of axes, read as cheaply as possible."""
+        return self.read(index, 0).shape
 
     def file(self, index: int) -> str | None:
         """The image file that holds this sample alone, if there is one."""
         return None
 
+    def files(self) -> list[Path]:
+        """The files of all the samples that have one."""
+        return [Path(file) for file in map(self.file, range(len(self))) if file]
+
     def stamps(self) -> np.ndarray:
         """A 64-bit number for each sample, which changes when the sample does."""
         return np.full(len(self), int.from_bytes(self.digest[:7]), np.int64)
 
-    @cached_property
-    def digest(self) -> bytes:
-        """Changes when any sample does."""
-        raise NotImplementedError
+
+def image_header(pixels: np.ndarray) -> tuple[int, int, int]:
+    """The channels, height and width of stored pixels. An alpha channel does not count."""
+    height, width, channels = pixels.shape
+    return min(channels, 3), height, width
 
 
 class ArrayStore(Store):
-    """Count x height x width x channels in uint8, or count x features in float32."""
+    """Samples of one shape, stacked in an array in memory."""
 
-    def __init__(self, array: np.ndarray, origin: str, rows: np.ndarray | None = None) -> None:
-        """`rows` gives each sample's line in the file `origin`."""
+    def __init__(self, array: np.ndarray, origin: str, lines: Sequence[int] | None = None) -> None:
+        """`origin` is the file that they came from, and `lines` has each sample's line in it."""
         self.array = np.require(array, requirements=["C", "W"])
-        self.features = array.ndim == 2
-        self._origin, self._rows = origin, rows
+        self._origin = origin
+        self._lines = lines
 
     def __len__(self) -> int:
         return len(self.array)
 
     def name(self, index: int) -> str:
-        if self._rows is None:
+        if self._lines is None:
             return f"{self._origin}[{index}]"
-        return f"{self._origin}, line {self._rows[index]}"
+        return f"{self._origin}, line {self._lines[index]}"
 
     def read(self, index: int, channels: int, at_least: int = 0) -> np.ndarray:
-        sample = self.array[index]
-        return sample if self.features or not channels else images.with_channels(sample, channels)
+        return self.array[index]
 
     @cached_property
     def digest(self) -> bytes:
         return hashlib.sha256(self.array.data).digest()
 
 
-class FileStore(Store):
-    """Image files, named from a folder."""
+class ImageArrayStore(ArrayStore):
+    """Images in memory, as count x height x width x channels in uint8."""
 
-    def __init__(self, root: Path, names: list[str]) -> None:
+    def header(self, index: int) -> tuple[int, ...]:
+        return image_header(self.array[index])
+
+    def read(self, index: int, channels: int, at_least: int = 0) -> np.ndarray:
+        pixels = self.array[index]
+        return images.with_channels(pixels, channels) if channels else pixels
+
+
+class FileStore(Store):
+    """Image files, each named by its path from the folder `root`."""
+
+    def __init__(self, root: Path | str, names: list[str]) -> None:
         self._root = str(root)
         self._names = names
 
@@ -122,9 +141,9 @@ class FileStore(Store):
 
     @cached_property
     def digest(self) -> bytes:
-        """Of every name and size, and of the contents of as many files as is quick.
+        """A hash of every name and size, and of the contents of as many files as is quick.
 
-        Not of the times, which copying the data to another machine would change.
+        It leaves out the modification times, which change when the data is copied.
         """
         sizes = self._sizes_and_times[:, 0]
         names = "\0".join(self._names).encode("utf-8", "surrogateescape")
@@ -137,12 +156,11 @@ class FileStore(Store):
 
 
 class JoinedStore(Store):
-    """One store after another, as `ConcatDataset` has them."""
+    """The samples of several stores in a row, like those of a `ConcatDataset`."""
 
     def __init__(self, stores: list[Store]) -> None:
         self._stores = stores
         self._starts = [0, *accumulate(map(len, stores))]
-        self.features = stores[0].features
         self.runs_user_code = any(store.runs_user_code for store in stores)
 
     def __len__(self) -> int:

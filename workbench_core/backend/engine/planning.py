@@ -24,7 +24,7 @@ def make_plan(setup: Setup) -> Plan:
         details=to_jsonable_python(schema.details),
         samples={name: len(samples) for name, samples in dataset.splits.items()},
         loader=LoaderChoice(name=loader, reason=reason, notes=setup.loader.notes),
-        columns=dataset.listing.columns,
+        columns=dataset.inputs.columns,
         models={name: _model_notes(built) for name, built in setup.built_models.items()},
         steps_per_epoch=len(setup.batch_plan.step_ends(len(dataset.train))),
         total_steps=setup.total_steps,

@@ -6,7 +6,6 @@ and restored from a checkpoint in memory, exactly as a resumed run would be.
 
 from dataclasses import replace
 
-from workbench_core.backend.data.listing import Progress, silent
 from workbench_core.backend.engine.checkpoints import capture, restore
 from workbench_core.backend.engine.control import Control
 from workbench_core.backend.engine.loop import Loop
@@ -18,6 +17,7 @@ from workbench_core.spec.experiment.changes import Change
 from workbench_core.spec.experiment.experiment import Experiment
 from workbench_core.spec.experiment.files import parse_experiment
 from workbench_core.spec.experiment.records import Fact, Status
+from workbench_core.spec.protocol.base import Progress, ignore_progress
 from workbench_core.spec.protocol.checkpoint import CheckpointState
 from workbench_core.spec.protocol.plan import Plan
 
@@ -85,7 +85,7 @@ class Segments:
         self.position.changes += len(due)
         self.position.total = 0  # The run's length is worked out again.
         self.close()
-        self.setup = self._assemble(silent, checkpoint)
+        self.setup = self._assemble(ignore_progress, checkpoint)
         self._recorder.emit(Fact("plan", plan.with_total_steps(self.setup.total_steps).to_json()))
         for change in due:
             self._recorder.note("change", change.describe())

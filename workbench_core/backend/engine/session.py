@@ -6,7 +6,6 @@ from contextlib import closing, contextmanager, nullcontext, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from workbench_core.backend.data.listing import Progress, silent
 from workbench_core.backend.engine import provenance
 from workbench_core.backend.engine.control import Control
 from workbench_core.backend.engine.failures import explain
@@ -23,6 +22,7 @@ from workbench_core.spec.experiment import user_code
 from workbench_core.spec.experiment.experiment import Experiment
 from workbench_core.spec.experiment.files import experiment_of
 from workbench_core.spec.experiment.records import Fact, Status
+from workbench_core.spec.protocol.base import Progress, ignore_progress
 from workbench_core.spec.protocol.checkpoint import CheckpointState
 from workbench_core.spec.protocol.facts import RunProgress
 from workbench_core.spec.protocol.messages import RunJob
@@ -46,7 +46,7 @@ class Session:
     stop: StopRequest = field(default_factory=StopRequest)
     watch: Watcher = lambda records: None
     """Sees every record, from the moment that the run file exists."""
-    progress: Progress = silent
+    progress: Progress = ignore_progress
     """Is told of the preparations before that."""
     single_step: bool = False
     """Whether to pause after the first step."""

@@ -12,7 +12,6 @@ from torch import nn
 
 from workbench_core.backend.data.batch import MicroBatch
 from workbench_core.backend.data.dataset import SplitDataset, dataset_of
-from workbench_core.backend.data.listing import Progress
 from workbench_core.backend.data.loaders.base import Loader
 from workbench_core.backend.data.loaders.choice import choose, make_loader
 from workbench_core.backend.data.order import epoch_order, in_batches
@@ -34,6 +33,7 @@ from workbench_core.spec.catalog.tasks import DRAWABLE
 from workbench_core.spec.experiment.batch_plan import BatchPlan
 from workbench_core.spec.experiment.experiment import Experiment
 from workbench_core.spec.experiment.sections import TrainOptions
+from workbench_core.spec.protocol.base import Progress
 
 
 @dataclass(frozen=True)

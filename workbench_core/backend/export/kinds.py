@@ -9,7 +9,6 @@ from typing import Any
 import torch
 
 from workbench_core.backend.data.dataset import dataset_of
-from workbench_core.backend.data.listing import Progress
 from workbench_core.backend.export.models import export_model
 from workbench_core.backend.export.script import Script
 from workbench_core.backend.inference.evaluate import evaluate
@@ -18,6 +17,7 @@ from workbench_core.backend.probes.board import Board, board_obstacle
 from workbench_core.errors import InputError, TrickbenchError, first_line
 from workbench_core.spec.experiment.files import experiment_of
 from workbench_core.spec.experiment.records import Rows
+from workbench_core.spec.protocol.base import Progress
 from workbench_core.store.outputs import creating
 from workbench_core.store.run import read_contents
 from workbench_core.store.tables import save_table

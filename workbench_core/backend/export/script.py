@@ -5,16 +5,17 @@ from pathlib import Path
 from typing import Any
 
 from workbench_core.backend.data.dataset import SplitDataset
+from workbench_core.backend.data.preprocessing import Preprocessing
+from workbench_core.backend.data.script import lists_files, write_samples
 from workbench_core.backend.engine.builders import make_models, make_task, make_train_state
 from workbench_core.backend.engine.hardware import choose_device, device_of_rank, list_devices
 from workbench_core.backend.engine.setup import needs_pairs
 from workbench_core.backend.engine.trick_set import make_trick, unsupported_reason
 from workbench_core.backend.export.copying import definitions_for, finished, names_used
-from workbench_core.backend.export.data_code import data_code, lists_files, write_samples
+from workbench_core.backend.export.data_code import data_code
 from workbench_core.backend.export.gan_code import GanLoopWriter
 from workbench_core.backend.export.loop_code import LoopWriter
 from workbench_core.backend.export.model_code import LOAD_CLASS, models_code
-from workbench_core.backend.inference.evaluate import preprocessing_of
 from workbench_core.backend.tasks import adversarial, detection
 from workbench_core.backend.tricks.ddp import rank_count
 from workbench_core.backend.tricks.own import Own
@@ -56,7 +57,7 @@ class Script:
             experiment = experiment.with_values({"train.device": "auto"})
         self._device = choose_device(experiment.train.device)
         self._experiment = experiment = experiment.with_values({"train.device": str(self._device)})
-        self._preprocessing = preprocessing_of(dataset)
+        self._preprocessing = Preprocessing.as_trained(dataset)
         self.notes += [
             f"The script leaves out the change {each.describe()}." for each in experiment.changes
         ]
@@ -142,7 +143,7 @@ class Script:
         return [device_of_rank(self._experiment, rank).index for rank in range(count)]
 
     def _data_name(self, stem: str) -> str:
-        return f"{stem}-data.{'csv' if lists_files(self._preprocessing) else 'npz'}"
+        return f"{stem}-data.{'csv' if lists_files(self._preprocessing.dataset) else 'npz'}"
 
     def _constants(self) -> dict[str, object]:
         experiment, scaling = self._experiment, self._preprocessing.scaling

@@ -1,14 +1,19 @@
 """A run's trained model, with what it takes to feed it. The training data is not needed."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 import torch
+from pydantic import JsonValue
 from torch import Tensor, nn
 from torch.utils._pytree import tree_leaves
 
+from workbench_core.backend.data.inputs.base import Inputs, SavedInputs
+from workbench_core.backend.data.reader import reader_of
+from workbench_core.backend.data.scaling import Scaling
 from workbench_core.backend.engine.builders import make_models
 from workbench_core.backend.models.surgery import load_whole
 from workbench_core.backend.tasks.base import Answer, Task
@@ -19,24 +24,31 @@ from workbench_core.spec.experiment import user_code
 from workbench_core.spec.experiment.experiment import Experiment
 from workbench_core.spec.experiment.files import experiment_of
 from workbench_core.spec.experiment.plugins import OwnTrickEntry
+from workbench_core.spec.protocol.plan import Plan
 from workbench_core.store.run import Run, read_contents
+
+_LARGEST_BATCH = 256
 
 
 @dataclass(frozen=True)
 class TrainedModel:
+    """A run's models with their final weights, and the preprocessing that the run recorded."""
+
     models: dict[str, nn.Module]
-    """In eval mode, on the CPU."""
+    """They are in eval mode, and on the CPU."""
     task: Task
     experiment: Experiment
-    plan: dict[str, Any]
+    plan: Plan
     fingerprint: str
-    """Of the data that it trained on."""
+    """The fingerprint of the data that the run trained on."""
 
     @classmethod
     def load(cls, path: Path) -> Self:
+        """Rebuilds the models of the run at `path`. Raises `InputError` if they no longer fit."""
         contents = read_contents(path)
-        experiment, plan = experiment_of(contents.facts, pinned=True), contents.facts["plan"]
-        task = TASKS.get(experiment.task).load()(experiment, Schema.from_plan(plan))
+        experiment, plan = experiment_of(contents.facts, pinned=True), Plan.of(contents.facts)
+        schema = Schema.from_plan(contents.facts["plan"])
+        task = TASKS.get(experiment.task).load()(experiment, schema)
         models = {name: made.model for name, made in make_models(task, load=False).items()}
         model = next(iter(models.values()))
         for name, options in experiment.tricks.items():
@@ -58,63 +70,62 @@ class TrainedModel:
 
     @property
     def model(self) -> nn.Module:
-        """The one that is handed on: of a GAN, the generator."""
+        """The model that is exported. For a GAN, it is the generator."""
         return next(iter(self.models.values()))
 
     @property
     def model_shape(self) -> tuple[int, ...]:
+        """The shape of one input of `model`. For a generator, it is that of the noise."""
         return self.task.input_shape(next(iter(self.models)))
 
     @property
     def classes(self) -> list[str]:
-        return self.plan["classes"]
+        return self.plan.classes
 
     @property
-    def shape(self) -> tuple[int, ...]:
-        return tuple(self.plan["input_shape"])
+    def batch_size(self) -> int:
+        """How many samples are evaluated or predicted at a time."""
+        return min(self.experiment.train.batch_size, _LARGEST_BATCH)
 
-    def preprocessing(self) -> dict[str, Any]:
-        """What turns a sample into the model's input, in the order that it is done."""
-        if self.model_shape != self.shape:
-            return {"input_shape": list(self.model_shape), "noise": "standard normal"}
-        if len(self.shape) == 1:
-            steps: dict[str, Any] = {"columns": self.plan.get("columns", [])}
-        else:
-            steps = {
-                "colour": "grey" if self.shape[0] == 1 else "RGB",
-                "resize": {
-                    "height": self.shape[1],
-                    "width": self.shape[2],
-                    "by": "bilinear, antialiased",
-                },
-                "divide_by": 255,
-            }
-        steps |= (self.plan["scaling"] or {}) | self.task.schema.details
-        return {"input_shape": list(self.shape), **steps}
+    @cached_property
+    def inputs(self) -> Inputs:
+        """The kind of input that the run was trained on."""
+        saved = SavedInputs(self.plan.input_shape, self.plan.columns, self.plan.details)
+        return reader_of(self.experiment.task).restore_inputs(saved)
 
-    def inputs(self, samples: np.ndarray) -> Tensor:
-        """From rows of features, or from uint8 images of the model's size."""
-        inputs = torch.from_numpy(samples).float()
-        if inputs.ndim == 4:
-            inputs = inputs.permute(0, 3, 1, 2).contiguous() / 255
-        if scaling := self.plan["scaling"]:
-            mean, std = (
-                torch.tensor(scaling[k]).view(-1, *[1] * (inputs.ndim - 2)) for k in ("mean", "std")
-            )
-            inputs = (inputs - mean) / std
-        return inputs
+    @cached_property
+    def scaling(self) -> Scaling | None:
+        """What the run normalised its inputs by."""
+        if self.plan.scaling is None:
+            return None
+        return Scaling(np.array(self.plan.scaling.mean), np.array(self.plan.scaling.std))
+
+    def preprocessing(self) -> dict[str, JsonValue]:
+        """Describes the steps that turn a sample into the model's input, in their order."""
+        steps: dict[str, JsonValue] = {"input_shape": list(self.model_shape)}
+        if self.model_shape != self.plan.input_shape:
+            return steps | {"noise": "standard normal"}
+        steps |= self.inputs.describe()
+        if self.plan.scaling is not None:
+            steps |= self.plan.scaling.model_dump()
+        return steps | self.plan.details
 
     def outputs(self, inputs: Tensor) -> list[Tensor]:
+        """Every tensor that `model` returns for a batch."""
         with torch.no_grad():
-            return as_list(self.model(inputs.clone()))
+            return as_list(self.model(inputs.clone()))  # The model may overwrite its input.
 
     def answers(self, inputs: Tensor, sizes: list[tuple[int, ...]]) -> list[Answer]:
+        """The task's prediction for each sample. `sizes` are the images' sizes before resizing."""
         with torch.no_grad():
             return self.task.predict(self.models, inputs, sizes)
 
     def probabilities(self, samples: np.ndarray) -> np.ndarray:
-        return self.outputs(self.inputs(samples))[0].softmax(dim=1).numpy()
+        """A classifier's probability of each class, for stacked samples of the model's size."""
+        logits = self.outputs(self.inputs.to_tensor(samples, self.scaling))[0]
+        return logits.softmax(dim=1).numpy()
 
 
-def as_list(output: Any) -> list[Tensor]:
+def as_list(output: object) -> list[Tensor]:
+    """The tensors in a model's output, however they are nested."""
     return tree_leaves(output)

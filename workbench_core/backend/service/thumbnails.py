@@ -10,12 +10,12 @@ from workbench_core.spec.protocol.images import EncodedImage
 _LONGEST_SIDE = 192
 
 
-def thumbnail(sample: np.ndarray) -> EncodedImage | None:
-    """A small copy of an image, or None for a sample that is not an image."""
-    if sample.ndim != 3:
+def thumbnail(picture: np.ndarray | None) -> EncodedImage | None:
+    """A small copy of a sample's picture, or None if it has no picture."""
+    if picture is None:
         return None
-    height, width = sample.shape[:2]
+    height, width = picture.shape[:2]
     scale = min(_LONGEST_SIDE / max(height, width), 1)
     return EncodedImage.from_array(
-        resize(sample, math.ceil(height * scale), math.ceil(width * scale))
+        resize(picture, math.ceil(height * scale), math.ceil(width * scale))
     )

@@ -5,7 +5,6 @@ from functools import cached_property
 import numpy as np
 import torch
 
-from workbench_core.backend.data.targets.masks import Masks
 from workbench_core.backend.tasks.base import Phase, Tally
 from workbench_core.backend.tricks.base import Code, Trick
 from workbench_core.errors import InputError
@@ -16,9 +15,7 @@ class ClassWeights(Trick[declared.ClassWeights]):
     @cached_property
     def weights(self) -> list[float]:
         dataset, given = self.task.dataset, self.options.weights
-        counts = np.bincount(dataset.labels[dataset.train], minlength=len(dataset.classes))
-        if isinstance(dataset.targets, Masks):
-            counts = dataset.targets.pixels[dataset.train].sum(axis=0)
+        counts = dataset.targets.class_counts(dataset.train)
         if given == "balanced":  # A class with no samples still has a share of smoothed labels.
             even = counts.sum() / np.count_nonzero(counts)
             return [round(float(even / count), 6) if count else 1.0 for count in counts]
@@ -41,7 +38,7 @@ class ClassWeights(Trick[declared.ClassWeights]):
 
     def code(self) -> Code:
         weight = "class_weights[data.labels[samples]].sum() or 1"
-        weight = self.task.script_parts().weight if self.task.dataset.targets else weight
+        weight = self.task.script_parts().weight if self.task.dataset.targets.spatial else weight
         return {
             "setup": f"class_weights = torch.tensor({self.weights}, device=device)",
             "loss_arguments": "weight=class_weights",

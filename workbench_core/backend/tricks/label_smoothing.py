@@ -22,7 +22,7 @@ class LabelSmoothing(Trick[declared.LabelSmoothing]):
         # At zero logits, the gradient of the task's own loss is 1 / classes minus the target.
         classes, objective = self.task.outputs("main"), self.task.objective
         logits = torch.zeros(1, classes, device=self.device, requires_grad=True)
-        if self.task.dataset.targets is None:
+        if self.task.dataset.targets.one_class_each:
             batch = {"inputs": None, "targets": batches[0].data["targets"][:1]}
             self.task.loss({"main": lambda _: logits}, batch).sum.backward()
         else:

@@ -20,7 +20,7 @@ class OverfitBatch(Trick[Options]):
         self._loss: Tally | None = None
 
     def before_step(self, step: int, batches: Sequence[MicroBatch]) -> None:
-        key = "targets" if self.task.dataset.targets is None else "samples"
+        key = "targets" if self.task.dataset.targets.one_class_each else "samples"
         targets = torch.cat([batch.data[key] for batch in batches])
         if self._first is None:
             self._first = targets.clone()

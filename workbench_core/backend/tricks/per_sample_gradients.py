@@ -66,7 +66,7 @@ class PerSampleGradients(Trick[declared.PerSampleGradients]):
         summary = {"largest": norms.max(), "median": np.median(norms), "smallest": norms.min()}
         for name, value in summary.items():
             self.sink.emit(row(f"sample_gradients/{name}", step, value=value))
-        labelled, classes = self.task.dataset.targets is None, self.task.dataset.classes
+        labelled, classes = self.task.dataset.targets.one_class_each, self.task.dataset.classes
         names = (
             [classes[i] for i in batch["targets"].tolist()]
             if labelled

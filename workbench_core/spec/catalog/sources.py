@@ -1,8 +1,20 @@
-"""The kinds of data source. The first that recognises a path reads it."""
+"""The readers that tasks name, the kinds of labelled source, and the datasets on offer."""
 
 from workbench_core.spec.catalog.registry import Entry, Registry
 
 _IN = "workbench_core.backend.data.sources."
+
+READERS = Registry(
+    "reader",
+    Entry("labelled", "samples that each have a class", _IN + "labelled:READER"),
+    Entry("values", "a table with a number to predict", _IN + "values:READER"),
+    Entry("pictures", "images without labels", _IN + "unlabelled:READER"),
+    Entry("masks", "images with a class for each pixel", _IN + "masks:READER"),
+    Entry("coco", "images with boxes", _IN + "coco:BOXES_READER"),
+    Entry("coco_masks", "images with boxes and masks", _IN + "coco:MASKS_READER"),
+    Entry("sentences", "sentences with their translations", _IN + "sentences:READER"),
+)
+"""Each lists a source as inputs and targets. A task's entry names the one that it needs."""
 
 SOURCES = Registry(
     "source",
@@ -13,6 +25,7 @@ SOURCES = Registry(
     Entry("arrays", "an NPZ or HDF5 file", _IN + "arrays"),
     Entry("python", "a Dataset, as file.py:Name", _IN + "python"),
 )
+"""The layouts that the reader `labelled` tries. The first that recognises a path reads it."""
 
 DOWNLOADS = tuple(
     f"torchvision:{name}" for name in ("MNIST", "FashionMNIST", "CIFAR10", "CIFAR100")
@@ -25,4 +38,4 @@ GENERATED = {
     "fashion-jpegs": "Composed from fashion-mini: garments enlarged to JPEGs of 512x512.",
     "toy-spanish": "Generated: English and Spanish sentences from a small grammar.",
 }
-"""Sources that are written to the cache folder on first use, each with what it really is."""
+"""Sources that are written to the cache folder on first use, each with a description."""

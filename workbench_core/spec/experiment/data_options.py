@@ -12,8 +12,17 @@ from workbench_core.spec.experiment.user_code import absolute
 
 LOADERS = ("fast", "dataloader", "dali")
 
+TABLE_OPTIONS = ("label_column", "path_column", "ignore_columns", "decimal")
+IMAGE_OPTIONS = ("image_size", "channels")
+MASK_OPTIONS = ("ignore_index",)
+TEXT_OPTIONS = ("vocabulary", "max_tokens")
+SPECIFIC_OPTIONS = (*TABLE_OPTIONS, *IMAGE_OPTIONS, *MASK_OPTIONS, *TEXT_OPTIONS)
+"""The options that apply to some data only. Setting one that does not apply draws a warning."""
+
 
 class DataOptions(Options):
+    """Where the data is, how it is split and augmented, and how it is loaded."""
+
     source: str | tuple[str, ...] = option(
         "fashion-mini",
         "A bundled dataset, a download, a folder or a file. A list joins sources by class name.",

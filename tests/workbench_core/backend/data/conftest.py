@@ -6,10 +6,10 @@ import torch
 from workbench_core import Experiment
 from workbench_core.backend.data.audit import audit
 from workbench_core.backend.data.dataset import open_dataset
-from workbench_core.backend.data.listing import silent
 from workbench_core.backend.data.loaders.choice import make_loader, unsupported_reason
 from workbench_core.backend.data.order import in_batches
 from workbench_core.backend.data.preprocessing import Preprocessing
+from workbench_core.spec.protocol.base import ignore_progress
 
 
 @pytest.fixture
@@ -19,14 +19,14 @@ def dataset_of():
         experiment = Experiment.from_table({}).with_values(
             {f"data.{k}": v for k, v in values.items()}
         )
-        return open_dataset(experiment.data, seed)
+        return open_dataset(experiment.data, seed, experiment.task)
 
     return dataset_of
 
 
 @pytest.fixture
 def check(dataset_of):
-    return lambda source, **options: audit(dataset_of(source, **options), silent)
+    return lambda source, **options: audit(dataset_of(source, **options), ignore_progress)
 
 
 @pytest.fixture

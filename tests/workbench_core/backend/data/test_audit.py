@@ -38,7 +38,7 @@ def test_mean_and_std_are_numpys_over_the_training_split(tmp_path, check):
     write_image(tmp_path / "d" / "val" / "a" / "white.png", "white")
     values = np.array([Image.open(path) for path in folder.glob("*/*")]).reshape(-1, 3) / 255
     report = check(tmp_path / "d")
-    assert report["mean"] == pytest.approx(values.mean(0)) and report["std"] == pytest.approx(
+    assert report.mean == pytest.approx(values.mean(0)) and report.std == pytest.approx(
         values.std(0)
     )
 
@@ -48,5 +48,5 @@ def test_duplicates_parted_by_our_own_split_or_by_their_labels_are_reported(tmp_
     for name in ("a/1.png", "b/1.png"):
         shutil.copy(folder / "a" / "0.png", folder / name)
     report = check(folder, validation=0.5)
-    assert len(report["leaks"]) == 1 and len(report["leaks"][0]) == 3
-    assert "different labels" in report["warnings"][-1]
+    assert len(report.leaks) == 1 and len(report.leaks[0]) == 3
+    assert "different labels" in report.warnings[-1]

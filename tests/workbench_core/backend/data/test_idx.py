@@ -24,7 +24,7 @@ def mnist(tmp_path):
 
 
 def test_fashion_mini_is_balanced_and_named():
-    dataset = open_dataset(DataOptions(), 0)
+    dataset = open_dataset(DataOptions(), 0, "classification")
     assert np.bincount(dataset.labels[dataset.train]).tolist() == [1000] * 10
     assert np.bincount(dataset.labels[dataset.val]).tolist() == [200] * 10
     assert (dataset.classes[9], dataset.shape) == ("Ankle boot", (1, 28, 28))
@@ -40,7 +40,7 @@ def test_the_script_cuts_the_bundled_files(tmp_path):
 
 
 def test_validation_comes_from_train_and_the_test_split_is_scored_only_on_request(mnist, fit):
-    dataset = open_dataset(DataOptions(source=str(mnist), validation=0.2), 0)
+    dataset = open_dataset(DataOptions(source=str(mnist), validation=0.2), 0, "classification")
     assert dataset.test.tolist() == list(range(300, 340))
     assert sorted([*dataset.train, *dataset.val]) == list(range(300))
     expected = np.round(np.bincount(dataset.labels[:300]) * 0.2)
@@ -51,11 +51,11 @@ def test_validation_comes_from_train_and_the_test_split_is_scored_only_on_reques
 
 
 def test_gzip_is_recognised_by_content(mnist):
-    before = open_dataset(DataOptions(source=str(mnist)), 0).fingerprint
+    before = open_dataset(DataOptions(source=str(mnist)), 0, "classification").fingerprint
     path = mnist / "train-images-idx3-ubyte"
     path.write_bytes(gzip.compress(path.read_bytes()))
     (mnist / "t10k-labels-idx1-ubyte").rename(mnist / "t10k-labels.idx1-ubyte.gz")
-    assert open_dataset(DataOptions(source=str(mnist)), 0).fingerprint == before
+    assert open_dataset(DataOptions(source=str(mnist)), 0, "classification").fingerprint == before
 
 
 @pytest.mark.parametrize(
@@ -73,5 +73,5 @@ def test_a_damaged_file_is_named(mnist, damage, message):
     path = mnist / "train-images-idx3-ubyte"
     path.write_bytes(damage(path.read_bytes()))
     with pytest.raises(InputError, match=message) as caught:
-        open_dataset(DataOptions(source=str(mnist)), 0)
+        open_dataset(DataOptions(source=str(mnist)), 0, "classification")
     assert path.name in str(caught.value)

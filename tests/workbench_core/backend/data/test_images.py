@@ -75,8 +75,8 @@ def test_a_huge_image_is_flagged_from_its_header(file, check):
     file("huge.png").write_bytes(
         small[:12] + header + struct.pack(">I", zlib.crc32(header)) + small[33:]
     )
-    (problem,) = check(file("x").parents[1])["problems"]
-    assert problem["path"].endswith("huge.png") and "120 million pixels" in problem["reason"]
+    (problem,) = check(file("x").parents[1]).problems
+    assert problem.path.endswith("huge.png") and "120 million pixels" in problem.reason
 
 
 def test_a_large_jpeg_is_decoded_smaller_but_never_below_what_is_needed(file):

@@ -11,10 +11,11 @@ from tests.support.datasets import write_classes, write_image
 from tests.support.runs import WITH_DROPOUT, assert_same_run
 from workbench_core import RunFailed, open_run
 from workbench_core.backend.data.loaders.buffers import BufferPool
-from workbench_core.backend.data.loaders.choice import make_loader, slow_mount
-from workbench_core.backend.data.order import BatchPlan, epoch_order
+from workbench_core.backend.data.loaders.choice import make_loader, slow_mount_warning
+from workbench_core.backend.data.order import epoch_order
 from workbench_core.backend.data.preprocessing import Preprocessing
 from workbench_core.backend.engine.session import Session
+from workbench_core.spec.experiment.batch_plan import BatchPlan
 from workbench_core.spec.experiment.data_options import LOADERS
 
 
@@ -178,8 +179,10 @@ def test_a_buffer_is_reused_only_once_nothing_refers_to_it():
 
 def test_warnings_about_workers_and_wsl(photos, dataset_of, load):
     assert "Lower data.workers" in load(dataset_of(photos, workers=256))[1].warnings[0]
-    assert "WSL" in slow_mount("/mnt/c/data", "5.15.1-microsoft-standard-WSL2")
-    assert not slow_mount("/mnt/c/data", "6.1.0") and not slow_mount("/home/me", "microsoft")
+    assert "WSL" in slow_mount_warning("/mnt/c/data", "5.15.1-microsoft-standard-WSL2")
+    assert not slow_mount_warning("/mnt/c/data", "6.1.0") and not slow_mount_warning(
+        "/home/me", "microsoft"
+    )
 
 
 def test_the_race_times_all_three(photos, cli):

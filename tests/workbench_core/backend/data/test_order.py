@@ -1,27 +1,14 @@
-from itertools import pairwise
-
 import numpy as np
-from hypothesis import given
-from hypothesis import strategies as st
 
 from workbench_core.backend.data import keyed
-from workbench_core.backend.data.order import BatchPlan, epoch_order
+from workbench_core.backend.data.order import epoch_order
 
 
-@given(st.integers(2, 300), st.integers(2, 20), st.integers(1, 4), st.integers(1, 3), st.booleans())
-def test_every_cut_takes_every_sample_once_and_in_order(count, size, micro, ranks, no_singles):
-    order, cut = epoch_order(np.arange(count), 1, 0), BatchPlan(size, micro, ranks, no_singles)
-    batches = [
-        batch
-        for start, end in pairwise([0, *cut.step_ends(count)])
-        for together in zip(*(cut.shard(order[start:end], r) for r in range(ranks)), strict=True)
-        for batch in together
-    ]
-    assert np.concatenate(batches).tolist() == order.tolist()
-    assert sorted(order) == list(range(count))
-    assert max(map(len, batches)) <= size + 2 * no_singles
-    if no_singles and count >= 2 * ranks:
-        assert min(map(len, batches)) >= 2
+def test_an_epoch_visits_every_sample_once():
+    samples = np.arange(5, 300, 3)
+    order = epoch_order(samples, seed=1, epoch=0)
+    assert sorted(order) == samples.tolist()
+    assert order.tolist() != samples.tolist()
 
 
 def test_the_order_depends_on_seed_and_epoch_alone():

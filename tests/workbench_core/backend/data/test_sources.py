@@ -25,7 +25,7 @@ def test_what_systems_leave_behind_is_not_data(tmp_path, check):
         (folder / "a" / name).write_text("junk")
     (folder / "a" / "loop").symlink_to(folder / "a")
     report = check(folder)
-    assert (report["classes"], report["counts"], report["problems"]) == (
+    assert (report.classes, report.counts, report.problems) == (
         ["a", "b"],
         {"train": [1, 2]},
         [],
@@ -84,7 +84,7 @@ def test_listing_reports_progress_and_can_be_cancelled(tmp_path):
             raise Cancelled("stop")
 
     with pytest.raises(Cancelled):
-        open_dataset(DataOptions(source=str(tmp_path / "d")), 0, progress)
+        open_dataset(DataOptions(source=str(tmp_path / "d")), 0, "classification", progress)
     assert seen == [1, 2001]
 
 
@@ -148,7 +148,7 @@ def test_arrays(tmp_path, dataset_of, suffix, arrays):
     ("arrays", "message"),
     [
         ({"pics": PIXELS}, "It has: pics"),
-        ({"x": PIXELS, "y": LABELS[:2]}, "one label a sample"),
+        ({"x": PIXELS, "y": LABELS[:2]}, "one label for each sample"),
         ({"x": PIXELS, "y": LABELS / 7}, "whole number or name"),
         ({"x": PIXELS - 128.0, "y": LABELS}, "leave normalising"),
         ({"x": np.array([{}] * 6), "y": LABELS}, "plain numbers"),

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from tests.support.datasets import write_image
 from workbench_core import InputError
-from workbench_core.backend.data.sources import sheet
+from workbench_core.backend.data.formats import sheet
 
 PATHS = "path,label\nimg/007.jpg,cat\nimg/8.jpg,犬\nimg/9.jpg,cat\n"
 NUMBERS = "width,height,label\n1.5,2000.25,a\n-0.25,3,b\n7,1e3,a\n"

@@ -12,13 +12,13 @@ from PIL import Image
 from workbench_core import Experiment, InputError
 from workbench_core.backend.data.audit import audit
 from workbench_core.backend.data.dataset import dataset_of
-from workbench_core.backend.data.listing import silent
+from workbench_core.backend.data.formats.sentence_lines import read_lines
 from workbench_core.backend.data.loaders.choice import make_loader
 from workbench_core.backend.data.preprocessing import Preprocessing
-from workbench_core.backend.data.sources.sentences import read_lines
 from workbench_core.backend.data.targets.base import IGNORED
 from workbench_core.backend.data.tokens import tokenise
 from workbench_core.spec.catalog.augmentations import AUGMENTATIONS
+from workbench_core.spec.protocol.base import ignore_progress
 
 
 def dataset(task, source, **data):
@@ -128,10 +128,10 @@ def test_a_black_and_white_mask_has_two_classes_and_bad_pairs_are_named(tmp_path
     save(tmp_path / "masks/a.png", [[0, 255], [0, 0]])
     save(tmp_path / "masks/b.png", np.zeros((3, 2)))
     save(tmp_path / "masks/c.png", np.full((2, 2, 3), (255, 0, 0)))
-    report = audit(dataset("segmentation", tmp_path), silent)
-    assert (report["samples"], report["counts"]) == (1, {"train": [1, 1]})
-    assert "255 is taken as a class" in report["warnings"][0]
-    reasons = {each["path"][-5]: each["reason"] for each in report["problems"]}
+    report = audit(dataset("segmentation", tmp_path), ignore_progress)
+    assert (report.samples, report.counts) == (1, {"train": [1, 1]})
+    assert "255 is taken as a class" in report.warnings[0]
+    reasons = {each.path[-5]: each.reason for each in report.problems}
     assert reasons["b"] == "it is 2x2, but its mask is 2x3"
     assert "colours" in reasons["c"] and reasons["d"] == "it has no mask"
 
@@ -161,8 +161,8 @@ def test_coco_ids_may_be_sparse_and_bad_annotations_are_counted(tmp_path):
 def test_an_image_annotated_at_another_shape_is_left_out(tmp_path):
     save(tmp_path / "0.png", np.zeros((48, 32)))
     file = write_coco(tmp_path, [{"image_id": 0, "category_id": 7, "bbox": [1, 1, 5, 5]}])
-    (problem,) = audit(dataset("detection", file), silent)["problems"]
-    assert problem["reason"] == "it is 32x48, but was annotated as 48x32"
+    (problem,) = audit(dataset("detection", file), ignore_progress).problems
+    assert problem.reason == "it is 32x48, but was annotated as 48x32"
 
 
 @pytest.mark.parametrize(
@@ -219,4 +219,4 @@ def test_values_name_their_column_and_their_gaps(tmp_path):
 )
 def test_quotes_around_every_cell_are_not_part_of_the_sentences(tmp_path, second, first_row):
     (tmp_path / "p.tsv").write_text(f'"a"\t"c"\n{second}\n')
-    assert read_lines(tmp_path / "p.tsv", silent)[1] == first_row
+    assert read_lines(tmp_path / "p.tsv", ignore_progress)[1] == first_row

@@ -11,9 +11,9 @@ from safetensors import safe_open
 from tests.support.datasets import fashion
 from tests.support.graphs import MODELS
 from workbench_core import RunFailed
-from workbench_core.backend.data.listing import silent
 from workbench_core.backend.export.kinds import export
 from workbench_core.spec.experiment.user_code import trust
+from workbench_core.spec.protocol.base import ignore_progress
 
 VALIDATION = [array[1000:1050] for array in fashion("train")]
 
@@ -65,7 +65,9 @@ def test_each_format_holds_the_model_its_classes_and_its_preprocessing(run, cli,
     "model", ["resnet", "small-vit", "u-net", "torchvision:mobilenet_v3_small"]
 )
 def test_other_models_export(fit, tmp_path, kind, model):
-    export(fit({"model.source": model, "train.steps": 2}).path, kind, tmp_path / "out", silent)
+    export(
+        fit({"model.source": model, "train.steps": 2}).path, kind, tmp_path / "out", ignore_progress
+    )
     assert (tmp_path / "out").stat().st_size
 
 
@@ -77,7 +79,7 @@ def test_what_a_format_cannot_hold_leaves_no_file(fit, tmp_path):
             fit({"model.source": f"{file}:Branching"}).path,
             "pt2",
             tmp_path / "out" / "m.pt2",
-            silent,
+            ignore_progress,
         )
     assert not list((tmp_path / "out").iterdir())
 

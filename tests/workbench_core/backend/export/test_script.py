@@ -12,11 +12,11 @@ from tests.support.datasets import fashion
 from tests.support.graphs import MODELS
 from tests.support.runs import NEED_A_GPU, SGD, WITH_DROPOUT
 from workbench_core import InputError, load_experiment
-from workbench_core.backend.data.listing import silent
 from workbench_core.backend.export.kinds import export
 from workbench_core.locations import resource
 from workbench_core.spec.catalog.tricks import TRICKS
 from workbench_core.spec.experiment.user_code import trust
+from workbench_core.spec.protocol.base import ignore_progress
 
 EXAMPLE = resource("examples", "my_ideas.py")
 WITH_RELU = [
@@ -68,7 +68,7 @@ def check(tmp_path, monkeypatch):
     def check(run, launcher=None, within=1e-5):
         (folder := tmp_path / "away").mkdir()
         monkeypatch.chdir(folder)
-        export(run.path, "script", script := folder / "train.py", silent)
+        export(run.path, "script", script := folder / "train.py", ignore_progress)
         text = script.read_text("utf-8")
         assert "workbench" not in text.replace(str(EXAMPLE), "")
         for rules in ([], ["--select=E4,E7,E9,F,I,B,UP,SIM"]):
@@ -191,7 +191,7 @@ def test_blocks_within_blocks(fit, check):
 def test_replacing_a_script_spares_a_stranger_beside_it(fit, tmp_path):
     (tmp_path / "train-data.npz").write_text("mine")
     with pytest.raises(InputError, match="never overwritten"):
-        export(fit().path, "script", tmp_path / "train.py", silent, replace=True)
+        export(fit().path, "script", tmp_path / "train.py", ignore_progress, replace=True)
     assert (tmp_path / "train-data.npz").read_text() == "mine"
 
 

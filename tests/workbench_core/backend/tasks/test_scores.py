@@ -13,7 +13,6 @@ from tests.support.tasks import tiny
 from workbench_core import load_experiment
 from workbench_core.backend.data.dataset import dataset_of
 from workbench_core.backend.data.generated import generated
-from workbench_core.backend.data.listing import silent
 from workbench_core.backend.data.preprocessing import Preprocessing
 from workbench_core.backend.data.sources.coco import read
 from workbench_core.backend.data.targets.objects import run_lengths
@@ -22,12 +21,13 @@ from workbench_core.backend.tasks.coco_scores import average_precision
 from workbench_core.backend.tasks.features import frechet_distance
 from workbench_core.backend.tasks.translation import bleu
 from workbench_core.spec.experiment.data_options import DataOptions
+from workbench_core.spec.protocol.base import ignore_progress
 
 
 def predicted(run, given):
     out = run.path.with_suffix(".csv")
     QUESTIONS["predictions"](
-        run.experiment, silent, run=str(run.path), inputs=[str(given)], out=str(out)
+        run.experiment, ignore_progress, run=str(run.path), inputs=[str(given)], out=str(out)
     )
     return list(csv.DictReader(out.open(encoding="utf-8")))
 
@@ -75,7 +75,9 @@ def test_map_is_what_pycocotools_gets_from_the_file(kind, task_data):
     for image in document["images"]:
         image["file_name"] = f"images/train/{image['file_name']}"
     file.write_text(json.dumps(document))
-    scenes = dict(enumerate(read(file, DataOptions(), silent, masks=True).targets.scenes, 1))
+    scenes = dict(
+        enumerate(read(file, DataOptions(), ignore_progress, masks=True).targets.scenes, 1)
+    )
     draws, results = np.random.default_rng(0), []
     for each, other in zip(
         document["annotations"], draws.permutation(document["annotations"]), strict=True
@@ -167,7 +169,7 @@ def test_the_template_learns(fit, name, metric, least):
 def test_the_detector_learns_by_pycocotools_own_count(fit, name):
     from pycocotools.mask import encode
 
-    run, scenes = fit({}, load_experiment(name)), generated("fashion-scenes", silent)
+    run, scenes = fit({}, load_experiment(name)), generated("fashion-scenes", ignore_progress)
     results = []
     for row in (row for row in predicted(run, scenes / "images/val") if row["label"]):
         result = {"image_id": int(row["path"][-8:-4]), "score": float(row["confidence"])}

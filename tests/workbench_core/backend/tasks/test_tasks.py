@@ -12,12 +12,12 @@ from PIL import Image
 from tests.support.runs import SGD, assert_same_run, assert_same_weights
 from tests.support.tasks import OTHER_TASKS, tiny
 from workbench_core import InputError, load_experiment, open_run
-from workbench_core.backend.data.listing import silent
 from workbench_core.backend.engine.session import Session
 from workbench_core.backend.export.kinds import export
 from workbench_core.backend.service.questions import QUESTIONS
 from workbench_core.spec.catalog.tasks import TASKS
 from workbench_core.spec.catalog.tricks import TRICKS
+from workbench_core.spec.protocol.base import ignore_progress
 
 MOVING = ["flip", {"op": "shift", "pixels": 3}, "rotation"]
 every_task = pytest.mark.parametrize("task", OTHER_TASKS)
@@ -28,7 +28,7 @@ def augmented(task):
 
 
 def ask(question, run, **details):
-    return QUESTIONS[question](run.experiment, silent, run=str(run.path), **details)
+    return QUESTIONS[question](run.experiment, ignore_progress, run=str(run.path), **details)
 
 
 @pytest.fixture(scope="module")
@@ -91,16 +91,16 @@ def test_each_format_holds_the_model_or_says_why_not(task, kind, trained, tmp_pa
     out = tmp_path / "model"
     if kind in ("pt2", "onnx") and task in ("detection", "instances", "translation"):
         with pytest.raises(InputError, match=f"{kind} cannot hold this model: .* traced"):
-            export(trained(task).path, kind, out, silent)
+            export(trained(task).path, kind, out, ignore_progress)
         assert not out.exists()
     else:
-        notes = export(trained(task).path, kind, out, silent)["notes"]
+        notes = export(trained(task).path, kind, out, ignore_progress)["notes"]
         assert out.stat().st_size > 1000
         assert notes == [] if kind == "report" else "differ from the model's" in notes[0]
 
 
 def script_losses(run, folder, monkeypatch):
-    notes = export(run.path, "script", script := folder / "train.py", silent)["notes"]
+    notes = export(run.path, "script", script := folder / "train.py", ignore_progress)["notes"]
     assert "workbench_core" not in script.read_text("utf-8")
     monkeypatch.chdir(folder)
     runpy.run_path(str(script), run_name="__main__")
@@ -164,7 +164,9 @@ def test_the_script_holds_the_tasks_options_and_tricks(
 @pytest.mark.parametrize(("task", "trick"), [("gan", "ema"), ("segmentation", "best_weights")])
 def test_the_script_names_what_it_leaves_out(task, trick, task_data, tmp_path):
     experiment = tiny(task, task_data, {f"tricks.{trick}": True})
-    (note,) = QUESTIONS["script"](experiment, silent, out=str(tmp_path / "train.py"))["notes"]
+    (note,) = QUESTIONS["script"](experiment, ignore_progress, out=str(tmp_path / "train.py"))[
+        "notes"
+    ]
     assert note.startswith(f"The trick '{trick}' is left out.")
 
 
@@ -247,9 +249,9 @@ def test_every_model_on_offer_trains(task, source, fit, task_data, tmp_path):
 @every_task
 def test_the_editor_gets_shapes_code_features_and_the_tricks_that_suit(task, task_data):
     experiment = tiny(task, task_data)
-    shapes = QUESTIONS["shapes"](experiment, silent)
+    shapes = QUESTIONS["shapes"](experiment, ignore_progress)
     assert [each["faults"] for each in shapes.values()] == [[]] * len(experiment.models)
-    answers = {each["name"]: each for each in QUESTIONS["tricks"](experiment, silent)}
+    answers = {each["name"]: each for each in QUESTIONS["tricks"](experiment, ignore_progress)}
     assert answers["mixup"]["reason"] == TASKS.get(task).unsuited["mixup"]
     layer = {
         "gan": "discriminator.down1",
@@ -258,7 +260,9 @@ def test_the_editor_gets_shapes_code_features_and_the_tricks_that_suit(task, tas
         "instances": "backbone",
     }
     layer |= {"regression": "hidden1", "autoencoder": "latent", "segmentation": "head"}
-    assert sum(QUESTIONS["features"](experiment, silent, layer=layer[task], run=None)["counts"])
+    assert sum(
+        QUESTIONS["features"](experiment, ignore_progress, layer=layer[task], run=None)["counts"]
+    )
 
 
 def test_changing_the_task_brings_its_model_and_data_but_keeps_the_users_own(tmp_path):

@@ -1,4 +1,4 @@
-"""Bundled data that is made, not shipped. It is written in the formats that users' own data has."""
+"""Datasets that are generated on first use, in the same formats that users' own data has."""
 
 import shutil
 import tempfile
@@ -6,29 +6,30 @@ from collections.abc import Callable
 from pathlib import Path
 
 from workbench_core.backend.data.generated import scenes, tables
-from workbench_core.backend.data.listing import Progress
 from workbench_core.errors import InputError
 from workbench_core.locations import user_folder
+from workbench_core.spec.protocol.base import Progress
 
 _EDITION = 1
-"""Raise it, and keep the old way too, if a set ever has to change: runs resume on this data."""
-_MAKERS: dict[str, tuple[Callable[[Path], None], str]] = {
+"""Runs resume on this data. If a dataset must change, raise this and keep the old code too."""
+_WRITERS: dict[str, tuple[Callable[[Path], None], str]] = {
     "friedman": (tables.write_friedman, "friedman.csv"),
     "toy-spanish": (tables.write_spanish, "pairs.tsv"),
     "fashion-scenes": (scenes.write_scenes, ""),
     "fashion-jpegs": (scenes.write_jpegs, ""),
 }
+"""Each dataset's writer, and the name of its file, which is "" if it is a whole folder."""
 
 
 def generated(name: str, progress: Progress) -> Path:
-    """Where that set lies in the cache. It appears whole or not at all."""
-    write, inside = _MAKERS[name]
+    """The path of that dataset in the cache. It is written first if it is not there."""
+    write, inside = _WRITERS[name]
     folder = user_folder("cache") / "generated" / f"{name}-{_EDITION}"
     if not (folder / inside).exists():
         progress(f"Generating {name}", 0, 0)
         try:
             folder.parent.mkdir(parents=True, exist_ok=True)
-            _write_whole(folder, write, inside)
+            _write_atomically(folder, write, inside)
         except OSError as error:
             raise InputError(
                 f"Cannot write {name} to {folder.parent}: {error.strerror}. Free some space, or "
@@ -37,13 +38,13 @@ def generated(name: str, progress: Progress) -> Path:
     return folder / inside
 
 
-def _write_whole(folder: Path, write: Callable[[Path], None], inside: str) -> None:
-    draft = Path(tempfile.mkdtemp(prefix=".draft-", dir=folder.parent))
+def _write_atomically(folder: Path, write: Callable[[Path], None], inside: str) -> None:
+    temporary = Path(tempfile.mkdtemp(prefix=".tmp-", dir=folder.parent))
     try:
-        write(draft / inside)
-        draft.replace(folder)
+        write(temporary / inside)
+        temporary.replace(folder)
     except OSError:
-        if not (folder / inside).exists():  # Or another process was quicker.
+        if not (folder / inside).exists():  # If it does, another process was quicker.
             raise
     finally:
-        shutil.rmtree(draft, ignore_errors=True)
+        shutil.rmtree(temporary, ignore_errors=True)

@@ -1,1 +1,1 @@
-"""Three loaders behind one interface, which give the same samples in the same order."""
+"""Three loaders with one interface. All give the same samples in the same order."""

@@ -1,4 +1,4 @@
-"""Decoded images in slots of one size, in memory or in a memory-mapped file."""
+"""Caches decoded images in slots of one size, in memory or in a memory-mapped file."""
 
 import hashlib
 import os
@@ -17,7 +17,7 @@ _VERSION = 1
 
 
 class ImageCache:
-    """Holds the first `slots` of `samples`. Threads may fill different slots at once."""
+    """Holds the first `slots` of `samples` in memory. Threads may fill different slots at once."""
 
     def __init__(
         self, preprocessing: Preprocessing, samples: np.ndarray, slots: int, slot_bytes: int
@@ -33,9 +33,11 @@ class ImageCache:
         return np.empty((slots, slot_bytes), np.uint8), np.zeros(slots, _ENTRY)
 
     def get(self, index: int) -> np.ndarray | None:
+        """The cached image, or None if it has to be decoded."""
         return self._view(self.slot_of[index]) if self.ready[index] else None
 
     def put(self, index: int, image: np.ndarray) -> None:
+        """Keeps the image, if its sample has a slot."""
         if (slot := self.slot_of[index]) >= 0:
             self._entries[slot] = (*image.shape[:2], 0, 0)
             self._view(slot)[:] = image
@@ -47,19 +49,17 @@ class ImageCache:
 
 
 class DiskCache(ImageCache):
-    """Outlives the run. A slot counts only while its file's stamp and its own checksum hold."""
+    """A cache that later runs reuse. A slot is valid while its stamp and its checksum match."""
 
     def __init__(
         self, preprocessing: Preprocessing, samples: np.ndarray, slots: int, slot_bytes: int
     ) -> None:
         dataset = preprocessing.dataset
         names = "\0".join(dataset.store.name(index) for index in samples[:slots])
-        key = f"{_VERSION} {preprocessing.draft} {dataset.shape} {slot_bytes} {names}".encode(
-            "utf-8", "surrogateescape"
-        )
-        self._path = (
-            user_folder("cache") / "decoded" / f"{hashlib.sha256(key).hexdigest()[:32]}.bin"
-        )
+        draft = preprocessing.augmentation.draft
+        key = f"{_VERSION} {draft} {dataset.shape} {slot_bytes} {names}"
+        digest = hashlib.sha256(key.encode("utf-8", "surrogateescape")).hexdigest()
+        self._path = user_folder("cache") / "decoded" / f"{digest[:32]}.bin"
         self._limit = dataset.options.cache_gb * 2**30
         self._stamps = dataset.store.stamps()
         super().__init__(preprocessing, samples, slots, slot_bytes)
@@ -79,7 +79,7 @@ class DiskCache(ImageCache):
         slot = self.slot_of[index]
         if slot >= 0 and not self.ready[index]:
             _, _, stamp, crc = self._entries[slot].tolist()
-            with suppress(ValueError):  # An empty or torn entry has no shape.
+            with suppress(ValueError):  # An empty or damaged entry has no shape.
                 self.ready[index] = stamp == self._stamps[index] and crc == self._checksum(slot)
         return super().get(index)
 
@@ -94,22 +94,22 @@ class DiskCache(ImageCache):
 
 
 def _create(path: Path, size: int) -> None:
-    """With its space reserved: writing to a mapped hole on a full disk kills the process."""
+    """Reserves the file's space, since writing to a mapped hole on a full disk kills a process."""
     if size > shutil.disk_usage(path.parent).free / 2:
         raise OSError(0, "it would take over half of the free space")
-    draft = path.with_suffix(f".{os.getpid()}.draft")
+    temporary = path.with_suffix(f".{os.getpid()}.tmp")
     try:
-        with draft.open("wb") as file:
+        with temporary.open("wb") as file:
             if hasattr(os, "posix_fallocate"):
                 os.posix_fallocate(file.fileno(), 0, size)
             file.truncate(size)
-        draft.replace(path)
+        temporary.replace(path)
     finally:
-        draft.unlink(missing_ok=True)
+        temporary.unlink(missing_ok=True)
 
 
 def _evict(folder: Path, room: float) -> None:
-    """Remove the caches used longest ago, until the rest fit in `room` bytes."""
+    """Removes the least recently used caches, until the rest fit in `room` bytes."""
     for path in sorted(folder.iterdir(), key=lambda path: -path.stat().st_mtime):
         room -= path.stat().st_size
         if room < 0:

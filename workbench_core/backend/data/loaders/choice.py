@@ -12,20 +12,27 @@ from workbench_core.backend.data.loaders.base import Loader
 from workbench_core.backend.data.preprocessing import Preprocessing
 from workbench_core.errors import InputError
 
-_CLASSES = {"fast": "fast:FastLoader", "dataloader": "stock:StockLoader", "dali": "dali:DaliLoader"}
+_CLASSES = {
+    "fast": "workbench_core.backend.data.loaders.fast:FastLoader",
+    "dataloader": "workbench_core.backend.data.loaders.torch_loader:TorchLoader",
+    "dali": "workbench_core.backend.data.loaders.dali:DaliLoader",
+}
+"""Each is imported only when it is used, because DALI may not be installed."""
 
 
 def unsupported_reason(name: str, dataset: SplitDataset) -> str | None:
-    """Why that loader cannot read this data here."""
+    """Why that loader cannot read this data on this machine, or None if it can."""
     if name != "dali":
         return None
     if find_spec("nvidia") is None or find_spec("nvidia.dali") is None:
         return "DALI is not installed. On Linux, install Trickbench with its 'dali' extra."
-    return "DALI loads images, not features. Use 'fast'." if dataset.store.features else None
+    if not dataset.inputs.are_images:
+        return f"DALI loads images, not {dataset.inputs.noun}. Use 'fast'."
+    return None
 
 
 def choose(dataset: SplitDataset) -> tuple[str, str]:
-    """The loader's name, and the reason."""
+    """The name of the loader to use, and a sentence that says why."""
     if dataset.options.loader != "auto":
         return dataset.options.loader, "It was asked for."
     if dataset.store.runs_user_code:
@@ -38,16 +45,18 @@ def choose(dataset: SplitDataset) -> tuple[str, str]:
 def make_loader(
     name: str, preprocessing: Preprocessing, device: torch.device, layout: torch.memory_format
 ) -> Loader:
+    """Starts the loader of that name, which the caller must close. Raises `InputError`."""
     if reason := unsupported_reason(name, preprocessing.dataset):
         raise InputError(reason, "data.loader")
-    loader = resolve_name(f"workbench_core.backend.data.loaders.{_CLASSES[name]}")(
-        preprocessing, device, layout
-    )
-    loader.warnings += filter(None, map(slow_mount, preprocessing.dataset.options.sources))
+    loader: Loader = resolve_name(_CLASSES[name])(preprocessing, device, layout)
+    for source in preprocessing.dataset.options.sources:
+        if warning := slow_mount_warning(source):
+            loader.warnings.append(warning)
     return loader
 
 
-def slow_mount(source: str, kernel: str = platform.release()) -> str | None:
+def slow_mount_warning(source: str, kernel: str = platform.release()) -> str | None:
+    """A warning if the source lies on a Windows drive under WSL."""
     if "microsoft" in kernel.lower() and re.match(r"/mnt/[a-z]/", source):
         return f"{source} is on a Windows drive, which WSL reads slowly. Copy it into Linux's home."
     return None

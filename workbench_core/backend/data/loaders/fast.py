@@ -1,4 +1,4 @@
-"""Our loader: decodes in threads while the step runs, and caches what it decoded."""
+"""The loader `fast`: it decodes in threads while the step runs, and caches what it decoded."""
 
 import math
 from collections import deque
@@ -13,194 +13,234 @@ import torch
 from torch import Tensor
 
 from workbench_core.backend.data.batch import MicroBatch
-from workbench_core.backend.data.images import BadSample
-from workbench_core.backend.data.loaders.base import Batches, Loader
+from workbench_core.backend.data.loaders.base import Batches, Failures, Loader
 from workbench_core.backend.data.loaders.buffers import BufferPool
 from workbench_core.backend.data.loaders.cache import DiskCache, ImageCache
 from workbench_core.backend.data.loaders.draft import choose_draft
 from workbench_core.backend.data.preprocessing import Preprocessing
+from workbench_core.backend.data.problems import BadSample
 from workbench_core.backend.data.stores import ArrayStore
 
-_BYTES_A_TASK, _LARGE_IMAGE = 2**20, 2**16
+_VALUES_PER_JOB = 2**20
+"""The most that a thread works on at once, so that it stays in the CPU's cache."""
+_LARGE_IMAGE = 2**16
+"""From this many bytes on, a Python loop over the images costs nothing beside copying them."""
 
 
-class _Pending(NamedTuple):
+class _PendingBatch(NamedTuple):
+    """A batch that the threads are still filling."""
+
     samples: np.ndarray
     rows: Tensor
-    failures: dict[int, str]
-    tasks: list[Future[None]]
+    failures: Failures
+    jobs: list[Future[None]]
 
 
 class FastLoader(Loader):
+    """Gathers samples that are in memory at the model's size, and decodes others in threads."""
+
     def __init__(
         self, preprocessing: Preprocessing, device: torch.device, layout: torch.memory_format
     ) -> None:
         super().__init__(preprocessing, device, layout)
-        store, shape = self.dataset.store, self.dataset.shape
-        self._row = shape if store.features else (*shape[1:], shape[0])
-        self._dtype = torch.float32 if store.features else torch.uint8
-        self._planar = not store.features and layout != torch.channels_last
+        store, inputs = self.dataset.store, self.dataset.inputs
+        self._threads_finish = device.type == "cpu"
+        """Whether the threads go all the way to floats, while the pixels are in their caches."""
+        self._threads_transpose = (
+            self._threads_finish and inputs.are_images and layout != torch.channels_last
+        )
+        """Whether they copy images channel by channel. That copy can flip them for free."""
         self._staging = BufferPool(self.pinned)
-        self._array: Tensor | None = None
         self._caches: dict[bool, ImageCache] = {}
-        """By whether the samples are cropped."""
-        if isinstance(store, ArrayStore) and store.array.shape[1:] == self._row:
+        """The caches of decoded images, by whether an early crop is cut from their images."""
+        self._array: Tensor | None = None
+        """All the samples, if they are in memory at the model's size."""
+        if isinstance(store, ArrayStore) and store.array.shape[1:] == inputs.stored_shape:
             self._array = torch.from_numpy(store.array)
-        needless = store.runs_user_code or (self._array is not None and preprocessing.crop is None)
-        self._pool = _start_threads(self.workers) if self.workers and not needless else None
+
+        only_gathers = self._array is not None and preprocessing.augmentation.crop is None
+        self._pool = None
+        if self.workers and not only_gathers and not store.runs_user_code:
+            self._pool = _start_threads(self.workers)
+
         if self._array is not None:
-            self.notes.append("A batch is one gather.")
+            self.notes.append("Each batch is gathered from memory in one operation.")
         elif store.runs_user_code:
             self.notes.append(
-                "Your Dataset may draw random numbers, so it is read afresh, in turn."
+                "Your Dataset may draw random numbers, so it is read in one thread and not cached."
             )
-        elif not store.features:
-            draft, note = choose_draft(preprocessing, self._pool.map if self._pool else map)
-            self.preprocessing = preprocessing.drafted() if draft else preprocessing
-            self.choices["data.draft"] = "on" if draft else "off"
-            self.notes += filter(None, [note])
+        elif inputs.are_images:
+            self._decide_on_drafts()
             if self.options.cache != "off":
                 self._make_caches()
 
+    def _decide_on_drafts(self) -> None:
+        draft, note = choose_draft(self.preprocessing, self._pool.map if self._pool else map)
+        if draft:
+            self.preprocessing = self.preprocessing.drafted()
+        self.choices["data.draft"] = "on" if draft else "off"
+        if note:
+            self.notes.append(note)
+
     def _make_caches(self) -> None:
-        dataset, room = self.dataset, self.options.cache_gb * 2**30
-        if self.preprocessing.crop is None:
-            wanted = {False: (np.arange(len(dataset.store)), self.preprocessing.base_bytes(None))}
+        dataset, plan = self.dataset, self.preprocessing.augmentation
+        if plan.crop is None:
+            wanted = {False: (np.arange(len(dataset.store)), plan.base_bytes(None))}
         else:
             wanted = {
-                True: (dataset.train, self.preprocessing.base_bytes(0)),
-                False: (dataset.val, self.preprocessing.base_bytes(None)),
+                True: (dataset.train, plan.base_bytes(0)),
+                False: (dataset.val, plan.base_bytes(None)),
             }
-        total = min(sum(len(samples) * size for samples, size in wanted.values()), room)
-        place = self.options.cache
-        if place == "auto":
-            place = "memory" if total <= psutil.virtual_memory().available / 2 else "disk"
-        for cropped, (samples, size) in wanted.items():
-            if slots := min(len(samples), int(room // size)):
-                kind = ImageCache if place == "memory" else DiskCache
+        bytes_left = self.options.cache_gb * 2**30
+        total = min(sum(len(samples) * size for samples, size in wanted.values()), bytes_left)
+        where = self.options.cache
+        if where == "auto":
+            where = "memory" if total <= psutil.virtual_memory().available / 2 else "disk"
+        make_cache = ImageCache if where == "memory" else DiskCache
+        for cropped, (samples, slot_bytes) in wanted.items():
+            slots = min(len(samples), int(bytes_left // slot_bytes))
+            if slots:
                 try:
-                    self._caches[cropped] = kind(self.preprocessing, samples, slots, size)
+                    cache = make_cache(self.preprocessing, samples, slots, slot_bytes)
                 except (OSError, MemoryError) as error:
                     reason = getattr(error, "strerror", "it does not fit")
-                    self.warnings.append(f"No {place} cache ({reason}). Lower data.cache_gb.")
+                    self.warnings.append(
+                        f"The {where} cache cannot be made: {reason}. Lower data.cache_gb."
+                    )
                     return
-                room -= slots * size
+                self._caches[cropped] = cache
+                bytes_left -= slots * slot_bytes
             if len(samples):
-                height, width = dataset.shape[1:]
-                at = (
-                    f"up to {size // dataset.shape[0]:,} pixels" if cropped else f"{width}x{height}"
+                channels, height, width = dataset.shape
+                size = (
+                    f"up to {slot_bytes // channels:,} pixels" if cropped else f"{width}x{height}"
                 )
                 self.notes.append(
-                    f"{slots:,} of {len(samples):,} images cached in {place} at {at}."
+                    f"{slots:,} of {len(samples):,} images cached in {where} at {size}."
                 )
 
     def load(self, batches: Sequence[np.ndarray], epoch: int | None = None) -> Batches:
-        if self._array is not None and not self.preprocessing.crops(epoch):
+        if self._array is not None and not self.preprocessing.augmentation.crops(epoch):
             for samples in batches:
-                stacked = self._stage(len(samples))
+                stacked = self._empty_rows(len(samples))
                 torch.index_select(self._array, 0, torch.from_numpy(samples), out=stacked)
                 yield self.finish(stacked, samples, {}, epoch)
             return
-        waiting: deque[_Pending] = deque()
-        ahead, upcoming = self.options.prefetch if self._pool else 1, deque(batches)
+        prefetch = self.options.prefetch if self._pool else 1
+        upcoming = deque(batches)
+        pending: deque[_PendingBatch] = deque()
         try:
-            while upcoming or waiting:
-                while upcoming and len(waiting) < ahead:
-                    waiting.append(self._start(upcoming.popleft(), epoch))
-                yield self._collect(waiting.popleft(), epoch)
+            while upcoming or pending:
+                while upcoming and len(pending) < prefetch:
+                    pending.append(self._start(upcoming.popleft(), epoch))
+                yield self._collect(pending.popleft(), epoch)
         finally:
-            wait([task for pending in waiting for task in pending.tasks if not task.cancel()])
-
-    def _collect(self, pending: _Pending, epoch: int | None) -> MicroBatch:
-        for task in pending.tasks:
-            task.result()
-        if self.device.type == "cpu":
-            return self.wrap(*self.without(pending.failures, pending.rows, pending.samples), epoch)
-        return self.finish(pending.rows, pending.samples, pending.failures, epoch)
+            jobs = [job for batch in pending for job in batch.jobs]
+            wait([job for job in jobs if not job.cancel()])
 
     def close(self) -> None:
         if self._pool is not None:
             self._pool.shutdown(cancel_futures=True)
 
-    def _start(self, samples: np.ndarray, epoch: int | None) -> _Pending:
-        """On a CPU the threads go all the way to floats, while the pixels are in their caches."""
-        count, whole_way = len(samples), self.device.type == "cpu"
-        target = self.empty_inputs(count) if whole_way else self._stage(count)
-        pending = _Pending(samples, target, {}, [])
-        draws = self.preprocessing.crop_draws(samples, epoch)
-        # The copy that transposes a sample can flip it for free.
-        flipping = whole_way and self._planar
-        steps = 1 - 2 * self.preprocessing.flips(samples, epoch if flipping else None)
-        done = self.preprocessing.first_flips if flipping else ()
-        each = max(min(_BYTES_A_TASK // math.prod(self._row), -(-count // max(self.workers, 1))), 1)
+    def _start(self, samples: np.ndarray, epoch: int | None) -> _PendingBatch:
+        """Divides a batch among the threads. Without threads, it does the work at once."""
+        plan, count = self.preprocessing.augmentation, len(samples)
+        batch = self.empty_inputs(count) if self._threads_finish else self._empty_rows(count)
+        pending = _PendingBatch(samples, batch, {}, [])
+        draws = plan.crop_draws(samples, epoch)
+        flips = plan.flips(samples, epoch if self._threads_transpose else None)
+        done = plan.first_flips if self._threads_transpose else ()
 
         def work(part: slice) -> None:
-            some = samples[part]
-            rows = self._stage(len(some), self._planar) if whole_way else target[part]
-            self._fill(rows.numpy(), some, draws[part], steps[part], epoch, pending.failures)
-            if whole_way:
-                self.convert(rows, target[part], some, epoch, done)
+            indices = samples[part]
+            if self._threads_finish:
+                rows = self._empty_rows(len(indices), self._threads_transpose)
+            else:
+                rows = batch[part]
+            self._fill(rows.numpy(), indices, draws[part], flips[part], epoch, pending.failures)
+            if self._threads_finish:
+                self.convert(rows, batch[part], indices, epoch, done)
 
-        for part in (slice(start, start + each) for start in range(0, count, each)):
+        even_share = math.ceil(count / max(self.workers, 1))
+        job_size = max(min(_VALUES_PER_JOB // math.prod(self.dataset.shape), even_share), 1)
+        for start in range(0, count, job_size):
+            part = slice(start, start + job_size)
             if self._pool is None:
                 work(part)
             else:
-                pending.tasks.append(self._pool.submit(work, part))
+                pending.jobs.append(self._pool.submit(work, part))
         return pending
 
-    def _stage(self, count: int, planar: bool = False) -> Tensor:
-        """Rows to fill. `planar` ones lie channel by channel, so filling them transposes."""
-        if planar:
-            return self._staging.take((count, *self.dataset.shape), self._dtype).permute(0, 2, 3, 1)
-        return self._staging.take((count, *self._row), self._dtype)
+    def _collect(self, pending: _PendingBatch, epoch: int | None) -> MicroBatch:
+        for job in pending.jobs:
+            job.result()
+        if not self._threads_finish:
+            return self.finish(pending.rows, pending.samples, pending.failures, epoch)
+        inputs, samples = self.drop_failures(pending.failures, pending.rows, pending.samples)
+        return self.add_targets(inputs, samples, epoch)
+
+    def _empty_rows(self, count: int, transposed: bool = False) -> Tensor:
+        """Room for stacked samples. `transposed` images lie channel by channel in memory."""
+        inputs = self.dataset.inputs
+        if transposed:
+            planes = self._staging.take((count, *inputs.shape), inputs.stored_dtype)
+            return planes.permute(0, 2, 3, 1)
+        return self._staging.take((count, *inputs.stored_shape), inputs.stored_dtype)
 
     def _fill(
         self,
         rows: np.ndarray,
         samples: np.ndarray,
         draws: np.ndarray,
-        steps: np.ndarray,
+        flips: np.ndarray,
         epoch: int | None,
-        failures: dict[int, str],
+        failures: Failures,
     ) -> None:
-        """`steps` has, for each sample, 1 or -1 along its height and along its width."""
-        cropped = self.preprocessing.crops(epoch)
+        """Reads samples into `rows`. `flips` says whether to reverse each one's first two axes."""
+        plan = self.preprocessing.augmentation
+        cropped = plan.crops(epoch)
         cache = self._caches.get(cropped)
-        small = rows[0].nbytes < _LARGE_IMAGE  # For large ones, the loop below costs nothing.
+        small = rows[0].nbytes < _LARGE_IMAGE
         if small and cache is not None and not cropped and cache.ready[samples].all():
             rows[:] = cache.pixels[cache.slot_of[samples]].reshape(rows.shape)
             for axis in (0, 1):
-                rows[steps[:, axis] < 0] = np.flip(rows[steps[:, axis] < 0], axis + 1)
+                rows[flips[:, axis]] = np.flip(rows[flips[:, axis]], axis + 1)
             return
-        for place, index in enumerate(samples.tolist()):
-            base = cache.get(index) if cache else None
-            if base is None:
-                try:
-                    base = self.preprocessing.base(index, epoch)
-                except BadSample as error:
-                    failures[index] = str(error)
-                    continue
-                if cache:
-                    cache.put(index, base)
-            sample = self.preprocessing.cut(base, draws[place])
-            rows[place] = (
-                sample[:: steps[place, 0], :: steps[place, 1]] if sample.ndim > 1 else sample
-            )
+        for row, index in enumerate(samples.tolist()):
+            try:
+                sample = plan.crop_base(self._base(index, epoch, cache), draws[row])
+            except BadSample as error:
+                failures[index] = str(error)
+                continue
+            upside_down, mirrored = flips[row].tolist()
+            if upside_down:
+                sample = sample[::-1]
+            if mirrored:
+                sample = sample[:, ::-1]
+            rows[row] = sample
+
+    def _base(self, index: int, epoch: int | None, cache: ImageCache | None) -> np.ndarray:
+        if cache is None:
+            return self.preprocessing.base(index, epoch)
+        base = cache.get(index)
+        if base is None:
+            base = self.preprocessing.base(index, epoch)
+            cache.put(index, base)
+        return base
 
 
 def _start_threads(count: int) -> ThreadPoolExecutor:
-    """Threads whose torch operations stay on one core each. Nested teams would fight for them."""
-    pool, all_up, ours = (
-        ThreadPoolExecutor(count, "decode"),
-        Barrier(count),
-        torch.get_num_threads(),
-    )
+    """Starts threads in which torch uses one core each, so that they do not compete for all."""
+    pool = ThreadPoolExecutor(count, "decode")
+    all_started = Barrier(count)
+    training_threads = torch.get_num_threads()
 
-    def go_solo(_: int) -> None:
+    def use_one_core(_: int) -> None:
         torch.get_num_threads()  # Its first call in a thread would undo the next line.
         torch.set_num_threads(1)
-        all_up.wait()
+        all_started.wait()
 
-    list(pool.map(go_solo, range(count)))
-    torch.set_num_threads(ours)  # OpenMP's count is each thread's own; torch's default is shared.
+    list(pool.map(use_one_core, range(count)))
+    # Each thread has its own OpenMP count, but setting it also changes torch's shared default.
+    torch.set_num_threads(training_threads)
     return pool

@@ -1,1 +1,1 @@
-"""One reader for each way that data lies on disk."""
+"""A module for each layout that data can have on disk. Each lists a source as a `Listing`."""

@@ -4,11 +4,15 @@ from pathlib import Path
 
 import numpy as np
 
-from workbench_core.backend.data.listing import TEST, TRAIN, Listing, Progress
+from workbench_core.backend.data.inputs.images import Images
+from workbench_core.backend.data.listing import Listing
 from workbench_core.backend.data.sources.idx import MAX_BYTES, class_names
-from workbench_core.backend.data.stores import ArrayStore
+from workbench_core.backend.data.splits import TEST, TRAIN
+from workbench_core.backend.data.stores import ImageArrayStore
+from workbench_core.backend.data.targets.labels import ClassLabels
 from workbench_core.errors import InputError
 from workbench_core.spec.experiment.data_options import DataOptions
+from workbench_core.spec.protocol.base import Progress
 
 _PIXELS = 3 * 32 * 32
 
@@ -19,31 +23,30 @@ def recognises(path: Path) -> bool:
 
 
 def read(path: Path, options: DataOptions, progress: Progress) -> Listing:
-    if (path / "train.bin").is_file():  # A coarse label, then the fine one.
-        files, label_bytes, names = (
-            [path / "train.bin", path / "test.bin"],
-            2,
-            "fine_label_names.txt",
-        )
+    if (path / "train.bin").is_file():  # CIFAR-100 gives a coarse label, and then the fine one.
+        train_files = [path / "train.bin"]
+        test_file, names_file, label_bytes = path / "test.bin", path / "fine_label_names.txt", 2
     else:
-        files = [*sorted(path.glob("data_batch_*.bin")), path / "test_batch.bin"]
-        label_bytes, names = 1, "batches.meta.txt"
-    if len(files) == 1:
+        train_files = sorted(path.glob("data_batch_*.bin"))
+        test_file, names_file, label_bytes = path / "test_batch.bin", path / "batches.meta.txt", 1
+    if not train_files:
         raise InputError(
             f"{path} is CIFAR's pickled form, which could run code. Fetch the binary version, "
             "or use the source torchvision:CIFAR10."
         )
-    records, splits = [], []
-    for file in filter(Path.is_file, files):
+    record_bytes = label_bytes + _PIXELS
+    parts, splits = [], []
+    for file in filter(Path.is_file, [*train_files, test_file]):
         progress(f"Reading {file.name}", 0, 0)
-        size, record = file.stat().st_size, label_bytes + _PIXELS
-        if not 0 < size <= MAX_BYTES or size % record:
-            raise InputError(f"{file} is not whole records of {record} bytes. Fetch it again.")
-        records.append(np.fromfile(file, np.uint8).reshape(-1, record))
-        splits.append(np.full(size // record, TEST if file is files[-1] else TRAIN, np.int8))
-    rows = np.concatenate(records)
-    values, labels = np.unique(rows[:, label_bytes - 1], return_inverse=True)
-    store = ArrayStore(
-        rows[:, label_bytes:].reshape(-1, 3, 32, 32).transpose(0, 2, 3, 1), str(path)
-    )
-    return Listing(store, class_names(path / names, values), labels, np.concatenate(splits))
+        size = file.stat().st_size
+        if not 0 < size <= MAX_BYTES or size % record_bytes:
+            raise InputError(
+                f"{file} is not whole records of {record_bytes} bytes. Fetch it again."
+            )
+        parts.append(np.fromfile(file, np.uint8).reshape(-1, record_bytes))
+        splits.append(np.full(len(parts[-1]), TEST if file == test_file else TRAIN, np.int8))
+    records = np.concatenate(parts)
+    pixels = records[:, label_bytes:].reshape(-1, 3, 32, 32).transpose(0, 2, 3, 1)
+    values, labels = np.unique(records[:, label_bytes - 1], return_inverse=True)
+    targets = ClassLabels(class_names(names_file, values), labels)
+    return Listing(ImageArrayStore(pixels, str(path)), Images(), targets, np.concatenate(splits))

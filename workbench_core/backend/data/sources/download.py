@@ -6,28 +6,39 @@ from http.client import HTTPException
 import numpy as np
 
 from workbench_core.backend.data.images import channels_last
-from workbench_core.backend.data.listing import TEST, TRAIN, Listing, Progress
-from workbench_core.backend.data.stores import ArrayStore
+from workbench_core.backend.data.inputs.images import Images
+from workbench_core.backend.data.listing import Listing
+from workbench_core.backend.data.splits import TEST, TRAIN
+from workbench_core.backend.data.stores import ImageArrayStore
+from workbench_core.backend.data.targets.labels import ClassLabels
 from workbench_core.errors import InputError
 from workbench_core.locations import user_folder
+from workbench_core.spec.protocol.base import Progress
+
+_TIMEOUT_SECONDS = 20
 
 
 def read(name: str, progress: Progress) -> Listing:
+    """`name` is that of a class in `torchvision.datasets`."""
     from torchvision import datasets
 
-    folder, patience = user_folder("cache") / "downloads", socket.getdefaulttimeout()
+    folder = user_folder("cache") / "downloads"
+    dataset_class = getattr(datasets, name)
     progress(f"Fetching {name}", 0, 0)
-    socket.setdefaulttimeout(20)  # torchvision would wait for a dead network for ever.
+    previous_timeout = socket.getdefaulttimeout()
+    socket.setdefaulttimeout(_TIMEOUT_SECONDS)  # torchvision would wait for ever.
     try:
-        train, test = (getattr(datasets, name)(folder, t, download=True) for t in (True, False))
+        train = dataset_class(folder, train=True, download=True)
+        test = dataset_class(folder, train=False, download=True)
     except (OSError, RuntimeError, HTTPException):
         raise InputError(
             f"Could not download {name} into {folder}. Check the network and the disk. Offline, "
             "use fashion-mini, or name a folder that holds the dataset's files."
         ) from None
     finally:
-        socket.setdefaulttimeout(patience)
+        socket.setdefaulttimeout(previous_timeout)
     pixels = channels_last(np.concatenate([np.asarray(part.data) for part in (train, test)]))
     labels = np.concatenate([np.asarray(part.targets, np.int64) for part in (train, test)])
     splits = np.repeat(np.array([TRAIN, TEST], np.int8), [len(train), len(test)])
-    return Listing(ArrayStore(pixels, f"torchvision:{name}"), list(train.classes), labels, splits)
+    store = ImageArrayStore(pixels, f"torchvision:{name}")
+    return Listing(store, Images(), ClassLabels(train.classes, labels), splits)

@@ -9,10 +9,14 @@ from pathlib import Path
 
 import numpy as np
 
-from workbench_core.backend.data.listing import TEST, TRAIN, VAL, Listing, Progress
-from workbench_core.backend.data.stores import ArrayStore
+from workbench_core.backend.data.inputs.images import Images
+from workbench_core.backend.data.listing import Listing
+from workbench_core.backend.data.splits import SPLITS, TEST, TRAIN, VAL
+from workbench_core.backend.data.stores import ImageArrayStore
+from workbench_core.backend.data.targets.labels import ClassLabels
 from workbench_core.errors import InputError, first_line
 from workbench_core.spec.experiment.data_options import DataOptions
+from workbench_core.spec.protocol.base import Progress
 
 MAX_BYTES = 8 * 2**30
 _NAME = re.compile(r"(?:.*[-_])?(train|val|t10k|test)[-_](images|labels)[-.]idx\d-ubyte(\.gz)?")
@@ -29,7 +33,7 @@ def read(path: Path, options: DataOptions, progress: Progress) -> Listing:
     for split in sorted({TRAIN, *(split for split, _ in files)}):
         for part in ("images", "labels"):
             if (split, part) not in files:
-                prefix = ("train", "val", "t10k")[split]
+                prefix = "t10k" if split == TEST else SPLITS[split]
                 raise InputError(f"{path} lacks the IDX file of {prefix}-{part}. Put it there.")
         image_file, label_file = files[split, "images"], files[split, "labels"]
         progress(f"Reading {image_file.name}", 0, 0)
@@ -42,13 +46,13 @@ def read(path: Path, options: DataOptions, progress: Progress) -> Listing:
                 f"{len(labels[-1])} labels or the training images. Use files of one dataset."
             )
     values, indices = np.unique(np.concatenate(labels), return_inverse=True)
-    store = ArrayStore(np.concatenate(pixels)[..., None], str(path))
-    return Listing(
-        store, class_names(path / "classes.txt", values), indices, np.concatenate(splits)
-    )
+    store = ImageArrayStore(np.concatenate(pixels)[..., None], str(path))
+    targets = ClassLabels(class_names(path / "classes.txt", values), indices)
+    return Listing(store, Images(), targets, np.concatenate(splits))
 
 
 def _find(folder: Path) -> dict[tuple[int, str], Path]:
+    """The IDX files in a folder, by their split and by "images" or "labels"."""
     files: dict[tuple[int, str], Path] = {}
     for path in sorted(folder.glob("*[uU][bB][yY][tT][eE]*")):
         match = _NAME.fullmatch(path.name.lower())
@@ -60,7 +64,7 @@ def _find(folder: Path) -> dict[tuple[int, str], Path]:
 def _read_array(path: Path, dimensions: int) -> np.ndarray:
     try:
         with path.open("rb") as raw:
-            # By content: browsers unzip a download and leave its name as it was.
+            # The name is no guide: browsers unzip a download and leave its name as it was.
             file = gzip.GzipFile(fileobj=raw) if raw.peek(2)[:2] == b"\x1f\x8b" else raw
             magic, *shape = struct.unpack(f">{dimensions + 1}I", file.read(4 * dimensions + 4))
             if magic != 0x800 + dimensions:
@@ -81,14 +85,14 @@ def _read_array(path: Path, dimensions: int) -> np.ndarray:
 
 
 def class_names(path: Path, values: np.ndarray) -> list[str]:
-    """The lines of the file `path`, if it is there; else the label numbers."""
+    """The name of each label in `values`: its line in the file `path`, or else its number."""
     if not path.is_file():
         return [str(value) for value in values]
     text = path.read_text("utf-8-sig", "replace")
     names = [line.strip() for line in text.splitlines() if line.strip()]
     if len(names) <= values[-1]:
         raise InputError(
-            f"{path} has {len(names)} names, but labels go up to {values[-1]}. Give one name a "
-            "line, starting with label 0."
+            f"{path} has {len(names)} names, but labels go up to {values[-1]}. Give one name on "
+            "each line, starting with label 0."
         )
     return [names[value] for value in values]

@@ -1,17 +1,27 @@
-"""Reads samples that each have a class, by the first kind of source that recognises them."""
+"""Reads samples that each have one class, with the first kind of source that recognises them."""
 
 from pathlib import Path
 
-from workbench_core.backend.data.listing import Listing, Progress
+from workbench_core.backend.data.inputs.features import FeatureRows
+from workbench_core.backend.data.inputs.images import Images
+from workbench_core.backend.data.listing import Listing
+from workbench_core.backend.data.reader import Reader
 from workbench_core.errors import InputError
 from workbench_core.spec.catalog.sources import SOURCES
 from workbench_core.spec.experiment.data_options import DataOptions
+from workbench_core.spec.protocol.base import Progress
 
 
 def read(path: Path, options: DataOptions, progress: Progress) -> Listing:
     for entry in SOURCES:
-        if (reader := entry.load()).recognises(path):
-            return reader.read(path, options, progress)
+        source = entry.load()
+        if source.recognises(path):
+            return source.read(path, options, progress)
     kinds = "; ".join(entry.title for entry in SOURCES)
-    coco = " For COCO annotations, set task to detection." * (path.suffix.lower() == ".json")
-    raise InputError(f"{path} is not a kind of data that can be read. Use one of: {kinds}.{coco}")
+    message = f"{path} is not a kind of data that can be read. Use one of: {kinds}."
+    if path.suffix.lower() == ".json":
+        message += " For COCO annotations, set task to detection."
+    raise InputError(message)
+
+
+READER = Reader(read, (Images, FeatureRows), from_download=lambda listing: listing)

@@ -10,27 +10,38 @@ from PIL import Image
 from torch import Tensor
 
 from workbench_core.backend.data import images
-from workbench_core.backend.data.listing import Listing, Progress, index_classes
+from workbench_core.backend.data.inputs.features import FeatureRows
+from workbench_core.backend.data.inputs.images import Images
+from workbench_core.backend.data.listing import Listing
 from workbench_core.backend.data.order import evenly_spaced
-from workbench_core.backend.data.stores import Store
+from workbench_core.backend.data.problems import BadSample
+from workbench_core.backend.data.splits import TRAIN
+from workbench_core.backend.data.stores import Store, image_header
+from workbench_core.backend.data.targets.labels import ClassLabels
 from workbench_core.errors import InputError, TrickbenchError
 from workbench_core.spec.experiment import user_code
 from workbench_core.spec.experiment.data_options import DataOptions
+from workbench_core.spec.protocol.base import Progress
 
 
 class DatasetStore(Store):
+    """The samples of a user's `Dataset`, which are images unless `holds_features` is set."""
+
     runs_user_code = True
 
     def __init__(self, file: Path, name: str) -> None:
-        self._file, self._name = file, name
+        self.holds_features = False
+        self._file = file
+        self._name = name
         self._source = user_code.read_source(file)
-        made = user_code.load(file, name)
-        self.dataset = made() if callable(made) else made
+        loaded = user_code.load(file, name)
+        self.dataset = loaded() if callable(loaded) else loaded
         self._length = len(self.dataset)
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A spawned worker cannot import the user's class by name, so it runs the file again."""
-        return _reopen, (self._file, self._name, self.features, user_code.digest(self._source))
+        digest = user_code.digest(self._source)
+        return _reopen, (self._file, self._name, self.holds_features, digest)
 
     def __len__(self) -> int:
         return self._length
@@ -39,20 +50,26 @@ class DatasetStore(Store):
         return f"{self._file}:{self._name}[{index}]"
 
     def item(self, index: int) -> tuple[Any, Any]:
+        """The sample and the label, as the user's code gives them."""
         try:
             sample, label = self.dataset[index]
         except Exception as error:
-            raise images.BadSample(user_code.describe(error, self._file)) from None
+            raise BadSample(user_code.describe(error, self._file)) from None
         return sample, label
+
+    def header(self, index: int) -> tuple[int, ...]:
+        sample = self.read(index, 0)
+        return sample.shape if self.holds_features else image_header(sample)
 
     def read(self, index: int, channels: int, at_least: int = 0) -> np.ndarray:
         sample, _ = self.item(index)
         if isinstance(sample, Image.Image):
-            return images.to_pixels(sample, channels or (1 if sample.mode == "L" else 3))
+            own_channels = 1 if sample.mode == "L" else 3
+            return images.to_pixels(sample, channels or own_channels)
         array = _as_array(sample)
-        if self.features:
+        if self.holds_features:
             if array.ndim != 1 or len(array) != (channels or len(array)):
-                raise images.BadSample(f"has shape {array.shape}, unlike the other samples")
+                raise BadSample(f"has shape {array.shape}, unlike the other samples")
             return array.astype(np.float32)
         pixels = np.array(images.to_uint8(images.channels_last(array[None])[0]))
         return images.with_channels(pixels, channels) if channels else pixels
@@ -62,10 +79,10 @@ class DatasetStore(Store):
         return bytes.fromhex(user_code.digest(self._source + self._name.encode()))
 
 
-def _reopen(file: Path, name: str, features: bool, digest: str) -> DatasetStore:
+def _reopen(file: Path, name: str, holds_features: bool, digest: str) -> DatasetStore:
     user_code.trusted.add(digest)
     store = DatasetStore(file, name)
-    store.features = features
+    store.holds_features = holds_features
     return store
 
 
@@ -84,30 +101,32 @@ def read(path: Path, options: DataOptions, progress: Progress) -> Listing:
     try:
         store = DatasetStore(file, name)
         first, _ = store.item(0)
-        store.features = not isinstance(first, Image.Image) and _as_array(first).ndim == 1
+        store.holds_features = not isinstance(first, Image.Image) and _as_array(first).ndim == 1
         labels = _labels(store, progress)
-        classes, indices = index_classes([str(_as_array(label).item()) for label in labels])
+        targets = ClassLabels.from_names([str(_as_array(label).item()) for label in labels])
         names = getattr(store.dataset, "classes", None)
-        if names is not None and all(number.isdigit() for number in classes):
-            classes = [str(names[int(number)]) for number in classes]
+        if names is not None and all(number.isdigit() for number in targets.classes):
+            classes = [str(names[int(number)]) for number in targets.classes]
+            targets = ClassLabels(classes, targets.labels)
     except TrickbenchError:
         raise
     except Exception as error:
-        why = error if isinstance(error, images.BadSample) else user_code.describe(error, file)
+        why = error if isinstance(error, BadSample) else user_code.describe(error, file)
         raise InputError(
             f"{path} failed with {why}. It must be made with no arguments, have a length, and "
             "give (sample, label) items."
         ) from None
-    return Listing(store, classes, indices, np.zeros(len(store), np.int8))
+    inputs = FeatureRows() if store.holds_features else Images()
+    return Listing(store, inputs, targets, np.full(len(store), TRAIN, np.int8))
 
 
 def _labels(store: DatasetStore, progress: Progress) -> list[Any]:
-    """From `targets` where that agrees with the items, which saves reading every sample."""
+    """Every label. They come from the attribute `targets` if it agrees with some of the items."""
     listed = getattr(store.dataset, "targets", None)
     if listed is not None and len(listed) == len(store):
-        spots = evenly_spaced(len(store), 8)
-        with suppress(images.BadSample):
-            if all(listed[index] == store.item(index)[1] for index in spots):
+        checked = evenly_spaced(len(store), 8)
+        with suppress(BadSample):
+            if all(listed[index] == store.item(index)[1] for index in checked):
                 return list(listed)
     labels = []
     for index in range(len(store)):
@@ -115,6 +134,6 @@ def _labels(store: DatasetStore, progress: Progress) -> list[Any]:
             progress("Reading labels", index, len(store))
         try:
             labels.append(store.item(index)[1])
-        except images.BadSample:  # Any label will do: it is left out when it fails again.
+        except BadSample:  # Any label will do, since the loader will leave the sample out.
             labels.append(labels[-1])
     return labels

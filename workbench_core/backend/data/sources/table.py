@@ -4,176 +4,223 @@ import math
 import re
 import unicodedata
 from contextlib import suppress
-from dataclasses import replace
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
-from workbench_core.backend.data.images import BadSample
-from workbench_core.backend.data.listing import (
-    TRAIN,
-    Listing,
-    Problem,
-    Progress,
-    index_classes,
-    split_named,
-)
-from workbench_core.backend.data.sources import numbers
+from workbench_core.backend.data.formats import numbers
+from workbench_core.backend.data.formats.sheet import Rows, Sheet, is_table, read_sheet
+from workbench_core.backend.data.inputs.base import Inputs
+from workbench_core.backend.data.inputs.features import FeatureRows
+from workbench_core.backend.data.inputs.images import Images
+from workbench_core.backend.data.listing import Listing
+from workbench_core.backend.data.problems import BadSample, first_problem, problem
 from workbench_core.backend.data.sources.columns import Columns, find_columns
-from workbench_core.backend.data.sources.file_finder import FileFinder, stand_ins
-from workbench_core.backend.data.sources.sheet import Sheet, read_sheet
+from workbench_core.backend.data.sources.file_finder import FileFinder, false_matches
+from workbench_core.backend.data.splits import TRAIN, split_named
 from workbench_core.backend.data.stores import ArrayStore, FileStore, Store
+from workbench_core.backend.data.targets.base import Targets
+from workbench_core.backend.data.targets.labels import ClassLabels
 from workbench_core.errors import InputError
-from workbench_core.spec.experiment.data_options import DataOptions
+from workbench_core.spec.experiment.data_options import TABLE_OPTIONS, DataOptions
+from workbench_core.spec.protocol.base import Progress
+from workbench_core.spec.protocol.data import SampleProblem
 
-Rows = dict[int, list[str]]
-"""By line number."""
 _LARGEST = float(np.finfo(np.float32).max)
+_NO_LABEL = ("", "nan", "n/a", "#n/a", "null")
+
+
+class TableSamples(NamedTuple):
+    """What a table holds apart from its labels."""
+
+    store: Store
+    inputs: Inputs
+    splits: np.ndarray
+    groups: list[str] | None
+
+    def listing(
+        self, targets: Targets, problems: list[SampleProblem], warnings: list[str]
+    ) -> Listing:
+        return Listing(
+            self.store,
+            self.inputs,
+            targets,
+            self.splits,
+            self.groups,
+            problems,
+            warnings,
+            options_used=TABLE_OPTIONS,
+        )
 
 
 def recognises(path: Path) -> bool:
-    return path.suffix.lower() in (".csv", ".tsv", ".txt", ".tab", ".xlsx", ".xls")
+    return is_table(path)
 
 
 def read(path: Path, options: DataOptions, progress: Progress) -> Listing:
     sheet = read_sheet(path, progress)
     columns = find_columns(sheet, options)
-    problems: list[Problem] = []
+    problems: list[SampleProblem] = []
     rows = labelled_rows(sheet, columns, problems)
-    listing = samples_of(sheet, columns, rows, options, problems, progress)
-    # A spreadsheet that has seen one blank writes 1 as 1.0.
-    labels = [re.sub(r"^(-?\d+)[.,]0+$", r"\1", row[columns.label]) for row in rows.values()]
-    classes, indices = index_classes(labels)
-    warnings = _lookalikes(classes) + [
-        f"'{name}' is taken as a class. If it marks a missing label, empty those cells."
-        for name in classes
-        if name.lower() in numbers.MISSING
-    ]
-    if columns.guessed or (
-        options.label_column == "auto" and len(classes) > max(len(rows) / 2, 20)
-    ):
+    samples = read_samples(sheet, columns, rows, options, problems, progress)
+    # A spreadsheet writes 1 as 1.0 in a column that has a blank.
+    names = [re.sub(r"^(-?\d+)[.,]0+$", r"\1", row[columns.label]) for row in rows.values()]
+    targets = ClassLabels.from_names(names)
+    warnings = _class_name_warnings(targets.classes)
+    count = len(targets.classes)
+    suspiciously_many = options.label_column == "auto" and count > max(len(rows) / 2, 20)
+    if columns.guessed or suspiciously_many:
         warnings.append(
-            f"'{columns.names[columns.label]}' is taken as the class ({len(classes):,} values in "
+            f"'{columns.names[columns.label]}' is taken as the class ({count:,} values in "
             f"{len(rows):,} rows). Set data.label_column to confirm or change that."
         )
-    return replace(listing, classes=classes, labels=indices, warnings=warnings)
+    return samples.listing(targets, problems, warnings)
 
 
-def samples_of(
-    sheet: Sheet,
-    columns: Columns,
-    rows: Rows,
-    options: DataOptions,
-    problems: list[Problem],
-    progress: Progress,
-) -> Listing:
-    """With no labels yet. Takes the rows that it cannot use out of `rows`."""
-    path, finder = sheet.path, FileFinder(sheet.path.parent, progress)
-    store: Store
-    names: list[str] = []
-    if rows and (column := _file_column(columns, rows, finder)) is not None:
-        store = _files(path, rows, column, finder, problems, progress)
-    elif rows:
-        store = _features(sheet, rows, columns, options, problems, progress)
-        names = [columns.names[c] for c in columns.features]
-    if not rows:
-        cause = f" For example, {problems[0].path}: {problems[0].reason}." if problems else ""
-        raise InputError(f"{path} has no usable rows.{cause}")
-    groups = None if columns.group is None else [row[columns.group] for row in rows.values()]
-    splits = np.array([_split(path, line, row, columns) for line, row in rows.items()], np.int8)
-    return Listing(store, [], np.zeros(len(rows), np.int64), splits, groups, names, problems)
-
-
-def labelled_rows(sheet: Sheet, columns: Columns, problems: list[Problem]) -> Rows:
-    rows, width = {}, len(columns.names)
+def labelled_rows(sheet: Sheet, columns: Columns, problems: list[SampleProblem]) -> Rows:
+    """The rows of data that have a label, padded to the table's width."""
+    rows = {}
+    width = len(columns.names)
     for line, row in list(zip(sheet.lines, sheet.rows, strict=True))[columns.first_row :]:
         if row == columns.names or (row[0].startswith("#") and len(row) < width):
             continue  # A header repeated where two exports were joined, or a comment.
         row += [""] * (width - len(row))
         if len(row) > width:
-            problems.append(Problem(f"{sheet.path}, line {line}", f"{len(row)} cells, not {width}"))
-        elif row[columns.label].lower() in ("", "nan", "n/a", "#n/a", "null"):
-            problems.append(Problem(f"{sheet.path}, line {line}", "no label"))
+            problems.append(problem(f"{sheet.path}, line {line}", f"{len(row)} cells, not {width}"))
+        elif row[columns.label].lower() in _NO_LABEL:
+            problems.append(problem(f"{sheet.path}, line {line}", "no label"))
         else:
             rows[line] = row
     return rows
 
 
+def read_samples(
+    sheet: Sheet,
+    columns: Columns,
+    rows: Rows,
+    options: DataOptions,
+    problems: list[SampleProblem],
+    progress: Progress,
+) -> TableSamples:
+    """Finds each row's image or parses its features. Rows that fail are removed from `rows`."""
+    path = sheet.path
+    _require_rows(path, rows, problems)
+    finder = FileFinder(path.parent, progress)
+    file_column = _file_column(columns, rows, finder)
+    store: Store
+    inputs: Inputs
+    if file_column is None:
+        store = _parse_features(sheet, rows, columns, options, problems, progress)
+        inputs = FeatureRows(columns=[columns.names[column] for column in columns.features])
+    else:
+        store = _find_files(path, rows, file_column, finder, problems, progress)
+        inputs = Images()
+    _require_rows(path, rows, problems)
+    groups = None
+    if columns.group is not None:
+        groups = [row[columns.group] for row in rows.values()]
+    splits = np.array([_split(path, line, row, columns) for line, row in rows.items()], np.int8)
+    return TableSamples(store, inputs, splits, groups)
+
+
+def _require_rows(path: Path, rows: Rows, problems: list[SampleProblem]) -> None:
+    if not rows:
+        raise InputError(f"{path} has no usable rows.{first_problem(problems)}")
+
+
 def _file_column(columns: Columns, rows: Rows, finder: FileFinder) -> int | None:
-    """A column of ids counts where most of its first cells name an image."""
+    """The column of image files. One of ids counts if most of its first cells name an image."""
     if columns.path is not None:
         return columns.path
-    first = list(rows.values())[:20]
-    headless = columns.features if len(columns.features) == 1 else []
-    for column in columns.ids or headless:
+    candidates = columns.ids
+    if not candidates and len(columns.features) == 1:
+        candidates = columns.features
+    first_rows = list(rows.values())[:20]
+    for column in candidates:
         found = 0
-        for row in first:
+        for row in first_rows:
             with suppress(BadSample):
-                found += bool(finder.find(row[column]))
-        if found > len(first) / 2 or not columns.features:
+                finder.find(row[column])
+                found += 1
+        if found > len(first_rows) / 2 or not columns.features:
             return column
     return None
 
 
-def _files(
+def _find_files(
     path: Path,
     rows: Rows,
     column: int,
     finder: FileFinder,
-    problems: list[Problem],
+    problems: list[SampleProblem],
     progress: Progress,
 ) -> FileStore:
-    found, missing = {}, {}
-    for count, (line, row) in enumerate(rows.items()):
+    cells = {line: row[column] for line, row in rows.items()}
+    files, missing = {}, {}
+    for count, (line, cell) in enumerate(cells.items()):
         if count % 2000 == 0:
-            progress("Finding the images", count, len(rows))
+            progress("Finding the images", count, len(cells))
         try:
-            found[line] = row[column], finder.find(row[column])
+            files[line] = finder.find(cell)
         except BadSample as error:
             missing[line] = str(error)
-    missing |= dict.fromkeys(stand_ins(found), f"no such image in or below {path.parent}")
+    for line in false_matches(cells, files):
+        missing[line] = f"no such image in or below {path.parent}"
     for line, reason in sorted(missing.items()):
-        cell = rows.pop(line)[column] or str(path)
-        problems.append(Problem(cell, f"{reason} ({path.name}, line {line})"))
-    return FileStore(path.parent, [found[line][1] for line in rows])
+        del rows[line]
+        problems.append(problem(cells[line] or path, f"{reason} ({path.name}, line {line})"))
+    return FileStore(path.parent, [files[line] for line in rows])
 
 
-def _features(
+def _parse_features(
     sheet: Sheet,
     rows: Rows,
     columns: Columns,
     options: DataOptions,
-    problems: list[Problem],
+    problems: list[SampleProblem],
     progress: Progress,
 ) -> ArrayStore:
     if not columns.features:
-        raise InputError(f"{sheet.path} has neither a column of image files nor any features.")
+        raise InputError(
+            f"{sheet.path} has neither a column of image files nor any features. Add one or other."
+        )
     mark: str = options.decimal
     if mark == "auto":
-        cells = ((line, row[c]) for line, row in rows.items() for c in columns.features)
+        cells = ((line, row[column]) for line, row in rows.items() for column in columns.features)
         mark = numbers.decimal_mark(cells, sheet.delimiter, str(sheet.path))
-    array, kept = np.empty((len(rows), len(columns.features)), np.float32), 0
+    array = np.empty((len(rows), len(columns.features)), np.float32)
+    kept = 0
     for count, (line, row) in enumerate(list(rows.items())):
         if count % 2000 == 0:
             progress("Reading the numbers", count, len(array))
-        values = []
-        for column in columns.features:
-            name = columns.names[column]
-            try:
-                values.append(numbers.parse_number(row[column], mark))
-            except ValueError:
-                raise InputError(
-                    f"{sheet.path}, line {line}: '{row[column][:40]}' in the column '{name}' is "
-                    f"not a number with the decimal mark '{mark}'. Correct it, or list the column "
-                    "in data.ignore_columns."
-                ) from None
-            if not math.fabs(values[-1]) <= _LARGEST:
-                problems.append(Problem(f"{sheet.path}, line {line}", f"no value for '{name}'"))
-                del rows[line]
-                break
+        where = f"{sheet.path}, line {line}"
+        try:
+            array[kept] = _parse_row(row, columns, mark, where)
+        except BadSample as error:
+            problems.append(problem(where, error))
+            del rows[line]
         else:
-            array[kept], kept = values, kept + 1
-    return ArrayStore(array[:kept], str(sheet.path), np.array(list(rows)))
+            kept += 1
+    return ArrayStore(array[:kept], str(sheet.path), list(rows))
+
+
+def _parse_row(row: list[str], columns: Columns, mark: str, where: str) -> list[float]:
+    """Raises `BadSample` for a missing value, and `InputError` for one that is not a number."""
+    values = []
+    for column in columns.features:
+        name = columns.names[column]
+        try:
+            value = numbers.parse_number(row[column], mark)
+        except ValueError:
+            raise InputError(
+                f"{where}: '{row[column][:40]}' in the column '{name}' is not a number with the "
+                f"decimal mark '{mark}'. Correct it, or list the column in data.ignore_columns."
+            ) from None
+        if math.isnan(value) or abs(value) > _LARGEST:
+            raise BadSample(f"no value for '{name}'")
+        values.append(value)
+    return values
 
 
 def _split(path: Path, line: int, row: list[str], columns: Columns) -> int:
@@ -187,14 +234,20 @@ def _split(path: Path, line: int, row: list[str], columns: Columns) -> int:
     return split
 
 
-def _gist(name: str) -> str:
-    return " ".join(unicodedata.normalize("NFKC", name).casefold().rstrip(".").split())
-
-
-def _lookalikes(classes: list[str]) -> list[str]:
-    seen: dict[str, str] = {}
-    return [
-        f"'{first}' and '{name}' are separate classes. If they are one, spell them alike."
+def _class_name_warnings(classes: list[str]) -> list[str]:
+    """Points out names that differ only in case or spacing, and names that mean "missing"."""
+    first_spelling: dict[str, str] = {}
+    lookalikes = []
+    for name in classes:
+        key = " ".join(unicodedata.normalize("NFKC", name).casefold().rstrip(".").split())
+        first = first_spelling.setdefault(key, name)
+        if first != name:
+            lookalikes.append(
+                f"'{first}' and '{name}' are separate classes. If they are one, spell them alike."
+            )
+    placeholders = [
+        f"'{name}' is taken as a class. If it marks a missing label, empty those cells."
         for name in classes
-        if (first := seen.setdefault(_gist(name), name)) != name
-    ][:10]
+        if name.lower() in numbers.MISSING
+    ]
+    return lookalikes[:10] + placeholders

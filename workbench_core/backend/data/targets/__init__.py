@@ -1,1 +1,1 @@
-"""What samples are to be mapped to, where that is not a class."""
+"""The kinds of target that a model can learn. Each kind is one subclass of `base.Targets`."""

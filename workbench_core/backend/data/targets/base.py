@@ -1,40 +1,106 @@
-"""What every kind of target offers. As it stands, it serves images that have none."""
+"""What every kind of target provides."""
 
-from typing import Any
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import ClassVar
 
 import numpy as np
+import torch
 from torch import Tensor
 
+from workbench_core.backend.data.affine import Transforms
 from workbench_core.backend.data.batch import Batch
+from workbench_core.backend.data.inputs.base import Details
+from workbench_core.errors import InputError
+from workbench_core.spec.catalog.snippets import Snippet
 
-Moves = list[np.ndarray]
-"""For each operation that moves pixels, in order, a matrix for each sample."""
 IGNORED = -100
 """The target that cross-entropy leaves out."""
 
 
-class Targets:
-    spatial = False
-    """They lie on the image, and follow its augmentation."""
-    digest = b""
-    """Changes when any target does."""
-    script_setup = ""
-    """For an exported script: lines that take what `arrays` gave out of `arrays`."""
-    script_batch = "targets = inputs.clone()"
-    """And lines that make `targets` from `inputs`, `samples` and `moves`."""
+class Targets(ABC):
+    """A kind of target, and what the model should put out for each sample of one dataset.
 
-    def settle(self, train: np.ndarray, shape: tuple[int, ...]) -> dict[str, Any]:
-        """Called once the data is split. Returns what a model must know, as JSON values."""
+    A subclass needs only `pair`, and for script export `arrays` and the two snippets.
+    """
+
+    one_class_each: ClassVar[bool] = False
+    """Whether each sample has exactly one class, which `labels` then holds."""
+    spatial: ClassVar[bool] = False
+    """Whether they lie on the image, and so must follow its augmentation."""
+    may_be_unreadable: ClassVar[bool] = False
+    """Whether `classes_in` can fail, so that a loader must call it before it uses a sample."""
+    script_setup: ClassVar[Snippet] = Snippet("")
+    """The lines of an exported script that take the results of `arrays()` out of `arrays`."""
+    script_batch: ClassVar[Snippet]
+    """The lines that make `targets` from `inputs`, `samples` and, if `spatial`, `transforms`."""
+
+    def __init__(self, count: int, classes: Sequence[str] = (), digest: bytes = b"") -> None:
+        self.classes = list(classes)
+        """The names of the classes, if this kind has any."""
+        self.labels = np.zeros(count, np.int64)
+        """Splits take the same share of each label. They are all 0 unless `one_class_each`."""
+        self.digest = digest
+        """Changes when any target does, apart from `classes` and `labels`."""
+
+    # Opening the data.
+
+    def join(self, parts: Sequence["Targets"]) -> "Targets":
+        """The targets of several sources, in order. This one is the first of `parts`."""
+        raise InputError("This task reads one source. Put the data together in one.")
+
+    def prepare(self, train: np.ndarray, shape: tuple[int, ...]) -> Details:
+        """Called once, with the training samples and the inputs' shape.
+
+        Returns what a model must know of the targets.
+        """
         self.shape = shape
         return {}
 
+    def split_warnings(self, split: str, samples: np.ndarray) -> Iterator[str]:
+        """What is doubtful about the split that holds `samples`."""
+        yield from ()
+
+    # Making batches.
+
     def classes_in(self, index: int) -> list[int]:
-        """Reads the sample's target. Raises `BadSample`."""
+        """The classes that occur in a sample. Raises `BadSample` if its target cannot be read."""
         return []
 
-    def batch(self, inputs: Tensor, samples: np.ndarray, moves: Moves) -> Batch:
-        return {"inputs": inputs, "targets": inputs.clone()}  # A model may overwrite its input.
+    def batch(self, inputs: Tensor, samples: np.ndarray, transforms: Transforms) -> Batch:
+        """The batch that the task gets. The loader moves a tensor of targets to the device."""
+        if not len(samples):
+            return {"inputs": inputs}
+        inputs, targets = self.pair(inputs, samples, transforms)
+        return {"inputs": inputs, "targets": targets, "samples": torch.tensor(samples)}
+
+    @abstractmethod
+    def pair(
+        self, inputs: Tensor, samples: np.ndarray, transforms: Transforms
+    ) -> tuple[Tensor, object]:
+        """The inputs, which are usually unchanged, and the targets of `samples`."""
+
+    # Looking at the data.
+
+    def class_name(self, index: int) -> str:
+        """The name of a sample's one class, or "" if it has no such thing."""
+        return ""
+
+    def class_counts(self, samples: np.ndarray) -> np.ndarray:
+        """How many terms of the loss each class has in `samples`: samples, pixels or the like."""
+        return np.zeros(len(self.classes), np.int64)
+
+    def audit_warnings(self, train_counts: list[int]) -> Iterator[str]:
+        """`train_counts` has, for each class, the readable training samples that it occurs in."""
+        yield from ()
+
+    def files(self) -> list[Path]:
+        """The files that the targets were read from, other than the source itself."""
+        return []
+
+    # Exporting.
 
     def arrays(self, samples: list[int], count: int) -> dict[str, np.ndarray]:
-        """The targets of `samples`, for a script. Each keeps its number among all `count`."""
+        """The targets of `samples`, to save beside a script. Each keeps its index among `count`."""
         return {}

@@ -1,23 +1,26 @@
 """A translation for each sentence, as token ids."""
 
 import hashlib
-from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from workbench_core.backend.data.batch import Batch
-from workbench_core.backend.data.targets.base import Moves, Targets
+from workbench_core.backend.data.affine import Transforms
+from workbench_core.backend.data.inputs.base import Details
+from workbench_core.backend.data.targets.base import Targets
 from workbench_core.backend.data.tokens import PADDING, Vocabulary
+from workbench_core.spec.catalog.snippets import Snippet
 
 
 def trimmed(ids: Tensor) -> Tensor:
-    """Without the padding that every sentence of the batch has."""
-    return ids[:, : int((ids != PADDING).sum(dim=1).max())].long()
+    """Removes the columns of padding that every sentence of the batch has."""
+    longest = int((ids != PADDING).sum(dim=1).max())
+    return ids[:, :longest].long()
 
 
 def padded(sentences: list[list[int]]) -> np.ndarray:
+    """A row of ids for each sentence, padded to the length of the longest."""
     ids = np.full((len(sentences), max(map(len, sentences))), PADDING, np.int32)
     for row, sentence in zip(ids, sentences, strict=True):
         row[: len(sentence)] = sentence
@@ -25,21 +28,32 @@ def padded(sentences: list[list[int]]) -> np.ndarray:
 
 
 class Sentences(Targets):
-    script_setup = 'self.translations = torch.from_numpy(arrays["translations"]).to(device)'
-    script_batch = "inputs, targets = trimmed(inputs), trimmed(self.translations[samples])"
+    """The targets of translation. `texts` has them as text, to score translations against."""
+
+    script_setup = Snippet(
+        'self.translations = torch.from_numpy(arrays["translations"]).to(device)'
+    )
+    script_batch = Snippet(
+        "inputs, targets = trimmed(inputs), trimmed(self.translations[samples])", helpers=(trimmed,)
+    )
 
     def __init__(
         self, texts: list[str], ids: np.ndarray, source: Vocabulary, target: Vocabulary
     ) -> None:
-        self.texts, self._ids = texts, ids
-        self._vocabularies = {"source_tokens": source.tokens, "target_tokens": target.tokens}
-        self.digest = hashlib.sha256(repr((texts, self._vocabularies)).encode()).digest()
+        vocabularies = {"source_tokens": source.tokens, "target_tokens": target.tokens}
+        digest = hashlib.sha256(repr((texts, vocabularies)).encode()).digest()
+        super().__init__(len(texts), digest=digest)
+        self.texts = texts
+        self._ids = ids
+        self._vocabulary = target
 
-    def settle(self, train: np.ndarray, shape: tuple[int, ...]) -> dict[str, Any]:
-        return {**self._vocabularies, "longest": self._ids.shape[1]}
+    def prepare(self, train: np.ndarray, shape: tuple[int, ...]) -> Details:
+        return {"target_tokens": list(self._vocabulary.tokens), "longest": self._ids.shape[1]}
 
-    def batch(self, inputs: Tensor, samples: np.ndarray, moves: Moves) -> Batch:
-        return {"inputs": trimmed(inputs), "targets": trimmed(torch.from_numpy(self._ids[samples]))}
+    def pair(
+        self, inputs: Tensor, samples: np.ndarray, transforms: Transforms
+    ) -> tuple[Tensor, Tensor]:
+        return trimmed(inputs), trimmed(torch.from_numpy(self._ids[samples]))
 
     def arrays(self, samples: list[int], count: int) -> dict[str, np.ndarray]:
         return {"translations": self._ids}

@@ -7,11 +7,12 @@ import torch
 
 from workbench_core.backend.data.audit import audit
 from workbench_core.backend.data.dataset import dataset_of
-from workbench_core.backend.data.images import BadSample, resize
+from workbench_core.backend.data.images import resize
 from workbench_core.backend.data.inventory import files_used
 from workbench_core.backend.data.loaders.choice import choose, unsupported_reason
 from workbench_core.backend.data.order import epoch_order
 from workbench_core.backend.data.preprocessing import Preprocessing
+from workbench_core.backend.data.problems import BadSample
 from workbench_core.backend.data.race import race
 from workbench_core.backend.engine.hardware import choose_device
 from workbench_core.backend.service import dataset_cache
@@ -70,7 +71,7 @@ def preview_augmentation(
 ) -> list[AugmentedSample]:
     dataset = preprocessing_for(request.experiment, progress).dataset
     preprocessing = Preprocessing(dataset)
-    if dataset.store.features:
+    if not dataset.inputs.are_images:
         raise InputError("This data holds no images, so there is nothing to augment.")
     epochs = (None, *range(_PREVIEW_EPOCHS))
     shown = []
@@ -79,7 +80,7 @@ def preview_augmentation(
             views = np.stack([_augmented_view(preprocessing, index, epoch) for epoch in epochs])
         except BadSample:
             continue
-        label = "" if dataset.targets else dataset.classes[dataset.labels[index]]
+        label = dataset.targets.class_name(index)
         shown.append(AugmentedSample(label=label, views=EncodedImage.from_array(views)))
         if len(shown) == _PREVIEW_SAMPLES:
             break
@@ -88,11 +89,8 @@ def preview_augmentation(
 
 def _augmented_view(preprocessing: Preprocessing, index: int, epoch: int | None) -> np.ndarray:
     """The sample as that epoch has it, or without augmentation if `epoch` is None."""
-    samples = np.array([index])
-    image = preprocessing.base(index, epoch)
-    pixels = preprocessing.cut(image, preprocessing.crop_draws(samples, epoch)[0]).copy()
-    # The tensor shares its memory with `pixels`, and augmentation works in place.
-    preprocessing.augment(torch.from_numpy(pixels)[None].permute(0, 3, 1, 2), samples, epoch)
+    pixels = preprocessing.picture(index, epoch)
+    assert pixels is not None
     height, width = pixels.shape[:2]
     scale = min(_PREVIEW_SIDE / max(height, width), 1)
     return resize(pixels, max(round(height * scale), 1), max(round(width * scale), 1))
@@ -104,7 +102,7 @@ def sample_images(request: SampleImagesRequest, progress: Progress) -> list[Samp
     found = []
     for index in request.samples:
         try:
-            image = thumbnail(preprocessing.base(index, None))
+            image = thumbnail(preprocessing.picture(index))
         except BadSample:
             image = None
         found.append(SampleImage(path=preprocessing.dataset.store.name(index), image=image))
@@ -114,18 +112,17 @@ def sample_images(request: SampleImagesRequest, progress: Progress) -> list[Samp
 @handles(AuditRequest)
 def audit_data(request: AuditRequest, progress: Progress) -> AuditReport:
     dataset_cache.clear()
-    return AuditReport.model_validate(audit(dataset_of(request.experiment, progress), progress))
+    return audit(dataset_of(request.experiment, progress), progress)
 
 
 @handles(LoaderBenchmarkRequest)
 def time_loaders(request: LoaderBenchmarkRequest, progress: Progress) -> list[LoaderTiming]:
     experiment = request.experiment
     last = has_trait(experiment.tricks, Trait.CHANNELS_LAST)
-    timings = race(
+    return race(
         preprocessing_for(experiment, progress).dataset,
         experiment.train.batch_size,
         choose_device(experiment.train.device),
         torch.channels_last if last else torch.contiguous_format,
         progress,
     )
-    return [LoaderTiming.model_validate(timing) for timing in timings]

@@ -2,7 +2,6 @@
 
 from itertools import islice
 
-from workbench_core.backend.data.listing import Problem
 from workbench_core.backend.inference.evaluate import evaluate
 from workbench_core.backend.inference.predict import predict, write_predictions
 from workbench_core.backend.inference.trained import TrainedModel
@@ -35,12 +34,13 @@ def evaluate_run(request: EvaluateRequest, progress: Progress) -> Evaluation:
 @handles(PredictionPreviewRequest)
 def preview_predictions(request: PredictionPreviewRequest, progress: Progress) -> PredictionPreview:
     trained = TrainedModel.load(request.run)
-    problems: list[Problem] = []
+    problems: list[SampleProblem] = []
     shown = []
     for each in islice(predict(trained, request.inputs, problems, progress), _MOST_PREVIEWED):
-        picture = each.sample if each.answer.picture is None else each.answer.picture
         shown.append(
-            PreviewedPrediction(path=each.path, lines=each.answer.lines, image=thumbnail(picture))
+            PreviewedPrediction(
+                path=each.path, lines=each.answer.lines, image=thumbnail(each.picture)
+            )
         )
     if trained.classes:
         titles = ["Top class", "Next"]
@@ -50,18 +50,14 @@ def preview_predictions(request: PredictionPreviewRequest, progress: Progress) -
         run=request.run.name,
         titles=titles,
         shown=shown,
-        problems=_reported(problems[:_MOST_PREVIEWED_PROBLEMS]),
+        problems=problems[:_MOST_PREVIEWED_PROBLEMS],
     )
 
 
 @handles(SavePredictionsRequest)
 def save_predictions(request: SavePredictionsRequest, progress: Progress) -> SavedPredictions:
     trained = TrainedModel.load(request.run)
-    problems: list[Problem] = []
+    problems: list[SampleProblem] = []
     predictions = predict(trained, request.inputs, problems, progress)
     count = write_predictions(trained, predictions, request.out, request.replace)
-    return SavedPredictions(count=count, problems=_reported(problems))
-
-
-def _reported(problems: list[Problem]) -> list[SampleProblem]:
-    return [SampleProblem(path=problem.path, reason=problem.reason) for problem in problems]
+    return SavedPredictions(count=count, problems=problems)

@@ -66,13 +66,15 @@ def layer_output(request: LayerOutputRequest, progress: Progress) -> LayerOutput
     batch = _probe_batch(task)
     output = _capture_output(task, models, request.layer, batch)
     histogram = summarise(output)
-    dataset = task.dataset
+    label = "sample"
+    if task.dataset.targets.one_class_each:
+        label = f"'{task.dataset.classes[batch.data['targets'][0]]}'"
     return LayerOutput(
         step=step,
         counts=histogram["counts"].tolist(),
         low=histogram["low"],
         high=histogram["high"],
-        label="sample" if dataset.targets else f"'{dataset.classes[batch.data['targets'][0]]}'",
+        label=label,
         maps=_feature_maps(output),
     )
 

@@ -14,6 +14,7 @@ _TIDY = str.maketrans({"−": "-", "٫": ".", **dict.fromkeys(" \u00a0\u202f'’
 
 
 def _tidy(cell: str) -> str:
+    """Makes digits and signs ASCII, and removes the spaces and apostrophes that group digits."""
     return unicodedata.normalize("NFKC", cell).translate(_TIDY)
 
 
@@ -22,18 +23,22 @@ def looks_numeric(cell: str) -> bool:
 
 
 def decimal_mark(cells: Iterable[tuple[int, str]], delimiter: str, where: str) -> str:
-    """From the first number that shows it. Asks where all could be read either way: 1,234."""
+    """The decimal mark, from the first number that shows it. `cells` come with their lines.
+
+    Raises `InputError` if the numbers could all be read either way, as 1,234 can.
+    """
     doubtful = None
     for line, cell in cells:
         cell = _tidy(cell)
         marks = [character for character in cell if character in ".,"]
-        if marks and _NUMBER_LIKE.fullmatch(cell):
-            if len(set(marks)) > 1 or not _GROUPED[marks[0]].fullmatch(cell):
-                return marks[-1]
-            if len(marks) > 1:
-                return "," if marks[0] == "." else "."
-            if marks[0] == "," or delimiter == ";":
-                doubtful = doubtful or (line, cell)
+        if not marks or not _NUMBER_LIKE.fullmatch(cell):
+            continue
+        if len(set(marks)) > 1 or not _GROUPED[marks[0]].fullmatch(cell):
+            return marks[-1]
+        if len(marks) > 1:  # A mark that occurs twice groups digits.
+            return "," if marks[0] == "." else "."
+        if doubtful is None and (marks[0] == "," or delimiter == ";"):
+            doubtful = line, cell
     if doubtful:
         raise InputError(
             f"{where}, line {doubtful[0]}: '{doubtful[1]}' could be a decimal or thousands. Set "
@@ -44,7 +49,7 @@ def decimal_mark(cells: Iterable[tuple[int, str]], delimiter: str, where: str) -
 
 
 def parse_number(cell: str, mark: str) -> float:
-    """NaN for a missing value. Raises `ValueError` for anything else that is not a number."""
+    """A cell's number, or NaN if it is missing. Raises `ValueError` for any other text."""
     if cell.lower() in MISSING or (cell[0] == "#" and cell[-1] in "!?"):  # As in #DIV/0!
         return math.nan
     grouping = "," if mark == "." else "."
@@ -55,6 +60,6 @@ def parse_number(cell: str, mark: str) -> float:
         if not _GROUPED[grouping].fullmatch(whole) or grouping in fraction:
             raise ValueError(cell)
         cell = cell.replace(grouping, "")
-    if "_" in cell:
+    if "_" in cell:  # Python would accept 1_000.
         raise ValueError(cell)
     return float(cell.replace(mark, "."))

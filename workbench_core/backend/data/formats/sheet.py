@@ -1,4 +1,4 @@
-"""Reads delimited text as people and spreadsheets save it, into a header and rows."""
+"""Reads delimited text, in any of the ways that people and spreadsheets save it."""
 
 import codecs
 import csv
@@ -10,30 +10,47 @@ from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 
-from workbench_core.backend.data.listing import Progress
 from workbench_core.errors import InputError
+from workbench_core.spec.protocol.base import Progress
 
 MAX_BYTES = 512 * 2**20
 _DELIMITERS = "\t;,|"
 _SNIFFED_ROWS = 200
+_SUFFIXES = (".csv", ".tsv", ".txt", ".tab", ".xlsx", ".xls")
+"""Workbooks are among them only so that they get a message that says what to do."""
+
+Rows = dict[int, list[str]]
+"""The cells of each row, by its line number."""
 
 
 @dataclass
 class Sheet:
+    """The cells of a table, as text."""
+
     path: Path
     delimiter: str
     rows: list[list[str]]
-    """From the first row of full width on, which may be a header. Cells are stripped."""
+    """The stripped cells, from the first row of full width on. That row may be a header."""
     lines: list[int]
+    """Each row's line number."""
     width: int
+    """The commonest number of cells in a row."""
+
+
+def is_table(path: Path) -> bool:
+    return path.suffix.lower() in _SUFFIXES
 
 
 def read_sheet(path: Path, progress: Progress) -> Sheet:
+    """Works out the encoding and the delimiter. Raises `InputError` if there is no table."""
     if path.stat().st_size > MAX_BYTES:
         raise InputError(f"{path} is over the limit of 512 MiB. Save it as NPZ or HDF5 arrays.")
     text = decode_text(path.read_bytes(), path)
-    hint = re.match(r'"?sep=(.)"?[\r\n]', text)
-    delimiter = hint[1] if hint else max(_DELIMITERS, key=lambda d: _fit(text[: 2**20], d))
+    hint = re.match(r'"?sep=(.)"?[\r\n]', text)  # Excel's way of naming the delimiter.
+    if hint:
+        delimiter = hint[1]
+    else:
+        delimiter = max(_DELIMITERS, key=lambda each: _agreement(text[: 2**20], each))
     rows, lines = [], []
     try:
         for line, row in _rows(text, delimiter, strict=True):
@@ -45,20 +62,20 @@ def read_sheet(path: Path, progress: Progress) -> Sheet:
     except csv.Error as error:
         line = lines[-1] + 1 if lines else 1
         raise InputError(f"{path}, line {line}: {error}. Check its quotation marks.") from None
-    widths = Counter(map(len, rows[:_SNIFFED_ROWS]))
-    width = max(widths, key=lambda w: (widths[w] * (w > 1), w), default=0)
-    if width < 2:
+    widths = Counter(len(row) for row in rows[:_SNIFFED_ROWS] if len(row) > 1)
+    if not widths:
         raise InputError(
             f"{path} has no table of two or more columns. Separate them by commas, semicolons "
             "or tabs."
         )
-    # Above the header may stand a title, or notes such as "Exported:,today".
+    width = max(widths, key=lambda each: (widths[each], each))
+    # The header may have a title above it, or notes such as "Exported:,today".
     start = next(i for i, row in enumerate(rows) if len(row) >= width - 1 and len(row) > 1)
     return Sheet(path, delimiter, rows[start:], lines[start:], width)
 
 
 def _rows(text: str, delimiter: str, strict: bool) -> Iterator[tuple[int, list[str]]]:
-    """Without blank rows, and without the empty cells that spreadsheets pad rows with."""
+    """Each row that is not blank, with its line number and without empty cells at its end."""
     reader = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True)
     for row in reader:
         cells = [cell.strip().strip("\ufeff\u200b\x1a") for cell in row]
@@ -70,8 +87,8 @@ def _rows(text: str, delimiter: str, strict: bool) -> Iterator[tuple[int, list[s
             yield reader.line_num, cells
 
 
-def _fit(text: str, delimiter: str) -> float:
-    """The share of rows that agree on a width. A tie goes to the delimiter listed first."""
+def _agreement(text: str, delimiter: str) -> float:
+    """The share of rows that have the same width. It is rounded, so that near ties are ties."""
     try:
         widths = [len(row) for _, row in islice(_rows(text, delimiter, False), _SNIFFED_ROWS)]
     except csv.Error:
@@ -81,6 +98,7 @@ def _fit(text: str, delimiter: str) -> float:
 
 
 def decode_text(raw: bytes, path: Path, wanted: str = "CSV UTF-8") -> str:
+    """Decodes UTF-8, UTF-16 or UTF-32. An error tells the user to save the file as `wanted`."""
     if raw.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
         raise InputError(f"{path} is a workbook or an archive, not text. Save it as {wanted}.")
     encoding = "utf-8-sig"
@@ -95,6 +113,6 @@ def decode_text(raw: bytes, path: Path, wanted: str = "CSV UTF-8") -> str:
     except UnicodeDecodeError as error:
         line = raw.count(b"\n", 0, error.start) + 1
         raise InputError(
-            f"{path}, line {line}, is not UTF-8, and the old encodings cannot be told apart. "
+            f"{path}, line {line}, is not UTF-8, and older encodings cannot be told apart. "
             f"Save it as {wanted}."
         ) from None

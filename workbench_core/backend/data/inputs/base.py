@@ -1,0 +1,202 @@
+"""What every kind of input provides."""
+
+from abc import ABC, abstractmethod
+from collections import Counter
+from collections.abc import Callable, Hashable, Iterator
+from dataclasses import dataclass, field, replace
+from functools import partial
+from pathlib import Path
+from typing import ClassVar, NamedTuple, Self
+
+import numpy as np
+import torch
+from pydantic import JsonValue
+from torch import Tensor
+
+from workbench_core.backend.data.augment_plan import AugmentPlan
+from workbench_core.backend.data.problems import BadSample
+from workbench_core.backend.data.scaling import Scaling
+from workbench_core.backend.data.stores import Store
+from workbench_core.errors import InputError
+from workbench_core.spec.catalog.augmentations import KEY, Operation
+from workbench_core.spec.catalog.snippets import Snippet
+from workbench_core.spec.experiment.data_options import DataOptions
+from workbench_core.spec.protocol.base import Progress
+from workbench_core.spec.protocol.data import SampleProblem
+
+Details = dict[str, JsonValue]
+"""JSON values that a model must know of its data. Each kind of input or target has its own keys."""
+TrainingSamples = Callable[[int], Iterator[np.ndarray]]
+"""Reads up to the given number of evenly spaced training samples."""
+BatchWriter = Callable[[Tensor, Tensor], object]
+"""Writes a batch of stored samples into a float tensor of the same shape, normalised."""
+Sized = tuple[np.ndarray, tuple[int, ...]]
+"""A sample at the model's size, and its size before resizing, which is () if it has none."""
+
+
+class SavedInputs(NamedTuple):
+    """What a run's plan keeps of its inputs."""
+
+    shape: tuple[int, ...]
+    columns: list[str]
+    details: Details
+
+
+class NewSample(NamedTuple):
+    """A sample to predict, which has been found but not yet read."""
+
+    name: str
+    read: Callable[[], Sized]
+    """Raises `BadSample`."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Inputs(ABC):
+    """A kind of input, such as images or rows of features, and its shape in one dataset.
+
+    The defaults suit float32 arrays of one fixed shape that reach the model unchanged, so a
+    subclass overrides only what differs. Loaders, the audit, previews, prediction and script
+    export all ask this object, and know no kind by name.
+    """
+
+    shape: tuple[int, ...] = ()
+    """The shape of one sample as the model sees it. It is empty until `sized` has chosen it."""
+    columns: list[str] = field(default_factory=list)
+    """The names of the features, if they have names."""
+
+    are_images: ClassVar[bool] = False
+    """Whether tricks and loaders that are made for pixels apply, such as CutMix and DALI."""
+    options_used: ClassVar[tuple[str, ...]] = ()
+    """The options that it looks at, of those that apply to some data only."""
+    stored_dtype: ClassVar[torch.dtype] = torch.float32
+    """The type of the samples that its stores return."""
+
+    @property
+    @abstractmethod
+    def noun(self) -> str:
+        """What messages call the samples, such as "images"."""
+
+    # Opening the data.
+
+    def sized(
+        self, shapes: Counter[tuple[int, ...]], options: DataOptions, channels: int | None
+    ) -> Self:
+        """A copy with its shape chosen, given how often each of `shapes` occurs in the data.
+
+        `channels` is the number that the task's reader insists on, if any.
+        """
+        return replace(self, shape=shapes.most_common(1)[0][0])
+
+    def join_key(self, store: Store) -> Hashable:
+        """Two sources of this kind can be joined if their keys are equal."""
+        return (*store.header(0), *self.columns)
+
+    def details(self) -> Details:
+        """What `restore` needs besides the shape and the columns."""
+        return {}
+
+    @classmethod
+    def restore(cls, saved: SavedInputs) -> Self | None:
+        """The inputs of a trained run, or None if the run took another kind."""
+        return cls(shape=saved.shape, columns=saved.columns)
+
+    # Making batches.
+
+    def check_augmentation(self, operations: tuple[Operation, ...]) -> None:
+        """Raises `InputError` unless the operations can be done on this kind of input."""
+        if operations:
+            raise InputError(f"Augmentation needs images, not {self.noun}. Empty the list.", KEY)
+
+    def find_scaling(
+        self, operations: tuple[Operation, ...], training_samples: TrainingSamples
+    ) -> Scaling | None:
+        """What the inputs are normalised by, or None if they are not normalised."""
+        return None
+
+    @property
+    def stored_shape(self) -> tuple[int, ...]:
+        """The shape of what `resized` returns."""
+        return self.shape
+
+    def resized(self, sample: np.ndarray) -> np.ndarray:
+        """A stored sample at the model's size."""
+        return sample
+
+    def in_model_order(self, stacked: Tensor) -> Tensor:
+        """A view of stacked samples, with the axes in the order that the model expects."""
+        return stacked
+
+    def batch_writer(self, scaling: Scaling | None, example: Tensor) -> BatchWriter:
+        """The last step of loading. `example` is an uninitialised batch of one sample.
+
+        It has the device and the memory layout of the batches, and the writer may keep it.
+        """
+        return lambda stacked, out: out.copy_(stacked)
+
+    # Looking at the data.
+
+    def picture(self, sample: np.ndarray) -> np.ndarray | None:
+        """Height x width x channels in uint8, or None if this kind cannot be pictured."""
+        return None
+
+    def size_of(self, sample: np.ndarray) -> tuple[int, int] | None:
+        """A stored sample's height and width, or None if this kind has none."""
+        return None
+
+    @property
+    def audited_channels(self) -> int:
+        """How many channels or features the audit reports a mean and a standard deviation of."""
+        return 0
+
+    def audited_values(self, sample: np.ndarray) -> np.ndarray:
+        """The sample's values, with a column for each of the `audited_channels`."""
+        return np.empty((1, 0))
+
+    # Predicting.
+
+    def find_new(
+        self, path: Path, options: DataOptions, problems: list[SampleProblem], progress: Progress
+    ) -> list[NewSample] | None:
+        """The samples in a file that has no targets, or None if `path` is no such file.
+
+        On None, the caller lists the path's images, or else reads it as it would training data.
+        """
+        return None
+
+    def new_samples_in(self, store: Store, options: DataOptions) -> list[NewSample]:
+        """Every sample of a store, which may hold another kind of input than the model takes."""
+        return [
+            NewSample(store.name(index), partial(self._read_new, store, index, options))
+            for index in range(len(store))
+        ]
+
+    def _read_new(self, store: Store, index: int, options: DataOptions) -> Sized:
+        sample = store.read(index, 0)
+        if sample.shape != self.stored_shape:
+            raise BadSample(f"the model takes {self.noun}")
+        return sample, ()
+
+    def to_tensor(self, samples: np.ndarray, scaling: Scaling | None) -> Tensor:
+        """The model's input for stacked samples, made on the CPU without a loader."""
+        inputs = self._as_floats(torch.from_numpy(samples))
+        if scaling is None:
+            return inputs
+        per_channel = (-1, *[1] * (inputs.ndim - 2))
+        mean, std = (inputs.new_tensor(values).view(per_channel) for values in scaling)
+        return (inputs - mean) / std
+
+    def _as_floats(self, stacked: Tensor) -> Tensor:
+        return stacked.float()
+
+    # Exporting.
+
+    def describe(self) -> dict[str, JsonValue]:
+        """For an exported model's metadata: the steps that come before normalising, in order."""
+        return {"columns": list(self.columns)}
+
+    def script_batch(self, plan: AugmentPlan, scaling: Scaling | None, from_files: bool) -> Snippet:
+        """The lines of an exported script that make `inputs` from `samples` and `epoch`.
+
+        The samples are in `self.samples`, or with `from_files` their paths are in `self.files`.
+        """
+        return Snippet("inputs = torch.from_numpy(self.samples[samples]).to(self.device)")

@@ -1,0 +1,135 @@
+"""Writes the lines of an exported script that read, augment and normalise images."""
+
+import math
+from textwrap import indent
+
+import numpy as np
+from PIL import Image, ImageOps
+
+from workbench_core.backend.data import affine, augment, images, keyed
+from workbench_core.backend.data.augment_plan import AugmentPlan
+from workbench_core.backend.data.images import to_pixels
+from workbench_core.backend.data.scaling import Scaling
+from workbench_core.spec.catalog.augmentations import AUGMENTATIONS, Operation
+from workbench_core.spec.catalog.options import Options
+from workbench_core.spec.catalog.snippets import Snippet, join
+
+_NORMALISE = """\
+mean, std = np.array(MEAN)[:, None, None], np.array(STD)[:, None, None]
+offset, scale = inputs.new_tensor(-mean / std), inputs.new_tensor(1 / (255 * std))
+torch.addcmul(offset, inputs, scale, out=inputs)"""
+_CROP = """\
+images = []
+crop = {crop}
+for index, draws in zip(samples, crop_draws({draws}), strict=True):
+    image = {read}
+    image = resize(image, *base_size(*image.shape[:2], {most_pixels}))
+    top, left, height, width = base_box(crop, draws, *image.shape[:2], {even_from})
+    images.append(resize(image[top : top + height, left : left + width], {size}))"""
+
+
+def read_image(file: str, channels: int, at_least: int) -> np.ndarray:
+    """Upright pixels. A JPEG is decoded at 1/2, 1/4 or 1/8 size, down to sides of `at_least`."""
+    with Image.open(file) as image:
+        upright = image.getexif().get(0x0112, 1) == 1
+        if upright and image.mode in ("RGB", "L"):
+            image.draft("L" if channels == 1 else "RGB", (at_least, at_least))
+        return to_pixels(ImageOps.exif_transpose(image), channels)
+
+
+def inputs_snippet(plan: AugmentPlan, scaling: Scaling | None, from_files: bool) -> Snippet:
+    """Makes `inputs`, with the same arithmetic as the loaders."""
+    parts = [
+        _reading(plan, from_files),
+        Snippet(f"pixels = np.array(images, np.uint8).reshape(-1, {_size(plan)}, {plan.shape[0]})"),
+        Snippet("pixels = torch.from_numpy(pixels).to(self.device).permute(0, 3, 1, 2)"),
+    ]
+    if plan.on_batch:
+        calls = [_augmenting(operation, position) for position, operation in plan.on_batch.items()]
+        parts.append(_block("if epoch is not None and len(samples):", join(*calls)))
+    parts.append(
+        Snippet("inputs = pixels.to(torch.float32, memory_format=torch.contiguous_format)")
+    )
+    if scaling is None:
+        parts.append(Snippet("inputs /= 255"))
+    else:
+        parts.append(Snippet(_NORMALISE, constants=scaling.script_constants()))
+    return join(*parts)
+
+
+def transforms_snippet(plan: AugmentPlan) -> Snippet:
+    """Makes `transforms`, with which masks and boxes follow the augmentation."""
+    appends = []
+    for position, operation in plan.on_batch.items():
+        if matrices := affine.MATRICES.get(operation.op):
+            options, draws = _namespace(operation.arguments), _draws(position)
+            call = f"{matrices.__name__}({options.lines}, {draws.lines}, {_size(plan)})"
+            appends.append(
+                Snippet(
+                    f"transforms.append({call})", helpers=(matrices,), includes=(options, draws)
+                )
+            )
+    start = Snippet("transforms = []")
+    if not appends:
+        return start
+    return join(start, _block("if epoch is not None:", join(*appends)))
+
+
+def _reading(plan: AugmentPlan, from_files: bool) -> Snippet:
+    """Makes `images`, a list of arrays at the model's size."""
+    read = _read_one(plan, from_files, epoch=None)
+    resizing = Snippet(
+        f"images = [resize({read.lines}, {_size(plan)}) for index in samples]",
+        helpers=(images.resize,),
+        includes=(read,),
+    )
+    if plan.crop is None:
+        return resizing
+    read = _read_one(plan, from_files, epoch=0)
+    crop, draws = _namespace(plan.crop), _draws(plan.crop_position)
+    lines = _CROP.format(
+        crop=crop.lines,
+        draws=draws.lines,
+        read=read.lines,
+        most_pixels=plan.most_base_pixels,
+        even_from="np.inf" if math.isinf(plan.even_from) else plan.even_from,
+        size=_size(plan),
+    )
+    helpers = (augment.crop_draws, augment.base_size, augment.base_box)
+    cropping = Snippet(lines, helpers=helpers, includes=(crop, draws, read))
+    return join(_block("if epoch is None:", resizing), _block("else:", cropping))
+
+
+def _read_one(plan: AugmentPlan, from_files: bool, epoch: int | None) -> Snippet:
+    if not from_files:
+        return Snippet("self.samples[index]")
+    call = f"read_image(self.files[index], {plan.shape[0]}, {plan.decoded_side(epoch)})"
+    return Snippet(call, helpers=(read_image,))
+
+
+def _augmenting(operation: Operation, position: int) -> Snippet:
+    function = AUGMENTATIONS.get(operation.op).load()
+    options, draws = _namespace(operation.arguments), _draws(position)
+    call = f"{function.__name__}(pixels, {options.lines}, {draws.lines})"
+    return Snippet(call, helpers=(function,), includes=(options, draws))
+
+
+def _block(header: str, body: Snippet) -> Snippet:
+    return Snippet(f"{header}\n{indent(body.lines, '    ')}", includes=(body,))
+
+
+def _size(plan: AugmentPlan) -> str:
+    return ", ".join(map(str, plan.shape[1:]))
+
+
+def _draws(position: int) -> Snippet:
+    return Snippet(
+        f"partial(uniform, samples, SEED, AUGMENT, epoch, {position})",
+        imports=("from functools import partial",),
+        helpers=(keyed.uniform, (keyed, "AUGMENT")),
+    )
+
+
+def _namespace(options: Options) -> Snippet:
+    arguments = ", ".join(f"{key}={value!r}" for key, value in options.to_table().items())
+    return Snippet(f"SimpleNamespace({arguments})", imports=("from types import SimpleNamespace",))

@@ -1,0 +1,163 @@
+"""Images as a model's input."""
+
+from collections import Counter
+from collections.abc import Hashable
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+import torch
+from pydantic import JsonValue
+from torch import Tensor
+
+from workbench_core.backend.data import images
+from workbench_core.backend.data.augment_plan import AugmentPlan, decoded_side
+from workbench_core.backend.data.inputs import image_script
+from workbench_core.backend.data.inputs.base import (
+    BatchWriter,
+    Inputs,
+    SavedInputs,
+    Sized,
+    TrainingSamples,
+)
+from workbench_core.backend.data.problems import BadSample
+from workbench_core.backend.data.scaling import Scaling, measure
+from workbench_core.backend.data.stores import Store
+from workbench_core.spec.catalog.augmentations import AUGMENTATIONS, Normalise, Operation
+from workbench_core.spec.catalog.snippets import Snippet
+from workbench_core.spec.experiment.data_options import IMAGE_OPTIONS, DataOptions
+
+_AUTO_SIDE = 64
+"""The side that `image_size = "auto"` gives to images that are large, or of mixed sizes."""
+_MEASURED_IMAGES = 256
+_MEASURED_SIDE = 64
+"""Statistics are taken from images that have been reduced to about this side."""
+_CHUNK = 2**18
+"""Values converted at a time, so that the second pass over them finds them in the CPU's cache."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Images(Inputs):
+    """Grey or colour images.
+
+    They are stored as height x width x channels in uint8, and reach the model as channels x
+    height x width, divided by 255 and then normalised if `data.augment` asks for that.
+    """
+
+    are_images = True
+    options_used = IMAGE_OPTIONS
+    stored_dtype = torch.uint8
+
+    @property
+    def noun(self) -> str:
+        return "images"
+
+    def sized(
+        self, shapes: Counter[tuple[int, ...]], options: DataOptions, channels: int | None
+    ) -> Self:
+        if channels is None:
+            most = max(shape[0] for shape in shapes)
+            channels = most if options.channels == "auto" else options.channels
+        sizes = {shape[1:] for shape in shapes}
+        if options.image_size != "auto":
+            size: tuple[int, ...] = (options.image_size, options.image_size)
+        elif len(sizes) > 1 or max(map(max, sizes)) > _AUTO_SIDE:
+            size = (_AUTO_SIDE, _AUTO_SIDE)
+        else:
+            size = sizes.pop()
+        return replace(self, shape=(channels, *size))
+
+    def join_key(self, store: Store) -> Hashable:
+        return None  # Images of any size and colour can be joined.
+
+    @classmethod
+    def restore(cls, saved: SavedInputs) -> Self | None:
+        return cls(shape=saved.shape) if len(saved.shape) == 3 else None
+
+    def check_augmentation(self, operations: tuple[Operation, ...]) -> None:
+        """Every operation works on images."""
+
+    def find_scaling(
+        self, operations: tuple[Operation, ...], training_samples: TrainingSamples
+    ) -> Scaling | None:
+        if not operations or not isinstance(operations[-1].arguments, Normalise):
+            return None
+        channels = self.shape[0]
+        size = [min(side, _MEASURED_SIDE) for side in self.shape[1:]]
+
+        def measure_data() -> Scaling:
+            samples = training_samples(_MEASURED_IMAGES)
+            return measure((images.resize(sample, *size) / 255 for sample in samples), channels)
+
+        resolve = AUGMENTATIONS.get(operations[-1].op).load()
+        return resolve(operations[-1].arguments, channels, measure_data)
+
+    @property
+    def stored_shape(self) -> tuple[int, ...]:
+        return (*self.shape[1:], self.shape[0])
+
+    def resized(self, sample: np.ndarray) -> np.ndarray:
+        return images.resize(sample, *self.shape[1:])
+
+    def in_model_order(self, stacked: Tensor) -> Tensor:
+        return stacked.permute(0, 3, 1, 2)
+
+    def batch_writer(self, scaling: Scaling | None, example: Tensor) -> BatchWriter:
+        at_once = max(_CHUNK // example.numel(), 1) if example.is_cpu else 2**31
+        if scaling is not None:
+            scale = _as_pixel_row(1 / (255 * scaling.std), example)
+            offset = _as_pixel_row(-scaling.mean / scaling.std, example)
+
+        def write(pixels: Tensor, out: Tensor) -> None:
+            for source, target in zip(pixels.split(at_once), out.split(at_once), strict=True):
+                target.copy_(source)
+                if scaling is None:
+                    target.div_(255)
+                else:
+                    torch.addcmul(offset, target, scale, out=target)
+
+        return write
+
+    def picture(self, sample: np.ndarray) -> np.ndarray:
+        return sample
+
+    def size_of(self, sample: np.ndarray) -> tuple[int, int]:
+        return sample.shape[0], sample.shape[1]
+
+    @property
+    def audited_channels(self) -> int:
+        return self.shape[0]
+
+    def audited_values(self, sample: np.ndarray) -> np.ndarray:
+        stride = max(min(sample.shape[:2]) // _MEASURED_SIDE, 1)
+        return sample[::stride, ::stride].reshape(-1, sample.shape[2]) / 255
+
+    def _read_new(self, store: Store, index: int, options: DataOptions) -> Sized:
+        draft = options.draft == "on" and options.loader == "fast"
+        sample = store.read(index, self.shape[0], decoded_side(self.shape, False, draft))
+        if sample.ndim != 3:
+            raise BadSample(f"the model takes {self.noun}")
+        return self.resized(sample), store.header(index)[1:]
+
+    def _as_floats(self, stacked: Tensor) -> Tensor:
+        return self.in_model_order(stacked.float()).contiguous() / 255
+
+    def describe(self) -> dict[str, JsonValue]:
+        channels, height, width = self.shape
+        return {
+            "colour": "grey" if channels == 1 else "RGB",
+            "resize": {"height": height, "width": width, "by": "bilinear, antialiased"},
+            "divide_by": 255,
+        }
+
+    def script_batch(self, plan: AugmentPlan, scaling: Scaling | None, from_files: bool) -> Snippet:
+        return image_script.inputs_snippet(plan, scaling, from_files)
+
+
+def _as_pixel_row(per_channel: np.ndarray, example: Tensor) -> Tensor:
+    """The values repeated along one row of pixels, in the batch's memory layout.
+
+    Broadcasting a whole row lets torch vectorise the arithmetic; a single pixel would not.
+    """
+    row = torch.empty_like(example)[:, :, :1]
+    return row.copy_(torch.tensor(per_channel).view(1, -1, 1, 1))

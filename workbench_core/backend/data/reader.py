@@ -1,0 +1,45 @@
+"""A reader lists a source as the inputs and targets that one kind of task needs."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from pkgutil import resolve_name
+
+from workbench_core.backend.data.inputs.base import Inputs, SavedInputs
+from workbench_core.backend.data.listing import Listing
+from workbench_core.errors import InputError
+from workbench_core.spec.catalog.sources import READERS
+from workbench_core.spec.catalog.tasks import TASKS
+from workbench_core.spec.experiment.data_options import DataOptions
+from workbench_core.spec.protocol.base import Progress
+
+
+@dataclass(frozen=True)
+class Reader:
+    """Lists a source for one kind of problem. A task names its reader in `TaskEntry.reader`."""
+
+    read: Callable[[Path, DataOptions, Progress], Listing]
+    """Raises `InputError` if the path does not hold what it needs."""
+    inputs: tuple[type[Inputs], ...]
+    """Every kind of input that `read` may find."""
+    from_download: Callable[[Listing], Listing] | None = None
+    """Adapts the labelled images of a download such as MNIST. None if those do not suit it."""
+    channels: int | None = None
+    """The number of channels that images are always given, whatever `data.channels` says."""
+
+    def restore_inputs(self, saved: SavedInputs) -> Inputs:
+        """The inputs of a trained run, from its plan alone."""
+        for kind in self.inputs:
+            if (inputs := kind.restore(saved)) is not None:
+                return inputs
+        raise InputError(
+            f"The run took inputs of shape {saved.shape}, which its task does not read. Use the "
+            "version of Trickbench that trained it."
+        )
+
+
+def reader_of(task: str) -> Reader:
+    """A task names either an entry of `READERS`, or its own reader as `package.module:NAME`."""
+    name = TASKS.get(task).reader or "labelled"
+    reader: Reader = resolve_name(name) if ":" in name else READERS.get(name).load()
+    return reader
