@@ -21,13 +21,13 @@ def open_window(file: Path | None) -> None:
     from workbench_core.client.display import window_obstacle
     from workbench_core.errors import InputError
 
-    if obstacle := window_obstacle():
-        sys.exit(f"trickbench: {obstacle}")
+    if reason := window_obstacle():
+        sys.exit(f"trickbench: {reason}")
     from app.shell.launch import launch
 
     try:
         sys.exit(launch(file))
-    except InputError as error:  # Of the site's defaults, which come before any window.
+    except InputError as error:  # The site's defaults are read before there is a window.
         print(f"trickbench: {error}", file=sys.stderr)
         sys.exit(error.exit_status)
 

@@ -36,13 +36,18 @@ def until(done: Callable[[], object]) -> None:
 
 
 def measure(window: MainWindow) -> dict[str, list[float]]:
-    canvas, boxes = window.model.canvas, lambda: window.model.graph.boxes
-    window.document.edit({"model.nodes": graph()}, "")
-    window.docks.switch("Design")
-    until(lambda: window.desk.warm and window.desk.code.view.toPlainText())
-    window.model.graph.select(["n0"])
-    assert window.desk.inspector.form is not None
-    field = window.desk.inspector.form.fields["out_channels"]
+    canvas, boxes = window.panels["Model"].canvas, lambda: window.panels["Model"].graph.boxes
+    window.workbench.document.edit({"model.nodes": graph()}, "")
+    window.workbench.navigation.switch("Design")
+    until(
+        lambda: (
+            window.workbench.analysis.shape_service_is_ready
+            and window.panels["Code"].view.toPlainText()
+        )
+    )
+    window.panels["Model"].graph.select(["n0"])
+    assert window.panels["Node"].form is not None
+    field = window.panels["Node"].form.fields["out_channels"]
     seconds: dict[str, list[float]] = {
         "An edit that changes every shape": [],
         "A frame of scrolling": [],

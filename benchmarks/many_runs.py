@@ -53,20 +53,26 @@ if __name__ == "__main__":
         application = QApplication([])
         window = MainWindow()
         window.show()
-        window.docks.switch("Compare")
+        window.workbench.navigation.switch("Compare")
         until(
             lambda: (
-                "samples" in window.data.summary.text()
-                and window.tricks.toggles["amp"].answer["code"]
+                "samples" in window.panels["Data"].summary.text()
+                and window.panels["Tricks"].toggles["amp"].availability
             )
         )
         Path(home, "written").rename(Path(home, "runs"))
-        bench, paths = window.bench, [Path(home, "runs", path.name) for path in long]
-        timed("1,000 runs listed", window.run_list.refresh, lambda: len(bench.table.runs) == 1000)
-        bench.overlay.curve.setItemText(0, "train/loss")
+        table = window.panels["All runs"]
+        overlay = window.panels["Overlay"]
+        paths = [Path(home, "runs", path.name) for path in long]
+        timed(
+            "1,000 runs listed",
+            window.workbench.library.refresh,
+            lambda: len(table.runs) == 1000,
+        )
+        overlay.curve.setItemText(0, "train/loss")
         timed(
             "20 runs of 100,000 steps overlaid",
-            lambda: bench.overlay.show_runs(paths),
-            lambda: len(bench.overlay.lines) == 20,
+            lambda: window.workbench.library.select(paths),
+            lambda: len(overlay.lines) == 20,
         )
         window.shut_down()

@@ -41,27 +41,27 @@ def compare(title: str, window: MainWindow, redraw: Callable[[], None]) -> None:
 
 
 def monitor(window: MainWindow) -> None:
-    window.document.edit({"train.epochs": 10**4, "tricks.schedule": False}, "")
-    window.train()
-    feed = window.runs.shown
-    wait_until(lambda: feed.contents.facts.get("progress", {}).get("step", 0) > 400)
+    window.workbench.document.edit({"train.epochs": 10**4, "tricks.schedule": False}, "")
+    window.workbench.train()
+    feed = window.workbench.runs.shown
+    wait_until(lambda: feed.step > 400)
     lengthen_curves(feed.contents, 100_000)
-    compare("The monitor", window, window.curves.refresh)
-    window.runs.send("stop")
+    compare("The monitor", window, window.panels["Curves"].refresh)
+    window.workbench.runs.send("stop")
     wait_until(lambda: not feed.live)
 
 
 def lesson(window: MainWindow) -> None:
-    window.classroom.open(bundled.lessons()["dead-and-vanishing"])
-    player = window.classroom.player
+    window.panels["Lesson"].open(bundled.lessons()["dead-and-vanishing"])
+    player = window.panels["Lesson"].player
     player.open(replace(player.lesson, rounds=(player.round.varied(steps=10**6),)))
     player.go_on()
     wait_until(
         lambda: all(
-            r.facts.get("progress", {}).get("step", 0) > 600 for r in player.stage.race.runs
+            r.facts.get("progress", {}).get("step", 0) > 600 for r in player.display.race.runs
         )
     )
-    compare("A race", window, player.stage.race.draw)
+    compare("A race", window, player.display.race.draw)
 
 
 if __name__ == "__main__":
@@ -71,5 +71,5 @@ if __name__ == "__main__":
         window.show()
         monitor(window)
         lesson(window)
-        window.document.history.setClean()
+        window.workbench.document.history.setClean()
         window.shut_down()

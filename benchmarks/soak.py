@@ -12,7 +12,7 @@ from pathlib import Path
 
 import numpy as np
 import psutil
-from window_probe import wait_until
+from window_probe import all_views_show_data, wait_until
 
 from app.shell.launch import make_application
 from app.shell.window import MainWindow
@@ -40,24 +40,25 @@ def rest(seconds: float) -> None:
 
 
 def long_run(window: MainWindow, minutes: int) -> list[dict[str, float]]:
-    window.document.edit({"train.epochs": 10**6, "tricks.schedule": False, "train.lr": 0.001}, "")
-    window.train()
-    feed, readings = window.runs.shown, []
+    window.workbench.document.edit(
+        {"train.epochs": 10**6, "tricks.schedule": False, "train.lr": 0.001}, ""
+    )
+    window.workbench.train()
+    feed = window.workbench.runs.shown
+    readings = []
     for minute in range(1, minutes + 1):
         rest(60)
-        assert feed.live and all(
-            v.currentIndex() and not v.visibleRegion().isEmpty()
-            for v in (window.curves, window.histograms, window.images, window.memory)
-        )
+        assert feed.live and all_views_show_data(window)
         readings.append(reading())
-        held = sum(c.nbytes for t in feed.contents.tables.values() for c in t.columns().values())
+        tables = feed.contents.tables.values()
+        held = sum(column.nbytes for table in tables for column in table.columns().values())
         worker = own_mib(psutil.Process(feed.worker.pid))
         print(
-            f"Minute {minute}: step {feed.contents.facts['progress']['step']:,}, records "
+            f"Minute {minute}: step {feed.step:,}, records "
             f"{held / 2**20:.1f} MiB, worker {worker:.0f} MiB, window {readings[-1]}",
             flush=True,
         )
-    window.runs.send("stop")
+    window.workbench.runs.send("stop")
     wait_until(lambda: not feed.live)
     print(f"The run file: {Path(feed.path).stat().st_size / 2**20:.1f} MiB")
     return readings
@@ -66,10 +67,10 @@ def long_run(window: MainWindow, minutes: int) -> list[dict[str, float]]:
 def many_runs(window: MainWindow, count: int) -> list[dict[str, float]]:
     readings = []
     for number in range(1, count + 1):
-        window.document.edit({"train.steps": 60, "seed": number}, "")
-        window.train()
-        wait_until(lambda: window.runs.training is None and window.pacer.idle)
-        assert window.runs.shown.status == "finished"
+        window.workbench.document.edit({"train.steps": 60, "seed": number}, "")
+        window.workbench.train()
+        wait_until(lambda: window.workbench.runs.training is None and window.workbench.redraws.idle)
+        assert window.workbench.runs.shown.status == "finished"
         rest(1)
         readings.append(reading())
         print(f"Run {number}: {readings[-1]}", flush=True)
@@ -77,20 +78,21 @@ def many_runs(window: MainWindow, count: int) -> list[dict[str, float]]:
 
 
 def has_leaked(readings: list[dict[str, float]]) -> bool:
-    """By the lowest of each fifth, since a reading may catch a thread or a file at work."""
+    """Compare the lowest early and late counts, since a reading may catch a thread at work."""
     _, early, *_, late = np.array_split(np.array(readings), 5)
     counts = ("threads", "processes", "handles")
     return any(min(r[name] for r in late) > min(r[name] for r in early) for name in counts)
 
 
 if __name__ == "__main__":
-    minutes, count = (*map(int, sys.argv[1:]), *(30, 50)[len(sys.argv) - 1 :])
+    minutes = int(sys.argv[1]) if len(sys.argv) > 1 else 30
+    count = int(sys.argv[2]) if len(sys.argv) > 2 else 50
     with tempfile.TemporaryDirectory() as home:
         os.environ["TRICKBENCH_HOME"] = home
         application, window = make_application(), MainWindow()
         window.show()
         parts = ((long_run, minutes), (many_runs, count))
         leaks = [has_leaked(part(window, size)) for part, size in parts if size]
-        window.document.history.setClean()
+        window.workbench.document.history.setClean()
         window.shut_down()
     sys.exit(any(leaks))

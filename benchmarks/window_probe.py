@@ -21,9 +21,20 @@ from workbench_core.store.contents import RunContents, Table
 TICK = 0.005
 
 
+def all_views_show_data(window: MainWindow) -> bool:
+    views = [window.panels[title] for title in ("Curves", "Histograms", "Batch", "Memory")]
+    return all(view.shows_data and not view.visibleRegion().isEmpty() for view in views)
+
+
 def wait_until(done: Callable[[], object]) -> None:
-    loop, timer = QEventLoop(), QTimer()
-    timer.timeout.connect(lambda: done() and loop.quit())
+    loop = QEventLoop()
+
+    def check() -> None:
+        if done():
+            loop.quit()
+
+    timer = QTimer()
+    timer.timeout.connect(check)
     timer.start(100)
     loop.exec()
 
@@ -47,22 +58,21 @@ def main(epochs: int, points: int | None) -> None:
     window = MainWindow()
     window.show()
     wait_until(children_are_idle)
-    window.document.edit({"train.epochs": epochs}, "epochs")
+    window.workbench.document.edit({"train.epochs": epochs}, "epochs")
     wait_until(children_are_idle)
-    ticks, timer = [], QTimer(timerType=Qt.TimerType.PreciseTimer)
+    ticks = []
+    timer = QTimer(timerType=Qt.TimerType.PreciseTimer)
     timer.timeout.connect(lambda: ticks.append(time.perf_counter()))
-    window.menus.train.trigger()
-    feed = window.runs.shown
+    window.menus.run.train.trigger()
+    feed = window.workbench.runs.shown
     if points is not None:  # The timer itself takes CPU, so it runs only when delays are wanted.
         wait_until(lambda: "metrics/train/loss" in feed.contents.tables)
         lengthen_curves(feed.contents, points)
         timer.start(round(TICK * 1000))
     wait_until(lambda: not feed.live)
     assert feed.status == "finished", feed.error
-    assert all(
-        view.currentIndex() and not view.visibleRegion().isEmpty() for view in window.views[:4]
-    )
-    delays = [1000 * (b - a - TICK) for a, b in pairwise(ticks)] or [0]
+    assert all_views_show_data(window)
+    delays = [1000 * (after - before - TICK) for before, after in pairwise(ticks)] or [0]
     speed = 10_000 * epochs / feed.contents.facts["progress"]["seconds"]
     print(json.dumps({"speed": speed, "p99": np.percentile(delays, 99), "worst": max(delays)}))
     window.shut_down()

@@ -15,13 +15,14 @@ from workbench_core.errors import first_line
 from workbench_core.locations import user_folder
 from workbench_core.version import __version__
 
-_MOST_BYTES = 2**20
+_LARGEST_LOG_BYTES = 2**20
 
 
 class CrashHandler(QObject):
-    """While entered, it takes the exceptions of every thread, and the trace of a hard crash."""
+    """A context manager that logs every thread's uncaught exceptions, and any hard crash."""
 
     happened = Signal(str)
+    """A message for the user."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -32,26 +33,29 @@ class CrashHandler(QObject):
     def __enter__(self) -> Self:
         with suppress(OSError):
             self.path.parent.mkdir(parents=True, exist_ok=True)
-            if self.path.exists() and self.path.stat().st_size > _MOST_BYTES:
+            if self.path.exists() and self.path.stat().st_size > _LARGEST_LOG_BYTES:
                 self.path.replace(self.path.with_suffix(".old.log"))
             self._log = self.path.open("a", encoding="utf-8", errors="backslashreplace")
             faulthandler.enable(self._log)
-        self._before = sys.excepthook, threading.excepthook
-        sys.excepthook = self._take
-        threading.excepthook = lambda it: self._take(it.exc_type, it.exc_value, it.exc_traceback)
+        self._previous_hooks = sys.excepthook, threading.excepthook
+        sys.excepthook = self._report
+        threading.excepthook = self._report_from_thread
         return self
 
     def __exit__(self, *_: object) -> None:
-        sys.excepthook, threading.excepthook = self._before
+        sys.excepthook, threading.excepthook = self._previous_hooks
         if self._log is not sys.stderr:
             faulthandler.disable()
             self._log.close()
 
-    def _take(
+    def _report_from_thread(self, details: threading.ExceptHookArgs) -> None:
+        self._report(details.exc_type, details.exc_value, details.exc_traceback)
+
+    def _report(
         self, kind: type[BaseException], error: BaseException | None, trace: TracebackType | None
     ) -> None:
         text = "".join(traceback.format_exception(kind, error, trace))
-        if text in self._seen:  # One in a repaint would come back many times a second.
+        if text in self._seen:  # An error in a repaint would recur many times a second.
             return
         self._seen.add(text)
         with suppress(OSError):

@@ -1,187 +1,124 @@
-"""Puts the panels into docks, and arranges them for each workspace and the window's size."""
+"""Puts the panels into docks, arranges them for each workspace, and remembers the user's layout."""
 
-from PySide6.QtCore import QByteArray, QObject, QSettings, Qt, Signal
+from PySide6.QtCore import QByteArray, QObject, Qt
 from PySide6.QtWidgets import QDockWidget, QMainWindow, QTabWidget, QWidget
 
-_ACROSS, _DOWN = Qt.Orientation.Horizontal, Qt.Orientation.Vertical
+from app.shell.layouts import Room, plan_splits, preferred_sizes
+from app.shell.panel_spec import Panels
+from app.state.navigation import PAGES, WORKSPACES
+from app.state.workbench import Workbench
+
 _LAYOUT_VERSION = 3
-WORKSPACES = {"Monitor": "chart-line", "Design": "graph-outline", "Compare": "table-large"}
-"""Each with its icon."""
-PAGES = ("Start", "Lesson")
-"""Panels that fill the window, as workspaces of their own."""
-Split = tuple[str, str, Qt.Orientation | None]
-"""The second panel goes beside or below the first; with no way, it becomes a tab of it."""
+_HEIGHT_OF_BARS = 100
+_LEFT = Qt.DockWidgetArea.LeftDockWidgetArea
 
 
 class Docks(QObject):
-    switched = Signal(str)
+    """One dock for each panel. It carries out what `Workbench.navigation` asks for."""
 
     def __init__(
-        self, window: QMainWindow, panels: dict[str, QWidget], settings: QSettings
+        self, window: QMainWindow, workbench: Workbench, panels: Panels, banner: QWidget
     ) -> None:
         super().__init__(window)
-        self._window, self._settings = window, settings
-        self.by_title: dict[str, QDockWidget] = {}
-        self.workspace = "Monitor"
+        self._window = window
+        self._settings = workbench.settings
+        self._navigation = workbench.navigation
+        self._specs = {spec.title: spec for spec in panels.specs}
+        self._banner = banner
+        self._arranged_for = self._navigation.workspace
         self._presenting = False
+        self.by_title: dict[str, QDockWidget] = {}
         window.setDockNestingEnabled(True)
         window.setTabPosition(Qt.DockWidgetArea.AllDockWidgetAreas, QTabWidget.TabPosition.South)
-        for title, panel in panels.items():
+        for title, spec in self._specs.items():
             dock = self.by_title[title] = QDockWidget(title, window)
             dock.setObjectName(title)
-            dock.setWidget(panel)
-            panel.setAccessibleName(title)
-            if title in PAGES:
+            dock.setWidget(panels[title])
+            if spec.is_page:
                 dock.setTitleBarWidget(QWidget())
                 dock.toggleViewAction().setVisible(False)
-
-    def bring_forward(self, title: str) -> None:
-        """In another workspace, if that is where the panel is at home."""
-        if not self.by_title[title].toggleViewAction().isChecked():
-            homes = [
-                name for name in WORKSPACES if any(title in split for split in self._plan(name)[0])
-            ]
-            self.switch(self.workspace if self.workspace in homes else homes[0])
-        self.by_title[title].show()
-        self.by_title[title].raise_()
-
-    def switch(self, workspace: str) -> None:
-        if workspace != self.workspace:
-            self.remember()
-            self.workspace = workspace
-            self.restore()
-            self.switched.emit(workspace)
+        self._navigation.switched.connect(self._on_switch)
+        self._navigation.panel_requested.connect(self._show_panel)
+        self._navigation.raise_requested.connect(self._raise_panel)
 
     def present(self, presenting: bool) -> None:
-        """The monitor then keeps only what a class should look at."""
+        """In a presentation, the Monitor keeps only what a class should look at."""
         self.remember()
         self._presenting = presenting
         self.restore()
 
-    @property
-    def _is_users(self) -> bool:
-        """Whether the layout is the user's to change and keep."""
-        return self.workspace in WORKSPACES and not self._presenting
-
     def remember(self) -> None:
-        if self._is_users and self._window.isVisible():  # Until then, its sizes mean nothing.
+        # Until the window is visible, the sizes of its docks mean nothing.
+        if self._keeps_user_layout and self._window.isVisible():
             state = self._window.saveState(_LAYOUT_VERSION)
-            self._settings.setValue(f"layouts/{self.workspace}", state)
+            self._settings.setValue(f"layouts/{self._arranged_for}", state)
 
     def restore(self) -> None:
+        """Go to the user's layout of this workspace, or else to the default."""
         self.arrange()
-        layout = self._settings.value(f"layouts/{self.workspace}")
-        if self._is_users and isinstance(layout, QByteArray):
-            banner = self._window.findChild(QWidget, "banner")
-            shown = banner is not None and not banner.isHidden()
+        layout = self._settings.value(f"layouts/{self._arranged_for}")
+        if self._keeps_user_layout and isinstance(layout, QByteArray):
+            # The banner is a toolbar, so a saved layout would show or hide it.
+            banner_was_hidden = self._banner.isHidden()
             self._window.restoreState(layout, _LAYOUT_VERSION)
-            if banner is not None:
-                banner.setVisible(shown)
+            self._banner.setHidden(banner_was_hidden)
 
     def arrange(self) -> None:
-        """The workspace's default layout."""
-        window, d = self._window, self.by_title
-        for dock in d.values():
+        """Go to the default layout of this workspace."""
+        for dock in self.by_title.values():
             dock.setFloating(False)
             dock.hide()  # First, or Qt keeps its place, and a saved layout brings it back.
-            window.removeDockWidget(dock)
-        if self.workspace in PAGES:
-            window.addDockWidget(Qt.DockWidgetArea.LeftDockWidgetArea, d[self.workspace])
-            d[self.workspace].show()
-            d[self.workspace].widget().setFocus()
-            return
-        presented = self._presenting and self.workspace == "Monitor"
-        splits, sizes = self._plan("Presented" if presented else self.workspace)
-        window.addDockWidget(Qt.DockWidgetArea.LeftDockWidgetArea, d[splits[0][0]])
-        for first, second, way in splits:
-            d[first].show()
-            if way is None:
-                window.tabifyDockWidget(d[first], d[second])
-            else:
-                window.splitDockWidget(d[first], d[second], way)
-            d[second].show()
-        tabs = {second for _, second, way in splits if way is None}
-        for title in {first for first, _, _ in splits} - tabs:
-            d[title].raise_()
-        for way, wanted in sizes:
-            window.resizeDocks(
-                [d[title] for title in wanted], [round(n) for n in wanted.values()], way
-            )
-
-    def _plan(
-        self, workspace: str
-    ) -> tuple[list[Split], list[tuple[Qt.Orientation, dict[str, float]]]]:
-        """A small window stacks some panels as tabs."""
-        width, height = self._window.width(), self._window.height() - 100
-        roomy = width >= 1600 and height >= 750
-        splits: list[Split]
-        sizes: list[tuple[Qt.Orientation, dict[str, float]]]
-        if workspace == "Presented":
-            splits = [("Curves", "Histograms", _DOWN), ("Histograms", "Batch", _ACROSS)]
-            return splits, [
-                (_DOWN, {"Curves": height * 0.52, "Histograms": height * 0.48}),
-                (_ACROSS, {"Histograms": width * 0.58, "Batch": width * 0.42}),
-            ]
-        if workspace == "Design":
-            splits = [
-                ("Layers", "Model", _ACROSS),
-                ("Model", "Node", _ACROSS),
-                ("Node", "Code", _ACROSS),
-                ("Node", "Tricks", _DOWN if roomy else None),
-            ]
-            side, code = (340, 680) if roomy else (300, 400)
-            return splits, [
-                (
-                    _ACROSS,
-                    {"Layers": 180, "Model": width - 180 - side - code, "Node": side, "Code": code},
-                )
-            ]
-        if workspace == "Compare":
-            splits = [
-                ("All runs", "Overlay", _ACROSS),
-                ("All runs", "Differences", _DOWN),
-                ("Overlay", "Evaluation", _DOWN),
-                ("Differences", "Queue", _DOWN if roomy else None),
-                ("Evaluation", "Verdicts", None),
-            ]
-            left = (
-                {"All runs": height * 0.44, "Differences": height * 0.26, "Queue": height * 0.3}
-                if roomy
-                else {"All runs": height * 0.55, "Differences": height * 0.45}
-            )
-            return splits, [
-                (_ACROSS, {"All runs": width * 0.42, "Overlay": width * 0.58}),
-                (_DOWN, left),
-                (_DOWN, {"Overlay": height * 0.48, "Evaluation": height * 0.52}),
-            ]
-        splits = [
-            ("Training", "Model", _ACROSS),
-            ("Model", "Curves", _ACROSS),
-            ("Training", "Tricks", _DOWN),
-            ("Curves", "Histograms", _DOWN),
-            ("Histograms", "Batch", _ACROSS),
-            ("Model", "Runs", _DOWN if roomy else None),
-            ("Batch", "Memory", _ACROSS if roomy else None),
-            ("Training", "Data", None),
-            ("Curves", "Reports", None),
-            ("Reports", "Verdicts", None),
-            ("Verdicts", "Predict", None),
-            ("Predict", "Audit", None),
-            ("Audit", "Augmentation", None),
-            ("Augmentation", "Loaders", None),
-        ]
-        forms, model, top = (380, 250, 340) if roomy else (336, 216, 250)
-        rest = width - forms - model
-        sizes = [
-            (_ACROSS, {"Training": forms, "Model": model, "Curves": rest}),
-            (_DOWN, {"Training": top, "Tricks": height - top}),
-            (_DOWN, {"Curves": height * 0.53, "Histograms": height * 0.47}),
-        ]
-        if roomy:
-            sizes.append(
-                (_ACROSS, {"Histograms": rest * 0.42, "Batch": rest * 0.32, "Memory": rest * 0.26})
-            )
-            sizes.append((_DOWN, {"Model": height * 0.7, "Runs": height * 0.3}))
+            self._window.removeDockWidget(dock)
+        if self._arranged_for in PAGES:
+            page = self.by_title[self._arranged_for]
+            self._window.addDockWidget(_LEFT, page)
+            page.show()
+            page.widget().setFocus()
+        elif self._presenting and self._arranged_for == "Monitor":
+            self._lay_out("Presentation")
         else:
-            sizes.append((_ACROSS, {"Histograms": rest * 0.58, "Batch": rest * 0.42}))
-        return splits, sizes
+            self._lay_out(self._arranged_for)
+
+    @property
+    def _keeps_user_layout(self) -> bool:
+        return self._arranged_for in WORKSPACES and not self._presenting
+
+    def _lay_out(self, workspace: str) -> None:
+        window, docks = self._window, self.by_title
+        room = Room(window.width(), window.height() - _HEIGHT_OF_BARS)
+        first, splits = plan_splits(list(self._specs.values()), workspace, room)
+        window.addDockWidget(_LEFT, docks[first])
+        docks[first].show()
+        in_front = [first]
+        for title, side, anchor in splits:
+            if side == "tab":
+                window.tabifyDockWidget(docks[anchor], docks[title])
+            else:
+                way = Qt.Orientation.Horizontal if side == "right" else Qt.Orientation.Vertical
+                window.splitDockWidget(docks[anchor], docks[title], way)
+                in_front.append(title)
+            docks[title].show()
+        for title in in_front:
+            docks[title].raise_()
+        for way, sizes in preferred_sizes(workspace, room):
+            pixels = [round(size) for size in sizes.values()]
+            window.resizeDocks([docks[title] for title in sizes], pixels, way)
+
+    def _on_switch(self, workspace: str) -> None:
+        self.remember()
+        self._arranged_for = workspace
+        self.restore()
+
+    def _is_open(self, title: str) -> bool:
+        return self.by_title[title].toggleViewAction().isChecked()
+
+    def _show_panel(self, title: str) -> None:
+        homes = [name for name in WORKSPACES if name in self._specs[title].places]
+        if homes and not self._is_open(title) and self._arranged_for not in homes:
+            self._navigation.switch(homes[0])
+        self.by_title[title].show()
+        self.by_title[title].raise_()
+
+    def _raise_panel(self, title: str) -> None:
+        if self._is_open(title):
+            self._show_panel(title)

@@ -1,6 +1,6 @@
 """Checks the installation, and lists each finding with its fix as it comes."""
 
-from PySide6.QtCore import Qt, Signal
+from PySide6.QtCore import Qt
 from PySide6.QtWidgets import (
     QApplication,
     QDialog,
@@ -10,7 +10,7 @@ from PySide6.QtWidgets import (
     QWidget,
 )
 
-from app.state.background import Errands
+from app.state.background import BackgroundTasks
 from app.widgets.basic import Note, ScrollingPanel
 from workbench_core.client.health import Check, check_installation
 
@@ -18,35 +18,35 @@ _MARKS = {"ok": ("✓", "good"), "warning": ("!", "answer"), "failed": ("✗", "
 
 
 class DoctorDialog(QDialog):
-    _found = Signal(object)
+    """Runs the checks of `trickbench doctor` in the background."""
 
     def __init__(self, parent: QWidget) -> None:
         super().__init__(parent)
         self.setWindowTitle("Check the installation")
         self.checks: list[Check] = []
         self.summary = Note("Checking, with a few real training steps…", "plain")
-        panel, self._grid = ScrollingPanel(), QGridLayout()
+        panel = ScrollingPanel()
+        self._grid = QGridLayout()
         self._grid.setColumnStretch(1, 1)
         self._grid.setSpacing(8)
         panel.column.addLayout(self._grid)
         panel.column.addStretch()
         buttons = QDialogButtonBox(QDialogButtonBox.StandardButton.Close)
-        buttons.addButton("Copy", QDialogButtonBox.ButtonRole.ActionRole).clicked.connect(
-            self._copy
-        )
+        copy = buttons.addButton("Copy", QDialogButtonBox.ButtonRole.ActionRole)
+        copy.clicked.connect(self._copy)
         buttons.rejected.connect(self.reject)
         column = QVBoxLayout(self)
         for widget in (self.summary, panel, buttons):
             column.addWidget(widget)
         self.resize(760, min(parent.height() - 80, 540))
-        self._found.connect(self._add)
-        self._errands = Errands(self)
-        self._errands.do("check", self._check, self._conclude)
-        self.finished.connect(self._errands.shut_down)
+        self._tasks = BackgroundTasks(self)
+        self._tasks.submit(self._run_checks, self._show_summary)
+        self.finished.connect(self._tasks.shut_down)
 
-    def _check(self) -> None:
-        for check in check_installation(self._errands.isInterruptionRequested):
-            self._found.emit(check)
+    def _run_checks(self) -> None:
+        report = self._tasks.reporter(self._add)
+        for check in check_installation(self._tasks.should_stop):
+            report(check)
 
     def _add(self, check: Check) -> None:
         mark, tone = _MARKS[check.status]
@@ -59,7 +59,7 @@ class DoctorDialog(QDialog):
         )
         self.checks.append(check)
 
-    def _conclude(self, error: object) -> None:
+    def _show_summary(self, error: object) -> None:
         failed = [check.name for check in self.checks if check.status == "failed"]
         if error or failed:
             self.summary.say(str(error or f"Needs fixing: {', '.join(failed)}."), "error")
@@ -67,5 +67,7 @@ class DoctorDialog(QDialog):
             self.summary.say("Trickbench works on this machine.", "good")
 
     def _copy(self) -> None:
-        lines = (f"{c.name}: {c.status}. {c.detail} {c.fix}".strip() for c in self.checks)
+        lines = (
+            f"{each.name}: {each.status}. {each.detail} {each.fix}".strip() for each in self.checks
+        )
         QApplication.clipboard().setText("\n".join(lines))

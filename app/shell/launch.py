@@ -14,7 +14,8 @@ from workbench_core.locations import resource
 
 
 def make_application() -> QApplication:
-    sys.setswitchinterval(0.0005)  # Or a service's thread waits 5 ms for each turn during a redraw.
+    # By default, a background thread would wait 5 ms for each of its turns during a redraw.
+    sys.setswitchinterval(0.0005)
     application = QApplication(sys.argv[:1])
     application.setApplicationName("Trickbench")
     application.setDesktopFileName("trickbench")
@@ -23,12 +24,13 @@ def make_application() -> QApplication:
 
 
 def launch(file: Path | None) -> int:
+    """Run the window until it closes, and return the exit status."""
     application = make_application()
-    with CrashHandler() as mishaps:
+    with CrashHandler() as crash_handler:
         window = MainWindow()
-        mishaps.happened.connect(window.banner.say)
-        mishaps.happened.connect(window.drafts.write)
-        window.welcome.begin(file)
+        crash_handler.happened.connect(window.workbench.notices.say)
+        crash_handler.happened.connect(window.workbench.autosave.write)
+        window.begin(file)
         for number in (signal.SIGINT, signal.SIGTERM):
             signal.signal(number, lambda *_: application.exit(130))
         # Python runs signal handlers only while it has control, so give it some.

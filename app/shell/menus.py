@@ -1,280 +1,231 @@
-"""The window's actions, menus and toolbar."""
+"""The window's menus and toolbar."""
 
 from collections.abc import Callable
 from functools import partial
-from typing import TYPE_CHECKING
 
-import qtawesome
-from PySide6.QtCore import QSize, Qt, QUrl
-from PySide6.QtGui import QAction, QActionGroup, QDesktopServices, QKeySequence
-from PySide6.QtWidgets import QMenu, QMessageBox, QWidget
+from PySide6.QtCore import QObject, QSize, Qt
+from PySide6.QtGui import QAction, QActionGroup, QKeySequence
+from PySide6.QtWidgets import QMainWindow, QMenu, QMessageBox, QToolBar, QWidget
 
-from app.shell.docks import WORKSPACES
-from app.widgets.saving import SAVES
-from app.widgets.theme import THEMES, Theme, blend
+from app.panels.runs.evaluation_panel import EvaluationPanel
+from app.panels.runs.run_table import RunTable
+from app.panels.start.page import StartPage
+from app.panels.studies.queue_panel import QueuePanel
+from app.panels.studies.verdict_panel import VerdictPanel
+from app.shell.actions import RunActions
+from app.shell.appearance import Appearance
+from app.shell.docks import Docks
+from app.shell.panel_spec import Panels
+from app.shell.timeline import Timeline
+from app.state.workbench import Workbench
+from app.widgets.actions import add_action, name_icon, paint_icon
+from app.widgets.basic import escape_mnemonics
+from app.widgets.saving import SAVE_ACTION
+from app.widgets.theme import THEMES, Theme
 from workbench_core.spec.catalog import bundled
 from workbench_core.spec.catalog.exports import EXPORTS
 from workbench_core.version import __version__
 
-if TYPE_CHECKING:
-    from app.shell.window import MainWindow
-
 _Key = QKeySequence.StandardKey
+_WORKSPACE_ICONS = {
+    "Start": "home-outline",
+    "Monitor": "chart-line",
+    "Design": "graph-outline",
+    "Compare": "table-large",
+}
 
 
-class Menus:
-    branch: QAction
-    rate: QAction
-    present: QAction
-    leave: QAction
+class Menus(QObject):
+    """Builds the menu bar and the toolbar. Most actions call the Workbench."""
 
-    def __init__(self, window: "MainWindow") -> None:
-        self._window = window
-        self._icons: dict[QAction, str] = {}
-        self._file_menu()
-        self._edit_menu()
-        self._data_menu()
-        window.menuBar().addMenu(window.desk.menu)
-        window.menuBar().addMenu(window.tricks.menu)
-        self._icons |= window.desk.icons
-        self._run_menu()
-        self._study_menu()
-        window.menuBar().addMenu(window.classroom.menu)
-        self._view_menu()
-        menu = window.menuBar().addMenu("&Help")
-        self.doctor = self._add(menu, "&Check the installation…", window.check_installation)
-        self._add(menu, "&About Trickbench", self._about)
-        self.toolbar = window.addToolBar("Toolbar")
-        self.toolbar.setObjectName("toolbar")
-        self.toolbar.setMovable(False)
-        self.toolbar.setIconSize(QSize(18, 18))
-        self.toolbar.setToolButtonStyle(Qt.ToolButtonStyle.ToolButtonTextBesideIcon)
-        self.toolbar.addActions([self.train, self.pause, self.step, self.stop, self.resume])
-        self.toolbar.addSeparator()
-        self.toolbar.addActions([self.open, self.save, self.undo, self.redo])
-        self.toolbar.widgetForAction(self.train).setObjectName("train")
-        for action in (self.open, self.save, self.undo, self.redo):
-            action.setPriority(QAction.Priority.LowPriority)  # An icon, without its text.
-        self.toolbar.addSeparator()
-        self.toolbar.addWidget(window.bench.timeline)
-        self.toolbar.addActions([self.branch, self.rate])
-        self.toolbar.addSeparator()
-        self.toolbar.addActions(list(self.workspaces.values()))
-
-    def set_theme(self, theme: Theme) -> None:
-        self.themes[theme.name].setChecked(True)
-        faded = blend(theme.muted, theme.window, 0.4)
-        for action, name in self._icons.items():
-            colour = theme.on_accent if action is self.train else theme.text
-            action.setIcon(qtawesome.icon(f"mdi6.{name}", color=colour, color_disabled=faded))
-        self.train.setIconVisibleInMenu(False)  # Its colour suits the button alone.
-
-    def follow_workspace(self) -> None:
-        for name, action in self.workspaces.items():
-            action.setChecked(name == self._window.docks.workspace)
-
-    def follow_runs(self) -> None:
-        """Enable what makes sense for the runs as they now stand."""
-        runs = self._window.runs
-        idle, steered = runs.training is None, runs.steered
-        paused = steered is not None and steered.paused
-        self.train.setEnabled(idle)
-        self.pause.setEnabled(steered is not None)
-        self.pause.setText("&Continue" if paused else "&Pause")
-        self.pause.setChecked(paused)
-        self.stop.setEnabled(steered is not None)
-        self.resume.setEnabled(idle and runs.shown is not None and runs.shown.resumable)
-        self.reuse.setEnabled(runs.shown is not None and runs.shown.status is not None)
-        self.branch.setEnabled(idle and self.reuse.isEnabled())
-        self.rate.setEnabled(paused)
-        self.exports.setEnabled(self.reuse.isEnabled())
-
-    def _add(
+    def __init__(
         self,
-        menu: QMenu,
-        text: str,
-        do: Callable[[], object],
-        shortcut: QKeySequence.StandardKey | str = "",
-        icon: str = "",
-        tip: str = "",
-    ) -> QAction:
-        action = menu.addAction(text)
-        action.triggered.connect(lambda: do())
-        action.setShortcut(QKeySequence(shortcut))
-        if tip:
-            action.setToolTip(f"{tip} ({action.shortcut().toString()})")
-        if icon:
-            self._icons[action] = icon
-        return action
+        window: QMainWindow,
+        workbench: Workbench,
+        panels: Panels,
+        docks: Docks,
+        appearance: Appearance,
+        timeline: Timeline,
+    ) -> None:
+        super().__init__(window)
+        self._window = window
+        self._workbench = workbench
+        self._panels = panels
+        self._fill_file_menu(self._add_menu("&File"))
+        self._fill_edit_menu(self._add_menu("&Edit"))
+        self._fill_data_menu(self._add_menu("&Data"))
+        self.run = RunActions(self._add_menu("&Run"), workbench, timeline)
+        self._fill_study_menu(self._add_menu("&Study"))
+        self.view = self._add_menu("&View")
+        self._fill_view_menu(self.view, docks, appearance)
+        help_menu = self._add_menu("&Help")
+        self.doctor = add_action(help_menu, "&Check the installation…", self._check_installation)
+        add_action(help_menu, "&About Trickbench", self._show_about)
+        self.toolbar = self._make_toolbar(timeline)
 
-    def _file_menu(self) -> None:
-        window, files = self._window, self._window.files
-        menu = window.menuBar().addMenu("&File")
+        workbench.navigation.switched.connect(self._follow_workspace)
+        workbench.runs.updated.connect(self._follow_runs)
+        appearance.painted.connect(self._set_theme)
+        appearance.presenting_changed.connect(self.present.setChecked)
+        appearance.presenting_changed.connect(self.leave_presentation.setEnabled)
+        self._follow_workspace(workbench.navigation.workspace)
+        self._follow_runs()
+
+    def _add_menu(self, text: str) -> QMenu:
+        """Add a menu to the menu bar, after those of the panels that go before it."""
+        bar = self._window.menuBar()
+        for menu in self._panels.menus_before(text.replace("&", "")):
+            menu.setParent(bar, menu.windowFlags())
+            bar.addMenu(menu)
+        return bar.addMenu(text)
+
+    def _fill_file_menu(self, menu: QMenu) -> None:
+        workbench, files = self._workbench, self._workbench.files
+        add = partial(add_action, menu)
         templates = menu.addMenu("&New from template")
         for name in bundled.templates():
-            self._add(
-                templates, name, partial(files.new, name), _Key.New if name == "starter" else ""
-            )
-        self.open = self._add(
-            menu, "&Open…", files.choose_and_open, _Key.Open, "folder-open-outline"
-        )
+            shortcut = _Key.New if name == "starter" else ""
+            add_action(templates, name, partial(files.new, name), shortcut)
+        self.open = add("&Open…", files.choose_and_open, _Key.Open, "folder-open-outline")
         self.recent = menu.addMenu("Open &recent")
         self.recent.aboutToShow.connect(self._list_recent)
         menu.addSeparator()
-        self.save = self._add(
-            menu,
-            "&Save",
-            lambda: window.take_in_forms() and files.save(),
-            _Key.Save,
-            "content-save-outline",
-        )
-        self._add(
-            menu, "Save &as…", lambda: window.take_in_forms() and files.save_as(), "Ctrl+Shift+S"
-        )
+        self.save = add("&Save", workbench.save, _Key.Save, "content-save-outline")
+        add("Save &as…", workbench.save_as, "Ctrl+Shift+S")
         menu.addSeparator()
-        self._add(menu, "Save as a PyTorch s&cript…", window.save_script)
+        add("Save as a PyTorch s&cript…", workbench.save_script)
         self.exports = menu.addMenu("&Export the run on show")
         for kind, export in EXPORTS.items():
-            self._add(self.exports, f"{export.title}…", partial(window.exporting.export, kind))
+            add_action(self.exports, f"{export.title}…", partial(workbench.exports.export, kind))
         self.figures = menu.addMenu("Save a &plot or a table")
         self.figures.aboutToShow.connect(self._list_figures)
         menu.addSeparator()
-        self._add(menu, "&Quit", window.close, "Ctrl+Q")
+        add("&Quit", self._window.close, "Ctrl+Q")
 
-    def _list_recent(self) -> None:
-        self.recent.clear()
-        for path in self._window.files.recent():
-            text = str(path).replace("&", "&&")
-            self._add(self.recent, text, partial(self._window.files.open, path))
-        if self.recent.isEmpty():
-            self.recent.addAction("Nothing yet").setEnabled(False)
-
-    def _edit_menu(self) -> None:
-        menu, history = self._window.menuBar().addMenu("&Edit"), self._window.document.history
-        self.undo, self.redo = history.createUndoAction(menu), history.createRedoAction(menu)
+    def _fill_edit_menu(self, menu: QMenu) -> None:
+        history = self._workbench.document.history
+        self.undo = history.createUndoAction(menu)
+        self.redo = history.createRedoAction(menu)
         for action, key, name in ((self.undo, _Key.Undo, "undo"), (self.redo, _Key.Redo, "redo")):
             action.setShortcuts(key)
             action.setIconText(name.capitalize())
-            self._icons[action] = name
+            name_icon(action, name)
             menu.addAction(action)
 
-    def _data_menu(self) -> None:
-        window = self._window
-        menu = window.menuBar().addMenu("&Data")
-        self._add(menu, "&Use my data…", window.welcome.use_my_data)
-        self._add(menu, "&Check the data", window.check_data)
-        self._add(menu, "&Augment…", partial(window.docks.bring_forward, "Augmentation"))
-        self._add(menu, "&Race the loaders", window.race_loaders)
+    def _fill_data_menu(self, menu: QMenu) -> None:
+        workbench = self._workbench
+        add_action(menu, "&Use my data…", self._panels.get(StartPage).ask_for_data)
+        add_action(menu, "&Check the data", workbench.check_data)
+        add_action(menu, "&Augment…", partial(workbench.navigation.show_panel, "Augmentation"))
+        add_action(menu, "&Benchmark the loaders", workbench.benchmark_loaders)
 
-    def _run_menu(self) -> None:
-        window, runs = self._window, self._window.runs
-        menu = window.menuBar().addMenu("&Run")
-        add = partial(self._add, menu)
-        self.train = add("&Train", window.train, "F5", "play", "Start a new run")
-        self.pause = add("&Pause", window.toggle_pause, "F6", "pause", "Pause or continue")
-        self.pause.setCheckable(True)
-        self.step = add("St&ep", window.step, "F7", "debug-step-over", "Take one step, then pause")
-        stop = partial(runs.send, "stop")
-        self.stop = add("&Stop", stop, "Shift+F5", "stop", "Save a checkpoint and stop")
-        self.resume = add(
-            "&Resume", window.resume, "F8", "replay", "Go on from the last checkpoint"
-        )
+    def _fill_study_menu(self, menu: QMenu) -> None:
+        verdicts = self._panels.get(VerdictPanel)
+        new_sweep = self._panels.get(QueuePanel).new_sweep
+        evaluate = self._panels.get(EvaluationPanel).evaluate.click
+        add = partial(add_action, menu)
+        add("&Try a change…", partial(self._workbench.navigation.show_panel, "Verdicts"))
+        add("&Ablate the tricks", self._workbench.studies.ablate)
+        add("Make it &fast", self._workbench.studies.make_it_fast)
+        add("Make it f&it", verdicts.make_it_fit)
         menu.addSeparator()
-        timeline = window.bench.timeline
-        self.branch = add(
-            "&Branch…",
-            timeline.branch,
-            "Ctrl+B",
-            "source-branch",
-            "A new run from the step on show, with changes",
-        )
-        self.rate = add(
-            "Change the &learning rate…",
-            timeline.change_rate,
-            "Ctrl+L",
-            "tune-vertical",
-            "Change a paused run's learning rate",
-        )
-        self.rate.setIconText("Rate")
-        self.reuse = add("E&dit this run's experiment", window.reuse_experiment)
-        add("Predict &with this run…", partial(window.docks.bring_forward, "Predict"))
-        add("Re&fresh the run list", window.run_list.refresh, "Ctrl+R")
-        add("Open the runs f&older", self._open_runs_folder)
+        add("New &sweep…", partial(self._do_in_panel, "Queue", new_sweep))
+        add("&Evaluate the run on show", partial(self._do_in_panel, "Evaluation", evaluate))
+        menu.addMenu(self._panels.get(RunTable).menu)
 
-    def _study_menu(self) -> None:
-        window, bench = self._window, self._window.bench
-        add = partial(self._add, menu := window.menuBar().addMenu("&Study"))
-        add("&Try a change…", partial(window.docks.bring_forward, "Verdicts"))
-        add("&Ablate the tricks", bench.verdicts.ablate)
-        add("Make it &fast", bench.verdicts.make_it_fast)
-        add("Make it f&it", bench.verdicts.make_it_fit)
-        menu.addSeparator()
-        add("New &sweep…", partial(self._in_panel, "Queue", bench.queue.new_sweep))
-        add(
-            "&Evaluate the run on show",
-            partial(self._in_panel, "Evaluation", bench.evaluation.evaluate.click),
-        )
-        bench.table.menu.addAction(window.classroom.save_comparison)
-        bench.table.view.addAction(window.classroom.save_comparison)
-        bench.verdicts.as_lesson.clicked.connect(window.classroom.save_comparison.trigger)
-        menu.addMenu(bench.table.menu)
-
-    def _in_panel(self, title: str, do: Callable[[], None]) -> None:
-        self._window.docks.bring_forward(title)
-        do()
-
-    def _list_figures(self) -> None:
-        self.figures.clear()
-        for action in self._window.findChildren(QAction, SAVES):
-            if (
-                isinstance(widget := action.parent(), QWidget)
-                and not widget.visibleRegion().isEmpty()
-            ):
-                self._add(
-                    self.figures, f"{widget.accessibleName()}…".replace("&", "&&"), action.trigger
-                )
-        if self.figures.isEmpty():
-            self.figures.addAction("None is on show").setEnabled(False)
-
-    def _open_runs_folder(self) -> None:
-        folder = self._window.runs.folder
-        if not (folder.is_dir() and QDesktopServices.openUrl(QUrl.fromLocalFile(folder))):
-            self._window.banner.say(f"Runs are saved in {folder}")
-
-    def _view_menu(self) -> None:
-        window = self._window
-        menu = window.menuBar().addMenu("&View")
-        spaces, self.workspaces = QActionGroup(menu), {}
-        for number, (name, icon) in enumerate({"Start": "home-outline", **WORKSPACES}.items()):
-            switch = partial(window.docks.switch, name)
-            action = self._add(menu, name, switch, f"Ctrl+{number}", icon, f"The {name} workspace")
+    def _fill_view_menu(self, menu: QMenu, docks: Docks, appearance: Appearance) -> None:
+        add = partial(add_action, menu)
+        self.workspaces: dict[str, QAction] = {}
+        group = QActionGroup(menu)
+        for number, (name, icon) in enumerate(_WORKSPACE_ICONS.items()):
+            switch = partial(self._workbench.navigation.switch, name)
+            action = add(name, switch, f"Ctrl+{number}", icon, f"The {name} workspace")
             action.setCheckable(True)
-            action.setChecked(name == window.docks.workspace)
-            self.workspaces[name] = spaces.addAction(action)
-        self.workspaces["Start"].setPriority(QAction.Priority.LowPriority)
+            self.workspaces[name] = group.addAction(action)
         menu.addSeparator()
-        appearance = window.appearance
-        self.present = self._add(
-            menu, "&Presentation mode", lambda: appearance.present(not appearance.presenting), "F11"
+        self.present = add(
+            "&Presentation mode", lambda: appearance.present(not appearance.presenting), "F11"
         )
         self.present.setCheckable(True)
-        self.leave = self._add(
-            menu, "Leave the presentation", partial(appearance.present, False), "Esc"
+        self.leave_presentation = add(
+            "Leave the presentation", partial(appearance.present, False), "Esc"
         )
-        self.leave.setEnabled(False)
-        group, self.themes = QActionGroup(menu), {}
+        self.leave_presentation.setEnabled(False)
+        self.themes: dict[str, QAction] = {}
+        group = QActionGroup(menu)
         for name, theme in THEMES.items():
-            action = self._add(
-                menu, f"&{name.capitalize()} theme", partial(window.appearance.set_theme, theme)
-            )
+            action = add(f"&{name.capitalize()} theme", partial(appearance.set_theme, theme))
             action.setCheckable(True)
             self.themes[name] = group.addAction(action)
         menu.addSeparator()
-        menu.addActions([dock.toggleViewAction() for dock in window.docks.by_title.values()])
+        menu.addActions([dock.toggleViewAction() for dock in docks.by_title.values()])
         menu.addSeparator()
-        self.reset_layout = self._add(menu, "&Reset the layout", window.docks.arrange)
+        self.reset_layout = add("&Reset the layout", docks.arrange)
 
-    def _about(self) -> None:
+    def _make_toolbar(self, timeline: Timeline) -> QToolBar:
+        run = self.run
+        file_actions = [self.open, self.save, self.undo, self.redo]
+        for action in (*file_actions, self.workspaces["Start"]):
+            action.setPriority(QAction.Priority.LowPriority)  # Show the icon without the text.
+        toolbar = self._window.addToolBar("Toolbar")
+        toolbar.setObjectName("toolbar")
+        toolbar.setMovable(False)
+        toolbar.setIconSize(QSize(18, 18))
+        toolbar.setToolButtonStyle(Qt.ToolButtonStyle.ToolButtonTextBesideIcon)
+        toolbar.addActions([run.train, run.pause, run.step, run.stop, run.resume])
+        toolbar.widgetForAction(run.train).setObjectName("train")
+        toolbar.addSeparator()
+        toolbar.addActions(file_actions)
+        toolbar.addSeparator()
+        toolbar.addWidget(timeline)
+        toolbar.addActions([run.branch, run.rate])
+        toolbar.addSeparator()
+        toolbar.addActions(list(self.workspaces.values()))
+        return toolbar
+
+    def _set_theme(self, theme: Theme) -> None:
+        self.themes[theme.name].setChecked(True)
+        for action in self.toolbar.actions():
+            paint_icon(action, theme, theme.on_accent if action is self.run.train else theme.text)
+
+    def _follow_workspace(self, workspace: str) -> None:
+        for name, action in self.workspaces.items():
+            action.setChecked(name == workspace)
+
+    def _follow_runs(self) -> None:
+        self.exports.setEnabled(self._workbench.runs.shows_a_run)
+
+    def _do_in_panel(self, title: str, callback: Callable[[], None]) -> None:
+        self._workbench.navigation.show_panel(title)
+        callback()
+
+    def _list_recent(self) -> None:
+        files = self._workbench.files
+        self.recent.clear()
+        for path in files.recent():
+            add_action(self.recent, escape_mnemonics(str(path)), partial(files.open, path))
+        if self.recent.isEmpty():
+            self.recent.addAction("Nothing yet").setEnabled(False)
+
+    def _list_figures(self) -> None:
+        """List the plots and tables that can be seen."""
+        self.figures.clear()
+        for action in self._window.findChildren(QAction, SAVE_ACTION):
+            widget = action.parent()
+            if isinstance(widget, QWidget) and not widget.visibleRegion().isEmpty():
+                text = escape_mnemonics(f"{widget.accessibleName()}…")
+                add_action(self.figures, text, action.trigger)
+        if self.figures.isEmpty():
+            self.figures.addAction("None is on show").setEnabled(False)
+
+    def _check_installation(self) -> None:
+        from app.shell.doctor_dialog import DoctorDialog
+
+        dialog = DoctorDialog(self._window)
+        dialog.exec()
+        dialog.deleteLater()
+
+    def _show_about(self) -> None:
         QMessageBox.about(
             self._window,
             "About Trickbench",

@@ -1,36 +1,67 @@
-"""Asks the user before a Python file that an experiment names may run."""
+"""Asks the Workbench's questions in dialogs."""
+
+from pathlib import Path
+from typing import Literal
 
 from PySide6.QtCore import Qt
-from PySide6.QtWidgets import QMessageBox, QWidget
+from PySide6.QtWidgets import QFileDialog, QMessageBox, QWidget
 
-from workbench_core.errors import InputError
 from workbench_core.spec.experiment import user_code
-from workbench_core.spec.experiment.experiment import Experiment
 from workbench_core.spec.experiment.layer_names import list_names
 
+_Button = QMessageBox.StandardButton
 
-def ask_for_trust(window: QWidget, experiment: Experiment) -> bool:
-    """True if none of its files is left untrusted. A missing file is the engine's to report."""
-    try:
-        for path in user_code.untrusted(experiment.python_files()):
-            source = user_code.read_source(path)
-            button = QMessageBox.StandardButton
-            others = user_code.neighbours(path)
-            imports = (
-                f" It imports {list_names([each.name for each in others], 5)}." if others else ""
-            )
-            text = f"{path} is Python code.{imports} It can do anything that you can.\n\nRun it?"
-            box = QMessageBox(QMessageBox.Icon.Warning, "Trust this file?", text, parent=window)
-            box.setTextFormat(Qt.TextFormat.PlainText)
-            box.setStandardButtons(button.Yes | button.No)
-            box.setDefaultButton(button.No)
-            more = (b"\n# %s\n%s" % (bytes(each), user_code.read_source(each)) for each in others)
-            box.setDetailedText(b"".join([source, *more]).decode("utf-8", "replace"))
-            answer = box.exec()
-            box.deleteLater()
-            if answer != button.Yes:
-                return False
-            user_code.trusted.add(user_code.digest(source))
-    except InputError:
-        pass
-    return True
+
+class DialogPrompts:
+    """The window's implementation of `app.state.prompts.Prompts`."""
+
+    def __init__(self, window: QWidget) -> None:
+        self._window = window
+
+    def may_run(self, path: Path, source: bytes) -> bool:
+        imported = user_code.neighbours(path)
+        text = f"{path} is Python code."
+        if imported:
+            text += f" It imports {list_names([each.name for each in imported], 5)}."
+        text += " It can do anything that you can.\n\nRun it?"
+        for each in imported:
+            source += b"\n# %s\n%s" % (bytes(each), user_code.read_source(each))
+        box = QMessageBox(QMessageBox.Icon.Warning, "Trust this file?", text, parent=self._window)
+        box.setTextFormat(Qt.TextFormat.PlainText)
+        box.setStandardButtons(_Button.Yes | _Button.No)
+        box.setDefaultButton(_Button.No)
+        box.setDetailedText(source.decode("utf-8", "replace"))
+        answer = box.exec()
+        box.deleteLater()
+        return answer == _Button.Yes
+
+    def about_unsaved_edits(self) -> Literal["save", "discard", "cancel"]:
+        answer = QMessageBox.question(
+            self._window,
+            "Unsaved changes",
+            "Save the changes to this experiment?",
+            _Button.Save | _Button.Discard | _Button.Cancel,
+            _Button.Save,
+        )
+        if answer == _Button.Save:
+            return "save"
+        return "discard" if answer == _Button.Discard else "cancel"
+
+    def file_to_open(self, folder: Path) -> Path | None:
+        kinds = "Experiments, lessons and runs (*.toml *.trickbench *.lesson *.h5);;All files (*)"
+        name, _ = QFileDialog.getOpenFileName(self._window, "Open", str(folder), kinds)
+        return Path(name) if name else None
+
+    def where_to_save(self, folder: Path, name: str) -> Path | None:
+        kinds = "Experiments (*.trickbench *.toml)"
+        dialog = QFileDialog(self._window, "Save experiment", str(folder), kinds)
+        dialog.setAcceptMode(QFileDialog.AcceptMode.AcceptSave)
+        dialog.setDefaultSuffix("trickbench")
+        dialog.selectFile(name)
+        path = Path(dialog.selectedFiles()[0]) if dialog.exec() else None
+        dialog.deleteLater()
+        return path
+
+    def where_to_export(self, name: str) -> Path | None:
+        chosen, _ = QFileDialog.getSaveFileName(self._window, "Export", name)
+        return Path(chosen) if chosen else None

@@ -1,18 +1,21 @@
 """The status bar: progress, speed, time left, and where a step's time goes."""
 
+import math
+
 from PySide6.QtCore import QRectF, Qt
 from PySide6.QtGui import QColor, QPainter, QPaintEvent
 from PySide6.QtWidgets import QHBoxLayout, QProgressBar, QWidget
 
-from app.state.feed import Feed
+from app.state.feed import RunFeed
+from app.state.workbench import Workbench
 from app.widgets.basic import Line, plain_tooltip
-from app.widgets.theme import LIGHT
+from app.widgets.theme import LIGHT, Theme
 from workbench_core.spec.experiment.formatting import describe_duration, describe_progress
 from workbench_core.spec.experiment.records import STEP_PARTS
 
 
 class StepSplit(QWidget):
-    """A stacked bar above its own legend."""
+    """A stacked bar of the time that each part of a step takes, above its legend."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -26,27 +29,35 @@ class StepSplit(QWidget):
         )
 
     def paintEvent(self, event: QPaintEvent) -> None:
-        total, metrics = sum(self.seconds.values()), self.fontMetrics()
+        total = sum(self.seconds.values())
+        metrics = self.fontMetrics()
         if not total:
             return
         with QPainter(self) as painter:
             painter.setPen(QColor(self.theme.muted))
-            bar_x, text_x, baseline = 0.0, 0, 7 + metrics.ascent()
+            bar_x = 0.0
+            text_x = 0
+            baseline = 7 + metrics.ascent()
             for (part, seconds), colour in zip(
                 self.seconds.items(), self.theme.series, strict=False
             ):
                 width = self.width() * seconds / total
                 painter.fillRect(QRectF(bar_x, 1, width, 5), QColor(colour))
                 painter.fillRect(QRectF(text_x, baseline - 8, 8, 8), QColor(colour))
-                text = f"{part} {seconds * 1000:.{1 if seconds < 0.1 else 0}f}"
+                decimals = 1 if seconds < 0.1 else 0
+                text = f"{part} {seconds * 1000:.{decimals}f}"
                 painter.drawText(text_x + 11, baseline, text)
-                bar_x, text_x = bar_x + width, text_x + metrics.horizontalAdvance(text) + 19
+                bar_x += width
+                text_x += metrics.horizontalAdvance(text) + 19
             painter.drawText(text_x - 4, baseline, "ms a step")
 
 
-class StatusStrip(QWidget):
-    def __init__(self) -> None:
+class RunStatus(QWidget):
+    """The contents of the status bar, which follow the run on show."""
+
+    def __init__(self, workbench: Workbench) -> None:
         super().__init__()
+        self._runs = workbench.runs
         self.bar = QProgressBar()
         self.bar.setAccessibleName("Progress of the run")
         self.bar.setTextVisible(False)
@@ -60,37 +71,58 @@ class StatusStrip(QWidget):
         line.addWidget(self.bar, 0, Qt.AlignmentFlag.AlignVCenter)
         line.addWidget(self.text, 1)
         line.addWidget(self.split)
+        workbench.runs.updated.connect(self._redraw)
 
-    def show_feed(self, feed: Feed) -> None:
-        facts, timing = feed.contents.facts, feed.contents.tables.get("timing")
-        recent = slice(-4, None) if feed.live else slice(None)
-        self.split.seconds = (
-            {p: float(timing[p][recent].mean()) for p in STEP_PARTS} if timing else {}
-        )
-        self.split.update()
-        if feed.status is None or (feed.worker and feed.live and not feed.worker.started):
-            doing, done, total = feed.preparing
-            text = describe_progress(doing, done, total) + "…" if feed.live else "Ready."
-            self._show(text, done if feed.live else 0, total)
+    def set_theme(self, theme: Theme) -> None:
+        self.split.theme = theme
+
+    def _redraw(self) -> None:
+        feed = self._runs.shown
+        if feed is None:
             return
-        progress, plan = facts["progress"], facts["plan"]
-        step, total, running = progress["step"], plan["total_steps"], feed.status == "running"
-        epochs = -(-total // plan["steps_per_epoch"])
-        parts = [
-            (progress["activity"] if running else feed.status).capitalize(),
-            f"step {step:,} of {total:,}",
-            f"epoch {min(progress.get('epoch', 0) + 1, epochs)} of {epochs}",
-        ]
-        if timing:
-            parts.append(f"{timing['samples_per_second'][recent].mean():,.0f} samples/s")
-        if running and "seconds_left" in progress:
-            parts.append(f"{describe_duration(progress['seconds_left'])} left")
-        elif not running:
-            parts.append(f"took {describe_duration(progress.get('seconds', 0))}")
-        if progress.get("compiling_seconds", 0) >= 0.5:
-            parts.append(f"{describe_duration(progress['compiling_seconds'])} went to compiling")
-        self._show("  ·  ".join(parts), step, total)
+        timings = _mean_timings(feed)
+        self.split.seconds = {part: timings[part] for part in STEP_PARTS if part in timings}
+        self.split.update()
+        worker_is_starting = feed.worker is not None and feed.live and not feed.worker.started
+        if feed.status is not None and not worker_is_starting:
+            text = _describe_training(feed, timings.get("samples_per_second"))
+            self._show(text, feed.step, feed.contents.facts["plan"]["total_steps"])
+        elif feed.live:
+            doing, done, total = feed.preparing
+            self._show(describe_progress(doing, done, total) + "…", done, total)
+        else:
+            self._show("Ready.", 0, 0)
 
     def _show(self, text: str, done: int, total: int) -> None:
         self.text.setText(text)
         self.bar.setValue(round(100 * done / total) if total else 0)
+
+
+def _mean_timings(feed: RunFeed) -> dict[str, float]:
+    """The means of the latest timings of a live run, or of all timings of one that has ended."""
+    table = feed.contents.tables.get("timing")
+    if not table:
+        return {}
+    rows = slice(-4, None) if feed.live else slice(None)
+    return {name: float(table[name][rows].mean()) for name in (*STEP_PARTS, "samples_per_second")}
+
+
+def _describe_training(feed: RunFeed, samples_per_second: float | None) -> str:
+    progress = feed.contents.facts["progress"]
+    plan = feed.contents.facts["plan"]
+    running = feed.status == "running"
+    epochs = math.ceil(plan["total_steps"] / plan["steps_per_epoch"])
+    parts = [
+        str(progress["activity"] if running else feed.status).capitalize(),
+        f"step {feed.step:,} of {plan['total_steps']:,}",
+        f"epoch {min(progress.get('epoch', 0) + 1, epochs)} of {epochs}",
+    ]
+    if samples_per_second is not None:
+        parts.append(f"{samples_per_second:,.0f} samples/s")
+    if not running:
+        parts.append(f"took {describe_duration(progress.get('seconds', 0))}")
+    elif "seconds_left" in progress:
+        parts.append(f"{describe_duration(progress['seconds_left'])} left")
+    if progress.get("compiling_seconds", 0) >= 0.5:
+        parts.append(f"{describe_duration(progress['compiling_seconds'])} went to compiling")
+    return "  ·  ".join(parts)

@@ -1,63 +1,113 @@
-"""After each edit, asks the service what the experiment comes to, and passes the answers on."""
+"""After each edit, has the service work out the model's shapes and which tricks can run."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
 
-from PySide6.QtCore import QObject, QTimer
+from PySide6.QtCore import QObject, QTimer, Signal
 
-from app.shell.prompts import ask_for_trust
-from app.widgets.option_form import OptionForm
+from app.state.document import Document
+from app.state.prompts import Prompts, ask_for_trust
+from app.state.service import ServiceClient
 from workbench_core.errors import TrickbenchError
-
-if TYPE_CHECKING:
-    from app.shell.window import MainWindow
+from workbench_core.spec.protocol.machine import DevicesRequest
+from workbench_core.spec.protocol.models import ModelReport, ShapesRequest
+from workbench_core.spec.protocol.tricks import TrickAvailability, TricksRequest
 
 _SETTLING_MS = 250
-"""All questions but the shapes wait this long for the next edit."""
+"""Every request but the one for the shapes waits this long for another edit."""
+
+_Shapes = dict[str, ModelReport] | TrickbenchError
 
 
-class Asking(QObject):
-    def __init__(self, window: "MainWindow") -> None:
-        """Make it before the panels, so that the service works while they redraw."""
-        super().__init__(window)
-        self._window = window
+class Analysis(QObject):
+    """What follows from the document, and needs torch to be worked out.
+
+    It must be made before the panels, so that the service works on an edit while they redraw.
+    """
+
+    devices_listed = Signal(object)
+    """The name of each device's hardware, by device."""
+    shapes_inferred = Signal(object)
+    """A `ModelReport` by the name of each model, or a `TrickbenchError`."""
+    tricks_checked = Signal(object)
+    """A list of `TrickAvailability`."""
+    settled = Signal()
+    """The user has stopped editing for a moment, so panels may send their own requests."""
+
+    def __init__(self, document: Document, service: ServiceClient, prompts: Prompts) -> None:
+        super().__init__(document)
+        self.shape_service_is_ready = False
+        self._document = document
+        self._service = service
+        self._prompts = prompts
+        self._shape_service: ServiceClient | None = None
         self._python_files: list[Path] = []
+        self._started = False
         self._settling = QTimer(self, singleShot=True, interval=_SETTLING_MS)
-        self._settling.timeout.connect(self._ask_the_rest)
-        window.document.changed.connect(self.ask)
-        window.service.answered.connect(self._on_answer)
+        self._settling.timeout.connect(self._on_settled)
+        document.changed.connect(self.refresh)
 
-    def ask(self) -> None:
-        self._window.desk.ask_shapes()
-        self._settling.start()
-        if (files := self._window.document.experiment.python_files()) != self._python_files:
+    def start(self) -> None:
+        self._started = True
+        self._service.ask(DevicesRequest(), self._on_devices)
+        self.refresh()
+
+    def start_shape_service(self) -> None:
+        """Give shapes a process of their own, so that they never wait behind a slow request."""
+        if self._shape_service is None:
+            self._shape_service = ServiceClient(self)
+            request = ShapesRequest(self._document.experiment)
+            self._shape_service.ask(request, self._on_shape_service_ready)
+
+    def refresh(self) -> None:
+        if self._started:
+            self._ask_for_shapes()
+            self._settling.start()
+        files = self._document.experiment.python_files()
+        if files != self._python_files:
             self._python_files = files
             QTimer.singleShot(0, self, self._offer_trust)  # Not from inside an undo command.
 
-    def mark_fault(self, error: TrickbenchError) -> None:
-        for form in self._window.findChildren(OptionForm):
-            form.show_error(error)
-
     def shut_down(self) -> None:
+        self._started = False
         self._settling.stop()
+        if self._shape_service is not None:
+            self._shape_service.shut_down()
 
-    def _ask_the_rest(self) -> None:
-        window = self._window
-        window.desk.show_feed(window.runs.shown)
-        window.service.ask("data", window.document.experiment)
-        window.desk.ask_code()
-        for question in ("tricks", "preview"):
-            window.service.ask(question, window.document.experiment)
+    def _ask_for_shapes(self) -> None:
+        request = ShapesRequest(self._document.experiment)
+        if self._shape_service is not None and self.shape_service_is_ready:
+            self._shape_service.ask(request, self._on_shapes)
+        else:
+            self._service.ask(request, self._on_shared_service_shapes)
+
+    def _on_shape_service_ready(self, _: _Shapes) -> None:
+        self.shape_service_is_ready = True
+        self._ask_for_shapes()
+
+    def _on_shared_service_shapes(self, reply: _Shapes) -> None:
+        # Once the shape service has taken over, this reply may be older than its own.
+        if not self.shape_service_is_ready:
+            self._on_shapes(reply)
+
+    def _on_shapes(self, reply: _Shapes) -> None:
+        if isinstance(reply, TrickbenchError):
+            self._document.fault_found.emit(reply)
+        self.shapes_inferred.emit(reply)
+
+    def _on_devices(self, reply: dict[str, str] | TrickbenchError) -> None:
+        if not isinstance(reply, TrickbenchError):
+            self.devices_listed.emit(reply)
+
+    def _on_settled(self) -> None:
+        self.settled.emit()
+        self._service.ask(TricksRequest(self._document.experiment), self._on_tricks)
+
+    def _on_tricks(self, reply: list[TrickAvailability] | TrickbenchError) -> None:
+        if isinstance(reply, TrickbenchError):
+            self._document.fault_found.emit(reply)
+        else:
+            self.tricks_checked.emit(reply)
 
     def _offer_trust(self) -> None:
-        if self._python_files and ask_for_trust(self._window, self._window.document.experiment):
-            self.ask()
-
-    def _on_answer(self, question: str, answer: Any) -> None:
-        if isinstance(answer, TrickbenchError):
-            if question in ("data", "shapes", "tricks", "preview", "audit", "race"):  # Not a run's.
-                self.mark_fault(answer)
-        elif question == "tricks":
-            self._window.tricks.show_availability(answer)
-        elif question == "devices":
-            self._window.training.show_devices(answer)
+        if self._python_files and ask_for_trust(self._prompts, self._document.experiment):
+            self.refresh()

@@ -13,10 +13,12 @@ from workbench_core.spec.experiment.records import Record
 from workbench_core.store.contents import RunContents
 
 _MOST_PROBES = 400
-"""Of each layer. The file keeps them all, but a long run must not swell the window."""
+"""The histograms kept in memory for each layer. The run file keeps all of them."""
 
 
-class Feed(QObject):
+class RunFeed(QObject):
+    """Collects the records of a run that `worker` trains or, with no worker, of any run file."""
+
     updated = Signal(object)
     """The new records; empty when only the state has changed."""
     ended = Signal()
@@ -28,9 +30,11 @@ class Feed(QObject):
         self.contents = RunContents()
         self.error: TrickbenchError | None = None
         self.live = True
-        """Until the thread has ended."""
-        self._parsed: tuple[str | None, Experiment | None] = None, None
+        """True until the thread has ended."""
+        self._experiment_text: str | None = None
+        self._experiment: Experiment | None = None
         self.preparing = ("Starting" if worker else "Opening", 0, 0)
+        """What is being done before the first step, how much of it is done, and the total."""
         self.source = TrainingThread(path, worker, self)
         self.source.preparing.connect(self._on_preparing)
         self.source.recorded.connect(self._on_records)
@@ -46,12 +50,19 @@ class Feed(QObject):
     @property
     def experiment(self) -> Experiment | None:
         """None until the first records have come, and if it cannot be read."""
-        if (text := self.contents.facts.get("experiment")) != self._parsed[0]:
+        text = self.contents.facts.get("experiment")
+        if text != self._experiment_text:
+            self._experiment_text = text
             try:
-                self._parsed = text, experiment_of(self.contents.facts)
+                self._experiment = experiment_of(self.contents.facts)
             except InputError:
-                self._parsed = text, None
-        return self._parsed[1]
+                self._experiment = None
+        return self._experiment
+
+    @property
+    def step(self) -> int:
+        """The number of steps taken so far."""
+        return self.contents.facts.get("progress", {}).get("step", 0)
 
     @property
     def paused(self) -> bool:
@@ -63,7 +74,7 @@ class Feed(QObject):
         return not self.live and self.status in ("stopped", "failed", "interrupted")
 
     def close(self) -> None:
-        """A run of ours saves a checkpoint and stops; anybody else's goes on."""
+        """Stop following. A run of ours saves a checkpoint and stops; any other goes on."""
         self.source.requestInterruption()
         self.source.wait()
         self.blockSignals(True)

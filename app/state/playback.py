@@ -1,62 +1,96 @@
-"""Hands the records of the run on show to every panel that draws them."""
+"""What the views draw: the run on show, up to the step that the user has rewound to."""
 
-from typing import TYPE_CHECKING
+from functools import partial
+from pathlib import Path
 
-from PySide6.QtCore import QObject
+from PySide6.QtCore import QObject, Signal
 
-from app.state.feed import Feed
+from app.state.background import BackgroundTasks
+from app.state.feed import RunFeed
+from app.state.runs import RunController
+from workbench_core.client.library import Curves, read_curves
+from workbench_core.errors import TrickbenchError
 from workbench_core.spec.experiment.records import Record, Reset, Rows
-
-if TYPE_CHECKING:
-    from app.shell.window import MainWindow
+from workbench_core.store.contents import RunContents
 
 
-class Showing(QObject):
-    def __init__(self, window: "MainWindow") -> None:
-        super().__init__(window)
-        self._window = window
-        self._known: Feed | None = None
-        window.runs.updated.connect(self._on_records)
-        window.runs.ended.connect(self._on_end)
-        window.bench.timeline.moved.connect(self._draw)
+def touches(tables: set[str] | None, prefixes: tuple[str, ...]) -> bool:
+    """Whether the `tables` of `Playback.changed` include one whose name has such a prefix."""
+    return tables is None or any(table.startswith(prefixes) for table in tables)
+
+
+class Playback(QObject):
+    """Follows the run on show, and tells the views which of its tables have changed."""
+
+    changed = Signal(object)
+    """The names of the tables that have new rows, or None if everything may have changed."""
+    run_replaced = Signal()
+    """The first records of another run have come."""
+    parent_changed = Signal()
+
+    def __init__(self, runs: RunController, tasks: BackgroundTasks) -> None:
+        super().__init__(runs)
+        self.contents = RunContents()
+        """The records up to the step on show."""
+        self.rewound_to: int | None = None
+        """None while the views follow the newest step."""
+        self.parent_curves: Curves | None = None
+        """The curves of the run that this one branched from."""
+        self._runs = runs
+        self._tasks = tasks
+        self._known: RunFeed | None = None
+        runs.updated.connect(self._on_records)
+
+    @property
+    def last_step(self) -> int:
+        return self._runs.shown.step if self._runs.shown else 0
+
+    @property
+    def step(self) -> int:
+        return self.last_step if self.rewound_to is None else self.rewound_to
+
+    def rewind(self, step: int | None) -> None:
+        """Show the run as it stood at `step`. None goes back to following the newest."""
+        self.rewound_to = step
+        self._publish(None)
 
     def _on_records(self, records: list[Record]) -> None:
-        window = self._window
-        window.menus.follow_runs()
-        if (feed := window.runs.shown) is None:
+        feed = self._runs.shown
+        if feed is None:
             return
-        steered = window.runs.steered
-        window.pacer.thrifty = steered is not None and not steered.paused
-        reset = any(isinstance(record, Reset) for record in records)
-        window.bench.timeline.follow(feed.contents, reset and feed is not self._known)
-        if reset and feed.status and feed is not self._known:
-            self._known = feed
-            window.bench.take_up(feed.contents.facts)
-        if reset:
-            window.run_list.mark(feed.path)
-        self._draw(None if reset else {each.table for each in records if isinstance(each, Rows)})
-        window.status.show_feed(feed)
-        window.tricks.show_evidence(feed.contents.facts.get("tricks", {}))
-        window.banner.report(feed, window.menus.resume.isEnabled())
-
-    def _draw(self, tables: set[str] | None = None) -> None:
-        """The views of those `tables`, or all."""
-        window = self._window
-        if (feed := window.runs.shown) is None:
+        if not any(isinstance(record, Reset) for record in records):
+            self._publish({record.table for record in records if isinstance(record, Rows)})
             return
+        if feed is not self._known:
+            self.rewound_to = None
+            if feed.status:
+                self._known = feed
+                self.run_replaced.emit()
+                self._load_parent(feed)
+        self._publish(None)
 
-        def touched(topics: tuple[str, ...]) -> bool:
-            return tables is None or any(table.startswith(topics) for table in tables)
+    def _publish(self, tables: set[str] | None) -> None:
+        feed = self._runs.shown
+        if feed is None:
+            return
+        if self.rewound_to is not None and self.rewound_to < feed.step:
+            self.contents = feed.contents.until(self.rewound_to)
+        else:
+            self.rewound_to = None
+            self.contents = feed.contents
+        self.changed.emit(tables)
 
-        contents = window.bench.timeline.shown(feed.contents)
-        for view in window.views:
-            view.show_run(contents)
-            if touched(view.topics):
-                window.pacer.request(view.refresh)
-        if touched(("histograms/",)) or not feed.live:
-            window.desk.show_feed(feed, contents)
+    def _load_parent(self, feed: RunFeed) -> None:
+        self._set_parent(None)
+        if parent := feed.contents.facts.get("parent"):
+            read = partial(read_curves, Path(parent["path"]))
+            self._tasks.submit(read, partial(self._on_parent_read, feed), key="parent curves")
 
-    def _on_end(self, feed: Feed) -> None:
-        self._window.run_list.refresh()
-        if feed.error is not None:
-            self._window.asking.mark_fault(feed.error)
+    def _on_parent_read(self, branch: RunFeed, curves: Curves | TrickbenchError) -> None:
+        if isinstance(curves, Curves) and branch is self._runs.shown:
+            self._set_parent(curves)
+
+    def _set_parent(self, curves: Curves | None) -> None:
+        if curves is not self.parent_curves:
+            self.parent_curves = curves
+            self.parent_changed.emit()

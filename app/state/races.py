@@ -1,81 +1,80 @@
-"""Runs a lesson's rounds off the window's thread."""
+"""Trains the two arms of a lesson's round, in the background."""
 
 from collections.abc import Callable
-from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING
 
-from PySide6.QtCore import QObject, Signal
+from PySide6.QtCore import QObject
 
-from app.state.background import Errands
-from workbench_core.lessons.lesson import Round
-from workbench_core.lessons.runner import LessonRunner
+from app.state.background import BackgroundTasks
+from workbench_core.errors import TrickbenchError
+from workbench_core.spec.experiment.records import Record
+
+if TYPE_CHECKING:  # The lessons are imported on first use, so that the window opens sooner.
+    from workbench_core.lessons.lesson import Round
+    from workbench_core.lessons.result import Result
+    from workbench_core.lessons.runner import LessonRunner
 
 
-class Racer(QObject):
-    """Whatever was asked for before the last `drop` is cancelled, and stays silent."""
-
-    recorded = Signal(int, object)
-    """An arm's number, and its new records."""
-    _arrived = Signal(int, int, object)
+class RaceController(QObject):
+    """Owns the `LessonRunner`, and knows whether a race is under way."""
 
     def __init__(self, parent: QObject) -> None:
         super().__init__(parent)
-        self._errands = Errands(self)
-        self._track: LessonRunner | None = None
-        self._wanted = self._racing = 0
-        self._arrived.connect(self._pass_on)
+        self.racing: Round | None = None
+        """The round whose arms are training."""
+        self._tasks = BackgroundTasks(self)
+        self._runner: LessonRunner | None = None
 
-    def code(self, round: Round, then: Callable[[Any], None]) -> None:
-        """This also warms the lanes up, while the class reads."""
-        self._do("code", lambda track, _: track.code(round), then)
+    @property
+    def is_taking_timings(self) -> bool:
+        return self.racing is not None and self.racing.timed
 
-    def run(self, round: Round, title: str, then: Callable[[Any], None]) -> None:
-        def race(track: LessonRunner, ticket: int) -> Any:
-            self._racing = ticket + 1
-            try:
-                return track.run(round, title, partial(self._arrived.emit, ticket))
-            finally:
-                self._racing = 0
+    def write_code(self, round: "Round", on_done: Callable[[str | TrickbenchError], None]) -> None:
+        """Get the code in which the arms differ. This also starts their processes early."""
+        self._tasks.submit(lambda: self._get_runner().code(round), on_done, key="code")
 
-        self._do("race", race, then)
+    def run(
+        self,
+        round: "Round",
+        title: str,
+        on_records: Callable[[int, list[Record]], None],
+        on_done: "Callable[[Result | TrickbenchError], None]",
+    ) -> None:
+        """`on_records` gets the number of an arm, and its new records."""
 
-    def drop(self) -> None:
-        self._wanted += 1
+        def race() -> "Result":
+            return self._get_runner().run(round, title, self._tasks.reporter(on_records))
 
-    def rest(self) -> None:
-        """Ends the lanes' processes, which hold a copy of torch each."""
-        self.drop()
-        self._errands.do("rest", self._close, lambda _: None)
+        def finish(result: "Result | TrickbenchError") -> None:
+            self.racing = None
+            on_done(result)
+
+        self.racing = round
+        # Only a race is worth interrupting, because that restarts the arms' processes.
+        self._tasks.submit(race, finish, key="race", interruptible=True)
+
+    def abandon(self) -> None:
+        """Stop the race. No callback of an earlier request is called after this."""
+        self.racing = None
+        self._tasks.drop_all()
+
+    def release_processes(self) -> None:
+        """End the arms' processes, which hold a copy of torch each."""
+        self.abandon()
+        self._tasks.submit(self._close_runner, lambda _: None)
 
     def shut_down(self) -> None:
-        self.drop()
-        self._errands.shut_down()
-        self._close()
+        self._tasks.shut_down()
+        self._close_runner()
 
-    def _close(self) -> None:
-        if self._track is not None:
-            self._track.close()
-            self._track = None
+    def _get_runner(self) -> "LessonRunner":
+        from workbench_core.lessons.runner import LessonRunner
 
-    def _cancelled(self) -> bool:
-        """Only a race is worth cutting short: that restarts the lanes."""
-        return self._errands.isInterruptionRequested() or 0 < self._racing <= self._wanted
+        if self._runner is None:
+            self._runner = LessonRunner(self._tasks.should_stop)
+        return self._runner
 
-    def _do(
-        self, name: str, work: Callable[[LessonRunner, int], Any], then: Callable[[Any], None]
-    ) -> None:
-        ticket = self._wanted
-
-        def on_the_thread() -> Any:
-            if ticket != self._wanted:
-                return None
-            self._track = self._track or LessonRunner(self._cancelled)
-            return work(self._track, ticket)
-
-        self._errands.do(
-            name, on_the_thread, lambda result: then(result) if ticket == self._wanted else None
-        )
-
-    def _pass_on(self, ticket: int, side: int, records: object) -> None:
-        if ticket == self._wanted:
-            self.recorded.emit(side, records)
+    def _close_runner(self) -> None:
+        if self._runner is not None:
+            self._runner.close()
+            self._runner = None

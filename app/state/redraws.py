@@ -6,19 +6,20 @@ from collections.abc import Callable
 from PySide6.QtCore import QObject, QTimer
 
 _CPU_SHARE = 0.05
-"""Of one core. While the window draws, every training thread waits for the one it displaced."""
-_LONGEST_WAIT = 0.4
+"""The share of one core for drawing. All training threads wait for the one that it displaces."""
+_LONGEST_WAIT_SECONDS = 0.4
 
 
-class Pacer(QObject):
+class RedrawScheduler(QObject):
+    """A queue of redraws, in which each stands only once however often it is requested."""
+
     def __init__(self, parent: QObject) -> None:
         super().__init__(parent)
-        self.thrifty = False
-        """Set while a run is training; otherwise redraws follow each other at once."""
+        self.throttled = False
+        """True while a run is training. Otherwise redraws follow each other at once."""
         self._due: dict[Callable[[], None], None] = {}
         self._cpu_seconds = time.thread_time()
-        self._timer = QTimer(self)
-        self._timer.setSingleShot(True)
+        self._timer = QTimer(self, singleShot=True)
         self._timer.timeout.connect(self._draw_next)
 
     @property
@@ -41,6 +42,8 @@ class Pacer(QObject):
         del self._due[redraw]
         redraw()
         # The thread's CPU time also counts the painting that the previous redraw caused.
-        spent, self._cpu_seconds = time.thread_time() - self._cpu_seconds, time.thread_time()
-        wait = min(spent / _CPU_SHARE, _LONGEST_WAIT) if self.thrifty else 0.001
+        now = time.thread_time()
+        spent = now - self._cpu_seconds
+        self._cpu_seconds = now
+        wait = min(spent / _CPU_SHARE, _LONGEST_WAIT_SECONDS) if self.throttled else 0.001
         self._timer.start(round(wait * 1000))

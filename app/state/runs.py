@@ -4,7 +4,7 @@ from pathlib import Path
 
 from PySide6.QtCore import QObject, Signal
 
-from app.state.feed import Feed
+from app.state.feed import RunFeed
 from workbench_core.client.worker import Worker
 from workbench_core.spec.experiment.experiment import Experiment
 from workbench_core.spec.experiment.records import Record, Reset
@@ -12,59 +12,82 @@ from workbench_core.store.run import new_run_path
 
 
 class RunController(QObject):
+    """Knows the run on show and the run in training, which may be two different runs."""
+
     updated = Signal(object)
     """New records of the run on show; empty when only a state has changed."""
     ended = Signal(object)
-    """A `Feed` that has come to its end."""
+    """A `RunFeed` that has come to its end."""
     started = Signal()
-    """A run of ours has its file."""
+    """The run that this window trains has written its file."""
 
     def __init__(self, folder: Path, parent: QObject) -> None:
         super().__init__(parent)
         self.folder = folder
-        self.shown: Feed | None = None
-        self.training: Feed | None = None
+        self.shown: RunFeed | None = None
+        self.training: RunFeed | None = None
         """The run that this window's worker is training. It need not be the one on show."""
-        self._spare: Worker | None = None
+        self._warm_worker: Worker | None = None
 
     @property
-    def steered(self) -> Feed | None:
+    def controlled(self) -> RunFeed | None:
         """The run that Pause, Step and Stop go to."""
-        watching = self.shown and self.shown.live and self.shown.status == "running"
-        return self.shown if watching else self.training
+        if self.shown and self.shown.live and self.shown.status == "running":
+            return self.shown
+        return self.training
+
+    @property
+    def paused(self) -> bool:
+        return self.controlled is not None and self.controlled.paused
+
+    @property
+    def shows_a_run(self) -> bool:
+        """Whether a run is on show, and its first records have come."""
+        return self.shown is not None and self.shown.status is not None
+
+    @property
+    def can_resume(self) -> bool:
+        return self.training is None and self.shown is not None and self.shown.resumable
 
     def warm_up(self) -> None:
         # Not during a run: importing torch would take seconds of CPU from it.
-        if self.training is None and self._spare is None:
-            self._spare = Worker(background=True)
+        if self.training is None and self._warm_worker is None:
+            self._warm_worker = Worker(background=True)
 
     def train(self, experiment: Experiment, single_step: bool = False) -> None:
         self._begin(new_run_path(self.folder, experiment.name), experiment, single_step)
 
     def resume(self) -> None:
         if self.shown is not None:
-            self._begin(self.shown.path, None, False)
+            self._begin(self.shown.path, experiment=None, single_step=False)
 
     def open(self, path: Path) -> None:
-        ours = self.training if self.training and self.training.path == path else None
-        self._show(ours or self._follow(path, None))
+        if self.training is not None and self.training.path == path:
+            self._show(self.training)
+        else:
+            self._show(self._follow(path, None))
 
     def send(self, command: str) -> None:
-        if feed := self.steered:
+        if feed := self.controlled:
             feed.source.send(command)
+
+    def toggle_pause(self) -> None:
+        self.send("continue" if self.paused else "pause")
 
     def shut_down(self) -> None:
         for feed in {self.shown, self.training}:
             if feed is not None:
                 feed.close()
-        if self._spare is not None:
-            self._spare.kill()
-        self.shown = self.training = self._spare = None
+        if self._warm_worker is not None:
+            self._warm_worker.kill()
+        self.shown = self.training = self._warm_worker = None
 
     def _begin(self, path: Path, experiment: Experiment | None, single_step: bool) -> None:
+        """With no experiment, the run at `path` is resumed."""
         if self.training is not None:
             return
-        worker, self._spare = self._spare, None
+        worker = self._warm_worker
+        self._warm_worker = None
         if worker is not None and not worker.alive:
             worker.kill()
             worker = None
@@ -75,13 +98,13 @@ class RunController(QObject):
             self.training.contents = self.shown.contents  # Still there if resuming is refused.
         self._show(self.training)
 
-    def _follow(self, path: Path, worker: Worker | None) -> Feed:
-        feed = Feed(path, worker, self)
+    def _follow(self, path: Path, worker: Worker | None) -> RunFeed:
+        feed = RunFeed(path, worker, self)
         feed.updated.connect(self._on_update)
         feed.ended.connect(self._on_end)
         return feed
 
-    def _show(self, feed: Feed) -> None:
+    def _show(self, feed: RunFeed) -> None:
         if self.shown is not None and self.shown not in (feed, self.training):
             self.shown.close()
         self.shown = feed
@@ -95,7 +118,7 @@ class RunController(QObject):
 
     def _on_end(self) -> None:
         feed = self.sender()
-        assert isinstance(feed, Feed)
+        assert isinstance(feed, RunFeed)
         if feed is self.training:
             self.training = None
             self.warm_up()

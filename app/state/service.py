@@ -1,87 +1,47 @@
-"""Puts the window's questions to the service process, without ever making the window wait."""
+"""Sends requests to the service process, without ever making the window wait."""
 
-import threading
-from typing import Any
+from collections.abc import Callable
 
-from PySide6.QtCore import QObject, QThread, Signal
+from PySide6.QtCore import QObject
 
+from app.state.background import BackgroundTasks
 from workbench_core.client.service import Service
-from workbench_core.errors import Cancelled, TrickbenchError
-from workbench_core.spec.experiment.experiment import Experiment
+from workbench_core.errors import TrickbenchError
+from workbench_core.spec.protocol.base import Progress, ReplyT, Request, ignore_progress
 
 
-class ServiceThread(QThread):
-    """Asking a question again replaces the earlier one, whose answer is then dropped."""
-
-    answered = Signal(str, object)
-    """The question, and its answer or a `TrickbenchError`."""
-    progressed = Signal(str, str, int, int)
+class ServiceClient(QObject):
+    """One service process, which starts with the first request and answers one at a time."""
 
     def __init__(self, parent: QObject) -> None:
         super().__init__(parent)
-        self._waiting: dict[str, tuple[Experiment, dict[str, Any]]] = {}
-        self._changed = threading.Condition()
-        self._cancelled = False
-        self._answering: str | None = None
+        self._service = Service()
+        self._tasks = BackgroundTasks(self)
 
     def ask(
         self,
-        question: str,
-        experiment: Experiment,
-        slow: bool = False,
-        details: dict[str, Any] | None = None,
+        request: Request[ReplyT],
+        on_reply: Callable[[ReplyT | TrickbenchError], None],
+        on_progress: Progress = ignore_progress,
+        interruptible: bool = False,
     ) -> None:
-        """For a `slow` question, restarting the service beats finishing an outdated answer."""
-        with self._changed:
-            self._cancelled |= slow and question == self._answering
-            self._waiting[question] = experiment, details or {}
-            self._changed.notify()
+        """The reply, or the error, goes to `on_reply` and nowhere else.
+
+        A request replaces an unanswered one of the same type with the same callback. If that
+        one is `interruptible`, the process is restarted rather than left to finish it.
+        """
+        progress = self._tasks.reporter(on_progress)
+        self._tasks.submit(
+            lambda: self._service.ask(request, progress, self._tasks.should_stop),
+            on_reply,
+            key=(type(request).__name__, on_reply),
+            interruptible=interruptible,
+        )
 
     def cancel(self) -> None:
-        """Abandon the question being answered, and those that would list the same files again."""
-        with self._changed:
-            dropped = list(self._waiting)
-            self._waiting.clear()
-            self._cancelled = True
-        for each in dropped:
-            self.answered.emit(each, Cancelled("Cancelled."))
+        """End every request with `Cancelled`, since the waiting ones would read the same data."""
+        self._tasks.cancel_all()
 
     def shut_down(self) -> None:
-        with self._changed:
-            self.requestInterruption()
-            self._changed.notify()
-        self.wait()
-
-    def run(self) -> None:
-        service = Service()
-        try:
-            while request := self._next():
-                self._answer(service, *request)
-        finally:
-            service.close()
-
-    def _next(self) -> tuple[str, Experiment, dict[str, Any]] | None:
-        with self._changed:
-            self._answering = None
-            self._changed.wait_for(lambda: self._waiting or self.isInterruptionRequested())
-            if self.isInterruptionRequested():
-                return None
-            question, self._cancelled = next(iter(self._waiting)), False
-            self._answering = question
-            return question, *self._waiting.pop(question)
-
-    def _answer(
-        self, service: Service, question: str, experiment: Experiment, details: dict[str, Any]
-    ) -> None:
-        try:
-            answer = service.ask(
-                question,
-                experiment,
-                lambda *progress: self.progressed.emit(question, *progress),
-                lambda: self._cancelled or self.isInterruptionRequested(),
-                details,
-            )
-        except TrickbenchError as error:
-            answer = error
-        if question not in self._waiting:
-            self.answered.emit(question, answer)
+        self._tasks.shut_down()
+        self._service.close()

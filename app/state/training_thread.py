@@ -12,7 +12,7 @@ from workbench_core.store.commands import send_command
 from workbench_core.store.follower import Follower
 
 _POLL_SECONDS = 0.15
-_PARTING_SECONDS = 10
+_EXIT_WAIT_SECONDS = 10
 
 
 class TrainingThread(QThread):
@@ -32,7 +32,7 @@ class TrainingThread(QThread):
 
     def send(self, command: str) -> None:
         if command == "stop" and self._worker and not self._worker.started:
-            self._worker.let_go()  # There is no run yet to send a command to.
+            self._worker.close_input()  # There is no run yet to send a command to.
         else:
             self._commands.put(command)
 
@@ -60,8 +60,8 @@ class TrainingThread(QThread):
                 if worker.started:
                     self._relay()
         finally:
-            # One that is still compiling when the window closes saves and exits by itself.
-            worker.release(_PARTING_SECONDS)
+            # A worker that is still compiling when the window closes saves and exits by itself.
+            worker.shut_down(_EXIT_WAIT_SECONDS)
             if worker.started or worker.status:
                 self._relay()
 

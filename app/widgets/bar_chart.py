@@ -12,13 +12,17 @@ from app.widgets.theme import LIGHT
 
 @dataclass(frozen=True)
 class Bar:
+    """One row of a `BarChart`. `figure` is the text to its right."""
+
     name: str
     parts: tuple[float, ...]
-    """Stacked, one for each entry of the legend."""
+    """The lengths that are stacked, one for each entry of the legend."""
     figure: str
 
 
 class BarChart(QWidget):
+    """Stacked bars below a legend. The chart is as tall as its rows."""
+
     def __init__(self, name: str) -> None:
         super().__init__()
         self.setAccessibleName(name)
@@ -26,42 +30,52 @@ class BarChart(QWidget):
         self.theme = LIGHT
         self.bars: list[Bar] = []
         self._legend: tuple[str, ...] = ()
-        self._longest, self._name_width, self._figure_width = 1.0, 0, 0
+        self._longest = 1.0
+        self._name_width = 0
+        self._figure_width = 0
 
     @property
-    def _pitch(self) -> int:
+    def _row_height(self) -> int:
         return self.fontMetrics().height() + 3
 
     def show_bars(self, bars: list[Bar], legend: tuple[str, ...]) -> None:
         measure = self.fontMetrics().horizontalAdvance
-        self.bars, self._legend = bars, legend
+        self.bars = bars
+        self._legend = legend
         self._longest = max((sum(bar.parts) for bar in bars), default=0) or 1
         self._name_width = max((measure(bar.name) for bar in bars), default=0) + 2
         self._figure_width = max((measure(bar.figure) for bar in bars), default=0) + 8
-        self.setFixedHeight(self._pitch * (len(bars) + 1) if bars else 0)
+        self.setFixedHeight(self._row_height * (len(bars) + 1) if bars else 0)
         self.update()
 
     def paintEvent(self, event: QPaintEvent) -> None:
-        pitch, metrics, colours = self._pitch, self.fontMetrics(), self.theme.series
-        names = min(self._name_width, self.width() // 3)
-        room = self.width() - names - 6 - self._figure_width
+        row_height = self._row_height
+        metrics = self.fontMetrics()
+        colours = self.theme.series
+        name_width = min(self._name_width, self.width() // 3)
+        room = self.width() - name_width - 6 - self._figure_width
         left = Qt.AlignmentFlag.AlignLeft | Qt.AlignmentFlag.AlignVCenter
         right = Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter
         with QPainter(self) as painter:
             painter.setPen(QColor(self.theme.text))
             x = 0.0
             for title, colour in zip(self._legend, colours, strict=False):
-                painter.fillRect(QRectF(x, pitch / 2 - 4, 8, 8), QColor(colour))
-                painter.drawText(QRectF(x + 12, 0, self.width(), pitch), left, title)
+                painter.fillRect(QRectF(x, row_height / 2 - 4, 8, 8), QColor(colour))
+                painter.drawText(QRectF(x + 12, 0, self.width(), row_height), left, title)
                 x += metrics.horizontalAdvance(title) + 24
             # Only the rows in view: there may be thousands of classes.
-            first, last = max(event.rect().top() // pitch - 1, 0), event.rect().bottom() // pitch
+            first = max(event.rect().top() // row_height - 1, 0)
+            last = event.rect().bottom() // row_height
             for row, bar in enumerate(self.bars[first : last + 1], first + 1):
-                name = metrics.elidedText(bar.name, Qt.TextElideMode.ElideRight, names)
-                painter.drawText(QRect(0, row * pitch, names, pitch), right, name)
-                x = names + 6
+                name = metrics.elidedText(bar.name, Qt.TextElideMode.ElideRight, name_width)
+                painter.drawText(QRect(0, row * row_height, name_width, row_height), right, name)
+                x = name_width + 6
                 for part, colour in zip(bar.parts, colours, strict=False):
                     width = room * part / self._longest
-                    painter.fillRect(QRectF(x, row * pitch + 3, width, pitch - 6), QColor(colour))
+                    painter.fillRect(
+                        QRectF(x, row * row_height + 3, width, row_height - 6), QColor(colour)
+                    )
                     x += width
-                painter.drawText(QRectF(x + 5, row * pitch, self.width(), pitch), left, bar.figure)
+                painter.drawText(
+                    QRectF(x + 5, row * row_height, self.width(), row_height), left, bar.figure
+                )

@@ -3,7 +3,7 @@
 import html
 
 from PySide6.QtCore import QSize, Qt
-from PySide6.QtGui import QWheelEvent
+from PySide6.QtGui import QDropEvent, QFont, QWheelEvent
 from PySide6.QtWidgets import (
     QComboBox,
     QFrame,
@@ -30,6 +30,7 @@ class Note(QLabel):
             self.hide()
 
     def say(self, text: str, tone: str | None = None) -> None:
+        """Set the text. `tone` names a style in the theme's style sheet, such as `error`."""
         if tone and tone != self.property("tone"):
             self.setProperty("tone", tone)
             self.style().polish(self)
@@ -60,12 +61,24 @@ class Choice(QComboBox):
         self.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
         self.setMinimumContentsLength(6)
 
+    def texts(self) -> list[str]:
+        return [self.itemText(index) for index in range(self.count())]
+
+    def values(self) -> list[object]:
+        return [self.itemData(index) for index in range(self.count())]
+
+    def offer(self, texts: list[str]) -> None:
+        """Replace the items, unless they are these already, which keeps the user's choice."""
+        if texts != self.texts():
+            self.clear()
+            self.addItems(texts)
+
     def wheelEvent(self, event: QWheelEvent) -> None:
         event.ignore()
 
 
 class Fold(QToolButton):
-    """Shows and hides `body`, which starts hidden."""
+    """A button that shows and hides `body`, which starts hidden."""
 
     def __init__(self, text: str, body: QWidget) -> None:
         super().__init__()
@@ -100,5 +113,27 @@ class ScrollingPanel(QScrollArea):
 
 
 def plain_tooltip(text: str) -> str:
-    """Qt reads a tooltip as HTML, and wraps it only then."""
+    """Make plain text into HTML, which is the only kind of tooltip that Qt wraps."""
     return "<p>" + html.escape(text).replace("\n", "<br>") + "</p>"
+
+
+def escape_mnemonics(text: str) -> str:
+    """Keep an `&` visible in a button or a menu, where Qt would take it for a shortcut."""
+    return text.replace("&", "&&")
+
+
+def smaller_font(font: QFont) -> QFont:
+    font = QFont(font)
+    font.setPointSizeF(font.pointSizeF() * 0.82)
+    return font
+
+
+def local_files(event: QDropEvent) -> list[str]:
+    """The paths that are being dragged or dropped."""
+    return [url.toLocalFile() for url in event.mimeData().urls() if url.isLocalFile()]
+
+
+def accept_as_copy(event: QDropEvent) -> None:
+    """Accept dragged files. After a move, the file manager would delete them."""
+    event.setDropAction(Qt.DropAction.CopyAction)
+    event.accept()

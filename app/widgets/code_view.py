@@ -15,6 +15,8 @@ from PySide6.QtWidgets import QFrame, QPlainTextEdit, QTextEdit
 
 from app.widgets.theme import DARK, LIGHT, Theme, blend
 
+_TOKEN_COLOURS = {"Comment": "muted", "String": "good", "Keyword": "accent", "Number": "error"}
+
 
 @cache
 def _lexer() -> Any:
@@ -25,29 +27,36 @@ def _lexer() -> Any:
 
 @lru_cache(maxsize=8192)
 def _spans(line: str, in_docstring: bool) -> list[tuple[int, int, str]]:
-    """The start, the length and the theme's colour of each piece that has one."""
-    colours = {"Comment": "muted", "String": "good", "Keyword": "accent", "Number": "error"}
-    return [
-        (max(start - 3 * in_docstring, 0), len(piece), colours[name])
-        for start, kind, piece in _lexer().get_tokens_unprocessed('"""' * in_docstring + line)
-        for name in colours.keys() & set(kind)
-    ]
+    """The start, the length and the name of the theme's colour, for each coloured token."""
+    opening = '"""' if in_docstring else ""
+    spans = []
+    for start, kind, token in _lexer().get_tokens_unprocessed(opening + line):
+        for name in _TOKEN_COLOURS.keys() & set(kind):
+            spans.append((max(start - len(opening), 0), len(token), _TOKEN_COLOURS[name]))
+    return spans
 
 
-class _Colours(QSyntaxHighlighter):
+class _Highlighter(QSyntaxHighlighter):
+    """Colours line by line. A line's state is 1 if it ends inside a docstring."""
+
     def __init__(self, view: "CodeView") -> None:
         super().__init__(view.document())
         self._view = view
 
     def highlightBlock(self, text: str) -> None:
-        inside = self.previousBlockState() == 1
-        self.setCurrentBlockState(inside ^ (text.count('"""') % 2))
+        in_docstring = self.previousBlockState() == 1
+        opens_or_closes = text.count('"""') % 2 == 1
+        self.setCurrentBlockState(int(in_docstring != opens_or_closes))
+        if not text:
+            return
         theme = self._view.theme
-        for start, length, colour in _spans(text, inside) if text else ():
+        for start, length, colour in _spans(text, in_docstring):
             self.setFormat(start, length, QColor(getattr(theme, colour)))
 
 
 class CodeView(QPlainTextEdit):
+    """Read-only text in a fixed-width font, coloured as Python unless `coloured` is False."""
+
     def __init__(self, name: str, coloured: bool = True) -> None:
         super().__init__()
         self.setAccessibleName(name)
@@ -60,7 +69,7 @@ class CodeView(QPlainTextEdit):
         self.setFont(font)
         self.marked: list[int] = []
         self._others: list[int] = []
-        self._colours = _Colours(self) if coloured else None
+        self._highlighter = _Highlighter(self) if coloured else None
 
     @property
     def theme(self) -> Theme:
@@ -70,33 +79,40 @@ class CodeView(QPlainTextEdit):
         """Only the lines that differ are replaced, since colouring takes time."""
         old, new = self.toPlainText().split("\n"), text.split("\n")
         if len(old) != len(new):
-            place = self.verticalScrollBar().value()
+            position = self.verticalScrollBar().value()
             self.setPlainText(text)
-            self.verticalScrollBar().setValue(place)
+            self.verticalScrollBar().setValue(position)
             return
-        for number in (n for n, line in enumerate(new) if line != old[n]):
+        for number, line in enumerate(new):
+            if line == old[number]:
+                continue
             cursor = QTextCursor(self.document().findBlockByNumber(number))
             cursor.movePosition(
                 QTextCursor.MoveOperation.EndOfBlock, QTextCursor.MoveMode.KeepAnchor
             )
-            cursor.insertText(new[number])
+            cursor.insertText(line)
 
     def fit(self, most_lines: int) -> None:
+        """Become as tall as the text, up to that many lines."""
         lines = min(self.blockCount(), most_lines) + 1
         self.setFixedHeight(lines * self.fontMetrics().lineSpacing() + 12)
 
     def mark(self, lines: Iterable[int], others: Iterable[int] = ()) -> None:
-        """The `others` get a second colour."""
-        self.marked, self._others, selections = list(lines), list(others), []
-        for line, colour in (*((n, 1) for n in self.marked), *((n, 0) for n in self._others)):
-            selection = QTextEdit.ExtraSelection()
-            selection.cursor = QTextCursor(self.document().findBlockByNumber(line))
-            selection.format.setBackground(blend(self.theme.base, self.theme.series[colour], 0.25))
-            selection.format.setProperty(QTextFormat.Property.FullWidthSelection, True)
-            selections.append(selection)
+        """Highlight `lines` in one colour and `others` in another. Lines count from 0."""
+        self.marked = list(lines)
+        self._others = list(others)
+        selections = [self._highlight(line, self.theme.series[1]) for line in self.marked]
+        selections += [self._highlight(line, self.theme.series[0]) for line in self._others]
         self.setExtraSelections(selections)
 
+    def _highlight(self, line: int, colour: str) -> QTextEdit.ExtraSelection:
+        selection = QTextEdit.ExtraSelection()
+        selection.cursor = QTextCursor(self.document().findBlockByNumber(line))
+        selection.format.setBackground(blend(self.theme.base, colour, 0.25))
+        selection.format.setProperty(QTextFormat.Property.FullWidthSelection, True)
+        return selection
+
     def restyle(self) -> None:
-        if self._colours is not None:
-            self._colours.rehighlight()
+        if self._highlighter is not None:
+            self._highlighter.rehighlight()
         self.mark(self.marked, self._others)

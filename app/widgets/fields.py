@@ -26,7 +26,10 @@ from workbench_core.spec.experiment.user_code import classes_in
 
 
 class Field(QWidget):
+    """Shows and edits the value of one option."""
+
     edited = Signal(object)
+    """The new value, which has not been validated yet."""
 
     def __init__(self, spec: OptionSpec, control: QWidget) -> None:
         super().__init__()
@@ -47,6 +50,8 @@ class Field(QWidget):
 
 
 class SwitchField(Field):
+    """A check box, for an option that is true or false."""
+
     def __init__(self, spec: OptionSpec) -> None:
         self.box = QCheckBox()
         super().__init__(spec, self.box)
@@ -57,6 +62,8 @@ class SwitchField(Field):
 
 
 class ChoiceField(Field):
+    """A drop-down list, for an option with a fixed set of values."""
+
     def __init__(self, spec: OptionSpec) -> None:
         self.choice = Choice(spec.label)
         super().__init__(spec, self.choice)
@@ -91,7 +98,7 @@ class TextField(Field):
             choice.addItems(words)
             choice.setLineEdit(self.text)
             choice.setInsertPolicy(Choice.InsertPolicy.NoInsert)
-            # Or a folder called "fashion" could not be typed.
+            # Completion would turn a folder called "fashion" into "fashion-mini".
             self.text.setCompleter(None)  # type: ignore[arg-type]
         super().__init__(spec, control)
         self._shown = ""
@@ -101,11 +108,9 @@ class TextField(Field):
 
     def show_value(self, value: Any) -> None:
         self._shown = self.format(value)
-        if (
-            self.text.hasFocus()
-            and self.format(self.parse(self.text.text().strip())) == self._shown
-        ):
-            self._shown = self.text.text()  # Half-typed, as 0. is on the way to 0.5.
+        typed = self.text.text()
+        if self.text.hasFocus() and self.format(self.parse(typed.strip())) == self._shown:
+            self._shown = typed  # Leave half-typed text alone, such as "0." on the way to "0.5".
         if self.text.text() != self._shown:
             self.text.setText(self._shown)
 
@@ -131,7 +136,9 @@ class ListField(TextField):
         items = [item.strip() for item in text.strip("[]()").split(",") if item.strip()]
         if text in self.spec.choices:
             return text
-        return items if self.spec.editor in ("words", "layers") else list(map(parse_value, items))
+        if self.spec.editor in ("words", "layers"):
+            return items
+        return [parse_value(item) for item in items]
 
 
 class PairsField(TextField):
@@ -144,9 +151,7 @@ class PairsField(TextField):
     def format(self, value: Any) -> str:
         if isinstance(value, str):
             return value
-        return ", ".join(
-            f"{name} = {str(v).lower() if isinstance(v, bool) else v}" for name, v in value.items()
-        )
+        return ", ".join(f"{name} = {_as_text(each)}" for name, each in value.items())
 
     def parse(self, text: str) -> Any:
         pairs = [item.partition("=") for item in text.strip("{}").split(",") if item.strip()]
@@ -167,17 +172,15 @@ class FileField(TextField):
         self.line.addWidget(browse)
 
     def format(self, value: Any) -> str:
-        return str(value).lower() if isinstance(value, bool) else str(value)
+        return _as_text(value)
 
     def parse(self, text: str) -> Any:
         return {"true": True, "false": False}.get(text, text)
 
     def _browse(self) -> None:
-        kinds = (
-            "Python (*.py)"
-            if self.spec.editor == "class"
-            else "Weights (*.safetensors *.pth *.pt *.h5);;All files (*)"
-        )
+        kinds = "Weights (*.safetensors *.pth *.pt *.h5);;All files (*)"
+        if self.spec.editor == "class":
+            kinds = "Python (*.py)"
         if chosen := QFileDialog.getOpenFileName(self, self.spec.label, "", kinds)[0]:
             if self.spec.editor == "class":
                 with suppress(InputError):  # The model panel then says what is wrong.
@@ -196,7 +199,8 @@ class SourceField(TextField):
         browse.setAccessibleName("Choose data")
         browse.setToolTip("Choose data")
         browse.setPopupMode(QToolButton.ToolButtonPopupMode.InstantPopup)
-        browse.setMenu(menu := QMenu(browse))
+        menu = QMenu(browse)
+        browse.setMenu(menu)
         for verb, join in (("Use", False), ("Join", True)):
             for noun in ("folder", "file"):
                 menu.addAction(f"{verb} a {noun}…", partial(self._browse, noun, join))
@@ -215,7 +219,13 @@ class SourceField(TextField):
             kinds = "Data (*.csv *.tsv *.txt *.json *.npz *.h5 *.hdf5 *.py);;All files (*)"
             chosen = QFileDialog.getOpenFileName(self, "Choose a file of data", "", kinds)[0]
         if chosen:
-            self.edited.emit([*(self.parse(self.text.text()) if join else ()), chosen])
+            kept = self.parse(self.text.text()) if join else []
+            self.edited.emit([*kept, chosen])
+
+
+def _as_text(value: object) -> str:
+    """Booleans are written as in TOML."""
+    return str(value).lower() if isinstance(value, bool) else str(value)
 
 
 def make_field(spec: OptionSpec) -> Field:
@@ -229,4 +239,6 @@ def make_field(spec: OptionSpec) -> Field:
         return SwitchField(spec)
     if spec.kind is None or spec.editor == "device":
         return ChoiceField(spec)
-    return (ListField if spec.kind is tuple else TextField)(spec, spec.choices)
+    if spec.kind is tuple:
+        return ListField(spec, spec.choices)
+    return TextField(spec, spec.choices)

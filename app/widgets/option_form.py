@@ -2,11 +2,11 @@
 
 from collections.abc import Callable, Mapping
 from functools import partial
-from typing import Any
+from typing import Protocol
 
+from PySide6.QtCore import SignalInstance
 from PySide6.QtWidgets import QFormLayout, QLabel, QVBoxLayout, QWidget
 
-from app.state.document import Document
 from app.widgets.basic import Fold, Note, plain_tooltip
 from app.widgets.fields import Field, TextField, make_field
 from workbench_core.errors import InputError, TrickbenchError
@@ -15,41 +15,65 @@ from workbench_core.spec.catalog.options import OptionSpec
 _LABEL_WIDTH = 112
 
 
+class Editable(Protocol):
+    """What a form needs of the document that it edits."""
+
+    @property
+    def table(self) -> Mapping[str, object]: ...
+    @property
+    def changed(self) -> SignalInstance: ...
+    @property
+    def replaced(self) -> SignalInstance: ...
+    @property
+    def fault_found(self) -> SignalInstance: ...
+    @property
+    def commit_requested(self) -> SignalInstance: ...
+
+    def edit(self, values: Mapping[str, object], description: str) -> None: ...
+
+
 class OptionForm(QWidget):
+    """A field for each option, with the advanced ones folded away."""
+
     def __init__(
         self,
-        document: Document,
+        document: Editable,
         specs: Mapping[str, OptionSpec],
-        read: Callable[[], Mapping[str, Any]] | None = None,
-        write: Callable[[str, Any], None] | None = None,
+        read: Callable[[], Mapping[str, object]] | None = None,
+        write: Callable[[str, object], None] | None = None,
     ) -> None:
         """`specs` are keyed by their dotted keys in the experiment, or in what `read` gives.
 
-        With `write`, each key press is an edit.
+        `write` replaces the document's `edit`, and is called on every key press.
         """
         super().__init__()
-        self._read, self._write = read or (lambda: document.table), write
+        self._read = read or (lambda: document.table)
+        self._write = write
         self._rows: dict[str, QFormLayout] = {}
         self.fields: dict[str, Field] = {}
         self.errors: dict[str, Note] = {}
         self._document = document
         self._refused: set[str] = set()
         """Keys whose field shows a value that the experiment did not take."""
-        self._shown: dict[str, Any] = {}
-        basic, advanced = QWidget(self), QWidget(self)
-        rows = {False: _rows(basic), True: _rows(advanced)}
+        self._shown: dict[str, object] = {}
+        basic = QWidget(self)
+        advanced = QWidget(self)
+        basic_rows = _form_layout(basic)
+        advanced_rows = _form_layout(advanced)
         for key, spec in specs.items():
             if spec.editor != "none":
-                self._add(rows[spec.advanced], key, spec)
+                self._add(advanced_rows if spec.advanced else basic_rows, key, spec)
         self._fold = Fold("Advanced", advanced)
         column = QVBoxLayout(self)
         column.setContentsMargins(0, 0, 0, 0)
         for widget in (basic, self._fold, advanced):
             column.addWidget(widget)
-        if not rows[True].rowCount():
+        if not advanced_rows.rowCount():
             self._fold.hide()
         document.changed.connect(self._redraw)
         document.replaced.connect(self.discard)
+        document.fault_found.connect(self.show_error)
+        document.commit_requested.connect(self._on_commit_requested)
         self._redraw()
 
     def commit(self) -> str | None:
@@ -59,7 +83,7 @@ class OptionForm(QWidget):
         return next((self.errors[key].text() for key in self._refused), None)
 
     def retire(self) -> None:
-        """Take it off the screen for good. It may be the very widget whose signal led here."""
+        """Remove the form for good. This is safe even inside a handler of its own signals."""
         self._document.changed.disconnect(self._redraw)
         for field in self.fields.values():
             field.blockSignals(True)
@@ -79,6 +103,10 @@ class OptionForm(QWidget):
             if self.fields[error.key].spec.advanced:
                 self._fold.setChecked(True)
 
+    def _on_commit_requested(self, complain: Callable[[str], None]) -> None:
+        if complaint := self.commit():
+            complain(complaint)
+
     def _add(self, rows: QFormLayout, key: str, spec: OptionSpec) -> None:
         field = self.fields[key] = make_field(spec)
         field.edited.connect(partial(self._edit, key))
@@ -94,7 +122,7 @@ class OptionForm(QWidget):
         self.errors[key] = Note(tone="error")
         rows.addRow(self.errors[key])
 
-    def _edit(self, key: str, value: Any) -> None:
+    def _edit(self, key: str, value: object) -> None:
         try:
             if self._write:
                 self._write(key, value)
@@ -117,25 +145,37 @@ class OptionForm(QWidget):
                 self._refused.discard(key)
                 field.show_value(field.spec.default if value is None else value)
             self._shown[key] = value
-            if when := field.spec.when:  # One that was changed stays, so that it can be put back.
-                applies = _look_up(table, f"{key.rpartition('.')[0]}.{when[0]}") in when[1:]
-                usual = field.spec.default == (tuple(value) if isinstance(value, list) else value)
-                self._rows[key].setRowVisible(field, applies or not usual)
+            if field.spec.when:
+                self._rows[key].setRowVisible(field, _is_relevant(table, key, field.spec))
             if key not in self._refused:
                 self.errors[key].say("")
 
 
-def _look_up(value: Any, key: str) -> Any:
-    """None where the key is not there, as for a trick that is off."""
+def _is_relevant(table: Mapping[str, object], key: str, spec: OptionSpec) -> bool:
+    """Whether an option's condition holds, or it has been changed and may need putting back."""
+    sibling, *wanted = spec.when
+    section = key.rpartition(".")[0]
+    if _look_up(table, f"{section}.{sibling}") in wanted:
+        return True
+    value = _look_up(table, key)
+    if isinstance(value, list):
+        value = tuple(value)
+    return value != spec.default
+
+
+def _look_up(value: object, key: str) -> object:
+    """The value at a dotted key, or None if it is not there, as for a trick that is off."""
     for part in key.split("."):
         if isinstance(value, list):
             value = dict(enumerate(value)).get(int(part))
+        elif isinstance(value, dict):
+            value = value.get(part)
         else:
-            value = value.get(part) if isinstance(value, dict) else None
+            return None
     return value
 
 
-def _rows(parent: QWidget) -> QFormLayout:
+def _form_layout(parent: QWidget) -> QFormLayout:
     rows = QFormLayout(parent)
     rows.setContentsMargins(0, 0, 0, 0)
     rows.setFieldGrowthPolicy(QFormLayout.FieldGrowthPolicy.AllNonFixedFieldsGrow)
@@ -143,4 +183,5 @@ def _rows(parent: QWidget) -> QFormLayout:
 
 
 def keyed(prefix: str, specs: Mapping[str, OptionSpec]) -> dict[str, OptionSpec]:
+    """The options of a section, by their dotted keys in the experiment."""
     return {f"{prefix}.{name}": spec for name, spec in specs.items()}

@@ -1,5 +1,6 @@
 """A grid of captioned images that fills whatever room it has."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -14,6 +15,8 @@ _SMALLEST_SIDE = 40
 
 @dataclass(frozen=True)
 class Picture:
+    """An image with its caption and its tooltip."""
+
     pixels: np.ndarray
     """Height x width x 1 or 3, uint8."""
     lines: tuple[tuple[str, str], ...] = ()
@@ -28,12 +31,14 @@ def to_image(pixels: np.ndarray) -> QImage:
 
 
 class PictureGrid(QWidget):
+    """Shows as many of its pictures as fit, each as large as possible."""
+
     def __init__(self, name: str) -> None:
         super().__init__()
         self.setAccessibleName(name)
         self.pictures: list[Picture] = []
         self.narrowest = 66
-        """Of a cell with a caption."""
+        """The least width of a cell with a caption, in pixels."""
         font = self.font()
         font.setPointSizeF(font.pointSizeF() * 0.88)
         self.setFont(font)
@@ -46,41 +51,46 @@ class PictureGrid(QWidget):
         return self.fontMetrics().height() * max((len(p.lines) for p in self.pictures), default=0)
 
     def _aspect(self) -> float:
-        """Of the cells: square, unless all the images are wide."""
-        return max(min((p.pixels.shape[1] / len(p.pixels) for p in self.pictures), default=1), 1)
+        """A cell's width over its height. Cells are square, unless all the images are wide."""
+        ratios = [each.pixels.shape[1] / each.pixels.shape[0] for each in self.pictures]
+        return max(min(ratios, default=1), 1)
 
     def _cells(self) -> list[QRect]:
         """The arrangement with the largest images; fewer of them where they would be tiny."""
-        enlarged = max(self.fontMetrics().height() / 14, 1)
-        narrowest = round(self.narrowest * enlarged) if self._caption_height() else _SMALLEST_SIDE
+        caption = self._caption_height()
+        narrowest = _SMALLEST_SIDE
+        if caption:
+            font_scale = max(self.fontMetrics().height() / 14, 1)
+            narrowest = round(self.narrowest * font_scale)
+        most_columns = max(self.width() // narrowest, 1)
         aspect = self._aspect()
         for count in range(len(self.pictures), 0, -1):
-            fits = []
-            for columns in range(1, min(count, max(self.width() // narrowest, 1)) + 1):
-                width, height = self.width() // columns, self.height() // -(-count // columns)
-                fits.append(
-                    (
-                        min(int((width - 6) / aspect), height - self._caption_height() - 4),
-                        width,
-                        height,
-                    )
-                )
-            side, width, height = max(fits)
+            arrangements = []
+            for columns in range(1, min(count, most_columns) + 1):
+                width = self.width() // columns
+                height = self.height() // math.ceil(count / columns)
+                side = min(int((width - 6) / aspect), height - caption - 4)
+                arrangements.append((side, width, height))
+            side, width, height = max(arrangements)
             if side >= _SMALLEST_SIDE or count == 1:
-                columns, used = max(self.width() // max(width, 1), 1), side + self._caption_height()
-                corners = ((i % columns * width, i // columns * height) for i in range(count))
-                return [QRect(x, y, width, used) for x, y in corners]
+                columns = max(self.width() // max(width, 1), 1)
+                return [
+                    QRect(index % columns * width, index // columns * height, width, side + caption)
+                    for index in range(count)
+                ]
         return []
 
     def paintEvent(self, event: QPaintEvent) -> None:
         metrics = self.fontMetrics()
         with QPainter(self) as painter:
             for picture, cell in zip(self.pictures, self._cells(), strict=False):
-                side, image = cell.height() - self._caption_height(), to_image(picture.pixels)
+                side = cell.height() - self._caption_height()
+                image = to_image(picture.pixels)
                 size = image.size().scaled(
                     int(side * self._aspect()), side, Qt.AspectRatioMode.KeepAspectRatio
                 )
-                left, top = cell.center().x() - size.width() // 2, cell.top() + side
+                left = cell.center().x() - size.width() // 2
+                top = cell.top() + side
                 smooth = image.height() > 32
                 painter.setRenderHint(QPainter.RenderHint.SmoothPixmapTransform, smooth)
                 painter.drawImage(QRect(left, top - size.height(), *size.toTuple()), image)

@@ -16,24 +16,35 @@ from app.widgets.theme import Theme
 class _Axis(pg.AxisItem):
     lowest = -np.inf
     """Ticks below this have no meaning, and get no label."""
-    whole = False
-    """Nor have those between whole numbers."""
+    integers_only = False
+    """Whether ticks between whole numbers get no label."""
 
     def tickStrings(self, values: list[float], scale: float, spacing: float) -> list[str]:
         if self.logMode:
             return [f"{10.0**value:.3g}" for value in values]
-        shown = (v >= self.lowest and not (self.whole and abs(v - round(v)) > 1e-6) for v in values)
-        return [_tick(v, spacing) if show else "" for v, show in zip(values, shown, strict=True)]
+        return [_format_tick(value, spacing) if self._has_label(value) else "" for value in values]
+
+    def _has_label(self, value: float) -> bool:
+        if self.integers_only and abs(value - round(value)) > 1e-6:
+            return False
+        return value >= self.lowest
 
 
-def _tick(value: float, spacing: float) -> str:
+def _format_tick(value: float, spacing: float) -> str:
     value = round(value / spacing) * spacing
     if spacing >= 1 and abs(value) < 1e8:
         return f"{value:,.0f}"
     return f"{value:.6g}".replace("e-0", "e-")
 
 
+def log10_or_nan(values: np.ndarray) -> np.ndarray:
+    """Values for a logarithmic axis. Those that are not positive become gaps in the line."""
+    return np.log10(np.where(values > 0, values, np.nan))
+
+
 class Plot(pg.PlotWidget):
+    """A plot whose lines have names, so that drawing one again only replaces its data."""
+
     def __init__(self, x_name: str, y_name: str) -> None:
         axes = {side: _Axis(side) for side in ("left", "bottom")}
         super().__init__(axisItems=axes, enableMenu=False)
@@ -43,7 +54,8 @@ class Plot(pg.PlotWidget):
         self._bands: dict[str, QGraphicsPathItem] = {}
         self._lines: dict[str, pg.PlotCurveItem] = {}
         self._legend: pg.LegendItem | None = None
-        self._stroke, self._points = 1.6, -1
+        self._stroke = 1.6
+        self._font_points = -1
         for axis in axes.values():
             axis.enableAutoSIPrefix(False)
             axis.setStyle(maxTickLevel=1, tickLength=4, maxTextLevel=1)
@@ -53,7 +65,7 @@ class Plot(pg.PlotWidget):
         for axis, name in ((self.getAxis("bottom"), x_name), (self.getAxis("left"), y_name)):
             if axis.labelText != html.escape(name):
                 axis.setLabel(html.escape(name))
-            axis.whole = name == "Step"
+            axis.integers_only = name == "Step"
 
     def add_legend(self, offset: tuple[int, int]) -> None:
         """A negative offset counts from the right or the bottom."""
@@ -66,8 +78,8 @@ class Plot(pg.PlotWidget):
     def set_theme(self, theme: Theme) -> None:
         self.setBackground(theme.base)
         self._stroke = theme.stroke
-        if theme.points != self._points:
-            self._size_type(theme.points)
+        if theme.points != self._font_points:
+            self._set_font_size(theme.points)
         for side in ("left", "bottom"):
             self.getAxis(side).setPen(theme.line)
             self.getAxis(side).setTextPen(theme.muted)
@@ -76,15 +88,16 @@ class Plot(pg.PlotWidget):
             self._legend.setBrush(QColor(f"#c8{theme.base[1:]}"))
         self.clear_lines()
 
-    def _size_type(self, points: int) -> None:
-        self._points, font = points, QApplication.font()
+    def _set_font_size(self, points: int) -> None:
+        self._font_points = points
+        font = QApplication.font()
         font.setPointSizeF(points or font.pointSizeF())
         ticks = QFont(font)
         ticks.setPointSizeF(font.pointSizeF() * 0.88)
         for side in ("left", "bottom"):
             self.getAxis(side).label.setFont(font)
             self.getAxis(side).setTickFont(ticks)
-            self.getAxis(side).showLabel()  # Which measures it again.
+            self.getAxis(side).showLabel()  # This measures the label again.
         if self._legend is not None:
             self._legend.setLabelTextSize(f"{font.pointSizeF():.0f}pt")
 
@@ -92,6 +105,7 @@ class Plot(pg.PlotWidget):
         self.keep_lines(())
 
     def keep_lines(self, names: Iterable[str]) -> None:
+        """Remove all the other lines."""
         for name in self._lines.keys() - set(names):
             self.removeItem(self._lines.pop(name))
             if name in self._bands:
@@ -100,10 +114,10 @@ class Plot(pg.PlotWidget):
     def draw_band(
         self, name: str, x: np.ndarray, low: np.ndarray, high: np.ndarray, colour: QColor
     ) -> None:
-        """Behind the line of that name."""
-        sound = np.isfinite(low) & np.isfinite(high)
+        """Shade the area between `low` and `high`, behind the line with that name."""
+        finite = np.isfinite(low) & np.isfinite(high)
         outline = pg.arrayToQPath(
-            np.r_[x[sound], x[sound][::-1]], np.r_[low[sound], high[sound][::-1]]
+            np.r_[x[finite], x[finite][::-1]], np.r_[low[finite], high[finite][::-1]]
         )
         band = self._bands[name] = QGraphicsPathItem(outline)
         band.setPen(pg.mkPen(None))
@@ -131,20 +145,20 @@ class Plot(pg.PlotWidget):
             line = pg.PlotCurveItem(
                 pen=pen, antialias=bold, name=html.escape(name) if bold else None
             )
-            # Qt strokes a thick path in time that grows with its square; segments are linear.
+            # Qt strokes a thick path in quadratic time, and separate segments in linear time.
             line.setSegmentedLineMode("off" if dashed else "on")
             line.setZValue(int(bold))
             self._lines[name] = line
             self.addItem(line)
             if dots:  # A run of one epoch has a single point, which no line would show.
-                pg.ScatterPlotItem(size=2 + 2 * self._stroke, pen=None, brush=colour).setParentItem(
-                    line
-                )
+                marks = pg.ScatterPlotItem(size=2 + 2 * self._stroke, pen=None, brush=colour)
+                marks.setParentItem(line)
         for marks in self._lines[name].childItems():
             marks.setData(x, y)
         self._lines[name].setData(x, y, connect="finite")
 
     def is_flat(self) -> bool:
+        """Whether every point of every line has the same value."""
         values = [line.getData()[1] for line in self._lines.values()]
         return bool(values) and len(np.unique(np.concatenate(values))) == 1
 

@@ -22,22 +22,24 @@ class Ridges(pg.GraphicsObject):
 
     def show_table(self, table: Table | None, colour: str, theme: Theme) -> None:
         self.prepareGeometryChange()
-        self.shapes, self._bounds, self._outline = [], QRectF(), QColor(colour)
+        self.shapes = []
+        self._bounds = QRectF()
+        self._outline = QColor(colour)
         if table is not None:
             rows = np.unique(np.linspace(0, len(table) - 1, MOST_RIDGES).round().astype(int))
             steps, counts = table["step"][rows], table["counts"][rows]
             low, high = table["low"][rows], table["high"][rows]
             # A constant has no width of its own, so it gets a sliver of the plot's.
             high = np.maximum(high, low + ((high.max() - low.min()) or 1) / 100)
-            # By the root, or a ReLU's spike at zero would flatten all the rest.
+            # Without the square root, a ReLU's spike at zero would flatten all the rest.
             heights = np.sqrt(counts / np.maximum(counts.max(axis=1, keepdims=True), 1))
             heights *= max(steps[-1] - steps[0], 1) * max(0.16, 1.6 / len(rows))
             centres = (np.arange(counts.shape[1]) + 0.5) / counts.shape[1]
-            for i, step in enumerate(steps):
-                xs = low[i] + np.r_[0, centres, 1] * (high[i] - low[i])
-                ys = step - np.r_[0, heights[i], 0]
+            for index, step in enumerate(steps):
+                xs = low[index] + np.r_[0, centres, 1] * (high[index] - low[index])
+                ys = step - np.r_[0, heights[index], 0]
                 polygon = QPolygonF([QPointF(x, y) for x, y in zip(xs, ys, strict=True)])
-                fill = blend(theme.base, colour, 0.1 + 0.45 * (i + 1) / len(rows))
+                fill = blend(theme.base, colour, 0.1 + 0.45 * (index + 1) / len(rows))
                 self.shapes.append((polygon, fill))
                 self._bounds |= polygon.boundingRect()
         self.informViewBoundsChanged()

@@ -10,8 +10,9 @@ from PySide6.QtWidgets import QFileDialog, QGraphicsView, QMessageBox, QWidget
 from workbench_core.errors import InputError
 from workbench_core.store.outputs import creating
 
-FIGURES, TABLES = "SVG (*.svg);;PDF (*.pdf);;PNG (*.png)", "CSV (*.csv);;LaTeX (*.tex)"
-SAVES = "saves"
+FIGURES = "SVG (*.svg);;PDF (*.pdf);;PNG (*.png)"
+TABLES = "CSV (*.csv);;LaTeX (*.tex)"
+SAVE_ACTION = "saves"
 """The name of the action by which a widget saves itself."""
 _LARGEST_SIDE = 16_000
 
@@ -19,11 +20,11 @@ _LARGEST_SIDE = 16_000
 def offer_saving(
     widget: QWidget, kinds: str = FIGURES, save: Callable[[Path], None] | None = None
 ) -> None:
-    """In the widget's context menu. The File menu finds it there too."""
+    """Add a Save action to the widget's context menu, where the File menu also finds it."""
     action = QAction(
         "Save as SVG, PDF or PNG…" if kinds == FIGURES else "Save as CSV or LaTeX…", widget
     )
-    action.setObjectName(SAVES)
+    action.setObjectName(SAVE_ACTION)
     action.triggered.connect(
         lambda: choose_and_save(widget, kinds, save or (lambda path: save_widget(widget, path)))
     )
@@ -32,10 +33,11 @@ def offer_saving(
 
 
 def choose_and_save(parent: QWidget, kinds: str, save: Callable[[Path], None]) -> None:
+    """Ask for a file name and call `save` with it. An `InputError` becomes a message box."""
     dialog = QFileDialog(parent, "Save", "", kinds)
     dialog.setAcceptMode(QFileDialog.AcceptMode.AcceptSave)
-    dialog.setDefaultSuffix(_ending(dialog.selectedNameFilter()))
-    dialog.filterSelected.connect(lambda kind: dialog.setDefaultSuffix(_ending(kind)))
+    dialog.setDefaultSuffix(_suffix_of(dialog.selectedNameFilter()))
+    dialog.filterSelected.connect(lambda kind: dialog.setDefaultSuffix(_suffix_of(kind)))
     try:
         if dialog.exec():
             save(Path(dialog.selectedFiles()[0]))
@@ -46,15 +48,16 @@ def choose_and_save(parent: QWidget, kinds: str, save: Callable[[Path], None]) -
     dialog.deleteLater()
 
 
-def _ending(kind: str) -> str:
+def _suffix_of(kind: str) -> str:
     return kind.rpartition(".")[2].rstrip(")")
 
 
 def save_widget(widget: QWidget, path: Path) -> None:
     def draw(painter: QPainter) -> None:
-        if isinstance(widget, QGraphicsView):  # As a widget, it would paint a bitmap.
+        if isinstance(widget, QGraphicsView):
+            # Rendered as a widget, a plot would be a bitmap, and so would its cached dots.
             options = (getattr(item, "opts", {}) for item in widget.items())
-            cached = [each for each in options if each.get("useCache")]  # So would its dots.
+            cached = [each for each in options if each.get("useCache")]
             for each in cached:
                 each["useCache"] = False
             widget.render(painter, QRectF(widget.rect()), widget.rect())
@@ -67,8 +70,10 @@ def save_widget(widget: QWidget, path: Path) -> None:
 
 
 def save_drawing(path: Path, size: QSizeF, dpi: int, draw: Callable[[QPainter], None]) -> None:
-    """By the file's ending; PNG for any but the two vector kinds."""
-    buffer, scale, kind = QBuffer(), 1.0, path.suffix.lower()
+    """Save as SVG or PDF if the file has that suffix, and otherwise as PNG."""
+    kind = path.suffix.lower()
+    scale = 1.0
+    buffer = QBuffer()
     buffer.open(QBuffer.OpenModeFlag.WriteOnly)
     device: QPaintDevice
     if kind == ".svg":
@@ -96,5 +101,5 @@ def save_drawing(path: Path, size: QSizeF, dpi: int, draw: Callable[[QPainter], 
         draw(painter)
     if isinstance(device, QImage):
         device.save(buffer, "PNG")  # type: ignore[call-overload]
-    with creating(path, replace=True) as draft:
-        draft.write_bytes(buffer.data().data())
+    with creating(path, replace=True) as temporary:
+        temporary.write_bytes(buffer.data().data())

@@ -6,20 +6,25 @@ from PySide6.QtWidgets import QWidget
 
 
 class Sparkline(QWidget):
+    """A line through evenly spaced values, with a caption below it."""
+
     def __init__(self) -> None:
         super().__init__()
         self.values: list[float] = []
-        """From 0 to 1."""
+        """The heights of the line, from 0 to 1."""
         self._caption = ""
         self.setFixedHeight(44 + self.fontMetrics().height())
 
     def show_curve(self, values: list[float], caption: str) -> None:
-        self.values, self._caption = values, caption
+        self.values = values
+        self._caption = caption
         self.setAccessibleName(caption)
         self.update()
 
     def paintEvent(self, event: QPaintEvent) -> None:
-        colours, width, steps = self.palette(), self.width() - 8, max(len(self.values) - 1, 1)
+        colours = self.palette()
+        width = self.width() - 8
+        steps = max(len(self.values) - 1, 1)
         with QPainter(self) as painter:
             painter.fillRect(0, 0, self.width(), 42, colours.base())
             painter.setPen(colours.placeholderText().color())

@@ -11,7 +11,7 @@ from workbench_core.store.tables import format_cell, save_table
 
 
 def style_table(view: QTableView, name: str) -> None:
-    """Compact, with no grid, and selected by rows."""
+    """Make a table compact, without a grid, and selectable by rows."""
     view.setAccessibleName(name)
     view.setFrameShape(QFrame.Shape.NoFrame)
     view.horizontalHeader().setDefaultAlignment(Qt.AlignmentFlag.AlignLeft)
@@ -23,6 +23,8 @@ def style_table(view: QTableView, name: str) -> None:
 
 
 class TableView(QTableWidget):
+    """A table that the user can save as CSV or LaTeX."""
+
     def __init__(self, name: str) -> None:
         super().__init__()
         style_table(self, name)
@@ -38,16 +40,17 @@ class TableView(QTableWidget):
         self.setColumnCount(len(columns))
         self.setRowCount(len(rows))
         self.setHorizontalHeaderLabels(list(columns))
-        for r, row in enumerate(rows):
-            for c, cell in enumerate(row):
-                item = QTableWidgetItem(text := format_cell(cell))
+        for row_number, row in enumerate(rows):
+            for column_number, cell in enumerate(row):
+                text = format_cell(cell)
+                item = QTableWidgetItem(text)
                 item.setToolTip(plain_tooltip(text) if len(text) > 24 else "")
-                self.setItem(r, c, item)
+                self.setItem(row_number, column_number, item)
         self.resizeColumnsToContents()
         header = self.horizontalHeader()
         header.setStretchLastSection(True)
         header.resizeSection(0, min(header.sectionSize(0), 280))
 
     def fit(self) -> None:
-        """As tall as its rows, for a panel that scrolls as a whole."""
+        """Become as tall as the rows, for a panel that scrolls as a whole."""
         self.setFixedHeight(self.verticalHeader().defaultSectionSize() * (self.rowCount() + 2))

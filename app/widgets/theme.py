@@ -8,6 +8,8 @@ from PySide6.QtWidgets import QApplication
 
 @dataclass(frozen=True)
 class Theme:
+    """The colours and sizes that the window is painted with."""
+
     name: str
     window: str
     base: str
@@ -56,9 +58,9 @@ THEMES = {theme.name: theme for theme in (LIGHT, DARK)}
 
 
 def blend(first: str, second: str, share: float) -> QColor:
-    """`share` of the second colour in the first. Opaque colours draw faster than alpha."""
-    a, b = QColor(first), QColor(second)
-    pairs = ((a.red(), b.red()), (a.green(), b.green()), (a.blue(), b.blue()))
+    """Mix `share` of the second colour into the first. This draws faster than transparency."""
+    start, end = QColor(first), QColor(second)
+    pairs = ((start.red(), end.red()), (start.green(), end.green()), (start.blue(), end.blue()))
     red, green, blue = (round(x + (y - x) * share) for x, y in pairs)
     return QColor(red, green, blue)
 
@@ -93,7 +95,7 @@ _PAGE_TYPE = '*[page="true"] QWidget { font-size: 11pt; }'
 
 
 def enlarged(theme: Theme, height: int) -> Theme:
-    """For the back row, on a screen that is so many pixels high."""
+    """The theme with large type and thick lines, for a screen that is `height` pixels high."""
     scale = min(max(height / 720, 1), 2)
     return replace(theme, stroke=4 * scale, points=round(16 * scale))
 

@@ -1,4 +1,4 @@
-"""The window as a program on a desktop: its start, its children, and its mishaps."""
+"""The window as a program on a desktop: its start, its child processes and its crashes."""
 
 import os
 import subprocess
@@ -22,7 +22,7 @@ EDIT_AND_WAIT = """
 from app.shell.launch import make_application
 from app.shell.window import MainWindow
 application, window = make_application(), MainWindow()
-window.document.edit({"train.lr": 0.125}, "")
+window.workbench.document.edit({"train.lr": 0.125}, "")
 application.exec()
 """
 
@@ -31,45 +31,46 @@ def test_unsaved_edits_come_back_after_a_kill_but_not_from_a_living_window(drive
     with subprocess.Popen([sys.executable, "-c", EDIT_AND_WAIT]) as other:
         try:
             wait_for(lambda: list((home / "config" / "drafts").glob("[!.]*.json")))
-            assert driver.open_window().drafts.recover() == ""
+            assert driver.open_window().workbench.autosave.recover() == ""
         finally:
             other.kill()
     window = driver.open_window()
-    window.welcome.begin(None)
-    assert window.document.experiment.train.lr == 0.125 and window.isWindowModified()
-    assert "unsaved edits" in window.banner.message.text() and window.training.isVisible()
+    window.begin(None)
+    assert window.workbench.document.experiment.train.lr == 0.125 and window.isWindowModified()
+    assert "unsaved edits" in window.banner.message.text() and window.panels["Training"].isVisible()
     driver.will_answer("Discard")
     assert window.close() and not list((home / "config" / "drafts").iterdir())
 
 
-def test_a_draft_that_cannot_be_read_is_kept_and_named(driver, home):
+def test_an_autosave_that_cannot_be_read_is_kept_and_named(driver, home):
     (home / "config" / "drafts").mkdir(parents=True)
     (home / "config" / "drafts" / "a.json").write_text("{")
-    assert "a.unread" in driver.open_window().drafts.recover()
+    assert "a.unread" in driver.open_window().workbench.autosave.recover()
     assert (home / "config" / "drafts" / "a.unread").read_text() == "{"
 
 
 @pytest.mark.qt_no_exception_capture
-def test_an_unexpected_error_in_any_thread_is_logged_and_shown(driver, window):
-    with CrashHandler() as mishaps:
-        mishaps.happened.connect(window.banner.say)
+def test_an_unexpected_error_in_any_thread_is_logged_and_shown(driver, window, workbench):
+    with CrashHandler() as crash_handler:
+        crash_handler.happened.connect(workbench.notices.say)
         QTimer.singleShot(0, lambda: 1 / 0)
         driver.wait(lambda: "ZeroDivisionError" in window.banner.message.text())
-        (thread := threading.Thread(target=lambda: {}["lost"])).start()
+        thread = threading.Thread(target=lambda: {}["lost"])
+        thread.start()
         thread.join()
         driver.wait(lambda: "KeyError" in window.banner.message.text())
-    assert str(mishaps.path) in window.banner.message.text() and window.isVisible()
-    assert mishaps.path.read_text().count("Traceback") == 2
+    assert str(crash_handler.path) in window.banner.message.text() and window.isVisible()
+    assert crash_handler.path.read_text().count("Traceback") == 2
 
 
 @on_linux
-def test_loader_workers_below_the_window_neither_freeze_nor_load_qt(driver, window):
-    window.document.edit(
+def test_loader_workers_below_the_window_neither_freeze_nor_load_qt(driver, workbench):
+    workbench.document.edit(
         {"data.loader": "dataloader", "data.workers": 2, "train.epochs": 10**5}, ""
     )
     driver.press("train")
     driver.wait(lambda: driver.step > 15)
-    worker = psutil.Process(window.runs.training.worker.pid)
+    worker = psutil.Process(workbench.runs.training.worker.pid)
     loaders = worker.children()
     assert len(loaders) >= 2
     for process in (worker, *loaders):

@@ -8,8 +8,8 @@ from PySide6.QtCore import QPointF, QRectF, Qt
 from PySide6.QtGui import QDragEnterEvent, QDropEvent, QImage
 from PySide6.QtWidgets import QApplication
 
+from app.panels.editor.controller import EditorController
 from app.panels.editor.layout import lay_out
-from tests.app.test_window import tick
 from tests.support.graphs import tables
 from workbench_core.spec.experiment.boxes import Box, drawn_boxes
 from workbench_core.spec.experiment.nodes import parse_nodes
@@ -17,10 +17,17 @@ from workbench_core.spec.experiment.nodes import parse_nodes
 LEFT = Qt.MouseButton.LeftButton
 
 
-class Hands:
+class EditorDriver:
+    """Clicks, drags and drops on the canvas. Nodes are named by their keys."""
+
     def __init__(self, driver, window):
-        self.driver, self.window, self.qtbot = driver, window, driver.qtbot
-        self.desk, self.canvas, self.graph = window.desk, window.model.canvas, window.model.graph
+        self.driver = driver
+        self.qtbot = driver.qtbot
+        self.document = window.workbench.document
+        self.controller = window.panels.get(EditorController)
+        self.model = self.controller.model
+        self.canvas = self.model.canvas
+        self.graph = self.model.graph
 
     def at(self, key, down=0):
         return self.graph.nodes[key].area().center() + QPointF(40, down)
@@ -39,7 +46,7 @@ class Hands:
         self.qtbot.mouseRelease(self.canvas.viewport(), LEFT, pos=end)
 
     def drop(self, search, point):
-        palette = self.desk.palette
+        palette = self.controller.palette
         palette.search.setText(search)
         data = palette.list.mimeData([palette.list.currentItem()])
         rest = Qt.DropAction.CopyAction, data, LEFT, Qt.KeyboardModifier.NoModifier
@@ -48,124 +55,123 @@ class Hands:
                 self.canvas.viewport(), kind(self.canvas.mapFromScene(point), *rest)
             )
 
-    def do(self, action):
-        self.desk.actions[action].trigger()
+    def trigger(self, action):
+        self.controller.actions[action].trigger()
 
     def wiring(self):
-        return {node.id: list(node.inputs) for node in self.window.model.editing.spec.nodes}
+        return {node.id: list(node.inputs) for node in self.model.editing.spec.nodes}
 
     def label(self, target):
         return self.graph.label((target, 0))
 
 
 @pytest.fixture
-def hands(driver, small):
+def editor(driver, small):
     window = driver.open_window(small.with_values({"model.source": "mlp"}))
     window.resize(1280, 900)
     driver.click(window.menus.toolbar.widgetForAction(window.menus.workspaces["Design"]))
     driver.qtbot.wait(50)
-    return Hands(driver, window)
+    return EditorDriver(driver, window)
 
 
-def test_drawing_a_skip_by_hand_and_undoing_it_all(hands):
-    before = hands.window.document.experiment
-    hands.drop("dropout", hands.graph.nodes["relu1"].port() + QPointF(0, 12))
-    assert hands.wiring()["hidden2"] == ["dropout1"] and hands.wiring()["dropout1"] == ["relu1"]
-    spot = hands.at("relu1") + QPointF(130, 0)
-    hands.drop("concat", spot)
-    assert (hands.graph.nodes["concat1"].area().center() - spot).manhattanLength() < 4
-    hands.do("Automatic layout")
+def test_a_skip_connection_is_drawn_with_the_mouse_and_undone(editor):
+    before = editor.document.experiment
+    editor.drop("dropout", editor.graph.nodes["relu1"].port() + QPointF(0, 12))
+    assert editor.wiring()["hidden2"] == ["dropout1"] and editor.wiring()["dropout1"] == ["relu1"]
+    spot = editor.at("relu1") + QPointF(130, 0)
+    editor.drop("concat", spot)
+    assert (editor.graph.nodes["concat1"].area().center() - spot).manhattanLength() < 4
+    editor.trigger("Automatic layout")
     for source, target in (("flatten", "concat1"), ("relu2", "concat1"), ("concat1", "head")):
-        hands.drag(hands.graph.nodes[source].port(), hands.at(target))
-    assert hands.wiring()["concat1"] == ["flatten", "relu2"] and hands.wiring()["head"] == [
+        editor.drag(editor.graph.nodes[source].port(), editor.at(target))
+    assert editor.wiring()["concat1"] == ["flatten", "relu2"] and editor.wiring()["head"] == [
         "concat1"
     ]
-    hands.driver.wait(lambda: hands.label("head") == "912")
-    hands.drag(hands.graph.nodes["head"].port(), hands.at("hidden1"))
-    assert "cycle" in hands.window.model.problem.text()
-    while hands.window.document.history.canUndo():
-        hands.driver.press("undo")
-    assert hands.window.document.experiment == before and "concat1" not in hands.graph.nodes
+    editor.driver.wait(lambda: editor.label("head") == "912")
+    editor.drag(editor.graph.nodes["head"].port(), editor.at("hidden1"))
+    assert "cycle" in editor.model.problem.text()
+    while editor.document.history.canUndo():
+        editor.driver.press("undo")
+    assert editor.document.experiment == before and "concat1" not in editor.graph.nodes
 
 
 @pytest.mark.slow
-def test_box_select_copy_paste_group_and_delete(hands):
-    corner = hands.graph.nodes["hidden2"].area().topLeft() - QPointF(20, 4)
-    hands.drag(corner, hands.at("relu2"))
-    hands.do("Copy")
-    hands.click("relu2")
-    hands.do("Paste")
-    assert hands.wiring()["head"] == ["relu3"]
-    hands.do("Group into a block")
-    hands.driver.type(hands.desk.inspector.form.fields["repeat"], "3")
-    hands.driver.wait(lambda: hands.graph.boxes["block1"].parameters == 3 * 129 * 128)
-    point = hands.canvas.mapFromScene(hands.at("block1"))
-    hands.qtbot.mouseDClick(hands.canvas.viewport(), LEFT, pos=point)
-    assert "block1.hidden3" in hands.graph.nodes
-    hands.graph.select(["block1"])
-    hands.do("Delete")
-    assert hands.wiring()["head"] == ["relu2"]
-    moved = hands.at("head") + QPointF(50, 30)
-    hands.drag(hands.at("head"), moved)
-    assert (hands.at("head") - moved).manhattanLength() < 4
+def test_nodes_are_selected_copied_grouped_deleted_and_moved(editor):
+    corner = editor.graph.nodes["hidden2"].area().topLeft() - QPointF(20, 4)
+    editor.drag(corner, editor.at("relu2"))
+    editor.trigger("Copy")
+    editor.click("relu2")
+    editor.trigger("Paste")
+    assert editor.wiring()["head"] == ["relu3"]
+    editor.trigger("Group into a block")
+    editor.driver.type(editor.controller.inspector.form.fields["repeat"], "3")
+    editor.driver.wait(lambda: editor.graph.boxes["block1"].parameters == 3 * 129 * 128)
+    point = editor.canvas.mapFromScene(editor.at("block1"))
+    editor.qtbot.mouseDClick(editor.canvas.viewport(), LEFT, pos=point)
+    assert "block1.hidden3" in editor.graph.nodes
+    editor.graph.select(["block1"])
+    editor.trigger("Delete")
+    assert editor.wiring()["head"] == ["relu2"]
+    moved = editor.at("head") + QPointF(50, 30)
+    editor.drag(editor.at("head"), moved)
+    assert (editor.at("head") - moved).manhattanLength() < 4
 
 
-def test_typing_updates_shapes_and_code_and_a_mismatch_offers_its_fix(hands):
-    code, model = hands.desk.code.view, hands.window.model
-    hands.driver.wait(lambda: "nn.Linear(784, 256)" in code.toPlainText())
-    hands.click("hidden1")
-    hands.driver.type(hands.desk.inspector.form.fields["out_features"], "100", enter=False)
-    hands.driver.wait(lambda: hands.label("relu1") == "100" and "784, 100" in code.toPlainText())
+def test_typing_updates_shapes_and_code_and_a_mismatch_offers_its_fix(editor):
+    code, model = editor.controller.code.view, editor.model
+    editor.driver.wait(lambda: "nn.Linear(784, 256)" in code.toPlainText())
+    editor.click("hidden1")
+    editor.driver.type(editor.controller.inspector.form.fields["out_features"], "100", enter=False)
+    editor.driver.wait(lambda: editor.label("relu1") == "100" and "784, 100" in code.toPlainText())
     assert [code.toPlainText().splitlines()[n].split()[0] for n in code.marked] == [
         "self.hidden1",
         "self.hidden2",
     ]
-    assert hands.window.document.history.count() == 1
-    hands.desk.palette.search.setText("conv2d")
-    hands.qtbot.keyClick(hands.desk.palette.search, Qt.Key.Key_Return)
-    hands.driver.wait(model.fix.isVisible)
+    assert editor.document.history.count() == 1
+    editor.controller.palette.search.setText("conv2d")
+    editor.qtbot.keyClick(editor.controller.palette.search, Qt.Key.Key_Return)
+    editor.driver.wait(model.fix.isVisible)
     assert (
-        hands.graph.nodes["conv1"].look.tone == "fault" and "needs an image" in model.problem.text()
+        editor.graph.nodes["conv1"].look.tone == "fault"
+        and "needs an image" in model.problem.text()
     )
-    hands.driver.click(model.fix)
-    hands.driver.wait(lambda: "linear head" in model.fix.text())
-    hands.driver.click(model.fix)
-    hands.driver.wait(lambda: not model.problem.text())
-    assert hands.label("conv1") == "1×10×10"
+    editor.driver.click(model.fix)
+    editor.driver.wait(lambda: "linear head" in model.fix.text())
+    editor.driver.click(model.fix)
+    editor.driver.wait(lambda: not model.problem.text())
+    assert editor.label("conv1") == "1×10×10"
 
 
 @pytest.mark.slow
-def test_a_node_is_frozen_checkpointed_and_given_a_rate_and_these_follow_its_name(hands):
-    inspector, document = hands.desk.inspector, hands.window.document
-    hands.driver.wait(lambda: hands.graph.boxes["hidden1"].parameters)
-    hands.click("hidden1")
-    tick(hands.driver, inspector.frozen)
-    tick(hands.driver, inspector.checkpointed)
+def test_a_node_is_frozen_checkpointed_and_given_a_rate_and_these_follow_its_name(editor):
+    inspector, document = editor.controller.inspector, editor.document
+    editor.driver.wait(lambda: editor.graph.boxes["hidden1"].parameters)
+    editor.click("hidden1")
+    editor.driver.tick(inspector.frozen)
+    editor.driver.tick(inspector.checkpointed)
     for field, text in ((inspector.rate, "0.5"), (inspector.name, "stem")):
         field.selectAll()
-        hands.qtbot.keyClicks(field, text + "\r")
+        editor.qtbot.keyClicks(field, text + "\r")
     tricks = document.experiment.tricks
     assert tricks["freeze"].layers == tricks["checkpointing"].blocks == ("stem",)
     assert tricks["layer_rates"].factors == {"stem": 0.5}
-    hands.driver.wait(lambda: hands.graph.nodes["stem"].look.badge == "frozen · ckpt · lr ×0.5")
-    for action in ("Group into a block", "Ungroup"):
-        hands.do(action)
-        assert document.experiment.tricks["freeze"].layers == (
-            hands.window.model.editing.keys[0] + ".stem" * (action != "Ungroup"),
-        )
-    hands.driver.wait(inspector.frozen.isEnabled)
-    tick(hands.driver, inspector.frozen)
+    editor.driver.wait(lambda: editor.graph.nodes["stem"].look.badge == "frozen · ckpt · lr ×0.5")
+    editor.trigger("Group into a block")
+    (block,) = editor.model.editing.keys
+    assert document.experiment.tricks["freeze"].layers == (f"{block}.stem",)
+    editor.trigger("Ungroup")
+    assert document.experiment.tricks["freeze"].layers == (editor.model.editing.keys[0],)
+    editor.driver.wait(inspector.frozen.isEnabled)
+    editor.driver.tick(inspector.frozen)
     assert "freeze" not in document.experiment.tricks
 
 
 @pytest.mark.slow
 def test_nodes_show_dead_units_vanishing_gradients_and_feature_maps(driver, small):
-    deep = [
-        n
-        for i in range(6)
-        for n in ({"id": f"l{i}", "op": "linear"}, {"id": f"s{i}", "op": "sigmoid"})
-    ]
-    nodes = [{"id": "conv", "op": "conv2d"}, {"id": "flat", "op": "flatten"}, *deep]
+    nodes = [{"id": "conv", "op": "conv2d"}, {"id": "flat", "op": "flatten"}]
+    for index in range(6):
+        nodes.append({"id": f"linear{index}", "op": "linear"})
+        nodes.append({"id": f"sigmoid{index}", "op": "sigmoid"})
     nodes += [
         {"id": "wide", "op": "linear", "out_features": 64},
         {"id": "relu", "op": "relu"},
@@ -176,47 +182,53 @@ def test_nodes_show_dead_units_vanishing_gradients_and_feature_maps(driver, smal
     )
     driver.press("train")
     driver.wait_for_the_end()
-    looks = {key: item.look for key, item in window.model.graph.nodes.items()}
+    looks = {key: item.look for key, item in window.panels["Model"].graph.nodes.items()}
     assert looks["conv"].badge == "gradient vanishes" and looks["relu"].badge.endswith("% dead")
     assert not looks["head"].badge
-    window.docks.switch("Design")
-    Hands(driver, window).click("conv")
-    features = window.desk.inspector.features
+    window.workbench.navigation.switch("Design")
+    EditorDriver(driver, window).click("conv")
+    features = window.panels["Node"].features
     driver.wait(lambda: len(features.maps.pictures) == 16)
-    assert "step 14" in features.caption.text() and window.histograms.layer.currentData() == "conv"
+    assert (
+        "step 14" in features.caption.text()
+        and window.panels["Histograms"].layer.currentData() == "conv"
+    )
 
 
-def test_the_graph_is_saved_as_svg_and_png(hands, tmp_path):
+def test_ctrl_0_lays_the_graph_out_on_the_canvas_and_opens_the_start_page_elsewhere(editor):
+    driver = editor.driver
+    home = editor.at("head")
+    editor.drag(home, home + QPointF(50, 30))
+    editor.canvas.setFocus()
+    driver.key("0", Qt.KeyboardModifier.ControlModifier)
+    assert editor.at("head") == home and driver.workbench.navigation.workspace == "Design"
+    editor.controller.palette.search.setFocus()
+    driver.key("0", Qt.KeyboardModifier.ControlModifier)
+    assert driver.workbench.navigation.workspace == "Start"
+
+
+def test_the_graph_is_saved_as_svg_and_png(editor, tmp_path):
     for name in ("graph.svg", "graph.png"):
-        hands.graph.save_picture(tmp_path / name)
+        editor.graph.save_picture(tmp_path / name)
     assert "hidden1" in ElementTree.parse(tmp_path / "graph.svg").getroot().itertext()
-    assert QImage(str(tmp_path / "graph.png")).height() > 2 * hands.graph.extent.height() - 40
-
-
-def import_model(driver, window, name):
-    window.desk.actions["Import a model"].trigger()
-    dialog = window.desk.dialog
-    driver.qtbot.keyClicks(dialog.search, name)
-    driver.wait(dialog.list.count)
-    driver.qtbot.keyClick(dialog.search, Qt.Key.Key_Return)
-    driver.wait(lambda: "layer4" in window.model.graph.nodes)
+    assert QImage(str(tmp_path / "graph.png")).height() > 2 * editor.graph.extent.height() - 40
 
 
 @pytest.mark.slow
-def test_an_imported_model_opens_folded_and_its_modules_can_be_replaced(hands):
-    import_model(hands.driver, hands.window, "torchvision:resnet18")
+def test_an_imported_model_opens_folded_and_its_modules_can_be_replaced(editor):
+    editor.driver.import_resnet("torchvision:resnet18")
     assert (
-        "layer4.0" not in hands.graph.nodes
-        and "takes 1 channels" in hands.desk.inspector.facts.text()
+        "layer4.0" not in editor.graph.nodes
+        and "takes 1 channels" in editor.controller.inspector.facts.text()
     )
-    hands.click("relu")
-    hands.do("Delete")
-    assert "keeps its own wiring" in hands.window.model.problem.text()
-    menu = hands.desk.inspector.replace.menu()
+    editor.click("relu")
+    editor.trigger("Delete")
+    assert "keeps its own wiring" in editor.model.problem.text()
+    menu = editor.controller.inspector.replace.menu()
     menu.aboutToShow.emit()
     families = menu.actions()[1].menu().actions()
     next(a for family in families for a in family.menu().actions() if a.text() == "GELU").trigger()
-    hands.driver.wait(lambda: hands.graph.boxes["layer4.1.relu"].kind == "GELU")
+    editor.driver.wait(lambda: editor.graph.boxes["layer4.1.relu"].kind == "GELU")
 
 
 @given(tables())

@@ -1,14 +1,12 @@
-"""Needs the model hub, so it is among the slow tests."""
+"""Fine-tuning from the window. It downloads pretrained weights."""
 
 import pytest
 
-from tests.app.test_editor import import_model
-from tests.app.test_tricks import drop
 from tests.support.photographs import write_patches
 from workbench_core import Experiment, open_run
 
 
-@pytest.mark.slow
+@pytest.mark.exhaustive
 @pytest.mark.timeout(900)
 def test_fine_tuning_from_the_window_beats_training_from_scratch(driver, qtbot, tmp_path):
     settings = {
@@ -16,13 +14,13 @@ def test_fine_tuning_from_the_window_beats_training_from_scratch(driver, qtbot, 
         "train": {"epochs": 6, "batch_size": 16},
     }
     window = driver.open_window(Experiment.from_table(settings | {"tricks": {"schedule": True}}))
-    drop(window, write_patches(tmp_path / "photographs"))
-    import_model(driver, window, "timm:resnet18.a1_in1k")
+    driver.drop(window, write_patches(tmp_path / "photographs"))
+    driver.import_resnet("timm:resnet18.a1_in1k")
     scores = []
     for pretrained in (True, False):
-        window.document.edit({"model.pretrained": pretrained}, "")
+        window.workbench.document.edit({"model.pretrained": pretrained}, "")
         driver.press("train")
-        qtbot.waitUntil(lambda: not window.runs.shown.live, timeout=400_000)
+        qtbot.waitUntil(lambda: not window.workbench.runs.shown.live, timeout=400_000)
         scores.append(open_run(driver.wait_for_the_end().path).metrics["val/accuracy"])
     print(f"Pretrained: {scores[0]:.1%}; from scratch: {scores[1]:.1%}")
     assert scores[0] > scores[1] + 0.05

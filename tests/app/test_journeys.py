@@ -1,6 +1,6 @@
 """A researcher, a teacher and an admin, each from start to end.
 
-To see them: TRICKBENCH_PICTURES=FOLDER QT_QPA_PLATFORM=xcb xvfb-run pytest -n0 -m slow THIS_FILE
+To see them: TRICKBENCH_PICTURES=FOLDER QT_QPA_PLATFORM=xcb xvfb-run pytest -n0 -m '' THIS_FILE
 """
 
 import os
@@ -10,16 +10,16 @@ from pathlib import Path
 
 import pytest
 
-from app.widgets.saving import SAVES
-from tests.app.test_editor import import_model
+from app.widgets.saving import SAVE_ACTION
 from tests.support.photographs import write_patches
 from workbench_core import open_run
 from workbench_core.spec.catalog import bundled
 
-pytestmark = [pytest.mark.slow, pytest.mark.timeout(1800)]
+pytestmark = pytest.mark.timeout(1800)
 
 
-def messy(folder):
+def write_messy_folder(folder):
+    """Photographs, with the stray and broken files that real folders have."""
     write_patches(folder, each=14)
     first, second = sorted(folder.iterdir())[:2]
     (folder / ".ipynb_checkpoints").mkdir()
@@ -30,96 +30,101 @@ def messy(folder):
     return folder
 
 
+@pytest.mark.exhaustive
 def test_a_researcher_fine_tunes_asks_for_a_verdict_and_exports(driver, qtbot, tmp_path):
-    """Needs the model hub."""
+    """It downloads pretrained weights."""
     window = driver.open_window()
-    window.welcome.begin(None)
-    driver.look("researcher-start")
+    window.begin(None)
+    driver.check_screen("researcher-start")
 
     def name_the_data(dialog):
-        dialog.path.setText(str(messy(tmp_path / "leaves")))
-        driver.look("researcher-data")
+        dialog.path.setText(str(write_messy_folder(tmp_path / "leaves")))
+        driver.check_screen("researcher-data")
         dialog.accept()
 
     driver.will_fill(name_the_data)
-    driver.click(window.start.my_data)
-    driver.wait(lambda: "cut.jpg" in window.audit.problems.toPlainText())
-    assert len(window.audit.chart.bars) == 12
-    driver.look("researcher-audit")
-    import_model(driver, window, "timm:resnet18.a1_in1k")
-    window.document.edit(
+    driver.click(window.panels["Start"].my_data)
+    driver.wait(lambda: "cut.jpg" in window.panels["Audit"].problems.toPlainText())
+    assert len(window.panels["Audit"].chart.bars) == 12
+    driver.check_screen("researcher-audit")
+    driver.import_resnet("timm:resnet18.a1_in1k")
+    window.workbench.document.edit(
         {"data.image_size": 48, "data.validation": 0.3, "train.epochs": 4, "train.batch_size": 16},
         "",
     )
-    driver.look("researcher-model")
+    driver.check_screen("researcher-model")
     driver.press("train")
-    qtbot.waitUntil(lambda: not window.runs.shown.live, timeout=600_000)
+    qtbot.waitUntil(lambda: not window.workbench.runs.shown.live, timeout=600_000)
     run = open_run(driver.wait_for_the_end().path)
     assert run.metrics["val/accuracy"] > 3 / 12 and run.skipped["count"] <= 1
-    driver.look("researcher-trained")
+    driver.check_screen("researcher-trained")
 
-    panel = window.bench.verdicts
-    window.document.edit({"train.epochs": 2}, "")
-    window.docks.bring_forward("Verdicts")
+    panel = window.panels["Verdicts"]
+    window.workbench.document.edit({"train.epochs": 2}, "")
+    window.workbench.navigation.show_panel("Verdicts")
     panel.seeds.setValue(2)
     qtbot.keyClicks(panel.change, "tricks.freeze=true")
     driver.click(panel.buttons["Try it"])
-    qtbot.waitUntil(lambda: not panel.busy, timeout=1_200_000)
+    qtbot.waitUntil(lambda: not window.workbench.studies.busy, timeout=1_200_000)
     assert "as fast" in panel.answer.text() and "tricks.freeze" in panel.answer.text()
-    driver.look("researcher-verdict")
+    driver.check_screen("researcher-verdict")
     driver.will_fill(driver.choosing(tmp_path / "verdict.svg"))
-    next(action for action in panel.forest.actions() if action.objectName() == SAVES).trigger()
+    next(
+        action for action in panel.forest.actions() if action.objectName() == SAVE_ACTION
+    ).trigger()
     assert "freeze" in (tmp_path / "verdict.svg").read_text()
 
-    window.document.edit({"train.steps": 3}, "")
+    window.workbench.document.edit({"train.steps": 3}, "")
     driver.will_fill(driver.choosing(tmp_path / "train.py"))
-    window.save_script()
+    window.workbench.save_script()
     driver.wait(lambda: window.banner.message.text().startswith("Wrote"))
     subprocess.run([sys.executable, "train.py"], cwd=tmp_path, check=True)
     assert list(tmp_path.glob("*-weights.pt"))
 
 
+@pytest.mark.exhaustive
 def test_a_teacher_gives_three_lessons_from_the_keyboard(driver):
     window = driver.open_window()
     window.resize(1280, 720)
-    window.welcome.begin(None)
+    window.begin(None)
     driver.key("F11")
     if window.screen().size().toTuple() != (1280, 720):
         window.showNormal()
         window.resize(1280, 720)
-    driver.look("teacher-start")
+    driver.check_screen("teacher-start")
     for name in ("autograd", "fp16", "checkerboards"):
-        while window.start.lessons.currentRow() < list(bundled.lessons()).index(name):
+        while window.panels["Start"].lessons.currentRow() < list(bundled.lessons()).index(name):
             driver.key("Down")
         driver.key("Return")
-        player = window.classroom.player
+        player = window.panels["Lesson"].player
         for round in player.lesson.rounds:
             driver.wait(
                 lambda round=round, player=player: (
-                    round.asks.demonstration or player.stage.code.marked
+                    round.options.demonstration or player.display.code.marked
                 )
             )
-            driver.key(str(list(round.choices).index(round.asks.expect) + 1))
-            driver.look(f"teacher-{name}-question")
-            assert player.script.verticalScrollBar().maximum() == 0
+            driver.key(str(list(round.choices).index(round.options.expect) + 1))
+            driver.check_screen(f"teacher-{name}-question")
+            assert player.text_pane.verticalScrollBar().maximum() == 0
             driver.key("Space")
             driver.wait(lambda player=player: player.result)
             for _ in player.result.frames:
                 driver.key("Space")
-            driver.look(f"teacher-{name}-conclusion")
-            assert player.script.headline.text().endswith("As you predicted.")
-            assert player.script.verticalScrollBar().maximum() == 0
+            driver.check_screen(f"teacher-{name}-conclusion")
+            assert player.text_pane.headline.text().endswith("As you predicted.")
+            assert player.text_pane.verticalScrollBar().maximum() == 0
             assert window.size().toTuple() == (1280, 720)
             driver.key("Space")
-        assert window.start.isVisible()
+        assert window.panels["Start"].isVisible()
 
 
+@pytest.mark.slow
 def test_an_admin_checks_the_installation_in_the_window(driver, window):
     found = []
 
     def read(dialog):
         driver.wait(lambda: not dialog.summary.text().startswith("Checking"))
-        driver.look("admin-doctor")
+        driver.check_screen("admin-doctor")
         found.extend([dialog.summary.text(), *(check.name for check in dialog.checks)])
         dialog.reject()
 
@@ -128,6 +133,7 @@ def test_an_admin_checks_the_installation_in_the_window(driver, window):
     assert found[0] == "Trickbench works on this machine." and "shared memory" in found
 
 
+@pytest.mark.exhaustive
 @pytest.mark.skipif(
     "TRICKBENCH_INSTALLER" not in os.environ, reason="needs a built installer, and root"
 )

@@ -10,38 +10,48 @@ from workbench_core.lessons.files import load_lesson
 from workbench_core.spec.catalog import bundled
 
 
-def test_a_presented_lesson_runs_from_the_keyboard(driver, window, small, tmp_path):
-    window.files.open(write_lesson(tmp_path / "a.lesson", small))
-    player = window.classroom.player
-    usual = player.script.question.fontMetrics().height()
+def test_a_presented_lesson_runs_from_the_keyboard(
+    driver, window, workbench, panels, small, tmp_path
+):
+    workbench.files.open(write_lesson(tmp_path / "a.lesson", small))
+    player = panels["Lesson"].player
+    usual = player.text_pane.question.fontMetrics().height()
     driver.key("F11")
-    driver.wait(lambda: "+LR = 0.0" in player.stage.code.toPlainText())
-    assert player.script.question.fontMetrics().height() > 1.3 * usual
+    driver.wait(lambda: "+LR = 0.0" in player.display.code.toPlainText())
+    assert player.text_pane.question.fontMetrics().height() > 1.3 * usual
     assert window.minimumSizeHint().width() <= 1280 and window.minimumSizeHint().height() <= 720
     driver.key("2")
     driver.key("Space")
     driver.wait(lambda: player.result)
-    assert player.script.headline.text() == "Measured here: Learns. You said: <b>R&D."
+    driver.check_screen("lesson-conclusion")
+    assert player.text_pane.headline.text() == "Measured here: Learns. You said: <b>R&D."
     for path in player.result.paths:
-        assert f"{open_run(path).metrics['val/loss']:.3g}" in player.script.findings.text()
-    assert player.stage.race.loss.line_data("Learns")[0][-1] == 14 and player.stage.race.isVisible()
+        assert f"{open_run(path).metrics['val/loss']:.3g}" in player.text_pane.findings.text()
+    assert (
+        player.display.race.loss.line_data("Learns")[0][-1] == 14
+        and player.display.race.isVisible()
+    )
     driver.key("C")
-    assert player.stage.code.isVisible()
+    assert player.display.code.isVisible()
     driver.key("Space")
     driver.key("Escape")
     assert (
-        window.start.isVisible() and not window.appearance.presenting and not window.isFullScreen()
+        panels["Start"].isVisible()
+        and not window.appearance.presenting
+        and not window.isFullScreen()
     )
 
 
 @pytest.mark.slow
-def test_going_back_stops_a_race_and_keeps_its_runs(driver, window, small, tmp_path, home):
-    window.files.open(
+def test_going_back_stops_a_race_and_keeps_its_runs(
+    driver, workbench, panels, small, tmp_path, home
+):
+    workbench.files.open(
         write_lesson(tmp_path / "a.lesson", small.with_values({"train.epochs": 10**5}))
     )
-    player = window.classroom.player
+    player = panels["Lesson"].player
     driver.key("Space")
-    driver.wait(lambda: all("metrics/train/loss" in run.tables for run in player.stage.race.runs))
+    driver.wait(lambda: all("metrics/train/loss" in run.tables for run in player.display.race.runs))
     driver.key("Left")
     paths = list((home / "runs" / "lessons").glob("*.h5"))
     driver.wait(lambda: [open_run(path).status for path in paths] == ["stopped", "stopped"])
@@ -49,66 +59,83 @@ def test_going_back_stops_a_race_and_keeps_its_runs(driver, window, small, tmp_p
 
 
 @pytest.mark.slow
-def test_a_race_that_cannot_start_says_why(driver, window, small, tmp_path):
-    window.files.open(
+def test_a_race_that_cannot_start_says_why(driver, workbench, panels, small, tmp_path):
+    workbench.files.open(
         write_lesson(tmp_path / "a.lesson", small.with_values({"data.source": tmp_path / "gone"}))
     )
     driver.key("Space")
-    driver.wait(lambda: "gone" in window.classroom.player.script.findings.text())
-    assert window.classroom.player.next.isEnabled()
+    driver.wait(lambda: "gone" in panels["Lesson"].player.text_pane.findings.text())
+    assert panels["Lesson"].player.next.isEnabled()
+
+
+def test_a_demonstration_is_stepped_through_forwards_and_back(driver, workbench, panels):
+    workbench.files.open(bundled.lessons()["autograd"])
+    player = panels["Lesson"].player
+    driver.key("Space")
+    driver.wait(lambda: player.result)
+    first, second = player.result.frames[:2]
+    for key, frame in (("Right", second), ("Left", first)):
+        driver.key(key)
+        assert player.display.code.toPlainText() == frame.code
+        assert player.text_pane.findings.text() == frame.text
 
 
 def test_a_presentation_shows_thick_curves_of_few_points_and_gives_the_layout_back(
-    driver, window, fit
+    driver, window, workbench, panels, fit
 ):
-    window.runs.open(fit({"tricks.histograms": True}).path)
+    workbench.runs.open(fit({"tricks.histograms": True}).path)
     tables = driver.wait_for_the_end().contents.tables
     steps = np.arange(15, 10**6)
     tables["metrics/train/loss"].append({"step": steps, "value": np.sin(steps)})
     window.docks.by_title["Model"].close()
     driver.key("F11")
     lines = [
-        i for i in window.curves.plots["loss"].listDataItems() if i.opts.get("name") == "train"
+        i for i in panels["Curves"].plots["loss"].listDataItems() if i.opts.get("name") == "train"
     ]
     # Qt strokes a thick path in time that grows with the square of its points.
     assert lines[0].opts["pen"].widthF() >= 4 and lines[0].opts["segmentedLineMode"] == "on"
     assert len(lines[0].getData()[0]) < 1000
-    assert not window.training.isVisible() and window.minimumSizeHint().width() <= 1280
+    assert not panels["Training"].isVisible() and window.minimumSizeHint().width() <= 1280
     driver.key("F11")
-    assert window.training.isVisible() and not window.model.isVisible()
+    assert panels["Training"].isVisible() and not panels["Model"].isVisible()
 
 
 def test_the_start_page_offers_lessons_templates_and_recent_runs(driver, fit, home):
     (home / "runs").mkdir(parents=True)
     path = fit().path.rename(home / "runs" / "mine.h5")
     window = driver.open_window()
-    window.welcome.begin(None)
-    start = window.start
+    window.begin(None)
+    start = window.panels["Start"]
     assert start.isVisible() and start.lessons.count() == len(bundled.lessons())
     assert sorted(start.templates.keys) == sorted(bundled.templates())
 
-    def pick(shelf, key):
+    def pick(links, key):
         window.menus.workspaces["Start"].trigger()
-        driver.wait(lambda: key in shelf.keys)
-        shelf.setCurrentRow(shelf.keys.index(key))
-        driver.qtbot.keyClick(shelf, Qt.Key.Key_Return)
+        driver.wait(lambda: key in links.keys)
+        links.setCurrentRow(links.keys.index(key))
+        driver.qtbot.keyClick(links, Qt.Key.Key_Return)
         assert not start.isVisible()
 
     pick(start.templates, "gan")
-    assert window.document.experiment.task == "gan" and window.training.task_form is not None
+    assert (
+        window.workbench.document.experiment.task == "gan"
+        and window.panels["Training"].task_form is not None
+    )
     pick(start.runs, path)
     assert driver.wait_for_the_end().path == path
     pick(start.lessons, bundled.lessons()["autograd"])
-    assert window.classroom.player.lesson == load_lesson("1")
+    assert window.panels["Lesson"].player.lesson == load_lesson("1")
 
 
-def test_two_selected_runs_are_saved_as_a_lesson(driver, window, fit, home, tmp_path):
+def test_two_selected_runs_are_saved_as_a_lesson(
+    driver, window, workbench, panels, fit, home, tmp_path
+):
     (home / "runs").mkdir(parents=True, exist_ok=True)
     for number, rate in enumerate((0.1, 0.2)):
         fit({"train.lr": rate, "train.steps": 2}).path.rename(home / "runs" / f"{number}.h5")
-    window.docks.switch("Compare")
-    driver.wait(lambda: len(window.bench.table.runs) == 2)
-    window.bench.table.view.selectAll()
+    workbench.navigation.switch("Compare")
+    driver.wait(lambda: len(panels["All runs"].runs) == 2)
+    panels["All runs"].view.selectAll()
 
     def describe(dialog):
         dialog.title.setText('A "rate"')
@@ -120,11 +147,12 @@ def test_two_selected_runs_are_saved_as_a_lesson(driver, window, fit, home, tmp_
         box.button(box.StandardButton.Yes).click()
 
     driver.will_fill(describe, agree, driver.choosing(tmp_path / "rates"))
-    window.classroom.save_comparison.trigger()
+    actions = {action.text(): action for action in panels["All runs"].menu.actions()}
+    actions["Save the comparison as a lesson…"].trigger()
     driver.wait(lambda: window.banner.message.text().startswith("Saved"))
     lesson = load_lesson(tmp_path / "rates.lesson")
     assert lesson.title == 'A "rate"'
-    assert [(a.name, a.recorded.steps) for a in lesson.rounds[0].arms] == [
+    assert [(arm.name, arm.recorded.steps) for arm in lesson.rounds[0].arms] == [
         ("train.lr=0.1", (1, 2)),
         ("train.lr=0.2", (1, 2)),
     ]

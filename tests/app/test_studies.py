@@ -9,78 +9,86 @@ from tests.support.runs import assert_same_run
 from tests.support.waiting import wait_for
 from tests.workbench_core.studies.test_queue import runners
 from workbench_core import open_run
-from workbench_core.studies import verdict as judging
+from workbench_core.studies import timing
 from workbench_core.studies.jobs import JobFolder
+from workbench_core.studies.verdicts import speed
 
 
 def test_a_verdict_stays_on_its_toggle_until_the_experiment_changes(
-    driver, window, monkeypatch, tmp_path
+    driver, window, workbench, panels, monkeypatch, tmp_path
 ):
-    monkeypatch.setattr(judging, "_PAIRS", 2)
-    toggle, panel = window.tricks.toggles["checkpointing"], window.bench.verdicts
+    monkeypatch.setattr(speed, "PAIRS", 2)
+    monkeypatch.setattr(timing, "PASS_SECONDS", 0.01)
+    toggle, panel = panels["Tricks"].toggles["checkpointing"], panels["Verdicts"]
     toggle.helps.menu().actions()[0].trigger()
     driver.press("train")
-    assert window.runs.training is None and "would spoil" in window.banner.message.text()
-    driver.wait(lambda: not panel.busy)
-    assert "times the peak memory" in (answer := toggle.verdict.text())
-    window.document.edit({"train.batch_size": 8}, "")
+    assert workbench.runs.training is None and "would spoil" in window.banner.message.text()
+    driver.wait(lambda: not workbench.studies.busy)
+    answer = toggle.verdict.text()
+    assert "times the peak memory" in answer
+    workbench.document.edit({"train.batch_size": 8}, "")
     assert not toggle.verdict.text()
     driver.press("undo")
     assert toggle.verdict.text() == answer
     save_widget(panel.forest, tmp_path / "forest.svg")
     assert "checkpointing" in (tmp_path / "forest.svg").read_text()
     driver.click(panel.buttons["Make it fast"])
-    driver.click(panel.cancel)
+    driver.click(panel.progress.cancel)
     driver.wait(lambda: panel.answer.text() == "Cancelled.")
 
 
 @pytest.mark.slow
-def test_the_tuners_proposal_is_applied_as_one_edit(driver, window):
-    panel = window.bench.verdicts
-    window.document.edit({"train.batch_size": 128}, "")
-    window.docks.bring_forward("Verdicts")
+def test_the_tuners_proposal_is_applied_as_one_edit(driver, workbench, panels):
+    panel = panels["Verdicts"]
+    workbench.document.edit({"train.batch_size": 128}, "")
+    workbench.navigation.show_panel("Verdicts")
     driver.click(panel.buttons["Make it fit"])
     driver.wait(panel.apply.isVisible)
     driver.click(panel.apply)
-    experiment = window.document.experiment
+    experiment = workbench.document.experiment
     assert experiment.train.batch_size * experiment.tricks["accumulation"].steps == 128
 
 
 @pytest.mark.slow
-def test_the_slider_rewinds_every_view_and_a_branch_races_its_parent(driver, window, fit, tmp_path):
-    parent, timeline = fit({"tricks.histograms.every": 4}), window.bench.timeline
-    window.runs.open(parent.path)
+def test_the_slider_rewinds_every_view_and_a_branch_is_drawn_against_its_parent(
+    driver, window, workbench, panels, fit, tmp_path
+):
+    parent, timeline = fit({"tricks.histograms.every": 4}), window.timeline
+    workbench.runs.open(parent.path)
     driver.wait_for_the_end()
     timeline.slider.setValue(9)
-    driver.wait(lambda: window.pacer.idle)
-    assert window.curves.plots["loss"].line_data("raw")[0][-1] == 9
+    driver.wait(lambda: workbench.redraws.idle)
+    assert panels["Curves"].plots["loss"].line_data("raw train")[0][-1] == 9
     assert (
-        len(window.histograms.ridges["activations"].shapes) == 3
-        and window.images.caption.text() == "Step 1"
+        len(panels["Histograms"].ridges["activations"].shapes) == 3
+        and panels["Batch"].caption.text() == "Step 1"
     )
     driver.press("branch")
     driver.type(timeline.dialog.form.fields["train.lr"], "0.01", enter=False)
-    driver.click(timeline.dialog.go)
+    driver.click(timeline.dialog.train)
     driver.wait(
-        lambda: window.runs.shown.path != parent.path and window.runs.shown.status == "finished"
+        lambda: (
+            workbench.runs.shown.path != parent.path and workbench.runs.shown.status == "finished"
+        )
     )
     rates = open_run(driver.wait_for_the_end().path).curve("train/lr")[1]
     assert rates.tolist() == [0.001] * 9 + [0.01] * 5
-    assert window.curves.plots["lr"].line_data("parent")[1].tolist() == [0.001] * 14
+    assert panels["Curves"].plots["lr"].line_data("parent")[1].tolist() == [0.001] * 14
     for kind, start in (("svg", b"<?xml"), ("pdf", b"%PDF"), ("png", b"\x89PNG")):
-        save_widget(window.curves.plots["loss"], tmp_path / f"loss.{kind}")
+        save_widget(panels["Curves"].plots["loss"], tmp_path / f"loss.{kind}")
         assert (tmp_path / f"loss.{kind}").read_bytes().startswith(start)
-    assert "<image" not in (drawn := (tmp_path / "loss.svg").read_text()) and "parent" in drawn
+    drawn = (tmp_path / "loss.svg").read_text()
+    assert "<image" not in drawn and "parent" in drawn
 
 
 @pytest.mark.slow
-def test_a_rate_typed_while_paused_is_recorded(driver, window, fit):
+def test_a_rate_typed_while_paused_is_recorded(driver, window, workbench, fit):
     driver.press("step")
-    driver.wait(lambda: window.runs.shown.paused)
+    driver.wait(lambda: workbench.runs.shown.paused)
     driver.press("rate")
-    window.bench.timeline.dialog.setTextValue("2e-3")
-    window.bench.timeline.dialog.accept()
-    driver.wait(lambda: window.runs.shown.experiment.changes and window.runs.shown.paused)
+    window.timeline.dialog.setTextValue("2e-3")
+    window.timeline.dialog.accept()
+    driver.wait(lambda: workbench.runs.shown.experiment.changes and workbench.runs.shown.paused)
     driver.press("pause")
     run = open_run(driver.wait_for_the_end().path)
     assert run.curve("train/lr")[1].tolist() == [0.001] + [0.002] * 13
@@ -89,14 +97,14 @@ def test_a_rate_typed_while_paused_is_recorded(driver, window, fit):
 
 @pytest.mark.slow
 def test_runs_are_searched_labelled_compared_evaluated_and_trashed(
-    driver, window, fit, home, monkeypatch
+    driver, workbench, panels, fit, home, monkeypatch
 ):
     monkeypatch.setenv("XDG_DATA_HOME", str(home))
     (home / "runs").mkdir(parents=True)
     for name, rate in (("slow", 1e-5), ("<b>quick</b>", 0.01)):
         fit({"name": name, "train.lr": rate}).path.rename(home / "runs" / f"{rate}.h5")
-    window.docks.switch("Compare")
-    table, overlay, evaluation = window.bench.table, window.bench.overlay, window.bench.evaluation
+    workbench.navigation.switch("Compare")
+    table, overlay, evaluation = panels["All runs"], panels["Overlay"], panels["Evaluation"]
     driver.wait(lambda: len(table.runs) == 2)
     table.view.horizontalHeader().setSortIndicator(1, Qt.SortOrder.AscendingOrder)
     table.view.selectAll()
@@ -129,18 +137,20 @@ def test_runs_are_searched_labelled_compared_evaluated_and_trashed(
 @pytest.mark.slow
 def test_a_sweep_goes_on_without_the_window_and_the_next_one_attaches(driver, small):
     window, folder = driver.open_window(small.with_values({"train.steps": 1500})), JobFolder()
-    window.bench.queue.new_sweep()
-    dialog = window.bench.queue.dialog
+    window.panels["Queue"].new_sweep()
+    dialog = window.panels["Queue"].dialog
     dialog.grid.setPlainText("train.lr=0.01,slow")
-    driver.click(dialog.go)
+    driver.click(dialog.submit)
     assert "must be a number" in dialog.complaint.text()
     dialog.grid.setPlainText("train.lr=0.01,0.001")
-    driver.click(dialog.go)
-    driver.wait(lambda: any(row["steps"] for row in window.bench.queue.rows))
+    driver.click(dialog.submit)
+    driver.wait(lambda: any(row.steps for row in window.workbench.queue.rows))
     assert window.close()
     QApplication.processEvents()
     again = driver.open_window()
-    driver.wait(lambda: again.runs.steered is not None)
+    driver.wait(lambda: again.workbench.runs.controlled is not None)
     driver.press("stop")
-    driver.wait(lambda: [row["state"] for row in again.bench.queue.rows] == ["stopped", "finished"])
+    driver.wait(
+        lambda: [row.state for row in again.workbench.queue.rows] == ["stopped", "finished"]
+    )
     wait_for(lambda: not runners(folder), 30)

@@ -1,19 +1,32 @@
+"""What the monitor shows of each task's run."""
+
 import pytest
 
+from app.panels.monitor.curves import CurvesView
+from app.panels.monitor.images import ImagesView
+from tests.app.driver import count_colours
 from tests.support.tasks import OTHER_TASKS, tiny
 from workbench_core.spec.catalog.tasks import TASKS
 
-DEAR = ("detection", "instances")
+EXPENSIVE_TASKS = ("detection", "instances")
 
 
-@pytest.mark.parametrize(
-    "task", [pytest.param(t, marks=[pytest.mark.slow] * (t in DEAR)) for t in OTHER_TASKS]
-)
-def test_the_monitor_shows_each_tasks_metric_and_samples(task, driver, window, fit, task_data):
+def in_its_tier(task):
+    return pytest.param(task, marks=pytest.mark.slow) if task in EXPENSIVE_TASKS else task
+
+
+@pytest.mark.parametrize("task", [in_its_tier(task) for task in OTHER_TASKS])
+def test_the_monitor_shows_each_tasks_metric_and_samples(task, driver, headless, fit, task_data):
     run = fit(base=tiny(task, task_data, {"train.steps": 2}))
-    window.runs.open(run.path)
-    driver.wait_for_the_end()
-    shown = window.curves.plots["accuracy"].line_data("val")[1][-1]
-    assert shown == run.metrics[TASKS.get(task).main_metric]
-    assert window.images.grid.pictures or window.images.others
-    assert not window.grab().isNull()
+    curves = CurvesView(headless)
+    batch = ImagesView(headless)
+    for view in (curves, batch):
+        driver.qtbot.addWidget(view)
+        view.resize(600, 400)
+        view.show()
+    headless.runs.open(run.path)
+    driver.wait(lambda: not headless.runs.shown.live and headless.redraws.idle)
+    _, scores = curves.plots["score"].line_data("val")
+    assert scores[-1] == run.metrics[TASKS.get(task).main_metric]
+    (samples,) = batch.other_pages.values() or [batch.grid]
+    assert samples.isVisible() and count_colours(samples) > 10

@@ -1,3 +1,5 @@
+"""Training, controlling and replaying runs from the window."""
+
 import os
 import sys
 
@@ -6,45 +8,50 @@ import psutil
 import pytest
 from PySide6.QtCore import Qt
 
+from tests.app.driver import RUN_VIEWS
 from tests.support.runs import assert_same_run
 from tests.support.waiting import steps_of
 from workbench_core import load_experiment, open_run
+from workbench_core.spec.protocol.data import AugmentationPreviewRequest
 
 ENDLESS = {"train.epochs": 100_000}
 
 
-def test_press_train_and_the_starter_learns_in_every_view(driver, fit):
+def test_the_starter_learns_and_every_view_shows_it(driver, fit):
     window = driver.open_window()
-    assert not any(view.currentIndex() for view in window.views)
-    window.document.edit({"train.epochs": 2, "train.device": "cpu"}, "")
+    assert not any(window.panels[title].shows_data for title in RUN_VIEWS)
+    window.workbench.document.edit({"train.epochs": 2, "train.device": "cpu"}, "")
     driver.press("train")
-    assert not window.menus.train.isEnabled()
+    assert not window.menus.run.train.isEnabled()
     feed = driver.wait_for_the_end()
-    _, loss = window.curves.plots["loss"].line_data("train")
+    driver.check_screen("starter-trained")
+    _, loss = window.panels["Curves"].plots["loss"].line_data("train")
     assert loss[-1] < loss[0] / 3
-    assert len(window.histograms.ridges["gradients"].shapes) == 2
-    assert len(window.images.grid.pictures) == 16
-    assert "whole process" in window.memory.caption.text()
+    assert len(window.panels["Histograms"].ridges["gradients"].shapes) == 2
+    assert len(window.panels["Batch"].grid.pictures) == 16
+    assert "whole process" in window.panels["Memory"].caption.text()
     assert window.status.text.text().startswith("Finished  ·  step 80 of 80")
     assert window.status.split.seconds["backward"] > 0
-    assert "✓" in window.tricks.toggles["channels_last"].evidence.text()
-    assert window.menus.train.isEnabled() and not window.banner.isVisible()
-    driver.wait(lambda: "finished" in (window.run_list.list.item(0) or window.status.text).text())
+    assert "✓" in window.panels["Tricks"].toggles["channels_last"].evidence.text()
+    assert window.menus.run.train.isEnabled() and not window.banner.isVisible()
+    driver.wait(
+        lambda: "finished" in (window.panels["Runs"].list.item(0) or window.status.text).text()
+    )
     settings = {"train.epochs": 2, "train.device": "cpu", "tricks.histograms": False}
     assert_same_run(open_run(feed.path), fit(settings, base=load_experiment()))
 
 
-def test_step_pause_stop_and_resume(driver, window, fit):
-    window.document.edit({"train.steps": 600}, "")
+def test_step_pause_stop_and_resume(driver, window, workbench, fit):
+    workbench.document.edit({"train.steps": 600}, "")
     driver.press("step")
-    driver.wait(lambda: window.runs.shown.paused)
-    assert driver.step == 1 and "Continue" in window.menus.pause.text()
+    driver.wait(lambda: workbench.runs.shown.paused)
+    assert driver.step == 1 and "Continue" in window.menus.run.pause.text()
     driver.press("step")
-    driver.wait(lambda: driver.step == 2 and window.runs.shown.paused)
-    answered = []
-    window.service.answered.connect(lambda question, _: answered.append(question))
-    window.asking.ask()  # A preview in the middle of a run must leave its result alone.
-    driver.wait(lambda: "preview" in answered)
+    driver.wait(lambda: driver.step == 2 and workbench.runs.shown.paused)
+    previews = []  # A preview in the middle of a run must leave its result alone.
+    request = AugmentationPreviewRequest(workbench.document.experiment)
+    workbench.service.ask(request, lambda reply: previews.extend(reply))
+    driver.wait(lambda: previews)
     driver.press("pause")
     driver.wait(lambda: driver.step > 2)
     driver.press("stop")
@@ -56,12 +63,12 @@ def test_step_pause_stop_and_resume(driver, window, fit):
 
 
 @pytest.mark.slow
-def test_a_crashed_worker_leaves_the_cause_and_a_resume_button(driver, window, fit):
+def test_a_crashed_worker_leaves_the_cause_and_a_resume_button(driver, window, workbench, fit):
     settings = {"train.steps": 600, "train.checkpoint_seconds": 0.1}
-    window.document.edit(settings, "")
+    workbench.document.edit(settings, "")
     driver.press("train")
     driver.wait(lambda: driver.step > 10)
-    worker = psutil.Process(window.runs.training.worker.pid)
+    worker = psutil.Process(workbench.runs.training.worker.pid)
     assert sys.platform == "win32" or worker.nice() > os.nice(0)
     worker.kill()
     assert driver.wait_for_the_end().status == "interrupted"
@@ -76,25 +83,25 @@ def test_closing_the_window_saves_the_run(driver, small):
     window = driver.open_window(small.with_values(ENDLESS))
     driver.press("train")
     driver.wait(lambda: driver.step)
-    path = window.runs.shown.path
+    path = window.workbench.runs.shown.path
     assert window.close()
     assert open_run(path).status == "stopped"
 
 
-def test_stop_before_the_worker_is_ready_is_no_failure(driver, window):
-    window.document.edit(ENDLESS, "")
+def test_stop_before_the_worker_is_ready_is_no_failure(driver, window, workbench):
+    workbench.document.edit(ENDLESS, "")
     driver.press("train")
     driver.press("stop")
     assert driver.wait_for_the_end().error is None
-    assert window.menus.train.isEnabled() and not window.banner.isVisible()
+    assert window.menus.run.train.isEnabled() and not window.banner.isVisible()
 
 
 @pytest.mark.slow
-def test_missing_data_is_shown_beside_its_field(driver, window, tmp_path):
-    driver.type(window.data.form.fields["data.source"], str(tmp_path / "nowhere"))
+def test_missing_data_is_shown_beside_its_field(driver, window, panels, tmp_path):
+    driver.type(panels["Data"].form.fields["data.source"], str(tmp_path / "nowhere"))
     driver.press("train")
     driver.wait_for_the_end()
-    assert "does not exist" in window.data.form.errors["data.source"].text()
+    assert "does not exist" in panels["Data"].form.errors["data.source"].text()
     assert "does not exist" in window.banner.message.text()
     assert not window.banner.resume.isVisible()
 
@@ -104,35 +111,37 @@ def test_a_past_run_replays_from_the_list(driver, fit, home):
     (home / "runs").mkdir(parents=True)
     run.path.rename(home / "runs" / "old.h5")
     window = driver.open_window()
-    window.docks.bring_forward("Runs")
-    runs = window.run_list.list
+    window.workbench.navigation.show_panel("Runs")
+    runs = window.panels["Runs"].list
     driver.wait(runs.count)
     assert runs.item(0).text().startswith("<b>old</b>")
     middle = runs.visualItemRect(runs.item(0)).center()
     driver.qtbot.mouseClick(runs.viewport(), Qt.MouseButton.LeftButton, pos=middle)
     driver.wait_for_the_end()
-    assert all(view.currentIndex() for view in window.views[:4])
+    assert all(window.panels[title].shows_data for title in RUN_VIEWS)
     np.testing.assert_array_equal(
-        window.curves.plots["loss"].line_data("raw"), run.curve("train/loss")
+        window.panels["Curves"].plots["loss"].line_data("raw train"), run.curve("train/loss")
     )
-    window.menus.reuse.trigger()
-    assert window.document.experiment == run.experiment
+    window.menus.run.reuse.trigger()
+    assert window.workbench.document.experiment == run.experiment
 
 
-def test_the_window_attaches_to_a_command_line_run_and_stops_it(driver, window, cli, small_file):
+def test_the_window_attaches_to_a_command_line_run_and_stops_it(
+    driver, window, workbench, cli, small_file
+):
     out = small_file.with_suffix(".h5")
     command = cli("run", small_file, "--set", "train.epochs=100000", "--out", out)
     driver.wait(lambda: steps_of(out) > 0)
-    window.files.open(out)
-    driver.wait(window.menus.stop.isEnabled)
+    workbench.files.open(out)
+    driver.wait(window.menus.run.stop.isEnabled)
     driver.press("stop")
     assert driver.wait_for_the_end().status == "stopped"
     command.wait(130)
 
 
 @pytest.mark.parametrize("name", ["broken.h5", "broken.toml"])
-def test_a_damaged_file_is_a_message(driver, window, tmp_path, small, name):
+def test_a_damaged_file_is_a_message(driver, window, workbench, tmp_path, small, name):
     (tmp_path / name).write_text("= nonsense")
-    window.files.open(tmp_path / name)
+    workbench.files.open(tmp_path / name)
     driver.wait(window.banner.isVisible)
-    assert name in window.banner.message.text() and window.document.experiment == small
+    assert name in window.banner.message.text() and workbench.document.experiment == small

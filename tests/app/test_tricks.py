@@ -3,67 +3,67 @@
 import shutil
 
 import pytest
-from PySide6.QtCore import QMimeData, QPoint, Qt, QUrl
-from PySide6.QtGui import QDragEnterEvent, QDropEvent
-from PySide6.QtWidgets import QApplication
 
-from tests.app.test_window import tick
 from tests.support.datasets import write_classes
 from workbench_core.locations import resource
 from workbench_core.spec.catalog.presets import PRESETS
 from workbench_core.spec.experiment.user_code import trust
 
 
-def shown(panel):
+def listed_tricks(panel):
     return [name for name, toggle in panel.toggles.items() if not toggle.isHidden()]
 
 
-def test_search_presets_and_the_schedules_preview(driver, window):
-    panel = window.tricks
+def test_search_presets_and_the_schedules_preview(driver, workbench, panels):
+    panel = panels["Tricks"]
     driver.qtbot.keyClicks(panel.search, "plateau")
-    assert shown(panel) == ["schedule"]
+    assert listed_tricks(panel) == ["schedule"]
     panel.search.clear()
     next(action for action in panel.menu.actions() if action.text() == "Low memory").trigger()
     driver.click(panel.only_on)
-    assert set(shown(panel)) == set(PRESETS["Low memory"])
+    assert set(listed_tricks(panel)) == set(PRESETS["Low memory"])
     toggle = panel.toggles["schedule"]
     assert toggle.form.fields["tricks.schedule.gamma"].isHidden()
-    window.document.edit({"tricks.schedule.kind": "multi_step"}, "")
+    workbench.document.edit({"tricks.schedule.kind": "multi_step"}, "")
     assert not toggle.form.fields["tricks.schedule.gamma"].isHidden()
     assert sorted({round(value, 6) for value in toggle.preview.values}) == [0.01, 0.1, 1]
 
 
-def test_obstacles_conflicts_and_code_are_shown_before_training(driver, window):
-    toggles = window.tricks.toggles
-    window.document.edit({"tricks.overfit_batch": True, "tricks.freeze.layers": ["cnv1"]}, "")
+def test_unsupported_reasons_conflicts_and_code_are_shown_before_training(
+    driver, workbench, panels
+):
+    toggles = panels["Tricks"].toggles
+    workbench.document.edit({"tricks.overfit_batch": True, "tricks.freeze.layers": ["cnv1"]}, "")
     driver.wait(lambda: "Did you mean 'conv1'" in toggles["freeze"].reason.text())
     assert "needs an NVIDIA GPU" in toggles["tf32"].reason.text()
-    assert "Not beside 'Overfit one batch'" in toggles["early_stopping"].reason.text()
-    tick(driver, toggles["early_stopping"].box)
-    assert "early_stopping" not in window.document.experiment.tricks
+    assert "Not together with 'Overfit one batch'" in toggles["early_stopping"].reason.text()
+    driver.tick(toggles["early_stopping"].box)
+    assert "early_stopping" not in workbench.document.experiment.tricks
     driver.click(toggles["clipping"].about)
     assert "clip_grad_norm_(model.parameters(), 1.0)" in toggles["clipping"].code.toPlainText()
 
 
 @pytest.mark.slow
-def test_own_tricks_become_toggles_and_follow_their_file(driver, window, tmp_path):
+def test_own_tricks_become_toggles_and_follow_their_file(driver, panels, tmp_path):
     file = shutil.copy(resource("examples", "my_ideas.py"), tmp_path / "mine.py")
     driver.will_answer("Yes")
-    window.tricks.add_file(file)
-    tick(driver, window.tricks.toggles["top_accuracy"].box)
+    panels["Tricks"].add_file(file)
+    driver.tick(panels["Tricks"].toggles["top_accuracy"].box)
     driver.type(
-        window.tricks.toggles["top_accuracy"].form.fields["tricks.top_accuracy.guesses"], "10"
+        panels["Tricks"].toggles["top_accuracy"].form.fields["tricks.top_accuracy.guesses"], "10"
     )
     driver.qtbot.wait(200)
     driver.press("train")
     driver.wait_for_the_end()
-    assert "✓" in window.tricks.toggles["top_accuracy"].evidence.text()
-    window.curves.score.setCurrentText("top_accuracy")
-    window.curves.score.activated.emit(1)
-    assert window.curves.plots["accuracy"].line_data("val")[1].tolist() == [100, 100]
+    assert "✓" in panels["Tricks"].toggles["top_accuracy"].evidence.text()
+    panels["Curves"].score.setCurrentText("top_accuracy")
+    panels["Curves"].score.activated.emit(1)
+    assert panels["Curves"].plots["score"].line_data("val")[1].tolist() == [100, 100]
     file.write_text(file.read_text().replace("FocalLoss", "Renamed"))
     driver.wait(
-        lambda: "renamed" in window.tricks.toggles and "focal_loss" not in window.tricks.toggles
+        lambda: (
+            "renamed" in panels["Tricks"].toggles and "focal_loss" not in panels["Tricks"].toggles
+        )
     )
 
 
@@ -72,55 +72,49 @@ def test_two_ranks_train_pause_and_report_in_the_window(driver, small):
     tricks = {"ddp": True, "profiler": {"start": 1, "steps": 1}, "memory_summary": True}
     window = driver.open_window(small.with_values({"tricks": tricks}))
     driver.press("step")
-    driver.wait(lambda: window.runs.shown.paused)
+    driver.wait(lambda: window.workbench.runs.shown.paused)
     assert driver.step == 1
     driver.press("pause")
     assert driver.wait_for_the_end().status == "finished"
-    assert "Rank 1" in window.memory.caption.text() and "samples/s" in window.memory.caption.text()
-    assert [row[0] for row in window.reports.table.cells[1:]] == [
+    assert (
+        "Rank 1" in window.panels["Memory"].caption.text()
+        and "samples/s" in window.panels["Memory"].caption.text()
+    )
+    assert [row[0] for row in window.panels["Reports"].table.cells[1:]] == [
         "Weights",
         "Gradients",
         "Optimizer",
         "Activations",
     ]
-    assert window.reports.choice.count() == 2
+    assert window.panels["Reports"].choice.count() == 2
 
 
 @pytest.mark.slow
 def test_out_of_memory_offers_remedies_that_change_the_forms(driver, small, tmp_path):
-    (file := tmp_path / "hog.py").write_text(
-        "class Hog:\n  def after_step(self, model, step): bytes(2**60)"
-    )
+    file = tmp_path / "hog.py"
+    file.write_text("class Hog:\n  def after_step(self, model, step): bytes(2**60)")
     trust([file])
     window = driver.open_window(small.with_values({"plugins": [file], "tricks.hog": True}))
     driver.press("train")
     driver.wait_for_the_end()
     assert window.banner.remedies.isVisible()
     window.banner.remedies.menu().actions()[1].trigger()
-    assert window.document.experiment.train.batch_size == 16
-
-
-def drop(widget, path):
-    data = QMimeData()
-    data.setUrls([QUrl.fromLocalFile(path)])
-    rest = Qt.DropAction.CopyAction, data, Qt.MouseButton.LeftButton, Qt.KeyboardModifier.NoModifier
-    for kind in (QDragEnterEvent, QDropEvent):
-        QApplication.sendEvent(widget, kind(QPoint(20, 20), *rest))
+    assert window.workbench.document.experiment.train.batch_size == 16
 
 
 @pytest.mark.slow
 def test_dropped_images_get_their_top_classes_and_the_run_is_exported(
-    driver, window, fit, tmp_path
+    driver, window, workbench, panels, fit, tmp_path
 ):
     run = fit()
-    window.runs.open(run.path)
+    workbench.runs.open(run.path)
     driver.wait_for_the_end()
-    window.docks.bring_forward("Predict")
-    drop(window.predict, write_classes(tmp_path / "new", {"a": 3}))
-    driver.wait(lambda: len(window.predict.grid.pictures) == 3)
+    workbench.navigation.show_panel("Predict")
+    driver.drop(panels["Predict"], write_classes(tmp_path / "new", {"a": 3}))
+    driver.wait(lambda: len(panels["Predict"].grid.pictures) == 3)
     assert all(
-        text.split("% ")[1] in run.classes for text, _ in window.predict.grid.pictures[0].lines
+        text.split("% ")[1] in run.classes for text, _ in panels["Predict"].grid.pictures[0].lines
     )
-    window.exporting.export("safetensors", str(tmp_path / "w.safetensors"))
+    workbench.exports.export("safetensors", tmp_path / "w.safetensors")
     driver.wait(lambda: "Wrote" in window.banner.message.text())
     assert (tmp_path / "w.safetensors").exists()

@@ -1,1 +1,1 @@
-"""The data: its form, its audit, its augmentation and the race of the loaders."""
+"""The data: its form, its audit, its augmentation and the benchmark of the loaders."""

@@ -1,23 +1,24 @@
 """The audit: class counts, sizes, statistics, and every problem by name."""
 
-from typing import Any
-
 from PySide6.QtWidgets import QHBoxLayout, QPlainTextEdit, QSizePolicy, QVBoxLayout
 
-from app.panels.data.report_panel import Inquiry
-from app.state.document import Document
-from app.state.service import ServiceThread
+from app.panels.data.request_panel import DataRequestPanel
+from app.state.workbench import Workbench
 from app.widgets.bar_chart import Bar
 from app.widgets.basic import Note
 from workbench_core.spec.experiment.formatting import describe_audit, describe_problems
+from workbench_core.spec.protocol.data import AuditReport, AuditRequest
 
-_MOST_LINES = 5000
+_HINT = "Reads every sample, and finds unreadable files, leaks between splits and imbalance."
+_MOST_PROBLEMS = 5000
+_MOST_WARNINGS = 8
 
 
-class AuditPanel(Inquiry):
-    def __init__(self, document: Document, service: ServiceThread) -> None:
-        hint = "Reads every sample, and finds unreadable files, leaks between splits and imbalance."
-        super().__init__(document, service, "audit", "Check the data", hint)
+class AuditPanel(DataRequestPanel[AuditReport]):
+    """The audit's findings, beside a bar for each class."""
+
+    def __init__(self, workbench: Workbench) -> None:
+        super().__init__(workbench, AuditRequest, "Check the data", _HINT)
         self.warnings = Note(tone="error")
         self.problems = QPlainTextEdit(readOnly=True)
         self.problems.setAccessibleName("Problems")
@@ -26,30 +27,43 @@ class AuditPanel(Inquiry):
         self.problems.setMinimumHeight(70)
         self.problems.setMaximumHeight(320)
         self.problems.hide()
-        findings, counts, both = QVBoxLayout(), QVBoxLayout(), QHBoxLayout()
-        for widget in (self.message, self.warnings):
-            findings.addWidget(widget)
+        findings = QVBoxLayout()
+        findings.addWidget(self.message)
+        findings.addWidget(self.warnings)
         findings.addWidget(self.problems, 9)
+        counts = QVBoxLayout()
         counts.addWidget(self.chart)
+        both = QHBoxLayout()
         both.setSpacing(16)
         for half, stretch in ((findings, 3), (counts, 2)):
             half.setSpacing(6)
             half.addStretch()
             both.addLayout(half, stretch)
         self.column.addLayout(both, 1)
+        self.button.clicked.connect(workbench.check_data)
+        workbench.audit_requested.connect(self.send_request)
 
-    def show_answer(self, answer: Any) -> None:
-        bars, lines, counts = [], [], answer["counts"] if answer else {}
-        if answer:
-            for i, name in enumerate(answer["classes"]):
-                parts = tuple(column[i] for column in counts.values())
-                bars.append(Bar(name, parts, f"{sum(parts):,}"))
-            lines = describe_problems(answer)
-            verdict = [] if lines or answer["warnings"] else ["No problems found."]
-            self.message.say("\n".join(describe_audit(answer) + verdict), "plain")
-        if len(lines) > _MOST_LINES:
-            lines[_MOST_LINES:] = ["… 'trickbench check-data --json' lists them all."]
-        self.chart.show_bars(bars, tuple(counts))
-        self.warnings.say("\n".join(answer["warnings"][:8]) if answer else "")
+    def show_reply(self, report: AuditReport) -> None:
+        bars = []
+        for index, name in enumerate(report.classes):
+            parts = tuple(counts[index] for counts in report.counts.values())
+            bars.append(Bar(name, parts, f"{sum(parts):,}"))
+        self.chart.show_bars(bars, tuple(report.counts))
+        summary = describe_audit(report.model_dump())
+        problems = describe_problems(report.model_dump())
+        if not problems and not report.warnings:
+            summary.append("No problems found.")
+        if len(problems) > _MOST_PROBLEMS:
+            problems[_MOST_PROBLEMS:] = ["… 'trickbench check-data --json' lists them all."]
+        self.message.say("\n".join(summary), "plain")
+        self.warnings.say("\n".join(report.warnings[:_MOST_WARNINGS]))
+        self._show_problems(problems)
+
+    def clear(self) -> None:
+        super().clear()
+        self.warnings.say("")
+        self._show_problems([])
+
+    def _show_problems(self, lines: list[str]) -> None:
         self.problems.setPlainText("\n".join(lines))
         self.problems.setVisible(bool(lines))

@@ -1,25 +1,24 @@
 """The list of augmentations, beside images before and after them."""
 
-import base64
+from collections.abc import Callable
 from functools import partial
-from typing import Any
 
 import numpy as np
-from PySide6.QtCore import QRect, Qt
+from PySide6.QtCore import QRect, QSignalBlocker, Qt
 from PySide6.QtGui import QPainter, QPaintEvent
 from PySide6.QtWidgets import QHBoxLayout, QListWidget, QMenu, QPushButton, QToolButton, QWidget
 
-from app.state.document import Document
-from app.state.service import ServiceThread
+from app.state.workbench import Workbench
 from app.widgets.basic import Note, ScrollingPanel
 from app.widgets.option_form import OptionForm, keyed
 from app.widgets.picture_grid import to_image
 from workbench_core.errors import InputError, TrickbenchError
-from workbench_core.spec.catalog.augmentations import AUGMENTATIONS, KEY
+from workbench_core.spec.catalog.augmentations import AUGMENTATIONS, KEY, Operation
+from workbench_core.spec.protocol.data import AugmentationPreviewRequest, AugmentedSample
 
 
 class BeforeAndAfter(QWidget):
-    """A column for each sample: as it is, then as each of the first epochs has it."""
+    """A column for each sample: without augmentation, and then in each of the first epochs."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -32,13 +31,12 @@ class BeforeAndAfter(QWidget):
         titles = ["Before", *(f"Epoch {n}" for n in range(1, len(self.samples[0])))]
         margin = self.fontMetrics().horizontalAdvance(titles[-1]) + 12
         side = min((self.height() - 14) // len(titles), (self.width() - margin) // 4)
+        columns = (self.width() - margin) // max(side, 1)
         with QPainter(self) as painter:
             for row, title in enumerate(titles):
                 top = 6 + row * side + (6 if row else 0)
                 painter.drawText(QRect(0, top, margin, side), Qt.AlignmentFlag.AlignVCenter, title)
-                for column, views in enumerate(
-                    self.samples[: (self.width() - margin) // max(side, 1)]
-                ):
+                for column, views in enumerate(self.samples[:columns]):
                     image = to_image(views[row])
                     size = image.size().scaled(
                         side - 3, side - 3, Qt.AspectRatioMode.KeepAspectRatio
@@ -49,9 +47,12 @@ class BeforeAndAfter(QWidget):
 
 
 class AugmentPanel(QWidget):
-    def __init__(self, document: Document, service: ServiceThread) -> None:
+    """Edits `data.augment`, and previews it after each edit."""
+
+    def __init__(self, workbench: Workbench) -> None:
         super().__init__()
-        self._document = document
+        self._document = workbench.document
+        self._service = workbench.service
         self.form: OptionForm | None = None
         self._form_is_for: tuple[int, str] | None = None
         self.list = QListWidget()
@@ -59,12 +60,12 @@ class AugmentPanel(QWidget):
         self.list.setFixedHeight(4 * self.fontMetrics().height() + 16)
         self.list.currentRowChanged.connect(self._show_form)
         self.add = QPushButton("Add")
-        self.add.setMenu(menu := QMenu(self.add))
+        self.add.setMenu(QMenu(self.add))
         for entry in AUGMENTATIONS:
-            menu.addAction(entry.title, partial(self._add, entry.name))
-        self.up = self._button("↑", "Move up", partial(self._move, -1))
-        self.down = self._button("↓", "Move down", partial(self._move, 1))
-        self.remove = self._button("Remove", "Remove", self._remove)
+            self.add.menu().addAction(entry.title, partial(self._add, entry.name))
+        self.up = _tool_button("↑", "Move up", partial(self._move, -1))
+        self.down = _tool_button("↓", "Move down", partial(self._move, 1))
+        self.remove = _tool_button("Remove", "Remove", self._remove)
         buttons = QHBoxLayout()
         for button in (self.add, self.up, self.down, self.remove):
             buttons.addWidget(button)
@@ -80,57 +81,46 @@ class AugmentPanel(QWidget):
         line.setContentsMargins(0, 0, 0, 0)
         line.addWidget(self._editor)
         line.addWidget(self.grid, 1)
-        document.changed.connect(self._redraw)
-        service.answered.connect(self._on_answer)
+        workbench.document.changed.connect(self._redraw)
+        workbench.analysis.settled.connect(self._request_preview)
         self._redraw()
 
-    def _button(self, text: str, name: str, action: Any) -> QToolButton:
-        button = QToolButton()
-        button.setText(text)
-        button.setAccessibleName(name)
-        button.setToolTip(name)
-        button.clicked.connect(lambda: action())
-        return button
-
     @property
-    def _tables(self) -> list[dict[str, Any]]:
-        return [operation.to_table() for operation in self._document.experiment.data.augment]
+    def _operations(self) -> tuple[Operation, ...]:
+        return self._document.experiment.data.augment
 
-    def _edit(self, tables: list[dict[str, Any]], row: int) -> None:
+    def _edit(self, operations: tuple[Operation, ...], selected_row: int) -> None:
+        tables = [operation.to_table() for operation in operations]
         try:
             self._document.edit({KEY: tables}, "change of augmentation")
         except InputError as error:
             self.message.say(str(error), "error")
         else:
-            self.list.setCurrentRow(min(row, len(tables) - 1))
+            self.list.setCurrentRow(min(selected_row, len(tables) - 1))
 
     def _add(self, name: str) -> None:
-        tables = self._tables
-        row = len(tables) - any(table["op"] == "normalise" for table in tables)
-        row = 0 if name == "resized_crop" else row  # First, it is cut from the full image.
-        tables.insert(row, {"op": name})
-        self._edit(tables, row)
+        operations = list(self._operations)
+        row = _row_for_new(name, self._operations)
+        operations.insert(row, Operation.parse(name, KEY))
+        self._edit(tuple(operations), row)
 
     def _move(self, by: int) -> None:
-        tables, row = self._tables, self.list.currentRow()
-        tables.insert(row + by, tables.pop(row))
-        self._edit(tables, row + by)
+        operations = list(self._operations)
+        row = self.list.currentRow()
+        operations.insert(row + by, operations.pop(row))
+        self._edit(tuple(operations), row + by)
 
     def _remove(self) -> None:
-        tables, row = self._tables, self.list.currentRow()
-        del tables[row]
-        self._edit(tables, row)
+        row = self.list.currentRow()
+        self._edit(self._operations[:row] + self._operations[row + 1 :], row)
 
     def _redraw(self) -> None:
-        titles, row = (
-            [AUGMENTATIONS.get(t["op"]).title for t in self._tables],
-            self.list.currentRow(),
-        )
-        self.list.blockSignals(True)
-        self.list.clear()
-        self.list.addItems(titles)
-        self.list.setCurrentRow(min(max(row, 0), len(titles) - 1))
-        self.list.blockSignals(False)
+        titles = [AUGMENTATIONS.get(operation.op).title for operation in self._operations]
+        row = max(self.list.currentRow(), 0)
+        with QSignalBlocker(self.list):
+            self.list.clear()
+            self.list.addItems(titles)
+            self.list.setCurrentRow(min(row, len(titles) - 1))
         self.message.say("" if titles else "No augmentation yet. Add one to see it.", "muted")
         self._show_form()
 
@@ -139,26 +129,44 @@ class AugmentPanel(QWidget):
         self.up.setEnabled(row > 0)
         self.down.setEnabled(0 <= row < self.list.count() - 1)
         self.remove.setEnabled(row >= 0)
-        wanted = (row, self._tables[row]["op"]) if row >= 0 else None
+        wanted = (row, self._operations[row].op) if row >= 0 else None
         if wanted == self._form_is_for:
             return
+        self._form_is_for = wanted
         if self.form is not None:
-            self.form.setParent(None)
-            self.form.deleteLater()
-        self.form, self._form_is_for = None, wanted
-        if wanted is not None:
-            specs = keyed(f"{KEY}.{row}", AUGMENTATIONS.get(wanted[1]).options.specs())
+            self.form.retire()
+            self.form = None
+        if row >= 0:
+            specs = keyed(f"{KEY}.{row}", self._operations[row].arguments.specs())
             self.form = OptionForm(self._document, specs)
             self._editor.column.insertWidget(self._editor.column.count() - 1, self.form)
 
-    def _on_answer(self, question: str, answer: Any) -> None:
-        if question != "preview":
-            return
-        if isinstance(answer, TrickbenchError):
-            self.message.say(str(answer), "error")
-            answer = []
-        self.grid.samples = [
-            np.frombuffer(base64.b64decode(sample["pixels"]), np.uint8).reshape(sample["shape"])
-            for sample in answer
-        ]
+    def _request_preview(self) -> None:
+        self._service.ask(AugmentationPreviewRequest(self._document.experiment), self._show_preview)
+
+    def _show_preview(self, reply: list[AugmentedSample] | TrickbenchError) -> None:
+        if isinstance(reply, TrickbenchError):
+            self.message.say(str(reply), "error")
+            self._document.fault_found.emit(reply)
+            self.grid.samples = []
+        else:
+            self.grid.samples = [sample.views.to_array() for sample in reply]
         self.grid.update()
+
+
+def _row_for_new(name: str, operations: tuple[Operation, ...]) -> int:
+    """A crop goes first, to cut from the full image. Normalising has to stay last."""
+    if name == "resized_crop":
+        return 0
+    if operations and operations[-1].op == "normalise":
+        return len(operations) - 1
+    return len(operations)
+
+
+def _tool_button(text: str, name: str, callback: Callable[[], None]) -> QToolButton:
+    button = QToolButton()
+    button.setText(text)
+    button.setAccessibleName(name)
+    button.setToolTip(name)
+    button.clicked.connect(lambda: callback())
+    return button

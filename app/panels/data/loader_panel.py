@@ -1,30 +1,33 @@
-"""The race of the loaders, as bars."""
+"""The speed of each loader on the user's data, as bars."""
 
-from typing import Any
-
-from app.panels.data.report_panel import Inquiry
-from app.state.document import Document
-from app.state.service import ServiceThread
+from app.panels.data.request_panel import DataRequestPanel
+from app.state.workbench import Workbench
 from app.widgets.bar_chart import Bar
+from workbench_core.spec.protocol.data import LoaderBenchmarkRequest, LoaderTiming
+
+_HINT = "Times the three loaders on your data and augmentation, without a model."
 
 
-class RacePanel(Inquiry):
-    def __init__(self, document: Document, service: ServiceThread) -> None:
-        hint = "Times the three loaders on your data and augmentation, with no model behind them."
-        super().__init__(document, service, "race", "Race the loaders", hint)
+class LoaderPanel(DataRequestPanel[list[LoaderTiming]]):
+    """Two bars for each loader: its first epoch, and a later one with warm caches."""
+
+    def __init__(self, workbench: Workbench) -> None:
+        super().__init__(workbench, LoaderBenchmarkRequest, "Benchmark the loaders", _HINT)
         self.column.addWidget(self.chart)
         self.column.addWidget(self.message)
         self.column.addStretch()
+        self.button.clicked.connect(workbench.benchmark_loaders)
+        workbench.loader_benchmark_requested.connect(self.send_request)
 
-    def show_answer(self, answer: Any) -> None:
-        bars, lines = [], []
-        for result in answer or ():
-            name, first, later = (result[key] for key in ("loader", "first", "later"))
-            if result["problem"] is None:
-                bars.append(Bar(name, (first, 0), f"{first:,.0f} samples/s"))
-                bars.append(Bar("", (0, later), f"{later:,.0f} samples/s"))
-            lines += [f"{name}: {text}" for text in (result["problem"], *result["notes"]) if text]
+    def show_reply(self, timings: list[LoaderTiming]) -> None:
+        bars = []
+        lines = [f"On {timings[0].samples:,} training samples. A longer bar is a faster loader."]
+        for timing in timings:
+            if timing.first is not None and timing.later is not None:
+                bars.append(Bar(timing.loader, (timing.first, 0), f"{timing.first:,.0f} samples/s"))
+                bars.append(Bar("", (0, timing.later), f"{timing.later:,.0f} samples/s"))
+            if timing.problem:
+                lines.append(f"{timing.loader}: {timing.problem}")
+            lines += [f"{timing.loader}: {note}" for note in timing.notes]
         self.chart.show_bars(bars, ("first epoch", "later epochs"))
-        if answer:
-            method = f"On {answer[0]['samples']:,} training samples. Longer is faster."
-            self.message.say("\n".join([method, *lines]), "muted")
+        self.message.say("\n".join(lines), "muted")

@@ -1,199 +1,224 @@
-"""The model editor's panels and actions, and its questions to the service."""
+"""Builds the model editor's four panels and its menu, and connects them to the Workbench."""
 
 from collections.abc import Callable
-from typing import Any
+from functools import partial
 
-from PySide6.QtCore import QObject, Qt, QTimer
-from PySide6.QtGui import QAction, QKeySequence
-from PySide6.QtWidgets import QMenu, QToolButton, QWidget
+from PySide6.QtCore import QEvent, QObject, QPoint, Qt, QTimer
+from PySide6.QtGui import QAction, QKeyEvent, QKeySequence
+from PySide6.QtWidgets import QMenu, QToolButton
 
 from app.panels.editor.code_panel import CodePanel
 from app.panels.editor.import_dialog import ImportDialog
 from app.panels.editor.inspector import Inspector
 from app.panels.editor.model_panel import ModelPanel
 from app.panels.editor.palette import Palette
-from app.state.document import Document
-from app.state.feed import Feed
-from app.state.service import ServiceThread
+from app.state.feed import RunFeed
+from app.state.playback import touches
+from app.state.workbench import Workbench
+from app.widgets.actions import add_action, paint_icon
 from app.widgets.saving import FIGURES, choose_and_save
+from app.widgets.theme import Theme
 from workbench_core.errors import TrickbenchError
-from workbench_core.store.contents import RunContents
+from workbench_core.spec.protocol.exports import ScriptTextRequest
+from workbench_core.spec.protocol.models import (
+    LayerOutputRequest,
+    ModelNamesRequest,
+    ModelReport,
+)
 
 _Key = QKeySequence.StandardKey
+_OUTPUT_DELAY_MS = 300
+_OUTPUT_DELAY_WHILE_TRAINING_MS = 3000
 
 
-class Desk(QObject):
-    def __init__(self, document: Document, service: ServiceThread, window: QWidget) -> None:
-        super().__init__(window)
-        self._document, self._service, self._window = document, service, window
-        self.model, self.palette, self.code = ModelPanel(document), Palette(), CodePanel()
-        self.inspector = Inspector(document, self.model)
-        self.dialog: ImportDialog | None = None
-        self.icons: dict[QAction, str] = {}
-        self.menu = self._make_menu()
-        self._quick, self._quick_is_warm = ServiceThread(self), False
-        self._feed: Feed | None = None
-        self._layer, self._looked_at = "", ("", None, None, 0)
-        self._looking = QTimer(self, singleShot=True, interval=300)
-        self._looking.timeout.connect(self._ask_features)
+class EditorController(QObject):
+    """Owns the Model, Layers, Node and Code panels, which share one selection."""
+
+    def __init__(self, workbench: Workbench) -> None:
+        super().__init__(workbench)
+        self._workbench = workbench
+        self._document = workbench.document
+        self.model = ModelPanel(workbench.document)
+        self.palette = Palette()
+        self.inspector = Inspector(workbench.document, self.model)
+        self.code = CodePanel()
+        self.import_dialog: ImportDialog | None = None
+        self.menu = QMenu("&Model")
+        self.actions: dict[str, QAction] = {}
+        """The menu's actions, by their plain text."""
+        self._fill_menu()
+        self._inspected_layer = ""
+        self._output_is_for: object = None
+        self._output_timer = QTimer(self, singleShot=True)
+        self._output_timer.timeout.connect(self._request_layer_output)
+
         self.palette.chosen.connect(self.model.editing.add)
         self.model.import_wanted.connect(self.choose_import)
-        self.inspector.layer_shown.connect(self._look_at)
-        self.code.shown.connect(self.ask_code)
-        service.answered.connect(self._on_answer)
-        self._quick.answered.connect(self._on_quick_answer)
+        self.model.graph.selectionChanged.connect(self._announce_selection)
+        self.inspector.layer_shown.connect(self._inspect_layer)
+        self.code.shown.connect(self._request_code)
+        self.code.save.clicked.connect(workbench.save_script)
+        workbench.analysis.shapes_inferred.connect(self._show_shapes)
+        workbench.analysis.tricks_checked.connect(self.model.show_resolved)
+        workbench.analysis.settled.connect(self._show_run)
+        workbench.analysis.settled.connect(self._request_code)
+        workbench.playback.changed.connect(self._on_playback)
+        workbench.closing.connect(self._on_closing)
 
-    def begin_editing(self) -> None:
-        """Shapes get a service of their own, so that they never wait behind a slow question."""
-        if not self._quick.isRunning():
-            self._quick.ask("shapes", self._document.experiment)
-            self._quick.start()
+    def set_theme(self, theme: Theme) -> None:
+        self.model.set_theme(theme)
+        for action in self.actions.values():
+            paint_icon(action, theme)
 
-    @property
-    def warm(self) -> bool:
-        return self._quick_is_warm
+    def eventFilter(self, canvas: QObject, event: QEvent) -> bool:
+        """Give the canvas its layout shortcut, which the start page has too.
 
-    def ask_shapes(self) -> None:
-        (self._quick if self._quick_is_warm else self._service).ask(
-            "shapes", self._document.experiment
-        )
-
-    def ask_code(self) -> None:
-        if self.code.isVisible():
-            self._service.ask("code", self._document.experiment)
-
-    def show_feed(self, feed: Feed | None, contents: RunContents | None = None) -> None:
-        """`contents` are the feed's, if they have been rewound."""
-        same = (
-            feed and feed.experiment and feed.experiment.models == self._document.experiment.models
-        )
-        self._feed = feed if same else None
-        self.model.show_run(contents or feed.contents if feed and same else None)
-        if self.inspector.box is not None and not self._looking.isActive():
-            self._looking.start(3000 if feed and feed.live else 300)
+        Qt triggers neither of two actions that claim the same keys.
+        """
+        action = self.actions["Automatic layout"]
+        if isinstance(event, QKeyEvent) and action.shortcut() == QKeySequence(
+            event.keyCombination()
+        ):
+            if event.type() == QEvent.Type.KeyPress:
+                action.trigger()
+            event.accept()
+            return True
+        return False
 
     def choose_import(self) -> None:
-        if self.dialog is None:
-            self.dialog = ImportDialog(self._window)
-            self.dialog.accepted.connect(self._import)
-        self._service.ask("library", self._document.experiment)  # The task decides what suits.
-        self.dialog.open()
+        if self.import_dialog is None:
+            self.import_dialog = ImportDialog(self.model)
+            self.import_dialog.accepted.connect(self._import_model)
+        # The names are listed each time, because the task decides which models suit.
+        request = ModelNamesRequest(self._document.experiment)
+        self._workbench.service.ask(request, self._show_model_names)
+        self.import_dialog.open()
 
-    def save_picture(self) -> None:
-        choose_and_save(self._window, FIGURES, self.model.graph.save_picture)
-
-    def shut_down(self) -> None:
-        self._looking.stop()
-        self._quick.shut_down()
-        self.model.graph.blockSignals(True)  # Its items go one by one, each changing the selection.
-
-    def _tidy(self) -> None:
-        self.model.editing.tidy()
-        self.model.canvas.fit_width()
-
-    def _import(self) -> None:
-        assert self.dialog is not None
-        editing = self.model.editing
-        editing.set(
-            self.dialog.values(self._document.experiment, editing.where), "importing a model"
-        )
-
-    def _look_at(self, layer: str) -> None:
-        if layer != self._layer:
-            self.inspector.features.show_answer(None)
-        self._layer = layer
-        self._looking.start(300)
-
-    def _ask_features(self) -> None:
-        feed, experiment = self._feed, self._document.experiment
-        step = feed.contents.facts.get("progress", {}).get("step", 0) if feed else 0
-        subject: Any = (
-            self._layer,
-            (experiment.models, experiment.data, experiment.seed),
-            feed and (feed.path, feed.live),
-            step,
-        )
-        if subject != self._looked_at and self.inspector.features.isVisible():
-            self._looked_at = subject
-            self._service.ask(
-                "features",
-                experiment,
-                details={"layer": self._layer, "run": feed and str(feed.path)},
-            )
-
-    def _on_quick_answer(self, question: str, answer: Any) -> None:
-        if self._quick_is_warm:
-            self._show_shapes(answer)
+    def _show_model_names(self, reply: list[str] | TrickbenchError) -> None:
+        assert self.import_dialog is not None
+        if isinstance(reply, TrickbenchError):
+            self.import_dialog.message.say(str(reply), "error")
         else:
-            self._quick_is_warm = True
-            self.ask_shapes()
+            self.import_dialog.show_names(reply)
 
-    def _on_answer(self, question: str, answer: Any) -> None:
-        failed = isinstance(answer, TrickbenchError)
-        if question == "shapes" and not self._quick_is_warm:
-            self._show_shapes(answer)
-        elif question == "code":
-            self.code.show_answer(answer)
-        elif question == "features":
-            self.inspector.features.show_answer(answer)
-        elif question == "tricks" and not failed:
-            self.model.show_resolved(answer)
-        elif question == "library" and self.dialog is not None:
-            self.dialog.message.say(str(answer), "error") if failed else self.dialog.show_names(
-                answer
+    def _import_model(self) -> None:
+        assert self.import_dialog is not None
+        editing = self.model.editing
+        values = self.import_dialog.values(self._document.experiment, editing.where)
+        editing.set(values, "importing a model")
+
+    def _show_shapes(self, reply: dict[str, ModelReport] | TrickbenchError) -> None:
+        if isinstance(reply, TrickbenchError):
+            self.model.show_error(reply)
+        else:
+            self.model.show_shapes(reply)
+
+    def _request_code(self) -> None:
+        if self.code.isVisible():
+            request = ScriptTextRequest(self._document.experiment)
+            self._workbench.service.ask(request, self.code.show_answer)
+
+    def _run_of_this_model(self) -> RunFeed | None:
+        """The run on show, if it trained the very model that is being edited."""
+        feed = self._workbench.runs.shown
+        if feed and feed.experiment and feed.experiment.models == self._document.experiment.models:
+            return feed
+        return None
+
+    def _on_playback(self, tables: set[str] | None) -> None:
+        feed = self._workbench.runs.shown
+        if touches(tables, ("histograms/",)) or (feed is not None and not feed.live):
+            self._show_run()
+
+    def _show_run(self) -> None:
+        feed = self._run_of_this_model()
+        self.model.show_run(self._workbench.playback.contents if feed else None)
+        if self.inspector.box is not None and not self._output_timer.isActive():
+            training = feed is not None and feed.live
+            self._output_timer.start(
+                _OUTPUT_DELAY_WHILE_TRAINING_MS if training else _OUTPUT_DELAY_MS
             )
 
-    def _show_shapes(self, answer: Any) -> None:
-        self.model.show_error(answer) if isinstance(
-            answer, TrickbenchError
-        ) else self.model.show_shapes(answer)
+    def _announce_selection(self) -> None:
+        box = self.inspector.box
+        if box is not None and box.layer:
+            # A repeated block's layers are named by a pattern. Its first repeat stands for it.
+            self._workbench.navigation.layer_selected.emit(box.layer.replace("*", "0"))
 
-    def _make_menu(self) -> QMenu:
-        model, canvas, editing = self.model, self.model.canvas, self.model.editing
-        menu = QMenu("&Model", self._window)
-        self.actions: dict[str, QAction] = {}
+    def _inspect_layer(self, layer: str) -> None:
+        if layer != self._inspected_layer:
+            self.inspector.features.show_answer(None)
+        self._inspected_layer = layer
+        self._output_timer.start(_OUTPUT_DELAY_MS)
 
-        def add(text: str, do: Callable[[], object], keys: _Key | str = "", icon: str = "") -> None:
-            action = self.actions[text.replace("&", "").rstrip("…")] = menu.addAction(text)
-            action.triggered.connect(lambda: do())
-            action.setShortcut(QKeySequence(keys))
-            action.setShortcutContext(Qt.ShortcutContext.WidgetWithChildrenShortcut)
-            canvas.addAction(action)
-            if icon:
-                self.icons[action] = icon
-                model.tools.addWidget(button := QToolButton(autoRaise=True))
-                button.setDefaultAction(action)
-                button.setAccessibleName(action.iconText())
+    def _request_layer_output(self) -> None:
+        """Ask only if something that the output depends on has changed."""
+        experiment = self._document.experiment
+        feed = self._run_of_this_model()
+        weights = (feed.path, feed.live, feed.step) if feed else None
+        layer = self._inspected_layer
+        subject = (layer, experiment.models, experiment.data, experiment.seed, weights)
+        if subject != self._output_is_for and self.inspector.features.isVisible():
+            self._output_is_for = subject
+            request = LayerOutputRequest(experiment, layer, feed.path if feed else None)
+            self._workbench.service.ask(request, self.inspector.features.show_answer)
 
+    def _on_closing(self) -> None:
+        self._output_timer.stop()
+        self.model.canvas.removeEventFilter(self)
+        # The scene deletes its items one by one, and each would change the selection.
+        self.model.graph.blockSignals(True)
+
+    def _fill_menu(self) -> None:
+        model = self.model
+        canvas = model.canvas
+        editing = model.editing
+        add = self._add_action
         add("&Import a model…", self.choose_import)
-        menu.addSeparator()
+        self.menu.addSeparator()
         add("Cu&t", editing.cut, _Key.Cut)
         add("&Copy", editing.copy, _Key.Copy)
         add("&Paste", editing.paste, _Key.Paste)
         add("&Delete", editing.delete, _Key.Delete)
-        add(
-            "Select &all",
-            lambda: model.graph.select([box.key for box in model.graph.top]),
-            _Key.SelectAll,
-        )
-        menu.addSeparator()
+        add("Select &all", self._select_all, _Key.SelectAll)
+        self.menu.addSeparator()
         add("&Group into a block", editing.group, "Ctrl+G")
         add("&Ungroup", editing.ungroup, "Ctrl+Shift+G")
         add("&Open all blocks", lambda: model.show_opened(set(model.graph.boxes)))
         add("Fo&ld all blocks", lambda: model.show_opened(set()))
-        menu.addSeparator()
-        add("&Zoom in", lambda: canvas.zoom_by(1.25), _Key.ZoomIn)
-        add("Zoo&m out", lambda: canvas.zoom_by(0.8), _Key.ZoomOut)
+        self.menu.addSeparator()
+        add("&Zoom in", partial(canvas.zoom_by, 1.25), _Key.ZoomIn)
+        add("Zoo&m out", partial(canvas.zoom_by, 0.8), _Key.ZoomOut)
         add("&Fit the whole graph", canvas.fit, "Ctrl+9", "fit-to-screen-outline")
-        add(
-            "Automatic la&yout",
-            self._tidy,
-            "Ctrl+0",
-            "sitemap-outline",
-        )
-        add("&Save as SVG, PDF or PNG…", self.save_picture)
+        add("Automatic la&yout", self._lay_out_automatically, "Ctrl+0", "sitemap-outline")
+        add("&Save as SVG, PDF or PNG…", self._save_picture)
+        canvas.installEventFilter(self)
         canvas.setContextMenuPolicy(Qt.ContextMenuPolicy.CustomContextMenu)
-        canvas.customContextMenuRequested.connect(
-            lambda point: menu.popup(canvas.mapToGlobal(point))
-        )
-        return menu
+        canvas.customContextMenuRequested.connect(self._show_context_menu)
+
+    def _add_action(
+        self, text: str, callback: Callable[[], object], shortcut: _Key | str = "", icon: str = ""
+    ) -> None:
+        """Its shortcut works while the canvas has the focus. With an icon, it gets a button."""
+        action = add_action(self.menu, text, callback, shortcut, icon)
+        action.setShortcutContext(Qt.ShortcutContext.WidgetWithChildrenShortcut)
+        self.model.canvas.addAction(action)
+        self.actions[text.replace("&", "").rstrip("…")] = action
+        if icon:
+            button = QToolButton(autoRaise=True)
+            button.setDefaultAction(action)
+            button.setAccessibleName(action.iconText())
+            self.model.tools.addWidget(button)
+
+    def _show_context_menu(self, point: QPoint) -> None:
+        self.menu.popup(self.model.canvas.mapToGlobal(point))
+
+    def _select_all(self) -> None:
+        self.model.graph.select([box.key for box in self.model.graph.top])
+
+    def _lay_out_automatically(self) -> None:
+        self.model.editing.tidy()
+        self.model.canvas.fit_width()
+
+    def _save_picture(self) -> None:
+        choose_and_save(self.model, FIGURES, self.model.graph.save_picture)

@@ -4,7 +4,6 @@ import json
 from collections.abc import Callable
 from typing import Any
 
-from pydantic import TypeAdapter
 from PySide6.QtCore import QMimeData, QObject, QPointF, Signal
 from PySide6.QtGui import QGuiApplication
 
@@ -15,7 +14,7 @@ from workbench_core.errors import InputError
 from workbench_core.spec.catalog.layers import LAYERS
 from workbench_core.spec.experiment.boxes import Box, drawn_boxes
 from workbench_core.spec.experiment.experiment import model_key
-from workbench_core.spec.experiment.faults import Fix
+from workbench_core.spec.experiment.faults import Fault
 from workbench_core.spec.experiment.graph_editor import GraphEditor as Draft
 from workbench_core.spec.experiment.graph_editor import split_key
 from workbench_core.spec.experiment.model import ModelSpec
@@ -185,11 +184,9 @@ class Editing(QObject):
         if any(any(box.nudge) for box in self._scene.boxes.values()):
             self.attempt("the automatic layout", Draft.tidy)
 
-    def fix(self, fault: dict[str, Any]) -> None:
-        self.attempt(
-            fault["fix"]["title"].lower(),
-            lambda draft: TypeAdapter(Fix).validate_python(fault["fix"]).apply(draft, fault["key"]),
-        )
+    def fix(self, fault: Fault) -> None:
+        if fix := fault.fix:
+            self.attempt(fix.title.lower(), lambda draft: fix.apply(draft, fault.key))
 
     def replace(self, key: str, op: str, every: bool) -> None:
         box, title = self._scene.boxes[key], f"replacing by {LAYERS.get(op).title}"

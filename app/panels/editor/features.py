@@ -1,8 +1,5 @@
 """What one layer puts out for real samples: a histogram, and its feature maps."""
 
-import base64
-from typing import Any
-
 import numpy as np
 from PySide6.QtWidgets import QVBoxLayout, QWidget
 
@@ -10,10 +7,7 @@ from app.widgets.basic import Note
 from app.widgets.picture_grid import Picture, PictureGrid
 from app.widgets.sparkline import Sparkline
 from workbench_core.errors import TrickbenchError
-
-
-def pixels_of(answer: dict[str, Any]) -> np.ndarray:
-    return np.frombuffer(base64.b64decode(answer["pixels"]), np.uint8).reshape(answer["shape"])
+from workbench_core.spec.protocol.models import LayerOutput
 
 
 class Features(QWidget):
@@ -27,29 +21,23 @@ class Features(QWidget):
             column.addWidget(widget)
         self.show_answer(None)
 
-    def show_answer(self, answer: dict[str, Any] | TrickbenchError | None) -> None:
-        found = answer if isinstance(answer, dict) else {}
-        self.histogram.setVisible(bool(found))
-        self.maps.setVisible("pixels" in found)
-        if not found:
-            self.caption.say(
-                "Looking at its output…"
-                if answer is None
-                else "Its output appears once the model can run."
-            )
+    def show_answer(self, answer: LayerOutput | TrickbenchError | None) -> None:
+        self.histogram.setVisible(isinstance(answer, LayerOutput))
+        self.maps.setVisible(isinstance(answer, LayerOutput) and answer.maps is not None)
+        if answer is None:
+            self.caption.say("Looking at its output…")
             return
-        heights = np.sqrt(np.array(found["counts"]) / max(*found["counts"], 1))
-        self.histogram.show_curve(
-            heights.repeat(4).tolist(), f"Histogram, from {found['low']:.3g} to {found['high']:.3g}"
-        )
-        weights = (
-            f"the run's weights at step {found['step']:,}" if found["step"] else "its first weights"
-        )
-        self.caption.say(
-            f"With {weights}." + f" Feature maps of one {found['label']}:" * ("pixels" in found)
-        )
-        self.maps.show_pictures(
-            [Picture(each, tip=f"Channel {i}") for i, each in enumerate(pixels_of(found))]
-            if "pixels" in found
-            else []
-        )
+        if isinstance(answer, TrickbenchError):
+            self.caption.say("Its output appears once the model can run.")
+            return
+        heights = np.sqrt(np.array(answer.counts) / max(*answer.counts, 1))
+        title = f"Histogram, from {answer.low:.3g} to {answer.high:.3g}"
+        self.histogram.show_curve(heights.repeat(4).tolist(), title)
+        caption = "With its first weights."
+        if answer.step:
+            caption = f"With the run's weights at step {answer.step:,}."
+        if answer.maps is not None:
+            caption += f" Feature maps of one {answer.label}:"
+            maps = enumerate(answer.maps.to_array())
+            self.maps.show_pictures([Picture(each, tip=f"Channel {i}") for i, each in maps])
+        self.caption.say(caption)

@@ -120,7 +120,7 @@ class Inspector(ScrollingPanel):
             f"{box.parameters:,} parameters, {describe_count(box.flops)} FLOPs and "
             f"{describe_bytes(box.bytes)} a sample."
         )
-        faults = [fault["message"] for fault in self._model.faults if fault["key"] == box.key]
+        faults = [fault.message for fault in self._model.faults if fault.key == box.key]
         self.facts.say("\n".join(filter(None, [does, *(faults or [f"Puts out {shape}. {costs}"])])))
         marks = self._model.marks
         self.frozen.setChecked(bool(marks.of("freeze", box.layer)))

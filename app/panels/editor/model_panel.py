@@ -14,8 +14,11 @@ from app.widgets.theme import Theme
 from workbench_core.errors import TrickbenchError
 from workbench_core.spec.catalog.tasks import DRAWABLE, TASKS
 from workbench_core.spec.experiment.boxes import Box, drawn_boxes
+from workbench_core.spec.experiment.faults import Fault
 from workbench_core.spec.experiment.formatting import describe_bytes, describe_count
 from workbench_core.spec.experiment.model import ModelSpec
+from workbench_core.spec.protocol.models import ModelReport
+from workbench_core.spec.protocol.tricks import TrickAvailability
 from workbench_core.store.contents import RunContents
 
 _IMPORT, _EMPTY = "Import a model…", "Empty graph"
@@ -32,7 +35,7 @@ class ModelPanel(QWidget):
         self._figures: dict[str, Any] = {}
         self._resolved: dict[str, Any] = {}
         self._health: dict[str, str] = {}
-        self.faults: list[dict[str, Any]] = []
+        self.faults: list[Fault] = []
         self.notes: list[str] = []
         self.canvas = Canvas()
         self.canvas.setMinimumWidth(190)
@@ -42,7 +45,7 @@ class ModelPanel(QWidget):
         self.which = Choice("Model to edit")
         self.which.textActivated.connect(self._edit_another)
         self._offered = "", ""
-        self._shapes: dict[str, Any] = {}
+        self._shapes: dict[str, ModelReport] = {}
         self.template.textActivated.connect(self._choose)
         self.summary, self.problem = Note("Working out shapes…"), Note(tone="error")
         self.fix = QPushButton("Fix")
@@ -95,16 +98,16 @@ class ModelPanel(QWidget):
         self.graph.opened = keys
         self._place(self.graph.top)
 
-    def show_shapes(self, answer: dict[str, Any]) -> None:
+    def show_shapes(self, answer: dict[str, ModelReport]) -> None:
         self._shapes, found = answer, answer.get(self.editing.name)
-        if found is None or ("box" in found) != self.editing.spec.imported:
+        if found is None or (found.box is not None) != self.editing.spec.imported:
             return
-        self.faults, self.notes = found["faults"], found["notes"]
-        if "box" in found:
-            whole = Box.from_table(found["box"])
+        self.faults, self.notes = found.faults, found.notes
+        if found.box is not None:
+            whole = found.box
             self._place(whole.children)
         else:
-            self._figures = found["figures"]
+            self._figures = found.figures
             self._fill_in()
             top = [box for box in self.graph.top if box.family != "input"]
             whole = Box(
@@ -119,8 +122,8 @@ class ModelPanel(QWidget):
         self.summary.say(f"{whole.parameters:,} parameters; {costs}", "muted")
         more = f" ({len(self.faults) - 1} more)" * (len(self.faults) > 1)
         self._say(
-            self.faults[0]["message"] + more if self.faults else "",
-            self.faults and self.faults[0]["fix"],
+            self.faults[0].message + more if self.faults else "",
+            self.faults and self.faults[0].fix,
         )
         self._dress()
 
@@ -132,10 +135,8 @@ class ModelPanel(QWidget):
         self._fill_in()
         self._dress()
 
-    def show_resolved(self, answers: list[dict[str, Any]]) -> None:
-        self._resolved = {
-            answer["name"]: answer["layers"] for answer in answers if answer["layers"]
-        }
+    def show_resolved(self, answers: list[TrickAvailability]) -> None:
+        self._resolved = {answer.name: answer.layers for answer in answers if answer.layers}
         self._dress()
 
     def show_run(self, contents: RunContents | None) -> None:
@@ -148,7 +149,7 @@ class ModelPanel(QWidget):
     def _say(self, text: str, fix: Any = None) -> None:
         self.problem.say(text)
         self.fix.setVisible(bool(fix))
-        self.fix.setText(fix["title"].replace("&", "&&") if fix else "Fix")
+        self.fix.setText(fix.title.replace("&", "&&") if fix else "Fix")
         self._foot.setVisible(bool(text))
 
     def _choose(self, name: str) -> None:
@@ -221,7 +222,7 @@ class ModelPanel(QWidget):
         marked = self.graph.nodes if any(marks.named.values()) else ()
         badges = {key: (marks.badge(self.graph.boxes[key]), "") for key in marked}
         badges |= {key: (text, "trouble") for key, text in self._health.items()}
-        for parts in (fault["key"].split(".") for fault in self.faults):
+        for parts in (fault.key.split(".") for fault in self.faults):
             badges |= {
                 ".".join(parts[:n]): ("⚠ inside" if n < len(parts) else "⚠", "fault")
                 for n in range(1, len(parts) + 1)

@@ -1,58 +1,62 @@
 """Takes a class through a lesson: read, predict, watch the race, conclude."""
 
-from collections.abc import Callable
 from functools import partial
-from typing import Any
 
 from PySide6.QtCore import Qt, Signal
-from PySide6.QtWidgets import QHBoxLayout, QPushButton, QVBoxLayout, QWidget
+from PySide6.QtWidgets import QHBoxLayout, QPushButton, QSizePolicy, QVBoxLayout, QWidget
 
-from app.panels.lessons.display_pane import Stage
-from app.panels.lessons.text_pane import Script
-from app.state.races import Racer
+from app.panels.lessons.display_pane import DisplayPane
+from app.panels.lessons.text_pane import TextPane
+from app.state.workbench import Workbench
 from app.widgets.basic import Line, Note
 from app.widgets.theme import Theme
 from workbench_core.errors import TrickbenchError
 from workbench_core.lessons.lesson import Lesson, Round
 from workbench_core.lessons.result import Result
 from workbench_core.spec.experiment.records import Record
+from workbench_core.store.contents import RunContents
 
 
 class Player(QWidget):
+    """One round at a time: its text on the left, and its code or its race on the right."""
+
     finished = Signal()
     """The class has gone on from the last conclusion."""
-    changed = Signal()
 
-    def __init__(self, lesson: Lesson, may_race: Callable[[Round], bool]) -> None:
+    def __init__(self, workbench: Workbench, lesson: Lesson) -> None:
         super().__init__()
-        self.lesson, self._may_race = lesson, may_race
-        self.number, self.racing = 0, False
+        self._workbench = workbench
+        self._races = workbench.races
+        self.lesson = lesson
+        self.round_index = 0
         self.result: Result | None = None
         self._predicted: int | None = None
-        self._frame = 0
-        self.racer = Racer(self)
-        self.title, self.place, self.doing = Note(tone="title"), Note(), Line("muted")
-        self.place.setWordWrap(False)
-        self.script, self.stage = Script(), Stage()
-        self.back, self.switch, self.next = (QPushButton(autoDefault=True) for _ in range(3))
-        self.back.setText("Back (←)")
-        self._lay_out()
-        self.script.chosen.connect(self.predict)
-        self.racer.recorded.connect(self._on_records)
+        self._frame_index = 0
+        self.title = Note(tone="title")
+        self.round_label = Note()
+        self.round_label.setWordWrap(False)
+        self.status = Line("muted")
+        self.text_pane = TextPane()
+        self.text_pane.chosen.connect(self.predict)
+        self.display = DisplayPane()
+        self.back = QPushButton("Back (←)", autoDefault=True)
         self.back.clicked.connect(self.go_back)
+        self.switch = QPushButton(autoDefault=True)
         self.switch.clicked.connect(self.switch_view)
+        self.next = QPushButton(autoDefault=True)
         self.next.clicked.connect(self.go_on)
+        self._lay_out()
 
     def _lay_out(self) -> None:
-        head, body, foot = QHBoxLayout(), QHBoxLayout(), QHBoxLayout()
+        head = QHBoxLayout()
         head.addWidget(self.title, 1)
-        head.addWidget(self.place, 0, Qt.AlignmentFlag.AlignRight)
-        for widget, share in ((self.script, 42), (self.stage, 58)):
-            policy = widget.sizePolicy()
-            policy.setHorizontalPolicy(policy.Policy.Ignored)
-            widget.setSizePolicy(policy)
-            body.addWidget(widget, share)
-        foot.addWidget(self.doing, 1)
+        head.addWidget(self.round_label, 0, Qt.AlignmentFlag.AlignRight)
+        body = QHBoxLayout()
+        for pane, share in ((self.text_pane, 42), (self.display, 58)):
+            pane.setSizePolicy(QSizePolicy.Policy.Ignored, pane.sizePolicy().verticalPolicy())
+            body.addWidget(pane, share)
+        foot = QHBoxLayout()
+        foot.addWidget(self.status, 1)
         for button in (self.back, self.switch, self.next):
             foot.addWidget(button)
         column = QVBoxLayout(self)
@@ -64,115 +68,136 @@ class Player(QWidget):
 
     @property
     def round(self) -> Round:
-        return self.lesson.rounds[self.number]
+        return self.lesson.rounds[self.round_index]
+
+    @property
+    def racing(self) -> bool:
+        return self._races.racing is not None
+
+    @property
+    def _round_has_begun(self) -> bool:
+        return self.racing or self.result is not None
+
+    @property
+    def _is_last_round(self) -> bool:
+        return self.round_index + 1 == len(self.lesson.rounds)
 
     def set_theme(self, theme: Theme) -> None:
-        self.stage.set_theme(theme)
+        self.display.set_theme(theme)
 
-    def open(self, lesson: Lesson, number: int = 0) -> None:
-        """At that round's question."""
-        self.racer.drop()
-        self.lesson, self.number, self.racing = lesson, number, False
-        self.result, self._predicted, self._frame = None, None, 0
+    def open(self, lesson: Lesson, round_index: int = 0) -> None:
+        """Show the question of that round, and stop any race."""
+        self._races.abandon()
+        self.lesson = lesson
+        self.round_index = round_index
+        self.result = None
+        self._predicted = None
+        self._frame_index = 0
         self.title.say(lesson.title)
-        self.place.say(f"Round {number + 1} of {len(lesson.rounds)}" * bool(lesson.rounds[1:]))
-        self.script.ask(lesson, self.round)
-        self.stage.begin(self.round)
-        if not self.round.asks.demonstration:
-            self.racer.code(self.round, partial(self.stage.show_difference, self.round))
+        rounds = len(lesson.rounds)
+        self.round_label.say(f"Round {round_index + 1} of {rounds}" if rounds > 1 else "")
+        self.text_pane.show_question(lesson, self.round)
+        self.display.begin(self.round)
+        if not self.round.options.demonstration:
+            self._races.write_code(self.round, partial(self.display.show_difference, self.round))
         self._show_state("Predict the answer, then race.")
 
     def predict(self, choice: int) -> None:
-        if not self.racing and self.result is None and choice < len(self.round.choices):
+        if not self._round_has_begun and choice < len(self.round.choices):
             self._predicted = choice
-            self.script.mark(choice, True)
+            self.text_pane.show_prediction(choice, changeable=True)
 
     def go_on(self) -> None:
         if self.racing:
             return
         if self.result is None:
-            self._race()
-        elif self._frame < len(self.result.frames):
-            self._show_result(self._frame + 1)
-        elif self.number + 1 < len(self.lesson.rounds):
-            self.open(self.lesson, self.number + 1)
-        else:
+            self._start_race()
+        elif self._frame_index < len(self.result.frames):
+            self._show_result(self._frame_index + 1)
+        elif self._is_last_round:
             self.finished.emit()
+        else:
+            self.open(self.lesson, self.round_index + 1)
 
     def go_back(self) -> None:
-        """A frame, else to this round's question, which stops its race; else a round."""
-        if self.result is not None and self._frame:
-            self._show_result(self._frame - 1)
+        """Go to the previous frame, or else to this round's question, or else a round back."""
+        if self.result is not None and self._frame_index > 0:
+            self._show_result(self._frame_index - 1)
+        elif self._round_has_begun:
+            self.open(self.lesson, self.round_index)
         else:
-            begun = self.racing or self.result is not None
-            self.open(self.lesson, max(self.number - (not begun), 0))
+            self.open(self.lesson, max(self.round_index - 1, 0))
 
     def switch_view(self) -> None:
         if self.switch.isEnabled():
-            self.stage.show_race(self.stage.currentWidget() is not self.stage.race)
-            self._show_state(self.doing.text())
+            self.display.show_race(not self.display.shows_race)
+            self._show_state(self.status.text())
 
-    def _race(self) -> None:
-        if not self._may_race(self.round):
+    def _start_race(self) -> None:
+        if not self._workbench.check_can_race(self.round.timed):
             return
-        self.racing = True
-        self.script.mark(self._predicted, False)
-        self.script.findings.say("")
-        self.stage.race.begin(self.round)
-        self.stage.show_race(not self.round.asks.demonstration)
-        self.racer.run(self.round, self.lesson.title, self._on_result)
+        self.text_pane.show_prediction(self._predicted, changeable=False)
+        self.text_pane.findings.say("")
+        self.display.race.begin(self.round)
+        self.display.show_race(not self.round.options.demonstration)
+        self._races.run(self.round, self.lesson.title, self._on_records, self._on_result)
         self._show_state("Starting…")
 
     def _on_records(self, side: int, records: list[Record]) -> None:
-        self.stage.race.add(side, records)
-        parts = []
-        for arm, run in zip(self.round.arms, self.stage.race.runs, strict=True):
-            progress, status = run.facts.get("progress"), run.facts.get("status", "waiting")
-            if progress and status == "running":
-                share = progress["step"] / run.facts["plan"]["total_steps"]
-                status = "compiling" if progress["activity"] == "compiling" else f"{share:.0%}"
-            parts.append(f"{arm.name}: {status}")
-        self.doing.setText("  ·  ".join(parts))
+        self.display.race.add(side, records)
+        arms_and_runs = zip(self.round.arms, self.display.race.runs, strict=True)
+        parts = [f"{arm.name}: {_describe_progress(run)}" for arm, run in arms_and_runs]
+        self.status.setText("  ·  ".join(parts))
 
-    def _on_result(self, result: Any) -> None:
-        self.racing = False
+    def _on_result(self, result: Result | TrickbenchError) -> None:
         if isinstance(result, TrickbenchError):
-            self.script.mark(self._predicted, True)
-            self.script.complain(str(result))
+            self.text_pane.show_prediction(self._predicted, changeable=True)
+            self.text_pane.findings.say(str(result), "error")
             self._show_state("The race could not run.")
         else:
             self.result = result
-            self.stage.race.draw()
+            self.display.race.draw()
             self._show_result(0)
 
-    def _show_result(self, frame: int) -> None:
+    def _show_result(self, frame_index: int) -> None:
+        """Show a frame of a demonstration. After the last frame comes the conclusion."""
         assert self.result is not None
-        self._frame, frames = frame, self.result.frames
-        if frame < len(frames):
-            self.stage.show_frame(frames[frame])
-            self.script.narrate(frames[frame]["text"])
-            self._show_state(f"Step {frame + 1} of {len(frames)}")
-        else:
-            predicted = (
-                None if self._predicted is None else list(self.round.choices)[self._predicted]
-            )
-            self.script.conclude(self.result, predicted)
-            self._show_state("")
+        self._frame_index = frame_index
+        frames = self.result.frames
+        if frame_index < len(frames):
+            self.display.show_frame(frames[frame_index])
+            self.text_pane.show_narration(frames[frame_index].text)
+            self._show_state(f"Step {frame_index + 1} of {len(frames)}")
+            return
+        predicted = None
+        if self._predicted is not None:
+            predicted = list(self.round.choices)[self._predicted]
+        self.text_pane.show_conclusion(self.result, predicted)
+        self._show_state("")
 
-    def _show_state(self, doing: str) -> None:
-        begun, shown = self.racing or self.result is not None, self.round.asks.demonstration
+    def _name_of_next_step(self) -> str:
         if self.result is None:
-            action = "Run" if shown else "Race"
-        elif self._frame < len(self.result.frames):
-            action = "Next step"
-        else:
-            action = "Next round" if self.number + 1 < len(self.lesson.rounds) else "Finish"
-        self.doing.setText(doing)
-        self.next.setText(f"{action} (Space)")
+            return "Run" if self.round.options.demonstration else "Race"
+        if self._frame_index < len(self.result.frames):
+            return "Next step"
+        return "Finish" if self._is_last_round else "Next round"
+
+    def _show_state(self, status: str) -> None:
+        self.status.setText(status)
+        self.next.setText(f"{self._name_of_next_step()} (Space)")
         self.next.setEnabled(not self.racing)
-        self.back.setEnabled(begun or self.number > 0)
-        on_the_race = self.stage.currentWidget() is self.stage.race
-        self.switch.setText("Code (C)" if on_the_race else "Curves (C)")
-        self.switch.setEnabled(not shown)
-        self.switch.setVisible(not shown)
-        self.changed.emit()
+        self.back.setEnabled(self._round_has_begun or self.round_index > 0)
+        has_curves = not self.round.options.demonstration
+        self.switch.setText("Code (C)" if self.display.shows_race else "Curves (C)")
+        self.switch.setEnabled(has_curves)
+        self.switch.setVisible(has_curves)
+
+
+def _describe_progress(run: RunContents) -> str:
+    status = run.facts.get("status", "waiting")
+    progress = run.facts.get("progress")
+    if status != "running" or not progress:
+        return status
+    if progress["activity"] == "compiling":
+        return "compiling"
+    return f"{progress['step'] / run.facts['plan']['total_steps']:.0%}"

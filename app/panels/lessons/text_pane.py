@@ -5,19 +5,24 @@ from functools import partial
 from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QPushButton
 
-from app.widgets.basic import Note, ScrollingPanel
+from app.widgets.basic import Note, ScrollingPanel, escape_mnemonics
 from workbench_core.lessons.lesson import Answer, Lesson, Round
 from workbench_core.lessons.result import Result
 
 
-class Script(ScrollingPanel):
+class TextPane(ScrollingPanel):
+    """Shows a round's question, a demonstration's narration, or the conclusion."""
+
     chosen = Signal(int)
+    """The index of the answer that was clicked."""
 
     def __init__(self) -> None:
         super().__init__()
-        self.text, self.question = Note(tone="plain"), Note(tone="question")
+        self.text = Note(tone="plain")
+        self.question = Note(tone="question")
         self.choices = [QPushButton(autoDefault=True) for _ in range(3)]
-        self.headline, self.findings = Note(tone="measured"), Note(tone="plain")
+        self.headline = Note(tone="measured")
+        self.findings = Note(tone="plain")
         self.remarks = Note()
         self.column.setContentsMargins(0, 0, 12, 0)
         self.column.setSpacing(10)
@@ -37,44 +42,41 @@ class Script(ScrollingPanel):
             button.setMinimumWidth(100)
             button.clicked.connect(partial(self._choose, number))
 
-    def ask(self, lesson: Lesson, round: Round) -> None:
-        opening = lesson.text * (round is lesson.rounds[0])
-        self.text.say("\n\n".join(filter(None, (opening, round.asks.text))))
-        self.question.say(round.asks.question)
+    def show_question(self, lesson: Lesson, round: Round) -> None:
+        opening = lesson.text if round is lesson.rounds[0] else ""
+        self.text.say("\n\n".join(filter(None, (opening, round.options.text))))
+        self.question.say(round.options.question)
         texts = list(round.choices.values())
         for number, button in enumerate(self.choices):
             button.setVisible(number < len(texts))
             if number < len(texts):
-                button.setText(f"{number + 1}   {texts[number]}".replace("&", "&&"))
-        self.mark(None, True)
+                button.setText(escape_mnemonics(f"{number + 1}   {texts[number]}"))
+        self.show_prediction(None, changeable=True)
         for note in (self.headline, self.findings, self.remarks):
             note.say("")
 
-    def mark(self, predicted: int | None, open_to_change: bool) -> None:
+    def show_prediction(self, predicted: int | None, changeable: bool) -> None:
         for number, button in enumerate(self.choices):
             button.setChecked(number == predicted)
-            button.setEnabled(open_to_change)
+            button.setEnabled(changeable)
 
-    def narrate(self, text: str) -> None:
-        self._clear()
+    def show_narration(self, text: str) -> None:
+        self._make_room()
         self.findings.say(text, "plain")
 
-    def conclude(self, result: Result, predicted: Answer | None) -> None:
-        self._clear()
+    def show_conclusion(self, result: Result, predicted: Answer | None) -> None:
+        self._make_room()
         headline = result.headline()
         if predicted and result.answer:
-            right = predicted == result.answer
-            headline += (
-                " As you predicted." if right else f" You said: {result.round.choices[predicted]}."
-            )
+            if predicted == result.answer:
+                headline += " As you predicted."
+            else:
+                headline += f" You said: {result.round.choices[predicted]}."
         self.headline.say(headline)
         self.findings.say("\n".join(result.findings()), "plain")
         self.remarks.say("\n".join(result.remarks()))
 
-    def complain(self, text: str) -> None:
-        self.findings.say(text, "error")
-
-    def _clear(self) -> None:
+    def _make_room(self) -> None:
         """At 1280x720 in large type, the conclusion needs the whole column."""
         self.text.say("")
         for widget in (*self.choices, self.headline, self.remarks):

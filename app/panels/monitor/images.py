@@ -1,33 +1,40 @@
 """What the model sees and makes, at any recorded step: pictures, points or sentences."""
 
 import numpy as np
-from PySide6.QtCore import Qt
+from PySide6.QtCore import QSignalBlocker, Qt
 from PySide6.QtWidgets import QHBoxLayout, QLabel, QSlider, QStackedWidget, QVBoxLayout
 
 from app.panels.monitor.scatter import Scatter
 from app.panels.monitor.sentences import Sentences
 from app.panels.monitor.view import View
+from app.state.workbench import Workbench
 from app.widgets.basic import Note
 from app.widgets.picture_grid import Picture, PictureGrid
 from workbench_core.store.contents import Table
 
 
 class ImagesView(View):
-    topics = ("images/",)
+    """The samples that the run recorded, with a slider over the steps that have some."""
 
-    def __init__(self) -> None:
-        super().__init__("The samples that the model sees appear here, with its predictions.")
+    table_prefixes = ("images/",)
+
+    def __init__(self, workbench: Workbench) -> None:
+        super().__init__(
+            workbench, "The samples that the model sees appear here, with its predictions."
+        )
 
     def build(self, column: QVBoxLayout) -> None:
-        self.caption, self.legend = QLabel(), Note()
+        self.caption = QLabel()
+        self.legend = Note()
         self.slider = QSlider(Qt.Orientation.Horizontal)
         self.slider.setAccessibleName("Batch to show")
         self.slider.setMaximum(0)
         self.slider.setPageStep(1)
         self.slider.valueChanged.connect(self.refresh)
-        self.grid, self._pages = PictureGrid("Image batch"), QStackedWidget()
+        self.grid = PictureGrid("Image batch")
+        self._pages = QStackedWidget()
         self._pages.addWidget(self.grid)
-        self.others: dict[str, Scatter | Sentences] = {}
+        self.other_pages: dict[str, Scatter | Sentences] = {}
         controls = QHBoxLayout()
         controls.addWidget(self.slider, 1)
         controls.addWidget(self.caption)
@@ -35,7 +42,7 @@ class ImagesView(View):
         column.addWidget(self.legend)
         column.addWidget(self._pages, 1)
 
-    def forget(self) -> None:
+    def reset(self) -> None:
         self._move_slider(0, 0)
 
     def draw(self) -> None:
@@ -43,36 +50,40 @@ class ImagesView(View):
         steps = np.unique(table["step"])
         following = self.slider.value() == self.slider.maximum()
         self._move_slider(len(steps) - 1, len(steps) - 1 if following else self.slider.value())
-        step, plan = steps[self.slider.value()], self.contents.facts["plan"]
+        step = steps[self.slider.value()]
+        plan = self.contents.facts["plan"]
         rows = np.flatnonzero(table["step"] == step)
         self.caption.setText(f"Step {step:,}")
         self.legend.say(plan.get("legend", ""))
         if kind == "batch":
             self.grid.show_pictures(
-                [self._picture(table, i, plan["classes"]) for i in rows.tolist()]
+                [self._picture(table, row, plan["classes"]) for row in rows.tolist()]
             )
             self._pages.setCurrentWidget(self.grid)
             return
-        if kind not in self.others:
-            self.others[kind] = Scatter() if kind == "points" else Sentences()
-            self._pages.addWidget(self.others[kind])
-        self.others[kind].show_rows({n: c[rows] for n, c in table.columns().items()}, self.theme)
-        self._pages.setCurrentWidget(self.others[kind])
+        if kind not in self.other_pages:
+            self.other_pages[kind] = Scatter() if kind == "points" else Sentences()
+            self._pages.addWidget(self.other_pages[kind])
+        columns = {name: column[rows] for name, column in table.columns().items()}
+        self.other_pages[kind].show_rows(columns, self.theme)
+        self._pages.setCurrentWidget(self.other_pages[kind])
 
-    def _picture(self, table: Table, i: int, classes: list[str]) -> Picture:
+    def _picture(self, table: Table, row: int, classes: list[str]) -> Picture:
+        pixels = table["pixels"][row]
         if "caption" in table.columns():
-            text = table["caption"][i].decode("utf-8", "replace")
-            return Picture(table["pixels"][i], ((text, self.theme.text),) * bool(text), text)
-        label, guess = classes[table["label"][i]], classes[table["prediction"][i]]
-        sure = f"{table['confidence'][i]:.0%}"
-        verdict, colour = f"✓ {sure}", self.theme.good
-        if table["label"][i] != table["prediction"][i]:
-            verdict, colour = f"✗ {guess}", self.theme.error
-        lines = ((label, self.theme.text), (verdict, colour))
-        return Picture(table["pixels"][i], lines, f"Label: {label}\nPredicted: {guess} ({sure})")
+            text = table["caption"][row].decode("utf-8", "replace")
+            return Picture(pixels, ((text, self.theme.text),), text) if text else Picture(pixels)
+        label = classes[table["label"][row]]
+        prediction = classes[table["prediction"][row]]
+        confidence = f"{table['confidence'][row]:.0%}"
+        if table["label"][row] == table["prediction"][row]:
+            outcome = (f"✓ {confidence}", self.theme.good)
+        else:
+            outcome = (f"✗ {prediction}", self.theme.error)
+        tip = f"Label: {label}\nPredicted: {prediction} ({confidence})"
+        return Picture(pixels, ((label, self.theme.text), outcome), tip)
 
     def _move_slider(self, last: int, value: int) -> None:
-        self.slider.blockSignals(True)
-        self.slider.setMaximum(last)
-        self.slider.setValue(value)
-        self.slider.blockSignals(False)
+        with QSignalBlocker(self.slider):
+            self.slider.setMaximum(last)
+            self.slider.setValue(value)

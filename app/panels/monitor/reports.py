@@ -1,7 +1,6 @@
 """What tricks report: tables, curves and text, such as the profiler's or the memory summary."""
 
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pyqtgraph as pg
@@ -9,31 +8,37 @@ from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QFileDialog, QHBoxLayout, QPushButton, QVBoxLayout
 
 from app.panels.monitor.view import View
+from app.state.workbench import Workbench
 from app.widgets.basic import Choice, Note
 from app.widgets.code_view import CodeView
-from app.widgets.plot import Plot
+from app.widgets.plot import Plot, log10_or_nan
 from app.widgets.table_view import TableView
 from workbench_core.client.series import envelope
 from workbench_core.errors import InputError
+from workbench_core.spec.catalog.trick_results import TrickReport
 from workbench_core.store.outputs import creating
 
 _PREFIX = "report_"
 
 
 class ReportsView(View):
-    topics = ("",)
+    """One report at a time, chosen from those that the run's tricks have written."""
 
-    def __init__(self) -> None:
+    table_prefixes = ("",)
+
+    def __init__(self, workbench: Workbench) -> None:
         super().__init__(
+            workbench,
             "The profiler, the memory summary, gradient hooks, the learning-rate\n"
-            "finder and others report here. Switch one on and press Train."
+            "finder and others report here. Switch one on and press Train.",
         )
 
     def has_data(self) -> bool:
         return any(name.startswith(_PREFIX) for name in self.contents.facts)
 
     def build(self, column: QVBoxLayout) -> None:
-        self.choice, self.caption = Choice("Report"), Note()
+        self.caption = Note()
+        self.choice = Choice("Report")
         self.choice.setMinimumContentsLength(20)
         self.choice.activated.connect(self._choose)
         self.save = QPushButton("Save…")
@@ -42,11 +47,9 @@ class ReportsView(View):
         head.addWidget(self.choice, 0, Qt.AlignmentFlag.AlignTop)
         head.addWidget(self.caption, 1)
         head.addWidget(self.save, 0, Qt.AlignmentFlag.AlignTop)
-        self.plot, self.table, self.text = (
-            Plot("Step", "Value"),
-            TableView("Report"),
-            CodeView("Report", False),
-        )
+        self.table = TableView("Report")
+        self.text = CodeView("Report", coloured=False)
+        self.plot = Plot("Step", "Value")
         self.plot.add_legend((-1, 1))
         self.plot.getAxis("left").setLogMode(True)
         self._mark = pg.InfiniteLine()
@@ -61,13 +64,16 @@ class ReportsView(View):
         self.plot.set_theme(self.theme)
         self._mark.setPen(pg.mkPen(self.theme.series[1], width=2))
 
-    def forget(self) -> None:
+    def reset(self) -> None:
         self.plot.clear_lines()
         self.plot.enableAutoRange()
 
     def draw(self) -> None:
-        reports = {n: r for n, r in sorted(self.contents.facts.items()) if n.startswith(_PREFIX)}
-        if list(reports) != [self.choice.itemData(i) for i in range(self.choice.count())]:
+        facts = self.contents.facts
+        reports: dict[str, TrickReport] = {
+            name: facts[name] for name in sorted(facts) if name.startswith(_PREFIX)
+        }
+        if list(reports) != self.choice.values():
             chosen = self.choice.currentData()
             self.choice.clear()
             for name, report in reports.items():
@@ -84,8 +90,8 @@ class ReportsView(View):
         if "axes" in report:
             self._draw_lines(report)
 
-    def _draw_lines(self, report: dict[str, Any]) -> None:
-        curve, tables = report.get("curve"), self.contents.tables
+    def _draw_lines(self, report: TrickReport) -> None:
+        curve = report.get("curve")
         self.plot.name_axes(*report["axes"])
         self.plot.getAxis("bottom").setLogMode(curve is not None)
         self._mark.setVisible(bool(curve and curve["mark"]))
@@ -93,29 +99,32 @@ class ReportsView(View):
         if curve:
             lines["loss"] = np.log10(curve["x"]), np.array(curve["y"])
             self._mark.setValue(np.log10(curve["mark"] or 1))
+        tables = self.contents.tables
         names = [name for name in report.get("series", ()) if name in tables]
-        shown = np.linspace(0, len(names) - 1, min(len(names), len(self.theme.series))).round()
-        for name in (names[int(place)] for place in shown):
-            lines[name.partition("/")[2]] = envelope(
-                tables[name]["step"], tables[name]["value"], 300
-            )
+        # With more series than colours, an evenly spaced choice of them is drawn.
+        count = min(len(names), len(self.theme.series))
+        for index in np.linspace(0, len(names) - 1, count).round().astype(int):
+            name = names[index]
+            table = tables[name]
+            lines[name.partition("/")[2]] = envelope(table["step"], table["value"], 300)
         if len(names) > len(lines):
             self.caption.say(
                 f"{report['caption']} {len(lines)} of {len(names)} are drawn; the run file has all."
             )
         self.plot.keep_lines(lines)
         for (name, (x, y)), colour in zip(lines.items(), self.theme.series, strict=False):
-            self.plot.draw_line(name, x, np.log10(np.where(y > 0, y, np.nan)), colour)
+            self.plot.draw_line(name, x, log10_or_nan(y), colour)
 
     def _choose(self) -> None:
-        self.forget()
+        self.reset()
         self.refresh()
 
     def _save(self) -> None:
         file = self.contents.facts[self.choice.currentData()]["file"]
-        if name := QFileDialog.getSaveFileName(self, "Save", file["name"])[0]:
+        name, _ = QFileDialog.getSaveFileName(self, "Save", file["name"])
+        if name:
             try:
-                with creating(Path(name), replace=True) as draft:
-                    draft.write_bytes(self.contents.tables[file["table"]]["gzip"][0].tobytes())
+                with creating(Path(name), replace=True) as temporary:
+                    temporary.write_bytes(self.contents.tables[file["table"]]["gzip"][0].tobytes())
             except InputError as error:
                 self.caption.say(str(error))

@@ -8,6 +8,8 @@ from app.widgets.theme import Theme
 
 
 class Scatter(Plot):
+    """A point for each sample, and the diagonal."""
+
     def __init__(self) -> None:
         super().__init__("True", "Predicted")
         self.points = pg.ScatterPlotItem(size=4, pen=None)
@@ -19,7 +21,7 @@ class Scatter(Plot):
             self._theme = theme
             self.set_theme(theme)
         true, predicted = columns["true"], columns["predicted"]
-        sound = np.isfinite(predicted)
-        self.points.setData(true[sound], predicted[sound], brush=pg.mkBrush(theme.series[0]))
+        finite = np.isfinite(predicted)
+        self.points.setData(true[finite], predicted[finite], brush=pg.mkBrush(theme.series[0]))
         ends = np.array([true.min(), true.max()])
         self.draw_line("diagonal", ends, ends, theme.muted)

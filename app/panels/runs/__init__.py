@@ -1,1 +1,1 @@
-"""Past and live runs."""
+"""Listing, comparing and evaluating runs, and predicting with them."""

@@ -1,59 +1,67 @@
-"""The run on show, scored class by class, with the images behind each figure."""
+"""The run on show, scored class by class, with the samples behind each figure."""
 
-from typing import Any
-
-from PySide6.QtCore import Qt, Signal
+from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QHBoxLayout, QPushButton, QTabWidget, QVBoxLayout, QWidget
 
-from app.panels.editor.features import pixels_of
-from app.panels.runs.confusion import Confusion
-from app.state.service import ServiceThread
-from app.widgets.basic import Note, plain_tooltip
+from app.panels.runs.confusion import ConfusionMatrix
+from app.state.workbench import Workbench
+from app.widgets.basic import Note, escape_mnemonics, plain_tooltip
 from app.widgets.picture_grid import Picture, PictureGrid
-from app.widgets.progress import Waiting
+from app.widgets.progress import ProgressRow
 from app.widgets.table_view import TableView
 from app.widgets.theme import LIGHT, Theme
 from workbench_core.errors import TrickbenchError
+from workbench_core.spec.protocol.data import SampleImage, SampleImagesRequest
+from workbench_core.spec.protocol.inference import (
+    ClassEvaluation,
+    EvaluateRequest,
+    Evaluation,
+    SampleOutcome,
+)
 from workbench_core.studies.scores import class_table, describe_scores
 
-_HINT = (
-    "Choose a run, and press Evaluate for its scores; a classifier's come with its worst mistakes."
-)
-_MOST_SHOWN = 40
+_HINT = "Choose a run and press Evaluate for its scores, and for a classifier's worst mistakes."
+_TEST_TIP = "Do this once, at the very end. A split that you tune by is no longer a test."
+_MOST_SAMPLES = 40
 
 
 class EvaluationPanel(QWidget):
-    asked = Signal(str, object)
-    """A question about the run on show, and its details."""
+    """Scores the run on show when asked. For a classifier, it adds a confusion matrix."""
 
-    def __init__(self, service: ServiceThread) -> None:
+    def __init__(self, workbench: Workbench) -> None:
         super().__init__()
+        self._workbench = workbench
         self._theme = LIGHT
-        self.scores: dict[str, Any] = {}
-        self._listed: list[list[Any]] = []
-        self._wanted = False
-        self.evaluate, self.test = QPushButton("Evaluate"), QPushButton("Score the test split")
-        self.test.setToolTip(
-            plain_tooltip("Do this once, at the very end: what you tune by is no longer a test.")
-        )
-        self.evaluate.clicked.connect(lambda: self.ask("val"))
-        self.test.clicked.connect(lambda: self.ask("test"))
-        self.summary, self.waiting = Note(_HINT), Waiting(service, "evaluate")
-        self.matrix, self.grid = Confusion(), PictureGrid("Samples")
-        self.matrix.clicked.connect(self._open_cell)
-        self.classes, self.rows, self.tabs = (
-            TableView("Scores of each class"),
-            TableView("Samples"),
-            QTabWidget(),
-        )
+        self.evaluation: ClassEvaluation | None = None
+        self._listed: list[SampleOutcome] = []
+        self._awaits_replies = False
+        self.evaluate = QPushButton("Evaluate")
+        self.evaluate.clicked.connect(lambda: self._request_scores("val"))
+        self.test = QPushButton("Score the test split")
+        self.test.setToolTip(plain_tooltip(_TEST_TIP))
+        self.test.clicked.connect(lambda: self._request_scores("test"))
+        self.summary = Note(_HINT)
+        self.progress = ProgressRow(workbench.service.cancel)
+        self.matrix = ConfusionMatrix()
+        self.matrix.clicked.connect(self._list_cell)
+        self.grid = PictureGrid("Samples")
+        self.rows = TableView("Samples")
+        self.classes = TableView("Scores of each class")
+        self.tabs = QTabWidget()
+        self._body = QWidget()
+        self._lay_out()
+        workbench.playback.run_replaced.connect(self._clear)
+
+    def _lay_out(self) -> None:
+        samples = QWidget()
+        samples_column = QVBoxLayout(samples)
+        samples_column.setContentsMargins(0, 2, 0, 0)
+        samples_column.addWidget(self.grid)
+        samples_column.addWidget(self.rows)
         self.tabs.setDocumentMode(True)
-        samples = QVBoxLayout(holder := QWidget())
-        samples.setContentsMargins(0, 2, 0, 0)
-        samples.addWidget(self.grid)
-        samples.addWidget(self.rows)
-        self.tabs.addTab(holder, "Worst mistakes")
+        self.tabs.addTab(samples, "Worst mistakes")
         self.tabs.addTab(self.classes, "By class")
-        head, self._body = QHBoxLayout(), QWidget()
+        head = QHBoxLayout()
         head.addWidget(self.summary, 1)
         for button in (self.evaluate, self.test):
             head.addWidget(button, 0, Qt.AlignmentFlag.AlignTop)
@@ -64,80 +72,93 @@ class EvaluationPanel(QWidget):
         column = QVBoxLayout(self)
         column.setContentsMargins(8, 6, 8, 4)
         column.addLayout(head)
-        column.addWidget(self.waiting)
+        column.addWidget(self.progress)
         column.addWidget(self._body, 99)
         column.addStretch(1)
         self._body.hide()
-        service.answered.connect(self._on_answer)
 
     def set_theme(self, theme: Theme) -> None:
-        self._theme = self.matrix.theme = theme
+        self._theme = theme
+        self.matrix.theme = theme
 
-    def ask(self, split: str) -> None:
-        self._wanted = True
-        self.asked.emit("evaluate", {"split": split})
-
-    def forget(self) -> None:
-        """Another run is on show."""
-        self.scores, self._wanted = {}, False
+    def _clear(self) -> None:
+        """Replies that are still to come are about the previous run, and are ignored."""
+        self.evaluation = None
+        self._awaits_replies = False
         self._body.hide()
         self.summary.say(_HINT, "muted")
 
-    def _open_cell(self, label: int, guess: int) -> None:
-        names = [self.scores["classes"][each]["name"].replace("&", "&&") for each in (label, guess)]
-        self._list(
-            f"{names[0]} as {names[1]}",
-            [row for row in self.scores["each"] if row[1:3] == [label, guess]],
-        )
+    def _request_scores(self, split: str) -> None:
+        if run := self._workbench.trusted_run_path():
+            self._awaits_replies = True
+            request = EvaluateRequest(run, split)
+            self._workbench.service.ask(request, self._show_scores, self.progress.report)
 
-    def _list(self, title: str, rows: list[list[Any]]) -> None:
-        self._listed = rows[:_MOST_SHOWN]
-        self.tabs.setTabText(0, f"{title} ({len(rows):,})")
-        self.tabs.setCurrentIndex(0)
-        self.asked.emit("pictures", {"samples": [row[0] for row in self._listed]})
-
-    def _on_answer(self, question: str, answer: Any) -> None:
-        if question not in ("evaluate", "pictures") or not self._wanted:
+    def _show_scores(self, reply: Evaluation | TrickbenchError) -> None:
+        self.progress.end()
+        if not self._awaits_replies:
             return
-        if isinstance(answer, TrickbenchError):
-            self.summary.say(str(answer), "error")
-        elif question == "evaluate" and "metrics" in answer:
-            self.summary.say(describe_scores(answer), "plain")
-        elif question == "evaluate":
-            self.scores, (header, *rows) = answer, class_table(answer)
-            self.summary.say(f"{describe_scores(answer)} Click a cell to see its samples.", "plain")
-            self.matrix.setVisible(bool(answer["confusion"]))
-            self.matrix.show_counts(answer["confusion"] or [], [row[0] for row in rows])
-            self.classes.show_rows(header, rows)
-            self._body.show()
-            self._list("Worst mistakes", [row for row in answer["each"] if row[1] != row[2]])
-        elif len(answer) == len(self._listed) and self.scores:
-            self._show_samples(answer)
+        if isinstance(reply, TrickbenchError):
+            self.summary.say(str(reply), "error")
+        elif isinstance(reply, ClassEvaluation):
+            self._show_class_scores(reply)
+        else:
+            self.summary.say(describe_scores(reply), "plain")
 
-    def _show_samples(self, found: list[dict[str, Any]]) -> None:
-        names, theme = [each["name"] for each in self.scores["classes"]], self._theme
-        rows = [
-            [each["path"], names[row[1]], names[row[2]], row[3]]
-            for each, row in zip(found, self._listed, strict=True)
-        ]
-        images = any("pixels" in each for each in found)
-        self.grid.setVisible(images)
-        self.rows.setVisible(not images)
+    def _show_class_scores(self, evaluation: ClassEvaluation) -> None:
+        self.evaluation = evaluation
+        self.summary.say(f"{describe_scores(evaluation)} Click a cell to see its samples.", "plain")
+        names = [each.name for each in evaluation.classes]
+        self.matrix.setVisible(bool(evaluation.confusion))
+        self.matrix.show_counts(evaluation.confusion or [], names)
+        header, *rows = class_table(evaluation)
+        self.classes.show_rows([str(title) for title in header], rows)
+        self._body.show()
+        mistakes = [each for each in evaluation.each if each.label != each.prediction]
+        self._list_samples("Worst mistakes", mistakes)
+
+    def _list_cell(self, label: int, prediction: int) -> None:
+        assert self.evaluation is not None
+        classes = self.evaluation.classes
+        title = escape_mnemonics(f"{classes[label].name} as {classes[prediction].name}")
+        cell = (label, prediction)
+        in_cell = [each for each in self.evaluation.each if (each.label, each.prediction) == cell]
+        self._list_samples(title, in_cell)
+
+    def _list_samples(self, title: str, outcomes: list[SampleOutcome]) -> None:
+        self._listed = outcomes[:_MOST_SAMPLES]
+        self.tabs.setTabText(0, f"{title} ({len(outcomes):,})")
+        self.tabs.setCurrentIndex(0)
+        feed = self._workbench.runs.shown
+        if feed is not None and feed.experiment and self._workbench.is_trusted(feed.experiment):
+            indices = [outcome.sample for outcome in self._listed]
+            request = SampleImagesRequest(feed.experiment, indices)
+            self._workbench.service.ask(request, self._show_samples)
+
+    def _show_samples(self, reply: list[SampleImage] | TrickbenchError) -> None:
+        if self.evaluation is None:
+            return
+        if isinstance(reply, TrickbenchError):
+            self.summary.say(str(reply), "error")
+            return
+        if len(reply) != len(self._listed):
+            return
+        rows = []
+        pictures = []
+        for sample, outcome in zip(reply, self._listed, strict=True):
+            label = self.evaluation.classes[outcome.label].name
+            prediction = self.evaluation.classes[outcome.prediction].name
+            rows.append([sample.path, label, prediction, outcome.confidence])
+            if sample.image is not None:
+                tip = f"{sample.path}\n{prediction}: {outcome.confidence:.0%}"
+                caption = self._caption(label, prediction)
+                pictures.append(Picture(sample.image.to_array(), caption, tip))
+        self.grid.setVisible(bool(pictures))
+        self.grid.show_pictures(pictures)
+        self.rows.setVisible(not pictures)
         self.rows.show_rows(("Sample", "Label", "Prediction", "Confidence"), rows)
-        self.grid.show_pictures(
-            [
-                Picture(
-                    pixels_of(each),
-                    (
-                        (label, theme.text),
-                        (
-                            f"{'✓' if label == guess else '✗'} {guess}",
-                            theme.good if label == guess else theme.error,
-                        ),
-                    ),
-                    f"{path}\n{guess}: {sure:.0%}",
-                )
-                for each, (path, label, guess, sure) in zip(found, rows, strict=True)
-                if "pixels" in each
-            ]
-        )
+
+    def _caption(self, label: str, prediction: str) -> tuple[tuple[str, str], ...]:
+        if label == prediction:
+            return (label, self._theme.text), (f"✓ {prediction}", self._theme.good)
+        return (label, self._theme.text), (f"✗ {prediction}", self._theme.error)

@@ -1,17 +1,18 @@
-"""The selected runs' curves on one plot, above the options in which they differ."""
+"""The selected runs' curves on one plot, and the options in which those runs differ."""
 
+from collections.abc import Sequence
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QCheckBox, QHBoxLayout, QLabel, QVBoxLayout, QWidget
 
-from app.state.background import Errands
+from app.state.workbench import Workbench
 from app.widgets.basic import Choice, Note
-from app.widgets.plot import Plot
+from app.widgets.plot import Plot, log10_or_nan
 from app.widgets.table_view import TableView
 from app.widgets.theme import LIGHT, Theme, blend
 from workbench_core.client.library import read_curves
@@ -19,44 +20,50 @@ from workbench_core.errors import InputError, TrickbenchError
 from workbench_core.spec.catalog.tasks import TASKS
 from workbench_core.studies.overlay import AXES, Line, differing_options, overlay
 
-_MOST_RUNS, _MOST_NAMED = 100, 12
+_MOST_RUNS = 100
+_MOST_IN_LEGEND = 12
 _HINT = "Select runs in the table to overlay their curves."
 
 
-def _load(
-    paths: list[Path], metric: str, axis: str, by_seeds: bool
-) -> tuple[list[str], list[Line], list[list[Any]]]:
+class _Comparison(NamedTuple):
+    metrics: list[str]
+    """The name of every metric that one of the runs has."""
+    lines: list[Line]
+    differences: Sequence[Sequence[object]]
+    """A table whose first row is its header."""
+
+
+def _compare(paths: list[Path], metric: str, axis: str, by_seeds: bool) -> _Comparison:
     runs = []
     for path in paths:
-        with suppress(InputError):  # The table says what is wrong with it.
+        with suppress(InputError):  # The table of runs says what is wrong with it.
             runs.append(read_curves(path, [metric]))
-    names = sorted({name for run in runs for name in run.names})
-    return names, overlay(runs, metric, axis, by_seeds, 300), differing_options(runs, metric)
+    metrics = sorted({name for run in runs for name in run.names})
+    lines = overlay(runs, metric, axis, by_seeds, 300)
+    return _Comparison(metrics, lines, differing_options(runs, metric))
 
 
 class OverlayPanel(QWidget):
-    def __init__(self, errands: Errands) -> None:
+    """Follows the library's selection. Its table `differences` is a panel of its own."""
+
+    def __init__(self, workbench: Workbench) -> None:
         super().__init__()
-        self._errands, self._theme = errands, LIGHT
-        self._paths: list[Path] = []
+        self._tasks = workbench.tasks
+        self._library = workbench.library
+        self._theme = LIGHT
         self.lines: list[Line] = []
         self.plot: Plot | None = None
-        """Made when there is something to draw."""
+        """It is made when there is something to draw."""
         self.differences = TableView("Options that differ")
-        self.curve, self.axis = Choice("Curve"), Choice("Horizontal axis")
+        self.curve = Choice("Curve")
         self.curve.setMinimumContentsLength(14)
         self.curve.addItem("val/accuracy")
+        self.axis = Choice("Horizontal axis")
         for name, title in AXES.items():
             self.axis.addItem(title, name)
-        self.by_seeds, self.log_scale = QCheckBox("Group seeds"), QCheckBox("Log scale")
-        self.by_seeds.setToolTip("Their mean, in a band from the lowest to the highest")
-        for signal in (
-            self.curve.activated,
-            self.axis.activated,
-            self.by_seeds.toggled,
-            self.log_scale.toggled,
-        ):
-            signal.connect(self._ask)
+        self.by_seeds = QCheckBox("Group seeds")
+        self.by_seeds.setToolTip("Draw their mean, in a band from the lowest to the highest")
+        self.log_scale = QCheckBox("Log scale")
         self.hint = Note(_HINT)
         self.hint.setAlignment(Qt.AlignmentFlag.AlignCenter)
         head = QHBoxLayout()
@@ -67,69 +74,75 @@ class OverlayPanel(QWidget):
         self._column.setContentsMargins(6, 6, 6, 4)
         self._column.addLayout(head)
         self._column.addWidget(self.hint, 1)
+        self.curve.activated.connect(self._load)
+        self.axis.activated.connect(self._load)
+        self.by_seeds.toggled.connect(self._load)
+        self.log_scale.toggled.connect(self._load)
+        workbench.library.selection_changed.connect(self._load)
 
     def set_theme(self, theme: Theme) -> None:
         self._theme = theme
         self._draw()
 
-    def show_runs(self, paths: list[Path]) -> None:
-        self._paths = paths[:_MOST_RUNS]
-        self._ask()
-
-    def _ask(self) -> None:
-        wanted = self.curve.currentText(), self.axis.currentData(), self.by_seeds.isChecked()
-        self._errands.do("overlay", partial(_load, self._paths, *wanted), self._show)
-
-    def _show(self, result: Any) -> None:
-        if isinstance(result, TrickbenchError):
-            self.hint.say(str(result))
-            return
-        names, self.lines, (header, *rows) = result
-        chosen = self.curve.currentText()
-        main = next(
-            (task.main_metric for task in reversed(list(TASKS)) if task.main_metric in names), ""
+    def _load(self) -> None:
+        work = partial(
+            _compare,
+            self._library.selection[:_MOST_RUNS],
+            self.curve.currentText(),
+            self.axis.currentData(),
+            self.by_seeds.isChecked(),
         )
-        if names and names != [self.curve.itemText(i) for i in range(self.curve.count())]:
-            self.curve.clear()
-            self.curve.addItems(names)
-            self.curve.setCurrentIndex(
-                max(self.curve.findText(chosen if chosen in names else main), 0)
-            )
-            if chosen not in names:
-                self._ask()
-        self.differences.show_rows(header, rows)
+        self._tasks.submit(work, self._show, key="overlay")
+
+    def _show(self, comparison: _Comparison | TrickbenchError) -> None:
+        if isinstance(comparison, TrickbenchError):
+            self.hint.say(str(comparison))
+            return
+        self.lines = comparison.lines
+        if comparison.metrics:
+            self._offer_metrics(comparison.metrics)
+        header, *rows = comparison.differences
+        self.differences.show_rows([str(title) for title in header], rows)
         self._draw()
 
+    def _offer_metrics(self, metrics: list[str]) -> None:
+        """If the runs lack the chosen metric, choose their task's main metric and load that."""
+        chosen = self.curve.currentText()
+        self.curve.offer(metrics)
+        if chosen in metrics:
+            self.curve.setCurrentText(chosen)
+            return
+        main_metrics = [task.main_metric for task in TASKS if task.main_metric in metrics]
+        if main_metrics:
+            self.curve.setCurrentText(main_metrics[-1])
+        self._load()
+
     def _draw(self) -> None:
-        self.hint.say(_HINT * (not self.lines))
-        if self.plot is None and self.lines:
+        self.hint.say("" if self.lines else _HINT)
+        if self.plot is None:
+            if not self.lines:
+                return
             self.plot = Plot("Step", "")
             self.plot.add_legend((-1, -1))
             self._column.addWidget(self.plot, 1)
-        if self.plot is None:
-            return
-        theme, log, metric = self._theme, self.log_scale.isChecked(), self.curve.currentText()
-        self.plot.setVisible(bool(self.lines))
-        self.plot.set_theme(theme)
-        self.plot.name_axes(self.axis.currentText(), metric)
-        self.plot.move_legend((-1, -1) if "accuracy" in metric else (-1, 1))
-        self.plot.getAxis("left").setLogMode(log)
-
-        def scaled(values: np.ndarray) -> np.ndarray:
-            return np.log10(np.where(values > 0, values, np.nan)) if log else values
-
+        plot = self.plot
+        metric = self.curve.currentText()
+        plot.setVisible(bool(self.lines))
+        plot.set_theme(self._theme)
+        plot.name_axes(self.axis.currentText(), metric)
+        plot.move_legend((-1, -1) if "accuracy" in metric else (-1, 1))
+        plot.getAxis("left").setLogMode(self.log_scale.isChecked())
         for number, line in enumerate(self.lines):
-            colour = blend(theme.series[number % 6], theme.text, 0.35 * (number // 6 % 3))
+            # Once the theme's colours have run out, they come again in another shade.
+            shade, index = divmod(number, len(self._theme.series))
+            colour = blend(self._theme.series[index], self._theme.text, 0.35 * (shade % 3))
             if line.band is not None:
-                self.plot.draw_band(
-                    line.name, line.x, scaled(line.band[0]), scaled(line.band[1]), colour
-                )
-            self.plot.draw_line(
-                line.name,
-                line.x,
-                scaled(line.y),
-                colour,
-                bold=number < _MOST_NAMED,
-                dots=len(line.x) < 30,
-            )
-        self.plot.enableAutoRange()
+                low, high = (self._scaled(edge) for edge in line.band)
+                plot.draw_band(line.name, line.x, low, high, colour)
+            bold = number < _MOST_IN_LEGEND
+            values = self._scaled(line.y)
+            plot.draw_line(line.name, line.x, values, colour, bold=bold, dots=len(line.x) < 30)
+        plot.enableAutoRange()
+
+    def _scaled(self, values: np.ndarray) -> np.ndarray:
+        return log10_or_nan(values) if self.log_scale.isChecked() else values

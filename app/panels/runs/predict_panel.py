@@ -1,45 +1,48 @@
-"""Drop images here to see what the model of the run on show makes of them."""
+"""Shows what the model of the run on show predicts for files that are dropped on the panel."""
 
 from pathlib import Path
-from typing import Any
 
-from PySide6.QtCore import Qt, Signal
+from PySide6.QtCore import Qt
 from PySide6.QtGui import QDragEnterEvent, QDropEvent
 from PySide6.QtWidgets import QFileDialog, QHBoxLayout, QPushButton, QVBoxLayout, QWidget
 
-from app.panels.editor.features import pixels_of
-from app.state.service import ServiceThread
-from app.widgets.basic import Note
+from app.state.workbench import Workbench
+from app.widgets.basic import Note, accept_as_copy, local_files
 from app.widgets.picture_grid import Picture, PictureGrid
-from app.widgets.progress import Waiting
+from app.widgets.progress import ProgressRow
 from app.widgets.table_view import TableView
 from app.widgets.theme import LIGHT, Theme
 from workbench_core.errors import TrickbenchError
-
-_HINT = (
-    "Drop images, a folder, a table or sentences here, to see what the run on show makes of them."
+from workbench_core.spec.protocol.inference import (
+    PredictionPreview,
+    PredictionPreviewRequest,
+    SavedPredictions,
+    SavePredictionsRequest,
 )
+
+_HINT = "Drop images, a folder, a table or sentences here, to see what the run on show predicts."
 
 
 class PredictPanel(QWidget):
-    asked = Signal(str, object)
-    """A question about the run on show, and its details."""
+    """Previews the first predictions, and saves all of them as CSV."""
 
-    def __init__(self, service: ServiceThread) -> None:
+    def __init__(self, workbench: Workbench) -> None:
         super().__init__()
         self.setAcceptDrops(True)
+        self._workbench = workbench
         self._theme = LIGHT
-        self._answer: dict[str, Any] = {}
-        self._inputs: list[str] = []
-        self.message, self.waiting = Note(_HINT), Waiting(service, "guesses")
-        choose, self.save = QPushButton("Choose files…"), QPushButton("Save as CSV…")
+        self._preview: PredictionPreview | None = None
+        self._inputs: list[Path] = []
+        self.message = Note(_HINT)
+        self.progress = ProgressRow(workbench.service.cancel)
+        choose = QPushButton("Choose files…")
+        choose.clicked.connect(self._choose_files)
+        self.save = QPushButton("Save as CSV…")
         self.save.setEnabled(False)
-        choose.clicked.connect(
-            lambda: self.predict(QFileDialog.getOpenFileNames(self, "Samples to predict for")[0])
-        )
         self.save.clicked.connect(self._save)
-        self.grid, self.table = PictureGrid("Predictions"), TableView("Predictions")
+        self.grid = PictureGrid("Predictions")
         self.grid.narrowest = 110
+        self.table = TableView("Predictions")
         self.table.hide()
         head = QHBoxLayout()
         head.addWidget(self.message, 1)
@@ -47,72 +50,72 @@ class PredictPanel(QWidget):
             head.addWidget(button, 0, Qt.AlignmentFlag.AlignTop)
         column = QVBoxLayout(self)
         column.addLayout(head)
-        for widget, stretch in ((self.waiting, 0), (self.grid, 1), (self.table, 1)):
-            column.addWidget(widget, stretch)
-        service.answered.connect(self._on_answer)
+        column.addWidget(self.progress)
+        column.addWidget(self.grid, 1)
+        column.addWidget(self.table, 1)
 
     def set_theme(self, theme: Theme) -> None:
         self._theme = theme
         self._draw()
 
     def predict(self, inputs: list[str]) -> None:
-        if inputs:
-            self._inputs = inputs
-            self.asked.emit("guesses", {"inputs": inputs})
+        if inputs and (run := self._workbench.trusted_run_path()):
+            self._inputs = [Path(each) for each in inputs]
+            request = PredictionPreviewRequest(run, self._inputs)
+            self._workbench.service.ask(request, self._show_preview, self.progress.report)
 
     def dragEnterEvent(self, event: QDragEnterEvent) -> None:
-        if any(url.isLocalFile() for url in event.mimeData().urls()):
-            event.setDropAction(Qt.DropAction.CopyAction)
-            event.accept()
+        if local_files(event):
+            accept_as_copy(event)
 
     def dropEvent(self, event: QDropEvent) -> None:
-        event.setDropAction(Qt.DropAction.CopyAction)
-        event.accept()
-        self.predict([url.toLocalFile() for url in event.mimeData().urls() if url.isLocalFile()])
+        accept_as_copy(event)
+        self.predict(local_files(event))
+
+    def _choose_files(self) -> None:
+        names, _ = QFileDialog.getOpenFileNames(self, "Samples to predict for")
+        self.predict(names)
 
     def _save(self) -> None:
-        if name := QFileDialog.getSaveFileName(
+        name, _ = QFileDialog.getSaveFileName(
             self, "Save the predictions", "predictions.csv", "CSV (*.csv)"
-        )[0]:
-            self.asked.emit("predictions", {"inputs": self._inputs, "out": name, "replace": True})
+        )
+        if name and (run := self._workbench.trusted_run_path()):
+            request = SavePredictionsRequest(run, self._inputs, Path(name), replace=True)
+            self._workbench.service.ask(request, self._report_saved)
 
-    def _on_answer(self, question: str, answer: Any) -> None:
-        if question not in ("guesses", "predictions"):
-            return
-        if isinstance(answer, TrickbenchError):
-            self.message.say(str(answer), "error")
-        elif question == "predictions":
-            self.message.say(f"Saved {answer['count']:,} predictions.", "good")
+    def _report_saved(self, reply: SavedPredictions | TrickbenchError) -> None:
+        if isinstance(reply, TrickbenchError):
+            self.message.say(str(reply), "error")
         else:
-            self._answer = answer
-            self.save.setEnabled(True)
-            lines = [f"By {answer['run']}. The CSV file takes all; as many as fit are shown here."]
-            self.message.say(
-                "\n".join(lines + [f"Left out {path}: {why}." for path, why in answer["problems"]]),
-                "muted",
-            )
-            self._draw()
+            self.message.say(f"Saved {reply.count:,} predictions.", "good")
+
+    def _show_preview(self, reply: PredictionPreview | TrickbenchError) -> None:
+        self.progress.end()
+        if isinstance(reply, TrickbenchError):
+            self.message.say(str(reply), "error")
+            return
+        self._preview = reply
+        self.save.setEnabled(True)
+        lines = [f"Predicted by {reply.run}. The first few are shown; the CSV file gets them all."]
+        lines += [f"Left out {problem.path}: {problem.reason}." for problem in reply.problems]
+        self.message.say("\n".join(lines), "muted")
+        self._draw()
 
     def _draw(self) -> None:
-        shown, theme = self._answer.get("shown", []), self._theme
-        tops = [each["lines"] for each in shown]
-        rows = bool(shown) and "pixels" not in shown[0]
-        self.table.setVisible(rows)
-        self.grid.setVisible(not rows)
-        if rows:
-            cells = [
-                [Path(each["path"]).name, *top[:2]] for each, top in zip(shown, tops, strict=True)
-            ]
-            self.table.show_rows(["Row", *self._answer["titles"]], cells)
+        if self._preview is None:
             return
-        colours = theme.text, theme.muted, theme.muted
-        self.grid.show_pictures(
-            [
-                Picture(
-                    pixels_of(each),
-                    tuple(zip(top, colours, strict=False)),
-                    "\n".join([each["path"], *top]),
-                )
-                for each, top in zip(shown, tops, strict=True)
-            ]
-        )
+        colours = (self._theme.text, self._theme.muted, self._theme.muted)
+        pictures = []
+        rows = []
+        for each in self._preview.shown:
+            if each.image is None:
+                rows.append([Path(each.path).name, *each.lines[:2]])
+            else:
+                caption = tuple(zip(each.lines, colours, strict=False))
+                tip = "\n".join([each.path, *each.lines])
+                pictures.append(Picture(each.image.to_array(), caption, tip))
+        self.table.setVisible(bool(rows))
+        self.table.show_rows(["Row", *self._preview.titles], rows)
+        self.grid.setVisible(not rows)
+        self.grid.show_pictures(pictures)

@@ -1,1 +1,1 @@
-"""The data, training and trick panels, generated from the catalog."""
+"""The training form and the trick toggles, which are generated from the catalog."""

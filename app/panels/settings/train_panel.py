@@ -2,7 +2,7 @@
 
 from PySide6.QtWidgets import QPushButton
 
-from app.state.document import Document
+from app.state.workbench import Workbench
 from app.widgets.basic import Note, ScrollingPanel
 from app.widgets.fields import ChoiceField
 from app.widgets.option_form import OptionForm, keyed
@@ -10,39 +10,46 @@ from workbench_core.spec.experiment.sections import Header, TrainOptions
 
 
 class TrainPanel(ScrollingPanel):
-    def __init__(self, document: Document) -> None:
-        super().__init__()
-        self.form = OptionForm(document, Header.specs() | keyed("train", TrainOptions.specs()))
-        self.column.addWidget(self.form)
-        self.task_form: OptionForm | None = None
-        self._task = "classification"
-        self.changes, self._forget = Note(), QPushButton("Remove these changes")
-        self._forget.clicked.connect(lambda: document.edit({"changes": []}, "removing the changes"))
-        self.column.insertWidget(0, self.changes)
-        self.column.insertWidget(1, self._forget)
-        self.column.addStretch()
-        self._document = document
-        document.changed.connect(self._show_changes)
-        document.changed.connect(self._show_task)
-        self._show_changes()
+    """Edits the experiment's header, its `train` section and the options of its task."""
 
-    def _show_task(self) -> None:
-        """Below the form, the options of the task, if it has any."""
+    def __init__(self, workbench: Workbench) -> None:
+        super().__init__()
+        self._document = document = workbench.document
+        self.form = OptionForm(document, Header.specs() | keyed("train", TrainOptions.specs()))
+        self.task_form: OptionForm | None = None
+        self._task_form_is_for = ""
+        self.changes = Note()
+        self._remove_changes = QPushButton("Remove these changes")
+        self._remove_changes.clicked.connect(
+            lambda: document.edit({"changes": []}, "removing the changes")
+        )
+        for widget in (self.changes, self._remove_changes, self.form):
+            self.column.addWidget(widget)
+        self.column.addStretch()
+        document.changed.connect(self._show_changes)
+        document.changed.connect(self._show_task_form)
+        workbench.analysis.devices_listed.connect(self._offer_devices)
+        self._show_changes()
+        self._show_task_form()
+
+    def _show_task_form(self) -> None:
         experiment = self._document.experiment
-        if experiment.task != self._task and self.task_form is not None:
+        if experiment.task == self._task_form_is_for:
+            return
+        self._task_form_is_for = experiment.task
+        if self.task_form is not None:
             self.task_form.retire()
             self.task_form = None
-        if experiment.task != self._task and (specs := experiment.task_options.specs()):
+        if specs := experiment.task_options.specs():
             self.task_form = OptionForm(self._document, keyed("task_options", specs))
             self.column.insertWidget(self.column.indexOf(self.form) + 1, self.task_form)
-        self._task = experiment.task
 
     def _show_changes(self) -> None:
         changes = self._document.experiment.changes
         self.changes.say("\n".join(f"Changes {change.describe()}" for change in changes), "answer")
-        self._forget.setVisible(bool(changes))
+        self._remove_changes.setVisible(bool(changes))
 
-    def show_devices(self, devices: dict[str, str]) -> None:
+    def _offer_devices(self, devices: dict[str, str]) -> None:
         field = self.form.fields["train.device"]
         assert isinstance(field, ChoiceField)
         titles = {name: f"{name}: {hardware}" for name, hardware in devices.items()}

@@ -2,54 +2,61 @@
 
 from functools import cached_property, partial
 from pkgutil import resolve_name
-from typing import Any
 
 from PySide6.QtCore import Qt, Signal
 from PySide6.QtWidgets import QCheckBox, QHBoxLayout, QMenu, QToolButton, QVBoxLayout, QWidget
 
 from app.state.document import Document
-from app.widgets.basic import Fold, Note, plain_tooltip
+from app.widgets.basic import Fold, Note, escape_mnemonics, plain_tooltip
 from app.widgets.code_view import CodeView
 from app.widgets.option_form import OptionForm, keyed
 from app.widgets.sparkline import Sparkline
 from workbench_core.errors import InputError
 from workbench_core.spec.catalog.places import show_lines
+from workbench_core.spec.catalog.trick_results import TrickStatus
 from workbench_core.spec.catalog.tricks import TrickEntry, conflicts_of
 from workbench_core.spec.experiment.formatting import describe_evidence
+from workbench_core.spec.protocol.tricks import TrickAvailability
 
 
 class TrickToggle(QWidget):
-    """The form and the card are made when first shown: there are dozens of toggles."""
+    """One row of the trick list. Its form and its card are made when they are first shown."""
 
-    verdict_wanted = Signal(str, bool)
-    """The trick's name, and whether a quick answer will do."""
+    verdict_requested = Signal(str, bool)
+    """The trick's name, and whether a quick verdict will do."""
 
     def __init__(self, document: Document, entry: TrickEntry) -> None:
         super().__init__()
-        self._document, self.entry = document, entry
-        self._last_options: dict[str, Any] = {}
+        self._document = document
+        self.entry = entry
+        self._last_options: dict[str, object] = {}
         self._previewed: object = None
-        self.answer: dict[str, Any] = {"available": True, "reason": "", "code": {}}
-        self.box = QCheckBox(entry.title.replace("&", "&&"))
+        self.availability: TrickAvailability | None = None
+        """None until the service has answered."""
+        self.box = QCheckBox(escape_mnemonics(entry.title))
         self.box.setToolTip(plain_tooltip(f"{entry.card.does}\ntricks.{entry.name}"))
         self.box.setMinimumWidth(60)
         self.box.clicked.connect(self._switch)
-        self.reason, self.evidence = Note(tone="error"), Note(tone="good")
-        self._options, self._card = QWidget(self), QWidget(self)
-        self.verdict, self.helps = Note(), QToolButton(autoRaise=True)
+        self.reason = Note(tone="error")
+        self.evidence = Note(tone="good")
+        self._options = QWidget(self)
+        self._card = QWidget(self)
+        self.verdict = Note()
+        self.helps = QToolButton(autoRaise=True)
         self.helps.setObjectName("helps")
         self.helps.setText("Does it help?")
         self.helps.setAccessibleName(f"Does {entry.title} help?")
         self.helps.setPopupMode(QToolButton.ToolButtonPopupMode.InstantPopup)
-        self.helps.setMenu(menu := QMenu(self.helps))
+        menu = QMenu(self.helps)
+        self.helps.setMenu(menu)
         for text, quick in (
             ("Speed and memory, in under a minute", True),
             ("Quality too, by whole runs on several seeds", False),
         ):
-            menu.addAction(text, partial(self.verdict_wanted.emit, entry.name, quick))
+            menu.addAction(text, partial(self.verdict_requested.emit, entry.name, quick))
         self.about = Fold("", self._card)
         self.about.setToolButtonStyle(Qt.ToolButtonStyle.ToolButtonIconOnly)
-        self.about.setToolTip("Its card, and its plain PyTorch")
+        self.about.setToolTip("Show what it does, and its plain PyTorch")
         self.about.setAccessibleName(f"About {entry.title}")
         self.about.toggled.connect(self._show_code)
         self.head = QHBoxLayout()
@@ -84,7 +91,8 @@ class TrickToggle(QWidget):
 
     @cached_property
     def code(self) -> CodeView:
-        card, column = self.entry.card, QVBoxLayout(self._card)
+        card = self.entry.card
+        column = QVBoxLayout(self._card)
         column.setContentsMargins(0, 2, 0, 6)
         column.addWidget(Note(card.does, ""))
         for heading, text in (
@@ -92,46 +100,50 @@ class TrickToggle(QWidget):
             ("Hurts", card.hurts),
             ("The trap", card.trap),
         ):
-            column.addWidget(Note(text and f"{heading}: {text}"))
-        column.addWidget(code := CodeView(f"Code of {self.entry.title}"))
+            if text:
+                column.addWidget(Note(f"{heading}: {text}"))
+        code = CodeView(f"Code of {self.entry.title}")
+        column.addWidget(code)
         return code
 
     def matches(self, words: list[str]) -> bool:
+        """Whether each word is in its name, its description, or its options and their choices."""
+        if not words:
+            return True
         entry = self.entry
-        text = " ".join(
-            [entry.name, entry.title, entry.group, entry.card.does, *entry.options.specs()]
-        )
-        choices = (
-            str(choice) for spec in entry.options.specs().values() for choice in spec.choices
-        )
-        return (
-            all(word in f"{text} {' '.join(choices)}".lower() for word in words) if words else True
-        )
+        parts = [entry.name, entry.title, entry.group, entry.card.does]
+        for name, spec in entry.options.specs().items():
+            parts += [name, *map(str, spec.choices)]
+        text = " ".join(parts).lower()
+        return all(word in text for word in words)
 
-    def show_availability(self, answer: dict[str, Any]) -> None:
-        self.answer = answer
+    def show_availability(self, availability: TrickAvailability) -> None:
+        self.availability = availability
         self._show_code()
         self._redraw()
 
-    def show_evidence(self, report: dict[str, Any] | None) -> None:
-        if not report or not report["evidence"]:
+    def show_evidence(self, status: TrickStatus | None) -> None:
+        if not status or not status["evidence"]:
             self.evidence.say("")
-        elif report["effective"]:
-            self.evidence.say(f"✓ In this run: {describe_evidence(report['evidence'])}", "good")
-        elif "reason" in report["evidence"]:
-            self.evidence.say(f"✗ No effect in this run. {report['evidence']['reason']}", "error")
+            return
+        evidence = status["evidence"]
+        if status["effective"]:
+            self.evidence.say(f"✓ In this run: {describe_evidence(evidence)}", "good")
+        elif "reason" in evidence:
+            self.evidence.say(f"✗ No effect in this run. {evidence['reason']}", "error")
         else:
-            self.evidence.say(f"Nothing yet: {describe_evidence(report['evidence'])}", "muted")
+            self.evidence.say(f"Nothing yet: {describe_evidence(evidence)}", "muted")
 
     def _show_code(self) -> None:
         if self.about.isChecked():
-            self.code.show_text(
-                show_lines(self.answer["code"]) or "# Its lines appear once it can run."
-            )
+            lines = show_lines(self.availability.code) if self.availability else ""
+            self.code.show_text(lines or "# Its lines appear once it can run.")
             self.code.fit(14)
 
     def _switch(self, on: bool) -> None:
-        value = (self._last_options or True) if on else False
+        value: object = on
+        if on and self._last_options:
+            value = self._last_options
         try:
             self._document.edit({f"tricks.{self.entry.name}": value}, self.entry.title)
         except InputError as error:
@@ -143,15 +155,27 @@ class TrickToggle(QWidget):
         if self.entry.name not in experiment.catalog:
             return
         options = experiment.tricks.get(self.entry.name)
-        self.box.setChecked(on := options is not None)
+        on = options is not None
+        self.box.setChecked(on)
         self._options.setVisible(on and bool(self.entry.options.specs()) and bool(self.form.fields))
         if options is not None:
             self._last_options = options.to_table()
             if self.entry.preview and options != self._previewed:
                 self._previewed = options
                 self.preview.show_curve(*resolve_name(self.entry.preview)(options))
-        reason = self.answer["reason"] if on or not self.answer["available"] else ""
+        self.reason.say(self._conflict() or self._service_reason(on), "error" if on else "muted")
+
+    def _conflict(self) -> str:
+        """Why it cannot be used together with a trick that is on, if that is so."""
+        experiment = self._document.experiment
+        text = ""
         for other, why in conflicts_of(self.entry.name, experiment.catalog).items():
             if other in experiment.tricks:
-                reason = f"Not beside '{experiment.catalog.get(other).title}': {why}"
-        self.reason.say(reason, "error" if on else "muted")
+                text = f"Not together with '{experiment.catalog.get(other).title}': {why}"
+        return text
+
+    def _service_reason(self, on: bool) -> str:
+        """Why it is unavailable. The warnings of an available trick count only while it is on."""
+        if self.availability is None or (self.availability.available and not on):
+            return ""
+        return self.availability.reason

@@ -19,22 +19,29 @@ from workbench_core.spec.catalog.tasks import TASKS
 from workbench_core.spec.experiment.experiment import Experiment
 from workbench_core.spec.experiment.files import load_template
 
-_BATCH_SIZE, _RATE = 32, 0.003
-"""At most. The templates' own suit ten thousand samples, and users often bring fewer."""
+# The templates' own values suit ten thousand samples, and users often bring fewer.
+_LARGEST_BATCH_SIZE = 32
+_HIGHEST_RATE = 0.003
 
 
 class DataDialog(QDialog):
+    """A choice of task, and the path of the data."""
+
     def __init__(self, parent: QWidget) -> None:
         super().__init__(parent)
         self.setWindowTitle("Use my data")
-        self.task, self.takes = Choice("Task"), Note()
+        self.takes = Note()
+        self.task = Choice("Task")
         for entry in TASKS:
             self.task.addItem(entry.title, entry.name)
         self.path = QLineEdit(placeholderText="A folder or a file")
         self.path.setAccessibleName("Where the data is")
-        folder, file = (QPushButton(text, autoDefault=False) for text in ("Folder…", "File…"))
-        folder.clicked.connect(lambda: self._take(QFileDialog.getExistingDirectory(self, "Data")))
-        file.clicked.connect(lambda: self._take(QFileDialog.getOpenFileName(self, "Data")[0]))
+        folder = QPushButton("Folder…", autoDefault=False)
+        file = QPushButton("File…", autoDefault=False)
+        folder.clicked.connect(
+            lambda: self._set_path(QFileDialog.getExistingDirectory(self, "Data"))
+        )
+        file.clicked.connect(lambda: self._set_path(QFileDialog.getOpenFileName(self, "Data")[0]))
         where = QHBoxLayout()
         for widget in (self.path, folder, file):
             where.addWidget(widget)
@@ -47,28 +54,30 @@ class DataDialog(QDialog):
         form.addRow("", self.takes)
         form.addRow("Data", where)
         form.addRow(self.buttons)
-        self.task.currentIndexChanged.connect(self._review)
-        self.path.textChanged.connect(self._review)
-        self._review()
+        self.task.currentIndexChanged.connect(self._on_edit)
+        self.path.textChanged.connect(self._on_edit)
+        self._on_edit()
         self.resize(560, 0)
 
     def experiment(self) -> Experiment:
         """The task's template, on this data."""
-        task, path = self.task.currentData(), self.path.text().strip()
+        task = self.task.currentData()
+        path = self.path.text().strip()
         template = load_template(task if task in bundled.templates() else "starter")
         return template.with_values(
             {
                 "name": Path(path).stem or template.name,
                 "data.source": path,
-                "train.batch_size": min(template.train.batch_size, _BATCH_SIZE),
-                "train.lr": min(template.train.lr, _RATE),
+                "train.batch_size": min(template.train.batch_size, _LARGEST_BATCH_SIZE),
+                "train.lr": min(template.train.lr, _HIGHEST_RATE),
             }
         )
 
-    def _take(self, path: str) -> None:
-        self.path.setText(path or self.path.text())
+    def _set_path(self, path: str) -> None:
+        if path:
+            self.path.setText(path)
 
-    def _review(self) -> None:
+    def _on_edit(self) -> None:
         self.takes.say(TASKS.get(self.task.currentData()).takes)
         self.buttons.button(QDialogButtonBox.StandardButton.Ok).setEnabled(
             bool(self.path.text().strip())

@@ -1,1 +1,1 @@
-"""Verdicts, the tuner, branches and the queue."""
+"""The panels for verdicts, ablations and the tuner, and for the queue."""

@@ -1,56 +1,41 @@
-"""The queue of runs. It lives on disk, so it goes on when the window closes."""
+"""The queue of runs, with the buttons that fill, pause and clear it."""
 
-from collections.abc import Callable
-from functools import partial
 from pathlib import Path
-from typing import Any
 
-from PySide6.QtCore import QTimer, Signal
 from PySide6.QtWidgets import QHBoxLayout, QMenu, QPushButton, QVBoxLayout, QWidget
 
 from app.panels.studies.sweep_dialog import ClusterDialog, SweepDialog
-from app.state.background import Errands
-from app.state.document import Document
+from app.state.workbench import Workbench
+from app.widgets.actions import add_action
 from app.widgets.basic import Note
 from app.widgets.table_view import TableView
-from workbench_core.errors import TrickbenchError
-from workbench_core.spec.experiment.changes import describe_values
-from workbench_core.spec.experiment.experiment import Experiment
 from workbench_core.spec.experiment.formatting import describe_metric
-from workbench_core.studies import queue
-from workbench_core.studies.jobs import OPEN, Job, JobFolder
-from workbench_core.studies.runner import dispatch
-from workbench_core.studies.trial_runner import TrialRunner
+from workbench_core.studies.queue import QueueRow
 
 _HINT = "Queue runs over seeds, a grid or a search. They go on when the window is closed."
 
 
 class QueuePanel(QWidget):
-    chosen = Signal(object)
-    """The path of a run to show."""
-    advanced = Signal()
-    """A job has started or ended."""
+    """Shows `Workbench.queue`. Double-clicking a job shows its run."""
 
-    def __init__(self, document: Document, may_start: Callable[[], bool]) -> None:
+    def __init__(self, workbench: Workbench) -> None:
         super().__init__()
-        self._document, self._may_start, self._folder = document, may_start, JobFolder()
-        self._errands = Errands(self)
-        self.rows: list[dict[str, Any]] = []
+        self._workbench = workbench
+        self._queue = queue = workbench.queue
         self.dialog: SweepDialog | ClusterDialog | None = None
-        self.new, self.pause, more = (
-            QPushButton("New sweep…"),
-            QPushButton("Pause"),
-            QPushButton("More"),
-        )
+        self.new = QPushButton("New sweep…")
         self.new.clicked.connect(self.new_sweep)
-        self.pause.clicked.connect(lambda: self._do(lambda folder: folder.pause(not folder.paused)))
-        more.setMenu(menu := QMenu(more))
-        menu.addAction("Cancel the selected jobs", self._cancel)
-        menu.addAction("Retry the stopped and failed", partial(self._do, queue.retry))
-        menu.addAction("Clear those that have ended", partial(self._do, queue.clear))
-        menu.addAction("Send the waiting to SLURM…", self._to_cluster)
-        self.message, self.table = Note(_HINT), TableView("The queue")
-        self.table.cellActivated.connect(self._open)
+        self.pause = QPushButton("Pause")
+        self.pause.clicked.connect(queue.toggle_pause)
+        more = QPushButton("More")
+        more.setMenu(QMenu(more))
+        add_action(more.menu(), "Cancel the selected jobs", self._cancel_selected)
+        add_action(more.menu(), "Retry the stopped and failed jobs", queue.retry)
+        add_action(more.menu(), "Clear the jobs that have ended", queue.clear_ended)
+        add_action(more.menu(), "Send the waiting jobs to SLURM…", self._ask_for_cluster)
+        self.message = Note(_HINT)
+        self.table = TableView("The queue")
+        self.table.cellActivated.connect(self._show_run)
         head = QHBoxLayout()
         for button in (self.new, self.pause, more):
             head.addWidget(button)
@@ -60,85 +45,41 @@ class QueuePanel(QWidget):
         column.addLayout(head)
         column.addWidget(self.message)
         column.addWidget(self.table, 1)
-        self._timer = QTimer(self, singleShot=True)
-        self._timer.timeout.connect(self.refresh)
+        queue.listed.connect(self._show_jobs)
+        queue.change_started.connect(lambda: self.message.say("Working…", "muted"))
+        queue.change_finished.connect(lambda: self.message.say(""))
+        queue.failed.connect(lambda text: self.message.say(text, "error"))
 
     def new_sweep(self) -> None:
-        if self._may_start():
-            experiment = self._document.experiment
-            self.dialog = dialog = SweepDialog(experiment, self.window())
-            dialog.accepted.connect(
-                lambda: self._do(partial(self._enqueue, experiment, dialog.jobs))
-            )
+        if self._workbench.check_can_train() and self._workbench.check_document():
+            experiment = self._workbench.document.experiment
+            self.dialog = dialog = SweepDialog(experiment, self)
+            dialog.accepted.connect(lambda: self._queue.enqueue(experiment, dialog.jobs))
             dialog.open()
 
-    def refresh(self) -> None:
-        """Also picks the queue up again, after a kill or a reboot."""
-        self._errands.do("look", self._look, self._show)
-
-    def shut_down(self) -> None:
-        self._timer.stop()
-        self._errands.shut_down()
-
-    def _look(self) -> list[dict[str, Any]]:
-        dispatch(self._folder)
-        return queue.overview(self._folder)
-
-    def _enqueue(self, experiment: Experiment, jobs: list[Job], folder: JobFolder) -> None:
-        with TrialRunner() as lab:
-            devices = lab.ask("free_devices", experiment)
-        for job in jobs:
-            job.devices = job.devices or devices
-        queue.enqueue(folder, jobs)
-
-    def _cancel(self) -> None:
-        names = [
-            self.rows[index.row()]["id"] for index in self.table.selectionModel().selectedRows()
-        ]
-        self._do(lambda folder: queue.cancel(folder, names))
-
-    def _to_cluster(self) -> None:
-        self.dialog = dialog = ClusterDialog(self.window())
-        dialog.accepted.connect(
-            lambda: self._do(partial(queue.send_to_cluster, cluster=dialog.cluster))
-        )
+    def _ask_for_cluster(self) -> None:
+        self.dialog = dialog = ClusterDialog(self)
+        dialog.accepted.connect(lambda: self._queue.send_to_cluster(dialog.cluster))
         dialog.open()
 
-    def _do(self, work: Callable[[JobFolder], object]) -> None:
-        self.message.say("Working…", "muted")
-        self._errands.do(object(), partial(work, self._folder), self._done)
+    def _cancel_selected(self) -> None:
+        selected = self.table.selectionModel().selectedRows()
+        self._queue.cancel([self._queue.rows[index.row()].id for index in selected])
 
-    def _done(self, result: object) -> None:
-        self.message.say(
-            *((str(result), "error") if isinstance(result, TrickbenchError) else ("", "muted"))
-        )
-        self.refresh()
-
-    def _show(self, rows: list[dict[str, Any]] | TrickbenchError) -> None:
-        if isinstance(rows, TrickbenchError):
-            self.message.say(str(rows), "error")
-            return
-        if [(row["state"], row["run"]) for row in rows] != [
-            (row["state"], row["run"]) for row in self.rows
-        ]:
-            self.advanced.emit()
-        self.rows = rows
-        cells = [
-            [
-                describe_values(row["values"]) or row["name"],
-                row["state"],
-                row["steps"],
-                row["error"]
-                or ("" if row["value"] is None else describe_metric(row["metric"], row["value"])),
-            ]
-            for row in rows
-        ]
+    def _show_jobs(self) -> None:
+        rows = self._queue.rows
+        cells = [[row.title, row.state, row.steps, _describe_result(row)] for row in rows]
         self.table.show_rows(("Settings", "State", "Steps", "Result"), cells)
-        self.pause.setText("Go on" if self._folder.paused else "Pause")
+        self.pause.setText("Continue" if self._queue.paused else "Pause")
         if self.message.text() in ("", _HINT):
-            self.message.say(_HINT * (not rows), "muted")
-        self._timer.start(1500 if any(row["state"] in OPEN for row in rows) else 10_000)
+            self.message.say("" if rows else _HINT, "muted")
 
-    def _open(self, row: int) -> None:
-        if self.rows[row]["run"]:
-            self.chosen.emit(Path(self.rows[row]["run"]))
+    def _show_run(self, row: int) -> None:
+        if run := self._queue.rows[row].run:
+            self._workbench.commands.show_in_monitor(Path(run))
+
+
+def _describe_result(row: QueueRow) -> str:
+    if row.error:
+        return row.error
+    return "" if row.value is None else describe_metric(row.metric, row.value)

@@ -18,7 +18,9 @@ from workbench_core.studies.jobs import Job
 from workbench_core.studies.sweep import parse_space, plan_sweep
 
 
-class _Form(QDialog):
+class _FormDialog(QDialog):
+    """Labelled fields below an explanation. `verb` is the text of the button that accepts."""
+
     def __init__(
         self, parent: QWidget, title: str, verb: str, rows: dict[str, QWidget], about: str
     ) -> None:
@@ -29,11 +31,9 @@ class _Form(QDialog):
         for label, field in rows.items():
             field.setAccessibleName(label)
             form.addRow(label, field)
-        self.complaint, buttons = (
-            Note(tone="error"),
-            QDialogButtonBox(QDialogButtonBox.StandardButton.Cancel),
-        )
-        self.go = buttons.addButton(verb, QDialogButtonBox.ButtonRole.AcceptRole)
+        self.complaint = Note(tone="error")
+        buttons = QDialogButtonBox(QDialogButtonBox.StandardButton.Cancel)
+        self.submit = buttons.addButton(verb, QDialogButtonBox.ButtonRole.AcceptRole)
         buttons.accepted.connect(self.accept)
         buttons.rejected.connect(self.reject)
         form.addRow(self.complaint)
@@ -42,12 +42,12 @@ class _Form(QDialog):
         self.finished.connect(self.deleteLater)
 
 
-class SweepDialog(_Form):
+class SweepDialog(_FormDialog):
+    """Asks for seeds, a grid or a search. Once it is accepted, `jobs` holds the runs."""
+
     def __init__(self, experiment: Experiment, parent: QWidget) -> None:
-        self.seeds, self.trials = (
-            QSpinBox(minimum=1, maximum=1000),
-            QSpinBox(minimum=1, maximum=5000, value=20),
-        )
+        self.seeds = QSpinBox(minimum=1, maximum=1000)
+        self.trials = QSpinBox(minimum=1, maximum=5000, value=20)
         self.grid = QPlainTextEdit(placeholderText="train.lr=0.01,0.001\ntricks.mixup=true,false")
         self.search = QPlainTextEdit(
             placeholderText="train.lr=1e-4..1e-1:log\ntrain.optimizer=sgd,adamw"
@@ -62,8 +62,8 @@ class SweepDialog(_Form):
             "Trials of the search": self.trials,
         }
         about = (
-            "Runs of the experiment in the forms, a key to a line. A grid tries every "
-            "combination; in a search, Optuna chooses."
+            "Queues variants of the current experiment. Write one key on each line. A grid tries "
+            "every combination, and in a search Optuna chooses the values."
         )
         super().__init__(parent, "New sweep", "Add to the queue", rows, about)
         self._experiment = experiment
@@ -71,9 +71,8 @@ class SweepDialog(_Form):
 
     def accept(self) -> None:
         try:
-            grid, search = (
-                parse_space(field.toPlainText().splitlines()) for field in (self.grid, self.search)
-            )
+            grid = parse_space(self.grid.toPlainText().splitlines())
+            search = parse_space(self.search.toPlainText().splitlines())
             self.jobs = plan_sweep(
                 self._experiment, [], self.seeds.value(), grid, search, self.trials.value()
             )
@@ -83,14 +82,18 @@ class SweepDialog(_Form):
             super().accept()
 
 
-class ClusterDialog(_Form):
+class ClusterDialog(_FormDialog):
+    """Asks what each job may use on a SLURM cluster."""
+
     def __init__(self, parent: QWidget) -> None:
         self.partition = QLineEdit(placeholderText="The cluster's default")
-        self.minutes, self.gpus = (
-            QSpinBox(minimum=1, maximum=10**6, value=60),
-            QSpinBox(maximum=64, value=1),
-        )
-        rows = {"Partition": self.partition, "Minutes a job": self.minutes, "GPUs a job": self.gpus}
+        self.minutes = QSpinBox(minimum=1, maximum=10**6, value=60)
+        self.gpus = QSpinBox(maximum=64, value=1)
+        rows = {
+            "Partition": self.partition,
+            "Minutes per job": self.minutes,
+            "GPUs per job": self.gpus,
+        }
         about = (
             "Sends every waiting job. The cluster's machines must see the runs folder, the "
             "data and this installation."

@@ -1,36 +1,28 @@
-"""Asks for verdicts, ablations and tuning, and shows the answers."""
+"""Starts verdicts, ablations and tuning, and shows their results."""
 
-from collections.abc import Callable
-from functools import partial
-from typing import Any
-
-from PySide6.QtCore import Signal
 from PySide6.QtWidgets import (
     QCheckBox,
     QHBoxLayout,
     QLabel,
     QLineEdit,
-    QProgressBar,
     QPushButton,
     QSpinBox,
     QWidget,
 )
 
-from app.panels.studies.forest import Forest
-from app.state.background import Errands
-from app.state.document import Document
-from app.widgets.basic import Line, Note, ScrollingPanel, plain_tooltip
+from app.panels.studies.forest import ForestPlot
+from app.state.studies import StudyResult
+from app.state.workbench import Workbench
+from app.widgets.basic import Note, ScrollingPanel, plain_tooltip
+from app.widgets.progress import ProgressRow
 from app.widgets.table_view import TableView
 from app.widgets.theme import Theme
 from workbench_core.errors import TrickbenchError
 from workbench_core.spec.experiment.changes import describe_values
-from workbench_core.spec.experiment.experiment import Experiment
-from workbench_core.spec.experiment.files import parse_settings
-from workbench_core.spec.experiment.formatting import describe_progress
-from workbench_core.studies import verdict as judging
-from workbench_core.studies.sentences import describe_verdict, verdict_table
-from workbench_core.studies.trial_runner import TrialRunner
-from workbench_core.studies.tuner import Tuned, make_it_fast, make_it_fit, parse_budget
+from workbench_core.spec.protocol.verdicts import AblationRow
+from workbench_core.studies.tuning.result import Tuned
+from workbench_core.studies.verdicts.settings import VerdictSettings
+from workbench_core.studies.verdicts.wording import describe_verdict, verdict_table
 
 _HINT = (
     "Press 'Does it help?' beside a trick, or try any change here. The experiment runs with and "
@@ -39,184 +31,117 @@ _HINT = (
 
 
 class VerdictPanel(ScrollingPanel):
-    said = Signal(str, str, str)
-    """For a trick's toggle: its name, a text and a tone."""
-    _progressed = Signal(str, int, int)
+    """The controls of `Workbench.studies`, above the result of its latest study."""
 
-    def __init__(self, document: Document, may_start: Callable[[], bool]) -> None:
+    def __init__(self, workbench: Workbench) -> None:
         super().__init__()
-        self._document, self._may_start = document, may_start
-        self._errands, self._cancelled, self._trick = Errands(self), False, ""
-        self._answers: dict[str, tuple[Experiment, dict[str, Any]]] = {}
+        self._document = workbench.document
+        self._studies = workbench.studies
         self._tuned: Tuned | None = None
-        self.busy = False
-        self.compared: tuple[Experiment, Experiment] | None = None
-        """The arms of the latest verdict."""
         self._make_controls()
-        self.doing, self.bar, self.cancel = Line("muted"), QProgressBar(), QPushButton("Cancel")
-        self.bar.setAccessibleName("Progress of the study")
-        self.bar.setTextVisible(False)
-        self.bar.setFixedSize(120, 6)
-        self.cancel.clicked.connect(self._cancel)
-        self._waiting = self._row(self.doing, self.bar, self.cancel)
-        self.forest, self.answer, self.table = (
-            Forest(),
-            Note(_HINT),
-            TableView("Results of the study"),
-        )
+        self.progress = ProgressRow(workbench.studies.cancel)
+        self.forest = ForestPlot()
+        self.answer = Note(_HINT)
         self.apply = QPushButton("Apply to the experiment")
-        self.apply.clicked.connect(self._apply)
+        self.apply.clicked.connect(self._apply_tuning)
+        self.table = TableView("Results of the study")
         self.as_lesson = QPushButton("Save as a lesson…")
-        for widget in (self.forest, self.answer, self.apply, self.table, self.as_lesson):
+        self.as_lesson.clicked.connect(workbench.navigation.save_as_lesson_requested)
+        for widget in (self.progress, self.forest, self.answer):
             self.column.addWidget(widget)
+        for widget_of_result in (self.apply, self.table, self.as_lesson):
+            self.column.addWidget(widget_of_result)
+            widget_of_result.hide()
         self.column.addStretch()
-        for later in (self._waiting, self.apply, self.table, self.as_lesson):
-            later.hide()
-        self._progressed.connect(self._show_progress)
-        document.changed.connect(self._show_on_toggles)
+        workbench.studies.progressed.connect(self._show_progress)
+        workbench.studies.finished.connect(self._show_result)
 
     def _make_controls(self) -> None:
         self.change = QLineEdit(placeholderText="A change, such as train.optimizer=sgd")
         self.change.setAccessibleName("The change to try")
         self.change.returnPressed.connect(self.try_change)
-        self.seeds = QSpinBox(minimum=2, maximum=100, value=judging.SEEDS)
+        self.seeds = QSpinBox(minimum=2, maximum=100, value=self._studies.settings.seeds)
         self.seeds.setAccessibleName("Seeds")
-        self.quick, self.tune_rate = QCheckBox("Quick"), QCheckBox("Tune each rate")
-        self.quick.setToolTip(plain_tooltip("Speed and memory only, in under a minute."))
+        self.seeds.valueChanged.connect(self._store_settings)
+        self.quick = QCheckBox("Quick")
+        self.quick.setToolTip(plain_tooltip("Measure only speed and memory, in under a minute."))
+        self.quick.toggled.connect(self._store_settings)
+        self.tune_rate = QCheckBox("Tune each rate")
         self.tune_rate.setToolTip(plain_tooltip("First find the best learning rate for each arm."))
+        self.tune_rate.toggled.connect(self._store_settings)
         self.budget = QLineEdit(placeholderText="Budget, such as 2GiB")
         self.budget.setAccessibleName("Memory budget")
-        self.buttons = {
-            text: QPushButton(text) for text in ("Try it", "Ablate", "Make it fast", "Make it fit")
-        }
-        for button, do in zip(
-            self.buttons.values(),
-            (self.try_change, self.ablate, self.make_it_fast, self.make_it_fit),
-            strict=True,
+        self.buttons: dict[str, QPushButton] = {}
+        for text, callback in (
+            ("Try it", self.try_change),
+            ("Ablate", self._studies.ablate),
+            ("Make it fast", self._studies.make_it_fast),
+            ("Make it fit", self.make_it_fit),
         ):
-            button.clicked.connect(do)
-        self.buttons["Ablate"].setToolTip(plain_tooltip("A verdict on every trick that is on."))
+            self.buttons[text] = QPushButton(text)
+            self.buttons[text].clicked.connect(callback)
         try_it, ablate, fast, fit = self.buttons.values()
-        self._row(self.change, try_it, ablate, QLabel("Seeds"), self.seeds, self.quick)
-        self._row(self.budget, fit, fast, self.tune_rate)
+        ablate.setToolTip(plain_tooltip("Get a verdict on every trick that is on."))
+        self._add_row(self.change, try_it, ablate, QLabel("Seeds"), self.seeds, self.quick)
+        self._add_row(self.budget, fit, fast, self.tune_rate)
 
-    def _row(self, first: QWidget, *rest: QWidget) -> QWidget:
-        line = QHBoxLayout(row := QWidget())
-        line.setContentsMargins(0, 0, 0, 0)
-        line.addWidget(first, 1)
-        for widget in rest:
+    def _add_row(self, stretching: QWidget, *others: QWidget) -> None:
+        line = QHBoxLayout()
+        line.addWidget(stretching, 1)
+        for widget in others:
             line.addWidget(widget)
-        self.column.addWidget(row)
-        return row
+        self.column.addLayout(line)
 
     def set_theme(self, theme: Theme) -> None:
         self.forest.theme = theme
 
-    def judge_trick(self, name: str, quick: bool) -> None:
-        settings = self._settings() | {"quick": quick}
-        self._start(
-            lambda lab, experiment: [judging.trick_verdict(lab, experiment, name, **settings)], name
-        )
-
     def try_change(self) -> None:
-        settings, lines = self._settings(), self.change.text().split(";")
-        self._start(
-            lambda lab, experiment: [
-                judging.verdict(lab, experiment, parse_settings(lines), **settings)
-            ]
-        )
-
-    def ablate(self) -> None:
-        self._start(partial(judging.ablate, **self._settings()))
-
-    def make_it_fast(self) -> None:
-        self._start(make_it_fast)
+        self._studies.judge_change(self.change.text())
 
     def make_it_fit(self) -> None:
-        text = self.budget.text().strip()
-        self._start(
-            lambda lab, experiment: make_it_fit(
-                lab, experiment, parse_budget(text) if text else None
-            )
+        self._studies.make_it_fit(self.budget.text().strip())
+
+    def _store_settings(self) -> None:
+        self._studies.settings = VerdictSettings(
+            seeds=self.seeds.value(),
+            quick=self.quick.isChecked(),
+            tune_rate=self.tune_rate.isChecked(),
         )
 
-    def shut_down(self) -> None:
-        self._cancelled = True
-        self._errands.shut_down()
-
-    def _settings(self) -> dict[str, Any]:
-        return {
-            "seeds": self.seeds.value(),
-            "quick": self.quick.isChecked(),
-            "tune_rate": self.tune_rate.isChecked(),
-        }
-
-    def _start(self, study: Callable[[TrialRunner, Experiment], Any], trick: str = "") -> None:
-        if self.busy or not self._may_start():
-            return
-        experiment = self._document.experiment
-
-        def work() -> Any:
-            with TrialRunner(self._progressed.emit, lambda: self._cancelled) as lab:
-                result = study(lab, experiment)
-                self.compared = lab.compared
-                return result
-
-        self._cancelled, self._trick = False, trick
-        self._set_busy(True)
-        self._show_progress("Starting", 0, 0)
-        self._errands.do("study", work, partial(self._show_result, experiment))
-
-    def _cancel(self) -> None:
-        self._cancelled = True
-
-    def _set_busy(self, busy: bool) -> None:
-        self.busy = busy
-        self._waiting.setVisible(busy)
+    def _enable_buttons(self) -> None:
         for button in self.buttons.values():
-            button.setEnabled(not busy)
+            button.setEnabled(not self._studies.busy)
 
     def _show_progress(self, doing: str, done: int, total: int) -> None:
-        self.doing.setText(text := describe_progress(doing, done, total) + "…")
-        self.bar.setValue(100 * done // total if total else 0)
-        self.said.emit(self._trick, text, "muted")
+        self._enable_buttons()
+        self.progress.report(doing, done, total)
+        self.progress.show()
 
-    def _show_result(self, experiment: Experiment, result: Any) -> None:
-        self._set_busy(False)
+    def _show_result(self, result: StudyResult | TrickbenchError) -> None:
+        self._enable_buttons()
+        self.progress.end()
         self._tuned = result if isinstance(result, Tuned) else None
-        self.apply.setVisible(bool(self._tuned and self._tuned.values))
-        self.as_lesson.setVisible(isinstance(result, list) and len(result) == 1)
-        self.forest.show_verdicts(result if isinstance(result, list) else [])
+        verdicts = result if isinstance(result, list) else []
+        self.apply.setVisible(self._tuned is not None and bool(self._tuned.values))
+        self.as_lesson.setVisible(len(verdicts) == 1)
+        self.forest.show_verdicts(verdicts)
         self.table.setVisible(not isinstance(result, TrickbenchError))
         if isinstance(result, TrickbenchError):
             self.answer.say(str(result), "error")
-            self.said.emit(self._trick, str(result), "error")
-            return
-        if self._tuned is not None:
+        elif isinstance(result, Tuned):
             self.answer.say(f"{result.summary}\n{describe_values(result.values)}".strip(), "plain")
             self.table.show_rows(("Tried", "Result"), result.trials)
         else:
-            self.answer.say(
-                "\n".join(
-                    f"{each['tried']}: {' '.join(describe_verdict(each))}" for each in result
-                ),
-                "plain",
-            )
-            header, *rows = verdict_table(result)
-            self.table.show_rows(header, rows)
-            self._answers |= {
-                each["trick"]: (experiment, each) for each in result if "trick" in each
-            }
-            self._show_on_toggles()
+            self._show_verdicts(result)
         self.table.fit()
 
-    def _show_on_toggles(self) -> None:
-        """An answer holds for the very experiment that it was measured on."""
-        for name, (experiment, verdict) in self._answers.items():
-            holds = experiment == self._document.experiment
-            self.said.emit(name, " ".join(describe_verdict(verdict)) * holds, "answer")
+    def _show_verdicts(self, verdicts: list[AblationRow]) -> None:
+        lines = [f"{each.tried}: {' '.join(describe_verdict(each))}" for each in verdicts]
+        self.answer.say("\n".join(lines), "plain")
+        header, *rows = verdict_table(verdicts)
+        self.table.show_rows([str(title) for title in header], rows)
 
-    def _apply(self) -> None:
+    def _apply_tuning(self) -> None:
         assert self._tuned is not None
         try:
             self._document.edit(self._tuned.values, "the tuner's changes")

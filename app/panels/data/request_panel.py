@@ -1,0 +1,80 @@
+"""The base of the panels whose button sends one slow request about the data to the service."""
+
+from collections.abc import Callable
+from typing import Generic
+
+from PySide6.QtWidgets import QHBoxLayout, QPushButton
+
+from app.state.workbench import Workbench
+from app.widgets.bar_chart import BarChart
+from app.widgets.basic import Note, ScrollingPanel
+from app.widgets.progress import ProgressRow
+from app.widgets.theme import Theme
+from workbench_core.errors import TrickbenchError
+from workbench_core.spec.experiment.data_options import DataOptions
+from workbench_core.spec.experiment.experiment import Experiment
+from workbench_core.spec.protocol.base import ReplyT, Request
+
+
+class DataRequestPanel(ScrollingPanel, Generic[ReplyT]):
+    """A button with a progress row. A subclass lays out `message` and `chart`, and fills them."""
+
+    def __init__(
+        self,
+        workbench: Workbench,
+        make_request: Callable[[Experiment], Request[ReplyT]],
+        title: str,
+        hint: str,
+    ) -> None:
+        super().__init__()
+        self._workbench = workbench
+        self._make_request = make_request
+        self._requested_for: DataOptions | None = None
+        self.button = QPushButton(title)
+        self.progress = ProgressRow(workbench.service.cancel)
+        self.message = Note(hint)
+        self.stale = Note(tone="error")
+        self.chart = BarChart(title)
+        head = QHBoxLayout()
+        head.addWidget(self.button)
+        head.addWidget(self.progress, 9)
+        head.addWidget(self.stale, 9)
+        head.addStretch(1)
+        self.column.addLayout(head)
+        workbench.document.changed.connect(self._mark_stale)
+
+    def show_reply(self, reply: ReplyT) -> None:
+        raise NotImplementedError
+
+    def clear(self) -> None:
+        """Remove what `show_reply` has shown."""
+        self.chart.show_bars([], ())
+
+    def set_theme(self, theme: Theme) -> None:
+        self.chart.theme = theme
+
+    def send_request(self) -> None:
+        experiment = self._workbench.document.experiment
+        self._requested_for = experiment.data
+        self._mark_stale()
+        self.button.setEnabled(False)
+        self.progress.begin()
+        self._workbench.service.ask(
+            self._make_request(experiment), self._on_reply, self.progress.report, interruptible=True
+        )
+
+    def _mark_stale(self) -> None:
+        if self._requested_for in (None, self._workbench.document.experiment.data):
+            self.stale.say("")
+        else:
+            self.stale.say("The data's settings have changed since this was measured.")
+
+    def _on_reply(self, reply: ReplyT | TrickbenchError) -> None:
+        self.progress.end()
+        self.button.setEnabled(True)
+        if isinstance(reply, TrickbenchError):
+            self.clear()
+            self.message.say(str(reply), "error")
+            self._workbench.document.fault_found.emit(reply)
+        else:
+            self.show_reply(reply)

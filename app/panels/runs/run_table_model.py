@@ -1,0 +1,106 @@
+"""The columns of the table of runs, and Qt's model of that table."""
+
+from datetime import datetime
+from typing import Any
+
+from PySide6.QtCore import (
+    QAbstractTableModel,
+    QModelIndex,
+    QObject,
+    QPersistentModelIndex,
+    Qt,
+    Signal,
+)
+
+from app.widgets.basic import plain_tooltip
+from workbench_core.client.library import RunSummary
+from workbench_core.spec.experiment.formatting import describe_duration, describe_metric
+
+COLUMNS = {
+    "name": "Name",
+    "value": "Score",
+    "status": "Status",
+    "tags": "Tags",
+    "note": "Note",
+    "modified": "Date",
+    "steps": "Steps",
+    "seconds": "Time",
+    "model": "Model",
+    "tricks": "Tricks",
+}
+"""The title of each column, by its field of `RunSummary`."""
+FIELDS = list(COLUMNS)
+_EDITABLE_FIELDS = ("name", "tags", "note")
+_Role = Qt.ItemDataRole
+_Index = QModelIndex | QPersistentModelIndex
+_ROOT = QModelIndex()
+
+
+def cell_text(run: RunSummary, field: str) -> str:
+    value = getattr(run, field)
+    if field == "value":
+        return "" if value is None else describe_metric(run.metric, value)
+    if field == "modified":
+        return f"{datetime.fromtimestamp(value):%Y-%m-%d %H:%M}"
+    if field == "seconds":
+        return describe_duration(value)
+    if isinstance(value, list):
+        return ", ".join(value)
+    return str(value)
+
+
+def sort_key(field: str, run: RunSummary) -> tuple[bool, Any]:
+    """A missing value sorts below all others, and text sorts without regard to case."""
+    value = getattr(run, field)
+    if value is None:
+        return False, 0
+    return True, value.lower() if isinstance(value, str) else value
+
+
+class RunTableModel(QAbstractTableModel):
+    """A row for each run. It only reports edits; the next listing brings their result."""
+
+    edited = Signal(object, str, str)
+    """The run's path, the field, and the text that was typed."""
+
+    def __init__(self, parent: QObject) -> None:
+        super().__init__(parent)
+        self.runs: list[RunSummary] = []
+
+    def set_runs(self, runs: list[RunSummary]) -> None:
+        self.beginResetModel()
+        self.runs = runs
+        self.endResetModel()
+
+    def rowCount(self, parent: _Index = _ROOT) -> int:
+        return len(self.runs)
+
+    def columnCount(self, parent: _Index = _ROOT) -> int:
+        return len(COLUMNS)
+
+    def headerData(
+        self, section: int, orientation: Qt.Orientation, role: int = _Role.DisplayRole
+    ) -> str | None:
+        if role == _Role.DisplayRole and orientation == Qt.Orientation.Horizontal:
+            return COLUMNS[FIELDS[section]]
+        return None
+
+    def data(self, index: _Index, role: int = _Role.DisplayRole) -> str | None:
+        run = self.runs[index.row()]
+        field = FIELDS[index.column()]
+        if role == _Role.ToolTipRole:
+            return plain_tooltip(run.problem or f"{cell_text(run, field)}\n{run.path}")
+        if role in (_Role.DisplayRole, _Role.EditRole):
+            return cell_text(run, field)
+        return None
+
+    def flags(self, index: _Index) -> Qt.ItemFlag:
+        flags = Qt.ItemFlag.ItemIsEnabled | Qt.ItemFlag.ItemIsSelectable
+        if FIELDS[index.column()] in _EDITABLE_FIELDS:
+            flags |= Qt.ItemFlag.ItemIsEditable
+        return flags
+
+    def setData(self, index: _Index, value: str, role: int = _Role.EditRole) -> bool:
+        if value != self.data(index):
+            self.edited.emit(self.runs[index.row()].path, FIELDS[index.column()], value)
+        return True

@@ -1,0 +1,66 @@
+"""What the Run menu and the toolbar offer, and when each of its actions is enabled."""
+
+from functools import partial
+
+from PySide6.QtCore import QObject, QUrl
+from PySide6.QtGui import QDesktopServices
+from PySide6.QtWidgets import QMenu
+
+from app.shell.timeline import Timeline
+from app.state.workbench import Workbench
+from app.widgets.actions import add_action
+
+
+class RunActions(QObject):
+    """Fills the Run menu, and keeps its actions in step with the runs."""
+
+    def __init__(self, menu: QMenu, workbench: Workbench, timeline: Timeline) -> None:
+        super().__init__(menu)
+        self._workbench = workbench
+        runs = workbench.runs
+        add = partial(add_action, menu)
+        self.train = add("&Train", workbench.train, "F5", "play", "Start a new run")
+        self.train.setIconVisibleInMenu(False)  # Its colour suits the toolbar's button only.
+        self.pause = add("&Pause", runs.toggle_pause, "F6", "pause", "Pause or continue")
+        self.pause.setCheckable(True)
+        self.step = add(
+            "St&ep", workbench.step, "F7", "debug-step-over", "Take one step, then pause"
+        )
+        self.stop = add(
+            "&Stop", partial(runs.send, "stop"), "Shift+F5", "stop", "Save a checkpoint and stop"
+        )
+        self.resume = add(
+            "&Resume", workbench.resume, "F8", "replay", "Continue from the last checkpoint"
+        )
+        menu.addSeparator()
+        tip = "Start a new run from the step on show, with changes"
+        self.branch = add("&Branch…", timeline.ask_for_branch, "Ctrl+B", "source-branch", tip)
+        tip = "Change a paused run's learning rate"
+        self.rate = add(
+            "Change the &learning rate…", timeline.ask_for_rate, "Ctrl+L", "tune-vertical", tip
+        )
+        self.rate.setIconText("Rate")
+        self.reuse = add("E&dit this run's experiment", workbench.commands.edit_shown_experiment)
+        add("Predict &with this run…", partial(workbench.navigation.show_panel, "Predict"))
+        add("Re&fresh the run list", workbench.library.refresh, "Ctrl+R")
+        add("Open the runs f&older", self._open_runs_folder)
+        runs.updated.connect(self._follow_runs)
+        self._follow_runs()
+
+    def _follow_runs(self) -> None:
+        runs = self._workbench.runs
+        idle = runs.training is None
+        self.train.setEnabled(idle)
+        self.pause.setEnabled(runs.controlled is not None)
+        self.pause.setText("&Continue" if runs.paused else "&Pause")
+        self.pause.setChecked(runs.paused)
+        self.stop.setEnabled(runs.controlled is not None)
+        self.resume.setEnabled(runs.can_resume)
+        self.reuse.setEnabled(runs.shows_a_run)
+        self.branch.setEnabled(idle and runs.shows_a_run)
+        self.rate.setEnabled(runs.paused)
+
+    def _open_runs_folder(self) -> None:
+        folder = self._workbench.runs.folder
+        if not (folder.is_dir() and QDesktopServices.openUrl(QUrl.fromLocalFile(folder))):
+            self._workbench.notices.say(f"Runs are saved in {folder}")

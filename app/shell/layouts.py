@@ -1,0 +1,108 @@
+"""Works out a workspace's default layout from the table of panels and the size of the window."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from PySide6.QtCore import Qt
+
+from app.shell.panel_spec import PanelSpec, Side
+
+_WIDTHS = Qt.Orientation.Horizontal
+_HEIGHTS = Qt.Orientation.Vertical
+_ORDER_OF_SIDES = ("right", "below", "tab")
+
+
+@dataclass(frozen=True)
+class Room:
+    """The pixels that the docks can fill."""
+
+    width: int
+    height: int
+
+    @property
+    def is_large(self) -> bool:
+        return self.width >= 1600 and self.height >= 750
+
+
+class Split(NamedTuple):
+    """One step of building a layout: a panel is put on a side of one that is already there."""
+
+    title: str
+    side: Side
+    anchor: str
+
+
+def plan_splits(specs: Sequence[PanelSpec], workspace: str, room: Room) -> tuple[str, list[Split]]:
+    """The workspace's first panel, and the steps that add the others.
+
+    Columns come before rows, so that they are as tall as the window. Tabs come last, because
+    Qt cannot split a dock that already has tabs.
+    """
+    first = ""
+    pending = []
+    for spec in specs:
+        place = spec.places.get(workspace)
+        if place is None:
+            continue
+        if place.anchor is None:
+            first = spec.title
+        elif place.tab_if_small and not room.is_large:
+            pending.append(Split(spec.title, "tab", place.anchor))
+        else:
+            pending.append(Split(spec.title, place.side, place.anchor))
+    pending.sort(key=lambda split: _ORDER_OF_SIDES.index(split.side))
+    placed = {first}
+    splits = []
+    while pending:
+        split = next((each for each in pending if each.anchor in placed), None)
+        if split is None:
+            raise ValueError(f"The panel '{pending[0].anchor}' has no place in {workspace}.")
+        pending.remove(split)
+        placed.add(split.title)
+        splits.append(split)
+    return first, splits
+
+
+Sizes = list[tuple[Qt.Orientation, dict[str, float]]]
+
+
+def preferred_sizes(workspace: str, room: Room) -> Sizes:
+    """Pixels for groups of neighbouring panels. Qt chooses for a panel that is not named."""
+    width, height = room.width, room.height
+    if workspace == "Presentation":
+        return [
+            (_HEIGHTS, {"Curves": height * 0.52, "Histograms": height * 0.48}),
+            (_WIDTHS, {"Histograms": width * 0.58, "Batch": width * 0.42}),
+        ]
+    if workspace == "Design":
+        node, code = (340, 680) if room.is_large else (300, 400)
+        model = width - 180 - node - code
+        return [(_WIDTHS, {"Layers": 180, "Model": model, "Node": node, "Code": code})]
+    if workspace == "Compare":
+        left = {"All runs": height * 0.55, "Differences": height * 0.45}
+        if room.is_large:
+            left = {"All runs": height * 0.44, "Differences": height * 0.26, "Queue": height * 0.3}
+        return [
+            (_WIDTHS, {"All runs": width * 0.42, "Overlay": width * 0.58}),
+            (_HEIGHTS, left),
+            (_HEIGHTS, {"Overlay": height * 0.48, "Evaluation": height * 0.52}),
+        ]
+    return _monitor_sizes(room)
+
+
+def _monitor_sizes(room: Room) -> Sizes:
+    forms, model, training = (380, 250, 340) if room.is_large else (336, 216, 250)
+    views = room.width - forms - model
+    sizes: Sizes = [
+        (_WIDTHS, {"Training": forms, "Model": model, "Curves": views}),
+        (_HEIGHTS, {"Training": training, "Tricks": room.height - training}),
+        (_HEIGHTS, {"Curves": room.height * 0.53, "Histograms": room.height * 0.47}),
+    ]
+    if room.is_large:
+        lower_row = {"Histograms": views * 0.42, "Batch": views * 0.32, "Memory": views * 0.26}
+        sizes.append((_WIDTHS, lower_row))
+        sizes.append((_HEIGHTS, {"Model": room.height * 0.7, "Runs": room.height * 0.3}))
+    else:
+        sizes.append((_WIDTHS, {"Histograms": views * 0.58, "Batch": views * 0.42}))
+    return sizes

@@ -1,0 +1,76 @@
+"""The table of panels. To add one, write a widget that takes the Workbench, and add a row here.
+
+The View menu lists the panels in this order.
+"""
+
+from app.panels.data.audit_panel import AuditPanel
+from app.panels.data.augment_panel import AugmentPanel
+from app.panels.data.data_panel import DataPanel
+from app.panels.data.loader_panel import LoaderPanel
+from app.panels.editor.controller import EditorController
+from app.panels.lessons.lesson_page import LessonPage
+from app.panels.monitor.curves import CurvesView
+from app.panels.monitor.histograms import HistogramsView
+from app.panels.monitor.images import ImagesView
+from app.panels.monitor.memory import MemoryView
+from app.panels.monitor.reports import ReportsView
+from app.panels.runs.evaluation_panel import EvaluationPanel
+from app.panels.runs.overlay_panel import OverlayPanel
+from app.panels.runs.predict_panel import PredictPanel
+from app.panels.runs.run_list import RunList
+from app.panels.runs.run_table import RunTable
+from app.panels.settings.train_panel import TrainPanel
+from app.panels.settings.trick_panel import TrickPanel
+from app.panels.start.page import StartPage
+from app.panels.studies.queue_panel import QueuePanel
+from app.panels.studies.verdict_panel import VerdictPanel
+from app.shell.panel_spec import FIRST, PanelSpec, below, right_of, tab_after
+
+PANELS = [
+    PanelSpec("Data", DataPanel, {"Monitor": tab_after("Training")}),
+    PanelSpec("Training", TrainPanel, {"Monitor": FIRST}),
+    PanelSpec(
+        "Model",
+        EditorController,
+        {"Monitor": right_of("Training"), "Design": right_of("Layers")},
+        part="model",
+        menu_before="Run",
+    ),
+    PanelSpec(
+        "Tricks",
+        TrickPanel,
+        {"Monitor": below("Training"), "Design": below("Node", tab_if_small=True)},
+        menu_before="Run",
+    ),
+    PanelSpec("Runs", RunList, {"Monitor": below("Model", tab_if_small=True)}),
+    PanelSpec("Curves", CurvesView, {"Monitor": right_of("Model"), "Presentation": FIRST}),
+    PanelSpec("Audit", AuditPanel, {"Monitor": tab_after("Predict")}),
+    PanelSpec("Augmentation", AugmentPanel, {"Monitor": tab_after("Audit")}),
+    PanelSpec("Loaders", LoaderPanel, {"Monitor": tab_after("Augmentation")}),
+    PanelSpec(
+        "Histograms", HistogramsView, {"Monitor": below("Curves"), "Presentation": below("Curves")}
+    ),
+    PanelSpec(
+        "Batch",
+        ImagesView,
+        {"Monitor": right_of("Histograms"), "Presentation": right_of("Histograms")},
+    ),
+    PanelSpec("Memory", MemoryView, {"Monitor": right_of("Batch", tab_if_small=True)}),
+    PanelSpec("Reports", ReportsView, {"Monitor": tab_after("Curves")}),
+    PanelSpec("Predict", PredictPanel, {"Monitor": tab_after("Verdicts")}),
+    PanelSpec("Layers", EditorController, {"Design": FIRST}, part="palette"),
+    PanelSpec("Node", EditorController, {"Design": right_of("Model")}, part="inspector"),
+    PanelSpec("Code", EditorController, {"Design": right_of("Node")}, part="code"),
+    PanelSpec(
+        "Verdicts",
+        VerdictPanel,
+        {"Monitor": tab_after("Reports"), "Compare": tab_after("Evaluation")},
+    ),
+    PanelSpec("Queue", QueuePanel, {"Compare": below("Differences", tab_if_small=True)}),
+    PanelSpec("All runs", RunTable, {"Compare": FIRST}),
+    PanelSpec("Overlay", OverlayPanel, {"Compare": right_of("All runs")}),
+    PanelSpec("Differences", OverlayPanel, {"Compare": below("All runs")}, part="differences"),
+    PanelSpec("Evaluation", EvaluationPanel, {"Compare": below("Overlay")}),
+    PanelSpec("Start", StartPage),
+    PanelSpec("Lesson", LessonPage, menu_before="View"),
+]

@@ -1,0 +1,77 @@
+"""The runs in the runs folder, listed in the background."""
+
+from collections.abc import Callable
+from datetime import datetime
+from functools import partial
+from pathlib import Path
+
+from PySide6.QtCore import QFile, QObject, Signal
+
+from app.state.background import BackgroundTasks
+from app.state.notices import Notices
+from workbench_core.client.library import Library, RunSummary
+from workbench_core.errors import InputError, TrickbenchError
+from workbench_core.spec.experiment.formatting import describe_metric
+from workbench_core.store.labels import set_labels
+from workbench_core.store.live_folder import LiveFolder
+
+
+def describe_run(run: RunSummary) -> str:
+    """Two lines for a list of runs: the name with the score, and the date with the status."""
+    result = "" if run.value is None else f"  ·  {describe_metric(run.metric, run.value)}"
+    when = f"{datetime.fromtimestamp(run.modified):%d %b %H:%M}"
+    return f"{run.name}{result}\n{when}  ·  {run.status}"
+
+
+class RunLibrary(QObject):
+    """The latest listing of the runs folder, and the runs that are selected for comparison."""
+
+    listed = Signal(object)
+    """A list of `RunSummary`, newest first."""
+    selection_changed = Signal(object)
+    """The paths of the selected runs."""
+
+    def __init__(self, folder: Path, notices: Notices, parent: QObject) -> None:
+        super().__init__(parent)
+        self.selection: list[Path] = []
+        self.selection_is_visible = False
+        """Whether the table in which they are selected is on screen."""
+        self._library = Library(folder)
+        self._notices = notices
+        self._tasks = BackgroundTasks(self)
+
+    def refresh(self) -> None:
+        self._tasks.submit(self._library.list, self._on_listed, key="list")
+
+    def select(self, paths: list[Path]) -> None:
+        self.selection = paths
+        self.selection_changed.emit(paths)
+
+    def relabel(self, path: Path, field: str, text: str, on_done: Callable[[object], None]) -> None:
+        """Set a run's `name`, `note` or `tags`. In `text`, commas separate the tags."""
+        text = text.strip()
+        if field == "tags":
+            tags = [tag.strip() for tag in text.split(",") if tag.strip()]
+            write = partial(set_labels, path, tags=tags)
+        elif field == "name":
+            write = partial(set_labels, path, name=text)
+        else:
+            write = partial(set_labels, path, note=text)
+        self._tasks.submit(write, on_done, key=(path, field))
+
+    def move_to_trash(self, path: Path) -> None:
+        """Raises `InputError` if the run is training, or its disk has no trash."""
+        live = LiveFolder(path)
+        if live.has_writer():
+            raise InputError(f"{path.name} is still training. Stop it first.")
+        for each in (path, live.path):
+            if each.exists() and not QFile(str(each)).moveToTrash():
+                raise InputError(
+                    f"There is no trash for {path.parent}, so {path.name} stays. Delete it by hand."
+                )
+
+    def _on_listed(self, runs: list[RunSummary] | TrickbenchError) -> None:
+        if isinstance(runs, TrickbenchError):
+            self._notices.say(f"The runs could not be listed. {runs}")
+        else:
+            self.listed.emit(runs)

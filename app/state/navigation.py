@@ -1,0 +1,49 @@
+"""Which workspace is open, and requests to show something. The window carries them out."""
+
+from PySide6.QtCore import QObject, Signal
+
+WORKSPACES = ("Monitor", "Design", "Compare")
+"""Arrangements of panels, which the user can change."""
+PAGES = ("Start", "Lesson")
+"""Workspaces that consist of one panel with the same title, which fills the window."""
+
+
+class Navigation(QObject):
+    """Lets a panel send the user to another panel without knowing that panel, or the window."""
+
+    switched = Signal(str)
+    panel_requested = Signal(str)
+    """Show the panel with this title, even if it is closed or in another workspace."""
+    raise_requested = Signal(str)
+    """Put the panel with this title in front of its other tabs, unless it is closed."""
+    layer_selected = Signal(str)
+    """The name of the layer that the user has selected in the model."""
+    lesson_requested = Signal(object)
+    """Play the lesson at this path."""
+    lesson_finished = Signal(object)
+    """The lesson at this path has been played to its end."""
+    save_as_lesson_requested = Signal()
+    """Make a lesson of the two selected runs, or else of the latest verdict."""
+
+    def __init__(self, parent: QObject) -> None:
+        super().__init__(parent)
+        self.workspace = "Monitor"
+
+    @property
+    def on_a_page(self) -> bool:
+        return self.workspace in PAGES
+
+    def switch(self, workspace: str) -> None:
+        if workspace != self.workspace:
+            self.workspace = workspace
+            self.switched.emit(workspace)
+
+    def show_panel(self, title: str) -> None:
+        self.panel_requested.emit(title)
+
+    def raise_panel(self, title: str) -> None:
+        self.raise_requested.emit(title)
+
+    def leave_page(self) -> None:
+        if self.on_a_page:
+            self.switch("Monitor")

@@ -1,0 +1,77 @@
+"""Messages that the user must not miss. The window shows them in its banner."""
+
+from dataclasses import dataclass
+
+from PySide6.QtCore import QObject, Signal
+
+from app.state.feed import RunFeed
+from workbench_core.spec.experiment.remedies import Remedy, is_out_of_memory, memory_remedies
+
+_MOST_WARNINGS = 3
+
+
+@dataclass(frozen=True)
+class Notice:
+    """A message, and what the user can do about it. An empty text clears the banner."""
+
+    text: str = ""
+    offers_resume: bool = False
+    remedies: tuple[Remedy, ...] = ()
+
+
+class Notices(QObject):
+    """Holds the latest notice."""
+
+    posted = Signal(object)
+    """The new `Notice`."""
+
+    def __init__(self, parent: QObject) -> None:
+        super().__init__(parent)
+        self.latest = Notice()
+        self._last_report: tuple[RunFeed, str, bool] | None = None
+
+    def say(self, text: str) -> None:
+        self._post(Notice(text))
+
+    def report_run(self, feed: RunFeed, can_resume: bool) -> None:
+        """Post a run's failure or its warnings, unless they were the last that was posted of it."""
+        failure = _describe_failure(feed)
+        text = failure or _describe_warnings(feed)
+        offers_resume = bool(failure) and can_resume
+        if self._last_report == (feed, text, offers_resume):
+            return
+        self._last_report = (feed, text, offers_resume)
+        remedies: tuple[Remedy, ...] = ()
+        if failure and feed.experiment and is_out_of_memory(failure):
+            device = feed.contents.facts["environment"]["device"]
+            remedies = tuple(memory_remedies(feed.experiment, device))
+        self._post(Notice(text, offers_resume, remedies))
+
+    def _post(self, notice: Notice) -> None:
+        self.latest = notice
+        self.posted.emit(notice)
+
+
+def _describe_failure(feed: RunFeed) -> str:
+    """Why the run broke off, or nothing if it did not."""
+    if feed.live:
+        return ""
+    if feed.error is not None:
+        cause = str(feed.error)
+    elif feed.status == "failed":
+        cause = feed.contents.facts.get("error", "The run failed.")
+    elif feed.status == "interrupted":
+        cause = "This run was interrupted: its process ended without warning."
+    else:
+        return ""
+    if feed.resumable:
+        return f"{cause} The records and the last checkpoint are kept."
+    return cause
+
+
+def _describe_warnings(feed: RunFeed) -> str:
+    warnings = feed.contents.events("warning")
+    lines = warnings[:_MOST_WARNINGS]
+    if len(warnings) > _MOST_WARNINGS:
+        lines.append(f"… and {len(warnings) - _MOST_WARNINGS} more; 'trickbench show' lists them.")
+    return "\n".join(lines)

@@ -1,0 +1,36 @@
+"""The questions that the Workbench has to put to the user."""
+
+from pathlib import Path
+from typing import Literal, Protocol
+
+from workbench_core.errors import InputError
+from workbench_core.spec.experiment import user_code
+from workbench_core.spec.experiment.experiment import Experiment
+
+
+class Prompts(Protocol):
+    """The window asks these in dialogs, and a test can answer them directly."""
+
+    def may_run(self, path: Path, source: bytes) -> bool:
+        """Whether the user trusts this Python file."""
+
+    def about_unsaved_edits(self) -> Literal["save", "discard", "cancel"]: ...
+
+    def file_to_open(self, folder: Path) -> Path | None: ...
+
+    def where_to_save(self, folder: Path, name: str) -> Path | None: ...
+
+    def where_to_export(self, name: str) -> Path | None: ...
+
+
+def ask_for_trust(prompts: Prompts, experiment: Experiment) -> bool:
+    """Ask about each untrusted Python file that the experiment names. False if one is refused."""
+    try:
+        for path in user_code.untrusted(experiment.python_files()):
+            source = user_code.read_source(path)
+            if not prompts.may_run(path, source):
+                return False
+            user_code.trusted.add(user_code.digest(source))
+    except InputError:
+        pass  # A file is missing, which the engine reports in its proper place.
+    return True

@@ -1,0 +1,107 @@
+"""What the user can do with an existing run: branch from it, change its rate, or reuse it."""
+
+from collections.abc import Mapping
+from functools import partial
+from pathlib import Path
+
+from pydantic import JsonValue
+from PySide6.QtCore import QObject
+
+from app.state.background import BackgroundTasks
+from app.state.document import Document
+from app.state.files import Files
+from app.state.navigation import Navigation
+from app.state.notices import Notices
+from app.state.runs import RunController
+from workbench_core.errors import InputError, TrickbenchError
+from workbench_core.spec.experiment.changes import Change
+from workbench_core.spec.experiment.experiment import Experiment
+from workbench_core.spec.experiment.files import experiment_of, parse_value
+from workbench_core.spec.experiment.remedies import Remedy
+from workbench_core.store.commands import rate_command
+from workbench_core.store.run import new_run_path, open_run
+from workbench_core.studies.branch import make_branch
+
+
+class RunCommands(QObject):
+    """Commands on an existing run. Each reports its failure as a notice."""
+
+    def __init__(
+        self,
+        runs: RunController,
+        document: Document,
+        files: Files,
+        navigation: Navigation,
+        notices: Notices,
+        tasks: BackgroundTasks,
+    ) -> None:
+        super().__init__(runs)
+        self._runs = runs
+        self._document = document
+        self._files = files
+        self._navigation = navigation
+        self._notices = notices
+        self._tasks = tasks
+
+    def show_in_monitor(self, path: Path) -> None:
+        self._runs.open(path)
+        self._navigation.show_panel("Curves")
+
+    def read_shown_experiment(self) -> Experiment | None:
+        """The experiment of the run on show. If it cannot be read, a notice says why."""
+        if self._runs.shown is None:
+            return None
+        try:
+            return experiment_of(self._runs.shown.contents.facts)
+        except InputError as error:
+            self._notices.say(str(error))
+            return None
+
+    def edit_shown_experiment(self) -> None:
+        if experiment := self.read_shown_experiment():
+            self._files.adopt(experiment)
+
+    def edit_experiment_of(self, path: Path) -> None:
+        """Make the experiment of the run at `path` the document."""
+        self._tasks.submit(lambda: open_run(path).experiment, self._adopt, key="read experiment")
+
+    def apply_remedy(self, remedy: Remedy) -> None:
+        """Edit the failed run's experiment, which first becomes the document if it is not."""
+        experiment = self.read_shown_experiment()
+        if experiment is None:
+            return
+        if experiment == self._document.experiment or self._files.adopt(experiment):
+            self._document.edit(remedy.values, remedy.title.lower())
+            self._notices.say(f"{remedy.title}: done. Press Train to try again.")
+
+    def branch(self, parent: Path, name: str, step: int, values: Mapping[str, JsonValue]) -> None:
+        """Train a new run that continues `parent` from `step`, with those keys changed."""
+        out = new_run_path(self._runs.folder, f"{name} branch")
+        write_branch = partial(make_branch, parent, step, values, out)
+        self._tasks.submit(write_branch, partial(self._train_branch, out))
+
+    def change_rate(self, text: str) -> None:
+        """Give the paused run the learning rate that the user has typed."""
+        feed = self._runs.controlled
+        if feed is None or feed.experiment is None:
+            return
+        try:
+            rate = parse_value(text.strip())
+            feed.experiment.with_change(Change(feed.step, {"train.lr": rate}))  # Validates it.
+        except InputError as error:
+            self._notices.say(str(error))
+        else:
+            self._runs.send(rate_command(float(rate)))
+
+    def _adopt(self, experiment: Experiment | TrickbenchError) -> None:
+        if isinstance(experiment, TrickbenchError):
+            self._notices.say(str(experiment))
+        elif self._files.adopt(experiment):
+            self._navigation.show_panel("Training")
+
+    def _train_branch(self, path: Path, result: object) -> None:
+        if isinstance(result, TrickbenchError):
+            self._notices.say(str(result))
+        else:
+            self._runs.open(path)
+            self._runs.resume()

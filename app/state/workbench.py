@@ -1,0 +1,273 @@
+"""The model of the application: its state and its rules, with no widgets."""
+
+from pathlib import Path
+
+from PySide6.QtCore import QObject, QSettings, Signal
+
+from app.state.analysis import Analysis
+from app.state.autosave import Autosave
+from app.state.background import BackgroundTasks
+from app.state.document import Document
+from app.state.exports import Exports
+from app.state.feed import RunFeed
+from app.state.files import Files, is_openable
+from app.state.library import RunLibrary
+from app.state.navigation import Navigation
+from app.state.notices import Notices
+from app.state.playback import Playback
+from app.state.prompts import Prompts, ask_for_trust
+from app.state.queue import QueueController
+from app.state.races import RaceController
+from app.state.redraws import RedrawScheduler
+from app.state.run_commands import RunCommands
+from app.state.runs import RunController
+from app.state.service import ServiceClient
+from app.state.studies import StudyController
+from workbench_core.client.library import RunSummary
+from workbench_core.locations import user_folder
+from workbench_core.spec.experiment.experiment import Experiment
+
+
+class Workbench(QObject):
+    """Everything that a window shows. Panels call its parts and subscribe to their signals.
+
+    The rules that involve several parts are here, such as when a run may start.
+    """
+
+    started = Signal()
+    """The window has been painted, so slow preparations may begin."""
+    closing = Signal()
+    audit_requested = Signal()
+    loader_benchmark_requested = Signal()
+
+    def __init__(self, prompts: Prompts, parent: QObject | None = None) -> None:
+        super().__init__(parent)
+        self.closed = False
+        self._prompts = prompts
+        self._has_listed_runs = False
+        settings_file = user_folder("config") / "window.ini"
+        self.settings = QSettings(str(settings_file), QSettings.Format.IniFormat, self)
+        self.tasks = BackgroundTasks(self)
+        """For short work on files. Long work should have a `BackgroundTasks` of its own."""
+        self.notices = Notices(self)
+        self.navigation = Navigation(self)
+        self.redraws = RedrawScheduler(self)
+        self.service = ServiceClient(self)
+
+        self.document = Document(self)
+        self.files = Files(self.document, self.settings, self.notices, prompts)
+        self.autosave = Autosave(self.document, self)
+        self.analysis = Analysis(self.document, self.service, prompts)
+
+        self.runs = RunController(user_folder("runs"), self)
+        self.playback = Playback(self.runs, self.tasks)
+        self.library = RunLibrary(self.runs.folder, self.notices, self)
+        self.exports = Exports(self.service, self.notices, prompts, self.trusted_run_path)
+        self.commands = RunCommands(
+            self.runs, self.document, self.files, self.navigation, self.notices, self.tasks
+        )
+
+        self.studies = StudyController(self.document, self._prepare_study, self)
+        self.queue = QueueController(self)
+        self.races = RaceController(self)
+        self._connect_parts()
+
+    def _connect_parts(self) -> None:
+        self.document.replaced.connect(self.navigation.leave_page)
+        self.files.run_opened.connect(self.open_run)
+        self.files.lesson_opened.connect(self.navigation.lesson_requested)
+        self.navigation.switched.connect(self._on_workspace)
+        self.runs.updated.connect(self._on_runs_updated)
+        self.runs.started.connect(self.library.refresh)
+        self.runs.ended.connect(self._on_run_ended)
+        self.queue.advanced.connect(self.library.refresh)
+        self.library.selection_changed.connect(self._show_single_selection)
+        self.library.listed.connect(self._attach_to_running_run)
+
+    def start(self) -> None:
+        """Start the processes that import torch, and list the runs and the queue."""
+        if self.closed:
+            return
+        self.runs.warm_up()
+        self.analysis.start()
+        self.library.refresh()
+        self.queue.refresh()
+        self.started.emit()
+
+    def shut_down(self) -> None:
+        """End all background work. A run of ours saves a checkpoint and stops."""
+        if self.closed:
+            return
+        self.closed = True
+        self.settings.sync()
+        self.closing.emit()
+        self.document.history.blockSignals(True)
+        for part in (self.autosave, self.analysis, self.queue, self.races, self.runs, self.service):
+            part.shut_down()
+        for tasks in self.findChildren(BackgroundTasks):
+            tasks.shut_down()
+        self.redraws.stop()
+
+    @property
+    def begins_with_start_page(self) -> bool:
+        return self.settings.value("start_page", True, bool) is True
+
+    def set_begins_with_start_page(self, on: bool) -> None:
+        self.settings.setValue("start_page", on)
+
+    # What is busy. Training and timing exclude each other, because they share the CPU.
+
+    @property
+    def can_train(self) -> bool:
+        """Whether nothing is taking timings that a run would spoil."""
+        return not (self.studies.busy or self.races.is_taking_timings)
+
+    @property
+    def can_benchmark(self) -> bool:
+        """Whether nothing is training that would spoil timings."""
+        return not (self.runs.training or self.races.racing or self.queue.is_training)
+
+    def check_can_train(self) -> bool:
+        """Return `can_train`, and tell the user the reason if it is False."""
+        if not self.can_train:
+            who = "A study" if self.studies.busy else "A lesson"
+            self.notices.say(
+                f"{who} is taking timings, and a run would spoil them. Wait, or cancel it."
+            )
+        return self.can_train
+
+    def check_can_benchmark(self) -> bool:
+        """Return `can_benchmark`, and tell the user the reason if it is False."""
+        if not self.can_benchmark:
+            self.notices.say(
+                "A run is training, which would spoil the timings. Wait for it, or stop it."
+            )
+        return self.can_benchmark
+
+    def check_can_race(self, timed: bool) -> bool:
+        """A lesson's race trains, and one that is `timed` also takes timings."""
+        return self.check_can_train() and (not timed or self.check_can_benchmark())
+
+    # Whether an experiment may be used.
+
+    def commit_forms(self) -> bool:
+        """Take in what is being typed. False if a field shows a value that was refused."""
+        complaints = self.document.commit_forms()
+        if complaints:
+            self.notices.say(complaints[0])
+        return not complaints
+
+    def is_trusted(self, experiment: Experiment) -> bool:
+        """Whether its Python files may run. The user is asked about each new one."""
+        return ask_for_trust(self._prompts, experiment)
+
+    def check_document(self) -> bool:
+        """Whether the document is what the forms show, and its Python files may run."""
+        return self.commit_forms() and self.is_trusted(self.document.experiment)
+
+    def trusted_run_path(self) -> Path | None:
+        """The file of the run on show, if there is one and the service may load its model."""
+        feed = self.runs.shown
+        if feed is None or feed.experiment is None:
+            self.notices.say("That needs a run. Press Train, or choose one in the run list.")
+            return None
+        return feed.path if self.is_trusted(feed.experiment) else None
+
+    # The commands that need those checks.
+
+    def train(self, single_step: bool = False) -> None:
+        if self.check_can_train() and self.check_document():
+            self.runs.train(self.document.experiment, single_step)
+            self.navigation.switch("Monitor")
+            self.navigation.raise_panel("Curves")
+
+    def step(self) -> None:
+        """Take one step and pause. With no run in progress, start one."""
+        if self.runs.controlled is None:
+            self.train(single_step=True)
+        else:
+            self.runs.send("step")
+
+    def resume(self) -> None:
+        experiment = self.commands.read_shown_experiment()
+        if experiment and self.check_can_train() and self.is_trusted(experiment):
+            self.runs.resume()
+
+    def save(self) -> None:
+        if self.commit_forms():
+            self.files.save()
+
+    def save_as(self) -> None:
+        if self.commit_forms():
+            self.files.save_as()
+
+    def save_script(self) -> None:
+        if self.commit_forms():
+            self.exports.save_script(self.document.experiment)
+
+    def check_data(self) -> None:
+        if self.check_document():
+            self.navigation.show_panel("Audit")
+            self.audit_requested.emit()
+
+    def benchmark_loaders(self) -> None:
+        if self.check_document():
+            self.navigation.show_panel("Loaders")
+            self.loader_benchmark_requested.emit()
+
+    def begin_with_data(self, experiment: Experiment) -> None:
+        """Make a new, unsaved experiment on the user's data the document, and audit that data."""
+        if self.files.adopt(experiment):
+            self.document.history.resetClean()
+            self.navigation.show_panel("Data")
+            self.check_data()
+
+    def take_dropped(self, paths: list[Path]) -> None:
+        """Open a dropped experiment, lesson or run. Anything else becomes the data."""
+        if len(paths) == 1 and is_openable(paths[0]):
+            self.files.open(paths[0])
+            return
+        self.document.edit({"data.source": list(dict.fromkeys(paths))}, "change of data")
+        self.navigation.show_panel("Data")
+        if not self.document.experiment.python_files():
+            self.check_data()
+
+    def open_run(self, path: Path) -> None:
+        """Show a run, leaving the start page or the lesson if one is open."""
+        self.runs.open(path)
+        self.navigation.leave_page()
+
+    def _prepare_study(self) -> bool:
+        if not (self.check_can_benchmark() and self.check_document()):
+            return False
+        self.navigation.show_panel("Verdicts")
+        return True
+
+    def _on_workspace(self, workspace: str) -> None:
+        if workspace == "Design":
+            self.analysis.start_shape_service()
+        elif workspace in ("Compare", "Start"):
+            self.library.refresh()
+
+    def _on_runs_updated(self) -> None:
+        self.redraws.throttled = self.runs.controlled is not None and not self.runs.paused
+        if self.runs.shown is not None:
+            self.notices.report_run(self.runs.shown, self.runs.can_resume)
+
+    def _on_run_ended(self, feed: RunFeed) -> None:
+        self.library.refresh()
+        if feed.error is not None:
+            self.document.fault_found.emit(feed.error)
+
+    def _show_single_selection(self, paths: list[Path]) -> None:
+        if len(paths) != 1 or not self.library.selection_is_visible:
+            return
+        if self.runs.shown is None or self.runs.shown.path != paths[0]:
+            self.runs.open(paths[0])
+
+    def _attach_to_running_run(self, runs: list[RunSummary]) -> None:
+        """A window that opens while a run is training shows that run."""
+        running = [run for run in runs if run.status == "running"]
+        if running and not self._has_listed_runs and self.runs.shown is None:
+            self.runs.open(running[0].path)
+        self._has_listed_runs = True
