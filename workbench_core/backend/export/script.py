@@ -17,8 +17,8 @@ from workbench_core.backend.export.gan_code import GanLoopWriter
 from workbench_core.backend.export.loop_code import LoopWriter
 from workbench_core.backend.export.model_code import LOAD_CLASS, models_code
 from workbench_core.backend.tasks import adversarial, detection
-from workbench_core.backend.tricks.ddp import rank_count
-from workbench_core.backend.tricks.own import Own
+from workbench_core.backend.training.ranks import ranks_to_start
+from workbench_core.backend.tricks.plugin import Plugin
 from workbench_core.spec.catalog.snippets import card_lines
 from workbench_core.spec.catalog.trick_options import Accumulation, Ddp
 from workbench_core.spec.experiment.experiment import Experiment
@@ -68,8 +68,7 @@ class Script:
         self._no_singles = needs_pairs(experiment.train, dataset, self._train_state)
         for name in experiment.tricks:
             trick = make_trick(experiment.catalog.get(name), self._train_state, task)
-            if isinstance(trick, Own):
-                trick.set_up()  # The tricks after it choose among the layers that it leaves.
+            trick.shape_model()  # The tricks after it choose among the layers that it leaves.
             reason = (failed or {}).get(name) or unsupported_reason(trick)
             if reason := reason or self._writer.refusal(self._lines(trick), task.script_parts()):
                 self.notes.append(f"The trick '{name}' is left out. {reason}")
@@ -78,7 +77,7 @@ class Script:
 
     def _lines(self, trick: Any) -> dict[Any, str]:
         lines = card_lines(trick.code())
-        if isinstance(trick, Own):
+        if isinstance(trick, Plugin):
             lines.pop("helpers", None)
         if "[labels]" in lines.get("weight", ""):
             weight = "class_weights[data.labels[samples]].sum() or 1"
@@ -136,7 +135,7 @@ class Script:
         """That of each rank on a machine."""
         ddp = self._experiment.tricks.get("ddp")
         count = (
-            rank_count(ddp, self._device)
+            ranks_to_start(ddp, self._device)
             if isinstance(ddp, Ddp) and self._device.type == "cuda"
             else 0
         )
@@ -157,7 +156,7 @@ class Script:
             "STEPS": train.steps,
             "BATCH_SIZE": train.batch_size,
             "MICRO_BATCHES": isinstance(accumulation, Accumulation) and accumulation.steps,
-            "RANKS": isinstance(ddp, Ddp) and rank_count(ddp, self._device),
+            "RANKS": isinstance(ddp, Ddp) and ranks_to_start(ddp, self._device),
             "GPUS": self._gpus(),
             "LR": train.lr,
             "NO_SINGLES": self._no_singles,

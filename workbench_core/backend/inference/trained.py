@@ -23,7 +23,7 @@ from workbench_core.spec.catalog.tasks import TASKS
 from workbench_core.spec.experiment import user_code
 from workbench_core.spec.experiment.experiment import Experiment
 from workbench_core.spec.experiment.files import experiment_of
-from workbench_core.spec.experiment.plugins import OwnTrickEntry
+from workbench_core.spec.experiment.plugins import PluginEntry
 from workbench_core.spec.protocol.plan import Plan
 from workbench_core.store.run import Run, read_contents
 
@@ -53,7 +53,7 @@ class TrainedModel:
         model = next(iter(models.values()))
         for name, options in experiment.tricks.items():
             entry = experiment.catalog.get(name)
-            if isinstance(entry, OwnTrickEntry) and "setup" in entry.hooks:  # It may add weights.
+            if isinstance(entry, PluginEntry) and "setup" in entry.hooks:  # It may add weights.
                 user_code.load(entry.file, entry.class_name)(**options.to_table()).setup(model)
         try:
             for name, each in models.items():

@@ -1,22 +1,25 @@
-"""Adds the gradients of several micro-batches into each optimizer step."""
+"""Gradient accumulation."""
 
 from collections.abc import Sequence
 
 from workbench_core.backend.data.batch import MicroBatch
 from workbench_core.backend.tricks.base import Code, Trick
-from workbench_core.spec.catalog import trick_options as declared
+from workbench_core.spec.catalog import trick_options
+from workbench_core.spec.catalog.snippets import Snippet
 
 
-class Accumulation(Trick[declared.Accumulation]):
+class Accumulation(Trick[trick_options.Accumulation]):
+    """Adds up the gradients of several micro-batches for each optimizer step."""
+
     def code(self) -> Code:
-        steps = self.options.steps
-        return {"micro_batches": f"for part in micro_batches:  # Up to {steps} a step."}
+        loop = f"for part in micro_batches:  # Up to {self.options.steps} a step."
+        return {"micro_batches": Snippet(loop)}
 
     def apply(self) -> None:
         self.train_state.micro_batches = self.options.steps
 
     def before_step(self, step: int, batches: Sequence[MicroBatch]) -> None:
-        if len(batches) > self.evidence.get("micro_batches_per_step", 0):
+        if len(batches) > self.count_so_far("micro_batches_per_step"):
             self.prove(
                 len(batches) > 1,
                 "Each step had a single micro-batch.",

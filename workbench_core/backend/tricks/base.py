@@ -1,25 +1,30 @@
-"""What a trick is."""
+"""The base class of all tricks, with the hooks through which the engine calls them."""
 
-import inspect
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any, Generic, Protocol, TypeVar
+from typing import Any, Generic, Protocol, Unpack, cast
 
 import torch
+from pydantic import JsonValue
+from typing_extensions import TypeVar  # Before Python 3.13, only this one takes a default.
 
 from workbench_core.backend.data.batch import MicroBatch
 from workbench_core.backend.tasks.base import Phase, Tally, Task
 from workbench_core.backend.training.state import TrainState
 from workbench_core.spec.catalog.options import Options
 from workbench_core.spec.catalog.places import Place
+from workbench_core.spec.catalog.snippets import Snippet
+from workbench_core.spec.catalog.trick_results import Evidence, ReportContent, TrickReport
 from workbench_core.spec.catalog.tricks import TrickEntry
+from workbench_core.spec.experiment.experiment import Experiment
 from workbench_core.spec.experiment.records import Fact, Rows
 
-Code = dict[Place, str]
+Code = dict[Place, Snippet]
+"""A trick's plain PyTorch, by the place in a training script where each piece goes."""
 
 
 class RecordSink(Protocol):
-    """Where records go."""
+    """Receives what a run records, and passes it on to the run file and to viewers."""
 
     path: Path
     listeners: list[Callable[[Rows], None]]
@@ -32,30 +37,53 @@ class RecordSink(Protocol):
         """Tell viewers at once what the run is busy with, such as `compiling`."""
 
 
-Opts = TypeVar("Opts", bound=Options)
+OptionsT = TypeVar("OptionsT", bound=Options)
+StateT = TypeVar("StateT", default=dict[str, Any])
+"""What a trick saves in a checkpoint. A trick that saves anything names a TypedDict here."""
 
 
-class Trick(Generic[Opts]):
-    """Override what the trick needs. The engine calls these in the order they are listed.
+class Trick(Generic[OptionsT, StateT]):
+    """One change to training that can be switched on. A subclass overrides the hooks it needs.
 
-    Up to `code`, they may look at the models but change nothing, and leave the device alone:
-    the window asks them before there is a run. Every rank makes every call.
+    The engine calls the hooks in the order that they are listed, and on every rank.
     """
 
+    sink: RecordSink
+    """The engine sets this just before `apply`."""
+
     def __init__(
-        self, entry: TrickEntry, options: Opts, train_state: TrainState, task: Task
+        self, entry: TrickEntry, options: OptionsT, train_state: TrainState, task: Task
     ) -> None:
-        self.entry, self.options, self.train_state, self.task = entry, options, train_state, task
-        self.key = f"tricks.{entry.name}"
-        self.sink: RecordSink
+        self.entry = entry
+        self.options = options
+        self.train_state = train_state
+        self.task = task
+        self.key = entry.key
         self.effective = False
         """Set only once the trick has been seen to take effect."""
-        self.evidence: dict[str, Any] = {}
-        """Plain JSON values. A `reason` says why a trick had no effect."""
+        self.evidence: Evidence = {}
 
     @property
     def device(self) -> torch.device:
         return self.train_state.device
+
+    @property
+    def experiment(self) -> Experiment:
+        return self.task.experiment
+
+    @property
+    def is_on(self) -> bool:
+        """Whether the experiment asks for it. The window also inspects tricks that are off."""
+        return self.entry.name in self.experiment.tricks
+
+    # Inspection. The window calls these before there is a run. Apart from `shape_model`, they
+    # must not change the models, and none may assume that the models are on `device`.
+
+    def shape_model(self) -> None:
+        """Add or replace layers, for a caller that inspects the tricks without applying them.
+
+        `apply` does this too. The tricks that follow choose among the layers that it leaves.
+        """
 
     def unsupported_reason(self) -> str | None:
         """Why the trick cannot run here. The run then goes on without it, and says so.
@@ -65,90 +93,95 @@ class Trick(Generic[Opts]):
         return None
 
     def warning(self) -> str | None:
-        """Why it will run here but disappoint."""
+        """Why the trick, although it runs here, will do less than the user expects."""
         return None
 
     def layers_chosen(self) -> list[str] | dict[str, float]:
-        """What an option that names layers comes to, for the graph to mark them."""
+        """The layers that the options select, which the model editor marks."""
         return []
 
-    def shape_model(self) -> None:
-        """Add or replace layers, for a caller that inspects the tricks without applying them.
-
-        `apply` does this too. The tricks that follow choose among the layers that it leaves.
-        """
-
     def code(self) -> Code:
-        """The plain PyTorch that does the same, for its places in a training script."""
+        """The plain PyTorch that does the same, for the trick's card and for exported scripts."""
         return {}
 
+    # Training.
+
     def apply(self) -> None:
-        """Change the rig. The optimizers do not exist yet."""
+        """Change the models, the task or the `train_state`. The optimizers do not exist yet."""
 
     def start(self, total_steps: int) -> None:
-        """The optimizers and the loader exist, and the run's length is known."""
+        """Called once the optimizers and the loader exist, and the run's length is known."""
 
-    def choices(self) -> dict[str, Any]:
-        """What each `auto` option came to. The run records it, and a resumed run reuses it."""
+    def choices(self) -> dict[str, JsonValue]:
+        """The value chosen for each `auto` option. A resumed run reuses these."""
         return {}
 
     def before_step(self, step: int, batches: Sequence[MicroBatch]) -> None:
-        """`step` counts from 1."""
+        """Called with this rank's micro-batches of a step. Steps count from 1."""
 
     def before_update(self, phase: Phase, loss: Tally) -> None:
-        """The gradients are whole: added up over micro-batches and ranks, and unscaled."""
+        """Called once the gradients are added up over micro-batches and ranks, and unscaled."""
 
     def after_step(self, step: int) -> None:
-        """The weights have been updated."""
+        """Called once the weights have been updated."""
 
     def after_validation(self, step: int, scores: dict[str, float]) -> None:
-        """`scores` are by name, such as `loss`, and equal on all ranks."""
+        """Called with the validation scores, such as `loss`. They are equal on all ranks."""
 
     def finish(self) -> None:
-        """The run has taken its last step."""
+        """Called after the run's last step."""
 
     def gather_evidence(self) -> None:
-        """Called about once a second: the place for anything that waits for the device."""
+        """Called about once a second. Anything that waits for the device belongs here."""
 
     def bytes_held_later(self) -> int:
         """The memory that it will hold later in the run, which a trial's few steps do not show."""
         return 0
 
-    def state_dict(self) -> dict[str, Any]:
-        """Tensors and JSON values that a resumed run needs."""
-        return {}
+    def state_dict(self) -> StateT:
+        """The tensors and JSON values that a resumed run needs."""
+        return cast(StateT, {})
 
-    def load_state_dict(self, state: dict[str, Any]) -> None:
-        """Takes what `state_dict` gave."""
+    def load_state_dict(self, state: StateT) -> None:
+        """Restore what `state_dict` returned."""
 
     def close(self) -> None:
         """Undo what `apply` did to the process, however the run ended."""
 
-    def loss_code(self, model: str) -> str:
-        """The task's mean loss of the model of that name, as one expression."""
-        return self.task.script_parts().loss_of(model, self.train_state.head)
+    # Tools for subclasses.
 
-    def prove(self, worked: object, otherwise: str = "", /, **evidence: Any) -> None:
-        """State what was seen. `otherwise` is the reason, should it not have `worked`."""
-        self.effective = bool(worked)
-        self.evidence = evidence | ({"reason": otherwise} if otherwise and not worked else {})
+    def model_loss_code(self, model: str) -> Snippet:
+        """An expression for the task's mean loss of the script's model of that name."""
+        return self.task.script_parts().model_loss(model, self.train_state.head)
 
-    def count(self, name: str, more: int = 1) -> int:
-        """A figure of the evidence so far, plus `more`."""
-        return int(self.evidence.get(name, 0)) + more
+    def is_due(self, step: int, every: int) -> bool:
+        """Whether a periodic probe runs now: until it has evidence, and then every so often."""
+        return not self.evidence or step % every == 0
 
-    def report(self, caption: str, **content: Any) -> None:
-        """Show something in the Reports panel. docs/run-file.md lists the kinds of content."""
-        value = {"title": self.entry.title, "caption": caption, **content}
-        self.sink.emit(Fact(f"report_{self.entry.name}", value))
+    def prove(self, worked: bool, reason_if_not: str = "", /, **evidence: JsonValue) -> None:
+        """Record whether the trick took effect, and replace its evidence."""
+        self.effective = worked
+        self.evidence = evidence
+        if reason_if_not and not worked:
+            self.evidence["reason"] = reason_if_not
+
+    def number_so_far(self, name: str, default: float = 0) -> float:
+        """A number in the evidence. Checkpoints keep the evidence, so it survives a resume."""
+        value = self.evidence.get(name)
+        return value if isinstance(value, int | float) else default
+
+    def count_so_far(self, name: str) -> int:
+        """A counter in the evidence, which starts at 0."""
+        return int(self.number_so_far(name))
+
+    def report(self, caption: str, **content: Unpack[ReportContent]) -> None:
+        """Show an entry in the Reports panel, in place of this trick's earlier one."""
+        report: TrickReport = {"title": self.entry.title, "caption": caption, **content}
+        self.sink.emit(Fact(f"report_{self.entry.name}", report))
 
 
-def source_of(*definitions: Any) -> str:
-    """For `helpers`: a script gets the very functions that the trick itself calls."""
-    return "\n\n".join(map(inspect.getsource, definitions)).rstrip()
-
-
-def needs_cuda(device: torch.device, what: str) -> str | None:
+def needs_cuda(device: torch.device, feature: str) -> str | None:
+    """The reason why a feature of NVIDIA GPUs is unsupported, or None on such a GPU."""
     if device.type == "cuda":
         return None
-    return f"{what} needs an NVIDIA GPU, and this run is on the {device.type.upper()}."
+    return f"{feature} needs an NVIDIA GPU, and this run is on the {device.type.upper()}."

@@ -1,4 +1,4 @@
-"""Lays images and convolution weights out with the channel as the fastest-moving index."""
+"""The channels-last memory format."""
 
 from collections.abc import Sequence
 
@@ -6,17 +6,20 @@ import torch
 
 from workbench_core.backend.data.batch import MicroBatch
 from workbench_core.backend.tricks.base import Code, Trick
-from workbench_core.backend.tricks.dry_run import try_out
-from workbench_core.backend.tricks.first_outputs import layer_outputs
+from workbench_core.backend.tricks.dry_run import dry_run
+from workbench_core.backend.tricks.layer_probes import layer_outputs
 from workbench_core.errors import first_line
 from workbench_core.spec.catalog.options import Options
+from workbench_core.spec.catalog.snippets import Snippet
 
 
 class ChannelsLast(Trick[Options]):
+    """Stores images and convolution weights with the channel as the fastest-moving index."""
+
     def unsupported_reason(self) -> str | None:
         for name, model in self.train_state.models.items():
             try:
-                try_out(model, self.task.example(name), torch.channels_last)
+                dry_run(model, self.task.example(name), torch.channels_last)
             except RuntimeError as error:
                 if "view" in str(error):
                     return (
@@ -28,10 +31,10 @@ class ChannelsLast(Trick[Options]):
         return None
 
     def code(self) -> Code:
-        lines: Code = {"model": "model.to(memory_format=torch.channels_last)"}
-        if len(self.task.dataset.shape) == 3:
-            lines["layout"] = "inputs = inputs.to(memory_format=torch.channels_last)"
-        return lines
+        code: Code = {"model": Snippet("model.to(memory_format=torch.channels_last)")}
+        if self.task.dataset.inputs.are_images:
+            code["layout"] = Snippet("inputs = inputs.to(memory_format=torch.channels_last)")
+        return code
 
     def apply(self) -> None:
         self.train_state.layout = torch.channels_last
@@ -39,10 +42,13 @@ class ChannelsLast(Trick[Options]):
             model.to(memory_format=torch.channels_last)
 
     def before_step(self, step: int, batches: Sequence[MicroBatch]) -> None:
-        if not self.evidence:
-            maps = [
-                output for output in layer_outputs(self.train_state, batches) if output.is_image
-            ]
-            converted = sum(output.channels_last for output in maps)
-            why = "No layer of this model puts out feature maps."
-            self.prove(converted, why, feature_maps=len(maps), in_channels_last=converted)
+        if self.evidence:
+            return
+        outputs = layer_outputs(self.train_state, batches)
+        converted = sum(output.is_channels_last for output in outputs)
+        self.prove(
+            converted > 0,
+            "No layer of this model puts out feature maps.",
+            feature_maps=sum(output.is_feature_map for output in outputs),
+            in_channels_last=converted,
+        )

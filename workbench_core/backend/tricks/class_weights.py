@@ -1,4 +1,4 @@
-"""Weighs each sample's loss by its class."""
+"""Class weights."""
 
 from functools import cached_property
 
@@ -8,18 +8,23 @@ import torch
 from workbench_core.backend.tasks.base import Phase, Tally
 from workbench_core.backend.tricks.base import Code, Trick
 from workbench_core.errors import InputError
-from workbench_core.spec.catalog import trick_options as declared
+from workbench_core.spec.catalog import trick_options
+from workbench_core.spec.catalog.snippets import Snippet
 
 
-class ClassWeights(Trick[declared.ClassWeights]):
+class ClassWeights(Trick[trick_options.ClassWeights]):
+    """Weighs each term of the loss by its class."""
+
     @cached_property
     def weights(self) -> list[float]:
-        dataset, given = self.task.dataset, self.options.weights
+        dataset = self.task.dataset
         counts = dataset.targets.class_counts(dataset.train)
-        if given == "balanced":  # A class with no samples still has a share of smoothed labels.
-            even = counts.sum() / np.count_nonzero(counts)
-            return [round(float(even / count), 6) if count else 1.0 for count in counts]
-        if len(given) != len(counts) or not counts @ given:
+        given = self.options.weights
+        if given == "balanced":
+            mean_count = counts.sum() / np.count_nonzero(counts)
+            # A class without samples gets 1, because label smoothing still gives it a share.
+            return [round(float(mean_count / count), 6) if count else 1.0 for count in counts]
+        if len(given) != len(counts) or counts @ given == 0:
             raise InputError(
                 f"{self.key}.weights needs {len(counts)} numbers, one for each class, and not all "
                 f"0. It has {len(given)}.",
@@ -28,31 +33,31 @@ class ClassWeights(Trick[declared.ClassWeights]):
         return list(given)
 
     def unsupported_reason(self) -> str | None:
-        if len(set(self.weights)) == 1:
-            return (
-                "All classes weigh the same"
-                + ", as the data is balanced" * (self.options.weights == "balanced")
-                + "."
-            )
-        return None
+        if len(set(self.weights)) != 1:
+            return None
+        if self.options.weights == "balanced":
+            return "All classes weigh the same, as the data is balanced."
+        return "All classes weigh the same."
 
     def code(self) -> Code:
-        weight = "class_weights[data.labels[samples]].sum() or 1"
-        weight = self.task.script_parts().weight if self.task.dataset.targets.spatial else weight
         return {
-            "setup": f"class_weights = torch.tensor({self.weights}, device=device)",
-            "loss_arguments": "weight=class_weights",
-            "weight": f"weight = {weight}",
+            "setup": Snippet(f"class_weights = torch.tensor({self.weights}, device=device)"),
+            "loss_arguments": Snippet("weight=class_weights"),
+            "weight": Snippet("weight = class_weights[labels].sum() or 1", reads=("labels",)),
         }
 
     def apply(self) -> None:
         self.task.objective.class_weights = torch.tensor(self.weights, device=self.device)
 
     def before_update(self, phase: Phase, loss: Tally) -> None:
-        if not self.evidence:
-            classes = self.task.dataset.classes
-            ends = (int(np.argmin(self.weights)), int(np.argmax(self.weights)))
-            lightest, heaviest = ({classes[index]: self.weights[index]} for index in ends)
-            self.prove(
-                True, lightest=lightest, heaviest=heaviest, weight_of_first_step=float(loss.weight)
-            )
+        if self.evidence:
+            return
+        classes = self.task.dataset.classes
+        lightest = int(np.argmin(self.weights))
+        heaviest = int(np.argmax(self.weights))
+        self.prove(
+            True,
+            lightest={classes[lightest]: self.weights[lightest]},
+            heaviest={classes[heaviest]: self.weights[heaviest]},
+            weight_of_first_step=float(loss.weight),
+        )

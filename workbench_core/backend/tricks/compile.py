@@ -1,4 +1,4 @@
-"""Runs the training step's models through `torch.compile`, or eagerly if that fails."""
+"""Training with `torch.compile`."""
 
 import os
 import shutil
@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Any
+from typing import Any, TypedDict
 
 import torch
 from torch._dynamo.exc import TorchDynamoException
@@ -17,26 +17,39 @@ from workbench_core.backend.data.batch import MicroBatch
 from workbench_core.backend.tricks.base import Code, Trick
 from workbench_core.client.compiler import compiler_name, find_compiler
 from workbench_core.errors import first_line
-from workbench_core.spec.catalog import trick_options as declared
+from workbench_core.spec.catalog import trick_options
+from workbench_core.spec.catalog.snippets import Snippet
+from workbench_core.spec.catalog.trick_queries import has_trait
+from workbench_core.spec.catalog.trick_traits import Trait
 
-_WITHOUT_GRAPHS = {"reduce-overhead": "default", "max-autotune": "max-autotune-no-cudagraphs"}
+_WITHOUT_CUDA_GRAPHS = {"reduce-overhead": "default", "max-autotune": "max-autotune-no-cudagraphs"}
+"""For each mode that uses CUDA graphs, the nearest mode that does not."""
 
 
-class Compile(Trick[declared.Compile]):
+class _CompileArguments(TypedDict):
+    mode: str
+    fullgraph: bool
+    dynamic: bool
+
+
+class Compile(Trick[trick_options.Compile]):
+    """Compiles the models that the step calls. If compiling fails, they run eagerly."""
+
     def unsupported_reason(self) -> str | None:
-        if self.device.type == "cuda":
-            if find_spec("triton") is None:
-                return "Compiling for a GPU needs Triton. Install the 'triton' package."
-        elif self.device.type == "cpu" and find_compiler() is None:
+        if self.device.type == "cuda" and find_spec("triton") is None:
+            return "Compiling for a GPU needs Triton. Install the 'triton' package."
+        if self.device.type == "cpu" and find_compiler() is None:
             return f"No C++ compiler was found ('{compiler_name()}'). Install one, or set CXX."
         return None
 
     def warning(self) -> str | None:
-        ddp = self.task.experiment.tricks.get("ddp")
-        if self.device.type == "cpu" and getattr(ddp, "sync_batch_norm", False):
+        distribution = self.experiment.distribution
+        if self.device.type == "cpu" and distribution is not None and distribution.sync_batch_norm:
             return "On a CPU, torch cannot trace SyncBatchNorm, so little or nothing is compiled."
-        if (mode := self.options.mode) in _WITHOUT_GRAPHS and self.device.type != "cuda":
-            return f"'{mode}' needs CUDA graphs; here it is the same as '{_WITHOUT_GRAPHS[mode]}'."
+        mode = self.options.mode
+        if mode in _WITHOUT_CUDA_GRAPHS and self.device.type != "cuda":
+            nearest = _WITHOUT_CUDA_GRAPHS[mode]
+            return f"'{mode}' needs CUDA graphs; here it is the same as '{nearest}'."
         if self._mode != mode:
             return (
                 "CUDA graphs overwrite gradients that accumulation, or zero_grad without "
@@ -46,75 +59,95 @@ class Compile(Trick[declared.Compile]):
 
     @property
     def _mode(self) -> str:
-        tricks = self.task.experiment.tricks
-        if self.device.type == "cuda" and ("accumulation" in tricks or "set_to_none" not in tricks):
-            return _WITHOUT_GRAPHS.get(self.options.mode, self.options.mode)
+        tricks = self.experiment.tricks
+        accumulates = has_trait(tricks, Trait.SPLITS_STEP)
+        reuses_gradients = accumulates or not has_trait(tricks, Trait.FREES_GRADIENTS)
+        if self.device.type == "cuda" and reuses_gradients:
+            return _WITHOUT_CUDA_GRAPHS.get(self.options.mode, self.options.mode)
         return self.options.mode
 
     @property
-    def _arguments(self) -> dict[str, Any]:
-        # Never dynamic=None: which graph runs would then depend on the batches seen so far,
+    def _arguments(self) -> _CompileArguments:
+        # `dynamic` is never None. Which graph runs would then depend on the batches seen so far,
         # and a resumed run would differ in its last bits.
-        return self.options.to_table() | {"mode": self._mode}
+        options = self.options
+        return {"mode": self._mode, "fullgraph": options.fullgraph, "dynamic": options.dynamic}
 
     def code(self) -> Code:
-        arguments = ", ".join(f"{key}={value!r}" for key, value in self._arguments.items())
-        return {"wrap": f"net = torch.compile(net, {arguments})"}
+        arguments = ", ".join(f"{name}={value!r}" for name, value in self._arguments.items())
+        return {"wrap": Snippet(f"net = torch.compile(net, {arguments})", reads=("net",))}
 
     def apply(self) -> None:
-        self._shapes_seen: set[tuple[Any, ...]] = set()
+        self._signatures_seen: set[tuple[object, ...]] = set()
         self._failed = False
-        self._began: float | None = None
+        self._compiling_since: float | None = None
         torch.compiler.reset()
-        if (compiler := find_compiler()) and compiler != shutil.which(compiler_name()):
-            folders = str(Path(compiler).parent), os.environ.get("PATH", os.defpath)
-            os.environ["PATH"] = os.pathsep.join(folders)  # Where torch looks for it.
+        _put_compiler_on_path()
         for name, eager in self.train_state.forward.items():
             compiled = torch.compile(eager, **self._arguments)
-            self.train_state.forward[name] = partial(self._call, name, compiled, eager)
+            self.train_state.forward[name] = partial(self._forward, name, compiled, eager)
 
     def before_step(self, step: int, batches: Sequence[MicroBatch]) -> None:
-        if self._mode in _WITHOUT_GRAPHS:
+        if self._mode in _WITHOUT_CUDA_GRAPHS:  # So this mode uses them.
             torch.compiler.cudagraph_mark_step_begin()
 
     def after_step(self, step: int) -> None:
-        if self._began is not None and not self._failed:  # The backward pass compiles on first use.
-            seconds = self.evidence.get("compile_seconds", 0) + time.perf_counter() - self._began
-            self.evidence["compile_seconds"] = round(seconds, 1)
-        self._began = None
+        # The clock stops only here, because the backward pass is compiled when it first runs.
+        if self._compiling_since is not None and not self._failed:
+            seconds = time.perf_counter() - self._compiling_since
+            total = self.number_so_far("compile_seconds") + seconds
+            self.evidence["compile_seconds"] = round(total, 1)
+        self._compiling_since = None
 
-    def _call(
+    def _forward(
         self, name: str, compiled: Callable[..., Any], eager: Callable[..., Any], *inputs: Any
     ) -> Any:
+        """Call the compiled model, and watch the compiler whenever the input shapes are new."""
         if self._failed:
             return eager(*inputs)
-        shapes = (name, self.train_state.revision, *(getattr(x, "shape", None) for x in inputs))
-        if shapes in self._shapes_seen:
+        shapes = [getattr(value, "shape", None) for value in inputs]
+        signature = (name, self.train_state.revision, *shapes)
+        if signature in self._signatures_seen:
             return compiled(*inputs)
-        self._shapes_seen.add(shapes)
+        self._signatures_seen.add(signature)
         self.sink.announce("compiling")
-        before, start = _compiler_counts(), time.perf_counter()
+        graphs_before, breaks_before = _graphs_and_breaks()
+        started = time.perf_counter()
         try:
             outputs = compiled(*inputs)
         except TorchDynamoException as error:
-            self._failed, self.effective = True, False
+            self._failed = True
+            self.effective = False
             self.evidence["reason"] = f"Compiling failed, so it ran eagerly: {first_line(error)}"
             return eager(*inputs)
-        counts = {key: self.count(key, n - before[key]) for key, n in _compiler_counts().items()}
-        if counts["graphs"] > self.count("graphs", 0):
-            self._began = self._began or start
-        self.prove(
-            counts["graphs"],
-            "torch captured no graph: something that it cannot trace, such as SyncBatchNorm on a "
-            "CPU, interrupts each one."
-            if counts["graph_breaks"]
-            else "torch captured no graph. Is TORCHDYNAMO_DISABLE set?",
-            **counts,
-            compile_seconds=self.evidence.get("compile_seconds", 0),
-        )
+        graphs, breaks = _graphs_and_breaks()
+        if graphs > graphs_before and self._compiling_since is None:
+            self._compiling_since = started
+        self._add_to_evidence(graphs - graphs_before, breaks - breaks_before)
         return outputs
 
+    def _add_to_evidence(self, new_graphs: int, new_breaks: int) -> None:
+        graphs = self.count_so_far("graphs") + new_graphs
+        breaks = self.count_so_far("graph_breaks") + new_breaks
+        if breaks:
+            reason = (
+                "torch captured no graph: something that it cannot trace, such as SyncBatchNorm "
+                "on a CPU, interrupts each one."
+            )
+        else:
+            reason = "torch captured no graph. Is TORCHDYNAMO_DISABLE set?"
+        seconds = self.number_so_far("compile_seconds")
+        self.prove(graphs > 0, reason, graphs=graphs, graph_breaks=breaks, compile_seconds=seconds)
 
-def _compiler_counts() -> dict[str, int]:
-    breaks = sum(counters["graph_break"].values())
-    return {"graphs": counters["stats"]["unique_graphs"], "graph_breaks": breaks}
+
+def _put_compiler_on_path() -> None:
+    """Let torch, which looks only on the PATH, use a C++ compiler that was found elsewhere."""
+    compiler = find_compiler()
+    if compiler and compiler != shutil.which(compiler_name()):
+        folders = [str(Path(compiler).parent), os.environ.get("PATH", os.defpath)]
+        os.environ["PATH"] = os.pathsep.join(folders)
+
+
+def _graphs_and_breaks() -> tuple[int, int]:
+    """How many graphs torch has captured in this process, and how many graph breaks it met."""
+    return counters["stats"]["unique_graphs"], sum(counters["graph_break"].values())

@@ -1,30 +1,41 @@
-"""Pastes a box of one image into another, and mixes their labels by area."""
+"""CutMix."""
 
 import numpy as np
 from torch import Tensor
 
 from workbench_core.backend.data import keyed
 from workbench_core.backend.tricks.mixing import Mixing
-from workbench_core.spec.catalog import trick_options as declared
+from workbench_core.spec.catalog import trick_options
 
 
 def cutmix(
-    inputs: Tensor, labels: Tensor, draws: np.random.Generator, alpha: float
+    inputs: Tensor, labels: Tensor, rng: np.random.Generator, alpha: float
 ) -> tuple[Tensor, Tensor, float]:
-    """Paste a box of its neighbour, at most half the area, into each image."""
-    share = draws.beta(alpha, alpha)
+    """Paste a box from the previous image of the batch, at most half the area, into each image.
+
+    Returns the images, their mixed one-hot labels, and the share of the area that was pasted.
+    """
+    drawn = rng.beta(alpha, alpha)
+    side_share = min(drawn, 1 - drawn) ** 0.5
     height, width = inputs.shape[2:]
-    tall, wide = (int(side * min(share, 1 - share) ** 0.5) for side in (height, width))
-    top, left = draws.integers(height - tall + 1), draws.integers(width - wide + 1)
-    box = ..., slice(top, top + tall), slice(left, left + wide)
+    box_height = int(height * side_share)
+    box_width = int(width * side_share)
+    top = rng.integers(height - box_height + 1)
+    left = rng.integers(width - box_width + 1)
+    box = ..., slice(top, top + box_height), slice(left, left + box_width)
     inputs = inputs.clone()
     inputs[box] = inputs[box].roll(1, 0)
-    share = tall * wide / (height * width)  # Of the box as it was cut, not as it was drawn.
+    share = box_height * box_width / (height * width)  # Whole pixels make it less than was drawn.
     return inputs, labels.lerp(labels.roll(1, 0), share), share
 
 
-class Cutmix(Mixing[declared.Cutmix]):
-    mix, salt = staticmethod(cutmix), keyed.CUTMIX
+class Cutmix(Mixing[trick_options.Cutmix]):
+    """Pastes a box of one image into another, and mixes their labels by area."""
+
+    mix = staticmethod(cutmix)
+    stream = keyed.CUTMIX
 
     def unsupported_reason(self) -> str | None:
-        return None if len(self.task.dataset.shape) == 3 else "CutMix needs images. Use mixup."
+        if not self.task.dataset.inputs.are_images:
+            return "CutMix needs images. Use mixup."
+        return None

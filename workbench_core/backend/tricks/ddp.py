@@ -1,184 +1,194 @@
-"""Averages gradients over the ranks with DistributedDataParallel. The engine starts the ranks."""
+"""Distributed data-parallel training. The engine starts the ranks before it applies this trick."""
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from typing import Any
+from typing import Any, TypedDict
 
-import torch
-from torch import distributed, nn
+from pydantic import JsonValue
+from torch import nn
 from torch.nn.parallel import DistributedDataParallel
 
 from workbench_core.backend.data.batch import MicroBatch
 from workbench_core.backend.probes.eager_pass import layers_of
 from workbench_core.backend.tasks.base import Phase
-from workbench_core.backend.tricks import sync_norm
-from workbench_core.backend.tricks.base import Code, Trick, source_of
-from workbench_core.backend.tricks.dry_run import try_out
-from workbench_core.errors import InputError
-from workbench_core.spec.catalog import trick_options as declared
+from workbench_core.backend.training.ranks import ranks_to_start
+from workbench_core.backend.tricks.base import Code, Trick
+from workbench_core.backend.tricks.dry_run import dry_run
+from workbench_core.backend.tricks.sync_batch_norm import (
+    CpuSyncBatchNorm,
+    SumOverRanks,
+    sync_batch_norms,
+)
+from workbench_core.spec.catalog import trick_options
+from workbench_core.spec.catalog.snippets import Snippet
 from workbench_core.spec.experiment.layer_names import list_names
 
-
-def rank_count(options: declared.Ddp, device: torch.device) -> int:
-    """How many ranks to start on this machine. Refuses what would fail once they had started."""
-    if not distributed.is_available():
-        raise InputError(
-            "This build of torch has no torch.distributed. Switch DDP off.", "tricks.ddp"
-        )
-    if device.type == "mps":
-        raise InputError(
-            "DDP cannot use an Apple GPU. Set train.device to cpu, or switch DDP off.", "tricks.ddp"
-        )
-    if device.type == "cpu":
-        if options.devices:
-            raise InputError(
-                "tricks.ddp.devices lists GPUs, but this run is on the CPU. Empty it.",
-                "tricks.ddp.devices",
-            )
-        return 2 if options.ranks == "auto" else options.ranks
-    return ranks_on_gpus(options, len(options.devices) or torch.cuda.device_count() - device.index)
+_IMPORT_DISTRIBUTED = "from torch import distributed"
 
 
-def ranks_on_gpus(options: declared.Ddp, gpus: int) -> int:
-    if options.ranks != "auto" and options.ranks > gpus:
-        raise InputError(
-            f"NCCL needs a GPU for each rank: {options.ranks} ranks, {gpus} GPUs. Lower "
-            "tricks.ddp.ranks, or set train.device to cpu.",
-            "tricks.ddp.ranks",
-        )
-    return gpus if options.ranks == "auto" else options.ranks
+class DdpState(TypedDict):
+    """The number of gradient exchanges that `no_sync` has saved."""
+
+    skipped: int
 
 
-class _Routed(nn.Module):
-    """Shows DDP the model's weights, while calls go to what other tricks made of the model."""
+class _WithForward(nn.Module):
+    """Gives DDP a model's weights, but calls what other tricks made of the model."""
 
-    def __init__(self, model: nn.Module, call: Callable[..., Any]) -> None:
+    def __init__(self, model: nn.Module, forward: Callable[..., Any]) -> None:
         super().__init__()
         self.model = model
-        self.forward = lambda *inputs: call(*inputs)
+        # The lambda keeps a `forward` that is itself a module from becoming a second child.
+        self.forward = lambda *inputs: forward(*inputs)
 
 
-class Ddp(Trick[declared.Ddp]):
+class Ddp(Trick[trick_options.Ddp, DdpState]):
+    """Averages the gradients over all ranks with `DistributedDataParallel`."""
+
     def unsupported_reason(self) -> str | None:
         if not self.train_state.ranks.joined:
-            rank_count(self.options, self.device)
+            ranks_to_start(self.options, self.device)  # It raises if they could not start.
         return None
 
     def warning(self) -> str | None:
+        if not self.options.sync_batch_norm:
+            return None
         norms = {
-            n: m
-            for n, m in layers_of(self.train_state.models)
-            if isinstance(m, nn.modules.batchnorm._BatchNorm)
+            name: type(layer)
+            for name, layer in layers_of(self.train_state.models)
+            if isinstance(layer, nn.modules.batchnorm._BatchNorm)
         }
-        if self.options.sync_batch_norm and not norms:
+        if not norms:
             return "SyncBatchNorm has no effect: the model has no BatchNorm."
-        own = [
-            name for name, norm in norms.items() if not type(norm).__module__.startswith("torch.")
-        ]
-        if self.options.sync_batch_norm and own:
-            return (
-                f"SyncBatchNorm leaves these special kinds of BatchNorm alone: {list_names(own)}."
-            )
+        special = [name for name, kind in norms.items() if not kind.__module__.startswith("torch.")]
+        if special:
+            names = list_names(special)
+            return f"SyncBatchNorm leaves these special kinds of BatchNorm alone: {names}."
         return None
 
     def code(self) -> Code:
-        lines: Code = {
-            "start": 'distributed.init_process_group("nccl" if device.type == "cuda" else "gloo")\n'
-            "rank, world_size = distributed.get_rank(), distributed.get_world_size()",
-            "replicate": "replicate = partial(DistributedDataParallel"
-            + ", find_unused_parameters=True" * self._leaves_weights_unused()
-            + ")\nnet = replicate(net)",
-            "exchange": "with nullcontext() if last else net.no_sync():",
-            "end": "distributed.destroy_process_group()",
+        replicate = "DistributedDataParallel"
+        imports: tuple[str, ...] = ("from torch.nn.parallel import DistributedDataParallel",)
+        if self._may_leave_weights_unused():
+            replicate = f"partial({replicate}, find_unused_parameters=True)"
+            imports += ("from functools import partial",)
+        code: Code = {
+            "start": Snippet(
+                'distributed.init_process_group("nccl" if device.type == "cuda" else "gloo")\n'
+                "rank = distributed.get_rank()\n"
+                "world_size = distributed.get_world_size()",
+                imports=(_IMPORT_DISTRIBUTED,),
+            ),
+            "replicate": Snippet(
+                f"replicate = {replicate}\nnet = replicate(net)", imports=imports, reads=("net",)
+            ),
+            "exchange": Snippet(
+                "with nullcontext() if last else net.no_sync():",
+                imports=("from contextlib import nullcontext",),
+                reads=("net",),
+            ),
+            "end": Snippet("distributed.destroy_process_group()", imports=(_IMPORT_DISTRIBUTED,)),
         }
         if self.options.sync_batch_norm:
-            parts = sync_norm.SumOverRanks, sync_norm.CpuSyncBatchNorm, sync_norm.sync_batch_norms
-            lines |= {"helpers": source_of(*parts), "model": "sync_batch_norms(model, device)"}
-        return lines
+            code["model"] = Snippet(
+                "sync_batch_norms(model, device)",
+                helpers=(SumOverRanks, CpuSyncBatchNorm, sync_batch_norms),
+            )
+        return code
 
     def apply(self) -> None:
-        # DDP re-sorts its buckets after one step, unless it looks for unused weights. Three
-        # ranks add in the buckets' order, so a resumed run would differ in its last bits.
-        steady = self.device.type == "cpu" and self.train_state.ranks.count > 2
-        self._find_unused = steady or self._leaves_weights_unused()
+        # DDP reorders its buckets after one step, unless it looks for unused weights. With three
+        # or more CPU ranks that order decides the rounding, so a resumed run would differ.
+        needs_fixed_buckets = self.device.type == "cpu" and self.train_state.ranks.count > 2
+        self._find_unused = needs_fixed_buckets or self._may_leave_weights_unused()
         if self.options.sync_batch_norm:
             for model in self.train_state.models.values():
-                sync_norm.sync_batch_norms(model, self.device)
+                sync_batch_norms(model, self.device)
         self.train_state.exchange = self._exchange
-        self._revision = -1
-        self._replicas: dict[str, DistributedDataParallel] = {}
-        self._skipped = 0
+        self._wrapped_revision: int | None = None
+        self._wrappers: dict[str, DistributedDataParallel] = {}
+        self._exchanges_skipped = 0
 
     def start(self, total_steps: int) -> None:
-        self._calls = dict(self.train_state.forward)
+        self._unwrapped = dict(self.train_state.forward)
 
-    def choices(self) -> dict[str, Any]:
+    def choices(self) -> dict[str, JsonValue]:
         return {"ranks": self.train_state.ranks.count}
 
     def before_step(self, step: int, batches: Sequence[MicroBatch]) -> None:
-        if self._revision == self.train_state.revision:
-            return
-        self._revision = self.train_state.revision
-        self.close()  # The old wrappers' hooks go with them.
-        for name, model in self.train_state.models.items():
-            if any(parameter.requires_grad for parameter in model.parameters()):
-                routed = _Routed(model, self._calls[name])
-                self._replicas[name] = DistributedDataParallel(
-                    routed, find_unused_parameters=self._find_unused
-                )
-        self.train_state.forward |= self._replicas
-
-    def finish(self) -> None:
-        self._compare()
+        # DDP exchanges only the weights that were trainable when it wrapped the model.
+        if self._wrapped_revision != self.train_state.revision:
+            self._wrapped_revision = self.train_state.revision
+            self._unwrap()
+            self._wrap()
 
     def after_step(self, step: int) -> None:
         if not self.evidence:
-            self._compare()
+            self._compare_ranks()
 
-    def state_dict(self) -> dict[str, Any]:
-        return {"skipped": self._skipped}
+    def finish(self) -> None:
+        self._compare_ranks()
 
-    def load_state_dict(self, state: dict[str, Any]) -> None:
-        self._skipped = state["skipped"]
+    def state_dict(self) -> DdpState:
+        return {"skipped": self._exchanges_skipped}
+
+    def load_state_dict(self, state: DdpState) -> None:
+        self._exchanges_skipped = state["skipped"]
 
     def close(self) -> None:
-        self.train_state.forward |= {name: self._calls[name] for name in self._replicas}
-        self._replicas.clear()
+        self._unwrap()
+
+    def _wrap(self) -> None:
+        for name, model in self.train_state.models.items():
+            if any(parameter.requires_grad for parameter in model.parameters()):
+                self._wrappers[name] = DistributedDataParallel(
+                    _WithForward(model, self._unwrapped[name]),
+                    find_unused_parameters=self._find_unused,
+                )
+        self.train_state.forward |= self._wrappers
+
+    def _unwrap(self) -> None:
+        """Drop every reference to the wrappers, which also removes their hooks."""
+        for name in self._wrappers:
+            self.train_state.forward[name] = self._unwrapped[name]
+        self._wrappers.clear()
 
     @contextmanager
-    def _exchange(self, phase: Phase, last: bool) -> Iterator[None]:
-        self._skipped += not last
+    def _exchange(self, phase: Phase, is_last: bool) -> Iterator[None]:
+        """Exchange gradients only in a step's last micro-batch, and only for the phase's models."""
+        if not is_last:
+            self._exchanges_skipped += 1
         with ExitStack() as stack:
-            for name, replica in self._replicas.items():
-                if not (last and name in phase.trains):
-                    stack.enter_context(replica.no_sync())
+            for name, wrapper in self._wrappers.items():
+                if not is_last or name not in phase.trains:
+                    stack.enter_context(wrapper.no_sync())
             yield
 
-    def _compare(self) -> None:
+    def _compare_ranks(self) -> None:
         ranks = self.train_state.ranks
-        sums = ranks.gather(
-            str([p.detach().double().sum().item() for p in self.train_state.parameters()])
+        sums = [weight.detach().double().sum().item() for weight in self.train_state.parameters()]
+        weights_equal = len(set(ranks.gather(str(sums)))) == 1  # As text, NaN equals NaN.
+        synchronised_norms = sum(
+            isinstance(layer, nn.SyncBatchNorm | CpuSyncBatchNorm)
+            for _, layer in layers_of(self.train_state.models)
         )
-        layers = (layer for _, layer in layers_of(self.train_state.models))
         self.prove(
-            ranks.count > 1 and len(set(sums)) == 1,
+            ranks.count > 1 and weights_equal,
             "There was only one rank." if ranks.count == 1 else "The ranks' weights differ.",
             ranks=ranks.count,
             backend="nccl" if self.device.type == "cuda" else "gloo",
-            weights_equal_on_all_ranks=len(set(sums)) == 1,
-            exchanges_saved_by_no_sync=self._skipped,
-            sync_batch_norms=sum(
-                isinstance(layer, nn.SyncBatchNorm | sync_norm.CpuSyncBatchNorm) for layer in layers
-            ),
+            weights_equal_on_all_ranks=weights_equal,
+            exchanges_saved_by_no_sync=self._exchanges_skipped,
+            sync_batch_norms=synchronised_norms,
         )
 
-    def _leaves_weights_unused(self) -> bool:
+    def _may_leave_weights_unused(self) -> bool:
         if self.options.find_unused != "auto":
             return self.options.find_unused == "on"
-        if any(spec.python_files() for spec in self.task.experiment.models.values()):
-            return True
-        models = self.train_state.models.items()
-        return any(
-            len(try_out(model, self.task.example(name))[2:]) < len(list(model.parameters()))
-            for name, model in models
-        )
+        if any(spec.python_files() for spec in self.experiment.models.values()):
+            return True  # A user's code may skip layers at random, which one pass would miss.
+        for name, model in self.train_state.models.items():
+            gradients = dry_run(model, self.task.example(name)).gradients
+            if len(gradients) < len(list(model.parameters())):
+                return True
+        return False

@@ -1,37 +1,43 @@
-"""Allows only algorithms that give the same bits every time."""
+"""Deterministic algorithms."""
 
 import os
 
 import torch
 
 from workbench_core.backend.tricks.base import Code, Trick
-from workbench_core.backend.tricks.dry_run import try_out
-from workbench_core.spec.catalog import trick_options as declared
+from workbench_core.backend.tricks.dry_run import dry_run
+from workbench_core.spec.catalog import trick_options
+from workbench_core.spec.catalog.snippets import Snippet
 
 
-class Deterministic(Trick[declared.Deterministic]):
+class Deterministic(Trick[trick_options.Deterministic]):
+    """Allows only algorithms that give the same bits every time."""
+
     def code(self) -> Code:
-        lenient = ", warn_only=True" * self.options.warn_only
-        return {
-            "start": 'os.environ.setdefault("CUBLAS_WORKSPACE_CONFIG", ":4096:8")\n'
-            f"torch.use_deterministic_algorithms(True{lenient})"
-        }
+        arguments = "True, warn_only=True" if self.options.warn_only else "True"
+        start = Snippet(
+            'os.environ.setdefault("CUBLAS_WORKSPACE_CONFIG", ":4096:8")\n'
+            f"torch.use_deterministic_algorithms({arguments})",
+            imports=("import os",),
+        )
+        return {"start": start}
 
     def apply(self) -> None:
-        os.environ.setdefault("CUBLAS_WORKSPACE_CONFIG", ":4096:8")  # Before cuBLAS's first call.
+        os.environ.setdefault("CUBLAS_WORKSPACE_CONFIG", ":4096:8")  # cuBLAS reads it on first use.
         torch.use_deterministic_algorithms(True, warn_only=self.options.warn_only)
 
     def after_step(self, step: int) -> None:
         if self.evidence:
             return
-        same: list[bool] = []
+        equal: list[bool] = []
         for name, model in self.train_state.models.items():
-            first, second = (try_out(model, self.task.example(name)) for _ in range(2))
-            same += map(torch.equal, first, second)
+            first = dry_run(model, self.task.example(name))
+            second = dry_run(model, self.task.example(name))
+            equal += map(torch.equal, first.tensors(), second.tensors())
         self.prove(
-            all(same) and torch.are_deterministic_algorithms_enabled(),
+            all(equal) and torch.are_deterministic_algorithms_enabled(),
             "Two passes over the same input gave different gradients.",
-            tensors_equal_in_two_passes=f"{sum(same)} of {len(same)}",
+            tensors_equal_in_two_passes=f"{sum(equal)} of {len(equal)}",
         )
 
     def close(self) -> None:

@@ -1,5 +1,6 @@
-"""Tries a model on made-up inputs, to learn before training whether a change is safe."""
+"""Runs a model on made-up inputs, to learn before training whether a change to it is safe."""
 
+from dataclasses import dataclass
 from typing import Any
 
 import torch
@@ -10,41 +11,58 @@ from torch.utils._pytree import tree_leaves, tree_map_only
 from workbench_core.backend.probes.eager_pass import forked_rng
 
 
-def try_out(
+@dataclass(frozen=True)
+class DryRun:
+    """The results of one forward and backward pass."""
+
+    inputs: Tensor
+    """As they were after the pass, which shows whether a layer overwrote them."""
+    outputs: Tensor
+    """All of the model's outputs, flattened and joined."""
+    gradients: list[Tensor]
+    """One for each parameter that the pass used."""
+
+    def tensors(self) -> list[Tensor]:
+        return [self.inputs, self.outputs, *self.gradients]
+
+
+def dry_run(
     model: nn.Module,
     example: tuple[Any, ...],
     layout: torch.memory_format = torch.contiguous_format,
-) -> list[Tensor]:
-    """The input afterwards, the output and the gradients of a training pass that leaves no trace.
+) -> DryRun:
+    """Do a training pass that changes neither the model nor the random generators."""
 
-    A weight that the pass does not use has no gradient in the list.
-    """
-
-    def laid_out(tensor: Tensor) -> Tensor:
+    def in_layout(tensor: Tensor) -> Tensor:
         return tensor.clone(memory_format=layout) if tensor.ndim == 4 else tensor
 
-    # Weights that start at zero would hide whatever flows through them.
-    lively = {key: p.detach() + 0.01 * ~p.any() for key, p in model.named_parameters()}
-    weights = {key: laid_out(values).requires_grad_() for key, values in lively.items()}
-    buffers = {key: buffer.clone() for key, buffer in model.named_buffers()}
+    weights = {}
+    for name, parameter in model.named_parameters():
+        # A parameter that is all zeros would hide whatever flows through it.
+        offset = 0.0 if parameter.any() else 0.01
+        weights[name] = in_layout(parameter.detach() + offset).requires_grad_()
+    buffers = {name: buffer.clone() for name, buffer in model.named_buffers()}
+    replacements = {f"model.{name}": tensor for name, tensor in (weights | buffers).items()}
     device = next(model.parameters()).device
     with forked_rng(device):
-        inputs, *more = tree_map_only(Tensor, lambda each: each.to(device, copy=True), example)
-        inputs = laid_out(inputs)
-        swapped = {f"model.{key}": tensor for key, tensor in (weights | buffers).items()}
-        return [inputs, *functional_call(_BothWays(model), swapped, ([inputs, *more], weights))]
+        first, *others = tree_map_only(Tensor, lambda tensor: tensor.to(device, copy=True), example)
+        inputs = [in_layout(first), *others]
+        return functional_call(_ForwardAndBackward(model), replacements, (inputs, weights))
 
 
-class _BothWays(nn.Module):
-    """The backward pass may run layers again, and must then meet the same weights."""
+class _ForwardAndBackward(nn.Module):
+    """Puts both passes inside one `functional_call`.
+
+    With checkpointing, the backward pass runs layers again, and must meet the same weights.
+    """
 
     def __init__(self, model: nn.Module) -> None:
         super().__init__()
         self.model = model
 
-    def forward(self, inputs: list[Any], weights: dict[str, Tensor]) -> list[Tensor]:
-        output = torch.cat([each.flatten() for each in tree_leaves(self.model(*inputs))])
-        found = torch.autograd.grad(
-            output.square().mean(), list(weights.values()), allow_unused=True
-        )
-        return [output.detach(), *(each for each in found if each is not None)]
+    def forward(self, inputs: list[Any], weights: dict[str, Tensor]) -> DryRun:
+        outputs = torch.cat([output.flatten() for output in tree_leaves(self.model(*inputs))])
+        loss = outputs.square().mean()
+        gradients = torch.autograd.grad(loss, list(weights.values()), allow_unused=True)
+        used = [gradient for gradient in gradients if gradient is not None]
+        return DryRun(inputs[0], outputs.detach(), used)

@@ -1,22 +1,35 @@
-"""Ends the run once validation has stopped getting better."""
-
-from typing import Any
+"""Early stopping."""
 
 from workbench_core.backend.tricks.base import Code
-from workbench_core.backend.tricks.judging import Judging
-from workbench_core.spec.catalog import trick_options as declared
+from workbench_core.backend.tricks.score_tracking import BestScore, ScoreTracker
+from workbench_core.spec.catalog import trick_options
+from workbench_core.spec.catalog.snippets import Snippet
 
 
-class EarlyStopping(Judging[declared.EarlyStopping]):
+class EarlyStoppingState(BestScore):
+    """The best score, and the number of validations since it was reached."""
+
+    waited: int
+
+
+class EarlyStopping(ScoreTracker[trick_options.EarlyStopping, EarlyStoppingState]):
+    """Ends the run once the validation score has stopped improving."""
+
     def code(self) -> Code:
-        gain = f" + {self.options.min_gain}" * bool(self.options.min_gain)
+        threshold = "score_to_beat"
+        if self.options.min_gain:
+            threshold += f" + {self.options.min_gain}"
         return {
-            "setup": "score_to_beat, waited = -math.inf, 0",
-            "stop": "waited += 1\n"
-            f"if {self.score_code} > score_to_beat{gain}:\n"
-            f"    score_to_beat, waited = {self.score_code}, 0\n"
-            f"if waited >= {self.options.patience}:\n"
-            "    break",
+            "setup": Snippet("score_to_beat = -math.inf\nwaited = 0", imports=("import math",)),
+            "stop": Snippet(
+                "waited += 1\n"
+                f"if {self.score_code} > {threshold}:\n"
+                f"    score_to_beat = {self.score_code}\n"
+                "    waited = 0\n"
+                f"if waited >= {self.options.patience}:\n"
+                "    break",
+                scores=(self.metric,),
+            ),
         }
 
     def apply(self) -> None:
@@ -24,15 +37,22 @@ class EarlyStopping(Judging[declared.EarlyStopping]):
         self._waited = 0
 
     def after_validation(self, step: int, scores: dict[str, float]) -> None:
-        self._waited = 0 if self.improves(step, scores, self.options.min_gain) else self._waited + 1
+        if self.update_best(step, scores, self.options.min_gain):
+            self._waited = 0
+        else:
+            self._waited += 1
         self.train_state.finished_early = self._waited >= self.options.patience
-        self.prove(True, **self.best_so_far(), validations_since=self._waited)
-        self.evidence["stopped_at_step"] = step if self.train_state.finished_early else "not needed"
+        self.prove(
+            True,
+            **self.best_as_evidence(),
+            validations_since=self._waited,
+            stopped_at_step=step if self.train_state.finished_early else "not needed",
+        )
 
-    def state_dict(self) -> dict[str, Any]:
-        return super().state_dict() | {"waited": self._waited}
+    def state_dict(self) -> EarlyStoppingState:
+        return {**self.save_best(), "waited": self._waited}
 
-    def load_state_dict(self, state: dict[str, Any]) -> None:
-        super().load_state_dict(state)
+    def load_state_dict(self, state: EarlyStoppingState) -> None:
+        self.load_best(state)
         self._waited = state["waited"]
         self.train_state.finished_early = self._waited >= self.options.patience

@@ -1,23 +1,33 @@
-"""Keeps a moving average of the weights, which is what gets validated and handed over."""
+"""An exponential moving average (EMA) of the weights."""
 
-from typing import Any
-
+from torch import Tensor
 from torch.nn.utils import get_total_norm
 from torch.optim.swa_utils import AveragedModel, get_ema_multi_avg_fn
 
 from workbench_core.backend.models.surgery import load_whole
 from workbench_core.backend.tricks.base import Code, Trick
-from workbench_core.spec.catalog import trick_options as declared
+from workbench_core.spec.catalog import trick_options
+from workbench_core.spec.catalog.snippets import Snippet
+
+EmaState = dict[str, dict[str, Tensor]]
+"""The `state_dict` of each `AveragedModel`, by the name of its model."""
+
+_MOST_UNTRAINED_SHARE = 0.05
+"""A run gets a warning if more of its final average than this is the initial weights."""
 
 
-class Ema(Trick[declared.Ema]):
+class Ema(Trick[trick_options.Ema, EmaState]):
+    """Keeps a moving average of the weights, which is validated and becomes the run's result."""
+
     def code(self) -> Code:
-        return {
-            "setup": f"averaging = swa_utils.get_ema_multi_avg_fn({self.options.decay})\n"
+        setup = Snippet(
+            f"averaging = swa_utils.get_ema_multi_avg_fn({self.options.decay})\n"
             "average = swa_utils.AveragedModel(model, multi_avg_fn=averaging, use_buffers=True)\n"
             "scored = average.module",
-            "after_step": "average.update_parameters(model)",
-        }
+            imports=("from torch.optim import swa_utils",),
+            sets=("scored",),
+        )
+        return {"setup": setup, "after_step": Snippet("average.update_parameters(model)")}
 
     def start(self, total_steps: int) -> None:
         averaging = get_ema_multi_avg_fn(self.options.decay)
@@ -26,10 +36,11 @@ class Ema(Trick[declared.Ema]):
             for name, model in self.train_state.models.items()
         }
         self.train_state.scored = {name: average.module for name, average in self._averages.items()}
-        if (left := self.options.decay**total_steps) > 0.05:
+        untrained_share = self.options.decay**total_steps
+        if untrained_share > _MOST_UNTRAINED_SHARE:
             self.sink.warn(
-                f"After {total_steps:,} steps, the untrained weights still make up {left:.0%} of "
-                "the average. Lower tricks.ema.decay, or train longer."
+                f"After {total_steps:,} steps, the untrained weights still make up "
+                f"{untrained_share:.0%} of the average. Lower {self.key}.decay, or train longer."
             )
 
     def after_step(self, step: int) -> None:
@@ -37,18 +48,22 @@ class Ema(Trick[declared.Ema]):
             average.update_parameters(self.train_state.models[name])
 
     def gather_evidence(self) -> None:
-        if updates := int(next(iter(self._averages.values())).n_averaged):
-            averaged = [p for model in self.train_state.scored.values() for p in model.parameters()]
-            trained = [p.detach() for p in self.train_state.parameters()]
-            gap = get_total_norm([a.detach() - t for a, t in zip(averaged, trained, strict=True)])
-            why = "With a decay of 0, the average is the weights themselves." * (
-                not self.options.decay
-            )
-            self.prove(gap > 0, why, updates=updates, distance_from_trained_weights=float(gap))
+        updates = int(next(iter(self._averages.values())).n_averaged)
+        if not updates:
+            return
+        models = self.train_state.scored.values()
+        averaged = [parameter for model in models for parameter in model.parameters()]
+        pairs = zip(averaged, self.train_state.parameters(), strict=True)
+        differences = [average.detach() - trained.detach() for average, trained in pairs]
+        distance = float(get_total_norm(differences))
+        reason = ""
+        if self.options.decay == 0:
+            reason = "With a decay of 0, the average is the weights themselves."
+        self.prove(distance > 0, reason, updates=updates, distance_from_trained_weights=distance)
 
-    def state_dict(self) -> dict[str, Any]:
+    def state_dict(self) -> EmaState:
         return {name: average.state_dict() for name, average in self._averages.items()}
 
-    def load_state_dict(self, state: dict[str, Any]) -> None:
+    def load_state_dict(self, state: EmaState) -> None:
         for name, average in self._averages.items():
             load_whole(average, state[name])

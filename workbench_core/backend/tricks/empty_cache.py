@@ -1,36 +1,39 @@
-"""Hands the allocator's unused blocks back to the GPU's driver."""
+"""Emptying the GPU allocator's cache."""
 
 import torch
 
 from workbench_core.backend.tricks.base import Code, Trick
-from workbench_core.spec.catalog import trick_options as declared
+from workbench_core.spec.catalog import trick_options
+from workbench_core.spec.catalog.snippets import Snippet
 
 
-class EmptyCache(Trick[declared.EmptyCache]):
+class EmptyCache(Trick[trick_options.EmptyCache]):
+    """Hands the allocator's unused blocks back to the GPU's driver, every so many steps."""
+
     def unsupported_reason(self) -> str | None:
-        return "On a CPU, torch keeps no cache to empty." if self.device.type == "cpu" else None
+        if self.device.type == "cpu":
+            return "On a CPU, torch keeps no cache to empty."
+        return None
 
     def code(self) -> Code:
-        kind = "mps" if self.device.type == "mps" else "cuda"
-        return {
-            "after_step": (
-                f"if step == 1 or step % {self.options.every} == 0:\n    torch.{kind}.empty_cache()"
-            )
-        }
+        module = "mps" if self.device.type == "mps" else "cuda"
+        condition = f"if step == 1 or step % {self.options.every} == 0:"
+        return {"after_step": Snippet(f"{condition}\n    torch.{module}.empty_cache()")}
 
     def after_step(self, step: int) -> None:
-        if not self.evidence or step % self.options.every == 0:
-            before = self._reserved()
-            torch.get_device_module(self.device).empty_cache()
-            released = self.count("bytes_released", before - self._reserved())
-            self.prove(
-                released,
-                "The cache held no unused block.",
-                calls=self.count("calls"),
-                bytes_released=released,
-            )
+        if not self.is_due(step, self.options.every):
+            return
+        reserved_before = self._reserved_bytes()
+        torch.get_device_module(self.device).empty_cache()
+        released = self.count_so_far("bytes_released") + reserved_before - self._reserved_bytes()
+        self.prove(
+            released != 0,
+            "The cache held no unused block.",
+            calls=self.count_so_far("calls") + 1,
+            bytes_released=released,
+        )
 
-    def _reserved(self) -> int:
+    def _reserved_bytes(self) -> int:
         if self.device.type == "mps":
             return torch.mps.driver_allocated_memory()
         return torch.cuda.memory_reserved(self.device)

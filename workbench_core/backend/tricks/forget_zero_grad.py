@@ -1,59 +1,85 @@
-"""The classic bug, on purpose: each step's gradient is added to all the earlier ones."""
+"""The classic bug of forgetting `zero_grad`, made on purpose."""
 
-from typing import Any
+from typing import TypedDict
 
-import torch
+from torch import Tensor
+from torch.nn.utils import get_total_norm
 
 from workbench_core.backend.tasks.base import Phase, Tally
 from workbench_core.backend.tricks.base import Code, Trick
 from workbench_core.spec.catalog.options import Options
+from workbench_core.spec.catalog.snippets import Snippet
+from workbench_core.spec.catalog.trick_queries import has_trait
+from workbench_core.spec.catalog.trick_traits import Trait
 
 
-class ForgetZeroGrad(Trick[Options]):
-    """The sum is kept apart, so that no gradient scaler or class weight divides it again."""
+class ForgetZeroGradState(TypedDict):
+    """The sum of all earlier gradients, by each parameter's index among the models' parameters."""
+
+    stale: dict[int, Tensor]
+
+
+class ForgetZeroGrad(Trick[Options, ForgetZeroGradState]):
+    """Adds all earlier gradients to each step's gradient.
+
+    The sum is kept outside `grad`, so that no gradient scaler or class weight divides it again.
+    """
 
     def code(self) -> Code:
-        if "amp" not in self.task.experiment.tricks:
-            return {"zero_grad": "# optimizer.zero_grad() is missing here, on purpose."}
+        if not has_trait(self.experiment.tricks, Trait.LOWERS_PRECISION):
+            return {"zero_grad": Snippet("# optimizer.zero_grad() is missing here, on purpose.")}
         return {
-            "setup": "stale = {}",
-            "gradients": "for parameter in model.parameters():\n"
-            "    if parameter.grad is not None:  # As if zero_grad had been forgotten.\n"
-            "        parameter.grad += stale.get(parameter, 0)",
-            "after_step": "kept = [p for p in model.parameters() if p.grad is not None]\n"
-            "stale = {parameter: parameter.grad.nan_to_num(0, 0, 0) for parameter in kept}",
+            "setup": Snippet("stale = {}"),
+            "gradients": Snippet(
+                "for parameter in model.parameters():\n"
+                "    if parameter.grad is not None:  # As if zero_grad had been forgotten.\n"
+                "        parameter.grad += stale.get(parameter, 0)"
+            ),
+            "after_step": Snippet(
+                "kept = [p for p in model.parameters() if p.grad is not None]\n"
+                "stale = {parameter: parameter.grad.nan_to_num(0, 0, 0) for parameter in kept}"
+            ),
         }
 
     def apply(self) -> None:
-        self._stale: dict[int, torch.Tensor] = {}
-        self._places = {parameter: i for i, parameter in enumerate(self.train_state.parameters())}
-        self._phase: Phase | None = None
+        self._stale: dict[int, Tensor] = {}
+        parameters = self.train_state.parameters()
+        self._indices = {parameter: index for index, parameter in enumerate(parameters)}
+        self._norms: tuple[Tensor, Tensor] | None = None
+        """The norm of the last step's gradient, before and after the stale ones were added."""
 
     def before_update(self, phase: Phase, loss: Tally) -> None:
-        self._phase = phase
-        self._own_norm = torch.nn.utils.get_total_norm(self.train_state.gradients(phase))
+        norm_before = get_total_norm(self.train_state.gradients(phase))
         for parameter in self.train_state.parameters(phase):
-            if parameter.grad is not None and (place := self._places[parameter]) in self._stale:
-                parameter.grad += self._stale[place]
-        self._sum_norm = torch.nn.utils.get_total_norm(self.train_state.gradients(phase))
+            stale = self._stale.get(self._indices[parameter])
+            if parameter.grad is not None and stale is not None:
+                parameter.grad += stale
+        self._norms = (norm_before, get_total_norm(self.train_state.gradients(phase)))
 
     def after_step(self, step: int) -> None:
-        # After clipping, as the real bug has it. An fp16 overflow must not stay for ever.
-        kept = ((place, p.grad) for p, place in self._places.items())
-        self._stale = {place: grad.nan_to_num(0, 0, 0) for place, grad in kept if grad is not None}
-        self.evidence["steps_added_up"] = self.count("steps_added_up")
+        # As with the real bug, the sum is taken after clipping. An fp16 overflow is dropped,
+        # or it would spoil every later step.
+        self._stale = {
+            index: parameter.grad.nan_to_num(0, 0, 0)
+            for parameter, index in self._indices.items()
+            if parameter.grad is not None
+        }
+        self.evidence["steps_added_up"] = self.count_so_far("steps_added_up") + 1
 
     def gather_evidence(self) -> None:
-        if self._phase is not None:
-            steps = self.evidence["steps_added_up"]
-            norms = {
-                "norm_of_last_gradient": float(self._own_norm),
-                "norm_of_sum": float(self._sum_norm),
-            }
-            self.prove(steps > 1, steps_added_up=steps, **norms)
+        if self._norms is None:
+            return
+        steps = self.count_so_far("steps_added_up")
+        norm_before, norm_after = self._norms
+        self.prove(
+            steps > 1,
+            steps_added_up=steps,
+            norm_of_last_gradient=float(norm_before),
+            norm_of_sum=float(norm_after),
+        )
 
-    def state_dict(self) -> dict[str, Any]:
+    def state_dict(self) -> ForgetZeroGradState:
         return {"stale": self._stale}
 
-    def load_state_dict(self, state: dict[str, Any]) -> None:
-        self._stale = {place: grad.to(self.device) for place, grad in state["stale"].items()}
+    def load_state_dict(self, state: ForgetZeroGradState) -> None:
+        self._stale = {index: stale.to(self.device) for index, stale in state["stale"].items()}

@@ -1,55 +1,44 @@
-"""Keeps layers as they are, running statistics included, and thaws them in stages."""
+"""Freezing layers."""
 
 import math
 from collections.abc import Sequence
 from functools import cached_property
 
+from pydantic import JsonValue
 from torch import nn
 
 from workbench_core.backend.data.batch import MicroBatch
 from workbench_core.backend.probes.eager_pass import last_layers, layers_of, weights_of
-from workbench_core.backend.tricks.base import Code, Trick, source_of
+from workbench_core.backend.tricks.base import Code, Trick
 from workbench_core.errors import InputError
-from workbench_core.spec.catalog import trick_options as declared
+from workbench_core.spec.catalog import trick_options
+from workbench_core.spec.catalog.snippets import Snippet
 from workbench_core.spec.experiment.layer_names import list_names, matching, shortened
 
 
 def freeze(model: nn.Module, names: list[str], frozen: bool = True) -> None:
-    """Names are of layers, of blocks, or of single parameters."""
-    inside = tuple(f"{name}." for name in names)
+    """Freeze or thaw the named layers, blocks or single parameters."""
+    prefixes = tuple(f"{name}." for name in names)
     for name, parameter in model.named_parameters():
-        if f"{name}.".startswith(inside):
+        if f"{name}.".startswith(prefixes):
             parameter.requires_grad_(not frozen)
     for name, layer in model.named_modules():
-        if f"{name}.".startswith(inside) and getattr(layer, "track_running_stats", False):
-            layer.train(not frozen)  # Or its statistics would go on moving.
+        if f"{name}.".startswith(prefixes) and getattr(layer, "track_running_stats", False):
+            layer.train(not frozen)  # In training mode, its running statistics would still move.
 
 
-class Freeze(Trick[declared.Freeze]):
+class Freeze(Trick[trick_options.Freeze]):
+    """Keeps layers as they are, running statistics included, and can thaw them in stages."""
+
     @cached_property
     def thaw_steps(self) -> dict[str, float]:
-        """For each frozen layer, the first step at which it trains."""
-        weights = weights_of(self.train_state.models)
-        tracking = [
-            n
-            for n, m in layers_of(self.train_state.models)
-            if getattr(m, "track_running_stats", False)
-        ]
-        known = list(
-            dict.fromkeys([*(n for n, ps in weights.items() if ps[0].requires_grad), *tracking])
-        )
-        if self.options.layers == "auto":
-            heads = last_layers(self.train_state.models)
-            frozen = [name for name in known if name not in heads]
-        else:
-            key = f"{self.key}.layers"
-            frozen = [name for each in self.options.layers for name in matching(each, known, key)]
+        """For each frozen layer, the first step at which it trains. Infinity means never."""
+        frozen = self._layers_to_freeze()
         steps: dict[str, float] = dict.fromkeys(frozen, math.inf)
         for pattern, step in self.options.thaw.items():
-            steps |= dict.fromkeys(
-                matching(pattern, frozen, f"{self.key}.thaw", "frozen layer"), step
-            )
-        if all(steps.get(name, 1) > 1 for name in weights):
+            for name in matching(pattern, frozen, f"{self.key}.thaw", "frozen layer"):
+                steps[name] = step
+        if all(steps.get(name, 1) > 1 for name in weights_of(self.train_state.models)):
             raise InputError(
                 "Every layer is frozen, so nothing would train. Leave one out.",
                 f"{self.key}.layers",
@@ -57,61 +46,84 @@ class Freeze(Trick[declared.Freeze]):
         return steps
 
     def unsupported_reason(self) -> str | None:
-        return None if self.thaw_steps else "No layer is frozen. Name some under 'layers'."
+        if not self.thaw_steps:
+            return "No layer is frozen. Name some under 'layers'."
+        return None
 
     def layers_chosen(self) -> list[str]:
         return self._shortened(list(self.thaw_steps))
 
     def code(self) -> Code:
-        lines: Code = {
-            "helpers": source_of(freeze),
-            "model": f"freeze(model, {self.layers_chosen()!r})",
+        code: Code = {
+            "model": Snippet(f"freeze(model, {self.layers_chosen()!r})", helpers=(freeze,))
         }
-        stages = [
-            f"if step == {step}:\n"
-            f"    freeze(model, {self._shortened(self._thawed_at(step))!r}, frozen=False)"
-            + "\n    net = replicate(net.module)  # DDP knows only what trained before."
-            * ("ddp" in self.task.experiment.tricks)
-            for step in sorted(set(self.thaw_steps.values()) - {math.inf})
-        ]
-        return lines | ({"before_step": "\n".join(stages)} if stages else {})
+        lines = []
+        for step in sorted(set(self.thaw_steps.values()) - {math.inf}):
+            thawed = [name for name, thaw_step in self.thaw_steps.items() if thaw_step == step]
+            lines.append(f"if step == {step}:")
+            lines.append(f"    freeze(model, {self._shortened(thawed)!r}, frozen=False)")
+            if self.experiment.is_distributed:
+                lines.append("    net = replicate(net.module)  # DDP must learn of these weights.")
+        if lines:
+            code["before_step"] = Snippet("\n".join(lines), helpers=(freeze,))
+        return code
 
     def apply(self) -> None:
         self._frozen: list[str] = []
-        self._follow(1)
+        self._freeze_for_step(1)
 
     def before_step(self, step: int, batches: Sequence[MicroBatch]) -> None:
-        self._changed = self.options.thaw and self._follow(step)
+        self._just_thawed = False
+        if self.options.thaw:
+            self._just_thawed = self._freeze_for_step(step)
 
     def after_step(self, step: int) -> None:
-        if self._changed or not self.evidence:
-            parameters = self.train_state.parameters()
-            still = sum(p.numel() for p in parameters if p.grad is None and not p.requires_grad)
-            thawed = {name: int(at) for name, at in self.options.thaw.items() if at <= step}
-            self.prove(
-                self.effective or self._frozen,
-                "Every frozen layer thawed before it could miss a step.",
-                parameters_frozen=still,
-                parameters_training=sum(p.numel() for p in parameters) - still,
-                frozen=list_names(self._shortened(self._frozen)) or "none",
-                **({"thawed_at_step": thawed} if thawed else {}),
-            )
+        if self.evidence and not self._just_thawed:
+            return
+        parameters = self.train_state.parameters()
+        frozen = sum(p.numel() for p in parameters if p.grad is None and not p.requires_grad)
+        self.prove(
+            self.effective or bool(self._frozen),
+            "Every frozen layer thawed before it could miss a step.",
+            parameters_frozen=frozen,
+            parameters_training=sum(p.numel() for p in parameters) - frozen,
+            frozen=list_names(self._shortened(self._frozen)) or "none",
+        )
+        thawed: dict[str, JsonValue] = {
+            name: thaw_step for name, thaw_step in self.options.thaw.items() if thaw_step <= step
+        }
+        if thawed:
+            self.evidence["thawed_at_step"] = thawed
 
-    def _follow(self, step: int) -> bool:
-        """Freeze what is frozen at that step. True if that is a change."""
-        frozen = [name for name, thaws in self.thaw_steps.items() if thaws > step]
+    def _layers_to_freeze(self) -> list[str]:
+        models = self.train_state.models
+        candidates = [
+            name for name, weights in weights_of(models).items() if weights[0].requires_grad
+        ]
+        for name, layer in layers_of(models):
+            if getattr(layer, "track_running_stats", False) and name not in candidates:
+                candidates.append(name)
+        if self.options.layers == "auto":
+            heads = last_layers(models)
+            return [name for name in candidates if name not in heads]
+        chosen = []
+        for pattern in self.options.layers:
+            chosen += matching(pattern, candidates, f"{self.key}.layers")
+        return chosen
+
+    def _freeze_for_step(self, step: int) -> bool:
+        """Freeze exactly the layers that are frozen at that step. Return whether any changed."""
+        frozen = [name for name, thaw_step in self.thaw_steps.items() if thaw_step > step]
         if frozen == self._frozen:
             return False
         for name, model in self.train_state.models.items():
-            whole = model if name == "main" else nn.ModuleDict({name: model})
-            freeze(whole, self._frozen, frozen=False)
-            freeze(whole, frozen)
+            # In a task with several models, a layer's name starts with that of its model.
+            root = model if name == "main" else nn.ModuleDict({name: model})
+            freeze(root, self._frozen, frozen=False)
+            freeze(root, frozen)
         self._frozen = frozen
         self.train_state.revision += 1
         return True
-
-    def _thawed_at(self, step: float) -> list[str]:
-        return [name for name, thaws in self.thaw_steps.items() if thaws == step]
 
     def _shortened(self, names: list[str]) -> list[str]:
         return shortened(names, weights_of(self.train_state.models))

@@ -1,51 +1,63 @@
-"""Records each layer's activations and gradients as histograms, every so many steps."""
+"""Histograms of activations and gradients."""
 
+import copy
 from collections.abc import Sequence
-from typing import Any
+from functools import partial
+
+import torch
+from torch import Tensor, nn
 
 from workbench_core.backend.data.batch import MicroBatch
 from workbench_core.backend.probes.eager_pass import first_samples, probe_phase
 from workbench_core.backend.tricks.base import Code, Trick
-from workbench_core.spec.catalog import trick_options as declared
+from workbench_core.spec.catalog import trick_options
+from workbench_core.spec.catalog.snippets import Snippet
 from workbench_core.spec.experiment.records import Fact, row
 
 
-class Histograms(Trick[declared.Histograms]):
+def histograms_of(model: nn.Module, inputs: Tensor) -> dict[str, Tensor]:
+    """Return a histogram of each layer's output."""
+    histograms = {}
+
+    def record(name: str, layer: nn.Module, inputs: object, output: object) -> None:
+        if isinstance(output, Tensor):
+            histograms[name] = output.float().cpu().nan_to_num(0, 0, 0).histc(48)
+
+    model = copy.deepcopy(model).eval()  # Hooks on the model itself would change a compiled graph.
+    for name, layer in model.named_modules():
+        layer.register_forward_hook(partial(record, name))
+    with torch.no_grad():
+        model(inputs.clone())
+    return histograms
+
+
+class Histograms(Trick[trick_options.Histograms]):
+    """Records each layer's activations and gradients as histograms, every so many steps."""
+
     def code(self) -> Code:
-        return {
-            "helpers": "def histograms_of(model, inputs):\n"
-            '    """From a copy: hooks on the model itself would change a compiled graph."""\n'
-            "    found, twin = {}, copy.deepcopy(model).eval()\n\n"
-            "    def record(name, layer, inputs, output):\n"
-            "        if isinstance(output, Tensor):\n"
-            "            found[name] = output.float().cpu().nan_to_num(0, 0, 0).histc(48)\n\n"
-            "    for name, layer in twin.named_modules():\n"
-            "        layer.register_forward_hook(partial(record, name))\n"
-            "    with torch.no_grad():\n"
-            "        twin(inputs.clone())\n"
-            "    return found",
-            "setup": "histograms = {}",
-            "batch": f"if step == 1 or step % {self.options.every} == 0:\n"
+        probe = Snippet(
+            f"if step == 1 or step % {self.options.every} == 0:\n"
             f"    histograms[step] = histograms_of(model, inputs[:{self.options.samples}])",
-        }
+            helpers=(histograms_of,),
+        )
+        return {"setup": Snippet("histograms = {}"), "batch": probe}
 
     def before_step(self, step: int, batches: Sequence[MicroBatch]) -> None:
-        if self.evidence and step % self.options.every:
+        if not self.is_due(step, self.options.every):
             return
-        train_state, batch = self.train_state, first_samples(batches[0].data, self.options.samples)
-        rows: dict[str, dict[str, Any]] = {}
-        for phase in train_state.phases:
-            rows |= probe_phase(
-                train_state.models,
-                phase,
-                batch,
-                train_state.autocast,
-                train_state.scaler.get_scale(),
-            )
-        for name, values in rows.items():
-            self.sink.emit(row(f"histograms/{name}", step, **values))
-        layers = [name.split("/")[1] for name in rows if name.startswith("activations/")]
+        state = self.train_state
+        batch = first_samples(batches[0].data, self.options.samples)
+        loss_scale = state.scaler.get_scale()
+        histograms = {}
+        for phase in state.phases:
+            histograms.update(probe_phase(state.models, phase, batch, state.autocast, loss_scale))
+        for name, columns in histograms.items():
+            self.sink.emit(row(f"histograms/{name}", step, **columns))
+        layers = [name.split("/")[1] for name in histograms if name.startswith("activations/")]
         self.sink.emit(Fact("layers", layers))
         self.prove(
-            layers, "No layer puts out floats.", layers=len(layers), probes=self.count("probes")
+            bool(layers),
+            "No layer puts out floats.",
+            layers=len(layers),
+            probes=self.count_so_far("probes") + 1,
         )

@@ -1,4 +1,4 @@
-"""Validates under `inference_mode`, which also skips autograd's version counters."""
+"""Validation in inference mode."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -7,20 +7,25 @@ import torch
 
 from workbench_core.backend.tricks.base import Code, Trick
 from workbench_core.spec.catalog.options import Options
+from workbench_core.spec.catalog.snippets import Snippet
 
 
 class InferenceMode(Trick[Options]):
+    """Validates under `inference_mode`, which unlike `no_grad` also skips version counters."""
+
     def unsupported_reason(self) -> str | None:
-        return None if len(self.task.dataset.val) else "There is no validation split."
+        if not len(self.task.dataset.val):
+            return "There is no validation split. Raise data.validation."
+        return None
 
     def code(self) -> Code:
-        return {"no_grad": "with torch.inference_mode():"}
+        return {"no_grad": Snippet("with torch.inference_mode():")}
 
     def apply(self) -> None:
-        self.train_state.no_grad = self._inferring
+        self.train_state.no_grad = self._inference_mode
 
     @contextmanager
-    def _inferring(self) -> Iterator[None]:
+    def _inference_mode(self) -> Iterator[None]:
         with torch.inference_mode():
-            self.prove(torch.empty(0).is_inference(), batches=self.count("batches"))
+            self.prove(torch.empty(0).is_inference(), batches=self.count_so_far("batches") + 1)
             yield

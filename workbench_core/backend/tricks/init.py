@@ -1,29 +1,33 @@
-"""Draws the first weights of convolutions and linear layers by a chosen scheme."""
+"""Weight initialisation."""
 
 import zlib
 from collections.abc import Callable
 from functools import cached_property, partial
 
 import torch
+from pydantic import JsonValue
 from torch import nn
 
 from workbench_core.backend.probes.eager_pass import layers_of
-from workbench_core.backend.tricks.base import Code, Trick, source_of
-from workbench_core.spec.catalog import trick_options as declared
+from workbench_core.backend.tricks.base import Code, Trick
+from workbench_core.spec.catalog import trick_options
+from workbench_core.spec.catalog.snippets import IMPORT_NN, Snippet
 
 
 def initialise(name: str, layer: nn.Module, scheme: Callable[..., object], seed: int) -> None:
-    """The draw depends on the seed and the layer's name, not on the other layers."""
+    """Draw a layer's weights and zero its bias. The draw depends only on the seed and the name."""
     with torch.random.fork_rng(devices=[]), torch.no_grad():
         torch.default_generator.manual_seed(zlib.crc32(f"{seed}/init/{name}".encode()))
         for parameter in layer.parameters():
-            fresh = torch.zeros(parameter.shape)
+            values = torch.zeros(parameter.shape)
             if parameter.ndim > 1:
-                scheme(fresh)
-            parameter.copy_(fresh)
+                scheme(values)
+            parameter.copy_(values)
 
 
-class Init(Trick[declared.Init]):
+class Init(Trick[trick_options.Init]):
+    """Draws the initial weights of convolutions and linear layers by a chosen scheme."""
+
     @cached_property
     def layers(self) -> dict[str, nn.Module]:
         return {
@@ -40,22 +44,27 @@ class Init(Trick[declared.Init]):
 
     def code(self) -> Code:
         scheme = f"nn.init.{self.options.scheme}_"
+        imports: tuple[str, ...] = (IMPORT_NN,)
         if self.options.scheme == "normal":
             scheme = f"partial({scheme}, std={self.options.std})"
-        return {
-            "helpers": source_of(initialise),
-            "model": f"for name in {list(self.layers)!r}:\n"
+            imports += ("from functools import partial",)
+        loop = Snippet(
+            f"for name in {list(self.layers)!r}:\n"
             f"    initialise(name, model.get_submodule(name), {scheme}, SEED)",
-        }
+            imports=imports,
+            helpers=(initialise,),
+        )
+        return {"model": loop}
 
     def apply(self) -> None:
         scheme = getattr(nn.init, f"{self.options.scheme}_")
         if self.options.scheme == "normal":
             scheme = partial(scheme, std=self.options.std)
         for name, layer in self.layers.items():
-            initialise(name, layer, scheme, self.task.experiment.seed)
-        ends = dict.fromkeys((next(iter(self.layers)), next(reversed(self.layers))))
-        spreads = {
-            name: next(self.layers[name].parameters()).std(correction=0).item() for name in ends
-        }
-        self.prove(True, layers=len(self.layers), weight_std=spreads)
+            initialise(name, layer, scheme, self.experiment.seed)
+        names = list(self.layers)
+        deviations: dict[str, JsonValue] = {}
+        for name in (names[0], names[-1]):
+            weight = next(self.layers[name].parameters())
+            deviations[name] = weight.std(correction=0).item()
+        self.prove(True, layers=len(names), weight_std=deviations)

@@ -1,4 +1,4 @@
-"""Spreads a little of each label over all the classes."""
+"""Label smoothing."""
 
 from collections.abc import Sequence
 
@@ -6,12 +6,15 @@ import torch
 
 from workbench_core.backend.data.batch import MicroBatch
 from workbench_core.backend.tricks.base import Code, Trick
-from workbench_core.spec.catalog import trick_options as declared
+from workbench_core.spec.catalog import trick_options
+from workbench_core.spec.catalog.snippets import Snippet
 
 
-class LabelSmoothing(Trick[declared.LabelSmoothing]):
+class LabelSmoothing(Trick[trick_options.LabelSmoothing]):
+    """Spreads a little of each label over all the classes."""
+
     def code(self) -> Code:
-        return {"loss_arguments": f"label_smoothing={self.options.amount}"}
+        return {"loss_arguments": Snippet(f"label_smoothing={self.options.amount}")}
 
     def apply(self) -> None:
         self.task.objective.smoothing = self.options.amount
@@ -19,19 +22,25 @@ class LabelSmoothing(Trick[declared.LabelSmoothing]):
     def before_step(self, step: int, batches: Sequence[MicroBatch]) -> None:
         if self.evidence:
             return
-        # At zero logits, the gradient of the task's own loss is 1 / classes minus the target.
-        classes, objective = self.task.outputs("main"), self.task.objective
-        logits = torch.zeros(1, classes, device=self.device, requires_grad=True)
-        if self.task.dataset.targets.one_class_each:
-            batch = {"inputs": None, "targets": batches[0].data["targets"][:1]}
-            self.task.loss({"main": lambda _: logits}, batch).sum.backward()
-        else:
-            objective.cross_entropy(logits, logits.argmax(dim=1)).backward()
-        assert logits.grad is not None
+        target = self._sorted_target(batches[0])
         if self.task.objective.class_weights is None:
-            target = (1 / classes - logits.grad[0]).sort().values.tolist()
-            self.prove(
-                target[0] > 0, target_of_the_label=target[-1], target_of_the_others=target[0]
-            )
+            smallest, largest = target[0], target[-1]
+            self.prove(smallest > 0, target_of_the_label=largest, target_of_the_others=smallest)
         else:
             self.prove(True, amount=self.options.amount, spread="by the class weights")
+
+    def _sorted_target(self, batch: MicroBatch) -> list[float]:
+        """The probabilities that the task's own loss aims at for one label.
+
+        At zero logits, the gradient of cross-entropy is 1 / classes minus those probabilities.
+        """
+        classes = self.task.outputs("main")
+        logits = torch.zeros(1, classes, device=self.device, requires_grad=True)
+        if self.task.dataset.targets.one_class_each:
+            one_sample = {"inputs": None, "targets": batch.data["targets"][:1]}
+            loss = self.task.loss({"main": lambda _: logits}, one_sample).sum
+        else:
+            loss = self.task.objective.cross_entropy(logits, logits.argmax(dim=1))
+        loss.backward()
+        assert logits.grad is not None
+        return (1 / classes - logits.grad[0]).sort().values.tolist()

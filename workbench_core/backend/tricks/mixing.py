@@ -1,57 +1,65 @@
-"""What mixup and CutMix share: each sample is mixed with its neighbour in the batch."""
+"""What mixup and CutMix share."""
 
 from collections.abc import Callable, Sequence
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import numpy as np
 from torch import Tensor
 from torch.nn import functional
 
 from workbench_core.backend.data.batch import MicroBatch
-from workbench_core.backend.tricks.base import Code, Trick, source_of
+from workbench_core.backend.tricks.base import Code, Trick
+from workbench_core.spec.catalog.snippets import IMPORT_F, Snippet
 from workbench_core.spec.catalog.trick_options import Cutmix, Mixup
 
-Opts = TypeVar("Opts", Mixup, Cutmix)
-Mix = Callable[[Tensor, Tensor, np.random.Generator, float], tuple[Tensor, Tensor, float]]
+MixOptionsT = TypeVar("MixOptionsT", Mixup, Cutmix)
+MixFunction = Callable[[Tensor, Tensor, np.random.Generator, float], tuple[Tensor, Tensor, float]]
 
 
-class Mixing(Trick[Opts]):
-    """Draws depend on the seed, the step and the rank, so there is no state to keep."""
+class Mixing(Trick[MixOptionsT]):
+    """A trick that mixes each sample with its neighbour in the batch.
 
-    mix: Mix
-    salt: int
+    Its random numbers depend only on the seed, the step and the rank, so it has no state to save.
+    """
+
+    mix: MixFunction
+    stream: int
+    """Sets its random numbers apart from all others that derive from the same seed."""
 
     def code(self) -> Code:
-        name, rank = self.entry.name, "rank" if "ddp" in self.task.experiment.tricks else "0"
+        function = self.mix.__name__
+        rng = f"{function}_rng"
+        rank = "rank" if self.experiment.is_distributed else "0"
         return {
-            "helpers": source_of(self.mix),
-            "before_step": (
-                f"{name}_draws = np.random.default_rng([SEED, {self.salt}, step, {rank}])"
+            "before_step": Snippet(
+                f"{rng} = np.random.default_rng([SEED, {self.stream}, step, {rank}])"
             ),
-            "batch": "if targets.ndim == 1:\n"
-            "    targets = F.one_hot(targets, len(CLASSES)).float()\n"
-            f"inputs, targets, _ = {name}(inputs, targets, {name}_draws, {self.options.alpha})",
+            "batch": Snippet(
+                "if targets.ndim == 1:\n"
+                "    targets = F.one_hot(targets, len(CLASSES)).float()\n"
+                f"inputs, targets, _ = {function}(inputs, targets, {rng}, {self.options.alpha})",
+                imports=(IMPORT_F,),
+                helpers=(self.mix,),
+            ),
         }
 
     def before_step(self, step: int, batches: Sequence[MicroBatch]) -> None:
-        draws = np.random.default_rng(
-            [self.task.experiment.seed, self.salt, step, self.train_state.ranks.rank]
-        )
+        rank = self.train_state.ranks.rank
+        rng = np.random.default_rng([self.experiment.seed, self.stream, step, rank])
         for batch in batches:
-            data: dict[str, Any] = batch.data
-            soft = data.get("soft_targets")
-            if soft is None:
-                soft = functional.one_hot(data["targets"], len(self.task.dataset.classes)).float()
+            data = batch.data
+            labels = data.get("soft_targets")  # Another trick may have mixed the batch already.
+            if labels is None:
+                labels = functional.one_hot(data["targets"], len(self.task.dataset.classes)).float()
             data["inputs"], data["soft_targets"], share = self.mix(
-                data["inputs"], soft, draws, self.options.alpha
+                data["inputs"], labels, rng, self.options.alpha
             )
             if batch.size > 1:
-                count, mean = (
-                    self.count("batches_mixed"),
-                    self.evidence.get("mean_share_mixed_in", 0),
-                )
-                self.prove(
-                    True, batches_mixed=count, mean_share_mixed_in=mean + (share - mean) / count
-                )
+                self._add_to_evidence(share)
         if not self.effective:
             self.prove(False, "A batch of one sample has nothing to mix with.")
+
+    def _add_to_evidence(self, share: float) -> None:
+        count = self.count_so_far("batches_mixed") + 1
+        mean = self.number_so_far("mean_share_mixed_in")
+        self.prove(True, batches_mixed=count, mean_share_mixed_in=mean + (share - mean) / count)

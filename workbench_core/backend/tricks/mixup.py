@@ -1,21 +1,27 @@
-"""Blends pairs of samples, and their labels in the same proportion."""
+"""Mixup."""
 
 import numpy as np
 from torch import Tensor
 
 from workbench_core.backend.data import keyed
 from workbench_core.backend.tricks.mixing import Mixing
-from workbench_core.spec.catalog import trick_options as declared
+from workbench_core.spec.catalog import trick_options
 
 
 def mixup(
-    inputs: Tensor, labels: Tensor, draws: np.random.Generator, alpha: float
+    inputs: Tensor, labels: Tensor, rng: np.random.Generator, alpha: float
 ) -> tuple[Tensor, Tensor, float]:
-    """Blend some of its neighbour, at most half, into each sample."""
-    share = draws.beta(alpha, alpha)
-    share = min(share, 1 - share)
+    """Blend a share of the previous sample of the batch, at most half, into each sample.
+
+    Returns the samples, their mixed one-hot labels, and that share.
+    """
+    drawn = rng.beta(alpha, alpha)
+    share = min(drawn, 1 - drawn)
     return inputs.lerp(inputs.roll(1, 0), share), labels.lerp(labels.roll(1, 0), share), share
 
 
-class Mixup(Mixing[declared.Mixup]):
-    mix, salt = staticmethod(mixup), keyed.MIXUP
+class Mixup(Mixing[trick_options.Mixup]):
+    """Blends pairs of samples, and their labels in the same proportion."""
+
+    mix = staticmethod(mixup)
+    stream = keyed.MIXUP

@@ -1,8 +1,7 @@
-"""Measures how hard each sample pulls on the weights, all at once by `vmap`."""
+"""Per-sample gradients."""
 
 from collections.abc import Sequence
 from functools import partial
-from typing import Any
 
 import numpy as np
 import torch
@@ -10,107 +9,126 @@ from torch import Tensor
 from torch.func import functional_call, grad, vmap
 from torch.utils._pytree import tree_leaves
 
-from workbench_core.backend.data.batch import MicroBatch
+from workbench_core.backend.data.batch import Batch, MicroBatch
 from workbench_core.backend.probes.eager_pass import evaluating, first_samples, forked_rng
 from workbench_core.backend.tricks.base import Code, Trick
 from workbench_core.errors import RunFailed, first_line
-from workbench_core.spec.catalog import trick_options as declared
+from workbench_core.spec.catalog import trick_options
+from workbench_core.spec.catalog.snippets import Snippet
 from workbench_core.spec.experiment.records import row
 
-_REFUSALS = (RuntimeError, NotImplementedError, TypeError, ValueError, RunFailed)
-_AT_ONCE = 2**25
-"""Gradient values held at a time."""
+_VMAP_ERRORS = (RuntimeError, NotImplementedError, TypeError, ValueError, RunFailed)
+_MOST_VALUES = 2**25
+"""How many gradient values may be in memory at once."""
+_TABLE_ROWS = 50
 
 
-class PerSampleGradients(Trick[declared.PerSampleGradients]):
+class PerSampleGradients(Trick[trick_options.PerSampleGradients]):
+    """Measures the norm of each sample's own gradient, for many samples at once with `vmap`."""
+
     def unsupported_reason(self) -> str | None:
-        if self.entry.name not in self.task.experiment.tricks:
-            return None  # The trial is dear, and waits until the trick is on.
+        if not self.is_on:
+            return None  # The dry run is slow, so it waits until the trick is switched on.
         (inputs,) = self.task.example("main")
-        inputs = inputs.to(next(iter(self.train_state.parameters())).device)
+        inputs = inputs.to(self.train_state.parameters()[0].device)
         try:
             with forked_rng(inputs.device), evaluating(self.train_state.models.values()):
-                self._norms({"inputs": inputs, "targets": self._blank_targets(inputs)})
-        except _REFUSALS as error:
-            return f"vmap cannot run this model: {first_line(error)}"
+                self._norms({"inputs": inputs, "targets": self._made_up_targets(inputs)})
+        except _VMAP_ERRORS as error:
+            return _cannot_run(error)
         return None
 
     def code(self) -> Code:
-        loss = self.task.script_parts().loss.format("").replace("targets", "y[None]")
-        return {
-            "helpers": "def per_sample_norms(model, inputs, targets):\n"
-            "    def loss_of(weights, x, y):\n"
-            "        logits = torch.func.functional_call(model, weights, x[None])"
-            f"{self.train_state.head}\n"
-            f"        return {loss}\n\n"
+        loss = self.task.script_parts().mean_loss("outputs", "target[None]")
+        head = self.train_state.head
+        definition = Snippet(
+            "def per_sample_norms(model, inputs, targets):\n"
+            "    def loss_of(weights, sample, target):\n"
+            f"        outputs = torch.func.functional_call(model, weights, sample[None]){head}\n"
+            f"        return {loss.lines}\n"
+            "\n"
             "    model = copy.deepcopy(model).eval()  # BatchNorm would tie the samples together.\n"
             "    weights = {name: p.detach() for name, p in model.named_parameters()}\n"
-            "    found = torch.vmap(torch.func.grad(loss_of), (None, 0, 0))(weights, "
-            "inputs, targets)\n"
-            "    return sum(each.flatten(1).square().sum(1) for each in found.values()).sqrt()",
-            "batch": f"if step % {self.options.every} == 0:\n"
-            f"    print(per_sample_norms(model, inputs[:{self.options.samples}], "
-            f"targets[:{self.options.samples}]))",
-        }
+            "    gradients_of = torch.vmap(torch.func.grad(loss_of), (None, 0, 0))\n"
+            "    gradients = gradients_of(weights, inputs, targets).values()\n"
+            "    return sum(gradient.flatten(1).square().sum(1) for gradient in gradients).sqrt()",
+            imports=("import copy",),
+            includes=(loss,),
+        )
+        samples = self.options.samples
+        probe = Snippet(
+            f"if step % {self.options.every} == 0:\n"
+            f"    print(per_sample_norms(model, inputs[:{samples}], targets[:{samples}]))"
+        )
+        return {"helpers": definition, "batch": probe}
 
     def before_step(self, step: int, batches: Sequence[MicroBatch]) -> None:
-        if "reason" in self.evidence or (self.evidence and step % self.options.every):
+        has_given_up = "reason" in self.evidence
+        if has_given_up or not self.is_due(step, self.options.every):
             return
         batch = first_samples(batches[0].data, self.options.samples)
         try:
             with forked_rng(self.device), evaluating(self.train_state.models.values()):
                 norms = np.array(self._norms(batch).tolist())
-        except _REFUSALS as error:
-            self.prove(False, f"vmap cannot run this model: {first_line(error)}")
+        except _VMAP_ERRORS as error:
+            self.prove(False, _cannot_run(error))
             return
+        self._record(step, batch, norms)
+
+    def _record(self, step: int, batch: Batch, norms: np.ndarray) -> None:
         summary = {"largest": norms.max(), "median": np.median(norms), "smallest": norms.min()}
         for name, value in summary.items():
             self.sink.emit(row(f"sample_gradients/{name}", step, value=value))
-        labelled, classes = self.task.dataset.targets.one_class_each, self.task.dataset.classes
-        names = (
-            [classes[i] for i in batch["targets"].tolist()]
-            if labelled
-            else [self.task.dataset.store.name(i) for i in batch["samples"].tolist()]
-        )
+        dataset = self.task.dataset
+        if self.task.dataset.targets.one_class_each:
+            heading = "Label"
+            names = [dataset.classes[label] for label in batch["targets"].tolist()]
+        else:
+            heading = "Sample"
+            names = [dataset.store.name(index) for index in batch["samples"].tolist()]
+        largest_first = np.argsort(-norms)[:_TABLE_ROWS].tolist()
         self.report(
             "Each sample's gradient norm, with the model in eval mode. The table is of "
             f"step {step:,}.",
             series=[f"sample_gradients/{name}" for name in summary],
             axes=["Step", "Gradient norm"],
-            columns=["Place in the batch", "Label" if labelled else "Sample", "Gradient norm"],
-            rows=[[int(i) + 1, names[i], norms[i]] for i in np.argsort(-norms)[:50]],
+            columns=["Place in the batch", heading, "Gradient norm"],
+            rows=[[index + 1, names[index], float(norms[index])] for index in largest_first],
         )
-        figures = {f"{name}_norm": float(value) for name, value in summary.items()}
-        self.prove(True, probes=self.count("probes"), samples=len(norms), **figures)
+        self.prove(True, probes=self.count_so_far("probes") + 1, samples=len(norms))
+        for name, value in summary.items():
+            self.evidence[f"{name}_norm"] = float(value)
 
-    def _blank_targets(self, inputs: Tensor) -> Tensor:
+    def _made_up_targets(self, inputs: Tensor) -> Tensor:
+        """Targets of the right shape and type, taken from the model's own outputs."""
         with torch.no_grad():
             outputs = tree_leaves(self.train_state.models["main"](inputs.clone()))[0]
         return outputs.argmax(dim=1) if self.task.dataset.classes else outputs
 
-    def _norms(self, batch: dict[str, Any]) -> Tensor:
-        models, phase = self.train_state.models, self.train_state.phases[-1]
-        trained = {
-            name: {key: p.detach() for key, p in models[name].named_parameters() if p.requires_grad}
-            for name in phase.trains
-        }
+    def _norms(self, batch: Batch) -> Tensor:
+        models = self.train_state.models
+        phase = self.train_state.phases[-1]
+        trainable = {}
+        for name in phase.trains:
+            parameters = models[name].named_parameters()
+            trainable[name] = {key: p.detach() for key, p in parameters if p.requires_grad}
 
         def loss_of(weights: dict[str, dict[str, Tensor]], sample: dict[str, Tensor]) -> Tensor:
             calls = {
                 name: partial(functional_call, model, weights.get(name, {}))
                 for name, model in models.items()
             }
-            return phase.loss(calls, {key: value[None] for key, value in sample.items()}).sum
+            batch_of_one = {key: value[None] for key, value in sample.items()}
+            return phase.loss(calls, batch_of_one).sum
 
         def norm_of(sample: dict[str, Tensor]) -> Tensor:
-            found = grad(loss_of)(trained, sample)
-            return (
-                torch.stack([g.square().sum() for each in found.values() for g in each.values()])
-                .sum()
-                .sqrt()
-            )
+            gradients = tree_leaves(grad(loss_of)(trainable, sample))
+            return torch.stack([gradient.square().sum() for gradient in gradients]).sum().sqrt()
 
-        size = sum(p.numel() for each in trained.values() for p in each.values())
-        return vmap(norm_of, randomness="different", chunk_size=max(_AT_ONCE // size, 1))(
-            batch
-        ).detach()
+        values_per_sample = sum(weight.numel() for weight in tree_leaves(trainable))
+        chunk_size = max(_MOST_VALUES // values_per_sample, 1)
+        return vmap(norm_of, randomness="different", chunk_size=chunk_size)(batch).detach()
+
+
+def _cannot_run(error: Exception) -> str:
+    return f"vmap cannot run this model: {first_line(error)}"

@@ -1,4 +1,7 @@
-"""Wraps parts of a model so that their activations are recomputed instead of kept."""
+"""Wraps parts of a model so that their activations are recomputed instead of kept.
+
+An exported script gets a copy of these definitions, so they use nothing but torch.
+"""
 
 import copy
 from collections.abc import Iterator
@@ -15,58 +18,66 @@ class Recomputed(nn.Module):
 
     def __init__(self, *layers: nn.Module) -> None:
         super().__init__()
-        self.block = nn.Sequential(*layers) if layers[1:] else layers[0]
-        self.may_overwrite_input = any(getattr(each, "inplace", False) for each in self.modules())
+        self.block = nn.Sequential(*layers) if len(layers) > 1 else layers[0]
+        self.may_overwrite_input = any(getattr(layer, "inplace", False) for layer in self.modules())
 
     def __getattr__(self, name: str) -> Any:
-        """The block's parent may read its attributes."""
+        """Pass on the block's attributes, which its parent module may read."""
         try:
             return super().__getattr__(name)
         except AttributeError:
             return getattr(super().__getattr__("block"), name)
 
-    def run(self, *inputs: Any, **named: Any) -> Any:
+    def run(self, *args: Any, **kwargs: Any) -> Any:
         if self.may_overwrite_input:
-            inputs = tuple(x.clone() if isinstance(x, torch.Tensor) else x for x in inputs)
-        return self.block(*inputs, **named)
+            args = tuple(arg.clone() if isinstance(arg, torch.Tensor) else arg for arg in args)
+        return self.block(*args, **kwargs)
 
-    def forward(self, *inputs: Any, **named: Any) -> Any:
-        inputs = tuple(
-            list(x) if isinstance(x, list) else x for x in inputs
-        )  # DenseNet adds to it.
+    def forward(self, *args: Any, **kwargs: Any) -> Any:
+        # Lists are copied because DenseNet appends to its list before the second pass reads it.
+        args = tuple(list(arg) if isinstance(arg, list) else arg for arg in args)
         if not torch.compiler.is_compiling():  # A compiled graph updates statistics once anyway.
-            named["context_fn"] = lambda: (nullcontext(), self.spare_statistics())
-        # The reentrant kind gives no gradients behind a frozen stem.
-        return checkpoint(self.run, *inputs, use_reentrant=False, **named)
+            kwargs["context_fn"] = lambda: (nullcontext(), self.temporary_buffers())
+        # Reentrant checkpointing gives no gradients when all the layers before it are frozen.
+        return checkpoint(self.run, *args, use_reentrant=False, **kwargs)
 
     @contextmanager
-    def spare_statistics(self) -> Iterator[None]:
-        """Or the second pass would count the batch in BatchNorm's statistics a second time."""
-        real = [(m, name, b) for m in self.modules() for name, b in m.named_buffers(recurse=False)]
-        for layer, name, buffer in real:
+    def temporary_buffers(self) -> Iterator[None]:
+        """Keep the second pass from counting the batch in BatchNorm's statistics again."""
+        originals = []
+        for layer in self.modules():
+            for name, buffer in layer.named_buffers(recurse=False):
+                originals.append((layer, name, buffer))
+        for layer, name, buffer in originals:
             setattr(layer, name, buffer.clone())
         try:
             yield
         finally:
-            for layer, name, buffer in real:
+            for layer, name, buffer in originals:
                 setattr(layer, name, buffer)
 
 
 def with_checkpoints(model: nn.Module, blocks: list[list[str]]) -> nn.Module:
-    """A twin that shares the model's layers. A block is a run of them, each feeding the next."""
+    """Return a model that shares the layers of `model`, and recomputes the blocks.
 
-    def twin(module: nn.Module) -> nn.Module:
-        made = copy.copy(module)
-        made._modules = dict(module._modules)
-        return made
+    A block is a list of the paths of layers, each of which feeds the next.
+    """
 
-    root = twin(model)
+    def shallow_copy(module: nn.Module) -> nn.Module:
+        duplicate = copy.copy(module)
+        duplicate._modules = dict(module._modules)
+        return duplicate
+
+    root = shallow_copy(model)
     for block in blocks:
+        layers = [model.get_submodule(path) for path in block]
         for path in block:
-            *parents, name = path.split(".")
+            *ancestors, name = path.split(".")
             parent = root
-            for each in parents:
-                parent._modules[each] = parent = twin(parent.get_submodule(each))
-            layers = map(model.get_submodule, block)
+            for ancestor in ancestors:
+                child = shallow_copy(parent.get_submodule(ancestor))
+                parent._modules[ancestor] = child
+                parent = child
+            # The whole block runs in the place of its first layer.
             parent._modules[name] = Recomputed(*layers) if path == block[0] else nn.Identity()
     return root

@@ -1,18 +1,38 @@
-"""Moves the learning rate along a schedule, one point for each step that really happened."""
+"""Learning-rate schedules. Their shapes are in `spec.catalog.schedules`."""
 
 import math
 from collections.abc import Sequence
-from typing import Any
+from typing import TypedDict
 
 from workbench_core.backend.data.batch import MicroBatch
-from workbench_core.backend.tricks.base import Code, Trick, source_of
-from workbench_core.spec.catalog import trick_options as declared
-from workbench_core.spec.catalog.schedules import Curve, cosine_between, one_cycle
+from workbench_core.backend.tricks.base import Code, Trick
+from workbench_core.backend.tricks.schedule_code import schedule_code
+from workbench_core.spec.catalog import trick_options
+from workbench_core.spec.catalog.schedules import Curve
+from workbench_core.spec.experiment.batch_plan import batch_plan_of
 
-_THRESHOLD = 1e-4  # As in torch's ReduceLROnPlateau.
+_PLATEAU_THRESHOLD = 1e-4
+"""The relative fall of the loss that counts as progress, as in torch's ReduceLROnPlateau."""
+_MOST_AUTO_RANKS = 8
+"""The number of ranks to allow for when the machine decides it."""
 
 
-class Schedule(Trick[declared.Schedule]):
+class ScheduleState(TypedDict):
+    """How far the schedule has come."""
+
+    done: int | None
+    """The updates that have advanced it. It is None before its first step."""
+    drops: int
+    """How often a plateau has lowered the rate."""
+    waited: int
+    """The validations since the loss last fell."""
+    best: float
+    """The lowest validation loss so far."""
+
+
+class Schedule(Trick[trick_options.Schedule, ScheduleState]):
+    """Moves the learning rate along a curve. An update that the scaler skips does not count."""
+
     def unsupported_reason(self) -> str | None:
         if self.options.kind == "plateau" and not len(self.task.dataset.val):
             return "A plateau schedule needs a validation split. Raise data.validation."
@@ -21,113 +41,66 @@ class Schedule(Trick[declared.Schedule]):
         return None
 
     def code(self) -> Code:
-        options, share = self.options, Curve(self.options, 1).warmup_fraction
-        kind, gamma, rest = options.kind, options.gamma, "rest" if share else "total_steps"
-        peaks = 'peaks = [group["lr"] for group in optimizer.param_groups]'
-        make = {
-            "one_cycle": (
-                "OneCycleLR(\n"
-                f"    optimizer, peaks, total_steps, pct_start={share}, cycle_momentum=False\n)"
-            ),
-            "cosine": f"CosineAnnealingLR(optimizer, {rest})",
-            "step": f"StepLR(optimizer, max(round({options.period} * {rest}), 1), {gamma})",
-            "multi_step": f"MultiStepLR(optimizer, milestones, {gamma})",
-            "cyclical": "CyclicLR(optimizer, troughs, peaks, rise, cycle_momentum=False)",
-        }
-        if kind == "one_cycle" and share * self._fewest_steps() <= 1:  # OneCycleLR fails on these.
-            setup = (
-                "scheduler = lr_scheduler.LambdaLR(optimizer, lambda n: one_cycle(n, "
-                f"total_steps, {share}))"
-            )
-            return {
-                "helpers": source_of(cosine_between, one_cycle),
-                "setup": setup,
-                "after_update": "scheduler.step()",
-            }
-        lines = [peaks] * (kind in ("one_cycle", "cyclical"))
-        if warms := bool(share) and kind != "one_cycle":
-            lines.append(f"warmup = min(round({share} * total_steps), total_steps - 1)")
-            lines += ["rest = total_steps - warmup"] * (kind in make)
-        if kind == "multi_step":
-            lines.append(
-                f"milestones = [max(round(at * {rest}), 1) for at in {list(options.milestones)}]"
-            )
-        if kind == "cyclical":
-            lines.append(f"troughs = [{gamma} * peak for peak in peaks]")
-            lines.append(f"rise = max(round({options.period} * total_steps / 2), 1)")
-        rising = "lr_scheduler.LinearLR(optimizer, 1 / (warmup + 1), total_iters=warmup)"
-        if kind in make:
-            lines.append(f"scheduler = lr_scheduler.{make[kind]}")
-        if warms and kind in make:
-            lines.append(f"if warmup:\n    rising = {rising}")
-            lines.append(
-                "    scheduler = lr_scheduler.SequentialLR(optimizer, [rising, "
-                "scheduler], [warmup])"
-            )
-        elif warms:
-            lines.append(f"scheduler = {rising}")
-        code: Code = {"after_update": "scheduler.step()"} if lines else {}
-        if kind == "plateau":
-            arguments = f"factor={gamma}, patience={options.patience}, eps=0"
-            lines.append(f"plateau = lr_scheduler.ReduceLROnPlateau(optimizer, {arguments})")
-            code["after_validation"] = 'plateau.step(scores["loss"])'
-        return code | {"setup": "\n".join(lines)}
+        return schedule_code(self.options, self._fewest_steps())
 
     def _fewest_steps(self) -> int:
-        train, tricks = self.task.experiment.train, self.task.experiment.tricks
-        ranks = getattr(tricks.get("ddp"), "ranks", 1)
-        size = (
-            train.batch_size
-            * getattr(tricks.get("accumulation"), "steps", 1)
-            * (8 if ranks == "auto" else ranks)
-        )
-        return (
-            train.epochs * max(len(self.task.dataset.train) // size, 1)
-            if train.steps == "auto"
-            else train.steps
-        )
+        """A lower bound on the run's length, which is not known before the ranks have started."""
+        train = self.experiment.train
+        if train.steps != "auto":
+            return train.steps
+        ranks = self.experiment.ranks
+        plan = batch_plan_of(self.experiment, _MOST_AUTO_RANKS if ranks == "auto" else ranks)
+        return train.epochs * max(len(self.task.dataset.train) // plan.effective_batch, 1)
 
     def start(self, total_steps: int) -> None:
         self._curve = Curve(self.options, total_steps)
-        self._peaks = [group["lr"] for group in self.train_state.groups()]
-        self._state: dict[str, Any] = {"done": None, "drops": 0, "waited": 0, "best": math.inf}
+        self._peak_rates = [group["lr"] for group in self.train_state.groups()]
+        self._state: ScheduleState = {"done": None, "drops": 0, "waited": 0, "best": math.inf}
 
     def before_step(self, step: int, batches: Sequence[MicroBatch]) -> None:
-        if self._state["done"] is None:  # A branch may switch it on part-way.
-            self._state["done"] = step - 1
-        self._factor = self._curve.factor(self._state["done"], self._state["drops"])
-        for group, peak in zip(self.train_state.groups(), self._peaks, strict=True):
+        done = self._state["done"]
+        if done is None:  # A branch may switch the schedule on part-way through a run.
+            done = step - 1
+            self._state["done"] = done
+        self._factor = self._curve.factor(done, self._state["drops"])
+        for group, peak in zip(self.train_state.groups(), self._peak_rates, strict=True):
             group["lr"] = peak * self._factor
-        self._scale = self.train_state.scaler.get_scale()
+        self._scale_before_step = self.train_state.scaler.get_scale()
 
     def after_step(self, step: int) -> None:
+        assert self._state["done"] is not None
         # The scaler lowers its scale exactly when it has skipped the update.
-        self._state["done"] += self.train_state.scaler.get_scale() >= self._scale
-        rate = max(self._peaks) * self._factor
+        if self.train_state.scaler.get_scale() >= self._scale_before_step:
+            self._state["done"] += 1
+        rate = max(self._peak_rates) * self._factor
         self.prove(
             self.effective or self._factor != 1,
-            first_rate=self.evidence.get("first_rate", rate),
-            highest_rate=max(self.evidence.get("highest_rate", rate), rate),
+            first_rate=self.number_so_far("first_rate", rate),
+            highest_rate=max(self.number_so_far("highest_rate", rate), rate),
             last_rate=rate,
             steps_advanced=self._state["done"],
         )
 
     def after_validation(self, step: int, scores: dict[str, float]) -> None:
-        state, loss = self._state, scores.get("loss", next(iter(scores.values())))
         if self.options.kind != "plateau":
             return
+        # A task without a validation loss, such as a GAN, is followed by its first score.
+        loss = scores.get("loss", next(iter(scores.values())))
+        state = self._state
         state["waited"] += 1
-        if loss < state["best"] * (1 - _THRESHOLD):
-            state.update(best=loss, waited=0)
+        if loss < state["best"] * (1 - _PLATEAU_THRESHOLD):
+            state["best"] = loss
+            state["waited"] = 0
         elif state["waited"] > self.options.patience:
-            state.update(drops=state["drops"] + 1, waited=0)
+            state["drops"] += 1
+            state["waited"] = 0
 
     def finish(self) -> None:
         if not self.effective:
             self.evidence["reason"] = "The run ended before the rate first changed."
 
-    def state_dict(self) -> dict[str, Any]:
+    def state_dict(self) -> ScheduleState:
         return self._state
 
-    def load_state_dict(self, state: dict[str, Any]) -> None:
+    def load_state_dict(self, state: ScheduleState) -> None:
         self._state |= state

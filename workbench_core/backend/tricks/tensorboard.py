@@ -1,4 +1,4 @@
-"""Copies the run's curves, histograms and images to TensorBoard as they come."""
+"""TensorBoard logging."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -6,41 +6,49 @@ from pathlib import Path
 from workbench_core.backend.data.batch import MicroBatch
 from workbench_core.backend.probes.board import Board, board_obstacle
 from workbench_core.backend.tricks.base import Code, Trick
-from workbench_core.spec.catalog import trick_options as declared
+from workbench_core.spec.catalog import trick_options
+from workbench_core.spec.catalog.snippets import Snippet
 
 
-class Tensorboard(Trick[declared.Tensorboard]):
+class Tensorboard(Trick[trick_options.Tensorboard]):
+    """Copies the run's curves, histograms and images to TensorBoard as they are recorded."""
+
     def unsupported_reason(self) -> str | None:
         return board_obstacle()
 
     def code(self) -> Code:
         folder = "" if self.options.folder == "auto" else repr(self.options.folder)
         return {
-            "setup": f"writer = SummaryWriter({folder})",
-            "after_step": 'writer.add_scalar("train/loss", losses[-1], step)',
-            "after_validation": (
+            "setup": Snippet(
+                f"writer = SummaryWriter({folder})",
+                imports=("from torch.utils.tensorboard import SummaryWriter",),
+            ),
+            "after_step": Snippet('writer.add_scalar("train/loss", losses[-1], step)'),
+            "after_validation": Snippet(
                 "for name, value in scores.items():\n"
                 '    writer.add_scalar(f"val/{name}", value, step)'
             ),
-            "end": "writer.close()",
+            "end": Snippet("writer.close()"),
         }
 
     def apply(self) -> None:
-        run, folder = self.sink.path.absolute(), self.options.folder
-        self._folder = (
-            run.with_suffix(".tensorboard") if folder == "auto" else Path(folder) / run.stem
-        )
+        run_file = self.sink.path.absolute()
+        if self.options.folder == "auto":
+            self._folder = run_file.with_suffix(".tensorboard")
+        else:
+            self._folder = Path(self.options.folder) / run_file.stem
         self._board: Board | None = None
 
     def before_step(self, step: int, batches: Sequence[MicroBatch]) -> None:
         if self._board is None and self.train_state.ranks.is_main:
             self._board = Board(self._folder, step)
-            self._board.points = self.count("points", 0)
+            self._board.points = self.count_so_far("points")
             self.sink.listeners.append(self._board.add)
 
     def gather_evidence(self) -> None:
         if self._board is not None:
-            self.prove(self._board.points, folder=str(self._folder), points=self._board.points)
+            points = self._board.points
+            self.prove(points > 0, folder=str(self._folder), points=points)
 
     def close(self) -> None:
         if self._board is not None:

@@ -1,8 +1,8 @@
-"""Finds the tricks, losses and metrics in a user's Python file, by reading it: nothing runs."""
+"""Finds the tricks, losses and metrics in a user's Python file, without running the file."""
 
 import ast
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from itertools import pairwise
@@ -14,141 +14,188 @@ from pydantic import create_model
 from workbench_core.errors import InputError
 from workbench_core.spec.catalog.options import Options, option
 from workbench_core.spec.catalog.registry import Registry
-from workbench_core.spec.catalog.tricks import OWN_TRICKS_FOLLOW, TRICKS, Card, TrickEntry
+from workbench_core.spec.catalog.trick_queries import tricks_with
+from workbench_core.spec.catalog.trick_traits import Trait
+from workbench_core.spec.catalog.tricks import PLUGINS_FOLLOW, TRICKS, Card, TrickEntry
 from workbench_core.spec.experiment.user_code import read_source
 
 HOOKS = ("setup", "change_batch", "loss", "metric", "before_update", "after_step")
-_KINDS = {"bool": bool, "int": int, "float": float, "str": str}
-_ON_CROSS_ENTROPY = ("class_weights", "label_smoothing", "mixup", "cutmix")
-_HEADINGS = {"Helps": "helps", "Hurts": "hurts", "Trap": "trap"}
+"""The methods that make a class a plugin."""
+_OPTION_TYPES = {"bool": bool, "int": int, "float": float, "str": str}
+_CARD_HEADING = re.compile(r"^(Helps|Hurts|Trap):", re.MULTILINE)
+_WORD_BOUNDARY = re.compile(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])")
 
 
 @dataclass(frozen=True, kw_only=True)
-class OwnTrickEntry(TrickEntry):
+class PluginEntry(TrickEntry):
+    """The catalog's entry for one class in a user's file."""
+
     file: Path
     class_name: str
     hooks: tuple[str, ...]
+    """Those of `HOOKS` that the class defines."""
     docstring: str
 
     @cached_property
     def card(self) -> Card:
-        does, *rest = re.split(rf"^({'|'.join(_HEADINGS)}):", self.docstring, flags=re.MULTILINE)
-        parts = {
-            _HEADINGS[heading]: text for heading, text in zip(rest[::2], rest[1::2], strict=True)
-        }
-        parts["does"] = does.strip() or f"{self.class_name}, from {self.file.name}."
-        return Card(**{name: " ".join(text.split()) for name, text in parts.items()})
+        summary, *headings_and_texts = _CARD_HEADING.split(self.docstring)
+        parts = {"does": summary.strip() or f"{self.class_name}, from {self.file.name}."}
+        headings = headings_and_texts[::2]
+        texts = headings_and_texts[1::2]
+        for heading, text in zip(headings, texts, strict=True):
+            parts[heading.lower()] = text
+        return Card(**{name: _on_one_line(text) for name, text in parts.items()})
 
 
 def trick_catalog(files: tuple[str, ...], copies: Mapping[str, str]) -> Registry[TrickEntry]:
-    """Our tricks and those in `files`. A text in `copies` stands in for the file of that name."""
+    """The built-in tricks and those in `files`. A text in `copies` stands in for that file."""
     if not files:
         return TRICKS
     try:
-        texts = [copies[f].encode() if f in copies else read_source(Path(f)) for f in files]
-        return _catalog(tuple(zip(files, texts, strict=True)))
+        sources = []
+        for file in files:
+            source = copies[file].encode() if file in copies else read_source(Path(file))
+            sources.append((file, source))
+        return _catalog_with(tuple(sources))
     except InputError as error:
         raise InputError(str(error), "plugins") from None
 
 
 @lru_cache(maxsize=32)
-def _catalog(files: tuple[tuple[str, bytes], ...]) -> Registry[TrickEntry]:
-    own: dict[str, TrickEntry] = {}
-    losses: list[str] = []
-    for name, source in files:
-        for found in _classes(Path(name), source):
-            entry = _entry(Path(name), found, losses)
-            if entry.name in own or entry.name in TRICKS:
+def _catalog_with(sources: tuple[tuple[str, bytes], ...]) -> Registry[TrickEntry]:
+    plugins: dict[str, PluginEntry] = {}
+    for file, source in sources:
+        for definition in _plugin_classes(Path(file), source):
+            earlier_losses = [name for name, entry in plugins.items() if "loss" in entry.hooks]
+            entry = _entry_for(Path(file), definition, earlier_losses)
+            if entry.name in plugins or entry.name in TRICKS:
                 raise InputError(
-                    f"There is already a trick '{entry.name}'. Rename {found.name} in {name}."
+                    f"There is already a trick '{entry.name}'. Rename {definition.name} in {file}."
                 )
-            own[entry.name] = entry
-            losses += [entry.name] * ("loss" in entry.hooks)
-    ours = list(TRICKS)
-    place = 1 + ours.index(TRICKS.get(OWN_TRICKS_FOLLOW))
-    return Registry("trick", *ours[:place], *own.values(), *ours[place:])
+            plugins[entry.name] = entry
+    built_in = list(TRICKS)
+    position = TRICKS.names().index(PLUGINS_FOLLOW) + 1
+    return Registry("trick", *built_in[:position], *plugins.values(), *built_in[position:])
 
 
-def _classes(file: Path, source: bytes) -> list[ast.ClassDef]:
+def _plugin_classes(file: Path, source: bytes) -> list[ast.ClassDef]:
+    """The file's public classes that have a hook, each with what it inherits within the file."""
     try:
-        body = ast.parse(source).body
+        statements = ast.parse(source).body
     except (SyntaxError, ValueError, RecursionError) as error:
         raise InputError(f"{file} is not valid Python: {error}. Fix the file.") from None
     classes: dict[str, ast.ClassDef] = {}
-    for node in (node for node in body if isinstance(node, ast.ClassDef)):
-        for base in filter(None, (classes.get(ast.unparse(each)) for each in node.bases)):
-            own = int(ast.get_docstring(node) is not None)
-            node.body[own:own] = [ast.Pass(), *base.body, ast.Pass()]  # What it inherits.
-            node.decorator_list = node.decorator_list or base.decorator_list
-        classes[node.name] = node
-    found = [
-        node
-        for node in body
-        if isinstance(node, ast.ClassDef) and not node.name.startswith("_") and _hooks(node)
-    ]
-    if not found:
-        raise InputError(
-            f"{file} has no class with any of the methods {', '.join(HOOKS)}. Add one."
-        )
-    return found
+    plugins = []
+    for definition in statements:
+        if not isinstance(definition, ast.ClassDef):
+            continue
+        for base in definition.bases:
+            if ast.unparse(base) in classes:
+                _inherit(definition, classes[ast.unparse(base)])
+        classes[definition.name] = definition
+        if not definition.name.startswith("_") and _hooks_of(definition):
+            plugins.append(definition)
+    if not plugins:
+        methods = ", ".join(HOOKS)
+        raise InputError(f"{file} has no class with any of the methods {methods}. Add one.")
+    return plugins
 
 
-def _hooks(found: ast.ClassDef) -> tuple[str, ...]:
-    methods = {node.name for node in found.body if isinstance(node, ast.FunctionDef)}
+def _inherit(definition: ast.ClassDef, base: ast.ClassDef) -> None:
+    """Copy the base's statements into the class, after its docstring and before its own."""
+    position = 0 if ast.get_docstring(definition) is None else 1
+    # Each `pass` keeps a string from being read as the docstring or the help of something else.
+    definition.body[position:position] = [ast.Pass(), *base.body, ast.Pass()]
+    if not definition.decorator_list:
+        definition.decorator_list = base.decorator_list
+
+
+def _hooks_of(definition: ast.ClassDef) -> tuple[str, ...]:
+    methods = {node.name for node in definition.body if isinstance(node, ast.FunctionDef)}
     return tuple(hook for hook in HOOKS if hook in methods)
 
 
-def _entry(file: Path, found: ast.ClassDef, losses: list[str]) -> OwnTrickEntry:
-    name = re.sub(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])", "_", found.name).lower()
-    fields: dict[str, Any] = dict(_fields(file, found))
-    if fields and not any("dataclass" in ast.unparse(each) for each in found.decorator_list):
-        raise InputError(f"{found.name} in {file} has options, so it needs @dataclass above it.")
+def _entry_for(file: Path, definition: ast.ClassDef, earlier_losses: list[str]) -> PluginEntry:
+    name = _WORD_BOUNDARY.sub("_", definition.name).lower()
+    hooks = _hooks_of(definition)
     conflicts = []
-    if "loss" in (hooks := _hooks(found)):
-        conflicts += [(other, "a run has one loss.") for other in losses]
-        why = f"{found.name} replaces the cross-entropy that the other one changes."
-        conflicts += [(other, why) for other in _ON_CROSS_ENTROPY]
-    return OwnTrickEntry(
+    if "loss" in hooks:
+        conflicts += [(other, "a run has one loss.") for other in earlier_losses]
+        reason = f"{definition.name} replaces the cross-entropy that the other one changes."
+        conflicts += [(other.name, reason) for other in tricks_with(Trait.CHANGES_CROSS_ENTROPY)]
+    return PluginEntry(
         name,
         name.replace("_", " ").capitalize(),
-        "workbench_core.backend.tricks.own:Own",
-        create_model(found.name, __base__=Options, **fields),
+        "workbench_core.backend.tricks.plugin:Plugin",
+        _options_of(file, definition),
         group="Your own",
         branch="setup" not in hooks,
         conflicts=tuple(conflicts),
         file=file,
-        class_name=found.name,
+        class_name=definition.name,
         hooks=hooks,
-        docstring=ast.get_docstring(found) or "",
+        docstring=ast.get_docstring(definition) or "",
     )
 
 
-def _fields(file: Path, found: ast.ClassDef) -> Iterator[tuple[str, tuple[Any, Any]]]:
-    """Each annotated attribute is an option, and a string below it is its help."""
-    for node, below in pairwise([*found.body, None]):
-        if isinstance(node, ast.AnnAssign) and (name := ast.unparse(node.target))[0] != "_":
-            try:
-                kind, default = _kind(node.annotation), ast.literal_eval(node.value or "")
-                help = f"An option of {found.name}."
-                if isinstance(below, ast.Expr) and isinstance(below.value, ast.Constant):
-                    help = " ".join(str(below.value.value).split())
-                if hasattr(Options, name):
-                    raise InputError(
-                        f"{file}, line {node.lineno}: the name '{name}' is taken. Rename "
-                        "the option."
-                    )
-                field: Any = {name: (kind, option(default, help))}
-                alone = create_model("Alone", __base__=Options, **field)(**{name: default})
-            except (KeyError, ValueError, SyntaxError, TypeError):
-                raise InputError(
-                    f"{file}, line {node.lineno}: an option is a bool, int, float, str or Literal "
-                    f"with a plain default of that type, such as '{name}: float = 0.1'. Start "
-                    "other attributes with '_'."
-                ) from None
-            yield name, (kind, option(getattr(alone, name), help))
+@dataclass(frozen=True)
+class _DeclaredOption:
+    annotation: object
+    default: object
+    help: str
 
 
-def _kind(annotation: ast.expr) -> Any:
+def _options_of(file: Path, definition: ast.ClassDef) -> type[Options]:
+    """Each public annotated attribute is an option, and a string below it is its help."""
+    declared = {}
+    for statement, following in pairwise([*definition.body, None]):
+        if not isinstance(statement, ast.AnnAssign):
+            continue
+        name = ast.unparse(statement.target)
+        if name.startswith("_"):
+            continue
+        help = f"An option of {definition.name}."
+        if isinstance(following, ast.Expr) and isinstance(following.value, ast.Constant):
+            help = _on_one_line(str(following.value.value))
+        declared[name] = _parse_option(file, statement, name, help)
+    decorators = [ast.unparse(decorator) for decorator in definition.decorator_list]
+    if declared and not any("dataclass" in decorator for decorator in decorators):
+        raise InputError(
+            f"{definition.name} in {file} has options, so it needs @dataclass above it."
+        )
+    return _options_class(definition.name, declared)
+
+
+def _parse_option(file: Path, statement: ast.AnnAssign, name: str, help: str) -> _DeclaredOption:
+    location = f"{file}, line {statement.lineno}"
+    try:
+        annotation = _parse_annotation(statement.annotation)
+        default = ast.literal_eval(statement.value or "")
+        if hasattr(Options, name):
+            raise InputError(f"{location}: the name '{name}' is taken. Rename the option.")
+        # pydantic checks no defaults, so this one is passed as a value. That also turns 1 into 1.0.
+        checker = _options_class("Checker", {name: _DeclaredOption(annotation, default, help)})
+        default = getattr(checker(**{name: default}), name)
+    except (KeyError, ValueError, SyntaxError, TypeError):
+        raise InputError(
+            f"{location}: an option is a bool, int, float, str or Literal with a plain default of "
+            f"that type, such as '{name}: float = 0.1'. Start other attributes with '_'."
+        ) from None
+    return _DeclaredOption(annotation, default, help)
+
+
+def _parse_annotation(annotation: ast.expr) -> object:
     if isinstance(annotation, ast.Subscript) and ast.unparse(annotation.value).endswith("Literal"):
         return Literal[ast.literal_eval(annotation.slice)]
-    return _KINDS[ast.unparse(annotation)]
+    return _OPTION_TYPES[ast.unparse(annotation)]
+
+
+def _options_class(class_name: str, declared: Mapping[str, _DeclaredOption]) -> type[Options]:
+    fields: dict[str, Any] = {
+        name: (each.annotation, option(each.default, each.help)) for name, each in declared.items()
+    }
+    return create_model(class_name, __base__=Options, **fields)
+
+
+def _on_one_line(text: str) -> str:
+    return " ".join(text.split())

@@ -89,7 +89,7 @@ def test_rates_of_1_to_100_keep_their_ratio_under_one_cycle(fit):
     ]
     assert [groups[0]["lr"] / groups[-1]["lr"] for groups in saved] == pytest.approx([0.01] * 15)
     assert len({groups[0]["lr"] for groups in saved}) == 15
-    assert run.warnings == ["In no group, and so at train.lr itself: hidden2."]
+    assert run.warnings == ["These layers are in no group, so they train at train.lr: hidden2."]
 
 
 @pytest.mark.parametrize(

@@ -8,8 +8,8 @@ from workbench_core.backend.engine.trick_set import make_trick, warnings
 from workbench_core.backend.service.dataset_cache import task_for
 from workbench_core.backend.service.registry import handles
 from workbench_core.backend.tricks.base import Trick
-from workbench_core.backend.tricks.own import Own
 from workbench_core.errors import TrickbenchError
+from workbench_core.spec.catalog.snippets import card_lines
 from workbench_core.spec.protocol.base import Progress
 from workbench_core.spec.protocol.tricks import TrickAvailability, TricksRequest
 
@@ -26,8 +26,8 @@ def check_tricks(request: TricksRequest, progress: Progress) -> list[TrickAvaila
 def _check(trick: Trick[Any]) -> TrickAvailability:
     name = trick.entry.name
     try:
-        if isinstance(trick, Own) and name in trick.task.experiment.tricks:
-            trick.set_up()
+        if trick.is_on:
+            trick.shape_model()
         if reason := trick.task.unsuited(name):
             return _unavailable(name, reason)
         reason = trick.unsupported_reason()
@@ -35,7 +35,7 @@ def _check(trick: Trick[Any]) -> TrickAvailability:
             name=name,
             available=not reason,
             reason=reason or " ".join(warnings(trick)),
-            code=trick.code(),
+            code=card_lines(trick.code()),
             layers=trick.layers_chosen(),
         )
     except TrickbenchError as error:

@@ -1,0 +1,73 @@
+"""What early stopping and keeping the best weights share: they follow one validation score."""
+
+import math
+from typing import TypedDict, TypeVar
+
+from workbench_core.backend.tricks.base import StateT, Trick
+from workbench_core.spec.catalog.trick_options import BestWeights
+from workbench_core.spec.catalog.trick_results import Evidence
+
+ScoreOptionsT = TypeVar("ScoreOptionsT", bound=BestWeights)
+
+
+class BestScore(TypedDict):
+    """The best validation so far, as a checkpoint keeps it."""
+
+    metric: str
+    best: float
+    """Negated for a metric where lower is better."""
+    step: int
+
+
+class ScoreTracker(Trick[ScoreOptionsT, StateT]):
+    """A trick that remembers the best value of a validation score, and its step."""
+
+    @property
+    def metric(self) -> str:
+        if self.options.metric == "main":
+            return self.task.entry.main_metric.removeprefix("val/")
+        return "loss"
+
+    @property
+    def sign(self) -> int:
+        """1 if a higher score is better, and -1 if a lower one is."""
+        if self.options.metric == "main" and self.task.entry.higher_is_better:
+            return 1
+        return -1
+
+    @property
+    def score_code(self) -> str:
+        """A script's expression for the score, with the sign that makes higher better."""
+        score = f'scores["{self.metric}"]'
+        return score if self.sign > 0 else f"-{score}"
+
+    def unsupported_reason(self) -> str | None:
+        if self.options.metric == "loss" and not self.task.validates_loss:
+            return f"This task has no validation loss. Set {self.key}.metric to 'main'."
+        if not len(self.task.dataset.val):
+            return "It needs a validation split. Raise data.validation."
+        return None
+
+    def apply(self) -> None:
+        self.best = -math.inf
+        self.best_step = 0
+
+    def update_best(self, step: int, scores: dict[str, float], min_gain: float = 0) -> bool:
+        """Take the score as the new best if it beats the old one, and return whether it did."""
+        score = self.sign * scores[self.metric]
+        improved = score > self.best + min_gain
+        if improved:
+            self.best = score
+            self.best_step = step
+        return improved
+
+    def best_as_evidence(self) -> Evidence:
+        return {f"best_{self.metric}": self.sign * self.best, "best_step": self.best_step}
+
+    def save_best(self) -> BestScore:
+        return {"metric": self.metric, "best": self.best, "step": self.best_step}
+
+    def load_best(self, state: BestScore) -> None:
+        if state["metric"] == self.metric:  # A branch may follow another metric.
+            self.best = state["best"]
+            self.best_step = state["step"]
