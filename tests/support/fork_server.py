@@ -22,6 +22,7 @@ import subprocess
 import sys
 import tempfile
 import threading
+import time
 import traceback
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
@@ -191,9 +192,13 @@ def _serve(connection):
         read_end, write_end = os.pipe()
         go_between = os.fork()
         if go_between == 0:
+            go_between = os.getpid()
             if pid := os.fork():
                 os.write(write_end, str(pid).encode())
                 os._exit(0)
+            # Wait to be adopted. A rank takes a later change of parent for its launcher's death.
+            while os.getppid() == go_between:
+                time.sleep(0.001)
             connection.close()
             os.close(read_end)
             os.close(write_end)
