@@ -1,4 +1,4 @@
-"""The layers that torch lacks. They use torch alone, since exported scripts copy them."""
+"""The layers that torch lacks. Exported scripts hold copies of these classes."""
 
 import math
 from typing import Any
@@ -8,16 +8,22 @@ from torch import Tensor, nn
 
 
 class Add(nn.Module):
+    """Sums its inputs."""
+
     def forward(self, first: Tensor, *rest: Tensor) -> Tensor:
         return sum(rest, first)
 
 
 class Multiply(nn.Module):
+    """Multiplies its inputs, value by value."""
+
     def forward(self, first: Tensor, *rest: Tensor) -> Tensor:
         return math.prod(rest, start=first)
 
 
 class Concat(nn.Module):
+    """Joins its inputs along a dimension."""
+
     def __init__(self, dim: int) -> None:
         super().__init__()
         self.dim = dim
@@ -27,6 +33,8 @@ class Concat(nn.Module):
 
 
 class Einsum(nn.Module):
+    """Applies `torch.einsum` to its inputs."""
+
     def __init__(self, equation: str) -> None:
         super().__init__()
         self.equation = equation
@@ -36,6 +44,8 @@ class Einsum(nn.Module):
 
 
 class Reshape(nn.Module):
+    """Gives each sample another shape."""
+
     def __init__(self, shape: tuple[int, ...]) -> None:
         super().__init__()
         self.shape = shape
@@ -45,6 +55,8 @@ class Reshape(nn.Module):
 
 
 class Permute(nn.Module):
+    """Reorders each sample's dimensions. The batch stays first."""
+
     def __init__(self, order: tuple[int, ...]) -> None:
         super().__init__()
         self.order = order
@@ -54,6 +66,8 @@ class Permute(nn.Module):
 
 
 class Mean(nn.Module):
+    """Averages over a dimension, and removes it."""
+
     def __init__(self, dim: int) -> None:
         super().__init__()
         self.dim = dim
@@ -63,49 +77,57 @@ class Mean(nn.Module):
 
 
 class Roll(nn.Module):
+    """Shifts values along a dimension, wrapping round at its ends."""
+
     def __init__(self, shift: int, dim: int) -> None:
         super().__init__()
-        self.shift, self.dim = shift, dim
+        self.shift = shift
+        self.dim = dim
 
     def forward(self, x: Tensor) -> Tensor:
         return x.roll(self.shift, self.dim)
 
 
 class Part(nn.Module):
-    """Some of a sample's channels, or of its features."""
+    """Takes a range of each sample's channels or features."""
 
     def __init__(self, start: int, stop: int) -> None:
         super().__init__()
-        self.start, self.stop = start, stop
+        self.start = start
+        self.stop = stop
 
     def forward(self, x: Tensor) -> Tensor:
         return x[:, self.start : self.stop]
 
 
 class Windows(nn.Module):
-    """Overlapping views of the last dimension. Nothing is copied."""
+    """Views the last dimension as overlapping windows, without copying it."""
 
     def __init__(self, size: int, step: int, count: int) -> None:
         super().__init__()
-        self.size, self.step, self.count = size, step, count
+        self.size = size
+        self.step = step
+        self.count = count
 
     def forward(self, x: Tensor) -> Tensor:
-        # as_strided would read on into the next row, or the next sample, without a word.
+        # as_strided would read on into the next row, or the next sample, with no error.
         if (self.count - 1) * self.step + self.size > x.shape[-1]:
             raise ValueError("The windows reach beyond the end of the input.")
-        *outer, inner = x.stride()
+        *outer_strides, stride = x.stride()
         shape = (*x.shape[:-1], self.count, self.size)
-        return x.as_strided(shape, (*outer, inner * self.step, inner))
+        return x.as_strided(shape, (*outer_strides, stride * self.step, stride))
 
 
 class Tokens(nn.Module):
-    """From channels x height x width to a sequence of pixels."""
+    """Turns channels x height x width into a sequence with one token for each pixel."""
 
     def forward(self, x: Tensor) -> Tensor:
         return x.flatten(2).transpose(1, 2)
 
 
 class Positions(nn.Module):
+    """Adds a learned vector to each position of a sequence."""
+
     def __init__(self, length: int, width: int) -> None:
         super().__init__()
         self.weight = nn.Parameter(torch.empty(length, width))
@@ -119,7 +141,7 @@ class Positions(nn.Module):
 
 
 class Embed(nn.Embedding):
-    """Also takes floats from 0 to 1, which it rounds to its ids."""
+    """An embedding that also takes floats from 0 to 1, which it scales and rounds to ids."""
 
     def forward(self, x: Tensor) -> Tensor:
         if x.is_floating_point():
@@ -128,6 +150,8 @@ class Embed(nn.Embedding):
 
 
 class Recurrent(nn.Module):
+    """A GRU or an LSTM that returns one tensor: its last state, or all of its states."""
+
     def __init__(
         self,
         kind: str,
@@ -138,42 +162,55 @@ class Recurrent(nn.Module):
         keep: str = "last",
     ) -> None:
         super().__init__()
-        make = {"gru": nn.GRU, "lstm": nn.LSTM}[kind]
-        self.rnn = make(width, hidden_size, layers, batch_first=True, bidirectional=bidirectional)
-        self.keep, self.size = keep, hidden_size
+        rnn_class = {"gru": nn.GRU, "lstm": nn.LSTM}[kind]
+        self.rnn = rnn_class(width, hidden_size, layers, batch_first=True, bidirectional=bidirectional)
+        self.keep = keep
+        self.hidden_size = hidden_size
 
     def forward(self, x: Tensor) -> Tensor:
         states, _ = self.rnn(x)
         if self.keep == "all":
             return states
         # The backward direction has seen everything at the first position, not the last.
-        return torch.cat([states[:, -1, : self.size], states[:, 0, self.size :]], dim=1)
+        return torch.cat([states[:, -1, : self.hidden_size], states[:, 0, self.hidden_size :]], dim=1)
 
 
 class Attention(nn.Module):
+    """Multi-head attention from `x` to `memory`, or to `x` itself if there is no memory."""
+
     def __init__(
         self, width: int, heads: int, dropout: float = 0.0, memory_width: int | None = None
     ) -> None:
         super().__init__()
-        self.heads, self.dropout = heads, dropout
+        self.heads = heads
+        self.dropout = dropout
         self.query = nn.Linear(width, width)
         self.key_and_value = nn.Linear(memory_width or width, 2 * width)
         self.out = nn.Linear(width, width)
 
     def forward(self, x: Tensor, memory: Tensor | None = None) -> Tensor:
-        parts = self.query(x), *self.key_and_value(x if memory is None else memory).chunk(2, -1)
-        query, key, value = (each.unflatten(-1, (self.heads, -1)).transpose(1, 2) for each in parts)
+        query = self.query(x)
+        key, value = self.key_and_value(x if memory is None else memory).chunk(2, -1)
+        query, key, value = self.split_heads(query), self.split_heads(key), self.split_heads(value)
         dropout = self.dropout if self.training else 0.0
         mixed = nn.functional.scaled_dot_product_attention(query, key, value, dropout_p=dropout)
         return self.out(mixed.transpose(1, 2).flatten(2))
 
+    def split_heads(self, x: Tensor) -> Tensor:
+        return x.unflatten(-1, (self.heads, -1)).transpose(1, 2)
+
 
 class Transformer(nn.Module):
+    """A pre-norm transformer block: self-attention, then an MLP, each with a skip connection."""
+
     def __init__(self, width: int, heads: int, expansion: int = 4, dropout: float = 0.0) -> None:
         super().__init__()
-        self.norm1, self.attention = nn.LayerNorm(width), Attention(width, heads, dropout)
-        self.norm2, self.widen = nn.LayerNorm(width), nn.Linear(width, expansion * width)
-        self.gelu, self.dropout = nn.GELU(), nn.Dropout(dropout)
+        self.norm1 = nn.LayerNorm(width)
+        self.attention = Attention(width, heads, dropout)
+        self.norm2 = nn.LayerNorm(width)
+        self.widen = nn.Linear(width, expansion * width)
+        self.gelu = nn.GELU()
+        self.dropout = nn.Dropout(dropout)
         self.narrow = nn.Linear(expansion * width, width)
 
     def forward(self, x: Tensor) -> Tensor:
@@ -181,7 +218,9 @@ class Transformer(nn.Module):
         return x + self.narrow(self.dropout(self.gelu(self.widen(self.norm2(x)))))
 
 
-class Reversed(torch.autograd.Function):
+class FlipGradient(torch.autograd.Function):
+    """The identity, with its gradient multiplied by `-strength`."""
+
     generate_vmap_rule = True
 
     @staticmethod
@@ -198,15 +237,19 @@ class Reversed(torch.autograd.Function):
 
 
 class GradientReversal(nn.Module):
+    """Passes its input on, and flips the sign of its gradient."""
+
     def __init__(self, strength: float = 1.0) -> None:
         super().__init__()
         self.strength = strength
 
     def forward(self, x: Tensor) -> Tensor:
-        return Reversed.apply(x, self.strength)
+        return FlipGradient.apply(x, self.strength)
 
 
-class Stepped(torch.autograd.Function):
+class StepFunction(torch.autograd.Function):
+    """`sign` or `round`, with the gradient of the identity."""
+
     generate_vmap_rule = True
 
     @staticmethod
@@ -223,9 +266,11 @@ class Stepped(torch.autograd.Function):
 
 
 class StraightThrough(nn.Module):
+    """Applies `sign` or `round`, and lets the gradient pass as if it had not."""
+
     def __init__(self, function: str = "sign") -> None:
         super().__init__()
         self.function = function
 
     def forward(self, x: Tensor) -> Tensor:
-        return Stepped.apply(x, self.function)
+        return StepFunction.apply(x, self.function)

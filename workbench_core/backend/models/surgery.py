@@ -1,6 +1,7 @@
-"""Changes to a ready-made model. They use torch alone, since exported scripts copy them."""
+"""Changes to a finished model and its weights. Exported scripts hold copies of these functions."""
 
 import copy
+import math
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -8,48 +9,64 @@ import torch
 from torch import Tensor, nn
 
 
-def load_over(model: nn.Module, state: Mapping[str, Tensor]) -> None:
-    """Through the model's own state_dict, whose version notes some models insist on."""
-    own = model.state_dict()
-    own.update(state)
-    model.load_state_dict(own)
+def load_some(model: nn.Module, state: Mapping[str, Tensor]) -> None:
+    """Loads these tensors, and leaves the model's others as they are."""
+    # The model's own state_dict carries version metadata, without which some models refuse to load.
+    merged = model.state_dict()
+    merged.update(state)
+    model.load_state_dict(merged)
 
 
 def load_whole(model: nn.Module, state: Mapping[str, Tensor]) -> None:
-    if missing := model.state_dict().keys() - state.keys():
+    """Loads the tensors, and raises `RuntimeError` unless they are exactly the model's."""
+    missing = model.state_dict().keys() - state.keys()
+    if missing:
         raise RuntimeError(f"there are no weights for {min(missing)}")
-    load_over(model, state)
+    load_some(model, state)
 
 
 def swap(model: nn.Module, path: str, new: nn.Module) -> None:
-    """Put `new` at a dotted path. It takes over whatever state of the old module fits."""
-    wanted, old = new.state_dict(), model.get_submodule(path).state_dict()
-    fitting = {k: v for k, v in old.items() if k in wanted and v.shape == wanted[k].shape}
-    load_over(new, fitting)
+    """Puts `new` at a dotted path. It takes over the old module's tensors where they fit."""
+    new_state = new.state_dict()
+    fitting = {
+        key: tensor
+        for key, tensor in model.get_submodule(path).state_dict().items()
+        if key in new_state and tensor.shape == new_state[key].shape
+    }
+    load_some(new, fitting)
     model.set_submodule(path, new)
 
 
-def for_channels(weight: Tensor, channels: int) -> Tensor:
-    """A first convolution's weights for other channels, so that a grey image gives the same."""
+def adapt_filters(weight: Tensor, channels: int) -> Tensor:
+    """A convolution's weights for another number of input channels.
+
+    For one channel, a grey image gives the same output as its three-channel copy gave.
+    """
     if channels == 1:
         return weight.sum(dim=1, keepdim=True)
-    repeated = weight.repeat_interleave(-(-channels // weight.shape[1]), dim=1)[:, :channels]
+    copies = math.ceil(channels / weight.shape[1])
+    repeated = weight.repeat_interleave(copies, dim=1)[:, :channels]
     return repeated * weight.shape[1] / channels
 
 
 def adapt_input(model: nn.Module, path: str, channels: int) -> None:
+    """Makes the convolution at a dotted path take another number of channels."""
     conv = copy.deepcopy(model.get_submodule(path))
     assert isinstance(conv, nn.Conv2d)
-    conv.weight = nn.Parameter(for_channels(conv.weight.detach(), channels))
+    conv.weight = nn.Parameter(adapt_filters(conv.weight.detach(), channels))
     conv.in_channels = channels
     model.set_submodule(path, conv)
 
 
 def keep_size(detector: nn.Module, height: int, width: int) -> None:
-    """torchvision's detectors resize images for themselves. This makes them keep our size."""
-    if (transform := getattr(detector, "transform", None)) is not None:
-        transform.min_size, transform.max_size = (min(height, width),), max(height, width)
-        transform.fixed_size = transform.fixed_size and (width, height)
+    """Stops one of torchvision's detectors from resizing images of this size."""
+    transform = getattr(detector, "transform", None)
+    if transform is None:
+        return
+    transform.min_size = (min(height, width),)
+    transform.max_size = max(height, width)
+    if transform.fixed_size:
+        transform.fixed_size = (width, height)
 
 
 def main_output(model: nn.Module, inputs: object, output: object) -> object:
@@ -58,7 +75,7 @@ def main_output(model: nn.Module, inputs: object, output: object) -> object:
 
 
 def read_weights(path: Path) -> dict[str, Tensor]:
-    """From a .safetensors, a .pth or a run's file. Nothing but tensors is ever unpickled."""
+    """Reads a .safetensors file, a .pth file or a run file. It unpickles nothing but tensors."""
     with path.open("rb") as file:
         start = file.read(9)
     if start.startswith(b"\x89HDF"):
@@ -66,33 +83,47 @@ def read_weights(path: Path) -> dict[str, Tensor]:
 
         with h5py.File(path, "r", locking=False) as run:
             return {key: torch.as_tensor(values[...]) for key, values in run["weights"].items()}
-    if start[8:] == b"{":
+    if start[8:] == b"{":  # safetensors starts with the length of its JSON header.
         from safetensors.torch import load_file
 
         return load_file(path)
     state = torch.load(path, map_location="cpu", weights_only=True)
-    for key in ("state_dict", "model_state_dict", "model", "net"):
-        state = state[key] if isinstance(state.get(key), dict) else state
+    for key in ("state_dict", "model_state_dict", "model", "net"):  # Where checkpoints keep them.
+        if isinstance(state.get(key), dict):
+            state = state[key]
     return {key: value for key, value in state.items() if isinstance(value, Tensor)}
 
 
+def without_wrappers(key: str, wanted: Mapping[str, Tensor]) -> str:
+    """Removes the prefixes that torch.compile, DDP and DataParallel add to a state_dict key."""
+    if key not in wanted:
+        key = key.replace("_orig_mod.", "")
+    while key not in wanted and key.startswith("module."):
+        key = key.removeprefix("module.")
+    return key
+
+
 def load_fitting(model: nn.Module, state: Mapping[str, Tensor]) -> dict[str, list[str]]:
-    """Load what fits, and say what became of each key."""
-    wanted, fitting = model.state_dict(), {}
-    report: dict[str, list[str]] = {n: [] for n in ("matched", "adapted", "misfit", "unexpected")}
-    first = next((key for key, values in wanted.items() if values.ndim == 4), None)
-    for key, values in state.items():
-        key = key if key in wanted else key.replace("_orig_mod.", "")
-        while key not in wanted and key.startswith("module."):  # Left by DDP and DataParallel.
-            key = key.removeprefix("module.")
-        outcome = "unexpected" if key not in wanted else "matched"
-        if key == first and values.ndim == 4 and values.shape[1] != wanted[key].shape[1]:
-            values, outcome = for_channels(values, wanted[key].shape[1]), "adapted"
-        if key in wanted and values.shape != wanted[key].shape:
-            outcome = "misfit"
-        elif key in wanted:
-            fitting[key] = values
-        report[outcome].append(key)
-    load_over(model, fitting)
+    """Loads the tensors that fit the model, and returns the keys sorted by what happened."""
+    wanted = model.state_dict()
+    first_conv = next((key for key, tensor in wanted.items() if tensor.ndim == 4), None)
+    fitting = {}
+    report: dict[str, list[str]] = {"matched": [], "adapted": [], "misfit": [], "unexpected": []}
+    for saved_key, tensor in state.items():
+        key = without_wrappers(saved_key, wanted)
+        if key not in wanted:
+            report["unexpected"].append(key)
+            continue
+        outcome = "matched"
+        if key == first_conv and tensor.ndim == 4 and tensor.shape[1] != wanted[key].shape[1]:
+            tensor = adapt_filters(tensor, wanted[key].shape[1])
+            outcome = "adapted"
+        if tensor.shape == wanted[key].shape:
+            fitting[key] = tensor
+            report[outcome].append(key)
+        else:
+            report["misfit"].append(key)
+    load_some(model, fitting)
     seen = {*fitting, *report["misfit"]}
-    return report | {"missing": [k for k in wanted if k not in seen and "num_batches" not in k]}
+    report["missing"] = [key for key in wanted if key not in seen and "num_batches" not in key]
+    return report

@@ -35,16 +35,15 @@ class Box:
     """The keys of the sibling boxes that it reads."""
     children: list["Box"] = field(default_factory=list)
     detail: str = ""
+    """An imported module's arguments, as its `extra_repr` gives them."""
     repeat: int = 1
     nudge: tuple[int, int] = (0, 0)
+    """How far the user dragged it from where the automatic layout puts it."""
     shape: list[int] | None = None
+    """The shape of its output, or None while that is unknown."""
     parameters: int = 0
     flops: int = 0
     bytes: int = 0
-
-    @classmethod
-    def from_table(cls, table: Mapping[str, Any]) -> Self:
-        return cls(**{**table, "children": [cls.from_table(child) for child in table["children"]]})
 
     def walk(self) -> Iterator["Box"]:
         """Every box inside this one, at any depth."""
@@ -62,6 +61,11 @@ class Box:
         self.parameters += sum(child.parameters for child in inside)
         self.flops += sum(child.flops for child in inside)
         self.bytes = sum(child.bytes for child in inside)
+
+
+def by_key(boxes: list[Box]) -> dict[str, Box]:
+    """The boxes and all that are inside them, each before its children."""
+    return {inner.key: inner for box in boxes for inner in (box, *box.walk())}
 
 
 def drawn_boxes(nodes: tuple[Node, ...], scope: str = "", layers: str = "") -> list[Box]:

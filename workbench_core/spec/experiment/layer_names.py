@@ -1,9 +1,11 @@
-"""Matches the layer names and patterns in a trick's options against a model's own."""
+"""Matches the layer names and patterns in a trick's options against a model's own layers."""
 
 from collections.abc import Iterable
 from fnmatch import fnmatchcase
 
 from workbench_core.errors import InputError, suggest
+
+_MAX_SUGGESTIONS = 40
 
 
 def covers(pattern: str, name: str) -> bool:
@@ -14,27 +16,44 @@ def covers(pattern: str, name: str) -> bool:
 def matching(
     pattern: str, names: Iterable[str], key: str, noun: str = "layer with weights"
 ) -> list[str]:
+    """The names that `pattern` covers. Raises `InputError` at the experiment's `key` for none."""
     known = list(names)
-    if found := [name for name in known if covers(pattern, name)]:
-        return found
-    tops = dict.fromkeys(name.partition(".")[0] for name in known)
-    hint = suggest(pattern, known if "." in pattern and len(known) < 40 else list(tops)[:40])
+    matches = [name for name in known if covers(pattern, name)]
+    if matches:
+        return matches
+    if "." in pattern and len(known) < _MAX_SUGGESTIONS:
+        candidates = known
+    else:
+        candidates = list(dict.fromkeys(map(_outermost_block, known)))[:_MAX_SUGGESTIONS]
+    hint = suggest(pattern, candidates)
     raise InputError(f"{key} names '{pattern}', and the model has no such {noun}. {hint}", key)
 
 
 def list_names(names: Iterable[str], most: int = 8) -> str:
+    """The names for a message, with a count in place of those after the first `most`."""
     listed = list(names)
-    return ", ".join(listed[:most]) + (f" and {len(listed) - most} more" if listed[most:] else "")
+    text = ", ".join(listed[:most])
+    if len(listed) > most:
+        text += f" and {len(listed) - most} more"
+    return text
 
 
 def shortened(names: Iterable[str], known: Iterable[str]) -> list[str]:
-    """With a block's name in place of all its layers'."""
+    """The names, with an outermost block's name in place of its layers if all of them are named."""
     chosen = list(names)
-    mixed = {name.partition(".")[0] for name in set(known) - set(chosen)}
-    tops = ((name.partition(".")[0], name) for name in chosen)
-    return list(dict.fromkeys(name if top in mixed else top for top, name in tops))
+    incomplete_blocks = {_outermost_block(name) for name in set(known) - set(chosen)}
+    short_names = []
+    for name in chosen:
+        block = _outermost_block(name)
+        short_names.append(name if block in incomplete_blocks else block)
+    return list(dict.fromkeys(short_names))
 
 
 def is_inside_code(names: Iterable[str]) -> str:
-    """Python that tells whether the parameter `name` belongs to one of those layers."""
-    return f'f"{{name}}.".startswith({tuple(f"{each}." for each in names)!r})'
+    """A script's expression for whether the parameter called `name` is in one of those layers."""
+    prefixes = tuple(f"{layer}." for layer in names)
+    return f'f"{{name}}.".startswith({prefixes!r})'
+
+
+def _outermost_block(name: str) -> str:
+    return name.partition(".")[0]

@@ -123,11 +123,9 @@ def global_max_pool(options: Options, context: LayerContext) -> Call:
 
 
 def upsample(options: declared.Upsample, context: LayerContext) -> Call:
-    mode = (
-        "bilinear"
-        if len(context.spatial_size()) == 2 and options.mode == "linear"
-        else options.mode
-    )
+    mode: str = options.mode
+    if len(context.spatial_size()) == 2 and mode == "linear":
+        mode = "bilinear"
     return Call(nn.Upsample, scale_factor=options.factor, mode=mode)
 
 
