@@ -163,7 +163,9 @@ class Recurrent(nn.Module):
     ) -> None:
         super().__init__()
         rnn_class = {"gru": nn.GRU, "lstm": nn.LSTM}[kind]
-        self.rnn = rnn_class(width, hidden_size, layers, batch_first=True, bidirectional=bidirectional)
+        self.rnn = rnn_class(
+            width, hidden_size, layers, batch_first=True, bidirectional=bidirectional
+        )
         self.keep = keep
         self.hidden_size = hidden_size
 
@@ -172,7 +174,9 @@ class Recurrent(nn.Module):
         if self.keep == "all":
             return states
         # The backward direction has seen everything at the first position, not the last.
-        return torch.cat([states[:, -1, : self.hidden_size], states[:, 0, self.hidden_size :]], dim=1)
+        return torch.cat(
+            [states[:, -1, : self.hidden_size], states[:, 0, self.hidden_size :]], dim=1
+        )
 
 
 class Attention(nn.Module):
