@@ -1,1 +1,1 @@
-"""The model graph."""
+"""The model editor: the graph, the list of layers, the selected node, and the script."""

@@ -1,4 +1,4 @@
-"""The experiment as a plain script, with the lines marked that the last edit changed."""
+"""The Code panel: the experiment as a plain script, with the last edit's lines marked."""
 
 from difflib import SequenceMatcher
 
@@ -11,33 +11,41 @@ from app.widgets.code_view import CodeView
 from workbench_core.errors import TrickbenchError
 
 _PARTS = {
-    "Go to…": "",
-    "The model": "(nn.Module):",
-    "The data": "class Data:",
-    "The loop": "def main():",
+    "The model": ("(nn.Module):", "def make_model():"),
+    "The data": ("class Data:",),
+    "The loop": ("def main():",),
 }
+"""Each part of a script starts at the first line that has one of these endings."""
+_MODEL_HEADING = "# The model"
+_LINES_ABOVE_CHANGE = 4
 
 
 class CodePanel(QWidget):
+    """Shows the script that exporting would write, and scrolls to whatever changes in it."""
+
     shown = Signal()
 
     def __init__(self) -> None:
         super().__init__()
-        self.view, self.message = CodeView("Script"), Note("Writing the script…")
+        self.view = CodeView("Script")
+        self.message = Note("Writing the script…")
         self.message.setMargin(6)
         self._parts = Choice("Go to a part of the script")
-        self._parts.addItems(list(_PARTS))
+        self._parts.addItems(["Go to…", *_PARTS])
         self._parts.textActivated.connect(self._go_to)
-        copy, self.save = QPushButton("Copy"), QPushButton("Save as train.py…")
+        copy = QPushButton("Copy")
         copy.clicked.connect(lambda: QGuiApplication.clipboard().setText(self.view.toPlainText()))
-        head = QHBoxLayout()
-        head.setContentsMargins(8, 4, 8, 4)
-        for widget, stretch in ((self._parts, 1), (copy, 0), (self.save, 0)):
-            head.addWidget(widget, stretch)
+        self.save = QPushButton("Save as train.py…")
+
+        header = QHBoxLayout()
+        header.setContentsMargins(8, 4, 8, 4)
+        header.addWidget(self._parts, 1)
+        header.addWidget(copy)
+        header.addWidget(self.save)
         column = QVBoxLayout(self)
         column.setContentsMargins(0, 0, 0, 0)
         column.setSpacing(0)
-        column.addLayout(head)
+        column.addLayout(header)
         column.addWidget(self.message)
         column.addWidget(self.view, 1)
 
@@ -45,31 +53,33 @@ class CodePanel(QWidget):
         self.shown.emit()
 
     def show_answer(self, answer: str | TrickbenchError) -> None:
+        """Shows a new script. After an error, the last script stays below the message."""
         if isinstance(answer, TrickbenchError):
-            self.message.say(f"The script follows once this is mended: {answer}", "error")
+            self.message.say(f"The script follows once this is fixed: {answer}", "error")
             return
         self.message.say("")
-        old, new = self.view.toPlainText().splitlines(), answer.splitlines()
-        if old == new:
+        old_lines = self.view.toPlainText().splitlines()
+        new_lines = answer.splitlines()
+        if old_lines == new_lines:
             return
         self.view.show_text(answer)
-        if not old:
+        if old_lines:
+            self._show_changes(old_lines, new_lines)
+        else:
             self._go_to("The model")
-            return
-        changes = [
-            each for each in SequenceMatcher(None, old, new).get_opcodes() if each[0] != "equal"
-        ]
-        self.view.mark(line for *_, start, end in changes for line in range(start, end))
-        past_imports = new.index("# The model") if "# The model" in new else 0
-        first = next((start for *_, start, _ in changes if start > past_imports), changes[0][3])
-        self.view.verticalScrollBar().setValue(max(first - 4, 0))
+
+    def _show_changes(self, old_lines: list[str], new_lines: list[str]) -> None:
+        opcodes = SequenceMatcher(None, old_lines, new_lines).get_opcodes()
+        changes = [range(start, end) for tag, _, _, start, end in opcodes if tag != "equal"]
+        self.view.mark(line for change in changes for line in change)
+        # A change of the imports or constants is scrolled to only if there is no other.
+        body_start = new_lines.index(_MODEL_HEADING) if _MODEL_HEADING in new_lines else 0
+        first = next((change for change in changes if change.start > body_start), changes[0])
+        self.view.verticalScrollBar().setValue(max(first.start - _LINES_ABOVE_CHANGE, 0))
 
     def _go_to(self, part: str) -> None:
+        endings = _PARTS.get(part, ())
         lines = self.view.toPlainText().splitlines()
-        starts = (
-            n
-            for n, line in enumerate(lines)
-            if line.endswith(_PARTS[part]) or (line == "def make_model():" and part == "The model")
-        )
-        self.view.verticalScrollBar().setValue(next(starts, 0))
+        start = next((number for number, line in enumerate(lines) if line.endswith(endings)), 0)
+        self.view.verticalScrollBar().setValue(start)
         self._parts.setCurrentIndex(0)

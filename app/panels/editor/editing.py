@@ -1,8 +1,7 @@
 """Turns the user's gestures into edits of the experiment, each of which can be undone."""
 
 import json
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Mapping
 
 from PySide6.QtCore import QMimeData, QObject, QPointF, Signal
 from PySide6.QtGui import QGuiApplication
@@ -12,43 +11,46 @@ from app.panels.editor.scene import GraphScene
 from app.state.document import Document
 from workbench_core.errors import InputError
 from workbench_core.spec.catalog.layers import LAYERS
-from workbench_core.spec.experiment.boxes import Box, drawn_boxes
+from workbench_core.spec.experiment.boxes import by_key, drawn_boxes
 from workbench_core.spec.experiment.experiment import model_key
 from workbench_core.spec.experiment.faults import Fault
-from workbench_core.spec.experiment.graph_editor import GraphEditor as Draft
-from workbench_core.spec.experiment.graph_editor import split_key
+from workbench_core.spec.experiment.graph_editor import GraphEditor, split_key
 from workbench_core.spec.experiment.model import ModelSpec
 from workbench_core.spec.experiment.nodes import INPUT, outputs_of, parse_nodes
 
 _NODES_MIME = "application/x-trickbench-nodes"
-_IMPORTED = (
-    "An imported model keeps its own wiring. Select a module to replace it, or choose a template."
-)
-Change = Callable[[Draft], Any]
-"""It may return the key, or the keys, to select."""
+
+Change = Callable[[GraphEditor], str | list[str] | None]
+"""Edits a graph. It may return the key, or the keys, of the nodes to select afterwards."""
 
 
 class Editing(QObject):
+    """The editor's commands. Each acts on the scene's selection, and edits the document."""
+
     refused = Signal(str)
+    """Says why a command could not be carried out."""
 
     def __init__(self, document: Document, scene: GraphScene) -> None:
         super().__init__(scene)
-        self._document, self._scene = document, scene
-        self.chosen = ""
-        """The model to edit, where the task has several."""
+        self._document = document
+        self._scene = scene
+        self.chosen_model = ""
+        """The name of the model that the user chose, where the task has several."""
 
     @property
     def name(self) -> str:
+        """The name of the model that is being edited."""
         models = self._document.experiment.models
-        return self.chosen if self.chosen in models else next(iter(models))
+        return self.chosen_model if self.chosen_model in models else next(iter(models))
 
     @property
     def where(self) -> str:
+        """The model's key in the experiment."""
         return model_key(self.name)
 
     @property
-    def prefix(self) -> str:
-        """Of its layers' names, as tricks and run files have them."""
+    def layer_prefix(self) -> str:
+        """What tricks and run files put before the names of this model's layers."""
         return "" if self.name == "main" else f"{self.name}."
 
     @property
@@ -57,60 +59,71 @@ class Editing(QObject):
 
     @property
     def keys(self) -> list[str]:
-        chosen = {item.key for item in self._scene.selected_nodes()}
-        return [key for key in self._scene.boxes if key in chosen]
+        """The keys of the selected nodes, in the graph's order."""
+        selected = {item.key for item in self._scene.selected_nodes()}
+        return [key for key in self._scene.boxes if key in selected]
 
-    def change(self, description: str, change: Change, typing: object = None) -> None:
-        """Raises `InputError`, and then changes nothing."""
-        if self.spec.imported:
-            raise InputError(_IMPORTED)
-        draft = Draft(self.spec.nodes)
-        result = change(draft)
-        values = {f"{self.where}.nodes": draft.to_tables()}
-        if draft.moved or "repeat" in description:
-            values |= self._followed(draft)
-        self._document.edit(values, description, typing)
-        if result:
-            self._scene.select([result] if isinstance(result, str) else result)
+    def change(
+        self,
+        description: str,
+        change: Change,
+        merge_key: object = None,
+        renames_layers: bool = False,
+    ) -> None:
+        """Makes one undo command of the change, or raises `InputError` and changes nothing.
+
+        Pass `renames_layers` if layers get other names although every node keeps its key.
+        """
+        editor = self._graph_editor()
+        to_select = change(editor)
+        values: dict[str, object] = {f"{self.where}.nodes": editor.to_tables()}
+        if editor.moved or renames_layers:
+            values |= self._renamed_in_tricks(editor)
+        self._document.edit(values, description, merge_key)
+        if to_select:
+            self._scene.select([to_select] if isinstance(to_select, str) else to_select)
 
     def attempt(self, description: str, change: Change) -> None:
+        """Like `change`, but emits `refused` instead of raising."""
         try:
             self.change(description, change)
         except InputError as error:
             self.refused.emit(str(error))
 
-    def set(self, values: dict[str, Any], description: str) -> None:
+    def set(self, values: Mapping[str, object], description: str) -> None:
+        """Sets experiment keys, or emits `refused`."""
         try:
             self._document.edit(values, description)
         except InputError as error:
             self.refused.emit(str(error))
 
     def add(self, op: str) -> None:
-        """After the selected node, or else before the last."""
-        keys, ends = self.keys, outputs_of(self.spec.nodes)
+        """Adds a layer after the selected node. With no selection, it goes before the output."""
+        keys = self.keys
+        outputs = outputs_of(self.spec.nodes)
 
-        def change(draft: Draft) -> str:
-            if not keys and ends and draft.node(ends[0]).inputs:
-                return draft.insert(ends[0], 0, {"op": op})
-            return draft.append(keys[-1] if keys else INPUT, {"op": op})
+        def change(editor: GraphEditor) -> str:
+            if not keys and outputs and editor.node(outputs[0]).inputs:
+                return editor.insert(outputs[0], 0, {"op": op})
+            return editor.append(keys[-1] if keys else INPUT, {"op": op})
 
         self.attempt(f"adding {LAYERS.get(op).title}", change)
 
     def drop(self, op: str, point: QPointF) -> None:
-        node, edge = self._scene.node_at(point), self._scene.edge_near(point)
+        """Adds a layer after the node at that point, on the edge there, or else unconnected."""
+        node = self._scene.node_at(point)
+        edge = self._scene.edge_near(point)
 
-        def change(draft: Draft) -> str:
+        def change(editor: GraphEditor) -> str:
             if node is not None:
-                return draft.append(node.key, {"op": op})
+                return editor.append(node.key, {"op": op})
             if edge is not None:
-                return draft.insert(*edge.edge, {"op": op})
+                return editor.insert(*edge.edge, {"op": op})
             scope = self._scene.scope_at(point)
-            key = draft.add(scope, {"op": op})
-            if not scope:  # Inside a block, whose border moves too, the layout knows best.
-                x, y, w, h = lay_out(
-                    drawn_boxes(parse_nodes(draft.to_tables(), "nodes")), self._scene.opened
-                ).rects[key]
-                draft.nudge(key, point.x() - x - w / 2, point.y() - y - h / 2)
+            key = editor.add(scope, {"op": op})
+            # Inside a block it stays where the layout puts it, since the block's border moves too.
+            if not scope:
+                self._centre_on(editor, key, point)
             return key
 
         self.attempt(f"adding {LAYERS.get(op).title}", change)
@@ -121,34 +134,37 @@ class Editing(QObject):
                 "Nothing can lead into the input. Drag from the upper node to the lower."
             )
         else:
-            self.attempt("connecting", lambda draft: draft.connect(source, target))
+            self.attempt("connecting", lambda editor: editor.connect(source, target))
 
     def move(self, keys: list[str], offset: QPointF, edge: Edge | None) -> None:
-        def change(draft: Draft) -> None:
-            if (
-                edge
-                and split_key(edge[0])[0] == split_key(keys[0])[0]
-                and draft.node(keys[0]).op != INPUT
-            ):
-                draft.splice(keys[0], *edge)
-                return
+        """Moves nodes by the offset. A node that was dropped on an edge is put into that edge."""
+
+        def change(editor: GraphEditor) -> None:
+            if edge is not None:
+                same_scope = split_key(edge[0])[0] == split_key(keys[0])[0]
+                if same_scope and editor.node(keys[0]).op != INPUT:
+                    editor.splice(keys[0], *edge)
+                    return
+            moved_blocks = tuple(f"{key}." for key in keys)
             for key in keys:
-                if not any(key.startswith(f"{other}.") for other in keys):
-                    draft.nudge(key, offset.x(), offset.y())
+                if not key.startswith(moved_blocks):  # A node moves with its block.
+                    editor.nudge(key, offset.x(), offset.y())
 
         self.attempt("moving", change)
 
     def delete(self) -> None:
-        keys, edges = self.keys, self._scene.selected_edges()
-        self.attempt(
-            "deleting", lambda draft: draft.remove(keys) if keys else draft.disconnect(edges)
-        )
+        """Deletes the selected nodes. If there are none, it deletes the selected edges."""
+        keys = self.keys
+        edges = self._scene.selected_edges()
+        if keys:
+            self.attempt("deleting", lambda editor: editor.remove(keys))
+        else:
+            self.attempt("deleting", lambda editor: editor.disconnect(edges))
 
     def copy(self) -> bool:
+        """Puts the selected nodes on the clipboard, and returns whether it could."""
         try:
-            if self.spec.imported:
-                raise InputError(_IMPORTED)
-            tables = Draft(self.spec.nodes).copy(self.keys)
+            tables = self._graph_editor().copy(self.keys)
         except InputError as error:
             self.refused.emit(str(error))
             return False
@@ -162,72 +178,90 @@ class Editing(QObject):
             self.delete()
 
     def paste(self) -> None:
-        """After the selected node; with none, unconnected."""
+        """Pastes after the selected node. With no selection, the new nodes are unconnected."""
         data = QGuiApplication.clipboard().mimeData()
         if data is None or not data.hasFormat(_NODES_MIME):
             self.refused.emit("There are no nodes to paste. Copy some first.")
             return
         tables = json.loads(bytes(data.data(_NODES_MIME).data()))
         scope, after = split_key(self.keys[-1]) if self.keys else ("", None)
-        self.attempt("pasting", lambda draft: draft.paste(scope, tables, after))
+        self.attempt("pasting", lambda editor: editor.paste(scope, tables, after))
 
     def group(self) -> None:
-        self.attempt("grouping", lambda draft: draft.group(self.keys))
+        self.attempt("grouping", lambda editor: editor.group(self.keys))
 
     def ungroup(self) -> None:
-        if blocks := [key for key in self.keys if self._scene.boxes[key].children]:
-            self.attempt("ungrouping", lambda draft: draft.ungroup(blocks[0]))
+        blocks = [key for key in self.keys if self._scene.boxes[key].children]
+        if blocks:
+            self.attempt("ungrouping", lambda editor: editor.ungroup(blocks[0]))
         else:
             self.refused.emit("Select a block first.")
 
     def tidy(self) -> None:
+        """Returns every dragged node to its place in the automatic layout."""
         if any(any(box.nudge) for box in self._scene.boxes.values()):
-            self.attempt("the automatic layout", Draft.tidy)
+            self.attempt("the automatic layout", GraphEditor.tidy)
 
     def fix(self, fault: Fault) -> None:
-        if fix := fault.fix:
-            self.attempt(fix.title.lower(), lambda draft: fix.apply(draft, fault.key))
+        fix = fault.fix
+        if fix is not None:
+            self.attempt(fix.title.lower(), lambda editor: fix.apply(editor, fault.key))
 
     def replace(self, key: str, op: str, every: bool) -> None:
-        box, title = self._scene.boxes[key], f"replacing by {LAYERS.get(op).title}"
+        """Turns the node into another layer. With `every`, all nodes of its kind change."""
+        box = self._scene.boxes[key]
+        description = f"replacing by {LAYERS.get(op).title}"
         if self.spec.imported:
-            table = self.spec.to_table()["replace"] | {box.kind if every else box.layer: op}
-            self.set({f"{self.where}.replace": table}, title)
+            pattern = box.kind if every else box.layer
+            replacements = self.spec.to_table()["replace"] | {pattern: op}
+            self.set({f"{self.where}.replace": replacements}, description)
             return
+        keys = [key]
+        if every:
+            keys = [other.key for other in self._scene.boxes.values() if other.kind == box.kind]
 
-        def change(draft: Draft) -> None:
-            for each in (
-                [k for k, b in self._scene.boxes.items() if b.kind == box.kind] if every else [key]
-            ):
-                draft.change_op(each, op)
+        def change(editor: GraphEditor) -> None:
+            for each in keys:
+                editor.change_op(each, op)
 
-        self.attempt(title, change)
+        self.attempt(description, change)
 
-    def _followed(self, draft: Draft) -> dict[str, Any]:
-        """The tricks that name layers, with the names that the edit has changed or removed."""
-        after = Box(
-            "",
-            "",
-            "",
-            children=drawn_boxes(
-                parse_nodes(draft.to_tables(), f"{self.where}.nodes"), "", self.prefix
-            ),
-        )
-        layers = {box.key: box.layer for box in after.walk()}
-        renamed = {
-            box.layer: [layers[new] for new in draft.keys_of(key) if new in layers]
-            for key, box in self._scene.boxes.items()
-        }
-        values: dict[str, Any] = {}
-        for name, options in self._document.experiment.tricks.items():
+    def _graph_editor(self) -> GraphEditor:
+        if self.spec.imported:
+            raise InputError(
+                "An imported model keeps its own wiring. Select a module to replace it, or choose "
+                "a template."
+            )
+        return GraphEditor(self.spec.nodes)
+
+    def _centre_on(self, editor: GraphEditor, key: str, point: QPointF) -> None:
+        boxes = drawn_boxes(parse_nodes(editor.to_tables(), "nodes"))
+        x, y, width, height = lay_out(boxes, self._scene.opened).rects[key]
+        editor.nudge(key, point.x() - x - width / 2, point.y() - y - height / 2)
+
+    def _renamed_in_tricks(self, editor: GraphEditor) -> dict[str, object]:
+        """New values for the tricks' options that name layers, so that they follow the edit."""
+        new_names = self._new_layer_names(editor)
+        values: dict[str, object] = {}
+        for trick, options in self._document.experiment.tricks.items():
             for option, spec in options.specs().items():
-                value = getattr(options, option)
-                if spec.editor == "layers" and not isinstance(value, str):
-                    pairs = value if isinstance(value, dict) else dict.fromkeys(value)
-                    kept = {
-                        new: each for old, each in pairs.items() for new in renamed.get(old, [old])
-                    }
-                    values[f"tricks.{name}.{option}"] = (
-                        kept if isinstance(value, dict) else list(kept)
-                    )
+                layers = getattr(options, option)
+                if spec.editor != "layers" or isinstance(layers, str):  # Such as "auto".
+                    continue
+                renamed = {}
+                for old in layers:
+                    for new in new_names.get(old, [old]):
+                        renamed[new] = layers[old] if isinstance(layers, dict) else None
+                key = f"tricks.{trick}.{option}"
+                values[key] = renamed if isinstance(layers, dict) else list(renamed)
         return values
+
+    def _new_layer_names(self, editor: GraphEditor) -> dict[str, list[str]]:
+        """What each layer is called after the edit. A removed layer has no names."""
+        nodes = parse_nodes(editor.to_tables(), f"{self.where}.nodes")
+        after = by_key(drawn_boxes(nodes, layers=self.layer_prefix))
+        return {
+            box.layer: [str(after[new].layer) for new in editor.keys_of(key) if new in after]
+            for key, box in self._scene.boxes.items()
+            if box.layer
+        }

@@ -1,7 +1,6 @@
-"""Chooses a torchvision or timm model, or a class in the user's file, and its weights."""
+"""The dialog that chooses a model to import, from a provider's list or from the user's file."""
 
 from pathlib import Path
-from typing import Any
 
 from PySide6.QtWidgets import (
     QCheckBox,
@@ -23,80 +22,84 @@ from workbench_core.spec.catalog.tasks import DRAWABLE, TASKS
 from workbench_core.spec.experiment import user_code
 from workbench_core.spec.experiment.experiment import Experiment
 
-_MOST_LISTED, _SIDE = 300, 160
+_MAX_LISTED = 300
+_IMAGE_SIZE = 160
 
 
 class ImportDialog(QDialog):
+    """A searchable list of sources. `values` gives the edit that imports the chosen one."""
+
     def __init__(self, parent: QWidget) -> None:
         super().__init__(parent)
         self.setWindowTitle("Import a model")
-        self._names: list[str] = []
+        self._own_sources: list[str] = []
+        self._provided_sources: list[str] = []
         self.search = QLineEdit(placeholderText="Search, such as resnet18", clearButtonEnabled=True)
         self.search.setAccessibleName("Search the models")
-        self.search.textChanged.connect(self._fill)
-        own = QPushButton("From a file…", autoDefault=False)
-        own.clicked.connect(self._choose_file)
-        self.list, self.message = QListWidget(), Note("Listing the models…")
+        from_file = QPushButton("From a file…", autoDefault=False)
+        self.list = QListWidget()
         self.list.setAccessibleName("Models")
-        self.list.currentTextChanged.connect(self._follow_choice)
-        self.list.itemDoubleClicked.connect(self.accept)
+        self.message = Note("Listing the models…")
         self.pretrained = QCheckBox("Download its pretrained weights")
         self.prepare = QCheckBox(
-            f"Normalise as for ImageNet, and resize to {_SIDE} pixels if no size is set"
+            f"Normalise as for ImageNet, and resize to {_IMAGE_SIZE} pixels if no size is set"
         )
-        self.pretrained.toggled.connect(self.prepare.setChecked)
         self.buttons = QDialogButtonBox(
             QDialogButtonBox.StandardButton.Ok | QDialogButtonBox.StandardButton.Cancel
         )
-        self.buttons.accepted.connect(self.accept)
-        self.buttons.rejected.connect(self.reject)
-        head = QHBoxLayout()
-        head.addWidget(self.search, 1)
-        head.addWidget(own)
+
+        header = QHBoxLayout()
+        header.addWidget(self.search, 1)
+        header.addWidget(from_file)
         column = QVBoxLayout(self)
-        column.addLayout(head)
+        column.addLayout(header)
         for widget in (self.list, self.message, self.pretrained, self.prepare, self.buttons):
             column.addWidget(widget)
         self.resize(520, 440)
+
+        self.search.textChanged.connect(self._fill_list)
+        from_file.clicked.connect(self._choose_file)
+        self.list.currentTextChanged.connect(self._follow_choice)
+        self.list.itemDoubleClicked.connect(self.accept)
+        self.pretrained.toggled.connect(self.prepare.setChecked)
+        self.buttons.accepted.connect(self.accept)
+        self.buttons.rejected.connect(self.reject)
         self._follow_choice("")
 
     def show_names(self, names: list[str]) -> None:
-        self._names = [name for name in self._names if not has_hub_weights(name)] + names
-        self._fill()
+        """Lists the providers' models, after any classes from files that the user has chosen."""
+        self._provided_sources = names
+        self._fill_list()
 
-    def values(self, experiment: Experiment, where: str) -> dict[str, Any]:
+    def values(self, experiment: Experiment, where: str) -> dict[str, object]:
+        """The experiment keys to set, for the model at the key `where`."""
         source = self.list.currentItem().text()
-        values: dict[str, Any] = {
+        values: dict[str, object] = {
             where: {"source": source, "pretrained": self.pretrained.isChecked()}
         }
+        # Detectors normalise and resize their images themselves.
         if self.prepare.isChecked() and TASKS.get(experiment.task).family in DRAWABLE:
             others = [each.to_table() for each in experiment.data.augment if each.op != "normalise"]
-            values["data.augment"] = [
-                *others,
-                {"op": "normalise", "mean": "imagenet", "std": "imagenet"},
-            ]
+            normalise = {"op": "normalise", "mean": "imagenet", "std": "imagenet"}
+            values["data.augment"] = [*others, normalise]
             if experiment.data.image_size == "auto":
-                values["data.image_size"] = _SIDE
+                values["data.image_size"] = _IMAGE_SIZE
         return values
 
-    def _fill(self) -> None:
+    def _fill_list(self) -> None:
         words = self.search.text().lower().split()
-        found = [name for name in self._names if all(word in name.lower() for word in words)]
-        found.sort(
-            key=lambda name: (
-                name.lower().partition(":")[2] not in words and name.lower() not in words
-            )
-        )
+        sources = self._own_sources + self._provided_sources
+        matches = [source for source in sources if all(word in source.lower() for word in words)]
+        matches.sort(key=lambda source: not _is_named_exactly(source, words))
         self.list.clear()
-        self.list.addItems(found[:_MOST_LISTED])
+        self.list.addItems(matches[:_MAX_LISTED])
         self.list.setCurrentRow(0)
-        more = f"The first {_MOST_LISTED} of {len(found):,}. " * (len(found) > _MOST_LISTED)
-        self.message.say(
-            f"{more}The head and the input channels are adapted to your data."
-            if found
-            else "No model matches.",
-            "muted",
-        )
+        message = "The head and the input channels are adapted to your data."
+        if not matches:
+            message = "No model matches."
+        elif len(matches) > _MAX_LISTED:
+            message = f"These are the first {_MAX_LISTED} of {len(matches):,}. {message}"
+        self.message.say(message, "muted")
 
     def _follow_choice(self, source: str) -> None:
         self.buttons.button(QDialogButtonBox.StandardButton.Ok).setEnabled(bool(source))
@@ -104,12 +107,19 @@ class ImportDialog(QDialog):
         self.pretrained.setChecked(names_hub_weights(source))
 
     def _choose_file(self) -> None:
-        if name := QFileDialog.getOpenFileName(self, "A file with your model", "", "Python (*.py)")[
-            0
-        ]:
-            try:
-                self._names[:0] = [f"{name}:{found}" for found in user_code.classes_in(Path(name))]
-                self.search.setText(Path(name).name)
-                self._fill()
-            except InputError as error:
-                self.message.say(str(error), "error")
+        file, _ = QFileDialog.getOpenFileName(self, "A file with your model", "", "Python (*.py)")
+        if not file:
+            return
+        try:
+            classes = user_code.classes_in(Path(file))
+        except InputError as error:
+            self.message.say(str(error), "error")
+            return
+        self._own_sources = [f"{file}:{name}" for name in classes] + self._own_sources
+        self.search.setText(Path(file).name)
+        self._fill_list()
+
+
+def _is_named_exactly(source: str, words: list[str]) -> bool:
+    """Whether one of the words is the whole source, with or without its provider."""
+    return source.lower() in words or source.lower().partition(":")[2] in words

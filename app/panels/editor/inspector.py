@@ -1,8 +1,10 @@
-"""The selected node: its arguments, what tricks do to it, and what it puts out."""
+"""The Node panel: the selected node's arguments, its marks, and what it puts out."""
 
+from collections.abc import Mapping
 from functools import partial
-from typing import Any
+from typing import cast
 
+from pydantic import JsonValue
 from PySide6.QtCore import Signal
 from PySide6.QtWidgets import (
     QCheckBox,
@@ -16,6 +18,7 @@ from PySide6.QtWidgets import (
 )
 
 from app.panels.editor.features import Features
+from app.panels.editor.marks import CHECKPOINTED, FROZEN, RATE_FACTOR, Mark
 from app.panels.editor.model_panel import ModelPanel
 from app.state.document import Document
 from app.widgets.basic import Note, ScrollingPanel
@@ -25,190 +28,222 @@ from workbench_core.spec.catalog.layers import FAMILIES, LAYERS
 from workbench_core.spec.experiment.boxes import Box
 from workbench_core.spec.experiment.files import parse_value
 from workbench_core.spec.experiment.formatting import describe_bytes, describe_count
+from workbench_core.spec.experiment.graph_editor import split_key
 from workbench_core.spec.experiment.model import ModelOptions
-from workbench_core.spec.experiment.nodes import Node, walk
+from workbench_core.spec.experiment.nodes import INPUT, Node, NodeTable, walk
 
-_NOT_ALONE = ("block", "input", "output")
+_STRUCTURAL_LAYERS = ("block", "input", "output")
+"""These can neither be replaced nor replace another layer."""
+_HINT = (
+    "Click a node to change it. Drag from the dot below a node to connect it, and double-click a "
+    "block to open it."
+)
 
 
 class Inspector(ScrollingPanel):
+    """Shows the one selected node. With any other selection, it shows the model's own options."""
+
     layer_shown = Signal(str)
+    """The name of the layer whose output `features` should show."""
 
     def __init__(self, document: Document, model: ModelPanel) -> None:
         super().__init__()
-        self._document, self._model, self._editing = document, model, model.editing
+        self._document = document
+        self._model = model
+        self._editing = model.editing
         self.box: Box | None = None
         self.form: OptionForm | None = None
-        self._form_for: object = None
-        self.heading, self.facts = Note(tone="heading"), Note()
-        self.name, self.rate = QLineEdit(), QLineEdit(placeholderText="1")
-        self.frozen, self.checkpointed = QCheckBox("Freeze"), QCheckBox("Checkpoint")
-        self.replace, self.restore = QPushButton("Replace…"), QPushButton("Undo all replacements")
-        self.complaint, self.features = Note(tone="error"), Features()
-        self._arguments, self._node_rows = QVBoxLayout(), QWidget()
+        self._form_is_for: object = None
+
+        self.heading = Note(tone="heading")
+        self.facts = Note()
+        self.name = QLineEdit()
+        self.rate = QLineEdit(placeholderText="1")
+        self.frozen = QCheckBox("Freeze")
+        self.checkpointed = QCheckBox("Checkpoint")
+        self.replace = QPushButton("Replace…")
+        self.restore = QPushButton("Undo all replacements")
+        self.error = Note(tone="error")
+        self.features = Features()
+        self._name_row = QWidget()
+        self._form_holder = QVBoxLayout()
+        self._mark_rows = QWidget()
         self._lay_out()
+
         self.name.editingFinished.connect(self._rename)
         self.rate.editingFinished.connect(self._set_rate)
-        self.frozen.clicked.connect(lambda: self._mark("freeze", self.frozen.isChecked()))
-        self.checkpointed.clicked.connect(
-            lambda: self._mark("checkpointing", self.checkpointed.isChecked())
-        )
-        self.replace.setMenu(menu := QMenu(self.replace))
+        self.frozen.clicked.connect(lambda: self._switch(FROZEN, self.frozen))
+        self.checkpointed.clicked.connect(lambda: self._switch(CHECKPOINTED, self.checkpointed))
+        menu = QMenu(self.replace)
         menu.aboutToShow.connect(partial(self._list_replacements, menu))
-        self.restore.clicked.connect(
-            lambda: self._editing.set(
-                {f"{self._editing.where}.replace": {}}, "restoring the modules"
-            )
-        )
+        self.replace.setMenu(menu)
+        self.restore.clicked.connect(self._undo_replacements)
         model.graph.selectionChanged.connect(self._redraw)
         model.redrawn.connect(self._redraw)
         self._redraw()
 
     def _lay_out(self) -> None:
-        self._naming = QWidget()
-        for holder, label, field in (
-            (self._naming, "Name", self.name),
-            (self._node_rows, "Rate factor", self.rate),
-        ):
-            rows = QFormLayout(holder)
-            rows.setContentsMargins(0, 0, 0, 0)
-            rows.addRow(label, field)
-            rows.labelForField(field).setFixedWidth(112)
-            field.setAccessibleName(label)
-        self.rate.setToolTip("This node's multiple of the learning rate")
-        switches = QHBoxLayout()
+        _labelled_row(self._name_row, "Name", self.name)
+        self.rate.setToolTip("The learning rate of this node is multiplied by this factor.")
+        buttons = QHBoxLayout()
         for button in (self.frozen, self.checkpointed, self.replace):
-            switches.addWidget(button)
-        rows.addRow(switches)
-        for widget in (self.heading, self.facts, self._naming):
+            buttons.addWidget(button)
+        _labelled_row(self._mark_rows, "Rate factor", self.rate).addRow(buttons)
+        for widget in (self.heading, self.facts, self._name_row):
             self.column.addWidget(widget)
-        self.column.addLayout(self._arguments)
-        for widget in (self._node_rows, self.complaint, self.restore, self.features):
+        self.column.addLayout(self._form_holder)
+        for widget in (self._mark_rows, self.error, self.restore, self.features):
             self.column.addWidget(widget)
         self.column.addStretch()
 
-    def _node(self) -> Node | None:
-        return dict(walk(self._editing.spec.nodes)).get(self.box.key) if self.box else None
+    def _node(self, key: str) -> Node | None:
+        """The drawn node with that key. An imported model has none."""
+        return dict(walk(self._editing.spec.nodes)).get(key)
 
     def _redraw(self) -> None:
-        keys, before = self._editing.keys, self.box
-        self.box = box = (
-            self._model.graph.boxes[keys[0]]
-            if len(keys) == 1 and "input" not in keys[0].split(".")[-1:]
-            else None
-        )
-        node, spec = self._node(), self._editing.spec
-        self._naming.setVisible(node is not None)
-        self._node_rows.setVisible(box is not None and box.layer is not None)
-        self.features.setVisible(box is not None and box.layer is not None)
-        self.restore.setVisible(box is None and bool(spec.replace))
-        self._show_form(node, spec.imported)
-        if (box and box.key) != (before and before.key):
-            self.complaint.say("")
-        if box is None:
-            self.heading.say(f"{len(keys)} nodes" if keys[1:] else "The whole model")
-            hint = (
-                "Click a node to change it. Drag from the dot below a node to connect it, "
-                "and double-click a block to open it."
-            )
-            self.facts.say("\n".join(self._model.notes or [hint]))
-            return
-        self.heading.say(f"{box.title}: {box.kind}")
-        does = LAYERS.get(node.op).does if node else box.detail
-        shape = "×".join(map(str, box.shape or "?"))
-        costs = (
-            f"{box.parameters:,} parameters, {describe_count(box.flops)} FLOPs and "
-            f"{describe_bytes(box.bytes)} a sample."
-        )
-        faults = [fault.message for fault in self._model.faults if fault.key == box.key]
-        self.facts.say("\n".join(filter(None, [does, *(faults or [f"Puts out {shape}. {costs}"])])))
-        marks = self._model.marks
-        self.frozen.setChecked(bool(marks.of("freeze", box.layer)))
-        self.checkpointed.setChecked(bool(marks.of("checkpointing", box.layer)))
-        for widget in (self.frozen, self.rate):
-            widget.setEnabled(box.parameters > 0)
-        factor = marks.of("layer_rates", box.layer)
-        for field, text in (
-            (self.name, box.title),
-            (self.rate, "" if factor is None else f"{factor:g}"),
-        ):
-            if not field.isModified() or box.key != (before and before.key):
-                field.setText(text)
-        self.replace.setEnabled(node is None or node.op not in _NOT_ALONE)
-        if box.layer:
-            self.layer_shown.emit(box.layer.replace("*", "0"))
+        keys = self._editing.keys
+        previous_key = self.box.key if self.box else None
+        key = keys[0] if len(keys) == 1 and split_key(keys[0])[1] != INPUT else None
+        self.box = None if key is None else self._model.graph.boxes[key]
+        node = None if key is None else self._node(key)
+        is_layer = self.box is not None and self.box.layer is not None
+        self._name_row.setVisible(node is not None)
+        self._mark_rows.setVisible(is_layer)
+        self.features.setVisible(is_layer)
+        self.restore.setVisible(self.box is None and bool(self._editing.spec.replace))
+        self._show_form(node)
+        if key != previous_key:
+            self.error.say("")
+        if self.box is None:
+            self.heading.say(f"{len(keys)} nodes" if len(keys) > 1 else "The whole model")
+            self.facts.say("\n".join(self._model.notes) or _HINT)
+        else:
+            self._show_box(self.box, node, newly_selected=key != previous_key)
 
-    def _show_form(self, node: Node | None, imported: bool) -> None:
-        wanted = (self.box.key, node and node.op) if self.box else imported
-        if wanted == self._form_for:
+    def _show_box(self, box: Box, node: Node | None, newly_selected: bool) -> None:
+        self.heading.say(f"{box.title}: {box.kind}")
+        self.facts.say(self._describe(box, node))
+        marks = self._model.marks
+        self.frozen.setChecked(marks.has(FROZEN, box))
+        self.checkpointed.setChecked(marks.has(CHECKPOINTED, box))
+        self.frozen.setEnabled(box.parameters > 0)
+        self.rate.setEnabled(box.parameters > 0)
+        # A redraw of the same node must not overwrite what the user is typing.
+        if newly_selected or not self.name.isModified():
+            self.name.setText(box.title)
+        if newly_selected or not self.rate.isModified():
+            factor = marks.rate_factor(box)
+            self.rate.setText("" if factor is None else f"{factor:g}")
+        self.replace.setEnabled(node is None or node.op not in _STRUCTURAL_LAYERS)
+        if box.layer:
+            self.layer_shown.emit(box.layer.replace("*", "0"))  # The first of a block's repeats.
+
+    def _describe(self, box: Box, node: Node | None) -> str:
+        description = LAYERS.get(node.op).does if node else box.detail
+        lines = [description] if description else []
+        faults = [fault.message for fault in self._model.faults if fault.key == box.key]
+        if faults:
+            lines += faults
+        else:
+            shape = "×".join(map(str, box.shape)) if box.shape else "?"
+            lines.append(
+                f"Puts out {shape}. {box.parameters:,} parameters, {describe_count(box.flops)} "
+                f"FLOPs and {describe_bytes(box.bytes)} a sample."
+            )
+        return "\n".join(lines)
+
+    def _show_form(self, node: Node | None) -> None:
+        """Keeps the form if it is for the same subject, so that typing in it can go on."""
+        imported = self._editing.spec.imported
+        subject: object = (self._editing.where, imported)
+        if self.box is not None:
+            subject = (self.box.key, node.op if node else None)
+        if subject == self._form_is_for:
             return
-        self._form_for = wanted
+        self._form_is_for = subject
         if self.form is not None:
             self.form.retire()
         self.form = None
         if self.box is None:
-            specs = {k: s for k, s in ModelOptions.specs().items() if imported or k != "arguments"}
+            specs = dict(ModelOptions.specs())
+            if not imported:
+                del specs["arguments"]
             self.form = OptionForm(self._document, keyed(self._editing.where, specs))
         elif node is not None:
-            key = self.box.key
-            self.form = OptionForm(
-                self._document,
-                node.arguments.specs(),
-                partial(self._read, key),
-                partial(self._write, key),
-            )
+            read = partial(self._read_arguments, self.box.key)
+            write = partial(self._write_argument, self.box.key)
+            self.form = OptionForm(self._document, node.arguments.specs(), read, write)
         if self.form is not None:
-            self._arguments.addWidget(self.form)
+            self._form_holder.addWidget(self.form)
 
-    def _read(self, key: str) -> dict[str, Any]:
-        node = dict(walk(self._editing.spec.nodes)).get(key)
-        return node.arguments.to_table() if node else {}
+    def _read_arguments(self, key: str) -> NodeTable:
+        node = self._node(key)
+        return node.argument_table() if node else {}
 
-    def _write(self, key: str, name: str, value: Any) -> None:
+    def _write_argument(self, key: str, name: str, value: object) -> None:
+        arguments = {name: cast(JsonValue, value)}  # The edit checks it, as it parses the nodes.
         self._editing.change(
-            f"change of {name}", lambda draft: draft.set(key, {name: value}), (key, name)
+            f"change of {name}",
+            lambda editor: editor.set(key, arguments),
+            merge_key=(key, name),
+            renames_layers=name == "repeat",  # The layers of a repeated block are numbered.
         )
 
     def _rename(self) -> None:
-        box, name = self.box, self.name.text().strip()
+        box = self.box
+        name = self.name.text().strip()
         self.name.setModified(False)
         if box is not None and name != box.title:
             try:
-                self._editing.change("renaming", lambda draft: draft.rename(box.key, name))
+                self._editing.change("renaming", lambda editor: editor.rename(box.key, name))
             except InputError as error:
-                self.complaint.say(str(error))
+                self.error.say(str(error))
 
     def _set_rate(self) -> None:
-        if self.rate.isModified():
-            self.rate.setModified(False)
-            text = self.rate.text().strip()
-            self._mark("layer_rates", parse_value(text) if text else None)
-
-    def _mark(self, name: str, value: Any) -> None:
-        if self.box is None:
+        if not self.rate.isModified():
             return
+        self.rate.setModified(False)
+        if self.box is not None and self.box.layer:
+            text = self.rate.text().strip()
+            factor = parse_value(text) if text else None
+            self._edit_mark(RATE_FACTOR, self._model.marks.set_rate_factor(self.box.layer, factor))
+
+    def _switch(self, mark: Mark, check_box: QCheckBox) -> None:
+        if self.box is not None and self.box.layer:
+            boxes = self._model.graph.boxes
+            values = self._model.marks.switch(mark, self.box.layer, check_box.isChecked(), boxes)
+            self._edit_mark(mark, values)
+
+    def _edit_mark(self, mark: Mark, values: Mapping[str, object]) -> None:
         try:
-            values = self._model.marks.changed(name, self.box, value, self._model.graph.boxes)
-            self._document.edit(values, self._document.experiment.catalog.get(name).title)
+            self._document.edit(values, self._document.experiment.catalog.get(mark.trick).title)
         except InputError as error:
-            self.complaint.say(str(error))
+            self.error.say(str(error))
         else:
-            self.complaint.say("")
+            self.error.say("")
         self._redraw()
+
+    def _undo_replacements(self) -> None:
+        self._editing.set({f"{self._editing.where}.replace": {}}, "restoring the modules")
 
     def _list_replacements(self, menu: QMenu) -> None:
         menu.clear()
         assert self.box is not None
+        # The user's own module is left out, because a menu cannot ask for its source.
+        layers = [entry for entry in LAYERS if entry.name not in (*_STRUCTURAL_LAYERS, "module")]
         for title, every in (("This one by", False), (f"Every {self.box.kind} by", True)):
-            choices = menu.addMenu(title)
-            for family, heading in FAMILIES.items():
-                entries = [
-                    e
-                    for e in LAYERS
-                    if e.family == family and e.name not in (*_NOT_ALONE, "module")
-                ]
-                inner = choices.addMenu(heading)
-                for entry in entries:
-                    inner.addAction(
-                        entry.title, partial(self._editing.replace, self.box.key, entry.name, every)
-                    )
+            families = menu.addMenu(title)
+            menus = {family: families.addMenu(heading) for family, heading in FAMILIES.items()}
+            for entry in layers:
+                replace = partial(self._editing.replace, self.box.key, entry.name, every)
+                menus[entry.family].addAction(entry.title, replace)
+
+
+def _labelled_row(parent: QWidget, label: str, field: QLineEdit) -> QFormLayout:
+    """Gives `parent` a form with one row, which lines up with the rows of an `OptionForm`."""
+    rows = QFormLayout(parent)
+    rows.setContentsMargins(0, 0, 0, 0)
+    rows.addRow(label, field)
+    rows.labelForField(field).setFixedWidth(112)
+    field.setAccessibleName(label)
+    return rows

@@ -1,7 +1,7 @@
-"""How nodes and edges are painted."""
+"""The graphics items that paint a graph's nodes and edges."""
 
 from itertools import pairwise
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from PySide6.QtCore import QPointF, QRectF, Qt
 from PySide6.QtGui import QColor, QFont, QPainter, QPainterPath, QPainterPathStroker, QPen
@@ -13,63 +13,78 @@ from PySide6.QtWidgets import (
     QWidget,
 )
 
-from app.panels.editor.layout import HEADER, Edge, Point
-from app.widgets.theme import Theme, blend
+from app.panels.editor.layout import HEADER_HEIGHT, Edge, Point, Rect
+from app.widgets.basic import smaller_font
+from app.widgets.theme import LIGHT, Theme, blend
 from workbench_core.spec.experiment.boxes import Box
 from workbench_core.spec.experiment.formatting import describe_bytes, describe_count
+from workbench_core.spec.experiment.nodes import INPUT
 
-_COLOURS = {"weights": 0, "activation": 1, "norm": 2, "pool": 3, "sequence": 4, "merge": 5}
+MIN_ZOOM_FOR_TEXT = 0.35
+
+_SERIES_OF_FAMILY = {"weights": 0, "activation": 1, "norm": 2, "pool": 3, "sequence": 4, "merge": 5}
+"""Which of the theme's series colours each family of layers has. The other families are grey."""
 _MIDDLE = Qt.AlignmentFlag.AlignVCenter
-PORT = 9
-"""How near the middle of a node's lower border a drag starts an edge."""
+
+Tone = Literal["", "fault", "trouble"]
+"""`fault` marks a node that cannot be built, and `trouble` one that trains badly."""
+
+
+class Badge(NamedTuple):
+    """A short text that a node shows in place of its kind."""
+
+    text: str = ""
+    tone: Tone = ""
 
 
 class Look(NamedTuple):
+    """All that decides how a node is painted, apart from its costs."""
+
     title: str
     kind: str
     family: str
     badge: str
-    tone: str
-    """`fault`, `trouble` for a badge about training, or empty."""
+    tone: Tone
     opened: bool
-    port: bool
+    has_port: bool
+    """Whether it shows the dot from which an edge can be dragged."""
     theme: Theme
 
 
-def describe_figures(box: Box) -> str:
-    parts = [f"{describe_count(box.parameters)} par"] * bool(box.parameters)
-    parts += [f"{describe_count(box.flops)} FLOP"] * bool(box.flops)
-    return " · ".join(parts + [describe_bytes(box.bytes)] * (box.shape is not None))
-
-
-def smaller(font: QFont) -> QFont:
-    font = QFont(font)
-    font.setPointSizeF(font.pointSizeF() * 0.82)
-    return font
-
-
 class NodeItem(QGraphicsRectItem):
+    """A rounded box with the node's name, its kind or badge, and its costs."""
+
     def __init__(self, key: str, font: QFont) -> None:
         super().__init__()
-        self.key, self._font, self._small = key, font, smaller(font)
+        self.key = key
         self.look: Look | None = None
-        self.box = Box(key, "", "")
-        self.home = (0.0, 0.0, 0.0, 0.0)
-        """Where the layout put it."""
+        self.box = Box(key, kind="", family="")
+        self.home = Rect(0, 0, 0, 0)
+        """Where the layout put it. It is elsewhere only while it is being dragged."""
+        self._font = font
+        self._small_font = smaller_font(font)
         self.setPen(QPen(Qt.GlobalColor.black, 9))  # Never drawn: it makes room for the port.
         self.setFlag(QGraphicsItem.GraphicsItemFlag.ItemIsSelectable)
-        self.setZValue(2 * key.count("."))
+        self.setZValue(2 * key.count("."))  # Above the blocks around it, and above their edges.
 
     def area(self) -> QRectF:
+        """Its rectangle in the scene."""
         return self.rect().translated(self.pos())
 
     def port(self) -> QPointF:
+        """The point in the scene where its edges start."""
         return QPointF(self.area().center().x(), self.area().bottom())
 
+    def dragged_by(self) -> QPointF:
+        return self.pos() - QPointF(self.home.x, self.home.y)
+
     def shape(self) -> QPainterPath:
-        """An open block is grasped by its header, so that a box can be dragged inside it."""
-        path, opened = QPainterPath(), self.look is not None and self.look.opened
-        path.addRect(QRectF(0, 0, self.rect().width(), HEADER) if opened else self.rect())
+        """Only the header of an open block takes clicks, so a selection can be dragged inside."""
+        path = QPainterPath()
+        if self.look is not None and self.look.opened:
+            path.addRect(QRectF(0, 0, self.rect().width(), HEADER_HEIGHT))
+        else:
+            path.addRect(self.rect())
         return path
 
     def paint(
@@ -77,87 +92,112 @@ class NodeItem(QGraphicsRectItem):
     ) -> None:
         look = self.look
         assert look is not None
-        theme, box = look.theme, self.rect()
-        colour = theme.series[_COLOURS[look.family]] if look.family in _COLOURS else theme.muted
-        colour = theme.error if look.tone == "fault" else colour
-        thick = self.isSelected() or look.tone == "fault"
-        painter.setPen(QPen(QColor(theme.text if self.isSelected() else colour), 2 if thick else 1))
-        painter.setBrush(blend(theme.base, colour, 0.04 if look.opened else 0.14))
-        painter.drawRoundedRect(box, 5, 5)
-        if painter.worldTransform().m11() < 0.35:
+        rect = self.rect()
+        colour = _colour_of(look)
+        if self.isSelected():
+            painter.setPen(QPen(QColor(look.theme.text), 2))
+        else:
+            painter.setPen(QPen(QColor(colour), 2 if look.tone == "fault" else 1))
+        painter.setBrush(blend(look.theme.base, colour, 0.04 if look.opened else 0.14))
+        painter.drawRoundedRect(rect, 5, 5)
+        if painter.worldTransform().m11() < MIN_ZOOM_FOR_TEXT:
             return
-        if look.port:
-            painter.setBrush(QColor(theme.base))
-            painter.drawEllipse(QPointF(box.center().x(), box.bottom()), 3, 3)
-        if look.family == "input":
+        if look.has_port:
+            painter.setBrush(QColor(look.theme.base))
+            painter.drawEllipse(QPointF(rect.center().x(), rect.bottom()), 3, 3)
+        if look.family == INPUT:
             painter.setFont(self._font)
-            painter.setPen(QColor(theme.text))
-            painter.drawText(box, Qt.AlignmentFlag.AlignCenter, look.title)
-            return
-        first, second = (QRectF(8, top, box.width() - 16, 17) for top in (2, 17))
-        right = look.badge or look.kind
-        painter.setFont(self._small)
-        painter.setPen(
-            QColor(theme.error if look.tone else theme.accent if look.badge else theme.muted)
+            painter.setPen(QColor(look.theme.text))
+            painter.drawText(rect, Qt.AlignmentFlag.AlignCenter, look.title)
+        else:
+            self._paint_text(painter, look)
+
+    def _paint_text(self, painter: QPainter, look: Look) -> None:
+        width = self.rect().width() - 16
+        first_line = QRectF(8, 2, width, 17)
+        second_line = QRectF(8, 17, width, 17)
+
+        painter.setFont(self._small_font)
+        metrics = painter.fontMetrics()
+        corner = metrics.elidedText(
+            look.badge or look.kind, Qt.TextElideMode.ElideRight, int(width * 0.62)
         )
-        right = painter.fontMetrics().elidedText(
-            right, Qt.TextElideMode.ElideRight, int(first.width() * 0.62)
-        )
-        used = painter.fontMetrics().horizontalAdvance(right)
-        painter.drawText(first, _MIDDLE | Qt.AlignmentFlag.AlignRight, right)
+        painter.setPen(QColor(_corner_colour(look)))
+        painter.drawText(first_line, _MIDDLE | Qt.AlignmentFlag.AlignRight, corner)
         if not look.opened:
-            painter.setPen(QColor(theme.muted))
-            painter.drawText(
-                second,
-                _MIDDLE,
-                painter.fontMetrics().elidedText(
-                    describe_figures(self.box), Qt.TextElideMode.ElideRight, int(second.width()) + 4
-                ),
-            )
+            costs = _describe_costs(self.box)
+            costs = metrics.elidedText(costs, Qt.TextElideMode.ElideRight, int(width) + 4)
+            painter.setPen(QColor(look.theme.muted))
+            painter.drawText(second_line, _MIDDLE, costs)
+
+        room = int(width) - metrics.horizontalAdvance(corner) - 6
         painter.setFont(self._font)
-        painter.setPen(QColor(theme.text))
-        room = int(first.width()) - used - 6
-        painter.drawText(
-            first,
-            _MIDDLE,
-            painter.fontMetrics().elidedText(look.title, Qt.TextElideMode.ElideMiddle, room),
-        )
+        painter.setPen(QColor(look.theme.text))
+        title = painter.fontMetrics().elidedText(look.title, Qt.TextElideMode.ElideMiddle, room)
+        painter.drawText(first_line, _MIDDLE, title)
+
+
+def _colour_of(look: Look) -> str:
+    if look.tone == "fault":
+        return look.theme.error
+    if look.family in _SERIES_OF_FAMILY:
+        return look.theme.series[_SERIES_OF_FAMILY[look.family]]
+    return look.theme.muted
+
+
+def _corner_colour(look: Look) -> str:
+    if look.tone:
+        return look.theme.error
+    return look.theme.accent if look.badge else look.theme.muted
+
+
+def _describe_costs(box: Box) -> str:
+    parts = []
+    if box.parameters:
+        parts.append(f"{describe_count(box.parameters)} par")
+    if box.flops:
+        parts.append(f"{describe_count(box.flops)} FLOP")
+    if box.shape is not None:
+        parts.append(describe_bytes(box.bytes))
+    return " · ".join(parts)
 
 
 class EdgeItem(QGraphicsPathItem):
+    """A curve with an arrowhead. The scene paints its label."""
+
     def __init__(self, edge: Edge) -> None:
         super().__init__()
-        self.edge, self.source = edge, ""
+        self.edge = edge
+        self.source = ""
         self.points: list[Point] = []
+        self.theme = LIGHT
+        self.is_drop_target = False
         self._crowded = False
-        self.lit = False
-        """A node is about to be dropped on it."""
         self.setPen(QPen(Qt.GlobalColor.black, 10))  # Never drawn: it is what a click must hit.
         self.setFlag(QGraphicsItem.GraphicsItemFlag.ItemIsSelectable)
         self.setZValue(2 * edge[0].count(".") - 1)
 
     def route(self, points: list[Point], crowded: bool) -> None:
-        """It is `crowded` where other edges leave its source or reach its target."""
+        """An edge is `crowded` if other edges leave its source or reach its target."""
         if (points, crowded) != (self.points, self._crowded):
-            self.points, self._crowded = points, crowded
+            self.points = points
+            self._crowded = crowded
             self.setPath(curve(points))
 
     def label_at(self, width: float) -> QPointF:
-        """The start of its label's baseline: clear of other edges, which fan out to the right."""
-        (x1, y1), (x2, y2) = self.points[1:3] if self.points[3:] else self.points
+        """The start of its label's baseline, clear of other edges, which fan out to the right."""
+        has_lane = len(self.points) > 2
+        (x1, y1), (x2, y2) = self.points[1:3] if has_lane else self.points
         x = x1 + 6
-        if x1 != x2 and not self.points[3:]:
+        if not has_lane and x1 != x2:
             x = max(x1, x2) + 8
-        elif self._crowded and not self.points[3:]:
+        elif not has_lane and self._crowded:
             x = x1 - 6 - width
         return QPointF(x, (y1 + y2) / 2 + 4)
 
-    def passes(self, point: QPointF, reach: float) -> bool:
-        return (
-            QPainterPathStroker(QPen(Qt.GlobalColor.black, 2 * reach))
-            .createStroke(self.path())
-            .contains(point)
-        )
+    def passes_near(self, point: QPointF, distance: float) -> bool:
+        stroker = QPainterPathStroker(QPen(Qt.GlobalColor.black, 2 * distance))
+        return stroker.createStroke(self.path()).contains(point)
 
     def shape(self) -> QPainterPath:
         return QPainterPathStroker(self.pen()).createStroke(self.path())
@@ -165,10 +205,9 @@ class EdgeItem(QGraphicsPathItem):
     def paint(
         self, painter: QPainter, option: QStyleOptionGraphicsItem, widget: QWidget | None = None
     ) -> None:
-        theme = self.scene().theme  # type: ignore[attr-defined]
-        bright = self.lit or self.isSelected()
-        colour = QColor(theme.accent if bright else theme.muted)
-        painter.strokePath(self.path(), QPen(colour, 2.5 if bright else 1))
+        highlighted = self.is_drop_target or self.isSelected()
+        colour = QColor(self.theme.accent if highlighted else self.theme.muted)
+        painter.strokePath(self.path(), QPen(colour, 2.5 if highlighted else 1))
         x, y = self.points[-1]
         painter.setPen(Qt.PenStyle.NoPen)
         painter.setBrush(colour)
@@ -176,6 +215,7 @@ class EdgeItem(QGraphicsPathItem):
 
 
 def curve(points: list[Point]) -> QPainterPath:
+    """A smooth path that runs straight down through each of the points."""
     path = QPainterPath(QPointF(*points[0]))
     for (x1, y1), (x2, y2) in pairwise(points):
         bend = max(abs(y2 - y1) * 0.6, 12) if x1 != x2 else 0

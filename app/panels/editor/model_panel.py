@@ -1,231 +1,284 @@
-"""The model: where it comes from, its graph, and what is wrong with it."""
+"""The Model panel: where the model comes from, its graph, and what is wrong with it."""
 
-from typing import Any
+from collections.abc import Mapping
 
 from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QHBoxLayout, QPushButton, QVBoxLayout, QWidget
 
-from app.panels.editor.badges import Marks, health
 from app.panels.editor.canvas import Canvas
 from app.panels.editor.editing import Editing
+from app.panels.editor.health import training_problems
+from app.panels.editor.items import Badge
+from app.panels.editor.marks import ChosenLayers, Marks
 from app.state.document import Document
-from app.widgets.basic import Choice, Note
+from app.widgets.basic import Choice, Note, escape_mnemonics
 from app.widgets.theme import Theme
 from workbench_core.errors import TrickbenchError
 from workbench_core.spec.catalog.tasks import DRAWABLE, TASKS
-from workbench_core.spec.experiment.boxes import Box, drawn_boxes
-from workbench_core.spec.experiment.faults import Fault
+from workbench_core.spec.experiment.boxes import Box, NodeFigures, drawn_boxes
+from workbench_core.spec.experiment.faults import Fault, Fix
 from workbench_core.spec.experiment.formatting import describe_bytes, describe_count
+from workbench_core.spec.experiment.graph_editor import split_key
 from workbench_core.spec.experiment.model import ModelSpec
 from workbench_core.spec.protocol.models import ModelReport
 from workbench_core.spec.protocol.tricks import TrickAvailability
 from workbench_core.store.contents import RunContents
 
-_IMPORT, _EMPTY = "Import a model…", "Empty graph"
+_IMPORT = "Import a model…"
+_EMPTY_GRAPH = "Empty graph"
 
 
 class ModelPanel(QWidget):
+    """Draws a graph as soon as it is edited, and fills in shapes when the service has them."""
+
     import_wanted = Signal()
     redrawn = Signal()
 
     def __init__(self, document: Document) -> None:
         super().__init__()
         self._document = document
-        self._drawn: ModelSpec | None = None
-        self._figures: dict[str, Any] = {}
-        self._resolved: dict[str, Any] = {}
-        self._health: dict[str, str] = {}
+        self._drawn_spec: ModelSpec | None = None
+        self._choices_are_for = ("", "")
+        """The task and the model whose sources `template` offers."""
+        self._reports: Mapping[str, ModelReport] = {}
+        self._figures: Mapping[str, NodeFigures] = {}
+        self._automatic_layers: dict[str, ChosenLayers] = {}
+        self._training_problems: dict[str, str] = {}
         self.faults: list[Fault] = []
         self.notes: list[str] = []
+
         self.canvas = Canvas()
-        self.canvas.setMinimumWidth(190)
         self.graph = self.canvas.graph
         self.editing = Editing(document, self.graph)
         self.template = Choice("Model template")
-        self.which = Choice("Model to edit")
-        self.which.textActivated.connect(self._edit_another)
-        self._offered = "", ""
-        self._shapes: dict[str, ModelReport] = {}
-        self.template.textActivated.connect(self._choose)
-        self.summary, self.problem = Note("Working out shapes…"), Note(tone="error")
+        self.model_choice = Choice("Model to edit")
+        self.summary = Note("Working out shapes…")
+        self.problem = Note(tone="error")
         self.fix = QPushButton("Fix")
-        self.fix.setMinimumWidth(60)
-        self.fix.hide()
-        self.fix.clicked.connect(lambda: self.editing.fix(self.faults[0]))
         self.tools = QHBoxLayout()
-        self.tools.setSpacing(0)
-        self.tools.addWidget(self.template, 1)
-        head = QVBoxLayout()
-        head.setContentsMargins(8, 6, 8, 6)
-        head.setSpacing(4)
-        head.addWidget(self.which)
-        head.addLayout(self.tools)
-        head.addWidget(self.summary)
-        # Below the canvas, so that a message never moves the graph under the mouse.
-        self._foot = QWidget()
-        foot = QVBoxLayout(self._foot)
-        foot.setContentsMargins(8, 6, 8, 6)
-        foot.addWidget(self.problem)
-        foot.addWidget(self.fix)
-        self._foot.hide()
-        column = QVBoxLayout(self)
-        column.setContentsMargins(0, 0, 0, 0)
-        column.setSpacing(0)
-        column.addLayout(head)
-        column.addWidget(self.canvas, 1)
-        column.addWidget(self._foot)
+        self._footer = QWidget()
+        self._lay_out()
+
+        self.model_choice.textActivated.connect(self._edit_another_model)
+        self.template.textActivated.connect(self._choose_source)
+        self.fix.clicked.connect(lambda: self.editing.fix(self.faults[0]))
         self.canvas.dropped.connect(self.editing.drop)
         self.canvas.connected.connect(self.editing.connect_nodes)
         self.canvas.moved.connect(self.editing.move)
         self.canvas.opened.connect(self.toggle_block)
-        self.editing.refused.connect(self._say)
+        self.editing.refused.connect(self._show_problem)
         document.changed.connect(self._redraw)
         self._redraw()
 
+    def _lay_out(self) -> None:
+        self.canvas.setMinimumWidth(190)
+        self.fix.setMinimumWidth(60)
+        self.fix.hide()
+        self.tools.setSpacing(0)
+        self.tools.addWidget(self.template, 1)
+        header = QVBoxLayout()
+        header.setContentsMargins(8, 6, 8, 6)
+        header.setSpacing(4)
+        header.addWidget(self.model_choice)
+        header.addLayout(self.tools)
+        header.addWidget(self.summary)
+        # Problems go below the canvas, so that a message never moves the graph under the mouse.
+        footer = QVBoxLayout(self._footer)
+        footer.setContentsMargins(8, 6, 8, 6)
+        footer.addWidget(self.problem)
+        footer.addWidget(self.fix)
+        self._footer.hide()
+        column = QVBoxLayout(self)
+        column.setContentsMargins(0, 0, 0, 0)
+        column.setSpacing(0)
+        column.addLayout(header)
+        column.addWidget(self.canvas, 1)
+        column.addWidget(self._footer)
+
     @property
     def marks(self) -> Marks:
-        return Marks(self._document.table["tricks"], self._resolved)
+        return Marks(self._document.experiment.tricks, self._automatic_layers)
 
     def set_theme(self, theme: Theme) -> None:
         self.graph.theme = theme
-        self._dress()
+        self._restyle()
 
     def toggle_block(self, key: str) -> None:
         if self.graph.boxes[key].children:
             self.show_opened(self.graph.opened ^ {key})
 
     def show_opened(self, keys: set[str]) -> None:
+        """Opens the blocks with these keys, and folds all others."""
         self.graph.opened = keys
-        self._place(self.graph.top)
+        self._show_boxes(self.graph.top)
 
-    def show_shapes(self, answer: dict[str, ModelReport]) -> None:
-        self._shapes, found = answer, answer.get(self.editing.name)
-        if found is None or (found.box is not None) != self.editing.spec.imported:
-            return
-        self.faults, self.notes = found.faults, found.notes
-        if found.box is not None:
-            whole = found.box
-            self._place(whole.children)
+    def show_shapes(self, reports: Mapping[str, ModelReport]) -> None:
+        """Shows the service's report on the model that is being edited."""
+        self._reports = reports
+        report = reports.get(self.editing.name)
+        if report is None or (report.box is not None) != self.editing.spec.imported:
+            return  # The report is of a model that has since been replaced.
+        self.faults = report.faults
+        self.notes = report.notes
+        if report.box is not None:
+            whole = report.box
+            self._show_boxes(whole.children)
         else:
-            self._figures = found.figures
-            self._fill_in()
-            top = [box for box in self.graph.top if box.family != "input"]
-            whole = Box(
-                "",
-                "",
-                "",
-                parameters=sum(box.parameters for box in top),
-                flops=sum(box.flops for box in top),
-                bytes=sum(box.bytes for box in top),
-            )
+            self._figures = report.figures
+            self._apply_figures()
+            whole = _sum_of(self.graph.top)
         costs = f"{describe_count(whole.flops)} FLOPs and {describe_bytes(whole.bytes)} a sample"
         self.summary.say(f"{whole.parameters:,} parameters; {costs}", "muted")
-        more = f" ({len(self.faults) - 1} more)" * (len(self.faults) > 1)
-        self._say(
-            self.faults[0].message + more if self.faults else "",
-            self.faults and self.faults[0].fix,
-        )
-        self._dress()
+        self._show_first_fault()
+        self._restyle()
 
     def show_error(self, error: TrickbenchError) -> None:
-        self._figures, self.faults, self.notes = {}, [], []
-        own = (error.key or "model").startswith("model")
-        self.summary.say("" if own else "Shapes appear once the data can be read.", "muted")
-        self._say(str(error) * own)
-        self._fill_in()
-        self._dress()
+        """Shows why there are no shapes. Another panel explains an error in the data."""
+        self._figures = {}
+        self.faults = []
+        self.notes = []
+        if (error.key or "model").startswith("model"):
+            self.summary.say("", "muted")
+            self._show_problem(str(error))
+        else:
+            self.summary.say("Shapes appear once the data can be read.", "muted")
+            self._show_problem("")
+        self._apply_figures()
+        self._restyle()
 
-    def show_resolved(self, answers: list[TrickAvailability]) -> None:
-        self._resolved = {answer.name: answer.layers for answer in answers if answer.layers}
-        self._dress()
+    def show_resolved(self, tricks: list[TrickAvailability]) -> None:
+        """Takes in the layers that tricks choose for themselves where an option is `auto`."""
+        self._automatic_layers = {trick.name: trick.layers for trick in tricks if trick.layers}
+        self._restyle()
 
     def show_run(self, contents: RunContents | None) -> None:
-        """The run must be of this model."""
-        found = health(contents, self.graph.boxes) if contents else {}
-        if found != self._health:
-            self._health = found
-            self._dress()
+        """Marks the nodes that train badly in a run, which must be a run of this model."""
+        problems = training_problems(contents, self.graph.boxes) if contents else {}
+        if problems != self._training_problems:
+            self._training_problems = problems
+            self._restyle()
 
-    def _say(self, text: str, fix: Any = None) -> None:
+    def _show_first_fault(self) -> None:
+        if not self.faults:
+            self._show_problem("")
+            return
+        first, *others = self.faults
+        text = f"{first.message} ({len(others)} more)" if others else first.message
+        self._show_problem(text, first.fix)
+
+    def _show_problem(self, text: str, fix: Fix | None = None) -> None:
         self.problem.say(text)
-        self.fix.setVisible(bool(fix))
-        self.fix.setText(fix.title.replace("&", "&&") if fix else "Fix")
-        self._foot.setVisible(bool(text))
+        self.fix.setVisible(fix is not None)
+        self.fix.setText(escape_mnemonics(fix.title) if fix else "Fix")
+        self._footer.setVisible(bool(text))
 
-    def _choose(self, name: str) -> None:
-        if name == _IMPORT:
+    def _choose_source(self, choice: str) -> None:
+        if choice == _IMPORT:
             self.import_wanted.emit()
+        elif choice == _EMPTY_GRAPH:
+            self.editing.set({self.editing.where: {"nodes": []}}, "change of model")
         else:
-            self.editing.set(
-                {self.editing.where: {"nodes": []} if name == _EMPTY else {"source": name}},
-                "change of model",
-            )
+            self.editing.set({self.editing.where: {"source": choice}}, "change of model")
         self._show_source()
 
-    def _edit_another(self, name: str) -> None:
-        self.editing.chosen, self._drawn = name, None
+    def _edit_another_model(self, name: str) -> None:
+        self.editing.chosen_model = name
+        self._drawn_spec = None
         self._redraw()
-        self.show_shapes(self._shapes)
+        self.show_shapes(self._reports)
 
     def _show_source(self) -> None:
-        task, name = TASKS.get(self._document.experiment.task), self.editing.name
-        if self._offered != (task.name, name):
-            self._offered = task.name, name
+        task = TASKS.get(self._document.experiment.task)
+        name = self.editing.name
+        if self._choices_are_for != (task.name, name):
+            self._choices_are_for = (task.name, name)
             self.template.clear()
-            self.template.addItems(
-                [*task.models[name], *[_EMPTY] * (task.family in DRAWABLE), _IMPORT]
-            )
-            self.which.clear()
-            self.which.addItems(list(task.models))
-            self.which.setCurrentText(name)
-            self.which.setVisible(len(task.models) > 1)
+            self.template.addItems(task.models[name])
+            if task.family in DRAWABLE:
+                self.template.addItem(_EMPTY_GRAPH)
+            self.template.addItem(_IMPORT)
+            self.model_choice.clear()
+            self.model_choice.addItems(list(task.models))
+            self.model_choice.setCurrentText(name)
+            self.model_choice.setVisible(len(task.models) > 1)
         source = self.editing.spec.source
         self.template.setPlaceholderText(source.rpartition("/")[2] if source else "drawn graph")
         self.template.setCurrentIndex(self.template.findText(source or ""))
 
     def _redraw(self) -> None:
-        before, spec = self._drawn, self.editing.spec
-        self._drawn = spec
+        before = self._drawn_spec
+        spec = self.editing.spec
+        self._drawn_spec = spec
         self._show_source()
         if spec == before:
-            self._dress()
+            self._restyle()
             return
-        another = before is None or (spec.source is not None and spec.source != before.source)
-        if another:
-            self.graph.opened, self._figures, self._health = set(), {}, {}
+        # An edited template has no source any more, but it is still the same model.
+        is_new_model = before is None or spec.source not in (None, before.source)
+        if is_new_model:
+            self.graph.opened = set()
+            self._figures = {}
+            self._training_problems = {}
             self.canvas.follows_width = True
         self.graph.editable = not spec.imported
-        self.fix.hide()  # It was for the graph as it stood.
+        self.fix.hide()  # The fix was for the graph before this edit.
         if spec.imported:
             self.summary.say("Opening the model…", "muted")
-            self._place([] if another else self.graph.top)
+            self._show_boxes([] if is_new_model else self.graph.top)
         else:
-            self._place(drawn_boxes(spec.nodes, "", self.editing.prefix))
-        if another:
-            self.canvas.verticalScrollBar().setValue(self.canvas.verticalScrollBar().minimum())
+            self._show_boxes(drawn_boxes(spec.nodes, layers=self.editing.layer_prefix))
+        if is_new_model:
+            scroll_bar = self.canvas.verticalScrollBar()
+            scroll_bar.setValue(scroll_bar.minimum())
 
-    def _place(self, top: list[Box]) -> None:
+    def _show_boxes(self, top: list[Box]) -> None:
         self.graph.show_boxes(top)
-        self._fill_in()
+        self._apply_figures()
         if self.canvas.follows_width:
             self.canvas.fit_width()
-        self._dress()
+        self._restyle()
 
-    def _fill_in(self) -> None:
-        for key, box in self.graph.boxes.items() if self.graph.editable else ():
-            box.shape, box.parameters, box.flops, box.bytes = self._figures.get(
-                key, (None, 0, 0, 0)
-            )
+    def _apply_figures(self) -> None:
+        """Copies the shapes and costs into a drawn graph's boxes. Imported boxes have their own."""
+        if not self.graph.editable:
+            return
+        for key, box in self.graph.boxes.items():
+            figures = self._figures.get(key)
+            if figures is None:
+                box.shape = None
+                box.parameters = box.flops = box.bytes = 0
+            else:
+                box.shape = list(figures.shape)
+                box.parameters = figures.parameters
+                box.flops = figures.flops
+                box.bytes = figures.bytes
 
-    def _dress(self) -> None:
+    def _restyle(self) -> None:
+        """A node shows one badge: a fault, or else a problem in training, or else its marks."""
+        badges: dict[str, Badge] = {}
         marks = self.marks
-        marked = self.graph.nodes if any(marks.named.values()) else ()
-        badges = {key: (marks.badge(self.graph.boxes[key]), "") for key in marked}
-        badges |= {key: (text, "trouble") for key, text in self._health.items()}
-        for parts in (fault.key.split(".") for fault in self.faults):
-            badges |= {
-                ".".join(parts[:n]): ("⚠ inside" if n < len(parts) else "⚠", "fault")
-                for n in range(1, len(parts) + 1)
-            }
-        self.graph.dress(badges)
+        if not marks.is_empty:
+            badges = {key: Badge(marks.badge(self.graph.boxes[key])) for key in self.graph.nodes}
+        for key, text in self._training_problems.items():
+            badges[key] = Badge(text, "trouble")
+        for fault in self.faults:
+            badges[fault.key] = Badge("⚠", "fault")
+            block, _ = split_key(fault.key)
+            while block:
+                badges[block] = Badge("⚠ inside", "fault")
+                block, _ = split_key(block)
+        self.graph.restyle(badges)
         self.redrawn.emit()
+
+
+def _sum_of(boxes: list[Box]) -> Box:
+    """A box with the total costs of a graph's nodes, not counting its input."""
+    nodes = [box for box in boxes if box.family != "input"]
+    return Box(
+        key="",
+        kind="",
+        family="",
+        parameters=sum(box.parameters for box in nodes),
+        flops=sum(box.flops for box in nodes),
+        bytes=sum(box.bytes for box in nodes),
+    )

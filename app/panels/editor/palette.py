@@ -1,4 +1,4 @@
-"""The layers to choose from: search them, and drag one to the graph or press Enter."""
+"""The Layers panel: search the layers, and drag one to the graph or press Enter to add it."""
 
 from collections.abc import Sequence
 
@@ -7,24 +7,29 @@ from PySide6.QtWidgets import QFrame, QLineEdit, QListWidget, QListWidgetItem, Q
 
 from app.panels.editor.canvas import LAYER_MIME
 from app.widgets.basic import Note, plain_tooltip
-from workbench_core.spec.catalog.layers import FAMILIES, LAYERS
+from workbench_core.spec.catalog.layers import FAMILIES, LAYERS, LayerEntry
 
 _OP = Qt.ItemDataRole.UserRole
 
 
-class _Layers(QListWidget):
+class _LayerList(QListWidget):
+    """A list whose items are dragged as the name of their layer."""
+
     def mimeData(self, items: Sequence[QListWidgetItem]) -> QMimeData:
-        self._dragged = QMimeData()
+        self._dragged = QMimeData()  # Kept, so that it outlives this call.
         self._dragged.setData(LAYER_MIME, items[0].data(_OP).encode())
         return self._dragged
 
 
 class Palette(QWidget):
+    """Lists the layers that match the search, under the heading of each family."""
+
     chosen = Signal(str)
+    """The name of a layer that the user wants added."""
 
     def __init__(self) -> None:
         super().__init__()
-        self.list = _Layers()
+        self.list = _LayerList()
         self.search = QLineEdit(placeholderText="Search layers", clearButtonEnabled=True)
         self.search.setAccessibleName("Search the layers")
         self.search.textChanged.connect(self._fill)
@@ -46,19 +51,15 @@ class Palette(QWidget):
 
     def _fill(self) -> None:
         text = self.search.text().strip().lower()
-        found = [e for e in LAYERS if text in f"{e.name} {e.title} {e.does}".lower()]
-        best = min(
-            found,
-            key=lambda e: (e.title.lower() != text, text not in e.title.lower()),
-            default=None,
-        )
+        matches = [
+            entry for entry in LAYERS if text in f"{entry.name} {entry.title} {entry.does}".lower()
+        ]
+        best = min(matches, key=lambda entry: _rank(entry, text), default=None)
         self.list.clear()
         for family, title in FAMILIES.items():
-            if entries := [entry for entry in found if entry.family == family]:
-                heading, bold = QListWidgetItem(title, self.list), self.font()
-                bold.setBold(True)
-                heading.setFont(bold)
-                heading.setFlags(Qt.ItemFlag.NoItemFlags)
+            entries = [entry for entry in matches if entry.family == family]
+            if entries:
+                self._add_heading(title)
             for entry in entries:
                 item = QListWidgetItem(f"  {entry.title}", self.list)
                 item.setData(_OP, entry.name)
@@ -66,6 +67,21 @@ class Palette(QWidget):
                 if text and entry is best:
                     self.list.setCurrentItem(item)
 
+    def _add_heading(self, title: str) -> None:
+        bold = self.font()
+        bold.setBold(True)
+        heading = QListWidgetItem(title, self.list)
+        heading.setFont(bold)
+        heading.setFlags(Qt.ItemFlag.NoItemFlags)
+
     def _choose(self, item: QListWidgetItem | None) -> None:
         if item is not None and item.data(_OP):
             self.chosen.emit(item.data(_OP))
+
+
+def _rank(entry: LayerEntry, text: str) -> int:
+    """The lowest is best: the very title, then a part of the title, then any other match."""
+    title = entry.title.lower()
+    if title == text:
+        return 0
+    return 1 if text in title else 2

@@ -1,4 +1,4 @@
-"""The graph's items. A redraw keeps those that are still there, so it costs little."""
+"""The graphics scene of a graph. A redraw keeps the items that remain, so it costs little."""
 
 from collections import Counter
 from collections.abc import Mapping
@@ -8,106 +8,131 @@ from PySide6.QtCore import QPointF, QRect, QRectF
 from PySide6.QtGui import QColor, QPainter
 from PySide6.QtWidgets import QGraphicsItem, QGraphicsScene, QWidget
 
-from app.panels.editor.items import EdgeItem, Look, NodeItem, smaller
+from app.panels.editor.items import MIN_ZOOM_FOR_TEXT, Badge, EdgeItem, Look, NodeItem
 from app.panels.editor.layout import Edge, Layout, lay_out
+from app.widgets.basic import smaller_font
 from app.widgets.saving import save_drawing
 from app.widgets.theme import LIGHT
-from workbench_core.spec.experiment.boxes import Box
+from workbench_core.spec.experiment.boxes import Box, by_key
+from workbench_core.spec.experiment.nodes import INPUT
+
+_LANE_LABEL_WIDTH = 56
+_NO_BADGE = Badge()
 
 
 class GraphScene(QGraphicsScene):
+    """Holds an item for each visible node and edge, and knows which blocks are open."""
+
     def __init__(self, parent: QWidget) -> None:
         super().__init__(parent)
         self.setFont(parent.font())
-        self.theme, self.editable = LIGHT, True
+        self.theme = LIGHT
+        self.editable = True
         self.opened: set[str] = set()
+        """The keys of the blocks that show their insides."""
         self.top: list[Box] = []
+        """The boxes at the top level of the model."""
         self.boxes: dict[str, Box] = {}
+        """Every box by its key, including those inside folded blocks."""
         self.nodes: dict[str, NodeItem] = {}
         self.edges: dict[Edge, EdgeItem] = {}
         self.layout = Layout()
         self.extent = QRectF()
-        self._outline: object = None
-        """All that the layout depends on."""
+        """The rectangle around all nodes, edges and labels."""
+        self._laid_out_for: object = None
 
     def show_boxes(self, top: list[Box]) -> None:
-        """Places them. `dress` must follow."""
-        self.top, self.boxes = top, {box.key: box for box in Box("", "", "", children=top).walk()}
-        outline = [(k, b.inputs, b.nudge, k in self.opened) for k, b in self.boxes.items()]
-        if outline == self._outline:
+        """Places the boxes. Call `restyle` afterwards, since new items have no look yet."""
+        self.top = top
+        self.boxes = by_key(top)
+        structure = [
+            (key, box.inputs, box.nudge, key in self.opened) for key, box in self.boxes.items()
+        ]
+        if structure == self._laid_out_for:
             return
-        self._outline = outline
-        self.layout = layout = lay_out(top, self.opened)
-        self.blockSignals(True)
-        for key in self.nodes.keys() - layout.rects.keys():
-            self.removeItem(self.nodes.pop(key))
-        for edge in self.edges.keys() - layout.edges.keys():
-            self.removeItem(self.edges.pop(edge))
-        self.blockSignals(False)
-        for key, rect in layout.rects.items():
-            if (item := self.nodes.get(key)) is None:
-                self.addItem(item := self.nodes.setdefault(key, NodeItem(key, self.font())))
-            if item.home != rect:
-                item.home = rect
-                item.setRect(0, 0, *rect[2:])
-                item.setPos(*rect[:2])
-        for edge in layout.edges.keys() - self.edges.keys():
-            self.addItem(self.edges.setdefault(edge, EdgeItem(edge)))
+        self._laid_out_for = structure
+        self.layout = lay_out(top, self.opened)
+        self._remove_stale_items()
+        self._add_and_move_items()
         self.route()
-        lanes = any(points for _, points in layout.edges.values())  # Their labels need room.
-        self.extent = (
-            QRectF(*layout.bounds()).adjusted(-4, -10, 4 + 56 * lanes, 14)
-            if layout.rects
-            else QRectF()
-        )
+        self.extent = QRectF()
+        if self.layout.rects:
+            label_room = _LANE_LABEL_WIDTH if self.layout.has_lanes() else 0
+            self.extent = QRectF(*self.layout.bounds()).adjusted(-4, -10, 4 + label_room, 14)
         self.setSceneRect(self.extent)
 
+    def _remove_stale_items(self) -> None:
+        self.blockSignals(True)  # Or listeners would see a selection in a half-updated scene.
+        for key in self.nodes.keys() - self.layout.rects.keys():
+            self.removeItem(self.nodes.pop(key))
+        for edge in self.edges.keys() - self.layout.edges.keys():
+            self.removeItem(self.edges.pop(edge))
+        self.blockSignals(False)
+
+    def _add_and_move_items(self) -> None:
+        for key, rect in self.layout.rects.items():
+            if key not in self.nodes:
+                self.nodes[key] = NodeItem(key, self.font())
+                self.addItem(self.nodes[key])
+            item = self.nodes[key]
+            if item.home != rect:
+                item.home = rect
+                item.setRect(0, 0, rect.width, rect.height)
+                item.setPos(rect.x, rect.y)
+        for edge in self.layout.edges.keys() - self.edges.keys():
+            self.edges[edge] = EdgeItem(edge)
+            self.addItem(self.edges[edge])
+
     def route(self, dragged: bool = False) -> None:
-        rects = self.layout.rects
-        readers = Counter(source for source, _ in self.layout.edges.values())
+        """Draws the edges between the nodes. With `dragged`, they follow the selected nodes."""
+        rects = dict(self.layout.rects)
         if dragged:
-            rects = rects | {n.key: (n.x(), n.y(), *n.home[2:]) for n in self.selected_nodes()}
-        for (target, place), (source, between) in self.layout.edges.items():
-            (x1, y1, w1, h1), (x2, y2, w2, _) = rects[source], rects[target]
+            for node in self.selected_nodes():
+                rects[node.key] = node.home._replace(x=node.x(), y=node.y())
+        readers = Counter(route.source for route in self.layout.edges.values())
+        for (target, place), (source, lane_points) in self.layout.edges.items():
             item = self.edges[target, place]
             item.source = source
             item.route(
-                [(x1 + w1 / 2, y1 + h1), *between, (x2 + w2 / 2, y2)],
-                readers[source] > 1 or len(self.boxes[target].inputs) > 1,
+                [rects[source].bottom_centre(), *lane_points, rects[target].top_centre()],
+                crowded=readers[source] > 1 or len(self.boxes[target].inputs) > 1,
             )
 
-    def dress(self, badges: Mapping[str, tuple[str, str]]) -> None:
-        """`badges` give some nodes a text and a tone."""
+    def restyle(self, badges: Mapping[str, Badge]) -> None:
+        """Gives each item its look. `badges` are by node key."""
         for key, item in self.nodes.items():
-            item.box = box = self.boxes[key]
-            opened = bool(box.children) and key in self.opened
-            title = ("▾ " if opened else "▸ ") + box.title if box.children else box.title
-            kind = f"{box.kind} ×{box.repeat}" if box.repeat > 1 else box.kind
-            if item.look is None or item.look.port != self.editable:
-                movable = self.editable and box.family != "input"
+            item.box = self.boxes[key]
+            if item.look is None or item.look.has_port != self.editable:
+                movable = self.editable and item.box.family != INPUT
                 item.setFlag(QGraphicsItem.GraphicsItemFlag.ItemIsMovable, movable)
-            item.look = Look(
-                title,
-                kind,
-                box.family,
-                *badges.get(key, ("", "")),
-                opened,
-                self.editable,
-                self.theme,
-            )
+            item.look = self._look_of(item.box, badges.get(key, _NO_BADGE))
+        for edge_item in self.edges.values():
+            edge_item.theme = self.theme
         self.update()
 
+    def _look_of(self, box: Box, badge: Badge) -> Look:
+        opened = bool(box.children) and box.key in self.opened
+        title = box.title
+        if box.children:
+            title = f"▾ {title}" if opened else f"▸ {title}"
+        kind = f"{box.kind} ×{box.repeat}" if box.repeat > 1 else box.kind
+        return Look(
+            title, kind, box.family, badge.text, badge.tone, opened, self.editable, self.theme
+        )
+
     def label(self, edge: Edge) -> str:
+        """The shape of one sample on that edge."""
         shape = self.boxes[self.edges[edge].source].shape
         return "?" if shape is None else "×".join(map(str, shape))
 
     def drawForeground(self, painter: QPainter, rect: QRectF | QRect) -> None:
-        """The edges' labels. Only those in view are worked out."""
-        if painter.worldTransform().m11() < 0.35:
+        """Paints the labels of the edges that are in view."""
+        if painter.worldTransform().m11() < MIN_ZOOM_FOR_TEXT:
             return
-        painter.setFont(smaller(self.font()))
+        painter.setFont(smaller_font(self.font()))
         painter.setPen(QColor(self.theme.muted))
-        top, bottom = rect.top() - 200, rect.bottom() + 20
+        top = rect.top() - 200
+        bottom = rect.bottom() + 20
         for edge, item in self.edges.items():
             if item.points[0][1] < bottom and item.points[-1][1] > top:
                 text = self.label(edge)
@@ -120,6 +145,7 @@ class GraphScene(QGraphicsScene):
         return [item.edge for item in self.selectedItems() if isinstance(item, EdgeItem)]
 
     def select(self, keys: list[str]) -> None:
+        """Selects only those nodes, and signals the change once."""
         self.blockSignals(True)
         self.clearSelection()
         for key in self.nodes.keys() & keys:
@@ -131,22 +157,25 @@ class GraphScene(QGraphicsScene):
         return next((item for item in self.items(point) if isinstance(item, NodeItem)), None)
 
     def edge_near(self, point: QPointF) -> EdgeItem | None:
-        around = self.items(QRectF(point.x() - 40, point.y() - 12, 80, 24))
-        edges = [item for item in around if isinstance(item, EdgeItem)]
-        return next(
-            (edge for reach in (6, 16, 40) for edge in edges if edge.passes(point, reach)), None
-        )
+        """The edge that a drop at that point is meant for, if one is close enough."""
+        nearby = self.items(QRectF(point.x() - 40, point.y() - 12, 80, 24))
+        for distance in (6, 16, 40):
+            for item in nearby:
+                if isinstance(item, EdgeItem) and item.passes_near(point, distance):
+                    return item
+        return None
 
     def scope_at(self, point: QPointF) -> str:
-        """The innermost open block there."""
-        around = [
-            k for k in self.opened & self.nodes.keys() if self.nodes[k].area().contains(point)
-        ]
+        """The key of the innermost open block at that point. It is empty outside all blocks."""
+        visible_blocks = self.opened & self.nodes.keys()
+        around = [key for key in visible_blocks if self.nodes[key].area().contains(point)]
         return max(around, key=len, default="")
 
     def save_picture(self, path: Path) -> None:
-        source, chosen = self.extent.adjusted(-8, -8, 8, 8), [n.key for n in self.selected_nodes()]
+        """Saves the whole graph, with nothing selected, in the format of the path's suffix."""
+        source = self.extent.adjusted(-8, -8, 8, 8)
         target = QRectF(QPointF(), source.size())
+        selected = [node.key for node in self.selected_nodes()]
 
         def draw(painter: QPainter) -> None:
             painter.fillRect(target, QColor(self.theme.base))
@@ -156,4 +185,4 @@ class GraphScene(QGraphicsScene):
         try:
             save_drawing(path, source.size(), self.views()[0].logicalDpiY(), draw)
         finally:
-            self.select(chosen)
+            self.select(selected)

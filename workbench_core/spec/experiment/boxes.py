@@ -1,8 +1,8 @@
 """A model as the canvas draws it: boxes, some of which hold more boxes."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple, Self
+from typing import NamedTuple
 
 from workbench_core.spec.catalog.layers import LAYERS
 from workbench_core.spec.experiment.nodes import INPUT, Node
