@@ -1,4 +1,4 @@
-"""Random graphs, and a file of hand-written models."""
+"""Random graphs, and the text of a Python file with a few models."""
 
 import math
 
@@ -9,7 +9,7 @@ from workbench_core.spec.catalog.layers import LAYERS
 from workbench_core.spec.experiment.graph_editor import GraphEditor
 from workbench_core.spec.experiment.nodes import ends_of, parse_nodes
 
-_SMALL = {
+_SMALL_ARGUMENTS = {
     "out_channels": [2, 4, "same"],
     "out_features": [3, "classes"],
     "kernel_size": [1, 2, 3],
@@ -27,32 +27,39 @@ _SMALL = {
     "padding_idx": ["none", 0],
     "mode": ["nearest", "linear"],
 }
-_DRAWN = [entry for entry in LAYERS if entry.name not in ("module", "output")]
+_LAYERS = [entry for entry in LAYERS if entry.name not in ("module", "output")]
 _IDS = ["a", "b", "class", "in", "größe", "x", "inputs", "nn", "Model", "ﬁ", "self"]
+"""Some of these are keywords, or names that an exported script also uses."""
+_MAX_DEPTH = 2
 
 
 @st.composite
 def tables(draw, depth=0):
-    """Often with faults: wrong shapes, and loose ends."""
-    found = []
+    """The node tables of a random graph. It often has faults, such as wrong shapes."""
+    layers = list(_LAYERS)
+    if depth < _MAX_DEPTH:
+        layers += [LAYERS.get("block")] * 8  # Or few graphs would have a block.
+    nodes = []
     for name in draw(st.lists(st.sampled_from(_IDS), min_size=1, max_size=5 - depth, unique=True)):
-        entry = draw(st.sampled_from(_DRAWN + [LAYERS.get("block")] * 8 * (depth < 2)))
-        before = ["input", *(table["id"] for table in found)]
+        entry = draw(st.sampled_from(layers))
+        earlier = ["input", *(node["id"] for node in nodes)]
         count = draw(st.integers(entry.min_inputs, min(entry.max_inputs, 2)))
-        inputs = [before[-1], draw(st.sampled_from(before))][:count]
-        sizes = {
-            k: draw(st.sampled_from(v))
-            for k, v in _SMALL.items()
-            if k in entry.options.model_fields
-        }
-        found.append({"id": name, "op": entry.name, "inputs": inputs, **sizes})
+        inputs = [earlier[-1], draw(st.sampled_from(earlier))][:count]
+        node = {"id": name, "op": entry.name, "inputs": inputs}
+        for argument, values in _SMALL_ARGUMENTS.items():
+            if argument in entry.options.model_fields:
+                node[argument] = draw(st.sampled_from(values))
         if entry.name == "block":
-            found[-1]["nodes"] = draw(tables(depth + 1)) if depth < 2 else []
-    return found
+            node["nodes"] = draw(tables(depth + 1)) if depth < _MAX_DEPTH else []
+        nodes.append(node)
+    return nodes
 
 
 def mended(tables, shape, classes=3):
-    """After every fix that it offers, with a head; None if the fixes do not get there."""
+    """The graph with all its faults fixed and a linear head added.
+
+    Returns None if the offered fixes do not lead to a small graph that works.
+    """
     nodes = parse_nodes(tables, "model.nodes")
     for _ in range(25):
         inference = ShapeInference(classes)
@@ -61,7 +68,8 @@ def mended(tables, shape, classes=3):
         if not inference.faults:
             if max(math.prod(each.shape) for each in placed.values()) > 20_000:
                 return None
-            editor.append(editor.append(ends_of(nodes)[0], {"op": "flatten"}), {"op": "linear"})
+            flatten = editor.append(ends_of(nodes)[0], {"op": "flatten"})
+            editor.append(flatten, {"op": "linear"})
             return parse_nodes(editor.to_tables(), "model.nodes")
         fault = next(iter(inference.faults.values()))
         if fault.fix is None:
