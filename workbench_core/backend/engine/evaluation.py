@@ -36,8 +36,8 @@ def pooled(
     raw_outputs = []
     for output in outputs:
         add_tallies(tallies, output.tallies)
-        if output.finding is not None:
-            raw_outputs.append(output.finding)
+        if output.raw is not None:
+            raw_outputs.append(output.raw)
     scores = _means_over_ranks(tallies, ranks)
     raw_outputs = ranks.gather_lists(raw_outputs)
     if not raw_outputs:

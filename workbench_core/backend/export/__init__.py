@@ -1,1 +1,1 @@
-"""Takes a run away: as a script, as weights, as a graph, or as predictions."""
+"""Exports a run: as a plain PyTorch script, as a model file, as a report, or as its metrics."""

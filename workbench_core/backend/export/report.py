@@ -1,14 +1,15 @@
-"""A run as one HTML file that needs nothing else."""
+"""Writes a run as one HTML page that needs no other file."""
 
 import base64
 import io
-from collections.abc import Iterable, Mapping, Sequence
-from html import escape
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
+from jinja2 import Environment, StrictUndefined
 
+from workbench_core.backend.export.rendering import TEMPLATES
 from workbench_core.backend.tasks.drawing import as_image
 from workbench_core.client.library import read_curves
 from workbench_core.client.series import envelope
@@ -19,139 +20,139 @@ from workbench_core.spec.experiment.formatting import (
     metric_title,
 )
 from workbench_core.spec.protocol.inference import ClassEvaluation, Evaluation
+from workbench_core.store.contents import Table
 from workbench_core.store.run import Run, read_contents
 from workbench_core.store.tables import format_cell
 from workbench_core.studies.figures import confusion_figure, curves_figure, figure_bytes
 from workbench_core.studies.overlay import Line
 from workbench_core.studies.scores import class_table, describe_scores
 
-_STYLE = """
-body { font: 15px/1.5 system-ui, sans-serif; color: #1d232a }
-body { max-width: 70em; margin: 2em auto; padding: 0 1em }
-h2 { border-bottom: 1px solid #d3d8de; margin-top: 1.6em }
-table { border-collapse: collapse; display: inline-table; vertical-align: top }
-td, th { text-align: left; vertical-align: top; padding: 2px 1.5em 2px 0 }
-.plot { width: 33em; max-width: 100% }
-figure { display: inline-block; min-width: 96px; margin: 0 8px 8px 0 }
-figure { font-size: 12px; vertical-align: top }
-figure img { height: 96px; image-rendering: pixelated }
-pre { background: #f1f3f5; padding: 1em; overflow-x: auto }
-"""
+_CURVE_POINTS = 400
+_SVG = "svg+xml"
 
 
-def report(path: Path, scores: Evaluation | str) -> str:
-    """`scores` are the validation split's, or the reason why there are none."""
-    contents, curves = read_contents(path), read_curves(path)
-    run, facts = Run(path, contents), contents.facts
-    labels, seconds = (
-        facts.get("labels", {}),
-        describe_duration(facts["progress"].get("seconds", 0)),
+class _Picture(NamedTuple):
+    """One image of the last batch."""
+
+    source: str
+    caption: str
+    mistake: str
+    """The predicted class, if it is not the true one."""
+
+
+class _EvaluationSection(NamedTuple):
+    summary: str
+    confusion: str | None
+    """The source of the confusion matrix's image, if there is one."""
+    header: Sequence[object]
+    rows: Sequence[Sequence[object]]
+
+
+def html_report(path: Path, evaluation: Evaluation | None, evaluation_notes: Sequence[str]) -> str:
+    """The page for the run at `path`. If there is no `evaluation`, the notes say why."""
+    contents = read_contents(path)
+    curves = read_curves(path)
+    run = Run(path, contents)
+    labels = contents.facts.get("labels", {})
+    duration = describe_duration(contents.facts["progress"].get("seconds", 0))
+    environment = Environment(
+        loader=TEMPLATES,
+        undefined=StrictUndefined,
+        autoescape=True,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        keep_trailing_newline=True,
     )
-    lines = [
-        f"{run.status.capitalize()} after {run.steps:,} steps and {seconds}.",
-        run.error,
-        labels.get("note"),
-        ", ".join(labels.get("tags", [])),
-    ]
-    tricks = [
-        (
-            name,
-            "worked" if trick["effective"] else "no effect",
-            describe_evidence(trick["evidence"]),
-        )
-        for name, trick in run.tricks.items()
-        if trick["requested"]
-    ]
-    kinds = dict.fromkeys(
-        name.partition("/")[2] for name in sorted(curves.metrics, key=lambda n: "loss" not in n)
-    )
-    sections = {
-        "Results": _table(
-            [
-                ("Metric", "Last value"),
-                *((k, describe_metric(k, v)) for k, v in run.metrics.items()),
-            ]
-        ),
-        "Warnings": _paragraphs(run.warnings),
-        "Changes": _paragraphs(contents.events("change")),
-        "Curves": "".join(_curves(curves.metrics, kind) for kind in kinds),
-        "Tricks": _table([("Trick", "Outcome", "Evidence"), *tricks]) * bool(tricks),
-        "Evaluation": _paragraphs([scores]) if isinstance(scores, str) else _evaluation(scores),
-        "The last batch": _batch(contents.tables.get("images/batch"), run.classes),
-        "Samples": _sentences(contents.tables.get("images/sentences")),
-        "The experiment": f"<pre>{escape(facts['experiment'])}</pre>",
-        "The machine": _table([("", ""), *run.environment.items()]),
-    }
-    body = "".join(f"<h2>{title}</h2>\n{text}\n" for title, text in sections.items() if text)
-    title = escape(curves.name)
-    head = (
-        "<!doctype html>\n"
-        f'<html lang="en"><meta charset="utf-8"><title>{title}</title><style>{_STYLE}</style>'
-    )
-    return f"{head}\n<h1>{title}</h1>\n{_paragraphs(lines)}\n{body}</html>\n"
-
-
-def _paragraphs(lines: Iterable[str | None]) -> str:
-    return "".join(f"<p>{escape(line)}</p>" for line in lines if line)
-
-
-def _table(rows: Sequence[Sequence[Any]]) -> str:
-    tags = ["th", *["td"] * len(rows)]
-    cells = (
-        "".join(f"<{tag}>{escape(format_cell(c))}</{tag}>" for c in row)
-        for tag, row in zip(tags, rows, strict=False)
-    )
-    return "<table>" + "".join(f"<tr>{row}</tr>" for row in cells) + "</table>"
-
-
-def _image(data: bytes, kind: str, text: str, style: str = "") -> str:
-    return (
-        f'<img class="{style}" alt="{escape(text)}" '
-        f'src="data:image/{kind};base64,{base64.b64encode(data).decode()}">'
+    environment.filters["cell"] = format_cell
+    return environment.get_template("report.html.jinja").render(
+        title=curves.name,
+        summary=[
+            f"{run.status.capitalize()} after {run.steps:,} steps and {duration}.",
+            run.error,
+            labels.get("note"),
+            ", ".join(labels.get("tags", [])),
+        ],
+        results=[(name, describe_metric(name, value)) for name, value in run.metrics.items()],
+        warnings=run.warnings,
+        changes=contents.events("change"),
+        curves=_curve_plots(curves.metrics),
+        tricks=_trick_rows(run),
+        evaluation=_evaluation_section(evaluation) if evaluation else None,
+        evaluation_notes=evaluation_notes,
+        pictures=_last_batch(contents.tables.get("images/batch"), run.classes),
+        sentences=_last_sentences(contents.tables.get("images/sentences")),
+        experiment=contents.facts["experiment"],
+        machine=run.environment.items(),
     )
 
 
-def _curves(metrics: Mapping[str, tuple[np.ndarray, np.ndarray]], kind: str) -> str:
-    lines = [
-        Line(name.partition("/")[0], *envelope(*each, 400))
-        for name, each in sorted(metrics.items())
-        if name.endswith(f"/{kind}")
-    ]
-    title = metric_title(kind)
-    return _image(
-        figure_bytes(curves_figure(lines, "Step", title), "svg"), "svg+xml", title, "plot"
-    )
+def _data_url(image: bytes, image_type: str) -> str:
+    return f"data:image/{image_type};base64,{base64.b64encode(image).decode()}"
 
 
-def _evaluation(scores: Evaluation) -> str:
-    matrix = (
-        _image(figure_bytes(confusion_figure(scores), "svg"), "svg+xml", "Confusion matrix", "plot")
-        if isinstance(scores, ClassEvaluation) and scores.confusion
-        else ""
-    )
-    return _paragraphs([describe_scores(scores)]) + matrix + _table(class_table(scores))
+def _trick_rows(run: Run) -> list[tuple[str, str, str]]:
+    rows = []
+    for name, status in run.tricks.items():
+        if status["requested"]:
+            outcome = "worked" if status["effective"] else "no effect"
+            rows.append((name, outcome, describe_evidence(status["evidence"])))
+    return rows
 
 
-def _batch(table: Any, classes: list[str]) -> str:
-    figures = []
-    for i in np.flatnonzero(table["step"] == table["step"][-1]) if table else ():
-        if "caption" in table.columns():
-            label = guess = table["caption"][i].decode()
-        else:
-            label, guess = (classes[table[name][i]] for name in ("label", "prediction"))
-        as_image(table["pixels"][i]).save(buffer := io.BytesIO(), "PNG")
-        picture = _image(buffer.getvalue(), "png", label)
-        caption = escape(label) + ("" if label == guess else f"<br>✗ {escape(guess)}")
-        figures.append(f"<figure>{picture}<figcaption>{caption}</figcaption></figure>")
-    return "".join(figures)
+def _curve_plots(metrics: Mapping[str, tuple[np.ndarray, np.ndarray]]) -> list[tuple[str, str]]:
+    """The title and image source of a plot for each metric, with the losses first.
+
+    A plot has a line for each split, such as `train/loss` and `val/loss`.
+    """
+    losses_first = sorted(metrics, key=lambda name: "loss" not in name)
+    plots = []
+    for metric in dict.fromkeys(name.partition("/")[2] for name in losses_first):
+        lines = []
+        for name in sorted(metrics):
+            if name.endswith(f"/{metric}"):
+                split = name.partition("/")[0]
+                lines.append(Line(split, *envelope(*metrics[name], _CURVE_POINTS)))
+        title = metric_title(metric)
+        image = figure_bytes(curves_figure(lines, "Step", title), "svg")
+        plots.append((title, _data_url(image, _SVG)))
+    return plots
 
 
-def _sentences(table: Any) -> str:
+def _evaluation_section(evaluation: Evaluation) -> _EvaluationSection:
+    confusion = None
+    if isinstance(evaluation, ClassEvaluation) and evaluation.confusion:
+        confusion = _data_url(figure_bytes(confusion_figure(evaluation), "svg"), _SVG)
+    header, *rows = class_table(evaluation)
+    return _EvaluationSection(describe_scores(evaluation), confusion, header, rows)
+
+
+def _rows_of_last_step(table: Table) -> np.ndarray:
+    return np.flatnonzero(table["step"] == table["step"][-1])
+
+
+def _last_batch(table: Table | None, classes: Sequence[str]) -> list[_Picture]:
     if not table:
-        return ""
-    names, last = (
-        ("source", "output", "reference"),
-        np.flatnonzero(table["step"] == table["step"][-1]),
-    )
-    rows = [[table[name][i].decode().replace("\t", "") for name in names] for i in last]
-    return _table([[name.capitalize() for name in names], *rows])
+        return []
+    pictures = []
+    for row in _rows_of_last_step(table):
+        mistake = ""
+        if "caption" in table.columns():
+            caption = table["caption"][row].decode()
+        else:
+            caption = classes[table["label"][row]]
+            if table["prediction"][row] != table["label"][row]:
+                mistake = classes[table["prediction"][row]]
+        buffer = io.BytesIO()
+        as_image(table["pixels"][row]).save(buffer, "PNG")
+        pictures.append(_Picture(_data_url(buffer.getvalue(), "png"), caption, mistake))
+    return pictures
+
+
+def _last_sentences(table: Table | None) -> list[list[str]]:
+    if not table:
+        return []
+    columns = (table["source"], table["output"], table["reference"])
+    return [
+        [column[row].decode().replace("\t", "") for column in columns]  # Tabs separate the tokens.
+        for row in _rows_of_last_step(table)
+    ]

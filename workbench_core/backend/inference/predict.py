@@ -18,7 +18,7 @@ from workbench_core.backend.data.inputs.base import Inputs, NewSample, Sized
 from workbench_core.backend.data.problems import BadSample, first_problem, problem
 from workbench_core.backend.data.stores import FileStore
 from workbench_core.backend.inference.trained import TrainedModel
-from workbench_core.backend.tasks.base import Answer
+from workbench_core.backend.tasks.base import TaskPrediction
 from workbench_core.errors import InputError
 from workbench_core.spec.experiment.layer_names import list_names
 from workbench_core.spec.protocol.base import Progress
@@ -36,7 +36,7 @@ class Prediction:
     path: str
     picture: np.ndarray | None
     """The answer's own picture, or else the sample's. None if there is neither."""
-    answer: Answer
+    answer: TaskPrediction
 
 
 class _Noise(Inputs):

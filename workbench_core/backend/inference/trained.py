@@ -16,7 +16,7 @@ from workbench_core.backend.data.reader import reader_of
 from workbench_core.backend.data.scaling import Scaling
 from workbench_core.backend.engine.builders import make_models
 from workbench_core.backend.models.surgery import load_whole
-from workbench_core.backend.tasks.base import Answer, Task
+from workbench_core.backend.tasks.base import Task, TaskPrediction
 from workbench_core.backend.tasks.schema import Schema
 from workbench_core.errors import InputError, first_line
 from workbench_core.spec.catalog.tasks import TASKS
@@ -47,7 +47,7 @@ class TrainedModel:
         """Rebuilds the models of the run at `path`. Raises `InputError` if they no longer fit."""
         contents = read_contents(path)
         experiment, plan = experiment_of(contents.facts, pinned=True), Plan.of(contents.facts)
-        schema = Schema.from_plan(contents.facts["plan"])
+        schema = Schema.from_plan(plan)
         task = TASKS.get(experiment.task).load()(experiment, schema)
         models = {name: made.model for name, made in make_models(task, load=False).items()}
         model = next(iter(models.values()))
@@ -115,7 +115,7 @@ class TrainedModel:
         with torch.no_grad():
             return as_list(self.model(inputs.clone()))  # The model may overwrite its input.
 
-    def answers(self, inputs: Tensor, sizes: list[tuple[int, ...]]) -> list[Answer]:
+    def answers(self, inputs: Tensor, sizes: list[tuple[int, ...]]) -> list[TaskPrediction]:
         """The task's prediction for each sample. `sizes` are the images' sizes before resizing."""
         with torch.no_grad():
             return self.task.predict(self.models, inputs, sizes)

@@ -1,1 +1,1 @@
-"""The loss, metrics and previews of each kind of problem."""
+"""The tasks. Each supplies the loss, the metrics and the previews for one kind of problem."""

@@ -1,4 +1,4 @@
-"""What the engine asks of a task."""
+"""The base class of all tasks, and the values that pass between a task and the engine."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Mapping
@@ -15,21 +15,24 @@ from workbench_core.backend.data.dataset import SplitDataset
 from workbench_core.backend.data.preprocessing import Preprocessing
 from workbench_core.backend.data.targets.base import IGNORED
 from workbench_core.backend.tasks.schema import Schema
+from workbench_core.backend.tasks.script_parts import ScriptParts
 from workbench_core.spec.catalog.capabilities import Capability
 from workbench_core.spec.catalog.options import idle_options
-from workbench_core.spec.catalog.snippets import IMPORT_F, Snippet
 from workbench_core.spec.catalog.tasks import TASKS
 from workbench_core.spec.experiment.experiment import Experiment
 from workbench_core.spec.experiment.faults import Fix
 from workbench_core.spec.experiment.nodes import Node
 
 Models = Mapping[str, Callable[..., Any]]
+"""The models by name. In training, tricks may have wrapped them."""
 Tables = dict[str, dict[str, np.ndarray]]
-"""Columns, by the name of their table below `/images`."""
+"""Rows for the run file: the columns of each table, by the table's name below `/images`."""
+PerSampleFunction = Callable[[Tensor, Tensor], Tensor]
+"""Takes outputs and targets, and returns one value for each sample."""
 
 
 class Tally(NamedTuple):
-    """A mean, kept undivided so that batches and ranks of any size add up exactly."""
+    """A mean that is kept undivided, so that batches and ranks of any size add up exactly."""
 
     sum: Tensor
     weight: Tensor | int
@@ -39,39 +42,46 @@ class Tally(NamedTuple):
 
 
 def add_tallies(totals: dict[str, Tally], tallies: Mapping[str, Tally]) -> None:
+    """Adds each tally to the total of the same name, in place."""
     for name, tally in tallies.items():
         totals[name] = totals[name].plus(tally) if name in totals else tally
 
 
 @dataclass(frozen=True)
 class Loss:
+    """A micro-batch's summed loss. The engine divides it by the weight of the whole step."""
+
     sum: Tensor
     weight: Tensor | int
     metrics: dict[str, Tally] = field(default_factory=dict)
     outputs: Any = None
-    """Detached, for `Task.preview`."""
+    """The model's detached outputs, which `Task.preview` gets."""
 
     def voided(self) -> "Loss":
-        """One that counts for nothing, but still has a backward pass for other ranks to meet."""
+        """A copy that counts for nothing. Its backward pass still runs, as other ranks wait."""
         metrics = {name: Tally(tally.sum * 0, 0) for name, tally in self.metrics.items()}
         return Loss(self.sum * 0, 0, metrics, self.outputs)
 
 
 @dataclass
 class Objective:
-    """How tricks have changed the task's loss. Validation keeps the plain one, to be comparable."""
+    """The changes that tricks make to the training loss.
+
+    Validation keeps the plain loss, so that runs with different tricks can be compared.
+    """
 
     class_weights: Tensor | None = None
     smoothing: float = 0.0
-    loss: Callable[[Tensor, Tensor], Tensor] | None = None
-    """The user's own, with a value for each sample."""
-    metrics: dict[str, Callable[[Tensor, Tensor], Tensor]] = field(default_factory=dict)
+    loss: PerSampleFunction | None = None
+    """The user's own loss, which replaces the task's."""
+    metrics: dict[str, PerSampleFunction] = field(default_factory=dict)
+    """The user's own metrics, by name."""
 
-    def cross_entropy(self, logits: Tensor, goal: Tensor, ignored: int = IGNORED) -> Tensor:
-        """Summed."""
+    def cross_entropy(self, logits: Tensor, targets: Tensor, ignored: int = IGNORED) -> Tensor:
+        """The summed cross-entropy, with the class weights and the label smoothing."""
         return functional.cross_entropy(
             logits,
-            goal,
+            targets,
             self.class_weights,
             ignore_index=ignored,
             reduction="sum",
@@ -79,92 +89,78 @@ class Objective:
         )
 
     def own_metrics(self, outputs: Tensor, targets: Tensor) -> dict[str, Tally]:
-        return {n: Tally(m(outputs, targets).sum(), len(targets)) for n, m in self.metrics.items()}
+        """The user's own metrics on one batch."""
+        return {
+            name: Tally(metric(outputs, targets).sum(), len(targets))
+            for name, metric in self.metrics.items()
+        }
 
 
 @dataclass(frozen=True)
 class Phase:
-    """One loss and one optimizer. Classification has one phase; a GAN has two."""
+    """A part of a step with one loss and one optimizer. Most tasks have one; a GAN has two."""
 
     name: str
     """The loss is recorded as `train/NAME`."""
     trains: tuple[str, ...]
-    """The models whose weights this phase's optimizer moves."""
+    """The models whose weights this phase's optimizer updates."""
     loss: Callable[[Models, Batch], Loss]
     every: int = 1
-    """It takes part in the first step, and then in one of this many."""
+    """The phase runs in the first step, and then once in this many steps."""
 
     def tallies(self, loss: Loss) -> dict[str, Tally]:
+        """The loss and its metrics, under the names that they are recorded by."""
         return {self.name: Tally(loss.sum.detach(), loss.weight), **loss.metrics}
 
 
 class ValidationOutput(NamedTuple):
-    """Of one held-out batch."""
+    """What a task computes from one validation batch."""
 
     tallies: dict[str, Tally]
-    finding: Any = None
-    """For scores that are no mean: what `Task.compute_metrics` gets from all ranks."""
+    """The metrics that are means over samples."""
+    raw: Any = None
+    """What any other metric needs. `Task.compute_metrics` gets those of all batches and ranks."""
 
 
 @dataclass(frozen=True)
-class Answer:
-    """What a trained model makes of one sample."""
+class TaskPrediction:
+    """What a trained model predicts for one sample."""
 
-    rows: list[tuple[Any, ...]]
-    """For the task's `columns`. An image among the cells is saved, and its file named instead."""
+    rows: list[tuple[object, ...]]
+    """Cells for the task's `columns`. An image is saved as a file, and its cell names the file."""
     lines: list[str]
-    """A caption, the main thing first."""
+    """A caption for the window, with the most important line first."""
     picture: np.ndarray | None = None
 
 
-@dataclass(frozen=True)
-class ScriptParts:
-    """The task's part of an exported script, in terms of `inputs`, `targets` and `logits`."""
-
-    about: str
-    loss: str
-    """The mean. `{}` takes further arguments."""
-    summed: str
-    forward: str = "{}(inputs)"
-    weight: str = "len(samples)"
-    scores: dict[str, str] = field(default_factory=dict)
-    """Of a validation batch, with a value for each sample."""
-    outputs: str = "logits"
-    """What to call them."""
-
-    def mean_loss(self, outputs: str, targets: str = "targets") -> Snippet:
-        """The mean loss of those two expressions."""
-        text = self.loss.format("").replace("targets", targets).replace("logits", outputs)
-        return Snippet(text, imports=(IMPORT_F,))
-
-    def model_loss(self, model: str, head: str = "") -> Snippet:
-        """The mean loss of the model of that name on `inputs` and `targets`."""
-        return self.mean_loss(self.forward.format(model) + head)
-
-    def loss_of(self, model: str, head: str = "") -> str:
-        return self.loss.format("").replace("logits", self.forward.format(model) + head)
-
-
 class Task(ABC):
+    """One kind of problem: what its models put out, and how they are trained and scored.
+
+    A subclass must define `columns`, `loss`, `validation_step`, `predict` and `script_parts`.
+    """
+
     columns: tuple[str, ...]
-    """Of the table that `predict` writes, after `path`."""
+    """The columns of the table that `predict` writes, after `path`."""
     own_hooks: tuple[str, ...] = ("change_batch", "loss", "metric")
-    """Those of a user's hooks on the batch and the outputs that it can call."""
+    """Which of a user's methods on batches and outputs the task can call."""
     untraceable = ""
-    """Why no traced program, as pt2 and ONNX are, can hold its model."""
+    """The reason, if a traced program such as pt2 or ONNX cannot hold the model."""
     validates_loss = True
+    """Whether validation reports a `loss`."""
     accepts_several_outputs = False
     """Whether a model may return a tuple, of which each member is trained on the targets."""
     generates_samples = False
     """Whether `predict` can make new samples from what `noise` returns."""
     legend = ""
-    """What its pictures in the monitor show."""
+    """The caption of the task's pictures in the monitor."""
 
     def __init__(
         self, experiment: Experiment, schema: Schema, preprocessing: Preprocessing | None = None
     ) -> None:
-        """Without a `preprocessing` it can only make its models, and answer."""
-        self.experiment, self.schema, self._preprocessing = experiment, schema, preprocessing
+        """Without `preprocessing` it has no data, and can only describe its models and predict."""
+        self.experiment = experiment
+        self.schema = schema
+        self._preprocessing = preprocessing
         self.entry = TASKS.get(experiment.task)
         self.objective = Objective()
 
@@ -177,43 +173,41 @@ class Task(ABC):
     def dataset(self) -> SplitDataset:
         return self.preprocessing.dataset
 
-    # The models.
+    # Building the models. `model` is a model's name, such as "main".
 
     def input_shape(self, model: str) -> tuple[int, ...]:
+        """The shape of one sample of the model's input."""
         return self.schema.shape
 
     def outputs(self, model: str) -> int:
-        """What a layer's 'classes' or 'outputs' comes to."""
+        """The number that "classes" or "outputs" stands for in a layer's arguments."""
         return len(self.schema.classes)
 
     def sizes(self) -> dict[str, int]:
-        """For the constructor of a model that is made by code."""
+        """The constructor arguments that the data decides, for a model that is not a graph."""
         return {}
 
     def example(self, model: str) -> tuple[Any, ...]:
-        """The arguments of a training pass over two made-up samples, always the same."""
-        draws = torch.Generator().manual_seed(0)
-        return (torch.randn(2, *self.input_shape(model), generator=draws),)
+        """The arguments for a training pass over two made-up samples. They are always the same."""
+        generator = torch.Generator().manual_seed(0)
+        return (torch.randn(2, *self.input_shape(model), generator=generator),)
 
     def check_output(self, model: str, shape: tuple[int, ...]) -> None:  # noqa: B027
-        """Raise `InputError` unless the model's output suits the loss."""
+        """Raises `InputError` unless an output of that shape suits the loss."""
 
     def head_for(self, model: str, shape: tuple[int, ...], last: Node) -> Fix | None:
-        """A fix for a graph whose `last` node puts out the wrong `shape`."""
+        """The editor's fix for a graph whose `last` node puts out the wrong `shape`."""
         return None
 
     # Training.
 
     def phases(self) -> tuple[Phase, ...]:
-        """In the order that each step takes them."""
+        """The phases of a step, in order."""
         return (Phase("loss", ("main",), self.loss),)
 
     @abstractmethod
-    def loss(self, models: Models, batch: Batch) -> Loss: ...
-
-    def unsuited(self, trick: str) -> str | None:
-        """Why that trick makes no sense here."""
-        return self.entry.unsuited.get(trick)
+    def loss(self, models: Models, batch: Batch) -> Loss:
+        """Runs the forward pass on a training micro-batch."""
 
     def unmet_need(self, needs: Collection[Capability]) -> str | None:
         """Why a trick with those `needs` cannot be used in this experiment, if it cannot.
@@ -223,36 +217,42 @@ class Task(ABC):
         return self.entry.unmet_need(needs)
 
     def warnings(self) -> list[str]:
+        """What the user should know about the task's settings. The run records these."""
         return idle_options(self.experiment.task_options, "task_options")
 
     def preview(self, models: Models, batch: Batch, outputs: Any) -> Tables:
-        """Of a training batch. The models are in eval mode, and `outputs` are the step's own."""
+        """What the monitor shows of a training batch.
+
+        The models are in eval mode, and `outputs` are those of the step's `Loss`.
+        """
         return {}
 
-    # Scoring.
+    # Validating.
 
     @abstractmethod
-    def validation_step(
-        self, models: Mapping[str, nn.Module], batch: Batch
-    ) -> ValidationOutput: ...
+    def validation_step(self, models: Mapping[str, nn.Module], batch: Batch) -> ValidationOutput:
+        """Scores one validation batch. The models are in eval mode, and gradients are off."""
 
-    def compute_metrics(self, findings: list[Any]) -> dict[str, float]:
-        """`findings` are in the order of the samples."""
+    def compute_metrics(self, raw: list[Any]) -> dict[str, float]:
+        """The metrics that are not means, from each batch's `ValidationOutput.raw`, in order."""
         return {}
 
-    def visualize(self, findings: list[Any]) -> Tables:
-        """What the monitor shows of a validation."""
+    def visualize(self, raw: list[Any]) -> Tables:
+        """What the monitor shows of a validation, from each batch's `ValidationOutput.raw`."""
         return {}
 
-    # Afterwards.
+    # Using a trained model.
 
     def noise(self, samples: np.ndarray) -> Tensor:
         """The inputs from which a task that `generates_samples` makes those numbered samples."""
         raise NotImplementedError
 
     @abstractmethod
-    def predict(self, models: Models, inputs: Tensor, sizes: list[tuple[int, ...]]) -> list[Answer]:
-        """`sizes` has each image's height and width before it was resized."""
+    def predict(
+        self, models: Models, inputs: Tensor, sizes: list[tuple[int, ...]]
+    ) -> list[TaskPrediction]:
+        """One prediction for each input. `sizes` has each image's size before it was resized."""
 
     @abstractmethod
-    def script_parts(self) -> ScriptParts: ...
+    def script_parts(self) -> ScriptParts:
+        """The same loss and scores as plain PyTorch, for an exported script."""

@@ -1,4 +1,4 @@
-"""Classification: cross-entropy, accuracy, and the batch with its predictions."""
+"""Classification: one class for each sample, trained with cross-entropy."""
 
 import numpy as np
 from torch import Tensor
@@ -6,62 +6,73 @@ from torch.nn import functional
 
 from workbench_core.backend.data.batch import Batch
 from workbench_core.backend.tasks.base import (
-    Answer,
     Loss,
     Models,
-    ScriptParts,
     Tables,
     Tally,
     Task,
+    TaskPrediction,
     ValidationOutput,
 )
 from workbench_core.backend.tasks.drawing import to_pictures
 from workbench_core.backend.tasks.heads import linear_head
+from workbench_core.backend.tasks.script_parts import ScriptParts
 from workbench_core.errors import InputError
+from workbench_core.spec.catalog.snippets import IMPORT_F, Snippet
 from workbench_core.spec.experiment.faults import Fix
 from workbench_core.spec.experiment.nodes import Node
 
 PREVIEW_COUNT = 16
-GUESSES = 5
+TOP_CLASSES = 5
+"""How many of the likeliest classes a prediction's caption lists."""
 
 
 def _heads(output: Tensor | tuple[Tensor, ...]) -> tuple[Tensor, ...]:
-    """Of several outputs, each learns the classes, and the first is the prediction."""
     return output if isinstance(output, tuple) else (output,)
 
 
 class Classification(Task):
+    """If the model has several outputs, each learns the classes and the first one predicts."""
+
     columns = ("label", "confidence")
     accepts_several_outputs = True
 
     def loss(self, models: Models, batch: Batch) -> Loss:
-        """A mixed batch has `soft_targets`, and `targets` are then its dominant classes."""
-        heads, targets = _heads(models["main"](batch["inputs"])), batch["targets"]
-        goal = batch["soft_targets" if "soft_targets" in batch else "targets"]
-        logits, weights = heads[0], self.objective.class_weights
-        total = self._summed(logits, goal)
-        if heads[1:]:
-            total = sum((self._summed(head, goal) for head in heads[1:]), total) / len(heads)
-        weight: Tensor | int = len(targets)
-        if weights is not None:
-            weight = (weights[targets] if goal is targets else goal * weights).sum()
+        logits, *other_heads = _heads(models["main"](batch["inputs"]))
+        # A mixed batch has `soft_targets`. Its `targets` are then the dominant classes.
+        labels = batch["targets"]
+        is_mixed = "soft_targets" in batch
+        targets = batch["soft_targets"] if is_mixed else labels
+        total = self._summed_loss(logits, targets)
+        if other_heads:
+            for head in other_heads:
+                total = total + self._summed_loss(head, targets)
+            total = total / (1 + len(other_heads))
+        class_weights = self.objective.class_weights
+        weight: Tensor | int
+        if class_weights is None:
+            weight = len(labels)
+        elif is_mixed:
+            weight = (targets * class_weights).sum()
+        else:
+            weight = class_weights[labels].sum()
         logits = logits.detach()
-        return Loss(total, weight, self._metrics(logits, targets), logits)
+        return Loss(total, weight, self._metrics(logits, labels), logits)
 
     def validation_step(self, models: Models, batch: Batch) -> ValidationOutput:
-        logits, targets = _heads(models["main"](batch["inputs"]))[0], batch["targets"]
-        total = functional.cross_entropy(logits, targets, reduction="sum")
-        return ValidationOutput(
-            {"loss": Tally(total, len(targets)), **self._metrics(logits, targets)}
-        )
+        logits = _heads(models["main"](batch["inputs"]))[0]
+        labels = batch["targets"]
+        loss = Tally(functional.cross_entropy(logits, labels, reduction="sum"), len(labels))
+        return ValidationOutput({"loss": loss, **self._metrics(logits, labels)})
 
-    def _summed(self, logits: Tensor, goal: Tensor) -> Tensor:
-        own = self.objective.loss
-        return own(logits, goal).sum() if own else self.objective.cross_entropy(logits, goal)
+    def _summed_loss(self, logits: Tensor, targets: Tensor) -> Tensor:
+        if self.objective.loss is not None:
+            return self.objective.loss(logits, targets).sum()
+        return self.objective.cross_entropy(logits, targets)
 
-    def _metrics(self, logits: Tensor, targets: Tensor) -> dict[str, Tally]:
-        right = Tally((logits.argmax(dim=1) == targets).sum(), len(targets))
-        return {"accuracy": right, **self.objective.own_metrics(logits, targets)}
+    def _metrics(self, logits: Tensor, labels: Tensor) -> dict[str, Tally]:
+        accuracy = Tally((logits.argmax(dim=1) == labels).sum(), len(labels))
+        return {"accuracy": accuracy, **self.objective.own_metrics(logits, labels)}
 
     def check_output(self, model: str, shape: tuple[int, ...]) -> None:
         classes = self.schema.classes
@@ -82,31 +93,36 @@ class Classification(Task):
         return linear_head(shape, last, "classes")
 
     def preview(self, models: Models, batch: Batch, outputs: Tensor) -> Tables:
-        if batch["inputs"].ndim != 4:
+        if not self.dataset.inputs.are_images:
             return {}
         confidence, prediction = outputs[:PREVIEW_COUNT].float().softmax(dim=1).max(dim=1)
         columns = {
-            "label": batch["targets"][:PREVIEW_COUNT],
-            "prediction": prediction,
-            "confidence": confidence,
+            "pixels": to_pictures(self.schema.unscaled(batch["inputs"][:PREVIEW_COUNT])),
+            "label": batch["targets"][:PREVIEW_COUNT].cpu().numpy(),
+            "prediction": prediction.cpu().numpy(),
+            "confidence": confidence.cpu().numpy(),
         }
-        pixels = to_pictures(self.schema.unscaled(batch["inputs"][:PREVIEW_COUNT]))
-        return {"batch": {"pixels": pixels} | {k: v.cpu().numpy() for k, v in columns.items()}}
+        return {"batch": columns}
 
-    def predict(self, models: Models, inputs: Tensor, sizes: list[tuple[int, ...]]) -> list[Answer]:
-        classes, answers = self.schema.classes, []
-        for shares in _heads(models["main"](inputs))[0].softmax(dim=1).numpy():
-            top = np.argsort(-shares, kind="stable")[:GUESSES]
-            lines = [f"{shares[i]:.0%} {classes[i]}" for i in top]
-            answers.append(Answer([(classes[top[0]], f"{shares[top[0]]:.6f}")], lines))
-        return answers
+    def predict(
+        self, models: Models, inputs: Tensor, sizes: list[tuple[int, ...]]
+    ) -> list[TaskPrediction]:
+        classes = self.schema.classes
+        predictions = []
+        for probabilities in _heads(models["main"](inputs))[0].softmax(dim=1).numpy():
+            top = np.argsort(-probabilities, kind="stable")[:TOP_CLASSES]
+            row = (classes[top[0]], f"{probabilities[top[0]]:.6f}")
+            lines = [f"{probabilities[i]:.0%} {classes[i]}" for i in top]
+            predictions.append(TaskPrediction([row], lines))
+        return predictions
 
     def script_parts(self) -> ScriptParts:
-        scores = {
-            "loss": 'F.cross_entropy(logits, targets, reduction="none")',
-            "accuracy": "logits.argmax(dim=1) == targets",
-        }
-        summed = 'F.cross_entropy(logits, targets{}, reduction="sum")'
         return ScriptParts(
-            "a classifier", "F.cross_entropy(logits, targets{})", summed, scores=scores
+            about="a classifier",
+            loss="F.cross_entropy({outputs}, {targets}{arguments})",
+            summed_loss='F.cross_entropy({outputs}, {targets}{arguments}, reduction="sum")',
+            scores={
+                "loss": Snippet('F.cross_entropy(logits, targets, reduction="none")', (IMPORT_F,)),
+                "accuracy": Snippet("logits.argmax(dim=1) == targets"),
+            },
         )

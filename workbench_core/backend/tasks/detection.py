@@ -4,41 +4,57 @@ from collections import Counter
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from functools import reduce
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
 from workbench_core.backend.data.batch import Batch
-from workbench_core.backend.data.targets.objects import Objects
+from workbench_core.backend.data.targets.objects import Objects, Scene
 from workbench_core.backend.tasks.base import (
-    Answer,
     Loss,
     Models,
-    ScriptParts,
     Tables,
     Tally,
     Task,
+    TaskPrediction,
     ValidationOutput,
 )
-from workbench_core.backend.tasks.coco_scores import average_precision
-from workbench_core.backend.tasks.drawing import captioned, outlined, side_by_side, to_pictures
+from workbench_core.backend.tasks.coco_scores import CocoResult, IouType, average_precision
+from workbench_core.backend.tasks.drawing import batch_table, draw_boxes, side_by_side, to_pictures
+from workbench_core.backend.tasks.script_parts import ScriptParts
 from workbench_core.errors import InputError
+from workbench_core.spec.catalog.snippets import Snippet
+from workbench_core.spec.catalog.trick_queries import has_trait
+from workbench_core.spec.catalog.trick_traits import Trait
 
-PREVIEW_COUNT, SURE = 6, 0.5
-"""Pictures show what is found with at least that confidence."""
-LISTED = 0.05
-"""The least confidence that `predict` lists."""
-Found = dict[str, Tensor]
+PREVIEW_COUNT = 6
+PREDICTION_SIDE = 192
+"""The longest side of a prediction's picture."""
+MIN_SCORE_DRAWN = 0.5
+"""The confidence that an object needs to appear in a picture."""
+MIN_SCORE_LISTED = 0.05
+"""The confidence that an object needs to appear in the table of predictions."""
+
+Detections = dict[str, Tensor]
+"""The objects of one image as torchvision has them: `boxes`, `labels`, `scores` and `masks`."""
+
+
+class BatchResults(NamedTuple):
+    """The samples of one validation batch, and the objects that were detected in them."""
+
+    samples: list[int]
+    results: list[CocoResult]
 
 
 @contextmanager
-def giving_losses(detector: nn.Module, losses: bool = True) -> Iterator[nn.Module]:
-    """Switches what it returns, while its norms and its dropout stay as in evaluation."""
+def returning_losses(detector: nn.Module, losses: bool = True) -> Iterator[nn.Module]:
+    """Makes a detector return its losses, or else its boxes. Norms and dropout are in eval mode."""
     modes = {layer: layer.training for layer in detector.modules()}
     for layer in modes:
-        layer.training = losses and next(layer.children(), None) is not None
+        has_children = next(layer.children(), None) is not None
+        layer.training = losses and has_children
     try:
         yield detector
     finally:
@@ -46,12 +62,15 @@ def giving_losses(detector: nn.Module, losses: bool = True) -> Iterator[nn.Modul
             layer.training = training
 
 
-def held_out_loss(detector: nn.Module, inputs: Tensor, targets: list[Found]) -> Tensor:
-    with giving_losses(detector):
+def validation_loss(detector: nn.Module, inputs: Tensor, targets: list[Detections]) -> Tensor:
+    """The detector's loss, summed over the batch."""
+    with returning_losses(detector):
         return torch.stack(list(detector(inputs, targets).values())).sum() * len(inputs)
 
 
 class Detection(Task):
+    """Finds a box and a class for each object. The detector computes its own loss."""
+
     columns: tuple[str, ...] = ("label", "confidence", "x", "y", "width", "height")
     own_hooks = ()
     legend = "The true objects, and those found."
@@ -63,7 +82,7 @@ class Detection(Task):
                 "Detectors normalise images themselves. Take 'normalise' out of data.augment.",
                 "data.augment",
             )
-        return len(self.schema.classes) + 1  # 0 is the background.
+        return len(self.schema.classes) + 1  # Class 0 is the background.
 
     def sizes(self) -> dict[str, int]:
         return {"num_classes": self.outputs("main"), "side": max(self.schema.shape[1:])}
@@ -78,98 +97,120 @@ class Detection(Task):
         return super().example(model)[0].sigmoid(), [target, target]
 
     def loss(self, models: Models, batch: Batch) -> Loss:
-        parts, count = models["main"](batch["inputs"], batch["targets"]), len(batch["inputs"])
+        parts = models["main"](batch["inputs"], batch["targets"])
+        count = len(batch["inputs"])
         return Loss(reduce(torch.add, parts.values()) * count, count)
 
     def warnings(self) -> list[str]:
-        parted = {"accumulation", "ddp"} & set(self.experiment.tricks)
-        warning = (
-            "A detector divides its loss by the objects of each micro-batch, so several of "
-            "them come near one large batch, but do not equal it."
-        )
-        return [warning] * bool(parted)
+        tricks = self.experiment.tricks
+        if has_trait(tricks, Trait.SPLITS_STEP) or has_trait(tricks, Trait.STARTS_RANKS):
+            return [
+                "A detector divides its loss by the objects of each micro-batch, so several of "
+                "them come near one large batch, but do not equal it."
+            ]
+        return []
 
     def validation_step(self, models: Mapping[str, nn.Module], batch: Batch) -> ValidationOutput:
-        objects = self.dataset.targets
-        assert isinstance(objects, Objects)
-        inputs, samples = batch["inputs"], batch["samples"].tolist()
-        with giving_losses(models["main"], False) as detector:
+        inputs = batch["inputs"]
+        samples = batch["samples"].tolist()
+        with returning_losses(models["main"], False) as detector:
             outputs = detector(inputs)
-        results = [
-            each | {"image_id": index}
-            for index, found in zip(samples, outputs, strict=True)
-            for each in self.results(
-                found, objects.scenes[index].height, objects.scenes[index].width
-            )
-        ]
-        loss = Tally(held_out_loss(models["main"], inputs, batch["targets"]), len(inputs))
-        return ValidationOutput({"loss": loss}, (samples, results))
+        results = []
+        for index, detections in zip(samples, outputs, strict=True):
+            scene = self._scene(index)
+            for result in self.coco_results(detections, scene.height, scene.width):
+                result["image_id"] = index
+                results.append(result)
+        loss = Tally(validation_loss(models["main"], inputs, batch["targets"]), len(inputs))
+        return ValidationOutput({"loss": loss}, BatchResults(samples, results))
 
-    def results(self, found: Found, height: int, width: int) -> list[dict[str, Any]]:
-        """As COCO has them, for an image of that size."""
-        _, tall, wide = self.schema.shape
-        boxes = found["boxes"].cpu().double().numpy() * ([width / wide, height / tall] * 2)
+    def coco_results(self, detections: Detections, height: int, width: int) -> list[CocoResult]:
+        """One image's detections in COCO's format, scaled to an image of the given size."""
+        _, model_height, model_width = self.schema.shape
+        scale = np.tile([width / model_width, height / model_height], 2)
+        boxes = detections["boxes"].cpu().double().numpy() * scale
         boxes[:, 2:] -= boxes[:, :2]
+        labels = detections["labels"].tolist()
+        scores = detections["scores"].tolist()
         return [
             {"bbox": box, "category_id": label, "score": score}
-            for box, label, score in zip(
-                boxes.tolist(), found["labels"].tolist(), found["scores"].tolist(), strict=True
-            )
+            for box, label, score in zip(boxes.tolist(), labels, scores, strict=True)
         ]
 
-    def compute_metrics(self, findings: list[Any]) -> dict[str, float]:
-        return dict(zip(("map", "map50"), self.precision(findings, "bbox"), strict=True))
+    def compute_metrics(self, raw: list[BatchResults]) -> dict[str, float]:
+        overall, at_half = self.mean_average_precision(raw, "bbox")
+        return {"map": overall, "map50": at_half}
 
-    def precision(self, findings: list[Any], kind: str) -> tuple[float, float]:
-        objects = self.dataset.targets
-        assert isinstance(objects, Objects)
-        scenes = {index: objects.scenes[index] for samples, _ in findings for index in samples}
-        results = [each for _, found in findings for each in found]
-        return average_precision(scenes, results, len(self.schema.classes), kind)
+    def mean_average_precision(
+        self, raw: list[BatchResults], iou_type: IouType
+    ) -> tuple[float, float]:
+        """The mAP over IoUs from 0.5 to 0.95, and the mAP at 0.5."""
+        scenes = {index: self._scene(index) for batch in raw for index in batch.samples}
+        results = [result for batch in raw for result in batch.results]
+        return average_precision(scenes, results, len(self.schema.classes), iou_type)
 
     def preview(self, models: Models, batch: Batch, outputs: None) -> Tables:
         inputs = batch["inputs"][:PREVIEW_COUNT]
-        sure = [_above(found, SURE) for found in models["main"](inputs)]
-        pictures = [
-            side_by_side(self.drawn(picture, true), self.drawn(picture, found))
-            for picture, true, found in zip(
-                to_pictures(inputs), batch["targets"], sure, strict=False
-            )
-        ]
-        return captioned(pictures, [", ".join(self._counted(found)) for found in sure])
+        targets = batch["targets"][:PREVIEW_COUNT]
+        images = zip(to_pictures(inputs), targets, models["main"](inputs), strict=True)
+        pictures = []
+        captions = []
+        for picture, truth, detections in images:
+            confident = _at_least(detections, MIN_SCORE_DRAWN)
+            pictures.append(side_by_side(self.draw(picture, truth), self.draw(picture, confident)))
+            captions.append(", ".join(self._describe(confident)))
+        return batch_table(pictures, captions)
 
-    def drawn(self, picture: np.ndarray, found: Found) -> np.ndarray:
+    def draw(self, picture: np.ndarray, detections: Detections) -> np.ndarray:
+        """A copy of the picture with the objects drawn on it."""
         _, height, width = self.schema.shape
-        shares = found["boxes"].float().cpu().numpy() / ([width, height] * 2)
-        return outlined(picture, np.nan_to_num(shares), found["labels"].cpu().numpy())
+        boxes = detections["boxes"].float().cpu().numpy() / [width, height, width, height]
+        return draw_boxes(picture, np.nan_to_num(boxes), detections["labels"].cpu().numpy())
 
-    def predict(self, models: Models, inputs: Tensor, sizes: list[tuple[int, ...]]) -> list[Answer]:
-        answers, pictures = [], to_pictures(inputs, 192)
-        for found, picture, size in zip(models["main"](inputs), pictures, sizes, strict=True):
-            rows = [self.row(each) for each in self.results(_above(found, LISTED), *size)]
-            sure, nothing = _above(found, SURE), [("",) * len(self.columns)]
-            answers.append(Answer(rows or nothing, self._counted(sure), self.drawn(picture, sure)))
-        return answers
+    def predict(
+        self, models: Models, inputs: Tensor, sizes: list[tuple[int, ...]]
+    ) -> list[TaskPrediction]:
+        pictures = to_pictures(inputs, PREDICTION_SIDE)
+        predictions = []
+        for detections, picture, size in zip(models["main"](inputs), pictures, sizes, strict=True):
+            listed = self.coco_results(_at_least(detections, MIN_SCORE_LISTED), *size)
+            rows = [self.row(result) for result in listed]
+            if not rows:  # An image without objects still appears in the table.
+                rows.append(tuple("" for _ in self.columns))
+            confident = _at_least(detections, MIN_SCORE_DRAWN)
+            caption = self._describe(confident)
+            predictions.append(TaskPrediction(rows, caption, self.draw(picture, confident)))
+        return predictions
 
-    def row(self, result: dict[str, Any]) -> tuple[Any, ...]:
+    def row(self, result: CocoResult) -> tuple[object, ...]:
+        """One object's cells in the table of predictions."""
         label = self.schema.classes[result["category_id"] - 1]
         return label, f"{result['score']:.6f}", *(f"{value:.2f}" for value in result["bbox"])
 
     def script_parts(self) -> ScriptParts:
-        mean = "sum(logits.values()){}"
+        score = Snippet("validation_loss(model, inputs, targets)", helpers=(validation_loss,))
         return ScriptParts(
-            "a detector",
-            mean,
-            f"{mean} * len(inputs)",
-            forward="{}(inputs, targets)",
-            scores={"loss": "held_out_loss(model, inputs, targets)"},
+            about="a detector",
             outputs="parts",
+            forward="{model}(inputs, targets)",
+            loss="sum({outputs}.values())",
+            loss_imports=(),
+            scores={"loss": score},
+            scores_use_outputs=False,
         )
 
-    def _counted(self, found: Found) -> list[str]:
-        names = Counter(self.schema.classes[label - 1] for label in found["labels"].tolist())
-        return [f"{count} {name}" for name, count in names.most_common()] or ["Nothing sure"]
+    def _scene(self, index: int) -> Scene:
+        objects = self.dataset.targets
+        assert isinstance(objects, Objects)
+        return objects.scenes[index]
+
+    def _describe(self, detections: Detections) -> list[str]:
+        """How many objects of each class there are, as lines of a caption."""
+        names = Counter(self.schema.classes[label - 1] for label in detections["labels"].tolist())
+        if not names:
+            return ["No confident detection"]
+        return [f"{count} {name}" for name, count in names.most_common()]
 
 
-def _above(found: Found, least: float) -> Found:
-    return {key: values[found["scores"] >= least] for key, values in found.items()}
+def _at_least(detections: Detections, score: float) -> Detections:
+    return {key: values[detections["scores"] >= score] for key, values in detections.items()}

@@ -1,4 +1,7 @@
-"""Small pictures of what a model saw and made, for the monitor."""
+"""Small pictures of a model's inputs and outputs, for the monitor.
+
+A picture is a uint8 array of height x width x channels.
+"""
 
 import numpy as np
 import torch
@@ -8,57 +11,68 @@ from torch.nn import functional
 
 from workbench_core.backend.tasks.base import Tables
 
-SIDE = 96
+PREVIEW_SIDE = 96
 COLOURS = np.array(
     [
-        *((230, 159, 0), (86, 180, 233), (0, 158, 115), (240, 228, 66)),
-        *((204, 121, 167), (213, 94, 0), (0, 114, 178)),
+        (230, 159, 0),
+        (86, 180, 233),
+        (0, 158, 115),
+        (240, 228, 66),
+        (204, 121, 167),
+        (213, 94, 0),
+        (0, 114, 178),
     ],
     np.uint8,
 )
-"""Okabe and Ito's, which the classes take in turn."""
+"""Okabe and Ito's palette. The classes from 1 on take its colours in turn."""
 
 
-def to_pictures(images: Tensor, most: int | None = SIDE) -> np.ndarray:
-    """From floats in 0 to 1 to count x height x width x channels, with sides of up to `most`."""
+def to_pictures(images: Tensor, longest_side: int | None = PREVIEW_SIDE) -> np.ndarray:
+    """Turns a batch of floats between 0 and 1 into pictures, and shrinks them if they are large."""
     images = images.float().nan_to_num(0)
-    if most and (scale := most / max(images.shape[2:])) < 1:
+    if longest_side and max(images.shape[2:]) > longest_side:
+        scale = longest_side / max(images.shape[2:])
         size = [max(1, round(side * scale)) for side in images.shape[2:]]
         images = functional.interpolate(images, size, mode="area")
     pixels = (images * 255).round().clamp(0, 255).to(torch.uint8)
     return pixels.permute(0, 2, 3, 1).cpu().contiguous().numpy()
 
 
-def as_image(pixels: np.ndarray) -> Image.Image:
-    return Image.fromarray(pixels[..., 0] if pixels.shape[2] == 1 else pixels)
+def as_image(picture: np.ndarray) -> Image.Image:
+    return Image.fromarray(picture[..., 0] if picture.shape[2] == 1 else picture)
 
 
 def side_by_side(left: np.ndarray, right: np.ndarray) -> np.ndarray:
+    """Joins two pictures, with a white gap between them."""
     gap = np.full_like(left[:, : max(left.shape[1] // 32, 1)], 255)
     return np.concatenate([left, gap, right], axis=1)
 
 
-def tinted(picture: np.ndarray, labels: np.ndarray) -> np.ndarray:
-    """Classes from 1 on are laid over the picture. `labels` may be of another size."""
-    rows, columns = (
-        ((np.arange(ours) + 0.5) * theirs / ours).astype(int)
-        for ours, theirs in zip(picture.shape, labels.shape, strict=False)
-    )
+def overlay_mask(picture: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """The picture in grey, with every class but 0 in colour. `labels` may be of another size."""
+    rows = _nearest_indices(picture.shape[0], labels.shape[0])
+    columns = _nearest_indices(picture.shape[1], labels.shape[1])
     labels = labels[rows][:, columns]
     grey = np.repeat(picture.mean(axis=2, keepdims=True), 3, axis=2)
     blended = 0.3 * grey + 0.7 * COLOURS[(labels - 1) % len(COLOURS)]
     return np.where(labels[..., None] > 0, blended, grey).astype(np.uint8)
 
 
-def outlined(picture: np.ndarray, boxes: np.ndarray, labels: np.ndarray) -> np.ndarray:
-    """`boxes` are in shares of the picture's width and height."""
+def _nearest_indices(new_length: int, old_length: int) -> np.ndarray:
+    return ((np.arange(new_length) + 0.5) * old_length / new_length).astype(int)
+
+
+def draw_boxes(picture: np.ndarray, boxes: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """The picture with the boxes outlined. Their corners are fractions of its width and height."""
     image = as_image(picture).convert("RGB")
     pen = ImageDraw.Draw(image)
-    for box, label in zip(boxes * (np.array(image.size * 2) - 1), labels, strict=True):
+    last_pixel = np.tile(image.size, 2) - 1
+    for box, label in zip(boxes * last_pixel, labels, strict=True):
         pen.rectangle(box.round().tolist(), outline=tuple(COLOURS[(label - 1) % len(COLOURS)]))
     return np.asarray(image)
 
 
-def captioned(pictures: list[np.ndarray] | np.ndarray, captions: list[str]) -> Tables:
+def batch_table(pictures: list[np.ndarray] | np.ndarray, captions: list[str]) -> Tables:
+    """The rows that the monitor's Batch panel shows."""
     texts = np.array([text.encode("utf-8", "backslashreplace") for text in captions])
     return {"batch": {"pixels": np.stack(list(pictures)), "caption": texts}}

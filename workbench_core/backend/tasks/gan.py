@@ -1,7 +1,6 @@
-"""A generator and a discriminator, each with a phase and an optimizer of its own."""
+"""A generative adversarial network (GAN), which learns to make images from noise."""
 
-from collections.abc import Collection
-from functools import partial
+from collections.abc import Callable, Collection
 
 import numpy as np
 import torch
@@ -11,30 +10,41 @@ from workbench_core.backend.data import keyed
 from workbench_core.backend.data.batch import Batch
 from workbench_core.backend.tasks import adversarial
 from workbench_core.backend.tasks.base import (
-    Answer,
     Loss,
     Models,
     Phase,
-    ScriptParts,
     Tables,
     Tally,
     Task,
+    TaskPrediction,
     ValidationOutput,
 )
-from workbench_core.backend.tasks.drawing import as_image, captioned, to_pictures
-from workbench_core.backend.tasks.features import features_of, frechet_distance, normal
+from workbench_core.backend.tasks.drawing import as_image, batch_table, to_pictures
+from workbench_core.backend.tasks.frechet import features_of, frechet_distance, keyed_normal
 from workbench_core.backend.tasks.heads import check_map, check_number, conv_head, linear_head
+from workbench_core.backend.tasks.script_parts import ScriptParts, Turn
 from workbench_core.errors import InputError
 from workbench_core.spec.catalog import task_options
 from workbench_core.spec.catalog.capabilities import Capability
+from workbench_core.spec.catalog.snippets import Snippet
 from workbench_core.spec.experiment.experiment import model_key
 from workbench_core.spec.experiment.faults import Fix
 from workbench_core.spec.experiment.nodes import Node
 
 PREVIEW_COUNT = 24
+_DISCRIMINATOR_LOSSES: dict[str, Callable[..., Tensor]] = {
+    "dcgan": adversarial.dcgan_discriminator_loss,
+    "wgan_gp": adversarial.wgan_gp_discriminator_loss,
+}
+_GENERATOR_LOSSES: dict[str, Callable[..., Tensor]] = {
+    "dcgan": adversarial.dcgan_generator_loss,
+    "wgan_gp": adversarial.wgan_gp_generator_loss,
+}
 
 
 class Gan(Task):
+    """Trains a discriminator and a generator in turn, each with its own phase and optimizer."""
+
     columns = ("score", "image")
     own_hooks = ("change_batch",)
     validates_loss = False
@@ -56,8 +66,8 @@ class Gan(Task):
     def check_output(self, model: str, shape: tuple[int, ...]) -> None:
         if self.schema.scaling is not None:
             raise InputError(
-                "A generator makes pixels in 0 to 1, so real ones must not be normalised. Take "
-                "'normalise' out of data.augment.",
+                "A generator makes pixels between 0 and 1, so real images must not be normalised. "
+                "Take 'normalise' out of data.augment.",
                 "data.augment",
             )
         if model == "discriminator":
@@ -83,22 +93,18 @@ class Gan(Task):
         )
 
     def discriminator_loss(self, models: Models, batch: Batch) -> Loss:
-        real, kind = batch["inputs"], self.options.loss
+        real = batch["inputs"]
         with torch.no_grad():
             fake = models["generator"](self._fresh_noise(real))
-        judge = getattr(adversarial, f"{kind}_discriminator_loss")
-        judge = partial(judge, penalty=self.options.penalty) if kind == "wgan_gp" else judge
-        return Loss(judge(models["discriminator"], real, fake) * len(real), len(real))
+        function = _DISCRIMINATOR_LOSSES[self.options.loss]
+        mean = function(models["discriminator"], real, fake, **self._penalty_argument())
+        return Loss(mean * len(real), len(real))
 
     def loss(self, models: Models, batch: Batch) -> Loss:
+        """The generator's loss."""
         fake = models["generator"](self._fresh_noise(batch["inputs"]))
-        judge = getattr(adversarial, f"{self.options.loss}_generator_loss")
-        return Loss(judge(models["discriminator"], fake) * len(fake), len(fake))
-
-    def unsuited(self, trick: str) -> str | None:
-        if trick == "compile" and self.options.loss == "wgan_gp":
-            return "The gradient penalty takes a gradient of a gradient, which compile cannot."
-        return super().unsuited(trick)
+        mean = _GENERATOR_LOSSES[self.options.loss](models["discriminator"], fake)
+        return Loss(mean * len(fake), len(fake))
 
     def unmet_need(self, needs: Collection[Capability]) -> str | None:
         if "compilable_model" in needs and self.options.loss == "wgan_gp":
@@ -106,36 +112,74 @@ class Gan(Task):
         return super().unmet_need(needs)
 
     def preview(self, models: Models, batch: Batch, outputs: None) -> Tables:
-        """Always from the same noise, so that the slider shows each sample take shape."""
+        # The noise is always the same, so that the monitor's slider shows each image take shape.
         noise = self.noise(np.arange(PREVIEW_COUNT)).to(batch["inputs"].device)
-        return captioned(to_pictures(models["generator"](noise)), [""] * PREVIEW_COUNT)
+        pictures = to_pictures(models["generator"](noise))
+        return batch_table(pictures, ["" for _ in pictures])
 
     def validation_step(self, models: Models, batch: Batch) -> ValidationOutput:
         real = batch["inputs"]
         fake = models["generator"](self.noise(batch["samples"].numpy()).to(real.device))
-        features = features_of(real), features_of(fake)
-        scores = models["discriminator"](real).float() - models["discriminator"](fake).float()
-        return ValidationOutput({"score_gap": Tally(scores.sum(), len(real))}, np.stack(features))
+        features = np.stack([features_of(real), features_of(fake)])
+        gaps = models["discriminator"](real).float() - models["discriminator"](fake).float()
+        return ValidationOutput({"score_gap": Tally(gaps.sum(), len(real))}, features)
 
-    def compute_metrics(self, findings: list[np.ndarray]) -> dict[str, float]:
-        return {"feature_distance": frechet_distance(*np.hstack(findings))}
+    def compute_metrics(self, raw: list[np.ndarray]) -> dict[str, float]:
+        real, fake = np.hstack(raw)
+        return {"feature_distance": frechet_distance(real, fake)}
 
-    def predict(self, models: Models, inputs: Tensor, sizes: list[tuple[int, ...]]) -> list[Answer]:
-        """For noise, a new image and its score. For an image, just its score."""
-        images = models["generator"](inputs) if inputs.ndim == 2 else inputs
-        files = map(as_image, to_pictures(images, None)) if inputs.ndim == 2 else [""] * len(images)
-        pictures, scores = to_pictures(images), models["discriminator"](images)[:, 0].tolist()
+    def predict(
+        self, models: Models, inputs: Tensor, sizes: list[tuple[int, ...]]
+    ) -> list[TaskPrediction]:
+        """Noise gives a new image and the discriminator's score. An image gives only the score."""
+        files: list[object]
+        if inputs.ndim == 2:
+            images = models["generator"](inputs)
+            files = [as_image(picture) for picture in to_pictures(images, longest_side=None)]
+        else:
+            images = inputs
+            files = ["" for _ in images]
+        pictures = to_pictures(images)
+        scores = models["discriminator"](images)[:, 0].tolist()
         return [
-            Answer([(score, file)], [f"Score {score:.2f}"], picture)
+            TaskPrediction([(score, file)], [f"Score {score:.2f}"], picture)
             for score, file, picture in zip(scores, files, pictures, strict=True)
         ]
 
     def script_parts(self) -> ScriptParts:
-        loss = f"{self.options.loss}_discriminator_loss(model.discriminator, inputs, fake{{}})"
-        return ScriptParts("a GAN", loss, loss, outputs="images")
+        options = self.options
+        generate = (
+            f"fake = model.generator(torch.randn(len(inputs), {options.noise}, device=device))"
+        )
+        penalty = "".join(f", {key}={value}" for key, value in self._penalty_argument().items())
+        discriminator = Turn(
+            "discriminator",
+            Snippet(f"with torch.no_grad():\n    {generate}"),
+            _loss_call(_DISCRIMINATOR_LOSSES[options.loss], f"inputs, fake{penalty}"),
+        )
+        generator = Turn(
+            "generator",
+            Snippet(generate),
+            _loss_call(_GENERATOR_LOSSES[options.loss], "fake"),
+            options.critic_steps,
+        )
+        return ScriptParts(
+            about="a GAN",
+            outputs="images",
+            loss=discriminator.loss.lines,
+            loss_imports=(),
+            turns=(discriminator, generator),
+        )
 
     def noise(self, samples: np.ndarray) -> Tensor:
-        return normal(samples, self.options.noise, self.experiment.seed, keyed.NOISE)
+        return keyed_normal(samples, self.options.noise, self.experiment.seed, keyed.NOISE)
 
     def _fresh_noise(self, real: Tensor) -> Tensor:
         return torch.randn(len(real), self.options.noise, device=real.device)
+
+    def _penalty_argument(self) -> dict[str, float]:
+        return {"penalty": self.options.penalty} if self.options.loss == "wgan_gp" else {}
+
+
+def _loss_call(function: Callable[..., Tensor], arguments: str) -> Snippet:
+    return Snippet(f"{function.__name__}(model.discriminator, {arguments})", helpers=(function,))

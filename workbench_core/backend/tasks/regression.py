@@ -1,33 +1,46 @@
-"""Regression: one number for each row or image. The loss is on the standardised target."""
+"""Regression: one number for each row or image."""
 
-from typing import Any
+import math
+from typing import TypedDict
 
 import numpy as np
 from torch import Tensor
 
 from workbench_core.backend.data.batch import Batch
 from workbench_core.backend.tasks.base import (
-    Answer,
     Models,
-    ScriptParts,
     Tables,
     Tally,
+    TaskPrediction,
     ValidationOutput,
 )
-from workbench_core.backend.tasks.distance import Distance
+from workbench_core.backend.tasks.distance import DistanceTask
 from workbench_core.backend.tasks.heads import check_number, linear_head
+from workbench_core.backend.tasks.script_parts import ScriptParts
+from workbench_core.spec.catalog.snippets import Snippet
 from workbench_core.spec.experiment.faults import Fix
 from workbench_core.spec.experiment.nodes import Node
 
-MOST_POINTS = 500
+MAX_POINTS = 500
+"""The most validation samples that the monitor's scatter plot shows."""
 
 
-class Regression(Distance):
+class TargetColumn(TypedDict):
+    """The column to predict, and the statistics that it is standardised by."""
+
+    name: str
+    mean: float
+    std: float
+
+
+class Regression(DistanceTask):
+    """The loss is on the standardised target. Metrics and predictions are in its own units."""
+
     columns = ("prediction",)
     legend = "Validation samples."
 
     @property
-    def target(self) -> dict[str, Any]:
+    def target(self) -> TargetColumn:
         return self.schema.details["target"]
 
     def outputs(self, model: str) -> int:
@@ -44,28 +57,35 @@ class Regression(Distance):
         return {"mae": Tally(error, len(targets)), **super().metrics(outputs, targets)}
 
     def validation_step(self, models: Models, batch: Batch) -> ValidationOutput:
-        outputs, targets = models["main"](batch["inputs"]).float(), batch["targets"]
+        outputs = models["main"](batch["inputs"]).float()
+        targets = batch["targets"]
         pairs = np.hstack([self._in_units(targets), self._in_units(outputs)])
-        return ValidationOutput(self.held_out(outputs, targets), pairs)
+        return ValidationOutput(self.validation_tallies(outputs, targets), pairs)
 
-    def compute_metrics(self, findings: list[np.ndarray]) -> dict[str, float]:
-        true, predicted = np.concatenate(findings).T
-        spread = np.square(true - true.mean()).sum()
-        return {"r2": float(1 - np.square(true - predicted).sum() / spread)} if spread else {}
+    def compute_metrics(self, raw: list[np.ndarray]) -> dict[str, float]:
+        true, predicted = np.concatenate(raw).T
+        total_squares = np.square(true - true.mean()).sum()
+        if total_squares == 0:  # R² is undefined if all targets are equal.
+            return {}
+        return {"r2": float(1 - np.square(true - predicted).sum() / total_squares)}
 
-    def visualize(self, findings: list[np.ndarray]) -> Tables:
-        pairs = np.concatenate(findings)
-        true, predicted = pairs[:: -(-len(pairs) // MOST_POINTS)].T
+    def visualize(self, raw: list[np.ndarray]) -> Tables:
+        pairs = np.concatenate(raw)
+        stride = math.ceil(len(pairs) / MAX_POINTS)
+        true, predicted = pairs[::stride].T
         return {"points": {"true": true.copy(), "predicted": predicted.copy()}}
 
-    def predict(self, models: Models, inputs: Tensor, sizes: list[tuple[int, ...]]) -> list[Answer]:
+    def predict(
+        self, models: Models, inputs: Tensor, sizes: list[tuple[int, ...]]
+    ) -> list[TaskPrediction]:
         values = self._in_units(models["main"](inputs))[:, 0].tolist()
-        return [Answer([(value,)], [f"{self.target['name']}: {value:.5g}"]) for value in values]
+        return [
+            TaskPrediction([(value,)], [f"{self.target['name']}: {value:.5g}"]) for value in values
+        ]
 
     def script_parts(self) -> ScriptParts:
-        return self.worded(
-            "a regression model", mae=f"(logits - targets).abs() * {self.target['std']!r}"
-        )
+        mae = Snippet(f"(outputs - targets).abs() * {self.target['std']!r}")
+        return self.distance_script_parts("a regression model", mae=mae)
 
-    def _in_units(self, standard: Tensor) -> np.ndarray:
-        return standard.cpu().double().numpy() * self.target["std"] + self.target["mean"]
+    def _in_units(self, standardised: Tensor) -> np.ndarray:
+        return standardised.cpu().double().numpy() * self.target["std"] + self.target["mean"]

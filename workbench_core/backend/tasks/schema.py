@@ -1,4 +1,4 @@
-"""All that a model must know of its data. A run records it, so predicting needs no data."""
+"""The facts about a dataset that its task and its models depend on."""
 
 from dataclasses import dataclass
 from typing import Any, Self
@@ -6,36 +6,40 @@ from typing import Any, Self
 from torch import Tensor
 
 from workbench_core.backend.data.preprocessing import Preprocessing
+from workbench_core.spec.protocol.plan import Plan
 
 
 @dataclass(frozen=True)
 class Schema:
+    """Describes a dataset. A run's plan records it, so predicting needs no training data."""
+
     shape: tuple[int, ...]
+    """The shape of one input."""
     classes: list[str]
     scaling: dict[str, list[float]] | None
-    """The `mean` and `std` that inputs are normalised by."""
+    """The `mean` and `std` that inputs are normalised by, if they are normalised."""
     details: dict[str, Any]
+    """JSON values that depend on the kind of target, such as a vocabulary."""
 
     @classmethod
     def of(cls, preprocessing: Preprocessing) -> Self:
-        dataset, scaling = preprocessing.dataset, preprocessing.scaling
-        listed = {k: v.tolist() for k, v in scaling._asdict().items()} if scaling else None
-        return cls(dataset.shape, dataset.classes, listed, dataset.details)
+        dataset = preprocessing.dataset
+        scaling = None
+        if preprocessing.scaling is not None:
+            mean, std = preprocessing.scaling
+            scaling = {"mean": mean.tolist(), "std": std.tolist()}
+        return cls(dataset.shape, dataset.classes, scaling, dataset.details)
 
     @classmethod
-    def from_plan(cls, plan: dict[str, Any]) -> Self:
-        return cls(
-            tuple(plan["input_shape"]), plan["classes"], plan["scaling"], plan.get("details", {})
-        )
-
-    def to_plan(self) -> dict[str, Any]:
-        plan = {"input_shape": self.shape, "classes": self.classes, "scaling": self.scaling}
-        return plan | ({"details": self.details} if self.details else {})
+    def from_plan(cls, plan: Plan) -> Self:
+        scaling = plan.scaling.model_dump() if plan.scaling else None
+        return cls(plan.input_shape, plan.classes, scaling, plan.details)
 
     def unscaled(self, images: Tensor) -> Tensor:
-        """From the model's inputs back to pixels in 0 to 1."""
+        """Turns the model's inputs back into pixels between 0 and 1."""
         images = images.float()
         if self.scaling is None:
             return images
-        mean, std = (images.new_tensor(self.scaling[k]).view(-1, 1, 1) for k in ("mean", "std"))
+        mean = images.new_tensor(self.scaling["mean"]).view(-1, 1, 1)
+        std = images.new_tensor(self.scaling["std"]).view(-1, 1, 1)
         return images * std + mean

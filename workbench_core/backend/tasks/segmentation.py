@@ -1,4 +1,4 @@
-"""Semantic segmentation: a class for each pixel, scored by mean intersection over union."""
+"""Semantic segmentation: a class for each pixel."""
 
 import numpy as np
 import torch
@@ -9,51 +9,54 @@ from torch.nn import functional
 from workbench_core.backend.data.batch import Batch
 from workbench_core.backend.data.targets.base import IGNORED
 from workbench_core.backend.tasks.base import (
-    Answer,
     Loss,
     Models,
-    ScriptParts,
     Tables,
     Tally,
     Task,
+    TaskPrediction,
     ValidationOutput,
 )
 from workbench_core.backend.tasks.drawing import (
     COLOURS,
-    captioned,
+    batch_table,
+    overlay_mask,
     side_by_side,
-    tinted,
     to_pictures,
 )
 from workbench_core.backend.tasks.heads import check_map, conv_head
+from workbench_core.backend.tasks.script_parts import ScriptParts
+from workbench_core.spec.catalog.snippets import IMPORT_F, Snippet
 from workbench_core.spec.experiment.faults import Fix
 from workbench_core.spec.experiment.nodes import Node
 
 PREVIEW_COUNT = 6
 
 
-def overlaps(guesses: Tensor, targets: Tensor, classes: int) -> np.ndarray:
-    """Each class's pixels in the intersection, and in the union."""
+def overlap_counts(predicted: Tensor, targets: Tensor, class_count: int) -> np.ndarray:
+    """Two rows: each class's pixels in the intersection, and its pixels in the union."""
     counted = targets != IGNORED
-    guesses, targets = guesses[counted].cpu(), targets[counted].cpu()
-    both, true, guessed = (
-        each.bincount(minlength=classes).numpy()
-        for each in (targets[guesses == targets], targets, guesses)
-    )
-    return np.stack([both, true + guessed - both])
+    predicted = predicted[counted].cpu()
+    targets = targets[counted].cpu()
+    in_both = targets[predicted == targets].bincount(minlength=class_count).numpy()
+    in_targets = targets.bincount(minlength=class_count).numpy()
+    in_predicted = predicted.bincount(minlength=class_count).numpy()
+    return np.stack([in_both, in_targets + in_predicted - in_both])
 
 
 def mean_iou(counts: np.ndarray) -> float:
-    """Over the classes that were there or were guessed."""
-    both, either = counts[:, counts[1] > 0]
-    return float((both / either).mean()) if len(both) else 0.0
+    """The mean intersection over union, of the classes that occur or are predicted."""
+    intersection, union = counts[:, counts[1] > 0]
+    return float((intersection / union).mean()) if len(union) else 0.0
 
 
-def best_of(logits: Tensor) -> Tensor:
-    return logits.max(dim=1).indices  # Several times as quick as argmax, on a CPU.
+def predicted_classes(logits: Tensor) -> Tensor:
+    return logits.max(dim=1).indices  # On a CPU, this is several times as quick as argmax.
 
 
 class Segmentation(Task):
+    """Trains with cross-entropy over the pixels, and scores by mean intersection over union."""
+
     columns = ("mask", "classes")
     legend = "The true mask, and the predicted one."
 
@@ -64,82 +67,94 @@ class Segmentation(Task):
         return conv_head(shape, self.schema.shape)
 
     def loss(self, models: Models, batch: Batch) -> Loss:
-        logits, targets, wanted = models["main"](batch["inputs"]), batch["targets"], self.objective
+        logits = models["main"](batch["inputs"])
+        targets = batch["targets"]
         metrics = self._metrics(logits.detach(), targets)
-        if wanted.loss is not None:
-            return Loss(wanted.loss(logits, targets).sum(), len(targets), metrics, logits.detach())
-        counted = targets != IGNORED
-        if wanted.class_weights is not None:
-            counted = counted * wanted.class_weights[targets.clamp(min=0)]
-        # For each pixel of an image, so that the sum stays in fp16's range once it is scaled.
+        if self.objective.loss is not None:
+            total = self.objective.loss(logits, targets).sum()
+            return Loss(total, len(targets), metrics, logits.detach())
+        pixel_weights = targets != IGNORED
+        if self.objective.class_weights is not None:
+            pixel_weights = pixel_weights * self.objective.class_weights[targets.clamp(min=0)]
+        total = self.objective.cross_entropy(logits, targets)
+        # Dividing both by an image's pixels keeps the sum in fp16's range once it is scaled.
         pixels = targets[0].numel()
-        total = wanted.cross_entropy(logits, targets)
-        return Loss(total / pixels, counted.sum() / pixels, metrics, logits.detach())
+        return Loss(total / pixels, pixel_weights.sum() / pixels, metrics, logits.detach())
 
     def validation_step(self, models: Models, batch: Batch) -> ValidationOutput:
-        logits, targets = models["main"](batch["inputs"]), batch["targets"]
+        logits = models["main"](batch["inputs"])
+        targets = batch["targets"]
         total = functional.cross_entropy(logits, targets, reduction="sum")
-        tallies = {"loss": Tally(total, (targets != IGNORED).sum())} | self._metrics(
-            logits, targets
-        )
-        return ValidationOutput(tallies, overlaps(best_of(logits), targets, logits.shape[1]))
+        loss = Tally(total, (targets != IGNORED).sum())
+        counts = overlap_counts(predicted_classes(logits), targets, logits.shape[1])
+        return ValidationOutput({"loss": loss, **self._metrics(logits, targets)}, counts)
 
-    def compute_metrics(self, findings: list[np.ndarray]) -> dict[str, float]:
-        return {"miou": mean_iou(np.sum(findings, axis=0))}
+    def compute_metrics(self, raw: list[np.ndarray]) -> dict[str, float]:
+        return {"miou": mean_iou(np.sum(raw, axis=0))}
 
     def preview(self, models: Models, batch: Batch, outputs: Tensor) -> Tables:
-        guesses, targets = best_of(outputs[:PREVIEW_COUNT]).cpu(), batch["targets"].cpu()
-        given = to_pictures(self.schema.unscaled(batch["inputs"][:PREVIEW_COUNT]))
-        pictures, captions = [], []
-        for picture, guess, target in zip(given, guesses, targets, strict=False):
-            pictures.append(
-                side_by_side(*(tinted(picture, each.numpy()) for each in (target, guess)))
-            )
-            captions.append(f"mIoU {mean_iou(overlaps(guess, target, outputs.shape[1])):.2f}")
-        return captioned(pictures, captions)
+        images = to_pictures(self.schema.unscaled(batch["inputs"][:PREVIEW_COUNT]))
+        predicted_masks = predicted_classes(outputs[:PREVIEW_COUNT]).cpu()
+        true_masks = batch["targets"][:PREVIEW_COUNT].cpu()
+        pictures = []
+        captions = []
+        for image, predicted, true in zip(images, predicted_masks, true_masks, strict=False):
+            left = overlay_mask(image, true.numpy())
+            right = overlay_mask(image, predicted.numpy())
+            pictures.append(side_by_side(left, right))
+            score = mean_iou(overlap_counts(predicted, true, outputs.shape[1]))
+            captions.append(f"mIoU {score:.2f}")
+        return batch_table(pictures, captions)
 
-    def predict(self, models: Models, inputs: Tensor, sizes: list[tuple[int, ...]]) -> list[Answer]:
-        pictures, answers = to_pictures(self.schema.unscaled(inputs)), []
+    def predict(
+        self, models: Models, inputs: Tensor, sizes: list[tuple[int, ...]]
+    ) -> list[TaskPrediction]:
+        pictures = to_pictures(self.schema.unscaled(inputs))
+        predictions = []
         for logits, picture, size in zip(models["main"](inputs), pictures, sizes, strict=True):
-            guess = _enlarged(logits, size)
-            shares = np.bincount(guess.ravel()) / guess.size
-            found = [i for i in np.argsort(-shares, kind="stable") if shares[i]]
-            lines = [f"{shares[i]:.0%} {self.schema.classes[i]}" for i in found]
-            answers.append(
-                Answer([(self._file(guess), "; ".join(lines))], lines, tinted(picture, guess))
-            )
-        return answers
+            mask = _mask_at_size(logits, size)
+            fractions = np.bincount(mask.ravel()) / mask.size
+            present = [i for i in np.argsort(-fractions, kind="stable") if fractions[i]]
+            lines = [f"{fractions[i]:.0%} {self.schema.classes[i]}" for i in present]
+            row = (self._mask_image(mask), "; ".join(lines))
+            predictions.append(TaskPrediction([row], lines, overlay_mask(picture, mask)))
+        return predictions
 
     def script_parts(self) -> ScriptParts:
-        counted = "data.batch(samples{epoch})[1]"
-        weight = f"({counted} >= 0).sum().clamp(min=1)"
-        if "class_weights" in self.experiment.tricks:
-            weight = f"class_weights[(every := {counted})[every >= 0]].sum() or 1"
-        mean = "F.cross_entropy(logits, targets{})"
-        summed = 'F.cross_entropy(logits, targets{}, reduction="sum")'
-        scores = {"loss": f"{mean.format('')} * len(inputs)"}
-        return ScriptParts("a segmentation model", mean, summed, weight=weight, scores=scores)
+        return ScriptParts(
+            about="a segmentation model",
+            loss="F.cross_entropy({outputs}, {targets}{arguments})",
+            summed_loss='F.cross_entropy({outputs}, {targets}{arguments}, reduction="sum")',
+            weight="({batch}[1] >= 0).sum().clamp(min=1)",
+            labels="masks = {batch}[1]\nlabels = masks[masks >= 0]",
+            scores={"loss": Snippet("F.cross_entropy(logits, targets) * len(inputs)", (IMPORT_F,))},
+        )
 
     def _metrics(self, logits: Tensor, targets: Tensor) -> dict[str, Tally]:
-        right = Tally((best_of(logits) == targets).sum(), (targets != IGNORED).sum())
-        return {"pixel_accuracy": right, **self.objective.own_metrics(logits, targets)}
+        accuracy = Tally((predicted_classes(logits) == targets).sum(), (targets != IGNORED).sum())
+        return {"pixel_accuracy": accuracy, **self.objective.own_metrics(logits, targets)}
 
-    def _file(self, guess: np.ndarray) -> Image.Image:
-        """With the values that the training masks had."""
+    def _mask_image(self, mask: np.ndarray) -> Image.Image:
+        """The mask as an image, in which each class has the value that it had in training."""
         values = self.schema.details["mask_values"]
         if max(values) > 255:
-            return Image.fromarray(np.array(values, np.uint16)[guess])
+            return Image.fromarray(np.array(values, np.uint16)[mask])
         palette = np.zeros((256, 3), np.uint8)
         palette[values[1:]] = COLOURS[np.arange(len(values) - 1) % len(COLOURS)]
-        (image := Image.fromarray(np.array(values, np.uint8)[guess])).putpalette(palette.tobytes())
+        image = Image.fromarray(np.array(values, np.uint8)[mask])
+        image.putpalette(palette.tobytes())
         return image
 
 
-def _enlarged(logits: Tensor, size: tuple[int, ...]) -> np.ndarray:
-    """Class by class: all at once, at a photograph's size, might not fit."""
-    best, guess = torch.full(size, -torch.inf), torch.zeros(size, dtype=torch.int16)
-    for label in best_of(logits[None]).unique().tolist():
+def _mask_at_size(logits: Tensor, size: tuple[int, ...]) -> np.ndarray:
+    """Each pixel's class, once one image's logits are resized to `size`.
+
+    It resizes one class at a time, since all of them at a photograph's size might not fit.
+    """
+    best_scores = torch.full(size, -torch.inf)
+    mask = torch.zeros(size, dtype=torch.int16)
+    for label in predicted_classes(logits[None]).unique().tolist():
         scores = functional.interpolate(logits[None, None, label], size, mode="bilinear")[0, 0]
-        guess[scores > best] = label
-        best = best.maximum(scores)
-    return guess.numpy()
+        mask[scores > best_scores] = label
+        best_scores = best_scores.maximum(scores)
+    return mask.numpy()

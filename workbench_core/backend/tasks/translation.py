@@ -1,8 +1,8 @@
-"""Translation: trained with the true previous token, and scored by what it writes alone."""
+"""Translation of one sentence into another."""
 
 from collections.abc import Collection
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -13,31 +13,48 @@ from workbench_core.backend.data.batch import Batch
 from workbench_core.backend.data.targets.sentences import Sentences, trimmed
 from workbench_core.backend.data.tokens import END, PADDING, UNKNOWN, Vocabulary, is_unspaced
 from workbench_core.backend.tasks.base import (
-    Answer,
     Loss,
     Models,
-    ScriptParts,
     Tables,
     Tally,
     Task,
+    TaskPrediction,
     ValidationOutput,
 )
+from workbench_core.backend.tasks.script_parts import ScriptParts
 from workbench_core.spec.catalog.capabilities import Capability
+from workbench_core.spec.catalog.snippets import IMPORT_F, Snippet
 
-SHOWN, MAP_SIDE = 8, 32
-"""Sentences in the monitor, and the most tokens on each side of their attention maps."""
+PREVIEW_COUNT = 8
+ATTENTION_SIDE = 32
+"""The most tokens that the monitor shows on each side of an attention map."""
+EXTRA_TOKENS = 5
+"""How much longer than any training sentence a translation may be."""
 
 
-def bleu(written: list[str], references: list[str]) -> float:
-    """By character where the references have no spaces to split words at."""
+class DecodedBatch(NamedTuple):
+    """The translations of one validation batch."""
+
+    outputs: list[list[int]]
+    references: list[str]
+    sources: list[list[int]]
+    """Like `attention`, it holds only the sentences that the monitor may show."""
+    attention: np.ndarray
+
+
+def bleu(translations: list[str], references: list[str]) -> float:
+    """The corpus BLEU. It goes by character if the references' script has no spaces."""
     from sacrebleu.metrics import BLEU
 
-    letters = [is_unspaced(each) for text in references[:1000] for each in text if each.isalpha()]
-    tokenize = "char" if 2 * sum(letters) > len(letters) else "13a"
-    return BLEU(tokenize=tokenize, force=True).corpus_score(written, [references]).score
+    letters = [character for character in "".join(references[:1000]) if character.isalpha()]
+    mostly_unspaced = 2 * sum(map(is_unspaced, letters)) > len(letters)
+    scorer = BLEU(tokenize="char" if mostly_unspaced else "13a", force=True)
+    return scorer.corpus_score(translations, [references]).score
 
 
 class Translation(Task):
+    """Trains with teacher forcing, and scores what the model decodes from the source alone."""
+
     columns = ("source", "translation")
     own_hooks = ()
     untraceable = "it writes token by token until a sentence ends, and a traced program cannot stop"
@@ -54,24 +71,15 @@ class Translation(Task):
         return len(self.target.tokens)
 
     def sizes(self) -> dict[str, int]:
-        longest = self.schema.details["longest"] + 5
         return {
             "sources": len(self.source.tokens),
             "targets": self.outputs("main"),
-            "longest": longest,
+            "longest": self.schema.details["longest"] + EXTRA_TOKENS,
         }
 
     def example(self, model: str) -> tuple[Any, ...]:
         ids = torch.tensor([[UNKNOWN, UNKNOWN, END], [UNKNOWN, END, PADDING]])
         return ids, ids.clone()
-
-    def unsuited(self, trick: str) -> str | None:
-        if trick == "compile" and self.experiment.models["main"].source == "seq2seq":
-            return (
-                "torch.compile traces neither GRUs nor packed sentences, and they are most "
-                "of seq2seq."
-            )
-        return super().unsuited(trick)
 
     def unmet_need(self, needs: Collection[Capability]) -> str | None:
         if "compilable_model" in needs and self.experiment.models["main"].source == "seq2seq":
@@ -82,67 +90,87 @@ class Translation(Task):
         return super().unmet_need(needs)
 
     def loss(self, models: Models, batch: Batch) -> Loss:
-        logits, targets = self._scores(models, batch)
+        logits, targets = _per_token(models, batch)
         total = self.objective.cross_entropy(logits, targets, PADDING)
-        right = self._right(logits.detach(), targets)
-        # By the longest sentence, so that the sum stays in fp16's range once it is scaled.
+        accuracy = _token_accuracy(logits.detach(), targets)
+        # Dividing both by the longest sentence keeps the sum in fp16's range once it is scaled.
         longest = self.schema.details["longest"]
-        return Loss(total / longest, right.weight / longest, {"token_accuracy": right})
+        return Loss(total / longest, accuracy.weight / longest, {"token_accuracy": accuracy})
 
     def validation_step(self, models: Models, batch: Batch) -> ValidationOutput:
         sentences = self.dataset.targets
         assert isinstance(sentences, Sentences)
-        logits, targets = self._scores(models, batch)
+        logits, targets = _per_token(models, batch)
         total = functional.cross_entropy(logits, targets, ignore_index=PADDING, reduction="sum")
-        right = self._right(logits, targets)
-        written, attention = models["main"](batch["inputs"])
-        maps = attention[:SHOWN, :MAP_SIDE, :MAP_SIDE].float().cpu().numpy()
-        references = [sentences.texts[index] for index in batch["samples"].tolist()]
-        finding = written.tolist(), references, batch["inputs"][:SHOWN].tolist(), maps
-        return ValidationOutput(
-            {"loss": Tally(total, right.weight), "token_accuracy": right}, finding
+        accuracy = _token_accuracy(logits, targets)
+        outputs, attention = models["main"](batch["inputs"])
+        shown_attention = attention[:PREVIEW_COUNT, :ATTENTION_SIDE, :ATTENTION_SIDE]
+        decoded = DecodedBatch(
+            outputs=outputs.tolist(),
+            references=[sentences.texts[index] for index in batch["samples"].tolist()],
+            sources=batch["inputs"][:PREVIEW_COUNT].tolist(),
+            attention=shown_attention.float().cpu().numpy(),
         )
+        tallies = {"loss": Tally(total, accuracy.weight), "token_accuracy": accuracy}
+        return ValidationOutput(tallies, decoded)
 
-    def compute_metrics(self, findings: list[Any]) -> dict[str, float]:
-        written = [self.target.text(ids) for each in findings for ids in each[0]]
-        return {"bleu": bleu(written, [text for each in findings for text in each[1]])}
+    def compute_metrics(self, raw: list[DecodedBatch]) -> dict[str, float]:
+        translations = [self.target.text(ids) for batch in raw for ids in batch.outputs]
+        references = [text for batch in raw for text in batch.references]
+        return {"bleu": bleu(translations, references)}
 
-    def visualize(self, findings: list[Any]) -> Tables:
-        written, references, sources, maps = findings[0]
-        attention = np.zeros((len(maps), MAP_SIDE, MAP_SIDE), np.uint8)
-        attention[:, : maps.shape[1], : maps.shape[2]] = (np.nan_to_num(maps) * 255).round()
-        texts = {
-            "source": ["\t".join(self.source.decode(ids)) for ids in sources],
-            "output": ["\t".join(self.target.decode(ids)) for ids in written[: len(maps)]],
-            "reference": references[: len(maps)],
+    def visualize(self, raw: list[DecodedBatch]) -> Tables:
+        batch = raw[0]
+        count, rows, columns = batch.attention.shape
+        attention = np.zeros((count, ATTENTION_SIDE, ATTENTION_SIDE), np.uint8)
+        attention[:, :rows, :columns] = (np.nan_to_num(batch.attention) * 255).round()
+        # Tabs separate the tokens, so that the monitor can label an attention map's axes.
+        sources = ["\t".join(self.source.decode(ids)) for ids in batch.sources]
+        outputs = ["\t".join(self.target.decode(ids)) for ids in batch.outputs[:count]]
+        table = {
+            "source": _encoded(sources),
+            "output": _encoded(outputs),
+            "reference": _encoded(batch.references[:count]),
+            "attention": attention,
         }
-        columns = {name: np.array([text.encode() for text in each]) for name, each in texts.items()}
-        return {"sentences": columns | {"attention": attention}}
+        return {"sentences": table}
 
-    def predict(self, models: Models, inputs: Tensor, sizes: list[tuple[int, ...]]) -> list[Answer]:
+    def predict(
+        self, models: Models, inputs: Tensor, sizes: list[tuple[int, ...]]
+    ) -> list[TaskPrediction]:
         sources = trimmed(inputs)
-        pairs = zip(sources.tolist(), models["main"](sources)[0].tolist(), strict=True)
-        texts = [(self.source.text(given), self.target.text(made)) for given, made in pairs]
-        return [Answer([pair], list(pair)) for pair in texts]
+        outputs, _ = models["main"](sources)
+        predictions = []
+        for source_ids, output_ids in zip(sources.tolist(), outputs.tolist(), strict=True):
+            source = self.source.text(source_ids)
+            translation = self.target.text(output_ids)
+            predictions.append(TaskPrediction([(source, translation)], [source, translation]))
+        return predictions
 
     def script_parts(self) -> ScriptParts:
-        mean = (
-            f"F.cross_entropy(logits.flatten(0, 1), targets.flatten(), ignore_index={PADDING}{{}})"
-        )
+        flattened = f"{{outputs}}.flatten(0, 1), {{targets}}.flatten(), ignore_index={PADDING}"
+        score = f"F.cross_entropy({flattened}) * len(inputs)"
+        score = score.format(outputs="logits", targets="targets")
         return ScriptParts(
-            "a translator",
-            mean,
-            mean.replace("{}", '{}, reduction="sum"'),
-            forward="{}(inputs, targets)",
+            about="a translator",
+            forward="{model}(inputs, targets)",
+            loss=f"F.cross_entropy({flattened}{{arguments}})",
+            summed_loss=f'F.cross_entropy({flattened}{{arguments}}, reduction="sum")',
             weight=f"(data.translations[samples] != {PADDING}).sum()",
-            scores={"loss": f"{mean.format('')} * len(inputs)"},
+            scores={"loss": Snippet(score, (IMPORT_F,))},
         )
 
-    def _scores(self, models: Models, batch: Batch) -> tuple[Tensor, Tensor]:
-        """With a row for each token."""
-        logits = models["main"](batch["inputs"], batch["targets"])
-        return logits.flatten(0, 1), batch["targets"].flatten()
 
-    def _right(self, logits: Tensor, targets: Tensor) -> Tally:
-        counted = targets != PADDING
-        return Tally(((logits.argmax(dim=1) == targets) & counted).sum(), counted.sum())
+def _per_token(models: Models, batch: Batch) -> tuple[Tensor, Tensor]:
+    """The logits under teacher forcing and the targets, each with a row for each token."""
+    logits = models["main"](batch["inputs"], batch["targets"])
+    return logits.flatten(0, 1), batch["targets"].flatten()
+
+
+def _token_accuracy(logits: Tensor, targets: Tensor) -> Tally:
+    counted = targets != PADDING
+    return Tally(((logits.argmax(dim=1) == targets) & counted).sum(), counted.sum())
+
+
+def _encoded(texts: list[str]) -> np.ndarray:
+    return np.array([text.encode() for text in texts])

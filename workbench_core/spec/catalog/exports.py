@@ -4,8 +4,11 @@ from typing import NamedTuple
 
 
 class Export(NamedTuple):
+    """One format that `trickbench export` and the window offer."""
+
     title: str
     file_name: str
+    """The name that the window suggests for the file."""
 
 
 EXPORTS = {

@@ -38,6 +38,7 @@ Place = Literal[
     "result",
     "end",
 ]
+"""The templates in `backend/export/templates` show where each of these lies."""
 
 CAPTIONS: dict[Place, str] = {
     "constants": "At the top of the file",
@@ -75,7 +76,7 @@ CAPTIONS: dict[Place, str] = {
     "end": "At the end",
     "helpers": "Defined above the loop",
 }
-"""In the order that a card shows them."""
+"""What a trick's card says above its lines for each place, in the order that it shows them."""
 
 
 def show_lines(code: dict[Place, str]) -> str:

@@ -38,13 +38,13 @@ class Snippet:
     """Lines of Python, or one expression, and what they need from the script around them."""
 
     lines: str
-    """Not indented. Anything that a user wrote must go in through `repr`."""
+    """The text, without indentation. Anything that a user wrote must go in through `repr`."""
     imports: tuple[str, ...] = ()
     """Whole statements, such as `from functools import partial`."""
     helpers: tuple[Helper, ...] = ()
-    """Copied into the script, with the definitions and the imports that they use in turn."""
+    """What is copied into the script, with the definitions and imports that it uses in turn."""
     constants: Mapping[str, object] = field(default_factory=dict)
-    """Stated at the top of the script."""
+    """Values that the top of the script defines, by name."""
     reads: tuple[Variable, ...] = ()
     sets: tuple[Variable, ...] = ()
     scores: tuple[str, ...] = ()
@@ -67,9 +67,8 @@ def join(*snippets: Snippet) -> Snippet:
     return Snippet(lines, includes=snippets)
 
 
-def card_lines(code: Mapping[Place, Any]) -> dict[Place, str]:
+def card_lines(code: Mapping[Place, Snippet]) -> dict[Place, str]:
     """A trick's lines as its card shows them, with the source of the helpers that it names."""
-    code = {place: Snippet(each) if isinstance(each, str) else each for place, each in code.items()}
     lines = {place: snippet.lines for place, snippet in code.items()}
     helpers = dict.fromkeys(helper for snippet in code.values() for helper in snippet.helpers)
     definitions = [inspect.getsource(helper).rstrip() for helper in helpers if callable(helper)]

@@ -6,19 +6,32 @@ from workbench_core.spec.catalog.options import Options, option
 
 
 class Distance(Options):
+    """The options of regression and of autoencoders."""
+
     loss: Literal["mse", "l1", "huber"] = option(
-        "mse", "Squared error, absolute error, or Huber's blend of the two."
+        "mse", "The loss: squared error, absolute error, or Huber's blend of the two."
     )
 
 
 class Gan(Options):
+    """The options of a GAN."""
+
     loss: Literal["dcgan", "wgan_gp"] = option(
-        "dcgan", "The non-saturating loss of DCGAN, or Wasserstein's with a gradient penalty."
+        "dcgan", "The loss: DCGAN's non-saturating one, or Wasserstein with a gradient penalty."
     )
-    noise: int = option(64, "Random numbers that the generator starts from.", low=1, high=65_536)
+    noise: int = option(
+        64, "How many random numbers the generator turns into one image.", low=1, high=65_536
+    )
     penalty: float = option(
-        10.0, "Weight of the gradient penalty.", low=0, high=10**6, when=("loss", "wgan_gp")
+        10.0,
+        "The weight of the gradient penalty in the discriminator's loss.",
+        low=0,
+        high=10**6,
+        when=("loss", "wgan_gp"),
     )
     critic_steps: int = option(
-        1, "Updates of the discriminator for each of the generator.", low=1, high=100
+        1,
+        "How many times the discriminator is updated for each update of the generator.",
+        low=1,
+        high=100,
     )

@@ -1,8 +1,8 @@
-"""The kinds of problem that can be trained."""
+"""The tasks: the kinds of problem that can be trained. docs/tasks.md says how to add one."""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Literal
 
 from workbench_core.spec.catalog import task_options
 from workbench_core.spec.catalog.capabilities import DESCRIPTIONS, Capability
@@ -11,26 +11,29 @@ from workbench_core.spec.catalog.registry import Entry, Registry
 DEFAULT_TASK = "classification"
 
 Family = Literal["scores", "maps", "boxes", "masks", "words"]
-"""What a task's models put out, which decides the imported models that suit it."""
+"""What a task's models put out. It decides which imported models suit the task."""
 DRAWABLE = ("scores", "maps")
-"""The families that take one tensor and return one, as a graph does."""
+"""The families whose models take one tensor and return one, and so can be drawn as graphs."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class TaskEntry(Entry):
+    """What is known of a task without importing torch. Its implementation subclasses `Task`."""
+
     main_metric: str
+    """The score that runs are compared by, such as `val/accuracy`."""
     higher_is_better: bool
     takes: str
-    """The user's data, in words."""
+    """A sentence that tells users what data to bring."""
     models: Mapping[str, tuple[str, ...]]
     """Each model's name, with sources that suit it. The first source is the default."""
     data: str = "fashion-mini"
-    """The default source."""
+    """The default of `data.source`."""
     reader: str = ""
-    """The module of `data/sources/` that reads its data; none for labelled samples."""
+    """The name of the reader for its data. The default reads samples that have one class each."""
+    template: str = ""
+    """The bundled experiment that a user who chooses this task starts from, if there is one."""
     family: Family = "scores"
-    unsuited: Mapping[str, str] = field(default_factory=dict)
-    """Tricks that make no sense here, each with the reason."""
     provides: tuple[Capability, ...] = ()
     """What it offers to tricks. A trick that needs anything else is left out of its runs."""
     lacks_because: Mapping[Capability, str] = field(default_factory=dict)
@@ -47,38 +50,11 @@ class TaskEntry(Entry):
         return None
 
 
-def _task(name: str, title: str, metric: str, higher: bool, **more: Any) -> TaskEntry:
-    home = f"workbench_core.backend.tasks.{name}:{name.capitalize()}"
-    return TaskEntry(
-        name, title, home, main_metric=f"val/{metric}", higher_is_better=higher, **more
-    )
+ONE_PLAIN_MODEL: tuple[Capability, ...] = ("single_loss", "per_sample_loss", "compilable_model")
+"""What every task provides that trains one model from a tensor to a tensor."""
 
-
-def _without(reason: str, *tricks: str) -> dict[str, str]:
-    return dict.fromkeys(tricks, reason)
-
-
+_PACKAGE = "workbench_core.backend.tasks"
 _CLASSIFIERS = ("small-cnn", "mlp", "wide-cnn", "depthwise-cnn", "resnet", "small-vit", "u-net")
-_NO_MIXING = _without(
-    "It blends the labels of two images, and here an image has no one label.", "mixup", "cutmix"
-)
-_NO_CLASSES = _without(
-    "It works on class labels, and this task has none.",
-    *("mixup", "cutmix", "class_weights", "label_smoothing"),
-)
-_DETECTORS = (
-    _NO_MIXING
-    | _without(
-        "torchvision's detectors compute their own loss.", "class_weights", "label_smoothing"
-    )
-    | _without(
-        "A detector's shapes depend on the objects in each image, which torch cannot trace.",
-        *("compile", "per_sample_gradients"),
-    )
-)
-
-_ONE_PLAIN_MODEL: tuple[Capability, ...] = ("single_loss", "per_sample_loss", "compilable_model")
-"""What any task provides that trains one model from a tensor to a tensor."""
 _OWN_LOSS = "torchvision's detectors compute their loss themselves."
 _VARYING_SHAPES = "The shapes inside a detector depend on the objects in each image."
 _DETECTORS_LACK: dict[Capability, str] = {
@@ -92,63 +68,66 @@ _TWO_LOSSES = "A GAN has two losses, which pull against each other."
 
 TASKS = Registry(
     "task",
-    _task(
+    TaskEntry(
         "classification",
         "Classification",
-        "accuracy",
-        True,
+        f"{_PACKAGE}.classification:Classification",
+        main_metric="val/accuracy",
+        higher_is_better=True,
+        template="starter",
         takes="A folder of class folders, a CSV file, IDX, NPZ or HDF5.",
         models={"main": _CLASSIFIERS},
-        provides=(*_ONE_PLAIN_MODEL, "sample_labels", "class_loss", "cross_entropy"),
+        provides=(*ONE_PLAIN_MODEL, "sample_labels", "class_loss", "cross_entropy"),
     ),
-    _task(
+    TaskEntry(
         "regression",
         "Regression",
-        "mae",
-        False,
+        f"{_PACKAGE}.regression:Regression",
+        main_metric="val/mae",
+        higher_is_better=False,
+        template="regression",
         options=task_options.Distance,
         takes="A CSV file of numbers, or of image files, with a column to predict.",
         models={"main": ("mlp", "small-cnn", "wide-cnn", "resnet")},
         data="friedman",
         reader="values",
-        unsuited=_NO_CLASSES,
-        provides=_ONE_PLAIN_MODEL,
+        provides=ONE_PLAIN_MODEL,
     ),
-    _task(
+    TaskEntry(
         "autoencoder",
         "Autoencoder",
-        "rmse",
-        False,
+        f"{_PACKAGE}.autoencoder:Autoencoder",
+        main_metric="val/rmse",
+        higher_is_better=False,
+        template="autoencoder",
         options=task_options.Distance,
         takes="Any folder of images.",
         models={"main": ("autoencoder-transposed", "autoencoder-upsample", "autoencoder-shuffle")},
         reader="pictures",
         family="maps",
-        unsuited=_NO_CLASSES,
-        provides=_ONE_PLAIN_MODEL,
+        provides=ONE_PLAIN_MODEL,
     ),
-    _task(
+    TaskEntry(
         "gan",
         "GAN",
-        "feature_distance",
-        False,
+        f"{_PACKAGE}.gan:Gan",
+        main_metric="val/feature_distance",
+        higher_is_better=False,
+        template="gan",
         options=task_options.Gan,
         takes="Any folder of images.",
         models={"generator": ("dcgan-generator",), "discriminator": ("dcgan-discriminator",)},
         reader="pictures",
         provides=("compilable_model",),
         lacks_because={"single_loss": _TWO_LOSSES, "per_sample_loss": _TWO_LOSSES},
-        unsuited=_NO_CLASSES
-        | _without(
-            "A GAN's two losses pull against each other, so neither tells of progress.",
-            *("lr_finder", "per_sample_gradients"),
-        ),
     ),
-    _task(
+    TaskEntry(
         "segmentation",
         "Semantic segmentation",
-        "miou",
-        True,
+        f"{_PACKAGE}.segmentation:Segmentation",
+        main_metric="val/miou",
+        higher_is_better=True,
+        template="segmentation",
         takes="A folder with images/ and masks/, the masks as PNG.",
         models={
             "main": (
@@ -160,15 +139,16 @@ TASKS = Registry(
         data="fashion-scenes",
         reader="masks",
         family="maps",
-        unsuited=_NO_MIXING,
-        provides=(*_ONE_PLAIN_MODEL, "class_loss", "cross_entropy"),
+        provides=(*ONE_PLAIN_MODEL, "class_loss", "cross_entropy"),
         lacks_because={"sample_labels": "Here an image has a label for each of its pixels."},
     ),
-    _task(
+    TaskEntry(
         "detection",
         "Detection",
-        "map",
-        True,
+        f"{_PACKAGE}.detection:Detection",
+        main_metric="val/map",
+        higher_is_better=True,
+        template="detection",
         takes="A COCO JSON file, or the folder that holds them.",
         models={
             "main": (
@@ -179,29 +159,31 @@ TASKS = Registry(
         data="fashion-scenes",
         reader="coco",
         family="boxes",
-        unsuited=_DETECTORS,
         provides=("single_loss",),
         lacks_because=_DETECTORS_LACK,
     ),
-    _task(
+    TaskEntry(
         "instances",
         "Instance segmentation",
-        "mask_map",
-        True,
+        f"{_PACKAGE}.instances:Instances",
+        main_metric="val/mask_map",
+        higher_is_better=True,
+        template="instances",
         takes="A COCO JSON file with segmentations, or the folder that holds them.",
         models={"main": ("small-mask-rcnn", "torchvision:maskrcnn_resnet50_fpn")},
         data="fashion-scenes",
         reader="coco_masks",
         family="masks",
-        unsuited=_DETECTORS,
         provides=("single_loss",),
         lacks_because=_DETECTORS_LACK,
     ),
-    _task(
+    TaskEntry(
         "translation",
         "Translation",
-        "bleu",
-        True,
+        f"{_PACKAGE}.translation:Translation",
+        main_metric="val/bleu",
+        higher_is_better=True,
+        template="translation",
         takes="A TSV file with a sentence and its translation on each line.",
         models={"main": ("seq2seq",)},
         data="toy-spanish",
@@ -213,8 +195,5 @@ TASKS = Registry(
             "class_loss": "Translation has a vocabulary instead of classes.",
             "per_sample_loss": "vmap cannot run sentences of unequal length.",
         },
-        unsuited=_without("It blends images, and sentences cannot be blended.", "mixup", "cutmix")
-        | _without("It weighs classes, and this task has a vocabulary instead.", "class_weights")
-        | _without("vmap cannot run sentences of unequal length.", "per_sample_gradients"),
     ),
 )

@@ -1,5 +1,6 @@
-"""The exported script must do what the run did. That keeps every trick's shown lines true."""
+"""An exported script does what its run did. That also keeps the lines on tricks' cards true."""
 
+import re
 import runpy
 import subprocess
 import sys
@@ -7,24 +8,36 @@ import sys
 import numpy as np
 import pytest
 import torch
+from PIL import Image
 
-from tests.support.datasets import fashion
+from tests.support.datasets import fashion, write_classes
 from tests.support.graphs import MODELS
 from tests.support.runs import NEED_A_GPU, SGD, WITH_DROPOUT
+from tests.support.scripts import assert_lints, export_script, run_script
+from tests.support.tasks import tiny
 from workbench_core import InputError, load_experiment
+from workbench_core.backend.data.dataset import dataset_of
 from workbench_core.backend.export.kinds import export
+from workbench_core.backend.export.script import Script
 from workbench_core.locations import resource
 from workbench_core.spec.catalog.tricks import TRICKS
 from workbench_core.spec.experiment.user_code import trust
 from workbench_core.spec.protocol.base import ignore_progress
 
 EXAMPLE = resource("examples", "my_ideas.py")
-WITH_RELU = [
-    {key: value for key, value in node.items() if key != "inplace"} for node in WITH_DROPOUT
+NODES = [{key: value for key, value in node.items() if key != "inplace"} for node in WITH_DROPOUT]
+"""A small CNN with dropout, whose ReLU is left for the trick `inplace` to change."""
+HEAD = NODES[-3:]
+TORCHRUN = [
+    "-m",
+    "torch.distributed.run",
+    "--standalone",
+    "--local-addr=127.0.0.1",
+    "--nproc-per-node=2",
 ]
-KINDS = ("cosine", "step", "multi_step", "plateau", "constant")
+SCHEDULES = ("cosine", "step", "multi_step", "plateau", "constant")
 VARIANTS = [
-    *({"schedule": {"kind": kind, "warmup": 0.2}} for kind in KINDS),
+    *({"schedule": {"kind": kind, "warmup": 0.2}} for kind in SCHEDULES),
     {
         "schedule": {"kind": "cyclical"},
         "layer_rates": {"factors": {"conv*": 0.3}},
@@ -32,9 +45,7 @@ VARIANTS = [
     },
     {"schedule": {"warmup": 0.0}},
     {"schedule": {"warmup": 0.05}, "layer_rates": {"factors": {"*d": 2}}},
-    {
-        "class_weights": {"weights": [0] * 9 + [1]},
-    },
+    {"class_weights": {"weights": [0] * 9 + [1]}},
     {"fused_optimizer": True, "freeze": {"thaw": {"conv2": 4}}},
     {
         "amp": {"dtype": "fp16"},
@@ -62,188 +73,235 @@ VARIANTS = [
 
 
 @pytest.fixture
-def check(tmp_path, monkeypatch):
-    """Exports a run, lints the script, runs it, and compares the losses and the weights."""
+def check(tmp_path):
+    """Exports a run, lints and runs the script, and compares the losses and the weights."""
 
-    def check(run, launcher=None, within=1e-5):
-        (folder := tmp_path / "away").mkdir()
-        monkeypatch.chdir(folder)
-        export(run.path, "script", script := folder / "train.py", ignore_progress)
-        text = script.read_text("utf-8")
-        assert "workbench" not in text.replace(str(EXAMPLE), "")
-        for rules in ([], ["--select=E4,E7,E9,F,I,B,UP,SIM"]):
-            subprocess.run(
-                [sys.executable, "-m", "ruff", "check", "--isolated", *rules, script], check=True
-            )
-        if launcher is not None:
-            subprocess.run([sys.executable, *launcher, script], check=True, timeout=200)
-        else:
-            try:
-                runpy.run_path(str(script), run_name="__main__")
-            finally:
-                torch.use_deterministic_algorithms(False)
-        np.testing.assert_allclose(
-            np.loadtxt("train-losses.txt"), run.curve("train/loss")[1], rtol=0, atol=within
-        )
-        weights = torch.load("train-weights.pt")
+    def check(run, launcher=None):
+        script, _ = export_script(run, tmp_path / "elsewhere")
+        losses, weights = run_script(script, launcher)
+        np.testing.assert_allclose(losses, run.curve("train/loss")[1], rtol=0, atol=1e-5)
         assert weights.keys() == run.weights().keys()
         for key, values in run.weights().items():
-            np.testing.assert_allclose(weights[key], values, rtol=0, atol=10 * within, err_msg=key)
-        return text
+            np.testing.assert_allclose(weights[key], values, rtol=0, atol=1e-4, err_msg=key)
+        return script
 
     return check
 
 
-def test_the_starter(fit, check):
-    text = check(fit({"train.epochs": 2}, base=load_experiment()))
+def test_the_starters_script_repeats_the_run_and_holds_only_its_tricks(fit, check, small_data):
+    settings = {"data.source": small_data, "train.epochs": 2, "train.batch_size": 32}
+    text = check(fit(settings, base=load_experiment())).read_text("utf-8")
     assert "OneCycleLR" in text and "autocast" not in text and "Distributed" not in text
+    assert max(map(len, text.splitlines())) <= 100
 
 
-@pytest.mark.parametrize(
-    "name",
-    [
-        pytest.param(e.name, marks=[pytest.mark.slow] * (e.name == "compile"))
-        for e in TRICKS
-        if e.name not in ("ddp", *NEED_A_GPU)
-    ],
-)
-def test_each_trick(fit, check, name):
-    check(
-        fit(
-            {"model.nodes": WITH_RELU, f"tricks.{name}": True}
-            | (SGD if name == "class_weights" else {})
-        )
-    )
+def tricks_for_one_cpu_process():
+    for name in TRICKS.names():
+        if name == "compile":
+            yield pytest.param(name, marks=pytest.mark.slow)
+        elif name != "ddp" and name not in NEED_A_GPU:
+            yield name
 
 
-@pytest.mark.parametrize("tricks", VARIANTS, ids=lambda tricks: "+".join(tricks))
-def test_options_and_tricks_together(fit, check, tricks):
-    check(fit(SGD | {"model.nodes": WITH_RELU, "train.weight_decay": 0.01, "tricks": tricks}))
+@pytest.mark.parametrize("name", list(tricks_for_one_cpu_process()))
+def test_the_script_repeats_a_run_with_one_trick(fit, check, name):
+    settings = {"model.nodes": NODES, f"tricks.{name}": True}
+    if name == "class_weights":  # Its loss is rounded differently, which Adam would magnify.
+        settings |= SGD
+    check(fit(settings))
 
 
-@pytest.mark.parametrize(
-    "launcher",
-    [
-        [
-            "-m",
-            "torch.distributed.run",
-            "--standalone",
-            "--local-addr=127.0.0.1",
-            "--nproc-per-node=2",
-        ],
-        [],
-    ],
-)
+@pytest.mark.parametrize("tricks", VARIANTS, ids="+".join)
+def test_the_script_repeats_a_run_with_options_and_several_tricks(fit, check, tricks):
+    check(fit(SGD | {"model.nodes": NODES, "train.weight_decay": 0.01, "tricks": tricks}))
+
+
+TWO_RANKS = {
+    "ddp": {"sync_batch_norm": True},
+    "accumulation": {"steps": 2},
+    "mixup": True,
+    "freeze": {"layers": ["conv"], "thaw": {"conv": 2}},
+}
+
+
 @pytest.mark.slow
-def test_two_ranks_under_torchrun(fit, check, launcher):
-    tricks = {
-        "ddp": {"sync_batch_norm": True},
-        "accumulation": {"steps": 2},
-        "mixup": True,
-        "freeze": {"layers": ["conv"], "thaw": {"conv": 2}},
-    }
-    check(fit({"model.nodes": WITH_RELU, "tricks": tricks}), launcher)
+def test_a_script_for_two_ranks_runs_under_torchrun_and_on_its_own(fit, check):
+    script = check(fit({"model.nodes": NODES, "tricks": TWO_RANKS}), TORCHRUN)
+    losses_file = script.with_name("train-losses.txt")
+    under_torchrun = np.loadtxt(losses_file)
+    losses_file.unlink()
+    on_its_own, _ = run_script(script, launcher=[])
+    np.testing.assert_array_equal(on_its_own, under_torchrun)
 
 
-def test_the_users_own_tricks_and_layer(fit, check, tmp_path):
-    (file := tmp_path / "models.py").write_text(MODELS)
+@pytest.mark.parametrize("tricks", [TWO_RANKS, dict.fromkeys(NEED_A_GPU, True)], ids="+".join)
+def test_a_script_for_gpus_passes_the_linter(small, tmp_path, monkeypatch, tricks):
+    """The script is only written, so torch need only claim to have the GPUs."""
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: 2)
+    monkeypatch.setattr(torch.cuda, "get_device_name", lambda index: "A pretended GPU")
+    experiment = small.with_values({"model.nodes": NODES, "tricks": tricks, "train.device": "cuda"})
+    script = Script(experiment, dataset_of(experiment))
+    path, _ = script.write(tmp_path / "train.py")
+    assert script.notes == []
+    assert_lints(path)
+    text = path.read_text("utf-8")
+    assert ("GPUS = [0, 1]" in text) == ("ddp" in tricks)
+    assert ("cudnn.allow_tf32 = False" in text) == ("tf32" not in tricks)
+
+
+def test_the_script_loads_the_users_own_tricks_and_layer(fit, check, tmp_path):
+    file = tmp_path / "models.py"
+    file.write_text(MODELS)
     trust([EXAMPLE, file])
     gate = {"id": "gate", "op": "module", "source": f"{file}:Gate", "arguments": {"start": 2.0}}
     tricks = {"gradient_centralisation": True, "focal_loss": True, "top_accuracy": True}
-    check(
-        fit(
-            {
-                "plugins": [EXAMPLE],
-                "tricks": tricks,
-                "model.nodes": [WITH_RELU[0], gate, *WITH_RELU[1:]],
-            }
-        )
-    )
+    nodes = [NODES[0], gate, *NODES[1:]]
+    check(fit({"plugins": [EXAMPLE], "tricks": tricks, "model.nodes": nodes}))
 
 
-def test_an_own_trick_that_draws_and_adds_a_layer(fit, check, tmp_path):
-    (file := tmp_path / "idea.py").write_text(
-        "import random, torch\nclass _Base:\n"
-        "  def change_batch(self, x, y, step): return x + torch.randn_like(x) * "
-        "random.random(), y\n"
-        "class Idea(_Base):\n"
-        "  def setup(self, m): m.head = torch.nn.Sequential(m.head, torch.nn.Linear(10, 10))"
-    )
+PLUGIN_THAT_DRAWS = """
+import random
+
+import torch
+
+
+class _Base:
+    def change_batch(self, inputs, targets, step):
+        return inputs + torch.randn_like(inputs) * random.random(), targets
+
+
+class Idea(_Base):
+    def setup(self, model):
+        model.head = torch.nn.Sequential(model.head, torch.nn.Linear(10, 10))
+"""
+
+
+def test_the_script_follows_a_plugin_that_draws_numbers_and_adds_a_layer(fit, check, tmp_path):
+    file = tmp_path / "idea.py"
+    file.write_text(PLUGIN_THAT_DRAWS)
     trust([file])
     tricks = {"idea": True, "accumulation": {"steps": 2}, "freeze": True}
-    run = fit(SGD | {"plugins": [file], "tricks": tricks, "model.nodes": WITH_RELU})
+    run = fit(SGD | {"plugins": [file], "tricks": tricks, "model.nodes": NODES})
     assert "change_batch" in run.tricks["idea"]["evidence"]
     check(run)
 
 
-def test_blocks_within_blocks(fit, check):
-    inner = {
-        "id": "res",
-        "op": "block",
-        "nodes": [{"id": "c", "op": "conv2d", "out_channels": "same"}],
-    }
-    stage = {"op": "block", "nodes": [{"id": "down", "op": "conv2d", "stride": 2}, inner]}
-    check(
-        fit({"model.nodes": [stage | {"id": "stage1"}, stage | {"id": "stage2"}, *WITH_RELU[-3:]]})
+def test_a_plugins_loss_gets_the_outputs_of_any_task(fit, task_data, check, tmp_path):
+    file = tmp_path / "logits.py"  # The script must not mistake this name for its variable.
+    file.write_text(
+        "class Quartic:\n"
+        "    def loss(self, outputs, targets):\n"
+        "        return (outputs - targets)[:, 0] ** 4\n"
     )
+    trust([file])
+    settings = {"plugins": [file], "tricks": {"quartic": True}, "train.optimizer": "sgd"}
+    run = fit(settings, tiny("regression", task_data))
+    assert run.tricks["quartic"]["effective"]
+    check(run)
 
 
-def test_replacing_a_script_spares_a_stranger_beside_it(fit, tmp_path):
-    (tmp_path / "train-data.npz").write_text("mine")
+def test_blocks_that_differ_only_in_sizes_share_a_class(fit, check):
+    convolution = {"id": "c", "op": "conv2d", "out_channels": "same"}
+    inner = {"id": "res", "op": "block", "nodes": [convolution]}
+    stage = {"op": "block", "nodes": [{"id": "down", "op": "conv2d", "stride": 2}, inner]}
+    nodes = [stage | {"id": "stage1"}, stage | {"id": "stage2"}, *HEAD]
+    text = check(fit({"model.nodes": nodes})).read_text("utf-8")
+    assert re.findall(r"class (\w+)\(nn.Module\)", text) == ["Res", "Stage", "Model"]
+
+
+def test_a_block_may_be_named_after_anything_that_the_script_needs(fit, check):
+    nodes = []
+    for number, name in enumerate(["data", "batch_plan", "path", "model", "value_error"]):
+        layer = {"id": f"conv{number}", "op": "conv2d", "out_channels": 2}
+        nodes.append({"id": name, "op": "block", "nodes": [layer]})
+    check(fit(SGD | {"model.nodes": [*nodes, *HEAD], "train.steps": 2}))
+
+
+def test_the_users_text_stays_text(fit, check, tmp_path):
+    classes = ['"""', "#{x}", "it's \\", "{{ 1 + 1 }}", "{% raw %}", "é, ([logits"]
+    folder = write_classes(tmp_path / "it's {{ data }}", dict.fromkeys(classes, 4))
+    run = fit(SGD | {"data.source": folder, "model.nodes": NODES, "tricks.mixup": True})
+    assert runpy.run_path(str(check(run)))["CLASSES"] == run.classes == sorted(classes)
+
+
+WITHOUT_RUFF = """
+import subprocess
+import sys
+from pathlib import Path
+
+from workbench_core.backend.export.kinds import export
+
+
+def refuse(*arguments, **options):
+    raise AssertionError(f"The export started a program: {arguments}")
+
+
+sys.modules["ruff"] = None  # Importing it now raises ImportError.
+subprocess.Popen.__init__ = refuse
+export(Path(sys.argv[1]), "script", Path(sys.argv[2]), print)
+"""
+
+
+def test_exporting_needs_neither_ruff_nor_any_other_program(fit, tmp_path):
+    run = fit({"train.steps": 1})
+    without_ruff = tmp_path / "without" / "train.py"
+    subprocess.run([sys.executable, "-c", WITHOUT_RUFF, run.path, without_ruff], check=True)
+    script, _ = export_script(run, tmp_path / "with")
+    assert without_ruff.read_bytes() == script.read_bytes()
+
+
+def test_replacing_a_script_replaces_its_own_data_but_no_other_file(fit, tmp_path):
+    run = fit({"train.steps": 1})
+    script = tmp_path / "train.py"
+    data = tmp_path / "train-data.npz"
+    data.write_text("mine")
     with pytest.raises(InputError, match="never overwritten"):
-        export(fit().path, "script", tmp_path / "train.py", ignore_progress, replace=True)
-    assert (tmp_path / "train-data.npz").read_text() == "mine"
+        export(run.path, "script", script, ignore_progress, replace=True)
+    assert data.read_text() == "mine"
+
+    data.unlink()
+    export(run.path, "script", script, ignore_progress)
+    data.write_text("outdated")
+    export(run.path, "script", script, ignore_progress, replace=True)
+    with np.load(data) as arrays:
+        assert len(arrays["train"]) == 200
 
 
 @pytest.mark.slow
-def test_an_imported_model_with_weights_and_replacements(fit, check, tmp_path):
-    torch.save(
-        {"bn1.weight": torch.rand(64), "conv1.weight": torch.rand(64, 3, 7, 7)}, tmp_path / "w.pth"
-    )
+def test_the_script_rebuilds_an_imported_model_with_weights_and_replacements(fit, check, tmp_path):
+    weights = {"bn1.weight": torch.rand(64), "conv1.weight": torch.rand(64, 3, 7, 7)}
+    torch.save(weights, tmp_path / "weights.pth")
     model = {
         "source": "torchvision:resnet18",
-        "pretrained": tmp_path / "w.pth",
+        "pretrained": tmp_path / "weights.pth",
         "replace": {"ReLU": "gelu", "bn1": "group_norm"},
     }
     check(fit({"model": model, "train.steps": 3, "tricks.checkpointing": True}))
 
 
-def test_several_outputs_on_a_table(fit, check, tmp_path):
+def test_the_script_trains_several_outputs_on_a_table(fit, check, tmp_path):
     rows = np.random.default_rng(0).normal(50, 9, (60, 3))
-    (tmp_path / "t.csv").write_text(
-        "a,b,c,label\n" + "".join(f"{a},{b},{c},it's \\{a > b}\n" for a, b, c in rows)
-    )
+    table = tmp_path / "table.csv"
+    table.write_text("a,b,c,label\n" + "".join(f"{a},{b},{c},it's \\{a > b}\n" for a, b, c in rows))
     nodes = [
-        node
-        for n in "ab"
-        for node in (
-            {"id": n, "op": "linear", "inputs": ["input"]},
-            {"id": f"{n}1", "op": "output"},
-        )
+        {"id": "a", "op": "linear", "inputs": ["input"]},
+        {"id": "a1", "op": "output"},
+        {"id": "b", "op": "linear", "inputs": ["input"]},
+        {"id": "b1", "op": "output"},
     ]
-    check(
-        fit(
-            {
-                "data.source": tmp_path / "t.csv",
-                "model.nodes": nodes,
-                "tricks.per_sample_gradients.every": 1,
-            }
-        )
-    )
+    check(fit({"data.source": table, "model.nodes": nodes, "tricks.per_sample_gradients.every": 1}))
 
 
 @pytest.mark.parametrize("draft", ["on", "off"])
-def test_augmented_photographs(fit, check, tmp_path, draft):
-    from PIL import Image
-
-    for number, (pixels, label) in enumerate(
-        zip(*(array[:24] for array in fashion("train")), strict=True)
-    ):
-        (folder := tmp_path / "photos" / f"é{label % 2}").mkdir(parents=True, exist_ok=True)
-        image = Image.fromarray(np.stack([pixels, pixels.T, 255 - pixels], -1)).resize(
-            (150 + number, 131)
-        )
-        image.save(folder / f"{number}.{'png' if number % 5 == 0 else 'jpg'}")
+def test_the_script_decodes_and_augments_photographs_as_the_run_did(fit, check, tmp_path, draft):
+    images, labels = fashion("train")
+    for number, pixels in enumerate(images[:24]):
+        folder = tmp_path / "photos" / f"é{labels[number] % 2}"
+        folder.mkdir(parents=True, exist_ok=True)
+        image = Image.fromarray(np.stack([pixels, pixels.T, 255 - pixels], -1))
+        suffix = "png" if number % 5 == 0 else "jpg"
+        image.resize((150 + number, 131)).save(folder / f"{number}.{suffix}")
     augment = [
         "flip",
         "resized_crop",

@@ -1,7 +1,6 @@
-"""What every task must do. A new one is tested by being registered."""
+"""What every task must do: resume, evaluate, predict, export, and refuse what does not suit it."""
 
 import csv
-import runpy
 from pathlib import Path
 
 import h5py
@@ -10,36 +9,52 @@ import pytest
 from PIL import Image
 
 from tests.support.runs import SGD, assert_same_run, assert_same_weights
+from tests.support.scripts import export_script, run_script
 from tests.support.tasks import OTHER_TASKS, tiny
 from workbench_core import InputError, load_experiment, open_run
 from workbench_core.backend.engine.session import Session
-from workbench_core.backend.export.kinds import export
-from workbench_core.backend.service.questions import QUESTIONS
+from workbench_core.backend.service.dispatch import handle
 from workbench_core.spec.catalog.tasks import TASKS
-from workbench_core.spec.catalog.tricks import TRICKS
 from workbench_core.spec.protocol.base import ignore_progress
+from workbench_core.spec.protocol.exports import ExportRequest, SaveScriptRequest
+from workbench_core.spec.protocol.inference import (
+    EvaluateRequest,
+    PredictionPreviewRequest,
+    SavePredictionsRequest,
+)
+from workbench_core.spec.protocol.models import LayerOutputRequest, ShapesRequest
+from workbench_core.spec.protocol.tricks import TricksRequest
 
-MOVING = ["flip", {"op": "shift", "pixels": 3}, "rotation"]
 every_task = pytest.mark.parametrize("task", OTHER_TASKS)
+DETECTORS = ("detection", "instances")
+UNTRACEABLE = (*DETECTORS, "translation")
 
 
-def augmented(task):
-    return {} if task in ("regression", "translation") else {"data.augment": MOVING}
+def augmentation(task):
+    """Settings that move the pixels of a task's images, and with them its masks and boxes."""
+    if task in ("regression", "translation"):
+        return {}
+    return {"data.augment": ["flip", {"op": "shift", "pixels": 3}, "rotation"]}
 
 
-def ask(question, run, **details):
-    return QUESTIONS[question](run.experiment, ignore_progress, run=str(run.path), **details)
+def ask(request):
+    return handle(request, ignore_progress)
+
+
+def first_loss_curve(run):
+    name = "train/discriminator_loss" if run.experiment.task == "gan" else "train/loss"
+    return run.curve(name)[1]
 
 
 @pytest.fixture(scope="module")
 def trained(task_data, tmp_path_factory):
+    """Returns a short run of a task. Each is trained once, and the tests share it."""
     runs = {}
 
     def trained(task):
         if task not in runs:
-            Session(path := tmp_path_factory.mktemp(task) / "run.h5").start(
-                tiny(task, task_data, augmented(task))
-            )
+            path = tmp_path_factory.mktemp(task) / "run.h5"
+            Session(path).start(tiny(task, task_data, augmentation(task)))
             runs[task] = open_run(path)
         return runs[task]
 
@@ -50,7 +65,8 @@ def trained(task_data, tmp_path_factory):
 def test_a_watched_and_resumed_run_equals_a_plain_one(task, trained, fit):
     stopped = fit({"tricks.histograms.every": 2}, trained(task).experiment, stop_at=2)
     Session(stopped.path).resume()
-    assert_same_run(resumed := open_run(stopped.path), trained(task))
+    resumed = open_run(stopped.path)
+    assert_same_run(resumed, trained(task))
     assert resumed.tricks["histograms"]["effective"]
     assert TASKS.get(task).main_metric in resumed.metrics
     with h5py.File(resumed.path) as file:
@@ -59,210 +75,192 @@ def test_a_watched_and_resumed_run_equals_a_plain_one(task, trained, fit):
 
 @every_task
 def test_evaluating_repeats_the_last_validation(task, trained):
-    scores = ask("evaluate", run := trained(task), split="val")["metrics"]
-    recorded = {k[4:]: v for k, v in run.metrics.items() if k.startswith("val/")}
+    run = trained(task)
+    scores = dict(ask(EvaluateRequest(run.path, "val")).metrics)
+    recorded = {
+        name.removeprefix("val/"): value
+        for name, value in run.metrics.items()
+        if name.startswith("val/")
+    }
     if task == "instances":  # Its loss draws proposals at random.
         del scores["loss"], recorded["loss"]
     assert scores == pytest.approx(recorded, rel=1e-4, abs=1e-6)
 
 
-@every_task
-def test_predicting_needs_no_training_data(task, trained, task_data, tmp_path):
-    given = {"regression": "friedman.csv", "translation": "pairs.tsv"}.get(
-        task, "scenes/images/val"
-    )
-    inputs = ["3"] if task == "gan" else [str(task_data / given)]
-    answer = ask("predictions", trained(task), inputs=inputs, out=str(out := tmp_path / "p.csv"))
-    rows = list(csv.DictReader(out.open(encoding="utf-8")))
-    assert answer["count"] == len({row["path"] for row in rows}) in (3, 6, 60)
-    for column, size in (("mask", (64, 64)), ("image", (32, 32)), ("reconstruction", (32, 32))):
-        for row in (row for row in rows if row.get(column)):
-            with Image.open(tmp_path / row[column]) as image:
-                assert image.size == size
-    assert all(each["lines"] for each in ask("guesses", trained(task), inputs=inputs)["shown"])
-
-
-@every_task
 @pytest.mark.parametrize(
-    "kind",
-    ["safetensors", "report", *(pytest.param(k, marks=pytest.mark.slow) for k in ("pt2", "onnx"))],
+    ("task", "source", "count", "image_column", "size"),
+    [
+        ("regression", "friedman.csv", 60, None, None),
+        ("autoencoder", "scenes/images/val", 6, "reconstruction", (32, 32)),
+        ("gan", None, 3, "image", (32, 32)),
+        ("segmentation", "scenes/images/val", 6, "mask", (64, 64)),
+        ("detection", "scenes/images/val", 6, None, None),
+        ("instances", "scenes/images/val", 6, "mask", (64, 64)),
+        ("translation", "pairs.tsv", 60, None, None),
+    ],
 )
-def test_each_format_holds_the_model_or_says_why_not(task, kind, trained, tmp_path):
-    out = tmp_path / "model"
-    if kind in ("pt2", "onnx") and task in ("detection", "instances", "translation"):
-        with pytest.raises(InputError, match=f"{kind} cannot hold this model: .* traced"):
-            export(trained(task).path, kind, out, ignore_progress)
-        assert not out.exists()
-    else:
-        notes = export(trained(task).path, kind, out, ignore_progress)["notes"]
-        assert out.stat().st_size > 1000
-        assert notes == [] if kind == "report" else "differ from the model's" in notes[0]
-
-
-def script_losses(run, folder, monkeypatch):
-    notes = export(run.path, "script", script := folder / "train.py", ignore_progress)["notes"]
-    assert "workbench_core" not in script.read_text("utf-8")
-    monkeypatch.chdir(folder)
-    runpy.run_path(str(script), run_name="__main__")
-    return np.loadtxt(folder / "train-losses.txt"), notes
+def test_predicting_writes_a_table_with_its_images(
+    task, source, count, image_column, size, trained, task_data, tmp_path
+):
+    inputs = [task_data / source] if source else [Path(str(count))]  # A GAN takes a number.
+    out = tmp_path / "predictions.csv"
+    saved = ask(SavePredictionsRequest(trained(task).path, inputs, out))
+    rows = list(csv.DictReader(out.read_text("utf-8").splitlines()))
+    assert saved.count == len({row["path"] for row in rows}) == count
+    if image_column:
+        files = [row[image_column] for row in rows if row[image_column]]
+        assert files
+        for file in files:
+            with Image.open(tmp_path / file) as image:
+                assert image.size == size
+    shown = ask(PredictionPreviewRequest(trained(task).path, inputs)).shown
+    assert shown and all(prediction.lines for prediction in shown)
 
 
 @every_task
-def test_the_script_repeats_the_losses(task, trained, tmp_path, monkeypatch):
-    losses, notes = script_losses(run := trained(task), tmp_path, monkeypatch)
-    ours = run.curve("train/discriminator_loss" if task == "gan" else "train/loss")[1]
-    np.testing.assert_allclose(losses[:2], ours[:2], rtol=1e-5)
-    np.testing.assert_allclose(
-        losses, ours, rtol=2e-2 if task in ("detection", "instances") else 1e-4
-    )
+def test_the_report_shows_the_main_metric_and_the_previews(task, trained, tmp_path):
+    out = tmp_path / "report.html"
+    assert ask(ExportRequest(trained(task).path, "report", out)).notes == []
+    page = out.read_text("utf-8")
+    assert f"<td>{TASKS.get(task).main_metric}</td>" in page
+    assert ("<figure>" in page) == (task not in ("regression", "translation"))
+    assert ("<th>Reference</th>" in page) == (task == "translation")
+
+
+def model_formats():
+    for task in OTHER_TASKS:
+        yield task, "safetensors"
+        if task not in UNTRACEABLE:
+            yield pytest.param(task, "pt2", marks=pytest.mark.slow)
+            yield pytest.param(task, "onnx", marks=pytest.mark.slow)
+
+
+@pytest.mark.parametrize(("task", "kind"), list(model_formats()))
+def test_the_model_is_exported_and_read_back(task, kind, trained, tmp_path):
+    out = tmp_path / "model"
+    (note,) = ask(ExportRequest(trained(task).path, kind, out)).notes
+    assert out.stat().st_size > 1000
+    assert "differ from the model's" in note
+    assert ("the discriminator stays in the run file" in note) == (task == "gan")
+
+
+@pytest.mark.parametrize("task", UNTRACEABLE)
+@pytest.mark.parametrize("kind", ["pt2", "onnx"])
+def test_a_traced_format_says_why_it_cannot_hold_a_model(task, kind, trained, tmp_path):
+    with pytest.raises(InputError, match=f"{kind} cannot hold this model: .* traced"):
+        ask(ExportRequest(trained(task).path, kind, tmp_path / "model"))
+    assert not (tmp_path / "model").exists()
+
+
+@every_task
+def test_the_script_repeats_the_losses(task, trained, tmp_path):
+    script, notes = export_script(trained(task), tmp_path)
+    losses, _ = run_script(script)
+    expected = first_loss_curve(trained(task))
+    np.testing.assert_allclose(losses[:2], expected[:2], rtol=1e-5)
+    np.testing.assert_allclose(losses, expected, rtol=2e-2 if task in DETECTORS else 1e-4)
     assert not notes
 
 
-@pytest.mark.parametrize(
-    ("task", "settings"),
-    [
-        (
-            "segmentation",
-            {
-                "tricks": {
-                    "accumulation": {"steps": 2},
-                    "class_weights": True,
-                    "label_smoothing": True,
-                }
-            },
-        ),
-        ("translation", {"tricks": {"accumulation": {"steps": 2}, "label_smoothing": True}}),
-        (
-            "regression",
-            {
-                "task_options.loss": "huber",
-                "tricks": {
-                    "best_weights": True,
-                    "anomaly": True,
-                    "per_sample_gradients": {"every": 2},
-                },
-            },
-        ),
-        (
-            "gan",
-            {"task_options": {"loss": "wgan_gp", "critic_steps": 2}, "tricks.channels_last": True},
-        ),
-    ],
-)
-def test_the_script_holds_the_tasks_options_and_tricks(
-    task, settings, fit, task_data, tmp_path, monkeypatch
-):
-    run = fit(SGD | settings | augmented(task), tiny(task, task_data))
-    losses, notes = script_losses(run, tmp_path, monkeypatch)
-    ours = run.curve("train/discriminator_loss" if task == "gan" else "train/loss")[1]
-    np.testing.assert_allclose(losses, ours, rtol=1e-4)
+TWO_MICRO_BATCHES = {"accumulation": {"steps": 2}}
+OPTIONS_AND_TRICKS = {
+    "segmentation": {
+        "tricks": TWO_MICRO_BATCHES | {"class_weights": True, "label_smoothing": True}
+    },
+    "translation": {"tricks": TWO_MICRO_BATCHES | {"label_smoothing": True}},
+    "regression": {
+        "task_options.loss": "huber",
+        "tricks": {"best_weights": True, "anomaly": True, "per_sample_gradients": {"every": 2}},
+    },
+    "gan": {"task_options": {"loss": "wgan_gp", "critic_steps": 2}, "tricks.channels_last": True},
+}
+
+
+@pytest.mark.parametrize("task", OPTIONS_AND_TRICKS)
+def test_the_script_holds_the_tasks_options_and_tricks(task, fit, task_data, tmp_path):
+    run = fit(SGD | OPTIONS_AND_TRICKS[task] | augmentation(task), tiny(task, task_data))
+    script, notes = export_script(run, tmp_path)
+    losses, _ = run_script(script)
+    np.testing.assert_allclose(losses, first_loss_curve(run), rtol=1e-4)
     assert not notes
     if task == "gan":
         assert run.curve("train/generator_loss")[0].tolist() == [1, 3, 5]
 
 
-@pytest.mark.parametrize(("task", "trick"), [("gan", "ema"), ("segmentation", "best_weights")])
-def test_the_script_names_what_it_leaves_out(task, trick, task_data, tmp_path):
-    experiment = tiny(task, task_data, {f"tricks.{trick}": True})
-    (note,) = QUESTIONS["script"](experiment, ignore_progress, out=str(tmp_path / "train.py"))[
-        "notes"
-    ]
-    assert note.startswith(f"The trick '{trick}' is left out.")
-
-
-def with_tricks(fit, task, task_data, without):
-    names = [entry.name for entry in TRICKS if entry.name not in without]
-    options = {
-        "ema": {"decay": 0.5},
-        "accumulation": {"steps": 2},
-        "lr_finder": {"steps": 10, "use": False},
-    }
-    run = fit({"tricks": {name: options.get(name, True) for name in names}}, tiny(task, task_data))
-    assert run.status == "finished"
-    for name in names:
-        assert run.tricks[name]["effective"] or run.tricks[name]["evidence"]["reason"], name
-    for name, reason in TASKS.get(task).unsuited.items():
-        assert name in without or f"The trick '{name}' has no effect. {reason}" in run.warnings
-    return run
-
-
 @pytest.mark.parametrize(
-    "task",
+    ("task", "trick", "reason"),
     [
-        pytest.param(t, marks=[pytest.mark.slow] * (t in ("detection", "instances")))
-        for t in OTHER_TASKS
+        ("gan", "ema", "Its lines are for one model and one optimizer."),
+        ("segmentation", "best_weights", "The script's validation does not compute miou."),
     ],
 )
-def test_every_trick_works_or_says_why_not(task, fit, task_data):
-    apart = (
-        "ddp",
-        "compile",
-        "amp",
-        "cudnn_benchmark",
-        "early_stopping",
-        "freeze",
-        "profiler",
-        "tensorboard",
-    )
-    run = with_tricks(fit, task, task_data, apart)
-    assert all(
-        run.tricks[n]["effective"] for n in ("schedule", "ema", "accumulation", "histograms")
-    )
-
-
-@pytest.mark.slow
-@every_task
-def test_so_do_the_dear_ones(task, fit, task_data):
-    dear = {"ddp", "amp", "freeze", "early_stopping", "profiler", "tensorboard", "checkpointing"}
-    dear |= {"compile"} if task in ("gan", "translation", "regression") else set()
-    run = with_tricks(fit, task, task_data, {entry.name for entry in TRICKS} - dear)
-    assert all(run.tricks[name]["effective"] for name in ("ddp", "amp", "freeze"))
+def test_the_script_names_what_it_leaves_out(task, trick, reason, task_data, tmp_path):
+    experiment = tiny(task, task_data, {f"tricks.{trick}": True})
+    notes = ask(SaveScriptRequest(experiment, tmp_path / "train.py")).notes
+    assert notes == [f"The trick '{trick}' is left out. {reason}"]
 
 
 @pytest.mark.parametrize("task", ["regression", "autoencoder", "translation"])
 def test_accumulation_equals_one_batch(task, fit, task_data):
-    base = tiny(
-        task,
-        task_data,
-        SGD | ({"model.arguments": {"dropout": 0.0}} if task == "translation" else {}),
-    )
-    parts = {"train.batch_size": base.train.batch_size // 4, "tricks.accumulation.steps": 4}
-    assert_same_weights(fit({}, base), fit(parts, base), within=1e-5)
+    base = tiny(task, task_data, SGD)
+    if task == "translation":
+        base = base.with_values({"model.arguments": {"dropout": 0.0}})
+    in_parts = {"train.batch_size": base.train.batch_size // 4, "tricks.accumulation.steps": 4}
+    assert_same_weights(fit({}, base), fit(in_parts, base), within=1e-5)
+
+
+def other_models_on_offer():
+    """Each task's models but its default, which the other tests train."""
+    for task in OTHER_TASKS:
+        for source in TASKS.get(task).models.get("main", ())[1:]:
+            yield task, source
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(
-    ("task", "source"),
-    [(t.name, s) for t in TASKS if t.name in OTHER_TASKS for s in t.models.get("main", ())[1:]],
-)
+@pytest.mark.parametrize(("task", "source"), list(other_models_on_offer()))
 def test_every_model_on_offer_trains(task, source, fit, task_data, tmp_path):
     settings = {"model.source": source, "train.steps": 1, "train.batch_size": 2, "train.lr": 1e-5}
-    if task == "regression":
+    if task == "regression":  # These models take images.
         files = sorted((task_data / "scenes/images/train").iterdir())
-        (table := tmp_path / "t.csv").write_text(
-            "".join(f"{f},{n}.5\n" for n, f in enumerate(files))
-        )
+        table = tmp_path / "images.csv"
+        table.write_text("".join(f"{file},{number}.5\n" for number, file in enumerate(files)))
         settings["data.source"] = str(table)
+    if task in DETECTORS:  # The thousands of proposals that are usual take most of the time.
+        settings["model.arguments"] = {
+            "rpn_post_nms_top_n_train": 20,
+            "rpn_post_nms_top_n_test": 20,
+            "box_detections_per_img": 5,
+        }
     assert np.isfinite(fit(settings, tiny(task, task_data)).metrics["val/loss"])
 
 
-@every_task
-def test_the_editor_gets_shapes_code_features_and_the_tricks_that_suit(task, task_data):
+@pytest.mark.parametrize(
+    ("task", "layer"),
+    [
+        ("regression", "hidden1"),
+        ("autoencoder", "latent"),
+        ("gan", "discriminator.down1"),
+        ("segmentation", "head"),
+        ("detection", "backbone.features.0"),
+        ("instances", "backbone"),
+        ("translation", "encoder"),
+    ],
+)
+def test_the_editor_gets_shapes_layer_outputs_and_the_tricks_that_suit(task, layer, task_data):
     experiment = tiny(task, task_data)
-    shapes = QUESTIONS["shapes"](experiment, ignore_progress)
-    assert [each["faults"] for each in shapes.values()] == [[]] * len(experiment.models)
-    answers = {each["name"]: each for each in QUESTIONS["tricks"](experiment, ignore_progress)}
-    assert answers["mixup"]["reason"] == TASKS.get(task).unsuited["mixup"]
-    layer = {
-        "gan": "discriminator.down1",
-        "translation": "encoder",
-        "detection": "backbone.features.0",
-        "instances": "backbone",
-    }
-    layer |= {"regression": "hidden1", "autoencoder": "latent", "segmentation": "head"}
-    assert sum(
-        QUESTIONS["features"](experiment, ignore_progress, layer=layer[task], run=None)["counts"]
-    )
+    reports = ask(ShapesRequest(experiment))
+    assert list(reports) == list(experiment.models)
+    assert not any(report.faults for report in reports.values())
+    tricks = {trick.name: trick for trick in ask(TricksRequest(experiment))}
+    assert not tricks["mixup"].available
+    assert tricks["mixup"].reason.startswith("It needs one class label for each sample")
+    assert tricks["clipping"].available
+    assert sum(ask(LayerOutputRequest(experiment, layer)).counts) > 0
+
+
+@pytest.mark.parametrize("task", TASKS.names())
+def test_a_tasks_template_is_for_that_task(task):
+    assert load_experiment(TASKS.get(task).template).task == task
 
 
 def test_changing_the_task_brings_its_model_and_data_but_keeps_the_users_own(tmp_path):

@@ -28,7 +28,7 @@ def _check(trick: Trick[Any]) -> TrickAvailability:
     try:
         if trick.is_on:
             trick.shape_model()
-        if reason := trick.task.unsuited(name):
+        if reason := trick.task.unmet_need(trick.entry.needs):
             return _unavailable(name, reason)
         reason = trick.unsupported_reason()
         return TrickAvailability(

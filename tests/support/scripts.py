@@ -1,0 +1,47 @@
+"""Exports runs as scripts, and lints and runs those scripts."""
+
+import contextlib
+import runpy
+import subprocess
+import sys
+
+import numpy as np
+import torch
+from ruff.__main__ import find_ruff_bin
+
+from workbench_core.backend.export.kinds import export
+from workbench_core.spec.protocol.base import ignore_progress
+
+
+def export_script(run, folder):
+    """Returns the path of the script, which has passed the linter, and the export's notes."""
+    script = folder / "train.py"
+    notes = export(run.path, "script", script, ignore_progress).notes
+    assert_lints(script)
+    return script, notes
+
+
+def assert_lints(script):
+    rules = ["--isolated", "--no-cache", "--line-length=100", "--select=E4,E7,E9,W,F,I,B,UP,SIM"]
+    result = subprocess.run(
+        [find_ruff_bin(), "check", *rules, script], capture_output=True, text=True
+    )
+    assert result.returncode == 0, result.stdout + result.stderr
+    assert "workbench_core" not in script.read_text("utf-8")
+
+
+def run_script(script, launcher=None):
+    """Returns the script's losses and weights. With a `launcher`, it runs in another process.
+
+    A launcher is the list of arguments between `python` and the script, and may be empty.
+    """
+    folder = script.parent
+    if launcher is None:
+        try:
+            with contextlib.chdir(folder):
+                runpy.run_path(str(script), run_name="__main__")
+        finally:
+            torch.use_deterministic_algorithms(False)
+    else:
+        subprocess.run([sys.executable, *launcher, script], cwd=folder, check=True, timeout=200)
+    return np.loadtxt(folder / "train-losses.txt"), torch.load(folder / "train-weights.pt")

@@ -1,0 +1,219 @@
+"""Every trick takes effect on every task, except for the pairs that are listed here."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from tests.support.tasks import tiny
+from workbench_core.spec.catalog.tasks import TASKS
+from workbench_core.spec.catalog.tricks import TRICKS
+
+_MIXING = {"mixup", "cutmix"}
+_WITHOUT_CLASSES = _MIXING | {"class_weights", "label_smoothing"}
+REFUSED = {
+    "classification": set(),
+    "regression": _WITHOUT_CLASSES,
+    "autoencoder": _WITHOUT_CLASSES,
+    "gan": _WITHOUT_CLASSES | {"lr_finder", "per_sample_gradients"},
+    "segmentation": _MIXING,
+    "detection": _WITHOUT_CLASSES | {"compile", "per_sample_gradients"},
+    "instances": _WITHOUT_CLASSES | {"compile", "per_sample_gradients"},
+    "translation": _MIXING | {"class_weights", "per_sample_gradients"},
+}
+"""The tricks that need something which the task does not provide."""
+
+NEED_A_GPU = {
+    "tf32": "needs an NVIDIA GPU",
+    "cudnn_benchmark": "needs an NVIDIA GPU",
+    "empty_cache": "no cache",
+}
+NOTHING_TO_ACT_ON = {
+    ("regression", "channels_last"): "feature maps",
+    ("regression", "checkpointing"): "nothing but their inputs",
+    ("translation", "inplace"): "no activation",
+    ("translation", "channels_last"): "feature maps",
+    ("translation", "checkpointing"): "no block",
+    ("translation", "compile"): "GRUs",
+}
+"""The pairs whose model gives the trick nothing to do, each with part of the reason."""
+
+EVIDENCE = {
+    "seeds": lambda e: e["seeds"]["torch"] == 7 and len(e["first_draws"]) == 3,
+    "deterministic": lambda e: len(set(e["tensors_equal_in_two_passes"].split(" of "))) == 1,
+    "init": lambda e: e["layers"] > 0 and min(e["weight_std"].values()) > 0,
+    "inplace": lambda e: e["layers_in_place"] > 0 and e["bytes_not_allocated"] > 0,
+    "channels_last": lambda e: e["in_channels_last"] > 0,
+    "freeze": lambda e: e["parameters_frozen"] > 0 and e["parameters_training"] > 0,
+    "ddp": lambda e: e["ranks"] == 2 and e["weights_equal_on_all_ranks"],
+    "amp": lambda e: e["layer_dtypes"]["bfloat16"] > 0,
+    "checkpointing": lambda e: e["activation_bytes"] < e["activation_bytes_without"],
+    "compile": lambda e: e["graphs"] > 0,
+    "accumulation": lambda e: e["micro_batches_per_step"] == 2,
+    "overfit_batch": lambda e: e["samples"] > 0 and e["last_loss"] != e["first_loss"],
+    "mixup": lambda e: e["batches_mixed"] > 0 and e["mean_share_mixed_in"] > 0,
+    "cutmix": lambda e: e["batches_mixed"] > 0 and e["mean_share_mixed_in"] > 0,
+    "class_weights": lambda e: max(e["lightest"].values()) < max(e["heaviest"].values()),
+    "label_smoothing": lambda e: e["amount"] > 0,
+    "fused_optimizer": lambda e: e["tensors_fused"] > 0,
+    "set_to_none": lambda e: e["bytes_freed_each_step"] > 0,
+    "forget_zero_grad": lambda e: e["norm_of_sum"] != e["norm_of_last_gradient"],
+    "layer_rates": lambda e: len(e["first_rates"]) > 1,
+    "no_decay": lambda e: e["parameters_exempt"] > 0 and e["parameters_decayed"] > 0,
+    "lr_finder": lambda e: e["rate_found"] > 0,
+    "schedule": lambda e: e["highest_rate"] > e["last_rate"] and e["steps_advanced"] > 1,
+    "anomaly": lambda e: e["steps_checked"] > 1,
+    "gradient_hooks": lambda e: max(e["largest_norm"].values()) > 0,
+    "clipping": lambda e: e["steps_clipped"] > 0,
+    "ema": lambda e: e["updates"] > 1 and e["distance_from_trained_weights"] > 0,
+    "inference_mode": lambda e: e["batches"] > 0,
+    "best_weights": lambda e: e["best_step"] > 0,
+    "early_stopping": lambda e: e["best_step"] > 0,
+    "tensorboard": lambda e: e["points"] > 0,
+    "histograms": lambda e: e["layers"] > 0 and e["probes"] > 0,
+    "per_sample_gradients": lambda e: e["largest_norm"] > e["smallest_norm"] > 0,
+    "memory_summary": lambda e: e["weights_bytes"] > 0 and e["gradients_bytes"] > 0,
+    "sync_timing": lambda e: e["steps"] > 1 and e["fastest_ms"] > 0,
+    "profiler": lambda e: e["steps_traced"] > 0 and e["operators"] > 0,
+}
+"""What each trick's evidence must show, if the trick is to count as having taken effect."""
+
+OPTIONS = {
+    "seeds": {"torch": 7},
+    "amp": {"dtype": "bf16"},
+    "accumulation": {"steps": 2},
+    "lr_finder": {"steps": 10, "use": False},
+    "clipping": {"limit": 0.01},
+    "ema": {"decay": 0.5},
+    "profiler": {"start": 2, "steps": 1},
+}
+"""Options under which a trick acts within a few steps. The other tricks keep their defaults."""
+
+EXPENSIVE = {"ddp", "compile", "amp", "profiler", "tensorboard"}
+KEPT_APART = {"freeze", "forget_zero_grad", "early_stopping", "cudnn_benchmark"}
+"""These conflict with one of the cheap tricks, or would leave it nothing to do."""
+CHEAP = set(TRICKS.names()) - EXPENSIVE - KEPT_APART
+CHANGE_THE_WEIGHTS = [
+    "init",
+    "freeze",
+    "amp",
+    "accumulation",
+    "overfit_batch",
+    "mixup",
+    "cutmix",
+    "class_weights",
+    "label_smoothing",
+    "forget_zero_grad",
+    "layer_rates",
+    "no_decay",
+    "schedule",
+    "clipping",
+    "ema",
+]
+
+
+def tasks_with_slow(*slow_tasks):
+    """Every task as a parameter, with the named ones marked as slow."""
+    return [
+        pytest.param(name, marks=pytest.mark.slow) if name in slow_tasks else name
+        for name in TASKS.names()
+    ]
+
+
+@pytest.fixture
+def fit_with(fit, small, task_data):
+    """Trains a task for a few steps with the named tricks on."""
+
+    def fit_with(task, tricks, settings=None):
+        if task == "classification":
+            base = small.with_values({"train.steps": 5, "train.batch_size": 8})
+        else:
+            base = tiny(task, task_data)
+        if TASKS.get(task).family in ("boxes", "masks"):
+            base = base.with_values({"train.steps": 3, "train.batch_size": 4})
+        values = {name: OPTIONS.get(name, True) for name in tricks}
+        run = fit({"tricks": values, "train.weight_decay": 0.01, **(settings or {})}, base)
+        assert run.status == "finished"
+        return run
+
+    return fit_with
+
+
+def expected_reason(task, trick):
+    """Part of the reason why the trick has no effect on the task, or None if it must have one."""
+    if trick in REFUSED[task]:
+        return "It needs "
+    return NEED_A_GPU.get(trick) or NOTHING_TO_ACT_ON.get((task, trick))
+
+
+def surprises(run, task):
+    """The status of each trick in the run that did not do what the tables above expect."""
+    found = {}
+    for name in run.experiment.tricks:
+        status = run.tricks[name]
+        reason = status["evidence"].get("reason", "")
+        expected = expected_reason(task, name)
+        if expected is None:
+            as_expected = status["effective"] and EVIDENCE[name](status["evidence"])
+        else:
+            warned = f"The trick '{name}' has no effect. {reason}" in run.warnings
+            as_expected = not status["effective"] and expected in reason and warned
+        if not as_expected:
+            found[name] = status
+    return found
+
+
+def test_the_tables_cover_every_task_and_trick():
+    assert set(REFUSED) == set(TASKS.names())
+    assert {*EVIDENCE, *NEED_A_GPU} == set(TRICKS.names())
+
+
+@pytest.mark.parametrize("task", TASKS.names())
+def test_a_task_refuses_exactly_the_tricks_whose_needs_it_does_not_meet(task):
+    refused = {trick.name for trick in TRICKS if TASKS.get(task).unmet_need(trick.needs)}
+    assert refused == REFUSED[task]
+
+
+def test_the_gradient_penalty_cannot_be_compiled(fit_with):
+    run = fit_with("gan", ["compile"], {"task_options.loss": "wgan_gp", "train.steps": 1})
+    assert not run.tricks["compile"]["effective"]
+    assert "gradient of a gradient" in run.tricks["compile"]["evidence"]["reason"]
+
+
+@pytest.mark.parametrize("task", tasks_with_slow("detection", "instances"))
+def test_cheap_tricks_take_effect_on_every_task(task, fit_with):
+    assert surprises(fit_with(task, CHEAP), task) == {}
+    assert surprises(fit_with(task, KEPT_APART), task) == {}
+
+
+def test_tricks_that_do_nothing_are_found_out(fit_with, monkeypatch):
+    for name in CHEAP:
+        idle = replace(TRICKS.get(name), implementation="workbench_core.backend.tricks.base:Trick")
+        monkeypatch.setitem(TRICKS.entries, name, idle)
+    run = fit_with("classification", CHEAP)
+    assert all(run.tricks[name]["evidence"]["reason"] for name in CHEAP)
+    assert set(surprises(run, "classification")) == CHEAP
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("task", TASKS.names())
+def test_expensive_tricks_take_effect_on_every_task(task, fit_with):
+    tricks = EXPENSIVE | {"freeze", "early_stopping", "checkpointing"}
+    if task in ("classification", "autoencoder", "segmentation"):
+        # Compiling is slow, and these call their one model just as regression does.
+        tricks -= {"compile"}
+    assert surprises(fit_with(task, tricks), task) == {}
+
+
+@pytest.mark.parametrize("task", tasks_with_slow(*set(TASKS.names()) - {"regression"}))
+def test_a_trick_changes_the_weights_unless_it_is_refused(task, fit_with):
+    """This holds the tricks to what they do, whatever their own evidence says."""
+
+    def all_weights(tricks):
+        run = fit_with(task, tricks, {"train.steps": 2, "data.validation": 0.05})
+        models = [run.weights(model) for model in run.experiment.models]
+        return np.concatenate([np.ravel(each) for model in models for each in model.values()])
+
+    plain = all_weights([])
+    unchanged = {name for name in CHANGE_THE_WEIGHTS if np.array_equal(all_weights([name]), plain)}
+    assert unchanged == REFUSED[task].intersection(CHANGE_THE_WEIGHTS)

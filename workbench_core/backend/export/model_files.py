@@ -1,0 +1,152 @@
+"""Writes a trained model as safetensors, pt2 or ONNX, and checks the file by reading it back."""
+
+import copy
+import json
+import logging
+import warnings
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, redirect_stderr
+from importlib.util import find_spec
+from io import StringIO
+from pathlib import Path
+
+import torch
+from torch import Tensor
+
+from workbench_core.backend.inference.trained import TrainedModel, as_list
+from workbench_core.backend.models.surgery import load_whole
+from workbench_core.errors import InputError, RunFailed, first_line
+from workbench_core.store.outputs import creating
+
+Reloaded = Callable[[Tensor], list[Tensor]]
+"""The model as it was read back from a file."""
+
+_TOLERANCE = 1e-4
+"""How far the file's outputs may be from the model's, as a fraction of the largest output."""
+_OTHER_FORMATS = "Export it as safetensors or as a script."
+
+
+def export_model(trained: TrainedModel, kind: str, path: Path, replace: bool = False) -> str:
+    """Returns a sentence on what the check found. A file that fails the check is not kept."""
+    if kind != "safetensors" and trained.task.untraceable:
+        reason = trained.task.untraceable
+        raise InputError(f"{kind} cannot hold this model: {reason}. {_OTHER_FORMATS}")
+    with creating(path, replace) as temporary:
+        try:
+            with _quiet():
+                difference, largest_output = _write_and_compare(trained, kind, temporary)
+        except (InputError, OSError):
+            raise
+        except Exception as error:  # Exporters trace the model's own code, and raise all sorts.
+            reason = first_line(_root_cause(error))
+            raise RunFailed(f"{kind} cannot hold this model: {reason} {_OTHER_FORMATS}") from None
+        if not difference <= _TOLERANCE * max(1, largest_output):  # NaN fails too.
+            raise RunFailed(
+                f"The {kind} file's outputs differed from the model's by {difference:.2g}, so it "
+                "was not kept."
+            )
+    note = f"Read back, its outputs differ from the model's by at most {difference:.1g}."
+    exported, *others = trained.models
+    for name in others:
+        note += f" It holds the {exported}; the {name} stays in the run file."
+    return note
+
+
+def _write_and_compare(trained: TrainedModel, kind: str, path: Path) -> tuple[float, float]:
+    """Returns the largest difference between the file and the model, and the largest output."""
+    generator = torch.Generator().manual_seed(0)
+    metadata = {
+        "classes": json.dumps(trained.classes),
+        "preprocessing": json.dumps(trained.preprocessing()),
+    }
+    example = torch.rand(2, *trained.model_shape, generator=generator)
+    reloaded = _WRITERS[kind](trained, example, metadata, path)
+    differences = []
+    magnitudes = []
+    for batch_size in (3, 1):  # Unlike the example's, to show that the file takes any batch size.
+        inputs = torch.rand(batch_size, *trained.model_shape, generator=generator)
+        for actual, expected in zip(reloaded(inputs.clone()), trained.outputs(inputs), strict=True):
+            differences.append(_largest(actual - expected))
+            magnitudes.append(_largest(expected))
+    return max(differences), max(magnitudes)
+
+
+def _largest(values: Tensor) -> float:
+    return float(values.abs().max()) if values.numel() else 0.0
+
+
+def _root_cause(error: BaseException) -> BaseException:
+    while error.__cause__ is not None:
+        error = error.__cause__
+    return error
+
+
+@contextmanager
+def _quiet() -> Iterator[None]:
+    """Silences the exporters, which log and warn a great deal. It also switches gradients off."""
+    logging.disable(logging.ERROR)
+    try:
+        with warnings.catch_warnings(action="ignore"), redirect_stderr(StringIO()), torch.no_grad():
+            yield
+    finally:
+        logging.disable(logging.NOTSET)
+
+
+def _write_safetensors(
+    trained: TrainedModel, example: Tensor, metadata: dict[str, str], path: Path
+) -> Reloaded:
+    from safetensors.torch import load, save
+
+    # The tensors are copied, since the format refuses tied weights.
+    state = {key: value.contiguous().clone() for key, value in trained.model.state_dict().items()}
+    path.write_bytes(save(state, {**metadata, "format": "pt"}))
+    reloaded = copy.deepcopy(trained.model)
+    for tensor in reloaded.state_dict().values():
+        tensor.zero_()
+    load_whole(reloaded, load(path.read_bytes()))
+    return lambda inputs: as_list(reloaded(inputs))
+
+
+def _write_pt2(
+    trained: TrainedModel, example: Tensor, metadata: dict[str, str], path: Path
+) -> Reloaded:
+    any_batch_size = ({0: torch.export.Dim.DYNAMIC},)
+    program = torch.export.export(trained.model, (example,), dynamic_shapes=any_batch_size)
+    extra_files = {f"{name}.json": text for name, text in metadata.items()}
+    with path.open("w+b") as file:
+        torch.export.save(program, file, extra_files=extra_files)
+        file.seek(0)
+        reloaded = torch.export.load(file).module()
+    return lambda inputs: as_list(reloaded(inputs))
+
+
+def _write_onnx(
+    trained: TrainedModel, example: Tensor, metadata: dict[str, str], path: Path
+) -> Reloaded:
+    if not all(map(find_spec, ("onnx", "onnxscript", "onnxruntime"))):
+        raise InputError("ONNX is not installed. Install Trickbench with its 'onnx' extra.")
+    import onnxruntime
+
+    name = trained.task.script_parts().outputs
+    output_count = len(trained.outputs(example))
+    program = torch.onnx.export(
+        trained.model,
+        (example,),
+        input_names=["inputs"],
+        output_names=[name, *(f"{name}{number}" for number in range(2, output_count + 1))],
+        dynamic_shapes=({0: "batch"},),
+        dynamo=True,
+        verbose=False,
+    )
+    assert program is not None
+    program.model.metadata_props.update(metadata)
+    path.write_bytes(program.model_proto.SerializeToString())
+    session = onnxruntime.InferenceSession(path.read_bytes(), providers=["CPUExecutionProvider"])
+
+    def reloaded(inputs: Tensor) -> list[Tensor]:
+        return [torch.from_numpy(each) for each in session.run(None, {"inputs": inputs.numpy()})]
+
+    return reloaded
+
+
+_WRITERS = {"safetensors": _write_safetensors, "pt2": _write_pt2, "onnx": _write_onnx}
