@@ -2,11 +2,13 @@
 
 import os
 import re
+import signal
 import tempfile
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Container
 from contextlib import suppress
 from pathlib import Path
+from typing import NamedTuple
 
 import psutil
 
@@ -114,6 +116,7 @@ class _Supervisor:
         self._ranks: list[psutil.Process] = []
         self._outcome: RunEnded | TrialEnded | None = None
         self._errors: list[TrickbenchError] = []
+        self._killed_pids: set[int] = set()
 
     def wait_for_end(self, stop: StopRequest) -> RunEnded | TrialEnded:
         try:
@@ -129,7 +132,7 @@ class _Supervisor:
         finally:
             log = self._kill_everything()
         if self._outcome is None:
-            raise self._cause_of_failure(log)
+            raise cause_of_failure(self._errors, log, self._killed_pids)
         return self._outcome
 
     def _all_ranks_alive(self) -> bool:
@@ -140,31 +143,13 @@ class _Supervisor:
         for rank in filter(_is_alive, self._ranks):
             with suppress(psutil.Error):
                 rank.kill()
+                self._killed_pids.add(rank.pid)
         self._poll_while(lambda: self._launcher.alive, _GRACE_SECONDS)
         while self._poll(timeout=0):
             pass
         log = self._launcher.stderr_tail(_LOG_BYTES)
         self._launcher.kill()
         return log
-
-    def _cause_of_failure(self, log: str) -> TrickbenchError:
-        """Prefers what went wrong first to the other ranks' reports that they lost contact."""
-        for error in self._errors:
-            if LOST_CONTACT not in str(error):
-                return error
-        first_exit = _first_exit(log)
-        if first_exit is not None:
-            rank, code = first_exit
-            if code < 0:
-                died = f"Rank {rank} died ({signal_name(-code)}), and the run with it."
-                return RunFailed(died + memory_hint(-code))
-        if self._errors:
-            return self._errors[0]
-        if first_exit is not None:
-            return RunFailed(f"Rank {rank} exited with status {code}, and the run with it.")
-        if "Error" in log:
-            return RunFailed(f"The launcher failed: {log.strip().splitlines()[-1]}")
-        return RunFailed(LOST_CONTACT)
 
     def _poll_while(self, condition: Callable[[], bool], seconds: float) -> None:
         deadline = time.monotonic() + seconds
@@ -200,9 +185,46 @@ def _is_alive(process: psutil.Process) -> bool:
         return False
 
 
-def _first_exit(log: str) -> tuple[int, int] | None:
-    """The rank that failed first and its exit code, from the summary that the launcher prints."""
-    match = re.search(r"Root Cause.*?rank\s*: (\d+).*?exitcode\s*: (-?\d+)", log, re.DOTALL)
-    if match is None:
-        return None
-    return int(match[1]), int(match[2])
+class _RankExit(NamedTuple):
+    rank: int
+    code: int
+    """The exit status, or minus the number of the signal that ended the rank."""
+    pid: int
+
+
+def cause_of_failure(
+    errors: list[TrickbenchError], log: str, killed_by_us: Container[int]
+) -> TrickbenchError:
+    """Finds what went wrong first, from the errors that the ranks sent and the launcher's log.
+
+    Once one rank has failed, the others report that they lost contact, which explains nothing.
+    """
+    for error in errors:
+        if LOST_CONTACT not in str(error):
+            return error
+    other_failures, _, root_cause = log.partition("Root Cause")
+    exits = _exits_in(root_cause)
+    if errors:
+        # The launcher names the lowest of the ranks that ended between two of its polls, and that
+        # may be one that only lost contact. It ends the remaining ranks with SIGTERM itself.
+        for each in _exits_in(other_failures):
+            if each.code != -signal.SIGTERM and each.pid not in killed_by_us:
+                exits.append(each)
+    for each in exits:
+        if each.code < 0:
+            died = f"Rank {each.rank} died ({signal_name(-each.code)}), and the run with it."
+            return RunFailed(died + memory_hint(-each.code))
+    if errors:
+        return errors[0]
+    if exits:
+        first = exits[0]
+        return RunFailed(f"Rank {first.rank} exited with status {first.code}, and the run with it.")
+    if "Error" in log:
+        return RunFailed(f"The launcher failed: {log.strip().splitlines()[-1]}")
+    return RunFailed(LOST_CONTACT)
+
+
+def _exits_in(summary: str) -> list[_RankExit]:
+    """The failed ranks in a part of the summary that the launcher prints."""
+    found = re.findall(r"rank\s*: (\d+) .*\n\s*exitcode\s*: (-?\d+) \(pid: (\d+)\)", summary)
+    return [_RankExit(int(rank), int(code), int(pid)) for rank, code, pid in found]

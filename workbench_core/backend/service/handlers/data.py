@@ -49,12 +49,12 @@ _PREVIEW_SIDE = 128
 @handles(DataSummaryRequest)
 def summarise_data(request: DataSummaryRequest, progress: Progress) -> DataSummary:
     dataset = preprocessing_for(request.experiment, progress).dataset
-    loader, why = choose(dataset)
+    loader, reason = choose(dataset)
     return DataSummary(
         classes=dataset.classes,
         samples={name: len(samples) for name, samples in dataset.splits.items()},
         input_shape=dataset.shape,
-        loader=unsupported_reason(loader, dataset) or f"The loader will be {loader}. {why}",
+        loader=unsupported_reason(loader, dataset) or f"The loader will be {loader}. {reason}",
         warnings=dataset.warnings,
         origin=[GENERATED[name] for name in request.experiment.data.sources if name in GENERATED],
     )
@@ -111,18 +111,18 @@ def sample_images(request: SampleImagesRequest, progress: Progress) -> list[Samp
 
 @handles(AuditRequest)
 def audit_data(request: AuditRequest, progress: Progress) -> AuditReport:
-    dataset_cache.clear()
+    dataset_cache.clear()  # The user may have mended files, so later requests list them again.
     return audit(dataset_of(request.experiment, progress), progress)
 
 
 @handles(LoaderBenchmarkRequest)
 def time_loaders(request: LoaderBenchmarkRequest, progress: Progress) -> list[LoaderTiming]:
     experiment = request.experiment
-    last = has_trait(experiment.tricks, Trait.CHANNELS_LAST)
+    channels_last = has_trait(experiment.tricks, Trait.CHANNELS_LAST)
     return race(
         preprocessing_for(experiment, progress).dataset,
         experiment.train.batch_size,
         choose_device(experiment.train.device),
-        torch.channels_last if last else torch.contiguous_format,
+        torch.channels_last if channels_last else torch.contiguous_format,
         progress,
     )

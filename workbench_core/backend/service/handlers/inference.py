@@ -36,12 +36,11 @@ def preview_predictions(request: PredictionPreviewRequest, progress: Progress) -
     trained = TrainedModel.load(request.run)
     problems: list[SampleProblem] = []
     shown = []
-    for each in islice(predict(trained, request.inputs, problems, progress), _MOST_PREVIEWED):
-        shown.append(
-            PreviewedPrediction(
-                path=each.path, lines=each.answer.lines, image=thumbnail(each.picture)
-            )
-        )
+    predictions = predict(trained, request.inputs, problems, progress)
+    for prediction in islice(predictions, _MOST_PREVIEWED):
+        lines = prediction.answer.lines
+        image = thumbnail(prediction.picture)
+        shown.append(PreviewedPrediction(path=prediction.path, lines=lines, image=image))
     if trained.classes:
         titles = ["Top class", "Next"]
     else:
