@@ -7,7 +7,7 @@ import typer
 from workbench_core.cli.arguments import AsJson, Settings, Trust, experiment_from
 from workbench_core.cli.backend_calls import handle_here
 from workbench_core.cli.output import print_json, print_table
-from workbench_core.spec.experiment.formatting import describe_audit, describe_problems
+from workbench_core.spec.protocol.audit_text import describe_audit, describe_problems
 from workbench_core.spec.protocol.data import AuditReport, AuditRequest
 
 _MOST_ROWS = 40
@@ -31,12 +31,12 @@ def check_data(
     if as_json:
         print_json(report.model_dump())
         return
-    print("\n".join(describe_audit(report.model_dump())), end="\n\n")
+    print("\n".join(describe_audit(report)), end="\n\n")
     if report.classes:
         _print_class_counts(report)
     else:
         print_table((split, f"{count:,}") for split, count in report.splits.items())
-    problems = describe_problems(report.model_dump())
+    problems = describe_problems(report)
     lines = [f"Warning: {warning}" for warning in report.warnings]
     lines += problems[:_MOST_ROWS]
     if max(len(report.classes), len(problems)) > _MOST_ROWS:

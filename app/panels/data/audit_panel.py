@@ -6,7 +6,7 @@ from app.panels.data.request_panel import DataRequestPanel
 from app.state.workbench import Workbench
 from app.widgets.bar_chart import Bar
 from app.widgets.basic import Note
-from workbench_core.spec.experiment.formatting import describe_audit, describe_problems
+from workbench_core.spec.protocol.audit_text import describe_audit, describe_problems
 from workbench_core.spec.protocol.data import AuditReport, AuditRequest
 
 _HINT = "Reads every sample, and finds unreadable files, leaks between splits and imbalance."
@@ -49,8 +49,8 @@ class AuditPanel(DataRequestPanel[AuditReport]):
             parts = tuple(counts[index] for counts in report.counts.values())
             bars.append(Bar(name, parts, f"{sum(parts):,}"))
         self.chart.show_bars(bars, tuple(report.counts))
-        summary = describe_audit(report.model_dump())
-        problems = describe_problems(report.model_dump())
+        summary = describe_audit(report)
+        problems = describe_problems(report)
         if not problems and not report.warnings:
             summary.append("No problems found.")
         if len(problems) > _MOST_PROBLEMS:

@@ -80,7 +80,7 @@ def _usable_batch(
 def _filler_samples(setup: Setup) -> Batch:
     """Two samples for a rank that has none, since it must still take part in the backward pass."""
     known_bad = dict(setup.loader.bad)
-    with closing(setup.train_state.draw(_BATCHES_SEARCHED_FOR_FILLER)) as batches:
+    with closing(setup.train_state.sample_batches(_BATCHES_SEARCHED_FOR_FILLER)) as batches:
         first = next(batches, None)
         if first is None:
             raise RunFailed(NOTHING_READ)

@@ -15,7 +15,7 @@ from workbench_core.backend.engine.position import Position
 from workbench_core.backend.engine.recorder import Recorder
 from workbench_core.backend.engine.setup import Setup
 from workbench_core.backend.models.surgery import load_whole
-from workbench_core.backend.probes.generators import get_states, set_states
+from workbench_core.backend.probes.rng_state import get_rng_states, set_rng_states
 from workbench_core.backend.tasks.base import Phase
 from workbench_core.backend.training.state import TrainState
 from workbench_core.spec.protocol.checkpoint import CheckpointState, SavedGenerators, Weights
@@ -84,8 +84,8 @@ def capture(setup: Setup, position: Position) -> CheckpointState | None:
         generators=generators[0],
         other_generators=generators[1:],
     )
-    if state.result is not state.models:
-        checkpoint["result"] = _weights(state.result)
+    if state.final_models is not state.models:
+        checkpoint["result"] = _weights(state.final_models)
     return checkpoint
 
 
@@ -114,13 +114,13 @@ def _weights(models: Mapping[str, nn.Module]) -> dict[str, Weights]:
 
 def _capture_generators(device: torch.device) -> SavedGenerators:
     python, numpy = list(random.getstate()), np.random.get_state(legacy=False)
-    return _to_arrays({"python": python, "numpy": numpy, **get_states(device)})
+    return _to_arrays({"python": python, "numpy": numpy, **get_rng_states(device)})
 
 
 def _restore_generators(saved: SavedGenerators, device: torch.device) -> None:
     random.setstate(tuple(saved["python"]))
     np.random.set_state(saved["numpy"])
-    set_states(_to_tensors(saved), device)
+    set_rng_states(_to_tensors(saved), device)
 
 
 def _optimizer_order(state: TrainState, phase: Phase) -> list[int]:

@@ -25,10 +25,10 @@ def evaluate(
             if batch.size:
                 with train_state.no_grad(), train_state.autocast():
                     outputs.append(setup.task.validation_step(models, batch.data))
-    return pooled(setup.task, outputs, ranks)
+    return combine_outputs(setup.task, outputs, ranks)
 
 
-def pooled(
+def combine_outputs(
     task: Task, outputs: Iterable[ValidationOutput], ranks: Ranks
 ) -> tuple[dict[str, float], Tables]:
     """Combine the validation batches of all ranks into scores and pictures."""

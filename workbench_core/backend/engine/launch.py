@@ -12,9 +12,9 @@ from typing import NamedTuple
 
 import psutil
 
-from workbench_core.backend.engine.group import LOST_CONTACT
 from workbench_core.backend.engine.hardware import choose_threads, rank_count
 from workbench_core.backend.engine.interrupts import StopRequest
+from workbench_core.backend.engine.process_group import LOST_CONTACT
 from workbench_core.backend.engine.recorder import Watcher
 from workbench_core.client.child import Child, memory_hint, signal_name
 from workbench_core.errors import InputError, RunFailed, TrickbenchError

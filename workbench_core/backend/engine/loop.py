@@ -83,7 +83,7 @@ class Loop:
         if self._finished():  # A trick may have just ended the run, so ask again.
             setup.tricks.finish()
             if setup.experiment.train.score_test:
-                self._score("test", setup.train_state.result)
+                self._score("test", setup.train_state.final_models)
 
     def _train(self, batches: Sequence[MicroBatch], samples: int) -> None:
         setup, step = self._setup, self._position.step + 1
@@ -99,7 +99,7 @@ class Loop:
         self._reporter.end_step(batches, result, float(learning_rate), self._control.paused)
 
     def _validate(self) -> None:
-        if scores := self._score("val", self._setup.train_state.scored):
+        if scores := self._score("val", self._setup.train_state.validated_models):
             for trick in self._setup.tricks:
                 trick.after_validation(self._position.step, scores)
 

@@ -91,7 +91,7 @@ class Recorder:
         return records
 
 
-class Unrecorded(Recorder):
+class NullRecorder(Recorder):
     """A recorder that drops everything, for work that leaves no run file."""
 
     def __init__(self) -> None:

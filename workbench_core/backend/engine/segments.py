@@ -10,7 +10,7 @@ from workbench_core.backend.engine.checkpoints import capture, restore
 from workbench_core.backend.engine.control import Control
 from workbench_core.backend.engine.loop import Loop
 from workbench_core.backend.engine.position import Position
-from workbench_core.backend.engine.recorder import Recorder, Unrecorded
+from workbench_core.backend.engine.recorder import NullRecorder, Recorder
 from workbench_core.backend.engine.setup import Setup, assemble
 from workbench_core.errors import InputError
 from workbench_core.spec.experiment.changes import Change
@@ -39,7 +39,7 @@ class Segments:
         if self._changes_ahead():
             # Try the last segment now, so that a bad change is refused before any training.
             last = experiment.after(len(experiment.changes))
-            assemble(last, Unrecorded(), progress, recorder.ranks, fresh=False).close()
+            assemble(last, NullRecorder(), progress, recorder.ranks, fresh=False).close()
         self.setup = self._assemble(progress, checkpoint)
 
     def run(self, control: Control, plan: Plan, recorded_toml: str) -> Status:

@@ -9,10 +9,15 @@ from pathlib import Path
 from workbench_core.backend.engine import provenance
 from workbench_core.backend.engine.control import Control
 from workbench_core.backend.engine.failures import explain
-from workbench_core.backend.engine.group import ProcessGroup, joined, matching_ranks, under_torchrun
 from workbench_core.backend.engine.hardware import list_devices
 from workbench_core.backend.engine.interrupts import StopRequest
 from workbench_core.backend.engine.launch import launch_run
+from workbench_core.backend.engine.process_group import (
+    ProcessGroup,
+    join_ranks,
+    matching_ranks,
+    under_torchrun,
+)
 from workbench_core.backend.engine.recorder import Recorder, Watcher
 from workbench_core.backend.engine.segments import Segments
 from workbench_core.backend.engine.trial import run_trial
@@ -80,7 +85,7 @@ class Session:
 
     def try_out(self, experiment: Experiment, samples: int, memory: bool) -> TrialResult:
         """Take part in a trial as one of its ranks. A trial writes no run file."""
-        with joined(self.stop) as ranks:
+        with join_ranks(self.stop) as ranks:
             try:
                 result = run_trial(experiment, samples, memory, ranks)
             except Exception as error:
@@ -132,7 +137,7 @@ class Session:
     @contextmanager
     def _recording(self, new: bool) -> Iterator[Recorder]:
         """Join the other ranks and lock the run file. Any error leaves as a `TrickbenchError`."""
-        with joined(self.stop) as ranks:
+        with join_ranks(self.stop) as ranks:
             try:
                 with RunWriter(self.path, new=new) if ranks.is_main else nullcontext() as writer:
                     yield Recorder(self.path, writer, ranks, self.watch)

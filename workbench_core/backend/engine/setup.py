@@ -100,7 +100,7 @@ def assemble(
         on_failure.callback(loader.close)
         for warning in loader.warnings:
             sink.warn(warning)
-        state.draw = partial(_sample_batches, loader, train.batch_size)
+        state.sample_batches = partial(_sample_batches, loader, train.batch_size)
 
         for trick in tricks:
             progress(f"Preparing the trick '{trick.entry.name}'", 0, 0)

@@ -34,7 +34,7 @@ def train_step(
         state.zero_grad(optimizer)
         tallies: dict[str, Tally] = {}
         for batch in batches:
-            with state.exchange(phase, batch is batches[-1]):
+            with state.gradient_sync(phase, batch is batches[-1]):
                 with state.autocast():
                     loss = phase.loss(state.forward, batch.data)
                 if batch.size == 0:  # It holds filler samples, which must not count.

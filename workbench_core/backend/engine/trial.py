@@ -15,7 +15,7 @@ from workbench_core.backend.data.batch import MicroBatch
 from workbench_core.backend.data.dataset import SplitDataset
 from workbench_core.backend.data.order import epoch_order
 from workbench_core.backend.engine.batches import NOTHING_READ
-from workbench_core.backend.engine.recorder import Unrecorded
+from workbench_core.backend.engine.recorder import NullRecorder
 from workbench_core.backend.engine.setup import Setup, assemble
 from workbench_core.backend.engine.step import train_step
 from workbench_core.backend.probes.tensor_memory import held_bytes, peak_bytes
@@ -39,7 +39,9 @@ def run_trial(
 
     With `memory`, it takes one more step to measure the peak memory.
     """
-    setup = assemble(experiment, Unrecorded(), ignore_progress, ranks, fresh=False, dataset=dataset)
+    setup = assemble(
+        experiment, NullRecorder(), ignore_progress, ranks, fresh=False, dataset=dataset
+    )
     with closing(setup):
         stepper = _Stepper(setup)
         train_size = len(setup.dataset.train)
@@ -115,7 +117,7 @@ class _Stepper:
     def _lasting_tensors(self) -> Iterator[Tensor]:
         """The tensors that live from one step to the next."""
         state = self._state
-        for models in (state.models, state.scored, state.result):
+        for models in (state.models, state.validated_models, state.final_models):
             for model in models.values():
                 yield from model.state_dict().values()
         for optimizer in state.optimizers.values():

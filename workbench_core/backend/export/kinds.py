@@ -12,7 +12,10 @@ from workbench_core.backend.export.model_files import export_model
 from workbench_core.backend.export.script import Script
 from workbench_core.backend.inference.evaluate import evaluate
 from workbench_core.backend.inference.trained import TrainedModel
-from workbench_core.backend.probes.board import Board, board_obstacle
+from workbench_core.backend.probes.tensorboard_writer import (
+    TensorBoardWriter,
+    why_tensorboard_is_unavailable,
+)
 from workbench_core.errors import InputError, TrickbenchError, first_line
 from workbench_core.spec.catalog.trick_queries import tricks_that_gave_up
 from workbench_core.spec.experiment.files import experiment_of
@@ -74,10 +77,10 @@ def _write_csv(run: Path, out: Path, progress: Progress) -> list[str]:
 
 
 def _write_tensorboard(run: Path, out: Path, progress: Progress) -> list[str]:
-    if reason := board_obstacle():
+    if reason := why_tensorboard_is_unavailable():
         raise InputError(reason)
     contents = read_contents(run)
-    with closing(Board(out)) as board:
+    with closing(TensorBoardWriter(out)) as board:
         for name, table in contents.tables.items():
             board.add(Rows(name, table.columns()))
         try:

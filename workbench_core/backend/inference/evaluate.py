@@ -13,7 +13,7 @@ from workbench_core.backend.data.order import in_batches
 from workbench_core.backend.data.preprocessing import Preprocessing
 from workbench_core.backend.data.problems import BadSample
 from workbench_core.backend.engine.builders import make_task
-from workbench_core.backend.engine.evaluation import pooled
+from workbench_core.backend.engine.evaluation import combine_outputs
 from workbench_core.backend.inference.trained import TrainedModel
 from workbench_core.backend.training.ranks import Ranks
 from workbench_core.errors import InputError, suggest
@@ -92,7 +92,9 @@ def _evaluate_metrics(
                 outputs.append(task.validation_step(trained.models, batch.data))
     if not outputs:
         raise _nothing_readable(split)
-    return MetricEvaluation(split=split, samples=done, metrics=pooled(task, outputs, Ranks())[0])
+    return MetricEvaluation(
+        split=split, samples=done, metrics=combine_outputs(task, outputs, Ranks())[0]
+    )
 
 
 def _nothing_readable(split: str) -> InputError:

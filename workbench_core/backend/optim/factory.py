@@ -5,17 +5,11 @@ from typing import Any
 import torch
 from torch import nn
 
-from workbench_core.spec.catalog.optimizers import OPTIMIZERS, OptimizerArguments
+from workbench_core.spec.catalog.optimizers import OptimizerArguments
 from workbench_core.spec.experiment.sections import TrainOptions
-
-CLASSES = {entry.name: entry.load() for entry in OPTIMIZERS}
 
 GroupSettings = dict[str, float]
 """The options that a parameter group has of its own, such as `lr` or `weight_decay`."""
-
-
-def optimizer_arguments(train: TrainOptions) -> dict[str, Any]:
-    return train.optimizer_arguments()
 
 
 def make_optimizer(

@@ -47,7 +47,7 @@ class TrainState:
     scaler: torch.GradScaler = field(init=False)
     timer: StepTimer = field(init=False)
     autocast: Callable[[], Context] = nullcontext
-    exchange: Callable[[Phase, bool], Context] = _no_gradient_sync
+    gradient_sync: Callable[[Phase, bool], Context] = _no_gradient_sync
     """Wraps each micro-batch, so that DDP can sync gradients only if it is the step's last."""
     zero_grad: Callable[[Optimizer], None] = _fill_with_zeros
     before_update: list[Callable[[Phase, Tally], None]] = field(default_factory=list)
@@ -60,7 +60,7 @@ class TrainState:
     micro_batches: int = 1
     one_batch: bool = False
     """Whether every step trains on the run's first samples, without augmentation."""
-    draw: Callable[[int], Generator[MicroBatch, None, None]] = field(init=False)
+    sample_batches: Callable[[int], Generator[MicroBatch, None, None]] = field(init=False)
     """Yields up to that many training batches outside the run's order, alike on every rank."""
     seeds: dict[str, int] = field(default_factory=dict)
     """Seeds for `python`, `numpy` or `torch` that replace the experiment's seed."""
@@ -75,9 +75,9 @@ class TrainState:
 
     # Validation and the result.
     no_grad: Callable[[], Context] = torch.no_grad
-    scored: dict[str, nn.Module] = field(init=False)
-    """The models that are validated."""
-    kept: dict[str, nn.Module] | None = None
+    validated_models: dict[str, nn.Module] = field(init=False)
+    """The models that validation scores. A trick may put in others, such as averaged ones."""
+    kept_models: dict[str, nn.Module] | None = None
     """The models that the run ends with, if a trick keeps others than the validated ones."""
     finished_early: bool = False
     """A trick sets this to end the run."""
@@ -85,14 +85,14 @@ class TrainState:
     def __post_init__(self) -> None:
         self.forward = dict(self.models)
         self.eager = self.models
-        self.scored = self.models
+        self.validated_models = self.models
         self.scaler = torch.GradScaler(self.device.type, enabled=False)
         self.timer = StepTimer(self.device)
 
     @property
-    def result(self) -> dict[str, nn.Module]:
+    def final_models(self) -> dict[str, nn.Module]:
         """The models whose weights the run file offers as its result."""
-        return self.kept or self.scored
+        return self.kept_models or self.validated_models
 
     def groups(self) -> list[dict[str, Any]]:
         """The parameter groups of all the optimizers."""

@@ -10,8 +10,9 @@ import torch
 from torch import Tensor, nn
 
 from workbench_core.backend.data.batch import MicroBatch
-from workbench_core.backend.probes.eager_pass import forked_rng, layers_of, stand_in
-from workbench_core.backend.probes.generators import get_states, set_states
+from workbench_core.backend.probes.eager_pass import forked_rng, without_side_effects
+from workbench_core.backend.probes.layers import layers_of
+from workbench_core.backend.probes.rng_state import get_rng_states, set_rng_states
 from workbench_core.backend.tasks.base import Phase, Tally
 from workbench_core.backend.tricks.base import Code, Trick
 from workbench_core.errors import RunFailed
@@ -48,7 +49,7 @@ class Anomaly(Trick[Options]):
     def before_step(self, step: int, batches: Sequence[MicroBatch]) -> None:
         self._step = step
         self._batches = batches
-        self._random_states = get_states(self.device)
+        self._random_states = get_rng_states(self.device)
 
     def before_update(self, phase: Phase, loss: Tally) -> None:
         tensors = [loss.sum.float()]
@@ -72,13 +73,15 @@ class Anomaly(Trick[Options]):
     def _replay(self, phase: Phase) -> list[str]:
         """Repeat the step, and return the places with bad values in the order they were met."""
         finder = _NonFiniteFinder()
-        models = {name: stand_in(model) for name, model in self.train_state.models.items()}
+        models = {
+            name: without_side_effects(model) for name, model in self.train_state.models.items()
+        }
         with (
             forked_rng(self.device),
             ExitStack() as hooks,
             warnings.catch_warnings(action="ignore"),
         ):
-            set_states(self._random_states, self.device)
+            set_rng_states(self._random_states, self.device)
             for name, layer in layers_of(self.train_state.models):
                 hooks.enter_context(layer.register_forward_pre_hook(partial(finder.before, name)))
                 hooks.enter_context(layer.register_forward_hook(partial(finder.after, name)))

@@ -44,18 +44,18 @@ class BestWeights(ScoreTracker[trick_options.BestWeights, BestWeightsState]):
 
     def after_validation(self, step: int, scores: dict[str, float]) -> None:
         if self.update_best(step, scores):
-            models = self.train_state.scored
+            models = self.train_state.validated_models
             self._keep({name: model.state_dict() for name, model in models.items()})
         self.prove(self.best_step > 0, **self.best_as_evidence())
         self.evidence[f"last_{self.metric}"] = scores[self.metric]
 
     def bytes_held_later(self) -> int:
         """The size of its copy of the weights, which is made only at the first validation."""
-        models = self.train_state.scored.values()
+        models = self.train_state.validated_models.values()
         return held_bytes(tensor for model in models for tensor in model.state_dict().values())
 
     def state_dict(self) -> BestWeightsState:
-        models = self.train_state.kept or {}
+        models = self.train_state.kept_models or {}
         kept = {name: model.state_dict() for name, model in models.items()}
         return {**self.save_best(), "kept": kept}
 
@@ -65,7 +65,7 @@ class BestWeights(ScoreTracker[trick_options.BestWeights, BestWeightsState]):
             self._keep(state["kept"])
 
     def _keep(self, weights: StateDicts) -> None:
-        if not self.train_state.kept:
-            self.train_state.kept = copy.deepcopy(self.train_state.scored)
-        for name, model in self.train_state.kept.items():
+        if not self.train_state.kept_models:
+            self.train_state.kept_models = copy.deepcopy(self.train_state.validated_models)
+        for name, model in self.train_state.kept_models.items():
             load_whole(model, weights[name])

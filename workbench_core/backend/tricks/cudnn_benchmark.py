@@ -6,7 +6,7 @@ import torch
 from torch import nn
 
 from workbench_core.backend.data.batch import MicroBatch
-from workbench_core.backend.probes.eager_pass import layers_of
+from workbench_core.backend.probes.layers import layers_of
 from workbench_core.backend.tricks.base import Code, Trick, needs_cuda
 from workbench_core.spec.catalog.options import Options
 from workbench_core.spec.catalog.snippets import Snippet

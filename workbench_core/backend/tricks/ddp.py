@@ -9,7 +9,7 @@ from torch import nn
 from torch.nn.parallel import DistributedDataParallel
 
 from workbench_core.backend.data.batch import MicroBatch
-from workbench_core.backend.probes.eager_pass import layers_of
+from workbench_core.backend.probes.layers import layers_of
 from workbench_core.backend.tasks.base import Phase
 from workbench_core.backend.training.ranks import ranks_to_start
 from workbench_core.backend.tricks.base import Code, Trick
@@ -104,7 +104,7 @@ class Ddp(Trick[trick_options.Ddp, DdpState]):
         if self.options.sync_batch_norm:
             for model in self.train_state.models.values():
                 sync_batch_norms(model, self.device)
-        self.train_state.exchange = self._exchange
+        self.train_state.gradient_sync = self._exchange
         self._wrapped_revision: int | None = None
         self._wrappers: dict[str, DistributedDataParallel] = {}
         self._exchanges_skipped = 0

@@ -35,7 +35,9 @@ class Ema(Trick[trick_options.Ema, EmaState]):
             name: AveragedModel(model, multi_avg_fn=averaging, use_buffers=True)
             for name, model in self.train_state.models.items()
         }
-        self.train_state.scored = {name: average.module for name, average in self._averages.items()}
+        self.train_state.validated_models = {
+            name: average.module for name, average in self._averages.items()
+        }
         untrained_share = self.options.decay**total_steps
         if untrained_share > _MOST_UNTRAINED_SHARE:
             self.sink.warn(
@@ -51,7 +53,7 @@ class Ema(Trick[trick_options.Ema, EmaState]):
         updates = int(next(iter(self._averages.values())).n_averaged)
         if not updates:
             return
-        models = self.train_state.scored.values()
+        models = self.train_state.validated_models.values()
         averaged = [parameter for model in models for parameter in model.parameters()]
         pairs = zip(averaged, self.train_state.parameters(), strict=True)
         differences = [average.detach() - trained.detach() for average, trained in pairs]

@@ -8,7 +8,7 @@ from pydantic import JsonValue
 from torch import nn
 
 from workbench_core.backend.data.batch import MicroBatch
-from workbench_core.backend.probes.eager_pass import last_layers, layers_of, weights_of
+from workbench_core.backend.probes.layers import last_layers, layers_of, weights_of
 from workbench_core.backend.tricks.base import Code, Trick
 from workbench_core.errors import InputError
 from workbench_core.spec.catalog import trick_options

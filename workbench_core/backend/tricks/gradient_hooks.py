@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from torch.nn.utils import clip_grad_norm_, get_total_norm
 
 from workbench_core.backend.data.batch import MicroBatch
-from workbench_core.backend.probes.eager_pass import weights_of
+from workbench_core.backend.probes.layers import weights_of
 from workbench_core.backend.tasks.base import Phase, Tally
 from workbench_core.backend.tricks.base import Code, Trick
 from workbench_core.spec.catalog import trick_options

@@ -8,7 +8,7 @@ import torch
 from pydantic import JsonValue
 from torch import nn
 
-from workbench_core.backend.probes.eager_pass import layers_of
+from workbench_core.backend.probes.layers import layers_of
 from workbench_core.backend.tricks.base import Code, Trick
 from workbench_core.spec.catalog import trick_options
 from workbench_core.spec.catalog.snippets import IMPORT_NN, Snippet

@@ -8,7 +8,8 @@ import torch
 from torch import Tensor, nn
 
 from workbench_core.backend.data.batch import MicroBatch
-from workbench_core.backend.probes.eager_pass import first_samples, layers_of, watch_outputs
+from workbench_core.backend.probes.eager_pass import first_samples, watch_outputs
+from workbench_core.backend.probes.layers import layers_of
 from workbench_core.backend.tricks.base import Code, Trick
 from workbench_core.backend.tricks.dry_run import dry_run
 from workbench_core.spec.catalog.options import Options

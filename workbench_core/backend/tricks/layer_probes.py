@@ -11,8 +11,8 @@ from workbench_core.backend.data.batch import MicroBatch
 from workbench_core.backend.probes.eager_pass import (
     first_samples,
     forked_rng,
-    stand_in,
     watch_outputs,
+    without_side_effects,
 )
 from workbench_core.backend.probes.tensor_memory import saved_bytes
 from workbench_core.backend.training.state import TrainState
@@ -50,7 +50,7 @@ def activation_bytes(
 
     They are extrapolated from passes over 2 and 4 samples, since the whole batch may not fit.
     """
-    stand_ins = {name: stand_in(model) for name, model in models.items()}
+    stand_ins = {name: without_side_effects(model) for name, model in models.items()}
 
     def measure(samples: int) -> int:
         data = first_samples(batch.data, samples)

@@ -2,7 +2,7 @@
 
 from functools import cached_property
 
-from workbench_core.backend.probes.eager_pass import last_layers, weights_of
+from workbench_core.backend.probes.layers import last_layers, weights_of
 from workbench_core.backend.tricks.base import Code, Trick
 from workbench_core.spec.catalog import trick_options
 from workbench_core.spec.catalog.snippets import Snippet

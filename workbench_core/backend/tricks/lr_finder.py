@@ -114,7 +114,10 @@ class LrFinder(Trick[trick_options.LrFinder]):
         losses: list[float] = []
         decayed_sum = 0.0
         decayed_count = 0.0
-        with forked_rng(self.device), closing(self.train_state.draw(len(rates))) as batches:
+        with (
+            forked_rng(self.device),
+            closing(self.train_state.sample_batches(len(rates))) as batches,
+        ):
             torch.manual_seed(self.experiment.seed)
             for rate, batch in zip(rates, batches, strict=False):
                 optimizer.param_groups[0]["lr"] = rate

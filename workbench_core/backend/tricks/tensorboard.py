@@ -4,7 +4,10 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from workbench_core.backend.data.batch import MicroBatch
-from workbench_core.backend.probes.board import Board, board_obstacle
+from workbench_core.backend.probes.tensorboard_writer import (
+    TensorBoardWriter,
+    why_tensorboard_is_unavailable,
+)
 from workbench_core.backend.tricks.base import Code, Trick
 from workbench_core.spec.catalog import trick_options
 from workbench_core.spec.catalog.snippets import Snippet
@@ -14,7 +17,7 @@ class Tensorboard(Trick[trick_options.Tensorboard]):
     """Copies the run's curves, histograms and images to TensorBoard as they are recorded."""
 
     def unsupported_reason(self) -> str | None:
-        return board_obstacle()
+        return why_tensorboard_is_unavailable()
 
     def code(self) -> Code:
         folder = "" if self.options.folder == "auto" else repr(self.options.folder)
@@ -37,11 +40,11 @@ class Tensorboard(Trick[trick_options.Tensorboard]):
             self._folder = run_file.with_suffix(".tensorboard")
         else:
             self._folder = Path(self.options.folder) / run_file.stem
-        self._board: Board | None = None
+        self._board: TensorBoardWriter | None = None
 
     def before_step(self, step: int, batches: Sequence[MicroBatch]) -> None:
         if self._board is None and self.train_state.ranks.is_main:
-            self._board = Board(self._folder, step)
+            self._board = TensorBoardWriter(self._folder, step)
             self._board.points = self.count_so_far("points")
             self.sink.listeners.append(self._board.add)
 

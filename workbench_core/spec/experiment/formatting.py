@@ -1,8 +1,5 @@
 """Puts a run's figures into words, the same way for the window and the command line."""
 
-from collections.abc import Sequence
-from typing import Any
-
 from workbench_core.spec.catalog.trick_results import Evidence
 
 _METRIC_TITLES = {
@@ -21,7 +18,6 @@ _WEIGHT_OUTCOMES = {
     "adapted": "adapted to the channels",
     "misfit": "of another shape, and so fresh",
 }
-_MOST_CHANNELS_SHOWN = 8
 
 
 def describe_evidence(evidence: Evidence) -> str:
@@ -86,44 +82,3 @@ def describe_progress(doing: str, done: int, total: int) -> str:
     if done:
         return f"{doing} {done:,}"
     return doing
-
-
-def describe_audit(report: dict[str, Any]) -> list[str]:
-    """The summary lines of a data check."""
-    usable = f"{report['samples']:,} usable samples"
-    if report["classes"]:
-        usable += f" in {len(report['classes']):,} classes"
-    lines = [f"{usable}; {report['unreadable']:,} left out."]
-    if sizes := report["sizes"]:
-        commonest = _size(sizes["commonest"])
-        if sizes["distinct"] == 1:
-            lines.append(f"All are {commonest}.")
-        else:
-            span = f"{_size(sizes['smallest'])} to {_size(sizes['largest'])}"
-            lines.append(f"Sizes from {span}, mostly {commonest}.")
-    if report["mean"]:
-        lines.append(f"Mean in training: {_first_channels(report['mean'])}")
-        lines.append(f"Standard deviation in training: {_first_channels(report['std'])}")
-    return lines
-
-
-def _size(size: Sequence[int]) -> str:
-    width, height = size
-    return f"{width}x{height}"
-
-
-def _first_channels(values: Sequence[float]) -> str:
-    shown = [f"{value:.3g}" for value in values[:_MOST_CHANNELS_SHOWN]]
-    if len(values) > _MOST_CHANNELS_SHOWN:
-        shown.append("...")
-    return ", ".join(shown)
-
-
-def describe_problems(report: dict[str, Any]) -> list[str]:
-    """A line for each problem, and for each leak that the problems do not already name."""
-    lines = [f"{problem['path']}: {problem['reason']}" for problem in report["problems"]]
-    named = {problem["path"] for problem in report["problems"]}
-    for copies in report["leaks"]:
-        if not any(copy["path"] in named for copy in copies):
-            lines.append(" = ".join(f"{copy['path']} ({copy['split']})" for copy in copies[:5]))
-    return lines

@@ -5,8 +5,8 @@ import sys
 import pytest
 from torch.distributed.elastic.multiprocessing.errors import ChildFailedError, ProcessFailure
 
-from workbench_core.backend.engine.group import LOST_CONTACT
 from workbench_core.backend.engine.launch import cause_of_failure
+from workbench_core.backend.engine.process_group import LOST_CONTACT
 from workbench_core.errors import InputError, RunFailed
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="uses Linux's names of signals")

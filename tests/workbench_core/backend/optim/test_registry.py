@@ -1,18 +1,15 @@
 """A new optimizer takes one module and one catalog entry, and then works everywhere."""
 
-import runpy
-
 import numpy as np
 import pytest
 
 from tests.support.registries import registered
 from tests.support.runs import assert_same_run, first_weights
+from tests.support.scripts import export_script, run_script
 from workbench_core import InputError, open_run
 from workbench_core.backend.engine.session import Session
-from workbench_core.backend.service.dispatch import handle
 from workbench_core.spec.catalog.optimizers import OPTIMIZERS, OptimizerEntry
 from workbench_core.spec.experiment.sections import TrainOptions
-from workbench_core.spec.protocol.exports import ExportRequest
 
 SIGN_SGD = OptimizerEntry(
     "sign_sgd",
@@ -64,15 +61,11 @@ def test_an_optimizer_without_a_fused_version_trains_unfused_and_says_so(sign_sg
     assert "Sign SGD" in status["evidence"]["reason"]
 
 
-def test_an_exported_script_has_its_own_copy_of_a_new_optimizer(
-    sign_sgd, fit, tmp_path, monkeypatch
-):
+def test_an_exported_script_has_its_own_copy_of_a_new_optimizer(sign_sgd, fit, tmp_path):
     run = fit(WITH_SCHEDULE)
-    script = tmp_path / "train.py"
-    handle(ExportRequest(run.path, "script", script))
+    script, _ = export_script(run, tmp_path)
     text = script.read_text("utf-8")
     assert "class SignSgd(" in text and "toy_optimizer" not in text
-    monkeypatch.chdir(tmp_path)
-    runpy.run_path(str(script), run_name="__main__")
-    _, losses = run.curve("train/loss")
-    np.testing.assert_allclose(np.loadtxt("train-losses.txt"), losses, rtol=0, atol=1e-5)
+    losses, weights = run_script(script)
+    np.testing.assert_allclose(losses, run.curve("train/loss")[1], rtol=0, atol=1e-5)
+    np.testing.assert_allclose(weights["head.bias"], run.weights()["head.bias"], rtol=0, atol=1e-4)

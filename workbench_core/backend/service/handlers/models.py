@@ -15,8 +15,8 @@ from workbench_core.backend.data.loaders.choice import make_loader
 from workbench_core.backend.engine.builders import make_models, make_train_state
 from workbench_core.backend.inference.trained import TrainedModel
 from workbench_core.backend.models.factory import list_models
-from workbench_core.backend.probes.eager_pass import modules_of
 from workbench_core.backend.probes.histogram import summarise
+from workbench_core.backend.probes.layers import modules_of
 from workbench_core.backend.service.dataset_cache import task_for
 from workbench_core.backend.service.registry import handles
 from workbench_core.backend.tasks.base import Task

@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 
 
-def get_states(device: torch.device) -> dict[str, Tensor]:
+def get_rng_states(device: torch.device) -> dict[str, Tensor]:
     """The CPU generator's state as `torch`, and an accelerator's as `device`."""
     states = {"torch": torch.get_rng_state()}
     if device.type != "cpu":
@@ -12,7 +12,7 @@ def get_states(device: torch.device) -> dict[str, Tensor]:
     return states
 
 
-def set_states(states: dict[str, Tensor], device: torch.device) -> None:
+def set_rng_states(states: dict[str, Tensor], device: torch.device) -> None:
     torch.set_rng_state(states["torch"])
     if device.type != "cpu":
         torch.get_device_module(device).set_rng_state(states["device"], device)

@@ -9,14 +9,14 @@ from workbench_core.errors import InputError
 from workbench_core.spec.experiment.records import Rows
 
 
-def board_obstacle() -> str | None:
+def why_tensorboard_is_unavailable() -> str | None:
     """Why TensorBoard events cannot be written here, or None if they can."""
     if find_spec("tensorboard") is None:
         return "TensorBoard is not installed. Install Trickbench with its 'tensorboard' extra."
     return None
 
 
-class Board:
+class TensorBoardWriter:
     """Writes the rows that TensorBoard can show: scalars, histograms and batch images."""
 
     def __init__(self, folder: Path, first_step: int | None = None) -> None:

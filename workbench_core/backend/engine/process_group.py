@@ -69,7 +69,7 @@ def under_torchrun() -> bool:
 
 
 @contextmanager
-def joined(stop: StopRequest) -> Iterator[Ranks]:
+def join_ranks(stop: StopRequest) -> Iterator[Ranks]:
     """Join the process group under torchrun. Anywhere else, this process is the only rank."""
     if not under_torchrun():
         yield Ranks()
