@@ -140,6 +140,7 @@ def test_a_script_for_gpus_passes_the_linter(small, tmp_path, monkeypatch, trick
     monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
     monkeypatch.setattr(torch.cuda, "device_count", lambda: 2)
     monkeypatch.setattr(torch.cuda, "get_device_name", lambda index: "A pretended GPU")
+    monkeypatch.setattr(torch.cuda, "get_device_capability", lambda device: (9, 0))
     experiment = small.with_values({"model.nodes": NODES, "tricks": tricks, "train.device": "cuda"})
     script = Script(experiment, dataset_of(experiment))
     path, _ = script.write(tmp_path / "train.py")

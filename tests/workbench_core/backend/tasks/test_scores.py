@@ -56,7 +56,7 @@ def test_map_is_what_pycocotools_gets_from_the_file(iou_type, task_data, tmp_pat
     shutil.copytree(task_data / "scenes/images/train", tmp_path / "images")
     file = tmp_path / "objects.json"
     file.write_text(json.dumps(document))
-    listing = read(file, DataOptions(), ignore_progress, masks=True)
+    listing = read(file, DataOptions(), ignore_progress, with_masks=True)
     scenes = dict(enumerate(listing.targets.scenes, 1))
 
     rng = np.random.default_rng(0)

@@ -61,7 +61,13 @@ def trained(task_data, tmp_path_factory):
     return trained
 
 
-@every_task
+@pytest.mark.parametrize(
+    "task",
+    [
+        pytest.param(task, marks=pytest.mark.slow) if task in DETECTORS else task
+        for task in OTHER_TASKS
+    ],
+)
 def test_a_watched_and_resumed_run_equals_a_plain_one(task, trained, fit):
     stopped = fit({"tricks.histograms.every": 2}, trained(task).experiment, stop_at=2)
     Session(stopped.path).resume()

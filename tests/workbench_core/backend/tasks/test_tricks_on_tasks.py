@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from tests.support.scripts import export_script
 from tests.support.tasks import tiny
 from workbench_core.spec.catalog.tasks import TASKS
 from workbench_core.spec.catalog.tricks import TRICKS
@@ -54,7 +55,7 @@ EVIDENCE = {
     "mixup": lambda e: e["batches_mixed"] > 0 and e["mean_share_mixed_in"] > 0,
     "cutmix": lambda e: e["batches_mixed"] > 0 and e["mean_share_mixed_in"] > 0,
     "class_weights": lambda e: max(e["lightest"].values()) < max(e["heaviest"].values()),
-    "label_smoothing": lambda e: e["amount"] > 0,
+    "label_smoothing": lambda e: e.get("target_of_the_others") or e["spread"],
     "fused_optimizer": lambda e: e["tensors_fused"] > 0,
     "set_to_none": lambda e: e["bytes_freed_each_step"] > 0,
     "forget_zero_grad": lambda e: e["norm_of_sum"] != e["norm_of_last_gradient"],
@@ -82,7 +83,7 @@ OPTIONS = {
     "seeds": {"torch": 7},
     "amp": {"dtype": "bf16"},
     "accumulation": {"steps": 2},
-    "lr_finder": {"steps": 10, "use": False},
+    "lr_finder": {"steps": 10, "lowest": 1e-4, "highest": 0.01},
     "clipping": {"limit": 0.01},
     "ema": {"decay": 0.5},
     "profiler": {"start": 2, "steps": 1},
@@ -92,7 +93,7 @@ OPTIONS = {
 EXPENSIVE = {"ddp", "compile", "amp", "profiler", "tensorboard"}
 KEPT_APART = {"freeze", "forget_zero_grad", "early_stopping", "cudnn_benchmark"}
 """These conflict with one of the cheap tricks, or would leave it nothing to do."""
-CHEAP = set(TRICKS.names()) - EXPENSIVE - KEPT_APART
+CHEAP = set(TRICKS.names()) - EXPENSIVE - KEPT_APART - {"lr_finder"}
 CHANGE_THE_WEIGHTS = [
     "init",
     "freeze",
@@ -181,9 +182,18 @@ def test_the_gradient_penalty_cannot_be_compiled(fit_with):
 
 
 @pytest.mark.parametrize("task", tasks_with_slow("detection", "instances"))
-def test_cheap_tricks_take_effect_on_every_task(task, fit_with):
-    assert surprises(fit_with(task, CHEAP), task) == {}
+def test_cheap_tricks_take_effect_on_every_task(task, fit_with, tmp_path):
+    run = fit_with(task, CHEAP)
+    assert surprises(run, task) == {}
+    export_script(run, tmp_path)  # The linter finds any import or helper that a trick left out.
     assert surprises(fit_with(task, KEPT_APART), task) == {}
+
+
+@pytest.mark.parametrize("task", tasks_with_slow("segmentation", "detection", "instances"))
+def test_the_rate_finder_finds_a_rate_on_every_task_with_one_loss(task, fit_with):
+    # Each batch holds all of the data, so that the loss falls by learning and not by chance.
+    run = fit_with(task, ["lr_finder"], {"train.steps": 1, "train.batch_size": 200})
+    assert surprises(run, task) == {}
 
 
 def test_tricks_that_do_nothing_are_found_out(fit_with, monkeypatch):
@@ -210,7 +220,7 @@ def test_a_trick_changes_the_weights_unless_it_is_refused(task, fit_with):
     """This holds the tricks to what they do, whatever their own evidence says."""
 
     def all_weights(tricks):
-        run = fit_with(task, tricks, {"train.steps": 2, "data.validation": 0.05})
+        run = fit_with(task, tricks, {"train.steps": 2})
         models = [run.weights(model) for model in run.experiment.models]
         return np.concatenate([np.ravel(each) for model in models for each in model.values()])
 
