@@ -3,7 +3,9 @@
 import torch
 
 from workbench_core.backend.data.preprocessing import Preprocessing
-from workbench_core.backend.models.factory import BuiltModel, check_family, make_model, outputs_on
+from workbench_core.backend.models.blank_pass import outputs_on
+from workbench_core.backend.models.factory import check_family, make_model
+from workbench_core.backend.models.request import BuiltModel
 from workbench_core.backend.models.shapes import infer_shapes
 from workbench_core.backend.tasks.base import Task
 from workbench_core.backend.tasks.schema import Schema

@@ -8,7 +8,7 @@ from pydantic_core import to_jsonable_python
 
 from workbench_core.backend.data.loaders.choice import choose
 from workbench_core.backend.engine.setup import Setup
-from workbench_core.backend.models.factory import BuiltModel
+from workbench_core.backend.models.request import BuiltModel
 from workbench_core.spec.experiment.experiment import model_key
 from workbench_core.spec.protocol.plan import InputScaling, LoaderChoice, ModelNotes, Plan
 

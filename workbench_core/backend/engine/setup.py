@@ -20,7 +20,7 @@ from workbench_core.backend.engine.builders import make_models, make_task, make_
 from workbench_core.backend.engine.hardware import choose_threads, device_of_rank
 from workbench_core.backend.engine.position import Position, run_length
 from workbench_core.backend.engine.trick_set import TrickSet
-from workbench_core.backend.models.factory import BuiltModel
+from workbench_core.backend.models.request import BuiltModel
 from workbench_core.backend.optim.factory import make_optimizer, parameter_groups
 from workbench_core.backend.tasks.base import Task
 from workbench_core.backend.training.ranks import Ranks

@@ -1,7 +1,5 @@
 """The providers of imported models, and how their models are adapted to the data."""
 
-import runpy
-
 import numpy as np
 import pytest
 import torch
@@ -9,9 +7,9 @@ import torchvision
 
 from tests.support.registries import registered
 from tests.support.runs import fact, first_weights
+from tests.support.scripts import export_script, run_script
 from tests.support.toy_provider import TOY_PROVIDER
 from workbench_core import InputError
-from workbench_core.backend.export.kinds import export
 from workbench_core.backend.models.factory import check_family, list_models
 from workbench_core.backend.models.providers.base import Provider
 from workbench_core.backend.models.tracing import boxes_of
@@ -83,17 +81,16 @@ def test_a_new_provider_is_validated_listed_and_drawn(small):
             handle(ShapesRequest(small.with_values({"model.source": "toy:x"})), ignore_progress)
 
 
-def test_a_new_provider_trains_from_its_hub_and_exports_a_script(fit, tmp_path, monkeypatch):
+def test_a_new_provider_trains_from_its_hub_and_exports_a_script(fit, tmp_path):
     model = {
         "source": "toy:4",
         "pretrained": True,
         "arguments": {"scale": 0.5},
         "replace": {"ReLU": "gelu"},
     }
-    script = tmp_path / "train.py"
     with registered(PROVIDERS, TOY_PROVIDER):
         run = fit({"model": model})
-        export(run.path, "script", script, ignore_progress)
+        script, _ = export_script(run, tmp_path)
         assert first_weights(run)["hidden.bias"].tolist() == [0, 1, 2, 3]
         assert run.weights()["hidden.bias"].tolist() != [0, 1, 2, 3]
         assert fact(run, "plan")["models"]["main"]["pretrained"] == {
@@ -105,9 +102,8 @@ def test_a_new_provider_trains_from_its_hub_and_exports_a_script(fit, tmp_path, 
         }
         losses = run.curve("train/loss")[1]
     assert "toy_provider" not in script.read_text("utf-8")
-    monkeypatch.chdir(tmp_path)
-    runpy.run_path(str(script), run_name="__main__")
-    np.testing.assert_allclose(np.loadtxt("train-losses.txt"), losses, rtol=0, atol=1e-5)
+    script_losses, _ = run_script(script)
+    np.testing.assert_allclose(script_losses, losses, rtol=0, atol=1e-5)
 
 
 @pytest.mark.filterwarnings("ignore")
