@@ -32,6 +32,24 @@ def test_two_dropped_folders_are_audited_benchmarked_and_trained_on(
     assert "changed since" in panels["Audit"].stale.text()
 
 
+def test_use_my_data_starts_from_the_tasks_template_and_audits(driver, workbench, panels, tmp_path):
+    table = tmp_path / "prices.csv"
+    table.write_text("size,price\n" + "".join(f"{size},{2 * size}\n" for size in range(40)))
+
+    def choose_the_table(dialog):
+        dialog.task.setCurrentText("Regression")
+        dialog.path.setText(str(table))
+        dialog.accept()
+
+    workbench.navigation.switch("Start")
+    driver.will_fill(choose_the_table)
+    driver.click(panels["Start"].my_data)
+    experiment = workbench.document.experiment
+    assert (experiment.name, experiment.task) == ("prices", "regression")
+    driver.wait(lambda: "40 usable samples" in panels["Audit"].message.text())
+    assert panels["Audit"].isVisible() and not workbench.document.history.isClean()
+
+
 @pytest.mark.slow
 def test_a_check_can_be_cancelled_and_the_service_comes_back(driver, workbench, panels):
     workbench.check_data()

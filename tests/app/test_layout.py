@@ -4,7 +4,6 @@ import shutil
 from pathlib import Path
 
 import pytest
-from PySide6.QtWidgets import QApplication
 
 from app.shell.layouts import Room, plan_splits
 from app.shell.panel_spec import PanelSpec, below, tab_after
@@ -22,7 +21,6 @@ def open_panels(window):
 
 
 def tabs_beside(window, title):
-    QApplication.processEvents()  # Qt makes the tab bars of a restored layout later.
     return {dock.objectName() for dock in window.tabifiedDockWidgets(window.docks.by_title[title])}
 
 

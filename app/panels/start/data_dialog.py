@@ -14,7 +14,6 @@ from PySide6.QtWidgets import (
 )
 
 from app.widgets.basic import Choice, Note
-from workbench_core.spec.catalog import bundled
 from workbench_core.spec.catalog.tasks import TASKS
 from workbench_core.spec.experiment.experiment import Experiment
 from workbench_core.spec.experiment.files import load_template
@@ -60,10 +59,13 @@ class DataDialog(QDialog):
         self.resize(560, 0)
 
     def experiment(self) -> Experiment:
-        """The task's template, on this data."""
-        task = self.task.currentData()
+        """The task's template, or else its defaults, on this data."""
+        task = TASKS.get(self.task.currentData())
         path = self.path.text().strip()
-        template = load_template(task if task in bundled.templates() else "starter")
+        if task.template:
+            template = load_template(task.template)
+        else:
+            template = Experiment.from_table({"task": task.name})
         return template.with_values(
             {
                 "name": Path(path).stem or template.name,
