@@ -33,7 +33,7 @@ def test_predictions_are_those_of_validation_and_bad_files_are_named(fit, cli, t
     assert "nothing to predict" in only_bad.err
 
 
-def test_a_tables_columns_are_found_by_name_and_labels_stay_text(fit, cli, tmp_path):
+def test_table_columns_are_found_by_name_and_labels_stay_text(fit, cli, tmp_path):
     table = tmp_path / "table.csv"
     rows = np.random.default_rng(0).normal(0, 1, (200, 2))
     table.write_text(
