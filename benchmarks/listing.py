@@ -1,4 +1,4 @@
-"""The cost of starting a run on 100,000 files beside 10,000: python listing.py."""
+"""Compares starting a run on 100,000 files and on 10,000: python listing.py [ROUNDS]."""
 
 import io
 import json
@@ -9,8 +9,8 @@ from pathlib import Path
 from PIL import Image
 from rounds import Rounds, alternate, python, report, report_ratio
 
-# From after the imports until a run of one step has been written. Memory is the growth of
-# the peak resident size over that of the same run on 1,000 files, made just before.
+# Times a run of one step, without the imports. Its memory is how much the peak resident size
+# grows over that of the same run on 1,000 files, which goes first.
 START = """
 import json, resource, sys, tempfile, time
 from pathlib import Path
@@ -28,19 +28,23 @@ print(json.dumps([seconds, (after - before) / 1024]))
 """
 
 
-def make(folder: Path, count: int) -> Path:
+def write_classes(folder: Path, count: int) -> Path:
+    """Writes `count` copies of a small JPEG into ten class folders."""
     encoded = io.BytesIO()
     Image.effect_noise((32, 32), 50).convert("RGB").save(encoded, "JPEG")
     for label in range(10):
-        (parent := folder / str(count) / f"class{label}").mkdir(parents=True)
+        parent = folder / str(count) / f"class{label}"
+        parent.mkdir(parents=True)
         for number in range(count // 10):
             (parent / f"{number:06}.jpg").write_bytes(encoded.getvalue())
     return folder / str(count)
 
 
 with tempfile.TemporaryDirectory() as scratch:
-    few = make(Path(scratch), 1000)
-    folders = {f"{count:,} files": make(Path(scratch), count) for count in (100_000, 10_000)}
+    few = write_classes(Path(scratch), 1000)
+    folders = {
+        f"{count:,} files": write_classes(Path(scratch), count) for count in (100_000, 10_000)
+    }
     memory: Rounds = {name: [] for name in folders}
 
     def seconds(name: str) -> float:
@@ -49,7 +53,7 @@ with tempfile.TemporaryDirectory() as scratch:
         return taken
 
     arms = {name: lambda name=name: seconds(name) for name in folders}
-    times = alternate(arms, int(sys.argv[1]) if sys.argv[1:] else 3)
+    times = alternate(arms, int(sys.argv[1]) if len(sys.argv) > 1 else 3)
 for unit, results in (("seconds", times), ("MiB", memory)):
     for title, values in results.items():
         report(f"{title}, {unit}", values)

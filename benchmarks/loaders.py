@@ -1,7 +1,8 @@
-"""Races the loaders against stock ImageFolder and DataLoader: python loaders.py [ROUNDS].
+"""Times our loaders against plain ImageFolder and DataLoader: python loaders.py [ROUNDS].
 
 3,000 JPEGs of about 500x375 become normalised float batches of 256x3x224x224, channels first.
-Each arm runs in a fresh process, for a first epoch and then later ones.
+Each loader runs in a fresh process, for a first epoch and then later ones. The job `resize` only
+resizes and normalises, and the job `crop` takes random crops and flips them.
 """
 
 import json
@@ -19,20 +20,24 @@ from rounds import Rounds, alternate, python, report, report_ratio
 FOLDER = Path(tempfile.gettempdir(), "trickbench-photographs")
 COUNT, SIDE, BATCH = 3000, 224, 256
 Epoch = Callable[[int], Iterable]
+"""Gives the batches of the epoch with that number."""
 
 
 def stock(job: str, workers: int) -> Callable[[], Epoch]:
+    """Does the imports, and returns a function that starts torchvision's usual pipeline."""
     from torch.utils.data import DataLoader
-    from torchvision import datasets
-    from torchvision import transforms as t
+    from torchvision import datasets, transforms
 
-    shape = [t.Resize((SIDE, SIDE))]
+    shape = [transforms.Resize((SIDE, SIDE))]
     if job == "crop":
-        shape = [t.RandomResizedCrop(SIDE), t.RandomHorizontalFlip()]
-    floats = [t.ToTensor(), t.Normalize((0.485, 0.456, 0.406), (0.229, 0.224, 0.225))]
+        shape = [transforms.RandomResizedCrop(SIDE), transforms.RandomHorizontalFlip()]
+    floats = [
+        transforms.ToTensor(),
+        transforms.Normalize((0.485, 0.456, 0.406), (0.229, 0.224, 0.225)),
+    ]
 
     def start() -> Epoch:
-        images = datasets.ImageFolder(FOLDER, t.Compose(shape + floats))
+        images = datasets.ImageFolder(FOLDER, transforms.Compose(shape + floats))
         loader = DataLoader(
             images, BATCH, True, num_workers=workers, persistent_workers=workers > 0
         )
@@ -42,6 +47,7 @@ def stock(job: str, workers: int) -> Callable[[], Epoch]:
 
 
 def ours(job: str, name: str, workers: int) -> Callable[[], Epoch]:
+    """Does the imports, and returns a function that starts one of Trickbench's loaders."""
     import torch
 
     from workbench_core.backend.data.dataset import open_dataset
@@ -53,7 +59,7 @@ def ours(job: str, name: str, workers: int) -> Callable[[], Epoch]:
     if name == "dali":
         import nvidia.dali  # noqa: F401 - imports are not timed, for any arm.
     normalise = {"op": "normalise", "mean": "imagenet", "std": "imagenet"}
-    augment = [*(["resized_crop", "flip"] if job == "crop" else []), normalise]
+    augment = ["resized_crop", "flip", normalise] if job == "crop" else [normalise]
     table = {"source": str(FOLDER), "image_size": SIDE, "validation": 0, "workers": workers}
     name, _, no_drafts = name.partition(", ")
     table |= {"augment": augment, "draft": "off" if no_drafts else "auto"}
@@ -75,9 +81,11 @@ def ours(job: str, name: str, workers: int) -> Callable[[], Epoch]:
 
 
 def run_arm(job: str, name: str, workers: int, epochs: int) -> list[float]:
-    """Images a second in each epoch. The first includes listing the files and starting up."""
+    """Images per second in each epoch. The first includes listing the files and starting up."""
     start = stock(job, workers) if name == "stock" else ours(job, name, workers)
-    speeds, since, epoch = [], time.perf_counter(), start()
+    speeds = []
+    since = time.perf_counter()
+    epoch = start()
     for number in range(epochs):
         count = 0
         for inputs in epoch(number):
@@ -90,16 +98,19 @@ def run_arm(job: str, name: str, workers: int, epochs: int) -> list[float]:
 
 
 def compare_pixels(job: str) -> None:
-    """How far apart the loaders' first batches are, in levels of 255, on average."""
+    """Prints the mean difference between the loaders' first batches, in levels of 255."""
     import torch
 
     first = {name: next(iter(ours(job, name, 2)()(0))) for name in ("fast", "dataloader", "dali")}
     levels = 255 * torch.tensor([0.229, 0.224, 0.225]).view(3, 1, 1)
-    for a, b in combinations(first, 2):
-        print(f"{job}: {a} and {b} differ by {((first[a] - first[b]).abs() * levels).mean():.2f}")
+    for one, other in combinations(first, 2):
+        difference = ((first[one] - first[other]).abs() * levels).mean()
+        print(f"{job}: {one} and {other} differ by {difference:.2f}")
 
 
-def race(job: str, rounds: int) -> None:
+def compare_speeds(job: str, rounds: int) -> None:
+    """Finds each loader's best number of workers, and then times the loaders in turn."""
+
     def speeds(name: str, workers: int, epochs: int) -> list[float]:
         return json.loads(python(__file__, job, name, workers, epochs))
 
@@ -135,6 +146,6 @@ if __name__ == "__main__":
         print(json.dumps(run_arm(*sys.argv[1:3], *map(int, sys.argv[3:]))))
     else:
         for kind in ("resize", "crop"):
-            race(kind, int(sys.argv[1]) if sys.argv[1:] else 5)
+            compare_speeds(kind, int(sys.argv[1]) if len(sys.argv) > 1 else 5)
         for kind in ("resize", "crop"):
             compare_pixels(kind)

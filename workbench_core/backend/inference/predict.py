@@ -155,7 +155,9 @@ def write_predictions(
         images = _ImageFolder(out, stack)
         for prediction in predictions:
             for row in prediction.answer.rows:
-                cells = [images.save(c) if isinstance(c, Image.Image) else c for c in row]
+                cells = [
+                    images.save(cell) if isinstance(cell, Image.Image) else cell for cell in row
+                ]
                 rows.append((prediction.path, *cells))
             count += 1
         save_table(out, rows, replace, latex=False)

@@ -46,19 +46,16 @@ class TrainedModel:
     def load(cls, path: Path) -> Self:
         """Rebuilds the models of the run at `path`. Raises `InputError` if they no longer fit."""
         contents = read_contents(path)
-        experiment, plan = experiment_of(contents.facts, pinned=True), Plan.of(contents.facts)
-        schema = Schema.from_plan(plan)
-        task = TASKS.get(experiment.task).load()(experiment, schema)
-        models = {name: made.model for name, made in make_models(task, load=False).items()}
-        model = next(iter(models.values()))
-        for name, options in experiment.tricks.items():
-            entry = experiment.catalog.get(name)
-            if isinstance(entry, PluginEntry) and "setup" in entry.hooks:  # It may add weights.
-                user_code.load(entry.file, entry.class_name)(**options.to_table()).setup(model)
+        experiment = experiment_of(contents.facts, pinned=True)
+        plan = Plan.of(contents.facts)
+        task = TASKS.get(experiment.task).load()(experiment, Schema.from_plan(plan))
+        models = {name: built.model for name, built in make_models(task, load=False).items()}
+        _set_up_plugins(experiment, next(iter(models.values())))
+        run = Run(path, contents)
         try:
-            for name, each in models.items():
-                weights = Run(path, contents).weights(name)
-                load_whole(each.eval(), {k: torch.as_tensor(v) for k, v in weights.items()})
+            for name, model in models.items():
+                state = {key: torch.as_tensor(array) for key, array in run.weights(name).items()}
+                load_whole(model.eval(), state)
         except RuntimeError as error:
             raise InputError(
                 f"The weights of {path} no longer fit its model ({first_line(error)}). Put the "
@@ -124,6 +121,14 @@ class TrainedModel:
         """A classifier's probability of each class, for stacked samples of the model's size."""
         logits = self.outputs(self.inputs.to_tensor(samples, self.scaling))[0]
         return logits.softmax(dim=1).numpy()
+
+
+def _set_up_plugins(experiment: Experiment, model: nn.Module) -> None:
+    """Runs the `setup` of the user's own tricks, which may have added weights to the model."""
+    for name, options in experiment.tricks.items():
+        entry = experiment.catalog.get(name)
+        if isinstance(entry, PluginEntry) and "setup" in entry.hooks:
+            user_code.load(entry.file, entry.class_name)(**options.to_table()).setup(model)
 
 
 def as_list(output: object) -> list[Tensor]:

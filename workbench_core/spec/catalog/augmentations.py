@@ -11,41 +11,82 @@ KEY = "data.augment"
 
 
 class Flip(Options):
-    p: float = option(0.5, "Chance of a flip.", label="Chance", low=0, high=1)
-    direction: Literal["horizontal", "vertical"] = option("horizontal", "Which way to mirror.")
+    """Mirrors some of the images."""
+
+    p: float = option(0.5, "The probability of flipping an image.", label="Chance", low=0, high=1)
+    direction: Literal["horizontal", "vertical"] = option(
+        "horizontal", "'horizontal' swaps left and right; 'vertical' swaps top and bottom."
+    )
 
 
 class Shift(Options):
-    pixels: int = option(2, "The most it moves each way; the gap is black.", low=1, high=1024)
+    """Moves each image by whole pixels."""
+
+    pixels: int = option(
+        2, "The largest shift in each direction. The gap is filled with black.", low=1, high=1024
+    )
 
 
 class ResizedCrop(Options):
-    min_area: float = option(0.08, "The smallest share of the image kept.", low=0.001, high=1)
-    max_aspect: float = option(1.33, "How far from square the crop may be.", low=1, high=10)
+    """Cuts a random box from each image, and resizes it to the model's size."""
+
+    min_area: float = option(
+        0.08, "The smallest share of the image's area that a crop keeps.", low=0.001, high=1
+    )
+    max_aspect: float = option(
+        1.33, "The largest ratio of a crop's longer side to its shorter side.", low=1, high=10
+    )
 
 
 class Rotation(Options):
-    degrees: int = option(15, "The most it turns each way.", low=1, high=180)
+    """Rotates each image about its centre."""
+
+    degrees: int = option(15, "The largest angle in either direction.", low=1, high=180)
 
 
 class Colour(Options):
-    brightness: float = option(0.2, "Scaled by up to this much either way.", low=0, high=1)
-    contrast: float = option(0.2, "Scaled by up to this much either way.", low=0, high=1)
-    saturation: float = option(0.2, "Scaled by up to this much; not in grey.", low=0, high=1)
-    hue: float = option(0.0, "Turned by up to this share of the wheel.", low=0, high=0.5)
+    """Changes each image's brightness, contrast, saturation and hue, in that order."""
+
+    brightness: float = option(
+        0.2, "Brightness is raised or lowered by up to this share.", low=0, high=1
+    )
+    contrast: float = option(
+        0.2, "Contrast is raised or lowered by up to this share.", low=0, high=1
+    )
+    saturation: float = option(
+        0.2,
+        "Saturation is raised or lowered by up to this share. Grey images do not change.",
+        low=0,
+        high=1,
+    )
+    hue: float = option(
+        0.0, "Hue is shifted by up to this share of the colour wheel.", low=0, high=0.5
+    )
 
 
 class Erasing(Options):
-    p: float = option(0.5, "Chance that a box is blacked out.", label="Chance", low=0, high=1)
-    max_area: float = option(0.25, "The largest share of the image erased.", low=0.02, high=1)
+    """Blacks out a random box in some of the images."""
+
+    p: float = option(
+        0.5, "The probability that an image gets a black box.", label="Chance", low=0, high=1
+    )
+    max_area: float = option(
+        0.25, "The largest share of the image's area that the box covers.", low=0.02, high=1
+    )
 
 
 class Normalise(Options):
+    """Subtracts a mean and divides by a standard deviation. Validation images get it too."""
+
     mean: tuple[float, ...] | Literal["data", "imagenet"] = option(
-        "data", "Subtracted from pixels in 0 to 1: one number, or one a channel.", low=-10, high=10
+        "data",
+        "Subtracted from pixels in 0 to 1: one number, or one for each channel. 'data' measures "
+        "the training images.",
+        low=-10,
+        high=10,
     )
     std: tuple[float, ...] | Literal["data", "imagenet"] = option(
-        "data", "What they are then divided by.", low=1e-6, high=1000
+        "data", "The standard deviation that the pixels are then divided by.", low=1e-6, high=1000
     )
 
 
@@ -66,12 +107,14 @@ AUGMENTATIONS = Registry(
 
 @dataclass(frozen=True)
 class Operation:
+    """One item of `data.augment`: the name of an augmentation, and its options."""
+
     op: str
     arguments: Options
 
     @classmethod
     def parse(cls, value: Any, where: str) -> Self:
-        """From a name, or a table with `op` and the arguments."""
+        """Reads a name, or a table with `op` and the options. Raises `InputError`."""
         table = {"op": value} if isinstance(value, str) else dict(as_table(value, where))
         entry = AUGMENTATIONS.get(table.pop("op", ""), KEY)
         return cls(entry.name, entry.options.parse(table, where))
@@ -81,9 +124,10 @@ class Operation:
 
 
 def parse_operations(values: Any) -> tuple[Operation, ...]:
+    """Reads the value of `data.augment`. Raises `InputError`."""
     if not isinstance(values, list | tuple):
         raise InputError(f'{KEY} must be a list, such as ["flip", {{op = "shift"}}].', KEY)
     operations = tuple(Operation.parse(value, f"{KEY}.{i}") for i, value in enumerate(values))
-    if any(operation.op == "normalise" for operation in operations[:-1]):
+    if any(isinstance(operation.arguments, Normalise) for operation in operations[:-1]):
         raise InputError(f"'normalise' can only be last in {KEY}. Move it to the end.", KEY)
     return operations

@@ -30,38 +30,43 @@ class DataOptions(Options):
     )
     image_size: int | Auto = option(
         "auto",
-        "Side in pixels that images are resized to. 'auto' keeps small images as they are, "
-        "and takes 64 for large or mixed ones.",
+        "The side, in pixels, of the square that images are resized to. 'auto' keeps small images "
+        "as they are, and uses 64 for large images or mixed sizes.",
         low=1,
         high=4096,
     )
     validation: float = option(
         0.1,
-        "Share of each class held out when the source has no validation split of its own.",
+        "The share of each class that is held out if the source has no validation split.",
         label="Validation share",
         low=0,
         high=0.9,
     )
     loader: Auto | Literal["fast", "dataloader", "dali"] = option(
-        "auto", "What reads the batches. The run records what 'auto' chose, and why.", branch=True
+        "auto",
+        "The loader that makes the batches. The run records what 'auto' chose, and why.",
+        branch=True,
     )
     augment: tuple[Any, ...] = option(
-        (), "Operations on the training images, in order.", editor="none", branch=True
+        (),
+        "The augmentations that training images go through, in order.",
+        editor="none",
+        branch=True,
     )
     share: float = option(
         1.0,
-        "Share of each class's training samples that is used.",
+        "The share of each class's training samples that is used.",
         label="Training share",
         low=0.0001,
         high=1,
         advanced=True,
     )
     channels: Literal[1, 3] | Auto = option(
-        "auto", "1 for grey, 3 for colour; 'auto' looks at the images.", advanced=True
+        "auto", "Use 1 for grey and 3 for colour. 'auto' looks at the images.", advanced=True
     )
     max_bad: float = option(
         0.1,
-        "Training stops once over this share of the samples, and over 5, have been unreadable.",
+        "Training stops once more than this share of the samples, and more than 5, are unreadable.",
         label="Most unreadable",
         low=0,
         high=1,
@@ -70,24 +75,28 @@ class DataOptions(Options):
     )
     label_column: str = option(
         "auto",
-        "A table's column of classes, or of the values to predict, by name or number.",
+        "The name or number of the table's column that holds the classes or the values to predict.",
         advanced=True,
     )
     path_column: str = option(
-        "auto", "A table's column of image files, by name or number.", advanced=True
+        "auto",
+        "The name or number of the table's column that holds the image files.",
+        advanced=True,
     )
     group_by: str = option(
-        "", "A table's column, such as patient, whose rows stay in one split.", advanced=True
+        "",
+        "Rows with the same value in this column, such as a patient, stay in one split.",
+        advanced=True,
     )
     ignore_columns: tuple[str, ...] = option(
-        (), "Columns of a table that are not features.", advanced=True, editor="words"
+        (), "The columns of a table that are not used as features.", advanced=True, editor="words"
     )
     decimal: Auto | Literal[".", ","] = option(
         "auto", "The decimal mark of a table's numbers.", label="Decimal mark", advanced=True
     )
     ignore_index: int | Auto | Literal["none"] = option(
         "auto",
-        "The value of a mask's pixels that are left out. 'auto' is 255, unless the masks hold "
+        "Mask pixels of this value are left out of the loss. 'auto' is 255, unless masks hold "
         "only 0 and 255.",
         low=0,
         high=65_535,
@@ -95,17 +104,22 @@ class DataOptions(Options):
     )
     vocabulary: int = option(
         8000,
-        "The commonest tokens of each language that are kept; the rest become unknown.",
+        "How many of each language's commonest tokens are kept. The rest become 'unknown'.",
         low=1,
         high=10**6,
         advanced=True,
     )
     max_tokens: int = option(
-        60, "Pairs with a longer sentence are left out.", low=1, high=4096, advanced=True
+        60,
+        "Pairs with a sentence of more tokens than this are left out.",
+        low=1,
+        high=4096,
+        advanced=True,
     )
     workers: int | Auto = option(
         "auto",
-        "Threads, or for 'dataloader' processes, that decode. 'auto' is one a core, up to 16.",
+        "How many threads decode images, or with 'dataloader' how many processes. 'auto' is one "
+        "for each core, up to 16.",
         low=0,
         high=256,
         advanced=True,
@@ -113,44 +127,53 @@ class DataOptions(Options):
     )
     prefetch: int = option(
         2,
-        "Batches in the making at once; for 'dataloader', by each worker.",
+        "How many batches are prepared ahead. With 'dataloader', each worker prepares that many.",
         low=1,
         high=64,
         advanced=True,
         branch=True,
     )
     pin_memory: bool = option(
-        True, "On CUDA, stage batches in page-locked memory.", advanced=True, branch=True
+        True,
+        "On CUDA, put batches in page-locked memory, which copies to the GPU faster.",
+        advanced=True,
+        branch=True,
     )
     non_blocking: bool = option(
-        True, "On CUDA, copy batches without waiting.", advanced=True, branch=True
+        True,
+        "On CUDA, go on working while a batch is copied to the GPU.",
+        advanced=True,
+        branch=True,
     )
     persistent_workers: bool = option(
-        True, "Keep the processes of 'dataloader' between epochs.", advanced=True, branch=True
+        True,
+        "Keep the worker processes of 'dataloader' alive between epochs.",
+        advanced=True,
+        branch=True,
     )
     worker_seeding: bool = option(
         True,
-        "Seed your own Dataset's draws by (seed, epoch, sample), whichever worker reads it. "
-        "Without this, such a run does not resume exactly.",
+        "Seed your own Dataset's random numbers by the seed, the epoch and the sample, whichever "
+        "worker reads it. Without this, such a run does not resume exactly.",
         advanced=True,
     )
     draft: Auto | Literal["on", "off"] = option(
         "auto",
         "Let 'fast' decode JPEGs at 1/2, 1/4 or 1/8 size, near image_size, which loses fine "
-        "detail. 'auto' does so where a trial moves pixels by under 1.5 of 255 on average.",
+        "detail. 'auto' does so if a trial changes pixels by under 1.5 of 255 on average.",
         label="Draft decoding",
         advanced=True,
     )
     cache: Auto | Literal["memory", "disk", "off"] = option(
         "auto",
-        "Where 'fast' keeps decoded images. 'auto' is memory where they fit in half of what is "
-        "free, else disk.",
+        "Where 'fast' keeps decoded images. 'auto' is memory if they fit in half of the free "
+        "memory, and disk otherwise.",
         advanced=True,
         branch=True,
     )
     cache_gb: float = option(
         8.0,
-        "The most that the cache takes, in GiB. Images beyond it are decoded each epoch.",
+        "The largest size of the cache, in GiB. Images that do not fit are decoded in each epoch.",
         label="Cache size (GiB)",
         low=0,
         high=10**6,
@@ -170,14 +193,15 @@ class DataOptions(Options):
 
     @property
     def sources(self) -> tuple[str, ...]:
+        """`source` as a tuple, even if there is only one."""
         return (self.source,) if isinstance(self.source, str) else self.source
 
     def anchored(self, folder: Path | None) -> Self:
-        """With absolute paths. Relative ones start at `folder`, else at the current folder."""
+        """A copy with absolute paths. Relative ones start at `folder`, or at the current one."""
         sources = tuple(_anchored(source, folder) for source in self.sources or ("",))
         if len(set(sources)) < len(sources):
             raise InputError("data.source lists a source twice. Remove one.", "data.source")
-        return self.model_copy(update={"source": sources if sources[1:] else sources[0]})
+        return self.model_copy(update={"source": sources if len(sources) > 1 else sources[0]})
 
 
 def _anchored(source: str, folder: Path | None) -> str:

@@ -1,3 +1,5 @@
+"""Fixtures that open data, audit it and load it."""
+
 from contextlib import closing
 
 import pytest
@@ -14,10 +16,12 @@ from workbench_core.spec.protocol.base import ignore_progress
 
 @pytest.fixture
 def dataset_of():
+    """Opens a source for classification. It holds nothing out unless `validation` is given."""
+
     def dataset_of(source, seed=0, **options):
         values = {"source": source, "validation": 0} | options
         experiment = Experiment.from_table({}).with_values(
-            {f"data.{k}": v for k, v in values.items()}
+            {f"data.{key}": value for key, value in values.items()}
         )
         return open_dataset(experiment.data, seed, experiment.task)
 
@@ -25,7 +29,8 @@ def dataset_of():
 
 
 @pytest.fixture
-def check(dataset_of):
+def audit_of(dataset_of):
+    """Opens a source and audits it."""
     return lambda source, **options: audit(dataset_of(source, **options), ignore_progress)
 
 

@@ -1,4 +1,8 @@
+"""The audit reports what the data holds and what is wrong with it."""
+
+import os
 import shutil
+import sys
 
 import numpy as np
 import pytest
@@ -7,7 +11,7 @@ from PIL import Image
 from tests.support.datasets import write_classes, write_image
 
 
-def test_the_command_names_what_is_wrong(tmp_path, cli):
+def test_check_data_reports_counts_sizes_damage_and_leaks(tmp_path, cli):
     train = write_classes(tmp_path / "d" / "train", {"cat": 9, "dog": 2})
     val = write_classes(tmp_path / "d" / "val", {"cat": 1, "dog": 1})
     whole = write_image(train / "dog" / "half.jpg", size=(200, 200)).read_bytes()
@@ -33,20 +37,27 @@ def test_the_command_names_what_is_wrong(tmp_path, cli):
     assert all(word in text for word in ("imbalanced", "half.jpg", "15 usable samples"))
 
 
-def test_mean_and_std_are_numpys_over_the_training_split(tmp_path, check):
+def test_mean_and_std_match_numpy_on_the_training_split(tmp_path, audit_of):
     folder = write_classes(tmp_path / "d" / "train", {"a": 3, "b": 3})
     write_image(tmp_path / "d" / "val" / "a" / "white.png", "white")
     values = np.array([Image.open(path) for path in folder.glob("*/*")]).reshape(-1, 3) / 255
-    report = check(tmp_path / "d")
-    assert report.mean == pytest.approx(values.mean(0)) and report.std == pytest.approx(
-        values.std(0)
-    )
+    report = audit_of(tmp_path / "d")
+    assert report.mean == pytest.approx(values.mean(0))
+    assert report.std == pytest.approx(values.std(0))
 
 
-def test_duplicates_parted_by_our_own_split_or_by_their_labels_are_reported(tmp_path, check):
+def test_duplicates_across_splits_or_with_different_labels_are_reported(tmp_path, audit_of):
     folder = write_classes(tmp_path / "d", {"a": 1, "b": 1})
     for name in ("a/1.png", "b/1.png"):
         shutil.copy(folder / "a" / "0.png", folder / name)
-    report = check(folder, validation=0.5)
+    report = audit_of(folder, validation=0.5)
     assert len(report.leaks) == 1 and len(report.leaks[0]) == 3
     assert "different labels" in report.warnings[-1]
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems refuse such a file name")
+def test_a_file_name_that_is_not_utf8_is_reported_as_it_is(tmp_path, audit_of):
+    folder = write_classes(tmp_path / "d", {"a": 1, "b": 1})
+    damaged = folder / "a" / os.fsdecode(b"caf\xe9.png")
+    damaged.write_text("no picture")
+    assert [problem.path for problem in audit_of(folder).problems] == [str(damaged)]

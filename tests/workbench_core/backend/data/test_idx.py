@@ -1,3 +1,5 @@
+"""IDX files, and the bundled dataset that is made of them."""
+
 import gzip
 import runpy
 import struct
@@ -31,7 +33,7 @@ def test_fashion_mini_is_balanced_and_named():
 
 
 @pytest.mark.skipif(not FULL.exists(), reason="needs Debian's dataset-fashion-mnist")
-def test_the_script_cuts_the_bundled_files(tmp_path):
+def test_the_bundled_files_are_what_their_script_cuts_from_fashion_mnist(tmp_path):
     bundled = resource("data", "fashion-mini")
     runpy.run_path(str(bundled / "cut.py"))["cut"](FULL, tmp_path)
     for path in bundled.glob("*.gz"):

@@ -1,4 +1,4 @@
-"""Odd image files give the right pixels, in every loader."""
+"""Unusual image files give the right pixels, in every loader."""
 
 import struct
 import zlib
@@ -20,7 +20,7 @@ def file(tmp_path):
 
 @pytest.fixture(params=LOADERS)
 def pixels(request, tmp_path, dataset_of, load):
-    """The folder's one image as the model gets it, in levels: height x width x channels."""
+    """The one image as the model gets it, as height x width x channels in 0 to 255."""
 
     def pixels(**options):
         (batch,), _ = load(dataset_of(tmp_path / "data", workers=0, **options), request.param)
@@ -57,25 +57,27 @@ def test_exif_orientation_is_applied(file, pixels):
         ("float.tif", 0.5, "F", {}, (128, 128, 128)),
     ],
 )
-def test_colours(file, pixels, name, colour, mode, options, expected):
+def test_each_colour_mode_becomes_the_right_rgb(
+    file, pixels, name, colour, mode, options, expected
+):
     write_image(file(name), colour, mode=mode, **options)
     assert np.abs(pixels(channels=3) - expected).max() <= 2
 
 
-def test_white_under_imagenets_normalisation(file, pixels):
+def test_imagenet_normalisation_gives_the_known_values_for_white(file, pixels):
     write_image(file("white.jpg"), "white")
     augment = [{"op": "normalise", "mean": "imagenet", "std": "imagenet"}]
     assert pixels(augment=augment)[0, 0] / 255 == pytest.approx([2.249, 2.429, 2.640], abs=1e-3)
 
 
-def test_a_huge_image_is_flagged_from_its_header(file, check):
+def test_a_huge_image_is_flagged_from_its_header(file, audit_of):
     small = write_image(file("small.png")).read_bytes()
     header = b"IHDR" + struct.pack(">II", 13400, 13400) + small[24:29]
     # Its pixel data is a tiny image's, so a decoder would have complained of that instead.
     file("huge.png").write_bytes(
         small[:12] + header + struct.pack(">I", zlib.crc32(header)) + small[33:]
     )
-    (problem,) = check(file("x").parents[1]).problems
+    (problem,) = audit_of(file("x").parents[1]).problems
     assert problem.path.endswith("huge.png") and "120 million pixels" in problem.reason
 
 

@@ -1,3 +1,5 @@
+"""The three loaders give the same batches, and the fast one caches correctly."""
+
 import os
 from contextlib import closing
 
@@ -36,6 +38,7 @@ def inputs(batches):
 
 
 def levels_apart(first, second):
+    """The largest mean difference of any image in two batches, out of 255."""
     return 255 * (first - second).abs().flatten(1).mean(1).max()
 
 
@@ -71,10 +74,11 @@ def test_the_shards_of_three_ranks_make_up_the_whole(photos, dataset_of, load, n
     dataset = dataset_of(photos, image_size=16, augment=["flip"])
     shards, order = [], []
     for rank in range(3):
+        share = BatchPlan(2, 2, ranks=3).shard(dataset.train, rank)
         with closing(
             make_loader(name, Preprocessing(dataset), torch.device("cpu"), torch.contiguous_format)
         ) as loader:
-            shards += loader.load(share := BatchPlan(2, 2, ranks=3).shard(dataset.train, rank), 0)
+            shards += loader.load(share, 0)
         order += [list(dataset.train).index(sample) for batch in share for sample in batch]
     assert sorted(order) == list(range(len(dataset.train)))
     assert torch.equal(inputs(shards), inputs(load(dataset, name)[0])[order])
@@ -90,7 +94,7 @@ def test_a_run_resumes_exactly_in_the_middle_of_an_epoch(photos, fit, name):
     assert stopped.loader["name"] == name
 
 
-def test_bad_bad_good_good_is_one_step_and_two_reports(tmp_path, fit, name):
+def test_a_batch_of_unreadable_samples_is_reported_and_takes_no_step(tmp_path, fit, name):
     folder = write_classes(tmp_path / "d", {"a": 2, "b": 2}, ".jpg", (90, 90))
     settings = {"data.source": folder, "data.loader": name, "data.validation": 0}
 
@@ -102,7 +106,7 @@ def test_bad_bad_good_good_is_one_step_and_two_reports(tmp_path, fit, name):
     assert {sample["path"] for sample in run.skipped["samples"]} == {str(first), str(second)}
 
 
-def test_a_jpeg_damaged_inside_is_treated_alike_by_all(photos, dataset_of, load, name):
+def test_a_jpeg_damaged_inside_is_left_out_by_each_loader(photos, dataset_of, load, name):
     path = photos / "a" / "2.jpg"
     data = bytearray(path.read_bytes())
     data[data.index(b"\xff\xc4") + 5 : data.index(b"\xff\xc4") + 21] = b"\xfe" * 16
@@ -120,8 +124,8 @@ def test_too_many_bad_samples_stop_the_run(tmp_path, fit):
     assert fit({"data.source": folder, "data.max_bad": 0.5}).skipped["count"] == 8
 
 
-def blank(path):
-    """Ruins the file, but keeps its size and time."""
+def corrupt(path):
+    """Fills the file with zeros, but keeps its size and modification time."""
     stat = path.stat()
     path.write_bytes(bytes(stat.st_size))
     os.utime(path, ns=(stat.st_atime_ns, stat.st_mtime_ns))
@@ -138,7 +142,7 @@ def test_the_disk_cache_outlives_the_loader_and_follows_a_changed_file(
 
     uncached = epoch("off")
     assert torch.equal(epoch("disk"), uncached)
-    blank(photos / "a" / "0.jpg")
+    corrupt(photos / "a" / "0.jpg")
     write_image(photos / "b" / "2.jpg", "white")
     again = epoch("disk")
     assert torch.equal(again[:-1], uncached[:-1]) and again[-1].min() == 1
@@ -161,7 +165,7 @@ def test_the_memory_cache_holds_what_its_cap_allows(photos, dataset_of):
     ) as loader:
         first = inputs(loader.load([dataset.train], 0))
         for path in photos.glob("*/*"):
-            blank(path)
+            corrupt(path)
         assert torch.equal(inputs(loader.load([dataset.train], 1)), first[:4])
         assert torch.equal(inputs(loader.load([dataset.train[2::-1].copy()], 2)), first[[2, 1, 0]])
     assert loader.notes[-1] == "4 of 7 images cached in memory at 32x32."
@@ -177,7 +181,7 @@ def test_a_buffer_is_reused_only_once_nothing_refers_to_it():
     assert pool.take(shape, torch.float32).data_ptr() == address
 
 
-def test_warnings_about_workers_and_wsl(photos, dataset_of, load):
+def test_too_many_workers_and_a_windows_drive_under_wsl_get_warnings(photos, dataset_of, load):
     assert "Lower data.workers" in load(dataset_of(photos, workers=256))[1].warnings[0]
     assert "WSL" in slow_mount_warning("/mnt/c/data", "5.15.1-microsoft-standard-WSL2")
     assert not slow_mount_warning("/mnt/c/data", "6.1.0") and not slow_mount_warning(
@@ -185,12 +189,14 @@ def test_warnings_about_workers_and_wsl(photos, dataset_of, load):
     )
 
 
-def test_the_race_times_all_three(photos, cli):
+def test_race_loaders_times_every_installed_loader(photos, cli):
     results = cli("race-loaders", "--set", f"data.source={photos}", "--json").json()
     assert [result["loader"] for result in results] == list(LOADERS)
-    assert all(
-        r["first"] and r["later"] for r in results if "not installed" not in str(r["problem"])
-    )
+    for result in results:
+        if result["loader"] == "dali" and "not installed" in str(result["problem"]):
+            continue
+        assert result["problem"] is None
+        assert result["first"] > 0 and result["later"] > 0
 
 
 def test_the_loaders_threads_leave_the_trainings_thread_count_alone(photos, dataset_of, load):
@@ -214,7 +220,10 @@ def test_drafts_are_used_only_where_they_keep_the_pixels(
     batches, loader = load(dataset)
     assert loader.choices == {"data.draft": draft} and "moved pixels by" in loader.notes[0]
     gap = 255 * (inputs(batches) - inputs(load(dataset, "dataloader")[0])).abs().mean()
-    assert 0 < gap < 2 if draft == "on" else gap == 0
+    if draft == "on":
+        assert 0 < gap < 2
+    else:
+        assert gap == 0
 
 
 @pytest.mark.parametrize("layout", [torch.contiguous_format, torch.channels_last])

@@ -1,3 +1,5 @@
+"""The sample order and the keyed random numbers behind it."""
+
 import numpy as np
 
 from workbench_core.backend.data import keyed
@@ -12,13 +14,13 @@ def test_an_epoch_visits_every_sample_once():
 
 
 def test_the_order_depends_on_seed_and_epoch_alone():
-    orders = [tuple(epoch_order(np.arange(20), s, e)) for s, e in [(0, 0), (0, 1), (1, 0), (0, 0)]]
+    keys = [(0, 0), (0, 1), (1, 0), (0, 0)]
+    orders = [tuple(epoch_order(np.arange(20), seed, epoch)) for seed, epoch in keys]
     assert len(set(orders)) == 3 and orders[0] == orders[3]
 
 
 def test_the_draws_are_splitmix64_and_uniform():
-    assert (
-        keyed._mix(np.zeros(1, np.uint64))[0] == 0xE220A8397B1DCDAF
-    )  # Its published first output.
+    published_first_output = 0xE220A8397B1DCDAF
+    assert keyed._mix(np.zeros(1, np.uint64))[0] == published_first_output
     counts, _ = np.histogram(keyed.uniform(np.arange(100_000), 0), 10, (0, 1))
     assert np.abs(counts - 10_000).max() < 400

@@ -1,3 +1,5 @@
+"""Class folders, CIFAR files, arrays and downloads."""
+
 import functools
 import hashlib
 import http.server
@@ -17,19 +19,17 @@ from workbench_core.locations import resource
 from workbench_core.spec.experiment.data_options import DataOptions
 
 
-def test_what_systems_leave_behind_is_not_data(tmp_path, check):
+def test_hidden_files_system_folders_and_link_loops_are_ignored(tmp_path, audit_of):
     folder = write_classes(tmp_path / "d", {"a": 1, "b": 1, ".ipynb_checkpoints": 1, "__MACOSX": 1})
     write_image(folder / "b" / "B.JPG")
     write_image(folder / "b" / ".ipynb_checkpoints" / "0.png")
     for name in ("._a.jpg", ".DS_Store", "notes.txt"):
         (folder / "a" / name).write_text("junk")
     (folder / "a" / "loop").symlink_to(folder / "a")
-    report = check(folder)
-    assert (report.classes, report.counts, report.problems) == (
-        ["a", "b"],
-        {"train": [1, 2]},
-        [],
-    )
+    report = audit_of(folder)
+    assert report.classes == ["a", "b"]
+    assert report.counts == {"train": [1, 2]}
+    assert report.problems == []
 
 
 @pytest.mark.parametrize(
@@ -60,12 +60,8 @@ def test_sources_join_by_class_name_in_any_script_and_at_any_size(tmp_path, data
     second = write_classes(tmp_path / "собаки", {"dog": 1, "fox": 1}, ".jpg", (9, 9))
     dataset = dataset_of([first, second], image_size=12)
     (batch,), _ = load(dataset)
-    assert dataset.classes == ["cat", "dog", "fox"] and batch.data["targets"].tolist() == [
-        0,
-        1,
-        1,
-        2,
-    ]
+    assert dataset.classes == ["cat", "dog", "fox"]
+    assert batch.data["targets"].tolist() == [0, 1, 1, 2]
     assert batch.data["inputs"].shape == (4, 3, 12, 12)
     write_classes(first, {"パンダ": 1})
     write_classes(second, {unicodedata.normalize("NFD", "パンダ"): 1})
@@ -92,9 +88,12 @@ def test_listing_reports_progress_and_can_be_cancelled(tmp_path):
     ("names", "label_bytes"),
     [(("data_batch_1.bin", "test_batch.bin"), 1), (("train.bin", "test.bin"), 2)],
 )
-def test_cifar(tmp_path, dataset_of, names, label_bytes):
+def test_cifar_records_are_read_and_a_truncated_file_is_refused(
+    tmp_path, dataset_of, names, label_bytes
+):
     planes = np.random.default_rng(0).integers(0, 256, (4, 3, 32, 32), np.uint8)
-    records = [bytes([9] * (label_bytes - 1) + [i % 2]) + planes[i].tobytes() for i in range(4)]
+    coarse_label = b"\x09" if label_bytes == 2 else b""
+    records = [coarse_label + bytes([i % 2]) + planes[i].tobytes() for i in range(4)]
     (tmp_path / names[0]).write_bytes(b"".join(records[:3]))
     (tmp_path / names[1]).write_bytes(records[3])
     for meta in ("batches.meta.txt", "fine_label_names.txt"):
@@ -136,12 +135,11 @@ def save(path, arrays):
         {"x_train": PIXELS[:4], "y_train": LABELS[:4], "val/x": PIXELS[4:], "val/y": LABELS[4:]},
     ],
 )
-def test_arrays(tmp_path, dataset_of, suffix, arrays):
+def test_arrays_are_read_in_each_common_layout(tmp_path, dataset_of, suffix, arrays):
     dataset = dataset_of(save(tmp_path / f"a{suffix}", arrays))
     np.testing.assert_array_equal(dataset.store.array, PIXELS)
-    assert dataset.labels.tolist() == LABELS.tolist() and len(dataset.val) == 2 * (
-        "val/x" in arrays
-    )
+    assert dataset.labels.tolist() == LABELS.tolist()
+    assert dataset.val.tolist() == ([4, 5] if "val/x" in arrays else [])
 
 
 @pytest.mark.parametrize(
@@ -181,10 +179,10 @@ def test_a_download_comes_through_torchvision_and_offline_is_explained(dataset_o
     ]
     monkeypatch.setattr(datasets.MNIST, "resources", list(zip(names, sums, strict=True)))
     monkeypatch.setenv("no_proxy", "127.0.0.1")
-    with socket.socket() as unheard:
-        unheard.bind(("127.0.0.1", 0))
+    with socket.socket() as closed_port:
+        closed_port.bind(("127.0.0.1", 0))
         monkeypatch.setattr(
-            datasets.MNIST, "mirrors", [f"http://127.0.0.1:{unheard.getsockname()[1]}/"]
+            datasets.MNIST, "mirrors", [f"http://127.0.0.1:{closed_port.getsockname()[1]}/"]
         )
         with pytest.raises(InputError, match=r"Could not download MNIST.*Offline"):
             dataset_of("torchvision:MNIST")
@@ -219,14 +217,14 @@ def test_split_folders_never_become_classes(tmp_path, dataset_of, train, test):
     assert "Left out docs" in dataset.warnings[0]
 
 
-def test_doubtful_layouts_and_idle_options_get_a_warning(tmp_path, dataset_of):
+def test_doubtful_layouts_and_unused_options_get_a_warning(tmp_path, dataset_of):
     for part in ("part1", "part2"):
         write_classes(tmp_path / "d" / part, {"cat": 1, "dog": 1})
-    layout, idle = dataset_of(tmp_path / "d", label_column="breed").warnings
-    assert "the same folders (cat, dog)" in layout and "label_column has no effect" in idle
+    layout, unused = dataset_of(tmp_path / "d", label_column="breed").warnings
+    assert "the same folders (cat, dog)" in layout and "label_column has no effect" in unused
 
 
-def test_no_array_is_misread_or_dropped_in_silence(tmp_path, dataset_of):
+def test_unused_dim_or_ambiguous_arrays_are_pointed_out(tmp_path, dataset_of):
     arrays = {"xtrain": PIXELS.astype(np.uint16), "ytrain": LABELS, "ids": LABELS}
     dataset = dataset_of(save(tmp_path / "a.npz", arrays | {"testX": PIXELS, "testY": LABELS}))
     np.testing.assert_array_equal(dataset.store.array[dataset.train], PIXELS)

@@ -1,3 +1,5 @@
+"""Holding out a validation split, and taking a share of the training split."""
+
 import h5py
 import numpy as np
 from hypothesis import given

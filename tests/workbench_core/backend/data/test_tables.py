@@ -1,3 +1,5 @@
+"""CSV and TSV files, in the many ways that people save them."""
+
 import csv
 import io
 
@@ -15,21 +17,21 @@ NUMBERS = "width,height,label\n1.5,2000.25,a\n-0.25,3,b\n7,1e3,a\n"
 VALUES = [[1.5, 2000.25], [-0.25, 3], [7, 1000]]
 SAVED = {
     "plain": str.encode,
-    "bom": lambda t: t.encode("utf-8-sig"),
-    "utf-16": lambda t: t.replace(",", "\t").encode("utf-16"),
-    "utf-16 without a mark": lambda t: t.encode("utf-16-le"),
-    "windows": lambda t: t.replace("\n", "\r\n").replace("/", "\\").encode(),
-    "old mac": lambda t: t.replace("\n", "\r").encode(),
-    "semicolons": lambda t: t.replace(",", ";").encode(),
-    "sep line": lambda t: ("sep=|\n" + t.replace(",", "|")).encode(),
-    "blank rows": lambda t: ("\n" + t.replace("\n", "\n,,\n\n")).encode(),
-    "title": lambda t: ("My data, final\n\n" + t).encode(),
-    "padded title": lambda t: ("Export,,,\n" + t.replace("\n", ",,\n")).encode(),
-    "spaces": lambda t: t.replace(",", " , ").encode(),
-    "no header": lambda t: t.partition("\n")[2].encode(),
-    "two exports": lambda t: (t + t.partition("\n")[0]).encode(),
-    "pandas index": lambda t: "".join(
-        f"{i - 1 if i else ''},{r}\n" for i, r in enumerate(t.splitlines())
+    "bom": lambda text: text.encode("utf-8-sig"),
+    "utf-16": lambda text: text.replace(",", "\t").encode("utf-16"),
+    "utf-16 without a mark": lambda text: text.encode("utf-16-le"),
+    "windows": lambda text: text.replace("\n", "\r\n").replace("/", "\\").encode(),
+    "old mac": lambda text: text.replace("\n", "\r").encode(),
+    "semicolons": lambda text: text.replace(",", ";").encode(),
+    "sep line": lambda text: ("sep=|\n" + text.replace(",", "|")).encode(),
+    "blank rows": lambda text: ("\n" + text.replace("\n", "\n,,\n\n")).encode(),
+    "title": lambda text: ("My data, final\n\n" + text).encode(),
+    "padded title": lambda text: ("Export,,,\n" + text.replace("\n", ",,\n")).encode(),
+    "spaces": lambda text: text.replace(",", " , ").encode(),
+    "no header": lambda text: text.partition("\n")[2].encode(),
+    "two exports": lambda text: (text + text.partition("\n")[0]).encode(),
+    "pandas index": lambda text: "".join(
+        f"{i - 1 if i else ''},{row}\n" for i, row in enumerate(text.splitlines())
     ).encode(),
 }
 
@@ -51,7 +53,7 @@ def files(dataset):
 
 
 @pytest.mark.parametrize("way", SAVED)
-def test_tables_as_people_save_them(table, way):
+def test_a_table_is_read_however_it_was_saved(table, way):
     pictures = table(SAVED[way](PATHS))
     assert files(pictures) == ["007.jpg", "8.jpg", "9.jpg"] and not pictures.listing.problems
     assert (pictures.classes, pictures.labels.tolist()) == (["cat", "犬"], [0, 1, 0])
@@ -86,7 +88,7 @@ def test_a_missing_file_is_never_replaced_by_its_namesake(table, tmp_path):
         "1,5;2000,25;a\n-0,25;3;b\n7;1000;a\n",
     ],
 )
-def test_decimal_commas_and_grouped_digits(table, text):
+def test_decimal_commas_and_grouped_digits_are_parsed(table, text):
     assert table(text).store.array.tolist() == VALUES
 
 

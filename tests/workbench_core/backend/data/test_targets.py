@@ -1,6 +1,8 @@
 """The readers of masks, COCO files, values and sentences, and targets under augmentation."""
 
 import json
+import unicodedata
+from contextlib import closing
 
 import numpy as np
 import pytest
@@ -26,12 +28,10 @@ def dataset(task, source, **data):
     return dataset_of(Experiment.from_table({"task": task, "data": data}))
 
 
-def first_batch(dataset, loader="fast", epoch=0):
-    made = make_loader(loader, Preprocessing(dataset), torch.device("cpu"), torch.contiguous_format)
-    try:
-        return next(made.load([dataset.train], epoch)).data
-    finally:
-        made.close()
+def first_batch(dataset, name="fast", epoch=0):
+    loader = make_loader(name, Preprocessing(dataset), torch.device("cpu"), torch.contiguous_format)
+    with closing(loader):
+        return next(loader.load([dataset.train], epoch)).data
 
 
 def save(path, values, palette=False):
@@ -76,28 +76,34 @@ def test_masks_and_boxes_follow_the_pixels(blocks, op):
     batch = first_batch(dataset("segmentation", blocks, augment=[op]))
     objects = first_batch(dataset("instances", blocks / "images/coco.json", augment=[op]))
     assert torch.equal(batch["inputs"][0, 0], objects["inputs"][0, 0])
-    for image, mask, found in zip(
-        batch["inputs"][:, 0], batch["targets"], objects["targets"], strict=True
-    ):
-        if (mask == 1).sum() > 20 and (mask == 0).sum() > 20:
-            inside, outside = (image[mask == value].median() for value in (1, 0))
-            looks = (
-                ((image - inside).abs() < (image - outside).abs())
-                if inside != outside
-                else mask == 1
-            )
-            assert (looks == (mask == 1))[mask != IGNORED].float().mean() > 0.96
-            assert torch.equal(found["masks"][0] == 1, mask == 1)
-            rows, columns = torch.nonzero(mask == 1).T
-            tight = torch.stack([columns.min(), rows.min(), columns.max() + 1, rows.max() + 1])
-            slack = (found["boxes"][0] - tight) * torch.tensor([-1, -1, 1, 1])
-            assert slack.min() > -1 and slack.median() < 1.5
+    samples = zip(batch["inputs"][:, 0], batch["targets"], objects["targets"], strict=True)
+    checked = 0
+    for image, mask, found in samples:
+        block = mask == 1
+        if block.sum() <= 20 or (mask == 0).sum() <= 20:
+            continue  # Too little of the block, or of the ground, is left to compare.
+        checked += 1
+        inside, outside = image[block].median(), image[mask == 0].median()
+        if inside != outside:  # Posterising can give both the same value.
+            looks_like_block = (image - inside).abs() < (image - outside).abs()
+            assert (looks_like_block == block)[mask != IGNORED].float().mean() > 0.96
+        assert torch.equal(found["masks"][0] == 1, block)
+        rows, columns = torch.nonzero(block).T
+        tight = torch.stack([columns.min(), rows.min(), columns.max() + 1, rows.max() + 1])
+        slack = (found["boxes"][0] - tight) * torch.tensor([-1, -1, 1, 1])
+        assert slack.min() > -1 and slack.median() < 1.5
+    assert checked >= 30
 
 
 @pytest.mark.parametrize("loader", ["dataloader", "dali"])
 def test_every_loader_gives_the_same_targets(blocks, loader):
+    if loader == "dali":
+        pytest.importorskip("nvidia.dali")
     data = dataset(
-        "segmentation", blocks, augment=["flip", "resized_crop"], workers=int(loader == "dali")
+        "segmentation",
+        blocks,
+        augment=["flip", "resized_crop"],
+        workers=1 if loader == "dali" else 0,
     )
     ours, theirs = first_batch(data), first_batch(data, loader)
     assert torch.equal(ours["targets"], theirs["targets"])
@@ -169,19 +175,18 @@ def test_an_image_annotated_at_another_shape_is_left_out(tmp_path):
     "text", ["", "[]", '{"images": 3}', '{"images": [1], "annotations": []}', "[" * 10**5]
 )
 def test_what_is_not_coco_is_refused(tmp_path, text):
-    (file := tmp_path / "a.json").write_text(text)
+    file = tmp_path / "a.json"
+    file.write_text(text)
     with pytest.raises(InputError, match="is not (COCO )?JSON"):  # noqa: RUF043
         dataset("detection", file)
 
 
 @given(st.text(st.characters(exclude_categories=["Cs"])))
 def test_tokens_join_up_to_the_text(text):
-    import unicodedata
-
     assert "".join(tokenise(text)).strip() == " ".join(unicodedata.normalize("NFC", text).split())
 
 
-def test_each_script_is_cut_in_its_own_way():
+def test_spaced_and_unspaced_scripts_are_tokenised_differently():
     assert tokenise("¿Qué tal?") == [" ¿", "Qué", " tal", "?"]
     assert tokenise("猫がいる。") == [" 猫", "が", "い", "る", "。"]
     assert tokenise("नमस्ते दुनिया") == [" नमस्ते", " दुनिया"]
@@ -196,15 +201,17 @@ def test_each_script_is_cut_in_its_own_way():
     ],
 )
 def test_pairs_keep_their_quotation_marks(tmp_path, text):
-    (file := tmp_path / "pairs.tsv").write_bytes(text.encode())
+    file = tmp_path / "pairs.tsv"
+    file.write_bytes(text.encode())
     found = dataset("translation", file)
     assert found.targets.texts == ["Ve.", "Hola"]
     assert {' "', '"', "Go"} <= set(found.details["source_tokens"])
     assert (first_batch(found)["inputs"] != 0).sum(dim=1).tolist() == [8, 2]
 
 
-def test_values_name_their_column_and_their_gaps(tmp_path):
-    (file := tmp_path / "t.csv").write_text("rooms,area,price\n1,20,100.5\n2,40,\n3,60,300.5\n")
+def test_regression_reports_its_target_column_and_rows_without_a_value(tmp_path):
+    file = tmp_path / "t.csv"
+    file.write_text("rooms,area,price\n1,20,100.5\n2,40,\n3,60,300.5\n")
     found = dataset("regression", file)
     assert found.details == {"target": {"name": "price", "mean": 200.5, "std": 100.0}}
     assert "'price' is taken as the value" in found.warnings[0]

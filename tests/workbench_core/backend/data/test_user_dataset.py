@@ -1,3 +1,5 @@
+"""A user's own Dataset as the source."""
+
 import json
 import pickle
 
@@ -46,7 +48,7 @@ def test_the_file_runs_only_once_trusted_and_the_run_keeps_a_copy(file, cli, tmp
 
 
 @pytest.mark.slow
-def test_its_own_draws_do_not_depend_on_workers_loader_or_a_break(file, fit):
+def test_its_random_numbers_do_not_depend_on_workers_loader_or_resuming(file, fit):
     user_code.trust([file])
     settings = {"data.source": f"{file}:Noise", "train.batch_size": 4}
     whole, stopped = fit(settings | {"data.workers": 0}), fit(settings, stop_at=3)
@@ -55,7 +57,7 @@ def test_its_own_draws_do_not_depend_on_workers_loader_or_a_break(file, fit):
     assert_same_run(tb.resume(stopped.path, trust=True), whole)
 
 
-def test_it_reaches_a_spawned_worker_but_an_edited_file_needs_new_trust(file, dataset_of):
+def test_it_can_be_pickled_for_a_worker_and_an_edited_file_needs_new_trust(file, dataset_of):
     user_code.trust([file])
     dataset = dataset_of(f"{file}:Noise")
     assert (pickle.loads(pickle.dumps(dataset)).read(3) == dataset.read(3)).all()
@@ -84,8 +86,8 @@ def test_a_fault_in_the_file_is_explained(file, dataset_of, code, name, message)
 def test_the_fingerprint_follows_the_samples_and_not_only_the_code(file, dataset_of, monkeypatch):
     file.write_text("import os\nRows = [([float(os.environ['VALUE'])], i % 2) for i in range(9)]")
     user_code.trust([file])
-    prints = []
+    fingerprints = []
     for value in "112":
         monkeypatch.setenv("VALUE", value)
-        prints.append(dataset_of(f"{file}:Rows").fingerprint)
-    assert prints[0] == prints[1] != prints[2]
+        fingerprints.append(dataset_of(f"{file}:Rows").fingerprint)
+    assert fingerprints[0] == fingerprints[1] != fingerprints[2]

@@ -181,7 +181,7 @@ class Inputs(ABC):
         inputs = self._as_floats(torch.from_numpy(samples))
         if scaling is None:
             return inputs
-        per_channel = (-1, *[1] * (inputs.ndim - 2))
+        per_channel = (-1,) + (1,) * (inputs.ndim - 2)
         mean, std = (inputs.new_tensor(values).view(per_channel) for values in scaling)
         return (inputs - mean) / std
 
