@@ -147,9 +147,9 @@ def test_a_node_is_frozen_checkpointed_and_given_a_rate_and_these_follow_its_nam
     inspector, document = editor.controller.inspector, editor.document
     editor.driver.wait(lambda: editor.graph.boxes["hidden1"].parameters)
     editor.click("hidden1")
-    editor.driver.tick(inspector.frozen)
-    editor.driver.tick(inspector.checkpointed)
-    for field, text in ((inspector.rate, "0.5"), (inspector.name, "stem")):
+    editor.driver.tick(inspector.switches["freeze"])
+    editor.driver.tick(inspector.switches["checkpointing"])
+    for field, text in ((inspector.factors["layer_rates"], "0.5"), (inspector.name, "stem")):
         field.selectAll()
         editor.qtbot.keyClicks(field, text + "\r")
     tricks = document.experiment.tricks
@@ -161,8 +161,8 @@ def test_a_node_is_frozen_checkpointed_and_given_a_rate_and_these_follow_its_nam
     assert document.experiment.tricks["freeze"].layers == (f"{block}.stem",)
     editor.trigger("Ungroup")
     assert document.experiment.tricks["freeze"].layers == (editor.model.editing.keys[0],)
-    editor.driver.wait(inspector.frozen.isEnabled)
-    editor.driver.tick(inspector.frozen)
+    editor.driver.wait(inspector.switches["freeze"].isEnabled)
+    editor.driver.tick(inspector.switches["freeze"])
     assert "freeze" not in document.experiment.tricks
 
 

@@ -18,7 +18,7 @@ from PySide6.QtWidgets import (
 )
 
 from app.panels.editor.features import Features
-from app.panels.editor.marks import CHECKPOINTED, FROZEN, RATE_FACTOR, Mark
+from app.panels.editor.marks import declared_marks
 from app.panels.editor.model_panel import ModelPanel
 from app.state.document import Document
 from app.widgets.basic import Note, ScrollingPanel
@@ -58,9 +58,10 @@ class Inspector(ScrollingPanel):
         self.heading = Note(tone="heading")
         self.facts = Note()
         self.name = QLineEdit()
-        self.rate = QLineEdit(placeholderText="1")
-        self.frozen = QCheckBox("Freeze")
-        self.checkpointed = QCheckBox("Checkpoint")
+        self.switches: dict[str, QCheckBox] = {}
+        """The controls of the marks that are on or off, by their trick's name."""
+        self.factors: dict[str, QLineEdit] = {}
+        """The controls of the marks that give a layer a number, by their trick's name."""
         self.replace = QPushButton("Replace…")
         self.restore = QPushButton("Undo all replacements")
         self.error = Note(tone="error")
@@ -71,9 +72,6 @@ class Inspector(ScrollingPanel):
         self._lay_out()
 
         self.name.editingFinished.connect(self._rename)
-        self.rate.editingFinished.connect(self._set_rate)
-        self.frozen.clicked.connect(lambda: self._switch(FROZEN, self.frozen))
-        self.checkpointed.clicked.connect(lambda: self._switch(CHECKPOINTED, self.checkpointed))
         menu = QMenu(self.replace)
         menu.aboutToShow.connect(partial(self._list_replacements, menu))
         self.replace.setMenu(menu)
@@ -83,18 +81,32 @@ class Inspector(ScrollingPanel):
         self._redraw()
 
     def _lay_out(self) -> None:
-        _labelled_row(self._name_row, "Name", self.name)
-        self.rate.setToolTip("The learning rate of this node is multiplied by this factor.")
-        buttons = QHBoxLayout()
-        for button in (self.frozen, self.checkpointed, self.replace):
-            buttons.addWidget(button)
-        _labelled_row(self._mark_rows, "Rate factor", self.rate).addRow(buttons)
+        _add_row(_form_in(self._name_row), "Name", self.name)
+        self._add_mark_controls()
         for widget in (self.heading, self.facts, self._name_row):
             self.column.addWidget(widget)
         self.column.addLayout(self._form_holder)
         for widget in (self._mark_rows, self.error, self.restore, self.features):
             self.column.addWidget(widget)
         self.column.addStretch()
+
+    def _add_mark_controls(self) -> None:
+        rows = _form_in(self._mark_rows)
+        buttons = QHBoxLayout()
+        for trick, mark in declared_marks().items():
+            if mark.has_factor:
+                field = QLineEdit(placeholderText="1")
+                field.setToolTip(f"This node's factor in tricks.{trick}.{mark.option}.")
+                field.editingFinished.connect(partial(self._set_factor, trick))
+                _add_row(rows, mark.label, field)
+                self.factors[trick] = field
+            else:
+                check_box = QCheckBox(mark.label)
+                check_box.clicked.connect(lambda *_, trick=trick: self._switch(trick))
+                buttons.addWidget(check_box)
+                self.switches[trick] = check_box
+        buttons.addWidget(self.replace)
+        rows.addRow(buttons)
 
     def _node(self, key: str) -> Node | None:
         """The drawn node with that key. An imported model has none."""
@@ -124,16 +136,17 @@ class Inspector(ScrollingPanel):
         self.heading.say(f"{box.title}: {box.kind}")
         self.facts.say(self._describe(box, node))
         marks = self._model.marks
-        self.frozen.setChecked(marks.has(FROZEN, box))
-        self.checkpointed.setChecked(marks.has(CHECKPOINTED, box))
-        self.frozen.setEnabled(box.parameters > 0)
-        self.rate.setEnabled(box.parameters > 0)
+        for trick, check_box in self.switches.items():
+            check_box.setChecked(marks.has(trick, box))
+            check_box.setEnabled(marks.can_mark(trick, box))
         # A redraw of the same node must not overwrite what the user is typing.
         if newly_selected or not self.name.isModified():
             self.name.setText(box.title)
-        if newly_selected or not self.rate.isModified():
-            factor = marks.rate_factor(box)
-            self.rate.setText("" if factor is None else f"{factor:g}")
+        for trick, field in self.factors.items():
+            field.setEnabled(marks.can_mark(trick, box))
+            if newly_selected or not field.isModified():
+                factor = marks.factor(trick, box)
+                field.setText("" if factor is None else f"{factor:g}")
         self.replace.setEnabled(node is None or node.op not in _STRUCTURAL_LAYERS)
         if box.layer:
             self.layer_shown.emit(box.layer.replace("*", "0"))  # The first of a block's repeats.
@@ -199,24 +212,25 @@ class Inspector(ScrollingPanel):
             except InputError as error:
                 self.error.say(str(error))
 
-    def _set_rate(self) -> None:
-        if not self.rate.isModified():
+    def _set_factor(self, trick: str) -> None:
+        field = self.factors[trick]
+        if not field.isModified():
             return
-        self.rate.setModified(False)
+        field.setModified(False)
         if self.box is not None and self.box.layer:
-            text = self.rate.text().strip()
+            text = field.text().strip()
             factor = parse_value(text) if text else None
-            self._edit_mark(RATE_FACTOR, self._model.marks.set_rate_factor(self.box.layer, factor))
+            self._edit_mark(trick, self._model.marks.set_factor(trick, self.box.layer, factor))
 
-    def _switch(self, mark: Mark, check_box: QCheckBox) -> None:
+    def _switch(self, trick: str) -> None:
         if self.box is not None and self.box.layer:
-            boxes = self._model.graph.boxes
-            values = self._model.marks.switch(mark, self.box.layer, check_box.isChecked(), boxes)
-            self._edit_mark(mark, values)
+            on = self.switches[trick].isChecked()
+            values = self._model.marks.switch(trick, self.box.layer, on, self._model.graph.boxes)
+            self._edit_mark(trick, values)
 
-    def _edit_mark(self, mark: Mark, values: Mapping[str, object]) -> None:
+    def _edit_mark(self, trick: str, values: Mapping[str, object]) -> None:
         try:
-            self._document.edit(values, self._document.experiment.catalog.get(mark.trick).title)
+            self._document.edit(values, self._document.experiment.catalog.get(trick).title)
         except InputError as error:
             self.error.say(str(error))
         else:
@@ -239,11 +253,14 @@ class Inspector(ScrollingPanel):
                 menus[entry.family].addAction(entry.title, replace)
 
 
-def _labelled_row(parent: QWidget, label: str, field: QLineEdit) -> QFormLayout:
-    """Gives `parent` a form with one row, which lines up with the rows of an `OptionForm`."""
+def _form_in(parent: QWidget) -> QFormLayout:
     rows = QFormLayout(parent)
     rows.setContentsMargins(0, 0, 0, 0)
+    return rows
+
+
+def _add_row(rows: QFormLayout, label: str, field: QLineEdit) -> None:
+    """Adds a row that lines up with the rows of an `OptionForm`."""
     rows.addRow(label, field)
     rows.labelForField(field).setFixedWidth(112)
     field.setAccessibleName(label)
-    return rows

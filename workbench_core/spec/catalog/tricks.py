@@ -115,7 +115,7 @@ TRICKS = Registry(
         "Freeze layers",
         "Memory",
         trick_options.Freeze,
-        mark=LayerMark("layers", "Frozen", "frozen", needs_weights=True),
+        mark=LayerMark("layers", "Freeze", "frozen", needs_weights=True),
     ),
     _trick(
         "ddp",
@@ -141,7 +141,7 @@ TRICKS = Registry(
         "Memory",
         trick_options.Checkpointing,
         memory_remedy="Checkpoint activations",
-        mark=LayerMark("blocks", "Checkpointed", "ckpt"),
+        mark=LayerMark("blocks", "Checkpoint", "ckpt"),
     ),
     _trick(
         "compile",
