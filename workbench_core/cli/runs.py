@@ -16,6 +16,7 @@ from workbench_core.locations import user_folder
 from workbench_core.store.labels import set_labels
 from workbench_core.store.outputs import refuse_existing
 from workbench_core.store.run import read_contents
+from workbench_core.store.summary import Labels
 from workbench_core.store.tables import save_table
 from workbench_core.studies.overlay import AXES, differing_options, overlay
 
@@ -80,7 +81,7 @@ def label(
     note: Annotated[str | None, typer.Option(help="A note that replaces the run's note.")] = None,
 ) -> None:
     """Give a run a name, tags or a note."""
-    labels: dict[str, str | list[str]] = {}
+    labels: Labels = {}
     if name is not None:
         labels["name"] = name
     if tags is not None:

@@ -2,6 +2,7 @@
 
 import difflib
 import os
+import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -29,8 +30,6 @@ from workbench_core.store.run import new_run_path, open_run
 
 Watcher = Callable[[int, list[Record]], None]
 """Is called with an arm's number, 0 or 1, and the records that its run has just written."""
-_INCIDENTAL_LINES = ("import ", "from ", "NO_SINGLES")
-"""The starts of script lines that differ between the arms only because other lines do."""
 
 
 @dataclass(frozen=True)
@@ -62,10 +61,7 @@ class LessonRunner:
         """The lines in which the arms' plain PyTorch scripts differ, each after a - or a +."""
         experiments = [arm.experiment.with_values({"name": "Lesson"}) for arm in round.arms]
         scripts = self._services.ask_both([ScriptTextRequest(each) for each in experiments])
-        first, second = (
-            [line for line in script.splitlines() if not line.startswith(_INCIDENTAL_LINES)]
-            for script in scripts
-        )
+        first, second = (_lines_to_compare(script) for script in scripts)
         # A unified diff begins with two file names and the first hunk's header.
         lines = list(difflib.unified_diff(first, second, n=1, lineterm=""))[3:]
         return "\n".join(" ..." if line.startswith("@@") else line for line in lines)
@@ -129,6 +125,12 @@ class LessonRunner:
                 return (None,)
             return (_largest_weight_difference(runs[0].path, runs[1].path),)
         return tuple(measure(name).value_in(run.contents, layer) for run in runs)
+
+
+def _lines_to_compare(script: str) -> list[str]:
+    """Leaves out what differs between two scripts only because other lines do."""
+    script = re.sub(r", no_singles=(True|False)", "", script)  # This follows from BatchNorm.
+    return [line for line in script.splitlines() if not line.startswith(("import ", "from "))]
 
 
 def _plan_runs(round: Round, title: str) -> list[_ArmRun]:

@@ -138,6 +138,7 @@ def test_with_no_display_there_is_a_message_and_no_abort(cli, monkeypatch, tmp_p
     assert "no display" in message or "apt install" in message
 
 
+@pytest.mark.slow
 def test_the_users_own_files_do_not_shadow_ours(tmp_path):
     (tmp_path / "resources").mkdir()
     (tmp_path / "app.py").write_text("raise SystemExit('the wrong app')")

@@ -9,6 +9,10 @@ from workbench_core.backend.demonstrations import sgd_step, views
 from workbench_core.lessons.files import load_lesson
 from workbench_core.lessons.runner import LessonRunner
 from workbench_core.spec.catalog import bundled
+from workbench_core.spec.experiment.changes import differences
+
+KEYS_THAT_SCRIPTS_OMIT = {"data.share", "data.loader", "data.workers"}
+"""These choose the samples or how they are loaded, and change no line of an exported script."""
 
 
 def test_there_are_18_lessons_and_every_round_makes_a_claim():
@@ -32,7 +36,8 @@ def test_a_lesson_cut_to_two_steps_concludes_from_its_own_runs(name):
                 assert result.frames
                 continue
             a, b = round.arms
-            assert bool(runner.code(round)) == (a.experiment != b.experiment)
+            changed_keys = differences(a.experiment, b.experiment).keys()
+            assert bool(runner.code(round)) == bool(changed_keys - KEYS_THAT_SCRIPTS_OMIT)
             runs = [open_run(path) for path in result.paths]
             assert [run.steps for run in runs] == [2, 2]
             # Two steps are too few for a gradient to grow past the limit of clipping.
@@ -52,6 +57,14 @@ def test_each_claim_holds_on_three_seeds(name):
             for seed_offset in range(3):
                 result = runner.run(round.varied(seed_offset), lesson.title)
                 assert result.as_claimed, result.findings()
+
+
+def test_the_code_shown_for_batch_norm_differs_only_in_its_layers():
+    with LessonRunner() as runner:
+        code = runner.code(load_lesson("batch-norm").rounds[0])
+    changed = [line for line in code.splitlines() if line.startswith(("+", "-"))]
+    assert len(changed) == 10  # Each of five layers is built, and then called.
+    assert all(line.startswith("+") and "self.norm" in line for line in changed)
 
 
 def test_the_command_prints_a_demonstration_and_checks_its_claim(cli):

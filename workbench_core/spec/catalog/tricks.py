@@ -57,10 +57,6 @@ class TrickEntry(Entry):
     def watches(self) -> bool:
         return Trait.ONLY_OBSERVES in self.traits
 
-    @property
-    def in_steps(self) -> bool:
-        return Trait.COSTS_OUTSIDE_STEP not in self.traits
-
     @cached_property
     def card(self) -> Card:
         return Card(**tomllib.loads(resource("cards", f"{self.name}.toml").read_text("utf-8")))
