@@ -77,8 +77,12 @@ def preferred_sizes(workspace: str, room: Room) -> Sizes:
         ]
     if workspace == "Design":
         node, code = (340, 680) if room.is_large else (300, 400)
-        model = width - 180 - node - code
-        return [(_WIDTHS, {"Layers": 180, "Model": model, "Node": node, "Code": code})]
+        layers = 204
+        model = width - layers - node - code
+        sizes: Sizes = [(_WIDTHS, {"Layers": layers, "Model": model, "Node": node, "Code": code})]
+        if room.is_large:
+            sizes.append((_HEIGHTS, {"Node": height * 0.68, "Tricks": height * 0.32}))
+        return sizes
     if workspace == "Compare":
         left = {"All runs": height * 0.55, "Differences": height * 0.45}
         if room.is_large:

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from PySide6.QtCore import QByteArray, QTimer
+from PySide6.QtCore import QByteArray, QSize, QTimer
 from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent, QShowEvent
 from PySide6.QtWidgets import QMainWindow
 
@@ -21,6 +21,9 @@ from app.widgets.theme import apply_theme
 
 _FIRST_PAINT_MS = 100
 """Background work waits this long, so that the first paint does not compete with it."""
+_LARGEST_FIRST_SIZE = QSize(1920, 1080)
+_FRAME = QSize(16, 48)
+"""Room for the title bar and the borders, whose size is unknown until the window is shown."""
 
 
 class MainWindow(QMainWindow):
@@ -42,6 +45,7 @@ class MainWindow(QMainWindow):
         self.statusBar().addWidget(self.status, 1)
         self.setAcceptDrops(True)
         self._has_been_shown = False
+        self._opens_maximised = False
 
         workbench.document.changed.connect(self._show_title)
         workbench.document.history.cleanChanged.connect(self._show_title)
@@ -58,7 +62,10 @@ class MainWindow(QMainWindow):
         recovery_notice = workbench.autosave.recover()
         if not recovery_notice and file is None and workbench.begins_with_start_page:
             workbench.navigation.switch("Start")
-        self.show()
+        if self._opens_maximised:
+            self.showMaximized()
+        else:
+            self.show()
         workbench.notices.say(recovery_notice)
         if file is not None:
             workbench.files.open(file)
@@ -99,7 +106,8 @@ class MainWindow(QMainWindow):
         geometry = self.workbench.settings.value("geometry")
         if not (isinstance(geometry, QByteArray) and self.restoreGeometry(geometry)):
             room = self.screen().availableSize()
-            self.resize(min(room.width(), 1920), min(room.height(), 1080))
+            self.resize((room - _FRAME).boundedTo(_LARGEST_FIRST_SIZE))
+            self._opens_maximised = room.boundedTo(_LARGEST_FIRST_SIZE) == room
         self.docks.restore()
 
     def _show_title(self) -> None:

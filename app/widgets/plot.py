@@ -50,6 +50,7 @@ class Plot(pg.PlotWidget):
         super().__init__(axisItems=axes, enableMenu=False)
         self.name_axes(x_name, y_name)
         self.setMinimumSize(90, 90)
+        self.getPlotItem().layout.setContentsMargins(1, 7, 1, 1)  # Room for the top tick's label.
         offer_saving(self)
         self._bands: dict[str, QGraphicsPathItem] = {}
         self._lines: dict[str, pg.PlotCurveItem] = {}

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from PySide6.QtCore import Qt
+from PySide6.QtGui import QPainter, QPaintEvent
 from PySide6.QtWidgets import QAbstractItemView, QFrame, QTableView, QTableWidget, QTableWidgetItem
 
 from app.widgets.basic import plain_tooltip
@@ -23,10 +24,11 @@ def style_table(view: QTableView, name: str) -> None:
 
 
 class TableView(QTableWidget):
-    """A table that the user can save as CSV or LaTeX."""
+    """A table that the user can save as CSV or LaTeX. It shows `hint` while it has no rows."""
 
-    def __init__(self, name: str) -> None:
+    def __init__(self, name: str, hint: str = "") -> None:
         super().__init__()
+        self._hint = hint
         style_table(self, name)
         self.setEditTriggers(QAbstractItemView.EditTrigger.NoEditTriggers)
         offer_saving(self, TABLES, lambda path: save_table(path, self.cells, replace=True))
@@ -50,6 +52,14 @@ class TableView(QTableWidget):
         header = self.horizontalHeader()
         header.setStretchLastSection(True)
         header.resizeSection(0, min(header.sectionSize(0), 280))
+
+    def paintEvent(self, event: QPaintEvent) -> None:
+        super().paintEvent(event)
+        if self._hint and not self.rowCount():
+            with QPainter(self.viewport()) as painter:
+                painter.setPen(self.palette().placeholderText().color())
+                flags = Qt.AlignmentFlag.AlignCenter | Qt.TextFlag.TextWordWrap
+                painter.drawText(self.viewport().rect(), flags, self._hint)
 
     def fit(self) -> None:
         """Become as tall as the rows, for a panel that scrolls as a whole."""

@@ -72,6 +72,10 @@ def test_unsaved_edits_are_asked_about(driver, window, workbench, answer, closes
     assert window.close() == closes
 
 
+def test_a_first_window_leaves_room_for_its_title_bar(window):
+    assert window.height() <= window.screen().availableSize().height() - 30
+
+
 def test_it_fits_a_small_screen_and_every_control_has_a_name(window):
     for view in window.findChildren(View):
         view.prepare()

@@ -82,7 +82,11 @@ class Canvas(QGraphicsView):
     def fit_width(self) -> None:
         """Zooms out to the graph's width, but no further than its text stays readable."""
         self.follows_width = True
+        bar = self.verticalScrollBar()
+        was_at_top = bar.value() == bar.minimum()
         self._zoom_to(min(max(self._scale_for_width(), 0.6), 1))
+        if was_at_top:  # Zooming keeps the middle in place, which would push the input out of view.
+            bar.setValue(bar.minimum())
 
     def _scale_for_width(self) -> float:
         return (self.viewport().width() - 4) / (self.graph.extent.width() or 1)

@@ -54,7 +54,9 @@ class OverlayPanel(QWidget):
         self.lines: list[Line] = []
         self.plot: Plot | None = None
         """It is made when there is something to draw."""
-        self.differences = TableView("Options that differ")
+        self.differences = TableView(
+            "Options that differ", "Select runs to see the options in which they differ."
+        )
         self.curve = Choice("Curve")
         self.curve.setMinimumContentsLength(14)
         self.curve.addItem("val/accuracy")
