@@ -10,7 +10,6 @@ from torch import nn
 from torch.optim import Optimizer
 
 from workbench_core.backend.data.batch import MicroBatch
-from workbench_core.backend.optim.factory import GroupSettings
 from workbench_core.backend.probes.timing import StepTimer
 from workbench_core.backend.tasks.base import Phase, Tally
 from workbench_core.backend.training.ranks import Ranks
@@ -68,7 +67,7 @@ class TrainState:
     # The optimizers.
     optimizer_arguments: OptimizerArguments = field(default_factory=dict)
     """Constructor arguments that tricks add, such as `fused`."""
-    group_settings: dict[nn.Parameter, GroupSettings] = field(default_factory=dict)
+    group_settings: dict[nn.Parameter, dict[str, float]] = field(default_factory=dict)
     """The parameters that have an `lr` or a `weight_decay` of their own."""
     optimizers: dict[str, Optimizer] = field(default_factory=dict)
     """One optimizer for each phase, by the phase's name."""
