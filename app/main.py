@@ -18,10 +18,10 @@ def main() -> None:
 
 
 def open_window(file: Path | None) -> None:
-    from workbench_core.client.display import window_obstacle
+    from workbench_core.client.display import why_no_window
     from workbench_core.errors import InputError
 
-    if reason := window_obstacle():
+    if reason := why_no_window():
         sys.exit(f"trickbench: {reason}")
     from app.shell.launch import launch
 

@@ -34,7 +34,7 @@ WITHOUT_A_DISPLAY = (
 )
 
 
-def window_obstacle() -> str | None:
+def why_no_window() -> str | None:
     """Why no window can open and how to fix that, or None if one can."""
     if missing := missing_libraries():
         return f"Qt needs system libraries that are missing. {how_to_install(missing)}"
