@@ -53,27 +53,31 @@ class TrickEntry(Entry):
         """Its dotted key in an experiment."""
         return f"tricks.{self.name}"
 
-    @property
-    def watches(self) -> bool:
-        return Trait.ONLY_OBSERVES in self.traits
-
     @cached_property
     def card(self) -> Card:
         return Card(**tomllib.loads(resource("cards", f"{self.name}.toml").read_text("utf-8")))
 
 
 def conflicts_of(name: str, tricks: Registry[TrickEntry]) -> dict[str, str]:
-    """The tricks that `name` cannot be on beside, whichever of the two declared it."""
-    theirs = {e.name: why for e in tricks for other, why in e.conflicts if other == name}
-    return theirs | dict(tricks.get(name).conflicts)
+    """The tricks that cannot be on together with `name`, each with the reason.
+
+    Either trick of a pair may have declared the conflict.
+    """
+    reasons = {}
+    for entry in tricks:
+        for other, reason in entry.conflicts:
+            if other == name:
+                reasons[entry.name] = reason
+    return reasons | dict(tricks.get(name).conflicts)
 
 
 def _trick(
-    name: str, title: str, group: Group, options: type[Options] = Options, **more: Any
+    name: str, title: str, group: Group, options: type[Options] = Options, **fields: Any
 ) -> TrickEntry:
-    """`tricks/label_smoothing.py` holds `LabelSmoothing`."""
-    home = f"workbench_core.backend.tricks.{name}:{name.title().replace('_', '')}"
-    return TrickEntry(name, title, home, options, group=group, **more)
+    """A built-in trick's entry. The name `no_decay` stands for `NoDecay` in no_decay.py."""
+    class_name = name.title().replace("_", "")
+    implementation = f"workbench_core.backend.tricks.{name}:{class_name}"
+    return TrickEntry(name, title, implementation, options, group=group, **fields)
 
 
 _BY_TIMING = "cuDNN's benchmark picks kernels by timing them, so two runs may pick differently."
@@ -82,7 +86,7 @@ _PREVIEW = "workbench_core.spec.catalog.schedules:preview"
 
 TRICKS = Registry(
     "trick",
-    # The process.
+    # These set switches of the whole process.
     _trick("seeds", "Separate seeds", "Reproducibility", trick_options.Seeds, branch=False),
     _trick(
         "deterministic",
@@ -93,7 +97,7 @@ TRICKS = Registry(
     ),
     _trick("tf32", "TF32", "Speed", tuning_order=5),
     _trick("cudnn_benchmark", "cuDNN benchmark", "Speed", tuning_order=6),
-    # The plain model.
+    # These change the model itself.
     _trick(
         "init",
         "Initialisation",
@@ -121,7 +125,7 @@ TRICKS = Registry(
         branch=False,
         traits=(Trait.STARTS_RANKS,),
     ),
-    # What the step calls in its place.
+    # These change how the step calls the model.
     _trick(
         "amp",
         "Mixed precision (AMP)",
@@ -148,7 +152,7 @@ TRICKS = Registry(
         traits=(Trait.SLOW_TO_START, Trait.MAY_GIVE_UP),
         tuning_order=7,
     ),
-    # The batch and the loss.
+    # These change the batch and the loss.
     _trick(
         "accumulation",
         "Gradient accumulation",
@@ -194,7 +198,7 @@ TRICKS = Registry(
         needs=("cross_entropy",),
         traits=(Trait.CHANGES_CROSS_ENTROPY,),
     ),
-    # The optimizer.
+    # These work on the gradients and the optimizer.
     _trick("fused_optimizer", "Fused optimizer", "Speed", tuning_order=2),
     _trick(
         "set_to_none",
@@ -231,7 +235,7 @@ TRICKS = Registry(
     _trick("anomaly", "Anomaly detection", "Debugging", traits=(Trait.ONLY_OBSERVES,)),
     _trick("gradient_hooks", "Gradient hooks", "Debugging", trick_options.GradientHooks),
     _trick("clipping", "Gradient clipping", "Optimisation", trick_options.Clipping),
-    # Validation and the result.
+    # These act after the update, or in validation.
     _trick("ema", "Weight averaging (EMA)", "Optimisation", trick_options.Ema),
     _trick("inference_mode", "inference_mode", "Speed", traits=(Trait.COSTS_OUTSIDE_STEP,)),
     _trick(
@@ -249,7 +253,7 @@ TRICKS = Registry(
         traits=(Trait.COSTS_OUTSIDE_STEP,),
     ),
     _trick("empty_cache", "empty_cache", "Memory", trick_options.EmptyCache),
-    # Instruments.
+    # These only observe.
     _trick(
         "tensorboard",
         "TensorBoard logging",
@@ -289,4 +293,4 @@ TRICKS = Registry(
     ),
 )
 PLUGINS_FOLLOW = "init"
-"""Where a user's tricks go in the order: they see the plain model and the unmixed batch."""
+"""Plugins are applied after this trick, so they see the unwrapped model and the unmixed batch."""

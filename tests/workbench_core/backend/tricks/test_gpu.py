@@ -11,8 +11,10 @@ pytestmark = pytest.mark.gpu
 CUDA = {"train.device": "cuda"}
 
 
-@pytest.mark.parametrize("name", [e.name for e in TRICKS if e.name not in ("ddp", "clipping")])
-def test_every_trick_proves_itself(fit, name):
+@pytest.mark.parametrize(
+    "name", [name for name in TRICKS.names() if name not in ("ddp", "clipping")]
+)
+def test_every_trick_takes_effect_on_a_gpu(fit, name):
     if name == "tf32" and torch.cuda.get_device_capability()[0] < 8:
         pytest.skip("needs an Ampere GPU")
     run = fit(CUDA | {f"tricks.{name}": True, "tricks.empty_cache": name in NEED_A_GPU})
@@ -22,16 +24,16 @@ def test_every_trick_proves_itself(fit, name):
 @pytest.mark.parametrize("mode", ["reduce-overhead", "max-autotune", "max-autotune-no-cudagraphs"])
 @pytest.mark.parametrize("beside", ["set_to_none", "accumulation"])
 def test_compile_modes_train(fit, mode, beside):
-    assert fit(CUDA | {"tricks.compile.mode": mode, f"tricks.{beside}": True}).tricks["compile"][
-        "effective"
-    ]
+    run = fit(CUDA | {"tricks.compile.mode": mode, f"tricks.{beside}": True})
+    assert run.tricks["compile"]["effective"]
 
 
 def test_deterministic_runs_repeat(fit):
-    assert_same_run(*(fit(CUDA | {"tricks.deterministic": True}) for _ in range(2)))
+    settings = CUDA | {"tricks.deterministic": True}
+    assert_same_run(fit(settings), fit(settings))
 
 
-def test_the_summary_is_torchs_and_the_gpu_is_found_by_name(fit):
+def test_a_gpu_chosen_by_name_reports_the_cuda_memory_summary(fit):
     run = fit({"train.device": torch.cuda.get_device_name(0), "tricks.memory_summary": True})
     assert "CUDA memory summary" in fact(run, "report_memory_summary")["text"]
 

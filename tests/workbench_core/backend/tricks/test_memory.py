@@ -1,3 +1,5 @@
+"""Tricks that save memory or measure it."""
+
 import numpy as np
 import pytest
 import torch
@@ -31,9 +33,23 @@ def test_a_checkpointed_block_behind_a_frozen_stem_gets_gradients(fit):
     assert_same_run(run, fit(settings))
 
 
+@pytest.mark.parametrize("source", ["torchvision:densenet121", "timm:test_vit", "timm:test_nfnet"])
+@pytest.mark.slow
+def test_stock_models_are_checkpointed(fit, source):
+    settings = {
+        "model.source": source,
+        "data.image_size": 32,
+        "train.steps": 1,
+        "train.batch_size": 8,
+    }
+    run = fit(settings | {"tricks.checkpointing": True, "tricks.inplace": True})
+    assert run.tricks["checkpointing"]["effective"]
+
+
 def test_a_frozen_block_keeps_its_weights_and_statistics(fit):
     run = fit({"tricks.freeze": True})
-    changed = [k for k, v in first_weights(run).items() if (v != run.weights()[k]).any()]
+    last = run.weights()
+    changed = [key for key, first in first_weights(run).items() if (first != last[key]).any()]
     assert changed == ["head.weight", "head.bias"]
     assert run.tricks["freeze"]["evidence"]["parameters_training"] == 650
 
@@ -47,6 +63,17 @@ def test_layers_thaw_in_stages(fit):
 def test_freezing_everything_is_refused(fit):
     with pytest.raises(InputError, match="nothing would train"):
         fit({"tricks.freeze.layers": ["*"]})
+
+
+def test_auto_freezing_spares_the_head_of_every_output(fit):
+    nodes = [{"id": "flat", "op": "flatten"}, {"id": "body", "op": "linear"}]
+    for name in "ab":
+        nodes += [
+            {"id": name, "op": "linear", "inputs": ["body"]},
+            {"id": f"{name}1", "op": "output"},
+        ]
+    run = fit({"model.nodes": nodes, "tricks.freeze": True})
+    assert run.tricks["freeze"]["evidence"]["frozen"] == "body"
 
 
 def test_only_safe_activations_go_in_place(fit):
@@ -83,7 +110,7 @@ def test_the_summary_counts_every_part(fit):
     assert len(fact(run, "report_memory_summary")["rows"]) == 4
 
 
-def test_running_out_of_memory_offers_remedies_that_keep_the_batch(fit, small, tmp_path):
+def test_running_out_of_memory_offers_remedies_that_keep_the_effective_batch(fit, small, tmp_path):
     (tmp_path / "hog.py").write_text(
         "import torch\nclass Hog:\n    def after_step(self, model, step):\n"
         "        torch.empty(2**50)\n"
@@ -96,34 +123,9 @@ def test_running_out_of_memory_offers_remedies_that_keep_the_batch(fit, small, t
     assert halved.train.batch_size * halved.tricks["accumulation"].steps == 32
 
 
-@pytest.mark.parametrize("source", ["torchvision:densenet121", "timm:test_vit", "timm:test_nfnet"])
-@pytest.mark.slow
-def test_stock_models_are_checkpointed(fit, source):
-    settings = {
-        "model.source": source,
-        "data.image_size": 32,
-        "train.steps": 1,
-        "train.batch_size": 8,
-    }
-    run = fit(settings | {"tricks.checkpointing": True, "tricks.inplace": True})
-    assert run.tricks["checkpointing"]["effective"]
-
-
-def test_auto_freezing_spares_the_head_of_every_output(fit):
-    nodes = [{"id": "flat", "op": "flatten"}, {"id": "body", "op": "linear"}]
-    for name in "ab":
-        nodes += [
-            {"id": name, "op": "linear", "inputs": ["body"]},
-            {"id": f"{name}1", "op": "output"},
-        ]
-    assert (
-        fit({"model.nodes": nodes, "tricks.freeze": True}).tricks["freeze"]["evidence"]["frozen"]
-        == "body"
-    )
-
-
 def test_a_model_that_skips_layers_at_random_resumes_exactly(fit, tmp_path):
-    (file := tmp_path / "skip.py").write_text(
+    file = tmp_path / "skip.py"
+    file.write_text(
         "import torch\nclass Skip(torch.nn.Linear):\n"
         "  def __init__(self): super().__init__(10, 10)\n"
         "  def forward(self, x): return super().forward(x) if torch.rand(()) < 0.3 else x"

@@ -1,4 +1,4 @@
-"""Sets of tricks in which every pair meets at least once."""
+"""Sets of tricks in which every pair that may be on together meets at least once."""
 
 import random
 from itertools import combinations
@@ -11,67 +11,118 @@ from workbench_core import open_run
 from workbench_core.backend.engine.session import Session
 from workbench_core.spec.catalog.tricks import TRICKS, conflicts_of
 
-NAMES = [entry.name for entry in TRICKS]
-PAIRS = {pair for pair in combinations(NAMES, 2) if pair[1] not in conflicts_of(pair[0], TRICKS)}
+EXPENSIVE = ["ddp", "compile"]
+"""One starts processes and the other runs a C++ compiler, so they join as few sets as possible."""
+CHEAP = [name for name in TRICKS.names() if name not in EXPENSIVE]
+NODES = [
+    {"id": "conv", "op": "conv2d", "out_channels": 8, "stride": 2},
+    {"id": "norm", "op": "batch_norm"},
+    {"id": "relu", "op": "relu", "inplace": False},
+    {"id": "conv2", "op": "conv2d", "out_channels": 4, "stride": 2},
+    {"id": "flat", "op": "flatten"},
+    {"id": "drop", "op": "dropout"},
+    {"id": "head", "op": "linear"},
+]
+"""A small model on which every trick has an effect."""
 OPTIONS = {
     "amp": {"dtype": "fp16"},
     "accumulation": {"steps": 2},
     "clipping": {"limit": 0.01},
     "ddp": {"sync_batch_norm": True},
     "ema": {"decay": 0.5},
-    "freeze": {"layers": ["conv1"]},
+    "freeze": {"layers": ["conv"]},
     "histograms": {"every": 2},
     "lr_finder": {"steps": 20, "lowest": 1e-4},
 }
 
 
-def covering(most):
-    """Greedy: each set starts from a pair that has not met, and takes what meets the most."""
-    left, sets, draws = set(PAIRS), [], random.Random(0)
-    while left:
-        chosen = list(min(left))
-        while len(chosen) < most:
-            free = [
-                n
-                for n in NAMES
-                if n not in chosen and not set(chosen) & set(conflicts_of(n, TRICKS))
-            ]
-            if not free:
+def can_join(name, chosen):
+    return name not in chosen and set(chosen).isdisjoint(conflicts_of(name, TRICKS))
+
+
+def pairs_among(names):
+    return {frozenset(pair) for pair in combinations(names, 2) if can_join(pair[0], pair[1:])}
+
+
+def sets_covering_all_pairs(names, size):
+    """Each set starts from a pair that has not met, and greedily adds what meets the most."""
+    unmet = pairs_among(names)
+    rng = random.Random(0)
+    sets = []
+    while unmet:
+        chosen = min(sorted(pair) for pair in unmet)
+        while len(chosen) < size:
+            candidates = [name for name in names if can_join(name, chosen)]
+            if not candidates:
                 break
-            draws.shuffle(free)
-            chosen.append(
-                max(free, key=lambda n: sum((n, c) in left or (c, n) in left for c in chosen))
-            )
-        sets.append([name for name in NAMES if name in chosen])
-        left -= set(combinations(sets[-1], 2))
+            rng.shuffle(candidates)
+            gains = [sum({name, other} in unmet for other in chosen) for name in candidates]
+            chosen.append(candidates[gains.index(max(gains))])
+        sets.append(chosen)
+        unmet -= pairs_among(chosen)
     return sets
 
 
-def train_together(fit, names, **more):
+def dealt_out(names, count):
+    """Deals the tricks out into sets of about equal size, keeping conflicts apart."""
+    sets = [[] for _ in range(count)]
+    for name in names:
+        allowed = [chosen for chosen in sets if can_join(name, chosen)]
+        min(allowed, key=len).append(name)
+    return sets
+
+
+DOZENS = sets_covering_all_pairs(CHEAP, 12)
+WITH_AN_EXPENSIVE_ONE = [[name, *chosen] for name in EXPENSIVE for chosen in dealt_out(CHEAP, 3)]
+LARGEST = sets_covering_all_pairs(CHEAP, len(CHEAP))
+EVERYTHING = EXPENSIVE + LARGEST[0]
+
+
+def short_id(names):
+    return "+".join(name[:4] for name in names)
+
+
+def train_together(fit, names, stop_at=None):
     tricks = {name: OPTIONS.get(name, True) for name in names}
-    run = fit({"tricks": tricks, "train.batch_size": 10, "train.steps": 8}, **more)
+    settings = {"tricks": tricks, "model.nodes": NODES, "train.batch_size": 10, "train.steps": 8}
+    run = fit(settings, stop_at=stop_at)
     assert np.isfinite(run.curve("train/loss")[1]).all()
-    idle = {name for name in names if not run.tricks[name]["effective"]}
-    excused = {*NEED_A_GPU, *["set_to_none"] * ("forget_zero_grad" in names)}
-    if {"compile", "ddp"} <= set(names):  # With the CPU's SyncBatchNorm.
-        assert any("cannot trace SyncBatchNorm" in warning for warning in run.warnings)
-        excused.add("compile")
-    assert more or idle <= excused, run.warnings
     return run
 
 
-@pytest.mark.parametrize(
-    "names",
-    [pytest.param(names, marks=pytest.mark.slow) for names in covering(len(NAMES))],
-    ids=len,
-)
-def test_as_many_tricks_as_go_together(fit, names):
-    assert train_together(fit, names).steps == 8
+def assert_all_took_effect(run, names):
+    excused = set(NEED_A_GPU)
+    if "forget_zero_grad" in names:
+        excused.add("set_to_none")
+    if "compile" in names and "ddp" in names:
+        assert any("cannot trace SyncBatchNorm" in warning for warning in run.warnings)
+        excused.add("compile")
+    idle = {name for name in names if not run.tricks[name]["effective"]}
+    assert run.steps == 8 and idle <= excused, run.warnings
+
+
+def test_the_sets_cover_every_pair():
+    met = set()
+    for names in [*DOZENS, *WITH_AN_EXPENSIVE_ONE, EXPENSIVE]:
+        met |= pairs_among(names)
+    assert met == pairs_among(TRICKS.names())
+
+
+def test_all_cheap_tricks_without_a_conflict_take_effect_together(fit):
+    assert_all_took_effect(train_together(fit, LARGEST[0]), LARGEST[0])
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("names", covering(12), ids=lambda names: "+".join(n[:4] for n in names))
-def test_a_dozen_tricks_at_a_time_train_and_resume_exactly(fit, names):
-    whole, stopped = train_together(fit, names), train_together(fit, names, stop_at=3)
+@pytest.mark.parametrize("names", [*LARGEST[1:], EVERYTHING], ids=len)
+def test_as_many_tricks_as_go_together_all_take_effect(fit, names):
+    assert_all_took_effect(train_together(fit, names), names)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("names", [*DOZENS, *WITH_AN_EXPENSIVE_ONE, EXPENSIVE], ids=short_id)
+def test_sets_of_tricks_take_effect_and_resume_exactly(fit, names):
+    whole = train_together(fit, names)
+    assert_all_took_effect(whole, names)
+    stopped = train_together(fit, names, stop_at=3)
     Session(stopped.path).resume()
     assert_same_run(open_run(stopped.path), whole)

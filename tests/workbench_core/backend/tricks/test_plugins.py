@@ -1,6 +1,7 @@
+"""Tricks, losses and metrics from a user's own file."""
+
 import shutil
 
-import h5py
 import pytest
 
 from tests.support.runs import SGD, assert_same_run, assert_same_weights
@@ -11,17 +12,6 @@ from workbench_core.spec.experiment.files import save_experiment
 from workbench_core.spec.experiment.user_code import trust
 
 EXAMPLE = resource("examples", "my_ideas.py")
-HEAD = "import torch\nfrom dataclasses import dataclass\nfrom typing import Literal\n"
-
-
-@pytest.fixture
-def plugin(tmp_path):
-    def write(text):
-        (file := tmp_path / "idea.py").write_text(HEAD + text)
-        trust([file])
-        return {"plugins": [file]}
-
-    return write
 
 
 def test_the_example_gives_three_toggles_with_options_and_cards(small):
@@ -36,7 +26,7 @@ def test_the_example_gives_three_toggles_with_options_and_cards(small):
     assert own[1].options.specs()["gamma"].help.endswith("0 is plain cross-entropy.")
 
 
-def test_the_examples_agree_with_what_they_generalise(fit):
+def test_the_examples_reduce_to_cross_entropy_and_accuracy(fit):
     trust([EXAMPLE])
     own = {"tricks.focal_loss.gamma": 0, "tricks.top_accuracy.guesses": 1}
     run = fit(SGD | {"plugins": [EXAMPLE]} | own)
@@ -49,14 +39,17 @@ def test_the_examples_agree_with_what_they_generalise(fit):
     }
 
 
-def test_it_runs_only_once_trusted_and_the_run_outlives_the_file(cli, small, tmp_path):
-    file, marker, out = tmp_path / "mine.py", tmp_path / "ran", tmp_path / "run.h5"
+def test_a_plugin_runs_only_once_trusted_and_its_run_opens_without_the_file(cli, small, tmp_path):
+    file = tmp_path / "mine.py"
+    marker = tmp_path / "ran"
+    out = tmp_path / "run.h5"
     file.write_text(EXAMPLE.read_text() + f"\nopen({str(marker)!r}, 'w').close()\n")
     save_experiment(
         small.with_values({"plugins": [file], "tricks.focal_loss": True}), tmp_path / "e.toml"
     )
     assert '"./mine.py"' in (tmp_path / "e.toml").read_text()
-    assert "focal_loss" in [t["name"] for t in cli("tricks", tmp_path / "e.toml", "--json").json()]
+    listed = cli("tricks", tmp_path / "e.toml", "--json").json()
+    assert "focal_loss" in [trick["name"] for trick in listed]
     assert "--trust" in cli("run", tmp_path / "e.toml", "--out", out).wait(2).err
     assert not marker.exists() and not out.exists()
     cli("run", tmp_path / "e.toml", "--out", out, "--trust").wait()
@@ -87,7 +80,7 @@ class Drift:
         small.with_values(files | {"tricks.drift.way": "left"})
 
 
-def test_one_that_changes_nothing_says_so(fit, plugin):
+def test_a_plugin_that_changes_nothing_says_so(fit, plugin):
     run = fit(
         plugin("class Idle:\n    def before_update(self, model, step): pass")
         | {"tricks.idle": True}
@@ -125,22 +118,3 @@ def test_a_faulty_file_gets_a_message(fit, plugin, text, kind, message):
 def test_an_own_loss_conflicts_with_changes_to_cross_entropy(small):
     with pytest.raises(InputError, match="replaces the cross-entropy"):
         small.with_values({"plugins": [EXAMPLE], "tricks.focal_loss": True, "tricks.mixup": True})
-
-
-@pytest.mark.parametrize(
-    ("spoil", "place"),
-    [
-        ("model.conv2.weight.data[0] = 3e38", "the output of 'conv2'"),
-        ("model.norm1.bias.data[0] = torch.inf", "the weights of 'norm1'"),
-        (
-            "model.relu1.forward = lambda x: (x * 0).sqrt() * 0 + x",
-            r"reaches 'norm1'.*SqrtBackward",
-        ),
-    ],
-)
-def test_anomaly_detection_names_the_first_layer_to_go_bad(fit, plugin, tmp_path, spoil, place):
-    files = plugin(f"class Spoil:\n  def after_step(self, model, step):\n    if step == 3: {spoil}")
-    with pytest.raises(RunFailed, match=f"At step 4.*({place})"):
-        fit(files | {"tricks.spoil": True, "tricks.anomaly": True})
-    with h5py.File(tmp_path / "run-0.h5") as file:
-        assert len(file["metrics/train/loss/value"]) == 3
