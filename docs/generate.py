@@ -174,9 +174,9 @@ def lesson_page() -> list[str]:
         demonstrations.append(f"| `{demonstration.name}` | {demonstration.title} |")
     return [
         "# The lesson file",
-        "[Lessons](lessons.md#writing-a-lesson) has an example. A lesson is TOML, ending in `.lesson`. "
-        "A lesson that needs files is a ZIP archive of `lesson.toml` and those files, with the "
-        "same ending. Relative paths start at the TOML file's folder.",
+        "[Lessons](lessons.md#writing-a-lesson) has an example. A lesson is TOML, ending in "
+        "`.lesson`. A lesson that needs files is a ZIP archive of `lesson.toml` and those files, "
+        "with the same ending. Relative paths start at the TOML file's folder.",
         "## Top level",
         options_table(Heading),
         "`[experiment]` holds [an experiment](experiment.md) that all rounds start from.",
