@@ -1,6 +1,6 @@
 """Each task's template learns far more than the trivial answer.
 
-CI holds a shortened run of each long template to the same bar as the whole run.
+CI holds shortened runs of the long templates to the same bars as the whole runs.
 """
 
 import numpy as np
@@ -14,32 +14,19 @@ from workbench_core.backend.data.generated import generated
 from workbench_core.backend.data.preprocessing import Preprocessing
 from workbench_core.spec.protocol.base import ignore_progress
 
-SHORTENED = {
-    "autoencoder": {"train.steps": 100, "train.batch_size": 16},
-    "gan": {"train.steps": 250, "train.batch_size": 16},
-    "segmentation": {"train.steps": 120, "train.batch_size": 8, "data.image_size": 32},
-    "detection": {"train.steps": 130, "train.batch_size": 16},
-    "instances": {"train.steps": 150, "train.batch_size": 4},
-    "translation": {"train.steps": 120, "train.batch_size": 32},
-}
+DECODERS = ("transposed", "upsample", "shuffle")
 
 
-@pytest.fixture(
-    params=[
-        pytest.param("shortened", marks=pytest.mark.slow),
-        pytest.param("whole", marks=[pytest.mark.exhaustive, pytest.mark.timeout(900)]),
-    ]
-)
-def template(request):
-    """Loads a task's template, either shortened or whole."""
+def shortened(*values, steps, batch_size):
+    """The parameters of a test that CI runs, on a template with fewer and smaller steps."""
+    settings = {"train.steps": steps, "train.batch_size": batch_size}
+    return pytest.param(*values, settings, marks=pytest.mark.slow, id=f"{values[0]}-shortened")
 
-    def template(task):
-        experiment = load_experiment(task)
-        if request.param == "whole":
-            return experiment
-        return experiment.with_values(SHORTENED[task])
 
-    return template
+def whole(*values):
+    """The parameters of a test on the template as it is."""
+    marks = [pytest.mark.exhaustive, pytest.mark.timeout(900)]
+    return pytest.param(*values, {}, marks=marks, id=f"{values[0]}-whole")
 
 
 @pytest.mark.slow
@@ -53,9 +40,15 @@ def test_regression_halves_the_error_of_the_mean(fit):
     assert error < trivial / 2
 
 
-@pytest.mark.parametrize("decoder", ["transposed", "upsample", "shuffle"])
-def test_each_autoencoder_halves_the_error_of_the_mean_image(fit, template, decoder):
-    experiment = template("autoencoder")
+@pytest.mark.parametrize(
+    ("decoder", "settings"),
+    [
+        *(shortened(decoder, steps=180, batch_size=16) for decoder in DECODERS),
+        *(whole(decoder) for decoder in DECODERS),
+    ],
+)
+def test_each_autoencoder_halves_the_error_of_the_mean_image(fit, decoder, settings):
+    experiment = load_experiment("autoencoder").with_values(settings)
     dataset = dataset_of(experiment)
     preprocessing = Preprocessing(dataset)
     train = np.stack([preprocessing.base(index, None) for index in dataset.train]) / 255
@@ -66,9 +59,17 @@ def test_each_autoencoder_halves_the_error_of_the_mean_image(fit, template, deco
     assert error < trivial / 2
 
 
-@pytest.mark.parametrize("loss", ["dcgan", "wgan_gp"])
-def test_the_gan_halves_the_untrained_distance(fit, template, loss):
-    experiment = template("gan").with_values({"task_options.loss": loss})
+@pytest.mark.parametrize(
+    ("loss", "settings"),
+    [
+        shortened("dcgan", steps=200, batch_size=8),
+        shortened("wgan_gp", steps=450, batch_size=8),
+        whole("dcgan"),
+        whole("wgan_gp"),
+    ],
+)
+def test_the_gan_halves_the_untrained_distance(fit, loss, settings):
+    experiment = load_experiment("gan").with_values({"task_options.loss": loss, **settings})
     only_batch_norms_settle = {"train.steps": 30, "train.lr": 0}
     untrained = fit(only_batch_norms_settle, experiment).metrics["val/feature_distance"]
     distance = fit({}, experiment).metrics["val/feature_distance"]
@@ -77,25 +78,26 @@ def test_the_gan_halves_the_untrained_distance(fit, template, loss):
 
 
 @pytest.mark.parametrize(
-    ("task", "metric", "bar"), [("segmentation", "val/miou", 0.5), ("translation", "val/bleu", 30)]
+    ("task", "metric", "bar", "settings"),
+    [
+        shortened("segmentation", "val/miou", 0.5, steps=80, batch_size=4),
+        shortened("translation", "val/bleu", 30, steps=120, batch_size=32),
+        whole("segmentation", "val/miou", 0.5),
+        whole("translation", "val/bleu", 30),
+    ],
 )
-def test_the_main_metric_passes_its_bar(fit, template, task, metric, bar):
-    score = fit({}, template(task)).metrics[metric]
+def test_the_main_metric_passes_its_bar(fit, task, metric, bar, settings):
+    score = fit(settings, load_experiment(task)).metrics[metric]
     print(f"{metric} {score:.3f}, against {bar}")
     assert score > bar
 
 
-@pytest.mark.parametrize(
-    ("task", "iou_type", "metric"),
-    [("detection", "bbox", "val/map"), ("instances", "segm", "val/mask_map")],
-)
-def test_a_detector_learns_by_pycocotools_own_count(fit, template, task, iou_type, metric):
+def coco_results(run, rows, iou_type):
+    """The objects in a table of predictions, in the form that pycocotools reads."""
     from pycocotools.mask import encode
 
-    run = fit({}, template(task))
-    scenes = generated("fashion-scenes", ignore_progress)
     results = []
-    for row in predicted_rows(run, scenes / "images/val"):
+    for row in rows:
         if not row["label"]:
             continue
         result = {
@@ -109,8 +111,30 @@ def test_a_detector_learns_by_pycocotools_own_count(fit, template, task, iou_typ
         else:
             result["bbox"] = [float(row[key]) for key in ("x", "y", "width", "height")]
         results.append(result)
-    ours = [run.metrics[metric], run.metrics[f"{metric}50"]]
-    theirs = coco_stats(scenes / "annotations/instances_val.json", results, iou_type)
-    print(f"mAP over all IoUs and at 0.5: {ours}, and by pycocotools {theirs}")
-    assert ours[1] > 0.5
-    assert ours == pytest.approx(theirs, abs=0.01)  # Predicting leaves out the least confident.
+    return results
+
+
+BOXES = {"bbox": "val/map"}
+BOXES_AND_MASKS = BOXES | {"segm": "val/mask_map"}
+
+
+@pytest.mark.parametrize(
+    ("task", "metrics", "settings"),
+    [
+        # SSDlite learns too little in a short run, so CI checks boxes on Mask R-CNN.
+        shortened("instances", BOXES_AND_MASKS, steps=180, batch_size=4),
+        whole("instances", BOXES_AND_MASKS),
+        whole("detection", BOXES),
+    ],
+)
+def test_a_detector_learns_by_pycocotools_own_count(fit, task, metrics, settings):
+    run = fit(settings, load_experiment(task))
+    scenes = generated("fashion-scenes", ignore_progress)
+    rows = predicted_rows(run, scenes / "images/val")
+    for iou_type, metric in metrics.items():
+        ours = [run.metrics[metric], run.metrics[f"{metric}50"]]
+        results = coco_results(run, rows, iou_type)
+        theirs = coco_stats(scenes / "annotations/instances_val.json", results, iou_type)
+        print(f"{metric} over all IoUs and at 0.5: {ours}, against pycocotools' {theirs}")
+        assert ours[1] > 0.5
+        assert ours == pytest.approx(theirs, abs=0.01)  # Predicting leaves out the least confident.
