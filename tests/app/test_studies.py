@@ -49,7 +49,6 @@ def test_the_tuners_proposal_is_applied_as_one_edit(driver, workbench, panels):
     assert experiment.train.batch_size * experiment.tricks["accumulation"].steps == 128
 
 
-@pytest.mark.slow
 def test_the_slider_rewinds_every_view_and_a_branch_is_drawn_against_its_parent(
     driver, window, workbench, panels, fit, tmp_path
 ):
@@ -95,7 +94,6 @@ def test_a_rate_typed_while_paused_is_recorded(driver, window, workbench, fit):
     assert_same_run(fit(base=run.experiment), run)
 
 
-@pytest.mark.slow
 def test_runs_are_searched_labelled_compared_evaluated_and_trashed(
     driver, workbench, panels, fit, home, monkeypatch
 ):
@@ -132,6 +130,18 @@ def test_runs_are_searched_labelled_compared_evaluated_and_trashed(
     assert [path.name for path in (home / "runs").iterdir()] == ["1e-05.h5"] and list(
         home.rglob("0.01.h5")
     )
+
+
+def test_a_queued_run_is_trained_listed_and_cleared(driver, workbench, panels):
+    workbench.document.edit({"train.steps": 2}, "")
+    panel = panels["Queue"]
+    panel.new_sweep()
+    driver.click(panel.dialog.submit)
+    driver.wait(lambda: [row[1:3] for row in panel.table.cells[1:]] == [["finished", 2]])
+    driver.wait(lambda: [run.steps for run in panels["All runs"].runs] == [2])
+    wait_for(lambda: not runners(JobFolder()), 30)
+    workbench.queue.clear_ended()
+    driver.wait(lambda: panel.table.rowCount() == 0)
 
 
 @pytest.mark.slow

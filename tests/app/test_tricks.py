@@ -102,7 +102,6 @@ def test_out_of_memory_offers_remedies_that_change_the_forms(driver, small, tmp_
     assert window.workbench.document.experiment.train.batch_size == 16
 
 
-@pytest.mark.slow
 def test_dropped_images_get_their_top_classes_and_the_run_is_exported(
     driver, window, workbench, panels, fit, tmp_path
 ):
