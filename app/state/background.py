@@ -22,7 +22,7 @@ class _Task:
     cancelled: bool = False
     """Its work has been asked to stop."""
     dropped: bool = False
-    """Its result and its progress are no longer wanted."""
+    """Its result is no longer wanted."""
 
     def drop(self) -> None:
         self.dropped = True
@@ -101,10 +101,17 @@ class BackgroundTasks(QThread):
         return self._closed or (self._running is not None and self._running.cancelled)
 
     def reporter(self, callback: Callable[..., None]) -> Callable[..., None]:
-        """Wrap `callback`, so that the work can report its progress to the main thread."""
+        """Wrap `callback`, so that the work can report its progress to the main thread.
+
+        A replaced task that is left to finish goes on reporting, since its successor waits for it.
+        """
+
+        def call_back(task: _Task | None, *arguments: object) -> None:
+            if task is None or not (task.dropped and task.cancelled):
+                callback(*arguments)
 
         def report(*arguments: object) -> None:
-            self._posted.emit(self._running, partial(callback, *arguments))
+            self._posted.emit(None, partial(call_back, self._running, *arguments))
 
         return report
 

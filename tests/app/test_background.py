@@ -103,3 +103,22 @@ def test_nothing_is_called_or_started_after_shutting_down(tasks, qtbot):
     tasks.submit(lambda: "late", results.append)
     qtbot.wait(20)
     assert running.was_stopped and not tasks.isRunning() and results == []
+
+
+@pytest.mark.parametrize("interruptible", [False, True])
+def test_a_replaced_task_reports_progress_unless_it_is_being_stopped(tasks, qtbot, interruptible):
+    calls = []
+    started, replaced = threading.Event(), threading.Event()
+
+    def work():
+        started.set()
+        replaced.wait(30)
+        tasks.reporter(calls.append)("progress")
+        return "outdated"
+
+    tasks.submit(work, calls.append, key="data", interruptible=interruptible)
+    assert started.wait(30)
+    tasks.submit(lambda: "newest", calls.append, key="data")
+    replaced.set()
+    qtbot.waitUntil(lambda: "newest" in calls)
+    assert calls == (["newest"] if interruptible else ["progress", "newest"])
