@@ -156,3 +156,14 @@ def test_two_selected_runs_are_saved_as_a_lesson(
         ("train.lr=0.1", (1, 2)),
         ("train.lr=0.2", (1, 2)),
     ]
+
+
+def test_dialogs_do_not_take_on_the_large_type_of_the_pages(driver, window, workbench, panels):
+    experiment = workbench.document.experiment
+    workbench.studies.compared = (experiment, experiment.with_values({"train.lr": 0.5}))
+    sizes = []
+    driver.will_fill(lambda dialog: sizes.append(dialog.path.font().pointSizeF()))
+    panels["Start"].ask_for_data()
+    driver.will_fill(lambda dialog: sizes.append(dialog.title.font().pointSizeF()))
+    workbench.navigation.save_as_lesson_requested.emit()
+    assert sizes == [panels["Tricks"].search.font().pointSizeF()] * 2

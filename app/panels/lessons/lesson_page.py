@@ -41,7 +41,8 @@ class LessonPage(QStackedWidget):
     def authoring(self) -> "Authoring":
         from app.panels.lessons.authoring import Authoring
 
-        return Authoring(self._workbench, self)
+        # Dialogs that were children of this page would get its large type.
+        return Authoring(self._workbench, self.window())
 
     def open(self, path: Path) -> None:
         from app.panels.lessons.player import Player
