@@ -27,3 +27,22 @@ def test_links_lead_somewhere_and_example_experiments_parse():
             else:
                 experiment = parse_experiment(example)
                 assert parse_experiment(experiment.to_toml()) == experiment
+
+
+def test_the_source_files_that_the_manual_names_exist():
+    folders = ("app", "workbench_core", "resources", "tests", "benchmarks", "packaging", "docs")
+    paths = [path.as_posix() for folder in folders for path in (ROOT / folder).rglob("*")]
+    named = set()
+    for page in PAGES:
+        named.update(re.findall(r"[` ](\w+/[\w/]+\.(?:py|sh))[` ]", page.read_text("utf-8")))
+    assert "engine/segments.py" in named
+    assert [name for name in named if not any(path.endswith(f"/{name}") for path in paths)] == []
+
+
+def test_links_to_sections_name_real_headings():
+    for page in PAGES:
+        for target, section in re.findall(r"\]\(([\w./-]*)#([^)]+)\)", page.read_text("utf-8")):
+            linked = page.parent / target if target else page
+            headings = re.findall(r"^#+ (.*)", linked.read_text("utf-8"), re.MULTILINE)
+            anchors = [re.sub(r"[^\w -]", "", text.lower()).replace(" ", "-") for text in headings]
+            assert section in anchors, f"{page.name} links to {target}#{section}"

@@ -93,6 +93,9 @@ _LARGE_TYPE = """*[presented="true"] QWidget {{ font-size: {theme.points}pt; }}
 
 _PAGE_TYPE = '*[page="true"] QWidget { font-size: 11pt; }'
 
+# A dialog that a page opens is the page's child, but keeps the ordinary type.
+_DIALOG_TYPE = '*[page="true"] QDialog QWidget {{ font-size: {points:g}pt; }}'
+
 
 def enlarged(theme: Theme, height: int) -> Theme:
     """The theme with large type and thick lines, for a screen that is `height` pixels high."""
@@ -122,6 +125,7 @@ def style_sheet(theme: Theme) -> str:
         QToolBar#banner {{ background: {blend(theme.window, theme.series[1], 0.2).name()}; }}
         {_DARK_CHECK_BOX.format(theme=theme) if theme.name == DARK.name else ""}
         {large if theme.points else _PAGE_TYPE}
+        {_DIALOG_TYPE.format(points=QApplication.font().pointSizeF())}
         QLabel[tone="title"], *[presented="true"] QLabel[tone="title"] {{
             font-size: {max(theme.points + 4, 16)}pt; font-weight: bold;
         }}

@@ -12,7 +12,7 @@ from app.state.navigation import WORKSPACES
 from app.widgets.theme import DARK
 from tests.app.toy_panel import SeedPanel
 
-SAVED_SETTINGS = Path(__file__).with_name("saved_settings")
+SAVED_SETTINGS = Path(__file__).parents[1] / "fixtures" / "format-1" / "settings"
 """The settings folder as the window of commit d647c65 wrote it. Never write it anew."""
 
 

@@ -41,8 +41,7 @@ class LessonPage(QStackedWidget):
     def authoring(self) -> "Authoring":
         from app.panels.lessons.authoring import Authoring
 
-        # Dialogs that were children of this page would get its large type.
-        return Authoring(self._workbench, self.window())
+        return Authoring(self._workbench, self)
 
     def open(self, path: Path) -> None:
         from app.panels.lessons.player import Player

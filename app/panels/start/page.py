@@ -125,7 +125,7 @@ class StartPage(QWidget):
         column.addLayout(grid, 1)
 
     def ask_for_data(self) -> None:
-        dialog = DataDialog(self.window())  # A child of this page would get its large type.
+        dialog = DataDialog(self)
         try:
             if dialog.exec():
                 self._workbench.begin_with_data(dialog.experiment())

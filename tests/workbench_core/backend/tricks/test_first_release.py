@@ -12,7 +12,7 @@ from workbench_core import open_run
 from workbench_core.backend.engine.session import Session
 from workbench_core.spec.experiment.user_code import trust
 
-FIXTURES = Path(__file__).parents[3] / "fixtures" / "tricks-0.1.0"
+FIXTURES = Path(__file__).parents[3] / "fixtures" / "format-1" / "tricks"
 PLUGINS = FIXTURES / "plugins.py"
 
 
