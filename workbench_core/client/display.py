@@ -26,7 +26,7 @@ _X11_PACKAGES = {
     "libxcb-randr.so.0": "libxcb-randr0",
     "libxcb-xkb.so.1": "libxcb-xkb1",
 }
-"""Those that it also needs under X11."""
+"""The further libraries that Qt needs under X11, each with its Debian package."""
 
 NO_DISPLAY = "There is no display to open a window on."
 WITHOUT_A_DISPLAY = (

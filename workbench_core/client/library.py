@@ -25,7 +25,7 @@ class RunSummary:
     modified: float
     name: str
     status: str
-    """As `Run.status`, or `unreadable`."""
+    """The value of `Run.status`, or `unreadable` for a damaged file."""
     steps: int = 0
     seconds: float = 0
     metric: str = ""

@@ -60,7 +60,7 @@ class Job:
     attempts: int = 0
     """How many times it has been killed or has failed."""
     cluster: str = ""
-    """Not empty once it has been sent to a cluster."""
+    """This stays empty unless the job is sent to a cluster."""
     folder: str = field(default_factory=os.getcwd)
     """The working directory in which it was queued. Relative paths start there."""
 

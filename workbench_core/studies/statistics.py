@@ -25,7 +25,7 @@ def paired_difference(old: Sequence[float], new: Sequence[float]) -> Interval:
 
 
 def paired_ratio(old: Sequence[float], new: Sequence[float]) -> Interval:
-    """New over old. It is worked out on logarithms, because noise in timings is multiplicative."""
+    """The ratio of new to old. It uses logarithms, because noise in timings is multiplicative."""
     logs = paired_difference([math.log(each) for each in old], [math.log(each) for each in new])
     return Interval(estimate=_exp(logs.estimate), low=_exp(logs.low), high=_exp(logs.high))
 

@@ -30,6 +30,8 @@ Edge = tuple[str, int]
 
 
 class Rect(NamedTuple):
+    """A rectangle, given by its top left corner and its size."""
+
     x: float
     y: float
     width: float

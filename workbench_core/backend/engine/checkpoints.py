@@ -22,7 +22,7 @@ from workbench_core.spec.protocol.checkpoint import CheckpointState, SavedGenera
 
 _SHORTEST_AUTO_INTERVAL = 5.0
 _AUTO_INTERVAL_PER_SECOND_OF_SAVING = 50
-"""With this, saving takes at most 2% of a run's time."""
+"""An `auto` interval is this many times as long as a save, so saving takes at most 2% of a run."""
 
 
 class Checkpointer:

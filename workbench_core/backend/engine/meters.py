@@ -39,7 +39,7 @@ class StepMetrics:
         self._train_state = train_state
         self._sink = sink
         self._tallies: dict[str, dict[int, Tally]] = defaultdict(dict)
-        """By the metric's name, and then by step."""
+        """The tallies by the metric's name, and then by step."""
         self._learning_rates: dict[int, float] = {}
 
     def add(self, step: int, tallies: dict[str, Tally], learning_rate: float) -> None:

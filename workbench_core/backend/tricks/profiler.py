@@ -21,7 +21,7 @@ _TABLE_ROWS = 25
 class _Timing(NamedTuple):
     calls: int
     milliseconds: float
-    """Without the operators that it called."""
+    """The operator's own time, which leaves out the operators that it called."""
 
 
 class Profiler(Trick[trick_options.Profiler]):

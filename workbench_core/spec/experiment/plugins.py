@@ -33,7 +33,7 @@ class PluginEntry(TrickEntry):
     file: Path
     class_name: str
     hooks: tuple[str, ...]
-    """Those of `HOOKS` that the class defines."""
+    """The methods in `HOOKS` that the class defines."""
     docstring: str
 
     @cached_property

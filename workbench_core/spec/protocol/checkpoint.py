@@ -44,7 +44,7 @@ class SavedGenerators(TypedDict):
 
     python: list[int | tuple[int, ...] | float | None]
     numpy: dict[str, Any]
-    """As `numpy.random.get_state` returns it."""
+    """NumPy's global generator, as `numpy.random.get_state` returns it."""
     torch: np.ndarray
     device: NotRequired[np.ndarray]
 
@@ -55,7 +55,7 @@ class CheckpointState(TypedDict):
     position: SavedPosition
     models: dict[str, Weights]
     optimizers: dict[str, SavedOptimizer]
-    """By the name of the phase that each one trains."""
+    """The optimizers' states, by the name of the phase that each one trains."""
     optimizer_order: NotRequired[dict[str, list[int]]]
     """For each parameter in an optimizer's order, its index among the models' parameters."""
     with_gradient: NotRequired[list[int]]

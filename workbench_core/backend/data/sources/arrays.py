@@ -34,7 +34,7 @@ _ROLES = {
 }
 """What an array holds, by its name without punctuation and without the word for its split."""
 _WORD_BREAK = r"[^a-z0-9]+|(?<=^[xy])(?=train|val|test)|(?:(?<=train)|(?<=test))(?=[xy]$)"
-"""Punctuation, and the seams in names such as `xtrain` and `testy`."""
+"""Where an array's name is split into words: at punctuation, and inside `xtrain` or `testy`."""
 _MOST_NAMED = 12
 
 
