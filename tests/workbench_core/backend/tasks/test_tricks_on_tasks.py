@@ -91,8 +91,6 @@ OPTIONS = {
 """Options under which a trick acts within a few steps. The other tricks keep their defaults."""
 
 EXPENSIVE = {"ddp", "compile", "amp", "profiler", "tensorboard"}
-SLOW_TO_COMPILE = ("classification", "autoencoder", "gan", "segmentation")
-"""CI compiles only the regression model, since convolutions take much longer."""
 KEPT_APART = {"freeze", "forget_zero_grad", "early_stopping", "cudnn_benchmark"}
 """These conflict with one of the cheap tricks, or would leave it nothing to do."""
 CHEAP = set(TRICKS.names()) - EXPENSIVE - KEPT_APART - {"lr_finder"}
@@ -211,18 +209,10 @@ def test_tricks_that_do_nothing_are_found_out(fit_with, monkeypatch):
 @pytest.mark.parametrize("task", TASKS.names())
 def test_expensive_tricks_take_effect_on_every_task(task, fit_with):
     tricks = EXPENSIVE | {"freeze", "early_stopping", "checkpointing"}
-    if task in SLOW_TO_COMPILE:
-        tricks -= {"compile"}
     found = surprises(fit_with(task, tricks), task)
     # Checkpointing must run with these, but frozen layers may leave it no activations to save.
     found.pop("checkpointing", None)
     assert found == {}
-
-
-@pytest.mark.exhaustive
-@pytest.mark.parametrize("task", SLOW_TO_COMPILE)
-def test_compile_takes_effect_under_ddp_on_the_remaining_tasks(task, fit_with):
-    assert surprises(fit_with(task, EXPENSIVE), task) == {}
 
 
 @pytest.mark.parametrize("task", tasks_with_slow(*set(TASKS.names()) - {"regression"}))
