@@ -82,6 +82,15 @@ def test_a_researcher_fine_tunes_asks_for_a_verdict_and_exports(driver, qtbot, t
     assert list(tmp_path.glob("*-weights.pt"))
 
 
+def leave_full_screen_for_a_projectors_size(driver, window):
+    """The window system answers each change later, and would undo a resize that came too soon."""
+    driver.qtbot.wait(500)
+    window.showNormal()
+    driver.qtbot.wait(500)
+    window.resize(1280, 720)
+    driver.wait(lambda: window.size().toTuple() == (1280, 720))
+
+
 @pytest.mark.exhaustive
 def test_a_teacher_gives_three_lessons_from_the_keyboard(driver):
     window = driver.open_window()
@@ -89,8 +98,7 @@ def test_a_teacher_gives_three_lessons_from_the_keyboard(driver):
     window.begin(None)
     driver.key("F11")
     if window.screen().size().toTuple() != (1280, 720):
-        window.showNormal()
-        window.resize(1280, 720)
+        leave_full_screen_for_a_projectors_size(driver, window)
     driver.check_screen("teacher-start")
     for name in ("autograd", "fp16", "checkerboards"):
         while window.panels["Start"].lessons.currentRow() < list(bundled.lessons()).index(name):
