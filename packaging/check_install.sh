@@ -26,7 +26,7 @@ for source in "$scratch"/trickbench-*.whl "git+file://$checkout"; do
         'import workbench_core as tb; assert tb.open_run("starter.h5").metrics["val/accuracy"] >= 0.87'
     "$scratch/env/bin/trickbench" export starter.h5 --to script --out train.py
     "$scratch/env/bin/python" -m py_compile train.py
-    rm starter.h5 train.py
+    rm starter.h5 train.py train-data.npz
     "$pip" uninstall --quiet --yes trickbench
     echo "Passed: $source"
 done
