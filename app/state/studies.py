@@ -1,7 +1,6 @@
 """Runs one study at a time on the document: a verdict, an ablation or the tuner."""
 
 from collections.abc import Callable
-from dataclasses import replace
 from functools import partial
 
 from PySide6.QtCore import QObject, Signal
@@ -50,7 +49,7 @@ class StudyController(QObject):
         document.changed.connect(self._publish_trick_verdicts)
 
     def judge_trick(self, name: str, quick: bool) -> None:
-        settings = replace(self.settings, quick=quick)
+        settings = self.settings.changed(quick=quick)
 
         def study(runner: TrialRunner, experiment: Experiment) -> StudyResult:
             return [verdict_on_trick(runner, experiment, name, settings)]

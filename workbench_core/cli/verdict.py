@@ -56,7 +56,10 @@ def verdict(
     check_out_files(outs)
     with cancellable_progress() as progress, TrialRunner(progress) as runner:
         result = verdict_on_change(
-            runner, experiment, values, VerdictSettings(seeds, quick, tune_rate)
+            runner,
+            experiment,
+            values,
+            VerdictSettings(seeds=seeds, quick=quick, tune_rate=tune_rate),
         )
     if as_json:
         print_json(_with_summary(result))
@@ -79,7 +82,9 @@ def ablate(
     experiment = experiment_from(name, settings, trust)
     check_out_files(outs)
     with cancellable_progress() as progress, TrialRunner(progress) as runner:
-        rows = ablation.ablate(runner, experiment, VerdictSettings(seeds, quick, tune_rate))
+        rows = ablation.ablate(
+            runner, experiment, VerdictSettings(seeds=seeds, quick=quick, tune_rate=tune_rate)
+        )
     if as_json:
         print_json([_with_summary(row) for row in rows])
     else:

@@ -92,7 +92,7 @@ def test_tuning_each_arms_rate_shrinks_an_unfair_gain(runner, mlp):
     experiment = mlp.with_values({"train.optimizer": "sgd"})
     tried = {"train.optimizer": "adam"}
     plain = verdict_on_change(runner, experiment, tried, TWO_SEEDS)
-    tuned = verdict_on_change(runner, experiment, tried, VerdictSettings(2, tune_rate=True))
+    tuned = verdict_on_change(runner, experiment, tried, VerdictSettings(seeds=2, tune_rate=True))
     assert plain.quality.estimate > tuned.quality.estimate + 0.1
 
 

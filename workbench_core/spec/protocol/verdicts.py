@@ -6,7 +6,8 @@ from pydantic import JsonValue
 
 from workbench_core.spec.protocol.base import Model
 
-Direction = Literal["better", "worse", "unclear"]
+Direction = Literal["better", "worse", "same", "unclear"]
+"""Only what is counted exactly, which is peak memory, can be the `same`."""
 
 
 class _Result(Model):
@@ -33,7 +34,7 @@ class Speed(Finding):
     """The ratio of the new arm's training speed to the old arm's."""
 
     old: list[float]
-    """Samples a second in each timed trial of the old arm."""
+    """Samples a second in each timed trial of the old arm. Empty if speed was left out."""
     new: list[float]
 
 
@@ -45,25 +46,78 @@ class Memory(Finding):
     new: int | None
 
 
+class Limit(_Result):
+    """Which source of noise makes an interval as wide as it is, and what would settle it."""
+
+    by: Literal["seeds", "samples"]
+    more_seeds: int | None = None
+    """How many more seeds would settle it. None if it is settled, or if no number would."""
+    more_samples: int | None = None
+    """The same for validation samples."""
+
+
 class Quality(Finding):
-    """The new arm's score minus the old arm's. A quick verdict has no `old`, `new` or `failed`."""
+    """The new arm's score minus the old arm's. Without whole runs it has only a `metric`."""
 
     old: list[float] | None = None
-    """The old arm's score on each seed that both arms finished."""
+    """The old arm's score in each pair of runs that both arms finished."""
     new: list[float] | None = None
     failed: int | None = None
     """The number of runs that failed, counting both arms."""
     metric: str
+    higher_is_better: bool | None = None
+    old_score: Interval | None = None
+    """The old arm's own score, with an interval that is not corrected for `comparisons`."""
+    new_score: Interval | None = None
+    seeds: list[int] | None = None
+    """The seed of each pair in `old` and `new`. With folds, each fold has a seed of its own."""
+    samples: int | None = None
+    """The number of different samples that were scored."""
+    groups: int | None = None
+    """The number of groups that those samples form, if the split is grouped."""
+    held_back: bool | None = None
+    """Whether only the half of the validation samples that chose nothing was scored."""
+    folds: int | None = None
+    """The number of folds, if the arms were cross-validated."""
+    limit: Limit | None = None
+    comparisons: int | None = None
+    """The number of rows that share the 5% chance of a false verdict."""
+    look: int | None = None
+    """1 at first, and one more each time that seeds were added."""
+    rates: tuple[float, float] | None = None
+    """The old and the new arm's learning rates, if they were tuned."""
 
 
 class WarmUp(_Result):
-    """The seconds that each arm takes before its steps are steady, compiling included."""
+    """The seconds that each arm takes before its steps are steady, compiling included.
 
-    old: float
-    new: float
+    All of its figures are None if speed was left out.
+    """
+
+    old: float | None
+    new: float | None
     pays_off_at_step: int | None
     """The step by which faster steps have made up for a longer warm-up, if they ever do."""
-    total_steps: int
+    total_steps: int | None
+
+
+class TimeToTarget(Finding):
+    """The ratio of the new arm's training time to the old arm's, until each reaches a score."""
+
+    target: float
+    old: list[float | None]
+    """The old arm's seconds on each seed. None where it never reached the target."""
+    new: list[float | None]
+
+
+class EqualTime(_Result):
+    """How both arms were given the same seconds of training."""
+
+    old_steps: int
+    new_steps: int
+    old_seconds: float | None
+    """The mean seconds that the old arm's whole runs took. None if they all failed."""
+    new_seconds: float | None
 
 
 class Verdict(_Result):
@@ -73,14 +127,26 @@ class Verdict(_Result):
     """The change in words, or the name of the trick."""
     trick: str | None = None
     """Set when the new arm has this trick on and the old arm has it off."""
+    on_top_of: list[str] | None = None
+    """In a cumulative ablation, the tricks that earlier rows added. Both arms have them."""
     speed: Speed
     memory: Memory
     quality: Quality
     warm_up: WarmUp
+    time_to_target: TimeToTarget | None = None
+    equal_time: EqualTime | None = None
     notes: list[str]
     """Sentences on what was held equal, and on what the figures leave out."""
     runs: str | None
     """The folder of the whole runs. A quick verdict has none."""
+    reused: int
+    """The number of whole runs that did not have to be trained again."""
+    study: str | None = None
+    """The id of the saved study."""
+    comparisons: int = 1
+    """The number of rows that the intervals are corrected for."""
+    device: str | None = None
+    """What the arms trained on, in words."""
 
 
 class Unanswered(_Result):
@@ -88,6 +154,7 @@ class Unanswered(_Result):
 
     tried: str
     trick: str
+    on_top_of: list[str] | None = None
     speed: Finding
     memory: Finding
     quality: Quality

@@ -70,6 +70,7 @@ def _compare(
         warm_up=compare_warm_up(timings),
         notes=list(dict.fromkeys(notes)),
         runs=None if settings.quick else str(runner.folder),
+        reused=0,
     )
 
 
