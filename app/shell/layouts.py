@@ -92,6 +92,9 @@ def preferred_sizes(workspace: str, room: Room) -> Sizes:
             (_HEIGHTS, left),
             (_HEIGHTS, {"Overlay": height * 0.48, "Evaluation": height * 0.52}),
         ]
+    if workspace == "Studies":
+        lists = 420 if room.is_large else 336
+        return [(_WIDTHS, {"Tricks": lists, "Verdicts": width - lists})]
     return _monitor_sizes(room)
 
 

@@ -32,6 +32,7 @@ _WORKSPACE_ICONS = {
     "Monitor": "chart-line",
     "Design": "graph-outline",
     "Compare": "table-large",
+    "Studies": "scale-balance",
 }
 
 

@@ -2,7 +2,7 @@
 
 from PySide6.QtCore import QObject, Signal
 
-WORKSPACES = ("Monitor", "Design", "Compare")
+WORKSPACES = ("Monitor", "Design", "Compare", "Studies")
 """Arrangements of panels, which the user can change."""
 PAGES = ("Start", "Lesson")
 """Workspaces that consist of one panel with the same title, which fills the window."""
@@ -22,6 +22,8 @@ class Navigation(QObject):
     """Play the lesson at this path."""
     lesson_finished = Signal(object)
     """The lesson at this path has been played to its end."""
+    sweep_requested = Signal(str)
+    """Show the sweep whose saved study has this id."""
     save_as_lesson_requested = Signal()
     """Make a lesson of the two selected runs, or else of the latest verdict."""
 

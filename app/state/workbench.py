@@ -49,6 +49,8 @@ class Workbench(QObject):
         self.settings = QSettings(str(settings_file), QSettings.Format.IniFormat, self)
         self.tasks = BackgroundTasks(self)
         """For short work on files. Long work should have a `BackgroundTasks` of its own."""
+        self.drawing = BackgroundTasks(self)
+        """Draws all matplotlib figures, since matplotlib is safe on one thread at a time only."""
         self.notices = Notices(self)
         self.navigation = Navigation(self)
         self.redraws = RedrawScheduler(self)
