@@ -20,15 +20,8 @@ from workbench_core.backend.data.order import evenly_spaced
 from workbench_core.backend.data.problems import BadSample
 from workbench_core.backend.data.reader import Reader, reader_of
 from workbench_core.backend.data.sources import download
-from workbench_core.backend.data.splits import (
-    SPLITS,
-    TEST,
-    TRAIN,
-    VAL,
-    hold_out,
-    hold_out_groups,
-    take_share,
-)
+from workbench_core.backend.data.splits import SPLITS
+from workbench_core.backend.data.splitting import split_listing, split_warnings
 from workbench_core.backend.data.stores import Store
 from workbench_core.backend.data.targets.base import Targets
 from workbench_core.errors import InputError
@@ -141,7 +134,7 @@ def _seeded(seed: int) -> Iterator[None]:
 
 
 def dataset_of(experiment: Experiment, progress: Progress = ignore_progress) -> SplitDataset:
-    """The data of an experiment, split by its seed."""
+    """The data of an experiment, split by its seed or by `data.split_seed`."""
     return open_dataset(experiment.data, experiment.seed, experiment.task, progress)
 
 
@@ -150,8 +143,9 @@ def open_dataset(
 ) -> SplitDataset:
     """Lists, joins and splits the sources. Raises `InputError` if there is nothing to train on."""
     reader = reader_of(task)
+    split_seed = options.seed_of_split(seed)
     try:
-        with _seeded(seed):
+        with _seeded(split_seed):  # A user's Dataset may draw its samples as it is made.
             parts = [read_source(source, options, task, progress) for source in options.sources]
             listing = join(parts)
             inputs = listing.inputs.sized(_shapes_in(parts), options, reader.channels)
@@ -159,13 +153,16 @@ def open_dataset(
         raise InputError(str(error), error.key or "data.source") from None
     if options.group_by and listing.groups is None:
         raise InputError("data.group_by needs every source to be a table.", "data.group_by")
-    splits = _split(listing, parts, options, seed)
+    splits = split_listing(listing, parts, options, split_seed)
     train, val, test = splits
     if not len(train):
         raise InputError("The data has no training samples. Add a train split.", "data.source")
+    if options.folds != "off" and listing.fitted_to is not None:
+        listing = listing.fitted_to(train)
+        inputs = listing.inputs.sized(_shapes_in([listing]), options, reader.channels)
     warnings = [
         *listing.warnings,
-        *_split_warnings(listing, splits, options),
+        *split_warnings(listing, splits, options),
         *_option_warnings(listing, reader, options),
     ]
     details = inputs.details() | listing.targets.prepare(train, inputs.shape)
@@ -204,42 +201,6 @@ def _shapes_in(parts: list[Listing]) -> Counter[tuple[int, ...]]:
     if not shapes:
         raise InputError(f"No sample opens. {failures[0]}.")
     return shapes
-
-
-def _split(
-    listing: Listing, parts: list[Listing], options: DataOptions, seed: int
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Sources with no validation split of their own give up a share of their training samples."""
-    assigned = listing.splits.copy()
-    labels = listing.targets.labels
-    lacks_val = np.concatenate([np.full(len(p.splits), VAL not in p.splits) for p in parts])
-    pool = np.flatnonzero(lacks_val & (assigned == TRAIN))
-    if options.validation and len(pool):
-        if listing.groups is None:
-            assigned[hold_out(pool, labels, options.validation, seed)] = VAL
-        else:
-            groups = np.unique(listing.groups, return_inverse=True)[1]
-            assigned[hold_out_groups(pool, labels, groups, options.validation, seed)] = VAL
-    train, val, test = (np.flatnonzero(assigned == split) for split in (TRAIN, VAL, TEST))
-    if options.share < 1 and len(train):
-        train = take_share(train, labels, options.share, seed)
-    return train, val, test
-
-
-def _split_warnings(
-    listing: Listing, splits: tuple[np.ndarray, ...], options: DataOptions
-) -> Iterator[str]:
-    if options.validation and not len(splits[VAL]):
-        yield "There is no validation split: the data has too few samples to spare any."
-    for name, samples in zip(SPLITS, splits, strict=True):
-        yield from listing.targets.split_warnings(name, samples)
-    if listing.groups is not None:
-        train, val, test = ({listing.groups[index] for index in samples} for samples in splits)
-        if shared := sorted(train & (val | test)):
-            yield (
-                f"The table's own splits put {options.group_by} '{shared[0]}' in training and "
-                f"outside it ({len(shared)} such groups)."
-            )
 
 
 def _option_warnings(listing: Listing, reader: Reader, options: DataOptions) -> Iterator[str]:

@@ -1,5 +1,6 @@
 """What a source holds before it is split, and how several sources are joined."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -31,6 +32,8 @@ class Listing:
 
     Setting any other of them draws a warning that it has no effect.
     """
+    fitted_to: Callable[[np.ndarray], "Listing"] | None = None
+    """Lists the source again for other training samples, if the reader learns from those."""
 
 
 def join(listings: list[Listing]) -> Listing:

@@ -1,4 +1,4 @@
-"""Names the splits, holds out a validation split, and takes a share of the training split."""
+"""Names the splits, holds out a validation split or a fold, and takes a share of the rest."""
 
 import re
 
@@ -73,6 +73,39 @@ def hold_out_groups(
     if taken:
         return np.concatenate(taken)
     return min(spare, key=len, default=samples[:0])
+
+
+def stratified_folds(
+    samples: np.ndarray, labels: np.ndarray, count: int, seed: int
+) -> list[np.ndarray]:
+    """Deals the samples out class by class. Folds differ by at most one sample of any class."""
+    by_class = np.concatenate(_shuffled_by_label(samples, labels, seed, keyed.SPLIT))
+    return [by_class[fold::count] for fold in range(count)]
+
+
+def grouped_folds(
+    samples: np.ndarray, labels: np.ndarray, groups: np.ndarray, count: int, seed: int
+) -> list[np.ndarray]:
+    """Gives each group to the fold that has the least of its classes. Needs `count` groups.
+
+    Large groups go first, so that the small ones can even the folds out. That order is partly
+    random, or every seed would give the same folds whenever no two groups are of one size.
+    """
+    members = _shuffled_by_label(samples, groups, seed, keyed.SPLIT)
+    jitter = 1 + keyed.uniform(np.arange(len(members)), seed, keyed.SPLIT)
+    totals = np.bincount(labels[samples])
+    shares = np.zeros((count, len(totals)))
+    sizes = np.zeros(count, np.int64)
+    folds: list[list[np.ndarray]] = [[] for _ in range(count)]
+    for group in np.argsort(-jitter * [len(each) for each in members], kind="stable"):
+        classes, counts = np.unique(labels[members[group]], return_counts=True)
+        added = counts / totals[classes]
+        crowding = (shares[:, classes] * added).sum(axis=1)
+        fold = np.lexsort((sizes, crowding))[0]  # A tie goes to the smallest fold.
+        shares[fold, classes] += added
+        sizes[fold] += len(members[group])
+        folds[fold].append(members[group])
+    return [np.concatenate(fold) for fold in folds]
 
 
 def take_share(samples: np.ndarray, labels: np.ndarray, share: float, seed: int) -> np.ndarray:

@@ -11,6 +11,7 @@ from workbench_core.spec.catalog.sources import DOWNLOADS, GENERATED
 from workbench_core.spec.experiment.user_code import absolute
 
 LOADERS = ("fast", "dataloader", "dali")
+MOST_FOLDS = 1000
 
 TABLE_OPTIONS = ("label_column", "path_column", "ignore_columns", "decimal")
 IMAGE_OPTIONS = ("image_size", "channels")
@@ -59,6 +60,29 @@ class DataOptions(Options):
         label="Training share",
         low=0.0001,
         high=1,
+        advanced=True,
+    )
+    folds: int | Literal["off"] = option(
+        "off",
+        "For cross-validation, pool the training and validation samples, and divide them into "
+        "this many folds. One fold is the validation split, and the others are trained on.",
+        low=2,
+        high=MOST_FOLDS,
+        advanced=True,
+    )
+    fold: int = option(
+        1,
+        "Which of the folds is the validation split, counting from 1.",
+        low=1,
+        high=MOST_FOLDS,
+        advanced=True,
+    )
+    split_seed: int | Auto = option(
+        "auto",
+        "The seed that picks the validation split, the folds and the training share. 'auto' is "
+        "the experiment's seed, so that each seed has another split.",
+        low=0,
+        high=2**31 - 1,
         advanced=True,
     )
     channels: Literal[1, 3] | Auto = option(
@@ -185,7 +209,27 @@ class DataOptions(Options):
     def parse(cls, table: Any, where: str) -> Self:
         operations = parse_operations(as_table(table, where).get("augment", ()))
         parsed = super().parse({**table, "augment": ()}, where)
+        parsed._check_fold()
         return parsed.model_copy(update={"augment": operations})
+
+    def _check_fold(self) -> None:
+        if self.folds == "off":
+            if self.fold > 1:
+                raise InputError(
+                    f"data.fold is {self.fold}, but data.folds is off. Set data.folds to the "
+                    "number of folds, or data.fold to 1.",
+                    "data.fold",
+                )
+        elif self.fold > self.folds:
+            raise InputError(
+                f"data.fold is {self.fold}, but there are only {self.folds} folds. Choose one "
+                f"from 1 to {self.folds}, or raise data.folds.",
+                "data.fold",
+            )
+
+    def seed_of_split(self, seed: int) -> int:
+        """The seed that splits the data of an experiment whose own seed is `seed`."""
+        return seed if self.split_seed == "auto" else self.split_seed
 
     def to_table(self) -> dict[str, Any]:
         table = self.model_dump(mode="json", exclude={"augment"})

@@ -1,5 +1,6 @@
 """Reads a table of sentence pairs, in any script."""
 
+from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
 from typing import NamedTuple
@@ -51,8 +52,20 @@ def read(path: Path, options: DataOptions, progress: Progress) -> Listing:
     warnings = []
     if too_long:
         warnings.append(f"Pairs with more than data.max_tokens are left out: {too_long:,}.")
+    training = np.flatnonzero([pair.split == TRAIN for pair in pairs])
+    return _encoded(path, pairs, options, problems, warnings, training)
 
-    training = [pair for pair in pairs if pair.split == TRAIN]
+
+def _encoded(
+    path: Path,
+    pairs: list[_Pair],
+    options: DataOptions,
+    problems: list[SampleProblem],
+    warnings: list[str],
+    train: np.ndarray,
+) -> Listing:
+    """The pairs as token ids, with the vocabularies of those that `train` indexes."""
+    training = [pairs[index] for index in train]
     sources = Vocabulary.of((pair.source for pair in training), options.vocabulary)
     targets = Vocabulary.of((pair.target for pair in training), options.vocabulary)
     source_ids = padded([sources.encode(pair.source) for pair in pairs])
@@ -66,6 +79,7 @@ def read(path: Path, options: DataOptions, progress: Progress) -> Listing:
         problems=problems,
         warnings=warnings,
         options_used=TEXT_OPTIONS,
+        fitted_to=partial(_encoded, path, pairs, options, problems, warnings),
     )
 
 
