@@ -101,13 +101,31 @@ class WarmUp(_Result):
     total_steps: int | None
 
 
+class RunToTarget(_Result):
+    """One run's validation score against its training time. A run that failed has no points."""
+
+    seconds: list[float]
+    scores: list[float]
+    best: float | None
+    """The best score that the run held, which a single lucky validation does not raise."""
+    from_start: bool
+    """Whether it held the target from its first step."""
+
+
 class TimeToTarget(Finding):
-    """The ratio of the new arm's training time to the old arm's, until each reaches a score."""
+    """The ratio of the new arm's training time to the old arm's, until each reaches a score.
+
+    If some run never reaches it, there is no estimate. The interval may then be open: `low` is 0
+    if the old arm may never get there, and `high` is None if the new arm may not.
+    """
 
     target: float
+    metric: str
     old: list[float | None]
     """The old arm's seconds on each seed. None where it never reached the target."""
     new: list[float | None]
+    old_runs: list[RunToTarget]
+    new_runs: list[RunToTarget]
 
 
 class EqualTime(_Result):
