@@ -15,11 +15,11 @@ from pydantic import JsonValue
 import workbench_core as tb
 from workbench_core.spec.experiment.changes import describe_values
 from workbench_core.spec.experiment.user_code import trust
+from workbench_core.spec.protocol.verdict_settings import VerdictSettings
 from workbench_core.store.run import read_contents
 from workbench_core.studies.trial_runner import TrialRunner
 from workbench_core.studies.tuning.speed import make_it_fast
 from workbench_core.studies.verdicts.compare import verdict_on_change
-from workbench_core.studies.verdicts.settings import VerdictSettings
 from workbench_core.studies.verdicts.wording import describe_speed
 
 SLOW = """

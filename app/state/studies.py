@@ -11,6 +11,7 @@ from workbench_core.errors import TrickbenchError
 from workbench_core.spec.experiment.experiment import Experiment
 from workbench_core.spec.experiment.files import parse_settings
 from workbench_core.spec.experiment.formatting import describe_progress
+from workbench_core.spec.protocol.verdict_settings import VerdictSettings
 from workbench_core.spec.protocol.verdicts import AblationRow
 from workbench_core.studies.trial_runner import TrialRunner
 from workbench_core.studies.tuning.memory import make_it_fit, parse_budget
@@ -18,7 +19,6 @@ from workbench_core.studies.tuning.result import Tuned
 from workbench_core.studies.tuning.speed import make_it_fast
 from workbench_core.studies.verdicts.ablation import ablate
 from workbench_core.studies.verdicts.compare import verdict_on_change, verdict_on_trick
-from workbench_core.studies.verdicts.settings import VerdictSettings
 from workbench_core.studies.verdicts.wording import describe_verdict
 
 StudyResult = list[AblationRow] | Tuned

@@ -11,11 +11,11 @@ from workbench_core.cli.output import print_json, print_table
 from workbench_core.cli.progress import cancellable_progress
 from workbench_core.spec.experiment import user_code
 from workbench_core.spec.experiment.files import parse_settings
+from workbench_core.spec.protocol.verdict_settings import DEFAULT_SEEDS, VerdictSettings
 from workbench_core.spec.protocol.verdicts import AblationRow
 from workbench_core.studies.trial_runner import TrialRunner
 from workbench_core.studies.verdicts import ablation
 from workbench_core.studies.verdicts.compare import verdict_on_change
-from workbench_core.studies.verdicts.settings import DEFAULT_SEEDS, VerdictSettings
 from workbench_core.studies.verdicts.wording import describe_verdict, verdict_table
 
 Seeds = Annotated[

@@ -5,11 +5,11 @@ import pytest
 from tests.support.runs import SGD
 from workbench_core import Experiment, InputError, open_run
 from workbench_core.spec.experiment.user_code import trust
+from workbench_core.spec.protocol.verdict_settings import VerdictSettings
 from workbench_core.spec.protocol.verdicts import Quality, Speed, Unanswered, Verdict
 from workbench_core.studies.verdicts.ablation import ablate
 from workbench_core.studies.verdicts.arms import arms_for_change
 from workbench_core.studies.verdicts.compare import verdict_on_change, verdict_on_trick
-from workbench_core.studies.verdicts.settings import VerdictSettings
 from workbench_core.studies.verdicts.wording import (
     describe_quality,
     describe_speed,

@@ -5,11 +5,11 @@ from contextlib import contextmanager
 
 from workbench_core.errors import InputError, RunFailed
 from workbench_core.spec.experiment.experiment import Experiment
+from workbench_core.spec.protocol.verdict_settings import VerdictSettings
 from workbench_core.spec.protocol.verdicts import AblationRow, Finding, Unanswered
 from workbench_core.studies.trial_runner import TrialRunner
 from workbench_core.studies.verdicts.compare import verdict_on_trick
 from workbench_core.studies.verdicts.quality import unmeasured_quality
-from workbench_core.studies.verdicts.settings import VerdictSettings
 
 
 def ablate(

@@ -7,6 +7,7 @@ from pydantic import JsonValue
 from workbench_core.errors import InputError
 from workbench_core.spec.experiment.changes import describe_values
 from workbench_core.spec.experiment.experiment import Experiment
+from workbench_core.spec.protocol.verdict_settings import VerdictSettings
 from workbench_core.spec.protocol.verdicts import Verdict
 from workbench_core.studies.timing import PairedTimings
 from workbench_core.studies.trial_runner import TrialRunner
@@ -18,7 +19,6 @@ from workbench_core.studies.verdicts.quality import (
     quality_caveats,
     unmeasured_quality,
 )
-from workbench_core.studies.verdicts.settings import VerdictSettings
 from workbench_core.studies.verdicts.speed import compare_warm_up, time_arms, timing_caveats
 
 

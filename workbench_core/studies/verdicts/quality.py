@@ -8,12 +8,12 @@ from dataclasses import dataclass
 from workbench_core.errors import InputError, RunFailed
 from workbench_core.spec.catalog.tasks import TASKS
 from workbench_core.spec.experiment.experiment import Experiment
+from workbench_core.spec.protocol.verdict_settings import VerdictSettings
 from workbench_core.spec.protocol.verdicts import Direction, Interval, Quality
 from workbench_core.studies.statistics import judge, paired_difference
 from workbench_core.studies.trial_runner import TrialRunner, without_observers
 from workbench_core.studies.verdicts.arms import Arms
 from workbench_core.studies.verdicts.learning_rate import with_best_rate
-from workbench_core.studies.verdicts.settings import VerdictSettings
 
 _KEYS_THAT_CHOOSE_VALIDATION = ("data.source", "data.validation", "data.group_by")
 
