@@ -30,6 +30,8 @@ class RunLibrary(QObject):
     """A list of `RunSummary`, newest first."""
     selection_changed = Signal(object)
     """The paths of the selected runs."""
+    selection_requested = Signal(object)
+    """Asks the table of runs to select the runs at these paths."""
 
     def __init__(self, folder: Path, notices: Notices, parent: QObject) -> None:
         super().__init__(parent)

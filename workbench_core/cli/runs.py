@@ -1,5 +1,6 @@
 """The commands `trickbench runs`, `trickbench label` and `trickbench compare`."""
 
+import sys
 from collections.abc import Callable
 from dataclasses import asdict
 from pathlib import Path
@@ -11,8 +12,17 @@ from workbench_core.cli.arguments import AsJson, RunFile
 from workbench_core.cli.out_files import OutFiles, check_out_files, write_out_files
 from workbench_core.cli.output import print_cells, print_json
 from workbench_core.client.library import Library, RunSummary, read_curves
+from workbench_core.client.run_settings import (
+    differing_keys,
+    flat_settings,
+    most_telling,
+    setting_cell,
+    setting_of,
+    setting_order,
+)
 from workbench_core.errors import InputError, suggest
 from workbench_core.locations import user_folder
+from workbench_core.spec.experiment.files import load_template
 from workbench_core.store.labels import set_labels
 from workbench_core.store.outputs import refuse_existing
 from workbench_core.store.run import read_contents
@@ -41,7 +51,11 @@ def runs(
         ),
     ] = "",
     sort: Annotated[
-        str, typer.Option(metavar="|".join(_SORT_KEYS), help="The order of the list.")
+        str,
+        typer.Option(
+            metavar="|".join([*_SORT_KEYS, "KEY"]),
+            help="The order of the list. KEY is a setting, such as train.lr.",
+        ),
     ] = "newest",
     out: Annotated[
         Path | None,
@@ -49,25 +63,49 @@ def runs(
     ] = None,
     as_json: AsJson = False,
 ) -> None:
-    """List the runs in a folder."""
+    """List the runs in a folder, with the settings in which they differ."""
     if folder and not folder.is_dir():
         raise InputError(f"There is no folder {folder}. Check the path.")
-    if sort not in _SORT_KEYS:
-        raise InputError(f"Cannot sort by '{sort}'. {suggest(sort, _SORT_KEYS)}")
-    found = [run for run in Library(folder or user_folder("runs")).list() if run.matches(search)]
-    found.sort(key=_SORT_KEYS[sort])
-    table: list[list[object]] = [["Name", "Status", "Steps", "Score", "Tags", "File"]]
-    for run in found:
-        table.append(
-            [run.name, run.status, run.steps, run.value, ", ".join(run.tags), str(run.path)]
-        )
+    all_runs = Library(folder or user_folder("runs")).list()
+    order = _order_by(sort, all_runs)
+    found = sorted((run for run in all_runs if run.matches(search)), key=order)
+    settings = [run.settings for run in found]
+    differing = differing_keys(settings)
     if out:
         refuse_existing(out)
-        save_table(out, table)
+        save_table(out, _table(found, _with_sort_key(differing, sort)))
     if as_json:
         print_json([asdict(run) | {"path": str(run.path)} for run in found])
-    else:
-        print_cells(table)
+        return
+    shown = _with_sort_key(most_telling(differing, settings), sort)
+    print_cells(_table(found, shown))
+    if set(differing) - set(shown):
+        print("More settings differ. Narrow the list with --search, or use --out.", file=sys.stderr)
+
+
+def _order_by(sort: str, all_runs: list[RunSummary]) -> Callable[[RunSummary], Any]:
+    if sort in _SORT_KEYS:
+        return _SORT_KEYS[sort]
+    known = flat_settings(load_template("starter").to_table())
+    for run in all_runs:
+        known |= run.settings
+    if sort not in known:
+        raise InputError(f"Cannot sort by '{sort}'. {suggest(sort, [*_SORT_KEYS, *known])}")
+    return lambda run: setting_order(setting_of(run.settings, sort))
+
+
+def _with_sort_key(keys: list[str], sort: str) -> list[str]:
+    """The setting that the list is sorted by always has a column."""
+    return keys if sort in keys or sort in _SORT_KEYS else [sort, *keys]
+
+
+def _table(found: list[RunSummary], keys: list[str]) -> list[list[object]]:
+    table: list[list[object]] = [["Name", "Status", "Steps", "Score", "Tags", *keys, "File"]]
+    for run in found:
+        cells = [setting_cell(setting_of(run.settings, key)) for key in keys]
+        tags = ", ".join(run.tags)
+        table.append([run.name, run.status, run.steps, run.value, tags, *cells, str(run.path)])
+    return table
 
 
 def label(

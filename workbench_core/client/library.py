@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from workbench_core.client.run_settings import Settings, parse_settings_of_run
 from workbench_core.errors import InputError
 from workbench_core.store import hdf5
 from workbench_core.store.contents import RunContents
@@ -36,6 +37,8 @@ class RunSummary:
     note: str = ""
     problem: str = ""
     """Why the file is unreadable, if it is."""
+    settings: Settings = field(default_factory=dict)
+    """Every setting of its experiment, by its dotted key."""
 
     def matches(self, search: str) -> bool:
         """Whether every word of `search` occurs somewhere in the run's texts, in any case."""
@@ -72,10 +75,11 @@ class Library:
 def summarise(path: Path, modified: float = 0) -> RunSummary:
     """Reads one run's summary. A file that cannot be read gets the status `unreadable`."""
     try:
-        summary = hdf5.peek_summary(path)
+        summary, experiment = hdf5.peek_summary(path) or (None, "")
         if summary is None or summary["status"] == "running":  # The journal holds newer records.
-            summary = summary_of(read_contents(path))
-        return RunSummary(path, modified, **summary)
+            contents = read_contents(path)
+            summary, experiment = summary_of(contents), contents.facts["experiment"]
+        return RunSummary(path, modified, **summary, settings=parse_settings_of_run(experiment))
     except (InputError, KeyError, TypeError, ValueError) as error:
         return RunSummary(path, modified, path.stem, "unreadable", problem=str(error))
 

@@ -148,8 +148,8 @@ def _read_tables(group: h5py.Group) -> Iterator[Rows]:
         yield from _read_tables(subgroup)
 
 
-def peek_summary(path: Path) -> Summary | None:
-    """The summary that the file stores. Returns None on any problem, which `reading` can explain.
+def peek_summary(path: Path) -> tuple[Summary, str] | None:
+    """The summary and the experiment's text. None on any problem, which `reading` can explain.
 
     It uses h5py's low-level calls, which open a thousand runs in a third of the time.
     """
@@ -157,17 +157,22 @@ def peek_summary(path: Path) -> Summary | None:
     access.set_file_locking(False, ignore_when_disabled=False)
     with suppress(*_DAMAGE_ERRORS):  # The file closes as its handles are dropped.
         file = h5py.h5f.open(os.fsencode(path), h5py.h5f.ACC_RDONLY, access)
-        dataset = h5py.h5d.open(file, b"summary")
-        text_type = dataset.get_type()
-        if text_type.is_variable_str() or dataset.shape != ():
-            return None
-        text = np.empty((), f"S{text_type.get_size()}")
-        dataset.read(h5py.h5s.ALL, h5py.h5s.ALL, text, text_type)
-        version = _integer_attribute(file, b"format_version")
-        checksum = _integer_attribute(dataset, b"crc32")
-        if 1 <= version <= FORMAT_VERSION and zlib.crc32(text.item()) == checksum:
-            return parse_summary(text.item())
+        if 1 <= _integer_attribute(file, b"format_version") <= FORMAT_VERSION:
+            summary = parse_summary(_peek_text(file, b"summary"))
+            return summary, _peek_text(file, b"experiment").decode()
     return None
+
+
+def _peek_text(file: Any, name: bytes) -> bytes:
+    dataset = h5py.h5d.open(file, name)
+    text_type = dataset.get_type()
+    if text_type.is_variable_str() or dataset.shape != ():
+        raise ValueError(f"{name!r} is not text")
+    text = np.empty((), f"S{text_type.get_size()}")
+    dataset.read(h5py.h5s.ALL, h5py.h5s.ALL, text, text_type)
+    if zlib.crc32(text.item()) != _integer_attribute(dataset, b"crc32"):
+        raise ValueError(f"{name!r} fails its checksum")
+    return text.item()
 
 
 def _integer_attribute(owner: Any, name: bytes) -> int:

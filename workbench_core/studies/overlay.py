@@ -7,11 +7,11 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-from pydantic import JsonValue
 
 from workbench_core.client.library import Curves
+from workbench_core.client.run_settings import differing_keys, flat_settings, setting_cell
 from workbench_core.client.series import envelope
-from workbench_core.spec.experiment.changes import describe_values, flattened
+from workbench_core.spec.experiment.changes import flattened
 
 AXES = {"step": "Step", "epoch": "Epoch", "seconds": "Time (s)"}
 """What a curve can be drawn against, with the title of that axis."""
@@ -108,47 +108,11 @@ def _mean_line(name: str, curves: list[tuple[np.ndarray, np.ndarray]], buckets: 
 
 def differing_options(runs: Sequence[Curves], metric: str) -> list[list[Any]]:
     """A header, then a row for each run with its last `metric` and the options that differ."""
-    options = [_flat_options(run) for run in runs]
-    keys = dict.fromkeys(key for each in options for key in each if key != "name")
-    differing = [key for key in keys if _differs(key, options)]
+    options = [flat_settings(run.experiment) for run in runs]
+    differing = differing_keys(options)
     table: list[list[Any]] = [["Run", metric, *differing]]
     for run, values in zip(_with_distinct_names(runs), options, strict=True):
         score = float(run.metrics[metric][1][-1]) if metric in run.metrics else ""
-        table.append([run.name, score, *(_cell(values.get(key, False)) for key in differing)])
+        cells = [setting_cell(values.get(key, False)) for key in differing]
+        table.append([run.name, score, *cells])
     return table
-
-
-def _flat_options(run: Curves) -> dict[str, JsonValue]:
-    """Every option by its dotted key. A trick that is on is True, and its options follow."""
-    flat = flattened(run.experiment)
-    for name, value in flat.pop("model", {}).items():
-        if value != "auto":
-            flat[f"model.{name}"] = value
-    for key, options in list(flat.items()):
-        if key.startswith("tricks.") and isinstance(options, dict):
-            flat[key] = True
-            flat |= {f"{key}.{name}": value for name, value in options.items()}
-    return flat
-
-
-def _differs(key: str, options: list[dict[str, JsonValue]]) -> bool:
-    """A trick's own option is compared only among the runs that have the trick on."""
-    is_trick_option = key.count(".") >= 2
-    if is_trick_option:
-        options = [each for each in options if key in each]
-    return len({repr(each.get(key, False)) for each in options}) > 1
-
-
-def _cell(value: Any) -> str | int | float:
-    if isinstance(value, bool):
-        return "on" if value else "-"
-    if isinstance(value, int | float | str):
-        return value
-    if not (isinstance(value, list) and value and isinstance(value[0], dict)):
-        return str(value)
-    # A list of tables is a graph's nodes, the experiment's changes, or its augmentations.
-    if "id" in value[0]:
-        return f"{len(value)} nodes"
-    if "set" in value[0]:
-        return "; ".join(describe_values({"at": each["step"], **each["set"]}) for each in value)
-    return "; ".join(each["op"] for each in value)

@@ -16,17 +16,20 @@ from PySide6.QtWidgets import (
     QWidget,
 )
 
-from app.panels.runs.run_table_model import COLUMNS, FIELDS, RunTableModel, cell_text, sort_key
+from app.panels.runs.run_table_model import COLUMNS, RunTableModel, saved_cell, sort_key
 from app.state.workbench import Workbench
 from app.widgets.actions import add_action
 from app.widgets.basic import Note
 from app.widgets.saving import TABLES, offer_saving
 from app.widgets.table_view import style_table
 from workbench_core.client.library import RunSummary
+from workbench_core.client.run_settings import differing_keys, most_telling
 from workbench_core.errors import InputError, TrickbenchError
 from workbench_core.store.tables import save_table
 
-_COLUMN_WIDTHS = (230, 66, 80, 90, 110, 124, 60, 76, 100, 300)
+_COLUMN_WIDTHS = (180, 66, 70, 90, 110, 124, 60, 76, 100, 300)
+_SORT_INDICATOR_WIDTH = 26
+_MORE_SETTINGS = "More settings differ. Search for fewer runs, or select some, to see them."
 
 
 class RunTable(QWidget):
@@ -39,6 +42,8 @@ class RunTable(QWidget):
         self._model = RunTableModel(self)
         self._all_runs: list[RunSummary] = []
         self._filling = False
+        self._sorted_by = "modified"
+        self._widths = dict(zip(COLUMNS, _COLUMN_WIDTHS, strict=True))
         self._published: list[tuple[Path, float, int]] = []
         self.search = QLineEdit(
             placeholderText="Search names, tags, notes and tricks", clearButtonEnabled=True
@@ -47,6 +52,7 @@ class RunTable(QWidget):
         self.search.textChanged.connect(self._fill)
         self.view = self._make_view()
         self.message = Note("Every run is listed here. Select some to compare them.")
+        self.more_settings = Note()
         self.menu = self._make_menu()
         self.view.addActions(self.menu.actions())
         offer_saving(self.view, TABLES, self.save)
@@ -60,8 +66,11 @@ class RunTable(QWidget):
         column.addLayout(head)
         column.addWidget(self.message)
         column.addWidget(self.view, 1)
+        column.addWidget(self.more_settings)
         self._model.edited.connect(self._relabel)
         workbench.library.listed.connect(self._show_runs)
+        workbench.library.selection_requested.connect(self._select_requested)
+        self._fill()
 
     def _make_view(self) -> QTableView:
         view = QTableView()
@@ -70,10 +79,9 @@ class RunTable(QWidget):
         view.setEditTriggers(QAbstractItemView.EditTrigger.EditKeyPressed)
         header = view.horizontalHeader()
         header.setSortIndicatorShown(True)
-        header.setSortIndicator(FIELDS.index("modified"), Qt.SortOrder.DescendingOrder)
-        header.sortIndicatorChanged.connect(self._fill)
-        for column, width in enumerate(_COLUMN_WIDTHS):
-            header.resizeSection(column, width)
+        header.setSortIndicator(0, Qt.SortOrder.DescendingOrder)
+        header.sortIndicatorChanged.connect(self._sort_by)
+        header.sectionResized.connect(self._remember_width)
         view.doubleClicked.connect(self._show_in_monitor)
         view.selectionModel().selectionChanged.connect(self._publish_selection)
         return view
@@ -102,10 +110,11 @@ class RunTable(QWidget):
         return [self.runs[row] for row in sorted(rows)]
 
     def save(self, path: Path) -> None:
-        """Save the rows as they are shown, except that the score is a plain number."""
-        table: list[list[object]] = [list(COLUMNS.values())]
+        """Save the rows as they are shown, except that scores and settings are plain numbers."""
+        fields = self._model.fields
+        table: list[list[object]] = [[COLUMNS.get(field, field) for field in fields]]
         for run in self.runs:
-            table.append([run.value if f == "value" else cell_text(run, f) for f in FIELDS])
+            table.append([saved_cell(run, field) for field in fields])
         save_table(path, table, replace=True)
 
     def showEvent(self, event: QShowEvent) -> None:
@@ -119,24 +128,67 @@ class RunTable(QWidget):
             self._all_runs = runs
             self._fill()
 
+    def _sort_by(self, column: int) -> None:
+        if not self._filling:
+            self._sorted_by = self._model.fields[column]
+            self._fill()
+
+    def _remember_width(self, column: int, old_width: int, width: int) -> None:
+        if not self._filling:
+            self._widths[self._model.fields[column]] = width
+
     def _fill(self) -> None:
         """Filter and sort the rows again, and keep the same runs selected."""
         selected_paths = {run.path for run in self.selected_runs}
-        header = self.view.horizontalHeader()
-        runs = [run for run in self._all_runs if run.matches(self.search.text())]
+        order = self.view.horizontalHeader().sortIndicatorOrder()
+        search = self.search.text()
+        runs = [run for run in self._all_runs if run.matches(search)]
         runs.sort(
-            key=partial(sort_key, FIELDS[header.sortIndicatorSection()]),
-            reverse=header.sortIndicatorOrder() == Qt.SortOrder.DescendingOrder,
+            key=partial(sort_key, self._sorted_by), reverse=order == Qt.SortOrder.DescendingOrder
         )
         self._filling = True
-        self._model.set_runs(runs)
-        selection = QItemSelection()
-        for row, run in enumerate(runs):
-            if run.path in selected_paths:
-                selection.select(self._model.index(row, 0), self._model.index(row, len(FIELDS) - 1))
-        self.view.selectionModel().select(selection, QItemSelectionModel.SelectionFlag.Select)
+        self._model.set_runs(runs, self._choose_setting_columns(runs))
+        self._arrange_columns(order)
         self._filling = False
+        self._select(selected_paths)
+
+    def _choose_setting_columns(self, runs: list[RunSummary]) -> list[str]:
+        """The setting that the rows are sorted by keeps its column, even if it stops differing."""
+        settings = [run.settings for run in runs]
+        differing = differing_keys(settings)
+        keys = most_telling(differing, settings)
+        if self._sorted_by not in (*COLUMNS, *keys):
+            keys.append(self._sorted_by)
+        has_more = bool(set(differing) - set(keys))
+        self.more_settings.say(_MORE_SETTINGS if has_more else "")
+        return keys
+
+    def _arrange_columns(self, order: Qt.SortOrder) -> None:
+        """Widths and the sort indicator belong to a field, whose column may have moved."""
+        header = self.view.horizontalHeader()
+        measure = header.fontMetrics().horizontalAdvance
+        for column, field in enumerate(self._model.fields):
+            fitting = max(measure(field) + _SORT_INDICATOR_WIDTH, measure("0.0001234") + 8)
+            header.resizeSection(column, self._widths.get(field, fitting))
+        header.setSortIndicator(self._model.fields.index(self._sorted_by), order)
+
+    def _select(self, paths: set[Path]) -> None:
+        selection = QItemSelection()
+        last_column = self._model.columnCount() - 1
+        for row, run in enumerate(self.runs):
+            if run.path in paths:
+                selection.select(self._model.index(row, 0), self._model.index(row, last_column))
+        replace = QItemSelectionModel.SelectionFlag.ClearAndSelect
+        self.view.selectionModel().select(selection, replace)
         self._publish_selection()
+
+    def _select_requested(self, paths: list[Path]) -> None:
+        """Another panel has selected these runs, so no search may hide them."""
+        if not set(paths) <= {run.path for run in self.runs}:
+            self.search.clear()
+        self._select(set(paths))
+        if rows := self.view.selectionModel().selectedRows():
+            self.view.scrollTo(rows[0])
 
     def _publish_selection(self) -> None:
         """Tell the library, but only if other runs are selected or the selected have grown."""
@@ -164,7 +216,7 @@ class RunTable(QWidget):
         self._library.refresh()
 
     def _begin_editing(self, field: str) -> None:
-        if cells := self.view.selectionModel().selectedRows(FIELDS.index(field)):
+        if cells := self.view.selectionModel().selectedRows(self._model.fields.index(field)):
             self.view.scrollTo(cells[0])
             self.view.edit(cells[0])
 

@@ -14,7 +14,9 @@ from PySide6.QtCore import (
 
 from app.widgets.basic import plain_tooltip
 from workbench_core.client.library import RunSummary
+from workbench_core.client.run_settings import setting_cell, setting_of, setting_order
 from workbench_core.spec.experiment.formatting import describe_duration, describe_metric
+from workbench_core.store.tables import format_cell
 
 COLUMNS = {
     "name": "Name",
@@ -28,15 +30,24 @@ COLUMNS = {
     "model": "Model",
     "tricks": "Tricks",
 }
-"""The title of each column, by its field of `RunSummary`."""
-FIELDS = list(COLUMNS)
+"""The title of each fixed column, by its field of `RunSummary`. Any other field is a setting."""
+_COLUMNS_BEFORE_SETTINGS = 3
 _EDITABLE_FIELDS = ("name", "tags", "note")
 _Role = Qt.ItemDataRole
 _Index = QModelIndex | QPersistentModelIndex
 _ROOT = QModelIndex()
 
 
+def saved_cell(run: RunSummary, field: str) -> object:
+    """A cell as it is saved to a file, where the score and the settings are plain numbers."""
+    if field not in COLUMNS:
+        return setting_cell(setting_of(run.settings, field))
+    return run.value if field == "value" else cell_text(run, field)
+
+
 def cell_text(run: RunSummary, field: str) -> str:
+    if field not in COLUMNS:
+        return format_cell(saved_cell(run, field))
     value = getattr(run, field)
     if field == "value":
         return "" if value is None else describe_metric(run.metric, value)
@@ -49,8 +60,10 @@ def cell_text(run: RunSummary, field: str) -> str:
     return str(value)
 
 
-def sort_key(field: str, run: RunSummary) -> tuple[bool, Any]:
-    """A missing value sorts below all others, and text sorts without regard to case."""
+def sort_key(field: str, run: RunSummary) -> tuple[Any, ...]:
+    """A missing score sorts below all others, and text sorts without regard to case."""
+    if field not in COLUMNS:
+        return setting_order(setting_of(run.settings, field))
     value = getattr(run, field)
     if value is None:
         return False, 0
@@ -66,28 +79,33 @@ class RunTableModel(QAbstractTableModel):
     def __init__(self, parent: QObject) -> None:
         super().__init__(parent)
         self.runs: list[RunSummary] = []
+        self.fields = list(COLUMNS)
+        """What each column shows: a field of `RunSummary`, or the dotted key of a setting."""
 
-    def set_runs(self, runs: list[RunSummary]) -> None:
+    def set_runs(self, runs: list[RunSummary], setting_keys: list[str]) -> None:
         self.beginResetModel()
         self.runs = runs
+        self.fields = list(COLUMNS)
+        self.fields[_COLUMNS_BEFORE_SETTINGS:_COLUMNS_BEFORE_SETTINGS] = setting_keys
         self.endResetModel()
 
     def rowCount(self, parent: _Index = _ROOT) -> int:
         return len(self.runs)
 
     def columnCount(self, parent: _Index = _ROOT) -> int:
-        return len(COLUMNS)
+        return len(self.fields)
 
     def headerData(
         self, section: int, orientation: Qt.Orientation, role: int = _Role.DisplayRole
     ) -> str | None:
         if role == _Role.DisplayRole and orientation == Qt.Orientation.Horizontal:
-            return COLUMNS[FIELDS[section]]
+            field = self.fields[section]
+            return COLUMNS.get(field, field)
         return None
 
     def data(self, index: _Index, role: int = _Role.DisplayRole) -> str | None:
         run = self.runs[index.row()]
-        field = FIELDS[index.column()]
+        field = self.fields[index.column()]
         if role == _Role.ToolTipRole:
             return plain_tooltip(run.problem or f"{cell_text(run, field)}\n{run.path}")
         if role in (_Role.DisplayRole, _Role.EditRole):
@@ -96,11 +114,11 @@ class RunTableModel(QAbstractTableModel):
 
     def flags(self, index: _Index) -> Qt.ItemFlag:
         flags = Qt.ItemFlag.ItemIsEnabled | Qt.ItemFlag.ItemIsSelectable
-        if FIELDS[index.column()] in _EDITABLE_FIELDS:
+        if self.fields[index.column()] in _EDITABLE_FIELDS:
             flags |= Qt.ItemFlag.ItemIsEditable
         return flags
 
     def setData(self, index: _Index, value: str, role: int = _Role.EditRole) -> bool:
         if value != self.data(index):
-            self.edited.emit(self.runs[index.row()].path, FIELDS[index.column()], value)
+            self.edited.emit(self.runs[index.row()].path, self.fields[index.column()], value)
         return True

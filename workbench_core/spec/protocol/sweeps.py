@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from pydantic import JsonValue
+from pydantic import Field, JsonValue
 
 from workbench_core.spec.protocol.base import Model
 from workbench_core.spec.protocol.verdicts import Interval
@@ -30,8 +30,8 @@ class SweepPlan(Model):
 
     seeds: int = 1
     """Each setting is trained on this many seeds."""
-    grid: Space = {}
-    search: Space = {}
+    grid: Space = Field(default_factory=dict)
+    search: Space = Field(default_factory=dict)
     trials: int = DEFAULT_TRIALS
     """The number of settings that the search tries at each point of the grid."""
     confirming_seeds: int = DEFAULT_CONFIRMING_SEEDS

@@ -1,0 +1,130 @@
+"""A run's settings by their dotted keys, and the settings in which some runs differ."""
+
+import re
+import tomllib
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from functools import cache, lru_cache
+from typing import Any
+
+from pydantic import JsonValue
+
+from workbench_core.spec.experiment.changes import describe_values, flattened
+from workbench_core.spec.experiment.data_options import DataOptions
+from workbench_core.spec.experiment.sections import TrainOptions
+
+Settings = dict[str, JsonValue]
+MOST_COLUMNS = 6
+"""A list of runs shows at most this many settings, so that unrelated runs do not flood it."""
+_NOT_SETTINGS = ("name", "format")
+_SAME_IN_RELATED_RUNS = ("task", "data.source", "model.source")
+_SECTION_START = re.compile(r"^(?=\[(?:data|model|train|tricks)\]$)", re.MULTILINE)
+
+
+def parse_settings_of_run(experiment: str) -> Settings:
+    """Reads the TOML that a run stores. A key that its release did not have gets its default."""
+    settings: Settings = {}
+    for section in _SECTION_START.split(experiment):
+        settings |= _parse_section(section)
+    for key, default in _defaults().items():
+        settings.setdefault(key, default)
+    return settings
+
+
+@lru_cache(maxsize=4096)
+def _parse_section(text: str) -> Settings:
+    """TOML is slow to parse, and most of a folder's runs have most of their sections in common."""
+    return flat_settings(tomllib.loads(text))
+
+
+@cache
+def _defaults() -> Settings:
+    return flattened({"data": DataOptions().to_table(), "train": TrainOptions().to_table()})
+
+
+def flat_settings(table: Mapping[str, Any]) -> Settings:
+    """An experiment's table by dotted keys. A trick that is on is True, and its options follow."""
+    flat: Settings = {}
+    for key, value in flattened(table).items():
+        if key in ("model", "task_options"):
+            flat |= {f"{key}.{name}": inner for name, inner in value.items() if inner != "auto"}
+        elif key.startswith("tricks.") and isinstance(value, dict):
+            flat[key] = True
+            flat |= {f"{key}.{name}": inner for name, inner in value.items()}
+        elif key not in _NOT_SETTINGS:
+            flat[key] = value
+    return flat
+
+
+def setting_of(settings: Settings, key: str) -> JsonValue:
+    """The value of a key, or None if the run has none. A trick that it does not list is off."""
+    is_trick = key.startswith("tricks.") and key.count(".") == 1
+    return settings.get(key, False if is_trick else None)
+
+
+def differing_keys(runs: Sequence[Settings]) -> list[str]:
+    """The keys that do not have the same value in all runs. An unreadable run has no settings."""
+    runs = [run for run in runs if run]
+    keys: Settings = {}
+    for run in runs:
+        keys |= run
+    return [key for key in keys if _differs(key, runs)]
+
+
+def _differs(key: str, runs: Sequence[Settings]) -> bool:
+    """A trick's own option is compared only among the runs that have the trick on."""
+    is_trick_option = key.count(".") >= 2
+    if is_trick_option:
+        runs = [run for run in runs if key in run]
+    first = runs[0].get(key, False)
+    return any(run.get(key, False) != first for run in runs)
+
+
+def most_telling(keys: Sequence[str], runs: Sequence[Settings]) -> list[str]:
+    """Up to `MOST_COLUMNS` of the keys: first those that tell most related runs apart.
+
+    Runs are related if they train the same model on the same data, as those of a sweep do.
+    """
+    families: dict[str, list[Settings]] = {}
+    for run in runs:
+        family = repr([run.get(key) for key in _SAME_IN_RELATED_RUNS])
+        families.setdefault(family, []).append(run)
+
+    def runs_told_apart(key: str) -> int:
+        return sum(_count_unusual(key, family) for family in families.values())
+
+    telling = sorted(keys, key=runs_told_apart, reverse=True)[:MOST_COLUMNS]
+    return sorted(telling, key=lambda key: key == "seed")  # The seed says least, so it goes last.
+
+
+def _count_unusual(key: str, runs: Sequence[Settings]) -> int:
+    """The number of runs that do not have the key's commonest value."""
+    counts = Counter(repr(run.get(key, False)) for run in runs)
+    return len(runs) - max(counts.values())
+
+
+def setting_order(value: JsonValue) -> tuple[int, float, str]:
+    """Sorts numbers as numbers, then all other values by their text, and a missing value last."""
+    if value is None:
+        return 2, 0, ""
+    if isinstance(value, int | float):
+        return 0, value, ""
+    return 1, 0, str(setting_cell(value)).casefold()
+
+
+def setting_cell(value: Any) -> str | int | float:
+    """A value as a table shows it."""
+    if value is None:
+        return ""
+    if isinstance(value, bool):
+        return "on" if value else "-"
+    if isinstance(value, int | float | str):
+        return value
+    if not (isinstance(value, list) and value and isinstance(value[0], dict)):
+        return str(value)
+    # A list of tables is a graph's nodes, the experiment's changes, or its augmentations.
+    if "id" in value[0]:
+        return f"{len(value)} nodes"
+    if "set" in value[0]:
+        return "; ".join(describe_values({"at": each["step"], **each["set"]}) for each in value)
+    return "; ".join(each["op"] for each in value)
