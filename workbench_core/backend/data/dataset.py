@@ -14,6 +14,7 @@ import torch
 
 from workbench_core.backend.data import keyed
 from workbench_core.backend.data.generated import generated
+from workbench_core.backend.data.halves import group_numbers, is_held_back, refuse_empty_half
 from workbench_core.backend.data.inputs.base import Details, Inputs
 from workbench_core.backend.data.listing import Listing, join
 from workbench_core.backend.data.order import evenly_spaced
@@ -78,6 +79,18 @@ class SplitDataset:
     @property
     def splits(self) -> dict[str, np.ndarray]:
         return dict(zip(SPLITS, (self.train, self.val, self.test), strict=True))
+
+    @cached_property
+    def groups(self) -> np.ndarray:
+        """Each sample's group as a number, which is its own index if the data is not grouped."""
+        return group_numbers(self.listing)
+
+    @property
+    def validated(self) -> np.ndarray:
+        """The samples that validation sees during training: `val`, less any that are held back."""
+        if not self.options.hold_back:
+            return self.val
+        return self.val[~is_held_back(self.groups[self.val])]
 
     def read(self, index: int, epoch: int = 0, at_least: int = 0) -> np.ndarray:
         """One sample at its own size. Raises `BadSample`. See `images.decode` for `at_least`."""
@@ -160,6 +173,8 @@ def open_dataset(
     if options.folds != "off" and listing.fitted_to is not None:
         listing = listing.fitted_to(train)
         inputs = listing.inputs.sized(_shapes_in([listing]), options, reader.channels)
+    if options.hold_back:
+        refuse_empty_half(group_numbers(listing)[val])
     warnings = [
         *listing.warnings,
         *split_warnings(listing, splits, options),

@@ -5,7 +5,7 @@ from collections.abc import Container, Mapping
 from pydantic import JsonValue
 
 from workbench_core.spec.catalog.options import Options
-from workbench_core.spec.catalog.trick_options import Accumulation, Ddp, Freeze, LrFinder
+from workbench_core.spec.catalog.trick_options import Accumulation, Ddp, Freeze, LrFinder, Schedule
 from workbench_core.spec.catalog.trick_results import TrickStatuses
 from workbench_core.spec.catalog.trick_traits import Trait
 from workbench_core.spec.catalog.tricks import TRICKS, TrickEntry
@@ -51,6 +51,13 @@ def micro_batch_values(count: int) -> dict[str, JsonValue]:
 def replaces_learning_rate(tricks: TricksOn) -> bool:
     """Whether a trick chooses the learning rate, so that `train.lr` has no say."""
     return any(isinstance(options, LrFinder) and options.use for options in tricks.values())
+
+
+def follows_validation(entry: TrickEntry, options: Options) -> bool:
+    """Whether the trick, with those options, acts on what validation finds."""
+    if isinstance(options, Schedule):
+        return options.kind == "plateau"
+    return Trait.FOLLOWS_VALIDATION in entry.traits
 
 
 def peak_memory_values(tricks: TricksOn) -> dict[str, JsonValue]:

@@ -35,6 +35,8 @@ class Trait(Enum):
     """It may fail during a run, which then goes on without it. An exported script omits it."""
     PICKS_KEPT_WEIGHTS = auto()
     """It decides which step's weights the run keeps, and names that step in its evidence."""
+    FOLLOWS_VALIDATION = auto()
+    """It acts on what validation finds, so the samples that it saw give an optimistic score."""
     RECORDS_HISTOGRAMS = auto()
     """It records each layer's activations and gradients."""
 

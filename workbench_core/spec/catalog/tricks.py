@@ -243,14 +243,14 @@ TRICKS = Registry(
         "Keep the best weights",
         "Optimisation",
         trick_options.BestWeights,
-        traits=(Trait.COSTS_OUTSIDE_STEP, Trait.PICKS_KEPT_WEIGHTS),
+        traits=(Trait.COSTS_OUTSIDE_STEP, Trait.PICKS_KEPT_WEIGHTS, Trait.FOLLOWS_VALIDATION),
     ),
     _trick(
         "early_stopping",
         "Early stopping",
         "Optimisation",
         trick_options.EarlyStopping,
-        traits=(Trait.COSTS_OUTSIDE_STEP,),
+        traits=(Trait.COSTS_OUTSIDE_STEP, Trait.FOLLOWS_VALIDATION),
     ),
     _trick("empty_cache", "empty_cache", "Memory", trick_options.EmptyCache),
     # These only observe.

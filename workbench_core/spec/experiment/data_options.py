@@ -85,6 +85,13 @@ class DataOptions(Options):
         high=2**31 - 1,
         advanced=True,
     )
+    hold_back: bool = option(
+        False,
+        "Validate on half of the validation split, and score the other half once, at the end. "
+        "Keeping the best weights or stopping early then cannot flatter the final score.",
+        label="Hold back half",
+        advanced=True,
+    )
     channels: Literal[1, 3] | Auto = option(
         "auto", "Use 1 for grey and 3 for colour. 'auto' looks at the images.", advanced=True
     )

@@ -123,6 +123,8 @@ def _entry_for(file: Path, definition: ast.ClassDef, earlier_losses: list[str]) 
         conflicts += [(other, "a run has one loss.") for other in earlier_losses]
         reason = f"{definition.name} replaces the cross-entropy that the other one changes."
         conflicts += [(other.name, reason) for other in tricks_with(Trait.CHANGES_CROSS_ENTROPY)]
+    # `metric` sees the validation samples, and any other method could act on what it saw.
+    follows_validation = "metric" in hooks and len(hooks) > 1
     return PluginEntry(
         name,
         name.replace("_", " ").capitalize(),
@@ -130,6 +132,7 @@ def _entry_for(file: Path, definition: ast.ClassDef, earlier_losses: list[str]) 
         _options_of(file, definition),
         group="Your own",
         branch="setup" not in hooks,
+        traits=(Trait.FOLLOWS_VALIDATION,) if follows_validation else (),
         conflicts=tuple(conflicts),
         file=file,
         class_name=definition.name,
