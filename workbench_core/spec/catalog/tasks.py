@@ -1,5 +1,6 @@
 """The tasks: the kinds of problem that can be trained. docs/tasks.md says how to add one."""
 
+import math
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Literal
@@ -23,6 +24,8 @@ class TaskEntry(Entry):
     main_metric: str
     """The score that runs are compared by, such as `val/accuracy`."""
     higher_is_better: bool
+    score_range: tuple[float, float] = (-math.inf, math.inf)
+    """The lowest and highest values that the main metric can take, which its intervals respect."""
     takes: str
     """A sentence that tells users what data to bring."""
     models: Mapping[str, tuple[str, ...]]
@@ -74,6 +77,7 @@ TASKS = Registry(
         f"{_PACKAGE}.classification:Classification",
         main_metric="val/accuracy",
         higher_is_better=True,
+        score_range=(0, 1),
         template="starter",
         takes="A folder of class folders, a CSV file, IDX, NPZ or HDF5.",
         models={"main": _CLASSIFIERS},
@@ -85,6 +89,7 @@ TASKS = Registry(
         f"{_PACKAGE}.regression:Regression",
         main_metric="val/mae",
         higher_is_better=False,
+        score_range=(0, math.inf),
         template="regression",
         options=task_options.Distance,
         takes="A CSV file of numbers, or of image files, with a column to predict.",
@@ -99,6 +104,7 @@ TASKS = Registry(
         f"{_PACKAGE}.autoencoder:Autoencoder",
         main_metric="val/rmse",
         higher_is_better=False,
+        score_range=(0, math.inf),
         template="autoencoder",
         options=task_options.Distance,
         takes="Any folder of images.",
@@ -113,6 +119,7 @@ TASKS = Registry(
         f"{_PACKAGE}.gan:Gan",
         main_metric="val/feature_distance",
         higher_is_better=False,
+        score_range=(0, math.inf),
         template="gan",
         options=task_options.Gan,
         takes="Any folder of images.",
@@ -127,6 +134,7 @@ TASKS = Registry(
         f"{_PACKAGE}.segmentation:Segmentation",
         main_metric="val/miou",
         higher_is_better=True,
+        score_range=(0, 1),
         template="segmentation",
         takes="A folder with images/ and masks/, the masks as PNG.",
         models={
@@ -148,6 +156,7 @@ TASKS = Registry(
         f"{_PACKAGE}.detection:Detection",
         main_metric="val/map",
         higher_is_better=True,
+        score_range=(0, 1),
         template="detection",
         takes="A COCO JSON file, or the folder that holds them.",
         models={
@@ -168,6 +177,7 @@ TASKS = Registry(
         f"{_PACKAGE}.instances:Instances",
         main_metric="val/mask_map",
         higher_is_better=True,
+        score_range=(0, 1),
         template="instances",
         takes="A COCO JSON file with segmentations, or the folder that holds them.",
         models={"main": ("small-mask-rcnn", "torchvision:maskrcnn_resnet50_fpn")},
@@ -183,6 +193,7 @@ TASKS = Registry(
         f"{_PACKAGE}.translation:Translation",
         main_metric="val/bleu",
         higher_is_better=True,
+        score_range=(0, 100),
         template="translation",
         takes="A TSV file with a sentence and its translation on each line.",
         models={"main": ("seq2seq",)},

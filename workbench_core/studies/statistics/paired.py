@@ -1,18 +1,19 @@
-"""Estimates with 95% confidence intervals, from paired measurements."""
+"""Intervals from pairs of measurements, and the verdict that follows from an interval."""
 
 import math
 from collections.abc import Sequence
 from statistics import fmean, stdev
 
 from workbench_core.spec.protocol.verdicts import Direction, Finding, Interval
+from workbench_core.studies.statistics.budget import MEASURED_ONCE, ErrorBudget, critical_value
 
 NOT_MEASURED = Interval(estimate=None, low=None, high=None)
 
 
-def paired_difference(old: Sequence[float], new: Sequence[float]) -> Interval:
+def paired_difference(
+    old: Sequence[float], new: Sequence[float], budget: ErrorBudget = MEASURED_ONCE
+) -> Interval:
     """The mean of new minus old, by Student's t. One pair gives an estimate with no bounds."""
-    from scipy.special import stdtrit  # Slow to import, and most commands never need it.
-
     differences = [after - before for before, after in zip(old, new, strict=True)]
     count = len(differences)
     if count == 0:
@@ -20,13 +21,17 @@ def paired_difference(old: Sequence[float], new: Sequence[float]) -> Interval:
     mean = fmean(differences)
     if count == 1:
         return Interval(estimate=mean, low=None, high=None)
-    margin = float(stdtrit(count - 1, 0.975)) * stdev(differences) / math.sqrt(count)
+    margin = critical_value(budget.alpha, count - 1) * stdev(differences) / math.sqrt(count)
     return Interval(estimate=mean, low=mean - margin, high=mean + margin)
 
 
-def paired_ratio(old: Sequence[float], new: Sequence[float]) -> Interval:
+def paired_ratio(
+    old: Sequence[float], new: Sequence[float], budget: ErrorBudget = MEASURED_ONCE
+) -> Interval:
     """The ratio of new to old. It uses logarithms, because noise in timings is multiplicative."""
-    logs = paired_difference([math.log(each) for each in old], [math.log(each) for each in new])
+    logs = paired_difference(
+        [math.log(each) for each in old], [math.log(each) for each in new], budget
+    )
     return Interval(estimate=_exp(logs.estimate), low=_exp(logs.low), high=_exp(logs.high))
 
 
