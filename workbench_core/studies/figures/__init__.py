@@ -1,0 +1,18 @@
+"""Figures for papers and for the window, drawn by matplotlib without a display."""
+
+from workbench_core.studies.figures.ablation import forest_figure, staircase_figure
+from workbench_core.studies.figures.files import figure_bytes, save_figure
+from workbench_core.studies.figures.folds import folds_figure
+from workbench_core.studies.figures.runs import confusion_figure, curves_figure
+from workbench_core.studies.figures.verdict import verdict_figure
+
+__all__ = [
+    "confusion_figure",
+    "curves_figure",
+    "figure_bytes",
+    "folds_figure",
+    "forest_figure",
+    "save_figure",
+    "staircase_figure",
+    "verdict_figure",
+]

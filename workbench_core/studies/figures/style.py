@@ -1,0 +1,107 @@
+"""The sizes, colours and type of figures.
+
+Nothing here uses matplotlib's global settings, since the window draws on a background thread.
+"""
+
+import textwrap
+from dataclasses import dataclass
+
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from workbench_core.spec.experiment.formatting import metric_title
+from workbench_core.spec.protocol.verdicts import Direction
+from workbench_core.studies.verdicts.wording import quality_scale
+
+SINGLE_COLUMN = 3.4
+"""The width of a paper's column, in inches."""
+DOUBLE_COLUMN = 7.0
+
+
+@dataclass(frozen=True)
+class Style:
+    """A figure's colours, and the size of its type in points."""
+
+    background: str
+    text: str
+    muted: str
+    line: str
+    old: str
+    new: str
+    better: str
+    worse: str
+    font_size: float = 8
+
+    @property
+    def small_size(self) -> float:
+        return self.font_size - 1
+
+    def colour_of(self, verdict: Direction) -> str:
+        return {"better": self.better, "worse": self.worse}.get(verdict, self.muted)
+
+
+PAPER = Style(
+    background="#ffffff",
+    text="#000000",
+    muted="#5d6873",
+    line="#b4bac0",
+    old="#e69f00",
+    new="#0072b2",
+    better="#009e73",
+    worse="#d55e00",
+)
+
+
+def new_figure(size: tuple[float, float], style: Style) -> Figure:
+    return Figure(size, layout="constrained", facecolor=style.background)
+
+
+def dress(axes: Axes, style: Style) -> None:
+    """Gives the axes the style's colours and type. Call it before drawing on them."""
+    axes.set_facecolor(style.background)
+    axes.spines[["top", "right"]].set_visible(False)
+    axes.spines[:].set_color(style.muted)
+    axes.spines[:].set_linewidth(0.6)
+    axes.tick_params(
+        which="both", color=style.muted, labelcolor=style.text, labelsize=style.small_size
+    )
+    axes.tick_params(length=2.5, width=0.6, pad=2)
+    for axis in (axes.xaxis, axes.yaxis):
+        axis.labelpad = 2
+        axis.label.set(color=style.text, fontsize=style.font_size)
+        axis.get_offset_text().set(color=style.text, fontsize=style.small_size)
+
+
+def legend_above(axes: Axes, style: Style) -> None:
+    """Puts the legend in one row above the axes, where it cannot cover data."""
+    axes.legend(
+        loc="lower left",
+        bbox_to_anchor=(0, 1),
+        ncols=4,
+        frameon=False,
+        borderaxespad=0,
+        handlelength=1.4,
+        columnspacing=1,
+        fontsize=style.small_size,
+        labelcolor=style.text,
+    )
+
+
+def escaped(text: str) -> str:
+    """matplotlib reads text between dollars as mathematics, and hides labels that start with _."""
+    text = text.replace("$", r"\$")
+    if text.startswith("_"):
+        return f"\N{ZERO WIDTH SPACE}{text}"
+    return text
+
+
+def wrapped(text: str, width: int) -> str:
+    """A user's text as a label of at most two lines."""
+    return escaped(textwrap.fill(text, width, max_lines=2, placeholder="…"))
+
+
+def score_axis(metric: str) -> tuple[int, str]:
+    """The factor that a metric's scores are drawn with, and the title of their axis."""
+    scale, _ = quality_scale(metric)
+    title = metric_title(metric)
+    return scale, f"{title} (%)" if scale == 100 else title
