@@ -71,8 +71,12 @@ class Quality(Finding):
     new_score: Interval | None = None
     seeds: list[int] | None = None
     """The seed of each pair in `old` and `new`. With folds, each fold has a seed of its own."""
+    new_seeds: list[int] | None = None
+    """The new arm's seeds, only where the seed is what was tried."""
     samples: int | None = None
     """The number of different samples that were scored."""
+    same_samples: bool | None = None
+    """Whether both arms of each pair were scored on the same samples."""
     groups: int | None = None
     """The number of groups that those samples form, if the split is grouped."""
     held_back: bool | None = None

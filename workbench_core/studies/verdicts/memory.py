@@ -12,4 +12,6 @@ def compare_memory(old: TrialResult, new: TrialResult) -> Memory:
         ratio = new.peak_bytes / old.peak_bytes
         interval = Interval(estimate=ratio, low=ratio, high=ratio)
     finding = judge(interval, neutral=1, higher_is_better=False)
+    if interval.estimate == 1:
+        finding = finding.model_copy(update={"verdict": "same"})
     return Memory(**finding.model_dump(), old=old.peak_bytes, new=new.peak_bytes)

@@ -1,0 +1,88 @@
+"""Writes the figures of a verdict with as many digits as its interval deserves.
+
+Bounds are rounded outwards, so that the words never claim more than the figures.
+"""
+
+import math
+from dataclasses import dataclass
+from typing import Self
+
+from workbench_core.spec.experiment.formatting import metric_title
+
+_MOST_DIGITS = 10
+
+
+def round_up(value: float, digits: int) -> float:
+    return float(math.ceil(value * 10**digits - 1e-9) / 10**digits)
+
+
+def round_down(value: float, digits: int) -> float:
+    return float(math.floor(value * 10**digits + 1e-9) / 10**digits)
+
+
+def quality_scale(metric: str) -> tuple[int, str]:
+    """The factor and the unit for showing a difference. Accuracy is in percentage points."""
+    if metric.endswith("accuracy"):
+        return 100, " points"
+    return 1, ""
+
+
+def metric_name(metric: str) -> str:
+    """The metric's name in the middle of a sentence, such as "accuracy" or "mIoU"."""
+    title = metric_title(metric)
+    first_word, space, rest = title.partition(" ")
+    if first_word.istitle() and first_word.isalpha():
+        return f"{first_word.lower()}{space}{rest}"
+    return title
+
+
+def counted(count: int, noun: str) -> str:
+    """Such as "1 seed" or "2,000 samples"."""
+    return f"{count:,} {noun}" if count == 1 else f"{count:,} {noun}s"
+
+
+@dataclass(frozen=True)
+class ScoreFormat:
+    """Writes the scores of one metric, and differences between them, to the same precision."""
+
+    scale: int
+    unit: str
+    digits: int
+
+    @classmethod
+    def fitting(cls, metric: str, low: float | None, high: float | None) -> Self:
+        """Has the digits to show that interval's width, and on which side of zero it lies."""
+        scale, unit = quality_scale(metric)
+        if low is None or high is None or low == high:
+            return cls(scale, unit, 1 if unit else 4)
+        width_digits = -math.floor(math.log10(scale * (high - low)))
+        digits = max(width_digits, 1) if unit else max(width_digits + 1, 0)
+        if low > 0 or high < 0:
+            nearest_to_zero = scale * min(abs(low), abs(high))
+            digits = max(digits, -math.floor(math.log10(nearest_to_zero)))
+        return cls(scale, unit, min(digits, _MOST_DIGITS))
+
+    def score(self, value: float) -> str:
+        """Such as "89.5%"."""
+        return f"{self.scale * value:,.{self.digits}f}{'%' if self.unit else ''}"
+
+    def score_span(self, low: float, high: float) -> str:
+        """Such as "88.1% to 90.9%"."""
+        low, high = self._outwards(low, high)
+        return f"{self.score(low / self.scale)} to {self.score(high / self.scale)}"
+
+    def size(self, difference: float) -> str:
+        """Such as "1.2 points", whatever the sign."""
+        return f"{self.scale * abs(difference):,.{self.digits}f}{self.unit}"
+
+    def change(self, difference: float) -> str:
+        """Such as "+1.2 points"."""
+        return f"{self.scale * difference:+z,.{self.digits}f}{self.unit}"
+
+    def change_span(self, low: float, high: float) -> str:
+        """Such as "+0.4 to +2.0"."""
+        low, high = self._outwards(low, high)
+        return f"{low:+z,.{self.digits}f} to {high:+z,.{self.digits}f}"
+
+    def _outwards(self, low: float, high: float) -> tuple[float, float]:
+        return round_down(self.scale * low, self.digits), round_up(self.scale * high, self.digits)
