@@ -9,6 +9,7 @@ from typing_extensions import TypedDict  # Before Python 3.12, pydantic reads on
 
 from workbench_core.spec.catalog.trick_queries import kept_step
 from workbench_core.store.contents import RunContents
+from workbench_core.store.sample_scores import HELD_BACK_METRICS
 
 
 class Labels(TypedDict, total=False):
@@ -75,11 +76,22 @@ def labels_of(contents: RunContents) -> Labels:
 
 
 def final_score(contents: RunContents) -> float | None:
-    """The main metric of the run's resulting weights, which may be those of an earlier step."""
-    scores = contents.tables.get(f"metrics/{contents.facts['plan']['main_metric']}")
+    """The main metric of the run's resulting weights, which may be those of an earlier step.
+
+    With `data.hold_back`, a finished run's score is that of the held-back half.
+    """
+    metric = contents.facts["plan"]["main_metric"]
+    if contents.facts["status"] == "finished" and _holds_back(contents):
+        held_back = contents.under(HELD_BACK_METRICS).get(metric.removeprefix("val/"))
+        return float(held_back["value"][-1]) if held_back else None
+    scores = contents.tables.get(f"metrics/{metric}")
     if not scores:
         return None
     step = kept_step(contents.facts["tricks"])
     if step is not None and step in scores["step"]:
         return float(scores["value"][scores["step"] == step][-1])
     return float(scores["value"][-1])
+
+
+def _holds_back(contents: RunContents) -> bool:
+    return bool(tomllib.loads(contents.facts["experiment"]).get("data", {}).get("hold_back"))

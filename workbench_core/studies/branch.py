@@ -15,6 +15,7 @@ from workbench_core.spec.experiment.records import event
 from workbench_core.store.checkpoints import list_checkpoints
 from workbench_core.store.contents import RunContents
 from workbench_core.store.run import read_contents
+from workbench_core.store.sample_scores import forget_final_scores
 from workbench_core.store.writer import RunWriter
 
 
@@ -67,6 +68,7 @@ def _branched(experiment: Experiment, step: int, values: Mapping[str, JsonValue]
 def _forget_parents_outcome(contents: RunContents) -> None:
     """Removes what is true of the parent alone. Warnings that still hold are given again."""
     contents.tables.pop("events", None)
+    forget_final_scores(contents)
     # A report from before the first step holds for the branch too, which will not make it again.
     shared = {f"report_{trick.name}" for trick in tricks_with(Trait.TRAINS_BEFORE_RUN)}
     reports = {name for name in contents.facts if name.startswith("report_")}

@@ -73,7 +73,7 @@ def write_samples(preprocessing: Preprocessing, file: BinaryIO) -> list[str]:
     """
     dataset = preprocessing.dataset
     from_files = lists_files(dataset)
-    wanted = np.concatenate([dataset.train, dataset.val]).tolist()
+    wanted = np.concatenate([dataset.train, dataset.validated]).tolist()
     if from_files:
         samples = {}
         readable = {index for index in wanted if _can_decode(dataset, index)}
@@ -89,9 +89,14 @@ def write_samples(preprocessing: Preprocessing, file: BinaryIO) -> list[str]:
         notes.append(
             "Your Dataset's samples are saved as in the first epoch, with whatever it drew then."
         )
+    if dataset.options.hold_back:
+        notes.append(
+            "Like the run, the script validates on the choosing half. It leaves out the held-back "
+            "samples, and so does not print the run's final score."
+        )
     splits = {
-        name: [index for index in dataset.splits[name].tolist() if index in readable]
-        for name in ("train", "val")
+        name: [index for index in indices.tolist() if index in readable]
+        for name, indices in (("train", dataset.train), ("val", dataset.validated))
     }
     if from_files:
         _write_list(dataset, splits, file)

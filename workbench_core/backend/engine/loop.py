@@ -4,6 +4,7 @@ import time
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 
+import numpy as np
 from torch import nn
 
 from workbench_core.backend.data.batch import MicroBatch
@@ -17,8 +18,10 @@ from workbench_core.backend.engine.recorder import Recorder
 from workbench_core.backend.engine.reporter import Reporter
 from workbench_core.backend.engine.setup import Setup
 from workbench_core.backend.engine.step import train_step
+from workbench_core.backend.engine.validation import Validation
 from workbench_core.errors import RunFailed
 from workbench_core.spec.experiment.records import Status
+from workbench_core.store.sample_scores import Part
 
 
 class Loop:
@@ -35,6 +38,8 @@ class Loop:
         self._bad_samples = BadSamples(setup.loader, recorder, self._ranks)
         self._reporter = Reporter(setup, position, recorder)
         self._checkpointer = Checkpointer(setup, position, recorder)
+        self._last_validation: Validation | None = None
+        """The validation after the run's last step, if this loop has taken that step."""
 
     def run(self, next_change: int | None) -> Status | None:
         """Train to the end, and return how the run ended.
@@ -59,6 +64,7 @@ class Loop:
                 self._advance(steps)
         if self._position.step == 0:
             raise RunFailed(NOTHING_READ)
+        self._score_result()
         return self._close("finished")
 
     def _advance(self, steps: Iterator[StepBatches]) -> None:
@@ -79,11 +85,14 @@ class Loop:
             position.epoch += 1
             position.consumed = 0
         if end_of_epoch or self._finished():
-            self._validate()
+            validation = self._validate()
+            self._last_validation = validation if self._finished() else None
         if self._finished():  # A trick may have just ended the run, so ask again.
             setup.tricks.finish()
             if setup.experiment.train.score_test:
-                self._score("test", setup.train_state.final_models)
+                self._score(
+                    "test", self._evaluate(setup.train_state.final_models, setup.dataset.test)
+                )
 
     def _train(self, batches: Sequence[MicroBatch], samples: int) -> None:
         setup, step = self._setup, self._position.step + 1
@@ -98,23 +107,43 @@ class Loop:
         self._position.step = step
         self._reporter.end_step(batches, result, float(learning_rate), self._control.paused)
 
-    def _validate(self) -> None:
-        if scores := self._score("val", self._setup.train_state.validated_models):
-            for trick in self._setup.tricks:
+    def _validate(self) -> Validation:
+        setup = self._setup
+        validation = self._evaluate(setup.train_state.validated_models, setup.dataset.validated)
+        self._reporter.show(validation.pictures())
+        if scores := self._score("val", validation):
+            for trick in setup.tricks:
                 trick.after_validation(self._position.step, scores)
+        return validation
 
-    def _score(self, split: str, models: dict[str, nn.Module]) -> dict[str, float]:
-        """Evaluate the models on a split and record the scores. An empty split has none."""
-        samples = self._setup.dataset.splits[split]
+    def _score_result(self) -> None:
+        """Record each validation sample's score under the weights that the run ends with."""
+        dataset, train_state = self._setup.dataset, self._setup.train_state
+        validation = self._last_validation
+        if self._ranks.any(validation is None or not train_state.ends_with_validated_weights()):
+            validation = self._evaluate(train_state.final_models, dataset.validated)
+        assert validation is not None
+        if dataset.options.hold_back:
+            held_back = np.setdiff1d(dataset.val, dataset.validated)
+            validation = validation.joined(self._evaluate(train_state.final_models, held_back))
+            if not self._score("held_back", validation, "held_back"):
+                self._recorder.warn("No held-back sample can be read, so the run has no score.")
+        if self._ranks.is_main:
+            self._reporter.record_sample_scores(validation)
+
+    def _evaluate(self, models: dict[str, nn.Module], samples: np.ndarray) -> Validation:
         if len(samples) == 0:
-            return {}
+            return Validation(self._setup.task, [])
         self._recorder.announce("validating")
-        scores, pictures = evaluate(self._setup, models, samples)
-        if split == "val":
-            self._reporter.show(pictures)
-        self._reporter.record_scores(split, scores)
+        validation = evaluate(self._setup, models, samples)
         if self._ranks.any(self._bad_samples.needs_review):
             self._bad_samples.review()
+        return validation
+
+    def _score(self, name: str, validation: Validation, part: Part = "all") -> dict[str, float]:
+        """Work out the scores on rank 0, and record them under that name."""
+        scores = self._ranks.broadcast(validation.scores(part) if self._ranks.is_main else {})
+        self._reporter.record_scores(name, scores)
         self._recorder.announce("training")
         return scores
 

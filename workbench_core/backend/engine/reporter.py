@@ -12,9 +12,11 @@ from workbench_core.backend.engine.position import Position
 from workbench_core.backend.engine.recorder import Recorder
 from workbench_core.backend.engine.setup import Setup
 from workbench_core.backend.engine.step import StepResult
+from workbench_core.backend.engine.validation import Validation
 from workbench_core.backend.probes.eager_pass import evaluating, forked_rng
 from workbench_core.backend.tasks.base import Tables
 from workbench_core.spec.experiment.records import Fact, Rows, row
+from workbench_core.store.sample_scores import table_of
 
 FLUSH_SECONDS = 0.2
 GAUGE_SECONDS = 0.5
@@ -58,6 +60,10 @@ class Reporter:
     def record_scores(self, split: str, scores: dict[str, float]) -> None:
         for name, value in scores.items():
             self._recorder.emit(row(f"metrics/{split}/{name}", self._position.step, value=value))
+
+    def record_sample_scores(self, validation: Validation) -> None:
+        for part, scores in validation.sample_scores_by_part().items():
+            self._recorder.emit(scores.to_rows(table_of(part), self._position.step))
 
     def show(self, tables: Tables) -> None:
         """Record a task's pictures at the current step."""

@@ -36,6 +36,7 @@ from workbench_core.spec.protocol.training import TrialResult
 from workbench_core.store.checkpoints import newest_readable
 from workbench_core.store.contents import RunContents
 from workbench_core.store.run import read_contents
+from workbench_core.store.sample_scores import forget_final_scores
 from workbench_core.store.writer import RunWriter
 
 
@@ -111,6 +112,7 @@ class Session:
                     f"The checkpoint at step {damaged} is damaged; resumed from step {step}."
                 )
             contents.rewind(step)
+            forget_final_scores(contents)
             facts.pop("error", None)
             facts.pop("traceback", None)
             _carry_over_time(facts["progress"], recorder.progress)

@@ -7,15 +7,15 @@ from itertools import islice
 import numpy as np
 import torch
 
+from workbench_core.backend.data.batch import MicroBatch
 from workbench_core.backend.data.dataset import SplitDataset
 from workbench_core.backend.data.loaders.choice import make_loader
 from workbench_core.backend.data.order import in_batches
 from workbench_core.backend.data.preprocessing import Preprocessing
 from workbench_core.backend.data.problems import BadSample
 from workbench_core.backend.engine.builders import make_task
-from workbench_core.backend.engine.evaluation import combine_outputs
+from workbench_core.backend.engine.evaluation import evaluate_batches
 from workbench_core.backend.inference.trained import TrainedModel
-from workbench_core.backend.training.ranks import Ranks
 from workbench_core.errors import InputError, suggest
 from workbench_core.spec.protocol.base import Progress
 from workbench_core.spec.protocol.inference import (
@@ -82,18 +82,20 @@ def _evaluate_metrics(
     samples = preprocessing.dataset.splits[split]
     task = make_task(trained.experiment, preprocessing)
     loader = make_loader("fast", preprocessing, torch.device("cpu"), torch.contiguous_format)
-    outputs = []
-    done = 0
-    with closing(loader), torch.no_grad(), torch.random.fork_rng(devices=[]):
+
+    def batches() -> Iterator[MicroBatch]:
+        done = 0
         for batch in loader.load(in_batches(samples, trained.batch_size)):
             done += batch.size
             progress("Scoring", done, len(samples))
-            if batch.size:
-                outputs.append(task.validation_step(trained.models, batch.data))
-    if not outputs:
+            yield batch
+
+    with closing(loader), torch.no_grad(), torch.random.fork_rng(devices=[]):
+        validation = evaluate_batches(task, trained.models, batches())
+    if not len(validation.samples):
         raise _nothing_readable(split)
     return MetricEvaluation(
-        split=split, samples=done, metrics=combine_outputs(task, outputs, Ranks())[0]
+        split=split, samples=len(validation.samples), metrics=validation.scores()
     )
 
 

@@ -8,6 +8,7 @@ from workbench_core.backend.tasks.base import Models, Tables, TaskPrediction, Va
 from workbench_core.backend.tasks.distance import DistanceTask
 from workbench_core.backend.tasks.drawing import as_image, batch_table, side_by_side, to_pictures
 from workbench_core.backend.tasks.heads import check_map, conv_head
+from workbench_core.backend.tasks.metrics import FromTotals, Metric
 from workbench_core.backend.tasks.script_parts import ScriptParts
 from workbench_core.spec.experiment.faults import Fix
 from workbench_core.spec.experiment.nodes import Node
@@ -41,13 +42,16 @@ class Autoencoder(DistanceTask):
         outputs = models["main"](batch["inputs"]).float()
         targets = batch["targets"]
         errors = self.schema.unscaled(outputs) - self.schema.unscaled(targets)
-        squared_errors = errors.square().flatten(1).mean(dim=1)
-        per_image = np.array([squared_errors.tolist(), checkerboard_strength(errors).tolist()])
-        return ValidationOutput(self.validation_tallies(outputs, targets), per_image)
+        means = self.validation_means(outputs, targets)
+        squared_errors = errors.square().flatten(1).mean(dim=1).cpu().double().numpy()
+        return ValidationOutput(
+            {"checkerboard": checkerboard_strength(errors), **means}, squared_errors
+        )
 
-    def compute_metrics(self, raw: list[np.ndarray]) -> dict[str, float]:
-        squared_error, checkerboard = np.hstack(raw).mean(axis=1).tolist()
-        return {"rmse": squared_error**0.5, "checkerboard": checkerboard}
+    def compute_metrics(self, raw: list[np.ndarray]) -> dict[str, Metric]:
+        squared_errors = np.concatenate(raw)
+        terms = np.column_stack([squared_errors, np.ones_like(squared_errors)])
+        return {"rmse": FromTotals(terms, lambda totals: np.sqrt(totals[:, 0] / totals[:, 1]))}
 
     def preview(self, models: Models, batch: Batch, outputs: Tensor) -> Tables:
         predictions = self._compare(batch["targets"][:PREVIEW_COUNT], outputs[:PREVIEW_COUNT])

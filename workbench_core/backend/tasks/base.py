@@ -14,6 +14,7 @@ from workbench_core.backend.data.batch import Batch
 from workbench_core.backend.data.dataset import SplitDataset
 from workbench_core.backend.data.preprocessing import Preprocessing
 from workbench_core.backend.data.targets.base import IGNORED
+from workbench_core.backend.tasks.metrics import Metric
 from workbench_core.backend.tasks.schema import Schema
 from workbench_core.backend.tasks.script_parts import ScriptParts
 from workbench_core.spec.catalog.capabilities import Capability
@@ -39,6 +40,11 @@ class Tally(NamedTuple):
 
     def plus(self, other: "Tally") -> "Tally":
         return Tally(self.sum + other.sum, self.weight + other.weight)
+
+
+def tallied(values: Mapping[str, Tensor]) -> dict[str, Tally]:
+    """The tally of each metric, from its value for each sample."""
+    return {name: Tally(each.sum(), len(each)) for name, each in values.items()}
 
 
 def add_tallies(totals: dict[str, Tally], tallies: Mapping[str, Tally]) -> None:
@@ -88,12 +94,9 @@ class Objective:
             label_smoothing=self.smoothing,
         )
 
-    def own_metrics(self, outputs: Tensor, targets: Tensor) -> dict[str, Tally]:
-        """The user's own metrics on one batch."""
-        return {
-            name: Tally(metric(outputs, targets).sum(), len(targets))
-            for name, metric in self.metrics.items()
-        }
+    def own_metrics(self, outputs: Tensor, targets: Tensor) -> dict[str, Tensor]:
+        """The user's own metrics, for each sample of a batch."""
+        return {name: metric(outputs, targets) for name, metric in self.metrics.items()}
 
 
 @dataclass(frozen=True)
@@ -116,8 +119,12 @@ class Phase:
 class ValidationOutput(NamedTuple):
     """What a task computes from one validation batch."""
 
-    tallies: dict[str, Tally]
-    """The metrics that are means over samples."""
+    means: Mapping[str, Tensor | Tally]
+    """The metrics that are means, each as a tensor with a value for each sample.
+
+    A mean over pixels or tokens is a `Tally` of each sample's sum and count. A `Tally` of the whole
+    batch will do where a model offers nothing finer, but not for the main metric.
+    """
     raw: Any = None
     """What any other metric needs. `Task.compute_metrics` gets those of all batches and ranks."""
 
@@ -233,7 +240,7 @@ class Task(ABC):
     def validation_step(self, models: Mapping[str, nn.Module], batch: Batch) -> ValidationOutput:
         """Scores one validation batch. The models are in eval mode, and gradients are off."""
 
-    def compute_metrics(self, raw: list[Any]) -> dict[str, float]:
+    def compute_metrics(self, raw: list[Any]) -> dict[str, Metric]:
         """The metrics that are not means, from each batch's `ValidationOutput.raw`, in order."""
         return {}
 

@@ -9,10 +9,10 @@ from workbench_core.backend.tasks.base import (
     Loss,
     Models,
     Tables,
-    Tally,
     Task,
     TaskPrediction,
     ValidationOutput,
+    tallied,
 )
 from workbench_core.backend.tasks.drawing import to_pictures
 from workbench_core.backend.tasks.heads import linear_head
@@ -57,12 +57,12 @@ class Classification(Task):
         else:
             weight = class_weights[labels].sum()
         logits = logits.detach()
-        return Loss(total, weight, self._metrics(logits, labels), logits)
+        return Loss(total, weight, tallied(self._metrics(logits, labels)), logits)
 
     def validation_step(self, models: Models, batch: Batch) -> ValidationOutput:
         logits = _heads(models["main"](batch["inputs"]))[0]
         labels = batch["targets"]
-        loss = Tally(functional.cross_entropy(logits, labels, reduction="sum"), len(labels))
+        loss = functional.cross_entropy(logits, labels, reduction="none")
         return ValidationOutput({"loss": loss, **self._metrics(logits, labels)})
 
     def _summed_loss(self, logits: Tensor, targets: Tensor) -> Tensor:
@@ -70,9 +70,9 @@ class Classification(Task):
             return self.objective.loss(logits, targets).sum()
         return self.objective.cross_entropy(logits, targets)
 
-    def _metrics(self, logits: Tensor, labels: Tensor) -> dict[str, Tally]:
-        accuracy = Tally((logits.argmax(dim=1) == labels).sum(), len(labels))
-        return {"accuracy": accuracy, **self.objective.own_metrics(logits, labels)}
+    def _metrics(self, logits: Tensor, labels: Tensor) -> dict[str, Tensor]:
+        is_right = logits.argmax(dim=1) == labels
+        return {"accuracy": is_right, **self.objective.own_metrics(logits, labels)}
 
     def check_output(self, model: str, shape: tuple[int, ...]) -> None:
         classes = self.schema.classes

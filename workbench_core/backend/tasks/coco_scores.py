@@ -1,13 +1,17 @@
 """Mean average precision, as pycocotools computes it, in each image's original pixels."""
 
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from contextlib import redirect_stdout
+from copy import copy
+from functools import cached_property
 from io import StringIO
-from typing import Literal, NotRequired, TypedDict
+from typing import Literal, NamedTuple, NotRequired, TypedDict
 
 import numpy as np
 
 from workbench_core.backend.data.targets.objects import Scene
+from workbench_core.backend.tasks.metrics import Metric
 
 IouType = Literal["bbox", "segm"]
 """Whether objects are matched by the overlap of their boxes or of their masks."""
@@ -37,42 +41,154 @@ def encode_mask(mask: np.ndarray) -> EncodedMask:
     return encode(np.asfortranarray(mask, np.uint8))
 
 
-def average_precision(
+def average_precisions(
     scenes: Mapping[int, Scene], results: Sequence[CocoResult], class_count: int, iou_type: IouType
-) -> tuple[float, float]:
+) -> tuple[Metric, Metric]:
     """The mAP over IoUs from 0.5 to 0.95, and the mAP at 0.5. `scenes` is keyed by image id."""
-    from pycocotools.coco import COCO
-    from pycocotools.cocoeval import COCOeval
+    matching = _Matching(scenes, results, class_count, iou_type)
+    return _MeanAveragePrecision(matching, slice(None)), _MeanAveragePrecision(matching, slice(1))
 
-    images = []
-    annotations: list[object] = []
-    for image_id, scene in scenes.items():
-        images.append({"id": image_id, "height": scene.height, "width": scene.width})
-        for annotation in scene.annotations:
-            annotations.append({**annotation, "image_id": image_id, "id": len(annotations) + 1})
-    if not results or not annotations:
-        return 0.0, 0.0
-    # pycocotools goes by a result's box whenever it has one, and it changes what it is given.
-    unwanted = "segmentation" if iou_type == "bbox" else "bbox"
-    copies = [{key: value for key, value in each.items() if key != unwanted} for each in results]
-    with redirect_stdout(StringIO()):
-        truth = COCO()
-        truth.dataset = {
-            "info": {},
-            "images": images,
-            "annotations": annotations,
-            "categories": [{"id": number} for number in range(1, class_count + 1)],
-        }
-        truth.createIndex()
-        evaluation = COCOeval(truth, truth.loadRes(copies), iou_type)
-        # The two figures need only one setting: objects of all sizes, and up to 100 an image.
-        evaluation.params.areaRng = evaluation.params.areaRng[:1]
-        evaluation.params.maxDets = [100]
-        evaluation.evaluate()
-        evaluation.accumulate()
-    precision = evaluation.eval["precision"]
-    at_every_iou = precision[precision > -1]  # A class with no true objects gets -1.
-    at_half = precision[0][precision[0] > -1]
-    if not at_every_iou.size:
-        return 0.0, 0.0
-    return float(at_every_iou.mean()), float(at_half.mean())
+
+class _ClassMatches(NamedTuple):
+    """The objects and detections of one class. Images are known by their rows."""
+
+    objects: np.ndarray
+    """How many true objects each image has."""
+    images: np.ndarray
+    """The image of each detection, with the most confident first."""
+    is_hit: np.ndarray
+    """For each IoU threshold and each detection, whether it found an object."""
+    is_counted: np.ndarray
+    """Likewise, whether it counts at all. One that found a crowd does not."""
+
+
+class _Matching:
+    """Detections matched with true objects. That is done image by image, so it serves subsets."""
+
+    def __init__(
+        self,
+        scenes: Mapping[int, Scene],
+        results: Sequence[CocoResult],
+        class_count: int,
+        iou_type: IouType,
+    ) -> None:
+        from pycocotools.coco import COCO
+        from pycocotools.cocoeval import COCOeval
+
+        self._rows = {image_id: row for row, image_id in enumerate(scenes)}
+        self._precisions: dict[bytes, np.ndarray] = {}
+        images = []
+        annotations: list[object] = []
+        for image_id, scene in scenes.items():
+            images.append({"id": image_id, "height": scene.height, "width": scene.width})
+            for annotation in scene.annotations:
+                annotations.append({**annotation, "image_id": image_id, "id": len(annotations) + 1})
+        # pycocotools goes by a result's box whenever it has one, and it changes what it is given.
+        unwanted = "segmentation" if iou_type == "bbox" else "bbox"
+        copies = [{key: item for key, item in each.items() if key != unwanted} for each in results]
+        with redirect_stdout(StringIO()):
+            truth = COCO()
+            truth.dataset = {
+                "info": {},
+                "images": images,
+                "annotations": annotations,
+                "categories": [{"id": number} for number in range(1, class_count + 1)],
+            }
+            truth.createIndex()
+            found = truth.loadRes(copies) if copies else COCO()  # It cannot load an empty list.
+            self._evaluation = COCOeval(truth, found, iou_type)
+            # The two figures need only one setting: objects of all sizes, and up to 100 an image.
+            self._evaluation.params.areaRng = self._evaluation.params.areaRng[:1]
+            self._evaluation.params.maxDets = [100]
+            self._evaluation.evaluate()
+
+    def mask_of(self, rows: np.ndarray) -> np.ndarray:
+        """For each image, whether it is among the rows."""
+        return np.isin(np.arange(len(self._rows)), rows)
+
+    def precision(self, rows: np.ndarray) -> np.ndarray:
+        """pycocotools's table for those images, with the IoU thresholds on its first axis."""
+        key = rows.tobytes()
+        if key not in self._precisions:
+            is_wanted = self.mask_of(rows)
+            subset = copy(self._evaluation)
+            subset.evalImgs = [
+                each if each and is_wanted[self._rows[each["image_id"]]] else None
+                for each in subset.evalImgs
+            ]
+            with redirect_stdout(StringIO()):
+                subset.accumulate()
+            self._precisions[key] = subset.eval["precision"]
+        return self._precisions[key]
+
+    @cached_property
+    def classes(self) -> list[_ClassMatches]:
+        """The matches of each class that occurs or is detected."""
+        by_class = defaultdict(list)
+        for each in filter(None, self._evaluation.evalImgs):
+            by_class[each["category_id"]].append(each)
+        classes = []
+        for images in by_class.values():
+            rows = [self._rows[each["image_id"]] for each in images]
+            objects = np.zeros(len(self._rows))
+            objects[rows] = [np.count_nonzero(each["gtIgnore"] == 0) for each in images]
+            scores = [each["dtScores"] for each in images]
+            order = np.argsort(-np.concatenate(scores), kind="stable")
+            is_counted = np.hstack([each["dtIgnore"] for each in images])[:, order] == 0
+            is_hit = is_counted & (np.hstack([each["dtMatches"] for each in images])[:, order] > 0)
+            detected_in = np.repeat(rows, [len(each) for each in scores])[order]
+            classes.append(_ClassMatches(objects, detected_in, is_hit, is_counted))
+        return classes
+
+
+class _MeanAveragePrecision(Metric):
+    """The mean over the classes that have true objects, and over some of the IoU thresholds."""
+
+    def __init__(self, matching: _Matching, thresholds: slice) -> None:
+        self._matching = matching
+        self._thresholds = thresholds
+
+    def score(self, rows: np.ndarray) -> float:
+        precision = self._matching.precision(rows)[self._thresholds]
+        precision = precision[precision > -1]  # A class with no true objects gets -1.
+        return float(precision.mean()) if precision.size else 0.0
+
+    def influence(self, rows: np.ndarray) -> np.ndarray:
+        """The jackknife, in which the mAP without each image is estimated in a single pass."""
+        is_wanted = self._matching.mask_of(rows)
+        sums = np.zeros(len(rows))
+        class_counts = np.zeros(len(rows))
+        for matches in self._matching.classes:
+            kept = is_wanted[matches.images]
+            is_hit = matches.is_hit[self._thresholds][:, kept]
+            is_counted = matches.is_counted[self._thresholds][:, kept]
+            total, lost = np.zeros(1), np.zeros(len(is_wanted))
+            for hits, counted in zip(is_hit, is_counted, strict=True):
+                precisions, losses = _precisions_and_losses(hits[counted])
+                total += precisions.sum()
+                lost += np.bincount(matches.images[kept][counted], losses, len(lost))
+            # Without each image: the objects that remain, and the class's average precision.
+            objects = matches.objects[rows].sum() - matches.objects[rows]
+            average = (total - lost[rows]) / len(is_hit) / np.maximum(objects, 1)
+            sums += np.where(objects > 0, average.clip(0, 1), 0)
+            class_counts += objects > 0
+        return -(len(rows) - 1) * sums / np.maximum(class_counts, 1)
+
+
+def _precisions_and_losses(is_hit: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each hit's interpolated precision, and how far their sum falls without each detection.
+
+    The average precision is that sum over the number of true objects.
+    """
+    ranks = np.arange(len(is_hit))
+    precision = np.cumsum(is_hit) / (ranks + 1)
+    # A hit is credited with the best precision at its own rank or a later one: the next peak's.
+    interpolated = np.maximum.accumulate(precision[::-1])[::-1]
+    peaks = np.flatnonzero(precision == interpolated)
+    credited_at = np.bincount(peaks[np.searchsorted(peaks, ranks[is_hit])], minlength=len(ranks))
+    # Without a detection, the precision at each later rank r falls by (is_hit - precision) / r.
+    weights = credited_at / np.maximum(ranks, 1)
+    later_weights = np.cumsum(weights[::-1])[::-1]
+    later_precisions = np.cumsum((weights * precision)[::-1])[::-1]
+    losses = is_hit * (interpolated + later_weights) - later_precisions
+    return interpolated[is_hit], losses

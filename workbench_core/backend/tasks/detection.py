@@ -21,8 +21,9 @@ from workbench_core.backend.tasks.base import (
     TaskPrediction,
     ValidationOutput,
 )
-from workbench_core.backend.tasks.coco_scores import CocoResult, IouType, average_precision
+from workbench_core.backend.tasks.coco_scores import CocoResult, IouType, average_precisions
 from workbench_core.backend.tasks.drawing import batch_table, draw_boxes, side_by_side, to_pictures
+from workbench_core.backend.tasks.metrics import Metric
 from workbench_core.backend.tasks.script_parts import ScriptParts
 from workbench_core.errors import InputError
 from workbench_core.spec.catalog.snippets import Snippet
@@ -137,17 +138,17 @@ class Detection(Task):
             for box, label, score in zip(boxes.tolist(), labels, scores, strict=True)
         ]
 
-    def compute_metrics(self, raw: list[BatchResults]) -> dict[str, float]:
+    def compute_metrics(self, raw: list[BatchResults]) -> dict[str, Metric]:
         overall, at_half = self.mean_average_precision(raw, "bbox")
         return {"map": overall, "map50": at_half}
 
     def mean_average_precision(
         self, raw: list[BatchResults], iou_type: IouType
-    ) -> tuple[float, float]:
+    ) -> tuple[Metric, Metric]:
         """The mAP over IoUs from 0.5 to 0.95, and the mAP at 0.5."""
         scenes = {index: self._scene(index) for batch in raw for index in batch.samples}
         results = [result for batch in raw for result in batch.results]
-        return average_precision(scenes, results, len(self.schema.classes), iou_type)
+        return average_precisions(scenes, results, len(self.schema.classes), iou_type)
 
     def preview(self, models: Models, batch: Batch, outputs: None) -> Tables:
         inputs = batch["inputs"][:PREVIEW_COUNT]

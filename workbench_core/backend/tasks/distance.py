@@ -4,7 +4,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from workbench_core.backend.data.batch import Batch
-from workbench_core.backend.tasks.base import Loss, Models, Tally, Task
+from workbench_core.backend.tasks.base import Loss, Models, Task, tallied
 from workbench_core.backend.tasks.script_parts import ScriptParts
 from workbench_core.spec.catalog import task_options
 from workbench_core.spec.catalog.snippets import IMPORT_F, Snippet
@@ -31,16 +31,15 @@ class DistanceTask(Task):
         per_sample_loss = self.objective.loss or self.distances
         total = per_sample_loss(outputs, targets).sum()
         outputs = outputs.detach().float()
-        return Loss(total, len(targets), self.metrics(outputs, targets), outputs)
+        return Loss(total, len(targets), tallied(self.metrics(outputs, targets)), outputs)
 
-    def metrics(self, outputs: Tensor, targets: Tensor) -> dict[str, Tally]:
-        """What is recorded beside the loss, in both training and validation."""
+    def metrics(self, outputs: Tensor, targets: Tensor) -> dict[str, Tensor]:
+        """What is recorded beside the loss for each sample, in both training and validation."""
         return self.objective.own_metrics(outputs, targets)
 
-    def validation_tallies(self, outputs: Tensor, targets: Tensor) -> dict[str, Tally]:
+    def validation_means(self, outputs: Tensor, targets: Tensor) -> dict[str, Tensor]:
         """The metrics, and the plain loss even if the user's own is used in training."""
-        loss = Tally(self.distances(outputs, targets).sum(), len(targets))
-        return {"loss": loss, **self.metrics(outputs, targets)}
+        return {"loss": self.distances(outputs, targets), **self.metrics(outputs, targets)}
 
     def distance_script_parts(self, about: str, **scores: Snippet) -> ScriptParts:
         """The script's parts for this loss, with any further validation `scores`."""

@@ -3,6 +3,7 @@
 The measure is the Fréchet distance, as in FID, but on the features of a fixed random network.
 """
 
+from dataclasses import dataclass
 from functools import cache
 from itertools import pairwise
 
@@ -12,6 +13,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from workbench_core.backend.data import keyed
+from workbench_core.backend.tasks.metrics import Metric
 
 _CHANNELS = (16, 32, 32)
 """The output channels of the random network's convolutions."""
@@ -62,6 +64,32 @@ def frechet_distance(first: np.ndarray, second: np.ndarray) -> float:
     shared = np.linalg.norm(root_a @ root_b.T, "nuc")
     between_means = np.square(mean_a - mean_b).sum()
     return float(between_means + np.square(a).sum() + np.square(b).sum() - 2 * shared)
+
+
+@dataclass(frozen=True)
+class FrechetDistance(Metric):
+    """The distance as a metric, where each sample brings a real image and a generated one."""
+
+    real: np.ndarray
+    fake: np.ndarray
+
+    def score(self, rows: np.ndarray) -> float:
+        return frechet_distance(self.real[rows], self.fake[rows])
+
+    def influence(self, rows: np.ndarray) -> np.ndarray:
+        """The derivative of `frechet_distance` with respect to each sample's weight."""
+        if not (np.isfinite(self.real).all() and np.isfinite(self.fake).all()):
+            return np.zeros(len(rows))
+        mean_a, a = _mean_and_deviations(self.real[rows])
+        mean_b, b = _mean_and_deviations(self.fake[rows])
+        basis_a, root_a = np.linalg.qr(a)
+        basis_b, root_b = np.linalg.qr(b)
+        left, singular_values, right = np.linalg.svd(root_a @ root_b.T)
+        # Each sample's part in the two traces, and in twice the nuclear norm.
+        own = (np.square(a) + np.square(b)).sum(axis=1)
+        shared = (np.square(basis_a @ left) + np.square(basis_b @ right.T)) @ singular_values
+        between_means = 2 * (len(rows) - 1) ** 0.5 * (a - b) @ (mean_a - mean_b)
+        return between_means + (len(rows) - 1) * (own - shared)
 
 
 def _mean_and_deviations(features: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

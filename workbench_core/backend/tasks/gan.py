@@ -14,14 +14,14 @@ from workbench_core.backend.tasks.base import (
     Models,
     Phase,
     Tables,
-    Tally,
     Task,
     TaskPrediction,
     ValidationOutput,
 )
 from workbench_core.backend.tasks.drawing import as_image, batch_table, to_pictures
-from workbench_core.backend.tasks.frechet import features_of, frechet_distance, keyed_normal
+from workbench_core.backend.tasks.frechet import FrechetDistance, features_of, keyed_normal
 from workbench_core.backend.tasks.heads import check_map, check_number, conv_head, linear_head
+from workbench_core.backend.tasks.metrics import Metric
 from workbench_core.backend.tasks.script_parts import ScriptParts, Turn
 from workbench_core.errors import InputError
 from workbench_core.spec.catalog import task_options
@@ -122,11 +122,11 @@ class Gan(Task):
         fake = models["generator"](self.noise(batch["samples"].numpy()).to(real.device))
         features = np.stack([features_of(real), features_of(fake)])
         gaps = models["discriminator"](real).float() - models["discriminator"](fake).float()
-        return ValidationOutput({"score_gap": Tally(gaps.sum(), len(real))}, features)
+        return ValidationOutput({"score_gap": gaps.flatten()}, features)
 
-    def compute_metrics(self, raw: list[np.ndarray]) -> dict[str, float]:
+    def compute_metrics(self, raw: list[np.ndarray]) -> dict[str, Metric]:
         real, fake = np.hstack(raw)
-        return {"feature_distance": frechet_distance(real, fake)}
+        return {"feature_distance": FrechetDistance(real, fake)}
 
     def predict(
         self, models: Models, inputs: Tensor, sizes: list[tuple[int, ...]]

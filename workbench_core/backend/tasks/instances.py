@@ -9,6 +9,7 @@ from torch.nn import functional
 from workbench_core.backend.tasks.coco_scores import CocoResult, encode_mask
 from workbench_core.backend.tasks.detection import BatchResults, Detection, Detections
 from workbench_core.backend.tasks.drawing import overlay_mask
+from workbench_core.backend.tasks.metrics import Metric
 
 
 class Instances(Detection):
@@ -23,7 +24,7 @@ class Instances(Detection):
             result["segmentation"] = encode_mask((resized > 0.5).numpy())
         return results
 
-    def compute_metrics(self, raw: list[BatchResults]) -> dict[str, float]:
+    def compute_metrics(self, raw: list[BatchResults]) -> dict[str, Metric]:
         overall, at_half = self.mean_average_precision(raw, "segm")
         return {"mask_map": overall, "mask_map50": at_half, **super().compute_metrics(raw)}
 

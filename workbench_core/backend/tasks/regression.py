@@ -10,12 +10,12 @@ from workbench_core.backend.data.batch import Batch
 from workbench_core.backend.tasks.base import (
     Models,
     Tables,
-    Tally,
     TaskPrediction,
     ValidationOutput,
 )
 from workbench_core.backend.tasks.distance import DistanceTask
 from workbench_core.backend.tasks.heads import check_number, linear_head
+from workbench_core.backend.tasks.metrics import FromTotals, Metric
 from workbench_core.backend.tasks.script_parts import ScriptParts
 from workbench_core.spec.catalog.snippets import Snippet
 from workbench_core.spec.experiment.faults import Fix
@@ -31,6 +31,13 @@ class TargetColumn(TypedDict):
     name: str
     mean: float
     std: float
+
+
+def _r_squared(totals: np.ndarray) -> np.ndarray:
+    """NaN where the targets are all equal, apart from rounding."""
+    count, targets, squared_targets, squared_errors = totals.T
+    spread = squared_targets - np.square(targets) / count
+    return 1 - squared_errors / np.where(spread > 1e-12 * squared_targets, spread, np.nan)
 
 
 class Regression(DistanceTask):
@@ -52,22 +59,23 @@ class Regression(DistanceTask):
     def head_for(self, model: str, shape: tuple[int, ...], last: Node) -> Fix | None:
         return linear_head(shape, last, "outputs")
 
-    def metrics(self, outputs: Tensor, targets: Tensor) -> dict[str, Tally]:
-        error = (outputs - targets).abs().sum() * self.target["std"]
-        return {"mae": Tally(error, len(targets)), **super().metrics(outputs, targets)}
+    def metrics(self, outputs: Tensor, targets: Tensor) -> dict[str, Tensor]:
+        errors = (outputs - targets).abs().flatten() * self.target["std"]
+        return {"mae": errors, **super().metrics(outputs, targets)}
 
     def validation_step(self, models: Models, batch: Batch) -> ValidationOutput:
         outputs = models["main"](batch["inputs"]).float()
         targets = batch["targets"]
         pairs = np.hstack([self._in_units(targets), self._in_units(outputs)])
-        return ValidationOutput(self.validation_tallies(outputs, targets), pairs)
+        return ValidationOutput(self.validation_means(outputs, targets), pairs)
 
-    def compute_metrics(self, raw: list[np.ndarray]) -> dict[str, float]:
+    def compute_metrics(self, raw: list[np.ndarray]) -> dict[str, Metric]:
         true, predicted = np.concatenate(raw).T
-        total_squares = np.square(true - true.mean()).sum()
-        if total_squares == 0:  # R² is undefined if all targets are equal.
+        if np.ptp(true) == 0:  # R² is undefined if all targets are equal.
             return {}
-        return {"r2": float(1 - np.square(true - predicted).sum() / total_squares)}
+        centred = true - true.mean()  # Sums of the raw squares would lose digits.
+        terms = [np.ones_like(true), centred, np.square(centred), np.square(true - predicted)]
+        return {"r2": FromTotals(np.column_stack(terms), _r_squared)}
 
     def visualize(self, raw: list[np.ndarray]) -> Tables:
         pairs = np.concatenate(raw)

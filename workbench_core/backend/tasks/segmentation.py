@@ -16,6 +16,7 @@ from workbench_core.backend.tasks.base import (
     Task,
     TaskPrediction,
     ValidationOutput,
+    tallied,
 )
 from workbench_core.backend.tasks.drawing import (
     COLOURS,
@@ -25,6 +26,7 @@ from workbench_core.backend.tasks.drawing import (
     to_pictures,
 )
 from workbench_core.backend.tasks.heads import check_map, conv_head
+from workbench_core.backend.tasks.metrics import FromTotals, Metric
 from workbench_core.backend.tasks.script_parts import ScriptParts
 from workbench_core.spec.catalog.snippets import IMPORT_F, Snippet
 from workbench_core.spec.experiment.faults import Fix
@@ -34,20 +36,23 @@ PREVIEW_COUNT = 6
 
 
 def overlap_counts(predicted: Tensor, targets: Tensor, class_count: int) -> np.ndarray:
-    """Two rows: each class's pixels in the intersection, and its pixels in the union."""
-    counted = targets != IGNORED
-    predicted = predicted[counted].cpu()
-    targets = targets[counted].cpu()
-    in_both = targets[predicted == targets].bincount(minlength=class_count).numpy()
-    in_targets = targets.bincount(minlength=class_count).numpy()
-    in_predicted = predicted.bincount(minlength=class_count).numpy()
-    return np.stack([in_both, in_targets + in_predicted - in_both])
+    """Two rows for each image: each class's pixels in the intersection, and in the union."""
+    counts = []
+    for found, true in zip(predicted.cpu().numpy(), targets.cpu().numpy(), strict=True):
+        counted = true != IGNORED
+        found, true = found[counted], true[counted]
+        in_both = np.bincount(true[found == true], minlength=class_count)
+        in_true = np.bincount(true, minlength=class_count)
+        in_found = np.bincount(found, minlength=class_count)
+        counts.append([in_both, in_true + in_found - in_both])
+    return np.array(counts)
 
 
-def mean_iou(counts: np.ndarray) -> float:
-    """The mean intersection over union, of the classes that occur or are predicted."""
-    intersection, union = counts[:, counts[1] > 0]
-    return float((intersection / union).mean()) if len(union) else 0.0
+def mean_iou(counts: np.ndarray) -> np.ndarray:
+    """For each pair of rows, the mean IoU of the classes that occur or are predicted."""
+    intersection, union = counts[:, 0], counts[:, 1]
+    classes = np.count_nonzero(union, axis=1)
+    return (intersection / np.maximum(union, 1)).sum(axis=1) / np.maximum(classes, 1)
 
 
 def predicted_classes(logits: Tensor) -> Tensor:
@@ -84,27 +89,30 @@ class Segmentation(Task):
     def validation_step(self, models: Models, batch: Batch) -> ValidationOutput:
         logits = models["main"](batch["inputs"])
         targets = batch["targets"]
-        total = functional.cross_entropy(logits, targets, reduction="sum")
-        loss = Tally(total, (targets != IGNORED).sum())
-        counts = overlap_counts(predicted_classes(logits), targets, logits.shape[1])
-        return ValidationOutput({"loss": loss, **self._metrics(logits, targets)}, counts)
+        predicted = predicted_classes(logits)
+        pixels = (targets != IGNORED).sum(dim=(1, 2))
+        losses = functional.cross_entropy(logits, targets, reduction="none")
+        means: dict[str, Tensor | Tally] = {
+            "loss": Tally(losses.sum(dim=(1, 2)), pixels),
+            "pixel_accuracy": Tally((predicted == targets).sum(dim=(1, 2)), pixels),
+            **self.objective.own_metrics(logits, targets),
+        }
+        return ValidationOutput(means, overlap_counts(predicted, targets, logits.shape[1]))
 
-    def compute_metrics(self, raw: list[np.ndarray]) -> dict[str, float]:
-        return {"miou": mean_iou(np.sum(raw, axis=0))}
+    def compute_metrics(self, raw: list[np.ndarray]) -> dict[str, Metric]:
+        return {"miou": FromTotals(np.concatenate(raw), mean_iou)}
 
     def preview(self, models: Models, batch: Batch, outputs: Tensor) -> Tables:
         images = to_pictures(self.schema.unscaled(batch["inputs"][:PREVIEW_COUNT]))
         predicted_masks = predicted_classes(outputs[:PREVIEW_COUNT]).cpu()
         true_masks = batch["targets"][:PREVIEW_COUNT].cpu()
         pictures = []
-        captions = []
         for image, predicted, true in zip(images, predicted_masks, true_masks, strict=False):
             left = overlay_mask(image, true.numpy())
             right = overlay_mask(image, predicted.numpy())
             pictures.append(side_by_side(left, right))
-            score = mean_iou(overlap_counts(predicted, true, outputs.shape[1]))
-            captions.append(f"mIoU {score:.2f}")
-        return batch_table(pictures, captions)
+        scores = mean_iou(overlap_counts(predicted_masks, true_masks, outputs.shape[1]))
+        return batch_table(pictures, [f"mIoU {score:.2f}" for score in scores])
 
     def predict(
         self, models: Models, inputs: Tensor, sizes: list[tuple[int, ...]]
@@ -132,7 +140,7 @@ class Segmentation(Task):
 
     def _metrics(self, logits: Tensor, targets: Tensor) -> dict[str, Tally]:
         accuracy = Tally((predicted_classes(logits) == targets).sum(), (targets != IGNORED).sum())
-        return {"pixel_accuracy": accuracy, **self.objective.own_metrics(logits, targets)}
+        return {"pixel_accuracy": accuracy, **tallied(self.objective.own_metrics(logits, targets))}
 
     def _mask_image(self, mask: np.ndarray) -> Image.Image:
         """The mask as an image, in which each class has the value that it had in training."""

@@ -21,6 +21,7 @@ from workbench_core.backend.tasks.base import (
     TaskPrediction,
     ValidationOutput,
 )
+from workbench_core.backend.tasks.metrics import FromTotals, Metric
 from workbench_core.backend.tasks.script_parts import ScriptParts
 from workbench_core.spec.catalog.capabilities import Capability
 from workbench_core.spec.catalog.snippets import IMPORT_F, Snippet
@@ -42,14 +43,28 @@ class DecodedBatch(NamedTuple):
     attention: np.ndarray
 
 
-def bleu(translations: list[str], references: list[str]) -> float:
+def bleu(translations: list[str], references: list[str]) -> Metric:
     """The corpus BLEU. It goes by character if the references' script has no spaces."""
     from sacrebleu.metrics import BLEU
 
     letters = [character for character in "".join(references[:1000]) if character.isalpha()]
     mostly_unspaced = 2 * sum(map(is_unspaced, letters)) > len(letters)
     scorer = BLEU(tokenize="char" if mostly_unspaced else "13a", force=True)
-    return scorer.corpus_score(translations, [references]).score
+    terms = []
+    for translation, reference in zip(translations, references, strict=True):
+        found = scorer.corpus_score([translation], [[reference]])
+        terms.append([found.sys_len, found.ref_len, *found.counts, *found.totals])
+
+    def corpus_score(length: int, reference_length: int, *ngrams: int) -> float:
+        matched = list(ngrams[: scorer.max_ngram_order])
+        written = list(ngrams[scorer.max_ngram_order :])
+        smoothing = scorer.smooth_method
+        return BLEU.compute_bleu(matched, written, length, reference_length, smoothing).score
+
+    def formula(totals: np.ndarray) -> np.ndarray:
+        return np.array([corpus_score(*row) for row in totals.tolist()])
+
+    return FromTotals(np.array(terms), formula)
 
 
 class Translation(Task):
@@ -92,7 +107,7 @@ class Translation(Task):
     def loss(self, models: Models, batch: Batch) -> Loss:
         logits, targets = _per_token(models, batch)
         total = self.objective.cross_entropy(logits, targets, PADDING)
-        accuracy = _token_accuracy(logits.detach(), targets)
+        accuracy = Tally(_is_right(logits.detach(), targets).sum(), (targets != PADDING).sum())
         # Dividing both by the longest sentence keeps the sum in fp16's range once it is scaled.
         longest = self.schema.details["longest"]
         return Loss(total / longest, accuracy.weight / longest, {"token_accuracy": accuracy})
@@ -101,8 +116,14 @@ class Translation(Task):
         sentences = self.dataset.targets
         assert isinstance(sentences, Sentences)
         logits, targets = _per_token(models, batch)
-        total = functional.cross_entropy(logits, targets, ignore_index=PADDING, reduction="sum")
-        accuracy = _token_accuracy(logits, targets)
+        losses = functional.cross_entropy(logits, targets, ignore_index=PADDING, reduction="none")
+        is_right = _is_right(logits, targets)
+        shape = batch["targets"].shape
+        tokens = (batch["targets"] != PADDING).sum(dim=1)
+        means = {
+            "loss": Tally(losses.view(shape).sum(dim=1), tokens),
+            "token_accuracy": Tally(is_right.view(shape).sum(dim=1), tokens),
+        }
         outputs, attention = models["main"](batch["inputs"])
         shown_attention = attention[:PREVIEW_COUNT, :ATTENTION_SIDE, :ATTENTION_SIDE]
         decoded = DecodedBatch(
@@ -111,10 +132,9 @@ class Translation(Task):
             sources=batch["inputs"][:PREVIEW_COUNT].tolist(),
             attention=shown_attention.float().cpu().numpy(),
         )
-        tallies = {"loss": Tally(total, accuracy.weight), "token_accuracy": accuracy}
-        return ValidationOutput(tallies, decoded)
+        return ValidationOutput(means, decoded)
 
-    def compute_metrics(self, raw: list[DecodedBatch]) -> dict[str, float]:
+    def compute_metrics(self, raw: list[DecodedBatch]) -> dict[str, Metric]:
         translations = [self.target.text(ids) for batch in raw for ids in batch.outputs]
         references = [text for batch in raw for text in batch.references]
         return {"bleu": bleu(translations, references)}
@@ -167,9 +187,8 @@ def _per_token(models: Models, batch: Batch) -> tuple[Tensor, Tensor]:
     return logits.flatten(0, 1), batch["targets"].flatten()
 
 
-def _token_accuracy(logits: Tensor, targets: Tensor) -> Tally:
-    counted = targets != PADDING
-    return Tally(((logits.argmax(dim=1) == targets) & counted).sum(), counted.sum())
+def _is_right(logits: Tensor, targets: Tensor) -> Tensor:
+    return (logits.argmax(dim=1) == targets) & (targets != PADDING)
 
 
 def _encoded(texts: list[str]) -> np.ndarray:

@@ -93,6 +93,16 @@ class TrainState:
         """The models whose weights the run file offers as its result."""
         return self.kept_models or self.validated_models
 
+    def ends_with_validated_weights(self) -> bool:
+        """Whether `final_models` hold the very weights that `validated_models` hold now."""
+        for name, kept in (self.kept_models or {}).items():
+            validated = self.validated_models[name]
+            ours = [*kept.parameters(), *kept.buffers()]
+            theirs = [*validated.parameters(), *validated.buffers()]
+            if not all(map(torch.equal, ours, theirs)):
+                return False
+        return True
+
     def groups(self) -> list[dict[str, Any]]:
         """The parameter groups of all the optimizers."""
         return [group for each in self.optimizers.values() for group in each.param_groups]

@@ -84,7 +84,7 @@ class Locating(DistanceTask):
 
     def validation_step(self, models, batch):
         points = models["main"](batch["inputs"])
-        return ValidationOutput(self.validation_tallies(points, batch["targets"]))
+        return ValidationOutput(self.validation_means(points, batch["targets"]))
 
     def predict(self, models, inputs, sizes):
         points = models["main"](inputs).tolist()

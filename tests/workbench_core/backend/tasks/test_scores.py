@@ -13,7 +13,7 @@ from tests.support.predictions import coco_stats, predicted_rows
 from tests.support.tasks import tiny
 from workbench_core.backend.data.sources.coco import read
 from workbench_core.backend.data.targets.objects import run_lengths
-from workbench_core.backend.tasks.coco_scores import average_precision
+from workbench_core.backend.tasks.coco_scores import average_precisions
 from workbench_core.backend.tasks.frechet import frechet_distance
 from workbench_core.backend.tasks.translation import bleu
 from workbench_core.spec.experiment.data_options import DataOptions
@@ -72,7 +72,8 @@ def test_map_is_what_pycocotools_gets_from_the_file(iou_type, task_data, tmp_pat
                 "segmentation": run_lengths(found, scenes[1]),
             }
         )
-    ours = average_precision(scenes, results, 3, iou_type)
+    metrics = average_precisions(scenes, results, 3, iou_type)
+    ours = [metric.score(np.arange(len(scenes))) for metric in metrics]
     assert 0.1 < ours[0] <= ours[1] < 1
     assert ours == pytest.approx(coco_stats(file, results, iou_type), abs=1e-12)
 
@@ -81,10 +82,10 @@ def test_bleu_is_sacrebleus_and_goes_by_character_without_spaces():
     import sacrebleu
 
     output, reference = ["el gato ve una caja roja hoy."], ["el gato ve una caja verde hoy."]
-    assert bleu(output, reference) == sacrebleu.corpus_bleu(output, [reference]).score
+    assert bleu(output, reference).score([0]) == sacrebleu.corpus_bleu(output, [reference]).score
     output, reference = ["猫が赤い箱を見ています"], ["猫が青い箱を見ています"]
     by_character = sacrebleu.corpus_bleu(output, [reference], tokenize="char").score
-    assert bleu(output, reference) == by_character > 50
+    assert bleu(output, reference).score([0]) == by_character > 50
 
 
 def test_the_frechet_distance_follows_the_textbook_formula():

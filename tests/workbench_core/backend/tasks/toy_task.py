@@ -2,7 +2,7 @@
 
 import torch
 
-from workbench_core.backend.tasks.base import Loss, Tally, Task, TaskPrediction, ValidationOutput
+from workbench_core.backend.tasks.base import Loss, Task, TaskPrediction, ValidationOutput
 from workbench_core.backend.tasks.heads import check_number
 from workbench_core.backend.tasks.script_parts import ScriptParts
 from workbench_core.spec.catalog.options import Options, option
@@ -27,15 +27,14 @@ class Quantile(Task):
         check_number(shape, "model")
 
     def loss(self, models, batch):
-        total = self._pinball(models["main"](batch["inputs"]), batch["targets"])
+        total = self._pinball(models["main"](batch["inputs"]), batch["targets"]).sum()
         return Loss(total, len(batch["targets"]))
 
     def validation_step(self, models, batch):
         bounds = models["main"](batch["inputs"])
         targets = batch["targets"]
-        loss = Tally(self._pinball(bounds, targets), len(targets))
-        coverage = Tally((targets <= bounds).sum(), len(targets))
-        return ValidationOutput({"loss": loss, "coverage": coverage})
+        covered = (targets <= bounds).flatten()
+        return ValidationOutput({"loss": self._pinball(bounds, targets), "coverage": covered})
 
     def predict(self, models, inputs, sizes):
         target = self.schema.details["target"]
@@ -54,4 +53,4 @@ class Quantile(Task):
 
     def _pinball(self, bounds, targets):
         errors = targets - bounds
-        return torch.maximum(self.quantile * errors, (self.quantile - 1) * errors).sum()
+        return torch.maximum(self.quantile * errors, (self.quantile - 1) * errors).flatten()

@@ -129,7 +129,7 @@ class Loader(ABC):
         batch = targets.batch(inputs, samples, transforms)
         if isinstance(batch.get("targets"), Tensor):
             batch["targets"] = batch["targets"].to(self.device, non_blocking=self._non_blocking)
-        return MicroBatch(batch, len(samples))
+        return MicroBatch(batch, len(samples), samples)
 
     def _unreadable_targets(self, samples: np.ndarray) -> Failures:
         failures = {}
