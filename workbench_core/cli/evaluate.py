@@ -9,7 +9,12 @@ from workbench_core.cli.backend_calls import handle_here
 from workbench_core.cli.out_files import OutFiles, check_out_files, write_out_files
 from workbench_core.cli.output import print_cells, print_json
 from workbench_core.spec.protocol.inference import ClassEvaluation, EvaluateRequest, Evaluation
-from workbench_core.studies.scores import class_table, describe_scores
+from workbench_core.studies.score_wording import (
+    describe_scores,
+    readable_table,
+    score_notes,
+    score_table,
+)
 
 _MOST_MISTAKES = 8
 
@@ -27,20 +32,20 @@ def evaluate(
     trust: Trust = False,
     as_json: AsJson = False,
 ) -> None:
-    """Score a run's weights on one split. For a classifier, also list the worst mistakes."""
+    """Score a run's weights on one split, with 95% intervals, and list a classifier's mistakes."""
     check_out_files(outs)
     experiment_of_run(path, trust)
     scores = handle_here(EvaluateRequest(path, split))
     if as_json:
-        print_json(scores.model_dump(exclude={"each"}))
+        print_json(scores.model_dump(exclude={"each"}) | {"notes": score_notes(scores)})
     else:
         _print_scores(scores)
-    write_out_files(outs, class_table(scores), lambda figures: figures.confusion_figure(scores))
+    write_out_files(outs, score_table(scores), lambda figures: figures.confusion_figure(scores))
 
 
 def _print_scores(scores: Evaluation) -> None:
-    print(describe_scores(scores), end="\n\n")
-    print_cells(class_table(scores))
+    print(describe_scores(scores), *score_notes(scores), sep="\n", end="\n\n")
+    print_cells(readable_table(scores))
     if isinstance(scores, ClassEvaluation):
         rows = [
             (mistake.path, mistake.label, mistake.prediction, mistake.confidence)

@@ -18,7 +18,12 @@ from workbench_core.spec.protocol.inference import (
     Evaluation,
     SampleOutcome,
 )
-from workbench_core.studies.scores import class_table, describe_scores
+from workbench_core.studies.score_wording import (
+    describe_scores,
+    readable_table,
+    score_notes,
+    score_table,
+)
 
 _HINT = "Choose a run and press Evaluate for its scores, and for a classifier's worst mistakes."
 _TEST_TIP = "Do this once, at the very end. A split that you tune by is no longer a test."
@@ -41,41 +46,41 @@ class EvaluationPanel(QWidget):
         self.test.setToolTip(plain_tooltip(_TEST_TIP))
         self.test.clicked.connect(lambda: self._request_scores("test"))
         self.summary = Note(_HINT)
+        self.notes = Note()
         self.progress = ProgressRow(workbench.service.cancel)
         self.matrix = ConfusionMatrix()
         self.matrix.clicked.connect(self._list_cell)
         self.grid = PictureGrid("Samples")
         self.rows = TableView("Samples")
         self.classes = TableView("Scores of each class")
+        self.metrics = TableView("Scores")
         self.tabs = QTabWidget()
-        self._body = QWidget()
         self._lay_out()
         workbench.playback.run_replaced.connect(self._clear)
 
     def _lay_out(self) -> None:
-        samples = QWidget()
-        samples_column = QVBoxLayout(samples)
-        samples_column.setContentsMargins(0, 2, 0, 0)
-        samples_column.addWidget(self.grid)
-        samples_column.addWidget(self.rows)
+        mistakes = QWidget()
+        row = QHBoxLayout(mistakes)
+        row.setContentsMargins(0, 2, 0, 0)
+        for view in (self.matrix, self.grid, self.rows):
+            row.addWidget(view, 1)
+        self.rows.hide()
         self.tabs.setDocumentMode(True)
-        self.tabs.addTab(samples, "Worst mistakes")
+        self.tabs.addTab(mistakes, "Worst mistakes")
         self.tabs.addTab(self.classes, "By class")
         head = QHBoxLayout()
         head.addWidget(self.summary, 1)
         for button in (self.evaluate, self.test):
             head.addWidget(button, 0, Qt.AlignmentFlag.AlignTop)
-        body = QHBoxLayout(self._body)
-        body.setContentsMargins(0, 0, 0, 0)
-        body.addWidget(self.matrix, 1)
-        body.addWidget(self.tabs, 1)
         column = QVBoxLayout(self)
         column.setContentsMargins(8, 6, 8, 4)
         column.addLayout(head)
+        column.addWidget(self.notes)
         column.addWidget(self.progress)
-        column.addWidget(self._body, 99)
+        column.addWidget(self.tabs, 99)
+        column.addWidget(self.metrics, 99)
         column.addStretch(1)
-        self._body.hide()
+        self._clear()
 
     def set_theme(self, theme: Theme) -> None:
         self._theme = theme
@@ -85,7 +90,9 @@ class EvaluationPanel(QWidget):
         """Replies that are still to come are about the previous run, and are ignored."""
         self.evaluation = None
         self._awaits_replies = False
-        self._body.hide()
+        self.tabs.hide()
+        self.metrics.hide()
+        self.notes.say("")
         self.summary.say(_HINT, "muted")
 
     def _request_scores(self, split: str) -> None:
@@ -100,20 +107,24 @@ class EvaluationPanel(QWidget):
             return
         if isinstance(reply, TrickbenchError):
             self.summary.say(str(reply), "error")
-        elif isinstance(reply, ClassEvaluation):
+            return
+        self.summary.say(describe_scores(reply), "plain")
+        notes = score_notes(reply)
+        if isinstance(reply, ClassEvaluation):
+            notes.append("Click a cell to see its samples.")
             self._show_class_scores(reply)
         else:
-            self.summary.say(describe_scores(reply), "plain")
+            _fill(self.metrics, reply)
+            self.metrics.show()
+        self.notes.say(" ".join(notes), "plain" if reply.chose_weights else "muted")
 
     def _show_class_scores(self, evaluation: ClassEvaluation) -> None:
         self.evaluation = evaluation
-        self.summary.say(f"{describe_scores(evaluation)} Click a cell to see its samples.", "plain")
         names = [each.name for each in evaluation.classes]
         self.matrix.setVisible(bool(evaluation.confusion))
         self.matrix.show_counts(evaluation.confusion or [], names)
-        header, *rows = class_table(evaluation)
-        self.classes.show_rows([str(title) for title in header], rows)
-        self._body.show()
+        _fill(self.classes, evaluation)
+        self.tabs.show()
         mistakes = [each for each in evaluation.each if each.label != each.prediction]
         self._list_samples("Worst mistakes", mistakes)
 
@@ -162,3 +173,10 @@ class EvaluationPanel(QWidget):
         if label == prediction:
             return (label, self._theme.text), (f"✓ {prediction}", self._theme.good)
         return (label, self._theme.text), (f"✗ {prediction}", self._theme.error)
+
+
+def _fill(view: TableView, evaluation: Evaluation) -> None:
+    """Shows each score with its interval. A saved copy has them as numbers, in columns."""
+    header, *rows = readable_table(evaluation)
+    view.show_rows([str(title) for title in header], rows)
+    view.cells = score_table(evaluation)

@@ -18,13 +18,21 @@ def test_evaluate_agrees_with_the_runs_own_validation(fit, cli, tmp_path):
     run = fit()
     scores = cli("evaluate", run.path, "--json", "--out", tmp_path / "matrix.svg").json()
     keys = "split samples accuracy balanced_accuracy macro_f1 classes confusion worst"
-    assert " ".join(scores) == keys
+    added = "intervals groups held_back chose_weights notes"
+    assert set(scores) == {*keys.split(), *added.split()}
+    assert set(scores["intervals"]) == {"accuracy", "balanced_accuracy", "macro_f1"}
+    for name, interval in scores["intervals"].items():
+        assert 0 <= interval["low"] < scores[name] < interval["high"] <= 1
     assert scores["accuracy"] == run.metrics["val/accuracy"]
     assert np.sum(scores["confusion"]) == 50
     assert scores["worst"]
     assert all(mistake["label"] != mistake["prediction"] for mistake in scores["worst"])
     assert "Prediction" in (tmp_path / "matrix.svg").read_text()
-    printed = cli("evaluate", run.path).wait().out
+    printed = cli("evaluate", run.path, "--out", tmp_path / "classes.csv").wait().out
+    assert f"({scores['intervals']['accuracy']['low']:.2%} to " in printed
+    assert "not the choice of seed" in printed
+    first = next(csv.DictReader((tmp_path / "classes.csv").read_text().splitlines()))
+    assert float(first["Recall high"]) == scores["classes"][0]["intervals"]["recall"]["high"]
     assert "On 50 validation samples" in printed and scores["worst"][0]["path"] in printed
     assert "no test split" in cli("evaluate", run.path, "--split", "test").wait(2).err
 

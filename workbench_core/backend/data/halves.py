@@ -29,6 +29,6 @@ def refuse_empty_half(groups: np.ndarray) -> None:
     if held_back.all() or not held_back.any():
         raise InputError(
             "The validation split has too few samples or groups to hold half of it back. "
-            "Raise data.validation, or switch data.hold_back off.",
+            "Raise data.validation or use fewer folds, or switch data.hold_back off.",
             "data.hold_back",
         )

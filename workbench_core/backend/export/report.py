@@ -25,7 +25,7 @@ from workbench_core.store.run import Run, read_contents
 from workbench_core.store.tables import format_cell
 from workbench_core.studies.figures import confusion_figure, curves_figure, figure_bytes
 from workbench_core.studies.overlay import Line
-from workbench_core.studies.scores import class_table, describe_scores
+from workbench_core.studies.score_wording import describe_scores, readable_table, score_notes
 
 _CURVE_POINTS = 400
 _SVG = "svg+xml"
@@ -122,8 +122,9 @@ def _evaluation_section(evaluation: Evaluation) -> _EvaluationSection:
     confusion = None
     if isinstance(evaluation, ClassEvaluation) and evaluation.confusion:
         confusion = _data_url(figure_bytes(confusion_figure(evaluation), "svg"), _SVG)
-    header, *rows = class_table(evaluation)
-    return _EvaluationSection(describe_scores(evaluation), confusion, header, rows)
+    header, *rows = readable_table(evaluation)
+    summary = " ".join([describe_scores(evaluation), *score_notes(evaluation)])
+    return _EvaluationSection(summary, confusion, header, rows)
 
 
 def _rows_of_last_step(table: Table) -> np.ndarray:

@@ -17,20 +17,27 @@ from workbench_core.backend.engine.builders import make_task
 from workbench_core.backend.engine.evaluation import evaluate_batches
 from workbench_core.backend.inference.trained import TrainedModel
 from workbench_core.errors import InputError, suggest
+from workbench_core.spec.experiment.choosing import chooses_on_validation
+from workbench_core.spec.experiment.experiment import Experiment
 from workbench_core.spec.protocol.base import Progress
 from workbench_core.spec.protocol.inference import (
     ClassEvaluation,
     Evaluation,
     MetricEvaluation,
     SampleOutcome,
+    Scored,
 )
+from workbench_core.studies.metric_intervals import metric_bounds
 from workbench_core.studies.scores import score_classifier
 
 
 def evaluate(
     trained: TrainedModel, dataset: SplitDataset, split: str, progress: Progress
 ) -> Evaluation:
-    """Scores each class if every sample has one, and otherwise gives the task's own metrics."""
+    """Scores each class if every sample has one, and otherwise gives the task's own metrics.
+
+    Of a validation split that the run held half of back, it scores only that half.
+    """
     if split not in dataset.splits:
         raise InputError(f"There is no split '{split}'. {suggest(split, dataset.splits)}")
     if dataset.fingerprint != trained.fingerprint:
@@ -46,12 +53,32 @@ def evaluate(
     return _evaluate_metrics(trained, preprocessing, split, progress)
 
 
+def _samples_of(dataset: SplitDataset, split: str) -> np.ndarray:
+    if split == "val" and dataset.options.hold_back:
+        return np.setdiff1d(dataset.val, dataset.validated)
+    return dataset.splits[split]
+
+
+def _describe(
+    experiment: Experiment, dataset: SplitDataset, split: str, scored: np.ndarray
+) -> Scored:
+    """`scored` are the samples that could be read."""
+    held_back = split == "val" and dataset.options.hold_back
+    return Scored(
+        split=split,
+        samples=len(scored),
+        groups=len(np.unique(dataset.groups[scored])) if dataset.options.group_by else None,
+        held_back=held_back,
+        chose_weights=split == "val" and not held_back and chooses_on_validation(experiment),
+    )
+
+
 def _evaluate_classes(
     trained: TrainedModel, preprocessing: Preprocessing, split: str, progress: Progress
 ) -> ClassEvaluation:
     dataset = preprocessing.dataset
     ranked = []
-    stream = _readable(preprocessing, dataset.splits[split], progress)
+    stream = _readable(preprocessing, _samples_of(dataset, split), progress)
     while batch := dict(islice(stream, trained.batch_size)):
         probabilities = trained.probabilities(np.stack(list(batch.values())))
         for index, row in zip(batch, probabilities, strict=True):
@@ -61,7 +88,9 @@ def _evaluate_classes(
     if not ranked:
         raise _nothing_readable(split)
     outcomes = [outcome for _, outcome in sorted(ranked)]
-    return score_classifier(split, outcomes, trained.classes, dataset.store.name)
+    samples = np.array([outcome.sample for outcome in outcomes])
+    scored = _describe(trained.experiment, dataset, split, samples)
+    return score_classifier(scored, outcomes, dataset.groups, trained.classes, dataset.store.name)
 
 
 def _readable(
@@ -79,7 +108,7 @@ def _readable(
 def _evaluate_metrics(
     trained: TrainedModel, preprocessing: Preprocessing, split: str, progress: Progress
 ) -> MetricEvaluation:
-    samples = preprocessing.dataset.splits[split]
+    samples = _samples_of(preprocessing.dataset, split)
     task = make_task(trained.experiment, preprocessing)
     loader = make_loader("fast", preprocessing, torch.device("cpu"), torch.contiguous_format)
 
@@ -94,9 +123,14 @@ def _evaluate_metrics(
         validation = evaluate_batches(task, trained.models, batches())
     if not len(validation.samples):
         raise _nothing_readable(split)
-    return MetricEvaluation(
-        split=split, samples=len(validation.samples), metrics=validation.scores()
-    )
+    metrics = validation.scores()
+    intervals = {}
+    for name in metrics:
+        by_sample = validation.sample_scores(name)
+        assert by_sample is not None
+        intervals[name] = metric_bounds(task.entry, name, by_sample)
+    scored = _describe(trained.experiment, preprocessing.dataset, split, validation.samples)
+    return MetricEvaluation(**scored.model_dump(), metrics=metrics, intervals=intervals)
 
 
 def _nothing_readable(split: str) -> InputError:

@@ -9,6 +9,13 @@ from workbench_core.spec.protocol.data import SampleProblem
 from workbench_core.spec.protocol.images import EncodedImage
 
 
+class Bounds(Model):
+    """The ends of a score's 95% interval. They are None if too few samples were scored."""
+
+    low: float | None
+    high: float | None
+
+
 class ClassScore(Model):
     """A classifier's scores on one class."""
 
@@ -18,6 +25,8 @@ class ClassScore(Model):
     f1: float
     support: int
     """The number of samples that have this label."""
+    intervals: dict[str, Bounds]
+    """The intervals of `precision`, `recall` and `f1`."""
 
 
 class Mistake(Model):
@@ -38,14 +47,27 @@ class SampleOutcome(NamedTuple):
     confidence: float
 
 
-class ClassEvaluation(Model):
-    """A classifier's scores on a split. `evaluate --json` prints all of it but `each`."""
+class Scored(Model):
+    """The samples that an evaluation scored."""
 
     split: str
     samples: int
+    groups: int | None = None
+    """The number of groups that the samples form, if the data is grouped."""
+    held_back: bool = False
+    """Whether they are only the half of the validation split that the run never looked at."""
+    chose_weights: bool = False
+    """Whether the run chose its weights by its scores on them, which flatters those scores."""
+
+
+class ClassEvaluation(Scored):
+    """A classifier's scores on a split. `evaluate --json` prints all of it but `each`."""
+
     accuracy: float
     balanced_accuracy: float
     macro_f1: float
+    intervals: dict[str, Bounds]
+    """The intervals of `accuracy`, `balanced_accuracy` and `macro_f1`."""
     classes: list[ClassScore]
     confusion: list[list[int]] | None
     """A row for each label and a column for each prediction, or None with too many classes."""
@@ -54,12 +76,12 @@ class ClassEvaluation(Model):
     """Every sample, in rising order of the probability that was given to its label."""
 
 
-class MetricEvaluation(Model):
+class MetricEvaluation(Scored):
     """The validation metrics on a split, for a task that has no class for each sample."""
 
-    split: str
-    samples: int
     metrics: dict[str, float]
+    intervals: dict[str, Bounds]
+    """The interval of each of `metrics`."""
 
 
 Evaluation = ClassEvaluation | MetricEvaluation

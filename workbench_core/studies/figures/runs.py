@@ -1,5 +1,6 @@
 """Figures of single runs: their curves, and a classifier's confusion matrix."""
 
+import textwrap
 from collections.abc import Sequence
 
 import numpy as np
@@ -9,6 +10,7 @@ from workbench_core.errors import InputError
 from workbench_core.spec.protocol.inference import Evaluation, MetricEvaluation
 from workbench_core.studies.figures.style import escaped
 from workbench_core.studies.overlay import Line
+from workbench_core.studies.score_wording import describe_scores
 
 _COLOURS = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00")
 _LINE_STYLES = ("-", "--", ":", "-.")
@@ -51,6 +53,7 @@ def confusion_figure(scores: Evaluation) -> Figure:
     axes = figure.subplots()
     axes.imshow(shares, cmap="Blues", vmin=0, vmax=1)
     axes.set(xlabel="Prediction", ylabel="Label")
+    figure.suptitle(textwrap.fill(describe_scores(scores), 80), fontsize=8)
     if len(names) <= _MOST_NAMED_CLASSES:
         axes.set_xticks(range(len(names)), names, rotation=45, ha="right")
         axes.set_yticks(range(len(names)), names)

@@ -82,7 +82,14 @@ def test_a_watched_and_resumed_run_equals_a_plain_one(task, trained, fit):
 @every_task
 def test_evaluating_repeats_the_last_validation(task, trained):
     run = trained(task)
-    scores = dict(ask(EvaluateRequest(run.path, "val")).metrics)
+    evaluation = ask(EvaluateRequest(run.path, "val"))
+    scores = dict(evaluation.metrics)
+    assert evaluation.intervals.keys() == scores.keys()
+    for name, bounds in evaluation.intervals.items():
+        if task in DETECTORS and name == "loss":  # It has a value for each batch, and there is one.
+            assert bounds.low is None and bounds.high is None
+        else:
+            assert bounds.low <= scores[name] < bounds.high, name
     recorded = {
         name.removeprefix("val/"): value
         for name, value in run.metrics.items()

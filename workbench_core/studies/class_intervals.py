@@ -1,0 +1,135 @@
+"""95% intervals for a classifier's scores on one split, which cover the choice of its samples.
+
+Every score is built from shares of samples: a class's recall is the share of its samples that were
+found. `docs/intervals.md` describes the method, and how often the intervals hold the truth.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+_Z = 1.959963984540054
+"""The 97.5% point of the normal distribution."""
+_FEW = 3
+"""With at most this many hits or misses, Wilson's interval is too short on that side."""
+
+Transform = Callable[[np.ndarray], np.ndarray]
+"""An increasing function that turns shares into scores."""
+
+
+def f1_of_overlap(overlap: np.ndarray) -> np.ndarray:
+    """F1, from the share of hits among the samples that have a class as label or as prediction."""
+    return 2 * overlap / (1 + overlap)
+
+
+@dataclass(frozen=True)
+class Shares:
+    """For each class, the share of some trials that were hits, with the groups that they are in.
+
+    A cell is the trials of one class in one group. The arrays have an entry for each cell.
+    """
+
+    class_count: int
+    cell_class: np.ndarray
+    cell_group: np.ndarray
+    cell_hits: np.ndarray
+    cell_trials: np.ndarray
+
+    @classmethod
+    def count(
+        cls, classes: np.ndarray, groups: np.ndarray, hits: np.ndarray, class_count: int
+    ) -> Self:
+        """From the class, the group and the outcome of each trial."""
+        numbered = np.unique(groups, return_inverse=True)[1]
+        cells, cell_of = np.unique(numbered * class_count + classes, return_inverse=True)
+        group, of_class = np.divmod(cells, class_count)
+        return cls(class_count, of_class, group, np.bincount(cell_of, hits), np.bincount(cell_of))
+
+    def _by_class(self, of_cells: np.ndarray) -> np.ndarray:
+        return np.bincount(self.cell_class, of_cells, self.class_count)
+
+    @cached_property
+    def trials(self) -> np.ndarray:
+        return self._by_class(self.cell_trials)
+
+    @cached_property
+    def hits(self) -> np.ndarray:
+        return self._by_class(self.cell_hits)
+
+    @cached_property
+    def shares(self) -> np.ndarray:
+        """A class without trials has the share 0, as in scikit-learn."""
+        return self.hits / np.maximum(self.trials, 1)
+
+    @cached_property
+    def bounds(self) -> np.ndarray:
+        """A row of lower bounds, and one of upper bounds. A class without trials gets 0 to 1."""
+        size = self._effective_trials()
+        low = _lower_bound(self.shares, size)
+        high = 1 - _lower_bound(1 - self.shares, size)
+        return np.where(self.trials > 0, [low, high], [[0], [1]])
+
+    def _effective_trials(self) -> np.ndarray:
+        """How many independent trials would say as much. Without groups, it is all of them."""
+        trials = np.maximum(self.trials, 1)
+        group_size = np.maximum(self._by_class(self.cell_trials**2) / trials, 1)
+        residuals = self.cell_hits - self.shares[self.cell_class] * self.cell_trials
+        # A few misses cannot show that whole groups never fail together. So both variances start
+        # from one miss that takes its group with it: with no misses, each group is one trial.
+        grouped = self._by_class(residuals**2) + group_size
+        independent = trials * self.shares * (1 - self.shares) + 1
+        design_effect = np.maximum(grouped / independent, 1)
+        return trials / design_effect * (_t(trials) / _t(trials / group_size)) ** 2
+
+    def bounds_of_mean(self, transform: Transform = np.asarray) -> tuple[float, float]:
+        """The interval of the mean score of the classes that have trials.
+
+        It is a jackknife interval over the groups. A class with few samples or few misses can be
+        further off than its spread shows, so each side adds the largest such excess of any class.
+        """
+        if not self.cell_group.any():  # One group says nothing of how groups differ.
+            return 0.0, 1.0
+        present = self.trials > 0
+        scores = transform(self.shares)
+        mean = scores[present].mean()
+        changes = self._changes_without_each_cell(transform, mean) / present.sum()
+        by_group = np.bincount(self.cell_group, changes)
+        group_trials = np.bincount(self.cell_group, self.cell_trials)
+        critical = _t(group_trials.sum() ** 2 / (group_trials**2).sum())
+        margin = critical * np.sqrt(np.sum((by_group - by_group.mean()) ** 2))
+        own_margins = np.minimum(critical * np.sqrt(self._by_class(changes**2)), margin)
+        reaches = np.abs(transform(self.bounds) - scores) / present.sum()
+        below, above = np.maximum(reaches - own_margins, 0)[:, present].max(axis=1)
+        # The F1 of a small class is too low on average, and a mean of many does not undo that.
+        unbiased = mean - by_group.sum()
+        low = min(mean, unbiased) - margin - below
+        high = max(mean, unbiased) + margin + above
+        return max(float(low), 0.0), min(float(high), 1.0)
+
+    def _changes_without_each_cell(self, transform: Transform, mean: float) -> np.ndarray:
+        """How its class's score moves. A class with no other cell leaves, and counts as `mean`."""
+        trials = self.trials[self.cell_class] - self.cell_trials
+        hits = self.hits[self.cell_class] - self.cell_hits
+        without = np.where(trials > 0, transform(hits / np.maximum(trials, 1)), mean)
+        return without - transform(self.shares)[self.cell_class]
+
+
+def _lower_bound(share: np.ndarray, trials: np.ndarray) -> np.ndarray:
+    """Wilson's bound, or for a few hits the one-sided Poisson bound if that is lower."""
+    from scipy.special import gammaincinv
+
+    hits = share * trials
+    spread = _Z * np.sqrt(hits * (1 - share) + _Z**2 / 4)
+    wilson = (hits + _Z**2 / 2 - spread) / (trials + _Z**2)
+    poisson = np.nan_to_num(gammaincinv(hits, 0.05)) / trials
+    return np.clip(np.where(hits.round() <= _FEW, np.minimum(wilson, poisson), wilson), 0, share)
+
+
+def _t(count: np.ndarray) -> np.ndarray:
+    """The 97.5% point of Student's t for a mean of `count` values."""
+    from scipy.special import stdtrit
+
+    return stdtrit(np.maximum(count - 1, 1), 0.975)
