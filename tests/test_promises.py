@@ -29,6 +29,7 @@ COMMANDS = {
     "verdict": "--try --set --seeds --quick --tune-lr --out --trust --json",
     "ablate": "--set --seeds --quick --tune-lr --out --trust --json",
     "tune": "--for --out --set --budget --trust --json",
+    "studies": "--seeds --out --dry-run --trust --json",
     "sweep": (
         "--set --seeds --grid --search --trials --detach --cluster --partition --minutes --gpus "
         "--trust --json"

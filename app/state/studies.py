@@ -11,11 +11,12 @@ from workbench_core.errors import TrickbenchError
 from workbench_core.spec.experiment.experiment import Experiment
 from workbench_core.spec.experiment.files import parse_settings
 from workbench_core.spec.experiment.formatting import describe_progress
+from workbench_core.spec.protocol.tuning import Tuned
 from workbench_core.spec.protocol.verdict_settings import VerdictSettings
 from workbench_core.spec.protocol.verdicts import AblationRow
+from workbench_core.studies.listener import Listener
 from workbench_core.studies.trial_runner import TrialRunner
 from workbench_core.studies.tuning.memory import make_it_fit, parse_budget
-from workbench_core.studies.tuning.result import Tuned
 from workbench_core.studies.tuning.speed import make_it_fast
 from workbench_core.studies.verdicts.ablation import ablate
 from workbench_core.studies.verdicts.compare import verdict_on_change, verdict_on_trick
@@ -90,7 +91,7 @@ class StudyController(QObject):
         progress = self._tasks.reporter(self._on_progress)
 
         def work() -> StudyResult:
-            with TrialRunner(progress, self._tasks.should_stop) as runner:
+            with TrialRunner(Listener(progress, self._tasks.should_stop)) as runner:
                 result = study(runner, experiment)
                 self.compared = runner.compared
                 return result

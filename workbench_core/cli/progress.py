@@ -96,7 +96,7 @@ class ProgressDisplay:
         """A distributed run's file is read again when it ends, which repeats its warnings."""
         if text not in self._warned:
             self._warned.add(text)
-            self._print(f"Warning: {text.decode()}")
+            self.say(f"Warning: {text.decode()}")
 
     def _show(self, doing: str, done: int, total: int, figures: str) -> None:
         self._bar.update(
@@ -109,10 +109,11 @@ class ProgressDisplay:
                 self._bar.refresh()
         elif now - self._logged_at >= _LOG_SECONDS or begins_saving:
             self._logged_at = now
-            self._print(f"{doing}  {figures}".rstrip())
+            self.say(f"{doing}  {figures}".rstrip())
         self._last_activity = doing
 
-    def _print(self, line: str) -> None:
+    def say(self, line: str) -> None:
+        """Prints a line that stays, above the bar."""
         with suppress(OSError):
             self._console.print(line, soft_wrap=True)
 

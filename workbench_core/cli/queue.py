@@ -14,6 +14,7 @@ from workbench_core.errors import Cancelled, InputError, suggest
 from workbench_core.spec.protocol.data import DataSummaryRequest
 from workbench_core.studies.cluster import Cluster, mark_ended_jobs
 from workbench_core.studies.jobs import JobFolder
+from workbench_core.studies.listener import Listener
 from workbench_core.studies.queue import (
     QueueRow,
     assign_devices,
@@ -81,7 +82,7 @@ def sweep(
     jobs = plan_sweep(
         experiment, [], seeds, parse_space(grid or []), parse_space(search or []), trials
     )
-    with cancellable_progress() as progress, TrialRunner(progress) as runner:
+    with cancellable_progress() as progress, TrialRunner(Listener(progress)) as runner:
         runner.ask(DataSummaryRequest(experiment))  # Bad data fails once here, and not in each job.
         assign_devices(runner, experiment, jobs)
     folder = JobFolder()

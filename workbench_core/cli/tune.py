@@ -7,15 +7,15 @@ from typing import Annotated
 import typer
 
 from workbench_core.cli.arguments import AsJson, ExperimentName, Settings, Trust, experiment_from
+from workbench_core.cli.conducting import conduct_and_report
 from workbench_core.cli.output import print_json, print_table
-from workbench_core.cli.progress import cancellable_progress
 from workbench_core.errors import InputError
 from workbench_core.spec.experiment.changes import describe_values
 from workbench_core.spec.experiment.files import check_saveable, save_experiment
 from workbench_core.store.outputs import refuse_existing
-from workbench_core.studies.trial_runner import TrialRunner
-from workbench_core.studies.tuning.memory import make_it_fit, parse_budget
-from workbench_core.studies.tuning.speed import make_it_fast
+from workbench_core.studies.saved.question import Question
+from workbench_core.studies.saved.study import Study
+from workbench_core.studies.tuning.memory import parse_budget
 
 
 def tune(
@@ -40,16 +40,28 @@ def tune(
         raise InputError("Tune --for speed, or --for memory with an optional --budget.")
     experiment = experiment_from(name, settings, trust)
     budget_bytes = parse_budget(budget) if budget else None
-    refuse_existing(out)
-    check_saveable(out)
-    with cancellable_progress() as progress, TrialRunner(progress) as runner:
-        if goal == "speed":
-            tuned = make_it_fast(runner, experiment)
-        else:
-            tuned = make_it_fit(runner, experiment, budget_bytes)
+    check_tuned_files([out])
+    question = Question(kind="tuning", experiment=experiment, goal=goal, budget=budget_bytes)
+    conduct_and_report(
+        question, lambda study: report_tuning(study, as_json, [out]), as_json=as_json
+    )
+
+
+def report_tuning(study: Study, as_json: bool, outs: list[Path] | None) -> None:
+    """Prints the trials and the proposal, and saves the tuned experiment to each of `outs`."""
+    tuned = study.tuned
+    assert tuned is not None
     if as_json:
-        print_json(asdict(tuned))
+        print_json(asdict(tuned) | {"study": study.id})
     else:
         print_table(tuned.trials, ("Tried", "Result"))
-        print(f"\n{tuned.summary}\n{out}: {describe_values(tuned.values) or 'no change'}")
-    save_experiment(experiment.with_values(tuned.values), out)
+        place = ", ".join(map(str, outs or ["Proposed"]))
+        print(f"\n{tuned.summary}\n{place}: {describe_values(tuned.values) or 'no change'}")
+    for out in outs or ():
+        save_experiment(study.question.experiment.with_values(tuned.values), out)
+
+
+def check_tuned_files(outs: list[Path] | None) -> None:
+    for out in outs or ():
+        refuse_existing(out)
+        check_saveable(out)

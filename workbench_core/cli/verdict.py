@@ -13,6 +13,7 @@ from workbench_core.spec.experiment import user_code
 from workbench_core.spec.experiment.files import parse_settings
 from workbench_core.spec.protocol.verdict_settings import DEFAULT_SEEDS, VerdictSettings
 from workbench_core.spec.protocol.verdicts import AblationRow
+from workbench_core.studies.listener import Listener
 from workbench_core.studies.trial_runner import TrialRunner
 from workbench_core.studies.verdicts import ablation
 from workbench_core.studies.verdicts.compare import verdict_on_change
@@ -54,7 +55,7 @@ def verdict(
     if trust:
         user_code.trust(changed.python_files())
     check_out_files(outs)
-    with cancellable_progress() as progress, TrialRunner(progress) as runner:
+    with cancellable_progress() as progress, TrialRunner(Listener(progress)) as runner:
         result = verdict_on_change(
             runner,
             experiment,
@@ -81,7 +82,7 @@ def ablate(
     """Give a verdict on each trick that is on, by switching off one at a time."""
     experiment = experiment_from(name, settings, trust)
     check_out_files(outs)
-    with cancellable_progress() as progress, TrialRunner(progress) as runner:
+    with cancellable_progress() as progress, TrialRunner(Listener(progress)) as runner:
         rows = ablation.ablate(
             runner, experiment, VerdictSettings(seeds=seeds, quick=quick, tune_rate=tune_rate)
         )

@@ -1,6 +1,6 @@
 """Finds and reads a run's checkpoints, inside the run file and in its live folder."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -55,6 +55,23 @@ def result_in(checkpoint: h5py.Group) -> h5py.Group:
     if not all(isinstance(model, h5py.Group) for model in models.values()):
         raise ValueError(f"{models.name} holds no models")
     return models
+
+
+def weights_path(model: str) -> str:
+    """Where in a run file a model's resulting weights are."""
+    return "weights" if model == "main" else f"models/{model}/weights"
+
+
+@contextmanager
+def resulting_weights(run: Path) -> Iterator[Mapping[str, h5py.Group]]:
+    """Each model's weights at the newest checkpoint, or those that a trimmed run has kept."""
+    if checkpoints := list_checkpoints(run):
+        with checkpoints[-1].group() as group:
+            yield result_in(group)
+        return
+    with hdf5.reading(run) as file:
+        paths = {name: weights_path(name) for name in ("main", *file.get("models", ()))}
+        yield {name: file[path] for name, path in paths.items() if path in file}
 
 
 def list_checkpoints(run: Path) -> list[StoredCheckpoint]:

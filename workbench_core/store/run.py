@@ -13,7 +13,7 @@ from workbench_core.spec.catalog.trick_results import TrickStatus
 from workbench_core.spec.experiment.experiment import Experiment
 from workbench_core.spec.experiment.files import experiment_of
 from workbench_core.spec.protocol.facts import RunEnvironment, SkippedSamples
-from workbench_core.store.checkpoints import list_checkpoints, result_in
+from workbench_core.store.checkpoints import resulting_weights
 from workbench_core.store.contents import RunContents
 from workbench_core.store.follower import Follower
 from workbench_core.store.hdf5_values import read_array
@@ -108,11 +108,9 @@ class Run:
 
         Under `ema` or `best_weights`, these are the averaged or the best ones.
         """
-        checkpoints = list_checkpoints(self.path)
-        if not checkpoints:
-            raise InputError(f"{self.path} has no checkpoint yet. Resume it first.")
-        with checkpoints[-1].group() as group:
-            models = result_in(group)
+        with resulting_weights(self.path) as models:
+            if not models:
+                raise InputError(f"{self.path} has no checkpoint yet. Resume it first.")
             if model not in models:
                 raise InputError(f"This run has no model '{model}'. It has: {', '.join(models)}.")
             return {key: read_array(tensor) for key, tensor in models[model].items()}

@@ -13,7 +13,12 @@ from workbench_core.errors import InputError, RunFailed, TrickbenchError
 from workbench_core.spec.experiment.records import Fact, Rows, Status, event
 from workbench_core.spec.protocol.checkpoint import CheckpointState
 from workbench_core.store import hdf5
-from workbench_core.store.checkpoints import StoredCheckpoint, list_checkpoints, result_in
+from workbench_core.store.checkpoints import (
+    StoredCheckpoint,
+    list_checkpoints,
+    result_in,
+    weights_path,
+)
 from workbench_core.store.commands import CommandInbox
 from workbench_core.store.contents import RunContents
 from workbench_core.store.disk import explain_write_error, replacing_hdf5
@@ -149,7 +154,7 @@ class RunWriter:
             if kept:
                 # Hard links: the weights are stored once, under both names.
                 for name, weights in result_in(file[f"checkpoints/{kept[-1]}"]).items():
-                    file["weights" if name == "main" else f"models/{name}/weights"] = weights
+                    file[weights_path(name)] = weights
 
     def _set_orphans_aside(self, contents: RunContents) -> None:
         """Saves a journal that has no run file: a killed run left it, and its file was moved."""

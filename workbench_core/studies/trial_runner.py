@@ -1,57 +1,68 @@
-"""Runs short trials and whole runs for a study, one at a time, in a process of its own.
+"""Runs a study's short trials and whole runs, in processes of their own.
 
-That process may die, as when it runs out of memory. The study then gets a `RunFailed`.
+Such a process may die, as when it runs out of memory. The study then gets a `RunFailed`.
 """
 
-from collections.abc import Callable, Collection
-from pathlib import Path
+from collections.abc import Collection, Sequence
+from contextlib import suppress
+from functools import cached_property
 from typing import Self
 
 from workbench_core.client.service import Service
-from workbench_core.errors import RunFailed
-from workbench_core.locations import user_folder
+from workbench_core.errors import Cancelled, RunFailed
 from workbench_core.spec.catalog.trick_queries import tricks_with
 from workbench_core.spec.catalog.trick_traits import Trait
 from workbench_core.spec.experiment.batch_plan import BatchPlan, batch_plan_of
 from workbench_core.spec.experiment.experiment import Experiment
-from workbench_core.spec.protocol.base import Progress, ReplyT, Request, ignore_progress
+from workbench_core.spec.protocol.base import ReplyT, Request
 from workbench_core.spec.protocol.data import DataSummaryRequest
-from workbench_core.spec.protocol.machine import RankCountRequest
-from workbench_core.spec.protocol.training import (
-    TrainRequest,
-    TrialRequest,
-    TrialResult,
-    WarmUpRequest,
-)
-from workbench_core.store.run import new_run_path, read_contents
+from workbench_core.spec.protocol.machine import DevicesRequest, RankCountRequest
+from workbench_core.spec.protocol.training import TrialRequest, TrialResult, WarmUpRequest
+from workbench_core.spec.protocol.whole_runs import Cost, RunEstimate
 from workbench_core.store.summary import final_score
+from workbench_core.studies.listener import Declined, Listener
+from workbench_core.studies.saved.files import new_id
+from workbench_core.studies.saved.study import study_folder
+from workbench_core.studies.whole_runs.cost import add_up, refuse_if_too_large
+from workbench_core.studies.whole_runs.pool import DeviceLocks, DevicePool
+from workbench_core.studies.whole_runs.quiet import Machine
+from workbench_core.studies.whole_runs.shelf import WantedRun, WholeRun
+from workbench_core.studies.whole_runs.survey import Survey
+from workbench_core.studies.whole_runs.training import Services, Training
+
+
+class _Disturbed(Exception):
+    """Other work has begun on the machine, during a run that is timed."""
 
 
 class TrialRunner:
     """Measures experiments for one study, and remembers what it has already measured."""
 
-    def __init__(
-        self, progress: Progress = ignore_progress, cancelled: Callable[[], bool] = lambda: False
-    ) -> None:
-        self.progress = progress
-        self.folder: Path | None = None
-        """The folder that holds the whole runs, once there are any."""
+    def __init__(self, listener: Listener | None = None) -> None:
+        self._listener = listener or Listener()
+        self.progress = self._listener.progress
+        self.folder = study_folder(new_id())
+        """The folder of the whole runs. It is made when the first is needed."""
+        self.survey = Survey(self.ask)
+        self.reused_in_last_call = 0
+        """How many runs `whole_runs` did not have to train, counting those that had diverged."""
         self.compared: tuple[Experiment, Experiment] | None = None
         """The old and the new arm of the latest verdict."""
-        self._cancelled = cancelled
         self._service = Service()
+        self._machine = Machine(lambda: self.folder, lambda: self._devices, self._listener)
         self._warmed_up = False
-        self._first_trials: dict[str, TrialResult] = {}
-        self._scores: dict[str, float | RunFailed] = {}
+        self._first_trials: dict[tuple[str, bool], TrialResult] = {}
+        self._failures: dict[str, RunFailed] = {}
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
         self._service.close()
+        self._machine.release()
 
     def ask(self, request: Request[ReplyT]) -> ReplyT:
-        return self._service.ask(request, cancelled=self._cancelled)
+        return self._service.ask(request, cancelled=self._listener.cancelled)
 
     def validation_samples(self, experiment: Experiment) -> int:
         return self.ask(DataSummaryRequest(experiment)).samples["val"]
@@ -61,43 +72,158 @@ class TrialRunner:
         ranks = self.ask(RankCountRequest(experiment)) if experiment.is_distributed else 1
         return batch_plan_of(experiment, ranks)
 
+    def device_name(self, experiment: Experiment) -> str:
+        """The model of the device that the experiment trains on."""
+        return self.survey.placement(experiment).hardware.device_name
+
+    # Timings.
+
+    @cached_property
+    def _devices(self) -> list[str]:
+        return list(self.ask(DevicesRequest()))
+
+    def is_quiet(self) -> bool:
+        """Whether timings could be taken now, without waiting for other work."""
+        return not self._machine.disturbance()
+
+    def wait_until_quiet(self) -> None:
+        """Holds the machine for timings, until the next whole runs that are not timed."""
+        self._machine.hold()
+
     def first_trial(self, experiment: Experiment) -> TrialResult:
         """The experiment's first trial, which meets cold caches and also measures peak memory.
 
+        It does not wait for a quiet machine, but is taken again once the machine is held.
         Raises `RunFailed` if the experiment cannot train.
         """
-        if not self._warmed_up:  # No arm should pay for what the process does only once.
-            self._warmed_up = True
-            self.ask(WarmUpRequest(experiment))
-        key = experiment.to_toml()
-        if key not in self._first_trials:
-            self._first_trials[key] = self.ask(TrialRequest(experiment, samples=0, memory=True))
-        return self._first_trials[key]
+        text = experiment.to_toml()
+        for key in ((text, True), (text, self._machine.is_held)):
+            if key in self._first_trials:
+                return self._first_trials[key]
+        with self._machine.shared():
+            self._warm_up(experiment)
+            trial = self.ask(TrialRequest(experiment, samples=0, memory=True))
+        self._first_trials[text, self._machine.is_held] = trial
+        return trial
 
     def samples_per_second(self, experiment: Experiment, samples: int) -> float:
-        """Times a fresh trial over about that many samples."""
-        trial = self.ask(TrialRequest(experiment, samples=samples, memory=False))
-        return 1 / trial.seconds_per_sample
+        """Times a fresh trial over about that many samples, again if other work began during it."""
+        while True:
+            self.wait_until_quiet()
+            trial = self.ask(TrialRequest(experiment, samples=samples, memory=False))
+            if self.is_quiet():
+                return 1 / trial.seconds_per_sample
+
+    def _warm_up(self, experiment: Experiment) -> None:
+        """No arm should pay for what the process does only once."""
+        if not self._warmed_up:
+            self._warmed_up = True
+            self.ask(WarmUpRequest(experiment))
+
+    # Whole runs.
+
+    def announce_cost(
+        self,
+        experiments: Sequence[Experiment],
+        timed: Sequence[Experiment] = (),
+        unknown: Sequence[Experiment] = (),
+        timing_seconds: float = 0,
+    ) -> Cost:
+        """States what the whole study will take. Raises `Declined` if the user says no.
+
+        `unknown` stand in for runs that depend on results to come, such as those of a search.
+        """
+        self.progress("Estimating the cost", 0, 0)
+        wanted = [self._wanted(each, timed=False) for each in experiments]
+        wanted += [self._wanted(each, timed=True) for each in timed]
+        stand_ins = [self._wanted(each, timed=False) for each in unknown]
+        cost = add_up(wanted, stand_ins, self._estimate, self._free_devices, timing_seconds)
+        refuse_if_too_large(cost, self.folder)
+        self._machine.release()  # The answer may be a long time coming.
+        if not self._listener.on_cost(cost):
+            raise Declined("The study was not started.")
+        return cost
+
+    def _estimate(self, experiment: Experiment) -> RunEstimate | None:
+        with self._machine.shared():
+            self._warm_up(experiment)
+            return self.survey.estimate(for_timing(experiment))
+
+    def _free_devices(self, experiment: Experiment) -> int:
+        if experiment.is_distributed:
+            return 1
+        devices = self.survey.placement(experiment).devices
+        return max(sum(map(DeviceLocks().is_free, devices)), 1)
+
+    def whole_runs(
+        self, experiments: Sequence[Experiment], doing: str, timed: bool = False
+    ) -> list[WholeRun | RunFailed]:
+        """Reuses, resumes or trains a run of each experiment, on all free devices at once.
+
+        With `timed` they are trained in order on a quiet machine, and only such runs are reused.
+        """
+        self.progress(doing, 0, len(experiments))
+        wanted = [self._wanted(experiment, timed) for experiment in experiments]
+        services = Services(self._service)
+        outcomes: dict[str, WholeRun | RunFailed] = {}
+        missing: dict[str, Training] = {}
+        for run in wanted:
+            if run.key in outcomes or run.key in missing:
+                continue
+            if outcome := self._failures.get(run.key) or run.take():
+                outcomes[run.key] = outcome
+            else:
+                devices = self.survey.placement(run.experiment).devices
+                missing[run.key] = Training(run, devices, services.on)
+        try:
+            self._train(list(missing.values()), services, doing, len(wanted))
+        finally:
+            services.free_all()
+        for key, training in missing.items():
+            assert training.outcome is not None
+            outcomes[key] = training.outcome
+            if isinstance(training.outcome, RunFailed):
+                self._failures[key] = training.outcome
+        trained = sum(training.was_trained for training in missing.values())
+        self.reused_in_last_call = len(wanted) - trained
+        return [outcomes[run.key] for run in wanted]
+
+    def _wanted(self, experiment: Experiment, timed: bool) -> WantedRun:
+        return WantedRun(experiment, self.survey.origin(experiment), timed, self.folder)
+
+    def _train(self, missing: list[Training], services: Services, doing: str, total: int) -> None:
+        shown = None
+
+        def tick() -> None:
+            nonlocal shown
+            if self._listener.cancelled():
+                raise Cancelled("Cancelled.")
+            if self._machine.is_held and not self.is_quiet():
+                raise _Disturbed
+            done = total - sum(training.outcome is None for training in missing)
+            if done != shown:
+                shown = done
+                self.progress(doing, done, total)
+
+        if untimed := [training for training in missing if not training.wanted.timed]:
+            self._machine.release()
+            with self._machine.shared():
+                DevicePool(services.free).run(untimed, tick)
+        for training in missing:
+            while training.outcome is None:
+                shown = None
+                self.wait_until_quiet()
+                self._warm_up(training.wanted.experiment)
+                with suppress(_Disturbed):
+                    DevicePool().run([training], tick)
 
     def score(self, experiment: Experiment) -> float | RunFailed:
         """Trains a whole run and returns its main metric, or the error that ended it."""
-        key = experiment.with_values({"name": ""}).to_toml()
-        if key not in self._scores:
-            try:
-                self._scores[key] = self._train(experiment)
-            except RunFailed as error:
-                self._scores[key] = error
-        return self._scores[key]
-
-    def _train(self, experiment: Experiment) -> float:
-        if self.folder is None:
-            self.folder = new_run_path(user_folder("runs") / "verdicts", "verdict").with_suffix("")
-        path = new_run_path(self.folder, experiment.name)
-        self.ask(TrainRequest(experiment, path))
-        score = final_score(read_contents(path))
-        if score is None:
-            raise RunFailed("The run ended without a validation score.")
-        return score
+        (run,) = self.whole_runs([experiment], "Training")
+        if isinstance(run, RunFailed):
+            return run
+        score = final_score(run.contents)
+        return RunFailed("The run ended without a validation score.") if score is None else score
 
 
 def without_observers(experiment: Experiment, keep: Collection[str] = ()) -> Experiment:

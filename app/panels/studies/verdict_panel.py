@@ -19,9 +19,9 @@ from app.widgets.table_view import TableView
 from app.widgets.theme import Theme
 from workbench_core.errors import TrickbenchError
 from workbench_core.spec.experiment.changes import describe_values
+from workbench_core.spec.protocol.tuning import Tuned
 from workbench_core.spec.protocol.verdict_settings import VerdictSettings
 from workbench_core.spec.protocol.verdicts import AblationRow
-from workbench_core.studies.tuning.result import Tuned
 from workbench_core.studies.verdicts.wording import describe_verdict, verdict_table
 
 _HINT = (

@@ -4,7 +4,7 @@ import pytest
 
 from workbench_core import InputError, RunFailed, load_experiment
 from workbench_core.spec.experiment.user_code import trust
-from workbench_core.spec.protocol.machine import Resources, ResourcesRequest
+from workbench_core.spec.protocol.machine import DevicesRequest, Resources, ResourcesRequest
 from workbench_core.spec.protocol.training import TrialRequest, TrialResult
 from workbench_core.spec.protocol.tricks import TrickAvailability, TricksRequest
 from workbench_core.studies.trial_runner import TrialRunner, for_timing
@@ -47,6 +47,8 @@ class SimulatedRunner(TrialRunner):
 
     def ask(self, request):
         match request:
+            case DevicesRequest():
+                return {"cpu": "A processor"}
             case ResourcesRequest():
                 return Resources(loader="fast", cores=4, free_bytes=2**30, needs_pairs=False)
             case TricksRequest(experiment):

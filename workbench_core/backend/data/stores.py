@@ -15,8 +15,8 @@ import numpy as np
 
 from workbench_core.backend.data import images
 
-_MOST_FILES_HASHED = 5000
-_MOST_BYTES_HASHED = 2**28
+MOST_FILES_HASHED = 5000
+MOST_BYTES_HASHED = 2**28
 
 
 class Store(ABC):
@@ -148,7 +148,7 @@ class FileStore(Store):
         sizes = self._sizes_and_times[:, 0]
         names = "\0".join(self._names).encode("utf-8", "surrogateescape")
         digest = hashlib.sha256(names + sizes.tobytes())
-        stride = max(len(self) / _MOST_FILES_HASHED, sizes.sum() / _MOST_BYTES_HASHED, 1)
+        stride = max(len(self) / MOST_FILES_HASHED, sizes.sum() / MOST_BYTES_HASHED, 1)
         for index in range(0, len(self), math.ceil(stride)):
             with suppress(OSError):
                 digest.update(Path(self.name(index)).read_bytes())

@@ -15,6 +15,7 @@ from workbench_core.backend.training.state import TrainState
 from workbench_core.backend.tricks.base import RecordSink
 from workbench_core.errors import RunFailed
 from workbench_core.spec.experiment.records import Rows, row
+from workbench_core.spec.experiment.remedies import DIVERGED
 
 
 class Diverged(RunFailed):
@@ -22,7 +23,7 @@ class Diverged(RunFailed):
 
     def __init__(self, what: str, step: int) -> None:
         super().__init__(
-            f"{what} at step {step}: training diverged. Lower train.lr and start a new run; "
+            f"{what} at step {step}: {DIVERGED}. Lower train.lr and start a new run; "
             "if AMP is on in fp16, try bf16."
         )
 

@@ -33,6 +33,7 @@ from workbench_core.spec.protocol.facts import RunProgress
 from workbench_core.spec.protocol.messages import RunJob
 from workbench_core.spec.protocol.plan import Plan
 from workbench_core.spec.protocol.training import TrialResult
+from workbench_core.store.activity import listed_as_active
 from workbench_core.store.checkpoints import newest_readable
 from workbench_core.store.contents import RunContents
 from workbench_core.store.run import read_contents
@@ -141,7 +142,10 @@ class Session:
         """Join the other ranks and lock the run file. Any error leaves as a `TrickbenchError`."""
         with join_ranks(self.stop) as ranks:
             try:
-                with RunWriter(self.path, new=new) if ranks.is_main else nullcontext() as writer:
+                with (
+                    RunWriter(self.path, new=new) if ranks.is_main else nullcontext() as writer,
+                    listed_as_active(self.path),
+                ):
                     yield Recorder(self.path, writer, ranks, self.watch)
             except _Explained as explained:
                 raise explained.error from explained.__cause__

@@ -43,7 +43,7 @@ def run_trial(
         experiment, NullRecorder(), ignore_progress, ranks, fresh=False, dataset=dataset
     )
     with closing(setup):
-        stepper = _Stepper(setup)
+        stepper = Stepper(setup)
         train_size = len(setup.dataset.train)
         samples_per_step = min(setup.batch_plan.effective_batch, train_size)
         step_count = max(samples // samples_per_step, 1)
@@ -82,7 +82,7 @@ def _idle_tricks(setup: Setup) -> dict[str, str]:
     return reasons
 
 
-class _Stepper:
+class Stepper:
     """Takes training steps on chosen samples. A step is given as an array of sample indices."""
 
     def __init__(self, setup: Setup) -> None:

@@ -8,6 +8,8 @@ from workbench_core.spec.experiment.changes import describe_values
 from workbench_core.spec.experiment.experiment import Experiment
 
 OUT_OF_MEMORY = "out of memory"
+DIVERGED = "training diverged"
+"""Words in the error of a run whose loss or weights stopped being finite."""
 _SMALLEST_BATCH_TO_HALVE = 4
 
 

@@ -64,6 +64,8 @@ _adapter: Callable[[Any], TypeAdapter[Any]] = cache(TypeAdapter)
 
 
 def _load_experiment(value: Any) -> Experiment:
+    if isinstance(value, Experiment):
+        return value
     return Experiment.from_table(value["table"], copies=value["copies"])
 
 

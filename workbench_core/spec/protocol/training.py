@@ -48,3 +48,10 @@ class TrainRequest(Request[Status]):
 
     experiment: ExperimentField
     out: Path
+
+
+@dataclass(frozen=True)
+class ResumeRequest(Request[Status]):
+    """Asks for a run to be trained on from its newest checkpoint."""
+
+    run: Path

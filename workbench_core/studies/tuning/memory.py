@@ -21,9 +21,11 @@ from workbench_core.spec.experiment.experiment import Experiment
 from workbench_core.spec.experiment.formatting import describe_bytes
 from workbench_core.spec.experiment.remedies import is_out_of_memory
 from workbench_core.spec.protocol.machine import ResourcesRequest
+from workbench_core.spec.protocol.training import TrialResult
 from workbench_core.spec.protocol.tricks import TricksRequest
+from workbench_core.spec.protocol.tuning import Tuned, TuningTrial
+from workbench_core.studies.saved.record import Remember, remember_nothing
 from workbench_core.studies.trial_runner import TrialRunner
-from workbench_core.studies.tuning.result import Tuned, TuningTrial
 
 _PREFIX_POWERS = {"k": 1, "m": 2, "g": 3, "t": 4}
 
@@ -55,8 +57,9 @@ class _Measured(NamedTuple):
 class _Search:
     """Measures variants of one experiment, and keeps a record of each."""
 
-    def __init__(self, runner: TrialRunner, original: Experiment) -> None:
+    def __init__(self, runner: TrialRunner, original: Experiment, remember: Remember) -> None:
         self._runner = runner
+        self._remember = remember
         self._original = original
         self.trials: list[TuningTrial] = []
         self.measured: list[_Measured] = []
@@ -66,7 +69,7 @@ class _Search:
         title = describe_values(differences(self._original, variant)) or "The experiment as it is"
         self._runner.progress(f"Trying {title}", 0, 0)
         try:
-            trial = self._runner.first_trial(variant)
+            trial = self._remember(title, TrialResult, lambda: self._runner.first_trial(variant))
         except (RunFailed, InputError) as error:
             if is_out_of_memory(error):
                 self._note(title, "Out of memory.")
@@ -107,7 +110,12 @@ class _Search:
                 too_large = middle
 
 
-def make_it_fit(runner: TrialRunner, experiment: Experiment, budget: int | None = None) -> Tuned:
+def make_it_fit(
+    runner: TrialRunner,
+    experiment: Experiment,
+    budget: int | None = None,
+    remember: Remember = remember_nothing,
+) -> Tuned:
     """`budget` counts bytes of tensors. With none, the aim is half of the present peak."""
     if experiment.changes:
         raise InputError(
@@ -116,7 +124,7 @@ def make_it_fit(runner: TrialRunner, experiment: Experiment, budget: int | None 
             "changes",
         )
     original = experiment.with_values(peak_memory_values(experiment.tricks))
-    search = _Search(runner, original)
+    search = _Search(runner, original, remember)
     peak = search.peak_bytes(original)
     machine = runner.ask(ResourcesRequest(experiment))
     limit = budget or min(peak / 2, 0.8 * machine.free_bytes)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 
 from pydantic import JsonValue
 
@@ -13,9 +14,11 @@ from workbench_core.spec.experiment.experiment import Experiment
 from workbench_core.spec.protocol.machine import ResourcesRequest
 from workbench_core.spec.protocol.training import TrialResult
 from workbench_core.spec.protocol.tricks import TricksRequest
+from workbench_core.spec.protocol.tuning import Tuned, TuningTrial
+from workbench_core.studies.saved.origin import hash_of
+from workbench_core.studies.saved.record import Remember, remember_nothing
 from workbench_core.studies.timing import time_pairs
 from workbench_core.studies.trial_runner import TrialRunner, for_timing
-from workbench_core.studies.tuning.result import Tuned, TuningTrial
 from workbench_core.studies.verdicts.wording import describe_speed
 
 _LOADERS = ("fast", "dataloader", "dali")
@@ -51,7 +54,9 @@ class _Comparison:
         return f"{'Kept' if self.faster else 'Dropped'}: {self.finding}"
 
 
-def make_it_fast(runner: TrialRunner, experiment: Experiment) -> Tuned:
+def make_it_fast(
+    runner: TrialRunner, experiment: Experiment, remember: Remember = remember_nothing
+) -> Tuned:
     """Proposes the changes that it kept only if, measured again together, they still win."""
     original = for_timing(experiment)
     runner.progress("Timing the experiment as it is", 0, 0)
@@ -68,7 +73,8 @@ def make_it_fast(runner: TrialRunner, experiment: Experiment) -> Tuned:
             if reason := _reason_to_skip(runner, best, candidate):
                 outcome = f"Not tried. {reason}"
             else:
-                comparison = _compare(runner, best, changed, _PAIRS, title)
+                compare = partial(_compare, runner, best, changed, _PAIRS, title)
+                comparison = remember(_name_of(best, changed), _Comparison, compare)
                 outcome = comparison.outcome
                 if comparison.faster:
                     best = changed
@@ -81,6 +87,10 @@ def make_it_fast(runner: TrialRunner, experiment: Experiment) -> Tuned:
         if comparison.faster:
             return Tuned(differences(original, best), comparison.finding, trials)
     return Tuned({}, "Nothing was clearly faster, so the experiment stays as it is.", trials)
+
+
+def _name_of(old: Experiment, new: Experiment) -> str:
+    return hash_of([old.to_table(), new.to_table()])
 
 
 def _candidates(runner: TrialRunner, experiment: Experiment) -> Iterator[_Candidate]:

@@ -7,6 +7,7 @@ import torch
 
 from workbench_core.backend.data.audit import audit
 from workbench_core.backend.data.dataset import dataset_of
+from workbench_core.backend.data.identity import identify
 from workbench_core.backend.data.images import resize
 from workbench_core.backend.data.inventory import files_used
 from workbench_core.backend.data.loaders.choice import choose, unsupported_reason
@@ -38,12 +39,19 @@ from workbench_core.spec.protocol.data import (
     SampleImagesRequest,
 )
 from workbench_core.spec.protocol.images import EncodedImage
+from workbench_core.spec.protocol.whole_runs import DataIdentity, DataIdentityRequest
 
 _PREVIEW_SAMPLES = 8
 _PREVIEW_ATTEMPTS = 4 * _PREVIEW_SAMPLES
 """Unreadable samples are skipped, but only so many are tried."""
 _PREVIEW_EPOCHS = 3
 _PREVIEW_SIDE = 128
+
+
+@handles(DataIdentityRequest)
+def identify_data(request: DataIdentityRequest, progress: Progress) -> DataIdentity:
+    """Never uses the cached listing, which may be older than the data."""
+    return identify(dataset_of(request.experiment.with_values({"seed": 0}), progress))
 
 
 @handles(DataSummaryRequest)

@@ -6,7 +6,14 @@ import torch
 from workbench_core.backend.data.loaders.base import usable_cores
 from workbench_core.backend.data.loaders.choice import choose
 from workbench_core.backend.engine.builders import make_models, make_train_state
-from workbench_core.backend.engine.hardware import choose_device, list_devices, rank_count
+from workbench_core.backend.engine.hardware import (
+    choose_device,
+    choose_threads,
+    describe_machine,
+    device_of_rank,
+    list_devices,
+    rank_count,
+)
 from workbench_core.backend.engine.setup import needs_pairs
 from workbench_core.backend.service.dataset_cache import task_for
 from workbench_core.backend.service.registry import handles
@@ -20,6 +27,7 @@ from workbench_core.spec.protocol.machine import (
     Resources,
     ResourcesRequest,
 )
+from workbench_core.spec.protocol.whole_runs import Hardware, Placement, PlacementRequest
 
 
 @handles(DevicesRequest)
@@ -40,6 +48,26 @@ def queue_devices(request: QueueDevicesRequest, progress: Progress) -> list[str]
     if first.type == "cuda" and takes_any_gpu:
         return list(_cuda_devices())[first.index :]
     return [str(first)]
+
+
+@handles(PlacementRequest)
+def placement(request: PlacementRequest, progress: Progress) -> Placement:
+    experiment = request.experiment
+    names = list_devices()
+    devices = queue_devices(QueueDevicesRequest(experiment), progress)
+    first = device_of_rank(experiment, 0)
+    machine = describe_machine(first)
+    if not experiment.is_distributed:
+        devices = [device for device in devices if names[device] == machine["device_name"]]
+    hardware = Hardware(
+        processor=machine["processor"],
+        instruction_set=machine["instruction_set"],
+        device_name=machine["device_name"],
+        cuda=machine["cuda"],
+        threads=choose_threads(experiment.train.threads),
+        ranks=rank_count(experiment),
+    )
+    return Placement(hardware=hardware, devices=devices)
 
 
 @handles(RankCountRequest)

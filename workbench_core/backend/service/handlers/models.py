@@ -31,6 +31,7 @@ from workbench_core.spec.protocol.models import (
     ParameterCountRequest,
 )
 from workbench_core.store.checkpoints import list_checkpoints
+from workbench_core.store.run import open_run
 
 _PROBED_SAMPLES = 16
 _MOST_MAPS = 18
@@ -56,6 +57,8 @@ def layer_output(request: LayerOutputRequest, progress: Progress) -> LayerOutput
     step = 0
     if request.run and (checkpoints := list_checkpoints(request.run)):
         step = checkpoints[-1].step
+    elif request.run and (run := open_run(request.run)).status == "finished":
+        step = run.steps  # A study's run keeps its weights, and no checkpoint.
     if request.run and step:
         models = TrainedModel.load(request.run).models
     else:

@@ -1,7 +1,10 @@
 """Answers the requests that train inside the service."""
 
+import gc
+
 import torch
 
+from workbench_core.backend.engine.estimate import estimate_run
 from workbench_core.backend.engine.failures import explain
 from workbench_core.backend.engine.hardware import choose_device
 from workbench_core.backend.engine.launch import launch_trial
@@ -13,11 +16,13 @@ from workbench_core.backend.training.ranks import Ranks
 from workbench_core.spec.experiment.records import Status
 from workbench_core.spec.protocol.base import Progress
 from workbench_core.spec.protocol.training import (
+    ResumeRequest,
     TrainRequest,
     TrialRequest,
     TrialResult,
     WarmUpRequest,
 )
+from workbench_core.spec.protocol.whole_runs import RunEstimate, RunEstimateRequest
 
 
 @handles(TrialRequest)
@@ -31,8 +36,7 @@ def trial(request: TrialRequest, progress: Progress) -> TrialResult:
     except Exception as error:
         failure = explain(error, experiment)
     # This is outside the `except` block, whose traceback would keep the trial's tensors alive.
-    if torch.cuda.is_initialized():
-        torch.cuda.empty_cache()
+    _free_device_memory()
     raise failure
 
 
@@ -49,4 +53,32 @@ def warm_up(request: WarmUpRequest, progress: Progress) -> None:
 
 @handles(TrainRequest)
 def train(request: TrainRequest, progress: Progress) -> Status:
-    return Session(request.out).start(request.experiment)
+    try:
+        return Session(request.out).start(request.experiment)
+    finally:
+        _free_device_memory()
+
+
+@handles(ResumeRequest)
+def resume(request: ResumeRequest, progress: Progress) -> Status:
+    try:
+        return Session(request.run).resume()
+    finally:
+        _free_device_memory()
+
+
+@handles(RunEstimateRequest)
+def estimate(request: RunEstimateRequest, progress: Progress) -> RunEstimate:
+    try:
+        return estimate_run(request.experiment)
+    except Exception as error:
+        failure = explain(error, request.experiment)
+    _free_device_memory()
+    raise failure
+
+
+def _free_device_memory() -> None:
+    """The service lives on, and the queue may be given its GPU next."""
+    if torch.cuda.is_initialized():
+        gc.collect()
+        torch.cuda.empty_cache()

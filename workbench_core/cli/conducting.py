@@ -1,0 +1,73 @@
+"""What every command that conducts a study shares: its cost, its progress and Ctrl-C."""
+
+import sys
+from collections.abc import Callable
+from functools import partial
+from typing import Annotated
+
+import typer
+
+from workbench_core.cli.output import print_json
+from workbench_core.cli.progress import ProgressDisplay
+from workbench_core.errors import Cancelled
+from workbench_core.spec.protocol.whole_runs import Cost
+from workbench_core.studies.conduct import conduct
+from workbench_core.studies.listener import Declined, Listener
+from workbench_core.studies.saved.question import Question
+from workbench_core.studies.saved.study import Study
+
+DryRun = Annotated[
+    bool,
+    typer.Option("--dry-run", help="Only state the time and the disk space that it would take."),
+]
+
+
+def conduct_and_report(
+    question: Question,
+    report: Callable[[Study], None],
+    dry_run: bool = False,
+    as_json: bool = False,
+) -> None:
+    """`report` prints the answer. After Ctrl-C it is given what has been finished, if anything."""
+    carry_out_and_report(partial(conduct, question), report, dry_run, as_json)
+
+
+def carry_out_and_report(
+    carry_out: Callable[[Listener], Study],
+    report: Callable[[Study], None],
+    dry_run: bool,
+    as_json: bool,
+) -> None:
+    costs: list[Cost] = []
+    display = ProgressDisplay()
+
+    def on_cost(cost: Cost) -> bool:
+        costs.append(cost)
+        if not dry_run:
+            display.say(cost.describe())
+        return not dry_run
+
+    try:
+        with display:
+            study = carry_out(Listener(display.show_progress, on_cost=on_cost))
+    except Declined:
+        if as_json:
+            print_json(costs[0].model_dump())
+        else:
+            print(costs[0].describe())
+        return
+    except KeyboardInterrupt:
+        raise Cancelled("Cancelled.") from None
+    if study.has_answer:
+        report(study)
+    if study.status == "stopped":
+        raise Cancelled(f"Stopped. {describe_how_to_continue(study)}")
+    if not as_json:
+        print(f"Saved as the study {study.id}.", file=sys.stderr)
+
+
+def describe_how_to_continue(study: Study) -> str:
+    command = f"trickbench studies resume {study.id}"
+    if study.question.python_files():
+        command += " --trust"
+    return f"What has been finished is kept. Continue with '{command}'."

@@ -1,0 +1,221 @@
+"""Starts and continues saved studies. The window and the commands come in here.
+
+Each function returns the study as finished, or as stopped if it was cancelled. Any other error is
+saved in the study, and raised.
+"""
+
+import shutil
+from collections.abc import Callable
+from contextlib import ExitStack, suppress
+from dataclasses import replace
+
+from workbench_core.errors import Cancelled, InputError, TrickbenchError, first_line
+from workbench_core.spec.experiment import user_code
+from workbench_core.spec.protocol.whole_runs import Cost
+from workbench_core.studies.listener import Declined, Listener
+from workbench_core.studies.saved.files import (
+    list_studies,
+    load_study,
+    lock_study,
+    locking_the_list,
+    new_study,
+    restore_study,
+    save_study,
+)
+from workbench_core.studies.saved.origin import Origin, data_paths, stamp_of
+from workbench_core.studies.saved.question import Kind, Question
+from workbench_core.studies.saved.record import StudyRecord
+from workbench_core.studies.saved.study import Study
+from workbench_core.studies.trial_runner import TrialRunner
+from workbench_core.studies.tuning.tune import tune
+from workbench_core.studies.verdicts.ablation import ablate
+from workbench_core.studies.verdicts.compare import verdict_on_change, verdict_on_trick
+from workbench_core.studies.verdicts.wording import describe_verdict
+
+
+def _give_verdicts(runner: TrialRunner, record: StudyRecord) -> None:
+    question = record.question
+    experiment, settings = question.experiment, question.settings
+    runner.announce_cost([])
+    if question.kind == "ablation":
+        rows = ablate(runner, experiment, settings)
+    elif question.trick:
+        rows = [verdict_on_trick(runner, experiment, question.trick, settings)]
+    else:
+        rows = [verdict_on_change(runner, experiment, question.tried, settings)]
+    record.save(rows=rows, summary=describe_verdict(rows[0])[0])
+
+
+KINDS: dict[Kind, Callable[[TrialRunner, StudyRecord], None]] = {
+    "verdict": _give_verdicts,
+    "ablation": _give_verdicts,
+    "tuning": tune,
+}
+"""The function that carries out each kind of study, and saves its results in the record."""
+
+
+def conduct(question: Question, listener: Listener | None = None) -> Study:
+    """Answers the question, in the study that has already been asked it if there is one.
+
+    With more seeds than before, that is a further look. A finished study that is asked the very
+    same again reuses its runs and takes its timings afresh.
+    """
+    question = question.self_contained()
+    with _Sitting(listener) as sitting:
+        origins = sitting.origins(question)
+        with locking_the_list():
+            saved = _asked_before(question, origins)
+            study = sitting.open(saved.id) if saved else sitting.create(question, origins)
+        if study.status == "finished" and question.settings.seeds == study.question.settings.seeds:
+            study = study.model_copy(update={"timings": {}})
+        return sitting.carry_out(study, question)
+
+
+def resume(study_id: str, listener: Listener | None = None) -> Study:
+    """Goes on with a study that has not finished. A finished one is returned as it is."""
+    study = load_study(study_id)
+    if study.status == "finished":
+        return study
+    return _continue(study_id, lambda question: question, listener)
+
+
+def add_seeds(study_id: str, count: int, listener: Listener | None = None) -> Study:
+    """Takes a further look at a study, with `count` more seeds."""
+
+    def with_more_seeds(question: Question) -> Question:
+        if not question.takes_seeds:
+            raise InputError(
+                f"The study {study_id} takes no more seeds. Only a verdict or an ablation that "
+                "measures quality does, and a cross-validation."
+            )
+        if count < 1:
+            raise InputError(f"Add at least one seed, not {count}.")
+        return question.with_seeds(question.settings.seeds + count)
+
+    load_study(study_id)  # Refuses an unknown id before the lock makes any folder.
+    return _continue(study_id, with_more_seeds, listener)
+
+
+def _continue(
+    study_id: str, change: Callable[[Question], Question], listener: Listener | None
+) -> Study:
+    with _Sitting(listener) as sitting:
+        study = sitting.open(study_id)
+        question = change(study.question)
+        for then, now in zip(study.origins, sitting.origins(question), strict=False):
+            if difference := then.difference_from(now):
+                raise InputError(
+                    f"The study {study_id} cannot be continued. {difference} Ask its question "
+                    "again to start a new one."
+                )
+        return sitting.carry_out(study, question)
+
+
+def _asked_before(question: Question, origins: list[Origin]) -> Study | None:
+    """Of the studies of that question and origin, the one with the most seeds up to its own."""
+    if question.kind == "sweep":  # Its runs are the user's own, and are never reused.
+        return None
+    candidates = [
+        study
+        for study in list_studies()
+        if isinstance(study, Study)
+        and study.origins == origins
+        and study.question.asks_the_same_as(question)
+        and study.question.settings.seeds <= question.settings.seeds
+    ]
+    return max(candidates, key=lambda study: study.question.settings.seeds, default=None)
+
+
+def _looks_with(study: Study, question: Question) -> list[int]:
+    """Other seeds are a further look, unless there has never been an answer to look at."""
+    if not question.takes_seeds:
+        return []
+    seeds = question.settings.seeds
+    if not study.has_answer:
+        return [seeds]
+    return study.looks if seeds in study.looks else [*study.looks, seeds]
+
+
+class _Sitting(ExitStack):
+    """One stretch of work on a study. It holds the study's lock and its runner."""
+
+    def __init__(self, listener: Listener | None) -> None:
+        super().__init__()
+        self._listener = listener or Listener()
+        self._runner = self.enter_context(
+            TrialRunner(replace(self._listener, on_cost=self._on_cost))
+        )
+        self._record: StudyRecord
+        self._before: Study | None = None
+
+    def origins(self, question: Question) -> list[Origin]:
+        if files := user_code.untrusted(question.python_files()):
+            raise InputError(
+                f"{files[0]} is Python code, which runs only once you trust it. Read it, then "
+                "pass --trust, or answer Yes when the window asks."
+            )
+        self._runner.progress("Reading the data", 0, 0)
+        return [self._runner.survey.origin(each) for each in question.experiments()]
+
+    def create(self, question: Question, origins: list[Origin]) -> Study:
+        study = new_study(question).model_copy(update={"origins": origins})
+        self.callback(lock_study(study.id).release)
+        return save_study(study)
+
+    def open(self, study_id: str) -> Study:
+        self.callback(lock_study(study_id).release)
+        self._before = load_study(study_id)
+        return self._before
+
+    def carry_out(self, study: Study, question: Question) -> Study:
+        self._runner.folder = study.folder
+        self._record = record = StudyRecord(study, self._listener.on_update)
+        paths = [
+            path
+            for each in question.experiments()
+            for path in data_paths(each, self._runner.survey.data(each))
+        ]
+        try:
+            record.save(
+                question=question,
+                looks=_looks_with(study, question),
+                status="running",
+                error="",
+                data_paths=list(dict.fromkeys(paths)),
+                data_stamp=stamp_of(dict.fromkeys(paths)),
+            )
+            KINDS[question.kind](self._runner, record)
+            record.save(status="finished")
+        except Declined:
+            self._undo()
+            raise
+        except (Cancelled, KeyboardInterrupt):
+            record.save(status="stopped")
+        except Exception as error:
+            self._fail(error)
+            raise
+        return record.study
+
+    def _on_cost(self, cost: Cost) -> bool:
+        self._record.save(cost=cost)
+        return self._listener.on_cost(cost)
+
+    def _fail(self, error: Exception) -> None:
+        study = self._record.study
+        if self._before is None:
+            has_begun = study.has_answer or bool(study.timings or study.run_files())
+        else:
+            has_begun = study.cost is not self._before.cost or not study.question.takes_seeds
+        with suppress(InputError):  # The disk may be full, which the first error already says.
+            if isinstance(error, InputError) and not has_begun:
+                self._undo()  # The question was refused, so there is nothing to record.
+            else:
+                text = str(error) if isinstance(error, TrickbenchError) else first_line(error)
+                self._record.save(status="failed", error=text)
+
+    def _undo(self) -> None:
+        if self._before is not None:
+            restore_study(self._before)
+        else:
+            self.close()  # Windows removes only files that are closed.
+            shutil.rmtree(self._record.study.folder, ignore_errors=True)

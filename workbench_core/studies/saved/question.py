@@ -1,0 +1,117 @@
+"""What a study was asked."""
+
+import json
+from dataclasses import replace
+from pathlib import Path
+from typing import Literal, Self
+
+from pydantic import Field, JsonValue
+
+from workbench_core.spec.experiment import user_code
+from workbench_core.spec.experiment.changes import describe_values
+from workbench_core.spec.experiment.experiment import Experiment
+from workbench_core.spec.experiment.formatting import describe_bytes
+from workbench_core.spec.protocol.base import ExperimentField, Model
+from workbench_core.spec.protocol.sweeps import SweepPlan
+from workbench_core.spec.protocol.verdict_settings import VerdictSettings
+
+Kind = Literal["verdict", "ablation", "folds", "tuning", "sweep"]
+
+
+class Question(Model):
+    """All that it takes to carry out a study, from any working directory."""
+
+    kind: Kind
+    experiment: ExperimentField
+    tried: dict[str, JsonValue] = Field(default_factory=dict)
+    """For a verdict on a change: the dotted keys of the new arm."""
+    trick: str | None = None
+    """For a verdict on a trick: its name. The new arm has it on, and the old arm has it off."""
+    settings: VerdictSettings = VerdictSettings()
+    goal: Literal["speed", "memory"] | None = None
+    """What a tuning is for."""
+    budget: int | None = None
+    """The bytes of memory that a tuning must fit into."""
+    sweep: SweepPlan | None = None
+
+    @property
+    def title(self) -> str:
+        return f"{self._subject()} ({self.experiment.name})"
+
+    def _subject(self) -> str:
+        match self.kind:
+            case "verdict":
+                return self.trick or describe_values(self.tried)
+            case "ablation":
+                return "Cumulative ablation" if self.settings.cumulative else "Ablation"
+            case "folds":
+                return f"{self.settings.folds}-fold cross-validation"
+            case "tuning" if self.goal == "speed":
+                return "Make it fast"
+            case "tuning":
+                return "Make it fit" + (f" {describe_bytes(self.budget)}" if self.budget else "")
+            case "sweep":
+                return (self.sweep or SweepPlan()).title
+
+    @property
+    def takes_seeds(self) -> bool:
+        """Whether more seeds would sharpen its answer."""
+        return self.kind in ("verdict", "ablation", "folds") and self.settings.measures_quality
+
+    def experiments(self) -> list[Experiment]:
+        """The experiment, and the one with the tried change if there is one."""
+        if self.tried:
+            return [self.experiment, self.experiment.with_values(self.tried)]
+        return [self.experiment]
+
+    def python_files(self) -> list[Path]:
+        """The user's files that the study runs. They must be trusted first."""
+        files = [file for each in self.experiments() for file in each.python_files()]
+        return list(dict.fromkeys(files))
+
+    def with_seeds(self, seeds: int) -> Self:
+        return self.model_copy(update={"settings": self.settings.changed(seeds=seeds)})
+
+    def self_contained(self) -> Self:
+        """A copy with absolute paths, and with its plugins' text, so that it opens without them."""
+        changed = self.experiments()[-1]
+        copies = {
+            file: user_code.read_source(Path(file)).decode("utf-8", "replace")
+            for file in (*self.experiment.plugins, *changed.plugins)
+        }
+        table = changed.to_table()
+        tried = {key: _anchored(value, key, table) for key, value in self.tried.items()}
+        experiment = replace(self.experiment, copies=copies)
+        return self.model_copy(update={"experiment": experiment, "tried": tried})
+
+    def asks_the_same_as(self, other: "Question") -> bool:
+        """Whether the two differ in no more than the experiment's name and the number of seeds."""
+        return self._essence() == other._essence()
+
+    def _essence(self) -> str:
+        essence = self.model_dump(exclude={"experiment": True, "settings": {"seeds"}})
+        essence["experiment"] = self.experiment.to_table() | {"name": ""}
+        return json.dumps(essence, sort_keys=True)
+
+
+def _anchored(value: JsonValue, key: str, table: JsonValue) -> JsonValue:
+    """A tried value, with each relative path as the experiment in `table` has made it absolute."""
+    parsed = table
+    for part in key.split("."):
+        parsed = parsed.get(part) if isinstance(parsed, dict) else None
+    return _with_paths_of(value, parsed)
+
+
+def _with_paths_of(value: JsonValue, parsed: JsonValue) -> JsonValue:
+    match value, parsed:
+        case str(), str() if Path(parsed).is_absolute():
+            return parsed
+        case str(), [single]:
+            return _with_paths_of(value, single)
+        case [single], str():
+            return [_with_paths_of(single, parsed)]
+        case list(), list() if len(value) == len(parsed):
+            return list(map(_with_paths_of, value, parsed))
+        case dict(), dict():
+            return {key: _with_paths_of(item, parsed.get(key)) for key, item in value.items()}
+    return value

@@ -1,0 +1,95 @@
+"""Timings need the machine to themselves. This waits for that, and keeps other work away."""
+
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from workbench_core.errors import Cancelled, InputError
+from workbench_core.store.activity import active_paths, listed_as_active, machine_folder
+from workbench_core.store.lock import WriterLock, is_locked
+from workbench_core.store.run import read_contents
+from workbench_core.studies.listener import Listener
+from workbench_core.studies.whole_runs.pool import DeviceLocks
+
+_POLL_SECONDS = 0.25
+_OTHER_TIMINGS = "another study's timings"
+
+
+class Machine:
+    """One study's share of this machine. The study either times alone, or trains beside others."""
+
+    def __init__(
+        self, folder: Callable[[], Path], devices: Callable[[], list[str]], listener: Listener
+    ) -> None:
+        """`folder` gives the study's own, whose runs do not disturb it."""
+        self.is_held = False
+        self._folder = folder
+        self._devices = devices
+        self._listener = listener
+        self._device_locks = DeviceLocks()
+        self._lock_file = machine_folder() / "timing.lock"
+        self._lock = WriterLock(self._lock_file)
+
+    def disturbance(self) -> str:
+        """What would spoil a timing now, in words. It is "" if the machine is quiet."""
+        if self.is_timed_by_another():
+            return _OTHER_TIMINGS
+        for path in active_paths():
+            if not path.is_relative_to(self._folder()) and not _is_paused(path):
+                return "another study" if path.suffix != ".h5" else f"the run {path.name}"
+        if not all(map(self._device_locks.is_free, self._devices())):
+            return "the queue"
+        return ""
+
+    def is_timed_by_another(self) -> bool:
+        return not self.is_held and is_locked(self._lock_file)
+
+    def hold(self) -> None:
+        """Returns once the machine is quiet. No job and no other study then starts on it."""
+        while True:
+            disturbance = self.disturbance()
+            if self.is_held and not disturbance:
+                return
+            # Work may begin while the locks are being taken, so the loop then looks again.
+            if disturbance or not self._try_to_hold():
+                self.release()
+                self._wait(f"Waiting for {disturbance or 'training'} to end, to take timings")
+
+    def _try_to_hold(self) -> bool:
+        self._lock_file.parent.mkdir(parents=True, exist_ok=True)
+        self.is_held = (
+            self._lock.acquire(timeout=0.1)
+            and all(map(self._device_locks.take, self._devices()))
+            and self._listener.may_time()
+        )
+        return self.is_held
+
+    def release(self) -> None:
+        self._lock.release()
+        self._device_locks.hand_back(self._device_locks.held)
+        if self.is_held:
+            self.is_held = False
+            self._listener.timing_ended()
+
+    @contextmanager
+    def shared(self) -> Iterator[None]:
+        """For work that is not timed. It waits for other studies' timings, as they do for it."""
+        while True:
+            with listed_as_active(self._folder()):
+                if not self.is_timed_by_another():
+                    yield
+                    return
+            self._wait(f"Waiting for {_OTHER_TIMINGS} to end")
+
+    def _wait(self, message: str) -> None:
+        if self._listener.cancelled():
+            raise Cancelled("Cancelled.")
+        self._listener.progress(message, 0, 0)
+        time.sleep(_POLL_SECONDS)
+
+
+def _is_paused(run: Path) -> bool:
+    with suppress(InputError):
+        return run.is_file() and read_contents(run).facts["progress"]["activity"] == "paused"
+    return False

@@ -1,0 +1,58 @@
+"""Asks the service, once for each study, where runs come from and what they cost."""
+
+from typing import Protocol
+
+from workbench_core.errors import RunFailed
+from workbench_core.spec.experiment.experiment import Experiment
+from workbench_core.spec.protocol.base import ReplyT, Request
+from workbench_core.spec.protocol.whole_runs import (
+    DataIdentity,
+    DataIdentityRequest,
+    Placement,
+    PlacementRequest,
+    RunEstimate,
+    RunEstimateRequest,
+)
+from workbench_core.studies.saved.origin import Origin, origin_of
+
+
+class Ask(Protocol):
+    def __call__(self, request: Request[ReplyT]) -> ReplyT: ...
+
+
+class Survey:
+    """Keeps its first answers, so that one study never mixes runs of two origins."""
+
+    def __init__(self, ask: Ask) -> None:
+        self._ask = ask
+        self._data: dict[str, DataIdentity] = {}
+        self._placements: dict[str, Placement] = {}
+        self._origins: dict[str, Origin] = {}
+
+    def data(self, experiment: Experiment) -> DataIdentity:
+        key = repr((experiment.data, experiment.task))
+        if key not in self._data:
+            self._data[key] = self._ask(DataIdentityRequest(experiment))
+        return self._data[key]
+
+    def placement(self, experiment: Experiment) -> Placement:
+        key = repr((experiment.train.device, experiment.train.threads, experiment.distribution))
+        if key not in self._placements:
+            self._placements[key] = self._ask(PlacementRequest(experiment))
+        return self._placements[key]
+
+    def origin(self, experiment: Experiment) -> Origin:
+        hardware = self.placement(experiment).hardware
+        fingerprint = self.data(experiment).fingerprint
+        weights = [model.weights for model in experiment.models.values()]
+        key = repr((fingerprint, hardware, experiment.python_files(), weights))
+        if key not in self._origins:
+            self._origins[key] = origin_of(experiment, fingerprint, hardware)
+        return self._origins[key]
+
+    def estimate(self, experiment: Experiment) -> RunEstimate | None:
+        """None if the experiment cannot train."""
+        try:
+            return self._ask(RunEstimateRequest(experiment))
+        except RunFailed:
+            return None

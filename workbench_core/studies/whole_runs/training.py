@@ -1,0 +1,159 @@
+"""Trains one whole run of a study, or goes on with one that was begun."""
+
+import math
+import threading
+import time
+from collections.abc import Callable
+from contextlib import suppress
+
+from workbench_core.client.service import Service
+from workbench_core.errors import Cancelled, InputError, RunFailed
+from workbench_core.spec.protocol.base import Request
+from workbench_core.spec.protocol.training import ResumeRequest, TrainRequest
+from workbench_core.spec.protocol.whole_runs import DataIdentityRequest
+from workbench_core.store.commands import send_command
+from workbench_core.store.disk import DISK_IS_FULL
+from workbench_core.store.live_folder import LiveFolder
+from workbench_core.store.lock import WriterLock
+from workbench_core.store.trimming import drop_checkpoints
+from workbench_core.studies.saved.origin import origin_of
+from workbench_core.studies.whole_runs.shelf import WantedRun, WholeRun, has_result, outcome_of
+
+_STOP_SECONDS = 30
+"""How long a run may take to save its checkpoint when it is stopped, before it is killed."""
+_ATTEMPTS = 2
+
+
+class Services:
+    """A service process for each device in use. The first is the study's own, which is warm."""
+
+    def __init__(self, own: Service) -> None:
+        self._own = own
+        self._by_device: dict[str, Service] = {}
+        self._lock = threading.Lock()
+
+    def on(self, device: str) -> Service:
+        with self._lock:
+            if device not in self._by_device:
+                is_taken = self._own in self._by_device.values()
+                self._by_device[device] = Service() if is_taken else self._own
+            return self._by_device[device]
+
+    def free(self, device: str) -> None:
+        with self._lock:
+            service = self._by_device.pop(device, self._own)
+        if service is not self._own:
+            service.close()
+
+    def free_all(self) -> None:
+        for device in list(self._by_device):
+            self.free(device)
+
+
+class Training:
+    """The task of getting one whole run. It holds the run's lock, so no other study trains it."""
+
+    def __init__(
+        self, wanted: WantedRun, devices: list[str], service_on: Callable[[str], Service]
+    ) -> None:
+        self.wanted = wanted
+        self.takes_all_devices = wanted.experiment.is_distributed
+        self.devices = devices
+        self.outcome: WholeRun | RunFailed | None = None
+        self.was_trained = False
+        self._service_on = service_on
+        self._lock_file = wanted.folder.parent / f".{wanted.key}.lock"
+        self._lock = WriterLock(self._lock_file)
+        self._kill_at = math.inf
+        if begun := wanted.read(wanted.path):
+            device = begun.facts["plan"]["choices"]["train.device"]
+            if device in devices and not self.takes_all_devices:
+                self.devices = [device]  # A run must resume on the device that it began on.
+
+    def claim(self) -> bool:
+        self._kill_at = math.inf
+        self.wanted.folder.mkdir(parents=True, exist_ok=True)
+        # The ranks of a study that was killed may still be saving their checkpoint.
+        return not LiveFolder(self.wanted.path).has_writer() and self._lock.acquire(timeout=0.01)
+
+    def run(self, device: str) -> None:
+        try:
+            self.outcome = self.wanted.take()  # Another study may have trained it meanwhile.
+            if self.outcome is None:
+                self.outcome = self._train(device)
+        finally:
+            with suppress(OSError):
+                self._lock_file.unlink()
+            self._lock.release()
+
+    def stop(self) -> None:
+        """A run that is training saves a checkpoint first. Anything else is killed at once."""
+        if self._kill_at == math.inf:
+            is_training = send_command(self.wanted.path, "stop") and self.wanted.path.exists()
+            self._kill_at = time.monotonic() + (_STOP_SECONDS if is_training else 0)
+
+    def _train(self, device: str) -> WholeRun | RunFailed:
+        wanted = self.wanted
+        service = self._service_on(device)
+        for _ in range(_ATTEMPTS):
+            failure = self._attempt(service, device)
+            contents = wanted.read(wanted.path)
+            if contents is not None and has_result(contents):
+                self._check_origin(service)
+                drop_checkpoints(wanted.path)
+                return outcome_of(wanted.path, contents, reused=not self.was_trained)
+            if failure is None:  # It was stopped or steered, by this study or by hand.
+                raise Cancelled(f"The run {wanted.path} was stopped or changed.")
+            if DISK_IS_FULL in str(failure):  # That says nothing about the experiment.
+                raise RunFailed(f"The study stopped because {DISK_IS_FULL}. Free some space.")
+            if contents is None or contents.facts["status"] != "interrupted":
+                break  # Only a run whose process was killed is worth another attempt.
+        assert failure is not None
+        return failure
+
+    def _attempt(self, service: Service, device: str) -> RunFailed | None:
+        request = self._request(device)
+        if request is None:
+            return None
+        self.was_trained = True
+        try:
+            service.ask(request, cancelled=self._must_die)
+        except RunFailed as error:
+            return error
+        except InputError as error:
+            if DISK_IS_FULL in str(error):
+                return RunFailed(str(error))
+            raise
+        return None
+
+    def _request(self, device: str) -> Request[object] | None:
+        """None if the run has ended, and its study was killed before it could accept it."""
+        wanted = self.wanted
+        begun = wanted.read(wanted.path)
+        # A timed run starts again, since its clock would count a second warm-up.
+        if begun is not None and not wanted.timed:
+            if has_result(begun):
+                return None
+            if begun.facts["plan"]["choices"]["train.device"] in self.devices:
+                return ResumeRequest(wanted.path)
+        wanted.discard()
+        values: dict[str, object] = {"train.keep_checkpoints": 1}
+        if not self.takes_all_devices:
+            values["train.device"] = device
+        return TrainRequest(wanted.experiment.with_values(values), wanted.path)
+
+    def _check_origin(self, service: Service) -> None:
+        """A run that may have seen other data or code than its name says must not be kept."""
+        experiment, origin = self.wanted.experiment, self.wanted.origin
+        data = service.ask(DataIdentityRequest(experiment), cancelled=self._must_die)
+        if change := origin.difference_from(
+            origin_of(experiment, data.fingerprint, origin.hardware)
+        ):
+            self.wanted.discard()
+            raise InputError(
+                f"{change} That happened while the study ran, so it cannot go on. Ask again to "
+                "start a new one."
+            )
+
+    def _must_die(self) -> bool:
+        return time.monotonic() >= self._kill_at
