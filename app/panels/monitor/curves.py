@@ -18,7 +18,7 @@ from workbench_core.spec.experiment.formatting import describe_metric, metric_ti
 from workbench_core.store.contents import Table
 
 _AXIS_TITLES = {"loss": "Loss", "score": "Accuracy (%)", "lr": "Learning rate"}
-_SPLITS = ("train", "val", "test")
+_SPLITS = ("train", "val", "test", "curve")
 _NAMED_LOSSES = {"train/discriminator_loss": "discriminator", "train/generator_loss": "generator"}
 """Further metrics that go on the loss plot, each with its name in the legend."""
 _MOST_MARKED_POINTS = 40

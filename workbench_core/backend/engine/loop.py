@@ -18,6 +18,8 @@ from workbench_core.backend.engine.recorder import Recorder
 from workbench_core.backend.engine.reporter import Reporter
 from workbench_core.backend.engine.setup import Setup
 from workbench_core.backend.engine.step import train_step
+from workbench_core.backend.engine.timed_curve import CurveRecorder
+from workbench_core.backend.engine.training_clock import TrainingClock
 from workbench_core.backend.engine.validation import Validation
 from workbench_core.errors import RunFailed
 from workbench_core.spec.experiment.records import Status
@@ -28,15 +30,22 @@ class Loop:
     """Trains with one `Setup`. Every rank runs it, and rank 0's clock decides for all of them."""
 
     def __init__(
-        self, setup: Setup, position: Position, recorder: Recorder, control: Control
+        self,
+        setup: Setup,
+        position: Position,
+        recorder: Recorder,
+        control: Control,
+        clock: TrainingClock,
     ) -> None:
         self._setup = setup
         self._position = position
         self._recorder = recorder
         self._control = control
+        self._clock = clock
         self._ranks = setup.train_state.ranks
         self._bad_samples = BadSamples(setup.loader, recorder, self._ranks)
-        self._reporter = Reporter(setup, position, recorder)
+        self._reporter = Reporter(setup, position, recorder, clock)
+        self._curve = CurveRecorder(setup, position, recorder)
         self._checkpointer = Checkpointer(setup, position, recorder)
         self._last_validation: Validation | None = None
         """The validation after the run's last step, if this loop has taken that step."""
@@ -70,6 +79,7 @@ class Loop:
     def _advance(self, steps: Iterator[StepBatches]) -> None:
         """Take one step and any validation after it, so that no checkpoint falls between them."""
         setup, position, timer = self._setup, self._position, self._setup.train_state.timer
+        self._clock.start()
         timer.mark(None)
         position.consumed, batches = next(steps)
         own_samples = sum(batch.size for batch in batches)
@@ -85,8 +95,12 @@ class Loop:
             position.epoch += 1
             position.consumed = 0
         if end_of_epoch or self._finished():
+            self._clock.stop()
             validation = self._validate()
             self._last_validation = validation if self._finished() else None
+        if self._curve.is_due(self._finished()):
+            self._clock.stop()
+            self._curve.record()
         if self._finished():  # A trick may have just ended the run, so ask again.
             setup.tricks.finish()
             if setup.experiment.train.score_test:

@@ -1,6 +1,6 @@
 """How far a run has come, and how many steps it will take in all."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from workbench_core.spec.experiment.batch_plan import BatchPlan
 from workbench_core.spec.experiment.sections import TrainOptions
@@ -19,15 +19,20 @@ class Position:
     """How many of the experiment's changes have been made."""
     total: int = 0
     """The run's length in steps, as worked out at its start or its last change. 0 until then."""
+    seconds: float = field(default=0, compare=False)
+    """The training time so far. Only a run that records a timed curve counts it."""
 
     def saved(self) -> SavedPosition:
-        return SavedPosition(
+        saved = SavedPosition(
             step=self.step,
             epoch=self.epoch,
             consumed=self.consumed,
             changes=self.changes,
             total=self.total,
         )
+        if self.seconds:
+            saved["seconds"] = self.seconds
+        return saved
 
 
 def run_length(train: TrainOptions, batch_plan: BatchPlan, samples: int, position: Position) -> int:

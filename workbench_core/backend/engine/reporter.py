@@ -12,6 +12,7 @@ from workbench_core.backend.engine.position import Position
 from workbench_core.backend.engine.recorder import Recorder
 from workbench_core.backend.engine.setup import Setup
 from workbench_core.backend.engine.step import StepResult
+from workbench_core.backend.engine.training_clock import TrainingClock
 from workbench_core.backend.engine.validation import Validation
 from workbench_core.backend.probes.eager_pass import evaluating, forked_rng
 from workbench_core.backend.tasks.base import Tables
@@ -26,10 +27,13 @@ MOST_PREVIEWS = 100
 class Reporter:
     """Turns the loop's steps into records. Nothing that it does changes the training."""
 
-    def __init__(self, setup: Setup, position: Position, recorder: Recorder) -> None:
+    def __init__(
+        self, setup: Setup, position: Position, recorder: Recorder, clock: TrainingClock
+    ) -> None:
         self._setup = setup
         self._position = position
         self._recorder = recorder
+        self._clock = clock
         self._metrics = StepMetrics(setup.train_state, recorder)
         self._gauges = Gauges(setup.train_state, recorder)
         self._time_counted_until = time.monotonic()
@@ -55,6 +59,7 @@ class Reporter:
             progress["activity"] = "training"
             self._gauges.restart()
         if paused or self._preview_is_due(step):
+            self._clock.stop()
             self._preview(batches[-1], result)
 
     def record_scores(self, split: str, scores: dict[str, float]) -> None:
@@ -80,6 +85,7 @@ class Reporter:
 
     def flush_metrics(self) -> None:
         """Write out the metrics of the latest steps."""
+        self._clock.stop()
         self._count_time()
         self._metrics.drain()
         self._recorder.flush()
@@ -87,6 +93,7 @@ class Reporter:
     def report(self, finished: bool) -> None:
         """Write out the metrics, the gauges and the tricks' evidence. Every rank calls this."""
         setup, position, progress = self._setup, self._position, self._recorder.progress
+        self._clock.stop()
         self._count_time()
         self._metrics.drain()
         self._gauges.read(position.step)

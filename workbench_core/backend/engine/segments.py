@@ -12,6 +12,7 @@ from workbench_core.backend.engine.loop import Loop
 from workbench_core.backend.engine.position import Position
 from workbench_core.backend.engine.recorder import NullRecorder, Recorder
 from workbench_core.backend.engine.setup import Setup, assemble
+from workbench_core.backend.engine.training_clock import TrainingClock
 from workbench_core.errors import InputError
 from workbench_core.spec.experiment.changes import Change
 from workbench_core.spec.experiment.experiment import Experiment
@@ -45,9 +46,10 @@ class Segments:
     def run(self, control: Control, plan: Plan, recorded_toml: str) -> Status:
         """Train to the end. `plan` and `recorded_toml` are what the run file holds so far."""
         self._experiment = self._experiment.with_values(plan.choices)
+        clock = TrainingClock(self.setup, self.position)
         while True:
             ahead = self._changes_ahead()
-            loop = Loop(self.setup, self.position, self._recorder, control)
+            loop = Loop(self.setup, self.position, self._recorder, control, clock)
             status = loop.run(next_change=ahead[0].step if ahead else None)
             if status == "finished":
                 for change in ahead:

@@ -1,6 +1,7 @@
 """Assembles everything a run needs from its experiment, and refuses what cannot work."""
 
 import random
+import time
 from collections.abc import Generator
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
@@ -49,6 +50,8 @@ class Setup:
     batch_plan: BatchPlan
     total_steps: int
     built_models: dict[str, BuiltModel]
+    preparing_seconds: float
+    """The time that the tricks and the loader took before the first step."""
 
     def close(self) -> None:
         self.tricks.close()
@@ -88,13 +91,17 @@ def assemble(
     tricks = TrickSet(state, task, sink)
     with ExitStack() as on_failure:
         on_failure.callback(tricks.close)
+        began = time.perf_counter()
         tricks.apply()
+        preparing_seconds = time.perf_counter() - began
+        # The optimizers are not timed, since a process's first one imports much of torch.
         for phase in state.phases:
             groups = parameter_groups(state.parameters(phase), state.group_settings)
             state.optimizers[phase.name] = make_optimizer(train, groups, state.optimizer_arguments)
 
         batch_plan = BatchPlan(train.batch_size, state.micro_batches, ranks.count, no_singles)
         total_steps = run_length(train, batch_plan, len(dataset.train), position or Position())
+        began = time.perf_counter()
         loader_name, _ = choose(dataset)
         loader = make_loader(loader_name, preprocessing, device, state.layout)
         on_failure.callback(loader.close)
@@ -105,11 +112,21 @@ def assemble(
         for trick in tricks:
             progress(f"Preparing the trick '{trick.entry.name}'", 0, 0)
             trick.start(total_steps)
+        preparing_seconds += time.perf_counter() - began
         on_failure.pop_all()
 
     _seed_generators(state, experiment.seed)
     return Setup(
-        experiment, dataset, task, state, tricks, loader, batch_plan, total_steps, built_models
+        experiment,
+        dataset,
+        task,
+        state,
+        tricks,
+        loader,
+        batch_plan,
+        total_steps,
+        built_models,
+        preparing_seconds,
     )
 
 
@@ -162,6 +179,11 @@ def _open_data(
         raise InputError(
             "train.score_test is on, but the data has no test split. Switch it off.",
             "train.score_test",
+        )
+    if experiment.train.curve_points and len(dataset.val) == 0:
+        raise InputError(
+            "train.curve_points needs a validation split. Raise data.validation, or set it to 0.",
+            "train.curve_points",
         )
     return dataset
 

@@ -30,6 +30,7 @@ def option(
     high: float | None = None,
     advanced: bool = False,
     branch: bool = False,
+    names_steps: bool = False,
     editor: str | None = None,
     when: tuple[str, ...] = (),
     names: Callable[[], tuple[str, ...]] | None = None,
@@ -38,6 +39,8 @@ def option(
 
     - `advanced` folds the option away in forms.
     - `branch` says whether the value may change part-way through a run.
+    - `names_steps` marks a table whose values are steps of the run. They move with its length when
+      a study fits that to a time.
     - `editor` names a special widget for forms, where the type alone does not say enough.
     - `when` names another option, followed by the values of it under which this one applies.
     - `names` returns the only values allowed. It is called each time that they are needed, so it
@@ -48,6 +51,7 @@ def option(
         "high": high,
         "advanced": advanced,
         "branch": branch,
+        "names_steps": names_steps,
         "editor": editor,
         "when": when,
         "names": names,
@@ -71,6 +75,7 @@ class OptionSpec:
     high: float | None
     advanced: bool
     branch: bool
+    names_steps: bool
     editor: str | None
     when: tuple[str, ...]
     names: Callable[[], tuple[str, ...]] | None

@@ -127,6 +127,7 @@ class Freeze(Options):
         {},
         "Frozen layers, each with the step at which it starts to train.",
         label="Thaw at step",
+        names_steps=True,
         editor="layers",
         low=1,
         high=_MOST_STEPS,

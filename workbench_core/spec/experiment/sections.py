@@ -103,6 +103,15 @@ class TrainOptions(Options):
         advanced=True,
         branch=True,
     )
+    curve_points: int = option(
+        0,
+        "Also score the validation split after the first step and at this many later points, with "
+        "the training time so far. No trick sees these scores, and the result stays the same.",
+        label="Extra validations",
+        low=0,
+        high=1000,
+        advanced=True,
+    )
     checkpoint_seconds: float | Auto = option(
         "auto",
         "Seconds between checkpoints. 'auto' is 5, or longer where writing them would take "

@@ -1,6 +1,6 @@
 """The results of verdicts and ablations. `to_json` gives what `--json` prints."""
 
-from typing import Literal
+from typing import ClassVar, Literal
 
 from pydantic import JsonValue
 
@@ -131,15 +131,32 @@ class TimeToTarget(Finding):
     old_runs: list[RunToTarget]
     new_runs: list[RunToTarget]
 
+    @property
+    def pairs_from_start(self) -> int:
+        """The number of seeds on which both arms met the target from their first step."""
+        pairs = zip(self.old_runs, self.new_runs, strict=True)
+        return sum(old.from_start and new.from_start for old, new in pairs)
+
 
 class EqualTime(_Result):
     """How both arms were given the same seconds of training."""
+
+    TOLERANCE: ClassVar[float] = 0.1
+    """Times count as equal if they differ by no more than this share."""
 
     old_steps: int
     new_steps: int
     old_seconds: float | None
     """The mean seconds that the old arm's whole runs took. None if they all failed."""
     new_seconds: float | None
+    ended_early: bool = False
+    """Whether a trick ended some of the new arm's runs before `new_steps`."""
+
+    @property
+    def is_equal(self) -> bool:
+        if self.old_seconds is None or self.new_seconds is None:
+            return False
+        return abs(self.new_seconds / self.old_seconds - 1) <= self.TOLERANCE
 
 
 class Verdict(_Result):

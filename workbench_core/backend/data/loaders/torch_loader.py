@@ -55,9 +55,17 @@ class TorchLoader(Loader):
 
     def load(self, batches: Sequence[np.ndarray], epoch: int | None = None) -> Batches:
         held_out = epoch is None
-        if held_out not in self._loaders:
-            self._loaders[held_out] = self._make()
-        loader, batch_sampler = self._loaders[held_out]
+        # It is taken out while in use: validation may interrupt training that has no epoch either.
+        reusable = self._loaders.pop(held_out, None) or self._make()
+        try:
+            yield from self._load_with(reusable, batches, epoch)
+        finally:
+            self._loaders[held_out] = reusable
+
+    def _load_with(
+        self, reusable: _Reusable, batches: Sequence[np.ndarray], epoch: int | None
+    ) -> Batches:
+        loader, batch_sampler = reusable
         batch_sampler[:] = [self._keys(samples, epoch) for samples in batches if len(samples)]
         with _without_worker_count_warning():
             loaded = iter(loader)
