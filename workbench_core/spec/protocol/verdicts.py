@@ -130,6 +130,8 @@ class TimeToTarget(Finding):
     new: list[float | None]
     old_runs: list[RunToTarget]
     new_runs: list[RunToTarget]
+    timed_apart: bool = False
+    """Whether the arms did not take turns, because an earlier study had timed one of them."""
 
     @property
     def pairs_from_start(self) -> int:

@@ -4,6 +4,7 @@ from workbench_core.studies.figures.ablation import forest_figure, staircase_fig
 from workbench_core.studies.figures.files import figure_bytes, save_figure
 from workbench_core.studies.figures.folds import folds_figure
 from workbench_core.studies.figures.runs import confusion_figure, curves_figure
+from workbench_core.studies.figures.study import study_figure
 from workbench_core.studies.figures.verdict import verdict_figure
 
 __all__ = [
@@ -14,5 +15,6 @@ __all__ = [
     "forest_figure",
     "save_figure",
     "staircase_figure",
+    "study_figure",
     "verdict_figure",
 ]

@@ -111,6 +111,11 @@ def _target_notes(result: TimeToTarget) -> list[str]:
             notes.append(
                 f"The {name} arm meets the target from its first step{_on_seeds(count, len(runs))}."
             )
+    if result.timed_apart:
+        notes.append(
+            "One arm's runs were timed by an earlier study, and the interval does not cover a "
+            "change in the machine's speed since. To time both afresh, set other seeds."
+        )
     if result.estimate is not None and len(result.old) == 1:
         notes.append("The time to the target has no interval with one seed. Add seeds.")
     elif result.estimate is not None and not (result.low and result.high):
