@@ -1,6 +1,7 @@
 """Shares a study's 5% chance of a false claim among its comparisons and its looks."""
 
 from dataclasses import dataclass, replace
+from functools import lru_cache
 
 _TOTAL_ERROR = 0.05
 _FIRST_LOOKS_SHARE = 0.8
@@ -41,6 +42,7 @@ MEASURED_ONCE = ErrorBudget(look=None)
 """The budget of a plain 95% interval."""
 
 
+@lru_cache
 def critical_value(alpha: float, degrees_of_freedom: float = float("inf")) -> float:
     """The two-sided quantile of Student's t, which by default is that of the normal."""
     from scipy.special import stdtrit  # Slow to import, and most commands never need it.

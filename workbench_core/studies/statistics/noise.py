@@ -16,6 +16,8 @@ from workbench_core.studies.statistics.budget import ErrorBudget, critical_value
 
 # Runs with more of their samples in common than this have one split, short of some skipped samples.
 _OVERLAP_OF_A_FIXED_SPLIT = 0.9
+ROUNDING = 1e-9
+"""A spread below this share of a score is an error of arithmetic, and not noise."""
 
 
 @dataclass(frozen=True)
@@ -32,9 +34,11 @@ class Noise:
     degrees_of_freedom: float
     """Those of `shared`."""
     one_sample: float
-    """How far one sample can move a score."""
+    """How far one independent sample can move a score."""
     samples: int
     groups: int
+    right_or_wrong: bool
+    """Whether every sample scores 0 or 1, as it does for accuracy."""
 
     @property
     def standard_error(self) -> float:
@@ -119,21 +123,27 @@ def measure_noise(
     elif count > 1:
         shared = max(shared, within_a_run * _validation_over_training(appearances, count))
 
+    groups = int(np.count_nonzero(group_sizes))
+    values = np.concatenate([run.values for run in everything])
+    right_or_wrong = bool(((values == 0) | (values == 1)).all())
+    one_sample = (1 if right_or_wrong else _size_of_a_change(everything)) / samples
+    if groups < samples:
+        one_sample *= min(_design_effect(everything, columns), samples / groups)
+    if groups == samples and right_or_wrong:
+        degrees_of_freedom = math.inf  # The variance of a count follows from the count.
+    else:
+        degrees_of_freedom = _degrees_of_freedom(group_sizes, totals)
     return Noise(
         runs=count,
         between_runs=between_runs,
         unshared=unshared,
         shared=shared,
-        degrees_of_freedom=_degrees_of_freedom(group_sizes),
-        one_sample=_size_of_a_change(everything) / samples,
+        degrees_of_freedom=degrees_of_freedom,
+        one_sample=one_sample,
         samples=samples,
-        groups=int(np.count_nonzero(group_sizes)),
+        groups=groups,
+        right_or_wrong=right_or_wrong,
     )
-
-
-def is_right_or_wrong(runs: Sequence[SampleScores]) -> bool:
-    """Whether every sample scores 0 or 1, as it does for accuracy."""
-    return all(((run.values == 0) | (run.values == 1)).all() for run in runs)
 
 
 def _influence_of_groups(run: SampleScores, columns: int) -> np.ndarray:
@@ -158,14 +168,32 @@ def _validation_over_training(appearances: np.ndarray, runs: int) -> float:
     return overlap / (1 - overlap)
 
 
-def _degrees_of_freedom(group_sizes: np.ndarray) -> float:
-    """One less than Kish's effective number of groups, which is smaller if their sizes differ."""
+def _degrees_of_freedom(group_sizes: np.ndarray, influences: np.ndarray) -> float:
+    """These are few if a few groups hold most of the samples, or cause most of the variance."""
     shares = group_sizes / group_sizes.sum()
-    return max(float(1 / (shares**2).sum()) - 1, 1)
+    degrees = float(1 / (shares**2).sum()) - 1  # Kish's effective number of groups, less one.
+    squares = influences[group_sizes > 0] ** 2
+    if squares.any():
+        # Satterthwaite's: twice the square of a variance, over the variance of its estimate.
+        unevenness = float((squares / squares.mean()).var())
+        if unevenness > 0:
+            degrees = min(degrees, 2 * len(squares) / unevenness)
+    return max(degrees, 1)
+
+
+def _design_effect(runs: Sequence[SampleScores], columns: int) -> float:
+    """How many samples of a group are worth one independent sample. Infinite if nothing tells."""
+    as_independent = sum(float(run.values.var()) / len(run.values) for run in runs)
+    if math.sqrt(as_independent) <= ROUNDING * abs(runs[0].score):
+        return math.inf
+    as_grouped = sum(float((_influence_of_groups(run, columns) ** 2).sum()) for run in runs)
+    return max(as_grouped / as_independent, 1)
 
 
 def _size_of_a_change(runs: Sequence[SampleScores]) -> float:
-    """How much a sample's score changes if an arm treats it differently."""
-    if is_right_or_wrong(runs):
-        return 1.0
-    return math.sqrt(np.mean([run.values.var() for run in runs]))
+    """How much a sample's continuous score would change if a model treated it differently."""
+    spread = math.sqrt(np.mean([run.values.var() for run in runs]))
+    largest_score = max(abs(run.score) for run in runs)
+    if spread <= ROUNDING * largest_score:
+        return largest_score  # Every sample has the same score, as when BLEU is 100.
+    return spread

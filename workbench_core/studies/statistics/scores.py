@@ -11,11 +11,12 @@ from workbench_core.spec.protocol.verdicts import Interval, Limit
 from workbench_core.store.sample_scores import SampleScores
 from workbench_core.studies.statistics.budget import ErrorBudget, critical_value
 from workbench_core.studies.statistics.limit import find_limit
-from workbench_core.studies.statistics.noise import Noise, is_right_or_wrong, measure_noise
+from workbench_core.studies.statistics.noise import ROUNDING, Noise, measure_noise
 from workbench_core.studies.statistics.paired import NOT_MEASURED
 
 NEGLIGIBLE = 0.005
 """A difference too small to matter: half a point of accuracy, or this share of another score."""
+_LARGEST_EXPONENT = 50
 
 
 def compare_scores(
@@ -34,7 +35,7 @@ def compare_scores(
         return Interval(estimate=estimate, low=None, high=None), None
     margin = noise.margin(budget)
     interval = Interval(estimate=estimate, low=estimate - margin, high=estimate + margin)
-    scale = 1 if is_right_or_wrong(old) else abs(fmean(run.score for run in old))
+    scale = 1 if noise.right_or_wrong else abs(fmean(run.score for run in old))
     return interval, find_limit(noise, estimate, NEGLIGIBLE * scale, budget, folds)
 
 
@@ -56,14 +57,19 @@ def score_interval(
         return Interval(estimate=estimate, low=None, high=None)
 
     lowest, highest = score_range
-    if score_range == (-math.inf, math.inf) and is_right_or_wrong(runs):
+    if score_range == (-math.inf, math.inf) and noise.right_or_wrong:
         lowest, highest = 0, 1
     margin = noise.margin(budget)
     if math.isfinite(highest - lowest):
-        low, high = _bounded_interval(estimate, noise, budget, lowest, highest)
+        span = highest - lowest
+        share = min(max((estimate - lowest) / span, 0), 1)
+        trials = _effective_samples(share, span, noise, budget)
+        if noise.right_or_wrong:
+            trials = min(trials, noise.samples)
+        low, high = (lowest + span * end for end in _clopper_pearson(share, trials, budget))
     elif math.isfinite(lowest) and estimate > lowest:
         # An error is skewed to the right, and its logarithm much less so.
-        factor = math.exp(min(margin / (estimate - lowest), 700))
+        factor = math.exp(min(margin / (estimate - lowest), _LARGEST_EXPONENT))
         low = lowest + (estimate - lowest) / factor
         high = lowest + (estimate - lowest) * factor
     else:
@@ -76,25 +82,22 @@ def _are_measured(runs: Sequence[SampleScores]) -> bool:
     return bool(runs) and all(len(run.values) and np.isfinite(run.values).all() for run in runs)
 
 
-def _bounded_interval(
-    estimate: float, noise: Noise, budget: ErrorBudget, lowest: float, highest: float
-) -> tuple[float, float]:
-    """Korn and Graubard's: Clopper and Pearson's interval, at the effective number of samples."""
+def _effective_samples(share: float, span: float, noise: Noise, budget: ErrorBudget) -> float:
+    """Korn and Graubard's: how many independent right or wrong answers would be as noisy."""
+    # Clopper and Pearson's interval makes its own allowance for what was not seen.
+    margin = replace(noise, one_sample=0).margin(budget) / span
+    if margin <= ROUNDING or share in (0, 1):
+        return noise.groups
+    variance = share * (1 - share) * noise.samples / (noise.samples - 1)
+    return variance * (critical_value(budget.alpha_of_all_looks) / margin) ** 2
+
+
+def _clopper_pearson(share: float, trials: float, budget: ErrorBudget) -> tuple[float, float]:
     from scipy.special import betaincinv  # Slow to import, and most commands never need it.
 
-    span = highest - lowest
-    share = min(max((estimate - lowest) / span, 0), 1)
-    alpha = budget.alpha_of_all_looks
-    # This interval makes its own allowance for the samples that were not seen.
-    margin = replace(noise, one_sample=0).margin(budget) / span
-    if margin > 0 and 0 < share < 1:
-        trials = share * (1 - share) * (critical_value(alpha) / margin) ** 2
-    else:
-        trials = noise.groups
-    if noise.one_sample * noise.samples >= span:
-        trials = min(trials, noise.samples)
+    tail = budget.alpha_of_all_looks / 2
     right = share * trials
     wrong = trials - right
-    low = float(betaincinv(right, wrong + 1, alpha / 2)) if right > 0 else 0.0
-    high = float(betaincinv(right + 1, wrong, 1 - alpha / 2)) if wrong > 0 else 1.0
-    return lowest + span * low, lowest + span * high
+    low = float(betaincinv(right, wrong + 1, tail)) if right > 0 else 0.0
+    high = float(betaincinv(right + 1, wrong, 1 - tail)) if wrong > 0 else 1.0
+    return low, high
