@@ -3,13 +3,15 @@
 from workbench_core.cli.arguments import AsJson, RunFile
 from workbench_core.cli.output import print_json, print_table
 from workbench_core.spec.experiment.formatting import describe_evidence, describe_metric
-from workbench_core.store.run import Run, open_run
+from workbench_core.store.run import Run, describe_score, open_run
 
 _JSON_FIELDS = (
     "status",
     "steps",
     "classes",
     "metrics",
+    "score",
+    "score_note",
     "tricks",
     "warnings",
     "error",
@@ -32,6 +34,8 @@ def print_run(run: Run) -> None:
     """Prints the summary that `show` gives, and that training ends with."""
     print(f"{run.path}: {run.status} after {run.steps:,} steps")
     rows = [(name, describe_metric(name, value)) for name, value in run.metrics.items()]
+    if score := describe_score(run):
+        rows.append(("score", score))
     for name, trick in run.tricks.items():
         if trick["requested"]:
             effect = "worked" if trick["effective"] else "no effect"

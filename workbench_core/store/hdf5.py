@@ -81,7 +81,7 @@ def write_contents(file: h5py.File, contents: RunContents, session: str | None) 
     for name, table in contents.tables.items():
         columns = table.columns()
         for column, values in columns.items():
-            compress = values.ndim > 1 or name == "splits"
+            compress = values.ndim > 1 or "sample" in columns
             write_array(file, f"{name}/{column}", values, compress)
         file[name].attrs["columns"] = len(columns)
 

@@ -9,15 +9,20 @@ from typing import TypedDict
 import numpy as np
 
 from workbench_core.errors import InputError
+from workbench_core.spec.catalog.tasks import TASKS
 from workbench_core.spec.catalog.trick_results import TrickStatus
+from workbench_core.spec.experiment.choosing import chooses_on_validation
 from workbench_core.spec.experiment.experiment import Experiment
 from workbench_core.spec.experiment.files import experiment_of
+from workbench_core.spec.experiment.formatting import describe_metric, metric_title
 from workbench_core.spec.protocol.facts import RunEnvironment, SkippedSamples
 from workbench_core.store.checkpoints import resulting_weights
 from workbench_core.store.contents import RunContents
 from workbench_core.store.follower import Follower
 from workbench_core.store.hdf5_values import read_array
 from workbench_core.store.live_folder import LiveFolder
+from workbench_core.store.sample_scores import read_sample_scores
+from workbench_core.store.summary import final_score
 
 
 class LoaderFacts(TypedDict):
@@ -72,6 +77,30 @@ class Run:
         return {name: float(tables[name]["value"][-1]) for name in sorted(tables)}
 
     @property
+    def score(self) -> float | None:
+        """The main metric of the resulting weights. If half is held back, on that half."""
+        return final_score(self._contents)
+
+    @property
+    def score_note(self) -> str:
+        """What a reader must know of a finished run's `score`. For most runs it is empty."""
+        if self.status != "finished" or self.score is None:
+            return ""
+        experiment = self.experiment
+        held_back = read_sample_scores(self._contents, "held_back")
+        if experiment.data.hold_back and held_back is not None:
+            return (
+                f"Scored on {len(held_back.samples):,} held-back samples. The val scores are "
+                "those of the other half of the validation split."
+            )
+        if chooses_on_validation(experiment):
+            return (
+                "This score is optimistic, since the same samples helped to choose the weights. "
+                "For an unbiased one, train with data.hold_back = true."
+            )
+        return ""
+
+    @property
     def tricks(self) -> dict[str, TrickStatus]:
         """For each trick: `requested`, `effective` and `evidence`."""
         return dict(self._contents.facts.get("tricks", {}))
@@ -114,6 +143,15 @@ class Run:
             if model not in models:
                 raise InputError(f"This run has no model '{model}'. It has: {', '.join(models)}.")
             return {key: read_array(tensor) for key, tensor in models[model].items()}
+
+
+def describe_score(run: Run) -> str:
+    """The run's score with its note, or nothing if it needs no note."""
+    score, note = run.score, run.score_note
+    if score is None or not note:
+        return ""
+    metric = TASKS.get(run.experiment.task).main_metric
+    return f"{metric_title(metric)} {describe_metric(metric, score)}. {note}"
 
 
 def open_run(path: str | os.PathLike[str]) -> Run:

@@ -32,7 +32,7 @@ class Summary(TypedDict):
     metric: str
     """The name of the main metric, such as `val/accuracy`."""
     value: float | None
-    """The main metric's final value, or None before the first validation."""
+    """The run's `final_score`, or None before the first validation."""
     model: str
     """The source of the first model, or "drawn graph"."""
     tricks: list[str]

@@ -18,7 +18,7 @@ from workbench_core.spec.experiment.formatting import describe_metric, metric_ti
 from workbench_core.store.contents import Table
 
 _AXIS_TITLES = {"loss": "Loss", "score": "Accuracy (%)", "lr": "Learning rate"}
-_SPLITS = ("train", "val", "test", "curve")
+_SPLITS = ("train", "val", "test", "curve", "held_back")
 _NAMED_LOSSES = {"train/discriminator_loss": "discriminator", "train/generator_loss": "generator"}
 """Further metrics that go on the loss plot, each with its name in the legend."""
 _MOST_MARKED_POINTS = 40
@@ -106,7 +106,9 @@ class CurvesView(View):
             elif metric in plot_of_metric and split in _SPLITS:
                 kind = plot_of_metric[metric]
                 colour = self.theme.series[_SPLITS.index(split)]
-                spots[kind] += self._draw_metric(kind, split, table, split, colour)
+                spots[kind] += self._draw_metric(
+                    kind, split, table, split.replace("_", " "), colour
+                )
         if self._playback.parent_curves is not None:
             self._draw_parent(self._playback.parent_curves, score)
         for kind, points in self._points.items():

@@ -104,9 +104,8 @@ class Loop:
         if self._finished():  # A trick may have just ended the run, so ask again.
             setup.tricks.finish()
             if setup.experiment.train.score_test:
-                self._score(
-                    "test", self._evaluate(setup.train_state.final_models, setup.dataset.test)
-                )
+                test = self._evaluate(setup.train_state.final_models, setup.dataset.test)
+                self._score("test", test)
 
     def _train(self, batches: Sequence[MicroBatch], samples: int) -> None:
         setup, step = self._setup, self._position.step + 1
@@ -134,9 +133,9 @@ class Loop:
         """Record each validation sample's score under the weights that the run ends with."""
         dataset, train_state = self._setup.dataset, self._setup.train_state
         validation = self._last_validation
-        if self._ranks.any(validation is None or not train_state.ends_with_validated_weights()):
+        has_earlier_weights = self._ranks.any(not train_state.ends_with_validated_weights())
+        if validation is None or has_earlier_weights:
             validation = self._evaluate(train_state.final_models, dataset.validated)
-        assert validation is not None
         if dataset.options.hold_back:
             held_back = np.setdiff1d(dataset.val, dataset.validated)
             validation = validation.joined(self._evaluate(train_state.final_models, held_back))

@@ -21,7 +21,7 @@ from workbench_core.spec.experiment.formatting import (
 )
 from workbench_core.spec.protocol.inference import ClassEvaluation, Evaluation
 from workbench_core.store.contents import Table
-from workbench_core.store.run import Run, read_contents
+from workbench_core.store.run import Run, describe_score, read_contents
 from workbench_core.store.tables import format_cell
 from workbench_core.studies.figures import confusion_figure, curves_figure, figure_bytes
 from workbench_core.studies.overlay import Line
@@ -69,6 +69,7 @@ def html_report(path: Path, evaluation: Evaluation | None, evaluation_notes: Seq
         summary=[
             f"{run.status.capitalize()} after {run.steps:,} steps and {duration}.",
             run.error,
+            describe_score(run),
             labels.get("note"),
             ", ".join(labels.get("tags", [])),
         ],

@@ -23,6 +23,11 @@ def checkerboard_strength(errors: Tensor) -> Tensor:
     return tiles.mean(dim=(1, 2, 4)).flatten(1).std(dim=1, correction=0).nan_to_num(0)
 
 
+def root_mean_square(squared_errors: np.ndarray) -> Metric:
+    terms = np.column_stack([squared_errors, np.ones_like(squared_errors)])
+    return FromTotals(terms, lambda totals: np.sqrt(totals[:, 0] / totals[:, 1]))
+
+
 class Autoencoder(DistanceTask):
     """Reconstructs images. Its metrics are in pixels between 0 and 1, not normalised ones."""
 
@@ -49,9 +54,7 @@ class Autoencoder(DistanceTask):
         )
 
     def compute_metrics(self, raw: list[np.ndarray]) -> dict[str, Metric]:
-        squared_errors = np.concatenate(raw)
-        terms = np.column_stack([squared_errors, np.ones_like(squared_errors)])
-        return {"rmse": FromTotals(terms, lambda totals: np.sqrt(totals[:, 0] / totals[:, 1]))}
+        return {"rmse": root_mean_square(np.concatenate(raw))}
 
     def preview(self, models: Models, batch: Batch, outputs: Tensor) -> Tables:
         predictions = self._compare(batch["targets"][:PREVIEW_COUNT], outputs[:PREVIEW_COUNT])

@@ -33,11 +33,17 @@ class TargetColumn(TypedDict):
     std: float
 
 
-def _r_squared(totals: np.ndarray) -> np.ndarray:
-    """NaN where the targets are all equal, apart from rounding."""
-    count, targets, squared_targets, squared_errors = totals.T
-    spread = squared_targets - np.square(targets) / count
-    return 1 - squared_errors / np.where(spread > 1e-12 * squared_targets, spread, np.nan)
+def r_squared(true: np.ndarray, predicted: np.ndarray) -> Metric:
+    """R². It is NaN on samples whose targets are all equal, apart from rounding."""
+
+    def formula(totals: np.ndarray) -> np.ndarray:
+        count, targets, squared_targets, squared_errors = totals.T
+        spread = squared_targets - np.square(targets) / count
+        return 1 - squared_errors / np.where(spread > 1e-12 * squared_targets, spread, np.nan)
+
+    centred = true - true.mean()  # Sums of the raw squares would lose digits.
+    terms = [np.ones_like(true), centred, np.square(centred), np.square(true - predicted)]
+    return FromTotals(np.column_stack(terms), formula)
 
 
 class Regression(DistanceTask):
@@ -73,9 +79,7 @@ class Regression(DistanceTask):
         true, predicted = np.concatenate(raw).T
         if np.ptp(true) == 0:  # R² is undefined if all targets are equal.
             return {}
-        centred = true - true.mean()  # Sums of the raw squares would lose digits.
-        terms = [np.ones_like(true), centred, np.square(centred), np.square(true - predicted)]
-        return {"r2": FromTotals(np.column_stack(terms), _r_squared)}
+        return {"r2": r_squared(true, predicted)}
 
     def visualize(self, raw: list[np.ndarray]) -> Tables:
         pairs = np.concatenate(raw)
