@@ -21,7 +21,7 @@ from workbench_core.lessons.files import load_lesson
 
 FIXTURES = Path(__file__).with_name("fixtures") / "format-1"
 COMMANDS = {
-    "run": "--set --out --trust",
+    "run": "--set --out --folds --seeds --dry-run --trust --json",
     "resume": "--trust",
     "steer": "",
     "branch": "--at --out --set --trust",

@@ -14,6 +14,7 @@ from workbench_core.cli.arguments import AsJson, Trust
 from workbench_core.cli.conducting import DryRun, carry_out_and_report, describe_how_to_continue
 from workbench_core.cli.out_files import OutFiles, check_out_files
 from workbench_core.cli.output import print_json, print_table
+from workbench_core.cli.run import report_folds
 from workbench_core.cli.tune import check_tuned_files, report_tuning
 from workbench_core.errors import InputError, suggest
 from workbench_core.spec.experiment import user_code
@@ -23,6 +24,7 @@ from workbench_core.studies.saved.question import Kind
 from workbench_core.studies.saved.study import Study, UnreadableStudy
 
 REPORTS: dict[Kind, Callable[[Study, bool, list[Path] | None], None]] = {
+    "folds": report_folds,
     "tuning": report_tuning,
 }
 """For each kind, what prints its answer as its own command does, given `--json` and `--out`."""

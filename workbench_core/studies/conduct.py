@@ -12,6 +12,7 @@ from dataclasses import replace
 from workbench_core.errors import Cancelled, InputError, TrickbenchError, first_line
 from workbench_core.spec.experiment import user_code
 from workbench_core.spec.protocol.whole_runs import Cost
+from workbench_core.studies.cross_validation import cross_validate
 from workbench_core.studies.listener import Declined, Listener
 from workbench_core.studies.saved.files import (
     list_studies,
@@ -49,6 +50,7 @@ def _give_verdicts(runner: TrialRunner, record: StudyRecord) -> None:
 KINDS: dict[Kind, Callable[[TrialRunner, StudyRecord], None]] = {
     "verdict": _give_verdicts,
     "ablation": _give_verdicts,
+    "folds": cross_validate,
     "tuning": tune,
 }
 """The function that carries out each kind of study, and saves its results in the record."""

@@ -32,8 +32,12 @@ class CrossValidation(Model):
     """The number of different samples that were scored."""
     groups: int | None
     """The number of groups that those belong to, if the data is grouped."""
+    stratified: bool = False
+    """Whether the folds were balanced by class."""
     held_back: bool
     """Whether the runs chose something on half of each fold, and were scored on the other half."""
+    failed: int = 0
+    """The number of runs without a score. `score` is the mean of the others."""
     reused: int
     """The number of runs that were not trained again."""
     notes: list[str]

@@ -44,6 +44,7 @@ def test_only_the_held_back_half_is_scored(metric, fit, small, task_data):
     assert "held-back samples" in describe_scores(evaluation) and not evaluation.chose_weights
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("task", ["classification", "regression"])
 def test_copies_of_a_row_in_its_group_do_not_narrow_the_interval(task, fit, small, tmp_path):
     rng = np.random.default_rng(0)
@@ -63,6 +64,7 @@ def test_copies_of_a_row_in_its_group_do_not_narrow_the_interval(task, fit, smal
     assert "640 validation samples in 80 groups" in describe_scores(evaluation)
 
 
+@pytest.mark.slow
 def test_a_regressions_intervals_are_near_those_of_scipys_bootstrap(fit, task_data):
     values = {"data.source": "friedman", "data.validation": 0.3, "train.steps": 100}
     run = fit(values, tiny("regression", task_data))
