@@ -17,9 +17,10 @@ from workbench_core.spec.experiment.changes import describe_values
 from workbench_core.spec.experiment.user_code import trust
 from workbench_core.spec.protocol.verdict_settings import VerdictSettings
 from workbench_core.store.run import read_contents
+from workbench_core.studies.conduct import conduct
+from workbench_core.studies.saved.question import Question
 from workbench_core.studies.trial_runner import TrialRunner
 from workbench_core.studies.tuning.speed import make_it_fast
-from workbench_core.studies.verdicts.compare import verdict_on_change
 from workbench_core.studies.verdicts.wording import describe_speed
 
 SLOW = """
@@ -39,11 +40,12 @@ class Slow:
 
 def count_claims(experiment: tb.Experiment, change: dict[str, JsonValue], times: int) -> None:
     """Counts the verdicts on speed. Each is measured in a new process, as a user's would be."""
+    settings = VerdictSettings(quick=True)
+    question = Question(kind="verdict", experiment=experiment, tried=change, settings=settings)
     verdicts = []
     start = time.monotonic()
     for _ in range(times):
-        with TrialRunner() as runner:
-            speed = verdict_on_change(runner, experiment, change, VerdictSettings(quick=True)).speed
+        speed = conduct(question).rows[0].speed
         verdicts.append(speed.verdict)
         print(f"  {describe_speed(speed)}", flush=True)
     counts = ", ".join(f"{verdicts.count(each)} {each}" for each in ("better", "worse", "unclear"))

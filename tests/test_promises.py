@@ -26,8 +26,14 @@ COMMANDS = {
     "steer": "",
     "branch": "--at --out --set --trust",
     "show": "--json",
-    "verdict": "--try --set --seeds --quick --tune-lr --out --trust --json",
-    "ablate": "--set --seeds --quick --tune-lr --out --trust --json",
+    "verdict": (
+        "--try --set --seeds --quick --tune-lr --only --folds --target --equal --dry-run --out "
+        "--trust --json"
+    ),
+    "ablate": (
+        "--set --cumulative --order --seeds --quick --tune-lr --only --folds --target --equal "
+        "--dry-run --out --trust --json"
+    ),
     "tune": "--for --out --set --budget --trust --json",
     "studies": "--seeds --out --dry-run --trust --json",
     "sweep": (

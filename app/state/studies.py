@@ -14,12 +14,12 @@ from workbench_core.spec.experiment.formatting import describe_progress
 from workbench_core.spec.protocol.tuning import Tuned
 from workbench_core.spec.protocol.verdict_settings import VerdictSettings
 from workbench_core.spec.protocol.verdicts import AblationRow
+from workbench_core.studies.conduct import conduct
 from workbench_core.studies.listener import Listener
+from workbench_core.studies.saved.question import Question
 from workbench_core.studies.trial_runner import TrialRunner
 from workbench_core.studies.tuning.memory import make_it_fit, parse_budget
 from workbench_core.studies.tuning.speed import make_it_fast
-from workbench_core.studies.verdicts.ablation import ablate
-from workbench_core.studies.verdicts.compare import verdict_on_change, verdict_on_trick
 from workbench_core.studies.verdicts.wording import describe_verdict
 
 StudyResult = list[AblationRow] | Tuned
@@ -53,7 +53,9 @@ class StudyController(QObject):
         settings = self.settings.changed(quick=quick)
 
         def study(runner: TrialRunner, experiment: Experiment) -> StudyResult:
-            return [verdict_on_trick(runner, experiment, name, settings)]
+            return conduct(
+                Question(kind="verdict", experiment=experiment, trick=name, settings=settings)
+            ).rows
 
         self._start(study, name)
 
@@ -63,12 +65,20 @@ class StudyController(QObject):
 
         def study(runner: TrialRunner, experiment: Experiment) -> StudyResult:
             tried = parse_settings(text.split(";"))
-            return [verdict_on_change(runner, experiment, tried, settings)]
+            return conduct(
+                Question(kind="verdict", experiment=experiment, tried=tried, settings=settings)
+            ).rows
 
         self._start(study)
 
     def ablate(self) -> None:
-        self._start(partial(ablate, settings=self.settings))
+        self._start(
+            lambda _, experiment: (
+                conduct(
+                    Question(kind="ablation", experiment=experiment, settings=self.settings)
+                ).rows
+            )
+        )
 
     def make_it_fast(self) -> None:
         self._start(make_it_fast)
@@ -93,7 +103,6 @@ class StudyController(QObject):
         def work() -> StudyResult:
             with TrialRunner(Listener(progress, self._tasks.should_stop)) as runner:
                 result = study(runner, experiment)
-                self.compared = runner.compared
                 return result
 
         self.busy = True

@@ -16,6 +16,7 @@ from workbench_core.cli.out_files import OutFiles, check_out_files
 from workbench_core.cli.output import print_json, print_table
 from workbench_core.cli.run import report_folds
 from workbench_core.cli.tune import check_tuned_files, report_tuning
+from workbench_core.cli.verdict import report_verdicts
 from workbench_core.errors import InputError, suggest
 from workbench_core.spec.experiment import user_code
 from workbench_core.studies.conduct import add_seeds, resume
@@ -24,6 +25,8 @@ from workbench_core.studies.saved.question import Kind
 from workbench_core.studies.saved.study import Study, UnreadableStudy
 
 REPORTS: dict[Kind, Callable[[Study, bool, list[Path] | None], None]] = {
+    "verdict": report_verdicts,
+    "ablation": report_verdicts,
     "folds": report_folds,
     "tuning": report_tuning,
 }

@@ -29,27 +29,11 @@ from workbench_core.studies.saved.record import StudyRecord
 from workbench_core.studies.saved.study import Study
 from workbench_core.studies.trial_runner import TrialRunner
 from workbench_core.studies.tuning.tune import tune
-from workbench_core.studies.verdicts.ablation import ablate
-from workbench_core.studies.verdicts.compare import verdict_on_change, verdict_on_trick
-from workbench_core.studies.verdicts.wording import describe_verdict
-
-
-def _give_verdicts(runner: TrialRunner, record: StudyRecord) -> None:
-    question = record.question
-    experiment, settings = question.experiment, question.settings
-    runner.announce_cost([])
-    if question.kind == "ablation":
-        rows = ablate(runner, experiment, settings)
-    elif question.trick:
-        rows = [verdict_on_trick(runner, experiment, question.trick, settings)]
-    else:
-        rows = [verdict_on_change(runner, experiment, question.tried, settings)]
-    record.save(rows=rows, summary=describe_verdict(rows[0])[0])
-
+from workbench_core.studies.verdicts.compare import give_verdicts
 
 KINDS: dict[Kind, Callable[[TrialRunner, StudyRecord], None]] = {
-    "verdict": _give_verdicts,
-    "ablation": _give_verdicts,
+    "verdict": give_verdicts,
+    "ablation": give_verdicts,
     "folds": cross_validate,
     "tuning": tune,
 }

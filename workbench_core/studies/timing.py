@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from workbench_core.spec.experiment.experiment import Experiment
 from workbench_core.spec.protocol.training import TrialResult
 from workbench_core.spec.protocol.verdicts import Speed
-from workbench_core.studies.statistics import judge, paired_ratio
+from workbench_core.studies.statistics import ErrorBudget, judge, paired_ratio
 from workbench_core.studies.trial_runner import TrialRunner
 
 PASS_SECONDS = 0.25
@@ -45,8 +45,10 @@ class PairedTimings:
         """How many times as slow the new arm was in the first pair."""
         return self.old.speeds[0] / self.new.speeds[0]
 
-    def speed(self) -> Speed:
-        ratio = paired_ratio(self.old.speeds, self.new.speeds)
+    def speed(self, comparisons: int = 1) -> Speed:
+        """The interval is corrected for the number of `comparisons` that the study makes."""
+        budget = ErrorBudget(comparisons, look=None)
+        ratio = paired_ratio(self.old.speeds, self.new.speeds, budget)
         finding = judge(ratio, neutral=1, higher_is_better=True)
         return Speed(**finding.model_dump(), old=self.old.speeds, new=self.new.speeds)
 

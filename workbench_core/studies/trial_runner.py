@@ -19,7 +19,6 @@ from workbench_core.spec.protocol.data import DataSummaryRequest
 from workbench_core.spec.protocol.machine import DevicesRequest, RankCountRequest
 from workbench_core.spec.protocol.training import TrialRequest, TrialResult, WarmUpRequest
 from workbench_core.spec.protocol.whole_runs import Cost, RunEstimate
-from workbench_core.store.summary import final_score
 from workbench_core.studies.listener import Declined, Listener
 from workbench_core.studies.saved.files import new_id
 from workbench_core.studies.saved.study import study_folder
@@ -46,8 +45,6 @@ class TrialRunner:
         self.survey = Survey(self.ask)
         self.reused_in_last_call = 0
         """How many runs `whole_runs` did not have to train, counting those that had diverged."""
-        self.compared: tuple[Experiment, Experiment] | None = None
-        """The old and the new arm of the latest verdict."""
         self._service = Service()
         self._machine = Machine(lambda: self.folder, lambda: self._devices, self._listener)
         self._warmed_up = False
@@ -216,14 +213,6 @@ class TrialRunner:
                 self._warm_up(training.wanted.experiment)
                 with suppress(_Disturbed):
                     DevicePool().run([training], tick)
-
-    def score(self, experiment: Experiment) -> float | RunFailed:
-        """Trains a whole run and returns its main metric, or the error that ended it."""
-        (run,) = self.whole_runs([experiment], "Training")
-        if isinstance(run, RunFailed):
-            return run
-        score = final_score(run.contents)
-        return RunFailed("The run ended without a validation score.") if score is None else score
 
 
 def without_observers(experiment: Experiment, keep: Collection[str] = ()) -> Experiment:

@@ -11,7 +11,7 @@ from PySide6.QtWidgets import QWidget
 from app.widgets.saving import offer_saving
 from app.widgets.theme import LIGHT
 from workbench_core.spec.protocol.verdicts import AblationRow, Finding
-from workbench_core.studies.verdicts.wording import quality_scale
+from workbench_core.studies.verdicts.numbers import quality_scale
 
 _CENTRE = Qt.AlignmentFlag.AlignCenter
 
@@ -131,6 +131,7 @@ class ForestPlot(QWidget):
                 box = QRectF(x_of(value) - 30, bottom, 60, row_height)
                 painter.drawText(box, _CENTRE, f"{value:.3g}")
         colours = {"better": theme.good, "worse": theme.error, "unclear": theme.muted}
+        colours["same"] = theme.muted
         for mark in column.marks:
             colour = QColor(colours[mark.verdict])
             y = header.top() + (mark.row + 0.5) * row_height

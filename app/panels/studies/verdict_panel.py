@@ -22,7 +22,8 @@ from workbench_core.spec.experiment.changes import describe_values
 from workbench_core.spec.protocol.tuning import Tuned
 from workbench_core.spec.protocol.verdict_settings import VerdictSettings
 from workbench_core.spec.protocol.verdicts import AblationRow
-from workbench_core.studies.verdicts.wording import describe_verdict, verdict_table
+from workbench_core.studies.verdicts.table import verdict_table
+from workbench_core.studies.verdicts.wording import describe_verdict
 
 _HINT = (
     "Press 'Does it help?' beside a trick, or try any change here. The experiment runs with and "

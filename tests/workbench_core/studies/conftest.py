@@ -1,15 +1,19 @@
 import pytest
 
+from tests.support.verdicts import on_table, write_table
 from workbench_core.studies import timing
 from workbench_core.studies.trial_runner import TrialRunner
 from workbench_core.studies.verdicts import speed
 
 
 @pytest.fixture
-def runner(monkeypatch):
-    """A runner whose timings are as short as they can be."""
+def short_timings(monkeypatch):
     monkeypatch.setattr(speed, "PAIRS", 2)
     monkeypatch.setattr(timing, "PASS_SECONDS", 0)
+
+
+@pytest.fixture
+def runner(short_timings):
     with TrialRunner() as runner:
         yield runner
 
@@ -18,3 +22,10 @@ def runner(monkeypatch):
 def mlp(small):
     """The `small` experiment with a model that is quicker still."""
     return small.with_values({"model.source": "mlp", "train.threads": 1})
+
+
+@pytest.fixture
+def table(tmp_path):
+    """An experiment with no tricks, on a table of 300 rows with something to learn."""
+    write_table(tmp_path / "table.csv", rows=300, seed=0, signal=2)
+    return on_table(tmp_path / "table.csv")

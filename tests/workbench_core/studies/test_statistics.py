@@ -4,12 +4,8 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from workbench_core import RunFailed
 from workbench_core.spec.protocol.verdicts import Interval
 from workbench_core.studies.statistics import judge, paired_difference, paired_ratio
-from workbench_core.studies.verdicts.quality import PairedScores, judge_scores
-
-FAILED = RunFailed("It diverged.")
 
 
 @pytest.mark.parametrize("pairs", [3, 5, 16])
@@ -50,24 +46,3 @@ def test_the_interval_is_that_of_scipys_paired_t_test():
 def test_a_verdict_needs_the_whole_interval_on_one_side(low, high, higher_is_better, verdict):
     interval = Interval(estimate=high, low=low, high=high)
     assert judge(interval, 1, higher_is_better).verdict == verdict
-
-
-@pytest.mark.parametrize(
-    ("old", "new", "verdict"),
-    [
-        ([0.5, 0.6, 0.7], [FAILED, FAILED, FAILED], "worse"),
-        ([FAILED, FAILED, FAILED], [0.5, 0.6, 0.7], "better"),
-        ([0.5, 0.6, 0.7], [0.801, 0.9, FAILED], "unclear"),
-        ([FAILED, FAILED, FAILED], [FAILED, FAILED, FAILED], "unclear"),
-    ],
-)
-def test_the_runs_that_survive_never_decide_a_verdict(old, new, verdict):
-    quality = judge_scores(PairedScores(old, new), "val/accuracy", True, 100)
-    assert quality.verdict == verdict
-    assert quality.failed == [*old, *new].count(FAILED)
-
-
-def test_a_gain_of_one_sample_on_every_seed_is_unclear():
-    scores = PairedScores([8 / 16, 10 / 16], [9 / 16, 11 / 16])
-    assert judge_scores(scores, "val/accuracy", True, 16).verdict == "unclear"
-    assert judge_scores(scores, "val/accuracy", True, 160).verdict == "better"

@@ -70,6 +70,7 @@ def run_trial(
             samples=train_size,
             peak_bytes=peak,
             idle=_idle_tricks(setup),
+            left_out=setup.tricks.left_out(),
         )
 
 

@@ -65,6 +65,10 @@ class TrickSet:
             if type(trick).before_update is not Trick.before_update:
                 self._train_state.before_update.append(trick.before_update)
 
+    def left_out(self) -> tuple[str, ...]:
+        """The names of the requested tricks that are not supported here."""
+        return tuple(name for name in self._requested if name not in self._active)
+
     def choices(self) -> dict[str, JsonValue]:
         """What each `auto` option of the active tricks came to, by dotted key."""
         choices = {}

@@ -23,6 +23,8 @@ class TrialResult(Model):
     """None if it was not asked for, or if the device does not report it."""
     idle: dict[str, str]
     """Each trick that was on but had no effect, with the reason."""
+    left_out: tuple[str, ...] = ()
+    """Those of the idle tricks that cannot work here, and so would not act in a whole run."""
 
 
 @dataclass(frozen=True)

@@ -170,6 +170,8 @@ class Verdict(_Result):
     """Set when the new arm has this trick on and the old arm has it off."""
     on_top_of: list[str] | None = None
     """In a cumulative ablation, the tricks that earlier rows added. Both arms have them."""
+    same_run: bool = False
+    """Whether the change leaves training as it is, so that one arm's runs stand for both."""
     speed: Speed
     memory: Memory
     quality: Quality
@@ -202,6 +204,9 @@ class Unanswered(_Result):
     notes: list[str]
     runs: None
     error: str
+
+    def to_json(self) -> dict[str, JsonValue]:
+        return super().to_json() | {"reused": 0}
 
 
 AblationRow = Verdict | Unanswered

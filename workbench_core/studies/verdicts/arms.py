@@ -1,11 +1,12 @@
 """Builds the two arms of a verdict, so that they differ only in what is being tried."""
 
+import hashlib
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 from pydantic import JsonValue
 
-from workbench_core.spec.experiment.changes import differences
+from workbench_core.spec.experiment.changes import describe_values, differences
 from workbench_core.spec.experiment.experiment import Experiment
 from workbench_core.studies.trial_runner import TrialRunner
 
@@ -33,6 +34,43 @@ class Arms:
         return [key.removeprefix("tricks.") for key in keys if key.startswith("tricks.")]
 
 
+@dataclass(frozen=True)
+class Comparison:
+    """Two arms, and what their row of the results is called."""
+
+    arms: Arms
+    tried: str
+    trick: str | None = None
+    """Set when the new arm has this trick on and the old arm has it off."""
+    on_top_of: list[str] | None = None
+    """In a cumulative ablation, the tricks that earlier rows added."""
+
+
+def arm_key(arm: Experiment) -> str:
+    """Short text that is equal for experiments that differ at most in name."""
+    text = arm.with_values({"name": ""}).to_toml()
+    return hashlib.sha256(text.encode(errors="backslashreplace")).hexdigest()[:16]
+
+
+def comparison_of_change(
+    runner: TrialRunner, experiment: Experiment, tried: Mapping[str, JsonValue]
+) -> Comparison:
+    """The experiment with the dotted keys in `tried`, against the experiment as it is."""
+    arms = arms_for_change(runner, experiment, tried)
+    added = [name for name in arms.new.tricks if name not in experiment.tricks]
+    only_switches_on = len(added) == 1 and tried == {f"tricks.{added[0]}": True}
+    return Comparison(arms, describe_values(tried), trick=added[0] if only_switches_on else None)
+
+
+def comparison_of_trick(runner: TrialRunner, experiment: Experiment, name: str) -> Comparison:
+    """The trick on against the trick off, whichever the experiment has now."""
+    key = f"tricks.{name}"
+    if name not in experiment.tricks:
+        return Comparison(arms_for_change(runner, experiment, {key: True}), name, trick=name)
+    removal = arms_for_change(runner, experiment, {key: False})
+    return Comparison(Arms(removal.new, experiment, removal.notes), name, trick=name)
+
+
 def arms_for_change(runner: TrialRunner, old: Experiment, tried: Mapping[str, JsonValue]) -> Arms:
     """Holds the effective batch and the samples seen equal, unless they are what is tried."""
     new = old.with_values(tried)
@@ -53,12 +91,3 @@ def arms_for_change(runner: TrialRunner, old: Experiment, tried: Mapping[str, Js
         new = new.with_values({"train.steps": steps})
         notes.append(f"{steps:,} steps hold the number of samples seen equal.")
     return Arms(old, new, tuple(notes))
-
-
-def arms_for_trick(runner: TrialRunner, experiment: Experiment, name: str) -> Arms:
-    """The new arm has the trick on. One of the two arms is `experiment` itself."""
-    is_on = name in experiment.tricks
-    arms = arms_for_change(runner, experiment, {f"tricks.{name}": not is_on})
-    if is_on:
-        return Arms(arms.new, arms.old, arms.notes)
-    return arms

@@ -1,84 +1,148 @@
-"""Gives a verdict on one change, from the speed, the memory and the quality of its two arms."""
+"""Carries out a verdict or an ablation, from the speed, the memory and the quality of its arms."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator
+from contextlib import contextmanager
 
-from pydantic import JsonValue
-
-from workbench_core.errors import InputError
-from workbench_core.spec.experiment.changes import describe_values
-from workbench_core.spec.experiment.experiment import Experiment
-from workbench_core.spec.protocol.verdict_settings import VerdictSettings
-from workbench_core.spec.protocol.verdicts import Verdict
-from workbench_core.studies.timing import PairedTimings
+from workbench_core.errors import RunFailed
+from workbench_core.spec.catalog.tasks import TASKS
+from workbench_core.spec.protocol.verdicts import AblationRow, Finding, Unanswered, Verdict
+from workbench_core.studies.saved.record import StudyRecord
+from workbench_core.studies.statistics import NOT_MEASURED, ErrorBudget
 from workbench_core.studies.trial_runner import TrialRunner
-from workbench_core.studies.verdicts.arms import Arms, arms_for_change, arms_for_trick
-from workbench_core.studies.verdicts.memory import compare_memory
-from workbench_core.studies.verdicts.quality import (
-    check_validation_split,
-    compare_quality,
-    quality_caveats,
-    unmeasured_quality,
-)
-from workbench_core.studies.verdicts.speed import compare_warm_up, time_arms, timing_caveats
+from workbench_core.studies.verdicts import notes
+from workbench_core.studies.verdicts.planning import RowPlan, plan_rows
+from workbench_core.studies.verdicts.quality import unmeasured_quality
+from workbench_core.studies.verdicts.run_findings import RunFindings, judge_runs
+from workbench_core.studies.verdicts.run_plan import scored_part
+from workbench_core.studies.verdicts.speed import Timing, not_timed, time_arms, timing_seconds
+from workbench_core.studies.verdicts.training import ArmTrainer
+from workbench_core.studies.verdicts.wording import describe_ablation, describe_headline
 
 
-def verdict_on_change(
-    runner: TrialRunner,
-    experiment: Experiment,
-    tried: Mapping[str, JsonValue],
-    settings: VerdictSettings,
-) -> Verdict:
-    """Compares the experiment with the dotted keys in `tried` against the experiment as it is."""
-    arms = arms_for_change(runner, experiment, tried)
-    return _compare(runner, arms, settings, tried=describe_values(tried))
+def give_verdicts(runner: TrialRunner, record: StudyRecord) -> None:
+    """Saves each row as soon as it has an answer. On a busy machine, the timing comes last."""
+    _Measurement(runner, record).run()
 
 
-def verdict_on_trick(
-    runner: TrialRunner, experiment: Experiment, name: str, settings: VerdictSettings
-) -> Verdict:
-    """Compares the trick on against the trick off, whichever the experiment has now."""
-    arms = arms_for_trick(runner, experiment, name)
-    return _compare(runner, arms, settings, tried=name, trick=name)
+class _Measurement:
+    """One pass over the rows of a study."""
 
+    def __init__(self, runner: TrialRunner, record: StudyRecord) -> None:
+        self._runner = runner
+        self._record = record
+        self._settings = record.question.settings
+        self._task = TASKS.get(record.question.experiment.task)
+        self._plans = plan_rows(runner, record.question)
+        self._trainer = ArmTrainer(runner, record)
+        self._arms_to_train = [plan.to_train for plan in self._plans if plan.to_train]
 
-def _compare(
-    runner: TrialRunner, arms: Arms, settings: VerdictSettings, tried: str, trick: str | None = None
-) -> Verdict:
-    runner.compared = arms.both
-    if settings.tune_rate and "train.lr" in arms.changed_keys:
-        raise InputError(
-            "The learning rate is what is being tried, so it cannot be tuned too.", "train.lr"
+    def run(self) -> None:
+        self._trainer.announce_cost(self._arms_to_train, self._timing_seconds())
+        waiting: dict[int, RunFindings] = {}
+        for number, plan in enumerate(self._plans):
+            if plan.error:
+                self._save(number, self._unanswered(plan, plan.error))
+                continue
+            with self._measuring(number):
+                must_wait = self._quality_goes_first(plan)
+                timing = not_timed(notes.TIMING_WAITS) if must_wait else self._time(plan)
+                findings = self._train_and_judge(plan)
+                if must_wait:
+                    waiting[number] = findings
+                self._save(number, self._verdict(plan, timing, findings))
+        for number, findings in waiting.items():
+            plan = self._plans[number]
+            with self._measuring(number):
+                self._save(number, self._verdict(plan, self._time(plan), findings))
+
+    def _timing_seconds(self) -> float:
+        return sum(map(self._needs_timing, self._plans)) * timing_seconds(self._settings.quick)
+
+    def _needs_timing(self, plan: RowPlan) -> bool:
+        is_timed = plan.comparison.tried in self._record.study.timings
+        return self._settings.measures_speed and not plan.error and not is_timed
+
+    def _quality_goes_first(self, plan: RowPlan) -> bool:
+        if plan.to_train is None or not self._needs_timing(plan):
+            return False
+        return not self._runner.is_quiet()
+
+    def _time(self, plan: RowPlan) -> Timing:
+        """Added seeds do not time again, so that speed gets only one look."""
+        if not self._settings.measures_speed:
+            return not_timed()
+        arms = plan.comparison.arms
+        return self._record.timed(
+            plan.comparison.tried,
+            Timing,
+            lambda: time_arms(self._runner, arms, self._settings.quick, len(self._plans)),
         )
-    if not settings.quick:
-        check_validation_split(runner, arms)
-    timings = time_arms(runner, arms, settings.quick)
-    notes = [*arms.notes, *timing_caveats(arms, timings)]
-    if not settings.quick:
-        notes += quality_caveats(arms)
-    notes += _tricks_without_effect(arms, timings)
-    if settings.quick:
-        quality = unmeasured_quality(arms.old)
-    else:
-        quality, quality_notes = compare_quality(runner, arms, settings)
-        notes += quality_notes
-    return Verdict(
-        tried=tried,
-        trick=trick,
-        speed=timings.speed(),
-        memory=compare_memory(timings.old.first, timings.new.first),
-        quality=quality,
-        warm_up=compare_warm_up(timings),
-        notes=list(dict.fromkeys(notes)),
-        runs=None if settings.quick else str(runner.folder),
-        reused=0,
-    )
 
+    def _train_and_judge(self, plan: RowPlan) -> RunFindings:
+        if plan.to_train is None:
+            idle = notes.on_tricks_without_effect(plan.comparison.arms, plan.trials, runs=())
+            return RunFindings(unmeasured_quality(self._task), idle)
+        runs = self._trainer.train(plan.to_train)
+        part = scored_part(self._arms_to_train, self._settings)
+        budget = ErrorBudget(comparisons=len(self._plans), look=self._record.look)
+        return judge_runs(plan, runs, self._settings, part, budget)
 
-def _tricks_without_effect(arms: Arms, timings: PairedTimings) -> list[str]:
-    tried = arms.changed_tricks
-    return [
-        f"The trick '{name}' has no effect here. {reason}"
-        for trial in (timings.old.first, timings.new.first)
-        for name, reason in trial.idle.items()
-        if name in tried
-    ]
+    def _verdict(self, plan: RowPlan, timing: Timing, findings: RunFindings) -> Verdict:
+        comparison = plan.comparison
+        return Verdict(
+            tried=comparison.tried,
+            trick=comparison.trick,
+            on_top_of=comparison.on_top_of,
+            same_run=plan.is_same_run,
+            speed=timing.speed,
+            memory=timing.memory,
+            quality=findings.quality,
+            warm_up=timing.warm_up,
+            time_to_target=findings.time_to_target,
+            equal_time=findings.equal_time,
+            notes=[*comparison.arms.notes, *timing.notes, *findings.notes],
+            runs=str(self._record.study.folder) if plan.to_train else None,
+            reused=findings.reused,
+            study=self._record.study.id,
+            comparisons=len(self._plans),
+            device=self._runner.device_name(comparison.arms.new),
+        )
+
+    def _unanswered(self, plan: RowPlan, error: RunFailed) -> Unanswered:
+        nothing = Finding(**NOT_MEASURED.model_dump(), verdict="unclear")
+        return Unanswered(
+            tried=plan.comparison.tried,
+            trick=plan.comparison.tried,
+            on_top_of=plan.comparison.on_top_of,
+            speed=nothing,
+            memory=nothing,
+            quality=unmeasured_quality(self._task),
+            notes=[],
+            runs=None,
+            error=str(error),
+        )
+
+    def _save(self, number: int, row: AblationRow) -> None:
+        """The later rows keep their answers from an earlier look until they have new ones."""
+        rows = list(self._record.study.rows)
+        rows[number : number + 1] = [row]
+        is_ablation = self._record.question.kind == "ablation"
+        summary = describe_ablation(rows) if is_ablation else describe_headline(row)
+        self._record.save(rows=rows, summary=summary)
+
+    @contextmanager
+    def _measuring(self, number: int) -> Iterator[None]:
+        """In an ablation, progress names the row, and a trial that fails costs only that row."""
+        if self._record.question.kind != "ablation":
+            yield
+            return
+        plan = self._plans[number]
+        heading = f"{plan.comparison.tried} ({number + 1} of {len(self._plans)})"
+        show = self._runner.progress
+        self._runner.progress = lambda doing, done, total: show(f"{heading}: {doing}", done, total)
+        try:
+            yield
+        except RunFailed as error:
+            self._save(number, self._unanswered(plan, error))
+        finally:
+            self._runner.progress = show

@@ -2,36 +2,68 @@
 
 import math
 
-from workbench_core.errors import RunFailed
+from workbench_core.errors import InputError, RunFailed
 from workbench_core.spec.catalog.tasks import TASKS
+from workbench_core.spec.catalog.trick_queries import replaces_learning_rate
 from workbench_core.spec.experiment.experiment import Experiment
+from workbench_core.store.sample_scores import read_sample_scores
 from workbench_core.studies.trial_runner import TrialRunner
+from workbench_core.studies.verdicts.arms import Arms
 
+MOST_TUNING_RUNS = 6
 _FACTOR = 3
-_MOST_RUNS = 6
 
 
-def with_best_rate(runner: TrialRunner, arm: Experiment, seed: int) -> Experiment:
-    """Moves the rate by factors of three until both of its neighbours score worse."""
-    higher_is_better = TASKS.get(arm.task).higher_is_better
+def check_rate_can_be_tuned(arms: Arms) -> None:
+    if "train.lr" in arms.changed_keys:
+        raise InputError(
+            "The learning rate is what is being tried, so it cannot be tuned too.", "train.lr"
+        )
+    if all(replaces_learning_rate(arm.tricks) for arm in arms.both):
+        raise InputError(
+            "The finder sets the learning rate of both arms, so there is none to tune. "
+            "Leave out --tune-lr.",
+            "train.lr",
+        )
+    if not arms.old.train.lr:
+        raise InputError("Tuning multiplies train.lr, so it must be above 0.", "train.lr")
 
-    def at(power: int) -> Experiment:
-        rate = arm.train.lr * _FACTOR**power
-        return arm.with_values({"train.lr": float(f"{rate:.3g}")})
+
+def best_rate(runner: TrialRunner, run: Experiment) -> float:
+    """Moves the rate by factors of three until both of its neighbours score worse.
+
+    Only the choosing half of the validation samples has a say.
+    """
+    higher_is_better = TASKS.get(run.task).higher_is_better
+
+    def rate_at(power: int) -> float:
+        if power == 0:  # Unrounded, so that the arm's runs from other studies can be reused.
+            return run.train.lr
+        return float(f"{run.train.lr * _FACTOR**power:.3g}")
 
     def merit(power: int) -> float:
-        score = runner.score(at(power).with_values({"seed": seed, "name": "tuning"}))
-        if isinstance(score, RunFailed):
+        rate = rate_at(power)
+        tried = run.with_values({"train.lr": rate, "name": f"tuning, rate {rate:g}"})
+        (result,) = runner.whole_runs([tried], f"Tuning the learning rate, at {rate:g}")
+        if isinstance(result, RunFailed):
             return -math.inf
-        return score if higher_is_better else -score
+        scores = read_sample_scores(result.contents, "choosing")
+        if scores is None:
+            raise InputError(
+                "The validation split is too small to tune a rate on half of it. "
+                "Raise data.validation.",
+                "data.validation",
+            )
+        if not math.isfinite(scores.score):
+            return -math.inf
+        return scores.score if higher_is_better else -scores.score
 
     merits: dict[int, float] = {}
     best = 0
-    while len(merits) < _MOST_RUNS:
+    while len(merits) < MOST_TUNING_RUNS:
         untried = [power for power in (best, best + 1, best - 1) if power not in merits]
         if not untried:
             break
-        runner.progress("Tuning the learning rate", len(merits), 0)
         merits[untried[0]] = merit(untried[0])
         best = max(merits, key=lambda power: merits[power])
-    return at(best)
+    return rate_at(best)

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from workbench_core.spec.protocol.verdict_settings import VerdictSettings
 from workbench_core.spec.protocol.verdicts import AblationRow, Quality, Verdict
 from workbench_core.studies.verdicts.numbers import counted, metric_name
+from workbench_core.studies.verdicts.timed_wording import describe_timed_method
 from workbench_core.version import __version__
 
 
@@ -22,7 +23,7 @@ def describe_method(rows: Sequence[AblationRow], settings: VerdictSettings) -> s
     sentences = [f"{opening}{_design(verdicts, settings)}."]
     if qualities := [row.quality for row in verdicts if row.quality.old]:
         sentences += [_training(qualities), _tuning(qualities), _interval(qualities)]
-    sentences += [_timing(verdicts), _correction(verdicts)]
+    sentences += [_timing(verdicts), describe_timed_method(verdicts[0]), _correction(verdicts)]
     return " ".join(sentence for sentence in sentences if sentence)
 
 

@@ -1,34 +1,47 @@
-"""Puts verdicts into sentences and tables, the same way for the window and the command line."""
+"""Puts verdicts into sentences, the same way for the window and the command line."""
 
 from collections.abc import Sequence
-from statistics import fmean
 
-from workbench_core.spec.experiment.formatting import describe_bytes
 from workbench_core.spec.protocol.verdicts import (
     AblationRow,
     Finding,
-    Interval,
     Memory,
     Quality,
-    Speed,
     Unanswered,
     Verdict,
     WarmUp,
 )
+from workbench_core.studies.verdicts.clauses import (
+    format_of,
+    memory_clause,
+    memory_ratio,
+    negligible_bound,
+    quality_clause,
+    ratio_span,
+    same_run_clause,
+    score_with_interval,
+    speed_clause,
+)
 from workbench_core.studies.verdicts.numbers import (
-    ScoreFormat,
     counted,
     metric_name,
-    round_down,
     round_up,
 )
-from workbench_core.studies.verdicts.numbers import quality_scale as quality_scale
+from workbench_core.studies.verdicts.timed_wording import (
+    describe_equal_time,
+    describe_target,
+    describe_time_to_target,
+    timed_notes,
+)
 
-NEGLIGIBLE = 0.005
 _NARROW_SPEED = 0.05
 """An unclear speed within this share of 1 is worded as "no difference beyond ..."."""
 
-Cell = str | float | None
+_SOONER = {
+    "better": "reaches {} sooner",
+    "worse": "slower to reach {}",
+    "unclear": "time to {} unclear",
+}
 
 
 def describe_verdict(row: AblationRow) -> list[str]:
@@ -40,31 +53,45 @@ def describe_headline(row: AblationRow) -> str:
     """One sentence that says which way round the change is, with its figures."""
     if isinstance(row, Unanswered):
         return f"No answer, since one arm does not train: {row.error}"
-    subject = f"With {row.tried}" if row.on_top_of is None else f"With {row.tried} added"
+    subject = f"With {row.trick or row.tried}"
+    if row.on_top_of is not None:
+        subject += " added"
     if row.equal_time:
         subject += " and the same training time"
     without = "without it" if row.trick else "without that change"
+    if row.same_run:
+        return f"{subject}, {same_run_clause(row.quality, without)}."
     if row.quality.old is not None:
-        return f"{subject}, {_quality_clause(row.quality, without)}."
-    if row.speed.old:
-        return f"{subject}, {_speed_clause(row.speed, without)}, and {_memory_clause(row.memory)}."
-    return f"{subject}, nothing was measured."
+        return f"{subject}, {quality_clause(row.quality, without)}."
+    return f"{subject}, {speed_clause(row.speed, without)}, and {memory_clause(row.memory)}."
 
 
 def describe_details(row: AblationRow) -> list[str]:
     """The sentences that follow the headline."""
+    sentences = [describe_costs(row), describe_limit(row), *describe_remarks(row)]
+    return [sentence for sentence in sentences if sentence]
+
+
+def describe_remarks(row: AblationRow) -> list[str]:
+    """The sentences on training time, on warm-up, and on what the figures leave out."""
     if isinstance(row, Unanswered):
         return []
-    sentences = [describe_costs(row), describe_limit(row), _describe_warm_up(row.warm_up)]
-    return [sentence for sentence in sentences if sentence] + row.notes
+    sentences = []
+    if row.time_to_target:
+        sentences.append(describe_time_to_target(row.time_to_target))
+    if row.equal_time:
+        sentences.append(describe_equal_time(row.equal_time))
+    if warm_up := _describe_warm_up(row.warm_up):
+        sentences.append(warm_up)
+    return [*sentences, *timed_notes(row), *row.notes]
 
 
 def describe_costs(row: AblationRow) -> str:
     """The sentence on speed and memory. Empty if they are in the headline, or were left out."""
-    if isinstance(row, Unanswered) or row.quality.old is None or not row.speed.old:
+    if isinstance(row, Unanswered) or not row.speed.old or not _answers_quality(row):
         return ""
-    speed = _speed_clause(row.speed, without="")
-    return f"{speed[0].upper()}{speed[1:]}, and {_memory_clause(row.memory)}."
+    speed = speed_clause(row.speed, without="")
+    return f"{speed[0].upper()}{speed[1:]}, and {memory_clause(row.memory)}."
 
 
 def describe_scores(row: AblationRow) -> str:
@@ -72,9 +99,10 @@ def describe_scores(row: AblationRow) -> str:
     old, new = row.quality.old_score, row.quality.new_score
     if old is None or new is None:
         return ""
-    form = _format_of(row.quality)
+    form = format_of(row.quality)
     name = metric_name(row.quality.metric)
-    return f"The {name} is {_score(new, form)} with it, and {_score(old, form)} without it."
+    with_it, without_it = (score_with_interval(score, form) for score in (new, old))
+    return f"The {name} is {with_it} with it, and {without_it} without it."
 
 
 def describe_limit(row: AblationRow) -> str:
@@ -87,7 +115,7 @@ def describe_limit(row: AblationRow) -> str:
     sample = "sample" if quality.folds else "validation sample"
     noun = seed if limit.by == "seeds" else sample
     cause = f"The number of {noun}s limits this answer"
-    if quality.verdict != "unclear" or _negligible_bound(quality):
+    if quality.verdict != "unclear" or negligible_bound(quality):
         return f"{cause}: more of them would narrow the interval most."
     needed = []
     if limit.more_seeds:
@@ -95,7 +123,7 @@ def describe_limit(row: AblationRow) -> str:
     if limit.more_samples:
         needed.append(counted(limit.more_samples, f"more {sample}"))
     if not needed:
-        return f"{cause}, and the difference is too small for any practical number to settle it."
+        return f"{cause}, and neither more {seed}s nor more {sample}s alone would settle it."
     return f"{cause}: if the difference is real, about {' or '.join(needed)} would settle it."
 
 
@@ -111,12 +139,16 @@ def describe_briefly(row: AblationRow) -> str:
     if isinstance(row, Unanswered):
         return describe_headline(row)
     parts = []
-    if row.quality.old is not None:
+    if row.same_run:
+        parts.append(f"no effect on {metric_name(row.quality.metric)}")
+    elif row.quality.old is not None:
         parts.append(describe_quality(row.quality))
+    if row.time_to_target:
+        parts.append(
+            _SOONER[row.time_to_target.verdict].format(describe_target(row.time_to_target))
+        )
     if row.speed.old:
         parts += [describe_speed(row.speed), describe_memory(row.memory)]
-    if not parts:
-        return " ".join(row.notes)
     return "; ".join(parts)
 
 
@@ -124,7 +156,7 @@ def describe_ablation(rows: Sequence[AblationRow]) -> str:
     """One sentence on a whole ablation: on quality if that was measured, and otherwise on speed."""
     if not rows:
         return "No row is finished."
-    if any(row.quality.old is not None for row in rows):
+    if any(map(_answers_quality, rows)):
         what = metric_name(rows[0].quality.metric)
         verdicts = {row.tried: row.quality.verdict for row in rows}
     else:
@@ -134,11 +166,14 @@ def describe_ablation(rows: Sequence[AblationRow]) -> str:
     for direction in ("better", "worse"):
         if names := [name for name, verdict in verdicts.items() if verdict == direction]:
             clauses.append(f"{direction} with {', '.join(names)}")
-    how = "added one at a time" if rows[0].on_top_of is not None else "each against its absence"
-    subject = f"Of {counted(len(rows), 'trick')}, {how}"
+    planned = max((row.comparisons for row in rows if isinstance(row, Verdict)), default=0)
+    tricks = counted(len(rows), "trick")
+    if len(rows) < planned:
+        tricks = f"the first {len(rows)} of {planned} tricks"
+    how = "Adding" if rows[0].on_top_of is not None else "Taking away"
     if not clauses:
-        return f"{subject}, none was shown to change {what}."
-    return f"{subject}, {what} is {', and '.join(clauses)}."
+        return f"{how} {tricks}, one at a time, shows no clear change in {what}."
+    return f"{how} {tricks}, one at a time, shows that {what} is {', and '.join(clauses)}."
 
 
 def describe_quality(quality: Quality) -> str:
@@ -150,9 +185,9 @@ def describe_quality(quality: Quality) -> str:
         return f"{name} {quality.verdict} ({quality.failed} of the runs failed)"
     if quality.estimate is None or quality.low is None or quality.high is None:
         return f"{name} unclear (too few seeds for an interval)"
-    if bound := _negligible_bound(quality):
+    if bound := negligible_bound(quality):
         return f"{name}: no difference beyond {bound}"
-    form = _format_of(quality)
+    form = format_of(quality)
     span = form.change_span(quality.low, quality.high)
     if quality.verdict == "unclear":
         return f"{name} unclear ({span}{form.unit})"
@@ -163,7 +198,7 @@ def describe_speed(speed: Finding) -> str:
     """The short form, such as "1.31 times as fast (1.27 to 1.36)"."""
     if speed.low is None or speed.high is None:
         return "speed unclear (too few pairs of trials for an interval)"
-    span = _ratio_span(speed.low, speed.high)
+    span = ratio_span(speed.low, speed.high)
     if speed.verdict != "unclear":
         return f"{speed.estimate:.2f} times as fast ({span})"
     largest = max(1 - speed.low, speed.high - 1)
@@ -178,131 +213,11 @@ def describe_memory(memory: Memory) -> str:
         return "memory cannot be measured on this device"
     if memory.verdict == "same":
         return "the same peak memory"
-    return f"{_memory_ratio(memory.estimate)} times the peak memory"
+    return f"{memory_ratio(memory.estimate)} times the peak memory"
 
 
-def verdict_table(rows: Sequence[AblationRow]) -> list[list[Cell]]:
-    """The raw figures, with the header as the first row."""
-    header: list[Cell] = ["tried"]
-    for part in ("speed", "memory", "quality"):
-        header += _finding_header(part)
-    header += ["old score", "new score"]
-    has_target = any(_time_to_target(row) for row in rows)
-    if has_target:
-        header += _finding_header("time to target")
-    table = [header]
-    for row in rows:
-        cells: list[Cell] = [row.tried]
-        for finding in (row.speed, row.memory, row.quality):
-            cells += _finding_cells(finding)
-        for score in (row.quality.old_score, row.quality.new_score):
-            cells.append(score.estimate if score else None)
-        if has_target:
-            cells += _finding_cells(_time_to_target(row))
-        table.append(cells)
-    return table
-
-
-def _finding_header(part: str) -> list[Cell]:
-    return [part, f"{part} low", f"{part} high", f"{part} verdict"]
-
-
-def _finding_cells(finding: Finding | None) -> list[Cell]:
-    if finding is None:
-        return [None, None, None, "unclear"]
-    return [finding.estimate, finding.low, finding.high, finding.verdict]
-
-
-def _time_to_target(row: AblationRow) -> Finding | None:
-    return row.time_to_target if isinstance(row, Verdict) else None
-
-
-def _format_of(quality: Quality) -> ScoreFormat:
-    return ScoreFormat.fitting(quality.metric, quality.low, quality.high)
-
-
-def _negligible_bound(quality: Quality) -> str:
-    """Such as "0.3 points", if an unclear interval holds no difference that would matter."""
-    if quality.verdict != "unclear" or quality.low is None or quality.high is None:
-        return ""
-    form = _format_of(quality)
-    reference = 1 if form.unit else abs(fmean(quality.old or [0]))
-    largest = max(-quality.low, quality.high)
-    if largest > NEGLIGIBLE * reference:
-        return ""
-    return form.size(round_up(form.scale * largest, form.digits) / form.scale)
-
-
-def _score(score: Interval, form: ScoreFormat) -> str:
-    if score.estimate is None:
-        return "unknown"
-    if score.low is None or score.high is None:
-        return form.score(score.estimate)
-    return f"{form.score(score.estimate)} ({form.score_span(score.low, score.high)})"
-
-
-def _quality_clause(quality: Quality, without: str) -> str:
-    name = metric_name(quality.metric)
-    if quality.failed:
-        if quality.verdict == "worse":
-            return f"every run failed, and none did {without}"
-        if quality.verdict == "better":
-            return f"every run finished, and none did {without}"
-        return f"the change in {name} is unclear, since {quality.failed} of the runs failed"
-    if quality.estimate is None or not quality.old or not quality.new:
-        return f"the change in {name} is unclear, since no pair of runs was scored"
-    form = _format_of(quality)
-    old, new = (form.score(fmean(scores)) for scores in (quality.old, quality.new))
-    if quality.low is None or quality.high is None:
-        return f"{name} is {new} against {old} {without}, but one seed gives no interval"
-    span = form.change_span(quality.low, quality.high)
-    if bound := _negligible_bound(quality):
-        return (
-            f"{name} shows no difference beyond {bound}: {new} against {old} {without} "
-            f"(95% interval {span})"
-        )
-    if quality.verdict == "unclear":
-        return (
-            f"{name} is not clearly higher or lower than {without}: {new} against {old} "
-            f"({form.change(quality.estimate)}, 95% interval {span})"
-        )
-    way = "higher" if quality.estimate > 0 else "lower"
-    meaning = f", which is {quality.verdict}" if quality.higher_is_better is False else ""
-    return (
-        f"{name} is {form.size(quality.estimate)} {way} than {without}{meaning}: "
-        f"{new} against {old} (95% interval {span})"
-    )
-
-
-def _speed_clause(speed: Speed, without: str) -> str:
-    if speed.low is None or speed.high is None:
-        return "speed is unclear (too few pairs of trials for an interval)"
-    span = _ratio_span(speed.low, speed.high)
-    if speed.verdict == "unclear":
-        than = f" than {without}" if without else ""
-        return f"training is not clearly faster or slower{than} (95% interval {span} times as fast)"
-    compared = f" as {without}" if without else ""
-    return f"training is {speed.estimate:.2f} times as fast{compared} (95% interval {span})"
-
-
-def _memory_clause(memory: Memory) -> str:
-    if memory.estimate is None or memory.old is None or memory.new is None:
-        return "memory cannot be measured on this device"
-    if memory.verdict == "same":
-        return "peak memory is the same"
-    sizes = f"{describe_bytes(memory.new)} against {describe_bytes(memory.old)}"
-    if abs(memory.estimate - 1) < 0.005:
-        way = "higher" if memory.new > memory.old else "lower"
-        return f"peak memory is {describe_bytes(abs(memory.new - memory.old))} {way} ({sizes})"
-    return f"peak memory is {memory.estimate:.2f} times as large ({sizes})"
-
-
-def _memory_ratio(ratio: float) -> str:
-    return f"{ratio:.2f}" if abs(ratio - 1) >= 0.005 else f"{ratio:.4f}"
-
-
-def _ratio_span(low: float, high: float) -> str:
-    return f"{round_down(low, 2):.2f} to {round_up(high, 2):.2f}"
+def _answers_quality(row: AblationRow) -> bool:
+    return row.quality.old is not None or (isinstance(row, Verdict) and row.same_run)
 
 
 def _describe_warm_up(warm_up: WarmUp) -> str:

@@ -1,0 +1,43 @@
+"""The raw figures of verdicts, for "Details" and for export."""
+
+from collections.abc import Sequence
+
+from workbench_core.spec.protocol.verdicts import AblationRow, Finding, Verdict
+
+Cell = str | float | None
+
+
+def verdict_table(rows: Sequence[AblationRow]) -> list[list[Cell]]:
+    """The first row is the header."""
+    header: list[Cell] = ["tried"]
+    for part in ("speed", "memory", "quality"):
+        header += _finding_header(part)
+    header += ["old score", "new score"]
+    has_target = any(_time_to_target(row) for row in rows)
+    if has_target:
+        header += _finding_header("time to target")
+    table = [header]
+    for row in rows:
+        cells: list[Cell] = [row.tried]
+        for finding in (row.speed, row.memory, row.quality):
+            cells += _finding_cells(finding)
+        for score in (row.quality.old_score, row.quality.new_score):
+            cells.append(score.estimate if score else None)
+        if has_target:
+            cells += _finding_cells(_time_to_target(row))
+        table.append(cells)
+    return table
+
+
+def _finding_header(part: str) -> list[Cell]:
+    return [part, f"{part} low", f"{part} high", f"{part} verdict"]
+
+
+def _finding_cells(finding: Finding | None) -> list[Cell]:
+    if finding is None:
+        return [None, None, None, "unclear"]
+    return [finding.estimate, finding.low, finding.high, finding.verdict]
+
+
+def _time_to_target(row: AblationRow) -> Finding | None:
+    return row.time_to_target if isinstance(row, Verdict) else None
