@@ -1,7 +1,9 @@
 """What every command that conducts a study shares: its cost, its progress and Ctrl-C."""
 
+import signal
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import partial
 from typing import Annotated
 
@@ -48,7 +50,7 @@ def carry_out_and_report(
         return not dry_run
 
     try:
-        with display:
+        with display, _signals_as_ctrl_c():
             study = carry_out(Listener(display.show_progress, on_cost=on_cost))
     except Declined:
         if as_json:
@@ -71,3 +73,17 @@ def describe_how_to_continue(study: Study) -> str:
     if study.question.python_files():
         command += " --trust"
     return f"What has been finished is kept. Continue with '{command}'."
+
+
+@contextmanager
+def _signals_as_ctrl_c() -> Iterator[None]:
+    """A terminal that closes, or a scheduler's time limit, stops a study as Ctrl-C does."""
+    numbers = [getattr(signal, name) for name in ("SIGTERM", "SIGHUP") if hasattr(signal, name)]
+    numbers = [number for number in numbers if signal.getsignal(number) == signal.SIG_DFL]
+    for number in numbers:
+        signal.signal(number, signal.default_int_handler)
+    try:
+        yield
+    finally:
+        for number in numbers:
+            signal.signal(number, signal.SIG_DFL)

@@ -21,6 +21,7 @@ from workbench_core.errors import InputError, suggest
 from workbench_core.spec.experiment import user_code
 from workbench_core.studies.conduct import add_seeds, resume
 from workbench_core.studies.saved.files import delete_study, list_studies, load_study
+from workbench_core.studies.saved.origin import Present
 from workbench_core.studies.saved.question import Kind
 from workbench_core.studies.saved.study import Study, UnreadableStudy
 
@@ -116,7 +117,8 @@ def _show(study: Study, as_json: bool, outs: list[Path] | None) -> None:
 
 
 def _print_list(as_json: bool) -> None:
-    entries = [_entry(study) for study in list_studies()]
+    present = Present()
+    entries = [_entry(study, present) for study in list_studies()]
     if as_json:
         print_json(entries)
     elif not entries:
@@ -125,7 +127,7 @@ def _print_list(as_json: bool) -> None:
         print_table(map(_cells, entries), ("Study", "Date", "Kind", "Question", "Status", "Answer"))
 
 
-def _entry(study: Study | UnreadableStudy) -> dict[str, JsonValue]:
+def _entry(study: Study | UnreadableStudy, present: Present) -> dict[str, JsonValue]:
     entry: dict[str, JsonValue] = {
         "id": study.id,
         "kind": None,
@@ -146,7 +148,7 @@ def _entry(study: Study | UnreadableStudy) -> dict[str, JsonValue]:
         "title": study.title,
         "summary": study.summary,
         "seeds": study.looks[-1] if study.looks else None,
-        "outdated": study.outdated_reason() or None,
+        "outdated": study.outdated_reason(present) or None,
         "error": study.error or None,
     }
 

@@ -23,7 +23,7 @@ from workbench_core.studies.saved.files import (
     restore_study,
     save_study,
 )
-from workbench_core.studies.saved.origin import Origin, data_paths, stamp_of
+from workbench_core.studies.saved.origin import Origin, Present, data_paths
 from workbench_core.studies.saved.question import Kind, Question
 from workbench_core.studies.saved.record import StudyRecord
 from workbench_core.studies.saved.study import Study
@@ -47,12 +47,18 @@ def conduct(question: Question, listener: Listener | None = None) -> Study:
     same again reuses its runs and takes its timings afresh.
     """
     question = question.self_contained()
+    seeds = question.settings.seeds
     with _Sitting(listener) as sitting:
         origins = sitting.origins(question)
         with locking_the_list():
-            saved = _asked_before(question, origins)
-            study = sitting.open(saved.id) if saved else sitting.create(question, origins)
-        if study.status == "finished" and question.settings.seeds == study.question.settings.seeds:
+            # More seeds go to the study that has the most so far. Fewer start a study of their own.
+            earlier = [each for each in _related(question, origins) if _seeds(each) <= seeds]
+            if earlier:
+                study = sitting.open(max(earlier, key=_seeds).id)
+            else:
+                study = sitting.create(question, origins)
+        adds_seeds = question.takes_seeds and seeds > _seeds(study)
+        if study.status == "finished" and not adds_seeds:
             study = study.model_copy(update={"timings": {}})
         return sitting.carry_out(study, question)
 
@@ -97,29 +103,35 @@ def _continue(
         return sitting.carry_out(study, question)
 
 
-def _asked_before(question: Question, origins: list[Origin]) -> Study | None:
-    """Of the studies of that question and origin, the one with the most seeds up to its own."""
+def _related(question: Question, origins: list[Origin]) -> list[Study]:
+    """The studies of that question on that data and code, with any number of seeds."""
     if question.kind == "sweep":  # Its runs are the user's own, and are never reused.
-        return None
-    candidates = [
+        return []
+    return [
         study
         for study in list_studies()
         if isinstance(study, Study)
         and study.origins == origins
         and study.question.asks_the_same_as(question)
-        and study.question.settings.seeds <= question.settings.seeds
     ]
-    return max(candidates, key=lambda study: study.question.settings.seeds, default=None)
 
 
-def _looks_with(study: Study, question: Question) -> list[int]:
-    """Other seeds are a further look, unless there has never been an answer to look at."""
+def _seeds(study: Study) -> int:
+    return study.question.settings.seeds
+
+
+def _looks_at(question: Question, origins: list[Origin]) -> list[int]:
+    """Each new number of seeds is a further look, whichever study of the question takes it."""
     if not question.takes_seeds:
         return []
     seeds = question.settings.seeds
-    if not study.has_answer:
-        return [seeds]
-    return study.looks if seeds in study.looks else [*study.looks, seeds]
+    longest: list[int] = []
+    for study in _related(question, origins):
+        looks = study.looks if study.has_answer else study.looks[:-1]
+        if seeds in looks:
+            return looks[: looks.index(seeds) + 1]
+        longest = max(longest, looks, key=len)
+    return [*longest, seeds]
 
 
 class _Sitting(ExitStack):
@@ -156,19 +168,18 @@ class _Sitting(ExitStack):
     def carry_out(self, study: Study, question: Question) -> Study:
         self._runner.folder = study.folder
         self._record = record = StudyRecord(study, self._listener.on_update)
-        paths = [
-            path
-            for each in question.experiments()
-            for path in data_paths(each, self._runner.survey.data(each))
-        ]
+        paths: list[str] = []
+        for experiment in question.experiments():
+            paths += data_paths(experiment, self._runner.survey.data(experiment))
+        paths = list(dict.fromkeys(paths))
         try:
             record.save(
                 question=question,
-                looks=_looks_with(study, question),
+                looks=_looks_at(question, study.origins),
                 status="running",
                 error="",
-                data_paths=list(dict.fromkeys(paths)),
-                data_stamp=stamp_of(dict.fromkeys(paths)),
+                data_paths=paths,
+                data_stamp=Present().stamp(paths),
             )
             KINDS[question.kind](self._runner, record)
             record.save(status="finished")

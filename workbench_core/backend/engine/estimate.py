@@ -24,10 +24,11 @@ _TIMED_SECONDS = 0.5
 _TIMED_SHARE_OF_RUN = 0.1
 _VALIDATION_BATCHES = 4
 # What a run file holds besides weights, and what writing it takes. These were measured.
-_FIXED_BYTES = 200_000
+_FIXED_BYTES = 160_000
 _BYTES_PER_STEP = 60
-_BYTES_PER_SAMPLE = 10
-_FIXED_SECONDS = 0.3
+_BYTES_PER_SAMPLE = 4
+_BYTES_PER_VALIDATION_SAMPLE = 8
+_FIXED_SECONDS = 0.4
 _BYTES_WRITTEN_PER_SECOND = 40e6
 
 
@@ -41,12 +42,16 @@ def estimate_run(experiment: Experiment) -> RunEstimate:
         training_seconds, warm_up_seconds = _time_training(setup, epochs)
         validation_seconds = math.ceil(epochs) * _time_validation(setup)
         checkpoint = capture(setup, Position())
-        samples = len(setup.dataset.store)
+        record_bytes = (
+            _FIXED_BYTES
+            + _BYTES_PER_STEP * steps
+            + _BYTES_PER_SAMPLE * len(setup.dataset.store)
+            + _BYTES_PER_VALIDATION_SAMPLE * len(setup.dataset.val)
+        )
     assert checkpoint is not None
     if experiment.is_distributed:
         training_seconds = _time_distributed_training(experiment)
     checkpoint_bytes = _bytes_in(checkpoint)
-    record_bytes = _FIXED_BYTES + _BYTES_PER_STEP * steps + _BYTES_PER_SAMPLE * samples
     saving_seconds = _FIXED_SECONDS + checkpoint_bytes / _BYTES_WRITTEN_PER_SECOND
     return RunEstimate(
         # The data is listed twice: to train on it, and to check that it has not changed.

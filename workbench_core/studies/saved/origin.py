@@ -3,9 +3,9 @@
 import hashlib
 import json
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from importlib import metadata
 from pathlib import Path
 
@@ -49,15 +49,46 @@ class Origin(Model):
         return ""
 
 
-def origin_of(experiment: Experiment, fingerprint: str, hardware: Hardware) -> Origin:
-    """The origin with the files and the code as they are now. The rest takes torch to find."""
-    return Origin(
-        data=fingerprint,
-        files={str(file): _hash_file(file) for file in _users_files(experiment)},
-        code=_hash_own_code(),
-        libraries={name: _version(name) for name in _LIBRARIES},
-        hardware=hardware,
-    )
+class Present:
+    """The files and the code as they are now. Each part is looked at once, when first needed."""
+
+    def __init__(self) -> None:
+        self._stamps: dict[str, str] = {}
+
+    def origin(self, experiment: Experiment, fingerprint: str, hardware: Hardware) -> Origin:
+        """The fingerprint and the hardware are given, since it takes torch to find them."""
+        return Origin(
+            data=fingerprint,
+            files={str(file): _hash_file(file) for file in _users_files(experiment)},
+            code=self._code,
+            libraries=self._libraries,
+            hardware=hardware,
+        )
+
+    def stamp(self, paths: Sequence[str]) -> str:
+        """A hash that changes with the data at those paths, and that needs no torch.
+
+        The files in a folder count by their names, sizes and times, so a copy changes it too.
+        """
+        for path in paths:
+            if path not in self._stamps:
+                self._stamps[path] = _stamp(Path(path))
+        return hash_of([self._stamps[path] for path in paths])
+
+    @cached_property
+    def _code(self) -> str:
+        digest = hashlib.sha256()
+        for file in (*sorted(PACKAGE.rglob("*.py")), *sorted(resource("models").glob("*.toml"))):
+            digest.update(file.read_bytes())
+        return digest.hexdigest()
+
+    @cached_property
+    def _libraries(self) -> dict[str, str]:
+        versions = {}
+        for library in _LIBRARIES:
+            with suppress(metadata.PackageNotFoundError):
+                versions[library] = metadata.version(library)
+        return versions
 
 
 def hash_of(value: object) -> str:
@@ -70,15 +101,8 @@ def data_paths(experiment: Experiment, identity: DataIdentity) -> list[str]:
     return sources + identity.folders
 
 
-def stamp_of(paths: Iterable[str]) -> str:
-    """A hash that changes with the data at those paths. Unlike a fingerprint, it needs no torch.
-
-    The files in a folder count by their names, sizes and times, so it also changes on a copy.
-    """
-    stamps: list[object] = []
-    for path in map(Path, paths):
-        stamps.append(sorted(_stats_below(path)) if path.is_dir() else _hash_file(path))
-    return hash_of(stamps)
+def _stamp(path: Path) -> str:
+    return hash_of(sorted(_stats_below(path))) if path.is_dir() else _hash_file(path)
 
 
 def _stats_below(folder: Path) -> Iterator[tuple[str, int, int]]:
@@ -120,17 +144,3 @@ def _hash_large_file(path: Path, version: tuple[int, int, int]) -> str:
     """`version` is here for the cache, so that the file is read again once it has changed."""
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
-
-
-def _hash_own_code() -> str:
-    digest = hashlib.sha256()
-    for file in (*sorted(PACKAGE.rglob("*.py")), *sorted(resource("models").glob("*.toml"))):
-        digest.update(file.read_bytes())
-    return digest.hexdigest()
-
-
-def _version(library: str) -> str:
-    try:
-        return metadata.version(library)
-    except metadata.PackageNotFoundError:
-        return ""

@@ -14,7 +14,7 @@ from workbench_core.spec.protocol.sweeps import Confirmation
 from workbench_core.spec.protocol.tuning import Tuned
 from workbench_core.spec.protocol.verdicts import AblationRow
 from workbench_core.spec.protocol.whole_runs import Cost
-from workbench_core.studies.saved.origin import Origin, origin_of, stamp_of
+from workbench_core.studies.saved.origin import Origin, Present
 from workbench_core.studies.saved.question import Question
 
 FORMAT = 1
@@ -86,20 +86,21 @@ class Study(Model):
     def run_files(self) -> list[Path]:
         return sorted(self.folder.glob("*.h5"))
 
-    def outdated_reason(self) -> str:
+    def outdated_reason(self, present: Present | None = None) -> str:
         """A sentence on how its data or code has changed since, or "" if it is still current.
 
-        It needs no torch, but it looks at every file of the data.
+        It needs no torch, but it looks at every file of the data. Give many studies one `present`.
         """
+        present = present or Present()
         try:
             experiments = self.question.experiments()
         except InputError as error:
             return str(error)
         for experiment, origin in zip(experiments, self.origins, strict=False):
-            now = origin_of(experiment, origin.data, origin.hardware)
+            now = present.origin(experiment, origin.data, origin.hardware)
             if difference := origin.difference_from(now):
                 return difference
-        if self.data_paths and stamp_of(self.data_paths) != self.data_stamp:
+        if self.data_paths and present.stamp(self.data_paths) != self.data_stamp:
             return "The data's files have changed."
         return ""
 

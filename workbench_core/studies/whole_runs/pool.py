@@ -61,8 +61,8 @@ class Task(Protocol):
     def run(self, device: str) -> None:
         """Does the work. This is called in a thread of its own."""
 
-    def stop(self) -> None:
-        """Asks `run` to return soon. It may be called many times."""
+    def stop(self, at_once: bool) -> None:
+        """Asks `run` to return, once it has saved its work or at once. It is called repeatedly."""
 
 
 class DevicePool:
@@ -125,9 +125,12 @@ class DevicePool:
             future.result()
 
     def _stop_all(self) -> None:
+        at_once = False
         while self._running:
-            for task, _ in self._running.values():
-                task.stop()
-            # The error that ends the pool is already on its way up, and so is the first Ctrl-C.
-            with suppress(Exception, KeyboardInterrupt):
-                self._wait_briefly()
+            try:
+                for task, _ in self._running.values():
+                    task.stop(at_once)
+                with suppress(Exception):  # The error that ends the pool is already on its way.
+                    self._wait_briefly()
+            except KeyboardInterrupt:
+                at_once = True

@@ -6,9 +6,10 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from workbench_core.errors import Cancelled, InputError
+from workbench_core.spec.experiment.records import Fact
 from workbench_core.store.activity import active_paths, listed_as_active, machine_folder
+from workbench_core.store.follower import Follower
 from workbench_core.store.lock import WriterLock, is_locked
-from workbench_core.store.run import read_contents
 from workbench_core.studies.listener import Listener
 from workbench_core.studies.whole_runs.pool import DeviceLocks
 
@@ -27,6 +28,7 @@ class Machine:
         self._folder = folder
         self._devices = devices
         self._listener = listener
+        self._watched: dict[Path, _WatchedRun] = {}
         self._device_locks = DeviceLocks()
         self._lock_file = machine_folder() / "timing.lock"
         self._lock = WriterLock(self._lock_file)
@@ -36,8 +38,12 @@ class Machine:
         if self.is_timed_by_another():
             return _OTHER_TIMINGS
         for path in active_paths():
-            if not path.is_relative_to(self._folder()) and not _is_paused(path):
-                return "another study" if path.suffix != ".h5" else f"the run {path.name}"
+            if path.is_relative_to(self._folder()):
+                continue
+            if path.parent == self._folder().parent and path.suffix != ".h5":
+                return "another study"
+            if not self._watched.setdefault(path, _WatchedRun(path)).is_paused():
+                return f"the run {path.name}"
         if not all(map(self._device_locks.is_free, self._devices())):
             return "the queue"
         return ""
@@ -89,7 +95,16 @@ class Machine:
         time.sleep(_POLL_SECONDS)
 
 
-def _is_paused(run: Path) -> bool:
-    with suppress(InputError):
-        return run.is_file() and read_contents(run).facts["progress"]["activity"] == "paused"
-    return False
+class _WatchedRun:
+    """Follows another process's run, and reads only what is new each time."""
+
+    def __init__(self, path: Path) -> None:
+        self._follower = Follower(path)
+        self._activity = ""
+
+    def is_paused(self) -> bool:
+        with suppress(InputError):  # It may not have made its file yet.
+            for record in self._follower.poll():
+                if isinstance(record, Fact) and record.name == "progress":
+                    self._activity = record.value["activity"]
+        return self._activity == "paused"

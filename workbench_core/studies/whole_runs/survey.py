@@ -13,7 +13,7 @@ from workbench_core.spec.protocol.whole_runs import (
     RunEstimate,
     RunEstimateRequest,
 )
-from workbench_core.studies.saved.origin import Origin, origin_of
+from workbench_core.studies.saved.origin import Origin, Present
 
 
 class Ask(Protocol):
@@ -47,7 +47,7 @@ class Survey:
         weights = [model.weights for model in experiment.models.values()]
         key = repr((fingerprint, hardware, experiment.python_files(), weights))
         if key not in self._origins:
-            self._origins[key] = origin_of(experiment, fingerprint, hardware)
+            self._origins[key] = Present().origin(experiment, fingerprint, hardware)
         return self._origins[key]
 
     def estimate(self, experiment: Experiment) -> RunEstimate | None:

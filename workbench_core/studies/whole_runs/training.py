@@ -16,7 +16,7 @@ from workbench_core.store.disk import DISK_IS_FULL
 from workbench_core.store.live_folder import LiveFolder
 from workbench_core.store.lock import WriterLock
 from workbench_core.store.trimming import drop_checkpoints
-from workbench_core.studies.saved.origin import origin_of
+from workbench_core.studies.saved.origin import Present
 from workbench_core.studies.whole_runs.shelf import WantedRun, WholeRun, has_result, outcome_of
 
 _STOP_SECONDS = 30
@@ -65,6 +65,7 @@ class Training:
         self._lock_file = wanted.folder.parent / f".{wanted.key}.lock"
         self._lock = WriterLock(self._lock_file)
         self._kill_at = math.inf
+        self._tell_at = 0.0
         if begun := wanted.read(wanted.path):
             device = begun.facts["plan"]["choices"]["train.device"]
             if device in devices and not self.takes_all_devices:
@@ -72,6 +73,7 @@ class Training:
 
     def claim(self) -> bool:
         self._kill_at = math.inf
+        self._tell_at = 0.0
         self.wanted.folder.mkdir(parents=True, exist_ok=True)
         # The ranks of a study that was killed may still be saving their checkpoint.
         return not LiveFolder(self.wanted.path).has_writer() and self._lock.acquire(timeout=0.01)
@@ -86,11 +88,17 @@ class Training:
                 self._lock_file.unlink()
             self._lock.release()
 
-    def stop(self) -> None:
-        """A run that is training saves a checkpoint first. Anything else is killed at once."""
-        if self._kill_at == math.inf:
-            is_training = send_command(self.wanted.path, "stop") and self.wanted.path.exists()
-            self._kill_at = time.monotonic() + (_STOP_SECONDS if is_training else 0)
+    def stop(self, at_once: bool) -> None:
+        """A run that is training saves a checkpoint first. Anything else is killed."""
+        now = time.monotonic()
+        path = self.wanted.path
+        # It is told again each second, since a run that is still preparing takes no commands.
+        if now >= self._tell_at:
+            self._tell_at = now + 1
+            is_training = path.exists() and send_command(path, "stop")
+            self._kill_at = min(self._kill_at, now + (_STOP_SECONDS if is_training else 0))
+        if at_once:
+            self._kill_at = now
 
     def _train(self, device: str) -> WholeRun | RunFailed:
         wanted = self.wanted
@@ -123,7 +131,10 @@ class Training:
         except InputError as error:
             if DISK_IS_FULL in str(error):
                 return RunFailed(str(error))
-            raise
+            if not isinstance(request, ResumeRequest) or LiveFolder(request.run).has_writer():
+                raise
+            self.wanted.discard()  # It cannot be resumed, so it starts again.
+            return self._attempt(service, device)
         return None
 
     def _request(self, device: str) -> Request[object] | None:
@@ -146,9 +157,8 @@ class Training:
         """A run that may have seen other data or code than its name says must not be kept."""
         experiment, origin = self.wanted.experiment, self.wanted.origin
         data = service.ask(DataIdentityRequest(experiment), cancelled=self._must_die)
-        if change := origin.difference_from(
-            origin_of(experiment, data.fingerprint, origin.hardware)
-        ):
+        now = Present().origin(experiment, data.fingerprint, origin.hardware)
+        if change := origin.difference_from(now):
             self.wanted.discard()
             raise InputError(
                 f"{change} That happened while the study ran, so it cannot go on. Ask again to "
