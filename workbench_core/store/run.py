@@ -89,9 +89,12 @@ class Run:
         experiment = self.experiment
         held_back = read_sample_scores(self._contents, "held_back")
         if experiment.data.hold_back and held_back is not None:
+            samples = f"{len(held_back.samples):,} held-back samples"
+            if group_by := experiment.data.group_by:
+                samples += f", from {len(np.unique(held_back.groups)):,} of the {group_by} groups"
             return (
-                f"Scored on {len(held_back.samples):,} held-back samples. The val scores are "
-                "those of the other half of the validation split."
+                f"Scored on {samples}. The val scores are those of the other half of the "
+                "validation split."
             )
         if chooses_on_validation(experiment):
             return (

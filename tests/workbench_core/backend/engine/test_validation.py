@@ -156,6 +156,8 @@ def test_a_group_keeps_its_number_and_its_half_whatever_the_seed(fit, coins, tmp
     np.testing.assert_array_equal(second["all"].groups, second["all"].samples // 4)
     choosing, held_back = ({*first[h].groups, *second[h].groups} for h in ("choosing", "held_back"))
     assert choosing and held_back and not choosing & held_back
+    note = fit(HOLD_BACK, runs[0].experiment).score_note
+    assert f"from {len(set(first['held_back'].groups))} of the patient groups" in note
 
 
 def test_a_split_that_cannot_be_halved(fit, coins, tmp_path):
@@ -269,6 +271,7 @@ def test_every_task_scores_a_half_alike_whether_it_is_held_back_or_not(task, fit
     assert_same_sample_scores(plain, held, within=1e-4)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("task", [entry.name for entry in TASKS])
 def test_every_metric_has_a_value_for_each_sample(task, small, task_data):
     experiment = tiny(task, task_data) if task in OTHER_TASKS else small

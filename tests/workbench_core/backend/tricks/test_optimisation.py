@@ -158,7 +158,8 @@ def test_the_loss_is_computed_on_mixed_inputs_and_mixed_labels(fit, name):
     output_gradients = []
 
     def after_forward(layer, inputs, output):
-        if isinstance(layer, nn.Linear) and output.requires_grad:
+        # Shapes are inferred on meta tensors, unless an earlier test has left them in the cache.
+        if isinstance(layer, nn.Linear) and output.requires_grad and not output.is_meta:
             first_layer_inputs.append(inputs[0].clone())
             output.register_hook(output_gradients.append)
 
