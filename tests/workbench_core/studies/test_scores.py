@@ -7,7 +7,11 @@ from hypothesis import strategies as st
 from scipy import stats
 from sklearn import metrics
 
+from workbench_core.backend.tasks.metrics import FromTotals
+from workbench_core.spec.catalog.tasks import TASKS
 from workbench_core.spec.protocol.inference import SampleOutcome, Scored
+from workbench_core.store.sample_scores import SampleScores
+from workbench_core.studies.metric_intervals import metric_bounds
 from workbench_core.studies.scores import score_classifier
 
 PAIRS = st.lists(st.tuples(st.integers(0, 4), st.integers(0, 4)), min_size=1, max_size=40)
@@ -139,4 +143,30 @@ def test_the_intervals_cover_the_truth(case):
         covered.append((low <= truth) & (truth <= high))
     coverage = np.mean(covered, axis=0)
     print(case, coverage)
+    assert coverage.min() >= 0.93
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("count", [30, 100, 500])
+def test_a_regressions_intervals_cover_the_truth(count):
+    """The errors are Laplace's, with the variance 2, and the targets have the variance 10."""
+
+    def r_squared(totals):
+        squared_errors, sums, squares, counts = totals.T
+        return 1 - squared_errors / (squares - sums**2 / counts)
+
+    rng = np.random.default_rng(0)
+    samples = np.arange(count)
+    covered = []
+    for _ in range(1000):
+        errors = rng.laplace(size=count)
+        targets = rng.normal(scale=8**0.5, size=count) + errors
+        terms = np.column_stack([errors**2, targets, targets**2, np.ones(count)])
+        r2 = FromTotals(terms, r_squared).values(samples)
+        for name, values, truth in (("mae", np.abs(errors), 1), ("r2", r2, 0.8)):
+            scores = SampleScores(samples, samples, values)
+            bounds = metric_bounds(TASKS.get("regression"), name, scores)
+            covered.append(bounds.low <= truth <= bounds.high)
+    coverage = np.reshape(covered, (-1, 2)).mean(axis=0)
+    print(count, coverage)
     assert coverage.min() >= 0.93
