@@ -22,10 +22,9 @@ def find_limit(
     `negligible`. An interval that excludes zero, or lies within `negligible`, is already settled.
     """
     by_seeds = noise.seed_margin(budget) > noise.sample_margin(budget)
-    limit = Limit(by="seeds" if by_seeds else "samples")
     margin = noise.margin(budget)
     if margin < abs(estimate) or abs(estimate) + margin <= negligible:
-        return limit
+        return Limit(by="seeds" if by_seeds else "samples")
 
     size = max(abs(estimate), negligible)
     allowance = critical_value(2 * (1 - _POWER))
@@ -43,7 +42,12 @@ def find_limit(
         lambda more: is_settled(noise.with_more_samples(more), replace(budget, look=1)),
         most=_MOST_SAMPLES,
     )
-    return Limit(by=limit.by, more_seeds=more_seeds, more_samples=more_samples)
+    # Part of the seeds' scatter comes from the samples, so the larger margin can mislead.
+    if (more_seeds is None) != (more_samples is None):
+        by_seeds = more_seeds is not None
+    return Limit(
+        by="seeds" if by_seeds else "samples", more_seeds=more_seeds, more_samples=more_samples
+    )
 
 
 def _fewest(is_enough: Callable[[int], bool], most: int) -> int | None:

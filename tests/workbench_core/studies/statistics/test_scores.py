@@ -191,6 +191,17 @@ def test_advice_names_only_what_can_help():
     assert 2000 + limit.more_samples == pytest.approx(7.85 * 27 / 0.1**2, rel=0.01)
 
 
+def test_seeds_are_not_blamed_where_only_samples_would_help():
+    base = 10 + crossed_table(3, 200)
+    differences = crossed_table(3, 200)[::-1, ::-1]
+    differences += np.array([[0.0], [0.07], [0.14]]) - differences.mean(axis=1, keepdims=True)
+    noise = measure_noise(runs_of(base + differences), runs_of(base))
+    assert noise.seed_margin(BUDGET) > noise.sample_margin(BUDGET)
+    _, limit = compare(base, base + differences)
+    assert (limit.by, limit.more_seeds) == ("samples", None)
+    assert limit.more_samples > 200
+
+
 def test_every_task_gives_the_range_of_its_score():
     for task in TASKS:
         lowest, highest = task.score_range
