@@ -38,7 +38,7 @@ COMMANDS = {
     "studies": "--seeds --out --dry-run --trust --json",
     "sweep": (
         "--set --seeds --grid --search --trials --detach --cluster --partition --minutes --gpus "
-        "--trust --json"
+        "--confirm --out --trust --json"
     ),
     "queue": "--cluster --partition --minutes --gpus --json",
     "runs": "--search --sort --out --json",

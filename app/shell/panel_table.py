@@ -23,6 +23,7 @@ from app.panels.settings.train_panel import TrainPanel
 from app.panels.settings.trick_panel import TrickPanel
 from app.panels.start.page import StartPage
 from app.panels.studies.queue_panel import QueuePanel
+from app.panels.studies.sweep_panel import SweepPanel
 from app.panels.studies.verdict_panel import VerdictPanel
 from app.shell.panel_spec import FIRST, PanelSpec, below, right_of, tab_after
 
@@ -66,6 +67,7 @@ PANELS = [
     PanelSpec("Node", EditorController, {"Design": right_of("Model")}, part="inspector"),
     PanelSpec("Code", EditorController, {"Design": right_of("Node")}, part="code"),
     PanelSpec("Verdicts", VerdictPanel, {"Studies": right_of("Tricks")}),
+    PanelSpec("Sweep", SweepPanel, {"Studies": tab_after("Verdicts")}),
     PanelSpec("Queue", QueuePanel, {"Compare": below("Differences", tab_if_small=True)}),
     PanelSpec("All runs", RunTable, {"Compare": FIRST}),
     PanelSpec("Overlay", OverlayPanel, {"Compare": right_of("All runs")}),

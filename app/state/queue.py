@@ -8,12 +8,15 @@ from PySide6.QtCore import QObject, QTimer, Signal
 from app.state.background import BackgroundTasks
 from workbench_core.errors import TrickbenchError
 from workbench_core.spec.experiment.experiment import Experiment
+from workbench_core.spec.protocol.sweeps import Cluster, SweepPlan
 from workbench_core.studies import queue
-from workbench_core.studies.cluster import Cluster
-from workbench_core.studies.jobs import Job, JobFolder
+from workbench_core.studies.conduct import conduct
+from workbench_core.studies.jobs import JobFolder
+from workbench_core.studies.listener import Listener
 from workbench_core.studies.queue import QueueRow
 from workbench_core.studies.runner import dispatch
-from workbench_core.studies.trial_runner import TrialRunner
+from workbench_core.studies.saved.question import Question
+from workbench_core.studies.saved.study import Study
 
 _BUSY_POLL_MS = 1500
 _IDLE_POLL_MS = 10_000
@@ -25,6 +28,8 @@ class QueueController(QObject):
     listed = Signal()
     advanced = Signal()
     """A job has started or ended."""
+    sweep_started = Signal(str)
+    """The id of the saved study whose jobs have just been queued."""
     change_started = Signal()
     change_finished = Signal()
     failed = Signal(str)
@@ -49,13 +54,9 @@ class QueueController(QObject):
         """List the jobs. This also restarts the queue after a kill or a reboot."""
         self._tasks.submit(self._list_jobs, self._on_listed, key="list")
 
-    def enqueue(self, experiment: Experiment, jobs: list[Job]) -> None:
-        def work() -> None:
-            with TrialRunner() as runner:
-                queue.assign_devices(runner, experiment, jobs)
-            queue.enqueue(self._folder, jobs)
-
-        self._change(work)
+    def start_sweep(self, experiment: Experiment, plan: SweepPlan) -> None:
+        question = Question(kind="sweep", experiment=experiment, sweep=plan)
+        self._change(partial(conduct, question, Listener(cancelled=self._tasks.should_stop)))
 
     def toggle_pause(self) -> None:
         self._change(lambda: self._folder.pause(not self._folder.paused))
@@ -100,4 +101,6 @@ class QueueController(QObject):
             self.failed.emit(str(result))
         else:
             self.change_finished.emit()
+        if isinstance(result, Study):
+            self.sweep_started.emit(result.id)
         self.refresh()

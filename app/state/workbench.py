@@ -23,6 +23,7 @@ from app.state.run_commands import RunCommands
 from app.state.runs import RunController
 from app.state.service import ServiceClient
 from app.state.studies import StudyController
+from app.state.sweeps import SweepController
 from workbench_core.client.library import RunSummary
 from workbench_core.locations import user_folder
 from workbench_core.spec.experiment.experiment import Experiment
@@ -71,6 +72,7 @@ class Workbench(QObject):
 
         self.studies = StudyController(self.document, self._prepare_study, self)
         self.queue = QueueController(self)
+        self.sweeps = SweepController(self.queue, lambda: self.can_train, self)
         self.races = RaceController(self)
         self._connect_parts()
 
@@ -127,7 +129,8 @@ class Workbench(QObject):
     @property
     def can_benchmark(self) -> bool:
         """Whether nothing is training that would spoil timings."""
-        return not (self.runs.training or self.races.racing or self.queue.is_training)
+        in_queue = self.queue.is_training or self.sweeps.confirming
+        return not (self.runs.training or self.races.racing or in_queue)
 
     def check_can_train(self) -> bool:
         """Return `can_train`, and tell the user the reason if it is False."""

@@ -6,8 +6,8 @@ from PySide6.QtWidgets import QApplication
 
 from app.widgets.saving import save_widget
 from tests.support.runs import assert_same_run
+from tests.support.sweeps import runners
 from tests.support.waiting import wait_for
-from tests.workbench_core.studies.test_queue import runners
 from workbench_core import open_run
 from workbench_core.studies import timing
 from workbench_core.studies.jobs import JobFolder

@@ -1,36 +1,33 @@
-"""The commands `trickbench sweep` and `trickbench queue`."""
+"""The command `trickbench queue`, and the waiting that `trickbench sweep` shares with it."""
 
 import sys
-import time
 from dataclasses import asdict
+from functools import partial
 from typing import Annotated
 
 import typer
 
-from workbench_core.cli.arguments import AsJson, ExperimentName, Settings, Trust, experiment_from
+from workbench_core.cli.arguments import AsJson
+from workbench_core.cli.conducting import carry_out_and_report
 from workbench_core.cli.output import print_cells, print_json
-from workbench_core.cli.progress import cancellable_progress
 from workbench_core.errors import Cancelled, InputError, suggest
-from workbench_core.spec.protocol.data import DataSummaryRequest
-from workbench_core.studies.cluster import Cluster, mark_ended_jobs
+from workbench_core.spec.protocol.sweeps import Cluster
+from workbench_core.studies.conduct import resume
 from workbench_core.studies.jobs import JobFolder
-from workbench_core.studies.listener import Listener
 from workbench_core.studies.queue import (
     QueueRow,
-    assign_devices,
     cancel,
     clear,
-    enqueue,
+    follow,
     list_jobs,
     retry,
     send_to_cluster,
 )
 from workbench_core.studies.runner import dispatch
-from workbench_core.studies.sweep import parse_space, plan_sweep
-from workbench_core.studies.trial_runner import TrialRunner
+from workbench_core.studies.saved.files import list_studies
+from workbench_core.studies.sweeps.study import note_end_of_jobs
 
 _ACTIONS = ("list", "start", "wait", "pause", "cancel", "retry", "clear", "submit")
-_POLL_SECONDS = 0.5
 ClusterKind = Annotated[
     str,
     typer.Option(
@@ -42,58 +39,6 @@ ClusterKind = Annotated[
 Partition = Annotated[str, typer.Option(help="The SLURM partition to use.")]
 Minutes = Annotated[int, typer.Option(min=1, help="The time limit of each SLURM job.")]
 Gpus = Annotated[int, typer.Option(min=0, help="The number of GPUs for each SLURM job.")]
-
-
-def sweep(
-    name: ExperimentName = "starter",
-    settings: Settings = None,
-    seeds: Annotated[
-        int, typer.Option(min=1, metavar="N", help="Run each setting on this many seeds.")
-    ] = 1,
-    grid: Annotated[
-        list[str] | None,
-        typer.Option(
-            metavar="KEY=A,B,...",
-            help="Try each of these values. With several keys, every combination is run.",
-        ),
-    ] = None,
-    search: Annotated[
-        list[str] | None,
-        typer.Option(
-            metavar="KEY=LOW..HIGH[:log]",
-            help="Let Optuna choose this key's values, from a range or a list.",
-        ),
-    ] = None,
-    trials: Annotated[
-        int, typer.Option(min=1, metavar="N", help="The number of runs in a search.")
-    ] = 20,
-    detach: Annotated[
-        bool, typer.Option("--detach", help="Queue the runs, and do not wait for them.")
-    ] = False,
-    cluster: ClusterKind = "",
-    partition: Partition = "",
-    minutes: Minutes = 60,
-    gpus: Gpus = 1,
-    trust: Trust = False,
-    as_json: AsJson = False,
-) -> None:
-    """Queue runs over seeds, a grid or a search. They continue even if this command ends."""
-    experiment = experiment_from(name, settings, trust)
-    jobs = plan_sweep(
-        experiment, [], seeds, parse_space(grid or []), parse_space(search or []), trials
-    )
-    with cancellable_progress() as progress, TrialRunner(Listener(progress)) as runner:
-        runner.ask(DataSummaryRequest(experiment))  # Bad data fails once here, and not in each job.
-        assign_devices(runner, experiment, jobs)
-    folder = JobFolder()
-    enqueue(folder, jobs, Cluster(cluster, partition, minutes, gpus) if cluster else None)
-    sweep_id = jobs[0].sweep
-    if not detach:
-        _wait(folder, sweep_id)
-    rows = list_jobs(folder, sweep_id)
-    _print_jobs(folder, rows, as_json)
-    if any(row.state == "failed" for row in rows):
-        raise typer.Exit(1)
 
 
 def queue(
@@ -136,38 +81,50 @@ def queue(
             send_to_cluster(folder, Cluster(cluster, partition, minutes, gpus))
     dispatch(folder)
     if action == "wait":
-        _wait(folder, None)
-    _print_jobs(folder, list_jobs(folder), as_json)
+        wait_for_jobs(folder)
+        saved = {study.id for study in list_studies()}
+        for study_id in sorted(saved.intersection(job.study for job in folder.jobs())):
+            conclude_if_ready(study_id)
+    print_jobs(folder, list_jobs(folder), as_json)
 
 
-def _wait(folder: JobFolder, sweep: str | None) -> None:
+def wait_for_jobs(folder: JobFolder, study_id: str = "") -> None:
     """Returns once every job has ended, or can only wait because the queue is paused."""
     last_summary = ""
     try:
-        while True:
-            states = [folder.state(job) for job in folder.jobs() if sweep in (None, job.sweep)]
-            will_start = "waiting" in states and not folder.paused
-            if not (will_start or "running" in states or "submitted" in states):
-                return
+        for states in follow(folder, study_id):
             summary = ", ".join(f"{states.count(state)} {state}" for state in sorted(set(states)))
             if summary != last_summary:
                 print(summary, file=sys.stderr)
                 last_summary = summary
-            dispatch(folder)
-            mark_ended_jobs(folder)
-            time.sleep(_POLL_SECONDS)
     except KeyboardInterrupt:
         raise Cancelled("The queue continues. 'trickbench queue cancel' ends it.") from None
 
 
-def _print_jobs(folder: JobFolder, rows: list[QueueRow], as_json: bool) -> None:
+def conclude_if_ready(study_id: str) -> None:
+    """Confirms the winner of a sweep whose jobs have ended. If it cannot, it says why."""
+    try:
+        if note_end_of_jobs(study_id):
+            confirm = partial(resume, study_id)
+            carry_out_and_report(confirm, lambda study: None, dry_run=False, as_json=True)
+    except InputError as error:
+        print(error, file=sys.stderr)
+
+
+def say_if_paused(folder: JobFolder) -> None:
     if folder.paused:
         print("The queue is paused. 'trickbench queue start' continues it.", file=sys.stderr)
+
+
+def print_jobs(folder: JobFolder, rows: list[QueueRow], as_json: bool) -> None:
+    say_if_paused(folder)
     if as_json:
         print_json([asdict(row) for row in rows])
     elif not rows:
         print("The queue is empty. 'trickbench sweep' adds jobs to it.")
     else:
         metric = next((row.metric for row in rows if row.metric), "Score")
-        cells = [(row.id, row.title, row.state, row.value, row.error or row.run) for row in rows]
-        print_cells([("Job", "Settings", "State", metric, "Run"), *cells])
+        table: list[tuple[str | None, ...]] = [("Job", "Settings", "State", metric, "Run")]
+        for row in rows:
+            table.append((row.id, row.title, row.state, row.score_text, row.error or row.run))
+        print_cells(table)

@@ -15,6 +15,7 @@ from workbench_core.cli.conducting import DryRun, carry_out_and_report, describe
 from workbench_core.cli.out_files import OutFiles, check_out_files
 from workbench_core.cli.output import print_json, print_table
 from workbench_core.cli.run import report_folds
+from workbench_core.cli.sweep import report_sweep
 from workbench_core.cli.tune import check_tuned_files, report_tuning
 from workbench_core.cli.verdict import report_verdicts
 from workbench_core.errors import InputError, suggest
@@ -30,6 +31,7 @@ REPORTS: dict[Kind, Callable[[Study, bool, list[Path] | None], None]] = {
     "ablation": report_verdicts,
     "folds": report_folds,
     "tuning": report_tuning,
+    "sweep": report_sweep,
 }
 """For each kind, what prints its answer as its own command does, given `--json` and `--out`."""
 

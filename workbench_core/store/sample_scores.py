@@ -10,6 +10,11 @@ from workbench_core.store.contents import RunContents
 
 Part = Literal["all", "choosing", "held_back"]
 """The whole validation split, or one of its two halves."""
+PART_NAMES: dict[Part, str] = {
+    "all": "all validation samples",
+    "choosing": "choosing half",
+    "held_back": "held-back half",
+}
 
 _TABLES = "sample_scores"
 HELD_BACK_METRICS = "metrics/held_back"

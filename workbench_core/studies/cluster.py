@@ -1,10 +1,11 @@
 """Hands the queue's jobs to SLURM, through submitit."""
 
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from workbench_core.errors import InputError, first_line
+from workbench_core.spec.protocol.sweeps import Cluster
 from workbench_core.studies.jobs import Job, JobFolder
 from workbench_core.studies.runner import run_job
 
@@ -20,18 +21,6 @@ _ENDINGS = (
     "COMPLETED",
     "BOOT_FAIL",
 )
-
-
-@dataclass(frozen=True)
-class Cluster:
-    """Where to send jobs, and what each of them asks for."""
-
-    kind: str = "slurm"
-    """`slurm`, or `local` to try the same jobs out as processes on this machine."""
-    partition: str = ""
-    minutes: int = 60
-    gpus: int = 1
-    cpus: int = 4
 
 
 def make_executor(folder: JobFolder, cluster: Cluster) -> "AutoExecutor":

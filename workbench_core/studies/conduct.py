@@ -27,6 +27,7 @@ from workbench_core.studies.saved.origin import Origin, Present, data_paths
 from workbench_core.studies.saved.question import Kind, Question
 from workbench_core.studies.saved.record import StudyRecord
 from workbench_core.studies.saved.study import Study
+from workbench_core.studies.sweeps.study import carry_out_sweep, has_new_winner
 from workbench_core.studies.trial_runner import TrialRunner
 from workbench_core.studies.tuning.tune import tune
 from workbench_core.studies.verdicts.compare import give_verdicts
@@ -36,6 +37,7 @@ KINDS: dict[Kind, Callable[[TrialRunner, StudyRecord], None]] = {
     "ablation": give_verdicts,
     "folds": cross_validate,
     "tuning": tune,
+    "sweep": carry_out_sweep,
 }
 """The function that carries out each kind of study, and saves its results in the record."""
 
@@ -66,7 +68,7 @@ def conduct(question: Question, listener: Listener | None = None) -> Study:
 def resume(study_id: str, listener: Listener | None = None) -> Study:
     """Goes on with a study that has not finished. A finished one is returned as it is."""
     study = load_study(study_id)
-    if study.status == "finished":
+    if study.status == "finished" and not has_new_winner(study):
         return study
     return _continue(study_id, lambda question: question, listener)
 
@@ -182,7 +184,8 @@ class _Sitting(ExitStack):
                 data_stamp=Present().stamp(paths),
             )
             KINDS[question.kind](self._runner, record)
-            record.save(status="finished")
+            if record.study.status == "running":  # A sweep says for itself how far it has come.
+                record.save(status="finished")
         except Declined:
             self._undo()
             raise

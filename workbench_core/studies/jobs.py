@@ -2,35 +2,43 @@
 
 import json
 import os
-import secrets
 import time
 from dataclasses import asdict, dataclass, field
 from functools import cache
 from pathlib import Path
 from typing import Any, Self
 
+import numpy as np
 from pydantic import ConfigDict, JsonValue, TypeAdapter
 
 from workbench_core.locations import user_folder
+from workbench_core.spec.protocol.sweeps import Space
 from workbench_core.store.lock import is_locked
 from workbench_core.store.outputs import creating
+from workbench_core.store.sample_scores import Part, SampleScores
 
 OPEN_STATES = ("waiting", "running", "submitted")
 """The states of a job that has not ended."""
+_BLOCKS = 17
+"""A prime, so that data whose classes repeat in a cycle does not get one class a block."""
 
 
 @dataclass(frozen=True)
-class Range:
-    """The numbers that a search may choose from. If both ends are whole, so are its choices."""
+class JobScore:
+    """The main metric of a job's finished run, on the samples that its sweep compares runs on."""
 
-    low: int | float
-    high: int | float
-    log: bool
-    """Whether to search on a logarithmic scale."""
+    value: float
+    samples: int
+    """The number of those samples."""
+    block_errors: list[float]
+    """How far each of some fixed blocks of the samples moves the score from `value`."""
 
-
-Space = dict[str, list[JsonValue] | Range]
-"""For each dotted key, the values that it may take."""
+    @classmethod
+    def of(cls, scores: SampleScores) -> Self:
+        """A group of samples is in the same block in every run, so that runs can be paired."""
+        errors = (scores.values - scores.score) / len(scores.values)
+        block_errors = np.bincount(scores.groups % _BLOCKS, errors, minlength=_BLOCKS)
+        return cls(scores.score, len(errors), block_errors.tolist())
 
 
 @dataclass
@@ -55,7 +63,7 @@ class Job:
     search: Space = field(default_factory=dict)
     """The keys whose values are chosen only when the job's turn comes."""
     outcome: str = ""
-    """Empty until it has ended as `finished`, `stopped` or `failed`."""
+    """Empty until it has ended as `finished`, `stopped` or `failed`, or is `cancelled` unrun."""
     error: str = ""
     attempts: int = 0
     """How many times it has been killed or has failed."""
@@ -63,6 +71,24 @@ class Job:
     """This stays empty unless the job is sent to a cluster."""
     folder: str = field(default_factory=os.getcwd)
     """The working directory in which it was queued. Relative paths start there."""
+    study: str = ""
+    """The id of its sweep's saved study. A job that the first release queued has none."""
+    trial: int | None = None
+    """Jobs of one search with the same number differ only in their seed."""
+    part: Part = "all"
+    """The validation samples that its sweep compares runs on."""
+    score: JobScore | None = None
+    """Its run's score on those samples, which is kept even if the run is deleted."""
+
+    @property
+    def settings(self) -> dict[str, JsonValue]:
+        """Its values other than the seed."""
+        return {key: value for key, value in self.values.items() if key != "seed"}
+
+    @property
+    def has_values(self) -> bool:
+        """False until its search has chosen them."""
+        return self.search.keys() <= self.values.keys()
 
 
 @cache
@@ -77,13 +103,14 @@ class JobFolder:
         self.path = (path or user_folder("runs") / "queue").absolute()
 
     @staticmethod
-    def new_id() -> str:
-        """Ids sort in the order that they were made."""
-        return f"{time.time_ns():x}-{secrets.token_hex(2)}"
+    def new_id(study: str) -> str:
+        """An id for the study's sweep. Ids sort in the order that they were made."""
+        return f"{time.time_ns():x}-{study}"
 
-    def jobs(self) -> list[Job]:
-        """Every readable job, in the order they were queued."""
-        found = (self.read(file.stem) for file in sorted(self.path.glob("[!.]*.json")))
+    def jobs(self, study: str = "") -> list[Job]:
+        """Every readable job, or those of one study, in the order they were queued."""
+        files = self.path.glob(f"[!.]*-{study}-*.json" if study else "[!.]*.json")
+        found = (self.read(file.stem) for file in sorted(files))
         return [job for job in found if job is not None]
 
     def read(self, job_id: str) -> Job | None:
@@ -112,7 +139,7 @@ class JobFolder:
         return self.path / f"{job_id}.json"
 
     def lock_file(self, name: str) -> Path:
-        """The lock of a job or of a device, by the job's id or the device's name."""
+        """The lock of a job, a sweep or a device, by its id or name."""
         return self.path / f"{name.replace(':', '-')}.lock"
 
     def cancel_file(self, job_id: str) -> Path:

@@ -1,6 +1,8 @@
 """The operations on the queue that the window and the command line share."""
 
-from dataclasses import dataclass
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from pydantic import JsonValue
@@ -8,12 +10,18 @@ from pydantic import JsonValue
 from workbench_core.client.library import summarise
 from workbench_core.spec.experiment.changes import describe_values
 from workbench_core.spec.experiment.experiment import Experiment
+from workbench_core.spec.experiment.formatting import describe_metric
 from workbench_core.spec.protocol.machine import QueueDevicesRequest
+from workbench_core.spec.protocol.sweeps import Cluster
 from workbench_core.store.lock import WriterLock
-from workbench_core.studies.cluster import Cluster, make_executor, mark_ended_jobs, submit, withdraw
+from workbench_core.store.sample_scores import PART_NAMES, Part
+from workbench_core.studies.cluster import make_executor, mark_ended_jobs, submit, withdraw
 from workbench_core.studies.jobs import OPEN_STATES, Job, JobFolder
 from workbench_core.studies.runner import dispatch
+from workbench_core.studies.saved.study import study_folder
 from workbench_core.studies.trial_runner import TrialRunner
+
+_POLL_SECONDS = 0.5
 
 
 @dataclass(frozen=True)
@@ -32,10 +40,24 @@ class QueueRow:
     value: float | None
     """The run's latest score on `metric`."""
     error: str
+    study: str | None
+    """The id of its sweep's saved study."""
+    score: float | None
+    """The finished run's score on the samples that its sweep compares runs on."""
+    scored_on: Part | None
+    """Which of the validation samples those are."""
 
     @property
     def title(self) -> str:
         return describe_values(self.values) or self.name
+
+    @property
+    def score_text(self) -> str:
+        """Its score, with the samples that it is on. Until it ends, its latest validation."""
+        if self.score is None or self.scored_on is None:
+            latest = " so far" if self.is_open else ""
+            return "" if self.value is None else describe_metric(self.metric, self.value) + latest
+        return f"{describe_metric(self.metric, self.score)} ({PART_NAMES[self.scored_on]})"
 
     @property
     def is_open(self) -> bool:
@@ -43,10 +65,41 @@ class QueueRow:
         return self.state in OPEN_STATES
 
 
-def list_jobs(folder: JobFolder, sweep: str | None = None) -> list[QueueRow]:
-    """Every job in the order it was queued, or only those of one sweep."""
+def list_jobs(folder: JobFolder) -> list[QueueRow]:
+    """Every job in the queue, in the order it was queued."""
     mark_ended_jobs(folder)
-    return [_row(folder, job) for job in folder.jobs() if sweep is None or job.sweep == sweep]
+    return [_row(folder, job) for job in folder.jobs()]
+
+
+def list_study_jobs(folder: JobFolder, study_id: str) -> list[QueueRow]:
+    return [_row(folder, job) for job in jobs_of_study(folder, study_id)]
+
+
+def jobs_of_study(folder: JobFolder, study_id: str) -> list[Job]:
+    """A sweep's jobs in their order, including those that have left the queue."""
+    # The queue is read first, so that a job that is moved meanwhile is not missed.
+    jobs = {job.id: job for job in (*folder.jobs(study_id), *_past_jobs(study_id).jobs())}
+    return [jobs[job_id] for job_id in sorted(jobs)]
+
+
+def _past_jobs(study_id: str) -> JobFolder:
+    return JobFolder(study_folder(study_id) / "jobs")
+
+
+def follow(folder: JobFolder, study_id: str = "") -> Iterator[list[str]]:
+    """Keeps the queue going, and yields the states of its jobs, or of one study's, now and then.
+
+    It ends once each of them has ended, or can only wait because the queue is paused.
+    """
+    while True:
+        states = [folder.state(job) for job in folder.jobs(study_id)]
+        will_start = "waiting" in states and not folder.paused
+        if not (will_start or "running" in states or "submitted" in states):
+            return
+        yield states
+        dispatch(folder)
+        mark_ended_jobs(folder)
+        time.sleep(_POLL_SECONDS)
 
 
 def _row(folder: JobFolder, job: Job) -> QueueRow:
@@ -62,6 +115,9 @@ def _row(folder: JobFolder, job: Job) -> QueueRow:
         metric=run.metric if run else "",
         value=run.value if run else None,
         error=job.error,
+        study=job.study or None,
+        score=job.score.value if job.score else None,
+        scored_on=job.part if job.score else None,
     )
 
 
@@ -108,10 +164,17 @@ def cancel(folder: JobFolder, ids: list[str]) -> None:
         if lock.acquire(timeout=0.1):
             if not job.outcome:
                 withdraw(folder, job)
+            _keep_with_study(folder.read(job_id) or job)  # It may have ended a moment ago.
             folder.remove(job)
             lock.release()
         else:
             folder.cancel_file(job.id).touch()
+
+
+def _keep_with_study(job: Job) -> None:
+    """A sweep is explained from its jobs, so a job that leaves the queue goes to its study."""
+    if job.study and study_folder(job.study).is_dir():
+        _past_jobs(job.study).save(replace(job, outcome=job.outcome or "cancelled"))
 
 
 def retry(folder: JobFolder) -> None:

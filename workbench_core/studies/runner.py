@@ -8,6 +8,8 @@ import time
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
+from pydantic import JsonValue
+
 from workbench_core.client.child import child_environment
 from workbench_core.client.worker import Worker
 from workbench_core.errors import InputError
@@ -15,12 +17,14 @@ from workbench_core.spec.catalog.trick_queries import trick_for
 from workbench_core.spec.catalog.trick_traits import Trait
 from workbench_core.spec.experiment import user_code
 from workbench_core.spec.experiment.changes import describe_values
+from workbench_core.spec.experiment.choosing import chooses_on_validation
 from workbench_core.spec.experiment.experiment import Experiment
 from workbench_core.store.commands import send_command
 from workbench_core.store.live_folder import LiveFolder
 from workbench_core.store.lock import WriterLock, is_locked
-from workbench_core.store.run import open_run
-from workbench_core.studies.jobs import Job, JobFolder
+from workbench_core.store.run import open_run, read_contents
+from workbench_core.store.sample_scores import read_sample_scores
+from workbench_core.studies.jobs import Job, JobFolder, JobScore
 from workbench_core.studies.search import suggest_values
 
 _MOST_ATTEMPTS = 3
@@ -126,16 +130,10 @@ def _attempt(folder: JobFolder, job: Job, device: str) -> None:
 
 def _train(folder: JobFolder, job: Job, device: str) -> str:
     """Returns the status with which the run ended."""
-    if job.search.keys() - job.values.keys():
-        job.values |= suggest_values(job, folder.jobs())
-        folder.save(job)
-    experiment = Experiment.from_table(job.experiment).with_values(job.values)
-    name = experiment.name
-    if job.values:
-        name += f" ({describe_values(job.values)})"
-    experiment = experiment.with_values(
-        {"name": name, "train.device": device or experiment.train.device}
-    )
+    if not job.has_values:
+        _choose_values(folder, job)
+    experiment = job_experiment(job, job.values)
+    experiment = experiment.with_values({"train.device": device or experiment.train.device})
     out = Path(job.out)
 
     def stop_if_cancelled() -> None:
@@ -144,7 +142,39 @@ def _train(folder: JobFolder, job: Job, device: str) -> str:
 
     worker = Worker(background=True)
     worker.train_to_end(out, None if out.exists() else experiment, stop_if_cancelled)
+    if job.study and worker.status == "finished":
+        scores = read_sample_scores(read_contents(out), job.part)
+        if scores is not None and math.isfinite(scores.score):
+            job.score = JobScore.of(scores)
     return str(worker.status)
+
+
+def _choose_values(folder: JobFolder, job: Job) -> None:
+    """Runners choose one at a time, or two seeds of a trial could get different values."""
+    lock_file = folder.lock_file(job.sweep)
+    lock = WriterLock(lock_file)
+    lock.acquire(timeout=math.inf)
+    try:
+        job.values |= suggest_values(job, folder.jobs(job.study))
+        folder.save(job)
+    finally:
+        with suppress(OSError):
+            lock_file.unlink()
+        lock.release()
+
+
+def job_experiment(job: Job, values: dict[str, JsonValue]) -> Experiment:
+    """The experiment of the job's sweep with these values, and named after them.
+
+    If its run would choose by validation, it holds back the half that confirms the sweep's result.
+    """
+    experiment = Experiment.from_table(job.experiment).with_values(values, Path(job.folder))
+    if values:
+        name = f"{experiment.name} ({describe_values(values)})"
+        experiment = experiment.with_values({"name": name})
+    if job.study and chooses_on_validation(experiment):
+        experiment = experiment.with_values({"data.hold_back": True})
+    return experiment
 
 
 def _was_killed(out: Path, error: Exception) -> bool:

@@ -1,7 +1,8 @@
 """Chooses the next values of a search with Optuna's TPE sampler."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 from pathlib import Path
+from statistics import fmean
 from types import ModuleType
 from typing import TYPE_CHECKING
 
@@ -11,7 +12,8 @@ from workbench_core.client.library import summarise
 from workbench_core.errors import InputError
 from workbench_core.spec.catalog.tasks import TASKS
 from workbench_core.spec.experiment.experiment import Experiment
-from workbench_core.studies.jobs import Job, Range
+from workbench_core.spec.protocol.sweeps import Range
+from workbench_core.studies.jobs import Job
 
 if TYPE_CHECKING:
     from optuna.distributions import BaseDistribution
@@ -31,12 +33,17 @@ def import_optuna() -> ModuleType:
     return optuna
 
 
-def suggest_values(job: Job, others: Iterable[Job]) -> dict[str, JsonValue]:
+def suggest_values(job: Job, others: Sequence[Job]) -> dict[str, JsonValue]:
     """Learns from the finished jobs of the same sweep and the same point of its grid.
 
-    Optuna's study is rebuilt from their runs each time, so a kill has no state to destroy. Optuna
-    sees a list of values as their positions, because it cannot hold lists or tables as values.
+    All seeds of a trial get the values that the first of them got. Optuna's study is rebuilt from
+    the jobs each time, so a kill has no state to destroy. Optuna sees a list of values as their
+    positions, because it cannot hold lists or tables as values.
     """
+    earlier = [other for other in others if other.has_values and _is_same_search(job, other)]
+    for other in earlier:
+        if job.trial is not None and other.trial == job.trial:
+            return {key: other.values[key] for key in job.search}
     optuna = import_optuna()
     space = {key: _distribution(choices) for key, choices in job.search.items()}
     experiment = Experiment.from_table(job.experiment)
@@ -46,12 +53,7 @@ def suggest_values(job: Job, others: Iterable[Job]) -> dict[str, JsonValue]:
         n_startup_trials=_RANDOM_TRIALS, seed=(experiment.seed + number_in_sweep) % 2**31
     )
     study = optuna.create_study(direction=direction, sampler=sampler)
-    for other in others:
-        if not _is_same_search(job, other) or other.outcome != "finished":
-            continue
-        score = summarise(Path(other.out)).value
-        if score is None:
-            continue
+    for other, score in _mean_scores(earlier):
         params = {}
         for key, choices in job.search.items():
             value = other.values[key]
@@ -65,9 +67,30 @@ def suggest_values(job: Job, others: Iterable[Job]) -> dict[str, JsonValue]:
 
 
 def _is_same_search(job: Job, other: Job) -> bool:
+    """In a sweep that the first release queued, each seed has a search of its own."""
     if other.sweep != job.sweep:
         return False
-    return all(other.values[key] == value for key, value in job.values.items())
+    point = job.values if job.trial is None else job.settings
+    return all(other.values[key] == value for key, value in point.items())
+
+
+def _mean_scores(jobs: Sequence[Job]) -> list[tuple[Job, float]]:
+    """A job of each trial that has a score, with the trial's mean score over its seeds."""
+    trials: dict[object, list[tuple[Job, float]]] = {}
+    for job in jobs:
+        score = _score(job)
+        if score is not None:
+            trials.setdefault(job.id if job.trial is None else job.trial, []).append((job, score))
+    return [(scored[0][0], fmean(score for _, score in scored)) for scored in trials.values()]
+
+
+def _score(job: Job) -> float | None:
+    """The score on the choosing half. The first release's jobs have only their run's score."""
+    if job.outcome != "finished":
+        return None
+    if not job.study:
+        return summarise(Path(job.out)).value
+    return job.score.value if job.score else None
 
 
 def _distribution(choices: list[JsonValue] | Range) -> "BaseDistribution":

@@ -40,6 +40,7 @@ class TrialRunner:
     def __init__(self, listener: Listener | None = None) -> None:
         self._listener = listener or Listener()
         self.progress = self._listener.progress
+        self.cancelled = self._listener.cancelled
         self.folder = study_folder(new_id())
         """The folder of the whole runs. It is made when the first is needed."""
         self.survey = Survey(self.ask)

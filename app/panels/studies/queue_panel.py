@@ -9,8 +9,6 @@ from app.state.workbench import Workbench
 from app.widgets.actions import add_action
 from app.widgets.basic import Note
 from app.widgets.table_view import TableView
-from workbench_core.spec.experiment.formatting import describe_metric
-from workbench_core.studies.queue import QueueRow
 
 _HINT = "Queue runs over seeds, a grid or a search. They go on when the window is closed."
 
@@ -27,6 +25,9 @@ class QueuePanel(QWidget):
         self.new.clicked.connect(self.new_sweep)
         self.pause = QPushButton("Pause")
         self.pause.clicked.connect(queue.toggle_pause)
+        self.explain = QPushButton("Show the sweep", enabled=False)
+        self.explain.setToolTip("Explain the selected job's sweep, or else the latest")
+        self.explain.clicked.connect(self._show_sweep)
         more = QPushButton("More")
         more.setMenu(QMenu(more))
         add_action(more.menu(), "Cancel the selected jobs", self._cancel_selected)
@@ -37,7 +38,7 @@ class QueuePanel(QWidget):
         self.table = TableView("The queue")
         self.table.cellActivated.connect(self._show_run)
         head = QHBoxLayout()
-        for button in (self.new, self.pause, more):
+        for button in (self.new, self.explain, self.pause, more):
             head.addWidget(button)
         head.addStretch()
         column = QVBoxLayout(self)
@@ -45,6 +46,7 @@ class QueuePanel(QWidget):
         column.addLayout(head)
         column.addWidget(self.message)
         column.addWidget(self.table, 1)
+        self.table.itemSelectionChanged.connect(self._offer_sweep)
         queue.listed.connect(self._show_jobs)
         queue.change_started.connect(lambda: self.message.say("Working…", "muted"))
         queue.change_finished.connect(lambda: self.message.say(""))
@@ -54,7 +56,7 @@ class QueuePanel(QWidget):
         if self._workbench.check_can_train() and self._workbench.check_document():
             experiment = self._workbench.document.experiment
             self.dialog = dialog = SweepDialog(experiment, self)
-            dialog.accepted.connect(lambda: self._queue.enqueue(experiment, dialog.jobs))
+            dialog.accepted.connect(lambda: self._queue.start_sweep(experiment, dialog.plan))
             dialog.open()
 
     def _ask_for_cluster(self) -> None:
@@ -68,8 +70,9 @@ class QueuePanel(QWidget):
 
     def _show_jobs(self) -> None:
         rows = self._queue.rows
-        cells = [[row.title, row.state, row.steps, _describe_result(row)] for row in rows]
+        cells = [[row.title, row.state, row.steps, row.error or row.score_text] for row in rows]
         self.table.show_rows(("Settings", "State", "Steps", "Result"), cells)
+        self._offer_sweep()
         self.pause.setText("Continue" if self._queue.paused else "Pause")
         if self.message.text() in ("", _HINT):
             self.message.say("" if rows else _HINT, "muted")
@@ -78,8 +81,15 @@ class QueuePanel(QWidget):
         if run := self._queue.rows[row].run:
             self._workbench.commands.show_in_monitor(Path(run))
 
+    def _chosen_study(self) -> str | None:
+        """The sweep of the selected job, or else of the last. The first release saved none."""
+        rows = self._queue.rows
+        selected = [index.row() for index in self.table.selectionModel().selectedRows()]
+        chosen = [rows[row] for row in selected if row < len(rows)] or rows[-1:]
+        return chosen[0].study if chosen else None
 
-def _describe_result(row: QueueRow) -> str:
-    if row.error:
-        return row.error
-    return "" if row.value is None else describe_metric(row.metric, row.value)
+    def _offer_sweep(self) -> None:
+        self.explain.setEnabled(self._chosen_study() is not None)
+
+    def _show_sweep(self) -> None:
+        self._workbench.navigation.sweep_requested.emit(self._chosen_study())

@@ -13,9 +13,8 @@ from PySide6.QtWidgets import (
 from app.widgets.basic import Note
 from workbench_core.errors import InputError
 from workbench_core.spec.experiment.experiment import Experiment
-from workbench_core.studies.cluster import Cluster
-from workbench_core.studies.jobs import Job
-from workbench_core.studies.sweep import parse_space, plan_sweep
+from workbench_core.spec.protocol.sweeps import Cluster, SweepPlan
+from workbench_core.studies.sweeps.planning import check_plan, parse_space
 
 
 class _FormDialog(QDialog):
@@ -43,11 +42,14 @@ class _FormDialog(QDialog):
 
 
 class SweepDialog(_FormDialog):
-    """Asks for seeds, a grid or a search. Once it is accepted, `jobs` holds the runs."""
+    """Asks for seeds, a grid or a search. Once it is accepted, `plan` holds the answers."""
 
     def __init__(self, experiment: Experiment, parent: QWidget) -> None:
+        self.plan = SweepPlan()
         self.seeds = QSpinBox(minimum=1, maximum=1000)
-        self.trials = QSpinBox(minimum=1, maximum=5000, value=20)
+        self.trials = QSpinBox(minimum=1, maximum=5000, value=self.plan.trials)
+        self.confirming_seeds = QSpinBox(maximum=1000, value=self.plan.confirming_seeds)
+        self.confirming_seeds.setSpecialValueText("None: leave it unconfirmed")
         self.grid = QPlainTextEdit(placeholderText="train.lr=0.01,0.001\ntricks.mixup=true,false")
         self.search = QPlainTextEdit(
             placeholderText="train.lr=1e-4..1e-1:log\ntrain.optimizer=sgd,adamw"
@@ -60,22 +62,26 @@ class SweepDialog(_FormDialog):
             "Grid": self.grid,
             "Search": self.search,
             "Trials of the search": self.trials,
+            "New seeds for the winner": self.confirming_seeds,
         }
         about = (
             "Queues variants of the current experiment. Write one key on each line. A grid tries "
-            "every combination, and in a search Optuna chooses the values."
+            "every combination, and in a search Optuna chooses the values. The winner of either "
+            "is then confirmed on new seeds and held-back samples."
         )
         super().__init__(parent, "New sweep", "Add to the queue", rows, about)
         self._experiment = experiment
-        self.jobs: list[Job] = []
 
     def accept(self) -> None:
         try:
-            grid = parse_space(self.grid.toPlainText().splitlines())
-            search = parse_space(self.search.toPlainText().splitlines())
-            self.jobs = plan_sweep(
-                self._experiment, [], self.seeds.value(), grid, search, self.trials.value()
+            self.plan = SweepPlan(
+                seeds=self.seeds.value(),
+                grid=parse_space(self.grid.toPlainText().splitlines()),
+                search=parse_space(self.search.toPlainText().splitlines()),
+                trials=self.trials.value(),
+                confirming_seeds=self.confirming_seeds.value(),
             )
+            check_plan(self._experiment, self.plan)
         except InputError as error:
             self.complaint.say(str(error))
         else:

@@ -1,7 +1,10 @@
 import pytest
 
+from tests.support.sweeps import runners
 from tests.support.verdicts import on_table, write_table
+from tests.support.waiting import wait_for
 from workbench_core.studies import timing
+from workbench_core.studies.jobs import JobFolder
 from workbench_core.studies.trial_runner import TrialRunner
 from workbench_core.studies.verdicts import speed
 
@@ -29,3 +32,12 @@ def table(tmp_path):
     """An experiment with no tricks, on a table of 300 rows with something to learn."""
     write_table(tmp_path / "table.csv", rows=300, seed=0, signal=2)
     return on_table(tmp_path / "table.csv")
+
+
+@pytest.fixture
+def folder():
+    """The test's queue. Its runners have ended by the time that the test has."""
+    folder = JobFolder()
+    yield folder
+    folder.pause(True)
+    wait_for(lambda: not runners(folder), 60)

@@ -5,56 +5,31 @@ import shutil
 from dataclasses import asdict
 from pathlib import Path
 
-import psutil
 import pytest
 
 from tests.support.fork_server import ROOT
 from tests.support.runs import assert_same_run
+from tests.support.sweeps import plan_of, planned_jobs, runners
 from tests.support.waiting import wait_for
 from workbench_core import open_run
 from workbench_core.studies import queue
 from workbench_core.studies.jobs import JobFolder
 from workbench_core.studies.runner import run_job
-from workbench_core.studies.sweep import plan_sweep
 
 FIRST_RELEASE_QUEUE = Path(ROOT) / "tests" / "fixtures" / "format-1" / "queue"
 MLP = ("--set=model.source=mlp", "--set=train.threads=1")
-
-
-def runners(folder):
-    """The runner processes of this queue, which have its folder in their command line."""
-    processes = psutil.process_iter(["cmdline"])
-    return [each for each in processes if str(folder.path) in (each.info["cmdline"] or ())]
 
 
 def states(rows):
     return [row["state"] for row in rows]
 
 
-@pytest.fixture
-def folder():
-    """The test's queue. Its runners have ended by the time that the test has."""
-    folder = JobFolder()
-    yield folder
-    folder.pause(True)
-    wait_for(lambda: not runners(folder), 60)
-
-
-def test_a_sweep_runs_every_job_and_lists_their_scores(cli, folder, small_file):
-    rows = cli("sweep", small_file, *MLP, "--grid", "train.lr=0.01,0.002", "--json").json()
-    assert " ".join(rows[0]) == "id name values state run steps metric value error"
-    assert states(rows) == ["finished", "finished"]
-    for row, rate in zip(rows, (0.01, 0.002), strict=True):
-        run = open_run(row["run"])
-        assert row["values"] == {"train.lr": rate} and run.experiment.train.lr == rate
-        assert row["value"] == run.metrics["val/accuracy"]
-
-
 def test_a_job_of_the_first_release_opens_whole_and_runs(tmp_path, monkeypatch):
     folder = JobFolder(shutil.copytree(FIRST_RELEASE_QUEUE, tmp_path / "queue"))
     (file,) = folder.path.iterdir()
     (job,) = folder.jobs()
-    assert json.dumps(asdict(job)) == file.read_text("utf-8")
+    stored = json.loads(file.read_text("utf-8"))
+    assert {key: asdict(job)[key] for key in stored} == stored
     monkeypatch.chdir(tmp_path)  # The job's paths are relative.
     run_job(str(folder.path), job.id, "cpu")
     (row,) = queue.list_jobs(folder)
@@ -67,7 +42,7 @@ def test_a_job_of_the_first_release_opens_whole_and_runs(tmp_path, monkeypatch):
 
 def test_a_damaged_job_file_hides_no_other_job(folder, mlp):
     folder.pause(True)
-    jobs = plan_sweep(mlp, ["cpu"], seeds=3)
+    jobs = planned_jobs(plan_of(seeds=3), mlp)
     queue.enqueue(folder, jobs)
     (folder.path / f"{jobs[0].id}.json").write_text('{"id": ')
     (folder.path / f"{jobs[1].id}.json").write_text("[]")
@@ -76,7 +51,7 @@ def test_a_damaged_job_file_hides_no_other_job(folder, mlp):
 
 def test_jobs_are_cancelled_retried_and_cleared(folder, mlp):
     folder.pause(True)
-    cancelled, failed, finished = jobs = plan_sweep(mlp, ["cpu"], seeds=3)
+    cancelled, failed, finished = jobs = planned_jobs(plan_of(seeds=3), mlp)
     failed.outcome = "failed"
     failed.error = "It died."
     finished.outcome = "finished"
@@ -91,7 +66,7 @@ def test_jobs_are_cancelled_retried_and_cleared(folder, mlp):
 @pytest.mark.slow
 def test_the_queue_outlives_its_command_and_survives_a_kill(cli, fit, folder, mlp, small_file):
     arguments = [*MLP, "--set=train.steps=600", "--grid=train.lr=0.01,0.002", "--detach", "--json"]
-    rows = cli("sweep", small_file, *arguments).json()
+    rows = cli("sweep", small_file, *arguments, "--confirm=0").json()
     out = Path(folder.read(rows[0]["id"]).out)
     wait_for(lambda: out.exists() and open_run(out).steps, 120)
     assert [folder.state(job) for job in folder.jobs()] == ["running", "waiting"]
@@ -108,7 +83,9 @@ def test_the_queue_outlives_its_command_and_survives_a_kill(cli, fit, folder, ml
 @pytest.mark.slow
 def test_a_search_goes_through_submitit_and_a_failure_is_named(cli, folder, small_file):
     arguments = ["--search=train.lr=1e-4..1e-2:log", "--trials=1", "--grid=data.image_size=28,1"]
-    command = cli("sweep", small_file, *arguments, "--cluster", "local", "--json").wait(1)
+    command = cli(
+        "sweep", small_file, *arguments, "--cluster", "local", "--confirm=0", "--json"
+    ).wait(1)
     good, bad = folder.jobs()
     assert good.outcome == "finished" and 1e-4 <= open_run(good.out).experiment.train.lr <= 1e-2
     assert bad.outcome == "failed" and "cannot take" in command.out

@@ -121,10 +121,10 @@ def _may_change(key: str, catalog: Registry[TrickEntry]) -> bool:
 
 def describe_values(values: Mapping[str, Any]) -> str:
     """One line, such as `train.lr=0.01, tricks.amp=true`."""
+    return ", ".join(f"{key}={describe_value(value)}" for key, value in values.items())
 
-    def text(value: object) -> str:
-        if isinstance(value, Mapping):
-            return "{" + describe_values(value) + "}"
-        return str(value).lower() if isinstance(value, bool) else str(value)
 
-    return ", ".join(f"{key}={text(value)}" for key, value in values.items())
+def describe_value(value: object) -> str:
+    if isinstance(value, Mapping):
+        return "{" + describe_values(value) + "}"
+    return str(value).lower() if isinstance(value, bool) else str(value)

@@ -25,8 +25,20 @@ Space = dict[str, list[JsonValue] | Range]
 """For each dotted key, the values that it may take."""
 
 
+@dataclass(frozen=True)
+class Cluster:
+    """Where to send jobs, and what each of them asks for."""
+
+    kind: str = "slurm"
+    """`slurm`, or `local` to try the same jobs out as processes on this machine."""
+    partition: str = ""
+    minutes: int = 60
+    gpus: int = 1
+    cpus: int = 4
+
+
 class SweepPlan(Model):
-    """What a sweep varies in its experiment."""
+    """What a sweep varies in its experiment, and where it trains."""
 
     seeds: int = 1
     """Each setting is trained on this many seeds."""
@@ -36,6 +48,7 @@ class SweepPlan(Model):
     """The number of settings that the search tries at each point of the grid."""
     confirming_seeds: int = DEFAULT_CONFIRMING_SEEDS
     """The winner is trained again on this many new seeds. With 0 it stays unconfirmed."""
+    cluster: Cluster | None = None
 
     @property
     def varied_keys(self) -> list[str]:
@@ -46,6 +59,10 @@ class SweepPlan(Model):
             if key != "seed" and not is_constant:
                 varied.append(key)
         return varied
+
+    @property
+    def confirms_a_winner(self) -> bool:
+        return bool(self.varied_keys) and self.confirming_seeds > 0
 
     @property
     def title(self) -> str:

@@ -5,6 +5,7 @@ from workbench_core.studies.figures.files import figure_bytes, save_figure
 from workbench_core.studies.figures.folds import folds_figure
 from workbench_core.studies.figures.runs import confusion_figure, curves_figure
 from workbench_core.studies.figures.study import study_figure
+from workbench_core.studies.figures.sweeps import sweep_figure
 from workbench_core.studies.figures.verdict import verdict_figure
 
 __all__ = [
@@ -16,5 +17,6 @@ __all__ = [
     "save_figure",
     "staircase_figure",
     "study_figure",
+    "sweep_figure",
     "verdict_figure",
 ]

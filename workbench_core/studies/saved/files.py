@@ -14,6 +14,7 @@ from pydantic import ValidationError
 from workbench_core.errors import InputError, first_line, suggest
 from workbench_core.store.disk import explain_write_error
 from workbench_core.store.lock import WriterLock, is_locked
+from workbench_core.studies.jobs import JobFolder
 from workbench_core.studies.saved.question import Question
 from workbench_core.studies.saved.study import (
     FORMAT,
@@ -108,6 +109,11 @@ def load_study(study_id: str) -> Study:
 def delete_study(study_id: str) -> None:
     """Removes the study and its runs. A run that another study reuses stays there."""
     _check_id(study_id)
+    if _has_open_jobs(study_id):
+        raise InputError(
+            f"The sweep {study_id} has jobs in the queue. Cancel them first, as with 'trickbench "
+            "queue cancel'."
+        )
     with locking_the_list():
         lock_study(study_id).release()  # Windows removes only files that are closed.
         with _writing(study_folder(study_id)):
@@ -129,9 +135,15 @@ def _read(study_id: str) -> Study:
     folder = study_folder(study_id)
     was_locked = is_locked(folder / _LOCK)
     study = _parse(folder / _FILE)
+    if study.question.kind == "sweep" and _has_open_jobs(study_id):
+        return study.model_copy(update={"status": "running"})
     if study.status == "running" and not was_locked and not is_locked(folder / _LOCK):
         return study.model_copy(update={"status": "interrupted"})
     return study
+
+
+def _has_open_jobs(study_id: str) -> bool:
+    return any(not job.outcome for job in JobFolder().jobs(study_id))
 
 
 def _parse(path: Path) -> Study:

@@ -10,10 +10,13 @@ from pydantic import JsonValue
 from workbench_core.errors import InputError
 from workbench_core.locations import user_folder
 from workbench_core.spec.experiment import user_code
+from workbench_core.spec.experiment.choosing import chooses_on_validation
 from workbench_core.spec.experiment.experiment import Experiment
 from workbench_core.spec.experiment.files import parse_value
+from workbench_core.spec.protocol.sweeps import Range, Space, SweepPlan
 from workbench_core.store.run import new_run_path
-from workbench_core.studies.jobs import Job, JobFolder, Range, Space
+from workbench_core.store.sample_scores import Part
+from workbench_core.studies.jobs import Job, JobFolder
 from workbench_core.studies.search import import_optuna
 
 MOST_JOBS = 5000
@@ -57,32 +60,36 @@ def _parse_list(text: str) -> list[JsonValue]:
     return [parse_value(word.strip()) for word in text.split(",")]
 
 
-def plan_sweep(
-    experiment: Experiment,
-    devices: list[str],
-    seeds: int = 1,
-    grid: Space | None = None,
-    search: Space | None = None,
-    trials: int = 20,
-) -> list[Job]:
-    """Makes a job for each seed at each point of the grid, or `trials` jobs if there is a search.
+def check_plan(experiment: Experiment, plan: SweepPlan) -> None:
+    """Raises `InputError` if the sweep could not be queued."""
+    plan_sweep(experiment, plan, study="")
 
-    Every value is checked now, rather than when its job starts. `devices` are those that the jobs
-    may use. If it is empty, `queue.assign_devices` must fill them in.
+
+def plan_sweep(experiment: Experiment, plan: SweepPlan, study: str) -> list[Job]:
+    """Makes a job for each point of the grid, each trial of the search and each seed.
+
+    Every value is checked now, rather than when its job starts. Unless the grid varies the device,
+    `queue.assign_devices` must fill in the jobs' devices.
     """
-    grid = grid or {}
-    search = search or {}
-    _refuse_keys_varied_twice(grid, search, seeds)
-    axes = _grid_axes(experiment, grid, seeds)
-    jobs_per_point = trials if search else 1
-    count = math.prod(map(len, axes.values())) * jobs_per_point
+    _refuse_keys_varied_twice(plan.grid, plan.search, plan.seeds)
+    if "data.hold_back" in plan.grid | plan.search:
+        raise InputError(
+            "A sweep sets data.hold_back itself, for the runs that need it. Leave it out.",
+            "data.hold_back",
+        )
+    axes = _grid_axes(experiment, plan.grid, plan.seeds)
+    seeds = [{"seed": seed} for seed in axes.pop("seed")] if "seed" in axes else [{}]
+    trials = range(plan.trials) if plan.search else [None]
+    count = math.prod(map(len, axes.values())) * len(trials) * len(seeds)
     if count > MOST_JOBS:
         raise InputError(f"That is {count:,} runs. Keep a sweep to {MOST_JOBS:,}.")
-    if search:
+    if plan.search:
         import_optuna()
-    search = {key: _checked_choices(experiment, key, choices) for key, choices in search.items()}
+    search = {key: _checked_choices(experiment, key, each) for key, each in plan.search.items()}
+    for seed in seeds:
+        experiment.with_values(seed)
 
-    sweep = JobFolder.new_id()
+    sweep = JobFolder.new_id(study)
     table = experiment.to_table()
     stem = new_run_path(user_folder("runs"), experiment.name).with_suffix("")
     jobs: list[Job] = []
@@ -93,19 +100,30 @@ def plan_sweep(
             raise InputError(
                 "The experiment names Python code, which runs only once you trust it. Pass --trust."
             )
-        for _ in range(jobs_per_point):
+        part = _compared_part(plan, varied)
+        for trial, seed in product(trials, seeds):
             job = Job(
                 id=f"{sweep}-{len(jobs):04}",
                 sweep=sweep,
                 experiment=table,
-                values=dict(values),
+                values=values | seed,
                 out=f"{stem}-{sweep[-4:]}-{len(jobs) + 1}.h5",
-                devices=[_with_index(varied.train.device)] if "train.device" in axes else devices,
+                devices=[_with_index(varied.train.device)] if "train.device" in axes else [],
                 trusted=list(user_code.trusted),
                 search=dict(search),
+                study=study,
+                trial=trial,
+                part=part,
             )
             jobs.append(job)
     return jobs
+
+
+def _compared_part(plan: SweepPlan, experiment: Experiment) -> Part:
+    """A sweep over seeds alone chooses nothing, so it reports on all that its runs left unused."""
+    if plan.varied_keys:
+        return "choosing"
+    return "held_back" if chooses_on_validation(experiment) else "all"
 
 
 def _refuse_keys_varied_twice(grid: Space, search: Space, seeds: int) -> None:

@@ -1,0 +1,1 @@
+"""Sweeps as saved studies: planning their jobs, explaining them, and confirming the winner."""
