@@ -97,6 +97,8 @@ def _check_usage(action: str, study_id: str | None, options: list[str]) -> None:
         raise InputError(f"'studies {action}' needs a study's id. 'trickbench studies' lists them.")
     if action == "add-seeds" and "--seeds" not in options:
         raise InputError("Say how many seeds to add, as in --seeds 5.")
+    if "--dry-run" in options and "--out" in options:
+        raise InputError("--dry-run has no result for --out to save. Leave out one of the two.")
     for option in options:
         if option not in _OPTIONS_OF_ACTIONS[action]:
             raise InputError(f"'studies {action}' takes no {option}. Leave it out.")

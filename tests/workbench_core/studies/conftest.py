@@ -1,5 +1,6 @@
 import pytest
 
+from tests.support.saved_studies import Gate, tiny_experiment
 from tests.support.sweeps import runners
 from tests.support.verdicts import on_table, write_table
 from tests.support.waiting import wait_for
@@ -41,3 +42,15 @@ def folder():
     yield folder
     folder.pause(True)
     wait_for(lambda: not runners(folder), 60)
+
+
+@pytest.fixture
+def tiny(tmp_path):
+    return tiny_experiment(tmp_path)
+
+
+@pytest.fixture
+def gate(tmp_path, tiny):
+    gate = Gate(tmp_path, tiny)
+    yield gate
+    gate.open()

@@ -88,7 +88,7 @@ class Cost(Model):
         return self.seconds >= _LONG_SECONDS
 
     def describe(self) -> str:
-        time = f"about {describe_duration(_rounded(self.seconds))}"
+        time = f"about {_describe_roughly(self.seconds)}"
         if self.runs:
             noun = "run" if self.runs == 1 else "runs"
             text = (
@@ -104,10 +104,10 @@ class Cost(Model):
         return text
 
 
-def _rounded(seconds: float) -> float:
+def _describe_roughly(seconds: float) -> str:
     """An estimate of several minutes should not be stated to the second."""
     if seconds >= 300:
-        return 60 * round(seconds / 60)
-    if seconds >= 30:
-        return 10 * round(seconds / 10)
-    return max(seconds, 1)
+        seconds = 60 * round(seconds / 60)
+    elif seconds >= 30:
+        seconds = 10 * round(seconds / 10)
+    return describe_duration(max(seconds, 1)).removesuffix(" 0 s").removesuffix(" 0 min")

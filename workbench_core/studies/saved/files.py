@@ -26,6 +26,16 @@ from workbench_core.studies.saved.study import (
 
 _FILE = "study.json"
 _LOCK = "study.lock"
+_DAMAGE_ERRORS = (
+    OSError,
+    ValueError,
+    LookupError,
+    TypeError,
+    AttributeError,
+    RecursionError,
+    InputError,
+)
+"""What reading JSON, and then an experiment in it, raises on a damaged file."""
 
 
 def new_id() -> str:
@@ -157,7 +167,7 @@ def _parse(path: Path) -> Study:
     except ValidationError as error:
         place = ".".join(map(str, error.errors()[0]["loc"]))
         raise _damaged(path, f"at {place}") from None
-    except (OSError, ValueError, LookupError, TypeError, RecursionError, InputError) as error:
+    except _DAMAGE_ERRORS as error:
         raise _damaged(path, first_line(error)) from None
     raise InputError(
         f"{path} comes from a newer Trickbench (study format {version}; this one reads up to "

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from contextlib import suppress
 
 from workbench_core.client.service import Service
-from workbench_core.errors import Cancelled, InputError, RunFailed
+from workbench_core.errors import Cancelled, InputError, RunFailed, TrickbenchError
 from workbench_core.spec.protocol.base import Request
 from workbench_core.spec.protocol.training import ResumeRequest, TrainRequest
 from workbench_core.spec.protocol.whole_runs import DataIdentityRequest
@@ -113,7 +113,9 @@ class Training:
             if failure is None:  # It was stopped or steered, by this study or by hand.
                 raise Cancelled(f"The run {wanted.path} was stopped or changed.")
             if DISK_IS_FULL in str(failure):  # That says nothing about the experiment.
-                raise RunFailed(f"The study stopped because {DISK_IS_FULL}. Free some space.")
+                raise TrickbenchError(
+                    f"The study stopped because {DISK_IS_FULL}. Free some space, and continue it."
+                )
             if contents is None or contents.facts["status"] != "interrupted":
                 break  # Only a run whose process was killed is worth another attempt.
         assert failure is not None

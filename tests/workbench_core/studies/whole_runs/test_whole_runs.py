@@ -11,7 +11,7 @@ import pytest
 
 from tests.support.runs import assert_same_run
 from tests.support.saved_studies import HALTS_AT, STEPS, in_a_thread, write_table
-from workbench_core import InputError, RunFailed, open_run
+from workbench_core import InputError, RunFailed, TrickbenchError, open_run
 from workbench_core.backend.engine.session import Session
 from workbench_core.errors import Cancelled
 from workbench_core.spec.experiment import user_code
@@ -40,6 +40,7 @@ def whole_runs(*experiments, timed=False, listener=None):
         return runner.whole_runs(experiments, "Training", timed)
 
 
+@pytest.mark.slow
 def test_a_second_study_links_what_the_first_trained_and_a_divergence_too(tiny):
     diverges = tiny.with_values(DIVERGES)
     first, failure = whole_runs(tiny, diverges)
@@ -96,8 +97,9 @@ def test_running_out_of_memory_or_disk_is_not_reused(tiny, tmp_path):
     (failure,) = whole_runs(fails)
     assert isinstance(failure, RunFailed)
     (tmp_path / "fault").write_text("disk")
-    with pytest.raises(RunFailed, match="Free some space"):  # No arm is to blame for this one.
+    with pytest.raises(TrickbenchError, match="Free some space") as raised:
         whole_runs(fails)
+    assert not isinstance(raised.value, RunFailed)  # That would count against the arm.
     (tmp_path / "fault").unlink()
     (run,) = whole_runs(fails)
     assert not run.reused and open_run(run.path).steps == STEPS

@@ -1,0 +1,98 @@
+"""Reading, listing and deleting saved studies."""
+
+import json
+import shutil
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from workbench_core import InputError
+from workbench_core.studies.saved.files import (
+    delete_study,
+    list_studies,
+    load_study,
+    lock_study,
+    new_study,
+    save_study,
+)
+from workbench_core.studies.saved.question import Question
+from workbench_core.studies.saved.record import StudyRecord
+from workbench_core.studies.saved.study import UnreadableStudy
+
+
+@pytest.fixture
+def study(tiny):
+    return save_study(new_study(Question(kind="verdict", experiment=tiny, trick="ema")))
+
+
+def test_a_running_study_is_interrupted_once_nobody_holds_its_lock(study):
+    lock = lock_study(study.id)
+    assert load_study(study.id) == study and study.status == "running"
+    for refused in (lock_study, delete_study):
+        with pytest.raises(InputError, match="is running in another window or command"):
+            refused(study.id)
+    lock.release()
+    assert load_study(study.id).status == "interrupted"
+    delete_study(study.id)
+    assert list_studies() == [] and not study.folder.exists()
+
+
+@pytest.mark.parametrize("name", ["..", "", "../queue", "missing"])
+def test_only_a_study_can_be_deleted(study, name):
+    with pytest.raises(InputError, match="There is no study"):
+        delete_study(name)
+    assert study.folder.exists()
+
+
+def test_a_newer_studys_file_is_listed_and_left_alone(study):
+    newer = shutil.copytree(study.folder, study.folder.with_name("newer")) / "study.json"
+    newer.write_text('{"format": 2}')
+    listed = {each.id: each for each in list_studies()}
+    assert listed[study.id].title == "ema (Tiny)"
+    assert "Upgrade Trickbench" in listed["newer"].problem
+    assert newer.read_text() == '{"format": 2}'
+
+
+_ANY_JSON = st.sampled_from([None, True, -1, 1e300, "", "x", [], [None], {}, {"table": 1}])
+
+
+@given(data=st.data())
+def test_no_damage_to_a_file_breaks_the_list(study, data):
+    fields = study.model_dump()
+    part = data.draw(
+        st.sampled_from([fields, fields["question"], fields["question"]["experiment"]])
+    )
+    part[data.draw(st.sampled_from(sorted(part)))] = data.draw(_ANY_JSON)
+    text = json.dumps(fields)
+    (study.folder / "study.json").write_text(text[: data.draw(st.sampled_from([None, None, 50]))])
+    (listed,) = list_studies()
+    if isinstance(listed, UnreadableStudy):
+        assert str(study.folder) in listed.problem
+    else:
+        assert listed.title and listed.outdated_reason() is not None
+
+
+def test_a_study_opens_after_its_plugin_is_gone(gate, tmp_path):
+    question = Question(kind="ablation", experiment=gate.experiment).self_contained()
+    saved = save_study(new_study(question))
+    (tmp_path / "gate.py").unlink()
+    assert "gate" in load_study(saved.id).question.experiment.tricks
+
+
+def test_tried_paths_are_made_absolute_and_other_values_stay(tiny, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    tried = {"data.source": ["b.csv"], "model": {"source": "net.py:Net"}, "tricks.ema": True}
+    question = Question(kind="verdict", experiment=tiny, tried=tried).self_contained()
+    assert question.tried == {
+        "data.source": [f"{tmp_path}/b.csv"],
+        "model": {"source": f"{tmp_path}/net.py:Net"},
+        "tricks.ema": True,
+    }
+
+
+def test_a_remembered_value_is_computed_once_and_keeps_its_type(study):
+    assert StudyRecord(study).decided("rates", tuple[float, float], lambda: (0.1, 3)) == (0.1, 3)
+    later = StudyRecord(load_study(study.id))
+    assert later.decided("rates", tuple[float, float], pytest.fail) == (0.1, 3)
+    assert later.timed("rates", int, lambda: 7) == 7
