@@ -119,8 +119,8 @@ class RunToTarget(_Result):
 class TimeToTarget(Finding):
     """The ratio of the new arm's training time to the old arm's, until each reaches a score.
 
-    If some run never reaches it, there is no estimate. The interval may then be open: `low` is 0
-    if the old arm may never get there, and `high` is None if the new arm may not.
+    If on some seed only one arm reaches it, there is no estimate. The interval may be open: `low`
+    is 0 if the old arm may never get there, and `high` is None if the new arm may not.
     """
 
     target: float

@@ -64,30 +64,36 @@ def compare_crossings(
     """The geometric mean over the seeds of the new arm's time divided by the old arm's.
 
     The seeds give a margin by Student's t, and the samples give one by a bootstrap. Each end of the
-    interval joins the two in quadrature. A run that never gets there may need any time beyond the
-    longer run of its pair. That leaves no estimate, and opens one end: to 0, or to None.
-    """
-    curves = [curve for curve in (*old, *new) if curve is not None]
-    if not curves:
-        return NOT_MEASURED
-    bootstrap = _Bootstrap(curves, budget.alpha)
-    old_times = np.array([bootstrap.times(curve, target) for curve in old])
-    new_times = np.array([bootstrap.times(curve, target) for curve in new])
-    ends = np.array([[_longest(pair)] for pair in zip(old, new, strict=True)])
-    logs = np.log(np.minimum(new_times, ends) / np.minimum(old_times, ends))
+    interval joins the two in quadrature.
 
-    # Each array has a row for each seed. Column 0 is what was seen, and the rest are resamples.
-    means = logs.mean(axis=0)
-    lows = np.where(np.isinf(old_times).any(axis=0), -np.inf, means)
-    highs = np.where(np.isinf(new_times).any(axis=0), np.inf, means)
+    A seed on which neither arm gets there favours neither, and is left out. If only one does, the
+    other may need any time beyond the longer of the two runs. That leaves no estimate, and opens
+    one end of the interval: to 0, or to None.
+    """
+    pairs = [
+        pair
+        for pair in zip(old, new, strict=True)
+        if any(math.isfinite(crossing_time(curve, target)) for curve in pair)
+    ]
+    if not pairs:
+        return NOT_MEASURED
+    bootstrap = _Bootstrap([curve for pair in pairs for curve in pair if curve], budget.alpha)
+    # These have a row for each seed. Column 0 is what was seen, and the others are resamples.
+    old_times = np.array([bootstrap.times(curve, target) for curve, _ in pairs])
+    new_times = np.array([bootstrap.times(curve, target) for _, curve in pairs])
+    ends = np.array([[max(curve.seconds[-1] for curve in pair if curve)] for pair in pairs])
+    logs = np.log(np.minimum(new_times, ends) / np.minimum(old_times, ends))
+    lows, highs = _bounds_of_mean(logs, np.isfinite(old_times), np.isfinite(new_times))
+
     centre = fmean(logs[:, 0])
     estimate = math.exp(centre) if lows[0] == highs[0] else None
-    if len(old) < 2 or bootstrap.buckets < 2:
+    seeds = len(pairs)
+    if seeds < 2 or bootstrap.buckets < 2:
         return Interval(estimate=estimate, low=None, high=None)
 
-    by_seeds = critical_value(budget.alpha, len(old) - 1) * stdev(logs[:, 0]) / math.sqrt(len(old))
-    below = centre - min(lows[0], np.quantile(lows[1:], budget.alpha / 2, method="lower"))
-    above = max(highs[0], np.quantile(highs[1:], 1 - budget.alpha / 2, method="higher")) - centre
+    by_seeds = critical_value(budget.alpha, seeds - 1) * stdev(logs[:, 0]) / math.sqrt(seeds)
+    below = centre - min(lows[0], np.quantile(lows, budget.alpha / 2, method="lower"))
+    above = max(highs[0], np.quantile(highs, 1 - budget.alpha / 2, method="higher")) - centre
     with np.errstate(over="ignore"):
         low = float(np.exp(centre - math.hypot(by_seeds, bootstrap.widening * below)))
         high = float(np.exp(centre + math.hypot(by_seeds, bootstrap.widening * above)))
@@ -96,9 +102,15 @@ def compare_crossings(
     return Interval(estimate=estimate, low=low, high=high)
 
 
-def _longest(pair: Sequence[TimedCurve | None]) -> float:
-    """If both runs failed, any time will do: they say nothing on either side."""
-    return max((float(curve.seconds[-1]) for curve in pair if curve is not None), default=1.0)
+def _bounds_of_mean(
+    logs: np.ndarray, old_reaches: np.ndarray, new_reaches: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """The lowest and highest mean that each column allows, of those in which any run gets there."""
+    counts = (old_reaches | new_reaches).sum(axis=0)
+    means = logs.sum(axis=0) / np.maximum(counts, 1)  # A pair that never gets there adds 0.
+    lows = np.where((new_reaches & ~old_reaches).any(axis=0), -np.inf, means)
+    highs = np.where((old_reaches & ~new_reaches).any(axis=0), np.inf, means)
+    return lows[counts > 0], highs[counts > 0]
 
 
 class _Bootstrap:

@@ -16,10 +16,10 @@ def describe_time_to_target(result: TimeToTarget) -> str:
             f"Both arms have {goal} from their first step{seeds}, so "
             "there is no time to compare. Choose a harder target."
         )
-    if result.estimate is None:
+    if None in (*result.old, *result.new):
         return _describe_never(result)
     times = f"{_mean_time(result.new)} against {_mean_time(result.old)}"
-    ratio = f"{result.estimate:.2f} times the time ({_describe_span(result)})"
+    ratio = _describe_ratio(result)
     if result.verdict == "unclear":
         return f"It is unclear which arm reaches {goal} sooner: the new arm takes {times}, {ratio}."
     when = "sooner" if result.verdict == "better" else "later"
@@ -37,6 +37,8 @@ def _describe_never(result: TimeToTarget) -> str:
     old = _describe_arm(result, result.old, result.old_runs)
     new = _describe_arm(result, result.new, result.new_runs)
     text = f"The target is {describe_target(result)}: the new arm {new}, and the old arm {old}."
+    if result.estimate is not None:
+        return f"{text} On the other seeds, the new arm takes {_describe_ratio(result)}."
     if result.verdict != "unclear":
         if result.low is None:
             return f"{text} The new arm is {result.verdict}."
@@ -63,6 +65,10 @@ def _describe_arm(result: TimeToTarget, times: list[float | None], runs: list[Ru
 
 def _on_seeds(count: int, seeds: int) -> str:
     return "" if count == seeds else f" on {count} of {seeds} seeds"
+
+
+def _describe_ratio(result: TimeToTarget) -> str:
+    return f"{result.estimate:.2f} times the time ({_describe_span(result)})"
 
 
 def _describe_span(result: TimeToTarget) -> str:
@@ -116,8 +122,8 @@ def _target_notes(result: TimeToTarget) -> list[str]:
             "One arm's runs were timed by an earlier study, and the interval does not cover a "
             "change in the machine's speed since. To time both afresh, set other seeds."
         )
-    if result.estimate is not None and len(result.old) == 1:
-        notes.append("The time to the target has no interval with one seed. Add seeds.")
+    if result.estimate is not None and sum(each is not None for each in result.old) == 1:
+        notes.append("The time to the target has no interval from one seed. Add seeds.")
     elif result.estimate is not None and not (result.low and result.high):
         notes.append(
             "The target is so near an arm's best score that it might not be reached on other "
