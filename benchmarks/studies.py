@@ -1,6 +1,6 @@
 """Tries the verdicts and the tuner on changes whose truth is known.
 
-python benchmarks/studies.py [nothing] [planted] [tuner]
+python benchmarks/studies.py [nothing] [planted] [target] [equal] [tuner]
 """
 
 import os
@@ -21,7 +21,7 @@ from workbench_core.studies.conduct import conduct
 from workbench_core.studies.saved.question import Question
 from workbench_core.studies.trial_runner import TrialRunner
 from workbench_core.studies.tuning.speed import make_it_fast
-from workbench_core.studies.verdicts.wording import describe_speed
+from workbench_core.studies.verdicts.wording import describe_speed, describe_verdict
 
 SLOW = """
 import time
@@ -57,12 +57,44 @@ def nothing(folder: Path) -> None:
     count_claims(tb.load_experiment(), {"train.keep_checkpoints": 4}, 20)
 
 
-def planted(folder: Path) -> None:
-    """A plugin makes every step's forward, backward and update take a fifth longer."""
+def with_slow_plugin(folder: Path) -> tb.Experiment:
+    """The plugin makes every step's forward, backward and update take a fifth longer."""
     file = folder / "slow.py"
     file.write_text(SLOW)
     trust([file])
-    count_claims(tb.load_experiment().with_values({"plugins": [file]}), {"tricks.slow": True}, 4)
+    return tb.load_experiment().with_values({"plugins": [file]})
+
+
+def planted(folder: Path) -> None:
+    count_claims(with_slow_plugin(folder), {"tricks.slow": True}, 4)
+
+
+def print_verdict(
+    experiment: tb.Experiment, change: dict[str, JsonValue], **choices: object
+) -> None:
+    """Prints a verdict from whole runs alone."""
+    settings = VerdictSettings(only="quality").changed(**choices)
+    start = time.monotonic()
+    study = conduct(
+        Question(kind="verdict", experiment=experiment, tried=change, settings=settings)
+    )
+    print(f"{describe_values(change | choices)}, in {time.monotonic() - start:.0f} s:")
+    print("\n".join(f"  {line}" for line in describe_verdict(study.rows[0])), flush=True)
+
+
+def target(folder: Path) -> None:
+    """Neither change alters the weights, so the true ratios are 1 and nearly 1.2."""
+    experiment = with_slow_plugin(folder).with_values({"train.epochs": 3})
+    print_verdict(experiment, {"data.max_bad": 0.5}, target=0.75)
+    other_seeds = experiment.with_values({"seed": 100})  # So that no timed run is reused.
+    print_verdict(other_seeds, {"tricks.slow": True}, target=0.75)
+
+
+def equal(folder: Path) -> None:
+    """A CNN learns more from each step than an MLP, but takes far fewer steps a second."""
+    experiment = tb.load_experiment().with_values({"model.source": "mlp", "train.epochs": 3})
+    for choices in ({}, {"equal": "time"}):
+        print_verdict(experiment, {"model.source": "small-cnn"}, **choices)
 
 
 def tuner(folder: Path) -> None:
@@ -87,6 +119,6 @@ def tuner(folder: Path) -> None:
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as home:
         os.environ["TRICKBENCH_HOME"] = home
-        for study in (nothing, planted, tuner):
+        for study in (nothing, planted, target, equal, tuner):
             if study.__name__ in sys.argv or not sys.argv[1:]:
                 study(Path(home))

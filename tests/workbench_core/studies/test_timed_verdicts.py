@@ -76,15 +76,15 @@ def test_slower_steps_reach_a_target_later_within_a_single_epoch(clocked):
     second = verdict_on(one_epoch, {"train.lr": 0}, target=2.5, **QUALITY)
     assert (second.reused, second.time_to_target.verdict) == (2, "worse")
     text = " ".join(describe_verdict(second))
-    assert "the new arm never reaches it" in text and "timed by an earlier study" in text
+    assert "the new arm never reaches it" in text and "did not take turns" in text
 
 
 @pytest.mark.slow
 def test_a_costly_change_that_wins_at_equal_steps_loses_at_equal_time(clocked):
     experiment = clocked.with_values(
-        {"task": "regression", "data.source": "friedman", "tricks.schedule": True}
+        {"task": "regression", "data.source": "friedman", "tricks.schedule": True, "train.lr": 1e-4}
     )
-    costly = {"train.lr": 0.002, "tricks.clock": {"step": 4, "warm_up": 8}}
+    costly = {"train.lr": 2e-4, "tricks.clock": {"step": 4, "warm_up": 8}}
     settings = QUALITY | {"seeds": 3}
     assert verdict_on(experiment, costly, **settings).quality.verdict == "better"
 

@@ -131,7 +131,7 @@ class TimeToTarget(Finding):
     old_runs: list[RunToTarget]
     new_runs: list[RunToTarget]
     timed_apart: bool = False
-    """Whether the arms did not take turns, because an earlier study had timed one of them."""
+    """Whether the arms did not take turns, because one arm's runs had been timed already."""
 
     @property
     def pairs_from_start(self) -> int:
@@ -153,6 +153,7 @@ class EqualTime(_Result):
     new_seconds: float | None
     ended_early: bool = False
     """Whether a trick ended some of the new arm's runs before `new_steps`."""
+    timed_apart: bool = False
 
     @property
     def is_equal(self) -> bool:

@@ -6,10 +6,11 @@ from dataclasses import dataclass
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
-from workbench_core.spec.experiment.formatting import describe_metric, metric_title
+from workbench_core.spec.experiment.formatting import metric_title
 from workbench_core.spec.protocol.verdicts import AblationRow, Finding, Verdict
 from workbench_core.studies.figures.style import Style
 from workbench_core.studies.verdicts.numbers import quality_scale
+from workbench_core.studies.verdicts.timed_wording import describe_target
 
 
 @dataclass(frozen=True)
@@ -55,7 +56,7 @@ def measures_of(rows: Sequence[AblationRow]) -> list[Measure]:
     ]
     times = [row.time_to_target if isinstance(row, Verdict) else None for row in rows]
     if first := next((each for each in times if each is not None), None):
-        name = f"Time to {describe_metric(first.metric, first.target)}"
+        name = f"Time to {describe_target(first)}"
         measures.insert(0, Measure(name, times, higher_is_better=False))
     return measures or [quality]
 

@@ -5,7 +5,7 @@ Higher is better here. For a metric such as an error, negate the curves and the 
 
 import math
 from collections.abc import Sequence
-from statistics import fmean, stdev
+from statistics import stdev
 
 import numpy as np
 
@@ -19,6 +19,8 @@ _HOLDING_SHARE = 0.25
 _MOST_BUCKETS = 256
 _RESAMPLES_IN_A_TAIL = 20
 _MOST_RESAMPLES = 20_000
+_WIDEST_MARGIN = 20
+"""On the logarithm of the ratio. Two seeds at a late look could otherwise overflow a float."""
 
 
 def held_scores(scores: np.ndarray) -> np.ndarray:
@@ -67,8 +69,8 @@ def compare_crossings(
     interval joins the two in quadrature.
 
     A seed on which neither arm gets there favours neither, and is left out. If only one does, the
-    other may need any time beyond the longer of the two runs. That leaves no estimate, and opens
-    one end of the interval: to 0, or to None.
+    other counts as taking as long as the longer of the two runs. Outside a resample, that leaves no
+    estimate, and opens one end of the interval: to 0, or to None.
     """
     pairs = [
         pair
@@ -83,34 +85,23 @@ def compare_crossings(
     new_times = np.array([bootstrap.times(curve, target) for _, curve in pairs])
     ends = np.array([[max(curve.seconds[-1] for curve in pair if curve)] for pair in pairs])
     logs = np.log(np.minimum(new_times, ends) / np.minimum(old_times, ends))
-    lows, highs = _bounds_of_mean(logs, np.isfinite(old_times), np.isfinite(new_times))
+    counts = (np.isfinite(old_times) | np.isfinite(new_times)).sum(axis=0)
+    means = logs.sum(axis=0)[counts > 0] / counts[counts > 0]
+    old_misses, new_misses = np.isinf(old_times[:, 0]).any(), np.isinf(new_times[:, 0]).any()
 
-    centre = fmean(logs[:, 0])
-    estimate = math.exp(centre) if lows[0] == highs[0] else None
-    seeds = len(pairs)
-    if seeds < 2 or bootstrap.buckets < 2:
+    centre, seeds = float(means[0]), len(pairs)
+    estimate = None if old_misses or new_misses else math.exp(centre)
+    if seeds < 2 or bootstrap.buckets < 2 or (old_misses and new_misses):
         return Interval(estimate=estimate, low=None, high=None)
 
     by_seeds = critical_value(budget.alpha, seeds - 1) * stdev(logs[:, 0]) / math.sqrt(seeds)
-    below = centre - min(lows[0], np.quantile(lows, budget.alpha / 2, method="lower"))
-    above = max(highs[0], np.quantile(highs, 1 - budget.alpha / 2, method="higher")) - centre
-    with np.errstate(over="ignore"):
-        low = float(np.exp(centre - math.hypot(by_seeds, bootstrap.widening * below)))
-        high = float(np.exp(centre + math.hypot(by_seeds, bootstrap.widening * above)))
-    if math.isinf(high):
-        return Interval(estimate=estimate, low=low or None, high=None)
-    return Interval(estimate=estimate, low=low, high=high)
-
-
-def _bounds_of_mean(
-    logs: np.ndarray, old_reaches: np.ndarray, new_reaches: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """The lowest and highest mean that each column allows, of those in which any run gets there."""
-    counts = (old_reaches | new_reaches).sum(axis=0)
-    means = logs.sum(axis=0) / np.maximum(counts, 1)  # A pair that never gets there adds 0.
-    lows = np.where((new_reaches & ~old_reaches).any(axis=0), -np.inf, means)
-    highs = np.where((old_reaches & ~new_reaches).any(axis=0), np.inf, means)
-    return lows[counts > 0], highs[counts > 0]
+    quantiles = np.quantile(means, [budget.alpha / 2, 1 - budget.alpha / 2])
+    below, above = np.hypot(by_seeds, bootstrap.widening * (quantiles - centre))
+    return Interval(
+        estimate=estimate,
+        low=0 if old_misses else math.exp(centre - min(below, _WIDEST_MARGIN)),
+        high=None if new_misses else math.exp(centre + min(above, _WIDEST_MARGIN)),
+    )
 
 
 class _Bootstrap:

@@ -12,7 +12,12 @@ from workbench_core.spec.experiment.experiment import Experiment
 from workbench_core.spec.protocol.verdicts import EqualTime
 from workbench_core.store.timed_curve import read_training_clock
 from workbench_core.studies.trial_runner import TrialRunner, for_timing
-from workbench_core.studies.verdicts.timed_runs import Runs, train_in_turns, with_clock
+from workbench_core.studies.verdicts.timed_runs import (
+    Runs,
+    train_in_turns,
+    were_timed_apart,
+    with_clock,
+)
 
 _LENGTH_KEYS = ("train.steps", "train.epochs")
 _PILOT_SHARE = 0.2
@@ -161,6 +166,7 @@ def train_for_equal_time(
             old_seconds=wanted.seconds if wanted else None,
             new_seconds=pace.seconds if pace else None,
             ended_early=pace is not None and pace.steps < steps,
+            timed_apart=were_timed_apart(old_runs, new_runs),
         )
         if wanted is None or pace is None or result.is_equal or not refits_left:
             return old_runs, new_runs, result

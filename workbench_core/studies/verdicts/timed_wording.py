@@ -107,6 +107,11 @@ def timed_notes(verdict: Verdict) -> list[str]:
         notes += _target_notes(verdict.time_to_target)
     if verdict.equal_time:
         notes += _equal_time_notes(verdict.equal_time)
+    if any(each and each.timed_apart for each in (verdict.time_to_target, verdict.equal_time)):
+        notes.append(
+            "The arms did not take turns, as one arm's runs had been timed already. The intervals "
+            "do not cover a change in the machine's speed in between."
+        )
     return notes
 
 
@@ -117,18 +122,8 @@ def _target_notes(result: TimeToTarget) -> list[str]:
             notes.append(
                 f"The {name} arm meets the target from its first step{_on_seeds(count, len(runs))}."
             )
-    if result.timed_apart:
-        notes.append(
-            "One arm's runs were timed by an earlier study, and the interval does not cover a "
-            "change in the machine's speed since. To time both afresh, set other seeds."
-        )
     if result.estimate is not None and sum(each is not None for each in result.old) == 1:
         notes.append("The time to the target has no interval from one seed. Add seeds.")
-    elif result.estimate is not None and not (result.low and result.high):
-        notes.append(
-            "The target is so near an arm's best score that it might not be reached on other "
-            "validation samples. An easier target would close the interval."
-        )
     return notes
 
 
