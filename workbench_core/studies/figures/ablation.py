@@ -69,7 +69,7 @@ def ratio_steps(rows: Sequence[AblationRow], measure: Measure) -> list[Step]:
     """Multiplies the ratios up. Nothing is known on top of a trick whose ratio is not."""
     steps: list[Step] = []
     level = 1.0
-    unknown = set()
+    unknown: set[str | None] = set()
     for row, finding in zip(rows, measure.findings, strict=True):
         if finding is None or finding.estimate is None or unknown & set(row.on_top_of or ()):
             unknown.add(row.trick)
@@ -81,7 +81,7 @@ def ratio_steps(rows: Sequence[AblationRow], measure: Measure) -> list[Step]:
 
 
 def _draw_stairs(axes: Axes, measure: Measure, steps: Sequence[Step], style: Style) -> None:
-    corners = []
+    corners: list[tuple[float, float]] = []
     for row, (finding, step) in enumerate(zip(measure.findings, steps, strict=True), 1):
         if step is None:
             draw_finding(axes, None, -row, style)

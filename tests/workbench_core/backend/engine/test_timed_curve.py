@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from tests.support.runs import WITH_DROPOUT, assert_same_run, assert_same_weights
+from tests.support.tasks import OTHER_TASKS, tiny
 from workbench_core import InputError, open_run
 from workbench_core.backend.engine import training_clock
 from workbench_core.backend.engine.checkpoints import Checkpointer
@@ -130,6 +131,15 @@ def test_two_ranks_score_each_sample_once_and_reach_the_same_weights(fit):
     assert curve.values.shape == (3, 50)
     assert curve.scores[-1] == watched.metrics["val/accuracy"]
     assert (np.diff(curve.seconds) > 0).all()
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("task", OTHER_TASKS)
+def test_every_task_has_a_curve_that_ends_at_its_score(task, task_data, fit):
+    run = fit({"train.steps": 2, "train.curve_points": 1}, tiny(task, task_data))
+    final = read_sample_scores(read_contents(run.path), "all")
+    assert curve_of(run).values.shape == (2, len(final.samples))
+    assert curve_of(run).scores[-1] == pytest.approx(final.score, rel=1e-5)
 
 
 def test_a_curve_needs_validation_samples(fit):
