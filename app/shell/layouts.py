@@ -94,7 +94,10 @@ def preferred_sizes(workspace: str, room: Room) -> Sizes:
         ]
     if workspace == "Studies":
         lists = 420 if room.is_large else 336
-        return [(_WIDTHS, {"Tricks": lists, "Verdicts": width - lists})]
+        return [
+            (_WIDTHS, {"Saved studies": lists, "Verdicts": width - lists}),
+            (_HEIGHTS, {"Saved studies": height * 0.55, "Tricks": height * 0.45}),
+        ]
     return _monitor_sizes(room)
 
 

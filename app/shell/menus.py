@@ -11,6 +11,7 @@ from app.panels.runs.evaluation_panel import EvaluationPanel
 from app.panels.runs.run_table import RunTable
 from app.panels.start.page import StartPage
 from app.panels.studies.queue_panel import QueuePanel
+from app.panels.studies.study_list import StudyList
 from app.panels.studies.verdict_panel import VerdictPanel
 from app.shell.actions import RunActions
 from app.shell.appearance import Appearance
@@ -121,14 +122,17 @@ class Menus(QObject):
         add_action(menu, "&Benchmark the loaders", workbench.benchmark_loaders)
 
     def _fill_study_menu(self, menu: QMenu) -> None:
-        verdicts = self._panels.get(VerdictPanel)
+        form = self._panels.get(VerdictPanel).form
+        studies = self._panels.get(StudyList)
         new_sweep = self._panels.get(QueuePanel).new_sweep
         evaluate = self._panels.get(EvaluationPanel).evaluate.click
         add = partial(add_action, menu)
-        add("&Try a change…", partial(self._workbench.navigation.show_panel, "Verdicts"))
+        add("&Try a change…", partial(self._do_in_panel, "Verdicts", form.change.setFocus))
         add("&Ablate the tricks", self._workbench.studies.ablate)
+        add("&Cross-validate", form.cross_validate)
         add("Make it &fast", self._workbench.studies.make_it_fast)
-        add("Make it f&it", verdicts.make_it_fit)
+        add("Make it f&it", form.make_it_fit)
+        add("Sa&ved studies", partial(self._do_in_panel, "Saved studies", studies.list.setFocus))
         menu.addSeparator()
         add("New &sweep…", partial(self._do_in_panel, "Queue", new_sweep))
         add("&Evaluate the run on show", partial(self._do_in_panel, "Evaluation", evaluate))

@@ -23,6 +23,7 @@ from app.panels.settings.train_panel import TrainPanel
 from app.panels.settings.trick_panel import TrickPanel
 from app.panels.start.page import StartPage
 from app.panels.studies.queue_panel import QueuePanel
+from app.panels.studies.study_list import StudyList
 from app.panels.studies.sweep_panel import SweepPanel
 from app.panels.studies.verdict_panel import VerdictPanel
 from app.shell.panel_spec import FIRST, PanelSpec, below, right_of, tab_after
@@ -43,7 +44,7 @@ PANELS = [
         {
             "Monitor": below("Training"),
             "Design": below("Node", tab_if_small=True),
-            "Studies": FIRST,
+            "Studies": below("Saved studies"),
         },
         menu_before="Run",
     ),
@@ -66,7 +67,8 @@ PANELS = [
     PanelSpec("Layers", EditorController, {"Design": FIRST}, part="palette"),
     PanelSpec("Node", EditorController, {"Design": right_of("Model")}, part="inspector"),
     PanelSpec("Code", EditorController, {"Design": right_of("Node")}, part="code"),
-    PanelSpec("Verdicts", VerdictPanel, {"Studies": right_of("Tricks")}),
+    PanelSpec("Saved studies", StudyList, {"Studies": FIRST}),
+    PanelSpec("Verdicts", VerdictPanel, {"Studies": right_of("Saved studies")}),
     PanelSpec("Sweep", SweepPanel, {"Studies": tab_after("Verdicts")}),
     PanelSpec("Queue", QueuePanel, {"Compare": below("Differences", tab_if_small=True)}),
     PanelSpec("All runs", RunTable, {"Compare": FIRST}),

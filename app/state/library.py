@@ -28,6 +28,8 @@ class RunLibrary(QObject):
 
     listed = Signal(object)
     """A list of `RunSummary`, newest first."""
+    folder_listed = Signal(object)
+    """The same for the folder that the table of runs shows, which may be a study's."""
     selection_changed = Signal(object)
     """The paths of the selected runs."""
     selection_requested = Signal(object)
@@ -38,12 +40,32 @@ class RunLibrary(QObject):
         self.selection: list[Path] = []
         self.selection_is_visible = False
         """Whether the table in which they are selected is on screen."""
+        self.study_title = ""
+        """The title of the study whose runs that table shows. Empty while it shows all runs."""
         self._library = Library(folder)
+        self._shown_library = self._library
         self._notices = notices
         self._tasks = BackgroundTasks(self)
+        self._all_runs: list[RunSummary] = []
+        self.selection_requested.connect(self.show_all_runs)  # Before the table looks for them.
 
     def refresh(self) -> None:
         self._tasks.submit(self._library.list, self._on_listed, key="list")
+        if self._shown_library is not self._library:
+            on_listed = partial(self._on_folder_listed, self._shown_library)
+            self._tasks.submit(self._shown_library.list, on_listed, key="list a study")
+
+    def show_folder(self, folder: Path, study_title: str) -> None:
+        """Have the table of runs show those of one study."""
+        self.study_title = study_title
+        self._shown_library = Library(folder)
+        self.refresh()
+
+    def show_all_runs(self) -> None:
+        if self._shown_library is not self._library:
+            self.study_title = ""
+            self._shown_library = self._library
+            self.folder_listed.emit(self._all_runs)
 
     def select(self, paths: list[Path]) -> None:
         self.selection = paths
@@ -73,7 +95,13 @@ class RunLibrary(QObject):
                 )
 
     def _on_listed(self, runs: list[RunSummary] | TrickbenchError) -> None:
+        if isinstance(runs, list):
+            self._all_runs = runs
+            self.listed.emit(runs)
+        self._on_folder_listed(self._library, runs)
+
+    def _on_folder_listed(self, library: Library, runs: list[RunSummary] | TrickbenchError) -> None:
         if isinstance(runs, TrickbenchError):
             self._notices.say(f"The runs could not be listed. {runs}")
-        else:
-            self.listed.emit(runs)
+        elif library is self._shown_library:
+            self.folder_listed.emit(runs)

@@ -25,7 +25,7 @@ class Navigation(QObject):
     sweep_requested = Signal(str)
     """Show the sweep whose saved study has this id."""
     save_as_lesson_requested = Signal()
-    """Make a lesson of the two selected runs, or else of the latest verdict."""
+    """Make a lesson of the two selected runs, or else of the verdict on show."""
 
     def __init__(self, parent: QObject) -> None:
         super().__init__(parent)

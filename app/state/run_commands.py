@@ -1,6 +1,6 @@
 """What the user can do with an existing run: branch from it, change its rate, or reuse it."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import partial
 from pathlib import Path
 
@@ -34,6 +34,7 @@ class RunCommands(QObject):
         navigation: Navigation,
         notices: Notices,
         tasks: BackgroundTasks,
+        check_can_train: Callable[[], bool],
     ) -> None:
         super().__init__(runs)
         self._runs = runs
@@ -42,6 +43,7 @@ class RunCommands(QObject):
         self._navigation = navigation
         self._notices = notices
         self._tasks = tasks
+        self._check_can_train = check_can_train
 
     def show_in_monitor(self, path: Path) -> None:
         self._runs.open(path)
@@ -104,4 +106,5 @@ class RunCommands(QObject):
             self._notices.say(str(result))
         else:
             self._runs.open(path)
-            self._runs.resume()
+            if self._check_can_train():  # Timings may have begun while its dialog was open.
+                self._runs.resume()

@@ -1,135 +1,251 @@
-"""Runs one study at a time on the document: a verdict, an ablation or the tuner."""
+"""Runs one study at a time: a verdict, an ablation, a cross-validation or the tuner."""
 
 from collections.abc import Callable
+from concurrent.futures import Future, wait
+from dataclasses import replace
 from functools import partial
+from typing import Protocol
 
 from PySide6.QtCore import QObject, Signal
 
 from app.state.background import BackgroundTasks
 from app.state.document import Document
-from workbench_core.errors import TrickbenchError
+from app.state.saved_studies import SavedStudies
+from app.state.verdict_choices import VerdictChoices, in_the_forms_words
+from workbench_core.errors import Cancelled, InputError, TrickbenchError
 from workbench_core.spec.experiment.experiment import Experiment
 from workbench_core.spec.experiment.files import parse_settings
-from workbench_core.spec.experiment.formatting import describe_progress
-from workbench_core.spec.protocol.tuning import Tuned
 from workbench_core.spec.protocol.verdict_settings import VerdictSettings
-from workbench_core.spec.protocol.verdicts import AblationRow
-from workbench_core.studies.conduct import conduct
+from workbench_core.spec.protocol.whole_runs import Cost
+from workbench_core.studies.conduct import add_seeds, conduct, resume
 from workbench_core.studies.listener import Listener
 from workbench_core.studies.saved.question import Question
-from workbench_core.studies.trial_runner import TrialRunner
-from workbench_core.studies.tuning.memory import make_it_fit, parse_budget
-from workbench_core.studies.tuning.speed import make_it_fast
-from workbench_core.studies.verdicts.wording import describe_verdict
+from workbench_core.studies.saved.study import Study
+from workbench_core.studies.tuning.memory import parse_budget
 
-StudyResult = list[AblationRow] | Tuned
-_Study = Callable[[TrialRunner, Experiment], StudyResult]
+_POLL_SECONDS = 0.1
+
+
+class Rules(Protocol):
+    """What the controller asks of the Workbench."""
+
+    @property
+    def is_training(self) -> bool: ...
+
+    def commit_forms(self) -> bool: ...
+
+    def is_trusted(self, experiment: Experiment) -> bool: ...
 
 
 class StudyController(QObject):
-    """Starts and cancels studies, and remembers the verdict on each trick."""
+    """Runs the study in the background. What it finds goes to `SavedStudies` as it is saved."""
 
-    progressed = Signal(str, int, int)
-    """What is being done, how much of it is done, and the total."""
-    finished = Signal(object)
-    """A `StudyResult` or a `TrickbenchError`."""
-    trick_status_changed = Signal(str, str, str)
-    """A trick's name, a text to show beside its toggle, and the tone of that text."""
+    asked = Signal()
+    """The user has asked for a study, which has now either started or been refused."""
+    changed = Signal()
+    """Any of the public attributes has changed."""
 
-    def __init__(self, document: Document, may_start: Callable[[], bool], parent: QObject) -> None:
+    def __init__(
+        self, document: Document, saved: SavedStudies, rules: Rules, parent: QObject
+    ) -> None:
         super().__init__(parent)
-        self.busy = False
-        self.settings = VerdictSettings()
-        self.compared: tuple[Experiment, Experiment] | None = None
-        """The old and the new arm of the latest verdict."""
+        self.choices = VerdictChoices()
+        self.question: Question | None = None
+        """The question of the study that is under way."""
+        self.study_id: str | None = None
+        """Its id, once it has been saved."""
+        self.progress = ("", 0, 0)
+        """What it is doing, how much of that is done, and the total."""
+        self.cost: Cost | None = None
+        self.is_taking_timings = False
+        self.problem = ""
+        """Why the latest request was refused."""
+        self._approval: Future[bool] | None = None
         self._document = document
-        self._may_start = may_start
+        self._saved = saved
+        self._rules = rules
         self._tasks = BackgroundTasks(self)
-        self._judged_trick = ""
-        self._trick_verdicts: dict[str, tuple[Experiment, AblationRow]] = {}
-        document.changed.connect(self._publish_trick_verdicts)
+
+    @property
+    def busy(self) -> bool:
+        return self.question is not None
+
+    @property
+    def awaits_approval(self) -> bool:
+        """Whether a long study has stated its cost, and waits for `approve` or `cancel`."""
+        return self._approval is not None
+
+    # New questions on the experiment in the forms.
 
     def judge_trick(self, name: str, quick: bool) -> None:
-        settings = self.settings.changed(quick=quick)
+        """A quick verdict takes none of the choices. The other kind always measures quality."""
+        choices = self.choices
+        if quick:
+            choices = VerdictChoices(measure="quick")
+        elif choices.measure in ("quick", "speed"):
+            choices = replace(choices, measure="all")
 
-        def study(runner: TrialRunner, experiment: Experiment) -> StudyResult:
-            return conduct(
-                Question(kind="verdict", experiment=experiment, trick=name, settings=settings)
-            ).rows
+        def question(experiment: Experiment) -> Question:
+            settings = choices.settings_for(experiment)
+            return Question(kind="verdict", experiment=experiment, trick=name, settings=settings)
 
-        self._start(study, name)
+        self._ask(question)
 
     def judge_change(self, text: str) -> None:
-        """`text` holds settings such as `train.lr=0.1`, separated by semicolons."""
-        settings = self.settings
+        """`text` is a trick's name, or settings such as `train.lr=0.1` separated by semicolons."""
+        self._ask(partial(_question_on_change, text.strip(), self.choices))
 
-        def study(runner: TrialRunner, experiment: Experiment) -> StudyResult:
-            tried = parse_settings(text.split(";"))
-            return conduct(
-                Question(kind="verdict", experiment=experiment, tried=tried, settings=settings)
-            ).rows
+    def ablate(self, cumulative: bool = False, order: str = "") -> None:
+        """`order` names the tricks that a cumulative ablation adds first."""
 
-        self._start(study)
-
-    def ablate(self) -> None:
-        self._start(
-            lambda _, experiment: (
-                conduct(
-                    Question(kind="ablation", experiment=experiment, settings=self.settings)
-                ).rows
+        def question(experiment: Experiment) -> Question:
+            settings = self.choices.settings_for(experiment).changed(
+                cumulative=cumulative, order=tuple(order.replace(",", " ").split())
             )
-        )
+            return Question(kind="ablation", experiment=experiment, settings=settings)
+
+        self._ask(question)
+
+    def cross_validate(self, folds: int, repeats: int) -> None:
+        def question(experiment: Experiment) -> Question:
+            settings = VerdictSettings(folds=folds, seeds=repeats)
+            return Question(kind="folds", experiment=experiment, settings=settings)
+
+        self._ask(question)
 
     def make_it_fast(self) -> None:
-        self._start(make_it_fast)
+        self._ask(lambda experiment: Question(kind="tuning", experiment=experiment, goal="speed"))
 
     def make_it_fit(self, budget: str) -> None:
         """`budget` is an amount of memory such as `2GiB`, or empty for the tuner's default."""
 
-        def study(runner: TrialRunner, experiment: Experiment) -> StudyResult:
-            return make_it_fit(runner, experiment, parse_budget(budget) if budget else None)
+        def question(experiment: Experiment) -> Question:
+            size = parse_budget(budget) if budget else None
+            return Question(kind="tuning", experiment=experiment, goal="memory", budget=size)
 
-        self._start(study)
+        self._ask(question)
+
+    # Saved studies, and the one under way.
+
+    def resume(self, study: Study) -> None:
+        self._start(lambda: study.question, lambda _: partial(resume, study.id))
+
+    def ask_again(self, study: Study) -> None:
+        """Put its question to the data and the code as they are now."""
+        self._start(lambda: study.question, lambda question: partial(conduct, question))
+
+    def add_seeds(self, study: Study, count: int) -> None:
+        self._start(lambda: study.question, lambda _: partial(add_seeds, study.id, count))
+
+    def approve(self) -> None:
+        if self._approval is not None:
+            self._approval.set_result(True)
+            self._approval = None
+            self.changed.emit()
 
     def cancel(self) -> None:
+        """What the study has finished is kept, and it can be continued."""
         self._tasks.cancel_all()
 
-    def _start(self, study: _Study, trick: str = "") -> None:
-        if self.busy or not self._may_start():
-            return
-        experiment = self._document.experiment
-        progress = self._tasks.reporter(self._on_progress)
+    def _ask(self, question_on: Callable[[Experiment], Question]) -> None:
+        if self._rules.commit_forms():
+            self._start(
+                partial(question_on, self._document.experiment),
+                lambda question: partial(conduct, question),
+            )
 
-        def work() -> StudyResult:
-            with TrialRunner(Listener(progress, self._tasks.should_stop)) as runner:
-                result = study(runner, experiment)
-                return result
+    def _start(
+        self,
+        make_question: Callable[[], Question],
+        entry_point: Callable[[Question], Callable[[Listener], Study]],
+    ) -> None:
+        try:
+            if self.busy:
+                raise InputError("One study runs at a time. Wait for this one, or stop it.")
+            question = make_question()
+            if not all(map(self._rules.is_trusted, question.experiments())):
+                return
+        except InputError as error:
+            self.problem = in_the_forms_words(str(error))
+        else:
+            self.problem = ""
+            self.question = question
+            self.progress = ("Starting", 0, 0)
+            self._tasks.submit(partial(self._work, entry_point(question)), self._on_end)
+        self.asked.emit()
+        self.changed.emit()
 
-        self.busy = True
-        self._judged_trick = trick
-        self._on_progress("Starting", 0, 0)
-        self._tasks.submit(work, partial(self._on_result, experiment))
+    # On the study's thread.
+
+    def _work(self, entry_point: Callable[[Listener], Study]) -> Study:
+        listener = Listener(
+            progress=self._tasks.reporter(self._on_progress),
+            cancelled=self._tasks.should_stop,
+            on_update=self._tasks.reporter(self._on_update),
+            on_cost=partial(self._await_answer, self._on_cost),
+            may_time=partial(self._await_answer, self._on_timing_wanted),
+            timing_ended=self._tasks.reporter(self._on_timing_ended),
+        )
+        return entry_point(listener)
+
+    def _await_answer(self, ask: Callable[..., None], *arguments: object) -> bool:
+        """Let the main thread decide, so that nothing there can change while it does."""
+        answer: Future[bool] = Future()
+        self._tasks.reporter(ask)(answer, *arguments)
+        while not wait([answer], _POLL_SECONDS).done:
+            if self._tasks.should_stop():
+                return False
+        return answer.result()
+
+    # Its reports, on the main thread.
 
     def _on_progress(self, doing: str, done: int, total: int) -> None:
-        self.progressed.emit(doing, done, total)
-        text = describe_progress(doing, done, total) + "…"
-        self.trick_status_changed.emit(self._judged_trick, text, "muted")
+        self.progress = (doing, done, total)
+        self.changed.emit()
 
-    def _on_result(self, experiment: Experiment, result: StudyResult | TrickbenchError) -> None:
-        self.busy = False
-        if isinstance(result, TrickbenchError):
-            self.trick_status_changed.emit(self._judged_trick, str(result), "error")
-        elif isinstance(result, list):
-            for verdict in result:
-                if verdict.trick is not None:
-                    self._trick_verdicts[verdict.trick] = (experiment, verdict)
-            self._publish_trick_verdicts()
-        self.finished.emit(result)
+    def _on_update(self, study: Study) -> None:
+        is_first = self.study_id is None
+        self.study_id = study.id
+        self._saved.take(study)
+        if is_first:  # Only then, so that the user can look at other studies meanwhile.
+            self._saved.select(study.id)
 
-    def _publish_trick_verdicts(self) -> None:
-        """A verdict is shown only while the document is the experiment that it measured."""
-        for name, (experiment, verdict) in self._trick_verdicts.items():
-            text = ""
-            if experiment == self._document.experiment:
-                text = " ".join(describe_verdict(verdict))
-            self.trick_status_changed.emit(name, text, "answer")
+    def _on_cost(self, answer: Future[bool], cost: Cost) -> None:
+        self.cost = cost
+        if cost.is_long:
+            self._approval = answer
+        else:
+            answer.set_result(True)
+        self.changed.emit()
+
+    def _on_timing_wanted(self, answer: Future[bool]) -> None:
+        self.is_taking_timings = not self._rules.is_training
+        answer.set_result(self.is_taking_timings)
+
+    def _on_timing_ended(self) -> None:
+        self.is_taking_timings = False
+
+    def _on_end(self, result: Study | TrickbenchError) -> None:
+        if isinstance(result, Study):
+            self._on_update(result)
+        elif not isinstance(result, Cancelled) and not self._shows_own_failure():
+            self.problem = in_the_forms_words(str(result))
+        self.question = self.cost = self._approval = self.study_id = None
+        self.is_taking_timings = False
+        self._saved.refresh()
+        self.changed.emit()
+
+    def _shows_own_failure(self) -> bool:
+        shown = self._saved.shown
+        return isinstance(shown, Study) and shown.id == self.study_id and bool(shown.error)
+
+
+def _question_on_change(text: str, choices: VerdictChoices, experiment: Experiment) -> Question:
+    if not text:
+        raise InputError("Type a change, such as train.lr=0.01, or the name of a trick.")
+    settings = choices.settings_for(experiment)
+    if "=" not in text and "." not in text:
+        trick = experiment.catalog.get(text).name
+        return Question(kind="verdict", experiment=experiment, trick=trick, settings=settings)
+    tried = parse_settings(text.split(";"))
+    return Question(kind="verdict", experiment=experiment, tried=tried, settings=settings)

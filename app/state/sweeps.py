@@ -70,6 +70,13 @@ class SweepController(QObject):
         self._problems.pop(study_id, None)
         self.reload()
 
+    def forget(self, study_id: str) -> None:
+        """Stop showing a sweep that has been deleted."""
+        if study_id == self._shown_id:
+            self._shown_id = ""
+            self.shown = None
+            self.changed.emit()
+
     def reload(self) -> None:
         if self._shown_id:
             self._reading.submit(partial(_load, self._shown_id), self._on_loaded, key="shown")

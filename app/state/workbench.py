@@ -1,5 +1,6 @@
 """The model of the application: its state and its rules, with no widgets."""
 
+from functools import partial
 from pathlib import Path
 
 from PySide6.QtCore import QObject, QSettings, Signal
@@ -21,12 +22,17 @@ from app.state.races import RaceController
 from app.state.redraws import RedrawScheduler
 from app.state.run_commands import RunCommands
 from app.state.runs import RunController
+from app.state.saved_studies import SavedStudies
 from app.state.service import ServiceClient
 from app.state.studies import StudyController
 from app.state.sweeps import SweepController
 from workbench_core.client.library import RunSummary
+from workbench_core.errors import TrickbenchError
 from workbench_core.locations import user_folder
 from workbench_core.spec.experiment.experiment import Experiment
+from workbench_core.studies.saved.study import Study
+from workbench_core.studies.sweeps.explanation import Explanation
+from workbench_core.studies.sweeps.study import explain_sweep
 
 
 class Workbench(QObject):
@@ -67,10 +73,17 @@ class Workbench(QObject):
         self.library = RunLibrary(self.runs.folder, self.notices, self)
         self.exports = Exports(self.service, self.notices, prompts, self.trusted_run_path)
         self.commands = RunCommands(
-            self.runs, self.document, self.files, self.navigation, self.notices, self.tasks
+            self.runs,
+            self.document,
+            self.files,
+            self.navigation,
+            self.notices,
+            self.tasks,
+            self.check_can_train,
         )
 
-        self.studies = StudyController(self.document, self._prepare_study, self)
+        self.saved_studies = SavedStudies(self.document, self.navigation, self.notices, self)
+        self.studies = StudyController(self.document, self.saved_studies, self, self)
         self.queue = QueueController(self)
         self.sweeps = SweepController(self.queue, lambda: self.can_train, self)
         self.races = RaceController(self)
@@ -85,17 +98,21 @@ class Workbench(QObject):
         self.runs.started.connect(self.library.refresh)
         self.runs.ended.connect(self._on_run_ended)
         self.queue.advanced.connect(self.library.refresh)
+        self.studies.asked.connect(lambda: self.navigation.show_panel("Verdicts"))
+        self.sweeps.saved.connect(self.saved_studies.refresh)
+        self.saved_studies.deleted.connect(self.sweeps.forget)
         self.library.selection_changed.connect(self._show_single_selection)
         self.library.listed.connect(self._attach_to_running_run)
 
     def start(self) -> None:
-        """Start the processes that import torch, and list the runs and the queue."""
+        """Start the processes that import torch, and list the runs, the queue and the studies."""
         if self.closed:
             return
         self.runs.warm_up()
         self.analysis.start()
         self.library.refresh()
         self.queue.refresh()
+        self.saved_studies.refresh()
         self.started.emit()
 
     def shut_down(self) -> None:
@@ -124,18 +141,24 @@ class Workbench(QObject):
     @property
     def can_train(self) -> bool:
         """Whether nothing is taking timings that a run would spoil."""
-        return not (self.studies.busy or self.races.is_taking_timings)
+        return not (self.studies.is_taking_timings or self.races.is_taking_timings)
+
+    @property
+    def is_training(self) -> bool:
+        """Whether this window's own run or race is computing. A study's timings wait for it."""
+        run = self.runs.training
+        return (run is not None and not run.paused) or self.races.racing is not None
 
     @property
     def can_benchmark(self) -> bool:
         """Whether nothing is training that would spoil timings."""
-        in_queue = self.queue.is_training or self.sweeps.confirming
-        return not (self.runs.training or self.races.racing or in_queue)
+        in_background = self.queue.is_training or self.sweeps.confirming or self.studies.busy
+        return not (self.runs.training or self.races.racing or in_background)
 
     def check_can_train(self) -> bool:
         """Return `can_train`, and tell the user the reason if it is False."""
         if not self.can_train:
-            who = "A study" if self.studies.busy else "A lesson"
+            who = "A study" if self.studies.is_taking_timings else "A lesson"
             self.notices.say(
                 f"{who} is taking timings, and a run would spoil them. Wait, or cancel it."
             )
@@ -144,9 +167,8 @@ class Workbench(QObject):
     def check_can_benchmark(self) -> bool:
         """Return `can_benchmark`, and tell the user the reason if it is False."""
         if not self.can_benchmark:
-            self.notices.say(
-                "A run is training, which would spoil the timings. Wait for it, or stop it."
-            )
+            what = "A study is running" if self.studies.busy else "A run is training"
+            self.notices.say(f"{what}, which would spoil the timings. Wait for it, or stop it.")
         return self.can_benchmark
 
     def check_can_race(self, timed: bool) -> bool:
@@ -181,7 +203,8 @@ class Workbench(QObject):
     # The commands that need those checks.
 
     def train(self, single_step: bool = False) -> None:
-        if self.check_can_train() and self.check_document():
+        # A study's timings may begin while a dialog is open, so that check comes last.
+        if self.check_document() and self.check_can_train():
             self.runs.train(self.document.experiment, single_step)
             self.navigation.switch("Monitor")
             self.navigation.raise_panel("Curves")
@@ -195,7 +218,7 @@ class Workbench(QObject):
 
     def resume(self) -> None:
         experiment = self.commands.read_shown_experiment()
-        if experiment and self.check_can_train() and self.is_trusted(experiment):
+        if experiment and self.is_trusted(experiment) and self.check_can_train():
             self.runs.resume()
 
     def save(self) -> None:
@@ -242,11 +265,27 @@ class Workbench(QObject):
         self.runs.open(path)
         self.navigation.leave_page()
 
-    def _prepare_study(self) -> bool:
-        if not (self.check_can_benchmark() and self.check_document()):
-            return False
-        self.navigation.show_panel("Verdicts")
-        return True
+    def continue_study(self, study: Study) -> None:
+        if study.question.kind != "sweep":
+            self.studies.resume(study)
+        elif self.is_trusted(study.question.experiment) and self.check_can_train():
+            self.saved_studies.show(study.id)
+            self.sweeps.confirm(study.id)
+
+    def open_runs_of(self, study: Study) -> None:
+        """A sweep's runs are among all the others. Any other study keeps them in its folder."""
+        if study.question.kind == "sweep":
+            self.tasks.submit(partial(explain_sweep, study), self._select_runs_of_sweep)
+        else:
+            self.library.show_folder(study.folder, study.title)
+        self.navigation.show_panel("All runs")
+
+    def _select_runs_of_sweep(self, sweep: Explanation | TrickbenchError) -> None:
+        if isinstance(sweep, TrickbenchError):
+            self.notices.say(str(sweep))
+        else:
+            runs = [run for setting in sweep.settings for run in setting.runs]
+            self.library.selection_requested.emit(runs)
 
     def _on_workspace(self, workspace: str) -> None:
         if workspace == "Design":

@@ -105,12 +105,17 @@ def enlarged(theme: Theme, height: int) -> Theme:
 
 def style_sheet(theme: Theme) -> str:
     large = _LARGE_TYPE.format(theme=theme, code=round(theme.points * 0.82))
+    caution = blend(theme.window, theme.series[1], 0.2).name()
     return f"""
         QLabel[tone="muted"] {{ color: {theme.muted}; }}
         QLabel[tone="error"] {{ color: {theme.error}; }}
         QLabel[tone="good"] {{ color: {theme.good}; }}
         QLabel[tone="heading"] {{ color: {theme.muted}; font-weight: bold; }}
         QLabel[tone="answer"] {{ color: {theme.accent}; }}
+        Link:hover, Link:focus {{ background: {blend(theme.window, theme.accent, 0.15).name()}; }}
+        QLabel[tone="headline"] {{ font-size: {QApplication.font().pointSizeF() + 3:g}pt; }}
+        QLabel[tone="caution"] {{ background: {caution}; border-radius: 3px; padding: 4px 6px; }}
+        QFrame#rule {{ background: {theme.line}; min-height: 1px; max-height: 1px; }}
         QToolButton#helps {{ color: {theme.accent}; font-size: 8pt; border: none; padding: 2px; }}
         QToolButton#helps:hover, QToolButton#helps:focus {{ text-decoration: underline; }}
         QToolButton#helps::menu-indicator {{ image: none; }}
@@ -122,7 +127,7 @@ def style_sheet(theme: Theme) -> str:
         QStatusBar::item {{ border: none; }}
         QToolButton#train:enabled {{ background: {theme.accent}; color: {theme.on_accent}; }}
         QToolButton#train {{ border-radius: 4px; padding: 3px 10px; font-weight: bold; }}
-        QToolBar#banner {{ background: {blend(theme.window, theme.series[1], 0.2).name()}; }}
+        QToolBar#banner {{ background: {caution}; }}
         {_DARK_CHECK_BOX.format(theme=theme) if theme.name == DARK.name else ""}
         {large if theme.points else _PAGE_TYPE}
         {_DIALOG_TYPE.format(points=QApplication.font().pointSizeF())}

@@ -10,7 +10,6 @@ from pathlib import Path
 
 import pytest
 
-from app.widgets.saving import SAVE_ACTION
 from tests.support.photographs import write_patches
 from workbench_core import open_run
 from workbench_core.spec.catalog import bundled
@@ -62,16 +61,17 @@ def test_a_researcher_fine_tunes_asks_for_a_verdict_and_exports(driver, qtbot, t
     panel = window.panels["Verdicts"]
     window.workbench.document.edit({"train.epochs": 2}, "")
     window.workbench.navigation.show_panel("Verdicts")
-    panel.seeds.setValue(2)
-    qtbot.keyClicks(panel.change, "tricks.freeze=true")
-    driver.click(panel.buttons["Try it"])
+    panel.form.seeds.setValue(2)
+    qtbot.keyClicks(panel.form.change, "freeze")
+    driver.click(panel.form.buttons["Try it"])
     qtbot.waitUntil(lambda: not window.workbench.studies.busy, timeout=1_200_000)
-    assert "as fast" in panel.answer.text() and "tricks.freeze" in panel.answer.text()
+    assert panel.result.headline.text().startswith("With freeze")
+    assert "as fast" in panel.result.scores.text()
+    driver.wait(lambda: panel.result.figure.image)
     driver.check_screen("researcher-verdict")
     driver.will_fill(driver.choosing(tmp_path / "verdict.svg"))
-    next(
-        action for action in panel.forest.actions() if action.objectName() == SAVE_ACTION
-    ).trigger()
+    driver.click(panel.result.save_figure)
+    driver.wait(lambda: panel.result.message.text().startswith("Saved"))
     assert "freeze" in (tmp_path / "verdict.svg").read_text()
 
     window.workbench.document.edit({"train.steps": 3}, "")

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from PySide6.QtCore import Qt
 
+from tests.app.saved_verdicts import save_verdict
 from tests.support.lessons import write_lesson
 from workbench_core import open_run
 from workbench_core.lessons.files import load_lesson
@@ -159,11 +160,13 @@ def test_two_selected_runs_are_saved_as_a_lesson(
 
 
 def test_dialogs_do_not_take_on_the_large_type_of_the_pages(driver, window, workbench, panels):
-    experiment = workbench.document.experiment
-    workbench.studies.compared = (experiment, experiment.with_values({"train.lr": 0.5}))
+    study = save_verdict(workbench.document.experiment, "mixup")
+    workbench.saved_studies.take(study)
+    workbench.saved_studies.select(study.id)
     sizes = []
     driver.will_fill(lambda dialog: sizes.append(dialog.path.font().pointSizeF()))
     panels["Start"].ask_for_data()
     driver.will_fill(lambda dialog: sizes.append(dialog.title.font().pointSizeF()))
     workbench.navigation.save_as_lesson_requested.emit()
+    driver.wait(lambda: len(sizes) == 2)
     assert sizes == [panels["Tricks"].search.font().pointSizeF()] * 2

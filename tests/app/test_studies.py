@@ -1,4 +1,4 @@
-"""Verdicts, rewinding, the queue and the run table, through the window."""
+"""The tuner, rewinding, the queue and the run table, through the window."""
 
 import pytest
 from PySide6.QtCore import Qt
@@ -9,42 +9,18 @@ from tests.support.runs import assert_same_run
 from tests.support.sweeps import runners
 from tests.support.waiting import wait_for
 from workbench_core import open_run
-from workbench_core.studies import timing
 from workbench_core.studies.jobs import JobFolder
-from workbench_core.studies.verdicts import speed
-
-
-def test_a_verdict_stays_on_its_toggle_until_the_experiment_changes(
-    driver, window, workbench, panels, monkeypatch, tmp_path
-):
-    monkeypatch.setattr(speed, "PAIRS", 2)
-    monkeypatch.setattr(timing, "PASS_SECONDS", 0.01)
-    toggle, panel = panels["Tricks"].toggles["checkpointing"], panels["Verdicts"]
-    toggle.helps.menu().actions()[0].trigger()
-    driver.press("train")
-    assert workbench.runs.training is None and "would spoil" in window.banner.message.text()
-    driver.wait(lambda: not workbench.studies.busy)
-    answer = toggle.verdict.text()
-    assert "times the peak memory" in answer
-    workbench.document.edit({"train.batch_size": 8}, "")
-    assert not toggle.verdict.text()
-    driver.press("undo")
-    assert toggle.verdict.text() == answer
-    save_widget(panel.forest, tmp_path / "forest.svg")
-    assert "checkpointing" in (tmp_path / "forest.svg").read_text()
-    driver.click(panel.buttons["Make it fast"])
-    driver.click(panel.progress.cancel)
-    driver.wait(lambda: panel.answer.text() == "Cancelled.")
 
 
 @pytest.mark.slow
 def test_the_tuners_proposal_is_applied_as_one_edit(driver, workbench, panels):
     panel = panels["Verdicts"]
-    workbench.document.edit({"train.batch_size": 128}, "")
     workbench.navigation.show_panel("Verdicts")
-    driver.click(panel.buttons["Make it fit"])
-    driver.wait(panel.apply.isVisible)
-    driver.click(panel.apply)
+    workbench.document.edit({"train.batch_size": 128}, "")
+    driver.click(panel.form.others)
+    driver.click(panel.form.buttons["Make it fit"])
+    driver.wait(panel.result.apply.isVisible)
+    driver.click(panel.result.apply)
     experiment = workbench.document.experiment
     assert experiment.train.batch_size * experiment.tricks["accumulation"].steps == 128
 

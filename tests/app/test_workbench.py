@@ -29,20 +29,23 @@ def test_a_run_is_trained_and_listed_without_any_widget(headless, driver):
     assert headless.playback.contents.tables["metrics/train/loss"]["step"].tolist() == [1, 2, 3]
 
 
-def test_a_study_and_a_run_exclude_each_other(headless, driver):
+def test_a_studys_timings_and_a_run_take_turns(headless, driver):
+    studies = headless.studies
     headless.document.edit(ENDLESS, "")
-    headless.studies.make_it_fast()
-    assert not headless.can_train
+    headless.train()
+    studies.make_it_fast()
+    driver.wait(lambda: studies.progress[0].startswith("Waiting for"))
+    assert headless.can_train and not headless.can_benchmark
+
+    headless.runs.send("stop")
+    driver.wait(lambda: not headless.can_train)
+    assert headless.runs.training is None
     headless.train()
     assert headless.runs.training is None
     assert headless.notices.latest.text.startswith("A study is taking timings")
-    headless.studies.cancel()
-    driver.wait(lambda: headless.can_train)
-
-    headless.train()
-    headless.studies.make_it_fast()
-    assert not headless.studies.busy
-    assert headless.notices.latest.text.startswith("A run is training")
+    studies.cancel()
+    driver.wait(lambda: not studies.busy)
+    assert headless.can_train and headless.can_benchmark
 
 
 @pytest.mark.parametrize(("measure", "can_train"), [("val/loss", True), ("speed", False)])

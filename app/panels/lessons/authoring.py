@@ -16,7 +16,11 @@ from workbench_core.lessons.authoring import attach
 from workbench_core.lessons.files import SUFFIX, describe_files, files_needed, save_lesson
 from workbench_core.lessons.lesson import Lesson
 from workbench_core.spec.experiment.files import experiment_of
+from workbench_core.spec.protocol.verdicts import Verdict
 from workbench_core.store.run import read_contents
+from workbench_core.studies.saved.study import Study
+from workbench_core.studies.trial_runner import TrialRunner
+from workbench_core.studies.verdicts.planning import comparisons_of
 
 _MOST_LISTED_FILES = 5000
 
@@ -31,14 +35,17 @@ class Authoring:
         self._tasks = BackgroundTasks(workbench)
 
     def save_comparison(self) -> None:
-        """Use the two selected runs if their table is on screen, or else the latest verdict."""
+        """Use the two selected runs if their table is on screen, or else the verdict on show."""
         library = self._workbench.library
+        saved = self._workbench.saved_studies
         if len(library.selection) == 2 and library.selection_is_visible:
             upper_row, lower_row = library.selection  # By default, the newer run is above.
             read = partial(_read_comparison, lower_row, upper_row)
             self._tasks.submit(read, self._ask_for_text, key="read")
-        elif arms := self._workbench.studies.compared:
-            self._ask_for_text(Comparison(*arms, runs=[]))
+        elif isinstance(saved.shown, Study) and saved.shown_row is not None:
+            if all(map(self._workbench.is_trusted, saved.shown.question.experiments())):
+                rebuild = partial(_comparison_of_row, saved.shown, saved.shown_row)
+                self._tasks.submit(rebuild, self._ask_for_text, key="read")
         else:
             self._notices.say(
                 "First select two runs in the Compare workspace, or get a verdict on a change."
@@ -120,3 +127,17 @@ class Authoring:
 def _read_comparison(first: Path, second: Path) -> Comparison:
     runs = [read_contents(first), read_contents(second)]
     return Comparison(experiment_of(runs[0].facts), experiment_of(runs[1].facts), runs)
+
+
+def _comparison_of_row(study: Study, row: int) -> Comparison:
+    """The arms as the verdict trained them, with any rates and steps that it fitted."""
+    with TrialRunner() as runner:
+        old, new = comparisons_of(runner, study.question)[row].arms.both
+    verdict = study.rows[row]
+    if rates := verdict.quality.rates:
+        old = old.with_values({"train.lr": rates[0]})
+        new = new.with_values({"train.lr": rates[1]})
+    if isinstance(verdict, Verdict) and verdict.equal_time:
+        old = old.with_values({"train.steps": verdict.equal_time.old_steps})
+        new = new.with_values({"train.steps": verdict.equal_time.new_steps})
+    return Comparison(old, new, runs=[])

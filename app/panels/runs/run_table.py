@@ -53,6 +53,10 @@ class RunTable(QWidget):
         self.view = self._make_view()
         self.message = Note("Every run is listed here. Select some to compare them.")
         self.more_settings = Note()
+        self.study = Note(tone="question")
+        self.all_runs = QPushButton("Back to all runs")
+        self.all_runs.hide()
+        self.all_runs.clicked.connect(workbench.library.show_all_runs)
         self.menu = self._make_menu()
         self.view.addActions(self.menu.actions())
         offer_saving(self.view, TABLES, self.save)
@@ -60,15 +64,17 @@ class RunTable(QWidget):
         button.setMenu(self.menu)
         head = QHBoxLayout()
         head.addWidget(self.search, 1)
+        head.addWidget(self.all_runs)
         head.addWidget(button)
         column = QVBoxLayout(self)
         column.setContentsMargins(8, 6, 8, 0)
         column.addLayout(head)
+        column.addWidget(self.study)
         column.addWidget(self.message)
         column.addWidget(self.view, 1)
         column.addWidget(self.more_settings)
         self._model.edited.connect(self._relabel)
-        workbench.library.listed.connect(self._show_runs)
+        workbench.library.folder_listed.connect(self._show_runs)
         workbench.library.selection_requested.connect(self._select_requested)
         self._fill()
 
@@ -124,6 +130,9 @@ class RunTable(QWidget):
         self._library.selection_is_visible = False
 
     def _show_runs(self, runs: list[RunSummary]) -> None:
+        title = self._library.study_title
+        self.study.say(f"Only the runs of the study '{title}'." if title else "")
+        self.all_runs.setVisible(bool(title))
         if runs != self._all_runs and self.view.state() != QAbstractItemView.State.EditingState:
             self._all_runs = runs
             self._fill()

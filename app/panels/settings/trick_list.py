@@ -30,6 +30,8 @@ class TrickList(QWidget):
     failed = Signal(str)
     verdict_requested = Signal(str, bool)
     """The trick's name, and whether a quick verdict will do."""
+    study_requested = Signal(str)
+    """The name of the trick whose verdict the user has clicked."""
 
     def __init__(self, document: Document) -> None:
         super().__init__()
@@ -150,6 +152,7 @@ class TrickList(QWidget):
             if name not in self.toggles:
                 toggle = self.toggles[name] = TrickToggle(self._document, entry)
                 toggle.verdict_requested.connect(self.verdict_requested)
+                toggle.study_requested.connect(self.study_requested)
                 _, rows = self._groups[entry.group]
                 rows.addWidget(toggle)
 

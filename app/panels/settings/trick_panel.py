@@ -2,6 +2,7 @@
 
 from app.panels.settings.trick_list import TrickList
 from app.state.workbench import Workbench
+from workbench_core.spec.experiment.formatting import describe_progress
 from workbench_core.spec.protocol.tricks import TrickAvailability
 
 
@@ -11,11 +12,16 @@ class TrickPanel(TrickList):
     def __init__(self, workbench: Workbench) -> None:
         super().__init__(workbench.document)
         self._runs = workbench.runs
+        self._navigation = workbench.navigation
+        self._studies = workbench.studies
+        self._saved = workbench.saved_studies
         self.failed.connect(workbench.notices.say)
         self.verdict_requested.connect(workbench.studies.judge_trick)
+        self.study_requested.connect(self._open_study)
         workbench.analysis.tricks_checked.connect(self._show_availability)
         workbench.runs.updated.connect(self._show_evidence)
-        workbench.studies.trick_status_changed.connect(self._show_verdict)
+        workbench.studies.changed.connect(self._show_verdicts)
+        workbench.saved_studies.trick_verdicts_changed.connect(self._show_verdicts)
 
     def _show_availability(self, tricks: list[TrickAvailability]) -> None:
         for availability in tricks:
@@ -28,6 +34,28 @@ class TrickPanel(TrickList):
             for name, toggle in self.toggles.items():
                 toggle.show_evidence(statuses.get(name))
 
-    def _show_verdict(self, name: str, text: str, tone: str) -> None:
-        if name in self.toggles:
-            self.toggles[name].verdict.say(text, tone)
+    def _show_verdicts(self) -> None:
+        for name, toggle in self.toggles.items():
+            toggle.verdict.say(*self._describe_verdict(name))
+
+    def _describe_verdict(self, trick: str) -> tuple[str, str]:
+        """The text beside a toggle, and its tone."""
+        if self._is_being_judged(trick):
+            if self._studies.awaits_approval:
+                return "The study is long, and waits for your yes.", "muted"
+            return describe_progress(*self._studies.progress) + "…", "muted"
+        verdict = self._saved.trick_verdicts.get(trick)
+        if verdict is None:
+            return "", "muted"
+        if reason := self._saved.outdated_reason(verdict.study):
+            return f"{verdict.describe()} This may no longer hold. {reason}", "muted"
+        return verdict.describe(), "answer"
+
+    def _is_being_judged(self, trick: str) -> bool:
+        return self._studies.question is not None and self._studies.question.trick == trick
+
+    def _open_study(self, trick: str) -> None:
+        if self._is_being_judged(trick):
+            self._navigation.show_panel("Verdicts")
+        elif verdict := self._saved.trick_verdicts.get(trick):
+            self._saved.show(verdict.study.id, verdict.row)

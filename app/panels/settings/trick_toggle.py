@@ -7,7 +7,7 @@ from PySide6.QtCore import Qt, Signal
 from PySide6.QtWidgets import QCheckBox, QHBoxLayout, QMenu, QToolButton, QVBoxLayout, QWidget
 
 from app.state.document import Document
-from app.widgets.basic import Fold, Note, escape_mnemonics, plain_tooltip
+from app.widgets.basic import Fold, Link, Note, escape_mnemonics, plain_tooltip
 from app.widgets.code_view import CodeView
 from app.widgets.option_form import OptionForm, keyed
 from app.widgets.sparkline import Sparkline
@@ -24,6 +24,8 @@ class TrickToggle(QWidget):
 
     verdict_requested = Signal(str, bool)
     """The trick's name, and whether a quick verdict will do."""
+    study_requested = Signal(str)
+    """The trick's name. The user has clicked its verdict."""
 
     def __init__(self, document: Document, entry: TrickEntry) -> None:
         super().__init__()
@@ -41,7 +43,8 @@ class TrickToggle(QWidget):
         self.evidence = Note(tone="good")
         self._options = QWidget(self)
         self._card = QWidget(self)
-        self.verdict = Note()
+        self.verdict = Link("Open the study")
+        self.verdict.activated.connect(lambda: self.study_requested.emit(entry.name))
         self.helps = QToolButton(autoRaise=True)
         self.helps.setObjectName("helps")
         self.helps.setText("Does it help?")

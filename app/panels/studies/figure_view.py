@@ -5,7 +5,7 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
-from PySide6.QtCore import QPoint, QSize, Qt, QTimer
+from PySide6.QtCore import QSize, Qt, QTimer
 from PySide6.QtGui import QColor, QImage, QPainter, QPaintEvent, QResizeEvent, QShowEvent
 from PySide6.QtWidgets import QSizePolicy, QWidget
 
@@ -22,7 +22,8 @@ MakeFigure = Callable[[Theme], "Figure"]
 _PIXELS_PER_INCH = 100
 _LARGEST_ZOOM = 1.3
 _WIDTH_WITHOUT_ZOOM = 1000
-_MOST_STRETCH = 1.4
+_MARGIN = 8
+_MOST_STRETCH = 1.8
 """How much taller than on paper a figure may become, to fill the room that it has."""
 _RESIZE_DELAY_MS = 80
 
@@ -76,13 +77,13 @@ class FigureView(QWidget):
                 flags = Qt.AlignmentFlag.AlignCenter | Qt.TextFlag.TextWordWrap
                 painter.drawText(self.rect(), flags, self._problem or "Drawing…")
             else:
-                spare_height = self.height() - self.image.deviceIndependentSize().height()
-                painter.drawImage(QPoint(0, round(spare_height / 2)), self.image)
+                painter.drawImage(_MARGIN, _MARGIN, self.image)
 
     def _draw(self) -> None:
         if self._make is None or not self.isVisible():
             return
-        render = partial(_render, self._make, self._theme, self.size(), self.devicePixelRatio())
+        room = self.size() - QSize(2 * _MARGIN, 2 * _MARGIN)
+        render = partial(_render, self._make, self._theme, room, self.devicePixelRatio())
         self._tasks.submit(render, partial(self._on_drawn, self._make), key=self)
 
     def _on_drawn(self, make: MakeFigure, picture: _Picture | TrickbenchError) -> None:
@@ -92,7 +93,8 @@ class FigureView(QWidget):
             self._problem = f"The figure could not be drawn. {picture}"
         else:
             self.image = picture.image
-            self.setMinimumHeight(picture.least_height)
+            self.setMinimumHeight(picture.least_height + 2 * _MARGIN)
+            self.setMaximumHeight(round(picture.least_height * _MOST_STRETCH) + 2 * _MARGIN)
         self.update()
 
 
@@ -104,7 +106,7 @@ def _render(make: MakeFigure, theme: Theme, room: QSize, pixel_ratio: float) -> 
     zoom = min(max(room.width() / _WIDTH_WITHOUT_ZOOM, 1), _LARGEST_ZOOM)
     dpi = _PIXELS_PER_INCH * zoom
     least_height = round(figure.get_figheight() * dpi)
-    height = min(max(room.height(), least_height), least_height * _MOST_STRETCH)
+    height = min(max(room.height(), least_height), round(least_height * _MOST_STRETCH))
     figure.set_dpi(dpi * pixel_ratio)
     figure.set_size_inches(room.width() / dpi, height / dpi)
     pixels, size = FigureCanvasAgg(figure).print_to_buffer()
