@@ -129,6 +129,7 @@ def test_a_sweep_goes_on_without_the_window_and_the_next_one_attaches(driver, sm
     driver.click(dialog.submit)
     assert "must be a number" in dialog.complaint.text()
     dialog.grid.setPlainText("train.lr=0.01,0.001")
+    dialog.confirming_seeds.setValue(0)
     driver.click(dialog.submit)
     driver.wait(lambda: any(row.steps for row in window.workbench.queue.rows))
     assert window.close()

@@ -11,7 +11,7 @@ from PySide6.QtWidgets import QWidget
 from app.widgets.basic import smaller_font
 from app.widgets.saving import offer_saving
 from app.widgets.theme import LIGHT, Theme, blend
-from workbench_core.studies.sweeps.charts import FAILED_AT, Charts, Mark, title_lines
+from workbench_core.studies.sweeps.charts import Charts, Mark, title_lines
 
 _REACH = 10
 """How many pixels a click may be from what it selects."""
@@ -91,9 +91,11 @@ class _Chart(QWidget):
         painter.drawText(box, align | _Align.AlignVCenter, text)
 
 
-def _height(box: QRectF, place: float, lowest: float) -> float:
-    """The pixel row of a place on an upright axis that fills the box."""
-    return box.bottom() - _PADDING - (box.height() - 2 * _PADDING) * (place - lowest) / (1 - lowest)
+def _height(box: QRectF, place: float, span: tuple[float, float]) -> float:
+    """The pixel row of a place on an upright axis whose span fills the box."""
+    lowest, highest = span
+    share = (place - lowest) / (highest - lowest)
+    return box.bottom() - _PADDING - (box.height() - 2 * _PADDING) * share
 
 
 class ScoreChart(_Chart):
@@ -105,7 +107,7 @@ class ScoreChart(_Chart):
     def point_of(self, charts: Charts, index: int, mark: Mark, height: float) -> QPointF:
         """Where a mark is in the plot of the key with that index."""
         box = self._plot_box(charts, index)
-        return QPointF(_across(box, mark.places[index]), _height(box, height, charts.lowest))
+        return QPointF(_across(box, mark.places[index]), _height(box, height, charts.span))
 
     def _plot_box(self, charts: Charts, index: int) -> QRectF:
         line = self.fontMetrics().height()
@@ -120,8 +122,8 @@ class ScoreChart(_Chart):
     def _distances(self, charts: Charts, point: QPointF) -> Iterator[tuple[float, int]]:
         for index in range(len(charts.axes)):
             for mark in charts.marks:
-                failures = [FAILED_AT] if mark.has_failed else []
-                for height in (mark.height, *mark.seeds, *failures):
+                failures = [charts.failed_at] if mark.has_failed else []
+                for height in (charts.height_of(mark), *mark.seeds, *failures):
                     drawn = self.point_of(charts, index, mark, height)
                     yield QLineF(point, drawn).length(), mark.row
 
@@ -147,7 +149,7 @@ class ScoreChart(_Chart):
         line = self.fontMetrics().height()
         starts_row = box.left() == self._plot_box(charts, 0).left()
         for place, label in charts.score_ticks:
-            y = _height(box, place, charts.lowest)
+            y = _height(box, place, charts.span)
             painter.setPen(blend(self._theme.line, self._theme.base, 0.5))
             painter.drawLine(QLineF(box.left(), y, box.right(), y))
             if starts_row:
@@ -171,11 +173,11 @@ class ScoreChart(_Chart):
 
     def _paint_mark(self, painter: QPainter, charts: Charts, index: int, mark: Mark) -> None:
         if mark.has_failed:
-            centre = self.point_of(charts, index, mark, FAILED_AT)
+            centre = self.point_of(charts, index, mark, charts.failed_at)
             painter.setPen(QPen(QColor(self._theme.error), 1.5))
             for corner in (QPointF(3.5, 3.5), QPointF(3.5, -3.5)):
                 painter.drawLine(centre - corner, centre + corner)
-        centre = self.point_of(charts, index, mark, mark.height)
+        centre = self.point_of(charts, index, mark, charts.height_of(mark))
         if mark.mean is not None:
             painter.setPen(Qt.PenStyle.NoPen)
             painter.setBrush(QColor(self._colour(mark, charts)))
@@ -197,7 +199,7 @@ class ParallelChart(_Chart):
         super().__init__("Parallel coordinates")
 
     def line_of(self, charts: Charts, mark: Mark) -> list[QPointF]:
-        places = [*mark.places, mark.height]
+        places = [*mark.places, charts.height_of(mark)]
         return [self._point(charts, index, place) for index, place in enumerate(places)]
 
     def _box(self, charts: Charts) -> QRectF:
@@ -209,7 +211,7 @@ class ParallelChart(_Chart):
     def _point(self, charts: Charts, index: int, place: float) -> QPointF:
         box = self._box(charts)
         x = box.left() + box.width() * index / len(charts.axes)
-        return QPointF(x, _height(box, place, charts.lowest))
+        return QPointF(x, _height(box, place, charts.span))
 
     def _distances(self, charts: Charts, point: QPointF) -> Iterator[tuple[float, int]]:
         for mark in charts.marks:
@@ -222,7 +224,7 @@ class ParallelChart(_Chart):
             if mark.row in self.selected:
                 pen = QPen(QColor(self._theme.text), 2.5)
             else:
-                strength = 0.2 + 0.8 * (0.6 if mark.mean is None else mark.mean) ** 2
+                strength = charts.opacity_of(mark)
                 colour = blend(self._theme.base, self._colour(mark, charts), strength)
                 pen = QPen(colour, 2.5 if mark.row == charts.winner else 1.2)
             if mark.mean is None:

@@ -15,7 +15,7 @@ from workbench_core.studies.figures.style import (
     new_figure,
     wrapped,
 )
-from workbench_core.studies.sweeps.charts import FAILED_AT, Charts, Mark, lay_out, title_lines
+from workbench_core.studies.sweeps.charts import Charts, Mark, lay_out, title_lines
 from workbench_core.studies.sweeps.explanation import Explanation
 from workbench_core.studies.sweeps.wording import (
     IMPORTANCE_TITLE,
@@ -62,6 +62,11 @@ def _colour(mark: Mark, charts: Charts) -> str:
     return _WINNER_COLOUR if mark.row == charts.winner else PAPER.new
 
 
+def _score_limits(charts: Charts) -> tuple[float, float]:
+    lowest, highest = charts.span
+    return lowest - _MARGIN, highest + _MARGIN
+
+
 def _draw_scores(figure: Figure | SubFigure, charts: Charts, rows: int) -> None:
     columns = math.ceil(len(charts.axes) / rows)
     for index, axis in enumerate(charts.axes):
@@ -73,7 +78,7 @@ def _draw_scores(figure: Figure | SubFigure, charts: Charts, rows: int) -> None:
             if mark.mean is not None:
                 axes.plot(x, mark.mean, "o", color=_colour(mark, charts), ms=3.5)
             if mark.has_failed:
-                axes.plot(x, FAILED_AT, "x", color=PAPER.worse, ms=4)
+                axes.plot(x, charts.failed_at, "x", color=PAPER.worse, ms=4)
         room = 100 // columns // len(axis.ticks)
         is_crowded = any(len(label) > room for _, label in axis.ticks)
         labels = [wrapped(label, 18 if is_crowded else room) for _, label in axis.ticks]
@@ -82,7 +87,7 @@ def _draw_scores(figure: Figure | SubFigure, charts: Charts, rows: int) -> None:
             for text in axes.get_xticklabels():
                 text.set(rotation=30, horizontalalignment="right", rotation_mode="anchor")
         axes.set_yticks(*zip(*charts.score_ticks, strict=True))
-        axes.set(xlim=(-_MARGIN, 1 + _MARGIN), ylim=(charts.lowest - _MARGIN, 1 + _MARGIN))
+        axes.set(xlim=(-_MARGIN, 1 + _MARGIN), ylim=_score_limits(charts))
         axes.set_xlabel(escaped(axis.label))
         if index % columns == 0:
             axes.set_ylabel(escaped(charts.score.label))
@@ -96,11 +101,11 @@ def _draw_parallel_coordinates(axes: Axes, charts: Charts) -> None:
     for mark in charts.marks:
         is_winner = mark.row == charts.winner
         axes.plot(
-            [*mark.places, mark.height],
+            [*mark.places, charts.height_of(mark)],
             color=_colour(mark, charts),
             linestyle="--" if mark.mean is None else "-",
             linewidth=1.6 if is_winner else 0.8,
-            alpha=0.2 + 0.8 * (0.5 if mark.mean is None else mark.mean) ** 2,
+            alpha=charts.opacity_of(mark),
         )
     backing = {"facecolor": PAPER.background, "edgecolor": "none", "alpha": 0.75, "pad": 0.6}
     all_ticks = [*(axis.ticks for axis in charts.axes), charts.score_ticks]
@@ -119,7 +124,7 @@ def _draw_parallel_coordinates(axes: Axes, charts: Charts) -> None:
                 bbox=backing,
             )
     axes.set_xticks(range(len(titles)), [escaped(title) for title in titles])
-    axes.set(xlim=(-0.01, len(titles) - 0.99), ylim=(charts.lowest - _MARGIN, 1 + _MARGIN))
+    axes.set(xlim=(-0.01, len(titles) - 0.99), ylim=_score_limits(charts))
     axes.set_yticks([])
     axes.spines[:].set_visible(False)
 

@@ -2,14 +2,15 @@
 
 import re
 from dataclasses import dataclass
+from functools import cached_property
 
 from workbench_core.studies.sweeps.axes import Axis, score_axis, setting_axis
 from workbench_core.studies.sweeps.explanation import Explanation
 from workbench_core.studies.sweeps.settings import seed_of
 from workbench_core.studies.sweeps.wording import score_title
 
-FAILED_AT = -0.14
-"""Failed runs are drawn below the lowest score, at a tick of their own."""
+_FAILED_BEYOND = 0.14
+_LONGEST_TITLE_LINE = 12
 
 
 @dataclass(frozen=True)
@@ -26,11 +27,6 @@ class Mark:
     has_failed: bool
     """Whether any of its runs failed."""
 
-    @property
-    def height(self) -> float:
-        """Where its line ends on the axis of scores."""
-        return FAILED_AT if self.mean is None else self.mean
-
 
 @dataclass(frozen=True)
 class Charts:
@@ -42,19 +38,43 @@ class Charts:
     """Worst first, so that the best are drawn on top. Settings that still wait have none."""
     winner: int | None
     """The winner's row."""
+    higher_is_better: bool
 
     @property
-    def lowest(self) -> float:
-        """The lowest place on the axis of scores."""
-        return FAILED_AT if any(mark.has_failed for mark in self.marks) else 0
+    def failed_at(self) -> float:
+        """Failed runs are drawn beyond the worst score, at a tick of their own."""
+        return -_FAILED_BEYOND if self.higher_is_better else 1 + _FAILED_BEYOND
 
-    @property
+    @cached_property
     def score_ticks(self) -> list[tuple[float, str]]:
-        return [(FAILED_AT, "failed"), *self.score.ticks] if self.lowest else self.score.ticks
+        if any(mark.has_failed for mark in self.marks):
+            return [(self.failed_at, "failed"), *self.score.ticks]
+        return self.score.ticks
+
+    @cached_property
+    def span(self) -> tuple[float, float]:
+        """The lowest and the highest place on the axis of scores."""
+        places = [0, 1, *(place for place, _ in self.score_ticks)]
+        return min(places), max(places)
+
+    def height_of(self, mark: Mark) -> float:
+        """Where its line ends on the axis of scores."""
+        return self.failed_at if mark.mean is None else mark.mean
+
+    def opacity_of(self, mark: Mark) -> float:
+        """The better a setting is, the stronger its line."""
+        if mark.row == self.winner:
+            return 1
+        if mark.mean is None:
+            return 0.45
+        merit = mark.mean if self.higher_is_better else 1 - mark.mean
+        return min(0.2 + 0.8 * merit**2, 1)
 
 
 def title_lines(title: str) -> list[str]:
-    """The title of an upright axis has little room, so it breaks after its first dot or comma."""
+    """An upright axis has little room, so a long title breaks after its first dot or comma."""
+    if len(title) <= _LONGEST_TITLE_LINE:
+        return [title]
     return re.split(r"(?<=[.,]) ?", title, maxsplit=1)
 
 
@@ -80,7 +100,7 @@ def lay_out(sweep: Explanation) -> Charts:
             has_failed=bool(setting.errors),
         )
         marks.append(mark)
-    return Charts(axes, score, marks[::-1], 0 if sweep.winner else None)
+    return Charts(axes, score, marks[::-1], 0 if sweep.winner else None, sweep.higher_is_better)
 
 
 def _lay_out_seeds(sweep: Explanation, score: Axis) -> Charts:
@@ -91,4 +111,4 @@ def _lay_out_seeds(sweep: Explanation, score: Axis) -> Charts:
         if job.score or job.outcome == "failed":
             mean = score.place(job.score.value) if job.score else None
             marks.append(Mark(0, [axis.place(seed_of(job))], mean, [], job.score is None))
-    return Charts([axis], score, marks, None)
+    return Charts([axis], score, marks, None, sweep.higher_is_better)

@@ -46,6 +46,10 @@ class Explanation:
     """The result of a sweep over seeds alone."""
 
     @property
+    def higher_is_better(self) -> bool:
+        return task_of(self.jobs[0]).higher_is_better
+
+    @property
     def part(self) -> Part:
         """The validation samples that the settings' scores are on."""
         return self.jobs[0].part

@@ -96,7 +96,7 @@ def _save_result(record: StudyRecord) -> Explanation:
         _save_as_queued(record, len(sweep.jobs))
     else:
         status = "unconfirmed" if sweep.awaits_confirmation else "finished"
-        record.save(summary=describe_result(sweep), status=status)
+        record.save(summary=describe_result(sweep), status=status, error="")
     return sweep
 
 

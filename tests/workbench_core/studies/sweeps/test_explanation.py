@@ -12,7 +12,7 @@ from workbench_core import RunFailed
 from workbench_core.spec.protocol.sweeps import Range
 from workbench_core.studies import figures
 from workbench_core.studies.sweeps.axes import setting_axis
-from workbench_core.studies.sweeps.charts import FAILED_AT, lay_out
+from workbench_core.studies.sweeps.charts import lay_out
 from workbench_core.studies.sweeps.confirmation import judge_winner, new_seeds
 from workbench_core.studies.sweeps.explanation import explain_jobs
 from workbench_core.studies.sweeps.wording import describe_caveats, describe_result, settings_table
@@ -38,8 +38,9 @@ def test_the_winner_has_the_best_mean_on_all_seeds_and_failed_runs_are_shown(job
     assert settings_table(sweep)[1][:2] == [0.01, 0.75]
     assert describe_result(sweep).startswith("The winner, unconfirmed, is train.lr=0.01.")
     assert "3 runs failed. The first said: The loss is NaN." in describe_caveats(sweep)
-    worst, partly_failed, *_ = lay_out(sweep).marks
-    assert (worst.height, worst.places) == (FAILED_AT, [1]) and partly_failed.has_failed
+    charts = lay_out(sweep)
+    worst, partly_failed, *_ = charts.marks
+    assert charts.height_of(worst) < 0 and worst.places == [1] and partly_failed.has_failed
 
 
 def test_the_lowest_error_wins_and_different_tasks_have_no_winner():
@@ -47,6 +48,9 @@ def test_the_lowest_error_wins_and_different_tasks_have_no_winner():
     jobs = planned_jobs(plan, EXPERIMENT.with_values({"task": "regression"}))
     sweep = explain_jobs(finish(jobs, lambda values: values["train.lr"]), plan)
     assert sweep.winner.values == {"train.lr": 0.1}
+    charts = lay_out(sweep)
+    worse, best = charts.marks
+    assert charts.opacity_of(best) > charts.opacity_of(worse) and charts.failed_at > 1
     plan = plan_of(["task=classification,regression"])
     sweep = explain_jobs(finish(planned_jobs(plan), lambda values: 0.5), plan)
     assert sweep.winner is None and "cannot be compared" in describe_result(sweep)
