@@ -51,7 +51,7 @@ def test_a_sweep_is_explained_and_its_dots_and_lines_select_their_runs(
     shown = workbench.sweeps.shown
     charts = shown.charts
     best = charts.marks[-1]
-    dot = panel.scores.point_of(charts, 1, best, best.mean)
+    dot = panel.scores.point_of(charts, 2, best, best.mean)
     driver.qtbot.mouseClick(panel.scores, LEFT, pos=dot.toPoint())
     assert requested[-1] == shown.explanation.winner.runs and panel.parallel.selected == {0}
     driver.check_screen("sweep")
