@@ -17,7 +17,7 @@ def test_settings_that_differ_get_columns_that_sort_as_numbers(headless, qtbot):
     qtbot.addWidget(table)
     model, header = table.view.model(), table.view.horizontalHeader()
     runs = [summary(f"size {size}", {"seed": 0, "train.batch_size": size}) for size in (16, 100, 9)]
-    headless.library.listed.emit(runs)
+    headless.library.folder_listed.emit(runs)
     assert "seed" not in model.fields
     header.setSortIndicator(model.fields.index("train.batch_size"), Qt.SortOrder.AscendingOrder)
     assert [run.name for run in table.runs] == ["size 9", "size 16", "size 100"]
@@ -25,7 +25,7 @@ def test_settings_that_differ_get_columns_that_sort_as_numbers(headless, qtbot):
     # Another column appears in front of it, and the order and the selection stay.
     table.view.selectRow(1)
     others = [summary(f"rate {n}", {"train.lr": n, "train.batch_size": 100}) for n in range(4)]
-    headless.library.listed.emit([*runs, *others])
+    headless.library.folder_listed.emit([*runs, *others])
     assert model.fields.index("train.lr") < model.fields.index("train.batch_size")
     assert model.fields[header.sortIndicatorSection()] == "train.batch_size"
     assert [run.name for run in table.selected_runs] == ["size 16"]
