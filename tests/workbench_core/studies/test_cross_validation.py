@@ -65,7 +65,7 @@ def runs_of(result):
     return [open_run(Path(result.runs, each.run)) for each in result.each]
 
 
-def test_runs_that_choose_are_scored_on_held_back_samples_and_repeats_can_be_added(noisy):
+def test_runs_that_choose_are_scored_on_held_back_samples(noisy):
     study = cross_validate(noisy.with_values({"tricks.best_weights": True}), 2)
     result = study.cross_validation
     scores = [run.metrics["held_back/accuracy"] for run in runs_of(result)]
@@ -74,6 +74,11 @@ def test_runs_that_choose_are_scored_on_held_back_samples_and_repeats_can_be_add
     assert 30 < result.samples == sum(each.samples for each in result.each) < 60
     assert f"over 2 folds, on {result.samples} held-back samples" in study.summary
 
+
+@pytest.mark.slow
+def test_a_repeat_can_be_added_and_trains_only_its_own_folds(noisy):
+    study = cross_validate(noisy, 2)
+    result = study.cross_validation
     again = add_seeds(study.id, 1).cross_validation
     assert again.each[:2] == result.each and (again.reused, again.samples) == (2, result.samples)
     assert [row[:3] for row in folds_table(again)[1:]] == [
