@@ -195,7 +195,7 @@ def report_verdicts(study: Study, as_json: bool, outs: list[Path] | None) -> Non
 
 
 def _as_json(row: AblationRow, method: str) -> dict[str, JsonValue]:
-    summary = f"{wording.describe_headline(row)} {wording.describe_costs(row)}".rstrip()
+    summary = f"{wording.describe_answer(row)} {wording.describe_costs(row)}".rstrip()
     return {**row.to_json(), "summary": summary, "method": method}
 
 

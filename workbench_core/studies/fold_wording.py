@@ -27,7 +27,7 @@ def describe_folds(result: CrossValidation) -> list[str]:
 def _headline(result: CrossValidation) -> str:
     score = result.score
     assert score.estimate is not None
-    style = ScoreFormat.fitting(result.metric, score.low, score.high)
+    style = ScoreFormat.fitting(result.metric, score.low, score.high, score.estimate or 0)
     span = "too few samples for an interval"
     if score.low is not None and score.high is not None:
         span = f"95% interval {style.score_span(score.low, score.high)}"

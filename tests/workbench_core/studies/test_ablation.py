@@ -12,6 +12,7 @@ from workbench_core.studies.conduct import add_seeds, resume
 from workbench_core.studies.listener import Listener
 from workbench_core.studies.statistics import paired_ratio
 from workbench_core.studies.verdicts.ablation import cumulative_order
+from workbench_core.studies.verdicts.table import verdict_table
 from workbench_core.studies.verdicts.wording import describe_verdict
 
 pytestmark = pytest.mark.usefixtures("short_timings")
@@ -153,3 +154,6 @@ def test_a_staircase_joins_up_with_equal_time_tuned_rates_a_target_and_added_see
     assert below.time_to_target.new == above.time_to_target.old
     assert above.equal_time.new_steps == study.rows[1].equal_time.new_steps
     assert (further.cost.runs, further.cost.reused) == (3, 3)
+    cells = dict(zip(*verdict_table([above]), strict=True))
+    assert cells["new steps"] == above.equal_time.new_steps and "time to target" in cells
+    assert "60% accuracy" in describe_verdict(above)[1]

@@ -46,6 +46,11 @@ def row(quality, trick="mixup", **fields):
             "(95% interval -0.50 to -0.10).",
         ),
         (
+            row(quality(-5, 8, "unclear", old=2.25, metric="val/mae", higher_is_better=False)),
+            "With mixup, MAE is not clearly higher or lower than without it: 3.75 against 2.25 "
+            "(+1.50, 95% interval -5.00 to +8.00).",
+        ),
+        (
             row(quality(-0.004, 0.02, "unclear"), on_top_of=["amp"]),
             "With mixup added, accuracy is not clearly higher or lower than without it: 89.1% "
             "against 88.3% (+0.8 points, 95% interval -0.4 to +2.0).",
@@ -108,8 +113,8 @@ def test_the_limit_says_what_would_settle_an_unclear_answer():
         "The number of seeds limits this answer: if the difference is real, about 7 more seeds "
         "would settle it."
     )
-    by_samples = unclear(by="samples", more_seeds=2, more_samples=4200)
-    assert "2 more seeds or 4,200 more validation samples" in wording.describe_limit(by_samples)
+    by_samples = unclear(by="samples", more_seeds=2, more_samples=4123)
+    assert "4,200 more validation samples or 2 more seeds" in wording.describe_limit(by_samples)
     assert "1 more repeat " in wording.describe_limit(unclear(5, by="seeds", more_seeds=1))
     assert "neither" in wording.describe_limit(unclear(by="samples"))
     assert wording.advised_seeds([by_seeds, by_samples]) == 7
@@ -146,4 +151,6 @@ def test_the_method_names_all_that_was_done_and_nothing_else():
     fields = {"folds": 5, "groups": 40, "held_back": True, "rates": (0.1, 0.3), "look": 3}
     step = row(quality(**fields), speed=FASTER, comparisons=4, on_top_of=["amp"])
     full = describe_method([step], VerdictSettings(cumulative=True))
+    redrawn = describe_method([row(quality(split_per_seed=True))], VerdictSettings())
+    assert "Nadeau" in redrawn and "Nadeau" not in plain
     assert [words for words in done if words in full] == done and "(amp, mixup)" in full

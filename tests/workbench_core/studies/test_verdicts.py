@@ -86,15 +86,22 @@ def test_a_second_verdict_trains_only_its_new_arm(table):
 
 @pytest.mark.slow
 def test_best_weights_is_seldom_called_better_on_coin_flips(tmp_path):
-    verdicts = []
+    qualities = []
+    gains_where_chosen = []
     for seed in range(6):
         path = tmp_path / f"coins-{seed}.csv"
         write_table(path, rows=500, seed=seed, signal=0)
-        experiment = on_table(path, epochs=12, batch_size=128, lr=0.01)
-        verdicts.append(verdict_on(experiment, "best_weights", only="quality").quality)
-    assert [quality.verdict for quality in verdicts].count("better") <= 1
-    # The weights that score best on the choosing half gain 4 points or so there.
-    assert abs(fmean(quality.estimate for quality in verdicts)) < 0.02
+        experiment = on_table(path, epochs=8, batch_size=128, lr=0.01)
+        study = ask_verdict(experiment, "best_weights", only="quality")
+        qualities.append(study.rows[0].quality)
+        choosing = {False: [], True: []}
+        for run in runs_of(study):
+            scores = read_sample_scores(read_contents(run.path), "choosing")
+            choosing[bool(run.experiment.tricks)].append(scores.score)
+        gains_where_chosen.append(fmean(choosing[True]) - fmean(choosing[False]))
+    assert [quality.verdict for quality in qualities].count("better") <= 1
+    assert min(gains_where_chosen) > 0.02  # The samples that chose would flatter it every time.
+    assert all(quality.held_back for quality in qualities)
 
 
 @pytest.mark.slow
@@ -105,7 +112,7 @@ def test_the_interval_for_best_weights_holds_the_change_on_fresh_rows(tmp_path):
     study = ask_verdict(experiment, "best_weights", only="quality")
     fresh = {False: [], True: []}
     for run in runs_of(study):
-        predictions = [row["prediction"] for row in predicted_rows(run, tmp_path / "fresh.csv")]
+        predictions = [row["label"] for row in predicted_rows(run, tmp_path / "fresh.csv")]
         fresh[bool(run.experiment.tricks)].append(np.mean(predictions == labels))
     quality = study.rows[0].quality
     assert quality.low < fmean(fresh[True]) - fmean(fresh[False]) < quality.high
@@ -158,7 +165,7 @@ def test_a_trick_that_cannot_work_is_named_and_not_trained(table):
 
 @pytest.mark.slow
 def test_whole_runs_decide_whether_a_trick_had_an_effect(table):
-    verdict = verdict_on(table, {"tricks.clipping.max_norm": 1000}, seeds=1, only="quality")
+    verdict = verdict_on(table, {"tricks.clipping.limit": 1000}, seeds=1, only="quality")
     assert "'clipping' has no effect" in verdict.notes[0] and not verdict.same_run
 
 
@@ -171,7 +178,7 @@ def test_trying_the_seed_says_that_the_arms_are_not_paired(table):
     assert quality.verdict == "unclear" and quality.same_samples is False
     assert verdict.notes[0] == "The arms are scored on different validation samples."
     method = describe_method(study.rows, study.question.settings)
-    assert "shared by both" not in method and "differ between the arms" in method
+    assert "same for both" not in method and "differ between the arms" in method
 
 
 @pytest.mark.slow
@@ -231,4 +238,4 @@ def test_every_task_gets_a_verdict_on_its_runs_own_scores(task, task_data):
     scores = [run.metrics[quality.metric] for run in runs_of(study)]
     assert sorted(quality.old + quality.new) == pytest.approx(sorted(scores), rel=1e-5)
     assert quality.low <= quality.estimate <= quality.high
-    print(*describe_verdict(study.rows[0]), sep="\n")
+    assert "95% interval" in describe_verdict(study.rows[0])[0]

@@ -75,6 +75,8 @@ class Quality(Finding):
     """The new arm's seeds, only where the seed is what was tried."""
     samples: int | None = None
     """The number of different samples that were scored."""
+    split_per_seed: bool | None = None
+    """Whether each seed drew a validation split of its own."""
     same_samples: bool | None = None
     """Whether both arms of each pair were scored on the same samples."""
     groups: int | None = None

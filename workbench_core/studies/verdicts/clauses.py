@@ -3,7 +3,7 @@
 `without` names the old arm, as in "without it".
 """
 
-from statistics import fmean
+from statistics import fmean, median
 
 from workbench_core.spec.experiment.formatting import describe_bytes
 from workbench_core.spec.protocol.verdicts import (
@@ -22,7 +22,9 @@ from workbench_core.studies.verdicts.numbers import (
 
 
 def format_of(quality: Quality) -> ScoreFormat:
-    return ScoreFormat.fitting(quality.metric, quality.low, quality.high)
+    scores = [*(quality.old or ()), *(quality.new or ())]
+    typical = median(map(abs, scores)) if scores else 0
+    return ScoreFormat.fitting(quality.metric, quality.low, quality.high, typical)
 
 
 def negligible_bound(quality: Quality) -> str:
@@ -45,10 +47,12 @@ def score_with_interval(score: Interval, form: ScoreFormat) -> str:
     return f"{form.score(score.estimate)} ({form.score_span(score.low, score.high)})"
 
 
-def same_run_clause(quality: Quality, without: str) -> str:
-    score = f", {format_of(quality).score(fmean(quality.old))}" if quality.old else ""
-    name = metric_name(quality.metric)
-    return f"{name} is the same as {without}{score}, since both arms are the very same run"
+def same_run_clause(quality: Quality) -> str:
+    clause = "training does not change: both arms are the very same run"
+    if not quality.old:
+        return clause
+    score = format_of(quality).score(fmean(quality.old))
+    return f"{clause}, whose {metric_name(quality.metric)} is {score}"
 
 
 def quality_clause(quality: Quality, without: str) -> str:

@@ -16,7 +16,7 @@ from workbench_core.studies.verdicts.run_findings import RunFindings, judge_runs
 from workbench_core.studies.verdicts.run_plan import scored_part
 from workbench_core.studies.verdicts.speed import Timing, not_timed, time_arms, timing_seconds
 from workbench_core.studies.verdicts.training import ArmTrainer
-from workbench_core.studies.verdicts.wording import describe_ablation, describe_headline
+from workbench_core.studies.verdicts.wording import describe_ablation, describe_answer
 
 
 def give_verdicts(runner: TrialRunner, record: StudyRecord) -> None:
@@ -127,7 +127,7 @@ class _Measurement:
         rows = list(self._record.study.rows)
         rows[number : number + 1] = [row]
         is_ablation = self._record.question.kind == "ablation"
-        summary = describe_ablation(rows) if is_ablation else describe_headline(row)
+        summary = describe_ablation(rows) if is_ablation else describe_answer(row)
         self._record.save(rows=rows, summary=summary)
 
     @contextmanager

@@ -44,7 +44,9 @@ def _training(qualities: Sequence[Quality]) -> str:
     else:
         trained = f"trained on {_range(pairs, 'seed')}"
     if not first.new_seeds:
-        trained += ", paired by seed with the other arm's" if first.folds else " shared by both"
+        trained += (
+            ", paired by seed with the other arm's" if first.folds else " (the same for both arms)"
+        )
     if failed := sum(quality.failed or 0 for quality in qualities):
         trained += (
             f" (leaving out the pairs in which a run failed, {counted(failed, 'run')} in all)"
@@ -57,6 +59,8 @@ def _training(qualities: Sequence[Quality]) -> str:
         scored += ", which differ between the arms"
     if first.held_back:
         scored += ": the half that was held back from every choice made on validation data"
+    if first.split_per_seed:
+        trained += ", each with its own validation split"
     return f"Each arm was {trained}, and its runs were scored on a total of {scored}."
 
 
@@ -78,6 +82,8 @@ def _interval(qualities: Sequence[Quality]) -> str:
     )
     if first.folds:
         sentence += ", with Nadeau and Bengio's correction for the overlap between folds"
+    elif first.split_per_seed:
+        sentence += ", with Nadeau and Bengio's correction for the overlap between splits"
     look = max(quality.look or 1 for quality in bounded)
     if look == 1:
         return f"{sentence}, and keeps part of its error rate in reserve for added seeds."
@@ -100,9 +106,7 @@ def _correction(verdicts: Sequence[Verdict]) -> str:
     comparisons = verdicts[0].comparisons
     if comparisons == 1:
         return ""
-    return (
-        f"The intervals of differences and ratios are Bonferroni-corrected for {comparisons} rows."
-    )
+    return f"Intervals that compare two arms are Bonferroni-corrected for {comparisons} rows."
 
 
 def _range(counts: Sequence[int], noun: str) -> str:

@@ -20,6 +20,17 @@ def round_down(value: float, digits: int) -> float:
     return float(math.floor(value * 10**digits + 1e-9) / 10**digits)
 
 
+def _first_digit(value: float) -> int:
+    """The decimal place of the first significant digit: 2 for 0.05, and -1 for 50."""
+    return -math.floor(math.log10(abs(value)))
+
+
+def roughly(count: int) -> int:
+    """Rounded up to two significant digits."""
+    unit = 10 ** max(len(str(count)) - 2, 0)
+    return int(math.ceil(count / unit) * unit)
+
+
 def quality_scale(metric: str) -> tuple[int, str]:
     """The factor and the unit for showing a difference. Accuracy is in percentage points."""
     if metric.endswith("accuracy"):
@@ -50,17 +61,17 @@ class ScoreFormat:
     digits: int
 
     @classmethod
-    def fitting(cls, metric: str, low: float | None, high: float | None) -> Self:
-        """Has the digits to show that interval's width, and on which side of zero it lies."""
+    def fitting(cls, metric: str, low: float | None, high: float | None, score: float = 0) -> Self:
+        """Has the digits to show a typical score, the interval's width, and its side of zero."""
         scale, unit = quality_scale(metric)
-        if low is None or high is None or low == high:
-            return cls(scale, unit, 1 if unit else 4)
-        width_digits = -math.floor(math.log10(scale * (high - low)))
-        digits = max(width_digits, 1) if unit else max(width_digits + 1, 0)
-        if low > 0 or high < 0:
-            nearest_to_zero = scale * min(abs(low), abs(high))
-            digits = max(digits, -math.floor(math.log10(nearest_to_zero)))
-        return cls(scale, unit, min(digits, _MOST_DIGITS))
+        needed = [1 if unit else 0]
+        if score and not unit:
+            needed.append(_first_digit(score) + 2)
+        if low is not None and high is not None and low < high:
+            needed.append(_first_digit(scale * (high - low)) + (0 if unit else 1))
+            if low > 0 or high < 0:
+                needed.append(_first_digit(scale * min(abs(low), abs(high))))
+        return cls(scale, unit, min(max(needed), _MOST_DIGITS))
 
     def score(self, value: float) -> str:
         """Such as "89.5%"."""

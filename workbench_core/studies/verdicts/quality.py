@@ -54,6 +54,7 @@ def judge_scores(
         old_score=score_interval(old_scores, MEASURED_ONCE, folds, task.score_range),
         new_score=score_interval(new_scores, MEASURED_ONCE, folds, task.score_range),
         samples=samples,
+        split_per_seed=not folds and any(len(each.samples) < samples for each in new_scores),
         same_samples=all(
             np.array_equal(before.samples, after.samples)
             for before, after in zip(old_scores, new_scores, strict=True)

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from workbench_core.spec.protocol.verdicts import AblationRow, Finding, Verdict
+from workbench_core.spec.protocol.verdicts import AblationRow, EqualTime, Finding, Verdict
 
 Cell = str | float | None
 
@@ -16,6 +16,9 @@ def verdict_table(rows: Sequence[AblationRow]) -> list[list[Cell]]:
     has_target = any(_time_to_target(row) for row in rows)
     if has_target:
         header += _finding_header("time to target")
+    has_equal_time = any(_equal_time(row) for row in rows)
+    if has_equal_time:
+        header += ["old steps", "new steps", "old seconds", "new seconds"]
     table = [header]
     for row in rows:
         cells: list[Cell] = [row.tried]
@@ -25,6 +28,8 @@ def verdict_table(rows: Sequence[AblationRow]) -> list[list[Cell]]:
             cells.append(score.estimate if score else None)
         if has_target:
             cells += _finding_cells(_time_to_target(row))
+        if has_equal_time:
+            cells += _equal_time_cells(_equal_time(row))
         table.append(cells)
     return table
 
@@ -37,6 +42,16 @@ def _finding_cells(finding: Finding | None) -> list[Cell]:
     if finding is None:
         return [None, None, None, "unclear"]
     return [finding.estimate, finding.low, finding.high, finding.verdict]
+
+
+def _equal_time_cells(times: EqualTime | None) -> list[Cell]:
+    if times is None:
+        return [None, None, None, None]
+    return [times.old_steps, times.new_steps, times.old_seconds, times.new_seconds]
+
+
+def _equal_time(row: AblationRow) -> EqualTime | None:
+    return row.equal_time if isinstance(row, Verdict) else None
 
 
 def _time_to_target(row: AblationRow) -> Finding | None:

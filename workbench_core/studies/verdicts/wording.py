@@ -25,6 +25,7 @@ from workbench_core.studies.verdicts.clauses import (
 from workbench_core.studies.verdicts.numbers import (
     counted,
     metric_name,
+    roughly,
     round_up,
 )
 from workbench_core.studies.verdicts.timed_wording import (
@@ -60,20 +61,31 @@ def describe_headline(row: AblationRow) -> str:
         subject += " and the same training time"
     without = "without it" if row.trick else "without that change"
     if row.same_run:
-        return f"{subject}, {same_run_clause(row.quality, without)}."
+        return f"{subject}, {same_run_clause(row.quality)}."
     if row.quality.old is not None:
         return f"{subject}, {quality_clause(row.quality, without)}."
     return f"{subject}, {speed_clause(row.speed, without)}, and {memory_clause(row.memory)}."
 
 
+def describe_answer(row: AblationRow) -> str:
+    """The headline, and how much sooner the target is reached if that was asked."""
+    if isinstance(row, Verdict) and row.time_to_target:
+        return f"{describe_headline(row)} {describe_time_to_target(row.time_to_target)}"
+    return describe_headline(row)
+
+
 def describe_details(row: AblationRow) -> list[str]:
     """The sentences that follow the headline."""
-    sentences = [describe_costs(row), describe_limit(row), *describe_remarks(row)]
+    sentences = [*_on_time(row), describe_costs(row), describe_limit(row), *_caveats(row)]
     return [sentence for sentence in sentences if sentence]
 
 
 def describe_remarks(row: AblationRow) -> list[str]:
     """The sentences on training time, on warm-up, and on what the figures leave out."""
+    return [*_on_time(row), *_caveats(row)]
+
+
+def _on_time(row: AblationRow) -> list[str]:
     if isinstance(row, Unanswered):
         return []
     sentences = []
@@ -81,9 +93,14 @@ def describe_remarks(row: AblationRow) -> list[str]:
         sentences.append(describe_time_to_target(row.time_to_target))
     if row.equal_time:
         sentences.append(describe_equal_time(row.equal_time))
-    if warm_up := _describe_warm_up(row.warm_up):
-        sentences.append(warm_up)
-    return [*sentences, *timed_notes(row), *row.notes]
+    return sentences
+
+
+def _caveats(row: AblationRow) -> list[str]:
+    if isinstance(row, Unanswered):
+        return []
+    sentences = [_describe_warm_up(row.warm_up), *timed_notes(row), *row.notes]
+    return [sentence for sentence in sentences if sentence]
 
 
 def describe_costs(row: AblationRow) -> str:
@@ -113,15 +130,12 @@ def describe_limit(row: AblationRow) -> str:
         return ""
     seed = "repeat" if quality.folds else "seed"
     sample = "sample" if quality.folds else "validation sample"
-    noun = seed if limit.by == "seeds" else sample
-    cause = f"The number of {noun}s limits this answer"
+    more = {seed: limit.more_seeds, sample: roughly(limit.more_samples or 0)}
+    scarce, other = (seed, sample) if limit.by == "seeds" else (sample, seed)
+    cause = f"The number of {scarce}s limits this answer"
     if quality.verdict != "unclear" or negligible_bound(quality):
         return f"{cause}: more of them would narrow the interval most."
-    needed = []
-    if limit.more_seeds:
-        needed.append(counted(limit.more_seeds, f"more {seed}"))
-    if limit.more_samples:
-        needed.append(counted(limit.more_samples, f"more {sample}"))
+    needed = [counted(count, f"more {noun}") for noun in (scarce, other) if (count := more[noun])]
     if not needed:
         return f"{cause}, and neither more {seed}s nor more {sample}s alone would settle it."
     return f"{cause}: if the difference is real, about {' or '.join(needed)} would settle it."
