@@ -116,10 +116,11 @@ class Workbench(QObject):
         self.started.emit()
 
     def shut_down(self) -> None:
-        """End all background work. A run of ours saves a checkpoint and stops."""
+        """End all background work. A run or a study of ours stops, and can be continued."""
         if self.closed:
             return
         self.closed = True
+        self.studies.cancel()  # First, so that it saves its state while the other parts end.
         self.settings.sync()
         self.closing.emit()
         self.document.history.blockSignals(True)

@@ -1,5 +1,8 @@
 """How saved studies are listed and shown, and how they come back beside the toggles."""
 
+import subprocess
+import sys
+
 import pytest
 from PySide6.QtCore import Qt
 from PySide6.QtGui import QColor
@@ -184,3 +187,12 @@ def test_a_row_of_an_ablation_opens_from_its_toggle_and_becomes_a_lesson(driver,
 
     driver.qtbot.keyClick(result.rows, Qt.Key.Key_Home)
     assert "2 tricks" in result.headline.text() and not result.as_lesson.isVisible()
+
+
+@pytest.mark.slow
+@pytest.mark.cold_start
+def test_the_window_opens_without_the_libraries_that_results_need():
+    program = (
+        "import sys, app.shell.window; print(*{'matplotlib', 'scipy', 'torch'} & set(sys.modules))"
+    )
+    assert subprocess.check_output([sys.executable, "-c", program], text=True).split() == []

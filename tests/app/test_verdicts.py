@@ -212,13 +212,14 @@ def test_an_ablations_rows_appear_as_they_finish_and_outlast_the_window(
     assert "1 of 3 tricks" in panel.result.headline.text()
     assert workbench.can_train and panel.progress.isVisible()
     driver.click(panel.progress.cancel)
-    assert finish(driver).status == "stopped" and "was stopped" in panel.result.status.text()
     gate.open()
-    gate.close(run_number=5)
+    assert finish(driver).status == "stopped" and "was stopped" in panel.result.status.text()
+
+    gate.close(run_number=6)
     driver.click(panel.result.resume)
     driver.wait(lambda: gate.is_reached)
+    workbench.closing.connect(gate.open)
     assert window.close()
-    gate.open()
     (stopped,) = list_studies()
     assert stopped.status == "stopped" and len(stopped.rows) == 1
 

@@ -34,9 +34,9 @@ class ResultText:
 def result_text(study: Study, row: int | None) -> ResultText:
     """`row` picks one row of an ablation."""
     if tuned := study.tuned:
-        table = [("Tried", "Result"), *tuned.trials]
+        trials = [("Tried", "Result"), *tuned.trials]
         proposal = f"It proposes {describe_values(tuned.values)}." if tuned.values else ""
-        return ResultText(tuned.summary, scores=proposal, table=table)
+        return ResultText(tuned.summary, scores=proposal, table=trials)
     if folds := study.cross_validation:
         headline, *notes = describe_folds(folds)
         return ResultText(
