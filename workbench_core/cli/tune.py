@@ -41,7 +41,9 @@ def tune(
     experiment = experiment_from(name, settings, trust)
     budget_bytes = parse_budget(budget) if budget else None
     check_tuned_files([out])
-    question = Question(kind="tuning", experiment=experiment, goal=goal, budget=budget_bytes)
+    question = Question.model_validate(
+        {"kind": "tuning", "experiment": experiment, "goal": goal, "budget": budget_bytes}
+    )
     conduct_and_report(
         question, lambda study: report_tuning(study, as_json, [out]), as_json=as_json
     )
@@ -55,7 +57,7 @@ def report_tuning(study: Study, as_json: bool, outs: list[Path] | None) -> None:
         print_json(asdict(tuned) | {"study": study.id})
     else:
         print_table(tuned.trials, ("Tried", "Result"))
-        place = ", ".join(map(str, outs or ["Proposed"]))
+        place = ", ".join(map(str, outs or ())) or "Proposed"
         print(f"\n{tuned.summary}\n{place}: {describe_values(tuned.values) or 'no change'}")
     for out in outs or ():
         save_experiment(study.question.experiment.with_values(tuned.values), out)

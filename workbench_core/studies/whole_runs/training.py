@@ -8,7 +8,6 @@ from contextlib import suppress
 
 from workbench_core.client.service import Service
 from workbench_core.errors import Cancelled, InputError, RunFailed, TrickbenchError
-from workbench_core.spec.protocol.base import Request
 from workbench_core.spec.protocol.training import ResumeRequest, TrainRequest
 from workbench_core.spec.protocol.whole_runs import DataIdentityRequest
 from workbench_core.store.commands import send_command
@@ -139,7 +138,7 @@ class Training:
             return self._attempt(service, device)
         return None
 
-    def _request(self, device: str) -> Request[object] | None:
+    def _request(self, device: str) -> TrainRequest | ResumeRequest | None:
         """None if the run has ended, and its study was killed before it could accept it."""
         wanted = self.wanted
         begun = wanted.read(wanted.path)

@@ -2,12 +2,16 @@
 
 import json
 import shutil
+from pathlib import Path
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from workbench_core import InputError
+from tests.support.fork_server import ROOT
+from tests.test_promises import contains
+from workbench_core import InputError, open_run
+from workbench_core.store.checkpoints import list_checkpoints
 from workbench_core.studies.saved.files import (
     delete_study,
     list_studies,
@@ -19,6 +23,9 @@ from workbench_core.studies.saved.files import (
 from workbench_core.studies.saved.question import Question
 from workbench_core.studies.saved.record import StudyRecord
 from workbench_core.studies.saved.study import UnreadableStudy
+
+FIRST_FORMAT = Path(ROOT) / "tests" / "fixtures" / "studies-1"
+KINDS = ("verdict", "ablation", "folds", "tuning")
 
 
 @pytest.fixture
@@ -96,3 +103,33 @@ def test_a_remembered_value_is_computed_once_and_keeps_its_type(study):
     later = StudyRecord(load_study(study.id))
     assert later.decided("rates", tuple[float, float], pytest.fail) == (0.1, 3)
     assert later.timed("rates", int, lambda: 7) == 7
+
+
+@pytest.fixture
+def first_format(home):
+    shutil.copytree(FIRST_FORMAT, home / "runs" / "studies")
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_a_study_of_format_1_opens_whole(first_format, kind):
+    stored = json.loads((FIRST_FORMAT / kind / "study.json").read_text("utf-8"))
+    study = load_study(kind)
+    opened = json.dumps(study.model_dump()).replace(
+        json.dumps(str(study.folder)), f'"studies/{kind}"'
+    )
+    assert contains(json.loads(opened), stored)
+    assert (study.question.kind, study.status) == (kind, "finished") and study.summary
+
+
+def test_a_run_without_checkpoints_of_format_1_has_its_weights(first_format):
+    (path,) = load_study("ablation").run_files()
+    run = open_run(path)
+    assert run.status == "finished" and not list_checkpoints(path)
+    assert run.weights()["head.weight"].shape == (10, 16)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("kind", KINDS)
+def test_a_study_of_format_1_is_shown_as_outdated(first_format, cli, kind):
+    shown = cli("studies", "show", kind).wait()
+    assert "It is outdated" in shown.err and shown.out
