@@ -77,7 +77,7 @@ def studies(
     if action == "show":
         _show(study, as_json, outs)
         return
-    if dry_run and action == "resume" and (study.status == "finished" or not study.cost):
+    if dry_run and action == "resume" and not _has_cost_to_come(study):
         raise InputError(f"The study {study.id} has no cost to state. Leave out --dry-run.")
     if trust:
         user_code.trust(study.question.python_files())
@@ -102,6 +102,12 @@ def _check_usage(action: str, study_id: str | None, options: list[str]) -> None:
     for option in options:
         if option not in _OPTIONS_OF_ACTIONS[action]:
             raise InputError(f"'studies {action}' takes no {option}. Leave it out.")
+
+
+def _has_cost_to_come(study: Study) -> bool:
+    if study.question.kind == "sweep":  # Only the confirmation of its winner has one.
+        return study.status == "unconfirmed"
+    return study.question.kind != "tuning" and study.status != "finished"
 
 
 def _show(study: Study, as_json: bool, outs: list[Path] | None) -> None:

@@ -192,7 +192,7 @@ class _Sitting(ExitStack):
         except (Cancelled, KeyboardInterrupt):
             record.save(status="stopped")
         except Exception as error:
-            self._fail(error)
+            self._fail(error, has_begun=record.saves > 1)
             raise
         return record.study
 
@@ -200,12 +200,7 @@ class _Sitting(ExitStack):
         self._record.save(cost=cost)
         return self._listener.on_cost(cost)
 
-    def _fail(self, error: Exception) -> None:
-        study = self._record.study
-        if self._before is None:
-            has_begun = study.has_answer or bool(study.timings or study.run_files())
-        else:
-            has_begun = study.cost is not self._before.cost or not study.question.takes_seeds
+    def _fail(self, error: Exception, has_begun: bool) -> None:
         with suppress(InputError):  # The disk may be full, which the first error already says.
             if isinstance(error, InputError) and not has_begun:
                 self._undo()  # The question was refused, so there is nothing to record.

@@ -211,7 +211,7 @@ class TrialRunner:
             while training.outcome is None:
                 shown = None
                 self.wait_until_quiet()
-                self._warm_up(training.wanted.experiment)
+                self.ask(WarmUpRequest(training.wanted.experiment))  # The process may be new.
                 with suppress(_Disturbed):
                     DevicePool().run([training], tick)
 

@@ -34,6 +34,8 @@ class StudyRecord:
         self, study: Study, on_update: Callable[[Study], None] = lambda study: None
     ) -> None:
         self.study = study
+        self.saves = 0
+        """How often this record has saved the study."""
         self._on_update = on_update
 
     @property
@@ -50,6 +52,7 @@ class StudyRecord:
         if unknown := fields.keys() - Study.model_fields.keys():
             raise TypeError(f"A study has no field {min(unknown)}.")
         self.study = save_study(self.study.model_copy(update=fields))
+        self.saves += 1
         self._on_update(self.study)
 
     def decided(self, name: str, kind: type[T], compute: Callable[[], T]) -> T:

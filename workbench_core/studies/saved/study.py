@@ -20,7 +20,7 @@ from workbench_core.studies.saved.question import Question
 FORMAT = 1
 
 StudyStatus = Literal["running", "finished", "stopped", "failed", "interrupted", "unconfirmed"]
-"""`interrupted` is never stored. It is a running study whose process has died.
+"""`interrupted` is a running study whose process has died.
 
 `unconfirmed` is a sweep whose jobs have ended, and whose winner has yet to train on new seeds.
 """
