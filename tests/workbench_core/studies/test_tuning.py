@@ -135,7 +135,7 @@ def test_a_fitted_experiment_stays_under_its_budget_at_the_same_batch(
     arguments = ["--set=model.source=resnet", "--for=memory", "--budget=10MiB", "--json"]
     printed = cli("tune", small_file, *arguments, "--out", out).json()
     tuned = load_experiment(out)
-    assert list(printed) == ["values", "summary", "trials"]
+    assert list(printed) == ["values", "summary", "trials", "study"]
     assert printed["values"]["train.batch_size"] == tuned.train.batch_size
     assert printed["trials"][0][0] == "The experiment as it is"
     assert tuned.train.batch_size * tuned.tricks["accumulation"].steps == 32

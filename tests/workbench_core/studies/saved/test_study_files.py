@@ -129,7 +129,9 @@ def test_a_run_without_checkpoints_of_format_1_has_its_weights(first_format):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("kind", KINDS)
-def test_a_study_of_format_1_is_shown_as_outdated(first_format, cli, kind):
-    shown = cli("studies", "show", kind).wait()
-    assert "It is outdated" in shown.err and shown.out
+@pytest.mark.parametrize(
+    ("kind", "words"),
+    [("verdict", "train.lr=0.2"), ("ablation", "ema"), ("folds", "fold"), ("tuning", "fits")],
+)
+def test_a_study_of_format_1_is_shown(first_format, cli, kind, words):
+    assert words in cli("studies", "show", kind).wait().out
