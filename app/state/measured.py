@@ -1,6 +1,7 @@
 """Relates saved studies to the experiment in the forms."""
 
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from typing import NamedTuple
 
 from workbench_core.spec.experiment.changes import differences
@@ -35,7 +36,9 @@ def trick_verdicts(studies: Iterable[Study], experiment: Experiment) -> dict[str
     """
     found: dict[str, TrickVerdict] = {}
     for study in studies:
-        if not study.rows or study.question.experiment.data != experiment.data:
+        measured = study.question.experiment
+        # This runs on each edit, for every study, so the cheap comparison comes first.
+        if replace(measured, name=experiment.name, tricks=experiment.tricks) != experiment:
             continue
         changed = set(keys_changed_since(study, experiment))
         for row, trick in _rows_on_tricks(study):

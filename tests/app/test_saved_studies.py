@@ -13,6 +13,7 @@ from app.widgets.theme import DARK
 from tests.app.saved_verdicts import row_on, save_answer, save_verdict
 from tests.app.test_sweeps import save_simulated_sweep
 from tests.support.sweeps import plan_of
+from workbench_core.locations import resource
 from workbench_core.spec.protocol.tuning import Tuned, TuningTrial
 from workbench_core.spec.protocol.verdict_settings import VerdictSettings
 from workbench_core.studies.saved.files import list_studies
@@ -140,6 +141,30 @@ def test_the_list_is_worked_by_keyboard_and_outlives_a_damaged_study(driver, sma
     driver.key("Delete")
     driver.wait(lambda: studies.list.count() == 1)
     assert not damaged.folder.exists()
+
+
+@pytest.mark.slow
+def test_a_verdict_on_an_own_trick_appears_when_its_experiment_is_opened(driver, small):
+    own = small.with_values({"plugins": [str(resource("examples", "my_ideas.py"))]})
+    trick = next(entry.name for entry in own.catalog if entry.name not in small.catalog)
+    save_verdict(own, trick)
+    panels = open_studies(driver, small)
+    driver.workbench.document.replace(own, None)
+    assert panels["Tricks"].toggles[trick].verdict.text().startswith("With it: accuracy +2.0")
+
+
+@pytest.mark.slow
+def test_a_study_that_a_command_makes_appears_and_says_why_it_failed(driver, small):
+    panels = open_studies(driver, small)
+    studies, result = panels["Saved studies"], panels["Verdicts"].result
+    question = Question(kind="verdict", experiment=small, trick="mixup")
+    save_answer(question, status="failed", error="The disk is full.")
+    driver.wait(studies.list.count)
+    studies.list.setCurrentRow(0)
+    assert "The disk is full." in studies.list.item(0).text()
+    assert result.status.text() == "This study failed. The disk is full."
+    assert result.resume.isVisible() and not result.figure.isVisible()
+    assert not result.add_seeds.isVisible() and not studies.open_runs.isEnabled()
 
 
 @pytest.mark.slow

@@ -22,6 +22,7 @@ class TrickPanel(TrickList):
         workbench.runs.updated.connect(self._show_evidence)
         workbench.studies.changed.connect(self._show_verdicts)
         workbench.saved_studies.trick_verdicts_changed.connect(self._show_verdicts)
+        workbench.document.changed.connect(self._show_verdicts)  # A plugin brings new toggles.
 
     def _show_availability(self, tricks: list[TrickAvailability]) -> None:
         for availability in tricks:

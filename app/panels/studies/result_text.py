@@ -14,7 +14,6 @@ from workbench_core.studies.verdicts import wording
 from workbench_core.studies.verdicts.method import describe_method
 from workbench_core.studies.verdicts.numbers import counted
 from workbench_core.studies.verdicts.table import verdict_table
-from workbench_core.studies.verdicts.timed_wording import describe_time_to_target
 
 
 @dataclass(frozen=True)
@@ -59,13 +58,12 @@ def result_text(study: Study, row: int | None) -> ResultText:
         )
     verdict = study.rows[row]
     scores = [wording.describe_scores(verdict), wording.describe_costs(verdict)]
-    if isinstance(verdict, Verdict) and verdict.time_to_target:
-        scores.insert(0, describe_time_to_target(verdict.time_to_target))
+    headline = wording.describe_answer(verdict)
     return ResultText(
-        headline=wording.describe_headline(verdict),
+        headline=headline,
         scores=" ".join(filter(None, scores)),
         limit=wording.describe_limit(verdict),
-        notes=[note for note in wording.describe_remarks(verdict) if note not in scores],
+        notes=[note for note in wording.describe_remarks(verdict) if note not in headline],
         method=method,
         table=table,
     )

@@ -22,6 +22,8 @@ from workbench_core.studies.saved.study import Study
 
 _HINT = "Verdicts, ablations, cross-validations, tunings and sweeps are saved, and listed here."
 _POLL_MS = 5000
+_POLL_MS_PER_STUDY = 100
+"""A long list is read less often, so that reading it stays a small share of a core."""
 
 
 class StudyList(QWidget):
@@ -95,6 +97,7 @@ class StudyList(QWidget):
             shown_id = self._saved.shown_id
             self.list.setCurrentRow(ids.index(shown_id) if shown_id in ids else -1)
         self._hint.setVisible(not studies)
+        self._poll.setInterval(max(_POLL_MS, _POLL_MS_PER_STUDY * len(studies)))
         self._enable_buttons()
 
     def _enable_buttons(self) -> None:
