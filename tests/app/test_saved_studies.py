@@ -14,6 +14,7 @@ from tests.app.saved_verdicts import row_on, save_answer, save_verdict
 from tests.app.test_sweeps import save_simulated_sweep
 from tests.support.sweeps import plan_of
 from workbench_core.locations import resource
+from workbench_core.spec.experiment import user_code
 from workbench_core.spec.protocol.tuning import Tuned, TuningTrial
 from workbench_core.spec.protocol.verdict_settings import VerdictSettings
 from workbench_core.studies.saved.files import list_studies
@@ -144,9 +145,13 @@ def test_the_list_is_worked_by_keyboard_and_outlives_a_damaged_study(driver, sma
 
 
 @pytest.mark.slow
-def test_a_verdict_on_an_own_trick_appears_when_its_experiment_is_opened(driver, small):
+def test_a_verdict_on_an_own_trick_appears_when_its_experiment_is_opened(
+    driver, small, monkeypatch
+):
+    monkeypatch.setattr(user_code, "trusted", set())
     own = small.with_values({"plugins": [str(resource("examples", "my_ideas.py"))]})
     trick = next(entry.name for entry in own.catalog if entry.name not in small.catalog)
+    user_code.trust(own.python_files())
     save_verdict(own, trick)
     panels = open_studies(driver, small)
     driver.workbench.document.replace(own, None)
