@@ -149,6 +149,9 @@ def _settings(
     target: str | None,
     equal: _Budget | None,
 ) -> VerdictSettings:
+    if tune_rate and (quick or only == _Part.SPEED):
+        print("Warning: --tune-lr has no effect, since no whole run is trained.", file=sys.stderr)
+        tune_rate = False
     given = {
         "quick": quick,
         "tune_rate": tune_rate,

@@ -47,6 +47,13 @@ def test_flags_that_cannot_work_are_refused_at_once(cli, arguments, words):
 
 
 @pytest.mark.slow
+def test_a_quick_verdict_warns_of_the_flags_that_need_whole_runs(cli, small_file):
+    flags = ("--quick", "--tune-lr", "--seeds=3", "--dry-run")
+    warnings = cli("verdict", small_file, *MLP, "--try=tricks.ema=true", *flags).wait().err
+    assert "--tune-lr has no effect" in warnings and "--seeds has no effect" in warnings
+
+
+@pytest.mark.slow
 def test_a_dry_run_states_the_cost_and_keeps_nothing(cli, small_file, home):
     tricks = ("--set=tricks.ema=true", "--set=tricks.mixup=true")
     cost = cli("ablate", small_file, *MLP, *tricks, "--folds=4", "--dry-run", "--json").json()
