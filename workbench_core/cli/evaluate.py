@@ -9,7 +9,7 @@ from workbench_core.cli.backend_calls import handle_here
 from workbench_core.cli.out_files import OutFiles, check_out_files, write_out_files
 from workbench_core.cli.output import print_cells, print_json
 from workbench_core.spec.protocol.inference import ClassEvaluation, EvaluateRequest, Evaluation
-from workbench_core.studies.score_wording import (
+from workbench_core.studies.evaluation.wording import (
     describe_scores,
     readable_table,
     score_notes,

@@ -15,7 +15,7 @@ from workbench_core.locations import user_folder
 from workbench_core.spec.experiment.data_options import MOST_FOLDS
 from workbench_core.spec.protocol.verdict_settings import VerdictSettings
 from workbench_core.store.run import new_run_path
-from workbench_core.studies.fold_wording import describe_folds, folds_method, folds_table
+from workbench_core.studies.folds.wording import describe_folds, folds_method, folds_table
 from workbench_core.studies.saved.question import Question
 from workbench_core.studies.saved.study import Study
 

@@ -1,5 +1,6 @@
 """A run's score sample by sample, from which studies tell how far the samples decided it."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -46,6 +47,15 @@ class SampleScores:
         steps = np.full(len(self.samples), step, np.int64)
         columns = {"sample": self.samples, "group": self.groups, "value": self.values}
         return Rows(table, {"step": steps, **columns})
+
+
+def count_scored(runs: Sequence[SampleScores]) -> tuple[int, int]:
+    """The numbers of different samples, and of different groups, that the runs were scored on."""
+    if not runs:
+        return 0, 0
+    samples = np.unique(np.concatenate([run.samples for run in runs]))
+    groups = np.unique(np.concatenate([run.groups for run in runs]))
+    return len(samples), len(groups)
 
 
 def table_of(part: Part) -> str:

@@ -12,7 +12,7 @@ from dataclasses import replace
 from workbench_core.errors import Cancelled, InputError, TrickbenchError, first_line
 from workbench_core.spec.experiment import user_code
 from workbench_core.spec.protocol.whole_runs import Cost
-from workbench_core.studies.cross_validation import cross_validate
+from workbench_core.studies.folds.study import cross_validate
 from workbench_core.studies.listener import Declined, Listener
 from workbench_core.studies.saved.files import (
     list_studies,

@@ -18,7 +18,7 @@ from workbench_core.spec.protocol.inference import (
     Evaluation,
     SampleOutcome,
 )
-from workbench_core.studies.score_wording import (
+from workbench_core.studies.evaluation.wording import (
     describe_scores,
     readable_table,
     score_notes,

@@ -6,9 +6,9 @@ from hypothesis import strategies as st
 
 from workbench_core.spec.protocol.verdict_settings import VerdictSettings
 from workbench_core.spec.protocol.verdicts import Limit, Memory, Quality, Speed, Verdict
+from workbench_core.studies.numbers import ScoreFormat
 from workbench_core.studies.verdicts import wording
 from workbench_core.studies.verdicts.method import describe_method
-from workbench_core.studies.verdicts.numbers import ScoreFormat
 from workbench_core.studies.verdicts.speed import not_timed
 
 FASTER = Speed(estimate=1.31, low=1.27, high=1.36, verdict="better", old=[1] * 16, new=[1] * 16)

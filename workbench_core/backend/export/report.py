@@ -23,9 +23,9 @@ from workbench_core.spec.protocol.inference import ClassEvaluation, Evaluation
 from workbench_core.store.contents import Table
 from workbench_core.store.run import Run, describe_score, read_contents
 from workbench_core.store.tables import format_cell
+from workbench_core.studies.evaluation.wording import describe_scores, readable_table, score_notes
 from workbench_core.studies.figures import confusion_figure, curves_figure, figure_bytes
 from workbench_core.studies.overlay import Line
-from workbench_core.studies.score_wording import describe_scores, readable_table, score_notes
 
 _CURVE_POINTS = 400
 _SVG = "svg+xml"

@@ -27,8 +27,8 @@ from workbench_core.spec.protocol.inference import (
     SampleOutcome,
     Scored,
 )
-from workbench_core.studies.metric_intervals import metric_bounds
-from workbench_core.studies.scores import score_classifier
+from workbench_core.studies.evaluation.classifier import score_classifier
+from workbench_core.studies.evaluation.metric_intervals import metric_bounds
 
 
 def evaluate(

@@ -9,7 +9,7 @@ from matplotlib.ticker import MaxNLocator
 from workbench_core.spec.experiment.formatting import metric_title
 from workbench_core.spec.protocol.verdicts import AblationRow, Finding, Verdict
 from workbench_core.studies.figures.style import Style
-from workbench_core.studies.verdicts.numbers import quality_scale
+from workbench_core.studies.numbers import quality_scale
 from workbench_core.studies.verdicts.timed_wording import describe_target
 
 

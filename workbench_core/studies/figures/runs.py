@@ -8,9 +8,9 @@ from matplotlib.figure import Figure
 
 from workbench_core.errors import InputError
 from workbench_core.spec.protocol.inference import Evaluation, MetricEvaluation
+from workbench_core.studies.evaluation.wording import describe_scores
 from workbench_core.studies.figures.style import escaped
 from workbench_core.studies.overlay import Line
-from workbench_core.studies.score_wording import describe_scores
 
 _COLOURS = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00")
 _LINE_STYLES = ("-", "--", ":", "-.")

@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 
 from workbench_core.spec.experiment.formatting import metric_title
 from workbench_core.spec.protocol.verdicts import Direction
-from workbench_core.studies.verdicts.numbers import quality_scale
+from workbench_core.studies.numbers import quality_scale
 
 SINGLE_COLUMN = 3.4
 """The width of a paper's column, in inches."""

@@ -1,6 +1,5 @@
 """Scores a sweep's winner on new seeds, and on the samples that had no say in choosing it."""
 
-import math
 from collections.abc import Mapping
 from itertools import count, islice
 
@@ -24,18 +23,11 @@ def new_seeds(sweep: Explanation) -> list[int]:
 
 
 def judge_winner(
-    winner: Setting, held_back: Mapping[int, SampleScores | RunFailed | None]
+    winner: Setting, held_back: Mapping[int, SampleScores | RunFailed]
 ) -> Confirmation:
-    """`held_back` has what the winner got on each new seed, or None if that half is empty."""
-    scored = {}
-    errors = []
-    for seed, scores in held_back.items():
-        if isinstance(scores, RunFailed):
-            errors.append(str(scores))
-        elif scores is None or not math.isfinite(scores.score):
-            errors.append("The held-back half gave no score. Use more validation samples.")
-        else:
-            scored[seed] = scores
+    """`held_back` has what the winner got on each new seed."""
+    scored = {seed: each for seed, each in held_back.items() if isinstance(each, SampleScores)}
+    errors = [str(each) for each in held_back.values() if isinstance(each, RunFailed)]
     score, samples = NOT_MEASURED, 0
     if scored:
         mean = mean_over_seeds(list(scored.values()), task_of(winner.jobs[0]))

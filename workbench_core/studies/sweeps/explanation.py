@@ -13,7 +13,8 @@ from workbench_core.spec.protocol.verdicts import Interval
 from workbench_core.store.run import read_contents
 from workbench_core.store.sample_scores import Part, SampleScores, read_sample_scores
 from workbench_core.studies.jobs import Job
-from workbench_core.studies.statistics import ErrorBudget, score_interval
+from workbench_core.studies.statistics import score_interval
+from workbench_core.studies.statistics.budget import MEASURED_ONCE
 from workbench_core.studies.sweeps.importance import Importances, measure_importances
 from workbench_core.studies.sweeps.settings import Setting, identity, rank_settings, task_of
 
@@ -109,7 +110,7 @@ def _mean_of_runs(jobs: Sequence[Job]) -> SeedMean | None:
 
 
 def mean_over_seeds(runs: Sequence[SampleScores], task: TaskEntry) -> SeedMean:
-    score = score_interval(runs, ErrorBudget(look=None), score_range=task.score_range)
+    score = score_interval(runs, MEASURED_ONCE, score_range=task.score_range)
     # A half of a split that is redrawn for each seed varies in size.
     samples = round(fmean(len(run.samples) for run in runs))
     return SeedMean(score, len(runs), samples)

@@ -1,8 +1,7 @@
 """A sweep as a saved study: the queue trains its jobs, and then its winner is confirmed."""
 
-from workbench_core.errors import Cancelled, InputError, RunFailed
+from workbench_core.errors import Cancelled, InputError
 from workbench_core.spec.protocol.sweeps import Confirmation, SweepPlan
-from workbench_core.store.sample_scores import SampleScores, read_sample_scores
 from workbench_core.studies import queue
 from workbench_core.studies.jobs import JobFolder
 from workbench_core.studies.runner import job_experiment
@@ -14,6 +13,7 @@ from workbench_core.studies.sweeps.explanation import Explanation, explain_jobs
 from workbench_core.studies.sweeps.planning import plan_sweep
 from workbench_core.studies.sweeps.wording import describe_result, describe_start
 from workbench_core.studies.trial_runner import TrialRunner
+from workbench_core.studies.whole_runs.shelf import scores_of
 
 
 def carry_out_sweep(runner: TrialRunner, record: StudyRecord) -> None:
@@ -107,10 +107,5 @@ def _confirm(runner: TrialRunner, sweep: Explanation) -> Confirmation:
     experiments = [job_experiment(winner.jobs[0], winner.values | {"seed": seed}) for seed in seeds]
     runner.announce_cost(experiments)
     runs = runner.whole_runs(experiments, "Confirming the winner")
-    held_back: dict[int, SampleScores | RunFailed | None] = {}
-    for seed, run in zip(seeds, runs, strict=True):
-        if isinstance(run, RunFailed):
-            held_back[seed] = run
-        else:
-            held_back[seed] = read_sample_scores(run.contents, "held_back")
+    held_back = {seed: scores_of(run, "held_back") for seed, run in zip(seeds, runs, strict=True)}
     return judge_winner(winner, held_back)

@@ -8,6 +8,7 @@ from workbench_core.spec.protocol.sweeps import Confirmation, SweepPlan
 from workbench_core.spec.protocol.verdicts import Interval
 from workbench_core.store.sample_scores import PART_NAMES
 from workbench_core.store.tables import format_cell
+from workbench_core.studies.numbers import counted
 from workbench_core.studies.sweeps.axes import is_number
 from workbench_core.studies.sweeps.explanation import Explanation
 from workbench_core.studies.sweeps.settings import Setting
@@ -25,7 +26,7 @@ def score_title(sweep: Explanation) -> str:
 def describe_start(plan: SweepPlan, jobs: int) -> str:
     """What the list of studies says of a sweep until someone has seen its jobs end."""
     winner = " Its winner is unconfirmed." if plan.varied_keys else ""
-    return f"A sweep of {_count(jobs, 'run')}.{winner}"
+    return f"A sweep of {counted(jobs, 'run')}.{winner}"
 
 
 def describe_result(sweep: Explanation) -> str:
@@ -39,7 +40,7 @@ def describe_result(sweep: Explanation) -> str:
     if not sweep.open_jobs:
         return result
     ended = len(sweep.jobs) - sweep.open_jobs
-    return f"{ended} of {_count(len(sweep.jobs), 'run')} ended. {result}".rstrip()
+    return f"{ended} of {counted(len(sweep.jobs), 'run')} ended. {result}".rstrip()
 
 
 def describe_caveats(sweep: Explanation) -> list[str]:
@@ -53,7 +54,7 @@ def describe_caveats(sweep: Explanation) -> list[str]:
         caveats.append("These runs choose by validation, so they saw only the other half of it.")
     errors = [job.error for job in sweep.jobs if job.outcome == "failed"]
     if errors:
-        caveats.append(f"{_count(len(errors), 'run')} failed. The first said: {errors[0]}")
+        caveats.append(f"{counted(len(errors), 'run')} failed. The first said: {errors[0]}")
     return caveats
 
 
@@ -73,7 +74,7 @@ def _describe_without_winner(sweep: Explanation) -> str:
         kind = "held-back" if sweep.part == "held_back" else "validation"
         return (
             f"{metric_title(sweep.metric)} is {_describe_score(sweep.metric, mean.score)}, over "
-            f"{_count(mean.seeds, 'seed')} and {_count(mean.samples, f'{kind} sample')}."
+            f"{counted(mean.seeds, 'seed')} and {counted(mean.samples, f'{kind} sample')}."
         )
     if sweep.open_jobs:
         return ""
@@ -98,12 +99,12 @@ def _describe_confirmed(sweep: Explanation, winner: Setting, confirmation: Confi
         )
     sentence = (
         f"The winner is {_name(sweep, winner)}. {metric_title(sweep.metric)} on "
-        f"{_count(len(confirmation.seeds), 'new seed')} and "
-        f"{_count(confirmation.samples, 'held-back sample')} is "
+        f"{counted(len(confirmation.seeds), 'new seed')} and "
+        f"{counted(confirmation.samples, 'held-back sample')} is "
         f"{_describe_score(sweep.metric, confirmation.score)}."
     )
     if errors:
-        sentence += f" It failed on {_count(len(errors), 'other new seed')}: {errors[0]}"
+        sentence += f" It failed on {counted(len(errors), 'other new seed')}: {errors[0]}"
     return sentence
 
 
@@ -137,10 +138,6 @@ def _describe_score(metric: str, score: Interval) -> str:
         return f"{estimate} (too few samples for an interval)"
     low, high = describe_metric(metric, score.low), describe_metric(metric, score.high)
     return f"{estimate} (95% interval {low} to {high})"
-
-
-def _count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}" if number == 1 else f"{number:,} {noun}s"
 
 
 def settings_table(sweep: Explanation, as_text: bool = False) -> list[list[object]]:

@@ -12,13 +12,13 @@ from workbench_core.spec.protocol.verdicts import (
     Quality,
     Speed,
 )
-from workbench_core.studies.statistics.scores import NEGLIGIBLE
-from workbench_core.studies.verdicts.numbers import (
+from workbench_core.studies.numbers import (
     ScoreFormat,
     metric_name,
     round_down,
     round_up,
 )
+from workbench_core.studies.statistics.scores import NEGLIGIBLE
 
 
 def format_of(quality: Quality) -> ScoreFormat:

@@ -7,7 +7,7 @@ import numpy as np
 from workbench_core.errors import RunFailed
 from workbench_core.spec.catalog.tasks import TaskEntry
 from workbench_core.spec.protocol.verdicts import Direction, Quality
-from workbench_core.store.sample_scores import SampleScores
+from workbench_core.store.sample_scores import SampleScores, count_scored
 from workbench_core.studies.statistics import ErrorBudget, compare_scores, judge, score_interval
 from workbench_core.studies.statistics.budget import MEASURED_ONCE
 
@@ -41,8 +41,7 @@ def judge_scores(
         verdict = _verdict_with_failures(old, new)
         limit = None
 
-    samples = _count_distinct([scores.samples for scores in new_scores])
-    groups = _count_distinct([scores.groups for scores in new_scores])
+    samples, groups = count_scored(new_scores)
     return Quality(
         **interval.model_dump(),
         verdict=verdict,
@@ -90,7 +89,3 @@ def _verdict_with_failures(old: Sequence[Scored], new: Sequence[Scored]) -> Dire
 
 def _errors(runs: Sequence[Scored]) -> list[RunFailed]:
     return [run for run in runs if isinstance(run, RunFailed)]
-
-
-def _count_distinct(arrays: Sequence[np.ndarray]) -> int:
-    return len(np.unique(np.concatenate(arrays))) if arrays else 0

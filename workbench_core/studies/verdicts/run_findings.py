@@ -1,22 +1,20 @@
 """Reads what the whole runs of two arms show: their quality, and their time to a target."""
 
-import math
 from dataclasses import dataclass
 
-from workbench_core.errors import RunFailed
 from workbench_core.spec.catalog.tasks import TASKS
 from workbench_core.spec.experiment.experiment import Experiment
 from workbench_core.spec.protocol.verdict_settings import VerdictSettings
 from workbench_core.spec.protocol.verdicts import EqualTime, Quality, TimeToTarget
-from workbench_core.store.sample_scores import Part, SampleScores, read_sample_scores
+from workbench_core.store.sample_scores import Part, SampleScores
 from workbench_core.studies.statistics import ErrorBudget
 from workbench_core.studies.verdicts import notes
 from workbench_core.studies.verdicts.planning import RowPlan
-from workbench_core.studies.verdicts.quality import Scored, describe_failures, judge_scores
+from workbench_core.studies.verdicts.quality import describe_failures, judge_scores
 from workbench_core.studies.verdicts.run_plan import scored_runs
 from workbench_core.studies.verdicts.target import time_to_target
 from workbench_core.studies.verdicts.training import ArmRuns
-from workbench_core.studies.whole_runs.shelf import WholeRun
+from workbench_core.studies.whole_runs.shelf import scores_of
 
 
 @dataclass(frozen=True)
@@ -35,8 +33,8 @@ def judge_runs(
 ) -> RunFindings:
     trained = runs.arms
     task = TASKS.get(trained.old.task)
-    old = [_scores_of(run, part) for run in runs.old]
-    new = [_scores_of(run, part) for run in runs.new]
+    old = [scores_of(run, part) for run in runs.old]
+    new = [scores_of(run, part) for run in runs.new]
 
     def seeds_of_scored_pairs(arm: Experiment) -> list[int]:
         return [
@@ -71,14 +69,3 @@ def judge_runs(
         to_target = time_to_target(runs.old, runs.new, settings.target, task, part, budget)
     reused = sum(run.reused for run in runs.finished)
     return RunFindings(quality, sentences, reused, to_target, runs.equal_time)
-
-
-def _scores_of(run: WholeRun | RunFailed, part: Part) -> Scored:
-    if isinstance(run, RunFailed):
-        return run
-    scores = read_sample_scores(run.contents, part)
-    if scores is None:
-        return RunFailed("No validation sample was left to score it on. Raise data.validation.")
-    if not math.isfinite(scores.score):
-        return RunFailed("Its validation score is not a finite number.")
-    return scores

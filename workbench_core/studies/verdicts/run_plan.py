@@ -8,7 +8,7 @@ from workbench_core.spec.experiment.experiment import Experiment
 from workbench_core.spec.protocol.training import TrialResult
 from workbench_core.spec.protocol.verdict_settings import VerdictSettings
 from workbench_core.store.sample_scores import Part
-from workbench_core.studies.folds import fold_experiments
+from workbench_core.studies.folds.experiments import fold_experiments
 from workbench_core.studies.trial_runner import TrialRunner, without_observers
 from workbench_core.studies.verdicts.arms import Arms, arm_key
 from workbench_core.studies.verdicts.learning_rate import check_rate_can_be_tuned

@@ -4,7 +4,7 @@ from statistics import fmean, geometric_mean
 
 from workbench_core.spec.experiment.formatting import describe_duration, describe_metric
 from workbench_core.spec.protocol.verdicts import EqualTime, RunToTarget, TimeToTarget, Verdict
-from workbench_core.studies.verdicts.numbers import metric_name, round_down, round_up
+from workbench_core.studies.numbers import metric_name, round_down, round_up
 
 
 def describe_time_to_target(result: TimeToTarget) -> str:

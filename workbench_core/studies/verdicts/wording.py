@@ -11,6 +11,12 @@ from workbench_core.spec.protocol.verdicts import (
     Verdict,
     WarmUp,
 )
+from workbench_core.studies.numbers import (
+    counted,
+    metric_name,
+    roughly,
+    round_up,
+)
 from workbench_core.studies.verdicts.clauses import (
     format_of,
     memory_clause,
@@ -21,12 +27,6 @@ from workbench_core.studies.verdicts.clauses import (
     same_run_clause,
     score_with_interval,
     speed_clause,
-)
-from workbench_core.studies.verdicts.numbers import (
-    counted,
-    metric_name,
-    roughly,
-    round_up,
 )
 from workbench_core.studies.verdicts.timed_wording import (
     describe_equal_time,

@@ -1,5 +1,6 @@
 """Names each whole run by all that decides its result, and finds one that was trained before."""
 
+import math
 import os
 import re
 import secrets
@@ -19,6 +20,7 @@ from workbench_core.store.contents import RunContents
 from workbench_core.store.live_folder import LiveFolder
 from workbench_core.store.outputs import creating
 from workbench_core.store.run import read_contents
+from workbench_core.store.sample_scores import Part, SampleScores, read_sample_scores
 from workbench_core.studies.saved.origin import Origin, hash_of
 
 _KEY_LENGTH = 20
@@ -126,6 +128,18 @@ def outcome_of(path: Path, contents: RunContents, reused: bool) -> WholeRun | Ru
     if contents.facts["status"] == "failed":
         return RunFailed(contents.facts["error"])
     return WholeRun(path, reused, contents)
+
+
+def scores_of(run: WholeRun | RunFailed, part: Part) -> SampleScores | RunFailed:
+    """A run that has no usable score on those samples counts as one that failed."""
+    if isinstance(run, RunFailed):
+        return run
+    scores = read_sample_scores(run.contents, part)
+    if scores is None:
+        return RunFailed("No validation sample was left to score it on. Raise data.validation.")
+    if not math.isfinite(scores.score):
+        return RunFailed("Its validation score is not a finite number.")
+    return scores
 
 
 def _essence(experiment: Experiment) -> str:

@@ -17,7 +17,7 @@ from workbench_core.backend.data.dataset import dataset_of as dataset_of_experim
 from workbench_core.backend.service import dataset_cache
 from workbench_core.spec.experiment import user_code
 from workbench_core.spec.protocol.base import ignore_progress
-from workbench_core.studies.folds import fold_experiments
+from workbench_core.studies.folds.experiments import fold_experiments
 
 
 def open_folds(experiment, folds, repeat=0):

@@ -14,7 +14,7 @@ from workbench_core.backend.inference.trained import TrainedModel
 from workbench_core.backend.service.dispatch import handle
 from workbench_core.spec.protocol.base import ignore_progress
 from workbench_core.spec.protocol.inference import EvaluateRequest
-from workbench_core.studies.score_wording import describe_scores, score_notes, score_table
+from workbench_core.studies.evaluation.wording import describe_scores, score_notes, score_table
 
 MLP = {"model.source": "mlp", "train.threads": 1}
 

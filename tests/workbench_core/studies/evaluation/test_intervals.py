@@ -11,8 +11,8 @@ from workbench_core.backend.tasks.metrics import FromTotals
 from workbench_core.spec.catalog.tasks import TASKS
 from workbench_core.spec.protocol.inference import SampleOutcome, Scored
 from workbench_core.store.sample_scores import SampleScores
-from workbench_core.studies.metric_intervals import metric_bounds
-from workbench_core.studies.scores import score_classifier
+from workbench_core.studies.evaluation.classifier import score_classifier
+from workbench_core.studies.evaluation.metric_intervals import metric_bounds
 
 PAIRS = st.lists(st.tuples(st.integers(0, 4), st.integers(0, 4)), min_size=1, max_size=40)
 

@@ -12,7 +12,7 @@ from workbench_core.spec.protocol.inference import (
     SampleOutcome,
     Scored,
 )
-from workbench_core.studies.class_intervals import Shares, f1_of_overlap
+from workbench_core.studies.evaluation.class_intervals import Shares, f1_of_overlap
 
 _MOST_CLASSES_IN_A_MATRIX = 1000
 _MOST_MISTAKES = 24

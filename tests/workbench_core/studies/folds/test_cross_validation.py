@@ -18,7 +18,7 @@ from workbench_core.cli.run import run as run_command
 from workbench_core.spec.experiment import user_code
 from workbench_core.spec.protocol.verdict_settings import VerdictSettings
 from workbench_core.studies.conduct import add_seeds, conduct
-from workbench_core.studies.fold_wording import describe_folds, folds_method, folds_table
+from workbench_core.studies.folds.wording import describe_folds, folds_method, folds_table
 from workbench_core.studies.saved.question import Question
 
 PLUGIN = """

@@ -1,10 +1,7 @@
 """Cross-validates an experiment: trains a whole run for each fold, and sums up their scores."""
 
-import math
 from collections import Counter
 from collections.abc import Iterator, Sequence
-
-import numpy as np
 
 from workbench_core.errors import RunFailed
 from workbench_core.spec.catalog.tasks import TASKS
@@ -12,13 +9,14 @@ from workbench_core.spec.experiment.choosing import chooses_on_validation
 from workbench_core.spec.experiment.experiment import Experiment
 from workbench_core.spec.protocol.folds import CrossValidation, FoldScore
 from workbench_core.store.run import Run
-from workbench_core.store.sample_scores import Part, SampleScores, read_sample_scores
-from workbench_core.studies.fold_wording import describe_folds
-from workbench_core.studies.folds import fold_experiments
+from workbench_core.store.sample_scores import SampleScores, count_scored
+from workbench_core.studies.folds.experiments import fold_experiments
+from workbench_core.studies.folds.wording import describe_folds
 from workbench_core.studies.saved.record import StudyRecord
-from workbench_core.studies.statistics import ErrorBudget, score_interval
+from workbench_core.studies.statistics import score_interval
+from workbench_core.studies.statistics.budget import MEASURED_ONCE
 from workbench_core.studies.trial_runner import TrialRunner
-from workbench_core.studies.whole_runs.shelf import WholeRun
+from workbench_core.studies.whole_runs.shelf import WholeRun, scores_of
 
 
 def cross_validate(runner: TrialRunner, record: StudyRecord) -> None:
@@ -35,27 +33,25 @@ def cross_validate(runner: TrialRunner, record: StudyRecord) -> None:
     ]
     runner.announce_cost(experiments)
     runs = runner.whole_runs(experiments, "Training the folds")
-    outcomes = [
-        _scores_of(run, "held_back" if experiment.data.hold_back else "all") for run in runs
-    ]
+    outcomes = [scores_of(run, "held_back" if experiment.data.hold_back else "all") for run in runs]
     scored = [outcome for outcome in outcomes if isinstance(outcome, SampleScores)]
     if not scored:
         raise RunFailed(f"Every fold failed. {outcomes[0]}")
 
     task = TASKS.get(experiment.task)
-    groups = _count_distinct([each.groups for each in scored])
+    samples, groups = count_scored(scored)
     result = CrossValidation(
         metric=task.main_metric,
         higher_is_better=task.higher_is_better,
         folds=folds,
         repeats=repeats,
         # Nothing is being tested, so adding repeats uses up no error rate.
-        score=score_interval(scored, ErrorBudget(look=None), folds, task.score_range),
+        score=score_interval(scored, MEASURED_ONCE, folds, task.score_range),
         each=[
             _fold_score(index // folds + 1, experiments[index], runs[index], outcome)
             for index, outcome in enumerate(outcomes)
         ],
-        samples=_count_distinct([each.samples for each in scored]),
+        samples=samples,
         groups=groups if experiment.data.group_by else None,
         stratified="sample_labels" in task.provides,
         held_back=experiment.data.hold_back,
@@ -65,19 +61,6 @@ def cross_validate(runner: TrialRunner, record: StudyRecord) -> None:
         runs=str(record.study.folder),
     )
     record.save(cross_validation=result, summary=describe_folds(result)[0])
-
-
-def _scores_of(run: WholeRun | RunFailed, part: Part) -> SampleScores | RunFailed:
-    if isinstance(run, RunFailed):
-        return run
-    scores = read_sample_scores(run.contents, part)
-    if scores is None or not math.isfinite(scores.score):
-        return RunFailed("The run ended without a validation score.")
-    return scores
-
-
-def _count_distinct(arrays: Sequence[np.ndarray]) -> int:
-    return len(np.unique(np.concatenate(arrays)))
 
 
 def _fold_score(

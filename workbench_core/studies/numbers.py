@@ -1,4 +1,4 @@
-"""Writes the figures of a verdict with as many digits as its interval deserves.
+"""Writes the figures of a study with as many digits as their intervals deserve.
 
 Bounds are rounded outwards, so that the words never claim more than the figures.
 """

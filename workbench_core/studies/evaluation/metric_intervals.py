@@ -6,7 +6,8 @@ from dataclasses import replace
 from workbench_core.spec.catalog.tasks import TaskEntry
 from workbench_core.spec.protocol.inference import Bounds
 from workbench_core.store.sample_scores import SampleScores
-from workbench_core.studies.statistics import ErrorBudget, score_interval
+from workbench_core.studies.statistics import score_interval
+from workbench_core.studies.statistics.budget import MEASURED_ONCE
 
 _ANY = (-math.inf, math.inf)
 _RANGES = {
@@ -38,5 +39,5 @@ def _bounds_within(scores: SampleScores, lowest: float, highest: float) -> Bound
         if lack.low is None or lack.high is None:
             return lack
         return Bounds(low=highest - lack.high, high=highest - lack.low)
-    interval = score_interval([scores], ErrorBudget(look=None), score_range=(lowest, highest))
+    interval = score_interval([scores], MEASURED_ONCE, score_range=(lowest, highest))
     return Bounds(low=interval.low, high=interval.high)
