@@ -48,7 +48,7 @@ def plan_rows(runner: TrialRunner, question: Question) -> list[RowPlan]:
             check_quality_can_be_compared(runner, comparison.arms, settings)
     if settings.measures_speed and runner.is_quiet():
         runner.wait_until_quiet()  # Only the very first trial of an arm shows its whole warm-up.
-    plans = []
+    plans: list[RowPlan] = []
     for comparison in comparisons:
         runner.progress("Trying each arm", len(plans), len(comparisons))
         plans.append(_try_arms(runner, question, comparison))
