@@ -72,10 +72,14 @@ def _without_a_trace(setup: Setup) -> Iterator[None]:
     copies = [buffer.clone() for buffer in buffers]
     no_grad = state.no_grad
     state.no_grad = torch.no_grad  # A trick may have put in one that counts its uses.
+    objective = setup.task.objective
+    own_metrics = objective.metrics
+    objective.metrics = {}  # A user's trick could act on what its `metric` has seen.
     try:
         yield
     finally:
         state.no_grad = no_grad
+        objective.metrics = own_metrics
         with torch.no_grad():
             for buffer, copy in zip(buffers, copies, strict=True):
                 buffer.copy_(copy)

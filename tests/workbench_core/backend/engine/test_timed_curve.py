@@ -31,6 +31,15 @@ class Restless(torch.nn.Linear):
         noise = random.random() + numpy.random.rand() + torch.rand(()) + self.calls
         return super().forward(images.flatten(1) + noise / 100)
 """
+WATCHING_TRICK = """\
+class Watcher:
+    seen = 0
+    def metric(self, outputs, targets):
+        self.seen += len(targets)
+        return outputs[:, 0]
+    def after_step(self, model, step):
+        next(model.parameters()).add_(self.seen * 1e-6)
+"""
 
 
 def curve_of(run, part="all"):
@@ -145,3 +154,11 @@ def test_every_task_has_a_curve_that_ends_at_its_score(task, task_data, fit):
 def test_a_curve_needs_validation_samples(fit):
     with pytest.raises(InputError, match=r"train\.curve_points needs a validation split"):
         fit(CURVE | {"data.source": "friedman", "task": "regression", "data.validation": 0})
+
+
+def test_a_users_trick_does_not_see_the_curve_through_its_metric(fit, tmp_path):
+    """The curve scores held-back samples too, which such a trick must not get to act on."""
+    (tmp_path / "watcher.py").write_text(WATCHING_TRICK)
+    trust([tmp_path / "watcher.py"])
+    settings = MLP | {"plugins": [str(tmp_path / "watcher.py")], "tricks.watcher": True}
+    assert_same_weights(fit(settings | CURVE), fit(settings))
