@@ -29,6 +29,7 @@ def refuse_empty_half(groups: np.ndarray) -> None:
     if held_back.all() or not held_back.any():
         raise InputError(
             "The validation split has too few samples or groups to hold half of it back. "
-            "Raise data.validation or use fewer folds, or switch data.hold_back off.",
+            "data.hold_back does that, and so does a study of any trick that chooses by "
+            "validation, such as best_weights. Raise data.validation, or use fewer folds.",
             "data.hold_back",
         )

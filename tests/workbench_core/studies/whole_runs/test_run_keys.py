@@ -11,6 +11,7 @@ from tests.support.saved_studies import write_table
 from workbench_core.backend.data import identity, stores
 from workbench_core.backend.service.dispatch import handle
 from workbench_core.backend.service.handlers import machine
+from workbench_core.errors import InputError
 from workbench_core.spec.experiment import user_code
 from workbench_core.spec.protocol.data import DataSummaryRequest
 from workbench_core.studies.saved import origin
@@ -65,6 +66,16 @@ def test_the_data_is_in_the_key_even_while_the_service_has_its_old_listing(tiny)
     before = key_of(tiny)
     write_table(Path(tiny.data.source), seed=1)
     assert key_of(tiny) != before
+
+
+def test_the_data_is_identified_whatever_the_split_of_another_seed(tiny):
+    """With two validation samples, some seeds have one in each half and others do not."""
+    few = tiny.with_values({"data.validation": 0.02, "data.hold_back": True})
+    with pytest.raises(InputError, match="hold half of it back"):
+        handle(DataSummaryRequest(few.with_values({"seed": 0})))
+    usable = few.with_values({"seed": 1})
+    assert handle(DataSummaryRequest(usable)).samples["val"] == 2
+    assert key_of(usable) != key_of(tiny)
 
 
 def test_the_groups_are_in_the_key(tiny):

@@ -51,7 +51,9 @@ _PREVIEW_SIDE = 128
 @handles(DataIdentityRequest)
 def identify_data(request: DataIdentityRequest, progress: Progress) -> DataIdentity:
     """Never uses the cached listing, which may be older than the data."""
-    return identify(dataset_of(request.experiment.with_values({"seed": 0}), progress))
+    # Whether a split can be halved depends on the seed, so this one's must not be refused.
+    on_one_seed = request.experiment.with_values({"seed": 0, "data.hold_back": False})
+    return identify(dataset_of(on_one_seed, progress))
 
 
 @handles(DataSummaryRequest)

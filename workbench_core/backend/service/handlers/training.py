@@ -73,7 +73,8 @@ def estimate(request: RunEstimateRequest, progress: Progress) -> RunEstimate:
         return estimate_run(request.experiment)
     except Exception as error:
         failure = explain(error, request.experiment)
-    _free_device_memory()
+    finally:
+        _free_device_memory()
     raise failure
 
 
