@@ -47,13 +47,20 @@ def flat_settings(table: Mapping[str, Any]) -> Settings:
     flat: Settings = {}
     for key, value in flattened(table).items():
         if key in ("model", "task_options"):
-            flat |= {f"{key}.{name}": inner for name, inner in value.items() if inner != "auto"}
+            flat |= _chosen_options(key, value)
+        elif key == "models":
+            for name, model in value.items():
+                flat |= _chosen_options(f"models.{name}", model)
         elif key.startswith("tricks.") and isinstance(value, dict):
             flat[key] = True
             flat |= {f"{key}.{name}": inner for name, inner in value.items()}
         elif key not in _NOT_SETTINGS:
             flat[key] = value
     return flat
+
+
+def _chosen_options(prefix: str, options: Mapping[str, JsonValue]) -> Settings:
+    return {f"{prefix}.{name}": value for name, value in options.items() if value != "auto"}
 
 
 def setting_of(settings: Settings, key: str) -> JsonValue:
@@ -73,7 +80,7 @@ def differing_keys(runs: Sequence[Settings]) -> list[str]:
 
 def _differs(key: str, runs: Sequence[Settings]) -> bool:
     """A trick's own option is compared only among the runs that have the trick on."""
-    is_trick_option = key.count(".") >= 2
+    is_trick_option = key.startswith("tricks.") and key.count(".") >= 2
     if is_trick_option:
         runs = [run for run in runs if key in run]
     first = runs[0].get(key, False)

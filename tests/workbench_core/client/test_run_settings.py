@@ -36,6 +36,12 @@ def test_a_run_of_the_first_release_differs_from_todays_only_where_it_really_doe
     assert differing_keys([old, settings_of(experiment, {"train.lr": 0.5})]) == ["train.lr"]
 
 
+def test_each_model_of_a_task_with_several_has_settings_of_its_own():
+    gan = load_template("gan")
+    key = "models.discriminator.source"
+    assert differing_keys([settings_of(gan), settings_of(gan, {key: "mlp"})]) == [key]
+
+
 def test_what_a_sweep_varies_keeps_its_columns_among_unrelated_runs(small):
     unrelated = [settings_of(load_template(name)) for name in templates()]
     swept = [
