@@ -17,6 +17,7 @@ from workbench_core.studies.conduct import conduct
 from workbench_core.studies.listener import Declined, Listener
 from workbench_core.studies.saved.question import Question
 from workbench_core.studies.saved.study import Study
+from workbench_core.studies.verdicts.notes import TIMING_WAITS
 
 DryRun = Annotated[
     bool,
@@ -41,6 +42,7 @@ def carry_out_and_report(
     as_json: bool,
 ) -> None:
     costs: list[Cost] = []
+    said: set[str] = set()
     display = ProgressDisplay()
 
     def on_cost(cost: Cost) -> bool:
@@ -49,9 +51,16 @@ def carry_out_and_report(
             display.say(cost.describe())
         return not dry_run
 
+    def on_update(study: Study) -> None:
+        """The timings may wait for hours behind a queue, and quality is known by then."""
+        waits = any(TIMING_WAITS in row.notes for row in study.rows)
+        if waits and study.summary not in said:
+            said.add(study.summary)
+            display.say(f"{study.summary} {TIMING_WAITS}")
+
     try:
         with display, _signals_as_ctrl_c():
-            study = carry_out(Listener(display.show_progress, on_cost=on_cost))
+            study = carry_out(Listener(display.show_progress, on_cost=on_cost, on_update=on_update))
     except Declined:
         if as_json:
             print_json(costs[0].model_dump())

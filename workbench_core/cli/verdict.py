@@ -21,13 +21,14 @@ from workbench_core.spec.experiment.experiment import Experiment
 from workbench_core.spec.experiment.files import parse_settings
 from workbench_core.spec.experiment.formatting import describe_metric
 from workbench_core.spec.protocol.verdict_settings import DEFAULT_SEEDS, MOST_SEEDS, VerdictSettings
-from workbench_core.spec.protocol.verdicts import AblationRow
+from workbench_core.spec.protocol.verdicts import AblationRow, Verdict
 from workbench_core.studies.saved.question import Question
 from workbench_core.studies.saved.study import Study
 from workbench_core.studies.verdicts import wording
 from workbench_core.studies.verdicts.method import describe_method
 from workbench_core.studies.verdicts.table import verdict_table
 from workbench_core.studies.verdicts.target import parse_target
+from workbench_core.studies.verdicts.timed_wording import describe_time_to_target
 
 
 class _Part(StrEnum):
@@ -214,7 +215,10 @@ def _print_ablation(rows: Sequence[AblationRow]) -> None:
 
     tricks_by_sentence: dict[str, list[str]] = {}
     for row in rows:
-        for sentence in filter(None, [wording.describe_limit(row), *wording.describe_remarks(row)]):
+        sentences = [wording.describe_limit(row), *wording.describe_remarks(row)]
+        if isinstance(row, Verdict) and row.time_to_target:
+            sentences.insert(0, describe_time_to_target(row.time_to_target))
+        for sentence in filter(None, sentences):
             tricks_by_sentence.setdefault(sentence, []).append(row.tried)
     if tricks_by_sentence:
         print()

@@ -6,6 +6,7 @@ Such a process may die, as when it runs out of memory. The study then gets a `Ru
 from collections.abc import Collection, Sequence
 from contextlib import suppress
 from functools import cached_property
+from pathlib import Path
 from typing import Self
 
 from workbench_core.client.service import Service
@@ -46,6 +47,8 @@ class TrialRunner:
         self.survey = Survey(self.ask)
         self.reused_in_last_call = 0
         """How many runs `whole_runs` did not have to train, counting those that had diverged."""
+        self.trained: set[Path] = set()
+        """The whole runs that this runner has trained so far."""
         self._service = Service()
         self._machine = Machine(lambda: self.folder, lambda: self._devices, self._listener)
         self._warmed_up = False
@@ -182,8 +185,9 @@ class TrialRunner:
             outcomes[key] = training.outcome
             if isinstance(training.outcome, RunFailed):
                 self._failures[key] = training.outcome
-        trained = sum(training.was_trained for training in missing.values())
-        self.reused_in_last_call = len(wanted) - trained
+        trained = [training.wanted.path for training in missing.values() if training.was_trained]
+        self.trained.update(trained)
+        self.reused_in_last_call = len(wanted) - len(trained)
         return [outcomes[run.key] for run in wanted]
 
     def _wanted(self, experiment: Experiment, timed: bool) -> WantedRun:

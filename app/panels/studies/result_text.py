@@ -58,12 +58,11 @@ def result_text(study: Study, row: int | None) -> ResultText:
         )
     verdict = study.rows[row]
     scores = [wording.describe_scores(verdict), wording.describe_costs(verdict)]
-    headline = wording.describe_answer(verdict)
     return ResultText(
-        headline=headline,
+        headline=wording.describe_answer(verdict),
         scores=" ".join(filter(None, scores)),
         limit=wording.describe_limit(verdict),
-        notes=[note for note in wording.describe_remarks(verdict) if note not in headline],
+        notes=wording.describe_remarks(verdict),
         method=method,
         table=table,
     )

@@ -2,11 +2,14 @@
 
 import json
 import signal
+from types import SimpleNamespace
 
 import pytest
 
 from tests.support.waiting import wait_for
+from workbench_core.cli.conducting import carry_out_and_report
 from workbench_core.studies.saved.files import list_studies
+from workbench_core.studies.verdicts.notes import TIMING_WAITS
 
 MLP = ("--set=model.source=mlp", "--set=train.threads=1")
 FINDING_KEYS = ["estimate", "low", "high", "verdict"]
@@ -17,7 +20,8 @@ def test_a_verdict_prints_its_json_and_saves_a_table_and_a_figure(cli, small_fil
     arguments = [*MLP, "--try=train.lr=0", "--seeds=3", "--json", "--out", table, "--out", figure]
     verdict = cli("verdict", small_file, *arguments).json()
     assert " ".join(verdict) == (
-        "tried speed memory quality warm_up notes runs reused study device summary method"
+        "tried instead_of speed memory quality warm_up notes runs reused study device summary "
+        "method"
     )
     assert list(verdict["speed"]) == list(verdict["memory"]) == [*FINDING_KEYS, "old", "new"]
     assert list(verdict["quality"])[:8] == [*FINDING_KEYS, "old", "new", "failed", "metric"]
@@ -25,7 +29,7 @@ def test_a_verdict_prints_its_json_and_saves_a_table_and_a_figure(cli, small_fil
     for part in ("speed", "memory", "quality"):
         assert verdict[part]["low"] <= verdict[part]["estimate"] <= verdict[part]["high"]
     assert verdict["quality"]["estimate"] < -0.1
-    assert "points lower than without that change" in verdict["summary"]
+    assert "points lower than with train.lr=" in verdict["summary"]
     assert "3 seeds" in verdict["method"] and verdict["device"] in verdict["method"]
     assert "train.lr=0 &" in table.read_text()
     assert figure.read_bytes().startswith(b"%PDF")
@@ -39,6 +43,7 @@ def test_a_verdict_prints_its_json_and_saves_a_table_and_a_figure(cli, small_fil
         ("verdict --try train.lr=0.1 --quick --folds 3", "--folds needs whole runs"),
         ("verdict --try train.lr=0.1 --target 90", "Did you mean 0.9"),
         ("ablate --order schedule", "Add --cumulative"),
+        ("ablate --target 150%", "from 0% to 100%, not 150%"),
         ("ablate --dry-run --out table.csv", "no result for --out"),
     ],
 )
@@ -78,3 +83,15 @@ def test_ctrl_c_in_the_second_trick_reports_the_first(cli, small_file):
     assert [line.split()[0] for line in lines[2:5]] == ["Trick", "label_smoothing", "ema"]
     (study,) = list_studies()
     assert study.rows[0].reused == 8
+
+
+def test_quality_is_told_once_while_the_timings_wait(capsys):
+    waiting = SimpleNamespace(rows=[SimpleNamespace(notes=[TIMING_WAITS])], summary="It helps.")
+
+    def carry_out(listener):
+        listener.on_update(waiting)
+        listener.on_update(waiting)
+        return SimpleNamespace(has_answer=False, status="finished")
+
+    carry_out_and_report(carry_out, print, dry_run=False, as_json=True)
+    assert capsys.readouterr() == ("", f"It helps. {TIMING_WAITS}\n")

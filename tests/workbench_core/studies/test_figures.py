@@ -88,7 +88,7 @@ def test_a_verdict_fits_a_column_and_shows_its_seeds_and_intervals():
     assert [label.get_text() for label in pairs.get_xticklabels()] == ["Old\n84.00%", "New\n86.00%"]
     assert [[1.2, 0], [2.8, 0]] in lines_of(quality)
     assert quality.get_xlim()[0] < 0 and speed.get_xlim()[1] > 1
-    assert figure.get_supxlabel() == "New: with mixup. Old: without."
+    assert figure.get_supxlabel() == "New: with mixup. Old: without it."
 
 
 @pytest.mark.slow
@@ -124,7 +124,17 @@ def test_a_forest_has_a_row_for_each_trick_even_without_an_answer():
     quality, speed, _ = drawn(figures.forest_figure(rows), "forest").axes
     assert [label.get_text() for label in quality.get_yticklabels()] == [row.tried for row in rows]
     assert [[1.57, -2], [1.63, -2]] in lines_of(speed)
-    assert [text.get_position()[1] for text in speed.texts] == [-1]
+    assert [text.get_text() for text in quality.texts] == ["no answer", "+2.0", "-0.2"]
+    assert speed.texts[0].get_position()[1] == -1
+
+
+@pytest.mark.slow
+def test_a_forest_names_a_failing_arm_and_gives_the_same_run_no_interval():
+    failing = verdict_on("amp", quality=NO_QUALITY.model_copy(update={"verdict": "worse"}))
+    rows = [failing, verdict_on("histograms", 0.84, 0.84, same_run=True)]
+    quality = figures.forest_figure(rows).axes[0]
+    assert quality.texts[0].get_text() == "worse: the new arm fails"
+    assert lines_of(quality)[1:] == [[[0, -1]]]
 
 
 @pytest.mark.slow
@@ -138,6 +148,8 @@ def test_a_staircase_adds_up_scores_and_multiplies_speeds():
     dots = [line for line in lines_of(score) if len(line) == 1]
     assert dots == [[[80, 0]], [[84, -1]], [[83.8, -2]], [[86, -3]]]
     assert [[1.52, -3]] in lines_of(speed)
+    labels = [text.get_text() for text in score.texts]
+    assert labels == ["80.0%", "84.0% (+4.0)", "83.8% (-0.2)", "86.0% (+2.2)"]
 
 
 @pytest.mark.parametrize("below, step", [([], (1, 2)), (["ddp"], None)])

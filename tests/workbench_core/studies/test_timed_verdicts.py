@@ -11,6 +11,7 @@ from workbench_core.spec.experiment.user_code import trust
 from workbench_core.store.run import read_contents
 from workbench_core.studies import figures
 from workbench_core.studies.conduct import add_seeds
+from workbench_core.studies.verdicts import equal_time
 from workbench_core.studies.verdicts.equal_time import Pace, check_equal_time, with_steps
 from workbench_core.studies.verdicts.wording import describe_verdict
 
@@ -67,7 +68,8 @@ def test_slower_steps_reach_a_target_later_within_a_single_epoch(clocked):
     result = json.loads(json.dumps(row.to_json(), allow_nan=False))["time_to_target"]
     assert result["verdict"] == "worse"
     assert [result[name] for name in ("low", "estimate", "high")] == pytest.approx([3, 3, 3])
-    assert "reaches MAE 2.5 later" in " ".join(describe_verdict(row))
+    assert describe_verdict(row)[0].startswith("The arm with tricks.clock.step=3 reaches MAE 2.5 l")
+    assert study.title.startswith("tricks.clock.step=3, target 2.5 (")
     assert not row.time_to_target.timed_apart
     costs = [run.experiment.tricks["clock"].step for run in runs_by_start(study)]
     assert costs == [1, 3, 3, 1]
@@ -76,7 +78,7 @@ def test_slower_steps_reach_a_target_later_within_a_single_epoch(clocked):
     second = verdict_on(one_epoch, {"train.lr": 0}, target=2.5, **QUALITY)
     assert (second.reused, second.time_to_target.verdict) == (2, "worse")
     text = " ".join(describe_verdict(second))
-    assert "the new arm never reaches it" in text and "did not take turns" in text
+    assert "the arm with train.lr=0 never reaches it" in text and "did not take turns" in text
 
 
 @pytest.mark.slow
@@ -104,6 +106,8 @@ def test_a_length_is_fitted_again_if_the_seconds_are_off_and_is_kept_for_more_se
     study = ask_verdict(clocked, {"tricks.clock.later_seeds": 3}, equal="time", **QUALITY)
     first = study.rows[0].equal_time
     assert (first.new_steps, first.new_seconds) == (20, 40)
+    assert study.rows[0].reused == 0
+    assert not any("steps" in run.experiment.name for run in runs_by_start(study))
 
     (row,) = add_seeds(study.id, 1).rows
     assert (row.equal_time.new_steps, row.reused) == (20, 4)
@@ -115,6 +119,20 @@ def test_an_arm_that_cannot_fit_says_so(clocked):
     row = verdict_on(clocked, {"tricks.clock.warm_up": 100}, equal="time", **QUALITY)
     assert (row.equal_time.new_steps, row.equal_time.new_seconds) == (1, 101)
     assert "its first step alone" in " ".join(describe_verdict(row))
+    assert "and 2.52 times the training time," in describe_verdict(row)[0]
+    assert "2.52 times" in figures.verdict_figure(row).get_supxlabel().replace("\n", " ")
+
+
+def test_of_lengths_that_all_miss_the_time_the_closest_is_kept(mlp, monkeypatch):
+    """As on a noisy machine, the new arm takes 2, 1.2 and then 0.4 times the old arm's time."""
+    old = Pace(steps=100, seconds=100, first_step_seconds=1)
+    attempts = [Pace(100, 200, 2), Pace(50, 120, 2), Pace(42, 40, 1)]
+    paces = iter([pace for new in attempts for pace in (old, new)])
+    monkeypatch.setattr(equal_time, "train_in_turns", lambda *_: ([], []))
+    monkeypatch.setattr(Pace, "of", lambda runs: next(paces))
+    arm = mlp.with_values({"train.steps": 100})
+    *_, times = equal_time.train_for_equal_time(None, [arm], [arm], 100, may_refit=True)
+    assert (times.new_steps, times.ratio) == (50, 1.2)
 
 
 def test_what_happens_at_a_step_moves_with_the_length(mlp, runner):

@@ -10,6 +10,7 @@ from workbench_core.studies.numbers import ScoreFormat
 from workbench_core.studies.verdicts import wording
 from workbench_core.studies.verdicts.method import describe_method
 from workbench_core.studies.verdicts.speed import not_timed
+from workbench_core.studies.verdicts.table import verdict_table
 
 FASTER = Speed(estimate=1.31, low=1.27, high=1.36, verdict="better", old=[1] * 16, new=[1] * 16)
 SMALLER = Memory(estimate=0.5, low=0.5, high=0.5, verdict="better", old=4096, new=2048)
@@ -93,6 +94,19 @@ def test_a_written_interval_holds_the_true_one_and_stays_clear_of_zero(low, widt
     assert 0 < written_low <= low * (1 + 1e-8) and written_high >= (low + width) * (1 - 1e-8)
 
 
+def test_a_changed_value_is_compared_with_the_old_one():
+    verdict = row(quality(), trick=None, tried="train.lr=0.1", instead_of="train.lr=0.001")
+    assert "1.2 points higher than with train.lr=0.001:" in wording.describe_headline(verdict)
+    method = describe_method([verdict], VerdictSettings())
+    assert "comparing train.lr=0.1 with train.lr=0.001." in method
+
+
+def test_a_table_has_no_columns_for_timings_that_were_left_out():
+    assert "speed verdict" not in verdict_table([row(quality())])[0]
+    header, cells = verdict_table([row(quality(), speed=FASTER)])
+    assert dict(zip(header, cells, strict=True))["speed"] == 1.31
+
+
 def test_speed_and_memory_follow_the_headline():
     verdict = row(quality(), speed=FASTER, memory=SMALLER)
     assert wording.describe_details(verdict) == [
@@ -116,7 +130,9 @@ def test_the_limit_says_what_would_settle_an_unclear_answer():
     by_samples = unclear(by="samples", more_seeds=2, more_samples=4123)
     assert "4,200 more validation samples or 2 more seeds" in wording.describe_limit(by_samples)
     assert "1 more repeat " in wording.describe_limit(unclear(5, by="seeds", more_seeds=1))
-    assert "neither" in wording.describe_limit(unclear(by="samples"))
+    assert "it would take both" in wording.describe_limit(unclear(by="samples"))
+    clear = row(quality(limit=Limit(by="seeds")))
+    assert wording.describe_limit(clear).startswith("This answer is settled. More seeds would")
     assert wording.advised_seeds([by_seeds, by_samples]) == 7
     assert wording.advised_seeds([by_samples]) is None
 

@@ -1,5 +1,6 @@
 """Verdicts, from real trials and runs."""
 
+from contextlib import suppress
 from statistics import fmean
 
 import numpy as np
@@ -144,6 +145,25 @@ def test_quality_goes_ahead_while_the_queue_trains_and_timing_waits(cli, table, 
     assert "wait until the machine is quiet" in early.notes[0]
     (final,) = study.rows
     assert final.quality == early.quality and final.speed.estimate > 0 and final.notes == []
+
+
+@pytest.mark.slow
+def test_groups_that_a_later_seed_cannot_halve_are_refused_before_any_training(tmp_path, runner):
+    rows = [f"{number % 7},{number % 20},{number % 3 == 0}" for number in range(200)]
+    (tmp_path / "visits.csv").write_text("\n".join(["x,patient,label", *rows]))
+    grouped = on_table(tmp_path / "visits.csv").with_values({"data.group_by": "patient"})
+
+    def can_be_halved(seed):
+        with suppress(InputError):
+            values = {"seed": seed, "data.hold_back": True}
+            return runner.validation_samples(grouped.with_values(values))
+
+    first = next(seed for seed in range(30) if can_be_halved(seed) and not can_be_halved(seed + 1))
+    costs = []
+    listener = Listener(on_cost=costs.append)
+    with pytest.raises(InputError, match="too few samples or groups"):
+        ask_verdict(grouped.with_values({"seed": first}), "best_weights", listener, seeds=2)
+    assert not costs
 
 
 @pytest.mark.slow

@@ -158,10 +158,15 @@ class EqualTime(_Result):
     timed_apart: bool = False
 
     @property
-    def is_equal(self) -> bool:
+    def ratio(self) -> float | None:
+        """The new arm's seconds over the old arm's. None if all of an arm's runs failed."""
         if self.old_seconds is None or self.new_seconds is None:
-            return False
-        return abs(self.new_seconds / self.old_seconds - 1) <= self.TOLERANCE
+            return None
+        return self.new_seconds / self.old_seconds
+
+    @property
+    def is_equal(self) -> bool:
+        return self.ratio is not None and abs(self.ratio - 1) <= self.TOLERANCE
 
 
 class Verdict(_Result):
@@ -171,6 +176,8 @@ class Verdict(_Result):
     """The change in words, or the name of the trick."""
     trick: str | None = None
     """Set when the new arm has this trick on and the old arm has it off."""
+    instead_of: str | None = None
+    """For any other change, the old arm's values in words, unless they are too long to read."""
     on_top_of: list[str] | None = None
     """In a cumulative ablation, the tricks that earlier rows added. Both arms have them."""
     same_run: bool = False

@@ -12,6 +12,12 @@ from workbench_core.studies.figures.style import Style
 from workbench_core.studies.numbers import quality_scale
 from workbench_core.studies.verdicts.timed_wording import describe_target
 
+_WITHOUT_FIGURES = {
+    "better": "better: the old arm fails",
+    "worse": "worse: the new arm fails",
+}
+"""An arm whose runs all fail, or never reach the target, decides a verdict without a figure."""
+
 
 @dataclass(frozen=True)
 class Measure:
@@ -41,7 +47,7 @@ def measures_of(rows: Sequence[AblationRow]) -> list[Measure]:
     scale, unit = quality_scale(rows[0].quality.metric)
     quality = Measure(
         metric_title(rows[0].quality.metric),
-        [row.quality for row in rows],
+        [_drawn_quality(row) for row in rows],
         higher_is_better=all(row.quality.higher_is_better is not False for row in rows),
         is_ratio=False,
         scale=scale,
@@ -59,6 +65,13 @@ def measures_of(rows: Sequence[AblationRow]) -> list[Measure]:
         name = f"Time to {describe_target(first)}"
         measures.insert(0, Measure(name, times, higher_is_better=False))
     return measures or [quality]
+
+
+def _drawn_quality(row: AblationRow) -> Finding:
+    """Arms that are the very same run differ by nothing, so an interval would mislead."""
+    if isinstance(row, Verdict) and row.same_run:
+        return row.quality.model_copy(update={"low": None, "high": None})
+    return row.quality
 
 
 def draw_measure(axes: Axes, measure: Measure, style: Style) -> None:
@@ -83,14 +96,15 @@ def draw_finding(
 ) -> None:
     """Draws each value at `offset + scale * value`. An arrow marks an interval with no end."""
     if finding is None or (finding.estimate is None and finding.low is None):
+        verdict = "unclear" if finding is None else finding.verdict
         axes.text(
             0.5,
             height,
-            "no answer",
+            _WITHOUT_FIGURES.get(verdict, "no answer"),
             transform=axes.get_yaxis_transform(),
             ha="center",
             va="center",
-            color=style.muted,
+            color=style.colour_of(verdict),
             fontsize=style.small_size,
             bbox={"facecolor": style.background, "edgecolor": "none", "pad": 1},
         )

@@ -17,6 +17,8 @@ from workbench_core.studies.figures.style import (
     score_axis,
     wrapped,
 )
+from workbench_core.studies.verdicts.timed_wording import describe_time_given
+from workbench_core.studies.verdicts.wording import describe_old_arm
 
 _HEIGHT_OF_A_MEASURE = 0.72
 _CHARACTERS_PER_INCH = 16
@@ -53,10 +55,10 @@ def verdict_figure(verdict: AblationRow, style: Style = PAPER) -> Figure:
 
 
 def _arms_in_words(verdict: AblationRow) -> str:
-    text = f"New: with {verdict.tried}. Old: without."
+    change = verdict.tried
     if isinstance(verdict, Verdict) and verdict.equal_time:
-        text += " Equal training time."
-    return text
+        change += f" and {describe_time_given(verdict.equal_time)}"
+    return f"New: with {change}. Old: {describe_old_arm(verdict)}."
 
 
 def _draw_pairs(axes: Axes, quality: Quality, style: Style) -> None:

@@ -36,7 +36,21 @@ class Question(Model):
 
     @property
     def title(self) -> str:
-        return f"{self._subject()} ({self.experiment.name})"
+        return f"{', '.join([self._subject(), *self._conditions()])} ({self.experiment.name})"
+
+    def _conditions(self) -> list[str]:
+        """What tells apart the studies of one change."""
+        settings = self.settings
+        conditions = []
+        if settings.folds and self.kind != "folds":
+            conditions.append(f"{settings.folds} folds")
+        if settings.tune_rate:
+            conditions.append("tuned rates")
+        if settings.target is not None:
+            conditions.append(f"target {settings.target:g}")
+        if settings.equal:
+            conditions.append("equal time")
+        return conditions
 
     def _subject(self) -> str:
         match self.kind:

@@ -10,6 +10,8 @@ from workbench_core.spec.experiment.changes import describe_values, differences
 from workbench_core.spec.experiment.experiment import Experiment
 from workbench_core.studies.trial_runner import TrialRunner
 
+_LONGEST_OLD_VALUES = 60
+
 
 @dataclass(frozen=True)
 class Arms:
@@ -44,6 +46,8 @@ class Comparison:
     """Set when the new arm has this trick on and the old arm has it off."""
     on_top_of: list[str] | None = None
     """In a cumulative ablation, the tricks that earlier rows added."""
+    instead_of: str | None = None
+    """The old arm's values of the tried keys, in words."""
 
 
 def arm_key(arm: Experiment) -> str:
@@ -58,8 +62,14 @@ def comparison_of_change(
     """The experiment with the dotted keys in `tried`, against the experiment as it is."""
     arms = arms_for_change(runner, experiment, tried)
     added = [name for name in arms.new.tricks if name not in experiment.tricks]
-    only_switches_on = len(added) == 1 and tried == {f"tricks.{added[0]}": True}
-    return Comparison(arms, describe_values(tried), trick=added[0] if only_switches_on else None)
+    if len(added) == 1 and tried == {f"tricks.{added[0]}": True}:
+        return Comparison(arms, describe_values(tried), trick=added[0])
+    return Comparison(arms, describe_values(tried), instead_of=_old_values(experiment, tried))
+
+
+def _old_values(old: Experiment, tried: Mapping[str, JsonValue]) -> str | None:
+    text = describe_values(differences(old.with_values(tried), old))
+    return text if 0 < len(text) <= _LONGEST_OLD_VALUES else None
 
 
 def comparison_of_trick(runner: TrialRunner, experiment: Experiment, name: str) -> Comparison:

@@ -92,6 +92,7 @@ class _Measurement:
         return Verdict(
             tried=comparison.tried,
             trick=comparison.trick,
+            instead_of=comparison.instead_of,
             on_top_of=comparison.on_top_of,
             same_run=plan.is_same_run,
             speed=timing.speed,

@@ -1,5 +1,6 @@
 """Gives the new arm as many steps as fit into the old arm's seconds of training."""
 
+import math
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from statistics import fmean
@@ -149,11 +150,11 @@ def train_for_equal_time(
 ) -> tuple[Runs, Runs, EqualTime]:
     """Trains all pairs, the new arm for `steps`. If their mean seconds differ, it fits again.
 
-    Only the clock decides on a refit, and never a score.
+    It returns the attempt whose times are closest. Only the clock decides, and never a score.
     """
     usual_steps = _usual_steps(runner, new[0])
-    refits_left = _MOST_REFITS if may_refit else 0
-    while True:
+    attempts: list[tuple[Runs, Runs, EqualTime]] = []
+    for _ in range(1 + _MOST_REFITS if may_refit else 1):
         old_runs, new_runs = train_in_turns(
             runner,
             [with_clock(arm) for arm in old],
@@ -168,10 +169,11 @@ def train_for_equal_time(
             ended_early=pace is not None and pace.steps < steps,
             timed_apart=were_timed_apart(old_runs, new_runs),
         )
-        if wanted is None or pace is None or result.is_equal or not refits_left:
+        if wanted is None or pace is None or result.is_equal:
             return old_runs, new_runs, result
+        attempts.append((old_runs, new_runs, result))
         refitted = pace.steps_within(wanted.seconds)
         if abs(refitted / steps - 1) <= EqualTime.TOLERANCE / 2:
-            return old_runs, new_runs, result  # The length is right, or cannot be any shorter.
+            break  # The length is right, or cannot be any shorter.
         steps = refitted
-        refits_left -= 1
+    return min(attempts, key=lambda attempt: abs(math.log(attempt[2].ratio or 1)))

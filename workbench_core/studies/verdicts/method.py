@@ -33,6 +33,8 @@ def _design(verdicts: Sequence[Verdict], settings: VerdictSettings) -> str:
         return f", starting with no tricks and adding one at a time ({order})"
     if verdicts[0].comparisons > 1:
         return ", by taking away one trick at a time"
+    if verdicts[0].instead_of:
+        return f", comparing {verdicts[0].tried} with {verdicts[0].instead_of}"
     return ""
 
 
@@ -44,9 +46,8 @@ def _training(qualities: Sequence[Quality]) -> str:
     else:
         trained = f"trained on {_range(pairs, 'seed')}"
     if not first.new_seeds:
-        trained += (
-            ", paired by seed with the other arm's" if first.folds else " (the same for both arms)"
-        )
+        trained += " (the same folds and seeds" if first.folds else " (the same"
+        trained += " for both arms)"
     if failed := sum(quality.failed or 0 for quality in qualities):
         trained += (
             f" (leaving out the pairs in which a run failed, {counted(failed, 'run')} in all)"

@@ -18,6 +18,7 @@ from workbench_core.studies.verdicts.arms import (
 from workbench_core.studies.verdicts.equal_time import check_equal_time
 from workbench_core.studies.verdicts.run_plan import (
     are_the_same_run,
+    check_every_split_can_be_halved,
     check_quality_can_be_compared,
     for_whole_runs,
 )
@@ -46,6 +47,7 @@ def plan_rows(runner: TrialRunner, question: Question) -> list[RowPlan]:
     if settings.measures_quality:
         for comparison in comparisons:
             check_quality_can_be_compared(runner, comparison.arms, settings)
+        check_every_split_can_be_halved(runner, [each.arms for each in comparisons], settings)
     if settings.measures_speed and runner.is_quiet():
         runner.wait_until_quiet()  # Only the very first trial of an arm shows its whole warm-up.
     plans: list[RowPlan] = []

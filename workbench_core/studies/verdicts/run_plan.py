@@ -16,6 +16,7 @@ from workbench_core.studies.verdicts.target import check_target
 from workbench_core.studies.verdicts.timed_runs import with_curve
 
 _SEED_RANGE = 2**31
+_SAMPLES_SURE_TO_HALVE = 30
 
 
 def check_quality_can_be_compared(
@@ -41,6 +42,23 @@ def check_quality_can_be_compared(
             "Quality needs a validation split. Raise data.validation, or ask for a quick verdict.",
             "data.validation",
         )
+
+
+def check_every_split_can_be_halved(
+    runner: TrialRunner, every_pair: Sequence[Arms], settings: VerdictSettings
+) -> None:
+    """A few samples or groups can all fall into one half, on any seed. Reading the data says so."""
+    if scored_part(every_pair, settings) != "held_back":
+        return
+    arms = {repr((arm.data, arm.seed)): arm for pair in every_pair for arm in pair.both}
+    for arm in arms.values():
+        runs = scored_runs(arm, settings)
+        if not arm.data.group_by and runner.validation_samples(runs[0]) >= _SAMPLES_SURE_TO_HALVE:
+            continue
+        if settings.tune_rate:
+            runs.append(tuning_run(arm, settings))
+        for run in runs:
+            runner.validation_samples(run.with_values({"data.hold_back": True}))
 
 
 def scored_part(every_pair: Sequence[Arms], settings: VerdictSettings) -> Part:

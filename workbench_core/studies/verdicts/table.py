@@ -8,9 +8,10 @@ Cell = str | float | None
 
 
 def verdict_table(rows: Sequence[AblationRow]) -> list[list[Cell]]:
-    """The first row is the header."""
+    """The first row is the header. Speed and memory get columns only if a row has them."""
+    is_timed = any(row.speed.old for row in rows)
     header: list[Cell] = ["tried"]
-    for part in ("speed", "memory", "quality"):
+    for part in ("speed", "memory", "quality") if is_timed else ("quality",):
         header += _finding_header(part)
     header += ["old score", "new score"]
     has_target = any(_time_to_target(row) for row in rows)
@@ -22,7 +23,7 @@ def verdict_table(rows: Sequence[AblationRow]) -> list[list[Cell]]:
     table = [header]
     for row in rows:
         cells: list[Cell] = [row.tried]
-        for finding in (row.speed, row.memory, row.quality):
+        for finding in (row.speed, row.memory, row.quality) if is_timed else (row.quality,):
             cells += _finding_cells(finding)
         for score in (row.quality.old_score, row.quality.new_score):
             cells.append(score.estimate if score else None)

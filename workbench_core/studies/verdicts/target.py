@@ -34,6 +34,8 @@ def parse_target(text: str, experiment: Experiment) -> float:
             raise InputError(
                 f"{metric_title(task.main_metric)} is not a percentage. Give the target without %."
             )
+        if not 0 <= target <= 100:
+            raise InputError(f"The target must be from 0% to 100%, not {text.strip()}.")
         target = float(Decimal(str(target)) * Decimal(highest) / 100)  # 90.1% is exactly 0.901.
     check_target(experiment, target)
     return target

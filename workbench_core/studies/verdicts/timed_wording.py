@@ -7,7 +7,7 @@ from workbench_core.spec.protocol.verdicts import EqualTime, RunToTarget, TimeTo
 from workbench_core.studies.numbers import metric_name, round_down, round_up
 
 
-def describe_time_to_target(result: TimeToTarget) -> str:
+def describe_time_to_target(result: TimeToTarget, new_arm: str = "the new arm") -> str:
     """The answer to "the same score, how much sooner?", in one or two sentences."""
     goal = describe_target(result)
     if result.pairs_from_start:
@@ -17,13 +17,13 @@ def describe_time_to_target(result: TimeToTarget) -> str:
             "there is no time to compare. Choose a harder target."
         )
     if None in (*result.old, *result.new):
-        return _describe_never(result)
+        return _describe_never(result, new_arm)
     times = f"{_mean_time(result.new)} against {_mean_time(result.old)}"
     ratio = _describe_ratio(result)
     if result.verdict == "unclear":
-        return f"It is unclear which arm reaches {goal} sooner: the new arm takes {times}, {ratio}."
+        return f"It is unclear which arm reaches {goal} sooner: {new_arm} takes {times}, {ratio}."
     when = "sooner" if result.verdict == "better" else "later"
-    return f"The new arm reaches {goal} {when}: it takes {times}, {ratio}."
+    return f"{new_arm[0].upper()}{new_arm[1:]} reaches {goal} {when}: it takes {times}, {ratio}."
 
 
 def describe_target(result: TimeToTarget) -> str:
@@ -33,10 +33,10 @@ def describe_target(result: TimeToTarget) -> str:
     return f"{metric_name(result.metric)} {result.target:g}"
 
 
-def _describe_never(result: TimeToTarget) -> str:
+def _describe_never(result: TimeToTarget, new_arm: str) -> str:
     old = _describe_arm(result, result.old, result.old_runs)
     new = _describe_arm(result, result.new, result.new_runs)
-    text = f"The target is {describe_target(result)}: the new arm {new}, and the old arm {old}."
+    text = f"The target is {describe_target(result)}: {new_arm} {new}, and the old arm {old}."
     if result.estimate is not None:
         return f"{text} On the other seeds, the new arm takes {_describe_ratio(result)}."
     if result.verdict != "unclear":
@@ -88,6 +88,13 @@ def _describe_seconds(seconds: float) -> str:
     return f"{seconds:.3g} s" if seconds < 100 else describe_duration(seconds)
 
 
+def describe_time_given(result: EqualTime) -> str:
+    """What the new arm really had, which is not always what was asked for."""
+    if result.ratio is None or result.is_equal:
+        return "the same training time"
+    return f"{result.ratio:.2f} times the training time"
+
+
 def describe_equal_time(result: EqualTime) -> str:
     def arm(steps: str, seconds: float | None) -> str:
         if seconds is None:
@@ -128,15 +135,15 @@ def _target_notes(result: TimeToTarget) -> list[str]:
 
 
 def _equal_time_notes(result: EqualTime) -> list[str]:
-    if result.old_seconds is None or result.new_seconds is None or result.is_equal:
+    ratio = result.ratio
+    if ratio is None or result.is_equal:
         return []
     if result.new_steps == 1:
         cause = "its first step alone takes that long. Train for longer"
-    elif result.ended_early and result.new_seconds < result.old_seconds:
+    elif result.ended_early and ratio < 1:
         cause = "it ends its runs early"
     else:
         cause = "the timings varied. Longer runs on a quiet machine are steadier"
-    ratio = result.new_seconds / result.old_seconds
     return [f"The times are not equal: the new arm took {ratio:.2f} times as long, as {cause}."]
 
 

@@ -1,8 +1,9 @@
 """Gets the whole runs of each pair of arms, with their rates tuned and lengths fitted if asked."""
 
 import textwrap
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
 
 from workbench_core.spec.catalog.trick_queries import replaces_learning_rate
 from workbench_core.spec.experiment.changes import describe_values, differences
@@ -84,6 +85,7 @@ class ArmTrainer:
         self._runner.announce_cost(untimed, timed, unknown, timing_seconds)
 
     def train(self, planned: Arms) -> ArmRuns:
+        trained_before = set(self._runner.trained)
         if settled := self._settled(planned):
             runs = self._train(settled, may_refit=False)
         else:
@@ -92,7 +94,9 @@ class ArmTrainer:
             self._record.decided(_name_of("arms", planned), _AdjustedArms, lambda: adjusted)
         if self._settings.cumulative:
             self._earlier_steps[arm_key(planned.new)] = runs.arms.new
-        return runs
+        # Fitting a length asks for a run several times, which saves no training.
+        fresh = self._runner.trained - trained_before
+        return replace(runs, old=_not_reused(runs.old, fresh), new=_not_reused(runs.new, fresh))
 
     def _settled(self, planned: Arms) -> Arms | None:
         """The arms as they will be trained. None if they have yet to be tuned or fitted."""
@@ -148,11 +152,20 @@ class ArmTrainer:
         """Runs are named for what they are: one study's old arm may be another's new arm."""
         experiment = self._record.question.experiment
         changed = differences(without_observers(experiment), without_observers(arm))
+        if self._settings.equal:  # The length may yet be fitted again.
+            changed = {key: value for key, value in changed.items() if key != "train.steps"}
         name = textwrap.shorten(describe_values(changed), _LONGEST_NAME, placeholder=" …")
         return [
             run.with_values({"name": f"{name or experiment.name}, seed {run.seed}"})
             for run in scored_runs(arm, self._settings)
         ]
+
+
+def _not_reused(runs: Runs, fresh: Collection[Path]) -> Runs:
+    return [
+        replace(run, reused=False) if isinstance(run, WholeRun) and run.path in fresh else run
+        for run in runs
+    ]
 
 
 def _name_of(decision: str, planned: Arms) -> str:

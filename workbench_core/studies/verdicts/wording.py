@@ -31,6 +31,7 @@ from workbench_core.studies.verdicts.clauses import (
 from workbench_core.studies.verdicts.timed_wording import (
     describe_equal_time,
     describe_target,
+    describe_time_given,
     describe_time_to_target,
     timed_notes,
 )
@@ -46,8 +47,15 @@ _SOONER = {
 
 
 def describe_verdict(row: AblationRow) -> list[str]:
-    """The answer in one sentence, followed by the sentences that qualify it."""
-    return [describe_headline(row), *describe_details(row)]
+    """The answer, followed by the sentences that qualify it."""
+    return [*_answer(row), *describe_details(row)]
+
+
+def describe_old_arm(row: AblationRow) -> str:
+    """Such as "without it" or "with train.lr=0.001"."""
+    if isinstance(row, Verdict) and row.instead_of:
+        return f"with {row.instead_of}"
+    return "without it" if row.trick else "without that change"
 
 
 def describe_headline(row: AblationRow) -> str:
@@ -58,8 +66,8 @@ def describe_headline(row: AblationRow) -> str:
     if row.on_top_of is not None:
         subject += " added"
     if row.equal_time:
-        subject += " and the same training time"
-    without = "without it" if row.trick else "without that change"
+        subject += f" and {describe_time_given(row.equal_time)}"
+    without = describe_old_arm(row)
     if row.same_run:
         return f"{subject}, {same_run_clause(row.quality)}."
     if row.quality.old is not None:
@@ -68,32 +76,32 @@ def describe_headline(row: AblationRow) -> str:
 
 
 def describe_answer(row: AblationRow) -> str:
-    """The headline, and how much sooner the target is reached if that was asked."""
+    """How much sooner the target is reached if that was asked, and then the headline."""
+    return " ".join(_answer(row))
+
+
+def _answer(row: AblationRow) -> list[str]:
     if isinstance(row, Verdict) and row.time_to_target:
-        return f"{describe_headline(row)} {describe_time_to_target(row.time_to_target)}"
-    return describe_headline(row)
+        new_arm = f"the arm with {row.trick or row.tried}"
+        return [describe_time_to_target(row.time_to_target, new_arm), describe_headline(row)]
+    return [describe_headline(row)]
 
 
 def describe_details(row: AblationRow) -> list[str]:
-    """The sentences that follow the headline."""
-    sentences = [*_on_time(row), describe_costs(row), describe_limit(row), *_caveats(row)]
+    """The sentences that follow the answer."""
+    sentences = [_on_equal_time(row), describe_costs(row), describe_limit(row), *_caveats(row)]
     return [sentence for sentence in sentences if sentence]
 
 
 def describe_remarks(row: AblationRow) -> list[str]:
-    """The sentences on training time, on warm-up, and on what the figures leave out."""
-    return [*_on_time(row), *_caveats(row)]
+    """The sentences on equal time, on warm-up, and on what the figures leave out."""
+    return [sentence for sentence in (_on_equal_time(row), *_caveats(row)) if sentence]
 
 
-def _on_time(row: AblationRow) -> list[str]:
-    if isinstance(row, Unanswered):
-        return []
-    sentences = []
-    if row.time_to_target:
-        sentences.append(describe_time_to_target(row.time_to_target))
-    if row.equal_time:
-        sentences.append(describe_equal_time(row.equal_time))
-    return sentences
+def _on_equal_time(row: AblationRow) -> str:
+    if isinstance(row, Verdict) and row.equal_time:
+        return describe_equal_time(row.equal_time)
+    return ""
 
 
 def _caveats(row: AblationRow) -> list[str]:
@@ -132,12 +140,12 @@ def describe_limit(row: AblationRow) -> str:
     sample = "sample" if quality.folds else "validation sample"
     more = {seed: limit.more_seeds, sample: roughly(limit.more_samples or 0)}
     scarce, other = (seed, sample) if limit.by == "seeds" else (sample, seed)
-    cause = f"The number of {scarce}s limits this answer"
     if quality.verdict != "unclear" or negligible_bound(quality):
-        return f"{cause}: more of them would narrow the interval most."
+        return f"This answer is settled. More {scarce}s would narrow its interval most."
+    cause = f"The number of {scarce}s limits this answer"
     needed = [counted(count, f"more {noun}") for noun in (scarce, other) if (count := more[noun])]
     if not needed:
-        return f"{cause}, and neither more {seed}s nor more {sample}s alone would settle it."
+        return f"{cause} most, but it would take both more {seed}s and more {sample}s to settle it."
     return f"{cause}: if the difference is real, about {' or '.join(needed)} would settle it."
 
 
