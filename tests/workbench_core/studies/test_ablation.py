@@ -13,7 +13,7 @@ from workbench_core.studies.listener import Listener
 from workbench_core.studies.statistics import paired_ratio
 from workbench_core.studies.verdicts.ablation import cumulative_order
 from workbench_core.studies.verdicts.table import verdict_table
-from workbench_core.studies.verdicts.wording import describe_verdict
+from workbench_core.studies.verdicts.wording import describe_ablation, describe_verdict
 
 pytestmark = pytest.mark.usefixtures("short_timings")
 
@@ -156,4 +156,5 @@ def test_a_staircase_joins_up_with_equal_time_tuned_rates_a_target_and_added_see
     assert (further.cost.runs, further.cost.reused) == (3, 3)
     cells = dict(zip(*verdict_table([above]), strict=True))
     assert cells["new steps"] == above.equal_time.new_steps and "time to target" in cells
-    assert "60% accuracy" in describe_verdict(above)[1]
+    assert "60% accuracy" in describe_verdict(above)[0]
+    assert "the time to 60% accuracy" in describe_ablation([above])

@@ -9,7 +9,7 @@ Cell = str | float | None
 
 def verdict_table(rows: Sequence[AblationRow]) -> list[list[Cell]]:
     """The first row is the header. Speed and memory get columns only if a row has them."""
-    is_timed = any(row.speed.old for row in rows)
+    is_timed = any(isinstance(row, Verdict) and row.speed.old for row in rows)
     header: list[Cell] = ["tried"]
     for part in ("speed", "memory", "quality") if is_timed else ("quality",):
         header += _finding_header(part)

@@ -1,9 +1,10 @@
 """Puts verdicts into sentences, the same way for the window and the command line."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from workbench_core.spec.protocol.verdicts import (
     AblationRow,
+    Direction,
     Finding,
     Memory,
     Quality,
@@ -175,27 +176,35 @@ def describe_briefly(row: AblationRow) -> str:
 
 
 def describe_ablation(rows: Sequence[AblationRow]) -> str:
-    """One sentence on a whole ablation: on quality if that was measured, and otherwise on speed."""
+    """One sentence on a whole ablation: on any target, and on quality or else on speed."""
     if not rows:
         return "No row is finished."
+    findings = []
+    times = {row.tried: row.time_to_target for row in rows if isinstance(row, Verdict)}
+    if first := next(filter(None, times.values()), None):
+        sooner = {name: time.verdict for name, time in times.items() if time}
+        findings.append(_sum_up(f"the time to {describe_target(first)}", sooner))
     if any(map(_answers_quality, rows)):
-        what = metric_name(rows[0].quality.metric)
-        verdicts = {row.tried: row.quality.verdict for row in rows}
+        quality = {row.tried: row.quality.verdict for row in rows}
+        findings.append(_sum_up(metric_name(rows[0].quality.metric), quality))
     else:
-        what = "speed"
-        verdicts = {row.tried: row.speed.verdict for row in rows}
-    clauses = []
-    for direction in ("better", "worse"):
-        if names := [name for name, verdict in verdicts.items() if verdict == direction]:
-            clauses.append(f"{direction} with {', '.join(names)}")
+        findings.append(_sum_up("speed", {row.tried: row.speed.verdict for row in rows}))
     planned = max((row.comparisons for row in rows if isinstance(row, Verdict)), default=0)
     tricks = counted(len(rows), "trick")
     if len(rows) < planned:
         tricks = f"the first {len(rows)} of {planned} tricks"
     how = "Adding" if rows[0].on_top_of is not None else "Taking away"
+    return f"{how} {tricks}, one at a time, shows {'; and '.join(findings)}."
+
+
+def _sum_up(what: str, verdicts: Mapping[str, Direction]) -> str:
+    clauses = []
+    for direction in ("better", "worse"):
+        if names := [name for name, verdict in verdicts.items() if verdict == direction]:
+            clauses.append(f"{direction} with {', '.join(names)}")
     if not clauses:
-        return f"{how} {tricks}, one at a time, shows no clear change in {what}."
-    return f"{how} {tricks}, one at a time, shows that {what} is {', and '.join(clauses)}."
+        return f"no clear change in {what}"
+    return f"that {what} is {', and '.join(clauses)}"
 
 
 def describe_quality(quality: Quality) -> str:
