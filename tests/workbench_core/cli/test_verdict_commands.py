@@ -43,7 +43,6 @@ def test_a_verdict_prints_its_json_and_saves_a_table_and_a_figure(cli, small_fil
         ("verdict --try train.lr=0.1 --quick --folds 3", "--folds needs whole runs"),
         ("verdict --try train.lr=0.1 --target 90", "Did you mean 0.9"),
         ("ablate --order schedule", "Add --cumulative"),
-        ("ablate --target 150%", "from 0% to 100%, not 150%"),
         ("ablate --dry-run --out table.csv", "no result for --out"),
     ],
 )

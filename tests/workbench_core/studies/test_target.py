@@ -58,7 +58,7 @@ def test_a_target_is_a_score_or_a_percentage(task, text, target):
     ("task", "text", "message"),
     [
         ("classification", "90", r"from 0 to 1.*Did you mean 0\.9, or 90%\?"),
-        ("classification", "120%", "from 0 to 1"),
+        ("classification", "120%", "from 0% to 100%, not 120%"),
         ("classification", "nan", "must be a score"),
         ("classification", "high", "must be a score"),
         ("regression", "5%", "MAE is not a percentage"),

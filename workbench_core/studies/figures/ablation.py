@@ -153,7 +153,7 @@ def _draw_stairs(axes: Axes, measure: Measure, steps: Sequence[Step], style: Sty
     if corners:
         axes.plot(*zip(*corners, strict=True), color=style.new, linewidth=1, zorder=1)
     axes.margins(x=0.08)
-    axes.xaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
+    axes.xaxis.set_major_locator(MaxNLocator("auto", steps=[1, 2, 5, 10]))
     axes.ticklabel_format(axis="x", useOffset=False)
 
 
