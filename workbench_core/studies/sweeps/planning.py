@@ -123,7 +123,9 @@ def _compared_part(plan: SweepPlan, experiment: Experiment) -> Part:
     """A sweep over seeds alone chooses nothing, so it reports on all that its runs left unused."""
     if plan.varied_keys:
         return "choosing"
-    return "held_back" if chooses_on_validation(experiment) else "all"
+    # Such a sweep may still give its search a key with a single value.
+    fixed = {key: each[0] for key, each in plan.search.items() if isinstance(each, list)}
+    return "held_back" if chooses_on_validation(experiment.with_values(fixed)) else "all"
 
 
 def _refuse_keys_varied_twice(grid: Space, search: Space, seeds: int) -> None:

@@ -7,10 +7,10 @@ import pytest
 
 from tests.support.sweeps import finish, plan_of, planned_jobs
 from workbench_core import InputError
-from workbench_core.spec.protocol.sweeps import Range
+from workbench_core.spec.protocol.sweeps import Range, SweepPlan
 from workbench_core.studies.runner import job_experiment
 from workbench_core.studies.search import suggest_values
-from workbench_core.studies.sweeps.planning import parse_space
+from workbench_core.studies.sweeps.planning import parse_space, plan_sweep
 
 
 def test_lists_and_ranges_are_parsed():
@@ -76,3 +76,9 @@ def test_only_runs_that_choose_by_validation_hold_half_of_it_back():
     for trick, part in (("mixup", "all"), ("best_weights", "held_back")):
         jobs = planned_jobs(plan_of([f"tricks.{trick}=true"], seeds=2))
         assert [job.part for job in jobs] == [part, part]
+
+
+@pytest.mark.parametrize("given_as", ["grid", "search"])
+def test_a_single_value_that_chooses_by_validation_is_scored_on_held_back_samples(small, given_as):
+    plan = SweepPlan(seeds=2, **{given_as: {"tricks.best_weights": [True]}})
+    assert {job.part for job in plan_sweep(small, plan, study="s")} == {"held_back"}
