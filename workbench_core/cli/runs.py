@@ -100,11 +100,12 @@ def _with_sort_key(keys: list[str], sort: str) -> list[str]:
 
 
 def _table(found: list[RunSummary], keys: list[str]) -> list[list[object]]:
-    table: list[list[object]] = [["Name", "Status", "Steps", "Score", "Tags", *keys, "File"]]
+    """The settings come last, so that a script finds the other columns in fixed places."""
+    table: list[list[object]] = [["Name", "Status", "Steps", "Score", "Tags", "File", *keys]]
     for run in found:
         cells = [setting_cell(setting_of(run.settings, key)) for key in keys]
         tags = ", ".join(run.tags)
-        table.append([run.name, run.status, run.steps, run.value, tags, *cells, str(run.path)])
+        table.append([run.name, run.status, run.steps, run.value, tags, str(run.path), *cells])
     return table
 
 

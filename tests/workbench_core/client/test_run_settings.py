@@ -66,7 +66,7 @@ def test_the_command_sorts_by_a_setting(fit, cli, tmp_path):
         fit({"train.batch_size": size, "train.steps": 1, "model.source": "mlp"})
     shutil.copy(__file__, tmp_path / "damaged.h5")
     printed = cli("runs", tmp_path, "--sort=train.batch_size", "--out", tmp_path / "t.csv").wait()
-    assert printed.out.splitlines()[0].split()[-2:] == ["train.batch_size", "File"]
+    assert printed.out.splitlines()[0].split()[-2:] == ["File", "train.batch_size"]
     with (tmp_path / "t.csv").open() as file:
         assert [row["train.batch_size"] for row in csv.DictReader(file)] == ["9", "16", "100", ""]
     assert "train.lr" in cli("runs", tmp_path, "--sort=train.rl").wait(2).err
