@@ -24,6 +24,7 @@ TRIAL = {
     "samples": 200,
     "peak_bytes": None,
     "idle": {"tf32": "It needs a GPU."},
+    "left_out": [],
 }
 CHILD_EXAMPLES = {
     messages.ProgressUpdate: {"progress": ["Reading the data", 1, 2]},
