@@ -20,7 +20,7 @@ from workbench_core.studies.conduct import add_seeds
 from workbench_core.studies.jobs import JobFolder
 from workbench_core.studies.listener import Listener
 from workbench_core.studies.saved.files import list_studies
-from workbench_core.studies.verdicts.arms import arms_for_change
+from workbench_core.studies.verdicts.arms import arms_for_change, comparison_of_change
 from workbench_core.studies.verdicts.method import describe_method
 from workbench_core.studies.verdicts.table import verdict_table
 from workbench_core.studies.verdicts.wording import describe_briefly, describe_verdict
@@ -259,3 +259,9 @@ def test_every_task_gets_a_verdict_on_its_runs_own_scores(task, task_data):
     assert sorted(quality.old + quality.new) == pytest.approx(sorted(scores), rel=1e-5)
     assert quality.low <= quality.estimate <= quality.high
     assert "95% interval" in describe_verdict(study.rows[0])[0]
+
+
+def test_the_old_arm_is_named_by_the_key_that_was_tried(runner, small):
+    mlp = small.with_values({"model.source": "mlp"})
+    comparison = comparison_of_change(runner, mlp, {"model.source": "small-cnn"})
+    assert comparison.instead_of == "model.source=mlp"

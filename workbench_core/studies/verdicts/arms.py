@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 
 from pydantic import JsonValue
 
+from workbench_core.client.run_settings import flat_settings
 from workbench_core.spec.experiment.changes import describe_values, differences
 from workbench_core.spec.experiment.experiment import Experiment
 from workbench_core.studies.trial_runner import TrialRunner
@@ -68,7 +69,11 @@ def comparison_of_change(
 
 
 def _old_values(old: Experiment, tried: Mapping[str, JsonValue]) -> str | None:
-    text = describe_values(differences(old.with_values(tried), old))
+    changed = differences(old.with_values(tried), old)
+    settings = flat_settings(old.to_table())
+    if changed and tried.keys() <= settings.keys():  # Such as model.source, not the whole model.
+        changed = {key: settings[key] for key in tried}
+    text = describe_values(changed)
     return text if 0 < len(text) <= _LONGEST_OLD_VALUES else None
 
 
