@@ -1,6 +1,7 @@
-"""Makes tests that run side by side share the cores. pytest reads this before torch is imported."""
+"""Sets up the processes that run the tests. pytest reads this before torch is imported."""
 
 import os
+import signal
 
 # Threads that spin while they wait would starve those of the other test.
 os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
@@ -9,3 +10,6 @@ os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
 # at 19, so starting from 18 keeps the worker close to the tests, and still below them.
 if hasattr(os, "nice"):
     os.nice(max(18 - os.nice(0), 0))
+
+# A shell makes its background jobs ignore Ctrl-C, and the commands under test would inherit that.
+signal.signal(signal.SIGINT, signal.default_int_handler)
