@@ -12,6 +12,7 @@ import numpy as np
 from workbench_core.backend.data.dataset import SplitDataset
 from workbench_core.backend.data.loaders.base import usable_cores
 from workbench_core.backend.data.problems import BadSample, problem
+from workbench_core.backend.data.reading import reading_of
 from workbench_core.backend.data.splits import SPLITS
 from workbench_core.spec.protocol.base import Progress
 from workbench_core.spec.protocol.data import AuditReport, ImageSizes, LeakedCopy, SampleProblem
@@ -77,6 +78,7 @@ def audit(dataset: SplitDataset, progress: Progress) -> AuditReport:
             *dataset.targets.audit_warnings(class_counts["train"]),
             *_duplicate_warnings(dataset, duplicates, len(leaks)),
         ],
+        reading=reading_of(dataset),
     )
 
 

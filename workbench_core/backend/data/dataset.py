@@ -45,6 +45,7 @@ class SplitDataset:
 
     options: DataOptions
     seed: int
+    task: str
     listing: Listing
     inputs: Inputs
     train: np.ndarray
@@ -181,7 +182,7 @@ def open_dataset(
         *_option_warnings(listing, reader, options),
     ]
     details = inputs.details() | listing.targets.prepare(train, inputs.shape)
-    return SplitDataset(options, seed, listing, inputs, train, val, test, warnings, details)
+    return SplitDataset(options, seed, task, listing, inputs, train, val, test, warnings, details)
 
 
 def read_source(source: str, options: DataOptions, task: str, progress: Progress) -> Listing:

@@ -10,6 +10,7 @@ from workbench_core.backend.data.stores import JoinedStore, Store
 from workbench_core.backend.data.targets.base import Targets
 from workbench_core.errors import InputError
 from workbench_core.spec.protocol.data import SampleProblem
+from workbench_core.spec.protocol.reading import ColumnReading, Ignored
 
 
 @dataclass
@@ -34,6 +35,16 @@ class Listing:
     """
     fitted_to: Callable[[np.ndarray], "Listing"] | None = None
     """Lists the source again for other training samples, if the reader learns from those."""
+    layouts: list[str] = field(default_factory=list)
+    """A phrase for each source that says how it is laid out, such as "class folders"."""
+    looks_like: str | None = None
+    """The name of another task, if the source suits that one better than it does the reader's."""
+    columns: list[ColumnReading] = field(default_factory=list)
+    """The role of each column, if the source is a table."""
+    notes: list[str] = field(default_factory=list)
+    """Sentences on how the source was read. Whatever is doubtful belongs in `warnings`."""
+    ignored: list[Ignored] = field(default_factory=list)
+    """What the source holds that is not used, and is no fault. Faults belong in `problems`."""
 
 
 def join(listings: list[Listing]) -> Listing:
@@ -55,4 +66,9 @@ def join(listings: list[Listing]) -> Listing:
         [each for part in listings for each in part.problems],
         [warning for part in listings for warning in part.warnings],
         tuple(name for part in listings for name in part.options_used),
+        layouts=[layout for part in listings for layout in part.layouts],
+        looks_like=first.looks_like,
+        columns=first.columns,
+        notes=[note for part in listings for note in part.notes],
+        ignored=[each for part in listings for each in part.ignored],
     )

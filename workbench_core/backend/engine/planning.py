@@ -9,6 +9,7 @@ from pydantic_core import to_jsonable_python
 from workbench_core.backend.data.loaders.choice import choose
 from workbench_core.backend.engine.setup import Setup
 from workbench_core.backend.models.request import BuiltModel
+from workbench_core.spec.experiment.data_options import NEWEST_RULES
 from workbench_core.spec.experiment.experiment import model_key
 from workbench_core.spec.protocol.plan import InputScaling, LoaderChoice, ModelNotes, Plan
 
@@ -35,7 +36,9 @@ def make_plan(setup: Setup) -> Plan:
 
 def _choices(setup: Setup, loader: str) -> dict[str, JsonValue]:
     """What each `auto` and each model template came to. A resumed run reuses these."""
+    rules = setup.experiment.data.rules
     choices: dict[str, object] = {
+        "data.rules": NEWEST_RULES if rules == "auto" else rules,
         "data.loader": loader,
         **setup.loader.choices,
         "train.device": str(setup.train_state.device),

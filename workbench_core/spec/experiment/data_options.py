@@ -12,6 +12,8 @@ from workbench_core.spec.experiment.user_code import absolute
 
 LOADERS = ("fast", "dataloader", "dali")
 MOST_FOLDS = 1000
+NEWEST_RULES = 2
+"""The number of today's rules for reading data. Raise it when a release corrects a reader."""
 
 TABLE_OPTIONS = ("label_column", "path_column", "ignore_columns", "decimal")
 IMAGE_OPTIONS = ("image_size", "channels")
@@ -211,6 +213,14 @@ class DataOptions(Options):
         advanced=True,
         branch=True,
     )
+    rules: Auto | Literal[1, 2] = option(
+        "auto",
+        "Which release's rules the data is read by. 'auto' is the newest. A run records the "
+        "number, so that it reads its data in the same way after a reader has been corrected.",
+        label="Reading rules",
+        advanced=True,
+        editor="none",
+    )
 
     @classmethod
     def parse(cls, table: Any, where: str) -> Self:
@@ -233,6 +243,11 @@ class DataOptions(Options):
                 f"from 1 to {self.folds}, or raise data.folds.",
                 "data.fold",
             )
+
+    @property
+    def first_rules(self) -> bool:
+        """Whether the data is read as the first release read it, for one of its runs."""
+        return self.rules == 1
 
     def seed_of_split(self, seed: int) -> int:
         """The seed that splits the data of an experiment whose own seed is `seed`."""

@@ -98,7 +98,10 @@ def parse_experiment(
 def experiment_of(facts: Mapping[str, Any], pinned: bool = False) -> Experiment:
     """A run's experiment. If `pinned`, each `auto` is replaced by what the run chose for it."""
     experiment = parse_experiment(facts["experiment"], copies=facts.get("files"))
-    return experiment.with_values(facts["plan"]["choices"]) if pinned else experiment
+    if not pinned:
+        return experiment
+    # The first release did not number its rules for reading data.
+    return experiment.with_values({"data.rules": 1} | facts["plan"]["choices"])
 
 
 def check_saveable(path: Path) -> None:

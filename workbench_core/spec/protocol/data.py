@@ -5,6 +5,7 @@ from pathlib import Path
 
 from workbench_core.spec.protocol.base import ExperimentField, Model, Request
 from workbench_core.spec.protocol.images import EncodedImage
+from workbench_core.spec.protocol.reading import Reading
 
 
 class DataSummary(Model):
@@ -19,6 +20,7 @@ class DataSummary(Model):
     warnings: list[str]
     origin: list[str]
     """A description of each source that Trickbench generates itself."""
+    reading: Reading
 
 
 @dataclass(frozen=True)
@@ -113,6 +115,7 @@ class AuditReport(Model):
     problems: list[SampleProblem]
     leaks: list[list[LeakedCopy]]
     warnings: list[str]
+    reading: Reading
 
 
 @dataclass(frozen=True)

@@ -135,6 +135,10 @@ class Inputs(ABC):
 
     # Looking at the data.
 
+    def notes(self) -> Iterator[str]:
+        """Sentences on how the samples are taken, such as the range of their pixels."""
+        yield from ()
+
     def picture(self, sample: np.ndarray) -> np.ndarray | None:
         """Height x width x channels in uint8, or None if this kind cannot be pictured."""
         return None

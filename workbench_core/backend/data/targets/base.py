@@ -83,6 +83,10 @@ class Targets(ABC):
 
     # Looking at the data.
 
+    def notes(self) -> Iterator[str]:
+        """Sentences on how the targets are taken, such as the share of pixels that is ignored."""
+        yield from ()
+
     def class_name(self, index: int) -> str:
         """The name of a sample's one class, or "" if it has no such thing."""
         return ""

@@ -15,6 +15,7 @@ from workbench_core.backend.data.order import epoch_order
 from workbench_core.backend.data.preprocessing import Preprocessing
 from workbench_core.backend.data.problems import BadSample
 from workbench_core.backend.data.race import race
+from workbench_core.backend.data.reading import reading_of
 from workbench_core.backend.engine.hardware import choose_device
 from workbench_core.backend.service import dataset_cache
 from workbench_core.backend.service.dataset_cache import preprocessing_for
@@ -67,6 +68,7 @@ def summarise_data(request: DataSummaryRequest, progress: Progress) -> DataSumma
         loader=unsupported_reason(loader, dataset) or f"The loader will be {loader}. {reason}",
         warnings=dataset.warnings,
         origin=[GENERATED[name] for name in request.experiment.data.sources if name in GENERATED],
+        reading=reading_of(dataset),
     )
 
 
