@@ -11,6 +11,7 @@ from workbench_core.backend.data.targets.base import Targets
 from workbench_core.errors import InputError
 from workbench_core.spec.protocol.data import SampleProblem
 from workbench_core.spec.protocol.reading import ColumnReading, Ignored
+from workbench_core.spec.protocol.samples import Cell
 
 
 @dataclass
@@ -45,6 +46,8 @@ class Listing:
     """Sentences on how the source was read. Whatever is doubtful belongs in `warnings`."""
     ignored: list[Ignored] = field(default_factory=list)
     """What the source holds that is not used, and is no fault. Faults belong in `problems`."""
+    cells_of: Callable[[int], list[Cell]] | None = None
+    """Gives a sample's cells as its file has them, which are shown in place of its features."""
 
 
 def join(listings: list[Listing]) -> Listing:

@@ -17,12 +17,14 @@ from workbench_core.backend.data.augment_plan import AugmentPlan
 from workbench_core.backend.data.problems import BadSample
 from workbench_core.backend.data.scaling import Scaling
 from workbench_core.backend.data.stores import Store
+from workbench_core.backend.data.views import InputView
 from workbench_core.errors import InputError
 from workbench_core.spec.catalog.augmentations import KEY, Operation
 from workbench_core.spec.catalog.snippets import Snippet
 from workbench_core.spec.experiment.data_options import DataOptions
 from workbench_core.spec.protocol.base import Progress
 from workbench_core.spec.protocol.data import SampleProblem
+from workbench_core.spec.protocol.samples import Cell
 
 Details = dict[str, JsonValue]
 """JSON values that a model must know of its data. Each kind of input or target has its own keys."""
@@ -142,6 +144,16 @@ class Inputs(ABC):
     def picture(self, sample: np.ndarray) -> np.ndarray | None:
         """Height x width x channels in uint8, or None if this kind cannot be pictured."""
         return None
+
+    def view(self, sample: np.ndarray) -> InputView:
+        """What the sample browser shows of a sample, which `resized` has been applied to."""
+        picture = self.picture(sample)
+        if picture is not None:
+            return InputView(picture=picture)
+        values = sample.ravel()
+        names = self.columns or [f"value {number + 1}" for number in range(len(values))]
+        pairs = zip(names, values, strict=False)
+        return InputView(cells=[Cell(name=name, text=f"{value:.7g}") for name, value in pairs])
 
     def size_of(self, sample: np.ndarray) -> tuple[int, int] | None:
         """A stored sample's height and width, or None if this kind has none."""

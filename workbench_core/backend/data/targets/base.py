@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import ClassVar
 
@@ -12,6 +13,8 @@ from torch import Tensor
 from workbench_core.backend.data.affine import Transforms
 from workbench_core.backend.data.batch import Batch
 from workbench_core.backend.data.inputs.base import Details
+from workbench_core.backend.data.problems import BadSample
+from workbench_core.backend.data.views import TargetView
 from workbench_core.errors import InputError
 from workbench_core.spec.catalog.snippets import Snippet
 
@@ -90,6 +93,18 @@ class Targets(ABC):
     def class_name(self, index: int) -> str:
         """The name of a sample's one class, or "" if it has no such thing."""
         return ""
+
+    def view(self, index: int) -> TargetView:
+        """What the sample browser shows of a sample's target. Raises `BadSample`."""
+        return TargetView(caption=self.class_name(index))
+
+    def has_class(self, class_index: int) -> np.ndarray:
+        """Whether the class occurs in each sample. Override it if `classes_in` reads files."""
+        found = np.zeros(len(self.labels), bool)
+        for index in range(len(found)):
+            with suppress(BadSample):
+                found[index] = class_index in self.classes_in(index)
+        return found
 
     def class_counts(self, samples: np.ndarray) -> np.ndarray:
         """How many terms of the loss each class has in `samples`: samples, pixels or the like."""

@@ -77,6 +77,9 @@ class ClassLabels(Targets):
     def class_name(self, index: int) -> str:
         return self.classes[self.labels[index]]
 
+    def has_class(self, class_index: int) -> np.ndarray:
+        return self.labels == class_index
+
     def class_counts(self, samples: np.ndarray) -> np.ndarray:
         return np.bincount(self.labels[samples], minlength=len(self.classes))
 

@@ -9,6 +9,7 @@ from torch import Tensor
 from workbench_core.backend.data.affine import Transforms
 from workbench_core.backend.data.inputs.base import Details
 from workbench_core.backend.data.targets.base import Targets
+from workbench_core.backend.data.views import TargetView
 from workbench_core.errors import InputError
 from workbench_core.spec.catalog.snippets import Snippet
 
@@ -43,6 +44,9 @@ class Values(Targets):
         self, inputs: Tensor, samples: np.ndarray, transforms: Transforms
     ) -> tuple[Tensor, Tensor]:
         return inputs, torch.from_numpy(self._standardised[samples])
+
+    def view(self, index: int) -> TargetView:
+        return TargetView(caption=f"{self.values[index]:.10g}")
 
     def arrays(self, samples: list[int], count: int) -> dict[str, np.ndarray]:
         return {"values": self._standardised}
