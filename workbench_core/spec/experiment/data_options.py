@@ -1,7 +1,7 @@
 """The options of an experiment's `[data]` table."""
 
 from pathlib import Path
-from typing import Any, Literal, Self
+from typing import Any, Literal, Self, get_args
 
 from workbench_core.errors import InputError, suggest
 from workbench_core.spec.catalog import bundled
@@ -15,7 +15,18 @@ MOST_FOLDS = 1000
 NEWEST_RULES = 2
 """The number of today's rules for reading data. Raise it when a release corrects a reader."""
 
-TABLE_OPTIONS = ("label_column", "path_column", "ignore_columns", "decimal")
+ColumnType = Literal["numbers", "words", "booleans", "dates"]
+
+TABLE_OPTIONS = (
+    "label_column",
+    "label_columns",
+    "path_column",
+    "id_column",
+    "ignore_columns",
+    "column_types",
+    "date_order",
+    "decimal",
+)
 IMAGE_OPTIONS = ("image_size", "channels")
 MASK_OPTIONS = ("ignore_index",)
 TEXT_OPTIONS = ("vocabulary", "max_tokens")
@@ -111,6 +122,18 @@ class DataOptions(Options):
         "The name or number of the table's column that holds the classes or the values to predict.",
         advanced=True,
     )
+    label_columns: tuple[str, ...] = option(
+        (),
+        "The table's columns of 0 and 1 that hold the labels, one column for each class.",
+        advanced=True,
+        editor="words",
+    )
+    id_column: str = option(
+        "auto",
+        "The name or number of the table's column that names each row. It is no feature, and "
+        "predictions repeat it.",
+        advanced=True,
+    )
     path_column: str = option(
         "auto",
         "The name or number of the table's column that holds the image files.",
@@ -123,6 +146,15 @@ class DataOptions(Options):
     )
     ignore_columns: tuple[str, ...] = option(
         (), "The columns of a table that are not used as features.", advanced=True, editor="words"
+    )
+    column_types: dict[str, ColumnType] = option(
+        {},
+        "Makes each named column a feature of 'numbers', 'words', 'booleans' or 'dates', whatever "
+        "it was guessed to be.",
+        advanced=True,
+    )
+    date_order: Auto | Literal["day_first", "month_first"] = option(
+        "auto", "Whether a table's date such as 03/04/2020 is in April or in March.", advanced=True
     )
     decimal: Auto | Literal[".", ","] = option(
         "auto", "The decimal mark of a table's numbers.", label="Decimal mark", advanced=True
@@ -225,9 +257,15 @@ class DataOptions(Options):
     @classmethod
     def parse(cls, table: Any, where: str) -> Self:
         operations = parse_operations(as_table(table, where).get("augment", ()))
+        _check_column_types(table.get("column_types", {}))
         parsed = super().parse({**table, "augment": ()}, where)
         parsed._check_fold()
         return parsed.model_copy(update={"augment": operations})
+
+    def __hash__(self) -> int:
+        """Listings are cached by their options. A dict has no hash, so its pairs stand for it."""
+        values = (frozenset(each.items()) if isinstance(each, dict) else each for _, each in self)
+        return hash(tuple(values))
 
     def _check_fold(self) -> None:
         if self.folds == "off":
@@ -268,6 +306,17 @@ class DataOptions(Options):
         if len(set(sources)) < len(sources):
             raise InputError("data.source lists a source twice. Remove one.", "data.source")
         return self.model_copy(update={"source": sources if len(sources) > 1 else sources[0]})
+
+
+def _check_column_types(types: object) -> None:
+    known = get_args(ColumnType)
+    for name, kind in as_table(types, "data.column_types").items():
+        if kind not in known:
+            raise InputError(
+                f"data.column_types gives '{name}' the type {repr(kind)[:80]}. Use one of: "
+                f"{', '.join(known)}.",
+                "data.column_types",
+            )
 
 
 def _anchored(source: str, folder: Path | None) -> str:
