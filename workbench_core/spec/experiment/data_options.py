@@ -30,7 +30,16 @@ TABLE_OPTIONS = (
 IMAGE_OPTIONS = ("image_size", "channels")
 MASK_OPTIONS = ("ignore_index",)
 TEXT_OPTIONS = ("vocabulary", "max_tokens")
-SPECIFIC_OPTIONS = (*TABLE_OPTIONS, *IMAGE_OPTIONS, *MASK_OPTIONS, *TEXT_OPTIONS)
+FOLDER_OPTIONS = ("layout", "name_pattern")
+ARRAY_OPTIONS = ("array_kind",)
+SPECIFIC_OPTIONS = (
+    *FOLDER_OPTIONS,
+    *ARRAY_OPTIONS,
+    *TABLE_OPTIONS,
+    *IMAGE_OPTIONS,
+    *MASK_OPTIONS,
+    *TEXT_OPTIONS,
+)
 """The options that apply to some data only. Setting one that does not apply draws a warning."""
 
 
@@ -107,6 +116,26 @@ class DataOptions(Options):
     )
     channels: Literal[1, 3] | Auto = option(
         "auto", "Use 1 for grey and 3 for colour. 'auto' looks at the images.", advanced=True
+    )
+    layout: Auto | Literal["class_folders", "file_names", "table"] = option(
+        "auto",
+        "Where the labels of a folder of images come from: the folders that the images lie in, "
+        "the images' own names, or a table beside them.",
+        label="Labels from",
+        advanced=True,
+    )
+    name_pattern: str = option(
+        "",
+        "For labels in file names, a regular expression whose first group is the class, such as "
+        "^([a-z]+)_ . If it is empty, the class is the name without its numbers.",
+        advanced=True,
+    )
+    array_kind: Auto | Literal["features", "images", "signals", "ids"] = option(
+        "auto",
+        "What the samples of an NPY, NPZ or HDF5 array are. 'auto' goes by their shape, and takes "
+        "whole numbers as ids if the model starts with an embedding.",
+        label="Array holds",
+        advanced=True,
     )
     max_bad: float = option(
         0.1,

@@ -2,10 +2,40 @@
 
 from collections.abc import Sequence
 
+from workbench_core.spec.catalog.tasks import TASKS
 from workbench_core.spec.protocol.data import AuditReport, ImageSizes
+from workbench_core.spec.protocol.reading import ColumnReading, Reading
 
 _MOST_CHANNELS_SHOWN = 8
 _MOST_COPIES_SHOWN = 5
+
+
+def describe_reading(reading: Reading) -> list[str]:
+    """The lines that state the layout, the task that the data looks like, and the notes."""
+    lines = [f"Layout: {layout}." for layout in dict.fromkeys(reading.layouts)]
+    lines.append(f"Looks like: {TASKS.get(reading.task).title}.")
+    return lines + reading.notes
+
+
+def describe_role(column: ColumnReading) -> str:
+    """Such as "feature (words)"."""
+    return f"{column.role} ({column.holds})" if column.holds else column.role
+
+
+def describe_ignored(reading: Reading) -> list[str]:
+    """A line for each part of the source that is not used."""
+    return [f"{each.what}: {each.reason}" for each in reading.ignored]
+
+
+def conclusion(report: AuditReport) -> str:
+    """Says that there are no problems only if nothing was doubtful, unreadable or leaked."""
+    found = []
+    for count, noun in ((len(report.warnings), "warning"), (len(report.problems), "problem")):
+        if count:
+            found.append(f"{count:,} {noun}" if count == 1 else f"{count:,} {noun}s")
+    if found:
+        return f"Found {' and '.join(found)}."
+    return "No problems found."
 
 
 def describe_audit(report: AuditReport) -> list[str]:

@@ -1,8 +1,9 @@
 """How the data was read: what the Data panel and `check-data` state before any training."""
 
+from dataclasses import dataclass
 from typing import Literal
 
-from workbench_core.spec.protocol.base import Model
+from workbench_core.spec.protocol.base import ExperimentField, Model, Request
 
 Role = Literal["label", "feature", "file", "id", "split", "group", "ignored"]
 
@@ -40,3 +41,10 @@ class Reading(Model):
     ignored: list[Ignored]
     options: list[str]
     """The names of the options in `[data]` that can correct a guess about this kind of data."""
+
+
+@dataclass(frozen=True)
+class TaskGuessRequest(Request[str | None]):
+    """Asks which other task the data looks like, if any. It works on data that was refused."""
+
+    experiment: ExperimentField
