@@ -1,5 +1,6 @@
 """The options of an experiment's `[data]` table."""
 
+import codecs
 from pathlib import Path
 from typing import Any, Literal, Self, get_args
 
@@ -12,6 +13,7 @@ from workbench_core.spec.experiment.user_code import absolute
 
 LOADERS = ("fast", "dataloader", "dali")
 MOST_FOLDS = 1000
+_ESCAPING_CODECS = ("idna", "punycode", "unicode-escape", "raw-unicode-escape")
 NEWEST_RULES = 2
 """The number of today's rules for reading data. Raise it when a release corrects a reader."""
 
@@ -29,13 +31,15 @@ TABLE_OPTIONS = (
 )
 IMAGE_OPTIONS = ("image_size", "channels")
 MASK_OPTIONS = ("ignore_index",)
-TEXT_OPTIONS = ("vocabulary", "max_tokens")
+TEXT_OPTIONS = ("sentence_columns", "vocabulary", "max_tokens")
+FILE_OPTIONS = ("encoding", "delimiter", "quoted_cells", "sheet")
 FOLDER_OPTIONS = ("layout", "name_pattern")
 ARRAY_OPTIONS = ("array_kind",)
 SPECIFIC_OPTIONS = (
     *FOLDER_OPTIONS,
     *ARRAY_OPTIONS,
     *TABLE_OPTIONS,
+    *FILE_OPTIONS,
     *IMAGE_OPTIONS,
     *MASK_OPTIONS,
     *TEXT_OPTIONS,
@@ -188,12 +192,39 @@ class DataOptions(Options):
     decimal: Auto | Literal[".", ","] = option(
         "auto", "The decimal mark of a table's numbers.", label="Decimal mark", advanced=True
     )
+    encoding: str = option(
+        "auto",
+        "The encoding of a table or a text file, by Python's name for it, such as cp1252 or "
+        "shift_jis. 'auto' reads UTF-8, UTF-16 and UTF-32, and refuses any other.",
+        advanced=True,
+    )
+    delimiter: Auto | Literal[",", ";", "|", "tab", "space"] = option(
+        "auto", "What separates the cells of a table that is saved as text.", advanced=True
+    )
+    sheet: str = option(
+        "auto",
+        "The name or number of the workbook's sheet that holds the table.",
+        advanced=True,
+    )
     ignore_index: int | Auto | Literal["none"] = option(
         "auto",
         "Mask pixels of this value are left out of the loss. 'auto' is 255, unless masks hold "
         "only 0 and 255.",
         low=0,
         high=65_535,
+        advanced=True,
+    )
+    sentence_columns: tuple[str, ...] = option(
+        (),
+        "The names or numbers of two columns: that of the sentences, and that of their "
+        "translations. If it is empty, they are found by their names and contents.",
+        advanced=True,
+        editor="words",
+    )
+    quoted_cells: Auto | Literal["yes", "no"] = option(
+        "auto",
+        "Whether quotation marks around a tab-separated sentence were added by the program that "
+        "saved it, and are removed. With 'no', they belong to the sentence.",
         advanced=True,
     )
     vocabulary: int = option(
@@ -289,6 +320,7 @@ class DataOptions(Options):
         _check_column_types(table.get("column_types", {}))
         parsed = super().parse({**table, "augment": ()}, where)
         parsed._check_fold()
+        _check_encoding(parsed.encoding)
         return parsed.model_copy(update={"augment": operations})
 
     def __hash__(self) -> int:
@@ -346,6 +378,22 @@ def _check_column_types(types: object) -> None:
                 f"{', '.join(known)}.",
                 "data.column_types",
             )
+
+
+def _check_encoding(name: str) -> None:
+    if name == "auto":
+        return
+    try:
+        "a".encode(name)  # This refuses codecs that are not for text, such as zip.
+        is_known = codecs.lookup(name).name not in _ESCAPING_CODECS
+    except (LookupError, ValueError):
+        is_known = False
+    if not is_known:
+        raise InputError(
+            f"data.encoding is {repr(name)[:80]}, which is no encoding of text files. Use Python's "
+            "name for one, such as cp1252 (Western Windows), cp1251, gb18030 or shift_jis.",
+            "data.encoding",
+        )
 
 
 def _anchored(source: str, folder: Path | None) -> str:
