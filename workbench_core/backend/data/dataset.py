@@ -13,6 +13,7 @@ import numpy as np
 import torch
 
 from workbench_core.backend.data import keyed
+from workbench_core.backend.data.framing import Frame
 from workbench_core.backend.data.generated import generated
 from workbench_core.backend.data.halves import group_numbers, is_held_back, refuse_empty_half
 from workbench_core.backend.data.inputs.base import Details, Inputs
@@ -167,6 +168,8 @@ def open_dataset(
         raise InputError(str(error), error.key or "data.source") from None
     if options.group_by and listing.groups is None:
         raise InputError("data.group_by needs every source to be a table.", "data.group_by")
+    if listing.targets.spatial:
+        listing.targets.frame = Frame(inputs.shape[1], inputs.shape[2], options.resize)
     splits = split_listing(listing, parts, options, split_seed)
     train, val, test = splits
     if not len(train):

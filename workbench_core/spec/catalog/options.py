@@ -34,6 +34,7 @@ def option(
     editor: str | None = None,
     when: tuple[str, ...] = (),
     names: Callable[[], tuple[str, ...]] | None = None,
+    pair: tuple[str, str] | None = None,
 ) -> Any:
     """Declare a field of an `Options` class.
 
@@ -45,6 +46,8 @@ def option(
     - `when` names another option, followed by the values of it under which this one applies.
     - `names` returns the only values allowed. It is called each time that they are needed, so it
       can be the `names` of a registry that grows later.
+    - `pair` names the two numbers of an option that takes a list of two, such as a height and a
+      width.
     """
     extra: dict[str, Any] = {
         "low": low,
@@ -55,6 +58,7 @@ def option(
         "editor": editor,
         "when": when,
         "names": names,
+        "pair": pair,
     }
     return Field(default, title=label, description=help, json_schema_extra=extra)
 
@@ -79,6 +83,7 @@ class OptionSpec:
     editor: str | None
     when: tuple[str, ...]
     names: Callable[[], tuple[str, ...]] | None
+    pair: tuple[str, str] | None
 
     @property
     def choices(self) -> tuple[Any, ...]:
@@ -89,7 +94,10 @@ class OptionSpec:
     def expects(self) -> str:
         """The allowed values in words, such as "a whole number from 1 to 64 or 'auto'"."""
         allowed = [repr(choice) for choice in self.choices]
-        if self.kind is not None:
+        if self.pair is not None:
+            allowed.insert(0, f"[{', '.join(self.pair)}]")
+        takes_only_a_pair = self.pair is not None and self.kind is tuple
+        if self.kind is not None and not takes_only_a_pair:
             kind = _KIND_IN_WORDS.get(self.kind, "a list")
             if self.low is not None and self.high is not None:
                 kind += f" from {self.low:.10g} to {self.high:.10g}"

@@ -29,7 +29,7 @@ TABLE_OPTIONS = (
     "date_order",
     "decimal",
 )
-IMAGE_OPTIONS = ("image_size", "channels")
+IMAGE_OPTIONS = ("image_size", "resize", "channels")
 MASK_OPTIONS = ("ignore_index",)
 TEXT_OPTIONS = ("sentence_columns", "vocabulary", "max_tokens")
 FILE_OPTIONS = ("encoding", "delimiter", "quoted_cells", "sheet")
@@ -55,12 +55,19 @@ class DataOptions(Options):
         "A bundled dataset, a download, a folder or a file. A list joins sources by class name.",
         editor="source",
     )
-    image_size: int | Auto = option(
+    image_size: int | tuple[int, int] | Auto = option(
         "auto",
-        "The side, in pixels, of the square that images are resized to. 'auto' keeps small images "
-        "as they are, and uses 64 for large images or mixed sizes.",
+        "The size, in pixels, that images are resized to: the side of a square, or a height and a "
+        "width. 'auto' keeps small images as they are, and uses 64 for large images or mixed "
+        "sizes.",
         low=1,
         high=4096,
+        pair=("height", "width"),
+    )
+    resize: Literal["squash", "crop", "pad"] = option(
+        "squash",
+        "How an image of other proportions is fitted to image_size. 'squash' stretches it, 'crop' "
+        "keeps its centre, and 'pad' keeps all of it between black bars.",
     )
     validation: float = option(
         0.1,

@@ -59,8 +59,10 @@ class Images(Inputs):
             most = max(shape[0] for shape in shapes)
             channels = most if options.channels == "auto" else options.channels
         sizes = {shape[1:] for shape in shapes}
-        if options.image_size != "auto":
+        if isinstance(options.image_size, int):
             size: tuple[int, ...] = (options.image_size, options.image_size)
+        elif options.image_size != "auto":
+            size = options.image_size
         elif len(sizes) > 1 or max(map(max, sizes)) > _AUTO_SIDE:
             size = (_AUTO_SIDE, _AUTO_SIDE)
         else:

@@ -12,6 +12,7 @@ from torch import Tensor
 
 from workbench_core.backend.data.affine import Transforms
 from workbench_core.backend.data.batch import Batch
+from workbench_core.backend.data.framing import Frame
 from workbench_core.backend.data.inputs.base import Details
 from workbench_core.backend.data.problems import BadSample
 from workbench_core.backend.data.views import TargetView
@@ -38,6 +39,8 @@ class Targets(ABC):
     """The lines of an exported script that take the results of `arrays()` out of `arrays`."""
     script_batch: ClassVar[Snippet]
     """The lines that make `targets` from `inputs`, `samples` and, if `spatial`, `transforms`."""
+    frame: Frame
+    """How images are fitted to the model's input. Spatial targets get it before `prepare`."""
 
     def __init__(self, count: int, classes: Sequence[str] = (), digest: bytes = b"") -> None:
         self.classes = list(classes)
