@@ -122,6 +122,8 @@ def with_channels(pixels: np.ndarray, channels: int) -> np.ndarray:
     """Converts grey, RGB or RGBA pixels to 1 or 3 channels."""
     if pixels.shape[2] == channels:
         return pixels
+    if pixels.shape[2] not in (1, 3, 4) or channels not in (1, 3):
+        raise BadSample(f"its number of channels is {pixels.shape[2]}, not {channels}")
     return to_pixels(Image.fromarray(pixels[..., 0] if pixels.shape[2] == 1 else pixels), channels)
 
 
@@ -142,17 +144,30 @@ def to_uint8(array: np.ndarray) -> np.ndarray:
     )
 
 
-def channels_last(images: np.ndarray) -> np.ndarray:
-    """Makes images count x height x width x channels. Channels may come first, last or never."""
+def channels_last(images: np.ndarray, channels: int | str = "auto") -> np.ndarray:
+    """A view of count x height x width x channels. Channels may come first, last or never.
+
+    `channels` is the value of `data.channels`. If only one of the two axes has that length, and
+    neither has that of grey or colour, it is taken for the channels.
+    """
     if images.ndim == 3:
         return images[..., None]
-    if images.ndim == 4 and images.shape[3] in (1, 3):
-        return images
-    if images.ndim == 4 and images.shape[1] in (1, 3):
-        return images.transpose(0, 2, 3, 1)
-    if images.ndim == 4 and images.shape[3] == 4:
-        return images
-    raise BadSample(f"a sample of shape {images.shape[1:]} is not a grey, RGB or RGBA image")
+    if images.ndim != 4:
+        raise BadSample(f"a sample of shape {images.shape[1:]} is not an image")
+    return (
+        images.transpose(0, 2, 3, 1) if channels_come_first(images.shape[1:], channels) else images
+    )
+
+
+def channels_come_first(shape: tuple[int, ...], channels: int | str = "auto") -> bool:
+    """Whether a sample of three axes is channels x height x width. See `channels_last`."""
+    first, middle, last = shape
+    for usual in ((1, 3), (channels,), (4,)):
+        if last in usual or first in usual:
+            return last not in usual
+    if first == middle or middle == last:  # Images are often square, even with many channels.
+        return first != middle
+    return first < last
 
 
 def resize(pixels: np.ndarray, height: int, width: int) -> np.ndarray:

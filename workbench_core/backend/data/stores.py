@@ -14,6 +14,7 @@ from pathlib import Path
 import numpy as np
 
 from workbench_core.backend.data import images
+from workbench_core.backend.data.conversion import Conversion, own_channels
 
 MOST_FILES_HASHED = 5000
 MOST_BYTES_HASHED = 2**28
@@ -48,6 +49,16 @@ class Store(ABC):
         """The sample's shape in the model's order of axes, read as cheaply as possible."""
         return self.read(index, 0).shape
 
+    def raw(self, index: int) -> np.ndarray | None:
+        """An image's values before they are converted, as height x width x channels of any type.
+
+        It is None for a sample that no `Conversion` applies to. Raises `BadSample`.
+        """
+        return None
+
+    def convert_by(self, conversion: Conversion) -> None:  # noqa: B027 - only images need it
+        """Sets how `read` turns the values of `raw` into 8-bit pixels."""
+
     def file(self, index: int) -> str | None:
         """The image file that holds this sample alone, if there is one."""
         return None
@@ -61,10 +72,25 @@ class Store(ABC):
         return np.full(len(self), int.from_bytes(self.digest[:7]), np.int64)
 
 
-def image_header(pixels: np.ndarray) -> tuple[int, int, int]:
-    """The channels, height and width of stored pixels. An alpha channel does not count."""
-    height, width, channels = pixels.shape
-    return min(channels, 3), height, width
+class ImageStore(Store):
+    """Images whose values may be of any type. A subclass supplies `raw`, and this converts them."""
+
+    conversion = Conversion()
+
+    @abstractmethod
+    def raw(self, index: int) -> np.ndarray: ...
+
+    def convert_by(self, conversion: Conversion) -> None:
+        self.conversion = conversion
+
+    def header(self, index: int) -> tuple[int, ...]:
+        raw = self.raw(index)
+        channels = min(raw.shape[2], 3) if self.conversion.first_rules else own_channels(raw)
+        return channels, *raw.shape[:2]
+
+    def read(self, index: int, channels: int, at_least: int = 0) -> np.ndarray:
+        raw = self.raw(index)
+        return self.conversion.apply(raw, channels or raw.shape[2])
 
 
 class ArrayStore(Store):
@@ -92,15 +118,11 @@ class ArrayStore(Store):
         return hashlib.sha256(self.array.data).digest()
 
 
-class ImageArrayStore(ArrayStore):
-    """Images in memory, as count x height x width x channels in uint8."""
+class ImageArrayStore(ImageStore, ArrayStore):
+    """Images in memory, as count x height x width x channels of any type."""
 
-    def header(self, index: int) -> tuple[int, ...]:
-        return image_header(self.array[index])
-
-    def read(self, index: int, channels: int, at_least: int = 0) -> np.ndarray:
-        pixels = self.array[index]
-        return images.with_channels(pixels, channels) if channels else pixels
+    def raw(self, index: int) -> np.ndarray:
+        return self.array[index]
 
 
 class FileStore(Store):
@@ -185,6 +207,14 @@ class JoinedStore(Store):
     def read(self, index: int, channels: int, at_least: int = 0) -> np.ndarray:
         store, inner = self._locate(index)
         return store.read(inner, channels, at_least)
+
+    def raw(self, index: int) -> np.ndarray | None:
+        store, inner = self._locate(index)
+        return store.raw(inner)
+
+    def convert_by(self, conversion: Conversion) -> None:
+        for store in self._stores:
+            store.convert_by(conversion)
 
     def stamps(self) -> np.ndarray:
         return np.concatenate([store.stamps() for store in self._stores])

@@ -29,7 +29,7 @@ TABLE_OPTIONS = (
     "date_order",
     "decimal",
 )
-IMAGE_OPTIONS = ("image_size", "resize", "channels")
+IMAGE_OPTIONS = ("image_size", "resize", "channels", "pixel_range")
 MASK_OPTIONS = ("ignore_index",)
 TEXT_OPTIONS = ("sentence_columns", "vocabulary", "max_tokens")
 FILE_OPTIONS = ("encoding", "delimiter", "quoted_cells", "sheet")
@@ -125,27 +125,19 @@ class DataOptions(Options):
         label="Hold back half",
         advanced=True,
     )
-    channels: Literal[1, 3] | Auto = option(
-        "auto", "Use 1 for grey and 3 for colour. 'auto' looks at the images.", advanced=True
-    )
-    layout: Auto | Literal["class_folders", "file_names", "table"] = option(
+    channels: int | Auto = option(
         "auto",
-        "Where the labels of a folder of images come from: the folders that the images lie in, "
-        "the images' own names, or a table beside them.",
-        label="Labels from",
+        "How many channels the model sees: 1 for grey, 3 for colour, or any other number. Images "
+        "that have more give their first ones. 'auto' looks at the images.",
+        low=1,
+        high=4096,
         advanced=True,
     )
-    name_pattern: str = option(
-        "",
-        "For labels in file names, a regular expression whose first group is the class, such as "
-        "^([a-z]+)_ . If it is empty, the class is the name without its numbers.",
-        advanced=True,
-    )
-    array_kind: Auto | Literal["features", "images", "signals", "ids"] = option(
+    pixel_range: tuple[float, float] | tuple[tuple[float, float], ...] | Auto = option(
         "auto",
-        "What the samples of an NPY, NPZ or HDF5 array are. 'auto' goes by their shape, and takes "
-        "whole numbers as ids if the model starts with an embedding.",
-        label="Array holds",
+        "The pixel values that become black and white, as [low, high], or a list of such pairs "
+        "with one for each channel. 'auto' keeps 8-bit images as they are, and finds the range of "
+        "others from the training images.",
         advanced=True,
     )
     max_bad: float = option(
@@ -327,6 +319,7 @@ class DataOptions(Options):
         _check_column_types(table.get("column_types", {}))
         parsed = super().parse({**table, "augment": ()}, where)
         parsed._check_fold()
+        parsed._check_pixel_range()
         _check_encoding(parsed.encoding)
         return parsed.model_copy(update={"augment": operations})
 
@@ -349,6 +342,24 @@ class DataOptions(Options):
                 f"from 1 to {self.folds}, or raise data.folds.",
                 "data.fold",
             )
+
+    def _check_pixel_range(self) -> None:
+        ranges = self.pixel_ranges
+        if self.pixel_range != "auto" and not (ranges and all(low < high for low, high in ranges)):
+            raise InputError(
+                "data.pixel_range must be [low, high] with low below high, such as [0, 4095].",
+                "data.pixel_range",
+            )
+
+    @property
+    def pixel_ranges(self) -> tuple[tuple[float, float], ...]:
+        """`pixel_range` as a tuple of pairs, even if there is only one. It is empty for 'auto'."""
+        match self.pixel_range:
+            case "auto":
+                return ()
+            case (float() as low, float() as high):
+                return ((low, high),)
+        return tuple(pair for pair in self.pixel_range if isinstance(pair, tuple))
 
     @property
     def first_rules(self) -> bool:

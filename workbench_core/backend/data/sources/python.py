@@ -16,7 +16,7 @@ from workbench_core.backend.data.listing import Listing
 from workbench_core.backend.data.order import evenly_spaced
 from workbench_core.backend.data.problems import BadSample
 from workbench_core.backend.data.splits import TRAIN
-from workbench_core.backend.data.stores import Store, image_header
+from workbench_core.backend.data.stores import Store
 from workbench_core.backend.data.targets.labels import ClassLabels
 from workbench_core.errors import InputError, TrickbenchError
 from workbench_core.spec.experiment import user_code
@@ -59,7 +59,10 @@ class DatasetStore(Store):
 
     def header(self, index: int) -> tuple[int, ...]:
         sample = self.read(index, 0)
-        return sample.shape if self.holds_features else image_header(sample)
+        if self.holds_features:
+            return sample.shape
+        height, width, channels = sample.shape
+        return 3 if channels == 4 else channels, height, width  # A fourth is transparency.
 
     def read(self, index: int, channels: int, at_least: int = 0) -> np.ndarray:
         sample, _ = self.item(index)
