@@ -72,7 +72,9 @@ class ImagesView(View):
         pixels = table["pixels"][row]
         if "caption" in table.columns():
             text = table["caption"][row].decode("utf-8", "replace")
-            return Picture(pixels, ((text, self.theme.text),), text) if text else Picture(pixels)
+            colours = {"✓": self.theme.good, "✗": self.theme.error}
+            lines = [(line, colours.get(line[:1], self.theme.text)) for line in text.splitlines()]
+            return Picture(pixels, tuple(lines), text)
         label = classes[table["label"][row]]
         prediction = classes[table["prediction"][row]]
         confidence = f"{table['confidence'][row]:.0%}"

@@ -12,9 +12,7 @@ from workbench_core.backend.data.splits import (
     TRAIN,
     VAL,
     grouped_folds,
-    hold_out,
     hold_out_groups,
-    stratified_folds,
     take_share,
 )
 from workbench_core.errors import InputError
@@ -42,31 +40,29 @@ def split_listing(
         assigned[_folds(listing, pool, options.folds, seed)[options.fold - 1]] = VAL
     train, val, test = (np.flatnonzero(assigned == split) for split in (TRAIN, VAL, TEST))
     if options.share < 1 and len(train):
-        train = take_share(train, listing.targets.labels, options.share, seed)
+        train = take_share(train, listing.targets.strata, options.share, seed)
     return Splits(train, val, test)
 
 
 def _held_out(listing: Listing, parts: list[Listing], share: float, seed: int) -> np.ndarray:
     """Sources with no validation split of their own give up a share of their training samples."""
-    labels = listing.targets.labels
     lacks_val = np.concatenate([np.full(len(p.splits), VAL not in p.splits) for p in parts])
     pool = np.flatnonzero(lacks_val & (listing.splits == TRAIN))
     if not share or not len(pool):
         return pool[:0]
     if listing.groups is None:
-        return hold_out(pool, labels, share, seed)
+        return listing.targets.hold_out(pool, share, seed)
     groups = np.unique(listing.groups, return_inverse=True)[1]
-    return hold_out_groups(pool, labels, groups, share, seed)
+    return hold_out_groups(pool, listing.targets.strata, groups, share, seed)
 
 
 def _folds(listing: Listing, pool: np.ndarray, count: int, seed: int) -> list[np.ndarray]:
-    labels = listing.targets.labels
     if listing.groups is None:
         _require_enough(len(pool), "samples", count)
-        return stratified_folds(pool, labels, count, seed)
+        return listing.targets.folds(pool, count, seed)
     groups = np.unique(listing.groups, return_inverse=True)[1]
     _require_enough(len(np.unique(groups[pool])), "groups", count)
-    return grouped_folds(pool, labels, groups, count, seed)
+    return grouped_folds(pool, listing.targets.strata, groups, count, seed)
 
 
 def _require_enough(found: int, noun: str, folds: int) -> None:

@@ -12,6 +12,7 @@ from torch import Tensor
 from workbench_core.backend.data.halves import is_held_back
 from workbench_core.backend.tasks.base import Tables, Tally, Task, ValidationOutput
 from workbench_core.backend.tasks.metrics import Mean, Metric
+from workbench_core.spec.protocol.inference import LabelScore
 from workbench_core.store.sample_scores import Part, SampleScores
 
 
@@ -98,6 +99,10 @@ class Validation:
         """The main metric for each sample, in each part that has any."""
         found = {part: self.sample_scores(part=part) for part in get_args(Part)}
         return {part: scores for part, scores in found.items() if scores is not None}
+
+    def label_scores(self) -> list[LabelScore]:
+        """The scores on each label, if the task has any."""
+        return self._task.label_scores(self._raw, self._task.dataset.groups[self.samples])
 
     def pictures(self) -> Tables:
         """What the monitor shows of this validation."""

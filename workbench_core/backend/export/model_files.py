@@ -59,6 +59,8 @@ def _write_and_compare(trained: TrainedModel, kind: str, path: Path) -> tuple[fl
         "classes": json.dumps(trained.classes),
         "preprocessing": json.dumps(trained.preprocessing()),
     }
+    if trained.task.activation:
+        metadata["activation"] = json.dumps(trained.task.activation)
     example = torch.rand(2, *trained.model_shape, generator=generator)
     reloaded = _WRITERS[kind](trained, example, metadata, path)
     differences = []

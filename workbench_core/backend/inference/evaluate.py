@@ -130,7 +130,10 @@ def _evaluate_metrics(
         assert by_sample is not None
         intervals[name] = metric_bounds(task.entry, name, by_sample)
     scored = _describe(trained.experiment, preprocessing.dataset, split, validation.samples)
-    return MetricEvaluation(**scored.model_dump(), metrics=metrics, intervals=intervals)
+    labels = validation.label_scores()
+    return MetricEvaluation(
+        **scored.model_dump(), metrics=metrics, intervals=intervals, labels=labels
+    )
 
 
 def _nothing_readable(split: str) -> InputError:

@@ -24,6 +24,7 @@ from workbench_core.spec.catalog.tasks import TASKS
 from workbench_core.spec.experiment.experiment import Experiment
 from workbench_core.spec.experiment.faults import Fix
 from workbench_core.spec.experiment.nodes import Node
+from workbench_core.spec.protocol.inference import LabelScore
 
 Models = Mapping[str, Callable[..., Any]]
 """The models by name. In training, tricks may have wrapped them."""
@@ -161,6 +162,13 @@ class Task(ABC):
     """Whether `predict` can make new samples from what `noise` returns."""
     legend = ""
     """The caption of the task's pictures in the monitor."""
+    activation = ""
+    """The function that turns the model's outputs into probabilities, which model files name."""
+    weighs_positives = False
+    """Whether a class's weight sets its positives against its negatives.
+
+    Otherwise it sets the class against the others, and the loss is divided by the sum of weights.
+    """
 
     def __init__(
         self, experiment: Experiment, schema: Schema, preprocessing: Preprocessing | None = None
@@ -206,6 +214,10 @@ class Task(ABC):
         generator = torch.Generator().manual_seed(0)
         return (torch.randn(2, *self.input_shape(model), generator=generator),)
 
+    def example_targets(self, outputs: Tensor) -> Tensor:
+        """Made-up targets of the right shape and type, from the model's `outputs`."""
+        return outputs.argmax(dim=1) if self.schema.classes else outputs
+
     def check_output(self, model: str, shape: tuple[int, ...]) -> None:  # noqa: B027
         """Raises `InputError` unless an output of that shape suits the loss."""
 
@@ -222,6 +234,24 @@ class Task(ABC):
     @abstractmethod
     def loss(self, models: Models, batch: Batch) -> Loss:
         """Runs the forward pass on a training micro-batch."""
+
+    def smoothed_target(self, device: torch.device) -> Tensor:
+        """The probabilities that the loss aims at for one label, as label smoothing's evidence.
+
+        At zero logits, the gradient of cross-entropy is 1 / classes minus those probabilities.
+        """
+        classes = self.outputs("main")
+        logits = torch.zeros(1, classes, device=device, requires_grad=True)
+        first_class = logits.argmax(dim=1)
+        if self.dataset.targets.one_class_each:
+            loss = self.loss(
+                {"main": lambda _: logits}, {"inputs": None, "targets": first_class}
+            ).sum
+        else:
+            loss = self.objective.cross_entropy(logits, first_class)
+        loss.backward()
+        assert logits.grad is not None
+        return 1 / classes - logits.grad[0]
 
     def unmet_need(self, needs: Collection[Capability]) -> str | None:
         """Why a trick with those `needs` cannot be used in this experiment, if it cannot.
@@ -251,6 +281,13 @@ class Task(ABC):
         """The metrics that are not means, from each batch's `ValidationOutput.raw`, in order."""
         return {}
 
+    def label_scores(self, raw: list[Any], groups: np.ndarray) -> list[LabelScore]:
+        """The scores on each label that `evaluate` adds to the metrics, if the task has any.
+
+        `groups` has the group of each sample in `raw`.
+        """
+        return []
+
     def visualize(self, raw: list[Any]) -> Tables:
         """What the monitor shows of a validation, from each batch's `ValidationOutput.raw`."""
         return {}
@@ -260,6 +297,12 @@ class Task(ABC):
     def noise(self, samples: np.ndarray) -> Tensor:
         """The inputs from which a task that `generates_samples` makes those numbered samples."""
         raise NotImplementedError
+
+    def caption_titles(self) -> list[str]:
+        """The column titles for the first `lines` of predictions that are shown as a table."""
+        if self.schema.classes:
+            return ["Top class", "Next"]
+        return [column.capitalize() for column in self.columns]
 
     @abstractmethod
     def predict(

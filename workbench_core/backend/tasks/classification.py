@@ -15,7 +15,7 @@ from workbench_core.backend.tasks.base import (
     tallied,
 )
 from workbench_core.backend.tasks.drawing import to_pictures
-from workbench_core.backend.tasks.heads import linear_head
+from workbench_core.backend.tasks.heads import as_heads, linear_head
 from workbench_core.backend.tasks.script_parts import ScriptParts
 from workbench_core.errors import InputError
 from workbench_core.spec.catalog.snippets import IMPORT_F, Snippet
@@ -27,18 +27,15 @@ TOP_CLASSES = 5
 """How many of the likeliest classes a prediction's caption lists."""
 
 
-def _heads(output: Tensor | tuple[Tensor, ...]) -> tuple[Tensor, ...]:
-    return output if isinstance(output, tuple) else (output,)
-
-
 class Classification(Task):
     """If the model has several outputs, each learns the classes and the first one predicts."""
 
     columns = ("label", "confidence")
     accepts_several_outputs = True
+    activation = "softmax"
 
     def loss(self, models: Models, batch: Batch) -> Loss:
-        logits, *other_heads = _heads(models["main"](batch["inputs"]))
+        logits, *other_heads = as_heads(models["main"](batch["inputs"]))
         # A mixed batch has `soft_targets`. Its `targets` are then the dominant classes.
         labels = batch["targets"]
         is_mixed = "soft_targets" in batch
@@ -60,7 +57,7 @@ class Classification(Task):
         return Loss(total, weight, tallied(self._metrics(logits, labels)), logits)
 
     def validation_step(self, models: Models, batch: Batch) -> ValidationOutput:
-        logits = _heads(models["main"](batch["inputs"]))[0]
+        logits = as_heads(models["main"](batch["inputs"]))[0]
         labels = batch["targets"]
         loss = functional.cross_entropy(logits, labels, reduction="none")
         return ValidationOutput({"loss": loss, **self._metrics(logits, labels)})
@@ -109,7 +106,7 @@ class Classification(Task):
     ) -> list[TaskPrediction]:
         classes = self.schema.classes
         predictions = []
-        for probabilities in _heads(models["main"](inputs))[0].softmax(dim=1).numpy():
+        for probabilities in as_heads(models["main"](inputs))[0].softmax(dim=1).numpy():
             top = np.argsort(-probabilities, kind="stable")[:TOP_CLASSES]
             row = (classes[top[0]], f"{probabilities[top[0]]:.6f}")
             lines = [f"{probabilities[i]:.0%} {classes[i]}" for i in top]

@@ -1,9 +1,16 @@
 """Checks a model's output against the shape that its task needs, and offers the editor a fix."""
 
+from torch import Tensor
+
 from workbench_core.backend.models.layer_context import format_shape
 from workbench_core.errors import InputError
 from workbench_core.spec.experiment.faults import AppendLayers, Fix, InsertLayers, SetArguments
 from workbench_core.spec.experiment.nodes import Node, NodeTable
+
+
+def as_heads(output: Tensor | tuple[Tensor, ...]) -> tuple[Tensor, ...]:
+    """The outputs of a model that may have one or several."""
+    return output if isinstance(output, tuple) else (output,)
 
 
 def check_number(shape: tuple[int, ...], key: str) -> None:

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
-from workbench_core.spec.catalog.snippets import IMPORT_F, Snippet
+from workbench_core.spec.catalog.snippets import IMPORT_F, Helper, Snippet
 
 
 @dataclass(frozen=True)
@@ -36,6 +36,8 @@ class ScriptParts:
     summed_loss: str = ""
     """The same loss as a sum. By default it is the mean times the number of samples."""
     loss_imports: tuple[str, ...] = (IMPORT_F,)
+    loss_helpers: tuple[Helper, ...] = ()
+    """Our own functions that the loss calls, which are copied into the script."""
     weight: str = "len(samples)"
     """What a step's summed loss is divided by. `{batch}` loads all of the step's samples."""
     labels: str = "labels = data.labels[samples]"
@@ -54,7 +56,7 @@ class ScriptParts:
     def mean_loss(self, outputs: str, targets: str = "targets") -> Snippet:
         """The mean loss between two expressions, unchanged by any trick."""
         text = self.loss.format(outputs=outputs, targets=targets, arguments="")
-        return Snippet(text, imports=self.loss_imports)
+        return Snippet(text, self.loss_imports, self.loss_helpers)
 
     def model_loss(self, model: str, head: str = "") -> Snippet:
         """A model's mean loss on `inputs` and `targets`. `head` picks one of several outputs."""
@@ -67,4 +69,4 @@ class ScriptParts:
             pattern = self.summed_loss or f"{self.loss} * len(inputs)"
         added = "".join(f", {argument.lines}" for argument in arguments)
         text = pattern.format(outputs=self.outputs, targets="targets", arguments=added)
-        return Snippet(text, imports=self.loss_imports, includes=tuple(arguments))
+        return Snippet(text, self.loss_imports, self.loss_helpers, includes=tuple(arguments))

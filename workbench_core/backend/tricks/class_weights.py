@@ -18,12 +18,11 @@ class ClassWeights(Trick[trick_options.ClassWeights]):
     @cached_property
     def weights(self) -> list[float]:
         dataset = self.task.dataset
-        counts = dataset.targets.class_counts(dataset.train)
         given = self.options.weights
         if given == "balanced":
-            mean_count = counts.sum() / np.count_nonzero(counts)
-            # A class without samples gets 1, because label smoothing still gives it a share.
-            return [round(float(mean_count / count), 6) if count else 1.0 for count in counts]
+            balancing = dataset.targets.balancing_weights(dataset.train)
+            return [round(weight, 6) for weight in balancing.tolist()]
+        counts = dataset.targets.class_counts(dataset.train)
         if len(given) != len(counts) or counts @ given == 0:
             raise InputError(
                 f"{self.key}.weights needs {len(counts)} numbers, one for each class, and not all "
@@ -33,18 +32,21 @@ class ClassWeights(Trick[trick_options.ClassWeights]):
         return list(given)
 
     def unsupported_reason(self) -> str | None:
-        if len(set(self.weights)) != 1:
+        neutral = 1 if self.task.weighs_positives else self.weights[0]
+        if any(weight != neutral for weight in self.weights):
             return None
         if self.options.weights == "balanced":
             return "All classes weigh the same, as the data is balanced."
         return "All classes weigh the same."
 
     def code(self) -> Code:
-        return {
+        code: Code = {
             "setup": Snippet(f"class_weights = torch.tensor({self.weights}, device=device)"),
             "loss_arguments": Snippet("weight=class_weights"),
-            "weight": Snippet("weight = class_weights[labels].sum() or 1", reads=("labels",)),
         }
+        if not self.task.weighs_positives:
+            code["weight"] = Snippet("weight = class_weights[labels].sum() or 1", reads=("labels",))
+        return code
 
     def apply(self) -> None:
         self.task.objective.class_weights = torch.tensor(self.weights, device=self.device)

@@ -48,9 +48,10 @@ class Mixing(Trick[MixOptionsT]):
         rng = np.random.default_rng([self.experiment.seed, self.stream, step, rank])
         for batch in batches:
             data = batch.data
-            labels = data.get("soft_targets")  # Another trick may have mixed the batch already.
-            if labels is None:
-                labels = functional.one_hot(data["targets"], len(self.task.dataset.classes)).float()
+            # Another trick may have mixed the batch already.
+            labels = data.get("soft_targets", data["targets"])
+            if labels.ndim == 1:
+                labels = functional.one_hot(labels, len(self.task.dataset.classes)).float()
             data["inputs"], data["soft_targets"], share = self.mix(
                 data["inputs"], labels, rng, self.options.alpha
             )

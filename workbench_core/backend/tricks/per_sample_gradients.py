@@ -103,7 +103,7 @@ class PerSampleGradients(Trick[trick_options.PerSampleGradients]):
         """Targets of the right shape and type, taken from the model's own outputs."""
         with torch.no_grad():
             outputs = tree_leaves(self.train_state.models["main"](inputs.clone()))[0]
-        return outputs.argmax(dim=1) if self.task.dataset.classes else outputs
+        return self.task.example_targets(outputs)
 
     def _norms(self, batch: Batch) -> Tensor:
         models = self.train_state.models

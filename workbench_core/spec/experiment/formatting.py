@@ -10,6 +10,8 @@ _METRIC_TITLES = {
     "miou": "mIoU",
     "map": "mAP",
     "map50": "mAP at IoU 0.5",
+    "macro_f1": "Macro-F1",
+    "micro_f1": "Micro-F1",
     "bleu": "BLEU",
     "mask_map": "Mask mAP",
     "mask_map50": "Mask mAP at IoU 0.5",

@@ -29,6 +29,13 @@ class ClassScore(Model):
     """The intervals of `precision`, `recall` and `f1`."""
 
 
+class LabelScore(ClassScore):
+    """A multi-label model's scores on one label. `intervals` also has that of `ap`."""
+
+    ap: float | None
+    """The average precision, or None if no sample has the label."""
+
+
 class Mistake(Model):
     """A sample that the classifier got wrong."""
 
@@ -82,6 +89,8 @@ class MetricEvaluation(Scored):
     metrics: dict[str, float]
     intervals: dict[str, Bounds]
     """The interval of each of `metrics`."""
+    labels: list[LabelScore]
+    """The scores on each label, if a sample can have several. Otherwise it is empty."""
 
 
 Evaluation = ClassEvaluation | MetricEvaluation

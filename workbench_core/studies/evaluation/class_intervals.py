@@ -67,10 +67,8 @@ class Shares:
     @cached_property
     def bounds(self) -> np.ndarray:
         """A row of lower bounds, and one of upper bounds. A class without trials gets 0 to 1."""
-        size = self._effective_trials()
-        low = _lower_bound(self.shares, size)
-        high = 1 - _lower_bound(1 - self.shares, size)
-        return np.where(self.trials > 0, [low, high], [[0], [1]])
+        bounds = share_bounds(self.shares, self._effective_trials())
+        return np.where(self.trials > 0, bounds, [[0], [1]])
 
     def _effective_trials(self) -> np.ndarray:
         """How many independent trials would say as much. Without groups, it is all of them."""
@@ -115,6 +113,11 @@ class Shares:
         hits = self.hits[self.cell_class] - self.cell_hits
         without = np.where(trials > 0, transform(hits / np.maximum(trials, 1)), mean)
         return without - transform(self.shares)[self.cell_class]
+
+
+def share_bounds(shares: np.ndarray, trials: np.ndarray) -> np.ndarray:
+    """A row of lower bounds and one of upper bounds, for shares of independent trials."""
+    return np.array([_lower_bound(shares, trials), 1 - _lower_bound(1 - shares, trials)])
 
 
 def _lower_bound(share: np.ndarray, trials: np.ndarray) -> np.ndarray:

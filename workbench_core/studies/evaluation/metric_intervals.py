@@ -16,6 +16,8 @@ _RANGES = {
     "r2": (-math.inf, 1),
     "pixel_accuracy": (0, 1),
     "token_accuracy": (0, 1),
+    "macro_f1": (0, 1),
+    "micro_f1": (0, 1),
     "map": (0, 1),
     "map50": (0, 1),
     "mask_map50": (0, 1),

@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 
 from workbench_core.spec.experiment.formatting import describe_metric, metric_title
-from workbench_core.spec.protocol.inference import Bounds, Evaluation, MetricEvaluation
+from workbench_core.spec.experiment.layer_names import list_names
+from workbench_core.spec.protocol.inference import Bounds, ClassScore, Evaluation, MetricEvaluation
 
 _SPLIT_TITLES = {"val": "validation", "train": "training"}
 _OVERALL_TITLES = {
@@ -47,42 +48,60 @@ def score_notes(scores: Evaluation) -> list[str]:
         notes.append("The half of the validation split that the run looked at is left out.")
     if scores.split == "train":
         notes.append("The run trained on these samples, so new ones will usually score worse.")
+    if isinstance(scores, MetricEvaluation) and scores.labels:
+        notes.append(
+            "Precision, recall and F1 count a label as predicted above a probability of 0.5."
+        )
+        if absent := [f"'{label.name}'" for label in scores.labels if not label.support]:
+            notes.append(f"mAP and macro-F1 leave out what no sample has: {list_names(absent)}.")
     unit = "groups" if scores.groups else "samples"
     notes.append(f"The 95% intervals cover the choice of {unit}, but not the choice of seed.")
     return notes
 
 
 def readable_table(scores: Evaluation) -> list[Sequence[object]]:
-    """A header, then a row for each class. A task without classes gets a row for each metric."""
-    if isinstance(scores, MetricEvaluation):
+    """A header, then a row for each class or label. Other tasks get a row for each metric."""
+    if isinstance(scores, MetricEvaluation) and not scores.labels:
         table: list[Sequence[object]] = [["Metric", "Value", "95% interval"]]
         for name, value in scores.metrics.items():
             span = _span(name, scores.intervals[name])
             table.append([metric_title(name), describe_metric(name, value), span])
         return table
-    table = [["Class", *_CLASS_TITLES.values(), "Samples"]]
-    for row in scores.classes:
-        cells = []
-        for name in _CLASS_TITLES:
-            bounds = row.intervals[name]
-            cells.append(f"{getattr(row, name):.3f} ({bounds.low:.3f} to {bounds.high:.3f})")
+    noun, titles, rows = _by_class(scores)
+    table = [[noun, *titles.values(), "Samples"]]
+    for row in rows:
+        cells = [_with_bounds(getattr(row, name), row.intervals[name]) for name in titles]
         table.append([row.name, *cells, row.support])
     return table
 
 
 def score_table(scores: Evaluation) -> list[Sequence[object]]:
     """The rows of `readable_table` for saving, with each number in a column of its own."""
-    if isinstance(scores, MetricEvaluation):
+    if isinstance(scores, MetricEvaluation) and not scores.labels:
         table: list[Sequence[object]] = [["Metric", "Value", "Low", "High"]]
         for name, value in scores.metrics.items():
             bounds = scores.intervals[name]
             table.append([metric_title(name), value, bounds.low, bounds.high])
         return table
-    ends = [f"{title} {end}" for title in _CLASS_TITLES.values() for end in ("low", "high")]
-    table = [["Class", *_CLASS_TITLES.values(), "Samples", *ends]]
-    for row in scores.classes:
-        cells: list[object] = [row.name, row.precision, row.recall, row.f1, row.support]
-        for name in _CLASS_TITLES:
+    noun, titles, rows = _by_class(scores)
+    ends = [f"{title} {end}" for title in titles.values() for end in ("low", "high")]
+    table = [[noun, *titles.values(), "Samples", *ends]]
+    for row in rows:
+        cells: list[object] = [row.name, *(getattr(row, name) for name in titles), row.support]
+        for name in titles:
             cells += [row.intervals[name].low, row.intervals[name].high]
         table.append(cells)
     return table
+
+
+def _by_class(scores: Evaluation) -> tuple[str, dict[str, str], Sequence[ClassScore]]:
+    """The title of the first column, the title of each score, and the rows."""
+    if isinstance(scores, MetricEvaluation):
+        return "Label", {"ap": "AP", **_CLASS_TITLES}, scores.labels
+    return "Class", _CLASS_TITLES, scores.classes
+
+
+def _with_bounds(value: float | None, bounds: Bounds) -> str:
+    if value is None:
+        return "undefined"
+    return f"{value:.3f} ({bounds.low:.3f} to {bounds.high:.3f})"

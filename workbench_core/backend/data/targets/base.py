@@ -15,6 +15,7 @@ from workbench_core.backend.data.batch import Batch
 from workbench_core.backend.data.framing import Frame
 from workbench_core.backend.data.inputs.base import Details
 from workbench_core.backend.data.problems import BadSample
+from workbench_core.backend.data.splits import hold_out, stratified_folds
 from workbench_core.backend.data.views import TargetView
 from workbench_core.errors import InputError
 from workbench_core.spec.catalog.snippets import Snippet
@@ -46,7 +47,7 @@ class Targets(ABC):
         self.classes = list(classes)
         """The names of the classes, if this kind has any."""
         self.labels = np.zeros(count, np.int64)
-        """Splits take the same share of each label. They are all 0 unless `one_class_each`."""
+        """Each sample's class. They are all 0 unless `one_class_each`."""
         self.digest = digest
         """Changes when any target does, apart from `classes` and `labels`."""
 
@@ -55,6 +56,19 @@ class Targets(ABC):
     def join(self, parts: Sequence["Targets"]) -> "Targets":
         """The targets of several sources, in order. This one is the first of `parts`."""
         raise InputError("This task reads one source. Put the data together in one.")
+
+    @property
+    def strata(self) -> np.ndarray:
+        """A number for each sample. Splits take the same share of the samples of each number."""
+        return self.labels
+
+    def hold_out(self, samples: np.ndarray, share: float, seed: int) -> np.ndarray:
+        """Picks a share of some ungrouped samples for validation."""
+        return hold_out(samples, self.strata, share, seed)
+
+    def folds(self, samples: np.ndarray, count: int, seed: int) -> list[np.ndarray]:
+        """Divides some ungrouped samples into `count` folds."""
+        return stratified_folds(samples, self.strata, count, seed)
 
     def prepare(self, train: np.ndarray, shape: tuple[int, ...]) -> Details:
         """Called once, with the training samples and the inputs' shape.
@@ -112,6 +126,13 @@ class Targets(ABC):
     def class_counts(self, samples: np.ndarray) -> np.ndarray:
         """How many terms of the loss each class has in `samples`: samples, pixels or the like."""
         return np.zeros(len(self.classes), np.int64)
+
+    def balancing_weights(self, samples: np.ndarray) -> np.ndarray:
+        """The weight of each class with which all count equally in the loss on `samples`."""
+        counts = self.class_counts(samples)
+        mean_count = counts.sum() / np.count_nonzero(counts)
+        # A class without samples gets 1, because label smoothing still gives it a share.
+        return np.where(counts > 0, mean_count / np.maximum(counts, 1), 1)
 
     def audit_warnings(self, train_counts: list[int]) -> Iterator[str]:
         """`train_counts` has, for each class, the readable training samples that it occurs in."""

@@ -41,13 +41,9 @@ def preview_predictions(request: PredictionPreviewRequest, progress: Progress) -
         lines = prediction.answer.lines
         image = thumbnail(prediction.picture)
         shown.append(PreviewedPrediction(path=prediction.path, lines=lines, image=image))
-    if trained.classes:
-        titles = ["Top class", "Next"]
-    else:
-        titles = [column.capitalize() for column in trained.task.columns]
     return PredictionPreview(
         run=request.run.name,
-        titles=titles,
+        titles=trained.task.caption_titles(),
         shown=shown,
         problems=problems[:_MOST_PREVIEWED_PROBLEMS],
     )
