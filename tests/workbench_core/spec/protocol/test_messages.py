@@ -84,7 +84,7 @@ def through_the_pipe(request, reply):
 
 def test_a_score_that_is_not_a_number_stays_so():
     reply = MetricEvaluation(
-        split="val", samples=1, metrics={"loss": math.nan, "mae": math.inf}, intervals={}
+        labels=[], split="val", samples=1, metrics={"loss": math.nan, "mae": math.inf}, intervals={}
     )
     metrics = through_the_pipe(EvaluateRequest(Path("a.h5"), "val"), reply).metrics
     assert math.isnan(metrics["loss"]) and metrics["mae"] == math.inf
