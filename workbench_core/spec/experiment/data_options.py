@@ -31,6 +31,15 @@ TABLE_OPTIONS = (
 )
 IMAGE_OPTIONS = ("image_size", "resize", "channels", "pixel_range")
 MASK_OPTIONS = ("ignore_index",)
+BOX_OPTIONS = (
+    "annotation_format",
+    "annotation_files",
+    "box_format",
+    "box_units",
+    "box_frame",
+    "keep_difficult",
+    "missing_labels",
+)
 TEXT_OPTIONS = ("sentence_columns", "vocabulary", "max_tokens")
 FILE_OPTIONS = ("encoding", "delimiter", "quoted_cells", "sheet")
 FOLDER_OPTIONS = ("layout", "name_pattern")
@@ -42,6 +51,7 @@ SPECIFIC_OPTIONS = (
     *FILE_OPTIONS,
     *IMAGE_OPTIONS,
     *MASK_OPTIONS,
+    *BOX_OPTIONS,
     *TEXT_OPTIONS,
 )
 """The options that apply to some data only. Setting one that does not apply draws a warning."""
@@ -211,6 +221,48 @@ class DataOptions(Options):
         "only 0 and 255.",
         low=0,
         high=65_535,
+        advanced=True,
+    )
+    annotation_format: Auto | Literal["coco", "voc", "yolo"] = option(
+        "auto",
+        "Which annotations of boxes are read, if a folder has several kinds. 'auto' prefers COCO "
+        "to Pascal VOC, and that to YOLO.",
+        advanced=True,
+    )
+    annotation_files: tuple[str, ...] = option(
+        (),
+        "The COCO files that are read, by their paths from the source. If it is empty, they are "
+        "found by their names and contents.",
+        advanced=True,
+        editor="words",
+    )
+    box_format: Auto | Literal["xywh", "xyxy", "xyxy_from_1", "cxcywh"] = option(
+        "auto",
+        "What a box's four numbers are: a corner and a size (as in COCO), two corners, two corner "
+        "pixels counted from 1 (Pascal VOC), or a centre and a size (YOLO).",
+        advanced=True,
+    )
+    box_units: Auto | Literal["pixels", "file_pixels", "shares"] = option(
+        "auto",
+        "What boxes are measured in: pixels of the size that the annotation states, pixels of the "
+        "image file whatever is stated, or shares of the image from 0 to 1.",
+        advanced=True,
+    )
+    box_frame: Auto | Literal["upright", "stored"] = option(
+        "auto",
+        "Whether the boxes of an image that EXIF turns were drawn on the upright image, or on its "
+        "pixels as they are stored.",
+        advanced=True,
+    )
+    keep_difficult: bool = option(
+        False,
+        "Train on and score the objects that Pascal VOC marks as difficult, like any others.",
+        advanced=True,
+    )
+    missing_labels: Auto | Literal["background", "ignore"] = option(
+        "auto",
+        "Whether an image without a YOLO label file shows no objects, or is left out. 'auto' is "
+        "'background', with a warning if that is most of the images.",
         advanced=True,
     )
     sentence_columns: tuple[str, ...] = option(
