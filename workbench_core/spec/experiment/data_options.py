@@ -150,6 +150,30 @@ class DataOptions(Options):
         "others from the training images.",
         advanced=True,
     )
+    layout: Auto | Literal["class_folders", "file_names", "table"] = option(
+        "auto",
+        "Where the labels of a folder of images come from: the folders that the images lie in, "
+        "the images' own names, or a table beside them.",
+        label="Labels from",
+        advanced=True,
+    )
+    name_pattern: str = option(
+        "",
+        "For labels in file names, a regular expression whose first group is the class, such as "
+        "^([a-z]+)_ . If it is empty, the class is the name without its numbers.",
+        advanced=True,
+    )
+    array_kind: (
+        Auto
+        | Literal["features", "ids", "images", "signals", "channels_by_steps", "steps_by_channels"]
+    ) = option(
+        "auto",
+        "What the samples of an NPY, NPZ or HDF5 array are. 'auto' goes by their shape, and takes "
+        "whole numbers as ids if the model starts with an embedding. 'signals' takes the shorter "
+        "axis as the channels.",
+        label="Array holds",
+        advanced=True,
+    )
     max_bad: float = option(
         0.1,
         "Training stops once more than this share of the samples, and more than 5, are unreadable.",
