@@ -1,6 +1,7 @@
 """The options of an experiment's `[data]` table."""
 
 import codecs
+import re
 from pathlib import Path
 from typing import Any, Literal, Self, get_args
 
@@ -30,7 +31,7 @@ TABLE_OPTIONS = (
     "decimal",
 )
 IMAGE_OPTIONS = ("image_size", "resize", "channels", "pixel_range")
-MASK_OPTIONS = ("ignore_index",)
+MASK_OPTIONS = ("mask_files", "mask_values", "mask_others", "ignore_index", "mask_frame")
 BOX_OPTIONS = (
     "annotation_format",
     "annotation_files",
@@ -239,12 +240,38 @@ class DataOptions(Options):
         "The name or number of the workbook's sheet that holds the table.",
         advanced=True,
     )
+    mask_files: str = option(
+        "auto",
+        "The folder that holds the masks, or a pattern of their names, such as 1st_manual or "
+        "*_labelIds.png. 'auto' goes by the usual names.",
+        advanced=True,
+    )
+    mask_values: tuple[int | str, ...] = option(
+        (),
+        "The value or colour that each class has in the masks, such as [0, 128, 255] or "
+        '["#000000", "#ff0000"]. If it is empty, they are found from the masks.',
+        advanced=True,
+        editor="words",
+    )
+    mask_others: Auto | Literal["nearest", "ignore", "foreground"] = option(
+        "auto",
+        "What mask pixels become whose value is no class: the class of the nearest value, ignored, "
+        "or together one more class. 'auto' gives blurred and stray pixels a class from around "
+        "them, and ignores the rest.",
+        advanced=True,
+    )
     ignore_index: int | Auto | Literal["none"] = option(
         "auto",
-        "Mask pixels of this value are left out of the loss. 'auto' is 255, unless masks hold "
-        "only 0 and 255.",
+        "Mask pixels of this value are left out of the loss and the scores. 'auto' is 255 among "
+        "class numbers, but not among grey levels such as 0, 128 and 255.",
         low=0,
         high=65_535,
+        advanced=True,
+    )
+    mask_frame: Auto | Literal["upright", "stored"] = option(
+        "auto",
+        "Whether the mask of an image that EXIF turns was drawn on the upright image, or on its "
+        "pixels as they are stored.",
         advanced=True,
     )
     annotation_format: Auto | Literal["coco", "voc", "yolo"] = option(
@@ -395,6 +422,7 @@ class DataOptions(Options):
         _check_column_types(table.get("column_types", {}))
         parsed = super().parse({**table, "augment": ()}, where)
         parsed._check_fold()
+        parsed._check_mask_values()
         parsed._check_pixel_range()
         _check_encoding(parsed.encoding)
         return parsed.model_copy(update={"augment": operations})
@@ -418,6 +446,16 @@ class DataOptions(Options):
                 f"from 1 to {self.folds}, or raise data.folds.",
                 "data.fold",
             )
+
+    def _check_mask_values(self) -> None:
+        for value in map(str, self.mask_values):
+            is_number = re.fullmatch(r"[0-9]{1,5}", value) and int(value) <= 65_535
+            if not (is_number or re.fullmatch(r"#[0-9a-fA-F]{6}", value)):
+                raise InputError(
+                    f"data.mask_values holds {repr(value)[:80]}. Give whole numbers from 0 to "
+                    '65535, or colours such as "#ff0000".',
+                    "data.mask_values",
+                )
 
     def _check_pixel_range(self) -> None:
         ranges = self.pixel_ranges

@@ -15,7 +15,11 @@ _KEYS_THAT_CHANGE_WHAT_IS_SCORED = (
     "data.label_column",
     "data.image_size",
     "data.channels",
+    "data.mask_files",
+    "data.mask_values",
+    "data.mask_others",
     "data.ignore_index",
+    "data.mask_frame",
     "data.vocabulary",
     "data.max_tokens",
 )
