@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from tests.support.datasets import write_image
 from workbench_core import InputError
-from workbench_core.backend.data.formats import sheet
+from workbench_core.backend.data.formats.text import MAX_BYTES
 
 PATHS = "path,label\nimg/007.jpg,cat\nimg/8.jpg,犬\nimg/9.jpg,cat\n"
 NUMBERS = "width,height,label\n1.5,2000.25,a\n-0.25,3,b\n7,1e3,a\n"
@@ -130,7 +130,7 @@ def test_what_cannot_be_read_names_the_cause(table, text, message):
 
 def test_a_table_over_the_limit_is_refused_unread(tmp_path, dataset_of):
     with (tmp_path / "t.csv").open("wb") as file:
-        file.truncate(sheet.MAX_BYTES + 1)
+        file.truncate(MAX_BYTES + 1)
     with pytest.raises(InputError, match="512 MiB"):
         dataset_of(tmp_path / "t.csv")
 

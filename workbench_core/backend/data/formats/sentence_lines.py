@@ -3,8 +3,10 @@
 import re
 from pathlib import Path
 
-from workbench_core.backend.data.formats.sheet import MAX_BYTES, Rows, decode_text, read_sheet
+from workbench_core.backend.data.formats.sheet import Rows, read_sheet
+from workbench_core.backend.data.formats.text import MAX_BYTES, decode_text
 from workbench_core.errors import InputError
+from workbench_core.spec.experiment.data_options import DataOptions
 from workbench_core.spec.protocol.base import Progress
 
 LAYOUT = "Put a sentence, a tab and its translation on each line."
@@ -17,7 +19,7 @@ def read_lines(path: Path, progress: Progress) -> Rows:
     if not path.is_file() or path.stat().st_size > MAX_BYTES:
         raise InputError(f"{path} is not a text file of up to 512 MiB. {LAYOUT}")
     if path.suffix.lower() == ".csv":
-        sheet = read_sheet(path, progress)
+        sheet = read_sheet(path, DataOptions(), progress)
         rows = dict(zip(sheet.lines, sheet.rows, strict=True))
     else:
         rows = _tab_separated(decode_text(path.read_bytes(), path, "UTF-8 text"))

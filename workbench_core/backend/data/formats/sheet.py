@@ -1,118 +1,224 @@
-"""Reads delimited text, in any of the ways that people and spreadsheets save it."""
+"""Reads a table file, whether text, a workbook or Parquet, into columns of text.
 
-import codecs
-import csv
-import io
-import re
+The readers are imported only when a table is read, so that other data does without pyarrow.
+"""
+
 from collections import Counter
-from collections.abc import Iterator
-from dataclasses import dataclass
-from itertools import islice
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
+from typing import TYPE_CHECKING
 
+import numpy as np
+
+from workbench_core.backend.data.formats.text import (
+    MAX_BYTES,
+    encoding_warnings,
+    overrides_utf8,
+    plain_suffix,
+    too_large,
+)
+from workbench_core.backend.data.formats.text import decode_text as decode_text
 from workbench_core.errors import InputError
+from workbench_core.spec.experiment.data_options import DataOptions
 from workbench_core.spec.protocol.base import Progress
+from workbench_core.spec.protocol.reading import Ignored
 
-MAX_BYTES = 512 * 2**20
-_DELIMITERS = "\t;,|"
-_SNIFFED_ROWS = 200
-_SUFFIXES = (".csv", ".tsv", ".txt", ".tab", ".xlsx", ".xls")
-"""Workbooks are among them only so that they get a message that says what to do."""
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+    from workbench_core.backend.data.formats.cells import Cells
+
+TEXT_SUFFIXES = (".csv", ".tsv", ".txt", ".tab", ".psv", ".data", ".dat")
+_WORKBOOK_SUFFIXES = (".xlsx", ".xlsm")
+_PARQUET_SUFFIXES = (".parquet", ".parq", ".pq")
+_OTHER_SUFFIXES = (".xls", ".xlsb", ".ods")
+"""These count as tables only so that they get a message that says what to do."""
 
 Rows = dict[int, list[str]]
 """The cells of each row, by its line number."""
 
 
-@dataclass
+@dataclass(frozen=True)
 class Sheet:
-    """The cells of a table, as text."""
+    """The cells of a table, from its first row of full width on. That row may be a header.
+
+    Blank rows are left out. Typed values are written without loss: numbers with a decimal point
+    and no `.0`, `true` and `false`, dates as in ISO 8601, and lists as JSON.
+    """
 
     path: Path
-    delimiter: str
-    rows: list[list[str]]
-    """The stripped cells, from the first row of full width on. That row may be a header."""
-    lines: list[int]
-    """Each row's line number."""
+    columns: "list[pa.ChunkedArray]"
+    """Stripped text, never null. There are as many as the longest of the first rows has cells."""
+    line_numbers: np.ndarray
+    lengths: np.ndarray
+    """How many cells each row has, without the empty ones at its end."""
     width: int
-    """The commonest number of cells in a row."""
+    """The commonest of the first rows' `lengths`."""
+    decimal: str = "auto"
+    """`data.decimal`, unless the file holds typed fractions, which are written with a point."""
+    delimiter: str = ""
+    """Empty for a file that is not text."""
+    has_header: bool = False
+    """Whether the format guarantees that the first row holds the columns' names."""
+    layout: str = ""
+    notes: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+    ignored: list[Ignored] = field(default_factory=list)
+    options_used: tuple[str, ...] = ()
+
+    def __len__(self) -> int:
+        return len(self.lengths)
+
+    def head(self, count: int) -> list[list[str]]:
+        """The first rows, each without the empty cells at its end."""
+        return self.rows_between(0, count)
+
+    def row(self, index: int) -> list[str]:
+        return self.rows_between(index, index + 1)[0]
+
+    def rows_between(self, start: int, stop: int) -> list[list[str]]:
+        rows = zip(*(column[start:stop].to_pylist() for column in self.columns), strict=True)
+        lengths = self.lengths[start:stop].tolist()
+        return [list(row[:length]) for row, length in zip(rows, lengths, strict=True)]
+
+    def where(self, line: int) -> str:
+        """Names a line of the file, for a message."""
+        return f"{self.path}, {'line' if self.delimiter else 'row'} {line}"
+
+    @cached_property
+    def rows(self) -> list[list[str]]:
+        rows = zip(self.head(len(self)), self.lengths.tolist(), strict=True)
+        return [row + ["?"] * (length - len(row)) for row, length in rows]
+
+    @property
+    def lines(self) -> list[int]:
+        return self.line_numbers.tolist()
 
 
 def is_table(path: Path) -> bool:
-    return path.suffix.lower() in _SUFFIXES
+    suffixes = (*TEXT_SUFFIXES, *_WORKBOOK_SUFFIXES, *_PARQUET_SUFFIXES, *_OTHER_SUFFIXES)
+    return plain_suffix(path) in suffixes
 
 
-def read_sheet(path: Path, progress: Progress) -> Sheet:
-    """Works out the encoding and the delimiter. Raises `InputError` if there is no table."""
+def is_typed(path: Path) -> bool:
+    """Whether a file is a workbook or Parquet. Its first bytes tell, since names often lie."""
+    return _is_workbook(path) or _is_parquet(path)
+
+
+def read_sheet(
+    path: Path, options: DataOptions, progress: Progress, *, is_new: bool = False
+) -> Sheet:
+    """Raises `InputError` if the file holds no table.
+
+    `is_new` is for a file to predict on. The options were set for the training data, so those
+    that plainly do not fit this file are passed over, and one column is enough.
+    """
     if path.stat().st_size > MAX_BYTES:
-        raise InputError(f"{path} is over the limit of 512 MiB. Save it as NPZ or HDF5 arrays.")
-    text = decode_text(path.read_bytes(), path)
-    hint = re.match(r'"?sep=(.)"?[\r\n]', text)  # Excel's way of naming the delimiter.
-    if hint:
-        delimiter = hint[1]
-    else:
-        delimiter = max(_DELIMITERS, key=lambda each: _agreement(text[: 2**20], each))
-    rows, lines = [], []
-    try:
-        for line, row in _rows(text, delimiter, strict=True):
-            if not (hint and line == 1):
-                rows.append(row)
-                lines.append(line)
-            if line % 20_000 == 0:
-                progress(f"Reading {path.name}", line, 0)
-    except csv.Error as error:
-        line = lines[-1] + 1 if lines else 1
-        raise InputError(f"{path}, line {line}: {error}. Check its quotation marks.") from None
-    widths = Counter(len(row) for row in rows[:_SNIFFED_ROWS] if len(row) > 1)
-    if not widths:
+        raise too_large(path)
+    if _is_parquet(path):
+        return _read_parquet(path, options, progress, is_new)
+    if _is_workbook(path):
+        return _read_workbook(path, options, progress, is_new)
+    if is_new and overrides_utf8(path, options.encoding):
+        options = options.model_copy(update={"encoding": "auto"})
+    return _read_text(path, options, progress, is_new)
+
+
+def _starts_with(path: Path, start: bytes) -> bool:
+    with path.open("rb") as file:
+        return file.read(len(start)) == start
+
+
+def _is_workbook(path: Path) -> bool:
+    return _starts_with(path, b"PK\x03\x04")
+
+
+def _is_parquet(path: Path) -> bool:
+    """A text file may have a first column called PAR1, but never one that goes on like this."""
+    return path.suffix.lower() in _PARQUET_SUFFIXES or _starts_with(path, b"PAR1\x15")
+
+
+def _read_text(path: Path, options: DataOptions, progress: Progress, is_new: bool) -> Sheet:
+    from workbench_core.backend.data.formats.delimited import read_delimited
+    from workbench_core.backend.data.formats.delimiters import NAMES
+
+    if _starts_with(path, b"\xd0\xcf\x11\xe0"):
         raise InputError(
-            f"{path} has no table of two or more columns. Separate them by commas, semicolons "
-            "or tabs."
+            f"{path} is a workbook in Excel's old format, or one with a password. Save it as "
+            "CSV UTF-8, or as xlsx without a password."
         )
-    width = max(widths, key=lambda each: (widths[each], each))
-    # The header may have a title above it, or notes such as "Exported:,today".
-    start = next(i for i, row in enumerate(rows) if len(row) >= width - 1 and len(row) > 1)
-    return Sheet(path, delimiter, rows[start:], lines[start:], width)
+    cells, delimiter = read_delimited(path, options, progress)
+    advice = "Separate them by commas, semicolons or tabs."
+    if options.delimiter != "auto":
+        advice = "Check data.delimiter."
+    return replace(
+        _table_in(cells, path, options, is_new, advice),
+        delimiter=delimiter,
+        layout=f"a table separated by {NAMES.get(delimiter, repr(delimiter))}",
+        warnings=encoding_warnings(path, options.encoding),
+        options_used=("encoding", "delimiter"),
+    )
 
 
-def _rows(text: str, delimiter: str, strict: bool) -> Iterator[tuple[int, list[str]]]:
-    """Each row that is not blank, with its line number and without empty cells at its end."""
-    reader = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True)
-    for row in reader:
-        cells = [cell.strip().strip("\ufeff\u200b\x1a") for cell in row]
-        if strict and any("\n" in cell and cell.count(delimiter) > len(cells) for cell in cells):
-            raise csv.Error("a quoted cell runs on over the following rows")
-        while cells and not cells[-1]:
-            cells.pop()
-        if cells:
-            yield reader.line_num, cells
+def _read_workbook(path: Path, options: DataOptions, progress: Progress, is_new: bool) -> Sheet:
+    from workbench_core.backend.data.formats.workbook import read_workbook
+
+    found = read_workbook(path, options, progress, any_sheet=is_new)
+    advice = f"The sheet '{found.name}' was read; data.sheet names another."
+    sheet = _table_in(found.cells, path, options, is_new, advice)
+    return replace(
+        sheet,
+        decimal="." if found.has_fractions else options.decimal,
+        layout=f"the sheet '{found.name}' of a workbook",
+        notes=found.notes,
+        warnings=found.warnings,
+        ignored=sheet.ignored + found.ignored,
+        options_used=("sheet",),
+    )
 
 
-def _agreement(text: str, delimiter: str) -> float:
-    """The share of rows that have the same width. It is rounded, so that near ties are ties."""
-    try:
-        widths = [len(row) for _, row in islice(_rows(text, delimiter, False), _SNIFFED_ROWS)]
-    except csv.Error:
-        return 0
-    counts = Counter(width for width in widths if width > 1)
-    return round(max(counts.values(), default=0) / max(len(widths), 1), 1)
+def _read_parquet(path: Path, options: DataOptions, progress: Progress, is_new: bool) -> Sheet:
+    from workbench_core.backend.data.formats.parquet import read_parquet
+
+    cells, has_fractions, ignored = read_parquet(path, progress)
+    if len(cells.columns) < (1 if is_new else 2):
+        raise _no_table(path, "Its columns must hold numbers, text, dates or lists.")
+    return Sheet(
+        path,
+        cells.columns,
+        cells.line_numbers,
+        cells.lengths,
+        width=int(cells.lengths[0]),
+        decimal="." if has_fractions else options.decimal,
+        has_header=True,
+        layout="a Parquet table",
+        ignored=ignored,
+    )
 
 
-def decode_text(raw: bytes, path: Path, wanted: str = "CSV UTF-8") -> str:
-    """Decodes UTF-8, UTF-16 or UTF-32. An error tells the user to save the file as `wanted`."""
-    if raw.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
-        raise InputError(f"{path} is a workbook or an archive, not text. Save it as {wanted}.")
-    encoding = "utf-8-sig"
-    if raw.startswith((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE)):
-        encoding = "utf-32"
-    elif raw.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        encoding = "utf-16"
-    elif b"\0" in raw[:200]:
-        encoding = "utf-16-le" if raw[1:200:2].count(0) > raw[:200:2].count(0) else "utf-16-be"
-    try:
-        return raw.decode(encoding).replace("\0", "")
-    except UnicodeDecodeError as error:
-        line = raw.count(b"\n", 0, error.start) + 1
-        raise InputError(
-            f"{path}, line {line}, is not UTF-8, and older encodings cannot be told apart. "
-            f"Save it as {wanted}."
-        ) from None
+def _table_in(cells: "Cells", path: Path, options: DataOptions, is_new: bool, advice: str) -> Sheet:
+    """Finds the table's width, and drops a title above it, or notes such as "Exported:,today"."""
+    from workbench_core.backend.data.formats.cells import FIRST_ROWS
+
+    first = cells.lengths[:FIRST_ROWS].tolist()
+    widths = Counter(length for length in first if length > 1)
+    if widths:
+        width = max(widths, key=lambda each: (widths[each], each))
+        start = next(index for index, length in enumerate(first) if length >= max(width - 1, 2))
+    elif is_new and first:
+        width, start = 1, 0
+    else:
+        raise _no_table(path, advice)
+    columns = [column[start:] for column in cells.columns]
+    lines = cells.line_numbers[start:]
+    ignored = []
+    if start:
+        what = "1 line above the table" if start == 1 else f"{start} lines above the table"
+        ignored.append(Ignored(what=what, reason="a title or a note has too few cells to be a row"))
+    lengths = cells.lengths[start:]
+    return Sheet(path, columns, lines, lengths, width, options.decimal, ignored=ignored)
+
+
+def _no_table(path: Path, advice: str) -> InputError:
+    return InputError(f"{path} has no table of two or more columns. {advice}")

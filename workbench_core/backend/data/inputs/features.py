@@ -71,7 +71,7 @@ class FeatureRows(Inputs):
     ) -> list[NewSample] | None:
         if not (path.is_file() and is_table(path)):
             return None
-        sheet = read_sheet(path, progress)
+        sheet = read_sheet(path, options, progress, is_new=True)
         columns, first_row = self._locate_columns(sheet)
         rows = list(zip(sheet.lines, sheet.rows, strict=True))[first_row:]
         mark: str = options.decimal

@@ -59,7 +59,7 @@ def recognises(path: Path) -> bool:
 
 
 def read(path: Path, options: DataOptions, progress: Progress) -> Listing:
-    sheet = read_sheet(path, progress)
+    sheet = read_sheet(path, options, progress)
     columns = find_columns(sheet, options)
     problems: list[SampleProblem] = []
     rows = labelled_rows(sheet, columns, problems)

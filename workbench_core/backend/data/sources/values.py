@@ -26,7 +26,7 @@ _LARGEST = 1e100
 def read(path: Path, options: DataOptions, progress: Progress) -> Listing:
     if path.is_dir() or not is_table(path):
         raise InputError(f"Regression reads a CSV or TSV file, and {path} is not one. Name one.")
-    sheet = read_sheet(path, progress)
+    sheet = read_sheet(path, options, progress)
     columns = find_columns(sheet, options, numeric=True)
     name = columns.names[columns.label]
     problems: list[SampleProblem] = []

@@ -1,0 +1,160 @@
+"""Reads delimited text, in any of the ways that people and spreadsheets save it.
+
+The file is read in blocks of lines. Arrow parses a block in which every line is one row of the
+same width, as nearly all are. Python's `csv` parses the others: it takes titles, ragged rows and
+spaces before quotation marks, and counts the lines of a cell that has several.
+"""
+
+import csv
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TextIO
+
+import pyarrow as pa
+import pyarrow.compute as pc
+from pyarrow import csv as arrow_csv
+
+from workbench_core.backend.data.formats.cells import (
+    INVISIBLE,
+    SPACES,
+    Cells,
+    RowCollector,
+    stripped,
+)
+from workbench_core.backend.data.formats.delimiters import HINT, NAMES, find_delimiter
+from workbench_core.backend.data.formats.text import open_text
+from workbench_core.errors import InputError
+from workbench_core.spec.experiment.data_options import DataOptions
+from workbench_core.spec.protocol.base import Progress
+
+BLOCK_CHARACTERS = 2**21
+_SNIFFED_CHARACTERS = 2**20
+
+
+def read_delimited(
+    path: Path, options: DataOptions, progress: Progress, most_lines: int | None = None
+) -> tuple[Cells, str]:
+    """The cells and the delimiter. With `most_lines`, it stops soon after that many lines."""
+    with open_text(path, options.encoding, "CSV UTF-8") as file:
+        start = file.read(_SNIFFED_CHARACTERS).replace("\0", "")
+        file.seek(0)
+        parser = _Parser(path, file, find_delimiter(start, options), options.first_rules)
+        if HINT.match(start):
+            parser.skip_line()
+        while lines := file.readlines(BLOCK_CHARACTERS):
+            parser.parse(lines)
+            progress(f"Reading {path.name}", parser.line, 0)
+            if most_lines is not None and parser.line >= most_lines:
+                break
+    return parser.rows.cells(), parser.delimiter
+
+
+class _Parser:
+    """Parses one block of lines after another, and keeps count of the lines."""
+
+    def __init__(self, path: Path, file: TextIO, delimiter: str, first_rules: bool) -> None:
+        self.delimiter = delimiter
+        self.rows = RowCollector()
+        self.line = 0
+        """The number of the last line that was parsed."""
+        self._path = path
+        self._file = file
+        self._first_rules = first_rules
+
+    def skip_line(self) -> None:
+        self._file.readline()
+        self.line += 1
+
+    def parse(self, lines: list[str]) -> None:
+        columns = _regular_columns(lines, self.delimiter)
+        if columns is None:
+            self._parse_irregular(lines)
+        else:
+            self.rows.add_cells(Cells.of_columns(columns, self.line + 1))
+            self.line += len(lines)
+
+    def _parse_irregular(self, lines: list[str]) -> None:
+        """Reads on past the block's end if a quoted cell does."""
+        before, count = self.line, len(lines)
+        reader = csv.reader(self._feed(lines), delimiter=self.delimiter, skipinitialspace=True)
+        try:
+            for row in reader:
+                cells = stripped(row)
+                first, last = self.line - before, reader.line_num
+                if last - first > 1 and self._runs_away(cells, lines[first:last]):
+                    raise csv.Error("a quoted cell runs on over the following rows")
+                self.line = before + last
+                self.rows.add_row(self.line, cells)
+                if last >= count:
+                    break
+        except csv.Error as error:
+            raise InputError(
+                f"{self._path}, line {self.line + 1}: {error}. Check its quotation marks."
+            ) from None
+
+    def _feed(self, lines: list[str]) -> Iterator[str]:
+        """The block's lines, and then as many more as are asked for, which are added to it."""
+        yield from map(self._tidy, lines)
+        while line := self._file.readline():
+            lines.append(line)
+            yield self._tidy(line)
+
+    def _tidy(self, line: str) -> str:
+        line = line.replace("\0", "")
+        return line.replace("\t", " ") if self.delimiter == " " else line
+
+    def _runs_away(self, cells: list[str], lines: list[str]) -> bool:
+        """Whether a row of several lines is really several rows, after a stray quotation mark."""
+        mark = self.delimiter
+        if self._first_rules:
+            return any("\n" in cell and cell.count(mark) > len(cells) for cell in cells)
+        if not any(mark in line for line in lines[1:]):
+            return False
+        # The mark is never closed, or is closed by the one that opens a later cell.
+        closed = [line.replace(f'" {mark}', f'"{mark}').rstrip() + "\n" for line in lines]
+        try:
+            list(csv.reader(closed, delimiter=mark, skipinitialspace=True, strict=True))
+        except csv.Error:
+            return True
+        # Two stray marks close each other, and then each line between them is a whole row.
+        counts = {line.count(mark) for line in lines}
+        return counts == {len(cells) - 1} and len(lines) * len(cells) > 6
+
+
+def _regular_columns(lines: list[str], delimiter: str) -> list[pa.ChunkedArray] | None:
+    """The stripped columns, or None unless each line is one row and all have the same width."""
+    text = "".join(lines)
+    if delimiter not in NAMES or delimiter == " " or "\0" in text or text.startswith("\ufeff"):
+        return None
+    if '"' in text and _has_space_before_quote(text, delimiter):
+        return None
+    try:
+        width = len(next(csv.reader(lines[:1], delimiter=delimiter)))
+        names = [str(number) for number in range(max(width, 1))]
+        # One more row shows whether the last line left a quoted cell open.
+        ending = "" if text.endswith("\n") else "\n"
+        data = (text + ending + delimiter * (width - 1) + "\n").encode()
+        table = arrow_csv.read_csv(
+            pa.py_buffer(data),
+            arrow_csv.ReadOptions(column_names=names, use_threads=False, block_size=len(data) + 1),
+            arrow_csv.ParseOptions(
+                delimiter=delimiter, newlines_in_values=True, ignore_empty_lines=False
+            ),
+            arrow_csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
+        )
+    except (pa.ArrowInvalid, csv.Error):
+        return None
+    if table.num_rows != len(lines) + 1:
+        return None
+    columns: list[pa.ChunkedArray] = table.slice(0, len(lines)).columns
+    for characters in (SPACES, INVISIBLE):
+        found = "".join(each for each in characters if each not in "\r\n" and each in text)
+        if found:
+            columns = [pc.utf8_trim(column, found) for column in columns]
+    return columns
+
+
+def _has_space_before_quote(text: str, delimiter: str) -> bool:
+    """Whether a cell may start with spaces and then a quotation mark, which Arrow would keep."""
+    starts = (f'{before} "' for before in (delimiter, " ", "\n", "\r"))
+    return text.startswith(' "') or any(start in text for start in starts)
