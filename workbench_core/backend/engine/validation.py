@@ -12,8 +12,8 @@ from torch import Tensor
 from workbench_core.backend.data.halves import is_held_back
 from workbench_core.backend.tasks.base import Tables, Tally, Task, ValidationOutput
 from workbench_core.backend.tasks.metrics import Mean, Metric
-from workbench_core.spec.protocol.inference import LabelScore
 from workbench_core.store.sample_scores import Part, SampleScores
+from workbench_core.studies.evaluation.labels import LabelScores
 
 
 @dataclass(frozen=True)
@@ -100,7 +100,7 @@ class Validation:
         found = {part: self.sample_scores(part=part) for part in get_args(Part)}
         return {part: scores for part, scores in found.items() if scores is not None}
 
-    def label_scores(self) -> list[LabelScore]:
+    def label_scores(self) -> LabelScores:
         """The scores on each label, if the task has any."""
         return self._task.label_scores(self._raw, self._task.dataset.groups[self.samples])
 

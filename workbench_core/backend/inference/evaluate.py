@@ -124,13 +124,16 @@ def _evaluate_metrics(
     if not len(validation.samples):
         raise _nothing_readable(split)
     metrics = validation.scores()
+    labels, of_means = validation.label_scores()
     intervals = {}
     for name in metrics:
+        if name in of_means:
+            intervals[name] = of_means[name]
+            continue
         by_sample = validation.sample_scores(name)
         assert by_sample is not None
         intervals[name] = metric_bounds(task.entry, name, by_sample)
     scored = _describe(trained.experiment, preprocessing.dataset, split, validation.samples)
-    labels = validation.label_scores()
     return MetricEvaluation(
         **scored.model_dump(), metrics=metrics, intervals=intervals, labels=labels
     )

@@ -24,7 +24,7 @@ from workbench_core.spec.catalog.tasks import TASKS
 from workbench_core.spec.experiment.experiment import Experiment
 from workbench_core.spec.experiment.faults import Fix
 from workbench_core.spec.experiment.nodes import Node
-from workbench_core.spec.protocol.inference import LabelScore
+from workbench_core.studies.evaluation.labels import LabelScores
 
 Models = Mapping[str, Callable[..., Any]]
 """The models by name. In training, tricks may have wrapped them."""
@@ -281,12 +281,12 @@ class Task(ABC):
         """The metrics that are not means, from each batch's `ValidationOutput.raw`, in order."""
         return {}
 
-    def label_scores(self, raw: list[Any], groups: np.ndarray) -> list[LabelScore]:
+    def label_scores(self, raw: list[Any], groups: np.ndarray) -> LabelScores:
         """The scores on each label that `evaluate` adds to the metrics, if the task has any.
 
         `groups` has the group of each sample in `raw`.
         """
-        return []
+        return LabelScores([], {})
 
     def visualize(self, raw: list[Any]) -> Tables:
         """What the monitor shows of a validation, from each batch's `ValidationOutput.raw`."""

@@ -11,6 +11,8 @@ from typing import Self
 
 import numpy as np
 
+from workbench_core.spec.protocol.inference import Bounds
+
 _Z = 1.959963984540054
 """The 97.5% point of the normal distribution."""
 _FEW = 3
@@ -83,29 +85,17 @@ class Shares:
         return trials / design_effect * (_t(trials) / _t(trials / group_size)) ** 2
 
     def bounds_of_mean(self, transform: Transform = np.asarray) -> tuple[float, float]:
-        """The interval of the mean score of the classes that have trials.
-
-        It is a jackknife interval over the groups. A class with few samples or few misses can be
-        further off than its spread shows, so each side adds the largest such excess of any class.
-        """
-        if not self.cell_group.any():  # One group says nothing of how groups differ.
-            return 0.0, 1.0
+        """The interval of the mean score of the classes that have trials."""
         present = self.trials > 0
-        scores = transform(self.shares)
-        mean = scores[present].mean()
-        changes = self._changes_without_each_cell(transform, mean) / present.sum()
-        by_group = np.bincount(self.cell_group, changes)
-        group_trials = np.bincount(self.cell_group, self.cell_trials)
-        critical = _t(group_trials.sum() ** 2 / (group_trials**2).sum())
-        margin = critical * np.sqrt(np.sum((by_group - by_group.mean()) ** 2))
-        own_margins = np.minimum(critical * np.sqrt(self._by_class(changes**2)), margin)
-        reaches = np.abs(transform(self.bounds) - scores) / present.sum()
-        below, above = np.maximum(reaches - own_margins, 0)[:, present].max(axis=1)
-        # The F1 of a small class is too low on average, and a mean of many does not undo that.
-        unbiased = mean - by_group.sum()
-        low = min(mean, unbiased) - margin - below
-        high = max(mean, unbiased) + margin + above
-        return max(float(low), 0.0), min(float(high), 1.0)
+        scores = transform(self.shares)[present]
+        changes = self._changes_without_each_cell(transform, scores.mean()) / len(scores)
+        return jackknife_bounds(
+            scores,
+            transform(self.bounds)[:, present],
+            np.sqrt(self._by_class(changes**2))[present],
+            np.bincount(self.cell_group, changes),
+            np.bincount(self.cell_group, self.cell_trials),
+        )
 
     def _changes_without_each_cell(self, transform: Transform, mean: float) -> np.ndarray:
         """How its class's score moves. A class with no other cell leaves, and counts as `mean`."""
@@ -113,6 +103,38 @@ class Shares:
         hits = self.hits[self.cell_class] - self.cell_hits
         without = np.where(trials > 0, transform(hits / np.maximum(trials, 1)), mean)
         return without - transform(self.shares)[self.cell_class]
+
+
+def jackknife_bounds(
+    scores: np.ndarray,
+    bounds: np.ndarray,
+    spreads: np.ndarray,
+    by_group: np.ndarray,
+    group_sizes: np.ndarray,
+) -> tuple[float, float]:
+    """The interval of the mean of some classes' `scores`, which have `bounds` of their own.
+
+    `by_group` is how the mean moves without each group, and `spreads` are the classes' parts in
+    its standard error. A class with few samples or few misses can be further off than its spread
+    shows, so each side adds the largest such excess of any class.
+    """
+    if len(by_group) == 1:  # One group says nothing of how groups differ.
+        return 0.0, 1.0
+    mean = scores.mean()
+    critical = _t(group_sizes.sum() ** 2 / (group_sizes**2).sum())
+    margin = critical * np.sqrt(np.sum((by_group - by_group.mean()) ** 2))
+    own_margins = np.minimum(critical * spreads, margin)
+    reaches = np.abs(bounds - scores) / len(scores)
+    below, above = np.maximum(reaches - own_margins, 0).max(axis=1)
+    # A small class's F1 is too low on average, and its AP too high. A mean does not undo that.
+    unbiased = mean - by_group.sum()
+    low = min(mean, unbiased) - margin - below
+    high = max(mean, unbiased) + margin + above
+    return max(float(low), 0.0), min(float(high), 1.0)
+
+
+def as_bounds(low: float, high: float) -> Bounds:
+    return Bounds(low=float(low), high=float(high))
 
 
 def share_bounds(shares: np.ndarray, trials: np.ndarray) -> np.ndarray:

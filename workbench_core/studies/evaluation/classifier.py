@@ -5,14 +5,13 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from workbench_core.spec.protocol.inference import (
-    Bounds,
     ClassEvaluation,
     ClassScore,
     Mistake,
     SampleOutcome,
     Scored,
 )
-from workbench_core.studies.evaluation.class_intervals import Shares, f1_of_overlap
+from workbench_core.studies.evaluation.class_intervals import Shares, as_bounds, f1_of_overlap
 
 _MOST_CLASSES_IN_A_MATRIX = 1000
 _MOST_MISTAKES = 24
@@ -57,9 +56,9 @@ def score_classifier(
         balanced_accuracy=float(recall.shares[recall.trials > 0].mean()),
         macro_f1=float(f1[overlap.trials > 0].mean()),
         intervals={
-            "accuracy": _bounds(*accuracy.bounds[:, 0]),
-            "balanced_accuracy": _bounds(*recall.bounds_of_mean()),
-            "macro_f1": _bounds(*overlap.bounds_of_mean(f1_of_overlap)),
+            "accuracy": as_bounds(*accuracy.bounds[:, 0]),
+            "balanced_accuracy": as_bounds(*recall.bounds_of_mean()),
+            "macro_f1": as_bounds(*overlap.bounds_of_mean(f1_of_overlap)),
         },
         classes=[
             ClassScore(
@@ -69,9 +68,9 @@ def score_classifier(
                 f1=float(f1[number]),
                 support=int(recall.trials[number]),
                 intervals={
-                    "precision": _bounds(*precision.bounds[:, number]),
-                    "recall": _bounds(*recall.bounds[:, number]),
-                    "f1": _bounds(*f1_of_overlap(overlap.bounds[:, number])),
+                    "precision": as_bounds(*precision.bounds[:, number]),
+                    "recall": as_bounds(*recall.bounds[:, number]),
+                    "f1": as_bounds(*f1_of_overlap(overlap.bounds[:, number])),
                 },
             )
             for number, name in enumerate(classes)
@@ -88,7 +87,3 @@ def score_classifier(
         ],
         each=list(each),
     )
-
-
-def _bounds(low: float, high: float) -> Bounds:
-    return Bounds(low=float(low), high=float(high))

@@ -1,71 +1,106 @@
-"""A multi-label model's scores on each label, with their intervals."""
+"""A multi-label model's scores on each label, and the intervals of their means."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
 from workbench_core.spec.protocol.inference import Bounds, LabelScore
 from workbench_core.studies.evaluation.average_precision import Ranking
-from workbench_core.studies.evaluation.class_intervals import Shares, f1_of_overlap, share_bounds
+from workbench_core.studies.evaluation.class_intervals import (
+    Shares,
+    as_bounds,
+    f1_of_overlap,
+    jackknife_bounds,
+    share_bounds,
+)
+
+
+class LabelScores(NamedTuple):
+    """What `evaluate` adds to the metrics of a task whose samples can have several labels."""
+
+    labels: list[LabelScore]
+    intervals: dict[str, Bounds]
+    """The intervals of the metrics that are means over labels, which allow for rare labels."""
+
+
+class _AveragePrecisions(NamedTuple):
+    """The AP of each label that has a positive."""
+
+    scores: np.ndarray
+    bounds: np.ndarray
+    """A row of lower bounds, and one of upper bounds."""
+    bounds_of_mean: tuple[float, float]
 
 
 def score_labels(
     names: Sequence[str], tags: np.ndarray, logits: np.ndarray, groups: np.ndarray
-) -> list[LabelScore]:
+) -> LabelScores:
     """The arrays have a row for each sample. A label is predicted where its logit is above 0."""
     groups = np.unique(groups, return_inverse=True)[1]
-    return [
-        _score_label(name, tags[:, label], logits[:, label], groups)
-        for label, name in enumerate(names)
-    ]
-
-
-def _score_label(name: str, has: np.ndarray, logits: np.ndarray, groups: np.ndarray) -> LabelScore:
     predicted = logits > 0
+    occurs = tags.any(axis=0)
 
     def hits_among(chosen: np.ndarray) -> Shares:
-        one_class = np.zeros(np.count_nonzero(chosen), np.int64)
-        return Shares.count(one_class, groups[chosen], (has & predicted)[chosen], 1)
+        rows, labels = np.nonzero(chosen)
+        hits = tags[rows, labels] & predicted[rows, labels]
+        return Shares.count(labels, groups[rows], hits, len(names))
 
-    precision, recall, overlap = hits_among(predicted), hits_among(has), hits_among(has | predicted)
-    ap = None
-    ap_bounds = Bounds(low=None, high=None)
-    if has.any():
-        ranking = Ranking(has, logits)
-        ap = ranking.average_precision
-        ap_bounds = _bounds(_ap_bounds(ranking, groups, len(np.unique(groups[has]))))
-    return LabelScore(
-        name=name,
-        ap=ap,
-        precision=float(precision.shares[0]),
-        recall=float(recall.shares[0]),
-        f1=float(f1_of_overlap(overlap.shares)[0]),
-        support=np.count_nonzero(has),
-        intervals={
-            "ap": ap_bounds,
-            "precision": _bounds(precision.bounds),
-            "recall": _bounds(recall.bounds),
-            "f1": _bounds(f1_of_overlap(overlap.bounds)),
-        },
-    )
+    precision = hits_among(predicted)
+    recall = hits_among(tags)
+    overlap = hits_among((tags | predicted) & occurs)
+    f1_bounds = f1_of_overlap(overlap.bounds)
+    labels = [
+        LabelScore(
+            name=name,
+            ap=None,
+            precision=float(precision.shares[label]),
+            recall=float(recall.shares[label]),
+            f1=float(f1_of_overlap(overlap.shares[label])),
+            support=int(recall.trials[label]),
+            intervals={
+                "ap": Bounds(low=None, high=None),
+                "precision": as_bounds(*precision.bounds[:, label]),
+                "recall": as_bounds(*recall.bounds[:, label]),
+                "f1": as_bounds(*f1_bounds[:, label]),
+            },
+        )
+        for label, name in enumerate(names)
+    ]
+    if not occurs.any():
+        return LabelScores(labels, {})
+    aps = _average_precisions(tags[:, occurs], logits[:, occurs], groups)
+    for label, ap, bounds in zip(np.flatnonzero(occurs), aps.scores, aps.bounds.T, strict=True):
+        intervals = labels[label].intervals | {"ap": as_bounds(*bounds)}
+        labels[label] = labels[label].model_copy(update={"ap": float(ap), "intervals": intervals})
+    means = {
+        "map": as_bounds(*aps.bounds_of_mean),
+        "macro_f1": as_bounds(*overlap.bounds_of_mean(f1_of_overlap)),
+    }
+    return LabelScores(labels, means)
 
 
-def _ap_bounds(ranking: Ranking, groups: np.ndarray, groups_with_positives: int) -> np.ndarray:
-    """Treats AP as a share of as many trials as would have the jackknife's variance.
+def _average_precisions(
+    tags: np.ndarray, logits: np.ndarray, groups: np.ndarray
+) -> _AveragePrecisions:
+    """Each AP is treated as a share of as many trials as would have its jackknife variance.
 
     A few positives that all rank well show no variance. So there are at most as many trials as
     there are groups with a positive.
     """
-    ap = min(ranking.average_precision, 1)
-    trials = float(groups_with_positives)
-    if ranking.support > 1:
-        without_each = ranking.without_each()
-        variance = np.square(np.bincount(groups, without_each - without_each.mean())).sum()
-        if variance * trials > ap * (1 - ap) > 0:
-            trials = ap * (1 - ap) / variance
-    return share_bounds(np.array([ap]), np.array([trials]))
-
-
-def _bounds(ends: np.ndarray) -> Bounds:
-    low, high = ends[:, 0].tolist()
-    return Bounds(low=low, high=high)
+    count = tags.shape[1]
+    scores, variances, trials = np.zeros((3, count))
+    by_group = np.zeros(groups.max() + 1)
+    for label, has in enumerate(tags.T):
+        ranking = Ranking(has, logits[:, label])
+        scores[label] = ap = min(ranking.average_precision, 1)
+        changes = np.bincount(groups, np.nan_to_num(ranking.without_each() - ap))
+        by_group += changes / count
+        variances[label] = np.square(changes - changes.mean()).sum()
+        trials[label] = len(np.unique(groups[has]))
+        if variances[label] * trials[label] > ap * (1 - ap) > 0:
+            trials[label] = ap * (1 - ap) / variances[label]
+    bounds = share_bounds(scores, trials)
+    spreads = np.sqrt(variances) / count
+    of_mean = jackknife_bounds(scores, bounds, spreads, by_group, np.bincount(groups))
+    return _AveragePrecisions(scores, bounds, of_mean)
