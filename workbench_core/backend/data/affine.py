@@ -55,7 +55,7 @@ def shift_matrices(options: declared.Shift, draw: Draw, height: int, width: int)
 
 
 def resized_crop_matrices(
-    options: declared.ResizedCrop, draw: Draw, height: int, width: int
+    options: declared.FramedCrop, draw: Draw, height: int, width: int
 ) -> np.ndarray:
     boxes = [crop_box(options, draws, height, width) for draws in crop_draws(draw)]
     top, left, box_height, box_width = np.array(boxes).T

@@ -83,12 +83,15 @@ def crop_draws(draw: Draw) -> np.ndarray:
 
 
 def crop_box(
-    options: declared.ResizedCrop, draws: np.ndarray, height: int, width: int
+    options: declared.FramedCrop, draws: np.ndarray, height: int, width: int
 ) -> tuple[int, int, int, int]:
     """The top, left, height and width of one sample's crop."""
     size, shape, down, across = draws.tolist()
     area = options.min_area + size * (1 - options.min_area)
-    return _box(area, options.max_aspect ** (2 * shape - 1), down, across, height, width)
+    if options.keeps_proportions:
+        area *= min(options.aspect * height / width, width / height / options.aspect)
+    aspect = options.aspect * options.max_aspect ** (2 * shape - 1)
+    return _box(area, aspect, down, across, height, width)
 
 
 def base_size(height: int, width: int, most_pixels: int) -> tuple[int, int]:
@@ -99,7 +102,7 @@ def base_size(height: int, width: int, most_pixels: int) -> tuple[int, int]:
 
 
 def base_box(
-    options: declared.ResizedCrop, draws: np.ndarray, height: int, width: int, even_from: float
+    options: declared.FramedCrop, draws: np.ndarray, height: int, width: int, even_from: float
 ) -> tuple[int, int, int, int]:
     """Like `crop_box`, but on even pixels if the image's sides are `even_from` or more."""
     if min(height, width) < even_from:
@@ -109,7 +112,7 @@ def base_box(
     return top, left, min(box_height, height - top), min(box_width, width - left)
 
 
-def resized_crop(images: Tensor, options: declared.ResizedCrop, draw: Draw) -> None:
+def resized_crop(images: Tensor, options: declared.FramedCrop, draw: Draw) -> None:
     size = list(images.shape[2:])
     for row, draws in enumerate(crop_draws(draw)):
         images[row] = v2.resized_crop(images[row], *crop_box(options, draws, *size), size)

@@ -17,10 +17,12 @@ from workbench_core.backend.data.images import resize
 from workbench_core.spec.catalog.augmentations import (
     AUGMENTATIONS,
     Flip,
+    FramedCrop,
     Normalise,
     Operation,
     ResizedCrop,
 )
+from workbench_core.spec.experiment.data_options import DataOptions
 
 CROP_HEADROOM = 4
 """An image is cropped from at most this many times the pixels that the model sees."""
@@ -38,6 +40,19 @@ def decoded_side(shape: tuple[int, ...], crops: bool, draft: bool) -> int:
     return side * (4 if crops else 2)
 
 
+def _framed(operation: Operation, options: DataOptions, shape: tuple[int, ...]) -> Operation:
+    """Gives a resized crop the proportions of the model's input."""
+    if not isinstance(operation.arguments, ResizedCrop):
+        return operation
+    _, height, width = shape
+    crop = FramedCrop(
+        **operation.arguments.to_table(),
+        aspect=1.0 if options.first_rules else width / height,
+        keeps_proportions=options.resize == "crop",
+    )
+    return Operation(operation.op, crop)
+
+
 class AugmentPlan:
     """The augmentation that every loader and every exported script follows.
 
@@ -46,7 +61,7 @@ class AugmentPlan:
 
     def __init__(
         self,
-        operations: tuple[Operation, ...],
+        options: DataOptions,
         seed: int,
         shape: tuple[int, ...],
         may_crop_early: bool,
@@ -56,17 +71,17 @@ class AugmentPlan:
         self.shape = shape
         self.draft = draft
         self.on_batch = {
-            position: operation
-            for position, operation in enumerate(operations)
+            position: _framed(operation, options, shape)
+            for position, operation in enumerate(options.augment)
             if not isinstance(operation.arguments, Normalise)
         }
         """The operations on the resized batch, by their position in `data.augment`."""
-        self.crop: ResizedCrop | None = None
+        self.crop: FramedCrop | None = None
         """The early crop: one with only flips before it, which is cut before resizing."""
         self.crop_position = len(self._leading_flips())
         if may_crop_early and self.crop_position in self.on_batch:
             arguments = self.on_batch[self.crop_position].arguments
-            if isinstance(arguments, ResizedCrop):
+            if isinstance(arguments, FramedCrop):
                 self.crop = arguments
                 del self.on_batch[self.crop_position]
         self.first_flips = self._leading_flips()

@@ -35,10 +35,9 @@ class Preprocessing:
     def _plan(self, draft: bool) -> AugmentPlan:
         dataset = self.dataset
         # Masks and boxes are kept at the model's size, so their images are cropped at that size.
-        may_crop_early = not dataset.targets.spatial
-        return AugmentPlan(
-            dataset.options.augment, dataset.seed, dataset.shape, may_crop_early, draft
-        )
+        # So are padded images, or training would never see the padding that validation has.
+        may_crop_early = not dataset.targets.spatial and dataset.options.resize != "pad"
+        return AugmentPlan(dataset.options, dataset.seed, dataset.shape, may_crop_early, draft)
 
     def drafted(self) -> Self:
         """A copy that decodes JPEGs at reduced size, and keeps bases near the model's size."""
@@ -52,7 +51,7 @@ class Preprocessing:
         sample = self.dataset.read(index, epoch or 0, at_least=plan.decoded_side(epoch))
         if plan.crops(epoch):
             return resize(sample, *plan.base_size(*sample.shape[:2]))
-        return self.dataset.inputs.resized(sample)
+        return self.dataset.inputs.resized_from(self.dataset.store, int(index), sample)
 
     def picture(self, index: int, epoch: int | None = None) -> np.ndarray | None:
         """A sample as the model sees it in `epoch`, as height x width x channels in uint8.

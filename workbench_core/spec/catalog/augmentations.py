@@ -34,7 +34,19 @@ class ResizedCrop(Options):
         0.08, "The smallest share of the image's area that a crop keeps.", low=0.001, high=1
     )
     max_aspect: float = option(
-        1.33, "The largest ratio of a crop's longer side to its shorter side.", low=1, high=10
+        1.33,
+        "How many times wider or taller a crop may be than the proportions of image_size.",
+        low=1,
+        high=10,
+    )
+
+
+class FramedCrop(ResizedCrop):
+    """A resized crop together with what the rest of `[data]` decides. Files never hold it."""
+
+    aspect: float = option(1.0, "The width of a typical crop, divided by its height.")
+    keeps_proportions: bool = option(
+        False, "Whether areas are shares of the largest box of that aspect, not of the image."
     )
 
 

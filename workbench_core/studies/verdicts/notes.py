@@ -14,6 +14,7 @@ _KEYS_THAT_CHANGE_WHAT_IS_SCORED = (
     "data.source",
     "data.label_column",
     "data.image_size",
+    "data.resize",
     "data.channels",
     "data.mask_files",
     "data.mask_values",

@@ -10,7 +10,7 @@ from torchvision.transforms import v2
 from tests.support.datasets import write_classes
 from workbench_core import Experiment, InputError
 from workbench_core.backend.data.augment import crop_box
-from workbench_core.spec.catalog.augmentations import AUGMENTATIONS, ResizedCrop
+from workbench_core.spec.catalog.augmentations import AUGMENTATIONS, FramedCrop
 
 RANDOM = [entry.name for entry in AUGMENTATIONS if entry.name != "normalise"]
 
@@ -80,7 +80,7 @@ def test_the_order_of_the_list_matters(augmented):
     st.integers(1, 999),
 )
 def test_a_crop_lies_inside_its_image(draws, height, width):
-    top, left, crop_height, crop_width = crop_box(ResizedCrop(), np.array(draws), height, width)
+    top, left, crop_height, crop_width = crop_box(FramedCrop(), np.array(draws), height, width)
     assert 0 <= top < top + crop_height <= height and 0 <= left < left + crop_width <= width
 
 

@@ -124,6 +124,10 @@ class Inputs(ABC):
         """A stored sample at the model's size."""
         return sample
 
+    def resized_from(self, store: Store, index: int, sample: np.ndarray) -> np.ndarray:
+        """Like `resized`, for a sample that `store` may have read at a reduced size."""
+        return self.resized(sample)
+
     def in_model_order(self, stacked: Tensor) -> Tensor:
         """A view of stacked samples, with the axes in the order that the model expects."""
         return stacked

@@ -8,6 +8,7 @@ from PIL import Image, ImageOps
 
 from workbench_core.backend.data import affine, augment, images, keyed
 from workbench_core.backend.data.augment_plan import AugmentPlan
+from workbench_core.backend.data.framing import Frame
 from workbench_core.backend.data.images import to_pixels
 from workbench_core.backend.data.scaling import Scaling
 from workbench_core.spec.catalog.augmentations import AUGMENTATIONS, Operation
@@ -18,6 +19,12 @@ _NORMALISE = """\
 mean, std = np.array(MEAN)[:, None, None], np.array(STD)[:, None, None]
 offset, scale = inputs.new_tensor(-mean / std), inputs.new_tensor(1 / (255 * std))
 torch.addcmul(offset, inputs, scale, out=inputs)"""
+_FIT = """\
+images = []
+frame = {frame!r}
+for index in samples:
+    image = {read}
+    images.append(frame.place(*{size}).to_frame(image, resize, fill=0))"""
 _CROP = """\
 images = []
 crop = {crop}
@@ -37,10 +44,21 @@ def read_image(file: str, channels: int, at_least: int) -> np.ndarray:
         return to_pixels(ImageOps.exif_transpose(image), channels)
 
 
-def inputs_snippet(plan: AugmentPlan, scaling: Scaling | None, from_files: bool) -> Snippet:
+def upright_size(file: str) -> tuple[int, int]:
+    """An image's height and width, once it has been turned as its EXIF orientation says."""
+    with Image.open(file) as image:
+        upright = image
+        if image.getexif().get(0x0112, 1) != 1:
+            upright = ImageOps.exif_transpose(image)
+        return upright.height, upright.width
+
+
+def inputs_snippet(
+    plan: AugmentPlan, frame: Frame, scaling: Scaling | None, from_files: bool
+) -> Snippet:
     """Makes `inputs`, with the same arithmetic as the loaders."""
     parts = [
-        _reading(plan, from_files),
+        _reading(plan, frame, from_files),
         Snippet(f"pixels = np.array(images, np.uint8).reshape(-1, {_size(plan)}, {plan.shape[0]})"),
         Snippet("pixels = torch.from_numpy(pixels).to(self.device).permute(0, 3, 1, 2)"),
     ]
@@ -75,14 +93,9 @@ def transforms_snippet(plan: AugmentPlan) -> Snippet:
     return join(start, _block("if epoch is not None:", join(*appends)))
 
 
-def _reading(plan: AugmentPlan, from_files: bool) -> Snippet:
+def _reading(plan: AugmentPlan, frame: Frame, from_files: bool) -> Snippet:
     """Makes `images`, a list of arrays at the model's size."""
-    read = _read_one(plan, from_files, epoch=None)
-    resizing = Snippet(
-        f"images = [resize({read.lines}, {_size(plan)}) for index in samples]",
-        helpers=(images.resize,),
-        includes=(read,),
-    )
+    resizing = _fitting(_read_one(plan, from_files, epoch=None), frame, from_files)
     if plan.crop is None:
         return resizing
     read = _read_one(plan, from_files, epoch=0)
@@ -98,6 +111,20 @@ def _reading(plan: AugmentPlan, from_files: bool) -> Snippet:
     helpers = (augment.crop_draws, augment.base_size, augment.base_box)
     cropping = Snippet(lines, helpers=helpers, includes=(crop, draws, read))
     return join(_block("if epoch is None:", resizing), _block("else:", cropping))
+
+
+def _fitting(read: Snippet, frame: Frame, from_files: bool) -> Snippet:
+    """Makes `images` by fitting whole images to the frame."""
+    if frame.resize == "squash":
+        lines = (
+            f"images = [resize({read.lines}, {frame.height}, {frame.width}) for index in samples]"
+        )
+        return Snippet(lines, helpers=(images.resize,), includes=(read,))
+    size = Snippet("image.shape[:2]")
+    if from_files:
+        size = Snippet("upright_size(self.files[index])", helpers=(upright_size,))
+    lines = _FIT.format(read=read.lines, frame=frame, size=size.lines)
+    return Snippet(lines, helpers=(images.resize, Frame), includes=(read, size))
 
 
 def _read_one(plan: AugmentPlan, from_files: bool, epoch: int | None) -> Snippet:

@@ -1,8 +1,8 @@
 """Images as a model's input."""
 
 from collections import Counter
-from collections.abc import Hashable
-from dataclasses import dataclass, replace
+from collections.abc import Hashable, Iterator
+from dataclasses import dataclass, field, replace
 from typing import Self
 
 import numpy as np
@@ -12,9 +12,12 @@ from torch import Tensor
 
 from workbench_core.backend.data import images
 from workbench_core.backend.data.augment_plan import AugmentPlan, decoded_side
+from workbench_core.backend.data.framing import Frame
+from workbench_core.backend.data.framing_notes import Sizes, framing_notes
 from workbench_core.backend.data.inputs import image_script
 from workbench_core.backend.data.inputs.base import (
     BatchWriter,
+    Details,
     Inputs,
     SavedInputs,
     Sized,
@@ -35,6 +38,12 @@ _MEASURED_SIDE = 64
 _CHUNK = 2**18
 """Values converted at a time, so that the second pass over them finds them in the CPU's cache."""
 
+_FITS = {
+    "squash": "stretch to this size",
+    "crop": "keep the proportions, cover this size, and crop the centre",
+    "pad": "keep the proportions, fit inside this size, centre, and pad with pixels of 0",
+}
+
 
 @dataclass(frozen=True, kw_only=True)
 class Images(Inputs):
@@ -43,6 +52,11 @@ class Images(Inputs):
     They are stored as height x width x channels in uint8, and reach the model as channels x
     height x width, divided by 255 and then normalised if `data.augment` asks for that.
     """
+
+    fit: str = "squash"
+    """The value of `data.resize`."""
+    own_sizes: Sizes = field(default_factory=Counter, compare=False)
+    """The sizes of the images that the shape was chosen from."""
 
     are_images = True
     options_used = IMAGE_OPTIONS
@@ -58,7 +72,7 @@ class Images(Inputs):
         if channels is None:
             most = max(shape[0] for shape in shapes)
             channels = most if options.channels == "auto" else options.channels
-        sizes = {shape[1:] for shape in shapes}
+        sizes = Counter(shape[1:] for shape in shapes.elements())
         if isinstance(options.image_size, int):
             size: tuple[int, ...] = (options.image_size, options.image_size)
         elif options.image_size != "auto":
@@ -66,15 +80,25 @@ class Images(Inputs):
         elif len(sizes) > 1 or max(map(max, sizes)) > _AUTO_SIDE:
             size = (_AUTO_SIDE, _AUTO_SIDE)
         else:
-            size = sizes.pop()
-        return replace(self, shape=(channels, *size))
+            size = next(iter(sizes))
+        return replace(self, shape=(channels, *size), fit=options.resize, own_sizes=sizes)
+
+    @property
+    def frame(self) -> Frame:
+        _, height, width = self.shape
+        return Frame(height, width, self.fit)
 
     def join_key(self, store: Store) -> Hashable:
         return None  # Images of any size and colour can be joined.
 
+    def details(self) -> Details:
+        return {} if self.fit == "squash" else {"fit": self.fit}
+
     @classmethod
     def restore(cls, saved: SavedInputs) -> Self | None:
-        return cls(shape=saved.shape) if len(saved.shape) == 3 else None
+        if len(saved.shape) != 3:
+            return None
+        return cls(shape=saved.shape, fit=str(saved.details.get("fit", "squash")))
 
     def check_augmentation(self, operations: tuple[Operation, ...]) -> None:
         """Every operation works on images."""
@@ -99,7 +123,13 @@ class Images(Inputs):
         return (*self.shape[1:], self.shape[0])
 
     def resized(self, sample: np.ndarray) -> np.ndarray:
-        return images.resize(sample, *self.shape[1:])
+        return self.frame.place(*sample.shape[:2]).to_frame(sample, images.resize, fill=0)
+
+    def resized_from(self, store: Store, index: int, sample: np.ndarray) -> np.ndarray:
+        if self.fit == "squash" or store.file(index) is None:
+            return self.resized(sample)
+        # A draft's sides are rounded up, so its own proportions could place it a pixel off.
+        return self.frame.place(*store.header(index)[1:]).to_frame(sample, images.resize, fill=0)
 
     def in_model_order(self, stacked: Tensor) -> Tensor:
         return stacked.permute(0, 3, 1, 2)
@@ -120,6 +150,9 @@ class Images(Inputs):
 
         return write
 
+    def notes(self) -> Iterator[str]:
+        yield from framing_notes(self.frame, self.own_sizes)
+
     def picture(self, sample: np.ndarray) -> np.ndarray:
         return sample
 
@@ -139,7 +172,7 @@ class Images(Inputs):
         sample = store.read(index, self.shape[0], decoded_side(self.shape, False, draft))
         if sample.ndim != 3:
             raise BadSample(f"the model takes {self.noun}")
-        return self.resized(sample), store.header(index)[1:]
+        return self.resized_from(store, index, sample), store.header(index)[1:]
 
     def _as_floats(self, stacked: Tensor) -> Tensor:
         return self.in_model_order(stacked.float()).contiguous() / 255
@@ -149,11 +182,12 @@ class Images(Inputs):
         return {
             "colour": "grey" if channels == 1 else "RGB",
             "resize": {"height": height, "width": width, "by": "bilinear, antialiased"},
+            "fitting": _FITS[self.fit],
             "divide_by": 255,
         }
 
     def script_batch(self, plan: AugmentPlan, scaling: Scaling | None, from_files: bool) -> Snippet:
-        return image_script.inputs_snippet(plan, scaling, from_files)
+        return image_script.inputs_snippet(plan, self.frame, scaling, from_files)
 
 
 def _as_pixel_row(per_channel: np.ndarray, example: Tensor) -> Tensor:

@@ -57,7 +57,8 @@ class DiskCache(ImageCache):
         dataset = preprocessing.dataset
         names = "\0".join(dataset.store.name(index) for index in samples[:slots])
         draft = preprocessing.augmentation.draft
-        key = f"{_VERSION} {draft} {dataset.shape} {slot_bytes} {names}"
+        steps = dataset.inputs.describe()
+        key = f"{_VERSION} {draft} {dataset.shape} {steps} {slot_bytes} {names}"
         digest = hashlib.sha256(key.encode("utf-8", "surrogateescape")).hexdigest()
         self._path = user_folder("cache") / "decoded" / f"{digest[:32]}.bin"
         self._limit = dataset.options.cache_gb * 2**30

@@ -15,12 +15,16 @@ from torch import Tensor
 
 from workbench_core.backend.data import images
 from workbench_core.backend.data.batch import MicroBatch
+from workbench_core.backend.data.framing import Frame, Placement
 from workbench_core.backend.data.loaders.base import Batches, Loader
 from workbench_core.backend.data.preprocessing import Preprocessing
 from workbench_core.backend.data.problems import BadSample
 
 _START_OF_SCAN = b"\xff\xda"
 _END_OF_IMAGE = b"\xff\xd9"
+
+_SOURCES = ("encoded", "anchor", "extent", "placement")
+"""The external sources that depend on a sample's image."""
 
 
 class _Feed(NamedTuple):
@@ -41,6 +45,8 @@ class DaliLoader(Loader):
         super().__init__(preprocessing, device, layout)
         self._on_gpu = device.type == "cuda"
         self._plan = preprocessing.augmentation
+        _, height, width = self.dataset.shape
+        self._frame = Frame(height, width, self.options.resize)
         self._left_to_torchvision = [
             operation.op
             for position, operation in self._plan.on_batch.items()
@@ -99,9 +105,9 @@ class DaliLoader(Loader):
             exec_dynamic=True,
         )
         with pipeline:
-            encoded, anchor, extent, mirror, upside_down = (
+            encoded, anchor, extent, placement, mirror, upside_down = (
                 fn.external_source(name=name, blocking=True)
-                for name in ("encoded", "anchor", "extent", "mirror", "upside_down")
+                for name in (*_SOURCES, "mirror", "upside_down")
             )
             decoder = {
                 "device": "mixed" if self._on_gpu else "cpu",
@@ -111,7 +117,10 @@ class DaliLoader(Loader):
                 image = fn.decoders.image_slice(encoded, anchor, extent, axis_names="HW", **decoder)
             else:
                 image = fn.decoders.image(encoded, **decoder)
-            image = fn.resize(image, size=[height, width], interp_type=types.INTERP_LINEAR)
+            if self._plan.crops(epoch) or self._frame.resize == "squash":
+                image = fn.resize(image, size=[height, width], interp_type=types.INTERP_LINEAR)
+            else:
+                image = self._fit(image, placement)
             if any(flip.direction == "vertical" for flip in self._plan.first_flips.values()):
                 image = fn.flip(image, horizontal=0, vertical=upside_down)
             if self._finishes(epoch):
@@ -126,12 +135,30 @@ class DaliLoader(Loader):
             else:
                 image = fn.flip(image, horizontal=mirror)
             # DALI would prune an input that no output uses, and then refuse to be fed it.
-            pipeline.set_outputs(image, anchor, extent, upside_down)
+            pipeline.set_outputs(image, anchor, extent, placement, upside_down)
         pipeline.build()
         return pipeline
 
+    def _fit(self, image: Any, placement: Any) -> Any:
+        """Resizes the part of the image that is shown, and pads it. See `_placement_rows`."""
+        shown = fn.resize(
+            image,
+            roi_start=placement[0],
+            roi_end=placement[1],
+            roi_relative=True,
+            size=placement[2],
+            interp_type=types.INTERP_LINEAR,
+        )
+        return fn.slice(
+            shown,
+            start=fn.cast(placement[3], dtype=types.INT32),
+            shape=[self._frame.height, self._frame.width],
+            axis_names="HW",
+            out_of_bounds_policy="pad",
+        )
+
     def _prepare(self, samples: np.ndarray, epoch: int | None, decode_here: bool = False) -> _Feed:
-        inputs: dict[str, list[np.ndarray]] = {"encoded": [], "anchor": [], "extent": []}
+        inputs: dict[str, list[np.ndarray]] = {name: [] for name in _SOURCES}
         readable = []
         crop_draws = self._plan.crop_draws(samples, epoch)
         for index, draws in zip(samples.tolist(), crop_draws, strict=True):
@@ -148,6 +175,7 @@ class DaliLoader(Loader):
             inputs["encoded"].append(np.frombuffer(data, np.uint8))
             inputs["anchor"].append(box[:2])
             inputs["extent"].append(box[2:])
+            inputs["placement"].append(_placement_rows(self._frame.place(height, width)))
         samples = np.array(readable, np.int64)
         flips = self._plan.flips(samples, epoch).astype(np.int32)
         for name, column in zip(("upside_down", "mirror"), flips.T, strict=True):
@@ -184,3 +212,16 @@ class DaliLoader(Loader):
         if self._channels_last:
             output = output.permute(0, 3, 1, 2)
         return self.add_targets(output, feed.samples, epoch)
+
+
+def _placement_rows(placement: Placement) -> np.ndarray:
+    """Four pairs, each for the rows and the columns.
+
+    They are where the shown part starts and ends, in shares of the image; its size in the frame;
+    and where the frame starts, in pixels from that part's corner.
+    """
+    rows, columns = placement.in_frame
+    start, end = np.array([[rows.start, columns.start], [rows.stop, columns.stop]])
+    corner, size = (placement.top, placement.left), (placement.height, placement.width)
+    shares = (np.array([start, end]) - corner) / size
+    return np.array([*shares, end - start, -start], np.float32)
