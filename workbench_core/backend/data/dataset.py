@@ -26,6 +26,7 @@ from workbench_core.backend.data.splits import SPLITS
 from workbench_core.backend.data.splitting import split_listing, split_warnings
 from workbench_core.backend.data.stores import Store
 from workbench_core.backend.data.targets.base import Targets
+from workbench_core.backend.data.task_guess import advice_for, other_task
 from workbench_core.errors import InputError
 from workbench_core.spec.catalog import bundled
 from workbench_core.spec.catalog.sources import DOWNLOADS, GENERATED
@@ -205,6 +206,11 @@ def read_source(source: str, options: DataOptions, task: str, progress: Progress
         return reader.read(path, options, progress)
     except OSError as error:
         raise InputError(f"Cannot read {error.filename or path}: {error.strerror}.") from None
+    except InputError as error:
+        suited = other_task(path, options, task, progress)
+        if suited is None or f"task to {suited}" in str(error):
+            raise
+        raise InputError(f"{error} {advice_for(suited)}", error.key or "task") from None
 
 
 def _shapes_in(parts: list[Listing]) -> Counter[tuple[int, ...]]:

@@ -19,8 +19,8 @@ _COMPANIONS = (
 
 def files_used(dataset: SplitDataset) -> list[Path]:
     """The files of the samples, the targets and the class names."""
-    found = [*dataset.store.files(), *dataset.targets.files()]
+    found = [*dataset.store.files(), *dataset.targets.files(), *dataset.listing.other_files]
     for source in map(Path, dataset.options.sources):
         if source.is_absolute() and source.is_dir():
             found += [file for pattern in _COMPANIONS for file in source.glob(pattern)]
-    return [file for file in found if file.is_file()]
+    return [file for file in dict.fromkeys(found) if file.is_file()]

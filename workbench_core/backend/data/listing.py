@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from pathlib import Path
 
 import numpy as np
 
@@ -46,6 +47,8 @@ class Listing:
     """Sentences on how the source was read. Whatever is doubtful belongs in `warnings`."""
     ignored: list[Ignored] = field(default_factory=list)
     """What the source holds that is not used, and is no fault. Faults belong in `problems`."""
+    other_files: list[Path] = field(default_factory=list)
+    """The files in or beside the source that were read, besides those of the store and targets."""
     cells_of: Callable[[int], list[Cell]] | None = None
     """Gives a sample's cells as its file has them, which are shown in place of its features."""
 
@@ -73,5 +76,6 @@ def join(listings: list[Listing]) -> Listing:
         looks_like=first.looks_like,
         columns=first.columns,
         notes=[note for part in listings for note in part.notes],
+        other_files=[file for part in listings for file in part.other_files],
         ignored=[each for part in listings for each in part.ignored],
     )

@@ -20,9 +20,9 @@ SOURCES = Registry(
     "source",
     Entry("idx", "a folder of IDX files", _IN + "idx"),
     Entry("cifar", "a folder of CIFAR .bin files", _IN + "cifar"),
-    Entry("folders", "a folder of class folders", _IN + "folders"),
+    Entry("arrays", "NPY, NPZ or HDF5 arrays", _IN + "arrays"),
+    Entry("folders", "a folder of images", _IN + "folders"),
     Entry("table", "a CSV or TSV file", _IN + "table"),
-    Entry("arrays", "an NPZ or HDF5 file", _IN + "arrays"),
     Entry("python", "a Dataset, as file.py:Name", _IN + "python"),
 )
 """The layouts that the reader `labelled` tries. The first that recognises a path reads it."""

@@ -1,4 +1,4 @@
-"""Class folders, CIFAR files, arrays and downloads."""
+"""Class folders, CIFAR files and downloads."""
 
 import functools
 import hashlib
@@ -7,7 +7,6 @@ import socket
 import threading
 import unicodedata
 
-import h5py
 import numpy as np
 import pytest
 from torchvision import datasets
@@ -52,7 +51,7 @@ def test_an_unlabelled_test_folder_is_left_out_with_a_warning(tmp_path, dataset_
     write_classes(tmp_path / "d" / "train", {"a": 1, "b": 1})
     write_classes(tmp_path / "d", {"test": 3})
     dataset = dataset_of(tmp_path / "d")
-    assert dataset.classes == ["a", "b"] and "3 images directly in" in dataset.warnings[0]
+    assert dataset.classes == ["a", "b"] and "3 images in test" in dataset.warnings[0]
 
 
 def test_sources_join_by_class_name_in_any_script_and_at_any_size(tmp_path, dataset_of, load):
@@ -110,62 +109,6 @@ def test_cifar_records_are_read_and_a_truncated_file_is_refused(
         dataset_of(tmp_path)
 
 
-PIXELS = np.random.default_rng(0).integers(0, 256, (6, 5, 4, 3), np.uint8)
-LABELS = np.array([0, 1, 2, 0, 1, 2])
-
-
-def save(path, arrays):
-    if path.suffix == ".npz":
-        np.savez(path, **arrays)
-    else:
-        with h5py.File(path, "w") as file:
-            for name, array in arrays.items():
-                file[name] = array.astype("S") if array.dtype.kind == "U" else array
-    return path
-
-
-@pytest.mark.parametrize("suffix", [".npz", ".h5"])
-@pytest.mark.parametrize(
-    "arrays",
-    [
-        {"x": PIXELS, "y": LABELS},
-        {"images": PIXELS.transpose(0, 3, 1, 2), "labels": LABELS[:, None].astype(float)},
-        {"data": PIXELS / 255, "targets": np.eye(3)[LABELS]},
-        {"X": PIXELS.astype(np.uint16) * 257, "Y": np.array(list("abcabc"))},
-        {"x_train": PIXELS[:4], "y_train": LABELS[:4], "val/x": PIXELS[4:], "val/y": LABELS[4:]},
-    ],
-)
-def test_arrays_are_read_in_each_common_layout(tmp_path, dataset_of, suffix, arrays):
-    dataset = dataset_of(save(tmp_path / f"a{suffix}", arrays))
-    np.testing.assert_array_equal(dataset.store.array, PIXELS)
-    assert dataset.labels.tolist() == LABELS.tolist()
-    assert dataset.val.tolist() == ([4, 5] if "val/x" in arrays else [])
-
-
-@pytest.mark.parametrize(
-    ("arrays", "message"),
-    [
-        ({"pics": PIXELS}, "It has: pics"),
-        ({"x": PIXELS, "y": LABELS[:2]}, "one label for each sample"),
-        ({"x": PIXELS, "y": LABELS / 7}, "whole number or name"),
-        ({"x": PIXELS - 128.0, "y": LABELS}, "leave normalising"),
-        ({"x": np.array([{}] * 6), "y": LABELS}, "plain numbers"),
-        ({"x": np.full((6, 2), np.nan), "y": LABELS}, "not finite"),
-    ],
-)
-def test_wrong_arrays_are_explained(tmp_path, dataset_of, arrays, message):
-    with pytest.raises(InputError, match=message):
-        dataset_of(save(tmp_path / "a.npz", arrays))
-
-
-def test_an_enormous_array_is_refused_from_its_header(tmp_path, dataset_of):
-    with h5py.File(tmp_path / "a.h5", "w") as file:
-        file.create_dataset("x", (10**7, 500, 500), "u1", chunks=(1, 500, 500))
-        file["y"] = LABELS
-    with pytest.raises(InputError, match="the limit is 8"):
-        dataset_of(tmp_path / "a.h5")
-
-
 def test_a_download_comes_through_torchvision_and_offline_is_explained(dataset_of, monkeypatch):
     folder = resource("data", "fashion-mini")
 
@@ -218,18 +161,7 @@ def test_split_folders_never_become_classes(tmp_path, dataset_of, train, test):
 
 
 def test_doubtful_layouts_and_unused_options_get_a_warning(tmp_path, dataset_of):
-    for part in ("part1", "part2"):
+    for part in ("north", "south"):
         write_classes(tmp_path / "d" / part, {"cat": 1, "dog": 1})
     layout, unused = dataset_of(tmp_path / "d", label_column="breed").warnings
     assert "the same folders (cat, dog)" in layout and "label_column has no effect" in unused
-
-
-def test_unused_dim_or_ambiguous_arrays_are_pointed_out(tmp_path, dataset_of):
-    arrays = {"xtrain": PIXELS.astype(np.uint16), "ytrain": LABELS, "ids": LABELS}
-    dataset = dataset_of(save(tmp_path / "a.npz", arrays | {"testX": PIXELS, "testY": LABELS}))
-    np.testing.assert_array_equal(dataset.store.array[dataset.train], PIXELS)
-    assert len(dataset.test) == 6 and dataset.warnings[0].endswith("not used: ids.")
-    dim = {"x": PIXELS.astype(np.uint16) * 16, "y": LABELS}
-    assert "few levels" in dataset_of(save(tmp_path / "a.npz", dim)).warnings[0]
-    with pytest.raises(InputError, match="Keep one array"):
-        dataset_of(save(tmp_path / "a.npz", {"images": PIXELS, "features": PIXELS, "y": LABELS}))

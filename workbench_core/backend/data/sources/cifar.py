@@ -49,4 +49,10 @@ def read(path: Path, options: DataOptions, progress: Progress) -> Listing:
     pixels = records[:, label_bytes:].reshape(-1, 3, 32, 32).transpose(0, 2, 3, 1)
     values, labels = np.unique(records[:, label_bytes - 1], return_inverse=True)
     targets = ClassLabels(class_names(names_file, values), labels)
-    return Listing(ImageArrayStore(pixels, str(path)), Images(), targets, np.concatenate(splits))
+    return Listing(
+        ImageArrayStore(pixels, str(path)),
+        Images(),
+        targets,
+        np.concatenate(splits),
+        layouts=["CIFAR's binary files"],
+    )

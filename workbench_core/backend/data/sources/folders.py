@@ -1,24 +1,28 @@
-"""Reads a folder of class folders, with or without train, val and test above them."""
+"""Reads a folder of images, and decides where their labels come from."""
 
 from pathlib import Path
 
-import numpy as np
-
-from workbench_core.backend.data.formats.folder_tree import contents_of, walk
-from workbench_core.backend.data.images import is_image_name
-from workbench_core.backend.data.inputs.images import Images
+from workbench_core.backend.data.formats.folder_tree import contents_of
 from workbench_core.backend.data.listing import Listing
-from workbench_core.backend.data.problems import first_problem, problem
-from workbench_core.backend.data.splits import TRAIN, split_named, split_within
-from workbench_core.backend.data.stores import FileStore
-from workbench_core.backend.data.targets.labels import ClassLabels
+from workbench_core.backend.data.problems import first_problem
+from workbench_core.backend.data.sources import beside, table
+from workbench_core.backend.data.sources.class_folders import read_class_folders
+from workbench_core.backend.data.sources.file_names import classes_in_names, look_like_classes
+from workbench_core.backend.data.sources.folder_names import is_container, split_meant
+from workbench_core.backend.data.sources.image_files import ImageFiles
+from workbench_core.backend.data.sources.labelled_files import LabelledFiles
+from workbench_core.backend.data.sources.split_folders import (
+    SplitFolder,
+    SplitFolders,
+    find_split_folders,
+    unwrapped,
+)
+from workbench_core.backend.data.splits import TRAIN
+from workbench_core.backend.data.task_guess import advice_for, annotated_for
 from workbench_core.errors import InputError
-from workbench_core.spec.experiment.data_options import DataOptions
+from workbench_core.spec.experiment.data_options import FOLDER_OPTIONS, DataOptions
+from workbench_core.spec.experiment.layer_names import list_names
 from workbench_core.spec.protocol.base import Progress
-from workbench_core.spec.protocol.data import SampleProblem
-
-_UNSUPPORTED_SUFFIXES = (".heic", ".heif", ".dcm", ".svg", ".jp2", ".jxl", ".cr2", ".nef", ".dng")
-_MOST_WRAPPERS = 8
 
 
 def recognises(path: Path) -> bool:
@@ -26,127 +30,104 @@ def recognises(path: Path) -> bool:
 
 
 def read(path: Path, options: DataOptions, progress: Progress) -> Listing:
-    names: list[str] = []
-    classes: list[str] = []
-    splits: list[int] = []
-    problems: list[SampleProblem] = []
-    warnings: list[str] = []
-    for split, parent in _split_folders(path, warnings):
-        contents = contents_of(parent)
-        if loose := sum(map(is_image_name, contents.files)):
-            warnings.append(
-                f"{loose:,} images directly in {parent} have no class, and are left out."
-            )
-        for class_name in contents.folders:
-            inside = (parent / class_name).relative_to(path).as_posix()
-            found = _list_images(path, inside, problems, progress, listed=len(names))
-            if not found:
-                warnings.append(f"{parent / class_name} holds no images, so it is not a class.")
-            names += found
-            classes += [class_name] * len(found)
-            splits += [split] * len(found)
-    if not names:
-        raise InputError(
-            f"{path} has no class folders with images in them.{first_problem(problems)} "
-            f"{_advice(path)}"
-        )
-    return Listing(
-        FileStore(path, names),
-        Images(),
-        ClassLabels.from_names(classes),
-        np.array(splits, np.int8),
-        problems=problems,
-        warnings=warnings,
-    )
+    images = ImageFiles(path, progress)
+    splits = find_split_folders(path, options.first_rules)
+    if options.first_rules or options.layout == "class_folders":
+        listing = _read_class_folders(images, splits, options)
+    elif options.layout == "table":
+        listing = beside.read_tables(path, options, progress, table.read)
+    elif options.layout == "file_names" or options.name_pattern:
+        listing = _read_file_names(images, splits, options)
+    else:
+        listing = _guess_and_read(images, splits, options)
+    if options.layout in ("auto", "file_names"):
+        listing.options_used += FOLDER_OPTIONS
+    else:
+        listing.options_used += ("layout",)
+    return listing
 
 
-def images_below(root: Path, problems: list[SampleProblem], progress: Progress) -> list[str]:
-    """The images at any depth, as paths from `root`. Raises `InputError` if there are none."""
-    names = _list_images(root, "", problems, progress, listed=0)
-    if not names:
-        raise InputError(
-            f"There are no images in or below {root}.{first_problem(problems)} Choose another "
-            "folder."
-        )
-    return names
-
-
-def _list_images(
-    root: Path, inside: str, problems: list[SampleProblem], progress: Progress, listed: int
-) -> list[str]:
-    """`listed` is the number of images that progress has counted before these."""
-    names = []
-    for file in walk(root, inside, problems):
-        if is_image_name(file):
-            names.append(file)
-            if (listed + len(names)) % 2000 == 1:
-                progress("Listing files", listed + len(names), 0)
-        elif file.lower().endswith(_UNSUPPORTED_SUFFIXES):
-            problems.append(problem(root / file, "a format that is not read; use PNG"))
-    return names
-
-
-def _advice(folder: Path) -> str:
-    for name in contents_of(folder).files:
-        if name.lower().endswith((".csv", ".tsv")):
-            return f"To use {name}, name that file as the source."
-    return "Put each class's images in a folder of its own, such as cats/ and dogs/."
-
-
-def _split_folders(root: Path, warnings: list[str]) -> list[tuple[int, Path]]:
-    """Each folder that holds class folders, with its split."""
-    root = _unwrapped(root)
-    folders = contents_of(root).folders
-    split_of = {name: split for name in folders if (split := split_within(name)) is not None}
-    others = [name for name in folders if name not in split_of]
-    if not _are_splits(root, split_of, others):
-        warnings += _shared_subfolder_warnings(root, folders)
-        return [(TRAIN, root)]
-    if others:
-        warnings.append(f"Left out {', '.join(others)}: not named train, val or test.")
-    return sorted((split, _unwrapped(root / name)) for name, split in split_of.items())
-
-
-def _are_splits(root: Path, split_of: dict[str, int], others: list[str]) -> bool:
-    """Whether the folders named like splits are splits. `train` may also be a class of vehicle."""
-    named_exactly = all(split_named(name) is not None for name in split_of)
-    several = len(set(split_of.values())) > 1
-    if not any(contents_of(root / name).folders for name in split_of):
-        return several and named_exactly and not others
-    if several:
-        return True
-    if not named_exactly:
-        return False
-    others_are_classes = bool(others) and all(_has_images(root / name) for name in others)
-    return not others_are_classes
-
-
-def _shared_subfolder_warnings(root: Path, folders: list[str]) -> list[str]:
-    layouts = {tuple(contents_of(root / name).folders) for name in folders}
-    if len(folders) < 2 or len(layouts) > 1:
-        return []
-    (shared,) = layouts
-    if len(shared) < 2:
-        return []
-    return [
-        f"Every class folder holds the same folders ({', '.join(shared[:3])}). If those are the "
-        "classes, name the folders above them train, val and test."
+def _guess_and_read(images: ImageFiles, splits: SplitFolders, options: DataOptions) -> Listing:
+    """Class folders come first, then a table, and then the files' names."""
+    root, training = images.root, splits.folders[0].path
+    subfolders = [name for name in contents_of(training).folders if images.below(training / name)]
+    believable = [
+        name for name in subfolders if not is_container(name) and split_meant(name) is None
     ]
+    other_tasks = annotated_for(root)
+    if len(believable) > 1 and len(believable) == len(subfolders):
+        listing = _read_class_folders(images, splits, options)
+        if other_tasks:
+            listing.looks_like = other_tasks[0]
+            listing.warnings.append(
+                f"The folders are taken as classes, and the annotations in {root} are not used. "
+                f"{advice_for(other_tasks[0])} Or set data.layout to class_folders to confirm them."
+            )
+        return listing
+    if other_tasks:
+        raise InputError(f"{root} has no folder for each class.")
+    if len(believable) < 2 and beside.tables_in(root):
+        return beside.read_tables(root, options, images.progress, table.read)
+    if not believable or len(subfolders) == 1:
+        in_names = classes_in_names(_all_below(images, training), "")
+        if look_like_classes(in_names):
+            return _read_file_names(images, splits, options)
+    if not believable and len(subfolders) < 2:
+        raise _no_labels(images)
+    return _read_class_folders(images, splits, options)
 
 
-def _has_images(folder: Path) -> bool:
-    return any(map(is_image_name, contents_of(folder).files))
+def _read_class_folders(images: ImageFiles, splits: SplitFolders, options: DataOptions) -> Listing:
+    if options.layout == "class_folders" and not contents_of(splits.folders[0].path).folders:
+        # The user has said that folders which are named like splits are classes.
+        splits = SplitFolders([SplitFolder(TRAIN, unwrapped(images.root))], [])
+    labelled = read_class_folders(images, splits, options)
+    if not labelled.names:
+        raise _no_labels(images)
+    return labelled.listing()
 
 
-def _unwrapped(folder: Path) -> Path:
-    """Descends through the lone folders that archives unpack into, as in pets/pets/cat."""
-    for _ in range(_MOST_WRAPPERS):
-        children = contents_of(folder).folders
-        if len(children) != 1 or _has_images(folder):
-            break
-        child = folder / children[0]
-        grandchildren = contents_of(child).folders
-        if not grandchildren or (len(grandchildren) == 1 and _has_images(child)):
-            break  # The child is the only class, perhaps with a subfolder.
-        folder = child
-    return folder
+def _read_file_names(images: ImageFiles, splits: SplitFolders, options: DataOptions) -> Listing:
+    labelled = LabelledFiles(images, "images, with their classes in their file names")
+    labelled.leave_out_folders(splits.others)
+    for split, folder in splits.folders:
+        names = _all_below(images, folder)
+        classes = classes_in_names(names, options.name_pattern)
+        if labelled.names and split != TRAIN:
+            classes = labelled.known_only(classes)
+        labelled.add(names, classes, split, folder, "their names give no class")
+    if not labelled.names:
+        raise InputError(
+            f"The names of the images in {images.root} give no class. Set data.name_pattern to a "
+            "regular expression whose first group is the class, such as ^([0-9]+)_",
+            "data.name_pattern",
+        )
+    if options.layout == "auto" and not options.name_pattern:
+        labelled.warnings.insert(
+            0,
+            f"The classes are taken from the file names, so {labelled.names[0]} is "
+            f"'{labelled.classes[0]}'. Set data.layout to file_names to confirm that, or "
+            "data.name_pattern to change it.",
+        )
+    return labelled.listing()
+
+
+def _all_below(images: ImageFiles, folder: Path) -> list[str]:
+    """Like `images.below`, but without walking again through subfolders that have been listed."""
+    names = images.directly_in(folder)
+    for name in contents_of(folder).folders:
+        names += images.below(folder / name)
+    return names
+
+
+def _no_labels(images: ImageFiles) -> InputError:
+    cause = f"{images.root} has no class folders with images in them."
+    if tables := beside.tables_in(images.root):
+        names = list_names(map(images.name_of, tables), 3)
+        return InputError(f"{cause} To use {names}, name that file as the source.")
+    return InputError(
+        f"{cause}{first_problem(images.problems)} Put each class's images in a folder of its own, "
+        "such as cats/ and dogs/, or a table of files and labels beside them. If the file names "
+        "hold the classes, set data.name_pattern.",
+        "data.name_pattern" if _all_below(images, images.root) else None,
+    )

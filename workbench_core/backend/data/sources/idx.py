@@ -48,7 +48,7 @@ def read(path: Path, options: DataOptions, progress: Progress) -> Listing:
     values, indices = np.unique(np.concatenate(labels), return_inverse=True)
     store = ImageArrayStore(np.concatenate(pixels)[..., None], str(path))
     targets = ClassLabels(class_names(path / "classes.txt", values), indices)
-    return Listing(store, Images(), targets, np.concatenate(splits))
+    return Listing(store, Images(), targets, np.concatenate(splits), layouts=["IDX files"])
 
 
 def _find(folder: Path) -> dict[tuple[int, str], Path]:

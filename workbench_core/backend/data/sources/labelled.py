@@ -4,6 +4,7 @@ from pathlib import Path
 
 from workbench_core.backend.data.inputs.features import FeatureRows
 from workbench_core.backend.data.inputs.images import Images
+from workbench_core.backend.data.inputs.signals import Signals
 from workbench_core.backend.data.listing import Listing
 from workbench_core.backend.data.reader import Reader
 from workbench_core.errors import InputError
@@ -18,10 +19,7 @@ def read(path: Path, options: DataOptions, progress: Progress) -> Listing:
         if source.recognises(path):
             return source.read(path, options, progress)
     kinds = "; ".join(entry.title for entry in SOURCES)
-    message = f"{path} is not a kind of data that can be read. Use one of: {kinds}."
-    if path.suffix.lower() == ".json":
-        message += " For COCO annotations, set task to detection."
-    raise InputError(message)
+    raise InputError(f"{path} is not a kind of data that can be read. Use one of: {kinds}.")
 
 
-READER = Reader(read, (Images, FeatureRows), from_download=lambda listing: listing)
+READER = Reader(read, (Images, Signals, FeatureRows), from_download=lambda listing: listing)

@@ -14,7 +14,8 @@ from workbench_core.backend.data.inputs.images import Images
 from workbench_core.backend.data.listing import Listing
 from workbench_core.backend.data.problems import BadSample, first_problem, problem
 from workbench_core.backend.data.reader import Reader
-from workbench_core.backend.data.sources import folders, idx
+from workbench_core.backend.data.sources import idx
+from workbench_core.backend.data.sources.image_files import images_below
 from workbench_core.backend.data.splits import TRAIN, split_within
 from workbench_core.backend.data.stores import FileStore
 from workbench_core.backend.data.targets.masks import Masks, read_mask
@@ -45,7 +46,7 @@ def read(path: Path, options: DataOptions, progress: Progress) -> Listing:
     if not path.is_dir():
         raise InputError(f"Segmentation reads a folder, and {path} is a file. {_LAYOUT}")
     problems: list[SampleProblem] = []
-    pairs = _pair_up(path, folders.images_below(path, problems, progress), problems)
+    pairs = _pair_up(path, images_below(path, problems, progress), problems)
     counts = _count_all(path, pairs, problems, progress)
     if not counts:
         raise InputError(
