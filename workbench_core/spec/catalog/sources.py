@@ -35,6 +35,7 @@ DOWNLOADS = tuple(
 GENERATED = {
     "friedman": "Generated: Friedman's first regression problem, with noise.",
     "fashion-scenes": "Composed from fashion-mini: garments pasted on generated backgrounds.",
+    "fashion-tags": "Composed from fashion-mini: scenes, each tagged with its garments.",
     "fashion-jpegs": "Composed from fashion-mini: garments enlarged to JPEGs of 512x512.",
     "toy-spanish": "Generated: English and Spanish sentences from a small grammar.",
 }

@@ -45,7 +45,9 @@ TEXT_OPTIONS = ("sentence_columns", "vocabulary", "max_tokens")
 FILE_OPTIONS = ("encoding", "delimiter", "quoted_cells", "sheet")
 FOLDER_OPTIONS = ("layout", "name_pattern")
 ARRAY_OPTIONS = ("array_kind",)
+TAG_OPTIONS = ("tag_separator",)
 SPECIFIC_OPTIONS = (
+    *TAG_OPTIONS,
     *FOLDER_OPTIONS,
     *ARRAY_OPTIONS,
     *TABLE_OPTIONS,
@@ -194,6 +196,12 @@ class DataOptions(Options):
         "The table's columns of 0 and 1 that hold the labels, one column for each class.",
         advanced=True,
         editor="words",
+    )
+    tag_separator: str = option(
+        "auto",
+        "What separates the tags in a cell, such as '|', or 'space'. With 'none', each cell is one "
+        "tag. 'auto' finds bars, semicolons, commas, spaces and lists in brackets.",
+        advanced=True,
     )
     id_column: str = option(
         "auto",

@@ -5,7 +5,7 @@ import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
-from workbench_core.backend.data.generated import scenes, tables
+from workbench_core.backend.data.generated import scenes, tables, tagged_scenes
 from workbench_core.errors import InputError
 from workbench_core.locations import user_folder
 from workbench_core.spec.protocol.base import Progress
@@ -16,6 +16,7 @@ _WRITERS: dict[str, tuple[Callable[[Path], None], str]] = {
     "friedman": (tables.write_friedman, "friedman.csv"),
     "toy-spanish": (tables.write_spanish, "pairs.tsv"),
     "fashion-scenes": (scenes.write_scenes, ""),
+    "fashion-tags": (tagged_scenes.write_tagged_scenes, "tags.csv"),
     "fashion-jpegs": (scenes.write_jpegs, ""),
 }
 """Each dataset's writer, and the name of its file, which is "" if it is a whole folder."""

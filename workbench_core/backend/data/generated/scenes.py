@@ -22,7 +22,7 @@ _SCENE_LABELS = (1, 7, 8)
 _PALETTE = [0, 0, 0, 230, 159, 0, 86, 180, 233, 0, 158, 115, *[255] * 756]
 
 
-def _garments(split: int, labels: tuple[int, ...]) -> dict[str, list[np.ndarray]]:
+def garments_of(split: int, labels: tuple[int, ...]) -> dict[str, list[np.ndarray]]:
     """The images of one of fashion-mini's splits, by class. No garment is in two splits."""
     listing = idx.read(bundled.datasets()["fashion-mini"], DataOptions(), ignore_progress)
     garments = {}
@@ -37,7 +37,7 @@ def write_scenes(folder: Path, counts: tuple[int, int] = (2000, 200)) -> None:
     """Writes `images/`, palette `masks/` and COCO `annotations/`, each for train and val."""
     (folder / "annotations").mkdir(parents=True)
     for split, count in enumerate(counts):
-        garments = _garments(split, _SCENE_LABELS)
+        garments = garments_of(split, _SCENE_LABELS)
         _write_split(folder, SPLITS[split], count, garments, stream(split))
     (folder / "classes.txt").write_text("\n".join(["Background", *garments]) + "\n")
 
@@ -54,7 +54,7 @@ def _write_split(
     images = []
     annotations: list[Record] = []
     for number in range(1, count + 1):
-        pixels, objects = _scene(list(garments.values()), draws)
+        pixels, objects = compose_scene(list(garments.values()), draws)
         file = f"{number:04}.png"
         images.append({"id": number, "file_name": file, "height": SIDE, "width": SIDE})
         labels = np.zeros((SIDE, SIDE), np.uint8)
@@ -75,7 +75,7 @@ def _colour(draws: Iterator[float], low: float, high: float) -> np.ndarray:
     return low + (high - low) * np.array([next(draws) for _ in range(3)])
 
 
-def _scene(
+def compose_scene(
     garments: list[list[np.ndarray]], draws: Iterator[float]
 ) -> tuple[np.ndarray, list[tuple[int, np.ndarray]]]:
     """An image of up to three garments that do not touch, and each one's label and mask."""
@@ -119,7 +119,7 @@ def write_jpegs(folder: Path, each: int = 60, side: int = 512) -> None:
     noise = keyed.uniform(np.arange(side * side * 3), side).reshape(side, side, 3)
     grain = (24 * noise).astype(np.uint8)
     draws = stream(side)
-    for name, garments in _garments(TRAIN, tuple(range(10))).items():
+    for name, garments in garments_of(TRAIN, tuple(range(10))).items():
         class_folder = folder / name.replace("/", " or ")
         class_folder.mkdir(parents=True)
         for number, garment in enumerate(garments[:each]):
