@@ -91,7 +91,7 @@ def test_two_sets_of_npy_files_are_never_mixed(tmp_path, dataset_of):
     for name, labels in (("a", LABELS), ("b", LABELS[::-1])):
         np.save(tmp_path / f"{name}_x.npy", PIXELS)
         np.save(tmp_path / f"{name}_y.npy", labels)
-    with pytest.raises(InputError, match="more than one set of arrays. Name one file"):
+    with pytest.raises(InputError, match=r"more than one set of arrays. Name one file"):
         dataset_of(tmp_path)
     assert dataset_of(tmp_path / "b_x.npy").labels.tolist() == LABELS[::-1].tolist()
 

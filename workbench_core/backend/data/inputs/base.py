@@ -120,6 +120,11 @@ class Inputs(ABC):
         """The shape of what `resized` returns."""
         return self.shape
 
+    @property
+    def batch_dtype(self) -> torch.dtype:
+        """The type of the batches that the model gets."""
+        return torch.float32
+
     def resized(self, sample: np.ndarray) -> np.ndarray:
         """A stored sample at the model's size."""
         return sample
