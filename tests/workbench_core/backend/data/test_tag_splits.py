@@ -24,7 +24,7 @@ def test_rare_tags_are_in_both_splits_and_common_ones_keep_their_share():
         assert (counts > 0).all() and (counts < totals).all()
         misses = np.abs(counts - 0.1 * totals)
         assert misses[5:].max() <= 1.5 and (misses[:5] < 0.03 * totals[:5]).all()
-        assert abs(len(held) - 100) <= 10
+        assert 90 <= len(held) <= 120  # Every rare tag adds a sample.
 
 
 def test_a_tag_that_one_sample_has_is_trained_on():
