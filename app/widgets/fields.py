@@ -1,5 +1,7 @@
 """The widget for each kind of option."""
 
+import json
+import re
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
@@ -23,6 +25,9 @@ from workbench_core.spec.catalog.options import OptionSpec
 from workbench_core.spec.catalog.sources import DOWNLOADS, GENERATED
 from workbench_core.spec.experiment.files import parse_value
 from workbench_core.spec.experiment.user_code import classes_in
+
+_NAMED_NUMBER = r"([a-z]*)[ =:]*([-+]?(?:\d+(?:\.\d*)?|\.\d+)(?:e[-+]?\d+)?)"
+_TWO_NUMBERS = re.compile(rf"{_NAMED_NUMBER}(?: *(?:[,;x×*]|to|by) *| +){_NAMED_NUMBER}")
 
 
 class Field(QWidget):
@@ -141,6 +146,43 @@ class ListField(TextField):
         return [parse_value(item) for item in items]
 
 
+class TwoNumbersField(TextField):
+    """Two numbers such as `360x480`, which it shows by name: `height 360, width 480`.
+
+    Any other text is read as in an experiment file, so one number or `auto` works too.
+    """
+
+    def __init__(self, spec: OptionSpec, names: tuple[str, str]) -> None:
+        super().__init__(spec, spec.choices)
+        self._names = names
+        self.text.setPlaceholderText(", ".join(names))
+        self.text.editingFinished.connect(self._show_names)
+
+    def _show_names(self) -> None:
+        self._shown = self.format(self.parse(self.text.text().strip()))
+        self.text.setText(self._shown)
+
+    def format(self, value: Any) -> str:
+        if not isinstance(value, list | tuple):
+            return str(value)
+        if len(value) == 2 and all(isinstance(each, int | float) for each in value):
+            return f"{self._names[0]} {value[0]}, {self._names[1]} {value[1]}"
+        return json.dumps(value, default=str)
+
+    def parse(self, text: str) -> Any:
+        match = _TWO_NUMBERS.fullmatch(text.lower().strip("[]() "))
+        if match is None:
+            return parse_value(text)
+        first_word, first, second_word, second = match.groups()
+        for numbers, names in (
+            ((first, second), self._names),
+            ((second, first), self._names[::-1]),
+        ):
+            if names[0].startswith(first_word) and names[1].startswith(second_word):
+                return [parse_value(number) for number in numbers]
+        return text
+
+
 class PairsField(TextField):
     """Names with values, as `stem = 0.1, head = 1`, or one of the option's words."""
 
@@ -233,6 +275,8 @@ def make_field(spec: OptionSpec) -> Field:
         return SourceField(spec)
     if spec.editor in ("weights", "class"):
         return FileField(spec)
+    if spec.pair is not None:
+        return TwoNumbersField(spec, spec.pair)
     if spec.kind is dict:
         return PairsField(spec)
     if spec.kind is bool:

@@ -72,10 +72,11 @@ class Gan(Task):
             )
         if model == "discriminator":
             check_number(shape, model_key(model))
-        elif len(shape) == 3 and shape[1] == shape[2] and shape[1:] != self.schema.shape[1:]:
+        elif len(shape) == 3 and shape[1:] != self.schema.shape[1:]:
+            _, height, width = shape
             raise InputError(
-                f"The generator makes images of {shape[1]}x{shape[2]}. Set data.image_size to "
-                f"{shape[1]}, or change its upsampling.",
+                f"The generator makes images of {width}x{height}. Set data.image_size to "
+                f"{height if height == width else [height, width]}, or change its upsampling.",
                 model_key(model),
             )
         else:

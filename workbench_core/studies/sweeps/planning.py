@@ -20,6 +20,7 @@ from workbench_core.studies.jobs import Job, JobFolder
 from workbench_core.studies.search import import_optuna
 
 MOST_JOBS = 5000
+_COMMA_OUTSIDE_BRACKETS = re.compile(r",(?![^\[\]]*\])")
 _RANGE = re.compile(r"(?P<low>-?[\d.][^,:]*?)\s*\.\.\s*(?P<high>[^,:]+?)\s*(?P<log>:\s*log)?")
 
 
@@ -53,11 +54,15 @@ def _parse_range(match: re.Match[str], line: str, key: str) -> Range:
 
 def _parse_list(text: str) -> list[JsonValue]:
     """Reads a TOML array whose brackets are optional, or else words between commas."""
-    has_brackets = text.startswith("[") and text.count("[") == 1
-    values = parse_value(text if has_brackets else f"[{text}]")
+    values = parse_value(text)
+    if isinstance(values, list) and values:
+        holds_lists = any(isinstance(value, list) for value in values)
+        if holds_lists or text.count("[") == 1:
+            return values
+    values = parse_value(f"[{text}]")
     if isinstance(values, list) and values:
         return values
-    return [parse_value(word.strip()) for word in text.split(",")]
+    return [parse_value(word.strip()) for word in _COMMA_OUTSIDE_BRACKETS.split(text)]
 
 
 def check_plan(experiment: Experiment, plan: SweepPlan) -> None:

@@ -24,6 +24,21 @@ def test_lists_and_ranges_are_parsed():
     }
 
 
+@pytest.mark.parametrize(
+    ("text", "sizes"),
+    [
+        ("[32,48],[64, 96]", [[32, 48], [64, 96]]),
+        ("[[32,48],[64, 96]]", [[32, 48], [64, 96]]),
+        ("[32,48],64", [[32, 48], 64]),
+        ("auto, [32,48]", ["auto", [32, 48]]),
+        ("[32,48]", [32, 48]),
+    ],
+)
+def test_a_grid_takes_heights_and_widths(text, sizes):
+    jobs = planned_jobs(plan_of([f"data.image_size={text}"]))
+    assert [job.values["data.image_size"] for job in jobs] == sizes
+
+
 def test_a_grid_gets_a_job_for_each_point_and_seed():
     jobs = planned_jobs(plan_of(["train.lr=0.1,0.2"], seeds=2))
     points = [(job.values["train.lr"], job.values["seed"]) for job in jobs]

@@ -65,5 +65,12 @@ def _arguments(name: str, request: ModelRequest) -> dict[str, int | None]:
         # The hub's weights for these two expect another normalisation than ImageNet's usual one.
         arguments["transform_input"] = request.spec.weights == "hub" and request.shape[0] == 3
     elif name.startswith("vit_"):
-        arguments["image_size"] = request.shape[1]
+        _, height, width = request.shape
+        if height != width:
+            raise InputError(
+                f"torchvision's {name} takes square images only. Set data.image_size to one "
+                "number, or choose one of timm's, such as timm:vit_base_patch16_224.",
+                "data.image_size",
+            )
+        arguments["image_size"] = height
     return arguments
