@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 import torch
 
+from workbench_core.backend.data.batch_memory import StepMemory
 from workbench_core.backend.data.dataset import SplitDataset
 from workbench_core.backend.data.loaders.base import Loader
 from workbench_core.backend.data.loaders.choice import make_loader, unsupported_reason
@@ -31,6 +32,9 @@ def race(
 ) -> list[LoaderTiming]:
     """Each loader's speed in a first and a later epoch, or the reason that it did not run."""
     subset = _timed_subset(dataset)
+    for name in LOADERS:
+        if unsupported_reason(name, dataset) is None:
+            StepMemory(subset, name, device, batch_size).check()
     preprocessing = Preprocessing(subset)
     _warm_file_cache(subset)
     timings = []

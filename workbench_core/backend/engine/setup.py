@@ -19,6 +19,7 @@ from workbench_core.backend.data.order import epoch_order, in_batches
 from workbench_core.backend.data.preprocessing import Preprocessing
 from workbench_core.backend.engine.builders import make_models, make_task, make_train_state
 from workbench_core.backend.engine.hardware import choose_threads, device_of_rank
+from workbench_core.backend.engine.memory_check import check_memory
 from workbench_core.backend.engine.position import Position, run_length
 from workbench_core.backend.engine.trick_set import TrickSet
 from workbench_core.backend.models.request import BuiltModel
@@ -78,6 +79,7 @@ def assemble(
     progress("Building the model", 0, 0)
     preprocessing = Preprocessing(dataset)
     task = make_task(experiment, preprocessing)
+    check_memory(task, device, ranks.count)
     built_models = make_models(task, load=fresh)
     _warn_of_pretrained_weights(built_models, task, sink)
     for warning in task.warnings():

@@ -1,5 +1,6 @@
 """Adapts an imported model to the data: its image size, its input channels and its head."""
 
+import torch
 from torch import nn
 
 from workbench_core.backend.models import surgery
@@ -15,7 +16,8 @@ def adapt_to_data(built: BuiltModel, request: ModelRequest) -> None:
     if request.family in ("boxes", "masks"):
         _keep_image_size(built, request)
     if request.family not in DRAWABLE:
-        checked_output(built.model, request.shape, request.spec, request.where)
+        if torch.get_default_device().type != "meta":  # These models need values to run.
+            checked_output(built.model, request.shape, request.spec, request.where)
     elif request.family == "maps":
         _unwrap_output(built)
         _adapt_input_channels(built, request)

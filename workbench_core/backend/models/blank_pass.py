@@ -1,5 +1,8 @@
 """Runs a model on a batch of zeros, to learn what it returns without changing it."""
 
+import math
+from contextlib import suppress
+
 import torch
 from torch import Tensor, nn
 
@@ -8,16 +11,33 @@ from workbench_core.errors import InputError, first_line
 from workbench_core.spec.experiment import user_code
 from workbench_core.spec.experiment.model import ModelSpec
 
+_LARGE_SAMPLE = 2**21
+"""From this many values on, a real pass could take gigabytes."""
+
 
 def run_on_zeros(model: nn.Module, shape: Shape) -> object:
-    """The output for two samples in eval mode. The modes and the random state are put back."""
+    """The output for two samples in eval mode. The modes and the random state are put back.
+
+    For large samples it may lie on the meta device, so only its shapes can be used.
+    """
     modes = {module: module.training for module in model.modules()}
     try:
         with torch.no_grad(), torch.random.fork_rng(devices=[]):
-            return model.eval()(torch.zeros(2, *shape))
+            model.eval()
+            if math.prod(shape) >= _LARGE_SAMPLE:
+                with suppress(Exception):  # Some models need values, and have to run below.
+                    return run_without_memory(model, torch.empty(2, *shape, device="meta"))
+            return model(torch.zeros(2, *shape))
     finally:
         for module, training in modes.items():
             module.training = training
+
+
+def run_without_memory(model: nn.Module, inputs: Tensor) -> object:
+    """Calls the model on inputs of the meta device, with its weights stood in for there."""
+    tensors = (*model.named_parameters(), *model.named_buffers())
+    weightless = {name: tensor.to("meta") for name, tensor in tensors}
+    return torch.func.functional_call(model, weightless, inputs)
 
 
 def checked_output(model: nn.Module, shape: Shape, spec: ModelSpec, where: str) -> object:

@@ -3,10 +3,10 @@
 import zlib
 from collections.abc import Iterator
 
-import psutil
 import torch
 from torch import nn
 
+from workbench_core.backend.data.memory import host_memory
 from workbench_core.backend.models.layer_context import Shape
 from workbench_core.backend.models.measuring import BYTES_PER_VALUE, Placed
 from workbench_core.backend.models.module import GraphModule
@@ -53,7 +53,7 @@ def own_paths(nodes: tuple[Node, ...], prefix: str = "") -> Iterator[str]:
 
 def size_fault(placed: dict[str, Placed]) -> Fault | None:
     """The fault of a model that has no weights, or is too large to train at any batch size."""
-    memory = psutil.virtual_memory().total / 2  # The other half is for gradients.
+    memory = host_memory().total / 2  # The other half is for gradients.
     parameters = sum(node.parameters for node in placed.values())
     if not parameters:
         return Fault("", "The model has no weights to train. Add a linear or conv2d node.")

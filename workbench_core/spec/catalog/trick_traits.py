@@ -21,6 +21,8 @@ class Trait(Enum):
     """It splits each optimizer step into micro-batches."""
     LOWERS_PRECISION = auto()
     """It runs the forward pass in 16 bits, and may scale the gradients."""
+    KEEPS_FEWER_ACTIVATIONS = auto()
+    """It may keep fewer tensors for the backward pass than the plain model does."""
     CHANNELS_LAST = auto()
     """It has the loader deliver images in the channels-last memory format."""
     FREES_GRADIENTS = auto()

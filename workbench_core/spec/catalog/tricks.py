@@ -115,6 +115,7 @@ TRICKS = Registry(
         "Freeze layers",
         "Memory",
         trick_options.Freeze,
+        traits=(Trait.KEEPS_FEWER_ACTIVATIONS,),
         mark=LayerMark("layers", "Freeze", "frozen", needs_weights=True),
     ),
     _trick(
@@ -140,6 +141,7 @@ TRICKS = Registry(
         "Activation checkpointing",
         "Memory",
         trick_options.Checkpointing,
+        traits=(Trait.KEEPS_FEWER_ACTIVATIONS,),
         memory_remedy="Checkpoint activations",
         mark=LayerMark("blocks", "Checkpoint", "ckpt"),
     ),
@@ -149,7 +151,7 @@ TRICKS = Registry(
         "Speed",
         trick_options.Compile,
         needs=("compilable_model",),
-        traits=(Trait.SLOW_TO_START, Trait.MAY_GIVE_UP),
+        traits=(Trait.SLOW_TO_START, Trait.MAY_GIVE_UP, Trait.KEEPS_FEWER_ACTIVATIONS),
         tuning_order=7,
     ),
     # These change the batch and the loss.

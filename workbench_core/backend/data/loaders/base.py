@@ -10,6 +10,7 @@ import torch
 from torch import Tensor
 
 from workbench_core.backend.data.batch import MicroBatch
+from workbench_core.backend.data.dataset import SplitDataset
 from workbench_core.backend.data.loaders.buffers import BufferPool
 from workbench_core.backend.data.preprocessing import Preprocessing
 from workbench_core.backend.data.problems import BadSample
@@ -25,6 +26,16 @@ def usable_cores() -> int:
     if hasattr(os, "sched_getaffinity"):
         return len(os.sched_getaffinity(0))
     return psutil.cpu_count() or 1
+
+
+def _cores_of_rank() -> int:
+    return max(usable_cores() // int(os.environ.get("LOCAL_WORLD_SIZE", 1)), 1)
+
+
+def count_workers(dataset: SplitDataset) -> int:
+    """How many threads or processes read the samples for this rank."""
+    workers = dataset.options.workers
+    return min(_cores_of_rank(), _MOST_AUTO_WORKERS) if workers == "auto" else workers
 
 
 class Loader(ABC):
@@ -44,25 +55,22 @@ class Loader(ABC):
         self.warnings: list[str] = []
         self.choices: dict[str, str] = {}
         """The value chosen for each `auto` that affects the pixels, by its experiment key."""
-        self.workers = self._count_workers()
+        self.workers = count_workers(self.dataset)
+        if self.workers > (cores := _cores_of_rank()):
+            self.warnings.append(
+                f"{self.workers} loader workers share {cores} cores, which is usually slower. "
+                "Lower data.workers."
+            )
         self.pinned = self.options.pin_memory and device.type == "cuda"
         self._non_blocking = self.options.non_blocking and device.type == "cuda"
         self._channels_last = layout == torch.channels_last and len(self.dataset.shape) == 3
         self._floats = BufferPool()
         self._write = self.dataset.inputs.batch_writer(preprocessing.scaling, self.empty_inputs(1))
 
-    def _count_workers(self) -> int:
-        ranks = int(os.environ.get("LOCAL_WORLD_SIZE", 1))
-        cores = max(usable_cores() // ranks, 1)
-        workers = self.options.workers
-        if workers == "auto":
-            return min(cores, _MOST_AUTO_WORKERS)
-        if workers > cores:
-            self.warnings.append(
-                f"{workers} loader workers share {cores} cores, which is usually slower. "
-                "Lower data.workers."
-            )
-        return workers
+    @staticmethod
+    def held_ahead(dataset: SplitDataset, device: torch.device) -> tuple[int, torch.dtype]:
+        """How many later batches it is sure to hold in the machine's memory, and their type."""
+        return 0, dataset.inputs.stored_dtype
 
     @abstractmethod
     def load(self, batches: Sequence[np.ndarray], epoch: int | None = None) -> Batches:
@@ -148,6 +156,7 @@ class Loader(ABC):
         return self._empty((count, *shape))
 
     def _empty(self, shape: tuple[int, ...]) -> Tensor:
+        dtype = self.dataset.inputs.batch_dtype
         if self.device.type == "cpu":
-            return self._floats.take(shape, torch.float32)
-        return torch.empty(shape, device=self.device)
+            return self._floats.take(shape, dtype)
+        return torch.empty(shape, dtype=dtype, device=self.device)

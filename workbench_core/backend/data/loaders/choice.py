@@ -42,13 +42,17 @@ def choose(dataset: SplitDataset) -> tuple[str, str]:
     return "fast", "It decodes in threads, and from the second epoch on reads its cache."
 
 
+def loader_class(name: str) -> type[Loader]:
+    return resolve_name(_CLASSES[name])
+
+
 def make_loader(
     name: str, preprocessing: Preprocessing, device: torch.device, layout: torch.memory_format
 ) -> Loader:
     """Starts the loader of that name, which the caller must close. Raises `InputError`."""
     if reason := unsupported_reason(name, preprocessing.dataset):
         raise InputError(reason, "data.loader")
-    loader: Loader = resolve_name(_CLASSES[name])(preprocessing, device, layout)
+    loader = loader_class(name)(preprocessing, device, layout)
     for source in preprocessing.dataset.options.sources:
         if warning := slow_mount_warning(source):
             loader.warnings.append(warning)

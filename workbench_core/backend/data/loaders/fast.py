@@ -8,15 +8,16 @@ from threading import Barrier
 from typing import NamedTuple
 
 import numpy as np
-import psutil
 import torch
 from torch import Tensor
 
 from workbench_core.backend.data.batch import MicroBatch
-from workbench_core.backend.data.loaders.base import Batches, Failures, Loader
+from workbench_core.backend.data.dataset import SplitDataset
+from workbench_core.backend.data.loaders.base import Batches, Failures, Loader, count_workers
 from workbench_core.backend.data.loaders.buffers import BufferPool
 from workbench_core.backend.data.loaders.cache import DiskCache, ImageCache
 from workbench_core.backend.data.loaders.draft import choose_draft
+from workbench_core.backend.data.memory import free_host_bytes
 from workbench_core.backend.data.preprocessing import Preprocessing
 from workbench_core.backend.data.problems import BadSample
 from workbench_core.backend.data.stores import ArrayStore
@@ -74,6 +75,12 @@ class FastLoader(Loader):
             if self.options.cache != "off":
                 self._make_caches()
 
+    @staticmethod
+    def held_ahead(dataset: SplitDataset, device: torch.device) -> tuple[int, torch.dtype]:
+        decodes_in_threads = dataset.store.file(0) is not None and count_workers(dataset) > 0
+        batches = dataset.options.prefetch - 1 if decodes_in_threads else 0
+        return batches, torch.float32 if device.type == "cpu" else dataset.inputs.stored_dtype
+
     def _decide_on_drafts(self) -> None:
         draft, note = choose_draft(self.preprocessing, self._pool.map if self._pool else map)
         if draft:
@@ -95,7 +102,7 @@ class FastLoader(Loader):
         total = min(sum(len(samples) * size for samples, size in wanted.values()), bytes_left)
         where = self.options.cache
         if where == "auto":
-            where = "memory" if total <= psutil.virtual_memory().available / 2 else "disk"
+            where = "memory" if total <= free_host_bytes() / 2 else "disk"
         make_cache = ImageCache if where == "memory" else DiskCache
         for cropped, (samples, slot_bytes) in wanted.items():
             slots = min(len(samples), int(bytes_left // slot_bytes))

@@ -11,7 +11,8 @@ import torch
 from torch import Tensor
 from torch.utils.data import DataLoader, Dataset, default_collate
 
-from workbench_core.backend.data.loaders.base import Batches, Loader
+from workbench_core.backend.data.dataset import SplitDataset
+from workbench_core.backend.data.loaders.base import Batches, Loader, count_workers
 from workbench_core.backend.data.preprocessing import Preprocessing
 from workbench_core.backend.data.problems import BadSample
 
@@ -52,6 +53,10 @@ class TorchLoader(Loader):
         self._loaders: dict[bool, _Reusable] = {}
         """Held-out data has its own, as validation may begin in the middle of an epoch."""
         self.notes.append(f"{self.workers} worker processes read the samples.")
+
+    @staticmethod
+    def held_ahead(dataset: SplitDataset, device: torch.device) -> tuple[int, torch.dtype]:
+        return count_workers(dataset) * dataset.options.prefetch, dataset.inputs.stored_dtype
 
     def load(self, batches: Sequence[np.ndarray], epoch: int | None = None) -> Batches:
         held_out = epoch is None

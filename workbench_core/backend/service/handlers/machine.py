@@ -1,10 +1,10 @@
 """Answers the requests about this machine's devices and resources."""
 
-import psutil
 import torch
 
 from workbench_core.backend.data.loaders.base import usable_cores
 from workbench_core.backend.data.loaders.choice import choose
+from workbench_core.backend.data.memory import free_host_bytes
 from workbench_core.backend.engine.builders import make_models, make_train_state
 from workbench_core.backend.engine.hardware import (
     choose_device,
@@ -84,7 +84,7 @@ def resources(request: ResourcesRequest, progress: Progress) -> Resources:
     if device.type == "cuda":
         free_bytes = torch.cuda.get_device_properties(device).total_memory
     else:
-        free_bytes = psutil.virtual_memory().available
+        free_bytes = free_host_bytes()
     loader, _ = choose(task.dataset)
     return Resources(
         loader=loader,

@@ -34,6 +34,8 @@ from workbench_core.store.checkpoints import list_checkpoints
 from workbench_core.store.run import open_run
 
 _PROBED_SAMPLES = 16
+_PROBED_VALUES = 2**24
+"""Fewer samples are probed if they would hold more values than this."""
 _MOST_MAPS = 18
 _MAP_SIDE = 64
 _CPU = torch.device("cpu")
@@ -84,8 +86,9 @@ def layer_output(request: LayerOutputRequest, progress: Progress) -> LayerOutput
 
 def _probe_batch(task: Task) -> MicroBatch:
     samples = task.dataset.val if len(task.dataset.val) else task.dataset.train
+    count = min(max(_PROBED_VALUES // math.prod(task.dataset.shape), 2), _PROBED_SAMPLES)
     with closing(make_loader("fast", task.preprocessing, _CPU, torch.contiguous_format)) as loader:
-        (batch,) = loader.load([samples[:_PROBED_SAMPLES]])
+        (batch,) = loader.load([samples[:count]])
     return batch
 
 
