@@ -23,10 +23,11 @@ def find_duplicates(
     """The groups of equal samples among `samples`, in the order of their first members."""
     _, group_of, sizes = np.unique(digests[samples], return_inverse=True, return_counts=True)
     repeated = np.flatnonzero(sizes[group_of] > 1)
-    members: dict[int, list[int]] = {}
+    identity_of = dataset.listing.identity_of
+    members: dict[tuple[int, bytes], list[int]] = {}
     for group, index in zip(group_of[repeated].tolist(), samples[repeated].tolist(), strict=True):
-        members.setdefault(group, []).append(index)
-    groups = list(members.values())
+        members.setdefault((group, identity_of(index) if identity_of else b""), []).append(index)
+    groups = [group for group in members.values() if len(group) > 1]
     if groups and dataset.shape == (dataset.inputs.audited_channels,):
         return _beyond_chance(dataset, samples, groups)
     return groups

@@ -26,7 +26,7 @@ class Listing:
     splits: np.ndarray
     """TRAIN, VAL or TEST for each sample, as the source itself assigns them."""
     groups: list[str] | None = None
-    """Each sample's value in the column `data.group_by`."""
+    """Each sample's value in the column `data.group_by`, or a group that the reader found."""
     problems: list[SampleProblem] = field(default_factory=list)
     """The files and rows that were left out."""
     warnings: list[str] = field(default_factory=list)
@@ -51,6 +51,8 @@ class Listing:
     """The files in or beside the source that were read, besides those of the store and targets."""
     cells_of: Callable[[int], list[Cell]] | None = None
     """Gives a sample's cells as its file has them, which are shown in place of its features."""
+    identity_of: Callable[[int], bytes] | None = None
+    """Tells apart samples that only look equal once read, as sentences with unknown words do."""
 
 
 def join(listings: list[Listing]) -> Listing:

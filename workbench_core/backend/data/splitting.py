@@ -86,8 +86,9 @@ def split_warnings(listing: Listing, splits: Splits, options: DataOptions) -> It
     if listing.groups is not None:
         train, val, test = ({listing.groups[index] for index in samples} for samples in splits)
         if shared := sorted(train & (val | test)):
+            noun = options.group_by or "the repeated sample of"
             yield (
-                f"The table's own splits put {options.group_by} '{shared[0]}' in training and "
+                f"The table's own splits put {noun} '{shared[0]}' in training and "
                 f"outside it ({len(shared)} such groups)."
             )
 

@@ -52,7 +52,7 @@ def cross_validate(runner: TrialRunner, record: StudyRecord) -> None:
             for index, outcome in enumerate(outcomes)
         ],
         samples=samples,
-        groups=groups if experiment.data.group_by else None,
+        groups=groups if experiment.data.group_by or groups < samples else None,
         stratified="sample_labels" in task.provides,
         held_back=experiment.data.hold_back,
         failed=len(outcomes) - len(scored),

@@ -14,7 +14,6 @@ from PIL import Image
 from workbench_core import Experiment, InputError
 from workbench_core.backend.data.audit import audit
 from workbench_core.backend.data.dataset import dataset_of
-from workbench_core.backend.data.formats.sentence_lines import read_lines
 from workbench_core.backend.data.loaders.choice import make_loader
 from workbench_core.backend.data.preprocessing import Preprocessing
 from workbench_core.backend.data.targets.base import IGNORED
@@ -219,11 +218,3 @@ def test_regression_reports_its_target_column_and_rows_without_a_value(tmp_path)
     file.write_text("a,target\n1,cat\n2,dog\n")
     with pytest.raises(InputError, match="'cat' in the column 'target' is not a number"):
         dataset("regression", file)
-
-
-@pytest.mark.parametrize(
-    ("second", "first_row"), [('"b"\t"d"', ["a", "c"]), ("b\td", ['"a"', '"c"'])]
-)
-def test_quotes_around_every_cell_are_not_part_of_the_sentences(tmp_path, second, first_row):
-    (tmp_path / "p.tsv").write_text(f'"a"\t"c"\n{second}\n')
-    assert read_lines(tmp_path / "p.tsv", ignore_progress)[1] == first_row

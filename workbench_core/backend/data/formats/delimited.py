@@ -31,10 +31,8 @@ BLOCK_CHARACTERS = 2**21
 _SNIFFED_CHARACTERS = 2**20
 
 
-def read_delimited(
-    path: Path, options: DataOptions, progress: Progress, most_lines: int | None = None
-) -> tuple[Cells, str]:
-    """The cells and the delimiter. With `most_lines`, it stops soon after that many lines."""
+def read_delimited(path: Path, options: DataOptions, progress: Progress) -> tuple[Cells, str]:
+    """The cells and the delimiter."""
     with open_text(path, options.encoding, "CSV UTF-8") as file:
         start = file.read(_SNIFFED_CHARACTERS).replace("\0", "")
         file.seek(0)
@@ -44,8 +42,6 @@ def read_delimited(
         while lines := file.readlines(BLOCK_CHARACTERS):
             parser.parse(lines)
             progress(f"Reading {path.name}", parser.line, 0)
-            if most_lines is not None and parser.line >= most_lines:
-                break
     return parser.rows.cells(), parser.delimiter
 
 
@@ -79,12 +75,11 @@ class _Parser:
         reader = csv.reader(self._feed(lines), delimiter=self.delimiter, skipinitialspace=True)
         try:
             for row in reader:
-                cells = stripped(row)
                 first, last = self.line - before, reader.line_num
-                if last - first > 1 and self._runs_away(cells, lines[first:last]):
+                if last - first > 1 and self._runs_away(row, lines[first:last]):
                     raise csv.Error("a quoted cell runs on over the following rows")
                 self.line = before + last
-                self.rows.add_row(self.line, cells)
+                self.rows.add_row(self.line, stripped(row))
                 if last >= count:
                     break
         except csv.Error as error:
@@ -107,7 +102,7 @@ class _Parser:
         """Whether a row of several lines is really several rows, after a stray quotation mark."""
         mark = self.delimiter
         if self._first_rules:
-            return any("\n" in cell and cell.count(mark) > len(cells) for cell in cells)
+            return any("\n" in cell and cell.count(mark) > len(cells) for cell in stripped(cells))
         if not any(mark in line for line in lines[1:]):
             return False
         # The mark is never closed, or is closed by the one that opens a later cell.

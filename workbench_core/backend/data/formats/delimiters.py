@@ -25,7 +25,7 @@ def find_delimiter(start: str, options: DataOptions) -> str:
         return hint[1]
     if options.first_rules:
         return max(_USUAL, key=lambda each: _agreement(_first_widths(start, each)))
-    widths = {each: [len(row) for row in _first_rows(start, each)] for each in _USUAL}
+    widths = {each: [len(row) for row in first_rows(start, each)] for each in _USUAL}
     best = _USUAL[0]
     for rival in _USUAL[1:]:
         if _is_better(widths[rival], widths[best]):
@@ -33,7 +33,7 @@ def find_delimiter(start: str, options: DataOptions) -> str:
     return " " if _is_aligned_by_spaces(start, widths[best]) else best
 
 
-def _first_rows(text: str, delimiter: str) -> list[list[str]]:
+def first_rows(text: str, delimiter: str) -> list[list[str]]:
     """The first rows that are neither blank nor comments, with any empty cells at their ends."""
     rows: list[list[str]] = []
     with suppress(csv.Error):  # Reading the file names the line.
@@ -84,7 +84,7 @@ def _is_better(rival: list[int], best: list[int]) -> bool:
 
 def _is_aligned_by_spaces(text: str, best: list[int]) -> bool:
     """Whether spaces and tabs separate columns of numbers, as in many of UCI's older tables."""
-    rows = [stripped(row) for row in _first_rows(text, " ")]
+    rows = [stripped(row) for row in first_rows(text, " ")]
     widths = [len(row) for row in rows]
     numbers = sum(looks_numeric(cell) for row in rows for cell in row[:50])
     if _agreement(widths) < 0.9 or numbers <= sum(min(width, 50) for width in widths) / 2:
@@ -92,7 +92,7 @@ def _is_aligned_by_spaces(text: str, best: list[int]) -> bool:
     if _agreement(best) < 0.5:
         return True
     # A tab may come before the last column alone, and then the first cell holds all the numbers.
-    first_cells = [row[0].split() for row in _first_rows(text, "\t")]
+    first_cells = [row[0].split() for row in first_rows(text, "\t")]
     has_marks = any(mark in text for mark in ",;|")
     return not has_marks and all(
         len(words) > 2 and all(map(looks_numeric, words)) for words in first_cells

@@ -13,8 +13,8 @@ import numpy as np
 
 from workbench_core.backend.data.formats.text import (
     MAX_BYTES,
+    encoding_for_new_file,
     encoding_warnings,
-    overrides_utf8,
     plain_suffix,
     too_large,
 )
@@ -120,8 +120,9 @@ def read_sheet(
         return _read_parquet(path, options, progress, is_new)
     if _is_workbook(path):
         return _read_workbook(path, options, progress, is_new)
-    if is_new and overrides_utf8(path, options.encoding):
-        options = options.model_copy(update={"encoding": "auto"})
+    if is_new:
+        encoding = encoding_for_new_file(path, options.encoding)
+        options = options.model_copy(update={"encoding": encoding})
     return _read_text(path, options, progress, is_new)
 
 

@@ -88,7 +88,7 @@ def decode_text(raw: bytes, path: Path, wanted: str) -> str:
         ) from None
 
 
-def overrides_utf8(path: Path, encoding: str) -> bool:
+def _overrides_utf8(path: Path, encoding: str) -> bool:
     """Whether `encoding` names another encoding, for a file that is UTF-8 and not plain ASCII."""
     if encoding == "auto" or codecs.lookup(encoding).name.startswith("utf-8"):
         return False
@@ -104,8 +104,13 @@ def overrides_utf8(path: Path, encoding: str) -> bool:
     return False
 
 
+def encoding_for_new_file(path: Path, encoding: str) -> str:
+    """The training data's encoding, unless a file to predict on is plainly UTF-8."""
+    return "auto" if _overrides_utf8(path, encoding) else encoding
+
+
 def encoding_warnings(path: Path, encoding: str) -> list[str]:
-    if not overrides_utf8(path, encoding):
+    if not _overrides_utf8(path, encoding):
         return []
     return [
         f"{path.name} is read as {encoding}, but it is valid UTF-8, so its letters are probably "

@@ -10,6 +10,7 @@ from workbench_core.backend.data.affine import Transforms
 from workbench_core.backend.data.inputs.base import Details
 from workbench_core.backend.data.targets.base import Targets
 from workbench_core.backend.data.tokens import PADDING, Vocabulary
+from workbench_core.backend.data.views import TargetView
 from workbench_core.spec.catalog.snippets import Snippet
 
 
@@ -54,6 +55,9 @@ class Sentences(Targets):
         self, inputs: Tensor, samples: np.ndarray, transforms: Transforms
     ) -> tuple[Tensor, Tensor]:
         return trimmed(inputs), trimmed(torch.from_numpy(self._ids[samples]))
+
+    def view(self, index: int) -> TargetView:
+        return TargetView(caption=self.texts[index])
 
     def arrays(self, samples: list[int], count: int) -> dict[str, np.ndarray]:
         return {"translations": self._ids}
