@@ -283,7 +283,7 @@ def _kind(cells: list[str], name: str) -> str:
     distinct = set(cells)
     if not cells:
         return _EMPTY
-    if mostly([split_named(cell) is not None for cell in cells]):
+    if sum(split_named(cell) is not None for cell in cells) > len(cells) / 2:
         return _SPLIT
     if mostly([bool(_ATTRIBUTION.match(cell)) for cell in cells]):
         return _CREDITS
