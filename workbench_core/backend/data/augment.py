@@ -126,11 +126,27 @@ def rotation(images: Tensor, options: declared.Rotation, draw: Draw) -> None:
     _by_value(images, signed_integers(draw(0), options.degrees), _rotated)
 
 
+def _by_channel(adjust: Callable[..., Tensor], images: Tensor, *factor: float) -> Tensor:
+    """torchvision adjusts only grey and RGB, so any other channels are each taken as grey."""
+    if images.shape[1] in (1, 3):
+        return adjust(images, *factor)
+    return adjust(images.unsqueeze(2), *factor).squeeze(2)
+
+
+def _saturated(images: Tensor, factor: float) -> Tensor:
+    """Channels other than grey and RGB move towards their mean, or away from it."""
+    if images.shape[1] in (1, 3):
+        return v2.adjust_saturation(images, factor)
+    values = images.float()
+    grey = values.mean(dim=1, keepdim=True)
+    return torch.lerp(grey, values, factor).round().clamp(0, 255).to(torch.uint8)
+
+
 def colour(images: Tensor, options: declared.Colour, draw: Draw) -> None:
     changes = (
-        (options.brightness, lambda x, by: v2.adjust_brightness(x, 1 + by)),
-        (options.contrast, lambda x, by: v2.adjust_contrast(x, 1 + by)),
-        (options.saturation, lambda x, by: v2.adjust_saturation(x, 1 + by)),
+        (options.brightness, lambda x, by: _by_channel(v2.adjust_brightness, x, 1 + by)),
+        (options.contrast, lambda x, by: _by_channel(v2.adjust_contrast, x, 1 + by)),
+        (options.saturation, lambda x, by: _saturated(x, 1 + by)),
         (options.hue, v2.adjust_hue),
     )
     for number, (most, change) in enumerate(changes):
@@ -155,13 +171,13 @@ _TRIVIAL: tuple[Callable[[Tensor, float], Tensor], ...] = (
     lambda x, s: _translated(x, round(s * min(32, x.shape[3] // 2)), 0),
     lambda x, s: _translated(x, 0, round(s * min(32, x.shape[2] // 2))),
     lambda x, s: _rotated(x, 135 * s),
-    lambda x, s: v2.adjust_brightness(x, 1 + 0.99 * s),
-    lambda x, s: v2.adjust_saturation(x, 1 + 0.99 * s),
-    lambda x, s: v2.adjust_contrast(x, 1 + 0.99 * s),
-    lambda x, s: v2.adjust_sharpness(x, 1 + 0.99 * s),
+    lambda x, s: _by_channel(v2.adjust_brightness, x, 1 + 0.99 * s),
+    lambda x, s: _saturated(x, 1 + 0.99 * s),
+    lambda x, s: _by_channel(v2.adjust_contrast, x, 1 + 0.99 * s),
+    lambda x, s: _by_channel(v2.adjust_sharpness, x, 1 + 0.99 * s),
     lambda x, s: v2.posterize(x, 8 - round(6 * abs(s))),
     lambda x, s: v2.solarize(x, 255 * (1 - abs(s))),
-    lambda x, s: v2.autocontrast(x),
+    lambda x, s: _by_channel(v2.autocontrast, x),
     lambda x, s: v2.equalize(x),
 )
 

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from workbench_core.backend.data.channels import opaque_value
 from workbench_core.backend.data.images import to_uint8, with_channels
 from workbench_core.backend.data.problems import BadSample
 
@@ -24,8 +25,10 @@ class Conversion(NamedTuple):
     """It is empty if the data has only 8-bit images, and those are taken as they are."""
     windows_eight_bit: bool = False
     """Whether the window applies to 8-bit images too."""
-    has_alpha: bool = True
-    """Whether a fourth channel is transparency, if the model takes only grey or colour."""
+    clipped: float = 0.0
+    """The share of the training images' values that lies outside the window."""
+    is_colour: bool = True
+    """Whether one, three and four channels are grey, RGB and RGBA, rather than separate bands."""
     drops_channels: bool = False
     """Whether an image with too many channels gives its first ones, rather than being refused."""
     first_rules: bool = False
@@ -43,10 +46,10 @@ class Conversion(NamedTuple):
     def select(self, raw: np.ndarray, channels: int) -> tuple[np.ndarray, np.ndarray | None]:
         """The channels that the model's are made from, and the alpha channel if there is one."""
         count = raw.shape[2]
-        if count == channels or {count, channels} == {1, 3}:
+        if count == channels:
             return raw, None
-        if count == 4 and channels in (1, 3) and self.has_alpha:
-            return raw[..., :3], raw[..., 3]
+        if self.is_colour and count in (1, 3, 4) and channels in (1, 3):
+            return raw[..., :3], raw[..., 3] if count == 4 else None
         if count > channels and self.drops_channels:
             return raw[..., :channels], None
         raise BadSample(
@@ -54,9 +57,13 @@ class Conversion(NamedTuple):
             f"{min(count, channels)} of every image, set data.channels to that"
         )
 
+    def keeps(self, dtype: np.dtype) -> bool:
+        """Whether values of this type are taken as they are."""
+        return dtype == np.uint8 and not self.windows_eight_bit
+
     def to_levels(self, values: np.ndarray) -> np.ndarray:
         """The values in uint8, by the window."""
-        if values.dtype == np.uint8 and not self.windows_eight_bit:
+        if self.keeps(values.dtype):
             return values
         if self.window:
             return through_window(values, self.window)
@@ -79,19 +86,3 @@ def through_window(values: np.ndarray, window: Window) -> np.ndarray:
     np.fmax(levels, 0, out=levels)  # Unlike `clip`, this replaces NaN.
     np.minimum(levels, 255, out=levels)
     return levels.round(out=levels).astype(np.uint8)
-
-
-def opaque_value(opacity: np.ndarray) -> int:
-    """The value that an alpha channel of this type has where the image is opaque."""
-    if opacity.dtype.kind in "fb" and opacity.max() <= 1:
-        return 1
-    return 65535 if opacity.dtype.itemsize == 2 and opacity.max() > 255 else 255
-
-
-def own_channels(raw: np.ndarray) -> int:
-    """The number of channels, without a fourth that is nearly all opaque or transparent."""
-    if raw.shape[2] != 4:
-        return int(raw.shape[2])
-    fourth = raw[..., 3]
-    opaque = np.mean(fourth == opaque_value(fourth))
-    return 3 if opaque > 0 and opaque + np.mean(fourth == 0) >= 0.75 else 4

@@ -13,6 +13,7 @@ import numpy as np
 import torch
 
 from workbench_core.backend.data import keyed
+from workbench_core.backend.data.conversion import Conversion
 from workbench_core.backend.data.framing import Frame
 from workbench_core.backend.data.generated import generated
 from workbench_core.backend.data.halves import group_numbers, is_held_back, refuse_empty_half
@@ -20,7 +21,7 @@ from workbench_core.backend.data.inputs.base import Details, Inputs
 from workbench_core.backend.data.listing import Listing, join
 from workbench_core.backend.data.order import evenly_spaced
 from workbench_core.backend.data.problems import BadSample
-from workbench_core.backend.data.reader import Reader, reader_of
+from workbench_core.backend.data.reader import reader_of
 from workbench_core.backend.data.sources import download
 from workbench_core.backend.data.splits import SPLITS
 from workbench_core.backend.data.splitting import split_listing, split_warnings
@@ -114,7 +115,7 @@ class SplitDataset:
     def fingerprint(self) -> str:
         """A hash that changes when a sample, a target, the shape or a split does."""
         digest = hashlib.sha256(self.store.digest + repr((self.classes, self.shape)).encode())
-        digest.update(self.targets.digest)
+        digest.update(self.targets.digest + self.inputs.digest)
         for indices in (self.labels, self.train, self.val, self.test):
             digest.update(indices.astype("<i8").tobytes() + b"|")
         if self.store.runs_user_code:
@@ -164,6 +165,7 @@ def open_dataset(
         with _seeded(split_seed):  # A user's Dataset may draw its samples as it is made.
             parts = [read_source(source, options, task, progress) for source in options.sources]
             listing = join(parts)
+            listing.store.convert_by(Conversion(first_rules=options.first_rules))
             inputs = listing.inputs.sized(_shapes_in(parts), options, reader.channels)
     except InputError as error:
         raise InputError(str(error), error.key or "data.source") from None
@@ -178,12 +180,14 @@ def open_dataset(
     if options.folds != "off" and listing.fitted_to is not None:
         listing = listing.fitted_to(train)
         inputs = listing.inputs.sized(_shapes_in([listing]), options, reader.channels)
+    inputs = inputs.fitted(listing.store, train, np.concatenate([val, test]), options)
     if options.hold_back:
         refuse_empty_half(group_numbers(listing)[val])
     warnings = [
         *listing.warnings,
+        *inputs.warnings(),
         *split_warnings(listing, splits, options),
-        *_option_warnings(listing, reader, options),
+        *_option_warnings(listing, inputs, options),
     ]
     details = inputs.details() | listing.targets.prepare(train, inputs.shape)
     return SplitDataset(options, seed, task, listing, inputs, train, val, test, warnings, details)
@@ -228,11 +232,11 @@ def _shapes_in(parts: list[Listing]) -> Counter[tuple[int, ...]]:
     return shapes
 
 
-def _option_warnings(listing: Listing, reader: Reader, options: DataOptions) -> Iterator[str]:
+def _option_warnings(listing: Listing, inputs: Inputs, options: DataOptions) -> Iterator[str]:
     """Names each option that was set, but that neither the reader nor the inputs look at."""
-    used = {*listing.options_used, *listing.inputs.options_used}
-    if reader.channels not in (None, options.channels):
-        used.discard("channels")
+    used = {*listing.options_used, *inputs.options_used}
+    if inputs.are_images and options.channels not in ("auto", inputs.shape[0]):
+        used.discard("channels")  # The task's reader has overruled it.
     for name in SPECIFIC_OPTIONS:
         if name not in used and getattr(options, name) != DataOptions.model_fields[name].default:
             yield f"data.{name} has no effect on this kind of data."

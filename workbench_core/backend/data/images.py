@@ -1,16 +1,21 @@
-"""Turns an image file of any common kind into upright 8-bit pixels."""
+"""Reads the upright pixels of an image file of any common kind."""
 
 import io
 import math
 import warnings
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from typing import NamedTuple
 
 import numpy as np
 import simplejpeg
 import torch
-from PIL import Image, ImageOps
+from PIL import Image, ImageMode, ImageOps
 from torch.nn.functional import interpolate
 
+from workbench_core.backend.data.channels import channels_come_first, own_channels
+from workbench_core.backend.data.formats.deep_colour import is_deep_colour, read_deep_colour
+from workbench_core.backend.data.formats.tiff import TIFF_SIGNATURES, open_stack
 from workbench_core.backend.data.problems import BadSample
 from workbench_core.errors import first_line
 
@@ -19,62 +24,149 @@ SUFFIXES = (
     ".webp", ".ppm", ".pgm", ".pbm", ".avif",
 )  # fmt: skip
 MAX_PIXELS = 120_000_000
+_TOO_LARGE = f"over the limit of {MAX_PIXELS // 10**6} million pixels; scale it down"
 BACKGROUND = (255, 255, 255)
 """The colour that shows through transparent pixels."""
 _FORMATS = ("JPEG", "PNG", "BMP", "GIF", "TIFF", "WEBP", "PPM", "AVIF")
 _ORIENTATION = 0x0112
 """The EXIF tag. Its value is 1 for an upright image, and 5 to 8 for one on its side."""
+_SIDEWAYS = (5, 6, 7, 8)
+JPEG_SIGNATURE = b"\xff\xd8"
+_START_BYTES = 1024
+"""This much of a file tells its format, and holds the header of a PNM file."""
 
 # `MAX_PIXELS` replaces Pillow's limit, and damaged metadata does not harm the pixels.
 warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
 warnings.filterwarnings("ignore", module="PIL.TiffImagePlugin")
 
 
+class ImageFacts(NamedTuple):
+    """What is known of an image without converting its pixels."""
+
+    shape: tuple[int, int, int]
+    """The channels, height and width of the upright image. An alpha channel does not count."""
+    dtype: str
+    """NumPy's name for the type of its values."""
+    has_alpha: bool = False
+    has_pages: bool = False
+    other_pages: bool = False
+    """Whether the file has smaller pages too, which are not used."""
+    is_animated: bool = False
+    needs_own_reader: bool = False
+    """Whether Pillow alone may fail on the file, or give other values."""
+
+
 def open_image(file: str | io.BytesIO) -> Image.Image:
     """Opens an image without decoding its pixels. Raises `BadSample`."""
-    too_large = f"over the limit of {MAX_PIXELS // 10**6} million pixels; scale it down"
     try:
         image = Image.open(file, formats=_FORMATS)
     except Image.DecompressionBombError:
-        raise BadSample(too_large) from None
+        raise BadSample(_TOO_LARGE) from None
     except Image.UnidentifiedImageError:
         raise BadSample("not an image, or its header is damaged") from None
     except Exception as error:  # Pillow's plugins raise many kinds of error on damaged headers.
         raise BadSample(getattr(error, "strerror", None) or first_line(error)) from None
     if image.width * image.height > MAX_PIXELS:
         image.close()
-        raise BadSample(f"{image.width}x{image.height} is {too_large}")
+        raise BadSample(f"{image.width}x{image.height} is {_TOO_LARGE}")
     return image
 
 
-def header(path: str) -> tuple[int, int, int]:
-    """The channels, height and width of the upright image."""
+def header(path: str, first_rules: bool = False) -> tuple[int, int, int]:
+    """The channels, height and width of the upright image. Raises `BadSample`."""
+    if not first_rules:
+        return facts_of(path).shape
     with open_image(path) as image:
-        grey = image.mode in ("1", "L", "LA", "F") or image.mode.startswith("I")
-        sideways = image.format == "JPEG" and _orientation(image) in (5, 6, 7, 8)
-        channels = 1 if grey else 3
-        if sideways:
-            return channels, image.width, image.height
-        return channels, image.height, image.width
+        return _upright_shape(image, _orientation(image) if image.format == "JPEG" else 1)
+
+
+def facts_of(path: str) -> ImageFacts:
+    """Reads a file's header. Raises `BadSample`."""
+    start = first_bytes(path)
+    is_tiff = start.startswith(TIFF_SIGNATURES)
+    if is_tiff and (facts := _facts_of_stack(path)):
+        return facts
+    with open_image(path) as image:
+        deep_colour = is_deep_colour(start)
+        # Pillow gives the size of a TIFF as it is upright.
+        channels, height, width = _upright_shape(image, 1 if is_tiff else _orientation(image))
+        if deep_colour and start[25:26] == b"\x04":  # Pillow opens grey with alpha as RGBA.
+            channels = 1
+        own_type = "uint8" if image.mode == "1" else ImageMode.getmode(image.mode).typestr
+        try:
+            is_animated = image.format not in ("MPO", "TIFF") and getattr(image, "is_animated", 0)
+        except Exception:  # Only a later frame is damaged.
+            is_animated = True
+        return ImageFacts(
+            (channels, height, width),
+            "uint16" if deep_colour else np.dtype(own_type).name,
+            has_alpha=image.mode == "RGBA" and channels == 3,
+            is_animated=bool(is_animated),
+            needs_own_reader=deep_colour,
+        )
+
+
+def _facts_of_stack(path: str) -> ImageFacts | None:
+    """None if the TIFF file is one that Pillow reads."""
+    with open_stack(path) as stack:
+        if stack.needs_pillow:
+            return None
+        height, width, channels = stack.shape
+        if height * width > MAX_PIXELS:
+            raise BadSample(f"{width}x{height} is {_TOO_LARGE}")
+        if stack.orientation in _SIDEWAYS:
+            height, width = width, height
+        own = own_channels(stack.values()) if stack.claims_alpha else channels
+        return ImageFacts(
+            (own, height, width),
+            stack.dtype.name,
+            has_alpha=own < channels,
+            has_pages=stack.has_pages,
+            other_pages=stack.other_pages,
+            needs_own_reader=True,
+        )
+
+
+def _upright_shape(image: Image.Image, orientation: int) -> tuple[int, int, int]:
+    grey = image.mode in ("1", "L", "LA", "F") or image.mode.startswith("I")
+    width, height = image.size[::-1] if orientation in _SIDEWAYS else image.size
+    return 1 if grey else 3, height, width
+
+
+def first_bytes(path: str, whole_jpeg: bool = False) -> bytes:
+    """The start of a file. With `whole_jpeg`, it is all of the file if that is a JPEG."""
+    try:
+        with io.FileIO(path) as file:
+            start = file.read(_START_BYTES)
+            if whole_jpeg and start.startswith(JPEG_SIGNATURE):
+                file.seek(0)
+                return file.read()
+            return start
+    except (OSError, ValueError) as error:
+        raise BadSample(getattr(error, "strerror", None) or first_line(error)) from None
 
 
 def plain_jpeg(path: str) -> tuple[bytes, int, int] | None:
     """The bytes, height and width of an upright JPEG in grey or YCbCr. None for any other file.
 
-    Any JPEG decoder reads these correctly. Every other file goes through Pillow.
+    Any JPEG decoder reads these correctly. Raises `BadSample` if the file does not open.
     """
-    with suppress(OSError, ValueError, KeyError), io.FileIO(path) as file:
-        if file.read(2) != b"\xff\xd8":
-            return None
-        file.seek(0)
-        data = file.read()
+    data = first_bytes(path, whole_jpeg=True)
+    size = _plain_jpeg_size(data)
+    return None if size is None else (data, *size)
+
+
+def _plain_jpeg_size(data: bytes) -> tuple[int, int] | None:
+    if not data.startswith(JPEG_SIGNATURE):
+        return None
+    with suppress(ValueError, KeyError):
         height, width, colour_space, _ = simplejpeg.decode_jpeg_header(data)
         if colour_space not in ("YCbCr", "Gray") or height * width > MAX_PIXELS:
             return None
         has_exif = data.find(b"Exif\0\0", 0, 2**17) >= 0
         if has_exif and _orientation(open_image(io.BytesIO(data))) != 1:
             return None
-        return data, height, width
+        return height, width
     return None
 
 
@@ -83,10 +175,15 @@ def is_image_name(name: str) -> bool:
     return name.lower().endswith(SUFFIXES)
 
 
-def decode(path: str, channels: int, at_least: int = 0) -> np.ndarray:
-    """Height x width x `channels`, uint8. A JPEG may come scaled down, to sides of `at_least`."""
-    if jpeg := plain_jpeg(path):
-        data, height, width = jpeg
+def decode(path: str, channels: int, at_least: int = 0, first_rules: bool = False) -> np.ndarray:
+    """Height x width x channels. A JPEG may come scaled down, to sides of `at_least`.
+
+    An ordinary 8-bit file is made grey or RGB if `channels` is 1 or 3. Any other keeps its own
+    values and channels, for a `Conversion`. With `first_rules`, every file is taken as ordinary.
+    """
+    data = first_bytes(path, whole_jpeg=True)
+    if size := _plain_jpeg_size(data):
+        height, width = size
         # libjpeg's other scales have no SIMD code, and are slower than the full size.
         factor = next((f for f in (8, 4, 2) if 0 < at_least * f <= min(height, width)), 1)
         with suppress(ValueError):  # Pillow then decides whether the damage matters.
@@ -96,12 +193,53 @@ def decode(path: str, channels: int, at_least: int = 0) -> np.ndarray:
                 min_height=math.ceil(height / factor),
                 min_width=math.ceil(width / factor),
             )
-    with open_image(path) as image:
-        try:
-            ImageOps.exif_transpose(image, in_place=True)
+    if not first_rules:
+        return read_values(path, data, channels)
+    with open_image(path) as image, _decoding():
+        ImageOps.exif_transpose(image, in_place=True)
+        return to_pixels(image, channels)
+
+
+def read_values(path: str, start: bytes, channels: int) -> np.ndarray:
+    """Like `decode`, for a file whose first bytes are `start`, and always at its full size."""
+    if start.startswith(TIFF_SIGNATURES):
+        with open_stack(path) as stack:
+            if stack.shape[0] * stack.shape[1] > MAX_PIXELS:
+                raise BadSample(f"{stack.shape[1]}x{stack.shape[0]} is {_TOO_LARGE}")
+            if not stack.needs_pillow:
+                return _turned(stack.values(), stack.orientation)
+    with open_image(path) as image, _decoding():
+        if is_deep_colour(start):
+            values = _turned(read_deep_colour(path), _orientation(image))
+            is_grey_with_alpha = values.shape[2] == 2 and channels != 2
+            return values[..., [0, 0, 0, 1]] if is_grey_with_alpha else values
+        ImageOps.exif_transpose(image, in_place=True)
+        if image.mode == "F" or image.mode.startswith("I"):
+            return np.array(image)[..., None]
+        if channels in (1, 3):
             return to_pixels(image, channels)
-        except Exception as error:
-            raise BadSample(f"cannot be decoded: {first_line(error)}") from None
+        if image.mode in ("L", "LA", "RGB", "RGBA"):
+            return np.atleast_3d(np.array(image))
+        return np.array(image.convert("RGBA" if image.has_transparency_data else "RGB"))
+
+
+@contextmanager
+def _decoding() -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:
+        raise BadSample(f"cannot be decoded: {first_line(error)}") from None
+
+
+def _turned(values: np.ndarray, orientation: int) -> np.ndarray:
+    """The values upright, given the file's EXIF orientation."""
+    if orientation in _SIDEWAYS:
+        values = values.transpose(1, 0, 2)
+    if orientation in (3, 4, 7, 8):
+        values = values[::-1]
+    if orientation in (2, 3, 6, 7):
+        values = values[:, ::-1]
+    return np.ascontiguousarray(values)
 
 
 def to_pixels(image: Image.Image, channels: int) -> np.ndarray:
@@ -147,8 +285,7 @@ def to_uint8(array: np.ndarray) -> np.ndarray:
 def channels_last(images: np.ndarray, channels: int | str = "auto") -> np.ndarray:
     """A view of count x height x width x channels. Channels may come first, last or never.
 
-    `channels` is the value of `data.channels`. If only one of the two axes has that length, and
-    neither has that of grey or colour, it is taken for the channels.
+    `channels` is the value of `data.channels`, which helps to tell their axis.
     """
     if images.ndim == 3:
         return images[..., None]
@@ -157,17 +294,6 @@ def channels_last(images: np.ndarray, channels: int | str = "auto") -> np.ndarra
     return (
         images.transpose(0, 2, 3, 1) if channels_come_first(images.shape[1:], channels) else images
     )
-
-
-def channels_come_first(shape: tuple[int, ...], channels: int | str = "auto") -> bool:
-    """Whether a sample of three axes is channels x height x width. See `channels_last`."""
-    first, middle, last = shape
-    for usual in ((1, 3), (channels,), (4,)):
-        if last in usual or first in usual:
-            return last not in usual
-    if first == middle or middle == last:  # Images are often square, even with many channels.
-        return first != middle
-    return first < last
 
 
 def resize(pixels: np.ndarray, height: int, width: int) -> np.ndarray:
@@ -185,6 +311,7 @@ def resize(pixels: np.ndarray, height: int, width: int) -> np.ndarray:
 
 def _orientation(image: Image.Image) -> int:
     try:
-        return int(image.getexif().get(_ORIENTATION, 1))
+        # A PNG's own `getexif` would decode all its pixels, to look for EXIF data after them.
+        return int(Image.Image.getexif(image).get(_ORIENTATION, 1))
     except Exception:
         return 1

@@ -25,7 +25,7 @@ class Reader:
     from_download: Callable[[Listing], Listing] | None = None
     """Adapts the labelled images of a download such as MNIST. None if those do not suit it."""
     channels: int | None = None
-    """The number of channels that images are always given, whatever `data.channels` says."""
+    """The number of channels that grey and colour images get, whatever `data.channels` says."""
 
     def restore_inputs(self, saved: SavedInputs) -> Inputs:
         """The inputs of a trained run, from its plan alone."""

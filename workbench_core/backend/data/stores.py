@@ -14,7 +14,10 @@ from pathlib import Path
 import numpy as np
 
 from workbench_core.backend.data import images
-from workbench_core.backend.data.conversion import Conversion, own_channels
+from workbench_core.backend.data.channels import own_channels
+from workbench_core.backend.data.conversion import Conversion, through_window
+from workbench_core.backend.data.images import ImageFacts
+from workbench_core.backend.data.problems import BadSample
 
 MOST_FILES_HASHED = 5000
 MOST_BYTES_HASHED = 2**28
@@ -25,6 +28,8 @@ class Store(ABC):
 
     runs_user_code = False
     """Whether reading may draw random numbers. It is then neither cached nor done in threads."""
+    worth_caching = True
+    """Whether a cache of decoded samples would be quicker to read than the store itself."""
 
     @abstractmethod
     def __len__(self) -> int: ...
@@ -49,15 +54,20 @@ class Store(ABC):
         """The sample's shape in the model's order of axes, read as cheaply as possible."""
         return self.read(index, 0).shape
 
-    def raw(self, index: int) -> np.ndarray | None:
-        """An image's values before they are converted, as height x width x channels of any type.
-
-        It is None for a sample that no `Conversion` applies to. Raises `BadSample`.
-        """
+    def stacked(self, shape: tuple[int, ...]) -> np.ndarray | None:
+        """What `read` gives for all the samples, if they are in memory and have this shape."""
         return None
 
+    def facts(self, index: int) -> ImageFacts | None:
+        """What kind of image a sample is, or None if no `Conversion` applies to it."""
+        return None
+
+    def unconverted(self, index: int, channels: int) -> np.ndarray:
+        """What a `Conversion` makes an image of so many channels from. Raises `BadSample`."""
+        return self.read(index, channels)
+
     def convert_by(self, conversion: Conversion) -> None:  # noqa: B027 - only images need it
-        """Sets how `read` turns the values of `raw` into 8-bit pixels."""
+        """Sets how `read` turns an image's values into 8-bit pixels."""
 
     def file(self, index: int) -> str | None:
         """The image file that holds this sample alone, if there is one."""
@@ -78,15 +88,23 @@ class ImageStore(Store):
     conversion = Conversion()
 
     @abstractmethod
-    def raw(self, index: int) -> np.ndarray: ...
+    def raw(self, index: int) -> np.ndarray:
+        """An image's values, as height x width x channels of any type. Raises `BadSample`."""
+
+    def facts(self, index: int) -> ImageFacts:
+        raw = self.raw(index)
+        height, width, stored = raw.shape
+        channels = min(stored, 3) if self.conversion.first_rules else own_channels(raw)
+        return ImageFacts((channels, height, width), raw.dtype.name, has_alpha=channels < stored)
+
+    def unconverted(self, index: int, channels: int) -> np.ndarray:
+        return self.raw(index)
 
     def convert_by(self, conversion: Conversion) -> None:
         self.conversion = conversion
 
     def header(self, index: int) -> tuple[int, ...]:
-        raw = self.raw(index)
-        channels = min(raw.shape[2], 3) if self.conversion.first_rules else own_channels(raw)
-        return channels, *raw.shape[:2]
+        return self.facts(index).shape
 
     def read(self, index: int, channels: int, at_least: int = 0) -> np.ndarray:
         raw = self.raw(index)
@@ -113,6 +131,9 @@ class ArrayStore(Store):
     def read(self, index: int, channels: int, at_least: int = 0) -> np.ndarray:
         return self.array[index]
 
+    def stacked(self, shape: tuple[int, ...]) -> np.ndarray | None:
+        return self.array if self.array.shape[1:] == shape else None
+
     @cached_property
     def digest(self) -> bytes:
         return hashlib.sha256(self.array.data).digest()
@@ -124,9 +145,35 @@ class ImageArrayStore(ImageStore, ArrayStore):
     def raw(self, index: int) -> np.ndarray:
         return self.array[index]
 
+    def stacked(self, shape: tuple[int, ...]) -> np.ndarray | None:
+        if self.array.shape[1:] != shape:
+            return None
+        if self.conversion.keeps(self.array.dtype):
+            return self.array
+        pixels = np.empty(self.array.shape, np.uint8)
+        try:
+            for index in range(len(self)):
+                pixels[index] = self.read(index, shape[2])
+        except BadSample:  # The loader then reads them one by one, and leaves this one out.
+            return None
+        return pixels
+
+    @cached_property
+    def digest(self) -> bytes:
+        """The first release hashed the 8-bit pixels, so this does wherever it can."""
+        window = self.conversion.window
+        if self.array.dtype == np.uint8 or len(window) != 1:
+            return super().digest
+        digest = hashlib.sha256()
+        for raw in self.array:
+            digest.update(through_window(raw, window).tobytes())
+        return digest.digest()
+
 
 class FileStore(Store):
     """Image files, each named by its path from the folder `root`."""
+
+    conversion = Conversion()
 
     def __init__(self, root: Path | str, names: list[str]) -> None:
         self._root = str(root)
@@ -142,10 +189,21 @@ class FileStore(Store):
         return self.name(index)
 
     def header(self, index: int) -> tuple[int, ...]:
-        return images.header(self.name(index))
+        return images.header(self.name(index), self.conversion.first_rules)
+
+    def facts(self, index: int) -> ImageFacts:
+        return images.facts_of(self.name(index))
+
+    def unconverted(self, index: int, channels: int) -> np.ndarray:
+        return images.decode(self.name(index), channels)
+
+    def convert_by(self, conversion: Conversion) -> None:
+        self.conversion = conversion
 
     def read(self, index: int, channels: int, at_least: int = 0) -> np.ndarray:
-        return images.decode(self.name(index), channels or self.header(index)[0], at_least)
+        channels = channels or self.header(index)[0]
+        values = images.decode(self.name(index), channels, at_least, self.conversion.first_rules)
+        return self.conversion.apply(values, channels)
 
     @cached_property
     def _sizes_and_times(self) -> np.ndarray:
@@ -184,6 +242,7 @@ class JoinedStore(Store):
         self._stores = stores
         self._starts = [0, *accumulate(map(len, stores))]
         self.runs_user_code = any(store.runs_user_code for store in stores)
+        self.worth_caching = all(store.worth_caching for store in stores)
 
     def __len__(self) -> int:
         return self._starts[-1]
@@ -208,9 +267,13 @@ class JoinedStore(Store):
         store, inner = self._locate(index)
         return store.read(inner, channels, at_least)
 
-    def raw(self, index: int) -> np.ndarray | None:
+    def facts(self, index: int) -> ImageFacts | None:
         store, inner = self._locate(index)
-        return store.raw(inner)
+        return store.facts(inner)
+
+    def unconverted(self, index: int, channels: int) -> np.ndarray:
+        store, inner = self._locate(index)
+        return store.unconverted(inner, channels)
 
     def convert_by(self, conversion: Conversion) -> None:
         for store in self._stores:

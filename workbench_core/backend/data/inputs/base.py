@@ -85,9 +85,24 @@ class Inputs(ABC):
     ) -> Self:
         """A copy with its shape chosen, given how often each of `shapes` occurs in the data.
 
-        `channels` is the number that the task's reader insists on, if any.
+        `channels` is the number that the task's reader wants of grey and colour images, if any.
         """
         return replace(self, shape=shapes.most_common(1)[0][0])
+
+    def fitted(
+        self, store: Store, train: np.ndarray, held_out: np.ndarray, options: DataOptions
+    ) -> Self:
+        """A copy that has learned from the training samples, and has set `store` to suit that."""
+        return self
+
+    def warnings(self) -> Iterator[str]:
+        """What `fitted` found doubtful."""
+        yield from ()
+
+    @property
+    def digest(self) -> bytes:
+        """What the data's fingerprint needs besides the store's digest and the shape."""
+        return b""
 
     def join_key(self, store: Store) -> Hashable:
         """Two sources of this kind can be joined if their keys are equal."""
@@ -194,6 +209,10 @@ class Inputs(ABC):
             NewSample(store.name(index), partial(self._read_new, store, index, options))
             for index in range(len(store))
         ]
+
+    def warnings_about_new(self, store: Store, options: DataOptions) -> Iterator[str]:
+        """Says how the samples that are to be predicted differ from the training samples."""
+        yield from ()
 
     def _read_new(self, store: Store, index: int, options: DataOptions) -> Sized:
         sample = store.read(index, 0)

@@ -8,6 +8,7 @@ from PIL import Image, ImageOps
 
 from workbench_core.backend.data import affine, augment, images, keyed
 from workbench_core.backend.data.augment_plan import AugmentPlan
+from workbench_core.backend.data.conversion import Conversion
 from workbench_core.backend.data.framing import Frame
 from workbench_core.backend.data.images import to_pixels
 from workbench_core.backend.data.scaling import Scaling
@@ -44,21 +45,38 @@ def read_image(file: str, channels: int, at_least: int) -> np.ndarray:
         return to_pixels(ImageOps.exif_transpose(image), channels)
 
 
-def upright_size(file: str) -> tuple[int, int]:
-    """An image's height and width, once it has been turned as its EXIF orientation says."""
-    with Image.open(file) as image:
-        upright = image
-        if image.getexif().get(0x0112, 1) != 1:
-            upright = ImageOps.exif_transpose(image)
-        return upright.height, upright.width
+def read_converted(file: str, channels: int, at_least: int, conversion: Conversion) -> np.ndarray:
+    """Like `read_image`, for images of any depth and any number of channels."""
+    start = images.first_bytes(file)
+    if start.startswith(images.JPEG_SIGNATURE):
+        values = read_image(file, 1 if channels == 1 else 3, at_least)
+    else:
+        values = images.read_values(file, start, channels)
+    return conversion.apply(values, channels)
+
+
+def upright_size(file: str, pixels: np.ndarray) -> tuple[int, int]:
+    """An image's full height and width. Those of its `pixels` are smaller if it is a draft."""
+    if images.first_bytes(file).startswith(images.JPEG_SIGNATURE):
+        with Image.open(file) as image:
+            if image.getexif().get(0x0112, 1) == 1:
+                return image.height, image.width
+    return pixels.shape[0], pixels.shape[1]
 
 
 def inputs_snippet(
-    plan: AugmentPlan, frame: Frame, scaling: Scaling | None, from_files: bool
+    plan: AugmentPlan,
+    frame: Frame,
+    scaling: Scaling | None,
+    from_files: bool,
+    conversion: Conversion | None,
 ) -> Snippet:
-    """Makes `inputs`, with the same arithmetic as the loaders."""
+    """Makes `inputs`, with the same arithmetic as the loaders.
+
+    `conversion` is None if the files are ordinary 8-bit images, which Pillow alone can read.
+    """
     parts = [
-        _reading(plan, frame, from_files),
+        _reading(plan, frame, from_files, conversion),
         Snippet(f"pixels = np.array(images, np.uint8).reshape(-1, {_size(plan)}, {plan.shape[0]})"),
         Snippet("pixels = torch.from_numpy(pixels).to(self.device).permute(0, 3, 1, 2)"),
     ]
@@ -93,12 +111,14 @@ def transforms_snippet(plan: AugmentPlan) -> Snippet:
     return join(start, _block("if epoch is not None:", join(*appends)))
 
 
-def _reading(plan: AugmentPlan, frame: Frame, from_files: bool) -> Snippet:
+def _reading(
+    plan: AugmentPlan, frame: Frame, from_files: bool, conversion: Conversion | None
+) -> Snippet:
     """Makes `images`, a list of arrays at the model's size."""
-    resizing = _fitting(_read_one(plan, from_files, epoch=None), frame, from_files)
+    resizing = _fitting(_read_one(plan, from_files, conversion, epoch=None), frame, from_files)
     if plan.crop is None:
         return resizing
-    read = _read_one(plan, from_files, epoch=0)
+    read = _read_one(plan, from_files, conversion, epoch=0)
     crop, draws = _namespace(plan.crop), _draws(plan.crop_position)
     lines = _CROP.format(
         crop=crop.lines,
@@ -122,16 +142,24 @@ def _fitting(read: Snippet, frame: Frame, from_files: bool) -> Snippet:
         return Snippet(lines, helpers=(images.resize,), includes=(read,))
     size = Snippet("image.shape[:2]")
     if from_files:
-        size = Snippet("upright_size(self.files[index])", helpers=(upright_size,))
+        size = Snippet("upright_size(self.files[index], image)", helpers=(upright_size,))
     lines = _FIT.format(read=read.lines, frame=frame, size=size.lines)
     return Snippet(lines, helpers=(images.resize, Frame), includes=(read, size))
 
 
-def _read_one(plan: AugmentPlan, from_files: bool, epoch: int | None) -> Snippet:
+def _read_one(
+    plan: AugmentPlan, from_files: bool, conversion: Conversion | None, epoch: int | None
+) -> Snippet:
     if not from_files:
         return Snippet("self.samples[index]")
-    call = f"read_image(self.files[index], {plan.shape[0]}, {plan.decoded_side(epoch)})"
-    return Snippet(call, helpers=(read_image,))
+    arguments = f"self.files[index], {plan.shape[0]}, {plan.decoded_side(epoch)}"
+    if conversion is None:
+        return Snippet(f"read_image({arguments})", helpers=(read_image,))
+    return Snippet(
+        f"read_converted({arguments}, Conversion(**CONVERSION))",
+        helpers=(read_converted,),
+        constants={"CONVERSION": conversion._asdict()},
+    )
 
 
 def _augmenting(operation: Operation, position: int) -> Snippet:

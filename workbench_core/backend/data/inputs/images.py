@@ -7,11 +7,14 @@ from typing import Self
 
 import numpy as np
 import torch
-from pydantic import JsonValue
+from pydantic import JsonValue, TypeAdapter, ValidationError
+from pydantic_core import to_jsonable_python
 from torch import Tensor
 
 from workbench_core.backend.data import images
 from workbench_core.backend.data.augment_plan import AugmentPlan, decoded_side
+from workbench_core.backend.data.channels import showable
+from workbench_core.backend.data.conversion import Conversion
 from workbench_core.backend.data.framing import Frame
 from workbench_core.backend.data.framing_notes import Sizes, framing_notes
 from workbench_core.backend.data.inputs import image_script
@@ -19,14 +22,23 @@ from workbench_core.backend.data.inputs.base import (
     BatchWriter,
     Details,
     Inputs,
+    NewSample,
     SavedInputs,
     Sized,
     TrainingSamples,
 )
+from workbench_core.backend.data.pixel_survey import PixelSurvey, survey_pixels, warnings_about_new
 from workbench_core.backend.data.problems import BadSample
 from workbench_core.backend.data.scaling import Scaling, measure
 from workbench_core.backend.data.stores import Store
-from workbench_core.spec.catalog.augmentations import AUGMENTATIONS, Normalise, Operation
+from workbench_core.errors import InputError
+from workbench_core.spec.catalog.augmentations import (
+    AUGMENTATIONS,
+    KEY,
+    Colour,
+    Normalise,
+    Operation,
+)
 from workbench_core.spec.catalog.snippets import Snippet
 from workbench_core.spec.experiment.data_options import IMAGE_OPTIONS, DataOptions
 
@@ -38,6 +50,7 @@ _MEASURED_SIDE = 64
 _CHUNK = 2**18
 """Values converted at a time, so that the second pass over them finds them in the CPU's cache."""
 
+_COLOURS = {1: "grey", 3: "RGB"}
 _FITS = {
     "squash": "stretch to this size",
     "crop": "keep the proportions, cover this size, and crop the centre",
@@ -47,7 +60,7 @@ _FITS = {
 
 @dataclass(frozen=True, kw_only=True)
 class Images(Inputs):
-    """Grey or colour images.
+    """Images with any number of channels.
 
     They are stored as height x width x channels in uint8, and reach the model as channels x
     height x width, divided by 255 and then normalised if `data.augment` asks for that.
@@ -57,6 +70,8 @@ class Images(Inputs):
     """The value of `data.resize`."""
     own_sizes: Sizes = field(default_factory=Counter, compare=False)
     """The sizes of the images that the shape was chosen from."""
+    conversion: Conversion = field(default_factory=Conversion)
+    survey: PixelSurvey = field(default_factory=PixelSurvey, compare=False)
 
     are_images = True
     options_used = IMAGE_OPTIONS
@@ -69,9 +84,14 @@ class Images(Inputs):
     def sized(
         self, shapes: Counter[tuple[int, ...]], options: DataOptions, channels: int | None
     ) -> Self:
-        if channels is None:
-            most = max(shape[0] for shape in shapes)
-            channels = most if options.channels == "auto" else options.channels
+        counts = Counter(shape[0] for shape in shapes.elements())
+        chosen = _choose_channels(counts, options)
+        channels = channels if channels is not None and chosen in (1, 3) else chosen
+        conversion = Conversion(
+            is_colour=counts[1] + counts[3] >= counts.total() * 2 / 3,
+            drops_channels=options.channels != "auto",
+            first_rules=options.first_rules,
+        )
         sizes = Counter(shape[1:] for shape in shapes.elements())
         if isinstance(options.image_size, int):
             size: tuple[int, ...] = (options.image_size, options.image_size)
@@ -81,7 +101,32 @@ class Images(Inputs):
             size = (_AUTO_SIDE, _AUTO_SIDE)
         else:
             size = next(iter(sizes))
-        return replace(self, shape=(channels, *size), fit=options.resize, own_sizes=sizes)
+        return replace(
+            self,
+            shape=(channels, *size),
+            fit=options.resize,
+            own_sizes=sizes,
+            conversion=conversion,
+        )
+
+    def fitted(
+        self, store: Store, train: np.ndarray, held_out: np.ndarray, options: DataOptions
+    ) -> Self:
+        if options.first_rules:
+            return self
+        store.convert_by(self.conversion)
+        conversion, survey = survey_pixels(
+            store, train, held_out, self.shape[0], self.conversion, options
+        )
+        store.convert_by(conversion)
+        return replace(self, conversion=conversion, survey=survey)
+
+    def warnings(self) -> Iterator[str]:
+        yield from self.survey.warnings
+
+    @property
+    def digest(self) -> bytes:
+        return b"" if self.survey.is_usual else repr(self.conversion.window).encode()
 
     @property
     def frame(self) -> Frame:
@@ -92,16 +137,33 @@ class Images(Inputs):
         return None  # Images of any size and colour can be joined.
 
     def details(self) -> Details:
-        return {} if self.fit == "squash" else {"fit": self.fit}
+        details: Details = {} if self.fit == "squash" else {"fit": self.fit}
+        recorded = self.conversion._replace(first_rules=False)  # The run's options say that.
+        if recorded != Conversion():
+            details["pixels"] = to_jsonable_python(recorded._asdict())
+        return details
 
     @classmethod
     def restore(cls, saved: SavedInputs) -> Self | None:
         if len(saved.shape) != 3:
             return None
-        return cls(shape=saved.shape, fit=str(saved.details.get("fit", "squash")))
+        try:
+            conversion = TypeAdapter(Conversion).validate_python(saved.details.get("pixels", {}))
+        except ValidationError:
+            raise InputError(
+                "This run file is damaged at plan.details.pixels. Use another copy of it."
+            ) from None
+        fit = str(saved.details.get("fit", "squash"))
+        return cls(shape=saved.shape, fit=fit, conversion=conversion)
 
     def check_augmentation(self, operations: tuple[Operation, ...]) -> None:
-        """Every operation works on images."""
+        channels = self.shape[0]
+        for operation in operations:
+            arguments = operation.arguments
+            if isinstance(arguments, Colour) and arguments.hue and channels not in (1, 3):
+                raise InputError(
+                    f"Images with {channels} channels have no hue. Set the hue of colour to 0.", KEY
+                )
 
     def find_scaling(
         self, operations: tuple[Operation, ...], training_samples: TrainingSamples
@@ -151,10 +213,11 @@ class Images(Inputs):
         return write
 
     def notes(self) -> Iterator[str]:
+        yield from self.survey.notes
         yield from framing_notes(self.frame, self.own_sizes)
 
     def picture(self, sample: np.ndarray) -> np.ndarray:
-        return sample
+        return showable(sample)
 
     def size_of(self, sample: np.ndarray) -> tuple[int, int]:
         return sample.shape[0], sample.shape[1]
@@ -166,6 +229,14 @@ class Images(Inputs):
     def audited_values(self, sample: np.ndarray) -> np.ndarray:
         stride = max(min(sample.shape[:2]) // _MEASURED_SIDE, 1)
         return sample[::stride, ::stride].reshape(-1, sample.shape[2]) / 255
+
+    def new_samples_in(self, store: Store, options: DataOptions) -> list[NewSample]:
+        store.convert_by(self.conversion._replace(first_rules=options.first_rules))
+        return super().new_samples_in(store, options)
+
+    def warnings_about_new(self, store: Store, options: DataOptions) -> Iterator[str]:
+        if not options.first_rules:
+            yield from warnings_about_new(store, self.shape[0], self.conversion)
 
     def _read_new(self, store: Store, index: int, options: DataOptions) -> Sized:
         draft = options.draft == "on" and options.loader == "fast"
@@ -179,15 +250,34 @@ class Images(Inputs):
 
     def describe(self) -> dict[str, JsonValue]:
         channels, height, width = self.shape
-        return {
-            "colour": "grey" if channels == 1 else "RGB",
+        steps: dict[str, JsonValue] = {"colour": _COLOURS.get(channels, f"{channels} channels")}
+        if window := self.conversion.window:
+            steps["pixel_range"] = {
+                "ranges": [list(each) for each in window],
+                "by": "round(255 * (value - low) / (high - low)), clipped to 0 to 255; NaN is 0",
+                "applies_to_8_bit": self.conversion.windows_eight_bit,
+            }
+        return steps | {
             "resize": {"height": height, "width": width, "by": "bilinear, antialiased"},
             "fitting": _FITS[self.fit],
             "divide_by": 255,
         }
 
     def script_batch(self, plan: AugmentPlan, scaling: Scaling | None, from_files: bool) -> Snippet:
-        return image_script.inputs_snippet(plan, self.frame, scaling, from_files)
+        is_plain = self.survey.needs_only_pillow and self.shape[0] in _COLOURS
+        conversion = None if is_plain else self.conversion
+        return image_script.inputs_snippet(plan, self.frame, scaling, from_files, conversion)
+
+
+def _choose_channels(counts: Counter[int], options: DataOptions) -> int:
+    """The commonest number, except that a few colour images among grey ones make all colour."""
+    if options.channels != "auto":
+        return options.channels
+    colour = counts[1] + counts[3]
+    others = {count: images for count, images in counts.items() if count not in _COLOURS}
+    if colour >= max(others.values(), default=0):
+        return 3 if counts[3] else 1
+    return max(others, key=lambda count: (others[count], -count))
 
 
 def _as_pixel_row(per_channel: np.ndarray, example: Tensor) -> Tensor:

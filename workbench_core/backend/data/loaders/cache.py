@@ -57,7 +57,7 @@ class DiskCache(ImageCache):
         dataset = preprocessing.dataset
         names = "\0".join(dataset.store.name(index) for index in samples[:slots])
         draft = preprocessing.augmentation.draft
-        steps = dataset.inputs.describe()
+        steps = (dataset.inputs.describe(), dataset.inputs.details(), dataset.options.first_rules)
         key = f"{_VERSION} {draft} {dataset.shape} {steps} {slot_bytes} {names}"
         digest = hashlib.sha256(key.encode("utf-8", "surrogateescape")).hexdigest()
         self._path = user_folder("cache") / "decoded" / f"{digest[:32]}.bin"

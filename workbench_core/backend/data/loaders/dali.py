@@ -16,6 +16,7 @@ from torch import Tensor
 from workbench_core.backend.data import images
 from workbench_core.backend.data.batch import MicroBatch
 from workbench_core.backend.data.framing import Frame, Placement
+from workbench_core.backend.data.inputs.images import Images
 from workbench_core.backend.data.loaders.base import Batches, Loader
 from workbench_core.backend.data.preprocessing import Preprocessing
 from workbench_core.backend.data.problems import BadSample
@@ -47,6 +48,11 @@ class DaliLoader(Loader):
         self._plan = preprocessing.augmentation
         _, height, width = self.dataset.shape
         self._frame = Frame(height, width, self.options.resize)
+        inputs = self.dataset.inputs
+        assert isinstance(inputs, Images)
+        self._decodes = inputs.shape[0] in (1, 3)
+        self._reads_jpegs = self._decodes and not inputs.conversion.windows_eight_bit
+        """Whether JPEG files are fed as they are. DALI cannot apply a pixel window to them."""
         self._left_to_torchvision = [
             operation.op
             for position, operation in self._plan.on_batch.items()
@@ -96,7 +102,7 @@ class DaliLoader(Loader):
         return epoch is None or not self._left_to_torchvision
 
     def _build(self, size: int, epoch: int | None) -> Any:
-        channels, height, width = self.dataset.shape
+        _, height, width = self.dataset.shape
         pipeline = Pipeline(
             size,
             max(self.workers, 1),
@@ -109,14 +115,7 @@ class DaliLoader(Loader):
                 fn.external_source(name=name, blocking=True)
                 for name in (*_SOURCES, "mirror", "upside_down")
             )
-            decoder = {
-                "device": "mixed" if self._on_gpu else "cpu",
-                "output_type": types.GRAY if channels == 1 else types.RGB,
-            }
-            if self._plan.crops(epoch):  # Decodes only the blocks inside the crop.
-                image = fn.decoders.image_slice(encoded, anchor, extent, axis_names="HW", **decoder)
-            else:
-                image = fn.decoders.image(encoded, **decoder)
+            image = self._decode(encoded, anchor, extent, self._plan.crops(epoch))
             if self._plan.crops(epoch) or self._frame.resize == "squash":
                 image = fn.resize(image, size=[height, width], interp_type=types.INTERP_LINEAR)
             else:
@@ -138,6 +137,25 @@ class DaliLoader(Loader):
             pipeline.set_outputs(image, anchor, extent, placement, upside_down)
         pipeline.build()
         return pipeline
+
+    def _decode(self, encoded: Any, anchor: Any, extent: Any, crops: bool) -> Any:
+        """The image, or its crop. Unless it is grey or RGB, it is fed already decoded."""
+        if not self._decodes:
+            image = fn.reshape(encoded.gpu() if self._on_gpu else encoded, layout="HWC")
+            return (
+                fn.slice(
+                    image, anchor, extent, axis_names="HW", out_of_bounds_policy="trim_to_shape"
+                )
+                if crops
+                else image
+            )
+        decoder = {
+            "device": "mixed" if self._on_gpu else "cpu",
+            "output_type": types.GRAY if self.dataset.shape[0] == 1 else types.RGB,
+        }
+        if crops:  # Decodes only the blocks inside the crop.
+            return fn.decoders.image_slice(encoded, anchor, extent, axis_names="HW", **decoder)
+        return fn.decoders.image(encoded, **decoder)
 
     def _fit(self, image: Any, placement: Any) -> Any:
         """Resizes the part of the image that is shown, and pads it. See `_placement_rows`."""
@@ -172,7 +190,7 @@ class DaliLoader(Loader):
                 base = self._plan.base_size(height, width)
                 box[:] = np.divide(self._plan.box(draws, *base), (*base, *base))
             readable.append(index)
-            inputs["encoded"].append(np.frombuffer(data, np.uint8))
+            inputs["encoded"].append(data)
             inputs["anchor"].append(box[:2])
             inputs["extent"].append(box[2:])
             inputs["placement"].append(_placement_rows(self._frame.place(height, width)))
@@ -182,18 +200,22 @@ class DaliLoader(Loader):
             inputs[name] = [np.array(value) for value in column]
         return _Feed(samples, inputs)
 
-    def _encoded(self, index: int, epoch: int | None, decode_here: bool) -> tuple[bytes, int, int]:
+    def _encoded(
+        self, index: int, epoch: int | None, decode_here: bool
+    ) -> tuple[np.ndarray, int, int]:
         """An image's bytes, height and width. All but plain JPEGs are decoded here, into PNM."""
         file = self.dataset.store.file(index)
-        if file and not decode_here:
+        if file and self._reads_jpegs and not decode_here:
             jpeg = images.plain_jpeg(file)
             # DALI would fill in the rest of a truncated file, so look for its end marker.
             if jpeg and jpeg[0].rfind(_END_OF_IMAGE) > jpeg[0].rfind(_START_OF_SCAN):
-                return jpeg
+                return np.frombuffer(jpeg[0], np.uint8), *jpeg[1:]
         pixels = self.dataset.read(index, epoch or 0)
         height, width, channels = pixels.shape
+        if not self._decodes:
+            return np.ascontiguousarray(pixels), height, width
         header = f"P{5 if channels == 1 else 6}\n{width} {height}\n255\n".encode()
-        return header + pixels.tobytes(), height, width
+        return np.frombuffer(header + pixels.tobytes(), np.uint8), height, width
 
     def _schedule(self, pipeline: Any, feed: _Feed) -> None:
         if len(feed.samples):

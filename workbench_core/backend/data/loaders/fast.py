@@ -20,7 +20,6 @@ from workbench_core.backend.data.loaders.draft import choose_draft
 from workbench_core.backend.data.memory import free_host_bytes
 from workbench_core.backend.data.preprocessing import Preprocessing
 from workbench_core.backend.data.problems import BadSample
-from workbench_core.backend.data.stores import ArrayStore
 
 _VALUES_PER_JOB = 2**20
 """The most that a thread works on at once, so that it stays in the CPU's cache."""
@@ -56,8 +55,8 @@ class FastLoader(Loader):
         """The caches of decoded images, by whether an early crop is cut from their images."""
         self._array: Tensor | None = None
         """All the samples, if they are in memory at the model's size."""
-        if isinstance(store, ArrayStore) and store.array.shape[1:] == inputs.stored_shape:
-            self._array = torch.from_numpy(store.array)
+        if (stacked := store.stacked(inputs.stored_shape)) is not None:
+            self._array = torch.from_numpy(stacked)
 
         only_gathers = self._array is not None and preprocessing.augmentation.crop is None
         self._pool = None
@@ -72,7 +71,7 @@ class FastLoader(Loader):
             )
         elif inputs.are_images:
             self._decide_on_drafts()
-            if self.options.cache != "off":
+            if self.options.cache != "off" and store.worth_caching:
                 self._make_caches()
 
     @staticmethod
