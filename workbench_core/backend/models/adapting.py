@@ -15,6 +15,7 @@ def adapt_to_data(built: BuiltModel, request: ModelRequest) -> None:
     """Changes the model in place, and records each change in its lines and notes."""
     if request.family in ("boxes", "masks"):
         _keep_image_size(built, request)
+        _adapt_detector_channels(built, request)
     if request.family not in DRAWABLE:
         if torch.get_default_device().type != "meta":  # These models need values to run.
             checked_output(built.model, request.shape, request.spec, request.where)
@@ -31,6 +32,16 @@ def _keep_image_size(built: BuiltModel, request: ModelRequest) -> None:
     surgery.keep_size(built.model, height, width)
     line = f"keep_size(model, {height}, {width})"
     built.lines.append(Snippet(line, helpers=(surgery.keep_size,)))
+
+
+def _adapt_detector_channels(built: BuiltModel, request: ModelRequest) -> None:
+    channels = request.shape[0]
+    if channels == 3:
+        return
+    surgery.normalise_alike(built.model, channels)
+    line = f"normalise_alike(model, {channels})"
+    built.lines.append(Snippet(line, helpers=(surgery.normalise_alike,)))
+    _adapt_input_channels(built, request)
 
 
 def _unwrap_output(built: BuiltModel) -> None:

@@ -69,6 +69,15 @@ def keep_size(detector: nn.Module, height: int, width: int) -> None:
         transform.fixed_size = (width, height)
 
 
+def normalise_alike(detector: nn.Module, channels: int) -> None:
+    """Makes one of torchvision's detectors normalise so many channels, all in the same way."""
+    transform = getattr(detector, "transform", None)
+    if transform is None or len(transform.image_mean) == channels:
+        return
+    transform.image_mean = [sum(transform.image_mean) / len(transform.image_mean)] * channels
+    transform.image_std = [sum(transform.image_std) / len(transform.image_std)] * channels
+
+
 def main_output(model: nn.Module, inputs: object, output: object) -> object:
     """A forward hook: torchvision's segmentation models return their scores inside a dict."""
     return output["out"] if isinstance(output, dict) and "out" in output else output

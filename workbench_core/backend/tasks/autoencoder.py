@@ -6,7 +6,7 @@ from torch import Tensor
 from workbench_core.backend.data.batch import Batch
 from workbench_core.backend.tasks.base import Models, Tables, TaskPrediction, ValidationOutput
 from workbench_core.backend.tasks.distance import DistanceTask
-from workbench_core.backend.tasks.drawing import as_image, batch_table, side_by_side, to_pictures
+from workbench_core.backend.tasks.drawing import batch_table, side_by_side, to_files, to_pictures
 from workbench_core.backend.tasks.heads import check_map, conv_head
 from workbench_core.backend.tasks.metrics import FromTotals, Metric
 from workbench_core.backend.tasks.script_parts import ScriptParts
@@ -73,9 +73,9 @@ class Autoencoder(DistanceTask):
         originals = self.schema.unscaled(images)
         reconstructions = self.schema.unscaled(outputs)
         errors = (reconstructions - originals).square().flatten(1).mean(dim=1).sqrt().tolist()
-        full_size = to_pictures(reconstructions, longest_side=None)
+        files = to_files(reconstructions)
         pairs = map(side_by_side, to_pictures(originals), to_pictures(reconstructions))
         return [
-            TaskPrediction([(error, as_image(pixels))], [f"RMSE {error:.3f}"], pair)
-            for error, pixels, pair in zip(errors, full_size, pairs, strict=True)
+            TaskPrediction([(error, file)], [f"RMSE {error:.3f}"], pair)
+            for error, file, pair in zip(errors, files, pairs, strict=True)
         ]

@@ -9,6 +9,7 @@ from PIL import Image, ImageDraw
 from torch import Tensor
 from torch.nn import functional
 
+from workbench_core.backend.data.channels import showable
 from workbench_core.backend.tasks.base import Tables
 
 PREVIEW_SIDE = 96
@@ -27,13 +28,26 @@ COLOURS = np.array(
 """Okabe and Ito's palette. The classes from 1 on take its colours in turn."""
 
 
-def to_pictures(images: Tensor, longest_side: int | None = PREVIEW_SIDE) -> np.ndarray:
+def to_pictures(images: Tensor, longest_side: int = PREVIEW_SIDE) -> np.ndarray:
     """Turns a batch of floats between 0 and 1 into pictures, and shrinks them if they are large."""
     images = images.float().nan_to_num(0)
-    if longest_side and max(images.shape[2:]) > longest_side:
+    if max(images.shape[2:]) > longest_side:
         scale = longest_side / max(images.shape[2:])
         size = [max(1, round(side * scale)) for side in images.shape[2:]]
         images = functional.interpolate(images, size, mode="area")
+    return showable(_to_pixels(images))
+
+
+def to_files(images: Tensor) -> list[Image.Image]:
+    """Such a batch at full size. Unless they are grey or RGB, the channels lie side by side."""
+    pixels = _to_pixels(images.float().nan_to_num(0))
+    count, height, _, channels = pixels.shape
+    if channels not in (1, 3):
+        pixels = pixels.transpose(0, 1, 3, 2).reshape(count, height, -1, 1)
+    return [as_image(each) for each in pixels]
+
+
+def _to_pixels(images: Tensor) -> np.ndarray:
     pixels = (images * 255).round().clamp(0, 255).to(torch.uint8)
     return pixels.permute(0, 2, 3, 1).cpu().contiguous().numpy()
 

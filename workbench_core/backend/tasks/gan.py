@@ -18,7 +18,7 @@ from workbench_core.backend.tasks.base import (
     TaskPrediction,
     ValidationOutput,
 )
-from workbench_core.backend.tasks.drawing import as_image, batch_table, to_pictures
+from workbench_core.backend.tasks.drawing import batch_table, to_files, to_pictures
 from workbench_core.backend.tasks.frechet import FrechetDistance, features_of, keyed_normal
 from workbench_core.backend.tasks.heads import check_map, check_number, conv_head, linear_head
 from workbench_core.backend.tasks.metrics import Metric
@@ -136,7 +136,7 @@ class Gan(Task):
         files: list[object]
         if inputs.ndim == 2:
             images = models["generator"](inputs)
-            files = [as_image(picture) for picture in to_pictures(images, longest_side=None)]
+            files = list(to_files(images))
         else:
             images = inputs
             files = ["" for _ in images]
