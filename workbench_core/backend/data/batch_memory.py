@@ -29,6 +29,8 @@ class ModelBytes:
 
     weights: float = 0
     per_sample: float = 0
+    flattened_weights: float = 0
+    """Further weights, which take in a whole flattened image and so shrink with it."""
 
 
 @dataclass(frozen=True)
@@ -61,7 +63,7 @@ class StepMemory:
         values = math.prod(dataset.shape) * pixel_share
         on_device = (
             model.weights
-            + batch * model.per_sample * pixel_share
+            + (model.flattened_weights + batch * model.per_sample) * pixel_share
             + per_step * values * dataset.inputs.batch_dtype.itemsize
         )
         batches, dtype = loader_class(self.loader).held_ahead(dataset, self.device)

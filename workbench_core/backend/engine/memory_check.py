@@ -22,8 +22,11 @@ _USUAL_GROWTH = 200
 _LARGEST_GROWTH = 1000
 
 # What a step takes at its peak, as a multiple of the weights and of the saved activations.
-_PEAK_WEIGHTS = 5
+_PEAK_WEIGHTS = 8  # Gradients, two moments, and the copies that a checkpoint makes.
 _PEAK_ACTIVATIONS = 2
+
+_FLATTENED_FEATURES = 2**15
+"""A linear layer with this many inputs is taken to read a flattened image."""
 
 
 def check_memory(task: Task, device: torch.device, ranks: int = 1) -> None:
@@ -68,4 +71,11 @@ def _measure(task: Task, models: dict[str, nn.Module]) -> tuple[ModelBytes, Mode
     if has_trait(tricks, Trait.LOWERS_PRECISION):
         kept /= 2
     peak = _PEAK_ACTIVATIONS * sum(each.total for each in found)
-    return ModelBytes(weights, kept), ModelBytes(_PEAK_WEIGHTS * weights, peak)
+    flattened = sum(
+        layer.weight.nbytes
+        for model in models.values()
+        for layer in model.modules()
+        if isinstance(layer, nn.Linear) and layer.in_features >= _FLATTENED_FEATURES
+    )
+    at_most = ModelBytes(_PEAK_WEIGHTS * (weights - flattened), peak, _PEAK_WEIGHTS * flattened)
+    return ModelBytes(weights, kept), at_most

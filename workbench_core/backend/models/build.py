@@ -21,7 +21,7 @@ def build_model(
     """Raises `InputError` for a graph with a fault, before any memory is spent on it."""
     placed = infer_shapes(nodes, input_shape, classes, where)
     fault = size_fault(placed)
-    if fault is not None:
+    if fault is not None and torch.get_default_device().type != "meta":  # There, any size fits.
         raise fault.error(where)
     with torch.random.fork_rng(devices=[]):
         torch.default_generator.manual_seed(seed)

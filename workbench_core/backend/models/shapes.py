@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from torch import fx, nn
 
@@ -151,8 +151,27 @@ def infer_shapes(
     inference = ShapeInference(classes)
     placed = inference.place(nodes, input_shape)
     if inference.faults:
-        raise next(iter(inference.faults.values())).error(where)
+        fault = next(iter(inference.faults.values()))
+        if isinstance(fault.fix, RemoveNode) and (
+            size := _suited_size(nodes, input_shape, classes)
+        ):
+            advice = f"Or set data.image_size to {size}, which the model's strides divide."
+            fault = replace(fault, message=f"{fault.message} {advice}")
+        raise fault.error(where)
     return placed
+
+
+def _suited_size(nodes: tuple[Node, ...], shape: Shape, classes: int) -> int | list[int] | None:
+    """A slightly larger image size at which the graph has no fault, if there is one."""
+    if len(shape) != 3:
+        return None
+    for multiple in (2, 4, 8, 16, 32, 64):
+        height, width = (math.ceil(side / multiple) * multiple for side in shape[1:])
+        inference = ShapeInference(classes)
+        inference.place(nodes, (shape[0], height, width))
+        if not inference.faults:
+            return height if height == width else [height, width]
+    return None
 
 
 def _figures_of(repeats: list[dict[str, Placed]], prefix: str) -> Iterator[tuple[str, NodeFigures]]:

@@ -76,7 +76,8 @@ class Gan(Task):
             _, height, width = shape
             raise InputError(
                 f"The generator makes images of {width}x{height}. Set data.image_size to "
-                f"{height if height == width else [height, width]}, or change its upsampling.",
+                f"{height if height == width else [height, width]}, or change its upsampling "
+                "or the shape that it starts from.",
                 model_key(model),
             )
         else:

@@ -106,7 +106,7 @@ TRICKS = Registry(
         branch=False,
         traits=(Trait.SPARES_PRETRAINED,),
     ),
-    _trick("inplace", "In-place activations", "Speed"),
+    _trick("inplace", "In-place activations", "Speed", traits=(Trait.KEEPS_FEWER_ACTIVATIONS,)),
     _trick(
         "channels_last", "Channels last", "Speed", traits=(Trait.CHANNELS_LAST,), tuning_order=1
     ),

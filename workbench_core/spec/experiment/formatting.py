@@ -43,11 +43,11 @@ def describe_count(count: float) -> str:
 
 
 def describe_bytes(size: float) -> str:
-    for unit in ("B", "KiB", "MiB"):
+    for unit in ("B", "KiB", "MiB", "GiB"):
         if abs(size) < 1000:
             return f"{size:.3g} {unit}"
         size /= 1024
-    return f"{size:.3g} GiB"
+    return f"{size:.3g} TiB"
 
 
 def _value(value: object) -> str:

@@ -102,6 +102,17 @@ def test_the_need_is_below_a_real_peak_and_the_suggested_sizes_fit(machine):
     assert peak({"data.image_size": int(side)}) < real / 3
 
 
+@pytest.mark.parametrize("model", ["mlp", "small-cnn"])
+def test_the_suggested_image_size_is_accepted(machine, model):
+    machine(8 * GIB)
+    values = HUGE | {"model.source": model}
+    with pytest.raises(InputError, match="needs at least") as raised:
+        check(values)
+    side = int(re.search(r"data.image_size to (\d+)", str(raised.value))[1])
+    machine(4 * GIB)  # There is room to spare.
+    check(values | {"data.image_size": side})
+
+
 @pytest.mark.parametrize(
     ("changes", "fits"),
     [
