@@ -71,7 +71,8 @@ class FastLoader(Loader):
             )
         elif inputs.are_images:
             self._decide_on_drafts()
-            if self.options.cache != "off" and store.worth_caching:
+            cache = self.options.cache
+            if cache in ("memory", "disk") or (cache == "auto" and store.worth_caching):
                 self._make_caches()
 
     @staticmethod
