@@ -18,6 +18,7 @@ from workbench_core.backend.data.framing import Frame
 from workbench_core.backend.data.generated import generated
 from workbench_core.backend.data.halves import group_numbers, is_held_back, refuse_empty_half
 from workbench_core.backend.data.inputs.base import Details, Inputs
+from workbench_core.backend.data.inputs.ids import as_ids_if_wanted
 from workbench_core.backend.data.listing import Listing, join
 from workbench_core.backend.data.order import evenly_spaced
 from workbench_core.backend.data.problems import BadSample
@@ -152,13 +153,21 @@ def _seeded(seed: int) -> Iterator[None]:
 
 def dataset_of(experiment: Experiment, progress: Progress = ignore_progress) -> SplitDataset:
     """The data of an experiment, split by its seed or by `data.split_seed`."""
-    return open_dataset(experiment.data, experiment.seed, experiment.task, progress)
+    embedded = next(iter(experiment.models.values())).embedded_ids
+    return open_dataset(experiment.data, experiment.seed, experiment.task, progress, embedded)
 
 
 def open_dataset(
-    options: DataOptions, seed: int, task: str, progress: Progress = ignore_progress
+    options: DataOptions,
+    seed: int,
+    task: str,
+    progress: Progress = ignore_progress,
+    embedded_ids: int | None = None,
 ) -> SplitDataset:
-    """Lists, joins and splits the sources. Raises `InputError` if there is nothing to train on."""
+    """Lists, joins and splits the sources. Raises `InputError` if there is nothing to train on.
+
+    `embedded_ids` is the number of ids that the model's first layer looks up, if it does so.
+    """
     reader = reader_of(task)
     split_seed = options.seed_of_split(seed)
     try:
@@ -181,6 +190,7 @@ def open_dataset(
         listing = listing.fitted_to(train)
         inputs = listing.inputs.sized(_shapes_in([listing]), options, reader.channels)
     inputs = inputs.fitted(listing.store, train, np.concatenate([val, test]), options)
+    inputs = as_ids_if_wanted(inputs, listing.store, options, embedded_ids)
     if options.hold_back:
         refuse_empty_half(group_numbers(listing)[val])
     warnings = [

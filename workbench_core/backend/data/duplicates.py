@@ -28,7 +28,7 @@ def find_duplicates(
     for group, index in zip(group_of[repeated].tolist(), samples[repeated].tolist(), strict=True):
         members.setdefault((group, identity_of(index) if identity_of else b""), []).append(index)
     groups = [group for group in members.values() if len(group) > 1]
-    if groups and dataset.shape == (dataset.inputs.audited_channels,):
+    if groups and dataset.inputs.are_rows:
         return _beyond_chance(dataset, samples, groups)
     return groups
 

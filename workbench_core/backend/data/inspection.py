@@ -68,7 +68,7 @@ def inspect(dataset: SplitDataset, progress: Progress) -> Inspection:
     found = Inspection(dataset)
     samples = np.flatnonzero(found.split_of != _UNUSED)
     store = dataset.store
-    are_rows = dataset.shape == (dataset.inputs.audited_channels,)
+    are_rows = dataset.inputs.are_rows
     if are_rows and isinstance(store, ArrayStore) and not dataset.targets.may_be_unreadable:
         _inspect_rows(dataset, store.array, samples, found, progress)
     else:

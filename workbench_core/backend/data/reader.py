@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from pkgutil import resolve_name
 
+from workbench_core.backend.data.inputs import ids
 from workbench_core.backend.data.inputs.base import Inputs, SavedInputs
 from workbench_core.backend.data.listing import Listing
 from workbench_core.errors import InputError
@@ -31,7 +32,8 @@ class Reader:
         """The inputs of a trained run, from its plan alone."""
         for kind in self.inputs:
             if (inputs := kind.restore(saved)) is not None:
-                return inputs
+                count = saved.details.get(ids.ID_COUNT)
+                return ids.around(inputs, count) if isinstance(count, int) else inputs
         raise InputError(
             f"The run took inputs of shape {saved.shape}, which its task does not read. Use the "
             "version of Trickbench that trained it."

@@ -11,6 +11,9 @@ from workbench_core.spec.experiment.remedies import (
     memory_remedies,
 )
 
+_FLOAT_INDICES = "'indices' to have one of the following scalar types"
+"""Part of what torch says when an embedding is given floats."""
+
 
 def explain(error: Exception, experiment: Experiment | None) -> TrickbenchError:
     """The error to show to the user. `experiment` is None if the run did not get that far."""
@@ -30,6 +33,8 @@ def _known_cause(error: Exception, experiment: Experiment) -> str | None:
             f"{operation} has no deterministic version on this device. Set "
             "tricks.deterministic.warn_only, or take that layer out."
         )
+    if _FLOAT_INDICES in str(error):
+        return "The model looks up ids, but was given features. Set data.array_kind to ids."
     for file in experiment.python_files():
         problem = user_code.describe(error, file)
         if " at line " in problem:

@@ -86,7 +86,7 @@ def _write_tensorboard(run: Path, out: Path, progress: Progress) -> list[str]:
         try:
             trained = TrainedModel.load(run)
             with warnings.catch_warnings(action="ignore"):
-                board.writer.add_graph(trained.model, torch.zeros(2, *trained.model_shape))
+                board.writer.add_graph(trained.model, trained.made_up_inputs(2, torch.Generator()))
         except Exception as error:  # Tracing runs the model's own code.
             return [f"The model's graph is left out: {first_line(error)}"]
     return []

@@ -61,12 +61,12 @@ def _write_and_compare(trained: TrainedModel, kind: str, path: Path) -> tuple[fl
     }
     if trained.task.activation:
         metadata["activation"] = json.dumps(trained.task.activation)
-    example = torch.rand(2, *trained.model_shape, generator=generator)
+    example = trained.made_up_inputs(2, generator)
     reloaded = _WRITERS[kind](trained, example, metadata, path)
     differences = []
     magnitudes = []
     for batch_size in (3, 1):  # Unlike the example's, to show that the file takes any batch size.
-        inputs = torch.rand(batch_size, *trained.model_shape, generator=generator)
+        inputs = trained.made_up_inputs(batch_size, generator)
         for actual, expected in zip(reloaded(inputs.clone()), trained.outputs(inputs), strict=True):
             differences.append(_largest(actual - expected))
             magnitudes.append(_largest(expected))

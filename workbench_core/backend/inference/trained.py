@@ -107,6 +107,11 @@ class TrainedModel:
             steps |= self.plan.scaling.model_dump()
         return steps | self.plan.details
 
+    def made_up_inputs(self, count: int, generator: torch.Generator) -> Tensor:
+        """A batch that `model` can take: numbers from 0 to 1, or the ids 0 and 1."""
+        inputs = torch.rand(count, *self.model_shape, generator=generator)
+        return inputs.round().long() if self.task.schema.has_ids else inputs
+
     def outputs(self, inputs: Tensor) -> list[Tensor]:
         """Every tensor that `model` returns for a batch."""
         with torch.no_grad():

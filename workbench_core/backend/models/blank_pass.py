@@ -1,10 +1,13 @@
 """Runs a model on a batch of zeros, to learn what it returns without changing it."""
 
 import math
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
+from typing import Any
 
 import torch
 from torch import Tensor, nn
+from torch.overrides import TorchFunctionMode
 
 from workbench_core.backend.models.layer_context import Shape, format_shape
 from workbench_core.errors import InputError, first_line
@@ -15,6 +18,21 @@ _LARGE_SAMPLE = 2**21
 """From this many values on, a real pass could take gigabytes."""
 
 
+class ZerosAsIds(TorchFunctionMode):
+    """Lets the zeros of a blank pass, which are floats, stand for ids in an embedding."""
+
+    def __torch_function__(
+        self,
+        func: Callable[..., object],
+        types: object,
+        args: Sequence[Any] = (),
+        kwargs: Mapping[str, object] | None = None,
+    ) -> object:
+        if func is nn.functional.embedding:
+            args = (args[0].long(), *args[1:])
+        return func(*args, **(kwargs or {}))
+
+
 def run_on_zeros(model: nn.Module, shape: Shape) -> object:
     """The output for two samples in eval mode. The modes and the random state are put back.
 
@@ -22,7 +40,7 @@ def run_on_zeros(model: nn.Module, shape: Shape) -> object:
     """
     modes = {module: module.training for module in model.modules()}
     try:
-        with torch.no_grad(), torch.random.fork_rng(devices=[]):
+        with torch.no_grad(), torch.random.fork_rng(devices=[]), ZerosAsIds():
             model.eval()
             if math.prod(shape) >= _LARGE_SAMPLE:
                 with suppress(Exception):  # Some models need values, and have to run below.

@@ -9,6 +9,7 @@ import torch
 from torch import Tensor, fx, nn
 from torch.utils.flop_counter import FlopCounterMode
 
+from workbench_core.backend.models.blank_pass import ZerosAsIds
 from workbench_core.backend.models.layer_context import Shape
 from workbench_core.errors import first_line
 from workbench_core.spec.experiment.boxes import Box
@@ -33,7 +34,8 @@ def boxes_of(model: nn.Module, shape: Shape) -> tuple[Box, str | None]:
     try:
         with torch.no_grad():
             builder = _BoxBuilder(model)
-            builder.run(torch.zeros(_BATCH_SIZE, *shape))
+            with ZerosAsIds():
+                builder.run(torch.zeros(_BATCH_SIZE, *shape))
         root = builder.root
     except Exception as error:  # Tracing runs the model's own code, which may raise anything.
         root = _module_tree(model, shape)
@@ -181,7 +183,8 @@ def _module_tree(model: nn.Module, shape: Shape) -> Box:
             module = model.get_submodule(path)
             hooks.enter_context(module.register_forward_pre_hook(partial(before_call, box)))
             hooks.enter_context(module.register_forward_hook(partial(after_call, box)))
-        model(torch.zeros(_BATCH_SIZE, *shape))
+        with ZerosAsIds():
+            model(torch.zeros(_BATCH_SIZE, *shape))
     for box in boxes.values():
         if box.children:
             box.flops = 0  # Adding up the costs would count its children's FLOPs twice.

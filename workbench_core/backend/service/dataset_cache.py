@@ -29,7 +29,8 @@ def preprocessing_for(
 
     With `allow_stale`, a listing of any age is reused, so that the reply does not wait for one.
     """
-    key = (experiment.data, experiment.seed, experiment.task)
+    embedded_ids = tuple(model.embedded_ids for model in experiment.models.values())
+    key = (experiment.data, experiment.seed, experiment.task, embedded_ids)
     cached = _cache.get(key)
     if cached and (allow_stale or time.monotonic() - cached.listed_at <= _FRESH_SECONDS):
         return cached.preprocessing

@@ -212,6 +212,8 @@ class Task(ABC):
     def example(self, model: str) -> tuple[Any, ...]:
         """The arguments for a training pass over two made-up samples. They are always the same."""
         generator = torch.Generator().manual_seed(0)
+        if self.schema.has_ids:
+            return (torch.randint(2, (2, *self.input_shape(model)), generator=generator),)
         return (torch.randn(2, *self.input_shape(model), generator=generator),)
 
     def example_targets(self, outputs: Tensor) -> Tensor:

@@ -5,6 +5,7 @@ from typing import Any, Self
 
 from torch import Tensor
 
+from workbench_core.backend.data.inputs.ids import ID_COUNT
 from workbench_core.backend.data.preprocessing import Preprocessing
 from workbench_core.spec.protocol.plan import Plan
 
@@ -34,6 +35,11 @@ class Schema:
     def from_plan(cls, plan: Plan) -> Self:
         scaling = plan.scaling.model_dump() if plan.scaling else None
         return cls(plan.input_shape, plan.classes, scaling, plan.details)
+
+    @property
+    def has_ids(self) -> bool:
+        """Whether the model's inputs are int64 ids, and not floats."""
+        return ID_COUNT in self.details
 
     def unscaled(self, images: Tensor) -> Tensor:
         """Turns the model's inputs back into pixels between 0 and 1."""

@@ -25,3 +25,9 @@ class Mixup(Mixing[trick_options.Mixup]):
 
     mix = staticmethod(mixup)
     stream = keyed.MIXUP
+
+    def unsupported_reason(self) -> str | None:
+        inputs = self.task.dataset.inputs
+        if not inputs.can_be_blended:
+            return f"MixUp blends samples, and a blend of {inputs.noun} means nothing."
+        return None

@@ -1,13 +1,14 @@
 """A model as an experiment states it: a template, a drawn graph, or a model to import."""
 
 import tomllib
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 from typing import Any, Literal, Self
 
 from workbench_core.errors import InputError, suggest
-from workbench_core.spec.catalog.layer_options import Module
+from workbench_core.spec.catalog.layer_options import Embedding, Module
 from workbench_core.spec.catalog.layers import LAYERS
 from workbench_core.spec.catalog.options import Auto, Options, as_table, option
 from workbench_core.spec.catalog.providers import (
@@ -112,6 +113,12 @@ class ModelSpec:
             return Path(pretrained)
         return "hub" if pretrained else None
 
+    @property
+    def embedded_ids(self) -> int | None:
+        """How many ids it can look up, if it is a graph whose first weights are an embedding."""
+        counts = list(_embedding_counts(self.nodes))
+        return min(counts) if counts else None
+
     def python_files(self) -> list[Path]:
         """The user's files that building the model runs. The model's own file is the last."""
         nodes = [node for _, node in (*walk(self.nodes), *self.replace)]
@@ -133,6 +140,19 @@ class ModelSpec:
             del table["source"]
             table["nodes"] = [node.to_table() for node in self.nodes]
         return table
+
+
+def _embedding_counts(nodes: tuple[Node, ...]) -> Iterator[int]:
+    """Of each embedding that reads the graph's input, perhaps reshaped or inside a block."""
+    reading = {INPUT}
+    for node in nodes:
+        if reading.isdisjoint(node.inputs):
+            continue
+        if isinstance(node.arguments, Embedding):
+            yield node.arguments.count
+        elif LAYERS.get(node.op).family == "shape":
+            reading.add(node.id)
+        yield from _embedding_counts(node.nodes)
 
 
 def _check_keys(keys: list[str], where: str) -> None:

@@ -70,6 +70,8 @@ class Inputs(ABC):
     """Whether tricks and loaders that are made for pixels apply, such as CutMix and DALI."""
     options_used: ClassVar[tuple[str, ...]] = ()
     """The options that it looks at, of those that apply to some data only."""
+    can_be_blended: ClassVar[bool] = True
+    """Whether a weighted sum of two samples means anything, as MixUp needs."""
     stored_dtype: ClassVar[torch.dtype] = torch.float32
     """The type of the samples that its stores return."""
 
@@ -77,6 +79,11 @@ class Inputs(ABC):
     @abstractmethod
     def noun(self) -> str:
         """What messages call the samples, such as "images"."""
+
+    @property
+    def are_rows(self) -> bool:
+        """Whether a sample is one row of numbers, each of which has a meaning of its own."""
+        return self.shape == (self.audited_channels,)
 
     # Opening the data.
 
