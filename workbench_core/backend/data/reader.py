@@ -8,6 +8,7 @@ from pkgutil import resolve_name
 from workbench_core.backend.data.inputs import ids
 from workbench_core.backend.data.inputs.base import Inputs, SavedInputs
 from workbench_core.backend.data.listing import Listing
+from workbench_core.backend.data.stores import Store
 from workbench_core.errors import InputError
 from workbench_core.spec.catalog.sources import READERS
 from workbench_core.spec.catalog.tasks import TASKS
@@ -27,6 +28,8 @@ class Reader:
     """Adapts the labelled images of a download such as MNIST. None if those do not suit it."""
     channels: int | None = None
     """The number of channels that grey and colour images get, whatever `data.channels` says."""
+    read_unlabelled: Callable[[Path, DataOptions, Progress], Store | None] | None = None
+    """For predicting: the samples of a file that may lack targets, or None if it is no such file."""
 
     def restore_inputs(self, saved: SavedInputs) -> Inputs:
         """The inputs of a trained run, from its plan alone."""

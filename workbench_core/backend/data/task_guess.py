@@ -5,6 +5,7 @@ from pathlib import Path
 
 from workbench_core.backend.data.masks.recognise import looks_like_masks
 from workbench_core.backend.data.reader import reader_of
+from workbench_core.backend.data.sources import sentences
 from workbench_core.backend.data.sources.boxes.survey import annotations_in
 from workbench_core.errors import InputError
 from workbench_core.spec.catalog.tasks import DEFAULT_TASK, TASKS
@@ -37,6 +38,8 @@ def other_task(path: Path, options: DataOptions, task: str, progress: Progress) 
 def _suited_tasks(path: Path, options: DataOptions, task: str, progress: Progress) -> list[str]:
     if tasks := annotated_for(path):
         return tasks
+    if sentences.recognises(path):
+        return ["translation"]
     try:
         listing = reader_of(DEFAULT_TASK).read(path, options, progress)
     except InputError as error:

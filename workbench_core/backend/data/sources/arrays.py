@@ -81,8 +81,10 @@ def read_with(
     return listing
 
 
-def unlabelled_store(path: Path, options: DataOptions, progress: Progress) -> Store:
-    """The samples of one file, for predicting. Labels are not needed."""
+def unlabelled_store(path: Path, options: DataOptions, progress: Progress) -> Store | None:
+    """The samples of one file, which needs no labels. None if `path` is no file of arrays."""
+    if not (path.is_file() and recognises(path)):
+        return None
     with _explained(path):
         arrays = arrays_in(path)
         samples = samples_among(arrays, path)

@@ -7,6 +7,7 @@ from workbench_core.backend.data.inputs.images import Images
 from workbench_core.backend.data.inputs.signals import Signals
 from workbench_core.backend.data.listing import Listing
 from workbench_core.backend.data.reader import Reader
+from workbench_core.backend.data.sources import arrays
 from workbench_core.errors import InputError
 from workbench_core.spec.catalog.sources import SOURCES
 from workbench_core.spec.experiment.data_options import DataOptions
@@ -22,4 +23,9 @@ def read(path: Path, options: DataOptions, progress: Progress) -> Listing:
     raise InputError(f"{path} is not a kind of data that can be read. Use one of: {kinds}.")
 
 
-READER = Reader(read, (Images, Signals, FeatureRows), from_download=lambda listing: listing)
+READER = Reader(
+    read,
+    (Images, Signals, FeatureRows),
+    from_download=lambda listing: listing,
+    read_unlabelled=arrays.unlabelled_store,
+)

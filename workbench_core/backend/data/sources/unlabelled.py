@@ -56,4 +56,6 @@ def without_labels(listing: Listing) -> Listing:
     return replace(listing, targets=SameImages(len(listing.store)), warnings=[], looks_like=None)
 
 
-READER = Reader(read, (Images,), from_download=without_labels)
+READER = Reader(
+    read, (Images,), from_download=without_labels, read_unlabelled=arrays.unlabelled_store
+)
