@@ -189,6 +189,9 @@ def open_dataset(
     if options.folds != "off" and listing.fitted_to is not None:
         listing = listing.fitted_to(train)
         inputs = listing.inputs.sized(_shapes_in([listing]), options, reader.channels)
+    if listing.encoded is not None:
+        listing = listing.encoded(listing, parts, train)
+        inputs = listing.inputs
     inputs = inputs.fitted(listing.store, train, np.concatenate([val, test]), options)
     inputs = as_ids_if_wanted(inputs, listing.store, options, embedded_ids)
     if options.hold_back:

@@ -37,6 +37,11 @@ class Listing:
     """
     fitted_to: Callable[[np.ndarray], "Listing"] | None = None
     """Lists the source again for other training samples, if the reader learns from those."""
+    encoded: Callable[["Listing", list["Listing"], np.ndarray], "Listing"] | None = None
+    """Set if the samples cannot be read until the training split is known, as a table's cannot.
+
+    It takes the joined listing, its parts and the training samples, and gives the final listing.
+    """
     layouts: list[str] = field(default_factory=list)
     """A phrase for each source that says how it is laid out, such as "class folders"."""
     looks_like: str | None = None
@@ -74,6 +79,7 @@ def join(listings: list[Listing]) -> Listing:
         [each for part in listings for each in part.problems],
         [warning for part in listings for warning in part.warnings],
         tuple(name for part in listings for name in part.options_used),
+        encoded=first.encoded,
         layouts=[layout for part in listings for layout in part.layouts],
         looks_like=first.looks_like,
         columns=first.columns,

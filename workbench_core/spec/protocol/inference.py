@@ -124,6 +124,7 @@ class PredictionPreview(Model):
     shown: list[PreviewedPrediction]
     problems: list[SampleProblem]
     """The first few samples that could not be read."""
+    warnings: list[str] = []
 
 
 @dataclass(frozen=True)
@@ -139,6 +140,8 @@ class SavedPredictions(Model):
 
     count: int
     problems: list[SampleProblem]
+    warnings: list[str] = []
+    """How the samples differ from those that the model was trained on."""
 
 
 @dataclass(frozen=True)

@@ -44,12 +44,22 @@ class SavedInputs(NamedTuple):
     details: Details
 
 
+class RowId(NamedTuple):
+    """What a table calls one of its rows."""
+
+    column: str
+    value: str
+
+
 class NewSample(NamedTuple):
     """A sample to predict, which has been found but not yet read."""
 
     name: str
     read: Callable[[], Sized]
     """Raises `BadSample`."""
+    id: RowId | None = None
+    warnings: tuple[str, ...] = ()
+    """What is doubtful about it. The first sample of a file has those about the whole file."""
 
 
 @dataclass(frozen=True, kw_only=True)
