@@ -5,6 +5,7 @@ import math
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -47,6 +48,8 @@ class ImageFacts(NamedTuple):
     """The channels, height and width of the upright image. An alpha channel does not count."""
     dtype: str
     """NumPy's name for the type of its values."""
+    orientation: int = 1
+    """The EXIF orientation that `decode` applies, from 1 to 8."""
     has_alpha: bool = False
     has_pages: bool = False
     other_pages: bool = False
@@ -88,8 +91,9 @@ def facts_of(path: str) -> ImageFacts:
         return facts
     with open_image(path) as image:
         deep_colour = is_deep_colour(start)
+        orientation = _orientation(image)
         # Pillow gives the size of a TIFF as it is upright.
-        channels, height, width = _upright_shape(image, 1 if is_tiff else _orientation(image))
+        channels, height, width = _upright_shape(image, 1 if is_tiff else orientation)
         if deep_colour and start[25:26] == b"\x04":  # Pillow opens grey with alpha as RGBA.
             channels = 1
         own_type = "uint8" if image.mode == "1" else ImageMode.getmode(image.mode).typestr
@@ -100,7 +104,8 @@ def facts_of(path: str) -> ImageFacts:
         return ImageFacts(
             (channels, height, width),
             "uint16" if deep_colour else np.dtype(own_type).name,
-            has_alpha=image.mode == "RGBA" and channels == 3,
+            orientation if 1 <= orientation <= 8 else 1,
+            has_alpha=image.mode in ("LA", "RGBA"),
             is_animated=bool(is_animated),
             needs_own_reader=deep_colour,
         )
@@ -120,6 +125,7 @@ def _facts_of_stack(path: str) -> ImageFacts | None:
         return ImageFacts(
             (own, height, width),
             stack.dtype.name,
+            stack.orientation if 1 <= stack.orientation <= 8 else 1,
             has_alpha=own < channels,
             has_pages=stack.has_pages,
             other_pages=stack.other_pages,
@@ -202,15 +208,18 @@ def decode(path: str, channels: int, at_least: int = 0, first_rules: bool = Fals
 
 def read_values(path: str, start: bytes, channels: int) -> np.ndarray:
     """Like `decode`, for a file whose first bytes are `start`, and always at its full size."""
+    file: str | io.BytesIO = path
     if start.startswith(TIFF_SIGNATURES):
         with open_stack(path) as stack:
             if stack.shape[0] * stack.shape[1] > MAX_PIXELS:
                 raise BadSample(f"{stack.shape[1]}x{stack.shape[0]} is {_TOO_LARGE}")
             if not stack.needs_pillow:
-                return _turned(stack.values(), stack.orientation)
-    with open_image(path) as image, _decoding():
+                return turned(stack.values(), stack.orientation)
+        # Given a path, Pillow maps the file into memory, and then scrambles one on its side.
+        file = io.BytesIO(Path(path).read_bytes())
+    with open_image(file) as image, _decoding():
         if is_deep_colour(start):
-            values = _turned(read_deep_colour(path), _orientation(image))
+            values = turned(read_deep_colour(path), _orientation(image))
             is_grey_with_alpha = values.shape[2] == 2 and channels != 2
             return values[..., [0, 0, 0, 1]] if is_grey_with_alpha else values
         ImageOps.exif_transpose(image, in_place=True)
@@ -231,7 +240,7 @@ def _decoding() -> Iterator[None]:
         raise BadSample(f"cannot be decoded: {first_line(error)}") from None
 
 
-def _turned(values: np.ndarray, orientation: int) -> np.ndarray:
+def turned(values: np.ndarray, orientation: int) -> np.ndarray:
     """The values upright, given the file's EXIF orientation."""
     if orientation in _SIDEWAYS:
         values = values.transpose(1, 0, 2)

@@ -15,8 +15,9 @@ _ODD_IMAGES = 0.05
 """Up to this share of the images may be clipped, if they lie far from all the others."""
 _FAR = 3
 """How far that is, in widths of the range of the others."""
-_NEAR = 0.5
-"""Single pixels widen the window if they lie within this share of its width."""
+_NEAR = 1
+"""Lone pixels widen the window if they lie within so many of its widths, as speckle does."""
+_TAIL_SHARE = 0.002
 _NO_DATA = (-999, -9999, -32767, -32768, -99999, -(2**31))
 _HUGE = 1e19
 """Values such as these, and any beyond this size, mark missing pixels in maps and scans."""
@@ -24,6 +25,8 @@ _SATURATED = (32767, 65535, 2**31 - 1, 2**32 - 1)
 _USUAL_RANGES = ((0, 1), (-1, 1), (0, 255), (0, 1023), (0, 4095), (0, 16383), (0, 65535))
 _LEAST_CHANNEL_SHARE = 1 / 8
 """Each channel gets its own range if any would fill less than this share of a common one."""
+_LOST_LEVELS = 2
+"""An image that spans fewer levels than this after the window has lost its content."""
 
 
 class Measured(NamedTuple):
@@ -32,7 +35,7 @@ class Measured(NamedTuple):
     content: np.ndarray
     """The lowest and the highest value, without lone pixels. They are NaN if there is none."""
     extremes: np.ndarray
-    """The same with lone pixels, which may be hot or dead ones."""
+    """The same with lone pixels, which may be hot or dead, and then with all but the furthest."""
     grid: np.ndarray
     """The values of some evenly spaced pixels. Those that are missing are NaN."""
 
@@ -41,23 +44,42 @@ def measure_values(values: np.ndarray) -> Measured:
     """Measures height x width x channels. Missing and saturated pixels are not in the ranges."""
     planes = values.transpose(2, 0, 1).astype(np.result_type(values.dtype, np.float32), order="C")
     planes[np.isinf(planes)] = np.nan
-    for extreme in (np.fmin.reduce(planes, axis=None), np.fmax.reduce(planes, axis=None)):
-        if extreme in _NO_DATA or abs(extreme) >= _HUGE:
-            planes[planes == extreme] = np.nan
-    down, across = (max(side // _SAMPLED_SIDE, 1) for side in values.shape[:2])
-    grid = planes[:, ::down, ::across].reshape(len(planes), -1).astype(np.float64)
+    planes = _without_no_data(planes)
+    down, across = (math.ceil(side / _SAMPLED_SIDE) for side in values.shape[:2])
+    grid = planes[:, ::down, ::across].copy().reshape(len(planes), -1)
     if values.dtype.kind in "iu" and (top := int(values.max())) in _SATURATED:
         planes[planes == top] = np.nan
 
-    ordered = np.sort(planes[:, ::down, ::across].reshape(len(planes), -1))  # NaN comes last.
+    ordered = np.sort(planes[:, ::down, ::across].reshape(len(planes), -1))
+    thin_low, thin_high = _without_tails(ordered, _THIN_SHARE)
+    low = np.fmin(thin_low, _lowest(_in_blocks(planes, np.maximum)))
+    high = np.fmax(thin_high, _highest(_in_blocks(planes, np.minimum)))
+    extremes = [_lowest(planes), _highest(planes), *_without_tails(ordered, _TAIL_SHARE)]
+    return Measured(
+        np.stack([low, high], axis=1, dtype=np.float64),
+        np.stack(extremes, axis=1, dtype=np.float64),
+        grid,
+    )
+
+
+def _without_tails(ordered: np.ndarray, share: float) -> tuple[np.ndarray, np.ndarray]:
+    """The ends of each sorted row, once that share has been cut from both. NaN is sorted last."""
     last = np.maximum(np.isfinite(ordered).sum(axis=1) - 1, 0)
-    thin = np.minimum(np.ceil(last * _THIN_SHARE).astype(int), last // 2)
-    rows = np.arange(len(planes))
-    low = np.fmin(ordered[rows, thin], _lowest(_in_blocks(planes, np.maximum)))
-    high = np.fmax(ordered[rows, last - thin], _highest(_in_blocks(planes, np.minimum)))
-    content = np.stack([low, high], axis=1, dtype=np.float64)
-    extremes = np.stack([_lowest(planes), _highest(planes)], axis=1, dtype=np.float64)
-    return Measured(content, extremes, grid)
+    cut = np.minimum(np.ceil(last * share).astype(int), last // 2)
+    rows = np.arange(len(ordered))
+    return ordered[rows, cut], ordered[rows, last - cut]
+
+
+def _without_no_data(planes: np.ndarray) -> np.ndarray:
+    """Replaces a value such as -9999 by NaN, if it lies far from all the others."""
+    for pick in (np.fmin, np.fmax):
+        extreme = float(pick.reduce(planes, axis=None))
+        if extreme in _NO_DATA or abs(extreme) >= _HUGE:
+            rest = np.where(planes == extreme, np.nan, planes)
+            low, high = (float(end.reduce(rest, axis=None)) for end in (np.fmin, np.fmax))
+            if not low - (high - low) <= extreme <= high + (high - low):
+                planes = rest
+    return planes
 
 
 def _in_blocks(planes: np.ndarray, pick: np.ufunc) -> np.ndarray:
@@ -97,8 +119,7 @@ def choose_window(measured: list[Measured], channels: int) -> Window:
 
 def _channel_range(content: np.ndarray, extremes: np.ndarray) -> Range | None:
     """The range of one channel, given a row for each image. It is None if it never varies."""
-    has_values = np.isfinite(content).all(axis=1)
-    content, extremes = content[has_values], extremes[has_values]
+    content, extremes = content[np.isfinite(content).all(axis=1)], extremes[np.isfinite(extremes)]
     if not len(content) or extremes.min() == extremes.max():
         return None
     odd = int(len(content) * _ODD_IMAGES)
@@ -146,13 +167,25 @@ def clipped_shares(measured: list[Measured], window: Window) -> tuple[float, flo
     return float(below), float(above)
 
 
-def levels_kept(image: Measured, window: Window) -> float | None:
+def _levels_kept(image: Measured, window: Window) -> float | None:
     """How many of the 256 levels the image's best channel spans. None if the image is flat."""
     if not (image.content[:, 1] > image.content[:, 0]).any():
         return None
     low, high = np.array(window).T
     inside = image.content.clip(low[:, None], high[:, None])
     return float(np.fmax.reduce((inside[:, 1] - inside[:, 0]) / (high - low)) * 255)
+
+
+def format_span(measured: list[Measured]) -> str:
+    """The lowest and the highest value of the images, in words."""
+    values = np.concatenate([image.grid.ravel() for image in measured])
+    return f"{np.fmin.reduce(values):.6g} to {np.fmax.reduce(values):.6g}"
+
+
+def without_contrast(measured: dict[int, Measured], window: Window) -> list[int]:
+    """The images that have content, but are nearly of one colour after the window."""
+    kept = {index: _levels_kept(image, window) for index, image in measured.items()}
+    return [index for index, levels in kept.items() if levels is not None and levels < _LOST_LEVELS]
 
 
 def format_window(window: Window) -> str:

@@ -152,6 +152,7 @@ class DataOptions(Options):
         "with one for each channel. 'auto' keeps 8-bit images as they are, and finds the range of "
         "others from the training images.",
         advanced=True,
+        pair=("low", "high"),
     )
     layout: Auto | Literal["class_folders", "file_names", "table"] = option(
         "auto",

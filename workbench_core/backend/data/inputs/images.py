@@ -27,7 +27,8 @@ from workbench_core.backend.data.inputs.base import (
     Sized,
     TrainingSamples,
 )
-from workbench_core.backend.data.pixel_survey import PixelSurvey, survey_pixels, warnings_about_new
+from workbench_core.backend.data.new_images import warnings_about_new
+from workbench_core.backend.data.pixel_survey import PixelSurvey, survey_pixels
 from workbench_core.backend.data.problems import BadSample
 from workbench_core.backend.data.scaling import Scaling, measure
 from workbench_core.backend.data.stores import Store
@@ -50,6 +51,7 @@ _MEASURED_SIDE = 64
 _CHUNK = 2**18
 """Values converted at a time, so that the second pass over them finds them in the CPU's cache."""
 
+_LEAST_COLOUR_SHARE = 2 / 3
 _COLOURS = {1: "grey", 3: "RGB"}
 _FITS = {
     "squash": "stretch to this size",
@@ -88,7 +90,7 @@ class Images(Inputs):
         chosen = _choose_channels(counts, options)
         channels = channels if channels is not None and chosen in (1, 3) else chosen
         conversion = Conversion(
-            is_colour=counts[1] + counts[3] >= counts.total() * 2 / 3,
+            is_colour=_are_colour(counts),
             drops_channels=options.channels != "auto",
             first_rules=options.first_rules,
         )
@@ -267,6 +269,11 @@ class Images(Inputs):
         is_plain = self.survey.needs_only_pillow and self.shape[0] in _COLOURS
         conversion = None if is_plain else self.conversion
         return image_script.inputs_snippet(plan, self.frame, scaling, from_files, conversion)
+
+
+def _are_colour(counts: Counter[int]) -> bool:
+    """Whether the images are grey or colour, rather than stacks of which some have three pages."""
+    return counts[1] + counts[3] >= counts.total() * _LEAST_COLOUR_SHARE
 
 
 def _choose_channels(counts: Counter[int], options: DataOptions) -> int:
