@@ -127,5 +127,5 @@ def _needs_pillow(page: Any) -> bool:
             or page.compression == COMPRESSION.JPEG
         )
     if page.samplesperpixel == 2:
-        return any(page.extrasamples)  # It is grey with alpha.
+        return page.extrasamples == (EXTRASAMPLE.UNASSALPHA,)
     return page.samplesperpixel == 4 and page.extrasamples == (EXTRASAMPLE.ASSOCALPHA,)
