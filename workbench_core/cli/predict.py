@@ -28,6 +28,8 @@ def predict(
     refuse_existing(out)
     experiment_of_run(path, trust)
     saved = handle_here(SavePredictionsRequest(path, inputs, out))
+    for warning in saved.warnings:
+        print(f"Warning: {warning}", file=sys.stderr)
     for problem in saved.problems:
         print(f"Left out {problem.path}: {problem.reason}.", file=sys.stderr)
     print(f"Wrote {saved.count:,} predictions to {out}")

@@ -1,10 +1,10 @@
 """Runs a trained model on new samples, and writes its predictions to a table."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import partial
-from itertools import groupby, islice
+from itertools import chain, groupby, islice
 from pathlib import Path
 from typing import NamedTuple
 
@@ -13,13 +13,16 @@ from PIL import Image
 
 from workbench_core.backend.data.dataset import read_source
 from workbench_core.backend.data.formats.folder_tree import walk
+from workbench_core.backend.data.formats.sheet import is_table
 from workbench_core.backend.data.images import SUFFIXES
-from workbench_core.backend.data.inputs.base import Inputs, NewSample, Sized
+from workbench_core.backend.data.inputs.base import Inputs, NewSample, RowId, Sized
 from workbench_core.backend.data.problems import BadSample, first_problem, problem
-from workbench_core.backend.data.stores import FileStore
+from workbench_core.backend.data.reader import reader_of
+from workbench_core.backend.data.stores import FileStore, Store
 from workbench_core.backend.inference.trained import TrainedModel
 from workbench_core.backend.tasks.base import TaskPrediction
 from workbench_core.errors import InputError
+from workbench_core.spec.experiment.data_options import DataOptions
 from workbench_core.spec.experiment.layer_names import list_names
 from workbench_core.spec.protocol.base import Progress
 from workbench_core.spec.protocol.data import SampleProblem
@@ -37,6 +40,7 @@ class Prediction:
     picture: np.ndarray | None
     """The answer's own picture, or else the sample's. None if there is neither."""
     answer: TaskPrediction
+    id: RowId | None = None
 
 
 class _Noise(Inputs):
@@ -55,12 +59,20 @@ class _ReadSample(NamedTuple):
     kind: Inputs
     values: np.ndarray
     original_size: tuple[int, ...]
+    id: RowId | None
 
 
 def predict(
-    trained: TrainedModel, paths: list[Path], problems: list[SampleProblem], progress: Progress
+    trained: TrainedModel,
+    paths: list[Path],
+    problems: list[SampleProblem],
+    progress: Progress,
+    warnings: list[str] | None = None,
 ) -> Iterator[Prediction]:
-    """Prepares samples as validation does. Those that cannot be read go into `problems`."""
+    """Prepares samples as validation does. Those that cannot be read go into `problems`.
+
+    How the samples differ from the training data goes into `warnings`, before the first is given.
+    """
     found: list[tuple[Inputs, NewSample]] = []
     for path in paths:
         if trained.task.generates_samples and str(path).isdecimal() and not path.exists():
@@ -68,6 +80,8 @@ def predict(
         else:
             samples = _samples_in(trained, path, problems, progress)
             found += [(trained.inputs, each) for each in samples]
+    if warnings is not None:
+        warnings += dict.fromkeys(warning for _, sample in found for warning in sample.warnings)
     any_read = False
     stream = _read_all(found, problems, progress)
     for _, alike in groupby(stream, lambda sample: sample.values.shape):
@@ -97,16 +111,35 @@ def _noise_samples(trained: TrainedModel, count: int) -> list[NewSample]:
 def _samples_in(
     trained: TrainedModel, path: Path, problems: list[SampleProblem], progress: Progress
 ) -> list[NewSample]:
-    """Tries the inputs' own format, then loose image files, and then any source of the task."""
+    """Tries the inputs' own format, listed or loose images, and then any source of the task."""
     inputs, options = trained.inputs, trained.experiment.data
     samples = inputs.find_new(path, options, problems, progress)
     if samples is not None:
         return samples
+    if inputs.are_images and path.is_file() and is_table(path):
+        # Only a table should have to import pyarrow.
+        from workbench_core.backend.data.sources.listed_images import listed_images
+
+        store, ids = listed_images(path, options, problems, progress)
+        samples = _samples_of(store, inputs, options)
+        return [sample._replace(id=row_id) for sample, row_id in zip(samples, ids, strict=True)]
+    read_unlabelled = reader_of(trained.experiment.task).read_unlabelled
+    if read_unlabelled and (found := read_unlabelled(path, options, progress)) is not None:
+        return _samples_of(found, inputs, options)
     if files := _image_files(path, problems):
-        return inputs.new_samples_in(FileStore("", files), options)
+        return _samples_of(FileStore("", files), inputs, options)
     listing = read_source(str(path), options, trained.experiment.task, progress)
     problems += listing.problems
-    return inputs.new_samples_in(listing.store, options)
+    if listing.encoded is not None:
+        raise InputError(f"The model takes {inputs.noun}, and {path} holds a table's rows.")
+    return _samples_of(listing.store, inputs, options)
+
+
+def _samples_of(store: Store, inputs: Inputs, options: DataOptions) -> list[NewSample]:
+    samples = inputs.new_samples_in(store, options)
+    if samples:
+        samples[0] = samples[0]._replace(warnings=tuple(inputs.warnings_about_new(store, options)))
+    return samples
 
 
 def _image_files(path: Path, problems: list[SampleProblem]) -> list[str]:
@@ -129,7 +162,7 @@ def _read_all(
         except BadSample as error:
             problems.append(problem(sample.name, error))
         else:
-            yield _ReadSample(sample.name, kind, values, original_size)
+            yield _ReadSample(sample.name, kind, values, original_size, sample.id)
 
 
 def _predict_batch(trained: TrainedModel, batch: list[_ReadSample]) -> Iterator[Prediction]:
@@ -139,7 +172,7 @@ def _predict_batch(trained: TrainedModel, batch: list[_ReadSample]) -> Iterator[
     answers = trained.answers(inputs, [sample.original_size for sample in batch])
     for sample, answer in zip(batch, answers, strict=True):
         picture = kind.picture(sample.values) if answer.picture is None else answer.picture
-        yield Prediction(sample.name, picture, answer)
+        yield Prediction(sample.name, picture, answer, sample.id)
 
 
 def write_predictions(
@@ -148,19 +181,27 @@ def write_predictions(
     """Writes the table `out`, and returns the number of samples.
 
     Images that the model made go into a new folder beside the table, which names their files.
+    If samples have ids, a last column holds them, under the name that their table gave it.
     """
-    rows: list[Sequence[object]] = [("path", *trained.task.columns)]
+    header = ["path", *trained.task.columns]
+    rows: list[list[object]] = []
+    id_column = None
     count = 0
     with ExitStack() as stack:
         images = _ImageFolder(out, stack)
         for prediction in predictions:
+            row_id = prediction.id
+            if row_id is not None and id_column is None:
+                id_column = "id" if row_id.column in header else row_id.column
             for row in prediction.answer.rows:
                 cells = [
                     images.save(cell) if isinstance(cell, Image.Image) else cell for cell in row
                 ]
-                rows.append((prediction.path, *cells))
+                rows.append([prediction.path, *cells, "" if row_id is None else row_id.value])
             count += 1
-        save_table(out, rows, replace, latex=False)
+        if id_column is not None:
+            header.append(id_column)
+        save_table(out, chain([header], (row[: len(header)] for row in rows)), replace, latex=False)
     return count
 
 

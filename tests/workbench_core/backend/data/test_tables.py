@@ -113,7 +113,6 @@ def test_whatever_pythons_csv_writes_is_read_back(table, rows, delimiter, label)
     [
         ("w;label\n1,234;a\n5,678;b\n", "line 2: '1,234' could be a decimal or thousands"),
         ("w,label\n1,5,a\n2,5,b\n", "decimal commas"),
-        ("w,note,label\n1,tall,a\n2,short,b\n", "line 2: 'tall' in the column 'note'"),
         ("path,breed,owner\nimg/8.jpg,a,b\n", "Set data.label_column"),
         ("path,label\nimg/8.jpg,café\n".encode("cp1252"), "line 2, is not UTF-8"),
         ('path,label\nimg/8.jpg,"cat\nimg/9.jpg,a\nimg/9.jpg,b\nimg/9.jpg,c\n', "quotation marks"),
@@ -135,11 +134,10 @@ def test_a_table_over_the_limit_is_refused_unread(tmp_path, dataset_of):
         dataset_of(tmp_path / "t.csv")
 
 
-def test_rows_with_gaps_are_named_and_left_out(table):
+def test_rows_without_a_label_or_with_extra_cells_are_named_and_left_out(table):
     dataset = table(NUMBERS + "NA,1,a\n1,2,\n1,2,a,extra\n")
     reasons = {problem.path[-6:]: problem.reason for problem in dataset.listing.problems}
     assert reasons == {
-        "line 5": "no value for 'width'",
         "line 6": "no label",
         "line 7": "4 cells, not 3",
     }
@@ -147,7 +145,7 @@ def test_rows_with_gaps_are_named_and_left_out(table):
 
 def test_a_guessed_class_column_and_lookalike_classes_are_pointed_out(table):
     dataset = table("w,kind\n１．５,cat\n#DIV/0!,cat\n2,Cat.\n")
-    assert dataset.store.array.tolist() == [[1.5], [2]] and len(dataset.listing.problems) == 1
+    assert dataset.store.array.tolist() == [[1.5], [1.75], [2]]
     assert "separate classes" in dataset.warnings[0] and "'kind' is taken" in dataset.warnings[1]
 
 

@@ -212,7 +212,7 @@ def test_regression_reports_its_target_column_and_rows_without_a_value(tmp_path)
     file = tmp_path / "t.csv"
     file.write_text("rooms,area,price\n1,20,100.5\n2,40,\n3,60,300.5\n")
     found = dataset("regression", file)
-    assert found.details == {"target": {"name": "price", "mean": 200.5, "std": 100.0}}
+    assert found.details["target"] == {"name": "price", "mean": 200.5, "std": 100.0}
     assert "'price' is taken as the value" in found.warnings[0]
     assert [each.path[-6:] for each in found.listing.problems] == ["line 3"]
     file.write_text("a,target\n1,cat\n2,dog\n")

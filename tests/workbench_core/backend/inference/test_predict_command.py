@@ -40,6 +40,7 @@ def test_table_columns_are_found_by_name_and_labels_stay_text(fit, cli, tmp_path
         "a,b,label\n" + "".join(f"{a},{b},{'=1+1' if a > b else '-1'}\n" for a, b in rows)
     )
     run = fit({"data.source": table, "model.source": "mlp"})
-    table.write_text("note;b;a\nx;-2,5;2\ny;2;-2\nz;;1\n")
+    table.write_text("note;b;a\nx;-2,5;2\ny;2;-2\nz;-2;many\n")
     assert "line 4" in cli("predict", run.path, table, "--out", tmp_path / "out.csv").wait().err
-    assert [row["label"] for row in read_rows(tmp_path / "out.csv")] == ["'=1+1", "-1"]
+    found = [(row["note"], row["label"]) for row in read_rows(tmp_path / "out.csv")]
+    assert found == [("x", "'=1+1"), ("y", "-1"), ("z", "'=1+1")]

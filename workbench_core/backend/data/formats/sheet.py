@@ -5,7 +5,6 @@ The readers are imported only when a table is read, so that other data does with
 
 from collections import Counter
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -85,15 +84,6 @@ class Sheet:
     def where(self, line: int) -> str:
         """Names a line of the file, for a message."""
         return f"{self.path}, {'line' if self.delimiter else 'row'} {line}"
-
-    @cached_property
-    def rows(self) -> list[list[str]]:
-        rows = zip(self.head(len(self)), self.lengths.tolist(), strict=True)
-        return [row + ["?"] * (length - len(row)) for row, length in rows]
-
-    @property
-    def lines(self) -> list[int]:
-        return self.line_numbers.tolist()
 
 
 def is_table(path: Path) -> bool:

@@ -31,7 +31,7 @@ from workbench_core.spec.experiment.layer_names import list_names
 from workbench_core.spec.protocol.base import Progress
 from workbench_core.spec.protocol.data import SampleProblem
 
-_MEASURED_ROWS = 100_000
+MEASURED_ROWS = 100_000
 _LARGEST = 3e38
 """Just under the largest float32."""
 
@@ -51,7 +51,7 @@ class FeatureRows(Inputs):
     def find_scaling(
         self, operations: tuple[Operation, ...], training_samples: TrainingSamples
     ) -> Scaling:
-        return measure(training_samples(_MEASURED_ROWS), self.shape[0])
+        return measure(training_samples(MEASURED_ROWS), self.shape[0])
 
     def batch_writer(self, scaling: Scaling | None, example: Tensor) -> BatchWriter:
         assert scaling is not None
@@ -73,7 +73,9 @@ class FeatureRows(Inputs):
             return None
         sheet = read_sheet(path, options, progress, is_new=True)
         columns, first_row = self._locate_columns(sheet)
-        rows = list(zip(sheet.lines, sheet.rows, strict=True))[first_row:]
+        rows = list(zip(sheet.line_numbers.tolist(), sheet.head(len(sheet)), strict=True))[
+            first_row:
+        ]
         mark: str = options.decimal
         if mark == "auto":
             cells = (
@@ -91,9 +93,9 @@ class FeatureRows(Inputs):
         They are found by name. A table with no header must have them where the training table
         did, or else start with them.
         """
-        wanted, width, first = self.columns, self.shape[0], sheet.rows[0]
+        wanted, width, first = self.columns, self.shape[0], sheet.row(0)
         if wanted:
-            for index, row in enumerate(sheet.rows[:10]):
+            for index, row in enumerate(sheet.head(10)):
                 if set(wanted) <= set(row):
                     return [row.index(name) for name in wanted], index + 1
             if all(name.startswith("column ") for name in wanted) and len(first) > width:

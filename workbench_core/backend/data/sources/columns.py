@@ -1,120 +1,146 @@
-"""Works out a table's header, and what each of its columns is for."""
+"""Works out which of a table's columns hold files, ids, splits and groups, and which are left."""
 
-import re
-from collections import Counter
 from dataclasses import dataclass
+from pathlib import Path
 
-from workbench_core.backend.data.formats.numbers import looks_numeric
-from workbench_core.backend.data.formats.sheet import Sheet
+import numpy as np
+import pyarrow.compute as pc
+
+from workbench_core.backend.data.features.parsing import BOOLEAN_WORDS, parse_booleans
+from workbench_core.backend.data.formats.number_columns import GAPS, is_among, matches
+from workbench_core.backend.data.formats.sheet import is_table
 from workbench_core.backend.data.images import is_image_name
-from workbench_core.errors import InputError, suggest
-from workbench_core.spec.experiment.data_options import DataOptions
+from workbench_core.backend.data.sources import column_names as named
+from workbench_core.backend.data.sources.table_cells import Table
+from workbench_core.backend.data.splits import TRAIN, split_named
+from workbench_core.errors import InputError
+from workbench_core.spec.experiment.data_options import ColumnType, DataOptions
+from workbench_core.spec.protocol.base import ignore_progress
 
-# Column names that show what a column is for, as `_simplified` spells them, the likeliest first.
-_LABEL = ("label", "class", "classname", "target", "labels")
-_PERHAPS_LABEL = ("category", "species", "y")
-_VALUE = ("target", "y", "label")
-_PATH = ("path", "filepath", "imagepath", "filename", "file", "image", "imagename", "img", "fname")
-_ID = ("id", "imageid", "fileid", "name", "index", "unnamed0", "")
-_SPLIT = ("split", "subset", "set", "partition")
-_ROWS_EXAMINED = 50
+_FEWEST_PEOPLE = 5
+"""A column called `patient` with fewer values than this holds a condition, and no ids."""
 
 
 @dataclass(frozen=True)
 class Columns:
-    """A table's column names, and the index of the column that serves each purpose."""
+    """The indices of the columns that serve each purpose, before a label is chosen among them."""
 
-    names: list[str]
-    first_row: int
-    """The index of the first row of data, which is 0 if there is no header."""
-    label: int
-    guessed: bool
-    """Whether `label` was chosen by its position or its values, and not by its name."""
+    ignored: list[int]
+    types: dict[int, ColumnType]
+    """The columns that `data.column_types` makes features."""
     path: int | None
     """A column that is known to hold image files."""
+    perhaps_path: int | None
+    """A column that has a name such as `image`, but whose cells do not end like an image's name."""
+    other_images: list[int]
     ids: list[int]
-    """Columns that number or name the rows, and so may be file names without their ending."""
+    """Columns whose names say that they number or name the rows, the likeliest id first."""
     split: int | None
     group: int | None
-    features: list[int]
+    free: list[int]
+    """The rest, among which are the features and usually the label."""
+    unclaimed: list[int]
+    """The columns that no option gives a role, and so may be guessed to be the label."""
+
+    @property
+    def has_paths(self) -> bool:
+        return self.path is not None or self.perhaps_path is not None
 
 
-class _Table:
-    """A sheet's column names and first rows, from which columns are looked up."""
-
-    def __init__(self, sheet: Sheet, options: DataOptions) -> None:
-        self.path = sheet.path
-        self.names, self.first_row = _find_header(sheet, options)
-        self.simplified = [_simplified(name) for name in self.names]
-        rows = sheet.rows[self.first_row : self.first_row + _ROWS_EXAMINED]
-        self._rows = [row for row in rows if len(row) <= len(self.names)]
-
-    def cells(self, column: int) -> list[str]:
-        return [row[column] for row in self._rows if column < len(row)]
-
-    def requested(self, key: str, name: str) -> int:
-        """The column that the option `key` names, or numbers from 1."""
-        if name in self.names:
-            return self.names.index(name)
-        if _simplified(name) and _simplified(name) in self.simplified:
-            return self.simplified.index(_simplified(name))
-        if name.isdecimal() and 1 <= int(name) <= len(self.names):
-            return int(name) - 1
-        raise InputError(f"{self.path} has no column '{name}'. {suggest(name, self.names)}", key)
-
-    def first_named(self, words: tuple[str, ...], among: list[int]) -> int | None:
-        """The column that has the earliest of `words` as its name."""
-        for word in words:
-            for column in among:
-                if self.simplified[column] == word:
-                    return column
-        return None
-
-
-def find_columns(sheet: Sheet, options: DataOptions, numeric: bool = False) -> Columns:
-    """With `numeric`, the label is a value to predict, which by custom is the last column."""
-    table = _Table(sheet, options)
+def find_columns(table: Table, options: DataOptions) -> Columns:
+    """What an option says of a column overrules every guess about it."""
     ignored = [table.requested("data.ignore_columns", name) for name in options.ignore_columns]
+    types = {
+        table.requested("data.column_types", name): kind
+        for name, kind in options.column_types.items()
+    }
     group = table.requested("data.group_by", options.group_by) if options.group_by else None
-    usable = [column for column in range(len(table.names)) if column not in ignored]
-    with_images = [column for column in usable if any(map(is_image_name, table.cells(column)))]
-    path = _path_column(table, options, usable, with_images)
-    split = table.first_named(_SPLIT, usable)
-    ids = []
-    if table.first_row > 0:
-        ids = [column for column in usable if table.simplified[column] in _ID and column != group]
-    free = [column for column in usable if column not in (path, group, split, *with_images, *ids)]
+    chosen_id = _chosen(table, "data.id_column", options.id_column)
+    chosen_path = _chosen(table, "data.path_column", options.path_column)
+    claimed = {*ignored, *types, chosen_id}
+    if not options.first_rules:
+        claimed |= {group, chosen_path, *chosen_labels(table, options)}
+    unclaimed = [column for column in range(len(table.names)) if column not in claimed]
 
+    with_images = [each for each in unclaimed if any(map(is_image_name, table.first_cells(each)))]
+    path = _column_of_images(table, with_images) if chosen_path is None else chosen_path
+    perhaps_path = table.first_named(named.PATH, unclaimed) if path is None else None
+    if options.first_rules and path is None:
+        path, perhaps_path = perhaps_path, None
+    split = _split_column(table, unclaimed, options)
+    ids = [] if chosen_id is None else [chosen_id]
+    ids += named_ids(table, [column for column in unclaimed if column != group], options)
+    taken = {path, perhaps_path, split, *ignored, *with_images, *ids}
+    if group not in types:
+        taken.add(group)
+    free = [column for column in range(len(table.names)) if column not in taken]
+    other_images = [column for column in with_images if column != path]
+    return Columns(
+        ignored, types, path, perhaps_path, other_images, ids, split, group, free, unclaimed
+    )
+
+
+def column_names(path: Path, options: DataOptions) -> list[str]:
+    """The names by which options know a table's columns. It is empty if no table can be read."""
+    if not (path.is_file() and is_table(path)):
+        return []
+    try:
+        return Table.read(path, options, ignore_progress).names
+    except (InputError, OSError):
+        return []
+
+
+def candidate_columns(table: Table, options: DataOptions) -> list[int]:
+    """The columns that may be labels: all but files, ids, splits, groups and chosen features."""
+    columns = find_columns(table, options)
+    return [column for column in columns.free if column not in columns.types]
+
+
+def chosen_labels(table: Table, options: DataOptions) -> list[int]:
+    """The columns that `data.label_column` or `data.label_columns` names."""
+    if options.label_column == "auto":
+        columns = (table.requested("data.label_columns", name) for name in options.label_columns)
+        return list(dict.fromkeys(columns))
+    if options.label_columns:
+        raise InputError(
+            "data.label_column and data.label_columns are both set. Keep one of them.",
+            "data.label_columns",
+        )
+    return [table.requested("data.label_column", options.label_column)]
+
+
+def named_label(table: Table, options: DataOptions) -> int | None:
+    """The column that `data.label_column` names, or one with a name such as `label` or `tags`."""
     if options.label_column != "auto":
-        label: int | None = table.requested("data.label_column", options.label_column)
-    else:
-        label = table.first_named(_VALUE if numeric else _LABEL, usable)
-    if label is None and not numeric:
-        # Among features, a name such as `y` marks the label only in the last column.
-        label = table.first_named(_PERHAPS_LABEL, free if path is not None else free[-1:])
-    guessed = False
-    if label is None and numeric and free:
-        label, guessed = free[-1], len(free) > 1
-    elif label is None:
-        label, guessed = _guess_label(table, free, has_paths=path is not None), True
-
-    ids = [column for column in ids if column != label]
-    features = [column for column in free if column != label]
-    return Columns(table.names, table.first_row, label, guessed, path, ids, split, group, features)
+        return chosen_labels(table, options)[0]
+    return table.first_named(("labels", "tags", *named.LABEL), candidate_columns(table, options))
 
 
-def _simplified(name: str) -> str:
-    return re.sub(r"[\W_]+", "", name.casefold())
+def flag_columns(table: Table, among: list[int]) -> list[int]:
+    """The columns that hold nothing but 0 and 1, or true and false, apart from gaps."""
+    allowed = (*BOOLEAN_WORDS, *GAPS)
+    found = []
+    for column in among:
+        if {cell.lower() for cell in table.first_cells(column)} <= set(allowed):
+            distinct = pc.unique(table.cells(column))
+            if is_among(distinct, allowed).all() and is_among(distinct, BOOLEAN_WORDS).any():
+                found.append(column)
+    return found
 
 
-def _path_column(
-    table: _Table, options: DataOptions, usable: list[int], with_images: list[int]
-) -> int | None:
-    if options.path_column != "auto":
-        return table.requested("data.path_column", options.path_column)
+def flags(table: Table, columns: list[int]) -> np.ndarray:
+    """Rows x columns of 0 and 1 in float32. A gap, or any other text, is NaN."""
+    return np.stack([parse_booleans(table.cells(column)) for column in columns], axis=1)
+
+
+def _chosen(table: Table, key: str, name: str) -> int | None:
+    return None if name == "auto" else table.requested(key, name)
+
+
+def _column_of_images(table: Table, with_images: list[int]) -> int | None:
     if len(with_images) == 1:
         return with_images[0]
-    column = table.first_named(_PATH, with_images or usable)
+    column = table.first_named(named.PATH, with_images)
     if column is None and with_images:
         raise InputError(
             f"{table.path} has several columns of images. Set data.path_column to one of: "
@@ -124,78 +150,46 @@ def _path_column(
     return column
 
 
-def _guess_label(table: _Table, free: list[int], has_paths: bool) -> int:
-    """Takes the only candidate, the only column of text, or a last column of whole numbers."""
-    if len(free) == 1:
-        return free[0]
-    with_text = [column for column in free if not any(map(looks_numeric, table.cells(column)))]
-    if len(with_text) == 1:
-        return with_text[0]
-    if free and not with_text and not has_paths:
-        last = table.cells(free[-1])
-        if last and all(re.fullmatch(r"-?\d+(\.0*)?", cell) for cell in last):
-            return free[-1]
-    raise InputError(
-        f"Cannot tell which column of {table.path} holds the class. Set data.label_column to "
-        f"one of: {', '.join(table.names[:20])}.",
-        "data.label_column",
-    )
-
-
-def _find_header(sheet: Sheet, options: DataOptions) -> tuple[list[str], int]:
-    """The column names, and the index of the first row of data."""
-    index = _row_with_known_names(sheet, options)
-    if index is None and _starts_with_header(sheet.rows):
-        index = 0
-    if index is None:
-        return [f"column {number + 1}" for number in range(sheet.width)], 0
-    header = sheet.rows[index]
-    if len(header) < sheet.width:
-        raise InputError(
-            f"{sheet.path} has {len(header)} column names but rows of {sheet.width} cells. Name "
-            "every column; with decimal commas, separate the columns by semicolons."
-        )
-    return header, index + 1
-
-
-def _row_with_known_names(sheet: Sheet, options: DataOptions) -> int | None:
-    """Looks for a name such as `label` in the first rows, until the data seems to begin."""
-    known = {*_LABEL, *_PERHAPS_LABEL, *_PATH, _simplified(options.label_column)} - {"auto", ""}
-    known = {name for name in known if not name.isdecimal()}
-    for index, row in enumerate(sheet.rows[:10]):
-        if any(map(is_image_name, row)):
-            break
-        if known & set(map(_simplified, row)) and len(row) >= sheet.width - 1:
-            return index
-        if sum(map(looks_numeric, row)) > len(row) / 2:
-            break
+def _split_column(table: Table, among: list[int], options: DataOptions) -> int | None:
+    """A column with a name such as `split`, or one of any name that holds only splits' names."""
+    column = table.first_named(named.SPLIT, among)
+    if column is not None or options.first_rules:
+        return column
+    for column in among:
+        if split_named(table.cell(0, column)) is not None:
+            splits = set(map(split_named, pc.unique(table.cells(column)).to_pylist()))
+            if None not in splits and TRAIN in splits and len(splits) > 1:
+                return column
     return None
 
 
-def _starts_with_header(rows: list[list[str]]) -> bool:
-    """Whether the first row, though it has no known name, is unlike the rows of data."""
-    first = rows[0]
-    if len(first) > 2 and first[:-1] == [str(number) for number in range(len(first) - 1)]:
-        return True  # pandas numbers the columns that have no names.
-    if any(map(is_image_name, first)):
+def named_ids(table: Table, among: list[int], options: DataOptions) -> list[int]:
+    """The columns that are named as ids. Row numbers and names come last."""
+    if not table.has_header:
+        return []
+    plain = [column for column in among if table.simplified[column] in named.PLAIN_ID]
+    if options.first_rules:
+        return plain
+    ids = [column for column in among if column in plain or _holds_ids(table, column)]
+
+    def rank(column: int) -> tuple[bool, bool]:
+        return table.simplified[column] == "name", named.names_row_numbers(table.names[column])
+
+    return sorted(ids, key=rank)
+
+
+def _holds_ids(table: Table, column: int) -> bool:
+    """Whether a column's name suggests ids, and its cells do not speak against that."""
+    name = table.names[column]
+    if table.simplified[column] in named.OUTCOME:
         return False
-    if _last_cell_stands_out(rows):
+    if not (named.names_ids(name) or named.names_row_numbers(name) or named.names_people(name)):
+        return False
+    distinct = pc.unique(table.cells(column))
+    if table.simplified[column].startswith("unnamed"):
         return True
-    repeated_below = any(
-        cell == other
-        for row in rows[1:_ROWS_EXAMINED]
-        for cell, other in zip(first, row, strict=False)
-    )
-    return not repeated_below and not any(map(looks_numeric, first))
-
-
-def _last_cell_stands_out(rows: list[list[str]]) -> bool:
-    """Whether the first row ends in a word that, unlike the labels below it, occurs only once.
-
-    This finds a header whose other names are numbers, such as wavelengths or years.
-    """
-    counts = Counter(row[-1] for row in rows)
-    name = rows[0][-1]
-    if counts.pop(name) > 1 or looks_numeric(name) or not counts:
+    if matches(distinct, r"-?\d*[.,]\d*[1-9]\d*").mean() > 0.5:  # Fractions are measured.
         return False
-    return all(map(looks_numeric, counts)) or all(count > 2 for count in counts.values())
+    if named.names_row_numbers(name):  # `Row` may be that of a seat, and `NO` a gas.
+        return len(distinct) > 0.9 * len(table)
+    return named.names_ids(name) or len(distinct) >= _FEWEST_PEOPLE

@@ -10,14 +10,17 @@ from pathlib import Path
 from workbench_core.backend.data.formats.folder_tree import walk
 from workbench_core.backend.data.images import is_image_name
 from workbench_core.backend.data.problems import BadSample
+from workbench_core.backend.data.sources.folder_names import split_mentioned
 from workbench_core.spec.protocol.base import Progress
 
 
 class FileFinder:
     """Finds images in and below one folder, which it lists only if a path is not simply there."""
 
-    def __init__(self, root: Path, progress: Progress) -> None:
-        self._root = root
+    def __init__(self, root: Path, progress: Progress, split: int | None = None) -> None:
+        """Of several images of one name, such as train/1.png and test/1.png, `split`'s is meant."""
+        self.root = root
+        self._split = split
         self._progress = progress
 
     def find(self, cell: str) -> str:
@@ -37,8 +40,13 @@ class FileFinder:
             if len(found) == 1 and (not ignores_all_folders or self._name_is_enough(found[0])):
                 return found[0]
             if len(found) > 1 and length == len(parts):
+                if len(in_split := list(filter(self._lies_in_split, found))) == 1:
+                    return in_split[0]
                 raise BadSample(f"could be {found[0]} or {found[1]}; give its folder too")
-        raise BadSample(f"no such image in or below {self._root}")
+        raise BadSample(f"no such image in or below {self.root}")
+
+    def _lies_in_split(self, file: str) -> bool:
+        return self._split is not None and split_mentioned(posixpath.dirname(file)) == self._split
 
     def _name_is_enough(self, file: str) -> bool:
         """A cell's folders may be ignored only where folders cannot be telling files apart."""
@@ -46,7 +54,7 @@ class FileFinder:
 
     def _exists(self, name: str) -> bool:
         # pathlib would be ten times slower, and this runs for every row.
-        return os.path.isfile(os.path.join(self._root, name))  # noqa: PTH113, PTH118
+        return os.path.isfile(os.path.join(self.root, name))  # noqa: PTH113, PTH118
 
     @cached_property
     def _folders(self) -> set[str]:
@@ -56,7 +64,7 @@ class FileFinder:
     def _by_name(self) -> dict[str, list[str]]:
         """The images below the root, by their name both with and without its ending."""
         found: dict[str, list[str]] = {}
-        for count, file in enumerate(walk(self._root, "", [])):
+        for count, file in enumerate(walk(self.root, "", [])):
             if count % 2000 == 0:
                 self._progress("Looking for the images", count, 0)
             if is_image_name(file):

@@ -5,6 +5,7 @@ from pathlib import Path
 from workbench_core.backend.data.inputs.features import FeatureRows
 from workbench_core.backend.data.inputs.images import Images
 from workbench_core.backend.data.inputs.signals import Signals
+from workbench_core.backend.data.inputs.table_rows import TableRows
 from workbench_core.backend.data.listing import Listing
 from workbench_core.backend.data.reader import Reader
 from workbench_core.backend.data.sources import arrays
@@ -25,7 +26,7 @@ def read(path: Path, options: DataOptions, progress: Progress) -> Listing:
 
 READER = Reader(
     read,
-    (Images, Signals, FeatureRows),
+    (Images, Signals, TableRows, FeatureRows),
     from_download=lambda listing: listing,
     read_unlabelled=arrays.unlabelled_store,
 )

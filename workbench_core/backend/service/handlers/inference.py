@@ -36,7 +36,8 @@ def preview_predictions(request: PredictionPreviewRequest, progress: Progress) -
     trained = TrainedModel.load(request.run)
     problems: list[SampleProblem] = []
     shown = []
-    predictions = predict(trained, request.inputs, problems, progress)
+    warnings: list[str] = []
+    predictions = predict(trained, request.inputs, problems, progress, warnings)
     for prediction in islice(predictions, _MOST_PREVIEWED):
         lines = prediction.answer.lines
         image = thumbnail(prediction.picture)
@@ -46,6 +47,7 @@ def preview_predictions(request: PredictionPreviewRequest, progress: Progress) -
         titles=trained.task.caption_titles(),
         shown=shown,
         problems=problems[:_MOST_PREVIEWED_PROBLEMS],
+        warnings=warnings,
     )
 
 
@@ -53,6 +55,7 @@ def preview_predictions(request: PredictionPreviewRequest, progress: Progress) -
 def save_predictions(request: SavePredictionsRequest, progress: Progress) -> SavedPredictions:
     trained = TrainedModel.load(request.run)
     problems: list[SampleProblem] = []
-    predictions = predict(trained, request.inputs, problems, progress)
+    warnings: list[str] = []
+    predictions = predict(trained, request.inputs, problems, progress, warnings)
     count = write_predictions(trained, predictions, request.out, request.replace)
-    return SavedPredictions(count=count, problems=problems)
+    return SavedPredictions(count=count, problems=problems, warnings=warnings)

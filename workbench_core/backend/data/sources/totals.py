@@ -1,0 +1,73 @@
+"""Finds the rows in which a spreadsheet sums up its other rows."""
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from workbench_core.backend.data.formats.number_columns import (
+    matches,
+    parse_numbers,
+    units_in,
+    usual_unit,
+)
+from workbench_core.backend.data.formats.numbers import looks_numeric
+
+_TOTAL = (
+    r"(?i)(grand |overall |column )?(totals?|sum|summe|gesamt(summe|ergebnis)?|totale|totaal|suma|"
+    r"somme|total général|итого|всего|合計|合计|总计|総計)( ?\(.*\))?:?"
+)
+_STATISTIC = r"(?i)(all|average|avg|mean|median|min|max|std|sd|stdev|count|mittelwert|moyenne)\.?:?"
+_SUBTOTAL = r"(?i)(sub-? ?total|grand total|zwischensumme|小計|小计):?"
+_FOOT_ROWS = 6
+_TITLE_COLUMNS = 3
+_FEWEST_SUMMED = 3
+_FEWEST_FOR_STATISTICS = 10
+
+
+def total_rows(columns: list[pa.ChunkedArray], rows: np.ndarray) -> list[int]:
+    """The positions in `rows` of subtotals, and of totals and averages at the foot or the top."""
+    if len(rows) < _FEWEST_SUMMED:
+        return []
+    found: set[int] = set()
+    for column in {*range(min(_TITLE_COLUMNS, len(columns))), len(columns) - 1}:
+        found.update(_titled_rows(columns[column], rows, is_first=column == 0))
+    remaining = np.delete(np.arange(len(rows)), list(found))
+    if len(remaining) > _FEWEST_SUMMED and _last_row_sums_up(columns, rows[remaining]):
+        found.add(int(remaining[-1]))
+    return sorted(found)
+
+
+def _titled_rows(column: pa.ChunkedArray, rows: np.ndarray, is_first: bool) -> list[int]:
+    """A word that other rows have too, such as the rating `average`, is data."""
+    pattern = f"{_TOTAL}|{_SUBTOTAL}"
+    if is_first and len(rows) > _FEWEST_FOR_STATISTICS:
+        pattern += f"|{_STATISTIC}"
+    titled = np.flatnonzero(matches(column, pattern)[rows])
+    if not len(titled):
+        return []
+    titles = column.take(rows[titled]).combine_chunks()
+    codes = pc.dictionary_encode(titles).indices.to_numpy()
+    only_once = np.bincount(codes)[codes] == 1
+    others = np.delete(np.arange(len(rows)), titled)
+    at_foot = titled > max(others[-1] if len(others) else len(rows), len(rows) - _FOOT_ROWS - 1)
+    at_top = (titled == 0) & matches(titles, _TOTAL) & is_first
+    return titled[(only_once & (at_foot | at_top)) | matches(titles, _SUBTOTAL)].tolist()
+
+
+def _last_row_sums_up(columns: list[pa.ChunkedArray], rows: np.ndarray) -> bool:
+    """Whether each number in the last row is the sum of those above it, as no sample's would be."""
+    sums = 0
+    for column in columns:
+        last = column[int(rows[-1])].as_py()
+        units = units_in(pa.array([last]))
+        if not units:
+            continue
+        cells = column.take(rows).combine_chunks()
+        marks = ".," if "," in last or not looks_numeric(last) else "."
+        readings = [parse_numbers(cells, mark, usual_unit(units)) for mark in marks]
+        summed = [each for each in readings if np.isclose(np.nansum(each[:-1]), each[-1], 1e-4)]
+        if not summed:
+            return False
+        if np.count_nonzero(np.nan_to_num(summed[0][:-1])) >= _FEWEST_SUMMED:
+            sums += 1
+    return sums >= 2
