@@ -98,6 +98,12 @@ def preferred_sizes(workspace: str, room: Room) -> Sizes:
             (_WIDTHS, {"Saved studies": lists, "Verdicts": width - lists}),
             (_HEIGHTS, {"Saved studies": height * 0.55, "Tricks": height * 0.45}),
         ]
+    if workspace == "Data":
+        reading = 560 if room.is_large else 440
+        return [
+            (_WIDTHS, {"Data": reading, "Samples": width - reading}),
+            (_HEIGHTS, {"Samples": height * 0.68, "Audit": height * 0.32}),
+        ]
     return _monitor_sizes(room)
 
 

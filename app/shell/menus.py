@@ -34,6 +34,7 @@ _WORKSPACE_ICONS = {
     "Design": "graph-outline",
     "Compare": "table-large",
     "Studies": "scale-balance",
+    "Data": "database-outline",
 }
 
 
@@ -117,6 +118,7 @@ class Menus(QObject):
     def _fill_data_menu(self, menu: QMenu) -> None:
         workbench = self._workbench
         add_action(menu, "&Use my data…", self._panels.get(StartPage).ask_for_data)
+        add_action(menu, "Browse the &samples", partial(workbench.navigation.show_panel, "Samples"))
         add_action(menu, "&Check the data", workbench.check_data)
         add_action(menu, "&Augment…", partial(workbench.navigation.show_panel, "Augmentation"))
         add_action(menu, "&Benchmark the loaders", workbench.benchmark_loaders)

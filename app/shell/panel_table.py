@@ -7,6 +7,7 @@ from app.panels.data.audit_panel import AuditPanel
 from app.panels.data.augment_panel import AugmentPanel
 from app.panels.data.data_panel import DataPanel
 from app.panels.data.loader_panel import LoaderPanel
+from app.panels.data.samples_panel import SamplesPanel
 from app.panels.editor.controller import EditorController
 from app.panels.lessons.lesson_page import LessonPage
 from app.panels.monitor.curves import CurvesView
@@ -29,7 +30,8 @@ from app.panels.studies.verdict_panel import VerdictPanel
 from app.shell.panel_spec import FIRST, PanelSpec, below, right_of, tab_after
 
 PANELS = [
-    PanelSpec("Data", DataPanel, {"Monitor": tab_after("Training")}),
+    PanelSpec("Data", DataPanel, {"Monitor": tab_after("Training"), "Data": FIRST}),
+    PanelSpec("Samples", SamplesPanel, {"Data": right_of("Data")}),
     PanelSpec("Training", TrainPanel, {"Monitor": FIRST}),
     PanelSpec(
         "Model",
@@ -50,7 +52,7 @@ PANELS = [
     ),
     PanelSpec("Runs", RunList, {"Monitor": below("Model", tab_if_small=True)}),
     PanelSpec("Curves", CurvesView, {"Monitor": right_of("Model"), "Presentation": FIRST}),
-    PanelSpec("Audit", AuditPanel, {"Monitor": tab_after("Predict")}),
+    PanelSpec("Audit", AuditPanel, {"Monitor": tab_after("Predict"), "Data": below("Samples")}),
     PanelSpec("Augmentation", AugmentPanel, {"Monitor": tab_after("Audit")}),
     PanelSpec("Loaders", LoaderPanel, {"Monitor": tab_after("Augmentation")}),
     PanelSpec(

@@ -64,12 +64,21 @@ class BackgroundTasks(QThread):
         with self._condition:
             if self._closed:
                 return
-            for earlier in self._undelivered:
-                if earlier.key == task.key:
-                    earlier.drop()
+            self._drop_started(task.key)
             self._waiting[task.key] = task
             self._condition.notify()
         self.start()
+
+    def drop(self, key: Hashable) -> None:
+        """Forget the task with this key, without calling its callback."""
+        with self._condition:
+            self._waiting.pop(key, None)
+            self._drop_started(key)
+
+    def _drop_started(self, key: Hashable) -> None:
+        for task in self._undelivered:
+            if task.key == key:
+                task.drop()
 
     def cancel_all(self) -> None:
         """Ask the running task to stop, and end the waiting ones with `Cancelled`."""

@@ -19,9 +19,11 @@ from app.state.playback import Playback
 from app.state.prompts import Prompts, ask_for_trust
 from app.state.queue import QueueController
 from app.state.races import RaceController
+from app.state.reading import DataReading
 from app.state.redraws import RedrawScheduler
 from app.state.run_commands import RunCommands
 from app.state.runs import RunController
+from app.state.sample_pages import SamplePages
 from app.state.saved_studies import SavedStudies
 from app.state.service import ServiceClient
 from app.state.studies import StudyController
@@ -62,11 +64,15 @@ class Workbench(QObject):
         self.navigation = Navigation(self)
         self.redraws = RedrawScheduler(self)
         self.service = ServiceClient(self)
+        self.audit_service = ServiceClient(self)
+        """An audit may take minutes, and the samples must be open to browsing meanwhile."""
 
         self.document = Document(self)
         self.files = Files(self.document, self.settings, self.notices, prompts)
         self.autosave = Autosave(self.document, self)
         self.analysis = Analysis(self.document, self.service, prompts)
+        self.reading = DataReading(self.document, self.service, self.analysis)
+        self.sample_pages = SamplePages(self.document, self.service, self.reading)
 
         self.runs = RunController(user_folder("runs"), self)
         self.playback = Playback(self.runs, self.tasks)
@@ -124,8 +130,10 @@ class Workbench(QObject):
         self.settings.sync()
         self.closing.emit()
         self.document.history.blockSignals(True)
-        for part in (self.autosave, self.analysis, self.queue, self.races, self.runs, self.service):
+        for part in (self.autosave, self.analysis, self.queue, self.races, self.runs):
             part.shut_down()
+        self.service.shut_down()
+        self.audit_service.shut_down()
         for tasks in self.findChildren(BackgroundTasks):
             tasks.shut_down()
         self.redraws.stop()
@@ -237,6 +245,7 @@ class Workbench(QObject):
     def check_data(self) -> None:
         if self.check_document():
             self.navigation.show_panel("Audit")
+            self.reading.refresh(afresh=True)  # The user may have mended files.
             self.audit_requested.emit()
 
     def benchmark_loaders(self) -> None:
@@ -248,7 +257,7 @@ class Workbench(QObject):
         """Make a new, unsaved experiment on the user's data the document, and audit that data."""
         if self.files.adopt(experiment):
             self.document.history.resetClean()
-            self.navigation.show_panel("Data")
+            self._show_data()
             self.check_data()
 
     def take_dropped(self, paths: list[Path]) -> None:
@@ -257,9 +266,13 @@ class Workbench(QObject):
             self.files.open(paths[0])
             return
         self.document.edit({"data.source": list(dict.fromkeys(paths))}, "change of data")
-        self.navigation.show_panel("Data")
+        self._show_data()
         if not self.document.experiment.python_files():
             self.check_data()
+
+    def _show_data(self) -> None:
+        self.navigation.switch("Data")
+        self.navigation.show_panel("Data")
 
     def open_run(self, path: Path) -> None:
         """Show a run, leaving the start page or the lesson if one is open."""

@@ -41,6 +41,14 @@ class Note(QLabel):
         return QSize(0, super().minimumSizeHint().height())  # A long path must not widen a dock.
 
 
+class Heading(Note):
+    """The title of a section of a panel, with some room above it."""
+
+    def __init__(self, text: str) -> None:
+        super().__init__(text, "heading")
+        self.setContentsMargins(0, 8, 0, 0)
+
+
 class Link(Note):
     """A `Note` that leads somewhere, by a click or by the keyboard. It takes no room when empty."""
 

@@ -29,6 +29,11 @@ from workbench_core.spec.experiment.user_code import classes_in
 _NAMED_NUMBER = r"([a-z]*)[ =:]*([-+]?(?:\d+(?:\.\d*)?|\.\d+)(?:e[-+]?\d+)?)"
 _TWO_NUMBERS = re.compile(rf"{_NAMED_NUMBER}(?: *(?:[,;x×*]|to|by) *| +){_NAMED_NUMBER}")
 
+_DATA_FILES = (
+    "Data (*.csv *.tsv *.txt *.tab *.psv *.data *.dat *.gz *.xlsx *.xlsm *.parquet *.parq *.pq "
+    "*.json *.yaml *.yml *.npy *.npz *.h5 *.hdf5 *.hdf *.py);;All files (*)"
+)
+
 
 class Field(QWidget):
     """Shows and edits the value of one option."""
@@ -258,8 +263,7 @@ class SourceField(TextField):
         if noun == "folder":
             chosen = QFileDialog.getExistingDirectory(self, "Choose a folder of data")
         else:
-            kinds = "Data (*.csv *.tsv *.txt *.json *.npz *.h5 *.hdf5 *.py);;All files (*)"
-            chosen = QFileDialog.getOpenFileName(self, "Choose a file of data", "", kinds)[0]
+            chosen = QFileDialog.getOpenFileName(self, "Choose a file of data", "", _DATA_FILES)[0]
         if chosen:
             kept = self.parse(self.text.text()) if join else []
             self.edited.emit([*kept, chosen])

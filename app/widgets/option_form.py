@@ -1,6 +1,6 @@
 """A form generated from declared options, with each error shown below its field."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from functools import partial
 from typing import Protocol
 
@@ -41,10 +41,12 @@ class OptionForm(QWidget):
         specs: Mapping[str, OptionSpec],
         read: Callable[[], Mapping[str, object]] | None = None,
         write: Callable[[str, object], None] | None = None,
+        fold: str = "Advanced",
     ) -> None:
         """`specs` are keyed by their dotted keys in the experiment, or in what `read` gives.
 
-        `write` replaces the document's `edit`, and is called on every key press.
+        `write` replaces the document's `edit`, and is called on every key press. `fold` is the
+        title of the advanced options.
         """
         super().__init__()
         self._read = read or (lambda: document.table)
@@ -56,6 +58,7 @@ class OptionForm(QWidget):
         self._refused: set[str] = set()
         """Keys whose field shows a value that the experiment did not take."""
         self._shown: dict[str, object] = {}
+        self._offered: Collection[str] = specs.keys()
         basic = QWidget(self)
         advanced = QWidget(self)
         basic_rows = _form_layout(basic)
@@ -63,13 +66,11 @@ class OptionForm(QWidget):
         for key, spec in specs.items():
             if spec.editor != "none":
                 self._add(advanced_rows if spec.advanced else basic_rows, key, spec)
-        self._fold = Fold("Advanced", advanced)
+        self._fold = Fold(fold, advanced)
         column = QVBoxLayout(self)
         column.setContentsMargins(0, 0, 0, 0)
         for widget in (basic, self._fold, advanced):
             column.addWidget(widget)
-        if not advanced_rows.rowCount():
-            self._fold.hide()
         document.changed.connect(self._redraw)
         document.replaced.connect(self.discard)
         document.fault_found.connect(self.show_error)
@@ -96,12 +97,18 @@ class OptionForm(QWidget):
         self._shown.clear()
         self._redraw()
 
+    def show_only(self, keys: Collection[str]) -> None:
+        """Hide the other fields, unless one has an error to show."""
+        self._offered = keys
+        self._show_rows()
+
     def show_error(self, error: TrickbenchError) -> None:
         """Mark the field at fault, if it is one of this form's."""
         if error.key in self.fields:
             self.errors[error.key].say(str(error))
             if self.fields[error.key].spec.advanced:
                 self._fold.setChecked(True)
+            self._show_rows()
 
     def _on_commit_requested(self, complain: Callable[[str], None]) -> None:
         if complaint := self.commit():
@@ -145,10 +152,20 @@ class OptionForm(QWidget):
                 self._refused.discard(key)
                 field.show_value(field.spec.default if value is None else value)
             self._shown[key] = value
-            if field.spec.when:
-                self._rows[key].setRowVisible(field, _is_relevant(table, key, field.spec))
             if key not in self._refused:
                 self.errors[key].say("")
+        self._show_rows()
+
+    def _show_rows(self) -> None:
+        table = self._read()
+        has_advanced_rows = False
+        for key, field in self.fields.items():
+            is_shown = key in self._offered or bool(self.errors[key].text())
+            if field.spec.when and not _is_relevant(table, key, field.spec):
+                is_shown = False
+            self._rows[key].setRowVisible(field, is_shown)
+            has_advanced_rows |= is_shown and field.spec.advanced
+        self._fold.setVisible(has_advanced_rows)
 
 
 def _is_relevant(table: Mapping[str, object], key: str, spec: OptionSpec) -> bool:

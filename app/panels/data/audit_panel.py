@@ -5,21 +5,20 @@ from PySide6.QtWidgets import QHBoxLayout, QPlainTextEdit, QSizePolicy, QVBoxLay
 from app.panels.data.request_panel import DataRequestPanel
 from app.state.workbench import Workbench
 from app.widgets.bar_chart import Bar
-from app.widgets.basic import Note
-from workbench_core.spec.protocol.audit_text import describe_audit, describe_problems
+from app.widgets.long_note import LongNote
+from workbench_core.spec.protocol.audit_text import conclusion, describe_audit, describe_problems
 from workbench_core.spec.protocol.data import AuditReport, AuditRequest
 
 _HINT = "Reads every sample, and finds unreadable files, leaks between splits and imbalance."
 _MOST_PROBLEMS = 5000
-_MOST_WARNINGS = 8
 
 
 class AuditPanel(DataRequestPanel[AuditReport]):
     """The audit's findings, beside a bar for each class."""
 
     def __init__(self, workbench: Workbench) -> None:
-        super().__init__(workbench, AuditRequest, "Check the data", _HINT)
-        self.warnings = Note(tone="error")
+        super().__init__(workbench, workbench.audit_service, AuditRequest, "Check the data", _HINT)
+        self.warnings = LongNote("warnings", "caution")
         self.problems = QPlainTextEdit(readOnly=True)
         self.problems.setAccessibleName("Problems")
         self.problems.setAcceptDrops(False)
@@ -49,19 +48,17 @@ class AuditPanel(DataRequestPanel[AuditReport]):
             parts = tuple(counts[index] for counts in report.counts.values())
             bars.append(Bar(name, parts, f"{sum(parts):,}"))
         self.chart.show_bars(bars, tuple(report.counts))
-        summary = describe_audit(report)
+        summary = [conclusion(report), *describe_audit(report)]
         problems = describe_problems(report)
-        if not problems and not report.warnings:
-            summary.append("No problems found.")
         if len(problems) > _MOST_PROBLEMS:
             problems[_MOST_PROBLEMS:] = ["… 'trickbench check-data --json' lists them all."]
         self.message.say("\n".join(summary), "plain")
-        self.warnings.say("\n".join(report.warnings[:_MOST_WARNINGS]))
+        self.warnings.show_lines(report.warnings)
         self._show_problems(problems)
 
     def clear(self) -> None:
         super().clear()
-        self.warnings.say("")
+        self.warnings.show_lines([])
         self._show_problems([])
 
     def _show_problems(self, lines: list[str]) -> None:

@@ -1,66 +1,158 @@
-"""The data form, and a summary of what the source holds."""
+"""How the data was read, with the forms that correct it."""
+
+from dataclasses import replace
 
 from PySide6.QtWidgets import QHBoxLayout, QPushButton
 
+from app.panels.data.column_list import ColumnList
+from app.panels.data.encoding_choice import EncodingChoice
+from app.panels.data.wording import describe_summary
+from app.state.column_uses import COLUMN_OPTIONS
+from app.state.reading import CORRECTIONS
 from app.state.workbench import Workbench
-from app.widgets.basic import Note, ScrollingPanel
+from app.widgets.basic import Heading, Note, ScrollingPanel, escape_mnemonics
+from app.widgets.long_note import LongNote
 from app.widgets.option_form import OptionForm, keyed
 from app.widgets.progress import ProgressRow
-from workbench_core.errors import Cancelled, TrickbenchError
+from workbench_core.errors import Cancelled
+from workbench_core.spec.catalog.tasks import TASKS
 from workbench_core.spec.experiment.data_options import DataOptions
-from workbench_core.spec.protocol.data import DataSummary, DataSummaryRequest
-
-_SPLIT_TITLES = {"train": "training", "val": "validation", "test": "test"}
-_MOST_CLASSES = 20
-_MOST_WARNINGS = 5
+from workbench_core.spec.protocol.audit_text import describe_ignored
+from workbench_core.spec.protocol.data import DataSummary
 
 
 class DataPanel(ScrollingPanel):
-    """Edits the `data` section, and has the source listed again after each edit."""
+    """Edits the `data` section. The essentials come first, since its dock may be small."""
 
     def __init__(self, workbench: Workbench) -> None:
         super().__init__()
         self._workbench = workbench
-        self.form = OptionForm(workbench.document, keyed("data", DataOptions.specs()))
+        self._reading = reading = workbench.reading
+        self._key_at_fault: str | None = None
+        self._make_forms()
         self.progress = ProgressRow(workbench.service.cancel)
-        self.summary = Note("Reading the data…")
+        self.refusal = Note(tone="error")
+        self.switch_task = QPushButton("Switch the task")
+        self.switch_task.clicked.connect(reading.switch_task)
+        self.switch_model = QPushButton("Switch the model")
+        self.switch_model.clicked.connect(reading.switch_model)
+        self.encodings = EncodingChoice(reading)
+        self.summary = Note(tone="plain")
+        self.warnings = LongNote("warnings", "caution")
+        self.columns = ColumnList(reading)
+        self.ignored_heading = Heading("Ignored")
+        self.ignored = LongNote("that are ignored", "plain")
+        self.corrections_heading = Heading("How to read it")
+        self.forget = QPushButton("Reset how it is read")
+        self.forget.clicked.connect(reading.forget_corrections)
+        self.loader = Note()
+        self._lay_out()
+        reading.progressed.connect(self.progress.report)
+        reading.answered.connect(self.progress.end)
+        reading.changed.connect(self._redraw)
+        self._redraw()
+
+    def _make_forms(self) -> None:
+        document = self._workbench.document
+        specs = dict(DataOptions.specs())
+        source = {"source": specs.pop("source")}
+        # The list of columns sets the column options, so their fields are the ones to fold away.
+        corrections = {
+            name: replace(specs.pop(name), advanced=name in COLUMN_OPTIONS) for name in CORRECTIONS
+        }
+        self.form = OptionForm(document, keyed("data", source))
+        self.corrections = OptionForm(document, keyed("data", corrections), fold="Columns by name")
+        self.settings = OptionForm(document, keyed("data", specs))
+
+    def _lay_out(self) -> None:
+        navigation = self._workbench.navigation
+        self.samples = QPushButton("Samples…")
+        self.samples.clicked.connect(lambda: navigation.show_panel("Samples"))
         self.check = QPushButton("Check the data")
-        self.check.clicked.connect(workbench.check_data)
+        self.check.clicked.connect(self._workbench.check_data)
         self.augment = QPushButton("Augment…")
-        self.augment.clicked.connect(lambda: workbench.navigation.show_panel("Augmentation"))
+        self.augment.clicked.connect(lambda: navigation.show_panel("Augmentation"))
         buttons = QHBoxLayout()
-        buttons.addWidget(self.check)
-        buttons.addWidget(self.augment)
-        self.column.addWidget(Note("Drop a folder or a file here to use it."))
-        self.column.addWidget(self.progress)
+        for button in (self.samples, self.check, self.augment):
+            buttons.addWidget(button)
         self.column.addWidget(self.form)
         self.column.addLayout(buttons)
-        self.column.addWidget(self.summary)
+        for widget in (
+            self.progress,
+            self.refusal,
+            self.switch_task,
+            self.switch_model,
+            self.encodings,
+            self.warnings,
+            self.summary,
+            self.ignored_heading,
+            self.ignored,
+            self.corrections_heading,
+            self.corrections,
+            self.forget,
+            self.columns,
+            Heading("Splits and loading"),
+            self.settings,
+            self.loader,
+            Note("Drop a folder or a file on the window to use it."),
+        ):
+            self.column.addWidget(widget)
         self.column.addStretch()
-        workbench.analysis.settled.connect(self._request_summary)
 
-    def _request_summary(self) -> None:
-        request = DataSummaryRequest(self._workbench.document.experiment)
-        self._workbench.service.ask(request, self._show_summary, self.progress.report)
+    def _redraw(self) -> None:
+        reading = self._reading
+        self._show_refusal()
+        self._show_offers()
+        self._show_summary(None if reading.refusal else reading.last_summary)
+        # The last summary stays, greyed, until the next. Otherwise each edit would move the forms.
+        for note in (self.summary, self.warnings, self.ignored, self.loader):
+            note.setEnabled(reading.summary is not None)
+        offered = {*reading.options, *reading.corrected} & set(CORRECTIONS)
+        self.corrections.show_only({f"data.{name}" for name in offered})
+        self.corrections_heading.setVisible(bool(offered))
+        self.forget.setVisible(bool(reading.corrected))
 
-    def _show_summary(self, reply: DataSummary | TrickbenchError) -> None:
-        self.progress.end()
-        if isinstance(reply, TrickbenchError):
-            self.summary.say("Listing was cancelled." if isinstance(reply, Cancelled) else "")
-            self._workbench.document.fault_found.emit(reply)
+    def _show_summary(self, summary: DataSummary | None) -> None:
+        if summary is None:
+            self.summary.say("" if self._reading.refusal else "Reading the data…")
         else:
-            self.summary.say(_describe(reply))
+            self.summary.say("\n".join(describe_summary(summary)))
+        self.warnings.show_lines(_warnings_in(summary) if summary else [])
+        ignored = describe_ignored(summary.reading) if summary else []
+        self.ignored.show_lines(ignored)
+        self.ignored_heading.setVisible(bool(ignored))
+        self.loader.say(summary.loader if summary else "")
+
+    def _show_refusal(self) -> None:
+        """A refusal is shown below its field, if that is near the top, and otherwise here."""
+        refusal = self._reading.refusal
+        for form in (self.form, self.corrections, self.settings):
+            # An edit clears a form's errors, but the user may have mended the files instead.
+            if self._key_at_fault in form.errors:
+                form.errors[self._key_at_fault].say("")
+            if refusal is not None:
+                form.show_error(refusal)
+        self._key_at_fault = refusal.key if refusal else None
+        if refusal is None or refusal.key in self.form.fields:
+            self.refusal.say("")
+        elif refusal.key in self.corrections.fields:
+            self.refusal.say("The data cannot be read until the option below is corrected.")
+        else:
+            cancelled = isinstance(refusal, Cancelled)
+            self.refusal.say("Listing was cancelled." if cancelled else str(refusal))
+
+    def _show_offers(self) -> None:
+        task, model = self._reading.other_task, self._reading.other_model
+        self.switch_task.setVisible(task is not None)
+        if task is not None:
+            self.switch_task.setText(escape_mnemonics(f"Switch to {TASKS.get(task).title}"))
+        self.switch_model.setVisible(model is not None and task is None)
+        if model is not None:
+            self.switch_model.setText(f"Use the model '{model}', which takes rows")
 
 
-def _describe(summary: DataSummary) -> str:
-    counts = [
-        f"{count:,} {_SPLIT_TITLES[split]}" for split, count in summary.samples.items() if count
-    ]
-    shape = "×".join(map(str, summary.input_shape))
-    lines = [*summary.origin, f"{', '.join(counts)} samples of {shape}."]
-    if summary.classes:
-        names = summary.classes[:_MOST_CLASSES]
-        if len(summary.classes) > _MOST_CLASSES:
-            names.append("…")
-        lines.append(f"{len(summary.classes):,} classes: {', '.join(names)}.")
-    return "\n".join([*lines, summary.loader, *summary.warnings[:_MOST_WARNINGS]])
+def _warnings_in(summary: DataSummary) -> list[str]:
+    if not summary.left_out:
+        return summary.warnings
+    left_out = f"Faulty files or rows left out: {summary.left_out:,}. The audit names them."
+    return [*summary.warnings, left_out]

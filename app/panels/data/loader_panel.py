@@ -12,7 +12,9 @@ class LoaderPanel(DataRequestPanel[list[LoaderTiming]]):
     """Two bars for each loader: its first epoch, and a later one with warm caches."""
 
     def __init__(self, workbench: Workbench) -> None:
-        super().__init__(workbench, LoaderBenchmarkRequest, "Benchmark the loaders", _HINT)
+        super().__init__(
+            workbench, workbench.service, LoaderBenchmarkRequest, "Benchmark the loaders", _HINT
+        )
         self.column.addWidget(self.chart)
         self.column.addWidget(self.message)
         self.column.addStretch()

@@ -5,6 +5,7 @@ from typing import Generic
 
 from PySide6.QtWidgets import QHBoxLayout, QPushButton
 
+from app.state.service import ServiceClient
 from app.state.workbench import Workbench
 from app.widgets.bar_chart import BarChart
 from app.widgets.basic import Note, ScrollingPanel
@@ -15,6 +16,8 @@ from workbench_core.spec.experiment.data_options import DataOptions
 from workbench_core.spec.experiment.experiment import Experiment
 from workbench_core.spec.protocol.base import ReplyT, Request
 
+_STALE = "The data's settings have changed since this was measured."
+
 
 class DataRequestPanel(ScrollingPanel, Generic[ReplyT]):
     """A button with a progress row. A subclass lays out `message` and `chart`, and fills them."""
@@ -22,16 +25,20 @@ class DataRequestPanel(ScrollingPanel, Generic[ReplyT]):
     def __init__(
         self,
         workbench: Workbench,
+        service: ServiceClient,
         make_request: Callable[[Experiment], Request[ReplyT]],
         title: str,
         hint: str,
     ) -> None:
         super().__init__()
         self._workbench = workbench
+        self._service = service
         self._make_request = make_request
-        self._requested_for: DataOptions | None = None
+        self._requested_for: tuple[DataOptions, str] | None = None
+        self._was_refused = False
+        self._hint = hint
         self.button = QPushButton(title)
-        self.progress = ProgressRow(workbench.service.cancel)
+        self.progress = ProgressRow(service.cancel)
         self.message = Note(hint)
         self.stale = Note(tone="error")
         self.chart = BarChart(title)
@@ -55,26 +62,34 @@ class DataRequestPanel(ScrollingPanel, Generic[ReplyT]):
 
     def send_request(self) -> None:
         experiment = self._workbench.document.experiment
-        self._requested_for = experiment.data
+        self._requested_for = (experiment.data, experiment.task)
+        self._was_refused = False
         self._mark_stale()
         self.button.setEnabled(False)
         self.progress.begin()
-        self._workbench.service.ask(
+        self._service.ask(
             self._make_request(experiment), self._on_reply, self.progress.report, interruptible=True
         )
 
     def _mark_stale(self) -> None:
-        if self._requested_for in (None, self._workbench.document.experiment.data):
-            self.stale.say("")
-        else:
-            self.stale.say("The data's settings have changed since this was measured.")
+        experiment = self._workbench.document.experiment
+        is_stale = self._requested_for not in (None, (experiment.data, experiment.task))
+        if is_stale and self._was_refused:
+            # The user is correcting what was refused, so the refusal must not stay.
+            self._requested_for, self._was_refused, is_stale = None, False, False
+            self.message.say(self._hint, "muted")
+        self.stale.say(_STALE if is_stale else "")
+        self.message.setEnabled(not is_stale)
 
     def _on_reply(self, reply: ReplyT | TrickbenchError) -> None:
         self.progress.end()
         self.button.setEnabled(True)
+        self._was_refused = isinstance(reply, TrickbenchError)
         if isinstance(reply, TrickbenchError):
             self.clear()
             self.message.say(str(reply), "error")
-            self._workbench.document.fault_found.emit(reply)
+            if not self.stale.text():
+                self._workbench.document.fault_found.emit(reply)
         else:
             self.show_reply(reply)
+        self._mark_stale()

@@ -83,7 +83,7 @@ class LessonPage(QStackedWidget):
         for number, (path, title) in enumerate(bundled.lesson_titles().items(), 1):
             add_action(course, f"{number}. {title}", partial(self.open, path))
         show_lesson = partial(self._workbench.navigation.switch, "Lesson")
-        self.resume = add_action(self.menu, "&Back to the lesson", show_lesson, "Ctrl+4")
+        self.resume = add_action(self.menu, "&Back to the lesson", show_lesson, "Ctrl+6")
         self.resume.setEnabled(False)
         self.menu.addSeparator()
         add = self._add_player_action

@@ -64,15 +64,15 @@ def side_by_side(left: np.ndarray, right: np.ndarray) -> np.ndarray:
 
 def overlay_mask(picture: np.ndarray, labels: np.ndarray) -> np.ndarray:
     """The picture in grey, with every class but 0 in colour. `labels` may be of another size."""
-    rows = _nearest_indices(picture.shape[0], labels.shape[0])
-    columns = _nearest_indices(picture.shape[1], labels.shape[1])
+    rows = nearest_indices(picture.shape[0], labels.shape[0])
+    columns = nearest_indices(picture.shape[1], labels.shape[1])
     labels = labels[rows][:, columns]
     grey = np.repeat(picture.mean(axis=2, keepdims=True), 3, axis=2)
     blended = 0.3 * grey + 0.7 * COLOURS[(labels - 1) % len(COLOURS)]
     return np.where(labels[..., None] > 0, blended, grey).astype(np.uint8)
 
 
-def _nearest_indices(new_length: int, old_length: int) -> np.ndarray:
+def nearest_indices(new_length: int, old_length: int) -> np.ndarray:
     return ((np.arange(new_length) + 0.5) * old_length / new_length).astype(int)
 
 

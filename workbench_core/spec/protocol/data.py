@@ -21,11 +21,22 @@ class DataSummary(Model):
     origin: list[str]
     """A description of each source that Trickbench generates itself."""
     reading: Reading
+    left_out: int
+    """How many files or rows were found to be faulty while listing."""
 
 
 @dataclass(frozen=True)
 class DataSummaryRequest(Request[DataSummary]):
     """Asks for a quick summary of the data."""
+
+    experiment: ExperimentField
+    afresh: bool = False
+    """Whether to list the source again, however lately that was done."""
+
+
+@dataclass(frozen=True)
+class ColumnNamesRequest(Request[list[str]]):
+    """Asks for the header of a table that was refused. Data that is no table has none."""
 
     experiment: ExperimentField
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
+from pydantic import Field
 
 from workbench_core.spec.protocol.base import ExperimentField, Model, Request
 from workbench_core.spec.protocol.images import EncodedImage
@@ -58,16 +59,16 @@ class ShownSample(Model):
     """Why it cannot be used. Whatever could still be read of it is filled in."""
     image: EncodedImage | None = None
     """Reduced, if it is larger than the request allows."""
-    signal: list[list[float]] = []
+    signal: list[list[float]] = Field(default_factory=list)
     """The points of a line for each of its first channels."""
-    cells: list[Cell] = []
+    cells: list[Cell] = Field(default_factory=list)
     more_cells: int = 0
     """How many cells there are beyond those that the request allows."""
     caption: str = ""
     """Its target in words."""
     mask: EncodedMask | None = None
     """At the size of `image`."""
-    boxes: list[Box] = []
+    boxes: list[Box] = Field(default_factory=list)
 
 
 class SamplePage(Model):

@@ -2,7 +2,7 @@
 
 import importlib
 import pkgutil
-from dataclasses import fields
+from dataclasses import MISSING, fields
 from typing import get_type_hints
 
 import pytest
@@ -44,6 +44,8 @@ def example(small, fit, tmp_path):
         "layer": lambda: "conv1",
         "memory": lambda: True,
         "name": lambda: "sgd_step",
+        "page": lambda: 1,
+        "page_size": lambda: 4,
         "replace": lambda: False,
         "seed": lambda: 3,
         "split": lambda: "val",
@@ -54,7 +56,7 @@ def example(small, fit, tmp_path):
         for field in fields(request_type):
             if field.name == "samples":
                 arguments["samples"] = 8 if field.type is int else [0, 1]
-            else:
+            elif field.name in values or field.default is MISSING:
                 arguments[field.name] = values[field.name]()
         return request_type(**arguments)
 

@@ -16,6 +16,7 @@ from workbench_core.backend.data.preprocessing import Preprocessing
 from workbench_core.backend.data.problems import BadSample
 from workbench_core.backend.data.race import race
 from workbench_core.backend.data.reading import reading_of
+from workbench_core.backend.data.sources.columns import column_names
 from workbench_core.backend.engine.hardware import choose_device
 from workbench_core.backend.service import dataset_cache
 from workbench_core.backend.service.dataset_cache import preprocessing_for
@@ -31,6 +32,7 @@ from workbench_core.spec.protocol.data import (
     AuditRequest,
     AugmentationPreviewRequest,
     AugmentedSample,
+    ColumnNamesRequest,
     DataFilesRequest,
     DataSummary,
     DataSummaryRequest,
@@ -59,6 +61,8 @@ def identify_data(request: DataIdentityRequest, progress: Progress) -> DataIdent
 
 @handles(DataSummaryRequest)
 def summarise_data(request: DataSummaryRequest, progress: Progress) -> DataSummary:
+    if request.afresh:
+        dataset_cache.clear()
     dataset = preprocessing_for(request.experiment, progress).dataset
     loader, reason = choose(dataset)
     return DataSummary(
@@ -69,7 +73,14 @@ def summarise_data(request: DataSummaryRequest, progress: Progress) -> DataSumma
         warnings=dataset.warnings,
         origin=[GENERATED[name] for name in request.experiment.data.sources if name in GENERATED],
         reading=reading_of(dataset),
+        left_out=len(dataset.listing.problems),
     )
+
+
+@handles(ColumnNamesRequest)
+def list_columns(request: ColumnNamesRequest, progress: Progress) -> list[str]:
+    data = request.experiment.data
+    return column_names(Path(data.sources[0]), data)
 
 
 @handles(DataFilesRequest)
@@ -123,7 +134,6 @@ def sample_images(request: SampleImagesRequest, progress: Progress) -> list[Samp
 
 @handles(AuditRequest)
 def audit_data(request: AuditRequest, progress: Progress) -> AuditReport:
-    dataset_cache.clear()  # The user may have mended files, so later requests list them again.
     return audit(dataset_of(request.experiment, progress), progress)
 
 

@@ -1,0 +1,197 @@
+"""How the service read the document's data, and the edits that correct its guesses."""
+
+import re
+
+from PySide6.QtCore import QObject, Signal
+
+from app.state.analysis import Analysis
+from app.state.column_uses import COLUMN_OPTIONS, USES, ColumnUse, TableColumns
+from app.state.document import Document
+from app.state.service import ServiceClient
+from workbench_core.errors import Cancelled, TrickbenchError
+from workbench_core.spec.catalog.tasks import TASKS
+from workbench_core.spec.experiment.data_options import SPECIFIC_OPTIONS, DataOptions
+from workbench_core.spec.experiment.experiment import Experiment
+from workbench_core.spec.protocol.data import ColumnNamesRequest, DataSummary, DataSummaryRequest
+from workbench_core.spec.protocol.encodings import (
+    EncodingPreview,
+    EncodingPreviews,
+    PreviewEncodings,
+)
+from workbench_core.spec.protocol.models import ModelReport
+from workbench_core.spec.protocol.reading import TaskGuessRequest
+
+CORRECTIONS = tuple(dict.fromkeys((*SPECIFIC_OPTIONS, "group_by")))
+"""The options that say how one kind of data is read. They are offered only where they apply."""
+_MODEL_FOR_ROWS = "mlp"
+
+
+def _what_is_read(experiment: Experiment) -> object:
+    """A reading is out of date once this changes."""
+    return experiment.data, experiment.seed, experiment.task
+
+
+class DataReading(QObject):
+    """Has the data listed after each edit. A reply about earlier settings is never kept."""
+
+    changed = Signal()
+    progressed = Signal(str, object, object)
+    """What the service is doing, how much of it is done, and the total."""
+    answered = Signal()
+    """The service has stopped working on the listing."""
+
+    def __init__(self, document: Document, service: ServiceClient, analysis: Analysis) -> None:
+        super().__init__(document)
+        self.summary: DataSummary | None = None
+        """None while the data is being read, and if it was refused."""
+        self.refusal: TrickbenchError | None = None
+        self.other_task: str | None = None
+        """The task that the data looks like, if that is not the experiment's."""
+        self.encodings: list[EncodingPreview] = []
+        """The file's text in each encoding that fits it, if it was refused for its encoding."""
+        self._document = document
+        self._service = service
+        self._experiment = document.experiment
+        self._asked_about: object = None
+        self._model_has_faults = False
+        # These outlast an edit and a refusal, so that a wrong correction can be corrected in turn.
+        self.last_summary: DataSummary | None = None
+        self._column_names: list[str] = []
+        self._options_named: set[str] = set()
+        document.changed.connect(self._on_edit)
+        analysis.settled.connect(self.refresh)
+        analysis.shapes_inferred.connect(self._on_shapes)
+
+    def refresh(self, afresh: bool = False) -> None:
+        """With `afresh`, the source is listed again even if that was done a moment ago."""
+        self._asked_about = _what_is_read(self._experiment)
+        request = DataSummaryRequest(self._experiment, afresh)
+        self._service.ask(request, self._on_summary, self.progressed.emit)
+
+    @property
+    def columns(self) -> TableColumns:
+        readings = self.last_summary.reading.columns if self.last_summary else []
+        return TableColumns(self._column_names, readings, self._experiment.data)
+
+    @property
+    def uses(self) -> list[ColumnUse]:
+        """The uses that a column can be given. A reader of sentences, for one, knows few."""
+        if self.last_summary is None or "label_column" in self.options:
+            return list(USES)
+        return [use for use in USES if use.option in self.options]
+
+    @property
+    def options(self) -> set[str]:
+        """The options that apply to this source, or that a refusal of it has named."""
+        applying = self.last_summary.reading.options if self.last_summary else []
+        return {*applying, *self._options_named}
+
+    @property
+    def corrected(self) -> list[str]:
+        """The corrections that are not at their defaults."""
+        data, specs = self._experiment.data, DataOptions.specs()
+        return [name for name in CORRECTIONS if getattr(data, name) != specs[name].default]
+
+    @property
+    def other_model(self) -> str | None:
+        """A model for rows of features, if the data has those and the model cannot take them."""
+        if self.summary is None or len(self.summary.input_shape) > 1 or not self._model_has_faults:
+            return None
+        if _MODEL_FOR_ROWS not in TASKS.get(self._experiment.task).models.get("main", ()):
+            return None
+        is_in_use = self._experiment.models["main"].source == _MODEL_FOR_ROWS
+        return None if is_in_use else _MODEL_FOR_ROWS
+
+    # Corrections. Each is one edit, which can be undone.
+
+    def use_column(self, name: str, use: ColumnUse) -> None:
+        self._document.edit(self.columns.values_for(name, use), "change of a column's use")
+
+    def use_encoding(self, encoding: str) -> None:
+        self._document.edit({"data.encoding": encoding}, "change of encoding")
+
+    def switch_task(self) -> None:
+        # Unless it is named, a source that is the old task's default gives way to the new one's.
+        values = {"task": self.other_task, "data.source": self._experiment.data.source}
+        self._document.edit(values, "change of task")
+
+    def switch_model(self) -> None:
+        self._document.edit({"model.source": self.other_model}, "change of model")
+
+    def forget_corrections(self) -> None:
+        specs = DataOptions.specs()
+        defaults = {f"data.{name}": specs[name].default for name in self.corrected}
+        self._document.edit(defaults, "removing the corrections")
+
+    # Following the document and the service.
+
+    @property
+    def _reply_is_current(self) -> bool:
+        return self._asked_about == _what_is_read(self._experiment)
+
+    def _on_edit(self) -> None:
+        before, self._experiment = self._experiment, self._document.experiment
+        if _what_is_read(before) == _what_is_read(self._experiment):
+            return
+        self._asked_about = None
+        self.summary = self.refusal = self.other_task = None
+        self.encodings = []
+        has_new_source = before.data.source != self._experiment.data.source
+        if has_new_source or before.task != self._experiment.task:
+            self.last_summary = None
+            self._column_names = []
+            self._options_named = set()
+        self.changed.emit()
+
+    def _on_summary(self, reply: DataSummary | TrickbenchError) -> None:
+        self.answered.emit()
+        if not self._reply_is_current:
+            return
+        if isinstance(reply, TrickbenchError):
+            self._take_refusal(reply)
+            return
+        self.summary = self.last_summary = reply
+        self.refusal = None
+        self.encodings = []
+        self._column_names = [column.name for column in reply.reading.columns]
+        self._options_named = set()
+        self._on_task_guess(reply.reading.task)
+
+    def _take_refusal(self, refusal: TrickbenchError) -> None:
+        self.summary, self.refusal = None, refusal
+        self._options_named |= set(re.findall(r"\bdata\.(\w+)", f"{refusal.key} {refusal}"))
+        self.changed.emit()
+        if isinstance(refusal, Cancelled):
+            return
+        self._document.fault_found.emit(refusal)
+        if refusal.key == "data.encoding":
+            self._service.ask(PreviewEncodings(self._experiment), self._on_encodings)
+            return
+        if self._options_named.intersection(COLUMN_OPTIONS):
+            self._service.ask(ColumnNamesRequest(self._experiment), self._on_column_names)
+        self._service.ask(TaskGuessRequest(self._experiment), self._on_task_guess)
+
+    # The refusal already says what is wrong, so an error in reply to these is not shown as well.
+
+    def _on_task_guess(self, reply: str | TrickbenchError | None) -> None:
+        if self._reply_is_current and not isinstance(reply, TrickbenchError):
+            self.other_task = None if reply == self._experiment.task else reply
+            self.changed.emit()
+
+    def _on_column_names(self, reply: list[str] | TrickbenchError) -> None:
+        if self._reply_is_current and not isinstance(reply, TrickbenchError):
+            self._column_names = reply
+            self.changed.emit()
+
+    def _on_encodings(self, reply: EncodingPreviews | TrickbenchError) -> None:
+        if self._reply_is_current and not isinstance(reply, TrickbenchError):
+            self.encodings = reply.previews
+            self.changed.emit()
+
+    def _on_shapes(self, reply: dict[str, ModelReport] | TrickbenchError) -> None:
+        has_faults = isinstance(reply, TrickbenchError) or any(
+            report.faults for report in reply.values()
+        )
+        if has_faults != self._model_has_faults:
+            self._model_has_faults = has_faults
+            self.changed.emit()
