@@ -7,6 +7,7 @@ _IN = "workbench_core.backend.data.sources."
 READERS = Registry(
     "reader",
     Entry("labelled", "samples that each have a class", _IN + "labelled:READER"),
+    Entry("tags", "samples that have any number of tags", _IN + "tags.reader:READER"),
     Entry("values", "a table with a number to predict", _IN + "values:READER"),
     Entry("pictures", "images without labels", _IN + "unlabelled:READER"),
     Entry("masks", "images with a class for each pixel", _IN + "masks:READER"),

@@ -61,6 +61,7 @@ def test_lists_look_like_tags(values):
         ["red dress", "blue dress", "red shirt", "blue shirt"],
         ["Tomato early blight", "Potato early blight", "Tomato healthy", "Potato healthy"],
         ["tench, Tinca tinca", "goldfish, Carassius auratus", "hen"],
+        ["Transit", "Transit Timing Variations", "Eclipse Timing Variations", "Radial Velocity"],
         ["1", "2", "1,5", "2,5"],
         ["(0, 10]", "[10, 20)", "[20, 30)"],
         ["['cat']", "['dog']"],

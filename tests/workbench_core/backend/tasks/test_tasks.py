@@ -103,6 +103,7 @@ def test_evaluating_repeats_the_last_validation(task, trained):
 @pytest.mark.parametrize(
     ("task", "source", "count", "image_column", "size"),
     [
+        ("multilabel", "tags/images", 28, None, None),
         ("regression", "friedman.csv", 60, None, None),
         ("autoencoder", "scenes/images/val", 6, "reconstruction", (32, 32)),
         ("gan", None, 3, "image", (32, 32)),
@@ -177,6 +178,11 @@ def test_the_script_repeats_the_losses(task, trained, tmp_path):
 
 TWO_MICRO_BATCHES = {"accumulation": {"steps": 2}}
 OPTIONS_AND_TRICKS = {
+    "multilabel": {
+        "tricks": TWO_MICRO_BATCHES
+        | dict.fromkeys(("class_weights", "label_smoothing", "mixup", "cutmix"), True)
+        | {"per_sample_gradients": {"every": 2}}
+    },
     "segmentation": {
         "tricks": TWO_MICRO_BATCHES | {"class_weights": True, "label_smoothing": True}
     },
@@ -296,6 +302,7 @@ def test_changing_the_task_brings_its_model_and_data_but_keeps_the_users_own(tmp
         ("gan", {"data.image_size": 64}, "Set data.image_size to 32"),
         ("gan", {"data.augment": ["normalise"]}, "Take 'normalise' out"),
         ("detection", {"data.augment": ["normalise"]}, "Take 'normalise' out"),
+        ("multilabel", {"data.source": "fashion-mini"}, "holds no tags.* task to classification"),
         ("regression", {"data.source": "fashion-mini"}, "reads a CSV"),
         ("translation", {"data.source": "fashion-mini"}, "a tab and its translation"),
     ],

@@ -110,6 +110,9 @@ def looks_like_tags(values: Iterable[str]) -> bool:
         return any(uses[tag] > 1 for tags in several for tag in tags)
     if separator == "," and all(re.fullmatch(r"-?\d+(,\d+)?", value) for value in examined):
         return False  # Decimal commas.
+    are_titles = separator == SPACE and all(value[0].isupper() for value in examined)
+    if are_titles and sum(count == 1 for count in uses.values()) > len(uses) / 4:
+        return False  # Names such as "Transit Timing Variations" share only some of their words.
     recombined = [
         tags
         for tags in several
