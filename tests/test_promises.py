@@ -22,9 +22,9 @@ from workbench_core.lessons.files import load_lesson
 FIXTURES = Path(__file__).with_name("fixtures") / "format-1"
 COMMANDS = {
     "run": "--set --out --folds --seeds --dry-run --trust --json",
-    "resume": "--trust",
+    "resume": "--data --device --trust",
     "steer": "",
-    "branch": "--at --out --set --trust",
+    "branch": "--at --out --set --data --trust",
     "show": "--json",
     "verdict": (
         "--try --set --seeds --quick --tune-lr --only --folds --target --equal --dry-run --out "
@@ -44,9 +44,9 @@ COMMANDS = {
     "runs": "--search --sort --out --json",
     "label": "--name --tags --note",
     "compare": "--metric --by --group-seeds --out",
-    "evaluate": "--split --out --trust --json",
+    "evaluate": "--split --out --data --trust --json",
     "predict": "--out --trust",
-    "export": "--to --out --trust",
+    "export": "--to --out --data --trust",
     "lessons": "--json",
     "lesson": "--seeds --steps --check --trust --json",
     "make-lesson": "--out --title --text --question --measure --explanation --attach --trust",
@@ -58,7 +58,7 @@ COMMANDS = {
 }
 FUNCTIONS = {
     "train": "experiment settings out trust",
-    "resume": "path trust",
+    "resume": "path trust data device",
     "open_run": "path",
     "load_experiment": "source",
     "Experiment.from_table": "table folder",

@@ -1,7 +1,7 @@
 """The Python API. Training happens in a worker, so the caller's random state is left alone."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +10,8 @@ from workbench_core.locations import user_folder
 from workbench_core.spec.experiment import user_code
 from workbench_core.spec.experiment.experiment import Experiment
 from workbench_core.spec.experiment.files import load_experiment
-from workbench_core.store.run import Run, new_run_path, open_run
+from workbench_core.store.places import Places
+from workbench_core.store.run import Run, new_run_path, open_run, read_contents
 
 
 def train(
@@ -36,12 +37,22 @@ def train(
     return open_run(path)
 
 
-def resume(path: str | os.PathLike[str], *, trust: bool = False) -> Run:
+def resume(
+    path: str | os.PathLike[str],
+    *,
+    trust: bool = False,
+    data: str | os.PathLike[str] | Sequence[str | os.PathLike[str]] = (),
+    device: str | None = None,
+) -> Run:
     """Trains a stopped or killed run to its end, and returns it.
 
-    `trust` lets the Python files that its experiment names run.
+    `trust` lets the Python files that its experiment names run. `data` names the place of data
+    that has moved, or one for each source. `device` replaces the device that it trained on.
     """
+    listed = [data] if isinstance(data, str | os.PathLike) else data
+    places = [Path(each).expanduser() for each in listed]
     if trust:
-        user_code.trust(open_run(path).experiment.python_files())
-    Worker().train_to_end(Path(path), None)
+        experiment = Places(read_contents(Path(path)).facts, Path(path), places).experiment()
+        user_code.trust(file for file in experiment.python_files() if file.is_file())
+    Worker().train_to_end(Path(path), None, data=places, device=device)
     return open_run(path)

@@ -65,3 +65,19 @@ class DialogPrompts:
     def where_to_export(self, name: str) -> Path | None:
         chosen, _ = QFileDialog.getSaveFileName(self._window, "Export", name)
         return Path(chosen) if chosen else None
+
+    def where_is_data(self, source: str) -> Path | None:
+        text = f"This run read its data from {source}.\n\nWhere is that data now?"
+        box = QMessageBox(QMessageBox.Icon.Question, "Locate the data", text, parent=self._window)
+        box.setTextFormat(Qt.TextFormat.PlainText)
+        folder = box.addButton("Choose a folder…", QMessageBox.ButtonRole.AcceptRole)
+        file = box.addButton("Choose a file…", QMessageBox.ButtonRole.AcceptRole)
+        box.addButton(_Button.Cancel)
+        box.exec()
+        chosen = ""
+        if box.clickedButton() == folder:
+            chosen = QFileDialog.getExistingDirectory(self._window, "Locate the data")
+        elif box.clickedButton() == file:
+            chosen, _ = QFileDialog.getOpenFileName(self._window, "Locate the data")
+        box.deleteLater()
+        return Path(chosen) if chosen else None

@@ -1,10 +1,12 @@
 """Has the service export the run on show, or the experiment as a script."""
 
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 from app.state.notices import Notices
 from app.state.prompts import Prompts, ask_for_trust
+from app.state.run_data import RunData
 from app.state.service import ServiceClient
 from workbench_core.errors import TrickbenchError
 from workbench_core.spec.catalog.exports import EXPORTS
@@ -20,25 +22,34 @@ class Exports:
         service: ServiceClient,
         notices: Notices,
         prompts: Prompts,
-        trusted_run_path: Callable[[], Path | None],
+        run_data: RunData,
+        trusted_run_path: Callable[[bool], Path | None],
     ) -> None:
         self._service = service
         self._notices = notices
         self._prompts = prompts
+        self._run_data = run_data
         self._trusted_run_path = trusted_run_path
 
     def export(self, kind: str, out: Path | None = None) -> None:
         out = out or self._prompts.where_to_export(EXPORTS[kind].file_name)
         if out is None:
             return
-        if run := self._trusted_run_path():
-            self._service.ask(ExportRequest(run, kind, out, replace=True), self._report)
+        use_of_data = EXPORTS[kind].data
+        if run := self._trusted_run_path(use_of_data == "needed"):
+            data = () if use_of_data == "unused" else self._run_data.named(run)
+            request = ExportRequest(run, kind, out, replace=True, data=data)
+            self._service.ask(request, partial(self._report_on_run, run))
             self._notices.say(f"Exporting to {out}…")
 
     def save_script(self, experiment: Experiment, out: Path | None = None) -> None:
         out = out or self._prompts.where_to_export("train.py")
         if out is not None and ask_for_trust(self._prompts, experiment):
             self._service.ask(SaveScriptRequest(experiment, out), self._report)
+
+    def _report_on_run(self, run: Path, result: ExportResult | TrickbenchError) -> None:
+        self._run_data.note_reply(run, result)
+        self._report(result)
 
     def _report(self, result: ExportResult | TrickbenchError) -> None:
         if isinstance(result, TrickbenchError):

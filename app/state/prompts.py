@@ -22,6 +22,9 @@ class Prompts(Protocol):
 
     def where_to_export(self, name: str) -> Path | None: ...
 
+    def where_is_data(self, source: str) -> Path | None:
+        """The new place of a run's data, which was at `source`."""
+
 
 def ask_for_trust(prompts: Prompts, experiment: Experiment) -> bool:
     """Ask about each untrusted Python file that the experiment names. False if one is refused."""

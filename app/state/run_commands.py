@@ -12,14 +12,16 @@ from app.state.document import Document
 from app.state.files import Files
 from app.state.navigation import Navigation
 from app.state.notices import Notices
+from app.state.run_data import RunData
 from app.state.runs import RunController
 from workbench_core.errors import InputError, TrickbenchError
 from workbench_core.spec.experiment.changes import Change
 from workbench_core.spec.experiment.experiment import Experiment
-from workbench_core.spec.experiment.files import experiment_of, parse_value
+from workbench_core.spec.experiment.files import parse_value
 from workbench_core.spec.experiment.remedies import Remedy
 from workbench_core.store.commands import rate_command
-from workbench_core.store.run import new_run_path, open_run
+from workbench_core.store.places import Places
+from workbench_core.store.run import new_run_path, read_contents
 from workbench_core.studies.branch import make_branch
 
 
@@ -29,6 +31,7 @@ class RunCommands(QObject):
     def __init__(
         self,
         runs: RunController,
+        run_data: RunData,
         document: Document,
         files: Files,
         navigation: Navigation,
@@ -38,6 +41,7 @@ class RunCommands(QObject):
     ) -> None:
         super().__init__(runs)
         self._runs = runs
+        self._run_data = run_data
         self._document = document
         self._files = files
         self._navigation = navigation
@@ -54,7 +58,7 @@ class RunCommands(QObject):
         if self._runs.shown is None:
             return None
         try:
-            return experiment_of(self._runs.shown.contents.facts)
+            return self._run_data.experiment(self._runs.shown)
         except InputError as error:
             self._notices.say(str(error))
             return None
@@ -65,7 +69,11 @@ class RunCommands(QObject):
 
     def edit_experiment_of(self, path: Path) -> None:
         """Make the experiment of the run at `path` the document."""
-        self._tasks.submit(lambda: open_run(path).experiment, self._adopt, key="read experiment")
+
+        def read() -> Experiment:
+            return Places(read_contents(path).facts, path).experiment()
+
+        self._tasks.submit(read, self._adopt, key="read experiment")
 
     def apply_remedy(self, remedy: Remedy) -> None:
         """Edit the failed run's experiment, which first becomes the document if it is not."""
@@ -80,7 +88,9 @@ class RunCommands(QObject):
         """Train a new run that continues `parent` from `step`, with those keys changed."""
         out = new_run_path(self._runs.folder, f"{name} branch")
         write_branch = partial(make_branch, parent, step, values, out)
-        self._tasks.submit(write_branch, partial(self._train_branch, out))
+        self._tasks.submit(
+            write_branch, partial(self._train_branch, out, self._run_data.named(parent))
+        )
 
     def change_rate(self, text: str) -> None:
         """Give the paused run the learning rate that the user has typed."""
@@ -101,10 +111,10 @@ class RunCommands(QObject):
         elif self._files.adopt(experiment):
             self._navigation.show_panel("Training")
 
-    def _train_branch(self, path: Path, result: object) -> None:
+    def _train_branch(self, path: Path, data: tuple[Path, ...], result: object) -> None:
         if isinstance(result, TrickbenchError):
             self._notices.say(str(result))
         else:
             self._runs.open(path)
             if self._check_can_train():  # Timings may have begun while its dialog was open.
-                self._runs.resume()
+                self._runs.resume(data)

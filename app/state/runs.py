@@ -1,5 +1,6 @@
 """Starts, resumes and opens runs, and keeps one worker warm so that Train answers at once."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 from PySide6.QtCore import QObject, Signal
@@ -57,9 +58,10 @@ class RunController(QObject):
     def train(self, experiment: Experiment, single_step: bool = False) -> None:
         self._begin(new_run_path(self.folder, experiment.name), experiment, single_step)
 
-    def resume(self) -> None:
+    def resume(self, data: Sequence[Path] = ()) -> None:
+        """Resume the run on show. `data` says where its data is, if that has moved."""
         if self.shown is not None:
-            self._begin(self.shown.path, experiment=None, single_step=False)
+            self._begin(self.shown.path, experiment=None, single_step=False, data=data)
 
     def open(self, path: Path) -> None:
         if self.training is not None and self.training.path == path:
@@ -82,7 +84,13 @@ class RunController(QObject):
             self._warm_worker.kill()
         self.shown = self.training = self._warm_worker = None
 
-    def _begin(self, path: Path, experiment: Experiment | None, single_step: bool) -> None:
+    def _begin(
+        self,
+        path: Path,
+        experiment: Experiment | None,
+        single_step: bool,
+        data: Sequence[Path] = (),
+    ) -> None:
         """With no experiment, the run at `path` is resumed."""
         if self.training is not None:
             return
@@ -92,7 +100,7 @@ class RunController(QObject):
             worker.kill()
             worker = None
         worker = worker or Worker(background=True)
-        worker.begin(path, experiment, single_step)
+        worker.begin(path, experiment, single_step, data)
         self.training = self._follow(path, worker)
         if experiment is None and self.shown is not None:
             self.training.contents = self.shown.contents  # Still there if resuming is refused.

@@ -22,6 +22,7 @@ from app.state.races import RaceController
 from app.state.reading import DataReading
 from app.state.redraws import RedrawScheduler
 from app.state.run_commands import RunCommands
+from app.state.run_data import RunData
 from app.state.runs import RunController
 from app.state.sample_pages import SamplePages
 from app.state.saved_studies import SavedStudies
@@ -77,9 +78,13 @@ class Workbench(QObject):
         self.runs = RunController(user_folder("runs"), self)
         self.playback = Playback(self.runs, self.tasks)
         self.library = RunLibrary(self.runs.folder, self.notices, self)
-        self.exports = Exports(self.service, self.notices, prompts, self.trusted_run_path)
+        self.run_data = RunData(prompts)
+        self.exports = Exports(
+            self.service, self.notices, prompts, self.run_data, self.trusted_run_path
+        )
         self.commands = RunCommands(
             self.runs,
+            self.run_data,
             self.document,
             self.files,
             self.navigation,
@@ -201,13 +206,18 @@ class Workbench(QObject):
         """Whether the document is what the forms show, and its Python files may run."""
         return self.commit_forms() and self.is_trusted(self.document.experiment)
 
-    def trusted_run_path(self) -> Path | None:
-        """The file of the run on show, if there is one and the service may load its model."""
+    def trusted_run_path(self, reads_data: bool = False) -> Path | None:
+        """The file of the run on show, if there is one and the service may load its model.
+
+        With `reads_data`, the user is first asked for data that is lost. `run_data` has the answer.
+        """
         feed = self.runs.shown
         if feed is None or feed.experiment is None:
             self.notices.say("That needs a run. Press Train, or choose one in the run list.")
             return None
-        return feed.path if self.is_trusted(feed.experiment) else None
+        if reads_data and not self.run_data.locate(feed):
+            return None
+        return feed.path if self.is_trusted(self.run_data.experiment(feed)) else None
 
     # The commands that need those checks.
 
@@ -226,9 +236,11 @@ class Workbench(QObject):
             self.runs.send("step")
 
     def resume(self) -> None:
-        experiment = self.commands.read_shown_experiment()
-        if experiment and self.is_trusted(experiment) and self.check_can_train():
-            self.runs.resume()
+        if self.commands.read_shown_experiment() is None:
+            return
+        run = self.trusted_run_path(reads_data=True)
+        if run and self.check_can_train():
+            self.runs.resume(self.run_data.named(run))
 
     def save(self) -> None:
         if self.commit_forms():
@@ -314,6 +326,7 @@ class Workbench(QObject):
 
     def _on_run_ended(self, feed: RunFeed) -> None:
         self.library.refresh()
+        self.run_data.note_reply(feed.path, feed.error)
         if feed.error is not None:
             self.document.fault_found.emit(feed.error)
 

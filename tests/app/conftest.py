@@ -43,6 +43,8 @@ class ScriptedPrompts:
         self.asked_to_run = []
         self.unsaved_edits = "discard"
         self.save_path = None
+        self.asked_for_data = []
+        self.data_place = None
 
     def may_run(self, path, source):
         self.asked_to_run.append(path)
@@ -53,6 +55,10 @@ class ScriptedPrompts:
 
     def where_to_save(self, folder, name):
         return self.save_path
+
+    def where_is_data(self, source):
+        self.asked_for_data.append(source)
+        return self.data_place
 
 
 @pytest.fixture

@@ -1,5 +1,6 @@
 """The arguments that several commands share, and the experiments that they stand for."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated
 
@@ -9,7 +10,8 @@ from pydantic import JsonValue
 from workbench_core.spec.experiment import user_code
 from workbench_core.spec.experiment.experiment import Experiment
 from workbench_core.spec.experiment.files import load_experiment, parse_settings
-from workbench_core.store.run import open_run
+from workbench_core.store.places import Places
+from workbench_core.store.run import read_contents
 
 ExperimentName = Annotated[
     str,
@@ -22,6 +24,14 @@ Settings = Annotated[
     ),
 ]
 RunFile = Annotated[Path, typer.Argument(metavar="RUN.h5", help="A run file.")]
+DataPlaces = Annotated[
+    list[Path] | None,
+    typer.Option(
+        "--data",
+        metavar="PATH",
+        help="Where the run's data is, if it has moved. Repeat it for several sources.",
+    ),
+]
 AsJson = Annotated[bool, typer.Option("--json", help="Print the result as one JSON value.")]
 Trust = Annotated[
     bool, typer.Option("--trust", help="Allow the Python files that the experiment names to run.")
@@ -38,9 +48,9 @@ def experiment_from(
     return experiment
 
 
-def experiment_of_run(path: Path, trust: bool) -> Experiment:
-    """Reads a run's experiment, and applies `--trust` to its Python files that still exist."""
-    experiment = open_run(path).experiment
+def experiment_of_run(path: Path, trust: bool, data: Sequence[Path] = ()) -> Experiment:
+    """Reads a run's experiment, and applies `--trust` to its Python files, where they now are."""
+    experiment = Places(read_contents(path).facts, path, data).experiment()
     if trust:
         user_code.trust(file for file in experiment.python_files() if file.is_file())
     return experiment

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from workbench_core.cli.arguments import RunFile, Settings, Trust
+from workbench_core.cli.arguments import DataPlaces, RunFile, Settings, Trust
 from workbench_core.cli.training import train_here
 from workbench_core.errors import InputError
 from workbench_core.spec.experiment.files import parse_settings
@@ -19,12 +19,13 @@ def branch(
     ],
     out: Annotated[Path, typer.Option(metavar="NEW.h5", help="The new run file.")],
     settings: Settings = None,
+    data: DataPlaces = None,
     trust: Trust = False,
 ) -> None:
     """Continue from any step of a run, with changes. Steps between checkpoints are replayed."""
     make_branch(path, step, parse_settings(settings or []), out)
     try:
-        train_here(out, None, trust)
+        train_here(out, None, trust, data or ())
     except InputError:
         # It was refused before its first step, so the file is only a copy of the parent.
         out.unlink(missing_ok=True)

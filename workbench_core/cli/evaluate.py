@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from workbench_core.cli.arguments import AsJson, RunFile, Trust, experiment_of_run
+from workbench_core.cli.arguments import AsJson, DataPlaces, RunFile, Trust, experiment_of_run
 from workbench_core.cli.backend_calls import handle_here
 from workbench_core.cli.out_files import OutFiles, check_out_files, write_out_files
 from workbench_core.cli.output import print_cells, print_json
@@ -29,13 +29,14 @@ def evaluate(
         ),
     ] = "val",
     outs: OutFiles = None,
+    data: DataPlaces = None,
     trust: Trust = False,
     as_json: AsJson = False,
 ) -> None:
     """Score a run's weights on one split, with 95% intervals, and list a classifier's mistakes."""
     check_out_files(outs)
-    experiment_of_run(path, trust)
-    scores = handle_here(EvaluateRequest(path, split))
+    experiment_of_run(path, trust, data or ())
+    scores = handle_here(EvaluateRequest(path, split, tuple(data or ())))
     if as_json:
         print_json(scores.model_dump(exclude={"each"}) | {"notes": score_notes(scores)})
     else:

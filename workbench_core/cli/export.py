@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from workbench_core.cli.arguments import RunFile, Trust, experiment_of_run
+from workbench_core.cli.arguments import DataPlaces, RunFile, Trust, experiment_of_run
 from workbench_core.cli.backend_calls import handle_here
 from workbench_core.errors import InputError, suggest
 from workbench_core.spec.catalog.exports import EXPORTS
@@ -19,14 +19,15 @@ def export(
         str, typer.Option("--to", metavar="KIND", help=f"One of: {', '.join(EXPORTS)}.")
     ],
     out: Annotated[Path, typer.Option(metavar="PATH", help="The new file to write.")],
+    data: DataPlaces = None,
     trust: Trust = False,
 ) -> None:
     """Export a run as a plain PyTorch script, as weights, as a graph or as a report."""
     if kind not in EXPORTS:
         raise InputError(f"Cannot export to '{kind}'. {suggest(kind, EXPORTS)}")
     refuse_existing(out)
-    experiment_of_run(path, trust)
-    result = handle_here(ExportRequest(path, kind, out))
+    experiment_of_run(path, trust, data or ())
+    result = handle_here(ExportRequest(path, kind, out, data=tuple(data or ())))
     for file in result.files:
         print(f"Wrote {file}")
     for note in result.notes:

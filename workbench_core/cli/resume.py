@@ -1,14 +1,29 @@
 """The command `trickbench resume`."""
 
 import sys
+from typing import Annotated
 
-from workbench_core.cli.arguments import RunFile, Trust
+import typer
+
+from workbench_core.cli.arguments import DataPlaces, RunFile, Trust
 from workbench_core.cli.training import is_first_rank, train_here
 from workbench_core.store.run import open_run
 
 
-def resume(path: RunFile, trust: Trust = False) -> None:
+def resume(
+    path: RunFile,
+    data: DataPlaces = None,
+    device: Annotated[
+        str | None,
+        typer.Option(
+            "--device",
+            metavar="DEVICE",
+            help="Another device, such as auto, cpu or cuda:1.",
+        ),
+    ] = None,
+    trust: Trust = False,
+) -> None:
     """Continue a stopped or killed run from its last checkpoint."""
     if is_first_rank() and open_run(path).status == "finished":
         print(f"{path} has already finished; there is nothing to resume.", file=sys.stderr)
-    train_here(path, None, trust)
+    train_here(path, None, trust, data or (), device)

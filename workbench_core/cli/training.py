@@ -3,6 +3,7 @@
 import os
 import shlex
 import sys
+from collections.abc import Sequence
 from pathlib import Path
 
 import typer
@@ -20,7 +21,13 @@ def is_first_rank() -> bool:
     return "MASTER_ADDR" not in os.environ or os.environ.get("RANK", "0") == "0"
 
 
-def train_here(path: Path, experiment: Experiment | None, trust: bool = False) -> None:
+def train_here(
+    path: Path,
+    experiment: Experiment | None,
+    trust: bool = False,
+    data: Sequence[Path] = (),
+    device: str | None = None,
+) -> None:
     """Trains `experiment` into `path`. With no experiment, resumes the run that is there."""
     stop = StopRequest()
     is_first = is_first_rank()
@@ -29,7 +36,7 @@ def train_here(path: Path, experiment: Experiment | None, trust: bool = False) -
 
         session = Session(path, stop, display.watch, display.show_progress, trust=trust)
         try:
-            status = session.start(experiment) if experiment else session.resume()
+            status = session.start(experiment) if experiment else session.resume(data, device)
         except RunFailed as error:
             if is_first and path.exists():
                 raise RunFailed(f"{error}\nThe run so far is kept in {path}.") from error

@@ -1,6 +1,6 @@
 """The parent's handle on a worker process."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from workbench_core.client.child import Child
@@ -28,10 +28,28 @@ class Worker(Child):
         self.status: Status | None = None
         """How the run ended, or None while it goes on."""
 
-    def begin(self, path: Path, experiment: Experiment | None, single_step: bool = False) -> None:
-        """Starts to train `experiment` into `path`. With None, resumes the run that is there."""
+    def begin(
+        self,
+        path: Path,
+        experiment: Experiment | None,
+        single_step: bool = False,
+        data: Sequence[Path] = (),
+        device: str | None = None,
+    ) -> None:
+        """Starts to train `experiment` into `path`. With None, resumes the run that is there.
+
+        A resumed run takes its moved data from `data`, and continues on `device`.
+        """
         text = None if experiment is None else experiment.to_toml()
-        self.send(RunJob(path=path.absolute(), experiment=text, single_step=single_step))
+        self.send(
+            RunJob(
+                path=path.absolute(),
+                experiment=text,
+                single_step=single_step,
+                data=tuple(each.absolute() for each in data),
+                device=device,
+            )
+        )
 
     def wait(self, timeout: float, progress: Progress = ignore_progress) -> None:
         """Handles one message, if one comes in time. Raises the worker's error, or its crash."""
@@ -50,10 +68,12 @@ class Worker(Child):
         path: Path,
         experiment: Experiment | None,
         meanwhile: Callable[[], None] = lambda: None,
+        data: Sequence[Path] = (),
+        device: str | None = None,
     ) -> None:
         """Begins the run and waits for its end, calling `meanwhile` at least ten times a second."""
         try:
-            self.begin(path, experiment)
+            self.begin(path, experiment, data=data, device=device)
             while self.status is None:
                 self.wait(0.1)
                 meanwhile()

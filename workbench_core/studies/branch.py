@@ -14,6 +14,7 @@ from workbench_core.spec.experiment.files import experiment_of
 from workbench_core.spec.experiment.records import event
 from workbench_core.store.checkpoints import list_checkpoints
 from workbench_core.store.contents import RunContents
+from workbench_core.store.places import location_of
 from workbench_core.store.run import read_contents
 from workbench_core.store.sample_scores import forget_final_scores
 from workbench_core.store.writer import RunWriter
@@ -43,6 +44,9 @@ def make_branch(parent: Path, step: int, values: Mapping[str, JsonValue], out: P
     contents.facts |= {
         "experiment": experiment.to_toml(),
         "parent": {"path": str(parent.absolute()), "step": step, "name": original.name},
+        # Its paths are still its parent's, so its data is looked for from where the parent is.
+        "location": {"branched_in": location_of(parent)["folder"]}
+        | contents.facts.get("location", {}),
         "progress": {
             "step": start,
             "activity": "saving",

@@ -1,5 +1,7 @@
 """The run on show, scored class by class, with the samples behind each figure."""
 
+from pathlib import Path
+
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QHBoxLayout, QPushButton, QTabWidget, QVBoxLayout, QWidget
 
@@ -11,11 +13,12 @@ from app.widgets.progress import ProgressRow
 from app.widgets.table_view import TableView
 from app.widgets.theme import LIGHT, Theme
 from workbench_core.errors import TrickbenchError
-from workbench_core.spec.protocol.data import SampleImage, SampleImagesRequest
 from workbench_core.spec.protocol.inference import (
     ClassEvaluation,
     EvaluateRequest,
     Evaluation,
+    SampleImage,
+    SampleImagesRequest,
     SampleOutcome,
 )
 from workbench_core.studies.evaluation.wording import (
@@ -39,7 +42,7 @@ class EvaluationPanel(QWidget):
         self._theme = LIGHT
         self.evaluation: ClassEvaluation | None = None
         self._listed: list[SampleOutcome] = []
-        self._awaits_replies = False
+        self._evaluated_run: Path | None = None
         self.evaluate = QPushButton("Evaluate")
         self.evaluate.clicked.connect(lambda: self._request_scores("val"))
         self.test = QPushButton("Score the test split")
@@ -89,22 +92,23 @@ class EvaluationPanel(QWidget):
     def _clear(self) -> None:
         """Replies that are still to come are about the previous run, and are ignored."""
         self.evaluation = None
-        self._awaits_replies = False
+        self._evaluated_run = None
         self.tabs.hide()
         self.metrics.hide()
         self.notes.say("")
         self.summary.say(_HINT, "muted")
 
     def _request_scores(self, split: str) -> None:
-        if run := self._workbench.trusted_run_path():
-            self._awaits_replies = True
-            request = EvaluateRequest(run, split)
+        if run := self._workbench.trusted_run_path(reads_data=True):
+            self._evaluated_run = run
+            request = EvaluateRequest(run, split, self._workbench.run_data.named(run))
             self._workbench.service.ask(request, self._show_scores, self.progress.report)
 
     def _show_scores(self, reply: Evaluation | TrickbenchError) -> None:
         self.progress.end()
-        if not self._awaits_replies:
+        if self._evaluated_run is None:
             return
+        self._workbench.run_data.note_reply(self._evaluated_run, reply)
         if isinstance(reply, TrickbenchError):
             self.summary.say(str(reply), "error")
             return
@@ -140,10 +144,9 @@ class EvaluationPanel(QWidget):
         self._listed = outcomes[:_MOST_SAMPLES]
         self.tabs.setTabText(0, f"{title} ({len(outcomes):,})")
         self.tabs.setCurrentIndex(0)
-        feed = self._workbench.runs.shown
-        if feed is not None and feed.experiment and self._workbench.is_trusted(feed.experiment):
+        if run := self._workbench.trusted_run_path():
             indices = [outcome.sample for outcome in self._listed]
-            request = SampleImagesRequest(feed.experiment, indices)
+            request = SampleImagesRequest(run, indices, self._workbench.run_data.named(run))
             self._workbench.service.ask(request, self._show_samples)
 
     def _show_samples(self, reply: list[SampleImage] | TrickbenchError) -> None:

@@ -36,7 +36,8 @@ def check_environment(original: RunEnvironment, setup: Setup, sink: RecordSink) 
     if original["data_fingerprint"] != current["data_fingerprint"]:
         raise InputError(
             f"The data ({setup.experiment.data.source}) has changed since this run began, so it "
-            "cannot be resumed. Put the data back as it was, or start a new run.",
+            "cannot be resumed. Put the data back as it was, name a copy of it as it was with "
+            "--data, or start a new run.",
             "data.source",
         )
     for key in ("trickbench", "torch", "instruction_set", "device_name"):

@@ -1,17 +1,20 @@
 """One session of a run, new or resumed: from taking the file's lock to the finished file."""
 
 import traceback
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager, nullcontext, suppress
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 
+from workbench_core.backend.data.dataset import dataset_of
 from workbench_core.backend.engine import provenance
 from workbench_core.backend.engine.control import Control
 from workbench_core.backend.engine.failures import explain
-from workbench_core.backend.engine.hardware import list_devices
+from workbench_core.backend.engine.hardware import list_devices, pick_device
 from workbench_core.backend.engine.interrupts import StopRequest
 from workbench_core.backend.engine.launch import launch_run
+from workbench_core.backend.engine.moved_data import with_data_found
 from workbench_core.backend.engine.process_group import (
     ProcessGroup,
     join_ranks,
@@ -36,6 +39,7 @@ from workbench_core.spec.protocol.training import TrialResult
 from workbench_core.store.activity import listed_as_active
 from workbench_core.store.checkpoints import newest_readable
 from workbench_core.store.contents import RunContents
+from workbench_core.store.places import Facts, Places, location_of
 from workbench_core.store.run import read_contents
 from workbench_core.store.sample_scores import forget_final_scores
 from workbench_core.store.writer import RunWriter
@@ -64,7 +68,7 @@ class Session:
         """Train a new run, and return how it ended."""
         if experiment.is_distributed and not under_torchrun():
             RunWriter(self.path, new=True).refuse_existing()
-            return self._launch(experiment, experiment.to_toml())
+            return self._launch(experiment, self._job(experiment.to_toml()))
         with self._recording(new=True) as recorder:
             experiment = matching_ranks(experiment, recorder.ranks)
             with self._prepare(experiment, recorder, checkpoint=None) as segments:
@@ -72,18 +76,22 @@ class Session:
                 contents = provenance.first_contents(experiment, segments.setup)
                 return self._train(segments, contents, recorder)
 
-    def resume(self) -> Status:
-        """Go on from the newest readable checkpoint. A finished run is left as it is."""
+    def resume(self, data: Sequence[Path] = (), device: str | None = None) -> Status:
+        """Go on from the newest readable checkpoint. A finished run is left as it is.
+
+        `data` says where its data is, if that has moved, and `device` where to train from now on.
+        """
         if not under_torchrun():
             facts = read_contents(self.path).facts
             if facts["status"] == "finished":
                 RunWriter.remove_leftovers(self.path)
                 return "finished"
-            experiment = self._checked(experiment_of(facts, pinned=True))
+            facts = _on_device(self._places(facts, data).facts(), device)
+            experiment = experiment_of(facts, pinned=True)
             if experiment.is_distributed:
-                return self._launch(experiment, None)
+                return self._launch(experiment, self._job(None, data, device))
         with self._recording(new=False) as recorder:
-            return self._resume_with(recorder)
+            return self._resume_with(recorder, data, device)
 
     def try_out(self, experiment: Experiment, samples: int, memory: bool) -> TrialResult:
         """Take part in a trial as one of its ranks. A trial writes no run file."""
@@ -95,16 +103,20 @@ class Session:
             ranks.barrier()
             return result
 
-    def _resume_with(self, recorder: Recorder) -> Status:
+    def _resume_with(self, recorder: Recorder, data: Sequence[Path], device: str | None) -> Status:
         ranks = recorder.ranks
         # Read the file again: another process may have written it before we got the lock.
         contents = read_contents(self.path) if ranks.is_main else RunContents()
-        contents.facts = facts = ranks.broadcast(contents.facts)
-        if facts["status"] == "finished":
+        if ranks.broadcast(contents.facts.get("status")) == "finished":
             return "finished"
+        if ranks.is_main:
+            contents.facts = self._with_data(contents.facts, data, recorder)
+        contents.facts = facts = _on_device(ranks.broadcast(contents.facts), device)
         newest = newest_readable(self.path) if ranks.is_main else (0, None, [])
         step, checkpoint, damaged_steps = ranks.broadcast(newest)
-        experiment = matching_ranks(self._checked(experiment_of(facts, pinned=True)), ranks)
+        experiment = matching_ranks(experiment_of(facts, pinned=True), ranks)
+        if self.trust:
+            user_code.trust(experiment.python_files())
         with self._prepare(experiment, recorder, checkpoint) as segments:
             provenance.check_environment(facts["environment"], segments.setup, recorder)
             provenance.check_python_files(facts.get("files", {}), segments.setup, recorder)
@@ -122,19 +134,34 @@ class Session:
             recorder.note("session", "resumed")
             return self._train(segments, contents, recorder)
 
-    def _checked(self, experiment: Experiment) -> Experiment:
-        """Trust a resumed run's files if asked to, and refuse it if its device is missing."""
+    def _places(self, facts: Facts, data: Sequence[Path]) -> Places:
+        """Where a resumed run's files may be. Its Python files are trusted if that was asked."""
+        places = Places(facts, self.path, data)
         if self.trust:
-            user_code.trust(experiment.python_files())
-        if experiment.train.device not in list_devices():
-            raise InputError(
-                f"This run trained on {experiment.train.device}, which is not on this machine. "
-                "Resume it on one that has it."
-            )
-        return experiment
+            user_code.trust(file for file in places.experiment().python_files() if file.is_file())
+        return places
 
-    def _launch(self, experiment: Experiment, text: str | None) -> Status:
-        job = RunJob(path=self.path.absolute(), experiment=text, single_step=self.single_step)
+    def _with_data(self, facts: Facts, data: Sequence[Path], recorder: Recorder) -> Facts:
+        """The facts with the paths of today, which the run keeps from now on."""
+        before = self._places(facts, data).sources
+        found = with_data_found(facts, self.path, data, partial(dataset_of, progress=self._report))
+        after = Places(found, self.path).sources
+        if after != before:
+            recorder.note("session", f"found its data at {', '.join(after)}")
+        return found
+
+    def _job(
+        self, text: str | None, data: Sequence[Path] = (), device: str | None = None
+    ) -> RunJob:
+        return RunJob(
+            path=self.path.absolute(),
+            experiment=text,
+            single_step=self.single_step,
+            data=tuple(path.absolute() for path in data),
+            device=device,
+        )
+
+    def _launch(self, experiment: Experiment, job: RunJob) -> Status:
         return launch_run(job, experiment, self.stop, self.watch, self.progress)
 
     @contextmanager
@@ -156,23 +183,25 @@ class Session:
     def _prepare(
         self, experiment: Experiment, recorder: Recorder, checkpoint: CheckpointState | None
     ) -> Iterator[Segments]:
-        def progress(doing: str, done: int, total: int) -> None:
-            if self.stop.reason:
-                raise Cancelled("Stopped before training began; nothing was written.")
-            self.progress(doing, done, total)
-
-        progress("Reading the data", 0, 0)
+        self._report("Reading the data", 0, 0)
         try:
-            segments = Segments(experiment, recorder, progress, checkpoint)
+            segments = Segments(experiment, recorder, self._report, checkpoint)
         except Exception as error:
             raise _Explained(_root_cause(error, recorder.ranks, experiment)) from error
         with closing(segments):
             yield segments
 
+    def _report(self, doing: str, done: int, total: int) -> None:
+        """Passes on the progress of the preparations, and ends them if the user has asked to."""
+        if self.stop.reason:
+            raise Cancelled("Stopped before training began; nothing was written.")
+        self.progress(doing, done, total)
+
     def _train(self, segments: Segments, contents: RunContents, recorder: Recorder) -> Status:
         plan = Plan.of(contents.facts).with_total_steps(segments.setup.total_steps)
         contents.facts["plan"] = plan.to_json()
         contents.facts["tricks"] = segments.setup.tricks.report()
+        contents.facts["location"] = location_of(self.path)
         contents.facts["progress"] = recorder.progress.copy()
         keep_checkpoints = segments.setup.experiment.train.keep_checkpoints
         recorder.begin(contents, keep_checkpoints, segments.position.step)
@@ -192,6 +221,21 @@ class _Explained(Exception):
     def __init__(self, error: TrickbenchError) -> None:
         super().__init__(error)
         self.error = error
+
+
+def _on_device(facts: Facts, wanted: str | None) -> Facts:
+    """The facts of a run that continues on the device `wanted`, or else on its own."""
+    plan = facts["plan"]
+    if wanted is not None:
+        choices = plan["choices"] | {"train.device": pick_device(wanted, list_devices())}
+        return facts | {"plan": plan | {"choices": choices}}
+    device = plan["choices"]["train.device"]
+    if device not in list_devices():
+        raise InputError(
+            f"This run trained on {device}, which is not on this machine. Resume it on one that "
+            "has it, or name another device, as in 'trickbench resume --device auto'."
+        )
+    return facts
 
 
 def _root_cause(error: Exception, ranks: Ranks, experiment: Experiment | None) -> TrickbenchError:

@@ -69,7 +69,7 @@ def _serve_one_job(job_file: Path | None) -> None:
         assert isinstance(job, messages.RunJob)
         session = Session(job.path, stop, announce_start, progress, job.single_step)
         if job.experiment is None:
-            return messages.RunEnded(ended=session.resume())
+            return messages.RunEnded(ended=session.resume(job.data, job.device))
         return messages.RunEnded(ended=session.start(parse_experiment(job.experiment)))
 
     with stop_on_signals(stop):

@@ -1,13 +1,15 @@
 """Exports a run in any of the formats that `spec/catalog/exports.py` lists."""
 
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import closing
+from functools import partial
 from pathlib import Path
 
 import torch
 
 from workbench_core.backend.data.dataset import dataset_of
+from workbench_core.backend.engine.moved_data import with_data_found
 from workbench_core.backend.export.model_files import export_model
 from workbench_core.backend.export.script import Script
 from workbench_core.backend.inference.evaluate import evaluate
@@ -17,34 +19,59 @@ from workbench_core.backend.probes.tensorboard_writer import (
     why_tensorboard_is_unavailable,
 )
 from workbench_core.errors import InputError, TrickbenchError, first_line
+from workbench_core.spec.catalog.exports import EXPORTS
 from workbench_core.spec.catalog.trick_queries import tricks_that_gave_up
 from workbench_core.spec.experiment.files import experiment_of
 from workbench_core.spec.experiment.records import Rows
 from workbench_core.spec.protocol.base import Progress
 from workbench_core.spec.protocol.exports import ExportResult
 from workbench_core.spec.protocol.inference import Evaluation
+from workbench_core.store.contents import RunContents
 from workbench_core.store.outputs import creating
+from workbench_core.store.places import DATA_KEY
 from workbench_core.store.run import read_contents
 from workbench_core.store.tables import save_table
 
 
 def export(
-    run: Path, kind: str, out: Path, progress: Progress, replace: bool = False
+    run: Path,
+    kind: str,
+    out: Path,
+    progress: Progress,
+    replace: bool = False,
+    data: Sequence[Path] = (),
 ) -> ExportResult:
-    """Writes the run to `out` in the format `kind`. Without `replace`, `out` must not exist."""
+    """Writes the run to `out` in the format `kind`. Without `replace`, `out` must not exist.
+
+    `data` says where the run's data is, if it has moved.
+    """
     progress(f"Exporting to {kind}", 0, 0)
     if kind == "script":
-        return _export_script(run, out, progress, replace)
-    if kind in _WRITERS:
+        return _export_script(run, out, progress, replace, data)
+    if kind == "report":
+        with creating(out, replace) as temporary:
+            notes = _write_report(run, temporary, progress, data)
+    elif kind in _WRITERS:
         with creating(out, replace) as temporary:
             notes = _WRITERS[kind](run, temporary, progress)
     else:
         notes = [export_model(TrainedModel.load(run), kind, out, replace)]
+    if data and EXPORTS[kind].data == "unused":
+        notes.append("This export does not read the data, so --data had no effect.")
     return ExportResult(files=[str(out)], notes=notes)
 
 
-def _export_script(run: Path, out: Path, progress: Progress, replace: bool) -> ExportResult:
-    facts = read_contents(run).facts
+def _contents_with_data(run: Path, data: Sequence[Path], progress: Progress) -> RunContents:
+    contents = read_contents(run)
+    open_data = partial(dataset_of, progress=progress)
+    contents.facts = with_data_found(contents.facts, run, data, open_data)
+    return contents
+
+
+def _export_script(
+    run: Path, out: Path, progress: Progress, replace: bool, data: Sequence[Path]
+) -> ExportResult:
+    facts = _contents_with_data(run, data, progress).facts
     experiment = experiment_of(facts, pinned=True)
     dataset = dataset_of(experiment, progress)
     script = Script(experiment, dataset, load=True, failed=tricks_that_gave_up(facts["tricks"]))
@@ -92,15 +119,17 @@ def _write_tensorboard(run: Path, out: Path, progress: Progress) -> list[str]:
     return []
 
 
-def _write_report(run: Path, out: Path, progress: Progress) -> list[str]:
+def _write_report(run: Path, out: Path, progress: Progress, data: Sequence[Path]) -> list[str]:
     from workbench_core.backend.export.report import html_report  # It imports matplotlib.
 
     notes = []
     evaluation: Evaluation | None = None
     try:
-        trained = TrainedModel.load(run)
+        trained = TrainedModel.of(run, _contents_with_data(run, data, progress))
         evaluation = evaluate(trained, dataset_of(trained.experiment, progress), "val", progress)
     except TrickbenchError as error:
+        if data and error.key == DATA_KEY:
+            raise
         notes.append(f"The evaluation is left out: {error}")
     out.write_text(html_report(run, evaluation, notes), "utf-8", "backslashreplace")
     return notes
@@ -110,6 +139,5 @@ _WRITERS: dict[str, Callable[[Path, Path, Progress], list[str]]] = {
     "trace": _write_trace,
     "csv": _write_csv,
     "tensorboard": _write_tensorboard,
-    "report": _write_report,
 }
-"""The formats that are neither a script nor a model. Each writer returns notes for the user."""
+"""The formats that are made from the records. Each writer returns notes for the user."""

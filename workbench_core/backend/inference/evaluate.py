@@ -43,7 +43,7 @@ def evaluate(
     if dataset.fingerprint != trained.fingerprint:
         raise InputError(
             "The data has changed since this run, so its splits would differ. Put it "
-            "back, or use predict."
+            "back, name a copy of it as it was with --data, or use predict."
         )
     if not len(dataset.splits[split]):
         raise InputError(f"This run's data has no {split} split. Name another split.")
@@ -67,7 +67,7 @@ def _describe(
     return Scored(
         split=split,
         samples=len(scored),
-        groups=len(np.unique(dataset.groups[scored])) if dataset.options.group_by else None,
+        groups=len(np.unique(dataset.groups[scored])) if dataset.listing.groups else None,
         held_back=held_back,
         chose_weights=split == "val" and not held_back and chooses_on_validation(experiment),
     )

@@ -25,6 +25,8 @@ from workbench_core.spec.experiment.experiment import Experiment
 from workbench_core.spec.experiment.files import experiment_of
 from workbench_core.spec.experiment.plugins import PluginEntry
 from workbench_core.spec.protocol.plan import Plan
+from workbench_core.store.contents import RunContents
+from workbench_core.store.places import Places
 from workbench_core.store.run import Run, read_contents
 
 _LARGEST_BATCH = 256
@@ -46,6 +48,12 @@ class TrainedModel:
     def load(cls, path: Path) -> Self:
         """Rebuilds the models of the run at `path`. Raises `InputError` if they no longer fit."""
         contents = read_contents(path)
+        contents.facts = Places(contents.facts, path).facts()
+        return cls.of(path, contents)
+
+    @classmethod
+    def of(cls, path: Path, contents: RunContents) -> Self:
+        """Like `load`, from contents whose facts name the run's files where they are today."""
         experiment = experiment_of(contents.facts, pinned=True)
         plan = Plan.of(contents.facts)
         task = TASKS.get(experiment.task).load()(experiment, Schema.from_plan(plan))

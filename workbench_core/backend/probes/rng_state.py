@@ -14,5 +14,9 @@ def get_rng_states(device: torch.device) -> dict[str, Tensor]:
 
 def set_rng_states(states: dict[str, Tensor], device: torch.device) -> None:
     torch.set_rng_state(states["torch"])
-    if device.type != "cpu":
-        torch.get_device_module(device).set_rng_state(states["device"], device)
+    if device.type == "cpu" or "device" not in states:
+        return
+    module = torch.get_device_module(device)
+    # A run that resumes on another kind of device has a state that this generator cannot take.
+    if states["device"].shape == module.get_rng_state(device).shape:
+        module.set_rng_state(states["device"], device)

@@ -17,7 +17,15 @@ from workbench_core.spec.experiment.changes import dotted
 from workbench_core.spec.experiment.experiment import Experiment, format_toml
 
 MAX_BYTES = 16 * 2**20
-_ALWAYS_TEXT = ("name", "data.source", "data.label_column", "data.path_column", "data.group_by")
+_ALWAYS_TEXT = (
+    "name",
+    "data.source",
+    "data.sheet",
+    "data.encoding",
+    "data.label_column",
+    "data.path_column",
+    "data.group_by",
+)
 _HDF5_MAGIC = b"\x89HDF"
 
 

@@ -64,22 +64,6 @@ class AugmentationPreviewRequest(Request[list[AugmentedSample]]):
     experiment: ExperimentField
 
 
-class SampleImage(Model):
-    """One sample of the data, as validation sees it."""
-
-    path: str
-    image: EncodedImage | None
-    """None for a row of features, and for a sample that cannot be read."""
-
-
-@dataclass(frozen=True)
-class SampleImagesRequest(Request[list[SampleImage]]):
-    """Asks for small pictures of the samples with the given indices."""
-
-    experiment: ExperimentField
-    samples: list[int]
-
-
 class SampleProblem(Model):
     """A file or row that cannot be used, or that should be removed."""
 

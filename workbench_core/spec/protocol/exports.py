@@ -21,6 +21,8 @@ class ExportRequest(Request[ExportResult]):
     kind: str
     out: Path
     replace: bool = False
+    data: tuple[Path, ...] = ()
+    """Where the run's data is, if it has moved."""
 
 
 @dataclass(frozen=True)

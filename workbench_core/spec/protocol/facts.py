@@ -1,4 +1,4 @@
-"""The layouts of a run's `progress`, `environment` and `skipped` facts.
+"""The layouts of a run's `progress`, `environment`, `location` and `skipped` facts.
 
 The run file stores these dictionaries as they are, as JSON.
 """
@@ -46,6 +46,14 @@ class RunEnvironment(Machine):
     """The machine that a run began on, and a digest of its data."""
 
     data_fingerprint: str
+
+
+class RunLocation(TypedDict, total=False):
+    """Where a run lay while the paths in its experiment held. The first release left it out."""
+
+    folder: str
+    branched_in: str
+    """For a branch that has not trained yet, the folder in which its parent was found."""
 
 
 class SkippedSample(TypedDict):

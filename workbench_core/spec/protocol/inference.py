@@ -102,6 +102,25 @@ class EvaluateRequest(Request[Evaluation]):
 
     run: Path
     split: str
+    data: tuple[Path, ...] = ()
+    """Where the run's data is, if it has moved."""
+
+
+class SampleImage(Model):
+    """One sample of the data, as validation sees it."""
+
+    path: str
+    image: EncodedImage | None
+    """None for a row of features, and for a sample that cannot be read."""
+
+
+@dataclass(frozen=True)
+class SampleImagesRequest(Request[list[SampleImage]]):
+    """Asks for pictures of some samples of a run's data, as that run read them."""
+
+    run: Path
+    samples: list[int]
+    data: tuple[Path, ...] = ()
 
 
 class PreviewedPrediction(Model):

@@ -45,6 +45,10 @@ class RunJob(Job):
     """The experiment as TOML, or None to resume the run at `path`."""
     single_step: bool = False
     """Whether to pause after the first step."""
+    data: tuple[Path, ...] = ()
+    """Where a resumed run's data is, if it has moved."""
+    device: str | None = None
+    """The device to resume on, if it is not the run's own."""
 
 
 class TrialJob(Job):

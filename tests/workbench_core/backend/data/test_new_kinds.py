@@ -14,8 +14,12 @@ from workbench_core.backend.service.dispatch import handle
 from workbench_core.spec.catalog import task_options
 from workbench_core.spec.catalog.tasks import ONE_PLAIN_MODEL, TASKS, TaskEntry
 from workbench_core.spec.protocol.base import ignore_progress
-from workbench_core.spec.protocol.data import AuditRequest, SampleImagesRequest
-from workbench_core.spec.protocol.inference import EvaluateRequest, SavePredictionsRequest
+from workbench_core.spec.protocol.data import AuditRequest, DataSummaryRequest
+from workbench_core.spec.protocol.inference import (
+    EvaluateRequest,
+    SampleImagesRequest,
+    SavePredictionsRequest,
+)
 
 ENTRY = TaskEntry(
     "locating",
@@ -66,14 +70,14 @@ def test_new_kinds_train_alike_with_each_loader_and_resume_exactly(experiment, f
     assert_same_run(open_run(stopped.path), run)
 
 
-def test_new_kinds_are_audited_and_pictured(experiment):
+def test_new_kinds_are_audited_and_pictured(experiment, fit):
     report = ask(AuditRequest(experiment.with_values({"data.validation": 0})))
     assert (report.samples, report.input_shape, report.sizes) == (120, (2, 6), None)
     assert report.mean == pytest.approx(SIGNALS.mean(axis=(0, 2)), rel=1e-5)
-    (sample,) = ask(SampleImagesRequest(experiment, [7]))
+    (sample,) = ask(SampleImagesRequest(fit({"train.steps": 1}, experiment).path, [7]))
     np.testing.assert_array_equal(sample.image.to_array()[..., 0], SIGNALS[7].astype(np.uint8))
     with pytest.raises(InputError, match="Augmentation needs images, not signals"):
-        ask(SampleImagesRequest(experiment.with_values({"data.augment": ["flip"]}), [7]))
+        ask(DataSummaryRequest(experiment.with_values({"data.augment": ["flip"]})))
 
 
 def test_new_kinds_are_evaluated_and_predicted(experiment, fit, file, tmp_path):

@@ -21,7 +21,6 @@ from workbench_core.backend.engine.hardware import choose_device
 from workbench_core.backend.service import dataset_cache
 from workbench_core.backend.service.dataset_cache import preprocessing_for
 from workbench_core.backend.service.registry import handles
-from workbench_core.backend.service.thumbnails import thumbnail
 from workbench_core.errors import InputError
 from workbench_core.spec.catalog.sources import GENERATED
 from workbench_core.spec.catalog.trick_queries import has_trait
@@ -38,8 +37,6 @@ from workbench_core.spec.protocol.data import (
     DataSummaryRequest,
     LoaderBenchmarkRequest,
     LoaderTiming,
-    SampleImage,
-    SampleImagesRequest,
 )
 from workbench_core.spec.protocol.images import EncodedImage
 from workbench_core.spec.protocol.whole_runs import DataIdentity, DataIdentityRequest
@@ -117,19 +114,6 @@ def _augmented_view(preprocessing: Preprocessing, index: int, epoch: int | None)
     height, width = pixels.shape[:2]
     scale = min(_PREVIEW_SIDE / max(height, width), 1)
     return resize(pixels, max(round(height * scale), 1), max(round(width * scale), 1))
-
-
-@handles(SampleImagesRequest)
-def sample_images(request: SampleImagesRequest, progress: Progress) -> list[SampleImage]:
-    preprocessing = preprocessing_for(request.experiment, progress, allow_stale=True)
-    found = []
-    for index in request.samples:
-        try:
-            image = thumbnail(preprocessing.picture(index))
-        except BadSample:
-            image = None
-        found.append(SampleImage(path=preprocessing.dataset.store.name(index), image=image))
-    return found
 
 
 @handles(AuditRequest)

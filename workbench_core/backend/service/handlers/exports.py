@@ -15,7 +15,7 @@ from workbench_core.spec.protocol.exports import (
 
 @handles(ExportRequest)
 def export_run(request: ExportRequest, progress: Progress) -> ExportResult:
-    result = export(request.run, request.kind, request.out, progress, request.replace)
+    result = export(request.run, request.kind, request.out, progress, request.replace, request.data)
     return ExportResult.model_validate(result)
 
 

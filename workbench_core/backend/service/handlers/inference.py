@@ -2,12 +2,17 @@
 
 from itertools import islice
 
+from workbench_core.backend.data.dataset import SplitDataset
+from workbench_core.backend.data.problems import BadSample
+from workbench_core.backend.engine.moved_data import with_data_found
 from workbench_core.backend.inference.evaluate import evaluate
 from workbench_core.backend.inference.predict import predict, write_predictions
 from workbench_core.backend.inference.trained import TrainedModel
 from workbench_core.backend.service.dataset_cache import preprocessing_for
 from workbench_core.backend.service.registry import handles
 from workbench_core.backend.service.thumbnails import thumbnail
+from workbench_core.spec.experiment.experiment import Experiment
+from workbench_core.spec.experiment.files import experiment_of
 from workbench_core.spec.protocol.base import Progress
 from workbench_core.spec.protocol.data import SampleProblem
 from workbench_core.spec.protocol.inference import (
@@ -16,9 +21,12 @@ from workbench_core.spec.protocol.inference import (
     PredictionPreview,
     PredictionPreviewRequest,
     PreviewedPrediction,
+    SampleImage,
+    SampleImagesRequest,
     SavedPredictions,
     SavePredictionsRequest,
 )
+from workbench_core.store.run import read_contents
 
 _MOST_PREVIEWED = 60
 _MOST_PREVIEWED_PROBLEMS = 5
@@ -26,9 +34,30 @@ _MOST_PREVIEWED_PROBLEMS = 5
 
 @handles(EvaluateRequest)
 def evaluate_run(request: EvaluateRequest, progress: Progress) -> Evaluation:
-    trained = TrainedModel.load(request.run)
-    dataset = preprocessing_for(trained.experiment, progress).dataset
-    return evaluate(trained, dataset, request.split, progress)
+    def open_data(experiment: Experiment) -> SplitDataset:
+        return preprocessing_for(experiment, progress).dataset
+
+    contents = read_contents(request.run)
+    contents.facts = with_data_found(contents.facts, request.run, request.data, open_data)
+    trained = TrainedModel.of(request.run, contents)
+    return evaluate(trained, open_data(trained.experiment), request.split, progress)
+
+
+@handles(SampleImagesRequest)
+def sample_images(request: SampleImagesRequest, progress: Progress) -> list[SampleImage]:
+    def open_data(experiment: Experiment) -> SplitDataset:
+        return preprocessing_for(experiment, progress, allow_stale=True).dataset
+
+    facts = with_data_found(read_contents(request.run).facts, request.run, request.data, open_data)
+    preprocessing = preprocessing_for(experiment_of(facts, pinned=True), progress, allow_stale=True)
+    found = []
+    for index in request.samples:
+        try:
+            image = thumbnail(preprocessing.picture(index))
+        except BadSample:
+            image = None
+        found.append(SampleImage(path=preprocessing.dataset.store.name(index), image=image))
+    return found
 
 
 @handles(PredictionPreviewRequest)
