@@ -2,12 +2,14 @@
 
 import numpy as np
 import torch
-from PIL import Image
+from PIL import Image, ImageColor
 from torch import Tensor
 from torch.nn import functional
 
 from workbench_core.backend.data.batch import Batch
+from workbench_core.backend.data.framing import Placement
 from workbench_core.backend.data.targets.base import IGNORED
+from workbench_core.backend.data.targets.masks import resize_mask
 from workbench_core.backend.tasks.base import (
     Loss,
     Models,
@@ -120,12 +122,15 @@ class Segmentation(Task):
         pictures = to_pictures(self.schema.unscaled(inputs))
         predictions = []
         for logits, picture, size in zip(models["main"](inputs), pictures, sizes, strict=True):
-            mask = _mask_at_size(logits, size)
-            fractions = np.bincount(mask.ravel()) / mask.size
+            placement = self.frame.place(*size)
+            mask = _mask_of_image(logits, placement)
+            seen = mask[placement.in_image]
+            fractions = np.bincount(seen.ravel()) / seen.size
             present = [i for i in np.argsort(-fractions, kind="stable") if fractions[i]]
             lines = [f"{fractions[i]:.0%} {self.schema.classes[i]}" for i in present]
             row = (self._mask_image(mask), "; ".join(lines))
-            predictions.append(TaskPrediction([row], lines, overlay_mask(picture, mask)))
+            in_frame = placement.to_frame(mask, resize_mask, IGNORED)
+            predictions.append(TaskPrediction([row], lines, overlay_mask(picture, in_frame)))
         return predictions
 
     def script_parts(self) -> ScriptParts:
@@ -143,15 +148,43 @@ class Segmentation(Task):
         return {"pixel_accuracy": accuracy, **tallied(self.objective.own_metrics(logits, targets))}
 
     def _mask_image(self, mask: np.ndarray) -> Image.Image:
-        """The mask as an image, in which each class has the value that it had in training."""
-        values = self.schema.details["mask_values"]
-        if max(values) > 255:
-            return Image.fromarray(np.array(values, np.uint16)[mask])
-        palette = np.zeros((256, 3), np.uint8)
-        palette[values[1:]] = COLOURS[np.arange(len(values) - 1) % len(COLOURS)]
-        image = Image.fromarray(np.array(values, np.uint8)[mask])
-        image.putpalette(palette.tobytes())
-        return image
+        """The mask as an image, in which each class has its value or colour from training."""
+        if "mask_colours" in self.schema.details:
+            return _in_colours(mask, self.schema.details["mask_colours"])
+        return _in_values(mask, self.schema.details["mask_values"])
+
+
+def _in_colours(mask: np.ndarray, colours: list[str]) -> Image.Image:
+    """Pixels that the model did not see are transparent."""
+    table = np.zeros((len(colours) + 1, 4), np.uint8)
+    for label, colour in enumerate(colours):
+        if colour != "transparent":
+            table[label] = ImageColor.getcolor(colour, "RGBA")
+    pixels = table[np.where(mask == IGNORED, len(colours), mask)]
+    return Image.fromarray(pixels[..., :3] if pixels[..., 3].all() else pixels)
+
+
+def _in_values(mask: np.ndarray, values: list[int]) -> Image.Image:
+    """Pixels that the model did not see have the largest value that is no class's, such as 255."""
+    largest = 255 if max(values) <= 255 and len(values) <= 255 else 65_535
+    unseen = next(value for value in range(largest, -1, -1) if value not in values)
+    pixels = np.array([*values, unseen])[np.where(mask == IGNORED, len(values), mask)]
+    if largest > 255:
+        return Image.fromarray(pixels.astype(np.uint16))
+    palette = np.zeros((256, 3), np.uint8)
+    palette[values[1:]] = COLOURS[np.arange(len(values) - 1) % len(COLOURS)]
+    image = Image.fromarray(pixels.astype(np.uint8))
+    image.putpalette(palette.tobytes())
+    return image
+
+
+def _mask_of_image(logits: Tensor, placement: Placement) -> np.ndarray:
+    """The class of each pixel of the whole image. What a crop has cut away is `IGNORED`."""
+    mask = np.full(placement.image_size, IGNORED, np.int16)
+    rows, columns = placement.in_frame
+    seen = mask[placement.in_image]
+    seen[:] = _mask_at_size(logits[:, rows, columns], seen.shape)
+    return mask
 
 
 def _mask_at_size(logits: Tensor, size: tuple[int, ...]) -> np.ndarray:

@@ -127,20 +127,6 @@ def test_masks_are_paired_by_name_and_read_by_index(tmp_path, image, mask):
     assert dataset("segmentation", tmp_path, ignore_index=0).classes == ["3", "9", "255"]
 
 
-def test_a_black_and_white_mask_has_two_classes_and_bad_pairs_are_named(tmp_path):
-    for name in "abcd":
-        save(tmp_path / f"images/{name}.png", np.zeros((2, 2)))
-    save(tmp_path / "masks/a.png", [[0, 255], [0, 0]])
-    save(tmp_path / "masks/b.png", np.zeros((3, 2)))
-    save(tmp_path / "masks/c.png", np.full((2, 2, 3), (255, 0, 0)))
-    report = audit(dataset("segmentation", tmp_path), ignore_progress)
-    assert (report.samples, report.counts) == (1, {"train": [1, 1]})
-    assert "255 is taken as a class" in report.warnings[0]
-    reasons = {each.path[-5]: each.reason for each in report.problems}
-    assert reasons["b"] == "it is 2x2, but its mask is 2x3"
-    assert "colours" in reasons["c"] and reasons["d"] == "it has no mask"
-
-
 def test_coco_ids_may_be_sparse_and_bad_annotations_are_counted(tmp_path):
     save(tmp_path / "0.png", np.zeros((32, 48)))
     save(tmp_path / "1.png", np.zeros((32, 48)))

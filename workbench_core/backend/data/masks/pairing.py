@@ -84,7 +84,7 @@ def _named_as_masks(files: list[File]) -> list[File]:
     stems = {(file.folder, file.stem) for file in files}
     # The images whose mask lies beside them, whatever else their names or folders may say.
     partnered = {(f.folder, f.without_ending) for f in files if f.ending} & stems
-    roles = _folder_roles({file.folder for file in files}, {folder for folder, _ in partnered})
+    roles = _folder_roles(files, {folder for folder, _ in partnered})
     masks = []
     for file in files:
         role = roles[file.folder]
@@ -102,16 +102,22 @@ def _named_as_masks(files: list[File]) -> list[File]:
     return masks
 
 
-def _folder_roles(folders: set[str], side_by_side: set[str]) -> dict[str, str | None]:
-    """Each holds "images", "masks" or None. The innermost folder named for either decides."""
-    every_folder = {above for folder in folders for above in names.with_parents(folder)}
-    words = {folder: set(names.words_of(folder.rpartition("/")[2])) for folder in every_folder}
-    datasets = {above for folder in side_by_side for above in names.with_parents(folder)}
-    for folder in every_folder:
-        if words[folder] & (names.MASK_WORDS | names.IMAGE_WORDS):
+def _folder_roles(files: list[File], side_by_side: set[str]) -> dict[str, str | None]:
+    """Each holds "images", "masks" or None. The innermost folder that is named for either decides.
+
+    A folder that holds both is a whole dataset, even if it is called `face_masks`.
+    """
+    folders = {file.folder for file in files}
+    folders_within = Counter(above for folder in folders for above in names.with_parents(folder))
+    words = {each: set(names.words_of(each.rpartition("/")[2])) for each in folders_within}
+    datasets = {folder for folder, count in folders_within.items() if count == len(folders)}
+    datasets.update(above for folder in side_by_side for above in names.with_parents(folder))
+    for folder in folders_within:
+        if words[folder] & (names.MASK_WORDS | names.IMAGE_WORDS | names.TOPIC_WORDS):
             datasets.update(names.with_parents(folder)[1:])
-    outermost = Counter(above for folder in folders for above in names.with_parents(folder))
-    datasets.update(folder for folder, count in outermost.items() if count == len(folders))
+    for folder in {file.folder for file in files if names.MASK_WORDS.intersection(file.stem)}:
+        above = names.with_parents(folder)
+        datasets.update(each for each in above if not words[each] & names.MASK_WORDS)
 
     def role_of(folder: str) -> str | None:
         for above in names.with_parents(folder):
@@ -163,8 +169,8 @@ def _candidates(images: list[File], masks: list[File]) -> dict[File, dict[File, 
     image_names = {name for image in images for name in (image.stem, image.sample)}
     name_of = {mask: _image_name(mask, image_names) for mask in masks}
     for folder_key in (*_FOLDER_KEYS, None):
-        if folder_key is None and _have_splits(images) and _have_splits(masks):
-            break  # Only a side that is not divided into splits may match any folder.
+        if folder_key is None and not _only_one_is_split(images, masks):
+            break
         waiting = defaultdict(list)
         for mask in masks:
             waiting[folder_key and folder_key(mask.folder), name_of[mask]].append(mask)
@@ -184,8 +190,11 @@ def _candidates(images: list[File], masks: list[File]) -> dict[File, dict[File, 
     return found
 
 
-def _have_splits(files: list[File]) -> bool:
-    return any(names.split_of(file.folder) is not None for file in files)
+def _only_one_is_split(images: list[File], masks: list[File]) -> bool:
+    """If so, any folders may match, as images/ and annotations/train/ do."""
+    splits = ({names.split_of(file.folder) for file in side} - {None} for side in (images, masks))
+    fewer, more = sorted(map(len, splits))
+    return fewer == 0 or (fewer == 1 and more > 1)
 
 
 def _image_name(mask: File, image_names: set[Words]) -> Words:

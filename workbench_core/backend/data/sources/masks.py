@@ -1,171 +1,188 @@
-"""Reads a folder of images with a mask for each, paired by name."""
+"""Reads a folder of images with a mask for each. The package `data.masks` makes each decision."""
 
-import re
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
-from functools import lru_cache, partial
+from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 
-from workbench_core.backend.data import images
 from workbench_core.backend.data.inputs.images import Images
 from workbench_core.backend.data.listing import Listing
-from workbench_core.backend.data.problems import BadSample, first_problem, problem
+from workbench_core.backend.data.masks import doubts, first_rules
+from workbench_core.backend.data.masks.class_table import find_table
+from workbench_core.backend.data.masks.classes import Classes, find_classes
+from workbench_core.backend.data.masks.codes import COLOUR
+from workbench_core.backend.data.masks.leftovers import list_folders, report_leftovers
+from workbench_core.backend.data.masks.legend import Legend
+from workbench_core.backend.data.masks.names import File
+from workbench_core.backend.data.masks.pairing import Pair, Pairing, matches, pair_up
+from workbench_core.backend.data.masks.palettes import read_by_colour
+from workbench_core.backend.data.masks.remarks import Remarks, counted
+from workbench_core.backend.data.masks.split_lists import find_splits
+from workbench_core.backend.data.masks.survey import PairReader, Survey, survey_mask
+from workbench_core.backend.data.masks.turning import UPRIGHT, find_turns, turned
+from workbench_core.backend.data.problems import first_problem
 from workbench_core.backend.data.reader import Reader
-from workbench_core.backend.data.sources import idx
-from workbench_core.backend.data.sources.image_files import images_below
-from workbench_core.backend.data.splits import TRAIN, split_within
+from workbench_core.backend.data.sources.image_files import ImageFiles
 from workbench_core.backend.data.stores import FileStore
-from workbench_core.backend.data.targets.masks import Masks, read_mask
+from workbench_core.backend.data.targets.masks import Masks
 from workbench_core.errors import InputError
 from workbench_core.spec.experiment.data_options import MASK_OPTIONS, DataOptions
 from workbench_core.spec.protocol.base import Progress
 from workbench_core.spec.protocol.data import SampleProblem
+from workbench_core.spec.protocol.reading import Ignored
 
-_IMAGES_WORD = re.compile(r"(?:^|[-_ ])(images?|imgs?|jpegimages)(?=$|[-_ ])")
-_MASKS_WORD = re.compile(
-    r"(?:^|[-_ ])(masks?|labels?|annotations?|ann|gt|trimaps|segmentationclass)(?=$|[-_ ])"
-)
-_MASK_ENDING = re.compile(r"[-_.](mask|gt|seg|label)$")
-_MOST_CLASSES = 1000
-_CHUNK = 256
-_LAYOUT = "Put the images in images/, and PNG masks of the same names in masks/."
-
-_PixelCounts = dict[int, int]
-"""How many pixels of a mask have each value."""
-
-
-class _Pair(NamedTuple):
-    image: str
-    mask: str
+_LAYOUT = "Put the images in images/, and masks of the same names in masks/."
+_SMALL_NUMBERS = 32
+"""Values below this are class numbers, since nobody could see them as grey levels."""
 
 
 def read(path: Path, options: DataOptions, progress: Progress) -> Listing:
     if not path.is_dir():
         raise InputError(f"Segmentation reads a folder, and {path} is a file. {_LAYOUT}")
-    problems: list[SampleProblem] = []
-    pairs = _pair_up(path, images_below(path, problems, progress), problems)
-    counts = _count_all(path, pairs, problems, progress)
-    if not counts:
-        raise InputError(
-            f"{path} has no image with a usable mask.{first_problem(problems)} {_LAYOUT}"
-        )
-    seen = {value for each in counts.values() for value in each}
-    warnings = []
-    if options.ignore_index == "auto" and seen == {0, 255}:
-        values, lines_of_names = [0, 255], [0, 1]
-        warnings.append(
-            "The masks hold only 0 and 255, so 255 is taken as a class. Set data.ignore_index "
-            'to "none" to confirm that.'
-        )
-    else:
-        values = lines_of_names = _class_values(seen, options)
-    classes = idx.class_names(path / "classes.txt", np.array(lines_of_names))
-    pixel_counts = np.array([[each.get(value, 0) for value in values] for each in counts.values()])
-    splits = [split_within(*pair.image.split("/")[:-1]) or TRAIN for pair in counts]
+    if options.first_rules:
+        return first_rules.read(path, options, progress)
+    remarks = Remarks()
+    files = ImageFiles(path, progress)
+    pairing = _find_pairs(files, options)
+    problems = [*_problems_among(files, pairing.pairs), *report_leftovers(path, pairing, remarks)]
+    splits = find_splits(path, pairing.pairs, files.other_files)
+    if unlisted := len(pairing.pairs) - len(splits.of_pair):
+        what = f"{counted(unlisted, 'image')} with masks"
+        remarks.ignored.append(Ignored(what=what, reason="in none of the lists of the splits"))
+        remarks.warnings.append(f"Left out {what} that {' and '.join(splits.lists)} do not list.")
+
+    reader = PairReader(path, problems, progress)
+    surveys = _of_one_kind(reader.read(list(splits.of_pair), survey_mask, False), reader)
+    turns = find_turns(reader, surveys, options, remarks)
+    if not turns:
+        raise InputError(f"{path} has no image with a usable mask.{first_problem(problems)}")
+    surveys = {pair: surveys[pair] for pair in turns}
+    by_colour = read_by_colour(list(surveys.values()), options, remarks)
+    if by_colour:
+        surveys |= reader.read([p for p in surveys if surveys[p].palette], survey_mask, True)
+    table = find_table(path, {File.at(pair.mask).folder for pair in surveys})
+    classes = find_classes(surveys, by_colour, table, options, remarks)
+
+    pairs = list(surveys)
+    pixel_counts = _pixel_counts(classes, reader)
+    doubts.check_presence(classes, pixel_counts, remarks)
+    doubts.remark_on_values(classes, options, remarks)
+    doubts.remark_on_ignored(classes, pixel_counts, options, remarks)
+    doubts.remark_on_conventions(classes, [pair.mask for pair in pairs], options, remarks)
+    other_files = [path / name for name in splits.lists] + ([table.path] if table else [])
+    files.other_files -= set(map(files.name_of, other_files))
     return Listing(
-        FileStore(path, [pair.image for pair in counts]),
+        FileStore(path, [pair.image for pair in pairs]),
         Images(),
-        Masks(FileStore(path, [pair.mask for pair in counts]), classes, values, pixel_counts),
-        np.array(splits, np.int8),
+        _targets(path, classes, list(turns.values()), pixel_counts),
+        np.array([splits.of_pair[pair] for pair in pairs], np.int8),
         problems=problems,
-        warnings=warnings,
+        warnings=remarks.warnings,
         options_used=MASK_OPTIONS,
+        layouts=[_layout(pairs, splits.lists)],
+        notes=remarks.notes,
+        ignored=[*remarks.ignored, *files.ignored_files()],
+        other_files=other_files,
     )
 
 
-def _pair_up(root: Path, names: list[str], problems: list[SampleProblem]) -> list[_Pair]:
-    """Two files belong together if their paths agree, apart from words such as `masks`."""
-    images_by_key: dict[tuple[str, ...], list[str]] = {}
-    mask_by_key: dict[tuple[str, ...], str] = {}
-    for name in names:
-        *parents, stem = name.casefold().rpartition(".")[0].split("/")
-        bare_stem = _MASK_ENDING.sub("", stem)
-        key = (*filter(None, map(_without_role_words, parents)), bare_stem)
-        if bare_stem != stem or _in_mask_folder(parents):
-            mask_by_key[key] = name
-        elif "segmentationobject" not in parents:  # Pascal VOC's instance masks are not used.
-            images_by_key.setdefault(key, []).append(name)
-    pairs = []
-    for key, namesakes in images_by_key.items():
-        if key not in mask_by_key:
-            problems += [problem(root / name, "it has no mask") for name in namesakes]
-        elif len(namesakes) > 1:
-            reason = "another image has the same name"
-            problems += [problem(root / name, reason) for name in namesakes]
-        else:
-            pairs.append(_Pair(namesakes[0], mask_by_key[key]))
-    for key, name in mask_by_key.items():
-        if key not in images_by_key:
-            problems.append(problem(root / name, "it has no image"))
-    return pairs
-
-
-def _without_role_words(folder: str) -> str:
-    return _IMAGES_WORD.sub("", _MASKS_WORD.sub("", folder)).strip("-_ ")
-
-
-def _in_mask_folder(parents: list[str]) -> bool:
-    """The innermost folder that is named for images or for masks decides."""
-    for folder in reversed(parents):
-        if _MASKS_WORD.search(folder):
-            return True
-        if _IMAGES_WORD.search(folder):
-            return False
-    return False
-
-
-def _count_all(
-    root: Path, pairs: list[_Pair], problems: list[SampleProblem], progress: Progress
-) -> dict[_Pair, _PixelCounts]:
-    """Reads every mask. The pairs that cannot be used go into `problems` instead."""
-    counts = {}
-    with ThreadPoolExecutor(4, "masks") as pool:
-        for start in range(0, len(pairs), _CHUNK):
-            progress("Reading the masks", start, len(pairs))
-            chunk = pairs[start : start + _CHUNK]
-            for pair, result in zip(chunk, pool.map(partial(_count, root), chunk), strict=True):
-                if isinstance(result, str):
-                    problems.append(problem(root / pair.image, result))
-                else:
-                    counts[pair] = result
-    return counts
-
-
-def _count(root: Path, pair: _Pair) -> _PixelCounts | str:
-    """The mask's pixel counts, or why the pair cannot be used."""
-    image, mask = root / pair.image, root / pair.mask
-    stamps = []
-    with suppress(OSError):
-        stamps = [(stat.st_size, stat.st_mtime_ns) for stat in (image.stat(), mask.stat())]
-    return _count_cached(str(image), str(mask), tuple(stamps))
-
-
-@lru_cache(maxsize=2**17)
-def _count_cached(image: str, mask: str, stamps: object) -> _PixelCounts | str:
-    """`stamps` is only part of the cache's key, so that a changed file is read again."""
-    try:
-        values = read_mask(mask)
-        _, height, width = images.header(image)
-    except BadSample as error:
-        return str(error)
-    if values.shape != (height, width):
-        return f"it is {width}x{height}, but its mask is {values.shape[1]}x{values.shape[0]}"
-    counts = np.bincount(values.ravel())
-    return {value: int(counts[value]) for value in np.flatnonzero(counts).tolist()}
-
-
-def _class_values(seen: set[int], options: DataOptions) -> list[int]:
-    ignored = 255 if options.ignore_index == "auto" else options.ignore_index
-    values = sorted(seen - {ignored})
-    if not 2 <= len(values) <= _MOST_CLASSES:
+def _find_pairs(files: ImageFiles, options: DataOptions) -> Pairing:
+    """Raises `InputError` if there are none."""
+    root = files.root
+    names = files.below(root)
+    if not names:
         raise InputError(
-            f"The masks hold {len(values):,} distinct values, and segmentation needs 2 to "
-            f"{_MOST_CLASSES:,}. Check them, and data.ignore_index."
+            f"There are no images in or below {root}.{first_problem(files.problems)} {_LAYOUT}"
         )
-    return values
+    pattern = options.mask_files
+    if pattern != "auto" and not any(matches(name, pattern) for name in names):
+        raise InputError(
+            f"No file in {root} fits data.mask_files, which is {pattern[:80]!r}. Give the name of "
+            f"a folder, or a pattern such as *_mask.png. One of the files is {names[-1]}.",
+            "data.mask_files",
+        )
+    pairing = pair_up(names, pattern)
+    if pairing.pairs:
+        return pairing
+    if pairing.namesakes:
+        first, *_, last = pairing.namesakes
+        why = f"Several images claim each mask, such as {first.path} and {last.path}. Keep one."
+    elif pairing.without_image and pairing.without_mask:
+        image, mask = pairing.without_mask[0], pairing.without_image[0]
+        why = f"The names of images such as {image.path} fit no mask's, such as {mask.path}."
+    else:
+        why = (
+            "Choose the folder that holds both, and if the masks have unusual names, give their "
+            "folder or a pattern in data.mask_files."
+        )
+    raise InputError(f"{root} has no image with a mask. {why} {_LAYOUT}")
+
+
+def _problems_among(files: ImageFiles, pairs: Sequence[Pair]) -> list[SampleProblem]:
+    """A file of an unread format is a fault among the samples, but not in a manual beside them."""
+    folders = {files.root / File.at(name).folder for pair in pairs for name in pair}
+    paths = ((each, Path(each.path)) for each in files.problems)
+    return [each for each, path in paths if path.parent in folders or path.is_dir()]
+
+
+def _of_one_kind(surveys: dict[Pair, Survey], reader: PairReader) -> dict[Pair, Survey]:
+    """Leaves out the masks whose values cannot be matched with those of the others."""
+    numbered = {pair for pair, each in surveys.items() if 0 < each.top < _SMALL_NUMBERS}
+    reasons = {
+        pair: "its mask is a JPEG of class numbers, which JPEG has mixed up for good; export the "
+        "masks again from the labelling tool, as PNG"
+        for pair in numbered
+        if surveys[pair].is_jpeg
+    }
+    numbered = {pair for pair in numbered if not surveys[pair].palette and pair not in reasons}
+    coloured = {pair for pair, each in surveys.items() if each.top >= COLOUR and not each.is_jpeg}
+    if len(numbered) >= len(coloured):
+        reasons |= dict.fromkeys(coloured, "its mask holds colours, but the others class numbers")
+    else:
+        reasons |= dict.fromkeys(numbered, "its mask holds class numbers, but the others colours")
+    for pair in surveys:
+        if pair in reasons:
+            reader.leave_out(pair, reasons[pair])
+    return {pair: each for pair, each in surveys.items() if pair not in reasons}
+
+
+def _pixel_counts(classes: Classes, reader: PairReader) -> np.ndarray:
+    """Masks x classes. A mask is read again only if its survey does not settle every pixel."""
+    class_count = len(classes.codes)
+    counts = {}
+    for pair, (census, _, _, (height, width)) in classes.surveys.items():
+        labels = classes.legend.labels_of(census.codes)
+        if labels is not None and census.total == height * width:
+            counts[pair] = np.bincount(labels[labels >= 0], census.pixels[labels >= 0], class_count)
+    unsettled = [pair for pair in classes.surveys if pair not in counts]
+    counts |= reader.read(unsettled, _count_labels, classes.legend, class_count)
+    nothing = np.zeros(class_count)  # For a file that has become unreadable since its survey.
+    return np.array([counts.get(pair, nothing) for pair in classes.surveys], np.int64)
+
+
+def _count_labels(image: str, mask: str, legend: Legend, class_count: int) -> np.ndarray:
+    labels = legend.read(mask)
+    return np.bincount(labels[labels >= 0], minlength=class_count)
+
+
+def _targets(root: Path, classes: Classes, turns: list[int], pixel_counts: np.ndarray) -> Masks:
+    store = FileStore(root, [pair.mask for pair in classes.surveys])
+    read_labels = partial(_read_labels, store, classes.legend, turns)
+    turns_digest = bytes(turns) if set(turns) != {UPRIGHT} else b""
+    return Masks(store, read_labels, classes.names, classes.codes, pixel_counts, turns_digest)
+
+
+def _read_labels(store: FileStore, legend: Legend, turns: list[int], index: int) -> np.ndarray:
+    return turned(legend.read(store.name(index)), turns[index])
+
+
+def _layout(pairs: Sequence[Pair], lists: Sequence[str]) -> str:
+    image, mask = pairs[0]
+    layout = f"images with masks, such as {image} with {mask}"
+    if lists:
+        return f"{layout}, and the splits listed in {list_folders([File.at(lists[0]).folder])}"
+    return layout
 
 
 READER = Reader(read, (Images,))

@@ -1,5 +1,6 @@
-"""A class for each pixel, read from PNG files."""
+"""A class for each pixel, read from a mask's file."""
 
+from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
@@ -8,34 +9,15 @@ from PIL import Image
 from torch import Tensor
 
 from workbench_core.backend.data.affine import Transforms, transform_mask
-from workbench_core.backend.data.images import open_image
 from workbench_core.backend.data.inputs.base import Details
-from workbench_core.backend.data.problems import BadSample
+from workbench_core.backend.data.masks.codes import COLOUR, spell_code
 from workbench_core.backend.data.stores import FileStore
 from workbench_core.backend.data.targets.base import IGNORED, Targets
-from workbench_core.errors import first_line
+from workbench_core.backend.data.views import TargetView
 from workbench_core.spec.catalog.snippets import Snippet
 
 CACHE_BYTES = 2**30
 """The most memory that decoded masks take. Those beyond it are read again in each epoch."""
-
-
-def read_mask(path: str) -> np.ndarray:
-    """A mask's palette indices or grey values, never its colours. Raises `BadSample`."""
-    with open_image(path) as image:
-        if image.format == "JPEG":
-            raise BadSample("its mask is a JPEG, which blurs class numbers; save it as PNG")
-        try:
-            values = np.asarray(image)
-        except Exception as error:  # Pillow's decoders raise many kinds of error.
-            raise BadSample(f"its mask cannot be decoded: {first_line(error)}") from None
-    if values.ndim == 3:
-        if values.shape[2] > 2 and (values[..., :3] != values[..., :1]).any():
-            raise BadSample("its mask holds colours, not class numbers; save it with a palette")
-        values = values[..., 0]
-    if values.dtype.kind == "f" or not 0 <= values.min() <= values.max() <= 65_535:
-        raise BadSample("its mask must hold whole numbers from 0 to 65535")
-    return values.astype(np.uint16)
 
 
 def resize_mask(mask: np.ndarray, height: int, width: int) -> np.ndarray:
@@ -64,20 +46,39 @@ class Masks(Targets):
     )
 
     def __init__(
-        self, store: FileStore, classes: list[str], values: list[int], pixel_counts: np.ndarray
+        self,
+        store: FileStore,
+        read_labels: Callable[[int], np.ndarray],
+        classes: list[str],
+        codes: list[int],
+        pixel_counts: np.ndarray,
+        turns: bytes = b"",
     ) -> None:
-        """`values` has each class's number in the files. `pixel_counts` is masks x classes."""
-        super().__init__(len(store), classes, store.digest + pixel_counts.astype("<i8").tobytes())
+        """`read_labels` gives a sample's class indices, at its image's size.
+
+        `codes` has each class's value or colour in the files, and `pixel_counts` is masks x
+        classes. `turns` changes with the way in which masks are turned to fit their images.
+        """
+        digest = store.digest + pixel_counts.astype("<i8").tobytes() + turns
+        super().__init__(len(store), classes, digest)
         self._store = store
-        self._values = values
+        self._read_labels = read_labels
+        self._codes = codes
         self._pixel_counts = pixel_counts
-        self._class_of_value = np.full(65_536, IGNORED, np.int16)
-        self._class_of_value[values] = np.arange(len(values))
         self._cache: dict[int, np.ndarray] = {}
 
     def prepare(self, train: np.ndarray, shape: tuple[int, ...]) -> Details:
         super().prepare(train, shape)
-        return {"mask_values": list(self._values)}
+        if max(self._codes) < COLOUR:
+            return {"mask_values": list(self._codes)}
+        return {"mask_colours": [spell_code(code, as_colour=True) for code in self._codes]}
+
+    def view(self, index: int) -> TargetView:
+        names = [self.classes[label] for label in self.classes_in(index)]
+        return TargetView(caption=", ".join(names), mask=self._mask(index))
+
+    def has_class(self, class_index: int) -> np.ndarray:
+        return self._pixel_counts[:, class_index] > 0
 
     def classes_in(self, index: int) -> list[int]:
         self._mask(index)  # It raises if the file has become unreadable.
@@ -104,8 +105,9 @@ class Masks(Targets):
         """A sample's class indices, at the model's size."""
         if index in self._cache:
             return self._cache[index]
-        values = resize_mask(read_mask(self._store.name(index)), *self.shape[1:])
-        mask = self._class_of_value[values]
+        labels = self._read_labels(index)
+        placement = self.frame.place(*labels.shape)
+        mask = placement.to_frame(labels, resize_mask, IGNORED).astype(np.int16)
         if len(self._cache) * mask.nbytes < CACHE_BYTES:
             self._cache[index] = mask
         return mask
