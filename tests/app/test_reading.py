@@ -143,3 +143,17 @@ def test_a_long_list_of_warnings_says_how_many_there_are_and_opens(qtbot):
     assert "Warning 11." not in note.text() and note.more.text() == "Show all 12 warnings"
     qtbot.keyClick(note.more, Qt.Key.Key_Space)
     assert note.text().count("Warning") == 12
+
+
+@pytest.mark.slow
+def test_predicting_warns_of_a_word_that_training_never_saw(
+    driver, workbench, panels, fit, tmp_path
+):
+    ports = ["Cork", "Brest", "Cork"] * 20
+    table = write_table(tmp_path / "ship.csv", port=ports, label=["no", "yes"] * 30)
+    run = fit({"data.source": table, "model.source": "mlp", "train.steps": 2})
+    workbench.open_run(run.path)
+    driver.wait_for_the_end()
+    driver.drop(panels["Predict"], write_table(tmp_path / "new.csv", port=["Cork", "Vigo"]))
+    driver.wait(panels["Predict"].save.isEnabled)
+    assert "Vigo" in panels["Predict"].warnings.text()

@@ -1,6 +1,6 @@
 """The audit: class counts, sizes, statistics, and every problem by name."""
 
-from PySide6.QtWidgets import QHBoxLayout, QPlainTextEdit, QSizePolicy, QVBoxLayout
+from PySide6.QtWidgets import QHBoxLayout, QPlainTextEdit, QVBoxLayout
 
 from app.panels.data.request_panel import DataRequestPanel
 from app.state.workbench import Workbench
@@ -22,7 +22,6 @@ class AuditPanel(DataRequestPanel[AuditReport]):
         self.problems = QPlainTextEdit(readOnly=True)
         self.problems.setAccessibleName("Problems")
         self.problems.setAcceptDrops(False)
-        self.problems.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Ignored)
         self.problems.setMinimumHeight(70)
         self.problems.setMaximumHeight(320)
         self.problems.hide()
@@ -55,6 +54,10 @@ class AuditPanel(DataRequestPanel[AuditReport]):
         self.message.say("\n".join(summary), "plain")
         self.warnings.show_lines(report.warnings)
         self._show_problems(problems)
+
+    def show_stale(self, is_stale: bool) -> None:
+        super().show_stale(is_stale)
+        self.warnings.note.setEnabled(not is_stale)
 
     def clear(self) -> None:
         super().clear()

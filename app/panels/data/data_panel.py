@@ -67,6 +67,7 @@ class DataPanel(ScrollingPanel):
     def _lay_out(self) -> None:
         navigation = self._workbench.navigation
         self.samples = QPushButton("Samples…")
+        self.samples.setToolTip("Opens the Data workspace, where this panel has more room too")
         self.samples.clicked.connect(lambda: navigation.show_panel("Samples"))
         self.check = QPushButton("Check the data")
         self.check.clicked.connect(self._workbench.check_data)

@@ -57,6 +57,11 @@ class DataRequestPanel(ScrollingPanel, Generic[ReplyT]):
         """Remove what `show_reply` has shown."""
         self.chart.show_bars([], ())
 
+    def show_stale(self, is_stale: bool) -> None:
+        """Grey out a result that is about earlier settings."""
+        self.stale.say(_STALE if is_stale else "")
+        self.message.setEnabled(not is_stale)
+
     def set_theme(self, theme: Theme) -> None:
         self.chart.theme = theme
 
@@ -78,8 +83,7 @@ class DataRequestPanel(ScrollingPanel, Generic[ReplyT]):
             # The user is correcting what was refused, so the refusal must not stay.
             self._requested_for, self._was_refused, is_stale = None, False, False
             self.message.say(self._hint, "muted")
-        self.stale.say(_STALE if is_stale else "")
-        self.message.setEnabled(not is_stale)
+        self.show_stale(is_stale)
 
     def _on_reply(self, reply: ReplyT | TrickbenchError) -> None:
         self.progress.end()

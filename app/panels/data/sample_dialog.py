@@ -91,6 +91,8 @@ class SampleDialog(QDialog):
         facts = [f"In the {SPLIT_TITLES[sample.split]} split. The model sees it as {shape}."]
         if target := describe_target(sample, page.classes):
             facts.append(f"Target: {target}")
+        if sample.signal and len(sample.signal) < page.input_shape[0]:
+            facts.append(f"Only its first {len(sample.signal)} channels are drawn.")
         if sample.more_cells:
             facts.append(f"Its last {sample.more_cells:,} values are not listed.")
         self.facts.say("\n".join(facts))

@@ -124,15 +124,18 @@ class SamplePainter:
         painter.setPen(QColor(self._theme.line))
         painter.drawRect(room.adjusted(0.5, 0.5, -0.5, -0.5))
         lane = room.height() / len(signal)
+        text_height = painter.fontMetrics().height()
+        has_titles = self._names and lane >= 2 * text_height
+        above = text_height + 2 if has_titles else 0.1 * lane
         for channel, line in enumerate(signal):
             values = np.nan_to_num(np.array(line), posinf=0, neginf=0)
             spread = np.ptp(values)
             heights = (values - values.min()) / spread if spread else np.full(len(values), 0.5)
             xs = np.linspace(room.left() + 2, room.right() - 2, len(values))
-            ys = room.top() + lane * (channel + 0.9 - 0.8 * heights)
+            ys = room.top() + lane * (channel + 0.9) - (0.9 * lane - above) * heights
             painter.setPen(QColor(self._theme.series[channel % len(self._theme.series)]))
             painter.drawPolyline(QPolygonF(list(map(QPointF, xs.tolist(), ys.tolist()))))
-            if self._names:
+            if has_titles:
                 painter.setPen(QColor(self._theme.text))
                 text = f"Channel {channel + 1}: {values.min():.4g} to {values.max():.4g}"
                 corner = room.adjusted(6, lane * channel + 1, 0, 0)

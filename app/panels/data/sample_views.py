@@ -17,6 +17,7 @@ _PLAIN_SIDE = 92
 _DETAILED_SIDE = 156
 """The side of a picture that has a mask, boxes or a signal."""
 _WIDEST_COLUMN = 420
+_GAP = 10
 
 
 class SampleGrid(QListWidget):
@@ -81,9 +82,14 @@ class SampleRows(TableView):
         if widest.more_cells:
             names.append(f"{widest.more_cells:,} more: open a row to see them")
             rows = [[*row, "…"] for row in rows]
-        self.show_rows(["No.", "Split", "Target", *names], rows)
+        header = ["No.", "Split", "Target", *names]
+        if len(names) == 1:  # A sentence reads better before its translation.
+            for row in (header, *rows):
+                row.append(row.pop(2))
+        self.show_rows(header, rows)
+        self.resizeColumnsToContents()
         for column in range(self.columnCount()):
-            self.setColumnWidth(column, min(self.columnWidth(column), _WIDEST_COLUMN))
+            self.setColumnWidth(column, min(self.columnWidth(column) + _GAP, _WIDEST_COLUMN))
 
 
 def _picture_size(page: SamplePage) -> QSize:

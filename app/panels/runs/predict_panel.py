@@ -8,6 +8,7 @@ from PySide6.QtWidgets import QFileDialog, QHBoxLayout, QPushButton, QVBoxLayout
 
 from app.state.workbench import Workbench
 from app.widgets.basic import Note, accept_as_copy, local_files
+from app.widgets.long_note import LongNote
 from app.widgets.picture_grid import Picture, PictureGrid
 from app.widgets.progress import ProgressRow
 from app.widgets.table_view import TableView
@@ -34,6 +35,7 @@ class PredictPanel(QWidget):
         self._preview: PredictionPreview | None = None
         self._inputs: list[Path] = []
         self.message = Note(_HINT)
+        self.warnings = LongNote("warnings", "caution")
         self.progress = ProgressRow(workbench.service.cancel)
         choose = QPushButton("Choose files…")
         choose.clicked.connect(self._choose_files)
@@ -50,6 +52,7 @@ class PredictPanel(QWidget):
             head.addWidget(button, 0, Qt.AlignmentFlag.AlignTop)
         column = QVBoxLayout(self)
         column.addLayout(head)
+        column.addWidget(self.warnings)
         column.addWidget(self.progress)
         column.addWidget(self.grid, 1)
         column.addWidget(self.table, 1)
@@ -89,17 +92,20 @@ class PredictPanel(QWidget):
             self.message.say(str(reply), "error")
         else:
             self.message.say(f"Saved {reply.count:,} predictions.", "good")
+            self.warnings.show_lines(reply.warnings)
 
     def _show_preview(self, reply: PredictionPreview | TrickbenchError) -> None:
         self.progress.end()
         if isinstance(reply, TrickbenchError):
             self.message.say(str(reply), "error")
+            self.warnings.show_lines([])
             return
         self._preview = reply
         self.save.setEnabled(True)
         lines = [f"Predicted by {reply.run}. The first few are shown; the CSV file gets them all."]
         lines += [f"Left out {problem.path}: {problem.reason}." for problem in reply.problems]
         self.message.say("\n".join(lines), "muted")
+        self.warnings.show_lines(reply.warnings)
         self._draw()
 
     def _draw(self) -> None:
