@@ -1,0 +1,89 @@
+"""Measures what it costs to open large data: python reading.py [MEASUREMENT]... [--rounds N].
+
+Each measurement compares an input with one of ten times its size. To add one, write a function
+that makes both and calls `compare`, and list it in `MEASUREMENTS`.
+"""
+
+import argparse
+import csv
+import json
+import random
+import tempfile
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+from rounds import Rounds, alternate, python, report, report_ratio
+
+# Opens the data and takes its fingerprint, as a run does before its first step. The idle process
+# has imported torch, but none of the libraries that read the data.
+OPEN = """
+import json, resource, sys, time
+import psutil
+from workbench_core import load_experiment
+from workbench_core.backend.data.dataset import dataset_of
+experiment = load_experiment().with_values(json.loads(sys.argv[1]))
+idle, since = psutil.Process().memory_info().rss, time.process_time()
+dataset_of(experiment).fingerprint
+peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024
+print(json.dumps([time.process_time() - since, (peak - idle) / 1e6]))
+"""
+
+
+def compare(arms: dict[str, dict[str, object]], rounds: int, program: str = OPEN) -> None:
+    """Runs `program` on the settings of two arms, the larger first. It prints seconds and MB."""
+    memory: Rounds = {name: [] for name in arms}
+
+    def seconds(name: str) -> float:
+        taken, grown = json.loads(python("-c", program, json.dumps(arms[name], default=str)))
+        memory[name].append(grown)
+        return taken
+
+    times = alternate({name: lambda name=name: seconds(name) for name in arms}, rounds)
+    for unit, results in (("CPU seconds", times), ("MB", memory)):
+        for title, values in results.items():
+            report(f"{title}, {unit}", values)
+        report_ratio(results, *arms)
+
+
+def number_rows(count: int) -> Iterator[list[object]]:
+    """19 columns of numbers and a label."""
+    draw = random.Random(0)
+    yield [*(f"x{column}" for column in range(19)), "label"]
+    for _ in range(count):
+        yield [*(f"{draw.gauss():.4f}" for _ in range(19)), draw.choice("abc")]
+
+
+def mixed_rows(count: int) -> Iterator[list[object]]:
+    """An id, 13 columns of numbers with gaps, three of words, a boolean, a date and a label."""
+    draw = random.Random(0)
+    towns = ["Leeds", "York", "Bath, Somerset", "Hull", "Köln"]
+    yield ["id", *(f"x{column}" for column in range(13)), "a", "b", "c", "member", "day", "label"]
+    for number in range(count):
+        numbers = [f"{draw.gauss():.4f}" if draw.random() > 0.02 else "" for _ in range(13)]
+        day = f"2024-{draw.randint(1, 12):02}-{draw.randint(1, 28):02}"
+        words = draw.choices(towns, k=3)
+        yield [number, *numbers, *words, draw.random() > 0.5, day, draw.choice("abc")]
+
+
+def tables(folder: Path, rounds: int) -> None:
+    """CSV files of 20 columns."""
+    for kind, rows in (("numbers", number_rows), ("mixed", mixed_rows)):
+        arms: dict[str, dict[str, object]] = {}
+        for count in (1_000_000, 100_000):
+            path = folder / f"{kind}-{count}.csv"
+            with path.open("w", encoding="utf-8", newline="") as file:
+                csv.writer(file).writerows(rows(count))
+            arms[f"{kind}, {path.stat().st_size / 1e6:.0f} MB"] = {"data.source": path}
+        compare(arms, rounds)
+
+
+MEASUREMENTS: dict[str, Callable[[Path, int], None]] = {"tables": tables}
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("names", nargs="*", help=f"Any of: {', '.join(MEASUREMENTS)}.")
+    parser.add_argument("--rounds", type=int, default=3)
+    arguments = parser.parse_args()
+    for name in arguments.names or MEASUREMENTS:
+        with tempfile.TemporaryDirectory() as scratch:
+            MEASUREMENTS[name](Path(scratch), arguments.rounds)
