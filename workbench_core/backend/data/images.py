@@ -94,7 +94,9 @@ def facts_of(path: str) -> ImageFacts:
         orientation = _orientation(image)
         # Pillow gives the size of a TIFF as it is upright.
         channels, height, width = _upright_shape(image, 1 if is_tiff else orientation)
-        if deep_colour and start[25:26] == b"\x04":  # Pillow opens grey with alpha as RGBA.
+        if (
+            deep_colour and image.format == "PNG" and start[25:26] == b"\x04"
+        ):  # Pillow opens grey with alpha as RGBA.
             channels = 1
         own_type = "uint8" if image.mode == "1" else ImageMode.getmode(image.mode).typestr
         try:

@@ -15,6 +15,9 @@ from workbench_core.backend.data.pixel_range import (
 )
 from workbench_core.backend.data.stores import Store
 
+_LIKE_EIGHT_BIT = (((0, 1),), ((0, 255),), ((0, 65535),))
+"""The windows that any program uses when it saves an image in 8 bits."""
+
 
 def warnings_about_new(store: Store, channels: int, conversion: Conversion) -> Iterator[str]:
     """Says where images that are to be predicted do not suit the model's window."""
@@ -26,10 +29,10 @@ def warnings_about_new(store: Store, channels: int, conversion: Conversion) -> I
         if new.deep:
             yield (
                 f"The model was trained on 8-bit images, but {store.name(new.deep[0])} is "
-                f"{new.facts[new.deep[0]].dtype}. It is scaled from the whole range of its type."
+                f"{new.facts[new.deep[0]].dtype}. It is scaled without a pixel range."
             )
         return
-    if new.eight_bit and not conversion.windows_eight_bit:
+    if new.eight_bit and not conversion.windows_eight_bit and window not in _LIKE_EIGHT_BIT:
         yield (
             f"The model's pixel range is {format_window(window)}, but "
             f"{store.name(new.eight_bit[0])} has 8 bits. It is taken as it is, as if it had been "
@@ -50,4 +53,5 @@ def warnings_about_new(store: Store, channels: int, conversion: Conversion) -> I
 
 def _is_far(image: Measured, conversion: Conversion) -> bool:
     """Whether much more of the image is clipped than was of the training images."""
-    return sum(clipped_shares([image], conversion.window)) > (1 + 3 * conversion.clipped) / 4
+    limit = min(0.25 + 2 * conversion.clipped, 0.98)
+    return sum(clipped_shares([image], conversion.window)) > limit

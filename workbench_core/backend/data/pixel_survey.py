@@ -173,17 +173,17 @@ def _survey_deep(training: ImageSample, others: ImageSample, given: Window) -> S
             *_clipping_warnings("held-out", list(held_out.values()), window),
             *_lost_warnings(training.store, measured | held_out, window),
         ]
+    in_files = training.store.file(next(iter(facts))) is not None
+    is_usual = not given and all(_is_usual(window, name, in_files) for name in types)
     if eight_bit := training.eight_bit + others.eight_bit:
         notes.append("The 8-bit images among them are taken as they are, from 0 to 255.")
-        if not given:
+        if not (given or is_usual):
             warnings.append(
                 f"8-bit images, such as {training.store.name(eight_bit[0])}, are mixed with deeper "
                 f"ones, such as {training.store.name(next(iter(measured)))}, so their brightness "
                 f"may not agree. Set data.pixel_range to the values that match 0 and 255; "
                 f"{format_window(window)} is assumed."
             )
-    in_files = training.store.file(next(iter(facts))) is not None
-    is_usual = not given and all(_is_usual(window, name, in_files) for name in types)
     conversion = _with_window(training.conversion, window, images)
     return conversion, PixelSurvey(notes, warnings, is_usual)
 

@@ -16,6 +16,7 @@ _KEYS_THAT_CHANGE_WHAT_IS_SCORED = (
     "data.image_size",
     "data.resize",
     "data.channels",
+    "data.pixel_range",
     "data.mask_files",
     "data.mask_values",
     "data.mask_others",
