@@ -29,7 +29,7 @@ class Reader:
     channels: int | None = None
     """The number of channels that grey and colour images get, whatever `data.channels` says."""
     read_unlabelled: Callable[[Path, DataOptions, Progress], Store | None] | None = None
-    """For predicting: the samples of a file that may lack targets, or None if it is no such file."""
+    """For predicting: the samples of a file that may lack targets. None if it is no such file."""
 
     def restore_inputs(self, saved: SavedInputs) -> Inputs:
         """The inputs of a trained run, from its plan alone."""

@@ -52,7 +52,7 @@ def test_ids_reach_an_embedding_unchanged(tmp_path, fit, name):
     source = write_ids(tmp_path / name)
     run = fit(base=experiment_on(source, {"nodes": EMBEDDING}))
     assert run.metrics["val/accuracy"] == 1
-    assert [int(row["class"]) for row in predicted_rows(run, source)] == IDS[:, -1].tolist()
+    assert [int(row["label"]) for row in predicted_rows(run, source)] == IDS[:, -1].tolist()
 
 
 @pytest.mark.slow
@@ -100,5 +100,5 @@ def test_signals_train_predict_without_labels_and_export(tmp_path, fit):
     run = fit(base=experiment_on(tmp_path / "ecg.npz", {"source": "mlp"}))
     np.save(tmp_path / "new.npy", signals[:30])
     rows = predicted_rows(run, tmp_path / "new.npy")
-    assert [int(row["class"]) for row in rows] == labels[:30].tolist()
+    assert [int(row["label"]) for row in rows] == labels[:30].tolist()
     assert_script_repeats(run, tmp_path)
