@@ -7,9 +7,10 @@ call, and some are harder than others. `seed` draws the model's own errors, whic
 import numpy as np
 import torch
 
-from workbench_core.backend.data.targets.objects import Scene
+from workbench_core.backend.data.formats.outlines import encode_mask
+from workbench_core.backend.data.targets.scenes import Scene
 from workbench_core.backend.tasks.autoencoder import root_mean_square
-from workbench_core.backend.tasks.coco_scores import average_precisions, encode_mask
+from workbench_core.backend.tasks.coco_scores import average_precisions
 from workbench_core.backend.tasks.frechet import FrechetDistance
 from workbench_core.backend.tasks.metrics import FromTotals, Mean
 from workbench_core.backend.tasks.regression import r_squared

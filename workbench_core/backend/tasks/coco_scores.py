@@ -10,18 +10,12 @@ from typing import Literal, NamedTuple, NotRequired, TypedDict
 
 import numpy as np
 
-from workbench_core.backend.data.targets.objects import Scene
+from workbench_core.backend.data.formats.outlines import RunLengths
+from workbench_core.backend.data.targets.scenes import Scene
 from workbench_core.backend.tasks.metrics import Metric
 
 IouType = Literal["bbox", "segm"]
 """Whether objects are matched by the overlap of their boxes or of their masks."""
-
-
-class EncodedMask(TypedDict):
-    """A mask in COCO's run-length encoding."""
-
-    size: list[int]
-    counts: bytes
 
 
 class CocoResult(TypedDict):
@@ -31,14 +25,8 @@ class CocoResult(TypedDict):
     score: float
     bbox: list[float]
     """The left edge, the top edge, the width and the height."""
-    segmentation: NotRequired[EncodedMask]
+    segmentation: NotRequired[RunLengths]
     image_id: NotRequired[int]
-
-
-def encode_mask(mask: np.ndarray) -> EncodedMask:
-    from pycocotools.mask import encode
-
-    return encode(np.asfortranarray(mask, np.uint8))
 
 
 def average_precisions(

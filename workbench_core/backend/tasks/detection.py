@@ -11,7 +11,8 @@ import torch
 from torch import Tensor, nn
 
 from workbench_core.backend.data.batch import Batch
-from workbench_core.backend.data.targets.objects import Objects, Scene
+from workbench_core.backend.data.framing import Placement
+from workbench_core.backend.data.targets.objects import Objects
 from workbench_core.backend.tasks.base import (
     Loss,
     Models,
@@ -118,18 +119,16 @@ class Detection(Task):
             outputs = detector(inputs)
         results = []
         for index, detections in zip(samples, outputs, strict=True):
-            scene = self._scene(index)
-            for result in self.coco_results(detections, scene.height, scene.width):
+            placement = self._objects.placement(index)
+            for result in self.coco_results(_on_image(detections, placement), placement):
                 result["image_id"] = index
                 results.append(result)
         loss = Tally(validation_loss(models["main"], inputs, batch["targets"]), len(inputs))
         return ValidationOutput({"loss": loss}, BatchResults(samples, results))
 
-    def coco_results(self, detections: Detections, height: int, width: int) -> list[CocoResult]:
-        """One image's detections in COCO's format, scaled to an image of the given size."""
-        _, model_height, model_width = self.schema.shape
-        scale = np.tile([width / model_width, height / model_height], 2)
-        boxes = detections["boxes"].cpu().double().numpy() * scale
+    def coco_results(self, detections: Detections, placement: Placement) -> list[CocoResult]:
+        """One image's detections in COCO's format, in the pixels of the image itself."""
+        boxes = placement.boxes_to_image(detections["boxes"].cpu().double().numpy())
         boxes[:, 2:] -= boxes[:, :2]
         labels = detections["labels"].tolist()
         scores = detections["scores"].tolist()
@@ -146,7 +145,7 @@ class Detection(Task):
         self, raw: list[BatchResults], iou_type: IouType
     ) -> tuple[Metric, Metric]:
         """The mAP over IoUs from 0.5 to 0.95, and the mAP at 0.5."""
-        scenes = {index: self._scene(index) for batch in raw for index in batch.samples}
+        scenes = {index: self._objects.scenes[index] for batch in raw for index in batch.samples}
         results = [result for batch in raw for result in batch.results]
         return average_precisions(scenes, results, len(self.schema.classes), iou_type)
 
@@ -173,8 +172,10 @@ class Detection(Task):
     ) -> list[TaskPrediction]:
         pictures = to_pictures(inputs, PREDICTION_SIDE)
         predictions = []
-        for detections, picture, size in zip(models["main"](inputs), pictures, sizes, strict=True):
-            listed = self.coco_results(_at_least(detections, MIN_SCORE_LISTED), *size)
+        for found, picture, size in zip(models["main"](inputs), pictures, sizes, strict=True):
+            placement = self.frame.place(*size)
+            detections = _on_image(found, placement)
+            listed = self.coco_results(_at_least(detections, MIN_SCORE_LISTED), placement)
             rows = [self.row(result) for result in listed]
             if not rows:  # An image without objects still appears in the table.
                 rows.append(tuple("" for _ in self.columns))
@@ -200,10 +201,11 @@ class Detection(Task):
             scores_use_outputs=False,
         )
 
-    def _scene(self, index: int) -> Scene:
+    @property
+    def _objects(self) -> Objects:
         objects = self.dataset.targets
         assert isinstance(objects, Objects)
-        return objects.scenes[index]
+        return objects
 
     def _describe(self, detections: Detections) -> list[str]:
         """How many objects of each class there are, as lines of a caption."""
@@ -211,6 +213,17 @@ class Detection(Task):
         if not names:
             return ["No confident detection"]
         return [f"{count} {name}" for name, count in names.most_common()]
+
+
+def _on_image(detections: Detections, placement: Placement) -> Detections:
+    """Leaves out the detections that lie wholly in the padding around the image."""
+    rows, columns = placement.in_frame
+    if (rows.stop - rows.start, columns.stop - columns.start) == placement.frame_size:
+        return detections
+    left, top, right, bottom = detections["boxes"].T
+    is_kept = (right > columns.start) & (left < columns.stop)
+    is_kept &= (bottom > rows.start) & (top < rows.stop)
+    return {key: values[is_kept] for key, values in detections.items()}
 
 
 def _at_least(detections: Detections, score: float) -> Detections:

@@ -1,12 +1,12 @@
 """Instance segmentation: detection, with a mask for each object."""
 
-import warnings
-
 import numpy as np
 from PIL import Image
 from torch.nn import functional
 
-from workbench_core.backend.tasks.coco_scores import CocoResult, encode_mask
+from workbench_core.backend.data.formats.outlines import decode_mask, encode_mask
+from workbench_core.backend.data.framing import Placement
+from workbench_core.backend.tasks.coco_scores import CocoResult
 from workbench_core.backend.tasks.detection import BatchResults, Detection, Detections
 from workbench_core.backend.tasks.drawing import overlay_mask
 from workbench_core.backend.tasks.metrics import Metric
@@ -17,11 +17,15 @@ class Instances(Detection):
 
     columns = (*Detection.columns, "mask")
 
-    def coco_results(self, detections: Detections, height: int, width: int) -> list[CocoResult]:
-        results = super().coco_results(detections, height, width)
+    def coco_results(self, detections: Detections, placement: Placement) -> list[CocoResult]:
+        results = super().coco_results(detections, placement)
         for result, mask in zip(results, detections["masks"].float().cpu(), strict=True):
-            resized = functional.interpolate(mask[None], (height, width), mode="bilinear")[0, 0]
-            result["segmentation"] = encode_mask((resized > 0.5).numpy())
+            whole = np.zeros(placement.image_size, np.uint8, order="F")
+            shown = whole[placement.in_image]
+            without_padding = mask[0][placement.in_frame][None, None]
+            resized = functional.interpolate(without_padding, shown.shape, mode="bilinear")[0, 0]
+            shown[:] = (resized > 0.5).numpy()
+            result["segmentation"] = encode_mask(whole)
         return results
 
     def compute_metrics(self, raw: list[BatchResults]) -> dict[str, Metric]:
@@ -35,8 +39,5 @@ class Instances(Detection):
         return super().draw(overlay_mask(picture, pixel_labels), detections)
 
     def row(self, result: CocoResult) -> tuple[object, ...]:
-        from pycocotools.mask import decode
-
-        with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
-            mask = decode(result["segmentation"]).astype(bool)
+        mask = decode_mask(result["segmentation"]).astype(bool)
         return *super().row(result), Image.fromarray(mask)

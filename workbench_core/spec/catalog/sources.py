@@ -11,8 +11,8 @@ READERS = Registry(
     Entry("values", "a table with a number to predict", _IN + "values:READER"),
     Entry("pictures", "images without labels", _IN + "unlabelled:READER"),
     Entry("masks", "images with a class for each pixel", _IN + "masks:READER"),
-    Entry("coco", "images with boxes", _IN + "coco:BOXES_READER"),
-    Entry("coco_masks", "images with boxes and masks", _IN + "coco:MASKS_READER"),
+    Entry("coco", "images with boxes", _IN + "boxes.reader:BOXES_READER"),
+    Entry("coco_masks", "images with boxes and masks", _IN + "boxes.reader:MASKS_READER"),
     Entry("sentences", "sentences with their translations", _IN + "sentences:READER"),
 )
 """Each lists a source as inputs and targets. A task's entry names the one that it needs."""

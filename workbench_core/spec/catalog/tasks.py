@@ -172,7 +172,7 @@ TASKS = Registry(
         higher_is_better=True,
         score_range=(0, 1),
         template="detection",
-        takes="A COCO JSON file, or the folder that holds them.",
+        takes="A folder with COCO, Pascal VOC or YOLO boxes, a COCO file, or a data.yaml.",
         models={
             "main": (
                 "torchvision:ssdlite320_mobilenet_v3_large",
@@ -193,7 +193,7 @@ TASKS = Registry(
         higher_is_better=True,
         score_range=(0, 1),
         template="instances",
-        takes="A COCO JSON file with segmentations, or the folder that holds them.",
+        takes="A folder with COCO segmentations or YOLO polygons, a COCO file, or a data.yaml.",
         models={"main": ("small-mask-rcnn", "torchvision:maskrcnn_resnet50_fpn")},
         data="fashion-scenes",
         reader="coco_masks",

@@ -149,13 +149,6 @@ def test_coco_ids_may_be_sparse_and_bad_annotations_are_counted(tmp_path):
     assert [each.path for each in found.listing.problems] == ["2.png"]
 
 
-def test_an_image_annotated_at_another_shape_is_left_out(tmp_path):
-    save(tmp_path / "0.png", np.zeros((48, 32)))
-    file = write_coco(tmp_path, [{"image_id": 0, "category_id": 7, "bbox": [1, 1, 5, 5]}])
-    (problem,) = audit(dataset("detection", file), ignore_progress).problems
-    assert problem.reason == "it is 32x48, but was annotated as 48x32"
-
-
 @pytest.mark.parametrize(
     "text", ["", "[]", '{"images": 3}', '{"images": [1], "annotations": []}', "[" * 10**5]
 )

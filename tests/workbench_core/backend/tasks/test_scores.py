@@ -11,8 +11,8 @@ from sklearn.metrics import jaccard_score, mean_absolute_error, r2_score
 
 from tests.support.predictions import coco_stats, predicted_rows
 from tests.support.tasks import tiny
-from workbench_core.backend.data.sources.coco import read
-from workbench_core.backend.data.targets.objects import run_lengths
+from workbench_core.backend.data.formats.outlines import run_lengths
+from workbench_core.backend.data.sources.boxes.reader import read
 from workbench_core.backend.tasks.coco_scores import average_precisions
 from workbench_core.backend.tasks.frechet import frechet_distance
 from workbench_core.backend.tasks.translation import bleu
@@ -69,7 +69,9 @@ def test_map_is_what_pycocotools_gets_from_the_file(iou_type, task_data, tmp_pat
                 "category_id": annotation["category_id"],
                 "score": rng.random(),
                 "bbox": (found["bbox"] + rng.normal(0, 1.5, 4)).tolist(),
-                "segmentation": run_lengths(found, scenes[1]),
+                "segmentation": run_lengths(
+                    found["segmentation"], scenes[1].height, scenes[1].width
+                ),
             }
         )
     metrics = average_precisions(scenes, results, 3, iou_type)

@@ -1,13 +1,25 @@
-"""Parses a COCO JSON file, and checks each of its annotations."""
+"""Parses a COCO JSON file record by record, and keeps its objects in columns."""
 
-import json
+import math
+import re
+from collections import Counter
+from collections.abc import Iterator
 from pathlib import Path
-from typing import NamedTuple, TypedDict, TypeGuard, cast
+from typing import NamedTuple, cast
 
 from pydantic import JsonValue
 
-from workbench_core.backend.data.formats.sheet import decode_text
+from workbench_core.backend.data.formats.annotation_text import (
+    NO_BOX,
+    as_numbers,
+    codec_of,
+    parse_numbers,
+)
+from workbench_core.backend.data.formats.json_stream import JsonStream
+from workbench_core.backend.data.formats.object_rows import ObjectRows
+from workbench_core.backend.data.formats.outlines import Outline, RunLengths, extent_of, is_polygon
 from workbench_core.errors import InputError, first_line
+from workbench_core.spec.experiment.data_options import DataOptions
 from workbench_core.spec.protocol.base import Progress
 
 MAX_BYTES = 2 * 2**30
@@ -15,82 +27,156 @@ Record = dict[str, JsonValue]
 """An image, an annotation or a category, whose values have not been checked yet."""
 
 
-class RunLengths(TypedDict):
-    """A mask in COCO's run-length encoding. `counts` is text if it is compressed."""
+class CocoImage(NamedTuple):
+    """One record of the list `images`."""
 
-    size: list[int]
-    counts: list[int] | str | bytes
-
-
-class Document(NamedTuple):
-    """The three lists of a COCO file."""
-
-    images: list[Record]
-    annotations: list[Record]
-    categories: dict[str, str]
-    """The name of each category by its id, in the order of the ids."""
+    file_name: str
+    size: list[float] | None
+    """The height and the width, if both are stated."""
 
 
-def read_document(file: Path, progress: Progress) -> Document:
-    """Raises `InputError` unless the file has COCO's three lists."""
-    progress(f"Reading {file.name}", 0, 0)
-    if file.stat().st_size > MAX_BYTES:
-        raise InputError(f"{file} is over the limit of 2 GiB. Split it.")
-    try:
-        content = json.loads(decode_text(file.read_bytes(), file, "UTF-8"))
-    except (ValueError, RecursionError) as error:
-        raise InputError(f"{file} is not JSON: {first_line(error)}. Name a COCO file.") from None
-    images = _records(file, content, "images", {"id", "file_name"})
-    annotations = _records(file, content, "annotations", set())
-    categories = _records(file, content, "categories", {"id", "name"})
-    categories.sort(key=lambda each: str(each["id"]).zfill(20))
-    names = {str(each["id"]): str(each["name"]) for each in categories}
-    return Document(images, annotations, names)
+class Category(NamedTuple):
+    """One record of the list `categories`. A name that the file lacks is empty."""
+
+    name: str
+    supercategory: str
 
 
-def _records(file: Path, content: object, part: str, keys: set[str]) -> list[Record]:
-    records = content.get(part) if isinstance(content, dict) else None
-    if not isinstance(records, list) or not all(
-        isinstance(record, dict) and keys <= set(record) for record in records
-    ):
-        needed = f"a list of '{part}'"
-        if keys:
-            needed += f", each with {' and '.join(sorted(keys))}"
-        raise InputError(f"{file} is not COCO JSON: it needs {needed}.")
-    if "id" in keys and len({str(record["id"]) for record in records}) < len(records):
-        raise InputError(f"{file} gives two of its {part} the same id. Give each its own.")
-    return records
+class Document:
+    """The three lists of a COCO file. Raises `InputError` if the file is damaged."""
 
+    def __init__(
+        self, file: Path, options: DataOptions, with_outlines: bool, progress: Progress
+    ) -> None:
+        self.file = file
+        self.lists: set[str] = set()
+        """Which of COCO's three lists the file has."""
+        self.images: dict[str, CocoImage] = {}
+        self.categories: dict[str, Category] = {}
+        self.objects = ObjectRows(with_outlines)
+        """Their images are numbered by `image_ids`, and their labels by `category_ids`."""
+        self.image_ids: dict[str, int] = {}
+        self.category_ids: dict[str, int] = {}
+        self.dropped: Counter[str] = Counter()
+        self._first_rules = options.first_rules
+        if file.stat().st_size > MAX_BYTES:
+            raise InputError(f"{file} is over the limit of 2 GiB. Split it into several files.")
+        try:
+            self._read(options.encoding, progress)
+        except UnicodeError:
+            raise InputError(
+                f"{file} is not in the expected encoding, and encodings are never guessed. Set "
+                "data.encoding to the one it was saved in, such as cp1252 or gb18030.",
+                "data.encoding",
+            ) from None
+        except (ValueError, RecursionError) as error:
+            raise InputError(
+                f"{file} is not COCO JSON: {first_line(error)}. Export it again, or name a COCO "
+                "file, a YOLO data.yaml, or the folder that holds the images and their annotations."
+            ) from None
 
-def is_number(value: object) -> TypeGuard[float]:
-    """Whether a JSON value is a number that could be a count or a coordinate."""
-    if isinstance(value, bool) or not isinstance(value, int | float):
-        return False
-    return abs(value) < 1e9  # NaN fails this test too.
+    def _read(self, encoding: str, progress: Progress) -> None:
+        with self.file.open("rb") as raw:
+            codec = codec_of(raw.read(4), encoding)
+        readers = {
+            "images": self._add_image,
+            "annotations": self._add_annotation,
+            "categories": self._add_category,
+        }
+        with self.file.open(encoding=codec) as text:
+            for key, items in JsonStream(text).lists():
+                if key not in readers:
+                    continue
+                if key in self.lists:
+                    raise ValueError(f"it has two lists of '{key}'")
+                self.lists.add(key)
+                for record in self._records(key, items, progress):
+                    readers[key](record)
 
+    def _records(
+        self, key: str, items: Iterator[JsonValue], progress: Progress
+    ) -> Iterator[Record]:
+        for count, item in enumerate(items):
+            if count % 20_000 == 0:
+                progress(f"Reading the {key} of {self.file.name}", count, 0)
+            if not isinstance(item, dict):
+                raise ValueError(f"item {count + 1} of '{key}' is not a record with keys")
+            yield item
 
-def are_numbers(values: object) -> TypeGuard[list[float]]:
-    return isinstance(values, list) and all(map(is_number, values))
+    def _add_image(self, record: Record) -> None:
+        if "id" not in record or "file_name" not in record:
+            raise ValueError("each of its 'images' needs an id and a file_name")
+        size = self._numbers([record.get("height"), record.get("width")])
+        image = CocoImage(str(record["file_name"]), size)
+        key = self._id(record["id"])
+        if self.images.setdefault(key, image).file_name != image.file_name:
+            raise self._shared_id("images", key, self.images[key].file_name, image.file_name)
 
+    def _add_category(self, record: Record) -> None:
+        if "id" not in record:
+            raise ValueError("each of its 'categories' needs an id")
+        name = str(record.get("name"))
+        if not self._first_rules:
+            name = "" if record.get("name") is None else name.strip()
+        category = Category(name, str(record.get("supercategory")).strip())
+        key = self._id(record["id"])
+        if self.categories.setdefault(key, category).name != name:
+            raise self._shared_id("categories", key, self.categories[key].name, name)
 
-def checked_segmentation(
-    segmentation: object, height: int, width: int
-) -> list[list[float]] | RunLengths | None:
-    """The usable part of a segmentation. pycocotools could crash on one that is malformed."""
-    if isinstance(segmentation, list):
-        reach = 4 * max(height, width)
-        return [polygon for polygon in segmentation if _is_polygon(polygon, reach)] or None
-    if not isinstance(segmentation, dict) or segmentation.get("size") != [height, width]:
+    def _shared_id(self, part: str, key: str, first: str, second: str) -> InputError:
+        return InputError(
+            f"{self.file} gives two of its {part} the id {key:.40}: '{first:.100}' and "
+            f"'{second:.100}'. Its annotations could mean either. Give each its own id, in the "
+            "annotations too; if files were merged, put the original files in one folder instead."
+        )
+
+    def _add_annotation(self, record: Record) -> None:
+        box = self._numbers(record.get("bbox"))
+        outline = None
+        if self.objects.wants_outline or not box:
+            outline = self._outline(record.get("segmentation"))
+        if not box and isinstance(outline, list) and not self._first_rules:
+            left, top, right, bottom = extent_of(outline)
+            box = [left, top, right - left, bottom - top]
+        if not box or len(box) != 4:
+            self.dropped[NO_BOX] += 1
+            return
+        image = self.image_ids.setdefault(self._id(record.get("image_id")), len(self.image_ids))
+        category = self._id(record.get("category_id"))
+        label = self.category_ids.setdefault(category, len(self.category_ids))
+        (area,) = self._numbers([record.get("area")]) or [math.nan]
+        crowd = record.get("iscrowd")
+        is_crowd = crowd in (1, "1") or (crowd in ("true", "True", "1.0") and not self._first_rules)
+        self.objects.add(image, label, box, outline, area, is_crowd)
+
+    def _outline(self, segmentation: JsonValue) -> Outline | None:
+        if isinstance(segmentation, dict):
+            size = self._numbers(segmentation.get("size"))
+            counts = segmentation.get("counts")
+            checked = counts if isinstance(counts, str) else self._numbers(counts)
+            if size and checked:
+                return cast(RunLengths, segmentation | {"size": size, "counts": checked})
+        if not isinstance(segmentation, list) or not segmentation:
+            return None
+        if not self._first_rules and (points := self._numbers(segmentation)):
+            return [points] if is_polygon(points) else None  # Some tools leave out the outer list.
+        polygons = map(self._numbers, segmentation)
+        return [polygon for polygon in polygons if polygon and is_polygon(polygon)] or None
+
+    def _numbers(self, values: object) -> list[float] | None:
+        """A list of numbers. The first release's rules do not take numbers written as text."""
+        numbers = as_numbers(values)
+        if numbers is not None or self._first_rules:
+            return numbers
+        if isinstance(values, str):
+            return parse_numbers(re.findall(r"[^\s,;\[\]()]+", values))
+        if isinstance(values, list) and any(isinstance(each, str) for each in values):
+            return parse_numbers([str(each) for each in values])
         return None
-    counts = segmentation.get("counts")
-    if isinstance(counts, str):
-        usable = bool(counts) and counts.isascii()
-    else:
-        usable = are_numbers(counts) and sum(counts) == height * width and min(counts) >= 0
-    return cast(RunLengths, segmentation) if usable else None
 
-
-def _is_polygon(points: object, reach: int) -> bool:
-    if not are_numbers(points):
-        return False
-    return len(points) >= 6 and len(points) % 2 == 0 and max(map(abs, points)) <= reach
+    def _id(self, value: JsonValue) -> str:
+        """The same text for 7, "7" and 7.0, which pandas makes of a column with a gap."""
+        if type(value) is int or self._first_rules:
+            return str(value)
+        text = str(value).strip()
+        return text.removesuffix(".0") if text.removesuffix(".0").isdigit() else text

@@ -1,27 +1,31 @@
-"""Boxes, and perhaps masks, from COCO annotations."""
+"""Boxes, and perhaps masks, as the targets of torchvision's detectors."""
 
-import hashlib
-import warnings
-from dataclasses import dataclass, field
+from collections.abc import Iterator
 from pathlib import Path
-from typing import NotRequired, TypedDict
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from workbench_core.backend.data.affine import Transforms, transform_boxes, transform_mask
-from workbench_core.backend.data.formats.coco import RunLengths
+from workbench_core.backend.data.formats.object_rows import unpack
+from workbench_core.backend.data.formats.outlines import decode_mask, run_lengths
+from workbench_core.backend.data.framing import Placement
 from workbench_core.backend.data.images import resize
 from workbench_core.backend.data.problems import BadSample
 from workbench_core.backend.data.stores import Store
 from workbench_core.backend.data.targets.base import Targets
 from workbench_core.backend.data.targets.masks import CACHE_BYTES
+from workbench_core.backend.data.targets.scenes import Scenes, same_proportions, size_mismatch
+from workbench_core.backend.data.views import TargetView
 from workbench_core.spec.catalog.snippets import Snippet
+from workbench_core.spec.protocol.samples import Box
+from workbench_core.studies.numbers import counted
 
 ObjectArrays = dict[str, np.ndarray]
 """One image's `boxes` (left, top, right, bottom), `labels` (from 1) and perhaps `masks`."""
 
+_MOST_NAMED = 5
 _SCRIPT_SETUP = """\
 columns = {"boxes": arrays["boxes"], "labels": arrays["object_labels"]}
 if "masks" in arrays:
@@ -29,27 +33,6 @@ if "masks" in arrays:
 self.objects = []
 for start, end in pairwise(arrays["starts"]):
     self.objects.append({name: column[start:end] for name, column in columns.items()})"""
-
-
-class Annotation(TypedDict):
-    """One object as COCO describes it, but with `category_id` counted from 1 in class order."""
-
-    bbox: list[float]
-    category_id: int
-    area: float
-    iscrowd: int
-    segmentation: NotRequired[list[list[float]] | RunLengths]
-
-
-# The data's fingerprint hashes the repr of these. Renaming the class or a field, or reordering an
-# annotation's keys, would stop older runs from resuming.
-@dataclass
-class Scene:
-    """One annotated image."""
-
-    height: int
-    width: int
-    annotations: list[Annotation] = field(default_factory=list)
 
 
 def object_targets(
@@ -69,18 +52,6 @@ def object_targets(
     return targets
 
 
-def run_lengths(annotation: Annotation, scene: Scene) -> RunLengths:
-    """An annotation's mask, compressed, whichever of COCO's three forms it has."""
-    from pycocotools import mask
-
-    segmentation = annotation["segmentation"]
-    if isinstance(segmentation, list):
-        return mask.merge(mask.frPyObjects(segmentation, scene.height, scene.width))
-    if isinstance(segmentation["counts"], str):
-        return segmentation
-    return mask.frPyObjects(segmentation, scene.height, scene.width)
-
-
 class Objects(Targets):
     """The targets of detection, and `with_masks` of instance segmentation."""
 
@@ -96,26 +67,83 @@ class Objects(Targets):
         self,
         store: Store,
         classes: list[str],
-        scenes: list[Scene],
+        scenes: Scenes,
         with_masks: bool,
         annotation_files: list[Path],
+        first_rules: bool = False,
     ) -> None:
-        super().__init__(len(scenes), classes, hashlib.sha256(repr(scenes).encode()).digest())
+        """By the `first_rules`, sizes and masks are checked only as each sample is used."""
+        super().__init__(len(scenes), classes, scenes.digest())
         self.scenes = scenes
         self._store = store
         self._with_masks = with_masks
         self._annotation_files = annotation_files
+        self._first_rules = first_rules
         self._cache: dict[int, ObjectArrays] = {}
         self._cached_bytes = 0
 
+    def placement(self, index: int) -> Placement:
+        """Where a sample's image lies in the model's frame, in terms of its annotated size."""
+        placement = self.frame.place(*self.scenes.file_sizes[index].tolist())
+        height, width = self.scenes.sizes[index].tolist()
+        return placement._replace(image_size=(height, width))
+
+    def split_warnings(self, split: str, samples: np.ndarray) -> Iterator[str]:
+        objects = self.scenes.objects
+        is_inside = np.isin(objects.images, samples) & ~objects.is_crowd
+        if len(samples) and not is_inside.any():
+            yield f"The {split} split has no objects."
+        elif split == "train":
+            absent = np.setdiff1d(objects.labels[~objects.is_crowd], objects.labels[is_inside])
+            if len(absent):
+                yield f"The train split has no objects of {self._named(absent)}."
+
     def classes_in(self, index: int) -> list[int]:
-        return (np.unique(self._objects(index)["labels"]) - 1).tolist()
+        if self._first_rules:
+            self._objects(index)
+        return np.unique(self.scenes.objects.labels[self._rows(index)]).tolist()
+
+    def has_class(self, class_index: int) -> np.ndarray:
+        objects = self.scenes.objects
+        images = objects.images[(objects.labels == class_index) & ~objects.is_crowd]
+        return np.bincount(images, minlength=len(self.scenes)) > 0
 
     def pair(
         self, inputs: Tensor, samples: np.ndarray, transforms: Transforms
     ) -> tuple[Tensor, list[dict[str, Tensor]]]:
         objects = [self._objects(index) for index in samples.tolist()]
         return inputs, object_targets(objects, transforms, inputs)
+
+    def notes(self) -> Iterator[str]:
+        objects = self.scenes.objects
+        total = np.count_nonzero(~objects.is_crowd)
+        sentence = f"There are {counted(total, 'object')} on {counted(len(self.scenes), 'image')}"
+        if empty := len(self.scenes) - len(np.unique(objects.images)):
+            sentence += f", of which {empty:,} show none"
+        yield f"{sentence}."
+        if crowds := len(objects.is_crowd) - total:
+            yield f"Crowds and difficult objects are neither trained on nor scored: {crowds:,}."
+        absent = np.setdiff1d(np.arange(len(self.classes)), objects.labels)
+        if len(absent):
+            yield f"No image has an object of {self._named(absent)}."
+        if self.frame.resize == "crop":
+            shown = sum(_is_shown(self._boxes(index)).sum() for index in range(len(self.scenes)))
+            if shown < total:
+                yield (
+                    f"The centre crop cuts away {total - shown:,} of the {total:,} objects, which "
+                    "count as missed in the mAP. Set data.resize to 'pad' to keep them."
+                )
+
+    def view(self, index: int) -> TargetView:
+        objects = self._objects(index)
+        is_shown = _is_shown(objects["boxes"])
+        shown = zip(objects["labels"][is_shown], objects["boxes"][is_shown].tolist(), strict=True)
+        boxes = [
+            Box(class_index=int(label) - 1, left=left, top=top, right=right, bottom=bottom)
+            for label, (left, top, right, bottom) in shown
+        ]
+        masks = objects["masks"][is_shown].astype(bool) if self._with_masks else None
+        return TargetView(boxes=boxes, object_masks=masks)
 
     def files(self) -> list[Path]:
         return self._annotation_files
@@ -128,40 +156,55 @@ class Objects(Targets):
         columns = {name: np.concatenate([each[name] for each in objects]) for name in objects[0]}
         return {"object_labels": columns.pop("labels"), "starts": counts.cumsum(), **columns}
 
+    def _named(self, labels: np.ndarray) -> str:
+        names = ", ".join(f"'{self.classes[label]}'" for label in labels[:_MOST_NAMED])
+        return (
+            f"{names} and {len(labels) - _MOST_NAMED} more" if labels[_MOST_NAMED:].size else names
+        )
+
+    def _rows(self, index: int) -> np.ndarray:
+        """The rows of a sample's objects. Crowds are left out: only scoring uses them."""
+        rows = self.scenes.rows_of(index)
+        return rows.start + np.flatnonzero(~self.scenes.objects.is_crowd[rows])
+
+    def _boxes(self, index: int) -> np.ndarray:
+        boxes = self.scenes.objects.boxes[self._rows(index)]
+        boxes[:, 2:] += boxes[:, :2]
+        return self.placement(index).boxes_to_frame(boxes)
+
     def _objects(self, index: int) -> ObjectArrays:
-        """A sample's objects at the model's size. Crowds are left out: only scoring uses them."""
+        """A sample's objects in the model's frame."""
         if index in self._cache:
             return self._cache[index]
-        scene = self.scenes[index]
-        _, file_height, file_width = self._store.header(index)
-        if abs(file_height * scene.width / (file_width * scene.height) - 1) > 0.05:
-            raise BadSample(
-                f"it is {file_width}x{file_height}, but was annotated as "
-                f"{scene.width}x{scene.height}"
-            )
-        height, width = self.shape[1:]
-        annotations = [each for each in scene.annotations if not each["iscrowd"]]
-        boxes = np.array([each["bbox"] for each in annotations], float).reshape(-1, 4)
-        boxes[:, 2:] += boxes[:, :2]
-        boxes *= [width / scene.width, height / scene.height] * 2
+        if self._first_rules:
+            self._check_proportions(index)
+        rows = self._rows(index)
         objects = {
-            "boxes": boxes.clip(0, [width, height, width, height]),
-            "labels": np.array([each["category_id"] for each in annotations], np.int64),
+            "boxes": self._boxes(index),
+            "labels": self.scenes.objects.labels[rows].astype(np.int64) + 1,
         }
         if self._with_masks:
-            masks = [self._mask(each, scene) for each in annotations]
-            objects["masks"] = np.array(masks, np.uint8).reshape(-1, height, width)
+            placement = self.placement(index)
+            masks = [_mask(packed, placement) for packed in self.scenes.objects.outlines[rows]]
+            objects["masks"] = np.array(masks, np.uint8).reshape(-1, *placement.frame_size)
         if self._cached_bytes < CACHE_BYTES:
             self._cache[index] = objects
             self._cached_bytes += sum(array.nbytes for array in objects.values())
         return objects
 
-    def _mask(self, annotation: Annotation, scene: Scene) -> np.ndarray:
-        from pycocotools import mask
+    def _check_proportions(self, index: int) -> None:
+        annotated, actual = self.scenes.sizes[index], np.array(self._store.header(index)[1:])
+        if not same_proportions(annotated, actual):
+            raise BadSample(size_mismatch(annotated, actual))
 
-        try:
-            with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
-                full_size = mask.decode(run_lengths(annotation, scene))
-        except Exception:  # pycocotools raises plain `Exception` too.
-            raise BadSample("one of its segmentations is damaged") from None
-        return resize(full_size[..., None] * np.uint8(255), *self.shape[1:])[..., 0] > 127
+
+def _is_shown(boxes: np.ndarray) -> np.ndarray:
+    return (boxes[:, 2:] > boxes[:, :2]).all(axis=1)
+
+
+def _mask(packed: bytes, placement: Placement) -> np.ndarray:
+    try:
+        full_size = decode_mask(run_lengths(unpack(packed), *placement.image_size))
+    except Exception:  # pycocotools raises plain `Exception` too.
+        raise BadSample("one of its segmentations is damaged") from None
+    return placement.to_frame(full_size[..., None] * np.uint8(255), resize, 0)[..., 0] > 127

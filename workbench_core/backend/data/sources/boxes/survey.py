@@ -1,6 +1,5 @@
 """Tells from a few kilobytes of a file, or a few files of a folder, whether they annotate boxes."""
 
-import json
 import os
 import re
 from collections import deque
@@ -10,6 +9,7 @@ from itertools import islice
 from pathlib import Path
 from typing import Literal
 
+from workbench_core.backend.data.formats.annotation_text import codec_of
 from workbench_core.backend.data.images import is_image_name
 
 Geometry = Literal["boxes", "outlines"]
@@ -32,14 +32,14 @@ def annotations_in(path: Path) -> Geometry | None:
     It opens a bounded number of files, so it may miss annotations in a large tree.
     """
     if not path.is_dir():
-        return None if path.suffix.lower() == ".txt" else _geometry_of(path)
+        return None if path.suffix.lower() == ".txt" else geometry_of(path)
     found: set[Geometry | None] = set()
     has_images = False
     for files in _some_files(path):
         has_images = has_images or any(is_image_name(file.name) for file in files)
         for suffix in (".json", ".xml", ".txt"):
             of_kind = [file for file in files if file.suffix.lower() == suffix]
-            found.update(map(_geometry_of, of_kind[:_MOST_FILES]))
+            found.update(map(geometry_of, of_kind[:_MOST_FILES]))
     if not has_images:
         return None
     if "outlines" in found:
@@ -72,7 +72,8 @@ def looks_like_yolo_config(file: Path) -> bool:
     return "names" in keys or keys == {"nc", "train"}
 
 
-def _geometry_of(file: Path) -> Geometry | None:
+def geometry_of(file: Path) -> Geometry | None:
+    """What one file seems to annotate, if anything."""
     suffix = file.suffix.lower()
     if suffix == ".json" and looks_like_coco(file):
         text = "".join(_glimpse(file, place) for place in (0, 0.5, 0.8, 1))
@@ -94,7 +95,7 @@ def _glimpse(file: Path, place: float = 0) -> str:
     if not file.is_file():
         return ""
     with suppress(OSError), file.open("rb") as stream:
-        encoding = json.detect_encoding(stream.read(4))
+        encoding = codec_of(stream.read(4), "auto")
         beyond_first = max(file.stat().st_size - _GLIMPSE, 0)
         stream.seek(int(place * beyond_first) // 4 * 4)
         return stream.read(_GLIMPSE + 4).decode(encoding, "ignore")
