@@ -13,6 +13,7 @@ from workbench_core.backend.data.features.kinds import TypedColumn
 from workbench_core.backend.data.sources.table_cells import Table
 from workbench_core.backend.data.stores import ArrayStore, Store
 
+_ROWS_AT_ONCE = 2**16
 _MOST_SPELLED_OUT = 2**25
 """Up to this many inputs in all, rows are kept as the model takes them, which loads quickest."""
 
@@ -67,7 +68,10 @@ def encode_rows(
             ones[:, next_word] = np.where(positions < 0, -1, next_input + positions)
             next_word += 1
         else:
-            numbers[:, next_number : next_number + width] = encoding.encode(column.values)
+            for start in range(0, count, _ROWS_AT_ONCE):
+                rows = slice(start, start + _ROWS_AT_ONCE)
+                encoded = encoding.encode(column.values[rows])
+                numbers[rows, next_number : next_number + width] = encoded
             next_number += width
         next_input += width
 

@@ -25,6 +25,8 @@ from workbench_core.spec.experiment.data_options import DataOptions
 from workbench_core.spec.experiment.layer_names import list_names
 from workbench_core.spec.protocol.reading import ColumnReading
 
+_MANY_ROWS = 100_000
+
 
 def encode_tables(
     options: DataOptions, listing: Listing, parts: list[Listing], train: np.ndarray
@@ -63,7 +65,6 @@ def encode_tables(
     assert isinstance(listing.inputs, TableRows)
     ids = (name for name, reading in readings.items() if reading.role == "id")
     inputs = TableRows.of(encodings, listing.inputs.id_column or next(ids, None), marks[0].mark)
-    pa.default_memory_pool().release_unused()
     return replace(
         listing,
         store=encoded[0] if len(encoded) == 1 else JoinedStore(encoded),
@@ -84,7 +85,6 @@ def _typed_columns(
 ) -> list[TypedColumn | KeptOut]:
     first = stores[0]
     places = [{name: index for index, name in enumerate(each.table.names)} for each in stores]
-    classes = targets.labels if targets.one_class_each else None
     columns: list[TypedColumn | KeptOut] = []
     for done, index in enumerate(first.features):
         first.progress("Reading the columns", done, len(first.features))
@@ -98,11 +98,14 @@ def _typed_columns(
             column = read_as(text, first.types[index], options)
         else:
             column = guess_kind(text, options)
-            if isinstance(column, TypedColumn) and len(first.features) > 1:
-                column = without_ids(column, text, classes, options)
+            if isinstance(column, TypedColumn):
+                column = without_ids(column, text, targets, options, len(first.features) == 1)
         if isinstance(column, TypedColumn) and column.holds == "numbers":
             column = replace(column, values=column.values.astype(np.float32))
         columns.append(column)
+        del text
+        if len(targets.labels) > _MANY_ROWS:
+            pa.default_memory_pool().release_unused()  # Arrow would keep what parsing took.
     return columns
 
 

@@ -11,6 +11,8 @@ from workbench_core.backend.data.features.kinds import KeptOut, TypedColumn
 from workbench_core.backend.data.features.text_columns import TextColumn
 from workbench_core.backend.data.formats.number_columns import WORD_GAPS, is_among, matches
 from workbench_core.backend.data.sources.column_names import names_a_measure
+from workbench_core.backend.data.targets.base import Targets
+from workbench_core.backend.data.targets.values import Values
 from workbench_core.spec.experiment.data_options import DataOptions
 
 _FEWEST_IDS = 20
@@ -33,47 +35,54 @@ def repeated_id_warning(name: str, cells: pa.Array, options: DataOptions) -> Ite
 
 
 def without_ids(
-    column: TypedColumn, text: TextColumn, classes: np.ndarray | None, options: DataOptions
+    column: TypedColumn, text: TextColumn, targets: Targets, options: DataOptions, is_alone: bool
 ) -> TypedColumn | KeptOut:
-    """Keeps a column out if its values look like ids. `classes` are the rows', if they have any."""
-    if column.words is not None and _are_serial_codes(column.words):
+    """Keeps a column out if its values look like ids. A table's only feature draws a warning."""
+    if column.words is not None and _are_serial_codes(column.words) and not is_alone:
         warnings = list(repeated_id_warning(column.name, text.cells, options))
         return KeptOut(column.name, "kept out; it holds numbered codes", "id", warnings)
-    values = column.values
-    if column.holds != "numbers" or column.unit or len(values) < _FEWEST_IDS:
-        return column
-    if names_a_measure(column.name) or (values[:_FEWEST_IDS] % 1 != 0).any():
-        return column
-    span = values.max() - values.min() + 1
-    if not span >= len(values) or (values % 1).any() or len(np.unique(values)) < len(values):
+    if names_a_measure(column.name) or not _are_distinct_whole_numbers(column):
         return column
 
-    part = text.parts[0]
-    is_first = part.column == 0
-    if span == len(values) and values.min() == 1:
-        return _kept_out(column, "it numbers the rows")
-    if _are_long_codes(values, is_first and not part.table.has_header):
-        return _kept_out(column, "it holds long numbers that are all different")
+    values, part = column.values, text.parts[0]
+    span = values.max() - values.min() + 1
+    has_no_holes = span == len(values)
     # Counting from 0 or 1001, or with holes, is also what a setting in an experiment does. That
     # does harm only where the order of the rows tells their label.
-    counts_rows = span == len(values) or (is_first and span < 1.5 * len(values))
-    if counts_rows and classes is not None and _are_sorted(classes[np.argsort(values)]):
-        return _kept_out(column, "it counts the rows, which are sorted by class")
-    if span == len(values) and values.min() > 1:
+    counts_rows = has_no_holes or (part.column == 0 and span < 1.5 * len(values))
+    tells_label = counts_rows and _are_sorted(targets, np.argsort(values))
+    reason = None
+    if has_no_holes and values.min() == 1:
+        reason = "it numbers the rows"
+    elif _are_long_codes(values, part.column == 0 and not part.table.has_header):
+        reason = "it holds long numbers that are all different"
+    elif tells_label and targets.one_class_each:
+        reason = "it counts the rows, which are sorted by class"
+
+    if reason is not None and not is_alone:
         warning = (
-            f"'{column.name}' is used as a feature, though it counts up as row numbers do. Set "
-            "data.id_column to keep it out, or set data.column_types to numbers to confirm it."
+            f"'{column.name}' is kept out as an id, because {reason}. Set data.id_column to "
+            "confirm that, or set data.column_types to numbers to make it a feature."
+        )
+        return KeptOut(column.name, f"kept out; {reason}", "id", [warning])
+    if reason is not None or tells_label or (has_no_holes and values.min() > 1):
+        warning = (
+            f"'{column.name}' is used as a feature, though it looks like an id or a row number. "
+            "Set data.id_column to keep it out, or set data.column_types to numbers to confirm it."
         )
         return replace(column, warnings=[*column.warnings, warning])
     return column
 
 
-def _kept_out(column: TypedColumn, reason: str) -> KeptOut:
-    warning = (
-        f"'{column.name}' is kept out as an id, because {reason}. Set data.id_column to confirm "
-        "that, or set data.column_types to numbers to make it a feature."
-    )
-    return KeptOut(column.name, f"kept out; {reason}", "id", [warning])
+def _are_distinct_whole_numbers(column: TypedColumn) -> bool:
+    values = column.values
+    if column.holds != "numbers" or column.unit or len(values) < _FEWEST_IDS:
+        return False
+    # The first few values rule out most columns quickly.
+    for some in (values[:_FEWEST_IDS], values):
+        if (some % 1 != 0).any() or len(np.unique(some)) < len(some):
+            return False
+    return True
 
 
 def _are_serial_codes(words: pa.Array) -> bool:
@@ -91,7 +100,11 @@ def _are_long_codes(values: np.ndarray, starts_nameless_table: bool) -> bool:
     return lowest >= 10**7 and len(str(lowest)) == len(str(highest))
 
 
-def _are_sorted(classes: np.ndarray) -> bool:
-    """Whether neighbours differ in class far less often than they would by chance."""
+def _are_sorted(targets: Targets, order: np.ndarray) -> bool:
+    """Whether values only rise or fall in `order`, or classes change far less than by chance."""
+    if isinstance(targets, Values):
+        steps = np.diff(targets.values[order])
+        return bool((steps >= 0).all() or (steps <= 0).all())
+    classes = targets.labels[order]
     shares = np.bincount(classes) / len(classes)
     return bool(np.mean(classes[1:] != classes[:-1]) < 0.5 * (1 - shares @ shares))

@@ -32,6 +32,7 @@ _STRAY_SHARE = 0.1
 _FEW_VALUES = 12
 """A column with no more values than this, some of them words, may be a scale such as 1, 2, 3+."""
 _MANY_WORDS = 20
+_FEWEST_NAMES = 5
 _SENTENCE_LENGTH = 50
 _MISSING_CODES = (-99, -999, -9999, -99999, -999999)
 
@@ -190,14 +191,15 @@ def _dates(text: TextColumn, options: DataOptions) -> TypedColumn:
 
 
 def _words(text: TextColumn) -> TypedColumn | KeptOut:
-    codes, words = parse_words(text.cells)
-    filled = np.count_nonzero(codes >= 0)
-    if len(words) == 1 and filled == len(codes):
-        return KeptOut(text.name, "it is the same in every row")
-    if len(words) > max(filled / 2, _MANY_WORDS) or len(words) == filled > 5:
-        if len(words) == len(codes) and not pc.any(pc.match_substring(words, " ")).as_py():
+    count, filled = pc.count_distinct(text.cells).as_py(), np.count_nonzero(~text.gaps)
+    count -= pc.count_distinct(text.cells.filter(text.gaps)).as_py()
+    if count > max(filled / 2, _MANY_WORDS) or count == filled > _FEWEST_NAMES:
+        if count == len(text.cells) and not pc.any(pc.match_substring(text.cells, " ")).as_py():
             return KeptOut(text.name, "kept out; it is different in every row", "id")
-        return KeptOut(text.name, f"names or free text: {len(words):,} values in {filled:,} cells")
+        return KeptOut(text.name, f"names or free text: {count:,} values in {filled:,} cells")
+    codes, words = parse_words(text.cells)
+    if len(words) == 1 and codes.min() == 0:
+        return KeptOut(text.name, "it is the same in every row")
     if len(words) > _MANY_WORDS and pc.mean(pc.utf8_length(words)).as_py() > _SENTENCE_LENGTH:
         return KeptOut(text.name, "free text")
     warnings = []

@@ -55,7 +55,7 @@ def class_label(table: Table, columns: Columns, options: DataOptions) -> Label:
         label = _guess_by_first_rules(table, free, columns.has_paths)
         guess = None if label is None else Label([label], guessed=True)
     else:
-        guess = _guess(table, free, columns.has_paths)
+        guess = _guess(table, free, columns)
     if guess is None:
         raise _cannot_tell(table, free)
     return guess
@@ -99,26 +99,30 @@ def _among_rivals(table: Table, label: int, free: list[int]) -> Label:
     return Label([label if label in free[:1] else rival], guessed=True)
 
 
-def _guess(table: Table, free: list[int], has_paths: bool) -> Label | None:
+def _guess(table: Table, free: list[int], columns: Columns) -> Label | None:
     if len(free) <= 1:
         return Label(free, guessed=True) if free else None
     binary = flag_columns(table, free)
+    # With nothing else to learn from, ids must be the names of images.
+    has_paths = columns.has_paths or (binary == free and bool(columns.ids))
     prefixed = [column for column in binary if _LABEL_PREFIX.match(table.names[column])]
     if len(prefixed) > 1:
         return _flag_label(table, prefixed, is_clear=True)
-    if len(binary) > 1 and (binary == free or has_paths) and _are_one_hot(flags(table, binary)):
+    if len(binary) > 1 and has_paths and _are_one_hot(flags(table, binary)):
         return Label(binary, guessed=binary != free)
     outcome = table.first_named(named.OUTCOME, free)
     if outcome is not None and _could_be_classes(table, outcome):
         return Label([outcome], guessed=True)
 
     at_the_end = _trailing(free, set(binary))
-    if len(at_the_end) > 1 and (has_paths or at_the_end != free):
-        with_text = [each for each in free if each not in binary and _holds_text(table, each)]
-        if with_text != free[:1]:  # pandas puts one-hot features last, after the label.
-            return _flag_label(table, at_the_end, is_clear=False)
-    if at_the_end == free:
-        return Label(free[-1:], guessed=True, overlapping=tuple(free))
+    with_text = [each for each in free if each not in binary and _holds_text(table, each)]
+    # pandas puts one-hot features last, after a label that comes first.
+    if len(at_the_end) > 1 and with_text != free[:1]:
+        label = _flag_label(table, at_the_end, is_clear=False)
+        # A yes or no before the label is common, and so is a table of nothing but symptoms.
+        if not has_paths and (len(at_the_end) == 2 or at_the_end == free):
+            return label._replace(overlapping=())
+        return label
     return _guess_one_column(table, free, has_paths, last_is_binary=len(at_the_end) == 1)
 
 

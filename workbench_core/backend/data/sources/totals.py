@@ -18,6 +18,8 @@ _TOTAL = (
 )
 _STATISTIC = r"(?i)(all|average|avg|mean|median|min|max|std|sd|stdev|count|mittelwert|moyenne)\.?:?"
 _SUBTOTAL = r"(?i)(sub-? ?total|grand total|zwischensumme|小計|小计):?"
+_GROUP_TOTAL = r"(?i).+ (total|ergebnis)"
+"""As Excel titles a group's subtotal. It counts only in a table that also has a grand total."""
 _FOOT_ROWS = 6
 _TITLE_COLUMNS = 3
 _FEWEST_SUMMED = 3
@@ -25,7 +27,7 @@ _FEWEST_FOR_STATISTICS = 10
 
 
 def total_rows(columns: list[pa.ChunkedArray], rows: np.ndarray) -> list[int]:
-    """The positions in `rows` of subtotals, and of totals and averages at the foot or the top."""
+    """The positions in `rows` of totals and subtotals, and of averages at the foot."""
     if len(rows) < _FEWEST_SUMMED:
         return []
     found: set[int] = set()
@@ -39,7 +41,7 @@ def total_rows(columns: list[pa.ChunkedArray], rows: np.ndarray) -> list[int]:
 
 def _titled_rows(column: pa.ChunkedArray, rows: np.ndarray, is_first: bool) -> list[int]:
     """A word that other rows have too, such as the rating `average`, is data."""
-    pattern = f"{_TOTAL}|{_SUBTOTAL}"
+    pattern = f"{_TOTAL}|{_SUBTOTAL}|{_GROUP_TOTAL}"
     if is_first and len(rows) > _FEWEST_FOR_STATISTICS:
         pattern += f"|{_STATISTIC}"
     titled = np.flatnonzero(matches(column, pattern)[rows])
@@ -50,8 +52,13 @@ def _titled_rows(column: pa.ChunkedArray, rows: np.ndarray, is_first: bool) -> l
     only_once = np.bincount(codes)[codes] == 1
     others = np.delete(np.arange(len(rows)), titled)
     at_foot = titled > max(others[-1] if len(others) else len(rows), len(rows) - _FOOT_ROWS - 1)
-    at_top = (titled == 0) & matches(titles, _TOTAL) & is_first
-    return titled[(only_once & (at_foot | at_top)) | matches(titles, _SUBTOTAL)].tolist()
+    # Notes may follow a total, and some tables start with theirs.
+    is_total = only_once & matches(titles, _TOTAL) & (is_first | (titled >= len(rows) - _FOOT_ROWS))
+    is_subtotal = matches(titles, _SUBTOTAL)
+    if is_total.any():
+        is_subtotal |= only_once & matches(titles, _GROUP_TOTAL)
+    is_statistic = only_once & at_foot & matches(titles, _STATISTIC)
+    return titled[is_total | is_subtotal | is_statistic].tolist()
 
 
 def _last_row_sums_up(columns: list[pa.ChunkedArray], rows: np.ndarray) -> bool:
