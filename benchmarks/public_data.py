@@ -9,10 +9,12 @@ import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
+from public_boxes import boxes
 from public_tables import tables
 
 PARTS: dict[str, Callable[[Path, Path], None]] = {
     "tables": tables,
+    "boxes": boxes,
 }
 
 

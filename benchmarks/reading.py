@@ -12,6 +12,7 @@ import tempfile
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
+from reading_boxes import write_coco
 from rounds import Rounds, alternate, python, report, report_ratio
 
 # Opens the data and takes its fingerprint, as a run does before its first step. The idle process
@@ -77,7 +78,35 @@ def tables(folder: Path, rounds: int) -> None:
         compare(arms, rounds)
 
 
-MEASUREMENTS: dict[str, Callable[[Path, int], None]] = {"tables": tables}
+def coco(folder: Path, rounds: int) -> None:
+    """COCO files of boxes alone, and of polygons with 24 points."""
+    for task, objects_each, points in (("detection", 125, 0), ("instances", 30, 24)):
+        arms: dict[str, dict[str, object]] = {}
+        for count in (5000, 500):
+            path = write_coco(folder / f"{task}-{count}", count, objects_each, points, 640)
+            title = f"{task}, {count * objects_each:,} objects, {path.stat().st_size / 1e6:.0f} MB"
+            arms[title] = {"task": task, "data.source": path}
+        compare(arms, rounds)
+
+
+def outlines(folder: Path, rounds: int) -> None:
+    """The whole audit of images of 1024x1024, with 95 polygons on each."""
+    program = OPEN.replace(
+        "dataset_of(experiment).fingerprint", "audit(dataset_of(experiment), lambda *_: None)"
+    )
+    program = f"from workbench_core.backend.data.audit import audit{program}"
+    arms: dict[str, dict[str, object]] = {}
+    for count in (200, 20):
+        path = write_coco(folder / str(count), count, 95, 24, 1024)
+        arms[f"{count * 95:,} polygons"] = {"task": "instances", "data.source": path}
+    compare(arms, rounds, program)
+
+
+MEASUREMENTS: dict[str, Callable[[Path, int], None]] = {
+    "tables": tables,
+    "coco": coco,
+    "outlines": outlines,
+}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
