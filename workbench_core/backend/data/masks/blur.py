@@ -27,9 +27,22 @@ def are_class_numbers(codes: Sequence[int] | np.ndarray) -> bool:
     return bool(numbers[-1] < 200 and np.diff(numbers, prepend=0).max() <= 8)
 
 
+def counts_classes(census: Census) -> bool:
+    """Like `are_class_numbers`, but not taken in by the ripples around two dark levels."""
+    thin = census.codes[is_thin(census) & (census.codes != WHITE)]
+    is_two_clusters = len(thin) >= 12 and np.diff(thin).max() > 8
+    return are_class_numbers(census.codes) and not is_two_clusters
+
+
 def is_thin(census: Census) -> np.ndarray:
     """Whether each code has next to no solid pixels."""
     return census.solid < 0.1 * census.pixels
+
+
+def is_scattered(census: Census) -> np.ndarray:
+    """Whether each code has many lone pixels, and fills no regions."""
+    scattered: np.ndarray = is_thin(census) & (census.alone >= 0.2 * census.pixels)
+    return scattered
 
 
 def is_blend(census: Census) -> np.ndarray:
@@ -40,9 +53,12 @@ def is_blend(census: Census) -> np.ndarray:
 
 def find_blur(census: Census, has_jpegs: bool) -> Blur:
     """One value on the slopes is no proof of blur: it may be a class that outlines another."""
-    if has_jpegs:
+    # Ripples that were enlarged afterwards fill regions, but still crowd around black and white.
+    has_ripples = np.isin([1, 2, 3, WHITE - 3, WHITE - 2, WHITE - 1], census.codes).all()
+    is_split = not np.isin(np.arange(112, 128), census.codes).any()
+    if has_jpegs or (has_ripples and is_split and census.sloping.sum() < 0.01 * census.total):
         return "compressed"
-    is_numbering = are_class_numbers(census.codes)
+    is_numbering = counts_classes(census)
     is_speckled = census.solid.sum() < 0.2 * census.total
     if is_speckled and (is_numbering or len(census.codes) <= 32):
         return "none"
@@ -79,7 +95,14 @@ def near_misses(census: Census) -> dict[int, int]:
 
 
 def specks(census: Census, file_count: int) -> list[int]:
-    """The codes of sharp masks that only some lone pixels have, in few of the masks."""
-    is_lone = (census.alone == census.pixels) & (census.pixels < 0.001 * census.total)
-    codes: list[int] = census.codes[is_lone & (census.files <= max(file_count / 10, 2))].tolist()
+    """The codes of sharp masks that only a few scattered pixels have."""
+    is_tiny = (census.alone == census.pixels) | (census.pixels <= 2)
+    is_rare = (census.pixels < 0.001 * census.total) & (census.files <= max(file_count / 4, 2))
+    is_speck = is_tiny & is_rare
+    # Beside objects in white, a sprinkling of near black is noise in however many masks.
+    is_faint = (census.codes > 0) & (census.codes < 8)
+    white = census.of([WHITE])
+    if 10 * census.pixels[is_faint].sum() < white.total and not is_thin(white).all():
+        is_speck |= is_faint & is_scattered(census)
+    codes: list[int] = census.codes[is_speck].tolist()
     return codes

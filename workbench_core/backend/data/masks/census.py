@@ -74,24 +74,36 @@ class Census:
         return self.where(np.isin(self.codes, codes))
 
 
+def runs_of(mask: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """A mask's codes, and for each run of equal pixels, its place among them and its length.
+
+    Sorting the runs is much quicker than sorting the pixels.
+    """
+    flat = mask.ravel()
+    starts = np.flatnonzero(np.concatenate([[True], flat[1:] != flat[:-1]]))
+    codes, places = np.unique(flat[starts], return_inverse=True)
+    return codes, places, np.diff(starts, append=len(flat))
+
+
 def take_census(mask: np.ndarray) -> Census:
     """Counts the codes of one mask. Only the pixels on edges are looked at closely."""
     flat = mask.ravel()
-    starts = np.flatnonzero(np.concatenate([[True], flat[1:] != flat[:-1]]))
-    codes, code_of_run = np.unique(flat[starts], return_inverse=True)
+    codes, code_of_run, lengths = runs_of(mask)
     counts = np.zeros((6, len(codes)), np.int32)
     counts[0] = 1
-    counts[1] = np.bincount(code_of_run, np.diff(starts, append=len(flat)))
+    counts[1] = np.bincount(code_of_run, lengths)
     edges = np.flatnonzero(on_edges(mask))
     for start in range(0, len(edges), _CHUNK):
         pixels = edges[start : start + _CHUNK]
-        own, around = flat[pixels], neighbours(mask, pixels, AROUND)
+        places = neighbours(mask.shape, pixels, AROUND)
+        own, around = flat[pixels], flat[places]
+        alone = ((around != own) | (places == pixels)).all(axis=0)
         steps = _steps(own, around[:4])
         sloping = _is_slope(steps)
         sizes = np.abs(steps).max(axis=-1)
         rippled = sloping | ((sizes > 0) & (sizes <= RIPPLE)).any(axis=0)
         which = np.searchsorted(codes, own)
-        for row, flags in enumerate([None, sloping, rippled, (around != own).all(axis=0)], 2):
+        for row, flags in enumerate([None, sloping, rippled, alone], 2):
             counts[row] += np.bincount(which, flags, len(codes)).astype(np.int32)
     census = Census(codes.astype(np.int32), counts)
     if codes[-1] >= COLOUR and len(codes) > _MOST_COLOURS:
@@ -119,22 +131,23 @@ def on_edges(mask: np.ndarray) -> np.ndarray:
 
 def on_slopes(mask: np.ndarray) -> np.ndarray:
     """Whether each pixel's value lies between those on either side of it."""
+    flat = mask.ravel()
     slopes = np.zeros(mask.size, bool)
     edges = np.flatnonzero(on_edges(mask))
     for start in range(0, len(edges), _CHUNK):
         pixels = edges[start : start + _CHUNK]
-        steps = _steps(mask.ravel()[pixels], neighbours(mask, pixels, AROUND[:4]))
+        steps = _steps(flat[pixels], flat[neighbours(mask.shape, pixels, AROUND[:4])])
         slopes[pixels] = _is_slope(steps)
     return slopes.reshape(mask.shape)
 
 
-def neighbours(array: np.ndarray, pixels: np.ndarray, offsets: np.ndarray) -> np.ndarray:
-    """Offsets x pixels: the values around some flat indices. The array's border is repeated."""
-    height, width = array.shape
+def neighbours(shape: tuple[int, ...], pixels: np.ndarray, offsets: np.ndarray) -> np.ndarray:
+    """Offsets x pixels: the flat indices around some others. They stop at the border."""
+    height, width = shape
     rows, columns = np.divmod(pixels, width)
     rows = (rows + offsets[:, :1]).clip(0, height - 1)
     columns = (columns + offsets[:, 1:]).clip(0, width - 1)
-    return array[rows, columns]
+    return rows * width + columns
 
 
 def _steps(own: np.ndarray, around: np.ndarray) -> np.ndarray:

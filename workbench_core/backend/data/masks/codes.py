@@ -83,12 +83,16 @@ def _whole_numbers(values: np.ndarray) -> np.ndarray:
     if values.dtype == np.uint8:
         return values
     low, high = values.min(), values.max()
-    if not 0 <= low <= high <= LARGEST_NUMBER or (values.dtype.kind == "f" and (values % 1).any()):
+    has_fractions = values.dtype.kind == "f" and (values % 1).any()
+    if has_fractions and 0 <= low <= high <= 1:  # Blur has softened the edges between 0 and 1.
+        return (values * WHITE).round().astype(np.uint8)
+    if has_fractions or high > LARGEST_NUMBER or (low < 0 and high >= WHITE):
         raise BadSample(
             f"it runs from {low:.4g} to {high:.4g}, and must hold whole numbers from 0 to "
             f"{LARGEST_NUMBER}"
         )
-    return values.astype(np.int32)
+    numbers = values.astype(np.int32)
+    return np.where(numbers < 0, WHITE, numbers)  # -1 and -100 mark void pixels, as 255 does.
 
 
 def _with_transparency(codes: np.ndarray, alpha: np.ndarray) -> np.ndarray:
@@ -151,7 +155,7 @@ def spell_codes(codes: Sequence[int], most: int = 8) -> str:
 def as_option(codes: Sequence[int]) -> str:
     """The value of `data.mask_values` that lists these codes, if that is short enough to show."""
     if len(codes) > 20 or TRANSPARENT in codes:
-        return "the values of the classes"
+        return "the whole list"
     if max(codes) < COLOUR:
         return str(list(codes))
     return "[" + ", ".join(f'"{spell_code(code, as_colour=True)}"' for code in codes) + "]"

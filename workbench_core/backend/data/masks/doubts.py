@@ -1,6 +1,5 @@
 """Says how the values of the masks were taken, and warns of whatever may be a misreading."""
 
-from collections import Counter
 from collections.abc import Sequence
 
 import numpy as np
@@ -30,7 +29,7 @@ def remark_on_values(classes: Classes, options: DataOptions, remarks: Remarks) -
         f"Set data.mask_values to {as_option(classes.codes)} to confirm that, or to the right list."
     )
     outcome = {"nearest": "go to the nearest class", "ignore": "are ignored"}.get(
-        options.mask_others, "go to a class around them"
+        options.mask_others, "join a class close by"
     )
     if drawn.blur != "none":
         remarks.guess(
@@ -66,7 +65,7 @@ def remark_on_values(classes: Classes, options: DataOptions, remarks: Remarks) -
 
 def _numbers_objects(classes: Classes) -> bool:
     """Whether each mask counts its objects from 1, or has values that no other mask has."""
-    if classes.are_named or len(classes.codes) < 5:
+    if classes.are_named or len(classes.codes) < 4:
         return False
     census = classes.drawn.census.of(classes.codes)
     if len(classes.codes) >= 16 and np.mean(census.files == 1) > 0.8 and census.files.max() > 2:
@@ -76,9 +75,11 @@ def _numbers_objects(classes: Classes) -> bool:
         numbers = np.setdiff1d(survey.census.codes, [0, *classes.void])
         if len(numbers) and numbers[-1] == len(numbers):
             object_counts.append(len(numbers))
-    has_background = census.codes[census.pixels.argmax()] == 0
+    has_background = census.of([0]).total > 0.2 * census.total
     are_counted = len(object_counts) >= 0.9 * len(classes.surveys)
-    vary = len(set(object_counts)) >= 3 or max(object_counts, default=0) >= 40
+    if sum(count >= 3 for count in object_counts) < 0.2 * len(classes.surveys):
+        return False
+    vary = len(set(object_counts)) >= 3 or max(object_counts) >= 40
     return bool(has_background and are_counted and vary)
 
 
@@ -88,24 +89,19 @@ def _warn_of_doubtful_classes(classes: Classes, remarks: Remarks) -> None:
     is_speckled = census.solid.sum() < 0.2 * census.total
     if is_speckled:
         return
-    as_blend: Counter[int] = Counter()
-    for survey in classes.surveys.values():
-        own = survey.census
-        as_blend.update(own.codes[blur.is_blend(own) & (own.pixels >= 8)].tolist())
-    files = dict(zip(census.codes.tolist(), census.files.tolist(), strict=True))
-    halos = [code for code in classes.codes if as_blend[code] >= 0.25 * files[code]]
+    on_edges = census.pixels - census.solid
+    is_rim = census.sloping >= np.maximum(0.15 * on_edges, 8)
     is_tiny = (census.solid == 0) & (census.pixels < min(16, 0.001 * census.total))
-    thin = blur.is_thin(census)
-    if halos:
-        doubtful, why = halos, "often lie only along the edges between others, as blur does"
-    elif thin.sum() >= max(8, len(thin) / 2) or {1, 2, WHITE - 2, WHITE - 1} <= files.keys():
-        doubtful, why = census.codes[thin].tolist() or classes.codes, "look like JPEG's ripples"
-    elif is_tiny.any() and not classes.are_named:
-        doubtful, why = census.codes[is_tiny].tolist(), "have only a few pixels in all the masks"
+    is_sparse = is_tiny | blur.is_scattered(census)
+    if is_rim.any():
+        doubtful, why = is_rim, "often lie as a thin rim between two others, as blur does"
+    elif is_sparse.any() and not classes.are_named:
+        doubtful, why = is_sparse, "have only a few scattered pixels, as strays and JPEG's noise do"
     else:
         return
+    codes = census.codes[doubtful].tolist()
     remarks.warnings.append(
-        f"Some values are kept as classes, but {why}: {spell_codes(doubtful)}. Set "
+        f"Some values are kept as classes, but {why}: {spell_codes(codes)}. Set "
         f"data.mask_values to {as_option(classes.codes)} to confirm that, or list only the true "
         "classes."
     )

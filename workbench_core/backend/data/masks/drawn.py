@@ -39,7 +39,7 @@ def find_drawn(surveys: Collection[Survey], listed: Sequence[int], named: Sequen
         return Drawn(census, unblurred_codes(census, "blended", listed, named), "blended")
     certain = {*listed, *named}
     misses = {code: to for code, to in blur.near_misses(census).items() if code not in certain}
-    spared = {*certain, *misses, *misses.values()}
+    spared = {*certain, *misses, *misses.values(), WHITE}
     specks = [code for code in blur.specks(census, len(surveys)) if code not in spared]
     codes = sorted({*present, *listed} - {*misses, *specks})
     if len(codes) < 2:  # The lone pixels are all that was drawn, so they mark points.

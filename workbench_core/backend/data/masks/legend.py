@@ -8,7 +8,7 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from workbench_core.backend.data.masks.blur import Blur
-from workbench_core.backend.data.masks.census import AROUND, neighbours, on_slopes
+from workbench_core.backend.data.masks.census import AROUND, neighbours, on_slopes, runs_of
 from workbench_core.backend.data.masks.codes import WHITE, colours_of, read_mask
 
 _REACHES = (1, 2, 4, 8)
@@ -42,11 +42,7 @@ class Legend:
         codes = read_mask(path).codes(self.by_colour)
         if self.one_is_white and codes.max() == 1:
             codes = codes * WHITE
-        # Looking up each run of equal pixels is much quicker than looking up each pixel.
-        flat = codes.ravel()
-        starts = np.flatnonzero(np.concatenate([[True], flat[1:] != flat[:-1]]))
-        present, which = np.unique(flat[starts], return_inverse=True)
-        lengths = np.diff(starts, append=len(flat))
+        present, which, lengths = runs_of(codes)
 
         def spread(of_present: np.ndarray) -> np.ndarray:
             return np.repeat(of_present[which], lengths).reshape(codes.shape)
@@ -91,7 +87,7 @@ class Legend:
         The nearest of all values would not do: half way from 0 to 255 lies 128, which may be a
         class that is nowhere near. Like `nearest`, the result holds places in `known`.
         """
-        sure = np.where(is_sure, nearest, _UNSURE)
+        sure = np.where(is_sure, nearest, _UNSURE).ravel()
         result = nearest.flatten()
         known = colours_of(self.known)
         doubtful = np.flatnonzero(~is_sure)
@@ -99,7 +95,8 @@ class Legend:
             pixels = doubtful[start : start + _CHUNK]
             around = np.empty((0, len(pixels)), sure.dtype)
             for reach in _REACHES:
-                around = np.concatenate([around, neighbours(sure, pixels, reach * AROUND)])
+                ring = sure[neighbours(codes.shape, pixels, reach * AROUND)]
+                around = np.concatenate([around, ring])
                 is_seen = around != _UNSURE
                 is_settled = is_seen.any(axis=0)
                 if self.blur != "none":  # A blend has two sides. With one, it is a thin object.

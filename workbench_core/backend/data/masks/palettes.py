@@ -41,7 +41,7 @@ def read_by_colour(surveys: Sequence[Survey], options: DataOptions, remarks: Rem
         f"The masks' palettes differ between files, so a pixel's {chosen} is taken as its class.",
         f"Set data.mask_values to {as_option(sorted(confirming))} to confirm that, or to "
         f"{as_option(sorted(correcting))} to go by the {other}.",
-        confirmed=by_colour and max(colours) < COLOUR and len(colours) <= len(indices),
+        confirmed=by_colour and max(colours) < COLOUR,
     )
     return by_colour
 

@@ -1,16 +1,12 @@
 """Lines masks up with images that EXIF turns."""
 
 from collections.abc import Mapping
-from contextlib import suppress
 from typing import NamedTuple
-
-import numpy as np
 
 from workbench_core.backend.data import images
 from workbench_core.backend.data.masks.pairing import Pair
 from workbench_core.backend.data.masks.remarks import Remarks, counted
 from workbench_core.backend.data.masks.survey import PairReader, Survey
-from workbench_core.backend.data.problems import BadSample
 from workbench_core.spec.experiment.data_options import DataOptions
 
 UPRIGHT = 1
@@ -22,17 +18,6 @@ class _Shapes(NamedTuple):
     """Of the upright image."""
     orientation: int
     """The image's EXIF orientation, or `UPRIGHT` if the mask has one of its own."""
-
-
-def turned(mask: np.ndarray, orientation: int) -> np.ndarray:
-    """Turns a mask as an image with that EXIF orientation is turned."""
-    if orientation in _SIDEWAYS:
-        mask = mask.T
-    if orientation in (2, 3, 6, 7):
-        mask = mask[:, ::-1]
-    if orientation in (3, 4, 7, 8):
-        mask = mask[::-1]
-    return mask
 
 
 def find_turns(
@@ -80,14 +65,7 @@ def describe_mismatch(image_size: tuple[int, ...], mask_size: tuple[int, ...]) -
 
 
 def _shapes(image: str, mask: str) -> _Shapes:
-    _, height, width = images.header(image)
-    orientation = _orientation(image)
-    if orientation != UPRIGHT and _orientation(mask) != UPRIGHT:
-        orientation = UPRIGHT
-    return _Shapes((height, width), orientation)
-
-
-def _orientation(path: str) -> int:
-    with suppress(BadSample), images.open_image(path) as image:
-        return images._orientation(image)
-    return UPRIGHT
+    facts = images.facts_of(image)
+    if facts.orientation == UPRIGHT or images.facts_of(mask).orientation != UPRIGHT:
+        return _Shapes(facts.shape[1:], UPRIGHT)
+    return _Shapes(facts.shape[1:], facts.orientation)

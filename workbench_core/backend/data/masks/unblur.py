@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from workbench_core.backend.data.masks.blur import Blur, are_class_numbers
+from workbench_core.backend.data.masks.blur import Blur, counts_classes
 from workbench_core.backend.data.masks.census import RIPPLE, Census
 from workbench_core.backend.data.masks.codes import (
     COLOUR,
@@ -32,7 +32,7 @@ def unblurred_codes(
     census: Census, blur: Blur, listed: Sequence[int], named: Sequence[int]
 ) -> list[int]:
     """In rising order. Those in `listed` are certain, and those in `named` are likely."""
-    is_numbering = are_class_numbers(census.codes)
+    is_numbering = counts_classes(census)
     if blur == "compressed" and census.codes[-1] >= COLOUR:
         census = _coarsened(census)
     census = census.where(np.argsort(-census.level, kind="stable")[:_MOST_CANDIDATES])

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
+from workbench_core.backend.data.images import turned
 from workbench_core.backend.data.inputs.images import Images
 from workbench_core.backend.data.listing import Listing
 from workbench_core.backend.data.masks import doubts, first_rules
@@ -20,7 +21,7 @@ from workbench_core.backend.data.masks.palettes import read_by_colour
 from workbench_core.backend.data.masks.remarks import Remarks, counted
 from workbench_core.backend.data.masks.split_lists import find_splits
 from workbench_core.backend.data.masks.survey import PairReader, Survey, survey_mask
-from workbench_core.backend.data.masks.turning import UPRIGHT, find_turns, turned
+from workbench_core.backend.data.masks.turning import UPRIGHT, find_turns
 from workbench_core.backend.data.problems import first_problem
 from workbench_core.backend.data.reader import Reader
 from workbench_core.backend.data.sources.image_files import ImageFiles
@@ -80,7 +81,7 @@ def read(path: Path, options: DataOptions, progress: Progress) -> Listing:
         problems=problems,
         warnings=remarks.warnings,
         options_used=MASK_OPTIONS,
-        layouts=[_layout(pairs, splits.lists)],
+        layouts=[_layout(min(pairs, key=splits.of_pair.__getitem__), splits.lists)],
         notes=remarks.notes,
         ignored=[*remarks.ignored, *files.ignored_files()],
         other_files=other_files,
@@ -174,11 +175,12 @@ def _targets(root: Path, classes: Classes, turns: list[int], pixel_counts: np.nd
 
 
 def _read_labels(store: FileStore, legend: Legend, turns: list[int], index: int) -> np.ndarray:
-    return turned(legend.read(store.name(index)), turns[index])
+    labels = legend.read(store.name(index))
+    return turned(labels[..., None], turns[index])[..., 0]
 
 
-def _layout(pairs: Sequence[Pair], lists: Sequence[str]) -> str:
-    image, mask = pairs[0]
+def _layout(example: Pair, lists: Sequence[str]) -> str:
+    image, mask = example
     layout = f"images with masks, such as {image} with {mask}"
     if lists:
         return f"{layout}, and the splits listed in {list_folders([File.at(lists[0]).folder])}"

@@ -37,7 +37,13 @@ BLURS = {
 }
 
 
-@pytest.mark.parametrize("blur", BLURS)
+QUICK_BLURS = ("jpeg", "bilinear")
+
+
+@pytest.mark.parametrize(
+    "blur",
+    [each if each in QUICK_BLURS else pytest.param(each, marks=pytest.mark.slow) for each in BLURS],
+)
 @pytest.mark.parametrize(
     ("labels", "values", "classes"),
     [
@@ -99,6 +105,7 @@ def with_patch(labels, value, rows, columns, in_masks):
         ([0, 255], 128, (6, 6)),
         ([0, 1], 2, (25, 25)),
         ([0, 1], 77, (6, 6)),
+        ([0, 1], 200, (31, 31)),
         (COLOURS[:2], (0, 1, 254), (2, 2)),
         (COLOURS[:2], (9, 200, 0), (25, 25)),
     ],
@@ -111,6 +118,25 @@ def test_a_stray_value_is_no_class_and_is_named(tmp_path, values, stray, place):
     assert "stray" in warning and "masks/0.png" in warning
     assert isinstance(stray, tuple) or f"no classes: {stray}," in warning
     assert not opened(tmp_path, mask_values=dataset.classes).warnings
+
+
+@pytest.mark.parametrize(
+    "mask_of",
+    [
+        lambda n: through_jpeg(square(n) * 255, 100),
+        lambda n: through_jpeg(square(n) * 50),
+        lambda n: square(n) if n % 2 else through_jpeg(square(n) * 255),
+    ],
+    ids=["barely compressed", "dark", "mixed with 0 and 1"],
+)
+def test_faint_ripples_are_no_classes(tmp_path, mask_of):
+    dataset = opened(write_pairs(tmp_path, mask_of))
+    assert np.array_equal(labels_of(dataset), expected(square)) and dataset.warnings
+
+
+def test_lone_pixels_in_every_mask_are_kept_but_doubted(tmp_path):
+    dataset = opened(write_pairs(tmp_path, with_patch(square, 2, 25, slice(0, 32, 4), 10)))
+    assert len(dataset.classes) == 3 and "JPEG's noise do: 2." in dataset.warnings[0]
 
 
 def test_a_stray_value_can_be_listed_as_a_class(tmp_path):
@@ -132,7 +158,7 @@ def test_a_thin_or_rare_class_is_kept(tmp_path, values, place, in_masks):
     assert not dataset.warnings or place == (28, 28)
 
 
-@pytest.mark.parametrize("blur", ["jpeg", "bilinear"])
+@pytest.mark.parametrize("blur", QUICK_BLURS)
 def test_a_thin_class_survives_in_blurred_masks(tmp_path, blur):
     labels = with_patch(lambda n: square(n) * 2, 1, slice(26, 28), slice(2, 30), 5)
     write_pairs(tmp_path, lambda n: BLURS[blur](painted(labels(n), [0, 128, 255])))
@@ -166,7 +192,7 @@ def test_one_value_between_two_classes_is_kept_but_doubted(tmp_path):
 
     dataset = opened(write_pairs(tmp_path, labels))
     assert np.array_equal(labels_of(dataset), expected(labels))
-    assert "only along the edges" in dataset.warnings[0]
+    assert "a thin rim" in dataset.warnings[0]
     assert not opened(tmp_path, mask_values=[0, 1, 2]).warnings
     assert labels_of(opened(tmp_path, mask_values=[0, 2])).min() == 0
 

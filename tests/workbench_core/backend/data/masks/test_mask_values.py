@@ -97,10 +97,10 @@ def test_two_classes_are_read_however_they_are_stored(tmp_path, store, suffix):
     assert len(dataset.classes) == 2 and not dataset.warnings
 
 
-def test_a_tiff_of_64_bit_numbers_is_read(tmp_path):
+def test_a_tiff_of_64_bit_numbers_is_read_and_negative_ones_are_void(tmp_path):
     put(tmp_path / "a.png", square(0))
-    tifffile.imwrite(tmp_path / "a_mask.tif", two_objects(0).astype(np.int64))
-    assert np.array_equal(labels_of(opened(tmp_path))[0], two_objects(0))
+    tifffile.imwrite(tmp_path / "a_mask.tif", np.array([0, 1, -1], np.int64)[outlined(0)])
+    assert np.array_equal(labels_of(opened(tmp_path))[0], void(outlined(0), 2))
 
 
 def test_each_colour_is_a_class_although_no_mask_has_both(tmp_path):
