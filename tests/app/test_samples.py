@@ -72,7 +72,7 @@ def test_a_page_of_earlier_settings_never_shows(driver, workbench, browser):
 
 def test_masks_and_boxes_are_drawn_where_they_lie_and_named_in_the_legend(qapp):
     mask = np.zeros((10, 20), int)
-    mask[:, 10:] = 1
+    mask[:, 10:] = 30
     mask[5:, :10] = IGNORED_PIXEL
     sample = ShownSample(
         name="scene",
@@ -81,12 +81,12 @@ def test_masks_and_boxes_are_drawn_where_they_lie_and_named_in_the_legend(qapp):
         mask=EncodedMask.from_array(mask),
         boxes=[Box(class_index=2, left=24, top=4, right=36, bottom=16)],
     )
-    classes = ["sky", "<b>road", "car", "absent"]
+    classes = ["sky", "absent", "car", *["absent"] * 27, "<b>road"]
     page = SamplePage(total=1, start=0, samples=[sample], classes=classes, input_shape=(1, 20, 40))
     image = QImage(200, 100, QImage.Format.Format_RGB32)
     with QPainter(image) as painter:
         SamplePainter(page, LIGHT, True, names=False).paint(painter, sample, QRectF(image.rect()))
-    for x, index in ((50, 0), (150, 1)):
+    for x, index in ((50, 0), (150, 30)):
         assert image.pixelColor(x, 40).hue() == pytest.approx(class_colour(index).hue(), abs=2)
     assert len({image.pixelColor(x, 75).name() for x in range(20, 40)}) == 2  # The stripes.
     assert image.pixelColor(120, 50) == class_colour(2)

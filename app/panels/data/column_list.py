@@ -1,11 +1,14 @@
 """A table's columns, each with a list from which its use is chosen."""
 
+from PySide6.QtCore import Qt
+from PySide6.QtGui import QResizeEvent
 from PySide6.QtWidgets import QGridLayout, QLineEdit, QVBoxLayout, QWidget
 
 from app.state.column_uses import GUESS, USES, ColumnUse, TableColumns
 from app.state.reading import DataReading
 from app.widgets.basic import Choice, Heading, Note, plain_tooltip, smaller_font
 
+_GAP = 8
 _MOST_ROWS = 50
 """A wider table is searched by name, since it may have thousands of columns."""
 
@@ -19,6 +22,7 @@ class ColumnRow(QWidget):
         self._uses: list[ColumnUse] = []
         self.column = ""
         self.name = Note(tone="plain")
+        self.name.setWordWrap(False)
         self.use = Choice("Use")
         self.use.setMinimumContentsLength(14)
         self.use.setMaxVisibleItems(len(USES) + 2)
@@ -41,13 +45,22 @@ class ColumnRow(QWidget):
             self._uses.insert(0, use)
         if is_chosen:
             self._uses.append(GUESS)
-        self.name.say(name or "(no name)", "answer" if is_chosen else "plain")
+        self.name.say(self._short_name(), "answer" if is_chosen else "plain")
         self.name.setToolTip(plain_tooltip(name))
         self.use.setAccessibleName(f"Use of {name}")
         self.use.setToolTip("You chose this use." if is_chosen else "This use is a guess.")
         self.use.offer([each.title for each in self._uses])
         self.use.setCurrentIndex(self._uses.index(use))
         self.note.say(columns.note_on(name))
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        self.name.setText(self._short_name())
+
+    def _short_name(self) -> str:
+        """Long names often differ only at their ends, so it is the middle that is left out."""
+        room = self.width() - self.use.sizeHint().width() - _GAP
+        name = " ".join(self.column.split()) or "(no name)"
+        return self.fontMetrics().elidedText(name, Qt.TextElideMode.ElideMiddle, max(room, 40))
 
     def _choose(self, index: int) -> None:
         self._reading.use_column(self.column, self._uses[index])

@@ -133,6 +133,12 @@ class DataPanel(ScrollingPanel):
                 form.errors[self._key_at_fault].say("")
             if refusal is not None:
                 form.show_error(refusal)
+        if (
+            refusal
+            and refusal.key != self._key_at_fault
+            and refusal.key not in self.settings.fields
+        ):
+            self.verticalScrollBar().setValue(0)  # The user may be far down, among the columns.
         self._key_at_fault = refusal.key if refusal else None
         if refusal is None or refusal.key in self.form.fields:
             self.refusal.say("")

@@ -79,11 +79,18 @@ class DataRequestPanel(ScrollingPanel, Generic[ReplyT]):
     def _mark_stale(self) -> None:
         experiment = self._workbench.document.experiment
         is_stale = self._requested_for not in (None, (experiment.data, experiment.task))
-        if is_stale and self._was_refused:
-            # The user is correcting what was refused, so the refusal must not stay.
+        if is_stale and self._is_of_no_more_use():
             self._requested_for, self._was_refused, is_stale = None, False, False
+            self.clear()
             self.message.say(self._hint, "muted")
         self.show_stale(is_stale)
+
+    def _is_of_no_more_use(self) -> bool:
+        """Whether a stale reply is a refusal that is being corrected, or is about other data."""
+        if self._requested_for is None or not self.button.isEnabled():
+            return False
+        source = self._workbench.document.experiment.data.source
+        return self._was_refused or self._requested_for[0].source != source
 
     def _on_reply(self, reply: ReplyT | TrickbenchError) -> None:
         self.progress.end()

@@ -17,10 +17,14 @@ from workbench_core.spec.protocol.samples import (
     ShownSample,
 )
 
-_FIRST_COLOURS = ("#e69f00", "#56b4e9", "#009e73", "#f0e442", "#cc79a7", "#d55e00", "#0072b2")
-"""Okabe and Ito's colours, which stay apart under every common colour blindness."""
+_FIRST_COLOURS = (
+    *("#e69f00", "#56b4e9", "#009e73", "#f0e442", "#cc79a7", "#d55e00", "#0072b2"),
+    *("#76ff03", "#7b1fa2", "#ff1744", "#00ffe5", "#5d4037", "#ff00d4", "#1a237e"),
+    *("#b9f6ca", "#800020", "#827717", "#b39ddb", "#ffccbc", "#004d40"),
+)
+"""The first row is Okabe and Ito's, whose colours stay apart under common colour blindness."""
 _GOLDEN_TURN = 0.381966
-_MASK_OPACITY = 0.55
+_MASK_OPACITY = 0.6
 _STRIPE = 3
 """The width, in pixels on the screen, of the stripes that mark ignored pixels."""
 _MOST_IN_LEGEND = 40
@@ -31,7 +35,7 @@ def class_colour(index: int) -> QColor:
     if index < len(_FIRST_COLOURS):
         return QColor(_FIRST_COLOURS[index])
     lightness = (0.35, 0.75, 0.5)[index % 3]
-    return QColor.fromHslF(index * _GOLDEN_TURN % 1, 0.85, lightness)
+    return QColor.fromHslF(index * _GOLDEN_TURN % 1, 0.85, lightness).toRgb()
 
 
 def describe_target(sample: ShownSample, classes: list[str]) -> str:

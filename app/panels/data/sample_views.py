@@ -28,6 +28,7 @@ class SampleGrid(QListWidget):
         self.setAccessibleName("Pictures of the samples")
         self.setFrameShape(QFrame.Shape.NoFrame)
         self.setViewMode(QListWidget.ViewMode.IconMode)
+        self.setWordWrap(True)
         self.setMovement(QListWidget.Movement.Static)
         self.setResizeMode(QListWidget.ResizeMode.Adjust)
         self.setVerticalScrollMode(QListWidget.ScrollMode.ScrollPerPixel)
@@ -35,18 +36,17 @@ class SampleGrid(QListWidget):
     def show_page(self, page: SamplePage, theme: Theme, with_targets: bool) -> None:
         self.clear()
         size = _picture_size(page)
-        cell = size + QSize(8, self.fontMetrics().height() + 10)
+        captions = [_caption(sample, page.classes) for sample in page.samples]
+        metrics = self.fontMetrics()
+        fits = all(metrics.horizontalAdvance(text) <= size.width() for text in captions)
+        cell = size + QSize(8, metrics.height() * (1 if fits else 2) + 10)
         self.setIconSize(size)
         self.setGridSize(cell + QSize(2, 2))
         samples = SamplePainter(page, theme, with_targets, names=False)
-        for sample in page.samples:
-            target = describe_target(sample, page.classes)
-            caption = target or _short_name(sample)
-            if sample.problem:
-                caption = f"Left out: {_short_name(sample)}"
-            item = QListWidgetItem(self._icon(samples, sample), " ".join(caption.split()), self)
+        for sample, caption in zip(page.samples, captions, strict=True):
+            item = QListWidgetItem(self._icon(samples, sample), caption, self)
             item.setSizeHint(cell)
-            lines = (sample.name, target, sample.problem)
+            lines = (sample.name, describe_target(sample, page.classes), sample.problem)
             item.setToolTip(plain_tooltip("\n".join(filter(None, lines))))
             if sample.problem:
                 item.setForeground(QColor(theme.error))
@@ -105,5 +105,11 @@ def _picture_size(page: SamplePage) -> QSize:
     return QSize(_DETAILED_SIDE, max(height, _PLAIN_SIDE // 2))
 
 
-def _short_name(sample: ShownSample) -> str:
-    return PurePath(sample.name).name
+def _caption(sample: ShownSample, classes: list[str]) -> str:
+    """The target in words, unless a mask already shows it. Then the file's name says more."""
+    name = PurePath(sample.name).name
+    if sample.problem:
+        return f"Left out: {name}"
+    if sample.mask is not None and not sample.boxes:
+        return name
+    return " ".join(describe_target(sample, classes).split()) or name
