@@ -64,6 +64,8 @@ def test_cells_and_lines_are_those_that_pythons_csv_reads(file, rows, block, end
     expected = [([cell.strip() for cell in row], reader.line_num) for row in reader]
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(delimited, "BLOCK_CHARACTERS", block)
+        patch.setattr(delimited, "_LARGEST_BLOCK", block)
+        patch.setattr(delimited, "_SMALLEST_PIECE", 2)
         sheet = read(file(written.getvalue()), delimiter=",")
     assert list(zip(sheet.head(len(sheet)), sheet.line_numbers, strict=True)) == expected
 

@@ -7,6 +7,7 @@ spaces before quotation marks, and counts the lines of a cell that has several.
 
 import csv
 from collections.abc import Iterator
+from itertools import chain, islice
 from pathlib import Path
 from typing import TextIO
 
@@ -27,7 +28,13 @@ from workbench_core.errors import InputError
 from workbench_core.spec.experiment.data_options import DataOptions
 from workbench_core.spec.protocol.base import Progress
 
-BLOCK_CHARACTERS = 2**21
+BLOCK_CHARACTERS = 2**19
+_LINES_OF_WIDE_BLOCK = 200
+"""Each column of a block has a cost of its own, so a wide table is read in larger blocks."""
+_LARGEST_BLOCK = 2**23
+_PIECES_OF_BLOCK = 16
+_SMALLEST_PIECE = 100
+"""In lines."""
 _SNIFFED_CHARACTERS = 2**20
 
 
@@ -39,7 +46,10 @@ def read_delimited(path: Path, options: DataOptions, progress: Progress) -> tupl
         parser = _Parser(path, file, find_delimiter(start, options), options.first_rules)
         if HINT.match(start):
             parser.skip_line()
-        while lines := file.readlines(BLOCK_CHARACTERS):
+        size = BLOCK_CHARACTERS
+        while lines := file.readlines(size):
+            if len(lines[-1]) > BLOCK_CHARACTERS / _LINES_OF_WIDE_BLOCK:
+                size = min(len(lines[-1]) * _LINES_OF_WIDE_BLOCK, _LARGEST_BLOCK)
             parser.parse(lines)
             progress(f"Reading {path.name}", parser.line, 0)
     return parser.rows.cells(), parser.delimiter
@@ -62,17 +72,29 @@ class _Parser:
         self.line += 1
 
     def parse(self, lines: list[str]) -> None:
+        """An irregular block is tried again in pieces, so that one odd row slows few others."""
+        if self._parse_regular(lines):
+            return
+        size = max(len(lines) // _PIECES_OF_BLOCK, _SMALLEST_PIECE)
+        rest = iter(lines)
+        while piece := list(islice(rest, size)):
+            if not self._parse_regular(piece):
+                self._parse_irregular(piece, chain(rest, iter(self._file.readline, "")))
+
+    def _parse_regular(self, lines: list[str]) -> bool:
         columns = _regular_columns(lines, self.delimiter)
         if columns is None:
-            self._parse_irregular(lines)
-        else:
-            self.rows.add_cells(Cells.of_columns(columns, self.line + 1))
-            self.line += len(lines)
+            return False
+        self.rows.add_cells(Cells.of_columns(columns, self.line + 1))
+        self.line += len(lines)
+        return True
 
-    def _parse_irregular(self, lines: list[str]) -> None:
-        """Reads on past the block's end if a quoted cell does."""
+    def _parse_irregular(self, lines: list[str], following: Iterator[str]) -> None:
+        """Reads on into the `following` lines if a quoted cell does."""
         before, count = self.line, len(lines)
-        reader = csv.reader(self._feed(lines), delimiter=self.delimiter, skipinitialspace=True)
+        reader = csv.reader(
+            self._feed(lines, following), delimiter=self.delimiter, skipinitialspace=True
+        )
         try:
             for row in reader:
                 first, last = self.line - before, reader.line_num
@@ -87,10 +109,10 @@ class _Parser:
                 f"{self._path}, line {self.line + 1}: {error}. Check its quotation marks."
             ) from None
 
-    def _feed(self, lines: list[str]) -> Iterator[str]:
-        """The block's lines, and then as many more as are asked for, which are added to it."""
+    def _feed(self, lines: list[str], following: Iterator[str]) -> Iterator[str]:
+        """`lines`, and then as many more as are asked for, which are added to that list."""
         yield from map(self._tidy, lines)
-        while line := self._file.readline():
+        for line in following:
             lines.append(line)
             yield self._tidy(line)
 

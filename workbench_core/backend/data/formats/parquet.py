@@ -86,7 +86,10 @@ def _flat_columns(table: pa.Table) -> Iterator[tuple[str, pa.ChunkedArray]]:
     index = (table.schema.pandas_metadata or {}).get("index_columns", [])
     named = list(zip(table.column_names, table.columns, strict=True))
     named.sort(key=lambda each: each[0] not in index and not each[0].startswith("__index_level_"))
-    for name, values in named:
+    del table  # Each column's memory is then free once it has been turned into text.
+    named.reverse()
+    while named:
+        name, values = named.pop()
         yield from _flattened("" if name.startswith("__index_level_") else name, values)
 
 
