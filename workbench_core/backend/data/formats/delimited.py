@@ -31,7 +31,7 @@ from workbench_core.spec.protocol.base import Progress
 BLOCK_CHARACTERS = 2**19
 _LINES_OF_WIDE_BLOCK = 200
 """Each column of a block has a cost of its own, so a wide table is read in larger blocks."""
-_LARGEST_BLOCK = 2**23
+_LARGEST_BLOCK = 2**25
 _PIECES_OF_BLOCK = 16
 _SMALLEST_PIECE = 100
 """In lines."""

@@ -32,7 +32,7 @@ class ParquetCells(NamedTuple):
 
 
 def read_parquet(path: Path, progress: Progress) -> ParquetCells:
-    names, columns, ignored = [], [], []
+    columns, ignored = [], []
     has_fractions = False
     try:
         for name, values in _flat_columns(_read_table(path, progress)):
@@ -42,8 +42,9 @@ def read_parquet(path: Path, progress: Progress) -> ParquetCells:
                 ignored.append(Ignored(what=f"the column '{name}'", reason=reason))
                 continue
             has_fractions |= pa.types.is_floating(values.type) or pa.types.is_decimal(values.type)
-            names.append(name.strip())
-            columns.append(pa.chunked_array([pa.array(names[-1:]), *text.fill_null("").chunks]))
+            cells = pa.concat_arrays([pa.array([name.strip()]), *text.fill_null("").chunks])
+            columns.append(pa.chunked_array([cells]))
+            pa.default_memory_pool().release_unused()
     except (pa.ArrowException, OSError, ValueError) as error:
         if isinstance(error, PermissionError):
             raise
@@ -57,7 +58,7 @@ def read_parquet(path: Path, progress: Progress) -> ParquetCells:
 
 def _read_table(path: Path, progress: Progress) -> pa.Table:
     """Parquet packs well, so the limits are checked on what the file unpacks to."""
-    with path.open("rb") as stream, pq.ParquetFile(stream) as file:
+    with path.open("rb") as stream, pq.ParquetFile(stream, pre_buffer=False) as file:
         groups = [file.metadata.row_group(number) for number in range(file.num_row_groups)]
         if sum(group.total_byte_size for group in groups) > MAX_BYTES:
             raise too_large(path)
