@@ -116,6 +116,10 @@ def test_a_gzipped_table_is_read_and_limited_by_what_it_unpacks_to(file, monkeyp
         read(file(gzip.compress(b"1,2\n" * 300), "t.csv.gz"))
 
 
+def test_a_nul_that_pads_a_cell_is_no_sign_of_utf_16(file):
+    assert rows_of(file("size,label\n1,a\0\n")) == [["size", "label"], ["1", "a"]]
+
+
 # Encodings
 
 
@@ -202,7 +206,12 @@ def test_a_workbooks_values_become_text_without_loss(book):
         *("2024-01-31 12:30:00", "12:30:00", "#DIV/0!", "007"),
     ]
     assert sheet.decimal == "."
-    assert rows_of(book({"Data": [["a", "b"], [1.234, "2.000,5"]]}), decimal=",")[1][1] == "2000.5"
+
+
+def test_numbers_typed_as_text_with_decimal_commas_are_pointed_out_and_then_read(book):
+    path = book({"Data": [["a", "b", "c"], [1.234, "2.000,5", "1.234"]]})
+    assert "'2.000,5' as text" in read(path).warnings[0] and not read(path, decimal=",").warnings
+    assert rows_of(path, decimal=",")[1] == ["1.234", "2000.5", "1234"]
 
 
 def test_the_table_is_found_among_other_sheets_which_are_named(book):

@@ -17,7 +17,6 @@ from workbench_core.backend.data.formats.text import (
     plain_suffix,
     too_large,
 )
-from workbench_core.backend.data.formats.text import decode_text as decode_text
 from workbench_core.errors import InputError
 from workbench_core.spec.experiment.data_options import DataOptions
 from workbench_core.spec.protocol.base import Progress
@@ -203,12 +202,16 @@ def _table_in(cells: "Cells", path: Path, options: DataOptions, is_new: bool, ad
         raise _no_table(path, advice)
     columns = [column[start:] for column in cells.columns]
     lines = cells.line_numbers[start:]
-    ignored = []
-    if start:
-        what = "1 line above the table" if start == 1 else f"{start} lines above the table"
-        ignored.append(Ignored(what=what, reason="a title or a note has too few cells to be a row"))
     lengths = cells.lengths[start:]
-    return Sheet(path, columns, lines, lengths, width, options.decimal, ignored=ignored)
+    return Sheet(
+        path, columns, lines, lengths, width, options.decimal, ignored=titles_ignored(start)
+    )
+
+
+def titles_ignored(count: int) -> list[Ignored]:
+    """Says that so many lines above a table are not used, if there are any."""
+    what = "1 line above the table" if count == 1 else f"{count} lines above the table"
+    return [Ignored(what=what, reason="such lines are titles or notes")] if count else []
 
 
 def _no_table(path: Path, advice: str) -> InputError:

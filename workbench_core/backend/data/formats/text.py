@@ -3,6 +3,7 @@
 import codecs
 import gzip
 import io
+import re
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -13,6 +14,7 @@ from workbench_core.errors import InputError, first_line
 
 MAX_BYTES = 512 * 2**20
 _CHUNK = 2**20
+_BARE_LINE_BREAK = re.compile(rb"[\t\r -~]{4}\n[^\0]")
 _MARKS = {  # UTF-32's little-endian mark starts with UTF-16's, so it comes first.
     codecs.BOM_UTF32_LE: "utf-32",
     codecs.BOM_UTF32_BE: "utf-32",
@@ -127,7 +129,8 @@ def _codec(start: bytes, path: Path, encoding: str, wanted: str) -> str:
             return codec
     if encoding != "auto":
         return encoding
-    if b"\0" in start:
+    # UTF-16 has a NUL beside each line break, unlike a fixed-width export that pads with them.
+    if b"\0" in start and not _BARE_LINE_BREAK.search(start):
         return "utf-16-le" if start[1::2].count(0) > start[::2].count(0) else "utf-16-be"
     return "utf-8-sig"
 

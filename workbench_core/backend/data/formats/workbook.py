@@ -30,7 +30,7 @@ _MOST_ROWS = 2**20
 """Excel's own limit."""
 _SURVEYED_ROWS = 1000
 _TITLE_ROWS = 10
-_WITH_DECIMAL_COMMA = re.compile(r"[-+]?(\d+|\d{1,3}(\.\d{3})+),\d+")
+_WITH_DECIMAL_COMMA = re.compile(r"[-+]?(\d+,\d+|[1-9]\d{0,2}([.\s]\d{3})+(,\d+)?)")
 
 
 class WorkbookCells(NamedTuple):
@@ -89,9 +89,14 @@ def _read(
     sheet = chosen.sheet
     with archive.open(sheet._worksheet_path) as xml:
         structure = read_structure(xml)
-    reader = _SheetReader(path, structure.merges, options.decimal == ",")
+    reader = _SheetReader(path, structure.merges, options.decimal)
     cells = reader.read(sheet, progress)
     doubts += _unsaved_formulas(path, structure.unsaved, cells, options)
+    if reader.has_fractions and reader.with_comma and options.decimal == "auto":
+        doubts.append(
+            f"{path.name} holds '{reader.with_comma}' as text, beside true fractions. Set "
+            'data.decimal to "," if its comma is a decimal mark, and otherwise to ".".'
+        )
     ignored = [
         Ignored(what=f"the sheet '{each.sheet.title}'", reason="data.sheet chooses one sheet")
         for each in surveys
@@ -148,12 +153,14 @@ def _likeliest(surveys: list[_Survey], path: Path) -> tuple[_Survey, list[str]]:
 class _SheetReader:
     """Turns a sheet's rows into text, and gives merged rows the value that they share."""
 
-    def __init__(self, path: Path, merges: list[Merge], decimal_comma: bool) -> None:
+    def __init__(self, path: Path, merges: list[Merge], decimal: str) -> None:
         self.has_fractions = False
         self.filled = 0
         """How many cells took their value from the merged cell above."""
+        self.with_comma = ""
+        """The first text that looks like a number with a decimal comma, and was left as it is."""
         self._path = path
-        self._decimal_comma = decimal_comma
+        self._decimal = decimal
         self._merges_by_top: dict[int, list[Merge]] = defaultdict(list)
         for merge in merges:
             self._merges_by_top[merge.top].append(merge)
@@ -219,13 +226,20 @@ class _SheetReader:
         if isinstance(value, datetime.datetime):
             return str(value).removesuffix(" 00:00:00")
         if isinstance(value, str):
-            if not (self._decimal_comma and _WITH_DECIMAL_COMMA.fullmatch(value.strip())):
-                return value
-            # A number that was typed as text must read like those that Excel holds as numbers.
-            self.has_fractions = True
-            return value.replace(".", "").replace(",", ".")
+            return self._with_point(value.strip())
         self.has_fractions |= isinstance(value, float)
         return str(value)
+
+    def _with_point(self, text: str) -> str:
+        """A number that was typed as text must read like those that Excel holds as numbers."""
+        if not _WITH_DECIMAL_COMMA.fullmatch(text):
+            return text
+        if self._decimal == ",":
+            self.has_fractions = True
+            return re.sub(r"[.\s]", "", text).replace(",", ".")
+        if "," in text and not self.with_comma:
+            self.with_comma = text
+        return text
 
 
 def _unsaved_formulas(

@@ -7,11 +7,11 @@ from itertools import islice, pairwise
 from pathlib import Path
 
 from workbench_core.backend.data.formats.sentence_lines import SentenceLines
-from workbench_core.backend.data.formats.sheet import Rows
+from workbench_core.backend.data.formats.sheet import Rows, titles_ignored
 from workbench_core.backend.data.splits import split_named
 from workbench_core.errors import InputError, suggest
 from workbench_core.spec.experiment.data_options import DataOptions
-from workbench_core.spec.protocol.reading import ColumnReading, Role
+from workbench_core.spec.protocol.reading import ColumnReading, Ignored, Role
 
 _KEY = "data.sentence_columns"
 _SURE_NAMES = ("source", "src", "input", "sentence", "english", "en", "eng", "source_text")
@@ -60,6 +60,7 @@ class SentenceColumns:
     """A row with more cells has a stray delimiter, so its sentences cannot be trusted."""
     readings: list[ColumnReading] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
+    ignored: list[Ignored] = field(default_factory=list)
 
 
 class _Table:
@@ -72,6 +73,7 @@ class _Table:
         if lines.has_header:
             header_line = next(iter(rows))
         header = [] if header_line is None else rows[header_line]
+        self.ignored = titles_ignored(sum(line < (header_line or 0) for line in rows))
         self.rows = {
             line: cells
             for line, cells in rows.items()
@@ -153,7 +155,7 @@ def find_columns(path: Path, lines: SentenceLines, options: DataOptions) -> Sent
         role, note = roles.get(column, (unused, kind or "only two columns of sentences are used"))
         readings.append(ColumnReading(name=name, role=role, note=note))
     return SentenceColumns(
-        table.rows, source, target, split, group, table.width, readings, warnings
+        table.rows, source, target, split, group, table.width, readings, warnings, table.ignored
     )
 
 

@@ -174,7 +174,7 @@ class _Found:
             layouts=[f"sentence pairs, in {self.lines.layout}"],
             columns=self.columns.readings,
             notes=[*self.lines.notes, *self.notes],
-            ignored=self.lines.ignored,
+            ignored=[*self.lines.ignored, *self.columns.ignored],
             cells_of=lambda index: [Cell(name="Sentence", text=pairs[index].sentence)],
             identity_of=lambda index: pairs[index].sentence.encode(),
         )
