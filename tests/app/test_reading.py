@@ -130,10 +130,14 @@ def test_a_check_takes_the_refusal_away_once_the_files_are_mended(
     panel = panels["Data"]
     use_data(tmp_path / "pets")
     assert "does not exist" in panel.form.errors["data.source"].text()
+    assert not shown_fields(panel.corrections)
+    driver.tick(panel.all_options)
+    assert {"data.sheet", "data.layout"} <= shown_fields(panel.corrections)
     write_classes(tmp_path / "pets", {"cat": 6, "dog": 6})
     driver.click(panel.check)
     driver.wait(lambda: "2 classes: cat, dog." in panel.summary.text())
     assert not panel.form.errors["data.source"].text()
+    assert "data.sheet" not in shown_fields(panel.corrections)
 
 
 def test_a_long_list_of_warnings_says_how_many_there_are_and_opens(qtbot):

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from PySide6.QtWidgets import QHBoxLayout, QPushButton
+from PySide6.QtWidgets import QCheckBox, QHBoxLayout, QPushButton
 
 from app.panels.data.column_list import ColumnList
 from app.panels.data.encoding_choice import EncodingChoice
@@ -45,6 +45,8 @@ class DataPanel(ScrollingPanel):
         self.corrections_heading = Heading("How to read it")
         self.forget = QPushButton("Reset how it is read")
         self.forget.clicked.connect(reading.forget_corrections)
+        self.all_options = QCheckBox("Show the options for all kinds of data")
+        self.all_options.clicked.connect(self._show_corrections)
         self.loader = Note()
         self._lay_out()
         reading.progressed.connect(self.progress.report)
@@ -90,6 +92,7 @@ class DataPanel(ScrollingPanel):
             self.ignored,
             self.corrections_heading,
             self.corrections,
+            self.all_options,
             self.forget,
             self.columns,
             Heading("Splits and loading"),
@@ -102,13 +105,25 @@ class DataPanel(ScrollingPanel):
 
     def _redraw(self) -> None:
         reading = self._reading
+        self._mark_field_at_fault()
         self._show_refusal()
         self._show_offers()
         self._show_summary(None if reading.refusal else reading.last_summary)
         # The last summary stays, greyed, until the next. Otherwise each edit would move the forms.
         for note in (self.summary, self.warnings, self.ignored, self.loader):
             note.setEnabled(reading.summary is not None)
+        self._show_corrections()
+
+    def _show_corrections(self) -> None:
+        reading = self._reading
         offered = {*reading.options, *reading.corrected} & set(CORRECTIONS)
+        # It is not known which options apply to data that has never been read.
+        is_unread = reading.last_summary is None
+        if not is_unread:
+            self.all_options.setChecked(False)
+        if self.all_options.isChecked():
+            offered = set(CORRECTIONS)
+        self.all_options.setVisible(is_unread and reading.refusal is not None)
         self.corrections.show_only({f"data.{name}" for name in offered})
         self.corrections_heading.setVisible(bool(offered))
         self.forget.setVisible(bool(reading.corrected))
@@ -124,22 +139,22 @@ class DataPanel(ScrollingPanel):
         self.ignored_heading.setVisible(bool(ignored))
         self.loader.say(summary.loader if summary else "")
 
-    def _show_refusal(self) -> None:
-        """A refusal is shown below its field, if that is near the top, and otherwise here."""
+    def _mark_field_at_fault(self) -> None:
         refusal = self._reading.refusal
+        key = refusal.key if refusal else None
         for form in (self.form, self.corrections, self.settings):
             # An edit clears a form's errors, but the user may have mended the files instead.
             if self._key_at_fault in form.errors:
                 form.errors[self._key_at_fault].say("")
             if refusal is not None:
                 form.show_error(refusal)
-        if (
-            refusal
-            and refusal.key != self._key_at_fault
-            and refusal.key not in self.settings.fields
-        ):
+        if key not in (None, self._key_at_fault, *self.settings.fields):
             self.verticalScrollBar().setValue(0)  # The user may be far down, among the columns.
-        self._key_at_fault = refusal.key if refusal else None
+        self._key_at_fault = key
+
+    def _show_refusal(self) -> None:
+        """A refusal is shown below its field, if that is near the top, and otherwise here."""
+        refusal = self._reading.refusal
         if refusal is None or refusal.key in self.form.fields:
             self.refusal.say("")
         elif refusal.key in self.corrections.fields:
