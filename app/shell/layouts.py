@@ -99,10 +99,10 @@ def preferred_sizes(workspace: str, room: Room) -> Sizes:
             (_HEIGHTS, {"Saved studies": height * 0.55, "Tricks": height * 0.45}),
         ]
     if workspace == "Data":
-        reading = 560 if room.is_large else 440
+        reading, audit = (560, 260) if room.is_large else (440, 210)
         return [
             (_WIDTHS, {"Data": reading, "Samples": width - reading}),
-            (_HEIGHTS, {"Samples": height * 0.68, "Audit": height * 0.32}),
+            (_HEIGHTS, {"Samples": height - audit, "Audit": audit}),
         ]
     return _monitor_sizes(room)
 

@@ -76,6 +76,7 @@ def test_a_columns_use_is_corrected_from_its_list_and_undone(
     driver.check_screen("reading")
 
 
+@pytest.mark.slow
 def test_a_refused_table_lists_its_columns_beside_the_field_at_fault(
     driver, workbench, panels, use_data, tmp_path
 ):
@@ -91,6 +92,7 @@ def test_a_refused_table_lists_its_columns_beside_the_field_at_fault(
     assert not panel.refusal.text()
 
 
+@pytest.mark.slow
 def test_a_legacy_encoding_is_chosen_by_its_preview(driver, workbench, panels, use_data, tmp_path):
     rows = "".join(f"{number % 7},{('кот', 'пёс')[number % 2]}\n" for number in range(40))
     (tmp_path / "pets.csv").write_bytes(f"вес,label\n{rows}".encode("cp1251"))
@@ -124,6 +126,7 @@ def test_one_click_switches_to_the_task_that_the_data_looks_like(
     assert not panel.switch_task.isVisible()
 
 
+@pytest.mark.slow
 def test_a_check_takes_the_refusal_away_once_the_files_are_mended(
     driver, panels, use_data, tmp_path
 ):

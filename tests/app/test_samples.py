@@ -54,7 +54,9 @@ def test_samples_are_paged_filtered_and_enlarged(driver, workbench, browser):
     dialog, samples = browser.dialog, workbench.sample_pages.page.samples
     driver.wait(dialog.isVisible)
     assert dialog.name.text() == samples[1].name and "Target: dog" in dialog.facts.text()
-    driver.click(dialog.next)
+    dialog.activateWindow()
+    driver.wait(dialog.isActiveWindow)
+    driver.qtbot.keyClick(dialog, Qt.Key.Key_Right)
     driver.wait(lambda: dialog.name.text() == samples[2].name)
 
 

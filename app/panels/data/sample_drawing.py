@@ -43,7 +43,7 @@ def describe_target(sample: ShownSample, classes: list[str]) -> str:
     if sample.caption:
         return sample.caption
     counts = Counter(classes[box.class_index] for box in sample.boxes)
-    return ", ".join(f"{count} × {name}" for name, count in counts.most_common())
+    return ", ".join(f"{name} ×{count}" for name, count in counts.most_common())
 
 
 def legend_of(samples: Iterable[ShownSample], classes: list[str]) -> str:

@@ -158,7 +158,7 @@ class SamplesPanel(QWidget):
             self.position.setText(f"{page.start + 1:,} to {last:,} of {page.total:,}")
         with QSignalBlocker(self.page_number):
             self.page_number.setRange(1, pages.count)
-            self.page_number.setSuffix(f" of {pages.count:,}")
+            self.page_number.setSuffix(f" of {pages.count}")
             self.page_number.setValue(pages.number + 1)
         self.previous.setEnabled(page is not None and pages.number > 0)
         self.next.setEnabled(pages.number + 1 < pages.count)
