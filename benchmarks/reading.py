@@ -12,6 +12,8 @@ import tempfile
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
+import h5py
+import numpy as np
 from reading_boxes import write_coco
 from rounds import Rounds, alternate, python, report, report_ratio
 
@@ -27,6 +29,19 @@ idle, since = psutil.Process().memory_info().rss, time.process_time()
 dataset_of(experiment).fingerprint
 peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024
 print(json.dumps([time.process_time() - since, (peak - idle) / 1e6]))
+"""
+# Trains the starter for an epoch. The memory is the whole process's, torch included.
+TRAIN = """
+import json, resource, sys, tempfile, time
+from pathlib import Path
+from workbench_core import load_experiment
+from workbench_core.backend.engine.session import Session
+experiment = load_experiment().with_values(json.loads(sys.argv[1]) | {"train.epochs": 1})
+since = time.process_time()
+with tempfile.TemporaryDirectory() as folder:
+    Session(Path(folder, "run.h5")).start(experiment)
+peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024
+print(json.dumps([time.process_time() - since, peak / 1e6]))
 """
 
 
@@ -66,6 +81,19 @@ def mixed_rows(count: int) -> Iterator[list[object]]:
         yield [number, *numbers, *words, draw.random() > 0.5, day, draw.choice("abc")]
 
 
+def write_hdf5(folder: Path, mebibytes: int) -> Path:
+    """Float32 images of 256x256x3 in two classes, of which one is brighter."""
+    noise = np.random.default_rng(0).random((16, 256, 256, 3), np.float32) / 2
+    count = mebibytes * 2**20 // noise[0].nbytes
+    path = folder / f"{mebibytes}.h5"
+    with h5py.File(path, "w") as file:
+        images = file.create_dataset("x", (count, *noise.shape[1:]), noise.dtype)
+        for index in range(count):
+            images[index] = noise[index % len(noise)] + index % 2 / 2
+        file["y"] = np.arange(count) % 2
+    return path
+
+
 def tables(folder: Path, rounds: int) -> None:
     """CSV files of 20 columns."""
     for kind, rows in (("numbers", number_rows), ("mixed", mixed_rows)):
@@ -102,7 +130,16 @@ def outlines(folder: Path, rounds: int) -> None:
     compare(arms, rounds, program)
 
 
+def arrays(folder: Path, rounds: int) -> None:
+    """Opens float32 images that are loaded, and trains on ones that are read in place."""
+    small = {f"loaded, {size} MiB": write_hdf5(folder, size) for size in (234, 23)}
+    compare({name: {"data.source": path} for name, path in small.items()}, rounds)
+    large = {f"in place, {size} MiB": write_hdf5(folder, size) for size in (8192, 819)}
+    compare({name: {"data.source": path} for name, path in large.items()}, rounds, TRAIN)
+
+
 MEASUREMENTS: dict[str, Callable[[Path, int], None]] = {
+    "arrays": arrays,
     "tables": tables,
     "coco": coco,
     "outlines": outlines,

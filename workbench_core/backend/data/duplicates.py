@@ -15,6 +15,9 @@ _ROWS_COUNTED = 20_000
 _COINCIDENCE = 1e-4
 """Equal rows are copies only if chance would give fewer such pairs than this. It is small because
 the chance is worked out as if the columns were independent."""
+_FEW_VALUES = 20
+_COARSE_WEIGHT = 0.25
+"""Columns of few values often repeat each other, as one-hot columns do, so they count for less."""
 
 
 def find_duplicates(
@@ -44,7 +47,9 @@ def _beyond_chance(
     for column, values in zip(columns, rows.T, strict=True):
         column.sort()
         equal = np.searchsorted(column, values, "right") - np.searchsorted(column, values, "left")
-        log_chance += np.log(np.maximum(equal, 1) / len(column))
+        is_coarse = np.count_nonzero(np.diff(column)) < _FEW_VALUES
+        weight = _COARSE_WEIGHT if is_coarse else 1
+        log_chance += weight * np.log(np.maximum(equal, 1) / len(column))
     limit = math.log(_COINCIDENCE / len(samples) ** 2)
     return [group for group, chance in zip(groups, log_chance, strict=True) if chance < limit]
 

@@ -9,6 +9,7 @@ import pytest
 from PIL import Image
 
 from tests.support.datasets import write_classes, write_image
+from workbench_core.spec.protocol.audit_text import conclusion
 
 
 def test_check_data_reports_counts_sizes_damage_and_leaks(tmp_path, cli):
@@ -61,3 +62,26 @@ def test_a_file_name_that_is_not_utf8_is_reported_as_it_is(tmp_path, audit_of):
     damaged = folder / "a" / os.fsdecode(b"caf\xe9.png")
     damaged.write_text("no picture")
     assert [problem.path for problem in audit_of(folder).problems] == [str(damaged)]
+
+
+@pytest.mark.parametrize(("decimals", "copies_found"), [(0, 0), (4, 1)])
+def test_equal_rows_are_copies_only_if_chance_cannot_explain_them(
+    tmp_path, audit_of, decimals, copies_found
+):
+    rows = np.random.default_rng(0).normal(size=(300, 6)).round(decimals)
+    rows[-1] = rows[0]
+    labels = np.arange(300) % 3
+    np.savez(tmp_path / "a.npz", x=rows[:200], y=labels[:200], x_val=rows[200:], y_val=labels[200:])
+    report = audit_of(tmp_path / "a.npz")
+    assert len(report.leaks) == copies_found
+    assert (conclusion(report) == "No problems found.") == (not copies_found)
+    assert report.counts == {"train": [67, 67, 66], "val": [33, 33, 34]}
+    assert report.mean == pytest.approx(rows[:200].mean(axis=0), abs=1e-6)
+    assert report.std == pytest.approx(rows[:200].std(axis=0))
+
+
+def test_blank_images_are_pointed_out(tmp_path, audit_of):
+    write_classes(tmp_path, {"a": 2, "b": 2})
+    write_image(tmp_path / "a" / "white.png", "white")
+    (warning,) = audit_of(tmp_path).warnings
+    assert "one colour all over" in warning and "white.png" in warning
