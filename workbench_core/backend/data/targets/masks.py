@@ -1,6 +1,6 @@
 """A class for each pixel, read from a mask's file."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import numpy as np
@@ -72,6 +72,13 @@ class Masks(Targets):
         if max(self._codes) < COLOUR:
             return {"mask_values": list(self._codes)}
         return {"mask_colours": [spell_code(code, as_colour=True) for code in self._codes]}
+
+    def split_warnings(self, split: str, samples: np.ndarray) -> Iterator[str]:
+        if len(samples) and np.count_nonzero(self.class_counts(samples)) < 2:
+            yield (
+                f"The masks of the {split} split hold no more than one class, so its mIoU means "
+                "nothing. Give it images with objects in them."
+            )
 
     def view(self, index: int) -> TargetView:
         names = [self.classes[label] for label in self.classes_in(index)]

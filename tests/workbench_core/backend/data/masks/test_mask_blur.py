@@ -145,7 +145,9 @@ def test_a_stray_value_can_be_listed_as_a_class(tmp_path):
     assert np.array_equal(labels_of(dataset), expected(mask_of))
 
 
-@pytest.mark.parametrize("values", [[0, 1, 2], [0, 100, 200], COLOURS])
+@pytest.mark.parametrize(
+    "values", [[0, 1, 2], pytest.param([0, 100, 200], marks=pytest.mark.slow), COLOURS]
+)
 @pytest.mark.parametrize(
     ("place", "in_masks"),
     [((28, slice(2, 30)), 1), ((slice(25, 28), slice(25, 28)), 1), ((28, 28), 10)],

@@ -195,6 +195,13 @@ def test_lists_give_the_splits(tmp_path, lists, sizes):
     assert len(dataset.warnings) == (sum(sizes) < 6)
 
 
+def test_blank_validation_masks_draw_a_warning(tmp_path):
+    write_pairs(tmp_path / "train", square, count=2)
+    write_pairs(tmp_path / "val", lambda n: square(n) * 0, count=2)
+    (warning,) = opened(tmp_path).warnings
+    assert "val split hold no more than one class" in warning
+
+
 def test_unusual_names_are_refused_with_advice_that_works(tmp_path):
     write_pairs(tmp_path, square, "x/{}.png", "y/{}.png", 2)
     with pytest.raises(InputError, match=r"data\.mask_files"):
@@ -215,7 +222,13 @@ def test_a_choice_between_two_sets_of_masks_is_stated_and_can_be_made(tmp_path):
 
 @pytest.mark.parametrize("drawn_on", ["upright", "stored", "tagged"])
 @pytest.mark.parametrize(
-    ("orientation", "suffix"), [*((each, "jpg") for each in range(2, 9)), (6, "png"), (8, "tif")]
+    ("orientation", "suffix"),
+    [
+        (3, "jpg"),
+        (6, "png"),
+        (8, "tif"),
+        *(pytest.param(each, "jpg", marks=pytest.mark.slow) for each in (2, 4, 5, 6, 7, 8)),
+    ],
 )
 def test_masks_line_up_with_images_that_exif_turns(tmp_path, orientation, drawn_on, suffix):
     stored, exif = square(0)[:24] * 255, Image.Exif()

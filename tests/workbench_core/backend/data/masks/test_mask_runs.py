@@ -87,12 +87,13 @@ def test_masks_follow_a_crop_and_padding_which_is_ignored(tmp_path):
     assert "No pixels of the masks are ignored" in notes_of(padded)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("resize", "values", "unseen"),
     [
         ("pad", COLOURS[::2], None),
-        pytest.param("crop", [0, 255], 254, marks=pytest.mark.slow),
-        pytest.param("squash", [0, 255], None, marks=pytest.mark.slow),
+        ("crop", [0, 255], 254),
+        ("squash", [0, 255], None),
     ],
 )
 def test_predicted_masks_lie_on_the_image_in_the_values_that_were_drawn(

@@ -60,8 +60,8 @@ def void(labels, label):
     ],
 )
 def test_three_classes_are_read_however_they_are_stored(tmp_path, store, classes):
-    dataset = opened(write_pairs(tmp_path, lambda n: store(two_objects(n))))
-    truth = expected(two_objects)
+    dataset = opened(write_pairs(tmp_path, lambda n: store(two_objects(n)), count=2))
+    truth = expected(two_objects, 2)
     assert (dataset.classes, dataset.warnings) == (classes, [])
     assert np.array_equal(labels_of(dataset), truth)
     assert (
@@ -91,9 +91,9 @@ def test_three_classes_are_read_however_they_are_stored(tmp_path, store, classes
 )
 def test_two_classes_are_read_however_they_are_stored(tmp_path, store, suffix):
     dataset = opened(
-        write_pairs(tmp_path, lambda n: store(square(n), n), mask="masks/{}." + suffix)
+        write_pairs(tmp_path, lambda n: store(square(n), n), mask="masks/{}." + suffix, count=4)
     )
-    assert np.array_equal(labels_of(dataset), expected(square))
+    assert np.array_equal(labels_of(dataset), expected(square, 4))
     assert len(dataset.classes) == 2 and not dataset.warnings
 
 
