@@ -10,10 +10,12 @@ from collections.abc import Callable
 from pathlib import Path
 
 from public_boxes import boxes
+from public_masks import masks
 from public_tables import tables
 
 PARTS: dict[str, Callable[[Path, Path], None]] = {
     "tables": tables,
+    "masks": masks,
     "boxes": boxes,
 }
 
