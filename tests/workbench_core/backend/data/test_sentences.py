@@ -117,6 +117,7 @@ def test_whatever_pythons_csv_writes_with_tabs_is_read_back(pairs, sentences):
     "rows",
     [
         [('"Stop!"', '"¡Alto!"'), ("Hi.", "Hola.")],
+        [('"Hi." "Bye."', '"你好。""再见。"'), ("Hi.", "Hola.")],
         [("He began:", '"Empezó'), ("and ended.", 'y acabó."'), ("Hi.", "Hola.")],
         [('"He began', 'empezó"'), ("Hi.", "Hola."), ("Bye.", "Adiós.")],
     ],

@@ -24,6 +24,7 @@ def split_lines(text: str, options: DataOptions) -> tuple[Rows, int]:
     }
     if '"' not in text or options.quoted_cells == "no":
         return rows, 0
+    if_doubled = True
     if options.first_rules:
         always = all(_QUOTED.fullmatch(cell) for cells in rows.values() for cell in cells)
     else:
@@ -31,10 +32,11 @@ def split_lines(text: str, options: DataOptions) -> tuple[Rows, int]:
         rows = as_csv or rows
         always = options.quoted_cells == "yes" or _is_every_cell_quoted(rows)
         always = always or (as_csv is not None and _is_quoted_where_needed(rows))
+        if_doubled = _are_most_marks_doubled(rows)
     count = 0
     for cells in rows.values():
         for index, cell in enumerate(cells):
-            if (always or '""' in cell[1:-1]) and _QUOTED.fullmatch(cell):
+            if (always or (if_doubled and '""' in cell[1:-1])) and _QUOTED.fullmatch(cell):
                 cells[index] = cell[1:-1].replace('""', '"')
             elif always and _is_wrapped(cell):
                 cells[index] = cell[1:-1].replace('\\"', '"')  # R escapes with a backslash.
@@ -44,6 +46,12 @@ def split_lines(text: str, options: DataOptions) -> tuple[Rows, int]:
 
 def _is_wrapped(cell: str) -> bool:
     return len(cell) > 1 and cell[0] == cell[-1] == '"'
+
+
+def _are_most_marks_doubled(rows: Rows) -> bool:
+    """Otherwise two marks in a row end one quotation and start the next, as in Chinese."""
+    marked = [cell for cells in rows.values() for cell in cells if '"' in cell]
+    return sum('""' in cell for cell in marked) > len(marked) / 2
 
 
 def _quoted_as_csv(text: str) -> Rows | None:
