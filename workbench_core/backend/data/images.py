@@ -33,6 +33,7 @@ _ORIENTATION = 0x0112
 """The EXIF tag. Its value is 1 for an upright image, and 5 to 8 for one on its side."""
 _SIDEWAYS = (5, 6, 7, 8)
 JPEG_SIGNATURE = b"\xff\xd8"
+_JPEG_HEADER_BYTES = 2**17
 _START_BYTES = 1024
 """This much of a file tells its format, and holds the header of a PNM file."""
 
@@ -85,7 +86,9 @@ def header(path: str, first_rules: bool = False) -> tuple[int, int, int]:
 
 def facts_of(path: str) -> ImageFacts:
     """Reads a file's header. Raises `BadSample`."""
-    start = first_bytes(path)
+    start = first_bytes(path, of_jpeg=_JPEG_HEADER_BYTES)
+    if shape := _plain_jpeg_shape(start):
+        return ImageFacts(shape, "uint8")
     is_tiff = start.startswith(TIFF_SIGNATURES)
     if is_tiff and (facts := _facts_of_stack(path)):
         return facts
@@ -100,7 +103,9 @@ def facts_of(path: str) -> ImageFacts:
             channels = 1
         own_type = "uint8" if image.mode == "1" else ImageMode.getmode(image.mode).typestr
         try:
-            is_animated = image.format not in ("MPO", "TIFF") and getattr(image, "is_animated", 0)
+            is_animated = image.format not in ("MPO", "TIFF") and getattr(
+                image, "is_animated", False
+            )
         except Exception:  # Only a later frame is damaged.
             is_animated = True
         return ImageFacts(
@@ -141,14 +146,14 @@ def _upright_shape(image: Image.Image, orientation: int) -> tuple[int, int, int]
     return 1 if grey else 3, height, width
 
 
-def first_bytes(path: str, whole_jpeg: bool = False) -> bytes:
-    """The start of a file. With `whole_jpeg`, it is all of the file if that is a JPEG."""
+def first_bytes(path: str, of_jpeg: int = _START_BYTES) -> bytes:
+    """The start of a file. Of a JPEG it is `of_jpeg` bytes, or the whole file if that is -1."""
     try:
         with io.FileIO(path) as file:
             start = file.read(_START_BYTES)
-            if whole_jpeg and start.startswith(JPEG_SIGNATURE):
+            if start.startswith(JPEG_SIGNATURE):
                 file.seek(0)
-                return file.read()
+                return file.read(of_jpeg)
             return start
     except (OSError, ValueError) as error:
         raise BadSample(getattr(error, "strerror", None) or first_line(error)) from None
@@ -159,22 +164,22 @@ def plain_jpeg(path: str) -> tuple[bytes, int, int] | None:
 
     Any JPEG decoder reads these correctly. Raises `BadSample` if the file does not open.
     """
-    data = first_bytes(path, whole_jpeg=True)
-    size = _plain_jpeg_size(data)
-    return None if size is None else (data, *size)
+    data = first_bytes(path, of_jpeg=-1)
+    shape = _plain_jpeg_shape(data)
+    return None if shape is None else (data, *shape[1:])
 
 
-def _plain_jpeg_size(data: bytes) -> tuple[int, int] | None:
+def _plain_jpeg_shape(data: bytes) -> tuple[int, int, int] | None:
     if not data.startswith(JPEG_SIGNATURE):
         return None
-    with suppress(ValueError, KeyError):
+    with suppress(ValueError, KeyError, BadSample):
         height, width, colour_space, _ = simplejpeg.decode_jpeg_header(data)
         if colour_space not in ("YCbCr", "Gray") or height * width > MAX_PIXELS:
             return None
-        has_exif = data.find(b"Exif\0\0", 0, 2**17) >= 0
+        has_exif = data.find(b"Exif\0\0", 0, _JPEG_HEADER_BYTES) >= 0
         if has_exif and _orientation(open_image(io.BytesIO(data))) != 1:
             return None
-        return height, width
+        return 1 if colour_space == "Gray" else 3, height, width
     return None
 
 
@@ -189,9 +194,9 @@ def decode(path: str, channels: int, at_least: int = 0, first_rules: bool = Fals
     An ordinary 8-bit file is made grey or RGB if `channels` is 1 or 3. Any other keeps its own
     values and channels, for a `Conversion`. With `first_rules`, every file is taken as ordinary.
     """
-    data = first_bytes(path, whole_jpeg=True)
-    if size := _plain_jpeg_size(data):
-        height, width = size
+    data = first_bytes(path, of_jpeg=-1)
+    if shape := _plain_jpeg_shape(data):
+        _, height, width = shape
         # libjpeg's other scales have no SIMD code, and are slower than the full size.
         factor = next((f for f in (8, 4, 2) if 0 < at_least * f <= min(height, width)), 1)
         with suppress(ValueError):  # Pillow then decides whether the damage matters.

@@ -176,6 +176,16 @@ def _levels_kept(image: Measured, window: Window) -> float | None:
     return float(np.fmax.reduce((inside[:, 1] - inside[:, 0]) / (high - low)) * 255)
 
 
+def crowded_range(measured: list[Measured], window: Window) -> Range | None:
+    """The range of four fifths of the values, if they differ but fall within one level."""
+    values = np.concatenate([image.grid.ravel() for image in measured])
+    values = values[np.isfinite(values)]
+    if len(window) > 1 or not len(values):
+        return None
+    low, high = np.quantile(values, (0.1, 0.9)).tolist()
+    return (low, high) if 0 < high - low < (window[0][1] - window[0][0]) / 255 else None
+
+
 def format_span(measured: list[Measured]) -> str:
     """The lowest and the highest value of the images, in words."""
     values = np.concatenate([image.grid.ravel() for image in measured])

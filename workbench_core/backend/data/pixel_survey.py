@@ -21,6 +21,7 @@ from workbench_core.backend.data.pixel_range import (
     Measured,
     choose_window,
     clipped_shares,
+    crowded_range,
     format_span,
     format_window,
     measure_values,
@@ -239,4 +240,10 @@ def _lost_warnings(store: Store, measured: dict[int, Measured], window: Window) 
             f"{format_window(window)}, such as {store.name(lost[0])}, which runs from "
             f"{format_span([measured[lost[0]]])}. Save all images on one scale, or set "
             "data.pixel_range to the values that matter."
+        )
+    elif measured and (crowded := crowded_range(list(measured.values()), window)):
+        yield (
+            f"Most pixels lie from {crowded[0]:.6g} to {crowded[1]:.6g}, which is one level of the "
+            f"pixel range {format_window(window)}. Set data.pixel_range to a narrower range if "
+            "they matter, or to this one if only the few others do."
         )

@@ -195,6 +195,7 @@ def test_damaged_complex_and_huge_tiffs_are_reported(tmp_path, audit_of, monkeyp
     assert not capfd.readouterr().err
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["shift", "rotation", "erasing", "colour", "trivial_augment"])
 def test_each_channel_is_augmented_as_a_grey_image_would_be(tmp_path, dataset_of, load, name):
     grey = bands(1, count=80)
@@ -218,6 +219,7 @@ def test_saturation_spreads_the_channels_and_hue_is_refused(tmp_path, dataset_of
         Preprocessing(dataset_of(source, augment=[colour | {"hue": 0.1}]))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("loader", ["dataloader", "dali"])
 @pytest.mark.parametrize(("channels", "resize"), [(2, "squash"), (4, "pad"), (13, "crop")])
 def test_the_loaders_agree_on_any_number_of_channels(

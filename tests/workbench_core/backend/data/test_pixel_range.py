@@ -141,6 +141,16 @@ def test_small_bright_spots_are_content(source_of, dataset_of):
     assert pixels_of(dataset_of(source_of(values)))[[0, -1], 9, 9, 0].tolist() == [62, 187]
 
 
+def test_a_range_that_flattens_most_pixels_is_warned_of(source_of, dataset_of):
+    values = noise(100, 300, "uint16", (16, 16))
+    values[:, :, 7] = 60_000
+    source = source_of(values)
+    assert "which is one level of the pixel range [0, 65535]" in dataset_of(source).warnings[0]
+    narrower = dataset_of(source, pixel_range=[100, 300])
+    assert_windowed(narrower, values, 100, 300)
+    assert not narrower.warnings
+
+
 def test_speckle_is_hardly_clipped(source_of, dataset_of):
     values = np.random.default_rng(0).exponential(0.3, (4, 64, 64)).astype(np.float32)
     dataset = dataset_of(source_of(values))
