@@ -48,7 +48,7 @@ class OneHotStore(Store):
 
     @cached_property
     def digest(self) -> bytes:
-        return hashlib.sha256(self._numbers.array.tobytes() + self._ones.tobytes()).digest()
+        return hashlib.sha256(self._numbers.digest + hashlib.sha256(self._ones).digest()).digest()
 
 
 def encode_rows(

@@ -19,7 +19,6 @@ from workbench_core.backend.data.sources.column_names import names_a_total
 from workbench_core.backend.data.sources.decimal_mark import DecimalMark, decimal_mark
 from workbench_core.backend.data.stores import JoinedStore
 from workbench_core.backend.data.targets.base import Targets
-from workbench_core.backend.data.targets.values import Values
 from workbench_core.errors import InputError
 from workbench_core.spec.experiment.data_options import DataOptions
 from workbench_core.spec.experiment.layer_names import list_names
@@ -61,6 +60,7 @@ def encode_tables(
         raise _no_features(stores[0], [readings[column.name] for column in columns])
     warnings += _leak_warnings(features, stores[0], listing.targets)
 
+    pa.default_memory_pool().release_unused()
     encoded = encode_rows(encodings, features, [store.table for store in stores])
     assert isinstance(listing.inputs, TableRows)
     ids = (name for name, reading in readings.items() if reading.role == "id")
@@ -87,6 +87,8 @@ def _typed_columns(
     places = [{name: index for index, name in enumerate(each.table.names)} for each in stores]
     columns: list[TypedColumn | KeptOut] = []
     for done, index in enumerate(first.features):
+        if len(targets.labels) > _MANY_ROWS:
+            pa.default_memory_pool().release_unused()  # Arrow would keep what parsing took.
         first.progress("Reading the columns", done, len(first.features))
         name = first.table.names[index]
         parts = zip(stores, places, marks, strict=True)
@@ -103,9 +105,6 @@ def _typed_columns(
         if isinstance(column, TypedColumn) and column.holds == "numbers":
             column = replace(column, values=column.values.astype(np.float32))
         columns.append(column)
-        del text
-        if len(targets.labels) > _MANY_ROWS:
-            pa.default_memory_pool().release_unused()  # Arrow would keep what parsing took.
     return columns
 
 
@@ -114,8 +113,8 @@ def _numbers_in_order(
 ) -> dict[str, np.ndarray]:
     """The columns of numbers by name, with a regression's target in its place among them."""
     numbers = {each.name: each.values for each in columns if each.holds == "numbers"}
-    if isinstance(targets, Values):
-        numbers[store.table.names[store.labels[0]]] = targets.values
+    if targets.amounts is not None:
+        numbers[store.table.names[store.labels[0]]] = targets.amounts
     return {name: numbers[name] for name in store.table.names if name in numbers}
 
 
@@ -151,8 +150,8 @@ def _leak_warnings(
     for column in features:
         if column.name in chosen:
             continue
-        if isinstance(targets, Values):
-            gives_away = leaks.tells_value(column, rows, targets.values)
+        if targets.amounts is not None:
+            gives_away = leaks.tells_value(column, rows, targets.amounts)
         else:
             gives_away = targets.one_class_each and leaks.tells_class(column, rows, targets.labels)
         if gives_away:

@@ -12,7 +12,6 @@ from workbench_core.backend.data.features.text_columns import TextColumn
 from workbench_core.backend.data.formats.number_columns import WORD_GAPS, is_among, matches
 from workbench_core.backend.data.sources.column_names import names_a_measure
 from workbench_core.backend.data.targets.base import Targets
-from workbench_core.backend.data.targets.values import Values
 from workbench_core.spec.experiment.data_options import DataOptions
 
 _FEWEST_IDS = 20
@@ -102,8 +101,8 @@ def _are_long_codes(values: np.ndarray, starts_nameless_table: bool) -> bool:
 
 def _are_sorted(targets: Targets, order: np.ndarray) -> bool:
     """Whether values only rise or fall in `order`, or classes change far less than by chance."""
-    if isinstance(targets, Values):
-        steps = np.diff(targets.values[order])
+    if targets.amounts is not None:
+        steps = np.diff(targets.amounts[order])
         return bool((steps >= 0).all() or (steps <= 0).all())
     classes = targets.labels[order]
     shares = np.bincount(classes) / len(classes)

@@ -19,6 +19,7 @@ from workbench_core.backend.data.inputs.base import (
 from workbench_core.backend.data.inputs.features import MEASURED_ROWS, FeatureRows
 from workbench_core.backend.data.scaling import Scaling, measure
 from workbench_core.backend.data.stores import Store
+from workbench_core.backend.data.views import InputView
 from workbench_core.spec.catalog.augmentations import Operation
 from workbench_core.spec.experiment.data_options import DataOptions
 from workbench_core.spec.protocol.base import Progress
@@ -47,6 +48,11 @@ class TableRows(FeatureRows):
             decimal=decimal,
         )
 
+    @property
+    def input_names(self) -> list[str]:
+        """A name for each of the model's inputs, such as "sex = male"."""
+        return [name for encoding in self.encodings for name in encoding.inputs]
+
     def join_key(self, store: Store) -> Hashable:
         return frozenset(self.columns)
 
@@ -74,6 +80,9 @@ class TableRows(FeatureRows):
             scaling.mean[numbers], scaling.std[numbers] = measure(samples, len(numbers))
         return scaling
 
+    def view(self, sample: np.ndarray) -> InputView:
+        return FeatureRows(columns=self.input_names).view(sample)
+
     def find_new(
         self, path: Path, options: DataOptions, problems: list[SampleProblem], progress: Progress
     ) -> list[NewSample] | None:
@@ -85,5 +94,4 @@ class TableRows(FeatureRows):
         return read_new_rows(path, self, options, problems, progress)
 
     def describe(self) -> dict[str, JsonValue]:
-        names: list[JsonValue] = [name for each in self.encodings for name in each.inputs]
-        return super().describe() | {"inputs": names}
+        return super().describe() | {"inputs": list(self.input_names)}

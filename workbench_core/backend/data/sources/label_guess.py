@@ -123,7 +123,9 @@ def _guess(table: Table, free: list[int], columns: Columns) -> Label | None:
         if not has_paths and (len(at_the_end) == 2 or at_the_end == free):
             return label._replace(overlapping=())
         return label
-    return _guess_one_column(table, free, has_paths, last_is_binary=len(at_the_end) == 1)
+    return _guess_one_column(
+        table, free, columns.path is not None, last_is_binary=len(at_the_end) == 1
+    )
 
 
 def _guess_one_column(

@@ -12,11 +12,8 @@ def recognises(path: Path) -> bool:
     return is_table(path)
 
 
-def read(
-    path: Path, options: DataOptions, progress: Progress, image_folder: Path | None = None
-) -> Listing:
-    """Images are looked for in and below `image_folder`, which by default is the table's."""
+def read(path: Path, options: DataOptions, progress: Progress) -> Listing:
     # Every source is shown to `recognises`, and only a table should have to import pyarrow.
     from workbench_core.backend.data.sources.table_classes import read_classes
 
-    return read_classes(path, options, progress, image_folder)
+    return read_classes(path, options, progress)

@@ -27,9 +27,7 @@ NO_LABEL = ("", "nan", "n/a", "#n/a", "null")
 _MOST_LOOKALIKES = 10
 
 
-def read_classes(
-    path: Path, options: DataOptions, progress: Progress, image_folder: Path | None
-) -> Listing:
+def read_classes(path: Path, options: DataOptions, progress: Progress) -> Listing:
     table = Table.read(path, options, progress)
     label = class_label(table, find_columns(table, options), options)
     if len(label.columns) > 1:
@@ -39,7 +37,7 @@ def read_classes(
     else:
         names = table.cells(label.columns[0])
         unlabelled = _has_no_label(names, options)
-    samples = read_samples(table, label.columns, options, progress, unlabelled, image_folder)
+    samples = read_samples(table, label.columns, options, progress, unlabelled)
     encoded = pc.dictionary_encode(names.take(samples.rows))
     distinct = ClassLabels.from_names(whole_numbers_plain(encoded.dictionary).to_pylist())
     targets = ClassLabels(distinct.classes, distinct.labels[encoded.indices.to_numpy()])
@@ -47,7 +45,7 @@ def read_classes(
     listing = samples.listing(targets)
     hint = _other_task(table, label, targets, options)
     if hint is None:
-        listing.warnings += _class_name_warnings(targets.classes)
+        listing.warnings += _class_name_warnings(targets.classes, options)
     else:
         listing.looks_like, warning = hint
         listing.warnings.append(warning)
@@ -62,7 +60,7 @@ def _has_no_label(cells: pa.Array, options: DataOptions) -> np.ndarray:
     marked = is_among(cells, ("?", "<na>", "\\n")) | matches(cells, "NA")
     others = pc.unique(cells.filter(~(marked | unlabelled)))
     # Among codes such as EU and SA, NA may be North America. Among signs, ? may be one.
-    if matches(others, r"[A-Z]{2}|\pP").mean() > 0.5 if len(others) else True:
+    if not len(others) or matches(others, r"[A-Z]{2}|\pP").mean() > 0.5:
         return unlabelled
     return unlabelled | marked
 
@@ -156,10 +154,13 @@ def _guess_warnings(
         )
 
 
-def _class_name_warnings(classes: list[str]) -> Iterator[str]:
+def _class_name_warnings(classes: list[str], options: DataOptions) -> Iterator[str]:
     """Points out names that differ only in case or spacing, and names that mean "missing"."""
     for first, second in lookalikes(classes)[:_MOST_LOOKALIKES]:
         yield f"'{first}' and '{second}' are separate classes. If they are one, spell them alike."
     for name in classes:
-        if name.lower() in numbers.MISSING:
-            yield f"'{name}' is taken as a class. If it marks a missing label, empty those cells."
+        if name.lower() in numbers.MISSING and options.label_column == "auto":
+            yield (
+                f"'{name}' is taken as a class. If it marks a missing label, empty those cells; "
+                "otherwise set data.label_column to confirm it."
+            )

@@ -2,7 +2,6 @@
 
 from contextlib import suppress
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 
@@ -21,14 +20,12 @@ _CELLS_TRIED = 20
 _IMAGE_WORDS = {"image", "img", "photo", "picture", "file", "scan"}
 
 
-def finder_for(
-    table: Table, options: DataOptions, progress: Progress, folder: Path | None = None
-) -> FileFinder:
+def finder_for(table: Table, options: DataOptions, progress: Progress) -> FileFinder:
     """Of namesakes in several splits' folders, it takes that of the split which the table names."""
     split = None
     if not options.first_rules:
         split = split_mentioned(table.path.name) or TRAIN
-    return FileFinder(folder or table.path.parent, progress, split)
+    return FileFinder(table.path.parent, progress, split)
 
 
 def file_column(

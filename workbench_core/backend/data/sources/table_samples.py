@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass, replace
 from functools import partial
-from pathlib import Path
 
 import numpy as np
 import pyarrow.compute as pc
@@ -126,7 +125,6 @@ def read_samples(
     options: DataOptions,
     progress: Progress,
     unlabelled: np.ndarray | None = None,
-    image_folder: Path | None = None,
 ) -> TableSamples:
     """Finds each row's image or its features. The rows that `unlabelled` marks are left out."""
     columns = find_columns(table, options)
@@ -136,7 +134,7 @@ def read_samples(
     if unlabelled is not None:
         kept, ignored = _without_unlabelled(table, unlabelled, columns.split)
     kept.require_rows()
-    finder = finder_for(table, options, progress, image_folder)
+    finder = finder_for(table, options, progress)
     file = file_column(kept, columns, features, finder)
     store: Store
     inputs: Inputs

@@ -16,7 +16,9 @@ _TOTAL = (
     r"(?i)(grand |overall |column )?(totals?|sum|summe|gesamt(summe|ergebnis)?|totale|totaal|suma|"
     r"somme|total général|итого|всего|合計|合计|总计|総計)( ?\(.*\))?:?"
 )
-_STATISTIC = r"(?i)(all|average|avg|mean|median|min|max|std|sd|stdev|count|mittelwert|moyenne)\.?:?"
+_AVERAGE = r"(?i)(average|avg|mean|median|mittelwert|moyenne)\.?:?"
+_STATISTIC = r"(?i)(min|max|minimum|maximum|std|sd|stdev|count)\.?:?"
+"""These may also be names or codes, so they count only beside a total or an average."""
 _SUBTOTAL = r"(?i)(sub-? ?total|grand total|zwischensumme|小計|小计):?"
 _GROUP_TOTAL = r"(?i).+ (total|ergebnis)"
 """As Excel titles a group's subtotal. It counts only in a table that also has a grand total."""
@@ -43,7 +45,7 @@ def _titled_rows(column: pa.ChunkedArray, rows: np.ndarray, is_first: bool) -> l
     """A word that other rows have too, such as the rating `average`, is data."""
     pattern = f"{_TOTAL}|{_SUBTOTAL}|{_GROUP_TOTAL}"
     if is_first and len(rows) > _FEWEST_FOR_STATISTICS:
-        pattern += f"|{_STATISTIC}"
+        pattern += f"|{_AVERAGE}|{_STATISTIC}"
     titled = np.flatnonzero(matches(column, pattern)[rows])
     if not len(titled):
         return []
@@ -53,11 +55,15 @@ def _titled_rows(column: pa.ChunkedArray, rows: np.ndarray, is_first: bool) -> l
     others = np.delete(np.arange(len(rows)), titled)
     at_foot = titled > max(others[-1] if len(others) else len(rows), len(rows) - _FOOT_ROWS - 1)
     # Notes may follow a total, and some tables start with theirs.
-    is_total = only_once & matches(titles, _TOTAL) & (is_first | (titled >= len(rows) - _FOOT_ROWS))
+    is_plain = is_first & matches(titles, "(?i)total:?")
+    is_near_foot = titled >= len(rows) - _FOOT_ROWS
+    is_total = only_once & (is_plain | (is_near_foot & matches(titles, _TOTAL)))
     is_subtotal = matches(titles, _SUBTOTAL)
     if is_total.any():
         is_subtotal |= only_once & matches(titles, _GROUP_TOTAL)
-    is_statistic = only_once & at_foot & matches(titles, _STATISTIC)
+    is_statistic = only_once & at_foot & matches(titles, _AVERAGE)
+    if is_total.any() or is_statistic.any():
+        is_statistic |= only_once & at_foot & matches(titles, _STATISTIC)
     return titled[is_total | is_subtotal | is_statistic].tolist()
 
 

@@ -78,6 +78,11 @@ class Targets(ABC):
         self.shape = shape
         return {}
 
+    @property
+    def amounts(self) -> np.ndarray | None:
+        """Each sample's one number to predict, or None if the targets are of another kind."""
+        return None
+
     def split_warnings(self, split: str, samples: np.ndarray) -> Iterator[str]:
         """What is doubtful about the split that holds `samples`."""
         yield from ()

@@ -1,6 +1,7 @@
 """A number to predict for each sample."""
 
 import hashlib
+from collections.abc import Sequence
 
 import numpy as np
 import torch
@@ -27,6 +28,20 @@ class Values(Targets):
         super().__init__(len(values), digest=hashlib.sha256(values.tobytes()).digest())
         self.name = name
         self.values = values
+
+    @property
+    def amounts(self) -> np.ndarray:
+        return self.values
+
+    def join(self, parts: Sequence[Targets]) -> "Values":
+        tables = [part for part in parts if isinstance(part, Values)]
+        if others := [part.name for part in tables if part.name != self.name]:
+            raise InputError(
+                f"One source has '{self.name}' to predict, and another '{others[0]}'. Set "
+                "data.label_column to a column that all have.",
+                "data.label_column",
+            )
+        return Values(self.name, np.concatenate([part.values for part in tables]))
 
     def prepare(self, train: np.ndarray, shape: tuple[int, ...]) -> Details:
         training = self.values[train]
