@@ -41,7 +41,9 @@ def conclusion(report: AuditReport) -> str:
 def describe_audit(report: AuditReport) -> list[str]:
     """The summary lines of a data check."""
     usable = f"{report.samples:,} usable samples"
-    if report.classes:
+    if len(report.classes) == 1:
+        usable += " in 1 class"
+    elif report.classes:
         usable += f" in {len(report.classes):,} classes"
     lines = [f"{usable}; {report.unreadable:,} left out."]
     if report.sizes is not None:

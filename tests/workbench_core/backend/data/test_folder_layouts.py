@@ -216,3 +216,16 @@ def test_a_refusal_names_the_task_that_reads_the_folder(tmp_path, write_data, ch
     experiment = Experiment.from_table({"task": chosen, "data": {"source": str(tmp_path)}})
     assert handle(TaskGuessRequest(experiment)) == suited
     assert len(open_dataset(options, 0, suited).train)
+
+
+def test_a_single_class_is_warned_of(tmp_path, dataset_of):
+    (warning,) = dataset_of(write_classes(tmp_path, {"cat": 3})).warnings
+    assert "only one class, 'cat'" in warning
+
+
+def test_sentence_pairs_that_read_as_a_table_are_said_to_suit_translation(tmp_path, dataset_of):
+    lines = [f"Room {n // 2} is free.\tDas Zimmer {n} ist frei.\n" for n in range(60)]
+    (tmp_path / "pairs.tsv").write_text("source\ttarget\n" + "".join(lines))
+    dataset = dataset_of(tmp_path / "pairs.tsv")
+    assert reading_of(dataset).task == "translation"
+    assert "set task to translation" in dataset.warnings[0]

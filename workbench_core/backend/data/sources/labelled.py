@@ -8,7 +8,8 @@ from workbench_core.backend.data.inputs.signals import Signals
 from workbench_core.backend.data.inputs.table_rows import TableRows
 from workbench_core.backend.data.listing import Listing
 from workbench_core.backend.data.reader import Reader
-from workbench_core.backend.data.sources import arrays
+from workbench_core.backend.data.sources import arrays, sentences
+from workbench_core.backend.data.task_guess import advice_for
 from workbench_core.errors import InputError
 from workbench_core.spec.catalog.sources import SOURCES
 from workbench_core.spec.experiment.data_options import DataOptions
@@ -19,9 +20,18 @@ def read(path: Path, options: DataOptions, progress: Progress) -> Listing:
     for entry in SOURCES:
         source = entry.load()
         if source.recognises(path):
-            return source.read(path, options, progress)
+            listing = source.read(path, options, progress)
+            _point_out_sentence_pairs(listing, path)
+            return listing
     kinds = "; ".join(entry.title for entry in SOURCES)
     raise InputError(f"{path} is not a kind of data that can be read. Use one of: {kinds}.")
+
+
+def _point_out_sentence_pairs(listing: Listing, path: Path) -> None:
+    """They read as a table too, in which nearly every translation is a class of its own."""
+    if len(listing.targets.classes) > len(listing.store) / 2 and sentences.recognises(path):
+        listing.looks_like = "translation"
+        listing.warnings.insert(0, advice_for("translation"))
 
 
 READER = Reader(

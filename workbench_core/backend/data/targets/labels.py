@@ -54,6 +54,11 @@ class ClassLabels(Targets):
         return ClassLabels(merged.classes, np.concatenate(labels))
 
     def split_warnings(self, split: str, samples: np.ndarray) -> Iterator[str]:
+        if split == "train" and len(self.classes) == 1:
+            yield (
+                f"There is only one class, '{self.classes[0]}', so any model scores 100%. Check "
+                "where the labels come from."
+            )
         absent = np.flatnonzero(self.class_counts(samples) == 0)
         if len(samples) and len(absent):
             names = ", ".join(f"'{self.classes[index]}'" for index in absent[:_MOST_NAMED])
