@@ -58,6 +58,7 @@ class Document:
         self.image_ids: dict[str, int] = {}
         self.category_ids: dict[str, int] = {}
         self.dropped: Counter[str] = Counter()
+        self.boxes_from_polygons = 0
         self._first_rules = options.first_rules
         if file.stat().st_size > MAX_BYTES:
             raise InputError(f"{file} is over the limit of 2 GiB. Split it into several files.")
@@ -135,7 +136,8 @@ class Document:
         outline = None
         if self.objects.wants_outline or not box:
             outline = self._outline(record.get("segmentation"))
-        if not box and isinstance(outline, list) and not self._first_rules:
+        if not record.get("bbox") and isinstance(outline, list) and not self._first_rules:
+            self.boxes_from_polygons += 1
             left, top, right, bottom = extent_of(outline)
             box = [left, top, right - left, bottom - top]
         if not box or len(box) != 4:

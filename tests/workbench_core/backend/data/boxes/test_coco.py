@@ -161,6 +161,14 @@ def test_an_id_with_two_meanings_is_refused(tmp_path, part):
         open_boxes(write_json(tmp_path / "a.json", document))
 
 
+def test_a_damaged_box_is_not_silently_replaced_by_that_of_its_polygon(tmp_path):
+    write_images(tmp_path, TRAIN)
+    document = coco_of(TRAIN, outlines=True)
+    document["annotations"][0]["bbox"][0] = float("nan")
+    dataset = open_boxes(write_json(tmp_path / "a.json", document))
+    assert dataset.warnings == ["Annotations that have no box of positive size are left out: 1."]
+
+
 def test_an_image_under_two_ids_gets_the_objects_of_both(tmp_path):
     first, second = TRAIN[0], TRAIN[1]._replace(stem="im0")
     write_images(tmp_path, [first])

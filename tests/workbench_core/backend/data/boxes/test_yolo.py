@@ -89,6 +89,7 @@ def test_each_folders_own_classes_txt_names_its_labels(tmp_path):
 def test_classes_without_names_keep_the_order_of_their_numbers(tmp_path):
     write_images(tmp_path, TRAIN)
     write_yolo(tmp_path, [shot._replace(label=[10, 2][shot.label]) for shot in TRAIN])
+    write(tmp_path / "classes.txt", "")
     expected = [shot._replace(label=1 - shot.label) for shot in TRAIN]
     assert_reads(open_boxes(tmp_path), expected, classes=["2", "10"])
 
@@ -149,7 +150,7 @@ def test_a_line_may_be_written_in_many_ways(tmp_path, line, config):
     shot = TRAIN[1]._replace(box=(24, 12, 16, 24))
     write_images(tmp_path, [shot])
     write(tmp_path / "im1.txt", line)
-    write(tmp_path / "data.yaml", f"names: [bolt, nut]\n{config}")
+    write(tmp_path / "data.yaml", f"nc: 2\rnames: [bolt, nut]\r{config}")
     assert_reads(open_boxes(tmp_path), [shot])
 
 

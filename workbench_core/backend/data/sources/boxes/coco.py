@@ -70,6 +70,8 @@ def read(
         found.parts.append(file)
         found.extents += document.objects.extents
     found.objects = ObjectColumns.join(columns)
+    if count := sum(document.boxes_from_polygons for document in documents.values()):
+        found.notes.append(f"Objects without a box get the one around their polygons: {count:,}.")
     found.files = list(documents)
     more = f" and {len(documents) - 4} more" if len(documents) > 4 else ""
     found.layout = f"COCO, from {', '.join(found.files[:4])}{more}"

@@ -25,7 +25,12 @@ from workbench_core.backend.data.sources.boxes.survey import (
     looks_like_coco,
     looks_like_yolo,
 )
-from workbench_core.backend.data.sources.boxes.tree import ANNOTATION_WORDS, Tree, folder_of
+from workbench_core.backend.data.sources.boxes.tree import (
+    ANNOTATION_WORDS,
+    Tree,
+    comparable,
+    folder_of,
+)
 from workbench_core.backend.data.sources.boxes.yolo_config import CONFIG_SUFFIXES
 from workbench_core.backend.data.splits import TRAIN
 from workbench_core.backend.data.stores import FileStore
@@ -239,7 +244,7 @@ def _similar_class_warnings(classes: list[str]) -> Iterator[str]:
     spellings = defaultdict(list)
     for name in classes:
         if len(name) > 1:  # In a set of letters, A and a are different classes.
-            spellings[name.casefold().replace("_", " ")].append(name)
+            spellings[comparable(name).replace("_", " ")].append(name)
     if similar := [names for names in spellings.values() if len(names) > 1]:
         yield (
             f"'{similar[0][0]}' and '{similar[0][1]}' are taken as two classes. If they are one, "

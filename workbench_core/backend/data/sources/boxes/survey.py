@@ -68,7 +68,7 @@ def looks_like_yolo(file: Path) -> bool:
 def looks_like_yolo_config(file: Path) -> bool:
     """Whether a file is like Ultralytics's data.yaml or Darknet's obj.data."""
     text = _glimpse(file) + "\n" + _glimpse(file, 1)
-    keys = set(re.findall(r"""(?:^|[{,]) *["']?(names|nc|train)["']?\s*[:=]""", text, re.M))
+    keys = set(re.findall(r"""(?:^|[{,\r]) *["']?(names|nc|train)["']?\s*[:=]""", text, re.M))
     return "names" in keys or keys == {"nc", "train"}
 
 

@@ -58,7 +58,8 @@ def describe(tree: Tree, found: Annotations, encoding: str, progress: Progress) 
         entries = _entries_of(config, file, found)
     if not description.names:
         for file in filter(_holds_names, tree.ending_in(".txt", ".names", ".labels")):
-            description.names.setdefault(folder_of(file), read_names(tree.root / file, encoding))
+            if names := read_names(tree.root / file, encoding):
+                description.names.setdefault(folder_of(file), names)
             found.files.append(file)
     if not entries:
         entries = _lists_in(tree, encoding)
@@ -78,8 +79,10 @@ def describe(tree: Tree, found: Annotations, encoding: str, progress: Progress) 
 
 def _choose_config(tree: Tree, found: Annotations) -> str | None:
     """Prefers one whose paths lead somewhere, then the usual names, then the topmost."""
-    files = tree.ending_in(*CONFIG_SUFFIXES)
-    files = [file for file in files if looks_like_yolo_config(tree.root / file)]
+    candidates = tree.ending_in(*CONFIG_SUFFIXES)
+    files = [file for file in candidates if looks_like_yolo_config(tree.root / file)]
+    # If data.yaml is damaged, reading it says how.
+    files = files or [file for file in candidates if file == "data.yaml"]
     if len(files) < 2:
         return files[0] if files else None
     usable = [file for file in files if _leads_to_images(tree.root, file)] or files
