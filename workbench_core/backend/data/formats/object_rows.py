@@ -98,7 +98,8 @@ class ObjectRows:
 
 def pack(outline: Outline) -> bytes:
     """A quarter of the size of Python's lists, with every number kept exactly."""
-    return marshal.dumps(outline, 2)  # Later versions may pack equal values differently.
+    # Later versions of the format may pack equal values differently.
+    return marshal.dumps(outline if isinstance(outline, list) else {**outline}, 2)
 
 
 def unpack(packed: bytes) -> Outline:

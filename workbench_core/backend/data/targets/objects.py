@@ -116,7 +116,7 @@ class Objects(Targets):
 
     def notes(self) -> Iterator[str]:
         objects = self.scenes.objects
-        total = np.count_nonzero(~objects.is_crowd)
+        total = int(np.sum(~objects.is_crowd))
         sentence = f"There are {counted(total, 'object')} on {counted(len(self.scenes), 'image')}"
         if empty := len(self.scenes) - len(np.unique(objects.images)):
             sentence += f", of which {empty:,} show none"
@@ -199,7 +199,7 @@ class Objects(Targets):
 
 
 def _is_shown(boxes: np.ndarray) -> np.ndarray:
-    return (boxes[:, 2:] > boxes[:, :2]).all(axis=1)
+    return (boxes[:, 2] > boxes[:, 0]) & (boxes[:, 3] > boxes[:, 1])
 
 
 def _mask(packed: bytes, placement: Placement) -> np.ndarray:

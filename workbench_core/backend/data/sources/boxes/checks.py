@@ -125,7 +125,7 @@ def _is_faulty(outline: Outline) -> bool:
 def _turn(scenes: Scenes, orientations: np.ndarray) -> None:
     """Moves the objects of each image from its stored pixels to the upright image."""
     boxes, outlines = scenes.objects.boxes, scenes.objects.outlines
-    for index in np.flatnonzero(orientations != 1):
+    for index in np.flatnonzero(orientations != 1).tolist():
         rows, orientation, size = scenes.rows_of(index), orientations[index], scenes.sizes[index]
         boxes[rows] = turn_boxes(boxes[rows], orientation, size)
         for row in range(rows.start, rows.stop):

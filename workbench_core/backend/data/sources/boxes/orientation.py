@@ -84,7 +84,7 @@ def drawn_as_stored(
     else:
         frames = np.full(len(is_turned), _STORED if options.box_frame == "stored" else _UPRIGHT)
     for frame, wording in _WORDING.items():
-        if count := np.count_nonzero(is_turned & ~is_doubtful & (frames == frame)):
+        if count := int(np.sum(is_turned & ~is_doubtful & (frames == frame))):
             found.notes.append(
                 f"EXIF rotation turns {counted(count, 'annotated image')}, whose boxes were drawn "
                 f"on {wording}."

@@ -121,8 +121,8 @@ def _choose(path: Path, tree: Tree, options: DataOptions, with_masks: bool) -> _
     if tree.source_file is not None:
         return _choose_for_file(tree.source_file, tree, options)
     if options.first_rules:
-        files = coco.files_by_first_rules(path)
-        return _Choice("coco", [file.relative_to(tree.root).as_posix() for file in files], {})
+        paths = coco.files_by_first_rules(path)
+        return _Choice("coco", [each.relative_to(tree.root).as_posix() for each in paths], {})
     tree.add_folder("")
     found = {name: files for name, each in _FORMATS.items() if (files := each.files_in(tree))}
     inside = "" if path == tree.root else f"{path.name}/"

@@ -63,7 +63,7 @@ def describe(tree: Tree, found: Annotations, encoding: str, progress: Progress) 
             found.files.append(file)
     if not entries:
         entries = _lists_in(tree, encoding)
-    splits = defaultdict(list)
+    splits: dict[str, list[int]] = defaultdict(list)
     finder = FileFinder(tree.root, progress)
     for split, entry in dict.fromkeys(entries):
         if (tree.root / entry).is_dir():
