@@ -68,6 +68,15 @@ FUNCTIONS = {
     "Run.curve": "self metric",
     "Run.weights": "self model",
 }
+DATA_CHOICES = {
+    "annotation_format": ["auto", "coco", "voc", "yolo"],
+    "annotation_files": [["train.json"]],
+    "box_format": ["auto", "xywh", "xyxy", "xyxy_from_1", "cxcywh"],
+    "box_units": ["auto", "pixels", "file_pixels", "shares"],
+    "box_frame": ["auto", "upright", "stored"],
+    "keep_difficult": [True, False],
+    "missing_labels": ["auto", "background", "ignore"],
+}
 MEMBERS = {
     "Run": (
         "status steps experiment environment classes metrics tricks warnings error loader skipped"
@@ -84,6 +93,12 @@ def test_every_command_keeps_its_flags_and_is_in_the_manual():
         found = {flag for each in commands[name].params for flag in each.opts if flag[:2] == "--"}
         assert found == set(flags.split()), name
         assert f"`trickbench {name}" in manual and all(flag in manual for flag in found), name
+
+
+def test_the_keys_of_the_data_keep_their_values():
+    for key, values in DATA_CHOICES.items():
+        for value in values:
+            assert tb.Experiment.from_table({"data": {key: value}}).to_table()["data"][key] == value
 
 
 def test_the_python_names_keep_their_arguments():
