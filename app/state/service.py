@@ -34,7 +34,7 @@ class ServiceClient(QObject):
         self._tasks.submit(
             lambda: self._service.ask(request, progress, self._tasks.should_stop),
             on_reply,
-            key=(type(request), on_reply),
+            key=(type(request).__name__, on_reply),
             interruptible=interruptible,
         )
 
@@ -42,7 +42,7 @@ class ServiceClient(QObject):
         self, kind: type[Request[ReplyT]], on_reply: Callable[[ReplyT | TrickbenchError], None]
     ) -> None:
         """Make sure that `on_reply` does not get the reply to an unanswered request."""
-        self._tasks.drop((kind, on_reply))
+        self._tasks.drop((kind.__name__, on_reply))
 
     def cancel(self) -> None:
         """End every request with `Cancelled`, since the waiting ones would read the same data."""

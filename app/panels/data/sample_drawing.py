@@ -35,7 +35,7 @@ def class_colour(index: int) -> QColor:
     if index < len(_FIRST_COLOURS):
         return QColor(_FIRST_COLOURS[index])
     lightness = (0.35, 0.75, 0.5)[index % 3]
-    return QColor.fromHslF(index * _GOLDEN_TURN % 1, 0.85, lightness).toRgb()
+    return QColor.fromHslF(index * _GOLDEN_TURN % 1, 0.85, lightness)
 
 
 def describe_target(sample: ShownSample, classes: list[str]) -> str:
@@ -151,7 +151,8 @@ def _with_mask(pixels: np.ndarray, mask: np.ndarray, size: QSize) -> np.ndarray:
     rows = np.arange(size.height()) * mask.shape[0] // size.height()
     columns = np.arange(size.width()) * mask.shape[1] // size.width()
     present, places = np.unique(mask, return_inverse=True)
-    colours = np.array([class_colour(max(index, 0)).toTuple()[:3] for index in present.tolist()])
+    tints = [class_colour(max(index, 0)) for index in present.tolist()]
+    colours = np.array([(tint.red(), tint.green(), tint.blue()) for tint in tints])
     grey = pixels.mean(axis=2, keepdims=True)
     tinted = (1 - _MASK_OPACITY) * grey + _MASK_OPACITY * colours[places.reshape(mask.shape)]
     shown = np.where(mask[..., None] < 0, pixels, tinted).astype(np.uint8)[rows][:, columns]

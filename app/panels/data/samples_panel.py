@@ -38,12 +38,14 @@ class SamplesPanel(QWidget):
         self.split.setMinimumContentsLength(9)
         self.classes = Choice("Class")
         self.classes.setMinimumContentsLength(11)
-        self.overlay = QCheckBox("Masks and boxes", checked=True)
+        self.overlay = QCheckBox("Masks and boxes")
+        self.overlay.setChecked(True)
         self.position = Line("muted")
         self.position.setAlignment(Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter)
         self.previous = self._page_button("Previous page", Qt.ArrowType.LeftArrow, "PgUp", -1)
         self.next = self._page_button("Next page", Qt.ArrowType.RightArrow, "PgDown", 1)
-        self.page_number = QSpinBox(prefix="Page ", keyboardTracking=False)
+        self.page_number = QSpinBox(prefix="Page ")
+        self.page_number.setKeyboardTracking(False)
         self.page_number.setAccessibleName("Page")
         self.page_number.setButtonSymbols(QSpinBox.ButtonSymbols.NoButtons)
         self.message = Note()
@@ -144,9 +146,10 @@ class SamplesPanel(QWidget):
         splits = [name for name, count in summary.samples.items() if count] if summary else []
         classes = summary.classes if summary else []
         titles = {name: SPLIT_TITLES[name].capitalize() for name in splits}
-        _offer(self.split, {None: "All splits", **titles}, self._pages.split)
-        names = {name: name for name in classes}
-        _offer(self.classes, {None: "All classes", **names}, self._pages.class_name)
+        _offer(self.split, "All splits", titles, self._pages.split)
+        _offer(
+            self.classes, "All classes", {name: name for name in classes}, self._pages.class_name
+        )
         self.split.setEnabled(bool(splits))
         self.classes.setVisible(bool(classes))
 
@@ -169,9 +172,12 @@ def _suits_rows(page: SamplePage) -> bool:
     return not has_pictures and any(sample.cells for sample in page.samples)
 
 
-def _offer(choice: Choice, titles: dict[str | None, str], current: str | None) -> None:
-    if list(titles) != choice.values():
+def _offer(choice: Choice, everything: str, titles: dict[str, str], current: str | None) -> None:
+    """Fill a filter. Its first entry, called `everything`, has the value None."""
+    values = [None, *titles]
+    if values != choice.values():
         choice.clear()
+        choice.addItem(everything, None)
         for value, title in titles.items():
             choice.addItem(title, value)
-    choice.setCurrentIndex(list(titles).index(current) if current in titles else 0)
+    choice.setCurrentIndex(values.index(current) if current in titles else 0)
