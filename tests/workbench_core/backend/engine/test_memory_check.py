@@ -82,6 +82,7 @@ def test_a_run_a_trial_and_a_race_refuse_huge_batches(machine, fit):
         assert is_out_of_memory(raised.value)  # So the tuner goes on to smaller batches.
 
 
+@pytest.mark.slow
 def test_the_need_is_below_a_real_peak_and_the_suggested_sizes_fit(machine):
     values = {"model.nodes": CONVOLUTIONS, "data.image_size": 96, "train.batch_size": 16}
     values |= {"data.share": 0.01}
