@@ -7,12 +7,13 @@ from pathlib import Path
 import numpy as np
 
 from workbench_core.backend.data.images import turned
+from workbench_core.backend.data.inputs.base import Details
 from workbench_core.backend.data.inputs.images import Images
 from workbench_core.backend.data.listing import Listing
-from workbench_core.backend.data.masks import doubts, first_rules
+from workbench_core.backend.data.masks import doubts
 from workbench_core.backend.data.masks.class_table import find_table
 from workbench_core.backend.data.masks.classes import Classes, find_classes
-from workbench_core.backend.data.masks.codes import COLOUR
+from workbench_core.backend.data.masks.codes import COLOUR, spell_code
 from workbench_core.backend.data.masks.leftovers import list_folders, report_leftovers
 from workbench_core.backend.data.masks.legend import Legend
 from workbench_core.backend.data.masks.names import File
@@ -24,6 +25,7 @@ from workbench_core.backend.data.masks.survey import PairReader, Survey, survey_
 from workbench_core.backend.data.masks.turning import UPRIGHT, find_turns
 from workbench_core.backend.data.problems import first_problem
 from workbench_core.backend.data.reader import Reader
+from workbench_core.backend.data.sources import first_masks
 from workbench_core.backend.data.sources.image_files import ImageFiles
 from workbench_core.backend.data.stores import FileStore
 from workbench_core.backend.data.targets.masks import Masks
@@ -42,7 +44,7 @@ def read(path: Path, options: DataOptions, progress: Progress) -> Listing:
     if not path.is_dir():
         raise InputError(f"Segmentation reads a folder, and {path} is a file. {_LAYOUT}")
     if options.first_rules:
-        return first_rules.read(path, options, progress)
+        return first_masks.read(path, options, progress)
     remarks = Remarks()
     files = ImageFiles(path, progress)
     pairing = _find_pairs(files, options)
@@ -171,7 +173,10 @@ def _targets(root: Path, classes: Classes, turns: list[int], pixel_counts: np.nd
     store = FileStore(root, [pair.mask for pair in classes.surveys])
     read_labels = partial(_read_labels, store, classes.legend, turns)
     turns_digest = bytes(turns) if set(turns) != {UPRIGHT} else b""
-    return Masks(store, read_labels, classes.names, classes.codes, pixel_counts, turns_digest)
+    details: Details = {"mask_values": list(classes.codes)}
+    if max(classes.codes) >= COLOUR:
+        details = {"mask_colours": [spell_code(code, as_colour=True) for code in classes.codes]}
+    return Masks(store, read_labels, classes.names, details, pixel_counts, turns_digest)
 
 
 def _read_labels(store: FileStore, legend: Legend, turns: list[int], index: int) -> np.ndarray:

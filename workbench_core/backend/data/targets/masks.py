@@ -10,7 +10,6 @@ from torch import Tensor
 
 from workbench_core.backend.data.affine import Transforms, transform_mask
 from workbench_core.backend.data.inputs.base import Details
-from workbench_core.backend.data.masks.codes import COLOUR, spell_code
 from workbench_core.backend.data.stores import FileStore
 from workbench_core.backend.data.targets.base import IGNORED, Targets
 from workbench_core.backend.data.views import TargetView
@@ -50,28 +49,26 @@ class Masks(Targets):
         store: FileStore,
         read_labels: Callable[[int], np.ndarray],
         classes: list[str],
-        codes: list[int],
+        details: Details,
         pixel_counts: np.ndarray,
         turns: bytes = b"",
     ) -> None:
         """`read_labels` gives a sample's class indices, at its image's size.
 
-        `codes` has each class's value or colour in the files, and `pixel_counts` is masks x
+        `details` has each class's value or colour in the files, and `pixel_counts` is masks x
         classes. `turns` changes with the way in which masks are turned to fit their images.
         """
         digest = store.digest + pixel_counts.astype("<i8").tobytes() + turns
         super().__init__(len(store), classes, digest)
         self._store = store
         self._read_labels = read_labels
-        self._codes = codes
+        self._details = details
         self._pixel_counts = pixel_counts
         self._cache: dict[int, np.ndarray] = {}
 
     def prepare(self, train: np.ndarray, shape: tuple[int, ...]) -> Details:
         super().prepare(train, shape)
-        if max(self._codes) < COLOUR:
-            return {"mask_values": list(self._codes)}
-        return {"mask_colours": [spell_code(code, as_colour=True) for code in self._codes]}
+        return self._details
 
     def split_warnings(self, split: str, samples: np.ndarray) -> Iterator[str]:
         if len(samples) and np.count_nonzero(self.class_counts(samples)) < 2:

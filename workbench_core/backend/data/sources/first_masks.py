@@ -54,11 +54,12 @@ def read(path: Path, options: DataOptions, progress: Progress) -> Listing:
     label_of_value = np.full(65_536, IGNORED, np.int16)
     label_of_value[values] = np.arange(len(values))
     masks = FileStore(path, [pair.mask for pair in counts])
+    read_labels = partial(_labels, masks, label_of_value)
     splits = [split_within(*pair.image.split("/")[:-1]) or TRAIN for pair in counts]
     return Listing(
         FileStore(path, [pair.image for pair in counts]),
         Images(),
-        Masks(masks, partial(_labels, masks, label_of_value), classes, values, pixel_counts),
+        Masks(masks, read_labels, classes, {"mask_values": list(values)}, pixel_counts),
         np.array(splits, np.int8),
         problems=problems,
         options_used=("ignore_index",),
