@@ -23,7 +23,6 @@ from workbench_core.backend.data.formats.date_columns import date_order, parse_d
 from workbench_core.backend.data.formats.number_columns import is_currency, units_in, usual_unit
 from workbench_core.backend.data.formats.sheet import Sheet, read_sheet
 from workbench_core.backend.data.inputs.base import NewSample, RowId, Sized
-from workbench_core.backend.data.inputs.table_rows import TableRows
 from workbench_core.backend.data.sources.column_names import LABEL, OUTCOME, simplified
 from workbench_core.backend.data.sources.columns import named_ids
 from workbench_core.backend.data.sources.decimal_mark import decimal_mark
@@ -46,13 +45,14 @@ Warn = Callable[[str], None]
 
 def read_new_rows(
     path: Path,
-    inputs: TableRows,
+    encodings: list[Encoding],
+    id_column: str | None,
+    usual_mark: str,
     options: DataOptions,
     problems: list[SampleProblem],
     progress: Progress,
 ) -> list[NewSample]:
     """A sample for every row. The first carries the warnings about the table."""
-    encodings = inputs.encodings
     sheet = read_sheet(path, options.model_copy(update={"decimal": "auto"}), progress, is_new=True)
     table = Table.below(_find_header(sheet, encodings), sheet, options)
     problems += table.problems
@@ -60,7 +60,7 @@ def read_new_rows(
         return []
     places = [table.requested("data.source", encoding.name) for encoding in encodings]
     numeric = [at for at, each in zip(places, encodings, strict=True) if each.holds == "numbers"]
-    mark, doubts = decimal_mark(table, numeric, usual=inputs.decimal)
+    mark, doubts = decimal_mark(table, numeric, usual=usual_mark)
     warnings = [*sheet.warnings, *doubts]
     warnings += [f"{each.what} is left out, because {each.reason}." for each in table.totals]
     columns = []
@@ -68,7 +68,7 @@ def read_new_rows(
         text = TextColumn(encoding.name, [ColumnPart(table, place, mark)])
         columns.append(_read_column(text, encoding, warnings.append))
     (store,) = encode_rows(encodings, columns, [table])
-    ids = row_ids(table, _id_column(table, inputs.id_column, places, options))
+    ids = row_ids(table, _id_column(table, id_column, places, options))
     samples = [
         NewSample(table.where(row), partial(_read_row, store, row), row_id)
         for row, row_id in enumerate(ids)

@@ -91,7 +91,9 @@ class TableRows(FeatureRows):
         # Every run of a classifier imports this module, and only a table should import pyarrow.
         from workbench_core.backend.data.features.new_rows import read_new_rows
 
-        return read_new_rows(path, self, options, problems, progress)
+        return read_new_rows(
+            path, self.encodings, self.id_column, self.decimal, options, problems, progress
+        )
 
     def describe(self) -> dict[str, JsonValue]:
         return super().describe() | {"inputs": list(self.input_names)}

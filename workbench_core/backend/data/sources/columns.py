@@ -90,12 +90,6 @@ def column_names(path: Path, options: DataOptions) -> list[str]:
         return []
 
 
-def candidate_columns(table: Table, options: DataOptions) -> list[int]:
-    """The columns that may be labels: all but files, ids, splits, groups and chosen features."""
-    columns = find_columns(table, options)
-    return [column for column in columns.free if column not in columns.types]
-
-
 def chosen_labels(table: Table, options: DataOptions) -> list[int]:
     """The columns that `data.label_column` or `data.label_columns` names."""
     if options.label_column == "auto":
@@ -107,13 +101,6 @@ def chosen_labels(table: Table, options: DataOptions) -> list[int]:
             "data.label_columns",
         )
     return [table.requested("data.label_column", options.label_column)]
-
-
-def named_label(table: Table, options: DataOptions) -> int | None:
-    """The column that `data.label_column` names, or one with a name such as `label` or `tags`."""
-    if options.label_column != "auto":
-        return chosen_labels(table, options)[0]
-    return table.first_named(("labels", "tags", *named.LABEL), candidate_columns(table, options))
 
 
 def flag_columns(table: Table, among: list[int]) -> list[int]:

@@ -14,6 +14,7 @@ from workbench_core.backend.data.formats.number_columns import (
     units_in,
 )
 from workbench_core.backend.data.formats.numbers import looks_numeric
+from workbench_core.backend.data.formats.tag_lists import looks_like_tags
 from workbench_core.backend.data.sources import column_names as named
 from workbench_core.backend.data.sources.columns import (
     Columns,
@@ -187,6 +188,15 @@ def _holds_text(table: Table, column: int) -> bool:
     return bool(cells) and not any(map(looks_numeric, cells))
 
 
+def _holds_tags(table: Table, column: int) -> bool:
+    distinct = pc.unique(table.cells(column, 1000)).to_pylist()
+    return (
+        _holds_text(table, column)
+        and _could_be_classes(table, column)
+        and looks_like_tags(distinct)
+    )
+
+
 def _count_distinct(table: Table, column: int) -> int:
     return pc.count_distinct(table.cells(column)).as_py()
 
@@ -221,7 +231,10 @@ def _cannot_tell(table: Table, free: list[int], what: str = "the class") -> Inpu
         f"Cannot tell which column of {table.path} holds {what}. Set data.label_column to one "
         f"of: {list_names(table.names, 20)}."
     )
-    if free and _holds_numbers(table, free[-1]):
+    tags = [column for column in free if _holds_tags(table, column)]
+    if tags:
+        message += f" To predict the tags in '{table.names[tags[0]]}', set task to multilabel."
+    elif free and _holds_numbers(table, free[-1]):
         message += (
             f" To predict a number such as '{table.names[free[-1]]}', set task to regression."
         )

@@ -43,6 +43,8 @@ def read_classes(path: Path, options: DataOptions, progress: Progress) -> Listin
     targets = ClassLabels(distinct.classes, distinct.labels[encoded.indices.to_numpy()])
 
     listing = samples.listing(targets)
+    if looks_like_tags(targets.classes):
+        listing.options_used += ("tag_separator",)
     hint = _other_task(table, label, targets, options)
     if hint is None:
         listing.warnings += _class_name_warnings(targets.classes, options)
@@ -108,11 +110,11 @@ def _other_task(
             f"'{name}' holds {len(targets.classes):,} different numbers, and each is taken as a "
             "class. To predict the number, set task to regression."
         )
-    if options.label_column == "auto" and looks_like_tags(targets.classes):
+    if options.tag_separator != "none" and looks_like_tags(targets.classes):
         example = max(targets.classes[:100], key=len)
         return "multilabel", (
             f"'{name}' looks multi-label: '{example[:60]}' is taken as one class. Set task to "
-            "multilabel, or set data.label_column to confirm that each cell is one class."
+            "multilabel, or set data.tag_separator to none if each cell is one class."
         )
     return None
 
