@@ -64,6 +64,9 @@ SAVED = {
     "target first.csv": written([("target", "source"), *((b, a) for a, b in PAIRS)]),
     "semicolons.txt": written(PAIRS, delimiter=";"),
     "title.tsv": "My pairs\t\n\n" + tabs([("id", "en", "es"), *numbered(PAIRS)]),
+    "one known name.tsv": tabs(
+        [("id", "x", "y"), *((f"a{n}", a, b) for n, a, b in numbered(PAIRS))]
+    ),
     "two exports.tsv": tabs([("en", "es"), *PAIRS[:3], ("en", "es"), *PAIRS[3:]]),
 }
 

@@ -120,6 +120,12 @@ def test_a_nul_that_pads_a_cell_is_no_sign_of_utf_16(file):
     assert rows_of(file("size,label\n1,a\0\n")) == [["size", "label"], ["1", "a"]]
 
 
+@pytest.mark.parametrize("content", ["0.png,\n1.png,a\n2.png,b\n", "0,,\n1,2,a\n3,4,b\n"])
+def test_a_first_row_with_gaps_is_no_title(file, content):
+    sheet = read(file("Trees\n" + content))
+    assert sheet.line_numbers.tolist() == [2, 3, 4]
+
+
 # Encodings
 
 

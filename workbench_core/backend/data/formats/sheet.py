@@ -3,6 +3,7 @@
 The readers are imported only when a table is read, so that other data does without pyarrow.
 """
 
+import re
 from collections import Counter
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -10,6 +11,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from workbench_core.backend.data.formats.numbers import looks_numeric
 from workbench_core.backend.data.formats.text import (
     MAX_BYTES,
     encoding_for_new_file,
@@ -32,6 +34,7 @@ _WORKBOOK_SUFFIXES = (".xlsx", ".xlsm")
 _PARQUET_SUFFIXES = (".parquet", ".parq", ".pq")
 _OTHER_SUFFIXES = (".xls", ".xlsb", ".ods")
 """These count as tables only so that they get a message that says what to do."""
+_FILE_ENDING = re.compile(r"\.[A-Za-z]{3,4}$")
 
 Rows = dict[int, list[str]]
 """The cells of each row, by its line number."""
@@ -196,6 +199,8 @@ def _table_in(cells: "Cells", path: Path, options: DataOptions, is_new: bool, ad
     if widths:
         width = max(widths, key=lambda each: (widths[each], each))
         start = next(index for index, length in enumerate(first) if length >= max(width - 1, 2))
+        if not options.first_rules:
+            start = _before_short_rows(cells.columns[0][: start + 1].to_pylist())
     elif is_new and first:
         width, start = 1, 0
     else:
@@ -206,6 +211,25 @@ def _table_in(cells: "Cells", path: Path, options: DataOptions, is_new: bool, ad
     return Sheet(
         path, columns, lines, lengths, width, options.decimal, ignored=titles_ignored(start)
     )
+
+
+def _before_short_rows(first_cells: list[str]) -> int:
+    """Where a table with no header starts, given the first cells down to its first full row.
+
+    The rows above that one are data with gaps, and no titles, if they start as it does: with a
+    number, or with the name of the same kind of file.
+    """
+    *above, full = first_cells
+    ending = _FILE_ENDING.search(full)
+
+    def is_alike(cell: str) -> bool:
+        if looks_numeric(full):
+            return looks_numeric(cell)
+        return ending is not None and cell.endswith(ending[0])
+
+    while above and is_alike(above[-1]):
+        above.pop()
+    return len(above)
 
 
 def titles_ignored(count: int) -> list[Ignored]:

@@ -1,41 +1,34 @@
-"""Works out a file of sentences' header, and which of its columns hold the sentences."""
+"""Works out which columns of a file hold the sentences and their translations."""
 
 import re
 from collections import Counter
 from dataclasses import dataclass, field
-from itertools import islice, pairwise
+from itertools import pairwise
 from pathlib import Path
 
 from workbench_core.backend.data.formats.sentence_lines import SentenceLines
 from workbench_core.backend.data.formats.sheet import Rows, titles_ignored
+from workbench_core.backend.data.sources.sentence_header import (
+    ID_WORDS,
+    SOURCE_WORDS,
+    SURE_NAMES,
+    TARGET_WORDS,
+    cell_of,
+    filled_cells,
+    find_header,
+    words_of,
+)
 from workbench_core.backend.data.splits import split_named
 from workbench_core.errors import InputError, suggest
 from workbench_core.spec.experiment.data_options import DataOptions
 from workbench_core.spec.protocol.reading import ColumnReading, Ignored, Role
 
 _KEY = "data.sentence_columns"
-_SURE_NAMES = ("source", "src", "input", "sentence", "english", "en", "eng", "source_text")
-"""One of these, in either of the first two cells, is enough to make the first row a header."""
-_SOURCE_WORDS = {"source", "src", "input", "question", "prompt", "original"}
-_TARGET_WORDS = {"target", "tgt", "trg", "output", "answer", "response", "translated", "reference"}
-_ID_WORDS = {"id", "idx", "index", "unnamed", "uuid"}
-_OTHER_WORDS = """
-    sentence sentences text texts word words phrase translation language lang split attribution
-    license licence afrikaans amharic arabic bengali bulgarian burmese cantonese catalan chinese
-    croatian czech danish dutch english esperanto estonian farsi finnish french german greek
-    gujarati hebrew hindi hungarian indonesian italian japanese kannada korean latin malay
-    malayalam mandarin marathi nepali norwegian persian polish portuguese punjabi romanian russian
-    serbian slovak spanish swahili swedish tagalog tamil telugu thai turkish ukrainian urdu
-    vietnamese yoruba deutsch español français italiano português ar bg bn ca cs da de el en es et
-    fa fi fr he hi hu it ja jp ko nl pl pt ro ru sv sw ta th tr uk ur vi zh cn ara ces cmn deu eng
-    fra fre ger hin ita jpn kor nld pol por rus spa swe tur ukr vie zho
-"""
-_NAME_WORDS = {*_OTHER_WORDS.split(), *_SOURCE_WORDS, *_TARGET_WORDS, *_ID_WORDS}
 _NUMBER = re.compile(r"[-+]?\d[\d.,]*")
 _CODE = re.compile(r"[!-~]*\d[!-~]*")
+_LANGUAGE_CODE = re.compile(r"[a-z]{2,4}|\\N")
 _ATTRIBUTION = re.compile(r"CC[- ]?(BY|0)\b|Attribution:|https?://")
 _ROWS_EXAMINED = 1000
-_TITLE_ROWS = 10
 
 # What a column may hold in place of sentences, from the surest to the least sure.
 _EMPTY = "it is empty"
@@ -69,7 +62,7 @@ class _Table:
     def __init__(self, path: Path, lines: SentenceLines, options: DataOptions) -> None:
         self.path = path
         rows = {line: _without_empty_end(cells) for line, cells in lines.rows.items()}
-        header_line = _header_line(rows, options)
+        header_line = find_header(rows, options)
         if lines.has_header:
             header_line = next(iter(rows))
         header = [] if header_line is None else rows[header_line]
@@ -86,13 +79,13 @@ class _Table:
             header = ["", *header]  # R gives its row numbers no name.
         self.width = max(usual, len(header), min(max(lengths, default=0), 2))
         # A last column of splits or credits need not be filled in on every line.
-        last, beyond = (_kind(_cells(examined, self.width + step), "") for step in (-1, 0))
+        last, beyond = (_kind(filled_cells(examined, self.width + step), "") for step in (-1, 0))
         if beyond in (_SPLIT, _CREDITS) and beyond != last:
             self.width += 1
         self.header = header + [""] * (self.width - len(header))
         self.names = [name or f"column {index + 1}" for index, name in enumerate(self.header)]
         regular = [cells for cells in examined if min(usual, 2) <= len(cells) <= self.width]
-        self.cells = [_cells(regular, column) for column in range(self.width)]
+        self.cells = [filled_cells(regular, column) for column in range(self.width)]
         self.kinds = [_kind(*each) for each in zip(self.cells, self.header, strict=True)]
 
     def find(self, name: str) -> int | None:
@@ -119,7 +112,7 @@ class _Table:
         return left
 
     def named(self, words: set[str], among: list[int]) -> int | None:
-        return next((each for each in among if words & set(_words(self.header[each]))), None)
+        return next((each for each in among if words & set(words_of(self.header[each]))), None)
 
 
 def find_columns(path: Path, lines: SentenceLines, options: DataOptions) -> SentenceColumns:
@@ -169,7 +162,7 @@ def find_sentences(path: Path, lines: SentenceLines, options: DataOptions) -> di
     candidates = table.candidates(1, [])
     column = table.find(options.sentence_columns[0]) if options.sentence_columns else None
     if column not in candidates:
-        column = table.named(_SOURCE_WORDS, candidates)
+        column = table.named(SOURCE_WORDS, candidates)
     if column is None:
         column = candidates[0]
     return {line: cell_of(cells, column) for line, cells in table.rows.items()}
@@ -186,13 +179,9 @@ def holds_pairs(path: Path, lines: SentenceLines) -> bool:
             return False
         if kind == "" and _are_phrases(cells):
             phrases += 1
-        elif kind != _CODES and not all(map(str.isdecimal, cells)):
+        elif kind in ("", _TAGS) or (kind == _NUMBERS and any("." in cell for cell in cells)):
             return False
     return phrases == 2
-
-
-def cell_of(cells: list[str], column: int | None) -> str:
-    return cells[column] if column is not None and column < len(cells) else ""
 
 
 def _guess_pair(table: _Table, ignored: list[int], group: int | None) -> tuple[int, int, list[str]]:
@@ -205,8 +194,8 @@ def _guess_pair(table: _Table, ignored: list[int], group: int | None) -> tuple[i
             f"data.ignore_columns leaves {table.path} fewer than two columns. Take one out of it.",
             "data.ignore_columns",
         )
-    source = table.named(_SOURCE_WORDS, candidates)
-    target = table.named(_TARGET_WORDS, [each for each in candidates if each != source])
+    source = table.named(SOURCE_WORDS, candidates)
+    target = table.named(TARGET_WORDS, [each for each in candidates if each != source])
     is_sure = len(candidates) == 2 or None not in (source, target)
     others = (each for each in candidates if each not in (source, target))
     if source is None:
@@ -224,56 +213,11 @@ def _guess_pair(table: _Table, ignored: list[int], group: int | None) -> tuple[i
     return source, target, [warning]
 
 
-def _header_line(rows: Rows, options: DataOptions) -> int | None:
-    """The number of the line that names the columns. There may be a title above it."""
-    first_rows = list(islice(rows.items(), _TITLE_ROWS))
-    asked = {*options.sentence_columns, *options.ignore_columns, options.group_by}
-    asked = {name.casefold() for name in asked if name and not name.isdecimal()}
-    full_rows = [(line, cells) for line, cells in first_rows if len(cells) > 1] or first_rows
-    for index, (line, cells) in enumerate(full_rows[:3]):
-        # Language codes, and the like, are repeated in the next row.
-        repeated = {cell for _, below in full_rows[index + 1 : index + 2] for cell in below}
-        names = {cell.casefold() for cell in cells if cell not in repeated}
-        known = [name for name in names if _is_name(name)]
-        # Further down, short words such as "he" and "it" are more likely a pair than a header.
-        if names & asked or (len(known) > 1 and (index == 0 or names & set(_SURE_NAMES))):
-            return line
-    if len(full_rows) < 2:
-        return None
-    (line, first), below = full_rows[0], [cells for _, cells in full_rows[1:]]
-    if any(cell.lower() in _SURE_NAMES and cell not in below[0] for cell in first[:2]):
-        return line
-    if len(first) == 1:
-        return line if first[0].casefold() in ("text", "sentences", *_SOURCE_WORDS) else None
-    # A column of numbers or of splits has a name that is neither.
-    for column, name in enumerate(first):
-        cells = _cells(below, column)
-        if len(first) > 2 and len(cells) == len(below) and not any(map(str.isdecimal, first)):
-            is_split = all(split_named(cell) is not None for cell in cells)
-            if all(map(str.isdecimal, cells)) or (is_split and split_named(name) is None):
-                return line
-    return None
-
-
-def _words(name: str) -> list[str]:
-    return re.findall(r"[^\W\d_]+", name.casefold())
-
-
-def _is_name(cell: str) -> bool:
-    """Whether a cell is like `en`, `target_text` or `French words/sentences`."""
-    words = _words(cell)
-    return bool(words) and cell[-1] not in ".!?" and set(words) <= _NAME_WORDS
-
-
 def _without_empty_end(cells: list[str]) -> list[str]:
     length = len(cells)
     while length and not cells[length - 1]:
         length -= 1
     return cells[:length]
-
-
-def _cells(rows: list[list[str]], column: int) -> list[str]:
-    return [row[column] for row in rows if cell_of(row, column)]
 
 
 def _kind(cells: list[str], name: str) -> str:
@@ -289,12 +233,14 @@ def _kind(cells: list[str], name: str) -> str:
         return _SPLIT
     if mostly([bool(_ATTRIBUTION.match(cell)) for cell in cells]):
         return _CREDITS
-    if mostly([bool(_NUMBER.fullmatch(cell)) for cell in cells]) or _ID_WORDS & {
-        *_words(name)[-1:]
+    if mostly([bool(_NUMBER.fullmatch(cell)) for cell in cells]) or ID_WORDS & {
+        *words_of(name)[-1:]
     }:
         return _NUMBERS
     is_one_word = all(cell.isascii() and " " not in cell for cell in distinct)
     if is_one_word and len(distinct) <= min(max(len(cells) / 5, len(cells) > 1), 50):
+        return _TAGS
+    if len(distinct) <= len(cells) / 2 and all(map(_LANGUAGE_CODE.fullmatch, distinct)):
         return _TAGS
     return _CODES if all(map(_CODE.fullmatch, cells)) else ""
 
@@ -318,7 +264,7 @@ def _first_rules_rows(rows: Rows) -> Rows:
     rows = dict(rows)
     if len(rows) > 1:
         first = next(iter(rows))
-        if any(cell.lower() in _SURE_NAMES for cell in rows[first][:2]):
+        if any(cell.lower() in SURE_NAMES for cell in rows[first][:2]):
             del rows[first]
     # Tatoeba's exports put an id before each sentence.
     if all(len(cells) >= 4 and (cells[0] + cells[2]).isdecimal() for cells in rows.values()):

@@ -20,10 +20,10 @@ from workbench_core.backend.data.problems import BadSample, problem
 from workbench_core.backend.data.reader import Reader
 from workbench_core.backend.data.sources.sentence_columns import (
     SentenceColumns,
-    cell_of,
     find_columns,
     holds_pairs,
 )
+from workbench_core.backend.data.sources.sentence_header import cell_of
 from workbench_core.backend.data.splits import TRAIN, split_named
 from workbench_core.backend.data.stores import ArrayStore
 from workbench_core.backend.data.targets.sentences import Sentences, padded
