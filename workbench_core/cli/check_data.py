@@ -50,7 +50,10 @@ def check_data(
     lines = [f"Ignored: {line}" for line in ignored[:_MOST_ROWS]]
     lines += [f"Warning: {warning}" for warning in report.warnings]
     lines += problems[:_MOST_ROWS]
-    if max(map(len, (report.classes, report.reading.columns, ignored, problems))) > _MOST_ROWS:
+    if (
+        max(len(report.classes), len(report.reading.columns), len(ignored), len(problems))
+        > _MOST_ROWS
+    ):
         lines.append(f"Only the first {_MOST_ROWS} of each list are shown; --json has all.")
     print("\n" + "\n".join([*lines, conclusion(report)]))
 

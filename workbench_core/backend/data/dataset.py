@@ -24,11 +24,12 @@ from workbench_core.backend.data.order import evenly_spaced
 from workbench_core.backend.data.problems import BadSample
 from workbench_core.backend.data.reader import reader_of
 from workbench_core.backend.data.sources import download
+from workbench_core.backend.data.sources.other_tasks import advice_for
 from workbench_core.backend.data.splits import SPLITS
 from workbench_core.backend.data.splitting import split_listing, split_warnings
 from workbench_core.backend.data.stores import Store
 from workbench_core.backend.data.targets.base import Targets
-from workbench_core.backend.data.task_guess import advice_for, other_task
+from workbench_core.backend.data.task_guess import other_task
 from workbench_core.errors import InputError
 from workbench_core.spec.catalog import bundled
 from workbench_core.spec.catalog.sources import DOWNLOADS, GENERATED

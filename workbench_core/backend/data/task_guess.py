@@ -3,25 +3,16 @@
 from contextlib import suppress
 from pathlib import Path
 
-from workbench_core.backend.data.masks.recognise import looks_like_masks
 from workbench_core.backend.data.reader import reader_of
 from workbench_core.backend.data.sources import sentences
-from workbench_core.backend.data.sources.boxes.survey import annotations_in
+from workbench_core.backend.data.sources.other_tasks import annotated_for
 from workbench_core.errors import InputError
-from workbench_core.spec.catalog.tasks import DEFAULT_TASK, TASKS
+from workbench_core.spec.catalog.tasks import DEFAULT_TASK
 from workbench_core.spec.experiment.data_options import DataOptions
 from workbench_core.spec.protocol.base import Progress
 
 _OTHER_LABELS = ("multilabel", "regression")
 """The tasks that read the same sources as classification, with labels of another kind."""
-
-
-def annotated_for(path: Path) -> list[str]:
-    """The tasks whose masks or boxes lie in the source, the likeliest first. It is quick."""
-    tasks = ["segmentation"] if looks_like_masks(path) else []
-    if geometry := annotations_in(path):
-        tasks += ["instances", "detection"] if geometry == "outlines" else ["detection"]
-    return tasks
 
 
 def other_task(path: Path, options: DataOptions, task: str, progress: Progress) -> str | None:
@@ -57,12 +48,3 @@ def _can_read(task: str, path: Path, options: DataOptions, progress: Progress) -
     except InputError:
         return False
     return True
-
-
-def advice_for(task: str) -> str:
-    """A sentence that tells how to train on the same data with that task."""
-    entry = TASKS.get(task)
-    advice = f"The data suits another task, {entry.title}. For that, set task to {task}"
-    if entry.template:
-        advice += f", or start from the template '{entry.template}'"
-    return f"{advice}."

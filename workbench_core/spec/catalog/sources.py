@@ -23,7 +23,7 @@ SOURCES = Registry(
     Entry("cifar", "a folder of CIFAR .bin files", _IN + "cifar"),
     Entry("arrays", "NPY, NPZ or HDF5 arrays", _IN + "arrays"),
     Entry("folders", "a folder of images", _IN + "folders"),
-    Entry("table", "a CSV or TSV file", _IN + "table"),
+    Entry("table", "a table (CSV, TSV, xlsx or Parquet)", _IN + "table"),
     Entry("python", "a Dataset, as file.py:Name", _IN + "python"),
 )
 """The layouts that the reader `labelled` tries. The first that recognises a path reads it."""

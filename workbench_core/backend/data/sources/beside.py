@@ -83,10 +83,10 @@ def read_tables(
         layouts=[f"images, with their labels in {' and '.join(names)}"],
         other_files=list(parts),
     )
-    for table, error in refusals.items():
-        listing.ignored.append(Ignored(what=images.name_of(table), reason=str(error).rstrip(".")))
+    for table, refusal in refusals.items():
+        listing.ignored.append(Ignored(what=images.name_of(table), reason=str(refusal).rstrip(".")))
         if split_of_table(table, root) not in (None, TEST):
-            listing.warnings.append(f"{table.name} is not used. {error}")
+            listing.warnings.append(f"{table.name} is not used. {refusal}")
     _note_unlabelled(listing, images, labelled)
     images.other_files -= {images.name_of(table) for table in tables}
     listing.ignored += images.ignored_files()

@@ -11,6 +11,7 @@ from workbench_core.backend.data.sources.file_names import classes_in_names, loo
 from workbench_core.backend.data.sources.folder_names import is_container, split_meant
 from workbench_core.backend.data.sources.image_files import ImageFiles
 from workbench_core.backend.data.sources.labelled_files import LabelledFiles
+from workbench_core.backend.data.sources.other_tasks import advice_for, annotated_for
 from workbench_core.backend.data.sources.split_folders import (
     SplitFolder,
     SplitFolders,
@@ -18,7 +19,6 @@ from workbench_core.backend.data.sources.split_folders import (
     unwrapped,
 )
 from workbench_core.backend.data.splits import TRAIN
-from workbench_core.backend.data.task_guess import advice_for, annotated_for
 from workbench_core.errors import InputError
 from workbench_core.spec.experiment.data_options import FOLDER_OPTIONS, DataOptions
 from workbench_core.spec.experiment.layer_names import list_names

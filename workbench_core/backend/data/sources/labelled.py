@@ -9,7 +9,7 @@ from workbench_core.backend.data.inputs.table_rows import TableRows
 from workbench_core.backend.data.listing import Listing
 from workbench_core.backend.data.reader import Reader
 from workbench_core.backend.data.sources import arrays, sentences
-from workbench_core.backend.data.task_guess import advice_for
+from workbench_core.backend.data.sources.other_tasks import advice_for
 from workbench_core.errors import InputError
 from workbench_core.spec.catalog.sources import SOURCES
 from workbench_core.spec.experiment.data_options import DataOptions

@@ -11,10 +11,10 @@ from workbench_core.backend.data.reader import Reader
 from workbench_core.backend.data.sources import arrays, cifar, idx, labelled
 from workbench_core.backend.data.sources.folder_names import split_meant
 from workbench_core.backend.data.sources.image_files import images_below
+from workbench_core.backend.data.sources.other_tasks import annotated_for
 from workbench_core.backend.data.splits import TRAIN, split_named
 from workbench_core.backend.data.stores import FileStore
 from workbench_core.backend.data.targets.same_images import SameImages
-from workbench_core.backend.data.task_guess import annotated_for
 from workbench_core.errors import InputError
 from workbench_core.spec.experiment.data_options import DataOptions
 from workbench_core.spec.protocol.base import Progress
