@@ -209,6 +209,16 @@ def test_a_run_resumes_on_another_device(project, whole):
 
 
 @pytest.mark.slow
+def test_the_ranks_of_a_distributed_run_take_the_datas_place(tmp_path):
+    table = write_table(tmp_path / "t.csv")
+    experiment = experiment_on(str(table)).with_values({"tricks.ddp": {"ranks": 2}})
+    Session(tmp_path / "whole.h5").start(experiment)
+    make_branch(tmp_path / "whole.h5", 0, {}, tmp_path / "again.h5")
+    Session(tmp_path / "again.h5").resume([table.rename(tmp_path / "other.csv")], "cpu")
+    assert_same_run(open_run(tmp_path / "again.h5"), open_run(tmp_path / "whole.h5"))
+
+
+@pytest.mark.slow
 def test_the_commands_and_the_api_take_the_datas_place(project, whole, tmp_path, cli):
     run, data = project / RUN, (project / "data" / "t.csv").rename(tmp_path / "other.csv")
     assert "--data" in cli("evaluate", run).wait(2).err

@@ -83,7 +83,7 @@ def _read(
     if chosen is None and options.sheet != "auto" and not any_sheet:
         advice = suggest(options.sheet, book.sheetnames)
         raise InputError(f"{path} has no sheet '{options.sheet}'. {advice}", "data.sheet")
-    doubts = []
+    doubts: list[str] = []
     if chosen is None:
         chosen, doubts = _likeliest(surveys, path)
     sheet = chosen.sheet

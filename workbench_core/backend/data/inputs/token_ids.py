@@ -7,10 +7,10 @@ from typing import Self
 
 import numpy as np
 
+from workbench_core.backend.data.formats.sentence_columns import find_sentences
 from workbench_core.backend.data.formats.sentence_lines import read_lines
 from workbench_core.backend.data.inputs.base import Details, Inputs, NewSample, SavedInputs, Sized
 from workbench_core.backend.data.problems import BadSample
-from workbench_core.backend.data.sources.sentence_columns import find_sentences
 from workbench_core.backend.data.tokens import PADDING, Vocabulary, tokenise
 from workbench_core.backend.data.views import InputView
 from workbench_core.errors import InputError

@@ -7,6 +7,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from workbench_core.backend.data.formats.sentence_columns import (
+    SentenceColumns,
+    find_columns,
+    holds_pairs,
+)
+from workbench_core.backend.data.formats.sentence_header import cell_of
 from workbench_core.backend.data.formats.sentence_lines import (
     LAYOUT,
     SentenceLines,
@@ -18,12 +24,6 @@ from workbench_core.backend.data.inputs.token_ids import TokenIds
 from workbench_core.backend.data.listing import Listing
 from workbench_core.backend.data.problems import BadSample, problem
 from workbench_core.backend.data.reader import Reader
-from workbench_core.backend.data.sources.sentence_columns import (
-    SentenceColumns,
-    find_columns,
-    holds_pairs,
-)
-from workbench_core.backend.data.sources.sentence_header import cell_of
 from workbench_core.backend.data.splits import TRAIN, split_named
 from workbench_core.backend.data.stores import ArrayStore
 from workbench_core.backend.data.targets.sentences import Sentences, padded

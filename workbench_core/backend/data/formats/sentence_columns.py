@@ -6,9 +6,7 @@ from dataclasses import dataclass, field
 from itertools import pairwise
 from pathlib import Path
 
-from workbench_core.backend.data.formats.sentence_lines import SentenceLines
-from workbench_core.backend.data.formats.sheet import Rows, titles_ignored
-from workbench_core.backend.data.sources.sentence_header import (
+from workbench_core.backend.data.formats.sentence_header import (
     ID_WORDS,
     SOURCE_WORDS,
     SURE_NAMES,
@@ -18,6 +16,8 @@ from workbench_core.backend.data.sources.sentence_header import (
     find_header,
     words_of,
 )
+from workbench_core.backend.data.formats.sentence_lines import SentenceLines
+from workbench_core.backend.data.formats.sheet import Rows, titles_ignored
 from workbench_core.backend.data.splits import split_named
 from workbench_core.errors import InputError, suggest
 from workbench_core.spec.experiment.data_options import DataOptions
@@ -123,7 +123,7 @@ def find_columns(path: Path, lines: SentenceLines, options: DataOptions) -> Sent
         return SentenceColumns(table.rows, source=0, target=1, split=None)
     ignored = [table.requested("data.ignore_columns", name) for name in options.ignore_columns]
     group = table.requested("data.group_by", options.group_by) if options.group_by else None
-    warnings = []
+    warnings: list[str] = []
     if options.sentence_columns:
         chosen = [table.requested(_KEY, name) for name in options.sentence_columns]
         if len(chosen) != 2 or chosen[0] == chosen[1]:
@@ -175,11 +175,11 @@ def holds_pairs(path: Path, lines: SentenceLines) -> bool:
     for kind, cells in zip(table.kinds, table.cells, strict=True):
         if kind in (_EMPTY, _SPLIT, _CREDITS) or (kind == _TAGS and len(set(cells)) == 1):
             continue
-        if len(set(cells)) <= len(cells) / 2:
-            return False
-        if kind == "" and _are_phrases(cells):
+        variety = len(set(cells)) / len(cells)
+        # A sentence may have a few translations, but a class has many samples.
+        if kind == "" and _are_phrases(cells) and variety > 0.25:
             phrases += 1
-        elif kind in ("", _TAGS) or (kind == _NUMBERS and any("." in cell for cell in cells)):
+        elif variety <= 0.5 or kind in ("", _TAGS) or (kind == _NUMBERS and any("." in cell for cell in cells)):
             return False
     return phrases == 2
 
