@@ -69,6 +69,8 @@ FUNCTIONS = {
     "Run.weights": "self model",
 }
 DATA_CHOICES = {
+    "image_size": ["auto", 64, [360, 480]],
+    "resize": ["squash", "crop", "pad"],
     "annotation_format": ["auto", "coco", "voc", "yolo"],
     "annotation_files": [["train.json"]],
     "box_format": ["auto", "xywh", "xyxy", "xyxy_from_1", "cxcywh"],
