@@ -10,7 +10,7 @@ READERS = Registry(
     Entry("tags", "samples that have any number of tags", _IN + "tags.reader:READER"),
     Entry("values", "a table with a number to predict", _IN + "values:READER"),
     Entry("pictures", "images without labels", _IN + "unlabelled:READER"),
-    Entry("masks", "images with a class for each pixel", _IN + "masks:READER"),
+    Entry("masks", "images with a class for each pixel", _IN + "masks.reader:READER"),
     Entry("coco", "images with boxes", _IN + "boxes.reader:BOXES_READER"),
     Entry("coco_masks", "images with boxes and masks", _IN + "boxes.reader:MASKS_READER"),
     Entry("sentences", "sentences with their translations", _IN + "sentences:READER"),

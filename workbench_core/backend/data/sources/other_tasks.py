@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
-from workbench_core.backend.data.masks.recognise import looks_like_masks
 from workbench_core.backend.data.sources.boxes.survey import annotations_in
+from workbench_core.backend.data.sources.masks.recognise import looks_like_masks
 from workbench_core.spec.catalog.tasks import TASKS
 
 

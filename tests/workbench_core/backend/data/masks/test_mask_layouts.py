@@ -14,9 +14,9 @@ from tests.support.masks import (
 )
 from workbench_core import InputError
 from workbench_core.backend.data.audit import audit
-from workbench_core.backend.data.masks.pairing import Pair, pair_up
-from workbench_core.backend.data.masks.recognise import looks_like_masks
-from workbench_core.backend.data.masks.split_lists import find_splits
+from workbench_core.backend.data.sources.masks.pairing import Pair, pair_up
+from workbench_core.backend.data.sources.masks.recognise import looks_like_masks
+from workbench_core.backend.data.sources.masks.split_lists import find_splits
 from workbench_core.backend.data.splits import SPLITS
 from workbench_core.spec.protocol.base import ignore_progress
 

@@ -22,7 +22,7 @@ from tests.support.masks import (
     write_pairs,
 )
 from workbench_core import InputError
-from workbench_core.backend.data.masks.census import take_census
+from workbench_core.backend.data.sources.masks.census import take_census
 from workbench_core.backend.data.targets.base import IGNORED
 
 BLACK, BLUE, RED, WHITE = (0, 0, 0), (0, 0, 255), (255, 0, 0), (255, 255, 255)

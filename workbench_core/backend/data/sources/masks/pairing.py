@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from typing import NamedTuple
 
-from workbench_core.backend.data.masks import names
-from workbench_core.backend.data.masks.names import File, Words
+from workbench_core.backend.data.sources.masks import names
+from workbench_core.backend.data.sources.masks.names import File, Words
 
 JPEG_SUFFIXES = ("jpg", "jpeg", "jfif")
 _PREFERRED_WORDS = ("labeltrainids", "labelids", "manual")

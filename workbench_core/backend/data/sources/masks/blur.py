@@ -5,8 +5,8 @@ from typing import Literal
 
 import numpy as np
 
-from workbench_core.backend.data.masks.census import Census
-from workbench_core.backend.data.masks.codes import (
+from workbench_core.backend.data.sources.masks.census import Census
+from workbench_core.backend.data.sources.masks.codes import (
     COLOUR,
     WHITE,
     colours_of,

@@ -4,9 +4,9 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from workbench_core.backend.data import images
-from workbench_core.backend.data.masks.pairing import Pair
-from workbench_core.backend.data.masks.remarks import Remarks, counted
-from workbench_core.backend.data.masks.survey import PairReader, Survey
+from workbench_core.backend.data.sources.masks.pairing import Pair
+from workbench_core.backend.data.sources.masks.remarks import Remarks, counted
+from workbench_core.backend.data.sources.masks.survey import PairReader, Survey
 from workbench_core.spec.experiment.data_options import DataOptions
 
 UPRIGHT = 1

@@ -3,9 +3,9 @@
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 
-from workbench_core.backend.data.masks.codes import COLOUR, as_option, parse_code
-from workbench_core.backend.data.masks.remarks import Remarks
-from workbench_core.backend.data.masks.survey import Survey
+from workbench_core.backend.data.sources.masks.codes import COLOUR, as_option, parse_code
+from workbench_core.backend.data.sources.masks.remarks import Remarks
+from workbench_core.backend.data.sources.masks.survey import Survey
 from workbench_core.spec.experiment.data_options import DataOptions
 
 Palette = dict[int, int]

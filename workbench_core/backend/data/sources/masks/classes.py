@@ -7,9 +7,9 @@ from typing import Literal
 
 import numpy as np
 
-from workbench_core.backend.data.masks import blur
-from workbench_core.backend.data.masks.class_table import ClassTable, is_void_name
-from workbench_core.backend.data.masks.codes import (
+from workbench_core.backend.data.sources.masks import blur
+from workbench_core.backend.data.sources.masks.class_table import ClassTable, is_void_name
+from workbench_core.backend.data.sources.masks.codes import (
     COLOUR,
     WHITE,
     as_option,
@@ -17,18 +17,18 @@ from workbench_core.backend.data.masks.codes import (
     spell_code,
     spell_codes,
 )
-from workbench_core.backend.data.masks.drawn import (
+from workbench_core.backend.data.sources.masks.drawn import (
     Drawn,
     find_drawn,
     mixes_one_with_white,
     with_one_as_white,
 )
-from workbench_core.backend.data.masks.legend import Legend
-from workbench_core.backend.data.masks.naming import name_classes, stated_names
-from workbench_core.backend.data.masks.pairing import Pair
-from workbench_core.backend.data.masks.remarks import Remarks
-from workbench_core.backend.data.masks.survey import Survey
-from workbench_core.backend.data.masks.unblur import outlining_codes
+from workbench_core.backend.data.sources.masks.legend import Legend
+from workbench_core.backend.data.sources.masks.naming import name_classes, stated_names
+from workbench_core.backend.data.sources.masks.pairing import Pair
+from workbench_core.backend.data.sources.masks.remarks import Remarks
+from workbench_core.backend.data.sources.masks.survey import Survey
+from workbench_core.backend.data.sources.masks.unblur import outlining_codes
 from workbench_core.backend.data.targets.base import IGNORED
 from workbench_core.errors import InputError
 from workbench_core.spec.experiment.data_options import DataOptions

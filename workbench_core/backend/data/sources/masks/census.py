@@ -10,7 +10,7 @@ from functools import cached_property
 
 import numpy as np
 
-from workbench_core.backend.data.masks.codes import COLOUR, colours_of
+from workbench_core.backend.data.sources.masks.codes import COLOUR, colours_of
 
 _MOST_COLOURS = 512
 """Only the commonest are kept of a mask that has more, as a JPEG does."""

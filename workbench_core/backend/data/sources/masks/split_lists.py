@@ -4,8 +4,8 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
-from workbench_core.backend.data.masks import names
-from workbench_core.backend.data.masks.pairing import Pair
+from workbench_core.backend.data.sources.masks import names
+from workbench_core.backend.data.sources.masks.pairing import Pair
 from workbench_core.backend.data.splits import TRAIN, VAL, split_named
 
 _FOLDERS_OF_LISTS = ("segmentation", "splits", "split", "lists", "list", "annotations", "imagesets")

@@ -4,11 +4,11 @@ from collections import Counter
 from collections.abc import Iterable
 from pathlib import Path
 
-from workbench_core.backend.data.masks import names
-from workbench_core.backend.data.masks.names import File
-from workbench_core.backend.data.masks.pairing import Pairing
-from workbench_core.backend.data.masks.remarks import Remarks, counted
 from workbench_core.backend.data.problems import problem
+from workbench_core.backend.data.sources.masks import names
+from workbench_core.backend.data.sources.masks.names import File
+from workbench_core.backend.data.sources.masks.pairing import Pairing
+from workbench_core.backend.data.sources.masks.remarks import Remarks, counted
 from workbench_core.spec.experiment.layer_names import list_names
 from workbench_core.spec.protocol.data import SampleProblem
 from workbench_core.spec.protocol.reading import Ignored

@@ -7,9 +7,9 @@ from typing import Literal
 import numpy as np
 from scipy.spatial import KDTree
 
-from workbench_core.backend.data.masks.blur import Blur
-from workbench_core.backend.data.masks.census import AROUND, neighbours, on_slopes, runs_of
-from workbench_core.backend.data.masks.codes import WHITE, colours_of, read_mask
+from workbench_core.backend.data.sources.masks.blur import Blur
+from workbench_core.backend.data.sources.masks.census import AROUND, neighbours, on_slopes, runs_of
+from workbench_core.backend.data.sources.masks.codes import WHITE, colours_of, read_mask
 
 _REACHES = (1, 2, 4, 8)
 """How many pixels away a doubtful pixel looks for its class, in turn."""

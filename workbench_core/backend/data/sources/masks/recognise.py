@@ -6,8 +6,8 @@ from pathlib import Path
 
 from workbench_core.backend.data.formats.folder_tree import contents_of
 from workbench_core.backend.data.images import is_image_name
-from workbench_core.backend.data.masks import names
-from workbench_core.backend.data.masks.pairing import JPEG_SUFFIXES, Pair, pair_up
+from workbench_core.backend.data.sources.masks import names
+from workbench_core.backend.data.sources.masks.pairing import JPEG_SUFFIXES, Pair, pair_up
 
 _MOST_FOLDERS = 150
 _FOLDERS_IN_EACH = 12

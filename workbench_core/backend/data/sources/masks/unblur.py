@@ -7,9 +7,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from workbench_core.backend.data.masks.blur import Blur, counts_classes
-from workbench_core.backend.data.masks.census import RIPPLE, Census
-from workbench_core.backend.data.masks.codes import (
+from workbench_core.backend.data.sources.masks.blur import Blur, counts_classes
+from workbench_core.backend.data.sources.masks.census import RIPPLE, Census
+from workbench_core.backend.data.sources.masks.codes import (
     COLOUR,
     TRANSPARENT,
     WHITE,

@@ -12,12 +12,12 @@ import numpy as np
 from workbench_core.backend.data import images
 from workbench_core.backend.data.inputs.images import Images
 from workbench_core.backend.data.listing import Listing
-from workbench_core.backend.data.masks.pairing import Pair
-from workbench_core.backend.data.masks.survey import PairReader
-from workbench_core.backend.data.masks.turning import describe_mismatch
 from workbench_core.backend.data.problems import BadSample, first_problem, problem
 from workbench_core.backend.data.sources import idx
 from workbench_core.backend.data.sources.image_files import images_below
+from workbench_core.backend.data.sources.masks.pairing import Pair
+from workbench_core.backend.data.sources.masks.survey import PairReader
+from workbench_core.backend.data.sources.masks.turning import describe_mismatch
 from workbench_core.backend.data.splits import TRAIN, split_within
 from workbench_core.backend.data.stores import FileStore
 from workbench_core.backend.data.targets.base import IGNORED

@@ -5,12 +5,12 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from workbench_core.backend.data.masks import blur
-from workbench_core.backend.data.masks.blur import Blur
-from workbench_core.backend.data.masks.census import Census, add_up
-from workbench_core.backend.data.masks.codes import WHITE
-from workbench_core.backend.data.masks.survey import Survey
-from workbench_core.backend.data.masks.unblur import unblurred_codes
+from workbench_core.backend.data.sources.masks import blur
+from workbench_core.backend.data.sources.masks.blur import Blur
+from workbench_core.backend.data.sources.masks.census import Census, add_up
+from workbench_core.backend.data.sources.masks.codes import WHITE
+from workbench_core.backend.data.sources.masks.survey import Survey
+from workbench_core.backend.data.sources.masks.unblur import unblurred_codes
 
 
 @dataclass(frozen=True)

@@ -2,10 +2,10 @@
 
 from collections.abc import Mapping, Sequence
 
-from workbench_core.backend.data.masks.blur import are_class_numbers
-from workbench_core.backend.data.masks.class_table import ClassTable
-from workbench_core.backend.data.masks.codes import COLOUR, WHITE, spell_codes
-from workbench_core.backend.data.masks.remarks import Remarks
+from workbench_core.backend.data.sources.masks.blur import are_class_numbers
+from workbench_core.backend.data.sources.masks.class_table import ClassTable
+from workbench_core.backend.data.sources.masks.codes import COLOUR, WHITE, spell_codes
+from workbench_core.backend.data.sources.masks.remarks import Remarks
 from workbench_core.spec.protocol.reading import Ignored
 
 

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from workbench_core.backend.data.masks import blur
-from workbench_core.backend.data.masks.classes import Classes
-from workbench_core.backend.data.masks.codes import COLOUR, WHITE, as_option, spell_codes
-from workbench_core.backend.data.masks.remarks import Remarks, counted, percent
+from workbench_core.backend.data.sources.masks import blur
+from workbench_core.backend.data.sources.masks.classes import Classes
+from workbench_core.backend.data.sources.masks.codes import COLOUR, WHITE, as_option, spell_codes
+from workbench_core.backend.data.sources.masks.remarks import Remarks, counted, percent
 from workbench_core.errors import InputError
 from workbench_core.spec.experiment.data_options import DataOptions
 

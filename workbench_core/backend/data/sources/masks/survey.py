@@ -7,10 +7,10 @@ from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple, TypeVar, cast
 
-from workbench_core.backend.data.masks.census import Census, take_census
-from workbench_core.backend.data.masks.codes import read_mask
-from workbench_core.backend.data.masks.pairing import Pair
 from workbench_core.backend.data.problems import BadSample, problem
+from workbench_core.backend.data.sources.masks.census import Census, take_census
+from workbench_core.backend.data.sources.masks.codes import read_mask
+from workbench_core.backend.data.sources.masks.pairing import Pair
 from workbench_core.spec.protocol.base import Progress
 from workbench_core.spec.protocol.data import SampleProblem
 

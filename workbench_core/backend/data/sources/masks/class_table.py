@@ -11,8 +11,8 @@ import numpy as np
 
 from workbench_core.backend.data.formats.folder_tree import contents_of
 from workbench_core.backend.data.images import is_image_name
-from workbench_core.backend.data.masks import names
-from workbench_core.backend.data.masks.codes import codes_of, parse_code
+from workbench_core.backend.data.sources.masks import names
+from workbench_core.backend.data.sources.masks.codes import codes_of, parse_code
 
 _FILE_NAME = re.compile(
     r"(_?classes|class_?(dict|names|map|colou?rs)\w*|label_?(map|colou?rs|names|class_dict)\w*"

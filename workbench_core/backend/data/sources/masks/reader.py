@@ -1,4 +1,4 @@
-"""Reads a folder of images with a mask for each. The package `data.masks` makes each decision."""
+"""Reads a folder of images with a mask for each. The modules beside it make each decision."""
 
 from collections.abc import Sequence
 from functools import partial
@@ -10,23 +10,22 @@ from workbench_core.backend.data.images import turned
 from workbench_core.backend.data.inputs.base import Details
 from workbench_core.backend.data.inputs.images import Images
 from workbench_core.backend.data.listing import Listing
-from workbench_core.backend.data.masks import doubts
-from workbench_core.backend.data.masks.class_table import find_table
-from workbench_core.backend.data.masks.classes import Classes, find_classes
-from workbench_core.backend.data.masks.codes import COLOUR, spell_code
-from workbench_core.backend.data.masks.leftovers import list_folders, report_leftovers
-from workbench_core.backend.data.masks.legend import Legend
-from workbench_core.backend.data.masks.names import File
-from workbench_core.backend.data.masks.pairing import Pair, Pairing, matches, pair_up
-from workbench_core.backend.data.masks.palettes import read_by_colour
-from workbench_core.backend.data.masks.remarks import Remarks, counted
-from workbench_core.backend.data.masks.split_lists import find_splits
-from workbench_core.backend.data.masks.survey import PairReader, Survey, survey_mask
-from workbench_core.backend.data.masks.turning import UPRIGHT, find_turns
 from workbench_core.backend.data.problems import first_problem
 from workbench_core.backend.data.reader import Reader
-from workbench_core.backend.data.sources import first_masks
 from workbench_core.backend.data.sources.image_files import ImageFiles
+from workbench_core.backend.data.sources.masks import doubts, first_rules
+from workbench_core.backend.data.sources.masks.class_table import find_table
+from workbench_core.backend.data.sources.masks.classes import Classes, find_classes
+from workbench_core.backend.data.sources.masks.codes import COLOUR, spell_code
+from workbench_core.backend.data.sources.masks.leftovers import list_folders, report_leftovers
+from workbench_core.backend.data.sources.masks.legend import Legend
+from workbench_core.backend.data.sources.masks.names import File
+from workbench_core.backend.data.sources.masks.pairing import Pair, Pairing, matches, pair_up
+from workbench_core.backend.data.sources.masks.palettes import read_by_colour
+from workbench_core.backend.data.sources.masks.remarks import Remarks, counted
+from workbench_core.backend.data.sources.masks.split_lists import find_splits
+from workbench_core.backend.data.sources.masks.survey import PairReader, Survey, survey_mask
+from workbench_core.backend.data.sources.masks.turning import UPRIGHT, find_turns
 from workbench_core.backend.data.stores import FileStore
 from workbench_core.backend.data.targets.masks import Masks
 from workbench_core.errors import InputError
@@ -44,7 +43,7 @@ def read(path: Path, options: DataOptions, progress: Progress) -> Listing:
     if not path.is_dir():
         raise InputError(f"Segmentation reads a folder, and {path} is a file. {_LAYOUT}")
     if options.first_rules:
-        return first_masks.read(path, options, progress)
+        return first_rules.read(path, options, progress)
     remarks = Remarks()
     files = ImageFiles(path, progress)
     pairing = _find_pairs(files, options)
