@@ -114,7 +114,9 @@ class ImageStore(Store):
 class ArrayStore(Store):
     """Samples of one shape, stacked in an array in memory."""
 
-    def __init__(self, array: np.ndarray, origin: str, lines: Sequence[int] | None = None) -> None:
+    def __init__(
+        self, array: np.ndarray, origin: str, lines: Sequence[int] | np.ndarray | None = None
+    ) -> None:
         """`origin` is the file that they came from, and `lines` has each sample's line in it."""
         self.array = np.require(array, requirements=["C", "W"])
         self._origin = origin

@@ -14,10 +14,10 @@ from sklearn.preprocessing import OneHotEncoder
 from tests.support.tables import inputs_of, noise, roles, shuffled_labels, write_table
 from workbench_core import Experiment, InputError
 from workbench_core.backend.data.dataset import open_dataset
-from workbench_core.backend.data.features import encoded_rows
 from workbench_core.backend.data.formats.date_columns import parse_dates
 from workbench_core.backend.data.formats.number_columns import parse_numbers
 from workbench_core.backend.data.preprocessing import Preprocessing
+from workbench_core.backend.data.sources.features import encoded_rows
 
 EPOCH = datetime.datetime(1970, 1, 1)
 

@@ -6,9 +6,9 @@ from pathlib import Path
 import numpy as np
 import pyarrow.compute as pc
 
-from workbench_core.backend.data.features.parsing import BOOLEAN_WORDS, parse_booleans
 from workbench_core.backend.data.formats.number_columns import GAPS, is_among, matches
 from workbench_core.backend.data.formats.sheet import is_table
+from workbench_core.backend.data.formats.word_columns import BOOLEAN_WORDS, parse_booleans
 from workbench_core.backend.data.images import is_image_name
 from workbench_core.backend.data.sources import column_names as named
 from workbench_core.backend.data.sources.table_cells import Table

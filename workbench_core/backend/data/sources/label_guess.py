@@ -116,7 +116,7 @@ def _guess(table: Table, free: list[int], columns: Columns) -> Label | None:
         return Label([outcome], guessed=True)
 
     at_the_end = _trailing(free, set(binary))
-    with_text = [each for each in free if each not in binary and _holds_text(table, each)]
+    with_text = [each for each in sorted({*free} - {*binary}) if _holds_text(table, each)]
     # pandas puts one-hot features last, after a label that comes first.
     if len(at_the_end) > 1 and with_text != free[:1]:
         label = _flag_label(table, at_the_end, is_clear=False)

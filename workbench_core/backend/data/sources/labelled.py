@@ -5,10 +5,10 @@ from pathlib import Path
 from workbench_core.backend.data.inputs.features import FeatureRows
 from workbench_core.backend.data.inputs.images import Images
 from workbench_core.backend.data.inputs.signals import Signals
-from workbench_core.backend.data.inputs.table_rows import TableRows
 from workbench_core.backend.data.listing import Listing
 from workbench_core.backend.data.reader import Reader
 from workbench_core.backend.data.sources import arrays, sentences
+from workbench_core.backend.data.sources.features.table_rows import TableRows
 from workbench_core.backend.data.sources.other_tasks import advice_for
 from workbench_core.errors import InputError
 from workbench_core.spec.catalog.sources import SOURCES

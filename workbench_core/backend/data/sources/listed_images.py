@@ -2,10 +2,10 @@
 
 from pathlib import Path
 
-from workbench_core.backend.data.features.new_rows import row_ids
 from workbench_core.backend.data.formats.sheet import read_sheet
 from workbench_core.backend.data.inputs.base import RowId
 from workbench_core.backend.data.sources.columns import find_columns
+from workbench_core.backend.data.sources.features.new_rows import row_ids
 from workbench_core.backend.data.sources.table_cells import Table
 from workbench_core.backend.data.sources.table_files import file_column, find_files, finder_for
 from workbench_core.backend.data.sources.table_header import find_header

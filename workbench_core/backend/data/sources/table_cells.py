@@ -57,7 +57,7 @@ class Table:
         names = header.names if options.first_rules else _distinct_names(header.names)
         table = cls(sheet, names, header.first_row > 0, np.flatnonzero(is_data))
         lengths = sheet.lengths[table.rows]
-        long_rows = np.flatnonzero(lengths > width)
+        long_rows = np.flatnonzero(lengths > width).tolist()
         table = table.without({row: f"{lengths[row]} cells, not {width}" for row in long_rows})
         if options.first_rules:
             return table
@@ -109,10 +109,14 @@ class Table:
     def simplified(self) -> list[str]:
         return [simplified(name) for name in self.names]
 
+    @cached_property
+    def _column_of(self) -> dict[str, int]:
+        return {name: column for column, name in reversed(list(enumerate(self.names)))}
+
     def find(self, name: str) -> int | None:
         """The column of that name, or else of the same letters and digits."""
-        if name in self.names:
-            return self.names.index(name)
+        if name in self._column_of:
+            return self._column_of[name]
         if simplified(name) and simplified(name) in self.simplified:
             return self.simplified.index(simplified(name))
         return None

@@ -8,10 +8,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from workbench_core.backend.data.features.parsing import lookalikes, whole_numbers_plain
 from workbench_core.backend.data.formats import numbers
 from workbench_core.backend.data.formats.number_columns import is_among, matches
 from workbench_core.backend.data.formats.tag_lists import looks_like_tags
+from workbench_core.backend.data.formats.word_columns import lookalikes, whole_numbers_plain
 from workbench_core.backend.data.listing import Listing
 from workbench_core.backend.data.sources.columns import find_columns, flag_columns, flags
 from workbench_core.backend.data.sources.label_guess import FEW_CLASSES, Label, class_label
@@ -135,7 +135,8 @@ def _are_measurements(targets: ClassLabels, is_chosen: bool) -> bool:
     are_numbered = min(whole) in (-1, 0, 1) and max(whole) < 1.1 * count
     if are_numbered:
         return count > rows / 2 and not is_chosen
-    return count > rows / 10 or np.median(np.bincount(targets.labels)) < 5 or not is_chosen
+    are_rare = count > rows / 10 or float(np.median(np.bincount(targets.labels))) < 5
+    return are_rare or not is_chosen
 
 
 def _guess_warnings(

@@ -6,18 +6,18 @@ from functools import partial
 import numpy as np
 import pyarrow.compute as pc
 
-from workbench_core.backend.data.features import first_rules
-from workbench_core.backend.data.features.fitting import encode_tables
-from workbench_core.backend.data.features.ids import repeated_id_warning
-from workbench_core.backend.data.features.text_columns import TextStore
 from workbench_core.backend.data.inputs.base import Inputs
 from workbench_core.backend.data.inputs.features import FeatureRows
 from workbench_core.backend.data.inputs.images import Images
-from workbench_core.backend.data.inputs.table_rows import TableRows
 from workbench_core.backend.data.listing import Listing
 from workbench_core.backend.data.problems import first_problem
 from workbench_core.backend.data.sources.column_names import mentions_people, names_row_numbers
 from workbench_core.backend.data.sources.columns import Columns, find_columns
+from workbench_core.backend.data.sources.features import first_rules
+from workbench_core.backend.data.sources.features.fitting import encode_tables
+from workbench_core.backend.data.sources.features.ids import repeated_id_warning
+from workbench_core.backend.data.sources.features.table_rows import TableRows
+from workbench_core.backend.data.sources.features.text_columns import TextStore
 from workbench_core.backend.data.sources.table_cells import Table
 from workbench_core.backend.data.sources.table_files import file_column, find_files, finder_for
 from workbench_core.backend.data.splits import TEST, TRAIN, split_named
@@ -130,7 +130,8 @@ def read_samples(
     columns = find_columns(table, options)
     columns = replace(columns, ids=[each for each in columns.ids if each not in label_columns])
     features = [column for column in columns.free if column not in label_columns]
-    kept, ignored = table, []
+    kept = table
+    ignored: list[Ignored] = []
     if unlabelled is not None:
         kept, ignored = _without_unlabelled(table, unlabelled, columns.split)
     kept.require_rows()

@@ -5,7 +5,6 @@ from pathlib import Path
 
 import numpy as np
 
-from workbench_core.backend.data.features import first_rules
 from workbench_core.backend.data.formats.number_columns import (
     GAPS,
     is_among,
@@ -17,6 +16,7 @@ from workbench_core.backend.data.formats.number_columns import (
 from workbench_core.backend.data.listing import Listing
 from workbench_core.backend.data.sources.columns import find_columns
 from workbench_core.backend.data.sources.decimal_mark import decimal_mark
+from workbench_core.backend.data.sources.features import first_rules
 from workbench_core.backend.data.sources.label_guess import value_label
 from workbench_core.backend.data.sources.table_cells import Table
 from workbench_core.backend.data.sources.table_samples import read_samples

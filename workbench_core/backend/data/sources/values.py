@@ -5,9 +5,9 @@ from pathlib import Path
 from workbench_core.backend.data.formats.sheet import is_table
 from workbench_core.backend.data.inputs.features import FeatureRows
 from workbench_core.backend.data.inputs.images import Images
-from workbench_core.backend.data.inputs.table_rows import TableRows
 from workbench_core.backend.data.listing import Listing
 from workbench_core.backend.data.reader import Reader
+from workbench_core.backend.data.sources.features.table_rows import TableRows
 from workbench_core.errors import InputError
 from workbench_core.spec.experiment.data_options import DataOptions
 from workbench_core.spec.protocol.base import Progress

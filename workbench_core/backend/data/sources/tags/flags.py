@@ -6,8 +6,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from workbench_core.backend.data.features.parsing import parse_booleans
 from workbench_core.backend.data.formats.number_columns import WORD_GAPS, is_among
+from workbench_core.backend.data.formats.word_columns import parse_booleans
 from workbench_core.backend.data.sources.table_cells import Table
 from workbench_core.backend.data.sources.table_header import ROWS_EXAMINED
 from workbench_core.backend.data.targets.tags import TagSets

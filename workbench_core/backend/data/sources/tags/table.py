@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from workbench_core.backend.data.features.parsing import lookalikes
+from workbench_core.backend.data.formats.word_columns import lookalikes
 from workbench_core.backend.data.listing import Listing
 from workbench_core.backend.data.sources.columns import chosen_labels, find_columns
 from workbench_core.backend.data.sources.table_cells import Table

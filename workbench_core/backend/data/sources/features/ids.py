@@ -7,10 +7,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from workbench_core.backend.data.features.kinds import KeptOut, TypedColumn
-from workbench_core.backend.data.features.text_columns import TextColumn
 from workbench_core.backend.data.formats.number_columns import WORD_GAPS, is_among, matches
 from workbench_core.backend.data.sources.column_names import names_a_measure
+from workbench_core.backend.data.sources.features.kinds import KeptOut, TypedColumn
+from workbench_core.backend.data.sources.features.text_columns import TextColumn
 from workbench_core.backend.data.targets.base import Targets
 from workbench_core.spec.experiment.data_options import DataOptions
 

@@ -2,14 +2,14 @@
 
 import numpy as np
 
-from workbench_core.backend.data.features.encodings import (
+from workbench_core.backend.data.sources.features.encodings import (
     CYCLE_DAYS,
     DateEncoding,
     Encoding,
     NumberEncoding,
     WordEncoding,
 )
-from workbench_core.backend.data.features.kinds import TypedColumn
+from workbench_core.backend.data.sources.features.kinds import TypedColumn
 
 MOST_WORDS = 100
 _FEWEST_ROWS_FOR_RARITY = 20
@@ -54,7 +54,7 @@ def _learn_words(column: TypedColumn, codes: np.ndarray) -> WordEncoding | None:
 def describe(encoding: Encoding, column: TypedColumn) -> str:
     """What is done to a column, for `ColumnReading.note`."""
     if isinstance(encoding, WordEncoding):
-        gaps = np.count_nonzero(column.values < 0)
+        gaps = int((column.values < 0).sum())
         parts = [f"one-hot, {_counted(len(encoding.words), 'word')}"]
         if encoding.other:
             parts.append("rare words share one input")
@@ -74,7 +74,7 @@ def describe(encoding: Encoding, column: TypedColumn) -> str:
         fill = f"{encoding.fill:.6g}"
         if encoding.holds == "booleans":
             fill = "true" if encoding.fill else "false"
-    if gaps := np.count_nonzero(np.isnan(column.values)):
+    if gaps := int(np.isnan(column.values).sum()):
         parts.append(f"{_counted(gaps, 'gap')} filled with {fill}")
     elif column.values.min() == column.values.max():
         parts.append("the same in every row")

@@ -9,23 +9,23 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from workbench_core.backend.data.features.encoded_rows import encode_rows, known_words
-from workbench_core.backend.data.features.encodings import (
+from workbench_core.backend.data.formats.date_columns import date_order, parse_dates
+from workbench_core.backend.data.formats.number_columns import is_currency, units_in, usual_unit
+from workbench_core.backend.data.formats.sheet import Sheet, read_sheet
+from workbench_core.backend.data.formats.word_columns import folded, parse_booleans, parse_words
+from workbench_core.backend.data.inputs.base import NewSample, RowId, Sized
+from workbench_core.backend.data.sources.column_names import LABEL, OUTCOME, simplified
+from workbench_core.backend.data.sources.columns import named_ids
+from workbench_core.backend.data.sources.decimal_mark import decimal_mark
+from workbench_core.backend.data.sources.features.encoded_rows import encode_rows, known_words
+from workbench_core.backend.data.sources.features.encodings import (
     DateEncoding,
     Encoding,
     NumberEncoding,
     WordEncoding,
 )
-from workbench_core.backend.data.features.kinds import TypedColumn
-from workbench_core.backend.data.features.parsing import folded, parse_booleans, parse_words
-from workbench_core.backend.data.features.text_columns import ColumnPart, TextColumn
-from workbench_core.backend.data.formats.date_columns import date_order, parse_dates
-from workbench_core.backend.data.formats.number_columns import is_currency, units_in, usual_unit
-from workbench_core.backend.data.formats.sheet import Sheet, read_sheet
-from workbench_core.backend.data.inputs.base import NewSample, RowId, Sized
-from workbench_core.backend.data.sources.column_names import LABEL, OUTCOME, simplified
-from workbench_core.backend.data.sources.columns import named_ids
-from workbench_core.backend.data.sources.decimal_mark import decimal_mark
+from workbench_core.backend.data.sources.features.kinds import TypedColumn
+from workbench_core.backend.data.sources.features.text_columns import ColumnPart, TextColumn
 from workbench_core.backend.data.sources.table_cells import Table
 from workbench_core.backend.data.sources.table_header import (
     LAST_HEADER_ROW,

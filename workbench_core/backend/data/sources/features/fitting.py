@@ -6,17 +6,26 @@ from dataclasses import replace
 import numpy as np
 import pyarrow as pa
 
-from workbench_core.backend.data.features import leaks
-from workbench_core.backend.data.features.encoded_rows import encode_rows
-from workbench_core.backend.data.features.encodings import Encoding
-from workbench_core.backend.data.features.ids import without_ids
-from workbench_core.backend.data.features.kinds import KeptOut, TypedColumn, guess_kind, read_as
-from workbench_core.backend.data.features.learning import describe, learn_encoding
-from workbench_core.backend.data.features.text_columns import ColumnPart, TextColumn, TextStore
-from workbench_core.backend.data.inputs.table_rows import TableRows
 from workbench_core.backend.data.listing import Listing
 from workbench_core.backend.data.sources.column_names import names_a_total
 from workbench_core.backend.data.sources.decimal_mark import DecimalMark, decimal_mark
+from workbench_core.backend.data.sources.features import leaks
+from workbench_core.backend.data.sources.features.encoded_rows import encode_rows
+from workbench_core.backend.data.sources.features.encodings import Encoding
+from workbench_core.backend.data.sources.features.ids import without_ids
+from workbench_core.backend.data.sources.features.kinds import (
+    KeptOut,
+    TypedColumn,
+    guess_kind,
+    read_as,
+)
+from workbench_core.backend.data.sources.features.learning import describe, learn_encoding
+from workbench_core.backend.data.sources.features.table_rows import TableRows
+from workbench_core.backend.data.sources.features.text_columns import (
+    ColumnPart,
+    TextColumn,
+    TextStore,
+)
 from workbench_core.backend.data.stores import JoinedStore
 from workbench_core.backend.data.targets.base import Targets
 from workbench_core.errors import InputError

@@ -8,7 +8,6 @@ from typing import Self
 import numpy as np
 from pydantic import JsonValue, TypeAdapter
 
-from workbench_core.backend.data.features.encodings import Encoding, one_hot_inputs
 from workbench_core.backend.data.formats.sheet import is_table
 from workbench_core.backend.data.inputs.base import (
     Details,
@@ -18,6 +17,7 @@ from workbench_core.backend.data.inputs.base import (
 )
 from workbench_core.backend.data.inputs.features import MEASURED_ROWS, FeatureRows
 from workbench_core.backend.data.scaling import Scaling, measure
+from workbench_core.backend.data.sources.features.encodings import Encoding, one_hot_inputs
 from workbench_core.backend.data.stores import Store
 from workbench_core.backend.data.views import InputView
 from workbench_core.spec.catalog.augmentations import Operation
@@ -89,7 +89,7 @@ class TableRows(FeatureRows):
         if not (path.is_file() and is_table(path)):
             return None
         # Every run of a classifier imports this module, and only a table should import pyarrow.
-        from workbench_core.backend.data.features.new_rows import read_new_rows
+        from workbench_core.backend.data.sources.features.new_rows import read_new_rows
 
         return read_new_rows(
             path, self.encodings, self.id_column, self.decimal, options, problems, progress

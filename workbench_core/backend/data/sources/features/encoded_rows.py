@@ -8,8 +8,12 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from workbench_core.backend.data.features.encodings import Encoding, WordEncoding, one_hot_inputs
-from workbench_core.backend.data.features.kinds import TypedColumn
+from workbench_core.backend.data.sources.features.encodings import (
+    Encoding,
+    WordEncoding,
+    one_hot_inputs,
+)
+from workbench_core.backend.data.sources.features.kinds import TypedColumn
 from workbench_core.backend.data.sources.table_cells import Table
 from workbench_core.backend.data.stores import ArrayStore, Store
 
@@ -48,7 +52,9 @@ class OneHotStore(Store):
 
     @cached_property
     def digest(self) -> bytes:
-        return hashlib.sha256(self._numbers.digest + hashlib.sha256(self._ones).digest()).digest()
+        digest = hashlib.sha256(self._ones.data)
+        digest.update(self._numbers.array.ravel().data)
+        return digest.digest()
 
 
 def encode_rows(

@@ -7,13 +7,6 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from workbench_core.backend.data.features.parsing import (
-    are_booleans,
-    lookalikes,
-    parse_booleans,
-    parse_words,
-)
-from workbench_core.backend.data.features.text_columns import TextColumn
 from workbench_core.backend.data.formats.date_columns import (
     date_order,
     looks_like_dates,
@@ -24,6 +17,13 @@ from workbench_core.backend.data.formats.number_columns import (
     units_in,
     usual_unit,
 )
+from workbench_core.backend.data.formats.word_columns import (
+    are_booleans,
+    lookalikes,
+    parse_booleans,
+    parse_words,
+)
+from workbench_core.backend.data.sources.features.text_columns import TextColumn
 from workbench_core.errors import InputError
 from workbench_core.spec.experiment.data_options import ColumnType, DataOptions
 from workbench_core.spec.protocol.reading import Role

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from workbench_core.backend.data.features.kinds import TypedColumn
 from workbench_core.backend.data.order import evenly_spaced
+from workbench_core.backend.data.sources.features.kinds import TypedColumn
 
 _ROWS_EXAMINED = 20_000
 _FEWEST_ROWS = 20
@@ -38,7 +38,7 @@ def tells_class(column: TypedColumn, rows: np.ndarray, classes: np.ndarray) -> b
         return False
     in_order = classes[np.argsort(codes)]
     count = len(np.unique(classes))
-    return count <= len(rows) / 5 and np.count_nonzero(np.diff(in_order)) < count
+    return count <= len(rows) / 5 and int(np.count_nonzero(np.diff(in_order))) < count
 
 
 def _errors(codes: np.ndarray, classes: np.ndarray) -> int:
