@@ -82,8 +82,9 @@ def test_a_column_of_tags_is_read_however_it_is_written(names, write_cell, tmp_p
     assert "Samples with no tags count as having none of the labels. Cases: 4." in notes
 
 
-def test_a_cell_may_hold_a_vector_of_0_and_1(tmp_path):
-    cells = [str(row) for row in MATRIX.astype(float)]
+@pytest.mark.parametrize("kind", [float, bool])
+def test_a_cell_may_hold_a_vector_of_0_and_1(kind, tmp_path):
+    cells = [str(row) for row in MATRIX.astype(kind)]
     assert_right(read(with_features(tmp_path, {"labels": cells})), ["0", "1", "2"])
 
 
@@ -123,6 +124,25 @@ def test_columns_of_flags_beside_images_are_the_labels(no, yes, tmp_path):
     dataset = read(with_images(tmp_path, flags(no, yes)))
     assert_right(dataset)
     assert dataset.inputs.are_images and dataset.warnings == []
+
+
+def test_a_label_may_have_the_name_of_an_id(tmp_path):
+    names = ["person", "name", "index"]
+    assert_right(read(with_images(tmp_path, flags(names=names))), names)
+
+
+def test_flags_are_preferred_to_one_class_and_need_not_come_last(tmp_path):
+    dataset = read(with_features(tmp_path, flags() | {"class": ["a", "b"] * 16}))
+    assert_right(dataset)
+    assert "data.label_columns" in dataset.warnings[0]
+
+
+def test_tags_that_spill_out_of_their_cell_are_refused(tmp_path):
+    table = with_images(tmp_path, {"tags": map(",".join, lists())})
+    assert_right(read(table))
+    table.write_text(table.read_text().replace('"', ""))
+    with pytest.raises(InputError, match=r"line 5 has more cells .* in quotes"):
+        read(table)
 
 
 def test_binary_features_are_never_silently_taken_as_labels(tmp_path):

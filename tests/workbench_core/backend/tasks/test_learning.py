@@ -80,7 +80,6 @@ def test_the_gan_halves_the_untrained_distance(fit, loss, settings):
 @pytest.mark.parametrize(
     ("task", "metric", "bar", "settings"),
     [
-        shortened("multilabel", "val/map", 0.6, steps=120, batch_size=32),
         shortened("segmentation", "val/miou", 0.5, steps=80, batch_size=4),
         shortened("translation", "val/bleu", 30, steps=120, batch_size=32),
         whole("multilabel", "val/map", 0.6),

@@ -1,7 +1,7 @@
 """Chooses the columns that hold a multi-label table's labels."""
 
 import re
-from itertools import takewhile
+from itertools import groupby
 from typing import NamedTuple
 
 import pyarrow.compute as pc
@@ -40,7 +40,7 @@ def find_labels(table: Table, free: list[int], options: DataOptions, has_images:
     if chosen := chosen_labels(table, options):
         return Labels(chosen, _are_flags(table, chosen))
     flags = [column for column in free if holds_flags(table, column)]
-    others = [column for column in free if column not in flags]
+    others = sorted(set(free) - set(flags))
     listed = [column for column in others if _lists_tags(table, column)]
     if named := _with_a_word(table, listed, _LABEL_WORDS):
         return Labels(named[:1], are_flags=False, guessed=len(named) > 1)
@@ -48,16 +48,16 @@ def find_labels(table: Table, free: list[int], options: DataOptions, has_images:
     if len(numbered) > 1:
         rivals = has_images and set(flags) - set(numbered)
         return Labels(numbered, _are_flags(table, numbered), guessed=bool(rivals))
-    if (column := table.first_named(("tags", *LABEL), others)) is not None:
-        return Labels([column], are_flags=False, guessed=len(flags) > 1 or bool(listed))
     if named := _with_a_word(table, listed, _PERHAPS_LABEL_WORDS):
         return Labels(named[:1], are_flags=False, guessed=len(free) > 1)
     if has_images and len(free) == 1:
         return Labels(free, are_flags=bool(flags))
     if has_images and len(flags) > 1:
         return Labels(flags, are_flags=True, guessed=bool(others))
-    if others and len(run := _flags_at_an_end(free, set(flags))) > 1:
+    if others and len(run := _likeliest_run(free, flags)) > 1:
         return Labels(run, are_flags=True, guessed=True)
+    if (column := table.first_named(("tags", *LABEL), others)) is not None:
+        return Labels([column], are_flags=False, guessed=bool(listed))
     if len(listed) == 1:
         return Labels(listed, are_flags=False, guessed=True)
     raise InputError(
@@ -85,7 +85,7 @@ def _with_a_word(table: Table, columns: list[int], words: set[str]) -> list[int]
     return [column for column in columns if words.intersection(words_of(table.names[column]))]
 
 
-def _flags_at_an_end(free: list[int], flags: set[int]) -> list[int]:
-    """By custom, labels come after the features, or else before them."""
-    last = list(takewhile(flags.__contains__, reversed(free)))[::-1]
-    return last if len(last) > 1 else list(takewhile(flags.__contains__, free))
+def _likeliest_run(free: list[int], flags: list[int]) -> list[int]:
+    """The last run of two or more flags side by side, since labels by custom follow features."""
+    runs = [list(run) for are_flags, run in groupby(free, set(flags).__contains__) if are_flags]
+    return next((run for run in reversed(runs) if len(run) > 1), [])

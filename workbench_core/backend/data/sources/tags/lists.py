@@ -22,6 +22,8 @@ from workbench_core.backend.data.sources.table_cells import Table
 from workbench_core.backend.data.targets.tags import TagSets
 
 _BETWEEN_COLUMNS = "\x1f"
+_ZEROS = ("0", "false", "False")
+_ONES = ("1", "true", "True")
 _SEPARATOR_WORDS = {"space": SPACE, "none": "", "comma": ",", "semicolon": ";", "bar": "|"}
 _SEPARATOR_TITLES = {SPACE: "spaces", ",": "commas", ";": "semicolons", "|": "bars"}
 
@@ -42,7 +44,7 @@ class TagLists:
         self._width = _width_of_vectors(lists)
         list_of = encoded.indices.to_numpy()
         if self._width:
-            matrix = np.array([tags or ["0"] * self._width for tags in lists]) == "1"
+            matrix = np.isin([tags or ["0"] * self._width for tags in lists], _ONES)
             self.targets = TagSets([str(label) for label in range(self._width)], matrix[list_of])
         else:
             self.targets = TagSets.from_lists(lists, list_of)
@@ -104,6 +106,7 @@ def _without_gaps(cells: pa.Array) -> pa.Array:
 def _width_of_vectors(lists: list[list[str]]) -> int:
     """The length of the lists if they are all like `[0, 1, 0]`, and otherwise 0."""
     lengths = {len(tags) for tags in lists if tags}
-    if len(lengths) != 1 or lengths == {1} or any(set(tags) - {"0", "1"} for tags in lists):
+    items = {tag for tags in lists for tag in tags}
+    if len(lengths) != 1 or lengths == {1} or not items <= {*_ZEROS, *_ONES}:
         return 0
     return lengths.pop()

@@ -1,5 +1,6 @@
 """Reads a table of image files, or of features, with any number of tags for each row."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
@@ -32,11 +33,18 @@ def read(path: Path, options: DataOptions, progress: Progress) -> Listing:
     free = [column for column in columns.free if column not in columns.types]
     finder = finder_for(table, options, progress)
     has_images = file_column(table, columns, free, finder) is not None
-    labels = find_labels(table, free, options, has_images)
+    # A label may be called `name` or `index`. Ids would not be just 0 and 1.
+    not_ids = [
+        column
+        for column in columns.ids
+        if column in columns.unclaimed and holds_flags(table, column)
+    ]
+    labels = find_labels(table, sorted(free + not_ids), options, has_images)
     cells: Flags | TagLists
     if labels.are_flags:
         cells = Flags(table, labels.columns)
     else:
+        _refuse_spilled_tags(table, labels)
         cells = TagLists(table, labels.columns, options.tag_separator)
     targets = cells.targets
     if not targets.tags.any():
@@ -48,7 +56,7 @@ def read(path: Path, options: DataOptions, progress: Progress) -> Listing:
     unlabelled = _secret_test_rows(table, columns.split, targets)
     if isinstance(cells, Flags):
         unlabelled |= cells.is_blank
-    features = [column for column in free if column not in labels.columns]
+    features = [] if has_images else sorted(set(free) - set(labels.columns))
     copies = _copies_of_the_labels(table, features, targets)
     samples = read_samples(table, labels.columns + copies, options, progress, unlabelled)
     listing = _listing(samples, targets.classes, targets.tags[samples.rows], progress)
@@ -71,6 +79,18 @@ def read(path: Path, options: DataOptions, progress: Progress) -> Listing:
 
 def _names(table: Table, labels: Labels) -> str:
     return list_names(f"'{table.names[column]}'" for column in labels.columns)
+
+
+def _refuse_spilled_tags(table: Table, labels: Labels) -> None:
+    """Rows that are too long are left out, and here those would be the rows with several tags."""
+    sheet = table.sheet
+    too_long = np.flatnonzero(sheet.lengths > len(table.names))
+    if len(too_long) > 1 + len(table) / 100:
+        where = sheet.where(int(sheet.line_numbers[too_long[0]]))
+        raise InputError(
+            f"{where} has more cells than the table has columns, as {len(too_long):,} rows do. Put "
+            f"the cells of {_names(table, labels)} in quotes, or separate their tags by '|'."
+        )
 
 
 def _secret_test_rows(table: Table, split: int | None, targets: TagSets) -> np.ndarray:
@@ -109,7 +129,7 @@ def _sums_up(cells: list[str], targets: TagSets) -> bool:
     if len(set(counts)) > 1 and [cell.removesuffix(".0") for cell in cells] == counts:
         return True
     return any(rows) and all(
-        targets.classes[label] in cell and not cell.replace(".", "").isdecimal()
+        re.search(rf"(?<![\w.]){re.escape(targets.classes[label])}(?![\w.])", cell)
         for cell, labels in zip(cells, rows, strict=True)
         for label in labels
     )
