@@ -89,7 +89,7 @@ class Multilabel(Task):
     def loss(self, models: Models, batch: Batch) -> Loss:
         heads = as_heads(models["main"](batch["inputs"]))
         # A mixed batch has `soft_targets`. Its `targets` are then the dominant samples' tags.
-        targets = batch.get("soft_targets", batch["targets"])
+        targets = batch["soft_targets" if "soft_targets" in batch else "targets"]
         total = torch.stack([self._training_losses(head, targets).sum() for head in heads]).mean()
         logits = heads[0].detach()
         metrics = self.objective.own_metrics(logits, batch["targets"])

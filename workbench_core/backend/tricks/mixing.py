@@ -49,7 +49,7 @@ class Mixing(Trick[MixOptionsT]):
         for batch in batches:
             data = batch.data
             # Another trick may have mixed the batch already.
-            labels = data.get("soft_targets", data["targets"])
+            labels = data["soft_targets" if "soft_targets" in data else "targets"]
             if labels.ndim == 1:
                 labels = functional.one_hot(labels, len(self.task.dataset.classes)).float()
             data["inputs"], data["soft_targets"], share = self.mix(

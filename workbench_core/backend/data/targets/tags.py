@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Iterator, Sequence
+from itertools import compress
 from typing import Self
 
 import numpy as np
@@ -26,7 +27,7 @@ _MOST_NAMED = 5
 
 def name_tags(classes: Sequence[str], present: np.ndarray) -> str:
     """A caption that lists the classes which are `present`."""
-    return ", ".join(classes[index] for index in np.flatnonzero(present)) or NO_TAGS
+    return ", ".join(compress(classes, present)) or NO_TAGS
 
 
 class TagSets(Targets):
