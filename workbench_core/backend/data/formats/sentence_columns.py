@@ -179,7 +179,9 @@ def holds_pairs(path: Path, lines: SentenceLines) -> bool:
         # A sentence may have a few translations, but a class has many samples.
         if kind == "" and _are_phrases(cells) and variety > 0.25:
             phrases += 1
-        elif variety <= 0.5 or kind in ("", _TAGS) or (kind == _NUMBERS and any("." in cell for cell in cells)):
+            continue
+        has_fractions = kind == _NUMBERS and any("." in cell for cell in cells)
+        if variety <= 0.5 or kind in ("", _TAGS) or has_fractions:
             return False
     return phrases == 2
 
