@@ -57,11 +57,10 @@ def describe(encoding: Encoding, column: TypedColumn) -> str:
         gaps = int((column.values < 0).sum())
         parts = [f"one-hot, {_counted(len(encoding.words), 'word')}"]
         if encoding.other:
-            parts.append("rare words share one input")
+            parts.append("rare words count as one")
         if gaps:
-            parts.append(
-                f"{_counted(gaps, 'gap')}, " + ("with an input" if encoding.gap else "all 0")
-            )
+            fate = "taken as one more word" if encoding.gap else "matching no word"
+            parts.append(f"{_counted(gaps, 'gap')}, {fate}")
         return "; ".join(parts)
 
     if isinstance(encoding, DateEncoding):
