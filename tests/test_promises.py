@@ -71,6 +71,10 @@ FUNCTIONS = {
 DATA_CHOICES = {
     "image_size": ["auto", 64, [360, 480]],
     "resize": ["squash", "crop", "pad"],
+    "label_columns": [["oak", "ash"]],
+    "id_column": ["auto", "PassengerId"],
+    "column_types": [{"age": "numbers", "zip": "words", "member": "booleans", "born": "dates"}],
+    "date_order": ["auto", "day_first", "month_first"],
     "annotation_format": ["auto", "coco", "voc", "yolo"],
     "annotation_files": [["train.json"]],
     "box_format": ["auto", "xywh", "xyxy", "xyxy_from_1", "cxcywh"],
