@@ -47,11 +47,6 @@ def metric_name(metric: str) -> str:
     return title
 
 
-def counted(count: int, noun: str) -> str:
-    """Such as "1 seed" or "2,000 samples"."""
-    return f"{count:,} {noun}" if count == 1 else f"{count:,} {noun}s"
-
-
 @dataclass(frozen=True)
 class ScoreFormat:
     """Writes the scores of one metric, and differences between them, to the same precision."""

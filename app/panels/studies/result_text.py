@@ -7,9 +7,9 @@ from datetime import datetime
 from app.state.saved_studies import ListedStudy
 from app.state.verdict_choices import describe_settings
 from workbench_core.spec.experiment.changes import describe_values
+from workbench_core.spec.experiment.formatting import counted
 from workbench_core.spec.protocol.verdicts import AblationRow, Verdict
 from workbench_core.studies.folds.wording import describe_folds, folds_method, folds_table
-from workbench_core.studies.numbers import counted
 from workbench_core.studies.saved.study import Study
 from workbench_core.studies.verdicts import wording
 from workbench_core.studies.verdicts.method import describe_method

@@ -34,6 +34,11 @@ def describe_evidence(evidence: Evidence) -> str:
     return "; ".join(parts)
 
 
+def counted(count: int, noun: str) -> str:
+    """Such as "1 seed" or "2,000 samples"."""
+    return f"{count:,} {noun}" if count == 1 else f"{count:,} {noun}s"
+
+
 def describe_count(count: float) -> str:
     for unit in ("", "k", "M", "G"):
         if count < 999.5:

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from workbench_core.spec.experiment.formatting import describe_bytes, describe_duration
+from workbench_core.spec.experiment.formatting import counted, describe_bytes, describe_duration
 from workbench_core.spec.protocol.base import ExperimentField, Model, Request
 
 _LONG_SECONDS = 600
@@ -90,9 +90,8 @@ class Cost(Model):
     def describe(self) -> str:
         time = f"about {_describe_roughly(self.seconds)}"
         if self.runs:
-            noun = "run" if self.runs == 1 else "runs"
             text = (
-                f"This trains {self.runs:,} whole {noun}, takes {time}, and keeps "
+                f"This trains {counted(self.runs, 'whole run')}, takes {time}, and keeps "
                 f"{describe_bytes(self.disk_bytes)} on disk."
             )
         elif self.seconds:

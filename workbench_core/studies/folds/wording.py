@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
-from workbench_core.spec.experiment.formatting import describe_metric, metric_title
+from workbench_core.spec.experiment.formatting import counted, describe_metric, metric_title
 from workbench_core.spec.protocol.folds import CrossValidation
-from workbench_core.studies.numbers import ScoreFormat, counted, metric_name
+from workbench_core.studies.numbers import ScoreFormat, metric_name
 from workbench_core.version import __version__
 
 

@@ -3,12 +3,11 @@
 from collections import Counter
 
 from workbench_core.spec.experiment.changes import describe_value, describe_values
-from workbench_core.spec.experiment.formatting import describe_metric, metric_title
+from workbench_core.spec.experiment.formatting import counted, describe_metric, metric_title
 from workbench_core.spec.protocol.sweeps import Confirmation, SweepPlan
 from workbench_core.spec.protocol.verdicts import Interval
 from workbench_core.store.sample_scores import PART_NAMES
 from workbench_core.store.tables import format_cell
-from workbench_core.studies.numbers import counted
 from workbench_core.studies.sweeps.axes import is_number
 from workbench_core.studies.sweeps.explanation import Explanation
 from workbench_core.studies.sweeps.settings import Setting

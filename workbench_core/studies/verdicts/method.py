@@ -5,9 +5,10 @@ It reads what was done from the results, so that it stays true when runs fail or
 
 from collections.abc import Sequence
 
+from workbench_core.spec.experiment.formatting import counted
 from workbench_core.spec.protocol.verdict_settings import VerdictSettings
 from workbench_core.spec.protocol.verdicts import AblationRow, Quality, Verdict
-from workbench_core.studies.numbers import counted, metric_name
+from workbench_core.studies.numbers import metric_name
 from workbench_core.studies.verdicts.timed_wording import describe_timed_method
 from workbench_core.version import __version__
 

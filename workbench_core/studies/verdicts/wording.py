@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 
+from workbench_core.spec.experiment.formatting import counted
 from workbench_core.spec.protocol.verdicts import (
     AblationRow,
     Direction,
@@ -13,7 +14,6 @@ from workbench_core.spec.protocol.verdicts import (
     WarmUp,
 )
 from workbench_core.studies.numbers import (
-    counted,
     metric_name,
     roughly,
     round_up,

@@ -21,6 +21,7 @@ from workbench_core.backend.data.formats.text import (
 )
 from workbench_core.errors import InputError
 from workbench_core.spec.experiment.data_options import DataOptions
+from workbench_core.spec.experiment.formatting import counted
 from workbench_core.spec.protocol.base import Progress
 from workbench_core.spec.protocol.reading import Ignored
 
@@ -234,7 +235,7 @@ def _before_short_rows(first_cells: list[str]) -> int:
 
 def titles_ignored(count: int) -> list[Ignored]:
     """Says that so many lines above a table are not used, if there are any."""
-    what = "1 line above the table" if count == 1 else f"{count} lines above the table"
+    what = f"{counted(count, 'line')} above the table"
     return [Ignored(what=what, reason="such lines are titles or notes")] if count else []
 
 

@@ -13,10 +13,11 @@ from workbench_core.backend.data.formats.sheet import is_table
 from workbench_core.backend.data.images import SUFFIXES
 from workbench_core.backend.data.listing import Listing, join
 from workbench_core.backend.data.sources.folder_names import split_meant, split_mentioned
-from workbench_core.backend.data.sources.image_files import ImageFiles, count_images
+from workbench_core.backend.data.sources.image_files import ImageFiles
 from workbench_core.backend.data.splits import TEST, TRAIN
 from workbench_core.errors import InputError
 from workbench_core.spec.experiment.data_options import DataOptions
+from workbench_core.spec.experiment.formatting import counted
 from workbench_core.spec.protocol.base import Progress
 from workbench_core.spec.protocol.reading import Ignored
 
@@ -141,9 +142,10 @@ def _note_unlabelled(listing: Listing, images: ImageFiles, labelled: set[Path]) 
     unlabelled = (name for name in images.below(images.root) if images.root / name not in labelled)
     by_folder = Counter(posixpath.dirname(name).partition("/")[0] for name in unlabelled)
     for folder, count in by_folder.items():
-        what = f"{count_images(count)} in {folder or images.root.name}"
+        what = f"{counted(count, 'image')} in {folder or images.root.name}"
         listing.ignored.append(Ignored(what=what, reason="no table gives them a label"))
     if by_folder:
         listing.warnings.append(
-            f"No table gives a label to {count_images(by_folder.total())}, so they are left out."
+            f"No table gives a label to {counted(by_folder.total(), 'image')}, so they are left "
+            "out."
         )

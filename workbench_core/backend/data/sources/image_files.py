@@ -74,7 +74,3 @@ def images_below(root: Path, problems: list[SampleProblem], progress: Progress) 
             "folder."
         )
     return names
-
-
-def count_images(count: int) -> str:
-    return "1 image" if count == 1 else f"{count:,} images"

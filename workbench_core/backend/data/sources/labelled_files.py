@@ -8,10 +8,11 @@ import numpy as np
 
 from workbench_core.backend.data.inputs.images import Images
 from workbench_core.backend.data.listing import Listing
-from workbench_core.backend.data.sources.image_files import ImageFiles, count_images
+from workbench_core.backend.data.sources.image_files import ImageFiles
 from workbench_core.backend.data.splits import TRAIN
 from workbench_core.backend.data.stores import FileStore
 from workbench_core.backend.data.targets.labels import ClassLabels
+from workbench_core.spec.experiment.formatting import counted
 from workbench_core.spec.experiment.layer_names import list_names
 from workbench_core.spec.protocol.reading import Ignored
 
@@ -51,7 +52,7 @@ class LabelledFiles:
 
     def leave_out(self, count: int, folder: Path, reason: str) -> None:
         if count:
-            what = f"{count_images(count)} in {self.images.name_of(folder) or folder.name}"
+            what = f"{counted(count, 'image')} in {self.images.name_of(folder) or folder.name}"
             self.ignored.append(Ignored(what=what, reason=reason))
             self.warnings.append(f"Left out {what}: {reason}.")
 

@@ -19,8 +19,8 @@ from workbench_core.backend.data.targets.masks import CACHE_BYTES
 from workbench_core.backend.data.targets.scenes import Scenes, same_proportions, size_mismatch
 from workbench_core.backend.data.views import TargetView
 from workbench_core.spec.catalog.snippets import Snippet
+from workbench_core.spec.experiment.formatting import counted
 from workbench_core.spec.protocol.samples import Box
-from workbench_core.studies.numbers import counted
 
 ObjectArrays = dict[str, np.ndarray]
 """One image's `boxes` (left, top, right, bottom), `labels` (from 1) and perhaps `masks`."""

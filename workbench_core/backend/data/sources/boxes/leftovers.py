@@ -6,8 +6,8 @@ from collections.abc import Iterator
 
 from workbench_core.backend.data.sources.boxes.annotations import Annotations
 from workbench_core.backend.data.sources.boxes.tree import Tree, folder_of
+from workbench_core.spec.experiment.formatting import counted
 from workbench_core.spec.protocol.reading import Ignored
-from workbench_core.studies.numbers import counted
 
 _MOST_FOLDERS = 8
 _TABLES_AND_DOCUMENTS = (".json", ".jsonl", ".xml", ".csv", ".tsv")

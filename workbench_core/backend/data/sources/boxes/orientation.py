@@ -20,7 +20,7 @@ from workbench_core.backend.data.sources.boxes.annotations import Annotations
 from workbench_core.backend.data.sources.boxes.conventions import SLACK
 from workbench_core.backend.data.stores import FileStore
 from workbench_core.spec.experiment.data_options import DataOptions
-from workbench_core.studies.numbers import counted
+from workbench_core.spec.experiment.formatting import counted
 
 _MIRRORS_X = (2, 3, 6, 7)
 _MIRRORS_Y = (3, 4, 7, 8)

@@ -6,8 +6,8 @@ import numpy as np
 
 from workbench_core.backend.data.sources.boxes.annotations import AnnotatedImage, Annotations
 from workbench_core.backend.data.splits import SPLITS, TEST, TRAIN, VAL
+from workbench_core.spec.experiment.formatting import counted
 from workbench_core.spec.protocol.reading import Ignored
-from workbench_core.studies.numbers import counted
 
 
 def remove_repeated_images(found: Annotations) -> None:

@@ -8,8 +8,8 @@ from workbench_core.backend.data.sources.boxes.annotations import AnnotatedImage
 from workbench_core.backend.data.sources.boxes.orientation import Measures, overhang, swapped_where
 from workbench_core.backend.data.targets.scenes import same_proportions, size_mismatch
 from workbench_core.spec.experiment.data_options import DataOptions
+from workbench_core.spec.experiment.formatting import counted
 from workbench_core.spec.protocol.base import Progress
-from workbench_core.studies.numbers import counted
 
 
 def measure(found: Annotations, first_rules: bool, progress: Progress) -> Measures:

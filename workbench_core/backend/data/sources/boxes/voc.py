@@ -28,9 +28,9 @@ from workbench_core.backend.data.sources.boxes.tree import (
 from workbench_core.backend.data.splits import TRAIN, split_named
 from workbench_core.backend.data.targets.labels import ClassLabels
 from workbench_core.spec.experiment.data_options import DataOptions
+from workbench_core.spec.experiment.formatting import counted
 from workbench_core.spec.protocol.base import Progress
 from workbench_core.spec.protocol.reading import Ignored
-from workbench_core.studies.numbers import counted
 
 _LIST_FOLDERS = ("imagesets/main", "imagesets", "")
 """Where the lists of the splits may be, from the folder that holds the annotations' folder."""

@@ -19,9 +19,9 @@ from workbench_core.backend.data.sources.boxes.tree import (
 )
 from workbench_core.backend.data.sources.boxes.yolo_config import Description, describe
 from workbench_core.spec.experiment.data_options import DataOptions
+from workbench_core.spec.experiment.formatting import counted
 from workbench_core.spec.protocol.base import Progress
 from workbench_core.spec.protocol.reading import Ignored
-from workbench_core.studies.numbers import counted
 
 
 def files_in(tree: Tree) -> list[str]:

@@ -10,6 +10,7 @@ from workbench_core.backend.data.sources.features.encodings import (
     WordEncoding,
 )
 from workbench_core.backend.data.sources.features.kinds import TypedColumn
+from workbench_core.spec.experiment.formatting import counted
 
 MOST_WORDS = 100
 _FEWEST_ROWS_FOR_RARITY = 20
@@ -55,12 +56,12 @@ def describe(encoding: Encoding, column: TypedColumn) -> str:
     """What is done to a column, for `ColumnReading.note`."""
     if isinstance(encoding, WordEncoding):
         gaps = int((column.values < 0).sum())
-        parts = [f"one-hot, {_counted(len(encoding.words), 'word')}"]
+        parts = [f"one-hot, {counted(len(encoding.words), 'word')}"]
         if encoding.other:
             parts.append("rare words count as one")
         if gaps:
             fate = "taken as one more word" if encoding.gap else "matching no word"
-            parts.append(f"{_counted(gaps, 'gap')}, {fate}")
+            parts.append(f"{counted(gaps, 'gap')}, {fate}")
         return "; ".join(parts)
 
     if isinstance(encoding, DateEncoding):
@@ -74,11 +75,7 @@ def describe(encoding: Encoding, column: TypedColumn) -> str:
         if encoding.holds == "booleans":
             fill = "true" if encoding.fill else "false"
     if gaps := int(np.isnan(column.values).sum()):
-        parts.append(f"{_counted(gaps, 'gap')} filled with {fill}")
+        parts.append(f"{counted(gaps, 'gap')} filled with {fill}")
     elif column.values.min() == column.values.max():
         parts.append("the same in every row")
     return "; ".join(parts)
-
-
-def _counted(count: int, noun: str) -> str:
-    return f"1 {noun}" if count == 1 else f"{count:,} {noun}s"

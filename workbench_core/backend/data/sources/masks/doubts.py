@@ -7,9 +7,10 @@ import numpy as np
 from workbench_core.backend.data.sources.masks import blur
 from workbench_core.backend.data.sources.masks.classes import Classes
 from workbench_core.backend.data.sources.masks.codes import COLOUR, WHITE, as_option, spell_codes
-from workbench_core.backend.data.sources.masks.remarks import Remarks, counted, percent
+from workbench_core.backend.data.sources.masks.remarks import Remarks, percent
 from workbench_core.errors import InputError
 from workbench_core.spec.experiment.data_options import DataOptions
+from workbench_core.spec.experiment.formatting import counted
 
 _LARGE_SHARE = 0.25
 _CITYSCAPES_SCORED = [7, 8, 11, 12, 13, 17, 19, 20, 21, 22, 23, 24, 25, 26, 27, 28, 31, 32, 33]

@@ -8,7 +8,8 @@ from workbench_core.backend.data.problems import problem
 from workbench_core.backend.data.sources.masks import names
 from workbench_core.backend.data.sources.masks.names import File
 from workbench_core.backend.data.sources.masks.pairing import Pairing
-from workbench_core.backend.data.sources.masks.remarks import Remarks, counted
+from workbench_core.backend.data.sources.masks.remarks import Remarks
+from workbench_core.spec.experiment.formatting import counted
 from workbench_core.spec.experiment.layer_names import list_names
 from workbench_core.spec.protocol.data import SampleProblem
 from workbench_core.spec.protocol.reading import Ignored

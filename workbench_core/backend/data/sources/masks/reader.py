@@ -22,7 +22,7 @@ from workbench_core.backend.data.sources.masks.legend import Legend
 from workbench_core.backend.data.sources.masks.names import File
 from workbench_core.backend.data.sources.masks.pairing import Pair, Pairing, matches, pair_up
 from workbench_core.backend.data.sources.masks.palettes import read_by_colour
-from workbench_core.backend.data.sources.masks.remarks import Remarks, counted
+from workbench_core.backend.data.sources.masks.remarks import Remarks
 from workbench_core.backend.data.sources.masks.split_lists import find_splits
 from workbench_core.backend.data.sources.masks.survey import PairReader, Survey, survey_mask
 from workbench_core.backend.data.sources.masks.turning import UPRIGHT, find_turns
@@ -30,6 +30,7 @@ from workbench_core.backend.data.stores import FileStore
 from workbench_core.backend.data.targets.masks import Masks
 from workbench_core.errors import InputError
 from workbench_core.spec.experiment.data_options import MASK_OPTIONS, DataOptions
+from workbench_core.spec.experiment.formatting import counted
 from workbench_core.spec.protocol.base import Progress
 from workbench_core.spec.protocol.data import SampleProblem
 from workbench_core.spec.protocol.reading import Ignored

@@ -5,9 +5,10 @@ from typing import NamedTuple
 
 from workbench_core.backend.data import images
 from workbench_core.backend.data.sources.masks.pairing import Pair
-from workbench_core.backend.data.sources.masks.remarks import Remarks, counted
+from workbench_core.backend.data.sources.masks.remarks import Remarks
 from workbench_core.backend.data.sources.masks.survey import PairReader, Survey
 from workbench_core.spec.experiment.data_options import DataOptions
+from workbench_core.spec.experiment.formatting import counted
 
 UPRIGHT = 1
 _SIDEWAYS = (5, 6, 7, 8)
