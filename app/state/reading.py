@@ -7,11 +7,13 @@ from PySide6.QtCore import QObject, Signal
 from app.state.analysis import Analysis
 from app.state.column_uses import COLUMN_OPTIONS, USES, ColumnUse, TableColumns
 from app.state.document import Document
+from app.state.own_data import values_for_task
 from app.state.service import ServiceClient
 from workbench_core.errors import Cancelled, TrickbenchError
 from workbench_core.spec.catalog.tasks import TASKS
 from workbench_core.spec.experiment.data_options import SPECIFIC_OPTIONS, DataOptions
 from workbench_core.spec.experiment.experiment import Experiment
+from workbench_core.spec.experiment.short_runs import LongerRun, longer_run
 from workbench_core.spec.protocol.data import ColumnNamesRequest, DataSummary, DataSummaryRequest
 from workbench_core.spec.protocol.encodings import (
     EncodingPreview,
@@ -23,7 +25,16 @@ from workbench_core.spec.protocol.reading import TaskGuessRequest
 
 CORRECTIONS = tuple(dict.fromkeys((*SPECIFIC_OPTIONS, "group_by")))
 """The options that say how one kind of data is read. They are offered only where they apply."""
+_SHAPE_OPTIONS = ("image_size", "resize", "channels")
+"""These corrections say what the model takes, so they also hold for other images."""
 _MODEL_FOR_ROWS = "mlp"
+_VALUES_FOR_ROWS = {
+    "model.source": _MODEL_FOR_ROWS,
+    "data.image_size": "auto",
+    "data.augment": [],
+    "tricks.channels_last": False,
+}
+"""The model for rows and signals, without the settings that only images have a use for."""
 
 
 def _what_is_read(experiment: Experiment) -> object:
@@ -35,6 +46,8 @@ class DataReading(QObject):
     """Has the data listed after each edit. A reply about earlier settings is never kept."""
 
     changed = Signal()
+    offers_changed = Signal()
+    """The data is the same, but another model or length of run may suit it now."""
     progressed = Signal(str, object, object)
     """What the service is doing, how much of it is done, and the total."""
     answered = Signal()
@@ -94,13 +107,23 @@ class DataReading(QObject):
 
     @property
     def other_model(self) -> str | None:
-        """A model for rows of features, if the data has those and the model cannot take them."""
-        if self.summary is None or len(self.summary.input_shape) > 1 or not self._model_has_faults:
-            return None
-        if _MODEL_FOR_ROWS not in TASKS.get(self._experiment.task).models.get("main", ()):
+        """A model for rows or signals, if the data has those and the model cannot take them."""
+        if not self._model_has_faults or not self._suits_model_for_rows(self._experiment.task):
             return None
         is_in_use = self._experiment.models["main"].source == _MODEL_FOR_ROWS
         return None if is_in_use else _MODEL_FOR_ROWS
+
+    def _suits_model_for_rows(self, task: str) -> bool:
+        if self.summary is None or len(self.summary.input_shape) > 2:
+            return False
+        return _MODEL_FOR_ROWS in TASKS.get(task).models.get("main", ())
+
+    @property
+    def longer_run(self) -> LongerRun | None:
+        """Other settings, if the data is so small that a run would take too few steps."""
+        if self.summary is None:
+            return None
+        return longer_run(self._experiment, self.summary.samples["train"])
 
     # Corrections. Each is one edit, which can be undone.
 
@@ -111,16 +134,32 @@ class DataReading(QObject):
         self._document.edit({"data.encoding": encoding}, "change of encoding")
 
     def switch_task(self) -> None:
-        # Unless it is named, a source that is the old task's default gives way to the new one's.
-        values = {"task": self.other_task, "data.source": self._experiment.data.source}
+        if self.other_task is None:
+            return
+        values = values_for_task(self._experiment, self.other_task)
+        if self._suits_model_for_rows(self.other_task):
+            values |= _VALUES_FOR_ROWS
         self._document.edit(values, "change of task")
 
     def switch_model(self) -> None:
-        self._document.edit({"model.source": self.other_model}, "change of model")
+        self._document.edit(_VALUES_FOR_ROWS, "change of model")
+
+    def lengthen_run(self) -> None:
+        if self.longer_run is not None:
+            self._document.edit(self.longer_run.values, "longer run")
 
     def forget_corrections(self) -> None:
+        self._reset(self.corrected)
+
+    def forget_earlier_data(self) -> list[str]:
+        """Remove the corrections that were made for another source, and return their names."""
+        names = [name for name in self.corrected if name not in _SHAPE_OPTIONS]
+        self._reset(names)
+        return names
+
+    def _reset(self, names: list[str]) -> None:
         specs = DataOptions.specs()
-        defaults = {f"data.{name}": specs[name].default for name in self.corrected}
+        defaults = {f"data.{name}": specs[name].default for name in names}
         self._document.edit(defaults, "removing the corrections")
 
     # Following the document and the service.
@@ -132,6 +171,7 @@ class DataReading(QObject):
     def _on_edit(self) -> None:
         before, self._experiment = self._experiment, self._document.experiment
         if _what_is_read(before) == _what_is_read(self._experiment):
+            self.offers_changed.emit()
             return
         self._asked_about = None
         self.summary = self.refusal = self.other_task = None
@@ -194,4 +234,4 @@ class DataReading(QObject):
         )
         if has_faults != self._model_has_faults:
             self._model_has_faults = has_faults
-            self.changed.emit()
+            self.offers_changed.emit()

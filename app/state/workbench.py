@@ -15,6 +15,7 @@ from app.state.files import Files, is_openable
 from app.state.library import RunLibrary
 from app.state.navigation import Navigation
 from app.state.notices import Notices
+from app.state.own_data import experiment_on
 from app.state.playback import Playback
 from app.state.prompts import Prompts, ask_for_trust
 from app.state.queue import QueueController
@@ -32,6 +33,7 @@ from app.state.sweeps import SweepController
 from workbench_core.client.library import RunSummary
 from workbench_core.errors import TrickbenchError
 from workbench_core.locations import user_folder
+from workbench_core.spec.catalog.tasks import DEFAULT_TASK
 from workbench_core.spec.experiment.experiment import Experiment
 from workbench_core.studies.saved.study import Study
 from workbench_core.studies.sweeps.explanation import Explanation
@@ -277,10 +279,24 @@ class Workbench(QObject):
         if len(paths) == 1 and is_openable(paths[0]):
             self.files.open(paths[0])
             return
-        self.document.edit({"data.source": list(dict.fromkeys(paths))}, "change of data")
+        sources = [str(path) for path in dict.fromkeys(paths)]
+        if self.navigation.workspace == "Start":
+            self.begin_with_data(experiment_on(sources, DEFAULT_TASK))
+            return
+        self._change_source(sources)
         self._show_data()
         if not self.document.experiment.python_files():
             self.check_data()
+
+    def _change_source(self, sources: list[str]) -> None:
+        """What corrected the reading of the earlier data, such as its encoding, may spoil this."""
+        before = self.document.experiment.data
+        self.document.edit({"data.source": sources}, "change of data")
+        is_other_data = set(before.sources).isdisjoint(self.document.experiment.data.sources)
+        if is_other_data and not before.is_built_in:
+            keys = ", ".join(f"data.{name}" for name in self.reading.forget_earlier_data())
+            if keys:
+                self.notices.say(f"Reset what was set for the earlier data: {keys}. Undo keeps it.")
 
     def _show_data(self) -> None:
         self.navigation.switch("Data")

@@ -96,7 +96,7 @@ def test_a_refused_table_lists_its_columns_beside_the_field_at_fault(
 def test_a_legacy_encoding_is_chosen_by_its_preview(driver, workbench, panels, use_data, tmp_path):
     rows = "".join(f"{number % 7},{('кот', 'пёс')[number % 2]}\n" for number in range(40))
     (tmp_path / "pets.csv").write_bytes(f"вес,label\n{rows}".encode("cp1251"))
-    use_data(tmp_path / "pets.csv")
+    workbench.take_dropped([tmp_path / "pets.csv"])
     chooser = panels["Data"].encodings
     driver.wait(chooser.isVisible)
     names = [preview.encoding for preview in workbench.reading.encodings]
@@ -105,6 +105,7 @@ def test_a_legacy_encoding_is_chosen_by_its_preview(driver, workbench, panels, u
     driver.click(chooser.use)
     driver.wait(lambda: "2 classes: кот, пёс." in panels["Data"].summary.text())
     assert not chooser.isVisible()
+    driver.wait(lambda: "40 usable samples" in panels["Audit"].message.text())
 
 
 def test_one_click_switches_to_the_task_that_the_data_looks_like(
@@ -124,6 +125,10 @@ def test_one_click_switches_to_the_task_that_the_data_looks_like(
     assert (experiment.task, experiment.data.source) == ("segmentation", str(tmp_path / "roads"))
     assert "data.ignore_index" in shown_fields(panel.corrections)
     assert not panel.switch_task.isVisible()
+    assert (experiment.train.batch_size, experiment.train.lr) == (16, 0.01)
+    driver.click(panel.lengthen_run)
+    assert workbench.document.experiment.train.batch_size == 8
+    assert not panel.lengthen_run.isVisible() and not panel.short_run.isVisible()
 
 
 @pytest.mark.slow

@@ -12,7 +12,9 @@ from workbench_core.backend.engine.interrupts import StopRequest, stop_on_signal
 from workbench_core.cli.progress import ProgressDisplay
 from workbench_core.cli.show import print_run
 from workbench_core.errors import Cancelled, RunFailed
+from workbench_core.spec.experiment.changes import describe_values
 from workbench_core.spec.experiment.experiment import Experiment
+from workbench_core.spec.experiment.short_runs import longer_run
 from workbench_core.store.run import open_run
 
 
@@ -43,7 +45,12 @@ def train_here(
             raise
     if not is_first:
         return
-    print_run(open_run(path))
+    run = open_run(path)
+    print_run(run)
+    longer = longer_run(experiment, run.samples["train"]) if experiment else None
+    if longer is not None and status == "finished":
+        advice = f"For {longer.steps:,} steps, set {describe_values(longer.values)}."
+        print(longer.problem, advice, file=sys.stderr)
     if status == "stopped":
         print(f"Continue with: trickbench resume {shlex.quote(str(path))}", file=sys.stderr)
         raise typer.Exit(Cancelled.exit_status)

@@ -71,6 +71,11 @@ class Run:
         return list(self._contents.facts["plan"]["classes"])
 
     @property
+    def samples(self) -> dict[str, int]:
+        """How many samples each split has."""
+        return dict(self._contents.facts["plan"]["samples"])
+
+    @property
     def metrics(self) -> dict[str, float]:
         """The last value of each metric."""
         tables = self._contents.under("metrics")

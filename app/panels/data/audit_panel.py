@@ -40,6 +40,12 @@ class AuditPanel(DataRequestPanel[AuditReport]):
         self.column.addLayout(both, 1)
         self.button.clicked.connect(workbench.check_data)
         workbench.audit_requested.connect(self.send_request)
+        workbench.reading.changed.connect(self._repeat_after_refusal)
+
+    def _repeat_after_refusal(self) -> None:
+        """The user asked for an audit, and has now corrected what stood in its way."""
+        if self.is_owed and self._workbench.reading.summary is not None:
+            self.send_request()
 
     def show_reply(self, report: AuditReport) -> None:
         bars = []

@@ -16,6 +16,7 @@ from app.widgets.option_form import OptionForm, keyed
 from app.widgets.progress import ProgressRow
 from workbench_core.errors import Cancelled
 from workbench_core.spec.catalog.tasks import TASKS
+from workbench_core.spec.experiment.changes import describe_values
 from workbench_core.spec.experiment.data_options import DataOptions
 from workbench_core.spec.protocol.audit_text import describe_ignored
 from workbench_core.spec.protocol.data import DataSummary
@@ -36,6 +37,9 @@ class DataPanel(ScrollingPanel):
         self.switch_task.clicked.connect(reading.switch_task)
         self.switch_model = QPushButton("Switch the model")
         self.switch_model.clicked.connect(reading.switch_model)
+        self.short_run = Note(tone="caution")
+        self.lengthen_run = QPushButton("Train for longer")
+        self.lengthen_run.clicked.connect(reading.lengthen_run)
         self.encodings = EncodingChoice(reading)
         self.summary = Note(tone="plain")
         self.warnings = LongNote("warnings", "caution")
@@ -52,6 +56,7 @@ class DataPanel(ScrollingPanel):
         reading.progressed.connect(self.progress.report)
         reading.answered.connect(self.progress.end)
         reading.changed.connect(self._redraw)
+        reading.offers_changed.connect(self._show_offers)
         self._redraw()
 
     def _make_forms(self) -> None:
@@ -85,6 +90,8 @@ class DataPanel(ScrollingPanel):
             self.refusal,
             self.switch_task,
             self.switch_model,
+            self.short_run,
+            self.lengthen_run,
             self.encodings,
             self.warnings,
             self.summary,
@@ -164,13 +171,20 @@ class DataPanel(ScrollingPanel):
             self.refusal.say("Listing was cancelled." if cancelled else str(refusal))
 
     def _show_offers(self) -> None:
+        """One at a time, since taking an offer may change those that follow it."""
         task, model = self._reading.other_task, self._reading.other_model
         self.switch_task.setVisible(task is not None)
         if task is not None:
             self.switch_task.setText(escape_mnemonics(f"Switch to {TASKS.get(task).title}"))
         self.switch_model.setVisible(model is not None and task is None)
         if model is not None:
-            self.switch_model.setText(f"Use the model '{model}', which takes rows")
+            self.switch_model.setText(f"Use the model '{model}', which takes this data")
+        longer = self._reading.longer_run if task is None and model is None else None
+        self.lengthen_run.setVisible(longer is not None)
+        self.short_run.say(longer.problem if longer else "")
+        if longer is not None:
+            self.lengthen_run.setText(f"Train for {longer.steps:,} steps")
+            self.lengthen_run.setToolTip(f"Sets {describe_values(longer.values)}")
 
 
 def _warnings_in(summary: DataSummary) -> list[str]:

@@ -36,6 +36,8 @@ class DataRequestPanel(ScrollingPanel, Generic[ReplyT]):
         self._make_request = make_request
         self._requested_for: tuple[DataOptions, str] | None = None
         self._was_refused = False
+        self.is_owed = False
+        """Whether the last request was refused, and its settings have been changed since."""
         self._hint = hint
         self.button = QPushButton(title)
         self.progress = ProgressRow(service.cancel)
@@ -68,7 +70,7 @@ class DataRequestPanel(ScrollingPanel, Generic[ReplyT]):
     def send_request(self) -> None:
         experiment = self._workbench.document.experiment
         self._requested_for = (experiment.data, experiment.task)
-        self._was_refused = False
+        self._was_refused = self.is_owed = False
         self._mark_stale()
         self.button.setEnabled(False)
         self.progress.begin()
@@ -80,6 +82,7 @@ class DataRequestPanel(ScrollingPanel, Generic[ReplyT]):
         experiment = self._workbench.document.experiment
         is_stale = self._requested_for not in (None, (experiment.data, experiment.task))
         if is_stale and self._is_of_no_more_use():
+            self.is_owed = self._was_refused
             self._requested_for, self._was_refused, is_stale = None, False, False
             self.clear()
             self.message.say(self._hint, "muted")

@@ -1,7 +1,5 @@
 """Asks what the user's data is for and where it lies, and makes an experiment of that."""
 
-from pathlib import Path
-
 from PySide6.QtWidgets import (
     QDialog,
     QDialogButtonBox,
@@ -13,14 +11,10 @@ from PySide6.QtWidgets import (
     QWidget,
 )
 
+from app.state.own_data import experiment_on
 from app.widgets.basic import Choice, Note
 from workbench_core.spec.catalog.tasks import TASKS
 from workbench_core.spec.experiment.experiment import Experiment
-from workbench_core.spec.experiment.files import load_template
-
-# The templates' own values suit ten thousand samples, and users often bring fewer.
-_LARGEST_BATCH_SIZE = 32
-_HIGHEST_RATE = 0.003
 
 
 class DataDialog(QDialog):
@@ -59,21 +53,7 @@ class DataDialog(QDialog):
         self.resize(560, 0)
 
     def experiment(self) -> Experiment:
-        """The task's template, or else its defaults, on this data."""
-        task = TASKS.get(self.task.currentData())
-        path = self.path.text().strip()
-        if task.template:
-            template = load_template(task.template)
-        else:
-            template = Experiment.from_table({"task": task.name})
-        return template.with_values(
-            {
-                "name": Path(path).stem or template.name,
-                "data.source": path,
-                "train.batch_size": min(template.train.batch_size, _LARGEST_BATCH_SIZE),
-                "train.lr": min(template.train.lr, _HIGHEST_RATE),
-            }
-        )
+        return experiment_on([self.path.text().strip()], self.task.currentData())
 
     def _set_path(self, path: str) -> None:
         if path:

@@ -106,7 +106,8 @@ class StartPage(QWidget):
         for button in (self.starter, self.my_data, self.open):
             button.setObjectName("choice")
             buttons.addWidget(button)
-        buttons.addStretch()
+        buttons.addSpacing(8)
+        buttons.addWidget(Note("Or drop your data here, as a folder or a file."), 1)
         buttons.addWidget(self.at_start)
         grid = QGridLayout()
         grid.setHorizontalSpacing(20)

@@ -79,7 +79,7 @@ TASKS = Registry(
         higher_is_better=True,
         score_range=(0, 1),
         template="starter",
-        takes="A folder of class folders, a CSV file, IDX, NPZ or HDF5.",
+        takes="A folder of labelled images, a table (CSV, xlsx or Parquet), or arrays.",
         models={"main": _CLASSIFIERS},
         provides=(*ONE_PLAIN_MODEL, "sample_labels", "class_loss", "cross_entropy"),
     ),
@@ -106,7 +106,7 @@ TASKS = Registry(
         score_range=(0, math.inf),
         template="regression",
         options=task_options.Distance,
-        takes="A CSV file of numbers, or of image files, with a column to predict.",
+        takes="A table of features, or of image files, with a column of numbers to predict.",
         models={"main": ("mlp", "small-cnn", "wide-cnn", "resnet")},
         data="friedman",
         reader="values",
@@ -150,7 +150,7 @@ TASKS = Registry(
         higher_is_better=True,
         score_range=(0, 1),
         template="segmentation",
-        takes="A folder with images/ and masks/, the masks as PNG.",
+        takes="A folder of images with their masks, as in images/ and masks/.",
         models={
             "main": (
                 "u-net-masks",

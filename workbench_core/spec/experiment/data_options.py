@@ -502,6 +502,11 @@ class DataOptions(Options):
         """`source` as a tuple, even if there is only one."""
         return (self.source,) if isinstance(self.source, str) else self.source
 
+    @property
+    def is_built_in(self) -> bool:
+        """Whether every source is bundled, generated or downloaded, and so not the user's own."""
+        return {*bundled.datasets(), *GENERATED, *DOWNLOADS}.issuperset(self.sources)
+
     def anchored(self, folder: Path | None) -> Self:
         """A copy with absolute paths. Relative ones start at `folder`, or at the current one."""
         sources = tuple(_anchored(source, folder) for source in self.sources or ("",))

@@ -67,9 +67,9 @@ def describe_problems(report: AuditReport) -> list[str]:
 
 def _describe_sizes(sizes: ImageSizes) -> str:
     if sizes.distinct == 1:
-        return f"All are {_size(sizes.commonest)}."
+        return f"All are {_size(sizes.commonest)} (width x height)."
     span = f"{_size(sizes.smallest)} to {_size(sizes.largest)}"
-    return f"Sizes from {span}, mostly {_size(sizes.commonest)}."
+    return f"Sizes from {span}, mostly {_size(sizes.commonest)} (width x height)."
 
 
 def _size(size: tuple[int, int]) -> str:

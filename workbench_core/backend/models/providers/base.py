@@ -59,7 +59,7 @@ def require_images(request: ModelRequest) -> None:
     if len(request.shape) != 3:
         instead = "seq2seq" if request.family == "words" else "mlp"
         raise InputError(
-            f"{request.source} takes images, and this model's input is not an image. "
-            f"Use {instead}.",
+            f"The model {request.source} takes images, and these samples are not images. "
+            f"Set {request.key('source')} to {instead}.",
             request.key("source"),
         )
