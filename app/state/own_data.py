@@ -1,5 +1,6 @@
 """The settings that a task starts from on the user's own data."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 from workbench_core.spec.catalog.tasks import TASKS
@@ -14,9 +15,11 @@ _TRAINING_KEYS = ("epochs", "batch_size", "optimizer", "lr", "momentum", "weight
 
 def experiment_on(sources: list[str], task: str) -> Experiment:
     """A new experiment: the task's template on this data, and named after it."""
-    template = _template_of(task)
-    name = Path(sources[0]).stem or template.name
-    return template.with_values({"name": name, "data.source": sources})
+    return _template_of(task).with_values({"name": name_after(sources), "data.source": sources})
+
+
+def name_after(sources: Sequence[str]) -> str:
+    return Path(sources[0]).stem or "Untitled"
 
 
 def values_for_task(experiment: Experiment, task: str) -> dict[str, object]:

@@ -13,6 +13,7 @@ from workbench_core.errors import Cancelled, TrickbenchError
 from workbench_core.spec.catalog.tasks import TASKS
 from workbench_core.spec.experiment.data_options import SPECIFIC_OPTIONS, DataOptions
 from workbench_core.spec.experiment.experiment import Experiment
+from workbench_core.spec.experiment.model import MODEL_FOR_IDS, MODEL_FOR_ROWS
 from workbench_core.spec.experiment.short_runs import LongerRun, longer_run
 from workbench_core.spec.protocol.data import ColumnNamesRequest, DataSummary, DataSummaryRequest
 from workbench_core.spec.protocol.encodings import (
@@ -27,14 +28,8 @@ CORRECTIONS = tuple(dict.fromkeys((*SPECIFIC_OPTIONS, "group_by")))
 """The options that say how one kind of data is read. They are offered only where they apply."""
 _SHAPE_OPTIONS = ("image_size", "resize", "channels")
 """These corrections say what the model takes, so they also hold for other images."""
-_MODEL_FOR_ROWS = "mlp"
-_VALUES_FOR_ROWS = {
-    "model.source": _MODEL_FOR_ROWS,
-    "data.image_size": "auto",
-    "data.augment": [],
-    "tricks.channels_last": False,
-}
-"""The model for rows and signals, without the settings that only images have a use for."""
+_WITHOUT_IMAGES = {"data.image_size": "auto", "data.augment": [], "tricks.channels_last": False}
+"""Removes the settings that only images have a use for."""
 
 
 def _what_is_read(experiment: Experiment) -> object:
@@ -107,16 +102,22 @@ class DataReading(QObject):
 
     @property
     def other_model(self) -> str | None:
-        """A model for rows or signals, if the data has those and the model cannot take them."""
-        if not self._model_has_faults or not self._suits_model_for_rows(self._experiment.task):
+        """A model for rows, ids or signals, if the data has those and the model cannot cope."""
+        suited = self._model_unless_images(self._experiment.task)
+        if suited is None:
             return None
-        is_in_use = self._experiment.models["main"].source == _MODEL_FOR_ROWS
-        return None if is_in_use else _MODEL_FOR_ROWS
+        model = self._experiment.models["main"]
+        lacks_embedding = suited == MODEL_FOR_IDS and not model.may_take_ids
+        needs_another = self._model_has_faults or lacks_embedding
+        return suited if needs_another and model.source != suited else None
 
-    def _suits_model_for_rows(self, task: str) -> bool:
+    def _model_unless_images(self, task: str) -> str | None:
+        """The bundled model for data that is known not to be images, if the task has one."""
         if self.summary is None or len(self.summary.input_shape) > 2:
-            return False
-        return _MODEL_FOR_ROWS in TASKS.get(task).models.get("main", ())
+            return None
+        if MODEL_FOR_ROWS not in TASKS.get(task).models.get("main", ()):
+            return None
+        return MODEL_FOR_IDS if self._experiment.data.array_kind == "ids" else MODEL_FOR_ROWS
 
     @property
     def longer_run(self) -> LongerRun | None:
@@ -137,12 +138,14 @@ class DataReading(QObject):
         if self.other_task is None:
             return
         values = values_for_task(self._experiment, self.other_task)
-        if self._suits_model_for_rows(self.other_task):
-            values |= _VALUES_FOR_ROWS
+        if model := self._model_unless_images(self.other_task):
+            values |= {"model.source": model, **_WITHOUT_IMAGES}
         self._document.edit(values, "change of task")
 
     def switch_model(self) -> None:
-        self._document.edit(_VALUES_FOR_ROWS, "change of model")
+        self._document.edit(
+            {"model.source": self.other_model, **_WITHOUT_IMAGES}, "change of model"
+        )
 
     def lengthen_run(self) -> None:
         if self.longer_run is not None:

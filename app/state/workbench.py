@@ -15,7 +15,7 @@ from app.state.files import Files, is_openable
 from app.state.library import RunLibrary
 from app.state.navigation import Navigation
 from app.state.notices import Notices
-from app.state.own_data import experiment_on
+from app.state.own_data import experiment_on, name_after
 from app.state.playback import Playback
 from app.state.prompts import Prompts, ask_for_trust
 from app.state.queue import QueueController
@@ -291,12 +291,17 @@ class Workbench(QObject):
     def _change_source(self, sources: list[str]) -> None:
         """What corrected the reading of the earlier data, such as its encoding, may spoil this."""
         before = self.document.experiment.data
-        self.document.edit({"data.source": sources}, "change of data")
+        values: dict[str, object] = {"data.source": sources}
+        if self.document.experiment.name == name_after(before.sources):
+            values["name"] = name_after(sources)
+        self.document.edit(values, "change of data")
         is_other_data = set(before.sources).isdisjoint(self.document.experiment.data.sources)
         if is_other_data and not before.is_built_in:
             keys = ", ".join(f"data.{name}" for name in self.reading.forget_earlier_data())
             if keys:
-                self.notices.say(f"Reset what was set for the earlier data: {keys}. Undo keeps it.")
+                self.notices.say(
+                    f"Settings of the earlier data were reset: {keys}. Undo restores them."
+                )
 
     def _show_data(self) -> None:
         self.navigation.switch("Data")

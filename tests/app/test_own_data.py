@@ -17,6 +17,7 @@ def test_a_switch_of_task_trains_as_a_new_experiment_of_that_task_would(task, tm
     assert (switched.data.source, switched.data.image_size) == (str(tmp_path), new.data.image_size)
 
 
+@pytest.mark.slow
 def test_a_drop_on_the_start_page_begins_an_experiment_for_small_data(headless, tmp_path):
     headless.navigation.switch("Start")
     headless.take_dropped([tmp_path / "pets"])
@@ -24,6 +25,7 @@ def test_a_drop_on_the_start_page_begins_an_experiment_for_small_data(headless, 
     assert (experiment.name, experiment.train.batch_size) == ("pets", 32)
 
 
+@pytest.mark.slow
 def test_other_data_is_not_read_with_the_corrections_of_the_last(headless, tmp_path):
     document = headless.document
     document.edit({"data.pixel_range": [0, 4095], "data.image_size": 20}, "")

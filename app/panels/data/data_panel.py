@@ -14,10 +14,11 @@ from app.widgets.basic import Heading, Note, ScrollingPanel, escape_mnemonics
 from app.widgets.long_note import LongNote
 from app.widgets.option_form import OptionForm, keyed
 from app.widgets.progress import ProgressRow
-from workbench_core.errors import Cancelled
+from workbench_core.errors import Cancelled, TrickbenchError
 from workbench_core.spec.catalog.tasks import TASKS
 from workbench_core.spec.experiment.changes import describe_values
 from workbench_core.spec.experiment.data_options import DataOptions
+from workbench_core.spec.experiment.remedies import is_out_of_memory
 from workbench_core.spec.protocol.audit_text import describe_ignored
 from workbench_core.spec.protocol.data import DataSummary
 
@@ -33,12 +34,13 @@ class DataPanel(ScrollingPanel):
         self._make_forms()
         self.progress = ProgressRow(workbench.service.cancel)
         self.refusal = Note(tone="error")
+        self.too_large = Note(tone="error")
         self.switch_task = QPushButton("Switch the task")
         self.switch_task.clicked.connect(reading.switch_task)
         self.switch_model = QPushButton("Switch the model")
         self.switch_model.clicked.connect(reading.switch_model)
         self.short_run = Note(tone="caution")
-        self.lengthen_run = QPushButton("Train for longer")
+        self.lengthen_run = QPushButton("Lengthen the run")
         self.lengthen_run.clicked.connect(reading.lengthen_run)
         self.encodings = EncodingChoice(reading)
         self.summary = Note(tone="plain")
@@ -55,6 +57,8 @@ class DataPanel(ScrollingPanel):
         self._lay_out()
         reading.progressed.connect(self.progress.report)
         reading.answered.connect(self.progress.end)
+        workbench.document.fault_found.connect(self._show_if_too_large)
+        workbench.document.changed.connect(self.too_large.hide)
         reading.changed.connect(self._redraw)
         reading.offers_changed.connect(self._show_offers)
         self._redraw()
@@ -88,6 +92,7 @@ class DataPanel(ScrollingPanel):
         for widget in (
             self.progress,
             self.refusal,
+            self.too_large,
             self.switch_task,
             self.switch_model,
             self.short_run,
@@ -170,6 +175,11 @@ class DataPanel(ScrollingPanel):
             cancelled = isinstance(refusal, Cancelled)
             self.refusal.say("Listing was cancelled." if cancelled else str(refusal))
 
+    def _show_if_too_large(self, fault: TrickbenchError) -> None:
+        """Its field is the batch size, which is out of sight while the image size is edited."""
+        if is_out_of_memory(fault):
+            self.too_large.say(str(fault))
+
     def _show_offers(self) -> None:
         """One at a time, since taking an offer may change those that follow it."""
         task, model = self._reading.other_task, self._reading.other_model
@@ -183,7 +193,7 @@ class DataPanel(ScrollingPanel):
         self.lengthen_run.setVisible(longer is not None)
         self.short_run.say(longer.problem if longer else "")
         if longer is not None:
-            self.lengthen_run.setText(f"Train for {longer.steps:,} steps")
+            self.lengthen_run.setText(f"Lengthen the run to {longer.steps:,} steps")
             self.lengthen_run.setToolTip(f"Sets {describe_values(longer.values)}")
 
 

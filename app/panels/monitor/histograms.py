@@ -93,6 +93,9 @@ class HistogramsView(View):
             self.layer.clear()
             for name in names:
                 self.layer.addItem(name, name)
+            if chosen not in names:  # A first layer without weights, such as flatten, shows little.
+                gradients = self.contents.under("histograms/gradients")
+                chosen = next((name for name in names if name in gradients), None)
             self.layer.setCurrentIndex(max(self.layer.findData(chosen), 0))
         for index, name in enumerate(names):
             self.layer.setItemText(index, _describe_layer(name, tables[name]))

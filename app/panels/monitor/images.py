@@ -20,7 +20,9 @@ class ImagesView(View):
 
     def __init__(self, workbench: Workbench) -> None:
         super().__init__(
-            workbench, "The samples that the model sees appear here, with its predictions."
+            workbench,
+            "The samples that the model sees appear here, with its predictions.\n"
+            "Classified rows and signals have no pictures. The Evaluation panel lists them.",
         )
 
     def build(self, column: QVBoxLayout) -> None:

@@ -85,7 +85,7 @@ class ConfusionMatrix(QWidget):
             name = metrics.elidedText(self._classes[index], Qt.TextElideMode.ElideRight, name_width)
             middle = first.center() + QPointF(index * width, index * height)
             left_of_row = QRectF(0, middle.y() - line, first.left() - 4, 2 * line)
-            painter.drawText(left_of_row, _RIGHT, f"{name} {index}")
+            painter.drawText(left_of_row, _RIGHT, name if name == str(index) else f"{name} {index}")
             below_column = QRectF(middle.x() - 20, 2 + count * height, 40, line)
             painter.drawText(below_column, _CENTRE, str(index))
         bottom = QRectF(first.left(), self.height() - line - 2, count * width, line)

@@ -162,7 +162,7 @@ class EvaluationPanel(QWidget):
         for sample, outcome in zip(reply, self._listed, strict=True):
             label = self.evaluation.classes[outcome.label].name
             prediction = self.evaluation.classes[outcome.prediction].name
-            rows.append([sample.path, label, prediction, outcome.confidence])
+            rows.append([Path(sample.path).name, label, prediction, outcome.confidence])
             if sample.image is not None:
                 tip = f"{sample.path}\n{prediction}: {outcome.confidence:.0%}"
                 caption = self._caption(label, prediction)

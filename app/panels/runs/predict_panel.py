@@ -116,7 +116,7 @@ class PredictPanel(QWidget):
         rows = []
         for each in self._preview.shown:
             if each.image is None:
-                rows.append([Path(each.path).name, *each.lines[:2]])
+                rows.append([each.id or Path(each.path).name, *each.lines[:2]])
             else:
                 caption = tuple(zip(each.lines, colours, strict=False))
                 tip = "\n".join([each.path, *each.lines])

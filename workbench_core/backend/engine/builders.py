@@ -6,13 +6,14 @@ from workbench_core.backend.data.preprocessing import Preprocessing
 from workbench_core.backend.models.blank_pass import outputs_on
 from workbench_core.backend.models.factory import check_family, make_model
 from workbench_core.backend.models.request import BuiltModel
-from workbench_core.backend.models.shapes import infer_shapes
+from workbench_core.backend.models.shapes import ShapeInference, infer_shapes
 from workbench_core.backend.tasks.base import Task
 from workbench_core.backend.tasks.schema import Schema
 from workbench_core.backend.training.state import TrainState
 from workbench_core.errors import InputError
 from workbench_core.spec.catalog.tasks import DRAWABLE, TASKS
 from workbench_core.spec.experiment.experiment import Experiment, model_key
+from workbench_core.spec.experiment.model import MODEL_FOR_IDS, MODEL_FOR_ROWS
 from workbench_core.spec.experiment.nodes import outputs_of
 
 
@@ -32,6 +33,7 @@ def _make_checked_model(task: Task, name: str, load: bool) -> BuiltModel:
     shape, width = task.input_shape(name), task.outputs(name)
     check_family(spec, family, key)
     if not spec.imported:  # A graph can be checked before any memory is spent on it.
+        _check_kind_of_input(task, name)
         placed = infer_shapes(spec.nodes, shape, width, key)
         for output in outputs_of(spec.nodes):
             task.check_output(name, placed[output].shape)
@@ -42,6 +44,28 @@ def _make_checked_model(task: Task, name: str, load: bool) -> BuiltModel:
     if built.outputs > 1 and not task.accepts_several_outputs:
         raise InputError("Only a classifier may have several outputs. Keep one.", key)
     return built
+
+
+def _check_kind_of_input(task: Task, name: str) -> None:
+    """For a graph that was made for other data, another model is better advice than a new node."""
+    spec, shape = task.experiment.models[name], task.input_shape(name)
+    key = f"{model_key(name)}.source"
+    if task.experiment.data.array_kind == "ids" and len(shape) == 1 and not spec.may_take_ids:
+        raise InputError(
+            f"The samples are ids, which need a model that starts with an embedding. Set {key} "
+            f"to {MODEL_FOR_IDS}, or data.array_kind to features.",
+            key,
+        )
+    if spec.source is None or len(shape) == 3:
+        return
+    inference = ShapeInference(task.outputs(name))
+    inference.place(spec.nodes, shape)
+    if inference.faults:
+        raise InputError(
+            f"The model {spec.source} takes images, and these samples are not images. Set {key} "
+            f"to {MODEL_FOR_ROWS}.",
+            key,
+        )
 
 
 def make_train_state(task: Task, built: dict[str, BuiltModel], device: torch.device) -> TrainState:

@@ -22,6 +22,10 @@ from workbench_core.spec.catalog.providers import (
 from workbench_core.spec.experiment.nodes import INPUT, Node, parse_nodes, walk
 from workbench_core.spec.experiment.user_code import absolute, absolute_reference, split_reference
 
+MODEL_FOR_ROWS = "mlp"
+"""The bundled model that takes rows of features, and signals."""
+MODEL_FOR_IDS = "embedding-mlp"
+
 
 class ModelOptions(Options):
     """The keys of `[model]`, apart from `nodes` and `replace`."""
@@ -118,6 +122,11 @@ class ModelSpec:
         """How many ids it can look up, if it is a graph whose first weights are an embedding."""
         counts = list(_embedding_counts(self.nodes))
         return min(counts) if counts else None
+
+    @property
+    def may_take_ids(self) -> bool:
+        """False for a graph that has neither an embedding first nor any code of the user's."""
+        return self.imported or self.embedded_ids is not None or bool(self.python_files())
 
     def python_files(self) -> list[Path]:
         """The user's files that building the model runs. The model's own file is the last."""

@@ -131,6 +131,8 @@ class PreviewedPrediction(Model):
     """A caption, with the main result first."""
     image: EncodedImage | None
     """None for a row of features."""
+    id: str | None = None
+    """The id column's name and this row's value in it, if the table has such a column."""
 
 
 class PredictionPreview(Model):

@@ -83,6 +83,19 @@ def test_numbers_that_an_embedding_cannot_look_up_are_refused(tmp_path, ids, mes
         dataset_of(experiment_on(write_ids(tmp_path / "a.npz", ids), {"nodes": EMBEDDING}))
 
 
+@pytest.mark.parametrize(
+    ("kind", "model", "advised"), [("ids", "mlp", "embedding-mlp"), ("auto", "small-cnn", "mlp")]
+)
+def test_a_model_for_other_data_is_refused_with_one_that_learns(
+    tmp_path, fit, kind, model, advised
+):
+    base = experiment_on(write_ids(tmp_path / "a.npz"), {"source": model})
+    base = base.with_values({"data.array_kind": kind, "train.lr": 0.01})
+    with pytest.raises(InputError, match=f"Set model.source to {advised}"):
+        fit(base=base)
+    assert fit({"model.source": advised}, base).metrics["val/accuracy"] > 0.7
+
+
 def test_other_models_and_runs_of_the_first_release_take_whole_numbers_as_features(tmp_path):
     source = write_ids(tmp_path / "a.npz")
     first = experiment_on(source, {"nodes": EMBEDDING}).with_values({"data.rules": 1})

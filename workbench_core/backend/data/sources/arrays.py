@@ -78,6 +78,11 @@ def read_with(
         other_files=files_of_arrays(path),
     )
     _describe(listing, found, kind, path)
+    if kind.name == "features" and samples[0].dtype.kind in "iu" and options.array_kind == "auto":
+        listing.notes.append(
+            "Whole numbers are standardised like any feature, unless the model starts with an "
+            "embedding. If they are ids, such as tokens, set data.array_kind to ids."
+        )
     return listing
 
 

@@ -1,9 +1,8 @@
 """Provides drawn graphs, and the templates that they start from."""
 
 from workbench_core.backend.models.build import build_model
-from workbench_core.backend.models.providers.base import Provider, require_images
+from workbench_core.backend.models.providers.base import Provider
 from workbench_core.backend.models.request import BuiltModel, ModelRequest
-from workbench_core.backend.models.shapes import ShapeInference
 from workbench_core.spec.catalog.tasks import DRAWABLE, Family
 from workbench_core.spec.experiment.model import ModelSpec
 from workbench_core.spec.experiment.nodes import outputs_of
@@ -17,16 +16,5 @@ class GraphProvider(Provider):
 
     def build(self, request: ModelRequest) -> BuiltModel:
         nodes = request.spec.nodes
-        if _is_template_for_other_data(request):
-            require_images(request)
         model = build_model(nodes, request.shape, request.classes, request.seed, request.where)
         return BuiltModel(model, outputs=len(outputs_of(nodes)))
-
-
-def _is_template_for_other_data(request: ModelRequest) -> bool:
-    """The user did not draw a template, so another model is better advice than another node."""
-    if not request.source or len(request.shape) == 3:
-        return False
-    inference = ShapeInference(request.classes)
-    inference.place(request.spec.nodes, request.shape)
-    return bool(inference.faults)

@@ -70,7 +70,8 @@ def preview_predictions(request: PredictionPreviewRequest, progress: Progress) -
     for prediction in islice(predictions, _MOST_PREVIEWED):
         lines = prediction.answer.lines
         image = thumbnail(prediction.picture)
-        shown.append(PreviewedPrediction(path=prediction.path, lines=lines, image=image))
+        row_id = f"{prediction.id.column} {prediction.id.value}" if prediction.id else None
+        shown.append(PreviewedPrediction(path=prediction.path, lines=lines, image=image, id=row_id))
     return PredictionPreview(
         run=request.run.name,
         titles=trained.task.caption_titles(),

@@ -4,6 +4,7 @@ from typing import Any
 
 from workbench_core.backend.engine.builders import make_models, make_train_state
 from workbench_core.backend.engine.hardware import choose_device
+from workbench_core.backend.engine.memory_check import check_memory
 from workbench_core.backend.engine.trick_set import make_trick, warnings
 from workbench_core.backend.service.dataset_cache import task_for
 from workbench_core.backend.service.registry import handles
@@ -18,8 +19,10 @@ from workbench_core.spec.protocol.tricks import TrickAvailability, TricksRequest
 def check_tricks(request: TricksRequest, progress: Progress) -> list[TrickAvailability]:
     experiment = request.experiment
     task = task_for(experiment, progress)
+    device = choose_device(experiment.train.device)
+    check_memory(task, device)  # A model for huge images can fill the memory with its weights.
     models = make_models(task, load=False)
-    train_state = make_train_state(task, models, choose_device(experiment.train.device))
+    train_state = make_train_state(task, models, device)
     return [_check(make_trick(entry, train_state, task)) for entry in experiment.catalog]
 
 
