@@ -18,7 +18,7 @@ def test_two_numbers_are_read_however_they_are_typed(qtbot):
 
 @pytest.mark.slow
 def test_the_form_names_the_height_and_a_huge_size_is_refused(driver, window, workbench, panels):
-    field = panels["Data"].form.fields["data.image_size"]
+    field = panels["Data"].corrections.fields["data.image_size"]
     driver.type(field, "36x48")
     assert workbench.document.experiment.data.image_size == (36, 48)
     assert field.text.text() == "height 36, width 48"
@@ -27,5 +27,6 @@ def test_the_form_names_the_height_and_a_huge_size_is_refused(driver, window, wo
 
     workbench.document.edit({"data.source": "fashion-mini", "data.share": 1.0}, "")
     workbench.document.edit({"data.image_size": 4096, "train.batch_size": 8192}, "")
+    driver.wait(lambda: "a step needs at least" in panels["Data"].too_large.text())
     driver.press("train")
     driver.wait(lambda: "a step needs at least" in window.banner.message.text())
