@@ -72,6 +72,7 @@ DATA_CHOICES = {
     "image_size": ["auto", 64, [360, 480]],
     "resize": ["squash", "crop", "pad"],
     "label_columns": [["oak", "ash"]],
+    "tag_separator": ["auto", "space", "none", "|"],
     "id_column": ["auto", "PassengerId"],
     "column_types": [{"age": "numbers", "zip": "words", "member": "booleans", "born": "dates"}],
     "date_order": ["auto", "day_first", "month_first"],
