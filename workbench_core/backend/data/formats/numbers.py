@@ -9,7 +9,7 @@ from workbench_core.errors import InputError
 
 MISSING = frozenset(("", "na", "n/a", "#n/a", "nan", "null", "none", "?", "-", "--", "."))
 _GROUPED = {mark: re.compile(rf"[-+]?[1-9]\d{{0,2}}(\{mark}\d{{3}})+") for mark in ".,"}
-_NUMBER_LIKE = re.compile(r"[-+]?[\d.,]*\d[\d.,]*([eE][-+]?\d+)?")
+_NUMBER_LIKE = re.compile(r"[-+]?[.,]*\d[\d.,]*([eE][-+]?\d+)?")
 _TIDY = str.maketrans({"−": "-", "٫": ".", **dict.fromkeys(" \u00a0\u202f'’٬")})
 
 
