@@ -206,3 +206,47 @@ def test_speckled_masks_keep_every_value(tmp_path, values):
 
     dataset = opened(write_pairs(tmp_path, lambda n: painted(labels(n), list(values))))
     assert np.array_equal(labels_of(dataset), expected(labels)) and not dataset.warnings
+
+
+def disc(number, radius=11):
+    rows, columns = np.ogrid[:SIDE, :SIDE]
+    squared = (rows - 14 - number % 4) ** 2 + (columns - 13 - number % 7) ** 2
+    return (squared < radius**2).astype(np.uint8)
+
+
+def enlarged(pixels, times):
+    return Image.fromarray(pixels).resize((times * SIDE,) * 2, Image.Resampling.BILINEAR)
+
+
+@pytest.mark.parametrize(
+    ("mask_of", "drawn", "trace"),
+    [
+        (lambda n: through_jpeg(disc(n)), [0, 1], "2 is found only in slivers"),
+        (lambda n: through_jpeg(two_objects(n), 90), [0, 1, 2], "3 is found only in slivers"),
+        (lambda n: enlarged(2 * square(n), 4), [0, 2], "a thin rim"),
+        (lambda n: enlarged(two_objects(n), 2), [0, 1, 2], "a thin rim"),
+    ],
+    ids=["jpeg of 0 and 1", "jpeg of 0, 1 and 2", "resized 0 and 2", "resized 0, 1 and 2"],
+)
+def test_class_numbers_that_were_mixed_up_draw_a_warning(tmp_path, mask_of, drawn, trace):
+    (warning,) = opened(write_pairs(tmp_path, mask_of)).warnings
+    assert "JPEG or resizing" in warning and trace in warning
+    mended = opened(tmp_path, mask_values=drawn, mask_others="nearest")
+    assert np.unique(labels_of(mended)).tolist() == list(range(len(drawn)))
+    assert not mended.warnings
+
+
+@pytest.mark.parametrize(
+    "mask_of",
+    [
+        lambda n: disc(n) + disc(n, 7),
+        lambda n: 2 * disc(n) - disc(n, 10),
+        with_patch(disc, 2, slice(9, 12), slice(14, 17), 10),
+        with_patch(lambda n: 2 * disc(n), 1, slice(0, SIDE), 16, 10),
+        lambda n: two_objects(n).repeat(8, 0).repeat(8, 1),
+    ],
+    ids=["a ring", "an outline", "a lesion", "a pole", "enlarged by nearest neighbour"],
+)
+def test_thin_and_nested_classes_are_not_taken_for_blur(tmp_path, mask_of):
+    dataset = opened(write_pairs(tmp_path, mask_of))
+    assert dataset.classes == ["0", "1", "2"] and not dataset.warnings

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from PIL import Image
+from sklearn.metrics import jaccard_score
 
 from tests.support.masks import (
     expected,
@@ -19,7 +20,11 @@ from tests.support.masks import (
 )
 from tests.support.predictions import predicted_rows
 from workbench_core import load_experiment
+from workbench_core.backend.data.dataset import dataset_of
 from workbench_core.backend.data.targets.base import IGNORED
+from workbench_core.backend.inference.evaluate import evaluate
+from workbench_core.backend.inference.trained import TrainedModel
+from workbench_core.spec.protocol.base import ignore_progress
 
 COLOURS = [(0, 0, 0), (0, 0, 255), (255, 0, 0)]
 
@@ -113,3 +118,29 @@ def test_predicted_masks_lie_on_the_image_in_the_values_that_were_drawn(
     if unseen is not None:
         drawn[:, :8] = drawn[:, 24:] = unseen
     assert (np.atleast_3d(predicted == drawn).all(axis=2)).mean() > 0.9
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("resize", "size", "seen"), [("crop", 16, slice(8, 24)), ("pad", 32, slice(0, 32))]
+)
+def test_evaluate_scores_the_pixels_that_the_model_saw_and_no_padding(
+    fit, tmp_path, resize, size, seen
+):
+    truth = expected(lambda n: square(n)[:16])
+    for number, labels in enumerate(truth):
+        put(tmp_path / f"data/images/{number}.png", painted(labels, [20 + number, 230]))
+        put(tmp_path / f"data/masks/{number}.png", labels)
+    data = {"data.source": str(tmp_path / "data"), "data.resize": resize, "data.image_size": size}
+    training = {"train.steps": 12, "train.batch_size": 3, "train.threads": 1, "tricks": {}}
+    run = fit(data | training | {"train.device": "cpu"}, load_experiment("segmentation"))
+    trained = TrainedModel.load(run.path)
+    dataset = dataset_of(trained.experiment)
+    scores = evaluate(trained, dataset, "train", ignore_progress).metrics
+
+    rows = predicted_rows(run, tmp_path / "data/images")
+    masks = np.array([Image.open(run.path.parent / row["mask"]).copy() for row in rows])
+    true, found = (each[dataset.train][..., seen].ravel() for each in (truth, masks))
+    assert scores["miou"] == pytest.approx(jaccard_score(true, found, average="macro"))
+    assert scores["pixel_accuracy"] == pytest.approx((true == found).mean())
+    assert len(set(found)) == 2

@@ -45,6 +45,11 @@ def is_scattered(census: Census) -> np.ndarray:
     return scattered
 
 
+def is_speckled(census: Census) -> bool:
+    """Whether the masks have so few regions that blur cannot be told from what was drawn."""
+    return bool(census.solid.sum() < 0.2 * census.total)
+
+
 def is_blend(census: Census) -> np.ndarray:
     """Whether each code lies mostly on slopes between others."""
     blends: np.ndarray = is_thin(census) & (census.sloping >= 0.5 * census.pixels)
@@ -59,8 +64,7 @@ def find_blur(census: Census, has_jpegs: bool) -> Blur:
     if has_jpegs or (has_ripples and is_split and census.sloping.sum() < 0.01 * census.total):
         return "compressed"
     is_numbering = counts_classes(census)
-    is_speckled = census.solid.sum() < 0.2 * census.total
-    if is_speckled and (is_numbering or len(census.codes) <= 32):
+    if is_speckled(census) and (is_numbering or len(census.codes) <= 32):
         return "none"
     blends = is_blend(census)
     if is_numbering:

@@ -8,6 +8,8 @@ from workbench_core.backend.data.sources.masks import blur
 from workbench_core.backend.data.sources.masks.classes import Classes
 from workbench_core.backend.data.sources.masks.codes import COLOUR, WHITE, as_option, spell_codes
 from workbench_core.backend.data.sources.masks.remarks import Remarks, percent
+from workbench_core.backend.data.sources.masks.smears import describe_smears
+from workbench_core.backend.data.sources.masks.survey import PairReader
 from workbench_core.errors import InputError
 from workbench_core.spec.experiment.data_options import DataOptions
 from workbench_core.spec.experiment.formatting import counted
@@ -16,7 +18,9 @@ _LARGE_SHARE = 0.25
 _CITYSCAPES_SCORED = [7, 8, 11, 12, 13, 17, 19, 20, 21, 22, 23, 24, 25, 26, 27, 28, 31, 32, 33]
 
 
-def remark_on_values(classes: Classes, options: DataOptions, remarks: Remarks) -> None:
+def remark_on_values(
+    classes: Classes, reader: PairReader, options: DataOptions, remarks: Remarks
+) -> None:
     """States which values are classes, and what was done about blur and strays."""
     drawn = classes.drawn
     if options.mask_others == "foreground":
@@ -54,13 +58,21 @@ def remark_on_values(classes: Classes, options: DataOptions, remarks: Remarks) -
         )
     if is_listed:
         return
-    if _numbers_objects(classes):
+    is_sharp = drawn.blur == "none" and not blur.is_speckled(drawn.census.of(classes.codes))
+    if is_sharp and (smears := describe_smears(classes, reader)):
+        remarks.warnings.append(
+            f"JPEG or resizing seems to have mixed up the masks' class numbers: {smears}. Export "
+            "the masks again as PNG, and resize them by nearest neighbour. Or list only the true "
+            'classes in data.mask_values, and set data.mask_others to "nearest". If all are true, '
+            f"set data.mask_values to {as_option(classes.codes)}."
+        )
+    elif _numbers_objects(classes):
         remarks.warnings.append(
             "The masks seem to give each object a value of its own, not each class. Set "
             'data.mask_others to "foreground" to make all the objects one class, or '
             f"data.mask_values to {as_option(classes.codes)} if they are classes."
         )
-    elif drawn.blur == "none":
+    elif is_sharp:
         _warn_of_doubtful_classes(classes, remarks)
 
 
@@ -87,9 +99,6 @@ def _numbers_objects(classes: Classes) -> bool:
 def _warn_of_doubtful_classes(classes: Classes, remarks: Remarks) -> None:
     """Of values that are kept as classes, although they may be blur or accidents."""
     census = classes.drawn.census.of(classes.codes)
-    is_speckled = census.solid.sum() < 0.2 * census.total
-    if is_speckled:
-        return
     on_edges = census.pixels - census.solid
     is_rim = census.sloping >= np.maximum(0.15 * on_edges, 8)
     is_tiny = (census.solid == 0) & (census.pixels < min(16, 0.001 * census.total))

@@ -70,7 +70,7 @@ def read(path: Path, options: DataOptions, progress: Progress) -> Listing:
     pairs = list(surveys)
     pixel_counts = _pixel_counts(classes, reader)
     doubts.check_presence(classes, pixel_counts, remarks)
-    doubts.remark_on_values(classes, options, remarks)
+    doubts.remark_on_values(classes, reader, options, remarks)
     doubts.remark_on_ignored(classes, pixel_counts, options, remarks)
     doubts.remark_on_conventions(classes, [pair.mask for pair in pairs], options, remarks)
     other_files = [path / name for name in splits.lists] + ([table.path] if table else [])
