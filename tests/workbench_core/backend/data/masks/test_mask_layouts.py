@@ -72,6 +72,7 @@ LAYOUTS = {
     "duts": ["DUTS-TR-Image/{n}.jpg", "DUTS-TR-Mask/{n}.png"],
     "busi": ["benign/benign ({n}).png", "benign/benign ({n})_mask.png"],
     "tiles": ["Tile {n}/images/image_part_1.jpg", "Tile {n}/masks/image_part_1.png"],
+    "kitti": ["{s}/image_2/um_00{n}.png", "{s}/gt_image_2/um_road_00{n}.png"],
     "left and right": ["images/{n}_L.png", "masks/{n}_L.png"],
     "split masks": ["images/{s}{n}.png", "annotations/{s}/{s}{n}.png"],
     "other letters": ["images/猫{n}.JPG", "Masks/猫{n}.PNG"],
@@ -200,6 +201,28 @@ def test_blank_validation_masks_draw_a_warning(tmp_path):
     write_pairs(tmp_path / "val", lambda n: square(n) * 0, count=2)
     (warning,) = opened(tmp_path).warnings
     assert "val split hold no more than one class" in warning
+
+
+def test_nnunets_layout_is_paired_and_split(tmp_path):
+    write_pairs(tmp_path, square, "imagesTr/case_000{}_0000.png", "labelsTr/case_000{}.png", 3)
+    write_pairs(tmp_path, square, "imagesTs/case_010{}_0000.png", "labelsTs/case_010{}.png", 2)
+    dataset = opened(tmp_path)
+    assert (len(dataset.train), len(dataset.test), dataset.warnings) == (3, 2, [])
+    assert np.array_equal(labels_of(dataset)[2], square(2))
+
+
+def test_masks_that_fit_no_image_are_not_offered_as_a_class(tmp_path):
+    write_pairs(tmp_path, square, "{0}/images/a{0}.png", "{0}/masks/nucleus_1{0}.png", 3)
+    with pytest.raises(InputError, match="merge those of each image") as refusal:
+        opened(tmp_path)
+    assert "another task" not in str(refusal.value)
+
+
+def test_masks_in_numpy_files_are_named_in_the_refusal(tmp_path):
+    put(tmp_path / "images/a.png", square(0))
+    np.save(tmp_path / "a.npy", square(0))
+    with pytest.raises(InputError, match=r"a\.npy are the masks, save them as PNG"):
+        opened(tmp_path)
 
 
 def test_unusual_names_are_refused_with_advice_that_works(tmp_path):

@@ -36,8 +36,10 @@ _PHRASES = {
     r"label(train)?ids|instanceids": r"_\g<0>_",
     r"1st_manual|manual1$|1stho$": "_manual_",
     r"2nd_manual|manual2$|2ndho$": "_manual_second_",
+    r"^(images|labels)tr$": r"\1_train",
+    r"^(images|labels)ts$": r"\1_test",
 }
-"""The spellings of Cityscapes, DRIVE and CHASE, which would not split into the right words."""
+"""The spellings of Cityscapes, DRIVE, CHASE and nnU-Net, which would split into other words."""
 _GLUED = re.compile(
     r"(train|valid|val|test|jpeg|png|segmentation|gt)"
     r"(annot|annotations?|masks?|labels?|gt|images?|imgs?|class|object|fine|coarse)"
@@ -71,6 +73,8 @@ class File(NamedTuple):
     def at(cls, path: str) -> "File":
         folder, _, name = path.rpartition("/")
         stem, _, suffix = name.rpartition(".")
+        if folder.endswith(("imagesTr", "imagesTs")):
+            stem = stem.removesuffix("_0000")  # nnU-Net's name for the first, or only, channel.
         return cls(path, folder, words_of(stem), suffix.lower())
 
     @property

@@ -200,8 +200,9 @@ def _only_one_is_split(images: list[File], masks: list[File]) -> bool:
 def _image_name(mask: File, image_names: set[Words]) -> Words:
     """The name of a mask's image: the longest part of its own name that an image has."""
     guesses = [mask.stem, mask.without_ending, mask.sample]
-    if mask.stem and mask.stem[-1].isalpha():
-        guesses.append(mask.stem[:-1])  # Any last word, as in a_L.png or a_lesion.png.
+    for index, word in reversed(list(enumerate(mask.stem))):
+        if word.isalpha():  # Any one word more, as in a_L.png or KITTI's um_road_000001.png.
+            guesses.append(mask.stem[:index] + mask.stem[index + 1 :])
     return next((name for name in guesses if name in image_names), mask.stem)
 
 

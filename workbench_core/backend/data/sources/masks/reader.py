@@ -36,6 +36,7 @@ from workbench_core.spec.protocol.data import SampleProblem
 from workbench_core.spec.protocol.reading import Ignored
 
 _LAYOUT = "Put the images in images/, and masks of the same names in masks/."
+_ARRAY_SUFFIXES = (".npy", ".npz", ".mat", ".nii", ".nii.gz")
 _SMALL_NUMBERS = 32
 """Values below this are class numbers, since nobody could see them as grey levels."""
 
@@ -113,7 +114,12 @@ def _find_pairs(files: ImageFiles, options: DataOptions) -> Pairing:
         why = f"Several images claim each mask, such as {first.path} and {last.path}. Keep one."
     elif pairing.without_image and pairing.without_mask:
         image, mask = pairing.without_mask[0], pairing.without_image[0]
-        why = f"The names of images such as {image.path} fit no mask's, such as {mask.path}."
+        why = (
+            f"The names of images such as {image.path} fit no mask's, such as {mask.path}. If "
+            "each object has a mask of its own, merge those of each image into one."
+        )
+    elif arrays := [name for name in files.other_files if name.endswith(_ARRAY_SUFFIXES)]:
+        why = f"If files such as {min(arrays)} are the masks, save them as PNG or TIFF."
     else:
         why = (
             "Choose the folder that holds both, and if the masks have unusual names, give their "

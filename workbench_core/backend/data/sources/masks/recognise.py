@@ -7,7 +7,7 @@ from pathlib import Path
 from workbench_core.backend.data.formats.folder_tree import contents_of
 from workbench_core.backend.data.images import is_image_name
 from workbench_core.backend.data.sources.masks import names
-from workbench_core.backend.data.sources.masks.pairing import JPEG_SUFFIXES, Pair, pair_up
+from workbench_core.backend.data.sources.masks.pairing import JPEG_SUFFIXES, Pair, Pairing, pair_up
 
 _MOST_FOLDERS = 150
 _FOLDERS_IN_EACH = 12
@@ -18,8 +18,21 @@ def looks_like_masks(path: Path) -> bool:
     """Whether many of the images in or below `path` have a mask, going by some of their names."""
     pairing = pair_up(_some_images(path), by_suffix=False)
     pairs = [pair for pair in pairing.pairs if not _may_be_two_classes(pair)]
+    if not pairing.pairs:
+        return _has_both_folders(pairing)
     # Only a fifth of Pascal VOC's images have a mask.
     return len(pairs) > max(len(pairing.without_image) / 2, len(pairing.without_mask) / 20)
+
+
+def _has_both_folders(pairing: Pairing) -> bool:
+    """Such as images/ and masks/, which are no classes even if their files' names do not match."""
+
+    def lie_in(files: list[names.File], words: frozenset[str]) -> bool:
+        own_folders = {file.folder.rpartition("/")[2] for file in files}
+        return any(words.intersection(names.words_of(folder)) for folder in own_folders)
+
+    masks = [mask for mask in pairing.without_image if mask.suffix not in JPEG_SUFFIXES]
+    return lie_in(pairing.without_mask, names.IMAGE_WORDS) and lie_in(masks, names.MASK_WORDS)
 
 
 def _may_be_two_classes(pair: Pair) -> bool:
