@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from workbench_core.spec.catalog.tasks import TASKS
+from workbench_core.spec.experiment.formatting import counted
 from workbench_core.spec.protocol.data import AuditReport, ImageSizes
 from workbench_core.spec.protocol.reading import ColumnReading, Reading
 
@@ -32,7 +33,7 @@ def conclusion(report: AuditReport) -> str:
     found = []
     for count, noun in ((len(report.warnings), "warning"), (len(report.problems), "problem")):
         if count:
-            found.append(f"{count:,} {noun}" if count == 1 else f"{count:,} {noun}s")
+            found.append(counted(count, noun))
     if found:
         return f"Found {' and '.join(found)}."
     return "No problems found."
