@@ -26,6 +26,12 @@ _ALWAYS_TEXT = (
     "data.path_column",
     "data.group_by",
 )
+_LISTS_OF_NAMES = (
+    "data.label_columns",
+    "data.ignore_columns",
+    "data.sentence_columns",
+    "data.annotation_files",
+)
 _HDF5_MAGIC = b"\x89HDF"
 
 
@@ -165,9 +171,18 @@ def parse_settings(settings: Iterable[str]) -> dict[str, Any]:
         value = parse_value(text)
         if key in _ALWAYS_TEXT and not isinstance(value, str | list):
             value = text  # A run, a folder or a column may be called 2024.
+        if key in _LISTS_OF_NAMES and not isinstance(value, list):
+            value = [value] if isinstance(value, str) and value != text else _names_in(text)
         values.pop(key, None)  # Settings apply in order, so a repeated key moves to the end.
         values[key] = value
     return values
+
+
+def _names_in(text: str) -> list[str]:
+    """Reads `a,b`, and `[a,b]`, which is what a shell leaves of `["a","b"]`."""
+    if text.startswith("[") and text.endswith("]"):
+        text = text[1:-1]
+    return [name.strip() for name in text.split(",") if name.strip()]
 
 
 def parse_value(text: str) -> Any:

@@ -145,7 +145,7 @@ class PredictionPreview(Model):
     shown: list[PreviewedPrediction]
     problems: list[SampleProblem]
     """The first few samples that could not be read."""
-    warnings: list[str] = []
+    warnings: list[str]
 
 
 @dataclass(frozen=True)
@@ -161,7 +161,7 @@ class SavedPredictions(Model):
 
     count: int
     problems: list[SampleProblem]
-    warnings: list[str] = []
+    warnings: list[str]
     """How the samples differ from those that the model was trained on."""
 
 

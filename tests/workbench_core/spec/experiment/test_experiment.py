@@ -43,6 +43,14 @@ def test_a_wrong_setting_names_the_cause(setting, message):
         DEFAULT.with_values(parse_settings([setting]))
 
 
+@pytest.mark.parametrize(
+    ("text", "names"),
+    [("7", ["7"]), ("a, b", ["a", "b"]), ("[a,b]", ["a", "b"]), ('"a,b"', ["a,b"]), ("[]", [])],
+)
+def test_a_list_of_columns_needs_no_quotes(text, names):
+    assert parse_settings([f"data.ignore_columns={text}"]) == {"data.ignore_columns": names}
+
+
 def test_a_setting_is_read_as_toml_or_else_as_text():
     settings = ["name=2024", "train.lr=.5", "train.optimizer=sgd", "tricks.amp={dtype='fp16'}"]
     changed = DEFAULT.with_values(parse_settings([*settings, "tricks.accumulation.steps=2"]))

@@ -18,7 +18,7 @@ def annotated_for(path: Path) -> list[str]:
 def advice_for(task: str) -> str:
     """A sentence that tells how to train on the same data with that task."""
     entry = TASKS.get(task)
-    advice = f"set task to {task}"
-    if entry.template:  # It comes first, since it also has a batch size and a rate that suit.
-        advice = f"start from the template '{entry.template}', or {advice}"
-    return f"The data suits another task, {entry.title}. For that, {advice}."
+    advice = f"The data suits another task, {entry.title}. For that, set task to {task}."
+    if entry.template:
+        advice += f" The template '{entry.template}' has settings to train it with."
+    return advice
