@@ -192,3 +192,26 @@ def test_the_kind_of_a_sample_is_doubted_until_it_is_named(
     dataset = dataset_of(save(tmp_path / "a.npz", {"x": samples, "y": LABELS}), array_kind=kind)
     assert dataset.shape == expected
     assert any("data.array_kind" in warning for warning in dataset.warnings) == doubted
+
+
+@pytest.mark.parametrize("suffix", [".npz", ".h5"])
+def test_a_file_may_hold_one_split_or_one_array(tmp_path, dataset_of, suffix):
+    for folder in ("splits", "arrays"):
+        (tmp_path / folder).mkdir()
+    for split, rows in (("train", slice(4)), ("valid", slice(4, None))):
+        arrays = {"x": PIXELS[rows], "y": LABELS[rows]}
+        save(tmp_path / f"splits/cells_{split}{suffix}", arrays)
+        for name, array in arrays.items():
+            save(tmp_path / f"arrays/cells_{split}_{name}{suffix}", {name: array})
+    for source in ("splits", f"arrays/cells_train_x{suffix}"):
+        dataset = dataset_of(tmp_path / source)
+        np.testing.assert_array_equal(samples_of(dataset), PIXELS)
+        assert dataset.labels.tolist() == LABELS.tolist() and dataset.val.tolist() == [4, 5]
+
+
+def test_a_file_for_each_sample_is_refused_with_the_way_to_stack_them(tmp_path, dataset_of):
+    for kind in ("walk", "run"):
+        (tmp_path / kind).mkdir()
+        np.save(tmp_path / kind / "1.npy", PIXELS[0])
+    with pytest.raises(InputError, match=r"numpy\.stack"):
+        dataset_of(tmp_path)

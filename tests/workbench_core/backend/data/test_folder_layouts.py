@@ -229,3 +229,61 @@ def test_sentence_pairs_that_read_as_a_table_are_said_to_suit_translation(tmp_pa
     dataset = dataset_of(tmp_path / "pairs.tsv")
     assert reading_of(dataset).task == "translation"
     assert "set task to translation" in dataset.warnings[0]
+
+
+def test_class_folders_beside_their_lists_take_the_listed_splits(tmp_path, dataset_of):
+    expected = {
+        f"food/images/{kind}/{number}.jpg": (split, kind)
+        for kind in ("apple pie", "sushi")
+        for number, split in enumerate(("train", "val", "test"))
+    }
+    meta = write(tmp_path, *expected) / "food/meta"
+    meta.mkdir()
+    (meta / "classes.txt").write_text("apple pie\nsushi\n")
+    (meta / "train.txt").write_text("apple pie/0\nsushi/0\n")
+    (meta / "val.csv").write_text("file,label\nimages/apple pie/1.jpg,0\nimages/sushi/1.jpg,1\n")
+    (meta / "TestImages.txt").write_text("apple pie\\2.jpg\nsushi\\2.jpg\n")
+    dataset = dataset_of(tmp_path)
+    assert labels_of(dataset, tmp_path) == expected and dataset.warnings == []
+    assert [each.what for each in reading_of(dataset).ignored] == ["food/meta/classes.txt"]
+    (meta / "train2.txt").write_text("apple pie/1\nsushi/1\n")
+    dataset = dataset_of(tmp_path)
+    assert not len(dataset.test) and "one list for each split" in dataset.warnings[0]
+
+
+def test_a_nested_copy_and_a_nested_test_folder_are_no_classes(tmp_path, dataset_of):
+    write(tmp_path / "a", "rose/1.png", "tulip/1.png", "all/rose/1.png", "all/tulip/1.png")
+    assert dataset_of(tmp_path / "a").classes == ["rose", "tulip"]
+    assert dataset_of(tmp_path / "a", rules=1).classes == ["all", "rose", "tulip"]
+    write(tmp_path / "b", "asl_train/A/1.png", "asl_train/B/1.png", "asl_test/asl_test/1.png")
+    assert dataset_of(tmp_path / "b").classes == ["A", "B"]
+
+
+def test_masks_are_no_samples_of_the_classes_in_their_names(tmp_path, dataset_of):
+    stems = ["pug_1", "pug_2", "Persian_1", "Persian_2"]
+    photographs = [f"images/{stem}.jpg" for stem in stems]
+    write(tmp_path, *photographs, *(f"annotations/trimaps/{stem}.png" for stem in stems))
+    with pytest.raises(InputError, match=r"layout to file_names.*task to segmentation"):
+        dataset_of(tmp_path)
+    assert set(labels_of(dataset_of(tmp_path, layout="file_names"), tmp_path)) == set(photographs)
+
+
+def test_a_table_finds_images_in_doubled_folders_and_says_if_they_repeat(tmp_path, dataset_of):
+    write(tmp_path, "Images/a.png", "Images/b.png", "images/a.png", "images/b.png")
+    (tmp_path / "meta.csv").write_text("image_id,label\na,x\nb,y\nb,y\n")
+    dataset = dataset_of(tmp_path)
+    assert dataset.labels.tolist() == [0, 1, 1]
+    assert "several rows for 1 of its images, such as b.png" in dataset.warnings[0]
+
+
+def test_regression_takes_a_folders_values_from_its_table_or_its_file_names(tmp_path):
+    def values(**options):
+        dataset = open_dataset(DataOptions(source=str(tmp_path), **options), 0, "regression")
+        return dataset.targets.values.tolist()
+
+    write(tmp_path, "train/100_a.png", "train/25_b.png", "train/7.5_c.png")
+    assert values(name_pattern=r"^([\d.]+)_") == [100, 25, 7.5]
+    with pytest.raises(InputError, match=r"'a'.*not a number"):
+        values(name_pattern="_(.)")
+    (tmp_path / "train.csv").write_text("file,target\n100_a.png,1.5\n25_b.png,4\n7.5_c.png,9\n")
+    assert values() == [1.5, 4, 9]

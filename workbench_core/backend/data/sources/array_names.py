@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 
 from workbench_core.backend.data.formats.array_files import SUFFIXES, StoredArray, arrays_in
 from workbench_core.backend.data.formats.folder_tree import contents_of
-from workbench_core.backend.data.splits import SPLITS, TEST, TRAIN, split_named
+from workbench_core.backend.data.splits import SPLITS, TEST, TRAIN, split_named, split_within
 from workbench_core.errors import InputError
 from workbench_core.spec.experiment.layer_names import list_names
 
@@ -42,16 +42,17 @@ class NamedArrays(NamedTuple):
 
 
 def files_of_arrays(source: Path) -> list[Path]:
-    """The source itself, or the files of a folder that are named as samples or labels.
+    """The source itself, or the files of a folder that are named as samples, labels or splits.
 
-    An NPY file holds one array, so its labels and its other splits lie beside it.
+    If a file holds one array, as an NPY file does, its labels and its other splits lie beside it.
     """
-    if source.is_file() and source.suffix.lower() != ".npy":
+    if source.is_file() and len(arrays_in(source)) != 1:
         return [source]
     folder = source if source.is_dir() else source.parent
     files = [folder / name for name in contents_of(folder).files if name.lower().endswith(SUFFIXES)]
     named = [file for file in files if _parse_file_name(file) is not None]
     if source.is_dir():
+        named = named or [file for file in files if split_within(file.stem) is not None]
         return named if len(files) <= _MOST_FILES else []
     own = _parse_file_name(source)
     if own is None:
@@ -82,16 +83,25 @@ def arrays_of(source: Path) -> dict[str, StoredArray]:
         return {name or source.stem: array for name, array in arrays_in(source).items()}
     arrays: dict[str, StoredArray] = {}
     for file in files:
-        inside = list(arrays_in(file).values())
-        parsed = _parse_file_name(file)
-        assert parsed is not None
-        if len(inside) != 1 or parsed[1] in arrays:
+        inside = _named_after_file(file)
+        if not inside or inside.keys() & arrays.keys():
             raise InputError(
                 f"{file.parent} holds more than one set of arrays. Name one file, such as "
                 f"{file.name}, as the source."
             )
-        arrays[parsed[1]] = inside[0]
+        arrays |= inside
     return arrays
+
+
+def _named_after_file(file: Path) -> dict[str, StoredArray]:
+    """The only array of `x_train.npy`, or the arrays of `train.npz` as `train/x` and `train/y`."""
+    inside = arrays_in(file)
+    if len(inside) == 1 and (parsed := _parse_file_name(file)):
+        return {parsed[1]: next(iter(inside.values()))}
+    split = split_within(file.stem)
+    if split is None:
+        return {}
+    return {f"{SPLITS[split]}/{name}": array for name, array in inside.items()}
 
 
 def find_arrays(source: Path) -> NamedArrays:

@@ -18,6 +18,7 @@ from workbench_core.backend.data.sources.folder_names import (
 )
 from workbench_core.backend.data.sources.image_files import ImageFiles
 from workbench_core.backend.data.sources.labelled_files import LabelledFiles
+from workbench_core.backend.data.sources.listed_splits import split_by_lists
 from workbench_core.backend.data.sources.split_folders import SplitFolders
 from workbench_core.backend.data.splits import TRAIN
 from workbench_core.errors import InputError
@@ -44,11 +45,28 @@ def read_class_folders(
             _add_held_out(labelled, folder, split, options)
             continue
         labelled.leave_out(len(images.directly_in(folder)), folder, _NO_CLASS)
-        for class_name in contents_of(folder).folders:
-            _add_class(labelled, folder / class_name, class_name, split, options)
+        class_names = contents_of(folder).folders
+        may_hold_copy = options.layout == "auto" and not options.first_rules
+        for name in class_names:
+            if may_hold_copy and _is_nested_copy(folder / name, class_names):
+                count = len(images.below(folder / name))
+                labelled.leave_out(count, folder / name, "that folder repeats the class folders")
+            else:
+                _add_class(labelled, folder / name, name, split, options)
+    if undivided:
+        above = [folder for folder in top.parents if folder.is_relative_to(images.root)]
+        split_by_lists(labelled, [top, *above, *splits.passed])
     if options.layout == "auto" and labelled.names:
         labelled.warnings += doubts_about(labelled, top, options)
     return labelled
+
+
+def _is_nested_copy(folder: Path, class_names: list[str]) -> bool:
+    """Some archives hold their data twice, as in flowers/rose and flowers/flowers/rose."""
+    inside = contents_of(folder).folders
+    if len(inside) < 2 or len(inside) != len(class_names) - 1:
+        return False
+    return {*inside, folder.name} == set(class_names)
 
 
 def _splits_within_classes(top: Path) -> Iterator[tuple[int, str, Path]]:
@@ -100,7 +118,7 @@ def _lacks_class_folders(folder: Path, labelled: LabelledFiles) -> bool:
     """Whether a held-out split has its images loose, or in a folder such as `images`."""
     known = set(labelled.classes)
     return bool(known) and all(
-        name not in known and (is_container(name) or split_meant(name) is not None)
+        name not in known and (is_container(name) or split_mentioned(name) is not None)
         for name in contents_of(folder).folders
     )
 

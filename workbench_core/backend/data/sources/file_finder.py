@@ -42,6 +42,8 @@ class FileFinder:
             if len(found) > 1 and length == len(parts):
                 if len(in_split := list(filter(self._lies_in_split, found))) == 1:
                     return in_split[0]
+                if self._split is not None and _differ_in_case_of_folders(found):
+                    return found[0]
                 raise BadSample(f"could be {found[0]} or {found[1]}; give its folder too")
         raise BadSample(f"no such image in or below {self.root}")
 
@@ -94,6 +96,11 @@ def false_matches(cells: dict[int, str], files: dict[int, str]) -> list[int]:
     if counts and None not in counts:
         usual = counts.most_common(1)[0][0]
     return [line for line, difference in differences.items() if difference != usual]
+
+
+def _differ_in_case_of_folders(files: list[str]) -> bool:
+    """Some archives hold a folder twice, as Images and images."""
+    return len({(_comparable(file), posixpath.basename(file)) for file in files}) == 1
 
 
 def _folder_names(path: str) -> list[str]:

@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from workbench_core.backend.data.formats.array_files import SUFFIXES as ARRAY_SUFFIXES
 from workbench_core.backend.data.formats.folder_tree import contents_of
 from workbench_core.backend.data.listing import Listing
 from workbench_core.backend.data.problems import first_problem
@@ -11,6 +12,8 @@ from workbench_core.backend.data.sources.file_names import classes_in_names, loo
 from workbench_core.backend.data.sources.folder_names import is_container, split_meant
 from workbench_core.backend.data.sources.image_files import ImageFiles
 from workbench_core.backend.data.sources.labelled_files import LabelledFiles
+from workbench_core.backend.data.sources.masks.pairing import pair_up
+from workbench_core.backend.data.sources.masks.recognise import looks_like_masks
 from workbench_core.backend.data.sources.other_tasks import advice_for, annotated_for
 from workbench_core.backend.data.sources.split_folders import (
     SplitFolder,
@@ -32,6 +35,8 @@ def recognises(path: Path) -> bool:
 def read(path: Path, options: DataOptions, progress: Progress) -> Listing:
     images = ImageFiles(path, progress)
     splits = find_split_folders(path, options.first_rules)
+    for folder in splits.passed:
+        images.below(folder)  # Its files are then stated as ignored.
     if options.first_rules or options.layout == "class_folders":
         listing = _read_class_folders(images, splits, options)
     elif options.layout == "table":
@@ -65,7 +70,10 @@ def _guess_and_read(images: ImageFiles, splits: SplitFolders, options: DataOptio
             )
         return listing
     if other_tasks:
-        raise InputError(f"{root} has no folder for each class.")
+        message = f"{root} has no folder for each class."
+        if look_like_classes(classes_in_names(_all_below(images, training), "")):
+            message += " If the file names hold the classes, set data.layout to file_names."
+        raise InputError(message)
     if len(believable) < 2 and beside.tables_in(root):
         return beside.read_tables(root, options, images.progress, table.read)
     if not believable or len(subfolders) == 1:
@@ -90,8 +98,13 @@ def _read_class_folders(images: ImageFiles, splits: SplitFolders, options: DataO
 def _read_file_names(images: ImageFiles, splits: SplitFolders, options: DataOptions) -> Listing:
     labelled = LabelledFiles(images, "images, with their classes in their file names")
     labelled.leave_out_folders(splits.others)
+    has_masks = looks_like_masks(images.root)
     for split, folder in splits.folders:
         names = _all_below(images, folder)
+        if has_masks:
+            masks = {mask for _, mask in pair_up(names, by_suffix=False).pairs}
+            labelled.leave_out(len(masks), folder, "they are masks of the others")
+            names = [name for name in names if name not in masks]
         classes = classes_in_names(names, options.name_pattern)
         if labelled.names and split != TRAIN:
             classes = labelled.known_only(classes)
@@ -122,6 +135,12 @@ def _all_below(images: ImageFiles, folder: Path) -> list[str]:
 
 def _no_labels(images: ImageFiles) -> InputError:
     cause = f"{images.root} has no class folders with images in them."
+    has_images = bool(_all_below(images, images.root))
+    if not has_images and any(file.lower().endswith(ARRAY_SUFFIXES) for file in images.other_files):
+        return InputError(
+            f"{cause} Arrays are not read with a file for each sample or class. Stack the samples "
+            "with numpy.stack, and save them as x.npy beside their labels as y.npy."
+        )
     if tables := beside.tables_in(images.root):
         names = list_names(map(images.name_of, tables), 3)
         return InputError(f"{cause} To use {names}, name that file as the source.")
@@ -129,5 +148,5 @@ def _no_labels(images: ImageFiles) -> InputError:
         f"{cause}{first_problem(images.problems)} Put each class's images in a folder of its own, "
         "such as cats/ and dogs/, or a table of files and labels beside them. If the file names "
         "hold the classes, set data.name_pattern.",
-        "data.name_pattern" if _all_below(images, images.root) else None,
+        "data.name_pattern" if has_images else None,
     )

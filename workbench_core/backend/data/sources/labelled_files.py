@@ -29,7 +29,8 @@ class LabelledFiles:
     warnings: list[str] = field(default_factory=list)
     ignored: list[Ignored] = field(default_factory=list)
     tables: list[Path] = field(default_factory=list)
-    """The tables that some of the classes were read from."""
+    """The tables that some of the classes or splits were read from."""
+    splits_from: str = "folders for the splits"
 
     def add(
         self, names: Sequence[str], classes: Sequence[str], split: int, folder: Path, why_not: str
@@ -66,7 +67,7 @@ class LabelledFiles:
     def listing(self) -> Listing:
         layout = self.layout
         if set(self.splits) != {TRAIN}:
-            layout += ", and folders for the splits"
+            layout += f", and {self.splits_from}"
         self.images.directly_in(self.images.root)
         self.images.other_files -= set(map(self.images.name_of, self.tables))
         return Listing(

@@ -1,9 +1,10 @@
 """Finds the folders of a source that hold its training, validation and test images."""
 
+from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
-from workbench_core.backend.data.formats.folder_tree import contents_of
+from workbench_core.backend.data.formats.folder_tree import contents_of, walk
 from workbench_core.backend.data.images import is_image_name
 from workbench_core.backend.data.sources.folder_names import split_meant, split_mentioned
 from workbench_core.backend.data.splits import TRAIN, split_named, split_within
@@ -23,10 +24,12 @@ class SplitFolders(NamedTuple):
     """In the order of the splits. If there are no folders for splits, this is the source alone."""
     others: list[Path]
     """The folders that lie beside those of the splits."""
+    passed: tuple[Path, ...] = ()
+    """The folders without images, such as `meta`, that were passed on the way to the others."""
 
 
 def find_split_folders(source: Path, first_rules: bool) -> SplitFolders:
-    root = unwrapped(source)
+    root, passed = (unwrapped(source), ()) if first_rules else _past_annotations(source)
     names = contents_of(root).folders
     split_in = split_within if first_rules else split_mentioned
     split_of = {name: split for name in names if (split := split_in(name)) is not None}
@@ -35,9 +38,27 @@ def find_split_folders(source: Path, first_rules: bool) -> SplitFolders:
     if not are_splits and not first_rules:
         are_splits = _hold_loose_images(split_of, others)
     if not are_splits:
-        return SplitFolders([SplitFolder(TRAIN, root)], [])
+        return SplitFolders([SplitFolder(TRAIN, root)], [], passed)
     folders = [SplitFolder(split, unwrapped(root / name)) for name, split in split_of.items()]
-    return SplitFolders(sorted(folders), [root / name for name in others])
+    return SplitFolders(sorted(folders), [root / name for name in others], passed)
+
+
+def _past_annotations(folder: Path) -> tuple[Path, tuple[Path, ...]]:
+    """Descends into `images` of `images/cat` and `meta`. Also gives the folders that it passes."""
+    passed: list[Path] = []
+    for _ in range(_MOST_WRAPPERS):
+        folder = unwrapped(folder)
+        children = [folder / name for name in contents_of(folder).folders]
+        with_images = list(islice(filter(_has_images_below, children), 2))
+        if len(with_images) != 1 or has_images(folder) or has_images(with_images[0]):
+            break
+        (folder,) = with_images
+        passed += [child for child in children if child != folder]
+    return folder, tuple(passed)
+
+
+def _has_images_below(folder: Path) -> bool:
+    return any(map(is_image_name, walk(folder, "", [])))
 
 
 def _hold_class_folders(root: Path, split_of: dict[str, int], others: list[str]) -> bool:
