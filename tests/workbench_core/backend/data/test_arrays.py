@@ -9,9 +9,11 @@ import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from workbench_core.backend.data.dataset import open_dataset
 from workbench_core.backend.data.formats.array_files import arrays_in
 from workbench_core.backend.data.sources import array_stores
 from workbench_core.errors import InputError
+from workbench_core.spec.experiment.data_options import DataOptions
 
 
 def samples_of(dataset):
@@ -215,3 +217,14 @@ def test_a_file_for_each_sample_is_refused_with_the_way_to_stack_them(tmp_path, 
         np.save(tmp_path / kind / "1.npy", PIXELS[0])
     with pytest.raises(InputError, match=r"numpy\.stack"):
         dataset_of(tmp_path)
+
+
+def test_amounts_are_said_to_suit_regression_which_reads_them(tmp_path, dataset_of):
+    amounts = np.arange(30) * 1.5
+    path = save(tmp_path / "a.npz", {"x": np.eye(30), "y": amounts[:, None]})
+    with pytest.raises(InputError, match="set task to regression"):
+        dataset_of(path)
+    dataset = open_dataset(DataOptions(source=str(path)), 0, "regression")
+    assert dataset.targets.values.tolist() == amounts.tolist()
+    whole = save(tmp_path / "b.npz", {"x": np.eye(30), "y": amounts * 2})
+    assert "set task to regression" in dataset_of(whole).warnings[0]

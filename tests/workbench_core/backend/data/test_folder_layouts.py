@@ -287,3 +287,9 @@ def test_regression_takes_a_folders_values_from_its_table_or_its_file_names(tmp_
         values(name_pattern="_(.)")
     (tmp_path / "train.csv").write_text("file,target\n100_a.png,1.5\n25_b.png,4\n7.5_c.png,9\n")
     assert values() == [1.5, 4, 9]
+
+
+def test_one_numbered_list_of_boxes_is_not_taken_for_yolo(tmp_path, dataset_of):
+    write_classes(tmp_path / "images", {"gull": 2, "tern": 2})
+    (tmp_path / "bounding_boxes.txt").write_text("".join(f"{n} 1 2 5 6\n" for n in range(1, 40)))
+    assert dataset_of(tmp_path).warnings == []

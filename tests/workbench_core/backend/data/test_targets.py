@@ -12,14 +12,12 @@ from hypothesis import strategies as st
 from PIL import Image
 
 from workbench_core import Experiment, InputError
-from workbench_core.backend.data.audit import audit
 from workbench_core.backend.data.dataset import dataset_of
 from workbench_core.backend.data.loaders.choice import make_loader
 from workbench_core.backend.data.preprocessing import Preprocessing
 from workbench_core.backend.data.targets.base import IGNORED
 from workbench_core.backend.data.tokens import tokenise
 from workbench_core.spec.catalog.augmentations import AUGMENTATIONS
-from workbench_core.spec.protocol.base import ignore_progress
 
 
 def dataset(task, source, **data):

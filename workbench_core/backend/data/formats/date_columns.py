@@ -20,6 +20,8 @@ _CLOCK = (
 )
 _TIME = rf"(?:[t ,_]+{_CLOCK})?"
 _EITHER_ORDER = r"(?P<first>\d\d?)[-/.](?P<then>\d\d?)[-/.]" + _YEAR + _TIME
+_COMPACT = r"(?P<year>\d{4})(?P<month>\d\d)(?P<day>\d\d)"
+"""20240131 is as likely to be a number, so it is a date only in a column that is known as one."""
 _PATTERNS = (
     r"(?P<year>\d{4})[-/.](?P<month>\d\d?)[-/.](?P<day>\d\d?)" + _TIME,
     _EITHER_ORDER,
@@ -28,9 +30,8 @@ _PATTERNS = (
     r"(?P<year>[12]\d{3})[-/](?P<month>0[1-9]|1[0-2])",
     rf"{_MONTH_NAME}[-, ]+(?P<year>\d{{4}})",
     _CLOCK,
+    _COMPACT + r"t(?P<hour>\d\d)(?P<minute>\d\d)(?P<second>\d\d)?(?P<half>)z?",
 )
-_COMPACT = r"(?P<year>\d{4})(?P<month>\d\d)(?P<day>\d\d)"
-"""20240131 is as likely to be a number, so it is a date only in a column that is known as one."""
 _TRIED_FIRST = 200
 _LAST_SHORT_YEAR = 68
 """A year of two digits lies from 1969 to 2068, as in POSIX."""

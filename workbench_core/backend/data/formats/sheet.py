@@ -30,7 +30,7 @@ if TYPE_CHECKING:
 
     from workbench_core.backend.data.formats.cells import Cells
 
-TEXT_SUFFIXES = (".csv", ".tsv", ".txt", ".tab", ".psv", ".data", ".dat")
+TEXT_SUFFIXES = (".csv", ".tsv", ".txt", ".tab", ".psv", ".data", ".dat", ".train", ".test")
 _WORKBOOK_SUFFIXES = (".xlsx", ".xlsm")
 _PARQUET_SUFFIXES = (".parquet", ".parq", ".pq")
 _OTHER_SUFFIXES = (".xls", ".xlsb", ".ods")

@@ -8,11 +8,13 @@ from collections.abc import Collection, Iterable
 from itertools import islice
 
 SPACE = " "
-MARKS = ("|", ";", ",")
+MARKS = ("|", ";", "\n", ",")
 """The punctuation that may separate tags. Of two that are equally common, the earlier one does."""
+_RARE_MARKS = ("/", "+", "&")
+"""These are more often part of a tag, as in `AC/DC`, so they must show that they separate tags."""
 
-_BRACKETS = re.compile(r"\[(.*)\]|\{(.*)\}|(?:c|set|character)?\((.*)\)", re.DOTALL)
-"""A list as Python, JSON, NumPy, R or PostgreSQL writes it."""
+_BRACKETS = re.compile(r"\[(.*)\]|\{(.*)\}|(?:c|set|character)?\((.*)\)|<(.*)>", re.DOTALL)
+"""A list as Python, JSON, NumPy, R, PostgreSQL or Stack Exchange writes it."""
 _QUOTED = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
 _ITEM = re.compile(rf"\s*(?:np\.\w+\(({_QUOTED}|[^()]*)\)|u?({_QUOTED})|([^,]+))")
 _ITEM_OF_AN_ARRAY = re.compile(rf"({_QUOTED})|(\S+)")
@@ -47,7 +49,9 @@ def split_bracketed(cell: str) -> list[str]:
     if brackets[0] == "character(0)":
         return []
     inside = brackets[brackets.lastindex or 0].strip()
-    if inside.startswith("{"):  # Records, such as {"id": 16, "name": "Animation"}.
+    if brackets[0].startswith("<"):
+        items = inside.split("><")
+    elif inside.startswith("{"):  # Records, such as {"id": 16, "name": "Animation"}.
         items = _NAME_IN_A_RECORD.findall(inside) or [inside]
     elif _is_array(inside):
         items = ["".join(found) for found in _ITEM_OF_AN_ARRAY.findall(inside)]
@@ -80,12 +84,23 @@ def find_separator(values: Collection[str]) -> str:
     """
     counts = {mark: sum(mark in value for value in values) for mark in MARKS}
     mark = max(MARKS, key=counts.__getitem__)
+    if not counts[mark] and (rare := _rare_separator(values)):
+        return rare
     if not any(len(value.split()) > 1 for value in values):
         return mark if counts[mark] else ""
     if not counts[mark]:
         return SPACE
     is_stray = 2 * _count_tags(values, SPACE) < _count_tags(values, mark)
     return SPACE if is_stray else mark
+
+
+def _rare_separator(values: Collection[str]) -> str:
+    """A mark that many values have, and that leaves fewer different tags than the space does."""
+    for mark in _RARE_MARKS:
+        is_common = sum(mark in value for value in values) > len(values) / 4
+        if is_common and _count_tags(values, mark) < min(len(values), _count_tags(values, SPACE)):
+            return mark
+    return ""
 
 
 def _count_tags(values: Iterable[str], separator: str) -> int:

@@ -42,6 +42,7 @@ _INPUTS: dict[str, Callable[[], Inputs]] = {
     "images": Images,
 }
 _SLOW_CHUNK_ROWS = 16
+_FEW_CLASSES = 20
 
 
 def recognises(path: Path) -> bool:
@@ -51,7 +52,16 @@ def recognises(path: Path) -> bool:
 
 
 def read(path: Path, options: DataOptions, progress: Progress) -> Listing:
-    return read_with(path, options, progress, _class_labels)
+    listing = read_with(path, options, progress, _class_labels)
+    classes = listing.targets.classes
+    are_numbers = all(name.lstrip("-").isdecimal() for name in classes)
+    if are_numbers and len(classes) > max(len(listing.store) / 3, _FEW_CLASSES):
+        listing.looks_like = "regression"
+        listing.warnings.append(
+            f"The labels are {len(classes):,} different numbers for {len(listing.store):,} "
+            "samples. If they are amounts, set task to regression."
+        )
+    return listing
 
 
 def read_with(
@@ -164,7 +174,7 @@ def _class_labels(labels: np.ndarray, names: list[str] | None, path: Path) -> Cl
         if int(classes[-1]) >= len(names):
             raise InputError(
                 f"{path} names {len(names)} classes, but has the label {classes[-1]}. Name every "
-                "class."
+                "class, or number the labels from 0."
             )
         classes = [names[int(number)] for number in classes]
     return ClassLabels(classes, distinct.labels[indices])
@@ -180,6 +190,12 @@ def _one_for_each_sample(labels: np.ndarray, path: Path) -> np.ndarray:
             )
         return labels.argmax(axis=1)
     are_floats = labels.dtype.kind == "f"
-    if labels.ndim != 1 or (are_floats and (labels % 1 != 0).any()):
+    if labels.ndim != 1 or (are_floats and not np.isfinite(labels).all()):
         raise InputError(f"The labels of {path} must be one whole number or name for each sample.")
+    if are_floats and (labels % 1 != 0).any():
+        raise InputError(
+            f"The labels of {path} must be one whole number or name for each sample. If they are "
+            "amounts, set task to regression.",
+            "task",
+        )
     return labels.astype(np.int64) if are_floats else labels

@@ -21,14 +21,19 @@ _ENTITY = (
     "patient|subject|subj|participant|person|individual|passenger|customer|cust|client|user|member"
     "|student|employee|emp|respondent|account|order|invoice|transaction|record|sample|specimen|case"
     "|visit|session|encounter|study|item|product|store|house|loan|image|img|file|row|line|serial"
+    "|kunden|patienten|probanden|artikel|auftrags|rechnungs|personal|fall|proben|lfd"
 )
 _ROW_NUMBER = re.compile(
     r"(unnamed\d+|index|idx|level0|indexlevel\d+|row|rows|rownames?|rowindex|no|nr|obs|"
     r"(s|sl|sr)no|serial|编号|序号|番号)"
 )
-_NUMBERED_ENTITY = re.compile(rf"({_ENTITY})(code)?(id|no|nr|nbr|num|number|key|index|idx)")
+_NUMBERED_ENTITY = re.compile(rf"({_ENTITY})(code)?(id|no|nr|nbr|num|number|nummer|key|index|idx)")
 _PERSON = ("patient", "subject", "participant", "individual", "customer", "user", "respondent")
-_ID_WORDS = {"id", "uuid", "guid", "uid", "mrn", "ssn"}
+_ID_WORDS = {"id", "uuid", "guid", "uid", "mrn", "ssn", "barcode", "isbn"}
+_POSTCODE = re.compile(
+    r"(.* )?(zip( ?code)?|post(al)? ?code|pin ?code|plz|postleitzahl|code postal|cep|fips)"
+)
+_DATE_WORDS = {"date", "datum", "dob", "birthdate", "fecha", "yyyymmdd"}
 _MEASURE_WORDS = {
     *("age", "year", "years", "yr", "month", "week", "day", "days", "hour", "minute", "second"),
     *("time", "timestamp", "date", "epoch", "step", "period", "t", "x", "dose", "depth", "level"),
@@ -68,6 +73,14 @@ def names_people(name: str) -> bool:
 
 def mentions_people(name: str) -> bool:
     return any(person in simplified(name) for person in _PERSON)
+
+
+def names_postcodes(name: str) -> bool:
+    return _POSTCODE.fullmatch(" ".join(words_of(name))) is not None
+
+
+def names_dates(name: str) -> bool:
+    return not _DATE_WORDS.isdisjoint(words_of(name))
 
 
 def names_a_measure(name: str) -> bool:

@@ -35,8 +35,9 @@ def recognises(path: Path) -> bool:
 def read(path: Path, options: DataOptions, progress: Progress) -> Listing:
     images = ImageFiles(path, progress)
     splits = find_split_folders(path, options.first_rules)
-    for folder in splits.passed:
-        images.below(folder)  # Its files are then stated as ignored.
+    for folder in splits.passed:  # Listing them gets their files stated as ignored.
+        images.below(folder)
+        images.directly_in(folder.parent)
     if options.first_rules or options.layout == "class_folders":
         listing = _read_class_folders(images, splits, options)
     elif options.layout == "table":

@@ -11,6 +11,7 @@ from workbench_core.backend.data.images import is_image_name
 from workbench_core.backend.data.sources.folder_names import split_mentioned
 from workbench_core.backend.data.sources.labelled_files import LabelledFiles
 from workbench_core.backend.data.splits import TRAIN
+from workbench_core.spec.experiment.layer_names import list_names
 
 _SUFFIXES = (".txt", ".csv", ".tsv")
 _LARGEST_LIST = 2**27
@@ -26,7 +27,7 @@ def split_by_lists(labelled: LabelledFiles, folders: list[Path]) -> None:
     splits = [split for file in listed if (split := split_mentioned(file.stem)) is not None]
     if TRAIN not in splits or len(splits) < 2:
         return
-    names = " and ".join(map(labelled.images.name_of, listed))
+    names = list_names(map(labelled.images.name_of, listed), 3)
     overlap = sum(map(len, listed.values())) > len(set().union(*listed.values()))
     if overlap or len(set(splits)) < len(splits):
         labelled.warnings.append(

@@ -24,6 +24,7 @@ _GROUP_TOTAL = r"(?i).+ (total|ergebnis)"
 """As Excel titles a group's subtotal. It counts only in a table that also has a grand total."""
 _FOOT_ROWS = 6
 _TITLE_COLUMNS = 3
+_COLUMNS_SEARCHED = 100
 _FEWEST_SUMMED = 3
 _FEWEST_FOR_STATISTICS = 10
 
@@ -33,12 +34,30 @@ def total_rows(columns: list[pa.ChunkedArray], rows: np.ndarray) -> list[int]:
     if len(rows) < _FEWEST_SUMMED:
         return []
     found: set[int] = set()
-    for column in {*range(min(_TITLE_COLUMNS, len(columns))), len(columns) - 1}:
+    for column in _title_columns(columns, rows):
         found.update(_titled_rows(columns[column], rows, is_first=column == 0))
     remaining = np.delete(np.arange(len(rows)), list(found))
+    for _ in range(min(_FOOT_ROWS, len(remaining))):
+        if _is_note(columns, int(rows[remaining[-1]])):
+            remaining = remaining[:-1]
     if len(remaining) > _FEWEST_SUMMED and _last_row_sums_up(columns, rows[remaining]):
         found.add(int(remaining[-1]))
     return sorted(found)
+
+
+def _title_columns(columns: list[pa.ChunkedArray], rows: np.ndarray) -> set[int]:
+    """The first columns and the last, and any other that has a word such as Total at its foot."""
+    chosen = {*range(min(_TITLE_COLUMNS, len(columns))), len(columns) - 1}
+    start = int(rows[-_FOOT_ROWS:][0])
+    for index, column in enumerate(columns[:_COLUMNS_SEARCHED]):
+        if matches(column[start:], _TOTAL).any():
+            chosen.add(index)
+    return chosen
+
+
+def _is_note(columns: list[pa.ChunkedArray], row: int) -> bool:
+    """A line such as "Source: our own survey" may follow the totals."""
+    return not any(column[row].as_py() for column in columns[1:])
 
 
 def _titled_rows(column: pa.ChunkedArray, rows: np.ndarray, is_first: bool) -> list[int]:

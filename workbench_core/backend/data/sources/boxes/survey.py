@@ -22,6 +22,7 @@ _MOST_ENTRIES = 200
 """How many entries of each folder are looked at."""
 _MOST_FILES = 3
 """How many files of each kind are opened in one folder."""
+_COUNTED_LINES = 30
 _YOLO_LINE = re.compile(r"\s*\d+(\.0*)?([ \t,]+-?[\d.][\d.eE+-]*){4}")
 _OUTLINE = re.compile(r'"segmentation"\s*:\s*(\[\s*\[\s*[-\d]|\{\s*")')
 
@@ -82,12 +83,18 @@ def geometry_of(file: Path) -> Geometry | None:
         return "boxes" if '"bbox"' in text else None
     if suffix == ".xml" and looks_like_voc(file):
         return "boxes" if "<bndbox" in _glimpse(file) else None
-    if suffix == ".txt" and looks_like_yolo(file):
+    if suffix == ".txt" and looks_like_yolo(file) and not _numbers_its_lines(file):
         cells = len(_glimpse(file).strip().partition("\n")[0].split())
         return "outlines" if cells >= 7 and cells % 2 == 1 else "boxes"
     if suffix in YAML_SUFFIXES and looks_like_yolo_config(file):
         return annotations_in(file.parent) or "boxes"
     return None
+
+
+def _numbers_its_lines(file: Path) -> bool:
+    """Whether the first numbers count from 1, as in a file with a line for each of many images."""
+    firsts = [line.partition(" ")[0] for line in _glimpse(file).splitlines()[:_COUNTED_LINES]]
+    return firsts == [str(number + 1) for number in range(_COUNTED_LINES)]
 
 
 def _glimpse(file: Path, place: float = 0) -> str:

@@ -67,7 +67,7 @@ def encode_tables(
             readings[name] = ColumnReading(name=name, role="feature", holds=column.holds, note=note)
     if not features:
         raise _no_features(stores[0], [readings[column.name] for column in columns])
-    warnings += _leak_warnings(features, stores[0], listing.targets)
+    warnings += _leak_warnings(features, stores[0], listing.targets, options)
 
     pa.default_memory_pool().release_unused()
     encoded = encode_rows(encodings, features, [store.table for store in stores])
@@ -149,7 +149,7 @@ def _chosen_names(store: TextStore) -> set[str]:
 
 
 def _leak_warnings(
-    features: list[TypedColumn], store: TextStore, targets: Targets
+    features: list[TypedColumn], store: TextStore, targets: Targets, options: DataOptions
 ) -> Iterator[str]:
     """A table's only feature is not reported, since the model has nothing else to go by."""
     if len(features) == 1:
@@ -163,11 +163,28 @@ def _leak_warnings(
             gives_away = leaks.tells_value(column, rows, targets.amounts)
         else:
             gives_away = targets.one_class_each and leaks.tells_class(column, rows, targets.labels)
-        if gives_away:
+        may_group = targets.one_class_each and not options.group_by
+        if may_group and leaks.marks_groups(column, rows, targets.labels):
+            yield (
+                f"'{column.name}' gives the label away: rows with the same value have the same "
+                "label, as those of one patient do. If it is such an id, set data.group_by to "
+                f"'{column.name}'. Otherwise list it in data.ignore_columns, or keep it by setting "
+                f"data.column_types to {column.holds} for it."
+            )
+        elif gives_away:
             yield (
                 f"'{column.name}' gives the label away: it alone tells the label of nearly every "
                 "row, so scores will be too good. List it in data.ignore_columns, or, if it will "
                 f"be known when predicting, set data.column_types to {column.holds} for it."
+            )
+    if targets.amounts is not None:
+        target = store.table.names[store.labels[0]]
+        terms = leaks.terms_of(target, _numbers_in_order(features, store, targets))
+        if not chosen.issuperset(terms):
+            yield (
+                f"'{target}' is the sum of {list_names(terms)}, which give it away. List them in "
+                "data.ignore_columns, or, if they will be known when predicting, set "
+                "data.column_types to numbers for them."
             )
 
 

@@ -15,6 +15,7 @@ from workbench_core.backend.data.targets.base import Targets
 from workbench_core.spec.experiment.data_options import DataOptions
 
 _FEWEST_IDS = 20
+_FEWEST_DISTINCT_IN_A_FIRST_COLUMN = 0.8
 _MOST_DISTINCT_WHEN_REPEATED = 0.9
 
 
@@ -40,10 +41,14 @@ def without_ids(
     if column.words is not None and _are_serial_codes(column.words) and not is_alone:
         warnings = list(repeated_id_warning(column.name, text.cells, options))
         return KeptOut(column.name, "kept out; it holds numbered codes", "id", warnings)
-    if names_a_measure(column.name) or not _are_distinct_whole_numbers(column):
+    values, part = column.values, text.parts[0]
+    starts_nameless_table = part.column == 0 and not part.table.has_header
+    # A few cases may be listed twice, as in UCI's table of breast cancer.
+    is_long_and_first = starts_nameless_table and np.median(values) >= 10_000
+    share = _FEWEST_DISTINCT_IN_A_FIRST_COLUMN if is_long_and_first else 1
+    if names_a_measure(column.name) or not _are_distinct_whole_numbers(column, share):
         return column
 
-    values, part = column.values, text.parts[0]
     span = values.max() - values.min() + 1
     has_no_holes = span == len(values)
     # Counting from 0 or 1001, or with holes, is also what a setting in an experiment does. That
@@ -53,8 +58,8 @@ def without_ids(
     reason = None
     if has_no_holes and values.min() == 1:
         reason = "it numbers the rows"
-    elif _are_long_codes(values, part.column == 0 and not part.table.has_header):
-        reason = "it holds long numbers that are all different"
+    elif is_long_and_first or _are_long_codes(values):
+        reason = "it holds long numbers that differ from row to row"
     elif tells_label and targets.one_class_each:
         reason = "it counts the rows, which are sorted by class"
 
@@ -73,13 +78,14 @@ def without_ids(
     return column
 
 
-def _are_distinct_whole_numbers(column: TypedColumn) -> bool:
+def _are_distinct_whole_numbers(column: TypedColumn, share: float) -> bool:
+    """Whether a column's whole numbers have at least `share` as many values as it has rows."""
     values = column.values
     if column.holds != "numbers" or column.unit or len(values) < _FEWEST_IDS:
         return False
     # The first few values rule out most columns quickly.
     for some in (values[:_FEWEST_IDS], values):
-        if (some % 1 != 0).any() or len(np.unique(some)) < len(some):
+        if (some % 1 != 0).any() or len(np.unique(some)) < share * len(some):
             return False
     return True
 
@@ -91,10 +97,8 @@ def _are_serial_codes(words: pa.Array) -> bool:
     return pc.count_distinct(pc.utf8_rtrim(words, "0123456789")).as_py() == 1
 
 
-def _are_long_codes(values: np.ndarray, starts_nameless_table: bool) -> bool:
+def _are_long_codes(values: np.ndarray) -> bool:
     """Account numbers are all of one length, which amounts of that size seldom are."""
-    if starts_nameless_table and np.median(values) >= 10_000:
-        return True
     lowest, highest = int(values.min()), int(values.max())
     return lowest >= 10**7 and len(str(lowest)) == len(str(highest))
 

@@ -14,6 +14,7 @@ from workbench_core.backend.data.formats.date_columns import (
 )
 from workbench_core.backend.data.formats.number_columns import (
     is_currency,
+    matches,
     units_in,
     usual_unit,
 )
@@ -23,6 +24,7 @@ from workbench_core.backend.data.formats.word_columns import (
     parse_booleans,
     parse_words,
 )
+from workbench_core.backend.data.sources.column_names import names_dates, names_postcodes
 from workbench_core.backend.data.sources.features.text_columns import TextColumn
 from workbench_core.errors import InputError
 from workbench_core.spec.experiment.data_options import ColumnType, DataOptions
@@ -84,6 +86,10 @@ def read_as(text: TextColumn, holds: ColumnType, options: DataOptions) -> TypedC
 
 
 def guess_kind(text: TextColumn, options: DataOptions) -> TypedColumn | KeptOut:
+    if names_postcodes(text.name) and _are_all(text, r"\d{3,9}(\.0|-\d{3,4})?"):
+        return _words(text)
+    if names_dates(text.name) and _are_all(text, r"[12]\d{3}(0\d|1[0-2])[0-3]\d"):
+        return _with_strays_as_gaps(_dates(text, options), text)
     values = text.numbers()
     strays = text.strays(values)
     if not len(strays):
@@ -112,6 +118,11 @@ def guess_kind(text: TextColumn, options: DataOptions) -> TypedColumn | KeptOut:
         )
         return replace(column, warnings=[warning])
     return column
+
+
+def _are_all(text: TextColumn, pattern: str) -> bool:
+    """Whether a sample of the filled cells is of that form."""
+    return len(text.sample) > 0 and bool(matches(text.sample, pattern).all())
 
 
 def _plain_numbers(text: TextColumn, values: np.ndarray) -> TypedColumn | KeptOut:

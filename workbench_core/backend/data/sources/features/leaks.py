@@ -7,6 +7,7 @@ from workbench_core.backend.data.sources.features.kinds import TypedColumn
 
 _ROWS_EXAMINED = 20_000
 _FEWEST_ROWS = 20
+_FEWEST_GROUPS = 20
 _FEWEST_FOR_THRESHOLDS = 50
 _ERRORS_LEFT = 0.02
 """A feature gives a class away if it leaves this share of the errors of guessing the commonest."""
@@ -39,6 +40,25 @@ def tells_class(column: TypedColumn, rows: np.ndarray, classes: np.ndarray) -> b
     in_order = classes[np.argsort(codes)]
     count = len(np.unique(classes))
     return count <= len(rows) / 5 and int(np.count_nonzero(np.diff(in_order))) < count
+
+
+def marks_groups(column: TypedColumn, rows: np.ndarray, classes: np.ndarray) -> bool:
+    """Whether many words or whole numbers each go with one class, as patients' numbers do."""
+    rows = rows[~np.isnan(column.values[rows])]
+    values, classes = column.values[rows], classes[rows]
+    if column.holds not in ("numbers", "words") or (values % 1).any():
+        return False
+    distinct, first_rows, codes = np.unique(values, return_index=True, return_inverse=True)
+    repeats = len(rows) - len(distinct)
+    if len(distinct) < _FEWEST_GROUPS or repeats < len(rows) / 3:
+        return False
+    # A good measurement also goes with one class, but its neighbouring values do too.
+    shares = np.bincount(classes[first_rows]) / len(distinct)
+    by_chance = 1 - shares @ shares
+    changes = np.mean(np.diff(classes[first_rows]) != 0)
+    if repeats * by_chance < _FEWEST_ROWS or changes < by_chance / 2:
+        return False
+    return _errors(codes, classes) <= _ERRORS_LEFT * repeats * by_chance
 
 
 def _errors(codes: np.ndarray, classes: np.ndarray) -> int:

@@ -63,6 +63,11 @@ def read_new_rows(
     mark, doubts = decimal_mark(table, numeric, usual=usual_mark)
     warnings = [*sheet.warnings, *doubts]
     warnings += [f"{each.what} is left out, because {each.reason}." for each in table.totals]
+    if not table.has_header and len(table.names) > len(places) and not _are_numbered(encodings):
+        warnings.append(
+            f"{path} has no header, so its first columns are taken as "
+            f"{list_names(each.name for each in encodings)}. If they are not, add a header."
+        )
     columns = []
     for encoding, place in zip(encodings, places, strict=True):
         text = TextColumn(encoding.name, [ColumnPart(table, place, mark)])
@@ -106,7 +111,7 @@ def _find_header(sheet: Sheet, encodings: list[Encoding]) -> Header:
     if missing == wanted and _is_data(rows[0], encodings):
         if width == len(wanted):
             return Header(wanted, 0)
-        if all(re.fullmatch(r"column \d+", name) for name in wanted):
+        if _are_numbered(encodings):
             if set(wanted) <= set(without_header(width).names):
                 return without_header(width)
         elif width > len(wanted):
@@ -114,6 +119,11 @@ def _find_header(sheet: Sheet, encodings: list[Encoding]) -> Header:
     raise InputError(
         f"{sheet.path} lacks columns that the model needs: {list_names(missing)}. Add them."
     )
+
+
+def _are_numbered(encodings: list[Encoding]) -> bool:
+    """Whether the table that the model was trained on had no header."""
+    return all(re.fullmatch(r"column \d+", encoding.name) for encoding in encodings)
 
 
 def _is_present(name: str, present: set[str], width: int) -> bool:

@@ -25,7 +25,7 @@ _BETWEEN_COLUMNS = "\x1f"
 _ZEROS = ("0", "false", "False")
 _ONES = ("1", "true", "True")
 _SEPARATOR_WORDS = {"space": SPACE, "none": "", "comma": ",", "semicolon": ";", "bar": "|"}
-_SEPARATOR_TITLES = {SPACE: "spaces", ",": "commas", ";": "semicolons", "|": "bars"}
+_SEPARATOR_TITLES = {SPACE: "spaces", ",": "commas", ";": "semicolons", "|": "bars", "\n": "lines"}
 
 
 class TagLists:

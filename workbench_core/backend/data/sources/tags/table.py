@@ -1,7 +1,7 @@
 """Reads a table of image files, or of features, with any number of tags for each row."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
 
@@ -138,15 +138,11 @@ def _sums_up(cells: list[str], targets: TagSets) -> bool:
 def _listing(
     samples: TableSamples, classes: list[str], tags: np.ndarray, progress: Progress
 ) -> Listing:
-    """Rows that name the same image become one sample, since some tables have one for each tag."""
-    if samples.file is None:
-        return samples.listing(TagSets(classes, tags))
-    table, split = samples.table, samples.columns.split
-    splits = [""] * len(table) if split is None else table.cells(split).to_pylist()
-    first_row_of: dict[tuple[str, str], int] = {}
-    keys = ((samples.store.name(row), splits[row]) for row in range(len(table)))
-    first_rows = [first_row_of.setdefault(key, row) for row, key in enumerate(keys)]
-    if len(first_row_of) == len(table):
+    """The rows of one sample are merged, since some tables have a row for each tag."""
+    table = samples.table
+    first_row_of: dict[tuple[str, ...], int] = {}
+    first_rows = [first_row_of.setdefault(key, row) for row, key in enumerate(_keys(samples))]
+    if len(first_row_of) == len(first_rows):
         return samples.listing(TagSets(classes, tags))
     kept, sample_of = np.unique(first_rows, return_inverse=True)
     merged = np.zeros((len(kept), len(classes)), bool)
@@ -156,10 +152,27 @@ def _listing(
     distinct = read_samples(fewer, samples.labels, samples.options, progress)
     distinct = replace(distinct, ignored=samples.ignored)
     listing = distinct.listing(TagSets(classes, merged[distinct.rows]))
+    noun = "samples" if samples.file is None else "images"
     listing.notes.append(
-        f"{len(table):,} rows name {len(kept):,} images. An image has the tags of all its rows."
+        f"{len(table):,} rows name {len(kept):,} {noun}. Each has the tags of all its rows."
     )
     return listing
+
+
+def _keys(samples: TableSamples) -> Iterable[tuple[str, ...]]:
+    """What each row's sample is known by: its image, or its id and its features, and its split.
+
+    It is empty for features without an id that repeats, where each row is a sample.
+    """
+    table, columns = samples.table, samples.columns
+    parts = [] if columns.split is None else [table.cells(columns.split).to_pylist()]
+    if samples.file is not None:
+        return zip(map(samples.store.name, range(len(table))), *parts, strict=True)
+    if not columns.ids or len(table.cells(columns.ids[0]).unique()) == len(table):
+        return ()
+    features = [column for column in columns.free if column not in samples.labels]
+    parts += [table.cells(column).to_pylist() for column in (columns.ids[0], *features)]
+    return zip(*parts, strict=True)
 
 
 def _label_warnings(table: Table, labels: Labels, targets: TagSets) -> Iterator[str]:
