@@ -83,6 +83,20 @@ DATA_CHOICES = {
     "box_frame": ["auto", "upright", "stored"],
     "keep_difficult": [True, False],
     "missing_labels": ["auto", "background", "ignore"],
+    "encoding": ["cp1252", "shift_jis"],
+    "delimiter": ["auto", ",", ";", "|", "tab", "space"],
+    "sheet": ["auto", "Results"],
+    "pixel_range": ["auto", [0, 4095]],
+    "layout": ["auto", "class_folders", "file_names", "table"],
+    "name_pattern": ["^(.+)_"],
+    "mask_files": ["labels"],
+    "mask_values": [[0, 255]],
+    "mask_others": ["auto", "nearest", "ignore", "foreground"],
+    "mask_frame": ["auto", "upright", "stored"],
+    "sentence_columns": [["english", "french"]],
+    "quoted_cells": ["auto", "yes", "no"],
+    "rules": ["auto", 1, 2],
+    "array_kind": ["auto", "images"],
 }
 MEMBERS = {
     "Run": (

@@ -30,8 +30,8 @@ _NAMED_NUMBER = r"([a-z]*)[ =:]*([-+]?(?:\d+(?:\.\d*)?|\.\d+)(?:e[-+]?\d+)?)"
 _TWO_NUMBERS = re.compile(rf"{_NAMED_NUMBER}(?: *(?:[,;x×*]|to|by) *| +){_NAMED_NUMBER}")
 
 _DATA_FILES = (
-    "Data (*.csv *.tsv *.txt *.tab *.psv *.data *.dat *.gz *.xlsx *.xlsm *.parquet *.parq *.pq "
-    "*.json *.yaml *.yml *.npy *.npz *.h5 *.hdf5 *.hdf *.py);;All files (*)"
+    "Data (*.csv *.tsv *.txt *.tab *.psv *.data *.dat *.train *.test *.gz *.xlsx *.xlsm "
+    "*.parquet *.parq *.pq *.json *.yaml *.yml *.npy *.npz *.h5 *.hdf5 *.hdf *.py);;All files (*)"
 )
 
 
