@@ -208,10 +208,11 @@ ONE_HOT = {"oak": [1.0, 0.0, 0.0], "ash": [0.0, 1.0, 0.0], "elm": [0.0, 0.0, 1.0
 
 
 def test_one_hot_columns_beside_images_are_the_classes(table, tmp_path):
-    for name in ("im0", "im1"):
-        write_image(tmp_path / f"{name}.jpg")
+    stems = [f"im{number}" for number in range(60)]
+    for stem in stems:
+        write_image(tmp_path / f"{stem}.jpg")
     for name in ("image", "image_id"):
-        dataset = table({name: ["im0", "im1"], **ONE_HOT})
+        dataset = table({name: stems, **ONE_HOT})
         assert [dataset.classes[label] for label in dataset.labels] == list(ONE_HOT) * 20
         assert dataset.inputs.are_images and dataset.warnings == []
 

@@ -97,9 +97,9 @@ def test_tags_may_be_spread_over_several_columns(tmp_path):
 
 
 def test_the_option_corrects_the_separator(tmp_path):
-    table = with_features(tmp_path, {"tags": ["+".join(tags) for tags in lists(SPACED)]})
+    table = with_features(tmp_path, {"tags": ["~".join(tags) for tags in lists(SPACED)]})
     assert any("data.tag_separator" in warning for warning in read(table).warnings)
-    dataset = read(table, tag_separator="+")
+    dataset = read(table, tag_separator="~")
     assert_right(dataset, SPACED)
     assert dataset.warnings == [] and "tag_separator" in reading_of(dataset).options
 

@@ -303,7 +303,7 @@ def test_changing_the_task_brings_its_model_and_data_but_keeps_the_users_own(tmp
         ("gan", {"data.augment": ["normalise"]}, "Take 'normalise' out"),
         ("detection", {"data.augment": ["normalise"]}, "Take 'normalise' out"),
         ("multilabel", {"data.source": "fashion-mini"}, "holds no tags.* task to classification"),
-        ("regression", {"data.source": "fashion-mini"}, "reads a CSV"),
+        ("regression", {"data.source": "fashion-mini"}, "no numbers to predict. Name a CSV"),
         ("translation", {"data.source": "fashion-mini"}, "a tab and its translation"),
     ],
 )

@@ -36,7 +36,14 @@ CHILD_EXAMPLES = {
     messages.Failure: {"error": "No such file.", "exit_status": 2, "key": None},
 }
 PARENT_EXAMPLES = {
-    messages.RunJob: {"trusted": [], "path": "a.h5", "experiment": None, "single_step": True},
+    messages.RunJob: {
+        "trusted": [],
+        "path": "a.h5",
+        "experiment": None,
+        "single_step": True,
+        "data": ["moved"],
+        "device": "cpu",
+    },
     messages.TrialJob: {"trusted": ["ab"], "experiment": "", "samples": 8, "memory": False},
     messages.ServiceJob: {"trusted": [], "name": "DevicesRequest", "fields": {}},
 }
