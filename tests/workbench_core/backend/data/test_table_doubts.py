@@ -104,3 +104,16 @@ def test_rows_of_one_id_with_the_same_features_are_one_sample_with_all_their_tag
     dataset = open_dataset(DataOptions(source=str(path)), 0, "multilabel")
     assert dataset.classes == ["ants", "bees", "leaf"]
     assert dataset.targets.tags.tolist() == [[True, False, True], [False, True, True]] * 15
+
+
+@pytest.mark.parametrize(
+    ("first_row", "is_header"),
+    [("Region,1978,1979,1980,1981", True), ("north,1,2,3,5", False), ("north,4,4,4,4", False)],
+)
+def test_a_first_row_that_counts_off_years_is_a_header(tmp_path, first_row, is_header):
+    rows = [f"{region},{n},{n % 7},{n % 5},{n % 2}" for n in range(30) for region in ("north", "s")]
+    path = tmp_path / "wide.csv"
+    path.write_text("\n".join([first_row, *rows]))
+    dataset = open_dataset(DataOptions(source=str(path), validation=0), 0, "regression")
+    assert ("1979" in holds(dataset)) == is_header
+    assert len(dataset.train) == (60 if is_header else 61)

@@ -1,6 +1,7 @@
 """Finds a table's header, which may lie below a title or be missing."""
 
 from collections import Counter
+from itertools import dropwhile, pairwise
 from typing import NamedTuple
 
 from workbench_core.backend.data.formats.number_columns import GAPS
@@ -18,6 +19,7 @@ from workbench_core.spec.experiment.data_options import DataOptions
 
 ROWS_EXAMINED = 50
 LAST_HEADER_ROW = 10
+_MOST_DIGITS_IN_A_NAME = 8
 
 
 class Header(NamedTuple):
@@ -33,6 +35,8 @@ def find_header(sheet: Sheet, options: DataOptions) -> Header:
     index = 0 if sheet.has_header else _row_with_known_names(rows, sheet.width, options)
     if index is None and not options.first_rules:
         index = _row_of_words_above_numbers(rows, sheet.width)
+        if index is None and _starts_with_numbered_columns(rows):
+            index = 0
     if index is None and _starts_with_header(sheet, rows):
         index = 0
     if index is None:
@@ -93,6 +97,23 @@ def _row_of_words_above_numbers(rows: list[list[str]], width: int) -> int | None
             if cell.lower() not in GAPS and below and all(map(looks_numeric, below)):
                 return index
     return None
+
+
+def _starts_with_numbered_columns(rows: list[list[str]]) -> bool:
+    """Whether the first row alone counts its columns off, as in `Country,1990,1991,1992,1993`."""
+    first, *others = rows
+    return _counts_up(first) and bool(others) and not any(map(_counts_up, others))
+
+
+def _counts_up(row: list[str]) -> bool:
+    """Whether a row is words, followed by at least four whole numbers that rise in even steps."""
+    numbers = list(dropwhile(lambda cell: not looks_numeric(cell), row))
+    if not 4 <= len(numbers) < len(row) or not all(cell.isdecimal() for cell in numbers):
+        return False
+    if any(len(cell) > _MOST_DIGITS_IN_A_NAME for cell in numbers):
+        return False
+    steps = {int(later) - int(earlier) for earlier, later in pairwise(numbers)}
+    return len(steps) == 1 and min(steps) > 0
 
 
 def _cells_in(rows: list[list[str]], column: int) -> list[str]:
