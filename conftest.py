@@ -2,9 +2,16 @@
 
 import os
 import signal
+import sys
 
-# Threads that spin while they wait would starve those of the other test.
+# Two tests run at once, so each gets one thread unless it sets `train.threads`. Threads that spin
+# while they wait would starve those of the other test.
+os.environ.setdefault("OMP_NUM_THREADS", "1")
 os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
+
+# Without cached bytecode, each process that a test starts would compile the source again.
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+sys.dont_write_bytecode = False
 
 # A window's worker lowers its own priority, and would hardly run beside a busy test. Niceness ends
 # at 19, so starting from 18 keeps the worker close to the tests, and still below them.

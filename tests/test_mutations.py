@@ -173,7 +173,11 @@ def try_all(case, folder, count):
 
 
 @pytest.fixture(
-    params=[120, pytest.param(3000, marks=[pytest.mark.slow, pytest.mark.timeout(1500)])]
+    params=[
+        120,
+        pytest.param(800, marks=pytest.mark.slow),
+        pytest.param(3000, marks=[pytest.mark.exhaustive, pytest.mark.timeout(1500)]),
+    ]
 )
 def count(request):
     return request.param

@@ -8,6 +8,7 @@ from workbench_core import open_run
 from workbench_core.spec.experiment import user_code
 
 
+@pytest.mark.slow
 def test_two_dropped_folders_are_audited_benchmarked_and_trained_on(
     driver, window, workbench, panels, tmp_path
 ):

@@ -61,4 +61,4 @@ def test_evaluate_asks_for_lost_data_and_shows_its_samples(
     first = panel.evaluation.each[0]
     panel.matrix.clicked.emit(first.label, first.prediction)
     driver.wait(lambda: panel.grid.pictures)
-    assert panel.rows.cells[1][0].startswith(str(place))
+    assert panel.grid.pictures[0].tip.startswith(str(place))

@@ -106,6 +106,7 @@ def test_an_unusable_run_file_is_explained_and_untouched(cli, fit, command, faul
     assert path.read_bytes() == before
 
 
+@pytest.mark.slow
 def test_tricks_says_what_cannot_run(cli, monkeypatch):
     monkeypatch.setenv("CXX", "/no/c++")
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")

@@ -18,7 +18,7 @@ TUNED = {f"tricks.{name}": True for name in ("channels_last", "fused_optimizer",
 
 @pytest.mark.parametrize("tricks", [{}, TUNED], ids=["plain", "tuned"])
 def test_a_resumed_run_equals_an_uninterrupted_one_bit_for_bit(fit, tricks):
-    settings = {"model.nodes": WITH_DROPOUT, **tricks}
+    settings = {"model.nodes": WITH_DROPOUT, "train.threads": 2, **tricks}
     uninterrupted = fit(settings)
     for step in (1, 4, 7, 13):  # An epoch has 7 steps, and the run has 14.
         stopped = fit(settings, stop_at=step)

@@ -62,6 +62,7 @@ def test_runs_killed_at_random_moments_resume_to_the_same_result(
     tricks = ("histograms", "channels_last", "fused_optimizer", "schedule")
     experiment = small.with_values(
         {"model.nodes": WITH_DROPOUT, "train.steps": steps, "train.checkpoint_seconds": 0.03}
+        | {"train.threads": 2}
         | {f"tricks.{name}": True for name in tricks}
     )
     file = tmp_path / "experiment.toml"

@@ -111,6 +111,7 @@ def test_the_script_repeats_a_run_with_one_trick(fit, check, name):
     check(fit(settings))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("tricks", VARIANTS, ids="+".join)
 def test_the_script_repeats_a_run_with_options_and_several_tricks(fit, check, tricks):
     check(fit(SGD | {"model.nodes": NODES, "train.weight_decay": 0.01, "tricks": tricks}))
@@ -244,6 +245,7 @@ export(Path(sys.argv[1]), "script", Path(sys.argv[2]), print)
 """
 
 
+@pytest.mark.slow
 def test_exporting_needs_neither_ruff_nor_any_other_program(fit, tmp_path):
     run = fit({"train.steps": 1})
     without_ruff = tmp_path / "without" / "train.py"

@@ -64,7 +64,7 @@ def trained(task_data, tmp_path_factory):
 @pytest.mark.parametrize(
     "task",
     [
-        pytest.param(task, marks=pytest.mark.slow) if task in DETECTORS else task
+        task if task in ("regression", "gan") else pytest.param(task, marks=pytest.mark.slow)
         for task in OTHER_TASKS
     ],
 )

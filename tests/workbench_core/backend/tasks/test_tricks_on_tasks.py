@@ -208,14 +208,33 @@ def test_tricks_that_do_nothing_are_found_out(fit_with, monkeypatch):
     assert set(surprises(run, "classification")) == CHEAP
 
 
-@pytest.mark.slow
-@pytest.mark.parametrize("task", TASKS.names())
-def test_expensive_tricks_take_effect_on_every_task(task, fit_with):
-    tricks = EXPENSIVE | {"freeze", "early_stopping", "checkpointing"}
-    found = surprises(fit_with(task, tricks), task)
+def assert_take_effect_together(tricks, task, fit_with):
+    found = surprises(fit_with(task, tricks | {"freeze", "early_stopping", "checkpointing"}), task)
     # Checkpointing must run with these, but frozen layers may leave it no activations to save.
     found.pop("checkpointing", None)
     assert found == {}
+
+
+@pytest.mark.slow
+@pytest.mark.usefixtures("traced_graph_runs")
+@pytest.mark.parametrize("task", TASKS.names())
+def test_expensive_tricks_take_effect_on_every_task(task, fit_with):
+    """Only this process can be spared the C++ compiler, so ranks and compiling are kept apart."""
+    assert_take_effect_together(EXPENSIVE - {"compile"}, task, fit_with)
+    assert_take_effect_together({"compile", "amp"}, task, fit_with)
+
+
+@pytest.mark.parametrize(
+    "task",
+    [
+        pytest.param(
+            name, marks=pytest.mark.slow if name == "regression" else pytest.mark.exhaustive
+        )
+        for name in TASKS.names()
+    ],
+)
+def test_ranks_train_with_compiled_kernels_and_the_other_expensive_tricks(task, fit_with):
+    assert_take_effect_together(EXPENSIVE, task, fit_with)
 
 
 @pytest.mark.parametrize("task", tasks_with_slow(*set(TASKS.names()) - {"regression"}))

@@ -1,10 +1,7 @@
 """Fixtures for the tests of tricks."""
 
-from functools import partial
-
 import h5py
 import pytest
-import torch
 
 from tests.support.runs import assert_same_run
 from workbench_core.spec.experiment.user_code import trust
@@ -29,25 +26,6 @@ def plugin(tmp_path):
         return {"plugins": [file]}
 
     return write
-
-
-@pytest.fixture
-def traced_graph_runs(monkeypatch):
-    """Has `torch.compile` trace as usual but generate no C++, which is what takes the time.
-
-    The list gets an item each time that a traced graph runs.
-    """
-    runs = []
-
-    def backend(graph, example_inputs, **options):
-        def run(*inputs):
-            runs.append(graph)
-            return graph(*inputs)
-
-        return run
-
-    monkeypatch.setattr(torch, "compile", partial(torch.compile, backend=backend))
-    return runs
 
 
 @pytest.fixture

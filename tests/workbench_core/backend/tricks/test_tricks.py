@@ -32,6 +32,7 @@ REPORTERS = ["gradient_hooks", "lr_finder", "memory_summary"]
 REPORTERS += ["per_sample_gradients", "profiler", "sync_timing"]
 
 
+@pytest.mark.slow
 @pytest.mark.usefixtures("traced_graph_runs")
 @pytest.mark.parametrize("name", [name for name in TRICKS.names() if name not in NEED_A_GPU])
 def test_every_trick_gives_evidence_and_resumes_exactly(fit, name):

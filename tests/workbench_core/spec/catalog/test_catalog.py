@@ -12,7 +12,7 @@ from workbench_core.spec.catalog.tasks import TASKS
 from workbench_core.spec.catalog.tricks import TRICKS
 
 ENTRIES = [*TRICKS, *LAYERS, *TASKS, *SOURCES, *OPTIMIZERS]
-SLOW_TEMPLATES = ("detection", "instances", "segmentation")
+SLOW_TEMPLATES = ("detection", "instances", "segmentation", "multilabel", "resnet", "gan")
 
 
 @pytest.mark.parametrize("entry", ENTRIES, ids=lambda entry: entry.name)

@@ -58,7 +58,7 @@ def marks_groups(column: TypedColumn, rows: np.ndarray, classes: np.ndarray) -> 
     changes = np.mean(np.diff(classes[first_rows]) != 0)
     if repeats * by_chance < _FEWEST_ROWS or changes < by_chance / 2:
         return False
-    return _errors(codes, classes) <= _ERRORS_LEFT * repeats * by_chance
+    return bool(_errors(codes, classes) <= _ERRORS_LEFT * repeats * by_chance)
 
 
 def _errors(codes: np.ndarray, classes: np.ndarray) -> int:
