@@ -7,7 +7,7 @@ from workbench_core.errors import InputError, RunFailed, TrickbenchError
 from workbench_core.version import __version__
 
 if TYPE_CHECKING:
-    from workbench_core.api import resume, train
+    from workbench_core.api.training import resume, train
     from workbench_core.spec.experiment.experiment import Experiment
     from workbench_core.spec.experiment.files import load_experiment
     from workbench_core.store.run import Run, open_run
@@ -31,8 +31,8 @@ _MODULES = {
     "Run": "store.run",
     "load_experiment": "spec.experiment.files",
     "open_run": "store.run",
-    "resume": "api",
-    "train": "api",
+    "resume": "api.training",
+    "train": "api.training",
 }
 
 

@@ -1,4 +1,4 @@
-"""The Python API. Training happens in a worker, so the caller's random state is left alone."""
+"""Training and resuming. Both use a worker, so the caller's random state is left alone."""
 
 import os
 from collections.abc import Mapping, Sequence
