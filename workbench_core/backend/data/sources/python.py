@@ -102,15 +102,7 @@ def read(path: Path, options: DataOptions, progress: Progress) -> Listing:
     assert reference is not None
     file, name = reference
     try:
-        store = DatasetStore(file, name)
-        first, _ = store.item(0)
-        store.holds_features = not isinstance(first, Image.Image) and _as_array(first).ndim == 1
-        labels = _labels(store, progress)
-        targets = ClassLabels.from_names([str(_as_array(label).item()) for label in labels])
-        names = getattr(store.dataset, "classes", None)
-        if names is not None and all(number.isdigit() for number in targets.classes):
-            classes = [str(names[int(number)]) for number in targets.classes]
-            targets = ClassLabels(classes, targets.labels)
+        return listing_of(DatasetStore(file, name), progress)
     except TrickbenchError:
         raise
     except Exception as error:
@@ -119,6 +111,17 @@ def read(path: Path, options: DataOptions, progress: Progress) -> Listing:
             f"{path} failed with {why}. It must be made with no arguments, have a length, and "
             "give (sample, label) items."
         ) from None
+
+
+def listing_of(store: DatasetStore, progress: Progress) -> Listing:
+    first, _ = store.item(0)
+    store.holds_features = not isinstance(first, Image.Image) and _as_array(first).ndim == 1
+    labels = _labels(store, progress)
+    targets = ClassLabels.from_names([str(_as_array(label).item()) for label in labels])
+    names = getattr(store.dataset, "classes", None)
+    if names is not None and all(number.isdigit() for number in targets.classes):
+        classes = [str(names[int(number)]) for number in targets.classes]
+        targets = ClassLabels(classes, targets.labels)
     inputs = FeatureRows() if store.holds_features else Images()
     return Listing(store, inputs, targets, np.full(len(store), TRAIN, np.int8))
 
