@@ -10,7 +10,7 @@ from typing import Annotated
 import typer
 
 from workbench_core.cli.output import print_json
-from workbench_core.cli.progress import ProgressDisplay
+from workbench_core.client.progress import ProgressDisplay
 from workbench_core.errors import Cancelled
 from workbench_core.spec.protocol.whole_runs import Cost
 from workbench_core.studies.conduct import conduct

@@ -11,12 +11,12 @@ from workbench_core.cli.output import print_cells, print_json
 from workbench_core.spec.protocol.inference import ClassEvaluation, EvaluateRequest, Evaluation
 from workbench_core.studies.evaluation.wording import (
     describe_scores,
+    mistakes_table,
     readable_table,
     score_notes,
     score_table,
+    scores_json,
 )
-
-_MOST_MISTAKES = 8
 
 
 def evaluate(
@@ -38,7 +38,7 @@ def evaluate(
     experiment_of_run(path, trust, data or ())
     scores = handle_here(EvaluateRequest(path, split, tuple(data or ())))
     if as_json:
-        print_json(scores.model_dump(exclude={"each"}) | {"notes": score_notes(scores)})
+        print_json(scores_json(scores))
     else:
         _print_scores(scores)
     write_out_files(outs, score_table(scores), lambda figures: figures.confusion_figure(scores))
@@ -48,9 +48,5 @@ def _print_scores(scores: Evaluation) -> None:
     print(describe_scores(scores), *score_notes(scores), sep="\n", end="\n\n")
     print_cells(readable_table(scores))
     if isinstance(scores, ClassEvaluation):
-        rows = [
-            (mistake.path, mistake.label, mistake.prediction, mistake.confidence)
-            for mistake in scores.worst[:_MOST_MISTAKES]
-        ]
         print()
-        print_cells([("Worst mistakes", "Label", "Prediction", "Confidence"), *rows])
+        print_cells(mistakes_table(scores))

@@ -7,9 +7,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from workbench_core.errors import InputError
 from workbench_core.store import tables
-from workbench_core.store.outputs import refuse_existing
+from workbench_core.studies.result_files import check_result_file
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -23,18 +22,12 @@ OutFiles = Annotated[
         "May be repeated.",
     ),
 ]
-_ENDINGS = (".svg", ".pdf", ".png", *tables.KINDS)
 
 
 def check_out_files(paths: list[Path] | None) -> None:
     """Refuses a file that could not be written, before any time is spent on the result."""
     for path in paths or ():
-        refuse_existing(path)
-        if path.suffix.lower() not in _ENDINGS:
-            raise InputError(
-                f"Cannot tell what kind of file {path} should be. End its name in one of: "
-                f"{', '.join(_ENDINGS)}."
-            )
+        check_result_file(path)
 
 
 def write_out_files(

@@ -1,7 +1,6 @@
 """The command `trickbench sweep`, and the report that `studies show` prints of a sweep."""
 
 import sys
-import time
 from pathlib import Path
 from typing import Annotated
 
@@ -37,10 +36,9 @@ from workbench_core.studies.saved.question import Question
 from workbench_core.studies.saved.study import Study
 from workbench_core.studies.sweeps import wording
 from workbench_core.studies.sweeps.explanation import Explanation
-from workbench_core.studies.sweeps.planning import check_plan, parse_space
-from workbench_core.studies.sweeps.study import explain_sweep
-
-_POLL_SECONDS = 0.5
+from workbench_core.studies.sweeps.planning import check_confirmation, check_plan, parse_space
+from workbench_core.studies.sweeps.report import sweep_json
+from workbench_core.studies.sweeps.study import explain_sweep, wait_for_other_confirmation
 
 
 def sweep(
@@ -97,8 +95,7 @@ def sweep(
         confirming_seeds=DEFAULT_CONFIRMING_SEEDS if confirm is None else confirm,
         cluster=Cluster(cluster, partition, minutes, gpus) if cluster else None,
     )
-    if confirm and not plan.varied_keys:
-        raise InputError("A sweep over seeds alone has no winner to confirm. Leave out --confirm.")
+    check_confirmation(plan, confirm)
     if outs and detach:
         raise InputError(
             "With --detach there is no result to save yet. Give --out to 'trickbench studies "
@@ -116,7 +113,8 @@ def sweep(
     if not detach:
         wait_for_jobs(folder, study.id)
         conclude_if_ready(study.id)
-        _wait_for_other_confirmation(study.id)
+        with cancellable_progress() as progress:
+            wait_for_other_confirmation(study.id, progress)
     rows = list_study_jobs(folder, study.id)
     print_jobs(folder, rows, as_json)
     explanation = explain_sweep(load_study(study.id))
@@ -130,20 +128,12 @@ def sweep(
         raise typer.Exit(1)
 
 
-def _wait_for_other_confirmation(study_id: str) -> None:
-    """An open window may have been the first to see the last job end."""
-    with cancellable_progress() as progress:
-        while load_study(study_id).status == "running" and not JobFolder().paused:
-            progress("Waiting for the winner to be confirmed", 0, 0)
-            time.sleep(_POLL_SECONDS)
-
-
 def report_sweep(study: Study, as_json: bool, outs: list[Path] | None) -> None:
     explanation = explain_sweep(study)
     if explanation.open_jobs:
         say_if_paused(JobFolder())
     if as_json:
-        print_json(_as_json(explanation, study))
+        print_json(sweep_json(explanation, study))
     else:
         _print_explanation(explanation, study.id)
     _write_out_files(outs, explanation)
@@ -171,35 +161,6 @@ def _sentences(explanation: Explanation, study_id: str) -> list[str]:
             "it on new seeds."
         )
     return sentences
-
-
-def _as_json(explanation: Explanation, study: Study) -> dict[str, object]:
-    settings = [
-        {
-            "values": setting.values,
-            "mean": setting.mean,
-            "deviation": setting.deviation,
-            "seeds": len(setting.scores),
-            "errors": setting.errors,
-            "runs": [str(run) for run in setting.runs if run.exists()],
-        }
-        for setting in explanation.settings
-    ]
-    importances = explanation.importances
-    confirmation = explanation.confirmation
-    return {
-        "study": study.id,
-        "status": study.status,
-        "summary": wording.describe_result(explanation),
-        "metric": explanation.metric,
-        "scored_on": explanation.part,
-        "settings": settings,
-        "importance": importances.keys if importances else None,
-        "seed_noise": importances.seeds if importances else None,
-        "winner": explanation.winner.values if explanation.winner else None,
-        "confirmation": confirmation.model_dump() if confirmation else None,
-        "mean": explanation.seed_mean.score.model_dump() if explanation.seed_mean else None,
-    }
 
 
 def _write_out_files(outs: list[Path] | None, explanation: Explanation) -> None:

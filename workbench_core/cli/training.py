@@ -9,8 +9,8 @@ from pathlib import Path
 import typer
 
 from workbench_core.backend.engine.interrupts import StopRequest, stop_on_signals
-from workbench_core.cli.progress import ProgressDisplay
 from workbench_core.cli.show import print_run
+from workbench_core.client.progress import ProgressDisplay
 from workbench_core.errors import Cancelled, RunFailed
 from workbench_core.spec.experiment.changes import describe_values
 from workbench_core.spec.experiment.experiment import Experiment

@@ -5,30 +5,27 @@ from collections.abc import Sequence
 from enum import StrEnum
 from functools import partial
 from pathlib import Path
-from statistics import fmean
 from typing import Annotated
 
 import typer
-from pydantic import JsonValue
 
 from workbench_core.cli.arguments import AsJson, ExperimentName, Settings, Trust, experiment_from
 from workbench_core.cli.conducting import DryRun, conduct_and_report
 from workbench_core.cli.out_files import OutFiles, check_out_files, write_out_files
-from workbench_core.cli.output import print_json, print_table
+from workbench_core.cli.output import print_cells, print_json
 from workbench_core.errors import InputError
 from workbench_core.spec.experiment import user_code
 from workbench_core.spec.experiment.experiment import Experiment
 from workbench_core.spec.experiment.files import parse_settings
-from workbench_core.spec.experiment.formatting import describe_metric
 from workbench_core.spec.protocol.verdict_settings import DEFAULT_SEEDS, MOST_SEEDS, VerdictSettings
-from workbench_core.spec.protocol.verdicts import AblationRow, Verdict
+from workbench_core.spec.protocol.verdicts import AblationRow
 from workbench_core.studies.saved.question import Question
 from workbench_core.studies.saved.study import Study
 from workbench_core.studies.verdicts import wording
+from workbench_core.studies.verdicts.choices import choose_settings
 from workbench_core.studies.verdicts.method import describe_method
+from workbench_core.studies.verdicts.report import ablation_remarks, ablation_table, verdict_json
 from workbench_core.studies.verdicts.table import verdict_table
-from workbench_core.studies.verdicts.target import parse_target
-from workbench_core.studies.verdicts.timed_wording import describe_time_to_target
 
 
 class _Part(StrEnum):
@@ -150,24 +147,19 @@ def _settings(
     target: str | None,
     equal: _Budget | None,
 ) -> VerdictSettings:
-    if tune_rate and (quick or only == _Part.SPEED):
-        print("Warning: --tune-lr has no effect, since no whole run is trained.", file=sys.stderr)
-        tune_rate = False
-    given = {
-        "quick": quick,
-        "tune_rate": tune_rate,
-        "only": only and only.value,
-        "folds": folds,
-        "target": None if target is None else parse_target(target, experiment),
-        "equal": equal and equal.value,
-    }
-    settings = VerdictSettings.model_validate(given)
-    if seeds is None:
-        return settings
-    if not settings.measures_quality:
-        print("Warning: --seeds has no effect, since no whole run is trained.", file=sys.stderr)
-        return settings
-    return settings.changed(seeds=seeds)
+    settings, warnings = choose_settings(
+        experiment,
+        seeds,
+        quick,
+        tune_rate,
+        only and only.value,
+        folds,
+        target,
+        equal and equal.value,
+    )
+    for warning in warnings:
+        print(f"Warning: {warning}", file=sys.stderr)
+    return settings
 
 
 def _answer(question: Question, dry_run: bool, outs: list[Path] | None, as_json: bool) -> None:
@@ -184,7 +176,7 @@ def report_verdicts(study: Study, as_json: bool, outs: list[Path] | None) -> Non
     method = describe_method(rows, study.question.settings)
     is_ablation = study.question.kind == "ablation"
     if as_json:
-        values = [_as_json(row, method) for row in rows]
+        values = [verdict_json(row, method) for row in rows]
         print_json(values if is_ablation else values[0])
     else:
         if is_ablation:
@@ -198,36 +190,8 @@ def report_verdicts(study: Study, as_json: bool, outs: list[Path] | None) -> Non
     write_out_files(outs, verdict_table(rows), lambda figures: figures.study_figure(study))
 
 
-def _as_json(row: AblationRow, method: str) -> dict[str, JsonValue]:
-    summary = f"{wording.describe_answer(row)} {wording.describe_costs(row)}".rstrip()
-    return {**row.to_json(), "summary": summary, "method": method}
-
-
 def _print_ablation(rows: Sequence[AblationRow]) -> None:
     print(wording.describe_ablation(rows), end="\n\n")
-    header = ["Trick", "With it, compared with without it"]
-    table = [[row.tried, wording.describe_briefly(row)] for row in rows]
-    if any(row.quality.old for row in rows):
-        header[1:1] = ["Without", "With"]
-        for cells, row in zip(table, rows, strict=True):
-            cells[1:1] = _mean_scores(row)
-    print_table(table, header)
-
-    tricks_by_sentence: dict[str, list[str]] = {}
-    for row in rows:
-        sentences = [wording.describe_limit(row), *wording.describe_remarks(row)]
-        if isinstance(row, Verdict) and row.time_to_target:
-            sentences.insert(0, describe_time_to_target(row.time_to_target))
-        for sentence in filter(None, sentences):
-            tricks_by_sentence.setdefault(sentence, []).append(row.tried)
-    if tricks_by_sentence:
-        print()
-    for sentence, tricks in tricks_by_sentence.items():
-        print(sentence if len(tricks) == len(rows) else f"{', '.join(tricks)}: {sentence}")
-
-
-def _mean_scores(row: AblationRow) -> list[str]:
-    quality = row.quality
-    if not quality.old or not quality.new:
-        return ["", ""]
-    return [describe_metric(quality.metric, fmean(arm)) for arm in (quality.old, quality.new)]
+    print_cells(ablation_table(rows))
+    if remarks := ablation_remarks(rows):
+        print("", *remarks, sep="\n")

@@ -1,7 +1,7 @@
 """Lists the runs in a folder, and reads single curves, without reading whole runs."""
 
 import tomllib
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -110,12 +110,17 @@ class Curves:
 def read_curves(path: Path, wanted: list[str] | None = None) -> Curves:
     """Reads the `wanted` metrics, or all of them. A run that has a journal is read in full."""
     contents, names = _read_metrics(path, wanted)
+    return replace(curves_of(path, contents), names=names)
+
+
+def curves_of(path: Path, contents: RunContents) -> Curves:
+    """The curves of a run that has been read already."""
     experiment = tomllib.loads(contents.facts["experiment"])
     metrics = {}
     for metric, table in contents.under("metrics").items():
         metrics[metric] = table["step"], table["value"]
     name = labels_of(contents).get("name") or experiment["name"]
-    return Curves(path, name, experiment, names, metrics, _clock_of(contents))
+    return Curves(path, name, experiment, list(metrics), metrics, _clock_of(contents))
 
 
 def _read_metrics(path: Path, wanted: list[str] | None) -> tuple[RunContents, list[str]]:

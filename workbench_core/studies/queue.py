@@ -177,10 +177,26 @@ def _keep_with_study(job: Job) -> None:
         _past_jobs(job.study).save(replace(job, outcome=job.outcome or "cancelled"))
 
 
-def retry(folder: JobFolder) -> None:
-    """Queues the stopped and failed jobs again. Each resumes from its last checkpoint."""
-    for job in folder.jobs():
-        if folder.state(job) in ("stopped", "failed"):
+def stop_sweep(folder: JobFolder, study_id: str) -> None:
+    """Stops a sweep's jobs on this machine, and leaves them in the queue for `retry`."""
+    # The last job goes first, so that no runner starts one that is about to be stopped.
+    for listed in reversed(folder.jobs(study_id)):
+        lock = WriterLock(folder.lock_file(listed.id))
+        if lock.acquire(timeout=0.1):
+            job = folder.read(listed.id)
+            if job is not None and not job.outcome:
+                folder.save(replace(job, outcome="stopped"))
+            lock.release()
+        else:
+            folder.cancel_file(listed.id).touch()
+
+
+def retry(
+    folder: JobFolder, study_id: str = "", states: tuple[str, ...] = ("stopped", "failed")
+) -> None:
+    """Queues the jobs in those states again, or one study's. Each resumes from its checkpoint."""
+    for job in folder.jobs(study_id):
+        if folder.state(job) in states:
             folder.cancel_file(job.id).unlink(missing_ok=True)
             folder.slurm_id_file(job.id).unlink(missing_ok=True)
             job.outcome = ""

@@ -4,7 +4,13 @@ from collections.abc import Sequence
 
 from workbench_core.spec.experiment.formatting import describe_metric, metric_title
 from workbench_core.spec.experiment.layer_names import list_names
-from workbench_core.spec.protocol.inference import Bounds, ClassScore, Evaluation, MetricEvaluation
+from workbench_core.spec.protocol.inference import (
+    Bounds,
+    ClassEvaluation,
+    ClassScore,
+    Evaluation,
+    MetricEvaluation,
+)
 
 _SPLIT_TITLES = {"val": "validation", "train": "training"}
 _OVERALL_TITLES = {
@@ -13,6 +19,7 @@ _OVERALL_TITLES = {
     "macro_f1": "macro-F1",
 }
 _CLASS_TITLES = {"precision": "Precision", "recall": "Recall", "f1": "F1"}
+_MOST_MISTAKES = 8
 
 
 def describe_scores(scores: Evaluation) -> str:
@@ -57,6 +64,19 @@ def score_notes(scores: Evaluation) -> list[str]:
     unit = "groups" if scores.groups else "samples"
     notes.append(f"The 95% intervals cover the choice of {unit}, but not the choice of seed.")
     return notes
+
+
+def scores_json(scores: Evaluation) -> dict[str, object]:
+    """What `evaluate --json` prints."""
+    return scores.model_dump(exclude={"each"}) | {"notes": score_notes(scores)}
+
+
+def mistakes_table(scores: ClassEvaluation) -> list[Sequence[object]]:
+    """A header, then a row for each of the few worst mistakes."""
+    table: list[Sequence[object]] = [("Worst mistakes", "Label", "Prediction", "Confidence")]
+    for mistake in scores.worst[:_MOST_MISTAKES]:
+        table.append((mistake.path, mistake.label, mistake.prediction, mistake.confidence))
+    return table
 
 
 def readable_table(scores: Evaluation) -> list[Sequence[object]]:

@@ -70,6 +70,12 @@ def check_plan(experiment: Experiment, plan: SweepPlan) -> None:
     plan_sweep(experiment, plan, study="")
 
 
+def check_confirmation(plan: SweepPlan, confirm: int | None) -> None:
+    """`confirm` is the number of confirming seeds, if the user has asked for one."""
+    if confirm and not plan.varied_keys:
+        raise InputError("A sweep over seeds alone has no winner to confirm. Leave out --confirm.")
+
+
 def plan_sweep(experiment: Experiment, plan: SweepPlan, study: str) -> list[Job]:
     """Makes a job for each point of the grid, each trial of the search and each seed.
 

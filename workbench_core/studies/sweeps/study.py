@@ -1,6 +1,9 @@
 """A sweep as a saved study: the queue trains its jobs, and then its winner is confirmed."""
 
+import time
+
 from workbench_core.errors import Cancelled, InputError
+from workbench_core.spec.protocol.base import Progress
 from workbench_core.spec.protocol.sweeps import Confirmation, SweepPlan
 from workbench_core.studies import queue
 from workbench_core.studies.jobs import JobFolder
@@ -14,6 +17,8 @@ from workbench_core.studies.sweeps.planning import plan_sweep
 from workbench_core.studies.sweeps.wording import describe_result, describe_start
 from workbench_core.studies.trial_runner import TrialRunner
 from workbench_core.studies.whole_runs.shelf import scores_of
+
+_POLL_SECONDS = 0.5
 
 
 def carry_out_sweep(runner: TrialRunner, record: StudyRecord) -> None:
@@ -64,6 +69,13 @@ def note_end_of_jobs(study_id: str) -> bool:
     finally:
         lock.release()
     return sweep.awaits_confirmation and not sweep.was_cut_short
+
+
+def wait_for_other_confirmation(study_id: str, progress: Progress) -> None:
+    """An open window may have been the first to see the last job end."""
+    while load_study(study_id).status == "running" and not JobFolder().paused:
+        progress("Waiting for the winner to be confirmed", 0, 0)
+        time.sleep(_POLL_SECONDS)
 
 
 def _plan_of(study: Study) -> SweepPlan:
