@@ -70,6 +70,7 @@ class AugmentPlan:
         self.seed = seed
         self.shape = shape
         self.draft = draft
+        self.interpolation = "bicubic" if options.interpolation == "bicubic" else "bilinear"
         self.on_batch = {
             position: _framed(operation, options, shape)
             for position, operation in enumerate(options.augment)
@@ -150,7 +151,8 @@ class AugmentPlan:
         if self.crop is None or not len(draws):
             return base
         top, left, height, width = self.box(draws, *base.shape[:2])
-        return resize(base[top : top + height, left : left + width], *self.shape[1:])
+        crop = base[top : top + height, left : left + width]
+        return resize(crop, self.shape[1], self.shape[2], self.interpolation)
 
     # The batch.
 

@@ -14,7 +14,8 @@ import torch
 
 from workbench_core.backend.data import keyed
 from workbench_core.backend.data.conversion import Conversion
-from workbench_core.backend.data.framing import Frame
+from workbench_core.backend.data.expected_inputs import ExpectedInputs, expected_inputs
+from workbench_core.backend.data.framing import frame_for
 from workbench_core.backend.data.generated import generated
 from workbench_core.backend.data.halves import group_numbers, is_held_back, refuse_empty_half
 from workbench_core.backend.data.inputs.base import Details, Inputs
@@ -155,7 +156,10 @@ def _seeded(seed: int) -> Iterator[None]:
 def dataset_of(experiment: Experiment, progress: Progress = ignore_progress) -> SplitDataset:
     """The data of an experiment, split by its seed or by `data.split_seed`."""
     embedded = next(iter(experiment.models.values())).embedded_ids
-    return open_dataset(experiment.data, experiment.seed, experiment.task, progress, embedded)
+    expected = expected_inputs(experiment)
+    return open_dataset(
+        experiment.data, experiment.seed, experiment.task, progress, embedded, expected
+    )
 
 
 def open_dataset(
@@ -164,10 +168,12 @@ def open_dataset(
     task: str,
     progress: Progress = ignore_progress,
     embedded_ids: int | None = None,
+    expected: ExpectedInputs | None = None,
 ) -> SplitDataset:
     """Lists, joins and splits the sources. Raises `InputError` if there is nothing to train on.
 
     `embedded_ids` is the number of ids that the model's first layer looks up, if it does so.
+    `expected` is what its pretrained weights expect of images. The result's options follow it.
     """
     reader = reader_of(task)
     split_seed = options.seed_of_split(seed)
@@ -175,6 +181,10 @@ def open_dataset(
         with _seeded(split_seed):  # A user's Dataset may draw its samples as it is made.
             parts = [read_source(source, options, task, progress) for source in options.sources]
             listing = join(parts)
+            if not listing.inputs.are_images:
+                expected = None
+            if expected is not None:
+                options = expected.with_framing(options)
             listing.store.convert_by(Conversion(first_rules=options.first_rules))
             inputs = listing.inputs.sized(_shapes_in(parts), options, reader.channels)
     except InputError as error:
@@ -182,7 +192,7 @@ def open_dataset(
     if options.group_by and listing.groups is None:
         raise InputError("data.group_by needs every source to be a table.", "data.group_by")
     if listing.targets.spatial:
-        listing.targets.frame = Frame(inputs.shape[1], inputs.shape[2], options.resize)
+        listing.targets.frame = frame_for(options, inputs.shape[1], inputs.shape[2])
     splits = split_listing(listing, parts, options, split_seed)
     train, val, test = splits
     if not len(train):
@@ -203,6 +213,9 @@ def open_dataset(
         *split_warnings(listing, splits, options),
         *_option_warnings(listing, inputs, options),
     ]
+    if expected is not None:
+        warnings.extend(expected.warnings(options, inputs.shape[0]))
+        options = expected.with_normalisation(options, inputs.shape[0])
     details = inputs.details() | listing.targets.prepare(train, inputs.shape)
     return SplitDataset(options, seed, task, listing, inputs, train, val, test, warnings, details)
 

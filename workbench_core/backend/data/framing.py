@@ -10,6 +10,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from workbench_core.spec.experiment.data_options import DataOptions
+
 _MOST_FRAMES_RESIZED = 8
 """A crop resizes the whole image, unless that would be more than this many times the frame."""
 
@@ -99,11 +101,19 @@ class Frame(NamedTuple):
     height: int
     width: int
     resize: str = "squash"
-    """The value of `data.resize`."""
+    """The value of `data.resize`. The next two fields are also named after their options."""
+    interpolation: str = "bilinear"
+    crop_share: float = 1.0
+
+    @property
+    def only_stretches(self) -> bool:
+        """Whether every image covers the frame exactly, whatever its size."""
+        return self.resize == "squash" and self.crop_share == 1
 
     def place(self, image_height: int, image_width: int) -> Placement:
         """Where an image of that size lies. It rounds as torchvision's Resize and CenterCrop do."""
-        height, width = self.height, self.width
+        # The small addition keeps 224 / (224 / 232) from being rounded down to 231.
+        height, width = (int(side / self.crop_share + 1e-6) for side in (self.height, self.width))
         if self.resize != "squash":
             is_wider = image_width * height > width * image_height
             fills_height = is_wider if self.resize == "crop" else not is_wider
@@ -115,6 +125,12 @@ class Frame(NamedTuple):
         return Placement(
             top, left, height, width, (image_height, image_width), (self.height, self.width)
         )
+
+
+def frame_for(options: DataOptions, height: int, width: int) -> Frame:
+    """The frame of that size. An option that is still `auto` gets the frame's default."""
+    fields = {name: getattr(options, name) for name in Frame._field_defaults}
+    return Frame(height, width, **{name: v for name, v in fields.items() if v != "auto"})
 
 
 def _centred(length: int, frame: int) -> int:

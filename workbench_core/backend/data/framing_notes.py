@@ -17,7 +17,9 @@ _SHARE_WORTH_TELLING = 0.1
 def framing_notes(frame: Frame, sizes: Sizes) -> Iterator[str]:
     """Sentences on what happens to images of those sizes."""
     size = f"{frame.height} pixels high and {frame.width} wide"
-    if set(sizes) == {(frame.height, frame.width)}:
+    if frame.crop_share != 1:
+        yield f"Only the central {frame.crop_share:.1%} of each side is kept (data.crop_share)."
+    elif set(sizes) == {(frame.height, frame.width)}:
         yield f"Images keep their size, {size}."
         return
     overlap = sum(count / _stretch(frame, each) for each, count in sizes.items()) / sizes.total()

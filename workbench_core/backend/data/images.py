@@ -312,8 +312,8 @@ def channels_last(images: np.ndarray, channels: int | str = "auto") -> np.ndarra
     )
 
 
-def resize(pixels: np.ndarray, height: int, width: int) -> np.ndarray:
-    """Resizes in uint8, bilinearly and with antialiasing, as torchvision does."""
+def resize(pixels: np.ndarray, height: int, width: int, mode: str = "bilinear") -> np.ndarray:
+    """Resizes in uint8 and with antialiasing, as torchvision does."""
     if pixels.shape[:2] == (height, width):
         return pixels
     # NumPy makes the views, because each torch call would give up the GIL to another thread.
@@ -321,7 +321,7 @@ def resize(pixels: np.ndarray, height: int, width: int) -> np.ndarray:
     batch = torch.from_numpy(
         np.ascontiguousarray(pixels).reshape(1, *pixels.shape).transpose(0, 3, 1, 2)
     )
-    batch = interpolate(batch, (height, width), mode="bilinear", antialias=True)
+    batch = interpolate(batch, (height, width), mode=mode, antialias=True)
     return batch.numpy()[0].transpose(1, 2, 0)
 
 

@@ -34,11 +34,13 @@ def measure(samples: Iterable[np.ndarray], channels: int) -> Scaling:
 
 def resolve(options: Normalise, channels: int, measure_data: Callable[[], Scaling]) -> Scaling:
     """The numbers that the `normalise` operation stands for."""
-    measured = measure_data() if "data" in (options.mean, options.std) else None
+    of_the_data = ("auto", "data")  # Pretrained weights have already replaced any `auto`.
+    is_measured = options.mean in of_the_data or options.std in of_the_data
+    measured = measure_data() if is_measured else None
     resolved = []
     for name in Scaling._fields:
         values = getattr(options, name)
-        if values == "data":
+        if values in of_the_data:
             values = getattr(measured, name)
         elif values == "imagenet":
             values = IMAGENET[name] if channels == 3 else [np.mean(IMAGENET[name])]

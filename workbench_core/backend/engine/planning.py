@@ -6,6 +6,7 @@ import torch
 from pydantic import JsonValue
 from pydantic_core import to_jsonable_python
 
+from workbench_core.backend.data.expected_inputs import FRAMING_OPTIONS
 from workbench_core.backend.data.loaders.choice import choose
 from workbench_core.backend.engine.setup import Setup
 from workbench_core.backend.models.request import BuiltModel
@@ -46,6 +47,10 @@ def _choices(setup: Setup, loader: str) -> dict[str, JsonValue]:
         "train.weight_decay": setup.experiment.train.decay,
         **setup.tricks.choices(),
     }
+    for name in FRAMING_OPTIONS:
+        settled = getattr(setup.dataset.options, name)
+        if settled != getattr(setup.experiment.data, name):
+            choices[f"data.{name}"] = settled
     for name, model in setup.experiment.models.items():
         if not model.imported:
             choices[f"{model_key(name)}.nodes"] = [node.to_table() for node in model.nodes]

@@ -4,6 +4,7 @@ import time
 from dataclasses import dataclass
 
 from workbench_core.backend.data.dataset import dataset_of
+from workbench_core.backend.data.expected_inputs import expected_inputs
 from workbench_core.backend.data.preprocessing import Preprocessing
 from workbench_core.backend.engine.builders import make_task
 from workbench_core.backend.tasks.base import Task
@@ -30,7 +31,8 @@ def preprocessing_for(
     With `allow_stale`, a listing of any age is reused, so that the reply does not wait for one.
     """
     embedded_ids = tuple(model.embedded_ids for model in experiment.models.values())
-    key = (experiment.data, experiment.seed, experiment.task, embedded_ids)
+    expected = expected_inputs(experiment)
+    key = (experiment.data, experiment.seed, experiment.task, embedded_ids, expected)
     cached = _cache.get(key)
     if cached and (allow_stale or time.monotonic() - cached.listed_at <= _FRESH_SECONDS):
         return cached.preprocessing

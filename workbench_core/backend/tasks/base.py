@@ -12,7 +12,7 @@ from torch.nn import functional
 
 from workbench_core.backend.data.batch import Batch
 from workbench_core.backend.data.dataset import SplitDataset
-from workbench_core.backend.data.framing import Frame
+from workbench_core.backend.data.framing import Frame, frame_for
 from workbench_core.backend.data.preprocessing import Preprocessing
 from workbench_core.backend.data.targets.base import IGNORED
 from workbench_core.backend.tasks.metrics import Metric
@@ -193,7 +193,7 @@ class Task(ABC):
     def frame(self) -> Frame:
         """For a task on images, how they are fitted to the model's input."""
         _, height, width = self.schema.shape
-        return Frame(height, width, self.experiment.data.resize)
+        return frame_for(self.experiment.data, height, width)
 
     # Building the models. `model` is a model's name, such as "main".
 

@@ -90,15 +90,15 @@ class Erasing(Options):
 class Normalise(Options):
     """Subtracts a mean and divides by a standard deviation. Validation images get it too."""
 
-    mean: tuple[float, ...] | Literal["data", "imagenet"] = option(
-        "data",
+    mean: tuple[float, ...] | Literal["auto", "data", "imagenet"] = option(
+        "auto",
         "Subtracted from pixels in 0 to 1: one number, or one for each channel. 'data' measures "
-        "the training images.",
+        "the training images. 'auto' is what pretrained weights expect, and otherwise 'data'.",
         low=-10,
         high=10,
     )
-    std: tuple[float, ...] | Literal["data", "imagenet"] = option(
-        "data", "The standard deviation that the pixels are then divided by.", low=1e-6, high=1000
+    std: tuple[float, ...] | Literal["auto", "data", "imagenet"] = option(
+        "auto", "The standard deviation that the pixels are then divided by.", low=1e-6, high=1000
     )
 
 

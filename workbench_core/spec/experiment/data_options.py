@@ -30,7 +30,7 @@ TABLE_OPTIONS = (
     "date_order",
     "decimal",
 )
-IMAGE_OPTIONS = ("image_size", "resize", "channels", "pixel_range")
+IMAGE_OPTIONS = ("image_size", "resize", "interpolation", "crop_share", "channels", "pixel_range")
 MASK_OPTIONS = ("mask_files", "mask_values", "mask_others", "ignore_index", "mask_frame")
 BOX_OPTIONS = (
     "annotation_format",
@@ -71,16 +71,31 @@ class DataOptions(Options):
     image_size: int | tuple[int, int] | Auto = option(
         "auto",
         "The size, in pixels, that images are resized to: the side of a square, or a height and a "
-        "width. 'auto' keeps small images as they are, and uses 64 for large images or mixed "
-        "sizes.",
+        "width. 'auto' is the size that pretrained weights expect. Without any, it keeps small "
+        "images as they are, and uses 64 for large images or mixed sizes.",
         low=1,
         high=4096,
         pair=("height", "width"),
     )
-    resize: Literal["squash", "crop", "pad"] = option(
-        "squash",
+    resize: Auto | Literal["squash", "crop", "pad"] = option(
+        "auto",
         "How an image of other proportions is fitted to image_size. 'squash' stretches it, 'crop' "
-        "keeps its centre, and 'pad' keeps all of it between black bars.",
+        "keeps its centre, and 'pad' keeps all of it between black bars. 'auto' is what "
+        "pretrained weights expect, and otherwise 'squash'.",
+    )
+    interpolation: Auto | Literal["bilinear", "bicubic"] = option(
+        "auto",
+        "How pixels are blended when an image is resized. 'auto' is what pretrained weights "
+        "expect, and otherwise 'bilinear'.",
+        advanced=True,
+    )
+    crop_share: float | Auto = option(
+        "auto",
+        "The share of each side that is kept, about the centre. At 0.875, an image is resized to "
+        "256 pixels and cropped to 224. 'auto' is what pretrained weights expect, and otherwise 1.",
+        low=0.5,
+        high=1,
+        advanced=True,
     )
     validation: float = option(
         0.1,

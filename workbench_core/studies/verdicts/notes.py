@@ -15,6 +15,8 @@ _KEYS_THAT_CHANGE_WHAT_IS_SCORED = (
     "data.label_column",
     "data.image_size",
     "data.resize",
+    "data.interpolation",
+    "data.crop_share",
     "data.channels",
     "data.pixel_range",
     "data.mask_files",
@@ -39,11 +41,24 @@ def on_samples_and_seeds(arms: Arms, quality: Quality) -> list[str]:
     for key in _KEYS_THAT_CHANGE_WHAT_IS_SCORED:
         if key in arms.changed_keys:
             notes.append(f"{key} applies to validation too, so each arm is scored on its own data.")
+    if _weights_may_change_the_images(arms):
+        notes.append(
+            "Pretrained weights bring their own image size and normalisation, so the arms may "
+            "differ in those too. Set data.image_size to compare them at one size."
+        )
     if arms.changed_keys == ["seed"]:
         notes.append("The arms differ only in their seeds, so any difference is chance alone.")
     elif quality.new_seeds:
         notes.append("The arms train on different seeds, so their runs are not paired.")
     return notes
+
+
+def _weights_may_change_the_images(arms: Arms) -> bool:
+    old, new = (
+        [(model.source, model.weights) for model in arm.models.values() if model.weights]
+        for arm in arms.both
+    )
+    return old != new and arms.old.data.image_size == "auto"
 
 
 def on_rates(trained: Arms) -> str:

@@ -25,7 +25,7 @@ images = []
 frame = {frame!r}
 for index in samples:
     image = {read}
-    images.append(frame.place(*{size}).to_frame(image, resize, fill=0))"""
+    images.append(frame.place(*{size}).to_frame(image, {resize}, fill=0))"""
 _CROP = """\
 images = []
 crop = {crop}
@@ -126,7 +126,7 @@ def _reading(
         read=read.lines,
         most_pixels=plan.most_base_pixels,
         even_from="np.inf" if math.isinf(plan.even_from) else plan.even_from,
-        size=_size(plan),
+        size=_size(plan) + _mode(frame.interpolation),
     )
     helpers = (augment.crop_draws, augment.base_size, augment.base_box)
     cropping = Snippet(lines, helpers=helpers, includes=(crop, draws, read))
@@ -135,16 +135,24 @@ def _reading(
 
 def _fitting(read: Snippet, frame: Frame, from_files: bool) -> Snippet:
     """Makes `images` by fitting whole images to the frame."""
-    if frame.resize == "squash":
-        lines = (
-            f"images = [resize({read.lines}, {frame.height}, {frame.width}) for index in samples]"
-        )
+    mode = _mode(frame.interpolation)
+    if frame.only_stretches:
+        arguments = f"{read.lines}, {frame.height}, {frame.width}{mode}"
+        lines = f"images = [resize({arguments}) for index in samples]"
         return Snippet(lines, helpers=(images.resize,), includes=(read,))
     size = Snippet("image.shape[:2]")
     if from_files:
         size = Snippet("upright_size(self.files[index], image)", helpers=(upright_size,))
-    lines = _FIT.format(read=read.lines, frame=frame, size=size.lines)
-    return Snippet(lines, helpers=(images.resize, Frame), includes=(read, size))
+    resize = Snippet("resize")
+    if mode:
+        resize = Snippet(f"partial(resize{mode})", imports=("from functools import partial",))
+    lines = _FIT.format(read=read.lines, frame=frame, size=size.lines, resize=resize.lines)
+    return Snippet(lines, helpers=(images.resize, Frame), includes=(read, size, resize))
+
+
+def _mode(interpolation: str) -> str:
+    """The last argument of `resize`, with its comma. It is left out where it is the default."""
+    return "" if interpolation == "bilinear" else f", mode={interpolation!r}"
 
 
 def _read_one(

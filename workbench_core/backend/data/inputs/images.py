@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Self
 
 import numpy as np
@@ -15,7 +16,7 @@ from workbench_core.backend.data import images
 from workbench_core.backend.data.augment_plan import AugmentPlan, decoded_side
 from workbench_core.backend.data.channels import showable
 from workbench_core.backend.data.conversion import Conversion
-from workbench_core.backend.data.framing import Frame
+from workbench_core.backend.data.framing import Frame, frame_for
 from workbench_core.backend.data.framing_notes import Sizes, framing_notes
 from workbench_core.backend.data.inputs import image_script
 from workbench_core.backend.data.inputs.base import (
@@ -70,6 +71,8 @@ class Images(Inputs):
 
     fit: str = "squash"
     """The value of `data.resize`."""
+    interpolation: str = "bilinear"
+    crop_share: float = 1.0
     own_sizes: Sizes = field(default_factory=Counter, compare=False)
     """The sizes of the images that the shape was chosen from."""
     conversion: Conversion = field(default_factory=Conversion)
@@ -103,10 +106,13 @@ class Images(Inputs):
             size = (_AUTO_SIDE, _AUTO_SIDE)
         else:
             size = next(iter(sizes))
+        frame = frame_for(options, *size)
         return replace(
             self,
             shape=(channels, *size),
-            fit=options.resize,
+            fit=frame.resize,
+            interpolation=frame.interpolation,
+            crop_share=frame.crop_share,
             own_sizes=sizes,
             conversion=conversion,
         )
@@ -133,13 +139,17 @@ class Images(Inputs):
     @property
     def frame(self) -> Frame:
         _, height, width = self.shape
-        return Frame(height, width, self.fit)
+        return Frame(height, width, self.fit, self.interpolation, self.crop_share)
 
     def join_key(self, store: Store) -> Hashable:
         return None  # Images of any size and colour can be joined.
 
     def details(self) -> Details:
         details: Details = {} if self.fit == "squash" else {"fit": self.fit}
+        if self.interpolation != "bilinear":
+            details["interpolation"] = self.interpolation
+        if self.crop_share != 1:
+            details["crop_share"] = self.crop_share
         recorded = self.conversion._replace(first_rules=False)  # The run's options say that.
         if recorded != Conversion():
             details["pixels"] = to_jsonable_python(recorded._asdict())
@@ -155,8 +165,13 @@ class Images(Inputs):
             raise InputError(
                 "This run file is damaged at plan.details.pixels. Use another copy of it."
             ) from None
-        fit = str(saved.details.get("fit", "squash"))
-        return cls(shape=saved.shape, fit=fit, conversion=conversion)
+        return cls(
+            shape=saved.shape,
+            fit=str(saved.details.get("fit", "squash")),
+            interpolation=str(saved.details.get("interpolation", "bilinear")),
+            crop_share=float(str(saved.details.get("crop_share", 1))),
+            conversion=conversion,
+        )
 
     def check_augmentation(self, operations: tuple[Operation, ...]) -> None:
         channels = self.shape[0]
@@ -187,13 +202,17 @@ class Images(Inputs):
         return (*self.shape[1:], self.shape[0])
 
     def resized(self, sample: np.ndarray) -> np.ndarray:
-        return self.frame.place(*sample.shape[:2]).to_frame(sample, images.resize, fill=0)
+        return self._framed(sample, *sample.shape[:2])
 
     def resized_from(self, store: Store, index: int, sample: np.ndarray) -> np.ndarray:
         if self.fit == "squash" or store.file(index) is None:
             return self.resized(sample)
         # A draft's sides are rounded up, so its own proportions could place it a pixel off.
-        return self.frame.place(*store.header(index)[1:]).to_frame(sample, images.resize, fill=0)
+        return self._framed(sample, *store.header(index)[1:])
+
+    def _framed(self, sample: np.ndarray, own_height: int, own_width: int) -> np.ndarray:
+        resize = partial(images.resize, mode=self.interpolation)
+        return self.frame.place(own_height, own_width).to_frame(sample, resize, fill=0)
 
     def in_model_order(self, stacked: Tensor) -> Tensor:
         return stacked.permute(0, 3, 1, 2)
@@ -259,8 +278,14 @@ class Images(Inputs):
                 "by": "round(255 * (value - low) / (high - low)), clipped to 0 to 255; NaN is 0",
                 "applies_to_8_bit": self.conversion.windows_eight_bit,
             }
+        if self.crop_share != 1:
+            steps["centre_crop"] = "fit to the size divided by crop_share, and keep the centre"
         return steps | {
-            "resize": {"height": height, "width": width, "by": "bilinear, antialiased"},
+            "resize": {
+                "height": height,
+                "width": width,
+                "by": f"{self.interpolation}, antialiased",
+            },
             "fitting": _FITS[self.fit],
             "divide_by": 255,
         }

@@ -15,7 +15,7 @@ from torch import Tensor
 
 from workbench_core.backend.data import images
 from workbench_core.backend.data.batch import MicroBatch
-from workbench_core.backend.data.framing import Frame, Placement
+from workbench_core.backend.data.framing import Placement
 from workbench_core.backend.data.inputs.images import Images
 from workbench_core.backend.data.loaders.base import Batches, Loader
 from workbench_core.backend.data.preprocessing import Preprocessing
@@ -46,10 +46,11 @@ class DaliLoader(Loader):
         super().__init__(preprocessing, device, layout)
         self._on_gpu = device.type == "cuda"
         self._plan = preprocessing.augmentation
-        _, height, width = self.dataset.shape
-        self._frame = Frame(height, width, self.options.resize)
         inputs = self.dataset.inputs
         assert isinstance(inputs, Images)
+        self._frame = inputs.frame
+        is_cubic = inputs.interpolation == "bicubic"
+        self._interpolation = types.INTERP_CUBIC if is_cubic else types.INTERP_LINEAR
         self._decodes = inputs.shape[0] in (1, 3)
         self._reads_jpegs = self._decodes and not inputs.conversion.windows_eight_bit
         """Whether JPEG files are fed as they are. DALI cannot apply a pixel window to them."""
@@ -116,8 +117,8 @@ class DaliLoader(Loader):
                 for name in (*_SOURCES, "mirror", "upside_down")
             )
             image = self._decode(encoded, anchor, extent, self._plan.crops(epoch))
-            if self._plan.crops(epoch) or self._frame.resize == "squash":
-                image = fn.resize(image, size=[height, width], interp_type=types.INTERP_LINEAR)
+            if self._plan.crops(epoch) or self._frame.only_stretches:
+                image = fn.resize(image, size=[height, width], interp_type=self._interpolation)
             else:
                 image = self._fit(image, placement)
             if any(flip.direction == "vertical" for flip in self._plan.first_flips.values()):
@@ -165,7 +166,7 @@ class DaliLoader(Loader):
             roi_end=placement[1],
             roi_relative=True,
             size=placement[2],
-            interp_type=types.INTERP_LINEAR,
+            interp_type=self._interpolation,
         )
         return fn.slice(
             shown,

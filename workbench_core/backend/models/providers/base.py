@@ -1,13 +1,17 @@
 """The interface of a model provider."""
 
 from abc import ABC, abstractmethod
+from pathlib import Path
 
+from workbench_core.backend.data.expected_inputs import ExpectedInputs, inputs_of_run
 from workbench_core.backend.models.adapting import adapt_to_data
 from workbench_core.backend.models.call import Call
 from workbench_core.backend.models.request import BuiltModel, ModelRequest, blaming
 from workbench_core.errors import InputError
+from workbench_core.spec.catalog.providers import names_hub_weights
 from workbench_core.spec.catalog.snippets import Snippet
 from workbench_core.spec.catalog.tasks import Family
+from workbench_core.spec.experiment.files import is_run_file
 from workbench_core.spec.experiment.model import ModelSpec
 
 
@@ -25,6 +29,21 @@ class Provider(ABC):
     @abstractmethod
     def build(self, request: ModelRequest) -> BuiltModel:
         """The model with its initial weights. torch's global generator has just been seeded."""
+
+    def expected_inputs(self, spec: ModelSpec) -> ExpectedInputs | None:
+        """The preprocessing that the model's pretrained weights were trained with, if it is known.
+
+        It must not raise for a bad source or file, since building the model explains those.
+        """
+        if isinstance(spec.weights, Path) and is_run_file(spec.weights):
+            return inputs_of_run(spec.weights)
+        if spec.weights == "hub" or names_hub_weights(spec.source or ""):
+            return self.hub_inputs(str(spec.source).partition(":")[2])
+        return None
+
+    def hub_inputs(self, name: str) -> ExpectedInputs | None:
+        """What the hub's weights of that name expect. Nothing is downloaded."""
+        return None
 
     def hub_model(self, request: ModelRequest) -> Call:
         """The call that downloads the trained model, if the provider's entry has `has_hub`.

@@ -5,6 +5,7 @@ from importlib.util import find_spec
 
 from torch import nn
 
+from workbench_core.backend.data.expected_inputs import ExpectedInputs
 from workbench_core.backend.models.call import Call, LibraryFunction
 from workbench_core.backend.models.layer_context import Shape
 from workbench_core.backend.models.providers.base import ImportProvider, require_images
@@ -13,6 +14,7 @@ from workbench_core.errors import InputError, suggest
 from workbench_core.spec.catalog.tasks import Family
 
 _CREATE_MODEL = LibraryFunction("timm", "create_model")
+_RESIZE_OF_CROP_MODE = {"center": "crop", "squash": "squash", "border": "pad"}
 
 
 class TimmProvider(ImportProvider):
@@ -35,6 +37,27 @@ class TimmProvider(ImportProvider):
             **request.spec.options.arguments,
         }
         return Call(_CREATE_MODEL, request.name, **arguments)
+
+    def hub_inputs(self, name: str) -> ExpectedInputs | None:
+        if find_spec("timm") is None:
+            return None
+        import timm
+
+        try:
+            config = timm.get_pretrained_cfg(name)
+        except RuntimeError:  # The architecture has no weights of that name.
+            return None
+        if config is None:
+            return None
+        _, height, width = config.input_size
+        return ExpectedInputs(
+            image_size=(height, width),
+            resize=_RESIZE_OF_CROP_MODE[config.crop_mode],
+            interpolation="bilinear" if config.interpolation == "bilinear" else "bicubic",
+            crop_share=min(config.crop_pct, 1.0),
+            mean=tuple(config.mean),
+            std=tuple(config.std),
+        )
 
     def hub_model(self, request: ModelRequest) -> Call:
         # Given the size, timm resamples the position embeddings to suit it.

@@ -2,6 +2,7 @@
 
 from torchvision import models
 
+from workbench_core.backend.data.expected_inputs import ExpectedInputs
 from workbench_core.backend.models.call import Call, LibraryFunction
 from workbench_core.backend.models.providers.base import ImportProvider, require_images
 from workbench_core.backend.models.request import ModelRequest
@@ -9,6 +10,12 @@ from workbench_core.errors import InputError, suggest
 from workbench_core.spec.catalog.tasks import Family
 
 _GET_MODEL = LibraryFunction("torchvision", "models.get_model")
+_DETECTOR_SIDES = {
+    "ssd300_vgg16": 300,
+    "ssdlite320_mobilenet_v3_large": 320,
+    "fasterrcnn_mobilenet_v3_large_320_fpn": 320,
+}
+"""The detectors that were not trained on images with a shorter side of 800 pixels."""
 
 
 class TorchvisionProvider(ImportProvider):
@@ -23,6 +30,29 @@ class TorchvisionProvider(ImportProvider):
         _check_names(name, weights, request)
         arguments = {**_arguments(name, request), **request.spec.options.arguments}
         return Call(_GET_MODEL, name, **arguments)
+
+    def hub_inputs(self, name: str) -> ExpectedInputs | None:
+        name, _, weights = name.partition(".")
+        try:
+            preset = models.get_model_weights(name)[weights or "DEFAULT"].transforms()
+        except (KeyError, ValueError):
+            return None
+        if name in models.list_models(models.detection):  # Detectors normalise for themselves.
+            side = _DETECTOR_SIDES.get(name, 800)
+            return ExpectedInputs(image_size=(side, side))
+        if not hasattr(preset, "mean"):
+            return None
+        resized = preset.resize_size[0]
+        is_cropped = hasattr(preset, "crop_size")
+        side = preset.crop_size[0] if is_cropped else resized
+        return ExpectedInputs(
+            image_size=(side, side),
+            resize="crop" if is_cropped else "squash",
+            interpolation=preset.interpolation.value,
+            crop_share=min(side / resized, 1.0),
+            mean=tuple(preset.mean),
+            std=tuple(preset.std),
+        )
 
     def hub_model(self, request: ModelRequest) -> Call:
         name, _, weights = request.name.partition(".")
