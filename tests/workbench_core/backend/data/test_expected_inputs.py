@@ -62,7 +62,7 @@ def grey_levels_off(source, folder, loader="fast", **data):
     transform = own_transform(source)
     theirs = torch.stack([transform(Image.open(dataset.store.file(index))) for index in samples])
     std = torch.tensor(preprocessing.scaling.std).view(1, 3, 1, 1)
-    return (batch.data[0] - theirs).abs() * std * 255
+    return (batch.data["inputs"] - theirs).abs() * std * 255
 
 
 @pytest.mark.parametrize(
