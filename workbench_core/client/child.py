@@ -11,6 +11,7 @@ from contextlib import suppress
 
 from workbench_core.errors import Cancelled, RunFailed
 from workbench_core.locations import PACKAGE
+from workbench_core.spec.experiment import live
 from workbench_core.spec.protocol.messages import (
     ChildMessage,
     ParentMessage,
@@ -131,8 +132,11 @@ def memory_hint(signal_number: int) -> str:
 
 
 def child_environment() -> dict[str, str]:
-    """This process's environment, changed so that a child imports this copy of the package."""
-    environment = dict(os.environ)
+    """This process's environment, changed so that a child imports this copy of the package.
+
+    It also names the live objects that this process offers.
+    """
+    environment = dict(os.environ) | live.environment()
     root = str(PACKAGE.parent)
     if root not in sys.path[1:]:
         paths = filter(None, [root, os.environ.get("PYTHONPATH")])
