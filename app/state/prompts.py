@@ -30,10 +30,14 @@ def ask_for_trust(prompts: Prompts, experiment: Experiment) -> bool:
     """Ask about each untrusted Python file that the experiment names. False if one is refused."""
     try:
         for path in user_code.untrusted(experiment.python_files()):
+            if not user_code.untrusted_parts(path):
+                continue  # An earlier answer has covered it.
             source = user_code.read_source(path)
+            # The files are read before the question, since they may change while it is open.
+            digests = user_code.digests_to_trust(path)
             if not prompts.may_run(path, source):
                 return False
-            user_code.trusted.add(user_code.digest(source))
+            user_code.trusted.update(digests)
     except InputError:
         pass  # A file is missing, which the engine reports in its proper place.
     return True

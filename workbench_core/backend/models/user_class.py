@@ -11,7 +11,7 @@ from torch import nn
 from workbench_core.backend.models.call import Call, ExternalConstructor
 from workbench_core.backend.models.layer_context import LayerContext
 from workbench_core.errors import InputError
-from workbench_core.spec.catalog.snippets import Snippet, load_class
+from workbench_core.spec.catalog.snippets import Snippet
 from workbench_core.spec.experiment import user_code
 
 _SIZE_OF_PARAMETER = {
@@ -43,6 +43,8 @@ class UserClass(ExternalConstructor):
         constructor = self._load()
         try:
             module = constructor(*args, **kwargs)
+        except user_code.UntrustedCode:
+            raise
         except Exception as error:
             problem = user_code.describe(error, self.file)
             raise InputError(
@@ -55,7 +57,7 @@ class UserClass(ExternalConstructor):
         return module
 
     def snippet(self) -> Snippet:
-        return Snippet(f"load_class({str(self.file)!r}, {self.name!r})", helpers=(load_class,))
+        return user_code.snippet(self.file, self.name)
 
     def parameters(self) -> Mapping[str, inspect.Parameter]:
         return inspect.signature(self._load()).parameters

@@ -13,7 +13,7 @@ from workbench_core.backend.tasks.base import Phase, Tally
 from workbench_core.backend.tricks.base import Code, Trick
 from workbench_core.errors import InputError, RunFailed
 from workbench_core.spec.catalog.options import Options
-from workbench_core.spec.catalog.snippets import Snippet, load_class
+from workbench_core.spec.catalog.snippets import Snippet
 from workbench_core.spec.experiment import user_code
 from workbench_core.spec.experiment.plugins import HOOKS, PluginEntry
 from workbench_core.spec.experiment.remedies import is_out_of_memory
@@ -75,11 +75,9 @@ class Plugin(Trick[Options]):
         plugin = f"own_{entry.name}"
         outputs = self.task.script_parts().outputs
         arguments = ", ".join(f"{key}={value!r}" for key, value in self.options.to_table().items())
+        loading = user_code.snippet(entry.file, entry.class_name)
         code: Code = {
-            "constants": Snippet(
-                f"{plugin} = load_class({str(entry.file)!r}, {entry.class_name!r})({arguments})",
-                helpers=(load_class,),
-            )
+            "constants": Snippet(f"{plugin} = {loading.lines}({arguments})", includes=(loading,))
         }
         if "setup" in entry.hooks:
             lines = f"torch.manual_seed(SEED)\n{plugin}.setup(model)\nmodel.to(device)"

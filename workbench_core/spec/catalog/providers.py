@@ -27,7 +27,7 @@ class ProviderEntry(Entry):
     has_hub: bool = False
     """Whether it can download pretrained weights. A source may name a set of them after a dot."""
     runs_user_file: bool = False
-    """Whether its sources are `file.py:Name`, which runs only once the user trusts the file."""
+    """Whether its sources name the user's own code, which runs only once it is trusted."""
     graph_file: Callable[[str], Path] | None = None
     """If its models are graphs that the user can edit: returns the file with a source's nodes."""
 
@@ -38,6 +38,9 @@ class ProviderEntry(Entry):
 
 
 _PACKAGE = "workbench_core.backend.models.providers"
+
+MODULE_REFERENCE = r"(?!(?:timm|torchvision|hf|[A-Za-z]):)[^\W\d]\w*(?:\.\w+)*:[^\W\d]\w*"
+"""Matches `package.module:Name`, but neither a provider's prefix nor a drive such as `C:`."""
 
 GRAPHS = ProviderEntry(
     "graph",
@@ -69,8 +72,8 @@ PROVIDERS = Registry(
         "file",
         "A Python file of your own",
         f"{_PACKAGE}.user_file:UserFileProvider",
-        pattern=r".*\.py(:\w*)?",
-        usage="file.py:Class",
+        pattern=rf".*\.py(:\w*)?|{MODULE_REFERENCE}",
+        usage="file.py:Class or package.module:Class",
         runs_user_file=True,
     ),
     GRAPHS,
@@ -85,7 +88,9 @@ PROVIDERS = Registry(
 
 def find_provider(source: str) -> ProviderEntry | None:
     """The provider that a source belongs to, or None if the source is unknown."""
-    return next((entry for entry in PROVIDERS if entry.recognises(source)), None)
+    # Any other provider's prefix looks like the name of a module, so the user's code comes last.
+    entries = sorted(PROVIDERS, key=lambda entry: entry.runs_user_file)
+    return next((entry for entry in entries if entry.recognises(source)), None)
 
 
 def provider_of(source: str, key: str | None = None) -> ProviderEntry:
@@ -102,7 +107,8 @@ def provider_of(source: str, key: str | None = None) -> ProviderEntry:
 
 def describe_imports() -> str:
     """The forms of source that import a model, as in "timm:NAME or file.py:Class"."""
-    *others, last = (entry.usage for entry in PROVIDERS if entry.usage)
+    usages = (entry.usage.split(" or ") for entry in PROVIDERS if entry.usage)
+    *others, last = (form for forms in usages for form in forms)
     return f"{', '.join(others)} or {last}"
 
 

@@ -5,6 +5,7 @@ Every script has `torch`, `np`, `Path`, `SEED`, `BATCH_SIZE` and `LR`, and `CLAS
 has classes. A snippet need not ask for those.
 """
 
+import importlib
 import inspect
 import runpy
 import sys
@@ -79,7 +80,14 @@ def card_lines(code: Mapping[Place, Snippet]) -> dict[Place, str]:
     return lines
 
 
-def load_class(file: str, name: str) -> Any:
-    """Loads a class or a function from a Python file of your own."""
+def load_class(file: str, name: str, *folders: str) -> Any:
+    """Loads a class or a function from a Python file of your own, which imports from `folders`."""
+    sys.path[:0] = folders
     sys.path.append(str(Path(file).parent))
     return runpy.run_path(file)[name]
+
+
+def import_class(module: str, name: str, *folders: str) -> Any:
+    """Imports a class or a function from a package, which lies in `folders` or is installed."""
+    sys.path[:0] = folders
+    return getattr(importlib.import_module(module), name)

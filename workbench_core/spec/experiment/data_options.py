@@ -1,6 +1,7 @@
 """The options of an experiment's `[data]` table."""
 
 import codecs
+import os
 import re
 from pathlib import Path
 from typing import Any, Literal, Self, get_args
@@ -10,7 +11,11 @@ from workbench_core.spec.catalog import bundled
 from workbench_core.spec.catalog.augmentations import parse_operations
 from workbench_core.spec.catalog.options import Auto, Options, as_table, option
 from workbench_core.spec.catalog.sources import DOWNLOADS, GENERATED
-from workbench_core.spec.experiment.user_code import absolute
+from workbench_core.spec.experiment.own_code.references import (
+    absolute,
+    absolute_reference,
+    is_module_reference,
+)
 
 LOADERS = ("fast", "dataloader", "dali")
 MOST_FOLDS = 1000
@@ -566,4 +571,7 @@ def _anchored(source: str, folder: Path | None) -> str:
         )
     if not source.strip() or "\0" in source:
         raise InputError("data.source must name a bundled dataset or a path.", "data.source")
-    return absolute(source, folder, "data.source")
+    path = absolute(source, folder, "data.source")
+    if is_module_reference(source) and not os.path.lexists(path):
+        return absolute_reference(source, folder, "data.source")
+    return path

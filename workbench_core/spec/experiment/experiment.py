@@ -19,10 +19,14 @@ from workbench_core.spec.catalog.tricks import TRICKS, TrickEntry
 from workbench_core.spec.experiment.changes import Change, parse_changes, refusals
 from workbench_core.spec.experiment.data_options import DataOptions
 from workbench_core.spec.experiment.model import ModelSpec
+from workbench_core.spec.experiment.own_code.references import (
+    absolute,
+    plugin_file,
+    split_reference,
+)
 from workbench_core.spec.experiment.plugins import trick_catalog
 from workbench_core.spec.experiment.sections import FORMAT, Header, TrainOptions
 from workbench_core.spec.experiment.table_edits import set_values
-from workbench_core.spec.experiment.user_code import absolute, split_reference
 
 DISTRIBUTED_KEY = trick_queries.trick_for(Trait.STARTS_RANKS).key
 """The dotted key of the trick that spreads training over several processes."""
@@ -72,7 +76,7 @@ class Experiment:
         data = {"source": task.data, **as_table(table.get("data", {}), "data")}
         header = Header.parse({k: v for k, v in table.items() if k not in _TABLES}, "")
         listed = (header.plugins,) if isinstance(header.plugins, str) else header.plugins
-        plugins = tuple(dict.fromkeys(absolute(file, folder, "plugins") for file in listed))
+        plugins = tuple(dict.fromkeys(plugin_file(file, folder) for file in listed))
         catalog = trick_catalog(plugins, copies or {})
         experiment = cls(
             name=header.name,

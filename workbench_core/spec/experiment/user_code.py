@@ -1,41 +1,47 @@
-"""Finds and runs the Python files that an experiment names, once the user trusts them."""
+"""Runs the Python code that an experiment names, once the user trusts it and what it imports."""
 
-import ast
 import hashlib
-import os
-import re
-import sys
-from collections.abc import Iterable, Iterator
+import importlib
+from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 from types import ModuleType
 from typing import Any
 
 from workbench_core.errors import InputError, first_line, suggest
+from workbench_core.spec.catalog.snippets import Snippet, import_class, load_class
+from workbench_core.spec.experiment.own_code import importer
+from workbench_core.spec.experiment.own_code.layout import (
+    imported_files,
+    layout_of,
+    neighbours,
+    project_files,
+)
+from workbench_core.spec.experiment.own_code.modules import (
+    INIT,
+    imports_of,
+    installed_folders,
+    is_file,
+    is_library,
+    module_file,
+)
+from workbench_core.spec.experiment.own_code.names import classes_in
+from workbench_core.spec.experiment.own_code.references import (
+    absolute,
+    absolute_reference,
+    split_reference,
+)
+
+__all__ = ["absolute", "absolute_reference", "classes_in", "neighbours", "split_reference"]
 
 trusted: set[str] = set()
 """Digests of the file contents that may run. A parent hands its set to its workers."""
+_IMPORT_ONLY = "import:"
+"""Marks the digest of a file that trusted code may import, but that no experiment may name."""
 
 
-def split_reference(text: str) -> tuple[Path, str] | None:
-    """The file and the name in `file.py:Name`; the name may be empty."""
-    match = re.fullmatch(r"(.*\.py)(?::(\w*))?", text, re.DOTALL)
-    return (Path(match[1]), match[2] or "") if match else None
-
-
-def absolute(path: str, folder: Path | None, key: str) -> str:
-    """Make a path absolute. A relative one starts at `folder`, or at the current folder."""
-    if not path.strip() or "\0" in path:
-        raise InputError(f"{key} holds {path!r}, which is no path. Name a file.", key)
-    # Unlike the pathlib methods, these neither follow links nor raise on an unknown ~user.
-    return os.path.abspath((folder or Path()) / os.path.expanduser(path))  # noqa: PTH100, PTH111
-
-
-def absolute_reference(text: str, folder: Path | None, key: str) -> str:
-    """`file.py:Class`, with the file's path made absolute."""
-    if (reference := split_reference(text)) is None:
-        raise InputError(f"{key} must name a class as file.py:Class, not '{text}'.", key)
-    return f"{absolute(str(reference[0]), folder, key)}:{reference[1]}"
+class UntrustedCode(InputError):
+    """A file was about to run that the user has not trusted as it is now."""
 
 
 def digest(source: bytes) -> str:
@@ -46,83 +52,145 @@ def read_source(path: Path) -> bytes:
     try:
         return path.read_bytes()
     except OSError as error:
+        if not path.is_absolute() and path.suffix != ".py":
+            raise InputError(
+                f"There is no Python module '{path}' beside the experiment, in the current folder "
+                "or installed. Check the name, or name its file, as in folder/file.py:Name."
+            ) from None
         raise InputError(f"Cannot read {path}: {error.strerror}. Check the path.") from None
 
 
-def classes_in(path: Path) -> list[str]:
-    """The names of a file's classes, found without running it."""
-    try:
-        names = [n.name for n in ast.parse(read_source(path)).body if isinstance(n, ast.ClassDef)]
-    except (SyntaxError, ValueError, RecursionError) as error:
-        raise InputError(f"{path} is not valid Python: {error}. Fix the file.") from None
-    if not names:
-        raise InputError(f"{path} defines no class. Choose a file with an nn.Module.")
-    return names
-
-
-def neighbours(path: Path) -> list[Path]:
-    """The Python files beside `path` that it imports, directly or not. No file is run."""
-    found = [path]
-    for file in found:  # The list grows as the loop goes.
-        with suppress(SyntaxError, ValueError, RecursionError, OSError):
-            for name in _imported_modules(file):
-                top = path.parent / name.partition(".")[0]
-                for candidate in (top.with_suffix(".py"), *sorted(top.rglob("*.py"))):
-                    if candidate.is_file() and candidate not in found:
-                        found.append(candidate)
-    return found[1:]
-
-
-def _imported_modules(file: Path) -> Iterator[str]:
-    for node in ast.walk(ast.parse(file.read_bytes())):
-        if isinstance(node, ast.Import):
-            yield from (alias.name for alias in node.names)
-        elif isinstance(node, ast.ImportFrom) and node.module:
-            yield node.module
+def digest_with_imports(path: Path) -> str:
+    """Changes when the file does, or any file of the user's that it may import."""
+    return digest("".join(digest(read_source(file)) for file in (path, *neighbours(path))).encode())
 
 
 def trust(paths: Iterable[Path]) -> None:
-    """Trust these files as they are now. An edited file needs trusting again."""
-    trusted.update(digest(read_source(path)) for path in paths)
+    """Trust these files and what they import, as they are now. An edit needs trusting again."""
+    for path in paths:
+        trusted.update(digests_to_trust(path))
+
+
+def digests_to_trust(path: Path) -> set[str]:
+    """What trusting a file adds to `trusted`.
+
+    A library may import any file of the project on the code's behalf, so all may be imported.
+    """
+    digests = {digest(read_source(file)) for file in (path, *imported_files(path))}
+    for file in project_files(path):
+        with suppress(OSError):
+            digests.add(_IMPORT_ONLY + digest(file.read_bytes()))
+    return digests
 
 
 def untrusted(paths: Iterable[Path]) -> list[Path]:
-    return [path for path in paths if path.is_file() and digest(read_source(path)) not in trusted]
+    """Those of the files that are not trusted as they are now, or that import one that is not."""
+    return [path for path in paths if is_file(path) and untrusted_parts(path)]
+
+
+def untrusted_parts(path: Path) -> list[Path]:
+    """The file itself if it is not trusted, and each untrusted one that it may import."""
+    own = [] if digest(read_source(path)) in trusted else [path]
+    return own + [file for file in neighbours(path) if not _may_import(read_source(file))]
+
+
+def _may_import(source: bytes) -> bool:
+    return digest(source) in trusted or _IMPORT_ONLY + digest(source) in trusted
+
+
+def refusal(path: Path) -> UntrustedCode:
+    return UntrustedCode(
+        f"{path} is Python code, which runs only once you trust it, and again after each edit. "
+        "Read it, then pass --trust, or answer Yes when the window asks."
+    )
+
+
+def _read_import(path: Path) -> bytes:
+    source = read_source(path)
+    if not _may_import(source):
+        raise refusal(path)
+    return source
 
 
 def load(path: Path, name: str) -> Any:
-    """Run the file, if it is trusted, and return its `name`."""
-    source = read_source(path)
-    if digest(source) not in trusted:
-        raise InputError(
-            f"{path} is Python code, which runs only once you trust it. Read it, then pass "
-            "--trust, or answer Yes when the window asks."
-        )
-    module = ModuleType(f"user_{digest(source)[:16]}")
-    module.__file__ = str(path)
-    sys.modules[module.__name__] = module
-    if str(path.parent) not in sys.path:
-        # The file may import others beside it. Its folder comes last, so it hides no package.
-        sys.path.append(str(path.parent))
-    try:
-        # Run the bytes that were checked, in case the file has changed since.
-        exec(compile(source, path, "exec"), vars(module))
-    except (Exception, SystemExit) as error:
-        raise InputError(f"{path} failed with {describe(error, path)}. Fix the file.") from None
+    """Import the file, if it is trusted, and return its `name`."""
+    module = load_module(path)
     if not hasattr(module, name):
-        defined = [
-            n for n, v in vars(module).items() if getattr(v, "__module__", "") == module.__name__
-        ]
+        defined = [n for n, value in vars(module).items() if callable(value) and n[0] != "_"]
         raise InputError(f"Name a class of {path}, as {path.name}:Name. {suggest(name, defined)}")
     return getattr(module, name)
 
 
+def load_module(path: Path) -> ModuleType:
+    """Import the file, if it is trusted. Each file that it imports, now or later, is checked."""
+    source = read_source(path)
+    if digest(source) not in trusted:
+        raise refusal(path)
+    for file in imported_files(path):
+        _read_import(file)  # An import inside `forward` is refused before any training is done.
+    try:
+        if module := _library_module(path):
+            return importlib.import_module(module)
+        alias = f"user_{digest(bytes(path) + source)[:16]}"
+        return importer.import_file(path, source, alias, _read_import)
+    except UntrustedCode:
+        raise
+    except (Exception, SystemExit) as error:
+        raise InputError(f"{path} failed with {describe(error, path)}. Fix the file.") from None
+
+
+def _library_module(path: Path) -> str | None:
+    """The dotted name of the file, if it is a module of an installed library."""
+    if not is_library(path):
+        return None
+    parts = (path.parent if path.name == INIT else path.with_suffix("")).parts
+    for start in range(len(parts) - 1, 0, -1):
+        module = ".".join(parts[start:])
+        folders = installed_folders(parts[start]) if parts[start].isidentifier() else []
+        if any(module_file(folder, module) == path for folder in folders):
+            return module
+    return None
+
+
+def sources_of(paths: Iterable[Path]) -> dict[Path, bytes]:
+    """The user's files behind these: what they import, by their text or in this process so far."""
+    sources = {}
+    for path in paths:
+        if not is_library(path):
+            sources |= {file: read_source(file) for file in (path, *imported_files(path))}
+            sources |= importer.sources_imported_with(path)
+    return sources
+
+
+def snippet(path: Path, name: str) -> Snippet:
+    """An expression for an exported script, which gives what `load` gives."""
+    if module := _library_module(path):
+        return Snippet(f"import_class({module!r}, {name!r})", helpers=(import_class,))
+    layout = layout_of(path)
+    imported = imported_files(path)
+    modules = [
+        name for file in (path, *imported) for dots, name in imports_of(file).modules if not dots
+    ]
+    needed = dict.fromkeys([*layout.folders, *filter(None, map(layout.folder_of, modules))])
+    folders = "".join(f", {str(folder)!r}" for folder in needed)
+    if "." in layout.module or path.name == INIT:
+        call = f"import_class({layout.module!r}, {name!r}{folders})"
+        return Snippet(call, helpers=(import_class,))
+    if not imported:
+        folders = ""
+    return Snippet(f"load_class({str(path)!r}, {name!r}{folders})", helpers=(load_class,))
+
+
 def describe(error: BaseException, path: Path) -> str:
-    """The error, with the line of the user's file that it came through."""
+    """The error, with the last line of the user's code that it came through."""
     line = ""
+    imported = importer.sources_imported_with(path)
     frame = error.__traceback__
     while frame is not None:
-        if frame.tb_frame.f_code.co_filename == str(path):
+        file = frame.tb_frame.f_code.co_filename
+        if file == str(path):
             line = f" at line {frame.tb_lineno}"
+        elif Path(file) in imported:
+            line = f" at line {frame.tb_lineno} of {file}"
         frame = frame.tb_next
     return f"{type(error).__name__}{line}: {first_line(error)}"
