@@ -14,6 +14,7 @@ from workbench_core.errors import InputError, TrickbenchError
 from workbench_core.spec.experiment.formatting import describe_metric
 from workbench_core.store.labels import set_labels
 from workbench_core.store.live_folder import LiveFolder
+from workbench_core.store.trimming import trim_finished_run
 
 
 def describe_run(run: RunSummary) -> str:
@@ -82,6 +83,10 @@ class RunLibrary(QObject):
         else:
             write = partial(set_labels, path, note=text)
         self._tasks.submit(write, on_done, key=(path, field))
+
+    def trim(self, paths: list[Path], on_done: Callable[[int | TrickbenchError], None]) -> None:
+        """Drop the checkpoints of finished runs. `on_done` gets the number of bytes saved."""
+        self._tasks.submit(lambda: sum(map(trim_finished_run, paths)), on_done)
 
     def move_to_trash(self, path: Path) -> None:
         """Raises `InputError` if the run is training, or its disk has no trash."""

@@ -33,3 +33,19 @@ def test_settings_that_differ_get_columns_that_sort_as_numbers(headless, qtbot):
     table.search.setText("rate")
     headless.library.selection_requested.emit([runs[1].path])
     assert headless.library.selection == [runs[1].path] and not table.search.text()
+
+
+def test_the_menu_drops_a_runs_checkpoints(driver, workbench, panels, fit, home):
+    path = home / "runs" / "large.h5"
+    path.parent.mkdir(parents=True, exist_ok=True)
+    fit({"model.source": "mlp", "train.steps": 1}).path.rename(path)
+    before = path.stat().st_size
+    workbench.navigation.switch("Compare")
+    workbench.library.refresh()
+    table = panels["All runs"]
+    driver.wait(lambda: table.runs)
+    table.view.selectAll()
+    driver.will_answer("Yes")
+    next(each for each in table.menu.actions() if "checkpoints" in each.text()).trigger()
+    driver.wait(lambda: "freed" in table.message.text())
+    assert path.stat().st_size < before / 3

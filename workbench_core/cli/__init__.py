@@ -23,6 +23,7 @@ from workbench_core.cli import (
     studies,
     sweep,
     tricks,
+    trim,
     tune,
     verdict,
 )
@@ -50,6 +51,7 @@ for command in (
     queue.queue,
     runs.runs,
     runs.label,
+    trim.trim,
     runs.compare,
     evaluate.evaluate,
     predict.predict,

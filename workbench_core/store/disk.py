@@ -63,13 +63,14 @@ def _sync_folder(folder: Path) -> None:
             os.close(descriptor)
 
 
+NO_SPACE = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 DISK_IS_FULL = "the disk is full"
 """Words in the error of a write that found no space."""
 
 
 def explain_write_error(error: OSError, path: Path) -> str:
     """Why `path` cannot be written, and what to do about it."""
-    if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+    if error.errno in NO_SPACE:
         return f"Cannot write {path}: {DISK_IS_FULL}, or a quota is reached. Free some space."
     if error.errno in (errno.EACCES, errno.EPERM, errno.EROFS):
         return f"Cannot write {path}: the folder is read-only. Use one that you can write to."

@@ -41,6 +41,8 @@ class Follower:
         records: list[Record] = []
         while True:
             identity = self._identify()
+            if identity is None and self._identity is not None and self.live:
+                return self._read_journal()  # The file was renamed. Its writer will put it back.
             if identity is None or identity != self._identity:
                 with hdf5.reading(self.path) as file:
                     records = [Reset(), *hdf5.read_records(file)]

@@ -7,6 +7,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from workbench_core.errors import InputError
+from workbench_core.store.disk import explain_write_error
 
 
 def refuse_existing(path: Path) -> None:
@@ -28,9 +29,7 @@ def creating(path: Path, replace: bool = False) -> Iterator[Path]:
         yield temporary
         temporary.replace(path)
     except OSError as error:
-        raise InputError(
-            f"Cannot write {path}: {error.strerror or error}. Choose another place."
-        ) from None
+        raise InputError(explain_write_error(error, path)) from None
     finally:
         shutil.rmtree(temporary, ignore_errors=True)
         with suppress(OSError):

@@ -4,6 +4,7 @@ import errno
 import secrets
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
+from copy import deepcopy
 from pathlib import Path
 from typing import Self
 
@@ -48,6 +49,8 @@ class RunWriter:
         self._session = secrets.token_hex(8)
         self._open_files = ExitStack()
         self._checkpoints_to_keep = 1
+        self._first_contents = RunContents()
+        """What the run file held when the session began."""
 
     def __enter__(self) -> Self:
         with self._disk_errors(InputError):
@@ -100,6 +103,7 @@ class RunWriter:
             self._journal = JournalWriter(journal)
             self._open_files.callback(self._journal.close)
             self._replace_file(contents, kept, self._session)
+            self._first_contents = deepcopy(contents)
         with self._disk_errors(RunFailed):
             self._clear_folder(keep=[self._folder.commands, journal])
             self._folder.reserve.write_bytes(bytes(_RESERVE_BYTES))
@@ -118,6 +122,7 @@ class RunWriter:
     def checkpoint(self, step: int, state: CheckpointState) -> None:
         """Writes a checkpoint into the live folder, and removes the oldest ones there."""
         with self._disk_errors(RunFailed):
+            self._restore_missing_file()
             self._journal.sync()  # A checkpoint must never be ahead of the records.
             path = self._folder.checkpoint(self._session, step)
             with replacing_hdf5(path, self._folder.staging) as file:
@@ -131,6 +136,7 @@ class RunWriter:
         """Merges the journal and the checkpoints into the run file."""
         with self._disk_errors(RunFailed):
             self._folder.reserve.unlink(missing_ok=True)  # Makes room, in case the disk is full.
+            self._restore_missing_file()
             self._journal.append(last_records)
             if status == "failed":  # The journal says so too, in case the merge fails as well.
                 self._journal.append([Fact("status", status)])
@@ -139,6 +145,22 @@ class RunWriter:
             self._replace_file(contents, list_checkpoints(self.path), None)
             self._open_files.close()
             self._clear_folder()
+
+    def _restore_missing_file(self) -> None:
+        """Writes the run file again if it was renamed or deleted, since the journal needs it."""
+        if self.path.exists():
+            return
+        if not self._folder.path.exists():
+            raise RunFailed(
+                f"{self.path} and its .live folder were moved or deleted during training. If they "
+                "were moved, the run is there up to its last checkpoint: resume it by its new name."
+            )
+        self._replace_file(self._first_contents, [], self._session)
+        text = (
+            f"The run's file was renamed, moved or deleted during training. The result is in "
+            f"{self.path}, which was written again. The moved file holds only the run's start."
+        )
+        self._journal.append([event(0, "warning", text)])
 
     def _replace_file(
         self, contents: RunContents, checkpoints: list[StoredCheckpoint], session: str | None

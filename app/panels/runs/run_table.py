@@ -10,6 +10,7 @@ from PySide6.QtWidgets import (
     QHBoxLayout,
     QLineEdit,
     QMenu,
+    QMessageBox,
     QPushButton,
     QTableView,
     QVBoxLayout,
@@ -25,10 +26,15 @@ from app.widgets.table_view import style_table
 from workbench_core.client.library import RunSummary
 from workbench_core.client.run_settings import differing_keys, most_telling
 from workbench_core.errors import InputError, TrickbenchError
+from workbench_core.spec.experiment.formatting import describe_bytes
 from workbench_core.store.tables import save_table
 
 _COLUMN_WIDTHS = (180, 66, 70, 90, 110, 124, 60, 76, 100, 300)
 _SORT_INDICATOR_WIDTH = 26
+_DROP_QUESTION = (
+    "The selected runs keep their final weights and all their measurements. A branch from one "
+    "will have to train again from the first step. Drop their checkpoints?"
+)
 _MORE_SETTINGS = "More settings differ. Search for fewer runs, or select some, to see them."
 
 
@@ -100,6 +106,7 @@ class RunTable(QWidget):
         add("Rename", partial(self._begin_editing, "name"))
         add("Edit the tags", partial(self._begin_editing, "tags"))
         add("Edit the note", partial(self._begin_editing, "note"))
+        add("Drop the checkpoints…", self._drop_checkpoints)
         add("Move to the trash", self._move_to_trash)
         save_as_lesson = self._workbench.navigation.save_as_lesson_requested.emit
         add("Save the comparison as a lesson…", save_as_lesson)
@@ -215,6 +222,21 @@ class RunTable(QWidget):
     def _reopen_as_experiment(self) -> None:
         if selected := self.selected_runs:
             self._workbench.commands.edit_experiment_of(selected[0].path)
+
+    def _drop_checkpoints(self) -> None:
+        paths = [run.path for run in self.selected_runs]
+        if not paths:
+            return
+        answer = QMessageBox.question(self, "Drop the checkpoints", _DROP_QUESTION)
+        if answer == QMessageBox.StandardButton.Yes:
+            self._library.trim(paths, self._on_trimmed)
+
+    def _on_trimmed(self, saved: int | TrickbenchError) -> None:
+        if isinstance(saved, TrickbenchError):
+            self.message.say(str(saved), "error")
+        else:
+            self.message.say(f"Dropping the checkpoints freed {describe_bytes(saved)}.", "muted")
+        self._library.refresh()
 
     def _move_to_trash(self) -> None:
         for run in self.selected_runs:

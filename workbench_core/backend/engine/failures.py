@@ -10,6 +10,7 @@ from workbench_core.spec.experiment.remedies import (
     is_out_of_memory,
     memory_remedies,
 )
+from workbench_core.store.disk import DISK_IS_FULL, NO_SPACE
 
 _FLOAT_INDICES = "'indices' to have one of the following scalar types"
 """Part of what torch says when an embedding is given floats."""
@@ -27,6 +28,8 @@ def _known_cause(error: Exception, experiment: Experiment) -> str | None:
     if is_out_of_memory(error):
         remedies = memory_remedies(experiment, choose_device(experiment.train.device).type)
         return f"The run is {OUT_OF_MEMORY}. {describe_remedies(remedies)}"
+    if isinstance(error, OSError) and error.errno in NO_SPACE:
+        return f"Training failed, since {DISK_IS_FULL}. Free some space, and resume the run."
     if "does not have a deterministic implementation" in str(error):
         operation = str(error).split()[0]
         return (

@@ -13,6 +13,7 @@ from workbench_core.backend.engine.batches import NOTHING_READ, StepBatches, ste
 from workbench_core.backend.engine.checkpoints import Checkpointer
 from workbench_core.backend.engine.control import Control
 from workbench_core.backend.engine.evaluation import evaluate
+from workbench_core.backend.engine.meters import Diverged
 from workbench_core.backend.engine.position import Position
 from workbench_core.backend.engine.recorder import Recorder
 from workbench_core.backend.engine.reporter import Reporter
@@ -136,6 +137,7 @@ class Loop:
         has_earlier_weights = self._ranks.any(not train_state.ends_with_validated_weights())
         if validation is None or has_earlier_weights:
             validation = self._evaluate(train_state.final_models, dataset.validated)
+        self._check_last_update(validation)
         if dataset.options.hold_back:
             held_back = np.setdiff1d(dataset.val, dataset.validated)
             validation = validation.joined(self._evaluate(train_state.final_models, held_back))
@@ -143,6 +145,20 @@ class Loop:
                 self._recorder.warn("No held-back sample can be read, so the run has no score.")
         if self._ranks.is_main:
             self._reporter.record_sample_scores(validation)
+
+    def _check_last_update(self, validation: Validation) -> None:
+        """Fail if the last update has ruined the weights, which no later step's loss can show."""
+        if len(validation.samples) and validation.is_finite:
+            return
+        setup = self._setup
+        one_batch = setup.dataset.train[: setup.batch_plan.batch_size]
+        if not evaluate(setup, setup.train_state.final_models, one_batch).is_finite:
+            raise Diverged("The model's outputs stopped being finite", self._position.step)
+        if len(validation.samples):
+            self._recorder.warn(
+                "The model's outputs are not finite on some validation samples, though they are "
+                "on training samples. Look for NaN or huge values in the validation data."
+            )
 
     def _evaluate(self, models: dict[str, nn.Module], samples: np.ndarray) -> Validation:
         if len(samples) == 0:

@@ -70,6 +70,12 @@ class Validation:
         self.samples = np.concatenate([np.zeros(0, np.int64), *self._batches])
         """The samples that could be read, in the order they were scored."""
 
+    @property
+    def is_finite(self) -> bool:
+        """Whether every sample's loss, and every other mean, is a finite number."""
+        means = [mean for shard in self._shards for mean in shard.means.values()]
+        return all(np.isfinite(mean.sums).all() for mean in means)
+
     def joined(self, other: "Validation") -> "Validation":
         """This validation, and one of the same models on other samples, as one."""
         return Validation(self._task, [*self._shards, *other._shards])

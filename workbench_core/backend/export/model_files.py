@@ -7,7 +7,7 @@ import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, redirect_stderr
 from importlib.util import find_spec
-from io import StringIO
+from io import BytesIO, StringIO
 from pathlib import Path
 
 import torch
@@ -115,9 +115,10 @@ def _write_pt2(
     any_batch_size = ({0: torch.export.Dim.DYNAMIC},)
     program = torch.export.export(trained.model, (example,), dynamic_shapes=any_batch_size)
     extra_files = {f"{name}.json": text for name, text in metadata.items()}
-    with path.open("w+b") as file:
-        torch.export.save(program, file, extra_files=extra_files)
-        file.seek(0)
+    archive = BytesIO()  # torch's own writer aborts the process if the disk is full.
+    torch.export.save(program, archive, extra_files=extra_files)
+    path.write_bytes(archive.getbuffer())
+    with path.open("rb") as file:
         reloaded = torch.export.load(file).module()
     return lambda inputs: as_list(reloaded(inputs))
 

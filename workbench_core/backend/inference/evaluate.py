@@ -15,10 +15,9 @@ from workbench_core.backend.data.preprocessing import Preprocessing
 from workbench_core.backend.data.problems import BadSample
 from workbench_core.backend.engine.builders import make_task
 from workbench_core.backend.engine.evaluation import evaluate_batches
-from workbench_core.backend.inference.trained import TrainedModel
+from workbench_core.backend.inference.trained import NOT_FINITE, TrainedModel
 from workbench_core.errors import InputError, suggest
 from workbench_core.spec.experiment.choosing import chooses_on_validation
-from workbench_core.spec.experiment.experiment import Experiment
 from workbench_core.spec.protocol.base import Progress
 from workbench_core.spec.protocol.inference import (
     ClassEvaluation,
@@ -60,16 +59,18 @@ def _samples_of(dataset: SplitDataset, split: str) -> np.ndarray:
 
 
 def _describe(
-    experiment: Experiment, dataset: SplitDataset, split: str, scored: np.ndarray
+    trained: TrainedModel, dataset: SplitDataset, split: str, scored: np.ndarray
 ) -> Scored:
     """`scored` are the samples that could be read."""
     held_back = split == "val" and dataset.options.hold_back
+    chooses = chooses_on_validation(trained.experiment)
     return Scored(
         split=split,
         samples=len(scored),
         groups=len(np.unique(dataset.groups[scored])) if dataset.listing.groups else None,
         held_back=held_back,
-        chose_weights=split == "val" and not held_back and chooses_on_validation(experiment),
+        chose_weights=split == "val" and not held_back and chooses,
+        failure=trained.failure,
     )
 
 
@@ -89,7 +90,7 @@ def _evaluate_classes(
         raise _nothing_readable(split)
     outcomes = [outcome for _, outcome in sorted(ranked)]
     samples = np.array([outcome.sample for outcome in outcomes])
-    scored = _describe(trained.experiment, dataset, split, samples)
+    scored = _describe(trained, dataset, split, samples)
     return score_classifier(scored, outcomes, dataset.groups, trained.classes, dataset.store.name)
 
 
@@ -123,6 +124,8 @@ def _evaluate_metrics(
         validation = evaluate_batches(task, trained.models, batches())
     if not len(validation.samples):
         raise _nothing_readable(split)
+    if not validation.is_finite:
+        raise InputError(NOT_FINITE)
     metrics = validation.scores()
     labels, of_means = validation.label_scores()
     intervals = {}
@@ -133,7 +136,7 @@ def _evaluate_metrics(
         by_sample = validation.sample_scores(name)
         assert by_sample is not None
         intervals[name] = metric_bounds(task.entry, name, by_sample)
-    scored = _describe(trained.experiment, preprocessing.dataset, split, validation.samples)
+    scored = _describe(trained, preprocessing.dataset, split, validation.samples)
     return MetricEvaluation(
         **scored.model_dump(), metrics=metrics, intervals=intervals, labels=labels
     )

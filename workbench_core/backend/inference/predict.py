@@ -1,5 +1,6 @@
 """Runs a trained model on new samples, and writes its predictions to a table."""
 
+import math
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass
@@ -19,7 +20,7 @@ from workbench_core.backend.data.inputs.base import Inputs, NewSample, RowId, Si
 from workbench_core.backend.data.problems import BadSample, first_problem, problem
 from workbench_core.backend.data.reader import reader_of
 from workbench_core.backend.data.stores import FileStore, Store
-from workbench_core.backend.inference.trained import TrainedModel
+from workbench_core.backend.inference.trained import NOT_FINITE, TrainedModel
 from workbench_core.backend.tasks.base import TaskPrediction
 from workbench_core.errors import InputError
 from workbench_core.spec.experiment.data_options import DataOptions
@@ -81,6 +82,8 @@ def predict(
             samples = _samples_in(trained, path, problems, progress)
             found += [(trained.inputs, each) for each in samples]
     if warnings is not None:
+        if trained.failure:
+            warnings.append(trained.failure)
         warnings += dict.fromkeys(warning for _, sample in found for warning in sample.warnings)
     any_read = False
     stream = _read_all(found, problems, progress)
@@ -170,6 +173,9 @@ def _predict_batch(trained: TrainedModel, batch: list[_ReadSample]) -> Iterator[
     scaling = None if kind is _NOISE else trained.scaling
     inputs = kind.to_tensor(np.stack([sample.values for sample in batch]), scaling)
     answers = trained.answers(inputs, [sample.original_size for sample in batch])
+    cells = (cell for answer in answers for row in answer.rows for cell in row)
+    if any(isinstance(cell, float) and not math.isfinite(cell) for cell in cells):
+        raise InputError(NOT_FINITE)
     for sample, answer in zip(batch, answers, strict=True):
         picture = kind.picture(sample.values) if answer.picture is None else answer.picture
         yield Prediction(sample.name, picture, answer, sample.id)

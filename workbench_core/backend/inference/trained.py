@@ -25,10 +25,15 @@ from workbench_core.spec.experiment.experiment import Experiment
 from workbench_core.spec.experiment.files import experiment_of
 from workbench_core.spec.experiment.plugins import PluginEntry
 from workbench_core.spec.protocol.plan import Plan
+from workbench_core.store.checkpoints import list_checkpoints
 from workbench_core.store.contents import RunContents
 from workbench_core.store.places import Places
 from workbench_core.store.run import Run, read_contents
 
+NOT_FINITE = (
+    "The model's outputs are not finite numbers. Either its training diverged, and it must be "
+    "trained again with a lower train.lr, or the samples hold NaN or huge values."
+)
 _LARGEST_BATCH = 256
 
 
@@ -43,6 +48,8 @@ class TrainedModel:
     plan: Plan
     fingerprint: str
     """The fingerprint of the data that the run trained on."""
+    failure: str | None = None
+    """If the run has failed, a sentence that says so, and which weights these are."""
 
     @classmethod
     def load(cls, path: Path) -> Self:
@@ -69,9 +76,8 @@ class TrainedModel:
                 f"The weights of {path} no longer fit its model ({first_line(error)}). Put the "
                 "model's file back as it was: the run keeps a copy under /files."
             ) from None
-        return cls(
-            models, task, experiment, plan, contents.facts["environment"]["data_fingerprint"]
-        )
+        fingerprint = contents.facts["environment"]["data_fingerprint"]
+        return cls(models, task, experiment, plan, fingerprint, _describe_failure(run))
 
     @property
     def model(self) -> nn.Module:
@@ -133,7 +139,17 @@ class TrainedModel:
     def probabilities(self, samples: np.ndarray) -> np.ndarray:
         """A classifier's probability of each class, for stacked samples of the model's size."""
         logits = self.outputs(self.inputs.to_tensor(samples, self.scaling))[0]
+        if not logits.isfinite().all():
+            raise InputError(NOT_FINITE)
         return logits.softmax(dim=1).numpy()
+
+
+def _describe_failure(run: Run) -> str | None:
+    if run.status != "failed":
+        return None
+    step = max((checkpoint.step for checkpoint in list_checkpoints(run.path)), default=0)
+    weights = f"those of step {step:,}" if step else "the ones that it started from"
+    return f"This run has failed, and its weights are {weights}. {run.error}"
 
 
 def _set_up_plugins(experiment: Experiment, model: nn.Module) -> None:

@@ -7,6 +7,7 @@ import numpy as np
 
 from workbench_core.errors import InputError
 from workbench_core.spec.experiment.records import Rows
+from workbench_core.store.disk import explain_write_error
 
 
 def why_tensorboard_is_unavailable() -> str | None:
@@ -21,14 +22,12 @@ class TensorBoardWriter:
 
     def __init__(self, folder: Path, first_step: int | None = None) -> None:
         """Earlier events from `first_step` on are hidden: a resumed run takes those steps again."""
-        from torch.utils.tensorboard import SummaryWriter
+        from workbench_core.backend.probes.event_file import DirectSummaryWriter
 
         try:
-            self.writer = SummaryWriter(str(folder), purge_step=first_step, flush_secs=2)
+            self.writer = DirectSummaryWriter(str(folder), purge_step=first_step)
         except OSError as error:
-            raise InputError(
-                f"Cannot write events to {folder}: {error.strerror}. Choose another folder."
-            ) from None
+            raise InputError(explain_write_error(error, folder)) from None
         self.points = 0
         """How many rows have been written."""
 
@@ -49,6 +48,7 @@ class TensorBoardWriter:
                 self.writer.add_images("batch", pixels, step, dataformats="NHWC")
         else:
             return
+        self.writer.flush()
         self.points += len(steps)
 
     def close(self) -> None:

@@ -2,6 +2,7 @@
 
 import codecs
 import os
+import re
 import tomllib
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
@@ -15,6 +16,7 @@ from workbench_core.site_defaults import site_defaults, site_file
 from workbench_core.spec.catalog import bundled
 from workbench_core.spec.experiment.changes import dotted
 from workbench_core.spec.experiment.experiment import Experiment, format_toml
+from workbench_core.spec.experiment.table_edits import DEEPEST, TOO_DEEP
 
 MAX_BYTES = 16 * 2**20
 _ALWAYS_TEXT = (
@@ -32,6 +34,8 @@ _LISTS_OF_NAMES = (
     "data.sentence_columns",
     "data.annotation_files",
 )
+_KEY_PART = r"""\.[ \t]*+(?:[\w-]++|"[^"\n]*+"|'[^'\n]*+')[ \t]*+"""
+_DEEP_KEY = re.compile(f"(?:{_KEY_PART}){{{DEEPEST}}}")
 _HDF5_MAGIC = b"\x89HDF"
 
 
@@ -95,6 +99,8 @@ def decode(raw: bytes) -> str:
 
 
 def parse_toml(text: str) -> dict[str, Any]:
+    if _DEEP_KEY.search(text):  # tomllib's time grows with the square of a key's depth.
+        raise InputError(TOO_DEEP)
     try:
         return tomllib.loads(text.replace("\r\n", "\n").replace("\r", "\n"))
     except (ValueError, RecursionError) as error:

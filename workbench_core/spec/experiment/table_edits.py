@@ -1,14 +1,19 @@
 """Sets dotted keys, such as `train.lr`, in the plain table that an experiment is made from."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
 from workbench_core.errors import InputError
 from workbench_core.spec.catalog.tasks import TASKS
 
-_SCALARS = (str, int, float)
+DEEPEST = 200
+"""How deeply tables and lists may be nested."""
+TOO_DEEP = f"A key is nested more than {DEEPEST} deep, and no setting is. Remove it."
+
+_SCALARS = (str, int, float, bool)
+_MERGED_SECTIONS = ("data", "train", "task_options", "models")
 _KEYS_OF_ONE_MODEL = ("source", "nodes", "replace", "arguments")
 
 
@@ -22,28 +27,50 @@ def set_values(table: dict[str, Any], values: Mapping[str, Any]) -> None:
         table["models"] = {name: {} for name in task.models}
         if table["data"]["source"] == TASKS.get(table["task"]).data:
             table["data"]["source"] = task.data
-    for key, value in values.items():
+    for key, value in _merged(plain(values)):
         # `model` is short for `models.main`. Use whichever spelling the table has.
         if "model" in table:
             key = key.replace("models.main", "model", 1)
         elif key.split(".")[0] == "model":
             key = key.replace("model", "models.main", 1)
-        _assign(table, key, _plain(value))
+        _assign(table, key, value)
 
 
-def _plain(value: Any) -> Any:
+def _merged(values: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    """The dotted keys and values. A section's table stands for its keys, so the others are kept.
+
+    A table of tricks is the whole set that is on, and a model with a source or nodes is a new one.
+    """
+    for name, value in values.items():
+        key = f"{prefix}{name}"
+        is_model = key == "model" or (key.startswith("models.") and key.count(".") == 1)
+        if not isinstance(value, dict):
+            yield key, value
+        elif key in _MERGED_SECTIONS or (is_model and value.keys().isdisjoint(("source", "nodes"))):
+            yield from _merged(value, f"{key}.")
+        else:
+            yield key, value
+
+
+def plain(value: Any, depth: int = 0) -> Any:
     """A copy made of TOML's types. It must be a copy, since a later key may assign inside it."""
-    if isinstance(value, _SCALARS):
+    if type(value) in _SCALARS:
         return value
+    if depth > DEEPEST:
+        raise InputError(TOO_DEEP)
     if isinstance(value, dict | Mapping):  # Testing for dict first is much quicker.
-        return {key: _plain(item) for key, item in value.items()}
+        return {key: plain(item, depth + 1) for key, item in value.items()}
     if isinstance(value, list | tuple):
-        return [_plain(item) for item in value]
+        return [plain(item, depth + 1) for item in value]
+    if hasattr(value, "tolist"):  # A number or an array of NumPy's or of torch's.
+        return value.tolist()
     return os.fspath(value) if isinstance(value, Path) else value
 
 
 def _assign(table: Any, key: str, value: Any) -> None:
     *parents, last = key.split(".")
+    if len(parents) > DEEPEST:
+        raise InputError(TOO_DEEP)
     for parent in parents:
         if isinstance(table, list) and parent.isdecimal() and int(parent) < len(table):
             table = table[int(parent)]

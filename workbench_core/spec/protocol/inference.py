@@ -65,6 +65,8 @@ class Scored(Model):
     """Whether they are only the half of the validation split that the run never looked at."""
     chose_weights: bool = False
     """Whether the run chose its weights by its scores on them, which flatters those scores."""
+    failure: str | None = None
+    """If the run has failed, a sentence that says so, and which weights were scored."""
 
 
 class ClassEvaluation(Scored):

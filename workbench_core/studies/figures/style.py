@@ -3,6 +3,7 @@
 Nothing here uses matplotlib's global settings, since the window draws on a background thread.
 """
 
+import re
 import textwrap
 from dataclasses import dataclass
 
@@ -16,6 +17,7 @@ from workbench_core.studies.numbers import quality_scale
 SINGLE_COLUMN = 3.4
 """The width of a paper's column, in inches."""
 DOUBLE_COLUMN = 7.0
+_UNDRAWABLE = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")
 
 
 @dataclass(frozen=True)
@@ -88,7 +90,11 @@ def legend_above(axes: Axes, style: Style) -> None:
 
 
 def escaped(text: str) -> str:
-    """matplotlib reads text between dollars as mathematics, and hides labels that start with _."""
+    """matplotlib reads text between dollars as mathematics, and hides labels that start with _.
+
+    Neither fonts nor SVG take control characters, or the bytes of a file name that is not UTF-8.
+    """
+    text = _UNDRAWABLE.sub("\N{REPLACEMENT CHARACTER}", text.replace("\t", " "))
     text = text.replace("$", r"\$")
     if text.startswith("_"):
         return f"\N{ZERO WIDTH SPACE}{text}"
