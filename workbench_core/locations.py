@@ -11,6 +11,9 @@ from workbench_core.site_defaults import site_defaults, site_file
 PACKAGE = Path(__file__).resolve().parent
 """The folder of `workbench_core`."""
 
+WATCH_OUT_VARIABLE = "TRICKBENCH_WATCH_OUT"
+"""If this variable is set, `tb.watch` writes to that path in place of its `out`."""
+
 
 def resource(*parts: str) -> Path:
     """A bundled file. `resources/` lies inside this package once installed, else beside it."""

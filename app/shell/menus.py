@@ -130,6 +130,7 @@ class Menus(QObject):
         evaluate = self._panels.get(EvaluationPanel).evaluate.click
         add = partial(add_action, menu)
         add("&Try a change…", partial(self._do_in_panel, "Verdicts", form.change.setFocus))
+        add("&Judge two commands…", partial(self._do_in_panel, "Verdicts", form.ask_for_commands))
         add("&Ablate the tricks", self._workbench.studies.ablate)
         add("&Cross-validate", form.cross_validate)
         add("Make it &fast", self._workbench.studies.make_it_fast)

@@ -26,11 +26,18 @@ class DialogPrompts:
         text += " It can do anything that you can.\n\nRun it?"
         for each in imported:
             source += b"\n# %s\n%s" % (bytes(each), user_code.read_source(each))
-        box = QMessageBox(QMessageBox.Icon.Warning, "Trust this file?", text, parent=self._window)
+        return self._trusts("Trust this file?", text, source.decode("utf-8", "replace"))
+
+    def may_run_commands(self, commands: str) -> bool:
+        text = f"This study runs commands, which can do anything that you can.\n\n{commands}"
+        return self._trusts("Trust these commands?", f"{text}\n\nRun them?")
+
+    def _trusts(self, title: str, text: str, details: str = "") -> bool:
+        box = QMessageBox(QMessageBox.Icon.Warning, title, text, parent=self._window)
         box.setTextFormat(Qt.TextFormat.PlainText)
         box.setStandardButtons(_Button.Yes | _Button.No)
         box.setDefaultButton(_Button.No)
-        box.setDetailedText(source.decode("utf-8", "replace"))
+        box.setDetailedText(details)
         answer = box.exec()
         box.deleteLater()
         return answer == _Button.Yes

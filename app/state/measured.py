@@ -24,6 +24,8 @@ class TrickVerdict(NamedTuple):
 
 def keys_changed_since(study: Study, experiment: Experiment) -> list[str]:
     """The keys in which `experiment` differs from the one measured. Its name does not count."""
+    if study.question.commands:
+        return []
     measured = study.question.experiment
     keys = differences(measured, experiment) | differences(experiment, measured)
     return [key for key in keys if key != "name"]
@@ -49,6 +51,8 @@ def trick_verdicts(studies: Iterable[Study], experiment: Experiment) -> dict[str
 
 def _rows_on_tricks(study: Study) -> Iterator[tuple[int, str]]:
     question = study.question
+    if question.commands:
+        return
     if question.settings.cumulative:  # Its rows lack the tricks that later rows add.
         return
     for index, row in enumerate(study.rows):

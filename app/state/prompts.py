@@ -14,6 +14,9 @@ class Prompts(Protocol):
     def may_run(self, path: Path, source: bytes) -> bool:
         """Whether the user trusts this Python file."""
 
+    def may_run_commands(self, commands: str) -> bool:
+        """Whether the user trusts the commands of a saved study, which are given as text."""
+
     def about_unsaved_edits(self) -> Literal["save", "discard", "cancel"]: ...
 
     def file_to_open(self, folder: Path) -> Path | None: ...

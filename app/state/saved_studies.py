@@ -56,7 +56,7 @@ class SavedStudies(QObject):
         study = self.shown
         if not isinstance(study, Study):
             return None
-        row = 0 if study.question.kind == "verdict" else self._chosen_row
+        row = 0 if study.question.has_one_verdict else self._chosen_row
         return row if row is not None and row < len(study.rows) else None
 
     @property

@@ -1,4 +1,4 @@
-"""Runs one study at a time: a verdict, an ablation, a cross-validation or the tuner."""
+"""Runs one study at a time: a verdict, ablation, cross-validation, tuning or judgement."""
 
 from collections.abc import Callable
 from concurrent.futures import Future, wait
@@ -19,6 +19,7 @@ from workbench_core.spec.protocol.verdict_settings import VerdictSettings
 from workbench_core.spec.protocol.whole_runs import Cost
 from workbench_core.studies.conduct import add_seeds, conduct, resume
 from workbench_core.studies.listener import Listener
+from workbench_core.studies.saved.commands import Commands
 from workbench_core.studies.saved.question import Question
 from workbench_core.studies.saved.study import Study
 from workbench_core.studies.tuning.memory import parse_budget
@@ -35,6 +36,8 @@ class Rules(Protocol):
     def commit_forms(self) -> bool: ...
 
     def is_trusted(self, experiment: Experiment) -> bool: ...
+
+    def trusts_commands(self, commands: Commands) -> bool: ...
 
 
 class StudyController(QObject):
@@ -125,6 +128,10 @@ class StudyController(QObject):
 
         self._ask(question)
 
+    def judge_commands(self, make_question: Callable[[], Question]) -> None:
+        """A judgement does not depend on the experiment, so the forms need not be valid."""
+        self._start(make_question, lambda question: partial(conduct, question))
+
     # Saved studies, and the one under way.
 
     def resume(self, study: Study) -> None:
@@ -164,6 +171,8 @@ class StudyController(QObject):
                 raise InputError("One study runs at a time. Wait for this one, or stop it.")
             question = make_question()
             if not all(map(self._rules.is_trusted, question.experiments())):
+                return
+            if question.commands and not self._rules.trusts_commands(question.commands):
                 return
         except InputError as error:
             self.problem = in_the_forms_words(str(error))

@@ -10,6 +10,7 @@ from workbench_core.studies.verdicts.target import parse_target
 Measure = Literal["all", "quality", "speed", "quick"]
 
 _LABELS_OF_FLAGS = {
+    "--better": "'Better'",
     "--equal time": "'Equal time'",
     "--folds": "'Folds'",
     "--only quality": "'Only quality'",
@@ -19,6 +20,7 @@ _LABELS_OF_FLAGS = {
     "--seeds": "'Seeds'",
     "--target": "'Target score'",
     "--tune-lr": "'Tune each rate'",
+    "--warm-up": "'Warm up'",
 }
 
 
@@ -66,7 +68,11 @@ def describe_settings(settings: VerdictSettings) -> list[str]:
 
 
 def in_the_forms_words(message: str) -> str:
-    """A study's refusals name the command line's flags, where the window has labels."""
+    """A study's refusals name the command line's flags, where the window has labels.
+
+    Any lines after the first quote the user's own command or its output, and are left alone.
+    """
+    sentences, newline, quoted = message.partition("\n")
     for flag, label in _LABELS_OF_FLAGS.items():
-        message = message.replace(flag, label)
-    return message
+        sentences = sentences.replace(flag, label)
+    return sentences + newline + quoted

@@ -35,6 +35,7 @@ from workbench_core.errors import TrickbenchError
 from workbench_core.locations import user_folder
 from workbench_core.spec.catalog.tasks import DEFAULT_TASK
 from workbench_core.spec.experiment.experiment import Experiment
+from workbench_core.studies.saved.commands import Commands
 from workbench_core.studies.saved.study import Study
 from workbench_core.studies.sweeps.explanation import Explanation
 from workbench_core.studies.sweeps.study import explain_sweep
@@ -203,6 +204,12 @@ class Workbench(QObject):
     def is_trusted(self, experiment: Experiment) -> bool:
         """Whether its Python files may run. The user is asked about each new one."""
         return ask_for_trust(self._prompts, experiment)
+
+    def trusts_commands(self, commands: Commands) -> bool:
+        """Whether a judgement's commands may run. The user is asked about those from a file."""
+        if not commands.is_trusted and self._prompts.may_run_commands(commands.describe()):
+            commands.trust()
+        return commands.is_trusted
 
     def check_document(self) -> bool:
         """Whether the document is what the forms show, and its Python files may run."""

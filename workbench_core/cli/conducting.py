@@ -79,7 +79,7 @@ def carry_out_and_report(
 
 def describe_how_to_continue(study: Study) -> str:
     command = f"trickbench studies resume {study.id}"
-    if study.question.python_files():
+    if study.question.python_files() or study.question.commands:
         command += " --trust"
     return f"What has been finished is kept. Continue with '{command}'."
 

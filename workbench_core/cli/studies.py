@@ -32,6 +32,7 @@ REPORTS: dict[Kind, Callable[[Study, bool, list[Path] | None], None]] = {
     "folds": report_folds,
     "tuning": report_tuning,
     "sweep": report_sweep,
+    "judgement": report_verdicts,
 }
 """For each kind, what prints its answer as its own command does, given `--json` and `--out`."""
 
@@ -59,7 +60,7 @@ def studies(
     trust: Trust = False,
     as_json: AsJson = False,
 ) -> None:
-    """List the saved verdicts, ablations, cross-validations, tunings and sweeps, or act on one."""
+    """List the saved verdicts, judgements, sweeps and other studies, or act on one."""
     given = {"--seeds": seeds, "--out": outs, "--dry-run": dry_run, "--trust": trust}
     _check_usage(action, study_id, [option for option, value in given.items() if value])
     if study_id is None:
@@ -77,10 +78,13 @@ def studies(
     if action == "show":
         _show(study, as_json, outs)
         return
-    if dry_run and action == "resume" and not _has_cost_to_come(study):
+    commands = study.question.commands
+    if dry_run and (commands or (action == "resume" and not _has_cost_to_come(study))):
         raise InputError(f"The study {study.id} has no cost to state. Leave out --dry-run.")
     if trust:
         user_code.trust(study.question.python_files())
+        if commands:
+            commands.trust()
     carry_out = partial(add_seeds, study.id, seeds) if seeds else partial(resume, study.id)
     report = REPORTS[study.question.kind]
     carry_out_and_report(carry_out, lambda done: report(done, as_json, outs), dry_run, as_json)
@@ -120,6 +124,8 @@ def _show(study: Study, as_json: bool, outs: list[Path] | None) -> None:
     elif study.can_continue:
         state += f" {describe_how_to_continue(study)}"
     if not study.has_answer:
+        if study.question.commands:
+            state += f"\n{study.question.commands.describe()}"
         raise InputError(f"There is no answer to show yet. {state}")
     if reason or study.status != "finished":
         print(state, file=sys.stderr)
@@ -166,6 +172,6 @@ def _entry(study: Study | UnreadableStudy, present: Present) -> dict[str, JsonVa
 def _cells(entry: dict[str, JsonValue]) -> list[str]:
     date = datetime.fromisoformat(str(entry["date"])).astimezone()
     status = f"{entry['status']}, outdated" if entry["outdated"] else entry["status"]
-    answer = entry["error"] or entry["summary"]
+    answer = str(entry["error"] or entry["summary"]).partition("\n")[0]
     cells = (entry["id"], f"{date:%Y-%m-%d %H:%M}", entry["kind"], entry["title"], status, answer)
     return [str(cell or "") for cell in cells]

@@ -171,7 +171,7 @@ def _answer(question: Question, dry_run: bool, outs: list[Path] | None, as_json:
 
 
 def report_verdicts(study: Study, as_json: bool, outs: list[Path] | None) -> None:
-    """Prints the finished rows of a verdict or an ablation, and saves the `--out` files."""
+    """Prints the finished rows of a verdict, ablation or judgement, and saves `--out` files."""
     rows = study.rows
     method = describe_method(rows, study.question.settings)
     is_ablation = study.question.kind == "ablation"
@@ -179,12 +179,16 @@ def report_verdicts(study: Study, as_json: bool, outs: list[Path] | None) -> Non
         values = [verdict_json(row, method) for row in rows]
         print_json(values if is_ablation else values[0])
     else:
+        if commands := study.question.commands:
+            print(commands.describe(), end="\n\n")
         if is_ablation:
             _print_ablation(rows)
         else:
             print("\n".join(wording.describe_verdict(rows[0])))
         if more := wording.advised_seeds(rows):
             print(f"To add seeds, ask again with --seeds {study.question.settings.seeds + more}.")
+        if commands and "unclear" in (rows[0].quality.verdict, rows[0].speed.verdict):
+            print(f"To add seeds: trickbench studies add-seeds {study.id} --seeds 5 --trust")
         if method:
             print(f"\nMethod: {method}")
     write_out_files(outs, verdict_table(rows), lambda figures: figures.study_figure(study))

@@ -13,6 +13,7 @@ from workbench_core.errors import Cancelled, InputError, TrickbenchError, first_
 from workbench_core.spec.experiment import user_code
 from workbench_core.spec.protocol.whole_runs import Cost
 from workbench_core.studies.folds.study import cross_validate
+from workbench_core.studies.judging.study import carry_out_judgement
 from workbench_core.studies.listener import Declined, Listener
 from workbench_core.studies.saved.files import (
     list_studies,
@@ -38,6 +39,7 @@ KINDS: dict[Kind, Callable[[TrialRunner, StudyRecord], None]] = {
     "folds": cross_validate,
     "tuning": tune,
     "sweep": carry_out_sweep,
+    "judgement": carry_out_judgement,
 }
 """The function that carries out each kind of study, and saves its results in the record."""
 
@@ -80,7 +82,7 @@ def add_seeds(study_id: str, count: int, listener: Listener | None = None) -> St
         if not question.takes_seeds:
             raise InputError(
                 f"The study {study_id} takes no more seeds. Only a verdict or an ablation that "
-                "measures quality does, and a cross-validation."
+                "measures quality does, a cross-validation, and a judgement of two commands."
             )
         if count < 1:
             raise InputError(f"Add at least one seed, not {count}.")
@@ -96,12 +98,15 @@ def _continue(
     with _Sitting(listener) as sitting:
         study = sitting.open(study_id)
         question = change(study.question)
-        for then, now in zip(study.origins, sitting.origins(question), strict=False):
-            if difference := then.difference_from(now):
-                raise InputError(
-                    f"The study {study_id} cannot be continued. {difference} Ask its question "
-                    "again to start a new one."
-                )
+        origins = zip(study.origins, sitting.origins(question), strict=False)
+        differences = [then.difference_from(now) for then, now in origins]
+        if question.commands:
+            differences.append(question.commands.change_since())
+        if difference := next(filter(None, differences), ""):
+            raise InputError(
+                f"The study {study_id} cannot be continued. {difference} Ask its question "
+                "again to start a new one."
+            )
         return sitting.carry_out(study, question)
 
 
@@ -109,26 +114,30 @@ def _related(question: Question, origins: list[Origin]) -> list[Study]:
     """The studies of that question on that data and code, with any number of seeds."""
     if question.kind == "sweep":  # Its runs are the user's own, and are never reused.
         return []
-    return [
+    studies = [
         study
         for study in list_studies()
         if isinstance(study, Study)
         and study.origins == origins
         and study.question.asks_the_same_as(question)
     ]
+    if question.commands:  # They may depend on anything, so only one that was cut short goes on.
+        cut_short = ("stopped", "interrupted")
+        return [study for study in studies if study.status in cut_short and not study.has_answer]
+    return studies
 
 
 def _seeds(study: Study) -> int:
     return study.question.settings.seeds
 
 
-def _looks_at(question: Question, origins: list[Origin]) -> list[int]:
+def _looks_at(question: Question, own: Study) -> list[int]:
     """Each new number of seeds is a further look, whichever study of the question takes it."""
     if not question.takes_seeds:
         return []
     seeds = question.settings.seeds
     longest: list[int] = []
-    for study in _related(question, origins):
+    for study in [own] if question.commands else _related(question, own.origins):
         looks = study.looks if study.has_answer else study.looks[:-1]
         if seeds in looks:
             return looks[: looks.index(seeds) + 1]
@@ -154,6 +163,14 @@ class _Sitting(ExitStack):
                 f"{files[0]} is Python code, which runs only once you trust it. Read it, then "
                 "pass --trust, or answer Yes when the window asks."
             )
+        if commands := question.commands:
+            if not commands.is_trusted:
+                raise InputError(
+                    "The commands of a saved study run only once you trust them. Read them, then "
+                    f"pass --trust, or answer Yes when the window asks.\n{commands.describe()}"
+                )
+            commands.check()
+            return []
         self._runner.progress("Reading the data", 0, 0)
         return [self._runner.survey.origin(each) for each in question.experiments()]
 
@@ -177,7 +194,7 @@ class _Sitting(ExitStack):
         try:
             record.save(
                 question=question,
-                looks=_looks_at(question, study.origins),
+                looks=_looks_at(question, study),
                 status="running",
                 error="",
                 data_paths=paths,

@@ -50,7 +50,7 @@ class TrialRunner:
         self.trained: set[Path] = set()
         """The whole runs that this runner has trained so far."""
         self._service = Service()
-        self._machine = Machine(lambda: self.folder, lambda: self._devices, self._listener)
+        self._machine = Machine(lambda: self.folder, lambda: self.devices, self._listener)
         self._warmed_up = False
         self._first_trials: dict[tuple[str, bool], TrialResult] = {}
         self._failures: dict[str, RunFailed] = {}
@@ -80,7 +80,8 @@ class TrialRunner:
     # Timings.
 
     @cached_property
-    def _devices(self) -> list[str]:
+    def devices(self) -> list[str]:
+        """The devices that timings keep from the queue. Setting them saves starting torch."""
         return list(self.ask(DevicesRequest()))
 
     def is_quiet(self) -> bool:

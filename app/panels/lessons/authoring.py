@@ -42,6 +42,8 @@ class Authoring:
             upper_row, lower_row = library.selection  # By default, the newer run is above.
             read = partial(_read_comparison, lower_row, upper_row)
             self._tasks.submit(read, self._ask_for_text, key="read")
+        elif isinstance(saved.shown, Study) and saved.shown.question.commands:
+            self._notices.say("A lesson races two experiments, so it cannot hold two commands.")
         elif isinstance(saved.shown, Study) and saved.shown_row is not None:
             if all(map(self._workbench.is_trusted, saved.shown.question.experiments())):
                 rebuild = partial(_comparison_of_row, saved.shown, saved.shown_row)

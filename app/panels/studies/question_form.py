@@ -14,6 +14,7 @@ from PySide6.QtWidgets import (
     QWidget,
 )
 
+from app.panels.studies.commands_form import CommandsForm
 from app.state.verdict_choices import Measure, VerdictChoices, describe_settings, in_the_forms_words
 from app.state.workbench import Workbench
 from app.widgets.basic import Choice, Fold, Note, plain_tooltip
@@ -46,9 +47,12 @@ class QuestionForm(QWidget):
         options, others = QWidget(), QWidget()
         self.options = Fold("Options", options)
         self.others = Fold("Other studies", others)
+        self.commands = CommandsForm(workbench)
+        self.own_commands = Fold("Judge two commands", self.commands)
+        self.commands.started.connect(lambda: self.own_commands.setChecked(False))
         self.complaint = Note(tone="error")
-        column.addLayout(_line(self.options, self.others))
-        for widget in (options, others, self.complaint):
+        column.addLayout(_line(self.options, self.others, self.own_commands))
+        for widget in (options, others, self.commands, self.complaint):
             column.addWidget(widget)
         self._fill_options(QFormLayout(options))
         self._fill_others(QFormLayout(others))
@@ -57,6 +61,10 @@ class QuestionForm(QWidget):
 
     def try_change(self) -> None:
         self._studies.judge_change(self.change.text())
+
+    def ask_for_commands(self) -> None:
+        self.own_commands.setChecked(True)
+        self.commands.old.setFocus()
 
     def cross_validate(self) -> None:
         self._studies.cross_validate(self.own_folds.value(), self.repeats.value())

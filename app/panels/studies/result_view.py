@@ -45,6 +45,7 @@ class ResultView(QWidget):
         self._text = ResultText()
         self._drawn: object = None
         self.caption = Note()
+        self.commands = Note()
         self.rows = Choice("Row of the ablation")
         self.rows.setSizeAdjustPolicy(Choice.SizeAdjustPolicy.AdjustToContents)
         self.rows.activated.connect(self._select_row)
@@ -85,6 +86,7 @@ class ResultView(QWidget):
         column = QVBoxLayout(self)
         column.setContentsMargins(0, 0, 0, 0)
         column.addLayout(_line(self.caption, self.rows))
+        column.addWidget(self.commands)
         column.addLayout(_line(self.moved_on, self.reopen, self.ask_again))
         column.addLayout(_line(self.status, self.resume))
         column.addWidget(self.headline)
@@ -118,6 +120,8 @@ class ResultView(QWidget):
         self.rows.offer(["All tricks", *(each.tried for each in study.rows)])
         self.rows.setCurrentIndex(0 if row is None else row + 1)
         self.rows.setVisible(study.question.kind == "ablation" and bool(study.rows))
+        commands = study.question.commands
+        self.commands.say(commands.describe() if commands else "")
         self.headline.say(text.headline)
         self.scores.say(text.scores)
         self.limit.say(text.limit)
@@ -129,7 +133,7 @@ class ResultView(QWidget):
         if has_figure:
             self.figure.show_figure(partial(_figure_of, study, row))
         self.copy_method.setVisible(bool(text.method))
-        self.as_lesson.setVisible(row is not None)
+        self.as_lesson.setVisible(row is not None and commands is None)
         advised = advised_seeds(study.rows if row is None else [study.rows[row]])
         self.more_seeds.setValue(advised or study.question.settings.seeds)
         self.add_seeds.setText(f"Add {seed_noun(study)}s")

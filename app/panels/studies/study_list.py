@@ -20,7 +20,7 @@ from app.widgets.basic import Note, plain_tooltip
 from app.widgets.list_entries import EntryDelegate
 from workbench_core.studies.saved.study import Study
 
-_HINT = "Verdicts, ablations, cross-validations, tunings and sweeps are saved, and listed here."
+_HINT = "Verdicts, ablations, sweeps and all other studies are saved, and listed here."
 _POLL_MS = 5000
 _POLL_MS_PER_STUDY = 100
 """A long list is read less often, so that reading it stays a small share of a core."""
@@ -147,4 +147,5 @@ def _title(study: ListedStudy) -> str:
 
 def _describe(study: ListedStudy) -> str:
     result = (study.error or study.summary) if isinstance(study, Study) else study.problem
+    result = result.partition("\n")[0]  # A command's error goes on with its last output.
     return f"{_title(study)}\n{describe_state(study)}\n{result or 'No answer yet.'}"

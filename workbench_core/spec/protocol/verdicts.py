@@ -7,7 +7,7 @@ from pydantic import JsonValue
 from workbench_core.spec.protocol.base import Model
 
 Direction = Literal["better", "worse", "same", "unclear"]
-"""Only what is counted exactly, which is peak memory, can be the `same`."""
+"""Only peak memory can be the `same`: exactly in a verdict, and within 2% for two commands."""
 
 
 class _Result(Model):
@@ -34,12 +34,15 @@ class Speed(Finding):
     """The ratio of the new arm's training speed to the old arm's."""
 
     old: list[float]
-    """Samples a second in each timed trial of the old arm. Empty if speed was left out."""
+    """Samples a second in each timed trial of the old arm. Empty if speed was left out.
+
+    For two commands, it is whole runs a second on each seed.
+    """
     new: list[float]
 
 
 class Memory(Finding):
-    """The ratio of the new arm's peak tensor memory to the old arm's."""
+    """The ratio of the new arm's peak memory to the old arm's: of tensors, or a command's RAM."""
 
     old: int | None
     """The old arm's peak in bytes. None on a device that does not report it."""
@@ -169,6 +172,24 @@ class EqualTime(_Result):
         return self.ratio is not None and abs(self.ratio - 1) <= self.TOLERANCE
 
 
+class CommandRuns(_Result):
+    """What one of two judged commands took and scored, on the seeds 0, 1 and so on."""
+
+    seconds: list[float]
+    peak_bytes: list[int]
+    scores: list[float | None]
+    """None where the command reported NaN or infinity."""
+
+
+class JudgedCommands(_Result):
+    """The runs behind a verdict on two commands, which are its `tried` and its `instead_of`."""
+
+    old: CommandRuns
+    new: CommandRuns
+    metric: str
+    """The score's name, as the commands report it."""
+
+
 class Verdict(_Result):
     """The answer to "does this change help?"."""
 
@@ -188,6 +209,8 @@ class Verdict(_Result):
     warm_up: WarmUp
     time_to_target: TimeToTarget | None = None
     equal_time: EqualTime | None = None
+    commands: JudgedCommands | None = None
+    """Set when the arms are two commands of the user's own."""
     notes: list[str]
     """Sentences on what was held equal, and on what the figures leave out."""
     runs: str | None

@@ -15,7 +15,7 @@ def study_figure(study: Study, style: Style = PAPER) -> Figure | None:
         return folds_figure(study.cross_validation, style)
     if not study.rows:
         return None
-    if study.question.kind == "verdict":
+    if study.question.has_one_verdict:
         return verdict_figure(study.rows[0], style)
     if study.question.settings.cumulative:
         return staircase_figure(study.rows, style)

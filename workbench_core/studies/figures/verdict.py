@@ -3,6 +3,7 @@
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from workbench_core.client.command_line import differing_words
 from workbench_core.spec.experiment.formatting import describe_metric
 from workbench_core.spec.protocol.verdicts import AblationRow, Quality, TimeToTarget, Verdict
 from workbench_core.studies.figures.findings import Measure, better_side, draw_measure, measures_of
@@ -12,6 +13,7 @@ from workbench_core.studies.figures.style import (
     SINGLE_COLUMN,
     Style,
     dress,
+    escaped,
     legend_above,
     new_figure,
     score_axis,
@@ -56,6 +58,9 @@ def verdict_figure(verdict: AblationRow, style: Style = PAPER) -> Figure:
 
 def _arms_in_words(verdict: AblationRow) -> str:
     change = verdict.tried
+    if isinstance(verdict, Verdict) and verdict.commands:
+        old, new = differing_words(verdict.instead_of or "", change)
+        return f"New: {new}. Old: {old}. Intervals cover seeds only."
     if isinstance(verdict, Verdict) and verdict.equal_time:
         change += f" and {describe_time_given(verdict.equal_time)}"
     return f"New: with {change}. Old: {describe_old_arm(verdict)}."
@@ -81,7 +86,7 @@ def _draw_pairs(axes: Axes, quality: Quality, style: Style) -> None:
             axes.vlines(beside, scale * interval.low, scale * interval.high, colour, linewidth=1)
         labels.append(f"{name}\n{describe_metric(quality.metric, mean)}")
     axes.set_xticks([0, 1], labels)
-    axes.set(xlim=(-0.5, 1.5), ylabel=title)
+    axes.set(xlim=(-0.5, 1.5), ylabel=escaped(title))
     axes.ticklabel_format(axis="y", useOffset=False)
 
 
@@ -90,7 +95,7 @@ def _draw_interval(axes: Axes, measure: Measure, style: Style) -> None:
     axes.set(yticks=[], ylim=(-0.7, 1.3))
     axes.spines["left"].set_visible(False)
     title = f"{measure.name}, {measure.comparison('old', 'new')}"
-    axes.set_xlabel(title, fontsize=style.small_size)
+    axes.set_xlabel(escaped(title), fontsize=style.small_size)
     axes.text(
         1 if measure.higher_is_better else 0,
         1,

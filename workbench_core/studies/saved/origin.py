@@ -59,7 +59,7 @@ class Present:
         """The fingerprint and the hardware are given, since it takes torch to find them."""
         return Origin(
             data=fingerprint,
-            files={str(file): _hash_file(file) for file in _users_files(experiment)},
+            files={str(file): hash_file(file) for file in _users_files(experiment)},
             code=self._code,
             libraries=self._libraries,
             hardware=hardware,
@@ -102,7 +102,7 @@ def data_paths(experiment: Experiment, identity: DataIdentity) -> list[str]:
 
 
 def _stamp(path: Path) -> str:
-    return hash_of(sorted(_stats_below(path))) if path.is_dir() else _hash_file(path)
+    return hash_of(sorted(_stats_below(path))) if path.is_dir() else hash_file(path)
 
 
 def _stats_below(folder: Path) -> Iterator[tuple[str, int, int]]:
@@ -128,7 +128,7 @@ def _users_files(experiment: Experiment) -> Iterator[Path]:
             yield model.weights
 
 
-def _hash_file(path: Path) -> str:
+def hash_file(path: Path) -> str:
     """The hash of a file's contents, or "" if it cannot be read."""
     try:
         stat = path.stat()

@@ -3,9 +3,15 @@
 import json
 from dataclasses import replace
 from pathlib import Path
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
-from pydantic import Field, JsonValue
+from pydantic import (
+    Field,
+    JsonValue,
+    SerializerFunctionWrapHandler,
+    model_serializer,
+    model_validator,
+)
 
 from workbench_core.spec.experiment import user_code
 from workbench_core.spec.experiment.changes import describe_values
@@ -14,15 +20,17 @@ from workbench_core.spec.experiment.formatting import describe_bytes
 from workbench_core.spec.protocol.base import ExperimentField, Model
 from workbench_core.spec.protocol.sweeps import SweepPlan
 from workbench_core.spec.protocol.verdict_settings import VerdictSettings
+from workbench_core.studies.saved.commands import Commands
 
-Kind = Literal["verdict", "ablation", "folds", "tuning", "sweep"]
+Kind = Literal["verdict", "ablation", "folds", "tuning", "sweep", "judgement"]
 
 
 class Question(Model):
     """All that it takes to carry out a study, from any working directory."""
 
     kind: Kind
-    experiment: ExperimentField
+    experiment: ExperimentField = Field(default_factory=lambda: Experiment.from_table({}))
+    """A judgement has `commands` instead. Its experiment is a blank, and is never saved."""
     tried: dict[str, JsonValue] = Field(default_factory=dict)
     """For a verdict on a change: the dotted keys of the new arm."""
     trick: str | None = None
@@ -33,9 +41,27 @@ class Question(Model):
     budget: int | None = None
     """The bytes of memory that a tuning must fit into."""
     sweep: SweepPlan | None = None
+    commands: Commands | None = None
+
+    @model_validator(mode="after")
+    def _check_subject(self) -> Self:
+        is_judgement = self.kind == "judgement"
+        if is_judgement != (self.commands is not None):
+            raise ValueError("A judgement has commands, and no other study does.")
+        if not is_judgement and "experiment" not in self.model_fields_set:
+            raise ValueError("The experiment is missing.")
+        return self
+
+    @model_serializer(mode="wrap")
+    def _dump_one_subject(self, dump: SerializerFunctionWrapHandler) -> Any:
+        fields = dump(self)
+        fields.pop("experiment" if self.commands else "commands", None)
+        return fields
 
     @property
     def title(self) -> str:
+        if self.commands:
+            return self.commands.title
         return f"{', '.join([self._subject(), *self._conditions()])} ({self.experiment.name})"
 
     def _conditions(self) -> list[str]:
@@ -64,16 +90,22 @@ class Question(Model):
                 return "Make it fast"
             case "tuning":
                 return "Make it fit" + (f" {describe_bytes(self.budget)}" if self.budget else "")
-            case "sweep":
+            case _:
                 return (self.sweep or SweepPlan()).title
 
     @property
     def takes_seeds(self) -> bool:
         """Whether more seeds would sharpen its answer."""
-        return self.kind in ("verdict", "ablation", "folds") and self.settings.measures_quality
+        return self.kind not in ("tuning", "sweep") and self.settings.measures_quality
+
+    @property
+    def has_one_verdict(self) -> bool:
+        return self.kind in ("verdict", "judgement")
 
     def experiments(self) -> list[Experiment]:
         """The experiment, and the one with the tried change if there is one."""
+        if self.commands:
+            return []
         if self.tried:
             return [self.experiment, self.experiment.with_values(self.tried)]
         return [self.experiment]
@@ -88,6 +120,8 @@ class Question(Model):
 
     def self_contained(self) -> Self:
         """A copy with absolute paths, and with its plugins' text, so that it opens without them."""
+        if self.commands:
+            return self.model_copy(update={"commands": self.commands.with_present_files()})
         changed = self.experiments()[-1]
         copies = {
             file: user_code.read_source(Path(file)).decode("utf-8", "replace")

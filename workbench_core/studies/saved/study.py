@@ -35,7 +35,7 @@ def study_folder(study_id: str) -> Path:
 
 
 class Study(Model):
-    """One verdict, ablation, cross-validation, tuning or sweep."""
+    """One verdict, ablation, cross-validation, tuning, sweep or judgement of two commands."""
 
     format: int = FORMAT
     id: str
@@ -54,7 +54,7 @@ class Study(Model):
     """What it was expected to take, when it was last started or continued."""
 
     rows: list[AblationRow] = Field(default_factory=list)
-    """A verdict's one row, or the finished rows of an ablation."""
+    """The one row of a verdict or a judgement, or the finished rows of an ablation."""
     cross_validation: CrossValidation | None = None
     tuned: Tuned | None = None
     confirmation: Confirmation | None = None
@@ -94,6 +94,8 @@ class Study(Model):
 
         It needs no torch, but it looks at every file of the data. Give many studies one `present`.
         """
+        if self.question.commands:
+            return self.question.commands.change_since()
         present = present or Present()
         try:
             experiments = self.question.experiments()

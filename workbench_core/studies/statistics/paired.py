@@ -11,9 +11,15 @@ NOT_MEASURED = Interval(estimate=None, low=None, high=None)
 
 
 def paired_difference(
-    old: Sequence[float], new: Sequence[float], budget: ErrorBudget = MEASURED_ONCE
+    old: Sequence[float],
+    new: Sequence[float],
+    budget: ErrorBudget = MEASURED_ONCE,
+    least_deviation: float = 0,
 ) -> Interval:
-    """The mean of new minus old, by Student's t. One pair gives an estimate with no bounds."""
+    """The mean of new minus old, by Student's t. One pair gives an estimate with no bounds.
+
+    The differences are taken to have a standard deviation of at least `least_deviation`.
+    """
     differences = [after - before for before, after in zip(old, new, strict=True)]
     count = len(differences)
     if count == 0:
@@ -21,7 +27,8 @@ def paired_difference(
     mean = fmean(differences)
     if count == 1:
         return Interval(estimate=mean, low=None, high=None)
-    margin = critical_value(budget.alpha, count - 1) * stdev(differences) / math.sqrt(count)
+    deviation = max(stdev(differences), least_deviation)
+    margin = critical_value(budget.alpha, count - 1) * deviation / math.sqrt(count)
     return Interval(estimate=mean, low=mean - margin, high=mean + margin)
 
 

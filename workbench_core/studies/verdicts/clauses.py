@@ -68,7 +68,8 @@ def quality_clause(quality: Quality, without: str) -> str:
     form = format_of(quality)
     old, new = (form.score(fmean(scores)) for scores in (quality.old, quality.new))
     if quality.low is None or quality.high is None:
-        return f"{name} is {new} against {old} {without}, but one seed gives no interval"
+        cause = "one seed gives" if len(quality.old) == 1 else "scores that never vary give"
+        return f"{name} is {new} against {old} {without}, but {cause} no interval"
     span = form.change_span(quality.low, quality.high)
     if bound := negligible_bound(quality):
         return (
@@ -102,9 +103,16 @@ def speed_clause(speed: Speed, without: str) -> str:
 def memory_clause(memory: Memory) -> str:
     if memory.estimate is None or memory.old is None or memory.new is None:
         return "memory cannot be measured on this device"
-    if memory.verdict == "same":
-        return "peak memory is the same"
     sizes = f"{describe_bytes(memory.new)} against {describe_bytes(memory.old)}"
+    if memory.low is None or memory.high is None:
+        return f"peak memory is {sizes}"
+    is_exact = memory.low == memory.high
+    if memory.verdict == "same":
+        return "peak memory is the same" if is_exact else f"peak memory is about the same ({sizes})"
+    if not is_exact:
+        sizes += f", 95% interval {ratio_span(memory.low, memory.high)}"
+    if memory.verdict == "unclear":
+        return f"peak memory is not clearly higher or lower ({sizes})"
     if abs(memory.estimate - 1) < 0.005:
         way = "higher" if memory.new > memory.old else "lower"
         return f"peak memory is {describe_bytes(abs(memory.new - memory.old))} {way} ({sizes})"

@@ -19,6 +19,8 @@ def describe_method(rows: Sequence[AblationRow], settings: VerdictSettings) -> s
     if not verdicts:
         return ""
     opening = f"Measured with Trickbench {__version__}"
+    if verdicts[0].commands:
+        return f"{opening}. {_judging(verdicts[0].quality)}"
     if devices := dict.fromkeys(row.device for row in verdicts if row.device):
         opening += f" on {' and '.join(devices)}"
     sentences = [f"{opening}{_design(verdicts, settings)}."]
@@ -26,6 +28,27 @@ def describe_method(rows: Sequence[AblationRow], settings: VerdictSettings) -> s
         sentences += [_training(qualities), _tuning(qualities), _interval(qualities)]
     sentences += [_timing(verdicts), describe_timed_method(verdicts[0]), _correction(verdicts)]
     return " ".join(sentence for sentence in sentences if sentence)
+
+
+def _judging(quality: Quality) -> str:
+    """The method of a verdict on two commands."""
+    seeds = counted(len(quality.old or ()), "seed")
+    if quality.failed:
+        seeds += f" (leaving out those of {counted(quality.failed, 'failed run')})"
+    return (
+        f"Both commands were run on the same {seeds}, taking turns in alternating order. Speed is "
+        "the geometric mean ratio of the whole commands' wall-clock times, old over new, and "
+        "memory that of the peak RAM of their process trees, new over old, without GPU memory. "
+        f"The 95% intervals of these and of the difference in {metric_name(quality.metric)} are "
+        "by Student's t on the pairs, Bonferroni-corrected for the three, and cover seeds only, "
+        f"not the choice of validation samples. Each interval {_looks(quality.look or 1)}."
+    )
+
+
+def _looks(look: int) -> str:
+    if look == 1:
+        return "keeps part of its error rate in reserve for added seeds"
+    return f"shares its error rate among {look} looks, since seeds were added"
 
 
 def _design(verdicts: Sequence[Verdict], settings: VerdictSettings) -> str:

@@ -38,7 +38,7 @@ def judge_scores(
     verdict = judge(interval, neutral=0, higher_is_better=task.higher_is_better).verdict
     failed = len(_errors(old)) + len(_errors(new))
     if failed:
-        verdict = _verdict_with_failures(old, new)
+        verdict = verdict_with_failures(len(_errors(old)), len(_errors(new)), len(old))
         limit = None
 
     samples, groups = count_scored(new_scores)
@@ -77,12 +77,11 @@ def describe_failures(old: Sequence[Scored], new: Sequence[Scored]) -> list[str]
     return sentences
 
 
-def _verdict_with_failures(old: Sequence[Scored], new: Sequence[Scored]) -> Direction:
+def verdict_with_failures(old_failed: int, new_failed: int, runs_per_arm: int) -> Direction:
     """The scores decide nothing here: its surviving runs would flatter an arm that fails."""
-    failures = (len(_errors(old)), len(_errors(new)))
-    if failures == (0, len(new)):
+    if (old_failed, new_failed) == (0, runs_per_arm):
         return "worse"
-    if failures == (len(old), 0):
+    if (old_failed, new_failed) == (runs_per_arm, 0):
         return "better"
     return "unclear"
 

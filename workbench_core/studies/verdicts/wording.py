@@ -52,8 +52,14 @@ def describe_verdict(row: AblationRow) -> list[str]:
     return [*_answer(row), *describe_details(row)]
 
 
+def is_on_commands(row: AblationRow) -> bool:
+    return isinstance(row, Verdict) and row.commands is not None
+
+
 def describe_old_arm(row: AblationRow) -> str:
     """Such as "without it" or "with train.lr=0.001"."""
+    if is_on_commands(row):
+        return "with the old command"
     if isinstance(row, Verdict) and row.instead_of:
         return f"with {row.instead_of}"
     return "without it" if row.trick else "without that change"
@@ -63,7 +69,7 @@ def describe_headline(row: AblationRow) -> str:
     """One sentence that says which way round the change is, with its figures."""
     if isinstance(row, Unanswered):
         return f"No answer, since one arm does not train: {row.error}"
-    subject = f"With {row.trick or row.tried}"
+    subject = "With the new command" if row.commands else f"With {row.trick or row.tried}"
     if row.on_top_of is not None:
         subject += " added"
     if row.equal_time:
@@ -128,6 +134,8 @@ def describe_scores(row: AblationRow) -> str:
     form = format_of(row.quality)
     name = metric_name(row.quality.metric)
     with_it, without_it = (score_with_interval(score, form) for score in (new, old))
+    if is_on_commands(row):
+        return f"The {name} is {with_it} with the new command, and {without_it} with the old."
     return f"The {name} is {with_it} with it, and {without_it} without it."
 
 
