@@ -27,7 +27,7 @@ from workbench_core.spec.experiment.data_options import DataOptions
 from workbench_core.spec.experiment.layer_names import list_names
 from workbench_core.spec.protocol.base import Progress
 from workbench_core.spec.protocol.data import SampleProblem
-from workbench_core.store.outputs import creating
+from workbench_core.store.image_folder import ImageFolder
 from workbench_core.store.tables import save_table
 
 _MOST_GENERATED = 100_000
@@ -81,21 +81,33 @@ def predict(
         else:
             samples = _samples_in(trained, path, problems, progress)
             found += [(trained.inputs, each) for each in samples]
-    if warnings is not None:
-        if trained.failure:
-            warnings.append(trained.failure)
-        warnings += dict.fromkeys(warning for _, sample in found for warning in sample.warnings)
     any_read = False
-    stream = _read_all(found, problems, progress)
-    for _, alike in groupby(stream, lambda sample: sample.values.shape):
-        while batch := list(islice(alike, trained.batch_size)):
-            any_read = True
-            yield from _predict_batch(trained, batch)
+    for prediction in predict_found(trained, found, problems, progress, warnings):
+        any_read = True
+        yield prediction
     if not any_read:
         raise InputError(
             f"There is nothing to predict in {list_names(map(str, paths), 3)}."
             f"{first_problem(problems)}"
         )
+
+
+def predict_found(
+    trained: TrainedModel,
+    found: list[tuple[Inputs, NewSample]],
+    problems: list[SampleProblem],
+    progress: Progress,
+    warnings: list[str] | None = None,
+) -> Iterator[Prediction]:
+    """Like `predict`, for samples that have been found already, each with its kind."""
+    if warnings is not None:
+        if trained.failure:
+            warnings.append(trained.failure)
+        warnings += dict.fromkeys(warning for _, sample in found for warning in sample.warnings)
+    stream = _read_all(found, problems, progress)
+    for _, alike in groupby(stream, lambda sample: sample.values.shape):
+        while batch := list(islice(alike, trained.batch_size)):
+            yield from _predict_batch(trained, batch)
 
 
 def _noise_samples(trained: TrainedModel, count: int) -> list[NewSample]:
@@ -194,7 +206,7 @@ def write_predictions(
     id_column = None
     count = 0
     with ExitStack() as stack:
-        images = _ImageFolder(out, stack)
+        images = ImageFolder(out, stack)
         for prediction in predictions:
             row_id = prediction.id
             if row_id is not None and id_column is None:
@@ -209,27 +221,3 @@ def write_predictions(
             header.append(id_column)
         save_table(out, chain([header], (row[: len(header)] for row in rows)), replace, latex=False)
     return count
-
-
-class _ImageFolder:
-    """A new folder beside a table. It appears when `stack` closes, if it holds any image."""
-
-    def __init__(self, table: Path, stack: ExitStack) -> None:
-        self._folder = table.with_name(f"{table.stem}-images")
-        number = 1
-        while self._folder.exists():
-            number += 1
-            self._folder = table.with_name(f"{table.stem}-images-{number}")
-        self._stack = stack
-        self._temporary: Path | None = None
-        self._saved = 0
-
-    def save(self, image: Image.Image) -> str:
-        """Returns the path that the image will have, from the table's folder."""
-        if self._temporary is None:
-            self._temporary = self._stack.enter_context(creating(self._folder))
-            self._temporary.mkdir()
-        self._saved += 1
-        name = f"{self._saved:06}.png"
-        image.save(self._temporary / name)
-        return f"{self._folder.name}/{name}"
