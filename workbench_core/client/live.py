@@ -75,11 +75,13 @@ def live_run(
     collate: Collate | None = None,
     needs_data: bool = True,
     resuming: bool = False,
+    code: str | None = None,
 ) -> Iterator[list[Path]]:
     """Lets these objects stand in for those that a run was trained with, after checking them.
 
     It gives the paths in `data`, which name the place of data that has moved. A model that this
-    process has trained need not be passed again, except for `resuming`.
+    process has trained need not be passed again, except for `resuming`. With `code="current"`,
+    their code may differ from the run's.
     """
     places = [Path(each).expanduser() for each in _paths_in(data)]
     if places or (isinstance(data, tuple | list) and not data):
@@ -97,25 +99,17 @@ def live_run(
 
     names = [name for name in records if name != "data"]
     models = _models_by_name(model, names)
+    is_checked = code != "current"
     needs_weights = resuming and not list_checkpoints(Path(path))
     with closing(resolve_name(_OFFER)()) as offer:
-        missing = []
         for name in names:
             if name in models:
-                offer.stand_in_model(records[name], models[name], needs_weights)
-            elif resuming or not offer.stand_in_remembered(records[name]):
-                missing.append(name)
+                offer.stand_in_model(records[name], models[name], needs_weights, is_checked)
+            elif not resuming:
+                offer.stand_in_remembered(records[name], is_checked)
         if data is not None:
-            offer.stand_in_data(records["data"], data, collate)
-        elif needs_data and "data" in records:
-            missing.append("data")
-        if missing:
-            arguments = live.describe_arguments({name: records[name] for name in missing})
-            raise InputError(
-                f"This run was trained with live objects, which its file does not hold. Pass "
-                f"them again: {arguments}.",
-                live.KEY,
-            )
+            offer.stand_in_data(records["data"], data, collate, is_checked)
+        live.require(records if needs_data else {name: records[name] for name in names})
         yield places
 
 

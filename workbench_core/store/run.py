@@ -4,7 +4,8 @@ import os
 import re
 from datetime import datetime
 from pathlib import Path
-from typing import TypedDict
+from pkgutil import resolve_name
+from typing import Any, TypedDict
 
 import numpy as np
 
@@ -15,6 +16,7 @@ from workbench_core.spec.experiment.choosing import chooses_on_validation
 from workbench_core.spec.experiment.experiment import Experiment
 from workbench_core.spec.experiment.files import experiment_of
 from workbench_core.spec.experiment.formatting import describe_metric, metric_title
+from workbench_core.spec.experiment.live import LiveRecord
 from workbench_core.spec.protocol.facts import RunEnvironment, SkippedSamples
 from workbench_core.store.checkpoints import resulting_weights
 from workbench_core.store.contents import RunContents
@@ -133,6 +135,13 @@ class Run:
         """Why the run failed, if it did."""
         return self._contents.facts.get("error") if self.status == "failed" else None
 
+    @property
+    def live_code(self) -> dict[str, str]:
+        """The text of the classes, functions and files behind the run's live objects, by name."""
+        records: dict[str, LiveRecord] = self._contents.facts.get("live", {})
+        texts = {name: text for each in records.values() for name, text in each["code"].items()}
+        return texts | self._contents.facts.get("files", {}) if records else {}
+
     def curve(self, metric: str) -> tuple[np.ndarray, np.ndarray]:
         """Every point of a metric such as `train/loss`, as steps and values."""
         tables = self._contents.under("metrics")
@@ -151,6 +160,17 @@ class Run:
             if model not in models:
                 raise InputError(f"This run has no model '{model}'. It has: {', '.join(models)}.")
             return {key: read_array(tensor) for key, tensor in models[model].items()}
+
+    def model(self, name: str | None = None, *, into: object = None, trust: bool = False) -> Any:
+        """A `torch.nn.Module` with the run's `weights`, in eval mode. It needs no data.
+
+        `name` chooses among several models; the default is the first. `trust` lets the Python
+        files that the run names run. With `into`, that module is given the weights and returned.
+        A watched run needs that, and so does a live model that another process trained.
+        """
+        # The store never imports torch, since the window uses it.
+        module_of = resolve_name("workbench_core.backend.inference.modules:module_of")
+        return module_of(self, name, into, trust)
 
 
 def describe_score(run: Run) -> str:

@@ -79,6 +79,8 @@ class Job:
     """The validation samples that its sweep compares runs on."""
     score: JobScore | None = None
     """Its run's score on those samples, which is kept even if the run is deleted."""
+    live_lock: str = ""
+    """If it needs live objects, the file that their owner keeps locked. It is never read."""
 
     @property
     def settings(self) -> dict[str, JsonValue]:

@@ -15,7 +15,7 @@ from workbench_core.client.worker import Worker
 from workbench_core.errors import InputError
 from workbench_core.spec.catalog.trick_queries import trick_for
 from workbench_core.spec.catalog.trick_traits import Trait
-from workbench_core.spec.experiment import user_code
+from workbench_core.spec.experiment import live, user_code
 from workbench_core.spec.experiment.changes import describe_values
 from workbench_core.spec.experiment.choosing import chooses_on_validation
 from workbench_core.spec.experiment.experiment import Experiment
@@ -35,11 +35,21 @@ def dispatch(folder: JobFolder) -> None:
     """Starts a runner for each free device that a job waits for. It is safe to call at any time."""
     if folder.paused:
         return
-    waiting = folder.waiting_jobs()
+    waiting = [job for job in folder.waiting_jobs() if not _is_kept_for_owner(job)]
     wanted = dict.fromkeys(device for job in waiting for device in _starting_devices(job))
     free = [device for device in wanted if not is_locked(folder.lock_file(device))]
     for device in free[: len(waiting)]:
         subprocess.run(_command(folder, device, "--detach"), env=child_environment(), check=False)
+
+
+def _is_kept_for_owner(job: Job) -> bool:
+    """A job that needs live objects waits for a runner that their owner has started.
+
+    Once the owner has gone, any runner takes the job, which then fails and says why.
+    """
+    lock = Path(job.live_lock)
+    is_handed_over = any(file.parent == lock.parent for file in live.handed_over().values())
+    return bool(job.live_lock) and not is_handed_over and is_locked(lock)
 
 
 def _command(folder: JobFolder, *arguments: str) -> list[str]:
@@ -85,7 +95,8 @@ def _next_job(folder: JobFolder, device: str) -> Job | None:
     if folder.paused:
         return None
     for job in folder.jobs():
-        if device in _starting_devices(job) and folder.state(job) == "waiting":
+        is_ours = device in _starting_devices(job) and not _is_kept_for_owner(job)
+        if is_ours and folder.state(job) == "waiting":
             return job
     return None
 

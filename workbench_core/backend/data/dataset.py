@@ -24,7 +24,7 @@ from workbench_core.backend.data.listing import Listing, join
 from workbench_core.backend.data.order import evenly_spaced
 from workbench_core.backend.data.problems import BadSample
 from workbench_core.backend.data.reader import reader_of
-from workbench_core.backend.data.sources import download
+from workbench_core.backend.data.sources import download, live_data
 from workbench_core.backend.data.sources.other_tasks import advice_for
 from workbench_core.backend.data.splits import SPLITS
 from workbench_core.backend.data.splitting import split_listing, split_warnings
@@ -37,6 +37,7 @@ from workbench_core.spec.catalog.sources import DOWNLOADS, GENERATED
 from workbench_core.spec.catalog.tasks import TASKS
 from workbench_core.spec.experiment.data_options import SPECIFIC_OPTIONS, DataOptions
 from workbench_core.spec.experiment.experiment import Experiment
+from workbench_core.spec.experiment.live import is_live
 from workbench_core.spec.experiment.user_code import split_reference
 from workbench_core.spec.protocol.base import Progress, ignore_progress
 
@@ -104,7 +105,7 @@ class SplitDataset:
         if not (self.store.runs_user_code and self.options.worker_seeding):
             return self.store.read(int(index), self.shape[0], at_least)
         draw = keyed.uniform(np.array([index]), self.seed, keyed.USER, epoch)[0]
-        with _seeded(int(draw * 2**32)):
+        with seeded(int(draw * 2**32)):
             return self.store.read(int(index), self.shape[0], at_least)
 
     def some_training_samples(self, most: int) -> Iterator[np.ndarray]:
@@ -130,7 +131,7 @@ class SplitDataset:
 
     def _hash_some_samples(self) -> bytes:
         digest = hashlib.sha256()
-        with _seeded(self.seed):
+        with seeded(self.seed):
             for index in evenly_spaced(len(self.store), _USER_SAMPLES_HASHED):
                 with suppress(BadSample):
                     digest.update(self.store.read(index, self.shape[0]).tobytes())
@@ -138,7 +139,7 @@ class SplitDataset:
 
 
 @contextmanager
-def _seeded(seed: int) -> Iterator[None]:
+def seeded(seed: int) -> Iterator[None]:
     """Seeds the global generators that a user's code may draw from, and restores them after."""
     python_state = random.getstate()
     numpy_state = np.random.get_state()
@@ -178,7 +179,7 @@ def open_dataset(
     reader = reader_of(task)
     split_seed = options.seed_of_split(seed)
     try:
-        with _seeded(split_seed):  # A user's Dataset may draw its samples as it is made.
+        with seeded(split_seed):  # A user's Dataset may draw its samples as it is made.
             parts = [read_source(source, options, task, progress) for source in options.sources]
             listing = join(parts)
             if not listing.inputs.are_images:
@@ -221,7 +222,9 @@ def open_dataset(
 
 
 def read_source(source: str, options: DataOptions, task: str, progress: Progress) -> Listing:
-    """Lists a download, a bundled or generated dataset, or a path, with the task's reader."""
+    """Lists live data, a download, a bundled or generated dataset, or a path, for the task."""
+    if is_live(source):
+        return live_data.read(source, options, task, progress)
     reader = reader_of(task)
     if source in DOWNLOADS and reader.from_download is not None:
         return reader.from_download(download.read(source.partition(":")[2], progress))

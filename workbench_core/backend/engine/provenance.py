@@ -7,11 +7,14 @@ import numpy as np
 
 from workbench_core.backend.data.dataset import SplitDataset
 from workbench_core.backend.engine.hardware import describe_machine
+from workbench_core.backend.engine.live_facts import live_facts
 from workbench_core.backend.engine.planning import make_plan
 from workbench_core.backend.engine.setup import Setup
 from workbench_core.backend.tricks.base import RecordSink
 from workbench_core.errors import InputError
 from workbench_core.spec.experiment.experiment import Experiment
+from workbench_core.spec.experiment.live import OTHER_DATA
+from workbench_core.spec.experiment.live_sources import live_sources
 from workbench_core.spec.experiment.records import Rows
 from workbench_core.spec.experiment.user_code import read_source
 from workbench_core.spec.protocol.facts import RunEnvironment
@@ -27,6 +30,7 @@ def first_contents(experiment: Experiment, setup: Setup) -> RunContents:
         "plan": make_plan(setup).to_json(),
         "files": _python_sources(setup.experiment),
     }
+    contents.facts |= live_facts(experiment)
     return contents
 
 
@@ -34,6 +38,8 @@ def check_environment(original: RunEnvironment, setup: Setup, sink: RecordSink) 
     """Refuse to resume on other data, and warn of versions or hardware that round differently."""
     current = _environment(setup)
     if original["data_fingerprint"] != current["data_fingerprint"]:
+        if "data" in live_sources(setup.experiment):
+            raise InputError(OTHER_DATA, "data.source")
         raise InputError(
             f"The data ({setup.experiment.data.source}) has changed since this run began, so it "
             "cannot be resumed. Put the data back as it was, name a copy of it as it was with "

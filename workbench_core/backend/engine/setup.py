@@ -34,6 +34,7 @@ from workbench_core.spec.catalog.sources import DOWNLOADS
 from workbench_core.spec.catalog.tasks import DRAWABLE
 from workbench_core.spec.experiment.batch_plan import BatchPlan
 from workbench_core.spec.experiment.experiment import Experiment
+from workbench_core.spec.experiment.live import is_live
 from workbench_core.spec.experiment.sections import TrainOptions
 from workbench_core.spec.protocol.base import Progress
 
@@ -82,6 +83,7 @@ def assemble(
     check_memory(task, device, ranks.count)
     built_models = make_models(task, load=fresh)
     _warn_of_pretrained_weights(built_models, task, sink)
+    _warn_of_adapted_live_models(built_models, experiment, sink)
     for warning in task.warnings():
         sink.warn(warning)
     state = make_train_state(task, built_models, device)
@@ -208,6 +210,16 @@ def _warn_of_pretrained_weights(
             sink.warn(
                 "Pretrained weights expect normalised images. Add 'normalise' to data.augment."
             )
+
+
+def _warn_of_adapted_live_models(
+    built_models: dict[str, BuiltModel], experiment: Experiment, sink: RecordSink
+) -> None:
+    """The editor shows how any other model was adapted, but a live one never passes through it."""
+    for name, built in built_models.items():
+        if is_live(experiment.models[name].source):
+            for note in built.notes:
+                sink.warn(f"The trained copy of your model differs from it. {note}")
 
 
 def _sample_batches(loader: Loader, size: int, count: int) -> Generator[MicroBatch, None, None]:

@@ -3,32 +3,26 @@
 import ast
 import inspect
 import linecache
-import site
 import sys
-import sysconfig
 import textwrap
 from collections.abc import Iterable
 from contextlib import suppress
-from functools import cache
+from functools import lru_cache
 from pathlib import Path
-from types import FunctionType, ModuleType
+from types import CodeType, FunctionType, ModuleType
 
-from workbench_core.locations import PACKAGE
+from workbench_core.spec.experiment.live import LiveRecord
+from workbench_core.spec.experiment.own_code.modules import is_library
 
 
 def file_of_users_module(module: ModuleType | None) -> Path | None:
     """The file of a module that a worker can import, unless it belongs to an installed library."""
     file = getattr(module, "__file__", None)
-    if file is None or not is_importable(module):
+    if file is None:
         return None
     path = Path(file).absolute()
-    return None if any(path.is_relative_to(folder) for folder in _library_folders()) else path
-
-
-@cache
-def _library_folders() -> list[str]:
-    installed = [*site.getsitepackages(), site.getusersitepackages()]
-    return [sysconfig.get_path("stdlib"), *installed, str(PACKAGE)]
+    is_own = path.suffix == ".py" and not is_library(path) and path.is_file()
+    return path if is_own and is_importable(module) else None
 
 
 def is_importable(module: ModuleType | None) -> bool:
@@ -74,16 +68,54 @@ def _class_around(method: FunctionType, name: str) -> str:
     return ""
 
 
-def changed_definitions(before: dict[str, str], now: dict[str, str]) -> list[str]:
-    """The names whose code differs. Comments and layout do not count.
+def changed_code(before: LiveRecord, now: LiveRecord) -> list[str]:
+    """The definitions that differ in more than comments and layout, and the files that differ.
 
     Lambdas are left out, since the text of one is that of the whole line that it stands in.
     """
-    shared = [name for name in before if name in now and "<lambda>" not in name]
-    return [name for name in shared if _without_layout(before[name]) != _without_layout(now[name])]
+    changed = []
+    for name, text in before["code"].items():
+        is_same = _without_layout(text) == _without_layout(now["code"].get(name, text))
+        if not is_same and "<lambda>" not in name:
+            changed.append(name)
+    for file, digest in before["files"].items():
+        if now["files"].get(file, digest) != digest:
+            changed.append(file)
+    return changed
 
 
 def _without_layout(text: str) -> str:
     with suppress(SyntaxError, ValueError, RecursionError):
         return ast.unparse(ast.parse(text))
     return text
+
+
+def stale_files(definitions: Iterable[type | FunctionType]) -> list[Path]:
+    """The files in which one of these functions has been edited since the file was imported."""
+    functions = []
+    for definition in definitions:
+        members = vars(definition).values() if isinstance(definition, type) else [definition]
+        functions += [each for each in members if inspect.isfunction(each)]
+    stale = []
+    for function in functions:
+        file = file_of_users_module(sys.modules.get(function.__module__))
+        if file is None or file in stale or Path(function.__code__.co_filename).absolute() != file:
+            continue
+        with suppress(OSError, SyntaxError, ValueError):
+            if _essence(function.__code__) not in _functions_in(file.read_bytes()):
+                stale.append(file)
+    return stale
+
+
+@lru_cache(maxsize=8)
+def _functions_in(source: bytes) -> list[object]:
+    found = [compile(source, "", "exec", dont_inherit=True)]
+    for code in found:  # The list grows as the loop goes.
+        found += [each for each in code.co_consts if isinstance(each, CodeType)]
+    return list(map(_essence, found))
+
+
+def _essence(code: CodeType) -> object:
+    """What a function does, without the lines that it stands on."""
+    constants = [_essence(each) if isinstance(each, CodeType) else each for each in code.co_consts]
+    return code.co_name, code.co_code, code.co_names, constants

@@ -8,9 +8,8 @@ loaded. Objects that differ get different digests, and equal ones nearly always 
 import hashlib
 import pickle
 import sys
-from contextlib import suppress
 from pathlib import Path
-from types import CodeType, FunctionType, SimpleNamespace
+from types import CodeType, FunctionType, ModuleType, SimpleNamespace
 from typing import Any, NamedTuple
 
 import cloudpickle
@@ -18,6 +17,7 @@ import torch
 from torch import Tensor, nn
 
 from workbench_core.backend.live.code_text import file_of_users_module, is_importable
+from workbench_core.spec.experiment import user_code
 
 _NOT_BEHAVIOUR = ("__dict__", "__weakref__", "__firstlineno__", "__slotnames__", "_abc_impl")
 
@@ -28,8 +28,8 @@ class Survey(NamedTuple):
     digest: str
     definitions: list[type | FunctionType]
     """The user's own classes and functions that it uses."""
-    files: list[Path]
-    """The files of the user's modules that some of those are imported from."""
+    files: dict[str, str]
+    """A hash of each file of the user's that those come from or import, by its path."""
 
 
 class _Hasher(cloudpickle.Pickler):
@@ -53,6 +53,8 @@ class _Hasher(cloudpickle.Pickler):
         if isinstance(value, CodeType):
             names = (value.co_names, value.co_varnames, value.co_freevars)
             return _stand_in(value.co_code, value.co_consts, names)
+        if isinstance(value, ModuleType) and (file := file_of_users_module(value)):
+            self.files[file] = None
         if isinstance(value, type | FunctionType):
             return self._reduce_definition(value)
         return super().reducer_override(value)
@@ -95,7 +97,7 @@ def survey(value: object) -> Survey:
     """Raises whatever pickling the object would raise."""
     hasher = _Hasher()
     hasher.dump(value)
-    for file in hasher.files:
-        with suppress(OSError):
-            hasher.hash.update(file.read_bytes())
-    return Survey(hasher.hash.hexdigest(), hasher.definitions, list(hasher.files))
+    sources = user_code.sources_of(hasher.files)
+    files = {str(file): user_code.digest(source) for file, source in sources.items()}
+    hasher.hash.update("".join(files.values()).encode())
+    return Survey(hasher.hash.hexdigest(), hasher.definitions, files)

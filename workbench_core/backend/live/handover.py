@@ -4,6 +4,7 @@ import json
 import os
 import pickle
 import sys
+import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -14,7 +15,7 @@ import cloudpickle
 import torch
 
 from workbench_core.backend.live.arguments import Argument
-from workbench_core.backend.live.code_text import is_importable, texts_of
+from workbench_core.backend.live.code_text import is_importable, stale_files, texts_of
 from workbench_core.backend.live.digest import Survey, survey
 from workbench_core.errors import InputError, first_line
 from workbench_core.spec.experiment import live
@@ -28,8 +29,8 @@ class Header(TypedDict):
 
     path: list[str]
     """The caller's `sys.path`."""
-    files: list[str]
-    """The files of the user's modules that the object's classes are imported from."""
+    script: str | None
+    """The file that the caller runs. A notebook has none."""
     record: live.LiveRecord
 
 
@@ -51,14 +52,21 @@ def save(argument: Argument, file: Path) -> Header:
             f"{first_line(error).rstrip('.')}. Make such a thing, as an open file or a lock, only "
             "when it is first used, or pass a function that builds the object."
         ) from None
+    for stale in stale_files(found.definitions):
+        warnings.warn(
+            f"{stale} has changed since you imported it. Training uses the file as it is now, "
+            "and not the code in memory. Import it again.",
+            stacklevel=1,
+        )
     record = live.LiveRecord(
         source=live.source_for(argument.name, found.digest),
         description=argument.description,
         code=texts_of(found.definitions),
+        files=found.files,
     )
     return Header(
         path=[str(Path(folder).absolute()) for folder in sys.path],
-        files=[str(file) for file in found.files],
+        script=getattr(sys.modules["__main__"], "__file__", None),
         record=record,
     )
 

@@ -12,7 +12,7 @@ from torch import nn
 
 from workbench_core.backend.live import handover
 from workbench_core.backend.live.arguments import Argument, data_argument, model_argument
-from workbench_core.backend.live.code_text import changed_definitions
+from workbench_core.backend.live.code_text import changed_code
 from workbench_core.backend.live.snapshot import Snapshot
 from workbench_core.errors import InputError
 from workbench_core.spec.experiment import live
@@ -72,45 +72,53 @@ class Offer:
             self._replaced[source] = live.offered[source]
         live.offered[source] = file
 
-    def stand_in_model(self, record: live.LiveRecord, model: object, needs_weights: bool) -> None:
+    def stand_in_model(
+        self, record: live.LiveRecord, model: object, needs_weights: bool, is_checked: bool
+    ) -> None:
         """Offers `model` in the place of a run's own. The worker checks its layers and weights.
 
-        With `needs_weights`, the run has no checkpoint, so it must be the very same model.
+        With `needs_weights`, the run has no checkpoint, so it must be the very same module.
+        Without `is_checked`, its code and its layers may differ from the run's.
         """
-        is_same = self._stand_in(record, model_argument(model)) == record["source"]
+        is_same = self._stand_in(record, model_argument(model), is_checked) == record["source"]
         if needs_weights and isinstance(model, nn.Module) and not is_same:
             raise InputError(
                 "This run has no checkpoint, and model= does not have the weights that it began "
                 "with. Pass the model as it was then, or start a new run."
             )
 
-    def stand_in_remembered(self, record: live.LiveRecord) -> bool:
-        """Offers the model that this process trained. False if it trained no such model."""
-        snapshot = snapshots.get(record["source"])
-        if snapshot is None:
-            return False
-        self.stand_in_model(record, snapshot.restore(), needs_weights=False)
-        return True
+    def stand_in_remembered(self, record: live.LiveRecord, is_checked: bool) -> None:
+        """Offers the run's model, if this process has trained it."""
+        if snapshot := snapshots.get(record["source"]):
+            self._stand_in(record, model_argument(snapshot.restore()), is_checked)
 
     def stand_in_data(
-        self, record: live.LiveRecord, data: object, collate: Callable[..., Any] | None
+        self,
+        record: live.LiveRecord,
+        data: object,
+        collate: Callable[..., Any] | None,
+        is_checked: bool,
     ) -> None:
         """Offers `data` in the place of a run's own. The worker checks its fingerprint."""
         if (collate is not None) != ("collate=" in record["description"]):
             raise InputError(
                 f"This run was given data={record['description']}. Pass the same again.", live.KEY
             )
-        self._stand_in(record, data_argument(data, collate))
+        self._stand_in(record, data_argument(data, collate), is_checked)
 
-    def _stand_in(self, record: live.LiveRecord, argument: Argument) -> str:
+    def _stand_in(self, record: live.LiveRecord, argument: Argument, is_checked: bool) -> str:
         """Returns the source that the object would have had in a new run."""
         file, header = self._save(argument)
-        if changed := changed_definitions(record["code"], header["record"]["code"]):
+        expected = record.copy()
+        if not is_checked:
+            expected.pop("layers", None)
+        elif changed := changed_code(record, header["record"]):
             raise InputError(
-                f"The code of {', '.join(changed)} has changed since this run began. Put it back: "
-                f"run.live_code[{changed[0]!r}] is its text as it was."
+                f"The code of {', '.join(changed)} has changed since this run began. Put it back "
+                f"as run.live_code[{changed[0]!r}] shows it, or pass code='current' to use it as "
+                "it is now."
             )
-        self._publish(file, header | {"record": record})
+        self._publish(file, header | {"record": expected})
         return header["record"]["source"]
 
 

@@ -65,26 +65,8 @@ class UserClass(ExternalConstructor):
     def call(
         self, given: Mapping[str, object], context: LayerContext, override_defaults: bool
     ) -> Call:
-        """A call with the `given` arguments, and with sizes for parameters such as `in_channels`.
-
-        A parameter that has a default gets a size only with `override_defaults`.
-        """
-        arguments: dict[str, object] = {}
-        for name, parameter in self.parameters().items():
-            required = parameter.default is inspect.Parameter.empty
-            overridden = override_defaults and name not in _AMBIGUOUS_PARAMETERS
-            if name in _SIZE_OF_PARAMETER and (required or overridden):
-                arguments[name] = _SIZE_OF_PARAMETER[name]
-        arguments.update(given)
-        sizes = {
-            "channels": context.shape[0],
-            "features": context.shape[-1],
-            "classes": context.classes,
-        }
-        for name, value in arguments.items():
-            if isinstance(value, str) and value in sizes:
-                arguments[name] = sizes[value]
-        return Call(self, **arguments)
+        """A call with the arguments that `sized_arguments` gives."""
+        return Call(self, **sized_arguments(self.parameters(), given, context, override_defaults))
 
     def _load(self) -> Callable[..., object]:
         found = user_code.load(self.file, self.name)
@@ -93,3 +75,31 @@ class UserClass(ExternalConstructor):
                 f"{self.name} in {self.file} is not a class or a function. Name an nn.Module."
             )
         return found
+
+
+def sized_arguments(
+    parameters: Mapping[str, inspect.Parameter],
+    given: Mapping[str, object],
+    context: LayerContext,
+    override_defaults: bool,
+) -> dict[str, object]:
+    """The `given` arguments, and sizes for parameters such as `in_channels`.
+
+    A parameter that has a default gets a size only with `override_defaults`.
+    """
+    arguments: dict[str, object] = {}
+    for name, parameter in parameters.items():
+        required = parameter.default is inspect.Parameter.empty
+        overridden = override_defaults and name not in _AMBIGUOUS_PARAMETERS
+        if name in _SIZE_OF_PARAMETER and (required or overridden):
+            arguments[name] = _SIZE_OF_PARAMETER[name]
+    arguments.update(given)
+    sizes = {
+        "channels": context.shape[0],
+        "features": context.shape[-1],
+        "classes": context.classes,
+    }
+    for name, value in arguments.items():
+        if isinstance(value, str) and value in sizes:
+            arguments[name] = sizes[value]
+    return arguments

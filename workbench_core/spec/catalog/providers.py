@@ -37,6 +37,8 @@ class ProviderEntry(Entry):
         return source in self.names()
 
 
+LIVE_SOURCE = r"live:\w+@[0-9a-f]{16}"
+"""The pattern of the key that stands for a live model or for live data."""
 _PACKAGE = "workbench_core.backend.models.providers"
 
 MODULE_REFERENCE = r"(?!(?:timm|torchvision|hf|[A-Za-z]):)[^\W\d]\w*(?:\.\w+)*:[^\W\d]\w*"
@@ -75,6 +77,12 @@ PROVIDERS = Registry(
         pattern=rf".*\.py(:\w*)?|{MODULE_REFERENCE}",
         usage="file.py:Class or package.module:Class",
         runs_user_file=True,
+    ),
+    ProviderEntry(
+        "live",
+        "A module that Python passed in",
+        f"{_PACKAGE}.live_model:LiveProvider",
+        pattern=LIVE_SOURCE,
     ),
     GRAPHS,
     ProviderEntry(

@@ -11,6 +11,7 @@ from workbench_core.spec.catalog import bundled
 from workbench_core.spec.catalog.augmentations import parse_operations
 from workbench_core.spec.catalog.options import Auto, Options, as_table, option
 from workbench_core.spec.catalog.sources import DOWNLOADS, GENERATED
+from workbench_core.spec.experiment.live import is_live
 from workbench_core.spec.experiment.own_code.references import (
     absolute,
     absolute_reference,
@@ -564,6 +565,8 @@ def _check_encoding(name: str) -> None:
 
 def _anchored(source: str, folder: Path | None) -> str:
     if source in bundled.datasets() or source in DOWNLOADS or source in GENERATED:
+        return source
+    if is_live(source):
         return source
     if source.startswith("torchvision:"):
         raise InputError(

@@ -13,12 +13,16 @@ from pathlib import Path
 from typing import NotRequired, TypedDict
 
 from workbench_core.errors import InputError
+from workbench_core.spec.catalog.providers import LIVE_SOURCE
 
-PATTERN = r"live:(\w+)@[0-9a-f]{16}"
 KEY = "live"
 """The key of the errors that passing the objects would mend."""
 LOCK = "in-use.lock"
 """The file beside the handed-over objects that their caller holds a lock on."""
+OTHER_DATA = (
+    "data= is not the data that this run trained on: its samples, labels or splits differ. Pass "
+    "the same Datasets, and seed whatever draws or splits them at random."
+)
 _VARIABLE = "TRICKBENCH_LIVE_OBJECTS"
 
 offered: dict[str, Path] = {}
@@ -33,12 +37,14 @@ class LiveRecord(TypedDict):
     """The object as messages show it, such as `<Net>`."""
     code: dict[str, str]
     """The text of the user's classes and functions, by their names."""
+    files: dict[str, str]
+    """A hash of each file of the user's that those come from or import, by its path."""
     layers: NotRequired[str]
     """For a model, its layers as `print(model)` lists them."""
 
 
 def is_live(source: str | None) -> bool:
-    return source is not None and re.fullmatch(PATTERN, source) is not None
+    return source is not None and re.fullmatch(LIVE_SOURCE, source) is not None
 
 
 def source_for(name: str, digest: str) -> str:
@@ -65,7 +71,19 @@ def environment() -> dict[str, str]:
     return {_VARIABLE: json.dumps(handed_over(), default=os.fspath)}
 
 
-def describe_arguments(records: Mapping[str, LiveRecord]) -> str:
+def require(records: Mapping[str, LiveRecord]) -> None:
+    """Refuses to go on with a run unless these objects of it have been handed over."""
+    files = handed_over()
+    missing = {name: each for name, each in records.items() if each["source"] not in files}
+    if missing:
+        raise InputError(
+            "This run was trained with live objects, which its file does not hold. In Python, "
+            f"pass them to tb.resume, tb.evaluate or tb.predict: {_as_arguments(missing)}.",
+            KEY,
+        )
+
+
+def _as_arguments(records: Mapping[str, LiveRecord]) -> str:
     """The arguments that supply these objects, such as `model=<Net>`."""
     described = {name: record["description"] for name, record in records.items()}
     data = described.pop("data", None)

@@ -9,10 +9,11 @@ from pydantic import JsonValue
 
 from workbench_core.errors import InputError
 from workbench_core.locations import user_folder
-from workbench_core.spec.experiment import user_code
+from workbench_core.spec.experiment import live, user_code
 from workbench_core.spec.experiment.choosing import chooses_on_validation
 from workbench_core.spec.experiment.experiment import Experiment
 from workbench_core.spec.experiment.files import parse_value
+from workbench_core.spec.experiment.live_sources import live_sources
 from workbench_core.spec.protocol.sweeps import Range, Space, SweepPlan
 from workbench_core.store.run import new_run_path
 from workbench_core.store.sample_scores import Part
@@ -100,6 +101,7 @@ def plan_sweep(experiment: Experiment, plan: SweepPlan, study: str) -> list[Job]
     for seed in seeds:
         experiment.with_values(seed)
 
+    live_lock = _live_lock(experiment, plan)
     sweep = JobFolder.new_id(study)
     table = experiment.to_table()
     stem = new_run_path(user_folder("runs"), experiment.name).with_suffix("")
@@ -125,9 +127,23 @@ def plan_sweep(experiment: Experiment, plan: SweepPlan, study: str) -> list[Job]
                 study=study,
                 trial=trial,
                 part=part,
+                live_lock=live_lock,
             )
             jobs.append(job)
     return jobs
+
+
+def _live_lock(experiment: Experiment, plan: SweepPlan) -> str:
+    """The lock that is held for as long as the experiment's live objects are on offer, if any."""
+    sources = list(live_sources(experiment).values())
+    if not sources:
+        return ""
+    files = live.handed_over()
+    if not files.keys() >= set(sources):
+        raise live.unavailable(sources)
+    if plan.cluster is not None:
+        raise InputError("Live objects cannot be sent to a cluster. Put them in Python files.")
+    return str(files[sources[0]].with_name(live.LOCK))
 
 
 def _compared_part(plan: SweepPlan, experiment: Experiment) -> Part:
