@@ -7,6 +7,8 @@ from collections.abc import Container, Iterator
 from dataclasses import dataclass, field
 from itertools import count
 
+from torch import nn
+
 from workbench_core.backend.export.rendering import render
 from workbench_core.backend.models.call import Call
 from workbench_core.backend.models.measuring import Placed
@@ -136,7 +138,7 @@ class _ModuleClass:
         arguments = [f"{name}={column[instance]}" for column, name in self._parameters().items()]
         return f"{self.name}({', '.join(arguments)})"
 
-    def code(self) -> Snippet:
+    def code(self, short: bool) -> Snippet:
         parameters = self._parameters()
         columns = iter(self._columns())
         layers: list[tuple[str, Snippet | str]] = []
@@ -151,8 +153,17 @@ class _ModuleClass:
             parameters=list(parameters.values()),
             layers=layers,
             forward=self.forward,
+            sequential=short and self._is_chain(),
             is_identifier=is_identifier,
         )
+
+    def _is_chain(self) -> bool:
+        """Whether `forward` only calls each layer in turn, as `nn.Sequential` does."""
+        if any(hasattr(nn.Sequential, attribute) for attribute in self.layers):
+            return False
+        calls = [f"{_submodule(attribute)}(x)" for attribute in self.layers]
+        assignments = tuple(("x", call) for call in calls[:-1])
+        return self.forward == _Forward("x", assignments, tuple(calls[-1:]))
 
     def _columns(self) -> list[Column]:
         return list(zip(*self.instances, strict=True))
@@ -215,9 +226,9 @@ class GraphClasses:
             self._add(self._block_name(node), node.nodes, inner)
         self._add(name, nodes, placement)
 
-    def code(self) -> list[Snippet]:
-        """The classes, each after those that it uses."""
-        return [module_class.code() for module_class in self._classes.values()]
+    def code(self, short: bool = False) -> list[Snippet]:
+        """The classes, each after those that it uses. If `short`, a chain needs no `forward`."""
+        return [module_class.code(short) for module_class in self._classes.values()]
 
     def _add(self, name: str, nodes: Nodes, placement: Placement) -> None:
         if id(placement) in self._instances:

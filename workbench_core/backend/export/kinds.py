@@ -73,6 +73,8 @@ def _export_script(
 ) -> ExportResult:
     facts = _contents_with_data(run, data, progress).facts
     experiment = experiment_of(facts, pinned=True)
+    if experiment_of(facts).train.device == "auto":  # The script may run on another machine.
+        experiment = experiment.with_values({"train.device": "auto"})
     dataset = dataset_of(experiment, progress)
     script = Script(experiment, dataset, load=True, failed=tricks_that_gave_up(facts["tricks"]))
     if dataset.fingerprint != facts["environment"]["data_fingerprint"]:

@@ -45,6 +45,8 @@ class TrainingLoop:
     batch_plan: BatchPlan
     gpus: list[int]
     """The GPU of each rank, if there are several ranks on GPUs."""
+    chooses_device: bool
+    """Whether the script takes the best device of the machine that it runs on."""
     head: str
     """What picks the prediction from the model's outputs: `[0]`, or nothing if it has only one."""
     has_validation_split: bool
@@ -63,7 +65,8 @@ class TrainingLoop:
             task=self.task,
             tricks=self.tricks,
             # The process.
-            on_gpu=train.device.startswith("cuda"),
+            chooses_device=self.chooses_device,
+            on_gpu=train.device.startswith("cuda") and not self.chooses_device,
             distributed=self.distributed,
             ranks=self.batch_plan.ranks,
             gpus=self.gpus,

@@ -27,6 +27,29 @@ def models_code(task: Task, built: Mapping[str, BuiltModel], reserved: Collectio
     return render("several_models", makers=makers)
 
 
+def short_model_code(
+    task: Task, name: str, built: BuiltModel, reserved: Collection[str]
+) -> tuple[list[Snippet], str]:
+    """The definitions that one model needs in the short script, and the expression that builds it.
+
+    A drawn graph's layers keep the weights that PyTorch gives them.
+    """
+    spec = task.experiment.models[name]
+    stem = "model" if name == "main" else name
+    definitions: list[Snippet] = []
+    lines = built.lines
+    if not spec.imported:
+        shape, outputs = task.input_shape(name), task.outputs(name)
+        placement = infer_shapes(spec.nodes, shape, outputs, model_key(name))
+        needed = names_needed_by([*lines, *layer_constructors(spec.nodes, placement)])
+        taken = {*reserved, *needed, *vars(builtins)}
+        definitions = GraphClasses(spec.nodes, placement, stem.capitalize(), taken).code(short=True)
+        if not lines:
+            return definitions, f"{stem.capitalize()}()"
+        lines = [Snippet(f"model = {stem.capitalize()}()"), *lines]
+    return [*definitions, render("short/make_model", name=stem, lines=lines)], f"make_{stem}()"
+
+
 def model_script(spec: ModelSpec, built: BuiltModel, shape: Shape, outputs: int, seed: int) -> str:
     """A script that defines `make_model()` for one model, and nothing else."""
     preamble = Snippet("", imports=("import torch",), constants={"SEED": seed})

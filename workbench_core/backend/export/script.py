@@ -52,7 +52,10 @@ class Script:
         """
         self.notes: list[str] = []
         """What the user should know about how the script differs from the experiment."""
-        self._device = choose_device(self._available_device(experiment.train.device))
+        wanted = self._available_device(experiment.train.device)
+        distribution = experiment.distribution
+        self._chooses_device = wanted == "auto" and not (distribution and distribution.devices)
+        self._device = choose_device(wanted)
         self._experiment = experiment.with_values({"train.device": str(self._device)})
         for change in experiment.changes:
             self.notes.append(f"The script leaves out the change {change.describe()}.")
@@ -91,7 +94,7 @@ class Script:
 
     def _available_device(self, device: str) -> str:
         if device.startswith(("cuda:", "mps")) and device not in list_devices():
-            self.notes.append(f"This machine has no {device}, so the script is for its own device.")
+            self.notes.append(f"This machine has no {device}, so the script chooses one itself.")
             return "auto"
         return device
 
@@ -127,6 +130,7 @@ class Script:
             tricks=self._tricks,
             batch_plan=replace_fields(plan, no_singles=self._no_singles),
             gpus=gpus,
+            chooses_device=self._chooses_device,
             head=self._train_state.head,
             has_validation_split=len(self._preprocessing.dataset.val) > 0,
         )

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from workbench_core.backend.data.batch import MicroBatch
-from workbench_core.backend.tricks.base import Code, Trick
+from workbench_core.backend.tricks.base import Code, ShortCode, Trick
 from workbench_core.spec.catalog import trick_options
 from workbench_core.spec.catalog.snippets import Snippet
 
@@ -14,6 +14,12 @@ class Accumulation(Trick[trick_options.Accumulation]):
     def code(self) -> Code:
         loop = f"for part in micro_batches:  # Up to {self.options.steps} a step."
         return {"micro_batches": Snippet(loop)}
+
+    def short_code(self) -> ShortCode:
+        if self.task.script_parts().weight == "len(samples)":
+            return ShortCode(self.code())
+        note = "Micro-batches count by their samples, and not by their pixels or tokens."
+        return ShortCode(self.code(), note=note)
 
     def apply(self) -> None:
         self.train_state.micro_batches = self.options.steps

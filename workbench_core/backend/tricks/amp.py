@@ -9,7 +9,7 @@ import torch
 from pydantic import JsonValue
 
 from workbench_core.backend.data.batch import MicroBatch
-from workbench_core.backend.tricks.base import Code, Trick
+from workbench_core.backend.tricks.base import Code, ShortCode, Trick
 from workbench_core.backend.tricks.layer_probes import layer_outputs
 from workbench_core.spec.catalog import trick_options
 from workbench_core.spec.catalog.snippets import Snippet
@@ -64,6 +64,10 @@ class Amp(Trick[trick_options.Amp, AmpState]):
             )
             code["updated_if"] = Snippet("if scaler.get_scale() >= scale:")
         return code
+
+    def short_code(self) -> ShortCode:
+        objects = ("scaler",) if self._uses_scaler else ()
+        return ShortCode(self.code(), objects, note="Validation runs in full precision.")
 
     def apply(self) -> None:
         self.train_state.autocast = partial(torch.autocast, self.device.type, self.dtype)

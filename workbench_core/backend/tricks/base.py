@@ -1,6 +1,7 @@
 """The base class of all tricks, with the hooks through which the engine calls them."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Generic, Protocol, Unpack, cast
 
@@ -21,6 +22,23 @@ from workbench_core.spec.experiment.records import Fact, Rows
 
 Code = dict[Place, Snippet]
 """A trick's plain PyTorch, by the place in a training script where each piece goes."""
+
+
+@dataclass(frozen=True)
+class ShortCode:
+    """A trick as someone would write it by hand, for the short script.
+
+    There, `SEED`, `LR` and `BATCH_SIZE` become the script's arguments, and there is no `data`.
+    """
+
+    code: Code
+    """It is empty if the script leaves the trick out."""
+    objects: tuple[str, ...] = ()
+    """The variables whose `state_dict()` belongs in the script's checkpoint."""
+    values: tuple[str, ...] = ()
+    """The variables that belong in the checkpoint as they are."""
+    note: str = ""
+    """A sentence on how the lines differ from the run, or on why there are none."""
 
 
 class RecordSink(Protocol):
@@ -103,6 +121,10 @@ class Trick(Generic[OptionsT, StateT]):
     def code(self) -> Code:
         """The plain PyTorch that does the same, for the trick's card and for exported scripts."""
         return {}
+
+    def short_code(self) -> ShortCode:
+        """Override this if `code` has state to resume from, or is more exact than it is plain."""
+        return ShortCode(self.code())
 
     # Training.
 

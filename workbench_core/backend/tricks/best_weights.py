@@ -6,7 +6,7 @@ from torch import Tensor
 
 from workbench_core.backend.models.surgery import load_whole
 from workbench_core.backend.probes.tensor_memory import held_bytes
-from workbench_core.backend.tricks.base import Code
+from workbench_core.backend.tricks.base import Code, ShortCode
 from workbench_core.backend.tricks.score_tracking import BestScore, ScoreTracker
 from workbench_core.spec.catalog import trick_options
 from workbench_core.spec.catalog.snippets import Snippet
@@ -41,6 +41,9 @@ class BestWeights(ScoreTracker[trick_options.BestWeights, BestWeightsState]):
             ),
             "result": Snippet("scored.load_state_dict(best_weights)", reads=("scored",)),
         }
+
+    def short_code(self) -> ShortCode:
+        return ShortCode(self.code(), values=("best_score", "best_weights"))
 
     def after_validation(self, step: int, scores: dict[str, float]) -> None:
         if self.update_best(step, scores):

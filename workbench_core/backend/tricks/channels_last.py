@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import torch
 
 from workbench_core.backend.data.batch import MicroBatch
-from workbench_core.backend.tricks.base import Code, Trick
+from workbench_core.backend.tricks.base import Code, ShortCode, Trick
 from workbench_core.backend.tricks.dry_run import dry_run
 from workbench_core.backend.tricks.layer_probes import layer_outputs
 from workbench_core.errors import first_line
@@ -35,6 +35,10 @@ class ChannelsLast(Trick[Options]):
         if self.task.dataset.inputs.are_images:
             code["layout"] = Snippet("inputs = inputs.to(memory_format=torch.channels_last)")
         return code
+
+    def short_code(self) -> ShortCode:
+        # A convolution whose weights are channels-last converts its input itself.
+        return ShortCode({"model": self.code()["model"]})
 
     def apply(self) -> None:
         self.train_state.layout = torch.channels_last

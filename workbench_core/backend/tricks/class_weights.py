@@ -6,7 +6,7 @@ import numpy as np
 import torch
 
 from workbench_core.backend.tasks.base import Phase, Tally
-from workbench_core.backend.tricks.base import Code, Trick
+from workbench_core.backend.tricks.base import Code, ShortCode, Trick
 from workbench_core.errors import InputError
 from workbench_core.spec.catalog import trick_options
 from workbench_core.spec.catalog.snippets import Snippet
@@ -47,6 +47,16 @@ class ClassWeights(Trick[trick_options.ClassWeights]):
         if not self.task.weighs_positives:
             code["weight"] = Snippet("weight = class_weights[labels].sum() or 1", reads=("labels",))
         return code
+
+    def short_code(self) -> ShortCode:
+        code = self.code()
+        if code.pop("weight", None) is None:
+            return ShortCode(code)
+        note = (
+            "The loss is PyTorch's weighted mean, which is scaled differently from the run's "
+            "where batches are mixed or split."
+        )
+        return ShortCode(code, note=note)
 
     def apply(self) -> None:
         self.task.objective.class_weights = torch.tensor(self.weights, device=self.device)

@@ -4,8 +4,10 @@ import numpy as np
 from torch import Tensor
 
 from workbench_core.backend.data import keyed
+from workbench_core.backend.tricks.base import Code, ShortCode
 from workbench_core.backend.tricks.mixing import Mixing
 from workbench_core.spec.catalog import trick_options
+from workbench_core.spec.catalog.snippets import IMPORT_V2, Snippet
 
 
 def cutmix(
@@ -39,3 +41,11 @@ class Cutmix(Mixing[trick_options.Cutmix]):
         if not self.task.dataset.inputs.are_images:
             return "CutMix needs images. Use mixup."
         return None
+
+    def short_code(self) -> ShortCode:
+        arguments = f"alpha={self.options.alpha}, num_classes={len(self.task.dataset.classes)}"
+        code: Code = {
+            "setup": Snippet(f"cutmix = v2.CutMix({arguments})", imports=(IMPORT_V2,)),
+            "batch": Snippet("inputs, targets = cutmix(inputs, targets)"),
+        }
+        return ShortCode(code, note="torchvision's box may cover more than half of the image.")

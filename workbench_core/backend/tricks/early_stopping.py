@@ -1,9 +1,9 @@
 """Early stopping."""
 
-from workbench_core.backend.tricks.base import Code
+from workbench_core.backend.tricks.base import Code, ShortCode
 from workbench_core.backend.tricks.score_tracking import BestScore, ScoreTracker
 from workbench_core.spec.catalog import trick_options
-from workbench_core.spec.catalog.snippets import Snippet
+from workbench_core.spec.catalog.snippets import Snippet, join
 
 
 class EarlyStoppingState(BestScore):
@@ -16,21 +16,33 @@ class EarlyStopping(ScoreTracker[trick_options.EarlyStopping, EarlyStoppingState
     """Ends the run once the validation score has stopped improving."""
 
     def code(self) -> Code:
+        return {
+            "setup": Snippet("score_to_beat = -math.inf\nwaited = 0", imports=("import math",)),
+            "stop": join(self._counting_code(), self._stopping_code()),
+        }
+
+    def short_code(self) -> ShortCode:
+        code = self.code()
+        # The count is brought up to date before the checkpoint is saved, and acted on after that.
+        return ShortCode(
+            code | {"after_validation": self._counting_code(), "stop": self._stopping_code()},
+            values=("score_to_beat", "waited"),
+        )
+
+    def _counting_code(self) -> Snippet:
         threshold = "score_to_beat"
         if self.options.min_gain:
             threshold += f" + {self.options.min_gain}"
-        return {
-            "setup": Snippet("score_to_beat = -math.inf\nwaited = 0", imports=("import math",)),
-            "stop": Snippet(
-                "waited += 1\n"
-                f"if {self.score_code} > {threshold}:\n"
-                f"    score_to_beat = {self.score_code}\n"
-                "    waited = 0\n"
-                f"if waited >= {self.options.patience}:\n"
-                "    break",
-                scores=(self.metric,),
-            ),
-        }
+        return Snippet(
+            "waited += 1\n"
+            f"if {self.score_code} > {threshold}:\n"
+            f"    score_to_beat = {self.score_code}\n"
+            "    waited = 0",
+            scores=(self.metric,),
+        )
+
+    def _stopping_code(self) -> Snippet:
+        return Snippet(f"if waited >= {self.options.patience}:\n    break")
 
     def apply(self) -> None:
         super().apply()

@@ -5,7 +5,7 @@ from torch.nn.utils import get_total_norm
 from torch.optim.swa_utils import AveragedModel, get_ema_multi_avg_fn
 
 from workbench_core.backend.models.surgery import load_whole
-from workbench_core.backend.tricks.base import Code, Trick
+from workbench_core.backend.tricks.base import Code, ShortCode, Trick
 from workbench_core.spec.catalog import trick_options
 from workbench_core.spec.catalog.snippets import Snippet
 
@@ -28,6 +28,9 @@ class Ema(Trick[trick_options.Ema, EmaState]):
             sets=("scored",),
         )
         return {"setup": setup, "after_step": Snippet("average.update_parameters(model)")}
+
+    def short_code(self) -> ShortCode:
+        return ShortCode(self.code(), objects=("average",))
 
     def start(self, total_steps: int) -> None:
         averaging = get_ema_multi_avg_fn(self.options.decay)

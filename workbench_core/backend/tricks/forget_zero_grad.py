@@ -6,7 +6,7 @@ from torch import Tensor
 from torch.nn.utils import get_total_norm
 
 from workbench_core.backend.tasks.base import Phase, Tally
-from workbench_core.backend.tricks.base import Code, Trick
+from workbench_core.backend.tricks.base import Code, ShortCode, Trick
 from workbench_core.spec.catalog.options import Options
 from workbench_core.spec.catalog.snippets import Snippet
 from workbench_core.spec.catalog.trick_queries import has_trait
@@ -40,6 +40,9 @@ class ForgetZeroGrad(Trick[Options, ForgetZeroGradState]):
                 "stale = {parameter: parameter.grad.nan_to_num(0, 0, 0) for parameter in kept}"
             ),
         }
+
+    def short_code(self) -> ShortCode:
+        return ShortCode(self.code(), note="The checkpoint does not hold the stale gradients.")
 
     def apply(self) -> None:
         self._stale: dict[int, Tensor] = {}

@@ -9,7 +9,7 @@ from torch import nn
 
 from workbench_core.backend.data.batch import MicroBatch
 from workbench_core.backend.probes.layers import last_layers, layers_of, weights_of
-from workbench_core.backend.tricks.base import Code, Trick
+from workbench_core.backend.tricks.base import Code, ShortCode, Trick
 from workbench_core.errors import InputError
 from workbench_core.spec.catalog import trick_options
 from workbench_core.spec.catalog.snippets import Snippet
@@ -54,19 +54,27 @@ class Freeze(Trick[trick_options.Freeze]):
         return self._shortened(list(self.thaw_steps))
 
     def code(self) -> Code:
-        code: Code = {
-            "model": Snippet(f"freeze(model, {self.layers_chosen()!r})", helpers=(freeze,))
-        }
+        freezing = f"freeze(model, {self.layers_chosen()!r})"
+        code: Code = {"model": Snippet(freezing, helpers=(freeze,), sets=("modes",))}
+        if thawing := self._thawing_code("=="):
+            code["before_step"] = Snippet(thawing, helpers=(freeze,))
+        return code
+
+    def short_code(self) -> ShortCode:
+        code = self.code()
+        if thawing := self._thawing_code(">="):
+            code["resume"] = Snippet(thawing, helpers=(freeze,))
+        return ShortCode(code)
+
+    def _thawing_code(self, comparison: str) -> str:
         lines = []
         for step in sorted(set(self.thaw_steps.values()) - {math.inf}):
             thawed = [name for name, thaw_step in self.thaw_steps.items() if thaw_step == step]
-            lines.append(f"if step == {step}:")
+            lines.append(f"if step {comparison} {step}:")
             lines.append(f"    freeze(model, {self._shortened(thawed)!r}, frozen=False)")
             if self.experiment.is_distributed:
                 lines.append("    net = replicate(net.module)  # DDP must learn of these weights.")
-        if lines:
-            code["before_step"] = Snippet("\n".join(lines), helpers=(freeze,))
-        return code
+        return "\n".join(lines)
 
     def apply(self) -> None:
         self._frozen: list[str] = []

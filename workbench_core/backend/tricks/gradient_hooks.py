@@ -11,7 +11,7 @@ from torch.nn.utils import clip_grad_norm_, get_total_norm
 from workbench_core.backend.data.batch import MicroBatch
 from workbench_core.backend.probes.layers import weights_of
 from workbench_core.backend.tasks.base import Phase, Tally
-from workbench_core.backend.tricks.base import Code, Trick
+from workbench_core.backend.tricks.base import Code, ShortCode, Trick
 from workbench_core.spec.catalog import trick_options
 from workbench_core.spec.catalog.snippets import IMPORT_NN, Snippet, join
 from workbench_core.spec.experiment.layer_names import is_inside_code, matching, shortened
@@ -58,6 +58,15 @@ class GradientHooks(Trick[trick_options.GradientHooks, GradientHooksState]):
             "        if parameter.grad is not None:\n"
             "            gradient_norms[name, step] = parameter.grad.norm().item()"
         )
+        changes = self._changes_code()
+        return {"setup": Snippet("gradient_norms = {}"), "gradients": join(record, *changes)}
+
+    def short_code(self) -> ShortCode:
+        changes = self._changes_code()
+        code: Code = {"gradients": join(*changes)} if changes else {}
+        return ShortCode(code, note="The script does not record the gradients' norms.")
+
+    def _changes_code(self) -> list[Snippet]:
         changes = []
         for pattern, factor in self.options.scale.items():
             scale = Snippet(
@@ -69,7 +78,7 @@ class GradientHooks(Trick[trick_options.GradientHooks, GradientHooksState]):
         for pattern, limit in self.options.clip.items():
             clip = Snippet(f"nn.utils.clip_grad_norm_(chosen, {limit})", imports=(IMPORT_NN,))
             changes += [self._selection_code(pattern), clip]
-        return {"setup": Snippet("gradient_norms = {}"), "gradients": join(record, *changes)}
+        return changes
 
     def _selection_code(self, pattern: str) -> Snippet:
         names = shortened(matching(pattern, self.layers, self.key), self.layers)

@@ -9,7 +9,7 @@ from torch import Tensor, nn
 
 from workbench_core.backend.data.batch import MicroBatch
 from workbench_core.backend.probes.eager_pass import first_samples, probe_phase
-from workbench_core.backend.tricks.base import Code, Trick
+from workbench_core.backend.tricks.base import Code, ShortCode, Trick
 from workbench_core.spec.catalog import trick_options
 from workbench_core.spec.catalog.snippets import Snippet
 from workbench_core.spec.experiment.records import Fact, row
@@ -41,6 +41,9 @@ class Histograms(Trick[trick_options.Histograms]):
             helpers=(histograms_of,),
         )
         return {"setup": Snippet("histograms = {}"), "batch": probe}
+
+    def short_code(self) -> ShortCode:
+        return ShortCode({}, note="Only Trickbench's window can show them.")
 
     def before_step(self, step: int, batches: Sequence[MicroBatch]) -> None:
         if not self.is_due(step, self.options.every):

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 
 import torch
 
-from workbench_core.backend.tricks.base import Code, Trick
+from workbench_core.backend.tricks.base import Code, ShortCode, Trick
 from workbench_core.spec.catalog.options import Options
 from workbench_core.spec.catalog.snippets import Snippet
 
@@ -20,6 +20,9 @@ class InferenceMode(Trick[Options]):
 
     def code(self) -> Code:
         return {"no_grad": Snippet("with torch.inference_mode():")}
+
+    def short_code(self) -> ShortCode:
+        return ShortCode({"no_grad": Snippet("@torch.inference_mode()")})
 
     def apply(self) -> None:
         self.train_state.no_grad = self._inference_mode

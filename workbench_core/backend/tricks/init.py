@@ -9,7 +9,7 @@ from pydantic import JsonValue
 from torch import nn
 
 from workbench_core.backend.probes.layers import layers_of
-from workbench_core.backend.tricks.base import Code, Trick
+from workbench_core.backend.tricks.base import Code, ShortCode, Trick
 from workbench_core.spec.catalog import trick_options
 from workbench_core.spec.catalog.snippets import IMPORT_NN, Snippet
 
@@ -55,6 +55,17 @@ class Init(Trick[trick_options.Init]):
             helpers=(initialise,),
         )
         return {"model": loop}
+
+    def short_code(self) -> ShortCode:
+        spread = f", std={self.options.std}" if self.options.scheme == "normal" else ""
+        loop = (
+            f"for name in {list(self.layers)!r}:\n"
+            "    layer = model.get_submodule(name)\n"
+            f"    nn.init.{self.options.scheme}_(layer.weight{spread})\n"
+            "    if layer.bias is not None:\n"
+            "        nn.init.zeros_(layer.bias)"
+        )
+        return ShortCode({"model": Snippet(loop, imports=(IMPORT_NN,))})
 
     def apply(self) -> None:
         scheme = getattr(nn.init, f"{self.options.scheme}_")

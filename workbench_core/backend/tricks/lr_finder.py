@@ -10,7 +10,7 @@ from pydantic import JsonValue
 
 from workbench_core.backend.optim.factory import make_optimizer
 from workbench_core.backend.probes.eager_pass import forked_rng
-from workbench_core.backend.tricks.base import Code, Trick
+from workbench_core.backend.tricks.base import Code, ShortCode, Trick
 from workbench_core.errors import InputError
 from workbench_core.spec.catalog import trick_options
 from workbench_core.spec.catalog.snippets import Snippet
@@ -46,6 +46,11 @@ class LrFinder(Trick[trick_options.LrFinder]):
         else:
             lines = f"# A range test found the rate {found:.3g}."
         return {"setup": Snippet(lines)}
+
+    def short_code(self) -> ShortCode:
+        if self.options.found == "auto":
+            return ShortCode({}, note="Export a run, and the script has the rate that it found.")
+        return ShortCode(self.code(), note="The script has the test's result, and not the test.")
 
     def _range_test_code(self) -> Snippet:
         options = self.options

@@ -4,8 +4,10 @@ import numpy as np
 from torch import Tensor
 
 from workbench_core.backend.data import keyed
+from workbench_core.backend.tricks.base import ShortCode
 from workbench_core.backend.tricks.mixing import Mixing
 from workbench_core.spec.catalog import trick_options
+from workbench_core.spec.catalog.snippets import IMPORT_F, Snippet, join
 
 
 def mixup(
@@ -31,3 +33,16 @@ class Mixup(Mixing[trick_options.Mixup]):
         if not inputs.can_be_blended:
             return f"MixUp blends samples, and a blend of {inputs.noun} means nothing."
         return None
+
+    def short_code(self) -> ShortCode:
+        alpha = self.options.alpha
+        mixing = Snippet(
+            f"share = torch.distributions.Beta({alpha}, {alpha}).sample().item()  # Mixup.\n"
+            "inputs = inputs.lerp(inputs.roll(1, 0), share)\n"
+            "targets = targets.lerp(targets.roll(1, 0), share)"
+        )
+        dataset = self.task.dataset
+        if dataset.targets.one_class_each:
+            one_hot = f"targets = F.one_hot(targets, {len(dataset.classes)}).float()"
+            mixing = join(Snippet(one_hot, imports=(IMPORT_F,)), mixing)
+        return ShortCode({"batch": mixing})

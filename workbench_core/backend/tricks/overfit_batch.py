@@ -6,7 +6,7 @@ import torch
 
 from workbench_core.backend.data.batch import MicroBatch
 from workbench_core.backend.tasks.base import Phase, Tally
-from workbench_core.backend.tricks.base import Code, Trick
+from workbench_core.backend.tricks.base import Code, ShortCode, Trick
 from workbench_core.spec.catalog.options import Options
 from workbench_core.spec.catalog.snippets import Snippet
 
@@ -17,6 +17,14 @@ class OverfitBatch(Trick[Options]):
     def code(self) -> Code:
         line = "samples = first_samples  # The same at every step, and not augmented."
         return {"samples": Snippet(line)}
+
+    def short_code(self) -> ShortCode:
+        code: Code = {
+            "setup": Snippet("first_batch = next(iter(train_loader))"),
+            "samples": Snippet("inputs, targets = first_batch  # The same at every step."),
+        }
+        is_augmented = bool(self.task.dataset.options.augment)
+        return ShortCode(code, note="The batch is augmented, once." if is_augmented else "")
 
     def apply(self) -> None:
         self.train_state.one_batch = True

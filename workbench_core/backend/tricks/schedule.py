@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from typing import TypedDict
 
 from workbench_core.backend.data.batch import MicroBatch
-from workbench_core.backend.tricks.base import Code, Trick
-from workbench_core.backend.tricks.schedule_code import schedule_code
+from workbench_core.backend.tricks.base import Code, ShortCode, Trick
+from workbench_core.backend.tricks.schedule_code import schedule_code, short_schedule_code
 from workbench_core.spec.catalog import trick_options
 from workbench_core.spec.catalog.schedules import Curve
 from workbench_core.spec.experiment.batch_plan import batch_plan_of
@@ -42,6 +42,9 @@ class Schedule(Trick[trick_options.Schedule, ScheduleState]):
 
     def code(self) -> Code:
         return schedule_code(self.options, self._fewest_steps())
+
+    def short_code(self) -> ShortCode:
+        return short_schedule_code(self.options, self._fewest_steps())
 
     def _fewest_steps(self) -> int:
         """A lower bound on the run's length, which is not known before the ranks have started."""

@@ -1,6 +1,6 @@
 """Writes a learning-rate schedule with torch's own schedulers, for a card or a script."""
 
-from workbench_core.backend.tricks.base import Code
+from workbench_core.backend.tricks.base import Code, ShortCode
 from workbench_core.spec.catalog.schedules import Curve, cosine_between, one_cycle
 from workbench_core.spec.catalog.snippets import Snippet
 from workbench_core.spec.catalog.trick_options import Schedule
@@ -26,6 +26,17 @@ def schedule_code(options: Schedule, fewest_steps: int) -> Code:
         code["after_validation"] = Snippet('plateau.step(scores["loss"])', scores=("loss",))
     code["setup"] = Snippet("\n".join(lines), imports=_IMPORTS)
     return code
+
+
+def short_schedule_code(options: Schedule, fewest_steps: int) -> ShortCode:
+    """The same for the short script, which saves the schedulers in its checkpoint."""
+    code = schedule_code(options, fewest_steps)
+    objects = []
+    if "after_update" in code:
+        objects.append("scheduler")
+    if "after_validation" in code:
+        objects.append("plateau")
+    return ShortCode(code, tuple(objects))
 
 
 def _one_cycle(warmup: float, fewest_steps: int) -> Snippet:

@@ -11,7 +11,7 @@ from pydantic import JsonValue
 
 from workbench_core.backend.data.batch import MicroBatch
 from workbench_core.backend.probes.eager_pass import forked_rng
-from workbench_core.backend.tricks.base import Code, Trick
+from workbench_core.backend.tricks.base import Code, ShortCode, Trick
 from workbench_core.spec.catalog import trick_options
 from workbench_core.spec.catalog.snippets import Snippet
 
@@ -40,6 +40,9 @@ class Seeds(Trick[trick_options.Seeds]):
             imports=("import random",),
         )
         return {"seeds": seeding}
+
+    def short_code(self) -> ShortCode:
+        return ShortCode({}, note="The argument --seed seeds every generator.")
 
     def apply(self) -> None:
         # Each rank drew its own "fresh" seeds, but the run can record only one set.

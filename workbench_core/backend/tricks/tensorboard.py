@@ -8,7 +8,7 @@ from workbench_core.backend.probes.tensorboard_writer import (
     TensorBoardWriter,
     why_tensorboard_is_unavailable,
 )
-from workbench_core.backend.tricks.base import Code, Trick
+from workbench_core.backend.tricks.base import Code, ShortCode, Trick
 from workbench_core.spec.catalog import trick_options
 from workbench_core.spec.catalog.snippets import Snippet
 
@@ -33,6 +33,10 @@ class Tensorboard(Trick[trick_options.Tensorboard]):
             ),
             "end": Snippet("writer.close()"),
         }
+
+    def short_code(self) -> ShortCode:
+        logging = Snippet('writer.add_scalar("train/loss", loss.item(), step)')
+        return ShortCode(self.code() | {"after_step": logging})
 
     def apply(self) -> None:
         run_file = self.sink.path.absolute()

@@ -19,11 +19,12 @@ from workbench_core.spec.catalog.places import Place
 
 IMPORT_NN = "from torch import nn"
 IMPORT_F = "import torch.nn.functional as F"
+IMPORT_V2 = "from torchvision.transforms import v2"
 
 Helper = Callable[..., Any] | tuple[ModuleType, str]
 """One of our top-level functions or classes, or a constant given as its module and its name."""
 
-Variable = Literal["name", "labels", "scored", "net", "allow_tf32"]
+Variable = Literal["name", "labels", "scored", "net", "allow_tf32", "modes"]
 """What the training loop sets only if a snippet reads it, or only if no snippet sets it.
 
 - `name`: each parameter's name, in the place `groups`.
@@ -31,6 +32,7 @@ Variable = Literal["name", "labels", "scored", "net", "allow_tf32"]
 - `scored`: the model that is validated and saved. By default it is `model`.
 - `net`: what the training step calls. By default it is `model`.
 - `allow_tf32`: cuDNN's switch, which is off by default.
+- `modes`: which layers are in training mode. By default all are.
 """
 
 
