@@ -1,6 +1,5 @@
 """The arguments that several commands share, and the experiments that they stand for."""
 
-from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated
 
@@ -10,6 +9,7 @@ from pydantic import JsonValue
 from workbench_core.spec.experiment import user_code
 from workbench_core.spec.experiment.experiment import Experiment
 from workbench_core.spec.experiment.files import load_experiment, parse_settings
+from workbench_core.spec.experiment.own_code.choices import CodeChoice
 from workbench_core.store.places import Places
 from workbench_core.store.run import read_contents
 
@@ -34,7 +34,18 @@ DataPlaces = Annotated[
 ]
 AsJson = Annotated[bool, typer.Option("--json", help="Print the result as one JSON value.")]
 Trust = Annotated[
-    bool, typer.Option("--trust", help="Allow the Python files that the experiment names to run.")
+    bool,
+    typer.Option(
+        "--trust", help="Allow the Python code that the experiment names or imports to run."
+    ),
+]
+Code = Annotated[
+    CodeChoice | None,
+    typer.Option(
+        "--code",
+        help="If the run's Python files have changed: use the copy that it stores, or the "
+        "current files.",
+    ),
 ]
 
 
@@ -48,9 +59,9 @@ def experiment_from(
     return experiment
 
 
-def experiment_of_run(path: Path, trust: bool, data: Sequence[Path] = ()) -> Experiment:
+def experiment_of_run(path: Path, trust: bool) -> Experiment:
     """Reads a run's experiment, and applies `--trust` to its Python files, where they now are."""
-    experiment = Places(read_contents(path).facts, path, data).experiment()
+    experiment = Places(read_contents(path).facts, path).experiment()
     if trust:
         user_code.trust(file for file in experiment.python_files() if file.is_file())
     return experiment

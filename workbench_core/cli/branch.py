@@ -5,10 +5,11 @@ from typing import Annotated
 
 import typer
 
-from workbench_core.cli.arguments import DataPlaces, RunFile, Settings, Trust
+from workbench_core.cli.arguments import Code, DataPlaces, RunFile, Settings, Trust
 from workbench_core.cli.training import train_here
 from workbench_core.errors import InputError
 from workbench_core.spec.experiment.files import parse_settings
+from workbench_core.spec.experiment.own_code.choices import choosing
 from workbench_core.studies.branch import make_branch
 
 
@@ -21,11 +22,13 @@ def branch(
     settings: Settings = None,
     data: DataPlaces = None,
     trust: Trust = False,
+    code: Code = None,
 ) -> None:
     """Continue from any step of a run, with changes. Steps between checkpoints are replayed."""
     make_branch(path, step, parse_settings(settings or []), out)
     try:
-        train_here(out, None, trust, data or ())
+        with choosing(out, code):
+            train_here(out, None, trust, data or ())
     except InputError:
         # It was refused before its first step, so the file is only a copy of the parent.
         out.unlink(missing_ok=True)

@@ -4,11 +4,12 @@ from typing import Annotated
 
 import typer
 
-from workbench_core.cli.arguments import AsJson, DataPlaces, RunFile, Trust, experiment_of_run
+from workbench_core.cli.arguments import AsJson, Code, DataPlaces, RunFile, Trust
 from workbench_core.cli.backend_calls import handle_here
 from workbench_core.cli.out_files import OutFiles, check_out_files, write_out_files
 from workbench_core.cli.output import print_cells, print_json
 from workbench_core.spec.protocol.inference import ClassEvaluation, EvaluateRequest, Evaluation
+from workbench_core.store.run_code import running_code_of
 from workbench_core.studies.evaluation.wording import (
     describe_scores,
     mistakes_table,
@@ -31,12 +32,13 @@ def evaluate(
     outs: OutFiles = None,
     data: DataPlaces = None,
     trust: Trust = False,
+    code: Code = None,
     as_json: AsJson = False,
 ) -> None:
     """Score a run's weights on one split, with 95% intervals, and list a classifier's mistakes."""
     check_out_files(outs)
-    experiment_of_run(path, trust, data or ())
-    scores = handle_here(EvaluateRequest(path, split, tuple(data or ())))
+    with running_code_of(path, trust=trust, code=code, data=data or ()):
+        scores = handle_here(EvaluateRequest(path, split, tuple(data or ())))
     if as_json:
         print_json(scores_json(scores))
     else:

@@ -6,10 +6,11 @@ from typing import Annotated
 
 import typer
 
-from workbench_core.cli.arguments import RunFile, Trust, experiment_of_run
+from workbench_core.cli.arguments import Code, RunFile, Trust
 from workbench_core.cli.backend_calls import handle_here
 from workbench_core.spec.protocol.inference import SavePredictionsRequest
 from workbench_core.store.outputs import refuse_existing
+from workbench_core.store.run_code import running_code_of
 
 
 def predict(
@@ -23,11 +24,12 @@ def predict(
     ],
     out: Annotated[Path, typer.Option(metavar="FILE.csv", help="The new file for the table.")],
     trust: Trust = False,
+    code: Code = None,
 ) -> None:
     """Apply a run's model to new samples, and write its predictions to a table."""
     refuse_existing(out)
-    experiment_of_run(path, trust)
-    saved = handle_here(SavePredictionsRequest(path, inputs, out))
+    with running_code_of(path, trust=trust, code=code):
+        saved = handle_here(SavePredictionsRequest(path, inputs, out))
     for warning in saved.warnings:
         print(f"Warning: {warning}", file=sys.stderr)
     for problem in saved.problems:

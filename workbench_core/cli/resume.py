@@ -5,8 +5,9 @@ from typing import Annotated
 
 import typer
 
-from workbench_core.cli.arguments import DataPlaces, RunFile, Trust
+from workbench_core.cli.arguments import Code, DataPlaces, RunFile, Trust
 from workbench_core.cli.training import is_first_rank, train_here
+from workbench_core.spec.experiment.own_code.choices import choosing
 from workbench_core.store.run import open_run
 
 
@@ -22,8 +23,10 @@ def resume(
         ),
     ] = None,
     trust: Trust = False,
+    code: Code = None,
 ) -> None:
     """Continue a stopped or killed run from its last checkpoint."""
     if is_first_rank() and open_run(path).status == "finished":
         print(f"{path} has already finished; there is nothing to resume.", file=sys.stderr)
-    train_here(path, None, trust, data or (), device)
+    with choosing(path, code):
+        train_here(path, None, trust, data or (), device)

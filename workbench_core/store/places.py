@@ -7,7 +7,7 @@ Nothing here reads the data: `backend/engine/moved_data.py` checks each place by
 import os
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import suppress
+from functools import cached_property
 from itertools import islice, product, takewhile
 from pathlib import Path, PurePath, PureWindowsPath
 from typing import Any, TypeVar, cast
@@ -15,8 +15,11 @@ from typing import Any, TypeVar, cast
 from workbench_core.errors import InputError
 from workbench_core.spec.experiment.experiment import Experiment, format_toml
 from workbench_core.spec.experiment.files import experiment_of, parse_toml
-from workbench_core.spec.experiment.user_code import absolute
+from workbench_core.spec.experiment.own_code.choices import choice_for
+from workbench_core.spec.experiment.own_code.copies import original_of, write_copy
+from workbench_core.spec.experiment.own_code.references import absolute
 from workbench_core.spec.protocol.facts import RunLocation
+from workbench_core.store.code_changes import CodeChanges, compare, has_text, without_data_files
 
 DATA_KEY = "data"
 """The key of the errors that naming the data's place would mend."""
@@ -52,6 +55,7 @@ class Places:
         self.sources = list(dict.fromkeys(filter(_is_absolute, sources)))
         """The recorded paths of the data. Bundled data and downloads have none."""
         self._texts: Mapping[str, str] = facts.get("files", {})
+        self._code_choice = choice_for(run)
         self._candidates = {source: self._likely_places(source) for source in self.sources}
         if self._named:
             self._take_named()
@@ -70,28 +74,77 @@ class Places:
             for places in islice(distinct, _MOST_TRIED)
         ]
 
-    def facts(self, data_moves: Moves | None = None) -> Facts:
-        """The run's facts with today's paths. The data has its likeliest place by default."""
-        if data_moves is None:
-            data_moves = next(iter(self.data_moves()), {})
-        moves = {**self._other_moves(), **data_moves}
-        if not moves:
-            return self._facts
-        plan = self._facts["plan"]
-        return self._facts | {
-            "experiment": format_toml(_moved(self._table, moves)),
-            "plan": plan | {"choices": _moved(plan["choices"], moves)},
-            "files": {moves.get(file, file): text for file, text in self._texts.items()},
+    def facts(self, data_moves: Moves | None = None, reads_data: bool = False) -> Facts:
+        """The run's facts with today's paths, for work that loads its code.
+
+        The data has its likeliest place by default. Python files that have changed are refused,
+        unless the user has chosen between them and the stored copy.
+        """
+        if not self._code_choice and (changes := self.code_changes(reads_data)):
+            raise changes.refusal()
+        return self._with_chosen_code(self._moved_facts(data_moves))
+
+    def code_changes(self, reads_data: bool = True) -> CodeChanges:
+        """How the run's Python files, wherever they now are, differ from its copy of them."""
+        if not self._named_code:
+            return CodeChanges()
+        moves = self._all_moves(None)
+        texts: Mapping[str, str] = {
+            moves.get(file, file): text for file, text in self._texts.items()
         }
+        if not reads_data:
+            others = _strings_in([value for key, value in self._table.items() if key != "data"])
+            texts = without_data_files(
+                texts,
+                [moves.get(file, file) for file in self._named_code if file in self.sources],
+                [
+                    moves.get(file, file)
+                    for file in map(_without_name, others)
+                    if file in self._texts
+                ],
+            )
+        return compare(texts)
 
     def experiment(self) -> Experiment:
         """The experiment with the likeliest paths, which name the Python files that would run."""
-        return experiment_of(self.facts())
+        return experiment_of(self._with_chosen_code(self._moved_facts(None)))
+
+    @cached_property
+    def _named_code(self) -> list[str]:
+        """The stored files that the experiment names. The others are what those import."""
+        named = set(map(_without_name, _strings_in(self._table)))
+        return [file for file in self._texts if file in named]
+
+    def _moved_facts(self, data_moves: Moves | None) -> Facts:
+        return _with_moves(self._facts, self._all_moves(data_moves))
+
+    def _with_chosen_code(self, facts: Facts) -> Facts:
+        if self._code_choice == "stored" and self._named_code:
+            return _with_moves(facts, write_copy(facts["files"]))
+        return facts
+
+    def _all_moves(self, data_moves: Moves | None) -> dict[str, str]:
+        if data_moves is None:
+            data_moves = next(iter(self.data_moves()), {})
+        moves = {**self._other_moves(), **data_moves}
+        for file in self._texts:
+            if self._named_code and file not in self._named_code:
+                moves[file] = self._imported_file(file, moves)
+        return {old: new for old, new in moves.items() if old != new}
+
+    def _imported_file(self, file: str, moves: Moves) -> str:
+        """An imported file has moved with the nearest named one, since that one imports it."""
+        named = max(self._named_code, key=lambda each: _count_shared(file, _parts(each)))
+        if named not in moves:
+            return file
+        place = _relative_place(file, _parts(named)[:-1], Path(moves[named]).parent)
+        # One that lies outside the project, as an editable install does, may well have stayed.
+        return file if _exists(file) and not _exists(place) else place
 
     def _other_moves(self) -> dict[str, str]:
         """Where the models' files, the plugins and the pretrained weights are."""
         moves = {}
-        for file in self._texts:
+        for file in self._named_code:
             if file not in self.sources:
                 moves[file] = self._python_file(file) or file
         for model in (self._table.get("model", {}), *self._table.get("models", {}).values()):
@@ -103,6 +156,8 @@ class Places:
     def _likely_places(self, source: str) -> list[str]:
         if source in self._texts:  # A user's Dataset. Only one is offered, as it must be trusted.
             file = self._python_file(source)
+            if file is None and self._code_choice != "current":
+                file = source  # The run stores it, so it is code that has changed, not lost data.
             return [file] if file else []
         places = self._known_places(source)
         if not places or self._recorded_folder is None:
@@ -123,9 +178,7 @@ class Places:
         return None
 
     def _has_text_of(self, file: str, place: str) -> bool:
-        with suppress(OSError):
-            return Path(place).read_bytes().decode("utf-8", "replace") == self._texts[file]
-        return False
+        return bool(has_text(Path(place), self._texts[file]))
 
     def _known_places(self, path: str) -> list[str]:
         """Of a project that was copied, the copy comes first: the original may go any day."""
@@ -138,11 +191,9 @@ class Places:
         """The place that lies to the run's folder as `path` did, if there is anything there."""
         if self._recorded_folder is None:
             return None
-        parts, folder = _parts(path), _parts(self._recorded_folder)
-        shared = sum(takewhile(bool, map(str.__eq__, parts, folder)))
-        upwards = [".."] * (len(folder) - shared)
-        place = os.path.normpath(self._folder.joinpath(*upwards, *parts[shared:]))
-        return place if shared and _exists(place) else None
+        folder = _parts(self._recorded_folder)
+        place = _relative_place(path, folder, self._folder)
+        return place if _count_shared(path, folder) and _exists(place) else None
 
     def _nearby(self, path: str) -> list[str]:
         folders = (self._folder, *self._folder.parents[:_FOLDERS_ABOVE])
@@ -177,6 +228,43 @@ class Places:
                 "order.",
                 DATA_KEY,
             )
+
+
+def with_original_code(facts: Facts) -> Facts:
+    """The facts as a run keeps them: a stored copy's paths are those of the user's files again."""
+    moves = {file: str(original_of(Path(file))) for file in facts.get("files", {})}
+    return _with_moves(facts, {old: new for old, new in moves.items() if old != new})
+
+
+def _with_moves(facts: Facts, moves: Moves) -> Facts:
+    if not moves:
+        return facts
+    plan = facts["plan"]
+    return facts | {
+        "experiment": format_toml(_moved(parse_toml(facts["experiment"]), moves)),
+        "plan": plan | {"choices": _moved(plan["choices"], moves)},
+        "files": {moves.get(file, file): text for file, text in facts.get("files", {}).items()},
+    }
+
+
+def _count_shared(path: str, names: tuple[str, ...]) -> int:
+    """How many of the `names` the path begins with."""
+    return sum(takewhile(bool, map(str.__eq__, _parts(path), names)))
+
+
+def _relative_place(path: str, old_folder: tuple[str, ...], new_folder: Path) -> str:
+    """The place that lies to `new_folder` as `path` did to the folder with those names."""
+    shared = _count_shared(path, old_folder)
+    upwards = [".."] * (len(old_folder) - shared)
+    return os.path.normpath(new_folder.joinpath(*upwards, *_parts(path)[shared:]))
+
+
+def _strings_in(tree: object) -> Iterator[str]:
+    if isinstance(tree, str):
+        yield tree
+    elif isinstance(tree, dict | list):
+        for value in tree.values() if isinstance(tree, dict) else tree:
+            yield from _strings_in(value)
 
 
 def _without_name(source: str) -> str:

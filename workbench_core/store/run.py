@@ -17,6 +17,7 @@ from workbench_core.spec.experiment.experiment import Experiment
 from workbench_core.spec.experiment.files import experiment_of
 from workbench_core.spec.experiment.formatting import describe_metric, metric_title
 from workbench_core.spec.experiment.live import LiveRecord
+from workbench_core.spec.experiment.own_code.record import GitState
 from workbench_core.spec.protocol.facts import RunEnvironment, SkippedSamples
 from workbench_core.store.checkpoints import resulting_weights
 from workbench_core.store.contents import RunContents
@@ -66,6 +67,16 @@ class Run:
     def environment(self) -> RunEnvironment:
         """The versions and the hardware that the run began on."""
         return self._contents.facts["environment"].copy()
+
+    @property
+    def files(self) -> dict[str, str]:
+        """The text of each Python file of the user's that the run imported, by its path."""
+        return dict(self._contents.facts.get("files", {}))
+
+    @property
+    def git(self) -> GitState | None:
+        """The `folder` and `commit` of that code's repository, and whether it was `clean`."""
+        return self._contents.facts.get("git")
 
     @property
     def classes(self) -> list[str]:

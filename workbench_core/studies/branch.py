@@ -40,6 +40,7 @@ def make_branch(parent: Path, step: int, values: Mapping[str, JsonValue], out: P
     start = checkpoints[0].step if checkpoints else 0
     contents.rewind(start)
     _forget_parents_outcome(contents)
+    _rewind_code(contents, step)
     clock = contents.tables.get("clock")
     contents.facts |= {
         "experiment": experiment.to_toml(),
@@ -67,6 +68,15 @@ def _branched(experiment: Experiment, step: int, values: Mapping[str, JsonValue]
     if changed:
         experiment = experiment.with_change(Change(step, changed))
     return experiment.with_values({"name": name})
+
+
+def _rewind_code(contents: RunContents, step: int) -> None:
+    """If the parent went on with edited files after `step`, the branch has the earlier ones."""
+    earlier = contents.facts.get("earlier_code", [])
+    while earlier and earlier[-1]["until_step"] >= step:
+        code = earlier.pop()
+        contents.facts.pop("git", None)
+        contents.facts |= {name: code[name] for name in ("files", "git") if name in code}
 
 
 def _forget_parents_outcome(contents: RunContents) -> None:

@@ -11,6 +11,7 @@ from pathlib import Path
 from workbench_core.backend.data.dataset import SplitDataset
 from workbench_core.backend.data.problems import BadSample
 from workbench_core.backend.data.stores import MOST_BYTES_HASHED, MOST_FILES_HASHED
+from workbench_core.spec.experiment import user_code
 from workbench_core.spec.protocol.whole_runs import DataIdentity
 
 
@@ -22,6 +23,7 @@ def identify(dataset: SplitDataset) -> DataIdentity:
     digest.update(_times_of_unhashed(files))
     if dataset.store.runs_user_code:
         digest.update(_hash_of_every_sample(dataset))
+    digest.update("".join(user_code.digests_of(dataset.options.sources)).encode())
     sources = [Path(source) for source in dataset.options.sources]
     folders = [
         str(folder)

@@ -32,7 +32,7 @@ def with_data_found(
     for moves in choices:
         if may_have_stayed and not moves and moves is choices[-1]:
             break
-        moved = places.facts(moves)
+        moved = places.facts(moves, reads_data=True)
         where = ", ".join(moves.values() or places.sources)
         try:
             dataset = open_data(experiment_of(moved, pinned=True))
@@ -45,6 +45,6 @@ def with_data_found(
             f"{where} is not the data that this run trained on, or has changed since. {_ADVICE}"
         )
     if may_have_stayed:
-        return places.facts({})
+        return places.facts({}, reads_data=True)
     same_place = "Two of this run's sources were given the same place. Name one for each."
     raise InputError(next(iter(refusals), same_place), DATA_KEY)

@@ -9,6 +9,7 @@ from contextlib import suppress
 
 from workbench_core.errors import TrickbenchError
 from workbench_core.spec.experiment import user_code
+from workbench_core.spec.experiment.own_code import choices
 from workbench_core.spec.protocol.messages import (
     ChildMessage,
     Failure,
@@ -69,7 +70,9 @@ class ParentLink:
 
 
 def accept_job(line: bytes) -> ParentMessage:
-    """Parses a job, and from now on trusts the Python files that the parent trusts."""
+    """Parses a job, and from now on follows the parent in which Python code may run."""
     job = parse_parent_message(line)
     user_code.trusted.update(job.trusted)
+    choices.chosen.clear()
+    choices.chosen.update(job.code_choices)
     return job

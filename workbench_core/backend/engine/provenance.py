@@ -1,7 +1,6 @@
 """What a new run records about its origins, and what a resumed run checks against that."""
 
 import os
-from collections.abc import Mapping
 
 import numpy as np
 
@@ -15,8 +14,9 @@ from workbench_core.errors import InputError
 from workbench_core.spec.experiment.experiment import Experiment
 from workbench_core.spec.experiment.live import OTHER_DATA
 from workbench_core.spec.experiment.live_sources import live_sources
+from workbench_core.spec.experiment.own_code.record import code_facts
 from workbench_core.spec.experiment.records import Rows
-from workbench_core.spec.experiment.user_code import read_source
+from workbench_core.spec.experiment.user_code import sources_of
 from workbench_core.spec.protocol.facts import RunEnvironment
 from workbench_core.store.contents import RunContents
 
@@ -28,7 +28,7 @@ def first_contents(experiment: Experiment, setup: Setup) -> RunContents:
         "experiment": experiment.to_toml(),
         "environment": _environment(setup),
         "plan": make_plan(setup).to_json(),
-        "files": _python_sources(setup.experiment),
+        **code_facts(sources_of(experiment.python_files())),
     }
     contents.facts |= live_facts(experiment)
     return contents
@@ -52,18 +52,6 @@ def check_environment(original: RunEnvironment, setup: Setup, sink: RecordSink) 
                 f"Resumed with {key} {current[key]}, not {original[key]}: the last bits may "
                 "differ from those of an uninterrupted run."
             )
-
-
-def check_python_files(originals: Mapping[str, str], setup: Setup, sink: RecordSink) -> None:
-    """Warn of each of the user's Python files that differs from the run's copy of it."""
-    for file, text in _python_sources(setup.experiment).items():
-        if file in originals and text != originals[file]:
-            sink.warn(f"{file} has changed since this run began. The run keeps its first text.")
-
-
-def _python_sources(experiment: Experiment) -> dict[str, str]:
-    files = experiment.python_files()
-    return {str(file): read_source(file).decode("utf-8", "replace") for file in files}
 
 
 def _environment(setup: Setup) -> RunEnvironment:

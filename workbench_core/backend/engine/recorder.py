@@ -29,6 +29,8 @@ class Recorder:
         """Written as the `progress` fact with each flush."""
         self.emit_pending: Callable[[], None] = lambda: None
         """Emits the metrics that still wait on the device. The loop's `Reporter` sets it."""
+        self.late_facts: Callable[[], list[Fact]] = list
+        """Gives the facts that have changed since the last flush, without anyone emitting them."""
         self.listeners: list[Callable[[Rows], None]] = []
         """Each is called with all rows, as they are emitted."""
         self.flushed_at = time.monotonic()
@@ -85,7 +87,7 @@ class Recorder:
             self.writer.end(status, self._take_waiting())
 
     def _take_waiting(self) -> list[Rows | Fact]:
-        records = [*self._waiting, Fact("progress", self.progress.copy())]
+        records = [*self._waiting, *self.late_facts(), Fact("progress", self.progress.copy())]
         self._waiting = []
         self._watch(records)
         return records

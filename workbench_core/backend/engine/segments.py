@@ -5,6 +5,7 @@ and restored from a checkpoint in memory, exactly as a resumed run would be.
 """
 
 from dataclasses import replace
+from pathlib import Path
 
 from workbench_core.backend.engine.checkpoints import capture, restore
 from workbench_core.backend.engine.control import Control
@@ -17,6 +18,7 @@ from workbench_core.errors import InputError
 from workbench_core.spec.experiment.changes import Change
 from workbench_core.spec.experiment.experiment import Experiment
 from workbench_core.spec.experiment.files import parse_experiment
+from workbench_core.spec.experiment.own_code.copies import original_of
 from workbench_core.spec.experiment.records import Fact, Status
 from workbench_core.spec.protocol.base import Progress, ignore_progress
 from workbench_core.spec.protocol.checkpoint import CheckpointState
@@ -74,7 +76,10 @@ class Segments:
             self._recorder.warn(f"The change was not made. {error}")
             return recorded_toml
         # Start from the recorded text, in which each "auto" is still as the user wrote it.
-        recorded = parse_experiment(recorded_toml, copies=self._experiment.copies)
+        copies = {
+            str(original_of(Path(file))): text for file, text in self._experiment.copies.items()
+        }
+        recorded = parse_experiment(recorded_toml, copies=copies)
         text = replace(recorded, changes=self._experiment.changes).to_toml()
         self._recorder.emit(Fact("experiment", text))
         return text

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from workbench_core.backend.data.dataset import dataset_of
 from workbench_core.backend.engine import provenance
+from workbench_core.backend.engine.code_record import late_imports, take_current_code
 from workbench_core.backend.engine.control import Control
 from workbench_core.backend.engine.failures import explain
 from workbench_core.backend.engine.hardware import list_devices, pick_device
@@ -29,6 +30,7 @@ from workbench_core.errors import Cancelled, InputError, RunFailed, TrickbenchEr
 from workbench_core.spec.experiment import user_code
 from workbench_core.spec.experiment.experiment import Experiment
 from workbench_core.spec.experiment.files import experiment_of
+from workbench_core.spec.experiment.own_code.choices import choice_for
 from workbench_core.spec.experiment.records import Fact, Status
 from workbench_core.spec.protocol.base import Progress, ignore_progress
 from workbench_core.spec.protocol.checkpoint import CheckpointState
@@ -39,7 +41,7 @@ from workbench_core.spec.protocol.training import TrialResult
 from workbench_core.store.activity import listed_as_active
 from workbench_core.store.checkpoints import newest_readable
 from workbench_core.store.contents import RunContents
-from workbench_core.store.places import Facts, Places, location_of
+from workbench_core.store.places import Facts, Places, location_of, with_original_code
 from workbench_core.store.run import read_contents
 from workbench_core.store.sample_scores import forget_final_scores
 from workbench_core.store.writer import RunWriter
@@ -86,7 +88,7 @@ class Session:
             if facts["status"] == "finished":
                 RunWriter.remove_leftovers(self.path)
                 return "finished"
-            facts = _on_device(self._places(facts, data).facts(), device)
+            facts = _on_device(self._places(facts, data).facts(reads_data=True), device)
             experiment = experiment_of(facts, pinned=True)
             if experiment.is_distributed:
                 return self._launch(experiment, self._job(None, data, device))
@@ -111,15 +113,17 @@ class Session:
             return "finished"
         if ranks.is_main:
             contents.facts = self._with_data(contents.facts, data, recorder)
-        contents.facts = facts = _on_device(ranks.broadcast(contents.facts), device)
+        running = _on_device(ranks.broadcast(contents.facts), device)
+        contents.facts = facts = with_original_code(running)
         newest = newest_readable(self.path) if ranks.is_main else (0, None, [])
         step, checkpoint, damaged_steps = ranks.broadcast(newest)
-        experiment = matching_ranks(experiment_of(facts, pinned=True), ranks)
+        experiment = matching_ranks(experiment_of(running, pinned=True), ranks)
         if self.trust:
             user_code.trust(experiment.python_files())
         with self._prepare(experiment, recorder, checkpoint) as segments:
             provenance.check_environment(facts["environment"], segments.setup, recorder)
-            provenance.check_python_files(facts.get("files", {}), segments.setup, recorder)
+            if choice_for(self.path) == "current":
+                take_current_code(facts, experiment, recorder, step)
             for damaged in damaged_steps:
                 recorder.warn(
                     f"The checkpoint at step {damaged} is damaged; resumed from step {step}."
@@ -145,7 +149,7 @@ class Session:
         """The facts with the paths of today, which the run keeps from now on."""
         before = self._places(facts, data).sources
         found = with_data_found(facts, self.path, data, partial(dataset_of, progress=self._report))
-        after = Places(found, self.path).sources
+        after = Places(with_original_code(found), self.path).sources
         if after != before:
             recorder.note("session", f"found its data at {', '.join(after)}")
         return found
@@ -204,6 +208,7 @@ class Session:
         contents.facts["location"] = location_of(self.path)
         contents.facts["progress"] = recorder.progress.copy()
         keep_checkpoints = segments.setup.experiment.train.keep_checkpoints
+        recorder.late_facts = late_imports(contents.facts, segments.setup.experiment)
         recorder.begin(contents, keep_checkpoints, segments.position.step)
         control = Control(self.stop, recorder, self.single_step)
         try:

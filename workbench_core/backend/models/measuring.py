@@ -55,12 +55,11 @@ def place_layer(node: Node, context: LayerContext) -> Placed:
     return _cache[key]
 
 
-def _user_source(node: Node) -> bytes | None:
-    """The text of the user's file that the node runs, so that editing the file takes effect."""
+def _user_source(node: Node) -> tuple[str, ...]:
+    """A digest of the user's code that the node runs, so that editing it takes effect."""
     if not isinstance(node.arguments, Module):
-        return None
-    reference = user_code.split_reference(node.arguments.source)
-    return user_code.read_source(reference[0]) if reference else None
+        return ()
+    return user_code.digests_of([node.arguments.source])
 
 
 def _measure(node: Node, context: LayerContext) -> Placed:

@@ -8,6 +8,7 @@ from workbench_core.backend.data.expected_inputs import expected_inputs
 from workbench_core.backend.data.preprocessing import Preprocessing
 from workbench_core.backend.engine.builders import make_task
 from workbench_core.backend.tasks.base import Task
+from workbench_core.spec.experiment import user_code
 from workbench_core.spec.experiment.experiment import Experiment
 from workbench_core.spec.protocol.base import Progress
 
@@ -32,7 +33,8 @@ def preprocessing_for(
     """
     embedded_ids = tuple(model.embedded_ids for model in experiment.models.values())
     expected = expected_inputs(experiment)
-    key = (experiment.data, experiment.seed, experiment.task, embedded_ids, expected)
+    code = user_code.digests_of(experiment.data.sources)
+    key = (experiment.data, experiment.seed, experiment.task, embedded_ids, expected, code)
     cached = _cache.get(key)
     if cached and (allow_stale or time.monotonic() - cached.listed_at <= _FRESH_SECONDS):
         return cached.preprocessing

@@ -65,6 +65,12 @@ def digest_with_imports(path: Path) -> str:
     return digest("".join(digest(read_source(file)) for file in (path, *neighbours(path))).encode())
 
 
+def digests_of(sources: Iterable[str]) -> tuple[str, ...]:
+    """The `digest_with_imports` of those sources that are references to existing code."""
+    files = (reference[0] for reference in map(split_reference, sources) if reference)
+    return tuple(digest_with_imports(file) for file in files if is_file(file))
+
+
 def trust(paths: Iterable[Path]) -> None:
     """Trust these files and what they import, as they are now. An edit needs trusting again."""
     for path in paths:

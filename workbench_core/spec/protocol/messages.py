@@ -12,6 +12,7 @@ from pydantic import ConfigDict, Field, TypeAdapter
 
 from workbench_core.errors import TrickbenchError, error_of
 from workbench_core.spec.experiment import user_code
+from workbench_core.spec.experiment.own_code import choices
 from workbench_core.spec.experiment.records import Status
 from workbench_core.spec.protocol.base import Model
 from workbench_core.spec.protocol.training import TrialResult
@@ -35,6 +36,8 @@ class Job(Message):
 
     trusted: list[str] = Field(default_factory=lambda: list(user_code.trusted))
     """The digests of the user's Python files that the parent trusts, and the child may run."""
+    code_choices: dict[str, choices.CodeChoice] = Field(default_factory=choices.chosen.copy)
+    """For runs whose Python files have changed, whether the stored or the current ones run."""
 
 
 class RunJob(Job):

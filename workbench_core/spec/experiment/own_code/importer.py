@@ -39,6 +39,8 @@ class Project:
         self.read = read
         self.sources: dict[Path, bytes] = {}
         """The files that were imported, as they were then."""
+        self.named_sources: dict[Path, bytes] = {}
+        """The same for those that an experiment named, which may have run under an alias."""
         self.modules: dict[str, ModuleType] = {}
         self.builtins = vars(builtins) | {"__import__": self._import}
         """With these, an import inside `forward` finds this project's module, however late."""
@@ -50,6 +52,7 @@ class Project:
 
         A file outside any package runs afresh each time, under the alias.
         """
+        self.named_sources[file] = source
         package, dot, inner = module.partition(".")
         with self._importing(package):
             if not dot and file.name != INIT:
@@ -276,7 +279,14 @@ def import_file(file: Path, source: bytes, alias: str, read: Reader) -> ModuleTy
 def sources_imported_with(file: Path) -> Mapping[Path, bytes]:
     """The files that this process has imported for the project of `file`, as they were then."""
     project = _projects.get(layout_of(file).folders)
-    return project.sources if project else {}
+    if project is None or file not in project.named_sources:
+        return {}
+    return {file: project.named_sources[file]} | project.sources
+
+
+def count_imports() -> int:
+    """How many files of the user's this process holds. It is cheap to ask."""
+    return sum(len(project.sources) for project in _projects.values())
 
 
 def _project_of(module: ModuleType | None) -> Project | None:

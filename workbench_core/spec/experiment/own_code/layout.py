@@ -9,7 +9,7 @@ import stat
 from dataclasses import dataclass
 from pathlib import Path
 
-from workbench_core.spec.experiment.own_code.copies import copy_holding
+from workbench_core.spec.experiment.own_code.copies import copy_holding, original_of
 from workbench_core.spec.experiment.own_code.modules import (
     INIT,
     NEVER_HIDDEN,
@@ -55,8 +55,8 @@ class Layout:
         if any(is_library(folder / name) for folder in installed):
             return None
         # A run's stored copy must win over the editable install that it was taken from.
-        others = (*self.fallbacks, *installed) if copy_holding(self.root) else installed
-        for folder in (*self.folders, *others, *self.fallbacks):
+        stored = [folder for folder in self.fallbacks if copy_holding(folder)]
+        for folder in (*self.folders, *stored, *installed, *self.fallbacks):
             if files_along(folder, module):
                 return folder
         return None
@@ -88,6 +88,8 @@ def layout_of(file: Path) -> Layout:
     fallbacks += [folder / "src" for folder in (root, *above) if os.path.isdir(folder / "src")]  # noqa: PTH112
     if copy := copy_holding(file):
         fallbacks += _import_folders(python_files_below(copy))
+        # Runs of the first release store only the files that their experiment names.
+        fallbacks.append(original_of(file).parent)
     names = file.relative_to(root).with_suffix("").parts
     if file.name == INIT and len(names) > 1:
         names = names[:-1]

@@ -3,7 +3,7 @@
 import shutil
 import subprocess
 import sys
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path
 from typing import NotRequired
 
@@ -30,6 +30,12 @@ class CodeFacts(TypedDict):
     files: dict[str, str]
     """The text of each file, by its path."""
     git: NotRequired[GitState]
+
+
+class EarlierCode(CodeFacts):
+    """The code that a run trained with before it was resumed with edited files."""
+
+    until_step: int
 
 
 def code_facts(sources: Mapping[Path, bytes]) -> CodeFacts:
@@ -83,6 +89,10 @@ def _git(folder: Path, *arguments: str) -> str:
     ).stdout.decode(errors="replace")
 
 
-def describe_git(git: GitState) -> str:
+def describe_code(files: Collection[str], git: GitState | None) -> str:
+    """What a run stores, as in "3 Python files, from git commit 1a2b3c4d5e6f (clean)"."""
+    text = "1 Python file" if len(files) == 1 else f"{len(files):,} Python files"
+    if git is None:
+        return text
     state = "clean" if git["clean"] else "with uncommitted changes"
-    return f"git commit {git['commit'][:12]}, {state}"
+    return f"{text}, from git commit {git['commit'][:12]} ({state})"

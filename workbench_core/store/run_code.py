@@ -1,0 +1,37 @@
+"""Settles which code a run is used with, and trusts it, before any process loads that code."""
+
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import get_args
+
+from workbench_core.errors import InputError
+from workbench_core.spec.experiment import user_code
+from workbench_core.spec.experiment.own_code.choices import CodeChoice, choosing
+from workbench_core.store.places import Places
+from workbench_core.store.run import read_contents
+
+
+@contextmanager
+def running_code_of(
+    path: str | os.PathLike[str],
+    *,
+    trust: bool = False,
+    code: CodeChoice | None = None,
+    data: Sequence[Path] = (),
+) -> Iterator[None]:
+    """Inside the block, the run uses its `code`, also in the workers and services that get jobs.
+
+    `trust` lets that code run. `data` says where the run's data is, if it has moved. Without a
+    choice, whatever loads changed code refuses, and names the files.
+    """
+    if code is not None and code not in get_args(CodeChoice):
+        raise InputError(f'code is {code!r}. Pass "stored" or "current".')
+    run = Path(path)
+    with choosing(run, code):
+        facts = read_contents(run).facts
+        if trust and "experiment" in facts:
+            files = Places(facts, run, data).experiment().python_files()
+            user_code.trust(file for file in files if file.is_file())
+        yield
