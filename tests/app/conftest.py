@@ -50,6 +50,10 @@ class ScriptedPrompts:
         self.asked_to_run.append(path)
         return False
 
+    def may_run_commands(self, commands):
+        self.asked_to_run.append(commands)
+        return False
+
     def about_unsaved_edits(self):
         return self.unsaved_edits
 

@@ -5,7 +5,7 @@ import re
 import shlex
 import shutil
 import sys
-from itertools import zip_longest
+from itertools import takewhile
 from pathlib import Path
 
 from workbench_core.errors import InputError
@@ -32,12 +32,25 @@ def split_command(command: str, seed: int | None = None) -> list[str]:
 
 
 def differing_words(old: str, new: str) -> tuple[str, str]:
-    """A short label for each command: where it differs from the other, with the word before."""
+    """A short label for each, such as `--lr 0.1` and `--lr 0.2`, or `no --amp` and `--amp`."""
     old_words, new_words = old.split(), new.split()
-    pairs = enumerate(zip_longest(old_words, new_words))
-    first_difference = next((index for index, (one, other) in pairs if one != other), 0)
-    start = max(first_difference - 1, 0)
-    return _shortened(old_words[start:]), _shortened(new_words[start:])
+    if old_words == new_words:
+        return "the same command", _shortened(new_words)
+    start = _count_shared(old_words, new_words)
+    shared_at_end = _count_shared(old_words[start:][::-1], new_words[start:][::-1])
+    old_end, new_end = len(old_words) - shared_at_end, len(new_words) - shared_at_end
+    if old_end == start:
+        return _shortened(["no", *new_words[start:new_end]]), _shortened(new_words[start:new_end])
+    if new_end == start:
+        return _shortened(old_words[start:old_end]), _shortened(["no", *old_words[start:old_end]])
+    if start and old_words[start - 1].startswith("-"):
+        start -= 1  # A value means little without its flag.
+    return _shortened(old_words[start:old_end]), _shortened(new_words[start:new_end])
+
+
+def _count_shared(first: list[str], second: list[str]) -> int:
+    """How many words both lists begin with."""
+    return sum(takewhile(bool, map(str.__eq__, first, second)))
 
 
 def _shortened(words: list[str]) -> str:
