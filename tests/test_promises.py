@@ -57,6 +57,9 @@ COMMANDS = {
     "doctor": "--json",
 }
 FUNCTIONS = {
+    "watch": "model out name settings metric total_steps probe_every",
+    "Watcher.log": "self step metrics epoch",
+    "Watcher.close": "self",
     "train": "experiment settings out trust",
     "resume": "path trust data device",
     "open_run": "path",

@@ -38,7 +38,7 @@ class RunSummary:
     problem: str = ""
     """Why the file is unreadable, if it is."""
     settings: Settings = field(default_factory=dict)
-    """Every setting of its experiment, by its dotted key."""
+    """Every setting of its experiment, by its dotted key. Of a watched run, those it was given."""
 
     def matches(self, search: str) -> bool:
         """Whether every word of `search` occurs somewhere in the run's texts, in any case."""
@@ -104,7 +104,13 @@ class Curves:
         steps, values = self.metrics[metric]
         if axis == "step":
             return steps, values
-        return np.interp(steps, self.clock["step"], self.clock[axis]), values
+        known = np.isfinite(self.clock[axis])
+        if not known[1:].any():
+            raise InputError(
+                f"'{self.name}' was watched, and its loop logged no epochs. Draw by step or by "
+                "time, or pass epoch= to watcher.log."
+            )
+        return np.interp(steps, self.clock["step"][known], self.clock[axis][known]), values
 
 
 def read_curves(path: Path, wanted: list[str] | None = None) -> Curves:
@@ -127,11 +133,11 @@ def _read_metrics(path: Path, wanted: list[str] | None) -> tuple[RunContents, li
     """As little of the run as holds the wanted metrics, and the names of all its metrics."""
     with hdf5.reading(path) as file:
         if hdf5.read_session(file) is None:
-            names: list[str] = []
-            for split, group in file["metrics"].items():
-                names.extend(f"{split}/{name}" for name in group)
+            names = hdf5.table_names(file["metrics"])
             facts = ["experiment", "progress", "plan", "labels"]
-            tables = ["clock"] + [f"metrics/{name}" for name in wanted or names]
+            tables = ["clock", *(f"metrics/{name}" for name in wanted or ())]
+            if not wanted:
+                tables.append("metrics")
             return RunContents(hdf5.read_selected(file, facts, tables)), names
     contents = read_contents(path)
     return contents, list(contents.under("metrics"))
@@ -142,9 +148,10 @@ def _clock_of(contents: RunContents) -> dict[str, np.ndarray]:
         columns = contents.tables["clock"].columns()
     else:  # Without that table, a straight line to the run's last step has to do.
         progress = contents.facts["progress"]
+        steps_per_epoch = contents.facts["plan"]["steps_per_epoch"] or np.nan  # 0 if it is watched.
         columns = {
             "step": np.array([progress["step"]]),
-            "epoch": np.array([progress["step"] / contents.facts["plan"]["steps_per_epoch"]]),
+            "epoch": np.array([progress["step"] / steps_per_epoch]),
             "seconds": np.array([progress.get("seconds", 0)]),
         }
     return {name: np.r_[0, values] for name, values in columns.items()}

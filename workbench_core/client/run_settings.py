@@ -12,6 +12,7 @@ from pydantic import JsonValue
 from workbench_core.spec.experiment.changes import describe_values, flattened
 from workbench_core.spec.experiment.data_options import DataOptions
 from workbench_core.spec.experiment.sections import TrainOptions
+from workbench_core.spec.experiment.watched import SCRIPT_KEY
 
 Settings = dict[str, JsonValue]
 MOST_COLUMNS = 6
@@ -26,6 +27,8 @@ def parse_settings_of_run(experiment: str) -> Settings:
     settings: Settings = {}
     for section in _SECTION_START.split(experiment):
         settings |= _parse_section(section)
+    if _is_watched(settings):
+        return settings
     for key, default in _defaults().items():
         settings.setdefault(key, default)
     return settings
@@ -48,6 +51,8 @@ def flat_settings(table: Mapping[str, Any]) -> Settings:
     for key, value in flattened(table).items():
         if key in ("model", "task_options"):
             flat |= _chosen_options(key, value)
+        elif key == "settings":  # Those that the user has given to `tb.watch`.
+            flat |= {name: inner for name, inner in value.items() if name != SCRIPT_KEY}
         elif key == "models":
             for name, model in value.items():
                 flat |= _chosen_options(f"models.{name}", model)
@@ -66,7 +71,12 @@ def _chosen_options(prefix: str, options: Mapping[str, JsonValue]) -> Settings:
 def setting_of(settings: Settings, key: str) -> JsonValue:
     """The value of a key, or None if the run has none. A trick that it does not list is off."""
     is_trick = key.startswith("tricks.") and key.count(".") == 1
-    return settings.get(key, False if is_trick else None)
+    return settings.get(key, False if is_trick and not _is_watched(settings) else None)
+
+
+def _is_watched(settings: Settings) -> bool:
+    """Of a watched run only a few settings are known. The others are neither on nor default."""
+    return SCRIPT_KEY in settings
 
 
 def differing_keys(runs: Sequence[Settings]) -> list[str]:
@@ -79,10 +89,15 @@ def differing_keys(runs: Sequence[Settings]) -> list[str]:
 
 
 def _differs(key: str, runs: Sequence[Settings]) -> bool:
-    """A trick's own option is compared only among the runs that have the trick on."""
+    """A trick's own option is compared only among the runs that have the trick on.
+
+    An experiment's key is compared with a watched run only if that was given the same key.
+    """
     is_trick_option = key.startswith("tricks.") and key.count(".") >= 2
     if is_trick_option:
         runs = [run for run in runs if key in run]
+    if any(key in run and not _is_watched(run) for run in runs):
+        runs = [run for run in runs if key in run or not _is_watched(run)]
     first = runs[0].get(key, False)
     return any(run.get(key, False) != first for run in runs)
 
@@ -108,6 +123,11 @@ def _count_unusual(key: str, runs: Sequence[Settings]) -> int:
     """The number of runs that do not have the key's commonest value."""
     counts = Counter(repr(run.get(key, False)) for run in runs)
     return len(runs) - max(counts.values())
+
+
+def compared_cell(settings: Settings, key: str) -> str | int | float:
+    """A cell of a table of differences. What a watched run does not know stays empty."""
+    return setting_cell(settings.get(key, None if _is_watched(settings) else False))
 
 
 def setting_order(value: JsonValue) -> tuple[int, float, str]:

@@ -128,6 +128,18 @@ def read_selected(file: h5py.File, facts: list[str], tables: list[str]) -> list[
     return records
 
 
+def table_names(group: h5py.Group) -> list[str]:
+    """The paths of the tables below a group, however deep they lie."""
+    names = []
+    for name, item in group.items():
+        if isinstance(item, h5py.Group):
+            if "columns" in item.attrs:
+                names.append(name)
+            if len(item) > item.attrs.get("columns", 0):
+                names.extend(f"{name}/{inner}" for inner in table_names(item))
+    return names
+
+
 def _read_tables(group: h5py.Group) -> Iterator[Rows]:
     """The table that the group's own datasets form, and then those in the groups below it."""
     columns = {}

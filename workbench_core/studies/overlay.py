@@ -9,9 +9,8 @@ from typing import Any
 import numpy as np
 
 from workbench_core.client.library import Curves
-from workbench_core.client.run_settings import differing_keys, flat_settings, setting_cell
+from workbench_core.client.run_settings import compared_cell, differing_keys, flat_settings
 from workbench_core.client.series import envelope
-from workbench_core.spec.experiment.changes import flattened
 
 AXES = {"step": "Step", "epoch": "Epoch", "seconds": "Time (s)"}
 """What a curve can be drawn against, with the title of that axis."""
@@ -65,12 +64,18 @@ def _with_distinct_names(runs: Sequence[Curves]) -> list[Curves]:
 
 def _group_key(run: Curves) -> str:
     """Tricks that are off are left out, since a run lists only those that its release knew."""
+    if _seed_of(run) is None:  # A watched run that was given no seed is like no other.
+        return str(run.path)
     settings = {
         key: value
-        for key, value in flattened(run.experiment).items()
+        for key, value in flat_settings(run.experiment).items()
         if key not in _VARY_WITHIN_A_GROUP and value is not False
     }
     return repr(settings)
+
+
+def _seed_of(run: Curves) -> object:
+    return flat_settings(run.experiment).get("seed")
 
 
 def _group_name(group: list[Curves]) -> str:
@@ -78,9 +83,9 @@ def _group_name(group: list[Curves]) -> str:
     if len(group) == 1:
         return first.name
     # A sweep names its runs like "Starter (train.lr=0.01, seed=3)".
-    name = first.name.replace(f"seed={first.experiment['seed']}", "")
+    name = first.name.replace(f"seed={_seed_of(first)}", "")
     name = name.replace(", )", ")").removesuffix(" ()")
-    seeds = {run.experiment["seed"] for run in group}
+    seeds = {_seed_of(run) for run in group}
     noun = "seeds" if len(seeds) == len(group) else "runs"
     return f"{name}, {len(group)} {noun}"
 
@@ -113,6 +118,6 @@ def differing_options(runs: Sequence[Curves], metric: str) -> list[list[Any]]:
     table: list[list[Any]] = [["Run", metric, *differing]]
     for run, values in zip(_with_distinct_names(runs), options, strict=True):
         score = float(run.metrics[metric][1][-1]) if metric in run.metrics else ""
-        cells = [setting_cell(values.get(key, False)) for key in differing]
+        cells = [compared_cell(values, key) for key in differing]
         table.append([run.name, score, *cells])
     return table

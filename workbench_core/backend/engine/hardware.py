@@ -1,20 +1,15 @@
-"""Chooses the device, and describes the machine for the run's record."""
+"""Chooses the device and the number of threads."""
 
 import os
-import platform
-import re
-from importlib import metadata
-from pathlib import Path
 
-import psutil
 import torch
 
+from workbench_core.backend.probes.machine import describe_machine as describe_machine
+from workbench_core.backend.probes.machine import device_name
 from workbench_core.backend.training.ranks import ranks_to_start
 from workbench_core.errors import InputError
 from workbench_core.spec.catalog.options import Auto
 from workbench_core.spec.experiment.experiment import DISTRIBUTED_KEY, Experiment
-from workbench_core.spec.protocol.facts import Machine
-from workbench_core.version import __version__
 
 # This must be set before CUDA starts. By default it numbers GPUs by speed, unlike nvidia-smi.
 os.environ.setdefault("CUDA_DEVICE_ORDER", "PCI_BUS_ID")
@@ -31,7 +26,7 @@ def list_devices() -> dict[str, str]:
             devices[f"cuda:{index}"] = torch.cuda.get_device_name(index)
     if torch.backends.mps.is_available():
         devices["mps"] = "Apple GPU"
-    devices["cpu"] = _processor_name()
+    devices["cpu"] = device_name(torch.device("cpu"))
     return devices
 
 
@@ -93,30 +88,3 @@ def rank_count(experiment: Experiment) -> int:
 
 def choose_threads(wanted: int | Auto) -> int:
     return _DEFAULT_THREADS if wanted == "auto" else wanted
-
-
-def describe_machine(device: torch.device) -> Machine:
-    return Machine(
-        trickbench=__version__,
-        python=platform.python_version(),
-        torch=metadata.version("torch"),
-        numpy=metadata.version("numpy"),
-        h5py=metadata.version("h5py"),
-        pillow=metadata.version("pillow"),
-        cuda=torch.version.cuda,
-        system=platform.platform(),
-        processor=_processor_name(),
-        instruction_set=torch.backends.cpu.get_cpu_capability(),
-        cores=psutil.cpu_count(),
-        memory_bytes=psutil.virtual_memory().total,
-        device=str(device),
-        device_name=list_devices()[str(device)],
-        threads=torch.get_num_threads(),
-    )
-
-
-def _processor_name() -> str:
-    cpuinfo = Path("/proc/cpuinfo")
-    if cpuinfo.exists() and (match := re.search(r"model name\s*: (.*)", cpuinfo.read_text())):
-        return match[1]
-    return platform.processor() or platform.machine()

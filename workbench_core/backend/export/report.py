@@ -19,6 +19,8 @@ from workbench_core.spec.experiment.formatting import (
     describe_metric,
     metric_title,
 )
+from workbench_core.spec.experiment.metric_names import split_and_kind
+from workbench_core.spec.experiment.watched import watched_script
 from workbench_core.spec.protocol.inference import ClassEvaluation, Evaluation
 from workbench_core.store.contents import Table
 from workbench_core.store.run import Run, describe_score, read_contents
@@ -83,6 +85,7 @@ def html_report(path: Path, evaluation: Evaluation | None, evaluation_notes: Seq
         pictures=_last_batch(contents.tables.get("images/batch"), run.classes),
         sentences=_last_sentences(contents.tables.get("images/sentences")),
         experiment=contents.facts["experiment"],
+        is_watched=watched_script(contents.facts) is not None,
         machine=run.environment.items(),
     )
 
@@ -107,11 +110,11 @@ def _curve_plots(metrics: Mapping[str, tuple[np.ndarray, np.ndarray]]) -> list[t
     """
     losses_first = sorted(metrics, key=lambda name: "loss" not in name)
     plots = []
-    for metric in dict.fromkeys(name.partition("/")[2] for name in losses_first):
+    for metric in dict.fromkeys(split_and_kind(name)[1] for name in losses_first):
         lines = []
         for name in sorted(metrics):
-            if name.endswith(f"/{metric}"):
-                split = name.partition("/")[0]
+            split, kind = split_and_kind(name)
+            if kind == metric:
                 lines.append(Line(split, *envelope(*metrics[name], _CURVE_POINTS)))
         title = metric_title(metric)
         image = figure_bytes(curves_figure(lines, "Step", title), "svg")

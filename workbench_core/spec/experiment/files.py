@@ -17,6 +17,7 @@ from workbench_core.spec.catalog import bundled
 from workbench_core.spec.experiment.changes import dotted
 from workbench_core.spec.experiment.experiment import Experiment, format_toml
 from workbench_core.spec.experiment.table_edits import DEEPEST, TOO_DEEP
+from workbench_core.spec.experiment.watched import refuse_watched
 
 MAX_BYTES = 16 * 2**20
 _ALWAYS_TEXT = (
@@ -117,6 +118,7 @@ def parse_experiment(
 
 def experiment_of(facts: Mapping[str, Any], pinned: bool = False) -> Experiment:
     """A run's experiment. If `pinned`, each `auto` is replaced by what the run chose for it."""
+    refuse_watched(facts)
     experiment = parse_experiment(facts["experiment"], copies=facts.get("files"))
     if not pinned:
         return experiment

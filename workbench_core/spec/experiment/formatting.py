@@ -72,7 +72,9 @@ def metric_title(name: str) -> str:
 
 
 def describe_metric(name: str, value: float) -> str:
-    return f"{value:.2%}" if name.endswith("accuracy") else f"{value:.4g}"
+    # A watched loop may have logged its accuracy as a percentage already.
+    is_share = name.endswith("accuracy") and not value > 1
+    return f"{value:.2%}" if is_share else f"{value:.4g}"
 
 
 def describe_duration(seconds: float) -> str:
