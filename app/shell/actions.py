@@ -9,6 +9,11 @@ from PySide6.QtWidgets import QMenu
 from app.shell.timeline import Timeline
 from app.state.workbench import Workbench
 from app.widgets.actions import add_action
+from app.widgets.basic import plain_tooltip
+from workbench_core.spec.experiment.watched import (
+    why_it_cannot_be_rebuilt,
+    why_it_cannot_be_steered,
+)
 
 
 class RunActions(QObject):
@@ -44,6 +49,10 @@ class RunActions(QObject):
         add("Predict &with this run…", partial(workbench.navigation.show_panel, "Predict"))
         add("Re&fresh the run list", workbench.library.refresh, "Ctrl+R")
         add("Open the runs f&older", self._open_runs_folder)
+        self._tips = {
+            action: action.toolTip()
+            for action in (self.pause, self.step, self.stop, self.rate, self.resume)
+        }
         runs.updated.connect(self._follow_runs)
         self._follow_runs()
 
@@ -59,6 +68,19 @@ class RunActions(QObject):
         self.reuse.setEnabled(runs.shows_a_run)
         self.branch.setEnabled(idle and runs.shows_a_run)
         self.rate.setEnabled(runs.paused)
+        self.step.setEnabled(runs.controlled is not None or not runs.is_watching)
+        self._explain_what_is_unavailable()
+
+    def _explain_what_is_unavailable(self) -> None:
+        """For a watched run, the tip of each action that is switched off says why."""
+        shown = self._workbench.runs.shown
+        facts = shown.contents.facts if shown else {}
+        for action, tip in self._tips.items():
+            explain = (
+                why_it_cannot_be_rebuilt if action is self.resume else why_it_cannot_be_steered
+            )
+            reason = None if action.isEnabled() else explain(facts)
+            action.setToolTip(plain_tooltip(reason) if reason else tip)
 
     def _open_runs_folder(self) -> None:
         folder = self._workbench.runs.folder

@@ -12,6 +12,7 @@ from app.widgets.basic import Line, plain_tooltip
 from app.widgets.theme import LIGHT, Theme
 from workbench_core.spec.experiment.formatting import describe_duration, describe_progress
 from workbench_core.spec.experiment.records import STEP_PARTS
+from workbench_core.spec.experiment.watched import script_name
 
 
 class StepSplit(QWidget):
@@ -111,12 +112,15 @@ def _describe_training(feed: RunFeed, samples_per_second: float | None) -> str:
     progress = feed.contents.facts["progress"]
     plan = feed.contents.facts["plan"]
     running = feed.status == "running"
-    epochs = math.ceil(plan["total_steps"] / plan["steps_per_epoch"])
     parts = [
         str(progress["activity"] if running else feed.status).capitalize(),
-        f"step {feed.step:,} of {plan['total_steps']:,}",
-        f"epoch {min(progress.get('epoch', 0) + 1, epochs)} of {epochs}",
+        describe_progress("step", feed.step, plan["total_steps"]),
     ]
+    if feed.watched:
+        parts.append(f"watched in {script_name(feed.watched['script'])}")
+    else:
+        epochs = math.ceil(plan["total_steps"] / plan["steps_per_epoch"])
+        parts.append(f"epoch {min(progress.get('epoch', 0) + 1, epochs)} of {epochs}")
     if samples_per_second is not None:
         parts.append(f"{samples_per_second:,.0f} samples/s")
     if not running:

@@ -40,7 +40,7 @@ class Timeline(QWidget):
         workbench = self._workbench
         feed = workbench.runs.shown
         step = self.slider.value()
-        if feed is None or (experiment := feed.experiment) is None:
+        if feed is None or (experiment := workbench.commands.read_shown_experiment()) is None:
             return
         if workbench.check_can_train() and workbench.trusted_run_path(reads_data=True):
             dialog = BranchDialog(experiment, step, self.window())

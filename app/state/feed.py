@@ -10,6 +10,7 @@ from workbench_core.errors import InputError, TrickbenchError
 from workbench_core.spec.experiment.experiment import Experiment
 from workbench_core.spec.experiment.files import experiment_of
 from workbench_core.spec.experiment.records import Record
+from workbench_core.spec.experiment.watched import WatchedScript, watched_script
 from workbench_core.store.contents import RunContents
 
 _MOST_PROBES = 400
@@ -60,6 +61,11 @@ class RunFeed(QObject):
         return self._experiment
 
     @property
+    def watched(self) -> WatchedScript | None:
+        """The script that `tb.watch` recorded. Such a run has no `experiment`."""
+        return watched_script(self.contents.facts)
+
+    @property
     def step(self) -> int:
         """The number of steps taken so far."""
         return self.contents.facts.get("progress", {}).get("step", 0)
@@ -71,7 +77,8 @@ class RunFeed(QObject):
 
     @property
     def resumable(self) -> bool:
-        return not self.live and self.status in ("stopped", "failed", "interrupted")
+        broke_off = not self.live and self.status in ("stopped", "failed", "interrupted")
+        return broke_off and self.watched is None
 
     def close(self) -> None:
         """Stop following. A run of ours saves a checkpoint and stops; any other goes on."""

@@ -1,11 +1,12 @@
 """The runs in the runs folder, listed in the background."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from datetime import datetime
 from functools import partial
 from pathlib import Path
 
-from PySide6.QtCore import QFile, QObject, Signal
+from PySide6.QtCore import QFile, QFileSystemWatcher, QObject, Signal
 
 from app.state.background import BackgroundTasks
 from app.state.notices import Notices
@@ -49,6 +50,22 @@ class RunLibrary(QObject):
         self._tasks = BackgroundTasks(self)
         self._all_runs: list[RunSummary] = []
         self.selection_requested.connect(self.show_all_runs)  # Before the table looks for them.
+
+    def follow_folder(self) -> None:
+        """From now on, list each run that another program begins, such as a watched script."""
+        with suppress(OSError):
+            self._library.folder.mkdir(parents=True, exist_ok=True)
+            watcher = QFileSystemWatcher([str(self._library.folder)], self)
+            watcher.directoryChanged.connect(self._look_for_new_runs)
+
+    def _look_for_new_runs(self) -> None:
+        self._tasks.submit(self._library.list, self._list_if_new, key="look for new runs")
+
+    def _list_if_new(self, runs: list[RunSummary] | TrickbenchError) -> None:
+        """Listing ends an edit in the table of runs, so it is not done for nothing."""
+        known = {(run.path, run.status) for run in self._all_runs}
+        if isinstance(runs, list) and any((run.path, run.status) not in known for run in runs):
+            self._on_listed(runs)
 
     def refresh(self) -> None:
         self._tasks.submit(self._library.list, self._on_listed, key="list")

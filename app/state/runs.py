@@ -34,8 +34,13 @@ class RunController(QObject):
     def controlled(self) -> RunFeed | None:
         """The run that Pause, Step and Stop go to."""
         if self.shown and self.shown.live and self.shown.status == "running":
-            return self.shown
+            return self.training if self.shown.watched else self.shown
         return self.training
+
+    @property
+    def is_watching(self) -> bool:
+        """Whether the run on show is one that the user's own script is training."""
+        return self.shown is not None and self.shown.live and self.shown.watched is not None
 
     @property
     def paused(self) -> bool:

@@ -8,7 +8,8 @@ import typer
 from workbench_core.cli.arguments import Code, DataPlaces, RunFile, Trust
 from workbench_core.cli.training import is_first_rank, train_here
 from workbench_core.spec.experiment.own_code.choices import choosing
-from workbench_core.store.run import open_run
+from workbench_core.spec.experiment.watched import refuse_watched
+from workbench_core.store.run import read_contents
 
 
 def resume(
@@ -26,7 +27,10 @@ def resume(
     code: Code = None,
 ) -> None:
     """Continue a stopped or killed run from its last checkpoint."""
-    if is_first_rank() and open_run(path).status == "finished":
-        print(f"{path} has already finished; there is nothing to resume.", file=sys.stderr)
+    if is_first_rank():
+        facts = read_contents(path).facts
+        refuse_watched(facts)
+        if facts["status"] == "finished":
+            print(f"{path} has already finished; there is nothing to resume.", file=sys.stderr)
     with choosing(path, code):
         train_here(path, None, trust, data or (), device)

@@ -9,7 +9,7 @@ from workbench_core.cli.arguments import RunFile
 from workbench_core.errors import InputError
 from workbench_core.spec.experiment.files import parse_value
 from workbench_core.spec.experiment.records import Command
-from workbench_core.spec.experiment.watched import why_steering_is_unavailable
+from workbench_core.spec.experiment.watched import why_it_cannot_be_steered
 from workbench_core.store.commands import rate_command, send_command
 from workbench_core.store.run import read_contents
 
@@ -33,7 +33,7 @@ def steer(
             f"'{action}' is not an action. Write pause, step, continue, stop, or a rate as in "
             "lr=0.003."
         )
-    if path.is_file() and (reason := why_steering_is_unavailable(read_contents(path).facts)):
+    if path.is_file() and (reason := why_it_cannot_be_steered(read_contents(path).facts)):
         raise InputError(reason)
     if not send_command(path, action):
         raise InputError(

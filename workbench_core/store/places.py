@@ -18,6 +18,7 @@ from workbench_core.spec.experiment.files import experiment_of, parse_toml
 from workbench_core.spec.experiment.own_code.choices import choice_for
 from workbench_core.spec.experiment.own_code.copies import original_of, write_copy
 from workbench_core.spec.experiment.own_code.references import absolute
+from workbench_core.spec.experiment.watched import refuse_watched
 from workbench_core.spec.protocol.facts import RunLocation
 from workbench_core.store.code_changes import CodeChanges, compare, has_text, without_data_files
 
@@ -43,6 +44,7 @@ class Places:
     """The places where one run's files may be. `data` are those that the user has named."""
 
     def __init__(self, facts: Facts, run: Path, data: Sequence[Path] = ()) -> None:
+        refuse_watched(facts)
         self._facts = facts
         location: RunLocation = facts.get("location", {})
         self._recorded_folder = location.get("folder")

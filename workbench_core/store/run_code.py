@@ -9,6 +9,7 @@ from typing import get_args
 from workbench_core.errors import InputError
 from workbench_core.spec.experiment import user_code
 from workbench_core.spec.experiment.own_code.choices import CodeChoice, choosing
+from workbench_core.spec.experiment.watched import watched_script
 from workbench_core.store.places import Places
 from workbench_core.store.run import read_contents
 
@@ -31,7 +32,7 @@ def running_code_of(
     run = Path(path)
     with choosing(run, code):
         facts = read_contents(run).facts
-        if trust and "experiment" in facts:
+        if trust and watched_script(facts) is None:  # A watched script is never run.
             files = Places(facts, run, data).experiment().python_files()
             user_code.trust(file for file in files if file.is_file())
         yield

@@ -15,6 +15,8 @@ from app.widgets.theme import blend
 from workbench_core.client.library import Curves
 from workbench_core.client.series import envelope, smoothed
 from workbench_core.spec.experiment.formatting import describe_metric, metric_title
+from workbench_core.spec.experiment.metric_names import split_and_kind
+from workbench_core.spec.experiment.watched import watched_script
 from workbench_core.store.contents import Table
 
 _AXIS_TITLES = {"loss": "Loss", "score": "Accuracy (%)", "lr": "Learning rate"}
@@ -31,6 +33,7 @@ class CurvesView(View):
     """Three plots side by side. A branch is drawn against the run that it came from."""
 
     table_prefixes = ("metrics/",)
+    hint_for_watched_run = "What the script passes to watcher.log appears here."
 
     def __init__(self, workbench: Workbench) -> None:
         super().__init__(workbench, "Loss, accuracy and learning rate appear here.\nPress Train.")
@@ -95,15 +98,18 @@ class CurvesView(View):
 
     def draw(self) -> None:
         tables = self.contents.under("metrics")
-        score = self._choose_score(list(tables))
+        score = self._choose_score(tables)
         plot_of_metric = {"loss": "loss", "lr": "lr", score: "score"}
         spots: dict[str, list[_Spot]] = {kind: [] for kind in self.plots}
-        for name, table in sorted(tables.items()):
-            split, _, metric = name.partition("/")
+        drawn = set()
+        # Of two names for one curve, such as `train/loss` and `loss`, the usual one is drawn.
+        for name, table in sorted(tables.items(), key=lambda item: ("/" not in item[0], item[0])):
+            split, metric = split_and_kind(name)
             if name in _NAMED_LOSSES:
                 colour = self.theme.series[2 + list(_NAMED_LOSSES).index(name)]
                 self._draw_metric("loss", split, table, _NAMED_LOSSES[name], colour)
-            elif metric in plot_of_metric and split in _SPLITS:
+            elif metric in plot_of_metric and (split, metric) not in drawn:
+                drawn.add((split, metric))
                 kind = plot_of_metric[metric]
                 colour = self.theme.series[_SPLITS.index(split)]
                 spots[kind] += self._draw_metric(
@@ -117,15 +123,25 @@ class CurvesView(View):
             points.setData(spots[kind])
         self._show_readout()
 
-    def _choose_score(self, table_names: list[str]) -> str:
+    def _choose_score(self, tables: dict[str, Table]) -> str:
         """Offer the run's scores for the middle plot, and return the one that is chosen."""
         plan = self.contents.facts.get("plan", {})
-        main = plan.get("main_metric", "val/accuracy").partition("/")[2]
-        metrics = {name.partition("/")[2] for name in table_names if name not in _NAMED_LOSSES}
-        self.score.offer([main, *sorted(metrics - {"loss", "lr", main})])
+        _, main = split_and_kind(plan.get("main_metric", "val/accuracy"))
+        metrics = {split_and_kind(name)[1] for name in tables if name not in _NAMED_LOSSES}
+        others = sorted(metrics - {"loss", "lr", main})
+        if main == "loss" and watched_script(self.contents.facts):  # It has a plot of its own.
+            self.score.offer(others or ["accuracy"])
+            self.plots["score"].setVisible(bool(others))
+        else:
+            self.score.offer([main, *others])
+            self.plots["score"].show()
         self.score.setVisible(self.score.count() > 1)
         score = self.score.currentText()
-        self._score_is_percentage = score.endswith("accuracy")
+        # A watched loop may have logged its accuracy as a percentage already.
+        values = (table["value"] for name, table in tables.items() if score in name.lower())
+        self._score_is_percentage = score.endswith("accuracy") and not any(
+            (each > 1).any() for each in values
+        )
         unit = " (%)" if self._score_is_percentage else ""
         self.plots["score"].name_axes("Step", metric_title(score) + unit)
         return score
@@ -218,7 +234,8 @@ def _visible_rows(plot: Plot, table: Table) -> tuple[np.ndarray, np.ndarray]:
 
 def _readout_order(name: str) -> tuple[bool, bool, str]:
     """Training comes before the other splits, and losses before the other metrics."""
-    return not name.startswith("train"), not name.endswith("loss"), name
+    split, metric = split_and_kind(name)
+    return split != "train", not metric.endswith("loss"), name
 
 
 def _nearest(steps: np.ndarray, step: float) -> int:

@@ -22,6 +22,10 @@ class HistogramsView(View):
     """Two ridge plots of the layer that is chosen here or selected in the model."""
 
     table_prefixes = ("histograms/",)
+    hint_for_watched_run = (
+        "Each layer's activations and gradients appear here,\n"
+        "once a backward pass of the watched model has been seen."
+    )
 
     def __init__(self, workbench: Workbench) -> None:
         super().__init__(

@@ -17,6 +17,7 @@ class ImagesView(View):
     """The samples that the run recorded, with a slider over the steps that have some."""
 
     table_prefixes = ("images/",)
+    hint_for_watched_run = "If the watched model is given batches of images, they appear here."
 
     def __init__(self, workbench: Workbench) -> None:
         super().__init__(

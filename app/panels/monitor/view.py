@@ -7,6 +7,7 @@ from app.state.playback import touches
 from app.state.workbench import Workbench
 from app.widgets.basic import Note
 from app.widgets.theme import LIGHT, Theme
+from workbench_core.spec.experiment.watched import watched_script
 from workbench_core.store.contents import RunContents
 
 
@@ -16,8 +17,12 @@ class View(QStackedWidget):
     table_prefixes: tuple[str, ...]
     """It is redrawn when a table whose name starts with one of these gets new rows."""
 
+    hint_for_watched_run = ""
+    """Replaces the hint, whose advice is about the engine, while a watched run is on show."""
+
     def __init__(self, workbench: Workbench, hint: str) -> None:
         super().__init__()
+        self._hint = hint
         self.contents = RunContents()
         self.theme = LIGHT
         self._playback = workbench.playback
@@ -78,6 +83,9 @@ class View(QStackedWidget):
             self.draw()
             self.setCurrentIndex(1)
         else:
+            is_watched = watched_script(self.contents.facts) is not None
+            if self.hint_for_watched_run:
+                self.hint.say(self.hint_for_watched_run if is_watched else self._hint)
             self.setCurrentWidget(self.hint)
 
     def set_theme(self, theme: Theme) -> None:

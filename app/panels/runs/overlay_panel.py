@@ -18,6 +18,7 @@ from app.widgets.theme import LIGHT, Theme, blend
 from workbench_core.client.library import read_curves
 from workbench_core.errors import InputError, TrickbenchError
 from workbench_core.spec.catalog.tasks import TASKS
+from workbench_core.spec.experiment.metric_names import likeliest_score
 from workbench_core.studies.overlay import AXES, Line, differing_options, overlay
 
 _MOST_RUNS = 100
@@ -98,6 +99,8 @@ class OverlayPanel(QWidget):
 
     def _show(self, comparison: _Comparison | TrickbenchError) -> None:
         if isinstance(comparison, TrickbenchError):
+            self.lines = []
+            self._draw()
             self.hint.say(str(comparison))
             return
         self.lines = comparison.lines
@@ -115,8 +118,7 @@ class OverlayPanel(QWidget):
             self.curve.setCurrentText(chosen)
             return
         main_metrics = [task.main_metric for task in TASKS if task.main_metric in metrics]
-        if main_metrics:
-            self.curve.setCurrentText(main_metrics[-1])
+        self.curve.setCurrentText(main_metrics[-1] if main_metrics else likeliest_score(metrics))
         self._load()
 
     def _draw(self) -> None:

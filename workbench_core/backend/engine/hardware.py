@@ -4,7 +4,6 @@ import os
 
 import torch
 
-from workbench_core.backend.probes.machine import describe_machine as describe_machine
 from workbench_core.backend.probes.machine import device_name
 from workbench_core.backend.training.ranks import ranks_to_start
 from workbench_core.errors import InputError

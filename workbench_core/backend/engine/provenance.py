@@ -5,10 +5,10 @@ import os
 import numpy as np
 
 from workbench_core.backend.data.dataset import SplitDataset
-from workbench_core.backend.engine.hardware import describe_machine
 from workbench_core.backend.engine.live_facts import live_facts
 from workbench_core.backend.engine.planning import make_plan
 from workbench_core.backend.engine.setup import Setup
+from workbench_core.backend.probes.machine import describe_machine
 from workbench_core.backend.tricks.base import RecordSink
 from workbench_core.errors import InputError
 from workbench_core.spec.experiment.experiment import Experiment

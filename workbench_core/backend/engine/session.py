@@ -32,6 +32,7 @@ from workbench_core.spec.experiment.experiment import Experiment
 from workbench_core.spec.experiment.files import experiment_of
 from workbench_core.spec.experiment.own_code.choices import choice_for
 from workbench_core.spec.experiment.records import Fact, Status
+from workbench_core.spec.experiment.watched import refuse_watched
 from workbench_core.spec.protocol.base import Progress, ignore_progress
 from workbench_core.spec.protocol.checkpoint import CheckpointState
 from workbench_core.spec.protocol.facts import RunProgress
@@ -85,6 +86,7 @@ class Session:
         """
         if not under_torchrun():
             facts = read_contents(self.path).facts
+            refuse_watched(facts)
             if facts["status"] == "finished":
                 RunWriter.remove_leftovers(self.path)
                 return "finished"

@@ -35,17 +35,25 @@ def script_name(script: str) -> str:
 
 def refuse_watched(facts: Mapping[str, object]) -> None:
     """Raises `InputError` for a watched run. Call it before anything that needs an experiment."""
-    if watched := watched_script(facts):
-        raise InputError(
-            f"This run was watched in {script_name(watched['script'])}, which holds its data, its "
-            "model and its loop. Trickbench has only its records and weights, so it cannot "
-            "resume, branch, evaluate, predict with or rebuild it. Do that in your own code; "
-            "exporting to safetensors gives you the weights."
-        )
+    if reason := why_it_cannot_be_rebuilt(facts):
+        raise InputError(reason)
 
 
-def why_steering_is_unavailable(facts: Mapping[str, object]) -> str | None:
-    """Why the run cannot be paused, stepped, stopped or given a new rate. None if it can."""
+def why_it_cannot_be_rebuilt(facts: Mapping[str, object]) -> str | None:
+    """Why the engine can do nothing with the run, or None if the engine trained it."""
+    watched = watched_script(facts)
+    if watched is None:
+        return None
+    return (
+        f"This run was watched in {script_name(watched['script'])}, which holds its data, model "
+        "and loop. It has no experiment, so it cannot be resumed, branched, evaluated, used to "
+        "predict, or made into a script, a model file or a lesson. Do that in your own code: "
+        "run.model(into=module) or an export to safetensors gives you its weights."
+    )
+
+
+def why_it_cannot_be_steered(facts: Mapping[str, object]) -> str | None:
+    """Why the run takes no commands such as pause and stop, or None if it does."""
     watched = watched_script(facts)
     if watched is None:
         return None
