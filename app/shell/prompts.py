@@ -7,9 +7,14 @@ from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QFileDialog, QMessageBox, QWidget
 
 from workbench_core.spec.experiment import user_code
-from workbench_core.spec.experiment.layer_names import list_names
+from workbench_core.spec.experiment.own_code.choices import CodeChoice
+from workbench_core.spec.experiment.own_code.copies import copy_holding, original_of
+from workbench_core.spec.experiment.own_code.layout import layout_of
+from workbench_core.spec.experiment.own_code.modules import is_library
+from workbench_core.store.code_changes import CodeChanges
 
 _Button = QMessageBox.StandardButton
+_MOST_LISTED = 10
 
 
 class DialogPrompts:
@@ -20,10 +25,7 @@ class DialogPrompts:
 
     def may_run(self, path: Path, source: bytes) -> bool:
         imported = user_code.neighbours(path)
-        text = f"{path} is Python code."
-        if imported:
-            text += f" It imports {list_names([each.name for each in imported], 5)}."
-        text += " It can do anything that you can.\n\nRun it?"
+        text = _trust_question(path, imported)
         for each in imported:
             source += b"\n# %s\n%s" % (bytes(each), user_code.read_source(each))
         return self._trusts("Trust this file?", text, source.decode("utf-8", "replace"))
@@ -41,6 +43,25 @@ class DialogPrompts:
         answer = box.exec()
         box.deleteLater()
         return answer == _Button.Yes
+
+    def which_code(self, changes: CodeChanges) -> CodeChoice | None:
+        lines = [f"Changed: {file}" for file in changes.edited]
+        lines += [f"Missing: {file}" for file in changes.missing]
+        text = (
+            f"This run's code is no longer as it was in training.\n\n{_listed(lines)}\n\n"
+            "The run stores a copy of that code. The current files may give other results."
+        )
+        box = QMessageBox(QMessageBox.Icon.Question, "Which code?", text, parent=self._window)
+        box.setTextFormat(Qt.TextFormat.PlainText)
+        stored = box.addButton("Use the stored copy", QMessageBox.ButtonRole.AcceptRole)
+        current = box.addButton("Use the current files", QMessageBox.ButtonRole.AcceptRole)
+        box.addButton(_Button.Cancel)
+        box.setDefaultButton(stored)
+        box.exec()
+        box.deleteLater()
+        if box.clickedButton() == stored:
+            return "stored"
+        return "current" if box.clickedButton() == current else None
 
     def about_unsaved_edits(self) -> Literal["save", "discard", "cancel"]:
         answer = QMessageBox.question(
@@ -88,3 +109,32 @@ class DialogPrompts:
             chosen, _ = QFileDialog.getOpenFileName(self._window, "Locate the data")
         box.deleteLater()
         return Path(chosen) if chosen else None
+
+
+def _trust_question(path: Path, imported: list[Path]) -> str:
+    text = f"{path} is Python code."
+    if copy_holding(path):
+        text = f"The run's stored copy of {original_of(path)} is Python code."
+    elif is_library(path):
+        text = f"The experiment calls something in the installed module {path}."
+    if imported:
+        text += f" It imports these files:\n\n{_listed(_describe_imports(path, imported))}"
+    return f"{text}\n\nIt can do anything that you can. Run it?"
+
+
+def _describe_imports(path: Path, imported: list[Path]) -> list[str]:
+    """Their paths within the project. Those edited since `path` was trusted come first."""
+    root = layout_of(path).root
+    untrusted = user_code.untrusted_parts(path)
+    edited = [] if path in untrusted else untrusted
+    lines = []
+    for file in sorted(imported, key=lambda file: file not in edited):
+        name = file.relative_to(root) if file.is_relative_to(root) else file
+        lines.append(f"{name} (changed)" if file in edited else str(name))
+    return lines
+
+
+def _listed(lines: list[str]) -> str:
+    if len(lines) > _MOST_LISTED + 1:
+        lines = [*lines[:_MOST_LISTED], f"and {len(lines) - _MOST_LISTED:,} more"]
+    return "\n".join(lines)

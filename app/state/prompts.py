@@ -6,13 +6,15 @@ from typing import Literal, Protocol
 from workbench_core.errors import InputError
 from workbench_core.spec.experiment import user_code
 from workbench_core.spec.experiment.experiment import Experiment
+from workbench_core.spec.experiment.own_code.choices import CodeChoice
+from workbench_core.store.code_changes import CodeChanges
 
 
 class Prompts(Protocol):
     """The window asks these in dialogs, and a test can answer them directly."""
 
     def may_run(self, path: Path, source: bytes) -> bool:
-        """Whether the user trusts this Python file."""
+        """Whether the user trusts this Python file, and those that it imports."""
 
     def may_run_commands(self, commands: str) -> bool:
         """Whether the user trusts the commands of a saved study, which are given as text."""
@@ -27,6 +29,9 @@ class Prompts(Protocol):
 
     def where_is_data(self, source: str) -> Path | None:
         """The new place of a run's data, which was at `source`."""
+
+    def which_code(self, changes: CodeChanges) -> CodeChoice | None:
+        """Whether to use a run's stored code or the changed files. None cancels."""
 
 
 def ask_for_trust(prompts: Prompts, experiment: Experiment) -> bool:

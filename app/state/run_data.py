@@ -1,4 +1,4 @@
-"""Knows where the data of runs has gone, and asks the user where it cannot be found."""
+"""Asks the user for the data of a run if it is lost, and which code to use if that has changed."""
 
 from pathlib import Path
 
@@ -6,6 +6,8 @@ from app.state.feed import RunFeed
 from app.state.prompts import Prompts
 from workbench_core.errors import InputError, TrickbenchError
 from workbench_core.spec.experiment.experiment import Experiment
+from workbench_core.spec.experiment.own_code.choices import choose
+from workbench_core.store.code_changes import CodeChanges
 from workbench_core.store.places import DATA_KEY, Places
 
 
@@ -17,6 +19,8 @@ class RunData:
         self._named: dict[Path, tuple[Path, ...]] = {}
         self._refused: set[Path] = set()
         """The runs whose data, where it was last looked for, turned out to be other data."""
+        self._answered: tuple[RunFeed, CodeChanges] | None = None
+        """What the user was last asked about when they chose a run's code."""
 
     def named(self, run: Path) -> tuple[Path, ...]:
         return self._named.get(run, ())
@@ -24,6 +28,26 @@ class RunData:
     def experiment(self, feed: RunFeed) -> Experiment:
         """The run's experiment, with its files where they now seem to be. Raises `InputError`."""
         return self._places(feed).experiment()
+
+    def choose_code(self, feed: RunFeed, reads_data: bool) -> bool:
+        """Asks which code to use if the run's has changed. False if the user gives up.
+
+        The answer holds until other files change, or the run is opened again.
+        """
+        places = self._places(feed)
+        changes = places.code_changes()
+        if self._answered == (feed, changes):
+            return True
+        self._answered = None
+        choose(feed.path, None)
+        if not places.code_changes(reads_data):
+            return True
+        choice = self._prompts.which_code(changes)
+        if choice is None:
+            return False
+        choose(feed.path, choice)
+        self._answered = (feed, changes)
+        return True
 
     def locate(self, feed: RunFeed) -> bool:
         """Asks for each source that is lost or was refused. False if the user gives up."""

@@ -24,7 +24,7 @@ from workbench_core.spec.catalog import bundled
 from workbench_core.spec.catalog.options import OptionSpec
 from workbench_core.spec.catalog.sources import DOWNLOADS, GENERATED
 from workbench_core.spec.experiment.files import parse_value
-from workbench_core.spec.experiment.user_code import classes_in
+from workbench_core.spec.experiment.own_code.names import models_in
 
 _NAMED_NUMBER = r"([a-z]*)[ =:]*([-+]?(?:\d+(?:\.\d*)?|\.\d+)(?:e[-+]?\d+)?)"
 _TWO_NUMBERS = re.compile(rf"{_NAMED_NUMBER}(?: *(?:[,;x×*]|to|by) *| +){_NAMED_NUMBER}")
@@ -230,8 +230,8 @@ class FileField(TextField):
             kinds = "Python (*.py)"
         if chosen := QFileDialog.getOpenFileName(self, self.spec.label, "", kinds)[0]:
             if self.spec.editor == "class":
-                with suppress(InputError):  # The model panel then says what is wrong.
-                    chosen += f":{classes_in(Path(chosen))[-1]}"
+                with suppress(InputError, IndexError):  # The model panel then says what is wrong.
+                    chosen += f":{models_in(Path(chosen))[-1]}"
             self.edited.emit(chosen)
 
 

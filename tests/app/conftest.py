@@ -45,6 +45,8 @@ class ScriptedPrompts:
         self.save_path = None
         self.asked_for_data = []
         self.data_place = None
+        self.asked_about_code = []
+        self.code_choice = None
 
     def may_run(self, path, source):
         self.asked_to_run.append(path)
@@ -63,6 +65,10 @@ class ScriptedPrompts:
     def where_is_data(self, source):
         self.asked_for_data.append(source)
         return self.data_place
+
+    def which_code(self, changes):
+        self.asked_about_code.append(changes)
+        return self.code_choice
 
 
 @pytest.fixture

@@ -159,10 +159,7 @@ class _Sitting(ExitStack):
 
     def origins(self, question: Question) -> list[Origin]:
         if files := user_code.untrusted(question.python_files()):
-            raise InputError(
-                f"{files[0]} is Python code, which runs only once you trust it. Read it, then "
-                "pass --trust, or answer Yes when the window asks."
-            )
+            raise user_code.refusal(user_code.untrusted_parts(files[0])[0])
         if commands := question.commands:
             if not commands.is_trusted:
                 raise InputError(

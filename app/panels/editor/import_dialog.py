@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from PySide6.QtCore import Qt
 from PySide6.QtWidgets import (
     QCheckBox,
     QDialog,
@@ -17,10 +18,12 @@ from PySide6.QtWidgets import (
 
 from app.widgets.basic import Note
 from workbench_core.errors import InputError
-from workbench_core.spec.catalog.providers import has_hub_weights, names_hub_weights
+from workbench_core.spec.catalog.providers import find_provider, has_hub_weights, names_hub_weights
 from workbench_core.spec.catalog.tasks import DRAWABLE, TASKS
-from workbench_core.spec.experiment import user_code
 from workbench_core.spec.experiment.experiment import Experiment
+from workbench_core.spec.experiment.own_code.modules import is_file
+from workbench_core.spec.experiment.own_code.names import models_in
+from workbench_core.spec.experiment.own_code.references import absolute_reference, split_reference
 
 _MAX_LISTED = 300
 _IMAGE_SIZE = 160
@@ -32,13 +35,21 @@ class ImportDialog(QDialog):
     def __init__(self, parent: QWidget) -> None:
         super().__init__(parent)
         self.setWindowTitle("Import a model")
+        self.folder: Path | None = None
+        """The experiment's folder, in which a typed file or module is looked for first."""
+        self._own_file = ""
         self._own_sources: list[str] = []
         self._provided_sources: list[str] = []
-        self.search = QLineEdit(placeholderText="Search, such as resnet18", clearButtonEnabled=True)
+        self.search = QLineEdit(
+            placeholderText="Search, or type package.module:Name", clearButtonEnabled=True
+        )
         self.search.setAccessibleName("Search the models")
         from_file = QPushButton("From a file…", autoDefault=False)
         self.list = QListWidget()
         self.list.setAccessibleName("Models")
+        # A long path is shortened in its middle, so that the name at its end stays in sight.
+        self.list.setTextElideMode(Qt.TextElideMode.ElideMiddle)
+        self.list.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         self.message = Note("Listing the models…")
         self.pretrained = QCheckBox("Download its pretrained weights")
         self.prepare = QCheckBox(
@@ -91,15 +102,43 @@ class ImportDialog(QDialog):
         sources = self._own_sources + self._provided_sources
         matches = [source for source in sources if all(word in source.lower() for word in words)]
         matches.sort(key=lambda source: not _is_named_exactly(source, words))
+        problem = "No model matches."
+        try:
+            matches = self._typed_sources(self.search.text().strip(), matches)
+        except InputError as error:
+            problem = str(error)
         self.list.clear()
         self.list.addItems(matches[:_MAX_LISTED])
         self.list.setCurrentRow(0)
         message = "The head and the input channels are adapted to your data."
         if not matches:
-            message = "No model matches."
+            message = problem
         elif len(matches) > _MAX_LISTED:
             message = f"These are the first {_MAX_LISTED} of {len(matches):,}. {message}"
         self.message.say(message, "muted")
+
+    def _typed_sources(self, text: str, matches: list[str]) -> list[str]:
+        """What the typed text stands for, as the command line would take it. Else `matches`."""
+        if not matches and self._own_file and text.isidentifier():
+            return [f"{self._own_file}:{text}"]  # The file may make that name when it runs.
+        # After `models:` alone, everything in that module is listed.
+        source = f"{text}_" if text.endswith(":") else text
+        provider = find_provider(source)
+        if provider is None or not provider.runs_user_file:
+            return [text] if provider and source == text and not matches else matches
+        reference = absolute_reference(source, self.folder, "The model")
+        file, _ = split_reference(reference) or (Path(), "")
+        if not is_file(file):
+            if matches:
+                return matches
+            raise InputError(f"There is no file or module {file}. Choose it with From a file.")
+        place, _, name = reference.rpartition(":")
+        name = name if source == text else ""
+        listed = [each for each in models_in(file) if name.lower() in each.lower()]
+        listed.sort(key=lambda each: each != name)
+        if not listed and not name:
+            raise InputError(f"{file} shows no class or function. Type its name after the colon.")
+        return [f"{place}:{each}" for each in listed or [name]]
 
     def _follow_choice(self, source: str) -> None:
         self.buttons.button(QDialogButtonBox.StandardButton.Ok).setEnabled(bool(source))
@@ -111,12 +150,13 @@ class ImportDialog(QDialog):
         if not file:
             return
         try:
-            classes = user_code.classes_in(Path(file))
+            classes = models_in(Path(file))
         except InputError as error:
             self.message.say(str(error), "error")
             return
+        self._own_file = file
         self._own_sources = [f"{file}:{name}" for name in classes] + self._own_sources
-        self.search.setText(Path(file).name)
+        self.search.setText(f"{file}:")
         self._fill_list()
 
 

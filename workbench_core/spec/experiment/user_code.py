@@ -25,14 +25,13 @@ from workbench_core.spec.experiment.own_code.modules import (
     is_library,
     module_file,
 )
-from workbench_core.spec.experiment.own_code.names import classes_in
 from workbench_core.spec.experiment.own_code.references import (
     absolute,
     absolute_reference,
     split_reference,
 )
 
-__all__ = ["absolute", "absolute_reference", "classes_in", "neighbours", "split_reference"]
+__all__ = ["absolute", "absolute_reference", "neighbours", "split_reference"]
 
 trusted: set[str] = set()
 """Digests of the file contents that may run. A parent hands its set to its workers."""

@@ -11,13 +11,8 @@ _Definition = ast.ClassDef | ast.FunctionDef
 _NOT_MODELS = ("Dataset", "DataLoader", "Sampler", "Enum", "Exception", "Error", "NamedTuple")
 
 
-def classes_in(path: Path) -> list[str]:
-    """The public classes and functions that a file defines, or imports from the user's others."""
-    return list(_offered(path))
-
-
 def models_in(path: Path) -> list[str]:
-    """Those of them that may make a model, which leaves out Datasets and their like."""
+    """The public classes and functions that may make a model, defined in a file or re-exported."""
     offered = _offered(path)
     return [name for name, definition in offered.items() if _may_be_model(definition)] or [*offered]
 
@@ -34,10 +29,7 @@ def _offered(path: Path) -> dict[str, _Definition]:
         definitions = _definitions(path, layout_of(path), (path,))
     except OSError as error:
         raise InputError(f"Cannot read {error.filename}: {error.strerror}. Check it.") from None
-    public = {name: each for name, each in definitions.items() if not name.startswith("_")}
-    if not public:
-        raise InputError(f"{path} defines no class. Choose a file with an nn.Module.")
-    return public
+    return {name: each for name, each in definitions.items() if not name.startswith("_")}
 
 
 def _definitions(file: Path, layout: Layout, visiting: tuple[Path, ...]) -> dict[str, _Definition]:
