@@ -104,7 +104,7 @@ class EditorController(QObject):
     def _import_model(self) -> None:
         assert self.import_dialog is not None
         editing = self.model.editing
-        values = self.import_dialog.values(self._document.experiment, editing.where)
+        values = self.import_dialog.values(editing.where)
         editing.set(values, "importing a model")
 
     def _show_shapes(self, reply: dict[str, ModelReport] | TrickbenchError) -> None:

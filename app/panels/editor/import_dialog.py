@@ -19,14 +19,11 @@ from PySide6.QtWidgets import (
 from app.widgets.basic import Note
 from workbench_core.errors import InputError
 from workbench_core.spec.catalog.providers import find_provider, has_hub_weights, names_hub_weights
-from workbench_core.spec.catalog.tasks import DRAWABLE, TASKS
-from workbench_core.spec.experiment.experiment import Experiment
 from workbench_core.spec.experiment.own_code.modules import is_file
 from workbench_core.spec.experiment.own_code.names import models_in
 from workbench_core.spec.experiment.own_code.references import absolute_reference, split_reference
 
 _MAX_LISTED = 300
-_IMAGE_SIZE = 160
 
 
 class ImportDialog(QDialog):
@@ -52,9 +49,7 @@ class ImportDialog(QDialog):
         self.list.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         self.message = Note("Listing the models…")
         self.pretrained = QCheckBox("Download its pretrained weights")
-        self.prepare = QCheckBox(
-            f"Normalise as for ImageNet, and resize to {_IMAGE_SIZE} pixels if no size is set"
-        )
+        self.pretrained.setToolTip("Images get the size and the normalisation that they expect.")
         self.buttons = QDialogButtonBox(
             QDialogButtonBox.StandardButton.Ok | QDialogButtonBox.StandardButton.Cancel
         )
@@ -64,7 +59,7 @@ class ImportDialog(QDialog):
         header.addWidget(from_file)
         column = QVBoxLayout(self)
         column.addLayout(header)
-        for widget in (self.list, self.message, self.pretrained, self.prepare, self.buttons):
+        for widget in (self.list, self.message, self.pretrained, self.buttons):
             column.addWidget(widget)
         self.resize(520, 440)
 
@@ -72,7 +67,6 @@ class ImportDialog(QDialog):
         from_file.clicked.connect(self._choose_file)
         self.list.currentTextChanged.connect(self._follow_choice)
         self.list.itemDoubleClicked.connect(self.accept)
-        self.pretrained.toggled.connect(self.prepare.setChecked)
         self.buttons.accepted.connect(self.accept)
         self.buttons.rejected.connect(self.reject)
         self._follow_choice("")
@@ -82,20 +76,13 @@ class ImportDialog(QDialog):
         self._provided_sources = names
         self._fill_list()
 
-    def values(self, experiment: Experiment, where: str) -> dict[str, object]:
+    def values(self, where: str) -> dict[str, object]:
         """The experiment keys to set, for the model at the key `where`."""
         source = self.list.currentItem().text()
-        values: dict[str, object] = {
-            where: {"source": source, "pretrained": self.pretrained.isChecked()}
-        }
-        # Detectors normalise and resize their images themselves.
-        if self.prepare.isChecked() and TASKS.get(experiment.task).family in DRAWABLE:
-            others = [each.to_table() for each in experiment.data.augment if each.op != "normalise"]
-            normalise = {"op": "normalise", "mean": "imagenet", "std": "imagenet"}
-            values["data.augment"] = [*others, normalise]
-            if experiment.data.image_size == "auto":
-                values["data.image_size"] = _IMAGE_SIZE
-        return values
+        model: dict[str, object] = {"source": source}
+        if self.pretrained.isChecked() != names_hub_weights(source):
+            model["pretrained"] = self.pretrained.isChecked()
+        return {where: model}
 
     def _fill_list(self) -> None:
         words = self.search.text().lower().split()

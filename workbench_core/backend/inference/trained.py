@@ -133,15 +133,21 @@ class TrainedModel:
 
     def answers(self, inputs: Tensor, sizes: list[tuple[int, ...]]) -> list[TaskPrediction]:
         """The task's prediction for each sample. `sizes` are the images' sizes before resizing."""
-        with torch.no_grad():
+        with torch.no_grad(), self.model.register_forward_hook(_refuse_ruined_outputs):
             return self.task.predict(self.models, inputs, sizes)
 
     def probabilities(self, samples: np.ndarray) -> np.ndarray:
         """A classifier's probability of each class, for stacked samples of the model's size."""
         logits = self.outputs(self.inputs.to_tensor(samples, self.scaling))[0]
-        if not logits.isfinite().all():
-            raise InputError(NOT_FINITE)
+        _refuse_ruined_outputs(self.model, (), logits)
         return logits.softmax(dim=1).numpy()
+
+
+def _refuse_ruined_outputs(model: nn.Module, inputs: object, output: object) -> None:
+    """A forward hook. It lets minus infinity pass, with which models rule a class out."""
+    for tensor in tree_leaves(output):
+        if isinstance(tensor, Tensor) and (tensor.isnan() | tensor.isposinf()).any():
+            raise InputError(NOT_FINITE)
 
 
 def _describe_failure(run: Run) -> str | None:

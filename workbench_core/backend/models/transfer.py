@@ -25,7 +25,7 @@ def resize_positions(table: Tensor, count: int) -> Tensor:
 
 
 def freeze_batch_norm(model: nn.Module, eps: float) -> None:
-    """Fixes every BatchNorm's statistics and weights, which a detector's small batches would ruin."""
+    """Fixes every BatchNorm, whose statistics a detector's small batches would ruin."""
     from torchvision.ops import FrozenBatchNorm2d
 
     for path, layer in list(model.named_modules()):

@@ -26,7 +26,7 @@ from workbench_core.spec.experiment.own_code.references import (
 )
 from workbench_core.spec.experiment.plugins import trick_catalog
 from workbench_core.spec.experiment.sections import FORMAT, Header, TrainOptions
-from workbench_core.spec.experiment.table_edits import set_values
+from workbench_core.spec.experiment.table_edits import plain, set_values
 
 DISTRIBUTED_KEY = trick_queries.trick_for(Trait.STARTS_RANKS).key
 """The dotted key of the trick that spreads training over several processes."""
@@ -64,6 +64,7 @@ class Experiment:
         copies: Mapping[str, str] | None = None,
     ) -> Self:
         """Check a parsed TOML file. Relative paths start at `folder`, else at the current one."""
+        table = plain(table)
         version = table.get("format")
         if isinstance(version, int) and version > FORMAT:
             raise InputError(
@@ -175,7 +176,11 @@ class Experiment:
         return format_toml(self.to_table())
 
     def with_values(self, values: Mapping[str, Any], folder: Path | None = None) -> Self:
-        """A copy with dotted keys changed, such as `{"train.lr": 0.01, "tricks.amp": True}`."""
+        """A copy with dotted keys changed, such as `{"train.lr": 0.01, "tricks.amp": True}`.
+
+        A table such as `{"train": {"lr": 0.01}}` changes only the keys that it holds. But a table
+        under `tricks` is the whole set of tricks, and a model with a source is a whole new model.
+        """
         table = self.to_table()
         set_values(table, values)
         return self.from_table(table, folder, self.copies)
