@@ -45,6 +45,8 @@ class Notices(QObject):
         if failure and feed.experiment and is_out_of_memory(failure):
             device = feed.contents.facts["environment"]["device"]
             remedies = tuple(memory_remedies(feed.experiment, device))
+        elif text and not failure:
+            remedies = _remedies_of_models(feed)
         self._post(Notice(text, offers_resume, remedies))
 
     def _post(self, notice: Notice) -> None:
@@ -67,6 +69,16 @@ def _describe_failure(feed: RunFeed) -> str:
     if feed.resumable:
         return f"{cause} The records and the last checkpoint are kept."
     return cause
+
+
+def _remedies_of_models(feed: RunFeed) -> tuple[Remedy, ...]:
+    """The remedies for the mistakes that the run found in its models, and warned of."""
+    models = feed.contents.facts.get("plan", {}).get("models", {})
+    return tuple(
+        Remedy(title, values)
+        for notes in models.values()
+        for title, values in notes.get("remedies", {}).items()
+    )
 
 
 def _describe_warnings(feed: RunFeed) -> str:

@@ -76,7 +76,7 @@ class RunCommands(QObject):
         self._tasks.submit(read, self._adopt, key="read experiment")
 
     def apply_remedy(self, remedy: Remedy) -> None:
-        """Edit the failed run's experiment, which first becomes the document if it is not."""
+        """Edit the shown run's experiment, which first becomes the document if it is not."""
         experiment = self.read_shown_experiment()
         if experiment is None:
             return

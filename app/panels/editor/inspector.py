@@ -29,7 +29,7 @@ from workbench_core.spec.experiment.boxes import Box
 from workbench_core.spec.experiment.files import parse_value
 from workbench_core.spec.experiment.formatting import describe_bytes, describe_count
 from workbench_core.spec.experiment.graph_editor import split_key
-from workbench_core.spec.experiment.model import ModelOptions
+from workbench_core.spec.experiment.model import FOR_IMPORTED_MODELS, ModelOptions
 from workbench_core.spec.experiment.nodes import INPUT, Node, NodeTable, walk
 
 _STRUCTURAL_LAYERS = ("block", "input", "output")
@@ -180,7 +180,8 @@ class Inspector(ScrollingPanel):
         if self.box is None:
             specs = dict(ModelOptions.specs())
             if not imported:
-                del specs["arguments"]
+                for name in FOR_IMPORTED_MODELS:
+                    del specs[name]
             self.form = OptionForm(self._document, keyed(self._editing.where, specs))
         elif node is not None:
             read = partial(self._read_arguments, self.box.key)

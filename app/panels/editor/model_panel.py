@@ -20,6 +20,7 @@ from workbench_core.spec.experiment.faults import Fault, Fix
 from workbench_core.spec.experiment.formatting import describe_bytes, describe_count
 from workbench_core.spec.experiment.graph_editor import split_key
 from workbench_core.spec.experiment.model import ModelSpec
+from workbench_core.spec.experiment.remedies import Advice, Remedy
 from workbench_core.spec.protocol.models import ModelReport
 from workbench_core.spec.protocol.tricks import TrickAvailability
 from workbench_core.store.contents import RunContents
@@ -46,6 +47,7 @@ class ModelPanel(QWidget):
         self._training_problems: dict[str, str] = {}
         self.faults: list[Fault] = []
         self.notes: list[str] = []
+        self._advice: Advice | None = None
 
         self.canvas = Canvas()
         self.graph = self.canvas.graph
@@ -61,7 +63,7 @@ class ModelPanel(QWidget):
 
         self.model_choice.textActivated.connect(self._edit_another_model)
         self.template.textActivated.connect(self._choose_source)
-        self.fix.clicked.connect(lambda: self.editing.fix(self.faults[0]))
+        self.fix.clicked.connect(self._apply_fix)
         self.canvas.dropped.connect(self.editing.drop)
         self.canvas.connected.connect(self.editing.connect_nodes)
         self.canvas.moved.connect(self.editing.move)
@@ -120,6 +122,7 @@ class ModelPanel(QWidget):
             return  # The report is of a model that has since been replaced.
         self.faults = report.faults
         self.notes = report.notes
+        self._advice = report.advice
         if report.box is not None:
             whole = report.box
             self._show_boxes(whole.children)
@@ -137,6 +140,7 @@ class ModelPanel(QWidget):
         self._figures = {}
         self.faults = []
         self.notes = []
+        self._advice = None
         if (error.key or "model").startswith("model"):
             self.summary.say("", "muted")
             self._show_problem(str(error))
@@ -159,15 +163,26 @@ class ModelPanel(QWidget):
             self._restyle()
 
     def _show_first_fault(self) -> None:
-        if not self.faults:
+        """If there is no fault, it shows the service's advice on the model."""
+        if self.faults:
+            first, *others = self.faults
+            text = f"{first.message} ({len(others)} more)" if others else first.message
+            self._show_problem(text, first.fix)
+        elif self._advice is not None:
+            self._show_problem(self._advice.message, self._advice.remedy, "caution")
+        else:
             self._show_problem("")
-            return
-        first, *others = self.faults
-        text = f"{first.message} ({len(others)} more)" if others else first.message
-        self._show_problem(text, first.fix)
 
-    def _show_problem(self, text: str, fix: Fix | None = None) -> None:
-        self.problem.say(text)
+    def _apply_fix(self) -> None:
+        if self.faults:
+            self.editing.fix(self.faults[0])
+        elif self._advice is not None and (remedy := self._advice.remedy):
+            self.editing.set(remedy.values, remedy.title.lower())
+
+    def _show_problem(
+        self, text: str, fix: Fix | Remedy | None = None, tone: str = "error"
+    ) -> None:
+        self.problem.say(text, tone)
         self.fix.setVisible(fix is not None)
         self.fix.setText(escape_mnemonics(fix.title) if fix else "Fix")
         self._footer.setVisible(bool(text))

@@ -82,6 +82,11 @@ class InputForm(BaseModel):
         return {INPUT_FORM: self.model_dump(mode="json")}
 
     @property
+    def labels(self) -> list[str]:
+        """What `model.inputs` calls the tensors: their keys, or else their places from 0."""
+        return list(self.names or map(str, range(len(self.tensors))))
+
+    @property
     def has_rows(self) -> bool:
         """Whether each tensor has a row for each sample."""
         return all(tensor.shape[:1] == (_SAMPLES,) for tensor in self.tensors)

@@ -1,17 +1,18 @@
 """Builds an experiment's task, models and training state, before any trick has changed them."""
 
+from functools import partial
+
 import torch
 
 from workbench_core.backend.data.preprocessing import Preprocessing
-from workbench_core.backend.models.blank_pass import outputs_on
 from workbench_core.backend.models.factory import check_family, make_model
-from workbench_core.backend.models.request import BuiltModel
+from workbench_core.backend.models.request import BuiltModel, TaskNeeds
 from workbench_core.backend.models.shapes import ShapeInference, infer_shapes
 from workbench_core.backend.tasks.base import Task
 from workbench_core.backend.tasks.schema import Schema
 from workbench_core.backend.training.state import TrainState
 from workbench_core.errors import InputError
-from workbench_core.spec.catalog.tasks import DRAWABLE, TASKS
+from workbench_core.spec.catalog.tasks import TASKS
 from workbench_core.spec.experiment.experiment import Experiment, model_key
 from workbench_core.spec.experiment.model import MODEL_FOR_IDS, MODEL_FOR_ROWS
 from workbench_core.spec.experiment.nodes import outputs_of
@@ -37,13 +38,30 @@ def _make_checked_model(task: Task, name: str, load: bool) -> BuiltModel:
         placed = infer_shapes(spec.nodes, shape, width, key)
         for output in outputs_of(spec.nodes):
             task.check_output(name, placed[output].shape)
-    built = make_model(spec, shape, width, task.experiment.seed, key, load, family, task.sizes())
-    if spec.imported and family in DRAWABLE:
-        for tensor in outputs_on(built.model, shape, spec, key):
-            task.check_output(name, tuple(tensor.shape[1:]))
+    needs = TaskNeeds(
+        task.input_form(name),
+        partial(_fits, task, name),
+        task.accepts_several_outputs,
+        task.loss_activation(name),
+    )
+    seed = task.experiment.seed
+    built = make_model(spec, shape, width, seed, key, load, family, task.sizes(), needs)
+    for output_shape in built.output_shapes:
+        task.check_output(name, output_shape)
     if built.outputs > 1 and not task.accepts_several_outputs:
-        raise InputError("Only a classifier may have several outputs. Keep one.", key)
+        advice = f"Name one in {key}.output" if spec.imported else "Keep one"
+        raise InputError(f"Only a classifier may have several outputs. {advice}.", key)
     return built
+
+
+def _fits(task: Task, name: str, shape: tuple[int, ...]) -> bool:
+    try:
+        task.check_output(name, shape)
+    except InputError as error:
+        if not str(error.key).startswith("model"):
+            raise  # No output would do, because the fault is in the data.
+        return False
+    return True
 
 
 def _check_kind_of_input(task: Task, name: str) -> None:

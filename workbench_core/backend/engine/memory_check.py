@@ -63,7 +63,7 @@ def _measure(task: Task, models: dict[str, nn.Module]) -> tuple[ModelBytes, Mode
     tricks = task.experiment.tricks
     weights = sum(weight.nbytes for model in models.values() for weight in model.parameters())
     with torch.random.fork_rng(devices=[]):
-        found = [measure_activations(each, task.input_shape(name)) for name, each in models.items()]
+        found = [measure_activations(each, task.sample(name)) for name, each in models.items()]
     kept: float = max(each.total for each in found)
     has_own_tricks = any(name not in TRICKS for name in tricks)
     if has_own_tricks or has_trait(tricks, Trait.KEEPS_FEWER_ACTIVATIONS):

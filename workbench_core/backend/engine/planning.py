@@ -54,9 +54,16 @@ def _choices(setup: Setup, loader: str) -> dict[str, JsonValue]:
     for name, model in setup.experiment.models.items():
         if not model.imported:
             choices[f"{model_key(name)}.nodes"] = [node.to_table() for node in model.nodes]
+        for option, value in setup.built_models[name].choices.items():
+            choices[f"{model_key(name)}.{option}"] = value
     return to_jsonable_python(choices)
 
 
 def _model_notes(built: BuiltModel) -> ModelNotes:
     pretrained = asdict(built.pretrained) if built.pretrained else None
-    return ModelNotes(notes=built.notes, pretrained=pretrained)
+    remedies = [built.advice.remedy] if built.advice and built.advice.remedy else []
+    return ModelNotes(
+        notes=built.notes,
+        pretrained=pretrained,
+        remedies={remedy.title: remedy.values for remedy in remedies},
+    )

@@ -82,7 +82,7 @@ def assemble(
     task = make_task(experiment, preprocessing)
     check_memory(task, device, ranks.count)
     built_models = make_models(task, load=fresh)
-    _warn_of_pretrained_weights(built_models, task, sink)
+    _warn_of_models(built_models, task, sink)
     _warn_of_adapted_live_models(built_models, experiment, sink)
     for warning in task.warnings():
         sink.warn(warning)
@@ -199,11 +199,13 @@ def _shared_settings(experiment: Experiment) -> str:
     return repr([table["seed"], table["train"], table["tricks"], table["data"]["augment"]])
 
 
-def _warn_of_pretrained_weights(
-    built_models: dict[str, BuiltModel], task: Task, sink: RecordSink
-) -> None:
+def _warn_of_models(built_models: dict[str, BuiltModel], task: Task, sink: RecordSink) -> None:
     not_normalised = task.preprocessing.scaling is None and task.entry.family in DRAWABLE
     for name, built in built_models.items():
+        if built.advice is not None:
+            sink.warn(built.advice.message)
+        for warning in built.warnings:
+            sink.warn(warning)
         if built.pretrained and (built.pretrained.missing or built.pretrained.unexpected):
             sink.warn(built.pretrained.describe())
         if task.experiment.models[name].weights == "hub" and not_normalised:

@@ -13,6 +13,7 @@ from torch.utils._pytree import tree_leaves
 
 from workbench_core.backend.data.batch import MicroBatch
 from workbench_core.backend.data.dataset import SplitDataset
+from workbench_core.backend.data.input_group import tensors_of
 from workbench_core.backend.data.order import epoch_order
 from workbench_core.backend.engine.batches import NOTHING_READ
 from workbench_core.backend.engine.recorder import NullRecorder
@@ -112,7 +113,8 @@ class Stepper:
             return 0
         held = held_bytes(self._lasting_tensors())
         held += sum(trick.bytes_held_later() for trick in self._setup.tricks)
-        held += sum(tensor.nbytes for batch in batches for tensor in tree_leaves(batch.data))
+        values = tree_leaves([batch.data for batch in batches])
+        held += sum(tensor.nbytes for value in values for tensor in tensors_of(value))
         return held + peak_bytes(lambda: self._take_step(batches), self._state.device)
 
     def _lasting_tensors(self) -> Iterator[Tensor]:

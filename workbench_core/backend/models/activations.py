@@ -6,8 +6,8 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 
-from workbench_core.backend.models.blank_pass import run_without_memory
-from workbench_core.backend.models.layer_context import Shape
+from workbench_core.backend.data.input_group import tensors_of
+from workbench_core.backend.models.blank_pass import Sample, blank_inputs, run_without_memory
 
 _SURE_SHARE = 0.85
 """Fused kernels, which the meta device lacks, save up to an eighth less in a transformer."""
@@ -21,27 +21,29 @@ class Activations(NamedTuple):
     """The size of the largest single tensor."""
 
 
-def measure_activations(model: nn.Module, shape: Shape) -> Activations:
+def measure_activations(model: nn.Module, sample: Sample) -> Activations:
     """It leaves the model in eval mode."""
     # The difference leaves out whatever does not grow with the batch, such as the weights.
     # A batch of one would not do, because reshaping it needs fewer copies.
-    two, three = (_saved_sizes(model.eval(), (count, *shape)) for count in (2, 3))
+    two, three = (_saved_sizes(model.eval(), sample, count) for count in (2, 3))
     if len(two) != len(three):
         return Activations(0, 0)
     growth = [larger - smaller for smaller, larger in zip(two, three, strict=True)]
     return Activations(int(_SURE_SHARE * sum(growth)), max(growth, default=0))
 
 
-def _saved_sizes(model: nn.Module, batch_shape: Shape) -> list[int]:
+def _saved_sizes(model: nn.Module, sample: Sample, count: int) -> list[int]:
     """The bytes of each tensor that the forward pass saves, other than its input."""
     saved: list[Tensor] = []
-    inputs = torch.empty(batch_shape, device="meta")
-    hooks = torch.autograd.graph.saved_tensors_hooks(saved.append, lambda _: inputs)
+    with torch.device("meta"):
+        inputs = blank_inputs(sample, count)
+    hooks = torch.autograd.graph.saved_tensors_hooks(saved.append, lambda _: tensors_of(inputs)[0])
     # A model that looks at its values, as a detector does, fails there. What came before counts.
     with suppress(Exception), torch.enable_grad(), hooks, torch.device("meta"):
         run_without_memory(model, inputs)
     storages = dict.fromkeys(tensor.untyped_storage() for tensor in saved)
-    storages.pop(inputs.untyped_storage(), None)
+    for tensor in tensors_of(inputs):
+        storages.pop(tensor.untyped_storage(), None)
     for tensor in saved:
         # Real devices have attention kernels that never store the attention weights.
         if tensor.grad_fn is not None and "Softmax" in tensor.grad_fn.name():

@@ -4,12 +4,13 @@ from collections.abc import Mapping
 
 import torch
 
-from workbench_core.backend.models.blank_pass import outputs_on
+from workbench_core.backend.models.calling import connect_inputs
 from workbench_core.backend.models.layer_context import Shape
+from workbench_core.backend.models.logits import prepare_for_loss
 from workbench_core.backend.models.pretrained import add_file_weights, add_hub_weights
 from workbench_core.backend.models.providers.base import Provider
 from workbench_core.backend.models.replacing import replace_layers
-from workbench_core.backend.models.request import BuiltModel, ModelRequest
+from workbench_core.backend.models.request import BuiltModel, ModelRequest, TaskNeeds
 from workbench_core.errors import InputError
 from workbench_core.spec.catalog.providers import PROVIDERS, ProviderEntry
 from workbench_core.spec.catalog.tasks import DRAWABLE, TASKS, Family
@@ -25,6 +26,7 @@ def make_model(
     load: bool = True,
     family: Family = "scores",
     sizes: Mapping[str, int] | None = None,
+    needs: TaskNeeds | None = None,
 ) -> BuiltModel:
     """Builds the model, loads its pretrained weights, and replaces the layers that it lists.
 
@@ -32,18 +34,22 @@ def make_model(
     `ModelRequest` explains the other arguments. The global random generator is left as it was.
     """
     check_family(spec, family, where)
-    request = ModelRequest(spec, shape, classes, seed, where, family, sizes or {})
+    request = ModelRequest(
+        spec, shape, classes, seed, where, family, sizes or {}, needs or TaskNeeds()
+    )
     provider = _provider(spec.provider)
     with torch.random.fork_rng(devices=[]):
         torch.default_generator.manual_seed(seed)
         built = provider.build(request)
+        if not spec.imported:
+            connect_inputs(built, request)
         if spec.weights == "hub":
             add_hub_weights(built, provider.hub_model(request), request, load)
         elif spec.weights is not None:
             add_file_weights(built, spec.weights, request, load)
         replace_layers(built, request)
-        if spec.imported and family in DRAWABLE:
-            built.outputs = len(outputs_on(built.model, shape, spec, where))
+        if family in DRAWABLE:
+            prepare_for_loss(built, request)
     return built
 
 

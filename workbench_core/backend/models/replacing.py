@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from workbench_core.backend.models import surgery
-from workbench_core.backend.models.blank_pass import run_on_zeros
+from workbench_core.backend.models.blank_pass import Sample, run_on_zeros
 from workbench_core.backend.models.call import Call
 from workbench_core.backend.models.layer_context import LayerContext, Shape, format_shape
 from workbench_core.backend.models.measuring import place_layer
@@ -33,7 +33,7 @@ def _replace_matches(built: BuiltModel, pattern: str, node: Node, request: Model
     key = request.key("replace")
     paths = _outermost_matches(built.model, pattern, key)
     with blaming(key):
-        input_shapes = _record_input_shapes(built.model, paths, request.shape)
+        input_shapes = _record_input_shapes(built.model, paths, request.sample)
     calls: dict[str, Call] = {}
     for path in paths:
         if input_shapes.get(path):
@@ -76,7 +76,7 @@ def _is_of_type(module: nn.Module, name: str) -> bool:
 
 
 def _record_input_shapes(
-    model: nn.Module, paths: list[str], shape: Shape
+    model: nn.Module, paths: list[str], sample: Sample
 ) -> dict[str, tuple[Shape, ...]]:
     """What each module gets in its first call. Modules that are never called are left out."""
     shapes: dict[str, tuple[Shape, ...]] = {}
@@ -89,7 +89,7 @@ def _record_input_shapes(
         for path in paths:
             module = model.get_submodule(path)
             hooks.enter_context(module.register_forward_pre_hook(partial(record, path)))
-        run_on_zeros(model, shape)
+        run_on_zeros(model, sample)
     return shapes
 
 

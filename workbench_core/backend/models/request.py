@@ -1,17 +1,36 @@
 """What goes into the building of a model, and what comes out of it."""
 
-from collections.abc import Iterator, Mapping
+import math
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import partial
+from typing import Any
 
 from torch import nn
 
+from workbench_core.backend.data.input_form import InputForm
+from workbench_core.backend.models.blank_pass import Sample
 from workbench_core.backend.models.layer_context import Shape
 from workbench_core.errors import InputError, first_line
 from workbench_core.spec.catalog.snippets import Snippet
 from workbench_core.spec.catalog.tasks import Family
 from workbench_core.spec.experiment.model import ModelSpec
+from workbench_core.spec.experiment.remedies import Advice
 from workbench_core.spec.experiment.weights_report import WeightsReport
+
+
+@dataclass(frozen=True)
+class TaskNeeds:
+    """What a model gets from its task, and what the task's loss needs of it."""
+
+    input_form: InputForm | None = None
+    """The tensors that a user's Dataset gives. It is None for one tensor that we prepare."""
+    fits: Callable[[Shape], bool] | None = None
+    """Whether an output of that shape suits the loss. By default it is one score a class."""
+    trains_several_outputs: bool = True
+    loss_activation: str = "softmax"
+    """What the loss applies to the model's outputs. It is empty unless they are logits."""
 
 
 @dataclass(frozen=True)
@@ -29,6 +48,37 @@ class ModelRequest:
     family: Family
     sizes: Mapping[str, int]
     """Further sizes that the data decides, by the names of the parameters that take them."""
+    task: TaskNeeds = field(default_factory=TaskNeeds)
+
+    @property
+    def sample(self) -> Sample:
+        return self.task.input_form or self.shape
+
+    @property
+    def keeps_one_logit(self) -> bool:
+        """Whether an output of one logit is trained as it is, to tell two classes apart."""
+        is_binary = self.task.loss_activation == "softmax" and self.classes == 2
+        return is_binary and self.spec.options.one_logit == "keep"
+
+    def fits(self, shape: Shape) -> bool:
+        """Whether an output of that shape suits the loss."""
+        return self.task.fits(shape) if self.task.fits else shape == (self.classes,)
+
+    def fitting_reshape(self, shape: Shape) -> Shape | None:
+        """The shape that suits the loss, for an output that is only flattened or squeezed."""
+        count = math.prod(shape)
+        if self.fits(shape):
+            return None
+        if self.family == "scores" and count == max(shape, default=1):
+            reshaped: Shape = (count,)
+        elif self.family == "maps" and shape == (math.prod(self.shape),):
+            reshaped = self.shape
+        elif self.family == "maps" and shape == self.shape[1:]:
+            reshaped = (1, *shape)
+        else:
+            return None
+        is_one_logit = self.keeps_one_logit and reshaped[0] == 1
+        return reshaped if reshaped != shape and (is_one_logit or self.fits(reshaped)) else None
 
     @property
     def source(self) -> str:
@@ -61,6 +111,34 @@ class BuiltModel:
     """How many tensors the model returns."""
     pretrained: WeightsReport | None = None
     """What happened to the pretrained weights, if any were loaded."""
+    output_shapes: list[Shape] = field(default_factory=list)
+    """For an imported model that predicts in one pass: one sample's shape in each output."""
+    warnings: list[str] = field(default_factory=list)
+    """What was assumed about the model. The run records these, and the editor shows them."""
+    advice: Advice | None = None
+    """A mistake in the model that does not stop it from training."""
+    choices: dict[str, str] = field(default_factory=dict)
+    """What the model's `auto` options came to. A resumed run reuses these."""
+
+    def hook_inputs(self, hook: partial[Any]) -> None:
+        """Adds one of `adapters` before `forward`, both here and in a script."""
+        self.model.register_forward_pre_hook(hook, prepend=True, with_kwargs=True)
+        self._write_hook(
+            "model.register_forward_pre_hook({}, prepend=True, with_kwargs=True)", hook
+        )
+
+    def hook_output(self, hook: partial[Any]) -> None:
+        """Adds one of `adapters` after `forward`, both here and in a script."""
+        self.model.register_forward_hook(hook)
+        self._write_hook("model.register_forward_hook({})", hook)
+
+    def _write_hook(self, pattern: str, hook: partial[Any]) -> None:
+        code = hook.func.__name__
+        imports: tuple[str, ...] = ()
+        if hook.args:
+            code = f"partial({code}, {', '.join(map(repr, hook.args))})"
+            imports = ("from functools import partial",)
+        self.lines.append(Snippet(pattern.format(code), imports, helpers=(hook.func,)))
 
 
 @contextmanager

@@ -3,9 +3,7 @@
 import copy
 import math
 from collections.abc import Mapping
-from pathlib import Path
 
-import torch
 from torch import Tensor, nn
 
 
@@ -78,48 +76,15 @@ def normalise_alike(detector: nn.Module, channels: int) -> None:
     transform.image_std = [sum(transform.image_std) / len(transform.image_std)] * channels
 
 
-def main_output(model: nn.Module, inputs: object, output: object) -> object:
-    """A forward hook: torchvision's segmentation models return their scores inside a dict."""
-    return output["out"] if isinstance(output, dict) and "out" in output else output
-
-
-def read_weights(path: Path) -> dict[str, Tensor]:
-    """Reads a .safetensors file, a .pth file or a run file. It unpickles nothing but tensors."""
-    with path.open("rb") as file:
-        start = file.read(9)
-    if start.startswith(b"\x89HDF"):
-        import h5py
-
-        with h5py.File(path, "r", locking=False) as run:
-            return {key: torch.as_tensor(values[...]) for key, values in run["weights"].items()}
-    if start[8:] == b"{":  # safetensors starts with the length of its JSON header.
-        from safetensors.torch import load_file
-
-        return load_file(path)
-    state = torch.load(path, map_location="cpu", weights_only=True)
-    for key in ("state_dict", "model_state_dict", "model", "net"):  # Where checkpoints keep them.
-        if isinstance(state.get(key), dict):
-            state = state[key]
-    return {key: value for key, value in state.items() if isinstance(value, Tensor)}
-
-
-def without_wrappers(key: str, wanted: Mapping[str, Tensor]) -> str:
-    """Removes the prefixes that torch.compile, DDP and DataParallel add to a state_dict key."""
-    if key not in wanted:
-        key = key.replace("_orig_mod.", "")
-    while key not in wanted and key.startswith("module."):
-        key = key.removeprefix("module.")
-    return key
-
-
 def load_fitting(model: nn.Module, state: Mapping[str, Tensor]) -> dict[str, list[str]]:
     """Loads the tensors that fit the model, and returns the keys sorted by what happened."""
     wanted = model.state_dict()
     first_conv = next((key for key, tensor in wanted.items() if tensor.ndim == 4), None)
+    own_keys = {key.replace("_orig_mod.", ""): key for key in wanted}  # It may be compiled.
     fitting = {}
     report: dict[str, list[str]] = {"matched": [], "adapted": [], "misfit": [], "unexpected": []}
     for saved_key, tensor in state.items():
-        key = without_wrappers(saved_key, wanted)
+        key = own_keys.get(saved_key, saved_key)
         if key not in wanted:
             report["unexpected"].append(key)
             continue

@@ -1,5 +1,6 @@
 """Turns an imported model into boxes to draw: by torch.fx, or else as its tree of modules."""
 
+import inspect
 import re
 from collections import Counter
 from contextlib import ExitStack
@@ -7,10 +8,11 @@ from functools import partial
 
 import torch
 from torch import Tensor, fx, nn
+from torch.utils._pytree import tree_leaves
 from torch.utils.flop_counter import FlopCounterMode
 
-from workbench_core.backend.models.blank_pass import ZerosAsIds
-from workbench_core.backend.models.layer_context import Shape
+from workbench_core.backend.models.adapters import forward_arguments
+from workbench_core.backend.models.blank_pass import Sample, ZerosAsIds, blank_inputs
 from workbench_core.errors import first_line
 from workbench_core.spec.experiment.boxes import Box
 from workbench_core.spec.experiment.nodes import INPUT
@@ -27,7 +29,7 @@ _FAMILY_PATTERNS = {
 """A module or a function is coloured as the first family whose pattern is found in its name."""
 
 
-def boxes_of(model: nn.Module, shape: Shape) -> tuple[Box, str | None]:
+def boxes_of(model: nn.Module, sample: Sample) -> tuple[Box, str | None]:
     """One box that holds the whole model, and the reason if the model could not be traced."""
     model.eval()
     tracing_error = None
@@ -35,13 +37,21 @@ def boxes_of(model: nn.Module, shape: Shape) -> tuple[Box, str | None]:
         with torch.no_grad():
             builder = _BoxBuilder(model)
             with ZerosAsIds():
-                builder.run(torch.zeros(_BATCH_SIZE, *shape))
+                builder.run(*_positional_arguments(model, sample))
         root = builder.root
     except Exception as error:  # Tracing runs the model's own code, which may raise anything.
-        root = _module_tree(model, shape)
+        root = _module_tree(model, sample)
         tracing_error = first_line(error)
     root.add_up_costs()
     return root, tracing_error
+
+
+def _positional_arguments(model: nn.Module, sample: Sample) -> tuple[object, ...]:
+    """A trace takes a value for each parameter of `forward`, in order, and runs no hook."""
+    args, kwargs = forward_arguments(model, blank_inputs(sample, _BATCH_SIZE))
+    bound = inspect.signature(model.forward).bind(*args, **kwargs)
+    bound.apply_defaults()
+    return bound.args
 
 
 class _BoxBuilder(fx.Interpreter):
@@ -65,7 +75,7 @@ class _BoxBuilder(fx.Interpreter):
         with FlopCounterMode(display=False) as counter:
             output = super().run_node(node)
         sources = [source for source in node.all_input_nodes if source in self._nestings]
-        if node.op == "placeholder" and not self._nestings:
+        if node.op == "placeholder" and _tensors_in(output):
             self._nestings[node] = [_input_box(self.root, output)]
         elif sources and _tensors_in(output) and node.op != "output":
             nesting = self._enclosing_boxes(node)
@@ -159,7 +169,7 @@ def _input_box(parent: Box, value: object) -> Box:
     return parent.children[0]
 
 
-def _module_tree(model: nn.Module, shape: Shape) -> Box:
+def _module_tree(model: nn.Module, sample: Sample) -> Box:
     """A box for each module, with no edges, but with the shapes and costs of a real pass."""
     boxes = {"": Box("", "model", "special")}
     for path, module in list(model.named_modules())[1:]:
@@ -184,7 +194,7 @@ def _module_tree(model: nn.Module, shape: Shape) -> Box:
             hooks.enter_context(module.register_forward_pre_hook(partial(before_call, box)))
             hooks.enter_context(module.register_forward_hook(partial(after_call, box)))
         with ZerosAsIds():
-            model(torch.zeros(_BATCH_SIZE, *shape))
+            model(blank_inputs(sample, _BATCH_SIZE))
     for box in boxes.values():
         if box.children:
             box.flops = 0  # Adding up the costs would count its children's FLOPs twice.
@@ -203,8 +213,7 @@ def _family_of(kind: str) -> str:
 
 
 def _tensors_in(value: object) -> list[Tensor]:
-    values = value if isinstance(value, tuple | list) else [value]
-    return [each for each in values if isinstance(each, Tensor)]
+    return [each for each in tree_leaves(value) if isinstance(each, Tensor)]
 
 
 def _record_output(box: Box, output: object) -> None:

@@ -28,6 +28,14 @@ _SIZE_OF_PARAMETER = {
 }
 """The usual names of constructor parameters, and the size that each stands for."""
 
+_SIZE_FOR_WHOLE_MODELS = {
+    **dict.fromkeys(("n_channels", "input_channels", "in_ch", "in_channel"), "channels"),
+    **dict.fromkeys(("n_features", "num_features", "input_dim", "input_size"), "features"),
+    **dict.fromkeys(("n_class", "num_class", "num_labels", "n_labels", "out_channels"), "classes"),
+    **dict.fromkeys(("n_outputs", "num_outputs", "output_dim", "output_size"), "classes"),
+}
+"""Further names, which get their size only in a whole model, and only if they have no default."""
+
 _AMBIGUOUS_PARAMETERS = ("channels", "features", "in_features", "dim")
 """Where one of these has a default, it may well mean a width inside the model."""
 
@@ -93,6 +101,8 @@ def sized_arguments(
         overridden = override_defaults and name not in _AMBIGUOUS_PARAMETERS
         if name in _SIZE_OF_PARAMETER and (required or overridden):
             arguments[name] = _SIZE_OF_PARAMETER[name]
+        elif name in _SIZE_FOR_WHOLE_MODELS and required and override_defaults:
+            arguments[name] = _SIZE_FOR_WHOLE_MODELS[name]
     arguments.update(given)
     sizes = {
         "channels": context.shape[0],

@@ -14,6 +14,7 @@ from torch import Tensor, nn
 from torch.func import functional_call
 
 from workbench_core.backend.data.batch import Batch
+from workbench_core.backend.data.input_group import InputGroup
 from workbench_core.backend.probes.histogram import Histogram, summarise
 from workbench_core.backend.probes.layers import layers_of
 from workbench_core.backend.tasks.base import Models, Phase
@@ -40,10 +41,16 @@ def evaluating(models: Iterable[nn.Module]) -> Iterator[None]:
 
 
 def first_samples(batch: Any, count: int) -> Any:
-    """A copy of a batch's first samples. A batch is a tensor, a list, or a dict of batches."""
+    """A copy of a batch's first samples. A batch is a tensor, a group, a list, or a dict of those.
+
+    Inputs that a collate function has joined cannot be divided, so their batch is copied whole.
+    """
     if isinstance(batch, dict):
+        inputs = batch.get("inputs")
+        if isinstance(inputs, InputGroup) and not inputs.has_rows:
+            return {**batch, "inputs": inputs.clone()}
         return {key: first_samples(value, count) for key, value in batch.items()}
-    return batch[:count].clone() if isinstance(batch, Tensor) else batch[:count]
+    return batch[:count].clone() if isinstance(batch, Tensor | InputGroup) else batch[:count]
 
 
 @contextmanager

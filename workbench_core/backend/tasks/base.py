@@ -13,6 +13,7 @@ from torch.nn import functional
 from workbench_core.backend.data.batch import Batch
 from workbench_core.backend.data.dataset import SplitDataset
 from workbench_core.backend.data.framing import Frame, frame_for
+from workbench_core.backend.data.input_form import InputForm
 from workbench_core.backend.data.preprocessing import Preprocessing
 from workbench_core.backend.data.targets.base import IGNORED
 from workbench_core.backend.tasks.metrics import Metric
@@ -140,6 +141,8 @@ class TaskPrediction:
     lines: list[str]
     """A caption for the window, with the most important line first."""
     picture: np.ndarray | None = None
+    probabilities: np.ndarray | None = None
+    """For a classifier, the probability of each class."""
 
 
 class Task(ABC):
@@ -198,8 +201,23 @@ class Task(ABC):
     # Building the models. `model` is a model's name, such as "main".
 
     def input_shape(self, model: str) -> tuple[int, ...]:
-        """The shape of one sample of the model's input."""
+        """The shape of one sample of the model's input, or of the first of its inputs."""
+        form, listed = self.input_form(model), self.experiment.models[model].options.inputs
+        if form is not None and listed and listed[0] in form.labels:
+            return form.tensors[form.labels.index(listed[0])].shape[1:]
         return self.schema.shape
+
+    def input_form(self, model: str) -> InputForm | None:
+        """The tensors that the model gets, if they come from a user's Dataset as they are."""
+        return self.schema.input_form
+
+    def sample(self, model: str) -> InputForm | tuple[int, ...]:
+        """All that it takes to make up an input for the model."""
+        return self.input_form(model) or self.input_shape(model)
+
+    def loss_activation(self, model: str) -> str:
+        """The function that the loss applies to the model's outputs, if they are logits."""
+        return self.activation
 
     def outputs(self, model: str) -> int:
         """The number that "classes" or "outputs" stands for in a layer's arguments."""
@@ -212,6 +230,8 @@ class Task(ABC):
     def example(self, model: str) -> tuple[Any, ...]:
         """The arguments for a training pass over two made-up samples. They are always the same."""
         generator = torch.Generator().manual_seed(0)
+        if form := self.input_form(model):
+            return (form.made_up(generator=generator),)
         if self.schema.has_ids:
             return (torch.randint(2, (2, *self.input_shape(model)), generator=generator),)
         return (torch.randn(2, *self.input_shape(model), generator=generator),)

@@ -8,6 +8,7 @@ from torch import Tensor
 
 from workbench_core.backend.data import keyed
 from workbench_core.backend.data.batch import Batch
+from workbench_core.backend.data.input_form import InputForm
 from workbench_core.backend.tasks import adversarial
 from workbench_core.backend.tasks.base import (
     Loss,
@@ -59,6 +60,12 @@ class Gan(Task):
 
     def input_shape(self, model: str) -> tuple[int, ...]:
         return (self.options.noise,) if model == "generator" else self.schema.shape
+
+    def input_form(self, model: str) -> InputForm | None:
+        return None if model == "generator" else self.schema.input_form
+
+    def loss_activation(self, model: str) -> str:
+        return "sigmoid" if model == "discriminator" and self.options.loss == "dcgan" else ""
 
     def outputs(self, model: str) -> int:
         return self.schema.shape[0] if model == "generator" else 1

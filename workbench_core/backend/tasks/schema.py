@@ -5,6 +5,7 @@ from typing import Any, Self
 
 from torch import Tensor
 
+from workbench_core.backend.data.input_form import InputForm
 from workbench_core.backend.data.inputs.ids import ID_COUNT
 from workbench_core.backend.data.preprocessing import Preprocessing
 from workbench_core.spec.protocol.plan import Plan
@@ -40,6 +41,11 @@ class Schema:
     def has_ids(self) -> bool:
         """Whether the model's inputs are int64 ids, and not floats."""
         return ID_COUNT in self.details
+
+    @property
+    def input_form(self) -> InputForm | None:
+        """The tensors that a user's Dataset gives, if they reach the model as they are."""
+        return InputForm.among(self.details)
 
     def unscaled(self, images: Tensor) -> Tensor:
         """Turns the model's inputs back into pixels between 0 and 1."""

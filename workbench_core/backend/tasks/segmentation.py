@@ -67,6 +67,9 @@ class Segmentation(Task):
     columns = ("mask", "classes")
     legend = "The true mask, and the predicted one."
 
+    def loss_activation(self, model: str) -> str:
+        return "softmax"
+
     def check_output(self, model: str, shape: tuple[int, ...]) -> None:
         check_map(shape, (len(self.schema.classes), *self.schema.shape[1:]), "model")
 

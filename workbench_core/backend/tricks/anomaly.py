@@ -10,6 +10,7 @@ import torch
 from torch import Tensor, nn
 
 from workbench_core.backend.data.batch import MicroBatch
+from workbench_core.backend.data.input_group import tensors_of
 from workbench_core.backend.probes.eager_pass import forked_rng, without_side_effects
 from workbench_core.backend.probes.layers import layers_of
 from workbench_core.backend.probes.rng_state import get_rng_states, set_rng_states
@@ -86,7 +87,7 @@ class Anomaly(Trick[Options]):
                 hooks.enter_context(layer.register_forward_pre_hook(partial(finder.before, name)))
                 hooks.enter_context(layer.register_forward_hook(partial(finder.after, name)))
             for batch in self._batches:
-                finder.check("the batch itself", batch.data["inputs"])
+                finder.check("the batch itself", *tensors_of(batch.data["inputs"]))
                 with self.train_state.autocast():
                     loss = phase.loss(models, batch.data).sum
                 finder.check("the loss, from finite outputs", loss)

@@ -14,6 +14,7 @@ from torch._dynamo.exc import TorchDynamoException
 from torch._dynamo.utils import counters
 
 from workbench_core.backend.data.batch import MicroBatch
+from workbench_core.backend.data.input_group import tensors_of
 from workbench_core.backend.tricks.base import Code, Trick
 from workbench_core.client.compiler import compiler_name, find_compiler
 from workbench_core.errors import first_line
@@ -105,7 +106,8 @@ class Compile(Trick[trick_options.Compile]):
         """Call the compiled model, and watch the compiler whenever the input shapes are new."""
         if self._failed:
             return eager(*inputs)
-        shapes = [getattr(value, "shape", None) for value in inputs]
+        values = (*tensors_of(inputs[0]), *inputs[1:])
+        shapes = [getattr(value, "shape", None) for value in values]
         signature = (name, self.train_state.revision, *shapes)
         if signature in self._signatures_seen:
             return compiled(*inputs)

@@ -8,6 +8,7 @@ from torch import Tensor, nn
 from torch.func import functional_call
 from torch.utils._pytree import tree_leaves, tree_map_only
 
+from workbench_core.backend.data.input_group import ModelInputs, map_inputs, tensors_of
 from workbench_core.backend.probes.eager_pass import forked_rng
 
 
@@ -15,7 +16,7 @@ from workbench_core.backend.probes.eager_pass import forked_rng
 class DryRun:
     """The results of one forward and backward pass."""
 
-    inputs: Tensor
+    inputs: ModelInputs
     """As they were after the pass, which shows whether a layer overwrote them."""
     outputs: Tensor
     """All of the model's outputs, flattened and joined."""
@@ -23,7 +24,7 @@ class DryRun:
     """One for each parameter that the pass used."""
 
     def tensors(self) -> list[Tensor]:
-        return [self.inputs, self.outputs, *self.gradients]
+        return [*tensors_of(self.inputs), self.outputs, *self.gradients]
 
 
 def dry_run(
@@ -46,7 +47,7 @@ def dry_run(
     device = next(model.parameters()).device
     with forked_rng(device):
         first, *others = tree_map_only(Tensor, lambda tensor: tensor.to(device, copy=True), example)
-        inputs = [in_layout(first), *others]
+        inputs = [map_inputs(in_layout, first.to(device).clone()), *others]
         return functional_call(_ForwardAndBackward(model), replacements, (inputs, weights))
 
 

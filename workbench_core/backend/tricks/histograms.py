@@ -35,9 +35,11 @@ class Histograms(Trick[trick_options.Histograms]):
     """Records each layer's activations and gradients as histograms, every so many steps."""
 
     def code(self) -> Code:
+        form = self.task.schema.input_form
+        some = f"inputs[:{self.options.samples}]" if form is None or form.has_rows else "inputs"
         probe = Snippet(
             f"if step == 1 or step % {self.options.every} == 0:\n"
-            f"    histograms[step] = histograms_of(model, inputs[:{self.options.samples}])",
+            f"    histograms[step] = histograms_of(model, {some})",
             helpers=(histograms_of,),
         )
         return {"setup": Snippet("histograms = {}"), "batch": probe}

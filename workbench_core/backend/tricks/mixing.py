@@ -26,6 +26,17 @@ class Mixing(Trick[MixOptionsT]):
     stream: int
     """Sets its random numbers apart from all others that derive from the same seed."""
 
+    def unsupported_reason(self) -> str | None:
+        form = self.task.schema.input_form
+        if form is None:
+            return None
+        if form.grouped:
+            return (
+                f"{self.entry.title} mixes one tensor of samples, and cannot know how to mix this "
+                f"data's inputs ({', '.join(form.labels)}) together."
+            )
+        return None
+
     def code(self) -> Code:
         function = self.mix.__name__
         rng = f"{function}_rng"

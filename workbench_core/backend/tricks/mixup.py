@@ -29,7 +29,11 @@ class Mixup(Mixing[trick_options.Mixup]):
     stream = keyed.MIXUP
 
     def unsupported_reason(self) -> str | None:
-        inputs = self.task.dataset.inputs
+        if reason := super().unsupported_reason():
+            return reason
+        inputs, form = self.task.dataset.inputs, self.task.schema.input_form
+        if form is not None and "float" not in form.tensors[0].dtype:
+            return f"MixUp blends samples, and these are whole numbers ({form.tensors[0].dtype})."
         if not inputs.can_be_blended:
             return f"MixUp blends samples, and a blend of {inputs.noun} means nothing."
         return None

@@ -7,9 +7,10 @@ import numpy as np
 import torch
 from torch import Tensor
 from torch.func import functional_call, grad, vmap
-from torch.utils._pytree import tree_leaves
+from torch.utils._pytree import tree_leaves, tree_map
 
 from workbench_core.backend.data.batch import Batch, MicroBatch
+from workbench_core.backend.data.input_group import InputGroup, ModelInputs
 from workbench_core.backend.probes.eager_pass import evaluating, first_samples, forked_rng
 from workbench_core.backend.tricks.base import Code, Trick
 from workbench_core.errors import RunFailed, first_line
@@ -27,12 +28,16 @@ class PerSampleGradients(Trick[trick_options.PerSampleGradients]):
     """Measures the norm of each sample's own gradient, for many samples at once with `vmap`."""
 
     def unsupported_reason(self) -> str | None:
+        form = self.task.schema.input_form
+        if form is not None and not form.has_rows:
+            return "The collate function joins the samples, so they cannot be taken one at a time."
         if not self.is_on:
             return None  # The dry run is slow, so it waits until the trick is switched on.
         (inputs,) = self.task.example("main")
-        inputs = inputs.to(self.train_state.parameters()[0].device)
+        device = self.train_state.parameters()[0].device
+        inputs = inputs.to(device)
         try:
-            with forked_rng(inputs.device), evaluating(self.train_state.models.values()):
+            with forked_rng(device), evaluating(self.train_state.models.values()):
                 self._norms({"inputs": inputs, "targets": self._made_up_targets(inputs)})
         except _VMAP_ERRORS as error:
             return _cannot_run(error)
@@ -41,16 +46,20 @@ class PerSampleGradients(Trick[trick_options.PerSampleGradients]):
     def code(self) -> Code:
         loss = self.task.script_parts().mean_loss("outputs", "target[None]")
         head = self.train_state.head
+        one_sample, all_samples = "sample[None]", "inputs"
+        if (form := self.task.schema.input_form) and form.grouped:
+            one_sample = "inputs.with_tensors([each[None] for each in sample], 1)"
+            all_samples = "inputs.tensors"
         definition = Snippet(
             "def per_sample_norms(model, inputs, targets):\n"
             "    def loss_of(weights, sample, target):\n"
-            f"        outputs = torch.func.functional_call(model, weights, sample[None]){head}\n"
+            f"        outputs = torch.func.functional_call(model, weights, {one_sample}){head}\n"
             f"        return {loss.lines}\n"
             "\n"
             "    model = copy.deepcopy(model).eval()  # BatchNorm would tie the samples together.\n"
             "    weights = {name: p.detach() for name, p in model.named_parameters()}\n"
             "    gradients_of = torch.vmap(torch.func.grad(loss_of), (None, 0, 0))\n"
-            "    gradients = gradients_of(weights, inputs, targets).values()\n"
+            f"    gradients = gradients_of(weights, {all_samples}, targets).values()\n"
             "    return sum(gradient.flatten(1).square().sum(1) for gradient in gradients).sqrt()",
             imports=("import copy",),
             includes=(loss,),
@@ -99,7 +108,7 @@ class PerSampleGradients(Trick[trick_options.PerSampleGradients]):
         for name, value in summary.items():
             self.evidence[f"{name}_norm"] = float(value)
 
-    def _made_up_targets(self, inputs: Tensor) -> Tensor:
+    def _made_up_targets(self, inputs: ModelInputs) -> Tensor:
         """Targets of the right shape and type, taken from the model's own outputs."""
         with torch.no_grad():
             outputs = tree_leaves(self.train_state.models["main"](inputs.clone()))[0]
@@ -108,23 +117,28 @@ class PerSampleGradients(Trick[trick_options.PerSampleGradients]):
     def _norms(self, batch: Batch) -> Tensor:
         models = self.train_state.models
         phase = self.train_state.phases[-1]
+        inputs = batch["inputs"]
         trainable = {}
         for name in phase.trains:
             parameters = models[name].named_parameters()
             trainable[name] = {key: p.detach() for key, p in parameters if p.requires_grad}
 
-        def loss_of(weights: dict[str, dict[str, Tensor]], sample: dict[str, Tensor]) -> Tensor:
+        def loss_of(weights: dict[str, dict[str, Tensor]], sample: Batch) -> Tensor:
             calls = {
                 name: partial(functional_call, model, weights.get(name, {}))
                 for name, model in models.items()
             }
-            batch_of_one = {key: value[None] for key, value in sample.items()}
+            batch_of_one = tree_map(lambda value: value[None], sample)
+            if isinstance(inputs, InputGroup):
+                batch_of_one["inputs"] = inputs.with_tensors(batch_of_one["inputs"], 1)
             return phase.loss(calls, batch_of_one).sum
 
-        def norm_of(sample: dict[str, Tensor]) -> Tensor:
+        def norm_of(sample: Batch) -> Tensor:
             gradients = tree_leaves(grad(loss_of)(trainable, sample))
             return torch.stack([gradient.square().sum() for gradient in gradients]).sum().sqrt()
 
+        if isinstance(inputs, InputGroup):  # vmap looks inside tuples, but not inside a group.
+            batch = {**batch, "inputs": inputs.tensors}
         values_per_sample = sum(weight.numel() for weight in tree_leaves(trainable))
         chunk_size = max(_MOST_VALUES // values_per_sample, 1)
         return vmap(norm_of, randomness="different", chunk_size=chunk_size)(batch).detach()

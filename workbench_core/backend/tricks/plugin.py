@@ -2,13 +2,14 @@
 
 from collections.abc import Sequence
 from functools import cached_property, partial
-from typing import Any, TypeGuard
+from typing import Any
 
 import torch
 from pydantic import JsonValue
 from torch import Tensor, nn
 
 from workbench_core.backend.data.batch import MicroBatch
+from workbench_core.backend.data.input_group import InputGroup, ModelInputs, tensors_of
 from workbench_core.backend.tasks.base import Phase, Tally
 from workbench_core.backend.tricks.base import Code, Trick
 from workbench_core.errors import InputError, RunFailed
@@ -84,6 +85,11 @@ class Plugin(Trick[Options]):
             code["model"] = Snippet(lines)
         if "change_batch" in entry.hooks:
             lines = f"inputs, targets = {plugin}.change_batch(inputs, targets, step)"
+            if (form := self.task.schema.input_form) and form.grouped:
+                lines = (
+                    f"members, targets = {plugin}.change_batch(inputs.members(), targets, step)\n"
+                    "inputs = InputGroup(members, len(targets))"
+                )
             code["batch"] = Snippet(lines, draws_random_numbers=True)
         if "loss" in entry.hooks:
             code["loss"] = Snippet(f"{plugin}.loss({outputs}, targets)")
@@ -117,13 +123,15 @@ class Plugin(Trick[Options]):
             return
         for batch in batches:
             inputs, targets = batch.data["inputs"], batch.data["targets"]
-            before = self._copy_if_watched("change_batch", (inputs, targets))
-            changed = self._call("change_batch", inputs, targets, step)
-            if not _is_batch(changed, len(inputs)):
+            before = self._copy_if_watched("change_batch", (*tensors_of(inputs), targets))
+            given = inputs.members() if isinstance(inputs, InputGroup) else inputs
+            changed = _as_batch(self._call("change_batch", given, targets, step), inputs)
+            if changed is None:
                 wanted = "the inputs and the targets, as many as it got"
                 raise self._wrong_result("change_batch", wanted)
-            batch.data["inputs"], batch.data["targets"] = changed
-            self._note_change("change_batch", before, changed, "the batch")
+            inputs, targets = changed
+            batch.data.update(inputs=inputs, targets=targets)
+            self._note_change("change_batch", before, (*tensors_of(inputs), targets), "the batch")
 
     def before_update(self, phase: Phase, loss: Tally) -> None:
         if "before_update" not in self.entry.hooks:
@@ -222,10 +230,24 @@ class Plugin(Trick[Options]):
         self.evidence[name] = value
 
 
-def _is_batch(value: object, samples: int) -> TypeGuard[tuple[Tensor, Tensor]]:
+def _as_batch(value: object, given: ModelInputs) -> tuple[ModelInputs, Tensor] | None:
+    """What `change_batch` returned, or None unless its inputs are of the kind that it was given."""
     if not isinstance(value, tuple) or len(value) != 2:
-        return False
-    return all(isinstance(part, Tensor) and len(part) == samples for part in value)
+        return None
+    inputs, targets = value
+    if not isinstance(targets, Tensor) or len(targets) != len(given):
+        return None
+    if isinstance(given, Tensor):
+        return (
+            (inputs, targets) if isinstance(inputs, Tensor) and len(inputs) == len(given) else None
+        )
+    if not isinstance(inputs, dict | tuple | list):
+        return None
+    group = InputGroup(inputs, len(given))
+    is_alike = group.names == given.names and len(group.tensors) == len(given.tensors)
+    if not is_alike or not all(isinstance(tensor, Tensor) for tensor in group.tensors):
+        return None
+    return group, targets
 
 
 def _is_storable(value: object) -> bool:

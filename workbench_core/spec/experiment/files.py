@@ -15,7 +15,8 @@ from workbench_core.errors import InputError, suggest
 from workbench_core.site_defaults import site_defaults, site_file
 from workbench_core.spec.catalog import bundled
 from workbench_core.spec.experiment.changes import dotted
-from workbench_core.spec.experiment.experiment import Experiment, format_toml
+from workbench_core.spec.experiment.experiment import Experiment, format_toml, model_key
+from workbench_core.spec.experiment.model import ALL_OUTPUTS
 from workbench_core.spec.experiment.table_edits import DEEPEST, TOO_DEEP
 from workbench_core.spec.experiment.watched import refuse_watched
 
@@ -122,8 +123,13 @@ def experiment_of(facts: Mapping[str, Any], pinned: bool = False) -> Experiment:
     experiment = parse_experiment(facts["experiment"], copies=facts.get("files"))
     if not pinned:
         return experiment
-    # The first release did not number its rules for reading data.
-    return experiment.with_values({"data.rules": 1} | facts["plan"]["choices"])
+    # What earlier releases did, where they recorded no choice.
+    earlier_rules: dict[str, object] = {"data.rules": 1}
+    for name, model in experiment.models.items():
+        if model.imported:
+            key = model_key(name)
+            earlier_rules |= {f"{key}.output": ALL_OUTPUTS, f"{key}.one_logit": "replace"}
+    return experiment.with_values(earlier_rules | facts["plan"]["choices"])
 
 
 def check_saveable(path: Path) -> None:

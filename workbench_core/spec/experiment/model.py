@@ -25,6 +25,9 @@ from workbench_core.spec.experiment.user_code import absolute, absolute_referenc
 MODEL_FOR_ROWS = "mlp"
 """The bundled model that takes rows of features, and signals."""
 MODEL_FOR_IDS = "embedding-mlp"
+ALL_OUTPUTS = "all"
+FOR_IMPORTED_MODELS = ("arguments", "output", "one_logit")
+"""The options that a graph does not have."""
 
 
 class ModelOptions(Options):
@@ -44,6 +47,37 @@ class ModelOptions(Options):
     )
     arguments: dict[str, bool | int | float | str] = option(
         {}, "Keyword arguments for the constructor of an imported model, such as drop_rate."
+    )
+    pretrained_prefix: str = option(
+        "auto",
+        "What the keys of the wanted weights start with in a pretrained file, such as "
+        "'state_dict.model.'. Add '-> backbone.' to load them into that part of the model. 'auto' "
+        "finds where they fit best.",
+        advanced=True,
+    )
+    inputs: tuple[str, ...] = option(
+        (),
+        "Which of a Dataset's inputs the model takes, in the order of its forward: their keys, or "
+        "their places from 0. If it is empty, they are matched by name, or else by place.",
+        advanced=True,
+    )
+    output: str = option(
+        "auto",
+        "Which of an imported model's outputs is the prediction: a key, field or place from 0. "
+        "'all' trains each member of a tuple. 'auto' goes by their names and shapes.",
+        advanced=True,
+    )
+    ends_with: Literal["logits", "softmax", "sigmoid"] = option(
+        "logits",
+        "If the model ends in a softmax or a sigmoid, say so here. It is then undone for the loss, "
+        "which takes logits.",
+        advanced=True,
+    )
+    one_logit: Literal["keep", "replace"] = option(
+        "keep",
+        "For an imported model that tells two classes apart with one logit: train it as it is, or "
+        "replace its head by one with two outputs.",
+        advanced=True,
     )
 
 
@@ -68,6 +102,7 @@ class ModelSpec:
         _check_keys(list(rest), where)
         node_tables = rest.pop("nodes", None)
         replace = _parse_replacements(rest.pop("replace", {}), f"{where}.replace", folder)
+        _write_places_as_text(rest)
         options = ModelOptions.parse({"source": default} | rest, where)
         if isinstance(options.pretrained, str) and options.pretrained != "auto":
             file = absolute(options.pretrained, folder, f"{where}.pretrained")
@@ -84,12 +119,21 @@ class ModelSpec:
         return spec
 
     def _check_options(self, where: str) -> None:
-        for key, given in (("replace", self.replace), ("arguments", self.options.arguments)):
+        defaults = ModelOptions()
+        is_set = {"replace": bool(self.replace)}
+        for key in FOR_IMPORTED_MODELS:
+            is_set[key] = getattr(self.options, key) != getattr(defaults, key)
+        for key, given in is_set.items():
             if given and not self.imported:
                 raise InputError(
                     f"{where}.{key} is for imported models. In a graph, change the nodes.",
                     f"{where}.{key}",
                 )
+        if self.options.pretrained_prefix != "auto" and not isinstance(self.weights, Path):
+            raise InputError(
+                f"{where}.pretrained_prefix is for weights in a file. Set it to auto.",
+                f"{where}.pretrained_prefix",
+            )
         if self.weights == "hub" and not self.provider.has_hub:
             with_hub = " and ".join(entry.name for entry in PROVIDERS if entry.has_hub)
             raise InputError(
@@ -144,7 +188,8 @@ class ModelSpec:
                 pattern: {"op": node.op, **node.argument_table()} for pattern, node in self.replace
             }
             return table
-        del table["arguments"]
+        for key in FOR_IMPORTED_MODELS:
+            del table[key]
         if self.source is None:
             del table["source"]
             table["nodes"] = [node.to_table() for node in self.nodes]
@@ -162,6 +207,14 @@ def _embedding_counts(nodes: tuple[Node, ...]) -> Iterator[int]:
         elif LAYERS.get(node.op).family == "shape":
             reading.add(node.id)
         yield from _embedding_counts(node.nodes)
+
+
+def _write_places_as_text(table: dict[str, Any]) -> None:
+    """`output` and `inputs` hold names, but a place may be written without quotes."""
+    if type(table.get("output")) is int:
+        table["output"] = str(table["output"])
+    if isinstance(table.get("inputs"), list):
+        table["inputs"] = [str(each) if type(each) is int else each for each in table["inputs"]]
 
 
 def _check_keys(keys: list[str], where: str) -> None:

@@ -1,4 +1,4 @@
-"""Suggests what to change when a run has run out of memory."""
+"""Changes to an experiment that the window offers as a click, such as those that save memory."""
 
 from typing import NamedTuple
 
@@ -14,10 +14,17 @@ _SMALLEST_BATCH_TO_HALVE = 4
 
 
 class Remedy(NamedTuple):
-    """A way to save memory, and the dotted experiment keys that apply it."""
+    """A way out of a problem, and the dotted experiment keys that apply it."""
 
     title: str
-    values: dict[str, bool | int]
+    values: dict[str, bool | int | str]
+
+
+class Advice(NamedTuple):
+    """A warning, with its remedy if there is one."""
+
+    message: str
+    remedy: Remedy | None = None
 
 
 def is_out_of_memory(error: BaseException | str) -> bool:
@@ -38,7 +45,7 @@ def memory_remedies(experiment: Experiment, device: str) -> list[Remedy]:
             less_precise.append(remedy)
     if experiment.train.batch_size < _SMALLEST_BATCH_TO_HALVE:
         return [*exact, *less_precise]
-    halved = {
+    halved: dict[str, bool | int | str] = {
         "train.batch_size": experiment.train.batch_size // 2,
         f"{trick_for(Trait.SPLITS_STEP).key}.steps": 2 * experiment.micro_batches,
     }

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from workbench_core.spec.experiment.boxes import Box, NodeFigures
 from workbench_core.spec.experiment.faults import Fault
+from workbench_core.spec.experiment.remedies import Advice
 from workbench_core.spec.protocol.base import ExperimentField, Model, Request
 from workbench_core.spec.protocol.images import EncodedImage
 
@@ -18,6 +19,8 @@ class ModelReport(Model):
     """For a drawn graph, the figures of each node whose shape could be inferred, by its key."""
     faults: list[Fault]
     notes: list[str]
+    advice: Advice | None = None
+    """A mistake that does not stop the model from training."""
 
 
 @dataclass(frozen=True)

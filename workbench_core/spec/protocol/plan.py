@@ -36,6 +36,8 @@ class ModelNotes(_Stored):
     """What was changed to suit the data."""
     pretrained: dict[str, list[str]] | None
     """The keys of the pretrained weights, by what became of them, such as `matched`."""
+    remedies: dict[str, dict[str, bool | int | str]] = {}
+    """For a mistake that the run warned of: each remedy's dotted keys and values, by its title."""
 
 
 class Plan(_Stored):

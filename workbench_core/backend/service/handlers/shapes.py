@@ -3,6 +3,8 @@
 from workbench_core.backend.engine.builders import make_models
 from workbench_core.backend.models.build import size_fault
 from workbench_core.backend.models.factory import check_family
+from workbench_core.backend.models.final_activation import activations_of_graph
+from workbench_core.backend.models.logits import activation_advice
 from workbench_core.backend.models.shapes import ShapeInference
 from workbench_core.backend.models.tracing import boxes_of
 from workbench_core.backend.service.dataset_cache import task_for
@@ -27,14 +29,14 @@ def report_models(request: ShapesRequest, progress: Progress) -> dict[str, Model
 
 def _report_imported(task: Task, name: str) -> ModelReport:
     built = make_models(task)[name]
-    box, tracing_error = boxes_of(built.model, task.input_shape(name))
+    box, tracing_error = boxes_of(built.model, task.sample(name))
     notes = []
     if tracing_error:
         notes.append(
             f"It cannot be traced ({tracing_error}), so this is its tree of modules. It "
             "trains all the same."
         )
-    notes += built.notes
+    notes += built.warnings + built.notes
     if built.pretrained:
         notes.append(built.pretrained.describe())
     if name != "main":  # The options of tricks name these layers with their model in front.
@@ -42,7 +44,7 @@ def _report_imported(task: Task, name: str) -> ModelReport:
             if inner.layer:
                 inner.layer = f"{name}.{inner.layer}"
     box.parameters = sum(parameter.numel() for parameter in built.model.parameters())
-    return ModelReport(box=box, figures={}, faults=[], notes=notes)
+    return ModelReport(box=box, figures={}, faults=[], notes=notes, advice=built.advice)
 
 
 def _report_drawn(task: Task, name: str) -> ModelReport:
@@ -58,7 +60,11 @@ def _report_drawn(task: Task, name: str) -> ModelReport:
             faults.append(fault)
     if not faults and (fault := size_fault(placed)):
         faults.append(fault)
-    return ModelReport(box=None, figures=inference.figures(placed), faults=faults, notes=[])
+    advice = None
+    if not faults and task.loss_activation(name):
+        advice = activation_advice(spec, activations_of_graph(spec.nodes), model_key(name))
+    figures = inference.figures(placed)
+    return ModelReport(box=None, figures=figures, faults=faults, notes=[], advice=advice)
 
 
 def _output_fault(task: Task, name: str, output: str, shape: tuple[int, ...]) -> Fault | None:
