@@ -13,7 +13,8 @@ from typing import Any, TypeAlias
 from workbench_core.errors import InputError, suggest
 from workbench_core.spec.experiment import live
 from workbench_core.spec.experiment.experiment import Experiment, model_key
-from workbench_core.store.checkpoints import list_checkpoints
+from workbench_core.spec.experiment.own_code.choices import CodeChoice
+from workbench_core.store.checkpoints import newest_readable
 from workbench_core.store.run import read_contents
 
 LiveModel: TypeAlias = Callable[..., Any] | Mapping[str, Callable[..., Any]]
@@ -75,7 +76,7 @@ def live_run(
     collate: Collate | None = None,
     needs_data: bool = True,
     resuming: bool = False,
-    code: str | None = None,
+    code: CodeChoice | None = None,
 ) -> Iterator[list[Path]]:
     """Lets these objects stand in for those that a run was trained with, after checking them.
 
@@ -100,7 +101,7 @@ def live_run(
     names = [name for name in records if name != "data"]
     models = _models_by_name(model, names)
     is_checked = code != "current"
-    needs_weights = resuming and not list_checkpoints(Path(path))
+    needs_weights = resuming and newest_readable(Path(path)).state is None
     with closing(resolve_name(_OFFER)()) as offer:
         for name in names:
             if name in models:

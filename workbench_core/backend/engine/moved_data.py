@@ -5,6 +5,7 @@ from pathlib import Path
 
 from workbench_core.backend.data.dataset import SplitDataset
 from workbench_core.errors import InputError
+from workbench_core.spec.experiment import live
 from workbench_core.spec.experiment.experiment import Experiment
 from workbench_core.spec.experiment.files import experiment_of
 from workbench_core.store.places import DATA_KEY, Facts, Places
@@ -20,6 +21,7 @@ def with_data_found(
     `data` are places that the user has named. Data at a new place must have the run's
     fingerprint. Data at its old place is left for the caller to check, who lists it anyway.
     """
+    live.require(facts.get("live", {}))
     places = Places(facts, run, data)
     if places.missing:
         raise InputError(

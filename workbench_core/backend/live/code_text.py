@@ -12,17 +12,22 @@ from pathlib import Path
 from types import CodeType, FunctionType, ModuleType
 
 from workbench_core.spec.experiment.live import LiveRecord
-from workbench_core.spec.experiment.own_code.modules import is_library
+from workbench_core.spec.experiment.own_code.modules import is_file, is_library
+
+
+def own_file(module: ModuleType | None) -> Path | None:
+    """A module's Python file, unless it belongs to an installed library."""
+    # `getattr` would wake the modules that libraries load lazily.
+    name = getattr(module, "__dict__", {}).get("__file__")
+    if not isinstance(name, str) or not name.endswith(".py") or is_library(file := Path(name)):
+        return None
+    return file.absolute() if is_file(file) else None
 
 
 def file_of_users_module(module: ModuleType | None) -> Path | None:
-    """The file of a module that a worker can import, unless it belongs to an installed library."""
-    file = getattr(module, "__file__", None)
-    if file is None:
-        return None
-    path = Path(file).absolute()
-    is_own = path.suffix == ".py" and not is_library(path) and path.is_file()
-    return path if is_own and is_importable(module) else None
+    """The file of a module of the user's that a worker will import."""
+    file = own_file(module)
+    return file if file and is_importable(module) else None
 
 
 def is_importable(module: ModuleType | None) -> bool:

@@ -8,15 +8,14 @@ import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from types import ModuleType
 from typing import TypedDict
 
 import cloudpickle
 import torch
 
 from workbench_core.backend.live.arguments import Argument
-from workbench_core.backend.live.code_text import is_importable, stale_files, texts_of
-from workbench_core.backend.live.digest import Survey, survey
+from workbench_core.backend.live.code_text import is_importable, own_file, stale_files, texts_of
+from workbench_core.backend.live.digest import survey
 from workbench_core.errors import InputError, first_line
 from workbench_core.spec.experiment import live
 
@@ -37,8 +36,8 @@ class Header(TypedDict):
 def save(argument: Argument, file: Path) -> Header:
     """Pickles the object, and returns its header, which is yet to be written."""
     try:
-        found = survey(argument.value)
-        with _by_value(found), file.open("wb") as stream:
+        with _copying_unimportable_modules(), file.open("wb") as stream:
+            found = survey(argument.value)
             # torch.save writes a storage once, however many tensors are views of it.
             torch.save(argument.value, stream, cloudpickle, pickle.HIGHEST_PROTOCOL)
     except OSError as error:
@@ -72,12 +71,18 @@ def save(argument: Argument, file: Path) -> Header:
 
 
 @contextmanager
-def _by_value(found: Survey) -> Iterator[None]:
-    """Makes cloudpickle copy the code of modules that a child could not import by their names."""
-    names = {each.__module__ for each in found.definitions} - {"__main__"}
-    names -= cloudpickle.list_registry_pickle_by_value()
-    modules = [sys.modules.get(name) for name in names]
-    copied = [each for each in modules if isinstance(each, ModuleType) and not is_importable(each)]
+def _copying_unimportable_modules() -> Iterator[None]:
+    """Makes cloudpickle copy the code of modules that a child could not import by their names.
+
+    Those are files that were loaded by their paths, or from a folder that has left `sys.path`.
+    """
+    registered = {"__main__", *cloudpickle.list_registry_pickle_by_value()}
+    copied = [
+        module
+        for name, module in list(sys.modules.items())
+        if own_file(module) and module.__name__ == name and name not in registered
+        if not is_importable(module)
+    ]
     for module in copied:
         cloudpickle.register_pickle_by_value(module)
     try:
