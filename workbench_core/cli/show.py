@@ -3,6 +3,7 @@
 from workbench_core.cli.arguments import AsJson, RunFile
 from workbench_core.cli.output import print_json, print_table
 from workbench_core.spec.experiment.formatting import describe_evidence, describe_metric
+from workbench_core.spec.experiment.own_code.record import describe_code
 from workbench_core.store.run import Run, describe_score, open_run
 
 _JSON_FIELDS = (
@@ -18,6 +19,8 @@ _JSON_FIELDS = (
     "environment",
     "loader",
     "skipped",
+    "files",
+    "git",
 )
 
 
@@ -27,10 +30,10 @@ def show(path: RunFile, as_json: AsJson = False) -> None:
     if as_json:
         print_json({name: getattr(run, name) for name in _JSON_FIELDS})
     else:
-        print_run(run)
+        print_run(run, list_files=True)
 
 
-def print_run(run: Run) -> None:
+def print_run(run: Run, list_files: bool = False) -> None:
     """Prints the summary that `show` gives, and that training ends with."""
     print(f"{run.path}: {run.status} after {run.steps:,} steps")
     rows = [(name, describe_metric(name, value)) for name, value in run.metrics.items()]
@@ -43,6 +46,10 @@ def print_run(run: Run) -> None:
             rows.append((name, f"{effect}: {evidence}"))
     loader = run.loader
     rows.append(("loader", " ".join([f"{loader['name']}.", loader["reason"], *loader["notes"]])))
+    if run.files or run.git:
+        rows.append(("code", describe_code(run.files, run.git)))
+    if list_files:
+        rows += [("", file) for file in run.files]
     if run.skipped["count"]:
         rows.append(("skipped", f"{run.skipped['count']:,} unreadable samples"))
     rows += [("warning", warning) for warning in run.warnings]

@@ -20,6 +20,7 @@ from workbench_core.spec.experiment.formatting import (
     metric_title,
 )
 from workbench_core.spec.experiment.metric_names import split_and_kind
+from workbench_core.spec.experiment.own_code.record import describe_code
 from workbench_core.spec.experiment.watched import watched_script
 from workbench_core.spec.protocol.inference import ClassEvaluation, Evaluation
 from workbench_core.store.contents import Table
@@ -86,6 +87,8 @@ def html_report(path: Path, evaluation: Evaluation | None, evaluation_notes: Seq
         sentences=_last_sentences(contents.tables.get("images/sentences")),
         experiment=contents.facts["experiment"],
         is_watched=watched_script(contents.facts) is not None,
+        code=describe_code(run.files, run.git) if run.files or run.git else "",
+        files=run.files,
         machine=run.environment.items(),
     )
 

@@ -288,7 +288,9 @@ class StraightThrough(Options):
 class Module(Options):
     """The arguments of `module`, the node that runs a class of the user's."""
 
-    source: str = option("", "Your own nn.Module, as file.py:Class.", editor="class")
+    source: str = option(
+        "", "Your own nn.Module, as file.py:Class or package.module:Class.", editor="class"
+    )
     arguments: dict[str, bool | int | float | str] = option(
         {},
         "Keyword arguments for its constructor. As a value, 'channels' stands for the input's "

@@ -2,6 +2,7 @@
 
 import hashlib
 import importlib
+import sys
 from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
@@ -141,7 +142,10 @@ def load_module(path: Path) -> ModuleType:
     except UntrustedCode:
         raise
     except (Exception, SystemExit) as error:
-        raise InputError(f"{path} failed with {describe(error, path)}. Fix the file.") from None
+        advice = "Fix the file."
+        if isinstance(error, ModuleNotFoundError):
+            advice = f"Install that module for {sys.executable}, or fix the file."
+        raise InputError(f"{path} failed with {describe(error, path)}. {advice}") from None
 
 
 def _library_module(path: Path) -> str | None:

@@ -4,18 +4,28 @@ import shutil
 import subprocess
 import sys
 
+import h5py
 import pytest
 
 import workbench_core as tb
 from tests.support.projects import write_files
 from tests.support.runs import assert_same_run, fact
+from tests.support.sweeps import plan_of, planned_jobs
+from workbench_core.backend.data.identity import identify
 from workbench_core.backend.engine.session import Session
+from workbench_core.backend.export.report import html_report
 from workbench_core.backend.inference.trained import TrainedModel
+from workbench_core.backend.service.dataset_cache import preprocessing_for
 from workbench_core.cli.backend_calls import handle_here
 from workbench_core.spec.experiment import user_code
+from workbench_core.spec.protocol.base import ignore_progress
 from workbench_core.spec.protocol.inference import EvaluateRequest
+from workbench_core.store.hdf5_values import replace_fact
 from workbench_core.store.run_code import running_code_of
+from workbench_core.studies import queue
 from workbench_core.studies.branch import make_branch
+from workbench_core.studies.jobs import JobFolder
+from workbench_core.studies.runner import run_job
 
 NET = """
 import importlib
@@ -64,6 +74,8 @@ def scores_of(path, **choice):
 def test_an_edited_import_is_named_and_the_stored_copy_scores_as_before(project, own, fit):
     run = fit(own)
     assert run.files == {str(project / name): text for name, text in FILES.items()}
+    page = html_report(run.path, None, [])
+    assert "5 Python files" in page and "<pre>FACTOR = 1</pre>" in page
     before = scores_of(run.path)
     (project / "train.py").write_text("# The run never imported this.")
     assert scores_of(run.path) == before
@@ -137,6 +149,48 @@ def test_a_stored_dataset_finds_its_data_and_predicting_does_not_need_it(tmp_pat
     with pytest.raises(tb.InputError, match="data"):
         scores_of(run.path, code="current", trust=True)
     assert scores_of(run.path, code="stored") == before
+
+
+def test_a_run_that_stores_only_the_named_file_takes_its_imports_as_they_are(project, own, fit):
+    run = fit(own)
+    before = scores_of(run.path)
+    adapter = str(project / "adapter.py")
+    with h5py.File(run.path, "r+") as file:
+        replace_fact(file, "files", {adapter: run.files[adapter]})
+    assert scores_of(run.path) == before
+    (project / "adapter.py").write_text("Net = None")
+    with pytest.raises(tb.InputError, match=r"adapter\.py has changed"):
+        scores_of(run.path)
+    assert scores_of(run.path, code="stored") == before
+
+
+def test_cached_and_reused_data_follow_an_imported_file(tmp_path, small):
+    rows = "import shift\nRows = [([i + shift.BY, 1.0], i % 2) for i in range(20)]"
+    write_files(tmp_path, {"rows.py": rows})
+    experiment = small.with_values({"data.source": "rows:Rows", "data.augment": []}, tmp_path)
+    datasets = []
+    for text in ("BY = 0.5", "BY = 1.5"):
+        write_files(tmp_path, {"shift.py": text})
+        user_code.trust(experiment.python_files())
+        datasets.append(preprocessing_for(experiment, ignore_progress, allow_stale=True).dataset)
+    assert datasets[0].fingerprint != datasets[1].fingerprint
+    before = identify(datasets[1])
+    write_files(tmp_path, {"shift.py": "BY = 1.5  # No sample shows this edit."})
+    assert identify(datasets[1]) != before
+
+
+@pytest.mark.slow
+def test_a_queued_job_does_not_run_an_import_that_was_edited(project, own, small):
+    folder = JobFolder()
+    folder.pause(True)
+    job, _ = jobs = planned_jobs(plan_of(seeds=2), small.with_values(own))
+    queue.enqueue(folder, jobs)
+    user_code.trusted.clear()
+    (project / "nets/scale.py").write_text("FACTOR = 1\nopen(__file__ + '.ran', 'w').close()")
+    run_job(str(folder.path), job.id, "cpu")
+    row = queue.list_jobs(folder)[0]
+    assert row.state == "failed" and "scale.py is Python code" in row.error
+    assert not list(project.rglob("*.ran"))
 
 
 @pytest.mark.slow
