@@ -1,5 +1,6 @@
 """Builds an experiment's task, models and training state, before any trick has changed them."""
 
+from collections.abc import Iterable
 from functools import partial
 
 import torch
@@ -23,9 +24,15 @@ def make_task(experiment: Experiment, preprocessing: Preprocessing) -> Task:
     return task_class(experiment, Schema.of(preprocessing), preprocessing)
 
 
-def make_models(task: Task, load: bool = True) -> dict[str, BuiltModel]:
-    """Build the task's models on the CPU. Without `load`, no pretrained weights are read."""
-    return {name: _make_checked_model(task, name, load) for name in task.experiment.models}
+def make_models(
+    task: Task, load: bool = True, names: Iterable[str] | None = None
+) -> dict[str, BuiltModel]:
+    """Build the task's models on the CPU, or only those with these `names`.
+
+    Without `load`, no pretrained weights are read.
+    """
+    wanted = task.experiment.models if names is None else names
+    return {name: _make_checked_model(task, name, load) for name in wanted}
 
 
 def _make_checked_model(task: Task, name: str, load: bool) -> BuiltModel:

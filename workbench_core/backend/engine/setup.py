@@ -221,7 +221,7 @@ def _warn_of_adapted_live_models(
     for name, built in built_models.items():
         if is_live(experiment.models[name].source):
             for note in built.notes:
-                sink.warn(f"The trained copy of your model differs from it. {note}")
+                sink.warn(f"The trained copy of your model was adapted. {note}")
 
 
 def _sample_batches(loader: Loader, size: int, count: int) -> Generator[MicroBatch, None, None]:

@@ -13,10 +13,13 @@ from pathlib import Path
 import torch
 from torch import Tensor
 
+from workbench_core.backend.export.weights_only import export_weights
 from workbench_core.backend.inference.trained import TrainedModel, as_list
 from workbench_core.backend.models.surgery import load_whole
 from workbench_core.errors import InputError, RunFailed, first_line
+from workbench_core.spec.experiment.watched import watched_script
 from workbench_core.store.outputs import creating
+from workbench_core.store.run import read_contents
 
 Reloaded = Callable[[Tensor], list[Tensor]]
 """The model as it was read back from a file."""
@@ -24,6 +27,18 @@ Reloaded = Callable[[Tensor], list[Tensor]]
 _TOLERANCE = 1e-4
 """How far the file's outputs may be from the model's, as a fraction of the largest output."""
 _OTHER_FORMATS = "Export it as safetensors or as a script."
+
+
+def export_trained(run: Path, kind: str, path: Path, replace: bool = False) -> str:
+    """Like `export_model`, from a run's file. Weights alone need no watched or live model."""
+    contents = read_contents(run)
+    if kind == "safetensors" and watched_script(contents.facts):
+        return export_weights(run, path, replace)
+    if kind == "safetensors" and contents.facts.get("live", {}).keys() - {"data"}:
+        described = TrainedModel.of(run, contents, names=())
+        first = next(iter(described.experiment.models))
+        return export_weights(run, path, replace, first, _metadata(described))
+    return export_model(TrainedModel.load(run), kind, path, replace)
 
 
 def export_model(trained: TrainedModel, kind: str, path: Path, replace: bool = False) -> str:
@@ -55,14 +70,8 @@ def export_model(trained: TrainedModel, kind: str, path: Path, replace: bool = F
 def _write_and_compare(trained: TrainedModel, kind: str, path: Path) -> tuple[float, float]:
     """Returns the largest difference between the file and the model, and the largest output."""
     generator = torch.Generator().manual_seed(0)
-    metadata = {
-        "classes": json.dumps(trained.classes),
-        "preprocessing": json.dumps(trained.preprocessing()),
-    }
-    if trained.task.activation:
-        metadata["activation"] = json.dumps(trained.task.activation)
     example = trained.made_up_inputs(2, generator)
-    reloaded = _WRITERS[kind](trained, example, metadata, path)
+    reloaded = _WRITERS[kind](trained, example, _metadata(trained), path)
     differences = []
     magnitudes = []
     for batch_size in (3, 1):  # Unlike the example's, to show that the file takes any batch size.
@@ -71,6 +80,16 @@ def _write_and_compare(trained: TrainedModel, kind: str, path: Path) -> tuple[fl
             differences.append(_largest(actual - expected))
             magnitudes.append(_largest(expected))
     return max(differences), max(magnitudes)
+
+
+def _metadata(trained: TrainedModel) -> dict[str, str]:
+    metadata = {
+        "classes": json.dumps(trained.classes),
+        "preprocessing": json.dumps(trained.preprocessing()),
+    }
+    if trained.task.activation:
+        metadata["activation"] = json.dumps(trained.task.activation)
+    return metadata
 
 
 def _largest(values: Tensor) -> float:

@@ -1,5 +1,6 @@
 """A run's trained model, with what it takes to feed it. The training data is not needed."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -20,7 +21,7 @@ from workbench_core.backend.tasks.base import Task, TaskPrediction
 from workbench_core.backend.tasks.schema import Schema
 from workbench_core.errors import InputError, first_line
 from workbench_core.spec.catalog.tasks import TASKS
-from workbench_core.spec.experiment import user_code
+from workbench_core.spec.experiment import live, user_code
 from workbench_core.spec.experiment.experiment import Experiment
 from workbench_core.spec.experiment.files import experiment_of
 from workbench_core.spec.experiment.plugins import PluginEntry
@@ -59,13 +60,21 @@ class TrainedModel:
         return cls.of(path, contents)
 
     @classmethod
-    def of(cls, path: Path, contents: RunContents) -> Self:
-        """Like `load`, from contents whose facts name the run's files where they are today."""
+    def of(cls, path: Path, contents: RunContents, names: Sequence[str] | None = None) -> Self:
+        """Like `load`, from contents whose facts name the run's files where they are today.
+
+        With `names`, only those models are built.
+        """
         experiment = experiment_of(contents.facts, pinned=True)
+        if names is None:
+            records = contents.facts.get("live", {})
+            live.require({name: records[name] for name in experiment.models if name in records})
         plan = Plan.of(contents.facts)
         task = TASKS.get(experiment.task).load()(experiment, Schema.from_plan(plan))
-        models = {name: built.model for name, built in make_models(task, load=False).items()}
-        _set_up_plugins(experiment, next(iter(models.values())))
+        built_models = make_models(task, load=False, names=names)
+        models = {name: built.model for name, built in built_models.items()}
+        if (first := next(iter(experiment.models))) in models:
+            _set_up_plugins(experiment, models[first])
         run = Run(path, contents)
         try:
             for name, model in models.items():
@@ -87,7 +96,7 @@ class TrainedModel:
     @property
     def model_shape(self) -> tuple[int, ...]:
         """The shape of one input of `model`. For a generator, it is that of the noise."""
-        return self.task.input_shape(next(iter(self.models)))
+        return self.task.input_shape(next(iter(self.experiment.models)))
 
     @property
     def classes(self) -> list[str]:

@@ -1,5 +1,6 @@
-"""Exports the weights of a watched run, whose model only the user's own code can build."""
+"""Exports the weights of a watched or a live model, which only the user's own code can build."""
 
+from collections.abc import Mapping
 from pathlib import Path
 
 import numpy as np
@@ -9,13 +10,19 @@ from workbench_core.store.outputs import creating
 from workbench_core.store.run import open_run
 
 
-def export_weights(run: Path, out: Path, replace: bool) -> str:
+def export_weights(
+    run: Path,
+    out: Path,
+    replace: bool,
+    model: str = "main",
+    metadata: Mapping[str, str] | None = None,
+) -> str:
     """Writes them as safetensors. Returns a sentence on what reading the file back found."""
     from safetensors.numpy import load, save
 
-    weights = open_run(run).weights()
+    weights = open_run(run).weights(model)
     with creating(out, replace) as temporary:
-        temporary.write_bytes(save(weights, {"format": "pt"}))
+        temporary.write_bytes(save(weights, {**(metadata or {}), "format": "pt"}))
         read_back = load(temporary.read_bytes())
         if not all(np.array_equal(read_back[key], weights[key], equal_nan=True) for key in weights):
             raise RunFailed("The file's weights differed from the run's, so it was not kept.")
