@@ -56,19 +56,37 @@ COMMANDS = {
     "tricks": "--set --trust --json",
     "doctor": "--json",
 }
+LIVE = "model data collate"
+MEASURING = "seeds quick only folds target equal tune_lr"
 FUNCTIONS = {
     "watch": "model out name settings metric total_steps probe_every",
     "Watcher.log": "self step metrics epoch",
     "Watcher.close": "self",
-    "train": "experiment settings out trust",
-    "resume": "path trust data device",
+    "train": f"experiment settings out trust {LIVE} progress",
+    "resume": "path trust data device model collate code progress",
     "open_run": "path",
     "load_experiment": "source",
     "Experiment.from_table": "table folder",
     "Experiment.to_table": "self",
     "Experiment.to_toml": "self",
     "Experiment.with_values": "self values",
-    "Run.curve": "self metric",
+    "verdict": f"experiment tried settings {LIVE} {MEASURING} max_seconds trust progress",
+    "ablate": f"experiment settings {LIVE} cumulative order {MEASURING} max_seconds trust progress",
+    "cross_validate": f"experiment settings {LIVE} folds seeds max_seconds trust progress",
+    "sweep": (
+        f"experiment settings {LIVE} seeds grid search trials confirm detach cluster partition "
+        "minutes gpus trust progress"
+    ),
+    "judge": "old new metric seeds better folder timeout warm_up progress",
+    "open_study": "study",
+    "resume_study": f"study add_seeds {LIVE} max_seconds trust progress",
+    "evaluate": f"run split {LIVE} trust code progress",
+    "predict": "run inputs model trust code progress",
+    "Run.model": "self name into trust",
+    "Run.save": "self path",
+    "Run.curve": "self metric by",
+    "Run.curves": "self by",
+    "Run.figure": "self metrics by",
     "Run.weights": "self model",
 }
 DATA_CHOICES = {
@@ -101,10 +119,18 @@ DATA_CHOICES = {
     "rules": ["auto", 1, 2],
     "array_kind": ["auto", "images"],
 }
+RESULT = "figure table save"
 MEMBERS = {
     "Run": (
         "status steps experiment environment classes metrics tricks warnings error loader skipped"
     ),
+    "Curve": "x values",
+    "Verdict": f"quality speed memory warm_up notes reused summary method study {RESULT} to_json",
+    "Ablation": f"{RESULT} to_json",
+    "CrossValidation": f"score each metric summary method study {RESULT} to_json",
+    "Sweep": f"winner confirmation settings importance mean summary study {RESULT} to_json",
+    "Evaluation": f"{RESULT} to_json",
+    "Predictions": RESULT,
     "TrickbenchError": "exit_status",
 }
 
@@ -127,13 +153,19 @@ def test_the_keys_of_the_data_keep_their_values():
 
 def test_the_python_names_keep_their_arguments():
     errors = {"InputError", "RunFailed", "TrickbenchError"}
-    classes_and_functions = {name.partition(".")[0] for name in FUNCTIONS}
-    assert set(tb.__all__) == classes_and_functions | errors | {"__version__"}
+    classes_and_functions = {name.partition(".")[0] for name in (*FUNCTIONS, *MEMBERS)}
+    assert set(tb.__all__) == classes_and_functions | errors | {"Stopped", "__version__"}
     for name, arguments in FUNCTIONS.items():
         found = inspect.signature(attrgetter(name)(tb)).parameters
-        assert list(found)[: len(arguments.split())] == arguments.split(), name
+        assert set(arguments.split()) <= set(found), name
+        positional = [key for key, each in found.items() if each.kind != each.KEYWORD_ONLY]
+        promised = [key for key in arguments.split() if key in positional]
+        assert positional[: len(promised)] == promised, name
     for name, members in MEMBERS.items():
-        assert set(members.split()) <= set(dir(getattr(tb, name)))
+        public_class = getattr(tb, name)
+        found = {*dir(public_class), *getattr(public_class, "model_fields", ())}
+        assert set(members.split()) <= found, name
+    assert issubclass(tb.Stopped, KeyboardInterrupt)
     assert all(issubclass(getattr(tb, name), tb.TrickbenchError) for name in errors)
 
 

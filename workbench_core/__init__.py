@@ -7,38 +7,82 @@ from workbench_core.errors import InputError, RunFailed, TrickbenchError
 from workbench_core.version import __version__
 
 if TYPE_CHECKING:
+    from workbench_core.api.calls import Stopped
+    from workbench_core.api.inference import evaluate, predict
+    from workbench_core.api.results.evaluation import Evaluation
+    from workbench_core.api.results.folds import CrossValidation
+    from workbench_core.api.results.predictions import Predictions
+    from workbench_core.api.results.sweeps import Sweep
+    from workbench_core.api.results.verdicts import Ablation, Verdict
+    from workbench_core.api.run import Curve, Run, open_run
+    from workbench_core.api.saved_studies import open_study, resume_study
+    from workbench_core.api.sweeps import sweep
     from workbench_core.api.training import resume, train
+    from workbench_core.api.verdicts import ablate, cross_validate, judge, verdict
     from workbench_core.backend.watching.lightning_callback import WatchCallback as WatchCallback
     from workbench_core.backend.watching.watcher import Watcher, watch
     from workbench_core.spec.experiment.experiment import Experiment
     from workbench_core.spec.experiment.files import load_experiment
-    from workbench_core.store.run import Run, open_run
 
 __all__ = [
+    "Ablation",
+    "CrossValidation",
+    "Curve",
+    "Evaluation",
     "Experiment",
     "InputError",
+    "Predictions",
     "Run",
     "RunFailed",
+    "Stopped",
+    "Sweep",
     "TrickbenchError",
+    "Verdict",
     "Watcher",
     "__version__",
+    "ablate",
+    "cross_validate",
+    "evaluate",
+    "judge",
     "load_experiment",
     "open_run",
+    "open_study",
+    "predict",
     "resume",
+    "resume_study",
+    "sweep",
     "train",
+    "verdict",
     "watch",
 ]
 
 # Imported on first use, so that a worker can lower its priority before any library starts threads.
 _MODULES = {
+    "Ablation": "api.results.verdicts",
+    "CrossValidation": "api.results.folds",
+    "Curve": "api.run",
+    "Evaluation": "api.results.evaluation",
     "Experiment": "spec.experiment.experiment",
-    "Run": "store.run",
+    "Predictions": "api.results.predictions",
+    "Run": "api.run",
+    "Stopped": "api.calls",
+    "Sweep": "api.results.sweeps",
+    "Verdict": "api.results.verdicts",
     "WatchCallback": "backend.watching.lightning_callback",  # It needs the `lightning` extra.
     "Watcher": "backend.watching.watcher",
+    "ablate": "api.verdicts",
+    "cross_validate": "api.verdicts",
+    "evaluate": "api.inference",
+    "judge": "api.verdicts",
     "load_experiment": "spec.experiment.files",
-    "open_run": "store.run",
+    "open_run": "api.run",
+    "open_study": "api.saved_studies",
+    "predict": "api.inference",
     "resume": "api.training",
+    "resume_study": "api.saved_studies",
+    "sweep": "api.sweeps",
     "train": "api.training",
+    "verdict": "api.verdicts",
     "watch": "backend.watching.watcher",
 }
 
@@ -47,3 +91,8 @@ def __getattr__(name: str) -> Any:
     if name not in _MODULES:
         raise AttributeError(f"module 'workbench_core' has no attribute '{name}'")
     return resolve_name(f"workbench_core.{_MODULES[name]}:{name}")
+
+
+def __dir__() -> list[str]:
+    """Lets a notebook complete the names that have not been imported yet."""
+    return sorted({*globals(), *__all__})

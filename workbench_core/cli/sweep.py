@@ -37,7 +37,7 @@ from workbench_core.studies.saved.study import Study
 from workbench_core.studies.sweeps import wording
 from workbench_core.studies.sweeps.explanation import Explanation
 from workbench_core.studies.sweeps.planning import check_confirmation, check_plan, parse_space
-from workbench_core.studies.sweeps.report import sweep_json
+from workbench_core.studies.sweeps.report import sweep_report
 from workbench_core.studies.sweeps.study import explain_sweep, wait_for_other_confirmation
 
 
@@ -133,7 +133,7 @@ def report_sweep(study: Study, as_json: bool, outs: list[Path] | None) -> None:
     if explanation.open_jobs:
         say_if_paused(JobFolder())
     if as_json:
-        print_json(sweep_json(explanation, study))
+        print_json(sweep_report(explanation, study).model_dump())
     else:
         _print_explanation(explanation, study.id)
     _write_out_files(outs, explanation)

@@ -70,12 +70,13 @@ class Worker(Child):
         meanwhile: Callable[[], None] = lambda: None,
         data: Sequence[Path] = (),
         device: str | None = None,
+        progress: Progress = ignore_progress,
     ) -> None:
         """Begins the run and waits for its end, calling `meanwhile` at least ten times a second."""
         try:
             self.begin(path, experiment, data=data, device=device)
             while self.status is None:
-                self.wait(0.1)
+                self.wait(0.1, progress)
                 meanwhile()
         finally:
             self.shut_down()  # After Ctrl-C, this waits for the checkpoint.

@@ -14,6 +14,7 @@ from workbench_core.backend.tasks.base import (
     ValidationOutput,
     tallied,
 )
+from workbench_core.backend.tasks.cells import Rounded
 from workbench_core.backend.tasks.drawing import to_pictures
 from workbench_core.backend.tasks.heads import as_heads, linear_head
 from workbench_core.backend.tasks.script_parts import ScriptParts
@@ -108,9 +109,9 @@ class Classification(Task):
         predictions = []
         for probabilities in as_heads(models["main"](inputs))[0].softmax(dim=1).numpy():
             top = np.argsort(-probabilities, kind="stable")[:TOP_CLASSES]
-            row = (classes[top[0]], f"{probabilities[top[0]]:.6f}")
+            row = (classes[top[0]], Rounded(probabilities[top[0]], 6))
             lines = [f"{probabilities[i]:.0%} {classes[i]}" for i in top]
-            predictions.append(TaskPrediction([row], lines))
+            predictions.append(TaskPrediction([row], lines, probabilities=probabilities))
         return predictions
 
     def script_parts(self) -> ScriptParts:

@@ -22,6 +22,7 @@ from workbench_core.backend.tasks.base import (
     TaskPrediction,
     ValidationOutput,
 )
+from workbench_core.backend.tasks.cells import Rounded
 from workbench_core.backend.tasks.coco_scores import CocoResult, IouType, average_precisions
 from workbench_core.backend.tasks.drawing import batch_table, draw_boxes, side_by_side, to_pictures
 from workbench_core.backend.tasks.metrics import Metric
@@ -187,7 +188,7 @@ class Detection(Task):
     def row(self, result: CocoResult) -> tuple[object, ...]:
         """One object's cells in the table of predictions."""
         label = self.schema.classes[result["category_id"] - 1]
-        return label, f"{result['score']:.6f}", *(f"{value:.2f}" for value in result["bbox"])
+        return label, Rounded(result["score"], 6), *(Rounded(value, 2) for value in result["bbox"])
 
     def script_parts(self) -> ScriptParts:
         score = Snippet("validation_loss(model, inputs, targets)", helpers=(validation_loss,))

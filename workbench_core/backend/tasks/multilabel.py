@@ -20,6 +20,7 @@ from workbench_core.backend.tasks.base import (
     ValidationOutput,
     tallied,
 )
+from workbench_core.backend.tasks.cells import Rounded
 from workbench_core.backend.tasks.classification import PREVIEW_COUNT, TOP_CLASSES
 from workbench_core.backend.tasks.drawing import batch_table, to_pictures
 from workbench_core.backend.tasks.heads import as_heads, linear_head
@@ -156,10 +157,11 @@ class Multilabel(Task):
         for present, probabilities in zip(
             logits.numpy() > 0, logits.sigmoid().numpy(), strict=True
         ):
-            row = (self._tag_cell(present), *(f"{each:.6f}" for each in probabilities))
+            row = (self._tag_cell(present), *(Rounded(each, 6) for each in probabilities))
             top = np.argsort(-probabilities, kind="stable")[:TOP_CLASSES]
             likeliest = ", ".join(f"{probabilities[i]:.0%} {classes[i]}" for i in top)
-            predictions.append(TaskPrediction([row], [name_tags(classes, present), likeliest]))
+            lines = [name_tags(classes, present), likeliest]
+            predictions.append(TaskPrediction([row], lines, probabilities=probabilities))
         return predictions
 
     def _tag_cell(self, present: np.ndarray) -> str:

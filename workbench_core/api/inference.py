@@ -1,0 +1,89 @@
+"""Evaluating and predicting. A service does the work, so the caller need not import torch."""
+
+import pickle
+import tempfile
+from contextlib import closing
+from pathlib import Path
+
+import numpy as np
+
+from workbench_core.api.calls import PathLike, errors_for_python, warn
+from workbench_core.api.progress import progress_display
+from workbench_core.api.results.evaluation import Evaluation
+from workbench_core.api.results.predictions import Predictions, describe_problems
+from workbench_core.api.run import Run, path_of
+from workbench_core.client.live import Collate, LiveData, LiveModel, live_run
+from workbench_core.client.service import Service
+from workbench_core.spec.experiment.own_code.choices import CodeChoice
+from workbench_core.spec.protocol.base import ReplyT, Request
+from workbench_core.spec.protocol.inference import EvaluateRequest
+from workbench_core.spec.protocol.predicted_arrays import PredictArraysRequest
+from workbench_core.store.run_code import running_code_of
+
+
+def evaluate(
+    run: Run | PathLike,
+    split: str = "val",
+    *,
+    model: LiveModel | None = None,
+    data: LiveData | None = None,
+    collate: Collate | None = None,
+    trust: bool = False,
+    code: CodeChoice | None = None,
+    progress: bool = True,
+) -> Evaluation:
+    """Scores a run's weights on its `val`, `test` or `train` split, with 95% intervals.
+
+    `model`, `data`, `collate`, `trust` and `code` are as in `resume`.
+    """
+    path = path_of(run)
+    with (
+        live_run(path, model=model, data=data, collate=collate, code=code) as places,
+        running_code_of(path, trust=trust, code=code, data=places),
+    ):
+        scores = _ask(EvaluateRequest(path, split, tuple(places)), progress)
+    if scores.failure:
+        warn([scores.failure])
+    return Evaluation(scores)
+
+
+def predict(
+    run: Run | PathLike,
+    inputs: object,
+    *,
+    model: LiveModel | None = None,
+    trust: bool = False,
+    code: CodeChoice | None = None,
+    progress: bool = True,
+) -> Predictions:
+    """Applies a run's model to new samples, which are prepared as its validation samples were.
+
+    `inputs` is a path or a list of paths, an array or a tensor with a sample in each row, PIL
+    images, a Dataset, or a table's columns by name. For a GAN, it is a number of images to draw.
+    `model`, `trust` and `code` are as in `resume`.
+    """
+    from workbench_core.api.new_samples import paths_in, samples_in  # This imports Pillow.
+
+    path = path_of(run)
+    with (
+        live_run(path, model=model, needs_data=False, code=code),
+        running_code_of(path, trust=trust, code=code),
+        tempfile.TemporaryDirectory() as folder,
+    ):
+        request = PredictArraysRequest(path, paths_in(inputs), Path(folder))
+        if not request.inputs:
+            with request.samples_file.open("wb") as file:
+                for sample in samples_in(inputs):
+                    pickle.dump(sample, file)
+        reply = _ask(request, progress)
+        with np.load(request.arrays_file) as arrays:
+            predictions = Predictions(reply, arrays)
+    warn(reply.warnings)
+    if reply.problems:
+        warn([describe_problems(reply.problems)])
+    return predictions
+
+
+def _ask(request: Request[ReplyT], progress: bool) -> ReplyT:
+    with errors_for_python(), closing(Service()) as service, progress_display(progress) as display:
+        return service.ask(request, display.show_progress)
