@@ -96,7 +96,8 @@ class Menus(QObject):
         self.save = add("&Save", workbench.save, _Key.Save, "content-save-outline")
         add("Save &as…", workbench.save_as, "Ctrl+Shift+S")
         menu.addSeparator()
-        add("Save as a PyTorch s&cript…", workbench.save_script)
+        add("Save as a short PyTorch s&cript…", lambda: workbench.save_script(short=True))
+        add("Save as an e&xact PyTorch script…", lambda: workbench.save_script(short=False))
         self.exports = menu.addMenu("&Export the run on show")
         for kind, export in EXPORTS.items():
             add_action(self.exports, f"{export.title}…", partial(workbench.exports.export, kind))

@@ -42,10 +42,12 @@ class Exports:
             self._service.ask(request, partial(self._report_on_run, run))
             self._notices.say(f"Exporting to {out}…")
 
-    def save_script(self, experiment: Experiment, out: Path | None = None) -> None:
+    def save_script(
+        self, experiment: Experiment, out: Path | None = None, short: bool = False
+    ) -> None:
         out = out or self._prompts.where_to_export("train.py")
         if out is not None and ask_for_trust(self._prompts, experiment):
-            self._service.ask(SaveScriptRequest(experiment, out), self._report)
+            self._service.ask(SaveScriptRequest(experiment, out, short), self._report)
 
     def _report_on_run(self, run: Path, result: ExportResult | TrickbenchError) -> None:
         self._run_data.note_reply(run, result)

@@ -259,9 +259,9 @@ class Workbench(QObject):
         if self.commit_forms():
             self.files.save_as()
 
-    def save_script(self) -> None:
+    def save_script(self, short: bool = False) -> None:
         if self.commit_forms():
-            self.exports.save_script(self.document.experiment)
+            self.exports.save_script(self.document.experiment, short=short)
 
     def check_data(self) -> None:
         if self.check_document():

@@ -1,9 +1,12 @@
 """Exports runs as scripts, and lints and runs those scripts."""
 
 import contextlib
+import io
+import json
 import runpy
 import subprocess
 import sys
+from unittest import mock
 
 import numpy as np
 import torch
@@ -13,10 +16,10 @@ from workbench_core.backend.export.kinds import export
 from workbench_core.spec.protocol.base import ignore_progress
 
 
-def export_script(run, folder):
+def export_script(run, folder, kind="script"):
     """Returns the path of the script, which has passed the linter, and the export's notes."""
     script = folder / "train.py"
-    notes = export(run.path, "script", script, ignore_progress).notes
+    notes = export(run.path, kind, script, ignore_progress).notes
     assert_lints(script)
     return script, notes
 
@@ -45,3 +48,22 @@ def run_script(script, launcher=None):
     else:
         subprocess.run([sys.executable, *launcher, script], cwd=folder, check=True, timeout=200)
     return np.loadtxt(folder / "train-losses.txt"), torch.load(folder / "train-weights.pt")
+
+
+def run_short_script(script, *arguments):
+    """Runs it in this process. Returns its last line, as JSON, and its checkpoint."""
+    output = io.StringIO()
+    argv = [str(script), *map(str, arguments)]
+    if "--workers" in script.read_text("utf-8"):
+        argv += ["--workers", "0"]
+    try:
+        with (
+            contextlib.chdir(script.parent),
+            contextlib.redirect_stdout(output),
+            mock.patch.object(sys, "argv", argv),
+        ):
+            runpy.run_path(str(script), run_name="__main__")
+    finally:
+        torch.use_deterministic_algorithms(False)
+    scores = json.loads(output.getvalue().splitlines()[-1])
+    return scores, torch.load(script.with_name("checkpoint.pt"))

@@ -19,7 +19,7 @@ from app.widgets.actions import add_action, paint_icon
 from app.widgets.saving import FIGURES, choose_and_save
 from app.widgets.theme import Theme
 from workbench_core.errors import TrickbenchError
-from workbench_core.spec.protocol.exports import ScriptTextRequest
+from workbench_core.spec.protocol.exports import ShowScriptRequest
 from workbench_core.spec.protocol.models import (
     LayerOutputRequest,
     ModelNamesRequest,
@@ -56,8 +56,8 @@ class EditorController(QObject):
         self.model.import_wanted.connect(self.choose_import)
         self.model.graph.selectionChanged.connect(self._announce_selection)
         self.inspector.layer_shown.connect(self._inspect_layer)
-        self.code.shown.connect(self._request_code)
-        self.code.save.clicked.connect(workbench.save_script)
+        self.code.script_wanted.connect(self._request_code)
+        self.code.save.clicked.connect(lambda: workbench.save_script(self.code.shows_short))
         workbench.analysis.shapes_inferred.connect(self._show_shapes)
         workbench.analysis.tricks_checked.connect(self.model.show_resolved)
         workbench.analysis.settled.connect(self._show_run)
@@ -115,7 +115,7 @@ class EditorController(QObject):
 
     def _request_code(self) -> None:
         if self.code.isVisible():
-            request = ScriptTextRequest(self._document.experiment)
+            request = ShowScriptRequest(self._document.experiment, self.code.wants_short)
             self._workbench.service.ask(request, self.code.show_answer)
 
     def _run_of_this_model(self) -> RunFeed | None:

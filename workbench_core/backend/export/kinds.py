@@ -12,6 +12,8 @@ from workbench_core.backend.data.dataset import dataset_of
 from workbench_core.backend.engine.moved_data import with_data_found
 from workbench_core.backend.export.model_files import export_model
 from workbench_core.backend.export.script import Script
+from workbench_core.backend.export.script_base import ScriptBase
+from workbench_core.backend.export.short.script import ShortScript
 from workbench_core.backend.inference.evaluate import evaluate
 from workbench_core.backend.inference.trained import TrainedModel
 from workbench_core.backend.probes.tensorboard_writer import (
@@ -32,6 +34,8 @@ from workbench_core.store.places import DATA_KEY
 from workbench_core.store.run import read_contents
 from workbench_core.store.tables import save_table
 
+_SCRIPTS: dict[str, type[ScriptBase]] = {"short-script": ShortScript, "script": Script}
+
 
 def export(
     run: Path,
@@ -46,8 +50,8 @@ def export(
     `data` says where the run's data is, if it has moved.
     """
     progress(f"Exporting to {kind}", 0, 0)
-    if kind == "script":
-        return _export_script(run, out, progress, replace, data)
+    if kind in _SCRIPTS:
+        return _export_script(_SCRIPTS[kind], run, out, progress, replace, data)
     if kind == "report":
         with creating(out, replace) as temporary:
             notes = _write_report(run, temporary, progress, data)
@@ -69,14 +73,20 @@ def _contents_with_data(run: Path, data: Sequence[Path], progress: Progress) -> 
 
 
 def _export_script(
-    run: Path, out: Path, progress: Progress, replace: bool, data: Sequence[Path]
+    script_class: type[ScriptBase],
+    run: Path,
+    out: Path,
+    progress: Progress,
+    replace: bool,
+    data: Sequence[Path],
 ) -> ExportResult:
     facts = _contents_with_data(run, data, progress).facts
     experiment = experiment_of(facts, pinned=True)
     if experiment_of(facts).train.device == "auto":  # The script may run on another machine.
         experiment = experiment.with_values({"train.device": "auto"})
     dataset = dataset_of(experiment, progress)
-    script = Script(experiment, dataset, load=True, failed=tricks_that_gave_up(facts["tricks"]))
+    failed = tricks_that_gave_up(facts["tricks"])
+    script = script_class(experiment, dataset, load=True, failed=failed)
     if dataset.fingerprint != facts["environment"]["data_fingerprint"]:
         script.notes.append(
             "The data has changed since the run, and the script takes it as it is now."

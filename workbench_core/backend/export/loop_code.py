@@ -1,12 +1,13 @@
 """Writes a script's training loop, with each trick's lines in their places."""
 
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 from dataclasses import dataclass
 
 from workbench_core.backend.data.order import epoch_order, in_batches
 from workbench_core.backend.export.rendering import name_of, render
 from workbench_core.backend.export.trick_lines import TrickLines
 from workbench_core.backend.tasks.script_parts import ScriptParts
+from workbench_core.spec.catalog.optimizers import OptimizerArguments, OptimizerEntry
 from workbench_core.spec.catalog.places import Place
 from workbench_core.spec.catalog.snippets import Snippet
 from workbench_core.spec.experiment.batch_plan import BatchPlan
@@ -25,14 +26,33 @@ _PLACES_WHEN_TAKING_TURNS: set[Place] = {
 }
 
 
-def reason_to_leave_out(code: Mapping[Place, Snippet], task: ScriptParts) -> str | None:
-    """Why the task's loop cannot take a trick with that code, if it cannot."""
+def reason_to_leave_out(
+    code: Mapping[Place, Snippet], task: ScriptParts, scores: Container[str]
+) -> str | None:
+    """Why a loop whose validation has those `scores` cannot take a trick, if it cannot."""
     if task.turns and not _PLACES_WHEN_TAKING_TURNS.issuperset(code):
         return "Its lines are for one model and one optimizer."
     for name in TrickLines([code]).scores_read():
-        if name not in task.scores:
+        if name not in scores:
             return f"The script's validation does not compute {name}."
     return None
+
+
+def optimizer_call(
+    entry: OptimizerEntry, parameters: str, options: OptimizerArguments, tricks: TrickLines
+) -> Snippet:
+    """The call that makes the optimizer, for the `parameters` or groups of that expression."""
+    if entry.in_torch:
+        constructor = Snippet(f"torch.optim.{entry.class_name}")
+    else:
+        constructor = name_of(entry.load())
+    arguments = [parameters]
+    for name, value in options.items():
+        arguments.append("lr=LR" if name == "lr" else f"{name}={value!r}")
+    from_tricks = tricks.all_at("optimizer")
+    arguments += [snippet.lines for snippet in from_tricks]
+    call = f"{constructor.lines}({', '.join(arguments)})"
+    return Snippet(call, includes=(constructor, *from_tricks))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -81,6 +101,7 @@ class TrainingLoop:
             # The step.
             wrapped=self.distributed or self.tricks.has("wrap"),
             optimizer_for=self._optimizer,
+            records_losses=True,
             several_outputs=bool(self.head),
             first_output=self.head,
             loss=self._loss(),
@@ -117,20 +138,9 @@ class TrainingLoop:
         return Snippet(call, helpers=(BatchPlan,), constants=constants)
 
     def _optimizer(self, parameters: str) -> Snippet:
-        """The call that makes the optimizer, for the `parameters` or groups of that expression."""
         train = self.experiment.train
-        entry = train.optimizer_entry
-        if entry.in_torch:
-            constructor = Snippet(f"torch.optim.{entry.class_name}")
-        else:
-            constructor = name_of(entry.load())
-        arguments = [parameters]
-        for name, value in train.optimizer_arguments().items():
-            arguments.append("lr=LR" if name == "lr" else f"{name}={value!r}")
-        from_tricks = self.tricks.all_at("optimizer")
-        arguments += [snippet.lines for snippet in from_tricks]
-        call = f"{constructor.lines}({', '.join(arguments)})"
-        return Snippet(call, includes=(constructor, *from_tricks))
+        arguments = train.optimizer_arguments()
+        return optimizer_call(train.optimizer_entry, parameters, arguments, self.tricks)
 
     def _loss(self) -> Snippet:
         if self.tricks.has("loss"):  # It has one value for each sample.

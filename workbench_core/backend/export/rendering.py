@@ -33,6 +33,10 @@ def render(template: str, **values: object) -> Snippet:
     return Snippet(text.strip("\n"), includes=tuple(printed))
 
 
+def has_template(template: str) -> bool:
+    return f"{template}.py.jinja" in TEMPLATES.list_templates()
+
+
 def name_of(helper: Callable[..., Any]) -> Snippet:
     """The name of one of our functions or classes, which is then copied into the script."""
     return Snippet(helper.__name__, helpers=(helper,))

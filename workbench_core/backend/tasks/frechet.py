@@ -28,7 +28,7 @@ def keyed_normal(samples: np.ndarray, count: int, *keys: int) -> Tensor:
 
 
 @cache
-def _kernels(image_channels: int) -> list[np.ndarray]:
+def random_kernels(image_channels: int) -> list[np.ndarray]:
     """The random network's 3x3 kernels, with He initialisation."""
     kernels = []
     for layer, (in_channels, out_channels) in enumerate(pairwise((image_channels, *_CHANNELS))):
@@ -46,7 +46,7 @@ def features_of(images: Tensor) -> np.ndarray:
     """
     with torch.autocast("cpu", enabled=False):
         x = functional.adaptive_avg_pool2d(images.float().cpu().contiguous(), _INPUT_SIDE) * 2 - 1
-        for kernel in _kernels(x.shape[1]):
+        for kernel in random_kernels(x.shape[1]):
             x = functional.conv2d(x, torch.from_numpy(kernel), stride=2, padding=1).relu()
         return functional.adaptive_avg_pool2d(x, 2).flatten(1).numpy()
 

@@ -43,13 +43,18 @@ class DecodedBatch(NamedTuple):
     attention: np.ndarray
 
 
-def bleu(translations: list[str], references: list[str]) -> Metric:
-    """The corpus BLEU. It goes by character if the references' script has no spaces."""
-    from sacrebleu.metrics import BLEU
-
+def bleu_tokeniser(references: list[str]) -> str:
+    """sacrebleu's name for it. It goes by character if the references' script has no spaces."""
     letters = [character for character in "".join(references[:1000]) if character.isalpha()]
     mostly_unspaced = 2 * sum(map(is_unspaced, letters)) > len(letters)
-    scorer = BLEU(tokenize="char" if mostly_unspaced else "13a", force=True)
+    return "char" if mostly_unspaced else "13a"
+
+
+def bleu(translations: list[str], references: list[str]) -> Metric:
+    """The corpus BLEU."""
+    from sacrebleu.metrics import BLEU
+
+    scorer = BLEU(tokenize=bleu_tokeniser(references), force=True)
     terms = []
     for translation, reference in zip(translations, references, strict=True):
         found = scorer.corpus_score([translation], [[reference]])

@@ -8,6 +8,8 @@ from workbench_core.spec.catalog.trick_options import Schedule
 _IMPORTS = ("from torch.optim import lr_scheduler",)
 _ADVANCE = Snippet("scheduler.step()")
 _PEAKS = 'peaks = [group["lr"] for group in optimizer.param_groups]'
+_USUAL_WARM_UP = 0.3
+"""The default of OneCycleLR's `pct_start`."""
 _WARM_UP = "lr_scheduler.LinearLR(optimizer, 1 / (warmup + 1), total_iters=warmup)"
 
 
@@ -31,6 +33,10 @@ def schedule_code(options: Schedule, fewest_steps: int) -> Code:
 def short_schedule_code(options: Schedule, fewest_steps: int) -> ShortCode:
     """The same for the short script, which saves the schedulers in its checkpoint."""
     code = schedule_code(options, fewest_steps)
+    warmup = Curve(options, 1).warmup_fraction
+    if options.kind == "one_cycle" and warmup == _USUAL_WARM_UP and warmup * fewest_steps > 1:
+        call = "lr_scheduler.OneCycleLR(optimizer, peaks, total_steps, cycle_momentum=False)"
+        code["setup"] = Snippet(f"{_PEAKS}\nscheduler = {call}", imports=_IMPORTS)
     objects = []
     if "after_update" in code:
         objects.append("scheduler")

@@ -14,7 +14,8 @@ class Export(NamedTuple):
 
 
 EXPORTS = {
-    "script": Export("PyTorch script", "train.py", data="needed"),
+    "short-script": Export("Short PyTorch script", "train.py", data="needed"),
+    "script": Export("Exact PyTorch script", "train.py", data="needed"),
     "safetensors": Export("Weights (safetensors)", "weights.safetensors"),
     "pt2": Export("torch.export program", "model.pt2"),
     "onnx": Export("ONNX model", "model.onnx"),

@@ -27,15 +27,34 @@ class ExportRequest(Request[ExportResult]):
 
 @dataclass(frozen=True)
 class ScriptTextRequest(Request[str]):
-    """Asks for the text of the experiment's plain PyTorch script."""
+    """Asks for the text of the experiment's exact script."""
 
     interactive = True
     experiment: ExperimentField
 
 
+class ShownScript(Model):
+    """A script for the Code panel."""
+
+    text: str
+    is_short: bool
+    note: str = ""
+    """Why it is the exact script, if the short one was asked for."""
+
+
+@dataclass(frozen=True)
+class ShowScriptRequest(Request[ShownScript]):
+    """Asks for the short script or the exact one. It gets the exact one if there is no other."""
+
+    interactive = True
+    experiment: ExperimentField
+    short: bool
+
+
 @dataclass(frozen=True)
 class SaveScriptRequest(Request[ExportResult]):
-    """Asks for that script to be written, over any file at `out`. It needs no run."""
+    """Asks for a script to be written, over any file at `out`. It needs no run."""
 
     experiment: ExperimentField
     out: Path
+    short: bool = False

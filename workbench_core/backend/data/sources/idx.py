@@ -24,11 +24,11 @@ _SPLITS = {"train": TRAIN, "val": VAL, "t10k": TEST, "test": TEST}
 
 
 def recognises(path: Path) -> bool:
-    return path.is_dir() and bool(_find(path))
+    return path.is_dir() and bool(find_files(path))
 
 
 def read(path: Path, options: DataOptions, progress: Progress) -> Listing:
-    files = _find(path)
+    files = find_files(path)
     pixels, labels, splits = [], [], []
     for split in sorted({TRAIN, *(split for split, _ in files)}):
         for part in ("images", "labels"):
@@ -37,8 +37,8 @@ def read(path: Path, options: DataOptions, progress: Progress) -> Listing:
                 raise InputError(f"{path} lacks the IDX file of {prefix}-{part}. Put it there.")
         image_file, label_file = files[split, "images"], files[split, "labels"]
         progress(f"Reading {image_file.name}", 0, 0)
-        pixels.append(_read_array(image_file, 3))
-        labels.append(_read_array(label_file, 1))
+        pixels.append(read_array(image_file, 3))
+        labels.append(read_array(label_file, 1))
         splits.append(np.full(len(labels[-1]), split, np.int8))
         if len(pixels[-1]) != len(labels[-1]) or pixels[-1].shape[1:] != pixels[0].shape[1:]:
             raise InputError(
@@ -51,7 +51,7 @@ def read(path: Path, options: DataOptions, progress: Progress) -> Listing:
     return Listing(store, Images(), targets, np.concatenate(splits), layouts=["IDX files"])
 
 
-def _find(folder: Path) -> dict[tuple[int, str], Path]:
+def find_files(folder: Path) -> dict[tuple[int, str], Path]:
     """The IDX files in a folder, by their split and by "images" or "labels"."""
     files: dict[tuple[int, str], Path] = {}
     for path in sorted(folder.glob("*[uU][bB][yY][tT][eE]*")):
@@ -61,7 +61,7 @@ def _find(folder: Path) -> dict[tuple[int, str], Path]:
     return files
 
 
-def _read_array(path: Path, dimensions: int) -> np.ndarray:
+def read_array(path: Path, dimensions: int) -> np.ndarray:
     try:
         with path.open("rb") as raw:
             # The name is no guide: browsers unzip a download and leave its name as it was.

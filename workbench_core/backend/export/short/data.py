@@ -1,0 +1,108 @@
+"""Writes the short script's `load_data`, which gives one split as a Dataset."""
+
+import math
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from pydantic import JsonValue
+
+from workbench_core.backend.data.dataset import SplitDataset
+from workbench_core.backend.data.inputs.image_script import read_converted
+from workbench_core.backend.data.inputs.images import Images
+from workbench_core.backend.data.order import evenly_spaced
+from workbench_core.backend.data.preprocessing import Preprocessing
+from workbench_core.backend.data.problems import BadSample
+from workbench_core.backend.export.rendering import name_of, render
+from workbench_core.backend.export.short.kinds_of_data import INPUTS, TARGETS, TargetCode
+from workbench_core.backend.export.short.refusal import NoShortScript
+from workbench_core.backend.export.short.sources import Reading, choose_reading
+from workbench_core.backend.export.short.transforms import Transforms
+from workbench_core.spec.catalog.snippets import Snippet
+
+_MOST_BYTES_AT_ONCE = 2**30
+"""Images that are not augmented are transformed all at once, if that takes no more memory."""
+_FILES_LOOKED_AT = 32
+
+
+@dataclass(frozen=True)
+class DataCode:
+    """The data's part of the short script."""
+
+    definitions: Snippet
+    """They end with `load_data(path, split)`."""
+    source: Path | None
+    """The default of `--data`. If it is None, that is a file which the export writes."""
+    targets: TargetCode
+    reads_files: bool = False
+    """Whether each sample takes long enough to load for worker processes to pay."""
+    extras: dict[str, JsonValue] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
+
+
+def data_code(preprocessing: Preprocessing, check_files: bool) -> DataCode:
+    """Raises `NoShortScript` for a kind of data that it does not know.
+
+    `check_files` opens every image, which is too slow for a script that is only shown.
+    """
+    dataset = preprocessing.dataset
+    inputs = dataset.inputs
+    targets = TARGETS.get(type(dataset.targets))
+    if type(inputs) is not Images and type(inputs) not in INPUTS:
+        raise NoShortScript(f"read {inputs.noun}")
+    if targets is None:
+        raise NoShortScript("read this kind of target")
+    reading = choose_reading(preprocessing, targets.from_arrays, check_files)
+    notes = [reading.note] if reading.note else []
+    if isinstance(inputs, Images):
+        transforms = Transforms(preprocessing, reading.is_fitted, targets.fill, targets.last_step)
+        definitions = _images_code(dataset, inputs, reading, targets, transforms)
+        notes += transforms.notes
+        if reading.from_files and _needs_only_pillow(inputs) and _has_transparency(dataset):
+            notes.append("It ignores the transparency of images, which the run filled in.")
+    else:
+        scaling = preprocessing.scaling
+        constants = scaling.script_constants() if scaling is not None else {}
+        expression = Snippet(INPUTS[type(inputs)], constants=constants)
+        definitions = render(
+            "short/load_tensors", reading=reading, targets=targets, inputs=expression
+        )
+    return DataCode(definitions, reading.source, targets, reading.from_files, reading.extras, notes)
+
+
+def _images_code(
+    dataset: SplitDataset,
+    inputs: Images,
+    reading: Reading,
+    targets: TargetCode,
+    transforms: Transforms,
+) -> Snippet:
+    float_bytes = 4 * len(dataset.store) * math.prod(dataset.shape)
+    one_by_one = reading.from_files or transforms.augments or targets.item is not None
+    return render(
+        "short/load_images",
+        reading=reading,
+        targets=targets,
+        has_targets=bool(targets.from_arrays.lines),
+        transform=transforms.code(from_pillow=reading.from_files),
+        resizing=transforms.definition,
+        at_once=not one_by_one and float_bytes <= _MOST_BYTES_AT_ONCE,
+        channels=dataset.shape[0],
+        conversion=None if _needs_only_pillow(inputs) else inputs.conversion._asdict(),
+        read_converted=name_of(read_converted),
+        side=4 * max(dataset.shape[1:]),
+    )
+
+
+def _needs_only_pillow(inputs: Images) -> bool:
+    return inputs.survey.needs_only_pillow and inputs.shape[0] in (1, 3)
+
+
+def _has_transparency(dataset: SplitDataset) -> bool:
+    for index in evenly_spaced(len(dataset.store), _FILES_LOOKED_AT):
+        try:
+            facts = dataset.store.facts(index)
+        except BadSample:
+            continue
+        if facts is not None and facts.has_alpha:
+            return True
+    return False
