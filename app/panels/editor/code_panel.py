@@ -12,7 +12,7 @@ from workbench_core.errors import TrickbenchError
 from workbench_core.spec.protocol.exports import ShownScript
 
 _PARTS = {
-    "The model": ("(nn.Module):", "(nn.Sequential):", "def make_model():"),
+    "The model": ("(nn.Module):", "(nn.Sequential):", "def make_model():", "def make_model(seed):"),
     "The data": ("class Data:", "(Dataset):", "def load_data(path, split):"),
     "The loop": ("def main():", "def main(args):"),
 }

@@ -2,16 +2,18 @@
 
 import builtins
 from collections.abc import Collection, Mapping
+from dataclasses import replace
 
 from workbench_core.backend.export.assembly import assemble, names_needed_by
 from workbench_core.backend.export.graph_code import GraphClasses, layer_constructors
+from workbench_core.backend.export.names import names_read_in, renamed
 from workbench_core.backend.export.rendering import name_of, render
 from workbench_core.backend.models.build import own_paths, seed_weights
 from workbench_core.backend.models.layer_context import Shape
 from workbench_core.backend.models.request import BuiltModel
 from workbench_core.backend.models.shapes import infer_shapes
 from workbench_core.backend.tasks.base import Task
-from workbench_core.spec.catalog.snippets import Snippet
+from workbench_core.spec.catalog.snippets import Snippet, join
 from workbench_core.spec.experiment.experiment import model_key
 from workbench_core.spec.experiment.model import ModelSpec
 
@@ -47,7 +49,11 @@ def short_model_code(
         if not lines:
             return definitions, f"{stem.capitalize()}()"
         lines = [Snippet(f"model = {stem.capitalize()}()"), *lines]
-    return [*definitions, render("short/make_model", name=stem, lines=lines)], f"make_{stem}()"
+    body = join(*lines)
+    takes_seed = "SEED" in names_read_in(body.lines)
+    body = replace(body, lines=renamed(body.lines, {"SEED": "seed"}))
+    maker = render("short/make_model", name=stem, body=body, takes_seed=takes_seed)
+    return [*definitions, maker], f"make_{stem}({'SEED' if takes_seed else ''})"
 
 
 def model_script(spec: ModelSpec, built: BuiltModel, shape: Shape, outputs: int, seed: int) -> str:

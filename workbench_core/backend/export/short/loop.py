@@ -5,9 +5,9 @@ import math
 from dataclasses import dataclass, replace
 
 from workbench_core.backend.export.loop_code import optimizer_call
+from workbench_core.backend.export.names import names_read_in, renamed
 from workbench_core.backend.export.rendering import render
 from workbench_core.backend.export.short.data import DataCode
-from workbench_core.backend.export.short.names import names_read_in, renamed
 from workbench_core.backend.export.trick_lines import TrickLines
 from workbench_core.backend.tasks.script_parts import ScriptParts
 from workbench_core.spec.catalog.snippets import Snippet

@@ -11,11 +11,11 @@ from workbench_core.backend.engine.trick_set import unsupported_reason
 from workbench_core.backend.export.assembly import Requirements, names_needed_by
 from workbench_core.backend.export.loop_code import reason_to_leave_out
 from workbench_core.backend.export.model_code import short_model_code
+from workbench_core.backend.export.names import names_read_in
 from workbench_core.backend.export.rendering import render
 from workbench_core.backend.export.script_base import ScriptBase
 from workbench_core.backend.export.short.data import DataCode, data_code
 from workbench_core.backend.export.short.loop import ShortLoop
-from workbench_core.backend.export.short.names import names_read_in
 from workbench_core.backend.export.short.validation import main_metric, needs_of, validation_code
 from workbench_core.backend.export.trick_lines import TrickLines
 from workbench_core.backend.export.wrapping import WIDTH, wrap_long_lines
