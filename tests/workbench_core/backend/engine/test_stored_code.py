@@ -20,7 +20,7 @@ from workbench_core.cli.backend_calls import handle_here
 from workbench_core.spec.experiment import user_code
 from workbench_core.spec.protocol.base import ignore_progress
 from workbench_core.spec.protocol.inference import EvaluateRequest
-from workbench_core.store.hdf5_values import replace_fact
+from workbench_core.store.hdf5 import replace_fact
 from workbench_core.store.run_code import running_code_of
 from workbench_core.studies import queue
 from workbench_core.studies.branch import make_branch
