@@ -22,9 +22,9 @@ from workbench_core.lessons.files import load_lesson
 FIXTURES = Path(__file__).with_name("fixtures") / "format-1"
 COMMANDS = {
     "run": "--set --out --folds --seeds --dry-run --trust --json",
-    "resume": "--data --device --trust",
+    "resume": "--data --device --trust --code",
     "steer": "",
-    "branch": "--at --out --set --data --trust",
+    "branch": "--at --out --set --data --trust --code",
     "show": "--json",
     "verdict": (
         "--try --set --seeds --quick --tune-lr --only --folds --target --equal --dry-run --out "
@@ -44,9 +44,9 @@ COMMANDS = {
     "runs": "--search --sort --out --json",
     "label": "--name --tags --note",
     "compare": "--metric --by --group-seeds --out",
-    "evaluate": "--split --out --data --trust --json",
-    "predict": "--out --trust",
-    "export": "--to --out --data --trust",
+    "evaluate": "--split --out --data --trust --code --json",
+    "predict": "--out --trust --code",
+    "export": "--to --out --data --trust --code",
     "lessons": "--json",
     "lesson": "--seeds --steps --check --trust --json",
     "make-lesson": "--out --title --text --question --measure --explanation --attach --trust",
@@ -82,7 +82,7 @@ FUNCTIONS = {
     "resume_study": f"study add_seeds {LIVE} max_seconds trust progress",
     "evaluate": f"run split {LIVE} trust code progress",
     "predict": "run inputs model trust code progress",
-    "Run.model": "self name into trust",
+    "Run.model": "self name into trust code",
     "Run.save": "self path",
     "Run.curve": "self metric by",
     "Run.curves": "self by",
@@ -122,7 +122,8 @@ DATA_CHOICES = {
 RESULT = "figure table save"
 MEMBERS = {
     "Run": (
-        "status steps experiment environment classes metrics tricks warnings error loader skipped"
+        "status steps experiment environment classes metrics tricks warnings error loader skipped "
+        "files git"
     ),
     "Curve": "x values",
     "Verdict": f"quality speed memory warm_up notes reused summary method study {RESULT} to_json",

@@ -18,6 +18,7 @@ from workbench_core.errors import InputError, TrickbenchError
 from workbench_core.spec.experiment.changes import Change
 from workbench_core.spec.experiment.experiment import Experiment
 from workbench_core.spec.experiment.files import parse_value
+from workbench_core.spec.experiment.own_code.choices import choice_for, choose
 from workbench_core.spec.experiment.remedies import Remedy
 from workbench_core.store.commands import rate_command
 from workbench_core.store.places import Places
@@ -87,6 +88,7 @@ class RunCommands(QObject):
     def branch(self, parent: Path, name: str, step: int, values: Mapping[str, JsonValue]) -> None:
         """Train a new run that continues `parent` from `step`, with those keys changed."""
         out = new_run_path(self._runs.folder, f"{name} branch")
+        choose(out, choice_for(parent))
         write_branch = partial(make_branch, parent, step, values, out)
         self._tasks.submit(
             write_branch, partial(self._train_branch, out, self._run_data.named(parent))

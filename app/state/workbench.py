@@ -31,7 +31,7 @@ from app.state.service import ServiceClient
 from app.state.studies import StudyController
 from app.state.sweeps import SweepController
 from workbench_core.client.library import RunSummary
-from workbench_core.errors import TrickbenchError
+from workbench_core.errors import InputError, TrickbenchError
 from workbench_core.locations import user_folder
 from workbench_core.spec.catalog.tasks import DEFAULT_TASK
 from workbench_core.spec.experiment.experiment import Experiment
@@ -219,14 +219,22 @@ class Workbench(QObject):
         """The file of the run on show, if there is one and the service may load its model.
 
         With `reads_data`, the user is first asked for data that is lost. `run_data` has the answer.
+        If the run's code has changed, they are asked which code to use.
         """
         feed = self.runs.shown
         if feed is None or feed.experiment is None:
             self.notices.say("That needs a run. Press Train, or choose one in the run list.")
             return None
-        if reads_data and not self.run_data.locate(feed):
+        try:
+            if not self.run_data.choose_code(feed, reads_data):
+                return None
+            if reads_data and not self.run_data.locate(feed):
+                return None
+            experiment = self.run_data.experiment(feed)
+        except InputError as error:  # Its stored code cannot be written to the cache folder.
+            self.notices.say(str(error))
             return None
-        return feed.path if self.is_trusted(self.run_data.experiment(feed)) else None
+        return feed.path if self.is_trusted(experiment) else None
 
     # The commands that need those checks.
 

@@ -17,6 +17,7 @@ from workbench_core.spec.experiment.experiment import Experiment
 from workbench_core.spec.experiment.files import experiment_of
 from workbench_core.spec.experiment.formatting import describe_metric, metric_title
 from workbench_core.spec.experiment.live import LiveRecord
+from workbench_core.spec.experiment.own_code.choices import CodeChoice, choosing
 from workbench_core.spec.experiment.own_code.record import GitState
 from workbench_core.spec.protocol.facts import RunEnvironment, SkippedSamples
 from workbench_core.store.checkpoints import resulting_weights
@@ -172,16 +173,25 @@ class Run:
                 raise InputError(f"This run has no model '{model}'. It has: {', '.join(models)}.")
             return {key: read_array(tensor) for key, tensor in models[model].items()}
 
-    def model(self, name: str | None = None, *, into: object = None, trust: bool = False) -> Any:
+    def model(
+        self,
+        name: str | None = None,
+        *,
+        into: object = None,
+        trust: bool = False,
+        code: CodeChoice | None = None,
+    ) -> Any:
         """A `torch.nn.Module` with the run's `weights`, in eval mode. It needs no data.
 
         `name` chooses among several models; the default is the first. `trust` lets the Python
-        files that the run names run. With `into`, that module is given the weights and returned.
+        files that the run names run, and `code` chooses the "stored" or the "current" ones if they
+        have changed. With `into`, that module is given the weights and returned.
         A watched run needs that, and so does a live model that another process trained.
         """
         # The store never imports torch, since the window uses it.
         module_of = resolve_name("workbench_core.backend.inference.modules:module_of")
-        return module_of(self, name, into, trust)
+        with choosing(self.path, code):
+            return module_of(self, name, into, trust)
 
 
 def describe_score(run: Run) -> str:

@@ -4,9 +4,7 @@ import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import get_args
 
-from workbench_core.errors import InputError
 from workbench_core.spec.experiment import user_code
 from workbench_core.spec.experiment.own_code.choices import CodeChoice, choosing
 from workbench_core.spec.experiment.watched import watched_script
@@ -27,8 +25,6 @@ def running_code_of(
     `trust` lets that code run. `data` says where the run's data is, if it has moved. Without a
     choice, whatever loads changed code refuses, and names the files.
     """
-    if code is not None and code not in get_args(CodeChoice):
-        raise InputError(f'code is {code!r}. Pass "stored" or "current".')
     run = Path(path)
     with choosing(run, code):
         facts = read_contents(run).facts

@@ -89,6 +89,8 @@ class EditorController(QObject):
         if self.import_dialog is None:
             self.import_dialog = ImportDialog(self.model)
             self.import_dialog.accepted.connect(self._import_model)
+        saved_at = self._document.path
+        self.import_dialog.folder = saved_at.parent if saved_at else None
         # The names are listed each time, because the task decides which models suit.
         request = ModelNamesRequest(self._document.experiment)
         self._workbench.service.ask(request, self._show_model_names)

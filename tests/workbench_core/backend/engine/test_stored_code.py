@@ -88,6 +88,8 @@ def test_an_edited_import_is_named_and_the_stored_copy_scores_as_before(project,
     assert scores_of(run.path, code="current", trust=True) != before
     assert scores_of(run.path, code="stored") == before
 
+    assert type(run.model(code="stored")).__name__ == "Net"
+
     shutil.rmtree(project)
     user_code.trusted.clear()
     with pytest.raises(tb.InputError, match="are missing"):

@@ -4,7 +4,9 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Literal
+from typing import Literal, get_args
+
+from workbench_core.errors import InputError
 
 CodeChoice = Literal["stored", "current"]
 """The copy that the run stores, or the files as they are now."""
@@ -28,6 +30,8 @@ def choose(run: Path, choice: CodeChoice | None) -> None:
 @contextmanager
 def choosing(run: Path, choice: CodeChoice | None) -> Iterator[None]:
     """Makes the choice for the length of the block."""
+    if choice is not None and choice not in get_args(CodeChoice):
+        raise InputError(f'code is {choice!r}. Pass "stored" or "current".')
     earlier = choice_for(run)
     choose(run, choice)
     try:
