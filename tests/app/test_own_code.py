@@ -53,7 +53,7 @@ def test_the_import_dialog_takes_what_the_command_line_takes(parent, project, sm
     assert listed("timm:resnet18.a1_in1k") == ["timm:resnet18.a1_in1k"]
     assert listed("nowhere:Net") == [] and "no file or module nowhere" in dialog.message.text()
     assert listed("nets.net:small") == ["nets/net.py:small"]
-    imported = small.with_values(dialog.values(small, "model"))
+    imported = small.with_values(dialog.values("model"))
     assert imported.models["main"].source == f"{project}/nets/net.py:small"
 
 
