@@ -13,7 +13,7 @@ from pathlib import Path
 from rounds import report
 
 from workbench_core.spec.protocol.verdicts import Verdict
-from workbench_core.studies.conduct import conduct
+from workbench_core.studies.conduct import add_seeds, conduct
 from workbench_core.studies.judging.question import commands_question
 
 SCRIPT = Path(__file__).with_name("judged_script.py")
@@ -43,6 +43,12 @@ def main(repeats: int) -> None:
     slower = judge("--slowdown 0.2", max(repeats // 4, 1))
     count("A planted 20% slowdown: found", [each.speed.verdict == "worse" for each in slower])
     report("  speed, new / old", [each.speed.estimate or 0 for each in slower])
+    settled = [
+        add_seeds(each.study, 5).rows[0] if each.speed.verdict == "unclear" else each
+        for each in slower
+    ]
+    found = [each.speed.verdict == "worse" for each in settled]
+    count("  found, with 5 more seeds where it was unclear", found)
 
     worse = judge("--samples 500", max(repeats // 4, 1))
     count("A planted loss of accuracy: found", [each.quality.verdict == "worse" for each in worse])

@@ -62,5 +62,5 @@ def test_two_commands_are_judged_from_the_form(driver, window, workbench, projec
     assert "cover seeds only" in result.notes.text() and project.new in result.commands.text()
     assert result.add_seeds.isVisible()
     assert not result.as_lesson.isVisible() and not result.moved_on.isVisible()
-    driver.wait(lambda: not workbench.drawing.busy)
+    driver.wait(lambda: result.figure.image)
     driver.check_screen("judge-result")

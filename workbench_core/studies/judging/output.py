@@ -87,7 +87,13 @@ class RunFiles:
         later = (first.with_stem(f"{first.stem}-{number}") for number in count(2))
         if first.exists():
             for path in reversed([first, *takewhile(Path.exists, later)]):
-                yield open_run(path).metrics
+                run = open_run(path)
+                if run.status != "finished":
+                    raise InputError(
+                        f"Its watched run is {run.status}, so its last score may not be the final "
+                        "one. Let the script leave the block of tb.watch without an error."
+                    )
+                yield run.metrics
         for log in self.logs:
             for line in _lines_with_braces_backwards(log):
                 with suppress(ValueError, RecursionError):

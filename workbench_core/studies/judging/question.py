@@ -18,7 +18,7 @@ _HIGHER_IS_BETTER = re.compile(
 _LOWER_IS_BETTER = re.compile(r"loss|err|error( rate)?|mae|r?mse|nll|perplexity|ppl|wer|cer|fid")
 _QUALIFIERS = re.compile(
     r"val|valid|validation|dev|test|train|eval|metrics|final|best|last|epoch|mean|avg|macro|micro"
-    r"|balanced|roc|top\d*|\d+"
+    r"|balanced|roc"
 )
 """Words that cannot turn a metric round, as `neg` or `drop` would."""
 
@@ -58,8 +58,9 @@ def commands_question(
 
 def higher_is_better_for(metric: str) -> bool:
     """Reads the direction from a name such as `val/loss`, and refuses any name that is in doubt."""
-    words = re.findall(r"[^\W_]+", metric.lower())
-    name = " ".join(word for word in words if not _QUALIFIERS.fullmatch(word))
+    without_rank = re.sub(r"(top|@)[-_ ]?\d+", " ", metric.lower())
+    words = re.split(r"[/_ ]|(?<=\w)[-.]", without_rank)
+    name = " ".join(word for word in words if word and not _QUALIFIERS.fullmatch(word))
     if _HIGHER_IS_BETTER.fullmatch(name):
         return True
     if _LOWER_IS_BETTER.fullmatch(name):

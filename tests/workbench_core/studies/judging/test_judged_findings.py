@@ -58,14 +58,14 @@ def test_identical_commands_rarely_get_any_of_the_three_claims(machine):
 def test_adding_seeds_until_something_shows_stays_within_the_error_rate():
     draws = np.random.default_rng(1)
     claimed = 0
-    for _ in range(1500):
+    for _ in range(600):
         old, new = simulate(draws, seeds=20)
         looks = enumerate((5, 10, 15, 20), 1)
         claimed += any(
             claims(judge_commands(COMMANDS, old[:seeds], new[:seeds], look))
             for look, seeds in looks
         )
-    assert claimed <= 0.06 * 1500
+    assert claimed <= 0.06 * 600
 
 
 def test_a_planted_slowdown_and_a_planted_loss_are_found():

@@ -68,7 +68,7 @@ def test_the_direction_is_read_only_from_names_that_leave_no_doubt():
         assert higher_is_better_for(name) is True
     for name in ("loss", "val/RMSE", "top1_error", "eval_perplexity", "error_rate"):
         assert higher_is_better_for(name) is False
-    for name in ("neg_log_loss", "accuracy_drop", "loss_scale", "brier_score", "1-acc", "val"):
+    for name in ("neg_log_loss", "accuracy_drop", "loss_scale", "brier_score", "1-acc", "-loss"):
         with pytest.raises(InputError, match="Set --better"):
             higher_is_better_for(name)
     assert not commands_question(PYTHON, PYTHON, "acc", better="lower").commands.higher_is_better

@@ -5,9 +5,11 @@ import subprocess
 import sys
 
 import pytest
+import torch
 
 from tests.support.judged_scripts import PYTHON, wait_until_ended
-from workbench_core import InputError, RunFailed
+from workbench_core import InputError, RunFailed, watch
+from workbench_core.locations import WATCH_OUT_VARIABLE
 from workbench_core.studies.judging.output import LONGEST_LOG_BYTES, RunFiles
 from workbench_core.studies.judging.question import commands_question
 from workbench_core.studies.judging.runs import measure
@@ -68,6 +70,30 @@ def test_a_missing_score_is_explained(files, output, message):
     files.output_log.write_text(output)
     with pytest.raises(InputError, match=message):
         files.score("loss")
+
+
+def test_a_watched_score_comes_first_and_a_fixed_out_is_left_alone(files, tmp_path, monkeypatch):
+    monkeypatch.setenv(WATCH_OUT_VARIABLE, str(files.watched_run))
+    files.output_log.write_text('{"loss": 9, "printed": 5}')
+    for losses in ([4, 3], [2, 1]):
+        with watch(torch.nn.Linear(1, 1), out=tmp_path / "mine.h5") as watcher:
+            for step, loss in enumerate(losses, 1):
+                watcher.log(step, {"loss": loss})
+        assert files.score("loss") == losses[-1]
+    assert files.score("printed") == 5 and not (tmp_path / "mine.h5").exists()
+
+    with pytest.raises(ZeroDivisionError), watch(torch.nn.Linear(1, 1)) as watcher:
+        watcher.log(1, {"loss": 0})
+        raise ZeroDivisionError
+    with pytest.raises(InputError, match="Its watched run is failed"):
+        files.score("loss")
+
+
+def test_each_attempt_is_told_a_new_place_for_its_watched_run(run, tmp_path):
+    for _ in range(2):
+        run(f"import os; print(os.environ['{WATCH_OUT_VARIABLE}'])" + PRINT_SCORE)
+    for name in ("new-seed-3", "new-seed-3-attempt-2"):
+        assert str(tmp_path / f"{name}.h5") in (tmp_path / f"{name}.out.log").read_text()
 
 
 def test_a_failure_shows_the_last_output_and_asking_for_input_does_not_hang(run, tmp_path):

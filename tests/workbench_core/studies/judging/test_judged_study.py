@@ -3,6 +3,7 @@
 import json
 import shutil
 import signal
+from contextlib import ExitStack
 from pathlib import Path
 
 import pytest
@@ -88,6 +89,22 @@ def test_no_command_runs_while_anything_else_trains(project, tmp_path):
         assert conduct(question_on(project), listener).status == "stopped"
     assert messages == ["Waiting for the run other.h5 to end, to take timings"]
     assert project.calls == []
+
+
+@pytest.mark.slow
+def test_a_run_that_other_training_has_disturbed_is_taken_again(project, tmp_path):
+    other_training = ExitStack()
+
+    def progress(doing, done, total):
+        if doing.startswith("Waiting"):
+            other_training.close()
+        elif not progress.has_disturbed:
+            progress.has_disturbed = True
+            other_training.enter_context(listed_as_active(tmp_path / "other.h5"))
+
+    progress.has_disturbed = False
+    conduct(question_on(project, seeds=1), Listener(progress))
+    assert project.calls == ["old 0", "old 0", "new 0"]
 
 
 @pytest.mark.slow
