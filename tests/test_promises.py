@@ -34,6 +34,7 @@ COMMANDS = {
         "--set --cumulative --order --seeds --quick --tune-lr --only --folds --target --equal "
         "--dry-run --out --trust --json"
     ),
+    "judge": "--old --new --metric --seeds --better --folder --timeout --warm-up --out --json",
     "tune": "--for --out --set --budget --trust --json",
     "studies": "--seeds --out --dry-run --trust --json",
     "sweep": (
