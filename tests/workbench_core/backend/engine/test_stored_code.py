@@ -196,10 +196,12 @@ def test_a_queued_job_does_not_run_an_import_that_was_edited(project, own, small
 
 
 @pytest.mark.slow
-def test_the_commands_take_a_module_and_the_choice(project, cli, small_file, tmp_path):
+def test_the_commands_take_a_module_and_the_choice(project, cli, small_file, tmp_path, monkeypatch):
     run, script = tmp_path / "run.h5", tmp_path / "script.py"
     arguments = ("--set", "model.source=nets:Net", "--out", run, "--trust")
-    cli("run", small_file, *arguments, cwd=project).wait()
+    monkeypatch.chdir(project)
+    cli("run", small_file, *arguments).wait()
+    monkeypatch.chdir(tmp_path)
     shown = cli("show", run, "--json").json()
     assert str(project / "nets/scale.py") in shown["files"] and shown["git"] is None
     (project / "nets/scale.py").write_text("FACTOR = -1")

@@ -9,12 +9,12 @@ from workbench_core.backend.engine.builders import make_models, make_train_state
 from workbench_core.backend.engine.hardware import (
     choose_device,
     choose_threads,
-    describe_machine,
     device_of_rank,
     list_devices,
     rank_count,
 )
 from workbench_core.backend.engine.setup import needs_pairs
+from workbench_core.backend.probes.machine import describe_machine
 from workbench_core.backend.service.dataset_cache import task_for
 from workbench_core.backend.service.registry import handles
 from workbench_core.spec.protocol.base import Progress
