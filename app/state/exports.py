@@ -7,10 +7,12 @@ from pathlib import Path
 from app.state.notices import Notices
 from app.state.prompts import Prompts, ask_for_trust
 from app.state.run_data import RunData
+from app.state.runs import RunController
 from app.state.service import ServiceClient
 from workbench_core.errors import TrickbenchError
 from workbench_core.spec.catalog.exports import EXPORTS
 from workbench_core.spec.experiment.experiment import Experiment
+from workbench_core.spec.experiment.watched import why_it_cannot_be_rebuilt
 from workbench_core.spec.protocol.exports import ExportRequest, ExportResult, SaveScriptRequest
 
 
@@ -19,12 +21,14 @@ class Exports:
 
     def __init__(
         self,
+        runs: RunController,
         service: ServiceClient,
         notices: Notices,
         prompts: Prompts,
         run_data: RunData,
         trusted_run_path: Callable[[bool], Path | None],
     ) -> None:
+        self._runs = runs
         self._service = service
         self._notices = notices
         self._prompts = prompts
@@ -32,11 +36,16 @@ class Exports:
         self._trusted_run_path = trusted_run_path
 
     def export(self, kind: str, out: Path | None = None) -> None:
+        feed = self._runs.shown
+        watched_run = feed.path if feed and feed.watched else None
+        if feed and watched_run and not EXPORTS[kind].suits_watched_runs:
+            self._notices.say(why_it_cannot_be_rebuilt(feed.contents.facts) or "")
+            return
         out = out or self._prompts.where_to_export(EXPORTS[kind].file_name)
         if out is None:
             return
         use_of_data = EXPORTS[kind].data
-        if run := self._trusted_run_path(use_of_data == "needed"):
+        if run := watched_run or self._trusted_run_path(use_of_data == "needed"):
             data = () if use_of_data == "unused" else self._run_data.named(run)
             request = ExportRequest(run, kind, out, replace=True, data=data)
             self._service.ask(request, partial(self._report_on_run, run))

@@ -6,6 +6,7 @@ from PySide6.QtCore import QObject, Signal
 
 from app.state.feed import RunFeed
 from workbench_core.spec.experiment.remedies import Remedy, is_out_of_memory, memory_remedies
+from workbench_core.spec.experiment.watched import WatchedScript, script_name
 
 _MOST_WARNINGS = 3
 
@@ -37,6 +38,8 @@ class Notices(QObject):
         """Post a run's failure or its warnings, unless they were the last that was posted of it."""
         failure = _describe_failure(feed)
         text = failure or _describe_warnings(feed)
+        if feed.watched:
+            text = f"{text}\n{_describe_watching(feed.watched)}".lstrip()
         offers_resume = bool(failure) and can_resume
         if self._last_report == (feed, text, offers_resume):
             return
@@ -78,6 +81,13 @@ def _remedies_of_models(feed: RunFeed) -> tuple[Remedy, ...]:
         Remedy(title, values)
         for notes in models.values()
         for title, values in notes.get("remedies", {}).items()
+    )
+
+
+def _describe_watching(watched: WatchedScript) -> str:
+    return (
+        f"This run is watched in {script_name(watched['script'])}. The Training, Model and Tricks "
+        "panels show the experiment that you are editing, which is not this run's."
     )
 
 

@@ -35,6 +35,7 @@ from workbench_core.errors import InputError, TrickbenchError
 from workbench_core.locations import user_folder
 from workbench_core.spec.catalog.tasks import DEFAULT_TASK
 from workbench_core.spec.experiment.experiment import Experiment
+from workbench_core.spec.experiment.watched import why_it_cannot_be_rebuilt
 from workbench_core.studies.saved.commands import Commands
 from workbench_core.studies.saved.study import Study
 from workbench_core.studies.sweeps.explanation import Explanation
@@ -83,7 +84,7 @@ class Workbench(QObject):
         self.library = RunLibrary(self.runs.folder, self.notices, self)
         self.run_data = RunData(prompts)
         self.exports = Exports(
-            self.service, self.notices, prompts, self.run_data, self.trusted_run_path
+            self.runs, self.service, self.notices, prompts, self.run_data, self.trusted_run_path
         )
         self.commands = RunCommands(
             self.runs,
@@ -124,6 +125,7 @@ class Workbench(QObject):
             return
         self.runs.warm_up()
         self.analysis.start()
+        self.library.follow_folder()
         self.library.refresh()
         self.queue.refresh()
         self.saved_studies.refresh()
@@ -223,7 +225,10 @@ class Workbench(QObject):
         """
         feed = self.runs.shown
         if feed is None or feed.experiment is None:
-            self.notices.say("That needs a run. Press Train, or choose one in the run list.")
+            reason = why_it_cannot_be_rebuilt(feed.contents.facts) if feed else None
+            self.notices.say(
+                reason or "That needs a run. Press Train, or choose one in the run list."
+            )
             return None
         try:
             if not self.run_data.choose_code(feed, reads_data):
@@ -356,7 +361,8 @@ class Workbench(QObject):
             self.library.refresh()
 
     def _on_runs_updated(self) -> None:
-        self.redraws.throttled = self.runs.controlled is not None and not self.runs.paused
+        is_training = self.runs.controlled is not None and not self.runs.paused
+        self.redraws.throttled = is_training or self.runs.is_watching
         if self.runs.shown is not None:
             self.notices.report_run(self.runs.shown, self.runs.can_resume)
 

@@ -1,9 +1,12 @@
 """The command `trickbench show`."""
 
+import shlex
+
 from workbench_core.cli.arguments import AsJson, RunFile
 from workbench_core.cli.output import print_json, print_table
 from workbench_core.spec.experiment.formatting import describe_evidence, describe_metric
 from workbench_core.spec.experiment.own_code.record import describe_code
+from workbench_core.spec.experiment.watched import script_name
 from workbench_core.store.run import Run, describe_score, open_run
 
 _JSON_FIELDS = (
@@ -19,6 +22,7 @@ _JSON_FIELDS = (
     "environment",
     "loader",
     "skipped",
+    "watched",
     "files",
     "git",
 )
@@ -45,7 +49,12 @@ def print_run(run: Run, list_files: bool = False) -> None:
             evidence = describe_evidence(trick["evidence"]) or "no step yet"
             rows.append((name, f"{effect}: {evidence}"))
     loader = run.loader
-    rows.append(("loader", " ".join([f"{loader['name']}.", loader["reason"], *loader["notes"]])))
+    if watched := run.watched:
+        command = shlex.join([watched["script"], *watched["arguments"]])
+        rows.append(("watched", command if watched["script"] else script_name("")))
+    else:
+        about_loader = [f"{loader['name']}.", loader["reason"], *loader["notes"]]
+        rows.append(("loader", " ".join(about_loader)))
     if run.files or run.git:
         rows.append(("code", describe_code(run.files, run.git)))
     if list_files:

@@ -19,6 +19,7 @@ from workbench_core.spec.experiment.formatting import describe_metric, metric_ti
 from workbench_core.spec.experiment.live import LiveRecord
 from workbench_core.spec.experiment.own_code.choices import CodeChoice, choosing
 from workbench_core.spec.experiment.own_code.record import GitState
+from workbench_core.spec.experiment.watched import WatchedScript, watched_script
 from workbench_core.spec.protocol.facts import RunEnvironment, SkippedSamples
 from workbench_core.store.checkpoints import resulting_weights
 from workbench_core.store.contents import RunContents
@@ -61,8 +62,13 @@ class Run:
 
     @property
     def experiment(self) -> Experiment:
-        """The experiment that the run trains, with every default filled in."""
+        """The run's experiment, with every default filled in. A watched run has none."""
         return experiment_of(self._contents.facts)
+
+    @property
+    def watched(self) -> WatchedScript | None:
+        """For a run of `tb.watch`: its `script`, that script's `arguments`, and the `model`."""
+        return watched_script(self._contents.facts)
 
     @property
     def environment(self) -> RunEnvironment:
@@ -103,7 +109,7 @@ class Run:
     @property
     def score_note(self) -> str:
         """What a reader must know of a finished run's `score`. For most runs it is empty."""
-        if self.status != "finished" or self.score is None:
+        if self.status != "finished" or self.score is None or self.watched:
             return ""
         experiment = self.experiment
         held_back = read_sample_scores(self._contents, "held_back")
@@ -168,7 +174,8 @@ class Run:
         """
         with resulting_weights(self.path) as models:
             if not models:
-                raise InputError(f"{self.path} has no checkpoint yet. Resume it first.")
+                advice = "Its script has not saved any." if self.watched else "Resume it first."
+                raise InputError(f"{self.path} has no checkpoint yet. {advice}")
             if model not in models:
                 raise InputError(f"This run has no model '{model}'. It has: {', '.join(models)}.")
             return {key: read_array(tensor) for key, tensor in models[model].items()}

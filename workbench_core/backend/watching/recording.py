@@ -57,6 +57,7 @@ class Recording:
 
     def __init__(self, model: nn.Module, path: Path, options: WatchOptions) -> None:
         self._model = model
+        self._first_device = device_of(model)
         self._options = options
         self._writer = RunWriter(path, new=True)
         self._recorder = Recorder(path, self._writer, Ranks(), watch=lambda records: None)
@@ -199,7 +200,9 @@ class Recording:
         with self.faults.guard("measure the memory and the speed"):
             if self._memory is None:  # By now the model is on its device.
                 self._memory = MemoryProbe(device_of(self._model))
-                self._recorder.emit(Fact("environment", description.environment_of(self._model)))
+                if device_of(self._model) != self._first_device:
+                    environment = description.environment_of(self._model)
+                    self._recorder.emit(Fact("environment", environment))
             if distributed.is_available() and distributed.is_initialized():
                 self._ranks = distributed.get_world_size()
             for name, value in self._memory.sample().items():

@@ -118,8 +118,9 @@ class Tap:
         is_compiled = isinstance(module, OptimizedModule)
         if is_compiled:
             self._global_hooks.close()
-        if self._begin(module) or is_compiled:
-            self._tell_of_return(module)
+        with self._faults.guard("look inside the model"):
+            if self._begin(module) or is_compiled:
+                self._tell_of_return(module)
 
     def _after(self, module: nn.Module, args: object, output: object) -> None:
         if torch.compiler.is_compiling():
@@ -145,7 +146,8 @@ class Tap:
         if torch.compiler.is_compiling():
             return compiled(*args, **kwargs)
         self._global_hooks.close()
-        self._begin(module)
+        with self._faults.guard("look inside the model"):
+            self._begin(module)
         output = compiled(*args, **kwargs)
         self._end(Call(module, args, kwargs, output))
         return output
@@ -164,8 +166,7 @@ class Tap:
         if isinstance(module, nn.TransformerEncoderLayer) and not module.training:
             return False  # A hook of its own would switch off its fast path.
         self._outermost = module
-        with self._faults.guard("look inside the model"):
-            self.listener.call_began(module)
+        self.listener.call_began(module)
         return True
 
     def _end(self, call: Call) -> None:

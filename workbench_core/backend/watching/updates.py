@@ -19,10 +19,11 @@ _SECONDS_BETWEEN_TIMED_STEPS = 0.5
 class TimedStep:
     """Listens to one step, from the end of one update to the end of the next."""
 
-    def __init__(self, device: torch.device) -> None:
+    def __init__(self, device: torch.device, faults: Faults) -> None:
         self.samples = 0
         self.timer = StepTimer(device)
         self.timer.mark(None)
+        self._faults = faults
         self._in_forward = False
         self._has_counted_batch = False
 
@@ -47,9 +48,13 @@ class TimedStep:
     def _on_gradient(self, gradient: Tensor) -> None:
         if self._in_forward:
             self._in_forward = False
-            self.timer.mark("forward")
-            engine = torch.autograd.Variable._execution_engine
-            engine.queue_callback(lambda: self.timer.mark("backward"))  # Runs when backward ends.
+            with self._faults.guard("time a step"):
+                self.timer.mark("forward")
+                torch.autograd.Variable._execution_engine.queue_callback(self._after_backward)
+
+    def _after_backward(self) -> None:
+        with self._faults.guard("time a step"):
+            self.timer.mark("backward")
 
 
 class Updates:
@@ -121,5 +126,5 @@ class Updates:
             self._tap.close()
         elif self._tap.is_free and now >= self._due_at:
             self._due_at = now + _SECONDS_BETWEEN_TIMED_STEPS
-            self._timed = TimedStep(device_of(self._model))
+            self._timed = TimedStep(device_of(self._model), self._faults)
             self._tap.open(self._timed)

@@ -133,7 +133,7 @@ def _status_after(error: BaseException | None) -> Status:
 def _count(name: str, value: SupportsIndex) -> int:
     if isinstance(value, float) and value.is_integer():
         value = int(value)
-    if not isinstance(value, SupportsIndex) or operator.index(value) < 0:
+    if not hasattr(value, "__index__") or operator.index(value) < 0:
         raise InputError(f"{name} must be a whole number from 0 on, not {value!r}.")
     return operator.index(value)
 

@@ -181,6 +181,16 @@ def test_an_odd_model_warns_and_keeps_its_curves(tmp_path):
         assert words in " ".join(run.warnings)
 
 
+@pytest.mark.filterwarnings("ignore:.*torch.jit.script")
+def test_a_model_that_takes_no_hooks_warns_and_trains(tmp_path):
+    model = torch.jit.script(nn.Linear(2, 2))
+    with tb.watch(model, tmp_path / "run.h5") as watcher:
+        model(torch.ones(1, 2)).sum().backward()
+        watcher.log(1, {"loss": 1})
+    run = tb.open_run(watcher.path)
+    assert "look inside the model" in run.warnings[0] and run.weights()["bias"].shape == (2,)
+
+
 def test_pictures_of_changing_sizes_share_one_table(tmp_path):
     model = nn.Conv2d(3, 2, 1)
     with tb.watch(model, tmp_path / "run.h5", probe_every=1) as watcher:

@@ -1,5 +1,6 @@
 """What a run records of the user's code: the text of the files, and the state of their git tree."""
 
+import os
 import shutil
 import subprocess
 import sys
@@ -13,6 +14,7 @@ from workbench_core.spec.experiment.own_code.copies import text_of
 from workbench_core.spec.experiment.own_code.modules import is_file, is_library
 
 _GIT_SECONDS = 10
+_INSTALLED = f"{os.sep}site-packages{os.sep}"
 
 
 class GitState(TypedDict):
@@ -52,7 +54,8 @@ def process_sources() -> dict[Path, bytes]:
     for module in (sys.modules.get("__main__"), *list(sys.modules.values())):
         # `getattr` would wake the modules that libraries load lazily.
         name = getattr(module, "__dict__", {}).get("__file__")
-        if isinstance(name, str) and name.endswith(".py"):
+        # Making a path of each of some thousand installed modules would take a tenth of a second.
+        if isinstance(name, str) and name.endswith(".py") and _INSTALLED not in name:
             file = Path(name)
             # Some of torch's modules give a bare file name, which is not in the current folder.
             if file.is_absolute() and not is_library(file) and is_file(file):
