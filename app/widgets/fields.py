@@ -225,7 +225,7 @@ class FileField(TextField):
         return {"true": True, "false": False}.get(text, text)
 
     def _browse(self) -> None:
-        kinds = "Weights (*.safetensors *.pth *.pt *.h5);;All files (*)"
+        kinds = "Weights (*.safetensors *.pth *.pt *.ckpt *.bin *.h5);;All files (*)"
         if self.spec.editor == "class":
             kinds = "Python (*.py)"
         if chosen := QFileDialog.getOpenFileName(self, self.spec.label, "", kinds)[0]:

@@ -72,4 +72,19 @@ class Bag(nn.Module):
 
     def forward(self, ids, offsets):
         return self.head(self.bag(ids, offsets))
+
+
+def sentences():
+    """Most of a sentence's ids give its class away."""
+    ids = torch.randint(1, 9, (60, 5), generator=torch.Generator().manual_seed(0))
+    labels = torch.arange(60) % 3
+    ids[:, :3] = labels[:, None] + 1
+    mask = torch.arange(5) < 3 + torch.arange(60)[:, None] % 2
+    return [{"mask": m, "ids": i, "label": y} for m, i, y in zip(mask, ids, labels.tolist())]
+
+
+def join(items):
+    kept = [item["ids"][item["mask"]] for item in items]
+    offsets = torch.tensor([0] + [len(ids) for ids in kept[:-1]]).cumsum(0)
+    return torch.cat(kept), offsets, torch.tensor([item["label"] for item in items])
 '''

@@ -31,8 +31,10 @@ _SIZE_OF_PARAMETER = {
 _SIZE_FOR_WHOLE_MODELS = {
     **dict.fromkeys(("n_channels", "input_channels", "in_ch", "in_channel"), "channels"),
     **dict.fromkeys(("n_features", "num_features", "input_dim", "input_size"), "features"),
-    **dict.fromkeys(("n_class", "num_class", "num_labels", "n_labels", "out_channels"), "classes"),
-    **dict.fromkeys(("n_outputs", "num_outputs", "output_dim", "output_size"), "classes"),
+    **dict.fromkeys(("n_class", "num_class", "num_labels", "n_labels", "nb_classes"), "classes"),
+    **dict.fromkeys(
+        ("out_channels", "n_outputs", "num_outputs", "output_dim", "output_size"), "classes"
+    ),
 }
 """Further names, which get their size only in a whole model, and only if they have no default."""
 

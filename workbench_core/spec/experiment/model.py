@@ -41,8 +41,8 @@ class ModelOptions(Options):
     pretrained: bool | Auto | str = option(
         "auto",
         "The weights to start from: true downloads them, false starts from random weights, and a "
-        "path reads a .safetensors, .pth or run file. 'auto' downloads them only if the source "
-        "names weights after a dot, as timm:resnet18.a1_in1k does.",
+        "path reads a .safetensors, .pth, .ckpt or run file. 'auto' downloads them only if "
+        "the source names weights after a dot, as timm:resnet18.a1_in1k does.",
         editor="weights",
     )
     arguments: dict[str, bool | int | float | str] = option(
