@@ -1,7 +1,7 @@
 """Turns whatever `predict` is given into paths, or into samples that the service can be sent."""
 
 import os
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sized
 from numbers import Integral
 from pathlib import Path
 from typing import Any
@@ -15,7 +15,7 @@ _WHAT_IT_TAKES = (
 )
 
 
-def paths_in(inputs: object) -> list[Path]:
+def paths_in(inputs: Any) -> list[Path]:
     """The paths, if that is what was given. A GAN's number of images stands for a path."""
     if isinstance(inputs, Integral):
         return [Path(str(inputs))]
@@ -45,16 +45,18 @@ def samples_in(inputs: Any) -> Iterator[object]:
 
 
 def _rows_of(columns: Mapping[str, Any]) -> Iterator[dict[str, object]]:
-    lengths = set()
-    for values in columns.values():
-        is_column = isinstance(values, Iterable) and not isinstance(values, str)
-        lengths.add(len(values) if is_column and getattr(values, "ndim", 1) else None)
-    if len(lengths) != 1 or None in lengths:
+    are_columns = all(map(_is_column, columns.values()))
+    if not are_columns or len(set(map(len, columns.values()))) != 1:
         raise InputError(
             "Each key needs a value for every sample. To predict one sample, put it in a list."
         )
     for values in zip(*columns.values(), strict=True):
         yield dict(zip(columns, values, strict=True))
+
+
+def _is_column(values: object) -> bool:
+    is_one_value = isinstance(values, str) or getattr(values, "ndim", None) == 0
+    return isinstance(values, Sized) and not is_one_value
 
 
 def _without_torch(value: Any) -> object:
@@ -66,6 +68,8 @@ def _without_torch(value: Any) -> object:
         return ImageOps.exif_transpose(value)
     if isinstance(value, Mapping):
         return {key: _without_torch(item) for key, item in value.items()}
+    if hasattr(value, "_asdict"):  # A namedtuple, whose class the service may not know.
+        return _without_torch(value._asdict())
     if isinstance(value, list):
         return list(map(_without_torch, value))
     if isinstance(value, tuple):

@@ -14,7 +14,7 @@ from workbench_core.spec.experiment.formatting import (
     describe_metric,
     describe_progress,
 )
-from workbench_core.spec.experiment.records import Fact, Rows
+from workbench_core.spec.experiment.records import Fact, Record, Rows
 
 _LOG_SECONDS = 5
 
@@ -65,7 +65,7 @@ class ProgressDisplay:
         """Shows any work other than training. It is a `Progress` callback."""
         self._show(describe_progress(doing, done, total), done, total, "")
 
-    def watch(self, records: Sequence[Rows | Fact]) -> None:
+    def watch(self, records: Sequence[Record]) -> None:
         """Shows training, from the records that the run has just written."""
         for record in records:
             match record:

@@ -78,12 +78,12 @@ def require(records: Mapping[str, LiveRecord]) -> None:
     if missing:
         raise InputError(
             "This run was trained with live objects, which its file does not hold. In Python, "
-            f"pass them to tb.resume, tb.evaluate or tb.predict: {_as_arguments(missing)}.",
+            f"pass them to tb.resume, tb.evaluate or tb.predict: {describe_arguments(missing)}.",
             KEY,
         )
 
 
-def _as_arguments(records: Mapping[str, LiveRecord]) -> str:
+def describe_arguments(records: Mapping[str, LiveRecord]) -> str:
     """The arguments that supply these objects, such as `model=<Net>`."""
     described = {name: record["description"] for name, record in records.items()}
     data = described.pop("data", None)
