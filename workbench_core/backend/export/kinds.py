@@ -10,7 +10,7 @@ import torch
 
 from workbench_core.backend.data.dataset import dataset_of
 from workbench_core.backend.engine.moved_data import with_data_found
-from workbench_core.backend.export.model_files import export_model
+from workbench_core.backend.export.model_files import export_trained
 from workbench_core.backend.export.script import Script
 from workbench_core.backend.export.script_base import ScriptBase
 from workbench_core.backend.export.short.script import ShortScript
@@ -59,7 +59,7 @@ def export(
         with creating(out, replace) as temporary:
             notes = _WRITERS[kind](run, temporary, progress)
     else:
-        notes = [export_model(TrainedModel.load(run), kind, out, replace)]
+        notes = [export_trained(run, kind, out, replace)]
     if data and EXPORTS[kind].data == "unused":
         notes.append("This export does not read the data, so --data had no effect.")
     return ExportResult(files=[str(out)], notes=notes)
