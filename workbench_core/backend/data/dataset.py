@@ -1,16 +1,14 @@
 """Opens an experiment's data: lists its sources, joins them and splits them."""
 
 import hashlib
-import random
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
 import numpy as np
-import torch
 
 from workbench_core.backend.data import keyed
 from workbench_core.backend.data.conversion import Conversion
@@ -24,7 +22,10 @@ from workbench_core.backend.data.listing import Listing, join
 from workbench_core.backend.data.order import evenly_spaced
 from workbench_core.backend.data.problems import BadSample
 from workbench_core.backend.data.reader import reader_of
+from workbench_core.backend.data.seeding import seeded
 from workbench_core.backend.data.sources import download, live_data
+from workbench_core.backend.data.sources.datasets.opening import load_reference
+from workbench_core.backend.data.sources.datasets.reader import read_loaded
 from workbench_core.backend.data.sources.other_tasks import advice_for
 from workbench_core.backend.data.splits import SPLITS
 from workbench_core.backend.data.splitting import split_listing, split_warnings
@@ -138,29 +139,27 @@ class SplitDataset:
         return digest.digest()
 
 
-@contextmanager
-def seeded(seed: int) -> Iterator[None]:
-    """Seeds the global generators that a user's code may draw from, and restores them after."""
-    python_state = random.getstate()
-    numpy_state = np.random.get_state()
-    with torch.random.fork_rng(devices=[]):
-        random.seed(seed)
-        np.random.seed(seed)
-        torch.default_generator.manual_seed(seed)
-        try:
-            yield
-        finally:
-            random.setstate(python_state)
-            np.random.set_state(numpy_state)
+def takes_float32(experiment: Experiment) -> bool:
+    """Whether the models are graphs or a library's, whose input is always a batch of float32."""
+    return not any(
+        spec.python_files() or is_live(spec.source) or spec.embedded_ids is not None
+        for spec in experiment.models.values()
+    )
 
 
 def dataset_of(experiment: Experiment, progress: Progress = ignore_progress) -> SplitDataset:
     """The data of an experiment, split by its seed or by `data.split_seed`."""
     embedded = next(iter(experiment.models.values())).embedded_ids
     expected = expected_inputs(experiment)
-    return open_dataset(
-        experiment.data, experiment.seed, experiment.task, progress, embedded, expected
-    )
+    options, seed, task = experiment.data, experiment.seed, experiment.task
+    float32 = takes_float32(experiment)
+    dataset = open_dataset(options, seed, task, progress, embedded, expected, float32)
+    if dataset.listing.batch_size not in (None, experiment.train.batch_size):
+        dataset.warnings.append(
+            f"Your DataLoader has batches of {dataset.listing.batch_size}, but the run follows "
+            f"train.batch_size, which is {experiment.train.batch_size}."
+        )
+    return dataset
 
 
 def open_dataset(
@@ -170,17 +169,22 @@ def open_dataset(
     progress: Progress = ignore_progress,
     embedded_ids: int | None = None,
     expected: ExpectedInputs | None = None,
+    float32_only: bool = False,
 ) -> SplitDataset:
     """Lists, joins and splits the sources. Raises `InputError` if there is nothing to train on.
 
     `embedded_ids` is the number of ids that the model's first layer looks up, if it does so.
     `expected` is what its pretrained weights expect of images. The result's options follow it.
+    `float32_only` says that it can take no tensors of another type from a user's Dataset.
     """
     reader = reader_of(task)
     split_seed = options.seed_of_split(seed)
     try:
         with seeded(split_seed):  # A user's Dataset may draw its samples as it is made.
-            parts = [read_source(source, options, task, progress) for source in options.sources]
+            parts = [
+                read_source(source, options, task, progress, float32_only)
+                for source in options.sources
+            ]
             listing = join(parts)
             if not listing.inputs.are_images:
                 expected = None
@@ -205,7 +209,8 @@ def open_dataset(
         listing = listing.encoded(listing, parts, train)
         inputs = listing.inputs
     inputs = inputs.fitted(listing.store, train, np.concatenate([val, test]), options)
-    inputs = as_ids_if_wanted(inputs, listing.store, options, embedded_ids)
+    if not inputs.are_untouched:
+        inputs = as_ids_if_wanted(inputs, listing.store, options, embedded_ids)
     if options.hold_back:
         refuse_empty_half(group_numbers(listing)[val])
     warnings = [
@@ -221,10 +226,15 @@ def open_dataset(
     return SplitDataset(options, seed, task, listing, inputs, train, val, test, warnings, details)
 
 
-def read_source(source: str, options: DataOptions, task: str, progress: Progress) -> Listing:
+def read_source(
+    source: str, options: DataOptions, task: str, progress: Progress, float32_only: bool = False
+) -> Listing:
     """Lists live data, a download, a bundled or generated dataset, or a path, for the task."""
     if is_live(source):
-        return live_data.read(source, options, task, progress)
+        return live_data.read(source, options, task, progress, float32_only)
+    if split_reference(source) and not options.first_rules:
+        loaded = load_reference(source)
+        return read_loaded(loaded, source, options, task, progress, None, float32_only)
     reader = reader_of(task)
     if source in DOWNLOADS and reader.from_download is not None:
         return reader.from_download(download.read(source.partition(":")[2], progress))
@@ -270,3 +280,7 @@ def _option_warnings(listing: Listing, inputs: Inputs, options: DataOptions) -> 
     for name in SPECIFIC_OPTIONS:
         if name not in used and getattr(options, name) != DataOptions.model_fields[name].default:
             yield f"data.{name} has no effect on this kind of data."
+    if listing.store.runs_user_code and options.cache in ("memory", "disk"):
+        yield "data.cache has no effect: your Dataset is read afresh in each epoch."
+    if inputs.are_untouched and options.draft == "on":
+        yield "data.draft has no effect: your Dataset decodes its images itself."

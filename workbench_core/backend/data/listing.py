@@ -58,6 +58,10 @@ class Listing:
     """Gives a sample's cells as its file has them, which are shown in place of its features."""
     identity_of: Callable[[int], bytes] | None = None
     """Tells apart samples that only look equal once read, as sentences with unknown words do."""
+    choices: dict[str, str] = field(default_factory=dict)
+    """What the reader chose for each `auto` that changes the samples, by its experiment key."""
+    batch_size: int | None = None
+    """That of the user's DataLoader, if the source is one."""
 
 
 def join(listings: list[Listing]) -> Listing:

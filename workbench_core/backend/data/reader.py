@@ -7,6 +7,7 @@ from pkgutil import resolve_name
 
 from workbench_core.backend.data.inputs import ids
 from workbench_core.backend.data.inputs.base import Inputs, SavedInputs
+from workbench_core.backend.data.inputs.tensors import Tensors
 from workbench_core.backend.data.listing import Listing
 from workbench_core.backend.data.stores import Store
 from workbench_core.errors import InputError
@@ -33,7 +34,7 @@ class Reader:
 
     def restore_inputs(self, saved: SavedInputs) -> Inputs:
         """The inputs of a trained run, from its plan alone."""
-        for kind in self.inputs:
+        for kind in (Tensors, *self.inputs):  # A user's Dataset may stand in for any source.
             if (inputs := kind.restore(saved)) is not None:
                 count = saved.details.get(ids.ID_COUNT)
                 return ids.around(inputs, count) if isinstance(count, int) else inputs

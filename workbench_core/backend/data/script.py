@@ -13,8 +13,11 @@ from workbench_core.backend.data.dataset import SplitDataset
 from workbench_core.backend.data.inputs.image_script import transforms_snippet
 from workbench_core.backend.data.preprocessing import Preprocessing
 from workbench_core.backend.data.problems import BadSample
+from workbench_core.backend.data.sources.datasets import script as own_dataset
+from workbench_core.backend.data.sources.datasets.store import TensorStore
 from workbench_core.errors import InputError
 from workbench_core.spec.catalog.snippets import Snippet, join
+from workbench_core.spec.experiment.user_code import split_reference
 
 _MOST_BYTES = 4 * 2**30
 _FROM_ARRAYS = Snippet(
@@ -51,6 +54,13 @@ class DataScript:
 def data_script(preprocessing: Preprocessing) -> DataScript:
     """Collects the lines that the dataset's inputs and targets supply."""
     dataset, plan = preprocessing.dataset, preprocessing.augmentation
+    if store := _own_dataset(dataset):
+        return DataScript(
+            own_dataset.setup_snippet(store, dataset.options, dataset.seed),
+            own_dataset.inputs_snippet(store),
+            own_dataset.targets_snippet(store) or dataset.targets.script_batch,
+            lists_files=False,
+        )
     from_files = lists_files(dataset)
     setup = _FROM_FILES if from_files else join(_FROM_ARRAYS, dataset.targets.script_setup)
     inputs = dataset.inputs.script_batch(plan, preprocessing.scaling, from_files)
@@ -58,6 +68,24 @@ def data_script(preprocessing: Preprocessing) -> DataScript:
     if dataset.targets.spatial:
         targets = join(transforms_snippet(plan), targets)
     return DataScript(setup, inputs, targets, from_files)
+
+
+def _own_dataset(dataset: SplitDataset) -> TensorStore | None:
+    """The store of a user's Dataset that the script is to run itself, and not hold a copy of.
+
+    Raises `InputError` if it can do neither.
+    """
+    store = dataset.store
+    if not isinstance(store, TensorStore):
+        return None
+    if split_reference(dataset.options.sources[0]):
+        return store
+    if not store.can_be_saved:
+        raise InputError(
+            "A script would have to run your Dataset, which was passed in as a live object. Put "
+            "it in a file, and name that in data.source."
+        )
+    return None
 
 
 def lists_files(dataset: SplitDataset) -> bool:
@@ -74,7 +102,8 @@ def write_samples(preprocessing: Preprocessing, file: BinaryIO) -> list[str]:
     dataset = preprocessing.dataset
     from_files = lists_files(dataset)
     wanted = np.concatenate([dataset.train, dataset.validated]).tolist()
-    if from_files:
+    runs_dataset = _own_dataset(dataset) is not None
+    if from_files or runs_dataset:
         samples = {}
         readable = {index for index in wanted if _can_decode(dataset, index)}
     else:
@@ -85,9 +114,9 @@ def write_samples(preprocessing: Preprocessing, file: BinaryIO) -> list[str]:
         notes.append(
             f"{lost:,} unreadable samples are left out, so batches differ a little from the run's."
         )
-    if dataset.store.runs_user_code:
+    if dataset.store.runs_user_code and not runs_dataset:
         notes.append(
-            "Your Dataset's samples are saved as in the first epoch, with whatever it drew then."
+            "Your Dataset's samples are saved as they were read once, with whatever it drew then."
         )
     if dataset.options.hold_back:
         notes.append(
@@ -100,6 +129,9 @@ def write_samples(preprocessing: Preprocessing, file: BinaryIO) -> list[str]:
     }
     if from_files:
         _write_list(dataset, splits, file)
+        return notes
+    if runs_dataset:
+        np.savez(file, train=np.array(splits["train"], int), val=np.array(splits["val"], int))
         return notes
     if len({sample.shape for sample in samples.values()}) > 1:
         samples = {index: dataset.inputs.resized(sample) for index, sample in samples.items()}

@@ -1,6 +1,6 @@
 """Scores a run's weights on a split of its data, and finds a classifier's worst mistakes."""
 
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from contextlib import closing
 from itertools import islice
 
@@ -79,19 +79,50 @@ def _evaluate_classes(
 ) -> ClassEvaluation:
     dataset = preprocessing.dataset
     ranked = []
-    stream = _readable(preprocessing, _samples_of(dataset, split), progress)
-    while batch := dict(islice(stream, trained.batch_size)):
-        probabilities = trained.probabilities(np.stack(list(batch.values())))
-        for index, row in zip(batch, probabilities, strict=True):
-            label = int(dataset.labels[index])
-            outcome = SampleOutcome(index, label, int(row.argmax()), float(row.max()))
-            ranked.append((float(row[label]), outcome))
+    scorer = _score_own_batches if dataset.inputs.are_untouched else _score_samples
+    for index, label, row in scorer(trained, preprocessing, _samples_of(dataset, split), progress):
+        outcome = SampleOutcome(index, label, int(row.argmax()), float(row.max()))
+        ranked.append((float(row[label]), outcome))
     if not ranked:
         raise _nothing_readable(split)
     outcomes = [outcome for _, outcome in sorted(ranked)]
     samples = np.array([outcome.sample for outcome in outcomes])
     scored = _describe(trained, dataset, split, samples)
     return score_classifier(scored, outcomes, dataset.groups, trained.classes, dataset.store.name)
+
+
+def _score_samples(
+    trained: TrainedModel, preprocessing: Preprocessing, samples: np.ndarray, progress: Progress
+) -> Iterator[tuple[int, int, np.ndarray]]:
+    """Each readable sample's index, label and probabilities."""
+    stream = _readable(preprocessing, samples, progress)
+    while batch := dict(islice(stream, trained.batch_size)):
+        probabilities = trained.probabilities(np.stack(list(batch.values())))
+        labels = preprocessing.dataset.labels[list(batch)].tolist()
+        yield from zip(batch, labels, probabilities, strict=True)
+
+
+def _score_own_batches(
+    trained: TrainedModel, preprocessing: Preprocessing, samples: np.ndarray, progress: Progress
+) -> Iterator[tuple[int, int, np.ndarray]]:
+    """The same for a user's Dataset, whose collate function may pad or reorder a batch."""
+    for batch in _batches(trained, preprocessing, samples, progress):
+        if batch.size:
+            probabilities = trained.probabilities_of(batch.data["inputs"])
+            labels = batch.data["targets"].tolist()
+            yield from zip(batch.samples.tolist(), labels, probabilities, strict=True)
+
+
+def _batches(
+    trained: TrainedModel, preprocessing: Preprocessing, samples: np.ndarray, progress: Progress
+) -> Generator[MicroBatch, None, None]:
+    loader = make_loader("fast", preprocessing, torch.device("cpu"), torch.contiguous_format)
+    done = 0
+    with closing(loader):
+        for batch in loader.load(in_batches(samples, trained.batch_size)):
+            done += batch.size
+            progress("Scoring", done, len(samples))
+            yield batch
 
 
 def _readable(
@@ -111,17 +142,9 @@ def _evaluate_metrics(
 ) -> MetricEvaluation:
     samples = _samples_of(preprocessing.dataset, split)
     task = make_task(trained.experiment, preprocessing)
-    loader = make_loader("fast", preprocessing, torch.device("cpu"), torch.contiguous_format)
-
-    def batches() -> Iterator[MicroBatch]:
-        done = 0
-        for batch in loader.load(in_batches(samples, trained.batch_size)):
-            done += batch.size
-            progress("Scoring", done, len(samples))
-            yield batch
-
-    with closing(loader), torch.no_grad(), torch.random.fork_rng(devices=[]):
-        validation = evaluate_batches(task, trained.models, batches())
+    batches = _batches(trained, preprocessing, samples, progress)
+    with closing(batches), torch.no_grad(), torch.random.fork_rng(devices=[]):
+        validation = evaluate_batches(task, trained.models, batches)
     if not len(validation.samples):
         raise _nothing_readable(split)
     if not validation.is_finite:

@@ -12,7 +12,9 @@ from PIL import Image
 from workbench_core.backend.data import images
 from workbench_core.backend.data.inputs.base import Inputs
 from workbench_core.backend.data.inputs.images import Images
+from workbench_core.backend.data.inputs.tensors import Tensors
 from workbench_core.backend.data.problems import BadSample
+from workbench_core.backend.data.sources.datasets.new_samples import samples_of_items
 from workbench_core.backend.data.stores import ImageStore, Store
 from workbench_core.backend.inference.predict import Prediction, predict, predict_found
 from workbench_core.backend.inference.trained import TrainedModel
@@ -32,7 +34,11 @@ def predict_in_memory(
         raise InputError("There is nothing to predict, since no sample was given.")
     inputs = trained.inputs
     problems: list[SampleProblem] = []
-    if inputs.columns or _are_cells(items[0]):
+    if isinstance(inputs, Tensors):
+        samples = samples_of_items(items, inputs, trained.experiment.data)
+        found = [(inputs, sample) for sample in samples]
+        predictions = predict_found(trained, found, problems, progress, warnings)
+    elif inputs.columns or _are_cells(items[0]):
         table = _save_as_table(items, inputs.columns, file.with_name("inputs.parquet"))
         predictions = predict(trained, [table], problems, progress, warnings)
     else:

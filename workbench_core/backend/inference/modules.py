@@ -6,10 +6,11 @@ from contextlib import contextmanager
 import torch
 from torch import nn
 
-from workbench_core.backend.data.dataset import seeded
+from workbench_core.backend.data.seeding import seeded
 from workbench_core.backend.inference.trained import TrainedModel
 from workbench_core.backend.live import handover
 from workbench_core.backend.live.offering import snapshots
+from workbench_core.backend.models.adapters import as_written
 from workbench_core.backend.models.surgery import load_whole
 from workbench_core.errors import InputError
 from workbench_core.spec.experiment import live, user_code
@@ -41,7 +42,7 @@ def module_of(run: Run, name: str | None, into: object, trust: bool) -> nn.Modul
         )
     # Building draws initial weights, and the user's code may draw from any generator.
     with seeded(experiment.seed), _remembered(source):
-        return TrainedModel.of(run.path, contents).models[name]
+        return as_written(TrainedModel.of(run.path, contents).models[name])
 
 
 @contextmanager

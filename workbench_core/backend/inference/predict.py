@@ -17,14 +17,20 @@ from workbench_core.backend.data.formats.folder_tree import walk
 from workbench_core.backend.data.formats.sheet import is_table
 from workbench_core.backend.data.images import SUFFIXES
 from workbench_core.backend.data.inputs.base import Inputs, NewSample, RowId, Sized
+from workbench_core.backend.data.inputs.tensors import Tensors
 from workbench_core.backend.data.problems import BadSample, first_problem, problem
 from workbench_core.backend.data.reader import reader_of
+from workbench_core.backend.data.sources.datasets.new_samples import (
+    samples_of_arrays,
+    samples_of_reference,
+)
 from workbench_core.backend.data.stores import FileStore, Store
 from workbench_core.backend.inference.trained import NOT_FINITE, TrainedModel
 from workbench_core.backend.tasks.base import TaskPrediction
 from workbench_core.errors import InputError
 from workbench_core.spec.experiment.data_options import DataOptions
 from workbench_core.spec.experiment.layer_names import list_names
+from workbench_core.spec.experiment.user_code import split_reference
 from workbench_core.spec.protocol.base import Progress
 from workbench_core.spec.protocol.data import SampleProblem
 from workbench_core.store.image_folder import ImageFolder
@@ -105,8 +111,9 @@ def predict_found(
             warnings.append(trained.failure)
         warnings += dict.fromkeys(warning for _, sample in found for warning in sample.warnings)
     stream = _read_all(found, problems, progress)
-    for _, alike in groupby(stream, lambda sample: sample.values.shape):
-        while batch := list(islice(alike, trained.batch_size)):
+    at_once = trained.batch_size if trained.inputs.can_be_stacked else 1
+    for _, alike in groupby(stream, lambda sample: (sample.values.shape, sample.values.dtype)):
+        while batch := list(islice(alike, at_once)):
             yield from _predict_batch(trained, batch)
 
 
@@ -128,6 +135,10 @@ def _samples_in(
 ) -> list[NewSample]:
     """Tries the inputs' own format, listed or loose images, and then any source of the task."""
     inputs, options = trained.inputs, trained.experiment.data
+    if split_reference(str(path)) and not (options.first_rules or path.exists()):
+        return samples_of_reference(str(path), inputs, options)
+    if isinstance(inputs, Tensors):
+        return samples_of_arrays(path, inputs, options)
     samples = inputs.find_new(path, options, problems, progress)
     if samples is not None:
         return samples

@@ -12,6 +12,7 @@ from pydantic import JsonValue
 from torch import Tensor, nn
 from torch.utils._pytree import tree_leaves
 
+from workbench_core.backend.data.input_group import ModelInputs
 from workbench_core.backend.data.inputs.base import Inputs, SavedInputs
 from workbench_core.backend.data.reader import reader_of
 from workbench_core.backend.data.scaling import Scaling
@@ -147,7 +148,11 @@ class TrainedModel:
 
     def probabilities(self, samples: np.ndarray) -> np.ndarray:
         """A classifier's probability of each class, for stacked samples of the model's size."""
-        logits = self.outputs(self.inputs.to_tensor(samples, self.scaling))[0]
+        return self.probabilities_of(self.inputs.to_tensor(samples, self.scaling))
+
+    def probabilities_of(self, inputs: ModelInputs) -> np.ndarray:
+        """The same for a batch as the model takes it."""
+        logits = self.outputs(inputs)[0].float()
         _refuse_ruined_outputs(self.model, (), logits)
         return logits.softmax(dim=1).numpy()
 

@@ -3,7 +3,7 @@
 import time
 from dataclasses import dataclass
 
-from workbench_core.backend.data.dataset import dataset_of
+from workbench_core.backend.data.dataset import dataset_of, takes_float32
 from workbench_core.backend.data.expected_inputs import expected_inputs
 from workbench_core.backend.data.preprocessing import Preprocessing
 from workbench_core.backend.engine.builders import make_task
@@ -33,8 +33,9 @@ def preprocessing_for(
     """
     embedded_ids = tuple(model.embedded_ids for model in experiment.models.values())
     expected = expected_inputs(experiment)
-    code = user_code.digests_of(experiment.data.sources)
-    key = (experiment.data, experiment.seed, experiment.task, embedded_ids, expected, code)
+    code = user_code.digests_of([*experiment.data.sources, experiment.data.collate])
+    models = (embedded_ids, expected, takes_float32(experiment))
+    key = (experiment.data, experiment.seed, experiment.task, models, code)
     cached = _cache.get(key)
     if cached and (allow_stale or time.monotonic() - cached.listed_at <= _FRESH_SECONDS):
         return cached.preprocessing

@@ -46,7 +46,7 @@ class Autoencoder(DistanceTask):
     def validation_step(self, models: Models, batch: Batch) -> ValidationOutput:
         outputs = models["main"](batch["inputs"]).float()
         targets = batch["targets"]
-        errors = self.schema.unscaled(outputs) - self.schema.unscaled(targets)
+        errors = self.schema.denormalised(outputs) - self.schema.denormalised(targets)
         means = self.validation_means(outputs, targets)
         squared_errors = errors.square().flatten(1).mean(dim=1).cpu().double().numpy()
         return ValidationOutput(
@@ -72,7 +72,8 @@ class Autoencoder(DistanceTask):
     def _compare(self, images: Tensor, outputs: Tensor) -> list[TaskPrediction]:
         originals = self.schema.unscaled(images)
         reconstructions = self.schema.unscaled(outputs)
-        errors = (reconstructions - originals).square().flatten(1).mean(dim=1).sqrt().tolist()
+        differences = self.schema.denormalised(outputs) - self.schema.denormalised(images)
+        errors = differences.square().flatten(1).mean(dim=1).sqrt().tolist()
         files = to_files(reconstructions)
         pairs = map(side_by_side, to_pictures(originals), to_pictures(reconstructions))
         return [

@@ -91,7 +91,7 @@ class Classification(Task):
         return linear_head(shape, last, "classes")
 
     def preview(self, models: Models, batch: Batch, outputs: Tensor) -> Tables:
-        if not self.dataset.inputs.are_images:
+        if not self.dataset.inputs.has_image_axes:
             return {}
         confidence, prediction = outputs[:PREVIEW_COUNT].float().softmax(dim=1).max(dim=1)
         columns = {

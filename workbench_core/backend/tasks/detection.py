@@ -24,7 +24,13 @@ from workbench_core.backend.tasks.base import (
 )
 from workbench_core.backend.tasks.cells import Rounded
 from workbench_core.backend.tasks.coco_scores import CocoResult, IouType, average_precisions
-from workbench_core.backend.tasks.drawing import batch_table, draw_boxes, side_by_side, to_pictures
+from workbench_core.backend.tasks.drawing import (
+    PREVIEW_SIDE,
+    batch_table,
+    draw_boxes,
+    side_by_side,
+    to_pictures,
+)
 from workbench_core.backend.tasks.metrics import Metric
 from workbench_core.backend.tasks.script_parts import ScriptParts
 from workbench_core.errors import InputError
@@ -153,14 +159,29 @@ class Detection(Task):
     def preview(self, models: Models, batch: Batch, outputs: None) -> Tables:
         inputs = batch["inputs"][:PREVIEW_COUNT]
         targets = batch["targets"][:PREVIEW_COUNT]
-        images = zip(to_pictures(inputs), targets, models["main"](inputs), strict=True)
         pictures = []
         captions = []
-        for picture, truth, detections in images:
-            confident = _at_least(detections, MIN_SCORE_DRAWN)
+        for image, objects, found in zip(inputs, targets, models["main"](inputs), strict=True):
+            picture = self._picture(image, PREVIEW_SIDE)
+            truth = self._in_frame(objects, image)
+            confident = self._in_frame(_at_least(found, MIN_SCORE_DRAWN), image)
             pictures.append(side_by_side(self.draw(picture, truth), self.draw(picture, confident)))
             captions.append(", ".join(self._describe(confident)))
         return batch_table(pictures, captions)
+
+    def _picture(self, image: Tensor, longest_side: int) -> np.ndarray:
+        """A user's own images may differ in size. All are shown at the commonest one."""
+        images = self.schema.unscaled(image[None])
+        if image.shape != self.schema.shape:
+            images = nn.functional.interpolate(images, self.schema.shape[1:], mode="area")
+        return to_pictures(images, longest_side)[0]
+
+    def _in_frame(self, detections: Detections, image: Tensor) -> Detections:
+        """The objects of an image, moved to where `_picture` shows them."""
+        _, height, width = self.schema.shape
+        boxes = detections["boxes"]
+        scale = boxes.new_tensor([width / image.shape[2], height / image.shape[1]] * 2)
+        return detections | {"boxes": boxes * scale}
 
     def draw(self, picture: np.ndarray, detections: Detections) -> np.ndarray:
         """A copy of the picture with the objects drawn on it."""
@@ -171,10 +192,10 @@ class Detection(Task):
     def predict(
         self, models: Models, inputs: Tensor, sizes: list[tuple[int, ...]]
     ) -> list[TaskPrediction]:
-        pictures = to_pictures(inputs, PREDICTION_SIDE)
+        frame = self.frame._replace(height=inputs.shape[2], width=inputs.shape[3])
         predictions = []
-        for found, picture, size in zip(models["main"](inputs), pictures, sizes, strict=True):
-            placement = self.frame.place(*size)
+        for found, image, size in zip(models["main"](inputs), inputs, sizes, strict=True):
+            placement = frame.place(*size)
             detections = _on_image(found, placement)
             listed = self.coco_results(_at_least(detections, MIN_SCORE_LISTED), placement)
             rows = [self.row(result) for result in listed]
@@ -182,7 +203,9 @@ class Detection(Task):
                 rows.append(tuple("" for _ in self.columns))
             confident = _at_least(detections, MIN_SCORE_DRAWN)
             caption = self._describe(confident)
-            predictions.append(TaskPrediction(rows, caption, self.draw(picture, confident)))
+            picture = self._picture(image, PREDICTION_SIDE)
+            picture = self.draw(picture, self._in_frame(confident, image))
+            predictions.append(TaskPrediction(rows, caption, picture))
         return predictions
 
     def row(self, result: CocoResult) -> tuple[object, ...]:

@@ -115,7 +115,7 @@ class Multilabel(Task):
         return 0.5 - logits.grad[:, 0]
 
     def preview(self, models: Models, batch: Batch, outputs: Tensor) -> Tables:
-        if not self.dataset.inputs.are_images:
+        if not self.dataset.inputs.has_image_axes:
             return {}
         classes = self.schema.classes
         tags = (batch["targets"][:PREVIEW_COUNT] > 0.5).cpu().numpy()

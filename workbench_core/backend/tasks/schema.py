@@ -7,6 +7,7 @@ from torch import Tensor
 
 from workbench_core.backend.data.input_form import InputForm
 from workbench_core.backend.data.inputs.ids import ID_COUNT
+from workbench_core.backend.data.inputs.tensors import DISPLAY_RANGE
 from workbench_core.backend.data.preprocessing import Preprocessing
 from workbench_core.spec.protocol.plan import Plan
 
@@ -48,7 +49,14 @@ class Schema:
         return InputForm.among(self.details)
 
     def unscaled(self, images: Tensor) -> Tensor:
-        """Turns the model's inputs back into pixels between 0 and 1."""
+        """Turns the model's inputs into pixels between 0 and 1, to be shown."""
+        if DISPLAY_RANGE not in self.details:
+            return self.denormalised(images)
+        low, high = self.details[DISPLAY_RANGE]
+        return (images.float() - low) / (high - low)
+
+    def denormalised(self, images: Tensor) -> Tensor:
+        """Undoes the run's own normalisation. A user's own tensors stay as they are."""
         images = images.float()
         if self.scaling is None:
             return images

@@ -125,7 +125,8 @@ class Segmentation(Task):
         pictures = to_pictures(self.schema.unscaled(inputs))
         predictions = []
         for logits, picture, size in zip(models["main"](inputs), pictures, sizes, strict=True):
-            placement = self.frame.place(*size)
+            _, height, width = logits.shape  # A user's own tensors may differ in size.
+            placement = self.frame._replace(height=height, width=width).place(*size)
             mask = _mask_of_image(logits, placement)
             seen = mask[placement.in_image]
             fractions = np.bincount(seen.ravel()) / seen.size

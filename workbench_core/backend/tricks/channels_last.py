@@ -32,7 +32,7 @@ class ChannelsLast(Trick[Options]):
 
     def code(self) -> Code:
         code: Code = {"model": Snippet("model.to(memory_format=torch.channels_last)")}
-        if self.task.dataset.inputs.are_images:
+        if self.task.dataset.inputs.has_image_axes:
             code["layout"] = Snippet("inputs = inputs.to(memory_format=torch.channels_last)")
         return code
 

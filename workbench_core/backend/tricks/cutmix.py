@@ -38,7 +38,9 @@ class Cutmix(Mixing[trick_options.Cutmix]):
     stream = keyed.CUTMIX
 
     def unsupported_reason(self) -> str | None:
-        if not self.task.dataset.inputs.are_images:
+        if reason := super().unsupported_reason():
+            return reason
+        if not self.task.dataset.inputs.has_image_axes:
             return "CutMix needs images. Use mixup."
         return None
 

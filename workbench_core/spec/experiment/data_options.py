@@ -24,6 +24,7 @@ _ESCAPING_CODECS = ("idna", "punycode", "unicode-escape", "raw-unicode-escape")
 NEWEST_RULES = 2
 """The number of today's rules for reading data. Raise it when a release corrects a reader."""
 
+Argument = bool | int | float | str
 ColumnType = Literal["numbers", "words", "booleans", "dates"]
 
 TABLE_OPTIONS = (
@@ -52,7 +53,9 @@ FILE_OPTIONS = ("encoding", "delimiter", "quoted_cells", "sheet")
 FOLDER_OPTIONS = ("layout", "name_pattern")
 ARRAY_OPTIONS = ("array_kind",)
 TAG_OPTIONS = ("tag_separator",)
+DATASET_OPTIONS = ("arguments", "input_keys", "target_key", "class_count", "collate", "tensors")
 SPECIFIC_OPTIONS = (
+    *DATASET_OPTIONS,
     *TAG_OPTIONS,
     *FOLDER_OPTIONS,
     *ARRAY_OPTIONS,
@@ -71,7 +74,8 @@ class DataOptions(Options):
 
     source: str | tuple[str, ...] = option(
         "fashion-mini",
-        "A bundled dataset, a download, a folder or a file. A list joins sources by class name.",
+        "A bundled dataset, a download, a folder, a file, or your own Dataset as file.py:Name. A "
+        "list joins sources by class name.",
         editor="source",
     )
     image_size: int | tuple[int, int] | Auto = option(
@@ -197,6 +201,46 @@ class DataOptions(Options):
         "whole numbers as ids if the model starts with an embedding. 'signals' takes the shorter "
         "axis as the channels.",
         label="Array holds",
+        advanced=True,
+    )
+    arguments: dict[str, Argument | list[Argument]] = option(
+        {},
+        "Keyword arguments for the class or the function of your own that the source names, such "
+        "as root.",
+        advanced=True,
+    )
+    input_keys: tuple[str | int, ...] = option(
+        (),
+        "The keys, or the positions from 0, of the fields of your Dataset's items that the model "
+        "gets. If it is empty, they are all the tensors but the target.",
+        advanced=True,
+        editor="words",
+    )
+    target_key: str | int = option(
+        "auto",
+        "The key, or the position from 0, of the target in your Dataset's items.",
+        advanced=True,
+    )
+    class_count: int | Auto = option(
+        "auto",
+        "How many classes your Dataset's class numbers stand for. 'auto' is the length of its "
+        "attribute 'classes', or the highest number plus one.",
+        low=1,
+        high=10**6,
+        advanced=True,
+    )
+    collate: str = option(
+        "",
+        "A function of your own, as file.py:name, that makes a batch from a list of your "
+        "Dataset's items, such as by padding them.",
+        label="Collate function",
+        advanced=True,
+    )
+    tensors: Auto | Literal["untouched", "float32", "converted"] = option(
+        "auto",
+        "Whether your Dataset's tensors reach the model as they are, cast to float32, or "
+        "converted as files are: to 8-bit images or standardised rows. 'auto' leaves them "
+        "untouched, and warns where the model or an image option rules that out.",
         advanced=True,
     )
     max_bad: float = option(
@@ -458,8 +502,8 @@ class DataOptions(Options):
         return parsed.model_copy(update={"augment": operations})
 
     def __hash__(self) -> int:
-        """Listings are cached by their options. A dict has no hash, so its pairs stand for it."""
-        values = (frozenset(each.items()) if isinstance(each, dict) else each for _, each in self)
+        """Listings are cached by their options. A dict has no hash, so its keys stand for it."""
+        values = (frozenset(each) if isinstance(each, dict) else each for _, each in self)
         return hash(tuple(values))
 
     def _check_fold(self) -> None:
@@ -533,7 +577,9 @@ class DataOptions(Options):
         sources = tuple(_anchored(source, folder) for source in self.sources or ("",))
         if len(set(sources)) < len(sources):
             raise InputError("data.source lists a source twice. Remove one.", "data.source")
-        return self.model_copy(update={"source": sources if len(sources) > 1 else sources[0]})
+        collate = self.collate and absolute_reference(self.collate, folder, "data.collate")
+        source = sources if len(sources) > 1 else sources[0]
+        return self.model_copy(update={"source": source, "collate": collate})
 
 
 def _check_column_types(types: object) -> None:

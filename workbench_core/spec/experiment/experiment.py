@@ -164,7 +164,7 @@ class Experiment:
     def python_files(self) -> list[Path]:
         """The user's Python files that it names. They run only once they are trusted."""
         files = []
-        for source in self.data.sources:
+        for source in (*self.data.sources, self.data.collate):
             if reference := split_reference(source):
                 files.append(reference[0])
         files.extend(map(Path, self.plugins))

@@ -57,9 +57,10 @@ def test_its_random_numbers_do_not_depend_on_workers_loader_or_resuming(file, fi
     assert_same_run(tb.resume(stopped.path, trust=True), whole)
 
 
-def test_it_can_be_pickled_for_a_worker_and_an_edited_file_needs_new_trust(file, dataset_of):
+@pytest.mark.parametrize("rules", [1, 2])
+def test_it_can_be_pickled_for_a_worker_and_an_edited_file_needs_new_trust(file, dataset_of, rules):
     user_code.trust([file])
-    dataset = dataset_of(f"{file}:Noise")
+    dataset = dataset_of(f"{file}:Noise", rules=rules, tensors="converted")
     assert (pickle.loads(pickle.dumps(dataset)).read(3) == dataset.read(3)).all()
     assert (dataset.read(3, epoch=1) != dataset.read(3)).any()
     file.write_text(CODE + "# edited")
@@ -76,11 +77,11 @@ def test_it_can_be_pickled_for_a_worker_and_an_edited_file_needs_new_trust(file,
         (CODE.replace(") / 2,", ") - 5,"), "Noise", "leave normalising"),
     ],
 )
-def test_a_fault_in_the_file_is_explained(file, dataset_of, code, name, message):
+def test_a_fault_in_the_file_is_explained_by_the_first_rules(file, dataset_of, code, name, message):
     file.write_text(code)
     user_code.trust([file])
     with pytest.raises(tb.InputError, match=message):
-        dataset_of(f"{file}:{name}")
+        dataset_of(f"{file}:{name}", rules=1)
 
 
 def test_the_fingerprint_follows_the_samples_and_not_only_the_code(file, dataset_of, monkeypatch):

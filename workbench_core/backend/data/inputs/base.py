@@ -14,6 +14,7 @@ from pydantic import JsonValue
 from torch import Tensor
 
 from workbench_core.backend.data.augment_plan import AugmentPlan
+from workbench_core.backend.data.input_group import ModelInputs
 from workbench_core.backend.data.problems import BadSample
 from workbench_core.backend.data.scaling import Scaling
 from workbench_core.backend.data.stores import Store
@@ -77,11 +78,11 @@ class Inputs(ABC):
     """The names of the features, if they have names."""
 
     are_images: ClassVar[bool] = False
-    """Whether tricks and loaders that are made for pixels apply, such as CutMix and DALI."""
+    """Whether they go through the image pipeline, with its resizing, augmentation and DALI."""
     options_used: ClassVar[tuple[str, ...]] = ()
     """The options that it looks at, of those that apply to some data only."""
-    can_be_blended: ClassVar[bool] = True
-    """Whether a weighted sum of two samples means anything, as MixUp needs."""
+    are_untouched: ClassVar[bool] = False
+    """Whether they are a user's own tensors, whose store makes whole batches of them."""
     stored_dtype: ClassVar[torch.dtype] = torch.float32
     """The type of the samples that its stores return."""
 
@@ -89,6 +90,21 @@ class Inputs(ABC):
     @abstractmethod
     def noun(self) -> str:
         """What messages call the samples, such as "images"."""
+
+    @property
+    def has_image_axes(self) -> bool:
+        """Whether a batch is count x channels x height x width, as previews and CutMix need."""
+        return self.are_images
+
+    @property
+    def can_be_blended(self) -> bool:
+        """Whether a weighted sum of two samples means anything, as MixUp needs."""
+        return True
+
+    @property
+    def can_be_stacked(self) -> bool:
+        """Whether `to_tensor` takes several samples at once."""
+        return True
 
     @property
     def are_rows(self) -> bool:
@@ -237,7 +253,7 @@ class Inputs(ABC):
             raise BadSample(f"the model takes {self.noun}")
         return sample, ()
 
-    def to_tensor(self, samples: np.ndarray, scaling: Scaling | None) -> Tensor:
+    def to_tensor(self, samples: np.ndarray, scaling: Scaling | None) -> ModelInputs:
         """The model's input for stacked samples, made on the CPU without a loader."""
         inputs = self._as_floats(torch.from_numpy(samples))
         if scaling is None:

@@ -53,7 +53,7 @@ class Loader(ABC):
         self.notes: list[str] = []
         """How the loader works on this data, for the run's record."""
         self.warnings: list[str] = []
-        self.choices: dict[str, str] = {}
+        self.choices = dict(self.dataset.listing.choices)
         """The value chosen for each `auto` that affects the pixels, by its experiment key."""
         self.workers = count_workers(self.dataset)
         if self.workers > (cores := _cores_of_rank()):

@@ -9,6 +9,7 @@ import torch
 
 from workbench_core.backend.data.dataset import SplitDataset
 from workbench_core.backend.data.loaders.base import Loader
+from workbench_core.backend.data.loaders.items import ItemLoader
 from workbench_core.backend.data.preprocessing import Preprocessing
 from workbench_core.errors import InputError
 
@@ -24,6 +25,8 @@ def unsupported_reason(name: str, dataset: SplitDataset) -> str | None:
     """Why that loader cannot read this data on this machine, or None if it can."""
     if name != "dali":
         return None
+    if dataset.inputs.are_untouched:
+        return "DALI decodes images itself, and your Dataset gives tensors. Use 'dataloader'."
     if find_spec("nvidia") is None or find_spec("nvidia.dali") is None:
         return "DALI is not installed. On Linux, install Trickbench with its 'dali' extra."
     if not dataset.inputs.are_images:
@@ -52,7 +55,11 @@ def make_loader(
     """Starts the loader of that name, which the caller must close. Raises `InputError`."""
     if reason := unsupported_reason(name, preprocessing.dataset):
         raise InputError(reason, "data.loader")
-    loader = loader_class(name)(preprocessing, device, layout)
+    loader: Loader
+    if preprocessing.dataset.inputs.are_untouched:
+        loader = ItemLoader(preprocessing, device, layout, in_workers=name == "dataloader")
+    else:
+        loader = loader_class(name)(preprocessing, device, layout)
     for source in preprocessing.dataset.options.sources:
         if warning := slow_mount_warning(source):
             loader.warnings.append(warning)

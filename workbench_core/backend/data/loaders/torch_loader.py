@@ -2,9 +2,9 @@
 
 import signal
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -37,10 +37,17 @@ class _Samples(Dataset[Item]):
         return torch.from_numpy(np.ascontiguousarray(sample)), ""
 
 
-class _Reusable(NamedTuple):
-    loader: DataLoader[Item]
-    batch_sampler: list[list[Key]]
+class Reusable(NamedTuple):
+    """A `DataLoader` that can be given other batches in each epoch, and so keep its workers."""
+
+    loader: DataLoader[Any]
+    batch_sampler: list[list[Any]]
     """It is refilled for each epoch, since a `DataLoader` cannot be given another."""
+
+    def start(self, batches_of_keys: list[list[Any]]) -> Iterator[Any]:
+        self.batch_sampler[:] = batches_of_keys
+        with _without_worker_count_warning():
+            return iter(self.loader)
 
 
 class TorchLoader(Loader):
@@ -50,7 +57,7 @@ class TorchLoader(Loader):
         self, preprocessing: Preprocessing, device: torch.device, layout: torch.memory_format
     ) -> None:
         super().__init__(preprocessing, device, layout)
-        self._loaders: dict[bool, _Reusable] = {}
+        self._loaders: dict[bool, Reusable] = {}
         """Held-out data has its own, as validation may begin in the middle of an epoch."""
         self.notes.append(f"{self.workers} worker processes read the samples.")
 
@@ -68,12 +75,9 @@ class TorchLoader(Loader):
             self._loaders[held_out] = reusable
 
     def _load_with(
-        self, reusable: _Reusable, batches: Sequence[np.ndarray], epoch: int | None
+        self, reusable: Reusable, batches: Sequence[np.ndarray], epoch: int | None
     ) -> Batches:
-        loader, batch_sampler = reusable
-        batch_sampler[:] = [self._keys(samples, epoch) for samples in batches if len(samples)]
-        with _without_worker_count_warning():
-            loaded = iter(loader)
+        loaded = reusable.start([self._keys(samples, epoch) for samples in batches if len(samples)])
         for samples in batches:
             if not len(samples):
                 yield self.add_targets(torch.empty(0), samples)
@@ -91,13 +95,16 @@ class TorchLoader(Loader):
         pairs = zip(samples.tolist(), draws, strict=True)
         return [(index, epoch, tuple(row)) for index, row in pairs]
 
-    def _make(self) -> _Reusable:
-        batch_sampler: list[list[Key]] = []
+    def _make(self) -> Reusable:
+        return self._reusable(_Samples(self.preprocessing), default_collate)
+
+    def _reusable(self, dataset: Dataset[Any], collate: Callable[[list[Any]], Any]) -> Reusable:
+        batch_sampler: list[list[Any]] = []
         with _without_worker_count_warning():
             loader = DataLoader(
-                _Samples(self.preprocessing),
+                dataset,
                 batch_sampler=batch_sampler,
-                collate_fn=default_collate,
+                collate_fn=collate,
                 num_workers=self.workers,
                 pin_memory=self.pinned,
                 prefetch_factor=self.options.prefetch if self.workers else None,
@@ -106,7 +113,7 @@ class TorchLoader(Loader):
                 # Without a generator of its own, it would draw from training's in each epoch.
                 generator=torch.Generator().manual_seed(self.dataset.seed),
             )
-        return _Reusable(loader, batch_sampler)
+        return Reusable(loader, batch_sampler)
 
 
 @contextmanager

@@ -68,7 +68,7 @@ def read_with(
     path: Path, options: DataOptions, progress: Progress, make_targets: MakeTargets
 ) -> Listing:
     progress(f"Reading {path.name}", 0, 0)
-    with _explained(path):
+    with explained(path):
         found = find_arrays(path)
         _check_shapes(found, path)
         samples = [part.samples for part in found.splits]
@@ -100,7 +100,7 @@ def unlabelled_store(path: Path, options: DataOptions, progress: Progress) -> St
     """The samples of one file, which needs no labels. None if `path` is no file of arrays."""
     if not (path.is_file() and recognises(path)):
         return None
-    with _explained(path):
+    with explained(path):
         arrays = arrays_in(path)
         samples = samples_among(arrays, path)
         if not samples or not all(array.shape and array.nbytes for array in samples):
@@ -109,7 +109,7 @@ def unlabelled_store(path: Path, options: DataOptions, progress: Progress) -> St
 
 
 @contextmanager
-def _explained(path: Path) -> Iterator[None]:
+def explained(path: Path) -> Iterator[None]:
     try:
         yield
     except BadSample as error:

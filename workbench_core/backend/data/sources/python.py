@@ -1,4 +1,7 @@
-"""Reads a user's own `Dataset`, named as `file.py:Name`, whose items are (sample, label)."""
+"""Reads a user's own `Dataset` as the first release did, for its runs. See `datasets` for today.
+
+Items are (sample, label), images become 8-bit pixels, and the labels that occur are the classes.
+"""
 
 from contextlib import suppress
 from functools import cached_property
@@ -40,8 +43,7 @@ class DatasetStore(Store):
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A spawned worker cannot import the user's class by name, so it runs the file again."""
-        digest = user_code.digest(self._source)
-        return _reopen, (self._file, self._name, self.holds_features, digest)
+        return _reopen, (self._file, self._name, self.holds_features, set(user_code.trusted))
 
     def __len__(self) -> int:
         return self._length
@@ -82,8 +84,8 @@ class DatasetStore(Store):
         return bytes.fromhex(user_code.digest(self._source + self._name.encode()))
 
 
-def _reopen(file: Path, name: str, holds_features: bool, digest: str) -> DatasetStore:
-    user_code.trusted.add(digest)
+def _reopen(file: Path, name: str, holds_features: bool, trusted: set[str]) -> DatasetStore:
+    user_code.trusted.update(trusted)
     store = DatasetStore(file, name)
     store.holds_features = holds_features
     return store
@@ -102,7 +104,15 @@ def read(path: Path, options: DataOptions, progress: Progress) -> Listing:
     assert reference is not None
     file, name = reference
     try:
-        return listing_of(DatasetStore(file, name), progress)
+        store = DatasetStore(file, name)
+        first, _ = store.item(0)
+        store.holds_features = not isinstance(first, Image.Image) and _as_array(first).ndim == 1
+        labels = _labels(store, progress)
+        targets = ClassLabels.from_names([str(_as_array(label).item()) for label in labels])
+        names = getattr(store.dataset, "classes", None)
+        if names is not None and all(number.isdigit() for number in targets.classes):
+            classes = [str(names[int(number)]) for number in targets.classes]
+            targets = ClassLabels(classes, targets.labels)
     except TrickbenchError:
         raise
     except Exception as error:
@@ -111,17 +121,6 @@ def read(path: Path, options: DataOptions, progress: Progress) -> Listing:
             f"{path} failed with {why}. It must be made with no arguments, have a length, and "
             "give (sample, label) items."
         ) from None
-
-
-def listing_of(store: DatasetStore, progress: Progress) -> Listing:
-    first, _ = store.item(0)
-    store.holds_features = not isinstance(first, Image.Image) and _as_array(first).ndim == 1
-    labels = _labels(store, progress)
-    targets = ClassLabels.from_names([str(_as_array(label).item()) for label in labels])
-    names = getattr(store.dataset, "classes", None)
-    if names is not None and all(number.isdigit() for number in targets.classes):
-        classes = [str(names[int(number)]) for number in targets.classes]
-        targets = ClassLabels(classes, targets.labels)
     inputs = FeatureRows() if store.holds_features else Images()
     return Listing(store, inputs, targets, np.full(len(store), TRAIN, np.int8))
 

@@ -10,7 +10,7 @@ from torch import Tensor
 
 from workbench_core.backend.data.affine import Transforms, transform_mask
 from workbench_core.backend.data.inputs.base import Details
-from workbench_core.backend.data.stores import FileStore
+from workbench_core.backend.data.stores import Store
 from workbench_core.backend.data.targets.base import IGNORED, Targets
 from workbench_core.backend.data.views import TargetView
 from workbench_core.spec.catalog.snippets import Snippet
@@ -46,7 +46,7 @@ class Masks(Targets):
 
     def __init__(
         self,
-        store: FileStore,
+        store: Store,
         read_labels: Callable[[int], np.ndarray],
         classes: list[str],
         details: Details,

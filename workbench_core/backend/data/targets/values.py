@@ -51,9 +51,13 @@ class Values(Targets):
                 "predict. Set data.label_column to another column.",
                 "data.label_column",
             )
-        mean, std = float(training.mean()), float(training.std())
+        mean, std = self._statistics(training)
         self._standardised = ((self.values - mean) / std).astype(np.float32)[:, None]
         return {"target": {"name": self.name, "mean": mean, "std": std}}
+
+    def _statistics(self, training: np.ndarray) -> tuple[float, float]:
+        """The mean and the standard deviation that the values are standardised by."""
+        return float(training.mean()), float(training.std())
 
     def pair(
         self, inputs: Tensor, samples: np.ndarray, transforms: Transforms

@@ -91,6 +91,8 @@ def preview_augmentation(
 ) -> list[AugmentedSample]:
     dataset = preprocessing_for(request.experiment, progress).dataset
     preprocessing = Preprocessing(dataset)
+    if dataset.inputs.are_untouched:
+        raise InputError("Your Dataset's tensors reach the model untouched. Augment them there.")
     if not dataset.inputs.are_images:
         raise InputError("This data holds no images, so there is nothing to augment.")
     epochs = (None, *range(_PREVIEW_EPOCHS))
