@@ -169,7 +169,7 @@ class ModelPanel(QWidget):
             text = f"{first.message} ({len(others)} more)" if others else first.message
             self._show_problem(text, first.fix)
         elif self._advice is not None:
-            self._show_problem(self._advice.message, self._advice.remedy, "caution")
+            self._show_problem(self._advice.message, self._advice.remedy)
         else:
             self._show_problem("")
 
@@ -179,10 +179,8 @@ class ModelPanel(QWidget):
         elif self._advice is not None and (remedy := self._advice.remedy):
             self.editing.set(remedy.values, remedy.title.lower())
 
-    def _show_problem(
-        self, text: str, fix: Fix | Remedy | None = None, tone: str = "error"
-    ) -> None:
-        self.problem.say(text, tone)
+    def _show_problem(self, text: str, fix: Fix | Remedy | None = None) -> None:
+        self.problem.say(text)
         self.fix.setVisible(fix is not None)
         self.fix.setText(escape_mnemonics(fix.title) if fix else "Fix")
         self._footer.setVisible(bool(text))

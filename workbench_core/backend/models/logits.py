@@ -32,11 +32,15 @@ def prepare_for_loss(built: BuiltModel, request: ModelRequest) -> None:
 
 def activation_advice(spec: ModelSpec, activations: list[str], where: str) -> Advice | None:
     """The warning for a model whose outputs end in those `activations`. The loss takes logits."""
-    if spec.options.ends_with != "logits" or not any(activations):
+    declared, key = spec.options.ends_with, f"{where}.ends_with"
+    if set(activations) == {"" if declared == "logits" else declared}:
         return None
+    if declared != "logits":
+        message = f"The model does not end in a {declared}. Set {key} to logits."
+        return Advice(message, Remedy(f"Stop undoing a {declared}", {key: "logits"}))
     activation = next(filter(None, activations))
     if len(set(activations)) == 1:
-        remedy = Remedy(f"Undo the {activation} for the loss", {f"{where}.ends_with": activation})
+        remedy = Remedy(f"Undo the {activation} for the loss", {key: activation})
         subject = "The model"
     elif spec.imported and "" in activations:
         place = str(activations.index(""))
@@ -62,8 +66,10 @@ def _handle_activation(built: BuiltModel, request: ModelRequest, activations: li
         raise InputError(
             f"This task's loss takes the model's outputs as they are. Set {key} to logits.", key
         )
-    if not request.spec.imported and set(activations) != {declared}:
-        raise InputError(f"The graph does not end in a {declared}. Set {key} to logits.", key)
+    if not request.spec.imported and (
+        advice := activation_advice(request.spec, activations, request.where)
+    ):
+        raise InputError(advice.message, key)
     in_training = True
     if request.spec.imported and any(activations):
         returned = returned_in_training(built, request)

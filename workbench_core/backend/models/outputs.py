@@ -129,7 +129,7 @@ def choose_output(built: BuiltModel, request: ModelRequest) -> Shape:
 
     outputs = containers[0].outputs
     if wanted == "auto":
-        chosen = _only_possible(outputs, request)
+        chosen = _only_possible(outputs, in_eval, request)
         _announce(chosen, outputs, built, key)
     else:
         chosen = _named(wanted, outputs, request)
@@ -173,18 +173,24 @@ def _train_all(built: BuiltModel, request: ModelRequest, containers: list[Return
         )
 
 
-def _only_possible(outputs: list[Output], request: ModelRequest) -> Output:
+def _only_possible(outputs: list[Output], in_eval: Returned, request: ModelRequest) -> Output:
     """The output with a usual name, or else the only one whose shape suits the task."""
-    per_sample = [
-        output for output in outputs if output.tensor.ndim and output.tensor.is_floating_point()
-    ]
+
+    def suits(shape: Shape) -> bool:
+        if isinstance(in_eval.whole, Tensor):  # That is the prediction, even if its head is wrong.
+            return shape == in_eval.outputs[0].shape
+        return request.fits(shape) or (request.keeps_one_logit and shape[:1] == (1,))
+
+    per_sample = [each for each in outputs if each.tensor.ndim and each.tensor.is_floating_point()]
     choices = [[each for each in per_sample if each.name in names] for names in _USUAL_NAMES]
-    choices.append([each for each in per_sample if request.fits(each.shape)])
+    choices.append([each for each in per_sample if suits(each.shape)])
     choices.append([each for each in per_sample if request.fitting_reshape(each.shape)])
     choices.append(per_sample)
     for candidates in choices:
         if len(candidates) == 1:
             return candidates[0]
+        if candidates:  # A later, weaker sign must not decide among these.
+            break
     key = request.key("output")
     raise InputError(
         f"{request.source} returns {_listed(outputs)}, and neither their names nor their shapes "

@@ -50,6 +50,13 @@ def test_the_weights_keep_their_keys_and_the_model_can_be_had_as_written(build, 
     assert list(as_written(model)(IMAGES)) == ["logits", "hidden"]
 
 
+@pytest.mark.parametrize(
+    ("returns", "outputs"), [("(h, z)", 1), ("(h[:, :2], z) if self.training else z", 1000)]
+)
+def test_a_prediction_is_found_although_it_is_not_two_wide(build, net, returns, outputs):
+    assert build(net(returns, outputs), SHAPE, classes=2).choices["output"] == "1"
+
+
 def test_heads_that_exist_only_in_training_are_all_trained(build, net):
     built = build(net("Pair(z, -z) if self.training else z"), SHAPE)
     assert built.outputs == 2
@@ -105,6 +112,11 @@ def test_a_final_activation_is_warned_of_and_its_remedy_gives_the_right_loss(bui
 @pytest.mark.parametrize("returns", ["z.log_softmax(1)", "z * z.sigmoid()", "z.softmax(1).log_()"])
 def test_other_endings_are_not_warned_of(build, net, returns):
     assert build(net(returns), SHAPE).advice is None
+
+
+def test_a_graph_without_a_softmax_has_none_to_undo(build):
+    with pytest.raises(InputError, match="does not end in a softmax"):
+        build({"source": "mlp", "ends_with": "softmax"}, SHAPE)
 
 
 def test_probabilities_beside_the_logits_are_not_trained_unawares(build, net):
