@@ -92,7 +92,7 @@ def test_resume_and_branch_ask_which_code_to_use(headless, prompts, qtbot, proje
     assert changes.edited == (f"{project}/nets/sizes.py",) and headless.runs.training is None
     prompts.code_choice = "stored"
     headless.resume()
-    wait(lambda: headless.runs.shown.status == "finished" and headless.can_train)
+    wait(lambda: headless.runs.shown.status == "finished" and headless.runs.training is None)
     assert_same_run(open_run(stopped.path), whole)
 
     assert headless.trusted_run_path(reads_data=True)

@@ -68,7 +68,7 @@ def own(project):
 
 def scores_of(path, **choice):
     with running_code_of(path, **choice):
-        return handle_here(EvaluateRequest(path, "val"))
+        return handle_here(EvaluateRequest(path, "val")).each
 
 
 def test_an_edited_import_is_named_and_the_stored_copy_scores_as_before(project, own, fit):
