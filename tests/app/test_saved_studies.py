@@ -86,6 +86,7 @@ def test_a_result_reads_as_a_sentence_and_a_figure(driver, small, tmp_path):
     form.change.setFocus()
     for control in (
         *(form.seeds, form.buttons["Try it"], form.buttons["Ablate"], form.options, form.others),
+        form.own_commands,
         *(result.more_seeds, result.add_seeds, result.copy_method, result.save_figure),
         *(result.as_lesson, result.details),
     ):

@@ -17,7 +17,7 @@ import threading
 import time
 from contextlib import suppress
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import psutil
 
@@ -104,8 +104,7 @@ class _ProcessTree:
         peak_bytes = 0
         while not stop.is_set() and time.perf_counter() < deadline:
             began = time.process_time()
-            processes = self._living()
-            peak_bytes = max(peak_bytes, sum(_memory_of(each, processes) for each in processes))
+            peak_bytes = max(peak_bytes, _memory_of(self._living()))
             pause = _PAUSE_PER_SAMPLING_TIME * (time.process_time() - began)
             stop.wait(max(pause, _SHORTEST_PAUSE_SECONDS))
         return peak_bytes
@@ -134,14 +133,20 @@ def _is_alive(process: psutil.Process) -> bool:
         return False
 
 
-def _memory_of(process: psutil.Process, tree: set[psutil.Process]) -> int:
-    """Forked workers share most of their pages, which the proportional size counts only once."""
-    try:
-        if sys.platform == "linux" and len(tree) > 1:
-            return int(process.memory_full_info().pss)
-        return int(process.memory_info().rss)
-    except psutil.Error:  # It has just ended.
-        return 0
+def _memory_of(processes: set[psutil.Process]) -> int:
+    """Their bytes of RAM. Forked workers share most of their pages, which must count only once."""
+    knows_sharing = sys.platform == "linux" and len(processes) > 1
+    sizes: list[Any] = []
+    for process in processes:
+        with suppress(psutil.Error):  # It may just have ended.
+            sizes.append(process.memory_full_info() if knows_sharing else process.memory_info())
+    if not knows_sharing or not sizes:
+        return sum(size.rss for size in sizes)
+    # Either total can only be too low. The first leaves out the share of other programs that use
+    # the same libraries, and the second whatever only the smaller processes share.
+    proportional = sum(size.pss for size in sizes)
+    *smaller, largest = sorted(sizes, key=lambda size: size.rss)
+    return max(proportional, largest.rss + sum(size.uss for size in smaller))
 
 
 def _largest_peak() -> int:

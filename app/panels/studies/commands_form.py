@@ -42,7 +42,7 @@ class CommandsForm(QWidget):
         self.folder = QLineEdit(str(Path.cwd()))
         self.browse = QPushButton("Choose…")
         self.browse.clicked.connect(self._choose_folder)
-        self.metric = QLineEdit(placeholderText="Such as accuracy, or val/loss")
+        self.metric_name = QLineEdit(placeholderText="Such as accuracy, or val/loss")
         self.better = Choice("Better")
         self.better.setSizeAdjustPolicy(Choice.SizeAdjustPolicy.AdjustToContents)
         for direction, text in _DIRECTIONS.items():
@@ -56,7 +56,7 @@ class CommandsForm(QWidget):
         self.warm_up.setToolTip(plain_tooltip("First run each command once, to fill caches."))
         self.submit = QPushButton("Judge")
         self.submit.clicked.connect(self._judge)
-        for field in (self.old, self.new, self.folder, self.metric):
+        for field in (self.old, self.new, self.folder, self.metric_name):
             field.returnPressed.connect(self.submit.click)
         self._lay_out()
         self._studies.changed.connect(self._enable_button)
@@ -66,7 +66,7 @@ class CommandsForm(QWidget):
             "Old command": [self.old],
             "New command": [self.new],
             "Working folder": [self.folder, self.browse],
-            "Metric": [self.metric, QLabel("Better"), self.better],
+            "Metric": [self.metric_name, QLabel("Better"), self.better],
             "Seeds": [self.seeds, QLabel("Time limit"), self.time_limit, self.warm_up],
         }
         form = QFormLayout(self)
@@ -93,7 +93,7 @@ class CommandsForm(QWidget):
         return commands_question(
             self.old.text(),
             self.new.text(),
-            self.metric.text().strip(),
+            self.metric_name.text().strip(),
             seeds=self.seeds.value(),
             better=self.better.currentData(),
             folder=self.folder.text(),
