@@ -81,7 +81,7 @@ def ask_in_the_window(driver):
     panel = panels["Verdicts"]
     panel.form.seeds.setValue(int(told("*Seeds* to")))
     panel.form.measure.setCurrentText(told("*Measure* to"))
-    toggles = panels["Tricks"].list.toggles.values()
+    toggles = panels["Tricks"].toggles.values()
     [toggle] = [each for each in toggles if each.entry.title == told("Beside")]
     assert toggle.helps.text() == "Does it help?"
     action_named(toggle.helps.menu().actions(), told("and choose")).trigger()
