@@ -200,7 +200,10 @@ def _shared_settings(experiment: Experiment) -> str:
 
 
 def _warn_of_models(built_models: dict[str, BuiltModel], task: Task, sink: RecordSink) -> None:
-    not_normalised = task.preprocessing.scaling is None and task.entry.family in DRAWABLE
+    is_ours_to_scale = (
+        task.entry.family in DRAWABLE and task.preprocessing.dataset.inputs.are_images
+    )
+    not_normalised = is_ours_to_scale and task.preprocessing.scaling is None
     for name, built in built_models.items():
         if built.advice is not None:
             sink.warn(built.advice.message)

@@ -1,6 +1,5 @@
 """Runs a trained model on new samples, and writes its predictions to a table."""
 
-import math
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass
@@ -25,7 +24,7 @@ from workbench_core.backend.data.sources.datasets.new_samples import (
     samples_of_reference,
 )
 from workbench_core.backend.data.stores import FileStore, Store
-from workbench_core.backend.inference.trained import NOT_FINITE, TrainedModel
+from workbench_core.backend.inference.trained import TrainedModel
 from workbench_core.backend.tasks.base import TaskPrediction
 from workbench_core.errors import InputError
 from workbench_core.spec.experiment.data_options import DataOptions
@@ -196,9 +195,6 @@ def _predict_batch(trained: TrainedModel, batch: list[_ReadSample]) -> Iterator[
     scaling = None if kind is _NOISE else trained.scaling
     inputs = kind.to_tensor(np.stack([sample.values for sample in batch]), scaling)
     answers = trained.answers(inputs, [sample.original_size for sample in batch])
-    cells = (cell for answer in answers for row in answer.rows for cell in row)
-    if any(isinstance(cell, float) and not math.isfinite(cell) for cell in cells):
-        raise InputError(NOT_FINITE)
     for sample, answer in zip(batch, answers, strict=True):
         picture = kind.picture(sample.values) if answer.picture is None else answer.picture
         yield Prediction(sample.name, picture, answer, sample.id)

@@ -11,8 +11,10 @@ from workbench_core.backend.models.pretrained import add_file_weights, add_hub_w
 from workbench_core.backend.models.providers.base import Provider
 from workbench_core.backend.models.replacing import replace_layers
 from workbench_core.backend.models.request import BuiltModel, ModelRequest, TaskNeeds
+from workbench_core.backend.models.transfer import freeze_batch_norm
 from workbench_core.errors import InputError
 from workbench_core.spec.catalog.providers import PROVIDERS, ProviderEntry
+from workbench_core.spec.catalog.snippets import Snippet
 from workbench_core.spec.catalog.tasks import DRAWABLE, TASKS, Family
 from workbench_core.spec.experiment.model import ModelSpec
 
@@ -48,9 +50,27 @@ def make_model(
         elif spec.weights is not None:
             add_file_weights(built, spec.weights, request, load)
         replace_layers(built, request)
+        if spec.imported:
+            _settle_batch_norm(built, request, provider.frozen_batch_norm_eps(request))
         if family in DRAWABLE:
             prepare_for_loss(built, request)
     return built
+
+
+def _settle_batch_norm(built: BuiltModel, request: ModelRequest, eps: float | None) -> None:
+    """Follows `model.batch_norm`. `eps` is None if the provider would leave the layers live."""
+    choice = request.spec.options.batch_norm
+    if choice == "auto":
+        choice = "live" if eps is None else "frozen"
+    built.choices["batch_norm"] = choice
+    if choice == "live":
+        return
+    count = freeze_batch_norm(built.model, eps)
+    built.lines.append(Snippet(f"freeze_batch_norm(model, {eps})", helpers=(freeze_batch_norm,)))
+    if count:
+        built.notes.append(f"{count} BatchNorm layers are frozen ({request.key('batch_norm')}).")
+    else:
+        built.warnings.append(f"{request.key('batch_norm')} finds no BatchNorm2d layer to freeze.")
 
 
 def list_models(family: Family = "scores") -> list[str]:

@@ -6,6 +6,8 @@ from collections.abc import Mapping
 
 from torch import Tensor, nn
 
+from workbench_core.backend.models.transfer import resize_positions
+
 
 def load_some(model: nn.Module, state: Mapping[str, Tensor]) -> None:
     """Loads these tensors, and leaves the model's others as they are."""
@@ -91,6 +93,10 @@ def load_fitting(model: nn.Module, state: Mapping[str, Tensor]) -> dict[str, lis
         outcome = "matched"
         if key == first_conv and tensor.ndim == 4 and tensor.shape[1] != wanted[key].shape[1]:
             tensor = adapt_filters(tensor, wanted[key].shape[1])
+            outcome = "adapted"
+        is_positions = key.endswith(("pos_embedding", "pos_embed", "position_embeddings"))
+        if is_positions and tensor.ndim == 3 and tensor.shape != wanted[key].shape:
+            tensor = resize_positions(tensor, wanted[key].shape[1])
             outcome = "adapted"
         if tensor.shape == wanted[key].shape:
             fitting[key] = tensor

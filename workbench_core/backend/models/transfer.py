@@ -24,10 +24,18 @@ def resize_positions(table: Tensor, count: int) -> Tensor:
     return torch.cat([table[:, :leading], grid.flatten(2).mT.to(table.dtype)], dim=1)
 
 
-def freeze_batch_norm(model: nn.Module, eps: float) -> None:
-    """Fixes every BatchNorm, whose statistics a detector's small batches would ruin."""
+def freeze_batch_norm(model: nn.Module, eps: float | None) -> int:
+    """Fixes each BatchNorm2d, which a detector's small batches would ruin. Returns their number.
+
+    `eps` replaces each layer's own, unless it is None.
+    """
     from torchvision.ops import FrozenBatchNorm2d
 
+    count = 0
     for path, layer in list(model.named_modules()):
-        if isinstance(layer, nn.BatchNorm2d):
-            model.set_submodule(path, FrozenBatchNorm2d(layer.num_features, eps))
+        if type(layer) is nn.BatchNorm2d and layer.track_running_stats:
+            frozen = FrozenBatchNorm2d(layer.num_features, layer.eps if eps is None else eps)
+            frozen.load_state_dict(layer.state_dict(), strict=False)  # It may have no weights.
+            model.set_submodule(path, frozen)
+            count += 1
+    return count

@@ -129,6 +129,7 @@ def experiment_of(facts: Mapping[str, Any], pinned: bool = False) -> Experiment:
         if model.imported:
             key = model_key(name)
             earlier_rules |= {f"{key}.output": ALL_OUTPUTS, f"{key}.one_logit": "replace"}
+            earlier_rules[f"{key}.batch_norm"] = "live"
     return experiment.with_values(earlier_rules | facts["plan"]["choices"])
 
 

@@ -26,7 +26,7 @@ MODEL_FOR_ROWS = "mlp"
 """The bundled model that takes rows of features, and signals."""
 MODEL_FOR_IDS = "embedding-mlp"
 ALL_OUTPUTS = "all"
-FOR_IMPORTED_MODELS = ("arguments", "output", "one_logit")
+FOR_IMPORTED_MODELS = ("arguments", "output", "one_logit", "batch_norm")
 """The options that a graph does not have."""
 
 
@@ -77,6 +77,13 @@ class ModelOptions(Options):
         "keep",
         "For an imported model that tells two classes apart with one logit: train it as it is, or "
         "replace its head by one with two outputs.",
+        advanced=True,
+    )
+    batch_norm: Auto | Literal["frozen", "live"] = option(
+        "auto",
+        "Whether an imported model's BatchNorm2d layers keep their statistics and weights. 'auto' "
+        "freezes them in a pretrained detector if torchvision does.",
+        label="BatchNorm",
         advanced=True,
     )
 

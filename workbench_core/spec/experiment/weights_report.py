@@ -12,7 +12,7 @@ class WeightsReport:
     matched: list[str]
     """Loaded as they were."""
     adapted: list[str]
-    """Loaded after a change to the data's number of channels."""
+    """Loaded after a change to the data's number of channels or of patches."""
     misfit: list[str]
     """Not loaded, because the model's tensor has another shape."""
     unexpected: list[str]
@@ -22,7 +22,7 @@ class WeightsReport:
 
     def describe(self) -> str:
         outcomes = {
-            "adapted to the channels": self.adapted,
+            "adapted to the data": self.adapted,
             "of another shape, and so not loaded": self.misfit,
             "unexpected": self.unexpected,
             "missing": self.missing,

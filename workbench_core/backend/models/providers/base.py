@@ -45,6 +45,10 @@ class Provider(ABC):
         """What the hub's weights of that name expect. Nothing is downloaded."""
         return None
 
+    def frozen_batch_norm_eps(self, request: ModelRequest) -> float | None:
+        """If the model is fine-tuned with BatchNorm frozen, the `eps` that its weights assume."""
+        return None
+
     def hub_model(self, request: ModelRequest) -> Call:
         """The call that downloads the trained model, if the provider's entry has `has_hub`.
 

@@ -10,6 +10,16 @@ from workbench_core.errors import InputError, suggest
 from workbench_core.spec.catalog.tasks import Family
 
 _GET_MODEL = LibraryFunction("torchvision", "models.get_model")
+_USUAL_EPS = 1e-5
+_FROZEN_EPS = {
+    "fasterrcnn_resnet50_fpn": 0.0,
+    "maskrcnn_resnet50_fpn": 0.0,
+    "retinanet_resnet50_fpn": 0.0,
+    "fcos_resnet50_fpn": _USUAL_EPS,
+    "fasterrcnn_mobilenet_v3_large_fpn": _USUAL_EPS,
+    "fasterrcnn_mobilenet_v3_large_320_fpn": _USUAL_EPS,
+}
+"""The detectors whose BatchNorm torchvision freezes once they are pretrained, with its `eps`."""
 _DETECTOR_SIDES = {
     "ssd300_vgg16": 300,
     "ssdlite320_mobilenet_v3_large": 320,
@@ -53,6 +63,13 @@ class TorchvisionProvider(ImportProvider):
             mean=tuple(preset.mean),
             std=tuple(preset.std),
         )
+
+    def frozen_batch_norm_eps(self, request: ModelRequest) -> float | None:
+        name, _, weights = request.name.partition(".")
+        if request.spec.weights is None or name not in _FROZEN_EPS:
+            return None
+        is_their_weights = request.spec.weights == "hub" or bool(weights)
+        return _FROZEN_EPS[name] if is_their_weights else _USUAL_EPS
 
     def hub_model(self, request: ModelRequest) -> Call:
         name, _, weights = request.name.partition(".")
