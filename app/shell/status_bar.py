@@ -87,7 +87,10 @@ class RunStatus(QWidget):
         worker_is_starting = feed.worker is not None and feed.live and not feed.worker.started
         if feed.status is not None and not worker_is_starting:
             text = _describe_training(feed, timings.get("samples_per_second"))
-            self._show(text, feed.step, feed.contents.facts["plan"]["total_steps"])
+            total = feed.contents.facts["plan"]["total_steps"]
+            if not total and feed.status == "finished":  # A watched run's length was not known.
+                total = feed.step
+            self._show(text, feed.step, total)
         elif feed.live:
             doing, done, total = feed.preparing
             self._show(describe_progress(doing, done, total) + "…", done, total)

@@ -3,12 +3,14 @@
 import copy
 import io
 import random
+import sys
 from contextlib import nullcontext
+from functools import partial
 
 import numpy as np
 import pytest
 import torch
-from torch import nn
+from torch import distributed, nn
 from torch._dynamo.testing import CompileCounterWithBackend
 from torch.nn import functional
 from torch.utils.checkpoint import checkpoint
@@ -176,11 +178,54 @@ def test_a_compiled_model_trains_as_if_unwatched_and_compiles_no_more_often(
     assert watched.op_count == unwatched.op_count
 
 
+@pytest.fixture
+def process_group(tmp_path, monkeypatch):
+    if sys.platform == "linux":
+        monkeypatch.setenv("GLOO_SOCKET_IFNAME", "lo")
+    distributed.init_process_group("gloo", (tmp_path / "meeting").as_uri(), world_size=1, rank=0)
+    yield distributed.group.WORLD
+    distributed.destroy_process_group()
+
+
+@pytest.mark.slow
+def test_a_compiled_ddp_model_trains_as_if_unwatched(tmp_path, process_group):
+    def wrap(model):
+        return torch.compile(nn.parallel.DistributedDataParallel(model), backend="aot_eager")
+
+    torch.compiler.reset()
+    assert_sees_the_head(assert_unchanged(tmp_path / "run.h5", after=wrap))
+
+
+@pytest.mark.slow
+def test_a_replay_never_talks_to_the_other_ranks(tmp_path, process_group):
+    class Talkative(Moody):
+        @torch.compiler.disable
+        def noise(self):
+            total = torch.zeros(())
+            distributed.all_reduce(total)
+            return total
+
+    torch.compiler.reset()
+    train(
+        tmp_path / "run.h5", Talkative, before=lambda model: torch.compile(model, backend="eager")
+    )
+    assert process_group._get_sequence_number_for_group() == 2 * STEPS  # With the validations.
+    assert "talks to the other ranks" in tb.open_run(tmp_path / "run.h5").warnings[0]
+
+
 @pytest.mark.exhaustive
 @pytest.mark.parametrize("when", ["before", "after"])
 def test_a_model_that_inductor_compiles_trains_as_if_unwatched(tmp_path, when):
     torch.compiler.reset()
     assert_sees_the_head(assert_unchanged(tmp_path / "run.h5", **{when: torch.compile}))
+
+
+@pytest.mark.exhaustive
+def test_a_model_that_is_compiled_in_place_later_is_seen_from_the_second_step(tmp_path):
+    torch.compiler.reset()
+    after = partial(compile_in_place, backend="aot_eager")
+    contents = assert_unchanged(tmp_path / "run.h5", after=after)
+    assert contents.tables["histograms/gradients/head"]["step"].tolist() == [2, 4]
 
 
 @pytest.mark.slow
