@@ -82,7 +82,7 @@ FUNCTIONS = {
     "open_study": "study",
     "resume_study": f"study add_seeds {LIVE} max_seconds trust progress",
     "evaluate": f"run split {LIVE} trust code progress",
-    "predict": "run inputs model trust code progress",
+    "predict": "run inputs model collate trust code progress",
     "Run.model": "self name into trust code",
     "Run.save": "self path",
     "Run.curve": "self metric by",

@@ -8,12 +8,14 @@ from pathlib import Path
 import numpy as np
 
 from workbench_core.api.calls import PathLike, errors_for_python, warn
+from workbench_core.api.new_samples import paths_in, samples_in, unwrap_loader
 from workbench_core.api.progress import progress_display
 from workbench_core.api.results.evaluation import Evaluation
 from workbench_core.api.results.predictions import Predictions, describe_problems
 from workbench_core.api.run import Run, path_of
 from workbench_core.client.live import Collate, LiveData, LiveModel, live_run
 from workbench_core.client.service import Service
+from workbench_core.errors import InputError
 from workbench_core.spec.experiment.own_code.choices import CodeChoice
 from workbench_core.spec.protocol.base import ReplyT, Request
 from workbench_core.spec.protocol.inference import EvaluateRequest
@@ -52,6 +54,7 @@ def predict(
     inputs: object,
     *,
     model: LiveModel | None = None,
+    collate: Collate | None = None,
     trust: bool = False,
     code: CodeChoice | None = None,
     progress: bool = True,
@@ -60,20 +63,23 @@ def predict(
 
     `inputs` is a path or a list of paths, an array or a tensor with a sample in each row, PIL
     images, a Dataset, or a table's columns by name. For a GAN, it is a number of images to draw.
-    `model`, `trust` and `code` are as in `resume`.
+    `collate` is the function that the run was trained with, if any. `model`, `trust` and `code`
+    are as in `resume`.
     """
-    from workbench_core.api.new_samples import paths_in, samples_in  # This imports Pillow.
-
+    inputs, collate = unwrap_loader(inputs, collate)
+    paths = paths_in(inputs)
+    if paths and collate is not None:
+        raise InputError("collate= goes with samples in memory, and not with paths. Leave it out.")
     path = path_of(run)
     with (
         live_run(path, model=model, needs_data=False, code=code),
         running_code_of(path, trust=trust, code=code),
         tempfile.TemporaryDirectory() as folder,
     ):
-        request = PredictArraysRequest(path, paths_in(inputs), Path(folder))
-        if not request.inputs:
+        request = PredictArraysRequest(path, paths, Path(folder), collate is not None)
+        if not paths:
             with request.samples_file.open("wb") as file:
-                for sample in samples_in(inputs):
+                for sample in samples_in(inputs, collate):
                     pickle.dump(sample, file)
         reply = _ask(request, progress)
         with np.load(request.arrays_file) as arrays:

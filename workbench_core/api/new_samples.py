@@ -8,6 +8,7 @@ from typing import Any
 
 from PIL import Image, ImageOps
 
+from workbench_core.client.live import Collate
 from workbench_core.errors import InputError
 
 _WHAT_IT_TAKES = (
@@ -25,10 +26,22 @@ def paths_in(inputs: Any) -> list[Path]:
     return []
 
 
-def samples_in(inputs: Any) -> Iterator[object]:
-    """Each sample, made of arrays, images, tuples, dicts and plain values."""
-    if hasattr(inputs, "batch_sampler"):
-        raise InputError("Pass the DataLoader's dataset, so that the predictions are in its order.")
+def unwrap_loader(inputs: Any, collate: Collate | None) -> tuple[object, Collate | None]:
+    """A DataLoader stands for its Dataset, and for its collate function if it has its own."""
+    if not hasattr(inputs, "batch_sampler"):
+        return inputs, collate
+    sampler = getattr(inputs.batch_sampler, "sampler", None)
+    if type(sampler).__name__ != "SequentialSampler":
+        raise InputError(
+            "This DataLoader may not give its samples in order, so the predictions could not be "
+            "matched with them. Pass its dataset."
+        )
+    is_default = getattr(inputs.collate_fn, "__name__", "") == "default_collate"
+    return inputs.dataset, collate or (None if is_default else inputs.collate_fn)
+
+
+def samples_in(inputs: Any, collate: Collate | None) -> Iterator[object]:
+    """Each sample, or the batch that `collate` makes of it alone."""
     if isinstance(inputs, Image.Image):
         samples: Iterable[object] = [inputs]
     elif hasattr(inputs, "keys"):  # A mapping of columns or of batches, or a DataFrame.
@@ -41,7 +54,9 @@ def samples_in(inputs: Any) -> Iterator[object]:
         samples = (inputs[index] for index in range(len(inputs)))
     else:
         raise InputError(f"predict takes {_WHAT_IT_TAKES}, and not a {type(inputs).__name__}.")
-    return map(_without_torch, samples)
+    if collate is not None:
+        samples = (collate([sample]) for sample in samples)
+    return map(_picklable, samples)
 
 
 def _rows_of(columns: Mapping[str, Any]) -> Iterator[dict[str, object]]:
@@ -59,19 +74,18 @@ def _is_column(values: object) -> bool:
     return isinstance(values, Sized) and not is_one_value
 
 
-def _without_torch(value: Any) -> object:
-    """A tensor becomes an array, since pickling one row of a tensor would pickle all its rows."""
-    if hasattr(value, "detach"):
-        is_bfloat = "bfloat16" in str(value.dtype)  # NumPy has no such type.
-        return (value.float() if is_bfloat else value).numpy(force=True)
+def _picklable(value: Any) -> object:
+    """The value without the user's own containers, whose classes the service may not know."""
+    if hasattr(value, "detach"):  # Pickling one row of a tensor would pickle all its rows.
+        return value.detach().cpu().clone()
     if isinstance(value, Image.Image):
         return ImageOps.exif_transpose(value)
     if isinstance(value, Mapping):
-        return {key: _without_torch(item) for key, item in value.items()}
-    if hasattr(value, "_asdict"):  # A namedtuple, whose class the service may not know.
-        return _without_torch(value._asdict())
+        return {key: _picklable(item) for key, item in value.items()}
+    if hasattr(value, "_asdict"):
+        return _picklable(value._asdict())
     if isinstance(value, list):
-        return list(map(_without_torch, value))
+        return list(map(_picklable, value))
     if isinstance(value, tuple):
-        return tuple(map(_without_torch, value))
+        return tuple(map(_picklable, value))
     return value

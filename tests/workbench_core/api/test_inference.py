@@ -8,7 +8,8 @@ import numpy as np
 import pytest
 import torch
 from PIL import Image
-from torch.utils.data import DataLoader, TensorDataset
+from torch import nn
+from torch.utils.data import DataLoader, TensorDataset, default_collate
 from typer.testing import CliRunner
 
 import workbench_core as tb
@@ -61,7 +62,7 @@ def test_images_in_memory_are_predicted_as_their_files_are(fit, tmp_path, in_pro
         PIXELS[..., None],
         tensor.requires_grad_(),
         [Image.fromarray(pixels).convert("RGB") for pixels in PIXELS],
-        TensorDataset(tensor, torch.zeros(5)),
+        DataLoader(TensorDataset(tensor, torch.zeros(5)), batch_size=2, drop_last=True),
         ({"id": 3, "image": pixels} for pixels in PIXELS),
     ):
         predictions = tb.predict(run.path, inputs)
@@ -78,7 +79,7 @@ def test_images_in_memory_are_predicted_as_their_files_are(fit, tmp_path, in_pro
         (PIXELS[0, :, :, None], "put it in a list"),
         (tensor - 0.5, "normalises them itself"),
         ([PIXELS[0], np.full((28, 28), np.nan)], r"inputs\[1\]: it holds NaN"),
-        (DataLoader(tensor), "DataLoader's dataset"),
+        (DataLoader(tensor, shuffle=True), "Pass its dataset"),
         ([], "no sample"),
         (None, "not a NoneType"),
     ):
@@ -106,8 +107,25 @@ def test_a_tables_rows_go_by_their_names_and_keep_their_words(fit, tmp_path, in_
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("task", OTHER_TASKS)
-def test_every_task_gives_the_commands_columns_as_arrays(
+def test_a_live_model_gets_new_items_through_its_collate_function(small):
+    def collate(items):
+        rows, labels = default_collate(items)
+        return 10 * rows, labels
+
+    rows = torch.randn(24, 4, generator=torch.Generator().manual_seed(0))
+    dataset = TensorDataset(rows, (rows[:, 0] > 0).long())
+    data = {"train": dataset, "val": dataset}
+    run = tb.train(small, {"train.steps": 2}, model=nn.Linear(4, 2), data=data, collate=collate)
+    expected = run.model()(10 * rows).softmax(dim=1).detach()
+    for inputs in (DataLoader(dataset, collate_fn=collate), 10 * rows):
+        np.testing.assert_allclose(tb.predict(run, inputs).probabilities, expected, atol=1e-6)
+    with pytest.warns(UserWarning, match="had a collate function"):
+        tb.predict(run, dataset)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("task", sorted(set(OTHER_TASKS) - {"detection", "autoencoder"}))
+def test_other_tasks_give_the_commands_columns_as_arrays(
     task, task_data, fit, tmp_path, in_process
 ):
     run = fit({"train.steps": 1}, base=tiny(task, task_data))

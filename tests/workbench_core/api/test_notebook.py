@@ -10,22 +10,21 @@ from nbclient import NotebookClient
 
 import workbench_core as tb
 from tests.support.notebooks import Drawn, picture_in
-from workbench_core.client.child import child_environment
 from workbench_core.studies.saved.files import list_studies
 
-NOTEBOOK = Path(__file__).parents[3] / "docs" / "example.ipynb"
+ROOT = Path(__file__).parents[3]
+NOTEBOOK = ROOT / "docs" / "example.ipynb"
+FORK_CHILDREN = "from tests.support import fork_server; fork_server.install()"
 
 
 @pytest.fixture
 def kernel(tmp_path, monkeypatch):
-    """A kernel of this Python. It starts as a script, so that the fork server can start it."""
-    script = tmp_path / "kernel.py"
-    script.write_text("from ipykernel.kernelapp import launch_new_instance\nlaunch_new_instance()")
+    """A kernel of this Python. It is never forked, since Jupyter signals its process group."""
     folder = tmp_path / "jupyter" / "kernels" / "own"
     folder.mkdir(parents=True)
-    command = [sys.executable, str(script), "-f", "{connection_file}"]
+    command = [sys.executable, "-m", "ipykernel_launcher", "-f", "{connection_file}"]
     (folder / "kernel.json").write_text(json.dumps({"argv": command, "language": "python"}))
-    monkeypatch.setenv("PYTHONPATH", child_environment().get("PYTHONPATH", ""))
+    monkeypatch.setenv("PYTHONPATH", str(ROOT))
     for variable in ("JUPYTER_PATH", "JUPYTER_RUNTIME_DIR", "IPYTHONDIR"):
         monkeypatch.setenv(variable, str(tmp_path / "jupyter"))
     return "own"
@@ -39,6 +38,7 @@ def test_the_notebook_is_shipped_without_outputs():
 @pytest.mark.slow
 def test_the_notebook_runs_and_its_results_draw_themselves(kernel, tmp_path, home):
     notebook = nbformat.read(NOTEBOOK, 4)
+    notebook.cells.insert(0, nbformat.v4.new_code_cell(FORK_CHILDREN))
     updates = []
 
     class Client(NotebookClient):

@@ -3,6 +3,7 @@
 import matplotlib
 import numpy as np
 import pytest
+from torch import nn
 
 import workbench_core as tb
 from tests.support.notebooks import Drawn
@@ -34,3 +35,13 @@ def test_a_run_draws_itself_with_its_name_as_text_and_leaves_matplotlib_alone(fi
     assert f"{name}: finished, 7 steps." in drawn.text and "script" not in drawn.tags
     assert len(drawn.pictures) == 1
     assert dict.copy(matplotlib.rcParams) == settings
+
+
+def test_a_watched_run_has_curves_and_draws_itself(tmp_path):
+    with tb.watch(nn.Linear(2, 2), out=tmp_path / "own.h5") as watcher:
+        for step in (1, 2, 3):
+            watcher.log(step, {"train/cost": 1 / step})
+    run = tb.open_run(tmp_path / "own.h5")
+    assert run.curve("train/cost", by="seconds").values == pytest.approx([1, 1 / 2, 1 / 3])
+    drawn = Drawn(run._repr_html_())
+    assert "finished, 3 steps" in drawn.text and len(drawn.pictures) == 1

@@ -8,11 +8,12 @@ from typing import Any
 
 import numpy as np
 from PIL import Image
+from torch import Tensor
 
 from workbench_core.backend.data import images
 from workbench_core.backend.data.inputs.base import Inputs
 from workbench_core.backend.data.inputs.images import Images
-from workbench_core.backend.data.inputs.tensors import Tensors
+from workbench_core.backend.data.inputs.tensors import Tensors, as_array
 from workbench_core.backend.data.problems import BadSample
 from workbench_core.backend.data.sources.datasets.new_samples import samples_of_items
 from workbench_core.backend.data.stores import ImageStore, Store
@@ -26,7 +27,7 @@ _LONGEST_CHANNEL_AXIS = 4
 
 
 def predict_in_memory(
-    trained: TrainedModel, file: Path, progress: Progress, warnings: list[str]
+    trained: TrainedModel, file: Path, are_collated: bool, progress: Progress, warnings: list[str]
 ) -> Iterator[Prediction]:
     """`file` has the pickled samples. None is left out, since its place is all that names it."""
     items = list(_unpickled(file))
@@ -35,9 +36,11 @@ def predict_in_memory(
     inputs = trained.inputs
     problems: list[SampleProblem] = []
     if isinstance(inputs, Tensors):
-        samples = samples_of_items(items, inputs, trained.experiment.data)
+        samples = samples_of_items(items, inputs, trained.experiment.data, are_collated)
         found = [(inputs, sample) for sample in samples]
         predictions = predict_found(trained, found, problems, progress, warnings)
+    elif are_collated:
+        raise InputError("This run had no collate function. Pass the samples without one.")
     elif inputs.columns or _are_cells(items[0]):
         table = _save_as_table(items, inputs.columns, file.with_name("inputs.parquet"))
         predictions = predict(trained, [table], problems, progress, warnings)
@@ -86,12 +89,16 @@ def _save_as_table(items: list[Any], columns: list[str], path: Path) -> Path:
     rows = [_as_row(item, columns, index) for index, item in enumerate(items)]
     try:
         names = dict.fromkeys(name for row in rows for name in row)
-        table = {str(name): [row.get(name) for row in rows] for name in names}
+        table = {str(name): [_as_cell(row.get(name)) for row in rows] for name in names}
         arrays = {name: pyarrow.array(cells, from_pandas=True) for name, cells in table.items()}
         pyarrow.parquet.write_table(pyarrow.table(arrays), path)
     except pyarrow.ArrowException as error:
         raise InputError(f"These rows make no table: {first_line(error)}.") from None
     return path
+
+
+def _as_cell(value: object) -> object:
+    return value.tolist() if isinstance(value, Tensor | np.ndarray | np.generic) else value
 
 
 def _as_row(item: Any, columns: list[str], index: int) -> Mapping[Any, Any]:
@@ -120,7 +127,7 @@ def _sample_of(item: Any) -> Any:
 
 def _numbers(sample: Any) -> np.ndarray:
     try:
-        values = np.asarray(sample)
+        values = as_array(sample) if isinstance(sample, Tensor) else np.asarray(sample)
     except ValueError:
         raise BadSample("its rows differ in length") from None
     if values.dtype.kind not in "biuf":

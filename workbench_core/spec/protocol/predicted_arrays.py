@@ -31,6 +31,8 @@ class PredictArraysRequest(Request[PredictedArrays]):
     inputs: list[Path]
     folder: Path
     """A temporary folder that only the caller's user can write to."""
+    are_collated: bool = False
+    """Whether each sample is a batch of one, which the user's collate function has made."""
 
     @property
     def samples_file(self) -> Path:

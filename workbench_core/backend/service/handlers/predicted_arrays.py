@@ -25,7 +25,9 @@ def predict_arrays(request: PredictArraysRequest, progress: Progress) -> Predict
     if request.inputs:
         predictions = predict(trained, request.inputs, problems, progress, warnings)
     else:
-        predictions = predict_in_memory(trained, request.samples_file, progress, warnings)
+        predictions = predict_in_memory(
+            trained, request.samples_file, request.are_collated, progress, warnings
+        )
     table = _Table(["path", *trained.task.columns])
     previews = []
     for prediction in predictions:

@@ -2,10 +2,12 @@
 
 from collections.abc import Sequence
 from functools import partial
+from operator import itemgetter
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from torch import Tensor
 
 from workbench_core.backend.data.formats import array_files
 from workbench_core.backend.data.inputs.base import Inputs, NewSample
@@ -14,6 +16,7 @@ from workbench_core.backend.data.sources import arrays
 from workbench_core.backend.data.sources.array_names import samples_among
 from workbench_core.backend.data.sources.datasets.items import Field
 from workbench_core.backend.data.sources.datasets.opening import load_reference, open_items
+from workbench_core.backend.data.sources.datasets.parts import Collate
 from workbench_core.backend.data.sources.datasets.probing import Probe, find_inputs
 from workbench_core.backend.data.sources.datasets.store import ConvertedStore, Roles, TensorStore
 from workbench_core.errors import InputError
@@ -28,16 +31,24 @@ def samples_of_reference(reference: str, inputs: Inputs, options: DataOptions) -
     return _samples_of(load_reference(reference), reference, inputs, options)
 
 
-def samples_of_items(items: list[Any], inputs: Tensors, options: DataOptions) -> list[NewSample]:
-    """Items like those of the run's Dataset, or else bare arrays as the model takes them."""
-    collate = "" if isinstance(items[0], np.ndarray) else options.collate
+def samples_of_items(
+    items: list[Any], inputs: Tensors, options: DataOptions, are_collated: bool = False
+) -> list[NewSample]:
+    """Items like those of the run's Dataset, or else bare arrays as the model takes them.
+
+    If they `are_collated`, each is the batch that the user's function made of one item.
+    """
+    collate = "" if isinstance(items[0], np.ndarray | Tensor) else options.collate
     options = options.model_copy(update={"arguments": {}, "collate": collate})
-    return _samples_of({"train": items}, "inputs", inputs, options)
+    unwrap = itemgetter(0) if are_collated else None
+    return _samples_of({"train": items}, "inputs", inputs, options, unwrap)
 
 
-def _samples_of(loaded: object, name: str, inputs: Inputs, options: DataOptions) -> list[NewSample]:
+def _samples_of(
+    loaded: object, name: str, inputs: Inputs, options: DataOptions, collate: Collate | None = None
+) -> list[NewSample]:
     """Every sample of a Dataset, a DataLoader or several of them, as the run's `inputs` take it."""
-    items, _ = open_items(loaded, name, options)
+    items, _ = open_items(loaded, name, options, collate)
     probe = Probe(items)
     if not isinstance(inputs, Tensors):
         roles = Roles(find_inputs(probe, options, None, only_one=True))
@@ -52,7 +63,8 @@ def _samples_of(loaded: object, name: str, inputs: Inputs, options: DataOptions)
         if not store.has_rows or (len(fields) > 1 and not store.roles.input_names):
             raise InputError(
                 f"The model's inputs came from a collate function, which {name} lacks. Name a "
-                "function that returns a DataLoader with it, as file.py:name."
+                "function that returns a DataLoader with it, as file.py:name, or in Python pass "
+                "collate=."
             )
         warning = f"The run had a collate function, and {name} is predicted without it."
         samples[0] = samples[0]._replace(warnings=(warning,))
