@@ -17,7 +17,7 @@ from workbench_core.spec.experiment.experiment import Experiment
 from workbench_core.spec.experiment.files import experiment_of
 from workbench_core.spec.experiment.formatting import describe_metric, metric_title
 from workbench_core.spec.experiment.live import LiveRecord
-from workbench_core.spec.experiment.own_code.choices import CodeChoice, choosing
+from workbench_core.spec.experiment.own_code.choices import CodeChoice
 from workbench_core.spec.experiment.own_code.record import GitState
 from workbench_core.spec.experiment.watched import WatchedScript, watched_script
 from workbench_core.spec.protocol.facts import RunEnvironment, SkippedSamples
@@ -158,7 +158,7 @@ class Run:
         """The text of the classes, functions and files behind the run's live objects, by name."""
         records: dict[str, LiveRecord] = self._contents.facts.get("live", {})
         texts = {name: text for each in records.values() for name, text in each["code"].items()}
-        return texts | self._contents.facts.get("files", {}) if records else {}
+        return texts | self.files if records else {}
 
     def curve(self, metric: str) -> tuple[np.ndarray, np.ndarray]:
         """Every point of a metric such as `train/loss`, as steps and values."""
@@ -191,14 +191,13 @@ class Run:
         """A `torch.nn.Module` with the run's `weights`, in eval mode. It needs no data.
 
         `name` chooses among several models; the default is the first. `trust` lets the Python
-        files that the run names run, and `code` chooses the "stored" or the "current" ones if they
-        have changed. With `into`, that module is given the weights and returned.
-        A watched run needs that, and so does a live model that another process trained.
+        files that the run names run, and `code` chooses their "stored" or "current" text if they
+        have changed. With `into`, that module is given the weights and returned. A watched run
+        needs that, and so does a live model that another process trained.
         """
         # The store never imports torch, since the window uses it.
         module_of = resolve_name("workbench_core.backend.inference.modules:module_of")
-        with choosing(self.path, code):
-            return module_of(self, name, into, trust)
+        return module_of(self, name, into, trust, code)
 
 
 def describe_score(run: Run) -> str:

@@ -13,36 +13,46 @@ from workbench_core.backend.live.offering import snapshots
 from workbench_core.backend.models.adapters import as_written
 from workbench_core.backend.models.surgery import load_whole
 from workbench_core.errors import InputError
-from workbench_core.spec.experiment import live, user_code
+from workbench_core.spec.experiment import live
+from workbench_core.spec.experiment.own_code.choices import CodeChoice
+from workbench_core.spec.experiment.watched import watched_script
 from workbench_core.store.places import Places
 from workbench_core.store.run import Run, read_contents
+from workbench_core.store.run_code import running_code_of
 
 
-def module_of(run: Run, name: str | None, into: object, trust: bool) -> nn.Module:
+def module_of(
+    run: Run, name: str | None, into: object, trust: bool, code: CodeChoice | None
+) -> nn.Module:
     """See `Run.model`."""
     if into is not None:
         return _filled(into, run, name or "main")
     contents = read_contents(run.path)
-    places = Places(contents.facts, run.path)
-    contents.facts = places.facts()
-    experiment = places.experiment()
-    name = name or next(iter(experiment.models))
-    if name not in experiment.models:
-        names = ", ".join(experiment.models)
-        raise InputError(f"This run has no model '{name}'. It has: {names}.")
-    if trust:
-        user_code.trust(file for file in experiment.python_files() if file.is_file())
-    source = experiment.models[name].source or ""
+    if watched := watched_script(contents.facts):
+        raise _needs_module(f"watched your own {watched['model']}", "main")
+    models = run.experiment.models
+    name = name or next(iter(models))
+    if name not in models:
+        raise InputError(f"This run has no model '{name}'. It has: {', '.join(models)}.")
+    source = models[name].source or ""
     if live.is_live(source) and source not in snapshots:
-        arguments = "into=module" if name == "main" else f'"{name}", into=module'
-        raise InputError(
-            f"This run trained the live model {live.name_in(source)}, which its file does not "
-            f"hold. Make a module that is built in the same way, and call run.model({arguments}).",
-            live.KEY,
-        )
+        raise _needs_module(f"trained the live model {live.name_in(source)}", name)
     # Building draws initial weights, and the user's code may draw from any generator.
-    with seeded(experiment.seed), _remembered(source):
-        return as_written(TrainedModel.of(run.path, contents).models[name])
+    with (
+        running_code_of(run.path, trust=trust, code=code),
+        seeded(run.experiment.seed),
+        _remembered(source),
+    ):
+        contents.facts = Places(contents.facts, run.path).facts()
+        return as_written(TrainedModel.of(run.path, contents, [name]).models[name])
+
+
+def _needs_module(origin: str, name: str) -> InputError:
+    arguments = "into=module" if name == "main" else f'"{name}", into=module'
+    return InputError(
+        f"This run {origin}, which its file does not hold. Make a module that is built in the "
+        f"same way, and call run.model({arguments})."
+    )
 
 
 @contextmanager
