@@ -246,3 +246,16 @@ def test_no_two_nodes_overlap_and_no_lane_crosses_one(drawn):
             assert target.startswith(f"{key}.") or not any(
                 rect.contains(QPointF(*p)) for p in points
             )
+
+
+def test_the_code_panel_shows_the_short_script_first_and_saves_the_one_on_show(editor, tmp_path):
+    panel, driver = editor.controller.code, editor.driver
+    driver.wait(lambda: "DataLoader(" in panel.view.toPlainText())
+    driver.will_fill(driver.choosing(tmp_path / "short.py"))
+    driver.click(panel.save)
+    driver.wait((tmp_path / "short.py").exists)
+    assert (tmp_path / "short.py").read_text("utf-8") == panel.view.toPlainText()
+
+    panel.kind.setCurrentText("Exact")
+    driver.wait(lambda: "class Data:" in panel.view.toPlainText())
+    assert panel.view.marked == [] and not panel.shows_short

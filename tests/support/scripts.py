@@ -67,3 +67,16 @@ def run_short_script(script, *arguments):
         torch.use_deterministic_algorithms(False)
     scores = json.loads(output.getvalue().splitlines()[-1])
     return scores, torch.load(script.with_name("checkpoint.pt"))
+
+
+def score_of_the_runs_weights(short_script, run):
+    """Trains with the script, puts the run's weights into its checkpoint, and has it score them."""
+    _, checkpoint = run_short_script(short_script)
+    weights = {}
+    for model in run.experiment.models:
+        prefix = "" if model == "main" else f"{model}."
+        weights |= {prefix + key: torch.tensor(value) for key, value in run.weights(model).items()}
+    checkpoint |= {"model": weights, "best_weights": weights}
+    torch.save(checkpoint, short_script.with_name("checkpoint.pt"))
+    scores, _ = run_short_script(short_script, "--resume")  # No epoch is left to train.
+    return scores

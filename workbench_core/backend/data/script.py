@@ -105,7 +105,7 @@ def write_samples(preprocessing: Preprocessing, file: BinaryIO) -> list[str]:
     runs_dataset = _own_dataset(dataset) is not None
     if from_files or runs_dataset:
         samples = {}
-        readable = {index for index in wanted if _can_decode(dataset, index)}
+        readable = {index for index in wanted if can_decode(dataset, index)}
     else:
         samples = _read_samples(preprocessing, wanted)
         readable = set(samples)
@@ -141,7 +141,7 @@ def write_samples(preprocessing: Preprocessing, file: BinaryIO) -> list[str]:
     return notes
 
 
-def _can_decode(dataset: SplitDataset, index: int) -> bool:
+def can_decode(dataset: SplitDataset, index: int) -> bool:
     try:
         dataset.read(index, at_least=1)  # The smallest size is the quickest.
     except BadSample:

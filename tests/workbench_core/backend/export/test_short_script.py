@@ -4,15 +4,18 @@ import json
 import runpy
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
 import torch
-from torch.utils.data import DataLoader
 
 from tests.support.graphs import MODELS
 from tests.support.runs import NEED_A_GPU, SGD, WITH_DROPOUT
-from tests.support.scripts import assert_lints, export_script, run_short_script
+from tests.support.scripts import (
+    assert_lints,
+    export_script,
+    run_short_script,
+    score_of_the_runs_weights,
+)
 from tests.support.tasks import OTHER_TASKS, tiny
 from workbench_core import load_experiment
 from workbench_core.backend.data.dataset import dataset_of
@@ -178,26 +181,10 @@ def test_each_task_trains_and_gives_the_runs_weights_the_runs_score(
 ):
     base = small if task == "classification" else tiny(task, task_data)
     tricks = {"best_weights": {"metric": "main" if task == "gan" else "loss"}}
-    run = fit({"tricks": tricks, "train.steps": 2}, base)
+    run = fit({"tricks": tricks, "train.steps": 1}, base)
     script, _ = export_script(run, tmp_path / "short", "short-script")
     metric = TASKS.get(task).main_metric
-    name = metric.removeprefix("val/")
-    scores, _ = run_short_script(script, "--steps", 1)
-    assert isinstance(scores[name], float)
-
-    code = runpy.run_path(str(script))
-    if task == "gan":
-        model = torch.nn.ModuleDict({each: code[each.title()]() for each in run.experiment.models})
-        parts = dict(model.items())
-    else:
-        model = code.get("make_model", code.get("Model"))()
-        parts = {"main": model}
-    for each, part in parts.items():
-        part.load_state_dict({k: torch.tensor(v) for k, v in run.weights(each).items()})
-    source = script.with_name("train-data.npz")
-    samples = code["load_data"](source if source.exists() else Path(base.data.sources[0]), "val")
-    loader = DataLoader(samples, 4, collate_fn=code.get("collate"))
-    score = code["validate"](model, loader, "cpu")[name]
+    score = score_of_the_runs_weights(script, run)[metric.removeprefix("val/")]
     assert score == pytest.approx(run.metrics[metric], rel=TOLERANCES.get(task, 1e-3), abs=1e-4)
 
 

@@ -1,10 +1,6 @@
 """Writes the short script's `load_data`, which gives one split as a Dataset."""
 
 import math
-from dataclasses import dataclass, field
-from pathlib import Path
-
-from pydantic import JsonValue
 
 from workbench_core.backend.data.dataset import SplitDataset
 from workbench_core.backend.data.inputs.image_script import read_converted
@@ -12,42 +8,40 @@ from workbench_core.backend.data.inputs.images import Images
 from workbench_core.backend.data.order import evenly_spaced
 from workbench_core.backend.data.preprocessing import Preprocessing
 from workbench_core.backend.data.problems import BadSample
+from workbench_core.backend.data.sources.datasets.store import TensorStore
 from workbench_core.backend.export.rendering import name_of, render
+from workbench_core.backend.export.short.data_code import DataCode
 from workbench_core.backend.export.short.kinds_of_data import INPUTS, TARGETS, TargetCode
+from workbench_core.backend.export.short.own_dataset import own_dataset_code
 from workbench_core.backend.export.short.refusal import NoShortScript
 from workbench_core.backend.export.short.sources import Reading, choose_reading
 from workbench_core.backend.export.short.transforms import Transforms
 from workbench_core.spec.catalog.snippets import Snippet
+from workbench_core.spec.experiment.user_code import split_reference
 
 _MOST_BYTES_AT_ONCE = 2**30
 """Images that are not augmented are transformed all at once, if that takes no more memory."""
 _FILES_LOOKED_AT = 32
-
-
-@dataclass(frozen=True)
-class DataCode:
-    """The data's part of the short script."""
-
-    definitions: Snippet
-    """They end with `load_data(path, split)`."""
-    source: Path | None
-    """The default of `--data`. If it is None, that is a file which the export writes."""
-    targets: TargetCode
-    reads_files: bool = False
-    """Whether each sample takes long enough to load for worker processes to pay."""
-    extras: dict[str, JsonValue] = field(default_factory=dict)
-    notes: list[str] = field(default_factory=list)
+_WORKERS = 2
 
 
 def data_code(preprocessing: Preprocessing, check_files: bool) -> DataCode:
     """Raises `NoShortScript` for a kind of data that it does not know.
 
-    `check_files` opens every image, which is too slow for a script that is only shown.
+    `check_files` opens every image or item, which is too slow for a script that is only shown.
     """
     dataset = preprocessing.dataset
     inputs = dataset.inputs
+    store = dataset.store
+    if isinstance(store, TensorStore) and split_reference(dataset.options.sources[0]):
+        return own_dataset_code(dataset, store, check_files)
     targets = TARGETS.get(type(dataset.targets))
-    if type(inputs) is not Images and type(inputs) not in INPUTS:
+    expression = INPUTS.get(type(inputs), "")
+    if isinstance(store, TensorStore):
+        if not (store.can_be_saved and targets and targets.from_arrays.lines):
+            raise NoShortScript("run a Dataset that was passed in as a live object")
+        expression = f"samples.to({inputs.batch_dtype})"
+    if type(inputs) is not Images and not expression:
         raise NoShortScript(f"read {inputs.noun}")
     if targets is None:
         raise NoShortScript("read this kind of target")
@@ -62,11 +56,19 @@ def data_code(preprocessing: Preprocessing, check_files: bool) -> DataCode:
     else:
         scaling = preprocessing.scaling
         constants = scaling.script_constants() if scaling is not None else {}
-        expression = Snippet(INPUTS[type(inputs)], constants=constants)
+        prepared = Snippet(expression, constants=constants)
         definitions = render(
-            "short/load_tensors", reading=reading, targets=targets, inputs=expression
+            "short/load_tensors", reading=reading, targets=targets, inputs=prepared
         )
-    return DataCode(definitions, reading.source, targets, reading.from_files, reading.extras, notes)
+    return DataCode(
+        definitions,
+        targets.to_device,
+        source=reading.source,
+        collates=dict.fromkeys(("train", "val"), Snippet("collate")) if targets.collate else {},
+        workers=_WORKERS if reading.from_files else None,
+        extras=reading.extras,
+        notes=notes,
+    )
 
 
 def _images_code(

@@ -21,6 +21,7 @@ from workbench_core.backend.data.targets.tags import TagSets
 from workbench_core.backend.data.targets.values import Values
 from workbench_core.spec.catalog.snippets import Snippet
 
+TO_DEVICE = "inputs, targets = inputs.to(device), targets.to(device)"
 _IMPORT_TV_TENSORS = "from torchvision import tv_tensors"
 _STANDARDISED = "(samples - torch.tensor(MEAN)) / torch.tensor(STD)"
 
@@ -44,7 +45,7 @@ class TargetCode:
     """The end of `__getitem__`, given `image`, if it does more than look up the target."""
     collate: Snippet | None = None
     """Defines `collate`, if PyTorch's own does not serve."""
-    to_device: str = "inputs, targets = inputs.to(device), targets.to(device)"
+    to_device: str = TO_DEVICE
     fill: str = ""
     """The argument, with its comma, of a transform that leaves gaps in the image."""
     last_step: str = ""

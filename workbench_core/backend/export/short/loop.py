@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from workbench_core.backend.export.loop_code import optimizer_call
 from workbench_core.backend.export.names import names_read_in, renamed
 from workbench_core.backend.export.rendering import render
-from workbench_core.backend.export.short.data import DataCode
+from workbench_core.backend.export.short.data_code import DataCode
 from workbench_core.backend.export.trick_lines import TrickLines
 from workbench_core.backend.tasks.script_parts import ScriptParts
 from workbench_core.spec.catalog.snippets import Snippet
@@ -88,12 +88,32 @@ class ShortLoop:
             counts_steps="step" in used or self.experiment.train.steps != "auto",
             runs_user_code=bool(self.experiment.python_files()),
             keeps_modes=self.tricks.set("modes") or bool(self.experiment.plugins),
-            drops_last=self.leaves_a_single(plan.batch_size * plan.micro_batches),
+            loader=self._loader,
             skips_single=self.leaves_a_single(plan.batch_size),
             net="net" if self.distributed or self.tricks.has("wrap") else "model",
             optimizer_for=self._optimizer,
             loss_of=self._loss,
         )
+
+    def _loader(self, split: str) -> Snippet:
+        """The call that makes a split's DataLoader. Under DDP, training needs `train_set`."""
+        data, plan = self.data, self.batch_plan
+        origin = "args.data" if data.opening is None else "source"
+        arguments = [f"load_data({origin}, {split!r})", "args.batch_size"]
+        if split == "train":
+            if plan.micro_batches > 1:
+                arguments[1] += f" * {plan.micro_batches}"
+            if self.distributed:
+                arguments[0] = "train_set"
+            arguments.append("sampler=sampler" if self.distributed else "shuffle=True")
+            if self.leaves_a_single(plan.batch_size * plan.micro_batches):
+                arguments.append("drop_last=True")
+        collate = data.collates.get(split, Snippet(""))
+        if collate.lines:
+            arguments.append(f"collate_fn={collate.lines}")
+        if data.workers is not None:
+            arguments.append("num_workers=args.workers")
+        return Snippet(f"DataLoader({', '.join(arguments)})", includes=(collate,))
 
     def _optimizer(self, parameters: str) -> Snippet:
         """Leaves out the arguments that have their default values."""

@@ -14,7 +14,7 @@ from workbench_core.backend.export.model_code import short_model_code
 from workbench_core.backend.export.names import names_read_in
 from workbench_core.backend.export.rendering import render
 from workbench_core.backend.export.script_base import ScriptBase
-from workbench_core.backend.export.short.data import DataCode, data_code
+from workbench_core.backend.export.short.data import data_code
 from workbench_core.backend.export.short.loop import ShortLoop
 from workbench_core.backend.export.short.validation import main_metric, needs_of, validation_code
 from workbench_core.backend.export.trick_lines import TrickLines
@@ -50,14 +50,14 @@ class ShortScript(ScriptBase):
         self._extras = dict(self._data.extras)
         self.notes += self._data.notes
         if self._validates:
-            to_device = self._data.targets.to_device
+            to_device = self._data.to_device
             head = self._train_state.head
             self._validation = validation_code(self._task, self._tricks, head, to_device)
             needs = needs_of(self._task)
             self._extras |= needs.extras
             self.notes += [needs.note] if needs.note else []
         self.notes = [_OWN_DRAWS, *self.notes, *self._loop("train", {}).notes()]
-        if self._data.source is not None and self._preprocessing.dataset.options.hold_back:
+        if not self._data.needs_data_file and self._preprocessing.dataset.options.hold_back:
             self.notes.append("Like the run, it validates without the held-back samples.")
 
     def text(self, stem: str = "train") -> str:
@@ -101,7 +101,7 @@ class ShortScript(ScriptBase):
                 return stack.enter_context(creating(written[-1], may_replace))
 
             new_script = stack.enter_context(creating(path, replace))
-            if self._data.source is None:
+            if self._data.needs_data_file:
                 with create_beside(self._data_name(path.stem)).open("wb") as file:
                     self.notes += write_samples(self._preprocessing, file)
             if self._extras:
@@ -144,7 +144,7 @@ class ShortScript(ScriptBase):
             objects=self._objects,
             values=self._values,
             data=self._data,
-            data_path=self._data_path(self._data, stem),
+            data_path=self._data_path(stem),
             models=models,
             head=self._train_state.head,
             batch_plan=self._batch_plan(),
@@ -153,11 +153,12 @@ class ShortScript(ScriptBase):
             device=None if self._chooses_device else str(self._device),
         )
 
-    def _data_path(self, data: DataCode, stem: str) -> Snippet:
-        if data.source is None:
+    def _data_path(self, stem: str) -> Snippet:
+        source = self._data.source
+        if source is None:
             return Snippet(_beside(self._data_name(stem)))
         # A long path is given in pieces, which can stand on lines of their own.
-        first, *rest = data.source.parts
+        first, *rest = source.parts
         pieces = [Path(first)]
         for part in rest:
             if len(str(pieces[-1] / part)) > _LONGEST_PATH_PIECE:

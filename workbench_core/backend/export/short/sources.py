@@ -17,7 +17,7 @@ from torchvision.datasets.folder import IMG_EXTENSIONS, find_classes, has_file_a
 from workbench_core.backend.data.dataset import SplitDataset
 from workbench_core.backend.data.inputs.images import Images
 from workbench_core.backend.data.preprocessing import Preprocessing
-from workbench_core.backend.data.script import _can_decode, lists_files
+from workbench_core.backend.data.script import can_decode, lists_files
 from workbench_core.backend.data.sources import idx
 from workbench_core.backend.data.splits import TEST, TRAIN, VAL
 from workbench_core.backend.data.stores import ArrayStore
@@ -97,7 +97,7 @@ def _copy(preprocessing: Preprocessing, targets: Snippet, is_ours: bool) -> Read
     inputs = dataset.inputs
     is_resized = not dataset.targets.one_class_each and preprocessing.augmentation.crop is None
     has_mixed_sizes = isinstance(inputs, Images) and len(inputs.own_sizes) > 1
-    note = "It reads a copy of the samples, as the run prepared them, and not your own files."
+    note = "It reads a copy of the samples, as the run prepared them, and not their source."
     return Reading(
         render("short/read/copy", are_images=inputs.are_images, targets=targets),
         is_fitted=is_resized or has_mixed_sizes or _has_model_size(dataset),
@@ -117,7 +117,7 @@ def _image_folder(dataset: SplitDataset, check_files: bool) -> Reading | None:
         for file, label in zip(files[split], dataset.labels[rows], strict=True):
             if label >= len(classes) or file.parent != root / classes[label]:
                 return None
-        if check_files and not all(_can_decode(dataset, row) for row in rows):
+        if check_files and not all(can_decode(dataset, row) for row in rows):
             return None
     train_root = roots["train"]
     if all(root == train_root for root in roots.values()):

@@ -33,7 +33,7 @@ _COLLATE = """
     batch = self.collates[split](items)"""
 
 
-def _loaded(reference: str) -> Snippet:
+def loading_code(reference: str) -> Snippet:
     found = user_code.split_reference(reference)
     assert found is not None
     return user_code.snippet(*found)
@@ -42,7 +42,7 @@ def _loaded(reference: str) -> Snippet:
 def setup_snippet(store: TensorStore, options: DataOptions, seed: int) -> Snippet:
     """Makes the Datasets again, and reads the run's splits from the file `DATA`."""
     parts = store.items.parts
-    loaded = _loaded(options.sources[0])
+    loaded = loading_code(options.sources[0])
     lines = _SETUP.format(
         seed=options.seed_of_split(seed),
         loaded=loaded.lines,
@@ -51,14 +51,14 @@ def setup_snippet(store: TensorStore, options: DataOptions, seed: int) -> Snippe
     )
     snippets = [Snippet(lines, helpers=(seeded, make_source), includes=(loaded,))]
     if options.collate:
-        collate = _loaded(options.collate)
+        collate = loading_code(options.collate)
         snippets.append(Snippet(f"collate = {collate.lines}", includes=(collate,)))
     if store.items.are_collated:
         snippets.append(Snippet(f"self.collates = [{', '.join(p.collate_code for p in parts)}]"))
     return join(*snippets)
 
 
-def _column(store: TensorStore, field: Field) -> str:
+def column_code(store: TensorStore, field: Field) -> str:
     """An expression for a field's values in the whole batch."""
     steps = "".join(f"[{step!r}]" for step in field.path)
     return f"batch{steps}" if store.items.are_collated else f"[item{steps} for item in items]"
@@ -68,7 +68,7 @@ def inputs_snippet(store: TensorStore) -> Snippet:
     lines = _READ + (_COLLATE if store.items.are_collated else "")
     read = Snippet(lines, helpers=(restoring_generators, item_seeds, seed_generators))
     moved = ".to(self.device, torch.float32)" if store.as_float32 else ".to(self.device)"
-    columns = [_column(store, field) for field in store.roles.inputs]
+    columns = [column_code(store, field) for field in store.roles.inputs]
     if store.lists_inputs:
         images = f"inputs = [as_tensor(image){moved} for image in {columns[0]}]"
         return join(read, Snippet(images, helpers=(as_tensor,)))
@@ -90,7 +90,7 @@ def targets_snippet(store: TensorStore) -> Snippet | None:
         return None
     function = store.batch_targets
     assert isinstance(function, partial)
-    arguments = ", ".join([*map(repr, function.args), _column(store, store.roles.target)])
+    arguments = ", ".join([*map(repr, function.args), column_code(store, store.roles.target)])
     call = f"{function.func.__name__}({arguments})"
     lines = f"targets = {call}.to(self.device)"
     if store.lists_inputs:
