@@ -20,6 +20,7 @@ from workbench_core.spec.experiment.own_code.layout import (
 )
 from workbench_core.spec.experiment.own_code.modules import (
     INIT,
+    NEVER_HIDDEN,
     imports_of,
     installed_folders,
     is_file,
@@ -182,7 +183,8 @@ def snippet(path: Path, name: str) -> Snippet:
     ]
     needed = dict.fromkeys([*layout.folders, *filter(None, map(layout.folder_of, modules))])
     folders = "".join(f", {str(folder)!r}" for folder in needed)
-    if "." in layout.module or path.name == INIT:
+    is_in_package = "." in layout.module or path.name == INIT
+    if is_in_package and layout.module.partition(".")[0] not in NEVER_HIDDEN:
         call = f"import_class({layout.module!r}, {name!r}{folders})"
         return Snippet(call, helpers=(import_class,))
     if not imported:

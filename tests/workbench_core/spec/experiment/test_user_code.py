@@ -69,6 +69,14 @@ LAYOUTS = {
         {"app/__init__.py": "", "app/parts.py": "X = 7"}
         | {"app/net.py": "def Net():\n from app.parts import X\n return X"},
     ),
+    "dots in its path": (
+        "try.2/net.v1.py:Net",
+        {"common.py": "X = 7", "try.2/net.v1.py": "from common import X\ndef Net(): return X"},
+    ),
+    "a file named as the library that it imports": (
+        "tomlkit.py:Net",
+        {"tomlkit.py": "import tomlkit\ndef Net(): return tomlkit.parse('x = 7')['x']"},
+    ),
     "a change to sys.path": (
         "net.py:Net",
         {"vendor/lib/extra.py": "X = 7"}

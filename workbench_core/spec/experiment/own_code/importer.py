@@ -257,6 +257,7 @@ class _LastFinder:
 
 
 _projects: dict[tuple[Path, ...], Project] = {}
+_project_by_file: dict[Path, Project] = {}
 _FIRST = _FirstFinder()
 _LAST_RESORT = _LastFinder()
 
@@ -273,13 +274,14 @@ def import_file(file: Path, source: bytes, alias: str, read: Reader) -> ModuleTy
         PathFinder.invalidate_caches()
         project = _projects[layout.folders] = Project(layout, read)
     project.layout = layout
+    _project_by_file[file] = project
     return project.import_file(file, layout.module, source, alias)
 
 
 def sources_imported_with(file: Path) -> Mapping[Path, bytes]:
     """The files that this process has imported for the project of `file`, as they were then."""
-    project = _projects.get(layout_of(file).folders)
-    if project is None or file not in project.named_sources:
+    project = _project_by_file.get(file)
+    if project is None:
         return {}
     return {file: project.named_sources[file]} | project.sources
 

@@ -46,13 +46,16 @@ class Layout:
         name = module.partition(".")[0]
         if name in NEVER_HIDDEN:
             return None
+        installed = installed_folders(name)
+        is_installed = any(is_library(folder / name) for folder in installed)
         if name == self.module.partition(".")[0]:
-            return self.root
+            # In a lone `lightning.py`, `import lightning` can only mean the library.
+            is_lone_file = is_file(self.root / f"{name}.py") and name == self.module
+            return None if is_lone_file and is_installed else self.root
         for folder in self.folders:
             if module_file(folder, name):
                 return folder
-        installed = installed_folders(name)
-        if any(is_library(folder / name) for folder in installed):
+        if is_installed:
             return None
         # A run's stored copy must win over the editable install that it was taken from.
         stored = [folder for folder in self.fallbacks if copy_holding(folder)]
@@ -93,6 +96,8 @@ def layout_of(file: Path) -> Layout:
     names = file.relative_to(root).with_suffix("").parts
     if file.name == INIT and len(names) > 1:
         names = names[:-1]
+    if any("." in name for name in names):  # No import statement could name it.
+        names = (file.stem.replace(".", "_"),)
     others = dict.fromkeys(folder for folder in fallbacks if folder not in folders)
     return Layout(".".join(names), tuple(folders), tuple(others))
 
