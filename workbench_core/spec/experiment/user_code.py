@@ -164,7 +164,7 @@ def _library_module(path: Path) -> str | None:
 
 def sources_of(paths: Iterable[Path]) -> dict[Path, bytes]:
     """The user's files behind these: what they import, by their text or in this process so far."""
-    sources = {}
+    sources: dict[Path, bytes] = {}
     for path in paths:
         if not is_library(path):
             sources |= {file: read_source(file) for file in (path, *imported_files(path))}

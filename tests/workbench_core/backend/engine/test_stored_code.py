@@ -144,9 +144,11 @@ def test_a_stored_dataset_finds_its_data_and_predicting_does_not_need_it(tmp_pat
     user_code.trust([project / "rows.py"])
     run = fit({"data.source": f"{project}/rows.py:Rows", "model.source": "mlp", "data.augment": []})
     before = scores_of(run.path)
+    (project / "rows.py").write_text(rows + "  # This changes no sample.")
+    assert scores_of(run.path, code="current", trust=True) == before
     (project / "shift.py").write_text("BY = 5")
     TrainedModel.load(run.path)
-    with pytest.raises(tb.InputError, match=r"shift\.py has changed"):
+    with pytest.raises(tb.InputError, match=r"rows\.py and .*shift\.py have changed"):
         scores_of(run.path)
     with pytest.raises(tb.InputError, match="data"):
         scores_of(run.path, code="current", trust=True)
