@@ -24,6 +24,7 @@ COMMANDS = {
     "run": "--set --out --folds --seeds --dry-run --trust --json",
     "resume": "--data --device --trust --code",
     "steer": "",
+    "trim": "",
     "branch": "--at --out --set --data --trust --code",
     "show": "--json",
     "verdict": (
@@ -93,6 +94,7 @@ FUNCTIONS = {
 DATA_CHOICES = {
     "image_size": ["auto", 64, [360, 480]],
     "resize": ["squash", "crop", "pad"],
+    "interpolation": ["bilinear", "bicubic"],
     "label_columns": [["oak", "ash"]],
     "tag_separator": ["auto", "space", "none", "|"],
     "id_column": ["auto", "PassengerId"],
