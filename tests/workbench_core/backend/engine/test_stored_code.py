@@ -148,7 +148,7 @@ def test_a_stored_dataset_finds_its_data_and_predicting_does_not_need_it(tmp_pat
     assert scores_of(run.path, code="current", trust=True) == before
     (project / "shift.py").write_text("BY = 5")
     TrainedModel.load(run.path)
-    with pytest.raises(tb.InputError, match=r"rows\.py and .*shift\.py have changed"):
+    with pytest.raises(tb.InputError, match=r"rows\.py, .*shift\.py have changed"):
         scores_of(run.path)
     with pytest.raises(tb.InputError, match="data"):
         scores_of(run.path, code="current", trust=True)
