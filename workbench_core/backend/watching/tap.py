@@ -79,7 +79,11 @@ class Tap:
         """Starts to tell `listener` of the model's calls, unless the compiler hides them."""
         self.close()
         self._modules = set(self._model.modules())
-        compiled_in_place = [each for each in self._modules if each._compiled_call_impl is not None]
+        compiled_in_place = {
+            module: module._compiled_call_impl
+            for module in self._modules
+            if module._compiled_call_impl is not None
+        }
         # `model.compile()` may have come after the first opening. From now on we know of it.
         if self._times_traced > (1 if compiled_in_place else 0):
             self._has_given_up = True
@@ -92,8 +96,7 @@ class Tap:
         self.listener = listener
         self.saw_validation = False
         self._traces_at_opening = len(_traces)
-        for module in compiled_in_place:
-            compiled = module._compiled_call_impl
+        for module, compiled in compiled_in_place.items():
             self._until_closed.callback(setattr, module, "_compiled_call_impl", compiled)
             module._compiled_call_impl = partial(self._call_compiled, module, compiled)
         self._add_global_hooks()

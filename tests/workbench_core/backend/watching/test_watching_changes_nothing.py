@@ -188,6 +188,7 @@ def process_group(tmp_path, monkeypatch):
 
 
 @pytest.mark.slow
+@pytest.mark.filterwarnings("ignore:Dynamo does not know how to trace")  # DDP's own broadcast.
 def test_a_compiled_ddp_model_trains_as_if_unwatched(tmp_path, process_group):
     def wrap(model):
         return torch.compile(nn.parallel.DistributedDataParallel(model), backend="aot_eager")
