@@ -256,6 +256,6 @@ def test_the_code_panel_shows_the_short_script_first_and_saves_the_one_on_show(e
     driver.wait((tmp_path / "short.py").exists)
     assert (tmp_path / "short.py").read_text("utf-8") == panel.view.toPlainText()
 
-    panel.kind.setCurrentText("Exact")
+    panel.kind.setCurrentText("Exact script")
     driver.wait(lambda: "class Data:" in panel.view.toPlainText())
     assert panel.view.marked == [] and not panel.shows_short

@@ -13,13 +13,13 @@ from workbench_core.spec.protocol.exports import ShownScript
 
 _PARTS = {
     "The model": ("(nn.Module):", "(nn.Sequential):", "def make_model():", "def make_model(seed):"),
-    "The data": ("class Data:", "(Dataset):", "def load_data(path, split):"),
+    "The data": ("class Data:", "(Dataset):", ", split):"),
     "The loop": ("def main():", "def main(args):"),
 }
 """Each part of a script starts at the first line that has one of these endings."""
 _KINDS = {
-    "Short": "A script to keep and edit, with DataLoader, arguments and a checkpoint.",
-    "Exact": "A longer script, which repeats the run's losses step by step.",
+    "Short script": "To keep and edit, with DataLoader, arguments and a checkpoint.",
+    "Exact script": "Longer, and repeats the run's losses step by step.",
 }
 _LINES_ABOVE_CHANGE = 4
 
@@ -62,7 +62,7 @@ class CodePanel(QWidget):
 
     @property
     def wants_short(self) -> bool:
-        return self.kind.currentText() == "Short"
+        return self.kind.currentText() == "Short script"
 
     def showEvent(self, event: QShowEvent) -> None:
         self.script_wanted.emit()

@@ -5,6 +5,7 @@ import runpy
 import subprocess
 import sys
 
+import numpy as np
 import pytest
 import torch
 
@@ -135,6 +136,16 @@ def test_micro_batches_add_up_to_one_large_batch(write):
     script = write(SGD | {"model.source": "mlp", "tricks.accumulation.steps": 3})
     _, in_parts = run_short_script(script)
     assert_same_tensors(whole["model"], in_parts["model"], within=1e-5)
+
+
+def test_without_validation_or_a_whole_last_batch_it_trains_and_says_so(write, tmp_path):
+    np.savez(tmp_path / "set.npz", x=np.random.default_rng(0).random((33, 3)), y=np.arange(33) % 2)
+    nodes = [{"id": "norm", "op": "batch_norm"}, {"id": "head", "op": "linear"}]
+    data = {"source": tmp_path / "set.npz", "validation": 0}
+    script = write({"data": data, "model.nodes": nodes})
+    assert "drops its last sample" in script.read_text("utf-8")
+    scores, _ = run_short_script(script)
+    assert list(scores) == ["train_loss"] and run_short_script(script, "--resume")[0] == scores
 
 
 def test_the_arguments_decide_the_training(write):

@@ -1,15 +1,19 @@
 """The short script reads the run's samples, and from the user's own files where it can."""
 
+import json
 import runpy
+from unittest import mock
 
 import numpy as np
 import pytest
 import torch
 from PIL import Image
+from torch.utils.data import DataLoader
 
 from tests.support.datasets import fashion, write_classes
 from tests.support.scripts import assert_lints, run_short_script
 from tests.support.tasks import tiny
+from workbench_core import InputError
 from workbench_core.backend.data.dataset import dataset_of
 from workbench_core.backend.data.preprocessing import Preprocessing
 from workbench_core.backend.export.short.script import ShortScript
@@ -166,6 +170,30 @@ def test_masks_and_boxes_follow_the_augmentation(task_data, tmp_path, task):
     else:
         assert target["masks"].equal(train.targets[0]["masks"].flip(-1))
         assert target["boxes"][:, 0].allclose(32 - train.targets[0]["boxes"][:, 2])
+
+
+def test_a_detector_that_finds_every_object_has_a_map_of_1(task_data, tmp_path):
+    script = Written(tiny("instances", task_data), tmp_path)
+    samples = script.load("val")
+    found = (target | {"scores": torch.ones(len(target["labels"]))} for _, target in samples)
+    oracle = mock.Mock(side_effect=lambda images: [next(found) for _ in images])
+    loader = DataLoader(samples, 4, collate_fn=script.code["collate"])
+    assert script.code["validate"](oracle, loader, "cpu") == {"mask_map": pytest.approx(1)}
+
+
+def test_a_copy_comes_with_its_classes_and_replaces_only_its_own_files(small, tmp_path):
+    experiment = small.with_values({"data.source": "fashion-mini", "data.share": 0.01})
+    script = ShortScript(experiment, dataset_of(experiment))
+    extras = tmp_path / "train-extras.json"
+    extras.write_text("mine")
+    with pytest.raises(InputError, match="never overwritten"):
+        script.write(tmp_path / "train.py", replace=True)
+    assert extras.read_text() == "mine" and not list(tmp_path.glob("*train[.-][pd]*"))
+
+    extras.unlink()
+    script.write(tmp_path / "train.py")
+    script.write(tmp_path / "train.py", replace=True)
+    assert json.loads(extras.read_text())["classes"][1] == "Trouser"
 
 
 def test_the_users_text_stays_text(small, tmp_path):

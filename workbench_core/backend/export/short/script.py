@@ -48,6 +48,10 @@ class ShortScript(ScriptBase):
         self._validates = len(self._preprocessing.dataset.validated) > 0
         self._validation = Snippet("")
         self._extras = dict(self._data.extras)
+        dataset = self._preprocessing.dataset
+        if self._data.needs_data_file and (dataset.classes or dataset.details):
+            # That file has only numbers, and these two say what the numbers mean.
+            self._extras |= {"classes": list(dataset.classes), "details": dataset.details}
         self.notes += self._data.notes
         if self._validates:
             to_device = self._data.to_device
@@ -84,7 +88,7 @@ class ShortScript(ScriptBase):
             docstring=self._docstring(),
             imports=requirements.import_blocks(),
             constants=requirements.constants,
-            preamble=extras if self._extras else "",
+            preamble=extras if "EXTRAS" in used else "",
             blocks=blocks,
         )
         return wrap_long_lines(script.lines) + "\n"
@@ -95,9 +99,8 @@ class ShortScript(ScriptBase):
         with ExitStack() as stack:
 
             def create_beside(name: str) -> Path:
-                # The user agreed only to replace the script, so this must be that script's own.
                 written.append(path.with_name(name))
-                may_replace = replace and self._belongs_to_script(written[-1], path)
+                may_replace = replace and self._is_earlier_export(written[-1], path)
                 return stack.enter_context(creating(written[-1], may_replace))
 
             new_script = stack.enter_context(creating(path, replace))
@@ -108,6 +111,17 @@ class ShortScript(ScriptBase):
                 create_beside(self._extras_name(path.stem)).write_text(json.dumps(self._extras))
             new_script.write_text(self.text(path.stem), "utf-8")
         return written
+
+    def _is_earlier_export(self, file: Path, script: Path) -> bool:
+        """The user agreed only to replace the script, so any other file must be that script's own.
+
+        A script need not read the extras that go with its data file.
+        """
+        if self._belongs_to_script(file, script):
+            return True
+        data_files = (script.with_name(f"{script.stem}-data.{each}") for each in ("csv", "npz"))
+        is_extras = file.name == self._extras_name(script.stem)
+        return is_extras and any(self._belongs_to_script(each, script) for each in data_files)
 
     def _trick_lines(self, failed: Mapping[str, str]) -> TrickLines:
         codes = []

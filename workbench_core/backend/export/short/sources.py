@@ -113,7 +113,10 @@ def _image_folder(dataset: SplitDataset, check_files: bool) -> Reading | None:
             continue
         files[split] = [Path(str(dataset.store.file(row))).absolute() for row in rows]
         root = roots[split] = files[split][0].parent.parent
-        classes, _ = find_classes(root)
+        try:
+            classes, _ = find_classes(root)
+        except OSError:  # The files lie in the source itself, whose parent is not ours to list.
+            return None
         for file, label in zip(files[split], dataset.labels[rows], strict=True):
             if label >= len(classes) or file.parent != root / classes[label]:
                 return None

@@ -86,7 +86,6 @@ def _needs_of_translation(task: Translation) -> Needs:
     return Needs(
         {"end": END, "tokeniser": bleu_tokeniser(references)},
         {
-            "source_tokens": list(task.source.tokens),
             "target_tokens": list(task.target.tokens),
             "references": list(references),
         },
