@@ -68,8 +68,9 @@ def test_the_starters_script_has_at_most_100_lines():
 def test_the_starters_script_scores_within_a_point_of_the_run(fit, tmp_path):
     run = fit(base=load_experiment())
     script, _ = export_script(run, tmp_path / "short", "short-script")
-    scores, _ = run_short_script(script)
-    assert scores["accuracy"] == pytest.approx(run.metrics["val/accuracy"], abs=0.01)
+    # Two seeds of the run itself can differ by a point, so one draw of the script is too few.
+    scores = [run_short_script(script, "--seed", seed)[0]["accuracy"] for seed in (0, 1)]
+    assert np.mean(scores) == pytest.approx(run.metrics["val/accuracy"], abs=0.01)
 
 
 def test_each_trick_changes_the_script_or_is_named_in_its_docstring(small):
@@ -237,6 +238,16 @@ def test_the_script_loads_an_imported_models_weights(write, tmp_path):
     assert built.bn1.weight.equal(weights["bn1.weight"])
     assert isinstance(built.relu, torch.nn.GELU)
     assert built(torch.zeros(2, 1, 28, 28)).shape == (2, 10)
+
+
+@pytest.mark.slow
+def test_timms_weights_come_in_one_call_with_their_own_preprocessing(small):
+    pytest.importorskip("timm")
+    settings = {"model.source": "timm:resnet10t.c3_in1k", "data.channels": 3, "data.image_size": 32}
+    experiment = small.with_values(settings)
+    text = ShortScript(experiment, dataset_of(experiment)).text()
+    assert "pretrained=True, num_classes=10" in text and "load_fitting" not in text
+    assert "InterpolationMode.BICUBIC" in text and "[0.485, 0.456, 0.406]" in text
 
 
 @pytest.mark.slow

@@ -57,6 +57,10 @@ class Provider(ABC):
         """
         raise NotImplementedError(f"{type(self).__name__} must define hub_model().")
 
+    def fine_tuning_call(self, request: ModelRequest) -> Call | None:
+        """One call that builds the model and loads the hub's weights, if the library has such."""
+        return None
+
 
 class ImportProvider(Provider):
     """A provider whose models are made by one call, and then adapted to the data."""

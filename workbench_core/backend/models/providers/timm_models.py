@@ -63,6 +63,14 @@ class TimmProvider(ImportProvider):
         # Given the size, timm resamples the position embeddings to suit it.
         return Call(_CREATE_MODEL, request.name, pretrained=True, **_size_argument(request))
 
+    def fine_tuning_call(self, request: ModelRequest) -> Call | None:
+        # With other channels or arguments, timm adapts or refuses weights by rules of its own.
+        if request.shape[0] != 3 or request.spec.options.arguments:
+            return None
+        return Call(
+            _CREATE_MODEL, request.name, pretrained=True, **self.constructor(request).kwargs
+        )
+
 
 def _check_request(request: ModelRequest) -> None:
     key = request.key("source")
