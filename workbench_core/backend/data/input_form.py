@@ -33,7 +33,7 @@ class TensorForm(BaseModel):
 
     @classmethod
     def of(cls, tensor: Tensor) -> Self:
-        numbers = []
+        numbers: list[int] = []
         if tensor.numel() and not (tensor.is_floating_point() or tensor.is_complex()):
             flat = tensor.flatten().long()
             numbers = flat.tolist() if len(flat) <= _SAMPLES + 1 else [int(flat.max())]

@@ -9,8 +9,9 @@ from pathlib import Path
 import torch
 
 from workbench_core.backend.data.dataset import dataset_of
+from workbench_core.backend.data.input_group import InputGroup, tensors_of
 from workbench_core.backend.engine.moved_data import with_data_found
-from workbench_core.backend.export.model_files import export_trained
+from workbench_core.backend.export.model_files import WithPlainInputs, export_trained
 from workbench_core.backend.export.script import Script
 from workbench_core.backend.export.script_base import ScriptBase
 from workbench_core.backend.export.short.script import ShortScript
@@ -124,8 +125,11 @@ def _write_tensorboard(run: Path, out: Path, progress: Progress) -> list[str]:
             board.add(Rows(name, table.columns()))
         try:
             trained = TrainedModel.load(run)
+            model, example = trained.model, trained.made_up_inputs(2, torch.Generator())
+            if isinstance(example, InputGroup):
+                model = WithPlainInputs(model, example)
             with warnings.catch_warnings(action="ignore"):
-                board.writer.add_graph(trained.model, trained.made_up_inputs(2, torch.Generator()))
+                board.writer.add_graph(model, tensors_of(example))
         except Exception as error:  # Tracing runs the model's own code.
             return [f"The model's graph is left out: {first_line(error)}"]
     return []

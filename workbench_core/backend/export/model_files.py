@@ -9,10 +9,12 @@ from contextlib import contextmanager, redirect_stderr
 from importlib.util import find_spec
 from io import BytesIO, StringIO
 from pathlib import Path
+from typing import Any
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
+from workbench_core.backend.data.input_group import InputGroup, ModelInputs, tensors_of
 from workbench_core.backend.export.weights_only import export_weights
 from workbench_core.backend.inference.trained import TrainedModel, as_list
 from workbench_core.backend.models.surgery import load_whole
@@ -21,7 +23,7 @@ from workbench_core.spec.experiment.watched import watched_script
 from workbench_core.store.outputs import creating
 from workbench_core.store.run import read_contents
 
-Reloaded = Callable[[Tensor], list[Tensor]]
+Reloaded = Callable[[ModelInputs], list[Tensor]]
 """The model as it was read back from a file."""
 
 _TOLERANCE = 1e-4
@@ -37,7 +39,7 @@ def export_trained(run: Path, kind: str, path: Path, replace: bool = False) -> s
     if kind == "safetensors" and contents.facts.get("live", {}).keys() - {"data"}:
         described = TrainedModel.of(run, contents, names=())
         first = next(iter(described.experiment.models))
-        return export_weights(run, path, replace, first, _metadata(described))
+        return export_weights(run, path, replace, first, _metadata(described, kind))
     return export_model(TrainedModel.load(run), kind, path, replace)
 
 
@@ -46,6 +48,12 @@ def export_model(trained: TrainedModel, kind: str, path: Path, replace: bool = F
     if kind != "safetensors" and trained.task.untraceable:
         reason = trained.task.untraceable
         raise InputError(f"{kind} cannot hold this model: {reason}. {_OTHER_FORMATS}")
+    form = trained.input_form
+    if kind != "safetensors" and form is not None and not form.has_rows:
+        raise InputError(
+            f"{kind} cannot hold this model for any batch size, because its inputs do not all "
+            f"have a row for each sample. {_OTHER_FORMATS}"
+        )
     with creating(path, replace) as temporary:
         try:
             with _quiet():
@@ -71,7 +79,7 @@ def _write_and_compare(trained: TrainedModel, kind: str, path: Path) -> tuple[fl
     """Returns the largest difference between the file and the model, and the largest output."""
     generator = torch.Generator().manual_seed(0)
     example = trained.made_up_inputs(2, generator)
-    reloaded = _WRITERS[kind](trained, example, _metadata(trained), path)
+    reloaded = _WRITERS[kind](trained, example, _metadata(trained, kind), path)
     differences = []
     magnitudes = []
     for batch_size in (3, 1):  # Unlike the example's, to show that the file takes any batch size.
@@ -82,12 +90,14 @@ def _write_and_compare(trained: TrainedModel, kind: str, path: Path) -> tuple[fl
     return max(differences), max(magnitudes)
 
 
-def _metadata(trained: TrainedModel) -> dict[str, str]:
+def _metadata(trained: TrainedModel, kind: str) -> dict[str, str]:
     metadata = {
         "classes": json.dumps(trained.classes),
         "preprocessing": json.dumps(trained.preprocessing()),
     }
-    if trained.task.activation:
+    # Weights alone go back into the user's class, with any activation that it ends in.
+    ends_with = next(iter(trained.experiment.models.values())).options.ends_with
+    if trained.task.activation and (kind != "safetensors" or ends_with == "logits"):
         metadata["activation"] = json.dumps(trained.task.activation)
     return metadata
 
@@ -113,8 +123,41 @@ def _quiet() -> Iterator[None]:
         logging.disable(logging.NOTSET)
 
 
+class WithPlainInputs(nn.Module):
+    """Takes a model's inputs as separate tensors, since a traced program knows nothing else."""
+
+    def __init__(self, model: nn.Module, example: ModelInputs) -> None:
+        super().__init__()
+        self.model = model
+        self.group = example if isinstance(example, InputGroup) else None
+
+    def forward(self, *tensors: Tensor) -> object:
+        if self.group is None:
+            return self.model(tensors[0])
+        return self.model(self.group.with_tensors(tensors, tensors[0].shape[0]))
+
+
+def _to_trace(trained: TrainedModel, example: ModelInputs, batch: object) -> tuple[nn.Module, Any]:
+    """The module to trace, and its dynamic shapes. `batch` marks the first dimension."""
+    if trained.input_form is None:
+        return trained.model, ({0: batch},)
+    # A collate function may pad each batch to another length.
+    shapes = tuple(
+        {0: batch} | dict.fromkeys(range(1, tensor.ndim), torch.export.Dim.AUTO)
+        for tensor in tensors_of(example)
+    )
+    return WithPlainInputs(trained.model, example).eval(), (shapes,)
+
+
+def _input_names(trained: TrainedModel) -> list[str]:
+    form = trained.input_form
+    if form is None or not form.grouped:
+        return ["inputs"]
+    return list(form.names) or [f"inputs{place}" for place in form.labels]
+
+
 def _write_safetensors(
-    trained: TrainedModel, example: Tensor, metadata: dict[str, str], path: Path
+    trained: TrainedModel, example: ModelInputs, metadata: dict[str, str], path: Path
 ) -> Reloaded:
     from safetensors.torch import load, save
 
@@ -129,21 +172,21 @@ def _write_safetensors(
 
 
 def _write_pt2(
-    trained: TrainedModel, example: Tensor, metadata: dict[str, str], path: Path
+    trained: TrainedModel, example: ModelInputs, metadata: dict[str, str], path: Path
 ) -> Reloaded:
-    any_batch_size = ({0: torch.export.Dim.DYNAMIC},)
-    program = torch.export.export(trained.model, (example,), dynamic_shapes=any_batch_size)
+    model, shapes = _to_trace(trained, example, torch.export.Dim.DYNAMIC)
+    program = torch.export.export(model, tensors_of(example), dynamic_shapes=shapes)
     extra_files = {f"{name}.json": text for name, text in metadata.items()}
     archive = BytesIO()  # torch's own writer aborts the process if the disk is full.
     torch.export.save(program, archive, extra_files=extra_files)
     path.write_bytes(archive.getbuffer())
     with path.open("rb") as file:
         reloaded = torch.export.load(file).module()
-    return lambda inputs: as_list(reloaded(inputs))
+    return lambda inputs: as_list(reloaded(*tensors_of(inputs)))
 
 
 def _write_onnx(
-    trained: TrainedModel, example: Tensor, metadata: dict[str, str], path: Path
+    trained: TrainedModel, example: ModelInputs, metadata: dict[str, str], path: Path
 ) -> Reloaded:
     if not all(map(find_spec, ("onnx", "onnxscript", "onnxruntime"))):
         raise InputError("ONNX is not installed. Install Trickbench with its 'onnx' extra.")
@@ -151,12 +194,14 @@ def _write_onnx(
 
     name = trained.task.script_parts().outputs
     output_count = len(trained.outputs(example))
+    model, shapes = _to_trace(trained, example, "batch")
+    input_names = _input_names(trained)
     program = torch.onnx.export(
-        trained.model,
-        (example,),
-        input_names=["inputs"],
+        model,
+        tensors_of(example),
+        input_names=input_names,
         output_names=[name, *(f"{name}{number}" for number in range(2, output_count + 1))],
-        dynamic_shapes=({0: "batch"},),
+        dynamic_shapes=shapes,
         dynamo=True,
         verbose=False,
     )
@@ -165,8 +210,10 @@ def _write_onnx(
     path.write_bytes(program.model_proto.SerializeToString())
     session = onnxruntime.InferenceSession(path.read_bytes(), providers=["CPUExecutionProvider"])
 
-    def reloaded(inputs: Tensor) -> list[Tensor]:
-        return [torch.from_numpy(each) for each in session.run(None, {"inputs": inputs.numpy()})]
+    def reloaded(inputs: ModelInputs) -> list[Tensor]:
+        arrays = dict(zip(input_names, map(Tensor.numpy, tensors_of(inputs)), strict=True))
+        feed = {each.name: arrays[each.name] for each in session.get_inputs()}
+        return [torch.from_numpy(each) for each in session.run(None, feed)]
 
     return reloaded
 

@@ -12,6 +12,7 @@ from pydantic import JsonValue
 from torch import Tensor, nn
 from torch.utils._pytree import tree_leaves
 
+from workbench_core.backend.data.input_form import InputForm
 from workbench_core.backend.data.input_group import ModelInputs
 from workbench_core.backend.data.inputs.base import Inputs, SavedInputs
 from workbench_core.backend.data.reader import reader_of
@@ -100,6 +101,11 @@ class TrainedModel:
         return self.task.input_shape(next(iter(self.experiment.models)))
 
     @property
+    def input_form(self) -> InputForm | None:
+        """The tensors that `model` takes, if they came from a user's Dataset as they were."""
+        return self.task.input_form(next(iter(self.experiment.models)))
+
+    @property
     def classes(self) -> list[str]:
         return self.plan.classes
 
@@ -131,17 +137,19 @@ class TrainedModel:
             steps |= self.plan.scaling.model_dump()
         return steps | self.plan.details
 
-    def made_up_inputs(self, count: int, generator: torch.Generator) -> Tensor:
-        """A batch that `model` can take: numbers from 0 to 1, or the ids 0 and 1."""
+    def made_up_inputs(self, count: int, generator: torch.Generator) -> ModelInputs:
+        """A batch that `model` can take: numbers from 0 to 1, or ids."""
+        if self.input_form is not None:
+            return self.input_form.made_up(count, generator)
         inputs = torch.rand(count, *self.model_shape, generator=generator)
         return inputs.round().long() if self.task.schema.has_ids else inputs
 
-    def outputs(self, inputs: Tensor) -> list[Tensor]:
+    def outputs(self, inputs: ModelInputs) -> list[Tensor]:
         """Every tensor that `model` returns for a batch."""
         with torch.no_grad():
             return as_list(self.model(inputs.clone()))  # The model may overwrite its input.
 
-    def answers(self, inputs: Tensor, sizes: list[tuple[int, ...]]) -> list[TaskPrediction]:
+    def answers(self, inputs: ModelInputs, sizes: list[tuple[int, ...]]) -> list[TaskPrediction]:
         """The task's prediction for each sample. `sizes` are the images' sizes before resizing."""
         with torch.no_grad(), self.model.register_forward_hook(_refuse_ruined_outputs):
             return self.task.predict(self.models, inputs, sizes)

@@ -328,7 +328,7 @@ class Task(ABC):
 
     @abstractmethod
     def predict(
-        self, models: Models, inputs: Tensor, sizes: list[tuple[int, ...]]
+        self, models: Models, inputs: Any, sizes: list[tuple[int, ...]]
     ) -> list[TaskPrediction]:
         """One prediction for each input. `sizes` has each image's size before it was resized."""
 
