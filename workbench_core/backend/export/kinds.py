@@ -130,6 +130,8 @@ def _write_tensorboard(run: Path, out: Path, progress: Progress) -> list[str]:
                 model = WithPlainInputs(model, example)
             with warnings.catch_warnings(action="ignore"):
                 board.writer.add_graph(model, tensors_of(example))
+        except OSError:
+            raise
         except Exception as error:  # Tracing runs the model's own code.
             return [f"The model's graph is left out: {first_line(error)}"]
     return []

@@ -39,6 +39,8 @@ def longer_run(experiment: Experiment, samples: int) -> LongerRun | None:
     train = experiment.train
     if train.steps != "auto" or experiment.is_distributed or experiment.data.is_built_in:
         return None
+    if any(model.weights for model in experiment.models.values()):
+        return None  # Fine-tuning needs few steps.
 
     def steps_per_epoch(batch_size: int) -> int:
         return max(1, math.ceil(samples / (batch_size * experiment.micro_batches)))
