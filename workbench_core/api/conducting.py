@@ -12,9 +12,15 @@ from workbench_core.studies.saved.study import Study
 
 
 def carry_out(
-    work: Callable[[Listener], Study], progress: bool, max_seconds: float | None = None
+    work: Callable[[Listener], Study],
+    progress: bool,
+    max_seconds: float | None = None,
+    saved: Study | None = None,
 ) -> Study:
-    """Returns the study once it has its answer. Raises `Stopped` if the user stops it first."""
+    """Returns the study once it has its answer. Raises `Stopped` if the user stops it first.
+
+    `saved` is the study that the work continues, if it is known already.
+    """
     display = progress_display(progress)
     too_costly: list[Cost] = []
 
@@ -34,6 +40,8 @@ def carry_out(
             "started."
         ) from None
     except KeyboardInterrupt:
+        if saved is not None:
+            raise stopped(saved) from None
         raise Stopped("Stopped before anything was trained. Call it again to start.") from None
     if study.status == "stopped":
         raise stopped(study)

@@ -7,14 +7,13 @@ from workbench_core.api.conducting import carry_out
 from workbench_core.api.results.folds import CrossValidation
 from workbench_core.api.results.sweeps import Sweep
 from workbench_core.api.results.verdicts import Ablation, Verdict
-from workbench_core.api.sweeps import finish_sweep, sweep_warnings
+from workbench_core.api.sweeps import resume_sweep, sweep_warnings
 from workbench_core.client.live import Collate, LiveData, LiveModel, live_experiment
 from workbench_core.errors import InputError
 from workbench_core.spec.experiment import live, user_code
 from workbench_core.spec.experiment.experiment import Experiment
 from workbench_core.spec.experiment.live_sources import live_sources
-from workbench_core.studies import conduct, queue
-from workbench_core.studies.jobs import JobFolder
+from workbench_core.studies import conduct
 from workbench_core.studies.saved.files import load_study
 from workbench_core.studies.saved.study import Study
 
@@ -65,9 +64,8 @@ def resume_study(
         else:
             work = partial(conduct.resume, study)
             if question.kind == "sweep":
-                queue.retry(JobFolder(), study, states=("stopped",))
-                finish_sweep(saved, progress)
-        result = _result_of(carry_out(work, progress, max_seconds))
+                resume_sweep(saved, progress)
+        result = _result_of(carry_out(work, progress, max_seconds, saved))
     if isinstance(result, Sweep):
         warn(sweep_warnings(result))
     return result

@@ -7,6 +7,7 @@ from typing import Any, Literal
 
 from workbench_core.api.calls import (
     ExperimentLike,
+    Stopped,
     Values,
     as_experiment,
     checking_arguments,
@@ -93,7 +94,12 @@ def sweep(
             check_confirmation(plan, confirm)
             check_plan(ready, plan)
         question = Question(kind="sweep", experiment=ready, sweep=plan)
-        study = carry_out(partial(conduct, question), progress)
+        try:
+            study = carry_out(partial(conduct, question), progress)
+        except Stopped as stop:  # Its jobs may be in the queue already.
+            if stop.study is not None:
+                raise _stop_jobs(load_study(stop.study), progress) from None
+            raise
         if not detach:
             study = finish_sweep(study, progress)
     result = Sweep.of(study)
@@ -126,18 +132,33 @@ def finish_sweep(study: Study, progress: bool) -> Study:
         with progress_display(progress) as display:
             _wait_for_jobs(study, display.show_progress)
     except KeyboardInterrupt:
-        if study.question.sweep is not None and study.question.sweep.cluster is not None:
-            raise stopped(study, "The cluster's jobs go on.") from None
+        raise _stop_jobs(study, progress) from None
+    if note_end_of_jobs(study.id):
+        carry_out(partial(resume, study.id), progress, saved=study)
+    with progress_display(progress) as display:
+        wait_for_other_confirmation(study.id, display.show_progress)
+    return load_study(study.id)
+
+
+def _stop_jobs(study: Study, progress: bool) -> Stopped:
+    """Waits for the running jobs' checkpoints, and returns the exception to raise."""
+    if study.question.sweep is not None and study.question.sweep.cluster is not None:
+        return stopped(study, "The cluster's jobs go on.")
+    if JobFolder().jobs(study.id):
         queue.stop_sweep(JobFolder(), study.id)
         with progress_display(progress) as display:
             _wait_for_jobs(study, display.show_progress, "Saving and stopping runs")
         note_end_of_jobs(study.id)
-        raise stopped(study) from None
-    if note_end_of_jobs(study.id):
-        carry_out(partial(resume, study.id), progress)
-    with progress_display(progress) as display:
-        wait_for_other_confirmation(study.id, display.show_progress)
-    return load_study(study.id)
+    return stopped(study)
+
+
+def resume_sweep(study: Study, progress: bool) -> None:
+    """Queues the jobs that were stopped, or never queued, and then finishes the sweep."""
+    if queue.jobs_of_study(JobFolder(), study.id):
+        queue.retry(JobFolder(), study.id, states=("stopped",))
+    else:
+        carry_out(partial(resume, study.id), progress, saved=study)
+    finish_sweep(study, progress)
 
 
 def _wait_for_jobs(study: Study, progress: Progress, doing: str = "Training runs") -> None:

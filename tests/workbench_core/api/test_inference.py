@@ -30,7 +30,7 @@ def in_process(monkeypatch):
 
 
 def test_an_evaluation_has_what_the_command_prints(fit):
-    run = fit({"train.epochs": 1})
+    run = fit({"train.steps": 2})
     scores = tb.evaluate(run)
     printed = json.loads(
         CliRunner().invoke(cli.commands, ["evaluate", str(run.path), "--json"]).stdout
@@ -43,7 +43,7 @@ def test_an_evaluation_has_what_the_command_prints(fit):
 
 
 def test_images_in_memory_are_predicted_as_their_files_are(fit, tmp_path, in_process):
-    run = fit({"train.epochs": 1})
+    run = fit({"train.steps": 1})
     files = [tmp_path / f"<b>{number}.png" for number in range(len(PIXELS))]
     for pixels, file in zip(PIXELS, files, strict=True):
         Image.fromarray(pixels).save(file)

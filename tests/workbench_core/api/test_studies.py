@@ -17,8 +17,10 @@ from tests.support.sweeps import runners
 from tests.support.waiting import wait_for
 from workbench_core import cli
 from workbench_core.client.progress import ProgressDisplay
+from workbench_core.spec.protocol.verdicts import Finding, Quality, Unanswered
 from workbench_core.studies.jobs import JobFolder
-from workbench_core.studies.saved.files import list_studies
+from workbench_core.studies.saved.files import list_studies, new_study, save_study
+from workbench_core.studies.saved.question import Question
 
 SHORT = {"train.epochs": 1, "train.batch_size": 100}
 
@@ -76,6 +78,26 @@ def test_a_verdict_is_the_commands_own_study_and_survives_an_interrupt(
         assert float(next(csv.DictReader(file))["quality"]) == answer.quality.estimate
     with pytest.raises(tb.InputError, match="already exists"):
         answer.save(tmp_path / "verdict.csv")
+
+
+def test_a_trick_that_cannot_train_is_a_row_with_an_error(small):
+    empty = Finding(estimate=None, low=None, high=None, verdict="unclear")
+    row = Unanswered(
+        tried="amp",
+        trick="amp",
+        speed=empty,
+        memory=empty,
+        quality=Quality(**dict(empty), metric="val/accuracy"),
+        notes=[],
+        runs=None,
+        error="The loss is <NaN>.",
+    )
+    study = new_study(Question(kind="ablation", experiment=small))
+    save_study(study.model_copy(update={"rows": [row], "status": "stopped"}))
+    with pytest.warns(UserWarning, match="is stopped. This is its answer so far"):
+        (verdict,) = tb.open_study(study.id)
+    assert (verdict.error, verdict.speed.estimate) == (row.error, None)
+    assert row.error in Drawn(verdict._repr_html_()).text
 
 
 @pytest.mark.parametrize(
