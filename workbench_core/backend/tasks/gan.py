@@ -9,6 +9,7 @@ from torch import Tensor
 from workbench_core.backend.data import keyed
 from workbench_core.backend.data.batch import Batch
 from workbench_core.backend.data.input_form import InputForm
+from workbench_core.backend.data.inputs.tensors import Tensors
 from workbench_core.backend.tasks import adversarial
 from workbench_core.backend.tasks.base import (
     Loss,
@@ -119,6 +120,17 @@ class Gan(Task):
         if "compilable_model" in needs and self.options.loss == "wgan_gp":
             return "The gradient penalty takes a gradient of a gradient, which cannot be compiled."
         return super().unmet_need(needs)
+
+    def warnings(self) -> list[str]:
+        warnings = super().warnings()
+        inputs = self.dataset.inputs
+        if isinstance(inputs, Tensors) and not inputs.are_plain_pixels:
+            low, high = inputs.display_range
+            warnings.append(
+                f"Your Dataset's images run from {low:.3g} to {high:.3g}. The bundled generator "
+                "and the previews use 0 to 1, so give that range unless your generator has another."
+            )
+        return warnings
 
     def preview(self, models: Models, batch: Batch, outputs: None) -> Tables:
         # The noise is always the same, so that the monitor's slider shows each image take shape.

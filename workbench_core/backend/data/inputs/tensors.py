@@ -80,6 +80,11 @@ class Tensors(Inputs):
         return not self.form.grouped and self._first_is_an_image
 
     @property
+    def are_plain_pixels(self) -> bool:
+        """Whether they are images whose values lie between 0 and 1."""
+        return self.has_image_axes and self.display_range == (0, 1)
+
+    @property
     def _first_is_an_image(self) -> bool:
         """Channels come first, and there may be many, but a last axis this short is no width."""
         return len(self.shape) == 3 and (self.shape[2] > 4 or self.shape[0] <= self.shape[2])

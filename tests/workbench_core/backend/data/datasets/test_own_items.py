@@ -15,6 +15,7 @@ from workbench_core.backend.data.audit import audit
 from workbench_core.backend.data.dataset import dataset_of
 from workbench_core.backend.data.order import epoch_order
 from workbench_core.backend.data.preprocessing import Preprocessing
+from workbench_core.backend.engine.builders import make_task
 from workbench_core.spec.protocol.base import ignore_progress
 
 
@@ -56,7 +57,7 @@ def test_a_model_trains_on_the_very_tensors_of_normalised_dicts_of_five_channels
         expected = torch.stack([own_datasets.values(index, (5, 6, 6)) for index in first_batch])
         assert any(torch.equal(batch, expected) for batch in seen)
     assert run.status == "finished"
-    assert "The input is 'scan', and the target is 'label'" in str(run.warnings)
+    assert "The input is 'scan'. The target is 'label'" in str(run.warnings)
 
 
 @pytest.mark.parametrize(
@@ -140,6 +141,15 @@ def test_a_bundled_model_gets_float32_and_the_run_says_so(own, load):
 def test_runs_of_the_first_release_keep_8_bit_pixels_and_their_numbering(own):
     assert dataset_of(own("Pixels", rules=1)).read(0).dtype == np.uint8
     assert dataset_of(own("Pixels")).read(0).dtype == np.float32
+
+
+def test_a_gan_is_told_of_images_that_its_generator_cannot_make(own, file):
+    def warnings(source):
+        experiment = tb.load_experiment("gan").with_values({"data": own(source).data.to_table()})
+        experiment = experiment.with_values({"data.image_size": "auto"})
+        return str(make_task(experiment, Preprocessing(dataset_of(experiment))).warnings())
+
+    assert "use 0 to 1" in warnings("Items") and "use 0 to 1" not in warnings("Pixels")
 
 
 @pytest.mark.parametrize("kind", ["dict", "tuple", "samplers"])

@@ -1,97 +1,114 @@
-"""Finds the values in a Dataset's item, and turns them into tensors without changing them.
+"""Reads the items of a user's own Datasets by index, and explains why one cannot be read."""
 
-Exported scripts hold copies of some of these definitions.
-"""
+import pickle
+import sysconfig
+import traceback
+from bisect import bisect_right
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from itertools import accumulate
+from pathlib import Path
+from typing import Any
 
-from collections.abc import Iterator, Mapping
-from numbers import Number
-from typing import Any, NamedTuple
+import workbench_core
+from workbench_core.backend.data.problems import BadSample
+from workbench_core.backend.data.sources.datasets.fields import Field, pick
+from workbench_core.backend.data.sources.datasets.parts import Collate, Part
+from workbench_core.backend.data.splits import SPLITS
+from workbench_core.errors import first_line
+from workbench_core.spec.experiment import user_code
 
-import numpy as np
-import torch
-from PIL import Image
-from torch import Tensor
+_NOT_THE_USERS = (
+    *(sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib")),
+    str(Path(workbench_core.__file__).parent),
+)
 
 
-class Field(NamedTuple):
-    """One value in every item, or in every batch that the user's collate function makes."""
+def describe_failure(error: BaseException) -> str:
+    """The error, with the last line of the user's own code that it came through."""
+    if isinstance(error, BadSample):
+        return str(error)
+    files = [frame.filename for frame in traceback.extract_tb(error.__traceback__)]
+    own = [file for file in files if not file.startswith(_NOT_THE_USERS)]
+    if not own or not Path(own[-1]).is_absolute():
+        return f"{type(error).__name__}: {first_line(error)}"
+    return user_code.describe(error, Path(own[-1]))
 
-    name: str
-    """Its key or its position. Within a nested tuple or dict, such as `0.input_ids`, both."""
-    path: tuple[Any, ...]
-    """The keys and positions that lead to it. It is empty if the item is the value itself."""
+
+@contextmanager
+def as_bad_sample() -> Iterator[None]:
+    try:
+        yield
+    except user_code.UntrustedCode:
+        raise
+    except Exception as error:
+        raise BadSample(describe_failure(error)) from None
+
+
+class Items:
+    """The items of all the splits in a row. What a collate function makes of them counts."""
+
+    def __init__(self, name: str, parts: list[Part], files: list[Path]) -> None:
+        """`files` are those that had to be run to make the parts."""
+        self.source_name = name
+        self._files = files
+        self.parts = parts
+        self.starts = [0, *accumulate(len(part.dataset) for part in parts)]
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A spawned worker must run the user's files before it can unpickle their classes."""
+        import cloudpickle
+
+        pickled = cloudpickle.dumps(self.parts)
+        return _reopen, (self.source_name, pickled, self._files, set(user_code.trusted))
+
+    def __len__(self) -> int:
+        return self.starts[-1]
 
     @property
-    def key(self) -> str:
-        """The last part of its name, or "" if it has only a position."""
-        last = self.name.rpartition(".")[2]
-        return "" if last.isdecimal() else last
+    def are_collated(self) -> bool:
+        return any(part.collate is not None for part in self.parts)
 
-    def describe(self) -> str:
-        if not self.path:
-            return "the whole item"
-        return f"'{self.name}'" if self.key else f"position {self.name}"
+    def locate(self, index: int) -> tuple[Part, int]:
+        number = bisect_right(self.starts, index) - 1
+        return self.parts[number], index - self.starts[number]
 
+    def name(self, index: int) -> str:
+        part, inner = self.locate(index)
+        split = f"[{SPLITS[part.split]}]" if len(self.parts) > 1 else ""
+        return f"{self.source_name}{split}[{inner}]"
 
-def pick(item: Any, path: tuple[Any, ...]) -> Any:
-    for step in path:
-        item = item[step]
-    return item
+    def item(self, index: int) -> Any:
+        """An item as the user's code gives it. Raises `BadSample`."""
+        part, inner = self.locate(index)
+        with as_bad_sample():
+            item = part.dataset[inner]
+        if item is None:
+            raise BadSample("the item is None")
+        return item
 
+    def collate_of(self, samples: Sequence[int]) -> Collate | None:
+        """That of the samples' split. Folds mix the splits, and then the training split's wins."""
+        return self.locate(min(samples))[0].collate
 
-def fields_of(item: object) -> list[Field]:
-    """The fields of a dict, a tuple or a namedtuple, with those of any that it holds in turn."""
-    is_list_of_numbers = isinstance(item, list) and all(isinstance(each, Number) for each in item)
-    if not isinstance(item, Mapping | tuple | list) or is_list_of_numbers:
-        return [Field("item", ())]
-    fields = []
-    for name, step, value in _members(item):
-        if _is_nested(value):
-            fields += [Field(f"{name}.{key}", (step, inner)) for key, inner, _ in _members(value)]
-        else:
-            fields.append(Field(name, (step,)))
-    return fields
+    def alone(self, index: int) -> Any:
+        """An item, or the batch that the collate function makes of it alone."""
+        item, collate = self.item(index), self.collate_of([index])
+        with as_bad_sample():
+            return item if collate is None else collate([item])
 
-
-def _members(container: Any) -> Iterator[tuple[str, Any, Any]]:
-    """Each member's name, what it is indexed by, and its value."""
-    if isinstance(container, Mapping):
-        yield from ((str(key), key, value) for key, value in container.items())
-        return
-    names = getattr(container, "_fields", range(len(container)))
-    for position, (name, value) in enumerate(zip(names, container, strict=True)):
-        yield str(name), position, value
-
-
-def _is_nested(value: object) -> bool:
-    if isinstance(value, Mapping):
-        return "boxes" not in value  # A detector takes such a dict whole.
-    if isinstance(value, tuple | list) and len(value) > 1:
-        return all(isinstance(each, Tensor | np.ndarray) for each in value) and any(
-            each.ndim for each in value
-        )
-    return False
+    def value(self, index: int, alone: Any, field: Field) -> Any:
+        """One field of the sample, given what `alone` returned for it."""
+        with as_bad_sample():
+            value = pick(alone, field.path)
+            if self.collate_of([index]) is None or isinstance(value, dict):
+                return value
+            has_a_row = getattr(value, "ndim", 1) > 0 and len(value) == 1
+            return value[0] if has_a_row else value
 
 
-def as_tensor(value: Any) -> Tensor:
-    """A tensor with the type that the value has. Python's own floats become float32."""
-    if isinstance(value, Tensor):
-        return value.detach().as_subclass(Tensor)
-    if isinstance(value, np.ndarray | np.generic | Image.Image):
-        return torch.from_numpy(np.array(value, order="C"))
-    return torch.tensor(value)
-
-
-def tensor_or_none(value: Any) -> Tensor | None:
-    """None for a value that is not made of numbers, such as a file's name."""
-    try:
-        return as_tensor(value)
-    except (TypeError, ValueError, RuntimeError):
-        return None
-
-
-def stacked(column: Any) -> Tensor:
-    """One tensor for a batch, from each sample's value or from what a collate function made."""
-    if isinstance(column, tuple | list):
-        return torch.stack([as_tensor(value) for value in column])
-    return as_tensor(column)
+def _reopen(name: str, pickled_parts: bytes, files: list[Path], trusted: set[str]) -> Items:
+    user_code.trusted.update(trusted)
+    for file in files:
+        user_code.load_module(file)
+    return Items(name, pickle.loads(pickled_parts), files)

@@ -14,7 +14,7 @@ from workbench_core.backend.data.inputs.base import Inputs, NewSample
 from workbench_core.backend.data.inputs.tensors import Tensors
 from workbench_core.backend.data.sources import arrays
 from workbench_core.backend.data.sources.array_names import samples_among
-from workbench_core.backend.data.sources.datasets.items import Field
+from workbench_core.backend.data.sources.datasets.fields import Field
 from workbench_core.backend.data.sources.datasets.opening import load_reference, open_items
 from workbench_core.backend.data.sources.datasets.parts import Collate
 from workbench_core.backend.data.sources.datasets.probing import Probe, find_inputs

@@ -3,13 +3,13 @@
 from collections.abc import Mapping
 from typing import Any
 
+from workbench_core.backend.data.sources.datasets.items import Items, describe_failure
 from workbench_core.backend.data.sources.datasets.parts import (
     Collate,
     Parts,
     is_dataset,
     parts_of,
 )
-from workbench_core.backend.data.sources.datasets.store import Items, describe_failure
 from workbench_core.errors import InputError, TrickbenchError
 from workbench_core.spec.experiment import user_code
 from workbench_core.spec.experiment.data_options import DataOptions

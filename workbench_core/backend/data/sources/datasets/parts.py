@@ -148,10 +148,13 @@ def _part_of_loader(
         part = replace(part, collate=loader.collate_fn, collate_code=f"{code}.collate_fn")
     if split == TRAIN:
         parts.batch_size = loader.batch_size
-    sampler = loader.sampler if loader.batch_size is not None else loader.batch_sampler
-    if isinstance(sampler, data.SubsetRandomSampler | list | range):
+    is_batched_as_usual = type(loader.batch_sampler) is data.BatchSampler
+    sampler: Any = loader.batch_sampler
+    if is_batched_as_usual:
+        sampler = sampler.sampler
+    if is_batched_as_usual and isinstance(sampler, data.SubsetRandomSampler | list | range):
         # Such samplers are how many scripts split one Dataset, so their samples must be kept to.
-        attribute = "sampler.indices" if hasattr(sampler, "indices") else "sampler"
+        attribute = "batch_sampler.sampler" + (".indices" if hasattr(sampler, "indices") else "")
         indices = getattr(sampler, "indices", sampler)
         return replace(
             part,

@@ -11,13 +11,14 @@ from torch.utils.data import Subset
 from workbench_core.backend.data.order import evenly_spaced
 from workbench_core.backend.data.problems import BadSample
 from workbench_core.backend.data.seeding import item_seeds, restoring_generators, seed_generators
-from workbench_core.backend.data.sources.datasets.items import (
+from workbench_core.backend.data.sources.datasets.fields import (
     Field,
     fields_of,
     pick,
     tensor_or_none,
 )
-from workbench_core.backend.data.sources.datasets.store import Items, Roles
+from workbench_core.backend.data.sources.datasets.items import Items
+from workbench_core.backend.data.sources.datasets.store import Roles
 from workbench_core.errors import InputError, suggest
 from workbench_core.spec.experiment.data_options import DataOptions
 from workbench_core.spec.experiment.layer_names import list_names
@@ -190,10 +191,10 @@ def find_inputs(
 
 def describe_roles(probe: Probe, roles: Roles) -> str:
     """A sentence that says which field is which."""
-    inputs = " and ".join(field.describe() for field in roles.inputs)
+    inputs = ", ".join(field.describe() for field in roles.inputs)
     sentence = f"The {'inputs are' if len(roles.inputs) > 1 else 'input is'} {inputs}"
     if roles.target is not None:
-        sentence += f", and the target is {roles.target.describe()}"
+        sentence += f". The target is {roles.target.describe()}"
     unused = [field for field in probe.fields if field not in (*roles.inputs, roles.target)]
     if unused and not (roles.target and pick(probe.first, roles.target.path) is probe.first):
         sentence += f". Not used: {list_names(field.describe() for field in unused)}"

@@ -7,7 +7,7 @@ from torch import Tensor
 
 from workbench_core.backend.data.order import evenly_spaced
 from workbench_core.backend.data.problems import BadSample
-from workbench_core.backend.data.sources.datasets.items import Field, stacked, tensor_or_none
+from workbench_core.backend.data.sources.datasets.fields import Field, stacked, tensor_or_none
 from workbench_core.backend.data.sources.datasets.parts import listed_labels
 from workbench_core.backend.data.sources.datasets.probing import Probe
 from workbench_core.backend.data.sources.datasets.target_kinds import (

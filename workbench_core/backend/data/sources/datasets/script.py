@@ -9,7 +9,7 @@ from workbench_core.backend.data.seeding import (
     seed_generators,
     seeded,
 )
-from workbench_core.backend.data.sources.datasets.items import Field, as_tensor, stacked
+from workbench_core.backend.data.sources.datasets.fields import Field, as_tensor, stacked
 from workbench_core.backend.data.sources.datasets.opening import make_source
 from workbench_core.backend.data.sources.datasets.store import TensorStore
 from workbench_core.spec.catalog.snippets import Snippet, join

@@ -12,14 +12,15 @@ from torch import Tensor
 from workbench_core.backend.data.formats.object_rows import ObjectColumns
 from workbench_core.backend.data.framing import Frame, Placement
 from workbench_core.backend.data.problems import BadSample
-from workbench_core.backend.data.sources.datasets.items import (
+from workbench_core.backend.data.sources.datasets.fields import (
     Field,
     as_tensor,
     stacked,
     tensor_or_none,
 )
+from workbench_core.backend.data.sources.datasets.items import Items
 from workbench_core.backend.data.sources.datasets.probing import Probe
-from workbench_core.backend.data.sources.datasets.store import ConvertedStore, Items, Roles
+from workbench_core.backend.data.sources.datasets.store import ConvertedStore, Roles
 from workbench_core.backend.data.sources.datasets.target_kinds import (
     TargetKind,
     TargetSource,

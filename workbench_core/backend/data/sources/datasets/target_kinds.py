@@ -14,9 +14,9 @@ from workbench_core.backend.data.seeding import (
     seed_generators,
     seeded,
 )
-from workbench_core.backend.data.sources.datasets.items import Field
+from workbench_core.backend.data.sources.datasets.fields import Field
+from workbench_core.backend.data.sources.datasets.items import Items
 from workbench_core.backend.data.sources.datasets.probing import Probe, find_target
-from workbench_core.backend.data.sources.datasets.store import Items
 from workbench_core.backend.data.targets.base import Targets
 from workbench_core.errors import InputError
 from workbench_core.spec.experiment.data_options import DataOptions
