@@ -34,7 +34,9 @@ class Reader:
 
     def restore_inputs(self, saved: SavedInputs) -> Inputs:
         """The inputs of a trained run, from its plan alone."""
-        for kind in (Tensors, *self.inputs):  # A user's Dataset may stand in for any source.
+        # A user's Dataset may stand in for any source.
+        kinds: tuple[type[Inputs], ...] = (Tensors, *self.inputs)
+        for kind in kinds:
             if (inputs := kind.restore(saved)) is not None:
                 count = saved.details.get(ids.ID_COUNT)
                 return ids.around(inputs, count) if isinstance(count, int) else inputs

@@ -13,6 +13,7 @@ from torch import nn
 
 from workbench_core.backend.data.batch import MicroBatch
 from workbench_core.backend.data.dataset import SplitDataset, dataset_of
+from workbench_core.backend.data.inputs.tensors import Tensors
 from workbench_core.backend.data.loaders.base import Loader
 from workbench_core.backend.data.loaders.choice import choose, make_loader
 from workbench_core.backend.data.order import epoch_order, in_batches
@@ -200,9 +201,9 @@ def _shared_settings(experiment: Experiment) -> str:
 
 
 def _warn_of_models(built_models: dict[str, BuiltModel], task: Task, sink: RecordSink) -> None:
-    is_ours_to_scale = (
-        task.entry.family in DRAWABLE and task.preprocessing.dataset.inputs.are_images
-    )
+    inputs = task.dataset.inputs
+    are_pixels = inputs.are_plain_pixels if isinstance(inputs, Tensors) else inputs.are_images
+    is_ours_to_scale = task.entry.family in DRAWABLE and are_pixels
     not_normalised = is_ours_to_scale and task.preprocessing.scaling is None
     for name, built in built_models.items():
         if built.advice is not None:

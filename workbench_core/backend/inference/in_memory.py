@@ -11,7 +11,7 @@ from PIL import Image
 from torch import Tensor
 
 from workbench_core.backend.data import images
-from workbench_core.backend.data.inputs.base import Inputs
+from workbench_core.backend.data.inputs.base import Inputs, NewSample
 from workbench_core.backend.data.inputs.images import Images
 from workbench_core.backend.data.inputs.tensors import Tensors, as_array
 from workbench_core.backend.data.problems import BadSample
@@ -37,7 +37,7 @@ def predict_in_memory(
     problems: list[SampleProblem] = []
     if isinstance(inputs, Tensors):
         samples = samples_of_items(items, inputs, trained.experiment.data, are_collated)
-        found = [(inputs, sample) for sample in samples]
+        found: list[tuple[Inputs, NewSample]] = [(inputs, sample) for sample in samples]
         predictions = predict_found(trained, found, problems, progress, warnings)
     elif are_collated:
         raise InputError("This run had no collate function. Pass the samples without one.")

@@ -8,7 +8,7 @@ from workbench_core.backend.data.dataset import SplitDataset
 from workbench_core.backend.data.input_group import InputGroup
 from workbench_core.backend.data.script import can_decode
 from workbench_core.backend.data.seeding import seed_generators
-from workbench_core.backend.data.sources.datasets.items import as_tensor, stacked
+from workbench_core.backend.data.sources.datasets.fields import as_tensor, stacked
 from workbench_core.backend.data.sources.datasets.opening import make_source
 from workbench_core.backend.data.sources.datasets.script import column_code, loading_code
 from workbench_core.backend.data.sources.datasets.store import TensorStore

@@ -1,5 +1,6 @@
 """Runs on a user's Datasets: each task trains, evaluates, predicts and exports its script."""
 
+import pickle
 from pathlib import Path
 
 import numpy as np
@@ -12,6 +13,7 @@ from tests.support.runs import SGD, assert_same_run, assert_same_weights
 from tests.support.scripts import export_script, run_script
 from workbench_core.backend.data.dataset import dataset_of
 from workbench_core.backend.inference.evaluate import evaluate
+from workbench_core.backend.inference.in_memory import predict_in_memory
 from workbench_core.backend.inference.predict import predict
 from workbench_core.backend.inference.trained import TrainedModel
 from workbench_core.backend.service.handlers.samples import show_page
@@ -78,6 +80,10 @@ def test_arrays_are_predicted_as_the_model_itself_would(own, fit, tmp_path):
     np.save(tmp_path / "new.npy", new.numpy())
     found = [float(p.answer.rows[0][1]) for p in predictions(trained, tmp_path / "new.npy", [])]
     assert found == pytest.approx(trained.model(new).softmax(1).amax(1).tolist(), abs=1e-5)
+    held = tmp_path / "held.pickle"
+    held.write_bytes(b"".join(pickle.dumps({"scan": each.numpy(), "label": 0}) for each in new))
+    in_memory = predict_in_memory(trained, held, ignore_progress, [])
+    assert [float(each.answer.rows[0][1]) for each in in_memory] == found
     np.save(tmp_path / "other.npy", new.numpy()[:, :3])
     with pytest.raises(tb.InputError, match=r"the model takes \(5, 6, 6\)"):
         predictions(trained, tmp_path / "other.npy", [])

@@ -10,17 +10,17 @@ from itertools import accumulate
 from pathlib import Path
 from typing import Any
 
-import workbench_core
 from workbench_core.backend.data.problems import BadSample
 from workbench_core.backend.data.sources.datasets.fields import Field, pick
 from workbench_core.backend.data.sources.datasets.parts import Collate, Part
 from workbench_core.backend.data.splits import SPLITS
 from workbench_core.errors import first_line
+from workbench_core.locations import PACKAGE
 from workbench_core.spec.experiment import user_code
 
 _NOT_THE_USERS = (
     *(sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib")),
-    str(Path(workbench_core.__file__).parent),
+    str(PACKAGE),
 )
 
 

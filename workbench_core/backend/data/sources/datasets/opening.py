@@ -1,6 +1,7 @@
 """Makes the user's Datasets from what `data.source` names, and gives them their collate."""
 
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
 
 from workbench_core.backend.data.sources.datasets.items import Items, describe_failure
@@ -51,7 +52,7 @@ def open_items(
     except (Exception, SystemExit) as error:
         if isinstance(error, TypeError) and "argument" in str(error):
             raise InputError(
-                f"{name} failed with {describe_failure(error)}. Give its arguments in "
+                f"{Path(name).name} failed with {describe_failure(error)}. Give its arguments in "
                 "data.arguments, as in data.arguments.root=photos.",
                 "data.arguments",
             ) from None

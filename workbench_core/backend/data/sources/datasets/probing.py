@@ -149,7 +149,8 @@ def _is_numbering(probe: Probe, field: Field) -> bool:
         return True
     dataset, indices = probe.items.parts[0].dataset, probe.samples
     while isinstance(dataset, Subset):
-        dataset, indices = dataset.dataset, [int(dataset.indices[index]) for index in indices]
+        indices = [int(dataset.indices[index]) for index in indices]
+        dataset = dataset.dataset
     numbers = [tensor.tolist() for tensor in probe.tensors(field)]
     return len(indices) > 2 and numbers in (indices, probe.samples)
 
