@@ -140,7 +140,7 @@ def _image_folder(dataset: SplitDataset, check_files: bool) -> Reading | None:
 
 
 def _found_by_image_folder(root: Path) -> set[Path]:
-    found = set()
+    found: set[Path] = set()
     for name in find_classes(root)[0]:
         for folder, _, names in os.walk(root / name, followlinks=True):
             images = (each for each in names if has_file_allowed_extension(each, IMG_EXTENSIONS))
