@@ -132,7 +132,7 @@ RESULT = "figure table save"
 MEMBERS = {
     "Run": (
         "status steps experiment environment classes metrics tricks warnings error loader skipped "
-        "files git"
+        "files git watched"
     ),
     "Curve": "x values",
     "Verdict": f"quality speed memory warm_up notes reused summary method study {RESULT} to_json",
