@@ -11,6 +11,7 @@ from pydantic import JsonValue
 
 from workbench_core.spec.experiment.changes import describe_values, flattened
 from workbench_core.spec.experiment.data_options import DataOptions
+from workbench_core.spec.experiment.model import ModelOptions
 from workbench_core.spec.experiment.sections import TrainOptions
 from workbench_core.spec.experiment.watched import SCRIPT_KEY
 
@@ -65,7 +66,21 @@ def flat_settings(table: Mapping[str, Any]) -> Settings:
 
 
 def _chosen_options(prefix: str, options: Mapping[str, JsonValue]) -> Settings:
-    return {f"{prefix}.{name}": value for name, value in options.items() if value != "auto"}
+    """Leaves out `auto`, and a model's advanced options at their defaults, which old runs lack."""
+    unchosen = _advanced_model_defaults()
+    return {
+        f"{prefix}.{name}": value
+        for name, value in options.items()
+        if value not in ("auto", unchosen.get(name))
+    }
+
+
+@cache
+def _advanced_model_defaults() -> Settings:
+    specs = ModelOptions.specs()
+    return {
+        name: value for name, value in ModelOptions().to_table().items() if specs[name].advanced
+    }
 
 
 def setting_of(settings: Settings, key: str) -> JsonValue:

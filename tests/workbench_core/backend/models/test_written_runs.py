@@ -106,15 +106,14 @@ def test_several_inputs_train_with_probes_and_are_repeated_by_the_script(fit, ta
 
 @pytest.mark.slow
 def test_each_trick_works_on_several_inputs_or_says_why_not(fit, tagging):
-    names = set(TRICKS.names()) - {*NEED_A_GPU, "compile", "ddp"}
-    names -= {"overfit_batch", "forget_zero_grad", "inplace"}  # These get in the way of others.
-    run = fit({f"tricks.{name}": True for name in names} | {"train.epochs": 3}, base=tagging)
-    statuses = read_contents(run.path).facts["tricks"]
-    reasons = {
-        name: statuses[name]["evidence"]["reason"]
-        for name in names
-        if not statuses[name]["effective"]
-    }
+    apart = {"overfit_batch", "forget_zero_grad", "checkpointing"}  # They clash with some others.
+    reasons = {}
+    for names in (apart, set(TRICKS.names()) - {*apart, *NEED_A_GPU, "compile", "ddp"}):
+        run = fit({f"tricks.{name}": True for name in names} | {"train.epochs": 3}, base=tagging)
+        statuses = read_contents(run.path).facts["tricks"]
+        for name in names:
+            if not statuses[name]["effective"]:
+                reasons[name] = statuses[name]["evidence"]["reason"]
     assert reasons.keys() == {"mixup", "cutmix", "channels_last", "class_weights"}, reasons
 
 
