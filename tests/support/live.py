@@ -7,7 +7,10 @@ from torch.utils.data import TensorDataset
 from workbench_core import Experiment
 
 PLAIN = Experiment.from_table(
-    {"train": {"epochs": 2, "batch_size": 16, "device": "cpu", "optimizer": "sgd", "lr": 0.1}}
+    {
+        "data": {"workers": 0},
+        "train": {"epochs": 2, "batch_size": 16, "device": "cpu", "optimizer": "sgd", "lr": 0.1},
+    }
 )
 
 
@@ -37,3 +40,12 @@ def defined(text, name="Net"):
     namespace = {"__name__": "__main__", "torch": torch, "nn": nn}
     exec(text, namespace)
     return namespace[name]
+
+
+def run_cells(cells):
+    """Runs the cells in an IPython shell, which takes over this process's `__main__`."""
+    from IPython.core.interactiveshell import InteractiveShell
+
+    shell = InteractiveShell.instance()
+    for cell in cells:
+        shell.run_cell(cell, store_history=True).raise_error()

@@ -18,6 +18,8 @@ from workbench_core.backend.engine.evaluation import evaluate_batches
 from workbench_core.backend.inference.trained import NOT_FINITE, TrainedModel
 from workbench_core.errors import InputError, suggest
 from workbench_core.spec.experiment.choosing import chooses_on_validation
+from workbench_core.spec.experiment.live import OTHER_DATA
+from workbench_core.spec.experiment.live_sources import live_sources
 from workbench_core.spec.protocol.base import Progress
 from workbench_core.spec.protocol.inference import (
     ClassEvaluation,
@@ -40,6 +42,8 @@ def evaluate(
     if split not in dataset.splits:
         raise InputError(f"There is no split '{split}'. {suggest(split, dataset.splits)}")
     if dataset.fingerprint != trained.fingerprint:
+        if "data" in live_sources(trained.experiment):
+            raise InputError(OTHER_DATA)
         raise InputError(
             "The data has changed since this run, so its splits would differ. Put it "
             "back, name a copy of it as it was with --data, or use predict."

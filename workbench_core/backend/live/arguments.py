@@ -5,6 +5,7 @@ from collections.abc import Callable, Mapping, Sized
 from functools import partial
 from typing import Any, NamedTuple
 
+import torch
 from torch import nn
 from torch.utils.data import DataLoader, Dataset
 
@@ -40,6 +41,8 @@ def model_argument(model: object) -> Argument:
         raise InputError(
             "model= is compiled. Pass the module itself, and switch on tricks.compile."
         )
+    if isinstance(model, torch.jit.ScriptModule):
+        raise InputError("model= is TorchScript. Pass the module that it was made from.")
     if not callable(model):
         raise InputError(
             "model= takes an nn.Module, or a class or function that makes one, not "
@@ -51,6 +54,8 @@ def model_argument(model: object) -> Argument:
 def data_argument(data: object, collate: Callable[..., Any] | None) -> Argument:
     if collate is not None and not callable(collate):
         raise InputError(f"collate= takes a function, not {type(collate).__name__}.")
+    if isinstance(data, tuple) and all(isinstance(each, torch.Tensor) for each in data):
+        raise InputError("data= takes Datasets. Wrap tensors as TensorDataset(inputs, targets).")
     training = data
     if isinstance(data, Mapping):
         data = {split: _without_workers(each) for split, each in data.items()}

@@ -7,7 +7,7 @@ import sys
 import textwrap
 from collections.abc import Iterable
 from contextlib import suppress
-from functools import lru_cache
+from functools import cache, lru_cache
 from pathlib import Path
 from types import CodeType, FunctionType, ModuleType
 
@@ -19,9 +19,15 @@ def own_file(module: ModuleType | None) -> Path | None:
     """A module's Python file, unless it belongs to an installed library."""
     # `getattr` would wake the modules that libraries load lazily.
     name = getattr(module, "__dict__", {}).get("__file__")
-    if not isinstance(name, str) or not name.endswith(".py") or is_library(file := Path(name)):
+    if not isinstance(name, str) or not name.endswith(".py") or _is_in_library(name):
         return None
-    return file.absolute() if is_file(file) else None
+    return Path(name).absolute() if is_file(Path(name)) else None
+
+
+@cache
+def _is_in_library(file: str) -> bool:
+    """Each call of the API asks this of thousands of modules."""
+    return is_library(Path(file))
 
 
 def file_of_users_module(module: ModuleType | None) -> Path | None:

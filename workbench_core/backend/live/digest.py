@@ -12,11 +12,11 @@ from pathlib import Path
 from types import CodeType, FunctionType, ModuleType, SimpleNamespace
 from typing import Any, NamedTuple
 
-import cloudpickle
 import torch
 from torch import Tensor, nn
 
 from workbench_core.backend.live.code_text import file_of_users_module, is_importable
+from workbench_core.backend.live.pickling import Pickler
 from workbench_core.spec.experiment import user_code
 
 _NOT_BEHAVIOUR = ("__dict__", "__weakref__", "__firstlineno__", "__slotnames__", "_abc_impl")
@@ -32,7 +32,7 @@ class Survey(NamedTuple):
     """A hash of each file of the user's that those come from or import, by its path."""
 
 
-class _Hasher(cloudpickle.Pickler):
+class _Hasher(Pickler):
     def __init__(self) -> None:
         self.hash = hashlib.sha256()
         self.definitions: list[type | FunctionType] = []

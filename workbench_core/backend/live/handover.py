@@ -13,6 +13,7 @@ from typing import TypedDict
 import cloudpickle
 import torch
 
+from workbench_core.backend.live import pickling
 from workbench_core.backend.live.arguments import Argument
 from workbench_core.backend.live.code_text import is_importable, own_file, stale_files, texts_of
 from workbench_core.backend.live.digest import survey
@@ -39,7 +40,7 @@ def save(argument: Argument, file: Path) -> Header:
         with _copying_unimportable_modules(), file.open("wb") as stream:
             found = survey(argument.value)
             # torch.save writes a storage once, however many tensors are views of it.
-            torch.save(argument.value, stream, cloudpickle, pickle.HIGHEST_PROTOCOL)
+            torch.save(argument.value, stream, pickling, pickle.HIGHEST_PROTOCOL)
     except OSError as error:
         raise InputError(
             f"Cannot write {argument.keyword}= to {file.parent}: {error.strerror or error}. "
@@ -48,8 +49,8 @@ def save(argument: Argument, file: Path) -> Header:
     except Exception as error:  # An object's own `__getstate__` may raise anything.
         raise InputError(
             f"{argument.keyword}= cannot be sent to the process that trains: "
-            f"{first_line(error).rstrip('.')}. Make such a thing, as an open file or a lock, only "
-            "when it is first used, or pass a function that builds the object."
+            f"{first_line(error).rstrip('.')}. Pass a function that builds the object, or make "
+            "such things as open files and locks only when they are first used."
         ) from None
     for stale in stale_files(found.definitions):
         warnings.warn(

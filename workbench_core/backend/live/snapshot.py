@@ -4,9 +4,10 @@ import io
 import pickle
 from typing import Any
 
-import cloudpickle
 import torch
 from torch import nn
+
+from workbench_core.backend.live.pickling import Pickler
 
 
 class Snapshot:
@@ -28,7 +29,7 @@ class Snapshot:
         return unpickler.load()
 
 
-class _Pickler(cloudpickle.Pickler):
+class _Pickler(Pickler):
     """Keeps classes as they are. Unpickling a notebook's class would rewrite it in place."""
 
     def __init__(self, stream: io.BytesIO, model: object) -> None:

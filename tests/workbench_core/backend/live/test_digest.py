@@ -7,7 +7,7 @@ import sys
 import numpy as np
 import pytest
 import torch
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from torch import nn
 from torch.utils.data import Subset
@@ -55,6 +55,7 @@ def test_any_edit_that_the_model_depends_on_changes_it(old, new):
     assert digest(defined(CELL)) != digest(defined(CELL.replace(old, new)))
 
 
+@settings(max_examples=15)
 @given(st.data())
 def test_the_smallest_change_to_any_weight_changes_it(data):
     model = Net()

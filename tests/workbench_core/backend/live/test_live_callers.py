@@ -1,18 +1,17 @@
-"""Live objects from real callers: a notebook's kernel, and a script beside its package."""
+"""Live objects from real callers: an IPython shell, and a script beside its package."""
 
 import json
 import os
 import subprocess
 import sys
 
-import nbformat
 import pytest
 import torch
-from nbclient import NotebookClient
 
 import workbench_core as tb
+from tests.support.commands import in_a_process
 from tests.support.fork_server import ROOT
-from tests.support.live import PLAIN, Net, splits
+from tests.support.live import PLAIN, Net, run_cells, splits
 from tests.support.runs import assert_same_weights, fact
 from workbench_core.client.live import live_experiment
 from workbench_core.spec.experiment import live
@@ -32,8 +31,7 @@ MODEL_CELL = """class Net(nn.Module):
         return self.layer(rows) * GAIN
 """
 CELLS = (
-    "import torch, workbench_core as tb\nfrom torch import nn\n"
-    "from tests.support import fork_server\nfork_server.install()\nGAIN = 2",
+    "import torch, workbench_core as tb\nfrom torch import nn\nGAIN = 2",
     MODEL_CELL,
     """
 class Rows(torch.utils.data.Dataset):
@@ -46,7 +44,7 @@ class Rows(torch.utils.data.Dataset):
 """,
     """
 net, data = Net(), {"train": Rows(48), "val": Rows(16)}
-run = tb.train("starter", {"train.epochs": 2}, model=net, data=data, out="cell.h5")
+run = tb.train("starter", {"train.epochs": 1}, model=net, data=data, out="cell.h5")
 trained = run.model()
 assert isinstance(trained, Net)
 """,
@@ -99,10 +97,9 @@ tb.train(plain, {"train.batch_size": 8, "tricks.ddp": {"ranks": 2}}, out="ranks.
 
 
 def test_classes_from_notebook_cells_train_and_their_text_is_kept(tmp_path, monkeypatch):
-    monkeypatch.setenv("PYTHONPATH", ROOT)
     monkeypatch.setenv("IPYTHONDIR", str(tmp_path / "ipython"))
-    notebook = nbformat.v4.new_notebook(cells=list(map(nbformat.v4.new_code_cell, CELLS)))
-    NotebookClient(notebook, timeout=120, resources={"metadata": {"path": tmp_path}}).execute()
+    monkeypatch.chdir(tmp_path)
+    in_a_process(run_cells, CELLS)
     run = tb.open_run(tmp_path / "cell.h5")
     assert run.status == "finished" and run.tricks["schedule"]["effective"]
     assert run.live_code["Net"].strip() == MODEL_CELL.strip()

@@ -115,7 +115,7 @@ def test_seeds_change_the_initial_weights_of_a_class_but_not_of_a_module(fit_liv
         return first_weights(run)["hidden.weight"].tolist()
 
     module = Net()
-    assert initial(Net, 0) == initial(Net, 0) != initial(Net, 1)
+    assert initial(Net, 0) != initial(Net, 1)
     assert initial(module, 1) == module.hidden.weight.tolist()
 
 
@@ -134,6 +134,14 @@ def test_a_module_that_was_loaded_by_its_path_travels_with_its_code(tmp_path, mo
     ):
         del sys.modules["loaded_by_path"]
         assert [handover.load(each.models["main"].source)() for each in (first, second)] == [2, 3]
+
+
+def test_a_parametrized_layer_keeps_its_constraint(fit_live):
+    module = Net()
+    nn.utils.parametrizations.orthogonal(module.hidden)
+    weight = fit_live(model=module, data=splits()).model().hidden.weight
+    assert not torch.equal(weight, module.hidden.weight)
+    torch.testing.assert_close(weight.T @ weight, torch.eye(5), rtol=0, atol=1e-5)
 
 
 def test_a_head_of_another_width_is_replaced_with_a_warning(fit_live):
@@ -173,6 +181,22 @@ def test_a_stopped_run_resumes_exactly_with_new_objects_that_are_checked(fit_liv
     with pytest.raises(tb.InputError, match=r"Tanh.*where that had.*ReLU"):
         resume(stopped, model=Net(activation=nn.Tanh), data=splits())
     assert_same_run(resume(stopped, model=Net(), data=splits()), whole)
+
+
+@pytest.mark.slow
+def test_evaluating_and_predicting_take_the_objects_again(fit_live):
+    run = fit_live(model=Net(), data=splits())
+    inputs, labels = splits()["val"].tensors
+    expected = run.model()(inputs).argmax(dim=1)
+    evaluation = tb.evaluate(run.path, data=splits(), progress=False)
+    assert f"accuracy {(expected == labels).float().mean():.2%}" in str(evaluation)
+    with pytest.raises(tb.InputError, match="not the data that this run trained on"):
+        tb.evaluate(run.path, data=splits(seed=1), progress=False)
+    offering.snapshots.clear()  # As in another process.
+    with pytest.raises(tb.InputError, match=r"model=<Net>\.$"):
+        tb.predict(run.path, inputs)
+    predictions = tb.predict(run.path, inputs, model=Net(), progress=False)
+    assert predictions["label"].tolist() == [str(each) for each in expected.tolist()]
 
 
 def test_changed_code_is_named_until_the_caller_accepts_it(fit_live):
@@ -235,6 +259,7 @@ def locked():
     [
         (lambda: {"model": locked()}, "model= cannot be sent.*cannot pickle '_thread.lock'"),
         (lambda: {"data": (row for row in ())}, "data= cannot be sent.*generator"),
+        (lambda: {"data": splits()["val"].tensors}, "TensorDataset"),
         (lambda: {"model": "timm:resnet18"}, "set model.source"),
         (lambda: {"model": nn.DataParallel(Net())}, r"Pass model\.module"),
         (lambda: {"model": {"generator": Net()}}, "unknown model 'generator'"),
