@@ -82,7 +82,7 @@ def test_arrays_are_predicted_as_the_model_itself_would(own, fit, tmp_path):
     assert found == pytest.approx(trained.model(new).softmax(1).amax(1).tolist(), abs=1e-5)
     held = tmp_path / "held.pickle"
     held.write_bytes(b"".join(pickle.dumps({"scan": each.numpy(), "label": 0}) for each in new))
-    in_memory = predict_in_memory(trained, held, ignore_progress, [])
+    in_memory = predict_in_memory(trained, held, False, ignore_progress, [])
     assert [float(each.answer.rows[0][1]) for each in in_memory] == found
     np.save(tmp_path / "other.npy", new.numpy()[:, :3])
     with pytest.raises(tb.InputError, match=r"the model takes \(5, 6, 6\)"):
