@@ -117,9 +117,8 @@ def live_run(
 def _paths_in(data: object) -> list[str]:
     """The paths, if that is what `data=` was given."""
     listed = data if isinstance(data, tuple | list) else [data]
-    if all(isinstance(each, str | os.PathLike) for each in listed):
-        return [os.fspath(each) for each in listed]
-    return []
+    paths = [os.fspath(each) for each in listed if isinstance(each, str | os.PathLike)]
+    return paths if len(paths) == len(listed) else []
 
 
 def _refuse_idle_collate(data: object, collate: Collate | None) -> None:

@@ -90,7 +90,8 @@ def _is_dense(tensor: Tensor) -> bool:
 
 def _hash_of_tensor(tensor: Tensor) -> bytes:
     flat = tensor.detach().cpu().resolve_conj().flatten().contiguous()
-    return hashlib.sha256(flat.as_strided(flat.shape, (1,)).view(torch.uint8).numpy()).digest()
+    as_bytes = flat.as_strided(flat.shape, (1,)).view(torch.uint8).numpy()
+    return hashlib.sha256(as_bytes.data).digest()
 
 
 def survey(value: object) -> Survey:

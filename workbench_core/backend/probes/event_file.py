@@ -6,6 +6,7 @@ up. Here the caller gets the `OSError`. Importing this module needs the `tensorb
 
 import time
 from pathlib import Path
+from typing import Any
 
 from tensorboard.compat.proto.event_pb2 import Event, SessionLog
 from tensorboard.summary.writer.record_writer import RecordWriter
@@ -36,6 +37,9 @@ class _EventFile(FileWriter):
 
 class DirectSummaryWriter(SummaryWriter):
     """A `SummaryWriter` without a thread. Its events reach the disk on `flush` and `close`."""
+
+    file_writer: Any
+    all_writers: Any
 
     def _get_file_writer(self) -> FileWriter:
         if self.file_writer is None:

@@ -188,11 +188,12 @@ class Images(Inputs):
         if not operations or not isinstance(operations[-1].arguments, Normalise):
             return None
         channels = self.shape[0]
-        size = [min(side, _MEASURED_SIDE) for side in self.shape[1:]]
+        height, width = (min(side, _MEASURED_SIDE) for side in self.shape[1:])
 
         def measure_data() -> Scaling:
             samples = training_samples(_MEASURED_IMAGES)
-            return measure((images.resize(sample, *size) / 255 for sample in samples), channels)
+            reduced = (images.resize(sample, height, width) / 255 for sample in samples)
+            return measure(reduced, channels)
 
         resolve = AUGMENTATIONS.get(operations[-1].op).load()
         return resolve(operations[-1].arguments, channels, measure_data)
