@@ -75,12 +75,15 @@ def require(records: Mapping[str, LiveRecord]) -> None:
     """Refuses to go on with a run unless these objects of it have been handed over."""
     files = handed_over()
     missing = {name: each for name, each in records.items() if each["source"] not in files}
-    if missing:
-        raise InputError(
-            "This run was trained with live objects, which its file does not hold. In Python, "
-            f"pass them to tb.resume, tb.evaluate or tb.predict: {describe_arguments(missing)}.",
-            KEY,
-        )
+    if not missing:
+        return
+    message = (
+        "This run was trained with live objects, which its file does not hold. In Python, "
+        f"pass them to tb.resume, tb.evaluate or tb.predict: {describe_arguments(missing)}."
+    )
+    if missing.keys() != {"data"}:
+        message += " run.model(into=module) gives your module the run's weights."
+    raise InputError(message, KEY)
 
 
 def describe_arguments(records: Mapping[str, LiveRecord]) -> str:

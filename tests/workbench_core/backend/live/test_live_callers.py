@@ -44,7 +44,7 @@ class Rows(torch.utils.data.Dataset):
 """,
     """
 net, data = Net(), {"train": Rows(48), "val": Rows(16)}
-run = tb.train("starter", {"train.epochs": 1}, model=net, data=data, out="cell.h5")
+run = tb.train("starter", {"train.epochs": 2}, model=net, data=data, out="cell.h5")
 trained = run.model()
 assert isinstance(trained, Net)
 """,

@@ -109,6 +109,7 @@ def test_a_worker_trains_a_copy_of_local_objects_as_plain_pytorch_would(temporar
     torch.testing.assert_close(run.model()(inputs), expected)
 
 
+@pytest.mark.slow
 def test_seeds_change_the_initial_weights_of_a_class_but_not_of_a_module(fit_live):
     def initial(model, seed):
         run = fit_live({"seed": seed, "train.steps": 1}, model=model, data=splits())
@@ -136,6 +137,7 @@ def test_a_module_that_was_loaded_by_its_path_travels_with_its_code(tmp_path, mo
         assert [handover.load(each.models["main"].source)() for each in (first, second)] == [2, 3]
 
 
+@pytest.mark.slow
 def test_a_parametrized_layer_keeps_its_constraint(fit_live):
     module = Net()
     nn.utils.parametrizations.orthogonal(module.hidden)
@@ -151,6 +153,7 @@ def test_a_head_of_another_width_is_replaced_with_a_warning(fit_live):
     assert (run.model().head.out_features, module.head.out_features) == (3, 1000)
 
 
+@pytest.mark.slow
 def test_the_starter_trains_a_module_that_cannot_use_one_of_its_tricks(fit_live, small_data):
     class Viewing(nn.Module):
         def __init__(self):
@@ -193,12 +196,13 @@ def test_evaluating_and_predicting_take_the_objects_again(fit_live):
     with pytest.raises(tb.InputError, match="not the data that this run trained on"):
         tb.evaluate(run.path, data=splits(seed=1), progress=False)
     offering.snapshots.clear()  # As in another process.
-    with pytest.raises(tb.InputError, match=r"model=<Net>\.$"):
+    with pytest.raises(tb.InputError, match=r"predict: model=<Net>\. "):
         tb.predict(run.path, inputs)
     predictions = tb.predict(run.path, inputs, model=Net(), progress=False)
     assert predictions["label"].tolist() == [str(each) for each in expected.tolist()]
 
 
+@pytest.mark.slow
 def test_changed_code_is_named_until_the_caller_accepts_it(fit_live):
     def first():
         class Scaled(Net):
@@ -274,6 +278,7 @@ def test_what_cannot_work_is_refused_and_leaves_nothing(arguments, message, fit_
     assert not list(temporary.glob("trickbench-live-*"))
 
 
+@pytest.mark.slow
 def test_a_stored_live_run_opens_and_exports_without_its_objects(tmp_path, capsys):
     run = tb.open_run(FIXTURE)
     show(FIXTURE)
