@@ -16,7 +16,9 @@ from workbench_core.api.run import Run, path_of
 from workbench_core.client.live import Collate, LiveData, LiveModel, live_run
 from workbench_core.client.service import Service
 from workbench_core.errors import InputError
+from workbench_core.spec.experiment import user_code
 from workbench_core.spec.experiment.own_code.choices import CodeChoice
+from workbench_core.spec.experiment.own_code.references import absolute_input
 from workbench_core.spec.protocol.base import ReplyT, Request
 from workbench_core.spec.protocol.inference import EvaluateRequest
 from workbench_core.spec.protocol.predicted_arrays import PredictArraysRequest
@@ -67,7 +69,7 @@ def predict(
     are as in `resume`.
     """
     inputs, collate = unwrap_loader(inputs, collate)
-    paths = paths_in(inputs)
+    paths = [absolute_input(each) for each in paths_in(inputs)]
     if paths and collate is not None:
         raise InputError("collate= goes with samples in memory, and not with paths. Leave it out.")
     path = path_of(run)
@@ -76,6 +78,8 @@ def predict(
         running_code_of(path, trust=trust, code=code),
         tempfile.TemporaryDirectory() as folder,
     ):
+        if trust:
+            user_code.trust_references(paths)
         request = PredictArraysRequest(path, paths, Path(folder), collate is not None)
         if not paths:
             with request.samples_file.open("wb") as file:

@@ -9,6 +9,7 @@ import typer
 from workbench_core.cli.arguments import Code, RunFile, Trust
 from workbench_core.cli.backend_calls import handle_here
 from workbench_core.spec.experiment import user_code
+from workbench_core.spec.experiment.own_code.references import absolute_input
 from workbench_core.spec.protocol.inference import SavePredictionsRequest
 from workbench_core.store.outputs import refuse_existing
 from workbench_core.store.run_code import running_code_of
@@ -30,21 +31,13 @@ def predict(
 ) -> None:
     """Apply a run's model to new samples, and write its predictions to a table."""
     refuse_existing(out)
-    inputs = [_anchored(each) for each in inputs]
+    inputs = [absolute_input(each) for each in inputs]
     with running_code_of(path, trust=trust, code=code):
         if trust:
-            references = (user_code.split_reference(str(each)) for each in inputs)
-            user_code.trust(reference[0] for reference in references if reference)
+            user_code.trust_references(inputs)
         saved = handle_here(SavePredictionsRequest(path, inputs, out))
     for warning in saved.warnings:
         print(f"Warning: {warning}", file=sys.stderr)
     for problem in saved.problems:
         print(f"Left out {problem.path}: {problem.reason}.", file=sys.stderr)
     print(f"Wrote {saved.count:,} predictions to {out}")
-
-
-def _anchored(path: Path) -> Path:
-    """A reference to a Dataset, as `data.source` would hold it. Any other path stays as it is."""
-    if path.exists() or user_code.split_reference(str(path)) is None:
-        return path
-    return Path(user_code.absolute_reference(str(path), None, "INPUT"))

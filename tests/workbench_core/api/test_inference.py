@@ -154,3 +154,21 @@ def test_other_tasks_give_the_commands_columns_as_arrays(
             assert tb.predict(run, opened).columns.keys() == predictions.columns.keys()
     if task == "gan":
         assert tb.predict(run, 3).image.shape[:3] == (3, 32, 32)
+
+
+def test_trust_covers_a_dataset_that_is_named_as_the_input(fit, tmp_path, monkeypatch, in_process):
+    run = fit({"train.steps": 1})
+    np.save(tmp_path / "pixels.npy", PIXELS)
+    (tmp_path / "new_images.py").write_text(
+        "import numpy as np\n"
+        "from PIL import Image\n"
+        "def photos():\n"
+        "    return [(Image.fromarray(each), 0) for each in np.load('pixels.npy')]\n"
+    )
+    monkeypatch.chdir(tmp_path)
+    with pytest.raises(tb.InputError, match="trust"):
+        tb.predict(run, "new_images.py:photos")
+    expected = tb.predict(run, PIXELS).probabilities
+    for reference in ("new_images.py:photos", "new_images:photos"):
+        predictions = tb.predict(run, reference, trust=True)
+        np.testing.assert_allclose(predictions.probabilities, expected, atol=1e-6)

@@ -58,12 +58,12 @@ class ModelOptions(Options):
     inputs: tuple[str, ...] = option(
         (),
         "Which of a Dataset's inputs the model takes, in the order of its forward: their keys, or "
-        "their places from 0. If it is empty, they are matched by name, or else by place.",
+        "their positions from 0. If it is empty, they are matched by name, or else by position.",
         advanced=True,
     )
     output: str = option(
         "auto",
-        "Which of an imported model's outputs is the prediction: a key, field or place from 0. "
+        "Which of an imported model's outputs is the prediction: a key, field or position from 0. "
         "'all' trains each member of a tuple. 'auto' goes by their names and shapes.",
         advanced=True,
     )
@@ -109,7 +109,7 @@ class ModelSpec:
         _check_keys(list(rest), where)
         node_tables = rest.pop("nodes", None)
         replace = _parse_replacements(rest.pop("replace", {}), f"{where}.replace", folder)
-        _write_places_as_text(rest)
+        _write_positions_as_text(rest)
         options = ModelOptions.parse({"source": default} | rest, where)
         if isinstance(options.pretrained, str) and options.pretrained != "auto":
             file = absolute(options.pretrained, folder, f"{where}.pretrained")
@@ -216,8 +216,8 @@ def _embedding_counts(nodes: tuple[Node, ...]) -> Iterator[int]:
         yield from _embedding_counts(node.nodes)
 
 
-def _write_places_as_text(table: dict[str, Any]) -> None:
-    """`output` and `inputs` hold names, but a place may be written without quotes."""
+def _write_positions_as_text(table: dict[str, Any]) -> None:
+    """`output` and `inputs` hold names, but a position may be written without quotes."""
     if type(table.get("output")) is int:
         table["output"] = str(table["output"])
     if isinstance(table.get("inputs"), list):

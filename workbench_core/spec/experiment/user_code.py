@@ -78,6 +78,12 @@ def trust(paths: Iterable[Path]) -> None:
         trusted.update(digests_to_trust(path))
 
 
+def trust_references(inputs: Iterable[Path]) -> None:
+    """Trust the code behind those inputs to `predict` that are references, such as a Dataset's."""
+    references = (split_reference(str(each)) for each in inputs)
+    trust(reference[0] for reference in references if reference)
+
+
 def digests_to_trust(path: Path) -> set[str]:
     """What trusting a file adds to `trusted`.
 

@@ -32,9 +32,9 @@ def test_the_stored_run_opens(watched, capsys):
     command("show watched.h5 --json")
     shown = json.loads(capsys.readouterr().out)
     assert (shown["status"], shown["steps"], shown["score"]) == ("finished", 10, 1)
-    assert shown["watched"]["script"] == "/home/ada/project/train.py"
+    assert shown["watched"]["script"] == "/home/user/project/train.py"
     run = tb.open_run(watched)
-    assert "tb.watch" in run.files["/home/ada/project/train.py"]
+    assert "tb.watch" in run.files["/home/user/project/train.py"]
     assert "finished, 10 steps" in run._repr_html_()
     with pytest.raises(tb.InputError, match="logged no epochs"):
         run.curve("loss", by="epoch")

@@ -58,6 +58,13 @@ def absolute_reference(text: str, folder: Path | None, key: str) -> str:
     return f"{absolute(str(reference[0]), folder, key)}:{reference[1]}"
 
 
+def absolute_input(path: Path) -> Path:
+    """An input to `predict`: a reference to a Dataset is made absolute, and a path is kept."""
+    if os.path.lexists(path) or split_reference(str(path)) is None:
+        return path
+    return Path(absolute_reference(str(path), None, "INPUT"))
+
+
 def plugin_file(text: str, folder: Path | None) -> str:
     """The file of an entry in `plugins`, which is a path, a module's name or a reference."""
     if match := _FILE_REFERENCE.fullmatch(text):
