@@ -11,7 +11,12 @@ from torch import Tensor, nn
 from workbench_core.backend.watching.faults import Faults
 from workbench_core.backend.watching.histograms import LayerHistograms, layer_names
 from workbench_core.backend.watching.loss_scale import LossScale
-from workbench_core.backend.watching.models import device_of, has_compiled_parts, tensors_in
+from workbench_core.backend.watching.models import (
+    device_of,
+    has_compiled_parts,
+    tensors_in,
+    unwrapped,
+)
 from workbench_core.backend.watching.pictures import Pictures
 from workbench_core.backend.watching.replay import Replay
 from workbench_core.backend.watching.tap import Call, Tap
@@ -39,12 +44,19 @@ class Probe:
         self._histograms = LayerHistograms(faults)
         self._replays: dict[nn.Module, Replay] = {}
         self._call_is_compiled = False
+        self._model = model
+        self._was_training: dict[nn.Module, bool] = {}
+        """The mode in which the loop has called the model, or each part that it calls by itself."""
         self._images: dict[str, np.ndarray] | None = None
         self._scale = 1.0
         self._hooks = ExitStack()
 
     def call_began(self, module: nn.Module) -> None:
         self._call_is_compiled = has_compiled_parts(module)
+        plain = unwrapped(module)
+        if plain.training and self._was_training.get(plain) is False and not self.has_backward:
+            self._forget()  # What came before was a validation without `no_grad`.
+        self._was_training.setdefault(plain, plain.training)
 
     def module_ran(self, module: nn.Module, output: object) -> None:
         if module in self._names and not self._call_is_compiled:
@@ -90,9 +102,19 @@ class Probe:
         self._hooks.close()
         self._histograms.remove_hooks()
 
+    def _forget(self) -> None:
+        self._hooks.close()
+        self._histograms.remove_hooks()
+        self._histograms = LayerHistograms(self._faults)
+        self._replays.clear()
+        self._was_training.clear()
+        self._images = None
+
     def _on_gradient(self, replay: Replay | None, place: int, gradient: Tensor | None) -> None:
         with self._faults.guard("look inside the model"):
-            if self._tap.listener is self:  # The forward pass is over.
+            # The forward pass is over, unless the loop calls parts of the model by themselves. A
+            # GAN's generator may first run after the discriminator's backward pass.
+            if self._tap.listener is self and self._model in self._was_training:
                 self._tap.close()
             if not self.has_backward:
                 self.has_backward = True

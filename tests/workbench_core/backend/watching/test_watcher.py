@@ -216,3 +216,26 @@ def test_the_environment_can_choose_the_path(tmp_path, monkeypatch):
     for _ in range(2):
         tb.watch(nn.Linear(2, 2), tmp_path / "mine.h5").close()
     assert sorted(path.name for path in tmp_path.glob("*.h5")) == ["chosen-2.h5", "chosen.h5"]
+
+
+def test_a_generator_that_runs_after_the_first_backward_pass_has_histograms():
+    gan = nn.ModuleDict({"generator": nn.Linear(2, 2), "critic": nn.Linear(2, 1)})
+    with tb.watch(gan) as watcher:
+        gan.critic(torch.ones(3, 2)).sum().backward()
+        loss = gan.critic(gan.generator(torch.ones(3, 2))).sum()
+        loss.backward()
+        watcher.log(1, {"loss": loss})
+    tables = read_contents(watcher.path).tables
+    assert {"histograms/activations/generator", "histograms/gradients/generator"} <= tables.keys()
+
+
+def test_a_validation_without_no_grad_is_not_taken_for_the_training_pass():
+    model = nn.Sequential(nn.ReLU(), nn.Linear(2, 1))
+    with tb.watch(model) as watcher:
+        model.eval()(torch.full((3, 2), 1000.0))
+        loss = model.train()(torch.arange(6.0).view(3, 2)).sum()
+        loss.backward()
+        watcher.log(1, {"loss": loss})
+    tables = read_contents(watcher.path).tables
+    assert tables["histograms/activations/0"]["high"].tolist() == [5]
+    assert "histograms/gradients/1" in tables
