@@ -64,8 +64,8 @@ class ScoreFormat:
             needed.append(_first_digit(score) + 2)
         if low is not None and high is not None and low < high:
             needed.append(_first_digit(scale * (high - low)) + (0 if unit else 1))
-            if low > 0 or high < 0:
-                needed.append(_first_digit(scale * min(abs(low), abs(high))))
+        if low is not None and high is not None and (low > 0 or high < 0):
+            needed.append(_first_digit(scale * min(abs(low), abs(high))))
         return cls(scale, unit, min(max(needed), _MOST_DIGITS))
 
     def score(self, value: float) -> str:

@@ -25,6 +25,8 @@ from workbench_core.studies.verdicts.quality import verdict_with_failures
 NEGLIGIBLE_MEMORY = 0.02
 """A process's peak varies by up to this share for reasons that have nothing to do with its work."""
 _FINDINGS = 3
+_SEEDS_TO_SHOW_NO_VARIATION = 3
+"""On two seeds, a coarse score that does vary often comes out the same by chance."""
 _COLD_START = 1.1
 """A first run that takes this many times as long as any other has probably met cold caches."""
 
@@ -120,7 +122,7 @@ def _quality(
     if metric.endswith("accuracy") and any(score > 1 for score in (*old, *new)):
         metric += " (%)"  # Otherwise it would be taken for a share, and shown 100 times too large.
     return Quality(
-        **_compare_scores(old, new, commands.higher_is_better, budget).model_dump(),
+        **_compare_scores(commands, old, new, budget).model_dump(),
         old=old,
         new=new,
         metric=metric,
@@ -133,17 +135,22 @@ def _quality(
 
 
 def _compare_scores(
-    old: list[float], new: list[float], higher_is_better: bool, budget: ErrorBudget
+    commands: Commands, old: list[float], new: list[float], budget: ErrorBudget
 ) -> Finding:
-    if len(set(old)) <= 1 and len(set(new)) <= 1:
-        # Runs that ignore their seed are one run repeated, and say nothing of how seeds vary.
+    never_vary = len(set(old)) <= 1 and len(set(new)) <= 1
+    are_given_the_seed = SEED in commands.old and SEED in commands.new
+    if never_vary and are_given_the_seed and len(old) >= _SEEDS_TO_SHOW_NO_VARIATION:
+        # The seed does not matter to these scores, so over seeds their difference is exact.
+        interval = paired_difference(old, new, budget)
+    elif never_vary:
+        # These may be one draw repeated, which says nothing of how seeds vary.
         interval = paired_difference(old[:1], new[:1])
     else:
         # Coarse scores, such as a count of right answers, can differ by the same step on every
         # seed by chance. Rounding two scores to a step has a deviation of that step over √6.
         step = min(higher - lower for lower, higher in pairwise(sorted({*old, *new})))
         interval = paired_difference(old, new, budget, least_deviation=step / math.sqrt(6))
-    return judge(interval, neutral=0, higher_is_better=higher_is_better)
+    return judge(interval, neutral=0, higher_is_better=commands.higher_is_better)
 
 
 def _mean(scores: list[float]) -> Interval:

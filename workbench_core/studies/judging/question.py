@@ -12,15 +12,24 @@ from workbench_core.studies.saved.commands import Commands
 from workbench_core.studies.saved.question import Question
 
 _HIGHER_IS_BETTER = re.compile(
-    r"(acc|accuracy|f1|auc|auroc|m?ap|m?iou|dice|bleu|rouge|precision|recall|psnr|ssim|r2)\d*"
-    r"( score)?|score|reward"
+    r"(.+ )?(acc|accuracy|f1|f ?score|auc|auroc|auprc|m?ap|m?iou|dice|bleu|rouge ?l?|precision"
+    r"|recall|psnr|ssim|r2|mcc|ndcg|mrr|exact match|success rate|reward|return)\d*( score)?"
+    r"|score|quality"
 )
-_LOWER_IS_BETTER = re.compile(r"loss|err|error( rate)?|mae|r?mse|nll|perplexity|ppl|wer|cer|fid")
+_LOWER_IS_BETTER = re.compile(
+    r"(.+ )?(loss|err|error( rate)?|mae|mape|r?mse|nll|cross entropy|perplexity|ppl|bpc|wer|cer"
+    r"|fid)\d*"
+)
 _QUALIFIERS = re.compile(
-    r"val|valid|validation|dev|test|train|eval|metrics|final|best|last|epoch|mean|avg|macro|micro"
-    r"|balanced|roc"
+    r"val|valid|validation|dev|test|train|eval|metrics|results?|final|best|last|epoch|mean|avg"
+    r"|macro|micro|weighted|pct|percent|\d+"
 )
-"""Words that cannot turn a metric round, as `neg` or `drop` would."""
+"""Words that may stand on either side of a metric's name, and do not turn it round."""
+_REVERSALS = re.compile(
+    r"(^|/)1?\s*-|(^|[^a-z])(neg|negative|negated|minus|inv|inverse|drop|gap|delta|diff|change"
+    r"|gain|reduction|decrease|std|var|to|until|in|of|per|at)($|[^a-z])"
+)
+"""Signs that a name means something other than its last word, as in `neg_loss` or `time_to_acc`."""
 
 
 def commands_question(
@@ -58,13 +67,17 @@ def commands_question(
 
 def higher_is_better_for(metric: str) -> bool:
     """Reads the direction from a name such as `val/loss`, and refuses any name that is in doubt."""
-    without_rank = re.sub(r"(top|@)[-_ ]?\d+", " ", metric.lower())
-    words = re.split(r"[/_ ]|(?<=\w)[-.]", without_rank)
-    name = " ".join(word for word in words if word and not _QUALIFIERS.fullmatch(word))
-    if _HIGHER_IS_BETTER.fullmatch(name):
-        return True
-    if _LOWER_IS_BETTER.fullmatch(name):
-        return False
+    spelling = re.sub(r"(?<=[a-z]{2})(?=[A-Z][a-z])", " ", metric).lower()  # Splits `valLoss`.
+    without_rank = re.sub(r"(top|@)[-_ ]?\d+", " ", spelling)
+    words = re.findall(r"[^\W_]+", without_rank)
+    name = " ".join(word for word in words if not _QUALIFIERS.fullmatch(word))
+    if not name and "top" in spelling:
+        name = "accuracy"  # That is what `top1` alone stands for.
+    if not _REVERSALS.search(spelling):
+        if _HIGHER_IS_BETTER.fullmatch(name):
+            return True
+        if _LOWER_IS_BETTER.fullmatch(name):
+            return False
     raise InputError(
         f"The name '{metric}' does not say whether higher or lower is better. Set --better to "
         "higher or lower."

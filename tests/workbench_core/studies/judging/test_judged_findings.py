@@ -112,6 +112,14 @@ def test_scores_that_ignore_the_seed_give_no_interval():
     assert "The new command has no {seed}" in text and "Check that it uses its seed" in text
 
 
+@pytest.mark.parametrize(("score", "expected"), [(0.8, "worse"), (0.9, "unclear"), (1, "better")])
+def test_scores_that_no_seed_changes_are_compared_exactly(score, expected):
+    verdict = judge_commands(COMMANDS, runs_of([0.9] * 3), runs_of([score] * 3))
+    assert verdict.quality.verdict == expected
+    assert (verdict.quality.low, verdict.quality.high) == pytest.approx((score - 0.9,) * 2)
+    assert "Check that it uses its seed" in " ".join(describe_verdict(verdict))
+
+
 def test_one_more_right_answer_on_each_of_two_seeds_is_no_claim():
     verdict = judge_commands(COMMANDS, runs_of([0.5, 0.75]), runs_of([0.75, 1.0]))
     assert verdict.quality.verdict == "unclear"

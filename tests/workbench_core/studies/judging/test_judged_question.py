@@ -68,6 +68,13 @@ def test_the_direction_is_read_only_from_names_that_leave_no_doubt():
         assert higher_is_better_for(name) is True
     for name in ("loss", "val/RMSE", "top1_error", "eval_perplexity", "error_rate"):
         assert higher_is_better_for(name) is False
+    for name in ("val/top1", "valAcc", "cifar/test/acc", "mAP50-95", "mIoU", "Accuracy (%)"):
+        assert higher_is_better_for(name) is True
+    for name in ("total_loss", "log_loss", "Loss/val", "recall_error", "mean_squared_error"):
+        assert higher_is_better_for(name) is False
+    for name in ("time_to_accuracy", "std_acc", "val/-loss", "foo"):
+        with pytest.raises(InputError, match="Set --better"):
+            higher_is_better_for(name)
     for name in ("neg_log_loss", "accuracy_drop", "loss_scale", "brier_score", "1-acc", "-loss"):
         with pytest.raises(InputError, match="Set --better"):
             higher_is_better_for(name)
