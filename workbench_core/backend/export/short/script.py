@@ -80,15 +80,18 @@ class ShortScript(ScriptBase):
         for section in sections:
             blocks += [block for block in (requirements.add(section), section.lines) if block]
         used = names_read_in("\n".join(blocks))
+        preamble = ""
+        if "EXTRAS" in used:
+            preamble = f"EXTRAS = json.loads({_beside(self._extras_name(stem))}.read_text())"
+            used |= names_read_in(preamble)
         imports = tuple(line for name, line in _USUAL_IMPORTS.items() if name in used)
         requirements.add(Snippet("", imports=imports))
-        extras = f"EXTRAS = json.loads({_beside(self._extras_name(stem))}.read_text())"
         script = render(
             "short/script",
             docstring=self._docstring(),
             imports=requirements.import_blocks(),
             constants=requirements.constants,
-            preamble=extras if "EXTRAS" in used else "",
+            preamble=preamble,
             blocks=blocks,
         )
         return wrap_long_lines(script.lines) + "\n"

@@ -3,6 +3,7 @@
 import pytest
 
 from tests.support.scripts import export_script, score_of_the_runs_weights
+from workbench_core.spec.experiment import user_code
 
 HEAD = [{"id": "flat", "op": "flatten"}, {"id": "head", "op": "linear"}]
 MAP = [{"id": "head", "op": "conv2d", "out_channels": "classes"}]
@@ -34,3 +35,12 @@ def test_the_script_trains_and_gives_the_runs_weights_the_runs_score(
     script, _ = export_script(run, tmp_path / "short", "short-script")
     ((name, score),) = score_of_the_runs_weights(script, run).items()
     assert score == pytest.approx(run.metrics[f"val/{name}"], abs=1e-4)
+
+
+def test_the_script_for_a_dataset_in_a_package_has_all_its_imports(own, file, fit, tmp_path):
+    file.with_name("__init__.py").touch()
+    user_code.trust([file])
+    run = fit({"train.epochs": 1}, own("Items", HEAD))
+    script, _ = export_script(run, tmp_path / "short", "short-script")
+    scores = score_of_the_runs_weights(script, run)
+    assert scores["accuracy"] == pytest.approx(run.metrics["val/accuracy"])
