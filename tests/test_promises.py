@@ -128,6 +128,15 @@ DATA_CHOICES = {
     "rules": ["auto", 1, 2],
     "array_kind": ["auto", "images"],
 }
+MODEL_CHOICES = {
+    "source": ["torchvision.models:resnet18"],
+    "pretrained_prefix": ["auto", "state_dict.model.", "encoder. -> backbone."],
+    "inputs": [[], ["input_ids", "attention_mask"]],
+    "output": ["auto", "all", "logits", "0", "aux.1"],
+    "ends_with": ["logits", "softmax", "sigmoid"],
+    "one_logit": ["keep", "replace"],
+    "batch_norm": ["auto", "frozen", "live"],
+}
 RESULT = "figure table save"
 MEMBERS = {
     "Run": (
@@ -159,6 +168,14 @@ def test_the_keys_of_the_data_keep_their_values():
     for key, values in DATA_CHOICES.items():
         for value in values:
             assert tb.Experiment.from_table({"data": {key: value}}).to_table()["data"][key] == value
+
+
+def test_the_keys_of_the_model_keep_their_values():
+    imported = {"source": "timm:resnet18", "pretrained": "last.ckpt"}
+    for key, values in MODEL_CHOICES.items():
+        for value in values:
+            experiment = tb.Experiment.from_table({"model": imported | {key: value}})
+            assert experiment.to_table()["model"][key] == value
 
 
 def test_the_python_names_keep_their_arguments():
