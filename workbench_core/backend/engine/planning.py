@@ -66,4 +66,5 @@ def _model_notes(built: BuiltModel) -> ModelNotes:
         notes=built.notes,
         pretrained=pretrained,
         remedies={remedy.title: remedy.values for remedy in remedies},
+        one_logit=built.one_logit,
     )

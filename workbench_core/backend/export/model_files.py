@@ -95,11 +95,22 @@ def _metadata(trained: TrainedModel, kind: str) -> dict[str, str]:
         "classes": json.dumps(trained.classes),
         "preprocessing": json.dumps(trained.preprocessing()),
     }
-    # Weights alone go back into the user's class, with any activation that it ends in.
-    ends_with = next(iter(trained.experiment.models.values())).options.ends_with
-    if trained.task.activation and (kind != "safetensors" or ends_with == "logits"):
-        metadata["activation"] = json.dumps(trained.task.activation)
+    if activation := _activation(trained, kind):
+        metadata["activation"] = json.dumps(activation)
     return metadata
+
+
+def _activation(trained: TrainedModel, kind: str) -> str:
+    """What turns the outputs of the file's model into probabilities, if they need it."""
+    activation = trained.task.activation
+    if kind != "safetensors" or not activation:
+        return activation
+    # Weights alone go back into the user's class, without the hooks that adapt its outputs.
+    name, spec = next(iter(trained.experiment.models.items()))
+    if spec.options.ends_with != "logits":
+        return ""
+    notes = trained.plan.models.get(name)
+    return "sigmoid" if notes is not None and notes.one_logit else activation
 
 
 def _largest(values: Tensor) -> float:

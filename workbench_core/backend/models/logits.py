@@ -110,6 +110,7 @@ def _to_task_shape(built: BuiltModel, request: ModelRequest, shape: Shape) -> Sh
         shape = (shape[0], *size)
     if shape[:1] == (1,) and request.keeps_one_logit:
         built.hook_output(partial(adapters.two_logits))
+        built.one_logit = True
         built.warnings.append(
             "The model puts out one logit, which is trained with binary cross-entropy and stands "
             f"for the second class. For a head with two, set {request.key('one_logit')}=replace."

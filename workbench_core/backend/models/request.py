@@ -111,6 +111,8 @@ class BuiltModel:
     """Sentences that tell the user what was changed to suit the data."""
     outputs: int = 1
     """How many tensors the model returns."""
+    one_logit: bool = False
+    """Whether the model itself tells two classes apart with one logit."""
     pretrained: WeightsReport | None = None
     """What happened to the pretrained weights, if any were loaded."""
     output_shapes: list[Shape] = field(default_factory=list)

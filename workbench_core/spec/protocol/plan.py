@@ -38,6 +38,8 @@ class ModelNotes(_Stored):
     """The keys of the pretrained weights, by what became of them, such as `matched`."""
     remedies: dict[str, dict[str, bool | int | str]] = {}
     """For a mistake that the run warned of: each remedy's dotted keys and values, by its title."""
+    one_logit: bool = False
+    """Whether the model itself tells two classes apart with one logit."""
 
 
 class Plan(_Stored):
