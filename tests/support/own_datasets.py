@@ -43,6 +43,8 @@ class Items(Dataset):
         return {
             "pair": (x, y),
             "dict": {"path": f"{index}.png", "label": y, "scan": x, "idx": index},
+            "patient": {"patient_id": 50 + index // 4, "scan": x, "label": y},
+            "rating": {"user": index % 3, "film": index % 4, "target": index / 7},
             "named": Pair(x, y),
             "indexed": (x, y, index),
             "two labels": (x, y, index % 3),
@@ -123,8 +125,41 @@ def splits(kind):
         "weighted": DataLoader(data, 4, sampler=WeightedRandomSampler([1] * 12, 12)),
         "padded": {"train": sentences(), "val": sentences()[:6], "collate": pad},
         "loaders": {"train": DataLoader(sentences(), 4, collate_fn=pad)},
+        "arrays": rows.tensors,
         "unknown": {"train": first, "extra": rest},
     }[kind]
+
+
+def named(labels, classes):
+    data = Items(shape=[4], labels=labels)
+    data.classes = classes
+    return data
+
+
+def lacking_a_class():
+    return named([0, 1, 2], ["ant", "bee", "fly"]), named([0, 1], ["bee", "fly"])
+
+
+def loaders_and_names():
+    return *splits("samplers"), ["no", "yes"]
+
+
+class Loaders:
+    """It has the methods of a Lightning data module."""
+
+    def prepare_data(self):
+        pass
+
+    def train_dataloader(self):
+        return DataLoader(self.splits[0], 4)
+
+    def val_dataloader(self):
+        return DataLoader(self.splits[1], 4)
+
+
+class DataModule(Loaders):
+    def setup(self, stage):
+        self.splits = splits("tuple")
 
 
 rows = TensorDataset(values(0, (12, 4), "float64"), torch.arange(12) % 3)
@@ -143,6 +178,20 @@ class Recorder(nn.Module):
         if self.training and torch.is_grad_enabled():
             self.seen.append(x.detach().clone())
         return self.head(x.flatten(1).float().mean(dim=1, keepdim=True))
+
+
+class OneLogit(Recorder):
+    def __init__(self):
+        super().__init__(num_classes=1)
+
+
+class Recommender(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.users, self.films = nn.Embedding(3, 2), nn.Embedding(4, 2)
+
+    def forward(self, user, film):
+        return (self.users(user) * self.films(film)).sum(dim=1)
 
 
 class MeanOfTokens(nn.Module):

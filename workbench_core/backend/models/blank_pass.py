@@ -101,6 +101,8 @@ def checked_output(model: nn.Module, sample: Sample, spec: ModelSpec, where: str
                 f"It has {describe_forward(model)}. Set {where}.inputs to the inputs that it "
                 "takes, in its order, or change the Dataset"
             )
+        elif sample.tensors[0].dtype == "float64":
+            advice = "If it takes float32, set data.tensors to float32, or else change the model"
         else:
             advice = "Change the model or the Dataset"
         if spec.replace:

@@ -57,7 +57,22 @@ def _ways_to_call(signature: inspect.Signature, request: ModelRequest) -> list[_
     if _accepts(signature, 1) and request.spec.imported:
         as_dict = partial(adapters.inputs_as_dict, list(form.names))
         ways.append(_Way(as_dict if form.names else partial(adapters.inputs_as_tuple)))
+        ways += _without_single_numbers(form)
     return ways
+
+
+def _without_single_numbers(form: InputForm) -> list[_Way]:
+    """Beside their one input, items often hold numbers for other uses, such as a patient's id."""
+    places = [place for place, tensor in enumerate(form.tensors) if len(tensor.shape) > 1]
+    if len(places) != 1 or len(form.tensors) == 1:
+        return []
+    taken = form.labels[places[0]]
+    others = [label for label in form.labels if label != taken]
+    warning = (
+        f"The model's forward takes one tensor, so it gets the input '{taken}'. The data's other "
+        f"inputs ({list_names(others)}) are left out."
+    )
+    return [_Way(partial(adapters.inputs_in_order, places), warning)]
 
 
 def _by_name(signature: inspect.Signature, form: InputForm) -> _Way | None:

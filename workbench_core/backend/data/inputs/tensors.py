@@ -154,7 +154,7 @@ class Tensors(Inputs):
         first = unpacked(sample)[0]
         if first.ndim == 2 and first.dtype.kind == "f" and first.size:
             return InputView(signal=first if len(first) <= first.shape[1] else first.T)
-        return super().view(first if first.ndim <= 3 else first.ravel()[:1000])
+        return super().view(first if 0 < first.ndim <= 3 else first.ravel()[:1000])
 
     @property
     def are_rows(self) -> bool:
@@ -191,7 +191,7 @@ class Tensors(Inputs):
         for array, dtype in zip(arrays, self._dtypes, strict=True):
             if (array.dtype.kind == "f") != dtype.is_floating_point:
                 raise BadSample(f"it holds {array.dtype}, and the model takes {dtype}")
-        shape = arrays[0].shape
+        shape = arrays[0].shape or (1,)
         if len(shape) != len(self.shape) or not (self.shapes_vary or shape == self.shape):
             raise BadSample(f"it has shape {shape}, and the model takes {self.shape}")
         return sample, shape[1:] if self._first_is_an_image else ()

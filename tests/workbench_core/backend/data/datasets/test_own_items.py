@@ -81,6 +81,32 @@ def test_labels_that_are_names_are_numbered_in_order(own, load):
     assert load(dataset)[0][0].data["targets"][:2].tolist() == [1, 0]
 
 
+def test_labels_that_are_names_follow_the_datasets_own_classes(own, load):
+    arguments = {"labels": ["dog", "cat"], "classes": ["dog", "fox", "cat"]}
+    dataset = dataset_of(own("named", arguments=arguments, validation=0))
+    assert dataset.classes == ["dog", "fox", "cat"]
+    assert load(dataset)[0][0].data["targets"][:2].tolist() == [0, 2]
+
+
+def test_splits_that_number_their_classes_differently_are_named(own):
+    assert "Class 0 is 'ant' in the train split" in said(dataset_of(own("lacking_a_class")))
+
+
+def test_class_names_after_the_loaders_are_no_split(own):
+    dataset = dataset_of(own("loaders_and_names"))
+    assert (dataset.classes, len(dataset.val), len(dataset.test)) == (["no", "yes"], 4, 0)
+
+
+def test_a_pair_of_arrays_is_pointed_to_tensor_dataset(own):
+    with pytest.raises(tb.InputError, match="TensorDataset"):
+        dataset_of(own("splits", arguments={"kind": "arrays"}))
+
+
+def test_a_data_module_may_inherit_its_validation_loader(own):
+    dataset = dataset_of(own("DataModule"))
+    assert (len(dataset.train), len(dataset.val)) == (8, 4)
+
+
 def test_a_target_that_could_be_either_field_is_asked_for(own, load):
     arguments = {"form": "two labels"}
     with pytest.raises(tb.InputError, match=r"Set data\.target_key to one of: 1, 2"):

@@ -6,12 +6,14 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
+from safetensors import safe_open
 
 import workbench_core as tb
 from tests.support import own_datasets
 from tests.support.runs import SGD, assert_same_run, assert_same_weights
 from tests.support.scripts import export_script, run_script
 from workbench_core.backend.data.dataset import dataset_of
+from workbench_core.backend.export.kinds import export
 from workbench_core.backend.inference.evaluate import evaluate
 from workbench_core.backend.inference.in_memory import predict_in_memory
 from workbench_core.backend.inference.predict import predict
@@ -45,6 +47,7 @@ def predictions(trained, path, problems):
         case("classification", "Noisy", HEAD),
         case("multilabel", "Items", HEAD, arguments={"form": "tags"}),
         case("regression", "Items", HEAD, arguments={"form": "amount"}),
+        case("regression", "Items", "Recommender", arguments={"form": "rating"}),
         case("segmentation", "Items", MAP, arguments={"form": "mask"}),
         case("segmentation", "Pixels", MAP, arguments={"form": "mask"}),
         case("autoencoder", "Items", MAP, arguments={"form": "alone"}),
@@ -121,3 +124,16 @@ def test_padded_micro_batches_and_ranks_add_up_to_the_whole_batch(own, fit):
     assert_same_weights(accumulated, whole, within=1e-6)
     ranks = tb.train(experiment, {"train.batch_size": 2, "tricks.ddp.ranks": 2}, trust=True)
     assert_same_weights(ranks, whole, within=1e-6)
+
+
+def test_a_model_of_one_input_gets_it_without_the_ids_beside_it(own, fit):
+    run = fit(base=own("Items", arguments={"form": "patient"}))
+    assert_same_weights(run, fit(base=own("Items")))
+    assert "other inputs (patient_id) are left out" in " ".join(run.warnings)
+
+
+def test_the_weights_of_a_model_with_one_logit_ask_for_a_sigmoid(own, fit, tmp_path):
+    run = fit({"train.epochs": 1}, own("Items", "OneLogit"))
+    export(run.path, "safetensors", tmp_path / "model.safetensors", ignore_progress)
+    with safe_open(tmp_path / "model.safetensors", "pt") as file:
+        assert file.metadata()["activation"] == '"sigmoid"'

@@ -23,7 +23,10 @@ def make_source(loaded: Any, arguments: Mapping[str, Any]) -> Any:
         return source
     source.prepare_data()
     source.setup("fit")
-    validates = "val_dataloader" in vars(type(source))
+    # Lightning's own method only raises. Any other counts, also one from a base class.
+    method = getattr(source, "val_dataloader", None)
+    is_lightnings = getattr(method, "__qualname__", "") == "DataHooks.val_dataloader"
+    validates = method is not None and not is_lightnings
     return {
         "train": source.train_dataloader(),
         "val": source.val_dataloader() if validates else None,

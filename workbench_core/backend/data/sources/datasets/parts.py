@@ -1,6 +1,6 @@
 """Takes apart what `data.source` gives: a Dataset, a DataLoader, or several of them as splits."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -57,10 +57,13 @@ def parts_of(source: object, name: str) -> Parts:
     parts = Parts()
     if isinstance(source, Mapping):
         _add_mapping(parts, source, name)
-    elif isinstance(source, tuple | list) and _are_splits(source):
-        for split, each in enumerate(source):
+    elif isinstance(source, tuple | list) and _are_splits(_without_names(source)):
+        splits = _without_names(source)
+        for split, each in enumerate(splits):
             _add(parts, split, each, f"source[{split}]", name)
-        parts.notes.append(f"Its parts are taken in order as: {', '.join(SPLITS[: len(source)])}.")
+        parts.notes.append(f"Its parts are taken in order as: {', '.join(SPLITS[: len(splits)])}.")
+        if len(splits) < len(source):
+            parts.classes = source[-1]
     else:
         _add(parts, TRAIN, source, "source", name)
     parts.splits.sort(key=lambda part: part.split)
@@ -69,7 +72,32 @@ def parts_of(source: object, name: str) -> Parts:
             f"Two splits of {name} are the same Dataset, which inflates held-out scores. Give "
             "each its own Subset."
         )
+    parts.warnings += _check_class_names(parts.splits, name)
     return parts
+
+
+def _without_names(values: Sequence[Any]) -> Sequence[Any]:
+    """Functions often return the class names after their Datasets or loaders."""
+    if not 1 < len(values) <= len(SPLITS) + 1 or not isinstance(values[-1], list | tuple):
+        return values
+    ends_in_names = len(values[-1]) > 0 and all(isinstance(each, str) for each in values[-1])
+    return values[:-1] if ends_in_names else values
+
+
+def _check_class_names(splits: list[Part], name: str) -> Iterator[str]:
+    """An `ImageFolder` numbers only the folders that it has, so one that lacks a class shifts."""
+    first = splits[0]
+    for part in splits[1:]:
+        pairs = zip(class_names(first.dataset) or (), class_names(part.dataset) or (), strict=False)
+        for number, (expected, found) in enumerate(pairs):
+            if expected != found:
+                split = SPLITS[part.split]
+                yield (
+                    f"Class {number} is '{expected}' in the {SPLITS[first.split]} split of {name}, "
+                    f"but '{found}' in its {split} split. If its labels are numbered that way, the "
+                    f"{split} scores are wrong. Give all splits the same classes, in one order."
+                )
+                break
 
 
 def _are_splits(values: Sequence[object]) -> bool:
@@ -85,7 +113,7 @@ def _are_splits(values: Sequence[object]) -> bool:
 
 def _add_mapping(parts: Parts, source: Mapping[Any, Any], name: str) -> None:
     entries = {key: value for key, value in source.items() if value is not None}
-    parts.classes = entries.pop("classes", None)
+    parts.classes = list(entries.pop("classes", ())) or None
     collate_keys = [key for key in _COLLATE_KEYS if key in entries]
     key_of: dict[int, str] = {}
     for key, value in entries.items():
@@ -119,6 +147,14 @@ def _add(parts: Parts, split: int, value: Any, code: str, name: str) -> None:
 
 
 def _check_dataset(dataset: Any, name: str) -> None:
+    if isinstance(dataset, tuple) and len(dataset) == 2:
+        inputs, targets = dataset
+        are_arrays = all(isinstance(each, Tensor | np.ndarray) for each in dataset)
+        if are_arrays and inputs.shape[:1] == targets.shape[:1]:
+            raise InputError(
+                f"{name} gives two arrays, and no Dataset. If they are the inputs and the "
+                "targets, return torch.utils.data.TensorDataset(inputs, targets)."
+            )
     if isinstance(dataset, data.IterableDataset) or hasattr(dataset, "__next__"):
         raise InputError(
             f"{name} is an IterableDataset or another stream. Its samples have no index, so a run "

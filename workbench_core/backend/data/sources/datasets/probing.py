@@ -175,6 +175,7 @@ def find_inputs(
                 inputs = usual
             elif inputs and not inputs[0].key:
                 inputs = inputs[:1]
+        inputs = _main_input_first(probe, inputs)
     if not inputs or not all(map(probe.tensors, inputs)):
         kinds = list_names(type(probe.values(field)[0]).__name__ for field in probe.fields)
         raise InputError(
@@ -188,6 +189,18 @@ def find_inputs(
             "data.input_keys",
         )
     return tuple(inputs)
+
+
+def _main_input_first(probe: Probe, inputs: list[Field]) -> list[Field]:
+    """The first input sizes the model and is shown, and the order of a dict's keys is chance."""
+    if not Roles(tuple(inputs)).input_names:
+        return inputs
+
+    def rank(field: Field) -> tuple[bool, bool]:
+        is_single_number = probe.tensors(field)[0].ndim == 0
+        return is_single_number, field.key.lower() not in _USUAL_INPUTS
+
+    return sorted(inputs, key=rank)
 
 
 def describe_roles(probe: Probe, roles: Roles) -> str:

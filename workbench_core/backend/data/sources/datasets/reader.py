@@ -159,7 +159,7 @@ def _describe_inputs(store: TensorStore, probe: Probe) -> Tensors:
         forms = (InputForm.of(store.example(index), name) for index in probe.samples)
         form = next((each for each in forms if not each.has_rows), form)
     return Tensors(
-        shape=shape,
+        shape=shape or (1,),  # A single number, such as a user's id, counts as one feature.
         form=form,
         fields=tuple(field.name for field in fields),
         shapes_vary=shapes_vary or store.items.are_collated,

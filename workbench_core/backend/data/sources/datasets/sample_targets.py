@@ -102,6 +102,12 @@ class Labels(TargetKind):
             width = _numbers(source.probe.values(source.target)[0]).size  # One-hot, if over 1.
             self.batch_function = class_numbers
             return ClassLabels(source.classes(max(*numbers, width - 1)), np.array(labels, np.int64))
+        listed_names = [str(name) for name in source.class_names or ()]
+        number_of = {name: number for number, name in enumerate(listed_names)}
+        if len(number_of) == len(listed_names) and set(labels) <= set(number_of):
+            self.batch_function, self.batch_arguments = class_numbers_by_name, (listed_names,)
+            numbers = [number_of[str(label)] for label in labels]
+            return ClassLabels(listed_names, np.array(numbers, np.int64))
         targets = ClassLabels.from_names([str(label) for label in labels])
         if not isinstance(first, str):
             _check_negative_labels(source, labels, targets.classes)

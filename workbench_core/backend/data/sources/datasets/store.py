@@ -114,7 +114,7 @@ class TensorStore(_UserStore):
         """Whether one array of the samples and the listed targets could stand in for it."""
 
     def header(self, index: int) -> tuple[int, ...]:
-        return tuple(self._sample(index)[0].shape)
+        return tuple(self._sample(index)[0].shape) or (1,)
 
     def read(self, index: int, channels: int, at_least: int = 0) -> np.ndarray:
         """A sample's inputs as validation sees them."""
