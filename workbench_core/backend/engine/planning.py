@@ -47,10 +47,11 @@ def _choices(setup: Setup, loader: str) -> dict[str, JsonValue]:
         "train.weight_decay": setup.experiment.train.decay,
         **setup.tricks.choices(),
     }
-    for name in FRAMING_OPTIONS:
-        settled = getattr(setup.dataset.options, name)
-        if settled != getattr(setup.experiment.data, name):
-            choices[f"data.{name}"] = settled
+    # These may have come from pretrained weights, whose file need not be there when it resumes.
+    asked, settled = setup.experiment.data.to_table(), setup.dataset.options.to_table()
+    for name in (*FRAMING_OPTIONS, "augment"):
+        if settled[name] != asked[name]:
+            choices[f"data.{name}"] = settled[name]
     for name, model in setup.experiment.models.items():
         if not model.imported:
             choices[f"{model_key(name)}.nodes"] = [node.to_table() for node in model.nodes]

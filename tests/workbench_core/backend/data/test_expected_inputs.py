@@ -121,3 +121,11 @@ def test_a_run_hands_its_preprocessing_on_with_its_weights(photographs, fit, tmp
 
     losses, _ = run_script(export_script(second, tmp_path / "script")[0])
     np.testing.assert_allclose(losses, second.curve("train/loss")[1], atol=1e-5)
+
+    # Resuming and evaluating read the data like this, and the first run may be gone by then.
+    first.path.unlink()
+    dataset = dataset_of(TrainedModel.load(second.path).experiment)
+    scaling = Preprocessing.as_trained(dataset).scaling
+    assert scaling is not None, "it is no longer normalised"
+    np.testing.assert_allclose(scaling.mean, plans[1].scaling.mean)
+    np.testing.assert_allclose(scaling.std, plans[1].scaling.std)
