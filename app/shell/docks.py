@@ -57,7 +57,9 @@ class Docks(QObject):
         """Go to the user's layout of this workspace, or else to the default."""
         self.arrange()
         layout = self._settings.value(f"layouts/{self._arranged_for}")
-        if self._keeps_user_layout and isinstance(layout, QByteArray):
+        # Given a layout while it is hidden, a maximised window applies it again once it is shown.
+        # That crashes Qt if the docks have been rearranged in between.
+        if self._keeps_user_layout and isinstance(layout, QByteArray) and self._window.isVisible():
             # The banner is a toolbar, so a saved layout would show or hide it.
             banner_was_hidden = self._banner.isHidden()
             self._window.restoreState(layout, _LAYOUT_VERSION)

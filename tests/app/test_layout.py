@@ -95,3 +95,12 @@ def test_a_row_that_leans_on_a_missing_panel_is_refused():
     specs = [*PANELS, PanelSpec("Seed", SeedPanel, {"Design": below("Queue")})]
     with pytest.raises(ValueError, match="'Queue' has no place in Design"):
         plan_splits(specs, "Design", Room(1920, 980))
+
+
+def test_a_window_that_was_closed_maximised_opens_again_with_its_layout(driver):
+    first = driver.open_window()
+    first.showMaximized()
+    first.docks.by_title["Histograms"].close()
+    first.shut_down()
+    second = driver.open_window()
+    assert second.isMaximized() and second.docks.by_title["Histograms"].isHidden()
