@@ -141,6 +141,7 @@ RESULT = "figure table save"
 MEMBERS = {
     "Run": (
         "status steps experiment environment classes metrics tricks warnings error loader skipped "
+        "normalisation "
         "files git watched"
     ),
     "Curve": "x values",

@@ -96,6 +96,12 @@ class Run:
         return dict(self._contents.facts["plan"]["samples"])
 
     @property
+    def normalisation(self) -> tuple[list[float], list[float]] | None:
+        """The mean and standard deviation of each channel or column, if inputs were normalised."""
+        scaling = self._contents.facts["plan"]["scaling"]
+        return (list(scaling["mean"]), list(scaling["std"])) if scaling else None
+
+    @property
     def metrics(self) -> dict[str, float]:
         """The last value of each metric."""
         tables = self._contents.under("metrics")
@@ -194,6 +200,8 @@ class Run:
         files that the run names run, and `code` chooses their "stored" or "current" text if they
         have changed. With `into`, that module is given the weights and returned. A watched run
         needs that, and so does a live model that another process trained.
+
+        It is the bare network: resize its inputs and apply `normalisation`, or use `tb.predict`.
         """
         # The store never imports torch, since the window uses it.
         module_of = resolve_name("workbench_core.backend.inference.modules:module_of")

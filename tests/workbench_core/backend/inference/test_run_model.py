@@ -41,6 +41,18 @@ def test_a_drawn_graph_needs_no_data_and_has_the_averaged_weights(fit, small_dat
     assert module(torch.zeros(2, 1, 28, 28)).shape == (2, 10)
 
 
+def test_the_runs_normalisation_lets_the_bare_network_repeat_its_score(fit, tmp_path):
+    draws = np.random.default_rng(0)
+    rows, labels = draws.normal(50, 9, (20, 4)).astype(np.float32), np.arange(20) % 2
+    file = tmp_path / "rows.npz"
+    np.savez(file, x_train=rows[:12], y_train=labels[:12], x_val=rows[12:], y_val=labels[12:])
+    run = fit({"data.source": file, "model.source": "mlp", "train.steps": 1})
+    mean, std = map(torch.tensor, run.normalisation)
+    logits = run.model()((torch.as_tensor(rows[12:]) - mean) / std)
+    loss = nn.functional.cross_entropy(logits, torch.as_tensor(labels[12:]))
+    assert loss.item() == pytest.approx(run.metrics["val/loss"], rel=1e-4)
+
+
 def test_a_users_file_needs_trust_and_cannot_change_the_random_state(fit, tmp_path, monkeypatch):
     file = tmp_path / "seeding.py"
     file.write_text(USERS_FILE)
