@@ -141,8 +141,7 @@ RESULT = "figure table save"
 MEMBERS = {
     "Run": (
         "status steps experiment environment classes metrics tricks warnings error loader skipped "
-        "normalisation "
-        "files git watched"
+        "files git watched normalisation"
     ),
     "Curve": "x values",
     "Verdict": f"quality speed memory warm_up notes reused summary method study {RESULT} to_json",
