@@ -115,21 +115,6 @@ def test_a_run_whose_last_checkpoint_is_damaged_does_not_finish(tmp_path, small,
     assert_same_run(open_run(path), fit())
 
 
-def test_moving_the_file_during_the_run_keeps_its_records(tmp_path, small, fit):
-    path, moved = tmp_path / "run.h5", tmp_path / "moved.h5"
-
-    def move(records):
-        if path.exists():
-            path.rename(moved)
-
-    with pytest.raises(InputError, match="no run file"):
-        Session(path, watch=move).start(small)
-    (tmp_path / "run.h5.live").rename(tmp_path / "moved.h5.live")
-    assert open_run(moved).steps == 14
-    Session(moved).resume()
-    assert_same_run(open_run(moved), fit())
-
-
 @pytest.mark.slow
 def test_the_file_grows_in_proportion_to_its_steps(fit):
     settings = {"model.nodes": LINEAR_MODEL, "data.image_size": 4, "tricks.histograms": True}

@@ -34,5 +34,6 @@ class LossScale:
 
     @cached_property
     def _scalers(self) -> list[GradScaler]:
+        gc.collect()  # A scaler that the script has let go of must not count.
         scalers = [each for each in gc.get_objects() if issubclass(type(each), GradScaler)]
-        return [scaler for scaler in scalers if scaler._scale is not None]  # Those in use.
+        return [each for each in scalers if each.is_enabled() and each._scale is not None]

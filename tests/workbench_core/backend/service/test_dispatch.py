@@ -38,6 +38,7 @@ def example(small, fit, tmp_path):
     values = {
         "experiment": lambda: experiment,
         "run": lambda: fit(base=experiment).path,
+        "folder": lambda: tmp_path,
         "inputs": lambda: [write_image(tmp_path / "image.png")],
         "out": lambda: tmp_path / "out",
         "kind": lambda: "csv",
@@ -48,6 +49,7 @@ def example(small, fit, tmp_path):
         "page_size": lambda: 4,
         "replace": lambda: False,
         "seed": lambda: 3,
+        "short": lambda: True,
         "split": lambda: "val",
     }
 

@@ -38,14 +38,26 @@ CHILD_EXAMPLES = {
 PARENT_EXAMPLES = {
     messages.RunJob: {
         "trusted": [],
+        "code_choices": {},
         "path": "a.h5",
         "experiment": None,
         "single_step": True,
         "data": ["moved"],
         "device": "cpu",
     },
-    messages.TrialJob: {"trusted": ["ab"], "experiment": "", "samples": 8, "memory": False},
-    messages.ServiceJob: {"trusted": [], "name": "DevicesRequest", "fields": {}},
+    messages.TrialJob: {
+        "trusted": ["ab"],
+        "code_choices": {"a.h5": "stored"},
+        "experiment": "",
+        "samples": 8,
+        "memory": False,
+    },
+    messages.ServiceJob: {
+        "trusted": [],
+        "code_choices": {},
+        "name": "DevicesRequest",
+        "fields": {},
+    },
 }
 
 

@@ -117,6 +117,7 @@ def test_only_gpus_of_one_model_share_a_study(tiny, monkeypatch):
     names = {"cuda:0": "A100", "cuda:1": "T4", "cuda:2": "A100", "cpu": "Xeon"}
     for module in (hardware, machine_handlers):
         monkeypatch.setattr(module, "list_devices", names.copy)
+    monkeypatch.setattr("torch.cuda.get_device_name", lambda device: names[str(device)])
     placement = handle(PlacementRequest(tiny.with_values({"train.device": "auto"})))
     assert (placement.devices, placement.hardware.device_name) == (["cuda:0", "cuda:2"], "A100")
 
