@@ -27,6 +27,7 @@ application.exec()
 """
 
 
+@pytest.mark.slow
 def test_unsaved_edits_come_back_after_a_kill_but_not_from_a_living_window(driver, home):
     with subprocess.Popen([sys.executable, "-c", EDIT_AND_WAIT]) as other:
         try:
@@ -63,6 +64,7 @@ def test_an_unexpected_error_in_any_thread_is_logged_and_shown(driver, window, w
     assert crash_handler.path.read_text().count("Traceback") == 2
 
 
+@pytest.mark.slow
 @on_linux
 def test_loader_workers_below_the_window_neither_freeze_nor_load_qt(driver, workbench):
     workbench.document.edit(

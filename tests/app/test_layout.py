@@ -81,6 +81,7 @@ def test_the_settings_of_an_earlier_release_are_restored(driver, home):
     assert tabs_beside(window, "Tricks") == {"Memory"}
 
 
+@pytest.mark.slow
 def test_each_workspace_comes_back_with_its_own_panels_only(driver, window, workbench):
     for name in ["Start", "Monitor", "Design", "Lesson", "Compare", "Monitor"] * 3:
         workbench.navigation.switch(name)

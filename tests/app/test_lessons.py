@@ -11,6 +11,7 @@ from workbench_core.lessons.files import load_lesson
 from workbench_core.spec.catalog import bundled
 
 
+@pytest.mark.slow
 def test_a_presented_lesson_runs_from_the_keyboard(
     driver, window, workbench, panels, small, tmp_path
 ):

@@ -84,6 +84,7 @@ def test_the_shards_of_three_ranks_make_up_the_whole(photos, dataset_of, load, n
     assert torch.equal(inputs(shards), inputs(load(dataset, name)[0])[order])
 
 
+@pytest.mark.slow
 def test_a_run_resumes_exactly_in_the_middle_of_an_epoch(photos, fit, name):
     settings = {"data.source": photos, "data.loader": name, "model.nodes": WITH_DROPOUT}
     settings |= {"data.image_size": 16, "data.augment": ["resized_crop", "flip", "colour"]}

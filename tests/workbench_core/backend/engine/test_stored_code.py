@@ -133,6 +133,7 @@ def test_a_run_resumes_with_the_code_that_was_chosen(project, own, fit, tmp_path
     assert tb.open_run(tmp_path / "branch.h5").files == whole.files
 
 
+@pytest.mark.slow
 def test_a_stored_dataset_finds_its_data_and_predicting_does_not_need_it(tmp_path, fit):
     rows = (
         "import pathlib, shift\n"

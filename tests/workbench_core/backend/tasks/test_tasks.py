@@ -131,6 +131,7 @@ def test_predicting_writes_a_table_with_its_images(
     assert shown and all(prediction.lines for prediction in shown)
 
 
+@pytest.mark.slow
 @every_task
 def test_the_report_shows_the_main_metric_and_the_previews(task, trained, tmp_path):
     out = tmp_path / "report.html"
@@ -195,6 +196,7 @@ OPTIONS_AND_TRICKS = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("task", OPTIONS_AND_TRICKS)
 def test_the_script_holds_the_tasks_options_and_tricks(task, fit, task_data, tmp_path):
     run = fit(SGD | OPTIONS_AND_TRICKS[task] | augmentation(task), tiny(task, task_data))
