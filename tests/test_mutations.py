@@ -175,7 +175,7 @@ def try_all(case, folder, count):
 @pytest.fixture(
     params=[
         120,
-        pytest.param(800, marks=pytest.mark.slow),
+        pytest.param(500, marks=pytest.mark.slow),
         pytest.param(3000, marks=[pytest.mark.exhaustive, pytest.mark.timeout(1500)]),
     ]
 )

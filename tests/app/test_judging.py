@@ -35,7 +35,7 @@ def test_two_commands_are_judged_from_the_form(driver, window, workbench, projec
     form.old.setText(project.old)
     form.new.setText(f"{project.new} --target 1 | tee log")
     form.folder.setText(str(project.folder))
-    form.metric_name.setText("quality")
+    form.metric_name.setText("wobble")
     form.seeds.setValue(3)
     driver.click(form.submit)
     assert "Set 'Better' to higher or lower" in panel.problem.text()

@@ -82,10 +82,11 @@ class Prefixes(NamedTuple):
     fitting: int
     """How many tensors then agree in both name and shape."""
 
-    def rank(self) -> tuple[int, bool, bool]:
+    def rank(self) -> tuple[int, bool, bool, bool]:
         """Lower is better. Of equal fits, the usual place beats others, and a copy comes last."""
         is_usual = bool(_USUAL_PREFIX.fullmatch(self.in_file))
-        return -self.fitting, not is_usual, bool(_AVERAGED.search(self.in_file))
+        is_copy = bool(_AVERAGED.search(self.in_file))
+        return -self.fitting, not is_usual, is_copy, bool(self.in_model)
 
 
 def splits_of(key: str) -> list[tuple[str, str]]:

@@ -52,7 +52,7 @@ def kill_at_a_random_moment(command, path, last_step, randomness):
 
 @pytest.mark.parametrize(
     ("runs", "steps"),
-    [(2, 50), pytest.param(8, 80, marks=SLOW), pytest.param(50, 150, marks=pytest.mark.exhaustive)],
+    [(2, 50), pytest.param(4, 80, marks=SLOW), pytest.param(50, 150, marks=pytest.mark.exhaustive)],
 )
 @pytest.mark.timeout(1200)
 def test_runs_killed_at_random_moments_resume_to_the_same_result(

@@ -46,7 +46,8 @@ def write(tmp_path, small):
         path = tmp_path / "short" / "train.py"
         ShortScript(experiment, dataset_of(experiment), load=True).write(path, replace=True)
         assert_lints(path)
-        assert max(map(len, path.read_text("utf-8").splitlines())) <= 100
+        lines = path.read_text("utf-8").splitlines()  # A path cannot be broken.
+        assert max(len(line) for line in lines if str(tmp_path) not in line) <= 100
         return path
 
     return write
