@@ -11,6 +11,7 @@ from hypothesis import HealthCheck, settings
 
 from tests.support import commands, fork_server
 from tests.support.datasets import write_fashion_sample
+from tests.support.stand_in import stand_in
 from tests.support.tasks import write_task_data
 from tests.support.waiting import wait_for
 from workbench_core import Experiment, open_run
@@ -106,6 +107,13 @@ def fit(tmp_path, small):
         return open_run(path)
 
     return fit
+
+
+@pytest.fixture
+def stand_in_gpu():
+    """Makes `cuda:0` and `cuda:1` exist in this process. See `tests/support/stand_in`."""
+    with stand_in() as gpu:
+        yield gpu
 
 
 @pytest.fixture
