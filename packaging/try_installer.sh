@@ -43,7 +43,7 @@ share=daemon/.local/share
 grep -F "Exec=\"$trickbench\"" $share/applications/trickbench.desktop
 grep -F '*.trickbench' $share/mime/globs2
 test -s $share/icons/hicolor/scalable/apps/trickbench.svg
-for name in '(py)?torch' pyside6 nvidia-dali-cuda120; do
+for name in '(py)?torch' pyside6 'nvidia-dali-cuda1[23]0'; do
     grep -E "^$name [0-9.]+: " "$prefix/share/trickbench/licences.txt"
 done
 printf 'runs = "~/site-runs"\n[experiment]\nseed = 7\n' | as daemon sh -c 'cat >"$0"' "$prefix/etc/trickbench.toml"

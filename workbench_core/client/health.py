@@ -91,6 +91,9 @@ class _TorchChecks:
     def _check_dali(self) -> Check:
         if sys.platform != "linux":
             return Check("DALI", "ok", "DALI exists only for Linux. Use the 'fast' loader here.")
+        cuda = self._ask(CudaRequest())
+        if mismatch := machine.check_dali_build(machine.installed_dali(), cuda.build, cuda.usable):
+            return mismatch
         try:
             run = self._train(self._starter.with_values({"train.steps": 2, "data.loader": "dali"}))
         except Cancelled:

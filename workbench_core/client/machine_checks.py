@@ -21,6 +21,8 @@ from workbench_core.spec.experiment.formatting import describe_bytes
 from workbench_core.store.disk import explain_write_error
 
 _ENOUGH_FREE_BYTES = 2**30
+_DALI_EXTRAS = {12: "dali", 13: "dali-cuda13"}
+"""The extra that installs DALI for each major version of CUDA."""
 _TEST_PROGRAM = """#include <Python.h>
 #include <omp.h>
 int threads() { return omp_get_max_threads(); }
@@ -72,7 +74,7 @@ def check_driver(driver: Driver | None, build: str | None, usable: list[str]) ->
         return Check("GPU driver", "warning", detail, fix)
     found = f"Driver {driver.version} runs CUDA up to {driver.cuda[0]}.{driver.cuda[1]}"
     if build is None:
-        fix = "Install the CUDA flavour of Trickbench, or a CUDA build of torch."
+        fix = "Install the CUDA flavour of Trickbench, or a CUDA build of torch from pytorch.org."
         return Check("GPU driver", "warning", f"{found}, but this torch is for the CPU only.", fix)
     found += f", and torch is built for {build}"
     if usable:
@@ -83,6 +85,34 @@ def check_driver(driver: Driver | None, build: str | None, usable: list[str]) ->
         return Check("GPU driver", "failed", f"{found}, so it cannot use the GPU.", fix)
     fix = "Check CUDA_VISIBLE_DEVICES, and that nvidia-smi lists a GPU for this user."
     return Check("GPU driver", "warning", f"{found}, but it sees no GPU.", fix)
+
+
+def installed_dali() -> list[int]:
+    """The major CUDA version of each build of DALI that is installed."""
+    found = []
+    for cuda in _DALI_EXTRAS:
+        with suppress(metadata.PackageNotFoundError):
+            metadata.version(f"nvidia-dali-cuda{cuda}0")
+            found.append(cuda)
+    return found
+
+
+def check_dali_build(installed: list[int], build: str | None, usable: list[str]) -> Check | None:
+    """A warning if DALI's builds do not suit torch's `build` and its `usable` GPUs."""
+    wanted = int(build.split(".")[0]) if build and usable else None
+    if len(installed) > 1:
+        detail = "Two builds of DALI are installed, and they overwrite each other's files."
+    elif installed and wanted in _DALI_EXTRAS and installed != [wanted]:
+        detail = (
+            f"DALI is built for CUDA {installed[0]} and torch for {build}, so DALI may not find "
+            "its libraries on the GPU."
+        )
+    else:
+        return None
+    packages = " and ".join(f"nvidia-dali-cuda{cuda}0" for cuda in installed)
+    extra = _DALI_EXTRAS.get(wanted or 0, "dali")
+    fix = f"Uninstall {packages}, then install Trickbench with its '{extra}' extra."
+    return Check("DALI", "warning", detail, fix)
 
 
 def check_compiler() -> Check:

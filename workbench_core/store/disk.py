@@ -3,12 +3,17 @@
 import errno
 import io
 import os
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 import h5py
+
+_READER_WAIT_SECONDS = 10.0
+_IN_USE_ON_WINDOWS = (5, 32)
+"""ERROR_ACCESS_DENIED and ERROR_SHARING_VIOLATION."""
 
 
 class _ErrorHoldingFile(io.FileIO):
@@ -47,10 +52,27 @@ def replacing_hdf5(path: Path, staging: Path) -> Iterator[h5py.File]:
                 if raw.error:
                     raise raw.error
             os.fsync(raw.fileno())
-        staging.replace(path)
+        replace_file(staging, path)
         _sync_folder(path.parent)
     finally:
         staging.unlink(missing_ok=True)
+
+
+def replace_file(new: Path, path: Path) -> None:
+    """Renames `new` to `path`. Windows refuses while a reader has either open, so this waits."""
+    deadline = time.monotonic() + _READER_WAIT_SECONDS
+    while True:
+        try:
+            new.replace(path)
+            return
+        except PermissionError as error:
+            if not _may_be_in_use(error) or time.monotonic() > deadline:
+                raise
+        time.sleep(0.02)
+
+
+def _may_be_in_use(error: OSError) -> bool:
+    return getattr(error, "winerror", None) in _IN_USE_ON_WINDOWS
 
 
 def _sync_folder(folder: Path) -> None:
@@ -72,6 +94,11 @@ def explain_write_error(error: OSError, path: Path) -> str:
     """Why `path` cannot be written, and what to do about it."""
     if error.errno in NO_SPACE:
         return f"Cannot write {path}: {DISK_IS_FULL}, or a quota is reached. Free some space."
+    if _may_be_in_use(error):
+        return (
+            f"Cannot write {path}: another program has it open, or the folder is read-only. "
+            "Close that program, or use another folder."
+        )
     if error.errno in (errno.EACCES, errno.EPERM, errno.EROFS):
         return f"Cannot write {path}: the folder is read-only. Use one that you can write to."
     return f"Cannot write {path}: {error.strerror or error}. Check the path and the disk."

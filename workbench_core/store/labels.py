@@ -10,7 +10,7 @@ import h5py
 from workbench_core.errors import InputError
 from workbench_core.store import hdf5
 from workbench_core.store.contents import RunContents
-from workbench_core.store.disk import explain_write_error
+from workbench_core.store.disk import explain_write_error, replace_file
 from workbench_core.store.live_folder import LiveFolder
 from workbench_core.store.run import read_contents
 from workbench_core.store.summary import Labels, labels_of, summary_of
@@ -28,7 +28,7 @@ def set_labels(path: Path, **labels: Unpack[Labels]) -> None:
         contents.facts["labels"] = labels_of(contents) | labels
         try:
             _write_labelled_copy(writer.path, folder.staging, contents)
-            folder.staging.replace(writer.path)
+            replace_file(folder.staging, writer.path)
         except OSError as error:
             folder.staging.unlink(missing_ok=True)
             raise InputError(explain_write_error(error, path)) from None

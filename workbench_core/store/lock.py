@@ -4,6 +4,7 @@ import os
 import sys
 import time
 import weakref
+from contextlib import suppress
 from pathlib import Path
 
 if sys.platform == "win32":
@@ -56,6 +57,20 @@ class WriterLock:
         if self._descriptor is not None:
             os.close(self._descriptor)
             self._descriptor = None
+
+    def remove(self) -> None:
+        """Releases the lock, and deletes its file unless that would take it from another writer."""
+        # On POSIX the file must go while it is held. Windows deletes only a file that nobody has
+        # open, so there the first attempt fails, and the second cannot hurt the next writer.
+        try:
+            self._path.unlink()
+        except OSError:
+            self.release()
+            if sys.platform == "win32":
+                with suppress(OSError):
+                    self._path.unlink()
+        else:
+            self.release()
 
 
 def is_locked(path: Path) -> bool:

@@ -7,7 +7,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from workbench_core.errors import InputError
-from workbench_core.store.disk import explain_write_error
+from workbench_core.store.disk import explain_write_error, replace_file
 
 
 def refuse_existing(path: Path) -> None:
@@ -27,7 +27,7 @@ def creating(path: Path, replace: bool = False) -> Iterator[Path]:
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         yield temporary
-        temporary.replace(path)
+        replace_file(temporary, path)
     except OSError as error:
         raise InputError(explain_write_error(error, path)) from None
     finally:

@@ -75,9 +75,7 @@ class RunWriter:
             with suppress(OSError):
                 if not unused.stat().st_size and not self.path.exists():
                     unused.unlink()
-        with suppress(OSError):  # Windows removes only files that are closed.
-            self._folder.lock.unlink()
-        self._lock.release()
+        self._lock.remove()
         with suppress(OSError):  # It stays if it holds records that are not merged yet.
             self._folder.path.rmdir()
 
@@ -130,7 +128,8 @@ class RunWriter:
                 write_tree(file.create_group(f"checkpoints/{step}"), state)
             files = self._folder.checkpoints(self._session)
             for old_step in sorted(files)[: -self._checkpoints_to_keep]:
-                files[old_step].unlink()
+                with suppress(PermissionError):  # On Windows, a reader has it open. It goes later.
+                    files[old_step].unlink()
 
     def end(self, status: Status, last_records: Iterable[Rows | Fact] = ()) -> None:
         """Merges the journal and the checkpoints into the run file."""

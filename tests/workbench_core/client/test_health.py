@@ -29,6 +29,25 @@ def test_the_driver_is_compared_with_the_cuda_build(driver, build, usable, statu
     assert check.status == status and fix in check.fix
 
 
+@pytest.mark.parametrize(
+    ("installed", "build", "usable", "fix"),
+    [
+        ([12], "13.0", ["A100"], "cuda120, then install Trickbench with its 'dali-cuda13' extra"),
+        ([13], "12.8", ["A100"], "cuda130, then install Trickbench with its 'dali' extra"),
+        ([12, 13], None, [], "nvidia-dali-cuda120 and nvidia-dali-cuda130"),
+        ([13], "13.0", ["A100"], None),
+        ([12], "13.0", [], None),
+        ([], "13.0", ["A100"], None),
+    ],
+)
+def test_dalis_build_is_compared_with_torchs_on_a_gpu(installed, build, usable, fix):
+    check = machine.check_dali_build(installed, build, usable)
+    if fix is None:
+        assert check is None
+    else:
+        assert check.status == "warning" and fix in check.fix
+
+
 @pytest.mark.skipif(sys.platform != "linux", reason="builds only on Linux")
 @pytest.mark.parametrize(
     ("compiler", "words"), [("/no/c++", "There is no"), ("false", "cannot build")]

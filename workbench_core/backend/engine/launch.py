@@ -14,6 +14,7 @@ import psutil
 
 from workbench_core.backend.engine.hardware import choose_threads, rank_count
 from workbench_core.backend.engine.interrupts import StopRequest
+from workbench_core.backend.engine.libuv import launcher_module
 from workbench_core.backend.engine.process_group import LOST_CONTACT
 from workbench_core.backend.engine.recorder import Watcher
 from workbench_core.client.child import Child, memory_hint, signal_name
@@ -89,7 +90,7 @@ def _launch(
             "--job",
             str(job_file),
         ]
-        launcher = Child("torch.distributed.run", *arguments, environment=_environment(count))
+        launcher = Child(launcher_module(), *arguments, environment=_environment(count))
         return _Supervisor(launcher, progress, relay_records).wait_for_end(stop)
 
 

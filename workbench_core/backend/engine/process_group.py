@@ -12,6 +12,7 @@ import torch
 from torch import distributed
 
 from workbench_core.backend.engine.interrupts import StopRequest
+from workbench_core.backend.engine.libuv import avoid_libuv_if_unwanted
 from workbench_core.backend.training.ranks import Ranks
 from workbench_core.errors import InputError, RunFailed, TrickbenchError, error_of, first_line
 from workbench_core.spec.experiment.experiment import DISTRIBUTED_KEY, Experiment
@@ -26,6 +27,7 @@ class ProcessGroup(Ranks):
     """The ranks of a run that torchrun started. Making one waits until all have joined."""
 
     def __init__(self) -> None:
+        avoid_libuv_if_unwanted()
         store, rank, count = next(distributed.rendezvous("env://"))
         super().__init__(rank, count, int(os.environ.get("LOCAL_RANK", 0)), joined=True)
         self._store = store

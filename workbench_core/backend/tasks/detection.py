@@ -28,6 +28,7 @@ from workbench_core.backend.tasks.drawing import (
     PREVIEW_SIDE,
     batch_table,
     draw_boxes,
+    resize_by_area,
     side_by_side,
     to_pictures,
 )
@@ -173,7 +174,7 @@ class Detection(Task):
         """A user's own images may differ in size. All are shown at the commonest one."""
         images = self.schema.unscaled(image[None])
         if image.shape != self.schema.shape:
-            images = nn.functional.interpolate(images, self.schema.shape[1:], mode="area")
+            images = resize_by_area(images, self.schema.shape[1:])
         return to_pictures(images, longest_side)[0]
 
     def _in_frame(self, detections: Detections, image: Tensor) -> Detections:

@@ -3,6 +3,8 @@
 A picture is a uint8 array of height x width x channels.
 """
 
+from collections.abc import Sequence
+
 import numpy as np
 import torch
 from PIL import Image, ImageDraw
@@ -34,8 +36,15 @@ def to_pictures(images: Tensor, longest_side: int = PREVIEW_SIDE) -> np.ndarray:
     if max(images.shape[2:]) > longest_side:
         scale = longest_side / max(images.shape[2:])
         size = [max(1, round(side * scale)) for side in images.shape[2:]]
-        images = functional.interpolate(images, size, mode="area")
+        images = resize_by_area(images, size)
     return showable(_to_pixels(images))
+
+
+def resize_by_area(images: Tensor, size: Sequence[int]) -> Tensor:
+    """Each new pixel is the mean of those that it covers. The result may be on the CPU."""
+    if images.device.type == "mps":  # There, each side must be a multiple of the new side.
+        images = images.cpu()
+    return functional.interpolate(images, tuple(size), mode="area")
 
 
 def to_files(images: Tensor) -> list[Image.Image]:

@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import sys
 import time
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -38,7 +39,8 @@ class Compile(Trick[trick_options.Compile]):
 
     def unsupported_reason(self) -> str | None:
         if self.device.type == "cuda" and find_spec("triton") is None:
-            return "Compiling for a GPU needs Triton. Install the 'triton' package."
+            package = "triton-windows" if sys.platform == "win32" else "triton"
+            return f"Compiling for a GPU needs Triton. Install the '{package}' package."
         if self.device.type == "cpu" and find_compiler() is None:
             return f"No C++ compiler was found ('{compiler_name()}'). Install one, or set CXX."
         return None

@@ -2,9 +2,8 @@
 
 import numpy as np
 from torch import Tensor
-from torch.nn import functional
 
-from workbench_core.backend.tasks.drawing import batch_table, to_pictures
+from workbench_core.backend.tasks.drawing import batch_table, resize_by_area, to_pictures
 from workbench_core.backend.watching.models import tensors_in
 from workbench_core.backend.watching.tap import Call
 
@@ -30,7 +29,7 @@ class Pictures:
             return None
         images = batch.detach()[:_MOST_IMAGES].float().nan_to_num(0, 0, 0)
         if images.shape[1:] != self._shape:
-            images = functional.interpolate(images, self._shape[1:], mode="area")
+            images = resize_by_area(images, self._shape[1:])
         low, high = images.aminmax()
         images = (images - low) / (high - low).clamp(min=1e-12)
         return batch_table(to_pictures(images), _captions(call, len(batch)))["batch"]

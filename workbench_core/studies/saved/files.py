@@ -12,7 +12,7 @@ from pathlib import Path
 from pydantic import ValidationError
 
 from workbench_core.errors import InputError, first_line, suggest
-from workbench_core.store.disk import explain_write_error
+from workbench_core.store.disk import explain_write_error, replace_file
 from workbench_core.store.lock import WriterLock, is_locked
 from workbench_core.studies.jobs import JobFolder
 from workbench_core.studies.saved.question import Question
@@ -65,7 +65,7 @@ def restore_study(study: Study) -> None:
             json.dump(study.model_dump(), file, indent=1)
             file.flush()
             os.fsync(file.fileno())
-        draft.replace(path)
+        replace_file(draft, path)
 
 
 def lock_study(study_id: str) -> WriterLock:

@@ -4,6 +4,7 @@ import functools
 import hashlib
 import http.server
 import socket
+import sys
 import threading
 import unicodedata
 
@@ -18,6 +19,7 @@ from workbench_core.locations import resource
 from workbench_core.spec.experiment.data_options import DataOptions
 
 
+@pytest.mark.skipif(sys.platform == "win32", reason="symbolic links need a privilege there")
 def test_hidden_files_system_folders_and_link_loops_are_ignored(tmp_path, audit_of):
     folder = write_classes(tmp_path / "d", {"a": 1, "b": 1, ".ipynb_checkpoints": 1, "__MACOSX": 1})
     write_image(folder / "b" / "B.JPG")

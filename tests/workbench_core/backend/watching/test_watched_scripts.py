@@ -184,7 +184,7 @@ def test_a_kill_loses_nothing_that_was_written(tmp_path):
             assert tb.open_run(path).status == "running"
         finally:
             process.kill()
-    assert process.returncode == -signal.SIGKILL
+    assert process.returncode == (1 if sys.platform == "win32" else -signal.SIGKILL)
     run = tb.open_run(path)
     assert (run.status, run.steps, len(run.curve("train/loss")[0])) == ("interrupted", 8, 8)
     assert "histograms/gradients/0" in read_contents(path).tables

@@ -110,6 +110,7 @@ def test_a_huge_log_gives_its_score_and_is_then_cut_to_its_end(run, tmp_path):
     assert (tmp_path / "new-seed-3.out.log").stat().st_size < LONGEST_LOG_BYTES + 100
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="Only Linux hands orphans to the supervisor.")
 def test_what_a_command_leaves_running_is_ended_and_nothing_else_is(run, tmp_path):
     with subprocess.Popen(["sleep", "100"]) as bystander:
         try:
@@ -136,6 +137,7 @@ def test_a_hanging_command_is_killed_at_its_time_limit_even_if_it_ignores_signal
     wait_until_ended(int(str(failure.value).split()[-1]))
 
 
+@pytest.mark.skipif(sys.platform == "win32", reason="Windows keeps no peak of an ended process.")
 def test_a_short_spike_of_memory_counts_and_this_processs_own_size_does_not(run):
     peak = run("spike = b'x' * (100 * 2**20); del spike" + PRINT_SCORE).peak_bytes
     assert 100 * MIB < peak < 130 * MIB

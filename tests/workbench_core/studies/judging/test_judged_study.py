@@ -3,6 +3,7 @@
 import json
 import shutil
 import signal
+import sys
 from contextlib import ExitStack
 from pathlib import Path
 
@@ -117,17 +118,17 @@ def test_asking_again_measures_afresh_and_a_warm_up_is_not_scored(project):
 
 
 @pytest.mark.slow
+@pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals")
 @pytest.mark.parametrize(
-    ("number", "exit_status", "status"),
-    [(signal.SIGINT, 130, "stopped"), (signal.SIGKILL, -signal.SIGKILL, "interrupted")],
+    ("name", "exit_status", "status"), [("SIGINT", 130, "stopped"), ("SIGKILL", -9, "interrupted")]
 )
 def test_a_signal_ends_the_script_too_and_loses_no_finished_run(
-    cli, project, number, exit_status, status
+    cli, project, name, exit_status, status
 ):
     project.halt_at("new", 1)
     command = cli(*arguments_for(project, seeds=3))
     wait_for(lambda: project.has_halted)
-    command.process.send_signal(number)
+    command.process.send_signal(getattr(signal, name))
     command.wait(exit_status)
     project.release()
     (listed,) = cli("studies", "--json").json()
