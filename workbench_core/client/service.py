@@ -19,6 +19,13 @@ class Service:
     def __init__(self) -> None:
         self._child: Child | None = None
 
+    def start(self) -> Child:
+        """Starts the process unless it is running, and does not wait for it to be ready."""
+        if self._child is None or not self._child.alive:
+            self.close()
+            self._child = Child("workbench_core.backend.service.process")
+        return self._child
+
     def ask(
         self,
         request: Request[ReplyT],
@@ -26,13 +33,11 @@ class Service:
         cancelled: Callable[[], bool] = lambda: False,
     ) -> ReplyT:
         """Waits for the reply. Raises the handler's error, or `Cancelled` once `cancelled()`."""
-        if self._child is None or not self._child.alive:
-            self.close()
-            self._child = Child("workbench_core.backend.service.process")
+        child = self.start()
         job = ServiceJob(name=type(request).__name__, fields=request.dump())
         try:
-            self._child.send(job)
-            reply = _wait_for_reply(self._child, progress, cancelled)
+            child.send(job)
+            reply = _wait_for_reply(child, progress, cancelled)
         except BaseException:
             # The service may still be at work, and its reply must not reach the next caller.
             self.close()

@@ -47,6 +47,7 @@ class LessonRunner:
 
     def __init__(self, cancelled: Callable[[], bool] = lambda: False) -> None:
         self._services = ServicePair(cancelled)
+        self._has_used_cuda = False
 
     def __enter__(self) -> Self:
         return self
@@ -72,10 +73,14 @@ class LessonRunner:
             return self._demonstrate(round)
         runs = _plan_runs(round, title)
         if round.timed:
+            if self._has_used_cuda:  # cuDNN would keep the kernels that an earlier arm chose.
+                self._services.renew()
             for run in runs:
                 self._train([run], watch)
         else:
             self._train(runs, watch)
+        devices = [run.contents.facts["environment"]["device"] for run in runs]
+        self._has_used_cuda |= any(device.startswith("cuda") for device in devices)
         notes = []
         for arm, run in zip(round.arms, runs, strict=True):
             notes += [f"{arm.name}: {note}" for note in _notes(run.contents, round)]
@@ -84,7 +89,7 @@ class LessonRunner:
             {name: self._figures(name, round.options.layer, runs) for name in round.measures},
             errors=tuple(run.contents.facts.get("error", "") for run in runs),
             notes=notes,
-            device=runs[0].contents.facts["environment"]["device"],
+            device=devices[0],
             paths=tuple(run.path for run in runs),
         )
 

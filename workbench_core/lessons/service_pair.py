@@ -7,6 +7,7 @@ from pathlib import Path
 from workbench_core.client.service import Service
 from workbench_core.errors import Cancelled
 from workbench_core.spec.protocol.base import ReplyT, Request
+from workbench_core.spec.protocol.machine import DevicesRequest
 from workbench_core.store.commands import send_command
 
 _POLL_SECONDS = 0.05
@@ -28,6 +29,12 @@ class ServicePair:
         self._pool.shutdown()
         for service in self._services:
             service.close()
+
+    def renew(self) -> None:
+        """Replaces both processes by new ones, and waits until they have imported torch."""
+        for service in self._services:
+            service.close()
+        self.ask_both([DevicesRequest(), DevicesRequest()])
 
     def ask_both(self, requests: Sequence[Request[ReplyT]]) -> list[ReplyT]:
         """Takes a request for each arm, and returns the replies in the same order."""

@@ -65,15 +65,17 @@ def time_pairs(
 ) -> PairedTimings:
     """Times the arms in the order old, new, new, old, so that drift in the machine affects both.
 
-    Every trial starts afresh and sees the same samples. It covers whole periods of `period`
-    steps, if that is affordable. Timing stops before `pairs` pairs when another would overrun
-    `seconds`, or when the new arm is over `slowdown_limit` times as slow in the first pair.
+    Each arm has a process of its own, and they take turns. Every trial starts afresh and sees the
+    same samples. It covers whole periods of `period` steps, if that is affordable. Timing stops
+    before `pairs` pairs when another would overrun `seconds`, or when the new arm is over
+    `slowdown_limit` times as slow in the first pair.
     """
-    deadline = time.monotonic() + seconds
     runner.progress(doing, 0, pairs)
     old_arm = ArmTimings(old, runner.first_trial(old))
     new_arm = ArmTimings(new, runner.first_trial(new))
-    deadline += old_arm.first.warm_up_seconds + new_arm.first.warm_up_seconds
+    runner.wait_until_quiet()
+    runner.arms.prepare(old, new)
+    deadline = time.monotonic() + seconds
     samples = _samples_per_pass(old_arm.first, new_arm.first, period)
     timings = PairedTimings(old_arm, new_arm, 2 * samples // new_arm.first.samples_per_step)
     order = [old_arm, new_arm]

@@ -20,6 +20,7 @@ from workbench_core.spec.protocol.data import DataSummaryRequest
 from workbench_core.spec.protocol.machine import DevicesRequest, RankCountRequest
 from workbench_core.spec.protocol.training import TrialRequest, TrialResult, WarmUpRequest
 from workbench_core.spec.protocol.whole_runs import Cost, RunEstimate
+from workbench_core.studies.arm_processes import ArmProcesses
 from workbench_core.studies.listener import Declined, Listener
 from workbench_core.studies.saved.files import new_id
 from workbench_core.studies.saved.study import study_folder
@@ -49,16 +50,20 @@ class TrialRunner:
         """How many runs `whole_runs` did not have to train, counting those that had diverged."""
         self.trained: set[Path] = set()
         """The whole runs that this runner has trained so far."""
+        self.arms = ArmProcesses(self._listener.cancelled)
+        """The processes that timings are taken in. The study's own service does all else."""
         self._service = Service()
         self._machine = Machine(lambda: self.folder, lambda: self.devices, self._listener)
         self._warmed_up = False
         self._first_trials: dict[tuple[str, bool], TrialResult] = {}
+        self._untimed_trials: dict[str, TrialResult] = {}
         self._failures: dict[str, RunFailed] = {}
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
+        self.arms.close()
         self._service.close()
         self._machine.release()
 
@@ -103,16 +108,26 @@ class TrialRunner:
             if key in self._first_trials:
                 return self._first_trials[key]
         with self._machine.shared():
-            self._warm_up(experiment)
-            trial = self.ask(TrialRequest(experiment, samples=0, memory=True))
+            trial = self.arms.trial(TrialRequest(experiment, samples=0, memory=True))
         self._first_trials[text, self._machine.is_held] = trial
+        self._untimed_trials[text] = trial
         return trial
+
+    def untimed_trial(self, experiment: Experiment) -> TrialResult:
+        """Like `first_trial`, but it starts no process, so its speed is only a rough guide."""
+        text = experiment.to_toml()
+        if text not in self._untimed_trials:
+            with self._machine.shared():
+                self._warm_up(experiment)
+                request = TrialRequest(experiment, samples=0, memory=True)
+                self._untimed_trials[text] = self.ask(request)
+        return self._untimed_trials[text]
 
     def samples_per_second(self, experiment: Experiment, samples: int) -> float:
         """Times a fresh trial over about that many samples, again if other work began during it."""
         while True:
             self.wait_until_quiet()
-            trial = self.ask(TrialRequest(experiment, samples=samples, memory=False))
+            trial = self.arms.trial(TrialRequest(experiment, samples=samples, memory=False))
             if self.is_quiet():
                 return 1 / trial.seconds_per_sample
 
@@ -166,6 +181,7 @@ class TrialRunner:
         """
         self.progress(doing, 0, len(experiments))
         wanted = [self._wanted(experiment, timed) for experiment in experiments]
+        self.arms.release()
         services = Services(self._service)
         outcomes: dict[str, WholeRun | RunFailed] = {}
         missing: dict[str, Training] = {}
@@ -216,6 +232,8 @@ class TrialRunner:
             while training.outcome is None:
                 shown = None
                 self.wait_until_quiet()
+                if any(device.startswith("cuda") for device in training.devices):
+                    self._service.close()  # cuDNN would keep the kernels that another run chose.
                 self.ask(WarmUpRequest(training.wanted.experiment))  # The process may be new.
                 with suppress(_Disturbed):
                     DevicePool().run([training], tick)

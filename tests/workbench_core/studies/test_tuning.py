@@ -1,5 +1,7 @@
 """Make it fast and Make it fit."""
 
+from types import SimpleNamespace
+
 import pytest
 
 from workbench_core import InputError, RunFailed, load_experiment
@@ -44,6 +46,7 @@ class SimulatedRunner(TrialRunner):
         self.factors = factors
         self.warm_ups = warm_ups or {}
         self.run_seconds = run_seconds
+        self.arms = SimpleNamespace(trial=self.ask, prepare=lambda *_: None, close=lambda: None)
 
     def ask(self, request):
         match request:

@@ -69,7 +69,7 @@ class _Search:
         title = describe_values(differences(self._original, variant)) or "The experiment as it is"
         self._runner.progress(f"Trying {title}", 0, 0)
         try:
-            trial = self._remember(title, TrialResult, lambda: self._runner.first_trial(variant))
+            trial = self._remember(title, TrialResult, lambda: self._runner.untimed_trial(variant))
         except (RunFailed, InputError) as error:
             if is_out_of_memory(error):
                 self._note(title, "Out of memory.")

@@ -97,7 +97,7 @@ def with_steps(runner: TrialRunner, arm: Experiment, steps: int) -> Experiment:
 def _usual_steps(runner: TrialRunner, arm: Experiment) -> int:
     if arm.train.steps != "auto":
         return arm.train.steps
-    return runner.first_trial(for_timing(arm)).total_steps
+    return runner.untimed_trial(for_timing(arm)).total_steps
 
 
 def _stretched(arm: Experiment, steps: int, usual_steps: int) -> Experiment:

@@ -73,7 +73,7 @@ def comparisons_of(runner: TrialRunner, question: Question) -> list[Comparison]:
 
 def _try_arms(runner: TrialRunner, question: Question, comparison: Comparison) -> RowPlan:
     try:
-        trials = first_trials(runner, comparison.arms)
+        trials = first_trials(runner, comparison.arms, question.settings.measures_speed)
     except RunFailed as error:
         if question.kind == "verdict":
             raise

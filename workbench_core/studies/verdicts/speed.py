@@ -39,9 +39,10 @@ def not_timed(*notes: str) -> Timing:
     )
 
 
-def first_trials(runner: TrialRunner, arms: Arms) -> list[TrialResult]:
-    """Raises `RunFailed` if an arm cannot train."""
-    return [runner.first_trial(arm) for arm in _for_timing(arms)]
+def first_trials(runner: TrialRunner, arms: Arms, timed: bool) -> list[TrialResult]:
+    """Raises `RunFailed` if an arm cannot train. `timed` says whether `time_arms` will follow."""
+    take_trial = runner.first_trial if timed else runner.untimed_trial
+    return [take_trial(arm) for arm in _for_timing(arms)]
 
 
 def timing_seconds(quick: bool) -> float:

@@ -35,8 +35,9 @@ def trial(request: TrialRequest, progress: Progress) -> TrialResult:
         return run_trial(experiment, request.samples, request.memory, Ranks(), dataset)
     except Exception as error:
         failure = explain(error, experiment)
-    # This is outside the `except` block, whose traceback would keep the trial's tensors alive.
-    _free_device_memory()
+    finally:
+        # This is outside the `except` block, whose traceback would keep the trial's tensors alive.
+        _free_device_memory()
     raise failure
 
 
@@ -79,7 +80,7 @@ def estimate(request: RunEstimateRequest, progress: Progress) -> RunEstimate:
 
 
 def _free_device_memory() -> None:
-    """The service lives on, and the queue may be given its GPU next."""
+    """The service lives on, and another arm or the queue may be given its GPU next."""
     if torch.cuda.is_initialized():
         gc.collect()
         torch.cuda.empty_cache()
