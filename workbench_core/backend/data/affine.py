@@ -11,8 +11,7 @@ import numpy as np
 from workbench_core.backend.data.augment import (
     LEVELS,
     Draw,
-    crop_box,
-    crop_draws,
+    crop_boxes,
     flipped,
     signed_integers,
     trivial_draws,
@@ -54,13 +53,17 @@ def shift_matrices(options: declared.Shift, draw: Draw, height: int, width: int)
     return _matrices(len(right), x1=right, y1=down)
 
 
+def zoom_matrices(boxes: np.ndarray, height: int, width: int) -> np.ndarray:
+    """The matrices that enlarge each of `crop_boxes` to the whole image."""
+    top, left, box_height, box_width = boxes
+    zoom_x, zoom_y = width / box_width, height / box_height
+    return _matrices(len(top), xx=zoom_x, x1=-left * zoom_x, yy=zoom_y, y1=-top * zoom_y)
+
+
 def resized_crop_matrices(
     options: declared.FramedCrop, draw: Draw, height: int, width: int
 ) -> np.ndarray:
-    boxes = [crop_box(options, draws, height, width) for draws in crop_draws(draw)]
-    top, left, box_height, box_width = np.array(boxes).T
-    zoom_x, zoom_y = width / box_width, height / box_height
-    return _matrices(len(top), xx=zoom_x, x1=-left * zoom_x, yy=zoom_y, y1=-top * zoom_y)
+    return zoom_matrices(crop_boxes(options, draw, height, width), height, width)
 
 
 def rotation_matrices(
@@ -102,11 +105,17 @@ def transform_mask(mask: np.ndarray, matrices: list[np.ndarray], fill: int) -> n
     for matrix in matrices:
         if np.array_equal(matrix, np.eye(3)):
             continue
-        new_x, new_y = np.meshgrid(np.arange(width) + 0.5, np.arange(height) + 0.5)
-        inverse = np.linalg.inv(matrix)[:2, :, None, None]
-        x, y = np.floor(inverse[:, 0] * new_x + inverse[:, 1] * new_y + inverse[:, 2]).astype(int)
-        inside = (x >= 0) & (x < width) & (y >= 0) & (y < height)
-        mask = np.where(inside, mask[..., y.clip(0, height - 1), x.clip(0, width - 1)], fill)
+        new_x, new_y = np.arange(width) + 0.5, np.arange(height)[:, None] + 0.5
+        (xx, xy, x1), (yx, yy, y1) = np.linalg.inv(matrix)[:2]
+        if xy == yx == 0:  # Flips, shifts and crops move whole rows and columns, which is quicker.
+            x, y = np.floor(xx * new_x + x1).astype(int), np.floor(yy * new_y + y1).astype(int)
+            moved = mask.take(y[:, 0], axis=-2, mode="clip").take(x, axis=-1, mode="clip")
+        else:
+            x = np.floor(xx * new_x + xy * new_y + x1).astype(int)
+            y = np.floor(yx * new_x + yy * new_y + y1).astype(int)
+            moved = mask[..., y.clip(0, height - 1), x.clip(0, width - 1)]
+        inside = ((x >= 0) & (x < width)) & ((y >= 0) & (y < height))
+        mask = np.where(inside, moved, fill)
     return mask
 
 

@@ -2,7 +2,7 @@
 
 Draws are made discrete, so that the samples with equal draws go through torchvision together.
 Each operation changes `images` in place. `draw(n)` is every sample's n-th number in [0, 1).
-Exported scripts hold copies of these functions.
+Exported scripts hold copies of these functions. `augment_batch.py` has their twins for a GPU.
 """
 
 import math
@@ -19,6 +19,8 @@ from workbench_core.spec.catalog import augmentations as declared
 from workbench_core.spec.catalog.options import Options
 
 Draw = Callable[[int], np.ndarray]
+Change = Callable[[Tensor, Any, Draw], None]
+"""An augmentation: it takes the images, its own options and its draws."""
 _LARGE_IMAGE = 32_768
 LEVELS = 15
 """Steps on each side of "no change", for strengths that are not whole numbers."""
@@ -77,9 +79,37 @@ def _box(
     return top, left, box_height, box_width
 
 
+def _boxes(
+    area: np.ndarray,
+    aspect: np.ndarray,
+    down: np.ndarray,
+    across: np.ndarray,
+    height: int,
+    width: int,
+) -> np.ndarray:
+    """`_box` for all samples, as four rows. For one sample, NumPy would be far slower."""
+    pixels = area * height * width
+    exact_height = np.minimum(pixels / np.minimum(np.sqrt(pixels * aspect), width), height)
+    box_height = np.maximum(np.round(exact_height), 1)
+    box_width = np.maximum(np.round(np.minimum(pixels / exact_height, width)), 1)
+    top = down * (height - box_height + 1)
+    left = across * (width - box_width + 1)
+    return np.stack([top, left, box_height, box_width]).astype(np.int64)
+
+
 def crop_draws(draw: Draw) -> np.ndarray:
     """A row for each sample, with the four numbers that decide its crop."""
     return np.stack([draw(n) for n in range(4)], axis=1)
+
+
+def _crop_shape(
+    options: declared.FramedCrop, size: Any, shape: Any, height: int, width: int
+) -> tuple[Any, Any]:
+    """A crop's share of the area and its aspect ratio, from two draws or two arrays of them."""
+    area = options.min_area + size * (1 - options.min_area)
+    if options.keeps_proportions:
+        area *= min(options.aspect * height / width, width / height / options.aspect)
+    return area, options.aspect * options.max_aspect ** (2 * shape - 1)
 
 
 def crop_box(
@@ -87,11 +117,14 @@ def crop_box(
 ) -> tuple[int, int, int, int]:
     """The top, left, height and width of one sample's crop."""
     size, shape, down, across = draws.tolist()
-    area = options.min_area + size * (1 - options.min_area)
-    if options.keeps_proportions:
-        area *= min(options.aspect * height / width, width / height / options.aspect)
-    aspect = options.aspect * options.max_aspect ** (2 * shape - 1)
+    area, aspect = _crop_shape(options, size, shape, height, width)
     return _box(area, aspect, down, across, height, width)
+
+
+def crop_boxes(options: declared.FramedCrop, draw: Draw, height: int, width: int) -> np.ndarray:
+    """`crop_box` for all samples, as four rows."""
+    area, aspect = _crop_shape(options, draw(0), draw(1), height, width)
+    return _boxes(area, aspect, draw(2), draw(3), height, width)
 
 
 def base_size(height: int, width: int, most_pixels: int) -> tuple[int, int]:
@@ -153,14 +186,18 @@ def colour(images: Tensor, options: declared.Colour, draw: Draw) -> None:
         _by_value(images, signed_integers(draw(number), LEVELS) / LEVELS * most, change)
 
 
-def erasing(images: Tensor, options: declared.Erasing, draw: Draw) -> None:
+def erased_boxes(options: declared.Erasing, draw: Draw, height: int, width: int) -> np.ndarray:
+    """Each sample's top, left, height and width, as four rows. They are 0 where there is no box."""
     area = 0.02 + draw(1) * (options.max_area - 0.02)
     aspect = 3.3 ** (2 * draw(2) - 1)
-    down, across = draw(3), draw(4)
+    return _boxes(area, aspect, draw(3), draw(4), height, width) * (draw(0) < options.p)
+
+
+def erasing(images: Tensor, options: declared.Erasing, draw: Draw) -> None:
+    erased = erased_boxes(options, draw, *images.shape[2:])
     black = images.new_zeros(1, 1, 1)
-    for row in np.flatnonzero(draw(0) < options.p):
-        box = _box(area[row], aspect[row], down[row], across[row], *images.shape[2:])
-        v2.erase(images[row], *box, black, inplace=True)
+    for row in np.flatnonzero(erased.any(axis=0)):
+        v2.erase(images[row], *erased[:, row].tolist(), black, inplace=True)
 
 
 # TrivialAugment's wide space, for a strength s from -1 to 1. A shift is at most half the image.

@@ -7,12 +7,15 @@ are done on the whole batch, at the model's size.
 
 import math
 from collections.abc import Collection
+from copy import copy
 from functools import partial
+from typing import Self
 
 import numpy as np
 from torch import Tensor
 
 from workbench_core.backend.data import affine, augment, keyed
+from workbench_core.backend.data.augment_batch import FASTER_ON_CPU_BELOW, WHOLE_BATCH
 from workbench_core.backend.data.images import resize
 from workbench_core.spec.catalog.augmentations import (
     AUGMENTATIONS,
@@ -66,7 +69,9 @@ class AugmentPlan:
         shape: tuple[int, ...],
         may_crop_early: bool,
         draft: bool,
+        stored_at_size: bool = False,
     ) -> None:
+        """`stored_at_size` says that the images are in memory just as the model takes them."""
         self.seed = seed
         self.shape = shape
         self.draft = draft
@@ -87,6 +92,21 @@ class AugmentPlan:
                 del self.on_batch[self.crop_position]
         self.first_flips = self._leading_flips()
         """The flips that come first on the batch. A loader can do them while it copies."""
+        self.gpu_crops = (
+            self.crop is not None and stored_at_size and self.interpolation == "bilinear"
+        )
+        """Whether a GPU cuts the early crop from the whole batch, in place of the loader."""
+        self._cpu_may_use_whole_batches = options.rules not in (1, 2)
+
+    def for_gpu(self) -> Self:
+        """The plan for any device but the CPU. An early crop still comes before the flips."""
+        if not self.gpu_crops:
+            return self
+        assert self.crop is not None
+        plan = copy(self)
+        plan.on_batch = {self.crop_position: Operation("resized_crop", self.crop), **self.on_batch}
+        plan.crop, plan.first_flips, plan.gpu_crops = None, {}, False
+        return plan
 
     def _leading_flips(self) -> dict[int, Flip]:
         flips = {}
@@ -165,6 +185,16 @@ class AugmentPlan:
                 flips[:, column] ^= augment.flipped(flip, self.draw(samples, epoch, position))
         return flips
 
+    def function(self, operation: Operation, on_cpu: bool) -> augment.Change:
+        """The faster of an operation's two functions.
+
+        The batch's size has no say, so that a sample gets the same pixels in any batch.
+        """
+        is_small = math.prod(self.shape) < FASTER_ON_CPU_BELOW.get(operation.op, 0)
+        if not on_cpu or (is_small and self._cpu_may_use_whole_batches):
+            return WHOLE_BATCH[operation.op]
+        return AUGMENTATIONS.get(operation.op).load()
+
     def apply(
         self, batch: Tensor, samples: np.ndarray, epoch: int | None, done: Collection[int] = ()
     ) -> None:
@@ -173,7 +203,7 @@ class AugmentPlan:
             return
         for position, operation in self.on_batch.items():
             if position not in done:
-                change = AUGMENTATIONS.get(operation.op).load()
+                change = self.function(operation, batch.is_cpu)
                 change(batch, operation.arguments, self.draw(samples, epoch, position))
 
     def transforms(self, samples: np.ndarray, epoch: int | None) -> affine.Transforms:

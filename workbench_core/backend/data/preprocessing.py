@@ -9,6 +9,8 @@ import torch
 from workbench_core.backend.data.augment_plan import AugmentPlan
 from workbench_core.backend.data.dataset import SplitDataset
 from workbench_core.backend.data.images import resize
+from workbench_core.backend.data.inputs.images import Images
+from workbench_core.backend.data.stores import ArrayStore
 
 
 class Preprocessing:
@@ -37,7 +39,24 @@ class Preprocessing:
         # Masks and boxes are kept at the model's size, so their images are cropped at that size.
         # So are padded images, or training would never see the padding that validation has.
         may_crop_early = not dataset.targets.spatial and dataset.options.resize != "pad"
-        return AugmentPlan(dataset.options, dataset.seed, dataset.shape, may_crop_early, draft)
+        store, inputs = dataset.store, dataset.inputs
+        stored_at_size = (
+            isinstance(store, ArrayStore)
+            and isinstance(inputs, Images)
+            and store.array.shape[1:] == inputs.stored_shape
+            and inputs.crop_share == 1
+        )
+        return AugmentPlan(
+            dataset.options, dataset.seed, dataset.shape, may_crop_early, draft, stored_at_size
+        )
+
+    def on_device(self, device: torch.device) -> Self:
+        """The same steps, with as many of them on that device as it does faster."""
+        if device.type == "cpu":
+            return self
+        moved = copy(self)
+        moved.augmentation = self.augmentation.for_gpu()
+        return moved
 
     def drafted(self) -> Self:
         """A copy that decodes JPEGs at reduced size, and keeps bases near the model's size."""

@@ -21,7 +21,7 @@ from workbench_core.spec.experiment.own_code.references import (
 LOADERS = ("fast", "dataloader", "dali")
 MOST_FOLDS = 1000
 _ESCAPING_CODECS = ("idna", "punycode", "unicode-escape", "raw-unicode-escape")
-NEWEST_RULES = 2
+NEWEST_RULES = 3
 """The number of today's rules for reading data. Raise it when a release corrects a reader."""
 
 Argument = bool | int | float | str
@@ -481,7 +481,7 @@ class DataOptions(Options):
         advanced=True,
         branch=True,
     )
-    rules: Auto | Literal[1, 2] = option(
+    rules: Auto | Literal[1, 2, 3] = option(
         "auto",
         "Which release's rules the data is read by. 'auto' is the newest. A run records the "
         "number, so that it reads its data in the same way after a reader has been corrected.",

@@ -12,7 +12,6 @@ from workbench_core.backend.data.conversion import Conversion
 from workbench_core.backend.data.framing import Frame
 from workbench_core.backend.data.images import to_pixels
 from workbench_core.backend.data.scaling import Scaling
-from workbench_core.spec.catalog.augmentations import AUGMENTATIONS, Operation
 from workbench_core.spec.catalog.options import Options
 from workbench_core.spec.catalog.snippets import Snippet, join
 
@@ -80,9 +79,8 @@ def inputs_snippet(
         Snippet(f"pixels = np.array(images, np.uint8).reshape(-1, {_size(plan)}, {plan.shape[0]})"),
         Snippet("pixels = torch.from_numpy(pixels).to(self.device).permute(0, 3, 1, 2)"),
     ]
-    if plan.on_batch:
-        calls = [_augmenting(operation, position) for position, operation in plan.on_batch.items()]
-        parts.append(_block("if epoch is not None and len(samples):", join(*calls)))
+    if plan.for_gpu().on_batch:
+        parts.append(_block("if epoch is not None and len(samples):", _augmenting(plan)))
     parts.append(
         Snippet("inputs = pixels.to(torch.float32, memory_format=torch.contiguous_format)")
     )
@@ -130,7 +128,8 @@ def _reading(
     )
     helpers = (augment.crop_draws, augment.base_size, augment.base_box)
     cropping = Snippet(lines, helpers=helpers, includes=(crop, draws, read))
-    return join(_block("if epoch is None:", resizing), _block("else:", cropping))
+    uncropped = 'epoch is None or self.device.type != "cpu"' if plan.gpu_crops else "epoch is None"
+    return join(_block(f"if {uncropped}:", resizing), _block("else:", cropping))
 
 
 def _fitting(read: Snippet, frame: Frame, from_files: bool) -> Snippet:
@@ -170,11 +169,24 @@ def _read_one(
     )
 
 
-def _augmenting(operation: Operation, position: int) -> Snippet:
-    function = AUGMENTATIONS.get(operation.op).load()
-    options, draws = _namespace(operation.arguments), _draws(position)
-    call = f"{function.__name__}(pixels, {options.lines}, {draws.lines})"
-    return Snippet(call, helpers=(function,), includes=(options, draws))
+def _augmenting(plan: AugmentPlan) -> Snippet:
+    """Changes `pixels` with the functions that a run uses on the script's device."""
+    on_cpu, on_gpu = _calls(plan, on_cpu=True), _calls(plan.for_gpu(), on_cpu=False)
+    if on_cpu.lines == on_gpu.lines:
+        return on_cpu
+    if not on_cpu.lines:
+        return _block("if not pixels.is_cpu:", on_gpu)
+    return join(_block("if pixels.is_cpu:", on_cpu), _block("else:", on_gpu))
+
+
+def _calls(plan: AugmentPlan, on_cpu: bool) -> Snippet:
+    calls = []
+    for position, operation in plan.on_batch.items():
+        function = plan.function(operation, on_cpu)
+        options, draws = _namespace(operation.arguments), _draws(position)
+        call = f"{function.__name__}(pixels, {options.lines}, {draws.lines})"
+        calls.append(Snippet(call, helpers=(function,), includes=(options, draws)))
+    return join(*calls)
 
 
 def _block(header: str, body: Snippet) -> Snippet:

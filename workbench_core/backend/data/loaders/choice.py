@@ -55,6 +55,8 @@ def make_loader(
     """Starts the loader of that name, which the caller must close. Raises `InputError`."""
     if reason := unsupported_reason(name, preprocessing.dataset):
         raise InputError(reason, "data.loader")
+    if name != "dali":  # DALI's own pipeline crops on the device.
+        preprocessing = preprocessing.on_device(device)
     loader: Loader
     if preprocessing.dataset.inputs.are_untouched:
         loader = ItemLoader(preprocessing, device, layout, in_workers=name == "dataloader")
