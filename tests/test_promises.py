@@ -40,9 +40,9 @@ COMMANDS = {
     "studies": "--seeds --out --dry-run --trust --json",
     "sweep": (
         "--set --seeds --grid --search --trials --detach --cluster --partition --minutes --gpus "
-        "--confirm --out --trust --json"
+        "--memory --confirm --out --trust --json"
     ),
-    "queue": "--cluster --partition --minutes --gpus --json",
+    "queue": "--cluster --partition --minutes --gpus --memory --json",
     "runs": "--search --sort --out --json",
     "label": "--name --tags --note",
     "compare": "--metric --by --group-seeds --out",
@@ -77,7 +77,7 @@ FUNCTIONS = {
     "cross_validate": f"experiment settings {LIVE} folds seeds max_seconds trust progress",
     "sweep": (
         f"experiment settings {LIVE} seeds grid search trials confirm detach cluster partition "
-        "minutes gpus trust progress"
+        "minutes gpus memory trust progress"
     ),
     "judge": "old new metric seeds better folder timeout warm_up progress",
     "open_study": "study",

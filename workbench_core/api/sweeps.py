@@ -26,11 +26,11 @@ from workbench_core.spec.protocol.base import Progress
 from workbench_core.spec.protocol.sweeps import (
     DEFAULT_CONFIRMING_SEEDS,
     DEFAULT_TRIALS,
-    Cluster,
     Space,
     SweepPlan,
 )
 from workbench_core.studies import queue
+from workbench_core.studies.cluster import cluster_of
 from workbench_core.studies.conduct import conduct, resume
 from workbench_core.studies.jobs import OPEN_STATES, JobFolder
 from workbench_core.studies.saved.files import load_study
@@ -60,6 +60,7 @@ def sweep(
     partition: str = "",
     minutes: int = 60,
     gpus: int = 1,
+    memory: str = "",
     trust: bool = False,
     progress: bool = True,
 ) -> Sweep:
@@ -77,7 +78,7 @@ def sweep(
             search=_space(search or {}, takes_ranges=True),
             trials=trials,
             confirming_seeds=DEFAULT_CONFIRMING_SEEDS if confirm is None else confirm,
-            cluster=Cluster(cluster, partition, minutes, gpus) if cluster else None,
+            cluster=cluster_of(cluster, partition, minutes, gpus, str(memory)) if cluster else None,
         )
     if plan.seeds < 1 or plan.trials < 1 or plan.confirming_seeds < 0:
         raise InputError("seeds and trials must be at least 1, and confirm at least 0.")

@@ -11,7 +11,7 @@ from workbench_core.cli.arguments import AsJson
 from workbench_core.cli.conducting import carry_out_and_report
 from workbench_core.cli.output import print_cells, print_json
 from workbench_core.errors import Cancelled, InputError, suggest
-from workbench_core.spec.protocol.sweeps import Cluster
+from workbench_core.studies.cluster import cluster_of
 from workbench_core.studies.conduct import resume
 from workbench_core.studies.jobs import JobFolder
 from workbench_core.studies.queue import (
@@ -39,6 +39,9 @@ ClusterKind = Annotated[
 Partition = Annotated[str, typer.Option(help="The SLURM partition to use.")]
 Minutes = Annotated[int, typer.Option(min=1, help="The time limit of each SLURM job.")]
 Gpus = Annotated[int, typer.Option(min=0, help="The number of GPUs for each SLURM job.")]
+Memory = Annotated[
+    str, typer.Option(metavar="SIZE", help="The RAM for each SLURM job, such as 16G.")
+]
 
 
 def queue(
@@ -53,6 +56,7 @@ def queue(
     partition: Partition = "",
     minutes: Minutes = 60,
     gpus: Gpus = 1,
+    memory: Memory = "",
     as_json: AsJson = False,
 ) -> None:
     """Show or control the queue. Any action also restarts it after a kill or a reboot."""
@@ -78,7 +82,7 @@ def queue(
         case "clear":
             clear(folder)
         case "submit":
-            send_to_cluster(folder, Cluster(cluster, partition, minutes, gpus))
+            send_to_cluster(folder, cluster_of(cluster, partition, minutes, gpus, memory))
     dispatch(folder)
     if action == "wait":
         wait_for_jobs(folder)

@@ -13,6 +13,7 @@ from workbench_core.cli.progress import cancellable_progress
 from workbench_core.cli.queue import (
     ClusterKind,
     Gpus,
+    Memory,
     Minutes,
     Partition,
     conclude_if_ready,
@@ -24,9 +25,9 @@ from workbench_core.errors import Cancelled, InputError
 from workbench_core.spec.protocol.sweeps import (
     DEFAULT_CONFIRMING_SEEDS,
     DEFAULT_TRIALS,
-    Cluster,
     SweepPlan,
 )
+from workbench_core.studies.cluster import cluster_of
 from workbench_core.studies.conduct import conduct
 from workbench_core.studies.jobs import JobFolder
 from workbench_core.studies.listener import Listener
@@ -81,6 +82,7 @@ def sweep(
     partition: Partition = "",
     minutes: Minutes = 60,
     gpus: Gpus = 1,
+    memory: Memory = "",
     outs: OutFiles = None,
     trust: Trust = False,
     as_json: AsJson = False,
@@ -93,7 +95,7 @@ def sweep(
         search=parse_space(search or []),
         trials=trials,
         confirming_seeds=DEFAULT_CONFIRMING_SEEDS if confirm is None else confirm,
-        cluster=Cluster(cluster, partition, minutes, gpus) if cluster else None,
+        cluster=cluster_of(cluster, partition, minutes, gpus, memory) if cluster else None,
     )
     check_confirmation(plan, confirm)
     if outs and detach:
@@ -160,6 +162,8 @@ def _sentences(explanation: Explanation, study_id: str) -> list[str]:
             f"The winner is unconfirmed until 'trickbench studies resume {study_id}' has trained "
             "it on new seeds."
         )
+        if explanation.plan.cluster is not None:
+            sentences.append("Run that on a node that has the device, as with srun.")
     return sentences
 
 

@@ -11,7 +11,7 @@ from dataclasses import replace
 
 from workbench_core.errors import Cancelled, InputError, TrickbenchError, first_line
 from workbench_core.spec.experiment import user_code
-from workbench_core.spec.protocol.whole_runs import Cost
+from workbench_core.spec.protocol.whole_runs import Cost, Hardware
 from workbench_core.studies.folds.study import cross_validate
 from workbench_core.studies.judging.study import carry_out_judgement
 from workbench_core.studies.listener import Declined, Listener
@@ -42,6 +42,10 @@ KINDS: dict[Kind, Callable[[TrialRunner, StudyRecord], None]] = {
     "judgement": carry_out_judgement,
 }
 """The function that carries out each kind of study, and saves its results in the record."""
+_CLUSTER_NODES = Hardware(
+    processor="", instruction_set="", device_name="", cuda=None, threads=0, ranks=0
+)
+"""A cluster chooses the hardware of each job, and a login node's own says nothing about it."""
 
 
 def conduct(question: Question, listener: Listener | None = None) -> Study:
@@ -168,8 +172,15 @@ class _Sitting(ExitStack):
                 )
             commands.check()
             return []
+        compares_arms = question.kind in ("verdict", "ablation")
+        if question.goal == "speed" or (compares_arms and question.settings.measures_speed):
+            self._runner.arms.start()  # They import torch while the data is read.
         self._runner.progress("Reading the data", 0, 0)
-        return [self._runner.survey.origin(each) for each in question.experiments()]
+        survey = self._runner.survey
+        if question.sweep is not None and question.sweep.cluster is not None:
+            fingerprint = survey.data(question.experiment).fingerprint
+            return [Present().origin(question.experiment, fingerprint, _CLUSTER_NODES)]
+        return [survey.origin(each) for each in question.experiments()]
 
     def create(self, question: Question, origins: list[Origin]) -> Study:
         study = new_study(question).model_copy(update={"origins": origins})

@@ -93,6 +93,11 @@ class Job:
         return self.search.keys() <= self.values.keys()
 
 
+def with_index(device: str) -> str:
+    """`cuda` and `cuda:0` are one device, and two names for it would give it two runners."""
+    return "cuda:0" if device == "cuda" else device
+
+
 @cache
 def _job_adapter() -> TypeAdapter[Job]:
     return TypeAdapter(Job)
@@ -128,10 +133,9 @@ class JobFolder:
             temporary.write_text(json.dumps(asdict(job)), "utf-8")
 
     def remove(self, job: Job) -> None:
-        """Takes the job out of the queue. Its run file is kept."""
+        """Takes the job out of the queue. Its run file is kept, and its lock is the caller's."""
         for file in (
             self._job_file(job.id),
-            self.lock_file(job.id),
             self.cancel_file(job.id),
             self.slurm_id_file(job.id),
         ):

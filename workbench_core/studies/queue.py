@@ -8,6 +8,7 @@ from pathlib import Path
 from pydantic import JsonValue
 
 from workbench_core.client.library import summarise
+from workbench_core.errors import InputError
 from workbench_core.spec.experiment.changes import describe_values
 from workbench_core.spec.experiment.experiment import Experiment
 from workbench_core.spec.experiment.formatting import describe_metric
@@ -16,7 +17,7 @@ from workbench_core.spec.protocol.sweeps import Cluster
 from workbench_core.store.lock import WriterLock
 from workbench_core.store.sample_scores import PART_NAMES, Part
 from workbench_core.studies.cluster import make_executor, mark_ended_jobs, submit, withdraw
-from workbench_core.studies.jobs import OPEN_STATES, Job, JobFolder
+from workbench_core.studies.jobs import OPEN_STATES, Job, JobFolder, with_index
 from workbench_core.studies.runner import dispatch
 from workbench_core.studies.saved.study import study_folder
 from workbench_core.studies.trial_runner import TrialRunner
@@ -121,9 +122,16 @@ def _row(folder: JobFolder, job: Job) -> QueueRow:
     )
 
 
-def assign_devices(runner: TrialRunner, experiment: Experiment, jobs: list[Job]) -> None:
+def assign_devices(
+    runner: TrialRunner, experiment: Experiment, jobs: list[Job], cluster: Cluster | None = None
+) -> None:
     """Lets each job that names no device of its own run on any that suits the experiment."""
-    devices = runner.ask(QueueDevicesRequest(experiment))
+    try:
+        devices = runner.ask(QueueDevicesRequest(experiment))
+    except InputError:
+        if cluster is None:
+            raise
+        devices = [with_index(experiment.train.device)]  # A login node has none of the GPUs.
     for job in jobs:
         if not job.devices:
             job.devices = devices
@@ -166,7 +174,7 @@ def cancel(folder: JobFolder, ids: list[str]) -> None:
                 withdraw(folder, job)
             _keep_with_study(folder.read(job_id) or job)  # It may have ended a moment ago.
             folder.remove(job)
-            lock.release()
+            lock.remove()
         else:
             folder.cancel_file(job.id).touch()
 

@@ -5,6 +5,7 @@ import os
 import subprocess
 import sys
 import time
+from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
@@ -101,21 +102,26 @@ def _next_job(folder: JobFolder, device: str) -> Job | None:
     return None
 
 
-def run_job(path: str, job_id: str, device: str = "") -> None:
-    """Starts the job's run, or resumes it after a kill. A cluster's jobs call this too."""
+def run_job(
+    path: str, job_id: str, device: str = "", must_leave: Callable[[], bool] = lambda: False
+) -> None:
+    """Starts the job's run, or resumes it after a kill. A cluster's jobs call this too.
+
+    Once `must_leave()`, the run saves a checkpoint, and the job is left open for a later call.
+    """
     folder = JobFolder(Path(path))
     lock = WriterLock(folder.lock_file(job_id))
     if not lock.acquire(timeout=0.2):
         return
     try:
-        while (job := folder.read(job_id)) and not job.outcome:
-            _attempt(folder, job, device)
+        while (job := folder.read(job_id)) and not job.outcome and not must_leave():
+            _attempt(folder, job, device, must_leave)
             folder.save(job)
     finally:
         lock.release()
 
 
-def _attempt(folder: JobFolder, job: Job, device: str) -> None:
+def _attempt(folder: JobFolder, job: Job, device: str, must_leave: Callable[[], bool]) -> None:
     """Trains the job once, and notes the result in `job`. After a kill it has no outcome yet."""
     out = Path(job.out)
     user_code.trusted.update(job.trusted)
@@ -130,29 +136,35 @@ def _attempt(folder: JobFolder, job: Job, device: str) -> None:
         job.devices = [device]  # A run must resume on the device that it began on.
         folder.save(job)
     try:
-        job.outcome = _train(folder, job, device)
+        status = _train(folder, job, device, must_leave)
         job.error = ""
+        if status == "finished" or not must_leave():
+            job.outcome = status
     except Exception as error:  # One bad job must not end the runner each time that it starts.
+        if must_leave():  # Whatever ends the job may have ended the worker first.
+            return
         job.attempts += 1
         job.error = str(error) or repr(error)
         if job.attempts >= _MOST_ATTEMPTS or not _was_killed(out, error):
             job.outcome = "failed"
 
 
-def _train(folder: JobFolder, job: Job, device: str) -> str:
+def _train(folder: JobFolder, job: Job, device: str, must_leave: Callable[[], bool]) -> str:
     """Returns the status with which the run ended."""
     if not job.has_values:
         _choose_values(folder, job)
     experiment = job_experiment(job, job.values)
     experiment = experiment.with_values({"train.device": device or experiment.train.device})
     out = Path(job.out)
+    worker = Worker(background=True)
 
-    def stop_if_cancelled() -> None:
+    def stop_if_asked() -> None:
         if folder.cancel_file(job.id).exists():
             send_command(out, "stop")
+        elif must_leave():
+            worker.close_input()  # Unlike a command, this also stops a run that is still preparing.
 
-    worker = Worker(background=True)
-    worker.train_to_end(out, None if out.exists() else experiment, stop_if_cancelled)
+    worker.train_to_end(out, None if out.exists() else experiment, stop_if_asked)
     if job.study and worker.status == "finished":
         scores = read_sample_scores(read_contents(out), job.part)
         if scores is not None and math.isfinite(scores.score):
@@ -162,16 +174,13 @@ def _train(folder: JobFolder, job: Job, device: str) -> str:
 
 def _choose_values(folder: JobFolder, job: Job) -> None:
     """Runners choose one at a time, or two seeds of a trial could get different values."""
-    lock_file = folder.lock_file(job.sweep)
-    lock = WriterLock(lock_file)
+    lock = WriterLock(folder.lock_file(job.sweep))
     lock.acquire(timeout=math.inf)
     try:
         job.values |= suggest_values(job, folder.jobs(job.study))
         folder.save(job)
     finally:
-        with suppress(OSError):
-            lock_file.unlink()
-        lock.release()
+        lock.remove()
 
 
 def job_experiment(job: Job, values: dict[str, JsonValue]) -> Experiment:

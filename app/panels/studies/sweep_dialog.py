@@ -95,10 +95,13 @@ class ClusterDialog(_FormDialog):
         self.partition = QLineEdit(placeholderText="The cluster's default")
         self.minutes = QSpinBox(minimum=1, maximum=10**6, value=60)
         self.gpus = QSpinBox(maximum=64, value=1)
+        self.memory = QSpinBox(maximum=10**5, suffix=" GiB")
+        self.memory.setSpecialValueText("The cluster's default")
         rows = {
             "Partition": self.partition,
             "Minutes per job": self.minutes,
             "GPUs per job": self.gpus,
+            "Memory per job": self.memory,
         }
         about = (
             "Sends every waiting job. The cluster's machines must see the runs folder, the "
@@ -109,5 +112,9 @@ class ClusterDialog(_FormDialog):
     @property
     def cluster(self) -> Cluster:
         return Cluster(
-            "slurm", self.partition.text().strip(), self.minutes.value(), self.gpus.value()
+            "slurm",
+            self.partition.text().strip(),
+            self.minutes.value(),
+            self.gpus.value(),
+            memory=self.memory.value() * 2**30 or None,
         )

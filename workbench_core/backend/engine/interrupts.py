@@ -39,7 +39,9 @@ def _signals_to_handle() -> list[signal.Signals]:
     if threading.current_thread() is not threading.main_thread():
         return []  # Python lets only the main thread install handlers.
     numbers = [signal.SIGINT, signal.SIGTERM]
-    hangup = getattr(signal, "SIGHUP", None)
-    if hangup and signal.getsignal(hangup) != signal.SIG_IGN:  # nohup ignores it on purpose.
-        numbers.append(hangup)
+    # Schedulers warn of a time limit with USR1 or USR2. nohup ignores a hangup on purpose.
+    for name in ("SIGHUP", "SIGUSR1", "SIGUSR2"):
+        number = getattr(signal, name, None)
+        if number and signal.getsignal(number) != signal.SIG_IGN:
+            numbers.append(number)
     return numbers

@@ -35,6 +35,8 @@ class Cluster:
     minutes: int = 60
     gpus: int = 1
     cpus: int = 4
+    memory: int | None = None
+    """The bytes of RAM for each job, or None for the cluster's default."""
 
 
 class SweepPlan(Model):

@@ -42,6 +42,8 @@ class Question(Model):
     """The bytes of memory that a tuning must fit into."""
     sweep: SweepPlan | None = None
     commands: Commands | None = None
+    hosts: tuple[str, ...] = ()
+    """The machines that it trains on, if not only this one. The first takes the timings."""
 
     @model_validator(mode="after")
     def _check_subject(self) -> Self:
@@ -56,6 +58,8 @@ class Question(Model):
     def _dump_one_subject(self, dump: SerializerFunctionWrapHandler) -> Any:
         fields = dump(self)
         fields.pop("experiment" if self.commands else "commands", None)
+        if not self.hosts:
+            fields.pop("hosts", None)
         return fields
 
     @property

@@ -17,7 +17,7 @@ from workbench_core.spec.experiment.live_sources import live_sources
 from workbench_core.spec.protocol.sweeps import Range, Space, SweepPlan
 from workbench_core.store.run import new_run_path
 from workbench_core.store.sample_scores import Part
-from workbench_core.studies.jobs import Job, JobFolder
+from workbench_core.studies.jobs import Job, JobFolder, with_index
 from workbench_core.studies.search import import_optuna
 
 MOST_JOBS = 5000
@@ -121,7 +121,7 @@ def plan_sweep(experiment: Experiment, plan: SweepPlan, study: str) -> list[Job]
                 experiment=table,
                 values=values | seed,
                 out=f"{stem}-{sweep[-4:]}-{len(jobs) + 1}.h5",
-                devices=[_with_index(varied.train.device)] if "train.device" in axes else [],
+                devices=[with_index(varied.train.device)] if "train.device" in axes else [],
                 trusted=list(user_code.trusted),
                 search=dict(search),
                 study=study,
@@ -198,8 +198,3 @@ def _checked_choices(
     except InputError:
         return choices
     return Range(float(choices.low), float(choices.high), choices.log)
-
-
-def _with_index(device: str) -> str:
-    """`cuda` and `cuda:0` are one device, and two names for it would give it two runners."""
-    return "cuda:0" if device == "cuda" else device

@@ -32,7 +32,7 @@ def carry_out_sweep(runner: TrialRunner, record: StudyRecord) -> None:
             raise Cancelled("Cancelled.")
         runner.progress("Waiting for the queue", 0, 0)
     sweep = explain_sweep(record.study)
-    if sweep.awaits_confirmation:
+    if sweep.awaits_confirmation and _can_confirm_here(runner, sweep):
         record.save(confirmation=_confirm(runner, sweep))
     _save_result(record)
 
@@ -87,7 +87,7 @@ def _queue_jobs(runner: TrialRunner, record: StudyRecord) -> None:
     experiment = record.question.experiment
     plan = _plan_of(record.study)
     jobs = plan_sweep(experiment, plan, record.study.id)
-    queue.assign_devices(runner, experiment, jobs)
+    queue.assign_devices(runner, experiment, jobs, plan.cluster)
     try:
         queue.enqueue(folder, jobs, plan.cluster)
     finally:  # Jobs that a cluster has refused are in the queue all the same.
@@ -110,6 +110,18 @@ def _save_result(record: StudyRecord) -> Explanation:
         status = "unconfirmed" if sweep.awaits_confirmation else "finished"
         record.save(summary=describe_result(sweep), status=status, error="")
     return sweep
+
+
+def _can_confirm_here(runner: TrialRunner, sweep: Explanation) -> bool:
+    """False on a cluster's login node, if only its other nodes have the winner's device."""
+    assert sweep.winner is not None
+    if sweep.plan.cluster is None:
+        return True
+    try:
+        runner.survey.placement(job_experiment(sweep.winner.jobs[0], sweep.winner.values))
+    except InputError:
+        return False
+    return True
 
 
 def _confirm(runner: TrialRunner, sweep: Explanation) -> Confirmation:
