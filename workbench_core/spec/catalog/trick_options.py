@@ -365,6 +365,12 @@ class PerSampleGradients(Options):
     samples: int = option(16, "How many samples of the batch each probe uses.", low=1, high=4096)
 
 
+class HostWaits(Options):
+    """How often the forward pass is searched for lines that wait."""
+
+    every: int = _every(200, "The number of steps between two probes.")
+
+
 class Profiler(Options):
     """Which steps are traced."""
 

@@ -285,6 +285,13 @@ TRICKS = Registry(
         trick_options.MemorySummary,
         traits=(Trait.ONLY_OBSERVES,),
     ),
+    _trick(
+        "host_waits",
+        "Host waits",
+        "Debugging",
+        trick_options.HostWaits,
+        traits=(Trait.ONLY_OBSERVES,),
+    ),
     _trick("sync_timing", "Synchronised timing", "Debugging", traits=(Trait.ONLY_OBSERVES,)),
     _trick(
         "profiler",

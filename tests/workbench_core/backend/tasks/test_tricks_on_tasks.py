@@ -75,6 +75,7 @@ EVIDENCE = {
     "histograms": lambda e: e["layers"] > 0 and e["probes"] > 0,
     "per_sample_gradients": lambda e: e["largest_norm"] > e["smallest_norm"] > 0,
     "memory_summary": lambda e: e["weights_bytes"] > 0 and e["gradients_bytes"] > 0,
+    "host_waits": lambda e: e["probes"] > 0 and e["calls_seen"] > 0,
     "sync_timing": lambda e: e["steps"] > 1 and e["fastest_ms"] > 0,
     "profiler": lambda e: e["steps_traced"] > 0 and e["operators"] > 0,
 }

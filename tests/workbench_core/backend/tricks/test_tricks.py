@@ -28,7 +28,7 @@ SETTINGS_FOR_AN_EFFECT = {
     "lr_finder": {"tricks.lr_finder.steps": 30},
 }
 OBSERVERS = [entry.name for entry in tricks_with(Trait.ONLY_OBSERVES)]
-REPORTERS = ["gradient_hooks", "lr_finder", "memory_summary"]
+REPORTERS = ["gradient_hooks", "host_waits", "lr_finder", "memory_summary"]
 REPORTERS += ["per_sample_gradients", "profiler", "sync_timing"]
 
 
