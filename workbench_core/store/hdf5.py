@@ -144,12 +144,11 @@ def _read_tables(group: h5py.Group) -> Iterator[Rows]:
     """The table that the group's own datasets form, and then those in the groups below it."""
     columns = {}
     subgroups = []
-    for name, _ in group.items():
-        item = group[name]  # This raises on a damaged item, where `items()` gives None.
-        if isinstance(item, h5py.Dataset):
-            columns[name] = read_array(item)
+    for name in group:
+        if h5py.h5o.get_info(group.id, name.encode()).type == h5py.h5o.TYPE_GROUP:
+            subgroups.append(group[name])
         else:
-            subgroups.append(item)
+            columns[name] = read_array(group, name)
     if len(columns) < group.attrs.get("columns", 0):
         raise ValueError(f"{group.name} lacks a column")
     if columns:

@@ -184,7 +184,8 @@ class Run:
                 raise InputError(f"{self.path} has no checkpoint yet. {advice}")
             if model not in models:
                 raise InputError(f"This run has no model '{model}'. It has: {', '.join(models)}.")
-            return {key: read_array(tensor) for key, tensor in models[model].items()}
+            weights = models[model]
+            return {key: read_array(weights, key) for key in weights}
 
     def model(
         self,

@@ -13,7 +13,7 @@ from workbench_core.spec.catalog.augmentations import Normalise, Operation
 from workbench_core.spec.experiment.data_options import DataOptions
 from workbench_core.spec.experiment.experiment import Experiment
 from workbench_core.spec.protocol.plan import Plan
-from workbench_core.store.run import read_contents
+from workbench_core.store import hdf5
 
 FRAMING_OPTIONS = ("image_size", "resize", "interpolation", "crop_share")
 """The options of `[data]` whose `auto` follows the weights."""
@@ -81,7 +81,8 @@ def expected_inputs(experiment: Experiment) -> ExpectedInputs | None:
 def inputs_of_run(path: Path) -> ExpectedInputs | None:
     """The preprocessing of the run at `path`, if it can be read and was trained on images."""
     try:
-        plan = Plan.of(read_contents(path).facts)
+        with hdf5.reading(path) as file:
+            plan = Plan.of({"plan": hdf5.read_fact(file, "plan").value})
         inputs = Images.restore(SavedInputs(plan.input_shape, plan.columns, plan.details))
     except InputError:
         return None
