@@ -1,5 +1,6 @@
 """Sets up the processes that run the tests. pytest reads this before torch is imported."""
 
+import gc
 import os
 import signal
 import sys
@@ -8,6 +9,10 @@ import sys
 # while they wait would starve those of the other test.
 os.environ.setdefault("OMP_NUM_THREADS", "1")
 os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
+
+# glibc would hand freed tensors back to the system, and fault their pages in again at each step.
+os.environ.setdefault("MALLOC_TRIM_THRESHOLD_", str(2**28))
+os.environ.setdefault("MALLOC_MMAP_THRESHOLD_", str(2**25))
 
 # Without cached bytecode, each process that a test starts would compile the source again.
 os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
@@ -20,3 +25,8 @@ if hasattr(os, "nice"):
 
 # A shell makes its background jobs ignore Ctrl-C, and the commands under test would inherit that.
 signal.signal(signal.SIGINT, signal.default_int_handler)
+
+
+def pytest_collection_finish() -> None:
+    """What the tests import lives to the end, so no garbage collection needs to walk it."""
+    gc.freeze()

@@ -3,6 +3,7 @@
 import itertools
 import os
 import threading
+from contextlib import suppress
 
 import psutil
 import pytest
@@ -40,6 +41,16 @@ def pytest_runtest_setup(item):
 def home(tmp_path, monkeypatch):
     monkeypatch.setenv("TRICKBENCH_HOME", str(tmp_path / "home"))
     return tmp_path / "home"
+
+
+@pytest.fixture
+def generated_data_is_shared(home, tmp_path_factory):
+    """Lets the tests that train on the templates' own data generate it only once."""
+    shared = tmp_path_factory.getbasetemp() / "generated"
+    shared.mkdir(exist_ok=True)
+    (home / "cache").mkdir(parents=True)
+    with suppress(OSError):  # Windows lets few users make links.
+        (home / "cache" / "generated").symlink_to(shared)
 
 
 def living_children():

@@ -164,9 +164,11 @@ def _children_without_servers(process, recursive=False):
 def main():
     """Serve the socket on standard input until it closes."""
     _name_this_process(_SERVER_NAME)
+    gc.disable()
     _import_everything()
     install()
     gc.freeze()  # Collections would otherwise copy all of the server's memory in each process.
+    gc.enable()
     _serve(socket.socket(fileno=os.dup(0)))
 
 

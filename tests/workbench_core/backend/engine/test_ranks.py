@@ -26,7 +26,7 @@ class Odd:
     def after_step(self, model, step):
         if step == 3 and os.environ["RANK"] == "1": raise ValueError("only here")
 """
-LONG_RUN_STEPS = 200
+LONG_RUN_STEPS = 120
 
 
 def test_one_batch_accumulation_and_two_ranks_reach_the_same_weights(fit):

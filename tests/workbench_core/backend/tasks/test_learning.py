@@ -14,6 +14,8 @@ from workbench_core.backend.data.generated import generated
 from workbench_core.backend.data.preprocessing import Preprocessing
 from workbench_core.spec.protocol.base import ignore_progress
 
+pytestmark = pytest.mark.usefixtures("generated_data_is_shared")
+
 DECODERS = ("transposed", "upsample", "shuffle")
 
 

@@ -33,6 +33,7 @@ def template_cases():
         yield pytest.param(name, marks=pytest.mark.slow) if name in SLOW_TEMPLATES else name
 
 
+@pytest.mark.usefixtures("generated_data_is_shared")
 @pytest.mark.parametrize("name", list(template_cases()))
 def test_every_template_trains_with_all_its_tricks_in_effect(name, fit):
     run = fit({"train.steps": 3, "train.batch_size": 32}, base=load_experiment(name))
