@@ -19,6 +19,7 @@ from torchvision.transforms import ToTensor
 
 DATA = Path(__file__).parent.parent / "resources" / "data" / "fashion-mini"
 BATCH, RATE = 256, 0.012
+STEPS_PER_EPOCH = math.ceil(10_000 / BATCH)
 
 
 def read(split: str) -> tuple[np.ndarray, np.ndarray]:
@@ -44,8 +45,10 @@ def small_cnn() -> nn.Module:
     )
 
 
-def one_cycle(optimizer: torch.optim.Optimizer, epochs: int) -> torch.optim.lr_scheduler.OneCycleLR:
-    steps = epochs * math.ceil(10_000 / BATCH)
+def one_cycle(
+    optimizer: torch.optim.Optimizer, epochs: int, steps_per_epoch: int = STEPS_PER_EPOCH
+) -> torch.optim.lr_scheduler.OneCycleLR:
+    steps = epochs * steps_per_epoch
     return torch.optim.lr_scheduler.OneCycleLR(optimizer, RATE, steps, cycle_momentum=False)
 
 

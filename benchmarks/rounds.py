@@ -40,6 +40,9 @@ def report(title: str, values: list[float], digits: int = 2) -> None:
     print(f"{title:<52}{middle:>9}  ({low} to {high})", flush=True)
 
 
+def ratios(results: Rounds, first: str, second: str) -> list[float]:
+    return [a / b for a, b in zip(results[first], results[second], strict=True)]
+
+
 def report_ratio(results: Rounds, first: str, second: str) -> None:
-    ratios = [a / b for a, b in zip(results[first], results[second], strict=True)]
-    report(f"{first} / {second}", ratios)
+    report(f"{first} / {second}", ratios(results, first, second))
