@@ -195,9 +195,9 @@ def erased_boxes(options: declared.Erasing, draw: Draw, height: int, width: int)
 
 def erasing(images: Tensor, options: declared.Erasing, draw: Draw) -> None:
     erased = erased_boxes(options, draw, *images.shape[2:])
-    black = images.new_zeros(1, 1, 1)
-    for row in np.flatnonzero(erased.any(axis=0)):
-        v2.erase(images[row], *erased[:, row].tolist(), black, inplace=True)
+    for row, (top, left, height, width) in enumerate(erased.T.tolist()):
+        if height:
+            images[row, :, top : top + height, left : left + width].zero_()
 
 
 # TrivialAugment's wide space, for a strength s from -1 to 1. A shift is at most half the image.
