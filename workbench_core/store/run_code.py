@@ -27,8 +27,9 @@ def running_code_of(
     """
     run = Path(path)
     with choosing(run, code):
-        facts = read_contents(run).facts
-        if trust and watched_script(facts) is None:  # A watched script is never run.
-            files = Places(facts, run, data).experiment().python_files()
-            user_code.trust(file for file in files if file.is_file())
+        if trust:
+            facts = read_contents(run).facts
+            if watched_script(facts) is None:  # A watched script is never run.
+                files = Places(facts, run, data).experiment().python_files()
+                user_code.trust(file for file in files if file.is_file())
         yield

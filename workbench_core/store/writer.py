@@ -157,7 +157,7 @@ class RunWriter:
         self._replace_file(self._first_contents, [], self._session)
         text = (
             f"The run's file was renamed, moved or deleted during training. The result is in "
-            f"{self.path}, which was written again. The moved file holds only the run's start."
+            f"{self.path}, which was written again. The moved file lacks the latest steps."
         )
         self._journal.append([event(0, "warning", text)])
 

@@ -152,7 +152,7 @@ class Loop:
             return
         setup = self._setup
         one_batch = setup.dataset.train[: setup.batch_plan.batch_size]
-        if not evaluate(setup, setup.train_state.final_models, one_batch).is_finite:
+        if not self._evaluate(setup.train_state.final_models, one_batch).is_finite:
             raise Diverged("The model's outputs stopped being finite", self._position.step)
         if len(validation.samples):
             self._recorder.warn(
