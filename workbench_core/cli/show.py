@@ -55,6 +55,8 @@ def print_run(run: Run, list_files: bool = False) -> None:
     else:
         about_loader = [f"{loader['name']}.", loader["reason"], *loader["notes"]]
         rows.append(("loader", " ".join(about_loader)))
+        if placement := loader.get("placement"):
+            rows.append(("", placement))
     if run.files or run.git:
         rows.append(("code", describe_code(run.files, run.git)))
     if list_files:

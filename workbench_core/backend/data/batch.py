@@ -1,12 +1,20 @@
 """What a loader hands to the training step."""
 
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
+import torch
 
 Batch = dict[str, Any]
 """`inputs`, `targets` and perhaps more. A value may be a tensor, or a list of dicts of them."""
+
+
+class RowType(NamedTuple):
+    """The shape and the type of one sample's row in a tensor."""
+
+    shape: tuple[int, ...]
+    dtype: torch.dtype
 
 
 @dataclass(frozen=True)

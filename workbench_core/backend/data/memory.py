@@ -47,6 +47,12 @@ def free_host_bytes() -> int:
     return max(min(psutil.virtual_memory().available, within_limit), 0)
 
 
+def free_gpu_bytes(device: torch.device) -> int:
+    """What no program has taken of an NVIDIA GPU, and what torch holds here without using it."""
+    unused = torch.cuda.memory_reserved(device) - torch.cuda.memory_allocated(device)
+    return torch.cuda.mem_get_info(device)[0] + unused
+
+
 def _limits(name: str) -> Iterator[int]:
     """The number in that file of each control group that holds this process."""
     for group in _control_groups():

@@ -12,6 +12,7 @@ from workbench_core.backend.data.batch_memory import StepMemory
 from workbench_core.backend.data.dataset import SplitDataset
 from workbench_core.backend.data.loaders.base import Loader
 from workbench_core.backend.data.loaders.choice import make_loader, unsupported_reason
+from workbench_core.backend.data.loaders.placement import place_data
 from workbench_core.backend.data.order import epoch_order, in_batches
 from workbench_core.backend.data.preprocessing import Preprocessing
 from workbench_core.errors import first_line
@@ -45,9 +46,12 @@ def race(
         if problem is None:
             try:
                 with closing(make_loader(name, preprocessing, device, layout)) as loader:
+                    place_data(loader, name)
                     first = _samples_per_second(loader, name, 0, batch_size, progress)
                     later = _samples_per_second(loader, name, 1, batch_size, progress)
                     notes = loader.warnings
+                    if loader.is_on_device:
+                        notes.append(loader.placement)
             except (RuntimeError, ImportError, OSError) as error:
                 problem = f"It failed: {first_line(error)}"
         timings.append(
@@ -93,5 +97,5 @@ def _samples_per_second(
             done += batch.size
             progress(f"Racing {name}, epoch {epoch + 1}", done, len(order))
     if loader.device.type != "cpu":
-        torch.accelerator.synchronize()
+        torch.accelerator.synchronize(loader.device)
     return done / (time.perf_counter() - start)

@@ -9,9 +9,11 @@ from torch import nn
 
 from workbench_core.backend.data.batch_memory import ModelBytes, StepMemory
 from workbench_core.backend.data.loaders.choice import choose, unsupported_reason
+from workbench_core.backend.data.memory import memory_of
 from workbench_core.backend.engine.builders import make_models
 from workbench_core.backend.models.activations import measure_activations
 from workbench_core.backend.models.measuring import BYTES_PER_VALUE
+from workbench_core.backend.probes.eager_pass import forked_rng
 from workbench_core.backend.tasks.base import Task
 from workbench_core.spec.catalog.trick_queries import has_trait
 from workbench_core.spec.catalog.trick_traits import Trait
@@ -42,12 +44,27 @@ def check_memory(task: Task, device: torch.device, ranks: int = 1) -> None:
     largest_needs = step.needs(ModelBytes(per_sample=_LARGEST_GROWTH * input_bytes))
     if all(need <= memory.total for memory, need in largest_needs.items()):
         return
-    if models := _models_to_measure(task):
-        at_least, at_most = _measure(task, models)
-    else:
-        at_least = ModelBytes()
-        at_most = ModelBytes(per_sample=_PEAK_ACTIVATIONS * _USUAL_GROWTH * input_bytes)
+    at_least, at_most = _model_bytes(task)
     replace(step, at_least=at_least, at_most=at_most).check()
+
+
+def generous_step_bytes(task: Task, device: torch.device, ranks: int) -> float:
+    """A generous estimate of what a step takes on a GPU, which the data must leave free."""
+    experiment, dataset = task.experiment, task.dataset
+    step = StepMemory(
+        dataset, "fast", device, experiment.train.batch_size, experiment.micro_batches, ranks
+    )
+    with forked_rng(device):  # Whether the models are measured must not change the run.
+        _, at_most = _model_bytes(task)
+    return step.needs(at_most)[memory_of(device)]
+
+
+def _model_bytes(task: Task) -> tuple[ModelBytes, ModelBytes]:
+    """Like `_measure`, with the usual figures for models that cannot be built."""
+    if models := _models_to_measure(task):
+        return _measure(task, models)
+    input_bytes = BYTES_PER_VALUE * math.prod(task.dataset.shape)
+    return ModelBytes(), ModelBytes(per_sample=_PEAK_ACTIVATIONS * _USUAL_GROWTH * input_bytes)
 
 
 def _models_to_measure(task: Task) -> dict[str, nn.Module]:

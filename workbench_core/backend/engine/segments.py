@@ -48,6 +48,7 @@ class Segments:
     def run(self, control: Control, plan: Plan, recorded_toml: str) -> Status:
         """Train to the end. `plan` and `recorded_toml` are what the run file holds so far."""
         self._experiment = self._experiment.with_values(plan.choices)
+        self._record_plan(plan)
         clock = TrainingClock(self.setup, self.position)
         while True:
             ahead = self._changes_ahead()
@@ -93,9 +94,16 @@ class Segments:
         self.position.total = 0  # The run's length is worked out again.
         self.close()
         self.setup = self._assemble(ignore_progress, checkpoint)
-        self._recorder.emit(Fact("plan", plan.with_total_steps(self.setup.total_steps).to_json()))
+        self._record_plan(plan)
         for change in due:
             self._recorder.note("change", change.describe())
+
+    def _record_plan(self, plan: Plan) -> None:
+        """Bring the plan up to date with what each segment decides afresh."""
+        loader = self.setup.loader
+        plan = plan.with_total_steps(self.setup.total_steps)
+        plan = plan.with_placement(loader.is_on_device, loader.placement)
+        self._recorder.emit(Fact("plan", plan.to_json()))
 
     def _assemble(self, progress: Progress, checkpoint: CheckpointState | None) -> Setup:
         setup = assemble(

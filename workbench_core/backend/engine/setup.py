@@ -16,11 +16,12 @@ from workbench_core.backend.data.dataset import SplitDataset, dataset_of
 from workbench_core.backend.data.inputs.tensors import Tensors
 from workbench_core.backend.data.loaders.base import Loader
 from workbench_core.backend.data.loaders.choice import choose, make_loader
+from workbench_core.backend.data.loaders.placement import place_data
 from workbench_core.backend.data.order import epoch_order, in_batches
 from workbench_core.backend.data.preprocessing import Preprocessing
 from workbench_core.backend.engine.builders import make_models, make_task, make_train_state
 from workbench_core.backend.engine.hardware import choose_threads, device_of_rank
-from workbench_core.backend.engine.memory_check import check_memory
+from workbench_core.backend.engine.memory_check import check_memory, generous_step_bytes
 from workbench_core.backend.engine.position import Position, run_length
 from workbench_core.backend.engine.trick_set import TrickSet
 from workbench_core.backend.models.request import BuiltModel
@@ -110,6 +111,7 @@ def assemble(
         loader_name, _ = choose(dataset)
         loader = make_loader(loader_name, preprocessing, device, state.layout)
         on_failure.callback(loader.close)
+        place_data(loader, loader_name, partial(generous_step_bytes, task, device, ranks.count))
         for warning in loader.warnings:
             sink.warn(warning)
         state.sample_batches = partial(_sample_batches, loader, train.batch_size)

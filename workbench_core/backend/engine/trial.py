@@ -14,6 +14,7 @@ from torch.utils._pytree import tree_leaves
 from workbench_core.backend.data.batch import MicroBatch
 from workbench_core.backend.data.dataset import SplitDataset
 from workbench_core.backend.data.input_group import tensors_of
+from workbench_core.backend.data.loaders.placement import data_bytes
 from workbench_core.backend.data.order import epoch_order
 from workbench_core.backend.engine.batches import NOTHING_READ
 from workbench_core.backend.engine.recorder import NullRecorder
@@ -70,7 +71,7 @@ def run_trial(
             total_steps=setup.total_steps,
             samples=train_size,
             peak_bytes=peak,
-            idle=_idle_tricks(setup),
+            idle=_idle_tricks(setup) | _idle_options(setup),
             left_out=setup.tricks.left_out(),
         )
 
@@ -82,6 +83,13 @@ def _idle_tricks(setup: Setup) -> dict[str, str]:
         if "reason" in status["evidence"]:
             reasons[name] = str(status["evidence"]["reason"])
     return reasons
+
+
+def _idle_options(setup: Setup) -> dict[str, str]:
+    """The key of each option that could not be followed, with a sentence that says so."""
+    if setup.dataset.options.on_device == "on" and not setup.loader.is_on_device:
+        return {"data.on_device": setup.loader.placement}
+    return {}
 
 
 class Stepper:
@@ -113,6 +121,9 @@ class Stepper:
             return 0
         held = held_bytes(self._lasting_tensors())
         held += sum(trick.bytes_held_later() for trick in self._setup.tricks)
+        # What 'auto' keeps there gives way to a larger model, so it is no part of the need.
+        if self._setup.loader.is_on_device and self._setup.dataset.options.on_device == "on":
+            held += data_bytes(self._setup.dataset)
         values = tree_leaves([batch.data for batch in batches])
         held += sum(tensor.nbytes for value in values for tensor in tensors_of(value))
         return held + peak_bytes(lambda: self._take_step(batches), self._state.device)

@@ -419,8 +419,8 @@ class DataOptions(Options):
     )
     workers: int | Auto = option(
         "auto",
-        "How many threads decode images, or with 'dataloader' how many processes. 'auto' is one "
-        "for each core, up to 16.",
+        "How many threads decode images, or with 'dataloader' how many processes. As many threads "
+        "prepare masks and boxes. 'auto' is one for each core, up to 16.",
         low=0,
         high=256,
         advanced=True,
@@ -442,7 +442,7 @@ class DataOptions(Options):
     )
     non_blocking: bool = option(
         True,
-        "On CUDA, go on working while a batch is copied to the GPU.",
+        "On CUDA, copy the next batch to the GPU while this one trains.",
         advanced=True,
         branch=True,
     )
@@ -478,6 +478,14 @@ class DataOptions(Options):
         label="Cache size (GiB)",
         low=0,
         high=10**6,
+        advanced=True,
+        branch=True,
+    )
+    on_device: Auto | Literal["on", "off"] = option(
+        "auto",
+        "Keep the whole dataset in an NVIDIA GPU's memory, so that no batch has to be copied "
+        "there. 'auto' does so if that leaves room for the model. The results are the same.",
+        label="Keep on the GPU",
         advanced=True,
         branch=True,
     )

@@ -35,6 +35,8 @@ def is_out_of_memory(error: BaseException | str) -> bool:
 def memory_remedies(experiment: Experiment, device: str) -> list[Remedy]:
     """The remedies that are not in use yet. Those that change the result least come first."""
     exact, less_precise = [], []
+    if device == "cuda" and experiment.data.on_device == "on":
+        exact.append(Remedy("Keep the data off the GPU", {"data.on_device": "off"}))
     for entry in memory_switches():
         if entry.name in experiment.tricks:
             continue

@@ -27,6 +27,10 @@ class LoaderChoice(_Stored):
     name: str
     reason: str
     notes: list[str]
+    on_device: bool = False
+    """Whether the data lives on the GPU. It changes no result, so each session decides afresh."""
+    placement: str = ""
+    """The sentence that says so, and why. It is empty for a run that is not on an NVIDIA GPU."""
 
 
 class ModelNotes(_Stored):
@@ -80,6 +84,11 @@ class Plan(_Stored):
     def with_total_steps(self, total_steps: int) -> Self:
         """A copy for a run whose length has changed."""
         return self.model_copy(update={"total_steps": total_steps})
+
+    def with_placement(self, on_device: bool, placement: str) -> Self:
+        """A copy for a run that has decided again where its data lives."""
+        loader = self.loader.model_copy(update={"on_device": on_device, "placement": placement})
+        return self.model_copy(update={"loader": loader})
 
     def to_json(self) -> dict[str, JsonValue]:
         """The value of the run's `plan` fact."""

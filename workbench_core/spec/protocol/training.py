@@ -22,7 +22,7 @@ class TrialResult(Model):
     peak_bytes: int | None
     """None if it was not asked for, or if the device does not report it."""
     idle: dict[str, str]
-    """Each trick that was on but had no effect, with the reason."""
+    """Each trick that was on but had no effect, and each such option's key, with the reason."""
     left_out: tuple[str, ...] = ()
     """Those of the idle tricks that cannot work here, and so would not act in a whole run."""
 

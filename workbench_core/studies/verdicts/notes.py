@@ -93,4 +93,6 @@ def on_tricks_without_effect(
         reasons += [trial.idle[name] for trial in trials if name in trial.idle]
         if reasons:
             notes.append(f"The trick '{name}' has no effect here. {reasons[0]}".rstrip())
+    for key in arms.changed_keys:
+        notes += [trial.idle[key] for trial in trials if key in trial.idle][:1]
     return notes

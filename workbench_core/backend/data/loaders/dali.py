@@ -14,10 +14,10 @@ from nvidia.dali import Pipeline, fn, types
 from torch import Tensor
 
 from workbench_core.backend.data import images
-from workbench_core.backend.data.batch import MicroBatch
 from workbench_core.backend.data.framing import Placement
 from workbench_core.backend.data.inputs.images import Images
-from workbench_core.backend.data.loaders.base import Batches, Loader
+from workbench_core.backend.data.loaders.base import Loader
+from workbench_core.backend.data.loaders.rows import Failures, Rows, RowStream
 from workbench_core.backend.data.preprocessing import Preprocessing
 from workbench_core.backend.data.problems import BadSample
 
@@ -35,10 +35,11 @@ class _Feed(NamedTuple):
     """The indices of the samples that could be read."""
     inputs: dict[str, list[np.ndarray]]
     """The values of each external source."""
+    failures: Failures
 
 
 class DaliLoader(Loader):
-    """Runs a DALI pipeline. torchvision does the augmentations that the pipeline lacks."""
+    """Runs a DALI pipeline. The augmentations that it lacks are done after it."""
 
     def __init__(
         self, preprocessing: Preprocessing, device: torch.device, layout: torch.memory_format
@@ -54,7 +55,7 @@ class DaliLoader(Loader):
         self._decodes = inputs.shape[0] in (1, 3)
         self._reads_jpegs = self._decodes and not inputs.conversion.windows_eight_bit
         """Whether JPEG files are fed as they are. DALI cannot apply a pixel window to them."""
-        self._left_to_torchvision = [
+        self._left_for_later = [
             operation.op
             for position, operation in self._plan.on_batch.items()
             if position not in self._plan.first_flips
@@ -62,13 +63,13 @@ class DaliLoader(Loader):
         self._pipelines: dict[bool, Any] = {}
         """The idle pipelines, by whether they are for held-out data."""
         self.notes.append(f"DALI decodes on the {'GPU' if self._on_gpu else 'CPU'}.")
-        if self._left_to_torchvision:
+        if self._left_for_later:
             self.warnings.append(
-                f"The DALI pipeline does not do {', '.join(self._left_to_torchvision)}, so "
-                "torchvision does that after it."
+                f"The DALI pipeline does not do {', '.join(self._left_for_later)}, so "
+                "that is done after it."
             )
 
-    def load(self, batches: Sequence[np.ndarray], epoch: int | None = None) -> Batches:
+    def read(self, batches: Sequence[np.ndarray], epoch: int | None) -> RowStream:
         size = max([1, *map(len, batches)])
         held_out = epoch is None
         # It is put back only at the end, so one abandoned with batches in flight is never reused.
@@ -86,7 +87,8 @@ class DaliLoader(Loader):
             except RuntimeError:
                 # A JPEG that is damaged inside fails its whole batch, and the pipeline with it.
                 pipeline = self._build(size, epoch)
-                pending[0] = self._prepare(pending[0].samples, epoch, decode_here=True)
+                again = self._prepare(pending[0].samples, epoch, decode_here=True)
+                pending[0] = again._replace(failures=pending[0].failures | again.failures)
                 for feed in pending:
                     self._schedule(pipeline, feed)
                 batch = self._collect(pipeline, pending[0], epoch)
@@ -96,11 +98,12 @@ class DaliLoader(Loader):
             yield batch
 
     def close(self) -> None:
+        super().close()
         self._pipelines.clear()
 
     def _finishes(self, epoch: int | None) -> bool:
         """Whether DALI does all of the work, down to the normalised floats."""
-        return epoch is None or not self._left_to_torchvision
+        return epoch is None or not self._left_for_later
 
     def _build(self, size: int, epoch: int | None) -> Any:
         _, height, width = self.dataset.shape
@@ -179,12 +182,13 @@ class DaliLoader(Loader):
     def _prepare(self, samples: np.ndarray, epoch: int | None, decode_here: bool = False) -> _Feed:
         inputs: dict[str, list[np.ndarray]] = {name: [] for name in _SOURCES}
         readable = []
+        failures = {}
         crop_draws = self._plan.crop_draws(samples, epoch)
         for index, draws in zip(samples.tolist(), crop_draws, strict=True):
             try:
                 data, height, width = self._encoded(index, epoch, decode_here)
             except BadSample as error:
-                self.bad[index] = str(error)
+                failures[index] = str(error)
                 continue
             box = np.array([0, 0, 1, 1], np.float32)  # In shares of the height and the width.
             if len(draws):
@@ -199,7 +203,7 @@ class DaliLoader(Loader):
         flips = self._plan.flips(samples, epoch).astype(np.int32)
         for name, column in zip(("upside_down", "mirror"), flips.T, strict=True):
             inputs[name] = [np.array(value) for value in column]
-        return _Feed(samples, inputs)
+        return _Feed(samples, inputs, failures)
 
     def _encoded(
         self, index: int, epoch: int | None, decode_here: bool
@@ -224,17 +228,16 @@ class DaliLoader(Loader):
                 pipeline.feed_input(name, values)
             pipeline.schedule_run()
 
-    def _collect(self, pipeline: Any, feed: _Feed, epoch: int | None) -> MicroBatch:
+    def _collect(self, pipeline: Any, feed: _Feed, epoch: int | None) -> Rows:
         if not len(feed.samples):
-            return self.add_targets(torch.empty(0), feed.samples)
+            return Rows([], feed.samples, feed.failures)
         output: Tensor = torch.from_dlpack(pipeline.share_outputs()[0].as_tensor())
         pipeline.release_outputs()  # The dynamic executor leaves the memory to its last user.
         if not self._finishes(epoch):
-            return self.finish(output, feed.samples, {}, epoch, done=self._plan.first_flips)
-        output = output.to(self.device)
+            return Rows(output, feed.samples, feed.failures, done=self._plan.first_flips)
         if self._channels_last:
             output = output.permute(0, 3, 1, 2)
-        return self.add_targets(output, feed.samples, epoch)
+        return Rows(output, feed.samples, feed.failures, is_finished=True)
 
 
 def _placement_rows(placement: Placement) -> np.ndarray:

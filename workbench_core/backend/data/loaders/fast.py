@@ -3,20 +3,20 @@
 import math
 from collections import deque
 from collections.abc import Sequence
-from concurrent.futures import Future, ThreadPoolExecutor, wait
-from threading import Barrier
+from concurrent.futures import Future, wait
 from typing import NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from workbench_core.backend.data.batch import MicroBatch
 from workbench_core.backend.data.dataset import SplitDataset
-from workbench_core.backend.data.loaders.base import Batches, Failures, Loader, count_workers
+from workbench_core.backend.data.loaders.base import Loader, count_workers
 from workbench_core.backend.data.loaders.buffers import BufferPool
 from workbench_core.backend.data.loaders.cache import DiskCache, ImageCache
 from workbench_core.backend.data.loaders.draft import choose_draft
+from workbench_core.backend.data.loaders.rows import Failures, Rows, RowStream
+from workbench_core.backend.data.loaders.threads import start_threads
 from workbench_core.backend.data.memory import free_host_bytes
 from workbench_core.backend.data.preprocessing import Preprocessing
 from workbench_core.backend.data.problems import BadSample
@@ -61,7 +61,7 @@ class FastLoader(Loader):
         only_gathers = self._array is not None and preprocessing.augmentation.crop is None
         self._pool = None
         if self.workers and not only_gathers and not store.runs_user_code:
-            self._pool = _start_threads(self.workers)
+            self._pool = start_threads(self.workers, "decode")
 
         if self._array is not None:
             self.notes.append("Each batch is gathered from memory in one operation.")
@@ -126,12 +126,15 @@ class FastLoader(Loader):
                     f"{slots:,} of {len(samples):,} images cached in {where} at {size}."
                 )
 
-    def load(self, batches: Sequence[np.ndarray], epoch: int | None = None) -> Batches:
+    def stacked(self) -> np.ndarray | None:
+        return None if self._array is None else self._array.numpy()
+
+    def read(self, batches: Sequence[np.ndarray], epoch: int | None) -> RowStream:
         if self._array is not None and not self.preprocessing.augmentation.crops(epoch):
             for samples in batches:
                 stacked = self._empty_rows(len(samples))
                 torch.index_select(self._array, 0, torch.from_numpy(samples), out=stacked)
-                yield self.finish(stacked, samples, {}, epoch)
+                yield Rows(stacked, samples, {})
             return
         prefetch = self.options.prefetch if self._pool else 1
         upcoming = deque(batches)
@@ -140,12 +143,13 @@ class FastLoader(Loader):
             while upcoming or pending:
                 while upcoming and len(pending) < prefetch:
                     pending.append(self._start(upcoming.popleft(), epoch))
-                yield self._collect(pending.popleft(), epoch)
+                yield self._collect(pending.popleft())
         finally:
             jobs = [job for batch in pending for job in batch.jobs]
             wait([job for job in jobs if not job.cancel()])
 
     def close(self) -> None:
+        super().close()
         if self._pool is not None:
             self._pool.shutdown(cancel_futures=True)
 
@@ -178,13 +182,12 @@ class FastLoader(Loader):
                 pending.jobs.append(self._pool.submit(work, part))
         return pending
 
-    def _collect(self, pending: _PendingBatch, epoch: int | None) -> MicroBatch:
+    def _collect(self, pending: _PendingBatch) -> Rows:
         for job in pending.jobs:
             job.result()
-        if not self._threads_finish:
-            return self.finish(pending.rows, pending.samples, pending.failures, epoch)
-        inputs, samples = self.drop_failures(pending.failures, pending.rows, pending.samples)
-        return self.add_targets(inputs, samples, epoch)
+        return Rows(
+            pending.rows, pending.samples, pending.failures, is_finished=self._threads_finish
+        )
 
     def _empty_rows(self, count: int, transposed: bool = False) -> Tensor:
         """Room for stacked samples. `transposed` images lie channel by channel in memory."""
@@ -234,20 +237,3 @@ class FastLoader(Loader):
             base = self.preprocessing.base(index, epoch)
             cache.put(index, base)
         return base
-
-
-def _start_threads(count: int) -> ThreadPoolExecutor:
-    """Starts threads in which torch uses one core each, so that they do not compete for all."""
-    pool = ThreadPoolExecutor(count, "decode")
-    all_started = Barrier(count)
-    training_threads = torch.get_num_threads()
-
-    def use_one_core(_: int) -> None:
-        torch.get_num_threads()  # Its first call in a thread would undo the next line.
-        torch.set_num_threads(1)
-        all_started.wait()
-
-    list(pool.map(use_one_core, range(count)))
-    # Each thread has its own OpenMP count, but setting it also changes torch's shared default.
-    torch.set_num_threads(training_threads)
-    return pool

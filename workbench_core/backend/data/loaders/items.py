@@ -6,12 +6,11 @@ from typing import Any
 import numpy as np
 import torch
 from torch import Tensor
-from torch.utils._pytree import tree_map_only
 from torch.utils.data import Dataset
 
 from workbench_core.backend.data.batch import MicroBatch
-from workbench_core.backend.data.input_group import InputGroup
-from workbench_core.backend.data.loaders.base import Batches
+from workbench_core.backend.data.loaders.copier import map_tensors
+from workbench_core.backend.data.loaders.rows import Rows, RowStream
 from workbench_core.backend.data.loaders.torch_loader import Reusable, TorchLoader
 from workbench_core.backend.data.preprocessing import Preprocessing
 from workbench_core.backend.data.sources.datasets.store import LoadedBatch, TensorStore
@@ -60,35 +59,30 @@ class ItemLoader(TorchLoader):
         seed = self.dataset.seed if self.options.worker_seeding else None
         return self._reusable(_Batches(store, seed), _the_only)
 
-    def _load_with(
+    def _read_with(
         self, reusable: Reusable, batches: Sequence[np.ndarray], epoch: int | None
-    ) -> Batches:
+    ) -> RowStream:
         loaded = reusable.start([[(each.tolist(), epoch)] for each in batches if len(each)])
         for samples in batches:
             batch = next(loaded) if len(samples) else LoadedBatch([], {})
             if isinstance(batch, str):
                 raise InputError(batch, "data.collate")
-            self.bad |= batch.failures
-            yield self._on_device(batch)
+            readable = np.array(batch.samples, np.int64)
+            yield Rows((batch.inputs, batch.targets), readable, batch.failures)
 
-    def _on_device(self, batch: LoadedBatch) -> MicroBatch:
-        samples = np.array(batch.samples, np.int64)
-        if not len(samples):
-            return self.add_targets(torch.empty(0), samples)
-        inputs = batch.inputs
-        if isinstance(inputs, InputGroup):
-            inputs = inputs.map(self._moved)
-        else:
-            inputs = tree_map_only(Tensor, self._moved, inputs)
-        if batch.targets is None:
-            return self.add_targets(inputs, samples)
-        data = {"inputs": inputs, "targets": tree_map_only(Tensor, self._moved, batch.targets)}
-        if not self.dataset.targets.one_class_each:
-            data["samples"] = torch.from_numpy(samples)
-        return MicroBatch(data, len(samples), samples)
+    def _micro_batch(self, inputs: Rows, targets: Rows | None, epoch: int | None) -> MicroBatch:
+        """The items have brought their targets with them, and hold no rows that failed."""
+        self.bad |= inputs.failures
+        if not len(inputs.samples):
+            return self.paired(torch.empty(0), inputs.samples)
+        values = inputs.values
+        if self._channels_last:
+            values = map_tensors(_with_channels_last, values)
+        own_inputs, own_targets = values
+        if own_targets is None:
+            return self.paired(own_inputs, inputs.samples)
+        return self.joined(own_inputs, own_targets, inputs.samples)
 
-    def _moved(self, tensor: Tensor) -> Tensor:
-        tensor = tensor.to(self.device, non_blocking=self._non_blocking)
-        if self._channels_last and tensor.ndim == 4:
-            return tensor.contiguous(memory_format=torch.channels_last)
-        return tensor
+
+def _with_channels_last(tensor: Tensor) -> Tensor:
+    return tensor.contiguous(memory_format=torch.channels_last) if tensor.ndim == 4 else tensor

@@ -12,7 +12,8 @@ from torch import Tensor
 from torch.utils.data import DataLoader, Dataset, default_collate
 
 from workbench_core.backend.data.dataset import SplitDataset
-from workbench_core.backend.data.loaders.base import Batches, Loader, count_workers
+from workbench_core.backend.data.loaders.base import Loader, count_workers
+from workbench_core.backend.data.loaders.rows import Rows, RowStream
 from workbench_core.backend.data.preprocessing import Preprocessing
 from workbench_core.backend.data.problems import BadSample
 
@@ -65,29 +66,30 @@ class TorchLoader(Loader):
     def held_ahead(dataset: SplitDataset, device: torch.device) -> tuple[int, torch.dtype]:
         return count_workers(dataset) * dataset.options.prefetch, dataset.inputs.stored_dtype
 
-    def load(self, batches: Sequence[np.ndarray], epoch: int | None = None) -> Batches:
+    def read(self, batches: Sequence[np.ndarray], epoch: int | None) -> RowStream:
         held_out = epoch is None
         # It is taken out while in use: validation may interrupt training that has no epoch either.
         reusable = self._loaders.pop(held_out, None) or self._make()
         try:
-            yield from self._load_with(reusable, batches, epoch)
+            yield from self._read_with(reusable, batches, epoch)
         finally:
             self._loaders[held_out] = reusable
 
-    def _load_with(
+    def _read_with(
         self, reusable: Reusable, batches: Sequence[np.ndarray], epoch: int | None
-    ) -> Batches:
+    ) -> RowStream:
         loaded = reusable.start([self._keys(samples, epoch) for samples in batches if len(samples)])
         for samples in batches:
             if not len(samples):
-                yield self.add_targets(torch.empty(0), samples)
+                yield Rows([], samples, {})
                 continue
             stacked, reasons = next(loaded)
             outcomes = zip(samples.tolist(), reasons, strict=True)
             failures = {index: reason for index, reason in outcomes if reason}
-            yield self.finish(stacked, samples, failures, epoch)
+            yield Rows(stacked, samples, failures)
 
     def close(self) -> None:
+        super().close()
         self._loaders.clear()  # A DataLoader ends its workers when it is dropped.
 
     def _keys(self, samples: np.ndarray, epoch: int | None) -> list[Key]:

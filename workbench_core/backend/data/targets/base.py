@@ -4,14 +4,14 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from workbench_core.backend.data.affine import Transforms
-from workbench_core.backend.data.batch import Batch
+from workbench_core.backend.data.batch import Batch, RowType
 from workbench_core.backend.data.framing import Frame
 from workbench_core.backend.data.inputs.base import Details
 from workbench_core.backend.data.problems import BadSample
@@ -35,7 +35,7 @@ class Targets(ABC):
     spatial: ClassVar[bool] = False
     """Whether they lie on the image, and so must follow its augmentation."""
     may_be_unreadable: ClassVar[bool] = False
-    """Whether `classes_in` can fail, so that a loader must call it before it uses a sample."""
+    """Whether they are read sample by sample, which can fail. Loaders then use `read`."""
     script_setup: ClassVar[Snippet] = Snippet("")
     """The lines of an exported script that take the results of `arrays()` out of `arrays`."""
     script_batch: ClassVar[Snippet]
@@ -105,6 +105,35 @@ class Targets(ABC):
         self, inputs: Tensor, samples: np.ndarray, transforms: Transforms
     ) -> tuple[Tensor, object]:
         """The inputs, which are usually unchanged, and the targets of `samples`."""
+
+    def read(self, index: int, matrices: list[np.ndarray]) -> Any:
+        """One sample's target, moved by its own transforms. Raises `BadSample`.
+
+        Write this and `collate` if `may_be_unreadable`. Loaders call it in threads, not `pair`.
+        """
+        raise NotImplementedError
+
+    def collate(self, targets: list[Any]) -> Tensor | list[Any]:
+        """Joins what `read` gave for the samples of a batch."""
+        return targets
+
+    def stacked(self) -> np.ndarray | None:
+        """A row for each sample, if `pair` only looks them up. They can then live on the GPU."""
+        return None
+
+    def row_type(self) -> RowType | None:
+        """What each sample's target is kept as on the GPU, or None if it cannot be kept there."""
+        stacked = self.stacked()
+        if stacked is None:
+            return None
+        return RowType(stacked.shape[1:], torch.tensor(stacked[:0]).dtype)
+
+    def finish(self, rows: Any, transforms: Transforms) -> Any:
+        """A batch's targets, from its rows of `stacked` or from `collate`, now on the device.
+
+        On a GPU, targets with a `row_type` get their `transforms` here rather than in `read`.
+        """
+        return rows
 
     # Looking at the data.
 

@@ -79,6 +79,9 @@ class ClassLabels(Targets):
     ) -> tuple[Tensor, Tensor]:
         return inputs, torch.from_numpy(self.labels[samples])
 
+    def stacked(self) -> np.ndarray:
+        return self.labels
+
     def class_name(self, index: int) -> str:
         return self.classes[self.labels[index]]
 

@@ -7,8 +7,10 @@ import numpy as np
 import torch
 from PIL import Image
 from torch import Tensor
+from torch.nn import functional
 
 from workbench_core.backend.data.affine import Transforms, transform_mask
+from workbench_core.backend.data.batch import RowType
 from workbench_core.backend.data.inputs.base import Details
 from workbench_core.backend.data.stores import Store
 from workbench_core.backend.data.targets.base import IGNORED, Targets
@@ -31,6 +33,26 @@ def mask_targets(masks: list[np.ndarray], transforms: Transforms) -> Tensor:
     for row, mask in enumerate(masks):
         moved.append(transform_mask(mask, [matrices[row] for matrices in transforms], IGNORED))
     return torch.from_numpy(np.array(moved, np.int64))
+
+
+def move_masks(masks: Tensor, transforms: Transforms) -> Tensor:
+    """Like `transform_mask`, pixel for pixel, but on a whole batch and with no wait for the GPU."""
+    if not transforms:
+        return masks
+    count, height, width = masks.shape
+    device = masks.device
+    inverses = torch.from_numpy(np.linalg.inv(np.stack(transforms))[:, :, :2].copy())
+    inverses = inverses.pin_memory().to(device, non_blocking=True)[..., None, None]
+    new_x = torch.arange(0.5, width, dtype=torch.float64, device=device)
+    new_y = torch.arange(0.5, height, dtype=torch.float64, device=device)[:, None]
+    rows = torch.arange(count, device=device)[:, None, None]
+    for inverse in inverses:
+        places = inverse[:, :, 0] * new_x + inverse[:, :, 1] * new_y + inverse[:, :, 2]
+        x, y = places.floor_().long().unbind(1)
+        # The indices -1 and `width` both reach the added column, and likewise for the added row.
+        padded = functional.pad(masks, (0, 1, 0, 1), value=IGNORED)
+        masks = padded[rows, y.clamp(-1, height), x.clamp(-1, width)]
+    return masks
 
 
 class Masks(Targets):
@@ -92,6 +114,18 @@ class Masks(Targets):
         self, inputs: Tensor, samples: np.ndarray, transforms: Transforms
     ) -> tuple[Tensor, Tensor]:
         return inputs, mask_targets([self._mask(index) for index in samples.tolist()], transforms)
+
+    def read(self, index: int, matrices: list[np.ndarray]) -> np.ndarray:
+        return transform_mask(self._mask(index), matrices, IGNORED)
+
+    def collate(self, targets: list[np.ndarray]) -> Tensor:
+        return torch.from_numpy(np.array(targets, np.int16))
+
+    def row_type(self) -> RowType:
+        return RowType(self.shape[1:], torch.int16)
+
+    def finish(self, rows: Tensor, transforms: Transforms) -> Tensor:
+        return move_masks(rows, transforms).long()
 
     def class_counts(self, samples: np.ndarray) -> np.ndarray:
         return self._pixel_counts[samples].sum(axis=0)

@@ -35,19 +35,26 @@ for start, end in pairwise(arrays["starts"]):
     self.objects.append({name: column[start:end] for name, column in columns.items()})"""
 
 
+def moved_objects(
+    arrays: ObjectArrays, matrices: list[np.ndarray], height: int, width: int
+) -> dict[str, Tensor]:
+    """One image's target for torchvision's detectors, without objects moved out of the image."""
+    boxes = transform_boxes(arrays["boxes"], matrices, height, width).astype(np.float32)
+    moved = {"boxes": boxes, "labels": arrays["labels"]}
+    if "masks" in arrays:
+        moved["masks"] = transform_mask(arrays["masks"], matrices, 0)
+    visible = (boxes[:, 2:] - boxes[:, :2] > 0.25).all(axis=1)
+    return {name: torch.from_numpy(values[visible]) for name, values in moved.items()}
+
+
 def object_targets(
     objects: list[ObjectArrays], transforms: Transforms, inputs: Tensor
 ) -> list[dict[str, Tensor]]:
-    """The targets that torchvision's detectors take, without objects moved out of the image."""
+    """The targets of a batch, on the device of its inputs."""
     targets = []
     for row, arrays in enumerate(objects):
         own = [matrices[row] for matrices in transforms]
-        boxes = transform_boxes(arrays["boxes"], own, *inputs.shape[2:]).astype(np.float32)
-        moved = {"boxes": boxes, "labels": arrays["labels"]}
-        if "masks" in arrays:
-            moved["masks"] = transform_mask(arrays["masks"], own, 0)
-        visible = (boxes[:, 2:] - boxes[:, :2] > 0.25).all(axis=1)
-        tensors = {name: torch.from_numpy(values[visible]) for name, values in moved.items()}
+        tensors = moved_objects(arrays, own, *inputs.shape[2:])
         targets.append({name: tensor.to(inputs.device) for name, tensor in tensors.items()})
     return targets
 
@@ -113,6 +120,9 @@ class Objects(Targets):
     ) -> tuple[Tensor, list[dict[str, Tensor]]]:
         objects = [self._objects(index) for index in samples.tolist()]
         return inputs, object_targets(objects, transforms, inputs)
+
+    def read(self, index: int, matrices: list[np.ndarray]) -> dict[str, Tensor]:
+        return moved_objects(self._objects(index), matrices, *self.shape[1:])
 
     def notes(self) -> Iterator[str]:
         objects = self.scenes.objects

@@ -109,6 +109,12 @@ class TagSets(Targets):
     ) -> tuple[Tensor, Tensor]:
         return inputs, torch.from_numpy(self.tags[samples].astype(np.float32))
 
+    def stacked(self) -> np.ndarray:
+        return self.tags
+
+    def finish(self, rows: Tensor, transforms: Transforms) -> Tensor:
+        return rows.float()
+
     def notes(self) -> Iterator[str]:
         counts = self.tags.sum(axis=1)
         yield (

@@ -64,6 +64,9 @@ class Values(Targets):
     ) -> tuple[Tensor, Tensor]:
         return inputs, torch.from_numpy(self._standardised[samples])
 
+    def stacked(self) -> np.ndarray:
+        return self._standardised
+
     def view(self, index: int) -> TargetView:
         return TargetView(caption=f"{self.values[index]:.10g}")
 

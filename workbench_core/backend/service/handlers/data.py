@@ -1,5 +1,6 @@
 """Answers the requests about an experiment's data."""
 
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -11,6 +12,7 @@ from workbench_core.backend.data.identity import identify
 from workbench_core.backend.data.images import resize
 from workbench_core.backend.data.inventory import files_used
 from workbench_core.backend.data.loaders.choice import choose, unsupported_reason
+from workbench_core.backend.data.loaders.placement import forecast
 from workbench_core.backend.data.order import epoch_order
 from workbench_core.backend.data.preprocessing import Preprocessing
 from workbench_core.backend.data.problems import BadSample
@@ -60,18 +62,29 @@ def identify_data(request: DataIdentityRequest, progress: Progress) -> DataIdent
 def summarise_data(request: DataSummaryRequest, progress: Progress) -> DataSummary:
     if request.afresh:
         dataset_cache.clear()
-    dataset = preprocessing_for(request.experiment, progress).dataset
-    loader, reason = choose(dataset)
+    preprocessing = preprocessing_for(request.experiment, progress)
+    dataset = preprocessing.dataset
     return DataSummary(
         classes=dataset.classes,
         samples={name: len(samples) for name, samples in dataset.splits.items()},
         input_shape=dataset.shape,
-        loader=unsupported_reason(loader, dataset) or f"The loader will be {loader}. {reason}",
+        loader=_describe_loading(preprocessing, request.experiment.train.device),
         warnings=dataset.warnings,
         origin=[GENERATED[name] for name in request.experiment.data.sources if name in GENERATED],
         reading=reading_of(dataset),
         left_out=len(dataset.listing.problems),
     )
+
+
+def _describe_loading(preprocessing: Preprocessing, device: str) -> str:
+    """Which loader a run would use, and whether its data would live on the GPU."""
+    loader, reason = choose(preprocessing.dataset)
+    if problem := unsupported_reason(loader, preprocessing.dataset):
+        return problem
+    placement = ""
+    with suppress(InputError):  # The device may be another machine's.
+        placement = forecast(preprocessing, loader, choose_device(device))
+    return f"The loader will be {loader}. {reason} {placement}".rstrip()
 
 
 @handles(ColumnNamesRequest)
