@@ -32,22 +32,23 @@ def evaluate(
     model: LiveModel | None = None,
     data: LiveData | None = None,
     collate: Collate | None = None,
+    device: str = "auto",
     trust: bool = False,
     code: CodeChoice | None = None,
     progress: bool = True,
 ) -> Evaluation:
     """Scores a run's weights on its `val`, `test` or `train` split, with 95% intervals.
 
-    `model`, `data`, `collate`, `trust` and `code` are as in `resume`.
+    `model`, `data`, `collate`, `trust` and `code` are as in `resume`. `device` is like
+    `train.device`. If that GPU is absent or full, the CPU takes its place, with a warning.
     """
     path = path_of(run)
     with (
         live_run(path, model=model, data=data, collate=collate, code=code) as places,
         running_code_of(path, trust=trust, code=code, data=places),
     ):
-        scores = _ask(EvaluateRequest(path, split, tuple(places)), progress)
-    if scores.failure:
-        warn([scores.failure])
+        scores = _ask(EvaluateRequest(path, split, tuple(places), device), progress)
+    warn([text for text in (scores.failure, scores.device_warning) if text])
     return Evaluation(scores)
 
 
@@ -57,6 +58,7 @@ def predict(
     *,
     model: LiveModel | None = None,
     collate: Collate | None = None,
+    device: str = "auto",
     trust: bool = False,
     code: CodeChoice | None = None,
     progress: bool = True,
@@ -66,7 +68,7 @@ def predict(
     `inputs` is a path or a list of paths, an array or a tensor with a sample in each row, PIL
     images, a Dataset, or a table's columns by name. For a GAN, it is a number of images to draw.
     `collate` is the function that the run was trained with, if any. `model`, `trust` and `code`
-    are as in `resume`.
+    are as in `resume`, and `device` is as in `evaluate`.
     """
     inputs, collate = unwrap_loader(inputs, collate)
     paths = [absolute_input(each) for each in paths_in(inputs)]
@@ -80,7 +82,7 @@ def predict(
     ):
         if trust:
             user_code.trust_references(paths)
-        request = PredictArraysRequest(path, paths, Path(folder), collate is not None)
+        request = PredictArraysRequest(path, paths, Path(folder), collate is not None, device)
         if not paths:
             with request.samples_file.open("wb") as file:
                 for sample in samples_in(inputs, collate):

@@ -32,6 +32,15 @@ DataPlaces = Annotated[
         help="Where the run's data is, if it has moved. Repeat it for several sources.",
     ),
 ]
+ModelDevice = Annotated[
+    str,
+    typer.Option(
+        "--device",
+        metavar="DEVICE",
+        help="Where to run the model, such as cpu or cuda:1. 'auto' takes the first GPU. If it is "
+        "absent or full, the CPU takes its place.",
+    ),
+]
 AsJson = Annotated[bool, typer.Option("--json", help="Print the result as one JSON value.")]
 Trust = Annotated[
     bool,

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from workbench_core.cli.arguments import AsJson, Code, DataPlaces, RunFile, Trust
+from workbench_core.cli.arguments import AsJson, Code, DataPlaces, ModelDevice, RunFile, Trust
 from workbench_core.cli.backend_calls import handle_here
 from workbench_core.cli.out_files import OutFiles, check_out_files, write_out_files
 from workbench_core.cli.output import print_cells, print_json
@@ -31,6 +31,7 @@ def evaluate(
     ] = "val",
     outs: OutFiles = None,
     data: DataPlaces = None,
+    device: ModelDevice = "auto",
     trust: Trust = False,
     code: Code = None,
     as_json: AsJson = False,
@@ -38,7 +39,7 @@ def evaluate(
     """Score a run's weights on one split, with 95% intervals, and list a classifier's mistakes."""
     check_out_files(outs)
     with running_code_of(path, trust=trust, code=code, data=data or ()):
-        scores = handle_here(EvaluateRequest(path, split, tuple(data or ())))
+        scores = handle_here(EvaluateRequest(path, split, tuple(data or ()), device))
     if as_json:
         print_json(scores_json(scores))
     else:

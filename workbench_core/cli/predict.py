@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from workbench_core.cli.arguments import Code, RunFile, Trust
+from workbench_core.cli.arguments import Code, ModelDevice, RunFile, Trust
 from workbench_core.cli.backend_calls import handle_here
 from workbench_core.spec.experiment import user_code
 from workbench_core.spec.experiment.own_code.references import absolute_input
@@ -26,6 +26,7 @@ def predict(
         ),
     ],
     out: Annotated[Path, typer.Option(metavar="FILE.csv", help="The new file for the table.")],
+    device: ModelDevice = "auto",
     trust: Trust = False,
     code: Code = None,
 ) -> None:
@@ -35,7 +36,7 @@ def predict(
     with running_code_of(path, trust=trust, code=code):
         if trust:
             user_code.trust_references(inputs)
-        saved = handle_here(SavePredictionsRequest(path, inputs, out))
+        saved = handle_here(SavePredictionsRequest(path, inputs, out, device=device))
     for warning in saved.warnings:
         print(f"Warning: {warning}", file=sys.stderr)
     for problem in saved.problems:

@@ -6,6 +6,7 @@ from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QHBoxLayout, QPushButton, QTabWidget, QVBoxLayout, QWidget
 
 from app.panels.runs.confusion import ConfusionMatrix
+from app.state.inference_device import inference_device
 from app.state.workbench import Workbench
 from app.widgets.basic import Note, escape_mnemonics, plain_tooltip
 from app.widgets.picture_grid import Picture, PictureGrid
@@ -101,7 +102,8 @@ class EvaluationPanel(QWidget):
     def _request_scores(self, split: str) -> None:
         if run := self._workbench.trusted_run_path(reads_data=True):
             self._evaluated_run = run
-            request = EvaluateRequest(run, split, self._workbench.run_data.named(run))
+            data = self._workbench.run_data.named(run)
+            request = EvaluateRequest(run, split, data, inference_device(self._workbench))
             self._workbench.service.ask(request, self._show_scores, self.progress.report)
 
     def _show_scores(self, reply: Evaluation | TrickbenchError) -> None:

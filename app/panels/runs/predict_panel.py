@@ -6,6 +6,7 @@ from PySide6.QtCore import Qt
 from PySide6.QtGui import QDragEnterEvent, QDropEvent
 from PySide6.QtWidgets import QFileDialog, QHBoxLayout, QPushButton, QVBoxLayout, QWidget
 
+from app.state.inference_device import inference_device
 from app.state.workbench import Workbench
 from app.widgets.basic import Note, accept_as_copy, local_files
 from app.widgets.long_note import LongNote
@@ -64,7 +65,7 @@ class PredictPanel(QWidget):
     def predict(self, inputs: list[str]) -> None:
         if inputs and (run := self._workbench.trusted_run_path()):
             self._inputs = [Path(each) for each in inputs]
-            request = PredictionPreviewRequest(run, self._inputs)
+            request = PredictionPreviewRequest(run, self._inputs, inference_device(self._workbench))
             self._workbench.service.ask(request, self._show_preview, self.progress.report)
 
     def dragEnterEvent(self, event: QDragEnterEvent) -> None:
@@ -84,7 +85,10 @@ class PredictPanel(QWidget):
             self, "Save the predictions", "predictions.csv", "CSV (*.csv)"
         )
         if name and (run := self._workbench.trusted_run_path()):
-            request = SavePredictionsRequest(run, self._inputs, Path(name), replace=True)
+            device = inference_device(self._workbench)
+            request = SavePredictionsRequest(
+                run, self._inputs, Path(name), replace=True, device=device
+            )
             self._workbench.service.ask(request, self._report_saved)
 
     def _report_saved(self, reply: SavedPredictions | TrickbenchError) -> None:

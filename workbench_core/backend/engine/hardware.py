@@ -6,6 +6,7 @@ import torch
 
 from workbench_core.backend.probes.machine import device_name
 from workbench_core.backend.training.ranks import ranks_to_start
+from workbench_core.backend.tricks.tf32 import allow_tf32
 from workbench_core.errors import InputError
 from workbench_core.spec.catalog.options import Auto
 from workbench_core.spec.experiment.experiment import DISTRIBUTED_KEY, Experiment
@@ -52,6 +53,23 @@ def pick_device(wanted: str, devices: dict[str, str], key: str = "train.device")
     )
 
 
+def device_like(device: str, title: str) -> str:
+    """Where to resume a run that trained on `device`, whose hardware had the name `title`.
+
+    GPUs are numbered anew on each machine and in each cluster job, so another number will do.
+    """
+    devices = list_devices()
+    if device in devices:
+        return device
+    gpus = [name for name in devices if name.startswith("cuda")]
+    if device.startswith("cuda") and gpus:
+        return next((name for name in gpus if devices[name] == title), gpus[0])
+    raise InputError(
+        f"This run trained on {device}, which is not on this machine. Resume it on one that "
+        "has it, or name another device, as in 'trickbench resume --device auto'."
+    )
+
+
 def device_of_rank(experiment: Experiment, local_rank: int) -> torch.device:
     """The device that one of this machine's ranks trains on. On CUDA, each has a GPU to itself."""
     device, distribution = choose_device(experiment.train.device), experiment.distribution
@@ -72,6 +90,23 @@ def device_of_rank(experiment: Experiment, local_rank: int) -> torch.device:
             f"{DISTRIBUTED_KEY}.ranks",
         )
     return torch.device(gpus[local_rank])
+
+
+def prepare_gpu(device: torch.device) -> None:
+    """Makes an NVIDIA GPU this process's own. Call it before computing anything there."""
+    if torch.__version__ < "2.10":
+        # Older releases read this only at their first matrix product, and refuse deterministic
+        # algorithms without it. A later run in this process may ask for those.
+        os.environ.setdefault("CUBLAS_WORKSPACE_CONFIG", ":4096:8")
+    torch.cuda.set_device(device)
+    torch.cuda.reset_peak_memory_stats(device)  # A service trains one run after another.
+    allow_tf32(False)  # torch uses it for convolutions by default, even with the trick off.
+
+
+def choose_auto_tricks(experiment: Experiment, device: torch.device) -> dict[str, bool]:
+    """Whether each trick that is set to "auto" is on for that device, by its dotted key."""
+    entries = [experiment.catalog.get(name) for name in experiment.auto_tricks]
+    return {entry.key: entry.load().suits(device) for entry in entries}
 
 
 def rank_count(experiment: Experiment) -> int:

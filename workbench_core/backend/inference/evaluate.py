@@ -15,7 +15,10 @@ from workbench_core.backend.data.preprocessing import Preprocessing
 from workbench_core.backend.data.problems import BadSample
 from workbench_core.backend.engine.builders import make_task
 from workbench_core.backend.engine.evaluation import evaluate_batches
+from workbench_core.backend.engine.validation import Validation
+from workbench_core.backend.inference.device import CPU
 from workbench_core.backend.inference.trained import NOT_FINITE, TrainedModel
+from workbench_core.backend.probes.eager_pass import forked_rng
 from workbench_core.errors import InputError, suggest
 from workbench_core.spec.experiment.choosing import chooses_on_validation
 from workbench_core.spec.experiment.live import OTHER_DATA
@@ -75,6 +78,8 @@ def _describe(
         held_back=held_back,
         chose_weights=split == "val" and not held_back and chooses,
         failure=trained.failure,
+        device=str(trained.device.current),
+        device_warning=trained.device.warning,
     )
 
 
@@ -110,7 +115,7 @@ def _score_own_batches(
     trained: TrainedModel, preprocessing: Preprocessing, samples: np.ndarray, progress: Progress
 ) -> Iterator[tuple[int, int, np.ndarray]]:
     """The same for a user's Dataset, whose collate function may pad or reorder a batch."""
-    for batch in _batches(trained, preprocessing, samples, progress):
+    for batch in _batches(trained, preprocessing, samples, CPU, progress):
         if batch.size:
             probabilities = trained.probabilities_of(batch.data["inputs"])
             labels = batch.data["targets"].tolist()
@@ -118,9 +123,13 @@ def _score_own_batches(
 
 
 def _batches(
-    trained: TrainedModel, preprocessing: Preprocessing, samples: np.ndarray, progress: Progress
+    trained: TrainedModel,
+    preprocessing: Preprocessing,
+    samples: np.ndarray,
+    device: torch.device,
+    progress: Progress,
 ) -> Generator[MicroBatch, None, None]:
-    loader = make_loader("fast", preprocessing, torch.device("cpu"), torch.contiguous_format)
+    loader = make_loader("fast", preprocessing, device, torch.contiguous_format)
     done = 0
     with closing(loader):
         for batch in loader.load(in_batches(samples, trained.batch_size)):
@@ -146,9 +155,13 @@ def _evaluate_metrics(
 ) -> MetricEvaluation:
     samples = _samples_of(preprocessing.dataset, split)
     task = make_task(trained.experiment, preprocessing)
-    batches = _batches(trained, preprocessing, samples, progress)
-    with closing(batches), torch.no_grad(), torch.random.fork_rng(devices=[]):
-        validation = evaluate_batches(task, trained.models, batches)
+
+    def validate(device: torch.device) -> Validation:
+        batches = _batches(trained, preprocessing, samples, device, progress)
+        with closing(batches), torch.no_grad(), forked_rng(device):
+            return evaluate_batches(task, trained.models, batches)
+
+    validation = trained.device.run(validate)
     if not len(validation.samples):
         raise _nothing_readable(split)
     if not validation.is_finite:

@@ -1,8 +1,9 @@
 """A run's trained model, with what it takes to feed it. The training data is not needed."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
-from functools import cached_property
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Self
 
@@ -18,6 +19,7 @@ from workbench_core.backend.data.inputs.base import Inputs, SavedInputs
 from workbench_core.backend.data.reader import reader_of
 from workbench_core.backend.data.scaling import Scaling
 from workbench_core.backend.engine.builders import make_models
+from workbench_core.backend.inference.device import InferenceDevice
 from workbench_core.backend.models.surgery import load_whole
 from workbench_core.backend.tasks.base import Task, TaskPrediction
 from workbench_core.backend.tasks.schema import Schema
@@ -45,7 +47,7 @@ class TrainedModel:
     """A run's models with their final weights, and the preprocessing that the run recorded."""
 
     models: dict[str, nn.Module]
-    """They are in eval mode, and on the CPU."""
+    """They are in eval mode, and on the CPU except within `on`."""
     task: Task
     experiment: Experiment
     plan: Plan
@@ -53,6 +55,7 @@ class TrainedModel:
     """The fingerprint of the data that the run trained on."""
     failure: str | None = None
     """If the run has failed, a sentence that says so, and which weights these are."""
+    device: InferenceDevice = field(default_factory=InferenceDevice)
 
     @classmethod
     def load(cls, path: Path) -> Self:
@@ -89,6 +92,17 @@ class TrainedModel:
             ) from None
         fingerprint = contents.facts["environment"]["data_fingerprint"]
         return cls(models, task, experiment, plan, fingerprint, _describe_failure(run))
+
+    @contextmanager
+    def on(self, wanted: str) -> Iterator[Self]:
+        """The same models on that device. Inputs and answers are on the CPU all the same."""
+        with closing(InferenceDevice(wanted, self.models.values())) as device:
+            yield replace(self, device=device)
+
+    @property
+    def device_warnings(self) -> list[str]:
+        """Why the CPU has taken a GPU's place, if it has so far."""
+        return [self.device.warning] if self.device.warning else []
 
     @property
     def model(self) -> nn.Module:
@@ -147,12 +161,14 @@ class TrainedModel:
     def outputs(self, inputs: ModelInputs) -> list[Tensor]:
         """Every tensor that `model` returns for a batch."""
         with torch.no_grad():
-            return as_list(self.model(inputs.clone()))  # The model may overwrite its input.
+            # The model may overwrite its input.
+            return as_list(self.device.call(self.model, inputs.clone()))
 
     def answers(self, inputs: ModelInputs, sizes: list[tuple[int, ...]]) -> list[TaskPrediction]:
         """The task's prediction for each sample. `sizes` are the images' sizes before resizing."""
+        models = {name: partial(self.device.call, model) for name, model in self.models.items()}
         with torch.no_grad(), self.model.register_forward_hook(_refuse_ruined_outputs):
-            return self.task.predict(self.models, inputs, sizes)
+            return self.task.predict(models, inputs, sizes)
 
     def probabilities(self, samples: np.ndarray) -> np.ndarray:
         """A classifier's probability of each class, for stacked samples of the model's size."""

@@ -19,8 +19,12 @@ def allow_tf32(allowed: bool) -> None:
 class Tf32(Trick[Options]):
     """Lets tensor cores round the inputs of fp32 products to 10 bits of mantissa."""
 
+    @staticmethod
+    def suits(device: torch.device) -> bool:
+        return device.type == "cuda" and torch.cuda.get_device_capability(device)[0] >= 8
+
     def unsupported_reason(self) -> str | None:
-        if self.device.type == "cuda" and torch.cuda.get_device_capability(self.device)[0] < 8:
+        if self.device.type == "cuda" and not self.suits(self.device):
             return "TF32 needs an Ampere GPU or a later one."
         return needs_cuda(self.device, "TF32")
 

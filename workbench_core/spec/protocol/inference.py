@@ -67,6 +67,10 @@ class Scored(Model):
     """Whether the run chose its weights by its scores on them, which flatters those scores."""
     failure: str | None = None
     """If the run has failed, a sentence that says so, and which weights were scored."""
+    device: str = "cpu"
+    """Where the model ran, such as `cuda:0`."""
+    device_warning: str | None = None
+    """Why the CPU took the place of a GPU, if it did."""
 
 
 class ClassEvaluation(Scored):
@@ -106,6 +110,8 @@ class EvaluateRequest(Request[Evaluation]):
     split: str
     data: tuple[Path, ...] = ()
     """Where the run's data is, if it has moved."""
+    device: str = "auto"
+    """Where to run the model. It takes the values of `train.device`."""
 
 
 class SampleImage(Model):
@@ -156,6 +162,7 @@ class PredictionPreviewRequest(Request[PredictionPreview]):
 
     run: Path
     inputs: list[Path]
+    device: str = "auto"
 
 
 class SavedPredictions(Model):
@@ -175,3 +182,4 @@ class SavePredictionsRequest(Request[SavedPredictions]):
     inputs: list[Path]
     out: Path
     replace: bool = False
+    device: str = "auto"

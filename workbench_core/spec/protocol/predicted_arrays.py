@@ -33,6 +33,7 @@ class PredictArraysRequest(Request[PredictedArrays]):
     """A temporary folder that only the caller's user can write to."""
     are_collated: bool = False
     """Whether each sample is a batch of one, which the user's collate function has made."""
+    device: str = "auto"
 
     @property
     def samples_file(self) -> Path:

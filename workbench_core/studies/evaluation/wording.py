@@ -45,7 +45,7 @@ def _span(metric: str, bounds: Bounds) -> str:
 
 def score_notes(scores: Evaluation) -> list[str]:
     """Sentences on what the scores and their intervals do and do not show."""
-    notes = [scores.failure] if scores.failure else []
+    notes = [note for note in (scores.failure, scores.device_warning) if note]
     if scores.chose_weights:
         notes.append(
             "This run chose its weights by its scores on these samples, which makes them "

@@ -40,7 +40,9 @@ def evaluate_run(request: EvaluateRequest, progress: Progress) -> Evaluation:
     contents = read_contents(request.run)
     contents.facts = with_data_found(contents.facts, request.run, request.data, open_data)
     trained = TrainedModel.of(request.run, contents)
-    return evaluate(trained, open_data(trained.experiment), request.split, progress)
+    dataset = open_data(trained.experiment)
+    with trained.on(request.device) as placed:
+        return evaluate(placed, dataset, request.split, progress)
 
 
 @handles(SampleImagesRequest)
@@ -62,12 +64,13 @@ def sample_images(request: SampleImagesRequest, progress: Progress) -> list[Samp
 
 @handles(PredictionPreviewRequest)
 def preview_predictions(request: PredictionPreviewRequest, progress: Progress) -> PredictionPreview:
-    trained = TrainedModel.load(request.run)
     problems: list[SampleProblem] = []
     shown = []
     warnings: list[str] = []
-    predictions = predict(trained, request.inputs, problems, progress, warnings)
-    for prediction in islice(predictions, _MOST_PREVIEWED):
+    with TrainedModel.load(request.run).on(request.device) as trained:
+        predictions = predict(trained, request.inputs, problems, progress, warnings)
+        first_predictions = list(islice(predictions, _MOST_PREVIEWED))
+    for prediction in first_predictions:
         lines = prediction.answer.lines
         image = thumbnail(prediction.picture)
         row_id = f"{prediction.id.column} {prediction.id.value}" if prediction.id else None
@@ -77,15 +80,16 @@ def preview_predictions(request: PredictionPreviewRequest, progress: Progress) -
         titles=trained.task.caption_titles(),
         shown=shown,
         problems=problems[:_MOST_PREVIEWED_PROBLEMS],
-        warnings=warnings,
+        warnings=warnings + trained.device_warnings,
     )
 
 
 @handles(SavePredictionsRequest)
 def save_predictions(request: SavePredictionsRequest, progress: Progress) -> SavedPredictions:
-    trained = TrainedModel.load(request.run)
     problems: list[SampleProblem] = []
     warnings: list[str] = []
-    predictions = predict(trained, request.inputs, problems, progress, warnings)
-    count = write_predictions(trained, predictions, request.out, request.replace)
+    with TrainedModel.load(request.run).on(request.device) as trained:
+        predictions = predict(trained, request.inputs, problems, progress, warnings)
+        count = write_predictions(trained, predictions, request.out, request.replace)
+    warnings += trained.device_warnings
     return SavedPredictions(count=count, problems=problems, warnings=warnings)

@@ -19,7 +19,13 @@ _MOST_PREVIEWED = 12
 
 @handles(PredictArraysRequest)
 def predict_arrays(request: PredictArraysRequest, progress: Progress) -> PredictedArrays:
-    trained = TrainedModel.load(request.run)
+    with TrainedModel.load(request.run).on(request.device) as trained:
+        return _predict_arrays(trained, request, progress)
+
+
+def _predict_arrays(
+    trained: TrainedModel, request: PredictArraysRequest, progress: Progress
+) -> PredictedArrays:
     problems: list[SampleProblem] = []
     warnings: list[str] = []
     if request.inputs:
@@ -43,7 +49,7 @@ def predict_arrays(request: PredictArraysRequest, progress: Progress) -> Predict
         classes=trained.classes,
         previews=previews,
         problems=problems,
-        warnings=warnings,
+        warnings=warnings + trained.device_warnings,
     )
 
 
