@@ -144,6 +144,8 @@ def tricks_page() -> list[str]:
         "default. A run records whether each was *requested*, whether it was *effective*, and the "
         "*evidence*. A trick that cannot take effect adds a warning that says why. `trickbench "
         "tricks` tells which can run here, and you can [add your own](own-tricks.md).",
+        '`tf32` may also be `"auto"`, as it is in the templates. A run then requests it only if '
+        "its GPU has TF32, and keeps that choice when it resumes.",
         "\n".join(presets),
     ]
     for group in GROUPS:

@@ -18,6 +18,8 @@ from workbench_core.spec.catalog.tricks import TrickEntry, conflicts_of
 from workbench_core.spec.experiment.formatting import describe_evidence
 from workbench_core.spec.protocol.tricks import TrickAvailability
 
+_AUTO = "Automatic: on wherever the device has it."
+
 
 class TrickToggle(QWidget):
     """One row of the trick list. Its form and its card are made when they are first shown."""
@@ -159,14 +161,19 @@ class TrickToggle(QWidget):
             return
         options = experiment.tricks.get(self.entry.name)
         on = options is not None
-        self.box.setChecked(on)
+        is_auto = self.entry.name in experiment.auto_tricks
+        is_available = self.availability is not None and self.availability.available
+        self.box.setChecked(on or (is_auto and is_available))
         self._options.setVisible(on and bool(self.entry.options.specs()) and bool(self.form.fields))
         if options is not None:
             self._last_options = options.to_table()
             if self.entry.preview and options != self._previewed:
                 self._previewed = options
                 self.preview.show_curve(*resolve_name(self.entry.preview)(options))
-        self.reason.say(self._conflict() or self._service_reason(on), "error" if on else "muted")
+        reason = self._conflict() or self._service_reason(on)
+        if is_auto:
+            reason = f"{_AUTO} {reason}".strip()
+        self.reason.say(reason, "error" if on else "muted")
 
     def _conflict(self) -> str:
         """Why it cannot be used together with a trick that is on, if that is so."""

@@ -7,6 +7,7 @@ import tempfile
 import time
 from collections.abc import Callable, Container
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -20,7 +21,7 @@ from workbench_core.backend.engine.recorder import Watcher
 from workbench_core.client.child import Child, memory_hint, signal_name
 from workbench_core.errors import InputError, RunFailed, TrickbenchError
 from workbench_core.spec.experiment.experiment import Experiment
-from workbench_core.spec.experiment.records import Reset, Status
+from workbench_core.spec.experiment.records import Fact, Reset, Status, event
 from workbench_core.spec.protocol.base import Progress, ignore_progress
 from workbench_core.spec.protocol.messages import (
     Failure,
@@ -33,7 +34,10 @@ from workbench_core.spec.protocol.messages import (
     TrialJob,
 )
 from workbench_core.spec.protocol.training import TrialResult
+from workbench_core.store.checkpoints import list_checkpoints
 from workbench_core.store.follower import Follower
+from workbench_core.store.run import read_contents
+from workbench_core.store.writer import RunWriter
 
 _GRACE_SECONDS = 5
 """How long the other ranks get to record that one has died, before they are killed."""
@@ -54,15 +58,31 @@ def launch_run(
             if records := follower.poll():
                 watch([record for record in records if not isinstance(record, Reset)])
 
-    outcome = _launch(job, experiment, stop, progress, relay_records)
+    record_failure = partial(_record_failure, job.path)
+    outcome = _launch(job, experiment, stop, progress, relay_records, record_failure)
     assert isinstance(outcome, RunEnded)
     return outcome.ended
+
+
+def _record_failure(path: Path, error: TrickbenchError) -> None:
+    """Ends the run as failed, unless rank 0 has done so.
+
+    Under NCCL, rank 0 does not learn that another rank has failed. It waits for it until it is
+    killed, and the run would count as interrupted, with no cause.
+    """
+    with suppress(TrickbenchError), RunWriter(path, new=False) as writer:
+        contents = read_contents(path)
+        if contents.facts["status"] in ("running", "interrupted"):
+            steps = [checkpoint.step for checkpoint in list_checkpoints(path)] or [0]
+            writer.begin(contents, keep_checkpoints=len(steps), last_step=max(steps))
+            note = event(contents.facts["progress"]["step"], "error", str(error))
+            writer.end("failed", [note, Fact("error", str(error))])
 
 
 def launch_trial(experiment: Experiment, samples: int, memory: bool) -> TrialResult:
     """Runs a trial on several ranks."""
     job = TrialJob(experiment=experiment.to_toml(), samples=samples, memory=memory)
-    outcome = _launch(job, experiment, StopRequest(), ignore_progress, lambda: None)
+    outcome = _launch(job, experiment, StopRequest(), ignore_progress, lambda: None, lambda _: None)
     assert isinstance(outcome, TrialEnded)
     return outcome.ended
 
@@ -73,6 +93,7 @@ def _launch(
     stop: StopRequest,
     progress: Progress,
     relay_records: Callable[[], None],
+    record_failure: Callable[[TrickbenchError], None],
 ) -> RunEnded | TrialEnded:
     """Each rank is a worker. They share the launcher's pipes to us, and stop if those close."""
     count = rank_count(experiment)
@@ -91,7 +112,7 @@ def _launch(
             str(job_file),
         ]
         launcher = Child(launcher_module(), *arguments, environment=_environment(count))
-        return _Supervisor(launcher, progress, relay_records).wait_for_end(stop)
+        return _Supervisor(launcher, progress, relay_records).wait_for_end(stop, record_failure)
 
 
 def _environment(rank_count: int) -> dict[str, str]:
@@ -119,7 +140,10 @@ class _Supervisor:
         self._errors: list[TrickbenchError] = []
         self._killed_pids: set[int] = set()
 
-    def wait_for_end(self, stop: StopRequest) -> RunEnded | TrialEnded:
+    def wait_for_end(
+        self, stop: StopRequest, record_failure: Callable[[TrickbenchError], None]
+    ) -> RunEnded | TrialEnded:
+        """`record_failure` gets the error, if a rank reported one after the run had started."""
         try:
             while self._launcher.alive and self._all_ranks_alive():
                 if stop.reason:
@@ -133,7 +157,10 @@ class _Supervisor:
         finally:
             log = self._kill_everything()
         if self._outcome is None:
-            raise cause_of_failure(self._errors, log, self._killed_pids)
+            cause = cause_of_failure(self._errors, log, self._killed_pids)
+            if self._run_started and cause in self._errors and LOST_CONTACT not in str(cause):
+                record_failure(cause)
+            raise cause
         return self._outcome
 
     def _all_ranks_alive(self) -> bool:

@@ -51,6 +51,7 @@ def _choices(setup: Setup, loader: str) -> dict[str, JsonValue]:
         "train.device": str(setup.train_state.device),
         "train.threads": torch.get_num_threads(),
         "train.weight_decay": setup.experiment.train.decay,
+        **setup.auto_tricks,
         **setup.tricks.choices(),
     }
     # These may have come from pretrained weights, whose file need not be there when it resumes.

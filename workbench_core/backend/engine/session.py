@@ -12,7 +12,7 @@ from workbench_core.backend.engine import provenance
 from workbench_core.backend.engine.code_record import late_imports, take_current_code
 from workbench_core.backend.engine.control import Control
 from workbench_core.backend.engine.failures import explain
-from workbench_core.backend.engine.hardware import list_devices, pick_device
+from workbench_core.backend.engine.hardware import device_like, list_devices, pick_device
 from workbench_core.backend.engine.interrupts import StopRequest
 from workbench_core.backend.engine.launch import launch_run
 from workbench_core.backend.engine.moved_data import with_data_found
@@ -26,7 +26,7 @@ from workbench_core.backend.engine.recorder import Recorder, Watcher
 from workbench_core.backend.engine.segments import Segments
 from workbench_core.backend.engine.trial import run_trial
 from workbench_core.backend.training.ranks import Ranks
-from workbench_core.errors import Cancelled, InputError, RunFailed, TrickbenchError
+from workbench_core.errors import Cancelled, RunFailed, TrickbenchError
 from workbench_core.spec.experiment import user_code
 from workbench_core.spec.experiment.experiment import Experiment
 from workbench_core.spec.experiment.files import experiment_of
@@ -115,7 +115,8 @@ class Session:
             return "finished"
         if ranks.is_main:
             contents.facts = self._with_data(contents.facts, data, recorder)
-        running = _on_device(ranks.broadcast(contents.facts), device)
+        recorded = ranks.broadcast(contents.facts)
+        running = _on_device(recorded, device)
         contents.facts = facts = with_original_code(running)
         newest = newest_readable(self.path) if ranks.is_main else (0, None, [])
         step, checkpoint, damaged_steps = ranks.broadcast(newest)
@@ -138,6 +139,10 @@ class Session:
             recorder.progress["step"] = step
             recorder.progress["epoch"] = segments.position.epoch
             recorder.note("session", "resumed")
+            if _device_in(running) != _device_in(recorded):
+                recorder.note(
+                    "session", f"moved from {_device_in(recorded)} to {_device_in(running)}"
+                )
             return self._train(segments, contents, recorder)
 
     def _places(self, facts: Facts, data: Sequence[Path]) -> Places:
@@ -231,18 +236,17 @@ class _Explained(Exception):
 
 
 def _on_device(facts: Facts, wanted: str | None) -> Facts:
-    """The facts of a run that continues on the device `wanted`, or else on its own."""
+    """The facts of a run that continues on the device `wanted`, or else on one like its own."""
+    if wanted is None:
+        device = device_like(_device_in(facts), facts["environment"]["device_name"])
+    else:
+        device = pick_device(wanted, list_devices())
     plan = facts["plan"]
-    if wanted is not None:
-        choices = plan["choices"] | {"train.device": pick_device(wanted, list_devices())}
-        return facts | {"plan": plan | {"choices": choices}}
-    device = plan["choices"]["train.device"]
-    if device not in list_devices():
-        raise InputError(
-            f"This run trained on {device}, which is not on this machine. Resume it on one that "
-            "has it, or name another device, as in 'trickbench resume --device auto'."
-        )
-    return facts
+    return facts | {"plan": plan | {"choices": plan["choices"] | {"train.device": device}}}
+
+
+def _device_in(facts: Facts) -> str:
+    return str(facts["plan"]["choices"]["train.device"])
 
 
 def _root_cause(error: Exception, ranks: Ranks, experiment: Experiment | None) -> TrickbenchError:

@@ -20,7 +20,12 @@ from workbench_core.backend.data.loaders.placement import place_data
 from workbench_core.backend.data.order import epoch_order, in_batches
 from workbench_core.backend.data.preprocessing import Preprocessing
 from workbench_core.backend.engine.builders import make_models, make_task, make_train_state
-from workbench_core.backend.engine.hardware import choose_threads, device_of_rank
+from workbench_core.backend.engine.hardware import (
+    choose_auto_tricks,
+    choose_threads,
+    device_of_rank,
+    prepare_gpu,
+)
 from workbench_core.backend.engine.memory_check import check_memory, generous_step_bytes
 from workbench_core.backend.engine.position import Position, run_length
 from workbench_core.backend.engine.trick_set import TrickSet
@@ -30,7 +35,6 @@ from workbench_core.backend.tasks.base import Task
 from workbench_core.backend.training.ranks import Ranks
 from workbench_core.backend.training.state import TrainState
 from workbench_core.backend.tricks.base import RecordSink
-from workbench_core.backend.tricks.tf32 import allow_tf32
 from workbench_core.errors import InputError
 from workbench_core.spec.catalog.sources import DOWNLOADS
 from workbench_core.spec.catalog.tasks import DRAWABLE
@@ -56,6 +60,8 @@ class Setup:
     built_models: dict[str, BuiltModel]
     preparing_seconds: float
     """The time that the tricks and the loader took before the first step."""
+    auto_tricks: dict[str, bool]
+    """What each trick that was set to "auto" came to in `experiment`, by its dotted key."""
 
     def close(self) -> None:
         self.tricks.close()
@@ -78,6 +84,9 @@ def assemble(
     train = experiment.train
     device = _claim_hardware(experiment, ranks)
     dataset = dataset or _open_data(experiment, sink, progress, ranks)
+    auto_tricks = choose_auto_tricks(experiment, device)
+    if auto_tricks:
+        experiment = experiment.with_values(auto_tricks)
 
     progress("Building the model", 0, 0)
     preprocessing = Preprocessing(dataset)
@@ -134,6 +143,7 @@ def assemble(
         total_steps,
         built_models,
         preparing_seconds,
+        auto_tricks,
     )
 
 
@@ -157,8 +167,7 @@ def _claim_hardware(experiment: Experiment, ranks: Ranks) -> torch.device:
     """Set this process's device and thread count, and return the device."""
     device = device_of_rank(experiment, ranks.local)
     if device.type == "cuda":
-        torch.cuda.set_device(device)
-        allow_tf32(False)  # torch uses it for convolutions by default, even with the trick off.
+        prepare_gpu(device)
     torch.set_num_threads(choose_threads(experiment.train.threads))
     return device
 

@@ -9,7 +9,7 @@ from workbench_core.backend.data.dataset import SplitDataset
 from workbench_core.backend.data.preprocessing import Preprocessing
 from workbench_core.backend.data.script import lists_files
 from workbench_core.backend.engine.builders import make_models, make_task, make_train_state
-from workbench_core.backend.engine.hardware import choose_device, list_devices
+from workbench_core.backend.engine.hardware import choose_auto_tricks, choose_device, list_devices
 from workbench_core.backend.engine.setup import needs_pairs
 from workbench_core.backend.engine.trick_set import make_trick
 from workbench_core.backend.training.ranks import ranks_to_start
@@ -41,7 +41,8 @@ class ScriptBase(ABC):
         distribution = experiment.distribution
         self._chooses_device = wanted == "auto" and not (distribution and distribution.devices)
         self._device = choose_device(wanted)
-        self._experiment = experiment.with_values({"train.device": str(self._device)})
+        choices = choose_auto_tricks(experiment, self._device)
+        self._experiment = experiment.with_values({"train.device": str(self._device), **choices})
         for change in experiment.changes:
             self.notes.append(f"The script leaves out the change {change.describe()}.")
         self._preprocessing = Preprocessing.as_trained(dataset)

@@ -8,7 +8,6 @@ from typing import Any, NamedTuple
 import numpy as np
 import torch
 from torch import Tensor, nn
-from torch.nn import functional
 
 from workbench_core.backend.data.batch import Batch
 from workbench_core.backend.data.dataset import SplitDataset
@@ -16,6 +15,7 @@ from workbench_core.backend.data.framing import Frame, frame_for
 from workbench_core.backend.data.input_form import InputForm
 from workbench_core.backend.data.preprocessing import Preprocessing
 from workbench_core.backend.data.targets.base import IGNORED
+from workbench_core.backend.tasks.cross_entropy import repeatable_cross_entropy
 from workbench_core.backend.tasks.metrics import Metric
 from workbench_core.backend.tasks.schema import Schema
 from workbench_core.backend.tasks.script_parts import ScriptParts
@@ -88,10 +88,10 @@ class Objective:
 
     def cross_entropy(self, logits: Tensor, targets: Tensor, ignored: int = IGNORED) -> Tensor:
         """The summed cross-entropy, with the class weights and the label smoothing."""
-        return functional.cross_entropy(
+        return repeatable_cross_entropy(
             logits,
             targets,
-            self.class_weights,
+            weight=self.class_weights,
             ignore_index=ignored,
             reduction="sum",
             label_smoothing=self.smoothing,

@@ -20,6 +20,7 @@ from workbench_core.backend.tasks.base import (
     ValidationOutput,
     tallied,
 )
+from workbench_core.backend.tasks.cross_entropy import repeatable_cross_entropy
 from workbench_core.backend.tasks.drawing import (
     COLOURS,
     batch_table,
@@ -30,7 +31,9 @@ from workbench_core.backend.tasks.drawing import (
 from workbench_core.backend.tasks.heads import check_map, conv_head
 from workbench_core.backend.tasks.metrics import FromTotals, Metric
 from workbench_core.backend.tasks.script_parts import ScriptParts
-from workbench_core.spec.catalog.snippets import IMPORT_F, Snippet
+from workbench_core.spec.catalog.snippets import IMPORT_F, Helper, Snippet
+from workbench_core.spec.catalog.trick_queries import has_trait
+from workbench_core.spec.catalog.trick_traits import Trait
 from workbench_core.spec.experiment.faults import Fix
 from workbench_core.spec.experiment.nodes import Node
 
@@ -138,13 +141,22 @@ class Segmentation(Task):
         return predictions
 
     def script_parts(self) -> ScriptParts:
+        function = "F.cross_entropy"
+        imports: tuple[str, ...] = (IMPORT_F,)
+        helpers: tuple[Helper, ...] = ()
+        if has_trait(self.experiment.tricks, Trait.ONLY_DETERMINISTIC_KERNELS):
+            function, imports, helpers = "repeatable_cross_entropy", (), (repeatable_cross_entropy,)
         return ScriptParts(
             about="a segmentation model",
-            loss="F.cross_entropy({outputs}, {targets}{arguments})",
-            summed_loss='F.cross_entropy({outputs}, {targets}{arguments}, reduction="sum")',
+            loss=function + "({outputs}, {targets}{arguments})",
+            summed_loss=function + '({outputs}, {targets}{arguments}, reduction="sum")',
+            loss_imports=imports,
+            loss_helpers=helpers,
             weight="({batch}[1] >= 0).sum().clamp(min=1)",
             labels="masks = {batch}[1]\nlabels = masks[masks >= 0]",
-            scores={"loss": Snippet("F.cross_entropy(logits, targets) * len(inputs)", (IMPORT_F,))},
+            scores={
+                "loss": Snippet(f"{function}(logits, targets) * len(inputs)", imports, helpers)
+            },
         )
 
     def _metrics(self, logits: Tensor, targets: Tensor) -> dict[str, Tally]:

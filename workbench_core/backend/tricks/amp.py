@@ -7,9 +7,11 @@ from typing import TypedDict
 
 import torch
 from pydantic import JsonValue
+from torch import nn
 
 from workbench_core.backend.data.batch import MicroBatch
 from workbench_core.backend.tricks.base import Code, ShortCode, Trick
+from workbench_core.backend.tricks.fp32_rnns import keep_rnns_in_fp32
 from workbench_core.backend.tricks.layer_probes import layer_outputs
 from workbench_core.spec.catalog import trick_options
 from workbench_core.spec.catalog.snippets import Snippet
@@ -47,6 +49,13 @@ class Amp(Trick[trick_options.Amp, AmpState]):
     def _uses_scaler(self) -> bool:
         return self.precision == "fp16" and self.options.scaler
 
+    @property
+    def _rnns_to_keep_in_fp32(self) -> int:
+        if self.device.type != "cuda" or self.precision != "bf16":
+            return 0
+        models = self.train_state.models.values()
+        return sum(isinstance(layer, nn.RNNBase) for model in models for layer in model.modules())
+
     def warning(self) -> str | None:
         if self._hardware_supports(self.precision):
             return None
@@ -55,6 +64,8 @@ class Amp(Trick[trick_options.Amp, AmpState]):
 
     def code(self) -> Code:
         code: Code = {"autocast": Snippet(f"with torch.autocast(device.type, {self.dtype}):")}
+        if self._rnns_to_keep_in_fp32:
+            code["model"] = Snippet("keep_rnns_in_fp32(model)", helpers=(keep_rnns_in_fp32,))
         if self._uses_scaler:
             code["setup"] = Snippet("scaler = torch.GradScaler(device.type)")
             code["backward"] = Snippet("scaler.scale(loss).backward()")
@@ -71,6 +82,9 @@ class Amp(Trick[trick_options.Amp, AmpState]):
 
     def apply(self) -> None:
         self.train_state.autocast = partial(torch.autocast, self.device.type, self.dtype)
+        if self._rnns_to_keep_in_fp32:
+            for model in self.train_state.models.values():
+                keep_rnns_in_fp32(model)
         if self._uses_scaler:
             self.train_state.scaler = torch.GradScaler(self.device.type)
         self._one = torch.ones((), device=self.device)
@@ -87,6 +101,8 @@ class Amp(Trick[trick_options.Amp, AmpState]):
                 "No layer of this model runs in 16 bits under autocast.",
                 layer_dtypes=dict(dtypes),
             )
+            if count := self._rnns_to_keep_in_fp32:
+                self.evidence["recurrent_layers_in_fp32"] = count
         self._scale_before_step = self._loss_scale()
 
     def after_step(self, step: int) -> None:

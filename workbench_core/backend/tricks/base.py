@@ -97,6 +97,11 @@ class Trick(Generic[OptionsT, StateT]):
     # Inspection. The window calls these before there is a run. Apart from `shape_model`, they
     # must not change the models, and none may assume that the models are on `device`.
 
+    @staticmethod
+    def suits(device: torch.device) -> bool:
+        """For a trick with the trait `FOLLOWS_HARDWARE`: whether "auto" switches it on there."""
+        raise NotImplementedError
+
     def shape_model(self) -> None:
         """Add or replace layers, for a caller that inspects the tricks without applying them.
 

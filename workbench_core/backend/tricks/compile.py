@@ -26,6 +26,8 @@ from workbench_core.spec.catalog.trick_traits import Trait
 
 _WITHOUT_CUDA_GRAPHS = {"reduce-overhead": "default", "max-autotune": "max-autotune-no-cudagraphs"}
 """For each mode that uses CUDA graphs, the nearest mode that does not."""
+_DEFAULT_POOL = (0, 0)
+"""The id of the memory pool that CUDA's allocator uses outside CUDA graphs."""
 
 
 class _CompileArguments(TypedDict):
@@ -55,19 +57,25 @@ class Compile(Trick[trick_options.Compile]):
             return f"'{mode}' needs CUDA graphs; here it is the same as '{nearest}'."
         if self._mode != mode:
             return (
-                "CUDA graphs overwrite gradients that accumulation, or zero_grad without "
-                f"set_to_none, would keep. So this runs as '{self._mode}'."
+                "CUDA graphs overwrite the gradients that accumulation, a forgotten zero_grad, or "
+                f"zero_grad without set_to_none would keep. So this runs as '{self._mode}'."
             )
         return None
 
     @property
     def _mode(self) -> str:
         tricks = self.experiment.tricks
-        accumulates = has_trait(tricks, Trait.SPLITS_STEP)
+        accumulates = has_trait(tricks, Trait.SPLITS_STEP) or has_trait(
+            tricks, Trait.KEEPS_GRADIENTS
+        )
         reuses_gradients = accumulates or not has_trait(tricks, Trait.FREES_GRADIENTS)
         if self.device.type == "cuda" and reuses_gradients:
             return _WITHOUT_CUDA_GRAPHS.get(self.options.mode, self.options.mode)
         return self.options.mode
+
+    @property
+    def _uses_cuda_graphs(self) -> bool:
+        return self.device.type == "cuda" and self._mode in _WITHOUT_CUDA_GRAPHS
 
     @property
     def _arguments(self) -> _CompileArguments:
@@ -91,7 +99,7 @@ class Compile(Trick[trick_options.Compile]):
             self.train_state.forward[name] = partial(self._forward, name, compiled, eager)
 
     def before_step(self, step: int, batches: Sequence[MicroBatch]) -> None:
-        if self._mode in _WITHOUT_CUDA_GRAPHS:  # So this mode uses them.
+        if self._uses_cuda_graphs:
             torch.compiler.cudagraph_mark_step_begin()
 
     def after_step(self, step: int) -> None:
@@ -101,6 +109,21 @@ class Compile(Trick[trick_options.Compile]):
             total = self.number_so_far("compile_seconds") + seconds
             self.evidence["compile_seconds"] = round(total, 1)
         self._compiling_since = None
+
+    def bytes_held_later(self) -> int:
+        """CUDA graphs keep their activations in pools of their own, so a replay allocates none."""
+        if not self._uses_cuda_graphs:
+            return 0
+        return sum(
+            segment["total_size"]
+            for segment in torch.cuda.memory_snapshot()
+            if segment["device"] == self.device.index
+            and tuple(segment["segment_pool_id"]) != _DEFAULT_POOL
+        )
+
+    def close(self) -> None:
+        if self._uses_cuda_graphs:
+            torch.compiler.reset()  # This frees the pools, which `empty_cache` leaves alone.
 
     def _forward(
         self, name: str, compiled: Callable[..., Any], eager: Callable[..., Any], *inputs: Any

@@ -1,11 +1,13 @@
 """Deterministic algorithms."""
 
-import os
-
 import torch
 
 from workbench_core.backend.tricks.base import Code, Trick
 from workbench_core.backend.tricks.dry_run import dry_run
+from workbench_core.backend.tricks.repeatable_layers import (
+    lacks_deterministic_kernel,
+    use_deterministic_layers,
+)
 from workbench_core.spec.catalog import trick_options
 from workbench_core.spec.catalog.snippets import Snippet
 
@@ -16,15 +18,26 @@ class Deterministic(Trick[trick_options.Deterministic]):
     def code(self) -> Code:
         arguments = "True, warn_only=True" if self.options.warn_only else "True"
         start = Snippet(
-            'os.environ.setdefault("CUBLAS_WORKSPACE_CONFIG", ":4096:8")\n'
+            'if torch.__version__ < "2.10":\n'
+            '    os.environ.setdefault("CUBLAS_WORKSPACE_CONFIG", ":4096:8")\n'
             f"torch.use_deterministic_algorithms({arguments})",
             imports=("import os",),
         )
-        return {"start": start}
+        code: Code = {"start": start}
+        models = self.train_state.models.values()
+        if any(lacks_deterministic_kernel(layer) for model in models for layer in model.modules()):
+            code["model"] = Snippet(
+                'if device.type == "cuda":\n    use_deterministic_layers(model)',
+                helpers=(use_deterministic_layers,),
+            )
+        return code
 
     def apply(self) -> None:
-        os.environ.setdefault("CUBLAS_WORKSPACE_CONFIG", ":4096:8")  # cuBLAS reads it on first use.
+        # `prepare_gpu` has configured cuBLAS, which may have started by now.
         torch.use_deterministic_algorithms(True, warn_only=self.options.warn_only)
+        if self.device.type == "cuda":
+            for model in self.train_state.models.values():
+                use_deterministic_layers(model)
 
     def after_step(self, step: int) -> None:
         if self.evidence:

@@ -31,8 +31,13 @@ def dry_run(
     model: nn.Module,
     example: tuple[Any, ...],
     layout: torch.memory_format = torch.contiguous_format,
+    device: torch.device | None = None,
 ) -> DryRun:
-    """Do a training pass that changes neither the model nor the random generators."""
+    """Do a training pass that changes neither the model nor the random generators.
+
+    It runs on `device`, or else where the model is.
+    """
+    device = device or next(model.parameters()).device
 
     def in_layout(tensor: Tensor) -> Tensor:
         return tensor.clone(memory_format=layout) if tensor.ndim == 4 else tensor
@@ -41,10 +46,9 @@ def dry_run(
     for name, parameter in model.named_parameters():
         # A parameter that is all zeros would hide whatever flows through it.
         offset = 0.0 if parameter.any() else 0.01
-        weights[name] = in_layout(parameter.detach() + offset).requires_grad_()
-    buffers = {name: buffer.clone() for name, buffer in model.named_buffers()}
+        weights[name] = in_layout(parameter.detach().to(device) + offset).requires_grad_()
+    buffers = {name: buffer.to(device, copy=True) for name, buffer in model.named_buffers()}
     replacements = {f"model.{name}": tensor for name, tensor in (weights | buffers).items()}
-    device = next(model.parameters()).device
     with forked_rng(device):
         first, *others = tree_map_only(Tensor, lambda tensor: tensor.to(device, copy=True), example)
         inputs = [map_inputs(in_layout, first.to(device).clone()), *others]

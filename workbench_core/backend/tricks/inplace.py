@@ -114,13 +114,18 @@ class Inplace(Trick[Options]):
         return first + second
 
     def _dry_run_with(self, in_place: list[str]) -> list[Tensor]:
-        """The results of all models while those activations work in place."""
+        """The results of all models while those activations work in place.
+
+        They are computed on the CPU. On a GPU, even two passes of one model differ by more than
+        the tolerance, and a wider one would let small real changes through.
+        """
         try:
             for name in in_place:
                 self.activations[name].inplace = True
             results = []
             for name, model in self.train_state.models.items():
-                results += dry_run(model, self.task.example(name)).tensors()
+                example = self.task.example(name)
+                results += dry_run(model, example, device=torch.device("cpu")).tensors()
             return results
         finally:
             for name in in_place:

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+from torch.autograd import DeviceType
 from torch.profiler import ProfilerActivity, profile
 
 from workbench_core.backend.data.batch import MicroBatch
@@ -77,6 +78,8 @@ class Profiler(Trick[trick_options.Profiler]):
     def _timings(self, profiler: profile) -> dict[str, _Timing]:
         timings = {}
         for event in profiler.key_averages():
+            if event.device_type != DeviceType.CPU:
+                continue  # It is a kernel, whose time its operator has already.
             if self.device.type == "cuda":
                 microseconds = event.self_device_time_total
             else:

@@ -39,6 +39,10 @@ class Trait(Enum):
     """It decides which step's weights the run keeps, and names that step in its evidence."""
     FOLLOWS_VALIDATION = auto()
     """It acts on what validation finds, so the samples that it saw give an optimistic score."""
+    ONLY_DETERMINISTIC_KERNELS = auto()
+    """It has torch refuse every kernel whose result may differ from one run to the next."""
+    FOLLOWS_HARDWARE = auto()
+    """It may be set to "auto", and is then on wherever its class's `suits` accepts the device."""
     RECORDS_HISTOGRAMS = auto()
     """It records each layer's activations and gradients."""
 

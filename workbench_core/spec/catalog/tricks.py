@@ -93,9 +93,10 @@ TRICKS = Registry(
         "Deterministic algorithms",
         "Reproducibility",
         trick_options.Deterministic,
+        traits=(Trait.ONLY_DETERMINISTIC_KERNELS,),
         conflicts=(("cudnn_benchmark", _BY_TIMING),),
     ),
-    _trick("tf32", "TF32", "Speed", tuning_order=5),
+    _trick("tf32", "TF32", "Speed", traits=(Trait.FOLLOWS_HARDWARE,), tuning_order=5),
     _trick("cudnn_benchmark", "cuDNN benchmark", "Speed", tuning_order=6),
     # These change the model itself.
     _trick(

@@ -51,6 +51,8 @@ class Experiment:
     changes: tuple[Change, ...] = ()
     task_options: Options = field(default_factory=Options)
     plugins: tuple[str, ...] = ()
+    auto_tricks: tuple[str, ...] = ()
+    """The tricks that are set to "auto". A run adds them to `tricks` if they suit its device."""
     catalog: Registry[TrickEntry] = field(default=TRICKS, compare=False, repr=False)
     """The tricks that it can name: the built-in ones, and those of its plugins."""
     copies: Mapping[str, str] = field(default_factory=dict, compare=False, repr=False)
@@ -79,6 +81,9 @@ class Experiment:
         listed = (header.plugins,) if isinstance(header.plugins, str) else header.plugins
         plugins = tuple(dict.fromkeys(plugin_file(file, folder) for file in listed))
         catalog = trick_catalog(plugins, copies or {})
+        tricks = as_table(table.get("tricks", {}), "tricks")
+        auto_tricks = _auto_tricks(tricks)
+        settled_tricks = {name: value for name, value in tricks.items() if name not in auto_tricks}
         experiment = cls(
             name=header.name,
             seed=header.seed,
@@ -87,7 +92,8 @@ class Experiment:
             task_options=task.options.parse(table.get("task_options", {}), "task_options"),
             models=_parse_models(table, task.models, folder),
             train=TrainOptions.parse(table.get("train", {}), "train"),
-            tricks=_parse_tricks(table.get("tricks", {}), catalog, folder),
+            tricks=_parse_tricks(settled_tricks, catalog, folder),
+            auto_tricks=auto_tricks,
             plugins=plugins,
             catalog=catalog,
             copies=copies or {},
@@ -117,6 +123,7 @@ class Experiment:
             table["models"] = {name: model.to_table() for name, model in self.models.items()}
         table["train"] = self.train.to_table()
         table["tricks"] = dict.fromkeys(TRICKS.names(), False)
+        table["tricks"] |= dict.fromkeys(self.auto_tricks, "auto")
         for name, options in self.tricks.items():
             table["tricks"][name] = options.to_table() or True  # True if it has no options.
         if self.changes:
@@ -245,11 +252,16 @@ def model_key(name: str) -> str:
     return "model" if name == "main" else f"models.{name}"
 
 
+def _auto_tricks(table: Mapping[str, Any]) -> tuple[str, ...]:
+    entries = trick_queries.tricks_with(Trait.FOLLOWS_HARDWARE, table)
+    return tuple(entry.name for entry in entries if table[entry.name] == "auto")
+
+
 def _parse_tricks(
-    table: object, catalog: Registry[TrickEntry], folder: Path | None
+    table: Mapping[str, Any], catalog: Registry[TrickEntry], folder: Path | None
 ) -> Mapping[str, Options]:
     switched_on = {}
-    for name, value in as_table(table, "tricks").items():
+    for name, value in table.items():
         entry = catalog.get(name, f"tricks.{name}")
         if value is not False:
             switched_on[name] = _parse_trick(entry, value, folder)
@@ -270,6 +282,8 @@ def _parse_trick(entry: TrickEntry, value: object, folder: Path | None) -> Optio
     if not isinstance(value, Mapping):
         keys = ", ".join(entry.options.model_fields)
         forms = f"true, false or a table of options ({keys})" if keys else "true or false"
+        if Trait.FOLLOWS_HARDWARE in entry.traits:
+            forms = f'"auto", {forms}'
         raise InputError(f"{entry.key} must be {forms}, not {value!r}.", entry.key)
     options = entry.options.parse(value, entry.key)
     for name, spec in options.specs().items():

@@ -45,7 +45,7 @@ class Resources(Model):
     """The loader that a run would use."""
     cores: int
     free_bytes: int
-    """All of a GPU's memory, or the available RAM on any other device."""
+    """The memory that is free on an NVIDIA GPU, or the available RAM on any other device."""
     needs_pairs: bool
     """Whether every batch needs at least two samples, as BatchNorm may."""
 

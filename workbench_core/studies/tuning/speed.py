@@ -106,7 +106,8 @@ def _candidates(runner: TrialRunner, experiment: Experiment) -> Iterator[_Candid
     yield _Candidate({"train.threads": "auto"})
     support = {trick.name: trick for trick in runner.ask(TricksRequest(experiment))}
     for trick in speed_switches():
-        if trick.name in experiment.tricks:
+        is_on_by_itself = trick.name in experiment.auto_tricks and support[trick.name].available
+        if trick.name in experiment.tricks or is_on_by_itself:
             yield _Candidate({trick.key: False})
         elif support[trick.name].available:
             yield _Candidate({trick.key: True}, needs_long_run=Trait.SLOW_TO_START in trick.traits)

@@ -88,6 +88,9 @@ def comparison_of_trick(runner: TrialRunner, experiment: Experiment, name: str) 
 
 def arms_for_change(runner: TrialRunner, old: Experiment, tried: Mapping[str, JsonValue]) -> Arms:
     """Holds the effective batch and the samples seen equal, unless they are what is tried."""
+    for name in old.auto_tricks:
+        if tried.get(f"tricks.{name}") is True:  # Left at "auto", it could be on in both arms.
+            old = old.with_values({f"tricks.{name}": False})
     new = old.with_values(tried)
     notes = []
     old_plan = runner.batch_plan(old)

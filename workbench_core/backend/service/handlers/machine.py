@@ -82,7 +82,7 @@ def resources(request: ResourcesRequest, progress: Progress) -> Resources:
     device = choose_device(experiment.train.device)
     train_state = make_train_state(task, make_models(task, load=False), device)
     if device.type == "cuda":
-        free_bytes = torch.cuda.get_device_properties(device).total_memory
+        free_bytes, _ = torch.cuda.mem_get_info(device)
     else:
         free_bytes = free_host_bytes()
     loader, _ = choose(task.dataset)

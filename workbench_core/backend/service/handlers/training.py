@@ -6,7 +6,7 @@ import torch
 
 from workbench_core.backend.engine.estimate import estimate_run
 from workbench_core.backend.engine.failures import explain
-from workbench_core.backend.engine.hardware import choose_device
+from workbench_core.backend.engine.hardware import choose_device, prepare_gpu
 from workbench_core.backend.engine.launch import launch_trial
 from workbench_core.backend.engine.session import Session
 from workbench_core.backend.engine.trial import run_trial
@@ -47,6 +47,8 @@ def warm_up(request: WarmUpRequest, progress: Progress) -> None:
     device = choose_device(request.experiment.train.device)
     if request.experiment.is_distributed:  # Its trials run in processes of their own.
         return
+    if device.type == "cuda":
+        prepare_gpu(device)
     model = torch.nn.Sequential(torch.nn.Conv2d(3, 8, 3), torch.nn.Linear(30, 8)).to(device)
     model(torch.zeros(64, 3, 32, 32, device=device)).sum().backward()
     torch.optim.AdamW(model.parameters()).step()
