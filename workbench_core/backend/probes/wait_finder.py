@@ -23,10 +23,9 @@ from torch.overrides import TorchFunctionMode
 from torch.utils._pytree import tree_leaves
 from torch.utils.weak import WeakTensorKeyDictionary
 
-import workbench_core
+from workbench_core.locations import PACKAGE
 
 _TORCH = Path(torch.__file__).parent
-_TRICKBENCH = Path(workbench_core.__file__).parent
 _CUDA_WARNING = "called a synchronizing CUDA operation"
 
 
@@ -200,7 +199,7 @@ class WaitFinder(TorchFunctionMode):
             file = frame.f_code.co_filename
             if file in (__file__, warnings.__file__) or Path(file).is_relative_to(_TORCH):
                 continue
-            if not Path(file).is_relative_to(_TRICKBENCH):
+            if not Path(file).resolve().is_relative_to(PACKAGE):
                 self.waits[Wait(file, line, cause)] += 1
             return
 
