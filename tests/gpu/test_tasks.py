@@ -50,6 +50,7 @@ def test_a_task_trains_resumes_evaluates_and_predicts(device, fit, task_experime
     np.testing.assert_allclose(losses(open_run(stopped.path)), losses(run), rtol=tolerance)
 
     scores = handle(EvaluateRequest(run.path, "val"))
+    assert (scores.device, scores.device_warning) == ("cuda:0", None)
     metrics = {"accuracy": scores.accuracy} if task == "classification" else scores.metrics
     recorded = {name: run.metrics[f"val/{name}"] for name in metrics}
     assert metrics and metrics == pytest.approx(recorded, rel=0.01, abs=0.025)

@@ -26,6 +26,7 @@ from torch.utils.weak import WeakTensorKeyDictionary
 from workbench_core.locations import PACKAGE
 
 _TORCH = Path(torch.__file__).parent
+_WARNINGS = inspect.getfile(warnings.simplefilter)
 _CUDA_WARNING = "called a synchronizing CUDA operation"
 
 
@@ -197,7 +198,7 @@ class WaitFinder(TorchFunctionMode):
         """Blame the nearest caller outside torch, unless that is Trickbench's own code."""
         for frame, line in traceback.walk_stack(inspect.currentframe()):
             file = frame.f_code.co_filename
-            if file in (__file__, warnings.__file__) or Path(file).is_relative_to(_TORCH):
+            if file in (__file__, _WARNINGS) or Path(file).is_relative_to(_TORCH):
                 continue
             if not Path(file).resolve().is_relative_to(PACKAGE):
                 self.waits[Wait(file, line, cause)] += 1
