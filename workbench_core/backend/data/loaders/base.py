@@ -79,7 +79,7 @@ class Loader(ABC):
         targets = self.dataset.targets
         self._target_reader: TargetReader | None = None
         if targets.may_be_unreadable and not self.dataset.inputs.are_untouched:
-            self._target_reader = TargetReader(preprocessing, self.workers)
+            self._target_reader = TargetReader(preprocessing, self.workers, device, self.pinned)
         self._moves_targets_on_gpu = device.type == "cuda" and targets.row_type() is not None
         self._channels_last = layout == torch.channels_last and len(self.dataset.shape) == 3
         self._floats = BufferPool()

@@ -1,10 +1,7 @@
 """The loader `fast`: it decodes in threads while the step runs, and caches what it decoded."""
 
 import math
-from collections import deque
 from collections.abc import Sequence
-from concurrent.futures import Future, wait
-from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -16,7 +13,7 @@ from workbench_core.backend.data.loaders.buffers import BufferPool
 from workbench_core.backend.data.loaders.cache import DiskCache, ImageCache
 from workbench_core.backend.data.loaders.draft import choose_draft
 from workbench_core.backend.data.loaders.rows import Failures, Rows, RowStream
-from workbench_core.backend.data.loaders.threads import start_threads
+from workbench_core.backend.data.loaders.threads import PendingRows, read_ahead, start_threads
 from workbench_core.backend.data.memory import free_host_bytes
 from workbench_core.backend.data.preprocessing import Preprocessing
 from workbench_core.backend.data.problems import BadSample
@@ -25,15 +22,6 @@ _VALUES_PER_JOB = 2**20
 """The most that a thread works on at once, so that it stays in the CPU's cache."""
 _LARGE_IMAGE = 2**16
 """From this many bytes on, a Python loop over the images costs nothing beside copying them."""
-
-
-class _PendingBatch(NamedTuple):
-    """A batch that the threads are still filling."""
-
-    samples: np.ndarray
-    rows: Tensor
-    failures: Failures
-    jobs: list[Future[None]]
 
 
 class FastLoader(Loader):
@@ -137,27 +125,19 @@ class FastLoader(Loader):
                 yield Rows(stacked, samples, {})
             return
         prefetch = self.options.prefetch if self._pool else 1
-        upcoming = deque(batches)
-        pending: deque[_PendingBatch] = deque()
-        try:
-            while upcoming or pending:
-                while upcoming and len(pending) < prefetch:
-                    pending.append(self._start(upcoming.popleft(), epoch))
-                yield self._collect(pending.popleft())
-        finally:
-            jobs = [job for batch in pending for job in batch.jobs]
-            wait([job for job in jobs if not job.cancel()])
+        yield from read_ahead(batches, lambda samples: self._start(samples, epoch), prefetch)
 
     def close(self) -> None:
         super().close()
         if self._pool is not None:
             self._pool.shutdown(cancel_futures=True)
 
-    def _start(self, samples: np.ndarray, epoch: int | None) -> _PendingBatch:
+    def _start(self, samples: np.ndarray, epoch: int | None) -> PendingRows:
         """Divides a batch among the threads. Without threads, it does the work at once."""
         plan, count = self.preprocessing.augmentation, len(samples)
         batch = self.empty_inputs(count) if self._threads_finish else self._empty_rows(count)
-        pending = _PendingBatch(samples, batch, {}, [])
+        failures: Failures = {}
+        pending = PendingRows(Rows(batch, samples, failures, is_finished=self._threads_finish), [])
         draws = plan.crop_draws(samples, epoch)
         flips = plan.flips(samples, epoch if self._threads_transpose else None)
         done = plan.first_flips if self._threads_transpose else ()
@@ -168,7 +148,7 @@ class FastLoader(Loader):
                 rows = self._empty_rows(len(indices), self._threads_transpose)
             else:
                 rows = batch[part]
-            self._fill(rows.numpy(), indices, draws[part], flips[part], epoch, pending.failures)
+            self._fill(rows.numpy(), indices, draws[part], flips[part], epoch, failures)
             if self._threads_finish:
                 self.convert(rows, batch[part], indices, epoch, done)
 
@@ -181,13 +161,6 @@ class FastLoader(Loader):
             else:
                 pending.jobs.append(self._pool.submit(work, part))
         return pending
-
-    def _collect(self, pending: _PendingBatch) -> Rows:
-        for job in pending.jobs:
-            job.result()
-        return Rows(
-            pending.rows, pending.samples, pending.failures, is_finished=self._threads_finish
-        )
 
     def _empty_rows(self, count: int, transposed: bool = False) -> Tensor:
         """Room for stacked samples. `transposed` images lie channel by channel in memory."""

@@ -1,9 +1,40 @@
 """The threads that prepare samples while the step runs."""
 
-from concurrent.futures import ThreadPoolExecutor
+from collections import deque
+from collections.abc import Callable, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from threading import Barrier
+from typing import NamedTuple
 
+import numpy as np
 import torch
+
+from workbench_core.backend.data.loaders.rows import Rows, RowStream
+
+
+class PendingRows(NamedTuple):
+    """A batch that the threads are still filling."""
+
+    rows: Rows
+    jobs: list[Future[None]]
+
+
+def read_ahead(
+    batches: Sequence[np.ndarray], start: Callable[[np.ndarray], PendingRows], prefetch: int
+) -> RowStream:
+    """Yields each batch once it is filled, and keeps `prefetch` batches started."""
+    upcoming = deque(batches)
+    pending: deque[PendingRows] = deque()
+    try:
+        while upcoming or pending:
+            while upcoming and len(pending) < prefetch:
+                pending.append(start(upcoming.popleft()))
+            for job in pending[0].jobs:
+                job.result()
+            yield pending.popleft().rows
+    finally:
+        jobs = [job for batch in pending for job in batch.jobs]
+        wait([job for job in jobs if not job.cancel()])
 
 
 def start_threads(count: int, name: str) -> ThreadPoolExecutor:

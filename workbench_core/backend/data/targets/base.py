@@ -36,6 +36,8 @@ class Targets(ABC):
     """Whether they lie on the image, and so must follow its augmentation."""
     may_be_unreadable: ClassVar[bool] = False
     """Whether they are read sample by sample, which can fail. Loaders then use `read`."""
+    has_pixels: bool = False
+    """Whether `read` works on whole pictures, so that a batch is worth several threads."""
     script_setup: ClassVar[Snippet] = Snippet("")
     """The lines of an exported script that take the results of `arrays()` out of `arrays`."""
     script_batch: ClassVar[Snippet]
@@ -109,13 +111,10 @@ class Targets(ABC):
     def read(self, index: int, matrices: list[np.ndarray]) -> Any:
         """One sample's target, moved by its own transforms. Raises `BadSample`.
 
-        Write this and `collate` if `may_be_unreadable`. Loaders call it in threads, not `pair`.
+        Write it if `may_be_unreadable`: loaders then call it in threads, instead of `pair`. It
+        returns an array if there is a `row_type`, and otherwise anything that holds tensors.
         """
         raise NotImplementedError
-
-    def collate(self, targets: list[Any]) -> Tensor | list[Any]:
-        """Joins what `read` gave for the samples of a batch."""
-        return targets
 
     def stacked(self) -> np.ndarray | None:
         """A row for each sample, if `pair` only looks them up. They can then live on the GPU."""
@@ -129,7 +128,7 @@ class Targets(ABC):
         return RowType(stacked.shape[1:], torch.tensor(stacked[:0]).dtype)
 
     def finish(self, rows: Any, transforms: Transforms) -> Any:
-        """A batch's targets, from its rows of `stacked` or from `collate`, now on the device.
+        """A batch's targets, from its rows of `stacked` or of `read`, now on the device.
 
         On a GPU, targets with a `row_type` get their `transforms` here rather than in `read`.
         """

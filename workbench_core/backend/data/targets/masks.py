@@ -60,6 +60,7 @@ class Masks(Targets):
 
     spatial = True
     may_be_unreadable = True
+    has_pixels = True
     script_setup = Snippet('self.masks = arrays["masks"]')
     script_batch = Snippet(
         "targets = mask_targets(list(self.masks[samples]), transforms).to(self.device)",
@@ -117,9 +118,6 @@ class Masks(Targets):
 
     def read(self, index: int, matrices: list[np.ndarray]) -> np.ndarray:
         return transform_mask(self._mask(index), matrices, IGNORED)
-
-    def collate(self, targets: list[np.ndarray]) -> Tensor:
-        return torch.from_numpy(np.array(targets, np.int16))
 
     def row_type(self) -> RowType:
         return RowType(self.shape[1:], torch.int16)

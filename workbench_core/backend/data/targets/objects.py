@@ -83,7 +83,7 @@ class Objects(Targets):
         super().__init__(len(scenes), classes, scenes.digest())
         self.scenes = scenes
         self._store = store
-        self._with_masks = with_masks
+        self._with_masks = self.has_pixels = with_masks
         self._annotation_files = annotation_files
         self._first_rules = first_rules
         self._cache: dict[int, ObjectArrays] = {}
