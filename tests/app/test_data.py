@@ -105,3 +105,12 @@ def test_a_python_file_runs_only_after_a_yes(driver, workbench, panels, tmp_path
     driver.will_answer("Yes")
     driver.press("train")
     assert driver.wait_for_the_end().status == "finished"
+
+
+def test_the_data_panel_says_where_the_run_on_show_kept_its_data(driver, workbench, panels, fit):
+    run = fit({"train.steps": 1, "train.device": "cpu", "data.on_device": "on"})
+    workbench.runs.open(run.path)
+    driver.wait(panels["Data"].placement.text)
+    assert panels["Data"].placement.text() == (
+        f"In {run.path.name}: data.on_device has no effect: the run is not on an NVIDIA GPU."
+    )

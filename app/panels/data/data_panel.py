@@ -54,6 +54,7 @@ class DataPanel(ScrollingPanel):
         self.all_options = QCheckBox("Show the options for all kinds of data")
         self.all_options.clicked.connect(self._show_corrections)
         self.loader = Note()
+        self.placement = Note()
         self._lay_out()
         reading.progressed.connect(self.progress.report)
         reading.answered.connect(self.progress.end)
@@ -61,6 +62,7 @@ class DataPanel(ScrollingPanel):
         workbench.document.changed.connect(self.too_large.hide)
         reading.changed.connect(self._redraw)
         reading.offers_changed.connect(self._show_offers)
+        workbench.runs.updated.connect(self._show_placement)
         self._redraw()
 
     def _make_forms(self) -> None:
@@ -110,6 +112,7 @@ class DataPanel(ScrollingPanel):
             Heading("Splits and loading"),
             self.settings,
             self.loader,
+            self.placement,
             Note("Drop a folder or a file on the window to use it."),
         ):
             self.column.addWidget(widget)
@@ -150,6 +153,17 @@ class DataPanel(ScrollingPanel):
         self.ignored.show_lines(ignored)
         self.ignored_heading.setVisible(bool(ignored))
         self.loader.say(summary.loader if summary else "")
+
+    def _show_placement(self) -> None:
+        """Says whether the run on show kept its data on the GPU, which only a run can decide."""
+        run = self._workbench.runs.shown
+        text = ""
+        if run is not None:
+            loader = run.contents.facts.get("plan", {}).get("loader", {})
+            if placement := loader.get("placement"):
+                text = f"In {run.path.name}: {placement}"
+        if text != self.placement.text():
+            self.placement.say(text)
 
     def _mark_field_at_fault(self) -> None:
         refusal = self._reading.refusal

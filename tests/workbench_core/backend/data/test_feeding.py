@@ -6,13 +6,16 @@ from contextlib import closing, contextmanager
 import numpy as np
 import pytest
 import torch
+from hypothesis import given, settings
+from hypothesis import strategies as st
 from torch.utils._pytree import tree_leaves
 
 from tests.support.datasets import write_classes
 from tests.support.runs import assert_same_run
-from tests.support.stand_in import RaceError
+from tests.support.stand_in import RaceError, stand_in
 from tests.support.tasks import tiny, write_task_data
 from workbench_core import open_run
+from workbench_core.backend.data.affine import transform_mask
 from workbench_core.backend.data.dataset import dataset_of
 from workbench_core.backend.data.loaders.choice import make_loader
 from workbench_core.backend.data.loaders.copier import Copier
@@ -20,16 +23,26 @@ from workbench_core.backend.data.loaders.placement import data_bytes, place_data
 from workbench_core.backend.data.order import epoch_order, in_batches
 from workbench_core.backend.data.preprocessing import Preprocessing
 from workbench_core.backend.data.race import race
+from workbench_core.backend.data.targets.base import IGNORED
+from workbench_core.backend.data.targets.masks import move_masks
 from workbench_core.backend.engine.session import Session
 from workbench_core.backend.engine.trial import run_trial
 from workbench_core.backend.service.handlers.data import summarise_data
 from workbench_core.backend.training.ranks import Ranks
 from workbench_core.cli.show import print_run
+from workbench_core.spec.experiment import user_code
 from workbench_core.spec.protocol.base import ignore_progress
 from workbench_core.spec.protocol.data import DataSummaryRequest
 
+SLOW = pytest.mark.slow
 GPU = {"train.device": "cuda"}
 MOVES = [{"op": name} for name in ("flip", "shift", "rotation", "resized_crop")]
+OWN_DATASET = """\
+import torch
+
+def make():
+    return torch.utils.data.TensorDataset(torch.arange(120.0).view(40, 3), torch.arange(40) % 2)
+"""
 
 
 @pytest.fixture(scope="module")
@@ -63,7 +76,12 @@ def assert_identical(found, expected):
 
 
 @pytest.mark.parametrize(
-    "task", ["regression", "multilabel", "translation", "segmentation", "detection"]
+    "task",
+    [
+        "regression",
+        "segmentation",
+        *(pytest.param(task, marks=SLOW) for task in ("multilabel", "translation", "detection")),
+    ],
 )
 def test_gathered_batches_equal_copied_ones_and_have_the_cpus_targets(
     task, task_data, stand_in_gpu
@@ -77,7 +95,41 @@ def test_gathered_batches_equal_copied_ones_and_have_the_cpus_targets(
             assert_identical(tensors_in(gathering, "targets"), tensors_in(on_cpu, "targets"))
 
 
-@pytest.mark.parametrize("on_device", ["on", "off"])
+@SLOW
+def test_dataloader_and_your_own_dataset_are_copied_ahead_too(small, tmp_path, stand_in_gpu):
+    file = tmp_path / "own.py"
+    file.write_text(OWN_DATASET)
+    user_code.trust([file])
+    for values in ({"data.source": f"{file}:make"}, {"data.share": 0.05, "data.validation": 0.1}):
+        experiment = small.with_values(values | {"data.workers": 0, "data.augment": []})
+        with (
+            opened(experiment, "auto", name="dataloader") as copying,
+            opened(experiment, device="cpu") as on_cpu,
+        ):
+            assert not copying.is_on_device
+            with stand_in_gpu.measure() as cost:
+                batches = list(epoch_of(copying, 0))
+            assert not cost.waits and not cost.pageable_copies, cost
+            for found, expected in zip(batches, epoch_of(on_cpu, 0), strict=True):
+                assert found.data["inputs"].is_cuda and found.data["targets"].is_cuda
+                assert_identical(found.data["inputs"].cpu(), expected.data["inputs"])
+                assert_identical(found.data["targets"].cpu(), expected.data["targets"])
+
+
+@settings(max_examples=10, derandomize=True, deadline=None)
+@given(st.integers(0, 2**32), st.integers(1, 9), st.integers(1, 9))
+def test_a_batch_of_masks_moves_as_each_mask_does(seed, height, width):
+    random = np.random.default_rng(seed)
+    masks = random.integers(0, 50, (3, height, width), np.int16)
+    transforms = np.tile(np.eye(3), (2, 3, 1, 1))
+    transforms[:, 1:, :2] += random.normal(0, 0.4, (2, 2, 2, 3))
+    expected = [transform_mask(masks[row], transforms[:, row], IGNORED) for row in range(3)]
+    with stand_in():
+        moved = move_masks(torch.from_numpy(masks).cuda(), list(transforms)).cpu()
+    np.testing.assert_array_equal(moved, expected)
+
+
+@pytest.mark.parametrize("on_device", ["on", pytest.param("off", marks=SLOW)])
 @pytest.mark.parametrize("task", ["segmentation", "detection"])
 def test_masks_and_boxes_are_prepared_in_threads_and_the_host_never_waits(
     task, on_device, task_data, stand_in_gpu, monkeypatch
@@ -127,6 +179,7 @@ def test_the_next_batch_is_copied_before_this_one_is_handed_over(small, stand_in
             next(epoch_of(loader, 0))
 
 
+@SLOW
 @pytest.mark.parametrize("on_device", ["on", "off"])
 def test_a_bad_image_or_mask_is_met_in_its_own_batch(on_device, tmp_path, stand_in_gpu):
     experiment = tiny("segmentation", write_task_data(tmp_path), {"data.augment": []})
@@ -148,6 +201,7 @@ def test_a_bad_image_or_mask_is_met_in_its_own_batch(on_device, tmp_path, stand_
                 assert_identical(found, whole.data[key][kept])
 
 
+@SLOW
 def test_auto_leaves_room_for_the_model_and_a_resume_decides_afresh(fit, stand_in_gpu, capsys):
     settings = GPU | {"train.steps": 4, "data.augment": MOVES[:1]}
     whole, halted = fit(settings), fit(settings, stop_at=2)
@@ -180,6 +234,7 @@ def test_a_request_that_cannot_be_met_is_explained(small, tmp_path, stand_in_gpu
             assert reason in loader.warnings[-1]
 
 
+@SLOW
 def test_a_trial_counts_the_data_only_if_it_was_asked_for(small, stand_in_gpu):
     def trial(on_device):
         return run_trial(small.with_values(GPU | {"data.on_device": on_device}), 1, True, Ranks())
