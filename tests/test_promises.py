@@ -126,6 +126,7 @@ DATA_CHOICES = {
     "sentence_columns": [["english", "french"]],
     "quoted_cells": ["auto", "yes", "no"],
     "rules": ["auto", 1, 2],
+    "on_device": ["auto", "on", "off"],
     "array_kind": ["auto", "images"],
 }
 MODEL_CHOICES = {
