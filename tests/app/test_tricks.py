@@ -42,6 +42,14 @@ def test_unsupported_reasons_conflicts_and_code_are_shown_before_training(
     driver.click(toggles["clipping"].about)
     assert "clip_grad_norm_(model.parameters(), 1.0)" in toggles["clipping"].code.toPlainText()
 
+    tf32 = toggles["tf32"]
+    workbench.document.edit({"tricks.tf32": "auto"}, "")
+    assert tf32.reason.text().startswith("Automatic") and not tf32.box.isChecked()
+    tf32.show_availability(tf32.availability.model_copy(update={"available": True, "reason": ""}))
+    assert tf32.box.isChecked()
+    tf32.box.click()
+    assert workbench.document.table["tricks"]["tf32"] is False
+
 
 @pytest.mark.slow
 def test_own_tricks_become_toggles_and_follow_their_file(driver, panels, tmp_path):

@@ -50,8 +50,8 @@ class Amp(Trick[trick_options.Amp, AmpState]):
         return self.precision == "fp16" and self.options.scaler
 
     @property
-    def _rnns_to_keep_in_fp32(self) -> int:
-        if self.device.type != "cuda" or self.precision != "bf16":
+    def _rnns_under_bf16(self) -> int:
+        if self.precision != "bf16":
             return 0
         models = self.train_state.models.values()
         return sum(isinstance(layer, nn.RNNBase) for model in models for layer in model.modules())
@@ -64,8 +64,9 @@ class Amp(Trick[trick_options.Amp, AmpState]):
 
     def code(self) -> Code:
         code: Code = {"autocast": Snippet(f"with torch.autocast(device.type, {self.dtype}):")}
-        if self._rnns_to_keep_in_fp32:
-            code["model"] = Snippet("keep_rnns_in_fp32(model)", helpers=(keep_rnns_in_fp32,))
+        if self._rnns_under_bf16:  # A script may be run on another device than this one.
+            lines = 'if device.type == "cuda":\n    keep_rnns_in_fp32(model)'
+            code["model"] = Snippet(lines, helpers=(keep_rnns_in_fp32,))
         if self._uses_scaler:
             code["setup"] = Snippet("scaler = torch.GradScaler(device.type)")
             code["backward"] = Snippet("scaler.scale(loss).backward()")
@@ -82,7 +83,7 @@ class Amp(Trick[trick_options.Amp, AmpState]):
 
     def apply(self) -> None:
         self.train_state.autocast = partial(torch.autocast, self.device.type, self.dtype)
-        if self._rnns_to_keep_in_fp32:
+        if self.device.type == "cuda" and self._rnns_under_bf16:
             for model in self.train_state.models.values():
                 keep_rnns_in_fp32(model)
         if self._uses_scaler:
@@ -101,8 +102,8 @@ class Amp(Trick[trick_options.Amp, AmpState]):
                 "No layer of this model runs in 16 bits under autocast.",
                 layer_dtypes=dict(dtypes),
             )
-            if count := self._rnns_to_keep_in_fp32:
-                self.evidence["recurrent_layers_in_fp32"] = count
+            if self.device.type == "cuda" and self._rnns_under_bf16:
+                self.evidence["recurrent_layers_in_fp32"] = self._rnns_under_bf16
         self._scale_before_step = self._loss_scale()
 
     def after_step(self, step: int) -> None:

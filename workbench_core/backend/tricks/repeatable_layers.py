@@ -1,6 +1,7 @@
 """Deterministic forms of the layers whose backward pass has no deterministic CUDA kernel."""
 
 from functools import partial
+from typing import Any
 
 import torch
 import torch.nn.functional as F
@@ -18,8 +19,10 @@ def lacks_deterministic_kernel(layer: nn.Module) -> bool:
 def use_deterministic_layers(model: nn.Module) -> None:
     """Has such layers compute the same from operations that do have deterministic kernels."""
     for layer in filter(lacks_deterministic_kernel, model.modules()):
-        is_pool = not isinstance(layer, nn.Upsample)
-        layer.forward = partial(pool_by_slices if is_pool else upsample_as_image, layer)
+        if isinstance(layer, nn.Upsample):
+            layer.forward = partial(upsample_as_image, layer)  # type: ignore[method-assign]
+        else:
+            layer.forward = partial(pool_by_slices, layer)
 
 
 def pool_by_slices(layer: nn.Module, x: Tensor) -> Tensor:
@@ -46,7 +49,7 @@ def pool_by_slices(layer: nn.Module, x: Tensor) -> Tensor:
 def upsample_as_image(layer: nn.Upsample, x: Tensor) -> Tensor:
     """Linear upsampling of a signal, as bilinear upsampling of an image with a single row."""
 
-    def with_one_row(value: float | tuple[float, ...] | None) -> tuple[float, ...] | None:
+    def with_one_row(value: Any) -> tuple[Any, ...] | None:
         if value is None:
             return None
         return (1, *value) if isinstance(value, tuple | list) else (1, value)
