@@ -12,6 +12,7 @@ from hypothesis import HealthCheck, settings
 
 from tests.support import commands, fork_server
 from tests.support.datasets import write_fashion_sample
+from tests.support.sshd import running_sshd
 from tests.support.stand_in import stand_in
 from tests.support.tasks import write_task_data
 from tests.support.waiting import wait_for
@@ -139,6 +140,13 @@ def cli():
     yield start
     for command in started:
         command.kill()
+
+
+@pytest.fixture
+def sshd(tmp_path_factory, monkeypatch):
+    """A real SSH server on loopback, as the hosts `lab` and `behind-jump`."""
+    with running_sshd(tmp_path_factory.mktemp("sshd"), monkeypatch) as server:
+        yield server
 
 
 @pytest.fixture

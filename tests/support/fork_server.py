@@ -33,6 +33,7 @@ import psutil
 ROOT = str(Path(__file__).parents[2])
 FORKED_MODULES = (
     "workbench_core.backend.",
+    "workbench_core.client.hosts.server.keeper",
     "workbench_core.studies.runner",
     "torch.distributed.run",
     "tests.support.commands",
@@ -179,10 +180,11 @@ def _import_everything():
     names = ["torch._dynamo", "torch.distributed.launcher.api", "torchvision"]
     for module in pkgutil.walk_packages(workbench_core.__path__, "workbench_core."):
         names.append(module.name)
-    programs = (".__main__", ".engine.worker", ".service.process", ".studies.runner")
+    programs = (".__main__", ".engine.worker", ".service.process", ".studies.runner", ".keeper")
     for name in names:
         if not name.endswith((*programs, ".dali")):
-            importlib.import_module(name)
+            with suppress(ModuleNotFoundError):  # The gpu tests run without openpyxl, for one.
+                importlib.import_module(name)
     sys.modules.pop("workbench_core.studies.runner", None)  # It will run as `__main__`.
 
 

@@ -15,6 +15,7 @@ from workbench_core.api.calls import (
 )
 from workbench_core.api.progress import progress_display
 from workbench_core.api.run import Run, open_run, path_of
+from workbench_core.client.hosts.worker import HostWorker
 from workbench_core.client.live import Collate, LiveData, LiveModel, live_experiment, live_run
 from workbench_core.client.worker import Worker
 from workbench_core.errors import InputError
@@ -25,6 +26,7 @@ from workbench_core.spec.experiment.own_code.choices import CodeChoice
 from workbench_core.store.follower import Follower
 from workbench_core.store.run import new_run_path, read_contents
 from workbench_core.store.run_code import running_code_of
+from workbench_core.store.ticket import host_of, refuse_run_on_host
 
 _POLL_SECONDS = 0.2
 
@@ -37,6 +39,7 @@ def train(
     data: LiveData | None = None,
     collate: Collate | None = None,
     out: PathLike | None = None,
+    on: str | None = None,
     trust: bool = False,
     progress: bool = True,
 ) -> Run:
@@ -44,7 +47,7 @@ def train(
 
     `settings` changes dotted keys, such as `{"train.lr": 0.01}`. `out` must not exist; the
     default is a new file in the runs folder. `trust` lets the Python files that the experiment
-    names run. Raises `InputError` or `RunFailed`.
+    names run. `on` names a host to train on, as ssh takes it. Raises `InputError` or `RunFailed`.
 
     `model` is an `nn.Module`, a copy of which is trained from its present weights, or a class or
     function that makes one. `data` is a Dataset, a DataLoader, or `{"train": ..., "val": ...}`,
@@ -55,7 +58,7 @@ def train(
         if trust:
             user_code.trust(ready.python_files())
         path = new_run_path(user_folder("runs"), ready.name) if out is None else Path(out)
-        _train_to_end(path, ready, progress)
+        _train_to_end(path, ready, progress, on)
     return open_run(path)
 
 
@@ -67,6 +70,7 @@ def resume(
     data: LiveData | None = None,
     collate: Collate | None = None,
     device: str | None = None,
+    on: str | None = None,
     code: CodeChoice | None = None,
     progress: bool = True,
 ) -> Run:
@@ -76,13 +80,20 @@ def resume(
     that has moved, or one for each source. `device` replaces the device that it trained on.
     A run that was given a live `model`, `data` or `collate` must be given them again. If
     its code has changed, `code` chooses the `"stored"` copy or the `"current"` one.
+
+    `on` names a host to train on. A run that is still on its host is followed to its end there.
     """
     file = path_of(path)
+    if host := host_of(file):
+        if on not in (None, host) or data is not None or device is not None:
+            refuse_run_on_host(file)
+        _train_to_end(file, None, progress, host)
+        return open_run(file)
     with (
         live_run(file, model=model, data=data, collate=collate, resuming=True, code=code) as places,
         running_code_of(file, trust=trust, code=code, data=places),
     ):
-        _train_to_end(file, None, progress, places, device)
+        _train_to_end(file, None, progress, on, places, device)
     return open_run(file)
 
 
@@ -90,6 +101,7 @@ def _train_to_end(
     path: Path,
     experiment: Experiment | None,
     progress: bool,
+    host: str | None,
     data: Sequence[Path] = (),
     device: str | None = None,
 ) -> None:
@@ -109,21 +121,31 @@ def _train_to_end(
 
     try:
         with errors_for_python(), display:
-            worker = Worker()
-            worker.train_to_end(
-                path, experiment, show_training, data, device, progress=display.show_progress
-            )
+            worker: Worker | HostWorker
+            if experiment is None and host_of(path):
+                worker = HostWorker.attach(path)
+                worker.follow_to_end(show_training, display.show_progress)
+            else:
+                worker = Worker() if host is None else HostWorker(host)
+                worker.train_to_end(
+                    path, experiment, show_training, data, device, progress=display.show_progress
+                )
     except KeyboardInterrupt:
+        if host_of(path):
+            text = f"The run is still on {host}. Follow it with tb.resume({str(path)!r})."
+            raise Stopped(text, run=path) from None
         if not path.exists() or (experiment is not None and was_there):
             raise Stopped("Stopped before training began.") from None
-        raise Stopped(_describe_how_to_resume(path), run=path) from None
+        raise Stopped(_describe_how_to_resume(path, host), run=path) from None
 
 
-def _describe_how_to_resume(path: Path) -> str:
+def _describe_how_to_resume(path: Path, host: str | None) -> str:
     run = open_run(path)
     arguments = [repr(str(path))]
     if records := read_contents(path).facts.get("live"):
         arguments.append(live.describe_arguments(records))
+    if host is not None:
+        arguments.append(f"on={host!r}")
     if run.experiment.python_files():
         arguments.append("trust=True")
     return f"Stopped after step {run.steps:,}. Continue with tb.resume({', '.join(arguments)})."

@@ -11,6 +11,7 @@ from workbench_core.cli import (
     doctor,
     evaluate,
     export,
+    hosts,
     judge,
     lessons,
     predict,
@@ -43,6 +44,7 @@ for command in (
     resume.resume,
     steer.steer,
     branch.branch,
+    hosts.attach,
     show.show,
     verdict.verdict,
     verdict.ablate,
@@ -66,6 +68,8 @@ for command in (
     race_loaders.race_loaders,
     tricks.tricks,
     doctor.doctor,
+    hosts.hosts,
+    hosts.serve,
 ):
     commands.command()(command)
 

@@ -6,10 +6,11 @@ from typing import Annotated
 import typer
 
 from workbench_core.cli.arguments import Code, DataPlaces, RunFile, Settings, Trust
-from workbench_core.cli.training import train_here
+from workbench_core.cli.training import OnHost, train_here, train_on_host
 from workbench_core.errors import InputError
 from workbench_core.spec.experiment.files import parse_settings
 from workbench_core.spec.experiment.own_code.choices import choosing
+from workbench_core.store.ticket import host_of
 from workbench_core.studies.branch import make_branch
 
 
@@ -21,6 +22,7 @@ def branch(
     out: Annotated[Path, typer.Option(metavar="NEW.h5", help="The new run file.")],
     settings: Settings = None,
     data: DataPlaces = None,
+    host: OnHost = None,
     trust: Trust = False,
     code: Code = None,
 ) -> None:
@@ -28,8 +30,12 @@ def branch(
     make_branch(path, step, parse_settings(settings or []), out)
     try:
         with choosing(out, code):
-            train_here(out, None, trust, data or ())
+            if host is None:
+                train_here(out, None, trust, data or ())
+            else:
+                train_on_host(host, out, None, trust, data or ())
     except InputError:
         # It was refused before its first step, so the file is only a copy of the parent.
-        out.unlink(missing_ok=True)
+        if host_of(out) is None:
+            out.unlink(missing_ok=True)
         raise

@@ -9,7 +9,7 @@ from workbench_core.cli.arguments import AsJson, ExperimentName, Settings, Trust
 from workbench_core.cli.conducting import DryRun, conduct_and_report
 from workbench_core.cli.out_files import check_out_files, write_out_files
 from workbench_core.cli.output import print_cells, print_json
-from workbench_core.cli.training import train_here
+from workbench_core.cli.training import OnHost, train_here, train_on_host
 from workbench_core.errors import InputError
 from workbench_core.locations import user_folder
 from workbench_core.spec.experiment.data_options import MOST_FOLDS
@@ -42,6 +42,7 @@ def run(
         int | None,
         typer.Option(min=1, metavar="N", help="With --folds, draw and train the folds N times."),
     ] = None,
+    host: OnHost = None,
     dry_run: DryRun = False,
     trust: Trust = False,
     as_json: AsJson = False,
@@ -51,8 +52,13 @@ def run(
     if folds is None:
         _check_single_run(outs, seeds, dry_run, as_json)
         path = outs[0] if outs else new_run_path(user_folder("runs"), experiment.name)
-        train_here(path, experiment)
+        if host is None:
+            train_here(path, experiment)
+        else:
+            train_on_host(host, path, experiment)
         return
+    if host is not None:
+        raise InputError("--folds trains on this machine. Leave out --on.")
     if any(path.suffix.lower() == ".h5" for path in outs or ()):
         raise InputError(
             "--folds trains several runs, and keeps them in its study's folder. Give --out a "

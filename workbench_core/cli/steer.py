@@ -12,6 +12,7 @@ from workbench_core.spec.experiment.records import Command
 from workbench_core.spec.experiment.watched import why_it_cannot_be_steered
 from workbench_core.store.commands import rate_command, send_command
 from workbench_core.store.run import read_contents
+from workbench_core.store.ticket import refuse_run_on_host
 
 
 def steer(
@@ -36,6 +37,7 @@ def steer(
     if path.is_file() and (reason := why_it_cannot_be_steered(read_contents(path).facts)):
         raise InputError(reason)
     if not send_command(path, action):
+        refuse_run_on_host(path)
         raise InputError(
             f"{path} is not training, or belongs to another user. Check 'trickbench runs'."
         )

@@ -1,21 +1,36 @@
-"""Trains in this process with a progress display, for `run`, `resume` and `branch`."""
+"""Trains with a progress display, here or on a host, for `run`, `resume` and `branch`."""
 
 import os
 import shlex
 import sys
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
+from typing import Annotated
 
 import typer
 
 from workbench_core.backend.engine.interrupts import StopRequest, stop_on_signals
 from workbench_core.cli.show import print_run
+from workbench_core.client.hosts.worker import HostWorker
 from workbench_core.client.progress import ProgressDisplay
-from workbench_core.errors import Cancelled, RunFailed
+from workbench_core.errors import Cancelled, InputError, RunFailed
 from workbench_core.spec.experiment.changes import describe_values
 from workbench_core.spec.experiment.experiment import Experiment
+from workbench_core.spec.experiment.own_code.choices import choice_for
+from workbench_core.spec.experiment.records import Status
 from workbench_core.spec.experiment.short_runs import longer_run
+from workbench_core.store.follower import Follower
 from workbench_core.store.run import open_run
+from workbench_core.store.run_code import running_code_of
+from workbench_core.store.ticket import host_of
+
+_POLL_SECONDS = 0.1
+
+OnHost = Annotated[
+    str | None,
+    typer.Option("--on", metavar="HOST", help="Work on another machine, which ssh reaches."),
+]
 
 
 def is_first_rank() -> bool:
@@ -43,8 +58,59 @@ def train_here(
             if is_first and path.exists():
                 raise RunFailed(f"{error}\nThe run so far is kept in {path}.") from error
             raise
-    if not is_first:
-        return
+    if is_first:
+        _report_end(path, experiment, status)
+
+
+def train_on_host(
+    host: str,
+    path: Path,
+    experiment: Experiment | None,
+    trust: bool = False,
+    data: Sequence[Path] = (),
+    device: str | None = None,
+) -> None:
+    """As `train_here`, on a host."""
+    worker = HostWorker(host)
+    if experiment is None:
+        with running_code_of(path, trust=trust, code=choice_for(path), data=data):
+            worker.begin(path, None, data=data, device=device)
+    else:
+        worker.begin(path, experiment)
+    follow_on_host(path, worker, experiment)
+
+
+def follow_on_host(path: Path, worker: HostWorker, experiment: Experiment | None = None) -> None:
+    """Ctrl-C stops the run. A closed terminal, or a laptop that shuts down, leaves it training."""
+    stop = StopRequest()
+    follower = Follower(path)
+    with stop_on_signals(stop), ProgressDisplay() as display:
+        is_stopping = False
+        try:
+            while worker.status is None:
+                worker.wait(_POLL_SECONDS, display.show_progress)
+                if worker.started:
+                    with suppress(InputError):  # The file was moved, and will be written again.
+                        display.watch(follower.poll())
+                if stop.reason not in (None, "SIGINT"):
+                    worker.shut_down()
+                elif stop.reason and not is_stopping:
+                    is_stopping = True
+                    worker.close_input()
+                    display.say(
+                        f"Stopping the run on {worker.host}. A second Ctrl-C leaves it there, for "
+                        "'trickbench attach' to bring home."
+                    )
+        except RunFailed as error:
+            if worker.started and host_of(path) is None:
+                raise RunFailed(f"{error}\nThe run so far is kept in {path}.") from error
+            raise
+        finally:
+            worker.shut_down()
+    _report_end(path, experiment, worker.status, f" --on {worker.host}")
+
+
+def _report_end(path: Path, experiment: Experiment | None, status: Status, flags: str = "") -> None:
     run = open_run(path)
     print_run(run)
     longer = longer_run(experiment, run.samples["train"]) if experiment else None
@@ -52,5 +118,5 @@ def train_here(
         advice = f"For {longer.steps:,} steps, set {describe_values(longer.values)}."
         print(longer.problem, advice, file=sys.stderr)
     if status == "stopped":
-        print(f"Continue with: trickbench resume {shlex.quote(str(path))}", file=sys.stderr)
+        print(f"Continue with: trickbench resume {shlex.quote(str(path))}{flags}", file=sys.stderr)
         raise typer.Exit(Cancelled.exit_status)

@@ -65,7 +65,7 @@ class Library:
             identity = path, stat.st_mtime_ns, stat.st_ino, stat.st_size
             summary = self._cache.get(identity)
             # A run with a live folder can change while its file stays the same.
-            if summary is None or summary.status in ("running", "interrupted"):
+            if summary is None or summary.status in ("running", "interrupted", "detached"):
                 summary = summarise(path, stat.st_mtime)
             found[identity] = summary
         self._cache = found

@@ -52,6 +52,7 @@ class ProgressDisplay:
         self._figures: dict[str, str] = {}
         self._logged_at = 0.0
         self._last_activity = ""
+        self._is_connected = True
 
     def __enter__(self) -> Self:
         self._bar.start()
@@ -77,6 +78,8 @@ class ProgressDisplay:
                     if "seconds_left" in progress:
                         parts.append(f"{describe_duration(progress['seconds_left'])} left")
                     self._show(activity.capitalize(), step, self._total_steps, "  ".join(parts))
+                case Fact("host", {"name": host, "connected": connected}):
+                    self._show_connection(host, connected)
                 case Rows("events", columns):
                     for text in columns["text"][columns["kind"] == b"warning"]:
                         self._warn_once(text)
@@ -86,6 +89,13 @@ class ProgressDisplay:
                     if label := self._label_for(table):
                         value = describe_metric(table, columns["value"][-1])
                         self._figures[table] = f"{label} {value}"
+
+    def _show_connection(self, host: str, connected: bool) -> None:
+        if connected and not self._is_connected:
+            self.say(f"Connected to {host} again.")
+        elif self._is_connected and not connected:
+            self.say(f"The connection to {host} is lost. The run goes on there.")
+        self._is_connected = connected
 
     def _label_for(self, table: str) -> str | None:
         """Only the main metric and the training losses are shown, so other tables have no label."""

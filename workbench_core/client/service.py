@@ -19,12 +19,11 @@ class Service:
     def __init__(self) -> None:
         self._child: Child | None = None
 
-    def start(self) -> Child:
+    def start(self) -> None:
         """Starts the process unless it is running, and does not wait for it to be ready."""
         if self._child is None or not self._child.alive:
             self.close()
             self._child = Child("workbench_core.backend.service.process")
-        return self._child
 
     def ask(
         self,
@@ -33,18 +32,23 @@ class Service:
         cancelled: Callable[[], bool] = lambda: False,
     ) -> ReplyT:
         """Waits for the reply. Raises the handler's error, or `Cancelled` once `cancelled()`."""
-        child = self.start()
         job = ServiceJob(name=type(request).__name__, fields=request.dump())
+        return request.load_reply(self.do(job, progress, cancelled))
+
+    def do(self, job: ServiceJob, progress: Progress, cancelled: Callable[[], bool]) -> object:
+        """As `ask`, for a request and a reply in the form in which they travel."""
+        self.start()
+        assert self._child is not None
         try:
-            child.send(job)
-            reply = _wait_for_reply(child, progress, cancelled)
+            self._child.send(job)
+            reply = _wait_for_reply(self._child, progress, cancelled)
         except BaseException:
             # The service may still be at work, and its reply must not reach the next caller.
             self.close()
             raise
         if isinstance(reply, Failure):
             raise reply.to_error()
-        return request.load_reply(reply.answer)
+        return reply.answer
 
     def close(self) -> None:
         """Kills the process, if there is one."""

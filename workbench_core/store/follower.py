@@ -30,7 +30,10 @@ class Follower:
                 self._status = record.value
         if self._status == "running" and not self.live:
             self.live = self._folder.has_writer()  # A writer may have started while we read.
-            if not self.live:
+            if not self.live and self._folder.ticket.exists():
+                self._status = "detached"
+                records.append(Fact("status", self._status))
+            elif not self.live:
                 self._status = "interrupted"
                 records.append(Fact("status", self._status))
                 if self.session and not self._folder.journal(self.session).exists():

@@ -23,7 +23,7 @@ class JournalWriter:
         self._size = 0
 
     def append(self, records: Iterable[Rows | Fact]) -> None:
-        frames = b"".join(map(_encode, records))
+        frames = encode_records(records)
         try:
             unwritten = memoryview(frames)
             while unwritten:
@@ -45,8 +45,18 @@ def read_journal(path: Path, offset: int = 0) -> tuple[list[Record], int]:
     """The records from `offset` up to the first incomplete frame, and the offset to go on from."""
     with path.open("rb") as file:
         file.seek(offset)
-        data = memoryview(file.read())
-    records: list[Record] = []
+        records, size = decode_records(file.read())
+    return list(records), offset + size
+
+
+def encode_records(records: Iterable[Rows | Fact]) -> bytes:
+    return b"".join(map(_encode, records))
+
+
+def decode_records(frames: bytes) -> tuple[list[Rows | Fact], int]:
+    """The records up to the first incomplete frame, and how many bytes they take."""
+    data = memoryview(frames)
+    records: list[Rows | Fact] = []
     start = 0
     while start + _FRAME.size <= len(data):
         head_size, array_size, checksum = _FRAME.unpack_from(data, start)
@@ -56,7 +66,7 @@ def read_journal(path: Path, offset: int = 0) -> tuple[list[Record], int]:
             break
         records.append(_decode(body[:head_size], body[head_size:]))
         start = end
-    return records, offset + start
+    return records, start
 
 
 def _encode(record: Rows | Fact) -> bytes:

@@ -17,6 +17,8 @@ class LiveFolder:
         """Where an HDF5 file is written before it is renamed into place."""
         self.reserve = self.path / "reserve"
         """Holds some disk space, which is freed to record the failure if the disk fills up."""
+        self.ticket = self.path / "host.json"
+        """Exists while the run is on a host. See `ticket.py`."""
 
     def has_writer(self) -> bool:
         return is_locked(self.lock)

@@ -15,6 +15,7 @@ from typing import Any, TypeVar, cast
 from workbench_core.errors import InputError
 from workbench_core.spec.experiment.experiment import Experiment, format_toml
 from workbench_core.spec.experiment.files import experiment_of, parse_toml
+from workbench_core.spec.experiment.host_paths import is_on_host
 from workbench_core.spec.experiment.own_code.choices import choice_for
 from workbench_core.spec.experiment.own_code.copies import original_of, write_copy
 from workbench_core.spec.experiment.own_code.references import absolute
@@ -118,11 +119,11 @@ class Places:
         return [file for file in self._texts if file in named]
 
     def _moved_facts(self, data_moves: Moves | None) -> Facts:
-        return _with_moves(self._facts, self._all_moves(data_moves))
+        return with_moves(self._facts, self._all_moves(data_moves))
 
     def _with_chosen_code(self, facts: Facts) -> Facts:
         if self._code_choice == "stored" and self._named_code:
-            return _with_moves(facts, write_copy(facts["files"]))
+            return with_moves(facts, write_copy(facts["files"]))
         return facts
 
     def _all_moves(self, data_moves: Moves | None) -> dict[str, str]:
@@ -235,16 +236,17 @@ class Places:
 def with_original_code(facts: Facts) -> Facts:
     """The facts as a run keeps them: a stored copy's paths are those of the user's files again."""
     moves = {file: str(original_of(Path(file))) for file in facts.get("files", {})}
-    return _with_moves(facts, {old: new for old, new in moves.items() if old != new})
+    return with_moves(facts, {old: new for old, new in moves.items() if old != new})
 
 
-def _with_moves(facts: Facts, moves: Moves) -> Facts:
+def with_moves(facts: Facts, moves: Moves) -> Facts:
+    """The facts with new paths for what the experiment names, and for its Python files."""
     if not moves:
         return facts
     plan = facts["plan"]
     return facts | {
-        "experiment": format_toml(_moved(parse_toml(facts["experiment"]), moves)),
-        "plan": plan | {"choices": _moved(plan["choices"], moves)},
+        "experiment": format_toml(with_paths_moved(parse_toml(facts["experiment"]), moves)),
+        "plan": plan | {"choices": with_paths_moved(plan["choices"], moves)},
         "files": {moves.get(file, file): text for file, text in facts.get("files", {}).items()},
     }
 
@@ -276,7 +278,7 @@ def _without_name(source: str) -> str:
 
 
 def _is_absolute(path: str) -> bool:
-    return path.startswith("/") or _ON_WINDOWS.match(path) is not None
+    return path.startswith("/") or _ON_WINDOWS.match(path) is not None or is_on_host(path)
 
 
 def _parts(path: str) -> tuple[str, ...]:
@@ -308,13 +310,13 @@ def _distinct(places: list[str]) -> list[str]:
     return list(by_target.values())
 
 
-def _moved(tree: Tree, moves: Moves) -> Tree:
+def with_paths_moved(tree: Tree, moves: Moves) -> Tree:
     """A copy of nested tables and lists in which each moved path is replaced."""
     moved: object = tree
     if isinstance(tree, dict):
-        moved = {key: _moved(value, moves) for key, value in tree.items()}
+        moved = {key: with_paths_moved(value, moves) for key, value in tree.items()}
     elif isinstance(tree, list):
-        moved = [_moved(each, moves) for each in tree]
+        moved = [with_paths_moved(each, moves) for each in tree]
     elif isinstance(tree, str) and (path := _without_name(tree)) in moves:
         moved = moves[path] + tree.removeprefix(path)
     return cast(Tree, moved)

@@ -52,7 +52,10 @@ class Run:
 
     @property
     def status(self) -> str:
-        """`running`, `finished`, `stopped`, `failed`, or `interrupted` if its writer died."""
+        """`running`, `finished`, `stopped`, `failed`, or `interrupted` if its writer died.
+
+        A run is `detached` while it is on a host, and nothing on this machine follows it.
+        """
         return str(self._contents.facts["status"])
 
     @property

@@ -28,6 +28,7 @@ from workbench_core.store.hdf5_values import write_tree
 from workbench_core.store.journal import JournalWriter
 from workbench_core.store.live_folder import LiveFolder
 from workbench_core.store.lock import WriterLock
+from workbench_core.store.ticket import refuse_run_on_host
 
 _RESERVE_BYTES = 32 * 1024
 
@@ -39,11 +40,13 @@ class RunWriter:
     folder, and `end` merges them into the run file.
     """
 
-    def __init__(self, path: Path, *, new: bool) -> None:
+    def __init__(self, path: Path, *, new: bool, for_host: bool = False) -> None:
+        """Only a writer `for_host` may have a run that is on a host, since it writes for that."""
         self.path = path.resolve()
         self.inbox: CommandInbox
         self._journal: JournalWriter
         self._new = new
+        self._for_host = for_host
         self._folder = LiveFolder(path)
         self._lock = WriterLock(self._folder.lock)
         self._session = secrets.token_hex(8)
@@ -63,6 +66,8 @@ class RunWriter:
                 )
             try:
                 self.refuse_existing()  # Again, now that nobody else can create it.
+                if not self._for_host:
+                    refuse_run_on_host(self.path)
             except InputError:
                 self.__exit__()
                 raise
@@ -112,6 +117,14 @@ class RunWriter:
         with self._disk_errors(InputError):
             self._set_orphans_aside(contents)
             self._replace_file(contents, checkpoints, None)
+
+    def replace(self, contents: RunContents, checkpoints: list[StoredCheckpoint]) -> None:
+        """Writes the whole run in one go, as it is in a copy that another machine has trained."""
+        self._checkpoints_to_keep = len(checkpoints)
+        with self._disk_errors(RunFailed):
+            self._replace_file(contents, checkpoints, None)
+            self._open_files.close()
+            self._clear_folder()
 
     def append(self, records: Iterable[Rows | Fact]) -> None:
         with self._disk_errors(RunFailed):
@@ -190,7 +203,7 @@ class RunWriter:
 
     def _clear_folder(self, keep: Sequence[Path] = ()) -> None:
         for path in self._folder.path.iterdir():
-            if path not in (self._folder.lock, *keep):
+            if path not in (self._folder.lock, self._folder.ticket, *keep):
                 with suppress(OSError):
                     path.unlink()
 

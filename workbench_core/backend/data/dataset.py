@@ -38,6 +38,7 @@ from workbench_core.spec.catalog.sources import DOWNLOADS, GENERATED
 from workbench_core.spec.catalog.tasks import TASKS
 from workbench_core.spec.experiment.data_options import SPECIFIC_OPTIONS, DataOptions
 from workbench_core.spec.experiment.experiment import Experiment
+from workbench_core.spec.experiment.host_paths import refuse_data_on_host
 from workbench_core.spec.experiment.live import is_live
 from workbench_core.spec.experiment.user_code import split_reference
 from workbench_core.spec.protocol.base import Progress, ignore_progress
@@ -230,6 +231,7 @@ def read_source(
     source: str, options: DataOptions, task: str, progress: Progress, float32_only: bool = False
 ) -> Listing:
     """Lists live data, a download, a bundled or generated dataset, or a path, for the task."""
+    refuse_data_on_host(source)
     if is_live(source):
         return live_data.read(source, options, task, progress, float32_only)
     if split_reference(source) and not options.first_rules:

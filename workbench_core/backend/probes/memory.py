@@ -13,7 +13,7 @@ class MemoryProbe:
     def __init__(self, device: torch.device) -> None:
         self._device = device
         self._process = psutil.Process()
-        self._nvml = _nvml_handle(device) if device.type == "cuda" else None
+        self._nvml = nvml_handle(device) if device.type == "cuda" else None
 
     def sample(self) -> dict[str, int]:
         """The readings that this device offers, by the name of their table under `memory`."""
@@ -35,7 +35,8 @@ class MemoryProbe:
         return readings
 
 
-def _nvml_handle(device: torch.device) -> Any:
+def nvml_handle(device: torch.device) -> Any:
+    """NVML's handle on a CUDA device, or None if NVML does not know it."""
     import pynvml
 
     try:

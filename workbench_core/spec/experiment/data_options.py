@@ -11,6 +11,7 @@ from workbench_core.spec.catalog import bundled
 from workbench_core.spec.catalog.augmentations import parse_operations
 from workbench_core.spec.catalog.options import Auto, Options, as_table, option
 from workbench_core.spec.catalog.sources import DOWNLOADS, GENERATED
+from workbench_core.spec.experiment.host_paths import check_source_on_host, is_on_host
 from workbench_core.spec.experiment.live import is_live
 from workbench_core.spec.experiment.own_code.references import (
     absolute,
@@ -621,6 +622,9 @@ def _anchored(source: str, folder: Path | None) -> str:
     if source in bundled.datasets() or source in DOWNLOADS or source in GENERATED:
         return source
     if is_live(source):
+        return source
+    if is_on_host(source):
+        check_source_on_host(source)
         return source
     if source.startswith("torchvision:"):
         raise InputError(

@@ -1,4 +1,4 @@
-"""The layouts of a run's `progress`, `environment`, `location` and `skipped` facts.
+"""The layouts of a run's `progress`, `environment`, `location`, `host` and `skipped` facts.
 
 The run file stores these dictionaries as they are, as JSON.
 """
@@ -54,6 +54,14 @@ class RunLocation(TypedDict, total=False):
     folder: str
     branched_in: str
     """For a branch that has not trained yet, the folder in which its parent was found."""
+
+
+class HostState(TypedDict):
+    """The host that a run is training on. A run that has come home has no such fact."""
+
+    name: str
+    connected: bool
+    """False while the connection is cut, and is being made again."""
 
 
 class SkippedSample(TypedDict):

@@ -1,0 +1,1 @@
+"""Training on another machine, over SSH. `server/` runs on the host, and the rest on the laptop."""
