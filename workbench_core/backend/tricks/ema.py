@@ -1,8 +1,12 @@
 """An exponential moving average (EMA) of the weights."""
 
-from torch import Tensor
+from collections import defaultdict
+from itertools import chain
+
+import torch
+from torch import Tensor, nn
 from torch.nn.utils import get_total_norm
-from torch.optim.swa_utils import AveragedModel, get_ema_multi_avg_fn
+from torch.optim.swa_utils import AveragedModel
 
 from workbench_core.backend.models.surgery import load_whole
 from workbench_core.backend.tricks.base import Code, ShortCode, Trick
@@ -16,15 +20,45 @@ _MOST_UNTRAINED_SHARE = 0.05
 """A run gets a warning if more of its final average than this is the initial weights."""
 
 
+def move_averages(averages: list[Tensor], latest: list[Tensor], _: object, decay: float) -> None:
+    """One EMA update of tensors that share a type, as `AveragedModel` asks for it.
+
+    Whole numbers, such as position ids, are copied. Averaging would round some of them down.
+    """
+    if averages[0].is_floating_point() or averages[0].is_complex():
+        torch._foreach_lerp_(averages, latest, 1 - decay)
+    else:
+        torch._foreach_copy_(averages, latest)
+
+
+@torch.no_grad()
+def _update(average: AveragedModel, model: nn.Module, decay: float) -> None:
+    """Does what `update_parameters` does, without its wait to copy the count to the GPU."""
+    averaged = chain(average.module.parameters(), average.module.buffers())
+    trained = chain(model.parameters(), model.buffers())
+    by_type: dict[torch.dtype, tuple[list[Tensor], list[Tensor]]] = defaultdict(lambda: ([], []))
+    for averaged_tensor, trained_tensor in zip(averaged, trained, strict=False):
+        averages, latest = by_type[averaged_tensor.dtype]
+        averages.append(averaged_tensor)
+        latest.append(trained_tensor)
+    for averages, latest in by_type.values():
+        if average.n_averaged == 0:
+            torch._foreach_copy_(averages, latest)
+        else:
+            move_averages(averages, latest, None, decay)
+    average.n_averaged += 1
+
+
 class Ema(Trick[trick_options.Ema, EmaState]):
     """Keeps a moving average of the weights, which is validated and becomes the run's result."""
 
     def code(self) -> Code:
         setup = Snippet(
-            f"averaging = swa_utils.get_ema_multi_avg_fn({self.options.decay})\n"
+            f"averaging = partial(move_averages, decay={self.options.decay})\n"
             "average = swa_utils.AveragedModel(model, multi_avg_fn=averaging, use_buffers=True)\n"
             "scored = average.module",
-            imports=("from torch.optim import swa_utils",),
+            imports=("from functools import partial", "from torch.optim import swa_utils"),
+            helpers=(move_averages,),
             sets=("scored",),
         )
         return {"setup": setup, "after_step": Snippet("average.update_parameters(model)")}
@@ -33,10 +67,8 @@ class Ema(Trick[trick_options.Ema, EmaState]):
         return ShortCode(self.code(), objects=("average",))
 
     def start(self, total_steps: int) -> None:
-        averaging = get_ema_multi_avg_fn(self.options.decay)
         self._averages = {
-            name: AveragedModel(model, multi_avg_fn=averaging, use_buffers=True)
-            for name, model in self.train_state.models.items()
+            name: AveragedModel(model) for name, model in self.train_state.models.items()
         }
         self.train_state.validated_models = {
             name: average.module for name, average in self._averages.items()
@@ -50,7 +82,7 @@ class Ema(Trick[trick_options.Ema, EmaState]):
 
     def after_step(self, step: int) -> None:
         for name, average in self._averages.items():
-            average.update_parameters(self.train_state.models[name])
+            _update(average, self.train_state.models[name], self.options.decay)
 
     def gather_evidence(self) -> None:
         updates = int(next(iter(self._averages.values())).n_averaged)

@@ -11,6 +11,7 @@ from torch import nn
 from tests.support.runs import SGD, WITH_DROPOUT, assert_same_weights, fact, first_weights
 from workbench_core import InputError
 from workbench_core.backend.tricks.cutmix import cutmix
+from workbench_core.backend.tricks.ema import move_averages
 from workbench_core.backend.tricks.mixup import mixup
 from workbench_core.store.checkpoints import list_checkpoints
 
@@ -105,6 +106,15 @@ def test_the_runs_weights_are_the_moving_average(fit):
     with h5py.File(run.path) as file:
         np.testing.assert_allclose(file["weights/head.weight"][:], average, atol=1e-6)
     assert np.abs(run.weights()["head.weight"] - later[-1]).max() > 1e-4
+
+
+@pytest.mark.parametrize("decay", [0.9, 0.9999])
+def test_the_average_keeps_buffers_of_whole_numbers_intact(decay):
+    """In float32, `decay * n + (1 - decay) * n` falls just short of many of these numbers."""
+    position_ids = torch.arange(512)
+    average = position_ids.clone()
+    move_averages([average], [position_ids], None, decay)
+    assert torch.equal(average, position_ids)
 
 
 def test_early_stopping_ends_the_run_and_the_best_weights_are_kept(fit):
