@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
+import torch
 from torch import Tensor
 
 from workbench_core.backend.data.batch import MicroBatch
@@ -61,12 +62,16 @@ def _rescale_gradients(state: TrainState, phase: Phase, samples: int, weight: Te
     The two differ with class weights or padded tokens, and the weight is known only after the last
     micro-batch. Dividing by the sample count in the meantime keeps fp16 gradients in range.
     """
+    if isinstance(weight, int) and weight == samples:
+        return
+    gradients = state.gradients(phase)
+    if not gradients:
+        return
     if isinstance(weight, Tensor):
         # Divide tensor by tensor: number / tensor uses a reciprocal, so n / n might not be 1.
-        factor: Tensor | float = weight.new_full((), samples) / weight.masked_fill(weight == 0, 1)
-    elif weight != samples:
-        factor = samples / (weight or 1)
+        factor = weight.new_full((), samples) / weight.masked_fill(weight == 0, 1)
+        # A GPU multiplies all the gradients at once only if the factor has their type.
+        dtype = torch.promote_types(gradients[0].dtype, torch.float32)
+        torch._foreach_mul_(gradients, factor.to(dtype))
     else:
-        return
-    for gradient in state.gradients(phase):
-        gradient.mul_(factor)
+        torch._foreach_mul_(gradients, samples / (weight or 1))

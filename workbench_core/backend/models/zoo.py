@@ -60,17 +60,40 @@ class Seq2Seq(nn.Module):
         """The decoder's first state, the encoder's outputs, and a mask of the padding."""
         lengths = (source != PADDING).sum(dim=1).clamp(min=1)
         embedded = self.dropout(self.source_embedding(source))
-        # Without packing, the backward direction would start in the padding.
+        # The backward direction must not start in the padding. Packing sees to that, but it needs
+        # the lengths on the host, which would have to wait for a GPU.
+        if source.is_cuda:
+            memory, final_states = self.read_from_both_ends(embedded, lengths)
+        else:
+            memory, final_states = self.read_packed(embedded, lengths)
+        is_padding = torch.arange(source.shape[1], device=source.device) >= lengths[:, None]
+        state = self.bridge(final_states).tanh()[None].to(embedded.dtype)
+        return state, memory, is_padding
+
+    def read_packed(self, embedded: Tensor, lengths: Tensor) -> tuple[Tensor, Tensor]:
+        """The encoder's outputs, and the final states of its two directions side by side."""
         packed = nn.utils.rnn.pack_padded_sequence(
             embedded, lengths.cpu(), batch_first=True, enforce_sorted=False
         )
         outputs, final_states = self.encoder(packed)
         memory, _ = nn.utils.rnn.pad_packed_sequence(
-            outputs, batch_first=True, total_length=source.shape[1]
+            outputs, batch_first=True, total_length=embedded.shape[1]
         )
-        is_padding = torch.arange(source.shape[1], device=source.device) >= lengths[:, None]
-        state = self.bridge(torch.cat(list(final_states), dim=1)).tanh()[None].to(embedded.dtype)
-        return state, memory, is_padding
+        return memory, torch.cat(list(final_states), dim=1)
+
+    def read_from_both_ends(self, embedded: Tensor, lengths: Tensor) -> tuple[Tensor, Tensor]:
+        """The same without packing. The backward direction reads a copy with the padding first."""
+        count, longest, width = embedded.shape
+        positions = torch.arange(longest, device=embedded.device)[None, :, None]
+        lengths = lengths[:, None, None]
+        padding_first = embedded.take_along_dim((positions + lengths) % longest, dim=1)
+        outputs, _ = self.encoder(torch.cat([embedded, padding_first]))
+        forwards = outputs[:count, :, :width]
+        backwards = outputs[count:, :, width:]
+        backwards = backwards.take_along_dim((positions - lengths) % longest, dim=1)
+        last_forwards = forwards.take_along_dim(lengths - 1, dim=1)
+        final_states = torch.cat([last_forwards[:, 0], backwards[:, 0]], dim=1)
+        return torch.cat([forwards, backwards], dim=2), final_states
 
     def decode(
         self, previous: Tensor, state: Tensor, memory: Tensor, keys: Tensor, is_padding: Tensor

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from typing import TypeVar
 
 import torch
-from torch import distributed, nn
+from torch import Tensor, distributed, nn
 
 from workbench_core.backend.tasks.base import Tally
 from workbench_core.errors import InputError
@@ -71,9 +71,7 @@ class Ranks:
             return tallies
         device = next(iter(tallies.values())).sum.device
         numbers = [number for tally in tallies.values() for number in tally]
-        sums = torch.stack(
-            [torch.as_tensor(number, dtype=torch.float64, device=device) for number in numbers]
-        )
+        sums = torch.stack([_as_double(number, device) for number in numbers])
         distributed.all_reduce(sums)
         return {name: Tally(*pair) for name, pair in zip(tallies, sums.view(-1, 2), strict=True)}
 
@@ -86,6 +84,13 @@ class Ranks:
                 shared = buffer.contiguous()
                 distributed.broadcast(shared, 0)
                 buffer.copy_(shared)
+
+
+def _as_double(number: Tensor | int, device: torch.device) -> Tensor:
+    if isinstance(number, Tensor):
+        return number.double()
+    # `torch.tensor` would copy the number from the host, and wait for the GPU to take it.
+    return torch.full((), number, dtype=torch.float64, device=device)
 
 
 def ranks_to_start(options: Ddp, device: torch.device) -> int:

@@ -103,6 +103,10 @@ class TrainState:
                 return False
         return True
 
+    def loss_scale(self) -> torch.Tensor:
+        """The scaler's scale as a tensor, because its `get_scale()` would wait for the GPU."""
+        return self.scaler.scale(torch.ones((), device=self.device))
+
     def groups(self) -> list[dict[str, Any]]:
         """The parameter groups of all the optimizers."""
         return [group for each in self.optimizers.values() for group in each.param_groups]

@@ -68,12 +68,12 @@ class Schedule(Trick[trick_options.Schedule, ScheduleState]):
         self._factor = self._curve.factor(done, self._state["drops"])
         for group, peak in zip(self.train_state.groups(), self._peak_rates, strict=True):
             group["lr"] = peak * self._factor
-        self._scale_before_step = self.train_state.scaler.get_scale()
+        if self.train_state.scaler.is_enabled():
+            self._scale_before_step = self.train_state.loss_scale()
 
     def after_step(self, step: int) -> None:
         assert self._state["done"] is not None
-        # The scaler lowers its scale exactly when it has skipped the update.
-        if self.train_state.scaler.get_scale() >= self._scale_before_step:
+        if not self._update_was_skipped():
             self._state["done"] += 1
         rate = max(self._peak_rates) * self._factor
         self.prove(
@@ -83,6 +83,13 @@ class Schedule(Trick[trick_options.Schedule, ScheduleState]):
             last_rate=rate,
             steps_advanced=self._state["done"],
         )
+
+    def _update_was_skipped(self) -> bool:
+        """With fp16 this waits for the GPU, since the next step's rate depends on the answer."""
+        if not self.train_state.scaler.is_enabled():
+            return False
+        # The scaler lowers its scale exactly when it has skipped the update.
+        return bool(self.train_state.loss_scale() < self._scale_before_step)
 
     def after_validation(self, step: int, scores: dict[str, float]) -> None:
         if self.options.kind != "plateau":

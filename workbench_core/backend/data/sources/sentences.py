@@ -164,7 +164,7 @@ class _Found:
         return Listing(
             ArrayStore(source_ids.astype(np.float32), str(self.path), line_numbers),
             TokenIds(vocabulary=sources),
-            Sentences(texts, target_ids, sources, targets),
+            Sentences(texts, source_ids, target_ids, sources, targets),
             np.array([pair.split for pair in pairs], np.int8),
             self.groups,
             self.problems,

@@ -39,12 +39,18 @@ class Sentences(Targets):
     )
 
     def __init__(
-        self, texts: list[str], ids: np.ndarray, source: Vocabulary, target: Vocabulary
+        self,
+        texts: list[str],
+        source_ids: np.ndarray,
+        ids: np.ndarray,
+        source: Vocabulary,
+        target: Vocabulary,
     ) -> None:
         vocabularies = {"source_tokens": source.tokens, "target_tokens": target.tokens}
         digest = hashlib.sha256(repr((texts, vocabularies)).encode()).digest()
         super().__init__(len(texts), digest=digest)
         self.texts = texts
+        self._source_lengths = np.count_nonzero(source_ids != PADDING, axis=1)
         self._ids = ids
         self._vocabulary = target
 
@@ -54,7 +60,9 @@ class Sentences(Targets):
     def pair(
         self, inputs: Tensor, samples: np.ndarray, transforms: Transforms
     ) -> tuple[Tensor, Tensor]:
-        return trimmed(inputs), trimmed(torch.from_numpy(self._ids[samples]))
+        # The inputs may be on a GPU, and finding their length there would wait for it.
+        longest = int(self._source_lengths[samples].max())
+        return inputs[:, :longest].long(), trimmed(torch.from_numpy(self._ids[samples]))
 
     def view(self, index: int) -> TargetView:
         return TargetView(caption=self.texts[index])
