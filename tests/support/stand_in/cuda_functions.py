@@ -6,6 +6,7 @@ from types import SimpleNamespace
 from unittest.mock import patch
 
 import torch
+from torch.utils import checkpoint
 
 from tests.support.stand_in.placement import device_of, tensors_in
 from tests.support.stand_in.streams import Event, Stream
@@ -22,6 +23,8 @@ def patches(gpu):
         patch.object(torch.Tensor, "record_stream", _record_stream),
         *_autocast_on_the_cpu(),
         _group_by_stand_in_device(gpu),
+        _profile_only_the_cpu(),
+        _compare_recomputed_tensors_by_stand_in_device(),
         patch.object(torch, "_use_cudnn_rnn_flatten_weight", _always(False)),
     ]
 
@@ -55,10 +58,12 @@ def _devices(gpu):
     return {
         "is_available": _always(True),
         "init": _always(None),
+        "_initialized": True,  # Otherwise checkpointing would not rewind the device's generator.
         "device_count": lambda: gpu.device_count,
         "current_device": lambda: gpu.thread.device,
         "set_device": gpu.set_device,
         "device": DeviceContext,
+        "device_of": lambda tensor: DeviceContext(device_of(tensor)),
         "get_device_properties": properties,
         "get_device_name": lambda device=None: properties(device).name,
         "get_device_capability": lambda device=None: gpu.capability,
@@ -162,6 +167,24 @@ def _autocast_on_the_cpu():
     yield patch.object(torch.autocast, "__init__", start_on_the_cpu)
     for name in ("is_autocast_enabled", "get_autocast_dtype"):
         yield patch.object(torch, name, partial(ask_the_cpu, getattr(torch, name)))
+
+
+def _profile_only_the_cpu():
+    start = torch.autograd.profiler.profile.__init__
+
+    def start_without_device(self, *args, **kwargs):
+        start(self, *args, **kwargs | {"use_device": None})
+
+    return patch.object(torch.autograd.profiler.profile, "__init__", start_without_device)
+
+
+def _compare_recomputed_tensors_by_stand_in_device():
+    """Checkpointing reads `.device` inside an operator, where it would get the true answer."""
+
+    def describe(tensor):
+        return {"shape": tensor.shape, "dtype": tensor.dtype, "device": device_of(tensor)}
+
+    return patch.dict(checkpoint._allowed_determinism_checks_to_fns, default=describe)
 
 
 @contextmanager
