@@ -5,7 +5,7 @@ import re
 from datetime import datetime
 from pathlib import Path
 from pkgutil import resolve_name
-from typing import Any, TypedDict
+from typing import Any, NotRequired, TypedDict
 
 import numpy as np
 
@@ -38,6 +38,10 @@ class LoaderFacts(TypedDict):
     """Why it was chosen."""
     notes: list[str]
     """How it worked."""
+    on_device: NotRequired[bool]
+    """Whether the data lived on the GPU. Runs of earlier releases do not say."""
+    placement: NotRequired[str]
+    """The sentence that says so, and why."""
 
 
 class Run:
