@@ -1,6 +1,6 @@
 """Sweeps. The queue trains their runs, and the call waits for it and confirms the winner."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from functools import partial
 from numbers import Number
 from typing import Any, Literal
@@ -34,7 +34,7 @@ from workbench_core.studies.cluster import cluster_of
 from workbench_core.studies.conduct import conduct, resume
 from workbench_core.studies.jobs import OPEN_STATES, JobFolder
 from workbench_core.studies.saved.files import load_study
-from workbench_core.studies.saved.question import Question
+from workbench_core.studies.saved.question import Question, hosts_of
 from workbench_core.studies.saved.study import Study
 from workbench_core.studies.sweeps.planning import check_confirmation, check_plan, parse_space
 from workbench_core.studies.sweeps.study import note_end_of_jobs, wait_for_other_confirmation
@@ -56,6 +56,7 @@ def sweep(
     trials: int = DEFAULT_TRIALS,
     confirm: int | None = None,
     detach: bool = False,
+    on: str | Sequence[str] = (),
     cluster: Literal["slurm", "local"] | None = None,
     partition: str = "",
     minutes: int = 60,
@@ -94,7 +95,7 @@ def sweep(
         with errors_for_python():
             check_confirmation(plan, confirm)
             check_plan(ready, plan)
-        question = Question(kind="sweep", experiment=ready, sweep=plan)
+        question = Question(kind="sweep", experiment=ready, sweep=plan, hosts=hosts_of(on))
         try:
             study = carry_out(partial(conduct, question), progress)
         except Stopped as stop:  # Its jobs may be in the queue already.

@@ -28,7 +28,7 @@ from workbench_core.spec.experiment.table_edits import plain
 from workbench_core.spec.protocol.verdict_settings import DEFAULT_SEEDS, VerdictSettings
 from workbench_core.studies.conduct import conduct
 from workbench_core.studies.judging.question import commands_question
-from workbench_core.studies.saved.question import Question
+from workbench_core.studies.saved.question import Question, hosts_of
 from workbench_core.studies.saved.study import Study
 from workbench_core.studies.verdicts.choices import choose_settings
 
@@ -48,6 +48,7 @@ def verdict(
     target: float | str | None = None,
     equal: Literal["time"] | None = None,
     tune_lr: bool = False,
+    on: str | Sequence[str] = (),
     max_seconds: float | None = None,
     trust: bool = False,
     progress: bool = True,
@@ -56,7 +57,7 @@ def verdict(
 
     `tried` is the change, such as `{"tricks.mixup": True}` or `{"model": another_module}`.
     `settings`, `model`, `data` and `collate` are as in `train`, and apply to both arms. From
-    `seeds` to `tune_lr`, the arguments are the flags of `trickbench verdict`. A study that is
+    `seeds` to `on`, the arguments are the flags of `trickbench verdict`. A study that is
     expected to take over `max_seconds` is refused. Asking again reuses the finished runs.
     """
     if not tried:
@@ -68,7 +69,9 @@ def verdict(
     ):
         with checking_arguments():
             how, idle = choose_settings(ready, seeds, quick, tune_lr, only, folds, target, equal)
-            question = Question(kind="verdict", experiment=ready, tried=values, settings=how)
+            question = Question(
+                kind="verdict", experiment=ready, tried=values, settings=how, hosts=hosts_of(on)
+            )
         warn(idle)
         study = _answer(question, trust, progress, max_seconds)
     return Verdict.of(study, study.rows[0])
@@ -101,6 +104,7 @@ def ablate(
     target: float | str | None = None,
     equal: Literal["time"] | None = None,
     tune_lr: bool = False,
+    on: str | Sequence[str] = (),
     max_seconds: float | None = None,
     trust: bool = False,
     progress: bool = True,
@@ -116,7 +120,7 @@ def ablate(
             how, idle = choose_settings(ready, seeds, quick, tune_lr, only, folds, target, equal)
             how = how.changed(cumulative=cumulative, order=order)
         warn(idle)
-        question = Question(kind="ablation", experiment=ready, settings=how)
+        question = Question(kind="ablation", experiment=ready, settings=how, hosts=hosts_of(on))
         return Ablation(_answer(question, trust, progress, max_seconds))
 
 
@@ -129,6 +133,7 @@ def cross_validate(
     collate: Collate | None = None,
     folds: int = 5,
     seeds: int = 1,
+    on: str | Sequence[str] = (),
     max_seconds: float | None = None,
     trust: bool = False,
     progress: bool = True,
@@ -138,7 +143,7 @@ def cross_validate(
         how = VerdictSettings(folds=folds, seeds=seeds)
     base = as_experiment(experiment)
     with live_experiment(base, settings, model=model, data=data, collate=collate) as ready:
-        question = Question(kind="folds", experiment=ready, settings=how)
+        question = Question(kind="folds", experiment=ready, settings=how, hosts=hosts_of(on))
         return CrossValidation.of(_answer(question, trust, progress, max_seconds))
 
 

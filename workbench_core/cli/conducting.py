@@ -23,6 +23,14 @@ DryRun = Annotated[
     bool,
     typer.Option("--dry-run", help="Only state the time and the disk space that it would take."),
 ]
+Hosts = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--on",
+        metavar="HOST",
+        help="Work on this host, over SSH. Repeat it for several; 'local' is this machine.",
+    ),
+]
 
 
 def conduct_and_report(

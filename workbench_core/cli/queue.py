@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from workbench_core.cli.arguments import AsJson
-from workbench_core.cli.conducting import carry_out_and_report
+from workbench_core.cli.conducting import Hosts, carry_out_and_report
 from workbench_core.cli.output import print_cells, print_json
 from workbench_core.errors import Cancelled, InputError, suggest
 from workbench_core.studies.cluster import cluster_of
@@ -22,6 +22,7 @@ from workbench_core.studies.queue import (
     list_jobs,
     retry,
     send_to_cluster,
+    send_to_hosts,
 )
 from workbench_core.studies.runner import dispatch
 from workbench_core.studies.saved.files import list_studies
@@ -52,6 +53,7 @@ def queue(
         list[str] | None,
         typer.Argument(metavar="[ID]...", help="The jobs to cancel. The default is all of them."),
     ] = None,
+    hosts: Hosts = None,
     cluster: ClusterKind = "slurm",
     partition: Partition = "",
     minutes: Minutes = 60,
@@ -69,6 +71,8 @@ def queue(
                 f"Cannot {action} the job '{job_id}'. Only cancel takes ids, and 'trickbench "
                 "queue' lists them."
             )
+    if hosts and action != "submit":
+        raise InputError("Only submit takes --on. It sends the waiting jobs to those hosts.")
     match action:
         case "start":
             folder.pause(False)
@@ -81,6 +85,8 @@ def queue(
             retry(folder)
         case "clear":
             clear(folder)
+        case "submit" if hosts:
+            send_to_hosts(folder, hosts)
         case "submit":
             send_to_cluster(folder, cluster_of(cluster, partition, minutes, gpus, memory))
     dispatch(folder)
@@ -98,6 +104,9 @@ def wait_for_jobs(folder: JobFolder, study_id: str = "") -> None:
     try:
         for states in follow(folder, study_id):
             summary = ", ".join(f"{states.count(state)} {state}" for state in sorted(set(states)))
+            if "running" not in states:  # Their host may be out of reach.
+                errors = [job.error for job in folder.waiting_jobs() if job.error]
+                summary = ". ".join([summary, *errors[:1]])
             if summary != last_summary:
                 print(summary, file=sys.stderr)
                 last_summary = summary
@@ -130,5 +139,6 @@ def print_jobs(folder: JobFolder, rows: list[QueueRow], as_json: bool) -> None:
         metric = next((row.metric for row in rows if row.metric), "Score")
         table: list[tuple[str | None, ...]] = [("Job", "Settings", "State", metric, "Run")]
         for row in rows:
-            table.append((row.id, row.title, row.state, row.score_text, row.error or row.run))
+            state = f"{row.state} on {row.host}" if row.host else row.state
+            table.append((row.id, row.title, state, row.score_text, row.error or row.run))
         print_cells(table)

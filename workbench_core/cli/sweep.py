@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 
 from workbench_core.cli.arguments import AsJson, ExperimentName, Settings, Trust, experiment_from
+from workbench_core.cli.conducting import Hosts
 from workbench_core.cli.out_files import OutFiles, check_out_files, write_out_files
 from workbench_core.cli.output import print_cells, print_json, print_table
 from workbench_core.cli.progress import cancellable_progress
@@ -33,7 +34,7 @@ from workbench_core.studies.jobs import JobFolder
 from workbench_core.studies.listener import Listener
 from workbench_core.studies.queue import list_study_jobs
 from workbench_core.studies.saved.files import load_study
-from workbench_core.studies.saved.question import Question
+from workbench_core.studies.saved.question import Question, hosts_of
 from workbench_core.studies.saved.study import Study
 from workbench_core.studies.sweeps import wording
 from workbench_core.studies.sweeps.explanation import Explanation
@@ -78,6 +79,7 @@ def sweep(
     detach: Annotated[
         bool, typer.Option("--detach", help="Queue the runs, and do not wait for them.")
     ] = False,
+    hosts: Hosts = None,
     cluster: ClusterKind = "",
     partition: Partition = "",
     minutes: Minutes = 60,
@@ -106,7 +108,7 @@ def sweep(
     check_out_files(outs)
     check_plan(experiment, plan)
     with cancellable_progress() as progress:
-        question = Question(kind="sweep", experiment=experiment, sweep=plan)
+        question = Question(kind="sweep", experiment=experiment, sweep=plan, hosts=hosts_of(hosts))
         study = conduct(question, Listener(progress))
     if study.status == "stopped":
         raise Cancelled("Cancelled.")

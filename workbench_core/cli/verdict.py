@@ -10,7 +10,7 @@ from typing import Annotated
 import typer
 
 from workbench_core.cli.arguments import AsJson, ExperimentName, Settings, Trust, experiment_from
-from workbench_core.cli.conducting import DryRun, conduct_and_report
+from workbench_core.cli.conducting import DryRun, Hosts, conduct_and_report
 from workbench_core.cli.out_files import OutFiles, check_out_files, write_out_files
 from workbench_core.cli.output import print_cells, print_json
 from workbench_core.errors import InputError
@@ -19,7 +19,7 @@ from workbench_core.spec.experiment.experiment import Experiment
 from workbench_core.spec.experiment.files import parse_settings
 from workbench_core.spec.protocol.verdict_settings import DEFAULT_SEEDS, MOST_SEEDS, VerdictSettings
 from workbench_core.spec.protocol.verdicts import AblationRow
-from workbench_core.studies.saved.question import Question
+from workbench_core.studies.saved.question import Question, hosts_of
 from workbench_core.studies.saved.study import Study
 from workbench_core.studies.verdicts import wording
 from workbench_core.studies.verdicts.choices import choose_settings
@@ -87,6 +87,7 @@ def verdict(
     folds: Folds = None,
     target: Target = None,
     equal: Equal = None,
+    hosts: Hosts = None,
     dry_run: DryRun = False,
     outs: OutFiles = None,
     trust: Trust = False,
@@ -99,7 +100,9 @@ def verdict(
     if trust:
         user_code.trust(changed.python_files())
     how = _settings(experiment, seeds, quick, tune_rate, only, folds, target, equal)
-    question = Question(kind="verdict", experiment=experiment, tried=values, settings=how)
+    question = Question(
+        kind="verdict", experiment=experiment, tried=values, settings=how, hosts=hosts_of(hosts)
+    )
     _answer(question, dry_run, outs, as_json)
 
 
@@ -125,6 +128,7 @@ def ablate(
     folds: Folds = None,
     target: Target = None,
     equal: Equal = None,
+    hosts: Hosts = None,
     dry_run: DryRun = False,
     outs: OutFiles = None,
     trust: Trust = False,
@@ -134,7 +138,12 @@ def ablate(
     experiment = experiment_from(name, settings, trust)
     how = _settings(experiment, seeds, quick, tune_rate, only, folds, target, equal)
     how = how.changed(cumulative=cumulative, order=order.replace(",", " ").split())
-    _answer(Question(kind="ablation", experiment=experiment, settings=how), dry_run, outs, as_json)
+    _answer(
+        Question(kind="ablation", experiment=experiment, settings=how, hosts=hosts_of(hosts)),
+        dry_run,
+        outs,
+        as_json,
+    )
 
 
 def _settings(

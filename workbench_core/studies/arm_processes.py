@@ -19,7 +19,10 @@ _ARMS = 2
 class ArmProcesses:
     """The processes of the two arms that were tried last. No process ever serves a second arm."""
 
-    def __init__(self, cancelled: Callable[[], bool]) -> None:
+    def __init__(
+        self, cancelled: Callable[[], bool], new_service: Callable[[], Service] = Service
+    ) -> None:
+        self._new_service = new_service
         self._cancelled = cancelled
         self._unused: list[Service] = []
         self._by_arm: dict[str, Service] = {}
@@ -28,7 +31,7 @@ class ArmProcesses:
     def start(self) -> None:
         """Starts processes for the next two arms, which import torch side by side."""
         if not self._unused:
-            self._unused = [Service() for _ in range(_ARMS)]
+            self._unused = [self._new_service() for _ in range(_ARMS)]
             for service in self._unused:
                 service.start()
 

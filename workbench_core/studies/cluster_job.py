@@ -7,8 +7,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from workbench_core.studies.job_training import run_job
 from workbench_core.studies.jobs import JobFolder
-from workbench_core.studies.runner import run_job
 
 if TYPE_CHECKING:
     from submitit.helpers import DelayedSubmission

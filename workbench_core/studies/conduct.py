@@ -56,7 +56,7 @@ def conduct(question: Question, listener: Listener | None = None) -> Study:
     """
     question = question.self_contained()
     seeds = question.settings.seeds
-    with _Sitting(listener) as sitting:
+    with _Sitting(listener, question) as sitting:
         origins = sitting.origins(question)
         with locking_the_list():
             # More seeds go to the study that has the most so far. Fewer start a study of their own.
@@ -92,14 +92,13 @@ def add_seeds(study_id: str, count: int, listener: Listener | None = None) -> St
             raise InputError(f"Add at least one seed, not {count}.")
         return question.with_seeds(question.settings.seeds + count)
 
-    load_study(study_id)  # Refuses an unknown id before the lock makes any folder.
     return _continue(study_id, with_more_seeds, listener)
 
 
 def _continue(
     study_id: str, change: Callable[[Question], Question], listener: Listener | None
 ) -> Study:
-    with _Sitting(listener) as sitting:
+    with _Sitting(listener, load_study(study_id).question) as sitting:
         study = sitting.open(study_id)
         question = change(study.question)
         origins = zip(study.origins, sitting.origins(question), strict=False)
@@ -152,11 +151,13 @@ def _looks_at(question: Question, own: Study) -> list[int]:
 class _Sitting(ExitStack):
     """One stretch of work on a study. It holds the study's lock and its runner."""
 
-    def __init__(self, listener: Listener | None) -> None:
+    def __init__(self, listener: Listener | None, question: Question) -> None:
         super().__init__()
+        if question.hosts and question.sweep is not None and question.sweep.cluster is not None:
+            raise InputError("A sweep goes to a cluster or to hosts. Leave out --cluster or --on.")
         self._listener = listener or Listener()
         self._runner = self.enter_context(
-            TrialRunner(replace(self._listener, on_cost=self._on_cost))
+            TrialRunner(replace(self._listener, on_cost=self._on_cost), question.hosts)
         )
         self._record: StudyRecord
         self._before: Study | None = None

@@ -57,7 +57,10 @@ class Job:
     out: str
     """The path of the run file."""
     devices: list[str]
-    """The devices that it may run on. A distributed job takes them all."""
+    """The devices that it may run on. A host's is named like `cuda:0@lab`.
+
+    A distributed job takes all those of one machine.
+    """
     trusted: list[str] = field(default_factory=list)
     """The digests of the user's Python files that were trusted when it was queued."""
     search: Space = field(default_factory=dict)

@@ -1,7 +1,7 @@
 """The operations on the queue that the window and the command line share."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -10,13 +10,16 @@ from pydantic import JsonValue
 from workbench_core.client.library import summarise
 from workbench_core.errors import InputError
 from workbench_core.spec.experiment.changes import describe_values
-from workbench_core.spec.experiment.experiment import Experiment
+from workbench_core.spec.experiment.experiment import DISTRIBUTED_KEY, Experiment
 from workbench_core.spec.experiment.formatting import describe_metric
 from workbench_core.spec.protocol.machine import QueueDevicesRequest
 from workbench_core.spec.protocol.sweeps import Cluster
+from workbench_core.spec.protocol.whole_runs import THIS_MACHINE
 from workbench_core.store.lock import WriterLock
 from workbench_core.store.sample_scores import PART_NAMES, Part
 from workbench_core.studies.cluster import make_executor, mark_ended_jobs, submit, withdraw
+from workbench_core.studies.hosts import by_host, on_host
+from workbench_core.studies.job_training import is_on_host, takes_all_devices
 from workbench_core.studies.jobs import OPEN_STATES, Job, JobFolder, with_index
 from workbench_core.studies.runner import dispatch
 from workbench_core.studies.saved.study import study_folder
@@ -47,6 +50,8 @@ class QueueRow:
     """The finished run's score on the samples that its sweep compares runs on."""
     scored_on: Part | None
     """Which of the validation samples those are."""
+    host: str = ""
+    """The host that it trains on, or has trained on. It is empty for this machine."""
 
     @property
     def title(self) -> str:
@@ -119,7 +124,13 @@ def _row(folder: JobFolder, job: Job) -> QueueRow:
         study=job.study or None,
         score=job.score.value if job.score else None,
         scored_on=job.part if job.score else None,
+        host=_only_host(job),
     )
+
+
+def _only_host(job: Job) -> str:
+    hosts = list(by_host(job.devices))
+    return hosts[0] if len(hosts) == 1 and hosts != [THIS_MACHINE] else ""
 
 
 def assign_devices(
@@ -127,14 +138,19 @@ def assign_devices(
 ) -> None:
     """Lets each job that names no device of its own run on any that suits the experiment."""
     try:
-        devices = runner.ask(QueueDevicesRequest(experiment))
+        devices = _suitable_devices(runner, experiment)
     except InputError:
         if cluster is None:
             raise
         devices = [with_index(experiment.train.device)]  # A login node has none of the GPUs.
     for job in jobs:
-        if not job.devices:
-            job.devices = devices
+        own = [name for host in runner.hosts for name in on_host(job.devices, host)]
+        job.devices = own or devices
+
+
+def _suitable_devices(runner: TrialRunner, experiment: Experiment) -> list[str]:
+    request = QueueDevicesRequest(experiment)
+    return [name for host in runner.hosts for name in on_host(runner.ask(request, host), host)]
 
 
 def enqueue(folder: JobFolder, jobs: list[Job], cluster: Cluster | None = None) -> None:
@@ -157,9 +173,49 @@ def send_to_cluster(folder: JobFolder, cluster: Cluster) -> int:
 
     The cluster's machines must see the runs folder and this installation.
     """
-    jobs = folder.waiting_jobs()
+    jobs = [job for job in folder.waiting_jobs() if not is_on_host(job)]
     enqueue(folder, jobs, cluster)
     return len(jobs)
+
+
+def send_to_hosts(folder: JobFolder, hosts: Sequence[str]) -> int:
+    """Gives every waiting job the devices of `hosts` in place of its own, and returns their number.
+
+    A job stays where it is if its run is on a host already, or if it needs live objects.
+    """
+    jobs = [job for job in folder.waiting_jobs() if not job.live_lock]
+    devices: dict[str, list[str]] = {}
+    with TrialRunner(hosts=list(dict.fromkeys(hosts))) as runner:
+        for job in jobs:  # Every host answers before any job is moved.
+            needs = _needs_of(job)
+            if needs.to_toml() not in devices:
+                devices[needs.to_toml()] = _suitable_devices(runner, needs)
+            job.devices = devices[needs.to_toml()]
+    moved = sum(_move(folder, job.id, job.devices) for job in jobs)
+    dispatch(folder)
+    return moved
+
+
+def _needs_of(job: Job) -> Experiment:
+    """An experiment with only what decides the job's devices, so that no file has to travel."""
+    device = job.values.get("train.device", job.experiment["train"]["device"])
+    needs = {"train.device": device, DISTRIBUTED_KEY: takes_all_devices(job)}
+    return Experiment.from_table({}).with_values(needs)
+
+
+def _move(folder: JobFolder, job_id: str, devices: list[str]) -> bool:
+    """Returns False if the job has started, or ended, since it was listed."""
+    lock = WriterLock(folder.lock_file(job_id))
+    if not lock.acquire(timeout=0.1):
+        return False
+    try:
+        job = folder.read(job_id)
+        if job is None or job.outcome or is_on_host(job):
+            return False
+        folder.save(replace(job, devices=devices))
+        return True
+    finally:
+        lock.release()
 
 
 def cancel(folder: JobFolder, ids: list[str]) -> None:
@@ -169,7 +225,7 @@ def cancel(folder: JobFolder, ids: list[str]) -> None:
         if job is None:
             continue
         lock = WriterLock(folder.lock_file(job.id))
-        if lock.acquire(timeout=0.1):
+        if _take_if_idle(lock, job):
             if not job.outcome:
                 withdraw(folder, job)
             _keep_with_study(folder.read(job_id) or job)  # It may have ended a moment ago.
@@ -179,6 +235,16 @@ def cancel(folder: JobFolder, ids: list[str]) -> None:
             folder.cancel_file(job.id).touch()
 
 
+def _take_if_idle(lock: WriterLock, job: Job) -> bool:
+    """Takes the job's lock, unless it is training. On a host, it may be so without a runner."""
+    if not lock.acquire(timeout=0.1):
+        return False
+    if is_on_host(job) and not job.outcome:
+        lock.release()
+        return False
+    return True
+
+
 def _keep_with_study(job: Job) -> None:
     """A sweep is explained from its jobs, so a job that leaves the queue goes to its study."""
     if job.study and study_folder(job.study).is_dir():
@@ -186,11 +252,11 @@ def _keep_with_study(job: Job) -> None:
 
 
 def stop_sweep(folder: JobFolder, study_id: str) -> None:
-    """Stops a sweep's jobs on this machine, and leaves them in the queue for `retry`."""
+    """Stops a sweep's jobs, here and on hosts, and leaves them in the queue for `retry`."""
     # The last job goes first, so that no runner starts one that is about to be stopped.
     for listed in reversed(folder.jobs(study_id)):
         lock = WriterLock(folder.lock_file(listed.id))
-        if lock.acquire(timeout=0.1):
+        if _take_if_idle(lock, listed):
             job = folder.read(listed.id)
             if job is not None and not job.outcome:
                 folder.save(replace(job, outcome="stopped"))

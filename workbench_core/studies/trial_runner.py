@@ -4,12 +4,11 @@ Such a process may die, as when it runs out of memory. The study then gets a `Ru
 """
 
 from collections.abc import Collection, Sequence
-from contextlib import suppress
-from functools import cached_property
+from contextlib import ExitStack, suppress
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Self
 
-from workbench_core.client.service import Service
 from workbench_core.errors import Cancelled, RunFailed
 from workbench_core.spec.catalog.trick_queries import tricks_with
 from workbench_core.spec.catalog.trick_traits import Trait
@@ -19,14 +18,17 @@ from workbench_core.spec.protocol.base import ReplyT, Request
 from workbench_core.spec.protocol.data import DataSummaryRequest
 from workbench_core.spec.protocol.machine import DevicesRequest, RankCountRequest
 from workbench_core.spec.protocol.training import TrialRequest, TrialResult, WarmUpRequest
-from workbench_core.spec.protocol.whole_runs import Cost, RunEstimate
+from workbench_core.spec.protocol.whole_runs import THIS_MACHINE, Cost, RunEstimate
 from workbench_core.studies.arm_processes import ArmProcesses
+from workbench_core.studies.hosts import Connections, on_host
 from workbench_core.studies.listener import Declined, Listener
 from workbench_core.studies.saved.files import new_id
 from workbench_core.studies.saved.study import study_folder
+from workbench_core.studies.whole_runs.assignment import Assignment
 from workbench_core.studies.whole_runs.cost import add_up, refuse_if_too_large
 from workbench_core.studies.whole_runs.pool import DeviceLocks, DevicePool
 from workbench_core.studies.whole_runs.quiet import Machine
+from workbench_core.studies.whole_runs.quiet_host import HostMachine
 from workbench_core.studies.whole_runs.shelf import WantedRun, WholeRun
 from workbench_core.studies.whole_runs.survey import Survey
 from workbench_core.studies.whole_runs.training import Services, Training
@@ -39,21 +41,28 @@ class _Disturbed(Exception):
 class TrialRunner:
     """Measures experiments for one study, and remembers what it has already measured."""
 
-    def __init__(self, listener: Listener | None = None) -> None:
+    def __init__(self, listener: Listener | None = None, hosts: Sequence[str] = ()) -> None:
+        """Whole runs are spread over all `hosts`, and all else is done on the first."""
         self._listener = listener or Listener()
+        self.hosts = list(hosts) or [THIS_MACHINE]
+        first = self.hosts[0]
+        self._new_service = Connections().new_service
+        self._services = {host: self._new_service(host) for host in self.hosts}
         self.progress = self._listener.progress
         self.cancelled = self._listener.cancelled
         self.folder = study_folder(new_id())
         """The folder of the whole runs. It is made when the first is needed."""
-        self.survey = Survey(self.ask)
+        self.surveys = {host: Survey(partial(self.ask, host=host), host) for host in self.hosts}
+        self.survey = self.surveys[first]
         self.reused_in_last_call = 0
         """How many runs `whole_runs` did not have to train, counting those that had diverged."""
         self.trained: set[Path] = set()
         """The whole runs that this runner has trained so far."""
-        self.arms = ArmProcesses(self._listener.cancelled)
+        self.arms = ArmProcesses(self._listener.cancelled, partial(self._new_service, first))
         """The processes that timings are taken in. The study's own service does all else."""
-        self._service = Service()
-        self._machine = Machine(lambda: self.folder, lambda: self.devices, self._listener)
+        self._assignment = Assignment(self.surveys)
+        self._machines = [self._new_machine(host) for host in self.hosts]
+        self._machine = self._machines[0]
         self._warmed_up = False
         self._first_trials: dict[tuple[str, bool], TrialResult] = {}
         self._untimed_trials: dict[str, TrialResult] = {}
@@ -64,11 +73,21 @@ class TrialRunner:
 
     def __exit__(self, *_: object) -> None:
         self.arms.close()
-        self._service.close()
-        self._machine.release()
+        for service in self._services.values():
+            service.close()
+        for machine in self._machines:
+            machine.close()
 
-    def ask(self, request: Request[ReplyT]) -> ReplyT:
-        return self._service.ask(request, cancelled=self._listener.cancelled)
+    def _new_machine(self, host: str) -> Machine:
+        share = (lambda: self.folder, lambda: self.devices, self._listener)
+        if host == THIS_MACHINE:
+            return Machine(*share)
+        return HostMachine(*share, self._new_service(host))
+
+    def ask(self, request: Request[ReplyT], host: str = "") -> ReplyT:
+        """Asks the study's own service on `host`, by default its first."""
+        service = self._services[host or self.hosts[0]]
+        return service.ask(request, cancelled=self._listener.cancelled)
 
     def validation_samples(self, experiment: Experiment) -> int:
         return self.ask(DataSummaryRequest(experiment)).samples["val"]
@@ -79,15 +98,16 @@ class TrialRunner:
         return batch_plan_of(experiment, ranks)
 
     def device_name(self, experiment: Experiment) -> str:
-        """The model of the device that the experiment trains on."""
-        return self.survey.placement(experiment).hardware.device_name
+        """The model of the device that the experiment trains on, and its host if it has one."""
+        name = self.survey.placement(experiment).hardware.device_name
+        return name if self.hosts[0] == THIS_MACHINE else f"{name} (host {self.hosts[0]})"
 
     # Timings.
 
     @cached_property
     def devices(self) -> list[str]:
         """The devices that timings keep from the queue. Setting them saves starting torch."""
-        return list(self.ask(DevicesRequest()))
+        return on_host(self.ask(DevicesRequest()), self.hosts[0])
 
     def is_quiet(self) -> bool:
         """Whether timings could be taken now, without waiting for other work."""
@@ -139,6 +159,10 @@ class TrialRunner:
 
     # Whole runs.
 
+    def train_on_first_host_only(self) -> None:
+        del self.hosts[1:], self._machines[1:]
+        self._assignment = Assignment({self.hosts[0]: self.survey})
+
     def announce_cost(
         self,
         experiments: Sequence[Experiment],
@@ -151,9 +175,8 @@ class TrialRunner:
         `unknown` stand in for runs that depend on results to come, such as those of a search.
         """
         self.progress("Estimating the cost", 0, 0)
-        wanted = [self._wanted(each, timed=False) for each in experiments]
-        wanted += [self._wanted(each, timed=True) for each in timed]
-        stand_ins = [self._wanted(each, timed=False) for each in unknown]
+        wanted = self._wanted(experiments, timed=False) + self._wanted(timed, timed=True)
+        stand_ins = self._wanted(unknown, timed=False)
         cost = add_up(wanted, stand_ins, self._estimate, self._free_devices, timing_seconds)
         refuse_if_too_large(cost, self.folder)
         self._machine.release()  # The answer may be a long time coming.
@@ -168,8 +191,9 @@ class TrialRunner:
 
     def _free_devices(self, experiment: Experiment) -> int:
         if experiment.is_distributed:
-            return 1
-        devices = self.survey.placement(experiment).devices
+            return len(self.hosts)
+        (options,) = self._assignment.options([experiment], False, self.folder)
+        devices = [device for option in options.values() for device in option.devices]
         return max(sum(map(DeviceLocks().is_free, devices)), 1)
 
     def whole_runs(
@@ -180,19 +204,19 @@ class TrialRunner:
         With `timed` they are trained in order on a quiet machine, and only such runs are reused.
         """
         self.progress(doing, 0, len(experiments))
-        wanted = [self._wanted(experiment, timed) for experiment in experiments]
+        every = self._assignment.options(experiments, timed, self.folder)
+        wanted = [self._assignment.allowed(options)[0].wanted for options in every]
         self.arms.release()
-        services = Services(self._service)
+        services = Services(self._services, self._new_service)
         outcomes: dict[str, WholeRun | RunFailed] = {}
         missing: dict[str, Training] = {}
-        for run in wanted:
+        for run, options in zip(wanted, every, strict=True):
             if run.key in outcomes or run.key in missing:
                 continue
             if outcome := self._failures.get(run.key) or run.take():
                 outcomes[run.key] = outcome
             else:
-                devices = self.survey.placement(run.experiment).devices
-                missing[run.key] = Training(run, devices, services.on)
+                missing[run.key] = Training(options, self._assignment, services.on)
         try:
             self._train(list(missing.values()), services, doing, len(wanted))
         finally:
@@ -201,14 +225,15 @@ class TrialRunner:
             assert training.outcome is not None
             outcomes[key] = training.outcome
             if isinstance(training.outcome, RunFailed):
-                self._failures[key] = training.outcome
+                self._failures[training.wanted.key] = training.outcome
         trained = [training.wanted.path for training in missing.values() if training.was_trained]
         self.trained.update(trained)
         self.reused_in_last_call = len(wanted) - len(trained)
         return [outcomes[run.key] for run in wanted]
 
-    def _wanted(self, experiment: Experiment, timed: bool) -> WantedRun:
-        return WantedRun(experiment, self.survey.origin(experiment), timed, self.folder)
+    def _wanted(self, experiments: Sequence[Experiment], timed: bool) -> list[WantedRun]:
+        every = self._assignment.options(experiments, timed, self.folder)
+        return [self._assignment.allowed(options)[0].wanted for options in every]
 
     def _train(self, missing: list[Training], services: Services, doing: str, total: int) -> None:
         shown = None
@@ -226,14 +251,18 @@ class TrialRunner:
 
         if untimed := [training for training in missing if not training.wanted.timed]:
             self._machine.release()
-            with self._machine.shared():
+            with ExitStack() as shares:
+                for machine in self._machines:
+                    shares.enter_context(machine.shared())
                 DevicePool(services.free).run(untimed, tick)
         for training in missing:
             while training.outcome is None:
                 shown = None
+                self._machine.own_runs = [training.wanted.path.name]
                 self.wait_until_quiet()
                 if any(device.startswith("cuda") for device in training.devices):
-                    self._service.close()  # cuDNN would keep the kernels that another run chose.
+                    # cuDNN would keep the kernels that another run chose.
+                    self._services[self.hosts[0]].close()
                 self.ask(WarmUpRequest(training.wanted.experiment))  # The process may be new.
                 with suppress(_Disturbed):
                     DevicePool().run([training], tick)

@@ -13,8 +13,8 @@ from tests.support.sweeps import plan_of, planned_jobs, runners
 from tests.support.waiting import wait_for
 from workbench_core import open_run
 from workbench_core.studies import queue
+from workbench_core.studies.job_training import run_job
 from workbench_core.studies.jobs import JobFolder
-from workbench_core.studies.runner import run_job
 
 FIRST_RELEASE_QUEUE = Path(ROOT) / "tests" / "fixtures" / "format-1" / "queue"
 MLP = ("--set=model.source=mlp", "--set=train.threads=1")

@@ -30,7 +30,9 @@ def identify(dataset: SplitDataset) -> DataIdentity:
         for folder in sorted({file.parent for file in files})
         if not any(folder.is_relative_to(source) for source in sources)
     ]
-    return DataIdentity(fingerprint=digest.hexdigest(), folders=folders)
+    return DataIdentity(
+        fingerprint=digest.hexdigest(), contents=dataset.fingerprint, folders=folders
+    )
 
 
 def _times_of_unhashed(files: list[Path]) -> bytes:

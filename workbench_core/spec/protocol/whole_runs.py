@@ -1,10 +1,13 @@
 """What a study must know before it trains whole runs: what they depend on, and what they cost."""
 
 from dataclasses import dataclass
+from typing import Literal
 
 from workbench_core.spec.experiment.formatting import counted, describe_bytes, describe_duration
 from workbench_core.spec.protocol.base import ExperimentField, Model, Request
 
+THIS_MACHINE = "local"
+"""The name that stands for this machine among hosts."""
 _LONG_SECONDS = 600
 
 
@@ -13,6 +16,8 @@ class DataIdentity(Model):
 
     fingerprint: str
     """A hash that changes with any sample, target or group, whatever the seed."""
+    contents: str
+    """A hash that leaves out the files' times, and so is the same for a copy on another machine."""
     folders: list[str]
     """The folders of samples and masks that lie outside the sources, as a table's images may."""
 
@@ -34,6 +39,9 @@ class Hardware(Model):
     cuda: str | None
     threads: int
     ranks: int
+    host: str = THIS_MACHINE
+    host_software: str = ""
+    """On another machine, the reply to its `SoftwareRequest`."""
 
 
 class Placement(Model):
@@ -49,6 +57,23 @@ class PlacementRequest(Request[Placement]):
     """Asks where the experiment's runs may train."""
 
     experiment: ExperimentField
+
+
+@dataclass(frozen=True)
+class SoftwareRequest(Request[str]):
+    """Asks for a hash of Trickbench's code, and of the versions of the libraries that it uses."""
+
+
+@dataclass(frozen=True)
+class QuietRequest(Request[str]):
+    """Asks what would spoil a timing on the service's machine, in words. It is "" if nothing would.
+
+    `hold` also keeps other work away if it is quiet, until `release` or the end of the service.
+    """
+
+    action: Literal["look", "hold", "release"] = "look"
+    own_runs: tuple[str, ...] = ()
+    """The names of the run files that the asker is timing."""
 
 
 class RunEstimate(Model):

@@ -1,4 +1,4 @@
-"""What a result depends on besides its experiment: the data, the code and the hardware."""
+"""What a result depends on besides its experiment: the data, the code and the machine."""
 
 import hashlib
 import json
@@ -44,6 +44,8 @@ class Origin(Model):
         for name, version in self.libraries.items():
             if version != now.libraries.get(name):
                 return f"The version of {name} has changed."
+        if self.hardware.host_software != now.hardware.host_software:
+            return f"Trickbench or one of its libraries has changed on {self.hardware.host}."
         if self.hardware != now.hardware:
             return "The device or the number of threads has changed."
         return ""
@@ -64,6 +66,10 @@ class Present:
             libraries=self._libraries,
             hardware=hardware,
         )
+
+    def software(self) -> str:
+        """A hash of Trickbench's own code and of the versions of its libraries."""
+        return hash_of([self._code, self._libraries])
 
     def stamp(self, paths: Sequence[str]) -> str:
         """A hash that changes with the data at those paths, and that needs no torch.

@@ -1,6 +1,7 @@
 """What a study was asked."""
 
 import json
+from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, Literal, Self
@@ -20,6 +21,7 @@ from workbench_core.spec.experiment.formatting import describe_bytes
 from workbench_core.spec.protocol.base import ExperimentField, Model
 from workbench_core.spec.protocol.sweeps import SweepPlan
 from workbench_core.spec.protocol.verdict_settings import VerdictSettings
+from workbench_core.spec.protocol.whole_runs import THIS_MACHINE
 from workbench_core.studies.saved.commands import Commands
 
 Kind = Literal["verdict", "ablation", "folds", "tuning", "sweep", "judgement"]
@@ -80,6 +82,8 @@ class Question(Model):
             conditions.append(f"target {settings.target:g}")
         if settings.equal:
             conditions.append("equal time")
+        if self.hosts:
+            conditions.append(f"on {' and '.join(self.hosts)}")
         return conditions
 
     def _subject(self) -> str:
@@ -144,6 +148,12 @@ class Question(Model):
         essence = self.model_dump(exclude={"experiment": True, "settings": {"seeds"}})
         essence["experiment"] = self.experiment.to_table() | {"name": ""}
         return json.dumps(essence, sort_keys=True)
+
+
+def hosts_of(given: str | Iterable[str] | None) -> tuple[str, ...]:
+    """The hosts that the user has named, each once. This machine alone counts as none."""
+    hosts = (given,) if isinstance(given, str) else tuple(dict.fromkeys(given or ()))
+    return () if hosts == (THIS_MACHINE,) else hosts
 
 
 def _anchored(value: JsonValue, key: str, table: JsonValue) -> JsonValue:

@@ -6,8 +6,8 @@ from workbench_core.errors import Cancelled, InputError
 from workbench_core.spec.protocol.base import Progress
 from workbench_core.spec.protocol.sweeps import Confirmation, SweepPlan
 from workbench_core.studies import queue
+from workbench_core.studies.job_training import job_experiment
 from workbench_core.studies.jobs import JobFolder
-from workbench_core.studies.runner import job_experiment
 from workbench_core.studies.saved.files import load_study, lock_study
 from workbench_core.studies.saved.record import StudyRecord
 from workbench_core.studies.saved.study import Study
@@ -16,6 +16,7 @@ from workbench_core.studies.sweeps.explanation import Explanation, explain_jobs
 from workbench_core.studies.sweeps.planning import plan_sweep
 from workbench_core.studies.sweeps.wording import describe_result, describe_start
 from workbench_core.studies.trial_runner import TrialRunner
+from workbench_core.studies.whole_runs.assignment import refuse_other_data
 from workbench_core.studies.whole_runs.shelf import scores_of
 
 _POLL_SECONDS = 0.5
@@ -87,6 +88,7 @@ def _queue_jobs(runner: TrialRunner, record: StudyRecord) -> None:
     experiment = record.question.experiment
     plan = _plan_of(record.study)
     jobs = plan_sweep(experiment, plan, record.study.id)
+    refuse_other_data(experiment, runner.surveys)
     queue.assign_devices(runner, experiment, jobs, plan.cluster)
     try:
         queue.enqueue(folder, jobs, plan.cluster)
@@ -129,6 +131,7 @@ def _confirm(runner: TrialRunner, sweep: Explanation) -> Confirmation:
     assert winner is not None
     seeds = new_seeds(sweep)
     experiments = [job_experiment(winner.jobs[0], winner.values | {"seed": seed}) for seed in seeds]
+    runner.train_on_first_host_only()  # A sweep's hosts may have devices of any kind.
     runner.announce_cost(experiments)
     runs = runner.whole_runs(experiments, "Confirming the winner")
     held_back = {seed: scores_of(run, "held_back") for seed, run in zip(seeds, runs, strict=True)}

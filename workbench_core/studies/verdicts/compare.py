@@ -101,13 +101,32 @@ class _Measurement:
             warm_up=timing.warm_up,
             time_to_target=findings.time_to_target,
             equal_time=findings.equal_time,
-            notes=[*comparison.arms.notes, *timing.notes, *findings.notes],
+            notes=[
+                *comparison.arms.notes,
+                *timing.notes,
+                *findings.notes,
+                *self._machine_notes(plan),
+            ],
             runs=str(self._record.study.folder) if plan.to_train else None,
             reused=findings.reused,
             study=self._record.study.id,
             comparisons=len(self._plans),
             device=self._runner.device_name(comparison.arms.new),
         )
+
+    def _machine_notes(self, plan: RowPlan) -> list[str]:
+        hosts = self._runner.hosts
+        if len(hosts) == 1:
+            return []
+        sentences = []
+        if self._settings.measures_speed or self._settings.times_whole_runs:
+            sentences.append(f"All timings and memory peaks were taken on {hosts[0]}.")
+        if plan.to_train and not self._settings.times_whole_runs:
+            sentences.append(
+                f"The seeds were shared among {' and '.join(hosts)}, with both arms of a seed on "
+                "one machine."
+            )
+        return sentences
 
     def _unanswered(self, plan: RowPlan, error: RunFailed) -> Unanswered:
         nothing = Finding(**NOT_MEASURED.model_dump(), verdict="unclear")

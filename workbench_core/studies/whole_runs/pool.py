@@ -7,6 +7,7 @@ from time import sleep
 from typing import Protocol
 
 from workbench_core.store.lock import WriterLock, is_locked
+from workbench_core.studies.hosts import by_host
 from workbench_core.studies.jobs import JobFolder
 from workbench_core.studies.runner import dispatch
 
@@ -53,9 +54,10 @@ class Task(Protocol):
         """The devices that it may use."""
 
     @property
-    def takes_all_devices(self) -> bool: ...
+    def takes_all_devices(self) -> bool:
+        """Whether it needs all those of one machine."""
 
-    def claim(self) -> bool:
+    def claim(self, device: str) -> bool:
         """Returns False while it has to wait for another process."""
 
     def run(self, device: str) -> None:
@@ -85,7 +87,7 @@ class DevicePool:
                 while waiting or self._running:
                     tick()
                     for task in list(waiting):
-                        if (devices := self._place(task)) and task.claim():
+                        if (devices := self._place(task)) and task.claim(devices[0]):
                             waiting.remove(task)
                             self._running[threads.submit(task.run, devices[0])] = task, devices
                     self._hand_back_idle()
@@ -99,13 +101,14 @@ class DevicePool:
 
     def _place(self, task: Task) -> list[str]:
         """The devices that the task can start on now, or none."""
-        if task.takes_all_devices:
-            if self._running:
-                return []
-            for device in task.devices:
-                self._locks.take(device)
-            return task.devices
         busy = self._busy_devices()
+        if task.takes_all_devices:
+            for devices in by_host(task.devices).values():
+                if busy.isdisjoint(devices):
+                    for device in devices:
+                        self._locks.take(device)
+                    return devices
+            return []
         for device in task.devices:
             if device not in busy and self._locks.take(device):
                 return [device]

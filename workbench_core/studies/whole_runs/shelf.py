@@ -21,6 +21,7 @@ from workbench_core.store.live_folder import LiveFolder
 from workbench_core.store.outputs import creating
 from workbench_core.store.run import read_contents
 from workbench_core.store.sample_scores import Part, SampleScores, read_sample_scores
+from workbench_core.store.ticket import host_of
 from workbench_core.studies.saved.origin import Origin, hash_of
 
 _KEY_LENGTH = 20
@@ -91,6 +92,8 @@ class WantedRun:
 
     def take(self) -> WholeRun | RunFailed | None:
         """Brings what `find` finds into this study's folder."""
+        if host_of(self.path):  # This study's own must come home, or it would be left there.
+            return None
         found = self.find()
         if found is None:
             return None

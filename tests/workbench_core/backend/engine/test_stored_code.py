@@ -24,8 +24,8 @@ from workbench_core.store.hdf5 import replace_fact
 from workbench_core.store.run_code import running_code_of
 from workbench_core.studies import queue
 from workbench_core.studies.branch import make_branch
+from workbench_core.studies.job_training import run_job
 from workbench_core.studies.jobs import JobFolder
-from workbench_core.studies.runner import run_job
 
 NET = """
 import importlib

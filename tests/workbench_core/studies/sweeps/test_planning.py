@@ -8,7 +8,7 @@ import pytest
 from tests.support.sweeps import finish, plan_of, planned_jobs
 from workbench_core import InputError
 from workbench_core.spec.protocol.sweeps import Range, SweepPlan
-from workbench_core.studies.runner import job_experiment
+from workbench_core.studies.job_training import job_experiment
 from workbench_core.studies.search import suggest_values
 from workbench_core.studies.sweeps.planning import parse_space, plan_sweep
 

@@ -38,7 +38,7 @@ class Meeting:
     device: str = ""
     locked: list = field(default_factory=list)
 
-    def claim(self):
+    def claim(self, device):
         return True
 
     def run(self, device):
