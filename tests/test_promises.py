@@ -21,7 +21,7 @@ from workbench_core.lessons.files import load_lesson
 
 FIXTURES = Path(__file__).with_name("fixtures") / "format-1"
 COMMANDS = {
-    "run": "--set --out --folds --seeds --dry-run --trust --json",
+    "run": "--set --out --folds --seeds --on --dry-run --trust --json",
     "resume": "--data --device --trust --code",
     "steer": "",
     "trim": "",
@@ -29,20 +29,20 @@ COMMANDS = {
     "show": "--json",
     "verdict": (
         "--try --set --seeds --quick --tune-lr --only --folds --target --equal --dry-run --out "
-        "--trust --json"
+        "--on --trust --json"
     ),
     "ablate": (
         "--set --cumulative --order --seeds --quick --tune-lr --only --folds --target --equal "
-        "--dry-run --out --trust --json"
+        "--on --dry-run --out --trust --json"
     ),
     "judge": "--old --new --metric --seeds --better --folder --timeout --warm-up --out --json",
-    "tune": "--for --out --set --budget --trust --json",
+    "tune": "--for --out --set --budget --on --trust --json",
     "studies": "--seeds --out --dry-run --trust --json",
     "sweep": (
         "--set --seeds --grid --search --trials --detach --cluster --partition --minutes --gpus "
-        "--memory --confirm --out --trust --json"
+        "--memory --on --confirm --out --trust --json"
     ),
-    "queue": "--cluster --partition --minutes --gpus --memory --json",
+    "queue": "--cluster --partition --minutes --gpus --memory --on --json",
     "runs": "--search --sort --out --json",
     "label": "--name --tags --note",
     "compare": "--metric --by --group-seeds --out",
@@ -59,7 +59,7 @@ COMMANDS = {
     "doctor": "--json",
 }
 LIVE = "model data collate"
-MEASURING = "seeds quick only folds target equal tune_lr"
+MEASURING = "seeds quick only folds target equal tune_lr on"
 FUNCTIONS = {
     "watch": "model out name settings metric total_steps probe_every",
     "Watcher.log": "self step metrics epoch",
@@ -74,9 +74,9 @@ FUNCTIONS = {
     "Experiment.with_values": "self values",
     "verdict": f"experiment tried settings {LIVE} {MEASURING} max_seconds trust progress",
     "ablate": f"experiment settings {LIVE} cumulative order {MEASURING} max_seconds trust progress",
-    "cross_validate": f"experiment settings {LIVE} folds seeds max_seconds trust progress",
+    "cross_validate": f"experiment settings {LIVE} folds seeds on max_seconds trust progress",
     "sweep": (
-        f"experiment settings {LIVE} seeds grid search trials confirm detach cluster partition "
+        f"experiment settings {LIVE} seeds grid search trials confirm detach on cluster partition "
         "minutes gpus memory trust progress"
     ),
     "judge": "old new metric seeds better folder timeout warm_up progress",

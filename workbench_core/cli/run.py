@@ -6,17 +6,17 @@ from typing import Annotated
 import typer
 
 from workbench_core.cli.arguments import AsJson, ExperimentName, Settings, Trust, experiment_from
-from workbench_core.cli.conducting import DryRun, conduct_and_report
+from workbench_core.cli.conducting import DryRun, Hosts, conduct_and_report
 from workbench_core.cli.out_files import check_out_files, write_out_files
 from workbench_core.cli.output import print_cells, print_json
-from workbench_core.cli.training import OnHost, train_here, train_on_host
+from workbench_core.cli.training import train_here, train_on_host
 from workbench_core.errors import InputError
 from workbench_core.locations import user_folder
 from workbench_core.spec.experiment.data_options import MOST_FOLDS
 from workbench_core.spec.protocol.verdict_settings import VerdictSettings
 from workbench_core.store.run import new_run_path
 from workbench_core.studies.folds.wording import describe_folds, folds_method, folds_table
-from workbench_core.studies.saved.question import Question
+from workbench_core.studies.saved.question import Question, hosts_of
 from workbench_core.studies.saved.study import Study
 
 
@@ -42,23 +42,24 @@ def run(
         int | None,
         typer.Option(min=1, metavar="N", help="With --folds, draw and train the folds N times."),
     ] = None,
-    host: OnHost = None,
+    on: Hosts = None,
     dry_run: DryRun = False,
     trust: Trust = False,
     as_json: AsJson = False,
 ) -> None:
     """Train an experiment, or cross-validate it. Ctrl-C saves a checkpoint and stops."""
     experiment = experiment_from(name, settings, trust)
+    hosts = hosts_of(on)
     if folds is None:
         _check_single_run(outs, seeds, dry_run, as_json)
+        if len(hosts) > 1:
+            raise InputError("A run trains on one machine. Give --on only once, or add --folds.")
         path = outs[0] if outs else new_run_path(user_folder("runs"), experiment.name)
-        if host is None:
-            train_here(path, experiment)
+        if hosts:
+            train_on_host(hosts[0], path, experiment)
         else:
-            train_on_host(host, path, experiment)
+            train_here(path, experiment)
         return
-    if host is not None:
-        raise InputError("--folds trains on this machine. Leave out --on.")
     if any(path.suffix.lower() == ".h5" for path in outs or ()):
         raise InputError(
             "--folds trains several runs, and keeps them in its study's folder. Give --out a "
@@ -66,7 +67,7 @@ def run(
         )
     check_out_files(outs)
     repeated = VerdictSettings(folds=folds, seeds=seeds or 1)
-    question = Question(kind="folds", experiment=experiment, settings=repeated)
+    question = Question(kind="folds", experiment=experiment, settings=repeated, hosts=hosts)
     conduct_and_report(question, lambda study: report_folds(study, as_json, outs), dry_run, as_json)
 
 

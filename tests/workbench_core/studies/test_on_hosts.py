@@ -4,7 +4,6 @@ from contextlib import ExitStack
 from pathlib import Path
 
 import pytest
-from workbench_core.store.ticket import host_of
 
 import workbench_core as tb
 from tests.support.runs import assert_same_run
@@ -16,6 +15,7 @@ from workbench_core.spec.experiment import user_code
 from workbench_core.spec.protocol.verdict_settings import VerdictSettings
 from workbench_core.store.activity import listed_as_active
 from workbench_core.store.run import read_contents
+from workbench_core.store.ticket import host_of
 from workbench_core.studies import queue
 from workbench_core.studies.conduct import conduct
 from workbench_core.studies.listener import Listener
