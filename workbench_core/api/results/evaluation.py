@@ -31,6 +31,10 @@ class Evaluation(Result):
         """Whether the run chose its weights on these samples, which flatters its scores."""
         self.failure: str | None = scores.failure
         """If the run has failed, a sentence that says so, and which weights were scored."""
+        self.device: str = scores.device
+        """Where the model ran, such as `cuda:0`."""
+        self.device_warning: str | None = scores.device_warning
+        """Why the CPU took the place of a GPU, if it did."""
         self.summary: str = wording.describe_scores(scores)
         self.notes: list[str] = wording.score_notes(scores)
         self.intervals: dict[str, inference.Bounds] = scores.intervals
