@@ -100,5 +100,6 @@ class Arms:
         run = open_run(self._run)
         if idle := [name for name in self._tricks if not run.tricks[name]["effective"]]:
             raise RuntimeError(f"The race is unfair: {idle} had no effect. {run.warnings}")
-        self.loader = ", ".join(f"{key}: {value}" for key, value in run.loader.items())
+        loader = run.loader
+        self.loader = " ".join([f"{loader['name']}.", *loader["notes"], loader["placement"]])
         self._run.unlink()

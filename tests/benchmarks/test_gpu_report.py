@@ -35,11 +35,11 @@ def make_report(folder, *arguments, **variables):
 
 @pytest.mark.slow
 def test_the_cpu_form_runs_each_kind_of_part(tmp_path):
-    parts = ["machine", "resnet18", "channels_last", "tf32", "tests"]
+    parts = ["machine", "resnet18", "amp", "channels_last", "tf32", "tests"]
     report = make_report(tmp_path, "--only", *parts, PYTEST_ADDOPTS="-k regression")
     assert f"torch {torch.__version__.partition('+')[0]}" in report
     assert float(re.search(r"Trickbench runs at ([\d.]+) of", report)[1]) > 0
-    assert "`channels_last`: **measured**" in report
+    assert "`amp`: **measured**" in report and "`channels_last`: **measured**" in report
     assert re.search(r"`tf32`: \*\*unavailable\*\*.*needs an NVIDIA GPU", report)
     assert "| The gpu tests | 1 passed |" in report
 
