@@ -14,6 +14,9 @@ os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
 os.environ.setdefault("MALLOC_TRIM_THRESHOLD_", str(2**28))
 os.environ.setdefault("MALLOC_MMAP_THRESHOLD_", str(2**25))
 
+# The window lists the hosts in the user's ssh configuration, which no test may read.
+os.environ["TRICKBENCH_SSH_HOSTS"] = os.devnull
+
 # Without cached bytecode, each process that a test starts would compile the source again.
 os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
 sys.dont_write_bytecode = False

@@ -4,7 +4,7 @@ from functools import partial
 
 from PySide6.QtCore import QObject, QUrl
 from PySide6.QtGui import QDesktopServices
-from PySide6.QtWidgets import QMenu
+from PySide6.QtWidgets import QMenu, QMessageBox
 
 from app.shell.timeline import Timeline
 from app.state.workbench import Workbench
@@ -49,6 +49,9 @@ class RunActions(QObject):
         add("Predict &with this run…", partial(workbench.navigation.show_panel, "Predict"))
         add("Re&fresh the run list", workbench.library.refresh, "Ctrl+R")
         add("Open the runs f&older", self._open_runs_folder)
+        menu.addSeparator()
+        self.hosts = add("&Hosts…", workbench.hosts.dialog_requested.emit)
+        self.give_up = add("&Give up on this run's host…", partial(self._ask_to_give_up, menu))
         self._tips = {
             action: action.toolTip()
             for action in (self.pause, self.step, self.stop, self.rate, self.resume)
@@ -69,7 +72,22 @@ class RunActions(QObject):
         self.branch.setEnabled(idle and runs.shows_a_run)
         self.rate.setEnabled(runs.paused)
         self.step.setEnabled(runs.controlled is not None or not runs.is_watching)
+        self.give_up.setEnabled(self._workbench.hosted_runs.can_give_up)
         self._explain_what_is_unavailable()
+
+    def _ask_to_give_up(self, parent: QMenu) -> None:
+        feed = self._workbench.runs.shown
+        assert feed is not None
+        text = (
+            "The run keeps the records that have arrived, but its checkpoints stay on the host. "
+            "If it is still training there, it goes on, and will not come home.\n\nGive up?"
+        )
+        buttons = QMessageBox.StandardButton
+        answer = QMessageBox.question(
+            parent.parentWidget(), "Give up on the host?", text, defaultButton=buttons.No
+        )
+        if answer == buttons.Yes:
+            self._workbench.hosted_runs.give_up(feed.path)
 
     def _explain_what_is_unavailable(self) -> None:
         """For a watched run, the tip of each action that is switched off says why."""

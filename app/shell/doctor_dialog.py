@@ -1,20 +1,17 @@
 """Checks the installation, and lists each finding with its fix as it comes."""
 
-from PySide6.QtCore import Qt
 from PySide6.QtWidgets import (
     QApplication,
     QDialog,
     QDialogButtonBox,
-    QGridLayout,
     QVBoxLayout,
     QWidget,
 )
 
 from app.state.background import BackgroundTasks
 from app.widgets.basic import Note, ScrollingPanel
-from workbench_core.client.health import Check, check_installation
-
-_MARKS = {"ok": ("✓", "good"), "warning": ("!", "answer"), "failed": ("✗", "error")}
+from app.widgets.check_list import CheckList
+from workbench_core.client.health import check_installation
 
 
 class DoctorDialog(QDialog):
@@ -23,13 +20,11 @@ class DoctorDialog(QDialog):
     def __init__(self, parent: QWidget) -> None:
         super().__init__(parent)
         self.setWindowTitle("Check the installation")
-        self.checks: list[Check] = []
+        self._list = CheckList()
+        self.checks = self._list.checks
         self.summary = Note("Checking, with a few real training steps…", "plain")
         panel = ScrollingPanel()
-        self._grid = QGridLayout()
-        self._grid.setColumnStretch(1, 1)
-        self._grid.setSpacing(8)
-        panel.column.addLayout(self._grid)
+        panel.column.addWidget(self._list)
         panel.column.addStretch()
         buttons = QDialogButtonBox(QDialogButtonBox.StandardButton.Close)
         copy = buttons.addButton("Copy", QDialogButtonBox.ButtonRole.ActionRole)
@@ -44,23 +39,12 @@ class DoctorDialog(QDialog):
         self.finished.connect(self._tasks.shut_down)
 
     def _run_checks(self) -> None:
-        report = self._tasks.reporter(self._add)
+        report = self._tasks.reporter(self._list.add)
         for check in check_installation(self._tasks.should_stop):
             report(check)
 
-    def _add(self, check: Check) -> None:
-        mark, tone = _MARKS[check.status]
-        name = Note(f"{mark}  {check.name}", tone)
-        name.setWordWrap(False)
-        name.setMinimumWidth(name.sizeHint().width())
-        self._grid.addWidget(name, len(self.checks), 0, Qt.AlignmentFlag.AlignTop)
-        self._grid.addWidget(
-            Note(f"{check.detail} {check.fix}".strip(), "plain"), len(self.checks), 1
-        )
-        self.checks.append(check)
-
     def _show_summary(self, error: object) -> None:
-        failed = [check.name for check in self.checks if check.status == "failed"]
+        failed = self._list.failed
         if error or failed:
             self.summary.say(str(error or f"Needs fixing: {', '.join(failed)}."), "error")
         else:

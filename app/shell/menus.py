@@ -16,6 +16,7 @@ from app.panels.studies.verdict_panel import VerdictPanel
 from app.shell.actions import RunActions
 from app.shell.appearance import Appearance
 from app.shell.docks import Docks
+from app.shell.hosts_dialog import HostsDialog
 from app.shell.panel_spec import Panels
 from app.shell.timeline import Timeline
 from app.state.workbench import Workbench
@@ -66,6 +67,7 @@ class Menus(QObject):
         add_action(help_menu, "&About Trickbench", self._show_about)
         self.toolbar = self._make_toolbar(timeline)
 
+        workbench.hosts.dialog_requested.connect(self._show_hosts)
         workbench.navigation.switched.connect(self._follow_workspace)
         workbench.runs.updated.connect(self._follow_runs)
         appearance.painted.connect(self._set_theme)
@@ -233,6 +235,9 @@ class Menus(QObject):
         dialog = DoctorDialog(self._window)
         dialog.exec()
         dialog.deleteLater()
+
+    def _show_hosts(self) -> None:
+        HostsDialog(self._workbench.hosts, self._window).open()
 
     def _show_about(self) -> None:
         QMessageBox.about(

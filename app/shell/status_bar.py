@@ -93,7 +93,8 @@ class RunStatus(QWidget):
             self._show(text, feed.step, total)
         elif feed.live:
             doing, done, total = feed.preparing
-            self._show(describe_progress(doing, done, total) + "…", done, total)
+            where = f"{feed.host}: " if feed.host else ""
+            self._show(f"{where}{describe_progress(doing, done, total)}…", done, total)
         else:
             self._show("Ready.", 0, 0)
 
@@ -115,10 +116,16 @@ def _describe_training(feed: RunFeed, samples_per_second: float | None) -> str:
     progress = feed.contents.facts["progress"]
     plan = feed.contents.facts["plan"]
     running = feed.status == "running"
-    parts = [
-        str(progress["activity"] if running else feed.status).capitalize(),
-        describe_progress("step", feed.step, plan["total_steps"]),
-    ]
+    step = describe_progress("step", feed.step, plan["total_steps"])
+    if feed.is_cut_off:
+        return (
+            f"The connection to {feed.host} is down. The run goes on there, and the window keeps "
+            f"trying  ·  last seen at {step}"
+        )
+    state = str(progress["activity"] if running else feed.status).capitalize()
+    if feed.status == "detached":
+        return f"Left on {feed.host or 'its host'}  ·  last seen at {step}"
+    parts = [f"{state} on {feed.host}" if feed.host else state, step]
     if feed.watched:
         parts.append(f"watched in {script_name(feed.watched['script'])}")
     else:

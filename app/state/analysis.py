@@ -5,8 +5,9 @@ from pathlib import Path
 from PySide6.QtCore import QObject, QTimer, Signal
 
 from app.state.document import Document
+from app.state.hosts import Hosts
 from app.state.prompts import Prompts, ask_for_trust
-from app.state.service import ServiceClient
+from app.state.service import ServiceClient, has_data_on_host
 from workbench_core.errors import TrickbenchError
 from workbench_core.spec.protocol.machine import DevicesRequest
 from workbench_core.spec.protocol.models import ModelReport, ShapesRequest
@@ -33,11 +34,14 @@ class Analysis(QObject):
     settled = Signal()
     """The user has stopped editing for a moment, so panels may send their own requests."""
 
-    def __init__(self, document: Document, service: ServiceClient, prompts: Prompts) -> None:
+    def __init__(
+        self, document: Document, service: ServiceClient, hosts: Hosts, prompts: Prompts
+    ) -> None:
         super().__init__(document)
         self.shape_service_is_ready = False
         self._document = document
         self._service = service
+        self._hosts = hosts
         self._prompts = prompts
         self._shape_service: ServiceClient | None = None
         self._python_files: list[Path] = []
@@ -45,6 +49,7 @@ class Analysis(QObject):
         self._settling = QTimer(self, singleShot=True, interval=_SETTLING_MS)
         self._settling.timeout.connect(self._on_settled)
         document.changed.connect(self.refresh)
+        hosts.choice_changed.connect(self.refresh)
 
     def start(self) -> None:
         self._started = True
@@ -54,7 +59,7 @@ class Analysis(QObject):
     def start_shape_service(self) -> None:
         """Give shapes a process of their own, so that they never wait behind a slow request."""
         if self._shape_service is None:
-            self._shape_service = ServiceClient(self)
+            self._shape_service = ServiceClient(self, self._hosts)
             request = ShapesRequest(self._document.experiment)
             self._shape_service.ask(request, self._on_shape_service_ready)
 
@@ -100,13 +105,29 @@ class Analysis(QObject):
 
     def _on_settled(self) -> None:
         self.settled.emit()
-        self._service.ask(TricksRequest(self._document.experiment), self._on_tricks)
+        experiment = self._document.experiment
+        if self._answers_for_a_host:
+            experiment = experiment.with_values({"train.device": "auto"})
+        self._service.ask(TricksRequest(experiment), self._on_tricks)
+
+    @property
+    def _answers_for_a_host(self) -> bool:
+        """Whether this machine checks the tricks, since asking the host would copy the data."""
+        return self._hosts.chosen is not None and not has_data_on_host(self._document.experiment)
 
     def _on_tricks(self, reply: list[TrickAvailability] | TrickbenchError) -> None:
         if isinstance(reply, TrickbenchError):
             self._document.fault_found.emit(reply)
+        elif self._answers_for_a_host:
+            self.tricks_checked.emit([self._leave_to_the_host(trick) for trick in reply])
         else:
             self.tricks_checked.emit(reply)
+
+    def _leave_to_the_host(self, trick: TrickAvailability) -> TrickAvailability:
+        if not trick.reason:
+            return trick
+        reason = f"On this machine: {trick.reason} The run checks it again on {self._hosts.chosen}."
+        return trick.model_copy(update={"available": True, "reason": reason})
 
     def _offer_trust(self) -> None:
         if self._python_files and ask_for_trust(self._prompts, self._document.experiment):

@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from PySide6.QtCore import QObject, Signal
+from workbench_core.client.hosts.worker import HostWorker
 
 from app.state.training_thread import TrainingThread
 from workbench_core.client.worker import Worker
@@ -15,6 +16,7 @@ from workbench_core.store.contents import RunContents
 
 _MOST_PROBES = 400
 """The histograms kept in memory for each layer. The run file keeps all of them."""
+_RESUMABLE = ("stopped", "failed", "interrupted", "detached")
 
 
 class RunFeed(QObject):
@@ -24,7 +26,7 @@ class RunFeed(QObject):
     """The new records; empty when only the state has changed."""
     ended = Signal()
 
-    def __init__(self, path: Path, worker: Worker | None, parent: QObject) -> None:
+    def __init__(self, path: Path, worker: Worker | HostWorker | None, parent: QObject) -> None:
         super().__init__(parent)
         self.path = path
         self.worker = worker
@@ -66,6 +68,20 @@ class RunFeed(QObject):
         return watched_script(self.contents.facts)
 
     @property
+    def host(self) -> str | None:
+        """The host that the run is on, or came home from."""
+        if isinstance(self.worker, HostWorker):
+            return self.worker.host
+        facts = self.contents.facts
+        return (facts.get("host") or {}).get("name") or facts.get("last_host")
+
+    @property
+    def is_cut_off(self) -> bool:
+        """Whether the run is on a host, and the connection to that is down."""
+        link = self.contents.facts.get("host")
+        return self.live and bool(link) and not link["connected"]
+
+    @property
     def step(self) -> int:
         """The number of steps taken so far."""
         return self.contents.facts.get("progress", {}).get("step", 0)
@@ -77,11 +93,11 @@ class RunFeed(QObject):
 
     @property
     def resumable(self) -> bool:
-        broke_off = not self.live and self.status in ("stopped", "failed", "interrupted")
+        broke_off = not self.live and self.status in _RESUMABLE
         return broke_off and self.watched is None
 
     def close(self) -> None:
-        """Stop following. A run of ours saves a checkpoint and stops; any other goes on."""
+        """Stop following. Our own run on this machine saves and stops; any other goes on."""
         self.source.requestInterruption()
         self.source.wait()
         self.blockSignals(True)

@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 
 from PySide6.QtCore import QObject, Signal
+from workbench_core.client.hosts.ssh import HostUnreachable
+from workbench_core.store.ticket import how_to_attach
 
 from app.state.feed import RunFeed
 from workbench_core.spec.experiment.remedies import Remedy, is_out_of_memory, memory_remedies
@@ -61,6 +63,8 @@ def _describe_failure(feed: RunFeed) -> str:
     """Why the run broke off, or nothing if it did not."""
     if feed.live:
         return ""
+    if feed.status == "detached":
+        return _describe_detachment(feed)
     if feed.error is not None:
         cause = str(feed.error)
     elif feed.status == "failed":
@@ -72,6 +76,15 @@ def _describe_failure(feed: RunFeed) -> str:
     if feed.resumable:
         return f"{cause} The records and the last checkpoint are kept."
     return cause
+
+
+def _describe_detachment(feed: RunFeed) -> str:
+    if feed.error is None:
+        return f"This run was left on {feed.host or 'its host'}. Resume attaches to it again."
+    cause = str(feed.error).removesuffix(how_to_attach(feed.path)).strip()
+    if isinstance(feed.error, HostUnreachable):
+        return f"{cause} The window tries again every minute, and Resume tries now."
+    return f"{cause} Resume attaches to it again."
 
 
 def _remedies_of_models(feed: RunFeed) -> tuple[Remedy, ...]:

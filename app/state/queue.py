@@ -6,6 +6,7 @@ from functools import partial
 from PySide6.QtCore import QObject, QTimer, Signal
 
 from app.state.background import BackgroundTasks
+from app.state.hosts import THIS_MACHINE, Hosts
 from workbench_core.errors import TrickbenchError
 from workbench_core.spec.experiment.experiment import Experiment
 from workbench_core.spec.protocol.sweeps import Cluster, SweepPlan
@@ -34,9 +35,10 @@ class QueueController(QObject):
     change_finished = Signal()
     failed = Signal(str)
 
-    def __init__(self, parent: QObject) -> None:
+    def __init__(self, hosts: Hosts, parent: QObject) -> None:
         super().__init__(parent)
         self.rows: list[QueueRow] = []
+        self._hosts = hosts
         self._folder = JobFolder()
         self._tasks = BackgroundTasks(self)
         self._poll = QTimer(self, singleShot=True)
@@ -55,7 +57,8 @@ class QueueController(QObject):
         self._tasks.submit(self._list_jobs, self._on_listed, key="list")
 
     def start_sweep(self, experiment: Experiment, plan: SweepPlan) -> None:
-        question = Question(kind="sweep", experiment=experiment, sweep=plan)
+        hosts = self._hosts.for_studies
+        question = Question(kind="sweep", experiment=experiment, sweep=plan, hosts=hosts)
         self._change(partial(conduct, question, Listener(cancelled=self._tasks.should_stop)))
 
     def toggle_pause(self) -> None:
@@ -72,6 +75,11 @@ class QueueController(QObject):
 
     def send_to_cluster(self, cluster: Cluster) -> None:
         self._change(partial(queue.send_to_cluster, self._folder, cluster))
+
+    def send_to_hosts(self) -> None:
+        """Move the waiting jobs to the machines that are chosen now."""
+        machines = self._hosts.for_studies or (THIS_MACHINE,)
+        self._change(partial(queue.send_to_hosts, self._folder, machines))
 
     def shut_down(self) -> None:
         self._poll.stop()

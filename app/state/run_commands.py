@@ -90,9 +90,10 @@ class RunCommands(QObject):
         out = new_run_path(self._runs.folder, f"{name} branch")
         choose(out, choice_for(parent))
         write_branch = partial(make_branch, parent, step, values, out)
-        self._tasks.submit(
-            write_branch, partial(self._train_branch, out, self._run_data.named(parent))
-        )
+        shown = self._runs.shown
+        host = shown.host if shown is not None and shown.path == parent else None
+        train = partial(self._train_branch, out, self._run_data.named(parent), host)
+        self._tasks.submit(write_branch, train)
 
     def change_rate(self, text: str) -> None:
         """Give the paused run the learning rate that the user has typed."""
@@ -113,10 +114,12 @@ class RunCommands(QObject):
         elif self._files.adopt(experiment):
             self._navigation.show_panel("Training")
 
-    def _train_branch(self, path: Path, data: tuple[Path, ...], result: object) -> None:
+    def _train_branch(
+        self, path: Path, data: tuple[Path, ...], host: str | None, result: object
+    ) -> None:
         if isinstance(result, TrickbenchError):
             self._notices.say(str(result))
         else:
             self._runs.open(path)
             if self._check_can_train():  # Timings may have begun while its dialog was open.
-                self._runs.resume(data)
+                self._runs.resume(data, host)

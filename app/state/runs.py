@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from PySide6.QtCore import QObject, Signal
+from workbench_core.client.hosts.worker import HostWorker
 
 from app.state.feed import RunFeed
 from workbench_core.client.worker import Worker
@@ -28,6 +29,8 @@ class RunController(QObject):
         self.shown: RunFeed | None = None
         self.training: RunFeed | None = None
         """The run that this window's worker is training. It need not be the one on show."""
+        self._attached: dict[Path, RunFeed] = {}
+        """Runs on hosts that this window brings home, and that do not keep Train waiting."""
         self._warm_worker: Worker | None = None
 
     @property
@@ -60,19 +63,32 @@ class RunController(QObject):
         if self.training is None and self._warm_worker is None:
             self._warm_worker = Worker(background=True)
 
-    def train(self, experiment: Experiment, single_step: bool = False) -> None:
-        self._begin(new_run_path(self.folder, experiment.name), experiment, single_step)
+    def train(
+        self, experiment: Experiment, single_step: bool = False, host: str | None = None
+    ) -> None:
+        self._begin(new_run_path(self.folder, experiment.name), experiment, single_step, host)
 
-    def resume(self, data: Sequence[Path] = ()) -> None:
+    def resume(self, data: Sequence[Path] = (), host: str | None = None) -> None:
         """Resume the run on show. `data` says where its data is, if that has moved."""
         if self.shown is not None:
-            self._begin(self.shown.path, experiment=None, single_step=False, data=data)
+            self._begin(self.shown.path, experiment=None, single_step=False, host=host, data=data)
+
+    def attach(self, path: Path) -> None:
+        """Follow a run that was left on a host, until it has come home."""
+        if path not in self._attached:
+            self._attached[path] = self._follow(path, HostWorker.attach(path))
+
+    def let_go(self, path: Path) -> bool:
+        """Stop following a run on a host, which `ended` then reports. False if it was not."""
+        if feed := self._attached.get(path):
+            feed.source.requestInterruption()
+        return feed is not None
 
     def open(self, path: Path) -> None:
         if self.training is not None and self.training.path == path:
             self._show(self.training)
         else:
-            self._show(self._follow(path, None))
+            self._show(self._attached.get(path) or self._follow(path, None))
 
     def send(self, command: str) -> None:
         if feed := self.controlled:
@@ -82,9 +98,10 @@ class RunController(QObject):
         self.send("continue" if self.paused else "pause")
 
     def shut_down(self) -> None:
-        for feed in {self.shown, self.training}:
+        for feed in {self.shown, self.training, *self._attached.values()}:
             if feed is not None:
                 feed.close()
+        self._attached.clear()
         if self._warm_worker is not None:
             self._warm_worker.kill()
         self.shown = self.training = self._warm_worker = None
@@ -94,40 +111,59 @@ class RunController(QObject):
         path: Path,
         experiment: Experiment | None,
         single_step: bool,
+        host: str | None,
         data: Sequence[Path] = (),
     ) -> None:
         """With no experiment, the run at `path` is resumed."""
         if self.training is not None:
             return
-        worker = self._warm_worker
-        self._warm_worker = None
-        if worker is not None and not worker.alive:
-            worker.kill()
-            worker = None
-        worker = worker or Worker(background=True)
+        worker = HostWorker(host) if host else self._take_warm_worker()
         worker.begin(path, experiment, single_step, data)
         self.training = self._follow(path, worker)
         if experiment is None and self.shown is not None:
             self.training.contents = self.shown.contents  # Still there if resuming is refused.
         self._show(self.training)
 
-    def _follow(self, path: Path, worker: Worker | None) -> RunFeed:
+    def _take_warm_worker(self) -> Worker:
+        worker = self._warm_worker
+        self._warm_worker = None
+        if worker is not None and not worker.alive:
+            worker.kill()
+            worker = None
+        return worker or Worker(background=True)
+
+    def _follow(self, path: Path, worker: Worker | HostWorker | None) -> RunFeed:
         feed = RunFeed(path, worker, self)
         feed.updated.connect(self._on_update)
         feed.ended.connect(self._on_end)
         return feed
 
     def _show(self, feed: RunFeed) -> None:
-        if self.shown is not None and self.shown not in (feed, self.training):
+        kept = (feed, self.training, *self._attached.values())
+        if self.shown is not None and self.shown not in kept:
             self.shown.close()
         self.shown = feed
         self.updated.emit([Reset()])
 
     def _on_update(self, records: list[Record]) -> None:
         feed = self.sender()
-        self.updated.emit(records if feed is self.shown else [])
-        if feed is self.training and records and isinstance(records[0], Reset):
+        assert isinstance(feed, RunFeed)
+        if feed is self.training and feed.is_cut_off:  # The host may be away for days.
+            self._attached[feed.path] = feed
+            self.training = None
+        if self._supersedes_shown(feed):
+            self._show(feed)
+        else:
+            self.updated.emit(records if feed is self.shown else [])
+        if feed.worker is not None and records and isinstance(records[0], Reset):
             self.started.emit()
+
+    def _supersedes_shown(self, feed: RunFeed) -> bool:
+        """Whether it has just attached to the run that is on show as left on its host."""
+        shown = self.shown
+        if shown is None or shown is feed or shown.path != feed.path:
+            return False
+        return self._attached.get(feed.path) is feed and feed.status not in (None, "detached")
 
     def _on_end(self) -> None:
         feed = self.sender()
@@ -137,6 +173,8 @@ class RunController(QObject):
             self.warm_up()
             if feed.error is not None:
                 self._show(feed)
+        elif self._attached.get(feed.path) is feed:
+            del self._attached[feed.path]
         self.ended.emit(feed)
         self.updated.emit([])
         if feed is not self.shown:

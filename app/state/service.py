@@ -3,19 +3,32 @@
 from collections.abc import Callable
 
 from PySide6.QtCore import QObject
+from workbench_core.client.hosts.service import HostService
+from workbench_core.spec.experiment.host_paths import is_on_host
 
 from app.state.background import BackgroundTasks
+from app.state.hosts import Hosts
 from workbench_core.client.service import Service
 from workbench_core.errors import TrickbenchError
+from workbench_core.spec.experiment.experiment import Experiment
 from workbench_core.spec.protocol.base import Progress, ReplyT, Request, ignore_progress
 
 
-class ServiceClient(QObject):
-    """One service process, which starts with the first request and answers one at a time."""
+def has_data_on_host(experiment: Experiment) -> bool:
+    return any(map(is_on_host, experiment.data.sources))
 
-    def __init__(self, parent: QObject) -> None:
+
+class ServiceClient(QObject):
+    """One service process, which starts with the first request and answers one at a time.
+
+    Requests about data that lies on a host go to a service on the chosen one of `hosts`.
+    """
+
+    def __init__(self, parent: QObject, hosts: Hosts) -> None:
         super().__init__(parent)
+        self._hosts = hosts
         self._service = Service()
+        self._host_service: HostService | None = None
         self._tasks = BackgroundTasks(self)
 
     def ask(
@@ -31,8 +44,10 @@ class ServiceClient(QObject):
         one is `interruptible`, the process is restarted rather than left to finish it.
         """
         progress = self._tasks.reporter(on_progress)
+        experiment = getattr(request, "experiment", None)
+        host = self._hosts.chosen if experiment and has_data_on_host(experiment) else None
         self._tasks.submit(
-            lambda: self._service.ask(request, progress, self._tasks.should_stop),
+            lambda: self._service_on(host).ask(request, progress, self._tasks.should_stop),
             on_reply,
             key=(type(request).__name__, on_reply),
             interruptible=interruptible,
@@ -51,3 +66,15 @@ class ServiceClient(QObject):
     def shut_down(self) -> None:
         self._tasks.shut_down()
         self._service.close()
+        if self._host_service is not None:
+            self._host_service.close()
+
+    def _service_on(self, host: str | None) -> Service:
+        if host is None:
+            return self._service
+        if self._host_service is not None and self._host_service.host != host:
+            self._host_service.close()
+            self._host_service = None
+        if self._host_service is None:
+            self._host_service = HostService(host)
+        return self._host_service

@@ -10,6 +10,7 @@ from PySide6.QtCore import QObject, Signal
 
 from app.state.background import BackgroundTasks
 from app.state.document import Document
+from app.state.hosts import Hosts
 from app.state.saved_studies import SavedStudies
 from app.state.verdict_choices import VerdictChoices, in_the_forms_words
 from workbench_core.errors import Cancelled, InputError, TrickbenchError
@@ -49,7 +50,7 @@ class StudyController(QObject):
     """Any of the public attributes has changed."""
 
     def __init__(
-        self, document: Document, saved: SavedStudies, rules: Rules, parent: QObject
+        self, document: Document, saved: SavedStudies, hosts: Hosts, rules: Rules, parent: QObject
     ) -> None:
         super().__init__(parent)
         self.choices = VerdictChoices()
@@ -66,6 +67,7 @@ class StudyController(QObject):
         self._approval: Future[bool] | None = None
         self._document = document
         self._saved = saved
+        self._hosts = hosts
         self._rules = rules
         self._tasks = BackgroundTasks(self)
 
@@ -155,11 +157,12 @@ class StudyController(QObject):
         self._tasks.cancel_all()
 
     def _ask(self, question_on: Callable[[Experiment], Question]) -> None:
+        def question_on_hosts() -> Question:
+            question = question_on(self._document.experiment)
+            return question.model_copy(update={"hosts": self._hosts.for_studies})
+
         if self._rules.commit_forms():
-            self._start(
-                partial(question_on, self._document.experiment),
-                lambda question: partial(conduct, question),
-            )
+            self._start(question_on_hosts, lambda question: partial(conduct, question))
 
     def _start(
         self,

@@ -5,6 +5,8 @@ import time
 from pathlib import Path
 
 from PySide6.QtCore import QObject, QThread, Signal
+from workbench_core.client.hosts.worker import HostWorker
+from workbench_core.store.ticket import host_of
 
 from workbench_core.client.worker import Worker
 from workbench_core.errors import Cancelled, TrickbenchError
@@ -24,7 +26,7 @@ class TrainingThread(QThread):
     failed = Signal(object)
     """A `TrickbenchError`."""
 
-    def __init__(self, path: Path, worker: Worker | None, parent: QObject) -> None:
+    def __init__(self, path: Path, worker: Worker | HostWorker | None, parent: QObject) -> None:
         super().__init__(parent)
         self._worker = worker
         self._follower = Follower(path)
@@ -53,7 +55,7 @@ class TrainingThread(QThread):
             time.sleep(_POLL_SECONDS)
             self._relay()
 
-    def _supervise(self, worker: Worker) -> None:
+    def _supervise(self, worker: Worker | HostWorker) -> None:
         try:
             while worker.status is None and not self.isInterruptionRequested():
                 worker.wait(_POLL_SECONDS, self.preparing.emit)
@@ -61,9 +63,15 @@ class TrainingThread(QThread):
                     self._relay()
         finally:
             # A worker that is still compiling when the window closes saves and exits by itself.
+            # A host's worker only lets go of its run, which goes on.
             worker.shut_down(_EXIT_WAIT_SECONDS)
-            if worker.started or worker.status:
+            if worker.started or worker.status or self._is_left_on_a_host(worker):
                 self._relay()
+
+    def _is_left_on_a_host(self, worker: Worker | HostWorker) -> bool:
+        """Even if the host cannot be reached, the records that arrived earlier can be shown."""
+        path = self._follower.path
+        return isinstance(worker, HostWorker) and path.exists() and host_of(path) is not None
 
     def _relay(self) -> None:
         while not self._commands.empty():

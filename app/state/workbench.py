@@ -12,6 +12,8 @@ from app.state.document import Document
 from app.state.exports import Exports
 from app.state.feed import RunFeed
 from app.state.files import Files, is_openable
+from app.state.hosted_runs import HostedRuns
+from app.state.hosts import Hosts
 from app.state.library import RunLibrary
 from app.state.navigation import Navigation
 from app.state.notices import Notices
@@ -27,7 +29,7 @@ from app.state.run_data import RunData
 from app.state.runs import RunController
 from app.state.sample_pages import SamplePages
 from app.state.saved_studies import SavedStudies
-from app.state.service import ServiceClient
+from app.state.service import ServiceClient, has_data_on_host
 from app.state.studies import StudyController
 from app.state.sweeps import SweepController
 from workbench_core.client.library import RunSummary
@@ -68,20 +70,22 @@ class Workbench(QObject):
         self.notices = Notices(self)
         self.navigation = Navigation(self)
         self.redraws = RedrawScheduler(self)
-        self.service = ServiceClient(self)
-        self.audit_service = ServiceClient(self)
+        self.hosts = Hosts(self.settings, self)
+        self.service = ServiceClient(self, self.hosts)
+        self.audit_service = ServiceClient(self, self.hosts)
         """An audit may take minutes, and the samples must be open to browsing meanwhile."""
 
         self.document = Document(self)
         self.files = Files(self.document, self.settings, self.notices, prompts)
         self.autosave = Autosave(self.document, self)
-        self.analysis = Analysis(self.document, self.service, prompts)
+        self.analysis = Analysis(self.document, self.service, self.hosts, prompts)
         self.reading = DataReading(self.document, self.service, self.analysis)
         self.sample_pages = SamplePages(self.document, self.service, self.reading)
 
         self.runs = RunController(user_folder("runs"), self)
         self.playback = Playback(self.runs, self.tasks)
         self.library = RunLibrary(self.runs.folder, self.notices, self)
+        self.hosted_runs = HostedRuns(self.runs, self.library, self.notices, self.tasks)
         self.run_data = RunData(prompts)
         self.exports = Exports(
             self.runs, self.service, self.notices, prompts, self.run_data, self.trusted_run_path
@@ -98,8 +102,8 @@ class Workbench(QObject):
         )
 
         self.saved_studies = SavedStudies(self.document, self.navigation, self.notices, self)
-        self.studies = StudyController(self.document, self.saved_studies, self, self)
-        self.queue = QueueController(self)
+        self.studies = StudyController(self.document, self.saved_studies, self.hosts, self, self)
+        self.queue = QueueController(self.hosts, self)
         self.sweeps = SweepController(self.queue, lambda: self.can_train, self)
         self.races = RaceController(self)
         self._connect_parts()
@@ -110,6 +114,7 @@ class Workbench(QObject):
         self.files.lesson_opened.connect(self.navigation.lesson_requested)
         self.navigation.switched.connect(self._on_workspace)
         self.runs.updated.connect(self._on_runs_updated)
+        self.hosts.choice_changed.connect(self._on_host_chosen)
         self.runs.started.connect(self.library.refresh)
         self.runs.ended.connect(self._on_run_ended)
         self.queue.advanced.connect(self.library.refresh)
@@ -124,6 +129,8 @@ class Workbench(QObject):
         if self.closed:
             return
         self.runs.warm_up()
+        self.hosts.refresh()
+        self.hosted_runs.attach_all()
         self.analysis.start()
         self.library.follow_folder()
         self.library.refresh()
@@ -132,7 +139,7 @@ class Workbench(QObject):
         self.started.emit()
 
     def shut_down(self) -> None:
-        """End all background work. A run or a study of ours stops, and can be continued."""
+        """End all background work. A study or a run of ours stops, unless the run is on a host."""
         if self.closed:
             return
         self.closed = True
@@ -166,13 +173,16 @@ class Workbench(QObject):
     def is_training(self) -> bool:
         """Whether this window's own run or race is computing. A study's timings wait for it."""
         run = self.runs.training
+        if run is not None and run.host not in (None, self.hosts.chosen):
+            run = None  # Its machine is not the one that a study would time.
         return (run is not None and not run.paused) or self.races.racing is not None
 
     @property
     def can_benchmark(self) -> bool:
         """Whether nothing is training that would spoil timings."""
         in_background = self.queue.is_training or self.sweeps.confirming or self.studies.busy
-        return not (self.runs.training or self.races.racing or in_background)
+        trains_here = self.runs.training is not None and self.runs.training.host is None
+        return not (trains_here or self.races.racing or in_background)
 
     def check_can_train(self) -> bool:
         """Return `can_train`, and tell the user the reason if it is False."""
@@ -246,7 +256,7 @@ class Workbench(QObject):
     def train(self, single_step: bool = False) -> None:
         # A study's timings may begin while a dialog is open, so that check comes last.
         if self.check_document() and self.check_can_train():
-            self.runs.train(self.document.experiment, single_step)
+            self.runs.train(self.document.experiment, single_step, self.hosts.chosen)
             self.navigation.switch("Monitor")
             self.navigation.raise_panel("Curves")
 
@@ -258,11 +268,16 @@ class Workbench(QObject):
             self.runs.send("step")
 
     def resume(self) -> None:
-        if self.commands.read_shown_experiment() is None:
+        """Continue the run on show, on the machine that it last trained on."""
+        feed = self.runs.shown
+        if feed is not None and feed.status == "detached":
+            self.hosted_runs.attach_shown()
+            return
+        if feed is None or self.commands.read_shown_experiment() is None:
             return
         run = self.trusted_run_path(reads_data=True)
         if run and self.check_can_train():
-            self.runs.resume(self.run_data.named(run))
+            self.runs.resume(self.run_data.named(run), feed.host)
 
     def save(self) -> None:
         if self.commit_forms():
@@ -359,6 +374,10 @@ class Workbench(QObject):
             self.analysis.start_shape_service()
         elif workspace in ("Compare", "Start"):
             self.library.refresh()
+
+    def _on_host_chosen(self) -> None:
+        if has_data_on_host(self.document.experiment):
+            self.reading.refresh(afresh=True)
 
     def _on_runs_updated(self) -> None:
         is_training = self.runs.controlled is not None and not self.runs.paused

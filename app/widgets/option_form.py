@@ -42,11 +42,12 @@ class OptionForm(QWidget):
         read: Callable[[], Mapping[str, object]] | None = None,
         write: Callable[[str, object], None] | None = None,
         fold: str = "Advanced",
+        own_fields: Mapping[str, Field] | None = None,
     ) -> None:
         """`specs` are keyed by their dotted keys in the experiment, or in what `read` gives.
 
         `write` replaces the document's `edit`, and is called on every key press. `fold` is the
-        title of the advanced options.
+        title of the advanced options. `own_fields` replace the usual fields for their keys.
         """
         super().__init__()
         self._read = read or (lambda: document.table)
@@ -65,7 +66,8 @@ class OptionForm(QWidget):
         advanced_rows = _form_layout(advanced)
         for key, spec in specs.items():
             if spec.editor != "none":
-                self._add(advanced_rows if spec.advanced else basic_rows, key, spec)
+                field = (own_fields or {}).get(key) or make_field(spec)
+                self._add(advanced_rows if spec.advanced else basic_rows, key, field)
         self._fold = Fold(fold, advanced)
         column = QVBoxLayout(self)
         column.setContentsMargins(0, 0, 0, 0)
@@ -97,6 +99,12 @@ class OptionForm(QWidget):
         self._shown.clear()
         self._redraw()
 
+    def add_below(self, key: str, widget: QWidget) -> None:
+        """Give `widget` a row of its own, below a field and its error."""
+        rows = self._rows[key]
+        row, _ = rows.getWidgetPosition(self.errors[key])  # type: ignore[misc]
+        rows.insertRow(row + 1, widget)
+
     def show_only(self, keys: Collection[str]) -> None:
         """Hide the other fields, unless one has an error to show."""
         self._offered = keys
@@ -114,8 +122,9 @@ class OptionForm(QWidget):
         if complaint := self.commit():
             complain(complaint)
 
-    def _add(self, rows: QFormLayout, key: str, spec: OptionSpec) -> None:
-        field = self.fields[key] = make_field(spec)
+    def _add(self, rows: QFormLayout, key: str, field: Field) -> None:
+        self.fields[key] = field
+        spec = field.spec
         field.edited.connect(partial(self._edit, key))
         if self._write and isinstance(field, TextField) and spec.editor != "class":
             field.text.textEdited.connect(field.commit)

@@ -2,9 +2,9 @@
 
 from PySide6.QtWidgets import QPushButton
 
+from app.panels.settings.device_field import DeviceField, HostNote
 from app.state.workbench import Workbench
 from app.widgets.basic import Note, ScrollingPanel
-from app.widgets.fields import ChoiceField
 from app.widgets.option_form import OptionForm, keyed
 from workbench_core.spec.experiment.sections import Header, TrainOptions
 
@@ -15,7 +15,11 @@ class TrainPanel(ScrollingPanel):
     def __init__(self, workbench: Workbench) -> None:
         super().__init__()
         self._document = document = workbench.document
-        self.form = OptionForm(document, Header.specs() | keyed("train", TrainOptions.specs()))
+        specs = Header.specs() | keyed("train", TrainOptions.specs())
+        self.device = DeviceField(specs["train.device"], workbench)
+        self.form = OptionForm(document, specs, own_fields={"train.device": self.device})
+        self.host_note = HostNote(workbench)
+        self.form.add_below("train.device", self.host_note)
         self.task_form: OptionForm | None = None
         self._task_form_is_for = ""
         self.changes = Note()
@@ -28,7 +32,6 @@ class TrainPanel(ScrollingPanel):
         self.column.addStretch()
         document.changed.connect(self._show_changes)
         document.changed.connect(self._show_task_form)
-        workbench.analysis.devices_listed.connect(self._offer_devices)
         self._show_changes()
         self._show_task_form()
 
@@ -48,9 +51,3 @@ class TrainPanel(ScrollingPanel):
         changes = self._document.experiment.changes
         self.changes.say("\n".join(f"Changes {change.describe()}" for change in changes), "answer")
         self._remove_changes.setVisible(bool(changes))
-
-    def _offer_devices(self, devices: dict[str, str]) -> None:
-        field = self.form.fields["train.device"]
-        assert isinstance(field, ChoiceField)
-        titles = {name: f"{name}: {hardware}" for name, hardware in devices.items()}
-        field.offer({"auto": f"auto ({next(iter(devices))})"} | titles)

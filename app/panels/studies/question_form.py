@@ -15,6 +15,7 @@ from PySide6.QtWidgets import (
 )
 
 from app.panels.studies.commands_form import CommandsForm
+from app.panels.studies.machines_button import MachinesButton
 from app.state.verdict_choices import Measure, VerdictChoices, describe_settings, in_the_forms_words
 from app.state.workbench import Workbench
 from app.widgets.basic import Choice, Fold, Note, plain_tooltip
@@ -51,7 +52,10 @@ class QuestionForm(QWidget):
         self.own_commands = Fold("Judge two commands", self.commands)
         self.commands.started.connect(lambda: self.own_commands.setChecked(False))
         self.complaint = Note(tone="error")
-        column.addLayout(_line(self.options, self.others, self.own_commands))
+        self.machines = MachinesButton(workbench.hosts, self)
+        folds = _line(self.options, self.others, self.own_commands)
+        folds.addWidget(self.machines)
+        column.addLayout(folds)
         for widget in (options, others, self.commands, self.complaint):
             column.addWidget(widget)
         self._fill_options(QFormLayout(options))

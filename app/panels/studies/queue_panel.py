@@ -4,11 +4,13 @@ from pathlib import Path
 
 from PySide6.QtWidgets import QHBoxLayout, QMenu, QPushButton, QVBoxLayout, QWidget
 
+from app.panels.studies.machines_button import MachinesButton
 from app.panels.studies.sweep_dialog import ClusterDialog, SweepDialog
 from app.state.workbench import Workbench
 from app.widgets.actions import add_action
 from app.widgets.basic import Note
 from app.widgets.table_view import TableView
+from workbench_core.studies.queue import QueueRow
 
 _HINT = "Queue runs over seeds, a grid or a search. They go on when the window is closed."
 
@@ -35,6 +37,8 @@ class QueuePanel(QWidget):
         add_action(more.menu(), "Retry the stopped and failed jobs", queue.retry)
         add_action(more.menu(), "Clear the jobs that have ended", queue.clear_ended)
         add_action(more.menu(), "Send the waiting jobs to SLURM…", self._ask_for_cluster)
+        add_action(more.menu(), "Move the waiting jobs to the chosen machines", queue.send_to_hosts)
+        self.machines = MachinesButton(workbench.hosts, self)
         self.message = Note(_HINT)
         self.table = TableView("The queue")
         self.table.cellActivated.connect(self._show_run)
@@ -42,6 +46,7 @@ class QueuePanel(QWidget):
         for button in (self.new, self.explain, self.pause, more):
             head.addWidget(button)
         head.addStretch()
+        head.addWidget(self.machines)
         column = QVBoxLayout(self)
         column.setContentsMargins(8, 6, 8, 0)
         column.addLayout(head)
@@ -71,7 +76,7 @@ class QueuePanel(QWidget):
 
     def _show_jobs(self) -> None:
         rows = self._queue.rows
-        cells = [[row.title, row.state, row.steps, row.error or row.score_text] for row in rows]
+        cells = [[row.title, _state(row), row.steps, row.error or row.score_text] for row in rows]
         self.table.show_rows(("Settings", "State", "Steps", "Result"), cells)
         self._offer_sweep()
         self.pause.setText("Continue" if self._queue.paused else "Pause")
@@ -94,3 +99,7 @@ class QueuePanel(QWidget):
 
     def _show_sweep(self) -> None:
         self._workbench.navigation.sweep_requested.emit(self._chosen_study())
+
+
+def _state(row: QueueRow) -> str:
+    return f"{row.state} on {row.host}" if row.host else row.state
