@@ -46,7 +46,7 @@ class QueueController(QObject):
 
     @property
     def is_training(self) -> bool:
-        return any(row.state == "running" for row in self.rows)
+        return any(row.state == "running" and not row.host for row in self.rows)
 
     @property
     def paused(self) -> bool:

@@ -41,6 +41,12 @@ class RunController(QObject):
         return self.training
 
     @property
+    def training_here(self) -> RunFeed | None:
+        """`training`, unless it is on a host and so leaves this machine free."""
+        on_a_host = self.training is not None and isinstance(self.training.worker, HostWorker)
+        return None if on_a_host else self.training
+
+    @property
     def is_watching(self) -> bool:
         """Whether the run on show is one that the user's own script is training."""
         return self.shown is not None and self.shown.live and self.shown.watched is not None

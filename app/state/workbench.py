@@ -172,17 +172,14 @@ class Workbench(QObject):
     @property
     def is_training(self) -> bool:
         """Whether this window's own run or race is computing. A study's timings wait for it."""
-        run = self.runs.training
-        if run is not None and run.host not in (None, self.hosts.chosen):
-            run = None  # Its machine is not the one that a study would time.
+        run = self.runs.training_here
         return (run is not None and not run.paused) or self.races.racing is not None
 
     @property
     def can_benchmark(self) -> bool:
         """Whether nothing is training that would spoil timings."""
         in_background = self.queue.is_training or self.sweeps.confirming or self.studies.busy
-        trains_here = self.runs.training is not None and self.runs.training.host is None
-        return not (trains_here or self.races.racing or in_background)
+        return not (self.runs.training_here or self.races.racing or in_background)
 
     def check_can_train(self) -> bool:
         """Return `can_train`, and tell the user the reason if it is False."""

@@ -28,7 +28,7 @@ def unsupported_reason(name: str, dataset: SplitDataset) -> str | None:
     if dataset.inputs.are_untouched:
         return "DALI decodes images itself, and your Dataset gives tensors. Use 'dataloader'."
     if find_spec("nvidia") is None or find_spec("nvidia.dali") is None:
-        return "DALI is not installed. On Linux, install Trickbench with its 'dali' extra."
+        return "DALI is not installed. On Linux, add the extra 'dali' or 'dali-cuda13'."
     if not dataset.inputs.are_images:
         return f"DALI loads images, not {dataset.inputs.noun}. Use 'fast'."
     return None
