@@ -3,9 +3,9 @@
 from pathlib import Path
 
 from PySide6.QtCore import QObject, Signal
-from workbench_core.client.hosts.worker import HostWorker
 
 from app.state.training_thread import TrainingThread
+from workbench_core.client.hosts.worker import HostWorker
 from workbench_core.client.worker import Worker
 from workbench_core.errors import InputError, TrickbenchError
 from workbench_core.spec.experiment.experiment import Experiment

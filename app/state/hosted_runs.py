@@ -4,17 +4,17 @@ from functools import partial
 from pathlib import Path
 
 from PySide6.QtCore import QObject, QTimer
-from workbench_core.client.hosts.ssh import HostUnreachable
-from workbench_core.client.hosts.worker import forget_host
-from workbench_core.store.ticket import runs_on_hosts
 
 from app.state.background import BackgroundTasks
 from app.state.feed import RunFeed
 from app.state.library import RunLibrary
 from app.state.notices import Notices
 from app.state.runs import RunController
+from workbench_core.client.hosts.ssh import HostUnreachable
+from workbench_core.client.hosts.worker import forget_host
 from workbench_core.errors import TrickbenchError
 from workbench_core.store.live_folder import LiveFolder
+from workbench_core.store.ticket import runs_on_hosts
 from workbench_core.studies.jobs import JobFolder
 from workbench_core.studies.queue import list_jobs
 

@@ -7,14 +7,14 @@ from dataclasses import dataclass, field
 from functools import partial
 
 from PySide6.QtCore import QObject, QSettings, Signal
-from workbench_core.client.hosts.service import HostReport, HostService, check_host
-from workbench_core.spec.protocol.hosts import DeviceMemory, DeviceMemoryRequest
 
 from app.state.background import BackgroundTasks
 from workbench_core.client.hosts import known
+from workbench_core.client.hosts.service import HostReport, HostService, check_host
 from workbench_core.client.hosts.ssh_config import configured_hosts
 from workbench_core.errors import TrickbenchError
 from workbench_core.spec.experiment.formatting import describe_progress
+from workbench_core.spec.protocol.hosts import DeviceMemory, DeviceMemoryRequest
 
 THIS_MACHINE = "local"
 """How a study's list of hosts names this machine."""

@@ -3,12 +3,12 @@
 from dataclasses import dataclass
 
 from PySide6.QtCore import QObject, Signal
-from workbench_core.client.hosts.ssh import HostUnreachable
-from workbench_core.store.ticket import how_to_attach
 
 from app.state.feed import RunFeed
+from workbench_core.client.hosts.ssh import HostUnreachable
 from workbench_core.spec.experiment.remedies import Remedy, is_out_of_memory, memory_remedies
 from workbench_core.spec.experiment.watched import WatchedScript, script_name
+from workbench_core.store.ticket import how_to_attach
 
 _MOST_WARNINGS = 3
 

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from PySide6.QtCore import QObject, Signal
-from workbench_core.client.hosts.worker import HostWorker
 
 from app.state.feed import RunFeed
+from workbench_core.client.hosts.worker import HostWorker
 from workbench_core.client.worker import Worker
 from workbench_core.spec.experiment.experiment import Experiment
 from workbench_core.spec.experiment.records import Record, Reset

@@ -3,14 +3,14 @@
 from collections.abc import Callable
 
 from PySide6.QtCore import QObject
-from workbench_core.client.hosts.service import HostService
-from workbench_core.spec.experiment.host_paths import is_on_host
 
 from app.state.background import BackgroundTasks
 from app.state.hosts import Hosts
+from workbench_core.client.hosts.service import HostService
 from workbench_core.client.service import Service
 from workbench_core.errors import TrickbenchError
 from workbench_core.spec.experiment.experiment import Experiment
+from workbench_core.spec.experiment.host_paths import is_on_host
 from workbench_core.spec.protocol.base import Progress, ReplyT, Request, ignore_progress
 
 

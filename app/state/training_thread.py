@@ -5,13 +5,13 @@ import time
 from pathlib import Path
 
 from PySide6.QtCore import QObject, QThread, Signal
-from workbench_core.client.hosts.worker import HostWorker
-from workbench_core.store.ticket import host_of
 
+from workbench_core.client.hosts.worker import HostWorker
 from workbench_core.client.worker import Worker
 from workbench_core.errors import Cancelled, TrickbenchError
 from workbench_core.store.commands import send_command
 from workbench_core.store.follower import Follower
+from workbench_core.store.ticket import host_of
 
 _POLL_SECONDS = 0.15
 _EXIT_WAIT_SECONDS = 10

@@ -1,19 +1,22 @@
 """Hosts in the window, against the real sshd that the `sshd` fixture starts on loopback."""
 
+from contextlib import suppress
 
+import psutil
 import pytest
 from PySide6.QtWidgets import QInputDialog
-from workbench_core.store.ticket import host_of
 
 from app.panels.settings.train_panel import TrainPanel
 from app.panels.studies.queue_panel import QueuePanel
 from app.panels.studies.verdict_panel import VerdictPanel
 from app.shell.hosts_dialog import HostsDialog
 from app.state import hosted_runs
+from app.state.workbench import Workbench
 from tests.support.runs import assert_same_run
 from workbench_core import open_run
 from workbench_core.client.hosts import known, ssh
 from workbench_core.client.hosts.ssh_config import configured_hosts
+from workbench_core.store.ticket import host_of
 
 
 @pytest.fixture
@@ -56,6 +59,7 @@ def test_hosts_are_listed_added_and_removed_without_connecting(
 ):
     started = []
     monkeypatch.setattr(ssh, "ssh_command", lambda *host: started.append(host) or ["false"])
+    monkeypatch.setattr(Workbench, "start", lambda self: None)  # It needs no processes.
     ssh_hosts.write_text("Host lab\n")
     window = driver.open_window(small)
     box = window.panels.get(TrainPanel).device.choice
@@ -83,7 +87,7 @@ def test_hosts_are_listed_added_and_removed_without_connecting(
 
 
 @pytest.mark.slow
-def test_checking_a_host_lists_its_devices_or_explains_the_failure(driver, window, sshd, tmp_path):
+def test_checking_a_host_lists_its_devices_or_explains_the_failure(sshd, driver, window, tmp_path):
     older = tmp_path / "older"
     older.write_text(f"#!/bin/sh\necho '{ssh.GREETING.decode()} 0.0.1'\n")
     older.chmod(0o755)
@@ -112,7 +116,7 @@ def test_checking_a_host_lists_its_devices_or_explains_the_failure(driver, windo
 
 @pytest.mark.slow
 def test_a_run_on_a_host_is_steered_outlasts_the_window_and_comes_home(
-    driver, small, small_data, fit, sshd, monkeypatch
+    sshd, driver, small, fit, monkeypatch
 ):
     monkeypatch.setattr(hosted_runs, "_RETRY_MS", 100)
     small = small.with_values({"tricks.histograms": True})
@@ -123,10 +127,7 @@ def test_a_run_on_a_host_is_steered_outlasts_the_window_and_comes_home(
     pick(window, "lab · auto")
     driver.wait(lambda: workbench.hosts.by_name["lab"].devices)
     pick(window, "lab · cpu")
-    assert (
-        "copied there once" in panel.host_note.text.text()
-        or "Connecting" in panel.host_note.text.text()
-    )
+    driver.wait(lambda: "The data is copied there once" in panel.host_note.text.text())
 
     status = window.status.text
     driver.press("step")
@@ -139,7 +140,6 @@ def test_a_run_on_a_host_is_steered_outlasts_the_window_and_comes_home(
     path = workbench.runs.shown.path
 
     with sshd.down():
-        sshd.cut()
         driver.wait(lambda: "connection to lab is down. The run goes on" in status.text())
         assert window.menus.run.give_up.isEnabled() and window.menus.run.train.isEnabled()
         window.shut_down()
@@ -160,7 +160,7 @@ def test_a_run_on_a_host_is_steered_outlasts_the_window_and_comes_home(
 
 
 @pytest.mark.slow
-def test_data_on_the_host_is_read_there_and_studies_go_there(driver, small, small_data, sshd):
+def test_data_on_the_host_is_read_there_and_studies_go_there(sshd, driver, small, small_data):
     known.save_host("lab")
     window = driver.open_window(small.with_values({"train.epochs": 1, "data.source": "nowhere"}))
     workbench, note = window.workbench, window.panels.get(TrainPanel).host_note
@@ -185,3 +185,29 @@ def test_data_on_the_host_is_read_there_and_studies_go_there(driver, small, smal
     study = workbench.saved_studies.shown
     assert not workbench.studies.problem
     assert (study.question.hosts, study.status) == (("lab",), "finished")
+
+    queue = window.panels.get(QueuePanel)
+    queue.new_sweep()
+    queue.dialog.accept()
+    driver.wait(lambda: workbench.queue.rows and not workbench.queue.rows[0].is_open)
+    assert queue.table.cells[1][1] == "finished on lab"
+
+
+@pytest.mark.slow
+def test_giving_up_on_a_host_keeps_what_has_arrived(sshd, driver, window):
+    known.save_host("lab")
+    workbench = window.workbench
+    workbench.hosts.refresh()
+    driver.wait(lambda: workbench.hosts.by_name)
+    pick(window, "lab · auto")
+    driver.press("step")
+    driver.wait(lambda: workbench.runs.paused and driver.step == 1)
+    with sshd.down():
+        for process in sshd.processes():  # The host is gone for good.
+            with suppress(psutil.NoSuchProcess):
+                process.kill()
+        driver.wait(window.menus.run.give_up.isEnabled)
+        driver.will_answer("Yes")
+        window.menus.run.give_up.trigger()
+        driver.wait(lambda: workbench.runs.shown.status == "interrupted")
+    assert host_of(workbench.runs.shown.path) is None and driver.step == 1

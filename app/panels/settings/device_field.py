@@ -1,7 +1,6 @@
 """The Device box, which offers this machine's devices and those of the user's hosts."""
 
 from PySide6.QtWidgets import QInputDialog, QToolButton, QVBoxLayout, QWidget
-from workbench_core.spec.experiment.host_paths import ON_HOST, is_on_host
 
 from app.state.service import has_data_on_host
 from app.state.workbench import Workbench
@@ -9,6 +8,7 @@ from app.widgets.basic import Choice, Link, Note, plain_tooltip
 from app.widgets.fields import Field
 from workbench_core.errors import InputError
 from workbench_core.spec.catalog.options import OptionSpec
+from workbench_core.spec.experiment.host_paths import ON_HOST, is_on_host
 
 
 class DeviceField(Field):

@@ -7,7 +7,6 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from workbench_core.client.hosts.known import check_host_name
-
 from workbench_core.errors import InputError
 
 _LINE = re.compile(r"^[ \t]*(host|include)[ \t=]+(.*)", re.IGNORECASE | re.MULTILINE)
