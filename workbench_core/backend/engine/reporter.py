@@ -14,7 +14,7 @@ from workbench_core.backend.engine.setup import Setup
 from workbench_core.backend.engine.step import StepResult
 from workbench_core.backend.engine.training_clock import TrainingClock
 from workbench_core.backend.engine.validation import Validation
-from workbench_core.backend.probes.eager_pass import evaluating, forked_rng
+from workbench_core.backend.probes.eager_pass import evaluating, leaving_no_trace
 from workbench_core.backend.tasks.base import Tables
 from workbench_core.spec.experiment.records import Fact, Rows, row
 from workbench_core.store.sample_scores import table_of
@@ -125,5 +125,9 @@ class Reporter:
         if not train_state.ranks.is_main or batch.size == 0:
             return
         models = train_state.models
-        with evaluating(models.values()), forked_rng(train_state.device), torch.no_grad():
+        with (
+            leaving_no_trace(models.values(), train_state.device),
+            evaluating(models.values()),
+            torch.no_grad(),
+        ):
             self.show(self._setup.task.preview(models, batch.data, result.outputs))

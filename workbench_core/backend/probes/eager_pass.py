@@ -15,6 +15,7 @@ from torch.func import functional_call
 
 from workbench_core.backend.data.batch import Batch
 from workbench_core.backend.data.input_group import InputGroup
+from workbench_core.backend.data.seeding import restoring_generators
 from workbench_core.backend.probes.histogram import Histogram, summarise
 from workbench_core.backend.probes.layers import layers_of
 from workbench_core.backend.tasks.base import Models, Phase
@@ -25,6 +26,19 @@ def forked_rng(device: torch.device) -> AbstractContextManager[None]:
     if device.type == "cpu":
         return torch.random.fork_rng(devices=[])
     return torch.random.fork_rng([device], device_type=device.type)
+
+
+@contextmanager
+def leaving_no_trace(models: Iterable[nn.Module], device: torch.device) -> Iterator[None]:
+    """Undoes what a `forward` may do on the side: drawing random numbers and setting attributes."""
+    attributes = {module: dict(vars(module)) for model in models for module in model.modules()}
+    with restoring_generators(), forked_rng(device):
+        try:
+            yield
+        finally:
+            for module, saved in attributes.items():
+                vars(module).clear()
+                vars(module).update(saved)
 
 
 @contextmanager
@@ -67,7 +81,7 @@ def watch_outputs(
             on_output(name, output)
 
     device = next(models[phase.trains[0]].parameters()).device
-    with forked_rng(device), ExitStack() as handles:
+    with leaving_no_trace(models.values(), device), ExitStack() as handles:
         for name, module in layers_of({name: models[name] for name in phase.trains}):
             handles.enter_context(module.register_forward_hook(partial(hook, name)))
         yield {name: without_side_effects(model) for name, model in models.items()}

@@ -11,7 +11,7 @@ from torch import Tensor, nn
 
 from workbench_core.backend.data.batch import MicroBatch
 from workbench_core.backend.data.input_group import tensors_of
-from workbench_core.backend.probes.eager_pass import forked_rng, without_side_effects
+from workbench_core.backend.probes.eager_pass import leaving_no_trace, without_side_effects
 from workbench_core.backend.probes.layers import layers_of
 from workbench_core.backend.probes.rng_state import get_rng_states, set_rng_states
 from workbench_core.backend.tasks.base import Phase, Tally
@@ -78,7 +78,7 @@ class Anomaly(Trick[Options]):
             name: without_side_effects(model) for name, model in self.train_state.models.items()
         }
         with (
-            forked_rng(self.device),
+            leaving_no_trace(self.train_state.models.values(), self.device),
             ExitStack() as hooks,
             warnings.catch_warnings(action="ignore"),
         ):

@@ -9,7 +9,7 @@ from torch.func import functional_call
 from torch.utils._pytree import tree_leaves, tree_map_only
 
 from workbench_core.backend.data.input_group import ModelInputs, map_inputs, tensors_of
-from workbench_core.backend.probes.eager_pass import forked_rng
+from workbench_core.backend.probes.eager_pass import leaving_no_trace
 
 
 @dataclass(frozen=True)
@@ -49,7 +49,7 @@ def dry_run(
         weights[name] = in_layout(parameter.detach().to(device) + offset).requires_grad_()
     buffers = {name: buffer.to(device, copy=True) for name, buffer in model.named_buffers()}
     replacements = {f"model.{name}": tensor for name, tensor in (weights | buffers).items()}
-    with forked_rng(device):
+    with leaving_no_trace([model], device):
         first, *others = tree_map_only(Tensor, lambda tensor: tensor.to(device, copy=True), example)
         inputs = [map_inputs(in_layout, first.to(device).clone()), *others]
         return functional_call(_ForwardAndBackward(model), replacements, (inputs, weights))

@@ -1,17 +1,18 @@
 """Host waits: the lines of a model at which the CPU stops until the GPU has caught up."""
 
-import random
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 
-import numpy as np
-from torch import Tensor, nn
+from torch import Tensor
 from torch.utils._pytree import tree_leaves
 
 from workbench_core.backend.data.batch import MicroBatch
 from workbench_core.backend.data.input_group import tensors_of
-from workbench_core.backend.probes.eager_pass import first_samples, forked_rng, without_side_effects
+from workbench_core.backend.probes.eager_pass import (
+    first_samples,
+    leaving_no_trace,
+    without_side_effects,
+)
 from workbench_core.backend.probes.wait_finder import Wait, WaitFinder
 from workbench_core.backend.tasks.base import Phase
 from workbench_core.backend.tricks.base import Code, Trick
@@ -57,7 +58,7 @@ class HostWaits(Trick[trick_options.HostWaits]):
         for model in models.values():
             resident += [*model.parameters(), *model.buffers()]
         finder = WaitFinder(self.device, (each for each in resident if isinstance(each, Tensor)))
-        with forked_rng(self.device), _python_state_kept(models.values()), finder.watching():
+        with leaving_no_trace(models.values(), self.device), finder.watching():
             stand_ins = {name: without_side_effects(model) for name, model in models.items()}
             with self.train_state.autocast():
                 phase.loss(stand_ins, data)
@@ -95,18 +96,3 @@ class HostWaits(Trick[trick_options.HostWaits]):
             f"In the forward pass of step {step:,}, {subject} of your code or its libraries "
             f"{outcome}."
         )
-
-
-@contextmanager
-def _python_state_kept(models: Iterable[nn.Module]) -> Iterator[None]:
-    """Undoes what a `forward` may do outside torch: drawing numbers, and setting attributes."""
-    python_state, numpy_state = random.getstate(), np.random.get_state()
-    attributes = {module: dict(vars(module)) for model in models for module in model.modules()}
-    try:
-        yield
-    finally:
-        random.setstate(python_state)
-        np.random.set_state(numpy_state)
-        for module, saved in attributes.items():
-            vars(module).clear()
-            vars(module).update(saved)

@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from workbench_core.backend.data.batch import MicroBatch
 from workbench_core.backend.probes.eager_pass import (
     first_samples,
-    forked_rng,
+    leaving_no_trace,
     watch_outputs,
     without_side_effects,
 )
@@ -54,7 +54,7 @@ def activation_bytes(
 
     def measure(samples: int) -> int:
         data = first_samples(batch.data, samples)
-        with forked_rng(train_state.device), train_state.autocast():
+        with leaving_no_trace(models.values(), train_state.device), train_state.autocast():
             return max(
                 saved_bytes(partial(phase.loss, stand_ins, data), train_state.parameters())
                 for phase in train_state.phases

@@ -11,7 +11,7 @@ from torch.utils._pytree import tree_leaves, tree_map
 
 from workbench_core.backend.data.batch import Batch, MicroBatch
 from workbench_core.backend.data.input_group import InputGroup, ModelInputs
-from workbench_core.backend.probes.eager_pass import evaluating, first_samples, forked_rng
+from workbench_core.backend.probes.eager_pass import evaluating, first_samples, leaving_no_trace
 from workbench_core.backend.tricks.base import Code, Trick
 from workbench_core.errors import RunFailed, first_line
 from workbench_core.spec.catalog import trick_options
@@ -36,8 +36,9 @@ class PerSampleGradients(Trick[trick_options.PerSampleGradients]):
         (inputs,) = self.task.example("main")
         device = self.train_state.parameters()[0].device
         inputs = inputs.to(device)
+        models = self.train_state.models.values()
         try:
-            with forked_rng(device), evaluating(self.train_state.models.values()):
+            with leaving_no_trace(models, device), evaluating(models):
                 self._norms({"inputs": inputs, "targets": self._made_up_targets(inputs)})
         except _VMAP_ERRORS as error:
             return _cannot_run(error)
@@ -76,8 +77,9 @@ class PerSampleGradients(Trick[trick_options.PerSampleGradients]):
         if has_given_up or not self.is_due(step, self.options.every):
             return
         batch = first_samples(batches[0].data, self.options.samples)
+        models = self.train_state.models.values()
         try:
-            with forked_rng(self.device), evaluating(self.train_state.models.values()):
+            with leaving_no_trace(models, self.device), evaluating(models):
                 norms = np.array(self._norms(batch).tolist())
         except _VMAP_ERRORS as error:
             self.prove(False, _cannot_run(error))

@@ -16,6 +16,7 @@ from workbench_core.spec.catalog.trick_queries import tricks_with
 from workbench_core.spec.catalog.trick_results import TrickReport, TrickStatus
 from workbench_core.spec.catalog.trick_traits import Trait
 from workbench_core.spec.catalog.tricks import TRICKS
+from workbench_core.spec.experiment import user_code
 
 OUT_OF_PLACE_RELU = [
     {**node, "inplace": False} if "inplace" in node else node for node in WITH_DROPOUT
@@ -57,6 +58,34 @@ def test_every_trick_gives_evidence_and_resumes_exactly(fit, name):
 def test_a_gpu_trick_says_that_it_has_no_effect_on_a_cpu(fit, name):
     run = fit({f"tricks.{name}": True, "train.steps": 1})
     assert not run.tricks[name]["effective"] and "CPU" in run.warnings[0]
+
+
+RESTLESS_MODEL = """
+import random
+import numpy as np
+from torch import nn
+
+class Net(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.head = nn.Linear(28 * 28, 10)
+        self.calls = 0
+
+    def forward(self, images):
+        self.calls += 1
+        return self.head(images.flatten(1)) * (random.random() + np.random.rand() + self.calls)
+"""
+
+
+def test_observers_change_no_bit_of_a_model_that_counts_and_draws_outside_torch(fit, tmp_path):
+    file = tmp_path / "restless.py"
+    file.write_text(RESTLESS_MODEL)
+    user_code.trust([file])
+    settings = {"model.source": f"{file}:Net", "train.steps": 4}
+    probes = ("histograms", "per_sample_gradients", "host_waits")
+    watched = fit(settings | {f"tricks.{name}.every": 1 for name in probes})
+    assert all(watched.tricks[name]["effective"] for name in probes)
+    assert_same_run(watched, fit(settings))
 
 
 @pytest.mark.parametrize("name", [*OBSERVERS, "gradient_hooks", "seeds"])
