@@ -135,6 +135,8 @@ class Session:
             forget_final_scores(contents)
             facts.pop("error", None)
             facts.pop("traceback", None)
+            facts.pop("host", None)  # If this is a host, the laptop adds both again.
+            facts.pop("last_host", None)
             _carry_over_time(facts["progress"], recorder.progress)
             recorder.progress["step"] = step
             recorder.progress["epoch"] = segments.position.epoch

@@ -12,6 +12,7 @@ from workbench_core.client.hosts.connection import Connection
 from workbench_core.client.hosts.packets import Folder, Folders, Locate, Start
 from workbench_core.client.hosts.staging import Moves, Stager
 from workbench_core.client.hosts.transfer import Parcel, upload
+from workbench_core.errors import InputError
 from workbench_core.spec.experiment import user_code
 from workbench_core.spec.experiment.experiment import Experiment, format_toml
 from workbench_core.spec.experiment.files import experiment_of
@@ -21,7 +22,7 @@ from workbench_core.spec.experiment.own_code.copies import original_of
 from workbench_core.spec.experiment.own_code.record import GitState, git_state
 from workbench_core.store.checkpoints import list_checkpoints
 from workbench_core.store.contents import RunContents
-from workbench_core.store.places import Places, with_moves, with_paths_moved
+from workbench_core.store.places import DATA_KEY, Places, with_moves, with_paths_moved
 from workbench_core.store.run import read_contents
 from workbench_core.store.ticket import Ticket, refuse_run_on_host
 from workbench_core.store.writer import RunWriter
@@ -42,6 +43,13 @@ class ResumedRun:
         places = Places(contents.facts, path, data)
         if contents.facts["status"] == "finished":
             return None
+        for source in places.missing:
+            if not is_on_host(source):
+                raise InputError(
+                    f"This run's data is no longer at {source}. Name its place on this machine "
+                    "with --data, or try again in the window, which asks for it.",
+                    DATA_KEY,
+                )
         data_moves = dict(next(iter(places.data_moves()), {}))
         if not data:  # Data that lies on the host is not looked for here.
             data_moves = {old: new for old, new in data_moves.items() if not is_on_host(old)}

@@ -32,12 +32,13 @@ from workbench_core.spec.experiment.own_code.modules import is_library
 from workbench_core.spec.protocol.base import ReplyT, Request
 from workbench_core.spec.protocol.hosts import DataToCopy, DataToCopyRequest
 from workbench_core.spec.protocol.messages import ServiceJob
+from workbench_core.store.live_folder import LiveFolder
 from workbench_core.store.places import with_paths_moved
 
 _NAME_ITS_PLACE = f"name its place there, as in data.source = '{ON_HOST}/data/images'"
 
-Listings = dict[str, DataToCopy]
-"""Remembers which files some data is read from, since finding out takes seconds."""
+Listings = dict[str, set[Path]]
+"""Remembers which files outside its sources some data needs, since finding out takes seconds."""
 
 
 @dataclass
@@ -91,9 +92,7 @@ class Stager:
         for model in experiment.models.values():
             # A file that is gone is left to the host, since a resumed run does not need it.
             if isinstance(model.weights, Path) and model.weights.exists():
-                roots = [model.weights]
-                if unsealed := self._copy(roots, Parcel.of(roots), "the weights", moves):
-                    self._connection.call(Seal(folder=unsealed), Done)
+                self._stage_weights(model.weights, moves)
         self._stage_data(experiment, moves)
         return moves
 
@@ -107,6 +106,15 @@ class Stager:
             moves.to_home[places.copies[original]] = original
             moves.to_home[places.originals[original]] = original
 
+    def _stage_weights(self, weights: Path, moves: Moves) -> None:
+        """The newest weights of a run that has not ended lie in its live folder."""
+        checkpoints = list(LiveFolder(weights).path.glob("*.checkpoint"))
+        file = weights.resolve() if checkpoints else weights
+        parcel = Parcel.of([file]).with_files(checkpoints)
+        if unsealed := self._copy([file], parcel, "the weights", moves):
+            self._connection.call(Seal(folder=unsealed), Done)
+        moves.add(str(weights), moves.to_host[str(file)])
+
     def _stage_data(self, experiment: Experiment, moves: Moves) -> None:
         sources = experiment.data.sources
         roots = [Path(source) for source in sources if _is_local_data(source)]
@@ -119,30 +127,31 @@ class Stager:
                     f"{self._connection.host}, {_NAME_ITS_PLACE}.",
                     "data.source",
                 )
-        parcel = Parcel.of(roots)
-        request = listing = None
-        if len(roots) == len(sources):  # Otherwise this machine cannot read all of the data.
-            request = _listing_request(experiment)
-            listing = self._listing(request, parcel)
-            files = {Path(os.path.normpath(file)) for file in listing.files}
-            if outside := files.difference(parcel.files.values()):
-                parcel = Parcel.of(roots, outside)
-        if unsealed := self._copy(roots, parcel, "the data", moves):
-            if request is not None and listing is not None:
-                self._check_copy(request, listing, moves)
+        if len(roots) == len(sources):
+            self._stage_readable_data(experiment, roots, moves)
+        elif unsealed := self._copy(roots, Parcel.of(roots), "the data", moves):
+            # This machine cannot read the data as a whole, so there is nothing to compare with.
             self._connection.call(Seal(folder=unsealed), Done)
 
-    def _listing(self, request: DataToCopyRequest, sources: Parcel) -> DataToCopy:
-        """A source may name files that lie elsewhere, as a table of images does."""
-        experiment = request.experiment
+    def _stage_readable_data(self, experiment: Experiment, roots: list[Path], moves: Moves) -> None:
+        """Reads the data here first, since a source may name files that lie outside it."""
+        sources = Parcel.of(roots)
         key = repr((experiment.task, experiment.data, sources.fingerprint()))
-        if key not in self._listings:
-            self._connection.progress("Reading the data", 0, 0)
-            with closing(Service()) as service:
-                self._listings[key] = service.ask(
-                    request, self._connection.progress, self._connection.cancelled
-                )
-        return self._listings[key]
+        outside = self._listings.get(key)
+        if outside is not None and all(file.is_file() for file in outside):
+            is_there = not self._copy(roots, sources.with_files(outside), "the data", moves)
+            if is_there:
+                return
+        # Whether a split can be halved depends on the seed, and the files do not.
+        request = DataToCopyRequest(experiment.with_values({"seed": 0, "data.hold_back": False}))
+        self._connection.progress("Reading the data", 0, 0)
+        with closing(Service()) as service:
+            listing = service.ask(request, self._connection.progress, self._connection.cancelled)
+        files = {Path(os.path.normpath(file)) for file in listing.files}
+        outside = self._listings[key] = files.difference(sources.files.values())
+        if unsealed := self._copy(roots, sources.with_files(outside), "the data", moves):
+            self._check_copy(request, listing, moves)
+            self._connection.call(Seal(folder=unsealed), Done)
 
     def _check_copy(self, request: DataToCopyRequest, listing: DataToCopy, moves: Moves) -> None:
         """A host that cannot find some of the samples would skip them, and train on the rest."""
@@ -157,7 +166,6 @@ class Stager:
         except InputError as error:
             raise InputError(f"{error} {advice}", error.key) from None
         if there.fingerprint != listing.fingerprint:
-            self._listings.clear()  # A file outside the sources may have changed since.
             raise InputError(
                 f"{host} reads other samples from its copy of the data than this machine does. "
                 f"{advice}",
@@ -191,8 +199,3 @@ def _trusted_code(experiment: Experiment, further_code: Iterable[Path]) -> dict[
 def _is_local_data(source: str) -> bool:
     """Bundled data and downloads have no path, and a user's Dataset travels as code."""
     return Path(source).is_absolute() and user_code.split_reference(source) is None
-
-
-def _listing_request(experiment: Experiment) -> DataToCopyRequest:
-    """The files do not depend on the seed, so all the runs of a study share one listing."""
-    return DataToCopyRequest(experiment.with_values({"seed": 0, "data.hold_back": False}))

@@ -4,7 +4,7 @@ import hashlib
 import json
 import os
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -42,13 +42,19 @@ class Parcel:
         self.entries = self.list_again()
 
     @classmethod
-    def of(cls, roots: Iterable[Path], further_files: Iterable[Path] = ()) -> "Parcel":
+    def of(cls, roots: Iterable[Path]) -> "Parcel":
         """Files, and folders with all that is in them, under their mirrored names."""
         with _reading():
             found = [path for root in roots for path in _walk(root, ())]
-        files = [*(path for path in found if path.is_file()), *further_files]
+        files = [path for path in found if path.is_file()]
         folders = [mirrored(path) for path in found if path.is_dir()]
-        return cls({mirrored(file): file for file in sorted(files)}, folders)
+        return cls({mirrored(file): file for file in files}, folders)
+
+    def with_files(self, files: Collection[Path]) -> "Parcel":
+        if not files:
+            return self
+        added = {mirrored(file): file for file in sorted(files)}
+        return Parcel({**self.files, **added}, self.subfolders)
 
     def list_again(self) -> list[Entry]:
         with _reading():

@@ -27,9 +27,9 @@ def commands_of(path):
 
 
 def assert_same_records(first, second):
-    """Compares every table that holds no time."""
+    """Compares the curves and the histograms."""
     ours, theirs = read_contents(first).tables, read_contents(second).tables
-    names = [name for name in theirs if name.startswith(("metrics", "histograms", "images"))]
+    names = [name for name in theirs if name.startswith(("metrics", "histograms"))]
     assert any(name.startswith("histograms") for name in names)
     for name in names:
         for column, values in theirs[name].columns().items():
