@@ -17,15 +17,17 @@ import typer
 import workbench_core as tb
 from workbench_core import cli
 from workbench_core.backend.engine.session import Session
+from workbench_core.client.hosts.known import saved_hosts
 from workbench_core.lessons.files import load_lesson
+from workbench_core.store.ticket import host_of, runs_on_hosts
 
 FIXTURES = Path(__file__).with_name("fixtures") / "format-1"
 COMMANDS = {
     "run": "--set --out --folds --seeds --on --dry-run --trust --json",
-    "resume": "--data --device --trust --code",
+    "resume": "--data --on --device --trust --code",
     "steer": "",
     "trim": "",
-    "branch": "--at --out --set --data --trust --code",
+    "branch": "--at --on --out --set --data --trust --code",
     "show": "--json",
     "verdict": (
         "--try --set --seeds --quick --tune-lr --only --folds --target --equal --dry-run --out "
@@ -56,7 +58,10 @@ COMMANDS = {
     "check-data": "--set --trust --json",
     "race-loaders": "--set --trust --json",
     "tricks": "--set --trust --json",
-    "doctor": "--json",
+    "doctor": "--on --json",
+    "hosts": "--program --json",
+    "attach": "--forget",
+    "serve": "",
 }
 LIVE = "model data collate"
 MEASURING = "seeds quick only folds target equal tune_lr on"
@@ -64,8 +69,8 @@ FUNCTIONS = {
     "watch": "model out name settings metric total_steps probe_every",
     "Watcher.log": "self step metrics epoch",
     "Watcher.close": "self",
-    "train": f"experiment settings out trust {LIVE} progress",
-    "resume": "path trust data device model collate code progress",
+    "train": f"experiment settings out on trust {LIVE} progress",
+    "resume": "path trust data device on model collate code progress",
     "open_run": "path",
     "load_experiment": "source",
     "Experiment.from_table": "table folder",
@@ -233,3 +238,10 @@ def test_a_run_of_format_1_opens_whole_and_resumes(tmp_path):
     _, resumed = tb.open_run(path).curve("train/loss")
     _, again = tb.open_run(tmp_path / "again.h5").curve("train/loss")
     assert len(resumed) == 10 and resumed == pytest.approx(again, rel=1e-3)
+
+
+def test_saved_hosts_and_the_note_of_a_run_on_a_host_keep_opening(home):
+    folder = shutil.copytree(FIXTURES.with_name("detached-1"), home / "config")
+    assert saved_hosts() == {"lab": "~/trickbench/.venv/bin/trickbench"}
+    assert [host_of(run) for run in runs_on_hosts(folder)] == ["lab"]
+    assert tb.Experiment.from_table({"data": {"source": "host:/a"}}).data.source == "host:/a"

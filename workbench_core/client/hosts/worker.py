@@ -19,6 +19,7 @@ from workbench_core.spec.experiment.records import Status
 from workbench_core.spec.protocol.base import Progress, ignore_progress
 from workbench_core.spec.protocol.messages import ProgressUpdate, RunEnded, RunStarted
 from workbench_core.store.disk import explain_write_error
+from workbench_core.store.live_folder import LiveFolder
 from workbench_core.store.ticket import (
     Ticket,
     host_of,
@@ -169,6 +170,11 @@ class HostWorker:
             return self._relay(writer, ticket)
 
     def _attach(self, path: Path) -> Status:
+        if LiveFolder(path).has_writer():
+            raise InputError(
+                f"A window or another command is following {path} already, and will bring it "
+                "home. Use 'trickbench show' or 'steer' on it."
+            )
         self._connection.cancelled = self._detaching.is_set
         with RunWriter(path, new=not path.exists(), for_host=True) as writer:
             self._report(f"Connecting to {self.host}", 0, 0)

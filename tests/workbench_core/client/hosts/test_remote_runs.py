@@ -71,6 +71,8 @@ def test_a_run_that_is_cut_three_times_ends_like_a_local_one(sshd, begin_paused,
 def test_a_run_goes_on_while_the_laptop_is_shut(sshd, begin_paused, fit, tiny, on_host, tmp_path):
     remote = begin_paused(on_host, "behind-jump")
     path = remote.path
+    with pytest.raises(InputError, match="following"):
+        HostWorker.attach(path).follow_to_end()
     remote.worker.shut_down()
     assert open_run(path).status == Library(tmp_path).list()[0].status == "detached"
     assert runs_on_hosts(tmp_path) == [path] and host_of(path) == "behind-jump"
