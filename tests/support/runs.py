@@ -1,11 +1,13 @@
 """Comparisons of runs, and models to compare them on."""
 
 import json
+from pathlib import Path
 
 import h5py
 import numpy as np
 
 from workbench_core.store.checkpoints import list_checkpoints
+from workbench_core.store.run import read_contents
 
 SGD = {"train.optimizer": "sgd", "train.lr": 0.05}
 NEED_A_GPU = ("tf32", "cudnn_benchmark", "empty_cache")
@@ -42,6 +44,12 @@ def first_weights(run, model="main"):
     oldest = list_checkpoints(run.path)[0]
     assert oldest.step == 0
     return oldest.read()["models"][model]
+
+
+def sessions(path):
+    """Each time that the run was started, resumed or brought home, repeats included."""
+    events = read_contents(Path(path)).tables["events"]
+    return [text.decode() for text in events["text"][events["kind"] == b"session"]]
 
 
 def fact(run, name):

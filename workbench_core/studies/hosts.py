@@ -82,6 +82,7 @@ class _PatientService(HostService):
             except HostUnreachable:
                 if self.host not in self._reached:
                     raise
+                progress(f"Connecting to {self.host} again", 0, 0)
                 pauses.wait(unless=cancelled)
                 if cancelled():
                     raise Cancelled("Cancelled.") from None

@@ -14,7 +14,7 @@ from workbench_core.spec.catalog.trick_queries import tricks_with
 from workbench_core.spec.catalog.trick_traits import Trait
 from workbench_core.spec.experiment.batch_plan import BatchPlan, batch_plan_of
 from workbench_core.spec.experiment.experiment import Experiment
-from workbench_core.spec.protocol.base import ReplyT, Request
+from workbench_core.spec.protocol.base import ReplyT, Request, ignore_progress
 from workbench_core.spec.protocol.data import DataSummaryRequest
 from workbench_core.spec.protocol.machine import DevicesRequest, RankCountRequest
 from workbench_core.spec.protocol.training import TrialRequest, TrialResult, WarmUpRequest
@@ -86,8 +86,10 @@ class TrialRunner:
 
     def ask(self, request: Request[ReplyT], host: str = "") -> ReplyT:
         """Asks the study's own service on `host`, by default its first."""
-        service = self._services[host or self.hosts[0]]
-        return service.ask(request, cancelled=self._listener.cancelled)
+        host = host or self.hosts[0]
+        # Copying the data to a host, or waiting for one that is lost, may take very long.
+        progress = ignore_progress if host == THIS_MACHINE else self.progress
+        return self._services[host].ask(request, progress, self._listener.cancelled)
 
     def validation_samples(self, experiment: Experiment) -> int:
         return self.ask(DataSummaryRequest(experiment)).samples["val"]

@@ -8,7 +8,7 @@ from pathlib import Path
 import psutil
 import pytest
 
-from tests.support.runs import assert_same_run
+from tests.support.runs import assert_same_run, sessions
 from tests.support.slurm import one_node_cluster, slurm
 from tests.support.sweeps import plan_of, planned_jobs
 from tests.support.waiting import wait_for
@@ -16,7 +16,6 @@ from workbench_core import open_run
 from workbench_core.backend.engine.interrupts import StopRequest, stop_on_signals
 from workbench_core.spec.experiment import user_code
 from workbench_core.spec.protocol.sweeps import Cluster
-from workbench_core.store.run import read_contents
 from workbench_core.studies import cluster, queue
 from workbench_core.studies.conduct import conduct
 from workbench_core.studies.saved.question import Question
@@ -49,10 +48,6 @@ def wait_for_steps(job):
     wait_for(lambda: Path(job.out).exists() and open_run(job.out).steps, 120)
 
 
-def history(job):
-    return read_contents(Path(job.out)).events("session")
-
-
 @pytest.mark.parametrize("name", ["SIGUSR1", "SIGUSR2"])
 def test_a_schedulers_warning_asks_a_run_to_stop(name):
     request = StopRequest()
@@ -75,7 +70,7 @@ def test_the_time_limits_signal_saves_and_requeues_a_job(fit, folder, lasting, t
     controller.wait(120)
     ended = folder.read(job.id)
     assert (ended.outcome, ended.attempts) == ("finished", 0)
-    assert history(job).count("resumed") == 1
+    assert sessions(job.out) == ["started", "resumed"]
     assert_same_run(open_run(job.out), fit(base=experiment))
 
 
@@ -120,5 +115,5 @@ def test_slurm_requeues_a_job_at_its_time_limit(fit, folder, lasting, tmp_path, 
         assert "Restarts=1" in slurm("scontrol", "show", "job", first_id)
     assert (folder.read(first.id).outcome, folder.read(first.id).attempts) == ("finished", 0)
     assert folder.read(cancelled.id).error.startswith("SLURM ended it")
-    assert history(first).count("resumed") == 1
+    assert sessions(first.out) == ["started", "resumed"]
     assert_same_run(open_run(first.out), fit(base=lasting))

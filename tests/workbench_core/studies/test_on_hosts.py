@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 import workbench_core as tb
-from tests.support.runs import assert_same_run
+from tests.support.runs import assert_same_run, sessions
 from tests.support.saved_studies import in_a_thread
 from tests.support.sweeps import plan_of, planned_jobs, runners
 from tests.support.waiting import wait_for
@@ -14,7 +14,6 @@ from workbench_core import open_run
 from workbench_core.spec.experiment import user_code
 from workbench_core.spec.protocol.verdict_settings import VerdictSettings
 from workbench_core.store.activity import listed_as_active
-from workbench_core.store.run import read_contents
 from workbench_core.store.ticket import host_of
 from workbench_core.studies import queue
 from workbench_core.studies.conduct import conduct
@@ -67,10 +66,6 @@ def halt(tmp_path, tiny):
     halt = Halt(tmp_path, tiny)
     yield halt
     halt.open()
-
-
-def sessions(path):
-    return read_contents(Path(path)).events("session")
 
 
 def test_a_job_waits_for_its_host_and_trains_once_though_its_runner_dies(

@@ -14,6 +14,7 @@ from pydantic import ValidationError
 from workbench_core.errors import InputError, first_line, suggest
 from workbench_core.store.disk import explain_write_error, replace_file
 from workbench_core.store.lock import WriterLock, is_locked
+from workbench_core.store.ticket import host_of, how_to_attach, runs_on_hosts
 from workbench_core.studies.jobs import JobFolder
 from workbench_core.studies.saved.question import Question
 from workbench_core.studies.saved.study import (
@@ -126,6 +127,11 @@ def delete_study(study_id: str) -> None:
         )
     with locking_the_list():
         lock_study(study_id).release()  # Windows removes only files that are closed.
+        if away := runs_on_hosts(study_folder(study_id)):
+            raise InputError(
+                f"A run of the study {study_id} is still on {host_of(away[0])}, and would be left "
+                f"there. {how_to_attach(away[0])}"
+            )
         with _writing(study_folder(study_id)):
             shutil.rmtree(study_folder(study_id))
 

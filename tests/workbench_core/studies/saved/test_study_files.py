@@ -12,6 +12,8 @@ from tests.support.fork_server import ROOT
 from tests.test_promises import contains
 from workbench_core import InputError, open_run
 from workbench_core.store.checkpoints import list_checkpoints
+from workbench_core.store.live_folder import LiveFolder
+from workbench_core.store.ticket import Ticket, write_ticket
 from workbench_core.studies.saved.files import (
     delete_study,
     list_studies,
@@ -43,6 +45,16 @@ def test_a_running_study_is_interrupted_once_nobody_holds_its_lock(study):
     assert load_study(study.id).status == "interrupted"
     delete_study(study.id)
     assert list_studies() == [] and not study.folder.exists()
+
+
+def test_a_study_is_kept_while_one_of_its_runs_is_on_a_host(study):
+    run = study.folder / "away.h5"
+    LiveFolder(run).path.mkdir()
+    places = {"folder": "/jobs/1", "name": run.name, "moves": {}, "outputs": {}}
+    write_ticket(run, Ticket(host="lab", job="1", git=None, **places))
+    with pytest.raises(InputError, match="is still on lab"):
+        delete_study(study.id)
+    assert study.folder.exists()
 
 
 @pytest.mark.parametrize("name", ["..", "", "../queue", "missing"])
