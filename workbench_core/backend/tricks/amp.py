@@ -88,7 +88,6 @@ class Amp(Trick[trick_options.Amp, AmpState]):
                 keep_rnns_in_fp32(model)
         if self._uses_scaler:
             self.train_state.scaler = torch.GradScaler(self.device.type)
-        self._one = torch.ones((), device=self.device)
         self._steps_skipped = torch.zeros((), dtype=torch.int64, device=self.device)
 
     def choices(self) -> dict[str, JsonValue]:
@@ -104,12 +103,13 @@ class Amp(Trick[trick_options.Amp, AmpState]):
             )
             if self.device.type == "cuda" and self._rnns_under_bf16:
                 self.evidence["recurrent_layers_in_fp32"] = self._rnns_under_bf16
-        self._scale_before_step = self._loss_scale()
+        if self.train_state.scaler.is_enabled():
+            self._scale_before_step = self.train_state.loss_scale()
 
     def after_step(self, step: int) -> None:
         if self.train_state.scaler.is_enabled():
             # The scaler lowers its scale exactly when it has skipped the update.
-            self._steps_skipped += self._loss_scale() < self._scale_before_step
+            self._steps_skipped += self.train_state.loss_scale() < self._scale_before_step
 
     def gather_evidence(self) -> None:
         if self.evidence and self.train_state.scaler.is_enabled():
@@ -123,10 +123,6 @@ class Amp(Trick[trick_options.Amp, AmpState]):
         if state["scaler"]:  # A branch may have switched over from bf16, which has no scaler.
             self.train_state.scaler.load_state_dict(state["scaler"])
         self._steps_skipped.fill_(state["skipped"])
-
-    def _loss_scale(self) -> torch.Tensor:
-        """The scale as a tensor, because `get_scale()` would wait for the GPU."""
-        return self.train_state.scaler.scale(self._one)
 
     def _hardware_supports(self, precision: str) -> bool:
         if self.device.type == "cuda":
