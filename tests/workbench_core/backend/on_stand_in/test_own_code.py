@@ -45,7 +45,6 @@ def test_a_step_on_a_users_dataset_never_waits(train, monkeypatch, kind):
     assert not cost.waits, cost
 
 
-@pytest.mark.slow
 def test_a_step_on_a_table_or_on_embedded_ids_never_waits(train, tmp_path):
     columns = {"size": noise(0), "colour": ["red", "green", "blue"], "label": shuffled_labels()}
     ids = np.random.default_rng(0).integers(0, 20, (60, 6))

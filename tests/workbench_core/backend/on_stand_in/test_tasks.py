@@ -49,9 +49,8 @@ USUAL_TRICKS = {
 FOR_DETECTORS = {name: USUAL_TRICKS[name] for name in ("ema", "clipping", "fused_optimizer")}
 """All of them would take a minute on these models."""
 
-QUICK_TASKS = ("classification", "regression", "autoencoder", "gan", "segmentation", "translation")
 TASK_NAMES = [
-    name if name in QUICK_TASKS else pytest.param(name, marks=pytest.mark.slow)
+    pytest.param(name, marks=pytest.mark.slow) if name in MOST_WAITS else name
     for name in TASKS.names()
 ]
 
@@ -76,13 +75,11 @@ def test_the_usual_tricks_add_no_wait_and_the_run_resumes_exactly(train, experim
     assert cost.waits.total() <= MOST_WAITS.get(task, 0), cost
 
 
-@pytest.mark.slow
 def test_a_gradient_penalty_adds_no_wait(train, experiment_for):
     _, cost = train({"task_options.loss": "wgan_gp"}, experiment_for("gan"))
     assert not cost.waits, cost
 
 
-@pytest.mark.slow
 def test_translation_learns_the_same_as_on_a_cpu(train, fit, experiment_for):
     run, _ = train({"model.arguments": {"dropout": 0.0}}, experiment_for("translation"))
     on_cpu = fit({"train.device": "cpu"}, run.experiment)
