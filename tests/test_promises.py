@@ -242,6 +242,8 @@ def test_a_run_of_format_1_opens_whole_and_resumes(tmp_path):
 
 def test_saved_hosts_and_the_note_of_a_run_on_a_host_keep_opening(home):
     folder = shutil.copytree(FIXTURES.with_name("detached-1"), home / "config")
+    (folder / "away.h5.live").mkdir()
+    (folder / "host.json").rename(folder / "away.h5.live" / "host.json")
     assert saved_hosts() == {"lab": "~/trickbench/.venv/bin/trickbench"}
     assert [host_of(run) for run in runs_on_hosts(folder)] == ["lab"]
     assert tb.Experiment.from_table({"data": {"source": "host:/a"}}).data.source == "host:/a"

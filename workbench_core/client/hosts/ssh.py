@@ -24,6 +24,8 @@ _OPTIONS = (
     "ConnectTimeout=20",
     "ServerAliveInterval=10",
     "ServerAliveCountMax=3",
+    # A shared connection is used but never made, or ending ours would end the user's own logins.
+    "ControlMaster=no",
     "ClearAllForwardings=yes",
     "ForwardAgent=no",
     "ForwardX11=no",

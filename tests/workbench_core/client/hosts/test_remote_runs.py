@@ -139,6 +139,7 @@ def test_a_closed_terminal_leaves_the_run_and_ctrl_c_stops_it(sshd, cli, on_host
     wait_for(lambda: open_run(path).status == "running")
     command.process.send_signal(signal.SIGINT)
     assert f"trickbench resume {path} --on lab" in command.wait(130).err
+    assert commands_of(path) == ["pause", "stop"]
     assert open_run(path).status == "stopped" and sshd.jobs() == []
 
 
@@ -174,6 +175,15 @@ def test_a_run_that_the_host_refuses_leaves_nothing(sshd, on_host, tmp_path):
         tb.train(on_host, {"train.device": "cuda:7"}, on="lab", out=tmp_path / "a.h5")
     assert refusal.value.key == "train.device"
     assert sshd.jobs() == [] and list(tmp_path.glob("a.h5*")) == []
+
+
+@pytest.mark.slow
+def test_a_run_that_fails_on_the_host_comes_home(sshd, on_host, tmp_path):
+    diverging = {"train.optimizer": "sgd", "train.lr": 1e30}
+    with pytest.raises(RunFailed, match="On lab: ") as failure:
+        tb.train(on_host, diverging, on="lab", out=tmp_path / "a.h5", progress=False)
+    run = open_run(tmp_path / "a.h5")
+    assert run.status == "failed" and run.error in str(failure.value) and sshd.jobs() == []
 
 
 @pytest.mark.slow

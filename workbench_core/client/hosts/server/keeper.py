@@ -11,6 +11,7 @@ from workbench_core.client.hosts.server.jobs import Job
 from workbench_core.client.worker import Worker
 from workbench_core.errors import InputError, TrickbenchError
 from workbench_core.spec.protocol.messages import Failure
+from workbench_core.store.commands import send_command
 from workbench_core.store.lock import WriterLock
 
 
@@ -27,15 +28,19 @@ def keep(job: Job) -> None:
         with suppress(InputError):  # A full disk is the worker's to report.
             job.set_state(state)
 
+    order = job.order()
     worker = Worker()
+    is_stopping = False
     try:
-        worker.send(job.order())
+        worker.send(order)
         while worker.status is None:
             worker.wait(0.1, lambda *progress: update(progress=progress))
             if worker.started and not state.started:
                 update(started=True)
-            if job.stop_file.exists():
-                worker.close_input()
+            if not is_stopping and job.stop_file.exists():
+                is_stopping = True
+                if not (worker.started and send_command(order.path, "stop")):
+                    worker.close_input()  # There is no run yet to send a command to.
         update(status=worker.status)
     except TrickbenchError as error:
         update(failure=Failure.from_error(error))
