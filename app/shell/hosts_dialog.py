@@ -13,7 +13,8 @@ from PySide6.QtWidgets import (
     QWidget,
 )
 
-from app.state.hosts import Host, Hosts
+from app.state.hosts import Host
+from app.state.workbench import Workbench
 from app.widgets.basic import Note, ScrollingPanel, plain_tooltip
 from app.widgets.check_list import CheckList
 from app.widgets.progress import ProgressRow
@@ -32,10 +33,11 @@ _NOT_CHECKED = "Check this host to run its doctor, and to list its GPUs with the
 class HostsDialog(QDialog):
     """A view of `Workbench.hosts`. A check goes on when it is closed."""
 
-    def __init__(self, hosts: Hosts, parent: QWidget) -> None:
+    def __init__(self, workbench: Workbench, parent: QWidget) -> None:
         super().__init__(parent)
         self.setWindowTitle("Hosts")
-        self._hosts = hosts
+        self._workbench = workbench
+        self._hosts = hosts = workbench.hosts
         self._wanted = hosts.chosen
         """The host to select once it is in the list."""
         self.list = QListWidget()
@@ -90,7 +92,7 @@ class HostsDialog(QDialog):
         head = QHBoxLayout()
         for button, act in (
             (self.check, self._hosts.check),
-            (self.choose, self._hosts.choose),
+            (self.choose, self._workbench.use_host),
             (self.remove, self._hosts.remove),
         ):
             button.setAutoDefault(False)

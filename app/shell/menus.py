@@ -237,7 +237,7 @@ class Menus(QObject):
         dialog.deleteLater()
 
     def _show_hosts(self) -> None:
-        HostsDialog(self._workbench.hosts, self._window).open()
+        HostsDialog(self._workbench, self._window).open()
 
     def _show_about(self) -> None:
         QMessageBox.about(

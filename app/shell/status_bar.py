@@ -59,12 +59,12 @@ class RunStatus(QWidget):
     def __init__(self, workbench: Workbench) -> None:
         super().__init__()
         self._runs = workbench.runs
+        self._hosts = workbench.hosts
         self.bar = QProgressBar()
         self.bar.setAccessibleName("Progress of the run")
         self.bar.setTextVisible(False)
         self.bar.setFixedSize(150, 7)
         self.text = Line()
-        self.text.setText("Ready. Press Train.")
         self.split = StepSplit()
         line = QHBoxLayout(self)
         line.setContentsMargins(8, 0, 8, 0)
@@ -73,6 +73,8 @@ class RunStatus(QWidget):
         line.addWidget(self.text, 1)
         line.addWidget(self.split)
         workbench.runs.updated.connect(self._redraw)
+        workbench.hosts.choice_changed.connect(self._redraw)
+        self._redraw()
 
     def set_theme(self, theme: Theme) -> None:
         self.split.theme = theme
@@ -80,12 +82,15 @@ class RunStatus(QWidget):
     def _redraw(self) -> None:
         feed = self._runs.shown
         if feed is None:
+            host = self._hosts.chosen
+            self._show(f"Ready. Train uses {host}." if host else "Ready. Press Train.", 0, 0)
             return
         timings = _mean_timings(feed)
         self.split.seconds = {part: timings[part] for part in STEP_PARTS if part in timings}
         self.split.update()
         worker_is_starting = feed.worker is not None and feed.live and not feed.worker.started
-        if feed.status is not None and not worker_is_starting:
+        is_copying = bool(feed.host) and feed.live and feed.is_preparing and not feed.is_cut_off
+        if feed.status is not None and not (worker_is_starting or is_copying):
             text = _describe_training(feed, timings.get("samples_per_second"))
             total = feed.contents.facts["plan"]["total_steps"]
             if not total and feed.status == "finished":  # A watched run's length was not known.
@@ -93,7 +98,7 @@ class RunStatus(QWidget):
             self._show(text, feed.step, total)
         elif feed.live:
             doing, done, total = feed.preparing
-            where = f"{feed.host}: " if feed.host else ""
+            where = f"On {feed.host}  ·  " if feed.host and feed.host not in doing else ""
             self._show(f"{where}{describe_progress(doing, done, total)}…", done, total)
         else:
             self._show("Ready.", 0, 0)
@@ -118,10 +123,7 @@ def _describe_training(feed: RunFeed, samples_per_second: float | None) -> str:
     running = feed.status == "running"
     step = describe_progress("step", feed.step, plan["total_steps"])
     if feed.is_cut_off:
-        return (
-            f"The connection to {feed.host} is down. The run goes on there, and the window keeps "
-            f"trying  ·  last seen at {step}"
-        )
+        return f"The connection to {feed.host} is down. The run goes on  ·  last seen at {step}"
     state = str(progress["activity"] if running else feed.status).capitalize()
     if feed.status == "detached":
         return f"Left on {feed.host or 'its host'}  ·  last seen at {step}"

@@ -38,6 +38,8 @@ class RunFeed(QObject):
         self._experiment: Experiment | None = None
         self.preparing = ("Starting" if worker else "Opening", 0, 0)
         """What is being done before the first step, how much of it is done, and the total."""
+        self.is_preparing = True
+        """Whether `preparing` is newer than the records, as while a run is copied home."""
         self.source = TrainingThread(path, worker, self)
         self.source.preparing.connect(self._on_preparing)
         self.source.recorded.connect(self._on_records)
@@ -105,9 +107,11 @@ class RunFeed(QObject):
 
     def _on_preparing(self, doing: str, done: int, total: int) -> None:
         self.preparing = doing, done, total
+        self.is_preparing = True
         self.updated.emit([])
 
     def _on_records(self, records: list[Record]) -> None:
+        self.is_preparing = False
         self.contents.add(records)
         for table in self.contents.under("histograms").values():
             table.thin(_MOST_PROBES)

@@ -9,15 +9,16 @@ from functools import partial
 from PySide6.QtCore import QObject, QSettings, Signal
 
 from app.state.background import BackgroundTasks
+from app.state.feed import RunFeed
 from workbench_core.client.hosts import known
 from workbench_core.client.hosts.service import HostReport, HostService, check_host
 from workbench_core.client.hosts.ssh_config import configured_hosts
 from workbench_core.errors import TrickbenchError
 from workbench_core.spec.experiment.formatting import describe_progress
+from workbench_core.spec.protocol.base import Progress
 from workbench_core.spec.protocol.hosts import DeviceMemory, DeviceMemoryRequest
-
-THIS_MACHINE = "local"
-"""How a study's list of hosts names this machine."""
+from workbench_core.spec.protocol.whole_runs import THIS_MACHINE
+from workbench_core.studies.saved.question import hosts_of
 
 
 @dataclass
@@ -62,9 +63,15 @@ class Hosts(QObject):
     @property
     def for_studies(self) -> tuple[str, ...]:
         """The machines of a study or a sweep, the chosen one first. Empty for this one alone."""
-        first = self.chosen or THIS_MACHINE
-        machines = (first, *(name for name in self._helpers if name != first))
-        return () if machines == (THIS_MACHINE,) else machines
+        return hosts_of([self.chosen or THIS_MACHINE, *self._helpers])
+
+    def to_continue(self, feed: RunFeed) -> str | None:
+        """The host on which a run resumes or branches: the one that it came home from.
+
+        A run file may be anyone's, so the name in it counts only if it is one of the user's hosts.
+        """
+        was_given_up = "host" in feed.contents.facts and feed.status == "interrupted"
+        return feed.host if feed.host in self.by_name and not was_given_up else None
 
     def choose(self, name: str | None) -> None:
         """Train on this host from now on, and ask it for its devices."""
@@ -175,11 +182,7 @@ class Hosts(QObject):
 
 
 def _ask_for_devices(
-    name: str, progress: Callable[[str, int, int], None], cancelled: Callable[[], bool]
+    name: str, progress: Progress, cancelled: Callable[[], bool]
 ) -> list[DeviceMemory]:
     with closing(HostService(name)) as service:
         return service.ask(DeviceMemoryRequest(), progress, cancelled)
-
-
-def describe_machine(name: str) -> str:
-    return "this machine" if name == THIS_MACHINE else name

@@ -6,10 +6,11 @@ from functools import partial
 from PySide6.QtCore import QObject, QTimer, Signal
 
 from app.state.background import BackgroundTasks
-from app.state.hosts import THIS_MACHINE, Hosts
+from app.state.hosts import Hosts
 from workbench_core.errors import TrickbenchError
 from workbench_core.spec.experiment.experiment import Experiment
 from workbench_core.spec.protocol.sweeps import Cluster, SweepPlan
+from workbench_core.spec.protocol.whole_runs import THIS_MACHINE
 from workbench_core.studies import queue
 from workbench_core.studies.conduct import conduct
 from workbench_core.studies.jobs import JobFolder

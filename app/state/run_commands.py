@@ -10,6 +10,7 @@ from PySide6.QtCore import QObject
 from app.state.background import BackgroundTasks
 from app.state.document import Document
 from app.state.files import Files
+from app.state.hosts import Hosts
 from app.state.navigation import Navigation
 from app.state.notices import Notices
 from app.state.run_data import RunData
@@ -33,6 +34,7 @@ class RunCommands(QObject):
         self,
         runs: RunController,
         run_data: RunData,
+        hosts: Hosts,
         document: Document,
         files: Files,
         navigation: Navigation,
@@ -43,6 +45,7 @@ class RunCommands(QObject):
         super().__init__(runs)
         self._runs = runs
         self._run_data = run_data
+        self._hosts = hosts
         self._document = document
         self._files = files
         self._navigation = navigation
@@ -91,7 +94,9 @@ class RunCommands(QObject):
         choose(out, choice_for(parent))
         write_branch = partial(make_branch, parent, step, values, out)
         shown = self._runs.shown
-        host = shown.host if shown is not None and shown.path == parent else None
+        host = (
+            self._hosts.to_continue(shown) if shown is not None and shown.path == parent else None
+        )
         train = partial(self._train_branch, out, self._run_data.named(parent), host)
         self._tasks.submit(write_branch, train)
 

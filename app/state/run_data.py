@@ -6,6 +6,7 @@ from app.state.feed import RunFeed
 from app.state.prompts import Prompts
 from workbench_core.errors import InputError, TrickbenchError
 from workbench_core.spec.experiment.experiment import Experiment
+from workbench_core.spec.experiment.host_paths import is_on_host
 from workbench_core.spec.experiment.own_code.choices import choose
 from workbench_core.store.code_changes import CodeChanges
 from workbench_core.store.places import DATA_KEY, Places
@@ -49,12 +50,12 @@ class RunData:
         self._answered = (feed, changes)
         return True
 
-    def locate(self, feed: RunFeed) -> bool:
+    def locate(self, feed: RunFeed, for_a_host: bool = False) -> bool:
         """Asks for each source that is lost or was refused. False if the user gives up."""
         places = self._places(feed)
-        if feed.path not in self._refused and not places.missing:
+        lost = [each for each in places.missing if not (for_a_host and is_on_host(each))]
+        if feed.path not in self._refused and not lost:
             return True
-        lost = places.missing
         if feed.path in self._refused or self.named(feed.path):
             lost = places.sources
         self._refused.discard(feed.path)

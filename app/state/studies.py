@@ -21,7 +21,7 @@ from workbench_core.spec.protocol.whole_runs import Cost
 from workbench_core.studies.conduct import add_seeds, conduct, resume
 from workbench_core.studies.listener import Listener
 from workbench_core.studies.saved.commands import Commands
-from workbench_core.studies.saved.question import Question
+from workbench_core.studies.saved.question import Question, hosts_of
 from workbench_core.studies.saved.study import Study
 from workbench_core.studies.tuning.memory import parse_budget
 
@@ -159,7 +159,10 @@ class StudyController(QObject):
     def _ask(self, question_on: Callable[[Experiment], Question]) -> None:
         def question_on_hosts() -> Question:
             question = question_on(self._document.experiment)
-            return question.model_copy(update={"hosts": self._hosts.for_studies})
+            hosts = self._hosts.for_studies
+            if question.kind == "tuning":  # It only takes timings, so it has nothing to share.
+                hosts = hosts_of(hosts[:1])
+            return question.model_copy(update={"hosts": hosts})
 
         if self._rules.commit_forms():
             self._start(question_on_hosts, lambda question: partial(conduct, question))

@@ -93,6 +93,7 @@ class Workbench(QObject):
         self.commands = RunCommands(
             self.runs,
             self.run_data,
+            self.hosts,
             self.document,
             self.files,
             self.navigation,
@@ -224,11 +225,12 @@ class Workbench(QObject):
         """Whether the document is what the forms show, and its Python files may run."""
         return self.commit_forms() and self.is_trusted(self.document.experiment)
 
-    def trusted_run_path(self, reads_data: bool = False) -> Path | None:
+    def trusted_run_path(self, reads_data: bool = False, trains: bool = False) -> Path | None:
         """The file of the run on show, if there is one and the service may load its model.
 
         With `reads_data`, the user is first asked for data that is lost. `run_data` has the answer.
-        If the run's code has changed, they are asked which code to use.
+        If the run's code has changed, they are asked which code to use. With `trains`, the run
+        may go back to its host, and then needs no copy of the data that lies there.
         """
         feed = self.runs.shown
         if feed is None or feed.experiment is None:
@@ -240,7 +242,8 @@ class Workbench(QObject):
         try:
             if not self.run_data.choose_code(feed, reads_data):
                 return None
-            if reads_data and not self.run_data.locate(feed):
+            for_a_host = trains and self.hosts.to_continue(feed) is not None
+            if reads_data and not self.run_data.locate(feed, for_a_host):
                 return None
             experiment = self.run_data.experiment(feed)
         except InputError as error:  # Its stored code cannot be written to the cache folder.
@@ -257,6 +260,11 @@ class Workbench(QObject):
             self.navigation.switch("Monitor")
             self.navigation.raise_panel("Curves")
 
+    def use_host(self, name: str) -> None:
+        """Choose a host, and leave the choice among its devices to it."""
+        self.hosts.choose(name)
+        self.document.edit({"train.device": "auto"}, "change of device")
+
     def step(self) -> None:
         """Take one step and pause. With no run in progress, start one."""
         if self.runs.controlled is None:
@@ -272,9 +280,9 @@ class Workbench(QObject):
             return
         if feed is None or self.commands.read_shown_experiment() is None:
             return
-        run = self.trusted_run_path(reads_data=True)
+        run = self.trusted_run_path(reads_data=True, trains=True)
         if run and self.check_can_train():
-            self.runs.resume(self.run_data.named(run), feed.host)
+            self.runs.resume(self.run_data.named(run), self.hosts.to_continue(feed))
 
     def save(self) -> None:
         if self.commit_forms():

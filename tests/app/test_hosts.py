@@ -130,8 +130,12 @@ def test_a_run_on_a_host_is_steered_outlasts_the_window_and_comes_home(
     driver.wait(lambda: "The data is copied there once" in panel.host_note.text.text())
 
     status = window.status.text
+    assert status.text() == "Ready. Train uses lab."
+    said = []
+    workbench.runs.updated.connect(lambda: said.append(status.text()))
     driver.press("step")
     driver.wait(lambda: status.text().startswith("Paused on lab") and driver.step == 1)
+    assert any(text.startswith("Copying the data to lab") for text in said)
     assert workbench.can_benchmark and not window.menus.run.train.isEnabled()
     driver.press("step")
     driver.wait(lambda: driver.step == 2 and workbench.runs.paused)
@@ -175,6 +179,13 @@ def test_data_on_the_host_is_read_there_and_studies_go_there(sshd, driver, small
     workbench.analysis.shapes_inferred.connect(shapes.append)
     driver.wait(lambda: shapes and isinstance(shapes[-1], dict))
 
+    driver.press("step")
+    driver.wait(lambda: workbench.runs.paused)
+    driver.press("stop")
+    assert driver.wait_for_the_end().status == "stopped"
+    driver.press("resume")  # It must not ask where the data is.
+    assert driver.wait_for_the_end().status == "finished"
+
     form = window.panels.get(VerdictPanel).form
     assert form.machines.text() == "On lab"
     form.seeds.setValue(1)
@@ -211,3 +222,4 @@ def test_giving_up_on_a_host_keeps_what_has_arrived(sshd, driver, window):
         window.menus.run.give_up.trigger()
         driver.wait(lambda: workbench.runs.shown.status == "interrupted")
     assert host_of(workbench.runs.shown.path) is None and driver.step == 1
+    assert workbench.hosts.to_continue(workbench.runs.shown) is None

@@ -4,8 +4,9 @@ from functools import partial
 
 from PySide6.QtWidgets import QMenu, QPushButton, QWidget
 
-from app.state.hosts import THIS_MACHINE, Hosts, describe_machine
+from app.state.hosts import Hosts
 from app.widgets.basic import escape_mnemonics, plain_tooltip
+from workbench_core.spec.protocol.whole_runs import THIS_MACHINE
 
 _TIP = (
     "The machine in the Device box takes the timings. Tick further ones to share the whole runs "
@@ -32,7 +33,7 @@ class MachinesButton(QPushButton):
 
     def _redraw(self) -> None:
         first, *others = self._machines
-        text = f"On {describe_machine(first)}"
+        text = "On this machine" if first == THIS_MACHINE else f"On {first}"
         if others:
             text += f" and {len(others)} more"
         self.setText(escape_mnemonics(text))
