@@ -81,7 +81,7 @@ class RunFeed(QObject):
     def is_cut_off(self) -> bool:
         """Whether the run is on a host, and the connection to that is down."""
         link = self.contents.facts.get("host")
-        return self.live and bool(link) and not link["connected"]
+        return self.live and link is not None and not link["connected"]
 
     @property
     def step(self) -> int:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Collection, Mapping
 from functools import partial
-from typing import Protocol
+from typing import Protocol, cast
 
 from PySide6.QtCore import SignalInstance
 from PySide6.QtWidgets import QFormLayout, QLabel, QVBoxLayout, QWidget
@@ -102,7 +102,7 @@ class OptionForm(QWidget):
     def add_below(self, key: str, widget: QWidget) -> None:
         """Give `widget` a row of its own, below a field and its error."""
         rows = self._rows[key]
-        row, _ = rows.getWidgetPosition(self.errors[key])  # type: ignore[misc]
+        row, _ = cast(tuple[int, object], rows.getWidgetPosition(self.errors[key]))
         rows.insertRow(row + 1, widget)
 
     def show_only(self, keys: Collection[str]) -> None:
