@@ -60,9 +60,10 @@ def test_a_schedulers_warning_asks_a_run_to_stop(name):
 def test_the_time_limits_signal_saves_and_requeues_a_job(fit, folder, lasting, tmp_path):
     experiment = lasting.with_values({"train.steps": 200})
     (job,) = planned_jobs(plan_of(), experiment)
+    earlier = set(psutil.Process().children())
     queue.enqueue(folder, [job], Cluster("local"))
     wait_for_steps(job)
-    (controller,) = psutil.Process().children()
+    (controller,) = set(psutil.Process().children()) - earlier
     for process in controller.children(recursive=True):  # As SLURM does.
         process.send_signal(signal.SIGUSR2)
     wait_for(lambda: open_run(job.out).status == "stopped", 30)
