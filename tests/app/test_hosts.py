@@ -11,6 +11,7 @@ from app.panels.studies.queue_panel import QueuePanel
 from app.panels.studies.verdict_panel import VerdictPanel
 from app.shell.hosts_dialog import HostsDialog
 from app.state import hosted_runs
+from app.state.runs import RunController
 from app.state.workbench import Workbench
 from tests.support.runs import assert_same_run
 from workbench_core import open_run
@@ -24,6 +25,13 @@ def ssh_hosts(tmp_path, monkeypatch):
     """The file that stands for the user's ssh configuration."""
     monkeypatch.setenv("TRICKBENCH_SSH_HOSTS", str(tmp_path / "config"))
     return tmp_path / "config"
+
+
+@pytest.fixture
+def no_local_processes(monkeypatch):
+    """For a window that asks nothing of this machine's worker and services."""
+    monkeypatch.setattr(Workbench, "start", lambda self: None)
+    monkeypatch.setattr(RunController, "warm_up", lambda self: None)
 
 
 def pick(window, title):
@@ -55,11 +63,10 @@ def test_only_the_plain_names_of_the_ssh_configuration_are_hosts(ssh_hosts):
 
 
 def test_hosts_are_listed_added_and_removed_without_connecting(
-    driver, small, ssh_hosts, monkeypatch
+    no_local_processes, driver, small, ssh_hosts, monkeypatch
 ):
     started = []
     monkeypatch.setattr(ssh, "ssh_command", lambda *host: started.append(host) or ["false"])
-    monkeypatch.setattr(Workbench, "start", lambda self: None)  # It needs no processes.
     ssh_hosts.write_text("Host lab\n")
     window = driver.open_window(small)
     box = window.panels.get(TrainPanel).device.choice
@@ -87,7 +94,9 @@ def test_hosts_are_listed_added_and_removed_without_connecting(
 
 
 @pytest.mark.slow
-def test_checking_a_host_lists_its_devices_or_explains_the_failure(sshd, driver, window, tmp_path):
+def test_checking_a_host_lists_its_devices_or_explains_the_failure(
+    no_local_processes, sshd, driver, window, tmp_path
+):
     older = tmp_path / "older"
     older.write_text(f"#!/bin/sh\necho '{ssh.GREETING.decode()} 0.0.1'\n")
     older.chmod(0o755)
@@ -119,7 +128,7 @@ def test_a_run_on_a_host_is_steered_outlasts_the_window_and_comes_home(
     sshd, driver, small, fit, monkeypatch
 ):
     monkeypatch.setattr(hosted_runs, "_RETRY_MS", 100)
-    small = small.with_values({"tricks.histograms": True})
+    small = small.with_values({"tricks.histograms": True, "train.epochs": 1})
     known.save_host("lab")
     window = driver.open_window(small)
     workbench, panel = window.workbench, window.panels.get(TrainPanel)
@@ -205,7 +214,7 @@ def test_data_on_the_host_is_read_there_and_studies_go_there(sshd, driver, small
 
 
 @pytest.mark.slow
-def test_giving_up_on_a_host_keeps_what_has_arrived(sshd, driver, window):
+def test_giving_up_on_a_host_keeps_what_has_arrived(no_local_processes, sshd, driver, window):
     known.save_host("lab")
     workbench = window.workbench
     workbench.hosts.refresh()

@@ -9,10 +9,10 @@ from pathlib import Path
 from typing import Self
 
 from workbench_core.client.hosts.connection import Connection
-from workbench_core.client.hosts.packets import Folder, Folders, Locate, Start
+from workbench_core.client.hosts.packets import Done, Folder, Folders, Locate, Remove, Start
 from workbench_core.client.hosts.staging import Moves, Stager
 from workbench_core.client.hosts.transfer import Parcel, upload
-from workbench_core.errors import InputError
+from workbench_core.errors import InputError, RunFailed
 from workbench_core.spec.experiment import user_code
 from workbench_core.spec.experiment.experiment import Experiment, format_toml
 from workbench_core.spec.experiment.files import experiment_of
@@ -111,7 +111,11 @@ class Departure:
             with RunWriter(copy, new=True) as writer:
                 writer.replace(contents, list_checkpoints(self.path))
             parcel = Parcel({ticket.name: copy})
-            upload(self.connection, parcel, Folder(kind="job", key=ticket.job), "the run")
+            try:
+                upload(self.connection, parcel, Folder(kind="job", key=ticket.job), "the run")
+            except RunFailed:  # The part that has arrived would keep the host's disk full.
+                self.connection.call(Remove(job=ticket.job), Done)
+                raise
 
     def _start(self, ticket: Ticket, experiment: str | None, code: CodeChoice | None) -> Start:
         return Start(

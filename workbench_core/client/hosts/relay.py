@@ -17,7 +17,7 @@ from workbench_core.client.hosts.packets import Done, Follow, JobState, News, Re
 from workbench_core.client.hosts.paths import HomePaths
 from workbench_core.client.hosts.transfer import download_results
 from workbench_core.errors import InputError, RunFailed, error_of
-from workbench_core.spec.experiment.records import Fact, Record, Reset, Rows, Status, event
+from workbench_core.spec.experiment.records import Fact, Record, Reset, Status, event
 from workbench_core.spec.protocol.facts import HostState
 from workbench_core.store.checkpoints import list_checkpoints
 from workbench_core.store.contents import RunContents
@@ -25,7 +25,7 @@ from workbench_core.store.follower import Follower
 from workbench_core.store.journal import decode_records
 from workbench_core.store.live_folder import LiveFolder
 from workbench_core.store.places import location_of
-from workbench_core.store.run import read_contents
+from workbench_core.store.run import open_run, read_contents
 from workbench_core.store.ticket import Ticket, remove_ticket
 from workbench_core.store.writer import RunWriter
 
@@ -62,10 +62,12 @@ class Relay:
         if failure := state.failure:
             text = f"On {host}: {self._home.in_text(failure.error)}"
             raise error_of(text, failure.exit_status, failure.key)
+        if status == "failed":  # The host had no room to note the error anywhere but in the run.
+            raise RunFailed(f"On {host}: {open_run(self.writer.path).error}")
         if status is None or status == "running":
             raise RunFailed(
-                f"The run's process on {host} ended without warning, perhaps because the machine "
-                "was restarted or ends a user's processes at logout."
+                f"The run's process on {host} ended without warning, perhaps because its disk is "
+                "full, or the machine was restarted or ends a user's processes at logout."
             )
         return status
 
@@ -142,27 +144,37 @@ class Relay:
             contents = self._contents_at_home(Follower(run).poll())
             if contents.facts["status"] == "interrupted":
                 contents.facts["status"] = "running"  # That is how a file stores it.
-            contents.add([self._homecoming(contents)])
-            self._deliver_outputs(arrivals)
+            step = contents.facts["progress"]["step"]
+            contents.add([event(step, "session", f"came home from {self.ticket.host}")])
+            contents.add([event(step, "warning", text) for text in self._deliver_outputs(arrivals)])
             self.writer.replace(contents, list_checkpoints(run))
         finally:
             shutil.rmtree(arrivals, ignore_errors=True)
         self.on_start()
         return contents.facts["status"]
 
-    def _homecoming(self, contents: RunContents) -> Rows:
-        step = contents.facts["progress"]["step"]
-        return event(step, "session", f"came home from {self.ticket.host}")
+    def _deliver_outputs(self, arrivals: Path) -> list[str]:
+        """Copies what tricks have written to where they would have written it on this machine.
 
-    def _deliver_outputs(self, arrivals: Path) -> None:
-        """Moves what tricks have written to where they would have written it on this machine."""
+        Returns a warning for each folder that had to go beside the run instead.
+        """
         run = arrivals / self.ticket.name
+        warnings = []
         for folder in arrivals.iterdir():
             if folder.name in self.ticket.outputs:
-                shutil.copytree(folder, self.ticket.outputs[folder.name], dirs_exist_ok=True)
-            elif folder.is_dir() and folder.stem == run.stem:
-                beside_run = self.writer.path.with_suffix(folder.suffix)
-                shutil.copytree(folder, beside_run, dirs_exist_ok=True)
+                wanted = Path(self.ticket.outputs[folder.name])
+                try:
+                    _copy_files(folder, wanted)
+                except OSError as error:  # The run must come home all the same.
+                    beside_run = self.writer.path.with_suffix(f".{folder.name}")
+                    _copy_files(folder, beside_run)
+                    warnings.append(
+                        f"{wanted} cannot be written ({error.strerror}), so the files that were "
+                        f"meant for it are in {beside_run}."
+                    )
+            elif folder.is_dir() and folder.stem == run.stem and folder.suffix != ".live":
+                _copy_files(folder, self.writer.path.with_suffix(folder.suffix))
+        return warnings
 
     def _without_job(self) -> Status:
         """An earlier relay may have died just before the job began, or just after it was home."""
@@ -179,3 +191,12 @@ class Relay:
             raise RunFailed(f"The run never began on {host}. Start it again.")
         self.on_start()
         return status
+
+
+def _copy_files(folder: Path, target: Path) -> None:
+    """Unlike `shutil.copytree`, it keeps the permissions of `target`, which may be shared."""
+    for file in folder.rglob("*"):
+        if file.is_file():
+            copy = target / file.relative_to(folder)
+            copy.parent.mkdir(parents=True, exist_ok=True)
+            shutil.copyfile(file, copy)

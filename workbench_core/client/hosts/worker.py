@@ -18,7 +18,7 @@ from workbench_core.spec.experiment.experiment import Experiment
 from workbench_core.spec.experiment.records import Status
 from workbench_core.spec.protocol.base import Progress, ignore_progress
 from workbench_core.spec.protocol.messages import ProgressUpdate, RunEnded, RunStarted
-from workbench_core.store.disk import explain_write_error
+from workbench_core.store.disk import DISK_IS_FULL, explain_write_error
 from workbench_core.store.live_folder import LiveFolder
 from workbench_core.store.ticket import (
     Ticket,
@@ -212,7 +212,8 @@ def _explain(error: Exception, path: Path, host: str) -> TrickbenchError:
         error = RunFailed(explain_write_error(error, path))
     elif not isinstance(error, TrickbenchError):
         error = RunFailed(f"Following the run failed: {type(error).__name__}: {first_line(error)}.")
-    if host_of(path) is None or type(error) is InputError:
+    has_own_advice = type(error) is InputError and DISK_IS_FULL not in str(error)
+    if host_of(path) is None or has_own_advice:
         return error
     cause = "" if isinstance(error, Cancelled) else f"{error} "
     return type(error)(f"{cause}The run is still on {host}. {how_to_attach(path)}")

@@ -157,6 +157,19 @@ def test_a_run_whose_host_was_restarted_comes_home_and_resumes(sshd, begin_pause
 
 
 @pytest.mark.slow
+def test_a_run_outlasts_a_full_disk_and_an_unwritable_folder_at_home(sshd, cli, on_host, tmp_path):
+    file, path = tmp_path / "a.toml", tmp_path / "a.h5"
+    file.write_text(on_host.with_values({"tricks.tensorboard.folder": f"{file}/board"}).to_toml())
+    error = cli("run", file, "--on", "lab", "--out", path, file_limit=4000).wait(2).err
+    assert "the disk is full" in error and f"trickbench attach {path}" in error
+
+    HostWorker.attach(path).follow_to_end()
+    run, beside_run = open_run(path), tmp_path / "a.output-0"
+    assert run.status == "finished" and str(beside_run) in run.warnings[-1]
+    assert list(beside_run.glob("a/events.*")) and sshd.jobs() == []
+
+
+@pytest.mark.slow
 def test_a_host_that_is_gone_can_be_forgotten(sshd, begin_paused, on_host):
     remote = begin_paused(on_host)
     remote.worker.shut_down()
