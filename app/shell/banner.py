@@ -24,13 +24,15 @@ class Banner(QToolBar):
         self.remedies.setMenu(QMenu(self.remedies))
         self.resume = QPushButton("Resume")
         self.resume.clicked.connect(workbench.resume)
+        self.resume_elsewhere = QPushButton("Resume on another device")
+        self.resume_elsewhere.clicked.connect(workbench.resume_on_another_device)
         dismiss = QPushButton("Dismiss")
         dismiss.clicked.connect(self.hide)
         body = QWidget()
         line = QHBoxLayout(body)
         line.setContentsMargins(8, 2, 8, 2)
         line.addWidget(self.message, 1)
-        for button in (self.remedies, self.resume, dismiss):
+        for button in (self.remedies, self.resume, self.resume_elsewhere, dismiss):
             line.addWidget(button)
         self.addWidget(body)
         self.hide()
@@ -42,7 +44,8 @@ class Banner(QToolBar):
 
     def _show_notice(self, notice: Notice) -> None:
         self.message.say(notice.text)
-        self.resume.setVisible(notice.offers_resume)
+        self.resume.setVisible(notice.offers_resume and not notice.lacks_device)
+        self.resume_elsewhere.setVisible(notice.offers_resume and notice.lacks_device)
         self.remedies.setVisible(bool(notice.remedies))
         if notice.remedies:
             menu = self.remedies.menu()

@@ -8,6 +8,7 @@ from app.state.feed import RunFeed
 from workbench_core.client.hosts.ssh import HostUnreachable
 from workbench_core.spec.experiment.remedies import Remedy, is_out_of_memory, memory_remedies
 from workbench_core.spec.experiment.watched import WatchedScript, script_name
+from workbench_core.spec.protocol.messages import RESUME_DEVICE_KEY
 from workbench_core.store.ticket import how_to_attach
 
 _MOST_WARNINGS = 3
@@ -20,6 +21,8 @@ class Notice:
     text: str = ""
     offers_resume: bool = False
     remedies: tuple[Remedy, ...] = ()
+    lacks_device: bool = False
+    """Whether the run can be resumed only on another kind of device than its own."""
 
 
 class Notices(QObject):
@@ -52,11 +55,15 @@ class Notices(QObject):
             remedies = tuple(memory_remedies(feed.experiment, device))
         elif text and not failure:
             remedies = _remedies_of_models(feed)
-        self._post(Notice(text, offers_resume, remedies))
+        self._post(Notice(text, offers_resume, remedies, _lacks_device(feed)))
 
     def _post(self, notice: Notice) -> None:
         self.latest = notice
         self.posted.emit(notice)
+
+
+def _lacks_device(feed: RunFeed) -> bool:
+    return feed.error is not None and feed.error.key == RESUME_DEVICE_KEY
 
 
 def _describe_failure(feed: RunFeed) -> str:
@@ -65,6 +72,12 @@ def _describe_failure(feed: RunFeed) -> str:
         return ""
     if feed.status == "detached":
         return _describe_detachment(feed)
+    if _lacks_device(feed):
+        device = feed.contents.facts["plan"]["choices"]["train.device"]
+        return (
+            f"This run trained on {device}, which is not available. It can go on with the first "
+            "GPU that there is, or else the CPU, though not with the very same numbers."
+        )
     if feed.error is not None:
         cause = str(feed.error)
     elif feed.status == "failed":

@@ -74,10 +74,19 @@ class RunController(QObject):
     ) -> None:
         self._begin(new_run_path(self.folder, experiment.name), experiment, single_step, host)
 
-    def resume(self, data: Sequence[Path] = (), host: str | None = None) -> None:
-        """Resume the run on show. `data` says where its data is, if that has moved."""
+    def resume(
+        self, data: Sequence[Path] = (), host: str | None = None, device: str | None = None
+    ) -> None:
+        """Resume the run on show. `data` and `device` are as in `Worker.begin`."""
         if self.shown is not None:
-            self._begin(self.shown.path, experiment=None, single_step=False, host=host, data=data)
+            self._begin(
+                self.shown.path,
+                experiment=None,
+                single_step=False,
+                host=host,
+                data=data,
+                device=device,
+            )
 
     def attach(self, path: Path) -> None:
         """Follow a run that was left on a host, until it has come home."""
@@ -119,12 +128,13 @@ class RunController(QObject):
         single_step: bool,
         host: str | None,
         data: Sequence[Path] = (),
+        device: str | None = None,
     ) -> None:
         """With no experiment, the run at `path` is resumed."""
         if self.training is not None:
             return
         worker = HostWorker(host) if host else self._take_warm_worker()
-        worker.begin(path, experiment, single_step, data)
+        worker.begin(path, experiment, single_step, data, device)
         self.training = self._follow(path, worker)
         if experiment is None and self.shown is not None:
             self.training.contents = self.shown.contents  # Still there if resuming is refused.

@@ -274,6 +274,13 @@ class Workbench(QObject):
 
     def resume(self) -> None:
         """Continue the run on show, on the machine that it last trained on."""
+        self._resume(device=None)
+
+    def resume_on_another_device(self) -> None:
+        """Like `resume`, but on that machine's first GPU, or else on its CPU."""
+        self._resume(device="auto")
+
+    def _resume(self, device: str | None) -> None:
         feed = self.runs.shown
         if feed is not None and feed.status == "detached":
             self.hosted_runs.attach_shown()
@@ -282,7 +289,7 @@ class Workbench(QObject):
             return
         run = self.trusted_run_path(reads_data=True, trains=True)
         if run and self.check_can_train():
-            self.runs.resume(self.run_data.named(run), self.hosts.to_continue(feed))
+            self.runs.resume(self.run_data.named(run), self.hosts.to_continue(feed), device)
 
     def save(self) -> None:
         if self.commit_forms():

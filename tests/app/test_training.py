@@ -3,6 +3,7 @@
 import os
 import sys
 
+import h5py
 import numpy as np
 import psutil
 import pytest
@@ -13,6 +14,7 @@ from tests.support.runs import assert_same_run
 from tests.support.waiting import steps_of
 from workbench_core import load_experiment, open_run
 from workbench_core.spec.protocol.data import AugmentationPreviewRequest
+from workbench_core.store.hdf5 import read_fact, replace_fact
 
 ENDLESS = {"train.epochs": 100_000}
 
@@ -77,6 +79,24 @@ def test_a_crashed_worker_leaves_the_cause_and_a_resume_button(driver, window, w
     feed = driver.wait_for_the_end()
     assert not window.banner.isVisible()
     assert_same_run(open_run(feed.path), fit(settings))
+
+
+@pytest.mark.slow
+def test_a_run_from_a_missing_gpu_is_offered_another_device(driver, fit):
+    run = fit({"train.steps": 3}, stop_at=1)
+    with h5py.File(run.path, "r+") as file:
+        plan = read_fact(file, "plan").value
+        plan["choices"]["train.device"] = "mps" if sys.platform != "darwin" else "cuda:0"
+        replace_fact(file, "plan", plan)
+    window = driver.open_window()
+    window.workbench.runs.open(run.path)
+    driver.wait(window.menus.run.resume.isEnabled)
+    driver.press("resume")
+    assert driver.wait_for_the_end().status == "stopped"
+    assert "is not available" in window.banner.message.text()
+    assert not window.banner.resume.isVisible()
+    driver.click(window.banner.resume_elsewhere)
+    assert driver.wait_for_the_end().status == "finished"
 
 
 def test_closing_the_window_saves_the_run(driver, small):

@@ -10,6 +10,7 @@ from workbench_core.backend.tricks.tf32 import allow_tf32
 from workbench_core.errors import InputError
 from workbench_core.spec.catalog.options import Auto
 from workbench_core.spec.experiment.experiment import DISTRIBUTED_KEY, Experiment
+from workbench_core.spec.protocol.messages import RESUME_DEVICE_KEY
 
 # This must be set before CUDA starts. By default it numbers GPUs by speed, unlike nvidia-smi.
 os.environ.setdefault("CUDA_DEVICE_ORDER", "PCI_BUS_ID")
@@ -66,7 +67,8 @@ def device_like(device: str, title: str) -> str:
         return next((name for name in gpus if devices[name] == title), gpus[0])
     raise InputError(
         f"This run trained on {device}, which is not on this machine. Resume it on one that "
-        "has it, or name another device, as in 'trickbench resume --device auto'."
+        "has it, or name another device, as in 'trickbench resume --device auto'.",
+        RESUME_DEVICE_KEY,
     )
 
 

@@ -40,6 +40,10 @@ class Job(Message):
     """For runs whose Python files have changed, whether the stored or the current ones run."""
 
 
+RESUME_DEVICE_KEY = "--device"
+"""The key of the error that says that a run can be resumed here only on another device."""
+
+
 class RunJob(Job):
     """Tells a worker to train a new run, or to resume one."""
 
