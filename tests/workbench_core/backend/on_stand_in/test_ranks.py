@@ -44,5 +44,5 @@ def test_a_step_on_two_ranks_never_waits(experiment_for, tmp_path):
         for rank in ranks:
             rank.kill()
     run = open_run(tmp_path / "run.h5")
-    assert run.status == "finished"
+    assert run.status == "finished" and run.loader["on_device"]
     assert run.tricks["ddp"]["evidence"]["weights_equal_on_all_ranks"]
