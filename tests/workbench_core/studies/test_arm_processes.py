@@ -53,7 +53,6 @@ def test_arms_take_turns_in_processes_that_serve_no_other_arm(runner, table, tmp
 
 @pytest.mark.gpu
 def test_an_arm_that_waits_holds_no_tensors_on_the_gpu(runner, small):
-
     wide = [
         {"id": "conv", "op": "conv2d", "out_channels": 4096},
         {"id": "relu", "op": "relu"},
@@ -62,9 +61,10 @@ def test_an_arm_that_waits_holds_no_tensors_on_the_gpu(runner, small):
         {"id": "head", "op": "linear"},
     ]
     arm = small.with_values({"train.device": "cuda", "model.nodes": wide, "train.batch_size": 64})
-    runner.first_trial(arm.with_values({"train.batch_size": 2}))
-    free_before, _ = torch.cuda.mem_get_info(0)
     peak = runner.first_trial(arm).peak_bytes
-    free_after, _ = torch.cuda.mem_get_info(0)
+    # The readings are close together, since other tests take and free memory on the same GPU.
+    free_while_waiting, _ = torch.cuda.mem_get_info(0)
+    runner.arms.release()
+    free_afterwards, _ = torch.cuda.mem_get_info(0)
     assert peak > 1.3 * 2**30
-    assert free_before - free_after < peak  # What it does keep is a CUDA context.
+    assert free_afterwards - free_while_waiting < peak  # What it does keep is a CUDA context.
