@@ -11,6 +11,7 @@ from typing import Annotated
 import typer
 
 from workbench_core.backend.engine.interrupts import StopRequest, stop_on_signals
+from workbench_core.backend.engine.process_memory import lasting_imports
 from workbench_core.cli.show import print_run
 from workbench_core.client.hosts.worker import HostWorker
 from workbench_core.client.progress import ProgressDisplay
@@ -49,7 +50,8 @@ def train_here(
     stop = StopRequest()
     is_first = is_first_rank()
     with stop_on_signals(stop), ProgressDisplay(quiet=not is_first) as display:
-        from workbench_core.backend.engine.session import Session  # This imports torch.
+        with lasting_imports():
+            from workbench_core.backend.engine.session import Session  # This imports torch.
 
         session = Session(path, stop, display.watch, display.show_progress, trust=trust)
         try:

@@ -28,6 +28,7 @@ from workbench_core.backend.engine.hardware import (
 )
 from workbench_core.backend.engine.memory_check import check_memory, generous_step_bytes
 from workbench_core.backend.engine.position import Position, run_length
+from workbench_core.backend.engine.process_memory import keep_freed_memory
 from workbench_core.backend.engine.trick_set import TrickSet
 from workbench_core.backend.models.request import BuiltModel
 from workbench_core.backend.optim.factory import make_optimizer, parameter_groups
@@ -84,6 +85,7 @@ def assemble(
     train = experiment.train
     device = _claim_hardware(experiment, ranks)
     dataset = dataset or _open_data(experiment, sink, progress, ranks)
+    keep_freed_memory()  # Not before, since what reading the data has freed is not needed again.
     auto_tricks = choose_auto_tricks(experiment, device)
     if auto_tricks:
         experiment = experiment.with_values(auto_tricks)

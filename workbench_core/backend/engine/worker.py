@@ -12,6 +12,7 @@ from pathlib import Path
 
 from workbench_core.backend.engine.interrupts import StopRequest, stop_on_signals
 from workbench_core.backend.engine.priority import lower_priority
+from workbench_core.backend.engine.process_memory import lasting_imports
 from workbench_core.errors import TrickbenchError
 
 
@@ -39,11 +40,12 @@ def _serve_one_job(job_file: Path | None) -> None:
     parent = ParentLink(parent_left)
     # These take seconds, and come before the job so that a spare worker is ready for it.
     # Optimizers and meta tensors would import `_dynamo` on first use. It does not start CUDA.
-    import torch._dynamo  # noqa: F401
+    with lasting_imports():
+        import torch._dynamo  # noqa: F401
 
-    from workbench_core.backend.engine.session import Session
-    from workbench_core.spec.experiment.files import parse_experiment
-    from workbench_core.spec.protocol.base import ignore_progress
+        from workbench_core.backend.engine.session import Session
+        from workbench_core.spec.experiment.files import parse_experiment
+        from workbench_core.spec.protocol.base import ignore_progress
 
     if job_file is None:
         job = parent.receive()
