@@ -43,7 +43,9 @@ def _parse_section(text: str) -> Settings:
 
 @cache
 def _defaults() -> Settings:
-    return flattened({"data": DataOptions().to_table(), "train": TrainOptions().to_table()})
+    defaults = flattened({"data": DataOptions().to_table(), "train": TrainOptions().to_table()})
+    del defaults["train.optimizer_options"]  # Each of them is a setting of its own.
+    return defaults
 
 
 def flat_settings(table: Mapping[str, Any]) -> Settings:
@@ -52,6 +54,8 @@ def flat_settings(table: Mapping[str, Any]) -> Settings:
     for key, value in flattened(table).items():
         if key in ("model", "task_options"):
             flat |= _chosen_options(key, value)
+        elif key == "train.optimizer_options":
+            flat |= _optimizer_options(table["train"])
         elif key == "settings":  # Those that the user has given to `tb.watch`.
             flat |= {name: inner for name, inner in value.items() if name != SCRIPT_KEY}
         elif key == "models":
@@ -63,6 +67,14 @@ def flat_settings(table: Mapping[str, Any]) -> Settings:
         elif key not in _NOT_SETTINGS:
             flat[key] = value
     return flat
+
+
+def _optimizer_options(train: Mapping[str, Any]) -> Settings:
+    """An experiment lists only the options that differ from their defaults."""
+    return {
+        f"train.optimizer_options.{name}": value
+        for name, value in train["optimizer_options"].items()
+    }
 
 
 def _chosen_options(prefix: str, options: Mapping[str, JsonValue]) -> Settings:

@@ -114,7 +114,9 @@ def assemble(
         # The optimizers are not timed, since a process's first one imports much of torch.
         for phase in state.phases:
             groups = parameter_groups(state.parameters(phase), state.group_settings)
-            state.optimizers[phase.name] = make_optimizer(train, groups, state.optimizer_arguments)
+            state.optimizers[phase.name] = make_optimizer(
+                train, state.models, groups, state.optimizer_arguments
+            )
 
         batch_plan = BatchPlan(train.batch_size, state.micro_batches, ranks.count, no_singles)
         total_steps = run_length(train, batch_plan, len(dataset.train), position or Position())

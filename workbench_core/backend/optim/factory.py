@@ -1,23 +1,48 @@
 """Makes the optimizer that an experiment asks for, with the groups that tricks have formed."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import torch
 from torch import nn
 
+from workbench_core.backend.probes.layers import last_layers, weights_of
 from workbench_core.spec.catalog.optimizers import OptimizerArguments
 from workbench_core.spec.experiment.sections import TrainOptions
+
+_WORDS_FOR_EMBEDDINGS = ("embed", "pos", "token")
+"""A learned table that is a bare parameter, such as `pos_embed`, is known only by its name."""
 
 GroupSettings = dict[str, float]
 """The options that a parameter group has of its own, such as `lr` or `weight_decay`."""
 
 
 def make_optimizer(
-    train: TrainOptions, groups: list[dict[str, Any]], extra: OptimizerArguments
+    train: TrainOptions,
+    models: Mapping[str, nn.Module],
+    groups: list[dict[str, Any]],
+    extra: OptimizerArguments,
 ) -> torch.optim.Optimizer:
     """`extra` holds the constructor arguments that tricks add, such as `fused`."""
     optimizer_class = train.optimizer_entry.load()
-    return optimizer_class(groups, **train.optimizer_arguments(), **extra)
+    arguments: dict[str, object] = {**train.optimizer_arguments(), **extra}
+    if train.optimizer_entry.takes_ends:
+        arguments["ends"] = [
+            model.get_parameter(name) for model in models.values() for name in names_of_ends(model)
+        ]
+    return optimizer_class(groups, **arguments)
+
+
+def names_of_ends(model: nn.Module) -> list[str]:
+    """The names of the matrices at a model's two ends: its embeddings and its head."""
+    layers = weights_of({"main": model})
+    ends = {weight for layer in last_layers({"main": model}) for weight in layers[layer]}
+    for module in model.modules():
+        for name, weight in module.named_parameters(recurse=False):
+            is_table = isinstance(module, nn.Embedding | nn.EmbeddingBag)
+            if is_table or any(word in name for word in _WORDS_FOR_EMBEDDINGS):
+                ends.add(weight)
+    return [name for name, weight in model.named_parameters() if weight in ends and weight.ndim > 1]
 
 
 def parameter_groups(

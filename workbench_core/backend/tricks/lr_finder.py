@@ -115,7 +115,7 @@ class LrFinder(Trick[trick_options.LrFinder]):
         phase = self.train_state.phases[0]
         models = copy.deepcopy(self.train_state.models)
         parameters = [p for name in phase.trains for p in models[name].parameters()]
-        optimizer = make_optimizer(self.experiment.train, [{"params": parameters}], {})
+        optimizer = make_optimizer(self.experiment.train, models, [{"params": parameters}], {})
         losses: list[float] = []
         decayed_sum = 0.0
         decayed_count = 0.0

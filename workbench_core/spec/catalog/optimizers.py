@@ -2,7 +2,10 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
+from workbench_core.spec.catalog import optimizer_options
+from workbench_core.spec.catalog.options import Options
 from workbench_core.spec.catalog.registry import Entry, Registry
 
 OptimizerArguments = dict[str, bool | float | str | tuple[float, ...]]
@@ -16,8 +19,8 @@ class OptimizerEntry(Entry):
     The constructor is called with the parameter groups, `lr`, `weight_decay` and `arguments`.
     """
 
-    arguments: Callable[[float], OptimizerArguments]
-    """Takes `train.momentum`, and returns the constructor's other keyword arguments."""
+    arguments: Callable[[float, Any], OptimizerArguments]
+    """Takes `train.momentum` and the options, and returns the constructor's other arguments."""
     momentum_is: str
     """What `train.momentum` means to this optimizer, as the manual says it."""
     weight_decay: float = 0.0
@@ -26,6 +29,8 @@ class OptimizerEntry(Entry):
     """Whether the constructor takes `fused=True`."""
     fused_momentum_buffer: str | None = None
     """The key of a momentum buffer that the fused kernel needs for every parameter or for none."""
+    takes_ends: bool = False
+    """Whether the constructor takes `ends`: the weights of the embeddings and of the head."""
 
     @property
     def class_name(self) -> str:
@@ -37,12 +42,13 @@ class OptimizerEntry(Entry):
         return self.implementation.startswith("torch.optim:")
 
 
-def _momentum(momentum: float) -> OptimizerArguments:
-    return {"momentum": momentum}
+def _momentum(momentum: float, options: Options) -> OptimizerArguments:
+    return {"momentum": momentum, **options.to_table()}
 
 
-def _betas(momentum: float) -> OptimizerArguments:
-    return {"betas": (momentum, 0.999)}
+def _betas(momentum: float, options: Options) -> OptimizerArguments:
+    others = options.to_table()
+    return {"betas": (momentum, others.pop("beta2")), **others}
 
 
 OPTIMIZERS = Registry(
@@ -51,6 +57,7 @@ OPTIMIZERS = Registry(
         "sgd",
         "SGD",
         "torch.optim:SGD",
+        optimizer_options.Sgd,
         arguments=_momentum,
         momentum_is="the momentum",
         fused=True,
@@ -60,6 +67,7 @@ OPTIMIZERS = Registry(
         "adam",
         "Adam",
         "torch.optim:Adam",
+        optimizer_options.Adam,
         arguments=_betas,
         momentum_is="the first beta",
         fused=True,
@@ -68,10 +76,22 @@ OPTIMIZERS = Registry(
         "adamw",
         "AdamW",
         "torch.optim:AdamW",
+        optimizer_options.Adam,
         arguments=_betas,
         momentum_is="the first beta",
         weight_decay=0.01,
         fused=True,
+    ),
+    OptimizerEntry(
+        "muon",
+        "Muon",
+        "workbench_core.backend.optim.muon:Muon",
+        optimizer_options.Muon,
+        arguments=_momentum,
+        momentum_is="the momentum",
+        weight_decay=0.01,
+        fused=True,
+        takes_ends=True,
     ),
 )
 DEFAULT_OPTIMIZER = "adamw"

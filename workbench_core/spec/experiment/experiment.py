@@ -200,7 +200,10 @@ def format_toml(table: Mapping[str, Any]) -> str:
         if isinstance(value, dict):
             value = _inline(value)
         tricks[name] = value
-    return dump_toml({**table, "tricks": tricks})
+    train = dict(table["train"])
+    if "optimizer_options" in train:
+        train["optimizer_options"] = _inline(train["optimizer_options"])
+    return dump_toml({**table, "train": train, "tricks": tricks})
 
 
 def dump_toml(table: Mapping[str, Any]) -> str:

@@ -1,5 +1,7 @@
 """The options of an experiment's top level and of its `[train]` table."""
 
+from typing import Any, Self
+
 from workbench_core.spec.catalog.optimizers import (
     DEFAULT_OPTIMIZER,
     OPTIMIZERS,
@@ -58,6 +60,12 @@ class TrainOptions(Options):
     )
     optimizer: str = option(
         DEFAULT_OPTIMIZER, "The rule that updates the weights.", names=OPTIMIZERS.names
+    )
+    optimizer_options: dict[str, Any] = option(
+        {},
+        "The optimizer's own options, such as { nesterov = true }.",
+        editor="none",
+        branch=True,
     )
     lr: float = option(
         0.001,
@@ -131,6 +139,18 @@ class TrainOptions(Options):
         branch=True,
     )
 
+    @classmethod
+    def parse(cls, table: Any, where: str) -> Self:
+        train = super().parse(table, where)
+        chosen = train.own_options.model_dump(mode="json", exclude_defaults=True)
+        return train.model_copy(update={"optimizer_options": chosen})
+
+    @property
+    def own_options(self) -> Options:
+        """`optimizer_options`, with every default filled in."""
+        options = self.optimizer_entry.options
+        return options.parse(self.optimizer_options, "train.optimizer_options")
+
     @property
     def optimizer_entry(self) -> OptimizerEntry:
         return OPTIMIZERS.get(self.optimizer, "train.optimizer")
@@ -144,5 +164,5 @@ class TrainOptions(Options):
 
     def optimizer_arguments(self) -> OptimizerArguments:
         """The keyword arguments of the optimizer's constructor."""
-        own = self.optimizer_entry.arguments(self.momentum)
+        own = self.optimizer_entry.arguments(self.momentum, self.own_options)
         return {"lr": self.lr, **own, "weight_decay": self.decay}

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from workbench_core.errors import InputError
+from workbench_core.spec.catalog.optimizers import OPTIMIZERS
 from workbench_core.spec.catalog.tasks import TASKS
 
 DEEPEST = 200
@@ -27,13 +28,24 @@ def set_values(table: dict[str, Any], values: Mapping[str, Any]) -> None:
         table["models"] = {name: {} for name in task.models}
         if table["data"]["source"] == TASKS.get(table["task"]).data:
             table["data"]["source"] = task.data
-    for key, value in _merged(plain(values)):
+    edits = list(_merged(plain(values)))
+    _drop_options_of_another_optimizer(table["train"], dict(edits).get("train.optimizer"))
+    for key, value in edits:
         # `model` is short for `models.main`. Use whichever spelling the table has.
         if "model" in table:
             key = key.replace("models.main", "model", 1)
         elif key.split(".")[0] == "model":
             key = key.replace("model", "models.main", 1)
         _assign(table, key, value)
+
+
+def _drop_options_of_another_optimizer(train: dict[str, Any], optimizer: object) -> None:
+    """A new optimizer keeps only those options of the old one that it has too."""
+    if not isinstance(optimizer, str) or optimizer == train.get("optimizer"):
+        return
+    shared = OPTIMIZERS.get(optimizer).options.specs() if optimizer in OPTIMIZERS else {}
+    options = train.get("optimizer_options", {})
+    train["optimizer_options"] = {name: options[name] for name in options if name in shared}
 
 
 def _merged(values: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:

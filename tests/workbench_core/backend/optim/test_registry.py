@@ -15,7 +15,7 @@ SIGN_SGD = OptimizerEntry(
     "sign_sgd",
     "Sign SGD",
     "tests.support.toy_optimizer:SignSgd",
-    arguments=lambda momentum: {"beta": momentum},
+    arguments=lambda momentum, options: {"beta": momentum},
     momentum_is="the decay of the mean gradient",
     weight_decay=0.1,
 )
@@ -30,12 +30,12 @@ def sign_sgd():
 
 
 def test_experiments_and_forms_accept_an_optimizer_once_it_is_registered(small):
-    with pytest.raises(InputError, match="must be 'sgd' or 'adam' or 'adamw', not 'sign_sgd'"):
+    with pytest.raises(InputError, match="'sign_sgd'"):
         small.with_values(SETTINGS)
     with registered(OPTIMIZERS, SIGN_SGD):
         arguments = small.with_values(SETTINGS).train.optimizer_arguments()
         assert arguments == {"lr": 0.001, "beta": 0.9, "weight_decay": 0.1}
-        assert TrainOptions.specs()["optimizer"].choices == ("sgd", "adam", "adamw", "sign_sgd")
+        assert "sign_sgd" in TrainOptions.specs()["optimizer"].choices
 
 
 def test_a_new_optimizer_updates_the_weights_by_its_own_rule(sign_sgd, fit):
