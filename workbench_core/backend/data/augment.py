@@ -51,6 +51,11 @@ def flip(images: Tensor, options: declared.Flip, draw: Draw) -> None:
     _by_value(images, flipped(options, draw), lambda x, _: mirror(x))
 
 
+def alternating_draws(first_epoch: Draw, epoch: int) -> Draw:
+    """Draws that change sides of 0.5 with each epoch, so a flip with that chance alternates."""
+    return lambda n: (first_epoch(n) + epoch % 2 / 2) % 1
+
+
 def _translated(images: Tensor, right: int, down: int) -> Tensor:
     height, width = images.shape[2:]
     right = min(max(right, -width), width)
@@ -61,6 +66,19 @@ def _translated(images: Tensor, right: int, down: int) -> Tensor:
 def shift(images: Tensor, options: declared.Shift, draw: Draw) -> None:
     _by_value(images, signed_integers(draw(0), options.pixels), lambda x, by: _translated(x, by, 0))
     _by_value(images, signed_integers(draw(1), options.pixels), lambda x, by: _translated(x, 0, by))
+
+
+def _reflected(images: Tensor, by: int, dim: int) -> Tensor:
+    length = images.shape[dim]
+    padded = np.pad(np.arange(length), abs(by), mode="reflect")
+    sources = torch.from_numpy(padded[abs(by) - by :][:length])
+    return images.index_select(dim, sources.to(images.device))
+
+
+def reflected_shift(images: Tensor, options: declared.Shift, draw: Draw) -> None:
+    """Like `shift`, but the gap is filled with the mirror image of the pixels beside it."""
+    _by_value(images, signed_integers(draw(0), options.pixels), lambda x, by: _reflected(x, by, 3))
+    _by_value(images, signed_integers(draw(1), options.pixels), lambda x, by: _reflected(x, by, 2))
 
 
 def _box(

@@ -53,6 +53,15 @@ def shift_batch(images: Tensor, options: declared.Shift, draw: Draw) -> None:
     batch_pixels.translate(images, down, dim=2)
 
 
+def reflected_shift_batch(images: Tensor, options: declared.Shift, draw: Draw) -> None:
+    for number, dim in enumerate((3, 2)):
+        length = images.shape[dim]
+        padded = np.pad(np.arange(length), options.pixels, mode="reflect")
+        starts = options.pixels - signed_integers(draw(number), options.pixels)
+        sources = _send(padded[_per_sample(starts) + np.arange(length)], images.device, torch.int64)
+        images.copy_(images.gather(dim, sources.transpose(3, dim).expand_as(images)))
+
+
 def resized_crop_batch(images: Tensor, options: declared.FramedCrop, draw: Draw) -> None:
     """A crop is only ever enlarged, so there is nothing to antialias."""
     height, width = images.shape[2:]

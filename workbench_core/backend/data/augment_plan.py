@@ -6,7 +6,7 @@ are done on the whole batch, at the model's size.
 """
 
 import math
-from collections.abc import Collection
+from collections.abc import Collection, Container
 from copy import copy
 from functools import partial
 from typing import Self
@@ -15,7 +15,11 @@ import numpy as np
 from torch import Tensor
 
 from workbench_core.backend.data import affine, augment, keyed
-from workbench_core.backend.data.augment_batch import FASTER_ON_CPU_BELOW, WHOLE_BATCH
+from workbench_core.backend.data.augment_batch import (
+    FASTER_ON_CPU_BELOW,
+    WHOLE_BATCH,
+    reflected_shift_batch,
+)
 from workbench_core.backend.data.images import resize
 from workbench_core.spec.catalog.augmentations import (
     AUGMENTATIONS,
@@ -23,8 +27,12 @@ from workbench_core.spec.catalog.augmentations import (
     FramedCrop,
     Normalise,
     Operation,
+    ReflectedShift,
     ResizedCrop,
+    Shift,
 )
+from workbench_core.spec.catalog.trick_queries import has_trait
+from workbench_core.spec.catalog.trick_traits import Trait
 from workbench_core.spec.experiment.data_options import DataOptions
 
 CROP_HEADROOM = 4
@@ -70,8 +78,12 @@ class AugmentPlan:
         may_crop_early: bool,
         draft: bool,
         stored_at_size: bool = False,
+        tricks: Container[str] = (),
     ) -> None:
-        """`stored_at_size` says that the images are in memory just as the model takes them."""
+        """`stored_at_size` says that the images are in memory just as the model takes them.
+
+        `tricks` has the names of the tricks that are on, some of which change the augmentation.
+        """
         self.seed = seed
         self.shape = shape
         self.draft = draft
@@ -90,6 +102,12 @@ class AugmentPlan:
             if isinstance(arguments, FramedCrop):
                 self.crop = arguments
                 del self.on_batch[self.crop_position]
+        self.alternating: int | None = None
+        """The position of the flip that goes the other way in each next epoch, if there is one."""
+        if has_trait(tricks, Trait.ALTERNATES_FLIPS):
+            self._alternate_a_flip(free_position=len(options.augment))
+        if has_trait(tricks, Trait.REFLECTS_SHIFTS):
+            self._reflect_shifts()
         self.first_flips = self._leading_flips()
         """The flips that come first on the batch. A loader can do them while it copies."""
         self.gpu_crops = (
@@ -108,6 +126,23 @@ class AugmentPlan:
         plan.crop, plan.first_flips, plan.gpu_crops = None, {}, False
         return plan
 
+    def _alternate_a_flip(self, free_position: int) -> None:
+        """Takes the first flip, or adds one at a position that leaves the others their draws."""
+        for position, operation in self.on_batch.items():
+            if isinstance(operation.arguments, Flip):
+                direction = operation.arguments.direction
+                self.on_batch[position] = Operation("flip", Flip(direction=direction))
+                self.alternating = position
+                return
+        self.on_batch = {free_position: Operation("flip", Flip()), **self.on_batch}
+        self.alternating = free_position
+
+    def _reflect_shifts(self) -> None:
+        for position, operation in self.on_batch.items():
+            if isinstance(operation.arguments, Shift):
+                reflected = ReflectedShift(pixels=operation.arguments.pixels)
+                self.on_batch[position] = Operation(operation.op, reflected)
+
     def _leading_flips(self) -> dict[int, Flip]:
         flips = {}
         for position, operation in self.on_batch.items():
@@ -118,7 +153,10 @@ class AugmentPlan:
 
     def draw(self, samples: np.ndarray, epoch: int, position: int) -> augment.Draw:
         """The random numbers of the operation at `position`."""
-        return partial(keyed.uniform, samples, self.seed, keyed.AUGMENT, epoch, position)
+        in_epoch = partial(keyed.uniform, samples, self.seed, keyed.AUGMENT)
+        if position == self.alternating:
+            return augment.alternating_draws(partial(in_epoch, 0, position), epoch)
+        return partial(in_epoch, epoch, position)
 
     # The base.
 
@@ -191,7 +229,10 @@ class AugmentPlan:
         The batch's size has no say, so that a sample gets the same pixels in any batch.
         """
         is_small = math.prod(self.shape) < FASTER_ON_CPU_BELOW.get(operation.op, 0)
-        if not on_cpu or (is_small and self._cpu_may_use_whole_batches):
+        is_whole_batch = not on_cpu or (is_small and self._cpu_may_use_whole_batches)
+        if isinstance(operation.arguments, ReflectedShift):
+            return reflected_shift_batch if is_whole_batch else augment.reflected_shift
+        if is_whole_batch:
             return WHOLE_BATCH[operation.op]
         return AUGMENTATIONS.get(operation.op).load()
 

@@ -1,5 +1,6 @@
 """How a stored sample becomes a model's input. Every loader follows the same steps."""
 
+from collections.abc import Collection
 from copy import copy
 from typing import Self
 
@@ -19,17 +20,19 @@ class Preprocessing:
     An `epoch` of None means a held-out split, which is resized and normalised only.
     """
 
-    def __init__(self, dataset: SplitDataset) -> None:
+    def __init__(self, dataset: SplitDataset, tricks: Collection[str] = ()) -> None:
+        """`tricks` has the names of the tricks that are on. Some change the augmentation."""
         self.dataset = dataset
+        self._tricks = tuple(tricks)
         operations = dataset.options.augment
         dataset.inputs.check_augmentation(operations)
         self.scaling = dataset.inputs.find_scaling(operations, dataset.some_training_samples)
         self.augmentation = self._plan(draft=False)
 
     @classmethod
-    def as_trained(cls, dataset: SplitDataset) -> Self:
+    def as_trained(cls, dataset: SplitDataset, tricks: Collection[str] = ()) -> Self:
         """Uses draft decoding if the run did. The dataset's options must hold the run's choices."""
-        preprocessing = cls(dataset)
+        preprocessing = cls(dataset, tricks)
         if dataset.options.draft == "on" and dataset.options.loader in ("auto", "fast"):
             return preprocessing.drafted()
         return preprocessing
@@ -47,8 +50,21 @@ class Preprocessing:
             and inputs.crop_share == 1
         )
         return AugmentPlan(
-            dataset.options, dataset.seed, dataset.shape, may_crop_early, draft, stored_at_size
+            dataset.options,
+            dataset.seed,
+            dataset.shape,
+            may_crop_early,
+            draft,
+            stored_at_size,
+            self._tricks if inputs.are_images else (),
         )
+
+    def with_tricks(self, tricks: Collection[str]) -> Self:
+        """A copy for other tricks, which spares measuring the scaling again."""
+        changed = copy(self)
+        changed._tricks = tuple(tricks)
+        changed.augmentation = changed._plan(self.augmentation.draft)
+        return changed
 
     def on_device(self, device: torch.device) -> Self:
         """The same steps, with as many of them on that device as it does faster."""

@@ -68,7 +68,7 @@ def _time_training(setup: Setup, epochs: float) -> tuple[float, float]:
     order = epoch_order(setup.dataset.train, setup.experiment.seed, 0)
     size = min(setup.batch_plan.effective_batch, len(order))
     warm_up_steps = list(np.resize(order[::-1], (WARM_UP_STEPS, size)))
-    warm_up_seconds = stepper.time(warm_up_steps, epoch=0)
+    warm_up_seconds = stepper.warm_up(warm_up_steps)
     step_seconds = stepper.time(warm_up_steps[:1], epoch=1)
     count = min(_TIMED_SECONDS / step_seconds, _TIMED_SHARE_OF_RUN * setup.total_steps)
     steps = list(np.resize(order, (math.ceil(count), size)))

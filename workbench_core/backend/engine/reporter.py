@@ -130,4 +130,5 @@ class Reporter:
             evaluating(models.values()),
             torch.no_grad(),
         ):
-            self.show(self._setup.task.preview(models, batch.data, result.outputs))
+            data, outputs = train_state.for_preview(batch.data, result.outputs)
+            self.show(self._setup.task.preview(models, data, outputs))

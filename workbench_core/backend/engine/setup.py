@@ -91,7 +91,7 @@ def assemble(
         experiment = experiment.with_values(auto_tricks)
 
     progress("Building the model", 0, 0)
-    preprocessing = Preprocessing(dataset)
+    preprocessing = Preprocessing(dataset, experiment.tricks)
     task = make_task(experiment, preprocessing)
     check_memory(task, device, ranks.count)
     built_models = make_models(task, load=fresh)

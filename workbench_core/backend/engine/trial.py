@@ -54,7 +54,7 @@ def run_trial(
         # The warm-up takes other samples, so that the timed ones are not in any cache yet.
         warm_up_steps = list(np.resize(order[::-1], (WARM_UP_STEPS, samples_per_step)))
 
-        warm_up_seconds = stepper.time(warm_up_steps, epoch=0)
+        warm_up_seconds = stepper.warm_up(warm_up_steps)
         timed_samples = step_count * samples_per_step
         first_epoch_pace = stepper.time(timed_steps, epoch=0) / timed_samples
         later_epoch_pace = stepper.time(timed_steps, epoch=1) / timed_samples
@@ -102,7 +102,31 @@ class Stepper:
         self._synchronize = torch.get_device_module(self._state.device).synchronize
 
     def time(self, steps: list[np.ndarray], epoch: int) -> float:
-        """The seconds that the slowest rank takes to load and train on the steps."""
+        """The seconds that the slowest rank takes to load and train on the steps.
+
+        If the run has stages, each takes some of the steps, and counts by its share of the run.
+        """
+        shares = self._state.stage_shares
+        seconds_per_step = 0.0
+        for stage, share in enumerate(shares):
+            own_steps = steps[stage :: len(shares)] or steps[:1]
+            seconds_per_step += share * self._time_stage(stage, own_steps, epoch) / len(own_steps)
+        return seconds_per_step * len(steps)
+
+    def warm_up(self, steps: list[np.ndarray]) -> float:
+        """Takes the steps in every stage, which may each compile anew.
+
+        Returns the seconds of one pass over them, with all that the stages took to start.
+        """
+        stages = range(len(self._state.stage_shares))
+        seconds = sum(self._time_stage(stage, steps, epoch=0) for stage in stages)
+        if len(stages) > 1:
+            seconds -= sum(self._time_stage(stage, steps, epoch=0) for stage in stages)
+            seconds += self.time(steps, epoch=0)
+        return seconds
+
+    def _time_stage(self, stage: int, steps: list[np.ndarray], epoch: int) -> float:
+        self._state.timed_stage = stage
         gc.collect(1)
         self._synchronize()
         start = time.perf_counter()
@@ -113,6 +137,7 @@ class Stepper:
 
     def peak_memory(self, step: np.ndarray) -> int:
         """The most bytes of tensors alive during a step. 0 on an Apple GPU, which does not tell."""
+        self._state.timed_stage = len(self._state.stage_shares) - 1
         (batches,) = self._load([step], epoch=0)
         for optimizer in self._state.optimizers.values():
             # Otherwise the step would free gradients that it was never seen to allocate.

@@ -16,6 +16,8 @@ from workbench_core.spec.experiment.experiment import Experiment
 _PLACES_WHEN_TAKING_TURNS: set[Place] = {
     "helpers",
     "start",
+    "train_set",
+    "epoch",
     "model",
     "optimizer",
     "seeds",

@@ -45,7 +45,7 @@ class ScriptBase(ABC):
         self._experiment = experiment.with_values({"train.device": str(self._device), **choices})
         for change in experiment.changes:
             self.notes.append(f"The script leaves out the change {change.describe()}.")
-        self._preprocessing = Preprocessing.as_trained(dataset)
+        self._preprocessing = Preprocessing.as_trained(dataset, experiment.tricks)
         self._task = make_task(self._experiment, self._preprocessing)
         load = load and has_trait(experiment.tricks, Trait.SPARES_PRETRAINED)
         self._models = make_models(self._task, load)

@@ -38,13 +38,13 @@ def preprocessing_for(
     key = (experiment.data, experiment.seed, experiment.task, models, code)
     cached = _cache.get(key)
     if cached and (allow_stale or time.monotonic() - cached.listed_at <= _FRESH_SECONDS):
-        return cached.preprocessing
+        return cached.preprocessing.with_tricks(experiment.tricks)
     evicted = list(_cache)
     if allow_stale:  # A study alternates between two experiments, so the other's listing stays.
         evicted = evicted[:-1]
     for old in evicted:
         del _cache[old]
-    preprocessing = Preprocessing(dataset_of(experiment, progress))
+    preprocessing = Preprocessing(dataset_of(experiment, progress), experiment.tricks)
     _cache[key] = _Cached(preprocessing, time.monotonic())
     return preprocessing
 

@@ -9,7 +9,7 @@ import torch
 from torch import nn
 from torch.optim import Optimizer
 
-from workbench_core.backend.data.batch import MicroBatch
+from workbench_core.backend.data.batch import Batch, MicroBatch
 from workbench_core.backend.probes.timing import StepTimer
 from workbench_core.backend.tasks.base import Phase, Tally
 from workbench_core.backend.training.ranks import Ranks
@@ -24,6 +24,10 @@ def _fill_with_zeros(optimizer: Optimizer) -> None:
 
 def _no_gradient_sync(phase: Phase, last: bool) -> Context:
     return nullcontext()
+
+
+def _as_trained(batch: Batch, outputs: Any) -> tuple[Batch, Any]:
+    return batch, outputs
 
 
 @dataclass
@@ -59,6 +63,12 @@ class TrainState:
     micro_batches: int = 1
     one_batch: bool = False
     """Whether every step trains on the run's first samples, without augmentation."""
+    for_preview: Callable[[Batch, Any], tuple[Batch, Any]] = _as_trained
+    """Turns a step's batch and outputs into what the task draws, whose size must never change."""
+    stage_shares: tuple[float, ...] = (1.0,)
+    """Each stage's share of the run's steps, if stages differ in cost. The last costs the most."""
+    timed_stage: int | None = None
+    """The stage that a trial asks for, whatever the number of its step."""
     sample_batches: Callable[[int], Generator[MicroBatch, None, None]] = field(init=False)
     """Yields up to that many training batches outside the run's order, alike on every rank."""
     seeds: dict[str, int] = field(default_factory=dict)

@@ -27,6 +27,10 @@ class Shift(Options):
     )
 
 
+class ReflectedShift(Shift):
+    """A shift whose gap a trick has asked to be filled by reflection. Files never hold it."""
+
+
 class ResizedCrop(Options):
     """Cuts a random box from each image, and resizes it to the model's size."""
 

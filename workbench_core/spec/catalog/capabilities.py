@@ -13,6 +13,7 @@ Capability = Literal[
     "single_loss",
     "per_sample_loss",
     "compilable_model",
+    "any_image_size",
 ]
 
 DESCRIPTIONS: dict[Capability, str] = {
@@ -22,5 +23,6 @@ DESCRIPTIONS: dict[Capability, str] = {
     "single_loss": "a single loss that falls as training goes well",
     "per_sample_loss": "a loss that torch.vmap can compute for each sample alone",
     "compilable_model": "a model and a loss that torch.compile can trace",
+    "any_image_size": "a model that works on images at the size that it is given",
 }
 """Each one completes the sentence "It needs ..."."""

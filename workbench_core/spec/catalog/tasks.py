@@ -53,7 +53,12 @@ class TaskEntry(Entry):
         return None
 
 
-ONE_PLAIN_MODEL: tuple[Capability, ...] = ("single_loss", "per_sample_loss", "compilable_model")
+ONE_PLAIN_MODEL: tuple[Capability, ...] = (
+    "single_loss",
+    "per_sample_loss",
+    "compilable_model",
+    "any_image_size",
+)
 """What every task provides that trains one model from a tensor to a tensor."""
 
 _PACKAGE = "workbench_core.backend.tasks"
@@ -66,6 +71,7 @@ _DETECTORS_LACK: dict[Capability, str] = {
     "cross_entropy": _OWN_LOSS,
     "per_sample_loss": _VARYING_SHAPES,
     "compilable_model": _VARYING_SHAPES,
+    "any_image_size": "A detector resizes every image to a size of its own.",
 }
 _TWO_LOSSES = "A GAN has two losses, which pull against each other."
 

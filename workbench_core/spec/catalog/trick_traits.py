@@ -25,6 +25,10 @@ class Trait(Enum):
     """It may keep fewer tensors for the backward pass than the plain model does."""
     CHANNELS_LAST = auto()
     """It has the loader deliver images in the channels-last memory format."""
+    ALTERNATES_FLIPS = auto()
+    """It has the augmentation mirror each image the other way in each next epoch."""
+    REFLECTS_SHIFTS = auto()
+    """It has the augmentation fill the gaps of shifts by reflection."""
     FREES_GRADIENTS = auto()
     """It frees the gradient tensors after each step."""
     KEEPS_GRADIENTS = auto()

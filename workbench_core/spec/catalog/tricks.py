@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import Any, Literal, get_args
 
 from workbench_core.locations import resource
-from workbench_core.spec.catalog import trick_options
+from workbench_core.spec.catalog import data_trick_options, trick_options
 from workbench_core.spec.catalog.capabilities import Capability
 from workbench_core.spec.catalog.options import Options
 from workbench_core.spec.catalog.registry import Entry, Registry
@@ -168,6 +168,17 @@ TRICKS = Registry(
         "Overfit one batch",
         "Debugging",
         conflicts=(("early_stopping", _NO_VALIDATION),),
+    ),
+    _trick(
+        "alternating_flips", "Alternating flips", "Optimisation", traits=(Trait.ALTERNATES_FLIPS,)
+    ),
+    _trick("reflect_padding", "Reflect padding", "Optimisation", traits=(Trait.REFLECTS_SHIFTS,)),
+    _trick(
+        "progressive_resizing",
+        "Progressive resizing",
+        "Speed",
+        data_trick_options.ProgressiveResizing,
+        needs=("any_image_size",),
     ),
     _trick(
         "mixup",

@@ -96,7 +96,7 @@ def transforms_snippet(plan: AugmentPlan) -> Snippet:
     appends = []
     for position, operation in plan.on_batch.items():
         if matrices := affine.MATRICES.get(operation.op):
-            options, draws = _namespace(operation.arguments), _draws(position)
+            options, draws = _namespace(operation.arguments), _draws(plan, position)
             call = f"{matrices.__name__}({options.lines}, {draws.lines}, {_size(plan)})"
             appends.append(
                 Snippet(
@@ -117,7 +117,7 @@ def _reading(
     if plan.crop is None:
         return resizing
     read = _read_one(plan, from_files, conversion, epoch=0)
-    crop, draws = _namespace(plan.crop), _draws(plan.crop_position)
+    crop, draws = _namespace(plan.crop), _draws(plan, plan.crop_position)
     lines = _CROP.format(
         crop=crop.lines,
         draws=draws.lines,
@@ -183,7 +183,7 @@ def _calls(plan: AugmentPlan, on_cpu: bool) -> Snippet:
     calls = []
     for position, operation in plan.on_batch.items():
         function = plan.function(operation, on_cpu)
-        options, draws = _namespace(operation.arguments), _draws(position)
+        options, draws = _namespace(operation.arguments), _draws(plan, position)
         call = f"{function.__name__}(pixels, {options.lines}, {draws.lines})"
         calls.append(Snippet(call, helpers=(function,), includes=(options, draws)))
     return join(*calls)
@@ -197,9 +197,20 @@ def _size(plan: AugmentPlan) -> str:
     return ", ".join(map(str, plan.shape[1:]))
 
 
-def _draws(position: int) -> Snippet:
+def _draws(plan: AugmentPlan, position: int) -> Snippet:
+    if position != plan.alternating:
+        return _draws_in("epoch", position)
+    first_epoch = _draws_in("0", position)
     return Snippet(
-        f"partial(uniform, samples, SEED, AUGMENT, epoch, {position})",
+        f"alternating_draws({first_epoch.lines}, epoch)",
+        helpers=(augment.alternating_draws,),
+        includes=(first_epoch,),
+    )
+
+
+def _draws_in(epoch: str, position: int) -> Snippet:
+    return Snippet(
+        f"partial(uniform, samples, SEED, AUGMENT, {epoch}, {position})",
         imports=("from functools import partial",),
         helpers=(keyed.uniform, (keyed, "AUGMENT")),
     )

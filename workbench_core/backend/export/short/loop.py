@@ -50,6 +50,11 @@ class ShortLoop:
     def distributed(self) -> bool:
         return self.tricks.has("replicate")
 
+    @property
+    def names_train_set(self) -> bool:
+        """Whether anything besides the loader needs the training split, as `train_set`."""
+        return self.distributed or self.tricks.has("train_set")
+
     def leaves_a_single(self, batch_size: int) -> bool:
         """Whether an epoch's last batch of that size has one sample, and BatchNorm forbids that."""
         count = math.ceil(self.training_samples / self.batch_plan.ranks)
@@ -96,14 +101,14 @@ class ShortLoop:
         )
 
     def _loader(self, split: str) -> Snippet:
-        """The call that makes a split's DataLoader. Under DDP, training needs `train_set`."""
+        """The call that makes a split's DataLoader."""
         data, plan = self.data, self.batch_plan
         origin = "args.data" if data.opening is None else "source"
         arguments = [f"load_data({origin}, {split!r})", "args.batch_size"]
         if split == "train":
             if plan.micro_batches > 1:
                 arguments[1] += f" * {plan.micro_batches}"
-            if self.distributed:
+            if self.names_train_set:
                 arguments[0] = "train_set"
             arguments.append("sampler=sampler" if self.distributed else "shuffle=True")
             if self.leaves_a_single(plan.batch_size * plan.micro_batches):

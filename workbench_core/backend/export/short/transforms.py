@@ -45,7 +45,9 @@ def _flip(options: declared.Flip, setting: _Setting) -> str:
 
 
 def _shift(options: declared.Shift, setting: _Setting) -> str:
-    return f"v2.RandomCrop({setting.size}, padding={options.pixels}{setting.fill})"
+    reflects = isinstance(options, declared.ReflectedShift)
+    gap = ', padding_mode="reflect"' if reflects else setting.fill
+    return f"v2.RandomCrop({setting.size}, padding={options.pixels}{gap})"
 
 
 def _rotation(options: declared.Rotation, setting: _Setting) -> str:
@@ -100,7 +102,9 @@ class Transforms:
         self._fitting = [] if is_fitted else self._fitting_steps(setting)
         # An early crop is cut from the whole image, and so takes the place of resizing.
         self._training = [_resized_crop(plan.crop, setting)] if plan.crop else list(self._fitting)
-        for operation in plan.on_batch.values():
+        for position, operation in plan.on_batch.items():
+            if position == plan.alternating:
+                continue  # It depends on the epoch, which no transform knows. Its trick writes it.
             write = _TRANSFORMS.get(operation.op)
             if write and (step := write(operation.arguments, setting)):
                 self._training.append(step)

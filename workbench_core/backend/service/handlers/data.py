@@ -103,7 +103,7 @@ def preview_augmentation(
     request: AugmentationPreviewRequest, progress: Progress
 ) -> list[AugmentedSample]:
     dataset = preprocessing_for(request.experiment, progress).dataset
-    preprocessing = Preprocessing(dataset)
+    preprocessing = Preprocessing(dataset, request.experiment.tricks)
     if dataset.inputs.are_untouched:
         raise InputError("Your Dataset's tensors reach the model untouched. Augment them there.")
     if not dataset.inputs.are_images:

@@ -1,0 +1,35 @@
+"""The options of the tricks that change which samples a model sees, and at what size."""
+
+from workbench_core.spec.catalog.options import Auto, Options, option
+
+
+class ProgressiveResizing(Options):
+    """How the training images grow."""
+
+    start: float = option(
+        0.5,
+        "The sides of the first stage's images, as a share of those of data.image_size.",
+        label="First size (share)",
+        low=0.1,
+        high=0.95,
+    )
+    stages: int = option(
+        3, "How many sizes there are, the full one included. They are evenly spaced.", low=2, high=8
+    )
+    until: float = option(
+        0.6,
+        "The share of the run after which images have their full size. The smaller sizes divide "
+        "it equally.",
+        label="Full size after (share)",
+        low=0.05,
+        high=0.95,
+    )
+    multiple: int | Auto = option(
+        "auto",
+        "The smaller sides are rounded to multiples of this. 'auto' is the first of 4, 8, 16 and "
+        "32 whose sizes the model takes.",
+        label="Round sides to",
+        low=1,
+        high=256,
+        advanced=True,
+    )
