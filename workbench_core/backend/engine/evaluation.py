@@ -13,9 +13,15 @@ from workbench_core.backend.probes.eager_pass import evaluating, forked_rng
 from workbench_core.backend.tasks.base import Task, ValidationOutput
 
 
-def evaluate(setup: Setup, models: dict[str, nn.Module], samples: np.ndarray) -> Validation:
-    """Runs the models on those samples, as the run's tricks have it. Every rank calls this."""
+def evaluate(
+    setup: Setup, models: dict[str, nn.Module], samples: np.ndarray, is_final: bool = False
+) -> Validation:
+    """Runs the models on those samples, as the run's tricks have it. Every rank calls this.
+
+    `is_final` says that training is over.
+    """
     train_state, ranks = setup.train_state, setup.train_state.ranks
+    models = {name: train_state.for_scoring(model, is_final) for name, model in models.items()}
 
     def validation_step(batch: Batch) -> ValidationOutput:
         with train_state.no_grad(), train_state.autocast():

@@ -101,7 +101,7 @@ class Loop:
             self._last_validation = validation if self._finished() else None
         if self._curve.is_due(self._finished()):
             self._clock.stop()
-            self._curve.record()
+            self._curve.record(self._finished())
         if self._finished():  # A trick may have just ended the run, so ask again.
             setup.tricks.finish()
             if setup.experiment.train.score_test:
@@ -164,7 +164,7 @@ class Loop:
         if len(samples) == 0:
             return Validation(self._setup.task, [])
         self._recorder.announce("validating")
-        validation = evaluate(self._setup, models, samples)
+        validation = evaluate(self._setup, models, samples, self._finished())
         if self._ranks.any(self._bad_samples.needs_review):
             self._bad_samples.review()
         return validation

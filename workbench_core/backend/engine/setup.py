@@ -127,6 +127,7 @@ def assemble(
         place_data(loader, loader_name, partial(generous_step_bytes, task, device, ranks.count))
         for warning in loader.warnings:
             sink.warn(warning)
+        state.load_batches = loader.load
         state.sample_batches = partial(_sample_batches, loader, train.batch_size)
 
         for trick in tricks:

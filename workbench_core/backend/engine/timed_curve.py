@@ -45,12 +45,13 @@ class CurveRecorder:
             return False
         return finished or step in self._steps
 
-    def record(self) -> None:
+    def record(self, finished: bool) -> None:
         """Every rank calls this."""
         setup, samples, step = self._setup, self._samples, self._position.step
         self._recorded_step = step
         with _without_a_trace(setup):
-            validation = evaluate(setup, setup.train_state.validated_models, setup.dataset.val)
+            models = setup.train_state.validated_models
+            validation = evaluate(setup, models, setup.dataset.val, finished)
             if not setup.train_state.ranks.is_main:
                 return
             scores = validation.sample_scores_by_part()

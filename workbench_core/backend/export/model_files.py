@@ -72,6 +72,11 @@ def export_model(trained: TrainedModel, kind: str, path: Path, replace: bool = F
     exported, *others = trained.models
     for name in others:
         note += f" It holds the {exported}; the {name} stays in the run file."
+    for trick in trained.tricks:
+        if kind == "safetensors":
+            note += f" It holds only weights, so your own code must repeat '{trick.entry.name}'."
+        else:
+            note += f" It includes the trick '{trick.entry.name}'."
     return note
 
 
@@ -97,6 +102,9 @@ def _metadata(trained: TrainedModel, kind: str) -> dict[str, str]:
     }
     if activation := _activation(trained, kind):
         metadata["activation"] = json.dumps(activation)
+    if trained.tricks:
+        options = {trick.entry.name: trick.options.to_table() for trick in trained.tricks}
+        metadata["tricks"] = json.dumps(options)
     return metadata
 
 
@@ -151,13 +159,13 @@ class WithPlainInputs(nn.Module):
 def _to_trace(trained: TrainedModel, example: ModelInputs, batch: object) -> tuple[nn.Module, Any]:
     """The module to trace, and its dynamic shapes. `batch` marks the first dimension."""
     if trained.input_form is None:
-        return trained.model, ({0: batch},)
+        return trained.predictor, ({0: batch},)
     # A collate function may pad each batch to another length.
     shapes = tuple(
         {0: batch} | dict.fromkeys(range(1, tensor.ndim), torch.export.Dim.AUTO)
         for tensor in tensors_of(example)
     )
-    return WithPlainInputs(trained.model, example).eval(), (shapes,)
+    return WithPlainInputs(trained.predictor, example).eval(), (shapes,)
 
 
 def _input_names(trained: TrainedModel) -> list[str]:
@@ -179,7 +187,7 @@ def _write_safetensors(
     for tensor in reloaded.state_dict().values():
         tensor.zero_()
     load_whole(reloaded, load(path.read_bytes()))
-    return lambda inputs: as_list(reloaded(inputs))
+    return lambda inputs: as_list(trained.for_predicting(reloaded)(inputs))
 
 
 def _write_pt2(

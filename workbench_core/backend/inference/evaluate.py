@@ -159,7 +159,7 @@ def _evaluate_metrics(
     def validate(device: torch.device) -> Validation:
         batches = _batches(trained, preprocessing, samples, device, progress)
         with closing(batches), torch.no_grad(), forked_rng(device):
-            return evaluate_batches(task, trained.models, batches)
+            return evaluate_batches(task, trained.predictors, batches)
 
     validation = trained.device.run(validate)
     if not len(validation.samples):

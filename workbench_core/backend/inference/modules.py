@@ -44,7 +44,8 @@ def module_of(
         _remembered(source),
     ):
         contents.facts = Places(contents.facts, run.path).facts()
-        return as_written(TrainedModel.of(run.path, contents, [name]).models[name])
+        trained = TrainedModel.of(run.path, contents, [name])
+        return trained.predictor if trained.tricks else as_written(trained.model)
 
 
 def _needs_module(origin: str, name: str) -> InputError:

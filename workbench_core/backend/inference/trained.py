@@ -19,12 +19,17 @@ from workbench_core.backend.data.inputs.base import Inputs, SavedInputs
 from workbench_core.backend.data.reader import reader_of
 from workbench_core.backend.data.scaling import Scaling
 from workbench_core.backend.engine.builders import make_models
+from workbench_core.backend.engine.trick_set import make_trick, unsupported_reason
 from workbench_core.backend.inference.device import InferenceDevice
 from workbench_core.backend.models.surgery import load_whole
 from workbench_core.backend.tasks.base import Task, TaskPrediction
 from workbench_core.backend.tasks.schema import Schema
+from workbench_core.backend.training.state import TrainState
+from workbench_core.backend.tricks.base import Trick
 from workbench_core.errors import InputError, first_line
 from workbench_core.spec.catalog.tasks import TASKS
+from workbench_core.spec.catalog.trick_queries import tricks_with
+from workbench_core.spec.catalog.trick_traits import Trait
 from workbench_core.spec.experiment import live, user_code
 from workbench_core.spec.experiment.experiment import Experiment
 from workbench_core.spec.experiment.files import experiment_of
@@ -55,6 +60,8 @@ class TrainedModel:
     """The fingerprint of the data that the run trained on."""
     failure: str | None = None
     """If the run has failed, a sentence that says so, and which weights these are."""
+    tricks: tuple[Trick, ...] = ()
+    """The run's tricks that change how its models predict."""
     device: InferenceDevice = field(default_factory=InferenceDevice)
 
     @classmethod
@@ -91,7 +98,8 @@ class TrainedModel:
                 "model's file back as it was: the run keeps a copy under /files."
             ) from None
         fingerprint = contents.facts["environment"]["data_fingerprint"]
-        return cls(models, task, experiment, plan, fingerprint, _describe_failure(run))
+        tricks = _predicting_tricks(task, models, run.steps)
+        return cls(models, task, experiment, plan, fingerprint, _describe_failure(run), tricks)
 
     @contextmanager
     def on(self, wanted: str) -> Iterator[Self]:
@@ -108,6 +116,22 @@ class TrainedModel:
     def model(self) -> nn.Module:
         """The model that is exported. For a GAN, it is the generator."""
         return next(iter(self.models.values()))
+
+    def for_predicting(self, model: nn.Module) -> nn.Module:
+        """One of `models` as the run's final scores called it, such as on mirror images too."""
+        for trick in self.tricks:
+            model = trick.for_predicting(model)
+        return model
+
+    @cached_property
+    def predictors(self) -> dict[str, nn.Module]:
+        """What is called in place of each of `models`."""
+        return {name: self.for_predicting(model) for name, model in self.models.items()}
+
+    @property
+    def predictor(self) -> nn.Module:
+        """What is called in place of `model`."""
+        return next(iter(self.predictors.values()))
 
     @property
     def model_shape(self) -> tuple[int, ...]:
@@ -159,14 +183,14 @@ class TrainedModel:
         return inputs.round().long() if self.task.schema.has_ids else inputs
 
     def outputs(self, inputs: ModelInputs) -> list[Tensor]:
-        """Every tensor that `model` returns for a batch."""
+        """Every tensor that `predictor` returns for a batch."""
         with torch.no_grad():
             # The model may overwrite its input.
-            return as_list(self.device.call(self.model, inputs.clone()))
+            return as_list(self.device.call(self.predictor, inputs.clone()))
 
     def answers(self, inputs: ModelInputs, sizes: list[tuple[int, ...]]) -> list[TaskPrediction]:
         """The task's prediction for each sample. `sizes` are the images' sizes before resizing."""
-        models = {name: partial(self.device.call, model) for name, model in self.models.items()}
+        models = {name: partial(self.device.call, model) for name, model in self.predictors.items()}
         with torch.no_grad(), self.model.register_forward_hook(_refuse_ruined_outputs):
             return self.task.predict(models, inputs, sizes)
 
@@ -179,6 +203,15 @@ class TrainedModel:
         logits = self.outputs(inputs)[0].float()
         _refuse_ruined_outputs(self.model, (), logits)
         return logits.softmax(dim=1).numpy()
+
+
+def _predicting_tricks(task: Task, models: dict[str, nn.Module], steps: int) -> tuple[Trick, ...]:
+    """The tricks that change predictions, as they were set once the run had taken those steps."""
+    changes_made = sum(change.step <= steps for change in task.experiment.changes)
+    latest = type(task)(task.experiment.after(changes_made), task.schema)
+    state = TrainState(torch.device("cpu"), models, phases=())
+    tricks = [make_trick(entry, state, latest) for entry in tricks_with(Trait.CHANGES_PREDICTIONS)]
+    return tuple(trick for trick in tricks if trick.is_on and not unsupported_reason(trick))
 
 
 def _refuse_ruined_outputs(model: nn.Module, inputs: object, output: object) -> None:

@@ -1,10 +1,11 @@
 """The parts that the training step uses. Tricks swap them before training starts."""
 
-from collections.abc import Callable, Generator
+from collections.abc import Callable, Generator, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
 from typing import Any
 
+import numpy as np
 import torch
 from torch import nn
 from torch.optim import Optimizer
@@ -28,6 +29,10 @@ def _no_gradient_sync(phase: Phase, last: bool) -> Context:
 
 def _as_trained(batch: Batch, outputs: Any) -> tuple[Batch, Any]:
     return batch, outputs
+
+
+def _as_it_is(model: nn.Module, is_final: bool) -> nn.Module:
+    return model
 
 
 @dataclass
@@ -71,6 +76,10 @@ class TrainState:
     """The stage that a trial asks for, whatever the number of its step."""
     sample_batches: Callable[[int], Generator[MicroBatch, None, None]] = field(init=False)
     """Yields up to that many training batches outside the run's order, alike on every rank."""
+    load_batches: Callable[[Sequence[np.ndarray]], Generator[MicroBatch, None, None]] = field(
+        init=False
+    )
+    """Yields a batch for each array of sample indices, without augmentation."""
     seeds: dict[str, int] = field(default_factory=dict)
     """Seeds for `python`, `numpy` or `torch` that replace the experiment's seed."""
 
@@ -86,6 +95,8 @@ class TrainState:
     no_grad: Callable[[], Context] = torch.no_grad
     validated_models: dict[str, nn.Module] = field(init=False)
     """The models that validation scores. A trick may put in others, such as averaged ones."""
+    for_scoring: Callable[[nn.Module, bool], nn.Module] = _as_it_is
+    """What is scored in a model's place, given whether these are the run's final scores."""
     kept_models: dict[str, nn.Module] | None = None
     """The models that the run ends with, if a trick keeps others than the validated ones."""
     finished_early: bool = False

@@ -7,6 +7,7 @@ from typing import Any, Generic, Protocol, Unpack, cast
 
 import torch
 from pydantic import JsonValue
+from torch import nn
 from typing_extensions import TypeVar  # Before Python 3.13, only this one takes a default.
 
 from workbench_core.backend.data.batch import MicroBatch
@@ -130,6 +131,13 @@ class Trick(Generic[OptionsT, StateT]):
     def short_code(self) -> ShortCode:
         """Override this if `code` has state to resume from, or is more exact than it is plain."""
         return ShortCode(self.code())
+
+    def for_predicting(self, model: nn.Module) -> nn.Module:
+        """For a trick with the trait `CHANGES_PREDICTIONS`: what stands in for a trained model.
+
+        The task has no data then, so `unsupported_reason` must not need any.
+        """
+        return model
 
     # Training.
 

@@ -1,7 +1,7 @@
 """Writes a learning-rate schedule with torch's own schedulers, for a card or a script."""
 
 from workbench_core.backend.tricks.base import Code, ShortCode
-from workbench_core.spec.catalog.schedules import Curve, cosine_between, one_cycle
+from workbench_core.spec.catalog.schedules import Curve, cosine_between, linear_fall, one_cycle
 from workbench_core.spec.catalog.snippets import Snippet
 from workbench_core.spec.catalog.trick_options import Schedule
 
@@ -26,7 +26,8 @@ def schedule_code(options: Schedule, fewest_steps: int) -> Code:
         arguments = f"factor={options.gamma}, patience={options.patience}, eps=0"
         lines.append(f"plateau = lr_scheduler.ReduceLROnPlateau(optimizer, {arguments})")
         code["after_validation"] = Snippet('plateau.step(scores["loss"])', scores=("loss",))
-    code["setup"] = Snippet("\n".join(lines), imports=_IMPORTS)
+    helpers = (linear_fall,) if options.kind in ("linear", "wsd") else ()
+    code["setup"] = Snippet("\n".join(lines), imports=_IMPORTS, helpers=helpers)
     return code
 
 
@@ -86,6 +87,12 @@ def _main_scheduler(options: Schedule, steps: str) -> list[str]:
     gamma = options.gamma
     if options.kind == "cosine":
         return [f"scheduler = lr_scheduler.CosineAnnealingLR(optimizer, {steps})"]
+    if options.kind in ("linear", "wsd"):
+        falling = steps
+        if options.kind == "wsd":
+            falling = f"min(max(round({options.decay} * total_steps), 1), {steps})"
+        factor = f"lambda done: linear_fall(done, {steps}, falling, {options.final})"
+        return [f"falling = {falling}", f"scheduler = lr_scheduler.LambdaLR(optimizer, {factor})"]
     if options.kind == "step":
         period = f"max(round({options.period} * {steps}), 1)"
         return [f"scheduler = lr_scheduler.StepLR(optimizer, {period}, {gamma})"]

@@ -13,6 +13,8 @@ Capability = Literal[
     "single_loss",
     "per_sample_loss",
     "compilable_model",
+    "plain_model",
+    "averaged_outputs",
     "any_image_size",
 ]
 
@@ -23,6 +25,8 @@ DESCRIPTIONS: dict[Capability, str] = {
     "single_loss": "a single loss that falls as training goes well",
     "per_sample_loss": "a loss that torch.vmap can compute for each sample alone",
     "compilable_model": "a model and a loss that torch.compile can trace",
+    "plain_model": "a single model that turns one tensor into another",
+    "averaged_outputs": "predictions that can be averaged over several views of an image",
     "any_image_size": "a model that works on images at the size that it is given",
 }
 """Each one completes the sentence "It needs ..."."""

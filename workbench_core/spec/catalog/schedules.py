@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from workbench_core.spec.catalog.trick_options import Schedule
 
+_AUTO_WARM_UPS = {"one_cycle": 0.3, "wsd": 0.05}
 _PREVIEW_STEPS = 400
 _PREVIEW_PLATEAU = 280
 """Where the preview of a plateau schedule shows its example drop."""
@@ -21,7 +22,7 @@ class Curve:
     def warmup_fraction(self) -> float:
         kind, warmup = self.options.kind, self.options.warmup
         if warmup == "auto" or kind == "cyclical":
-            return 0.3 if kind == "one_cycle" else 0.0
+            return _AUTO_WARM_UPS.get(kind, 0.0)
         return warmup
 
     @property
@@ -33,6 +34,11 @@ class Curve:
     def rest(self) -> int:
         """The number of steps after the warm-up."""
         return self.total - self.warmup
+
+    @property
+    def decay_fraction(self) -> float:
+        """For a schedule that falls in a line: the most of the run that the fall may take."""
+        return self.options.decay if self.options.kind == "wsd" else 1.0
 
     @property
     def period(self) -> int:
@@ -55,6 +61,9 @@ class Curve:
         done -= self.warmup
         if kind == "cosine":
             return cosine_between(1, 0, done / self.rest)
+        if kind in ("linear", "wsd"):
+            falling = min(max(round(self.decay_fraction * self.total), 1), self.rest)
+            return linear_fall(done, self.rest, falling, self.options.final)
         if kind == "cyclical":
             return gamma + (1 - gamma) * (1 - abs(done / self.period % 2 - 1))
         if kind == "step":
@@ -72,6 +81,11 @@ def one_cycle(done: int, total: int, warmup: float) -> float:
     if done < peak:
         return cosine_between(first, 1, done / peak)
     return cosine_between(1, last, (done - peak) / max(total - 1 - peak, 1e-9))
+
+
+def linear_fall(done: int, total: int, falling: int, final: float) -> float:
+    """Stay at 1, and go to `final` in a line over the last `falling` of `total` steps."""
+    return final + (1 - final) * min(max(total - done, 0) / falling, 1)
 
 
 def cosine_between(start: float, end: float, progress: float) -> float:

@@ -58,6 +58,7 @@ ONE_PLAIN_MODEL: tuple[Capability, ...] = (
     "per_sample_loss",
     "compilable_model",
     "any_image_size",
+    "plain_model",
 )
 """What every task provides that trains one model from a tensor to a tensor."""
 
@@ -87,7 +88,13 @@ TASKS = Registry(
         template="starter",
         takes="A folder of labelled images, a table (CSV, xlsx or Parquet), or arrays.",
         models={"main": _CLASSIFIERS},
-        provides=(*ONE_PLAIN_MODEL, "sample_labels", "class_loss", "cross_entropy"),
+        provides=(
+            *ONE_PLAIN_MODEL,
+            "averaged_outputs",
+            "sample_labels",
+            "class_loss",
+            "cross_entropy",
+        ),
     ),
     TaskEntry(
         "multilabel",
@@ -101,7 +108,13 @@ TASKS = Registry(
         models={"main": ("depthwise-cnn", "mlp", "small-cnn", "wide-cnn", "resnet")},
         data="fashion-tags",
         reader="tags",
-        provides=(*ONE_PLAIN_MODEL, "sample_labels", "class_loss", "cross_entropy"),
+        provides=(
+            *ONE_PLAIN_MODEL,
+            "averaged_outputs",
+            "sample_labels",
+            "class_loss",
+            "cross_entropy",
+        ),
     ),
     TaskEntry(
         "regression",
@@ -116,7 +129,7 @@ TASKS = Registry(
         models={"main": ("mlp", "small-cnn", "wide-cnn", "resnet")},
         data="friedman",
         reader="values",
-        provides=ONE_PLAIN_MODEL,
+        provides=(*ONE_PLAIN_MODEL, "averaged_outputs"),
     ),
     TaskEntry(
         "autoencoder",
@@ -167,7 +180,7 @@ TASKS = Registry(
         data="fashion-scenes",
         reader="masks",
         family="maps",
-        provides=(*ONE_PLAIN_MODEL, "class_loss", "cross_entropy"),
+        provides=(*ONE_PLAIN_MODEL, "averaged_outputs", "class_loss", "cross_entropy"),
         lacks_because={"sample_labels": "Here an image has a label for each of its pixels."},
     ),
     TaskEntry(

@@ -150,16 +150,54 @@ class Schedule(Options):
     """The shape of the learning-rate schedule. Lengths are fractions of the run."""
 
     kind: Literal[
-        "one_cycle", "cosine", "step", "multi_step", "cyclical", "plateau", "constant"
-    ] = option("one_cycle", "The shape of the curve. Its highest point is train.lr.")
+        "one_cycle",
+        "cosine",
+        "linear",
+        "wsd",
+        "step",
+        "multi_step",
+        "cyclical",
+        "plateau",
+        "constant",
+    ] = option(
+        "one_cycle",
+        "The shape of the curve. Its highest point is train.lr. 'wsd' is warm-up, stable, "
+        "decay: it stays there, and falls in a line at the end.",
+    )
     warmup: float | Auto = option(
         "auto",
-        "The fraction of the run during which the rate rises. 'auto' is 0.3 for one_cycle, and 0 "
-        "for the others.",
+        "The fraction of the run during which the rate rises. 'auto' is 0.3 for one_cycle, 0.05 "
+        "for wsd, and 0 for the others.",
         label="Warm-up",
         low=0,
         high=0.99,
-        when=("kind", "one_cycle", "cosine", "step", "multi_step", "plateau", "constant"),
+        when=(
+            "kind",
+            "one_cycle",
+            "cosine",
+            "linear",
+            "wsd",
+            "step",
+            "multi_step",
+            "plateau",
+            "constant",
+        ),
+    )
+    decay: float = option(
+        0.2,
+        "The fraction of the run, at its end, during which the rate falls. It never overlaps the "
+        "warm-up.",
+        low=1e-6,
+        high=1,
+        when=("kind", "wsd"),
+    )
+    final: float = option(
+        0.0,
+        "The rate that the line ends at, as a fraction of the highest.",
+        label="Final fraction",
+        low=0,
+        high=0.999,
+        when=("kind", "linear", "wsd"),
     )
     gamma: float = option(
         0.1,

@@ -43,6 +43,8 @@ class Trait(Enum):
     """It decides which step's weights the run keeps, and names that step in its evidence."""
     FOLLOWS_VALIDATION = auto()
     """It acts on what validation finds, so the samples that it saw give an optimistic score."""
+    CHANGES_PREDICTIONS = auto()
+    """It wraps the trained model wherever that predicts, by its class's `for_predicting`."""
     ONLY_DETERMINISTIC_KERNELS = auto()
     """It has torch refuse every kernel whose result may differ from one run to the next."""
     FOLLOWS_HARDWARE = auto()
