@@ -8,6 +8,7 @@ from workbench_core.spec.experiment import user_code
 from workbench_core.spec.experiment.experiment import Experiment
 from workbench_core.spec.experiment.own_code.choices import CodeChoice
 from workbench_core.store.code_changes import CodeChanges
+from workbench_core.store.earlier_runs import code_to_trust
 
 
 class Prompts(Protocol):
@@ -37,7 +38,7 @@ class Prompts(Protocol):
 def ask_for_trust(prompts: Prompts, experiment: Experiment) -> bool:
     """Ask about each untrusted Python file that the experiment names. False if one is refused."""
     try:
-        for path in user_code.untrusted(experiment.python_files()):
+        for path in user_code.untrusted(code_to_trust(experiment)):
             if not user_code.untrusted_parts(path):
                 continue  # An earlier answer has covered it.
             source = user_code.read_source(path)

@@ -20,6 +20,7 @@ from PySide6.QtWidgets import (
 
 from app.widgets.basic import Choice, plain_tooltip
 from workbench_core.errors import InputError
+from workbench_core.locations import user_folder
 from workbench_core.spec.catalog import bundled
 from workbench_core.spec.catalog.options import OptionSpec
 from workbench_core.spec.catalog.sources import DOWNLOADS, GENERATED
@@ -208,7 +209,7 @@ class PairsField(TextField):
 
 
 class FileField(TextField):
-    """Weights, or a class in a Python file, with a button to look for the file."""
+    """Weights, a run, or a class in a Python file, with a button to look for the file."""
 
     def __init__(self, spec: OptionSpec) -> None:
         super().__init__(spec, ("auto", "true", "false") if spec.editor == "weights" else ())
@@ -228,7 +229,10 @@ class FileField(TextField):
         kinds = "Weights (*.safetensors *.pth *.pt *.ckpt *.bin *.h5);;All files (*)"
         if self.spec.editor == "class":
             kinds = "Python (*.py)"
-        if chosen := QFileDialog.getOpenFileName(self, self.spec.label, "", kinds)[0]:
+        elif self.spec.editor == "run":
+            kinds = "Runs (*.h5)"
+        folder = str(user_folder("runs")) if self.spec.editor == "run" else ""
+        if chosen := QFileDialog.getOpenFileName(self, self.spec.label, folder, kinds)[0]:
             if self.spec.editor == "class":
                 with suppress(InputError, IndexError):  # The model panel then says what is wrong.
                     chosen += f":{models_in(Path(chosen))[-1]}"
@@ -277,7 +281,7 @@ def _as_text(value: object) -> str:
 def make_field(spec: OptionSpec) -> Field:
     if spec.editor == "source":
         return SourceField(spec)
-    if spec.editor in ("weights", "class"):
+    if spec.editor in ("weights", "class", "run"):
         return FileField(spec)
     if spec.pair is not None:
         return TwoNumbersField(spec, spec.pair)

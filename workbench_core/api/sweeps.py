@@ -29,6 +29,7 @@ from workbench_core.spec.protocol.sweeps import (
     Space,
     SweepPlan,
 )
+from workbench_core.store.earlier_runs import code_to_trust
 from workbench_core.studies import queue
 from workbench_core.studies.cluster import cluster_of
 from workbench_core.studies.conduct import conduct, resume
@@ -91,7 +92,7 @@ def sweep(
                 "name the model and the data as files."
             )
         if trust:
-            user_code.trust(ready.python_files())
+            user_code.trust(code_to_trust(ready))
         with errors_for_python():
             check_confirmation(plan, confirm)
             check_plan(ready, plan)

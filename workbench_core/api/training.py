@@ -23,6 +23,7 @@ from workbench_core.locations import user_folder
 from workbench_core.spec.experiment import live, user_code
 from workbench_core.spec.experiment.experiment import Experiment
 from workbench_core.spec.experiment.own_code.choices import CodeChoice
+from workbench_core.store.earlier_runs import code_to_trust
 from workbench_core.store.follower import Follower
 from workbench_core.store.run import new_run_path, read_contents
 from workbench_core.store.run_code import running_code_of
@@ -56,7 +57,7 @@ def train(
     base = as_experiment(experiment)
     with live_experiment(base, settings, model=model, data=data, collate=collate) as ready:
         if trust:
-            user_code.trust(ready.python_files())
+            user_code.trust(code_to_trust(ready))
         path = new_run_path(user_folder("runs"), ready.name) if out is None else Path(out)
         _train_to_end(path, ready, progress, on)
     return open_run(path)
@@ -146,6 +147,6 @@ def _describe_how_to_resume(path: Path, host: str | None) -> str:
         arguments.append(live.describe_arguments(records))
     if host is not None:
         arguments.append(f"on={host!r}")
-    if run.experiment.python_files():
+    if code_to_trust(run.experiment):
         arguments.append("trust=True")
     return f"Stopped after step {run.steps:,}. Continue with tb.resume({', '.join(arguments)})."

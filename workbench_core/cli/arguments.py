@@ -10,6 +10,7 @@ from workbench_core.spec.experiment import user_code
 from workbench_core.spec.experiment.experiment import Experiment
 from workbench_core.spec.experiment.files import load_experiment, parse_settings
 from workbench_core.spec.experiment.own_code.choices import CodeChoice
+from workbench_core.store.earlier_runs import code_to_trust
 from workbench_core.store.places import Places
 from workbench_core.store.run import read_contents
 
@@ -64,7 +65,7 @@ def experiment_from(
     """Loads an experiment and applies the `--set` options, and then `values`."""
     experiment = load_experiment(name).with_values(parse_settings(settings or []) | (values or {}))
     if trust:
-        user_code.trust(experiment.python_files())
+        user_code.trust(code_to_trust(experiment))
     return experiment
 
 
@@ -72,5 +73,5 @@ def experiment_of_run(path: Path, trust: bool) -> Experiment:
     """Reads a run's experiment, and applies `--trust` to its Python files, where they now are."""
     experiment = Places(read_contents(path).facts, path).experiment()
     if trust:
-        user_code.trust(file for file in experiment.python_files() if file.is_file())
+        user_code.trust(file for file in code_to_trust(experiment) if file.is_file())
     return experiment

@@ -19,6 +19,7 @@ from workbench_core.spec.experiment.experiment import Experiment
 from workbench_core.spec.experiment.files import parse_settings
 from workbench_core.spec.protocol.verdict_settings import DEFAULT_SEEDS, MOST_SEEDS, VerdictSettings
 from workbench_core.spec.protocol.verdicts import AblationRow
+from workbench_core.store.earlier_runs import code_to_trust
 from workbench_core.studies.saved.question import Question, hosts_of
 from workbench_core.studies.saved.study import Study
 from workbench_core.studies.verdicts import wording
@@ -98,7 +99,7 @@ def verdict(
     values = parse_settings(tried)
     changed = experiment.with_values(values)
     if trust:
-        user_code.trust(changed.python_files())
+        user_code.trust(code_to_trust(changed))
     how = _settings(experiment, seeds, quick, tune_rate, only, folds, target, equal)
     question = Question(
         kind="verdict", experiment=experiment, tried=values, settings=how, hosts=hosts_of(hosts)

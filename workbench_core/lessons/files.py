@@ -26,7 +26,15 @@ SUFFIX = ".lesson"
 MOST_PACKED_BYTES = 2 * 2**30
 _TOML_NAME = "lesson.toml"
 _FILES_FOLDER = "files"
-_PATH_KEYS = ("source", "data.source", "collate", "data.collate", "pretrained", "plugins")
+_PATH_KEYS = (
+    "source",
+    "data.source",
+    "collate",
+    "data.collate",
+    "pretrained",
+    "plugins",
+    "teacher",
+)
 """The keys whose values may be the paths of a user's files."""
 _ARCHIVE_ERRORS = (zipfile.BadZipFile, zlib.error, LookupError, EOFError, RuntimeError, ValueError)
 

@@ -15,6 +15,7 @@ from workbench_core.spec.catalog.trick_queries import has_trait
 from workbench_core.spec.catalog.trick_traits import Trait
 from workbench_core.spec.experiment.changes import differences, dotted
 from workbench_core.spec.experiment.experiment import Experiment
+from workbench_core.store.earlier_runs import code_to_trust
 
 FORMAT = 1
 SIDES = ("a", "b")
@@ -181,7 +182,7 @@ class Lesson:
 
     def python_files(self) -> list[Path]:
         """The user's code that the lesson names, which runs only once it is trusted."""
-        files = [file for experiment in self.experiments for file in experiment.python_files()]
+        files = [file for experiment in self.experiments for file in code_to_trust(experiment)]
         return list(dict.fromkeys(files))
 
 

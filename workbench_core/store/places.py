@@ -13,6 +13,7 @@ from pathlib import Path, PurePath, PureWindowsPath
 from typing import Any, TypeVar, cast
 
 from workbench_core.errors import InputError
+from workbench_core.spec.catalog.trick_queries import run_options
 from workbench_core.spec.experiment.experiment import Experiment, format_toml
 from workbench_core.spec.experiment.files import experiment_of, parse_toml
 from workbench_core.spec.experiment.host_paths import is_on_host
@@ -145,13 +146,17 @@ class Places:
         return file if _exists(file) and not _exists(place) else place
 
     def _other_moves(self) -> dict[str, str]:
-        """Where the models' files, the plugins and the pretrained weights are."""
+        """Where the models' files, the plugins, the pretrained weights and a teacher are."""
         moves = {}
         for file in self._named_code:
             if file not in self.sources:
                 moves[file] = self._python_file(file) or file
-        for model in (self._table.get("model", {}), *self._table.get("models", {}).values()):
-            weights = model.get("pretrained")
+        models = (self._table.get("model", {}), *self._table.get("models", {}).values())
+        named_weights = [model.get("pretrained") for model in models]
+        for trick, option in run_options():
+            if options := self._table.get("tricks", {}).get(trick):
+                named_weights.append(options.get(option))
+        for weights in named_weights:
             if isinstance(weights, str) and _is_absolute(weights) and not _exists(weights):
                 moves[weights] = self._moved_along(weights) or weights
         return {old: new for old, new in moves.items() if old != new}

@@ -69,6 +69,7 @@ def _refuse_nan_weights(checkpoint: CheckpointState) -> None:
 def capture(setup: Setup, position: Position) -> CheckpointState | None:
     """The run's state as arrays and JSON values. Every rank calls this, but only rank 0 gets it."""
     state = setup.train_state
+    state.update_validated_models()
     generators = state.ranks.gather(_capture_generators(state.device))
     if not state.ranks.is_main:
         return None

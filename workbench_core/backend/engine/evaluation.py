@@ -27,6 +27,7 @@ def evaluate(
         with train_state.no_grad(), train_state.autocast():
             return setup.task.validation_step(models, batch)
 
+    train_state.update_validated_models()
     ranks.broadcast_buffers(models.values())
     own_samples = np.array_split(samples, ranks.count)[ranks.rank]
     with evaluating(models.values()), forked_rng(train_state.device):

@@ -4,6 +4,7 @@ Most runs have no changes, and so a single segment. After a change, everything i
 and restored from a checkpoint in memory, exactly as a resumed run would be.
 """
 
+from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
 
@@ -116,5 +117,8 @@ class Segments:
         )
         self.position.total = setup.total_steps
         if checkpoint is not None:
-            restore(setup, checkpoint)
+            with ExitStack() as on_failure:
+                on_failure.callback(setup.close)
+                restore(setup, checkpoint)
+                on_failure.pop_all()
         return setup

@@ -42,6 +42,7 @@ from workbench_core.spec.protocol.training import TrialResult
 from workbench_core.store.activity import listed_as_active
 from workbench_core.store.checkpoints import newest_readable
 from workbench_core.store.contents import RunContents
+from workbench_core.store.earlier_runs import code_to_trust
 from workbench_core.store.places import Facts, Places, location_of, with_original_code
 from workbench_core.store.run import read_contents
 from workbench_core.store.sample_scores import forget_final_scores
@@ -122,7 +123,7 @@ class Session:
         step, checkpoint, damaged_steps = ranks.broadcast(newest)
         experiment = matching_ranks(experiment_of(running, pinned=True), ranks)
         if self.trust:
-            user_code.trust(experiment.python_files())
+            user_code.trust(code_to_trust(experiment))
         with self._prepare(experiment, recorder, checkpoint) as segments:
             provenance.check_environment(facts["environment"], segments.setup, recorder)
             if choice_for(self.path) == "current":

@@ -27,25 +27,13 @@ def train_step(
 ) -> StepResult:
     """Take one optimizer step. `batches` are this rank's; `samples` counts those of all ranks."""
     results: dict[str, Tally] = {}
-    samples_per_rank = samples / state.ranks.count  # DDP averages gradients over the ranks.
     for phase in state.phases:  # Most tasks have one phase. A GAN has two.
         if (step - 1) % phase.every != 0:
             continue
         optimizer = state.optimizers[phase.name]
-        state.zero_grad(optimizer)
-        tallies: dict[str, Tally] = {}
-        for batch in batches:
-            with state.gradient_sync(phase, batch is batches[-1]):
-                with state.autocast():
-                    loss = phase.loss(state.forward, batch.data)
-                if batch.size == 0:  # It holds filler samples, which must not count.
-                    loss = loss.voided()
-                state.timer.mark("forward")
-                state.scaler.scale(loss.sum / samples_per_rank).backward()
-                state.timer.mark("backward")
-            add_tallies(tallies, phase.tallies(loss))
-        results |= state.ranks.all_reduce_tallies(tallies)
-        _rescale_gradients(state, phase, samples, results[phase.name].weight)
+        # The last pass leaves the gradients, and the first is reported. Most steps have only one.
+        passes = [_forward_and_backward(state, phase, batches, samples) for _ in state.passes()]
+        results |= passes[0].tallies
         if state.before_update:
             state.scaler.unscale_(optimizer)
         for hook in state.before_update:
@@ -53,7 +41,29 @@ def train_step(
         state.scaler.step(optimizer)  # Without fp16, this just calls optimizer.step().
         state.timer.mark("update")
     state.scaler.update()
-    return StepResult(results, loss.outputs)
+    return StepResult(results, passes[0].outputs)
+
+
+def _forward_and_backward(
+    state: TrainState, phase: Phase, batches: Sequence[MicroBatch], samples: int
+) -> StepResult:
+    """Replace the phase's gradients by those of its mean loss over the whole step."""
+    samples_per_rank = samples / state.ranks.count  # DDP averages gradients over the ranks.
+    state.zero_grad(state.optimizers[phase.name])
+    tallies: dict[str, Tally] = {}
+    for batch in batches:
+        with state.gradient_sync(phase, batch is batches[-1]):
+            with state.autocast():
+                loss = phase.loss(state.forward, batch.data)
+            if batch.size == 0:  # It holds filler samples, which must not count.
+                loss = loss.voided()
+            state.timer.mark("forward")
+            state.scaler.scale(loss.sum / samples_per_rank).backward()
+            state.timer.mark("backward")
+        add_tallies(tallies, phase.tallies(loss))
+    tallies = state.ranks.all_reduce_tallies(tallies)
+    _rescale_gradients(state, phase, samples, tallies[phase.name].weight)
+    return StepResult(tallies, loss.outputs)
 
 
 def _rescale_gradients(state: TrainState, phase: Phase, samples: int, weight: Tensor | int) -> None:

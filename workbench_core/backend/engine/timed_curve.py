@@ -49,6 +49,7 @@ class CurveRecorder:
         """Every rank calls this."""
         setup, samples, step = self._setup, self._samples, self._position.step
         self._recorded_step = step
+        setup.train_state.update_validated_models()  # This must not be undone below.
         with _without_a_trace(setup):
             models = setup.train_state.validated_models
             validation = evaluate(setup, models, setup.dataset.val, finished)

@@ -149,7 +149,7 @@ class TrainingLoop:
             own = self.tricks.last_at("loss")
             reduction = "sum" if self._sums_loss else "mean"
             return Snippet(f"{own.lines}.{reduction}()", includes=(own,))
-        return self.task.training_loss(self.tricks.all_at("loss_arguments"), self._sums_loss)
+        return self.tricks.training_loss(self.task, self._sums_loss)
 
     def _weight(self, whole_batch: str) -> str:
         if self.tricks.has("loss"):

@@ -11,7 +11,7 @@ from workbench_core.backend.data.script import lists_files
 from workbench_core.backend.engine.builders import make_models, make_task, make_train_state
 from workbench_core.backend.engine.hardware import choose_auto_tricks, choose_device, list_devices
 from workbench_core.backend.engine.setup import needs_pairs
-from workbench_core.backend.engine.trick_set import make_trick
+from workbench_core.backend.engine.trick_set import make_trick, unsupported_reason
 from workbench_core.backend.training.ranks import ranks_to_start
 from workbench_core.backend.tricks.base import Trick
 from workbench_core.spec.catalog.trick_queries import has_trait, rank_options
@@ -76,6 +76,8 @@ class ScriptBase(ABC):
             trick = make_trick(self._experiment.catalog.get(name), self._train_state, self._task)
             trick.shape_model()  # Later tricks choose among the layers that it leaves.
             yield trick
+            if trick.script_note() and not unsupported_reason(trick):
+                self.notes.append(trick.script_note())
 
     def _batch_plan(self) -> BatchPlan:
         options = rank_options(self._experiment.tricks)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 
+from workbench_core.backend.tasks.script_parts import ScriptParts
 from workbench_core.spec.catalog.places import Place
 from workbench_core.spec.catalog.snippets import Snippet, Variable, join
 
@@ -33,6 +34,11 @@ class TrickLines:
     def instead(self, place: Place, usual: str) -> Snippet:
         """A trick's replacement for the `usual` line, or that line if no trick has one."""
         return self.last_at(place) if self.has(place) else Snippet(usual)
+
+    def training_loss(self, task: ScriptParts, summed: bool) -> Snippet:
+        """The task's loss, with the function and the arguments that the tricks ask for."""
+        function = self.last_at("loss_function") if self.has("loss_function") else None
+        return task.training_loss(self.all_at("loss_arguments"), summed, function)
 
     def read(self, variable: Variable) -> bool:
         """Whether any trick reads the variable."""

@@ -1,7 +1,8 @@
 """The base class of all tasks, and the values that pass between a task and the engine."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -16,6 +17,7 @@ from workbench_core.backend.data.input_form import InputForm
 from workbench_core.backend.data.preprocessing import Preprocessing
 from workbench_core.backend.data.targets.base import IGNORED
 from workbench_core.backend.tasks.cross_entropy import repeatable_cross_entropy
+from workbench_core.backend.tasks.focal import focal_cross_entropy
 from workbench_core.backend.tasks.metrics import Metric
 from workbench_core.backend.tasks.schema import Schema
 from workbench_core.backend.tasks.script_parts import ScriptParts
@@ -81,13 +83,19 @@ class Objective:
 
     class_weights: Tensor | None = None
     smoothing: float = 0.0
+    gamma: float = 0.0
+    """The exponent of the focal loss. 0 gives the plain loss."""
     loss: PerSampleFunction | None = None
     """The user's own loss, which replaces the task's."""
     metrics: dict[str, PerSampleFunction] = field(default_factory=dict)
     """The user's own metrics, by name."""
 
     def cross_entropy(self, logits: Tensor, targets: Tensor, ignored: int = IGNORED) -> Tensor:
-        """The summed cross-entropy, with the class weights and the label smoothing."""
+        """The summed cross-entropy, with the class weights, the label smoothing and the focus."""
+        if self.gamma:
+            return focal_cross_entropy(
+                logits, targets, self.gamma, self.class_weights, self.smoothing, ignored, "sum"
+            )
         return repeatable_cross_entropy(
             logits,
             targets,
@@ -96,6 +104,15 @@ class Objective:
             reduction="sum",
             label_smoothing=self.smoothing,
         )
+
+    @contextmanager
+    def without_focus(self) -> Iterator[None]:
+        """Inside the block `gamma` is 0, so that a trick can measure the loss without it."""
+        gamma, self.gamma = self.gamma, 0.0
+        try:
+            yield
+        finally:
+            self.gamma = gamma
 
     def own_metrics(self, outputs: Tensor, targets: Tensor) -> dict[str, Tensor]:
         """The user's own metrics, for each sample of a batch."""

@@ -39,14 +39,22 @@ _TAKEN_COLUMNS = ("path", "id", "tags")
 
 
 def binary_cross_entropy(
-    logits: Tensor, targets: Tensor, weight: Tensor | None = None, label_smoothing: float = 0.0
+    logits: Tensor,
+    targets: Tensor,
+    weight: Tensor | None = None,
+    label_smoothing: float = 0.0,
+    gamma: float = 0.0,
 ) -> Tensor:
     """Each sample's mean loss over the labels. `weight` is what PyTorch calls `pos_weight`.
 
     Smoothing comes before weighing, or a large weight would turn smoothed negatives positive.
+    A `gamma` above 0 makes it the focal loss.
     """
     cost_of_yes = functional.softplus(-logits.float())
     cost_of_no = functional.softplus(logits.float())
+    if gamma:  # The exponential of minus one answer's cost is the probability of that answer.
+        focus_on_yes, focus_on_no = (-gamma * cost_of_no).exp(), (-gamma * cost_of_yes).exp()
+        cost_of_yes, cost_of_no = focus_on_yes * cost_of_yes, focus_on_no * cost_of_no
     if_present = cost_of_yes + label_smoothing / 2 * (cost_of_no - cost_of_yes)
     if_absent = cost_of_no + label_smoothing / 2 * (cost_of_yes - cost_of_no)
     if weight is not None:
@@ -100,7 +108,9 @@ class Multilabel(Task):
         objective = self.objective
         if objective.loss is not None:
             return objective.loss(logits, targets)
-        return binary_cross_entropy(logits, targets, objective.class_weights, objective.smoothing)
+        return binary_cross_entropy(
+            logits, targets, objective.class_weights, objective.smoothing, objective.gamma
+        )
 
     def example_targets(self, outputs: Tensor) -> Tensor:
         return (outputs > 0).float()

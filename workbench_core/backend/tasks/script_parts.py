@@ -35,6 +35,8 @@ class ScriptParts:
     """A batch's mean loss, from `{outputs}` and `{targets}`. Tricks may add `{arguments}`."""
     summed_loss: str = ""
     """The same loss as a sum. By default it is the mean times the number of samples."""
+    loss_function: str = "F.cross_entropy"
+    """The function that those two call. A trick may name another with the same arguments."""
     loss_imports: tuple[str, ...] = (IMPORT_F,)
     loss_helpers: tuple[Helper, ...] = ()
     """Our own functions that the loss calls, which are copied into the script."""
@@ -62,11 +64,20 @@ class ScriptParts:
         """A model's mean loss on `inputs` and `targets`. `head` picks one of several outputs."""
         return self.mean_loss(self.forward_pass(model) + head)
 
-    def training_loss(self, arguments: Sequence[Snippet], summed: bool) -> Snippet:
-        """The loss of a training step, with the keyword `arguments` that tricks add."""
+    def training_loss(
+        self, arguments: Sequence[Snippet], summed: bool, function: Snippet | None = None
+    ) -> Snippet:
+        """The loss of a training step, with the keyword `arguments` that tricks add.
+
+        A trick's `function` takes the place of `loss_function`.
+        """
         pattern = self.loss
         if summed:
             pattern = self.summed_loss or f"{self.loss} * len(inputs)"
+        included = tuple(arguments)
+        if function is not None:
+            pattern = pattern.replace(self.loss_function, function.lines)
+            included += (function,)
         added = "".join(f", {argument.lines}" for argument in arguments)
         text = pattern.format(outputs=self.outputs, targets="targets", arguments=added)
-        return Snippet(text, self.loss_imports, self.loss_helpers, includes=tuple(arguments))
+        return Snippet(text, self.loss_imports, self.loss_helpers, includes=included)

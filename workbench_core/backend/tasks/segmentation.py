@@ -150,6 +150,7 @@ class Segmentation(Task):
             about="a segmentation model",
             loss=function + "({outputs}, {targets}{arguments})",
             summed_loss=function + '({outputs}, {targets}{arguments}, reduction="sum")',
+            loss_function=function,
             loss_imports=imports,
             loss_helpers=helpers,
             weight="({batch}[1] >= 0).sum().clamp(min=1)",

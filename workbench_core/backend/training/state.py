@@ -1,6 +1,6 @@
 """The parts that the training step uses. Tricks swap them before training starts."""
 
-from collections.abc import Callable, Generator, Sequence
+from collections.abc import Callable, Generator, Iterable, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
 from typing import Any
@@ -21,6 +21,10 @@ Context = AbstractContextManager[Any]
 
 def _fill_with_zeros(optimizer: Optimizer) -> None:
     optimizer.zero_grad(set_to_none=False)
+
+
+def _one_pass() -> Iterable[None]:
+    return (None,)
 
 
 def _no_gradient_sync(phase: Phase, last: bool) -> Context:
@@ -58,6 +62,8 @@ class TrainState:
     gradient_sync: Callable[[Phase, bool], Context] = _no_gradient_sync
     """Wraps each micro-batch, so that DDP can sync gradients only if it is the step's last."""
     zero_grad: Callable[[Optimizer], None] = _fill_with_zeros
+    passes: Callable[[], Iterable[None]] = _one_pass
+    """Yields once for each time that a step computes its gradients. It may act in between."""
     before_update: list[Callable[[Phase, Tally], None]] = field(default_factory=list)
     """Hooks that get the phase and its loss, once its gradients are complete and unscaled."""
     revision: int = 0
@@ -97,6 +103,8 @@ class TrainState:
     """The models that validation scores. A trick may put in others, such as averaged ones."""
     for_scoring: Callable[[nn.Module, bool], nn.Module] = _as_it_is
     """What is scored in a model's place, given whether these are the run's final scores."""
+    before_validation: list[Callable[[], None]] = field(default_factory=list)
+    """Hooks that bring `validated_models` up to date, before those are scored or saved."""
     kept_models: dict[str, nn.Module] | None = None
     """The models that the run ends with, if a trick keeps others than the validated ones."""
     finished_early: bool = False
@@ -113,6 +121,11 @@ class TrainState:
     def final_models(self) -> dict[str, nn.Module]:
         """The models whose weights the run file offers as its result."""
         return self.kept_models or self.validated_models
+
+    def update_validated_models(self) -> None:
+        """Every rank calls this. The hooks do nothing unless a step has been taken since."""
+        for hook in self.before_validation:
+            hook()
 
     def ends_with_validated_weights(self) -> bool:
         """Whether `final_models` hold the very weights that `validated_models` hold now."""

@@ -139,6 +139,10 @@ class Trick(Generic[OptionsT, StateT]):
         """
         return model
 
+    def script_note(self) -> str:
+        """What an exported script needs beside it for this trick, in a sentence."""
+        return ""
+
     # Training.
 
     def apply(self) -> None:

@@ -21,7 +21,8 @@ class LabelSmoothing(Trick[trick_options.LabelSmoothing]):
         if self.evidence:
             return
         if self.task.objective.class_weights is None:
-            target = self.task.smoothed_target(self.device).tolist()
+            with self.task.objective.without_focus():
+                target = self.task.smoothed_target(self.device).tolist()
             smallest, largest = min(target), max(target)
             self.prove(smallest > 0, target_of_the_label=largest, target_of_the_others=smallest)
         else:

@@ -15,6 +15,7 @@ from workbench_core.backend.probes.eager_pass import (
     without_side_effects,
 )
 from workbench_core.backend.probes.tensor_memory import saved_bytes
+from workbench_core.backend.tasks.base import Loss
 from workbench_core.backend.training.state import TrainState
 
 
@@ -41,6 +42,18 @@ def layer_outputs(train_state: TrainState, batches: Sequence[MicroBatch]) -> lis
         with watch_outputs(train_state.models, phase, record) as stand_ins, train_state.autocast():
             phase.loss(stand_ins, batch)
     return outputs
+
+
+def probe_loss(train_state: TrainState, batch: MicroBatch) -> Loss:
+    """The training loss of the batch's first few samples, from a pass that leaves no trace."""
+    models = train_state.models
+    stand_ins = {name: without_side_effects(model) for name, model in models.items()}
+    with (
+        leaving_no_trace(models.values(), train_state.device),
+        torch.no_grad(),
+        train_state.autocast(),
+    ):
+        return train_state.phases[0].loss(stand_ins, first_samples(batch.data, 8))
 
 
 def activation_bytes(

@@ -32,6 +32,7 @@ from workbench_core.spec.experiment.own_code.modules import is_library
 from workbench_core.spec.protocol.base import ReplyT, Request
 from workbench_core.spec.protocol.hosts import DataToCopy, DataToCopyRequest
 from workbench_core.spec.protocol.messages import ServiceJob
+from workbench_core.store.earlier_runs import code_to_trust
 from workbench_core.store.live_folder import LiveFolder
 from workbench_core.store.places import with_paths_moved
 
@@ -93,6 +94,8 @@ class Stager:
             # A file that is gone is left to the host, since a resumed run does not need it.
             if isinstance(model.weights, Path) and model.weights.exists():
                 self._stage_weights(model.weights, moves)
+        for run in filter(Path.exists, experiment.earlier_runs()):
+            self._stage_weights(run, moves)
         self._stage_data(experiment, moves)
         return moves
 
@@ -188,7 +191,7 @@ class Stager:
 def _trusted_code(experiment: Experiment, further_code: Iterable[Path]) -> dict[Path, str]:
     """The user's files that the experiment may import. Raises unless all are trusted."""
     named = experiment.python_files()
-    for file in user_code.untrusted(named):
+    for file in user_code.untrusted(code_to_trust(experiment)):
         raise user_code.refusal(user_code.untrusted_parts(file)[0])
     own = [file for file in named if not is_library(file)]
     files = [*own, *(each for file in own for each in user_code.neighbours(file))]

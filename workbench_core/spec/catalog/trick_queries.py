@@ -76,6 +76,16 @@ def peak_memory_values(tricks: TricksOn) -> dict[str, JsonValue]:
     return values
 
 
+def run_options() -> list[tuple[str, str]]:
+    """The trick and the option, for each option that names the file of an earlier run."""
+    return [
+        (entry.name, name)
+        for entry in TRICKS
+        for name, spec in entry.options.specs().items()
+        if spec.editor == "run"
+    ]
+
+
 def speed_switches() -> list[TrickEntry]:
     """The tricks that the tuner tries for speed, in the order to try them."""
     switches = [entry for entry in TRICKS if entry.tuning_order]

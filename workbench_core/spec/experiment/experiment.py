@@ -179,6 +179,17 @@ class Experiment:
             files.extend(model.python_files())
         return list(dict.fromkeys(files))
 
+    def earlier_runs(self) -> list[Path]:
+        """The run files whose models its tricks use, now or after one of its changes."""
+        stages = [self, *(self.after(count) for count, _ in enumerate(self.changes, 1))]
+        paths = [
+            getattr(stage.tricks[trick], option)
+            for stage in stages
+            for trick, option in trick_queries.run_options()
+            if trick in stage.tricks
+        ]
+        return [Path(path) for path in dict.fromkeys(paths) if path]
+
     def to_toml(self) -> str:
         return format_toml(self.to_table())
 
@@ -290,7 +301,7 @@ def _parse_trick(entry: TrickEntry, value: object, folder: Path | None) -> Optio
         raise InputError(f"{entry.key} must be {forms}, not {value!r}.", entry.key)
     options = entry.options.parse(value, entry.key)
     for name, spec in options.specs().items():
-        if spec.editor == "folder" and getattr(options, name) != "auto":
+        if spec.editor in ("folder", "run") and getattr(options, name) != spec.default:
             path = absolute(getattr(options, name), folder, f"{entry.key}.{name}")
             options = options.model_copy(update={name: path})
     return options

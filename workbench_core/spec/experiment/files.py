@@ -14,6 +14,7 @@ from pydantic import JsonValue
 from workbench_core.errors import InputError, suggest
 from workbench_core.site_defaults import site_defaults, site_file
 from workbench_core.spec.catalog import bundled
+from workbench_core.spec.catalog.trick_queries import run_options
 from workbench_core.spec.experiment.changes import dotted
 from workbench_core.spec.experiment.experiment import Experiment, format_toml, model_key
 from workbench_core.spec.experiment.model import ALL_OUTPUTS
@@ -151,6 +152,9 @@ def save_experiment(experiment: Experiment, path: Path) -> None:
     models = [table["model"]] if "model" in table else table["models"].values()
     for model in models:
         _make_relative(model, path.parent)
+    for trick, option in run_options():
+        if options := table["tricks"][trick]:
+            options[option] = _relative(options[option], path.parent)
     temporary = path.with_name(f".{path.name}.{os.getpid()}.tmp")
     try:
         temporary.write_text(format_toml(table), "utf-8")

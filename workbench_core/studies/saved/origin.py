@@ -132,6 +132,7 @@ def _users_files(experiment: Experiment) -> Iterator[Path]:
     for model in experiment.models.values():
         if isinstance(model.weights, Path):
             yield model.weights
+    yield from experiment.earlier_runs()
 
 
 def hash_file(path: Path) -> str:

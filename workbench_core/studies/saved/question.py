@@ -22,6 +22,7 @@ from workbench_core.spec.protocol.base import ExperimentField, Model
 from workbench_core.spec.protocol.sweeps import SweepPlan
 from workbench_core.spec.protocol.verdict_settings import VerdictSettings
 from workbench_core.spec.protocol.whole_runs import THIS_MACHINE
+from workbench_core.store.earlier_runs import code_to_trust
 from workbench_core.studies.saved.commands import Commands
 
 Kind = Literal["verdict", "ablation", "folds", "tuning", "sweep", "judgement"]
@@ -120,7 +121,7 @@ class Question(Model):
 
     def python_files(self) -> list[Path]:
         """The user's files that the study runs. They must be trusted first."""
-        files = [file for each in self.experiments() for file in each.python_files()]
+        files = [file for each in self.experiments() for file in code_to_trust(each)]
         return list(dict.fromkeys(files))
 
     def with_seeds(self, seeds: int) -> Self:

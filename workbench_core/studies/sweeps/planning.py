@@ -15,6 +15,7 @@ from workbench_core.spec.experiment.experiment import Experiment
 from workbench_core.spec.experiment.files import parse_value
 from workbench_core.spec.experiment.live_sources import live_sources
 from workbench_core.spec.protocol.sweeps import Range, Space, SweepPlan
+from workbench_core.store.earlier_runs import code_to_trust
 from workbench_core.store.run import new_run_path
 from workbench_core.store.sample_scores import Part
 from workbench_core.studies.jobs import Job, JobFolder, with_index
@@ -109,7 +110,7 @@ def plan_sweep(experiment: Experiment, plan: SweepPlan, study: str) -> list[Job]
     for point in product(*axes.values()):
         values = dict(zip(axes, point, strict=True))
         varied = experiment.with_values(values)
-        if user_code.untrusted(varied.python_files()):
+        if user_code.untrusted(code_to_trust(varied)):
             raise InputError(
                 "The experiment names Python code, which runs only once you trust it. Pass --trust."
             )

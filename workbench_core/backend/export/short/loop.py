@@ -137,4 +137,4 @@ class ShortLoop:
             own = self.tricks.last_at("loss")
             return Snippet(f"{own.lines}.mean()", includes=(own,))
         parts = replace(self.task, outputs=outputs)
-        return parts.training_loss(self.tricks.all_at("loss_arguments"), summed=False)
+        return self.tricks.training_loss(parts, summed=False)
