@@ -47,6 +47,19 @@ def train_here(
     device: str | None = None,
 ) -> None:
     """Trains `experiment` into `path`. With no experiment, resumes the run that is there."""
+    status = train_in_this_process(path, experiment, trust, data, device)
+    if is_first_rank():
+        _report_end(path, experiment, status)
+
+
+def train_in_this_process(
+    path: Path,
+    experiment: Experiment | None,
+    trust: bool = False,
+    data: Sequence[Path] = (),
+    device: str | None = None,
+) -> Status:
+    """As `train_here`, but it only shows progress, and leaves the result to the caller."""
     stop = StopRequest()
     is_first = is_first_rank()
     with stop_on_signals(stop), ProgressDisplay(quiet=not is_first) as display:
@@ -55,13 +68,11 @@ def train_here(
 
         session = Session(path, stop, display.watch, display.show_progress, trust=trust)
         try:
-            status = session.start(experiment) if experiment else session.resume(data, device)
+            return session.start(experiment) if experiment else session.resume(data, device)
         except RunFailed as error:
             if is_first and path.exists():
                 raise RunFailed(f"{error}\nThe run so far is kept in {path}.") from error
             raise
-    if is_first:
-        _report_end(path, experiment, status)
 
 
 def train_on_host(
@@ -119,6 +130,11 @@ def _report_end(path: Path, experiment: Experiment | None, status: Status, flags
     if longer is not None and status == "finished":
         advice = f"For {longer.steps:,} steps, set {describe_values(longer.values)}."
         print(longer.problem, advice, file=sys.stderr)
+    exit_if_stopped(path, status, flags)
+
+
+def exit_if_stopped(path: Path, status: Status, flags: str = "") -> None:
+    """Says how to continue a run that was stopped, and ends the command."""
     if status == "stopped":
         print(f"Continue with: trickbench resume {shlex.quote(str(path))}{flags}", file=sys.stderr)
         raise typer.Exit(Cancelled.exit_status)

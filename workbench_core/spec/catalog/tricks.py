@@ -10,10 +10,28 @@ from workbench_core.spec.catalog import data_trick_options, trick_options
 from workbench_core.spec.catalog.capabilities import Capability
 from workbench_core.spec.catalog.options import Options
 from workbench_core.spec.catalog.registry import Entry, Registry
+from workbench_core.spec.catalog.trick_situations import Situation
 from workbench_core.spec.catalog.trick_traits import LayerMark, Trait
 
 Group = Literal["Your own", "Speed", "Memory", "Optimisation", "Debugging", "Reproducibility"]
 GROUPS: tuple[Group, ...] = get_args(Group)
+OWN_GROUP: Group = "Your own"
+
+Topic = Literal[
+    "Your own",
+    "Speed",
+    "Memory",
+    "Learning rate",
+    "Optimisation",
+    "Initialisation and layers",
+    "Regularisation",
+    "Loss and sampling",
+    "Averaging and validation",
+    "Debugging",
+    "Reproducibility",
+]
+TOPICS: tuple[Topic, ...] = get_args(Topic)
+"""The headings under which tricks are listed. They divide the largest group, Optimisation."""
 
 
 @dataclass(frozen=True)
@@ -31,6 +49,11 @@ class TrickEntry(Entry):
     """A trick as the catalog knows it: everything that can be said without importing torch."""
 
     group: Group
+    """Its broad purpose, which decides its place in a cumulative ablation."""
+    topic: Topic | None = None
+    """The heading that lists it, if that is narrower than its group."""
+    suggested_for: Situation | None = None
+    """The situation in which it is among the first tricks to try."""
     branch: bool = True
     """Whether it may be switched or changed part-way through a run."""
     needs: tuple[Capability, ...] = ()
@@ -52,6 +75,10 @@ class TrickEntry(Entry):
     def key(self) -> str:
         """Its dotted key in an experiment."""
         return f"tricks.{self.name}"
+
+    @property
+    def heading(self) -> Topic:
+        return self.topic or self.group
 
     @cached_property
     def card(self) -> Card:
@@ -96,7 +123,14 @@ TRICKS = Registry(
         traits=(Trait.ONLY_DETERMINISTIC_KERNELS,),
         conflicts=(("cudnn_benchmark", _BY_TIMING),),
     ),
-    _trick("tf32", "TF32", "Speed", traits=(Trait.FOLLOWS_HARDWARE,), tuning_order=5),
+    _trick(
+        "tf32",
+        "TF32",
+        "Speed",
+        suggested_for=Situation.NVIDIA_GPU,
+        traits=(Trait.FOLLOWS_HARDWARE,),
+        tuning_order=5,
+    ),
     _trick("cudnn_benchmark", "cuDNN benchmark", "Speed", tuning_order=6),
     # These change the model itself.
     _trick(
@@ -104,18 +138,25 @@ TRICKS = Registry(
         "Initialisation",
         "Optimisation",
         trick_options.Init,
+        topic="Initialisation and layers",
         branch=False,
         traits=(Trait.SPARES_PRETRAINED,),
     ),
     _trick("inplace", "In-place activations", "Speed", traits=(Trait.KEEPS_FEWER_ACTIVATIONS,)),
     _trick(
-        "channels_last", "Channels last", "Speed", traits=(Trait.CHANNELS_LAST,), tuning_order=1
+        "channels_last",
+        "Channels last",
+        "Speed",
+        suggested_for=Situation.CONVOLUTIONS,
+        traits=(Trait.CHANNELS_LAST,),
+        tuning_order=1,
     ),
     _trick(
         "freeze",
         "Freeze layers",
         "Memory",
         trick_options.Freeze,
+        suggested_for=Situation.PRETRAINED,
         traits=(Trait.KEEPS_FEWER_ACTIVATIONS,),
         mark=LayerMark("layers", "Freeze", "frozen", needs_weights=True),
     ),
@@ -133,6 +174,7 @@ TRICKS = Registry(
         "Mixed precision (AMP)",
         "Speed",
         trick_options.Amp,
+        suggested_for=Situation.NVIDIA_GPU,
         traits=(Trait.LOWERS_PRECISION,),
         tuning_order=4,
         memory_remedy="Use mixed precision",
@@ -151,6 +193,7 @@ TRICKS = Registry(
         "Compile",
         "Speed",
         trick_options.Compile,
+        suggested_for=Situation.LONG_GPU_RUN,
         needs=("compilable_model",),
         traits=(Trait.SLOW_TO_START, Trait.MAY_GIVE_UP, Trait.KEEPS_FEWER_ACTIVATIONS),
         tuning_order=7,
@@ -185,6 +228,8 @@ TRICKS = Registry(
         "Mixup",
         "Optimisation",
         trick_options.Mixup,
+        topic="Regularisation",
+        suggested_for=Situation.FEW_SAMPLES,
         needs=("sample_labels",),
         traits=(Trait.CHANGES_CROSS_ENTROPY,),
     ),
@@ -193,6 +238,7 @@ TRICKS = Registry(
         "CutMix",
         "Optimisation",
         trick_options.Cutmix,
+        topic="Regularisation",
         needs=("sample_labels",),
         traits=(Trait.CHANGES_CROSS_ENTROPY,),
     ),
@@ -201,6 +247,8 @@ TRICKS = Registry(
         "Class weights",
         "Optimisation",
         trick_options.ClassWeights,
+        topic="Loss and sampling",
+        suggested_for=Situation.UNEQUAL_CLASSES,
         needs=("class_loss",),
         traits=(Trait.CHANGES_CROSS_ENTROPY,),
     ),
@@ -209,6 +257,8 @@ TRICKS = Registry(
         "Label smoothing",
         "Optimisation",
         trick_options.LabelSmoothing,
+        topic="Regularisation",
+        suggested_for=Situation.FEW_SAMPLES,
         needs=("cross_entropy",),
         traits=(Trait.CHANGES_CROSS_ENTROPY,),
     ),
@@ -227,6 +277,8 @@ TRICKS = Registry(
         "Rates per layer",
         "Optimisation",
         trick_options.LayerRates,
+        topic="Learning rate",
+        suggested_for=Situation.PRETRAINED,
         mark=LayerMark("factors", "Rate factor", "lr ×{:g}", needs_weights=True, has_factor=True),
     ),
     _trick("no_decay", "No decay on norms", "Optimisation"),
@@ -235,6 +287,7 @@ TRICKS = Registry(
         "Learning-rate finder",
         "Optimisation",
         trick_options.LrFinder,
+        topic="Learning rate",
         needs=("single_loss",),
         traits=(Trait.COSTS_OUTSIDE_STEP, Trait.TRAINS_BEFORE_RUN),
         branch=False,
@@ -244,19 +297,35 @@ TRICKS = Registry(
         "Learning-rate schedule",
         "Optimisation",
         trick_options.Schedule,
+        topic="Learning rate",
+        suggested_for=Situation.ANY_RUN,
         preview=_PREVIEW,
     ),
     _trick("anomaly", "Anomaly detection", "Debugging", traits=(Trait.ONLY_OBSERVES,)),
     _trick("gradient_hooks", "Gradient hooks", "Debugging", trick_options.GradientHooks),
-    _trick("clipping", "Gradient clipping", "Optimisation", trick_options.Clipping),
+    _trick(
+        "clipping",
+        "Gradient clipping",
+        "Optimisation",
+        trick_options.Clipping,
+        suggested_for=Situation.SEQUENCE_LAYERS,
+    ),
     # These act after the update, or in validation.
-    _trick("ema", "Weight averaging (EMA)", "Optimisation", trick_options.Ema),
+    _trick(
+        "ema",
+        "Weight averaging (EMA)",
+        "Optimisation",
+        trick_options.Ema,
+        topic="Averaging and validation",
+        suggested_for=Situation.ANY_RUN,
+    ),
     _trick("inference_mode", "inference_mode", "Speed", traits=(Trait.COSTS_OUTSIDE_STEP,)),
     _trick(
         "best_weights",
         "Keep the best weights",
         "Optimisation",
         trick_options.BestWeights,
+        topic="Averaging and validation",
         traits=(Trait.COSTS_OUTSIDE_STEP, Trait.PICKS_KEPT_WEIGHTS, Trait.FOLLOWS_VALIDATION),
     ),
     _trick(
@@ -264,6 +333,7 @@ TRICKS = Registry(
         "Early stopping",
         "Optimisation",
         trick_options.EarlyStopping,
+        topic="Averaging and validation",
         traits=(Trait.COSTS_OUTSIDE_STEP, Trait.FOLLOWS_VALIDATION),
     ),
     _trick("empty_cache", "empty_cache", "Memory", trick_options.EmptyCache),
