@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import Any, Literal, get_args
 
 from workbench_core.locations import resource
-from workbench_core.spec.catalog import data_trick_options, trick_options
+from workbench_core.spec.catalog import data_trick_options, speed_record_options, trick_options
 from workbench_core.spec.catalog.capabilities import Capability
 from workbench_core.spec.catalog.options import Options
 from workbench_core.spec.catalog.registry import Entry, Registry
@@ -142,6 +142,14 @@ TRICKS = Registry(
         branch=False,
         traits=(Trait.SPARES_PRETRAINED,),
     ),
+    _trick(
+        "dirac",
+        "Identity (Dirac) initialisation",
+        "Optimisation",
+        topic="Initialisation and layers",
+        branch=False,
+        traits=(Trait.SPARES_PRETRAINED,),
+    ),
     _trick("inplace", "In-place activations", "Speed", traits=(Trait.KEEPS_FEWER_ACTIVATIONS,)),
     _trick(
         "channels_last",
@@ -159,6 +167,17 @@ TRICKS = Registry(
         suggested_for=Situation.PRETRAINED,
         traits=(Trait.KEEPS_FEWER_ACTIVATIONS,),
         mark=LayerMark("layers", "Freeze", "frozen", needs_weights=True),
+    ),
+    _trick(
+        "whitening",
+        "Patch whitening",
+        "Optimisation",
+        speed_record_options.Whitening,
+        topic="Initialisation and layers",
+        suggested_for=Situation.UNTRAINED_CONVOLUTIONS,
+        branch=False,
+        needs=("plain_model",),
+        traits=(Trait.KEEPS_FEWER_ACTIVATIONS,),
     ),
     _trick(
         "ddp",
@@ -283,6 +302,13 @@ TRICKS = Registry(
     ),
     _trick("no_decay", "No decay on norms", "Optimisation"),
     _trick(
+        "bias_rate",
+        "Rate of biases and norms",
+        "Optimisation",
+        speed_record_options.BiasRate,
+        topic="Learning rate",
+    ),
+    _trick(
         "lr_finder",
         "Learning-rate finder",
         "Optimisation",
@@ -312,12 +338,28 @@ TRICKS = Registry(
     ),
     # These act after the update, or in validation.
     _trick(
+        "lookahead",
+        "Lookahead",
+        "Optimisation",
+        speed_record_options.Lookahead,
+        topic="Averaging and validation",
+    ),
+    _trick(
         "ema",
         "Weight averaging (EMA)",
         "Optimisation",
         trick_options.Ema,
         topic="Averaging and validation",
         suggested_for=Situation.ANY_RUN,
+    ),
+    _trick(
+        "tta",
+        "Test-time augmentation",
+        "Optimisation",
+        speed_record_options.Tta,
+        topic="Averaging and validation",
+        needs=("averaged_outputs",),
+        traits=(Trait.COSTS_OUTSIDE_STEP, Trait.CHANGES_PREDICTIONS),
     ),
     _trick("inference_mode", "inference_mode", "Speed", traits=(Trait.COSTS_OUTSIDE_STEP,)),
     _trick(
