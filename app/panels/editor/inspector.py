@@ -18,6 +18,7 @@ from PySide6.QtWidgets import (
 )
 
 from app.panels.editor.features import Features
+from app.panels.editor.hint_list import HintList
 from app.panels.editor.marks import declared_marks
 from app.panels.editor.model_panel import ModelPanel
 from app.state.document import Document
@@ -65,6 +66,7 @@ class Inspector(ScrollingPanel):
         self.replace = QPushButton("Replace…")
         self.restore = QPushButton("Undo all replacements")
         self.error = Note(tone="error")
+        self.hints = HintList(model.editing)
         self.features = Features()
         self._name_row = QWidget()
         self._form_holder = QVBoxLayout()
@@ -83,7 +85,7 @@ class Inspector(ScrollingPanel):
     def _lay_out(self) -> None:
         _add_row(_form_in(self._name_row), "Name", self.name)
         self._add_mark_controls()
-        for widget in (self.heading, self.facts, self._name_row):
+        for widget in (self.heading, self.facts, self.hints, self._name_row):
             self.column.addWidget(widget)
         self.column.addLayout(self._form_holder)
         for widget in (self._mark_rows, self.error, self.restore, self.features):
@@ -123,6 +125,7 @@ class Inspector(ScrollingPanel):
         self._mark_rows.setVisible(is_layer)
         self.features.setVisible(is_layer)
         self.restore.setVisible(self.box is None and bool(self._editing.spec.replace))
+        self.hints.show_hints(self._model.hints, key)
         self._show_form(node)
         if key != previous_key:
             self.error.say("")

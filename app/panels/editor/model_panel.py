@@ -19,6 +19,7 @@ from workbench_core.spec.experiment.boxes import Box, NodeFigures, drawn_boxes
 from workbench_core.spec.experiment.faults import Fault, Fix
 from workbench_core.spec.experiment.formatting import describe_bytes, describe_count
 from workbench_core.spec.experiment.graph_editor import split_key
+from workbench_core.spec.experiment.hints import Hint
 from workbench_core.spec.experiment.model import ModelSpec
 from workbench_core.spec.experiment.remedies import Advice, Remedy
 from workbench_core.spec.protocol.models import ModelReport
@@ -47,6 +48,7 @@ class ModelPanel(QWidget):
         self._training_problems: dict[str, str] = {}
         self.faults: list[Fault] = []
         self.notes: list[str] = []
+        self.hints: list[Hint] = []
         self._advice: Advice | None = None
 
         self.canvas = Canvas()
@@ -122,6 +124,7 @@ class ModelPanel(QWidget):
             return  # The report is of a model that has since been replaced.
         self.faults = report.faults
         self.notes = report.notes
+        self.hints = report.hints
         self._advice = report.advice
         if report.box is not None:
             whole = report.box
@@ -140,6 +143,7 @@ class ModelPanel(QWidget):
         self._figures = {}
         self.faults = []
         self.notes = []
+        self.hints = []
         self._advice = None
         if (error.key or "model").startswith("model"):
             self.summary.say("", "muted")
@@ -234,7 +238,8 @@ class ModelPanel(QWidget):
             self._training_problems = {}
             self.canvas.follows_width = True
         self.graph.editable = not spec.imported
-        self.fix.hide()  # The fix was for the graph before this edit.
+        self.fix.hide()  # The fix and the hints were for the graph before this edit.
+        self.hints = []
         if spec.imported:
             self.summary.say("Opening the model…", "muted")
             self._show_boxes([] if is_new_model else self.graph.top)
@@ -267,11 +272,15 @@ class ModelPanel(QWidget):
                 box.bytes = figures.bytes
 
     def _restyle(self) -> None:
-        """A node shows one badge: a fault, or else a problem in training, or else its marks."""
+        """A node shows one badge: a fault, a problem in training, its marks, or else a hint."""
         badges: dict[str, Badge] = {}
         marks = self.marks
         if not marks.is_empty:
             badges = {key: Badge(marks.badge(self.graph.boxes[key])) for key in self.graph.nodes}
+        for key in self.graph.nodes:
+            is_bare = key not in badges or not badges[key].text
+            if is_bare and any(hint.is_within(key) for hint in self.hints):
+                badges[key] = Badge(f"hint · {self.graph.boxes[key].kind}")
         for key, text in self._training_problems.items():
             badges[key] = Badge(text, "trouble")
         for fault in self.faults:

@@ -12,6 +12,7 @@ from workbench_core.backend.live import handover
 from workbench_core.backend.live.offering import snapshots
 from workbench_core.backend.models.adapters import as_written
 from workbench_core.backend.models.surgery import load_whole
+from workbench_core.backend.tricks.layer_changes import recorded_changes, repeat_changes
 from workbench_core.errors import InputError
 from workbench_core.spec.experiment import live
 from workbench_core.spec.experiment.own_code.choices import CodeChoice
@@ -25,9 +26,11 @@ def module_of(
     run: Run, name: str | None, into: object, trust: bool, code: CodeChoice | None
 ) -> nn.Module:
     """See `Run.model`."""
-    if into is not None:
-        return _filled(into, run, name or "main")
     contents = read_contents(run.path)
+    if into is not None:
+        filled = _filled(into, run, name or "main")
+        repeat_changes(filled, recorded_changes(contents.facts))
+        return filled
     if watched := watched_script(contents.facts):
         raise _needs_module(f"watched your own {watched['model']}", "main")
     models = run.experiment.models

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from workbench_core.spec.experiment.boxes import Box, NodeFigures
 from workbench_core.spec.experiment.faults import Fault
+from workbench_core.spec.experiment.hints import Hint
 from workbench_core.spec.experiment.remedies import Advice
 from workbench_core.spec.protocol.base import ExperimentField, Model, Request
 from workbench_core.spec.protocol.images import EncodedImage
@@ -21,6 +22,8 @@ class ModelReport(Model):
     notes: list[str]
     advice: Advice | None = None
     """A mistake that does not stop the model from training."""
+    hints: list[Hint] = []
+    """What would make a drawn graph leaner. A graph with a fault has none."""
 
 
 @dataclass(frozen=True)

@@ -22,6 +22,8 @@ from workbench_core.backend.service.registry import handles
 from workbench_core.backend.tasks.base import Task
 from workbench_core.errors import InputError
 from workbench_core.spec.catalog.tasks import TASKS
+from workbench_core.spec.catalog.trick_queries import tricks_with
+from workbench_core.spec.catalog.trick_traits import Trait
 from workbench_core.spec.protocol.base import Progress
 from workbench_core.spec.protocol.images import EncodedImage
 from workbench_core.spec.protocol.models import (
@@ -65,6 +67,9 @@ def layer_output(request: LayerOutputRequest, progress: Progress) -> LayerOutput
         models = TrainedModel.load(request.run).models
     else:
         models = {name: built.model for name, built in make_models(task).items()}
+        for entry in tricks_with(Trait.CHANGES_LAYERS, request.experiment.tricks):
+            for model in models.values():
+                entry.load().change_layers(model, request.experiment.tricks[entry.name])
     for model in models.values():
         # An untrained BatchNorm has no statistics yet, so it uses the batch's, as in training.
         model.train(step == 0)

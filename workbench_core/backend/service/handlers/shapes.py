@@ -4,6 +4,7 @@ from workbench_core.backend.engine.builders import make_models
 from workbench_core.backend.models.build import size_fault
 from workbench_core.backend.models.factory import check_family
 from workbench_core.backend.models.final_activation import activations_of_graph
+from workbench_core.backend.models.hints import find_hints
 from workbench_core.backend.models.logits import activation_advice
 from workbench_core.backend.models.shapes import ShapeInference
 from workbench_core.backend.models.tracing import boxes_of
@@ -64,7 +65,10 @@ def _report_drawn(task: Task, name: str) -> ModelReport:
     if not faults and task.loss_activation(name):
         advice = activation_advice(spec, activations_of_graph(spec.nodes), model_key(name))
     figures = inference.figures(placed)
-    return ModelReport(box=None, figures=figures, faults=faults, notes=[], advice=advice)
+    hints = []
+    if not faults and spec.weights is None:  # Pretrained weights need the layers as they are.
+        hints = find_hints(spec.nodes, figures, task.outputs(name))
+    return ModelReport(box=None, figures=figures, faults=faults, notes=[], advice=advice, hints=hints)
 
 
 def _output_fault(task: Task, name: str, output: str, shape: tuple[int, ...]) -> Fault | None:
