@@ -1,4 +1,4 @@
-"""Finds the hints for a drawn graph. A fix is offered only once it is seen to keep the graph valid."""
+"""Finds the hints for a drawn graph. Only a fix that keeps the graph valid is offered."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
@@ -138,7 +138,7 @@ def _size_hints(graph: _FlatGraph) -> Iterator[Hint]:
 
 
 def _odd_sizes(graph: _FlatGraph) -> list[tuple[int, dict[str, str]]]:
-    """Each size that is no multiple, with the argument that sets it in each layer that shares it."""
+    """Each size that is no multiple of 8, with its argument in each layer that shares it."""
     groups = _groups_of_one_size(graph)
     found: dict[tuple[str, int], dict[str, str]] = defaultdict(dict)
     for key, node in graph.layers.items():

@@ -7,6 +7,9 @@ from torch import nn
 
 from workbench_core.backend.models.data_flow import DataFlow, Operation
 
+DROP_RATE_ATTRIBUTES = {"StochasticDepth": "p", "DropPath": "drop_prob"}
+"""torchvision's and timm's layers for stochastic depth, with the attributes for their rates."""
+
 _MOST_LAYERS_IN_A_SHORTCUT = 1
 """A shortcut is the identity, or one projection to the branch's shape."""
 _PASS_SCALE_ON = frozenset({
@@ -62,6 +65,8 @@ class Branch:
 
     def _own_path(self, operation: Operation) -> str | None:
         """A module that returns the operation's output, and is called for nothing else."""
+        if operation.kind in DROP_RATE_ATTRIBUTES:  # A block may use one for both its branches.
+            return operation.returned_by[0]
         return next((path for path in operation.returned_by if self.flow.calls[path] == 1), None)
 
 

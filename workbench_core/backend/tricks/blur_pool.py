@@ -2,11 +2,10 @@
 
 from collections.abc import Sequence
 from contextlib import ExitStack
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Any
 
 import torch
-import torch.nn.functional as F
 from pydantic import JsonValue
 from torch import Tensor, nn
 from torch.nn.modules.utils import _pair
@@ -121,7 +120,9 @@ class BlurPool(Trick[model_trick_options.BlurPool]):
         for name, model in self.train_state.models.items():
             blurred = [model.get_submodule(path) for path in layers_to_blur(model, self.options)]
             for operation in data_flow_of(self.task, name, model).operations:
-                is_pool = operation.kind == "max_pool2d" or isinstance(operation.layer, nn.MaxPool2d)
+                is_pool = operation.kind == "max_pool2d" or isinstance(
+                    operation.layer, nn.MaxPool2d
+                )
                 if is_pool and operation.layer not in blurred:
                     count += operation.shape[-1] < operation.inputs[0].shape[-1]
         return count

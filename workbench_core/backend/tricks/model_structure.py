@@ -1,7 +1,6 @@
 """What the tricks that change a model learn about its structure, from a pass on made-up inputs."""
 
-from collections.abc import Iterator, Mapping
-from contextlib import ExitStack
+from collections.abc import Mapping
 
 from torch import Tensor, nn
 from torch.utils._pytree import tree_map_only

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from workbench_core.backend.data.batch import MicroBatch
-from workbench_core.backend.models.residual import Branch
+from workbench_core.backend.models.residual import DROP_RATE_ATTRIBUTES, Branch
 from workbench_core.backend.tricks.base import Code, Trick
 from workbench_core.backend.tricks.blocks import full_name
 from workbench_core.backend.tricks.model_structure import (
@@ -21,9 +21,6 @@ from workbench_core.backend.tricks.model_structure import (
 )
 from workbench_core.spec.catalog import model_trick_options
 from workbench_core.spec.catalog.snippets import Snippet
-
-_RATE_ATTRIBUTES = {"StochasticDepth": "p", "DropPath": "drop_prob"}
-"""torchvision's and timm's own layers for this, each with the attribute that holds its rate."""
 
 
 def drop_samples(
@@ -69,7 +66,8 @@ class StochasticDepth(Trick[model_trick_options.StochasticDepth]):
                 share = number / len(branches) if self.options.by_depth else 1
                 if end := _end_of(branch, model_name, round(self.options.rate * share, 6)):
                     ends.append(end)
-        return ends
+        rates = {end.name: end.rate for end in ends}  # Branches that share a layer share a rate.
+        return [end._replace(rate=rates[end.name]) for end in ends]
 
     def unsupported_reason(self) -> str | None:
         if not any(self.branches.values()):
@@ -94,7 +92,7 @@ class StochasticDepth(Trick[model_trick_options.StochasticDepth]):
 
     def code(self) -> Code:
         lines = []
-        for name, rate, batch_dim, attribute in self.ends:
+        for name, rate, batch_dim, attribute in dict.fromkeys(self.ends):
             if attribute:
                 lines.append(f"model.get_submodule({name!r}).{attribute} = {rate}")
             elif batch_dim:
@@ -107,7 +105,7 @@ class StochasticDepth(Trick[model_trick_options.StochasticDepth]):
 
     def apply(self) -> None:
         model = as_one_model(self.train_state.models)
-        for name, rate, batch_dim, attribute in self.ends:
+        for name, rate, batch_dim, attribute in dict.fromkeys(self.ends):
             if attribute:
                 setattr(model.get_submodule(name), attribute, rate)
             else:
@@ -129,7 +127,7 @@ class StochasticDepth(Trick[model_trick_options.StochasticDepth]):
 
     def finish(self) -> None:
         if not self.effective:
-            self.prove(False, "The residual branches put out only zeros, so skipping them is moot.")
+            self.prove(False, "Each residual branch put out only zeros whenever it was checked.")
 
     def _branches_changed(self, batch: MicroBatch) -> int:
         """How many branches a training pass is seen to zero or to scale up."""
@@ -145,12 +143,12 @@ class StochasticDepth(Trick[model_trick_options.StochasticDepth]):
 
         model = as_one_model(self.train_state.models)
         with ExitStack() as hooks:
-            for end in self.ends:
+            for end in set(self.ends):
                 register = model.get_submodule(end.name).register_forward_hook
                 hooks.enter_context(register(partial(look_before, end), prepend=True))
                 hooks.enter_context(register(partial(look_after, end)))
             probe_forward(self.train_state, batch)
-        return len(changed)
+        return sum(end in changed for end in self.ends)
 
 
 def _end_of(branch: Branch, model_name: str, rate: float) -> BranchEnd | None:
@@ -160,7 +158,7 @@ def _end_of(branch: Branch, model_name: str, rate: float) -> BranchEnd | None:
     path, operation = found
     if EXAMPLE_SIZE not in operation.shape[:2]:
         return None  # Its rows are not samples, but windows of them, say.
-    attribute = _RATE_ATTRIBUTES.get(operation.kind)
+    attribute = DROP_RATE_ATTRIBUTES.get(operation.kind)
     if attribute and not hasattr(operation.layer, attribute):
         attribute = None
     batch_dim = operation.shape.index(EXAMPLE_SIZE)

@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+from pydantic import Field
+
 from workbench_core.spec.experiment.boxes import Box, NodeFigures
 from workbench_core.spec.experiment.faults import Fault
 from workbench_core.spec.experiment.hints import Hint
@@ -22,7 +24,7 @@ class ModelReport(Model):
     notes: list[str]
     advice: Advice | None = None
     """A mistake that does not stop the model from training."""
-    hints: list[Hint] = []
+    hints: list[Hint] = Field(default_factory=list)
     """What would make a drawn graph leaner. A graph with a fault has none."""
 
 

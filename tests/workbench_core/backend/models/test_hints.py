@@ -4,10 +4,8 @@ import json
 
 import pytest
 import torch
-from hypothesis import given, settings
 from typer.testing import CliRunner
 
-from tests.support.graphs import tables
 from workbench_core import load_experiment
 from workbench_core.backend.models.build import build_model
 from workbench_core.backend.models.hints import find_hints

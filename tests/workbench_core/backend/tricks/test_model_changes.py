@@ -104,7 +104,9 @@ def test_blurred_layers_equal_timms():
 @settings(max_examples=60)
 @given(st.integers(1, 4), st.integers(2, 4), st.integers(0, 2), st.booleans(), st.integers(0, 6))
 def test_a_blurred_pool_keeps_its_shape(kernel, stride, padding, ceil_mode, spare):
-    model = nn.Sequential(nn.MaxPool2d(kernel, stride, min(padding, kernel // 2), 1, False, ceil_mode))
+    model = nn.Sequential(
+        nn.MaxPool2d(kernel, stride, min(padding, kernel // 2), 1, False, ceil_mode)
+    )
     x = torch.ones(1, 2, kernel + spare, kernel + 3)
     expected = model(x)
     blur_layers(model, ["0"])

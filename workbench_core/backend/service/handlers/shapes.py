@@ -68,7 +68,9 @@ def _report_drawn(task: Task, name: str) -> ModelReport:
     hints = []
     if not faults and spec.weights is None:  # Pretrained weights need the layers as they are.
         hints = find_hints(spec.nodes, figures, task.outputs(name))
-    return ModelReport(box=None, figures=figures, faults=faults, notes=[], advice=advice, hints=hints)
+    return ModelReport(
+        box=None, figures=figures, faults=faults, notes=[], advice=advice, hints=hints
+    )
 
 
 def _output_fault(task: Task, name: str, output: str, shape: tuple[int, ...]) -> Fault | None:
