@@ -5,7 +5,7 @@ The arithmetic is SplitMix64's, so the draws stay the same across library versio
 
 import numpy as np
 
-ORDER, SPLIT, SHARE, AUGMENT, USER, MIXUP, CUTMIX, NOISE, HALF = range(9)
+ORDER, SPLIT, SHARE, AUGMENT, USER, MIXUP, CUTMIX, NOISE, HALF, BALANCE = range(10)
 """The key that follows the seed. Each use of randomness has its own, to keep them independent."""
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection
 from copy import copy
+from dataclasses import replace
 from typing import Self
 
 import numpy as np
@@ -23,6 +24,8 @@ class Preprocessing:
     def __init__(self, dataset: SplitDataset, tricks: Collection[str] = ()) -> None:
         """`tricks` has the names of the tricks that are on. Some change the augmentation."""
         self.dataset = dataset
+        self.is_held_out = False
+        """Whether only validation uses it, so that no training image is worth caching."""
         self._tricks = tuple(tricks)
         operations = dataset.options.augment
         dataset.inputs.check_augmentation(operations)
@@ -65,6 +68,17 @@ class Preprocessing:
         changed._tricks = tuple(tricks)
         changed.augmentation = changed._plan(self.augmentation.draft)
         return changed
+
+    def held_out_at(self, height: int, width: int) -> Self:
+        """The steps that fit images to another size, straight from their source."""
+        dataset, draft = self.dataset, self.augmentation.draft
+        options = dataset.options.model_copy(update={"draft": "on" if draft else "off"})
+        inputs = replace(dataset.inputs, shape=(dataset.shape[0], height, width))
+        resized = copy(self)
+        resized.is_held_out = True
+        resized.dataset = replace(dataset, options=options, inputs=inputs)
+        resized.augmentation = resized._plan(draft)
+        return resized
 
     def on_device(self, device: torch.device) -> Self:
         """The same steps, with as many of them on that device as it does faster."""

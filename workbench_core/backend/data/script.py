@@ -4,13 +4,15 @@ import csv
 import io
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import BinaryIO
 
 import numpy as np
 
+from workbench_core.backend.data.augment_plan import AugmentPlan
 from workbench_core.backend.data.dataset import SplitDataset
 from workbench_core.backend.data.inputs.image_script import transforms_snippet
+from workbench_core.backend.data.inputs.images import Images
 from workbench_core.backend.data.preprocessing import Preprocessing
 from workbench_core.backend.data.problems import BadSample
 from workbench_core.backend.data.sources.datasets import script as own_dataset
@@ -70,6 +72,21 @@ def data_script(preprocessing: Preprocessing) -> DataScript:
     return DataScript(setup, inputs, targets, from_files)
 
 
+def validation_script(held_out: Preprocessing) -> DataScript:
+    """The pieces of a subclass of `Data`, for validation images that have a size of their own."""
+    dataset = held_out.dataset
+    inputs, from_files = dataset.inputs, lists_files(dataset)
+    assert isinstance(inputs, Images)
+    setup = "super().__init__(device)"
+    if not from_files:  # `write_samples` has fitted them already.
+        setup += '\nself.samples = dict(zip(self.val, np.load(DATA)["val_samples"], strict=True))'
+        inputs = replace(inputs, fit="squash", crop_share=1.0)
+    options = dataset.options.model_copy(update={"augment": ()})
+    plan = AugmentPlan(options, dataset.seed, dataset.shape, False, held_out.augmentation.draft)
+    batch = inputs.script_batch(plan, held_out.scaling, from_files)
+    return DataScript(Snippet(setup), batch, dataset.targets.script_batch, from_files)
+
+
 def _own_dataset(dataset: SplitDataset) -> TensorStore | None:
     """The store of a user's Dataset that the script is to run itself, and not hold a copy of.
 
@@ -94,10 +111,13 @@ def lists_files(dataset: SplitDataset) -> bool:
     return dataset.targets.one_class_each and all(map(store.file, range(len(store))))
 
 
-def write_samples(preprocessing: Preprocessing, file: BinaryIO) -> list[str]:
+def write_samples(
+    preprocessing: Preprocessing, file: BinaryIO, held_out: Preprocessing | None = None
+) -> list[str]:
     """Writes the file that the script reads as `DATA`, and returns notes for the user.
 
     Samples keep their indices, because those decide the order and the random draws.
+    `held_out` prepares the validation images, if they have a size of their own.
     """
     dataset = preprocessing.dataset
     from_files = lists_files(dataset)
@@ -131,13 +151,16 @@ def write_samples(preprocessing: Preprocessing, file: BinaryIO) -> list[str]:
         _write_list(dataset, splits, file)
         return notes
     if runs_dataset:
-        np.savez(file, train=np.array(splits["train"], int), val=np.array(splits["val"], int))
+        arrays = {name: np.array(indices, int) for name, indices in splits.items()}
+        if dataset.classes and not dataset.targets.spatial:  # A trick may draw samples by class.
+            arrays |= dataset.targets.arrays(wanted, len(dataset.store))
+        np.savez(file, **arrays)  # type: ignore[arg-type]
         return notes
     if len({sample.shape for sample in samples.values()}) > 1:
         samples = {index: dataset.inputs.resized(sample) for index, sample in samples.items()}
         if preprocessing.augmentation.crop is not None:
             notes.append("Images of mixed sizes are saved resized, so crops differ from the run's.")
-    _write_arrays(dataset, samples, splits, file)
+    _write_arrays(dataset, samples, splits, file, held_out)
     return notes
 
 
@@ -184,6 +207,7 @@ def _write_arrays(
     samples: Mapping[int, np.ndarray],
     splits: Mapping[str, list[int]],
     file: BinaryIO,
+    held_out: Preprocessing | None,
 ) -> None:
     first = next(iter(samples.values()))
     stacked = np.zeros((len(dataset.store), *first.shape), first.dtype)
@@ -191,4 +215,6 @@ def _write_arrays(
         stacked[index] = sample
     arrays = {name: np.array(indices, np.int64) for name, indices in splits.items()}
     arrays |= dataset.targets.arrays(list(samples), len(stacked))
+    if held_out is not None:
+        arrays["val_samples"] = np.array([held_out.base(index, None) for index in splits["val"]])
     np.savez_compressed(file, samples=stacked, **arrays)  # type: ignore[arg-type]

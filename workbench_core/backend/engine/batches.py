@@ -8,7 +8,6 @@ from typing import NamedTuple
 import numpy as np
 
 from workbench_core.backend.data.batch import Batch, MicroBatch
-from workbench_core.backend.data.order import epoch_order
 from workbench_core.backend.engine.position import Position
 from workbench_core.backend.engine.setup import Setup
 from workbench_core.backend.probes.eager_pass import first_samples
@@ -51,13 +50,13 @@ def steps_from(
 
 def _rest_of_epoch(position: Position, setup: Setup) -> tuple[list[int], list[np.ndarray]]:
     """For each step that is left: where in the epoch it ends, and its samples for all ranks."""
-    train, seed, batch_plan = setup.dataset.train, setup.experiment.seed, setup.batch_plan
+    train, batch_plan = setup.dataset.train, setup.batch_plan
     start = position.consumed
     ends = [start + count for count in batch_plan.step_ends(len(train) - start)]
     if setup.train_state.one_batch:
-        first_step = epoch_order(train, seed, 0)[: batch_plan.step_ends(len(train))[0]]
+        first_step = setup.train_state.sample_order(0)[: batch_plan.step_ends(len(train))[0]]
         return ends, [first_step] * len(ends)
-    order = epoch_order(train, seed, position.epoch)
+    order = setup.train_state.sample_order(position.epoch)
     return ends, [order[begin:end] for begin, end in pairwise([start, *ends])]
 
 

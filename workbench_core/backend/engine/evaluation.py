@@ -24,14 +24,18 @@ def evaluate(
     models = {name: train_state.for_scoring(model, is_final) for name, model in models.items()}
 
     def validation_step(batch: Batch) -> ValidationOutput:
+        for hook in train_state.on_validation_batch:
+            hook(batch)
         with train_state.no_grad(), train_state.autocast():
             return setup.task.validation_step(models, batch)
 
     train_state.update_validated_models()
     ranks.broadcast_buffers(models.values())
     own_samples = np.array_split(samples, ranks.count)[ranks.rank]
+    loader = setup.validation_loader
+    loader.bad = setup.loader.bad  # The run keeps one list of the samples that it left out.
     with evaluating(models.values()), forked_rng(train_state.device):
-        batches = setup.loader.load(in_batches(own_samples, setup.batch_plan.batch_size))
+        batches = loader.load(in_batches(own_samples, setup.batch_plan.batch_size))
         shards = _score(batches, validation_step)
     return Validation(setup.task, ranks.gather_lists(shards))
 

@@ -56,6 +56,8 @@ class Setup:
     train_state: TrainState
     tricks: TrickSet
     loader: Loader
+    validation_loader: Loader
+    """It is `loader` itself, unless held-out images have a size of their own."""
     batch_plan: BatchPlan
     total_steps: int
     built_models: dict[str, BuiltModel]
@@ -67,6 +69,8 @@ class Setup:
     def close(self) -> None:
         self.tricks.close()
         self.loader.close()
+        if self.validation_loader is not self.loader:
+            self.validation_loader.close()
 
 
 def assemble(
@@ -101,6 +105,7 @@ def assemble(
         sink.warn(warning)
     state = make_train_state(task, built_models, device)
     state.ranks = ranks
+    state.sample_order = partial(epoch_order, dataset.train, experiment.seed)
     for model in state.models.values():
         model.to(device)
     no_singles = needs_pairs(train, dataset, state)
@@ -128,6 +133,13 @@ def assemble(
         for warning in loader.warnings:
             sink.warn(warning)
         state.load_batches = loader.load
+        validation_loader = loader
+        if state.validation_size is not None:
+            held_out = loader.preprocessing.held_out_at(*state.validation_size)
+            validation_loader = make_loader(loader_name, held_out, device, state.layout)
+            on_failure.callback(validation_loader.close)
+            for warning in validation_loader.warnings:
+                sink.warn(warning)
         state.sample_batches = partial(_sample_batches, loader, train.batch_size)
 
         for trick in tricks:
@@ -144,6 +156,7 @@ def assemble(
         state,
         tricks,
         loader,
+        validation_loader,
         batch_plan,
         total_steps,
         built_models,

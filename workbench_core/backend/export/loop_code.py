@@ -16,6 +16,7 @@ from workbench_core.spec.experiment.experiment import Experiment
 _PLACES_WHEN_TAKING_TURNS: set[Place] = {
     "helpers",
     "start",
+    "data",
     "train_set",
     "epoch",
     "model",
@@ -26,6 +27,7 @@ _PLACES_WHEN_TAKING_TURNS: set[Place] = {
     "zero_grad",
     "autocast",
 }
+_USUAL_ORDER = Snippet("epoch_order(data.train, SEED, epoch)", helpers=(epoch_order,))
 
 
 def reason_to_leave_out(
@@ -71,6 +73,8 @@ class TrainingLoop:
     """Whether the script takes the best device of the machine that it runs on."""
     head: str
     """What picks the prediction from the model's outputs: `[0]`, or nothing if it has only one."""
+    resizes_validation: bool
+    """Whether the script has a class `ValidationData`, for images of another size."""
     has_validation_split: bool
 
     @property
@@ -97,6 +101,8 @@ class TrainingLoop:
             batch_plan=self._batch_plan(),
             epoch_order=name_of(epoch_order),
             in_batches=name_of(in_batches),
+            order=self.tricks.last_at("order") if self.tricks.has("order") else _USUAL_ORDER,
+            val_data="val_data" if self.resizes_validation else "data",
             whole_batch=whole_batch,
             micro_batch=self._batch("part"),
             in_parts=self._in_parts,

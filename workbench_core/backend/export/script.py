@@ -7,7 +7,7 @@ put those in their places, and `assembly` adds whatever they have declared that 
 from collections.abc import Mapping
 from pathlib import Path
 
-from workbench_core.backend.data.script import data_script, write_samples
+from workbench_core.backend.data.script import data_script, validation_script, write_samples
 from workbench_core.backend.engine.hardware import device_of_rank
 from workbench_core.backend.engine.trick_set import unsupported_reason
 from workbench_core.backend.export.assembly import assemble, names_needed_by
@@ -38,8 +38,12 @@ class Script(ScriptBase):
         preamble = self._preamble(stem)
         training = loop.code()
         layout = self._tricks.at("layout")
-        data = render("data", data=data_script(self._preprocessing), layout=layout)
-        reserved = {"DATA", "Data", *names_needed_by([preamble, data, training])}
+        data = render("data", name="Data", data=data_script(self._preprocessing), layout=layout)
+        if self._held_out is not None:
+            pieces = validation_script(self._held_out)
+            subclass = render("data", name="ValidationData(Data)", data=pieces, layout=layout)
+            data = Snippet(f"{data.lines}\n\n\n{subclass.lines}", includes=(data, subclass))
+        reserved = {"DATA", "Data", "ValidationData", *names_needed_by([preamble, data, training])}
         models = models_code(self._task, self._models, reserved)
         launchers = "python or with torchrun" if loop.distributed else "python"
         docstring = _DOCSTRING.format(what=loop.task.about, launchers=launchers)
@@ -54,7 +58,7 @@ class Script(ScriptBase):
         with creating(path, replace) as new_script, creating(data_path, replace_data) as new_data:
             new_script.write_text(self.text(path.stem), "utf-8")
             with new_data.open("wb") as file:
-                self.notes += write_samples(self._preprocessing, file)
+                self.notes += write_samples(self._preprocessing, file, self._held_out)
         return [path, data_path]
 
     def _trick_lines(self, failed: Mapping[str, str]) -> TrickLines:
@@ -87,6 +91,7 @@ class Script(ScriptBase):
             gpus=gpus,
             chooses_device=self._chooses_device,
             head=self._train_state.head,
+            resizes_validation=self._held_out is not None,
             has_validation_split=len(self._preprocessing.dataset.val) > 0,
         )
 

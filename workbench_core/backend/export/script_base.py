@@ -11,10 +11,13 @@ from workbench_core.backend.data.script import lists_files
 from workbench_core.backend.engine.builders import make_models, make_task, make_train_state
 from workbench_core.backend.engine.hardware import choose_auto_tricks, choose_device, list_devices
 from workbench_core.backend.engine.setup import needs_pairs
-from workbench_core.backend.engine.trick_set import make_trick, unsupported_reason
+from workbench_core.backend.engine.trick_set import (
+    make_trick,
+    unsupported_reason,
+)
 from workbench_core.backend.training.ranks import ranks_to_start
 from workbench_core.backend.tricks.base import Trick
-from workbench_core.spec.catalog.trick_queries import has_trait, rank_options
+from workbench_core.spec.catalog.trick_queries import has_trait, rank_options, tricks_with
 from workbench_core.spec.catalog.trick_traits import Trait
 from workbench_core.spec.experiment.batch_plan import BatchPlan, batch_plan_of
 from workbench_core.spec.experiment.experiment import Experiment
@@ -51,6 +54,7 @@ class ScriptBase(ABC):
         self._models = make_models(self._task, load)
         self._train_state = make_train_state(self._task, self._models, self._device)
         self._no_singles = needs_pairs(self._experiment.train, dataset, self._train_state)
+        self._held_out = self._held_out_preprocessing()
         self._prepare(failed or {})
 
     @abstractmethod
@@ -78,6 +82,15 @@ class ScriptBase(ABC):
             yield trick
             if trick.script_note() and not unsupported_reason(trick):
                 self.notes.append(trick.script_note())
+
+    def _held_out_preprocessing(self) -> Preprocessing | None:
+        """The steps for validation images, if a trick gives them a size of their own."""
+        for entry in tricks_with(Trait.RESIZES_VALIDATION, self._experiment.tricks):
+            trick = make_trick(entry, self._train_state, self._task)
+            if not unsupported_reason(trick):
+                trick.apply()
+        size = self._train_state.validation_size
+        return None if size is None else self._preprocessing.held_out_at(*size)
 
     def _batch_plan(self) -> BatchPlan:
         options = rank_options(self._experiment.tricks)

@@ -54,6 +54,8 @@ def evaluate(
     if not len(dataset.splits[split]):
         raise InputError(f"This run's data has no {split} split. Name another split.")
     preprocessing = Preprocessing.as_trained(dataset)
+    if trained.plan.validation_size is not None:
+        preprocessing = preprocessing.held_out_at(*trained.plan.validation_size)
     if dataset.targets.one_class_each:
         return _evaluate_classes(trained, preprocessing, split, progress)
     return _evaluate_metrics(trained, preprocessing, split, progress)

@@ -136,6 +136,8 @@ class TrainedModel:
     @property
     def model_shape(self) -> tuple[int, ...]:
         """The shape of one input of `model`. For a generator, it is that of the noise."""
+        if self.plan.validation_size is not None:
+            return self.plan.prediction_shape
         return self.task.input_shape(next(iter(self.experiment.models)))
 
     @property
@@ -155,7 +157,7 @@ class TrainedModel:
     @cached_property
     def inputs(self) -> Inputs:
         """The kind of input that the run was trained on."""
-        saved = SavedInputs(self.plan.input_shape, self.plan.columns, self.plan.details)
+        saved = SavedInputs(self.plan.prediction_shape, self.plan.columns, self.plan.details)
         return reader_of(self.experiment.task).restore_inputs(saved)
 
     @cached_property
@@ -168,7 +170,7 @@ class TrainedModel:
     def preprocessing(self) -> dict[str, JsonValue]:
         """Describes the steps that turn a sample into the model's input, in their order."""
         steps: dict[str, JsonValue] = {"input_shape": list(self.model_shape)}
-        if self.model_shape != self.plan.input_shape:
+        if self.model_shape != self.plan.prediction_shape:
             return steps | {"noise": "standard normal"}
         steps |= self.inputs.describe()
         if self.plan.scaling is not None:

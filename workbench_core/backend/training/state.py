@@ -74,6 +74,8 @@ class TrainState:
     micro_batches: int = 1
     one_batch: bool = False
     """Whether every step trains on the run's first samples, without augmentation."""
+    sample_order: Callable[[int], np.ndarray] = field(init=False)
+    """The training samples in the order that an epoch draws them, as many as the split has."""
     for_preview: Callable[[Batch, Any], tuple[Batch, Any]] = _as_trained
     """Turns a step's batch and outputs into what the task draws, whose size must never change."""
     stage_shares: tuple[float, ...] = (1.0,)
@@ -105,6 +107,10 @@ class TrainState:
     """What is scored in a model's place, given whether these are the run's final scores."""
     before_validation: list[Callable[[], None]] = field(default_factory=list)
     """Hooks that bring `validated_models` up to date, before those are scored or saved."""
+    validation_size: tuple[int, int] | None = None
+    """The height and width of held-out images, if they differ from those of training."""
+    on_validation_batch: list[Callable[[Batch], None]] = field(default_factory=list)
+    """Hooks that look at each batch before it is scored."""
     kept_models: dict[str, nn.Module] | None = None
     """The models that the run ends with, if a trick keeps others than the validated ones."""
     finished_early: bool = False

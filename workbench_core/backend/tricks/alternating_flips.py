@@ -1,15 +1,20 @@
 """Alternating flips."""
 
+from functools import cached_property
+
 import numpy as np
 import torch
 
-from workbench_core.backend.data import augment
+from workbench_core.backend.data.augment_plan import AugmentPlan
 from workbench_core.backend.data.targets.same_images import SameImages
 from workbench_core.backend.tricks.augmenting import Augmenting
 from workbench_core.backend.tricks.base import Code, ShortCode
 from workbench_core.spec.catalog.augmentations import Flip
 from workbench_core.spec.catalog.snippets import IMPORT_V2, Snippet
 
+_PLAIN = """\
+mirrored = (turns[samples] + epoch) % 2 == 1  # Each image's turn, 0 or 1, is drawn once.
+inputs = torch.where(mirrored[:, None, None, None], inputs.flip({dim}), inputs)"""
 _SHORT_DATASET = """\
 class AlternatingFlips(Dataset):
     def __init__(self, samples, seed):
@@ -31,11 +36,24 @@ class AlternatingFlips(Dataset):
 class AlternatingFlips(Augmenting):
     """Mirrors each image at random in the first epoch, and the other way in each next one."""
 
+    @cached_property
+    def _plan(self) -> AugmentPlan:
+        """The plan with this trick, which the window asks about while it is still off."""
+        if self.is_on:
+            return self.task.preprocessing.augmentation
+        return self.task.preprocessing.with_tricks([self.entry.name]).augmentation
+
     @property
     def _position(self) -> int:
-        position = self.task.preprocessing.augmentation.alternating
+        position = self._plan.alternating
         assert position is not None
         return position
+
+    @property
+    def _direction(self) -> str:
+        flip = self._plan.on_batch[self._position].arguments
+        assert isinstance(flip, Flip)
+        return flip.direction
 
     def warning(self) -> str | None:
         listed = self.task.dataset.options.augment[self._position :]
@@ -47,7 +65,9 @@ class AlternatingFlips(Augmenting):
         return None
 
     def code(self) -> Code:
-        return {"helpers": Snippet("", helpers=(augment.alternating_draws,))}
+        if not self.task.dataset.inputs.are_images:
+            return {}
+        return {"data": Snippet(_PLAIN.format(dim=3 if self._direction == "horizontal" else 2))}
 
     def short_code(self) -> ShortCode:
         targets = self.task.dataset.targets
@@ -56,9 +76,7 @@ class AlternatingFlips(Augmenting):
             flipped = "self.flip(inputs, targets)"
         elif isinstance(targets, SameImages):
             flipped = "self.flip(inputs), self.flip(targets)"
-        flip = self.task.preprocessing.augmentation.on_batch[self._position].arguments
-        assert isinstance(flip, Flip)
-        definition = _SHORT_DATASET.format(direction=flip.direction.title(), flipped=flipped)
+        definition = _SHORT_DATASET.format(direction=self._direction.title(), flipped=flipped)
         imports = (IMPORT_V2, "from torch.utils.data import Dataset")
         code: Code = {
             "helpers": Snippet(definition, imports=imports),
@@ -68,7 +86,7 @@ class AlternatingFlips(Augmenting):
         return ShortCode(code)
 
     def compare_pictures(self) -> None:
-        plan = self.task.preprocessing.augmentation
+        plan = self._plan
         others = set(plan.on_batch) - {self._position}
         changed = []
         for index, picture in self.some_images():

@@ -1,6 +1,7 @@
 """Progressive resizing."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import cached_property
 from typing import Any
 
@@ -10,6 +11,8 @@ from torch import Tensor
 from torch.nn import functional
 
 from workbench_core.backend.data.batch import Batch, MicroBatch
+from workbench_core.backend.data.order import evenly_spaced
+from workbench_core.backend.data.problems import BadSample
 from workbench_core.backend.tricks.base import Code, Trick
 from workbench_core.backend.tricks.other_sizes import Size, describe, why_size_fails
 from workbench_core.spec.catalog import data_trick_options
@@ -18,6 +21,7 @@ from workbench_core.spec.catalog.trick_queries import has_trait
 from workbench_core.spec.catalog.trick_traits import Trait
 
 _MULTIPLES = (4, 8, 16, 32)
+_SAMPLES_MEASURED = 8
 
 
 def stage_of(step: int, total_steps: int, stages: int, until: float) -> int:
@@ -86,8 +90,17 @@ class ProgressiveResizing(Trick[data_trick_options.ProgressiveResizing]):
         inputs, form = self.task.dataset.inputs, self.task.schema.input_form
         are_floats = inputs.batch_dtype == torch.float32 and not (form and form.grouped)
         if not (inputs.has_image_axes and inputs.can_be_stacked and are_floats):
-            return f"It needs images of one size, as one tensor of floats, not {inputs.noun}."
+            return f"It needs images, as one tensor of floats, not {inputs.noun}."
+        if inputs.are_untouched and self._sizes_vary():
+            return "Your Dataset's images differ in size. Give them one size there."
         return self._sizes_or_reason if isinstance(self._sizes_or_reason, str) else None
+
+    def _sizes_vary(self) -> bool:
+        dataset, shapes = self.task.dataset, set()
+        for index in dataset.train[evenly_spaced(len(dataset.train), _SAMPLES_MEASURED)]:
+            with suppress(BadSample):
+                shapes.add(dataset.store.header(int(index)))
+        return len(shapes) > 1
 
     @property
     def _graph_limit(self) -> int | None:
@@ -105,6 +118,8 @@ class ProgressiveResizing(Trick[data_trick_options.ProgressiveResizing]):
         )
 
     def code(self) -> Code:
+        if self.unsupported_reason():
+            return {}
         stage = f"stage_of(step, total_steps, len(SIZES), {self.options.until})"
         lines = "inputs = resize_batch(inputs, size)"
         if self._resizes_targets:

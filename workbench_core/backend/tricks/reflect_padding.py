@@ -7,7 +7,7 @@ from workbench_core.backend.data import augment
 from workbench_core.backend.data.targets.objects import Objects
 from workbench_core.backend.tricks.augmenting import Augmenting
 from workbench_core.backend.tricks.base import Code, ShortCode
-from workbench_core.spec.catalog.augmentations import ReflectedShift
+from workbench_core.spec.catalog.augmentations import Shift
 from workbench_core.spec.catalog.snippets import Snippet
 
 
@@ -15,12 +15,12 @@ class ReflectPadding(Augmenting):
     """Fills the gap that a shift leaves with the mirror image of the pixels beside it."""
 
     @property
-    def _shifts(self) -> dict[int, ReflectedShift]:
+    def _shifts(self) -> dict[int, Shift]:
         """The shifts, by their position in `data.augment`."""
         return {
             position: operation.arguments
             for position, operation in self.task.preprocessing.augmentation.on_batch.items()
-            if isinstance(operation.arguments, ReflectedShift)
+            if isinstance(operation.arguments, Shift)
         }
 
     def unsupported_reason(self) -> str | None:
@@ -36,12 +36,14 @@ class ReflectPadding(Augmenting):
         return None
 
     def code(self) -> Code:
-        return {"helpers": Snippet("", helpers=(augment.reflected_shift,))}
+        size = self.task.schema.shape[1:]
+        pixels = next((shift.pixels for shift in self._shifts.values()), Shift().pixels)
+        line = f'shift = v2.RandomCrop({size}, padding={pixels}, padding_mode="reflect")'
+        return {"data": Snippet(line)}
 
     def short_code(self) -> ShortCode:
-        """The script's `RandomCrop` pads by reflection, so no further line is needed."""
         note = "It reflects masks too." if self.task.dataset.targets.spatial else ""
-        return ShortCode({"helpers": Snippet("")}, note=note)
+        return ShortCode(self.code(), note=note)
 
     def compare_pictures(self) -> None:
         plan = self.task.preprocessing.augmentation

@@ -16,6 +16,7 @@ Capability = Literal[
     "plain_model",
     "averaged_outputs",
     "any_image_size",
+    "whole_image_targets",
 ]
 
 DESCRIPTIONS: dict[Capability, str] = {
@@ -28,5 +29,6 @@ DESCRIPTIONS: dict[Capability, str] = {
     "plain_model": "a single model that turns one tensor into another",
     "averaged_outputs": "predictions that can be averaged over several views of an image",
     "any_image_size": "a model that works on images at the size that it is given",
+    "whole_image_targets": "targets that stay the same when an image is resized",
 }
 """Each one completes the sentence "It needs ..."."""

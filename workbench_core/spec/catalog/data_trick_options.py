@@ -33,3 +33,28 @@ class ProgressiveResizing(Options):
         high=256,
         advanced=True,
     )
+
+
+class ValidationSize(Options):
+    """The size of the images that the model is scored and used on."""
+
+    size: int | tuple[int, int] | Auto = option(
+        "auto",
+        "The side of a square, or a height and a width, in pixels. 'auto' is 1.25 times "
+        "data.image_size, rounded up to multiples of 4.",
+        low=1,
+        high=4096,
+        pair=("height", "width"),
+    )
+
+
+class BalancedSampling(Options):
+    """How far the classes are evened out."""
+
+    power: float = option(
+        0.0,
+        "A class is drawn in proportion to its number of samples, raised to this power. 0 draws "
+        "all classes equally often, 0.5 goes by the square root, and 1 would be the usual order.",
+        low=0,
+        high=0.99,
+    )

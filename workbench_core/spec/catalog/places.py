@@ -6,6 +6,7 @@ Place = Literal[
     "helpers",
     "constants",
     "start",
+    "data",
     "train_set",
     "model",
     "wrap",
@@ -16,6 +17,7 @@ Place = Literal[
     "resume",
     "seeds",
     "epoch",
+    "order",
     "samples",
     "before_step",
     "passes",
@@ -46,11 +48,15 @@ Place = Literal[
     "result",
     "end",
 ]
-"""The templates in `backend/export/templates` show where each of these lies."""
+"""The templates in `backend/export/templates` show where each of these lies.
+
+Lines for `data` are only for a card. A script's own code for the data already does what they do.
+"""
 
 CAPTIONS: dict[Place, str] = {
     "constants": "At the top of the file",
     "start": "At the start",
+    "data": "Where the images are prepared",
     "train_set": "Before the training loader is made",
     "model": "Once the model is built",
     "wrap": "Wrap the model for training",
@@ -61,6 +67,7 @@ CAPTIONS: dict[Place, str] = {
     "resume": "After a checkpoint is loaded",
     "seeds": "In place of the usual seeding",
     "epoch": "At the start of an epoch",
+    "order": "In place of the epoch's usual order",
     "samples": "Choose a step's samples",
     "before_step": "Before each step",
     "passes": "Around zero_grad, forward and backward",

@@ -91,6 +91,7 @@ TASKS = Registry(
         provides=(
             *ONE_PLAIN_MODEL,
             "averaged_outputs",
+            "whole_image_targets",
             "sample_labels",
             "class_loss",
             "cross_entropy",
@@ -111,6 +112,7 @@ TASKS = Registry(
         provides=(
             *ONE_PLAIN_MODEL,
             "averaged_outputs",
+            "whole_image_targets",
             "sample_labels",
             "class_loss",
             "cross_entropy",
@@ -129,7 +131,7 @@ TASKS = Registry(
         models={"main": ("mlp", "small-cnn", "wide-cnn", "resnet")},
         data="friedman",
         reader="values",
-        provides=(*ONE_PLAIN_MODEL, "averaged_outputs"),
+        provides=(*ONE_PLAIN_MODEL, "averaged_outputs", "whole_image_targets"),
     ),
     TaskEntry(
         "autoencoder",

@@ -29,6 +29,8 @@ class Trait(Enum):
     """It has the augmentation mirror each image the other way in each next epoch."""
     REFLECTS_SHIFTS = auto()
     """It has the augmentation fill the gaps of shifts by reflection."""
+    RESIZES_VALIDATION = auto()
+    """Its `apply` only gives held-out images a size of their own, which scripts must know of."""
     FREES_GRADIENTS = auto()
     """It frees the gradient tensors after each step."""
     KEEPS_GRADIENTS = auto()

@@ -52,6 +52,8 @@ class Plan(_Stored):
     choices: dict[str, JsonValue]
     """The value that each `auto` and each model template came to, by dotted experiment key."""
     input_shape: tuple[int, ...]
+    validation_size: tuple[int, int] | None = None
+    """The height and width of the images that are scored and predicted, if not as in training."""
     classes: list[str]
     scaling: InputScaling | None
     details: dict[str, JsonValue] = {}
@@ -81,6 +83,13 @@ class Plan(_Stored):
                 f"This run file is damaged at {place}: {problem['msg']}. Use another copy of it."
             ) from None
 
+    @property
+    def prediction_shape(self) -> tuple[int, ...]:
+        """The shape of one input that the trained model is given."""
+        if self.validation_size is None:
+            return self.input_shape
+        return self.input_shape[0], *self.validation_size
+
     def with_total_steps(self, total_steps: int) -> Self:
         """A copy for a run whose length has changed."""
         return self.model_copy(update={"total_steps": total_steps})
@@ -94,6 +103,8 @@ class Plan(_Stored):
         """The value of the run's `plan` fact."""
         stored = self.model_dump()
         stored["input_shape"] = list(self.input_shape)
+        if size := stored.pop("validation_size"):
+            stored["validation_size"] = list(size)
         if not self.details:
             del stored["details"]
         return stored

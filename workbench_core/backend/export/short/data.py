@@ -25,10 +25,13 @@ _FILES_LOOKED_AT = 32
 _WORKERS = 2
 
 
-def data_code(preprocessing: Preprocessing, check_files: bool) -> DataCode:
+def data_code(
+    preprocessing: Preprocessing, check_files: bool, held_out: Preprocessing | None
+) -> DataCode:
     """Raises `NoShortScript` for a kind of data that it does not know.
 
     `check_files` opens every image or item, which is too slow for a script that is only shown.
+    `held_out` prepares the validation images, if they have a size of their own.
     """
     dataset = preprocessing.dataset
     inputs = dataset.inputs
@@ -45,10 +48,12 @@ def data_code(preprocessing: Preprocessing, check_files: bool) -> DataCode:
         raise NoShortScript(f"read {inputs.noun}")
     if targets is None:
         raise NoShortScript("read this kind of target")
-    reading = choose_reading(preprocessing, targets.from_arrays, check_files)
+    reading = choose_reading(preprocessing, targets.from_arrays, check_files, held_out is not None)
     notes = [reading.note] if reading.note else []
     if isinstance(inputs, Images):
         transforms = Transforms(preprocessing, reading.is_fitted, targets.fill, targets.last_step)
+        if held_out is not None:
+            transforms.validate_as(held_out, reading.has_val_samples)
         definitions = _images_code(dataset, inputs, reading, targets, transforms)
         notes += transforms.notes
         if reading.from_files and _needs_only_pillow(inputs) and _has_transparency(dataset):
@@ -86,7 +91,7 @@ def _images_code(
         targets=targets,
         has_targets=bool(targets.from_arrays.lines),
         transform=transforms.code(from_pillow=reading.from_files),
-        resizing=transforms.definition,
+        resizing=transforms.definitions,
         at_once=not one_by_one and float_bytes <= _MOST_BYTES_AT_ONCE,
         channels=dataset.shape[0],
         conversion=None if _needs_only_pillow(inputs) else inputs.conversion._asdict(),

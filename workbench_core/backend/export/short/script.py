@@ -44,7 +44,7 @@ class ShortScript(ScriptBase):
         self._objects: list[str] = []
         self._values: list[str] = []
         self._tricks = self._trick_lines(failed)
-        self._data = data_code(self._preprocessing, check_files=self._is_for_saving)
+        self._data = data_code(self._preprocessing, self._is_for_saving, self._held_out)
         self._validates = len(self._preprocessing.dataset.validated) > 0
         self._validation = Snippet("")
         self._extras = dict(self._data.extras)
@@ -109,7 +109,7 @@ class ShortScript(ScriptBase):
             new_script = stack.enter_context(creating(path, replace))
             if self._data.needs_data_file:
                 with create_beside(self._data_name(path.stem)).open("wb") as file:
-                    self.notes += write_samples(self._preprocessing, file)
+                    self.notes += write_samples(self._preprocessing, file, self._held_out)
             if self._extras:
                 create_beside(self._extras_name(path.stem)).write_text(json.dumps(self._extras))
             new_script.write_text(self.text(path.stem), "utf-8")

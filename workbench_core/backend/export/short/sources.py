@@ -43,13 +43,17 @@ class Reading:
     """Whether `samples` is a list of image files, and not a tensor."""
     is_fitted: bool = False
     """Whether images have the model's size and framing already."""
+    has_val_samples: bool = False
+    """Whether validation images that have a size of their own come fitted to it already."""
     returns_dataset: bool = False
     """Whether the lines return a whole Dataset, made with `transform`, and make nothing else."""
     extras: dict[str, JsonValue] = field(default_factory=dict)
     note: str = ""
 
 
-def choose_reading(preprocessing: Preprocessing, targets: Snippet, check_files: bool) -> Reading:
+def choose_reading(
+    preprocessing: Preprocessing, targets: Snippet, check_files: bool, resizes_validation: bool
+) -> Reading:
     """`targets` takes the targets of `rows` out of the `arrays` that are written for a script.
 
     With `check_files`, each image is opened to see whether `ImageFolder` would fail on it.
@@ -65,7 +69,7 @@ def choose_reading(preprocessing: Preprocessing, targets: Snippet, check_files: 
         for attempt in _ORDINARY_READINGS:
             if found := attempt(dataset, dataset.store.array, Path(source).absolute()):
                 return found
-    return _copy(preprocessing, targets, is_ours)
+    return _copy(preprocessing, targets, is_ours, resizes_validation)
 
 
 def _splits(dataset: SplitDataset) -> dict[str, np.ndarray]:
@@ -91,7 +95,9 @@ def _keeps_pixels(dataset: SplitDataset, stored: np.ndarray) -> bool:
     return inputs.conversion.keeps(stored.dtype) and stored.shape[3] == inputs.shape[0]
 
 
-def _copy(preprocessing: Preprocessing, targets: Snippet, is_ours: bool) -> Reading:
+def _copy(
+    preprocessing: Preprocessing, targets: Snippet, is_ours: bool, has_val_samples: bool
+) -> Reading:
     """Reads what `write_samples` writes, which resizes the images in two cases."""
     dataset = preprocessing.dataset
     inputs = dataset.inputs
@@ -99,7 +105,13 @@ def _copy(preprocessing: Preprocessing, targets: Snippet, is_ours: bool) -> Read
     has_mixed_sizes = isinstance(inputs, Images) and len(inputs.own_sizes) > 1
     note = "It reads a copy of the samples, as the run prepared them, and not their source."
     return Reading(
-        render("short/read/copy", are_images=inputs.are_images, targets=targets),
+        render(
+            "short/read/copy",
+            are_images=inputs.are_images,
+            targets=targets,
+            has_val_samples=has_val_samples,
+        ),
+        has_val_samples=has_val_samples,
         is_fitted=is_resized or has_mixed_sizes or _has_model_size(dataset),
         note="" if is_ours else note,
     )

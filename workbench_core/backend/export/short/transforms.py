@@ -1,7 +1,7 @@
 """Writes how images are resized, augmented and normalised, as torchvision's transforms."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from workbench_core.backend.data.framing import Frame
@@ -97,9 +97,11 @@ class Transforms:
         assert isinstance(dataset.inputs, Images)
         setting = _Setting(dataset.inputs.frame, dataset.shape[0], dataset.targets.spatial, fill)
         self.notes: list[str] = []
-        self.definition = Snippet("")
-        """A function that one of the steps needs."""
+        self.definitions: list[Snippet] = []
+        """The functions that the steps need."""
         self._fitting = [] if is_fitted else self._fitting_steps(setting)
+        self._setting = setting
+        self._validation = self._fitting
         # An early crop is cut from the whole image, and so takes the place of resizing.
         self._training = [_resized_crop(plan.crop, setting)] if plan.crop else list(self._fitting)
         for position, operation in plan.on_batch.items():
@@ -125,18 +127,24 @@ class Transforms:
     def augments(self) -> bool:
         return self._training != self._fitting
 
+    def validate_as(self, held_out: Preprocessing, is_fitted: bool) -> None:
+        """Gives validation images another size. `is_fitted` says that they are stored at it."""
+        assert isinstance(held_out.dataset.inputs, Images)
+        setting = replace(self._setting, frame=held_out.dataset.inputs.frame)
+        self._validation = [] if is_fitted else self._fitting_steps(setting, "resize_to_validate")
+
     def code(self, from_pillow: bool) -> Snippet:
         """The lines that make `transform` for the split named `split`."""
         start = ["v2.ToImage()"] if from_pillow else []
         return render(
             "short/transform",
-            augments=self.augments,
+            splits_differ=self._training != self._validation,
             training=start + self._training,
-            validation=start + self._fitting,
+            validation=start + self._validation,
             ending=self._ending,
         )
 
-    def _fitting_steps(self, setting: _Setting) -> list[str]:
+    def _fitting_steps(self, setting: _Setting, name: str = "resize_in_proportion") -> list[str]:
         """torchvision's CenterCrop pads an image that is too small, so it serves `pad` too."""
         frame = setting.frame
         if frame.only_stretches:
@@ -150,12 +158,14 @@ class Transforms:
         elif height == width:
             resize = f"v2.Resize(None, max_size={height}{setting.interpolation})"
         else:
-            resize = "resize_in_proportion"
-            self.definition = render(
+            resize = name
+            definition = render(
                 "short/resize_in_proportion",
+                name=name,
                 height=height,
                 width=width,
                 choose="max" if frame.resize == "crop" else "min",
                 interpolation=setting.interpolation,
             )
+            self.definitions.append(definition)
         return [resize, f"v2.CenterCrop({setting.size})"]
