@@ -8,7 +8,7 @@ from PySide6.QtWidgets import QHBoxLayout, QProgressBar, QWidget
 
 from app.state.feed import RunFeed
 from app.state.workbench import Workbench
-from app.widgets.basic import Line, plain_tooltip
+from app.widgets.basic import Line, LineHolder, plain_tooltip
 from app.widgets.theme import LIGHT, Theme
 from workbench_core.spec.experiment.formatting import describe_duration, describe_progress
 from workbench_core.spec.experiment.records import STEP_PARTS
@@ -70,7 +70,7 @@ class RunStatus(QWidget):
         line.setContentsMargins(8, 0, 8, 0)
         line.setSpacing(12)
         line.addWidget(self.bar, 0, Qt.AlignmentFlag.AlignVCenter)
-        line.addWidget(self.text, 1)
+        line.addWidget(LineHolder(self.text), 1)
         line.addWidget(self.split)
         workbench.runs.updated.connect(self._redraw)
         workbench.hosts.choice_changed.connect(self._redraw)

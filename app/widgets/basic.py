@@ -3,7 +3,7 @@
 import html
 
 from PySide6.QtCore import QSize, Qt, Signal
-from PySide6.QtGui import QDropEvent, QFont, QKeyEvent, QMouseEvent, QWheelEvent
+from PySide6.QtGui import QDropEvent, QFont, QKeyEvent, QMouseEvent, QResizeEvent, QWheelEvent
 from PySide6.QtWidgets import (
     QComboBox,
     QFrame,
@@ -81,6 +81,22 @@ class Line(QLabel):
         self.setTextFormat(Qt.TextFormat.PlainText)
         self.setProperty("tone", tone)
         self.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
+
+
+class LineHolder(QWidget):
+    """Holds a `Line` outside any layout. Otherwise each new text lays the whole window out."""
+
+    def __init__(self, line: Line) -> None:
+        super().__init__()
+        self._line = line
+        line.setParent(self)
+        self.setSizePolicy(line.sizePolicy())
+
+    def sizeHint(self) -> QSize:
+        return self._line.sizeHint()
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        self._line.resize(event.size())
 
 
 class Choice(QComboBox):

@@ -161,7 +161,8 @@ class Plot(pg.PlotWidget):
     def is_flat(self) -> bool:
         """Whether every point of every line has the same value."""
         values = [line.getData()[1] for line in self._lines.values()]
-        return bool(values) and len(np.unique(np.concatenate(values))) == 1
+        joined = np.concatenate([np.zeros(0), *values])
+        return len(joined) > 0 and np.array_equal(joined[1:], joined[:-1], equal_nan=True)
 
     def line_data(self, name: str) -> tuple[np.ndarray, np.ndarray]:
         x, y = self._lines[name].getData()

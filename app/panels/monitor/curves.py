@@ -9,7 +9,7 @@ from PySide6.QtWidgets import QCheckBox, QHBoxLayout, QLabel, QSlider, QVBoxLayo
 
 from app.panels.monitor.view import View
 from app.state.workbench import Workbench
-from app.widgets.basic import Choice, Line
+from app.widgets.basic import Choice, Line, LineHolder
 from app.widgets.plot import Plot, log10_or_nan
 from app.widgets.theme import blend
 from workbench_core.client.library import Curves
@@ -69,7 +69,7 @@ class CurvesView(View):
             side_by_side.addWidget(self._add_plot(kind), stretch)
         self.plots["loss"].add_legend((-1, 1))
         column.addLayout(side_by_side, 1)
-        column.addWidget(self.readout)
+        column.addWidget(LineHolder(self.readout))
 
     def _add_plot(self, kind: str) -> Plot:
         plot = self.plots[kind] = Plot("Step", _AXIS_TITLES[kind])

@@ -1,0 +1,29 @@
+"""The status line changes several times a second, while training needs every core."""
+
+from PySide6.QtCore import QEvent, QObject
+from PySide6.QtWidgets import QApplication
+
+from app.shell.status_bar import RunStatus
+
+
+class LayoutCounter(QObject):
+    count = 0
+
+    def eventFilter(self, watched, event):
+        self.count += event.type() == QEvent.Type.LayoutRequest
+        return False
+
+
+def test_a_new_text_fills_its_room_and_lays_nothing_out_again(qtbot, headless):
+    status = RunStatus(headless)
+    qtbot.addWidget(status)
+    status.resize(1200, 30)
+    status.show()
+    QApplication.processEvents()
+    layouts = LayoutCounter()
+    status.installEventFilter(layouts)
+    status.text.setText("Training  ·  step 7 of 480")
+    QApplication.processEvents()
+    assert layouts.count == 0
+    assert status.text.isVisible() and status.text.width() > 400
+    assert status.text.height() >= status.text.fontMetrics().height()
