@@ -40,7 +40,9 @@ def estimate_run(experiment: Experiment) -> RunEstimate:
         steps = setup.total_steps
         epochs = steps / len(setup.batch_plan.step_ends(len(setup.dataset.train)))
         training_seconds, warm_up_seconds = _time_training(setup, epochs)
-        validation_seconds = math.ceil(epochs) * _time_validation(setup)
+        every = experiment.train.validate_every
+        validations = math.ceil(epochs / every) if every else 1
+        validation_seconds = validations * _time_validation(setup)
         checkpoint = capture(setup, Position())
         record_bytes = (
             _FIXED_BYTES

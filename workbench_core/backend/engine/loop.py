@@ -95,7 +95,8 @@ class Loop:
         if end_of_epoch:
             position.epoch += 1
             position.consumed = 0
-        if end_of_epoch or self._finished():
+        validation_is_due = end_of_epoch and setup.experiment.train.validates_after(position.epoch)
+        if validation_is_due or self._finished():
             self._clock.stop()
             validation = self._validate()
             self._last_validation = validation if self._finished() else None

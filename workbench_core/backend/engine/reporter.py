@@ -22,6 +22,10 @@ from workbench_core.store.sample_scores import table_of
 FLUSH_SECONDS = 0.2
 GAUGE_SECONDS = 0.5
 MOST_PREVIEWS = 100
+_FEWEST_PREVIEWS = 10
+_CLOSEST_PREVIEWS = 10
+_CLOSEST_PREVIEWS_ON_A_GPU = 100
+"""In steps. A GPU idles during a preview, which takes about as long as one of its short steps."""
 
 
 class Reporter:
@@ -118,7 +122,10 @@ class Reporter:
 
     def _preview_is_due(self, step: int) -> bool:
         total = self._setup.total_steps
-        return step in (1, total) or step % max(10, total // MOST_PREVIEWS) == 0
+        every = max(_CLOSEST_PREVIEWS, total // MOST_PREVIEWS)
+        if self._setup.train_state.device.type != "cpu":
+            every = max(every, min(_CLOSEST_PREVIEWS_ON_A_GPU, total // _FEWEST_PREVIEWS))
+        return step in (1, total) or step % every == 0
 
     def _preview(self, batch: MicroBatch, result: StepResult) -> None:
         train_state = self._setup.train_state

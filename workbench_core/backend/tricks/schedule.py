@@ -36,6 +36,11 @@ class Schedule(Trick[trick_options.Schedule, ScheduleState]):
     def unsupported_reason(self) -> str | None:
         if self.options.kind == "plateau" and not len(self.task.dataset.val):
             return "A plateau schedule needs a validation split. Raise data.validation."
+        if self.options.kind == "plateau" and self.task.experiment.train.validate_every == 0:
+            return (
+                "A plateau schedule needs validations during the run. "
+                "Set train.validate_every to 1 or more."
+            )
         if self.options.kind == "constant" and not Curve(self.options, 1).warmup_fraction:
             return "A constant schedule with no warm-up changes nothing. Give it a warm-up."
         return None

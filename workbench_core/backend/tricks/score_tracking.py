@@ -46,6 +46,8 @@ class ScoreTracker(Trick[ScoreOptionsT, StateT]):
             return f"This task has no validation loss. Set {self.key}.metric to 'main'."
         if not len(self.task.dataset.val):
             return "It needs a validation split. Raise data.validation."
+        if self.task.experiment.train.validate_every == 0:
+            return "It needs validations during the run. Set train.validate_every to 1 or more."
         return None
 
     def apply(self) -> None:

@@ -111,6 +111,15 @@ class TrainOptions(Options):
         advanced=True,
         branch=True,
     )
+    validate_every: int = option(
+        1,
+        "Epochs between two validations. The last step is always validated, and with 0 only that.",
+        label="Validate every (epochs)",
+        low=0,
+        high=1_000_000,
+        advanced=True,
+        branch=True,
+    )
     curve_points: int = option(
         0,
         "Also score the validation split after the first step and at this many later points, with "
@@ -150,6 +159,10 @@ class TrainOptions(Options):
         """`optimizer_options`, with every default filled in."""
         options = self.optimizer_entry.options
         return options.parse(self.optimizer_options, "train.optimizer_options")
+
+    def validates_after(self, epochs: int) -> bool:
+        """Whether a run that goes on is validated once it has done that many epochs."""
+        return self.validate_every > 0 and epochs % self.validate_every == 0
 
     @property
     def optimizer_entry(self) -> OptimizerEntry:

@@ -55,6 +55,17 @@ class ShortLoop:
         """Whether anything besides the loader needs the training split, as `train_set`."""
         return self.distributed or self.tricks.has("train_set")
 
+    @property
+    def validation_header(self) -> str:
+        """The `if` above the validation. It is empty if every epoch is validated."""
+        train = self.experiment.train
+        if train.validate_every == 1:
+            return ""
+        is_last = "epoch + 1 == args.epochs" if train.steps == "auto" else "step == args.steps"
+        if train.validate_every == 0:
+            return f"if {is_last}:"
+        return f"if (epoch + 1) % {train.validate_every} == 0 or {is_last}:"
+
     def leaves_a_single(self, batch_size: int) -> bool:
         """Whether an epoch's last batch of that size has one sample, and BatchNorm forbids that."""
         count = math.ceil(self.training_samples / self.batch_plan.ranks)
