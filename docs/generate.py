@@ -14,7 +14,7 @@ from workbench_core.spec.catalog.options import Options
 from workbench_core.spec.catalog.presets import PRESETS
 from workbench_core.spec.catalog.registry import Entry
 from workbench_core.spec.catalog.tasks import TASKS
-from workbench_core.spec.catalog.tricks import GROUPS, TRICKS, TrickEntry, conflicts_of
+from workbench_core.spec.catalog.tricks import TOPICS, TRICKS, TrickEntry, conflicts_of
 from workbench_core.spec.experiment.data_options import DataOptions
 from workbench_core.spec.experiment.model import ModelOptions
 from workbench_core.spec.experiment.sections import Header, TrainOptions
@@ -148,11 +148,11 @@ def tricks_page() -> list[str]:
         "its GPU has TF32, and keeps that choice when it resumes.",
         "\n".join(presets),
     ]
-    for group in GROUPS:
-        tricks = [trick for trick in TRICKS if trick.group == group]
+    for topic in TOPICS:
+        tricks = [trick for trick in TRICKS if trick.heading == topic]
         if not tricks:  # The group of the user's own tricks has no built-in members.
             continue
-        blocks.append(f"## {group}")
+        blocks.append(f"## {topic}")
         for trick in sorted(tricks, key=lambda trick: trick.name):
             blocks += trick_blocks(trick)
     return blocks

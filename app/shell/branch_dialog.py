@@ -4,6 +4,7 @@ from pydantic import JsonValue
 from PySide6.QtWidgets import QDialog, QDialogButtonBox, QVBoxLayout, QWidget
 
 from app.panels.settings.trick_list import TrickList
+from app.panels.settings.trick_toggle import TrickToggle
 from app.state.document import Document
 from app.widgets.basic import Note
 from app.widgets.option_form import OptionForm, keyed
@@ -24,10 +25,7 @@ class BranchDialog(QDialog):
         specs = {name: spec for name, spec in TrainOptions.specs().items() if spec.branch}
         self.form = OptionForm(self.document, keyed("train", specs))
         self.tricks = TrickList(self.document)
-        for toggle in self.tricks.toggles.values():
-            toggle.helps.hide()
-            toggle.about.hide()
-            toggle.setEnabled(toggle.entry.branch)
+        self.tricks.prepare_toggles(_prepare_for_branching)
         self.summary = Note()
         self.buttons = QDialogButtonBox(QDialogButtonBox.StandardButton.Cancel)
         self.train = self.buttons.addButton(
@@ -62,3 +60,9 @@ class BranchDialog(QDialog):
         complaints = self.document.commit_forms()
         if not complaints and self.train.isEnabled():
             self.accept()
+
+
+def _prepare_for_branching(toggle: TrickToggle) -> None:
+    toggle.helps.hide()
+    toggle.about.hide()
+    toggle.setEnabled(toggle.entry.branch)

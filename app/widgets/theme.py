@@ -106,19 +106,24 @@ def enlarged(theme: Theme, height: int) -> Theme:
 def style_sheet(theme: Theme) -> str:
     large = _LARGE_TYPE.format(theme=theme, code=round(theme.points * 0.82))
     caution = blend(theme.window, theme.series[1], 0.2).name()
+    highlight = blend(theme.window, theme.accent, 0.15).name()
     return f"""
         QLabel[tone="muted"] {{ color: {theme.muted}; }}
         QLabel[tone="error"] {{ color: {theme.error}; }}
         QLabel[tone="good"] {{ color: {theme.good}; }}
         QLabel[tone="heading"] {{ color: {theme.muted}; font-weight: bold; }}
         QLabel[tone="answer"] {{ color: {theme.accent}; }}
-        Link:hover, Link:focus {{ background: {blend(theme.window, theme.accent, 0.15).name()}; }}
+        Link:hover, Link:focus {{ background: {highlight}; }}
         QLabel[tone="headline"] {{ font-size: {QApplication.font().pointSizeF() + 3:g}pt; }}
         QLabel[tone="caution"] {{ background: {caution}; border-radius: 3px; padding: 4px 6px; }}
         QFrame#rule {{ background: {theme.line}; min-height: 1px; max-height: 1px; }}
         QToolButton#helps {{ color: {theme.accent}; font-size: 8pt; border: none; padding: 2px; }}
         QToolButton#helps:hover, QToolButton#helps:focus {{ text-decoration: underline; }}
         QToolButton#helps::menu-indicator {{ image: none; }}
+        QToolButton#section {{
+            color: {theme.muted}; font-weight: bold; border: none; padding: 3px 2px;
+        }}
+        QToolButton#section:hover, QToolButton#section:focus {{ background: {highlight}; }}
         QDockWidget {{ font-weight: bold; }}
         QDockWidget::title {{ background: {theme.window}; padding: 4px 6px; }}
         QMainWindow::separator {{ background: {theme.line}; width: 1px; height: 1px; margin: 0; }}

@@ -11,7 +11,7 @@ from workbench_core.spec.experiment.user_code import trust
 
 
 def listed_tricks(panel):
-    return [name for name, toggle in panel.toggles.items() if not toggle.isHidden()]
+    return [name for name, toggle in panel.toggles.built.items() if toggle.isVisibleTo(panel)]
 
 
 def test_search_presets_and_the_schedules_preview(driver, workbench, panels):
@@ -20,8 +20,7 @@ def test_search_presets_and_the_schedules_preview(driver, workbench, panels):
     assert listed_tricks(panel) == ["schedule"]
     panel.search.clear()
     next(action for action in panel.menu.actions() if action.text() == "Low memory").trigger()
-    driver.click(panel.only_on)
-    assert set(listed_tricks(panel)) == set(PRESETS["Low memory"])
+    assert set(panel.listed["On"]) == set(PRESETS["Low memory"])
     toggle = panel.toggles["schedule"]
     assert toggle.form.fields["tricks.schedule.gamma"].isHidden()
     workbench.document.edit({"tricks.schedule.kind": "multi_step"}, "")
@@ -55,7 +54,7 @@ def test_unsupported_reasons_conflicts_and_code_are_shown_before_training(
 def test_own_tricks_become_toggles_and_follow_their_file(driver, panels, tmp_path):
     file = shutil.copy(resource("examples", "my_ideas.py"), tmp_path / "mine.py")
     driver.will_answer("Yes")
-    panels["Tricks"].add_file(file)
+    panels["Tricks"].menu.add_file(file)
     driver.tick(panels["Tricks"].toggles["top_accuracy"].box)
     driver.type(
         panels["Tricks"].toggles["top_accuracy"].form.fields["tricks.top_accuracy.guesses"], "10"

@@ -3,7 +3,8 @@
 from workbench_core.cli.arguments import AsJson, ExperimentName, Settings, Trust, experiment_from
 from workbench_core.cli.backend_calls import handle_here
 from workbench_core.cli.output import print_json, print_table
-from workbench_core.spec.catalog.tricks import GROUPS, TrickEntry
+from workbench_core.spec.catalog.tricks import TrickEntry
+from workbench_core.spec.protocol.trick_sections import sort_into_sections
 from workbench_core.spec.protocol.tricks import TrickAvailability, TricksRequest
 
 
@@ -15,16 +16,23 @@ def tricks(
 ) -> None:
     """List the tricks, and whether each can run with an experiment on this machine."""
     experiment = experiment_from(name, settings, trust)
-    found = list(zip(experiment.catalog, handle_here(TricksRequest(experiment)), strict=True))
+    checked = {trick.name: trick for trick in handle_here(TricksRequest(experiment))}
     if as_json:
-        print_json([_as_json(trick, support) for trick, support in found])
+        print_json([_as_json(trick, checked[trick.name]) for trick in experiment.catalog])
         return
-    found.sort(key=lambda pair: (GROUPS.index(pair[0].group), pair[0].name))
     rows = []
-    for trick, support in found:
-        description = f"{trick.card.does} {support.reason}".strip()
-        rows.append((trick.name, "yes" if support.available else "no", description))
-    print_table(rows, ("Trick", "Runs here", "What it does"))
+    for section, entries in sort_into_sections(experiment, checked).items():
+        if entries:
+            rows += [("", ""), (f"{section}:", "")]
+        for trick in sorted(entries, key=lambda trick: trick.name):
+            rows.append((f"  {trick.name}", _describe(trick, checked[trick.name])))
+    print_table(rows[1:])
+
+
+def _describe(trick: TrickEntry, support: TrickAvailability) -> str:
+    if support.suggestion:
+        return f"{trick.card.does} Why here: {support.suggestion}"
+    return f"{trick.card.does} {support.reason}".strip()
 
 
 def _as_json(trick: TrickEntry, support: TrickAvailability) -> dict[str, str | bool]:
@@ -35,4 +43,6 @@ def _as_json(trick: TrickEntry, support: TrickAvailability) -> dict[str, str | b
         "title": trick.title,
         "group": trick.group,
         "does": trick.card.does,
+        "topic": trick.heading,
+        "suggestion": support.suggestion,
     }

@@ -1,69 +1,95 @@
-"""The tricks: searchable, in groups, with presets and the user's own."""
+"""The tricks: first what is on and what is worth a try, and the rest folded away."""
 
-import shutil
+from collections.abc import Callable, Iterator, Mapping
 from functools import partial
-from pathlib import Path
 
-from PySide6.QtCore import QFileSystemWatcher, Signal
-from PySide6.QtWidgets import (
-    QFileDialog,
-    QHBoxLayout,
-    QLineEdit,
-    QMenu,
-    QToolButton,
-    QVBoxLayout,
-    QWidget,
-)
+from PySide6.QtCore import QSettings, Signal
+from PySide6.QtWidgets import QHBoxLayout, QLineEdit, QToolButton, QVBoxLayout, QWidget
 
+from app.panels.settings.trick_menu import TrickMenu
+from app.panels.settings.trick_section import TrickSection
 from app.panels.settings.trick_toggle import TrickToggle
 from app.state.document import Document
-from app.widgets.basic import Note, ScrollingPanel
-from workbench_core.errors import InputError
-from workbench_core.locations import resource
-from workbench_core.spec.catalog.presets import PRESETS
-from workbench_core.spec.catalog.tricks import GROUPS
+from app.widgets.basic import Note
+from app.widgets.steady_panel import SteadyPanel
+from workbench_core.spec.catalog.tricks import OWN_GROUP, TrickEntry
+from workbench_core.spec.protocol.trick_sections import (
+    ON,
+    SECTIONS,
+    SUGGESTED,
+    matches_search,
+    sort_into_sections,
+)
+from workbench_core.spec.protocol.tricks import TrickAvailability
+
+_OPEN_AT_FIRST = (ON, SUGGESTED, OWN_GROUP)
+
+
+class Toggles(Mapping[str, TrickToggle]):
+    """The toggle of each trick in a document's catalog. Each is built when first asked for."""
+
+    def __init__(self, document: Document, build: Callable[[TrickEntry], TrickToggle]) -> None:
+        self._document = document
+        self._build = build
+        self.built: dict[str, TrickToggle] = {}
+
+    def __getitem__(self, name: str) -> TrickToggle:
+        if name not in self.built:
+            self.built[name] = self._build(self._document.experiment.catalog.entries[name])
+        return self.built[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._document.experiment.catalog.names())
+
+    def __len__(self) -> int:
+        return len(self._document.experiment.catalog.entries)
 
 
 class TrickList(QWidget):
-    """A toggle for each trick of a document. It reloads the user's own when their file changes."""
+    """A toggle for each trick of a document, in sections.
+
+    A row keeps its place while the pointer or the focus is in the list, even once it is ticked.
+    """
 
     failed = Signal(str)
-    verdict_requested = Signal(str, bool)
-    """The trick's name, and whether a quick verdict will do."""
-    study_requested = Signal(str)
-    """The name of the trick whose verdict the user has clicked."""
+    toggle_built = Signal(object)
 
-    def __init__(self, document: Document) -> None:
+    def __init__(self, document: Document, settings: QSettings | None = None) -> None:
+        """`settings` remembers which sections are open."""
         super().__init__()
         self._document = document
-        self.toggles: dict[str, TrickToggle] = {}
-        self.search = QLineEdit(placeholderText="Search", clearButtonEnabled=True)
+        self._settings = settings
+        self._availability: dict[str, TrickAvailability] = {}
+        self._suggestions: dict[str, str] = {}
+        self._entries: dict[str, TrickEntry] = {}
+        self._is_open = {title: self._was_open(title) for title in SECTIONS}
+        self.toggles = Toggles(document, self._build_toggle)
+        self.listed: dict[str, list[str]] = {}
+        """The names of the tricks in each section, of those that match the search."""
+        self.menu = TrickMenu(document, self)
+        self.menu.failed.connect(self.failed)
+        self.menu.edited.connect(self._start_at_the_top)
+        self.search = QLineEdit(clearButtonEnabled=True)
         self.search.setAccessibleName("Search the tricks")
-        self.search.textChanged.connect(self._filter)
-        self.only_on = QToolButton(autoRaise=True)
-        self.only_on.setCheckable(True)
-        self.only_on.setToolTip("Show only the tricks that are on")
-        self.only_on.setAccessibleName("Show only the tricks that are on")
-        self.only_on.toggled.connect(self._filter)
+        self.search.textChanged.connect(self._start_at_the_top)
         presets = QToolButton(autoRaise=True)
         presets.setText("Presets  ")
         presets.setPopupMode(QToolButton.ToolButtonPopupMode.InstantPopup)
-        presets.setMenu(self._make_menu())
+        presets.setMenu(self.menu)
         head = QHBoxLayout()
         head.setContentsMargins(8, 4, 6, 2)
         head.setSpacing(2)
-        for widget in (self.search, self.only_on, presets):
-            head.addWidget(widget)
-        self.list = ScrollingPanel()
-        self.list.column.setSpacing(3)
-        self._groups: dict[str, tuple[Note, QVBoxLayout]] = {}
-        for group in GROUPS:
-            heading = Note(group, "heading")
-            rows = QVBoxLayout()
-            self._groups[group] = (heading, rows)
-            self.list.column.addWidget(heading)
-            self.list.column.addLayout(rows)
+        head.addWidget(self.search)
+        head.addWidget(presets)
+        self.list = SteadyPanel()
+        self.list.column.setContentsMargins(4, 2, 8, 8)
+        self.list.column.setSpacing(0)
+        self.sections = {title: TrickSection(title) for title in SECTIONS}
+        for title, section in self.sections.items():
+            section.fold.clicked.connect(partial(self._on_fold_clicked, title))
+            self.list.column.addWidget(section)
         self._no_match = Note()
+        self._no_match.setMargin(6)
         self.list.column.addWidget(self._no_match)
         self.list.column.addStretch()
         column = QVBoxLayout(self)
@@ -71,100 +97,109 @@ class TrickList(QWidget):
         column.setSpacing(0)
         column.addLayout(head)
         column.addWidget(self.list, 1)
-        self._watcher = QFileSystemWatcher(self)
-        self._watcher.fileChanged.connect(self._reload_plugins)
-        document.changed.connect(self._redraw)
-        self._redraw()
+        self.list.left.connect(self._arrange)
+        document.changed.connect(self._on_changed)
+        document.replaced.connect(self._start_at_the_top)
+        self._arrange()
 
-    def add_file(self, file: Path) -> None:
-        self._edit({"plugins": [*self._document.experiment.plugins, file]}, f"adding {file.name}")
+    def prepare_toggles(self, prepare: Callable[[TrickToggle], None]) -> None:
+        """Call `prepare` with each toggle that has been built, and with each that will be."""
+        for toggle in self.toggles.built.values():
+            prepare(toggle)
+        self.toggle_built.connect(prepare)
+
+    def show_availability(self, tricks: list[TrickAvailability]) -> None:
+        self._availability = {trick.name: trick for trick in tricks}
+        for name, toggle in self.toggles.built.items():
+            if name in self._availability:
+                toggle.show_availability(self._availability[name])
+        if not self.list.is_in_use:
+            self._arrange()
+
+    def _build_toggle(self, entry: TrickEntry) -> TrickToggle:
+        toggle = TrickToggle(self._document, entry, self.sections[entry.heading].body)
+        toggle.hide()  # Until a section lists it.
+        toggle.box.pressed.connect(partial(self.list.hold_in_place, toggle))
+        if entry.name in self._availability:
+            toggle.show_availability(self._availability[entry.name])
+        self.toggle_built.emit(toggle)
+        return toggle
+
+    def _on_changed(self) -> None:
+        experiment = self._document.experiment
+        # An undo may switch on a trick whose row is folded away, and that must not go unseen.
+        hides_a_trick = any(
+            name not in self.listed[ON] and not self._has_a_row_in_view(name)
+            for name in experiment.tricks
+        )
+        is_stale = experiment.catalog.entries != self._entries
+        if is_stale or not self.list.is_in_use or (hides_a_trick and not self._is_searching):
+            self._arrange()
+
+    def _has_a_row_in_view(self, name: str) -> bool:
+        return name in self.toggles.built and self.toggles[name].isVisibleTo(self)
+
+    @property
+    def _is_searching(self) -> bool:
+        return bool(self.search.text().strip())
+
+    def _start_at_the_top(self) -> None:
+        self._arrange()
         self.list.verticalScrollBar().setValue(0)
 
-    def _make_menu(self) -> QMenu:
-        self.menu = QMenu("&Tricks", self)
-        for name, tricks in PRESETS.items():
-            self.menu.addAction(
-                name, partial(self._edit, {"tricks": tricks}, f"the preset '{name}'")
-            )
-        self.menu.addSeparator()
-        self.menu.addAction("Add your own from a file…", self._choose_file)
-        self.menu.addAction("Start from the example…", self._copy_example)
-        self._remove_own = self.menu.addAction("Remove your own", self._remove_files)
-        return self.menu
-
-    def _choose_file(self) -> None:
-        name, _ = QFileDialog.getOpenFileName(self, "Your own tricks", "", "Python (*.py)")
-        if name:
-            self.add_file(Path(name))
-
-    def _copy_example(self) -> None:
-        name, _ = QFileDialog.getSaveFileName(
-            self, "Save a copy to edit", "my_ideas.py", "Python (*.py)"
-        )
-        if name:
-            try:
-                self.add_file(Path(shutil.copyfile(resource("examples", "my_ideas.py"), name)))
-            except OSError as error:
-                self.failed.emit(f"Cannot write {name}: {error.strerror}. Choose another place.")
-
-    def _remove_files(self) -> None:
-        own_group = GROUPS[0]
-        built_in = {
-            name: options
-            for name, options in self._document.table["tricks"].items()
-            if self.toggles[name].entry.group != own_group
+    def _arrange(self) -> None:
+        """Move each trick to the section where it now belongs."""
+        self.list.release()
+        self._follow_catalog()
+        sections = sort_into_sections(self._document.experiment, self._availability)
+        self._suggestions = {
+            entry.name: self._availability[entry.name].suggestion for entry in sections[SUGGESTED]
         }
-        self._edit({"plugins": [], "tricks": built_in}, "removing your own tricks")
+        for title, entries in sections.items():
+            if self._is_searching:
+                entries = [entry for entry in entries if matches_search(entry, self.search.text())]
+            self.listed[title] = [entry.name for entry in entries]
+        opened = [title for title in SECTIONS if self._is_open[title] or self._is_searching]
+        in_view = {name for title in opened for name in self.listed[title]}
+        for name, toggle in self.toggles.built.items():
+            if name not in in_view:
+                toggle.hide()
+        for title, section in self.sections.items():
+            section.show_count(len(self.listed[title]))
+            section.fold.setChecked(title in opened)
+            if title in opened:
+                self._fill(title)
+        self._no_match.say("" if any(self.listed.values()) else "No trick matches.")
 
-    def _edit(self, values: dict[str, object], description: str) -> None:
-        try:
-            self._document.edit(values, description)
-        except InputError as error:
-            self.failed.emit(str(error))
+    def _fill(self, title: str) -> None:
+        toggles = [self.toggles[name] for name in self.listed[title]]
+        self.sections[title].show_rows(toggles)
+        for toggle in toggles:
+            toggle.suggestion.say(self._suggestions.get(toggle.entry.name, ""))
 
-    def _reload_plugins(self) -> None:
-        try:
-            self._document.reread()
-        except InputError as error:
-            self.failed.emit(str(error))
-        self._redraw()
-
-    def _redraw(self) -> None:
-        experiment = self._document.experiment
-        self._match_toggles_to_catalog()
-        for file in experiment.plugins:
-            # Editors save by renaming, which ends a watch.
-            if file not in self._watcher.files() and Path(file).exists():
-                self._watcher.addPath(file)
-        self._remove_own.setEnabled(bool(experiment.plugins))
-        self.only_on.setText(f"{len(experiment.tricks)} on")
-        self._filter()
-
-    def _match_toggles_to_catalog(self) -> None:
-        by_title = sorted(self._document.experiment.catalog, key=lambda entry: entry.title.lower())
-        entries = {entry.name: entry for entry in by_title}
-        for name, toggle in list(self.toggles.items()):
-            if entries.get(name) is not toggle.entry:
-                del self.toggles[name]
+    def _follow_catalog(self) -> None:
+        """Drop the toggles of the user's own tricks that have changed or gone."""
+        self._entries = dict(self._document.experiment.catalog.entries)
+        self.search.setPlaceholderText(f"Search all {len(self._entries)} tricks")
+        for name, toggle in list(self.toggles.built.items()):
+            if self._entries.get(name) is not toggle.entry:
+                del self.toggles.built[name]
                 toggle.setParent(None)
                 toggle.deleteLater()
-        for name, entry in entries.items():
-            if name not in self.toggles:
-                toggle = self.toggles[name] = TrickToggle(self._document, entry)
-                toggle.verdict_requested.connect(self.verdict_requested)
-                toggle.study_requested.connect(self.study_requested)
-                _, rows = self._groups[entry.group]
-                rows.addWidget(toggle)
 
-    def _filter(self) -> None:
-        words = self.search.text().lower().split()
-        switched_on = self._document.experiment.tricks
-        groups_shown = set()
-        for name, toggle in self.toggles.items():
-            shown = toggle.matches(words) and (name in switched_on or not self.only_on.isChecked())
-            toggle.setVisible(shown)
-            if shown:
-                groups_shown.add(toggle.entry.group)
-        for group, (heading, _) in self._groups.items():
-            heading.setVisible(group in groups_shown)
-        self._no_match.say("" if groups_shown else "No trick matches.")
+    def _was_open(self, title: str) -> bool:
+        default = title in _OPEN_AT_FIRST
+        if self._settings is None:
+            return default
+        return bool(self._settings.value(f"trick_sections/{title}", default, bool))
+
+    def _on_fold_clicked(self, title: str) -> None:
+        section = self.sections[title]
+        self.list.hold_in_place(section)
+        if self._is_searching:  # A search opens every section, and only for as long as it lasts.
+            return
+        self._is_open[title] = section.fold.isChecked()
+        if self._settings is not None:
+            self._settings.setValue(f"trick_sections/{title}", self._is_open[title])
+        if self._is_open[title]:
+            self._fill(title)

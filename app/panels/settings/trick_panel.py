@@ -1,42 +1,46 @@
 """The Tricks panel: the list of toggles, with what the service, runs and studies say of each."""
 
 from app.panels.settings.trick_list import TrickList
+from app.panels.settings.trick_toggle import TrickToggle
 from app.state.workbench import Workbench
+from workbench_core.spec.catalog.trick_results import TrickStatuses
 from workbench_core.spec.experiment.formatting import describe_progress
-from workbench_core.spec.protocol.tricks import TrickAvailability
 
 
 class TrickPanel(TrickList):
     """A `TrickList` that follows the Workbench."""
 
     def __init__(self, workbench: Workbench) -> None:
-        super().__init__(workbench.document)
+        super().__init__(workbench.document, workbench.settings)
         self._runs = workbench.runs
         self._navigation = workbench.navigation
         self._studies = workbench.studies
         self._saved = workbench.saved_studies
         self.failed.connect(workbench.notices.say)
-        self.verdict_requested.connect(workbench.studies.judge_trick)
-        self.study_requested.connect(self._open_study)
-        workbench.analysis.tricks_checked.connect(self._show_availability)
+        self.prepare_toggles(self._prepare)
+        workbench.analysis.tricks_checked.connect(self.show_availability)
         workbench.runs.updated.connect(self._show_evidence)
         workbench.studies.changed.connect(self._show_verdicts)
         workbench.saved_studies.trick_verdicts_changed.connect(self._show_verdicts)
-        workbench.document.changed.connect(self._show_verdicts)  # A plugin brings new toggles.
+        workbench.document.changed.connect(self._show_verdicts)
 
-    def _show_availability(self, tricks: list[TrickAvailability]) -> None:
-        for availability in tricks:
-            if availability.name in self.toggles:
-                self.toggles[availability.name].show_availability(availability)
+    def _prepare(self, toggle: TrickToggle) -> None:
+        toggle.verdict_requested.connect(self._studies.judge_trick)
+        toggle.study_requested.connect(self._open_study)
+        toggle.show_evidence(self._statuses().get(toggle.entry.name))
+        toggle.verdict.say(*self._describe_verdict(toggle.entry.name))
+
+    def _statuses(self) -> TrickStatuses:
+        shown = self._runs.shown
+        return {} if shown is None else shown.contents.facts.get("tricks", {})
 
     def _show_evidence(self) -> None:
-        if self._runs.shown is not None:
-            statuses = self._runs.shown.contents.facts.get("tricks", {})
-            for name, toggle in self.toggles.items():
-                toggle.show_evidence(statuses.get(name))
+        statuses = self._statuses()
+        for name, toggle in self.toggles.built.items():
+            toggle.show_evidence(statuses.get(name))
 
     def _show_verdicts(self) -> None:
-        for name, toggle in self.toggles.items():
+        for name, toggle in self.toggles.built.items():
             toggle.verdict.say(*self._describe_verdict(name))
 
     def _describe_verdict(self, trick: str) -> tuple[str, str]:

@@ -29,8 +29,8 @@ class TrickToggle(QWidget):
     study_requested = Signal(str)
     """The trick's name. The user has clicked its verdict."""
 
-    def __init__(self, document: Document, entry: TrickEntry) -> None:
-        super().__init__()
+    def __init__(self, document: Document, entry: TrickEntry, parent: QWidget) -> None:
+        super().__init__(parent)
         self._document = document
         self.entry = entry
         self._last_options: dict[str, object] = {}
@@ -41,6 +41,7 @@ class TrickToggle(QWidget):
         self.box.setToolTip(plain_tooltip(f"{entry.card.does}\ntricks.{entry.name}"))
         self.box.setMinimumWidth(60)
         self.box.clicked.connect(self._switch)
+        self.suggestion = Note()
         self.reason = Note(tone="error")
         self.evidence = Note(tone="good")
         self._options = QWidget(self)
@@ -71,7 +72,8 @@ class TrickToggle(QWidget):
         self.head.addWidget(self.about)
         self.body = QVBoxLayout()
         self.body.setContentsMargins(20, 0, 0, 0)
-        for widget in (self._options, self.reason, self.evidence, self.verdict, self._card):
+        notes = (self.reason, self.evidence, self.verdict)
+        for widget in (self.suggestion, self._options, *notes, self._card):
             self.body.addWidget(widget)
         column = QVBoxLayout(self)
         column.setContentsMargins(0, 0, 0, 0)
@@ -110,17 +112,6 @@ class TrickToggle(QWidget):
         code = CodeView(f"Code of {self.entry.title}")
         column.addWidget(code)
         return code
-
-    def matches(self, words: list[str]) -> bool:
-        """Whether each word is in its name, its description, or its options and their choices."""
-        if not words:
-            return True
-        entry = self.entry
-        parts = [entry.name, entry.title, entry.group, entry.card.does]
-        for name, spec in entry.options.specs().items():
-            parts += [name, *map(str, spec.choices)]
-        text = " ".join(parts).lower()
-        return all(word in text for word in words)
 
     def show_availability(self, availability: TrickAvailability) -> None:
         self.availability = availability

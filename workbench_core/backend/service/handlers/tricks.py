@@ -8,6 +8,7 @@ from workbench_core.backend.engine.memory_check import check_memory
 from workbench_core.backend.engine.trick_set import make_trick, warnings
 from workbench_core.backend.service.dataset_cache import task_for
 from workbench_core.backend.service.registry import handles
+from workbench_core.backend.service.suggestions import situations_of, suggest_tricks
 from workbench_core.backend.tricks.base import Trick
 from workbench_core.errors import TrickbenchError
 from workbench_core.spec.catalog.snippets import card_lines
@@ -23,7 +24,15 @@ def check_tricks(request: TricksRequest, progress: Progress) -> list[TrickAvaila
     check_memory(task, device)  # A model for huge images can fill the memory with its weights.
     models = make_models(task, load=False)
     train_state = make_train_state(task, models, device)
-    return [_check(make_trick(entry, train_state, task)) for entry in experiment.catalog]
+    situations = situations_of(task, train_state)
+    tricks = [_check(make_trick(entry, train_state, task)) for entry in experiment.catalog]
+    suggested = suggest_tricks(experiment, situations, tricks)
+    return [
+        trick.model_copy(update={"suggestion": suggested[trick.name].value})
+        if trick.name in suggested
+        else trick
+        for trick in tricks
+    ]
 
 
 def _check(trick: Trick[Any]) -> TrickAvailability:
@@ -42,8 +51,10 @@ def _check(trick: Trick[Any]) -> TrickAvailability:
             layers=trick.layers_chosen(),
         )
     except TrickbenchError as error:
-        return _unavailable(name, str(error))
+        return _unavailable(name, str(error), (error.key or "").startswith(f"{trick.key}."))
 
 
-def _unavailable(name: str, reason: str) -> TrickAvailability:
-    return TrickAvailability(name=name, available=False, reason=reason, code={}, layers=[])
+def _unavailable(name: str, reason: str, needs_options: bool = False) -> TrickAvailability:
+    return TrickAvailability(
+        name=name, available=False, reason=reason, code={}, layers=[], needs_options=needs_options
+    )

@@ -1,0 +1,99 @@
+"""A scrolling column that holds still while the user works in it."""
+
+from collections.abc import Iterator
+from itertools import pairwise
+
+from PySide6.QtCore import QEvent, QObject, Qt, Signal
+from PySide6.QtGui import QMoveEvent
+from PySide6.QtWidgets import QApplication, QLayout, QWidget
+
+from app.widgets.basic import ScrollingPanel
+
+
+class SteadyPanel(ScrollingPanel):
+    """It tells its owner when rows may be moved, and scrolls so that the focus stays in place."""
+
+    left = Signal()
+    """Neither the pointer nor the keyboard focus is in it any more."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._body = self.column.parentWidget()
+        self._anchors: list[QWidget] = []
+        self.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+        application = QApplication.instance()
+        assert isinstance(application, QApplication)
+        application.focusChanged.connect(self._on_focus_changed)
+
+    @property
+    def is_in_use(self) -> bool:
+        # A row's menu takes the pointer away from the panel for as long as it is open.
+        has_focus = self._holds(self.window().focusWidget())
+        return has_focus or self.underMouse() or self._holds(QApplication.activePopupWidget())
+
+    def hold_in_place(self, widget: QWidget) -> None:
+        """Until `release`, keep it where it is on the screen, whatever grows or shrinks."""
+        self.release()
+        self._make_room(self.verticalScrollBar().value())
+        anchor: QWidget | None = widget
+        while anchor is not None and anchor is not self._body:
+            anchor.installEventFilter(self)
+            self._anchors.append(anchor)
+            anchor = anchor.parentWidget()
+
+    def release(self) -> None:
+        for anchor in self._anchors:
+            anchor.removeEventFilter(self)
+        self._anchors.clear()
+        self._body.setMinimumHeight(0)
+
+    def eventFilter(self, watched: QObject, event: QEvent) -> bool:
+        # QScrollArea filters its body's events through here too, starting in its constructor.
+        is_ours = watched is not self.widget()
+        if is_ours and isinstance(event, QMoveEvent) and watched in self._anchors:
+            self._scroll_by(event.pos().y() - event.oldPos().y())
+        return super().eventFilter(watched, event)
+
+    def leaveEvent(self, event: QEvent) -> None:
+        if not self.is_in_use:
+            self.left.emit()
+
+    def focusNextPrevChild(self, forwards: bool) -> bool:
+        """Tab follows the layout. Qt's own order is the one in which the widgets were made."""
+        for first, second in pairwise([self, *_tab_stops(self.column)]):
+            QWidget.setTabOrder(first, second)
+        return super().focusNextPrevChild(forwards)
+
+    def _scroll_by(self, pixels: int) -> None:
+        bar = self.verticalScrollBar()
+        position = bar.value() + pixels
+        self._make_room(position)
+        bar.setMaximum(max(bar.maximum(), position))
+        bar.setValue(position)
+
+    def _make_room(self, position: int) -> None:
+        """A column that became too short for this scroll position would slide down."""
+        self._body.setMinimumHeight(max(position, 0) + self.viewport().height())
+
+    def _holds(self, widget: QObject | None) -> bool:
+        while widget is not None and widget is not self._body:
+            widget = widget.parent()
+        return widget is not None
+
+    def _on_focus_changed(self, old: QWidget | None, new: QWidget | None) -> None:
+        if self._holds(old) and not self.is_in_use:
+            self.left.emit()
+
+
+def _tab_stops(layout: QLayout) -> Iterator[QWidget]:
+    """The visible widgets that Tab stops at, from the top down."""
+    for index in range(layout.count()):
+        item = layout.itemAt(index)
+        assert item is not None
+        widget = item.widget()
+        if widget is not None and widget.isHidden():
+            continue
+        if widget is not None and widget.focusPolicy() & Qt.FocusPolicy.TabFocus:
+            yield widget
+        elif (inner := item.layout() if widget is None else widget.layout()) is not None:
+            yield from _tab_stops(inner)
