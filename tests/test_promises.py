@@ -58,6 +58,7 @@ COMMANDS = {
     "check-data": "--set --trust --json",
     "race-loaders": "--set --trust --json",
     "tricks": "--set --trust --json",
+    "reproduce": "--seeds --only --set --list --json",
     "doctor": "--on --json",
     "hosts": "--program --json",
     "attach": "--forget",

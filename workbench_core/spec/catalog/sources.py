@@ -39,5 +39,6 @@ GENERATED = {
     "fashion-tags": "Composed from fashion-mini: scenes, each tagged with its garments.",
     "fashion-jpegs": "Composed from fashion-mini: garments enlarged to JPEGs of 512x512.",
     "toy-spanish": "Generated: English and Spanish sentences from a small grammar.",
+    "mnist1d": "Generated: the signals of MNIST-1D, by Greydanus and Kobak's own package.",
 }
 """Sources that are written to the cache folder on first use, each with a description."""

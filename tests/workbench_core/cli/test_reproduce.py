@@ -1,0 +1,83 @@
+"""`trickbench reproduce`, its models and its data."""
+
+import random
+import socket
+import sys
+
+import numpy as np
+import pytest
+
+from workbench_core import open_run
+from workbench_core.backend.data.generated import generated
+from workbench_core.backend.service.dispatch import handle
+from workbench_core.errors import InputError
+from workbench_core.spec.catalog.published import PUBLICATIONS
+from workbench_core.spec.protocol.base import ignore_progress
+from workbench_core.spec.protocol.models import ParameterCountRequest
+from workbench_core.studies.reproduction import experiments_for
+
+PARAMETERS = {"logistic": 410, "mlp": 15_210, "cnn": 5_210, "gru": 5_134}
+"""Those of the models in the authors' repository."""
+
+
+def test_the_drawn_models_have_the_published_numbers_of_parameters(tmp_path):
+    np.savez(tmp_path / "like.npz", x=np.arange(800.0).reshape(20, 1, 40), y=np.arange(20) % 10)
+    publication, changes = PUBLICATIONS["mnist1d"], {"data.source": str(tmp_path / "like.npz")}
+    for model in publication.models:
+        [experiment] = experiments_for(publication, model, 1, changes)
+        count = handle(ParameterCountRequest(experiment), ignore_progress)
+        assert count == model.parameters == PARAMETERS[model.name]
+
+
+def test_without_its_package_the_source_says_what_to_install(monkeypatch, home):
+    monkeypatch.setitem(sys.modules, "mnist1d.data", None)
+    with pytest.raises(InputError, match="'mnist1d' extra"):
+        generated("mnist1d", ignore_progress)
+    assert not list((home / "cache" / "generated").iterdir())
+
+
+@pytest.mark.slow
+def test_the_data_is_made_offline_and_leaves_the_random_state_alone(
+    monkeypatch, generated_data_is_shared
+):
+    monkeypatch.setattr(socket, "socket", lambda *_, **__: pytest.fail("It opened a socket."))
+    python_state, numpy_state = random.getstate(), np.random.get_state()
+    file = generated("mnist1d", ignore_progress)
+    assert random.getstate() == python_state
+    np.testing.assert_equal(np.random.get_state(), numpy_state)
+    with np.load(file) as arrays:
+        assert arrays["x_train"].shape == (4000, 1, 40) and arrays["x_test"].shape == (1000, 1, 40)
+        assert np.bincount([*arrays["y_train"], *arrays["y_test"]]).tolist() == [500] * 10
+
+
+@pytest.mark.slow
+def test_a_shortened_reproduction_reports_the_runs_that_it_keeps(cli, generated_data_is_shared):
+    short = ("--only", "cnn", "--only", "logistic", "--set", "train.steps=250")
+    result = cli("reproduce", *short, "--seeds", 2, "--json").json()
+    assert result["changes"] == {"train.steps": 250}
+    logistic, cnn = result["models"]
+    assert 0.25 < logistic["ours"] < 0.36 and cnn["ours"] > 0.6 and cnn["published"] == 0.94
+    runs = [open_run(path) for path in cnn["runs"]]
+    assert [run.experiment.seed for run in runs] == [0, 1]
+    assert [run.metrics["test/accuracy"] for run in runs] == cnn["scores"]
+    assert cnn["ours"] == pytest.approx(sum(cnn["scores"]) / 2)
+    assert runs[0].samples == {"train": 4000, "val": 0, "test": 1000} and not runs[0].warnings
+
+    printed = cli("reproduce", "--only", "gru", "--set", "train.steps=2").wait().out
+    assert "5,134" in printed and "91.00%" in printed and "train.steps=2" in printed
+
+
+@pytest.mark.slow
+def test_the_list_and_wrong_names_train_nothing(cli, home):
+    [listed] = cli("reproduce", "--list", "--json").json()
+    assert listed["name"] == "mnist1d" and listed["models"] == list(PARAMETERS)
+    assert "Did you mean 'mnist1d'" in cli("reproduce", "mnist-1d").wait(2).err
+    assert "Did you mean 'gru'" in cli("reproduce", "--only", "GRU").wait(2).err
+    assert not (home / "runs").exists()
+
+
+@pytest.mark.exhaustive
+def test_each_model_comes_within_five_points_of_the_paper(cli):
+    models = cli("reproduce", "mnist1d", "--json").json()["models"]
+    assert {model["model"]: model["parameters"] for model in models} == PARAMETERS
+    assert [model["ours"] for model in models] == pytest.approx([0.32, 0.68, 0.94, 0.91], abs=0.05)
