@@ -210,6 +210,7 @@ class Run:
         needs that, and so does a live model that another process trained.
 
         It is the bare network: resize its inputs and apply `normalisation`, or use `tb.predict`.
+        Under the trick `tta`, it averages the network's logits, and holds that as `.model`.
         """
         # The store never imports torch, since the window uses it.
         module_of = resolve_name("workbench_core.backend.inference.modules:module_of")

@@ -117,8 +117,12 @@ class TrickSet:
             saved = saved_tricks.get(name)
             if saved is None:
                 continue
+            # An earlier release did not save the options that were added since.
+            defaults = trick.entry.options().to_table()
             options = _options_text(trick)
-            if saved.get("options", options) == options:
+            if defaults | json.loads(saved.get("options", options)) == defaults | json.loads(
+                options
+            ):
                 trick.effective = saved["effective"]
                 trick.evidence = saved["evidence"]
             trick.load_state_dict(saved["state"])

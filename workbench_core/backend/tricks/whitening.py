@@ -4,6 +4,7 @@ from contextlib import closing
 from functools import cached_property
 
 import numpy as np
+import torch
 from torch import Tensor, nn
 
 from workbench_core.backend.data.order import in_batches
@@ -35,6 +36,7 @@ class Whitening(Trick[speed_record_options.Whitening]):
             layer: name
             for name, layer in layers_of(self.train_state.models)
             if list(layer.parameters())
+            and not isinstance(layer, torch.jit.ScriptModule)  # It takes no hooks.
         }
         device = next(self.model.parameters()).device
         with leaving_no_trace([self.model], device):

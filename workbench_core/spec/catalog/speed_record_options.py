@@ -71,7 +71,8 @@ class Lookahead(Options):
     )
     last_update: bool = option(
         True,
-        "Also update after the run's last step, so that it always ends on the slow weights.",
+        "Also update after the run's last step, so that it ends on the slow weights. A run that "
+        "stops early keeps the weights that it validated.",
         label="Update at the end",
         advanced=True,
     )

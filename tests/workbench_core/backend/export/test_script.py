@@ -35,13 +35,22 @@ TORCHRUN = [
     "--local-addr=127.0.0.1",
     "--nproc-per-node=2",
 ]
-SCHEDULES = ("cosine", "step", "multi_step", "plateau", "constant")
+SCHEDULES = ("cosine", "wsd", "step", "multi_step", "plateau", "constant")
 VARIANTS = [
     *({"schedule": {"kind": kind, "warmup": 0.2}} for kind in SCHEDULES),
     {
         "schedule": {"kind": "cyclical"},
         "layer_rates": {"factors": {"conv*": 0.3}},
         "no_decay": True,
+    },
+    {
+        "schedule": {"kind": "linear", "final": 0.1},
+        "whitening": {"train_bias": False},
+        "lookahead": {"every": 3, "growing": True},
+        "bias_rate": {"norm_biases": 16},
+        "layer_rates": {"factors": {"norm": 0.3}},
+        "tta": {"views": "mirror_shift"},
+        "ema": {"decay": 0.5},
     },
     {"schedule": {"warmup": 0.0}},
     {"schedule": {"warmup": 0.05}, "layer_rates": {"factors": {"*d": 2}}},

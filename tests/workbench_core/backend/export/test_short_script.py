@@ -97,7 +97,14 @@ def test_a_script_with_every_trick_that_fits_runs(write):
 
 
 STATEFUL = {
-    "one cycle": {"schedule": True, "ema": {"decay": 0.5}, "best_weights": True, "mixup": True},
+    "one cycle": {
+        "whitening": True,
+        "lookahead": True,
+        "schedule": True,
+        "ema": {"decay": 0.5},
+        "best_weights": True,
+        "mixup": True,
+    },
     "thawing": {
         "freeze": {"layers": ["conv", "norm"], "thaw": {"norm": 3}},
         "schedule": {"kind": "plateau", "warmup": 0.2, "patience": 0},

@@ -114,7 +114,10 @@ def test_each_trick_works_on_several_inputs_or_says_why_not(fit, tagging):
         for name in names:
             if not statuses[name]["effective"]:
                 reasons[name] = statuses[name]["evidence"]["reason"]
-    assert reasons.keys() == {"mixup", "cutmix", "channels_last", "class_weights"}, reasons
+    for_images = {"whitening", "dirac", "tta"}
+    assert reasons.keys() == for_images | {"mixup", "cutmix", "channels_last", "class_weights"}, (
+        reasons
+    )
 
 
 @pytest.mark.slow

@@ -20,6 +20,7 @@ BUDGETS = {
     "amp": Budget(18),
     "accumulation": Budget(48),
     "anomaly": Budget(9, waits=1),  # It must stop the run before the update.
+    "bias_rate": Budget(8),
     "channels_last": Budget(2),
     "checkpointing": Budget(14),
     "class_weights": Budget(10),
@@ -29,6 +30,7 @@ BUDGETS = {
     "forget_zero_grad": Budget(25),
     "label_smoothing": Budget(15),
     "layer_rates": Budget(10),
+    "lookahead": Budget(2),
     "mixup": Budget(12),
     "no_decay": Budget(8),
     "overfit_batch": Budget(2),
@@ -47,6 +49,7 @@ CANNOT_SHOW_AN_EFFECT = {
 }
 
 SETTINGS = {
+    "lookahead": {"tricks.lookahead.every": 1},
     "seeds": {"tricks.seeds.torch": 7},
     "accumulation": {"tricks.accumulation.steps": 2},
     "clipping": {"tricks.clipping.limit": 0.01},

@@ -12,16 +12,17 @@ from workbench_core.spec.catalog.tricks import TRICKS
 
 _MIXING = {"mixup", "cutmix"}
 _WITHOUT_CLASSES = _MIXING | {"class_weights", "label_smoothing"}
+_FOR_PLAIN_MODELS = {"whitening", "tta"}
 REFUSED = {
     "classification": set(),
     "multilabel": set(),
     "regression": _WITHOUT_CLASSES,
-    "autoencoder": _WITHOUT_CLASSES,
-    "gan": _WITHOUT_CLASSES | {"lr_finder", "per_sample_gradients"},
+    "autoencoder": {"tta"} | _WITHOUT_CLASSES,
+    "gan": _FOR_PLAIN_MODELS | _WITHOUT_CLASSES | {"lr_finder", "per_sample_gradients"},
     "segmentation": _MIXING,
-    "detection": _WITHOUT_CLASSES | {"compile", "per_sample_gradients"},
-    "instances": _WITHOUT_CLASSES | {"compile", "per_sample_gradients"},
-    "translation": _MIXING | {"class_weights", "per_sample_gradients"},
+    "detection": _FOR_PLAIN_MODELS | _WITHOUT_CLASSES | {"compile", "per_sample_gradients"},
+    "instances": _FOR_PLAIN_MODELS | _WITHOUT_CLASSES | {"compile", "per_sample_gradients"},
+    "translation": _FOR_PLAIN_MODELS | _MIXING | {"class_weights", "per_sample_gradients"},
 }
 """The tricks that need something which the task does not provide."""
 
@@ -31,6 +32,10 @@ NEED_A_GPU = {
     "empty_cache": "no cache",
 }
 NOTHING_TO_ACT_ON = {
+    ("regression", "dirac"): "no convolution",
+    ("regression", "whitening"): "not a plain convolution",
+    ("regression", "tta"): "one image",
+    ("translation", "dirac"): "no convolution",
     ("regression", "channels_last"): "feature maps",
     ("regression", "checkpointing"): "nothing but their inputs",
     ("translation", "inplace"): "no activation",
@@ -44,6 +49,8 @@ EVIDENCE = {
     "seeds": lambda e: e["seeds"]["torch"] == 7 and len(e["first_draws"]) == 3,
     "deterministic": lambda e: len(set(e["tensors_equal_in_two_passes"].split(" of "))) == 1,
     "init": lambda e: e["layers"] > 0 and min(e["weight_std"].values()) > 0,
+    "dirac": lambda e: e["identity_filters"] > 0,
+    "whitening": lambda e: 0.9 < e["highest_output_variance"] <= 1,
     "inplace": lambda e: e["layers_in_place"] > 0 and e["bytes_not_allocated"] > 0,
     "channels_last": lambda e: e["in_channels_last"] > 0,
     "freeze": lambda e: e["parameters_frozen"] > 0 and e["parameters_training"] > 0,
@@ -62,11 +69,14 @@ EVIDENCE = {
     "forget_zero_grad": lambda e: e["norm_of_sum"] != e["norm_of_last_gradient"],
     "layer_rates": lambda e: len(e["first_rates"]) > 1,
     "no_decay": lambda e: e["parameters_exempt"] > 0 and e["parameters_decayed"] > 0,
+    "bias_rate": lambda e: len(set(e["first_rates"].values())) > 1,
     "lr_finder": lambda e: e["rate_found"] > 0,
     "schedule": lambda e: e["highest_rate"] > e["last_rate"] and e["steps_advanced"] > 1,
     "anomaly": lambda e: e["steps_checked"] > 1,
     "gradient_hooks": lambda e: max(e["largest_norm"].values()) > 0,
     "clipping": lambda e: e["steps_clipped"] > 0,
+    "lookahead": lambda e: e["updates"] > 0 and e["first_distance_pulled_back"] > 0,
+    "tta": lambda e: e["views"] == 2 and e["mean_change_of_outputs"] > 0,
     "ema": lambda e: e["updates"] > 1 and e["distance_from_trained_weights"] > 0,
     "inference_mode": lambda e: e["batches"] > 0,
     "best_weights": lambda e: e["best_step"] > 0,
@@ -109,6 +119,8 @@ CHANGE_THE_WEIGHTS = [
     "forget_zero_grad",
     "layer_rates",
     "no_decay",
+    "bias_rate",
+    "lookahead",
     "schedule",
     "clipping",
     "ema",

@@ -42,6 +42,15 @@ def test_each_curve_matches_its_torch_scheduler(kind, total, warmup):
         scheduler.step()
 
 
+@given(st.integers(10, 90), st.sampled_from([0, 0.25]), st.sampled_from([0, 0.07]))
+def test_the_linear_kinds_are_straight_lines_between_their_corners(total, warmup, final):
+    rising = round(warmup * total)
+    for kind, fall_starts in {"linear": rising, "wsd": total - round(0.3 * total)}.items():
+        curve = Curve(Schedule(kind=kind, warmup=warmup, decay=0.3, final=final), total)
+        expected = np.interp(range(total), [-1, rising, fall_starts, total], [0, 1, 1, final])
+        np.testing.assert_allclose([curve.factor(done) for done in range(total)], expected)
+
+
 def test_one_cycle_matches_onecyclelr(fit):
     optimizer = torch.optim.SGD([torch.zeros(1)], 1)
     cycle = lr_scheduler.OneCycleLR(optimizer, 0.001, 14, cycle_momentum=False)

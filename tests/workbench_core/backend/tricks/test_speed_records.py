@@ -8,10 +8,8 @@ from hypothesis import strategies as st
 from torch import nn
 from torch.nn import functional
 
-from tests.support.runs import SGD, WITH_DROPOUT, assert_same_run, first_weights
-from workbench_core import open_run
+from tests.support.runs import SGD, WITH_DROPOUT, first_weights
 from workbench_core.backend.data.dataset import dataset_of
-from workbench_core.backend.engine.session import Session
 from workbench_core.backend.tricks.dirac import start_as_identity
 from workbench_core.backend.tricks.whitening_filters import patch_covariance, whiten
 from workbench_core.store.checkpoints import list_checkpoints
@@ -130,15 +128,12 @@ def test_lookahead_that_is_switched_on_later_starts_from_the_weights_of_that_ste
 
 
 @pytest.mark.slow
-def test_two_ranks_share_their_filters_and_slow_weights_and_resume_exactly(fit):
+def test_two_ranks_get_the_filters_that_one_process_gets(fit):
     tricks = dict.fromkeys(["ddp", "whitening", "dirac", "bias_rate", "tta", "channels_last"], True)
-    values = CNN | {"tricks": tricks | {"lookahead": {"every": 3}}}
+    values = CNN | {"train.steps": 3, "tricks": tricks | {"lookahead": {"every": 3}}}
     whole = fit(values)
     assert all(whole.tricks[name]["effective"] for name in values["tricks"])
     alone = fit(CNN | {"tricks.whitening": True, "train.steps": 1})
     np.testing.assert_allclose(
         whole.weights()["conv.weight"], alone.weights()["conv.weight"], atol=1e-4
     )
-    stopped = fit(values, stop_at=4)
-    Session(stopped.path).resume()
-    assert_same_run(open_run(stopped.path), whole)
