@@ -74,10 +74,9 @@ class ScriptParts:
         pattern = self.loss
         if summed:
             pattern = self.summed_loss or f"{self.loss} * len(inputs)"
-        included = tuple(arguments)
-        if function is not None:
-            pattern = pattern.replace(self.loss_function, function.lines)
-            included += (function,)
         added = "".join(f", {argument.lines}" for argument in arguments)
         text = pattern.format(outputs=self.outputs, targets="targets", arguments=added)
-        return Snippet(text, self.loss_imports, self.loss_helpers, includes=included)
+        if function is None:
+            return Snippet(text, self.loss_imports, self.loss_helpers, includes=tuple(arguments))
+        text = text.replace(self.loss_function, function.lines, 1)
+        return Snippet(text, includes=(function, *arguments))

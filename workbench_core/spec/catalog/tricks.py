@@ -6,7 +6,12 @@ from functools import cached_property
 from typing import Any, Literal, get_args
 
 from workbench_core.locations import resource
-from workbench_core.spec.catalog import data_trick_options, speed_record_options, trick_options
+from workbench_core.spec.catalog import (
+    data_trick_options,
+    recipe_options,
+    speed_record_options,
+    trick_options,
+)
 from workbench_core.spec.catalog.capabilities import Capability
 from workbench_core.spec.catalog.options import Options
 from workbench_core.spec.catalog.registry import Entry, Registry
@@ -109,6 +114,8 @@ def _trick(
 
 _BY_TIMING = "cuDNN's benchmark picks kernels by timing them, so two runs may pick differently."
 _NO_VALIDATION = "validation only gets worse while one batch is learned, which would end the test."
+_ONE_AVERAGE = "each makes its own average the weights that the run ends with."
+_CLEARS_GRADIENTS = "SAM must clear the gradients between its two passes."
 _PREVIEW = "workbench_core.spec.catalog.schedules:preview"
 
 TRICKS = Registry(
@@ -281,7 +288,33 @@ TRICKS = Registry(
         needs=("cross_entropy",),
         traits=(Trait.CHANGES_CROSS_ENTROPY,),
     ),
+    _trick(
+        "focal_loss",
+        "Focal loss",
+        "Optimisation",
+        recipe_options.FocalLoss,
+        topic="Loss and sampling",
+        needs=("cross_entropy",),
+        traits=(Trait.CHANGES_CROSS_ENTROPY,),
+    ),
+    _trick(
+        "distillation",
+        "Distillation",
+        "Optimisation",
+        recipe_options.Distillation,
+        topic="Loss and sampling",
+        needs=("sample_labels",),
+    ),
     # These work on the gradients and the optimizer.
+    _trick(
+        "sam",
+        "Sharpness-aware (SAM)",
+        "Optimisation",
+        recipe_options.Sam,
+        topic="Regularisation",
+        needs=("single_loss",),
+        conflicts=(("forget_zero_grad", _CLEARS_GRADIENTS),),
+    ),
     _trick("fused_optimizer", "Fused optimizer", "Speed", tuning_order=2),
     _trick(
         "set_to_none",
@@ -346,7 +379,7 @@ TRICKS = Registry(
     ),
     _trick(
         "ema",
-        "Weight averaging (EMA)",
+        "Moving average (EMA)",
         "Optimisation",
         trick_options.Ema,
         topic="Averaging and validation",
@@ -360,6 +393,15 @@ TRICKS = Registry(
         topic="Averaging and validation",
         needs=("averaged_outputs",),
         traits=(Trait.COSTS_OUTSIDE_STEP, Trait.CHANGES_PREDICTIONS),
+    ),
+    _trick(
+        "swa",
+        "Average of the last steps (SWA)",
+        "Optimisation",
+        recipe_options.Swa,
+        topic="Averaging and validation",
+        traits=(Trait.COSTS_OUTSIDE_STEP,),
+        conflicts=(("ema", _ONE_AVERAGE),),
     ),
     _trick("inference_mode", "inference_mode", "Speed", traits=(Trait.COSTS_OUTSIDE_STEP,)),
     _trick(
