@@ -85,10 +85,11 @@ class Inspector(ScrollingPanel):
     def _lay_out(self) -> None:
         _add_row(_form_in(self._name_row), "Name", self.name)
         self._add_mark_controls()
-        for widget in (self.heading, self.facts, self.hints, self._name_row):
+        for widget in (self.heading, self.facts, self._name_row):
             self.column.addWidget(widget)
         self.column.addLayout(self._form_holder)
-        for widget in (self._mark_rows, self.error, self.restore, self.features):
+        # Hints come and go with each edit, so above the fields they would move those about.
+        for widget in (self._mark_rows, self.error, self.hints, self.restore, self.features):
             self.column.addWidget(widget)
         self.column.addStretch()
 

@@ -129,9 +129,9 @@ def _size_hints(graph: _FlatGraph) -> Iterator[Hint]:
             continue
         accepted |= changes
         names = list_names([f"'{key}'" for key in changes])
-        subject = f"{names} has a size" if len(changes) == 1 else f"{names} must share their size"
+        subject = f"The size of {names}" if len(changes) == 1 else f"The shared size of {names}"
         message = (
-            f"{subject} of {size}. A GPU's tensor cores are fastest on multiples of {_MULTIPLE}, "
+            f"{subject} is {size}. A GPU's tensor cores are fastest on multiples of {_MULTIPLE}, "
             f"so in mixed precision {rounded} may take less time. A CPU has no tensor cores."
         )
         yield Hint("size_not_multiple_of_8", message, f"Widen {size} to {rounded}", changes)
