@@ -121,6 +121,15 @@ def fit(tmp_path, small):
     return fit
 
 
+@pytest.fixture(scope="session")
+def teacher(tmp_path_factory, small_data):
+    """The options of distillation from a run of one step on the small data."""
+    path = tmp_path_factory.mktemp("teacher") / "teacher.h5"
+    table = {"data": {"source": str(small_data)}, "model": {"source": "mlp"}}
+    Session(path).start(Experiment.from_table(table | {"train": {"steps": 1, "device": "cpu"}}))
+    return {"teacher": str(path)}
+
+
 @pytest.fixture
 def stand_in_gpu():
     """Makes `cuda:0` and `cuda:1` exist in this process. See `tests/support/stand_in`."""

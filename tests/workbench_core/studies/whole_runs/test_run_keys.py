@@ -61,6 +61,15 @@ def test_the_experiment_is_in_the_key(tiny, change):
     assert key_of(tiny.with_values(change)) != key_of(tiny)
 
 
+def test_a_teachers_file_is_in_the_key(tiny, tmp_path):
+    teacher = tmp_path / "teacher.h5"
+    student = tiny.with_values({"tricks.distillation.teacher": str(teacher)})
+    teacher.write_bytes(b"one teacher")
+    before = key_of(student)
+    teacher.write_bytes(b"another")
+    assert key_of(student) != before
+
+
 def test_the_data_is_in_the_key_even_while_the_service_has_its_old_listing(tiny):
     handle(DataSummaryRequest(tiny))
     before = key_of(tiny)
