@@ -1,29 +1,52 @@
-"""Times our loaders against plain ImageFolder and DataLoader: python loaders.py [ROUNDS].
+"""Times our loaders against plain ImageFolder and DataLoader.
 
 3,000 JPEGs of about 500x375 become normalised float batches of 256x3x224x224, channels first.
 Each loader runs in a fresh process, for a first epoch and then later ones. The job `resize` only
 resizes and normalises, and the job `crop` takes random crops and flips them.
 """
 
+import argparse
 import json
-import sys
+import operator
 import tempfile
 import time
-from collections.abc import Callable, Iterable
-from itertools import combinations, product
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from itertools import combinations
 from pathlib import Path
 from statistics import median
+from typing import NamedTuple
 
-from photographs import cut
+import psutil
+from photographs import cut, cut_detailed, repeat
 from rounds import Rounds, alternate, python, report, report_ratio
 
-FOLDER = Path(tempfile.gettempdir(), "trickbench-photographs")
 COUNT, SIDE, BATCH = 3000, 224, 256
+JOBS = ("resize", "crop")
+WORKERS = {"stock": (0, 2, 3), "fast": (2,), "fast-no-drafts": (2,), "dali": (2, 4)}
+"""The arms, with the numbers of workers that each is tried with."""
+RATIOS = (
+    ("fast", "stock"),
+    ("fast", "dali"),
+    ("fast-no-drafts", "stock"),
+    ("fast-no-drafts", "dali"),
+    ("dali", "stock"),
+)
 Epoch = Callable[[int], Iterable]
 """Gives the batches of the epoch with that number."""
 
 
-def stock(job: str, workers: int) -> Callable[[], Epoch]:
+class Timing(NamedTuple):
+    """The seconds that an epoch took."""
+
+    wall: float
+    cpu: float
+    """The CPU time of all threads and worker processes."""
+    kernel: float
+    """The part of that which the kernel took, mostly to provide fresh memory."""
+
+
+def stock(folder: Path, job: str, workers: int) -> Callable[[], Epoch]:
     """Does the imports, and returns a function that starts torchvision's usual pipeline."""
     from torch.utils.data import DataLoader
     from torchvision import datasets, transforms
@@ -37,7 +60,7 @@ def stock(job: str, workers: int) -> Callable[[], Epoch]:
     ]
 
     def start() -> Epoch:
-        images = datasets.ImageFolder(FOLDER, transforms.Compose(shape + floats))
+        images = datasets.ImageFolder(folder, transforms.Compose(shape + floats))
         loader = DataLoader(
             images, BATCH, True, num_workers=workers, persistent_workers=workers > 0
         )
@@ -46,7 +69,7 @@ def stock(job: str, workers: int) -> Callable[[], Epoch]:
     return start
 
 
-def ours(job: str, name: str, workers: int) -> Callable[[], Epoch]:
+def ours(folder: Path, job: str, name: str, workers: int) -> Callable[[], Epoch]:
     """Does the imports, and returns a function that starts one of Trickbench's loaders."""
     import torch
 
@@ -60,8 +83,8 @@ def ours(job: str, name: str, workers: int) -> Callable[[], Epoch]:
         import nvidia.dali  # noqa: F401 - imports are not timed, for any arm.
     normalise = {"op": "normalise", "mean": "imagenet", "std": "imagenet"}
     augment = ["resized_crop", "flip", normalise] if job == "crop" else [normalise]
-    table = {"source": str(FOLDER), "image_size": SIDE, "validation": 0, "workers": workers}
-    name, _, no_drafts = name.partition(", ")
+    table = {"source": str(folder), "image_size": SIDE, "validation": 0, "workers": workers}
+    name, _, no_drafts = name.partition("-")
     table |= {"augment": augment, "draft": "off" if no_drafts else "auto"}
     options = DataOptions.parse(table, "data")
 
@@ -80,11 +103,19 @@ def ours(job: str, name: str, workers: int) -> Callable[[], Epoch]:
     return start
 
 
-def run_arm(job: str, name: str, workers: int, epochs: int) -> list[float]:
-    """Images per second in each epoch. The first includes listing the files and starting up."""
-    start = stock(job, workers) if name == "stock" else ours(job, name, workers)
-    speeds = []
-    since = time.perf_counter()
+def clocks() -> Timing:
+    """The time so far. Persistent workers are still alive, so each is asked for its own."""
+    own = psutil.Process()
+    times = [process.cpu_times() for process in (own, *own.children(recursive=True))]
+    user, kernel = sum(each.user for each in times), sum(each.system for each in times)
+    return Timing(time.perf_counter(), user + kernel, kernel)
+
+
+def run_arm(folder: Path, job: str, name: str, workers: int, epochs: int) -> list[Timing]:
+    """Times each epoch. The first includes listing the files and starting up."""
+    start = stock(folder, job, workers) if name == "stock" else ours(folder, job, name, workers)
+    timings = []
+    before = clocks()
     epoch = start()
     for number in range(epochs):
         count = 0
@@ -92,60 +123,136 @@ def run_arm(job: str, name: str, workers: int, epochs: int) -> list[float]:
             assert inputs.shape[1:] == (3, SIDE, SIDE) and inputs.is_contiguous()
             count += len(inputs)
         assert count == COUNT
-        speeds.append(count / (time.perf_counter() - since))
-        since = time.perf_counter()
-    return speeds
+        after = clocks()
+        timings.append(Timing(*map(operator.sub, after, before)))
+        before = after
+    return timings
 
 
-def compare_pixels(job: str) -> None:
+def run_in_fresh_process(
+    folder: Path, job: str, name: str, workers: int, epochs: int
+) -> list[Timing]:
+    printed = python(__file__, "--run-arm", folder, job, name, workers, epochs)
+    return [Timing(*timing) for timing in json.loads(printed)]
+
+
+def compare_pixels(folder: Path, job: str) -> None:
     """Prints the mean difference between the loaders' first batches, in levels of 255."""
     import torch
 
-    first = {name: next(iter(ours(job, name, 2)()(0))) for name in ("fast", "dataloader", "dali")}
+    names = ("fast", "dataloader", "dali")
+    first = {name: next(iter(ours(folder, job, name, 2)()(0))) for name in names}
     levels = 255 * torch.tensor([0.229, 0.224, 0.225]).view(3, 1, 1)
     for one, other in combinations(first, 2):
         difference = ((first[one] - first[other]).abs() * levels).mean()
         print(f"{job}: {one} and {other} differ by {difference:.2f}")
 
 
-def compare_speeds(job: str, rounds: int) -> None:
+def best_workers(folder: Path, job: str, arm: str) -> tuple[str, int]:
+    """An arm's name and its number of workers, which is searched for unless `arm` gives it."""
+    name, _, given = arm.partition("=")
+    counts = (int(given),) if given else WORKERS[name]
+    if len(counts) == 1:
+        return name, counts[0]
+    tried = {
+        workers: round(COUNT / run_in_fresh_process(folder, job, name, workers, 1)[0].wall)
+        for workers in counts
+    }
+    print(f"{job}: {name}, images/s by workers: {tried}", flush=True)
+    return name, max(tried, key=tried.__getitem__)
+
+
+def compare_speeds(folder: Path, job: str, arms: list[str], epochs: int, rounds: int) -> None:
     """Finds each loader's best number of workers, and then times the loaders in turn."""
-
-    def speeds(name: str, workers: int, epochs: int) -> list[float]:
-        return json.loads(python(__file__, job, name, workers, epochs))
-
-    best = {"fast": 2, "fast, no drafts": 2}
-    for name, counts in (("stock", (0, 2, 3)), ("dali", (2, 4))):
-        tried = {workers: round(speeds(name, workers, 1)[0]) for workers in counts}
-        best[name] = max(tried, key=tried.__getitem__)
-        print(f"{job}: {name}, images/s by workers: {tried}", flush=True)
-    later: Rounds = {name: [] for name in best}
+    workers = dict(best_workers(folder, job, arm) for arm in arms)
+    timings: dict[str, list[list[Timing]]] = {name: [] for name in workers}
 
     def arm(name: str) -> Callable[[], float]:
-        def first_epoch() -> float:
-            first, *rest = speeds(name, best[name], 3 if "fast" in name else 2)
-            later[name].append(median(rest))
-            return first
+        def run() -> float:
+            timings[name].append(run_in_fresh_process(folder, job, name, workers[name], epochs))
+            return timings[name][-1][0].wall
 
-        return first_epoch
+        return run
 
-    first = alternate(
-        {name: arm(name) for name in ("stock", "fast", "fast, no drafts", "dali")}, rounds
+    alternate({name: arm(name) for name in workers}, rounds)
+    report_epochs(f"{job}, first epoch", timings, slice(0, 1))
+    if epochs > 1:
+        report_epochs(f"{job}, later epochs", timings, slice(1, None))
+
+
+def report_epochs(title: str, timings: dict[str, list[list[Timing]]], epochs: slice) -> None:
+    """`timings` has each arm's rounds, and each round's epochs."""
+    print(title)
+    speeds: Rounds = {}
+    for name, rounds in timings.items():
+        wall = [median(timing.wall for timing in each[epochs]) for each in rounds]
+        cpu = [median(timing.cpu for timing in each[epochs]) for each in rounds]
+        kernel = [median(timing.kernel for timing in each[epochs]) for each in rounds]
+        speeds[name] = [COUNT / seconds for seconds in wall]
+        report(f"{name}, images/s", speeds[name], 0)
+        report(f"{name}, ms of CPU time for an image", [1000 * each / COUNT for each in cpu])
+        report(f"{name}, of which in the kernel", [1000 * each / COUNT for each in kernel])
+        report(f"{name}, cores busy", [used / taken for used, taken in zip(cpu, wall, strict=True)])
+    for first, second in RATIOS:
+        if first in speeds and second in speeds:
+            report_ratio(speeds, first, second)
+
+
+@contextmanager
+def folder_of(photographs: str) -> Iterator[Path]:
+    """The folder that the loaders read. Those that are cut are kept for the next time."""
+    if photographs == "smooth":
+        yield cut(Path(tempfile.gettempdir(), "trickbench-photographs"), COUNT)
+    elif photographs == "detailed":
+        yield cut_detailed(Path(tempfile.gettempdir(), "trickbench-detailed-photographs"), COUNT)
+    else:
+        with tempfile.TemporaryDirectory() as scratch:
+            yield repeat(Path(photographs), Path(scratch), COUNT)
+
+
+def parse_arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("rounds", nargs="?", type=int, default=5)
+    parser.add_argument(
+        "--photographs",
+        nargs="+",
+        default=["smooth", "detailed"],
+        help="smooth, detailed, or a folder of JPEGs, which are repeated to make 3,000",
     )
-    for title, results in (("first epoch", first), ("later epochs", later)):
-        print(f"{job}, {title}")
-        for name, values in results.items():
-            report(f"{name}, images/s", values, 0)
-        for pair in (*product(("fast", "fast, no drafts"), ("stock", "dali")), ("dali", "stock")):
-            report_ratio(results, *pair)
+    parser.add_argument("--jobs", nargs="+", choices=JOBS, default=JOBS)
+    parser.add_argument(
+        "--arms",
+        nargs="+",
+        default=list(WORKERS),
+        help=f"any of {', '.join(WORKERS)}; stock=2 uses 2 workers, and skips the search",
+    )
+    parser.add_argument("--epochs", type=int, default=2, help="1 times only the first epoch")
+    parser.add_argument("--no-pixels", action="store_true", help="do not compare the pixels")
+    parser.add_argument("--run-arm", nargs=5, help=argparse.SUPPRESS)
+    arguments = parser.parse_args()
+    for arm in arguments.arms:
+        name, equals, workers = arm.partition("=")
+        if name not in WORKERS or (equals and not workers.isdigit()):
+            parser.error(f"{arm} is not an arm. Use NAME or NAME=WORKERS: {', '.join(WORKERS)}.")
+    return arguments
+
+
+def main() -> None:
+    arguments = parse_arguments()
+    if arguments.run_arm:
+        folder, job, name, workers, epochs = arguments.run_arm
+        print(json.dumps(run_arm(Path(folder), job, name, int(workers), int(epochs))))
+        return
+    for photographs in arguments.photographs:
+        with folder_of(photographs) as folder:
+            size = sum(file.stat().st_size for file in folder.glob("*/*.jpg")) / COUNT
+            print(f"Photographs: {photographs}, {size / 1000:.0f} KB on average", flush=True)
+            for job in arguments.jobs:
+                compare_speeds(folder, job, arguments.arms, arguments.epochs, arguments.rounds)
+            if not arguments.no_pixels:
+                for job in arguments.jobs:
+                    compare_pixels(folder, job)
 
 
 if __name__ == "__main__":
-    cut(FOLDER, COUNT)
-    if len(sys.argv) == 5:
-        print(json.dumps(run_arm(*sys.argv[1:3], *map(int, sys.argv[3:]))))
-    else:
-        for kind in ("resize", "crop"):
-            compare_speeds(kind, int(sys.argv[1]) if len(sys.argv) > 1 else 5)
-        for kind in ("resize", "crop"):
-            compare_pixels(kind)
+    main()
