@@ -33,6 +33,8 @@ _ORIENTATION = 0x0112
 """The EXIF tag. Its value is 1 for an upright image, and 5 to 8 for one on its side."""
 _SIDEWAYS = (5, 6, 7, 8)
 JPEG_SIGNATURE = b"\xff\xd8"
+START_OF_SCAN = b"\xff\xda"
+"""The marker that ends a JPEG's header."""
 _JPEG_HEADER_BYTES = 2**17
 _START_BYTES = 1024
 """This much of a file tells its format, and holds the header of a PNM file."""
@@ -176,11 +178,24 @@ def _plain_jpeg_shape(data: bytes) -> tuple[int, int, int] | None:
         height, width, colour_space, _ = simplejpeg.decode_jpeg_header(data)
         if colour_space not in ("YCbCr", "Gray") or height * width > MAX_PIXELS:
             return None
-        has_exif = data.find(b"Exif\0\0", 0, _JPEG_HEADER_BYTES) >= 0
+        has_exif = data.find(b"Exif\0\0", 0, _jpeg_header_size(data)) >= 0
         if has_exif and _orientation(open_image(io.BytesIO(data))) != 1:
             return None
         return 1 if colour_space == "Gray" else 3, height, width
     return None
+
+
+def _jpeg_header_size(data: bytes) -> int:
+    """The bytes before the compressed pixels, or `_JPEG_HEADER_BYTES` if they are not found.
+
+    It steps from segment to segment, since a segment may hold a thumbnail with markers of its own.
+    """
+    position = len(JPEG_SIGNATURE)
+    while position < _JPEG_HEADER_BYTES and data.startswith(b"\xff", position):
+        if data.startswith(START_OF_SCAN, position):
+            return position
+        position += 2 + int.from_bytes(data[position + 2 : position + 4])
+    return _JPEG_HEADER_BYTES
 
 
 def is_image_name(name: str) -> bool:

@@ -43,6 +43,18 @@ def test_exif_orientation_is_applied(file, pixels):
     assert upright.shape == (24, 16, 3) and upright[:7].min() > 240 and upright[9:].max() < 15
 
 
+@pytest.mark.parametrize("padding", [b"", b"\xff"])
+def test_exif_orientation_is_found_behind_a_thumbnail(file, padding):
+    exif = Image.Exif()
+    exif[0x0112] = 6
+    thumbnail = write_image(file("thumbnail.jpg")).read_bytes()
+    segment = b"\xff\xed" + struct.pack(">H", len(thumbnail) + 2) + thumbnail
+    path = write_image(file("turned.jpg"), size=(24, 16), exif=exif)
+    data = path.read_bytes()
+    path.write_bytes(data[:2] + segment + padding + data[2:])
+    assert images.decode(str(path), 3).shape == (24, 16, 3)
+
+
 @pytest.mark.parametrize(
     ("name", "colour", "mode", "options", "expected"),
     [

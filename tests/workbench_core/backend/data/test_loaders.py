@@ -13,6 +13,7 @@ from tests.support.datasets import write_classes, write_image
 from tests.support.runs import WITH_DROPOUT, assert_same_run
 from workbench_core import RunFailed, open_run
 from workbench_core.backend.data.loaders.buffers import BufferPool
+from workbench_core.backend.data.loaders.cache import PackedCache
 from workbench_core.backend.data.loaders.choice import make_loader, slow_mount_warning
 from workbench_core.backend.data.order import epoch_order
 from workbench_core.backend.data.preprocessing import Preprocessing
@@ -170,6 +171,35 @@ def test_the_memory_cache_holds_what_its_cap_allows(photos, dataset_of):
         assert torch.equal(inputs(loader.load([dataset.train], 1)), first[:4])
         assert torch.equal(inputs(loader.load([dataset.train[2::-1].copy()], 2)), first[[2, 1, 0]])
     assert loader.notes[-1] == "4 of 7 images cached in memory at 32x32."
+
+
+def test_images_of_mixed_sizes_are_cropped_from_the_cache_as_from_their_files(tmp_path, dataset_of):
+    (tmp_path / "d" / "a").mkdir(parents=True)
+    for number, size in enumerate([(32, 32), (9, 31), (64, 64), (20, 17), (32, 32), (30, 30)]):
+        noise = np.random.default_rng(number).integers(0, 256, (*size, 3), np.uint8)
+        Image.fromarray(noise).save(tmp_path / "d" / "a" / f"{number}.png")
+    options = {"image_size": 16, "augment": ["resized_crop"], "draft": "off", "workers": 2}
+    room_for_five = dataset_of(tmp_path / "d", cache_gb=5 * 32 * 32 * 3 / 2**30, **options)
+    uncached = dataset_of(tmp_path / "d", cache="off", **options)
+    order = [np.array([4, 1, 5, 3, 4, 1, 0, 2])]  # Both threads begin with the same samples.
+
+    def start(dataset):
+        cpu, layout = torch.device("cpu"), torch.contiguous_format
+        return closing(make_loader("fast", Preprocessing(dataset), cpu, layout))
+
+    with start(room_for_five) as loader, start(uncached) as reference:
+        assert torch.equal(inputs(loader.load(order, 0)), inputs(reference.load(order, 0)))
+        expected = inputs(reference.load([np.arange(5)], 1))
+        for path in tmp_path.glob("d/a/*"):
+            corrupt(path)
+        assert torch.equal(inputs(loader.load([np.arange(6)], 1)), expected)
+
+
+def test_a_sample_that_is_cached_twice_takes_its_room_once(photos, dataset_of):
+    cache = PackedCache(Preprocessing(dataset_of(photos)), np.arange(2), slots=2, slot_bytes=12)
+    for index in (1, 1, 0):
+        cache.put(index, np.full((2, 2, 3), index, np.uint8))
+    assert [cache.get(index).ravel().tolist() for index in (0, 1)] == [[0] * 12, [1] * 12]
 
 
 def test_a_buffer_is_reused_only_once_nothing_refers_to_it():

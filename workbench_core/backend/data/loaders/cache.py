@@ -1,4 +1,4 @@
-"""Caches decoded images in slots of one size, in memory or in a memory-mapped file."""
+"""Caches decoded images, in memory or in a memory-mapped file."""
 
 import hashlib
 import os
@@ -6,6 +6,7 @@ import shutil
 import zlib
 from contextlib import suppress
 from pathlib import Path
+from threading import Lock
 
 import numpy as np
 
@@ -45,7 +46,41 @@ class ImageCache:
 
     def _view(self, slot: int) -> np.ndarray:
         height, width, _, _ = self._entries[slot].tolist()
-        return self.pixels[slot, : height * width * self._channels].reshape(height, width, -1)
+        return self._room(slot)[: height * width * self._channels].reshape(height, width, -1)
+
+    def _room(self, slot: int) -> np.ndarray:
+        """The bytes that begin with the slot's image."""
+        return self.pixels[slot]
+
+
+class PackedCache(ImageCache):
+    """Lays images of different sizes end to end in memory, in the order in which they arrive.
+
+    The system provides memory when it is first written to, often 2 MiB at a time, and that can
+    take half as long as decoding. Gaps between the images would be paid for too.
+    """
+
+    def __init__(
+        self, preprocessing: Preprocessing, samples: np.ndarray, slots: int, slot_bytes: int
+    ) -> None:
+        super().__init__(preprocessing, samples, slots, slot_bytes)
+        self._bytes = self.pixels.reshape(-1)
+        self._start_of = np.full(slots, -1)
+        self._bytes_used = 0
+        self._lock = Lock()
+
+    def put(self, index: int, image: np.ndarray) -> None:
+        slot = self.slot_of[index]
+        with self._lock:
+            # Two threads may decode the same sample at once, and there is room for it only once.
+            if slot < 0 or self._start_of[slot] >= 0:
+                return
+            self._start_of[slot] = self._bytes_used
+            self._bytes_used += image.size
+        super().put(index, image)
+
+    def _room(self, slot: int) -> np.ndarray:
+        return self._bytes[self._start_of[slot] :]
 
 
 class DiskCache(ImageCache):

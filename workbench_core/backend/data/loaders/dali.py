@@ -21,7 +21,6 @@ from workbench_core.backend.data.loaders.rows import Failures, Rows, RowStream
 from workbench_core.backend.data.preprocessing import Preprocessing
 from workbench_core.backend.data.problems import BadSample
 
-_START_OF_SCAN = b"\xff\xda"
 _END_OF_IMAGE = b"\xff\xd9"
 
 _SOURCES = ("encoded", "anchor", "extent", "placement")
@@ -213,7 +212,7 @@ class DaliLoader(Loader):
         if file and self._reads_jpegs and not decode_here:
             jpeg = images.plain_jpeg(file)
             # DALI would fill in the rest of a truncated file, so look for its end marker.
-            if jpeg and jpeg[0].rfind(_END_OF_IMAGE) > jpeg[0].rfind(_START_OF_SCAN):
+            if jpeg and jpeg[0].rfind(_END_OF_IMAGE) > jpeg[0].rfind(images.START_OF_SCAN):
                 return np.frombuffer(jpeg[0], np.uint8), *jpeg[1:]
         pixels = self.dataset.read(index, epoch or 0)
         height, width, channels = pixels.shape

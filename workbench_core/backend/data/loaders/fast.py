@@ -10,7 +10,7 @@ from torch import Tensor
 from workbench_core.backend.data.dataset import SplitDataset
 from workbench_core.backend.data.loaders.base import Loader, count_workers
 from workbench_core.backend.data.loaders.buffers import BufferPool
-from workbench_core.backend.data.loaders.cache import DiskCache, ImageCache
+from workbench_core.backend.data.loaders.cache import DiskCache, ImageCache, PackedCache
 from workbench_core.backend.data.loaders.draft import choose_draft
 from workbench_core.backend.data.loaders.rows import Failures, Rows, RowStream
 from workbench_core.backend.data.loaders.threads import PendingRows, read_ahead, start_threads
@@ -91,10 +91,11 @@ class FastLoader(Loader):
         where = self.options.cache
         if where == "auto":
             where = "memory" if total <= free_host_bytes() / 2 else "disk"
-        make_cache = ImageCache if where == "memory" else DiskCache
         for cropped, (samples, slot_bytes) in wanted.items():
             slots = min(len(samples), int(bytes_left // slot_bytes))
             if slots:
+                in_memory = PackedCache if cropped else ImageCache
+                make_cache = in_memory if where == "memory" else DiskCache
                 try:
                     cache = make_cache(self.preprocessing, samples, slots, slot_bytes)
                 except (OSError, MemoryError) as error:
