@@ -20,6 +20,18 @@ WITH_DROPOUT = [
     {"id": "drop", "op": "dropout"},
     {"id": "head", "op": "linear"},
 ]
+ANY_SIZE = [
+    *WITH_DROPOUT[:-3],
+    {"id": "pool", "op": "adaptive_avg_pool", "size": 4},
+    *WITH_DROPOUT[-3:],
+]
+"""The same model with a pool, so that it takes images of any size."""
+FOR_DATA_TRICKS = {
+    "reflect_padding": {"data.augment": ["shift"]},
+    "progressive_resizing": {"model.nodes": ANY_SIZE},
+    "validation_size": {"model.nodes": ANY_SIZE},
+}
+"""What these tricks need in order to have an effect."""
 
 
 def assert_same_weights(first, second, model="main", within=0.0):

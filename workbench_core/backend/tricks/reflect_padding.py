@@ -36,8 +36,9 @@ class ReflectPadding(Augmenting):
         return None
 
     def code(self) -> Code:
-        size = self.task.schema.shape[1:]
-        pixels = next((shift.pixels for shift in self._shifts.values()), Shift().pixels)
+        if not self._shifts:
+            return {}
+        size, pixels = self.task.schema.shape[1:], next(iter(self._shifts.values())).pixels
         line = f'shift = v2.RandomCrop({size}, padding={pixels}, padding_mode="reflect")'
         return {"data": Snippet(line)}
 

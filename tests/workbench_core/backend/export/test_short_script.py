@@ -34,6 +34,7 @@ from workbench_core.spec.protocol.exports import ShowScriptRequest
 
 NODES = [{key: value for key, value in node.items() if key != "inplace"} for node in WITH_DROPOUT]
 LEFT_OUT = {"histograms", "seeds", "lr_finder", "gradient_hooks", *NEED_A_GPU}
+LEFT_OUT |= {"reflect_padding", "progressive_resizing", "validation_size"}
 """With their default options, on a CPU, and with no run that has found a rate."""
 
 

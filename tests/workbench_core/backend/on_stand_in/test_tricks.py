@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import pytest
 
-from tests.support.runs import WITH_DROPOUT
+from tests.support.runs import FOR_DATA_TRICKS, WITH_DROPOUT
 from workbench_core.spec.catalog.optimizers import OPTIMIZERS
 from workbench_core.spec.catalog.tricks import TRICKS
 
@@ -17,6 +17,7 @@ class Budget(NamedTuple):
 
 
 BUDGETS = {
+    "alternating_flips": Budget(3),
     "amp": Budget(18),
     "accumulation": Budget(48),
     "anomaly": Budget(9, waits=1),  # It must stop the run before the update.
@@ -35,6 +36,9 @@ BUDGETS = {
     "no_decay": Budget(8),
     "overfit_batch": Budget(2),
     "profiler": Budget(waits=1),  # At the end of the steps that it traces.
+    "progressive_resizing": Budget(3),  # Two are for the pool that its model needs.
+    "reflect_padding": Budget(6),  # They are the whole shift.
+    "validation_size": Budget(2),  # They are for the pool that its model needs.
     "sync_timing": Budget(waits=8),  # Waiting is what it is for.
 }
 """A trick that is not listed may add nothing."""
@@ -49,6 +53,7 @@ CANNOT_SHOW_AN_EFFECT = {
 }
 
 SETTINGS = {
+    **FOR_DATA_TRICKS,
     "lookahead": {"tricks.lookahead.every": 1},
     "seeds": {"tricks.seeds.torch": 7},
     "accumulation": {"tricks.accumulation.steps": 2},

@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from tests.support.runs import ANY_SIZE
 from tests.support.scripts import export_script
 from tests.support.tasks import tiny
 from workbench_core.spec.catalog.tasks import TASKS
@@ -25,6 +26,12 @@ REFUSED = {
     "translation": _FOR_PLAIN_MODELS | _MIXING | {"class_weights", "per_sample_gradients"},
 }
 """The tricks that need something which the task does not provide."""
+for task in ("gan", "detection", "instances", "translation"):
+    REFUSED[task] = REFUSED[task] | {"progressive_resizing"}
+for task in set(REFUSED) - {"classification", "multilabel"}:
+    REFUSED[task] = REFUSED[task] | {"balanced_sampling"}
+    if task != "regression":
+        REFUSED[task] |= {"validation_size"}
 
 NEED_A_GPU = {
     "tf32": "needs an NVIDIA GPU",
@@ -32,6 +39,12 @@ NEED_A_GPU = {
     "empty_cache": "no cache",
 }
 NOTHING_TO_ACT_ON = {
+    ("regression", "alternating_flips"): "It needs images",
+    ("regression", "reflect_padding"): "It needs images",
+    ("regression", "progressive_resizing"): "It needs images",
+    ("regression", "validation_size"): "It needs images",
+    ("translation", "alternating_flips"): "It needs images",
+    ("translation", "reflect_padding"): "It needs images",
     ("regression", "dirac"): "no convolution",
     ("regression", "whitening"): "not a plain convolution",
     ("regression", "tta"): "one image",
@@ -60,6 +73,11 @@ EVIDENCE = {
     "compile": lambda e: e["graphs"] > 0,
     "accumulation": lambda e: e["micro_batches_per_step"] == 2,
     "overfit_batch": lambda e: e["samples"] > 0 and e["last_loss"] != e["first_loss"],
+    "alternating_flips": lambda e: e["mirrored_in_first_epoch"] > e["mirrored_in_both"] == 0,
+    "reflect_padding": lambda e: e["pixels_no_longer_black"] > 0,
+    "progressive_resizing": lambda e: len(e["first_step_at_size"]) > 1,
+    "validation_size": lambda e: e["validation_size"] != e["training_size"],
+    "balanced_sampling": lambda e: e["rarest_class"]["draws"] > e["rarest_class"]["samples"],
     "mixup": lambda e: e["batches_mixed"] > 0 and e["mean_share_mixed_in"] > 0,
     "cutmix": lambda e: e["batches_mixed"] > 0 and e["mean_share_mixed_in"] > 0,
     "class_weights": lambda e: max(e["lightest"].values()) < max(e["heaviest"].values()),
@@ -105,7 +123,15 @@ OPTIONS = {
 EXPENSIVE = {"ddp", "compile", "amp", "profiler", "tensorboard"}
 KEPT_APART = {"freeze", "forget_zero_grad", "early_stopping", "cudnn_benchmark"}
 """These conflict with one of the cheap tricks, or would leave it nothing to do."""
-CHEAP = set(TRICKS.names()) - EXPENSIVE - KEPT_APART - {"lr_finder"}
+ON_DATA = {
+    "alternating_flips",
+    "reflect_padding",
+    "progressive_resizing",
+    "validation_size",
+    "balanced_sampling",
+}
+"""These need augmentation, a model for any size, or more than one batch."""
+CHEAP = set(TRICKS.names()) - ON_DATA - EXPENSIVE - KEPT_APART - {"lr_finder"}
 CHANGE_THE_WEIGHTS = [
     "init",
     "freeze",
@@ -210,6 +236,17 @@ def test_the_rate_finder_finds_a_rate_on_every_task_with_one_loss(task, fit_with
     # Each batch holds all of the data, so that the loss falls by learning and not by chance.
     run = fit_with(task, ["lr_finder"], {"train.steps": 1, "train.batch_size": 200})
     assert surprises(run, task) == {}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("task", TASKS.names())
+def test_data_tricks_take_effect_on_every_task(task, fit_with):
+    settings = {"train.steps": 2}
+    if task not in ("regression", "translation"):
+        settings["data.augment"] = ["shift"]
+    if task == "classification":
+        settings["model.nodes"] = ANY_SIZE
+    assert surprises(fit_with(task, ON_DATA, settings), task) == {}
 
 
 def test_tricks_that_do_nothing_are_found_out(fit_with, monkeypatch):

@@ -3,7 +3,14 @@
 import pytest
 import torch
 
-from tests.support.runs import NEED_A_GPU, SGD, assert_same_run, assert_same_weights, fact
+from tests.support.runs import (
+    FOR_DATA_TRICKS,
+    NEED_A_GPU,
+    SGD,
+    assert_same_run,
+    assert_same_weights,
+    fact,
+)
 from workbench_core import InputError
 from workbench_core.spec.catalog.tricks import TRICKS
 
@@ -17,7 +24,8 @@ CUDA = {"train.device": "cuda"}
 def test_every_trick_takes_effect_on_a_gpu(fit, name):
     if name == "tf32" and torch.cuda.get_device_capability()[0] < 8:
         pytest.skip("needs an Ampere GPU")
-    run = fit(CUDA | {f"tricks.{name}": True, "tricks.empty_cache": name in NEED_A_GPU})
+    tricks = {f"tricks.{name}": True, "tricks.empty_cache": name in NEED_A_GPU}
+    run = fit(CUDA | tricks | FOR_DATA_TRICKS.get(name, {}))
     assert run.tricks[name]["effective"], run.warnings
 
 

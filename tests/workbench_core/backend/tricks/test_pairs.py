@@ -19,6 +19,7 @@ NODES = [
     {"id": "norm", "op": "batch_norm"},
     {"id": "relu", "op": "relu", "inplace": False},
     {"id": "conv2", "op": "conv2d", "out_channels": 4, "stride": 2},
+    {"id": "pool", "op": "adaptive_avg_pool", "size": 7},
     {"id": "flat", "op": "flatten"},
     {"id": "drop", "op": "dropout"},
     {"id": "head", "op": "linear"},
@@ -85,6 +86,8 @@ def short_id(names):
 def train_together(fit, names, stop_at=None):
     tricks = {name: OPTIONS.get(name, True) for name in names}
     settings = {"tricks": tricks, "model.nodes": NODES, "train.batch_size": 10, "train.steps": 8}
+    if "reflect_padding" in names:
+        settings["data.augment"] = ["shift"]
     run = fit(settings, stop_at=stop_at)
     assert np.isfinite(run.curve("train/loss")[1]).all()
     return run
@@ -94,6 +97,8 @@ def assert_all_took_effect(run, names):
     excused = set(NEED_A_GPU)
     if "forget_zero_grad" in names:
         excused.add("set_to_none")
+    if "overfit_batch" in names:  # Its batch is neither augmented nor drawn again.
+        excused |= {"alternating_flips", "reflect_padding", "balanced_sampling"}
     if "compile" in names and "ddp" in names:
         assert any("cannot trace SyncBatchNorm" in warning for warning in run.warnings)
         excused.add("compile")
