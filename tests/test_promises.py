@@ -56,6 +56,7 @@ COMMANDS = {
     "make-lesson": "--out --title --text --question --measure --explanation --attach --trust",
     "attach-run": "--out --arm --round --trust",
     "check-data": "--set --trust --json",
+    "hints": "--set --out --trust --json",
     "race-loaders": "--set --trust --json",
     "tricks": "--set --trust --json",
     "reproduce": "--seeds --only --set --list --json",

@@ -32,6 +32,13 @@ FOR_DATA_TRICKS = {
     "validation_size": {"model.nodes": ANY_SIZE},
 }
 """What these tricks need in order to have an effect."""
+RESIDUAL = [
+    *WITH_DROPOUT[:3],
+    {"id": "branch", "op": "conv2d", "out_channels": "same", "kernel_size": 1},
+    {"id": "skip", "op": "add", "inputs": ["relu", "branch"]},
+    *WITH_DROPOUT[3:],
+]
+NEED_A_RESIDUAL = ("stochastic_depth", "zero_init_residual")
 
 
 def assert_same_weights(first, second, model="main", within=0.0):

@@ -18,7 +18,9 @@ from workbench_core.backend.data.input_group import InputGroup, ModelInputs, ten
 from workbench_core.backend.export.weights_only import export_weights
 from workbench_core.backend.inference.trained import TrainedModel, as_list
 from workbench_core.backend.models.surgery import load_whole
+from workbench_core.backend.tricks.layer_changes import recorded_changes
 from workbench_core.errors import InputError, RunFailed, first_line
+from workbench_core.spec.catalog.tricks import TRICKS
 from workbench_core.spec.experiment.watched import watched_script
 from workbench_core.store.outputs import creating
 from workbench_core.store.run import read_contents
@@ -39,8 +41,16 @@ def export_trained(run: Path, kind: str, path: Path, replace: bool = False) -> s
     if kind == "safetensors" and contents.facts.get("live", {}).keys() - {"data"}:
         described = TrainedModel.of(run, contents, names=())
         first = next(iter(described.experiment.models))
-        return export_weights(run, path, replace, first, _metadata(described, kind))
-    return export_model(TrainedModel.load(run), kind, path, replace)
+        note = export_weights(run, path, replace, first, _metadata(described, kind))
+    else:
+        note = export_model(TrainedModel.load(run), kind, path, replace)
+    if kind == "safetensors":
+        for name in recorded_changes(contents.facts):
+            note += (
+                f" Weights alone do not hold {TRICKS.get(name).title}, which the model needs. "
+                "Add the lines on that trick's card, or export as pt2 or onnx."
+            )
+    return note
 
 
 def export_model(trained: TrainedModel, kind: str, path: Path, replace: bool = False) -> str:

@@ -17,6 +17,7 @@ from workbench_core.backend.engine.trick_set import (
 )
 from workbench_core.backend.training.ranks import ranks_to_start
 from workbench_core.backend.tricks.base import Trick
+from workbench_core.backend.tricks.layer_changes import with_inherited_changes
 from workbench_core.spec.catalog.trick_queries import has_trait, rank_options, tricks_with
 from workbench_core.spec.catalog.trick_traits import Trait
 from workbench_core.spec.experiment.batch_plan import BatchPlan, batch_plan_of
@@ -40,6 +41,7 @@ class ScriptBase(ABC):
         self.notes: list[str] = []
         """What the user should know about how the script differs from the experiment."""
         self._is_for_saving = load
+        experiment, _ = with_inherited_changes(experiment)
         wanted = self._available_device(experiment.train.device)
         distribution = experiment.distribution
         self._chooses_device = wanted == "auto" and not (distribution and distribution.devices)

@@ -26,6 +26,7 @@ from workbench_core.backend.tasks.base import Task, TaskPrediction
 from workbench_core.backend.tasks.schema import Schema
 from workbench_core.backend.training.state import TrainState
 from workbench_core.backend.tricks.base import Trick
+from workbench_core.backend.tricks.layer_changes import recorded_changes, repeat_changes
 from workbench_core.errors import InputError, first_line
 from workbench_core.spec.catalog.tasks import TASKS
 from workbench_core.spec.catalog.trick_queries import tricks_with
@@ -87,6 +88,8 @@ class TrainedModel:
         models = {name: built.model for name, built in built_models.items()}
         if (first := next(iter(experiment.models))) in models:
             _set_up_plugins(experiment, models[first])
+        for model in models.values():
+            repeat_changes(model, recorded_changes(contents.facts))
         run = Run(path, contents)
         try:
             for name, model in models.items():

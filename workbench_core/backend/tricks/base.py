@@ -103,6 +103,11 @@ class Trick(Generic[OptionsT, StateT]):
         """For a trick with the trait `FOLLOWS_HARDWARE`: whether "auto" switches it on there."""
         raise NotImplementedError
 
+    @staticmethod
+    def change_layers(model: torch.nn.Module, options: Any) -> None:
+        """For a trick with the trait `CHANGES_LAYERS`: make its change to a rebuilt model."""
+        raise NotImplementedError
+
     def shape_model(self) -> None:
         """Add or replace layers, for a caller that inspects the tricks without applying them.
 

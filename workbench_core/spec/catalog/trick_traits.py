@@ -39,6 +39,9 @@ class Trait(Enum):
     """It works through the cross-entropy loss, so it conflicts with a user's own loss."""
     SPARES_PRETRAINED = auto()
     """It leaves pretrained layers alone, and can tell them apart only once weights are loaded."""
+    CHANGES_LAYERS = auto()
+    """It changes what a trained model computes. Its `choices` record all of its options, and its
+    class's `change_layers` repeats the change wherever a run's weights are loaded."""
     MAY_GIVE_UP = auto()
     """It may fail during a run, which then goes on without it. An exported script omits it."""
     PICKS_KEPT_WEIGHTS = auto()

@@ -8,6 +8,7 @@ from typing import Any, Literal, get_args
 from workbench_core.locations import resource
 from workbench_core.spec.catalog import (
     data_trick_options,
+    model_trick_options,
     recipe_options,
     speed_record_options,
     trick_options,
@@ -157,6 +158,21 @@ TRICKS = Registry(
         branch=False,
         traits=(Trait.SPARES_PRETRAINED,),
     ),
+    _trick(
+        "zero_init_residual",
+        "Zero-initialised residuals",
+        "Optimisation",
+        branch=False,
+        traits=(Trait.SPARES_PRETRAINED,),
+    ),
+    _trick(
+        "blur_pool",
+        "BlurPool",
+        "Optimisation",
+        model_trick_options.BlurPool,
+        branch=False,
+        traits=(Trait.CHANGES_LAYERS,),
+    ),
     _trick("inplace", "In-place activations", "Speed", traits=(Trait.KEEPS_FEWER_ACTIVATIONS,)),
     _trick(
         "channels_last",
@@ -165,6 +181,9 @@ TRICKS = Registry(
         suggested_for=Situation.CONVOLUTIONS,
         traits=(Trait.CHANNELS_LAST,),
         tuning_order=1,
+    ),
+    _trick(
+        "stochastic_depth", "Stochastic depth", "Optimisation", model_trick_options.StochasticDepth
     ),
     _trick(
         "freeze",

@@ -12,7 +12,14 @@ from PIL import Image
 
 from tests.support.datasets import fashion, write_classes
 from tests.support.graphs import MODELS
-from tests.support.runs import FOR_DATA_TRICKS, NEED_A_GPU, SGD, WITH_DROPOUT
+from tests.support.runs import (
+    FOR_DATA_TRICKS,
+    NEED_A_GPU,
+    NEED_A_RESIDUAL,
+    RESIDUAL,
+    SGD,
+    WITH_DROPOUT,
+)
 from tests.support.scripts import assert_lints, export_script, run_script
 from tests.support.tasks import tiny
 from workbench_core import InputError, load_experiment
@@ -115,6 +122,8 @@ def tricks_for_one_cpu_process():
 @pytest.mark.parametrize("name", list(tricks_for_one_cpu_process()))
 def test_the_script_repeats_a_run_with_one_trick(fit, check, name):
     settings = {"model.nodes": NODES, f"tricks.{name}": True} | FOR_DATA_TRICKS.get(name, {})
+    if name in NEED_A_RESIDUAL:
+        settings["model.nodes"] = RESIDUAL
     if name == "class_weights":  # Its loss is rounded differently, which Adam would magnify.
         settings |= SGD
     check(fit(settings))

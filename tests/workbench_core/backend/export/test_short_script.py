@@ -10,7 +10,7 @@ import pytest
 import torch
 
 from tests.support.graphs import MODELS
-from tests.support.runs import NEED_A_GPU, SGD, WITH_DROPOUT
+from tests.support.runs import NEED_A_GPU, RESIDUAL, SGD
 from tests.support.scripts import (
     assert_lints,
     export_script,
@@ -32,7 +32,7 @@ from workbench_core.spec.experiment.user_code import trust
 from workbench_core.spec.protocol.base import ignore_progress
 from workbench_core.spec.protocol.exports import ShowScriptRequest
 
-NODES = [{key: value for key, value in node.items() if key != "inplace"} for node in WITH_DROPOUT]
+NODES = [{key: value for key, value in node.items() if key != "inplace"} for node in RESIDUAL]
 LEFT_OUT = {"histograms", "seeds", "lr_finder", "gradient_hooks", *NEED_A_GPU}
 LEFT_OUT |= {"reflect_padding", "progressive_resizing", "validation_size"}
 """With their default options, on a CPU, and with no run that has found a rate."""

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import pytest
 
-from tests.support.runs import FOR_DATA_TRICKS, WITH_DROPOUT
+from tests.support.runs import FOR_DATA_TRICKS, NEED_A_RESIDUAL, RESIDUAL, WITH_DROPOUT
 from workbench_core.spec.catalog.optimizers import OPTIMIZERS
 from workbench_core.spec.catalog.tricks import TRICKS
 
@@ -22,6 +22,7 @@ BUDGETS = {
     "accumulation": Budget(48),
     "anomaly": Budget(9, waits=1),  # It must stop the run before the update.
     "bias_rate": Budget(8),
+    "blur_pool": Budget(14),
     "channels_last": Budget(2),
     "checkpointing": Budget(14),
     "class_weights": Budget(10),
@@ -39,6 +40,8 @@ BUDGETS = {
     "progressive_resizing": Budget(3),  # Two are for the pool that its model needs.
     "reflect_padding": Budget(6),  # They are the whole shift.
     "validation_size": Budget(2),  # They are for the pool that its model needs.
+    "stochastic_depth": Budget(12),  # Of these, 8 are the residual branch of its model.
+    "zero_init_residual": Budget(8),  # All are the residual branch of its model.
     "sync_timing": Budget(waits=8),  # Waiting is what it is for.
 }
 """A trick that is not listed may add nothing."""
@@ -53,6 +56,7 @@ CANNOT_SHOW_AN_EFFECT = {
 }
 
 SETTINGS = {
+    **{name: {"model.nodes": RESIDUAL} for name in NEED_A_RESIDUAL},
     **FOR_DATA_TRICKS,
     "lookahead": {"tricks.lookahead.every": 1},
     "seeds": {"tricks.seeds.torch": 7},

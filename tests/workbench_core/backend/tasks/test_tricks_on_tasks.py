@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from tests.support.runs import ANY_SIZE
+from tests.support.runs import ANY_SIZE, NEED_A_RESIDUAL
 from tests.support.scripts import export_script
 from tests.support.tasks import tiny
 from workbench_core.spec.catalog.tasks import TASKS
@@ -38,7 +38,15 @@ NEED_A_GPU = {
     "cudnn_benchmark": "needs an NVIDIA GPU",
     "empty_cache": "no cache",
 }
+_WITHOUT_RESIDUALS = [name for name in TASKS.names() if name not in ("detection", "instances")]
 NOTHING_TO_ACT_ON = {
+    **{
+        (task, name): "no residual branch"
+        for task in _WITHOUT_RESIDUALS
+        for name in NEED_A_RESIDUAL
+    },
+    ("regression", "blur_pool"): "nothing to blur",
+    ("translation", "blur_pool"): "nothing to blur",
     ("regression", "alternating_flips"): "It needs images",
     ("regression", "reflect_padding"): "It needs images",
     ("regression", "progressive_resizing"): "It needs images",
@@ -64,6 +72,9 @@ EVIDENCE = {
     "init": lambda e: e["layers"] > 0 and min(e["weight_std"].values()) > 0,
     "dirac": lambda e: e["identity_filters"] > 0,
     "whitening": lambda e: 0.9 < e["highest_output_variance"] <= 1,
+    "zero_init_residual": lambda e: e["branches_at_zero"] == e["branches"] > 0,
+    "blur_pool": lambda e: e["max_pools_blurred"] + e["convolutions_blurred"] > 0,
+    "stochastic_depth": lambda e: e["branches"] > 0 and e["highest_rate"] == 0.1,
     "inplace": lambda e: e["layers_in_place"] > 0 and e["bytes_not_allocated"] > 0,
     "channels_last": lambda e: e["in_channels_last"] > 0,
     "freeze": lambda e: e["parameters_frozen"] > 0 and e["parameters_training"] > 0,

@@ -18,6 +18,8 @@ NODES = [
     {"id": "conv", "op": "conv2d", "out_channels": 8, "stride": 2},
     {"id": "norm", "op": "batch_norm"},
     {"id": "relu", "op": "relu", "inplace": False},
+    {"id": "branch", "op": "conv2d", "out_channels": "same", "kernel_size": 1},
+    {"id": "skip", "op": "add", "inputs": ["relu", "branch"]},
     {"id": "conv2", "op": "conv2d", "out_channels": 4, "stride": 2},
     {"id": "pool", "op": "adaptive_avg_pool", "size": 7},
     {"id": "flat", "op": "flatten"},

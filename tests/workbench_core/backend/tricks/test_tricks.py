@@ -7,7 +7,16 @@ import pytest
 from pydantic import TypeAdapter
 
 from tests.support.registries import registered
-from tests.support.runs import FOR_DATA_TRICKS, NEED_A_GPU, SGD, WITH_DROPOUT, assert_same_run, fact
+from tests.support.runs import (
+    FOR_DATA_TRICKS,
+    NEED_A_GPU,
+    NEED_A_RESIDUAL,
+    RESIDUAL,
+    SGD,
+    WITH_DROPOUT,
+    assert_same_run,
+    fact,
+)
 from tests.support.tasks import tiny
 from workbench_core import open_run
 from workbench_core.backend.engine.session import Session
@@ -22,6 +31,7 @@ OUT_OF_PLACE_RELU = [
     {**node, "inplace": False} if "inplace" in node else node for node in WITH_DROPOUT
 ]
 SETTINGS_FOR_AN_EFFECT = {
+    **{name: {"model.nodes": RESIDUAL} for name in NEED_A_RESIDUAL},
     **FOR_DATA_TRICKS,
     "ema": {"tricks.ema.decay": 0.7},
     "clipping": {"tricks.clipping.limit": 0.1},
