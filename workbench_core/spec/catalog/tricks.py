@@ -162,6 +162,7 @@ TRICKS = Registry(
         "zero_init_residual",
         "Zero-initialised residuals",
         "Optimisation",
+        topic="Initialisation and layers",
         branch=False,
         traits=(Trait.SPARES_PRETRAINED,),
     ),
@@ -170,6 +171,7 @@ TRICKS = Registry(
         "BlurPool",
         "Optimisation",
         model_trick_options.BlurPool,
+        topic="Initialisation and layers",
         branch=False,
         traits=(Trait.CHANGES_LAYERS,),
     ),
@@ -183,7 +185,11 @@ TRICKS = Registry(
         tuning_order=1,
     ),
     _trick(
-        "stochastic_depth", "Stochastic depth", "Optimisation", model_trick_options.StochasticDepth
+        "stochastic_depth",
+        "Stochastic depth",
+        "Optimisation",
+        model_trick_options.StochasticDepth,
+        topic="Regularisation",
     ),
     _trick(
         "freeze",

@@ -6,6 +6,8 @@ import torch
 from tests.support.runs import (
     FOR_DATA_TRICKS,
     NEED_A_GPU,
+    NEED_A_RESIDUAL,
+    RESIDUAL,
     SGD,
     assert_same_run,
     assert_same_weights,
@@ -25,7 +27,8 @@ def test_every_trick_takes_effect_on_a_gpu(fit, name):
     if name == "tf32" and torch.cuda.get_device_capability()[0] < 8:
         pytest.skip("needs an Ampere GPU")
     tricks = {f"tricks.{name}": True, "tricks.empty_cache": name in NEED_A_GPU}
-    run = fit(CUDA | tricks | FOR_DATA_TRICKS.get(name, {}))
+    model = {"model.nodes": RESIDUAL} if name in NEED_A_RESIDUAL else {}
+    run = fit(CUDA | model | tricks | FOR_DATA_TRICKS.get(name, {}))
     assert run.tricks[name]["effective"], run.warnings
 
 
