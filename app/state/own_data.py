@@ -10,7 +10,15 @@ from workbench_core.spec.experiment.short_runs import smaller_batches
 
 _LARGEST_BATCH_SIZE = 32
 """The templates' own batches suit ten thousand samples, and users often bring fewer."""
-_TRAINING_KEYS = ("epochs", "batch_size", "optimizer", "lr", "momentum", "weight_decay")
+_TRAINING_KEYS = (
+    "epochs",
+    "batch_size",
+    "optimizer",
+    "optimizer_options",
+    "lr",
+    "momentum",
+    "weight_decay",
+)
 
 
 def experiment_on(sources: list[str], task: str) -> Experiment:

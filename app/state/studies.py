@@ -258,9 +258,10 @@ class StudyController(QObject):
 def _question_on_change(text: str, choices: VerdictChoices, experiment: Experiment) -> Question:
     if not text:
         raise InputError("Type a change, such as train.lr=0.01, or the name of a trick.")
-    settings = choices.settings_for(experiment)
     if "=" not in text and "." not in text:
+        settings = choices.settings_for(experiment)
         trick = experiment.catalog.get(text).name
         return Question(kind="verdict", experiment=experiment, trick=trick, settings=settings)
     tried = parse_settings(text.split(";"))
+    settings = choices.settings_for_change(experiment, tried)
     return Question(kind="verdict", experiment=experiment, tried=tried, settings=settings)

@@ -1,10 +1,14 @@
 """What the user has chosen in the form for verdicts, which may not yet be valid."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Literal
 
+from pydantic import JsonValue
+
 from workbench_core.spec.experiment.experiment import Experiment
 from workbench_core.spec.protocol.verdict_settings import DEFAULT_SEEDS, VerdictSettings
+from workbench_core.studies.verdicts.learning_rate import is_between_optimizers
 from workbench_core.studies.verdicts.target import parse_target
 
 Measure = Literal["all", "quality", "speed", "quick"]
@@ -35,6 +39,7 @@ class VerdictChoices:
     """As it was typed, such as `90%`."""
     equal_time: bool = False
     tune_rate: bool = False
+    tune_between_optimizers: bool = True
 
     def settings_for(self, experiment: Experiment) -> VerdictSettings:
         """Raises `InputError` if the choices do not go together, or do not suit the experiment."""
@@ -47,6 +52,15 @@ class VerdictChoices:
             equal="time" if self.equal_time else None,
             tune_rate=self.tune_rate,
         )
+
+    def settings_for_change(
+        self, experiment: Experiment, tried: Mapping[str, JsonValue]
+    ) -> VerdictSettings:
+        settings = self.settings_for(experiment)
+        may_tune = self.tune_between_optimizers and settings.measures_quality
+        if may_tune and is_between_optimizers(experiment, tried):
+            return settings.changed(tune_rate=True)
+        return settings
 
 
 def describe_settings(settings: VerdictSettings) -> list[str]:

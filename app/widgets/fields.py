@@ -22,6 +22,7 @@ from app.widgets.basic import Choice, plain_tooltip
 from workbench_core.errors import InputError
 from workbench_core.locations import user_folder
 from workbench_core.spec.catalog import bundled
+from workbench_core.spec.catalog.optimizers import OPTIMIZERS
 from workbench_core.spec.catalog.options import OptionSpec
 from workbench_core.spec.catalog.sources import DOWNLOADS, GENERATED
 from workbench_core.spec.experiment.files import parse_value
@@ -29,6 +30,7 @@ from workbench_core.spec.experiment.own_code.names import models_in
 
 _NAMED_NUMBER = r"([a-z]*)[ =:]*([-+]?(?:\d+(?:\.\d*)?|\.\d+)(?:e[-+]?\d+)?)"
 _TWO_NUMBERS = re.compile(rf"{_NAMED_NUMBER}(?: *(?:[,;x×*]|to|by) *| +){_NAMED_NUMBER}")
+_COMMA_OUTSIDE_LIST = re.compile(r",(?![^\[]*\])")
 
 _DATA_FILES = (
     "Data (*.csv *.tsv *.txt *.tab *.psv *.data *.dat *.train *.test *.gz *.xlsx *.xlsm "
@@ -202,7 +204,8 @@ class PairsField(TextField):
         return ", ".join(f"{name} = {_as_text(each)}" for name, each in value.items())
 
     def parse(self, text: str) -> Any:
-        pairs = [item.partition("=") for item in text.strip("{}").split(",") if item.strip()]
+        items = _COMMA_OUTSIDE_LIST.split(text.strip("{}"))
+        pairs = [item.partition("=") for item in items if item.strip()]
         if not all(equals for _, equals, _ in pairs):
             return text
         return {name.strip(' "'): parse_value(value.strip()) for name, _, value in pairs}
@@ -279,6 +282,8 @@ def _as_text(value: object) -> str:
 
 
 def make_field(spec: OptionSpec) -> Field:
+    if spec.editor == "optimizer":
+        return TextField(spec, OPTIMIZERS.names())
     if spec.editor == "source":
         return SourceField(spec)
     if spec.editor in ("weights", "class", "run"):

@@ -47,7 +47,7 @@ def verdict(
     folds: int | None = None,
     target: float | str | None = None,
     equal: Literal["time"] | None = None,
-    tune_lr: bool = False,
+    tune_lr: bool | None = None,
     on: str | Sequence[str] = (),
     max_seconds: float | None = None,
     trust: bool = False,
@@ -58,7 +58,8 @@ def verdict(
     `tried` is the change, such as `{"tricks.mixup": True}` or `{"model": another_module}`.
     `settings`, `model`, `data` and `collate` are as in `train`, and apply to both arms. From
     `seeds` to `on`, the arguments are the flags of `trickbench verdict`. A study that is
-    expected to take over `max_seconds` is refused. Asking again reuses the finished runs.
+    expected to take over `max_seconds` is refused. Asking again reuses the finished runs. A
+    verdict between optimizers tunes their rates, unless `tune_lr` is False.
     """
     if not tried:
         raise InputError('Say what to try, as in {"tricks.mixup": True}.')
@@ -68,7 +69,9 @@ def verdict(
         _with_live_model(ready, tried) as values,
     ):
         with checking_arguments():
-            how, idle = choose_settings(ready, seeds, quick, tune_lr, only, folds, target, equal)
+            how, idle = choose_settings(
+                ready, seeds, quick, tune_lr, only, folds, target, equal, values
+            )
             question = Question(
                 kind="verdict", experiment=ready, tried=values, settings=how, hosts=hosts_of(on)
             )

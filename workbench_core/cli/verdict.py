@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Annotated
 
 import typer
+from pydantic import JsonValue
 
 from workbench_core.cli.arguments import AsJson, ExperimentName, Settings, Trust, experiment_from
 from workbench_core.cli.conducting import DryRun, Hosts, conduct_and_report
@@ -53,7 +54,13 @@ Quick = Annotated[
     typer.Option("--quick", help="Measure only speed and memory. This takes under a minute."),
 ]
 TuneRate = Annotated[
-    bool, typer.Option("--tune-lr", help="Find each arm's best learning rate before comparing.")
+    bool | None,
+    typer.Option(
+        "--tune-lr/--no-tune-lr",
+        help="Find each arm's best learning rate before comparing. "
+        "By default, only a verdict between optimizers does.",
+        show_default=False,
+    ),
 ]
 Only = Annotated[
     _Part | None,
@@ -83,7 +90,7 @@ def verdict(
     settings: Settings = None,
     seeds: Seeds = None,
     quick: Quick = False,
-    tune_rate: TuneRate = False,
+    tune_rate: TuneRate = None,
     only: Only = None,
     folds: Folds = None,
     target: Target = None,
@@ -100,7 +107,7 @@ def verdict(
     changed = experiment.with_values(values)
     if trust:
         user_code.trust(code_to_trust(changed))
-    how = _settings(experiment, seeds, quick, tune_rate, only, folds, target, equal)
+    how = _settings(experiment, seeds, quick, tune_rate, only, folds, target, equal, values)
     question = Question(
         kind="verdict", experiment=experiment, tried=values, settings=how, hosts=hosts_of(hosts)
     )
@@ -124,7 +131,7 @@ def ablate(
     ] = "",
     seeds: Seeds = None,
     quick: Quick = False,
-    tune_rate: TuneRate = False,
+    tune_rate: TuneRate = None,
     only: Only = None,
     folds: Folds = None,
     target: Target = None,
@@ -151,11 +158,12 @@ def _settings(
     experiment: Experiment,
     seeds: int | None,
     quick: bool,
-    tune_rate: bool,
+    tune_rate: bool | None,
     only: _Part | None,
     folds: int | None,
     target: str | None,
     equal: _Budget | None,
+    tried: dict[str, JsonValue] | None = None,
 ) -> VerdictSettings:
     settings, warnings = choose_settings(
         experiment,
@@ -166,6 +174,7 @@ def _settings(
         folds,
         target,
         equal and equal.value,
+        tried,
     )
     for warning in warnings:
         print(f"Warning: {warning}", file=sys.stderr)

@@ -33,6 +33,8 @@ _PATH_KEYS = (
     "data.collate",
     "pretrained",
     "plugins",
+    "optimizer",
+    "train.optimizer",
     "teacher",
 )
 """The keys whose values may be the paths of a user's files."""

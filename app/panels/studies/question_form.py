@@ -117,8 +117,16 @@ class QuestionForm(QWidget):
         self.tune_rate = QCheckBox("Tune each rate")
         _explain(self.tune_rate, "Tune each rate", "First find each arm's best learning rate.")
         self.tune_rate.toggled.connect(self._store_choices)
+        self.tune_optimizers = QCheckBox("Tune when comparing optimizers", checked=True)
+        _explain(
+            self.tune_optimizers,
+            "Tune when comparing optimizers",
+            "Optimizers need different rates. Without this, both arms train at the same one.",
+        )
+        self.tune_optimizers.toggled.connect(self._store_choices)
         form.addRow("Measure", _line(self.measure, QLabel("Folds"), self.folds))
-        form.addRow("Target score", _line(self.target, self.equal_time, self.tune_rate))
+        form.addRow("Target score", _line(self.target, self.equal_time))
+        form.addRow("Learning rate", _line(self.tune_rate, self.tune_optimizers))
 
     def _fill_others(self, form: QFormLayout) -> None:
         studies = self._studies
@@ -177,6 +185,7 @@ class QuestionForm(QWidget):
             target=self.target.text().strip(),
             equal_time=self.equal_time.isChecked(),
             tune_rate=self.tune_rate.isChecked(),
+            tune_between_optimizers=self.tune_optimizers.isChecked(),
         )
 
     def _check_choices(self) -> None:
@@ -188,6 +197,8 @@ class QuestionForm(QWidget):
             self.complaint.say(in_the_forms_words(str(error)))
         else:
             self.complaint.say("")
+        if not self.tune_optimizers.isChecked() and not self.tune_rate.isChecked():
+            words.append("one rate for both optimizers")
         self.options.setText(f"Options: {', '.join(words)}" if words else "Options")
 
     def _enable_buttons(self) -> None:

@@ -15,6 +15,7 @@ from workbench_core.backend.engine.position import Position
 from workbench_core.backend.engine.recorder import Recorder
 from workbench_core.backend.engine.setup import Setup
 from workbench_core.backend.models.surgery import load_whole
+from workbench_core.backend.optim.saved_state import keys_of_progress, load_state, storable_state
 from workbench_core.backend.probes.rng_state import get_rng_states, set_rng_states
 from workbench_core.backend.tasks.base import Phase
 from workbench_core.backend.training.state import TrainState
@@ -77,8 +78,13 @@ def capture(setup: Setup, position: Position) -> CheckpointState | None:
     checkpoint = CheckpointState(
         position=position.saved(),
         models=_weights(state.models),
-        optimizers={name: _to_arrays(each.state_dict()) for name, each in state.optimizers.items()},
+        optimizers={
+            name: _to_arrays(storable_state(each)) for name, each in state.optimizers.items()
+        },
         optimizer_order={phase.name: _optimizer_order(state, phase) for phase in state.phases},
+        optimizer_progress={
+            name: keys_of_progress(each) for name, each in state.optimizers.items()
+        },
         with_gradient=[index for index, each in enumerate(parameters) if each.grad is not None],
         tricks=_to_arrays(setup.tricks.state_dict()),
         bad_samples=dict(setup.loader.bad),
@@ -90,13 +96,14 @@ def capture(setup: Setup, position: Position) -> CheckpointState | None:
     return checkpoint
 
 
-def restore(setup: Setup, checkpoint: CheckpointState) -> None:
+def restore(setup: Setup, checkpoint: CheckpointState, with_optimizers: bool = True) -> None:
     """Put a captured state into a newly assembled setup."""
     state = setup.train_state
     for name, model in state.models.items():
         load_whole(model, _to_tensors(checkpoint["models"][name]))
-    for phase in state.phases:
-        _restore_optimizer(state, phase, checkpoint)
+    if with_optimizers:
+        for phase in state.phases:
+            _restore_optimizer(state, phase, checkpoint)
     # Momentum moves a weight whose gradient is 0, but not one whose gradient is None.
     parameters = state.parameters()
     for index in checkpoint.get("with_gradient", ()):
@@ -132,26 +139,14 @@ def _optimizer_order(state: TrainState, phase: Phase) -> list[int]:
 
 
 def _restore_optimizer(state: TrainState, phase: Phase, checkpoint: CheckpointState) -> None:
-    """Restore each parameter's state, such as its momentum, but not the groups.
-
-    The groups and their rates come from the experiment, which may have changed since. The
-    parameters may then be in another order.
-    """
-    optimizer = state.optimizers[phase.name]
     slots = {index: slot for slot, index in enumerate(_optimizer_order(state, phase))}
     saved_order = checkpoint.get("optimizer_order", {}).get(phase.name, range(len(slots)))
-    saved_state = _to_tensors(checkpoint["optimizers"][phase.name]["state"])
-    reordered = {slots[saved_order[slot]]: each for slot, each in saved_state.items()}
-    optimizer.load_state_dict(optimizer.state_dict() | {"state": reordered})
-    _match_memory_formats(optimizer)
-
-
-def _match_memory_formats(optimizer: torch.optim.Optimizer) -> None:
-    """Fused kernels walk raw memory, so each state tensor must be laid out like its parameter."""
-    for parameter, tensors in optimizer.state.items():
-        for key, value in tensors.items():
-            if isinstance(value, Tensor) and value.ndim and value.shape == parameter.shape:
-                tensors[key] = torch.empty_like(parameter).copy_(value)
+    load_state(
+        state.optimizers[phase.name],
+        _to_tensors(checkpoint["optimizers"][phase.name]),
+        [slots[index] for index in saved_order],
+        checkpoint.get("optimizer_progress", {}).get(phase.name, ()),
+    )
 
 
 def _to_arrays(tree: object) -> Any:

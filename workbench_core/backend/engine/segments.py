@@ -91,10 +91,13 @@ class Segments:
         if not due:
             return
         checkpoint = self._recorder.ranks.broadcast(capture(self.setup, self.position))
+        optimizer = self.setup.experiment.train.optimizer
         self.position.changes += len(due)
+        # Another optimizer starts afresh: the old one's state would mean something else to it.
+        same_optimizer = self._experiment.after(self.position.changes).train.optimizer == optimizer
         self.position.total = 0  # The run's length is worked out again.
         self.close()
-        self.setup = self._assemble(ignore_progress, checkpoint)
+        self.setup = self._assemble(ignore_progress, checkpoint, same_optimizer)
         self._record_plan(plan)
         for change in due:
             self._recorder.note("change", change.describe())
@@ -106,7 +109,9 @@ class Segments:
         plan = plan.with_placement(loader.is_on_device, loader.placement)
         self._recorder.emit(Fact("plan", plan.to_json()))
 
-    def _assemble(self, progress: Progress, checkpoint: CheckpointState | None) -> Setup:
+    def _assemble(
+        self, progress: Progress, checkpoint: CheckpointState | None, same_optimizer: bool = True
+    ) -> Setup:
         setup = assemble(
             self._experiment.after(self.position.changes),
             self._recorder,
@@ -119,6 +124,6 @@ class Segments:
         if checkpoint is not None:
             with ExitStack() as on_failure:
                 on_failure.callback(setup.close)
-                restore(setup, checkpoint)
+                restore(setup, checkpoint, same_optimizer)
                 on_failure.pop_all()
         return setup

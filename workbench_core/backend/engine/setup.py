@@ -20,6 +20,7 @@ from workbench_core.backend.data.loaders.placement import place_data
 from workbench_core.backend.data.order import epoch_order, in_batches
 from workbench_core.backend.data.preprocessing import Preprocessing
 from workbench_core.backend.engine.builders import make_models, make_task, make_train_state
+from workbench_core.backend.engine.evaluated_models import EvaluatedModels
 from workbench_core.backend.engine.hardware import (
     choose_auto_tricks,
     choose_threads,
@@ -31,12 +32,15 @@ from workbench_core.backend.engine.position import Position, run_length
 from workbench_core.backend.engine.process_memory import keep_freed_memory
 from workbench_core.backend.engine.trick_set import TrickSet
 from workbench_core.backend.models.request import BuiltModel
+from workbench_core.backend.optim.constructors import constructor_of
+from workbench_core.backend.optim.evaluation_weights import norm_batches
 from workbench_core.backend.optim.factory import make_optimizer, parameter_groups
 from workbench_core.backend.tasks.base import Task
 from workbench_core.backend.training.ranks import Ranks
 from workbench_core.backend.training.state import TrainState
 from workbench_core.backend.tricks.base import RecordSink
 from workbench_core.errors import InputError
+from workbench_core.spec.catalog.optimizers import DEFAULT_MOMENTUM
 from workbench_core.spec.catalog.sources import DOWNLOADS
 from workbench_core.spec.catalog.tasks import DRAWABLE
 from workbench_core.spec.experiment.batch_plan import BatchPlan
@@ -110,6 +114,10 @@ def assemble(
         model.to(device)
     no_singles = needs_pairs(train, dataset, state)
 
+    constructor = constructor_of(train)
+    if train.momentum != DEFAULT_MOMENTUM and not constructor.takes_momentum:
+        sink.warn(f"train.momentum has no effect on {train.optimizer_entry.title}.")
+
     tricks = TrickSet(state, task, sink)
     with ExitStack() as on_failure:
         on_failure.callback(tricks.close)
@@ -142,6 +150,8 @@ def assemble(
                 sink.warn(warning)
         state.sample_batches = partial(_sample_batches, loader, train.batch_size)
 
+        if constructor.has_evaluation_weights:
+            EvaluatedModels(state, norm_batches(len(dataset.train), train.batch_size)).install()
         for trick in tricks:
             progress(f"Preparing the trick '{trick.entry.name}'", 0, 0)
             trick.start(total_steps)

@@ -3,11 +3,13 @@
 from collections.abc import Container, Mapping
 from dataclasses import dataclass
 
+from torch import nn
+
 from workbench_core.backend.data.order import epoch_order, in_batches
 from workbench_core.backend.export.rendering import name_of, render
 from workbench_core.backend.export.trick_lines import TrickLines
+from workbench_core.backend.optim.code import optimizer_call
 from workbench_core.backend.tasks.script_parts import ScriptParts
-from workbench_core.spec.catalog.optimizers import OptimizerArguments, OptimizerEntry
 from workbench_core.spec.catalog.places import Place
 from workbench_core.spec.catalog.snippets import Snippet
 from workbench_core.spec.experiment.batch_plan import BatchPlan
@@ -42,29 +44,13 @@ def reason_to_leave_out(
     return None
 
 
-def optimizer_call(
-    entry: OptimizerEntry, parameters: str, options: OptimizerArguments, tricks: TrickLines
-) -> Snippet:
-    """The call that makes the optimizer, for the `parameters` or groups of that expression."""
-    if entry.in_torch:
-        constructor = Snippet(f"torch.optim.{entry.class_name}")
-    else:
-        constructor = name_of(entry.load())
-    arguments = [parameters]
-    for name, value in options.items():
-        arguments.append("lr=LR" if name == "lr" else f"{name}={value!r}")
-    from_tricks = tricks.all_at("optimizer")
-    arguments += [snippet.lines for snippet in from_tricks]
-    call = f"{constructor.lines}({', '.join(arguments)})"
-    return Snippet(call, includes=(constructor, *from_tricks))
-
-
 @dataclass(frozen=True, kw_only=True)
 class TrainingLoop:
     """Everything that decides how a script trains."""
 
     experiment: Experiment
     task: ScriptParts
+    models: Mapping[str, nn.Module]
     tricks: TrickLines
     batch_plan: BatchPlan
     gpus: list[int]
@@ -145,10 +131,9 @@ class TrainingLoop:
         call = f"{BatchPlan.__name__}({', '.join(arguments)})"
         return Snippet(call, helpers=(BatchPlan,), constants=constants)
 
-    def _optimizer(self, parameters: str) -> Snippet:
-        train = self.experiment.train
-        arguments = train.optimizer_arguments()
-        return optimizer_call(train.optimizer_entry, parameters, arguments, self.tricks)
+    def _optimizer(self, parameters: str, model: str = "model") -> Snippet:
+        extra = self.tricks.all_at("optimizer")
+        return optimizer_call(self.experiment.train, self.models, parameters, model, extra)
 
     def _loss(self) -> Snippet:
         if self.tricks.has("loss"):  # It has one value for each sample.

@@ -11,11 +11,13 @@ from workbench_core.backend.data.script import data_script, validation_script, w
 from workbench_core.backend.engine.hardware import device_of_rank
 from workbench_core.backend.engine.trick_set import unsupported_reason
 from workbench_core.backend.export.assembly import assemble, names_needed_by
+from workbench_core.backend.export.evaluated_code import with_evaluated_model
 from workbench_core.backend.export.loop_code import TrainingLoop, reason_to_leave_out
 from workbench_core.backend.export.model_code import models_code
 from workbench_core.backend.export.rendering import render
 from workbench_core.backend.export.script_base import ScriptBase
 from workbench_core.backend.export.trick_lines import TrickLines
+from workbench_core.backend.optim.constructors import constructor_of
 from workbench_core.spec.catalog.snippets import Snippet
 from workbench_core.store.outputs import creating
 
@@ -75,6 +77,8 @@ class Script(ScriptBase):
                 self.notes.append(f"The trick '{name}' is left out. {reason}")
             else:
                 codes.append(code)
+        if constructor_of(self._experiment.train).has_evaluation_weights:
+            codes = with_evaluated_model(codes, self._task, short=False)
         return TrickLines(codes)
 
     def _loop(self) -> TrainingLoop:
@@ -86,6 +90,7 @@ class Script(ScriptBase):
         return TrainingLoop(
             experiment=experiment,
             task=self._task.script_parts(),
+            models=self._train_state.models,
             tricks=self._tricks,
             batch_plan=plan,
             gpus=gpus,

@@ -6,8 +6,11 @@ from typing import Any
 import torch
 from torch import nn
 
+from workbench_core.backend.optim.constructors import constructor_of
 from workbench_core.backend.probes.layers import last_layers, weights_of
+from workbench_core.errors import InputError, first_line
 from workbench_core.spec.catalog.optimizers import OptimizerArguments
+from workbench_core.spec.experiment.imported_optimizers import OPTIONS_KEY
 from workbench_core.spec.experiment.sections import TrainOptions
 
 _WORDS_FOR_EMBEDDINGS = ("embed", "pos", "token")
@@ -24,13 +27,27 @@ def make_optimizer(
     extra: OptimizerArguments,
 ) -> torch.optim.Optimizer:
     """`extra` holds the constructor arguments that tricks add, such as `fused`."""
-    optimizer_class = train.optimizer_entry.load()
-    arguments: dict[str, object] = {**train.optimizer_arguments(), **extra}
+    constructor = constructor_of(train)
+    arguments: dict[str, object] = {**constructor.arguments, **extra}
     if train.optimizer_entry.takes_ends:
         arguments["ends"] = [
             model.get_parameter(name) for model in models.values() for name in names_of_ends(model)
         ]
-    return optimizer_class(groups, **arguments)
+    try:
+        optimizer = constructor.function(groups, **arguments)
+    except (ValueError, TypeError, AssertionError, RuntimeError) as error:
+        raise InputError(
+            f"{train.optimizer_entry.title} cannot be made: {first_line(error).rstrip('.')}. "
+            "Check train.optimizer_options.",
+            OPTIONS_KEY,
+        ) from None
+    return in_training_mode(optimizer) if constructor.has_evaluation_weights else optimizer
+
+
+def in_training_mode(optimizer: Any) -> Any:
+    """A schedule-free optimizer takes no step until it is told that training has begun."""
+    optimizer.train()
+    return optimizer
 
 
 def names_of_ends(model: nn.Module) -> list[str]:

@@ -96,6 +96,8 @@ class TrainState:
     """Constructor arguments that tricks add, such as `fused`."""
     group_settings: dict[nn.Parameter, dict[str, float]] = field(default_factory=dict)
     """The parameters that have an `lr` or a `weight_decay` of their own."""
+    evaluation_weights: Callable[[], Context] = nullcontext
+    """While it is open, `models` hold the weights that a schedule-free optimizer has averaged."""
     optimizers: dict[str, Optimizer] = field(default_factory=dict)
     """One optimizer for each phase, by the phase's name."""
 

@@ -9,6 +9,7 @@ from torch.nn.utils import get_total_norm
 from torch.optim.swa_utils import AveragedModel
 
 from workbench_core.backend.models.surgery import load_whole
+from workbench_core.backend.optim.evaluation_weights import with_evaluation_weights
 from workbench_core.backend.tricks.base import Code, ShortCode, Trick
 from workbench_core.spec.catalog import trick_options
 from workbench_core.spec.catalog.snippets import Snippet
@@ -61,7 +62,11 @@ class Ema(Trick[trick_options.Ema, EmaState]):
             helpers=(move_averages,),
             sets=("scored",),
         )
-        return {"setup": setup, "after_step": Snippet("average.update_parameters(model)")}
+        update = Snippet("average.update_parameters(model)")
+        return {
+            "setup": setup,
+            "after_step": with_evaluation_weights(self.experiment.train, update),
+        }
 
     def short_code(self) -> ShortCode:
         return ShortCode(self.code(), objects=("average",))
@@ -81,8 +86,9 @@ class Ema(Trick[trick_options.Ema, EmaState]):
             )
 
     def after_step(self, step: int) -> None:
-        for name, average in self._averages.items():
-            _update(average, self.train_state.models[name], self.options.decay)
+        with self.train_state.evaluation_weights():
+            for name, average in self._averages.items():
+                _update(average, self.train_state.models[name], self.options.decay)
 
     def gather_evidence(self) -> None:
         updates = int(next(iter(self._averages.values())).n_averaged)

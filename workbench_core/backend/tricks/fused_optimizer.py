@@ -19,6 +19,8 @@ class FusedOptimizer(Trick[Options]):
 
     def unsupported_reason(self) -> str | None:
         optimizer = self.experiment.train.optimizer_entry
+        if optimizer.is_imported:
+            return f"If {optimizer.title} takes it, set fused = true in train.optimizer_options."
         if not optimizer.fused:
             return f"{optimizer.title} has no fused implementation."
         return None

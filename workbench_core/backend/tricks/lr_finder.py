@@ -8,6 +8,7 @@ import numpy as np
 import torch
 from pydantic import JsonValue
 
+from workbench_core.backend.optim.code import optimizer_call
 from workbench_core.backend.optim.factory import make_optimizer
 from workbench_core.backend.probes.eager_pass import forked_rng
 from workbench_core.backend.tricks.base import Code, ShortCode, Trick
@@ -55,13 +56,16 @@ class LrFinder(Trick[trick_options.LrFinder]):
     def _range_test_code(self) -> Snippet:
         options = self.options
         loss = self.model_loss_code("trial")
+        optimizer = optimizer_call(
+            self.experiment.train, self.train_state.models, "trial.parameters()", "trial"
+        )
         if options.use:
             ending = 'for group in optimizer.param_groups:\n    group["lr"] *= found / LR'
         else:
             ending = "print(found)"
         return Snippet(
             "trial = copy.deepcopy(model)\n"
-            "trial_optimizer = type(optimizer)(trial.parameters())\n"
+            f"trial_optimizer = {optimizer.lines}\n"
             "curve = {}\n"
             f"for rate in np.geomspace({options.lowest}, {options.highest}, {options.steps}):\n"
             "    inputs, targets = data.batch(np.random.choice(data.train, BATCH_SIZE))\n"
@@ -74,7 +78,7 @@ class LrFinder(Trick[trick_options.LrFinder]):
             "found = min(curve, key=curve.get) / 10\n"
             f"{ending}",
             imports=("import copy", "import math"),
-            includes=(loss,),
+            includes=(loss, optimizer),
         )
 
     def start(self, total_steps: int) -> None:

@@ -10,6 +10,7 @@ from torch.nn.utils import get_total_norm
 
 from workbench_core.backend.data.order import epoch_order, in_batches
 from workbench_core.backend.models.surgery import load_whole
+from workbench_core.backend.optim.evaluation_weights import with_evaluation_weights
 from workbench_core.backend.probes.tensor_memory import held_bytes
 from workbench_core.backend.training.batch_norm_statistics import (
     measuring_batch_norm,
@@ -69,6 +70,10 @@ class Swa(Trick[recipe_options.Swa, SwaState]):
         return ShortCode(code, objects=("average",), values=("steps_averaged",))
 
     def _code(self, measuring: Snippet) -> Code:
+        adding = Snippet(
+            "add_to_average(average, model, steps_averaged)", helpers=(add_to_average,)
+        )
+        adding = with_evaluation_weights(self.experiment.train, adding)
         return {
             "setup": Snippet(
                 "average = copy.deepcopy(model)\nsteps_averaged = 0\nscored = model",
@@ -78,9 +83,9 @@ class Swa(Trick[recipe_options.Swa, SwaState]):
             "after_step": Snippet(
                 f"if step > int({self.options.start} * total_steps):\n"
                 "    steps_averaged += 1\n"
-                "    add_to_average(average, model, steps_averaged)\n"
+                f"{indent(adding.lines, '    ')}\n"
                 "    scored = average",
-                helpers=(add_to_average,),
+                includes=(adding,),
             ),
             "before_validation": Snippet(
                 "if steps_averaged:\n"
@@ -98,6 +103,7 @@ class Swa(Trick[recipe_options.Swa, SwaState]):
     def start(self, total_steps: int) -> None:
         self._steps_before = int(self.options.start * total_steps)
         self._count = 0
+        self._validated_without_it = self.train_state.validated_models
         self._averages: dict[str, nn.Module] = {}
         self._statistics_are_stale = False
         self.train_state.before_validation.append(self._measure_statistics)
@@ -107,13 +113,14 @@ class Swa(Trick[recipe_options.Swa, SwaState]):
             # A branch may have put off the start, and an earlier average must not be its result.
             if self._averages:
                 self._averages, self._count = {}, 0
-                self.train_state.validated_models = self.train_state.models
+                self.train_state.validated_models = self._validated_without_it
             return
         if not self._averages:
             self._begin()
         self._count += 1
-        for name, average in self._averages.items():
-            add_to_average(average, self.train_state.models[name], self._count)
+        with self.train_state.evaluation_weights():
+            for name, average in self._averages.items():
+                add_to_average(average, self.train_state.models[name], self._count)
         self._statistics_are_stale = True
 
     def gather_evidence(self) -> None:

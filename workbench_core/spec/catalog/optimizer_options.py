@@ -74,3 +74,64 @@ class Muon(Options):
     )
     beta2: float = _beta2(0.999, "AdamW's second beta")
     eps: float = _epsilon(1e-8, "AdamW's epsilon")
+
+
+class RmsProp(Options):
+    alpha: float = _beta2(0.99, "Smoothing")
+    eps: float = _epsilon(1e-8)
+    centered: bool = option(
+        False, "Divide by the gradients' standard deviation, and not by their root mean square."
+    )
+
+
+class Adafactor(Options):
+    beta2_decay: float = option(
+        -0.8,
+        "At step t, the running mean of squared gradients keeps 1 - t to this power.",
+        label="Second beta's decay",
+        low=-1,
+        high=0,
+    )
+    d: float = option(
+        1.0,
+        "An update whose root mean square is above this is scaled down.",
+        label="Clip updates at",
+        low=1,
+        high=1000,
+    )
+
+
+class Lion(Options):
+    beta2: float = option(
+        0.99,
+        "How much of the running mean of gradients each step keeps.",
+        label="Second beta",
+        low=0,
+        high=0.999999,
+    )
+
+
+class Lamb(Options):
+    beta2: float = _beta2(0.999)
+    eps: float = _epsilon(1e-6)
+    max_grad_norm: float = option(
+        1.0,
+        "The gradients are first scaled down to this total norm, if theirs is larger.",
+        label="Clip gradients at",
+        low=1e-6,
+        high=1e30,
+    )
+    trust_clip: bool = option(
+        False, "Never scale a layer's update up, only down.", label="Clip trust ratio"
+    )
+    always_adapt: bool = option(
+        False, "Also scale the updates of weights that have no weight decay."
+    )
+
+
+class ScheduleFree(Options):
+    warmup_steps: int = option(
+        50, "The rate rises from 0 over this many steps.", label="Warm-up steps", low=0, high=10**9
+    )
+    beta2: float = _beta2(0.999)
+    eps: float = _epsilon(1e-8)

@@ -12,6 +12,7 @@ from workbench_core.spec.catalog.options import Options, as_table
 from workbench_core.spec.catalog.registry import Registry
 from workbench_core.spec.catalog.tricks import TrickEntry
 from workbench_core.spec.experiment.data_options import DataOptions
+from workbench_core.spec.experiment.imported_optimizers import OPTIONS_KEY, class_reference
 from workbench_core.spec.experiment.sections import Header, TrainOptions
 
 _SECTIONS: dict[str, type[Options]] = {"data": DataOptions, "train": TrainOptions}
@@ -94,15 +95,28 @@ def differences(old: ExperimentLike, new: ExperimentLike) -> dict[str, Any]:
     for key in before:
         if key.startswith("tricks."):  # A table lists a plugin's trick only while it is on.
             after.setdefault(key, False)
-    return {key: value for key, value in after.items() if before.get(key, False) != value}
+    changed = {key: value for key, value in after.items() if before.get(key, False) != value}
+    if "train.optimizer" in changed and after[OPTIONS_KEY]:
+        changed[OPTIONS_KEY] = after[OPTIONS_KEY]  # Another optimizer would drop equal ones.
+    return changed
 
 
 def refusals(old: ExperimentLike, new: ExperimentLike) -> Iterator[InputError]:
     """An error for each difference that cannot be made part-way through a run."""
-    for key in differences(old, new):
+    for key, value in differences(old, new).items():
         if not _may_change(key, old.catalog):
             yield InputError(
                 f"{key} cannot change part-way through a run. Start a new run instead.", key
+            )
+        elif key == "train.optimizer" and class_reference(value):
+            yield InputError(
+                "A run stores your code when it starts, so it cannot change to an optimizer of "
+                "your own part-way. Start a new run instead.",
+                key,
+            )
+        elif key == "train.optimizer" and trick_queries.replaces_learning_rate(new.tricks):
+            yield InputError(
+                "The finder has set this run's rate for its first optimizer. Start a new run.", key
             )
         elif key == "train.lr" and trick_queries.replaces_learning_rate(new.tricks):
             yield InputError(

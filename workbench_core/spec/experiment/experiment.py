@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from types import MappingProxyType
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 import tomlkit
 
@@ -18,6 +18,7 @@ from workbench_core.spec.catalog.trick_traits import Trait
 from workbench_core.spec.catalog.tricks import TRICKS, TrickEntry
 from workbench_core.spec.experiment.changes import Change, parse_changes, refusals
 from workbench_core.spec.experiment.data_options import DataOptions
+from workbench_core.spec.experiment.imported_optimizers import class_reference
 from workbench_core.spec.experiment.model import ModelSpec
 from workbench_core.spec.experiment.own_code.references import (
     absolute,
@@ -57,6 +58,11 @@ class Experiment:
     """The tricks that it can name: the built-in ones, and those of its plugins."""
     copies: Mapping[str, str] = field(default_factory=dict, compare=False, repr=False)
     """The text of its Python files as a run stored it, so the run opens even if they are gone."""
+    follows_rate: Literal["auto", "unset"] | None = field(default=None, compare=False, repr=False)
+    """How its table left `train.lr` to the optimizer, if it did. `with_values` then does too.
+
+    `to_table` writes the number, so a saved experiment or a run keeps its rate.
+    """
 
     @classmethod
     def from_table(
@@ -91,7 +97,8 @@ class Experiment:
             data=DataOptions.parse(data, "data").anchored(folder),
             task_options=task.options.parse(table.get("task_options", {}), "task_options"),
             models=_parse_models(table, task.models, folder),
-            train=TrainOptions.parse(table.get("train", {}), "train"),
+            train=TrainOptions.parse(table.get("train", {}), "train").anchored(folder),
+            follows_rate=_how_rate_is_left_open(table.get("train", {})),
             tricks=_parse_tricks(settled_tricks, catalog, folder),
             auto_tricks=auto_tricks,
             plugins=plugins,
@@ -153,7 +160,7 @@ class Experiment:
 
     def after(self, count: int) -> Self:
         """The experiment once its first `count` changes have been made, with no more to come."""
-        experiment = replace(self, changes=())
+        experiment = replace(self, changes=(), follows_rate=None)
         for change in self.changes[:count]:
             experiment = experiment.with_values(change.values)
         return experiment
@@ -174,6 +181,8 @@ class Experiment:
         for source in (*self.data.sources, self.data.collate):
             if reference := split_reference(source):
                 files.append(reference[0])
+        if reference := class_reference(self.train.optimizer):
+            files.append(reference[0])
         files.extend(map(Path, self.plugins))
         for model in self.models.values():
             files.extend(model.python_files())
@@ -200,6 +209,10 @@ class Experiment:
         under `tricks` is the whole set of tricks, and a model with a source is a whole new model.
         """
         table = self.to_table()
+        if self.follows_rate == "auto":
+            table["train"]["lr"] = "auto"
+        elif self.follows_rate == "unset":
+            del table["train"]["lr"]
         set_values(table, values)
         return self.from_table(table, folder, self.copies)
 
@@ -228,6 +241,12 @@ def _inline(values: Mapping[str, Any]) -> Any:
     table = tomlkit.inline_table()
     table.update({k: _inline(v) if isinstance(v, dict) else v for k, v in values.items()})
     return table
+
+
+def _how_rate_is_left_open(train: Mapping[str, object]) -> Literal["auto", "unset"] | None:
+    if "lr" not in train:
+        return "unset"
+    return "auto" if train["lr"] == "auto" else None
 
 
 def _refuse_unknown_keys(table: Mapping[str, Any]) -> None:

@@ -149,6 +149,7 @@ def save_experiment(experiment: Experiment, path: Path) -> None:
     sources = [_relative(source, path.parent) for source in experiment.data.sources]
     table["data"]["source"] = sources if len(sources) > 1 else sources[0]
     table["plugins"] = [_relative(file, path.parent) for file in experiment.plugins]
+    table["train"]["optimizer"] = _relative(experiment.train.optimizer, path.parent)
     models = [table["model"]] if "model" in table else table["models"].values()
     for model in models:
         _make_relative(model, path.parent)

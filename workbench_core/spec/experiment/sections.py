@@ -1,17 +1,28 @@
 """The options of an experiment's top level and of its `[train]` table."""
 
+from pathlib import Path
 from typing import Any, Self
 
+from workbench_core.errors import InputError
 from workbench_core.spec.catalog.optimizers import (
+    DEFAULT_MOMENTUM,
     DEFAULT_OPTIMIZER,
     OPTIMIZERS,
+    USUAL_RATE,
     OptimizerArguments,
     OptimizerEntry,
     describe_default_decay,
     describe_momentum,
 )
-from workbench_core.spec.catalog.options import Auto, Options, option
+from workbench_core.spec.catalog.options import Auto, Options, as_table, option
 from workbench_core.spec.catalog.tasks import DEFAULT_TASK, TASKS
+from workbench_core.spec.experiment.imported_optimizers import (
+    OPTIONS_KEY,
+    class_reference,
+    constructor_arguments,
+    optimizer_entry,
+)
+from workbench_core.spec.experiment.own_code.references import absolute_reference
 
 FORMAT = 1
 
@@ -59,7 +70,11 @@ class TrainOptions(Options):
         branch=True,
     )
     optimizer: str = option(
-        DEFAULT_OPTIMIZER, "The rule that updates the weights.", names=OPTIMIZERS.names
+        DEFAULT_OPTIMIZER,
+        f"The rule that updates the weights: {', '.join(OPTIMIZERS.names())}, timm:NAME, or "
+        "your own as file.py:Class.",
+        editor="optimizer",
+        branch=True,
     )
     optimizer_options: dict[str, Any] = option(
         {},
@@ -68,15 +83,16 @@ class TrainOptions(Options):
         branch=True,
     )
     lr: float = option(
-        0.001,
-        "The size of each update. With a schedule, this is the highest rate.",
+        USUAL_RATE,
+        "The size of each update. With a schedule, this is the highest rate. If it is left out or "
+        "'auto', the optimizer's usual rate is filled in.",
         label="Learning rate",
         low=0,
         high=1e30,
         branch=True,
     )
     momentum: float = option(
-        0.9,
+        DEFAULT_MOMENTUM,
         describe_momentum(),
         low=0,
         high=0.9999,
@@ -150,15 +166,36 @@ class TrainOptions(Options):
 
     @classmethod
     def parse(cls, table: Any, where: str) -> Self:
-        train = super().parse(table, where)
-        chosen = train.own_options.model_dump(mode="json", exclude_defaults=True)
-        return train.model_copy(update={"optimizer_options": chosen})
+        """Fills in the optimizer's rate, and keeps only those of its options that were changed."""
+        given = dict(as_table(table, where))
+        rate = given.get("lr")
+        if rate == "auto":
+            del given["lr"]
+        train = super().parse(given, where)
+        entry = train.optimizer_entry
+        settled: dict[str, object] = {}
+        if rate == "auto":
+            settled["lr"] = entry.rate
+        elif rate is None:
+            settled["lr"] = entry.rate_if_unset or entry.rate
+        if entry.is_imported:
+            settled["optimizer_options"] = constructor_arguments(train.optimizer_options)
+        else:
+            options = train.own_options
+            settled["optimizer_options"] = options.model_dump(exclude_defaults=True)
+            if train.momentum == 0 and entry.needs_momentum(options):
+                raise InputError(
+                    f"With these options, {entry.title} needs a momentum. Raise train.momentum.",
+                    "train.momentum",
+                )
+        return train.model_copy(update=settled)
 
-    @property
-    def own_options(self) -> Options:
-        """`optimizer_options`, with every default filled in."""
-        options = self.optimizer_entry.options
-        return options.parse(self.optimizer_options, "train.optimizer_options")
+    def anchored(self, folder: Path | None) -> Self:
+        """A copy in which the path of the user's own optimizer is absolute."""
+        if class_reference(self.optimizer) is None:
+            return self
+        optimizer = absolute_reference(self.optimizer, folder, "train.optimizer")
+        return self.model_copy(update={"optimizer": optimizer})
 
     def validates_after(self, epochs: int) -> bool:
         """Whether a run that goes on is validated once it has done that many epochs."""
@@ -166,7 +203,12 @@ class TrainOptions(Options):
 
     @property
     def optimizer_entry(self) -> OptimizerEntry:
-        return OPTIMIZERS.get(self.optimizer, "train.optimizer")
+        return optimizer_entry(self.optimizer)
+
+    @property
+    def own_options(self) -> Options:
+        """The options of an optimizer from the catalog, with every default filled in."""
+        return self.optimizer_entry.options.parse(self.optimizer_options, OPTIONS_KEY)
 
     @property
     def decay(self) -> float:
@@ -176,6 +218,6 @@ class TrainOptions(Options):
         return self.weight_decay
 
     def optimizer_arguments(self) -> OptimizerArguments:
-        """The keyword arguments of the optimizer's constructor."""
+        """The keyword arguments of the constructor of an optimizer from the catalog."""
         own = self.optimizer_entry.arguments(self.momentum, self.own_options)
         return {"lr": self.lr, **own, "weight_decay": self.decay}

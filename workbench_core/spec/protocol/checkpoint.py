@@ -59,6 +59,8 @@ class CheckpointState(TypedDict):
     """The optimizers' states, by the name of the phase that each one trains."""
     optimizer_order: NotRequired[dict[str, list[int]]]
     """For each parameter in an optimizer's order, its index among the models' parameters."""
+    optimizer_progress: NotRequired[dict[str, list[str]]]
+    """The keys of an optimizer's groups that are its own state, and not the experiment's."""
     with_gradient: NotRequired[list[int]]
     """The indices of the parameters whose `grad` was not None."""
     tricks: dict[str, SavedTrick]

@@ -91,6 +91,7 @@ def arms_for_change(runner: TrialRunner, old: Experiment, tried: Mapping[str, Js
     for name in old.auto_tricks:
         if tried.get(f"tricks.{name}") is True:  # Left at "auto", it could be on in both arms.
             old = old.with_values({f"tricks.{name}": False})
+    old = replace(old, follows_rate=None)  # A saved study has the number, and must agree.
     new = old.with_values(tried)
     notes = []
     old_plan = runner.batch_plan(old)

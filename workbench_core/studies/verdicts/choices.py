@@ -1,7 +1,12 @@
 """Turns what a command or a Python call was given into the settings of a verdict."""
 
+from collections.abc import Mapping
+
+from pydantic import JsonValue
+
 from workbench_core.spec.experiment.experiment import Experiment
 from workbench_core.spec.protocol.verdict_settings import VerdictSettings
+from workbench_core.studies.verdicts.learning_rate import is_between_optimizers
 from workbench_core.studies.verdicts.target import parse_target
 
 
@@ -9,15 +14,22 @@ def choose_settings(
     experiment: Experiment,
     seeds: int | None,
     quick: bool,
-    tune_rate: bool,
+    tune_rate: bool | None,
     only: str | None,
     folds: int | None,
     target: str | float | None,
     equal: str | None,
+    tried: Mapping[str, JsonValue] | None = None,
 ) -> tuple[VerdictSettings, list[str]]:
-    """The settings, and a warning for each choice that has no effect on them."""
+    """The settings, and a warning for each choice that has no effect on them.
+
+    If `tune_rate` is None, the rates are tuned when `tried` is a change of optimizer.
+    """
     warnings = []
-    if tune_rate and (quick or only == "speed"):
+    trains = not quick and only != "speed"
+    if tune_rate is None:
+        tune_rate = trains and is_between_optimizers(experiment, tried or {})
+    if tune_rate and not trains:
         warnings.append("--tune-lr has no effect, since no whole run is trained.")
         tune_rate = False
     given = {

@@ -1,10 +1,14 @@
 """Finds the learning rate that suits one arm, so that neither arm wins by its rate alone."""
 
 import math
+from collections.abc import Mapping
+
+from pydantic import JsonValue
 
 from workbench_core.errors import InputError, RunFailed
 from workbench_core.spec.catalog.tasks import TASKS
 from workbench_core.spec.catalog.trick_queries import replaces_learning_rate
+from workbench_core.spec.experiment.changes import flattened
 from workbench_core.spec.experiment.experiment import Experiment
 from workbench_core.store.sample_scores import read_sample_scores
 from workbench_core.studies.trial_runner import TrialRunner
@@ -12,6 +16,15 @@ from workbench_core.studies.verdicts.arms import Arms
 
 MOST_TUNING_RUNS = 6
 _FACTOR = 3
+
+
+def is_between_optimizers(experiment: Experiment, tried: Mapping[str, JsonValue]) -> bool:
+    """Whether the change is to another optimizer, and leaves both rates free to be tuned."""
+    new = experiment.with_values(tried)
+    if new.train.optimizer == experiment.train.optimizer or "train.lr" in flattened(tried):
+        return False
+    has_finder = all(replaces_learning_rate(arm.tricks) for arm in (experiment, new))
+    return experiment.train.lr > 0 and not has_finder
 
 
 def check_rate_can_be_tuned(arms: Arms) -> None:

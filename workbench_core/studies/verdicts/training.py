@@ -111,6 +111,8 @@ class ArmTrainer:
     def _adjusted(self, planned: Arms) -> Arms:
         old = self._earlier_steps.get(arm_key(planned.old)) or self._with_best_rate(planned.old)
         new = planned.new
+        if self._tunes(new) and new.train.optimizer != old.train.optimizer:
+            new = new.with_values({"train.lr": "auto"})  # The search starts at its usual rate.
         if self._settings.equal:
             first_runs = (self._runs_of(old)[0], self._runs_of(new)[0])
             steps = self._record.decided(

@@ -9,7 +9,6 @@ from tests.support.scripts import export_script, run_script
 from workbench_core import InputError, open_run
 from workbench_core.backend.engine.session import Session
 from workbench_core.spec.catalog.optimizers import OPTIMIZERS, OptimizerEntry
-from workbench_core.spec.experiment.sections import TrainOptions
 
 SIGN_SGD = OptimizerEntry(
     "sign_sgd",
@@ -29,13 +28,12 @@ def sign_sgd():
         yield
 
 
-def test_experiments_and_forms_accept_an_optimizer_once_it_is_registered(small):
+def test_experiments_accept_an_optimizer_once_it_is_registered(small):
     with pytest.raises(InputError, match="'sign_sgd'"):
         small.with_values(SETTINGS)
     with registered(OPTIMIZERS, SIGN_SGD):
         arguments = small.with_values(SETTINGS).train.optimizer_arguments()
         assert arguments == {"lr": 0.001, "beta": 0.9, "weight_decay": 0.1}
-        assert "sign_sgd" in TrainOptions.specs()["optimizer"].choices
 
 
 def test_a_new_optimizer_updates_the_weights_by_its_own_rule(sign_sgd, fit):

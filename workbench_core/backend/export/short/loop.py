@@ -1,14 +1,16 @@
 """Writes the short script's `main`, with each trick's lines in their places, and its arguments."""
 
-import inspect
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
-from workbench_core.backend.export.loop_code import optimizer_call
+from torch import nn
+
 from workbench_core.backend.export.names import names_read_in, renamed
 from workbench_core.backend.export.rendering import render
 from workbench_core.backend.export.short.data_code import DataCode
 from workbench_core.backend.export.trick_lines import TrickLines
+from workbench_core.backend.optim.code import optimizer_call
 from workbench_core.backend.tasks.script_parts import ScriptParts
 from workbench_core.spec.catalog.snippets import Snippet
 from workbench_core.spec.experiment.batch_plan import BatchPlan
@@ -39,6 +41,8 @@ class ShortLoop:
     """The expression for the default of `--data`."""
     models: dict[str, str]
     """The expression that builds each of the task's models."""
+    modules: Mapping[str, nn.Module]
+    """The models themselves."""
     head: str
     batch_plan: BatchPlan
     training_samples: int
@@ -131,16 +135,9 @@ class ShortLoop:
             arguments.append("num_workers=args.workers")
         return Snippet(f"DataLoader({', '.join(arguments)})", includes=(collate,))
 
-    def _optimizer(self, parameters: str) -> Snippet:
-        """Leaves out the arguments that have their default values."""
-        train = self.experiment.train
-        signature = inspect.signature(train.optimizer_entry.load()).parameters
-        arguments = {
-            name: value
-            for name, value in train.optimizer_arguments().items()
-            if name == "lr" or name not in signature or signature[name].default != value
-        }
-        return optimizer_call(train.optimizer_entry, parameters, arguments, self.tricks)
+    def _optimizer(self, parameters: str, model: str = "model") -> Snippet:
+        train, extra = self.experiment.train, self.tricks.all_at("optimizer")
+        return optimizer_call(train, self.modules, parameters, model, extra, short=True)
 
     def _loss(self, outputs: str) -> Snippet:
         """The mean loss of a batch, given the expression for the model's outputs."""

@@ -9,6 +9,7 @@ from pathlib import Path
 from workbench_core.backend.data.script import write_samples
 from workbench_core.backend.engine.trick_set import unsupported_reason
 from workbench_core.backend.export.assembly import Requirements, names_needed_by
+from workbench_core.backend.export.evaluated_code import with_evaluated_model
 from workbench_core.backend.export.loop_code import reason_to_leave_out
 from workbench_core.backend.export.model_code import short_model_code
 from workbench_core.backend.export.names import names_read_in
@@ -19,6 +20,7 @@ from workbench_core.backend.export.short.loop import ShortLoop
 from workbench_core.backend.export.short.validation import main_metric, needs_of, validation_code
 from workbench_core.backend.export.trick_lines import TrickLines
 from workbench_core.backend.export.wrapping import WIDTH, wrap_long_lines
+from workbench_core.backend.optim.constructors import constructor_of
 from workbench_core.backend.tricks.base import ShortCode, Trick
 from workbench_core.spec.catalog.snippets import Snippet
 from workbench_core.store.outputs import creating
@@ -141,6 +143,9 @@ class ShortScript(ScriptBase):
             codes.append(code)
             self._objects += short.objects
             self._values += short.values
+        if constructor_of(self._experiment.train).has_evaluation_weights:
+            codes = with_evaluated_model(codes, self._task, short=True)
+            self._objects.append("evaluated")
         return TrickLines(codes)
 
     def _short_code(self, trick: Trick, failure: str | None) -> ShortCode:
@@ -163,6 +168,7 @@ class ShortScript(ScriptBase):
             data=self._data,
             data_path=self._data_path(stem),
             models=models,
+            modules=self._train_state.models,
             head=self._train_state.head,
             batch_plan=self._batch_plan(),
             training_samples=len(self._preprocessing.dataset.train),

@@ -1,0 +1,32 @@
+"""Choosing an optimizer in the Training panel, and asking for a verdict between two."""
+
+from app.state.verdict_choices import VerdictChoices
+
+
+def test_another_optimizer_brings_its_options_its_card_and_an_offer_of_its_rate(
+    driver, workbench, panels
+):
+    document, panel = workbench.document, panels["Training"]
+    document.edit({"train.lr": 0.02}, "")
+    details = panel.optimizer
+    assert details.use_rate.isHidden()
+    driver.type(panel.form.fields["train.optimizer"], "lion")
+    assert "sign of its momentum" in details.card.text() and not details.use_rate.isHidden()
+    details.use_rate.click()
+    assert document.experiment.train.lr == 0.0003 and details.use_rate.isHidden()
+    document.history.undo()
+    assert document.experiment.train.lr == 0.02 and not details.use_rate.isHidden()
+
+    details.options.setChecked(True)
+    driver.type(details.form.fields["train.optimizer_options.beta2"], "0.95")
+    assert document.experiment.train.optimizer_options == {"beta2": 0.95}
+    driver.type(panel.form.fields["train.optimizer"], "timm:adan")
+    driver.type(details.form.fields["train.optimizer_options"], "betas = [0.9, 0.8, 0.7], eps = 1")
+    assert document.experiment.train.optimizer_options == {"betas": (0.9, 0.8, 0.7), "eps": 1}
+
+
+def test_a_verdict_between_optimizers_tunes_unless_that_is_switched_off(small):
+    tried = {"train.optimizer": "muon"}
+    assert VerdictChoices().settings_for_change(small, tried).tune_rate
+    for choices in (VerdictChoices(tune_between_optimizers=False), VerdictChoices(measure="quick")):
+        assert not choices.settings_for_change(small, tried).tune_rate
