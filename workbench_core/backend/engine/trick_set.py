@@ -120,9 +120,8 @@ class TrickSet:
             # An earlier release did not save the options that were added since.
             defaults = trick.entry.options().to_table()
             options = _options_text(trick)
-            if defaults | json.loads(saved.get("options", options)) == defaults | json.loads(
-                options
-            ):
+            saved_options = defaults | json.loads(saved.get("options", options))
+            if saved_options == json.loads(options):
                 trick.effective = saved["effective"]
                 trick.evidence = saved["evidence"]
             trick.load_state_dict(saved["state"])

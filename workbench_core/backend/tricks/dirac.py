@@ -7,15 +7,14 @@ from torch import nn
 
 from workbench_core.backend.probes.layers import layers_of
 from workbench_core.backend.tricks.base import Code, Trick
+from workbench_core.backend.tricks.whitening_filters import Convolution
 from workbench_core.spec.catalog.options import Options
 from workbench_core.spec.catalog.snippets import Snippet
 from workbench_core.spec.experiment.layer_names import list_names
 
-Convolution = nn.Conv1d | nn.Conv2d | nn.Conv3d
-
 
 @torch.no_grad()
-def start_as_identity(layer: nn.Module) -> None:
+def start_as_identity(layer: Convolution) -> None:
     """Make one filter pass on each input channel unchanged. Any further filters stay random."""
     inputs = layer.weight.shape[1]
     for filters in layer.weight.chunk(layer.groups):

@@ -8,6 +8,7 @@ from torch import Tensor, nn
 from torch.nn.utils import get_total_norm
 
 from workbench_core.backend.data.batch import MicroBatch
+from workbench_core.backend.optim.constructors import constructor_of
 from workbench_core.backend.probes.tensor_memory import held_bytes
 from workbench_core.backend.tricks.base import Code, ShortCode, Trick
 from workbench_core.spec.catalog import speed_record_options
@@ -19,7 +20,9 @@ SlowWeights = dict[str, Tensor]
 
 def fast_weights(model: nn.Module, buffers: bool) -> dict[str, Tensor]:
     """The tensors that training changes. With `buffers`, they include BatchNorm's statistics."""
-    tensors = {name: each for name, each in model.named_parameters() if each.is_floating_point()}
+    tensors: dict[str, Tensor] = {
+        name: each for name, each in model.named_parameters() if each.is_floating_point()
+    }
     for name, buffer in model.named_buffers():
         if buffers and name.endswith(("running_mean", "running_var")):
             tensors[name] = buffer
@@ -35,6 +38,14 @@ def pull_back(slow: dict[str, Tensor], fast: dict[str, Tensor], decay: float) ->
 
 class Lookahead(Trick[speed_record_options.Lookahead, SlowWeights]):
     """Lets the optimizer run ahead for a few steps, and then keeps only a part of its way."""
+
+    def unsupported_reason(self) -> str | None:
+        if constructor_of(self.experiment.train).has_evaluation_weights:
+            return (
+                "A schedule-free optimizer works out its own average from the weights, and "
+                "pulling them back would distort it. Choose another train.optimizer."
+            )
+        return None
 
     def code(self) -> Code:
         options = self.options

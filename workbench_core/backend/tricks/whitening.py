@@ -11,7 +11,12 @@ from workbench_core.backend.data.order import in_batches
 from workbench_core.backend.probes.eager_pass import leaving_no_trace
 from workbench_core.backend.probes.layers import layers_of
 from workbench_core.backend.tricks.base import Code, ShortCode, Trick
-from workbench_core.backend.tricks.whitening_filters import first_call, patch_covariance, whiten
+from workbench_core.backend.tricks.whitening_filters import (
+    Convolution,
+    first_call,
+    patch_covariance,
+    whiten,
+)
 from workbench_core.errors import InputError
 from workbench_core.spec.catalog import speed_record_options
 from workbench_core.spec.catalog.snippets import Snippet, join
@@ -44,10 +49,10 @@ class Whitening(Trick[speed_record_options.Whitening]):
         return None if call is None else names[call[0]]
 
     @cached_property
-    def layer(self) -> nn.Conv1d | nn.Conv2d | nn.Conv3d | None:
+    def layer(self) -> Convolution | None:
         """That layer, if it is a convolution that holds its weights itself."""
         layer = dict(self.model.named_modules()).get(self.name or "")
-        if not isinstance(layer, nn.Conv1d | nn.Conv2d | nn.Conv3d):
+        if not isinstance(layer, Convolution):
             return None
         return layer if isinstance(layer.weight, nn.Parameter) else None
 
@@ -140,7 +145,7 @@ class Whitening(Trick[speed_record_options.Whitening]):
             lowest_output_variance=variances.min().item(),
         )
 
-    def _measure(self, layer: nn.Module) -> Tensor:
+    def _measure(self, layer: Convolution) -> Tensor:
         """The covariance of the layer's patches, in training samples that are not augmented."""
         generator = np.random.default_rng(self.experiment.seed)
         chosen = generator.permutation(self.task.dataset.train)[:_MOST_SAMPLES]

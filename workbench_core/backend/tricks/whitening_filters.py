@@ -8,6 +8,8 @@ from torch import Tensor, nn
 
 from workbench_core.backend.probes.eager_pass import evaluating
 
+Convolution = nn.Conv1d | nn.Conv2d | nn.Conv3d
+
 ENOUGH_PATCHES = 250_000
 FEWEST_WHITENING_SAMPLES = 64
 
@@ -34,7 +36,7 @@ def first_call(
     return None
 
 
-def patch_covariance(model: nn.Module, layer: nn.Module, batches: Iterable[Tensor]) -> Tensor:
+def patch_covariance(model: nn.Module, layer: Convolution, batches: Iterable[Tensor]) -> Tensor:
     """The mean product of each two values in the patches that a convolution sees."""
     size = layer.weight[0].numel()
     # Each of these filters picks one value out of a patch.
@@ -43,7 +45,10 @@ def patch_covariance(model: nn.Module, layer: nn.Module, batches: Iterable[Tenso
     patch_count = 0
     sample_count = 0
     for inputs in batches:
-        _, (seen, *_) = first_call(model, [layer], inputs)
+        call = first_call(model, [layer], inputs)
+        if call is None:
+            continue
+        _, (seen, *_) = call
         patches = layer._conv_forward(seen, pickers, None).movedim(1, -1).reshape(-1, size)
         products += (patches.T @ patches).cpu()
         patch_count += len(patches)
@@ -72,7 +77,7 @@ def whitening_filters(covariance: Tensor, width: int, epsilon: float) -> Tensor:
 
 
 @torch.no_grad()
-def whiten(layer: nn.Module, covariance: Tensor, epsilon: float) -> None:
+def whiten(layer: Convolution, covariance: Tensor, epsilon: float) -> None:
     """Give a convolution its whitening filters, and a bias of 0."""
     filters = whitening_filters(covariance, layer.out_channels, epsilon)
     layer.weight.copy_(filters.reshape(layer.weight.shape).to(layer.weight.dtype))

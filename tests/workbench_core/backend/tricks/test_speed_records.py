@@ -127,6 +127,13 @@ def test_lookahead_that_is_switched_on_later_starts_from_the_weights_of_that_ste
     np.testing.assert_allclose(run.weights()["head.weight"], expected, atol=1e-6)
 
 
+def test_lookahead_stays_out_of_a_schedule_free_run(fit):
+    run = fit(
+        CNN | {"train.optimizer": "schedule_free", "train.steps": 1, "tricks.lookahead": True}
+    )
+    assert "schedule-free" in run.tricks["lookahead"]["evidence"]["reason"]
+
+
 @pytest.mark.slow
 def test_two_ranks_get_the_filters_that_one_process_gets(fit):
     tricks = dict.fromkeys(["ddp", "whitening", "dirac", "bias_rate", "tta", "channels_last"], True)
