@@ -17,4 +17,4 @@ class Situation(Enum):
     UNTRAINED_CONVOLUTIONS = "The convolutions start from random weights."
     CONVOLUTIONS = "The model has convolutions over images."
     FEW_SAMPLES = "There are few samples, so it may overfit."
-    ANY_RUN = "It helps most runs."
+    ANY_RUN = "It suits most runs."

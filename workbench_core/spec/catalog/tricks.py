@@ -20,7 +20,6 @@ from workbench_core.spec.catalog.trick_situations import Situation
 from workbench_core.spec.catalog.trick_traits import LayerMark, Trait
 
 Group = Literal["Your own", "Speed", "Memory", "Optimisation", "Debugging", "Reproducibility"]
-GROUPS: tuple[Group, ...] = get_args(Group)
 OWN_GROUP: Group = "Your own"
 
 Topic = Literal[
@@ -162,6 +161,7 @@ TRICKS = Registry(
         "zero_init_residual",
         "Zero-initialised residuals",
         "Optimisation",
+        suggested_for=Situation.UNTRAINED_CONVOLUTIONS,
         topic="Initialisation and layers",
         branch=False,
         traits=(Trait.SPARES_PRETRAINED,),

@@ -30,7 +30,7 @@ def _section_of(
 ) -> str:
     if entry.name in experiment.tricks:
         return ON
-    if checked is None or checked.needs_options:
+    if checked is None:
         return entry.heading
     if not checked.available:
         return UNAVAILABLE

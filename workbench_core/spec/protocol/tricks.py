@@ -19,8 +19,6 @@ class TrickAvailability(Model):
     """The layers that its options select, each with a number if the trick assigns one."""
     suggestion: str = ""
     """Why it is worth a try, if it is among the few that suit this experiment best."""
-    needs_options: bool = False
-    """Whether it is unavailable only with its present options, such as a file still to be named."""
 
 
 @dataclass(frozen=True)

@@ -51,10 +51,8 @@ def _check(trick: Trick[Any]) -> TrickAvailability:
             layers=trick.layers_chosen(),
         )
     except TrickbenchError as error:
-        return _unavailable(name, str(error), (error.key or "").startswith(f"{trick.key}."))
+        return _unavailable(name, str(error))
 
 
-def _unavailable(name: str, reason: str, needs_options: bool = False) -> TrickAvailability:
-    return TrickAvailability(
-        name=name, available=False, reason=reason, code={}, layers=[], needs_options=needs_options
-    )
+def _unavailable(name: str, reason: str) -> TrickAvailability:
+    return TrickAvailability(name=name, available=False, reason=reason, code={}, layers=[])
