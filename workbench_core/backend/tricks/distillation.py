@@ -136,7 +136,7 @@ class Distillation(Trick[recipe_options.Distillation, DistillationState]):
 
     def _teacher_arguments(self) -> dict[str, Any]:
         return {
-            "shape": tuple(self.run.schema.shape),
+            "shape": self.run.input_shape,
             "classes": self.run.class_order,
             "student_scaling": _scaling_of(self.task.schema),
             "own_scaling": _scaling_of(self.run.schema),

@@ -43,6 +43,11 @@ class TeacherRun:
             raise InputError(f"The teacher {path.name} {reason}. Choose another in {key}.", key)
 
     @property
+    def input_shape(self) -> tuple[int, ...]:
+        """The shape that the run was scored on, which is the one that its export takes."""
+        return self._plan.prediction_shape
+
+    @property
     def class_order(self) -> list[int]:
         """The teacher's output for each of the student's classes, matched by name."""
         return [self.schema.classes.index(name) for name in self._student.schema.classes]

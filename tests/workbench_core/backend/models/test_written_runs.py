@@ -114,6 +114,9 @@ def test_each_trick_works_on_several_inputs_or_says_why_not(fit, tagging):
         for name in names:
             if not statuses[name]["effective"]:
                 reasons[name] = statuses[name]["evidence"]["reason"]
+    for name in ("alternating_flips", "reflect_padding", "progressive_resizing", "validation_size"):
+        assert reasons.pop(name).startswith(("It needs images", "Your Dataset's tensors"))
+    assert "equally many" in reasons.pop("balanced_sampling")
     for_images = {"whitening", "dirac", "tta"}
     assert reasons.keys() == for_images | {"mixup", "cutmix", "channels_last", "class_weights"}, (
         reasons

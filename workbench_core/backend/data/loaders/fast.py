@@ -79,7 +79,9 @@ class FastLoader(Loader):
 
     def _make_caches(self) -> None:
         dataset, plan = self.dataset, self.preprocessing.augmentation
-        if plan.crop is None:
+        if self.preprocessing.is_held_out:
+            wanted = {False: (dataset.val, plan.base_bytes(None))}
+        elif plan.crop is None:
             wanted = {False: (np.arange(len(dataset.store)), plan.base_bytes(None))}
         else:
             wanted = {
