@@ -39,6 +39,7 @@ from workbench_core.backend.tasks.base import Task
 from workbench_core.backend.training.ranks import Ranks
 from workbench_core.backend.training.state import TrainState
 from workbench_core.backend.tricks.base import RecordSink
+from workbench_core.backend.tricks.layer_changes import with_inherited_changes
 from workbench_core.errors import InputError
 from workbench_core.spec.catalog.optimizers import DEFAULT_MOMENTUM
 from workbench_core.spec.catalog.sources import DOWNLOADS
@@ -97,6 +98,10 @@ def assemble(
     auto_tricks = choose_auto_tricks(experiment, device)
     if auto_tricks:
         experiment = experiment.with_values(auto_tricks)
+    if fresh:  # Otherwise the run's recorded choices have switched these on already.
+        experiment, notes = with_inherited_changes(experiment)
+        for note in notes:
+            sink.warn(note)
 
     progress("Building the model", 0, 0)
     preprocessing = Preprocessing(dataset, experiment.tricks)

@@ -38,7 +38,7 @@ NEED_A_GPU = {
     "cudnn_benchmark": "needs an NVIDIA GPU",
     "empty_cache": "no cache",
 }
-_WITHOUT_RESIDUALS = [name for name in TASKS.names() if name not in ("detection", "instances")]
+_WITHOUT_RESIDUALS = [name for name in TASKS.names() if name != "detection"]
 NOTHING_TO_ACT_ON = {
     **{
         (task, name): "no residual branch"
