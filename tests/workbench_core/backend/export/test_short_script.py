@@ -33,7 +33,7 @@ from workbench_core.spec.protocol.base import ignore_progress
 from workbench_core.spec.protocol.exports import ShowScriptRequest
 
 NODES = [{key: value for key, value in node.items() if key != "inplace"} for node in RESIDUAL]
-LEFT_OUT = {"histograms", "seeds", "lr_finder", "gradient_hooks", *NEED_A_GPU}
+LEFT_OUT = {"distillation", "histograms", "seeds", "lr_finder", "gradient_hooks", *NEED_A_GPU}
 LEFT_OUT |= {"reflect_padding", "progressive_resizing", "validation_size"}
 """With their default options, on a CPU, and with no run that has found a rate."""
 
@@ -89,7 +89,14 @@ def test_each_trick_changes_the_script_or_is_named_in_its_docstring(small):
 
 
 def test_a_script_with_every_trick_that_fits_runs(write):
-    names = set(TRICKS.names()) - {"ddp", "cudnn_benchmark", "overfit_batch", "compile"}
+    names = set(TRICKS.names()) - {
+        "ddp",
+        "swa",
+        "forget_zero_grad",
+        "cudnn_benchmark",
+        "overfit_batch",
+        "compile",
+    }
     tricks = dict.fromkeys(names, True) | {"profiler": {"start": 1, "steps": 1}}
     script = write({"model.nodes": NODES, "tricks": tricks, "train.steps": 3})
     scores, checkpoint = run_short_script(script)

@@ -23,10 +23,13 @@ CUDA = {"train.device": "cuda"}
 @pytest.mark.parametrize(
     "name", [name for name in TRICKS.names() if name not in ("ddp", "clipping")]
 )
-def test_every_trick_takes_effect_on_a_gpu(fit, name):
+def test_every_trick_takes_effect_on_a_gpu(fit, teacher, name):
     if name == "tf32" and torch.cuda.get_device_capability()[0] < 8:
         pytest.skip("needs an Ampere GPU")
-    tricks = {f"tricks.{name}": True, "tricks.empty_cache": name in NEED_A_GPU}
+    tricks = {
+        f"tricks.{name}": teacher if name == "distillation" else True,
+        "tricks.empty_cache": name in NEED_A_GPU,
+    }
     model = {"model.nodes": RESIDUAL} if name in NEED_A_RESIDUAL else {}
     run = fit(CUDA | model | tricks | FOR_DATA_TRICKS.get(name, {}))
     assert run.tricks[name]["effective"], run.warnings

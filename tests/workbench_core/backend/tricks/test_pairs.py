@@ -39,6 +39,11 @@ OPTIONS = {
 }
 
 
+@pytest.fixture(autouse=True)
+def with_a_teacher(monkeypatch, teacher):
+    monkeypatch.setitem(OPTIONS, "distillation", teacher)
+
+
 def can_join(name, chosen):
     return name not in chosen and set(chosen).isdisjoint(conflicts_of(name, TRICKS))
 

@@ -47,8 +47,9 @@ REPORTERS += ["per_sample_gradients", "profiler", "sync_timing"]
 @pytest.mark.slow
 @pytest.mark.usefixtures("traced_graph_runs")
 @pytest.mark.parametrize("name", [name for name in TRICKS.names() if name not in NEED_A_GPU])
-def test_every_trick_gives_evidence_and_resumes_exactly(fit, name):
-    settings = {f"tricks.{name}": True, "model.nodes": WITH_DROPOUT}
+def test_every_trick_gives_evidence_and_resumes_exactly(fit, teacher, name):
+    options = teacher if name == "distillation" else True
+    settings = {f"tricks.{name}": options, "model.nodes": WITH_DROPOUT}
     settings |= SETTINGS_FOR_AN_EFFECT.get(name, {})
     whole = fit(settings)
     assert [other for other, status in whole.tricks.items() if status["requested"]] == [name]
@@ -120,6 +121,8 @@ def test_a_trick_for_speed_or_memory_leaves_the_losses_alone(fit, name):
     ("settings", "name", "reason"),
     [
         ({"model.source": "mlp", "tricks.channels_last": True}, "channels_last", "feature maps"),
+        ({"tricks.focal_loss.gamma": 0}, "focal_loss", "the plain loss"),
+        ({"tricks.sam.rho": 0}, "sam", "the same gradient"),
         ({"tricks.accumulation.steps": 1}, "accumulation", "a single micro-batch"),
         ({"tricks.clipping.limit": 1e9}, "clipping", "was never reached"),
         ({"tricks.no_decay": True, "train.optimizer": "sgd"}, "no_decay", "no weight decay"),
