@@ -11,15 +11,16 @@ from tests.support.tasks import tiny
 from workbench_core.spec.catalog.tasks import TASKS
 from workbench_core.spec.catalog.tricks import TRICKS
 
-_MIXING = {"mixup", "cutmix"}
-_WITHOUT_CLASSES = _MIXING | {"class_weights", "label_smoothing"}
+_MIXING = {"mixup", "cutmix", "distillation"}
+"""These need one label for each sample."""
+_WITHOUT_CLASSES = _MIXING | {"class_weights", "label_smoothing", "focal_loss"}
 _FOR_PLAIN_MODELS = {"whitening", "tta"}
 REFUSED = {
     "classification": set(),
     "multilabel": set(),
     "regression": _WITHOUT_CLASSES,
     "autoencoder": {"tta"} | _WITHOUT_CLASSES,
-    "gan": _FOR_PLAIN_MODELS | _WITHOUT_CLASSES | {"lr_finder", "per_sample_gradients"},
+    "gan": _FOR_PLAIN_MODELS | _WITHOUT_CLASSES | {"lr_finder", "per_sample_gradients", "sam"},
     "segmentation": _MIXING,
     "detection": _FOR_PLAIN_MODELS | _WITHOUT_CLASSES | {"compile", "per_sample_gradients"},
     "instances": _FOR_PLAIN_MODELS | _WITHOUT_CLASSES | {"compile", "per_sample_gradients"},
@@ -93,6 +94,10 @@ EVIDENCE = {
     "cutmix": lambda e: e["batches_mixed"] > 0 and e["mean_share_mixed_in"] > 0,
     "class_weights": lambda e: max(e["lightest"].values()) < max(e["heaviest"].values()),
     "label_smoothing": lambda e: e.get("target_of_the_others") or e["spread"],
+    "focal_loss": lambda e: 0 < e["first_share_of_plain_loss"] < 1,
+    "distillation": lambda e: e["first_divergence"] > 0,
+    "sam": lambda e: e["relative_change_of_first_gradient"] > 0,
+    "swa": lambda e: e["steps_averaged"] > 1 and e["distance_from_trained_weights"] > 0,
     "fused_optimizer": lambda e: e["tensors_fused"] > 0,
     "set_to_none": lambda e: e["bytes_freed_each_step"] > 0,
     "forget_zero_grad": lambda e: e["norm_of_sum"] != e["norm_of_last_gradient"],
@@ -127,12 +132,13 @@ OPTIONS = {
     "lr_finder": {"steps": 10, "lowest": 1e-4, "highest": 0.01},
     "clipping": {"limit": 0.01},
     "ema": {"decay": 0.5},
+    "swa": {"start": 0.0},
     "profiler": {"start": 2, "steps": 1},
 }
 """Options under which a trick acts within a few steps. The other tricks keep their defaults."""
 
 EXPENSIVE = {"ddp", "compile", "amp", "profiler", "tensorboard"}
-KEPT_APART = {"freeze", "forget_zero_grad", "early_stopping", "cudnn_benchmark"}
+KEPT_APART = {"swa", "freeze", "forget_zero_grad", "early_stopping", "cudnn_benchmark"}
 """These conflict with one of the cheap tricks, or would leave it nothing to do."""
 ON_DATA = {
     "alternating_flips",
@@ -153,6 +159,9 @@ CHANGE_THE_WEIGHTS = [
     "cutmix",
     "class_weights",
     "label_smoothing",
+    "focal_loss",
+    "distillation",
+    "sam",
     "forget_zero_grad",
     "layer_rates",
     "no_decay",
@@ -161,6 +170,7 @@ CHANGE_THE_WEIGHTS = [
     "schedule",
     "clipping",
     "ema",
+    "swa",
 ]
 
 
@@ -184,6 +194,8 @@ def fit_with(fit, small, task_data):
         if TASKS.get(task).family in ("boxes", "masks"):
             base = base.with_values({"train.steps": 3, "train.batch_size": 4})
         values = {name: OPTIONS.get(name, True) for name in tricks}
+        if "distillation" in set(tricks) - REFUSED[task]:
+            values["distillation"] = {"teacher": str(fit({"train.steps": 1}, base).path)}
         run = fit({"tricks": values, "train.weight_decay": 0.01, **(settings or {})}, base)
         assert run.status == "finished"
         return run
