@@ -203,7 +203,7 @@ def test_trying_the_seed_says_that_the_arms_are_not_paired(table):
 
 @pytest.mark.slow
 def test_tuning_shrinks_an_unfair_gain_and_its_rates_hold_when_seeds_are_added(mlp):
-    experiment = mlp.with_values({"train.optimizer": "sgd"})
+    experiment = mlp.with_values({"train.optimizer": "sgd", "train.lr": 0.002})
     tried = {"train.optimizer": "adam"}
     plain = verdict_on(experiment, tried, seeds=2, only="quality").quality
     study = ask_verdict(experiment, tried, seeds=2, only="quality", tune_rate=True)
@@ -211,6 +211,10 @@ def test_tuning_shrinks_an_unfair_gain_and_its_rates_hold_when_seeds_are_added(m
     assert plain.estimate > tuned.estimate + 0.1 and tuned.held_back
     tuning_runs = [run for run in runs_of(study) if run.experiment.name.startswith("tuning")]
     assert {run.experiment.seed for run in tuning_runs} == {2**30}
+    adams = [
+        run.experiment.train for run in tuning_runs if run.experiment.train.optimizer == "adam"
+    ]
+    assert 0.001 in {train.lr for train in adams}  # Its search starts at its own usual rate.
 
     further = add_seeds(study.id, 1)
     (row,) = further.rows

@@ -1,6 +1,7 @@
 """Measures BatchNorm's statistics afresh, for weights that training itself never ran with."""
 
-from collections.abc import Generator, Iterable, Mapping
+from collections import abc  # A GAN's script has a class of its own called Generator.
+from collections.abc import Iterable, Mapping
 from contextlib import closing
 from typing import TypeVar
 
@@ -26,7 +27,7 @@ def training_norms(model: nn.Module) -> list[nn.Module]:
 
 def measuring_batch_norm(
     model: nn.Module, trained: nn.Module, batches: Iterable[BatchT]
-) -> Generator[BatchT, None, None]:
+) -> abc.Generator[BatchT, None, None]:
     """Yields the batches. Pass each through `model`, and its statistics become their mean.
 
     `model` is a copy of `trained`, or that model itself. It takes the mode of each trained layer,

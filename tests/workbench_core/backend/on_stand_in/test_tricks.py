@@ -137,6 +137,6 @@ def test_a_run_with_a_loss_scale_and_a_schedule_resumes_exactly(train):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("name", OPTIMIZERS.names())
-def test_no_optimizer_waits(train, name):
+def test_no_optimizer_waits_but_adafactor(train, name):
     _, cost = train({"train.optimizer": name, "tricks.clipping.by": "value"})
-    assert not cost.waits, cost
+    assert bool(cost.waits) == (name == "adafactor"), cost  # torch's reads each tensor's norm.
