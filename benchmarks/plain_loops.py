@@ -1,59 +1,26 @@
-"""The starter in plain PyTorch, two ways: python plain_loops.py textbook|tuned EPOCHS.
+"""Trains a template in plain PyTorch or in Lightning, for `throughput.py`.
 
-Prints training samples a second. Both loops validate after each epoch, as Trickbench does.
+Prints JSON: training samples a second, the last validation accuracy and the weights' shapes.
 """
 
-import gzip
-import math
-import sys
+import argparse
+import json
 import time
-from pathlib import Path
 
-import numpy as np
 import torch
 from PIL import Image
-from torch import Tensor, nn
+from plain_recipes import BATCH, RATE, RECIPES, SAMPLES, Recipe, one_cycle, read, small_cnn
+from torch import Tensor
 from torch.nn.functional import cross_entropy
 from torch.utils.data import DataLoader, Dataset
-from torchvision.transforms import ToTensor
 
-DATA = Path(__file__).parent.parent / "resources" / "data" / "fashion-mini"
-BATCH, RATE = 256, 0.012
-STEPS_PER_EPOCH = math.ceil(10_000 / BATCH)
-
-
-def read(split: str) -> tuple[np.ndarray, np.ndarray]:
-    pixels = gzip.decompress((DATA / f"{split}-images-idx3-ubyte.gz").read_bytes())
-    labels = gzip.decompress((DATA / f"{split}-labels-idx1-ubyte.gz").read_bytes())
-    images = np.frombuffer(pixels, np.uint8, offset=16).reshape(-1, 28, 28)
-    return images.copy(), np.frombuffer(labels, np.uint8, offset=8).astype(np.int64)
-
-
-def small_cnn() -> nn.Module:
-    return nn.Sequential(
-        nn.Conv2d(1, 16, 5, stride=2, padding=2, bias=False),
-        nn.MaxPool2d(2),
-        nn.BatchNorm2d(16),
-        nn.ReLU(),
-        nn.Conv2d(16, 16, 3, padding=1, bias=False),
-        nn.BatchNorm2d(16),
-        nn.ReLU(),
-        nn.Flatten(),
-        nn.Linear(16 * 7 * 7, 64),
-        nn.ReLU(),
-        nn.Linear(64, 10),
-    )
-
-
-def one_cycle(
-    optimizer: torch.optim.Optimizer, epochs: int, steps_per_epoch: int = STEPS_PER_EPOCH
-) -> torch.optim.lr_scheduler.OneCycleLR:
-    steps = epochs * steps_per_epoch
-    return torch.optim.lr_scheduler.OneCycleLR(optimizer, RATE, steps, cycle_momentum=False)
+from workbench_core.backend.engine.process_memory import keep_freed_memory
 
 
 class Images(Dataset):
     def __init__(self, split: str) -> None:
+        from torchvision.transforms import ToTensor
+
         self.images, self.labels = read(split)
         self.transform = ToTensor()
 
@@ -64,13 +31,14 @@ class Images(Dataset):
         return self.transform(Image.fromarray(self.images[index])), int(self.labels[index])
 
 
-def textbook(epochs: int) -> float:
+def textbook(recipe: Recipe) -> tuple[float, float]:
+    """The starter as a tutorial would write it. It takes only the epochs from the recipe."""
     train, val = DataLoader(Images("train"), BATCH, shuffle=True), DataLoader(Images("val"), BATCH)
     model = small_cnn()
     optimizer = torch.optim.AdamW(model.parameters(), RATE)
-    schedule = one_cycle(optimizer, epochs)
+    schedule = one_cycle(optimizer, recipe.epochs)
     start = time.perf_counter()
-    for _ in range(epochs):
+    for _ in range(recipe.epochs):
         model.train()
         for inputs, targets in train:
             optimizer.zero_grad()
@@ -79,38 +47,54 @@ def textbook(epochs: int) -> float:
             schedule.step()
         model.eval()
         with torch.no_grad():
-            sum((model(inputs).argmax(1) == targets).sum() for inputs, targets in val)
-    return time.perf_counter() - start
+            right = sum((model(inputs).argmax(1) == targets).sum() for inputs, targets in val)
+    return time.perf_counter() - start, float(right) / len(recipe.val_labels)
 
 
-def read_as_tensors(split: str) -> tuple[Tensor, Tensor]:
-    """Returns all of a split's images, as floats in the channels_last layout, and its labels."""
-    images, labels = map(torch.from_numpy, read(split))
-    return (images[..., None] / 255).permute(0, 3, 1, 2), labels
-
-
-def tuned(epochs: int) -> float:
-    x, y = read_as_tensors("train")
-    val_x, val_y = read_as_tensors("val")
-    model = small_cnn().to(memory_format=torch.channels_last)
-    optimizer = torch.optim.AdamW(model.parameters(), RATE, fused=True)
-    schedule = one_cycle(optimizer, epochs)
+def tuned(recipe: Recipe) -> tuple[float, float]:
+    """Returns the seconds and the last accuracy. It logs and saves nothing."""
     start = time.perf_counter()
-    for _ in range(epochs):
-        model.train()
-        for index in torch.randperm(len(y)).split(BATCH):
-            optimizer.zero_grad()
-            cross_entropy(model(x.index_select(0, index)), y[index]).backward()
-            optimizer.step()
-            schedule.step()
-        model.eval()
-        with torch.no_grad():
-            batches = zip(val_x.split(BATCH), val_y.split(BATCH), strict=True)
-            sum((model(inputs).argmax(1) == targets).sum() for inputs, targets in batches)
-    return time.perf_counter() - start
+    for epoch in range(recipe.epochs):
+        recipe.model.train()
+        for index in recipe.epoch_batches():
+            recipe.optimizer.zero_grad()
+            recipe.loss(index, epoch).backward()
+            recipe.optimizer.step()
+            recipe.schedule.step()
+        if recipe.validates_every_epoch or epoch + 1 == recipe.epochs:
+            recipe.model.eval()
+            with torch.no_grad():
+                right = sum(
+                    (recipe.predict(images, epoch) == labels).sum()
+                    for images, labels in recipe.val_batches()
+                )
+    return time.perf_counter() - start, float(right) / len(recipe.val_labels)
+
+
+def lightning(recipe: Recipe) -> tuple[float, float]:
+    from lightning_loop import fit
+
+    return fit(recipe)
+
+
+LOOPS = {"textbook": textbook, "hand-tuned": tuned, "lightning": lightning}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("loop", choices=LOOPS)
+    parser.add_argument("template", choices=RECIPES)
+    parser.add_argument("epochs", type=int)
+    parser.add_argument("--keep-memory", action="store_true", help="use Trickbench's allocator")
+    arguments = parser.parse_args()
+    recipe = RECIPES[arguments.template](arguments.epochs)
+    if arguments.keep_memory:
+        keep_freed_memory()
+    seconds, accuracy = LOOPS[arguments.loop](recipe)
+    shapes = sorted(list(weight.shape) for weight in recipe.model.state_dict().values())
+    speed = SAMPLES * arguments.epochs / seconds
+    print(json.dumps({"speed": speed, "accuracy": accuracy, "shapes": shapes}))
 
 
 if __name__ == "__main__":
-    loop = {"textbook": textbook, "tuned": tuned}[sys.argv[1]]
-    epoch_count = int(sys.argv[2])
-    print(10_000 * epoch_count / loop(epoch_count))
+    main()

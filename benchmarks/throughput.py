@@ -1,48 +1,117 @@
-"""The starter's speed beside two plain PyTorch loops: python throughput.py [ROUNDS].
+"""Trickbench's speed beside plain PyTorch loops and Lightning, on fashion-mini.
 
-Needs a display of 1920x1080, so that the window shows every view.
+The arm `window` needs a display of 1920x1080, so that the window shows every view.
 """
 
+import argparse
 import json
 import sys
 import tempfile
 import time
+from collections import defaultdict
+from functools import partial
 from pathlib import Path
 
-import h5py
-from rounds import alternate, python, report, report_ratio
+from rounds import Rounds, alternate, python, report, report_ratio
 
 from workbench_core import load_experiment, open_run
+from workbench_core.store.run import read_contents
 
 HERE = Path(__file__).parent
-EPOCHS = load_experiment().train.epochs
-seconds, accuracies = [], []
+SAMPLES = 10_000
+EPOCHS = {"starter": load_experiment().train.epochs, "speedrun": 2}
+TEXTBOOK_EPOCHS = 2
+ARMS = {
+    "starter": ["textbook", "hand-tuned", "command-line", "lightning", "window"],
+    "speedrun": ["hand-tuned", "command-line", "lightning"],
+}
+RATIOS = [
+    ("hand-tuned", "textbook"),
+    ("command-line", "textbook"),
+    ("command-line", "hand-tuned"),
+    ("window", "hand-tuned"),
+    ("lightning", "hand-tuned"),
+    ("command-line", "lightning"),
+    ("window", "lightning"),
+]
 
 
-def command_line() -> float:
-    with tempfile.TemporaryDirectory() as folder:
-        out, start = Path(folder, "run.h5"), time.perf_counter()
-        python("-m", "workbench_core", "run", "--set", f"seed={len(seconds)}", "--out", out)
-        seconds.append(time.perf_counter() - start)
-        accuracies.append(100 * open_run(out).metrics["val/accuracy"])
-        with h5py.File(out) as file:
-            return 10_000 * EPOCHS / json.loads(file["progress"][()])["seconds"]
+class Comparison:
+    """Trains one template in several ways. Each measurement returns samples a second."""
+
+    def __init__(self, template: str, keep_memory: bool) -> None:
+        self.template = template
+        self.epochs = EPOCHS[template]
+        self.plain_flags = ["--keep-memory"] if keep_memory else []
+        self.accuracies: Rounds = defaultdict(list)
+        self.launch_seconds: list[float] = []
+        self.shapes: list[list[int]] | None = None
+
+    def measure(self, arm: str) -> float:
+        if arm == "command-line":
+            return self.command_line()
+        if arm == "window":
+            return json.loads(python(HERE / "window_probe.py", self.epochs))["speed"]
+        epochs = TEXTBOOK_EPOCHS if arm == "textbook" else self.epochs
+        command = [HERE / "plain_loops.py", arm, self.template, epochs, *self.plain_flags]
+        result = json.loads(python(*command))
+        self.note(arm, result["accuracy"], result["shapes"])
+        return result["speed"]
+
+    def command_line(self) -> float:
+        settings = {
+            "seed": len(self.launch_seconds),
+            "data.source": "fashion-mini",
+            "train.epochs": self.epochs,
+            "train.device": "cpu",
+            "train.score_test": "false",
+        }
+        flags = [f"--set={key}={value}" for key, value in settings.items()]
+        with tempfile.TemporaryDirectory() as folder:
+            out, start = Path(folder, "run.h5"), time.perf_counter()
+            python("-m", "workbench_core", "run", self.template, *flags, "--out", out)
+            self.launch_seconds.append(time.perf_counter() - start)
+            run = open_run(out)
+            shapes = sorted(list(weight.shape) for weight in run.weights().values())
+            self.note("command-line", run.metrics["val/accuracy"], shapes)
+            return SAMPLES * self.epochs / read_contents(out).facts["progress"]["seconds"]
+
+    def note(self, arm: str, accuracy: float, shapes: list[list[int]]) -> None:
+        """Keeps an arm's accuracy, and makes sure that all arms train the same model."""
+        if self.shapes not in (None, shapes):
+            sys.exit(f"The model of '{self.template}' has changed. Update plain_recipes.py.")
+        self.shapes = shapes
+        self.accuracies[arm].append(100 * accuracy)
+
+    def run(self, arms: list[str], rounds: int) -> None:
+        print(f"{self.template}, {self.epochs} epochs", flush=True)
+        results = alternate({arm: partial(self.measure, arm) for arm in arms}, rounds)
+        for arm, speeds in results.items():
+            report(f"{arm}, samples/s", speeds, 0)
+        for first, second in RATIOS:
+            if first in results and second in results:
+                report_ratio(results, first, second)
+        for arm, accuracies in self.accuracies.items():
+            report(f"{arm}, validation accuracy, %", accuracies)
+        if self.launch_seconds:
+            report("trickbench run, seconds from launch to exit", self.launch_seconds, 1)
 
 
-results = alternate(
-    {
-        "textbook": lambda: float(python(HERE / "plain_loops.py", "textbook", EPOCHS // 3)),
-        "command line": command_line,
-        "hand-tuned": lambda: float(python(HERE / "plain_loops.py", "tuned", EPOCHS)),
-        "window": lambda: json.loads(python(HERE / "window_probe.py", EPOCHS))["speed"],
-    },
-    int(sys.argv[1]) if len(sys.argv) > 1 else 7,
-)
-for name, speeds in results.items():
-    report(f"{name}, samples/s", speeds, 0)
-report_ratio(results, "hand-tuned", "textbook")
-report_ratio(results, "command line", "textbook")
-report_ratio(results, "command line", "hand-tuned")
-report_ratio(results, "window", "hand-tuned")
-report("trickbench run, seconds from launch to exit", seconds, 1)
-report("validation accuracy, %, a new seed each round", accuracies)
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("rounds", type=int, nargs="?", default=7)
+    parser.add_argument("--templates", nargs="+", choices=ARMS, default=list(ARMS))
+    parser.add_argument("--arms", nargs="+", choices=ARMS["starter"], default=ARMS["starter"])
+    parser.add_argument(
+        "--keep-memory",
+        action="store_true",
+        help="tune the allocator of the plain loops and of Lightning as Trickbench tunes its own",
+    )
+    arguments = parser.parse_args()
+    for template in arguments.templates:
+        if arms := [arm for arm in ARMS[template] if arm in arguments.arms]:
+            Comparison(template, arguments.keep_memory).run(arms, arguments.rounds)
+
+
+if __name__ == "__main__":
+    main()

@@ -13,7 +13,7 @@ from contextlib import nullcontext
 from functools import partial
 
 import torch
-from plain_loops import BATCH, RATE, one_cycle, read_as_tensors, small_cnn
+from plain_recipes import BATCH, RATE, one_cycle, read_as_tensors, small_cnn
 from rounds import alternate, report, report_ratio
 from torch.nn.functional import cross_entropy
 

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 import torch
-from plain_loops import RATE
+from plain_recipes import RATE
 from torch.optim.optimizer import register_optimizer_step_post_hook
 
 from gpu.tuned_loop import train_by_hand

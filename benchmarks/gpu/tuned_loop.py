@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from plain_loops import RATE, one_cycle
+from plain_recipes import RATE, one_cycle
 from torch import Tensor
 from torch.nn import functional
 from torchvision.models import get_model
