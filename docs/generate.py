@@ -10,11 +10,12 @@ from workbench_core.spec.catalog import bundled
 from workbench_core.spec.catalog.augmentations import AUGMENTATIONS
 from workbench_core.spec.catalog.demonstrations import DEMONSTRATIONS
 from workbench_core.spec.catalog.layers import FAMILIES, LAYERS, LayerEntry
+from workbench_core.spec.catalog.optimizers import OPTIMIZERS, OptimizerEntry
 from workbench_core.spec.catalog.options import Options
 from workbench_core.spec.catalog.presets import PRESETS
 from workbench_core.spec.catalog.registry import Entry
 from workbench_core.spec.catalog.tasks import TASKS
-from workbench_core.spec.catalog.tricks import TOPICS, TRICKS, TrickEntry, conflicts_of
+from workbench_core.spec.catalog.tricks import TOPICS, TRICKS, Card, TrickEntry, conflicts_of
 from workbench_core.spec.experiment.data_options import DataOptions
 from workbench_core.spec.experiment.model import ModelOptions
 from workbench_core.spec.experiment.sections import Header, TrainOptions
@@ -64,6 +65,23 @@ def task_options_blocks() -> list[str]:
     return blocks
 
 
+def card_points(card: Card) -> list[str]:
+    return [
+        f"- **Helps:** {card.helps}",
+        f"- **Hurts:** {card.hurts}",
+        f"- **The trap:** {card.trap}",
+    ]
+
+
+def optimizer_blocks(optimizer: OptimizerEntry) -> list[str]:
+    return [
+        f"#### `{optimizer.name}`: {optimizer.title}",
+        f"{optimizer.card.does} Its usual learning rate is {optimizer.rate:g}.",
+        "\n".join(card_points(optimizer.card)),
+        options_table(optimizer.options),
+    ]
+
+
 NODES_EXAMPLE = """\
 ```toml
 [[model.nodes]]
@@ -96,6 +114,9 @@ def experiment_page() -> list[str]:
         operations_table(AUGMENTATIONS),
         "## `[train]`",
         options_table(TrainOptions),
+        "### `train.optimizer_options`",
+        "[Optimizers](optimizers.md) explains their rates, and how to use timm's or your own.",
+        *(block for optimizer in OPTIMIZERS for block in optimizer_blocks(optimizer)),
         "## `[task_options]`",
         "Only some [tasks](tasks.md) have options.",
         *task_options_blocks(),
@@ -116,11 +137,7 @@ def experiment_page() -> list[str]:
 
 def trick_blocks(trick: TrickEntry) -> list[str]:
     card = trick.card
-    points = [
-        f"- **Helps:** {card.helps}",
-        f"- **Hurts:** {card.hurts}",
-        f"- **The trap:** {card.trap}",
-    ]
+    points = card_points(card)
     for other, reason in conflicts_of(trick.name, TRICKS).items():
         points.append(f"- **Not with `{other}`,** as {reason}")
     if not trick.branch:

@@ -178,6 +178,25 @@ def test_the_keys_of_the_data_keep_their_values():
             assert tb.Experiment.from_table({"data": {key: value}}).to_table()["data"][key] == value
 
 
+def test_the_optimizers_keep_their_names_and_options():
+    options = {
+        "sgd": "nesterov",
+        "adam": "beta2 eps",
+        "adamw": "beta2 eps",
+        "muon": "matrix_lr_factor scale nesterov ns_steps fixed_norm beta1 beta2 eps",
+        "schedule_free": "warmup_steps beta2 eps",
+        "lion": "beta2",
+        "lamb": "beta2 eps max_grad_norm trust_clip always_adapt",
+        "adafactor": "beta2_decay d",
+        "rmsprop": "alpha eps centered",
+        "timm:adan": "",
+        "file.py:Class": "",
+    }
+    for name, promised in options.items():
+        train = tb.Experiment.from_table({"train": {"optimizer": name, "lr": "auto"}}).train
+        assert set(promised.split()) <= train.optimizer_entry.options.specs().keys()
+
+
 def test_the_keys_of_the_model_keep_their_values():
     imported = {"source": "timm:resnet18", "pretrained": "last.ckpt"}
     for key, values in MODEL_CHOICES.items():

@@ -3,6 +3,7 @@
 from pydantic import JsonValue
 from PySide6.QtWidgets import QDialog, QDialogButtonBox, QVBoxLayout, QWidget
 
+from app.panels.settings.optimizer_details import OptimizerDetails
 from app.panels.settings.trick_list import TrickList
 from app.panels.settings.trick_toggle import TrickToggle
 from app.state.document import Document
@@ -24,6 +25,8 @@ class BranchDialog(QDialog):
         self.document.replace(self._original, None)
         specs = {name: spec for name, spec in TrainOptions.specs().items() if spec.branch}
         self.form = OptionForm(self.document, keyed("train", specs))
+        self.optimizer = OptimizerDetails(self.document)
+        self.form.add_below("train.lr", self.optimizer)
         self.tricks = TrickList(self.document)
         self.tricks.prepare_toggles(_prepare_for_branching)
         self.summary = Note()

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from PySide6.QtWidgets import QHBoxLayout, QPushButton, QVBoxLayout, QWidget
+from PySide6.QtWidgets import QHBoxLayout, QPushButton, QSizePolicy, QVBoxLayout, QWidget
 
 from app.state.document import Document
 from app.widgets.basic import Fold, Note
@@ -19,10 +19,11 @@ _IMPORTED = (
 
 
 class OptimizerDetails(QWidget):
-    """Stands below the field of `train.optimizer`, with the options and the card folded away."""
+    """Stands below the optimizer and its rate, with the options and the card folded away."""
 
     def __init__(self, document: Document) -> None:
         super().__init__()
+        self.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Preferred)
         self._document = document
         self._shown = ""
         self._rates_chosen_for: dict[float, str] = {}
@@ -38,7 +39,7 @@ class OptimizerDetails(QWidget):
         self._options_column = _column_of(options)
         self.card = Note()
         _column_of(about).addWidget(self.card)
-        self.options = Fold("Options", options)
+        self.options = Fold("Optimizer options", options)
         self.about = Fold("About", about)
         folds = QHBoxLayout()
         folds.addWidget(self.options)
@@ -66,10 +67,10 @@ class OptimizerDetails(QWidget):
         train = self._document.experiment.train
         entry = train.optimizer_entry
         chosen_for = self._rates_chosen_for.setdefault(train.lr, entry.name)
-        self.use_rate.setText(f"Use its usual learning rate, {entry.rate:g}")
+        self.use_rate.setText(f"Use the usual rate, {entry.rate:g}")
         self.use_rate.setVisible(chosen_for != entry.name and train.lr != entry.rate)
         changed = len(train.optimizer_options)
-        self.options.setText(f"Options ({changed} set)" if changed else "Options")
+        self.options.setText(f"Optimizer options ({changed})" if changed else "Optimizer options")
         if entry.name != self._shown:
             self._shown = entry.name
             self.card.say(_card_text(entry))

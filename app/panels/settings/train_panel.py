@@ -22,7 +22,7 @@ class TrainPanel(ScrollingPanel):
         self.host_note = HostNote(workbench)
         self.form.add_below("train.device", self.host_note)
         self.optimizer = OptimizerDetails(document)
-        self.form.add_below("train.optimizer", self.optimizer)
+        self.form.add_below("train.lr", self.optimizer)
         self.task_form: OptionForm | None = None
         self._task_form_is_for = ""
         self.changes = Note()

@@ -43,6 +43,7 @@ def _devices(gpu):
             major=major,
             minor=minor,
             multi_processor_count=100,
+            L2_cache_size=50 * 2**20,
         )
 
     class DeviceContext:

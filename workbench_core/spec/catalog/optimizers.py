@@ -140,7 +140,7 @@ OPTIMIZERS = Registry(
         optimizer_options.Lamb,
         arguments=_with_betas,
         momentum_is="the first beta",
-        rate=0.005,
+        rate=0.01,
         weight_decay=0.01,
     ),
     OptimizerEntry(

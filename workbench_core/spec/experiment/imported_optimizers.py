@@ -21,7 +21,7 @@ _RATES_OF_TIMM_FAMILIES = {
     "lion": 0.0003,
     "sgd": 0.05,
     "momentum": 0.05,
-    "lamb": 0.005,
+    "lamb": 0.01,
     "lar": 1.0,  # LARS and LARC scale the rate by about 0.001.
     "muon": 0.003,
     "rmsproptf": 0.001,
