@@ -12,28 +12,41 @@ import tempfile
 import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from itertools import combinations
+from itertools import combinations, product
 from pathlib import Path
 from statistics import median
 from typing import NamedTuple
 
+import numpy as np
 import psutil
 from photographs import cut, cut_detailed, repeat
 from rounds import Rounds, alternate, python, report, report_ratio
 
 COUNT, SIDE, BATCH = 3000, 224, 256
 JOBS = ("resize", "crop")
-WORKERS = {"stock": (0, 2, 3), "fast": (2,), "fast-no-drafts": (2,), "dali": (2, 4)}
-"""The arms, with the numbers of workers that each is tried with."""
-RATIOS = (
-    ("fast", "stock"),
-    ("fast", "dali"),
-    ("fast-no-drafts", "stock"),
-    ("fast-no-drafts", "dali"),
-    ("dali", "stock"),
-)
+OURS = {
+    "fast": {"loader": "fast"},
+    "fast-no-drafts": {"loader": "fast", "draft": "off"},
+    "fast-no-drafts-no-cache": {"loader": "fast", "draft": "off", "cache": "off"},
+    "dali": {"loader": "dali"},
+    "dataloader": {"loader": "dataloader"},
+}
+"""The data options of each of our arms."""
+FAST = [name for name, options in OURS.items() if options["loader"] == "fast"]
+WORKERS = {"stock": (0, 2, 3), **dict.fromkeys(FAST, (2,)), "dali": (2, 4)}
+"""The arms that are timed, with the numbers of workers that each is tried with."""
+WARMED_BYTES = 4 * 2**30
 Epoch = Callable[[int], Iterable]
 """Gives the batches of the epoch with that number."""
+
+
+class Case(NamedTuple):
+    """What all the arms of one comparison share."""
+
+    folder: str
+    job: str
+    epochs: int
+    warm_memory: bool
 
 
 class Timing(NamedTuple):
@@ -84,14 +97,12 @@ def ours(folder: Path, job: str, name: str, workers: int) -> Callable[[], Epoch]
     normalise = {"op": "normalise", "mean": "imagenet", "std": "imagenet"}
     augment = ["resized_crop", "flip", normalise] if job == "crop" else [normalise]
     table = {"source": str(folder), "image_size": SIDE, "validation": 0, "workers": workers}
-    name, _, no_drafts = name.partition("-")
-    table |= {"augment": augment, "draft": "off" if no_drafts else "auto"}
-    options = DataOptions.parse(table, "data")
+    options = DataOptions.parse(table | {"augment": augment} | OURS[name], "data")
 
     def start() -> Epoch:
         dataset = open_dataset(options, 0, "classification")
         loader = make_loader(
-            name, Preprocessing(dataset), torch.device("cpu"), torch.contiguous_format
+            options.loader, Preprocessing(dataset), torch.device("cpu"), torch.contiguous_format
         )
 
         def epoch(number: int) -> Iterable:
@@ -111,13 +122,16 @@ def clocks() -> Timing:
     return Timing(time.perf_counter(), user + kernel, kernel)
 
 
-def run_arm(folder: Path, job: str, name: str, workers: int, epochs: int) -> list[Timing]:
+def run_arm(case: Case, name: str, workers: int) -> list[Timing]:
     """Times each epoch. The first includes listing the files and starting up."""
+    folder, job = Path(case.folder), case.job
     start = stock(folder, job, workers) if name == "stock" else ours(folder, job, name, workers)
+    if case.warm_memory:
+        np.ones(WARMED_BYTES, np.uint8)  # It is freed at once, and the arm is given it next.
     timings = []
     before = clocks()
     epoch = start()
-    for number in range(epochs):
+    for number in range(case.epochs):
         count = 0
         for inputs in epoch(number):
             assert inputs.shape[1:] == (3, SIDE, SIDE) and inputs.is_contiguous()
@@ -129,10 +143,8 @@ def run_arm(folder: Path, job: str, name: str, workers: int, epochs: int) -> lis
     return timings
 
 
-def run_in_fresh_process(
-    folder: Path, job: str, name: str, workers: int, epochs: int
-) -> list[Timing]:
-    printed = python(__file__, "--run-arm", folder, job, name, workers, epochs)
+def run_in_fresh_process(case: Case, name: str, workers: int) -> list[Timing]:
+    printed = python(__file__, "--run-arm", json.dumps([case, name, workers]))
     return [Timing(*timing) for timing in json.loads(printed)]
 
 
@@ -148,36 +160,36 @@ def compare_pixels(folder: Path, job: str) -> None:
         print(f"{job}: {one} and {other} differ by {difference:.2f}")
 
 
-def best_workers(folder: Path, job: str, arm: str) -> tuple[str, int]:
+def best_workers(case: Case, arm: str) -> tuple[str, int]:
     """An arm's name and its number of workers, which is searched for unless `arm` gives it."""
     name, _, given = arm.partition("=")
     counts = (int(given),) if given else WORKERS[name]
     if len(counts) == 1:
         return name, counts[0]
     tried = {
-        workers: round(COUNT / run_in_fresh_process(folder, job, name, workers, 1)[0].wall)
+        workers: round(COUNT / run_in_fresh_process(case._replace(epochs=1), name, workers)[0].wall)
         for workers in counts
     }
-    print(f"{job}: {name}, images/s by workers: {tried}", flush=True)
+    print(f"{case.job}: {name}, images/s by workers: {tried}", flush=True)
     return name, max(tried, key=tried.__getitem__)
 
 
-def compare_speeds(folder: Path, job: str, arms: list[str], epochs: int, rounds: int) -> None:
+def compare_speeds(case: Case, arms: list[str], rounds: int) -> None:
     """Finds each loader's best number of workers, and then times the loaders in turn."""
-    workers = dict(best_workers(folder, job, arm) for arm in arms)
+    workers = dict(best_workers(case, arm) for arm in arms)
     timings: dict[str, list[list[Timing]]] = {name: [] for name in workers}
 
     def arm(name: str) -> Callable[[], float]:
         def run() -> float:
-            timings[name].append(run_in_fresh_process(folder, job, name, workers[name], epochs))
+            timings[name].append(run_in_fresh_process(case, name, workers[name]))
             return timings[name][-1][0].wall
 
         return run
 
     alternate({name: arm(name) for name in workers}, rounds)
-    report_epochs(f"{job}, first epoch", timings, slice(0, 1))
-    if epochs > 1:
-        report_epochs(f"{job}, later epochs", timings, slice(1, None))
+    report_epochs(f"{case.job}, first epoch", timings, slice(0, 1))
+    if case.epochs > 1:
+        report_epochs(f"{case.job}, later epochs", timings, slice(1, None))
 
 
 def report_epochs(title: str, timings: dict[str, list[list[Timing]]], epochs: slice) -> None:
@@ -190,10 +202,10 @@ def report_epochs(title: str, timings: dict[str, list[list[Timing]]], epochs: sl
         kernel = [median(timing.kernel for timing in each[epochs]) for each in rounds]
         speeds[name] = [COUNT / seconds for seconds in wall]
         report(f"{name}, images/s", speeds[name], 0)
-        report(f"{name}, ms of CPU time for an image", [1000 * each / COUNT for each in cpu])
-        report(f"{name}, of which in the kernel", [1000 * each / COUNT for each in kernel])
+        report(f"{name}, CPU ms an image", [1000 * each / COUNT for each in cpu])
+        report(f"{name}, kernel ms an image", [1000 * each / COUNT for each in kernel])
         report(f"{name}, cores busy", [used / taken for used, taken in zip(cpu, wall, strict=True)])
-    for first, second in RATIOS:
+    for first, second in (*product(FAST, ("stock", "dali")), ("dali", "stock")):
         if first in speeds and second in speeds:
             report_ratio(speeds, first, second)
 
@@ -228,7 +240,12 @@ def parse_arguments() -> argparse.Namespace:
     )
     parser.add_argument("--epochs", type=int, default=2, help="1 times only the first epoch")
     parser.add_argument("--no-pixels", action="store_true", help="do not compare the pixels")
-    parser.add_argument("--run-arm", nargs=5, help=argparse.SUPPRESS)
+    parser.add_argument(
+        "--warm-memory",
+        action="store_true",
+        help="write to 4 GiB just before each arm, in a VM that returns idle memory to its host",
+    )
+    parser.add_argument("--run-arm", type=json.loads, help=argparse.SUPPRESS)
     arguments = parser.parse_args()
     for arm in arguments.arms:
         name, equals, workers = arm.partition("=")
@@ -240,15 +257,16 @@ def parse_arguments() -> argparse.Namespace:
 def main() -> None:
     arguments = parse_arguments()
     if arguments.run_arm:
-        folder, job, name, workers, epochs = arguments.run_arm
-        print(json.dumps(run_arm(Path(folder), job, name, int(workers), int(epochs))))
+        case, name, workers = arguments.run_arm
+        print(json.dumps(run_arm(Case(*case), name, workers)))
         return
     for photographs in arguments.photographs:
         with folder_of(photographs) as folder:
             size = sum(file.stat().st_size for file in folder.glob("*/*.jpg")) / COUNT
             print(f"Photographs: {photographs}, {size / 1000:.0f} KB on average", flush=True)
             for job in arguments.jobs:
-                compare_speeds(folder, job, arguments.arms, arguments.epochs, arguments.rounds)
+                case = Case(str(folder), job, arguments.epochs, arguments.warm_memory)
+                compare_speeds(case, arguments.arms, arguments.rounds)
             if not arguments.no_pixels:
                 for job in arguments.jobs:
                     compare_pixels(folder, job)
