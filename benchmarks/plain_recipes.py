@@ -127,7 +127,6 @@ class Speedrun(Recipe):
             "label_smoothing",
             "schedule",
             "tta",
-            "tf32",
             "channels_last",
             "fused_optimizer",
             "set_to_none",
@@ -137,7 +136,7 @@ class Speedrun(Recipe):
     def __init__(self, epochs: int) -> None:
         super().__init__(epochs)
         template = load_experiment("speedrun")
-        if set(template.tricks) != self.TRICKS:
+        if set(template.tricks) - {"tf32"} != self.TRICKS:
             sys.exit("The tricks of 'speedrun' have changed. Update plain_recipes.py.")
         train = template.train
         self.validates_every_epoch = train.validate_every == 1

@@ -19,7 +19,7 @@ from workbench_core.store.run import read_contents
 
 HERE = Path(__file__).parent
 SAMPLES = 10_000
-EPOCHS = {"starter": load_experiment().train.epochs, "speedrun": 2}
+EPOCHS = {"starter": load_experiment().train.epochs, "speedrun": 1}
 TEXTBOOK_EPOCHS = 2
 ARMS = {
     "starter": ["textbook", "hand-tuned", "command-line", "lightning", "window"],
@@ -39,9 +39,9 @@ RATIOS = [
 class Comparison:
     """Trains one template in several ways. Each measurement returns samples a second."""
 
-    def __init__(self, template: str, keep_memory: bool) -> None:
+    def __init__(self, template: str, epochs: int, keep_memory: bool) -> None:
         self.template = template
-        self.epochs = EPOCHS[template]
+        self.epochs = epochs
         self.plain_flags = ["--keep-memory"] if keep_memory else []
         self.accuracies: Rounds = defaultdict(list)
         self.launch_seconds: list[float] = []
@@ -84,7 +84,7 @@ class Comparison:
         self.accuracies[arm].append(100 * accuracy)
 
     def run(self, arms: list[str], rounds: int) -> None:
-        print(f"{self.template}, {self.epochs} epochs", flush=True)
+        print(f"{self.template}, epochs: {self.epochs}", flush=True)
         results = alternate({arm: partial(self.measure, arm) for arm in arms}, rounds)
         for arm, speeds in results.items():
             report(f"{arm}, samples/s", speeds, 0)
@@ -102,6 +102,7 @@ def main() -> None:
     parser.add_argument("rounds", type=int, nargs="?", default=7)
     parser.add_argument("--templates", nargs="+", choices=ARMS, default=list(ARMS))
     parser.add_argument("--arms", nargs="+", choices=ARMS["starter"], default=ARMS["starter"])
+    parser.add_argument("--epochs", type=int, help=f"by default {EPOCHS}")
     parser.add_argument(
         "--keep-memory",
         action="store_true",
@@ -110,7 +111,8 @@ def main() -> None:
     arguments = parser.parse_args()
     for template in arguments.templates:
         if arms := [arm for arm in ARMS[template] if arm in arguments.arms]:
-            Comparison(template, arguments.keep_memory).run(arms, arguments.rounds)
+            epochs = arguments.epochs or EPOCHS[template]
+            Comparison(template, epochs, arguments.keep_memory).run(arms, arguments.rounds)
 
 
 if __name__ == "__main__":

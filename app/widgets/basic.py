@@ -2,7 +2,7 @@
 
 import html
 
-from PySide6.QtCore import QSize, Qt, Signal
+from PySide6.QtCore import QEvent, QSize, Qt, Signal
 from PySide6.QtGui import QDropEvent, QFont, QKeyEvent, QMouseEvent, QResizeEvent, QWheelEvent
 from PySide6.QtWidgets import (
     QComboBox,
@@ -94,6 +94,12 @@ class LineHolder(QWidget):
 
     def sizeHint(self) -> QSize:
         return self._line.sizeHint()
+
+    def event(self, event: QEvent) -> bool:
+        is_request = event.type() == QEvent.Type.LayoutRequest
+        if is_request and self.sizeHint().height() != self.height():  # The line has a new font.
+            self.updateGeometry()
+        return super().event(event)
 
     def resizeEvent(self, event: QResizeEvent) -> None:
         self._line.resize(event.size())

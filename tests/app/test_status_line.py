@@ -17,7 +17,7 @@ class LayoutCounter(QObject):
 def test_a_new_text_fills_its_room_and_lays_nothing_out_again(qtbot, headless):
     status = RunStatus(headless)
     qtbot.addWidget(status)
-    status.resize(1200, 30)
+    status.resize(1200, 60)
     status.show()
     QApplication.processEvents()
     layouts = LayoutCounter()
@@ -27,3 +27,6 @@ def test_a_new_text_fills_its_room_and_lays_nothing_out_again(qtbot, headless):
     assert layouts.count == 0
     assert status.text.isVisible() and status.text.width() > 400
     assert status.text.height() >= status.text.fontMetrics().height()
+
+    status.text.setStyleSheet("font-size: 14pt")
+    qtbot.waitUntil(lambda: status.text.height() >= status.text.fontMetrics().height())
