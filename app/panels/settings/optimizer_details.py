@@ -29,7 +29,7 @@ class OptimizerDetails(QWidget):
         self._rates_chosen_for: dict[float, str] = {}
         """The optimizer that each rate was first seen with. Another one is offered its own."""
         self.form: OptionForm | None = None
-        self.use_rate = QPushButton()
+        self.use_rate = QPushButton("Use the usual rate")
         self.use_rate.setAutoDefault(False)
         self.use_rate.setToolTip("The learning rate was chosen for another optimizer.")
         self.use_rate.clicked.connect(

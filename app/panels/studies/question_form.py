@@ -117,7 +117,8 @@ class QuestionForm(QWidget):
         self.tune_rate = QCheckBox("Tune each rate")
         _explain(self.tune_rate, "Tune each rate", "First find each arm's best learning rate.")
         self.tune_rate.toggled.connect(self._store_choices)
-        self.tune_optimizers = QCheckBox("Tune when comparing optimizers", checked=True)
+        self.tune_optimizers = QCheckBox("Tune when comparing optimizers")
+        self.tune_optimizers.setChecked(True)
         _explain(
             self.tune_optimizers,
             "Tune when comparing optimizers",

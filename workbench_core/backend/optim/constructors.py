@@ -78,7 +78,7 @@ def _name_in_script(entry: OptimizerEntry) -> Snippet:
     return Snippet(name, helpers=(entry.load(),))
 
 
-def _load_class(file: Path, name: str) -> type[Optimizer]:
+def _load_class(file: Path, name: str) -> Callable[..., Optimizer]:
     found = user_code.load(file, name)
     if not (isinstance(found, type) and issubclass(found, Optimizer)):
         raise InputError(f"{name} in {file} must be a subclass of torch.optim.Optimizer.", KEY)
