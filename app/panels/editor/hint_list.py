@@ -22,8 +22,8 @@ class HintList(QWidget):
         self._shown: list[Hint] = []
         self.overview = Note()
         self.messages = [Note() for _ in range(_MOST_SHOWN)]
-        self.fixes = [QPushButton() for _ in range(_MOST_SHOWN)]
-        self.fix_all = QPushButton()
+        self.fixes = [QPushButton("Fix") for _ in range(_MOST_SHOWN)]
+        self.fix_all = QPushButton("Fix all hints")
 
         column = QVBoxLayout(self)
         column.setContentsMargins(0, 4, 0, 4)

@@ -112,7 +112,7 @@ def _is_only_normalised(graph: _FlatGraph, key: str) -> bool:
         node = graph.layers[reader]
         if node.op == "batch_norm":
             continue
-        averages_zeros_in = node.op == "avg_pool" and getattr(node.arguments, "padding", 0)
+        averages_zeros_in = node.op == "avg_pool" and vars(node.arguments)["padding"] > 0
         if node.op not in _PASS_OFFSETS_ON or averages_zeros_in:
             return False
         if not _is_only_normalised(graph, reader):

@@ -15,6 +15,7 @@ from workbench_core.backend.tricks import blurring
 from workbench_core.backend.tricks.base import Code, Trick
 from workbench_core.backend.tricks.blocks import full_name
 from workbench_core.backend.tricks.model_structure import as_one_model, data_flow_of, probe_forward
+from workbench_core.errors import InputError
 from workbench_core.spec.catalog import model_trick_options
 from workbench_core.spec.catalog.snippets import Snippet
 
@@ -119,7 +120,11 @@ class BlurPool(Trick[model_trick_options.BlurPool]):
         count = 0
         for name, model in self.train_state.models.items():
             blurred = [model.get_submodule(path) for path in layers_to_blur(model, self.options)]
-            for operation in data_flow_of(self.task, name, model).operations:
+            try:
+                operations = data_flow_of(self.task, name, model).operations
+            except InputError:  # Blurring itself needs no such pass.
+                continue
+            for operation in operations:
                 is_pool = operation.kind == "max_pool2d" or isinstance(
                     operation.layer, nn.MaxPool2d
                 )

@@ -16,6 +16,7 @@ from workbench_core.backend.probes.eager_pass import (
 )
 from workbench_core.backend.tasks.base import Task
 from workbench_core.backend.training.state import TrainState
+from workbench_core.errors import InputError, first_line
 
 NO_BRANCH = "The model has no residual branch, whose output is added to a skip connection."
 EXAMPLE_SIZE = 2
@@ -24,10 +25,18 @@ _PROBED_SAMPLES = 8
 
 
 def data_flow_of(task: Task, name: str, model: nn.Module) -> DataFlow:
+    """Raises `InputError` if the model cannot be watched, as a TorchScript module cannot."""
     device = next(model.parameters()).device
     first, *others = tree_map_only(Tensor, lambda tensor: tensor.to(device), task.example(name))
-    with leaving_no_trace([model], device), evaluating([model]):
-        return record_data_flow(model, (first.to(device), *others))
+    try:
+        with leaving_no_trace([model], device), evaluating([model]):
+            return record_data_flow(model, (first.to(device), *others))
+    except Exception as error:  # The model's own code may raise anything.
+        raise InputError(
+            f"The model's residual branches cannot be found, because a watched pass fails "
+            f"({first_line(error)}). Switch off the tricks that need them.",
+            "tricks",
+        ) from None
 
 
 def branches_of(task: Task, models: Mapping[str, nn.Module]) -> dict[str, list[Branch]]:

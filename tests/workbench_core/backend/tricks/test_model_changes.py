@@ -17,6 +17,7 @@ from workbench_core.backend.models.data_flow import record_data_flow
 from workbench_core.backend.models.residual import residual_branches
 from workbench_core.backend.tricks.blurring import blur_layers
 from workbench_core.backend.tricks.stochastic_depth import drop_branch
+from workbench_core.errors import InputError
 from workbench_core.spec.experiment import user_code
 
 SHORT = {"model.nodes": RESIDUAL, "train.steps": 2}
@@ -182,3 +183,12 @@ def test_rates_grow_with_depth_and_what_cannot_be_blurred_is_named(fit, tmp_path
         "models_own_layers": 1,
     }
     assert "F.max_pool2d" in run.tricks["blur_pool"]["evidence"]["reason"]
+
+
+def test_a_model_that_cannot_be_watched_is_refused_with_the_reason(fit, tmp_path):
+    file = tmp_path / "picky.py"
+    check = "assert self.training or not x.any(), 'not in eval mode'"
+    file.write_text(OWN_MODEL.replace("x = x + self.first(x)", check))
+    user_code.trust([file])
+    with pytest.raises(InputError, match=r"cannot be found.*not in eval mode"):
+        fit({"model.source": f"{file}:Net", "tricks.stochastic_depth": True})
