@@ -117,6 +117,9 @@ def test_each_trick_works_on_several_inputs_or_says_why_not(fit, tagging):
     for name in ("alternating_flips", "reflect_padding", "progressive_resizing", "validation_size"):
         assert reasons.pop(name).startswith(("It needs images", "Your Dataset's tensors"))
     assert "equally many" in reasons.pop("balanced_sampling")
+    for name in ("stochastic_depth", "zero_init_residual"):
+        assert "no residual branch" in reasons.pop(name)
+    assert "nothing to blur" in reasons.pop("blur_pool")
     for_images = {"whitening", "dirac", "tta"}
     assert reasons.keys() == for_images | {"mixup", "cutmix", "channels_last", "class_weights"}, (
         reasons
