@@ -154,7 +154,7 @@ class Places:
         models = (self._table.get("model", {}), *self._table.get("models", {}).values())
         named_weights = [model.get("pretrained") for model in models]
         for trick, option in run_options():
-            if options := self._table.get("tricks", {}).get(trick):
+            if isinstance(options := self._table.get("tricks", {}).get(trick), dict):
                 named_weights.append(options.get(option))
         for weights in named_weights:
             if isinstance(weights, str) and _is_absolute(weights) and not _exists(weights):

@@ -93,7 +93,7 @@ class Trick(Generic[OptionsT, StateT]):
     @property
     def is_on(self) -> bool:
         """Whether the experiment asks for it. The window also inspects tricks that are off."""
-        return self.entry.name in self.experiment.tricks
+        return self.entry.is_among(self.experiment.tricks)
 
     # Inspection. The window calls these before there is a run. Apart from `shape_model`, they
     # must not change the models, and none may assume that the models are on `device`.

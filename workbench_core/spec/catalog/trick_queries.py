@@ -16,7 +16,7 @@ TricksOn = Mapping[str, Options]
 
 def tricks_with(trait: Trait, among: Container[str] = TRICKS) -> list[TrickEntry]:
     """The tricks that have the trait, in the order they are applied."""
-    return [entry for entry in TRICKS if trait in entry.traits and entry.name in among]
+    return [entry for entry in TRICKS if trait in entry.traits and entry.is_among(among)]
 
 
 def has_trait(tricks: Container[str], trait: Trait) -> bool:

@@ -1,6 +1,7 @@
 """The training tricks. They are applied in the order listed here."""
 
 import tomllib
+from collections.abc import Container, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Literal, get_args
@@ -84,6 +85,13 @@ class TrickEntry(Entry):
     @property
     def heading(self) -> Topic:
         return self.topic or self.group
+
+    def is_among(self, tricks: Container[str]) -> bool:
+        """Whether those tricks include it, and not just a user's trick of the same name."""
+        options = tricks.get(self.name) if isinstance(tricks, Mapping) else None
+        if isinstance(options, Options):
+            return type(options) is self.options
+        return self.name in tricks
 
     @cached_property
     def card(self) -> Card:
@@ -362,7 +370,7 @@ TRICKS = Registry(
     # These work on the gradients and the optimizer.
     _trick(
         "sam",
-        "Sharpness-aware (SAM)",
+        "SAM (flat minima)",
         "Optimisation",
         recipe_options.Sam,
         topic="Regularisation",
@@ -433,7 +441,7 @@ TRICKS = Registry(
     ),
     _trick(
         "ema",
-        "Moving average (EMA)",
+        "EMA (fading average)",
         "Optimisation",
         trick_options.Ema,
         topic="Averaging and validation",
@@ -450,7 +458,7 @@ TRICKS = Registry(
     ),
     _trick(
         "swa",
-        "Average of the last steps (SWA)",
+        "SWA (late average)",
         "Optimisation",
         recipe_options.Swa,
         topic="Averaging and validation",

@@ -195,7 +195,7 @@ class Experiment:
             getattr(stage.tricks[trick], option)
             for stage in stages
             for trick, option in trick_queries.run_options()
-            if trick in stage.tricks
+            if TRICKS.get(trick).is_among(stage.tricks)
         ]
         return [Path(path) for path in dict.fromkeys(paths) if path]
 

@@ -15,6 +15,7 @@ from workbench_core.errors import InputError, suggest
 from workbench_core.site_defaults import site_defaults, site_file
 from workbench_core.spec.catalog import bundled
 from workbench_core.spec.catalog.trick_queries import run_options
+from workbench_core.spec.catalog.tricks import TRICKS
 from workbench_core.spec.experiment.changes import dotted
 from workbench_core.spec.experiment.experiment import Experiment, format_toml, model_key
 from workbench_core.spec.experiment.model import ALL_OUTPUTS
@@ -154,7 +155,8 @@ def save_experiment(experiment: Experiment, path: Path) -> None:
     for model in models:
         _make_relative(model, path.parent)
     for trick, option in run_options():
-        if options := table["tricks"][trick]:
+        if TRICKS.get(trick).is_among(experiment.tricks):
+            options = table["tricks"][trick]
             options[option] = _relative(options[option], path.parent)
     temporary = path.with_name(f".{path.name}.{os.getpid()}.tmp")
     try:

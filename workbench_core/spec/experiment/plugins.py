@@ -23,6 +23,15 @@ HOOKS = ("setup", "change_batch", "loss", "metric", "before_update", "after_step
 """The methods that make a class a plugin."""
 _OPTION_TYPES = {"bool": bool, "int": int, "float": float, "str": str}
 _CARD_HEADING = re.compile(r"^(Helps|Hurts|Trap):", re.MULTILINE)
+_RESERVED_NAMES = """
+    accumulation amp anomaly best_weights channels_last checkpointing class_weights clipping
+    compile cudnn_benchmark cutmix ddp deterministic early_stopping ema empty_cache
+    forget_zero_grad freeze fused_optimizer gradient_hooks histograms inference_mode init
+    inplace label_smoothing layer_rates lr_finder memory_summary mixup no_decay overfit_batch
+    per_sample_gradients profiler schedule seeds set_to_none sync_timing tensorboard tf32
+"""
+"""The tricks of the first release. Any later one gives way to a user's trick of the same name, so
+that adding a trick never breaks their files or their runs."""
 _WORD_BOUNDARY = re.compile(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])")
 
 
@@ -68,13 +77,13 @@ def _catalog_with(sources: tuple[tuple[str, bytes], ...]) -> Registry[TrickEntry
         for definition in _plugin_classes(Path(file), source):
             earlier_losses = [name for name, entry in plugins.items() if "loss" in entry.hooks]
             entry = _entry_for(Path(file), definition, earlier_losses)
-            if entry.name in plugins or entry.name in TRICKS:
+            if entry.name in plugins or entry.name in _RESERVED_NAMES.split():
                 raise InputError(
                     f"There is already a trick '{entry.name}'. Rename {definition.name} in {file}."
                 )
             plugins[entry.name] = entry
-    built_in = list(TRICKS)
-    position = TRICKS.names().index(PLUGINS_FOLLOW) + 1
+    built_in = [entry for entry in TRICKS if entry.name not in plugins]
+    position = built_in.index(TRICKS.get(PLUGINS_FOLLOW)) + 1
     return Registry("trick", *built_in[:position], *plugins.values(), *built_in[position:])
 
 
@@ -122,7 +131,8 @@ def _entry_for(file: Path, definition: ast.ClassDef, earlier_losses: list[str]) 
     if "loss" in hooks:
         conflicts += [(other, "a run has one loss.") for other in earlier_losses]
         reason = f"{definition.name} replaces the cross-entropy that the other one changes."
-        conflicts += [(other.name, reason) for other in tricks_with(Trait.CHANGES_CROSS_ENTROPY)]
+        others = tricks_with(Trait.CHANGES_CROSS_ENTROPY)
+        conflicts += [(other.name, reason) for other in others if other.name != name]
     # `metric` sees the validation samples, and any other method could act on what it saw.
     follows_validation = "metric" in hooks and len(hooks) > 1
     return PluginEntry(

@@ -28,7 +28,9 @@ BUDGETS = {
     "class_weights": Budget(10),
     "clipping": Budget(14),
     "cutmix": Budget(13),
+    "distillation": Budget(30),
     "ema": Budget(2),
+    "focal_loss": Budget(24),
     "forget_zero_grad": Budget(25),
     "label_smoothing": Budget(15),
     "layer_rates": Budget(10),
@@ -42,6 +44,8 @@ BUDGETS = {
     "validation_size": Budget(2),  # They are for the pool that its model needs.
     "stochastic_depth": Budget(12),  # Of these, 8 are the residual branch of its model.
     "zero_init_residual": Budget(8),  # All are the residual branch of its model.
+    "sam": Budget(74),
+    "swa": Budget(1),
     "sync_timing": Budget(waits=8),  # Waiting is what it is for.
 }
 """A trick that is not listed may add nothing."""
@@ -56,6 +60,7 @@ CANNOT_SHOW_AN_EFFECT = {
 }
 
 SETTINGS = {
+    "swa": {"tricks.swa.start": 0.0},
     **{name: {"model.nodes": RESIDUAL} for name in NEED_A_RESIDUAL},
     **FOR_DATA_TRICKS,
     "lookahead": {"tricks.lookahead.every": 1},
@@ -72,7 +77,7 @@ SETTINGS = {
 }
 """Settings under which a trick acts within a few steps."""
 
-KEPT_APART = {"freeze", "forget_zero_grad", "early_stopping", "cudnn_benchmark"}
+KEPT_APART = {"swa", "freeze", "forget_zero_grad", "early_stopping", "cudnn_benchmark"}
 """These conflict with one of the others."""
 
 plain_costs = []
@@ -92,8 +97,9 @@ def test_the_tables_name_only_tricks():
 
 @pytest.mark.slow
 @pytest.mark.parametrize("name", [name for name in TRICKS.names() if name not in CANNOT_RUN])
-def test_each_trick_takes_effect_and_keeps_to_its_budget(train, plain_operations, name):
-    run, cost = train({f"tricks.{name}": True} | SETTINGS.get(name, {}))
+def test_each_trick_takes_effect_and_keeps_to_its_budget(train, plain_operations, teacher, name):
+    options = teacher if name == "distillation" else True
+    run, cost = train({f"tricks.{name}": options} | SETTINGS.get(name, {}))
     status, budget = run.tricks[name], BUDGETS.get(name, Budget())
     assert status["effective"] == (name not in CANNOT_SHOW_AN_EFFECT), status
     assert cost.waits.total() <= budget.waits, cost

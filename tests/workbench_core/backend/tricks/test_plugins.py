@@ -7,7 +7,9 @@ import pytest
 from tests.support.runs import SGD, assert_same_run, assert_same_weights
 from workbench_core import InputError, RunFailed, load_experiment, open_run
 from workbench_core.backend.engine.session import Session
+from workbench_core.backend.inference.trained import TrainedModel
 from workbench_core.locations import resource
+from workbench_core.spec.experiment import user_code
 from workbench_core.spec.experiment.files import save_experiment
 from workbench_core.spec.experiment.user_code import trust
 
@@ -118,3 +120,15 @@ def test_a_faulty_file_gets_a_message(fit, plugin, text, kind, message):
 def test_an_own_loss_conflicts_with_changes_to_cross_entropy(small):
     with pytest.raises(InputError, match="replaces the cross-entropy"):
         small.with_values({"plugins": [EXAMPLE], "tricks.focal_loss": True, "tricks.mixup": True})
+
+
+def test_a_users_trick_keeps_a_name_that_a_later_release_has_given_to_one_of_ours(fit, tmp_path):
+    file = tmp_path / "mine.py"
+    names = {"Tta": "tta", "Distillation": "distillation", "BlurPool": "blur_pool"}
+    method = "    def change_batch(self, inputs, targets, step): return inputs + 1, targets"
+    file.write_text("".join(f"class {name}:\n{method}\n" for name in names))
+    user_code.trust([file])
+    tricks = dict.fromkeys(names.values(), True)
+    run = fit({"plugins": [str(file)], "tricks": tricks, "train.steps": 1})
+    assert all(run.tricks[name]["effective"] for name in tricks)
+    assert not TrainedModel.load(run.path).tricks and not run.experiment.earlier_runs()
