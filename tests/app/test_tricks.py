@@ -7,6 +7,7 @@ import pytest
 from tests.support.datasets import write_classes
 from workbench_core.locations import resource
 from workbench_core.spec.catalog.presets import PRESETS
+from workbench_core.spec.catalog.tricks import TRICKS
 from workbench_core.spec.experiment.user_code import trust
 
 
@@ -66,12 +67,10 @@ def test_own_tricks_become_toggles_and_follow_their_file(driver, panels, tmp_pat
     panels["Curves"].score.setCurrentText("top_accuracy")
     panels["Curves"].score.activated.emit(1)
     assert panels["Curves"].plots["score"].line_data("val")[1].tolist() == [100, 100]
+    assert panels["Tricks"].toggles["focal_loss"].entry.group == "Your own"
     file.write_text(file.read_text().replace("FocalLoss", "Renamed"))
-    driver.wait(
-        lambda: (
-            "renamed" in panels["Tricks"].toggles and "focal_loss" not in panels["Tricks"].toggles
-        )
-    )
+    driver.wait(lambda: "renamed" in panels["Tricks"].toggles)
+    assert panels["Tricks"].toggles["focal_loss"].entry is TRICKS.get("focal_loss")
 
 
 @pytest.mark.slow

@@ -106,7 +106,7 @@ def test_several_inputs_train_with_probes_and_are_repeated_by_the_script(fit, ta
 
 @pytest.mark.slow
 def test_each_trick_works_on_several_inputs_or_says_why_not(fit, tagging):
-    apart = {"overfit_batch", "forget_zero_grad", "checkpointing"}  # They clash with some others.
+    apart = {"overfit_batch", "forget_zero_grad", "checkpointing", "swa"}  # They clash with others.
     reasons = {}
     for names in (apart, set(TRICKS.names()) - {*apart, *NEED_A_GPU, "compile", "ddp"}):
         run = fit({f"tricks.{name}": True for name in names} | {"train.epochs": 3}, base=tagging)
@@ -120,6 +120,7 @@ def test_each_trick_works_on_several_inputs_or_says_why_not(fit, tagging):
     for name in ("stochastic_depth", "zero_init_residual"):
         assert "no residual branch" in reasons.pop(name)
     assert "nothing to blur" in reasons.pop("blur_pool")
+    assert "A teacher gets one tensor" in reasons.pop("distillation")
     for_images = {"whitening", "dirac", "tta"}
     assert reasons.keys() == for_images | {"mixup", "cutmix", "channels_last", "class_weights"}, (
         reasons
