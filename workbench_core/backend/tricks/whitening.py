@@ -1,6 +1,6 @@
 """Patch whitening: the first convolution is worked out from the data, and does not train."""
 
-from contextlib import closing
+from contextlib import closing, suppress
 from functools import cached_property
 
 import numpy as np
@@ -36,7 +36,7 @@ class Whitening(Trick[speed_record_options.Whitening]):
 
     @cached_property
     def name(self) -> str | None:
-        """The name of the first layer with weights that the model calls."""
+        """The name of the first layer with weights that the model calls, if a trial pass tells."""
         names = {
             layer: name
             for name, layer in layers_of(self.train_state.models)
@@ -44,7 +44,9 @@ class Whitening(Trick[speed_record_options.Whitening]):
             and not isinstance(layer, torch.jit.ScriptModule)  # It takes no hooks.
         }
         device = next(self.model.parameters()).device
-        with leaving_no_trace([self.model], device):
+        call = None
+        # The window asks this of every model, and the user's code may raise anything.
+        with leaving_no_trace([self.model], device), suppress(Exception):
             call = first_call(self.model, names, self.task.example("main")[0].to(device))
         return None if call is None else names[call[0]]
 
@@ -62,6 +64,8 @@ class Whitening(Trick[speed_record_options.Whitening]):
             return "It needs a model that takes a single tensor."
         if self.experiment.models["main"].weights is not None:
             return "The model is pretrained, and its later layers rely on the filters that it has."
+        if self.name is None:
+            return "A trial pass in eval mode failed, or reached no layer with weights."
         layer = self.layer
         if layer is None:
             return "The model's first layer with weights is not a plain convolution."

@@ -72,6 +72,15 @@ def test_whitening_and_dirac_spare_pretrained_weights(fit):
         np.testing.assert_array_equal(first_weights(run)[key], values)
 
 
+def test_whitening_says_so_if_its_trial_pass_fails(fit, monkeypatch):
+    def fail(*arguments):
+        raise AssertionError("This model only trains.")
+
+    monkeypatch.setattr("workbench_core.backend.tricks.whitening.first_call", fail)
+    run = fit(CNN | {"train.steps": 1, "tricks.whitening": True})
+    assert "trial pass" in run.tricks["whitening"]["evidence"]["reason"]
+
+
 @pytest.mark.parametrize("groups", [1, 2])
 def test_a_dirac_convolution_passes_its_input_on_and_keeps_its_other_filters(groups):
     layer = nn.Conv2d(4, 8, 3, padding=1, groups=groups)
