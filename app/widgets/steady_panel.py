@@ -18,7 +18,9 @@ class SteadyPanel(ScrollingPanel):
 
     def __init__(self) -> None:
         super().__init__()
-        self._body = self.column.parentWidget()
+        body = self.widget()
+        assert body is not None
+        self._body = body
         self._anchors: list[QWidget] = []
         self.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         application = QApplication.instance()

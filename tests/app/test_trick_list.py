@@ -85,6 +85,18 @@ def test_a_ticked_row_stays_put_and_keeps_the_focus_until_the_user_leaves(qtbot,
     assert rows_in_view(panel)[:3] == ["overfit_batch", "set_to_none", "mixup"]
 
 
+def test_folding_a_ticked_row_away_does_not_make_the_next_one_move(panel):
+    panel.sections["Speed"].fold.click()
+    panel.sections["Memory"].fold.click()
+    box = panel.toggles["accumulation"].box
+    box.setFocus()
+    panel.toggles["inplace"].box.click()
+    panel.sections["Speed"].fold.click()
+    place = top_of(box)
+    box.click()
+    assert top_of(box) == place and panel.listed[ON] == ["set_to_none"]
+
+
 def test_a_trick_that_comes_on_inside_a_fold_is_shown_at_once(panel, headless):
     box = panel.toggles["ema"].box
     box.setFocus()

@@ -30,6 +30,8 @@ def tricks(
 
 
 def _describe(trick: TrickEntry, support: TrickAvailability) -> str:
+    if not support.available:
+        return support.reason
     if support.suggestion:
         return f"{trick.card.does} Why here: {support.suggestion}"
     return f"{trick.card.does} {support.reason}".strip()

@@ -62,6 +62,7 @@ class TrickList(QWidget):
         self._availability: dict[str, TrickAvailability] = {}
         self._suggestions: dict[str, str] = {}
         self._entries: dict[str, TrickEntry] = {}
+        self._tricks_on = set(document.experiment.tricks)
         self._is_open = {title: self._was_open(title) for title in SECTIONS}
         self.toggles = Toggles(document, self._build_toggle)
         self.listed: dict[str, list[str]] = {}
@@ -127,13 +128,12 @@ class TrickList(QWidget):
 
     def _on_changed(self) -> None:
         experiment = self._document.experiment
+        switched_on = experiment.tricks.keys() - self._tricks_on
+        self._tricks_on = set(experiment.tricks)
         # An undo may switch on a trick whose row is folded away, and that must not go unseen.
-        hides_a_trick = any(
-            name not in self.listed[ON] and not self._has_a_row_in_view(name)
-            for name in experiment.tricks
-        )
+        hides_a_trick = not all(map(self._has_a_row_in_view, switched_on))
         is_stale = experiment.catalog.entries != self._entries
-        if is_stale or not self.list.is_in_use or (hides_a_trick and not self._is_searching):
+        if is_stale or not self.list.is_in_use or hides_a_trick:
             self._arrange()
 
     def _has_a_row_in_view(self, name: str) -> bool:

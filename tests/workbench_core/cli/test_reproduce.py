@@ -40,7 +40,8 @@ def test_without_its_package_the_source_says_what_to_install(monkeypatch, home):
 def test_the_data_is_made_offline_and_leaves_the_random_state_alone(
     monkeypatch, generated_data_is_shared
 ):
-    monkeypatch.setattr(socket, "socket", lambda *_, **__: pytest.fail("It opened a socket."))
+    for owner, name in ((socket, "getaddrinfo"), (socket.socket, "connect")):
+        monkeypatch.setattr(owner, name, lambda *_, **__: pytest.fail("It used the network."))
     python_state, numpy_state = random.getstate(), np.random.get_state()
     file = generated("mnist1d", ignore_progress)
     assert random.getstate() == python_state
@@ -53,8 +54,8 @@ def test_the_data_is_made_offline_and_leaves_the_random_state_alone(
 @pytest.mark.slow
 def test_a_shortened_reproduction_reports_the_runs_that_it_keeps(cli, generated_data_is_shared):
     short = ("--only", "cnn", "--only", "logistic", "--set", "train.steps=250")
-    result = cli("reproduce", *short, "--seeds", 2, "--json").json()
-    assert result["changes"] == {"train.steps": 250}
+    result = cli("reproduce", *short, "--set", "train.threads=1", "--seeds", 2, "--json").json()
+    assert result["changes"] == {"train.steps": 250, "train.threads": 1}
     logistic, cnn = result["models"]
     assert 0.25 < logistic["ours"] < 0.36 and cnn["ours"] > 0.6 and cnn["published"] == 0.94
     runs = [open_run(path) for path in cnn["runs"]]
