@@ -14,7 +14,7 @@ from workbench_core.backend.training.state import TrainState
 BatchT = TypeVar("BatchT")
 
 
-def training_norms(model: nn.Module) -> list[nn.Module]:
+def training_norms(model: nn.Module) -> list[nn.modules.batchnorm._BatchNorm]:
     """The BatchNorm layers that keep running statistics and are not frozen."""
     return [
         layer

@@ -16,9 +16,9 @@ from workbench_core.spec.catalog.snippets import Snippet
 
 
 @torch.no_grad()
-def step_uphill(weights: list[nn.Parameter], rho: float, adaptive: bool) -> None:
+def step_uphill(weights: list[Tensor], rho: float, adaptive: bool) -> None:
     """Move the weights a distance of `rho` along their gradient. A loss scale cancels out."""
-    directions = [weight.grad for weight in weights]
+    directions = tuple(weight.grad for weight in weights if weight.grad is not None)
     if adaptive:
         directions = torch._foreach_mul(directions, weights)
     steps = torch._foreach_mul(directions, rho / (get_total_norm(directions) + 1e-12))
@@ -35,7 +35,7 @@ def sam_passes(model: nn.Module, rho: float, adaptive: bool) -> Iterator[None]:
     """
     with forked_rng(next(model.parameters()).device):
         yield
-    weights = [weight for weight in model.parameters() if weight.grad is not None]
+    weights: list[Tensor] = [weight for weight in model.parameters() if weight.grad is not None]
     changing = [tensor.detach() for tensor in (*weights, *model.buffers())]
     saved = [tensor.clone() for tensor in changing]  # Subtracting the step again would round.
     step_uphill(weights, rho, adaptive)

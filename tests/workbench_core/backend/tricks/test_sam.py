@@ -91,3 +91,16 @@ def test_both_scripts_hold_it_with_the_scaler_clipping_and_mixed_micro_batches(f
     scores, checkpoint = run_short_script(script)
     assert checkpoint["model"]["norm.num_batches_tracked"] == 2 * 7  # Once for each micro-batch.
     assert run_short_script(script, "--resume")[0] == scores  # It scores the saved average.
+
+
+def test_an_overflow_in_the_first_pass_skips_the_update_and_spoils_nothing():
+    model = nn.Sequential(nn.Linear(2, 2), nn.BatchNorm1d(2))
+    before = [weight.clone() for weight in model.parameters()]
+    optimizer = torch.optim.SGD(model.parameters(), lr=1)
+    scaler = torch.GradScaler("cpu")
+    for factor, _ in zip([torch.inf, 1], sam_passes(model, 0.05, False), strict=True):
+        optimizer.zero_grad()
+        scaler.scale(factor * model(torch.eye(2)).square().sum()).backward()
+    scaler.step(optimizer)
+    torch.testing.assert_close(list(model.parameters()), before, rtol=0, atol=0)
+    assert model[1].running_mean.isfinite().all()
