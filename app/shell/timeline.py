@@ -5,7 +5,6 @@ from PySide6.QtWidgets import (
     QDialog,
     QHBoxLayout,
     QInputDialog,
-    QLabel,
     QSizePolicy,
     QSlider,
     QWidget,
@@ -13,6 +12,7 @@ from PySide6.QtWidgets import (
 
 from app.shell.branch_dialog import BranchDialog
 from app.state.workbench import Workbench
+from app.widgets.basic import Line, LineHolder
 
 
 class Timeline(QWidget):
@@ -27,12 +27,14 @@ class Timeline(QWidget):
         self.slider.setToolTip("Rewind every view to an earlier step")
         self.slider.setMaximum(0)
         self.slider.setEnabled(False)
-        self.label = QLabel()
+        self.label = Line()
+        self._label_holder = LineHolder(self.label)
+        self._label_holder.setSizePolicy(QSizePolicy.Policy.Fixed, QSizePolicy.Policy.Fixed)
         self.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Preferred)
         line = QHBoxLayout(self)
         line.setContentsMargins(8, 0, 4, 0)
         line.addWidget(self.slider, 1)
-        line.addWidget(self.label)
+        line.addWidget(self._label_holder)
         self.slider.valueChanged.connect(self._on_move)
         workbench.playback.changed.connect(self._follow)
 
@@ -81,5 +83,5 @@ class Timeline(QWidget):
                 self.slider.setPageStep(max(last // 20, 1))
                 self.slider.setValue(playback.step)
         self.slider.setEnabled(last > 0)
-        self.label.setMinimumWidth(self.fontMetrics().horizontalAdvance(f"Step {last:,}0"))
+        self._label_holder.setFixedWidth(self.fontMetrics().horizontalAdvance(f"Step {last:,}0"))
         self.label.setText(f"Step {self.slider.value():,}")

@@ -4,6 +4,7 @@ from PySide6.QtCore import QEvent, QObject
 from PySide6.QtWidgets import QApplication
 
 from app.shell.status_bar import RunStatus
+from app.shell.timeline import Timeline
 
 
 class LayoutCounter(QObject):
@@ -30,3 +31,15 @@ def test_a_new_text_fills_its_room_and_lays_nothing_out_again(qtbot, headless):
 
     status.text.setStyleSheet("font-size: 14pt")
     qtbot.waitUntil(lambda: status.text.height() >= status.text.fontMetrics().height())
+
+
+def test_the_timelines_label_has_room_for_its_step(qtbot, headless):
+    timeline = Timeline(headless)
+    qtbot.addWidget(timeline)
+    timeline.resize(600, 30)
+    timeline.show()
+    headless.playback.changed.emit(None)
+    QApplication.processEvents()
+    assert timeline.label.text() == "Step 0"
+    visible_width = timeline.label.visibleRegion().boundingRect().width()
+    assert visible_width >= timeline.fontMetrics().horizontalAdvance("Step 0")
