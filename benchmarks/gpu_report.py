@@ -5,10 +5,12 @@ minutes. It needs neither Qt nor DALI, and runs from a clone that has not been i
 """
 
 import argparse
+import os
 import sys
 import time
 from pathlib import Path
 
+from gpu import cifar
 from gpu.document import write_report
 from gpu.findings import PROBLEMS, Recorder, Section
 from gpu.parts import PARTS
@@ -33,6 +35,7 @@ def parse_arguments() -> argparse.Namespace:
         help=f"run only these parts: {', '.join(PARTS)}",
     )
     parser.add_argument("--minutes", type=float, default=7.8, help="the time for all parts")
+    parser.add_argument("--cifar", type=Path, help="a folder of CIFAR-10, to race its speedrun")
     # The script starts itself with this, once for each part.
     parser.add_argument("--findings", type=Path, help=argparse.SUPPRESS)
     arguments = parser.parse_args()
@@ -69,6 +72,8 @@ def main() -> None:
         recorder = Recorder(arguments.findings, deadline=time.monotonic() + seconds)
         PARTS[arguments.only[0]].run(arguments.device, recorder)
         return
+    if arguments.cifar:
+        os.environ[cifar.VARIABLE] = str(arguments.cifar.absolute())
     names = [name for name in PARTS if name in arguments.only]
     try:
         went_well = make_report(names, arguments.device, seconds, arguments.out)

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import NamedTuple
 
+from gpu.cifar import race_cifar
 from gpu.findings import Recorder
 from gpu.machine import describe
 from gpu.races import RACES, run_race
@@ -24,6 +25,7 @@ class Part(NamedTuple):
 PARTS = {"machine": Part("The machine", 25, describe)}
 for name, race in RACES.items():
     PARTS[name] = Part(f"Race: {race.title}", race.share, partial(run_race, race))
+PARTS["cifar"] = Part("Race: the CIFAR-10 speedrun", 45, race_cifar)
 for name, share in TRICKS.items():
     PARTS[name] = Part(f"Verdict: {name}", share, partial(take_verdict, name))
 PARTS["tests"] = Part("The gpu tests", 110, run_tests)

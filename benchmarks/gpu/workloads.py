@@ -31,7 +31,7 @@ class Workload:
         return replace(self, side=32, classes=2, batch_size=4, steps_per_epoch=2)
 
     def write_data(self, file: Path) -> None:
-        """Writes noise with a tenth as much for validation. For real data, override this."""
+        """Writes noise with a tenth as much for validation."""
         import numpy as np
 
         draws = np.random.default_rng(0)

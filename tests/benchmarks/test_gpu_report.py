@@ -13,6 +13,8 @@ import psutil
 import pytest
 import torch
 
+from tests.support.datasets import write_cifar
+
 BENCHMARKS = Path(__file__).parents[2] / "benchmarks"
 
 
@@ -35,10 +37,12 @@ def make_report(folder, *arguments, **variables):
 
 @pytest.mark.slow
 def test_the_cpu_form_runs_each_kind_of_part(tmp_path):
-    parts = ["machine", "resnet18", "amp", "channels_last", "tf32", "tests"]
-    report = make_report(tmp_path, "--only", *parts, PYTEST_ADDOPTS="-k regression")
+    parts = ["machine", "resnet18", "cifar", "amp", "channels_last", "tf32", "tests"]
+    cifar = ["--cifar", write_cifar(tmp_path / "cifar")]
+    report = make_report(tmp_path, "--only", *parts, *cifar, PYTEST_ADDOPTS="-k regression")
     assert f"torch {torch.__version__.partition('+')[0]}" in report
     assert float(re.search(r"Trickbench runs at ([\d.]+) of", report)[1]) > 0
+    assert re.search(r"[\d.]+% of the test images are right after", report)
     assert "`amp`: **measured**" in report and "`channels_last`: **measured**" in report
     assert re.search(r"`tf32`: \*\*unavailable\*\*.*needs an NVIDIA GPU", report)
     assert "| The gpu tests | 1 passed |" in report

@@ -48,3 +48,14 @@ def write_classes(folder, counts, suffix=".png", size=(24, 16)):
         for number in range(count):
             write_image(folder / name / f"{number}{suffix}", size=size)
     return folder
+
+
+def write_cifar(folder):
+    """Noise in the layout of CIFAR-10's binary files: 60 training images and 10 test images."""
+    folder.mkdir()
+    draws = np.random.default_rng(0)
+    for name, count in (("data_batch_1.bin", 60), ("test_batch.bin", 10)):
+        records = draws.integers(0, 256, (count, 1 + 3 * 32 * 32), np.uint8)
+        records[:, 0] = np.arange(count) % 10
+        records.tofile(folder / name)
+    return folder

@@ -2,6 +2,7 @@
 
 import pytest
 
+from tests.support.datasets import write_cifar
 from workbench_core import load_experiment
 from workbench_core.spec.catalog import bundled
 from workbench_core.spec.catalog.layers import LAYERS
@@ -29,7 +30,7 @@ def test_every_trick_has_a_complete_card(entry):
 
 
 def template_cases():
-    for name in bundled.templates():
+    for name in sorted(bundled.templates().keys() - {"cifar-speedrun"}):
         yield pytest.param(name, marks=pytest.mark.slow) if name in SLOW_TEMPLATES else name
 
 
@@ -39,6 +40,18 @@ def test_every_template_trains_with_all_its_tricks_in_effect(name, fit):
     run = fit({"train.steps": 3, "train.batch_size": 32}, base=load_experiment(name))
     assert run.status == "finished" and not run.warnings
     assert all(trick["effective"] == trick["requested"] for trick in run.tricks.values())
+
+
+@pytest.mark.slow
+def test_the_gpu_template_has_all_its_tricks_in_effect_on_the_stand_in(fit, stand_in_gpu, tmp_path):
+    settings = {"train.steps": 3, "train.batch_size": 4, "train.device": "cuda"}
+    settings["data.source"] = str(write_cifar(tmp_path / "cifar"))
+    run = fit(settings, base=load_experiment("cifar-speedrun"))
+    idle = {name for name in run.experiment.tricks if not run.tricks[name]["effective"]}
+    assert run.status == "finished" and idle <= {"cudnn_benchmark"}, run.warnings
+    assert not stand_in_gpu.step_cost().waits
+    # The paper's network has 1.97 million weights.
+    assert sum(each.size for each in run.weights().values()) == pytest.approx(1.97e6, rel=0.005)
 
 
 def test_the_starter_reaches_87_percent(fit):
