@@ -197,6 +197,21 @@ def test_the_optimizers_keep_their_names_and_options():
         assert set(promised.split()) <= train.optimizer_entry.options.specs().keys()
 
 
+def test_the_tricks_of_speed_records_and_recipes_keep_their_names():
+    names = """
+        whitening dirac bias_rate lookahead tta alternating_flips reflect_padding validation_size
+        progressive_resizing balanced_sampling stochastic_depth zero_init_residual blur_pool sam swa
+        distillation focal_loss
+    """
+    for name in names.split():
+        assert name in tb.Experiment.from_table({"tricks": {name: True}}).tricks
+    for kind in ("linear", "wsd"):
+        tb.Experiment.from_table({"tricks": {"schedule": {"kind": kind}}})
+    assert tb.Experiment.from_table({"train": {"validate_every": 0}}).train.validate_every == 0
+    for template in ("speedrun", "cifar-speedrun"):
+        assert tb.load_experiment(template).tricks
+
+
 def test_the_keys_of_the_model_keep_their_values():
     imported = {"source": "timm:resnet18", "pretrained": "last.ckpt"}
     for key, values in MODEL_CHOICES.items():

@@ -10,11 +10,11 @@ from torch import nn
 from workbench_core.backend.data.batch_memory import ModelBytes, StepMemory
 from workbench_core.backend.data.loaders.choice import choose, unsupported_reason
 from workbench_core.backend.data.memory import memory_of
-from workbench_core.backend.engine.builders import make_models
 from workbench_core.backend.models.activations import measure_activations
 from workbench_core.backend.models.measuring import BYTES_PER_VALUE
 from workbench_core.backend.probes.eager_pass import forked_rng
 from workbench_core.backend.tasks.base import Task
+from workbench_core.backend.training.builders import make_models
 from workbench_core.spec.catalog.trick_queries import has_trait
 from workbench_core.spec.catalog.trick_traits import Trait
 from workbench_core.spec.catalog.tricks import TRICKS

@@ -2,7 +2,7 @@
 
 import random
 import time
-from collections.abc import Generator
+from collections.abc import Callable, Generator
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
 from functools import partial
@@ -19,7 +19,6 @@ from workbench_core.backend.data.loaders.choice import choose, make_loader
 from workbench_core.backend.data.loaders.placement import place_data
 from workbench_core.backend.data.order import epoch_order, in_batches
 from workbench_core.backend.data.preprocessing import Preprocessing
-from workbench_core.backend.engine.builders import make_models, make_task, make_train_state
 from workbench_core.backend.engine.evaluated_models import EvaluatedModels
 from workbench_core.backend.engine.hardware import (
     choose_auto_tricks,
@@ -30,16 +29,17 @@ from workbench_core.backend.engine.hardware import (
 from workbench_core.backend.engine.memory_check import check_memory, generous_step_bytes
 from workbench_core.backend.engine.position import Position, run_length
 from workbench_core.backend.engine.process_memory import keep_freed_memory
-from workbench_core.backend.engine.trick_set import TrickSet
 from workbench_core.backend.models.request import BuiltModel
 from workbench_core.backend.optim.constructors import constructor_of
 from workbench_core.backend.optim.evaluation_weights import norm_batches
 from workbench_core.backend.optim.factory import make_optimizer, parameter_groups
 from workbench_core.backend.tasks.base import Task
+from workbench_core.backend.training.builders import make_models, make_task, make_train_state
 from workbench_core.backend.training.ranks import Ranks
 from workbench_core.backend.training.state import TrainState
 from workbench_core.backend.tricks.base import RecordSink
 from workbench_core.backend.tricks.layer_changes import with_inherited_changes
+from workbench_core.backend.tricks.trick_set import TrickSet
 from workbench_core.errors import InputError
 from workbench_core.spec.catalog.optimizers import DEFAULT_MOMENTUM
 from workbench_core.spec.catalog.sources import DOWNLOADS
@@ -153,7 +153,9 @@ def assemble(
             on_failure.callback(validation_loader.close)
             for warning in validation_loader.warnings:
                 sink.warn(warning)
-        state.sample_batches = partial(_sample_batches, loader, train.batch_size)
+        state.sample_batches = partial(
+            _sample_batches, loader, state.sample_order, train.batch_size
+        )
 
         if constructor.has_evaluation_weights:
             EvaluatedModels(state, norm_batches(len(dataset.train), train.batch_size)).install()
@@ -272,13 +274,15 @@ def _warn_of_adapted_live_models(
                 sink.warn(f"The trained copy of your model was adapted. {note}")
 
 
-def _sample_batches(loader: Loader, size: int, count: int) -> Generator[MicroBatch, None, None]:
+def _sample_batches(
+    loader: Loader, order_of: Callable[[int], np.ndarray], size: int, count: int
+) -> Generator[MicroBatch, None, None]:
     """Up to `count` training batches, from as many epochs as that takes."""
-    train, seed = loader.dataset.train, loader.dataset.seed
+    train = loader.dataset.train
     per_epoch = max(len(train) // size, 1)
     smallest_usable = min(size, len(train), 2)
     for epoch, done in enumerate(range(0, count, per_epoch)):
-        batches = in_batches(epoch_order(train, seed, epoch), size)[: min(per_epoch, count - done)]
+        batches = in_batches(order_of(epoch), size)[: min(per_epoch, count - done)]
         with closing(loader.load(batches, epoch)) as loaded:
             yield from (batch for batch in loaded if batch.size >= smallest_usable)
 

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from textwrap import indent
 
-from workbench_core.backend.data.order import epoch_order, in_batches
+from workbench_core.backend.data.order import in_batches
 from workbench_core.backend.export.names import renamed
 from workbench_core.backend.optim.evaluation_weights import evaluation_weights, norm_batches
 from workbench_core.backend.tasks.base import Task
@@ -52,9 +52,10 @@ def _measuring(task: Task, short: bool) -> Snippet:
             imports=("from itertools import islice", "from torch.utils._pytree import tree_map"),
         )
     return Snippet(
-        f"batches = in_batches(epoch_order(data.train, SEED, 0), BATCH_SIZE)[:{count}]\n"
+        f"batches = in_batches(first_order, BATCH_SIZE)[:{count}]\n"
         "for samples in measuring_batch_norm(scored, model, batches):\n"
         "    inputs, targets = data.batch(samples, 0)\n" + lines,
         includes=(forward,),
-        helpers=(epoch_order, in_batches),
+        helpers=(in_batches,),
+        reads=("first_order",),
     )

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from torch import nn
 
 from workbench_core.backend.data.order import epoch_order, in_batches
+from workbench_core.backend.export.names import renamed
 from workbench_core.backend.export.rendering import name_of, render
 from workbench_core.backend.export.trick_lines import TrickLines
 from workbench_core.backend.optim.code import optimizer_call
@@ -71,6 +72,7 @@ class TrainingLoop:
         """Defines `validate()` and `main()`, and calls `main()`."""
         train = self.experiment.train
         whole_batch = self._batch("samples")
+        order = self.tricks.last_at("order") if self.tricks.has("order") else _USUAL_ORDER
         return render(
             "taking_turns" if self.task.turns else "one_optimizer",
             train=train,
@@ -87,7 +89,8 @@ class TrainingLoop:
             batch_plan=self._batch_plan(),
             epoch_order=name_of(epoch_order),
             in_batches=name_of(in_batches),
-            order=self.tricks.last_at("order") if self.tricks.has("order") else _USUAL_ORDER,
+            order=order,
+            first_order=Snippet(renamed(order.lines, {"epoch": "0"}), includes=(order,)),
             val_data="val_data" if self.resizes_validation else "data",
             whole_batch=whole_batch,
             micro_batch=self._batch("part"),

@@ -9,7 +9,6 @@ from pathlib import Path
 
 from workbench_core.backend.data.script import data_script, validation_script, write_samples
 from workbench_core.backend.engine.hardware import device_of_rank
-from workbench_core.backend.engine.trick_set import unsupported_reason
 from workbench_core.backend.export.assembly import assemble, names_needed_by
 from workbench_core.backend.export.evaluated_code import with_evaluated_model
 from workbench_core.backend.export.loop_code import TrainingLoop, reason_to_leave_out
@@ -18,6 +17,7 @@ from workbench_core.backend.export.rendering import render
 from workbench_core.backend.export.script_base import ScriptBase
 from workbench_core.backend.export.trick_lines import TrickLines
 from workbench_core.backend.optim.constructors import constructor_of
+from workbench_core.backend.tricks.trick_set import unsupported_reason
 from workbench_core.spec.catalog.snippets import Snippet
 from workbench_core.store.outputs import creating
 

@@ -8,16 +8,16 @@ from pathlib import Path
 from workbench_core.backend.data.dataset import SplitDataset
 from workbench_core.backend.data.preprocessing import Preprocessing
 from workbench_core.backend.data.script import lists_files
-from workbench_core.backend.engine.builders import make_models, make_task, make_train_state
 from workbench_core.backend.engine.hardware import choose_auto_tricks, choose_device, list_devices
 from workbench_core.backend.engine.setup import needs_pairs
-from workbench_core.backend.engine.trick_set import (
-    make_trick,
-    unsupported_reason,
-)
+from workbench_core.backend.training.builders import make_models, make_task, make_train_state
 from workbench_core.backend.training.ranks import ranks_to_start
 from workbench_core.backend.tricks.base import Trick
 from workbench_core.backend.tricks.layer_changes import with_inherited_changes
+from workbench_core.backend.tricks.trick_set import (
+    make_trick,
+    unsupported_reason,
+)
 from workbench_core.spec.catalog.trick_queries import has_trait, rank_options, tricks_with
 from workbench_core.spec.catalog.trick_traits import Trait
 from workbench_core.spec.experiment.batch_plan import BatchPlan, batch_plan_of

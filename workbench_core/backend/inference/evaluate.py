@@ -13,12 +13,12 @@ from workbench_core.backend.data.loaders.choice import make_loader
 from workbench_core.backend.data.order import in_batches
 from workbench_core.backend.data.preprocessing import Preprocessing
 from workbench_core.backend.data.problems import BadSample
-from workbench_core.backend.engine.builders import make_task
 from workbench_core.backend.engine.evaluation import evaluate_batches
 from workbench_core.backend.engine.validation import Validation
 from workbench_core.backend.inference.device import CPU
 from workbench_core.backend.inference.trained import NOT_FINITE, TrainedModel
 from workbench_core.backend.probes.eager_pass import forked_rng
+from workbench_core.backend.training.builders import make_task
 from workbench_core.errors import InputError, suggest
 from workbench_core.spec.experiment.choosing import chooses_on_validation
 from workbench_core.spec.experiment.live import OTHER_DATA

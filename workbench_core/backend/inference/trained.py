@@ -18,23 +18,12 @@ from workbench_core.backend.data.input_group import ModelInputs
 from workbench_core.backend.data.inputs.base import Inputs, SavedInputs
 from workbench_core.backend.data.reader import reader_of
 from workbench_core.backend.data.scaling import Scaling
-from workbench_core.backend.engine.builders import make_models
-from workbench_core.backend.engine.trick_set import make_trick, unsupported_reason
 from workbench_core.backend.inference.device import InferenceDevice
-from workbench_core.backend.models.surgery import load_whole
 from workbench_core.backend.tasks.base import Task, TaskPrediction
-from workbench_core.backend.tasks.schema import Schema
-from workbench_core.backend.training.state import TrainState
 from workbench_core.backend.tricks.base import Trick
-from workbench_core.backend.tricks.layer_changes import recorded_changes, repeat_changes
-from workbench_core.errors import InputError, first_line
-from workbench_core.spec.catalog.tasks import TASKS
-from workbench_core.spec.catalog.trick_queries import tricks_with
-from workbench_core.spec.catalog.trick_traits import Trait
-from workbench_core.spec.experiment import live, user_code
+from workbench_core.backend.tricks.rebuilding import rebuild_run
+from workbench_core.errors import InputError
 from workbench_core.spec.experiment.experiment import Experiment
-from workbench_core.spec.experiment.files import experiment_of
-from workbench_core.spec.experiment.plugins import PluginEntry
 from workbench_core.spec.protocol.plan import Plan
 from workbench_core.store.checkpoints import list_checkpoints
 from workbench_core.store.contents import RunContents
@@ -78,31 +67,13 @@ class TrainedModel:
 
         With `names`, only those models are built.
         """
-        experiment = experiment_of(contents.facts, pinned=True)
-        if names is None:
-            records = contents.facts.get("live", {})
-            live.require({name: records[name] for name in experiment.models if name in records})
-        plan = Plan.of(contents.facts)
-        task = TASKS.get(experiment.task).load()(experiment, Schema.from_plan(plan))
-        built_models = make_models(task, load=False, names=names)
-        models = {name: built.model for name, built in built_models.items()}
-        if (first := next(iter(experiment.models))) in models:
-            _set_up_plugins(experiment, models[first])
-        for model in models.values():
-            repeat_changes(model, recorded_changes(contents.facts))
-        run = Run(path, contents)
-        try:
-            for name, model in models.items():
-                state = {key: torch.as_tensor(array) for key, array in run.weights(name).items()}
-                load_whole(model.eval(), state)
-        except RuntimeError as error:
-            raise InputError(
-                f"The weights of {path} no longer fit its model ({first_line(error)}). Put the "
-                "model's file back as it was: the run keeps a copy under /files."
-            ) from None
+        rebuilt = rebuild_run(path, contents, names)
         fingerprint = contents.facts["environment"]["data_fingerprint"]
-        tricks = _predicting_tricks(task, models, run.steps)
-        return cls(models, task, experiment, plan, fingerprint, _describe_failure(run), tricks)
+        failure = _describe_failure(Run(path, contents))
+        task, plan = rebuilt.task, Plan.of(contents.facts)
+        return cls(
+            rebuilt.models, task, task.experiment, plan, fingerprint, failure, rebuilt.tricks
+        )
 
     @contextmanager
     def on(self, wanted: str) -> Iterator[Self]:
@@ -210,15 +181,6 @@ class TrainedModel:
         return logits.softmax(dim=1).numpy()
 
 
-def _predicting_tricks(task: Task, models: dict[str, nn.Module], steps: int) -> tuple[Trick, ...]:
-    """The tricks that change predictions, as they were set once the run had taken those steps."""
-    changes_made = sum(change.step <= steps for change in task.experiment.changes)
-    latest = type(task)(task.experiment.after(changes_made), task.schema)
-    state = TrainState(torch.device("cpu"), models, phases=())
-    tricks = [make_trick(entry, state, latest) for entry in tricks_with(Trait.CHANGES_PREDICTIONS)]
-    return tuple(trick for trick in tricks if trick.is_on and not unsupported_reason(trick))
-
-
 def _refuse_ruined_outputs(model: nn.Module, inputs: object, output: object) -> None:
     """A forward hook. It lets minus infinity pass, with which models rule a class out."""
     for tensor in tree_leaves(output):
@@ -232,14 +194,6 @@ def _describe_failure(run: Run) -> str | None:
     step = max((checkpoint.step for checkpoint in list_checkpoints(run.path)), default=0)
     weights = f"those of step {step:,}" if step else "the ones that it started from"
     return f"This run has failed, and its weights are {weights}. {run.error}"
-
-
-def _set_up_plugins(experiment: Experiment, model: nn.Module) -> None:
-    """Runs the `setup` of the user's own tricks, which may have added weights to the model."""
-    for name, options in experiment.tricks.items():
-        entry = experiment.catalog.get(name)
-        if isinstance(entry, PluginEntry) and "setup" in entry.hooks:
-            user_code.load(entry.file, entry.class_name)(**options.to_table()).setup(model)
 
 
 def as_list(output: object) -> list[Tensor]:

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from workbench_core.backend.data.dataset import dataset_of, takes_float32
 from workbench_core.backend.data.expected_inputs import expected_inputs
 from workbench_core.backend.data.preprocessing import Preprocessing
-from workbench_core.backend.engine.builders import make_task
 from workbench_core.backend.tasks.base import Task
+from workbench_core.backend.training.builders import make_task
 from workbench_core.spec.experiment import user_code
 from workbench_core.spec.experiment.experiment import Experiment
 from workbench_core.spec.protocol.base import Progress

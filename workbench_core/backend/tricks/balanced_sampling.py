@@ -103,6 +103,13 @@ class BalancedSampling(Trick[data_trick_options.BalancedSampling]):
         order = partial(balanced_order, train, self._classes, self.options.power, seed)
         self.train_state.sample_order = order
 
+    def start(self, total_steps: int) -> None:
+        if self.task.objective.class_weights is not None:
+            self.sink.warn(
+                "Balanced sampling and class weights are both on, so rare classes may be favoured "
+                "twice. Switch one of them off, unless that is what you want."
+            )
+
     def before_step(self, step: int, batches: Sequence[MicroBatch]) -> None:
         if self.evidence:
             return

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.utils import get_total_norm
 
-from workbench_core.backend.data.order import epoch_order, in_batches
+from workbench_core.backend.data.order import in_batches
 from workbench_core.backend.models.surgery import load_whole
 from workbench_core.backend.optim.evaluation_weights import with_evaluation_weights
 from workbench_core.backend.probes.tensor_memory import held_bytes
@@ -45,13 +45,13 @@ class Swa(Trick[recipe_options.Swa, SwaState]):
 
     def code(self) -> Code:
         forward = self.task.script_parts().forward_pass("average")
-        batches = "in_batches(epoch_order(data.train, SEED, 0), BATCH_SIZE)"
         measuring = Snippet(
-            f"batches = {batches}[: {self._norm_batches}]\n"
+            f"batches = in_batches(first_order, BATCH_SIZE)[: {self._norm_batches}]\n"
             "for samples in measuring_batch_norm(average, model, batches):\n"
             "    inputs, targets = data.batch(samples, 0)\n"
             f"    {forward}",
-            helpers=(epoch_order, in_batches, measuring_batch_norm),
+            helpers=(in_batches, measuring_batch_norm),
+            reads=("first_order",),
         )
         return self._code(measuring)
 

@@ -3,7 +3,6 @@
 import hashlib
 import os
 from pathlib import Path, PurePath
-from pkgutil import resolve_name
 
 import numpy as np
 from torch import nn
@@ -13,6 +12,7 @@ from workbench_core.backend.data.seeding import seeded
 from workbench_core.backend.data.splits import SPLITS
 from workbench_core.backend.tasks.base import Task
 from workbench_core.backend.tasks.schema import Schema
+from workbench_core.backend.tricks.rebuilding import rebuild_run
 from workbench_core.errors import InputError
 from workbench_core.spec.experiment.files import experiment_of
 from workbench_core.spec.experiment.layer_names import list_names
@@ -53,11 +53,12 @@ class TeacherRun:
         return [self.schema.classes.index(name) for name in self._student.schema.classes]
 
     def load_model(self) -> nn.Module:
-        """The model with the run's weights, in eval mode. Its own code runs only if trusted."""
-        # Rebuilding a run's model takes the engine, which in turn imports the tricks.
-        trained = resolve_name("workbench_core.backend.inference.trained:TrainedModel")
+        """The model as the run's export has it. Its own code runs only if trusted."""
         with seeded(self._experiment.seed):  # Building draws initial weights.
-            model: nn.Module = trained.of(self.path, self._contents).model
+            rebuilt = rebuild_run(self.path, self._contents)
+        model = rebuilt.models["main"]
+        for trick in rebuilt.tricks:
+            model = trick.for_predicting(model)
         return model.requires_grad_(False)
 
     def fingerprint(self, model: nn.Module) -> str:

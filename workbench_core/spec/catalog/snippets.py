@@ -24,11 +24,12 @@ IMPORT_V2 = "from torchvision.transforms import v2"
 Helper = Callable[..., Any] | tuple[ModuleType, str]
 """One of our top-level functions or classes, or a constant given as its module and its name."""
 
-Variable = Literal["name", "labels", "scored", "net", "allow_tf32", "modes"]
+Variable = Literal["name", "labels", "first_order", "scored", "net", "allow_tf32", "modes"]
 """What the training loop sets only if a snippet reads it, or only if no snippet sets it.
 
 - `name`: each parameter's name, in the place `groups`.
 - `labels`: the class of everything that a step's loss counts, in the place `weight`.
+- `first_order`: the training samples in the order that the first epoch draws them.
 - `scored`: the model that is validated and saved. By default it is `model`.
 - `net`: what the training step calls. By default it is `model`.
 - `allow_tf32`: cuDNN's switch, which is off by default.

@@ -15,11 +15,11 @@ from workbench_core.backend.data import memory
 from workbench_core.backend.data.dataset import dataset_of
 from workbench_core.backend.data.preprocessing import Preprocessing
 from workbench_core.backend.data.race import race
-from workbench_core.backend.engine.builders import make_task
 from workbench_core.backend.engine.memory_check import check_memory
 from workbench_core.backend.engine.trial import run_trial
 from workbench_core.backend.models.activations import measure_activations
 from workbench_core.backend.models.blank_pass import run_on_zeros
+from workbench_core.backend.training.builders import make_task
 from workbench_core.backend.training.ranks import Ranks
 from workbench_core.spec.experiment.remedies import is_out_of_memory
 from workbench_core.spec.protocol.base import ignore_progress

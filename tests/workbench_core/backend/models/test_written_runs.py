@@ -7,11 +7,11 @@ import torch
 from tests.support.runs import NEED_A_GPU
 from tests.support.scripts import export_script, run_script, run_short_script
 from workbench_core import Experiment, InputError, open_run
-from workbench_core.backend.engine.builders import make_models
 from workbench_core.backend.export.kinds import export
 from workbench_core.backend.inference.trained import TrainedModel
 from workbench_core.backend.tasks.classification import Classification
 from workbench_core.backend.tasks.schema import Schema
+from workbench_core.backend.training.builders import make_models
 from workbench_core.spec.catalog.tricks import TRICKS
 from workbench_core.spec.experiment.files import experiment_of
 from workbench_core.spec.experiment.user_code import trust

@@ -9,7 +9,7 @@ from tests.support.boxes import HEIGHT, WIDTH, coco_of, shots, write_images, wri
 from workbench_core import Experiment
 from workbench_core.backend.data.dataset import dataset_of
 from workbench_core.backend.data.preprocessing import Preprocessing
-from workbench_core.backend.engine.builders import make_task
+from workbench_core.backend.training.builders import make_task
 
 LISTED = [
     shot._replace(label=0, box=(18 + n, 6 + 3 * n, 20, 14)) for n, shot in enumerate(shots(4))

@@ -19,8 +19,8 @@ from workbench_core.backend.data.dataset import dataset_of
 from workbench_core.backend.data.loaders.choice import make_loader
 from workbench_core.backend.data.preprocessing import Preprocessing
 from workbench_core.backend.data.targets.base import IGNORED
-from workbench_core.backend.engine.builders import make_task
 from workbench_core.backend.engine.evaluation import evaluate_batches
+from workbench_core.backend.training.builders import make_task
 
 MODES = ("squash", "crop", "pad")
 LOADERS = ["fast", *(pytest.param(name, marks=pytest.mark.slow) for name in ("dataloader", "dali"))]

@@ -148,7 +148,9 @@ def test_a_teacher_travels_to_a_host_with_its_code(sshd, fit, small, own_teacher
 
 @pytest.mark.slow
 def test_both_scripts_learn_from_the_exported_teacher(fit, tmp_path):
-    teacher = fit(SHORT | {"data.image_size": 14, "data.augment": ["normalise"]})
+    teacher = fit(
+        SHORT | {"data.image_size": 14, "data.augment": ["normalise"], "tricks.tta": True}
+    )
     tricks = {"distillation": {"teacher": str(teacher.path)}, "mixup": True, "sam": True}
     tricks["accumulation"] = {"steps": 2}
     run = fit(SGD | SHORT | {"tricks": tricks})

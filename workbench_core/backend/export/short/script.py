@@ -7,7 +7,6 @@ from contextlib import ExitStack
 from pathlib import Path
 
 from workbench_core.backend.data.script import write_samples
-from workbench_core.backend.engine.trick_set import unsupported_reason
 from workbench_core.backend.export.assembly import Requirements, names_needed_by
 from workbench_core.backend.export.evaluated_code import with_evaluated_model
 from workbench_core.backend.export.loop_code import reason_to_leave_out
@@ -22,6 +21,7 @@ from workbench_core.backend.export.trick_lines import TrickLines
 from workbench_core.backend.export.wrapping import WIDTH, wrap_long_lines
 from workbench_core.backend.optim.constructors import constructor_of
 from workbench_core.backend.tricks.base import ShortCode, Trick
+from workbench_core.backend.tricks.trick_set import unsupported_reason
 from workbench_core.spec.catalog.snippets import Snippet
 from workbench_core.store.outputs import creating
 

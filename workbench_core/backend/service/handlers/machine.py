@@ -5,7 +5,6 @@ import torch
 from workbench_core.backend.data.loaders.base import usable_cores
 from workbench_core.backend.data.loaders.choice import choose
 from workbench_core.backend.data.memory import free_host_bytes
-from workbench_core.backend.engine.builders import make_models, make_train_state
 from workbench_core.backend.engine.hardware import (
     choose_device,
     choose_threads,
@@ -17,6 +16,7 @@ from workbench_core.backend.engine.setup import needs_pairs
 from workbench_core.backend.probes.machine import describe_machine
 from workbench_core.backend.service.dataset_cache import task_for
 from workbench_core.backend.service.registry import handles
+from workbench_core.backend.training.builders import make_models, make_train_state
 from workbench_core.spec.protocol.base import Progress
 from workbench_core.spec.protocol.machine import (
     CudaRequest,

@@ -12,7 +12,6 @@ from torch.utils._pytree import tree_leaves
 
 from workbench_core.backend.data.batch import MicroBatch
 from workbench_core.backend.data.loaders.choice import make_loader
-from workbench_core.backend.engine.builders import make_models, make_train_state
 from workbench_core.backend.inference.trained import TrainedModel
 from workbench_core.backend.models.factory import list_models
 from workbench_core.backend.probes.histogram import summarise
@@ -20,6 +19,7 @@ from workbench_core.backend.probes.layers import modules_of
 from workbench_core.backend.service.dataset_cache import task_for
 from workbench_core.backend.service.registry import handles
 from workbench_core.backend.tasks.base import Task
+from workbench_core.backend.training.builders import make_models, make_train_state
 from workbench_core.errors import InputError
 from workbench_core.spec.catalog.tasks import TASKS
 from workbench_core.spec.catalog.trick_queries import tricks_with

@@ -1,6 +1,5 @@
 """Answers the editor's request for the shapes, costs and faults of each model."""
 
-from workbench_core.backend.engine.builders import make_models
 from workbench_core.backend.models.build import size_fault
 from workbench_core.backend.models.factory import check_family
 from workbench_core.backend.models.final_activation import activations_of_graph
@@ -11,6 +10,7 @@ from workbench_core.backend.models.tracing import boxes_of
 from workbench_core.backend.service.dataset_cache import task_for
 from workbench_core.backend.service.registry import handles
 from workbench_core.backend.tasks.base import Task
+from workbench_core.backend.training.builders import make_models
 from workbench_core.errors import InputError
 from workbench_core.spec.experiment.experiment import model_key
 from workbench_core.spec.experiment.faults import Fault

@@ -2,14 +2,14 @@
 
 from typing import Any
 
-from workbench_core.backend.engine.builders import make_models, make_train_state
 from workbench_core.backend.engine.hardware import choose_device
 from workbench_core.backend.engine.memory_check import check_memory
-from workbench_core.backend.engine.trick_set import make_trick, warnings
 from workbench_core.backend.service.dataset_cache import task_for
 from workbench_core.backend.service.registry import handles
 from workbench_core.backend.service.suggestions import situations_of, suggest_tricks
+from workbench_core.backend.training.builders import make_models, make_train_state
 from workbench_core.backend.tricks.base import Trick
+from workbench_core.backend.tricks.trick_set import make_trick, warnings
 from workbench_core.errors import TrickbenchError
 from workbench_core.spec.catalog.snippets import card_lines
 from workbench_core.spec.protocol.base import Progress

@@ -15,7 +15,7 @@ from workbench_core.backend.data.audit import audit
 from workbench_core.backend.data.dataset import dataset_of
 from workbench_core.backend.data.order import epoch_order
 from workbench_core.backend.data.preprocessing import Preprocessing
-from workbench_core.backend.engine.builders import make_task
+from workbench_core.backend.training.builders import make_task
 from workbench_core.spec.protocol.base import ignore_progress
 
 
