@@ -1,13 +1,13 @@
 """Asks what a branch should do differently, with the window's own forms."""
 
 from pydantic import JsonValue
-from PySide6.QtWidgets import QDialog, QDialogButtonBox, QVBoxLayout, QWidget
+from PySide6.QtWidgets import QDialog, QDialogButtonBox, QHBoxLayout, QVBoxLayout, QWidget
 
 from app.panels.settings.optimizer_details import OptimizerDetails
 from app.panels.settings.trick_list import TrickList
 from app.panels.settings.trick_toggle import TrickToggle
 from app.state.document import Document
-from app.widgets.basic import Note
+from app.widgets.basic import Note, ScrollingPanel
 from app.widgets.option_form import OptionForm, keyed
 from workbench_core.spec.experiment.changes import describe_values, differences, refusals
 from workbench_core.spec.experiment.experiment import Experiment
@@ -36,12 +36,17 @@ class BranchDialog(QDialog):
         )
         self.buttons.accepted.connect(self._accept)
         self.buttons.rejected.connect(self.reject)
+        training = ScrollingPanel()
+        training.column.addWidget(self.form)
+        training.column.addStretch()
+        side_by_side = QHBoxLayout()
+        side_by_side.addWidget(training, 1)
+        side_by_side.addWidget(self.tricks, 1)
         column = QVBoxLayout(self)
-        column.addWidget(self.form)
-        column.addWidget(self.tricks, 1)
+        column.addLayout(side_by_side, 1)
         column.addWidget(self.summary)
         column.addWidget(self.buttons)
-        self.resize(420, min(parent.height() - 60, 640))
+        self.resize(740, min(parent.height() - 60, 560))
         self.document.changed.connect(self._summarise)
         self._summarise()
 

@@ -14,6 +14,7 @@ from app.state.hosts import Hosts
 from app.state.saved_studies import SavedStudies
 from app.state.verdict_choices import VerdictChoices, in_the_forms_words
 from workbench_core.errors import Cancelled, InputError, TrickbenchError
+from workbench_core.spec.catalog.optimizers import OPTIMIZERS
 from workbench_core.spec.experiment.experiment import Experiment
 from workbench_core.spec.experiment.files import parse_settings
 from workbench_core.spec.protocol.verdict_settings import VerdictSettings
@@ -97,7 +98,7 @@ class StudyController(QObject):
         self._ask(question)
 
     def judge_change(self, text: str) -> None:
-        """`text` is a trick's name, or settings such as `train.lr=0.1` separated by semicolons."""
+        """`text` names a trick or an optimizer, or has settings such as `seed=1; train.lr=0.1`."""
         self._ask(partial(_question_on_change, text.strip(), self.choices))
 
     def ablate(self, cumulative: bool = False, order: str = "") -> None:
@@ -258,6 +259,8 @@ class StudyController(QObject):
 def _question_on_change(text: str, choices: VerdictChoices, experiment: Experiment) -> Question:
     if not text:
         raise InputError("Type a change, such as train.lr=0.01, or the name of a trick.")
+    if text.lower() in OPTIMIZERS and text not in experiment.catalog:
+        text = f"train.optimizer={text.lower()}"
     if "=" not in text and "." not in text:
         settings = choices.settings_for(experiment)
         trick = experiment.catalog.get(text).name

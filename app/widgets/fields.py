@@ -221,6 +221,8 @@ class FileField(TextField):
         browse.setAccessibleName(f"Choose a file for {spec.label}")
         browse.clicked.connect(self._browse)
         self.line.addWidget(browse)
+        if spec.editor == "run":
+            self.text.setPlaceholderText("An earlier run's .h5")
 
     def format(self, value: Any) -> str:
         return _as_text(value)

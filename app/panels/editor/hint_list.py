@@ -50,7 +50,8 @@ class HintList(QWidget):
                 button.setText(self._shown[place].title)
             message.setVisible(is_used)
             button.setVisible(is_used)
-        self.fix_all.setText(f"Fix all {len(hints)} hints" if len(hints) > 1 else "Fix the hint")
+        titles = {1: "Fix the hint", 2: "Fix both hints"}
+        self.fix_all.setText(titles.get(len(hints), f"Fix all {len(hints)} hints"))
         self.fix_all.setVisible(key is None or len(hints) > 1)
 
     def _fix_one(self, place: int) -> None:

@@ -16,6 +16,7 @@ class DeviceField(Field):
 
     def __init__(self, spec: OptionSpec, workbench: Workbench) -> None:
         self.choice = Choice(spec.label)
+        self.choice.setMinimumWidth(56)  # So that the button fits beside it in a narrow dock.
         super().__init__(spec, self.choice)
         self._hosts = workbench.hosts
         self._value = str(spec.default)

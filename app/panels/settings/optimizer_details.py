@@ -1,14 +1,24 @@
-"""What a form shows of the chosen optimizer: its rate, its own options and its card."""
+"""What a form shows of the chosen optimizer: its rate, options and card, and its rivals."""
 
 from dataclasses import replace
+from functools import partial
 
-from PySide6.QtWidgets import QHBoxLayout, QPushButton, QSizePolicy, QVBoxLayout, QWidget
+from PySide6.QtWidgets import (
+    QHBoxLayout,
+    QMenu,
+    QPushButton,
+    QSizePolicy,
+    QToolButton,
+    QVBoxLayout,
+    QWidget,
+)
 
 from app.state.document import Document
+from app.state.studies import StudyController
 from app.widgets.basic import Fold, Note
 from app.widgets.option_form import OptionForm, keyed
 from workbench_core.errors import TrickbenchError
-from workbench_core.spec.catalog.optimizers import OptimizerEntry
+from workbench_core.spec.catalog.optimizers import OPTIMIZERS, OptimizerEntry
 from workbench_core.spec.experiment.imported_optimizers import OPTIONS_KEY
 from workbench_core.spec.experiment.sections import TrainOptions
 
@@ -39,15 +49,17 @@ class OptimizerDetails(QWidget):
         self._options_column = _column_of(options)
         self.card = Note()
         _column_of(about).addWidget(self.card)
-        self.options = Fold("Optimizer options", options)
+        self.options = Fold("Options", options)
+        self.options.setAccessibleName("The optimizer's options")
         self.about = Fold("About", about)
-        folds = QHBoxLayout()
-        folds.addWidget(self.options)
-        folds.addWidget(self.about)
-        folds.addStretch()
+        self.folds = QHBoxLayout()
+        self.folds.setSpacing(2)
+        self.folds.addWidget(self.options)
+        self.folds.addWidget(self.about)
+        self.folds.addStretch()
         column = _column_of(self)
         column.addWidget(self.use_rate)
-        column.addLayout(folds)
+        column.addLayout(self.folds)
         column.addWidget(options)
         column.addWidget(about)
         document.changed.connect(self._redraw)
@@ -70,7 +82,7 @@ class OptimizerDetails(QWidget):
         self.use_rate.setText(f"Use the usual rate, {entry.rate:g}")
         self.use_rate.setVisible(chosen_for != entry.name and train.lr != entry.rate)
         changed = len(train.optimizer_options)
-        self.options.setText(f"Optimizer options ({changed})" if changed else "Optimizer options")
+        self.options.setText(f"Options ({changed})" if changed else "Options")
         if entry.name != self._shown:
             self._shown = entry.name
             self.card.say(_card_text(entry))
@@ -85,6 +97,29 @@ class OptimizerDetails(QWidget):
             specs = {OPTIONS_KEY: replace(table, editor=None, label="Arguments")}
         self.form = OptionForm(self._document, specs)
         self._options_column.addWidget(self.form)
+
+
+class CompareButton(QToolButton):
+    """Offers a verdict between the experiment's optimizer and each of the others."""
+
+    def __init__(self, document: Document, studies: StudyController) -> None:
+        super().__init__(autoRaise=True)
+        self._document = document
+        self._studies = studies
+        self.setObjectName("helps")
+        self.setText("Try another")
+        self.setAccessibleName("Does another optimizer help?")
+        self.setToolTip("Get a verdict on another optimizer. The experiment stays as it is.")
+        self.setPopupMode(QToolButton.ToolButtonPopupMode.InstantPopup)
+        self.setMenu(QMenu(self))
+        self.menu().aboutToShow.connect(self._list_optimizers)
+
+    def _list_optimizers(self) -> None:
+        self.menu().clear()
+        for entry in OPTIMIZERS:
+            if entry.name != self._document.experiment.train.optimizer:
+                judge = partial(self._studies.judge_change, f"train.optimizer={entry.name}")
+                self.menu().addAction(f"Does {entry.title} help?", judge)
 
 
 def _card_text(entry: OptimizerEntry) -> str:

@@ -3,7 +3,7 @@
 from PySide6.QtWidgets import QPushButton
 
 from app.panels.settings.device_field import DeviceField, HostNote
-from app.panels.settings.optimizer_details import OptimizerDetails
+from app.panels.settings.optimizer_details import CompareButton, OptimizerDetails
 from app.state.workbench import Workbench
 from app.widgets.basic import Note, ScrollingPanel
 from app.widgets.option_form import OptionForm, keyed
@@ -22,6 +22,8 @@ class TrainPanel(ScrollingPanel):
         self.host_note = HostNote(workbench)
         self.form.add_below("train.device", self.host_note)
         self.optimizer = OptimizerDetails(document)
+        self.compare = CompareButton(document, workbench.studies)
+        self.optimizer.folds.addWidget(self.compare)
         self.form.add_below("train.lr", self.optimizer)
         self.task_form: OptionForm | None = None
         self._task_form_is_for = ""

@@ -12,6 +12,7 @@ from app.panels.settings.trick_toggle import TrickToggle
 from app.state.document import Document
 from app.widgets.basic import Note
 from app.widgets.steady_panel import SteadyPanel
+from workbench_core.spec.catalog.optimizers import OPTIMIZERS
 from workbench_core.spec.catalog.tricks import OWN_GROUP, TrickEntry
 from workbench_core.spec.protocol.trick_sections import (
     ON,
@@ -169,7 +170,13 @@ class TrickList(QWidget):
             section.fold.setChecked(title in opened)
             if title in opened:
                 self._fill(title)
-        self._no_match.say("" if any(self.listed.values()) else "No trick matches.")
+        self._no_match.say("" if any(self.listed.values()) else self._explain_no_match())
+
+    def _explain_no_match(self) -> str:
+        for entry in OPTIMIZERS:
+            if self.search.text().strip().lower() in (entry.name, entry.title.lower()):
+                return f"{entry.title} is an optimizer. Choose it in the Optimizer box."
+        return "No trick matches."
 
     def _fill(self, title: str) -> None:
         toggles = [self.toggles[name] for name in self.listed[title]]

@@ -23,6 +23,7 @@ from app.widgets.basic import Note, plain_tooltip
 from workbench_core.client.library import RunSummary
 from workbench_core.errors import InputError
 from workbench_core.spec.catalog import bundled
+from workbench_core.spec.catalog.sources import DOWNLOADS
 from workbench_core.spec.catalog.tasks import TASKS
 
 _MOST_RUNS = 20
@@ -89,15 +90,18 @@ class StartPage(QWidget):
         workbench.navigation.lesson_finished.connect(self._select_lesson_after)
 
     def _list_templates(self) -> None:
-        """The starter comes first, and the others follow in the order of their tasks."""
+        """They follow the order of their tasks, with the starter first and downloads last."""
         templates = bundled.template_titles()
-        names = sorted(templates, key=lambda name: name != "starter")
+        downloading = {name for name in templates if bundled.template_source(name) in DOWNLOADS}
+        names = sorted(templates, key=lambda name: (name != "starter", name in downloading))
         for task in TASKS:
             for name in names:
                 title, task_name = templates[name]
                 if task_name != task.name:
                     continue
-                if name != task.name:  # A template that is named after its task need not say it.
+                if name in downloading:
+                    title += "  ·  downloads data"
+                elif name != task.name:  # A template that is named after its task need not say it.
                     title += f"  ·  {task.title.lower()}"
                 self.templates.add(name, title, f"With your data: {task.takes}")
 

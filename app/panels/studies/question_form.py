@@ -78,7 +78,7 @@ class QuestionForm(QWidget):
 
     def _make_first_line(self) -> QHBoxLayout:
         self.change = QLineEdit(
-            placeholderText="A trick, such as mixup, or a change, such as train.optimizer=sgd"
+            placeholderText="A trick, an optimizer or a change: mixup, muon, train.lr=0.01"
         )
         _explain(self.change, "The change to try", "Put a semicolon between several changes.")
         self.change.returnPressed.connect(self.try_change)

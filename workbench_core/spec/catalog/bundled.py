@@ -35,6 +35,11 @@ def template_titles() -> dict[str, tuple[str, str]]:
     return titles
 
 
+def template_source(name: str) -> object:
+    """A template's `data.source`, or None if it takes its task's own data."""
+    return tomllib.loads(templates()[name].read_text("utf-8")).get("data", {}).get("source")
+
+
 def _header(path: Path) -> dict[str, str]:
     """The keys above a file's first table. Reading only these keeps a list of titles quick."""
     return tomllib.loads(path.read_text("utf-8").partition("\n[")[0])
