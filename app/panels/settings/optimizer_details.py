@@ -52,6 +52,7 @@ class OptimizerDetails(QWidget):
         self.options = Fold("Options", options)
         self.options.setAccessibleName("The optimizer's options")
         self.about = Fold("About", about)
+        self.about.setAccessibleName("About the optimizer")
         self.folds = QHBoxLayout()
         self.folds.setSpacing(2)
         self.folds.addWidget(self.options)
