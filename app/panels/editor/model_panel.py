@@ -149,7 +149,10 @@ class ModelPanel(QWidget):
             self.summary.say("", "muted")
             self._show_problem(str(error))
         else:
-            self.summary.say("Shapes appear once the data can be read.", "muted")
+            waiting = "Shapes appear once the data can be read."
+            if (error.key or "").startswith("data."):
+                waiting += " The Data panel says what is wrong."
+            self.summary.say(waiting, "muted")
             self._show_problem("")
         self._apply_figures()
         self._restyle()
