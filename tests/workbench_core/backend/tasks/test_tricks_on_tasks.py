@@ -320,5 +320,7 @@ def test_a_trick_changes_the_weights_unless_it_is_refused(task, fit_with):
         return np.concatenate([np.ravel(each) for model in models for each in model.values()])
 
     plain = all_weights([])
-    unchanged = {name for name in CHANGE_THE_WEIGHTS if np.array_equal(all_weights([name]), plain)}
-    assert unchanged == REFUSED[task].intersection(CHANGE_THE_WEIGHTS)
+    refused = REFUSED[task].intersection(CHANGE_THE_WEIGHTS)
+    assert np.array_equal(all_weights(refused), plain)
+    others = [name for name in CHANGE_THE_WEIGHTS if name not in refused]
+    assert [name for name in others if np.array_equal(all_weights([name]), plain)] == []

@@ -80,14 +80,14 @@ def dealt_out(names, count):
     return sets
 
 
-DOZENS = sets_covering_all_pairs(CHEAP, 12)
+COVERING = sets_covering_all_pairs(CHEAP, 28)
 WITH_AN_EXPENSIVE_ONE = [[name, *chosen] for name in EXPENSIVE for chosen in dealt_out(CHEAP, 3)]
 LARGEST = sets_covering_all_pairs(CHEAP, len(CHEAP))
 EVERYTHING = EXPENSIVE + LARGEST[0]
 
 
 def short_id(names):
-    return "+".join(name[:4] for name in names)
+    return "+".join(name[:4] for name in names[:8])
 
 
 def train_together(fit, names, stop_at=None):
@@ -115,7 +115,7 @@ def assert_all_took_effect(run, names):
 
 def test_the_sets_cover_every_pair():
     met = set()
-    for names in [*DOZENS, *WITH_AN_EXPENSIVE_ONE, EXPENSIVE]:
+    for names in [*COVERING, *WITH_AN_EXPENSIVE_ONE, EXPENSIVE]:
         met |= pairs_among(names)
     assert met == pairs_among(TRICKS.names())
 
@@ -131,7 +131,7 @@ def test_as_many_tricks_as_go_together_all_take_effect(fit, names):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("names", [*DOZENS, *WITH_AN_EXPENSIVE_ONE, EXPENSIVE], ids=short_id)
+@pytest.mark.parametrize("names", [*COVERING, *WITH_AN_EXPENSIVE_ONE, EXPENSIVE], ids=short_id)
 def test_sets_of_tricks_take_effect_and_resume_exactly(fit, names):
     whole = train_together(fit, names)
     assert_all_took_effect(whole, names)
