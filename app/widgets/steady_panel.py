@@ -23,6 +23,7 @@ class SteadyPanel(ScrollingPanel):
         self._body = body
         self._anchors: list[QWidget] = []
         self.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+        self._has_focus = False
         application = QApplication.instance()
         assert isinstance(application, QApplication)
         application.focusChanged.connect(self._on_focus_changed)
@@ -30,18 +31,16 @@ class SteadyPanel(ScrollingPanel):
     @property
     def is_in_use(self) -> bool:
         # A row's menu takes the pointer away from the panel for as long as it is open.
-        has_focus = self._holds(self.window().focusWidget())
-        return has_focus or self.underMouse() or self._holds(QApplication.activePopupWidget())
+        return self._has_focus or self.underMouse() or self._holds(QApplication.activePopupWidget())
 
     def hold_in_place(self, widget: QWidget) -> None:
         """Until `release`, keep it where it is on the screen, whatever grows or shrinks."""
         self.release()
         self._make_room(self.verticalScrollBar().value())
-        anchor: QWidget | None = widget
-        while anchor is not None and anchor is not self._body:
+        around = [each for each in self._body.findChildren(QWidget) if each.isAncestorOf(widget)]
+        self._anchors = [widget, *(each for each in around if each is not widget)]
+        for anchor in self._anchors:
             anchor.installEventFilter(self)
-            self._anchors.append(anchor)
-            anchor = anchor.parentWidget()
 
     def release(self) -> None:
         for anchor in self._anchors:
@@ -77,13 +76,14 @@ class SteadyPanel(ScrollingPanel):
         """A column that became too short for this scroll position would slide down."""
         self._body.setMinimumHeight(max(position, 0) + self.viewport().height())
 
-    def _holds(self, widget: QObject | None) -> bool:
-        while widget is not None and widget is not self._body:
-            widget = widget.parent()
-        return widget is not None
+    def _holds(self, widget: QWidget | None) -> bool:
+        return widget is not None and widget in self._body.findChildren(QWidget)
 
     def _on_focus_changed(self, old: QWidget | None, new: QWidget | None) -> None:
-        if self._holds(old) and not self.is_in_use:
+        if new is None:  # Another program has come to the front.
+            return
+        had_focus, self._has_focus = self._has_focus, self._holds(new)
+        if had_focus and not self.is_in_use:
             self.left.emit()
 
 

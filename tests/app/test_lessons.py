@@ -103,7 +103,7 @@ def test_a_presentation_shows_thick_curves_of_few_points_and_gives_the_layout_ba
 
 
 def test_the_start_page_offers_lessons_templates_and_recent_runs(driver, fit, home):
-    (home / "runs").mkdir(parents=True)
+    (home / "runs").mkdir(parents=True, exist_ok=True)
     path = fit().path.rename(home / "runs" / "mine.h5")
     window = driver.open_window()
     window.begin(None)

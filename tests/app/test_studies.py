@@ -74,7 +74,7 @@ def test_runs_are_searched_labelled_compared_evaluated_and_trashed(
     driver, workbench, panels, fit, home, monkeypatch
 ):
     monkeypatch.setenv("XDG_DATA_HOME", str(home))
-    (home / "runs").mkdir(parents=True)
+    (home / "runs").mkdir(parents=True, exist_ok=True)
     for name, rate in (("slow", 1e-5), ("<b>quick</b>", 0.01)):
         fit({"name": name, "train.lr": rate}).path.rename(home / "runs" / f"{rate}.h5")
     workbench.navigation.switch("Compare")

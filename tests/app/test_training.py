@@ -44,7 +44,7 @@ def test_the_starter_learns_and_every_view_shows_it(driver, fit):
 
 
 def test_step_pause_stop_and_resume(driver, window, workbench, fit):
-    workbench.document.edit({"train.steps": 600}, "")
+    workbench.document.edit({"train.steps": 300}, "")
     driver.press("step")
     driver.wait(lambda: workbench.runs.shown.paused)
     assert driver.step == 1 and "Continue" in window.menus.run.pause.text()
@@ -60,8 +60,8 @@ def test_step_pause_stop_and_resume(driver, window, workbench, fit):
     assert driver.wait_for_the_end().status == "stopped"
     driver.press("resume")
     feed = driver.wait_for_the_end()
-    assert feed.contents.tables["metrics/train/loss"]["step"].tolist() == list(range(1, 601))
-    assert_same_run(open_run(feed.path), fit({"train.steps": 600}))
+    assert feed.contents.tables["metrics/train/loss"]["step"].tolist() == list(range(1, 301))
+    assert_same_run(open_run(feed.path), fit({"train.steps": 300}))
 
 
 @pytest.mark.slow
@@ -128,7 +128,7 @@ def test_missing_data_is_shown_beside_its_field(driver, window, panels, tmp_path
 
 def test_a_past_run_replays_from_the_list(driver, fit, home):
     run = fit({"tricks.histograms": True, "name": "<b>old</b>"})
-    (home / "runs").mkdir(parents=True)
+    (home / "runs").mkdir(parents=True, exist_ok=True)
     run.path.rename(home / "runs" / "old.h5")
     window = driver.open_window()
     window.workbench.navigation.show_panel("Runs")

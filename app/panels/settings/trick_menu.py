@@ -31,6 +31,7 @@ class TrickMenu(QMenu):
         self._remove_own = self.addAction("Remove your own", self._remove_files)
         self._watcher = QFileSystemWatcher(self)
         self._watcher.fileChanged.connect(self._reload_plugins)
+        self._panel = parent
         document.changed.connect(self._follow_plugins)
         self._follow_plugins()
 
@@ -38,15 +39,13 @@ class TrickMenu(QMenu):
         self._edit({"plugins": [*self._document.experiment.plugins, file]}, f"adding {file.name}")
 
     def _choose_file(self) -> None:
-        name, _ = QFileDialog.getOpenFileName(
-            self.parentWidget(), "Your own tricks", "", "Python (*.py)"
-        )
+        name, _ = QFileDialog.getOpenFileName(self._panel, "Your own tricks", "", "Python (*.py)")
         if name:
             self.add_file(Path(name))
 
     def _copy_example(self) -> None:
         name, _ = QFileDialog.getSaveFileName(
-            self.parentWidget(), "Save a copy to edit", "my_ideas.py", "Python (*.py)"
+            self._panel, "Save a copy to edit", "my_ideas.py", "Python (*.py)"
         )
         if name:
             try:

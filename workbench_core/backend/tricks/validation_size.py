@@ -51,15 +51,13 @@ class ValidationSize(Trick[data_trick_options.ValidationSize]):
 
     def apply(self) -> None:
         self.train_state.validation_size = self.size
-        self.train_state.on_validation_batch.append(self._note_size)
+        self.train_state.on_validation_batch.append(self._check_first_batch)
         self._size_seen: Size | None = None
 
-    def _note_size(self, batch: Batch) -> None:
-        self._size_seen = batch["inputs"].shape[2], batch["inputs"].shape[3]
-
-    def after_validation(self, step: int, scores: dict[str, float]) -> None:
-        if self._size_seen is None:  # This rank had no validation sample.
+    def _check_first_batch(self, batch: Batch) -> None:
+        if self._size_seen is not None:
             return
+        self._size_seen = batch["inputs"].shape[2], batch["inputs"].shape[3]
         inputs = self.task.dataset.inputs
         assert isinstance(inputs, Images)
         _, height, width = inputs.shape

@@ -64,9 +64,9 @@ def scored(monkeypatch):
     counts = []
     evaluate = loop.evaluate
 
-    def counting(setup, models, samples):
+    def counting(setup, models, samples, *others):
         counts.append(len(samples))
-        return evaluate(setup, models, samples)
+        return evaluate(setup, models, samples, *others)
 
     monkeypatch.setattr(loop, "evaluate", counting)
     return counts

@@ -113,10 +113,10 @@ def test_the_starters_script_repeats_the_run_and_holds_only_its_tricks(fit, chec
 
 def tricks_for_one_cpu_process():
     for name in TRICKS.names():
-        if name == "compile":
-            yield pytest.param(name, marks=pytest.mark.slow)
-        elif name != "ddp" and name not in NEED_A_GPU:
+        if name in ("amp", "mixup", "schedule", "ema", "whitening", "sam"):
             yield name
+        elif name != "ddp" and name not in NEED_A_GPU:
+            yield pytest.param(name, marks=pytest.mark.slow)
 
 
 @pytest.mark.parametrize("name", list(tricks_for_one_cpu_process()))

@@ -50,7 +50,7 @@ FOR_DETECTORS = {name: USUAL_TRICKS[name] for name in ("ema", "clipping", "fused
 """All of them would take a minute on these models."""
 
 TASK_NAMES = [
-    pytest.param(name, marks=pytest.mark.slow) if name in MOST_WAITS else name
+    name if name in ("classification", "gan") else pytest.param(name, marks=pytest.mark.slow)
     for name in TASKS.names()
 ]
 

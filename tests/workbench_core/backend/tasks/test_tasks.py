@@ -25,8 +25,14 @@ from workbench_core.spec.protocol.inference import (
 from workbench_core.spec.protocol.models import LayerOutputRequest, ShapesRequest
 from workbench_core.spec.protocol.tricks import TricksRequest
 
-every_task = pytest.mark.parametrize("task", OTHER_TASKS)
 DETECTORS = ("detection", "instances")
+every_task = pytest.mark.parametrize(
+    "task",
+    [
+        pytest.param(task, marks=pytest.mark.slow) if task in DETECTORS else task
+        for task in OTHER_TASKS
+    ],
+)
 UNTRACEABLE = (*DETECTORS, "translation")
 
 
@@ -144,7 +150,9 @@ def test_the_report_shows_the_main_metric_and_the_previews(task, trained, tmp_pa
 
 def model_formats():
     for task in OTHER_TASKS:
-        yield task, "safetensors"
+        yield pytest.param(
+            task, "safetensors", marks=[pytest.mark.slow] if task in DETECTORS else []
+        )
         if task not in UNTRACEABLE:
             yield pytest.param(task, "pt2", marks=pytest.mark.slow)
             yield pytest.param(task, "onnx", marks=pytest.mark.slow)

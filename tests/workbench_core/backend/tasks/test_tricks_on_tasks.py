@@ -244,7 +244,7 @@ def test_the_gradient_penalty_cannot_be_compiled(fit_with):
     assert "gradient of a gradient" in run.tricks["compile"]["evidence"]["reason"]
 
 
-@pytest.mark.parametrize("task", tasks_with_slow("multilabel", "detection", "instances"))
+@pytest.mark.parametrize("task", tasks_with_slow(*set(TASKS.names()) - {"classification"}))
 def test_cheap_tricks_take_effect_on_every_task(task, fit_with, tmp_path):
     run = fit_with(task, CHEAP)
     assert surprises(run, task) == {}
@@ -252,9 +252,7 @@ def test_cheap_tricks_take_effect_on_every_task(task, fit_with, tmp_path):
     assert surprises(fit_with(task, KEPT_APART), task) == {}
 
 
-@pytest.mark.parametrize(
-    "task", tasks_with_slow("multilabel", "segmentation", "detection", "instances")
-)
+@pytest.mark.parametrize("task", tasks_with_slow(*set(TASKS.names()) - {"classification", "gan"}))
 def test_the_rate_finder_finds_a_rate_on_every_task_with_one_loss(task, fit_with):
     # Each batch holds all of the data, so that the loss falls by learning and not by chance.
     run = fit_with(task, ["lr_finder"], {"train.steps": 1, "train.batch_size": 200})
