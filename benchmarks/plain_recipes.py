@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import cross_entropy
+from torch.nn.functional import cross_entropy, pad
 from torch.optim.lr_scheduler import LambdaLR, LRScheduler
 
 from workbench_core import load_experiment
@@ -123,6 +123,7 @@ class Speedrun(Recipe):
     TRICKS = frozenset(
         [
             "whitening",
+            "dirac",
             "alternating_flips",
             "label_smoothing",
             "schedule",
@@ -142,12 +143,17 @@ class Speedrun(Recipe):
         self.validates_every_epoch = train.validate_every == 1
         self.batch_size = train.batch_size
         mean, deviation = self.images.mean(), self.images.std()
-        self.images = (self.images - mean) / deviation
+        # Every image shifted by up to a pixel each way: samples x 3 x 3 x 28 x 28, as a view.
+        padded = (pad(self.images[:, 0], (1, 1, 1, 1)) - mean) / deviation
+        self.shifted = padded.unfold(1, 28, 1).unfold(2, 28, 1)
         self.val_images = (self.val_images - mean) / deviation
         self.turns = torch.randint(2, (SAMPLES, 1, 1, 1))
 
         layers = speedrun_cnn()
-        whiten(layers[0], self.images[:3000])
+        whiten(layers[0], self.shifted[:3000, 1, 1, None])
+        for layer in layers[1:]:
+            if isinstance(layer, nn.Conv2d):
+                nn.init.dirac_(layer.weight[: layer.in_channels])
         self.model = layers.to(memory_format=torch.channels_last)
         trained = [weight for weight in layers.parameters() if weight.requires_grad]
         arguments = train.optimizer_arguments()
@@ -158,16 +164,19 @@ class Speedrun(Recipe):
         )
 
     def loss(self, index: Tensor, epoch: int) -> Tensor:
-        images = self.images.index_select(0, index)
+        down, across = torch.randint(3, (2, len(index)))
+        images = self.shifted[index, down, across, None]
         images = torch.where(self.turns[index] == epoch % 2, images.flip(3), images)
         logits = self.model(images.contiguous(memory_format=torch.channels_last))
         return cross_entropy(logits, self.labels[index], label_smoothing=0.1)
 
     def predict(self, images: Tensor, epoch: int) -> Tensor:
-        logits = self.model(images)
-        if epoch + 1 == self.epochs:  # As in Trickbench, only the last validation mirrors.
-            logits += self.model(images.flip(3))
-        return logits.argmax(1)
+        views = [images]
+        if epoch + 1 == self.epochs:  # As in Trickbench, only the last validation takes six views.
+            padded = pad(images, (1, 1, 1, 1), "reflect")
+            views += [padded[..., :-2, :-2], padded[..., 2:, 2:]]
+            views += [view.flip(3) for view in views]
+        return sum(self.model(view) for view in views).argmax(1)
 
 
 @torch.no_grad()
