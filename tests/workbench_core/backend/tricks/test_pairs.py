@@ -83,7 +83,8 @@ def dealt_out(names, count):
 COVERING = sets_covering_all_pairs(CHEAP, 28)
 WITH_AN_EXPENSIVE_ONE = [[name, *chosen] for name in EXPENSIVE for chosen in dealt_out(CHEAP, 3)]
 LARGEST = sets_covering_all_pairs(CHEAP, len(CHEAP))
-EVERYTHING = EXPENSIVE + LARGEST[0]
+EVERYTHING = EXPENSIVE + [name for name in LARGEST[0] if name != "progressive_resizing"]
+"""Progressive resizing is left out, since C++ kernels for each of its sizes take minutes."""
 
 
 def short_id(names):
@@ -132,7 +133,9 @@ def test_as_many_tricks_as_go_together_all_take_effect(fit, names):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("names", [*COVERING, *WITH_AN_EXPENSIVE_ONE, EXPENSIVE], ids=short_id)
-def test_sets_of_tricks_take_effect_and_resume_exactly(fit, names):
+def test_sets_of_tricks_take_effect_and_resume_exactly(fit, names, request):
+    if "progressive_resizing" in names:
+        request.getfixturevalue("traced_graph_runs")
     whole = train_together(fit, names)
     assert_all_took_effect(whole, names)
     stopped = train_together(fit, names, stop_at=3)
