@@ -29,7 +29,7 @@ def pool_by_slices(layer: nn.Module, x: Tensor) -> Tensor:
     """Adaptive pooling, along one axis after another."""
     axes = 1 if isinstance(layer, nn.AdaptiveAvgPool1d | nn.AdaptiveMaxPool1d) else 2
     takes_mean = isinstance(layer, nn.AdaptiveAvgPool1d | nn.AdaptiveAvgPool2d)
-    wanted = layer.output_size
+    wanted: Any = layer.output_size
     sizes = wanted if isinstance(wanted, tuple | list) else [wanted] * axes
     # Columns go first, so that of equal maxima the same one gets the gradient as in torch.
     for axis, size in zip((-1, -2), reversed(sizes), strict=False):
