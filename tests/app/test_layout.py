@@ -31,6 +31,7 @@ def with_toy_panel():
     PANELS.pop()
 
 
+@pytest.mark.slow
 def test_a_new_panel_is_one_module_and_one_row(with_toy_panel, driver):
     window = driver.open_window()
     workbench = window.workbench

@@ -82,6 +82,7 @@ def test_a_demonstration_is_stepped_through_forwards_and_back(driver, workbench,
         assert player.text_pane.findings.text() == frame.text
 
 
+@pytest.mark.slow
 def test_a_presentation_shows_thick_curves_of_few_points_and_gives_the_layout_back(
     driver, window, workbench, panels, fit
 ):

@@ -70,6 +70,7 @@ def test_a_toggle_says_which_way_round_its_verdict_is(small):
     assert found["ema"].describe().startswith("Without it: accuracy +3.0 points")
 
 
+@pytest.mark.slow
 def test_a_result_reads_as_a_sentence_and_a_figure(driver, small, tmp_path):
     save_verdict(small.with_values({"name": "<b>Mine</b>"}), "mixup", gain=0.005, more_seeds=7)
     panels = open_studies(driver, small)

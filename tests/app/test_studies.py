@@ -25,6 +25,7 @@ def test_the_tuners_proposal_is_applied_as_one_edit(driver, workbench, panels):
     assert experiment.train.batch_size * experiment.tricks["accumulation"].steps == 128
 
 
+@pytest.mark.slow
 def test_the_slider_rewinds_every_view_and_a_branch_is_drawn_against_its_parent(
     driver, window, workbench, panels, fit, tmp_path
 ):
@@ -70,6 +71,7 @@ def test_a_rate_typed_while_paused_is_recorded(driver, window, workbench, fit):
     assert_same_run(fit(base=run.experiment), run)
 
 
+@pytest.mark.slow
 def test_runs_are_searched_labelled_compared_evaluated_and_trashed(
     driver, workbench, panels, fit, home, monkeypatch
 ):
@@ -108,6 +110,7 @@ def test_runs_are_searched_labelled_compared_evaluated_and_trashed(
     )
 
 
+@pytest.mark.slow
 def test_a_queued_run_is_trained_listed_and_cleared(driver, workbench, panels):
     workbench.document.edit({"train.steps": 2}, "")
     panel = panels["Queue"]

@@ -33,6 +33,7 @@ def save_simulated_sweep(experiment, plan):
     return study
 
 
+@pytest.mark.slow
 def test_a_sweep_is_explained_and_its_dots_and_lines_select_their_runs(
     driver, workbench, panels, small, tmp_path
 ):

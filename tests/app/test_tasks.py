@@ -15,6 +15,7 @@ def in_its_tier(task):
     return pytest.param(task, marks=pytest.mark.slow) if task in EXPENSIVE_TASKS else task
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("task", [in_its_tier(task) for task in OTHER_TASKS])
 def test_the_monitor_shows_each_tasks_metric_and_samples(task, driver, headless, fit, task_data):
     run = fit(base=tiny(task, task_data, {"train.steps": 2}))

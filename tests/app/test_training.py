@@ -43,6 +43,7 @@ def test_the_starter_learns_and_every_view_shows_it(driver, fit):
     assert_same_run(open_run(feed.path), fit(settings, base=load_experiment()))
 
 
+@pytest.mark.slow
 def test_step_pause_stop_and_resume(driver, window, workbench, fit):
     workbench.document.edit({"train.steps": 300}, "")
     driver.press("step")

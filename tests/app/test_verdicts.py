@@ -121,6 +121,7 @@ def test_what_cannot_work_is_refused_in_the_forms_words(driver, workbench, panel
     assert not workbench.studies.busy and list_studies() == []
 
 
+@pytest.mark.slow
 def test_two_verdicts_are_kept_when_the_window_is_closed_and_opened(
     driver, window, workbench, panels, panel, small
 ):

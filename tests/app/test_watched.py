@@ -1,5 +1,6 @@
 """A run that the user's own loop writes, in the window."""
 
+import pytest
 import torch
 from torch import nn
 
@@ -11,6 +12,7 @@ from app.panels.runs.overlay_panel import OverlayPanel
 from app.panels.runs.run_list import RunList
 
 
+@pytest.mark.slow
 def test_a_watched_run_is_listed_drawn_live_and_explained(driver, window, workbench, tmp_path):
     listed = window.panels.get(RunList).list
     driver.wait(lambda: workbench.runs.folder.is_dir())

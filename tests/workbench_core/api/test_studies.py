@@ -48,6 +48,7 @@ def interrupt_when(monkeypatch, is_time):
     monkeypatch.setattr(ProgressDisplay, "show_progress", show_progress)
 
 
+@pytest.mark.slow
 def test_a_verdict_is_the_commands_own_study_and_survives_an_interrupt(
     small, monkeypatch, capsys, tmp_path
 ):

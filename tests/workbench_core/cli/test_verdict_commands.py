@@ -15,6 +15,7 @@ MLP = ("--set=model.source=mlp", "--set=train.threads=1")
 FINDING_KEYS = ["estimate", "low", "high", "verdict"]
 
 
+@pytest.mark.slow
 def test_a_verdict_prints_its_json_and_saves_a_table_and_a_figure(cli, small_file, tmp_path):
     table, figure = tmp_path / "verdict.tex", tmp_path / "verdict.pdf"
     arguments = [*MLP, "--try=train.lr=0", "--seeds=3", "--json", "--out", table, "--out", figure]

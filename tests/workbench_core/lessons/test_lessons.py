@@ -199,6 +199,7 @@ def test_an_archive_unpacks_only_into_the_cache(tmp_path, home):
     assert stray.parent.parent == home / "cache" / "lessons"
 
 
+@pytest.mark.slow
 def test_two_runs_become_a_lesson_whose_race_repeats_them(cli, fit, tmp_path):
     runs = [fit({"train.threads": 1, "train.lr": rate}) for rate in (0.0, 0.003)]
     paths = [run.path for run in runs]

@@ -30,7 +30,8 @@ def branch(tmp_path):
     return branch
 
 
-@pytest.mark.parametrize("kept", [pytest.param(1, marks=pytest.mark.slow), 5])
+@pytest.mark.slow
+@pytest.mark.parametrize("kept", [1, 5])
 def test_a_branch_without_changes_ends_like_its_parent(fit, branch, kept):
     parent = fit(STATEFUL | {"train.checkpoint_seconds": 0, "train.keep_checkpoints": kept})
     for step in (0, 1, 7, 11, 13, 14):

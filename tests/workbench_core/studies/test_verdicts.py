@@ -37,6 +37,7 @@ def runs_of(study):
     return [open_run(path) for path in study.run_files()]
 
 
+@pytest.mark.slow
 def test_accumulation_is_judged_at_the_same_batch_on_paired_seeds(mlp):
     experiment = mlp.with_values(SGD | {"tricks.histograms": True})
     study = ask_verdict(experiment, {"tricks.accumulation": True}, seeds=2)

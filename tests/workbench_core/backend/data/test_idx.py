@@ -32,6 +32,7 @@ def test_fashion_mini_is_balanced_and_named():
     assert (dataset.classes[9], dataset.shape) == ("Ankle boot", (1, 28, 28))
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(not FULL.exists(), reason="needs Debian's dataset-fashion-mnist")
 def test_the_bundled_files_are_what_their_script_cuts_from_fashion_mnist(tmp_path):
     bundled = resource("data", "fashion-mini")

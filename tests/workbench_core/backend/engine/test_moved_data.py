@@ -157,6 +157,7 @@ def test_several_sources_are_named_in_order_or_by_the_folder_that_holds_them(tmp
     assert first_sample(new / "x").startswith(str(new / "x" / "cat"))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("is_old", [False, True])
 def test_python_files_that_moved_along_still_need_trust(tmp_path, monkeypatch, is_old):
     project = tmp_path / "project"

@@ -80,6 +80,7 @@ def test_a_gradient_penalty_adds_no_wait(train, experiment_for):
     assert not cost.waits, cost
 
 
+@pytest.mark.slow
 def test_translation_learns_the_same_as_on_a_cpu(train, fit, experiment_for):
     run, _ = train({"model.arguments": {"dropout": 0.0}}, experiment_for("translation"))
     on_cpu = fit({"train.device": "cpu"}, run.experiment)

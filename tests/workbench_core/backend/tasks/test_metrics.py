@@ -33,6 +33,7 @@ METRICS = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", METRICS)
 def test_standard_errors_are_those_of_a_brute_force_jackknife(name):
     models = [METRICS[name](60, 0, 0.25), METRICS[name](60, 1, 0.2)]

@@ -70,7 +70,7 @@ def trained(task_data, tmp_path_factory):
 @pytest.mark.parametrize(
     "task",
     [
-        task if task in ("regression", "gan") else pytest.param(task, marks=pytest.mark.slow)
+        task if task == "regression" else pytest.param(task, marks=pytest.mark.slow)
         for task in OTHER_TASKS
     ],
 )
@@ -106,6 +106,7 @@ def test_evaluating_repeats_the_last_validation(task, trained):
     assert scores == pytest.approx(recorded, rel=1e-4, abs=1e-6)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("task", "source", "count", "image_column", "size"),
     [
@@ -229,6 +230,7 @@ def test_the_script_names_what_it_leaves_out(task, trick, reason, task_data, tmp
     assert notes == [f"The trick '{trick}' is left out. {reason}"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("task", ["regression", "autoencoder", "translation"])
 def test_accumulation_equals_one_batch(task, fit, task_data):
     base = tiny(task, task_data, SGD)
@@ -263,6 +265,7 @@ def test_every_model_on_offer_trains(task, source, fit, task_data, tmp_path):
     assert np.isfinite(fit(settings, tiny(task, task_data)).metrics["val/loss"])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("task", "layer"),
     [

@@ -308,7 +308,8 @@ def test_ranks_train_with_compiled_kernels_and_the_other_expensive_tricks(task, 
     assert_take_effect_together(EXPENSIVE, task, fit_with)
 
 
-@pytest.mark.parametrize("task", tasks_with_slow(*set(TASKS.names()) - {"regression"}))
+@pytest.mark.slow
+@pytest.mark.parametrize("task", TASKS.names())
 def test_a_trick_changes_the_weights_unless_it_is_refused(task, fit_with):
     """This holds the tricks to what they do, whatever their own evidence says."""
 

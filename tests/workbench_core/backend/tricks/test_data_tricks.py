@@ -158,6 +158,7 @@ def assert_scripts_agree(run, folder):
     return export_script(run, folder / "short", "short-script")[0]
 
 
+@pytest.mark.slow
 def test_a_run_with_all_of_them_resumes_and_is_repeated(fit, photographs, tmp_path, capsys):
     values = {"tricks": ALL | {"accumulation": {"steps": 2}}, "train.batch_size": 4}
     values |= {"data.augment": ["shift"], "train.epochs": 3}

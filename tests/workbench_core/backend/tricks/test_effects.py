@@ -90,6 +90,7 @@ def pretend_it_is_supported(monkeypatch, name):
     monkeypatch.setattr(TRICKS.get(name).load(), "unsupported_reason", lambda self: None)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", SIGNS)
 def test_a_trick_is_seen_at_work_only_while_it_is_on(fit, monkeypatch, name):
     if name in NEED_A_GPU:  # torch keeps these switches on a CPU too.

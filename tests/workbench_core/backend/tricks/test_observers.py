@@ -14,6 +14,7 @@ from tests.support.runs import (
 from workbench_core import RunFailed
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("other", ["schedule", "amp", "accumulation", "checkpointing"])
 def test_histograms_arrive_beside_another_trick_and_change_no_bit(check_histograms, other):
     check_histograms({"model.nodes": WITH_DROPOUT, f"tricks.{other}": True})

@@ -100,6 +100,7 @@ def test_observers_change_no_bit_of_a_model_that_counts_and_draws_outside_torch(
     assert_same_run(watched, fit(settings))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", [*OBSERVERS, "gradient_hooks", "seeds"])
 def test_a_trick_that_only_observes_changes_no_bit(fit, name):
     settings = {"model.nodes": WITH_DROPOUT}

@@ -54,6 +54,7 @@ def test_the_gpu_template_has_all_its_tricks_in_effect_on_the_stand_in(fit, stan
     assert sum(each.size for each in run.weights().values()) == pytest.approx(1.97e6, rel=0.005)
 
 
+@pytest.mark.slow
 def test_the_starter_reaches_87_percent(fit):
     assert fit(base=load_experiment()).metrics["val/accuracy"] >= 0.87
 
