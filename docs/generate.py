@@ -15,7 +15,8 @@ from workbench_core.spec.catalog.options import Options
 from workbench_core.spec.catalog.presets import PRESETS
 from workbench_core.spec.catalog.registry import Entry
 from workbench_core.spec.catalog.tasks import TASKS
-from workbench_core.spec.catalog.tricks import TOPICS, TRICKS, Card, TrickEntry, conflicts_of
+from workbench_core.spec.catalog.trick_entry import TOPICS, Card, TrickEntry, conflicts_of
+from workbench_core.spec.catalog.tricks import TRICKS
 from workbench_core.spec.experiment.data_options import DataOptions
 from workbench_core.spec.experiment.model import ModelOptions
 from workbench_core.spec.experiment.sections import Header, TrainOptions

@@ -3,7 +3,7 @@
 from workbench_core.cli.arguments import AsJson, ExperimentName, Settings, Trust, experiment_from
 from workbench_core.cli.backend_calls import handle_here
 from workbench_core.cli.output import print_json, print_table
-from workbench_core.spec.catalog.tricks import TrickEntry
+from workbench_core.spec.catalog.trick_entry import TrickEntry
 from workbench_core.spec.protocol.trick_sections import sort_into_sections
 from workbench_core.spec.protocol.tricks import TrickAvailability, TricksRequest
 

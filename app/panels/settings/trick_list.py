@@ -13,7 +13,7 @@ from app.state.document import Document
 from app.widgets.basic import Note
 from app.widgets.steady_panel import SteadyPanel
 from workbench_core.spec.catalog.optimizers import OPTIMIZERS
-from workbench_core.spec.catalog.tricks import OWN_GROUP, TrickEntry
+from workbench_core.spec.catalog.trick_entry import OWN_GROUP, TrickEntry
 from workbench_core.spec.protocol.trick_sections import (
     ON,
     SECTIONS,

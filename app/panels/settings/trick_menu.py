@@ -11,7 +11,7 @@ from app.state.document import Document
 from workbench_core.errors import InputError
 from workbench_core.locations import resource
 from workbench_core.spec.catalog.presets import PRESETS
-from workbench_core.spec.catalog.tricks import OWN_GROUP
+from workbench_core.spec.catalog.trick_entry import OWN_GROUP
 
 
 class TrickMenu(QMenu):

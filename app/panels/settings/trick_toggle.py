@@ -13,8 +13,8 @@ from app.widgets.option_form import OptionForm, keyed
 from app.widgets.sparkline import Sparkline
 from workbench_core.errors import InputError
 from workbench_core.spec.catalog.places import show_lines
+from workbench_core.spec.catalog.trick_entry import TrickEntry, conflicts_of
 from workbench_core.spec.catalog.trick_results import TrickStatus
-from workbench_core.spec.catalog.tricks import TrickEntry, conflicts_of
 from workbench_core.spec.experiment.formatting import describe_evidence
 from workbench_core.spec.protocol.tricks import TrickAvailability
 

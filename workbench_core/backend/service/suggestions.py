@@ -9,8 +9,8 @@ from torch import nn
 from workbench_core.backend.data.dataset import SplitDataset
 from workbench_core.backend.tasks.base import Task
 from workbench_core.backend.training.state import TrainState
+from workbench_core.spec.catalog.trick_entry import conflicts_of
 from workbench_core.spec.catalog.trick_situations import Situation
-from workbench_core.spec.catalog.tricks import conflicts_of
 from workbench_core.spec.experiment.experiment import Experiment
 from workbench_core.spec.protocol.tricks import TrickAvailability
 

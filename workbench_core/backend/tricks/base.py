@@ -16,8 +16,8 @@ from workbench_core.backend.training.state import TrainState
 from workbench_core.spec.catalog.options import Options
 from workbench_core.spec.catalog.places import Place
 from workbench_core.spec.catalog.snippets import Snippet
+from workbench_core.spec.catalog.trick_entry import TrickEntry
 from workbench_core.spec.catalog.trick_results import Evidence, ReportContent, TrickReport
-from workbench_core.spec.catalog.tricks import TrickEntry
 from workbench_core.spec.experiment.experiment import Experiment
 from workbench_core.spec.experiment.records import Fact, Rows
 

@@ -10,8 +10,8 @@ from workbench_core.backend.tasks.base import Task
 from workbench_core.backend.training.state import TrainState
 from workbench_core.backend.tricks.base import RecordSink, Trick
 from workbench_core.spec.catalog.options import idle_options
+from workbench_core.spec.catalog.trick_entry import TrickEntry
 from workbench_core.spec.catalog.trick_results import TrickStatus
-from workbench_core.spec.catalog.tricks import TrickEntry
 from workbench_core.spec.protocol.checkpoint import SavedTrick
 
 

@@ -10,7 +10,7 @@ from workbench_core.spec.catalog import optimizer_options
 from workbench_core.spec.catalog.bundled import resource
 from workbench_core.spec.catalog.options import Options
 from workbench_core.spec.catalog.registry import Entry, Registry
-from workbench_core.spec.catalog.tricks import Card
+from workbench_core.spec.catalog.trick_entry import Card
 
 OptimizerArguments = dict[str, bool | float | str | tuple[float, ...]]
 """Keyword arguments for an optimizer's constructor. An exported script prints their `repr`."""

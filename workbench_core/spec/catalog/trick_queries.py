@@ -5,10 +5,11 @@ from collections.abc import Container, Mapping
 from pydantic import JsonValue
 
 from workbench_core.spec.catalog.options import Options
+from workbench_core.spec.catalog.trick_entry import TrickEntry
 from workbench_core.spec.catalog.trick_options import Accumulation, Ddp, Freeze, LrFinder, Schedule
 from workbench_core.spec.catalog.trick_results import TrickStatuses
 from workbench_core.spec.catalog.trick_traits import Trait
-from workbench_core.spec.catalog.tricks import TRICKS, TrickEntry
+from workbench_core.spec.catalog.tricks import TRICKS
 
 TricksOn = Mapping[str, Options]
 """The options of each trick that is on, as in `Experiment.tricks`."""

@@ -10,7 +10,7 @@ from workbench_core.errors import InputError
 from workbench_core.spec.catalog import trick_queries
 from workbench_core.spec.catalog.options import Options, as_table
 from workbench_core.spec.catalog.registry import Registry
-from workbench_core.spec.catalog.tricks import TrickEntry
+from workbench_core.spec.catalog.trick_entry import TrickEntry
 from workbench_core.spec.experiment.data_options import DataOptions
 from workbench_core.spec.experiment.imported_optimizers import OPTIONS_KEY, class_reference
 from workbench_core.spec.experiment.sections import Header, TrainOptions

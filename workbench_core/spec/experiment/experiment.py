@@ -13,9 +13,10 @@ from workbench_core.spec.catalog import trick_queries
 from workbench_core.spec.catalog.options import Auto, Options, as_table
 from workbench_core.spec.catalog.registry import Registry
 from workbench_core.spec.catalog.tasks import DEFAULT_TASK, TASKS
+from workbench_core.spec.catalog.trick_entry import TrickEntry
 from workbench_core.spec.catalog.trick_options import Ddp
 from workbench_core.spec.catalog.trick_traits import Trait
-from workbench_core.spec.catalog.tricks import TRICKS, TrickEntry
+from workbench_core.spec.catalog.tricks import TRICKS
 from workbench_core.spec.experiment.changes import Change, parse_changes, refusals
 from workbench_core.spec.experiment.data_options import DataOptions
 from workbench_core.spec.experiment.imported_optimizers import class_reference

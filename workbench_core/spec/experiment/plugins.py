@@ -14,9 +14,10 @@ from pydantic import create_model
 from workbench_core.errors import InputError
 from workbench_core.spec.catalog.options import Options, option
 from workbench_core.spec.catalog.registry import Registry
+from workbench_core.spec.catalog.trick_entry import Card, TrickEntry
 from workbench_core.spec.catalog.trick_queries import tricks_with
 from workbench_core.spec.catalog.trick_traits import Trait
-from workbench_core.spec.catalog.tricks import PLUGINS_FOLLOW, TRICKS, Card, TrickEntry
+from workbench_core.spec.catalog.tricks import PLUGINS_FOLLOW, TRICKS
 from workbench_core.spec.experiment.user_code import read_source
 
 HOOKS = ("setup", "change_batch", "loss", "metric", "before_update", "after_step")

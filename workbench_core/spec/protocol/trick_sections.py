@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from workbench_core.spec.catalog.tricks import TOPICS, TrickEntry
+from workbench_core.spec.catalog.trick_entry import TOPICS, TrickEntry
 from workbench_core.spec.experiment.experiment import Experiment
 from workbench_core.spec.protocol.tricks import TrickAvailability
 

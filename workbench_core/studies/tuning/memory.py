@@ -7,6 +7,7 @@ from itertools import compress, product
 from typing import NamedTuple
 
 from workbench_core.errors import InputError, RunFailed
+from workbench_core.spec.catalog.trick_entry import TrickEntry
 from workbench_core.spec.catalog.trick_queries import (
     memory_switches,
     micro_batch_values,
@@ -14,7 +15,6 @@ from workbench_core.spec.catalog.trick_queries import (
     tricks_with,
 )
 from workbench_core.spec.catalog.trick_traits import Trait
-from workbench_core.spec.catalog.tricks import TrickEntry
 from workbench_core.spec.experiment.batch_plan import batch_plan_of
 from workbench_core.spec.experiment.changes import describe_values, differences
 from workbench_core.spec.experiment.experiment import Experiment

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from itertools import pairwise
 
 from workbench_core.errors import InputError, suggest
-from workbench_core.spec.catalog.tricks import Group
+from workbench_core.spec.catalog.trick_entry import Group
 from workbench_core.spec.experiment.experiment import Experiment
 from workbench_core.spec.protocol.verdict_settings import VerdictSettings
 from workbench_core.studies.trial_runner import TrialRunner

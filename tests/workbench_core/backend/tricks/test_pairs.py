@@ -9,7 +9,8 @@ import pytest
 from tests.support.runs import NEED_A_GPU, assert_same_run
 from workbench_core import open_run
 from workbench_core.backend.engine.session import Session
-from workbench_core.spec.catalog.tricks import TRICKS, conflicts_of
+from workbench_core.spec.catalog.trick_entry import conflicts_of
+from workbench_core.spec.catalog.tricks import TRICKS
 
 EXPENSIVE = ["ddp", "compile"]
 """One starts processes and the other runs a C++ compiler, so they join as few sets as possible."""
