@@ -26,7 +26,13 @@ ANY_SIZE = [
     *WITH_DROPOUT[-3:],
 ]
 """The same model with a pool, so that it takes images of any size."""
-FOR_DATA_TRICKS = {
+WITH_WIDE_CONVOLUTION = [
+    *WITH_DROPOUT[:-3],
+    {"id": "wide", "op": "conv2d", "out_channels": 92},
+    *WITH_DROPOUT[-3:],
+]
+FOR_AN_EFFECT = {
+    "winograd": {"model.nodes": WITH_WIDE_CONVOLUTION},
     "reflect_padding": {"data.augment": ["shift"]},
     "progressive_resizing": {"model.nodes": ANY_SIZE},
     "validation_size": {"model.nodes": ANY_SIZE},

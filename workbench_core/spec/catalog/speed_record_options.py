@@ -29,6 +29,24 @@ class Whitening(Options):
     )
 
 
+class Winograd(Options):
+    """Which convolutions are wide enough, and which feature maps small enough, to gain."""
+
+    fewest_channels: int = option(
+        48,
+        "A convolution is left alone if the mean of its input and output channels is lower.",
+        low=1,
+        high=10**6,
+    )
+    largest_map: int = option(
+        16,
+        "A feature map with a longer side goes through the plain convolution.",
+        label="Largest map (pixels)",
+        low=1,
+        high=128,
+    )
+
+
 class BiasRate(Options):
     """The multiples of the learning rate for biases and norms."""
 

@@ -13,7 +13,7 @@ from PIL import Image
 from tests.support.datasets import fashion, write_classes
 from tests.support.graphs import MODELS
 from tests.support.runs import (
-    FOR_DATA_TRICKS,
+    FOR_AN_EFFECT,
     NEED_A_GPU,
     NEED_A_RESIDUAL,
     RESIDUAL,
@@ -121,7 +121,7 @@ def tricks_for_one_cpu_process():
 
 @pytest.mark.parametrize("name", list(tricks_for_one_cpu_process()))
 def test_the_script_repeats_a_run_with_one_trick(fit, check, name):
-    settings = {"model.nodes": NODES, f"tricks.{name}": True} | FOR_DATA_TRICKS.get(name, {})
+    settings = {"model.nodes": NODES, f"tricks.{name}": True} | FOR_AN_EFFECT.get(name, {})
     if name in NEED_A_RESIDUAL:
         settings["model.nodes"] = RESIDUAL
     if name == "class_weights":  # Its loss is rounded differently, which Adam would magnify.

@@ -121,7 +121,7 @@ def test_each_trick_works_on_several_inputs_or_says_why_not(fit, tagging):
         assert "no residual branch" in reasons.pop(name)
     assert "nothing to blur" in reasons.pop("blur_pool")
     assert "A teacher gets one tensor" in reasons.pop("distillation")
-    for_images = {"whitening", "dirac", "tta"}
+    for_images = {"whitening", "dirac", "tta", "winograd"}
     assert reasons.keys() == for_images | {"mixup", "cutmix", "channels_last", "class_weights"}, (
         reasons
     )

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import pytest
 
-from tests.support.runs import FOR_DATA_TRICKS, NEED_A_RESIDUAL, RESIDUAL, WITH_DROPOUT
+from tests.support.runs import FOR_AN_EFFECT, NEED_A_RESIDUAL, RESIDUAL, WITH_DROPOUT
 from workbench_core.spec.catalog.optimizers import OPTIMIZERS
 from workbench_core.spec.catalog.tricks import TRICKS
 
@@ -51,6 +51,7 @@ BUDGETS = {
 """A trick that is not listed may add nothing."""
 
 CANNOT_RUN = {
+    "winograd": "It is for CPUs.",
     "compile": "It would generate CUDA kernels, which need a real device.",
     "ddp": "It starts processes, which have no stand-in. test_ranks.py gives each rank its own.",
 }
@@ -62,7 +63,7 @@ CANNOT_SHOW_AN_EFFECT = {
 SETTINGS = {
     "swa": {"tricks.swa.start": 0.0},
     **{name: {"model.nodes": RESIDUAL} for name in NEED_A_RESIDUAL},
-    **FOR_DATA_TRICKS,
+    **FOR_AN_EFFECT,
     "lookahead": {"tricks.lookahead.every": 1},
     "seeds": {"tricks.seeds.torch": 7},
     "accumulation": {"tricks.accumulation.steps": 2},

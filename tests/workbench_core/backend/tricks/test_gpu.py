@@ -4,7 +4,7 @@ import pytest
 import torch
 
 from tests.support.runs import (
-    FOR_DATA_TRICKS,
+    FOR_AN_EFFECT,
     NEED_A_GPU,
     NEED_A_RESIDUAL,
     RESIDUAL,
@@ -21,7 +21,7 @@ CUDA = {"train.device": "cuda"}
 
 
 @pytest.mark.parametrize(
-    "name", [name for name in TRICKS.names() if name not in ("ddp", "clipping")]
+    "name", [name for name in TRICKS.names() if name not in ("ddp", "clipping", "winograd")]
 )
 def test_every_trick_takes_effect_on_a_gpu(fit, teacher, name):
     if name == "tf32" and torch.cuda.get_device_capability()[0] < 8:
@@ -31,7 +31,7 @@ def test_every_trick_takes_effect_on_a_gpu(fit, teacher, name):
         "tricks.empty_cache": name in NEED_A_GPU,
     }
     model = {"model.nodes": RESIDUAL} if name in NEED_A_RESIDUAL else {}
-    run = fit(CUDA | model | tricks | FOR_DATA_TRICKS.get(name, {}))
+    run = fit(CUDA | model | tricks | FOR_AN_EFFECT.get(name, {}))
     assert run.tricks[name]["effective"], run.warnings
 
 

@@ -8,7 +8,7 @@ from pydantic import TypeAdapter
 
 from tests.support.registries import registered
 from tests.support.runs import (
-    FOR_DATA_TRICKS,
+    FOR_AN_EFFECT,
     NEED_A_GPU,
     NEED_A_RESIDUAL,
     RESIDUAL,
@@ -32,7 +32,7 @@ OUT_OF_PLACE_RELU = [
 ]
 SETTINGS_FOR_AN_EFFECT = {
     **{name: {"model.nodes": RESIDUAL} for name in NEED_A_RESIDUAL},
-    **FOR_DATA_TRICKS,
+    **FOR_AN_EFFECT,
     "ema": {"tricks.ema.decay": 0.7},
     "clipping": {"tricks.clipping.limit": 0.1},
     "inplace": {"model.nodes": OUT_OF_PLACE_RELU},

@@ -105,6 +105,7 @@ MODEL_CHANGES = (
         needs=("plain_model",),
         traits=(Trait.KEEPS_FEWER_ACTIVATIONS,),
     ),
+    built_in("winograd", "Winograd convolutions", "Speed", speed_record_options.Winograd),
     built_in(
         "ddp",
         "Distributed (DDP)",
