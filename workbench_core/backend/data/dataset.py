@@ -102,10 +102,15 @@ class SplitDataset:
             return self.val
         return self.val[~is_held_back(self.groups[self.val])]
 
-    def read(self, index: int, epoch: int = 0, at_least: int = 0) -> np.ndarray:
-        """One sample at its own size. Raises `BadSample`. See `images.decode` for `at_least`."""
+    def read(
+        self, index: int, epoch: int = 0, at_least: int = 0, buffer: np.ndarray | None = None
+    ) -> np.ndarray:
+        """One sample at its own size. Raises `BadSample`.
+
+        See `images.decode` for `at_least` and `buffer`.
+        """
         if not (self.store.runs_user_code and self.options.worker_seeding):
-            return self.store.read(int(index), self.shape[0], at_least)
+            return self.store.read_into(buffer, int(index), self.shape[0], at_least)
         draw = keyed.uniform(np.array([index]), self.seed, keyed.USER, epoch)[0]
         with seeded(int(draw * 2**32)):
             return self.store.read(int(index), self.shape[0], at_least)

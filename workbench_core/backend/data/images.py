@@ -203,23 +203,36 @@ def is_image_name(name: str) -> bool:
     return name.lower().endswith(SUFFIXES)
 
 
-def decode(path: str, channels: int, at_least: int = 0, first_rules: bool = False) -> np.ndarray:
+def decode(
+    path: str,
+    channels: int,
+    at_least: int = 0,
+    first_rules: bool = False,
+    buffer: np.ndarray | None = None,
+) -> np.ndarray:
     """Height x width x channels. A JPEG may come scaled down, to sides of `at_least`.
 
     An ordinary 8-bit file is made grey or RGB if `channels` is 1 or 3. Any other keeps its own
     values and channels, for a `Conversion`. With `first_rules`, every file is taken as ordinary.
+
+    A plain JPEG is decoded into the first bytes of `buffer`, if it fits there.
     """
     data = first_bytes(path, of_jpeg=-1)
     if shape := _plain_jpeg_shape(data):
         _, height, width = shape
         # libjpeg's other scales have no SIMD code, and are slower than the full size.
         factor = next((f for f in (8, 4, 2) if 0 < at_least * f <= min(height, width)), 1)
+        height, width = math.ceil(height / factor), math.ceil(width / factor)
+        fits = (
+            buffer is not None and channels in (1, 3) and height * width * channels <= len(buffer)
+        )
         with suppress(ValueError):  # Pillow then decides whether the damage matters.
             return simplejpeg.decode_jpeg(
                 data,
                 "GRAY" if channels == 1 else "RGB",
-                min_height=math.ceil(height / factor),
-                min_width=math.ceil(width / factor),
+                min_height=height,
+                min_width=width,
+                buffer=buffer if fits else None,
             )
     if not first_rules:
         return read_values(path, data, channels)

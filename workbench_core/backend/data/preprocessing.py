@@ -26,6 +26,8 @@ class Preprocessing:
         self.dataset = dataset
         self.is_held_out = False
         """Whether only validation uses it, so that no training image is worth caching."""
+        self.is_single_pass = False
+        """Whether training reads no sample twice, as in a run of one epoch."""
         self._tricks = tuple(tricks)
         operations = dataset.options.augment
         dataset.inputs.check_augmentation(operations)
@@ -80,6 +82,12 @@ class Preprocessing:
         resized.augmentation = resized._plan(draft)
         return resized
 
+    def for_single_pass(self) -> Self:
+        """The same steps, for a run that trains on no sample twice."""
+        once = copy(self)
+        once.is_single_pass = True
+        return once
+
     def on_device(self, device: torch.device) -> Self:
         """The same steps, with as many of them on that device as it does faster."""
         if device.type == "cpu":
@@ -94,10 +102,13 @@ class Preprocessing:
         drafted.augmentation = self._plan(draft=True)
         return drafted
 
-    def base(self, index: int, epoch: int | None) -> np.ndarray:
-        """A sample after the steps that are the same in every epoch. Raises `BadSample`."""
+    def base(self, index: int, epoch: int | None, buffer: np.ndarray | None = None) -> np.ndarray:
+        """A sample after the steps that are the same in every epoch. Raises `BadSample`.
+
+        It may overwrite `buffer`, and leave the sample in its first bytes.
+        """
         plan = self.augmentation
-        sample = self.dataset.read(index, epoch or 0, at_least=plan.decoded_side(epoch))
+        sample = self.dataset.read(index, epoch or 0, plan.decoded_side(epoch), buffer)
         if plan.crops(epoch):
             return resize(sample, *plan.base_size(*sample.shape[:2]))
         return self.dataset.inputs.resized_from(self.dataset.store, int(index), sample)

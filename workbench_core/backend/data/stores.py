@@ -45,6 +45,12 @@ class Store(ABC):
         With `channels` 0, an image keeps its own. See `images.decode` for `at_least`.
         """
 
+    def read_into(
+        self, buffer: np.ndarray | None, index: int, channels: int, at_least: int
+    ) -> np.ndarray:
+        """Like `read`, but it may overwrite `buffer`, and leave the sample in its first bytes."""
+        return self.read(index, channels, at_least)
+
     @cached_property
     @abstractmethod
     def digest(self) -> bytes:
@@ -203,8 +209,14 @@ class FileStore(Store):
         self.conversion = conversion
 
     def read(self, index: int, channels: int, at_least: int = 0) -> np.ndarray:
+        return self.read_into(None, index, channels, at_least)
+
+    def read_into(
+        self, buffer: np.ndarray | None, index: int, channels: int, at_least: int
+    ) -> np.ndarray:
         channels = channels or self.header(index)[0]
-        values = images.decode(self.name(index), channels, at_least, self.conversion.first_rules)
+        first_rules = self.conversion.first_rules
+        values = images.decode(self.name(index), channels, at_least, first_rules, buffer)
         return self.conversion.apply(values, channels)
 
     @cached_property
@@ -268,6 +280,12 @@ class JoinedStore(Store):
     def read(self, index: int, channels: int, at_least: int = 0) -> np.ndarray:
         store, inner = self._locate(index)
         return store.read(inner, channels, at_least)
+
+    def read_into(
+        self, buffer: np.ndarray | None, index: int, channels: int, at_least: int
+    ) -> np.ndarray:
+        store, inner = self._locate(index)
+        return store.read_into(buffer, inner, channels, at_least)
 
     def facts(self, index: int) -> ImageFacts | None:
         store, inner = self._locate(index)

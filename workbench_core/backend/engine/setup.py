@@ -140,6 +140,8 @@ def assemble(
         total_steps = run_length(train, batch_plan, len(dataset.train), position or Position())
         began = time.perf_counter()
         loader_name, _ = choose(dataset)
+        if _is_single_pass(state, batch_plan, total_steps, len(dataset.train)):
+            preprocessing = preprocessing.for_single_pass()
         loader = make_loader(loader_name, preprocessing, device, state.layout)
         on_failure.callback(loader.close)
         place_data(loader, loader_name, partial(generous_step_bytes, task, device, ranks.count))
@@ -180,6 +182,15 @@ def assemble(
         preparing_seconds,
         auto_tricks,
     )
+
+
+def _is_single_pass(
+    train_state: TrainState, batch_plan: BatchPlan, total_steps: int, samples: int
+) -> bool:
+    """Whether the run trains on no sample twice."""
+    if train_state.one_batch or total_steps > len(batch_plan.step_ends(samples)):
+        return False
+    return bool(np.bincount(train_state.sample_order(0)).max() == 1)
 
 
 def needs_pairs(train: TrainOptions, dataset: SplitDataset, train_state: TrainState) -> bool:

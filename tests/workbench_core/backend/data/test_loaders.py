@@ -12,14 +12,20 @@ from torchvision import datasets, transforms
 from tests.support.datasets import write_classes, write_image
 from tests.support.runs import WITH_DROPOUT, assert_same_run
 from workbench_core import RunFailed, open_run
+from workbench_core.backend.data.loaders import cache as cache_module
 from workbench_core.backend.data.loaders.buffers import BufferPool
 from workbench_core.backend.data.loaders.cache import PackedCache
 from workbench_core.backend.data.loaders.choice import make_loader, slow_mount_warning
 from workbench_core.backend.data.order import epoch_order
 from workbench_core.backend.data.preprocessing import Preprocessing
+from workbench_core.backend.engine.recorder import NullRecorder
 from workbench_core.backend.engine.session import Session
+from workbench_core.backend.engine.setup import assemble
+from workbench_core.backend.training.ranks import Ranks
 from workbench_core.spec.experiment.batch_plan import BatchPlan
 from workbench_core.spec.experiment.data_options import LOADERS
+from workbench_core.spec.experiment.experiment import Experiment
+from workbench_core.spec.protocol.base import ignore_progress
 
 
 @pytest.fixture(params=LOADERS)
@@ -173,13 +179,18 @@ def test_the_memory_cache_holds_what_its_cap_allows(photos, dataset_of):
     assert loader.notes[-1] == "4 of 7 images cached in memory at 32x32."
 
 
-def test_images_of_mixed_sizes_are_cropped_from_the_cache_as_from_their_files(tmp_path, dataset_of):
+@pytest.mark.parametrize(("suffix", "channels"), [(".png", 3), (".jpg", 3), (".jpg", 1)])
+def test_images_of_mixed_sizes_are_cropped_from_the_cache_as_from_their_files(
+    tmp_path, dataset_of, monkeypatch, suffix, channels
+):
+    monkeypatch.setattr(cache_module, "_BLOCK_BYTES", 2 * 32 * 32 * channels)
     (tmp_path / "d" / "a").mkdir(parents=True)
     for number, size in enumerate([(32, 32), (9, 31), (64, 64), (20, 17), (32, 32), (30, 30)]):
         noise = np.random.default_rng(number).integers(0, 256, (*size, 3), np.uint8)
-        Image.fromarray(noise).save(tmp_path / "d" / "a" / f"{number}.png")
+        Image.fromarray(noise).save(tmp_path / "d" / "a" / f"{number}{suffix}")
     options = {"image_size": 16, "augment": ["resized_crop"], "draft": "off", "workers": 2}
-    room_for_five = dataset_of(tmp_path / "d", cache_gb=5 * 32 * 32 * 3 / 2**30, **options)
+    options["channels"] = channels
+    room_for_five = dataset_of(tmp_path / "d", cache_gb=5 * 32 * 32 * channels / 2**30, **options)
     uncached = dataset_of(tmp_path / "d", cache="off", **options)
     order = [np.array([4, 1, 5, 3, 4, 1, 0, 2])]  # Both threads begin with the same samples.
 
@@ -200,6 +211,37 @@ def test_a_sample_that_is_cached_twice_takes_its_room_once(photos, dataset_of):
     for index in (1, 1, 0):
         cache.put(index, np.full((2, 2, 3), index, np.uint8))
     assert [cache.get(index).ravel().tolist() for index in (0, 1)] == [[0] * 12, [1] * 12]
+
+
+def test_a_jpeg_is_decoded_straight_into_the_cache(photos, dataset_of):
+    preprocessing = Preprocessing(dataset_of(photos, image_size=100, augment=["resized_crop"]))
+    cache = PackedCache(preprocessing, np.arange(2), slots=2, slot_bytes=200 * 200 * 3)
+    base = preprocessing.base(0, 0, cache.next_room())
+    cache.put(0, base)
+    assert base.ctypes.data == cache.get(0).ctypes.data
+    assert not np.shares_memory(base, cache.next_room())
+    assert np.array_equal(cache.get(0), np.array(Image.open(photos / "a" / "0.jpg")))
+
+
+@pytest.mark.parametrize(
+    ("changes", "is_cached"),
+    [
+        ({}, False),
+        ({"train.epochs": 2}, True),
+        ({"data.cache": "memory"}, True),
+        ({"tricks.balanced_sampling": True}, True),
+    ],
+)
+def test_training_images_are_cached_only_if_they_are_read_again(tmp_path, changes, is_cached):
+    folder = write_classes(tmp_path / "d", {"a": 8, "b": 2})
+    settings = {"data.source": folder, "data.validation": 0, "train.epochs": 1}
+    experiment = Experiment.from_table({}).with_values(settings | changes)
+    with closing(assemble(experiment, NullRecorder(), ignore_progress, Ranks())) as setup:
+        list(setup.loader.load([setup.dataset.train], 0))
+        for path in folder.glob("*/*"):
+            corrupt(path)
+        (again,) = setup.loader.load([setup.dataset.train], 1)
+    assert again.size == (10 if is_cached else 0)
 
 
 def test_a_buffer_is_reused_only_once_nothing_refers_to_it():

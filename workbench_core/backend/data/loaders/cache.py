@@ -3,10 +3,11 @@
 import hashlib
 import os
 import shutil
+import threading
 import zlib
+from collections import deque
 from contextlib import suppress
 from pathlib import Path
-from threading import Lock
 
 import numpy as np
 
@@ -15,6 +16,8 @@ from workbench_core.locations import user_folder
 
 _ENTRY = np.dtype([("height", "<i8"), ("width", "<i8"), ("stamp", "<i8"), ("crc", "<i8")])
 _VERSION = 1
+_BLOCK_BYTES = 2**26
+"""How much of a `PackedCache` a thread takes at a time."""
 
 
 class ImageCache:
@@ -37,11 +40,15 @@ class ImageCache:
         """The cached image, or None if it has to be decoded."""
         return self._view(self.slot_of[index]) if self.ready[index] else None
 
+    def next_room(self) -> np.ndarray | None:
+        """Free bytes that this thread may decode into, so that `put` has nothing to copy."""
+        return None
+
     def put(self, index: int, image: np.ndarray) -> None:
         """Keeps the image, if its sample has a slot."""
         if (slot := self.slot_of[index]) >= 0:
             self._entries[slot] = (*image.shape[:2], 0, 0)
-            self._view(slot)[:] = image
+            self._view(slot)[:] = image  # NumPy copies nothing if the image is there already.
             self.ready[index] = True
 
     def _view(self, slot: int) -> np.ndarray:
@@ -57,30 +64,43 @@ class PackedCache(ImageCache):
     """Lays images of different sizes end to end in memory, in the order in which they arrive.
 
     The system provides memory when it is first written to, often 2 MiB at a time, and that can
-    take half as long as decoding. Gaps between the images would be paid for too.
+    take half as long as decoding. Gaps between the images would be paid for too. Each thread
+    fills a block of its own, and so can decode into the cache before it knows an image's size.
     """
 
     def __init__(
         self, preprocessing: Preprocessing, samples: np.ndarray, slots: int, slot_bytes: int
     ) -> None:
         super().__init__(preprocessing, samples, slots, slot_bytes)
-        self._bytes = self.pixels.reshape(-1)
-        self._start_of = np.full(slots, -1)
-        self._bytes_used = 0
-        self._lock = Lock()
+        self._slot_bytes = slot_bytes
+        per_block = max(_BLOCK_BYTES // slot_bytes, 1)
+        self._free_blocks = deque(
+            self.pixels[first : first + per_block].reshape(-1)
+            for first in range(0, slots, per_block)
+        )
+        self._block_bytes = len(self._free_blocks[0])
+        self._this_thread = threading.local()
+        self._rooms: dict[int, np.ndarray] = {}
+
+    def next_room(self) -> np.ndarray:
+        room = getattr(self._this_thread, "room", None)
+        if room is None or len(room) < self._slot_bytes:
+            try:
+                room = self._free_blocks.popleft()
+            except IndexError:  # What is left lies in other threads' blocks.
+                room = np.empty(self._block_bytes, np.uint8)
+            self._this_thread.room = room
+        return room
 
     def put(self, index: int, image: np.ndarray) -> None:
-        slot = self.slot_of[index]
-        with self._lock:
-            # Two threads may decode the same sample at once, and there is room for it only once.
-            if slot < 0 or self._start_of[slot] >= 0:
-                return
-            self._start_of[slot] = self._bytes_used
-            self._bytes_used += image.size
-        super().put(index, image)
+        slot, room = self.slot_of[index], self.next_room()
+        # Two threads may decode the same sample at once, and only the first one keeps it.
+        if slot >= 0 and self._rooms.setdefault(slot, room) is room:
+            self._this_thread.room = room[image.size :]
+            super().put(index, image)
 
     def _room(self, slot: int) -> np.ndarray:
-        return self._bytes[self._start_of[slot] :]
+        return self._rooms[slot]
 
 
 class DiskCache(ImageCache):

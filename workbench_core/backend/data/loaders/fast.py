@@ -79,20 +79,22 @@ class FastLoader(Loader):
 
     def _make_caches(self) -> None:
         dataset, plan = self.dataset, self.preprocessing.augmentation
+        only_validation = {False: (dataset.val, plan.base_bytes(None))}
         if self.preprocessing.is_held_out:
-            wanted = {False: (dataset.val, plan.base_bytes(None))}
+            wanted = only_validation
         elif plan.crop is None:
             wanted = {False: (np.arange(len(dataset.store)), plan.base_bytes(None))}
         else:
-            wanted = {
-                True: (dataset.train, plan.base_bytes(0)),
-                False: (dataset.val, plan.base_bytes(None)),
-            }
+            wanted = {True: (dataset.train, plan.base_bytes(0)), **only_validation}
         bytes_left = self.options.cache_gb * 2**30
         total = min(sum(len(samples) * size for samples, size in wanted.values()), bytes_left)
         where = self.options.cache
         if where == "auto":
             where = "memory" if total <= free_host_bytes() / 2 else "disk"
+            # A cache on disk is filled all the same, since later runs read it.
+            if where == "memory" and self.preprocessing.is_single_pass:
+                wanted = only_validation
+                self.notes.append("Training images are not cached, since each is trained on once.")
         for cropped, (samples, slot_bytes) in wanted.items():
             slots = min(len(samples), int(bytes_left // slot_bytes))
             if slots:
@@ -210,6 +212,6 @@ class FastLoader(Loader):
             return self.preprocessing.base(index, epoch)
         base = cache.get(index)
         if base is None:
-            base = self.preprocessing.base(index, epoch)
+            base = self.preprocessing.base(index, epoch, cache.next_room())
             cache.put(index, base)
         return base
