@@ -7,7 +7,11 @@ from torch import Tensor
 from workbench_core.backend.models.surgery import load_whole
 from workbench_core.backend.probes.tensor_memory import held_bytes
 from workbench_core.backend.tricks.base import Code, ShortCode
-from workbench_core.backend.tricks.score_tracking import BestScore, ScoreTracker
+from workbench_core.backend.tricks.score_tracking import (
+    BestScore,
+    ScoreTracker,
+    too_few_validations,
+)
 from workbench_core.spec.catalog import trick_options
 from workbench_core.spec.catalog.snippets import Snippet
 
@@ -23,6 +27,9 @@ class BestWeightsState(BestScore):
 
 class BestWeights(ScoreTracker[trick_options.BestWeights, BestWeightsState]):
     """Makes the weights of the best validation the run's result, not those of the last step."""
+
+    def warning(self) -> str | None:
+        return too_few_validations(self, 1)
 
     def code(self) -> Code:
         return {

@@ -1,10 +1,12 @@
 """Identity (Dirac) initialisation."""
 
+from collections.abc import Sequence
 from functools import cached_property
 
 import torch
 from torch import nn
 
+from workbench_core.backend.data.batch import MicroBatch
 from workbench_core.backend.probes.layers import layers_of
 from workbench_core.backend.tricks.base import Code, Trick
 from workbench_core.backend.tricks.whitening_filters import Convolution
@@ -54,16 +56,28 @@ class Dirac(Trick[Options]):
         return {"model": Snippet(loop, helpers=(start_as_identity,))}
 
     def apply(self) -> None:
-        identities = 0
         for layer in self.layers.values():
             start_as_identity(layer)
-            filters = layer.weight.flatten(1)
-            identities += int(
-                ((filters.count_nonzero(dim=1) == 1) & (filters.sum(dim=1) == 1)).sum()
-            )
+
+    def before_step(self, step: int, batches: Sequence[MicroBatch]) -> None:
+        """The filters are counted only now, since a later trick may have overwritten them."""
+        if step > 1:
+            return
+        counts = {name: _count_identities(layer) for name, layer in self.layers.items()}
+        identities = sum(counts.values())
         self.prove(
             identities > 0,
-            layers=list_names(self.layers),
+            f"Another trick has overwritten the filters of {list_names(self.layers)}.",
+            layers=list_names([name for name in counts if counts[name]]) or "none",
             identity_filters=identities,
-            random_filters=sum(layer.out_channels for layer in self.layers.values()) - identities,
+            random_filters=sum(
+                layer.out_channels - counts[name]
+                for name, layer in self.layers.items()
+                if counts[name]
+            ),
         )
+
+
+def _count_identities(layer: Convolution) -> int:
+    filters = layer.weight.flatten(1)
+    return int(((filters.count_nonzero(dim=1) == 1) & (filters.sum(dim=1) == 1)).sum())

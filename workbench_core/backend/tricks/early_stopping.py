@@ -1,7 +1,11 @@
 """Early stopping."""
 
 from workbench_core.backend.tricks.base import Code, ShortCode
-from workbench_core.backend.tricks.score_tracking import BestScore, ScoreTracker
+from workbench_core.backend.tricks.score_tracking import (
+    BestScore,
+    ScoreTracker,
+    too_few_validations,
+)
 from workbench_core.spec.catalog import trick_options
 from workbench_core.spec.catalog.snippets import Snippet, join
 
@@ -14,6 +18,9 @@ class EarlyStoppingState(BestScore):
 
 class EarlyStopping(ScoreTracker[trick_options.EarlyStopping, EarlyStoppingState]):
     """Ends the run once the validation score has stopped improving."""
+
+    def warning(self) -> str | None:
+        return too_few_validations(self, 1 + self.options.patience)
 
     def code(self) -> Code:
         return {

@@ -1,9 +1,10 @@
 """Freezing layers."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import cached_property
 
+import torch
 from pydantic import JsonValue
 from torch import nn
 
@@ -20,11 +21,18 @@ def freeze(model: nn.Module, names: list[str], frozen: bool = True) -> None:
     """Freeze or thaw the named layers, blocks or single parameters."""
     prefixes = tuple(f"{name}." for name in names)
     for name, parameter in model.named_parameters():
-        if f"{name}.".startswith(prefixes):
+        if f"{name}.".startswith(prefixes) and not hasattr(parameter, "never_thaws"):
             parameter.requires_grad_(not frozen)
     for name, layer in model.named_modules():
         if f"{name}.".startswith(prefixes) and getattr(layer, "track_running_stats", False):
             layer.train(not frozen)  # In training mode, its running statistics would still move.
+
+
+def freeze_for_good(parameters: Iterable[torch.Tensor]) -> None:
+    """Freeze the parameters, and mark them so that thawing their layer leaves them frozen."""
+    for parameter in parameters:
+        parameter.requires_grad_(False)
+        vars(parameter)["never_thaws"] = True
 
 
 class Freeze(Trick[trick_options.Freeze]):
@@ -79,6 +87,14 @@ class Freeze(Trick[trick_options.Freeze]):
     def apply(self) -> None:
         self._frozen: list[str] = []
         self._freeze_for_step(1)
+
+    def start(self, total_steps: int) -> None:
+        for name, weights in weights_of(self.train_state.models).items():
+            thaws = self.thaw_steps.get(name, math.inf) < math.inf
+            if thaws and any(hasattr(weight, "never_thaws") for weight in weights):
+                self.sink.warn(
+                    f"The weights of '{name}' do not thaw, since another trick keeps them frozen."
+                )
 
     def before_step(self, step: int, batches: Sequence[MicroBatch]) -> None:
         self._just_thawed = False

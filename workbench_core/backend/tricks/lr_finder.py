@@ -9,7 +9,7 @@ import torch
 from pydantic import JsonValue
 
 from workbench_core.backend.optim.code import optimizer_call
-from workbench_core.backend.optim.factory import make_optimizer
+from workbench_core.backend.optim.factory import make_optimizer, parameter_groups
 from workbench_core.backend.probes.eager_pass import forked_rng
 from workbench_core.backend.tricks.base import Code, ShortCode, Trick
 from workbench_core.errors import InputError
@@ -31,6 +31,12 @@ class LrFinder(Trick[trick_options.LrFinder]):
             raise InputError(f"{key} must be below highest. Lower it.", key)
         if self.options.use and not self.experiment.train.lr:
             raise InputError("The finder scales train.lr, which is 0. Raise it.", "train.lr")
+        return None
+
+    def warning(self) -> str | None:
+        settings = self.train_state.group_settings.values()
+        if not self.experiment.train.lr and any("lr" in each for each in settings):
+            return "The finder's trial gives all weights one rate, since train.lr is 0. Raise it."
         return None
 
     def code(self) -> Code:
@@ -57,19 +63,22 @@ class LrFinder(Trick[trick_options.LrFinder]):
         options = self.options
         loss = self.model_loss_code("trial")
         optimizer = optimizer_call(
-            self.experiment.train, self.train_state.models, "trial.parameters()", "trial"
+            self.experiment.train, self.train_state.models, "trial_groups", "trial"
         )
+        factor = 'group["lr"] / LR' if self.experiment.train.lr else "1"
         if options.use:
             ending = 'for group in optimizer.param_groups:\n    group["lr"] *= found / LR'
         else:
             ending = "print(found)"
         return Snippet(
-            "trial = copy.deepcopy(model)\n"
+            "trial, trial_groups = copy.deepcopy((model, optimizer.param_groups))\n"
             f"trial_optimizer = {optimizer.lines}\n"
+            f"rate_factors = [{factor} for group in trial_optimizer.param_groups]\n"
             "curve = {}\n"
             f"for rate in np.geomspace({options.lowest}, {options.highest}, {options.steps}):\n"
             "    inputs, targets = data.batch(np.random.choice(data.train, BATCH_SIZE))\n"
-            '    trial_optimizer.param_groups[0]["lr"] = float(rate)\n'
+            "    for group, factor in zip(trial_optimizer.param_groups, rate_factors):\n"
+            '        group["lr"] = factor * float(rate)\n'
             "    trial_optimizer.zero_grad()\n"
             f"    loss = {loss.lines}\n"
             "    loss.backward()\n"
@@ -115,11 +124,17 @@ class LrFinder(Trick[trick_options.LrFinder]):
         return found
 
     def _smoothed_losses(self, rates: list[float]) -> list[float]:
-        """Train a copy of the models for one step at each rate, until the loss diverges."""
-        phase = self.train_state.phases[0]
-        models = copy.deepcopy(self.train_state.models)
+        """Train a copy of the models for one step at each rate, until the loss diverges.
+
+        Each rate stands for `train.lr`, so a group with a factor of its own keeps that factor.
+        """
+        train, state = self.experiment.train, self.train_state
+        phase = state.phases[0]
+        # They are copied together, so that the copied settings belong to the copied parameters.
+        models, settings = copy.deepcopy((state.models, state.group_settings))
         parameters = [p for name in phase.trains for p in models[name].parameters()]
-        optimizer = make_optimizer(self.experiment.train, models, [{"params": parameters}], {})
+        optimizer = make_optimizer(train, models, parameter_groups(parameters, settings), {})
+        factors = [group["lr"] / train.lr if train.lr else 1 for group in optimizer.param_groups]
         losses: list[float] = []
         decayed_sum = 0.0
         decayed_count = 0.0
@@ -129,7 +144,8 @@ class LrFinder(Trick[trick_options.LrFinder]):
         ):
             torch.manual_seed(self.experiment.seed)
             for rate, batch in zip(rates, batches, strict=False):
-                optimizer.param_groups[0]["lr"] = rate
+                for group, factor in zip(optimizer.param_groups, factors, strict=True):
+                    group["lr"] = factor * rate
                 optimizer.zero_grad()
                 loss = phase.loss(models, batch.data)
                 mean_loss = loss.sum / (loss.weight or 1)

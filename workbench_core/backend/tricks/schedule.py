@@ -7,6 +7,7 @@ from typing import TypedDict
 from workbench_core.backend.data.batch import MicroBatch
 from workbench_core.backend.tricks.base import Code, ShortCode, Trick
 from workbench_core.backend.tricks.schedule_code import schedule_code, short_schedule_code
+from workbench_core.backend.tricks.score_tracking import too_few_validations
 from workbench_core.spec.catalog import trick_options
 from workbench_core.spec.catalog.schedules import Curve
 from workbench_core.spec.experiment.batch_plan import batch_plan_of
@@ -44,6 +45,12 @@ class Schedule(Trick[trick_options.Schedule, ScheduleState]):
         if self.options.kind == "constant" and not Curve(self.options, 1).warmup_fraction:
             return "A constant schedule with no warm-up changes nothing. Give it a warm-up."
         return None
+
+    def warning(self) -> str | None:
+        if self.options.kind != "plateau":
+            return None
+        # The first validation sets the loss to beat, and the rate drops once patience is exceeded.
+        return too_few_validations(self, 2 + self.options.patience)
 
     def code(self) -> Code:
         return schedule_code(self.options, self._fewest_steps())

@@ -1,13 +1,38 @@
-"""What early stopping and keeping the best weights share: they follow one validation score."""
+"""What the tricks that follow a validation score share."""
 
 import math
-from typing import TypedDict, TypeVar
+from typing import Any, TypedDict, TypeVar
 
 from workbench_core.backend.tricks.base import StateT, Trick
 from workbench_core.spec.catalog.trick_options import BestWeights
 from workbench_core.spec.catalog.trick_results import Evidence
+from workbench_core.spec.experiment.batch_plan import batch_plan_of
 
 ScoreOptionsT = TypeVar("ScoreOptionsT", bound=BestWeights)
+
+
+def too_few_validations(trick: Trick[Any, Any], needed: int) -> str | None:
+    """A warning, if `train.validate_every` leaves a trick too few validations to ever act.
+
+    `needed` counts those before the last step, after which there is nothing left to change.
+    """
+    experiment = trick.experiment
+    train = experiment.train
+    if train.validate_every == 1 or experiment.changes:
+        return None
+    if train.steps == "auto":
+        earlier_epochs = train.epochs - 1
+    else:
+        ranks = trick.train_state.ranks.count if experiment.ranks == "auto" else experiment.ranks
+        step_ends = batch_plan_of(experiment, ranks).step_ends(len(trick.task.dataset.train))
+        earlier_epochs = (train.steps - 1) // len(step_ends)
+    validations = earlier_epochs // train.validate_every
+    if validations >= needed:
+        return None
+    return (
+        f"{trick.key} can never act: it needs {needed} or more validations before the last step, "
+        f"and this run has {validations}. Lower train.validate_every, or train for longer."
+    )
 
 
 class BestScore(TypedDict):

@@ -11,6 +11,7 @@ from workbench_core.backend.data.order import in_batches
 from workbench_core.backend.probes.eager_pass import leaving_no_trace
 from workbench_core.backend.probes.layers import layers_of
 from workbench_core.backend.tricks.base import Code, ShortCode, Trick
+from workbench_core.backend.tricks.freeze import freeze_for_good
 from workbench_core.backend.tricks.whitening_filters import (
     Convolution,
     first_call,
@@ -114,19 +115,18 @@ class Whitening(Trick[speed_record_options.Whitening]):
         return ShortCode(self._code_with(batches), note="Its patches come from augmented samples.")
 
     def _code_with(self, batches: Snippet) -> Code:
-        frozen = "stem.weight" if self.options.train_bias else "stem"
+        frozen = "[stem.weight]" if self.options.train_bias else "stem.parameters()"
         whitening = Snippet(
             f"stem = model.get_submodule({self.name or 'first_convolution'!r})\n"
             f"whiten(stem, patch_covariance(model, stem, examples), {self.options.epsilon})\n"
-            f"{frozen}.requires_grad_(False)",
-            helpers=(patch_covariance, whiten),
+            f"freeze_for_good({frozen})",
+            helpers=(patch_covariance, whiten, freeze_for_good),
         )
         return {"model": join(batches, whitening)}
 
     def apply(self) -> None:
         assert self.layer is not None
-        frozen = self.layer.weight if self.options.train_bias else self.layer
-        frozen.requires_grad_(False)
+        freeze_for_good([self.layer.weight] if self.options.train_bias else self.layer.parameters())
 
     def start(self, total_steps: int) -> None:
         assert self.layer is not None

@@ -31,6 +31,29 @@ def test_tricks_that_follow_validations_say_that_there_are_none(fit):
         assert "train.validate_every" in run.tricks[name]["evidence"]["reason"]
 
 
+@pytest.mark.parametrize("length", [{"train.epochs": 2}, {"train.steps": 4}])
+def test_tricks_warn_if_they_get_too_few_validations_to_act(fit, length):
+    tricks = {"early_stopping": True, "best_weights": True, "schedule": {"kind": "plateau"}}
+    run = fit(QUICK | length | {"tricks": tricks, "train.validate_every": 2})
+    for name in tricks:
+        assert any(f"tricks.{name} can never act" in warning for warning in run.warnings)
+
+
+def test_the_curve_to_a_target_does_not_depend_on_the_validations(fit):
+    settings = QUICK | {"train.epochs": 2, "train.curve_points": 3}
+    always, never = (fit(settings | {"train.validate_every": every}) for every in (1, 0))
+    np.testing.assert_array_equal(never.curve("curve/accuracy"), always.curve("curve/accuracy"))
+
+
+def test_a_plateau_counts_validations_and_not_epochs(fit):
+    """The rate is too low to lower the loss, so each validation but the first is a plateau."""
+    plateau = {"kind": "plateau", "patience": 0}
+    run = fit(QUICK | {"train.validate_every": 2, "train.lr": 1e-9, "tricks.schedule": plateau})
+    steps, rates = run.curve("train/lr")
+    assert steps[1:][np.diff(rates) < 0].tolist() == [9]
+    assert not any("never act" in warning for warning in run.warnings)
+
+
 def test_patience_counts_validations_in_a_resumed_run_and_in_both_scripts(fit, tmp_path):
     never_gains = {"min_gain": 9.0, "patience": 1}
     settings = QUICK | {"train.validate_every": 2, "tricks.early_stopping": never_gains}

@@ -198,6 +198,22 @@ def test_the_finder_beats_a_bad_rate_and_its_trial_changes_no_weight(fit):
     assert_same_weights(fit(settings | finder | {"tricks.lr_finder.use": False}), plain)
 
 
+def test_the_finders_trial_keeps_the_factors_of_layers_and_biases(fit):
+    """With the factor 4 on every weight, it is the plain trial at four times the rates."""
+
+    def losses(lowest, tricks):
+        finder = {"lowest": lowest, "highest": 10 * lowest, "steps": 10}
+        run = fit(
+            {"model.source": "mlp", "train.steps": 1, "tricks": tricks | {"lr_finder": finder}}
+        )
+        return fact(run, "report_lr_finder")["curve"]["y"]
+
+    layers = {"layer_rates": {"factors": {"*": 4}}}
+    faster = losses(1e-4, layers)
+    assert faster == pytest.approx(losses(4e-4, {}), rel=1e-4)
+    assert faster != pytest.approx(losses(1e-4, layers | {"bias_rate": {"biases": 50}}), rel=1e-4)
+
+
 def test_overfitting_one_batch_memorises_it(fit):
     run = fit(
         {

@@ -72,6 +72,19 @@ def test_whitening_and_dirac_spare_pretrained_weights(fit):
         np.testing.assert_array_equal(first_weights(run)[key], values)
 
 
+def test_whitened_filters_outlast_dirac_and_a_thaw(fit):
+    nodes = [{"id": "conv", "op": "conv2d", "out_channels": 2}, {"op": "flatten"}, {"op": "linear"}]
+    freeze = {"layers": ["conv"], "thaw": {"conv": 2}}
+    tricks = {"whitening": True, "dirac": True, "freeze": freeze}
+    run = fit({"model.nodes": nodes, "tricks": tricks, "train.steps": 2})
+    first, last = first_weights(run), run.weights()
+    np.testing.assert_array_equal(last["conv.weight"], first["conv.weight"])
+    assert (last["conv.bias"] != first["conv.bias"]).all()
+    assert any("'conv' do not thaw" in warning for warning in run.warnings)
+    assert not run.tricks["dirac"]["effective"]
+    assert "overwritten" in run.tricks["dirac"]["evidence"]["reason"]
+
+
 def test_whitening_says_so_if_its_trial_pass_fails(fit, monkeypatch):
     def fail(*arguments):
         raise AssertionError("This model only trains.")
