@@ -122,9 +122,9 @@ class Menus(QObject):
         workbench = self._workbench
         add_action(menu, "&Use my data…", self._panels.get(StartPage).ask_for_data)
         add_action(menu, "Browse the &samples", partial(workbench.navigation.show_panel, "Samples"))
-        add_action(menu, "&Check the data", workbench.check_data)
+        add_action(menu, "&Check the data", workbench.data_commands.check_data)
         add_action(menu, "&Augment…", partial(workbench.navigation.show_panel, "Augmentation"))
-        add_action(menu, "&Benchmark the loaders", workbench.benchmark_loaders)
+        add_action(menu, "&Benchmark the loaders", workbench.data_commands.benchmark_loaders)
 
     def _fill_study_menu(self, menu: QMenu) -> None:
         form = self._panels.get(VerdictPanel).form

@@ -44,7 +44,9 @@ class Timeline(QWidget):
         step = self.slider.value()
         if feed is None or (experiment := workbench.commands.read_shown_experiment()) is None:
             return
-        if workbench.check_can_train() and workbench.trusted_run_path(reads_data=True, trains=True):
+        if workbench.check_can_train() and workbench.checks.trusted_run_path(
+            reads_data=True, trains=True
+        ):
             dialog = BranchDialog(experiment, step, self.window())
             dialog.accepted.connect(
                 lambda: workbench.commands.branch(feed.path, experiment.name, step, dialog.values)

@@ -100,7 +100,7 @@ class MainWindow(QMainWindow):
     def dropEvent(self, event: QDropEvent) -> None:
         accept_as_copy(event)
         if paths := local_files(event):
-            self.workbench.take_dropped([Path(path) for path in paths])
+            self.workbench.data_commands.take_dropped([Path(path) for path in paths])
 
     def _restore_layout(self) -> None:
         geometry = self.workbench.settings.value("geometry")

@@ -4,11 +4,11 @@ from collections.abc import Callable
 from concurrent.futures import Future, wait
 from dataclasses import replace
 from functools import partial
-from typing import Protocol
 
 from PySide6.QtCore import QObject, Signal
 
 from app.state.background import BackgroundTasks
+from app.state.checks import Checks
 from app.state.document import Document
 from app.state.hosts import Hosts
 from app.state.saved_studies import SavedStudies
@@ -21,25 +21,11 @@ from workbench_core.spec.protocol.verdict_settings import VerdictSettings
 from workbench_core.spec.protocol.whole_runs import Cost
 from workbench_core.studies.conduct import add_seeds, conduct, resume
 from workbench_core.studies.listener import Listener
-from workbench_core.studies.saved.commands import Commands
 from workbench_core.studies.saved.question import Question, hosts_of
 from workbench_core.studies.saved.study import Study
 from workbench_core.studies.tuning.memory import parse_budget
 
 _POLL_SECONDS = 0.1
-
-
-class Rules(Protocol):
-    """What the controller asks of the Workbench."""
-
-    @property
-    def is_training(self) -> bool: ...
-
-    def commit_forms(self) -> bool: ...
-
-    def is_trusted(self, experiment: Experiment) -> bool: ...
-
-    def trusts_commands(self, commands: Commands) -> bool: ...
 
 
 class StudyController(QObject):
@@ -51,7 +37,13 @@ class StudyController(QObject):
     """Any of the public attributes has changed."""
 
     def __init__(
-        self, document: Document, saved: SavedStudies, hosts: Hosts, rules: Rules, parent: QObject
+        self,
+        document: Document,
+        saved: SavedStudies,
+        hosts: Hosts,
+        checks: Checks,
+        is_training: Callable[[], bool],
+        parent: QObject,
     ) -> None:
         super().__init__(parent)
         self.choices = VerdictChoices()
@@ -69,7 +61,8 @@ class StudyController(QObject):
         self._document = document
         self._saved = saved
         self._hosts = hosts
-        self._rules = rules
+        self._checks = checks
+        self._is_training = is_training
         self._tasks = BackgroundTasks(self)
 
     @property
@@ -165,7 +158,7 @@ class StudyController(QObject):
                 hosts = hosts_of(hosts[:1])
             return question.model_copy(update={"hosts": hosts})
 
-        if self._rules.commit_forms():
+        if self._checks.commit_forms():
             self._start(question_on_hosts, lambda question: partial(conduct, question))
 
     def _start(
@@ -177,9 +170,9 @@ class StudyController(QObject):
             if self.busy:
                 raise InputError("One study runs at a time. Wait for this one, or stop it.")
             question = make_question()
-            if not all(map(self._rules.is_trusted, question.experiments())):
+            if not all(map(self._checks.is_trusted, question.experiments())):
                 return
-            if question.commands and not self._rules.trusts_commands(question.commands):
+            if question.commands and not self._checks.trusts_commands(question.commands):
                 return
         except InputError as error:
             self.problem = in_the_forms_words(str(error))
@@ -235,7 +228,7 @@ class StudyController(QObject):
         self.changed.emit()
 
     def _on_timing_wanted(self, answer: Future[bool]) -> None:
-        self.is_taking_timings = not self._rules.is_training
+        self.is_taking_timings = not self._is_training()
         answer.set_result(self.is_taking_timings)
 
     def _on_timing_ended(self) -> None:

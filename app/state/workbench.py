@@ -8,18 +8,19 @@ from PySide6.QtCore import QObject, QSettings, Signal
 from app.state.analysis import Analysis
 from app.state.autosave import Autosave
 from app.state.background import BackgroundTasks
+from app.state.checks import Checks
+from app.state.data_commands import DataCommands
 from app.state.document import Document
 from app.state.exports import Exports
 from app.state.feed import RunFeed
-from app.state.files import Files, is_openable
+from app.state.files import Files
 from app.state.hosted_runs import HostedRuns
 from app.state.hosts import Hosts
 from app.state.library import RunLibrary
 from app.state.navigation import Navigation
 from app.state.notices import Notices
-from app.state.own_data import experiment_on, name_after
 from app.state.playback import Playback
-from app.state.prompts import Prompts, ask_for_trust
+from app.state.prompts import Prompts
 from app.state.queue import QueueController
 from app.state.races import RaceController
 from app.state.reading import DataReading
@@ -33,12 +34,8 @@ from app.state.service import ServiceClient, has_data_on_host
 from app.state.studies import StudyController
 from app.state.sweeps import SweepController
 from workbench_core.client.library import RunSummary
-from workbench_core.errors import InputError, TrickbenchError
+from workbench_core.errors import TrickbenchError
 from workbench_core.locations import user_folder
-from workbench_core.spec.catalog.tasks import DEFAULT_TASK
-from workbench_core.spec.experiment.experiment import Experiment
-from workbench_core.spec.experiment.watched import why_it_cannot_be_rebuilt
-from workbench_core.studies.saved.commands import Commands
 from workbench_core.studies.saved.study import Study
 from workbench_core.studies.sweeps.explanation import Explanation
 from workbench_core.studies.sweeps.study import explain_sweep
@@ -53,13 +50,10 @@ class Workbench(QObject):
     started = Signal()
     """The window has been painted, so slow preparations may begin."""
     closing = Signal()
-    audit_requested = Signal()
-    loader_benchmark_requested = Signal()
 
     def __init__(self, prompts: Prompts, parent: QObject | None = None) -> None:
         super().__init__(parent)
         self.closed = False
-        self._prompts = prompts
         self._has_listed_runs = False
         settings_file = user_folder("config") / "window.ini"
         self.settings = QSettings(str(settings_file), QSettings.Format.IniFormat, self)
@@ -87,8 +81,19 @@ class Workbench(QObject):
         self.library = RunLibrary(self.runs.folder, self.notices, self)
         self.hosted_runs = HostedRuns(self.runs, self.library, self.notices, self.tasks)
         self.run_data = RunData(prompts)
+        self.checks = Checks(
+            self.document, self.runs, self.run_data, self.hosts, self.notices, prompts
+        )
+        self.data_commands = DataCommands(
+            self.document, self.files, self.reading, self.checks, self.navigation, self.notices
+        )
         self.exports = Exports(
-            self.runs, self.service, self.notices, prompts, self.run_data, self.trusted_run_path
+            self.runs,
+            self.service,
+            self.notices,
+            prompts,
+            self.run_data,
+            self.checks.trusted_run_path,
         )
         self.commands = RunCommands(
             self.runs,
@@ -103,7 +108,14 @@ class Workbench(QObject):
         )
 
         self.saved_studies = SavedStudies(self.document, self.navigation, self.notices, self)
-        self.studies = StudyController(self.document, self.saved_studies, self.hosts, self, self)
+        self.studies = StudyController(
+            self.document,
+            self.saved_studies,
+            self.hosts,
+            self.checks,
+            lambda: self.is_training,
+            self,
+        )
         self.queue = QueueController(self.hosts, self)
         self.sweeps = SweepController(self.queue, lambda: self.can_train, self)
         self.races = RaceController(self)
@@ -202,60 +214,11 @@ class Workbench(QObject):
         """A lesson's race trains, and one that is `timed` also takes timings."""
         return self.check_can_train() and (not timed or self.check_can_benchmark())
 
-    # Whether an experiment may be used.
-
-    def commit_forms(self) -> bool:
-        """Take in what is being typed. False if a field shows a value that was refused."""
-        complaints = self.document.commit_forms()
-        if complaints:
-            self.notices.say(complaints[0])
-        return not complaints
-
-    def is_trusted(self, experiment: Experiment) -> bool:
-        """Whether its Python files may run. The user is asked about each new one."""
-        return ask_for_trust(self._prompts, experiment)
-
-    def trusts_commands(self, commands: Commands) -> bool:
-        """Whether a judgement's commands may run. The user is asked about those from a file."""
-        if not commands.is_trusted and self._prompts.may_run_commands(commands.describe()):
-            commands.trust()
-        return commands.is_trusted
-
-    def check_document(self) -> bool:
-        """Whether the document is what the forms show, and its Python files may run."""
-        return self.commit_forms() and self.is_trusted(self.document.experiment)
-
-    def trusted_run_path(self, reads_data: bool = False, trains: bool = False) -> Path | None:
-        """The file of the run on show, if there is one and the service may load its model.
-
-        With `reads_data`, the user is first asked for data that is lost. `run_data` has the answer.
-        If the run's code has changed, they are asked which code to use. With `trains`, the run
-        may go back to its host, and then needs no copy of the data that lies there.
-        """
-        feed = self.runs.shown
-        if feed is None or feed.experiment is None:
-            reason = why_it_cannot_be_rebuilt(feed.contents.facts) if feed else None
-            self.notices.say(
-                reason or "That needs a run. Press Train, or choose one in the run list."
-            )
-            return None
-        try:
-            if not self.run_data.choose_code(feed, reads_data):
-                return None
-            for_a_host = trains and self.hosts.to_continue(feed) is not None
-            if reads_data and not self.run_data.locate(feed, for_a_host):
-                return None
-            experiment = self.run_data.experiment(feed)
-        except InputError as error:  # Its stored code cannot be written to the cache folder.
-            self.notices.say(str(error))
-            return None
-        return feed.path if self.is_trusted(experiment) else None
-
-    # The commands that need those checks.
+    # The commands that involve several parts.
 
     def train(self, single_step: bool = False) -> None:
         # A study's timings may begin while a dialog is open, so that check comes last.
-        if self.check_document() and self.check_can_train():
+        if self.checks.check_document() and self.check_can_train():
             self.runs.train(self.document.experiment, single_step, self.hosts.chosen)
             self.navigation.switch("Monitor")
             self.navigation.raise_panel("Curves")
@@ -287,72 +250,21 @@ class Workbench(QObject):
             return
         if feed is None or self.commands.read_shown_experiment() is None:
             return
-        run = self.trusted_run_path(reads_data=True, trains=True)
+        run = self.checks.trusted_run_path(reads_data=True, trains=True)
         if run and self.check_can_train():
             self.runs.resume(self.run_data.named(run), self.hosts.to_continue(feed), device)
 
     def save(self) -> None:
-        if self.commit_forms():
+        if self.checks.commit_forms():
             self.files.save()
 
     def save_as(self) -> None:
-        if self.commit_forms():
+        if self.checks.commit_forms():
             self.files.save_as()
 
     def save_script(self, short: bool = False) -> None:
-        if self.commit_forms():
+        if self.checks.commit_forms():
             self.exports.save_script(self.document.experiment, short=short)
-
-    def check_data(self) -> None:
-        if self.check_document():
-            self.navigation.show_panel("Audit")
-            self.reading.refresh(afresh=True)  # The user may have mended files.
-            self.audit_requested.emit()
-
-    def benchmark_loaders(self) -> None:
-        if self.check_document():
-            self.navigation.show_panel("Loaders")
-            self.loader_benchmark_requested.emit()
-
-    def begin_with_data(self, experiment: Experiment) -> None:
-        """Make a new, unsaved experiment on the user's data the document, and audit that data."""
-        if self.files.adopt(experiment):
-            self.document.history.resetClean()
-            self._show_data()
-            self.check_data()
-
-    def take_dropped(self, paths: list[Path]) -> None:
-        """Open a dropped experiment, lesson or run. Anything else becomes the data."""
-        if len(paths) == 1 and is_openable(paths[0]):
-            self.files.open(paths[0])
-            return
-        sources = [str(path) for path in dict.fromkeys(paths)]
-        if self.navigation.workspace == "Start":
-            self.begin_with_data(experiment_on(sources, DEFAULT_TASK))
-            return
-        self._change_source(sources)
-        self._show_data()
-        if not self.document.experiment.python_files():
-            self.check_data()
-
-    def _change_source(self, sources: list[str]) -> None:
-        """What corrected the reading of the earlier data, such as its encoding, may spoil this."""
-        before = self.document.experiment.data
-        values: dict[str, object] = {"data.source": sources}
-        if self.document.experiment.name == name_after(before.sources):
-            values["name"] = name_after(sources)
-        self.document.edit(values, "change of data")
-        is_other_data = set(before.sources).isdisjoint(self.document.experiment.data.sources)
-        if is_other_data and not before.is_built_in:
-            keys = ", ".join(f"data.{name}" for name in self.reading.forget_earlier_data())
-            if keys:
-                self.notices.say(
-                    f"Settings of the earlier data were reset: {keys}. Undo restores them."
-                )
-
-    def _show_data(self) -> None:
-        self.navigation.switch("Data")
-        self.navigation.show_panel("Data")
 
     def open_run(self, path: Path) -> None:
         """Show a run, leaving the start page or the lesson if one is open."""
@@ -362,7 +274,7 @@ class Workbench(QObject):
     def continue_study(self, study: Study) -> None:
         if study.question.kind != "sweep":
             self.studies.resume(study)
-        elif self.is_trusted(study.question.experiment) and self.check_can_train():
+        elif self.checks.is_trusted(study.question.experiment) and self.check_can_train():
             self.saved_studies.show(study.id)
             self.sweeps.confirm(study.id)
 

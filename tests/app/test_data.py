@@ -53,7 +53,7 @@ def test_use_my_data_starts_from_the_tasks_template_and_audits(driver, workbench
 
 @pytest.mark.slow
 def test_a_check_can_be_cancelled_and_the_service_comes_back(driver, workbench, panels):
-    workbench.check_data()
+    workbench.data_commands.check_data()
     driver.click(panels["Audit"].progress.cancel)
     driver.wait(panels["Audit"].button.isEnabled)
     assert (

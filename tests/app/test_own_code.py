@@ -95,7 +95,7 @@ def test_resume_and_branch_ask_which_code_to_use(headless, prompts, qtbot, proje
     wait(lambda: headless.runs.shown.status == "finished" and headless.runs.training is None)
     assert_same_run(open_run(stopped.path), whole)
 
-    assert headless.trusted_run_path(reads_data=True)
+    assert headless.checks.trusted_run_path(reads_data=True)
     headless.commands.branch(stopped.path, "mine", 1, {})
     runs = headless.runs
     wait(lambda: runs.shown.path != stopped.path and runs.shown.status == "finished")

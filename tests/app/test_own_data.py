@@ -20,7 +20,7 @@ def test_a_switch_of_task_trains_as_a_new_experiment_of_that_task_would(task, tm
 @pytest.mark.slow
 def test_a_drop_on_the_start_page_begins_an_experiment_for_small_data(headless, tmp_path):
     headless.navigation.switch("Start")
-    headless.take_dropped([tmp_path / "pets"])
+    headless.data_commands.take_dropped([tmp_path / "pets"])
     experiment = headless.document.experiment
     assert (experiment.name, experiment.train.batch_size) == ("pets", 32)
 
@@ -29,7 +29,7 @@ def test_a_drop_on_the_start_page_begins_an_experiment_for_small_data(headless, 
 def test_other_data_is_not_read_with_the_corrections_of_the_last(headless, tmp_path):
     document = headless.document
     document.edit({"data.pixel_range": [0, 4095], "data.image_size": 20}, "")
-    headless.take_dropped([tmp_path / "pets"])
+    headless.data_commands.take_dropped([tmp_path / "pets"])
     assert (document.experiment.data.pixel_range, document.experiment.data.image_size) == (
         "auto",
         20,

@@ -96,7 +96,7 @@ def test_a_refused_table_lists_its_columns_beside_the_field_at_fault(
 def test_a_legacy_encoding_is_chosen_by_its_preview(driver, workbench, panels, use_data, tmp_path):
     rows = "".join(f"{number % 7},{('кот', 'пёс')[number % 2]}\n" for number in range(40))
     (tmp_path / "pets.csv").write_bytes(f"вес,label\n{rows}".encode("cp1251"))
-    workbench.take_dropped([tmp_path / "pets.csv"])
+    workbench.data_commands.take_dropped([tmp_path / "pets.csv"])
     chooser = panels["Data"].encodings
     driver.wait(chooser.isVisible)
     names = [preview.encoding for preview in workbench.reading.encodings]

@@ -42,7 +42,7 @@ def test_a_watched_run_is_listed_drawn_live_and_explained(driver, window, workbe
     for attempt in (
         actions.branch.trigger,
         actions.reuse.trigger,
-        workbench.trusted_run_path,
+        workbench.checks.trusted_run_path,
         lambda: workbench.exports.export("script"),
     ):
         workbench.notices.say("")

@@ -38,8 +38,8 @@ class AuditPanel(DataRequestPanel[AuditReport]):
             half.addStretch()
             both.addLayout(half, stretch)
         self.column.addLayout(both, 1)
-        self.button.clicked.connect(workbench.check_data)
-        workbench.audit_requested.connect(self.send_request)
+        self.button.clicked.connect(workbench.data_commands.check_data)
+        workbench.data_commands.audit_requested.connect(self.send_request)
         workbench.reading.changed.connect(self._repeat_after_refusal)
 
     def _repeat_after_refusal(self) -> None:

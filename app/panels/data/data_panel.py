@@ -83,7 +83,7 @@ class DataPanel(ScrollingPanel):
         self.samples.setToolTip("Opens the Data workspace, where this panel has more room too")
         self.samples.clicked.connect(lambda: navigation.show_panel("Samples"))
         self.check = QPushButton("Check the data")
-        self.check.clicked.connect(self._workbench.check_data)
+        self.check.clicked.connect(self._workbench.data_commands.check_data)
         self.augment = QPushButton("Augment…")
         self.augment.clicked.connect(lambda: navigation.show_panel("Augmentation"))
         buttons = QHBoxLayout()

@@ -18,8 +18,8 @@ class LoaderPanel(DataRequestPanel[list[LoaderTiming]]):
         self.column.addWidget(self.chart)
         self.column.addWidget(self.message)
         self.column.addStretch()
-        self.button.clicked.connect(workbench.benchmark_loaders)
-        workbench.loader_benchmark_requested.connect(self.send_request)
+        self.button.clicked.connect(workbench.data_commands.benchmark_loaders)
+        workbench.data_commands.loader_benchmark_requested.connect(self.send_request)
 
     def show_reply(self, timings: list[LoaderTiming]) -> None:
         bars = []

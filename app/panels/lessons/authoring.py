@@ -45,7 +45,7 @@ class Authoring:
         elif isinstance(saved.shown, Study) and saved.shown.question.commands:
             self._notices.say("A lesson races two experiments, so it cannot hold two commands.")
         elif isinstance(saved.shown, Study) and saved.shown_row is not None:
-            if all(map(self._workbench.is_trusted, saved.shown.question.experiments())):
+            if all(map(self._workbench.checks.is_trusted, saved.shown.question.experiments())):
                 rebuild = partial(_comparison_of_row, saved.shown, saved.shown_row)
                 self._tasks.submit(rebuild, self._ask_for_text, key="read")
         else:

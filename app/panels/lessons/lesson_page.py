@@ -53,7 +53,7 @@ class LessonPage(QStackedWidget):
         except InputError as error:
             workbench.notices.say(str(error))
             return
-        if not all(workbench.is_trusted(experiment) for experiment in lesson.experiments):
+        if not all(workbench.checks.is_trusted(experiment) for experiment in lesson.experiments):
             return
         if self.player is None:
             self.player = Player(workbench, lesson)

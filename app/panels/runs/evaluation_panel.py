@@ -100,7 +100,7 @@ class EvaluationPanel(QWidget):
         self.summary.say(_HINT, "muted")
 
     def _request_scores(self, split: str) -> None:
-        if run := self._workbench.trusted_run_path(reads_data=True):
+        if run := self._workbench.checks.trusted_run_path(reads_data=True):
             self._evaluated_run = run
             data = self._workbench.run_data.named(run)
             request = EvaluateRequest(run, split, data, inference_device(self._workbench))
@@ -146,7 +146,7 @@ class EvaluationPanel(QWidget):
         self._listed = outcomes[:_MOST_SAMPLES]
         self.tabs.setTabText(0, f"{title} ({len(outcomes):,})")
         self.tabs.setCurrentIndex(0)
-        if run := self._workbench.trusted_run_path():
+        if run := self._workbench.checks.trusted_run_path():
             indices = [outcome.sample for outcome in self._listed]
             request = SampleImagesRequest(run, indices, self._workbench.run_data.named(run))
             self._workbench.service.ask(request, self._show_samples)

@@ -63,7 +63,7 @@ class PredictPanel(QWidget):
         self._draw()
 
     def predict(self, inputs: list[str]) -> None:
-        if inputs and (run := self._workbench.trusted_run_path()):
+        if inputs and (run := self._workbench.checks.trusted_run_path()):
             self._inputs = [Path(each) for each in inputs]
             request = PredictionPreviewRequest(run, self._inputs, inference_device(self._workbench))
             self._workbench.service.ask(request, self._show_preview, self.progress.report)
@@ -84,7 +84,7 @@ class PredictPanel(QWidget):
         name, _ = QFileDialog.getSaveFileName(
             self, "Save the predictions", "predictions.csv", "CSV (*.csv)"
         )
-        if name and (run := self._workbench.trusted_run_path()):
+        if name and (run := self._workbench.checks.trusted_run_path()):
             device = inference_device(self._workbench)
             request = SavePredictionsRequest(
                 run, self._inputs, Path(name), replace=True, device=device

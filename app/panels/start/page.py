@@ -133,7 +133,7 @@ class StartPage(QWidget):
         dialog = DataDialog(self)
         try:
             if dialog.exec():
-                self._workbench.begin_with_data(dialog.experiment())
+                self._workbench.data_commands.begin_with_data(dialog.experiment())
         except InputError as error:
             self._workbench.notices.say(str(error))
         dialog.deleteLater()

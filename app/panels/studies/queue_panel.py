@@ -59,7 +59,7 @@ class QueuePanel(QWidget):
         queue.failed.connect(lambda text: self.message.say(text, "error"))
 
     def new_sweep(self) -> None:
-        if self._workbench.check_can_train() and self._workbench.check_document():
+        if self._workbench.check_can_train() and self._workbench.checks.check_document():
             experiment = self._workbench.document.experiment
             self.dialog = dialog = SweepDialog(experiment, self)
             dialog.accepted.connect(lambda: self._queue.start_sweep(experiment, dialog.plan))

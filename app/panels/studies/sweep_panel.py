@@ -174,7 +174,7 @@ class SweepPanel(QWidget):
         assert self._drawn is not None
         study = self._drawn.study
         workbench = self._workbench
-        if workbench.check_can_train() and workbench.is_trusted(study.question.experiment):
+        if workbench.check_can_train() and workbench.checks.is_trusted(study.question.experiment):
             self._sweeps.confirm(study.id)
 
     def _apply(self) -> None:
