@@ -10,6 +10,7 @@ from app.state.document import Document
 from app.state.own_data import values_for_task
 from app.state.service import ServiceClient
 from workbench_core.errors import Cancelled, TrickbenchError
+from workbench_core.spec.catalog.sources import missing_downloads
 from workbench_core.spec.catalog.tasks import TASKS
 from workbench_core.spec.experiment.data_options import SPECIFIC_OPTIONS, DataOptions
 from workbench_core.spec.experiment.experiment import Experiment
@@ -59,9 +60,11 @@ class DataReading(QObject):
         """The file's text in each encoding that fits it, if it was refused for its encoding."""
         self._document = document
         self._service = service
+        self._analysis = analysis
         self._experiment = document.experiment
         self._asked_about: object = None
         self._model_has_faults = False
+        self._awaits_download = False
         # These outlast an edit and a refusal, so that a wrong correction can be corrected in turn.
         self.last_summary: DataSummary | None = None
         self._column_names: list[str] = []
@@ -75,6 +78,21 @@ class DataReading(QObject):
         self._asked_about = _what_is_read(self._experiment)
         request = DataSummaryRequest(self._experiment, afresh)
         self._service.ask(request, self._on_summary, self.progressed.emit)
+
+    @property
+    def missing_downloads(self) -> str:
+        """What must be downloaded before the data can be read. Empty if nothing."""
+        return missing_downloads(self._experiment.data.sources)
+
+    def download(self) -> None:
+        """Fetch it. If that fails, nothing tries again until the user asks."""
+        request = DataSummaryRequest(self._experiment)
+        self._service.ask(request, self._on_download, self.progressed.emit, may_download=True)
+
+    def retry_if_downloaded(self) -> None:
+        """Ask again for all that was refused, if a run has downloaded the data since."""
+        if self._awaits_download and not self.missing_downloads:
+            self._analysis.refresh()
 
     @property
     def columns(self) -> TableColumns:
@@ -188,6 +206,7 @@ class DataReading(QObject):
 
     def _on_summary(self, reply: DataSummary | TrickbenchError) -> None:
         self.answered.emit()
+        self._awaits_download = bool(self.missing_downloads)
         if not self._reply_is_current:
             return
         if isinstance(reply, TrickbenchError):
@@ -199,6 +218,13 @@ class DataReading(QObject):
         self._column_names = [column.name for column in reply.reading.columns]
         self._options_named = set()
         self._on_task_guess(reply.reading.task)
+
+    def _on_download(self, reply: DataSummary | TrickbenchError) -> None:
+        self.answered.emit()
+        if not self.missing_downloads:
+            self._analysis.refresh()
+        elif isinstance(reply, TrickbenchError):
+            self._take_refusal(reply)
 
     def _take_refusal(self, refusal: TrickbenchError) -> None:
         self.summary, self.refusal = None, refusal

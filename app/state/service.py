@@ -8,7 +8,8 @@ from app.state.background import BackgroundTasks
 from app.state.hosts import Hosts
 from workbench_core.client.hosts.service import HostService
 from workbench_core.client.service import Service
-from workbench_core.errors import TrickbenchError
+from workbench_core.errors import InputError, TrickbenchError
+from workbench_core.spec.catalog.sources import missing_downloads
 from workbench_core.spec.experiment.experiment import Experiment
 from workbench_core.spec.experiment.host_paths import is_on_host
 from workbench_core.spec.protocol.base import Progress, ReplyT, Request, ignore_progress
@@ -16,6 +17,14 @@ from workbench_core.spec.protocol.base import Progress, ReplyT, Request, ignore_
 
 def has_data_on_host(experiment: Experiment) -> bool:
     return any(map(is_on_host, experiment.data.sources))
+
+
+def _refuse_to_download(experiment: Experiment) -> None:
+    if missing := missing_downloads(experiment.data.sources):
+        raise InputError(
+            f"{missing} must be downloaded first. Press Download in the Data panel, or Train.",
+            "data.source",
+        )
 
 
 class ServiceClient(QObject):
@@ -37,17 +46,25 @@ class ServiceClient(QObject):
         on_reply: Callable[[ReplyT | TrickbenchError], None],
         on_progress: Progress = ignore_progress,
         interruptible: bool = False,
+        may_download: bool = False,
     ) -> None:
         """The reply, or the error, goes to `on_reply` and nowhere else.
 
         A request replaces an unanswered one of the same type with the same callback. If that
         one is `interruptible`, the process is restarted rather than left to finish it.
+        Most requests follow an edit unasked, so only one that `may_download` fetches a dataset.
         """
         progress = self._tasks.reporter(on_progress)
         experiment = getattr(request, "experiment", None)
         host = self._hosts.chosen if experiment and has_data_on_host(experiment) else None
+
+        def work() -> ReplyT:
+            if experiment and not may_download:
+                _refuse_to_download(experiment)
+            return self._service_on(host).ask(request, progress, self._tasks.should_stop)
+
         self._tasks.submit(
-            lambda: self._service_on(host).ask(request, progress, self._tasks.should_stop),
+            work,
             on_reply,
             key=(type(request).__name__, on_reply),
             interruptible=interruptible,

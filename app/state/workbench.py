@@ -36,6 +36,7 @@ from app.state.sweeps import SweepController
 from workbench_core.client.library import RunSummary
 from workbench_core.errors import TrickbenchError
 from workbench_core.locations import user_folder
+from workbench_core.spec.catalog.sources import missing_downloads
 from workbench_core.studies.saved.study import Study
 from workbench_core.studies.sweeps.explanation import Explanation
 from workbench_core.studies.sweeps.study import explain_sweep
@@ -122,13 +123,14 @@ class Workbench(QObject):
         self._connect_parts()
 
     def _connect_parts(self) -> None:
-        self.document.replaced.connect(self.navigation.leave_page)
+        self.document.replaced.connect(self._on_document_replaced)
         self.files.run_opened.connect(self.open_run)
         self.files.lesson_opened.connect(self.navigation.lesson_requested)
         self.navigation.switched.connect(self._on_workspace)
         self.runs.updated.connect(self._on_runs_updated)
         self.hosts.choice_changed.connect(self._on_host_chosen)
         self.runs.started.connect(self.library.refresh)
+        self.runs.started.connect(self.reading.retry_if_downloaded)
         self.runs.ended.connect(self._on_run_ended)
         self.queue.advanced.connect(self.library.refresh)
         self.studies.asked.connect(lambda: self.navigation.show_panel("Verdicts"))
@@ -292,6 +294,11 @@ class Workbench(QObject):
         else:
             runs = [run for setting in sweep.settings for run in setting.runs]
             self.library.selection_requested.emit(runs)
+
+    def _on_document_replaced(self) -> None:
+        self.navigation.leave_page()
+        if missing_downloads(self.document.experiment.data.sources):
+            self.navigation.raise_panel("Data")
 
     def _on_workspace(self, workspace: str) -> None:
         if workspace == "Design":

@@ -10,6 +10,8 @@ import pytest
 import app
 from tests.support.lessons import lesson_with
 from workbench_core import load_experiment, open_run
+from workbench_core.client.service import Service
+from workbench_core.errors import InputError
 from workbench_core.spec.experiment import user_code
 from workbench_core.spec.protocol.data import DataSummaryRequest
 
@@ -65,6 +67,30 @@ def test_each_reply_goes_only_to_whoever_asked(headless, driver, small):
     driver.wait(lambda: second)
     assert [reply.input_shape for reply in first] == [(1, 28, 28)]
     assert [reply.input_shape for reply in second] == [(1, 8, 8)]
+
+
+def test_data_is_downloaded_only_on_request_and_a_failure_is_not_retried(
+    headless, driver, monkeypatch
+):
+    sent = []
+
+    def offline(service, request, *_):
+        sent.append(request)
+        raise InputError("Could not download.")
+
+    monkeypatch.setattr(Service, "ask", offline)
+    reading = headless.reading
+    headless.files.new("cifar-speedrun")
+    reading.refresh()
+    driver.wait(lambda: reading.refusal)
+    assert "CIFAR10 (170 MB) must be downloaded" in str(reading.refusal) and not sent
+
+    reading.download()
+    driver.wait(lambda: "Could not" in str(reading.refusal))
+    headless.document.edit({"seed": 1}, "")
+    reading.refresh()
+    driver.wait(lambda: reading.refusal)
+    assert len(sent) == 1
 
 
 def test_an_untrusted_file_keeps_a_run_from_starting(headless, prompts, tmp_path, monkeypatch):

@@ -33,6 +33,8 @@ class DataPanel(ScrollingPanel):
         self._key_at_fault: str | None = None
         self._make_forms()
         self.progress = ProgressRow(workbench.service.cancel)
+        self.download = QPushButton("Download")
+        self.download.clicked.connect(reading.download)
         self.refusal = Note(tone="error")
         self.too_large = Note(tone="error")
         self.switch_task = QPushButton("Switch the task")
@@ -92,6 +94,7 @@ class DataPanel(ScrollingPanel):
         self.column.addWidget(self.form)
         self.column.addLayout(buttons)
         for widget in (
+            self.download,
             self.progress,
             self.refusal,
             self.too_large,
@@ -138,7 +141,9 @@ class DataPanel(ScrollingPanel):
             self.all_options.setChecked(False)
         if self.all_options.isChecked():
             offered = set(CORRECTIONS)
-        self.all_options.setVisible(is_unread and reading.refusal is not None)
+        self.all_options.setVisible(
+            is_unread and reading.refusal is not None and not reading.missing_downloads
+        )
         self.corrections.show_only({f"data.{name}" for name in offered})
         self.corrections_heading.setVisible(bool(offered))
         self.forget.setVisible(bool(reading.corrected))
@@ -196,6 +201,9 @@ class DataPanel(ScrollingPanel):
 
     def _show_offers(self) -> None:
         """One at a time, since taking an offer may change those that follow it."""
+        missing = self._reading.missing_downloads
+        self.download.setVisible(bool(missing))
+        self.download.setText(f"Download {missing}")
         task, model = self._reading.other_task, self._reading.other_model
         self.switch_task.setVisible(task is not None)
         if task is not None:

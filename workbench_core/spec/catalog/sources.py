@@ -1,5 +1,10 @@
 """The readers that tasks name, the kinds of labelled source, and the datasets on offer."""
 
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+from workbench_core.locations import user_folder
 from workbench_core.spec.catalog.registry import Entry, Registry
 
 _IN = "workbench_core.backend.data.sources."
@@ -28,9 +33,34 @@ SOURCES = Registry(
 )
 """The layouts that the reader `labelled` tries. The first that recognises a path reads it."""
 
-DOWNLOADS = tuple(
-    f"torchvision:{name}" for name in ("MNIST", "FashionMNIST", "CIFAR10", "CIFAR100")
-)
+
+@dataclass(frozen=True)
+class Download:
+    """A dataset that torchvision fetches."""
+
+    name: str
+    """The name of its class in `torchvision.datasets`."""
+    megabytes: int
+    unpacked_file: str
+    """A file in `downloads_folder()` that exists only once all of it has arrived."""
+
+    @property
+    def is_here(self) -> bool:
+        return (downloads_folder() / self.unpacked_file).exists()
+
+    def describe(self) -> str:
+        return f"{self.name} ({self.megabytes} MB)"
+
+
+DOWNLOADS = {
+    f"torchvision:{download.name}": download
+    for download in (
+        Download("MNIST", 12, "MNIST/raw/t10k-labels-idx1-ubyte"),
+        Download("FashionMNIST", 31, "FashionMNIST/raw/t10k-labels-idx1-ubyte"),
+        Download("CIFAR10", 170, "cifar-10-batches-py/batches.meta"),
+        Download("CIFAR100", 169, "cifar-100-python/meta"),
+    )
+}
 """Sources that are fetched on first use."""
 
 GENERATED = {
@@ -42,3 +72,13 @@ GENERATED = {
     "mnist1d": "Generated: the signals of MNIST-1D, by Greydanus and Kobak's own package.",
 }
 """Sources that are written to the cache folder on first use, each with a description."""
+
+
+def downloads_folder() -> Path:
+    return user_folder("cache") / "downloads"
+
+
+def missing_downloads(sources: Iterable[str]) -> str:
+    """The names and sizes of what reading these sources would download. Empty if nothing."""
+    downloads = [DOWNLOADS[source] for source in sources if source in DOWNLOADS]
+    return " and ".join(download.describe() for download in downloads if not download.is_here)

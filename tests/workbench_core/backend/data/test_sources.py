@@ -16,6 +16,7 @@ from tests.support.datasets import write_classes, write_image
 from workbench_core.backend.data.dataset import open_dataset
 from workbench_core.errors import Cancelled, InputError
 from workbench_core.locations import resource
+from workbench_core.spec.catalog.sources import missing_downloads
 from workbench_core.spec.experiment.data_options import DataOptions
 
 
@@ -131,6 +132,7 @@ def test_a_download_comes_through_torchvision_and_offline_is_explained(dataset_o
         )
         with pytest.raises(InputError, match=r"Could not download MNIST.*Offline"):
             dataset_of("torchvision:MNIST")
+    assert missing_downloads(["torchvision:MNIST"]) == "MNIST (12 MB)"
     with http.server.HTTPServer(
         ("127.0.0.1", 0), functools.partial(Mirror, directory=folder)
     ) as server:
@@ -142,6 +144,7 @@ def test_a_download_comes_through_torchvision_and_offline_is_explained(dataset_o
             server.shutdown()
     assert (len(dataset.train), len(dataset.test), dataset.shape) == (10_000, 2000, (1, 28, 28))
     assert dataset_of("torchvision:MNIST").fingerprint == dataset.fingerprint
+    assert not missing_downloads(["torchvision:MNIST"])
 
 
 @pytest.mark.parametrize(

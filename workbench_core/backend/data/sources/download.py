@@ -12,7 +12,7 @@ from workbench_core.backend.data.splits import TEST, TRAIN
 from workbench_core.backend.data.stores import ImageArrayStore
 from workbench_core.backend.data.targets.labels import ClassLabels
 from workbench_core.errors import InputError
-from workbench_core.locations import user_folder
+from workbench_core.spec.catalog.sources import downloads_folder
 from workbench_core.spec.protocol.base import Progress
 
 _TIMEOUT_SECONDS = 20
@@ -22,7 +22,7 @@ def read(name: str, progress: Progress) -> Listing:
     """`name` is that of a class in `torchvision.datasets`."""
     from torchvision import datasets
 
-    folder = user_folder("cache") / "downloads"
+    folder = downloads_folder()
     dataset_class = getattr(datasets, name)
     progress(f"Fetching {name}", 0, 0)
     previous_timeout = socket.getdefaulttimeout()
