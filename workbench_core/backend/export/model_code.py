@@ -39,7 +39,7 @@ def short_model_code(
     spec = task.experiment.models[name]
     stem = "model" if name == "main" else name
     definitions: list[Snippet] = []
-    lines = [built.plain_lines.get(position, line) for position, line in enumerate(built.lines)]
+    lines = [built.plain_lines.get(line.lines, line) for line in built.lines]
     if not spec.imported:
         shape, outputs = task.input_shape(name), task.outputs(name)
         placement = infer_shapes(spec.nodes, shape, outputs, model_key(name))

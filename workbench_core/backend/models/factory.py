@@ -47,10 +47,7 @@ def make_model(
             connect_inputs(built, request)
         if spec.weights == "hub":
             add_hub_weights(built, provider.hub_model(request), request, load)
-            call = provider.fine_tuning_call(request)
-            if call is not None and len(built.lines) == 2:  # Nothing came between the two steps.
-                building = Snippet(f"model = {call.code()}", includes=(call.snippet(),))
-                built.plain_lines = {0: building, 1: Snippet("")}
+            built.plain_lines = provider.plain_hub_lines(built, request)
         elif spec.weights is not None:
             add_file_weights(built, spec.weights, request, load)
         replace_layers(built, request)

@@ -105,8 +105,8 @@ class BuiltModel:
 
     For a graph they only change `model`, since the exporter writes its class from the nodes.
     """
-    plain_lines: dict[int, Snippet] = field(default_factory=dict)
-    """What the short script has in place of some of the `lines`, by their positions."""
+    plain_lines: dict[str, Snippet] = field(default_factory=dict)
+    """What the short script has in place of some of the `lines`, by their text."""
     notes: list[str] = field(default_factory=list)
     """Sentences that tell the user what was changed to suit the data."""
     outputs: int = 1

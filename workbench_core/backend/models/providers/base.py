@@ -57,9 +57,12 @@ class Provider(ABC):
         """
         raise NotImplementedError(f"{type(self).__name__} must define hub_model().")
 
-    def fine_tuning_call(self, request: ModelRequest) -> Call | None:
-        """One call that builds the model and loads the hub's weights, if the library has such."""
-        return None
+    def plain_hub_lines(self, built: BuiltModel, request: ModelRequest) -> dict[str, Snippet]:
+        """The `plain_lines` of a model that has just been given the hub's weights.
+
+        They serve a library that can build a model and load its weights in one call.
+        """
+        return {}
 
 
 class ImportProvider(Provider):

@@ -9,8 +9,9 @@ from workbench_core.backend.data.expected_inputs import ExpectedInputs
 from workbench_core.backend.models.call import Call, LibraryFunction
 from workbench_core.backend.models.layer_context import Shape
 from workbench_core.backend.models.providers.base import ImportProvider, require_images
-from workbench_core.backend.models.request import ModelRequest
+from workbench_core.backend.models.request import BuiltModel, ModelRequest
 from workbench_core.errors import InputError, suggest
+from workbench_core.spec.catalog.snippets import Snippet
 from workbench_core.spec.catalog.tasks import Family
 
 _CREATE_MODEL = LibraryFunction("timm", "create_model")
@@ -63,13 +64,15 @@ class TimmProvider(ImportProvider):
         # Given the size, timm resamples the position embeddings to suit it.
         return Call(_CREATE_MODEL, request.name, pretrained=True, **_size_argument(request))
 
-    def fine_tuning_call(self, request: ModelRequest) -> Call | None:
+    def plain_hub_lines(self, built: BuiltModel, request: ModelRequest) -> dict[str, Snippet]:
+        building, *adapting, loading = built.lines
         # With other channels or arguments, timm adapts or refuses weights by rules of its own.
-        if request.shape[0] != 3 or request.spec.options.arguments:
-            return None
-        return Call(
-            _CREATE_MODEL, request.name, pretrained=True, **self.constructor(request).kwargs
-        )
+        if adapting or request.shape[0] != 3 or request.spec.options.arguments:
+            return {}
+        arguments = self.constructor(request).kwargs
+        call = Call(_CREATE_MODEL, request.name, pretrained=True, **arguments)
+        both = Snippet(f"model = {call.code()}", includes=(call.snippet(),))
+        return {building.lines: both, loading.lines: Snippet("")}
 
 
 def _check_request(request: ModelRequest) -> None:
