@@ -7,6 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from workbench_core.errors import InputError
+from workbench_core.spec.experiment import user_code
 from workbench_core.spec.experiment.experiment import Experiment
 from workbench_core.spec.experiment.files import experiment_of
 from workbench_core.spec.experiment.own_code.choices import choosing
@@ -37,3 +38,8 @@ def code_of_earlier_runs(experiment: Experiment) -> list[Path]:
 def code_to_trust(experiment: Experiment) -> list[Path]:
     """All the Python files of the user's that training the experiment runs."""
     return list(dict.fromkeys([*experiment.python_files(), *code_of_earlier_runs(experiment)]))
+
+
+def trust_code_of(experiment: Experiment) -> None:
+    """Trust that code. A missing file is left to whatever loads it, which can say more."""
+    user_code.trust(file for file in code_to_trust(experiment) if file.is_file())

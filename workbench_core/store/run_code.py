@@ -5,10 +5,9 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
-from workbench_core.spec.experiment import user_code
 from workbench_core.spec.experiment.own_code.choices import CodeChoice, choosing
 from workbench_core.spec.experiment.watched import watched_script
-from workbench_core.store.earlier_runs import code_to_trust
+from workbench_core.store.earlier_runs import trust_code_of
 from workbench_core.store.places import Places
 from workbench_core.store.run import read_contents
 
@@ -31,6 +30,5 @@ def running_code_of(
         if trust:
             facts = read_contents(run).facts
             if watched_script(facts) is None:  # A watched script is never run.
-                files = code_to_trust(Places(facts, run, data).experiment())
-                user_code.trust(file for file in files if file.is_file())
+                trust_code_of(Places(facts, run, data).experiment())
         yield

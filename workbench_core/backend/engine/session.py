@@ -27,7 +27,6 @@ from workbench_core.backend.engine.segments import Segments
 from workbench_core.backend.engine.trial import run_trial
 from workbench_core.backend.training.ranks import Ranks
 from workbench_core.errors import Cancelled, RunFailed, TrickbenchError
-from workbench_core.spec.experiment import user_code
 from workbench_core.spec.experiment.experiment import Experiment
 from workbench_core.spec.experiment.files import experiment_of
 from workbench_core.spec.experiment.own_code.choices import choice_for
@@ -42,7 +41,7 @@ from workbench_core.spec.protocol.training import TrialResult
 from workbench_core.store.activity import listed_as_active
 from workbench_core.store.checkpoints import newest_readable
 from workbench_core.store.contents import RunContents
-from workbench_core.store.earlier_runs import code_to_trust
+from workbench_core.store.earlier_runs import trust_code_of
 from workbench_core.store.places import Facts, Places, location_of, with_original_code
 from workbench_core.store.run import read_contents
 from workbench_core.store.sample_scores import forget_final_scores
@@ -122,8 +121,8 @@ class Session:
         newest = newest_readable(self.path) if ranks.is_main else (0, None, [])
         step, checkpoint, damaged_steps = ranks.broadcast(newest)
         experiment = matching_ranks(experiment_of(running, pinned=True), ranks)
-        if self.trust:
-            user_code.trust(code_to_trust(experiment))
+        if self.trust:  # Under torchrun, only rank 0 has been through `_places`.
+            trust_code_of(experiment)
         with self._prepare(experiment, recorder, checkpoint) as segments:
             provenance.check_environment(facts["environment"], segments.setup, recorder)
             if choice_for(self.path) == "current":
@@ -152,7 +151,7 @@ class Session:
         """Where a resumed run's files may be. Its Python files are trusted if that was asked."""
         places = Places(facts, self.path, data)
         if self.trust:
-            user_code.trust(file for file in places.experiment().python_files() if file.is_file())
+            trust_code_of(places.experiment())
         return places
 
     def _with_data(self, facts: Facts, data: Sequence[Path], recorder: Recorder) -> Facts:
