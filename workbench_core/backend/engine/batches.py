@@ -84,5 +84,5 @@ def _filler_samples(setup: Setup) -> Batch:
         if first is None:
             raise RunFailed(NOTHING_READ)
         # Forget the bad samples met here, so that they are found at the same step as on one rank.
-        setup.loader.bad = known_bad
+        setup.restore_bad_samples(known_bad)
         return first_samples(first.data, 2)

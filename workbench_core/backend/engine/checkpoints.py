@@ -110,7 +110,7 @@ def restore(setup: Setup, checkpoint: CheckpointState, with_optimizers: bool = T
         if parameters[index].requires_grad:
             parameters[index].grad = torch.zeros_like(parameters[index])
     setup.tricks.load_state_dict(_to_tensors(checkpoint["tricks"]))
-    setup.loader.bad = dict(checkpoint["bad_samples"])
+    setup.restore_bad_samples(checkpoint["bad_samples"])
     generators = [checkpoint["generators"], *checkpoint.get("other_generators", ())]
     if state.ranks.rank < len(generators):
         _restore_generators(generators[state.ranks.rank], state.device)

@@ -23,7 +23,7 @@ class EvaluatedModels:
         state = self._state
         state.validated_models = self._copies
         state.evaluation_weights = self._evaluation_weights
-        state.before_validation.append(self._update)
+        state.validation.updates.append(self._update)
         for optimizer in state.optimizers.values():
             optimizer.register_step_post_hook(self._note_step)
 

@@ -21,10 +21,12 @@ def evaluate(
     `is_final` says that training is over.
     """
     train_state, ranks = setup.train_state, setup.train_state.ranks
-    models = {name: train_state.for_scoring(model, is_final) for name, model in models.items()}
+    models = {
+        name: train_state.validation.for_scoring(model, is_final) for name, model in models.items()
+    }
 
     def validation_step(batch: Batch) -> ValidationOutput:
-        for hook in train_state.on_validation_batch:
+        for hook in train_state.validation.on_batch:
             hook(batch)
         with train_state.no_grad(), train_state.autocast():
             return setup.task.validation_step(models, batch)
@@ -33,7 +35,6 @@ def evaluate(
     ranks.broadcast_buffers(models.values())
     own_samples = np.array_split(samples, ranks.count)[ranks.rank]
     loader = setup.validation_loader
-    loader.bad = setup.loader.bad  # The run keeps one list of the samples that it left out.
     with evaluating(models.values()), forked_rng(train_state.device):
         batches = loader.load(in_batches(own_samples, setup.batch_plan.batch_size))
         shards = _score(batches, validation_step)

@@ -21,7 +21,7 @@ def make_plan(setup: Setup) -> Plan:
     return Plan(
         choices=_choices(setup, loader),
         input_shape=schema.shape,
-        validation_size=setup.train_state.validation_size,
+        validation_size=setup.train_state.validation.size,
         classes=schema.classes,
         scaling=InputScaling(**schema.scaling) if schema.scaling else None,
         details=to_jsonable_python(schema.details),

@@ -2,7 +2,7 @@
 
 import random
 import time
-from collections.abc import Callable, Generator
+from collections.abc import Callable, Generator, Mapping
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
 from functools import partial
@@ -70,6 +70,11 @@ class Setup:
     """The time that the tricks and the loader took before the first step."""
     auto_tricks: dict[str, bool]
     """What each trick that was set to "auto" came to in `experiment`, by its dotted key."""
+
+    def restore_bad_samples(self, known: Mapping[int, str]) -> None:
+        """Go back to an earlier list of them, in place, since both loaders hold that list."""
+        self.loader.bad.clear()
+        self.loader.bad.update(known)
 
     def close(self) -> None:
         self.tricks.close()
@@ -149,10 +154,11 @@ def assemble(
             sink.warn(warning)
         state.load_batches = loader.load
         validation_loader = loader
-        if state.validation_size is not None:
-            held_out = loader.preprocessing.held_out_at(*state.validation_size)
+        if state.validation.size is not None:
+            held_out = loader.preprocessing.held_out_at(*state.validation.size)
             validation_loader = make_loader(loader_name, held_out, device, state.layout)
             on_failure.callback(validation_loader.close)
+            validation_loader.bad = loader.bad  # The run keeps one list of the samples left out.
             for warning in validation_loader.warnings:
                 sink.warn(warning)
         state.sample_batches = partial(

@@ -4,13 +4,13 @@ It only watches: no trick hears of these validations, and they leave no trace in
 """
 
 import math
-import random
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 import numpy as np
 import torch
 
+from workbench_core.backend.data.seeding import restoring_generators
 from workbench_core.backend.engine.evaluation import evaluate
 from workbench_core.backend.engine.position import Position
 from workbench_core.backend.engine.recorder import Recorder
@@ -68,7 +68,6 @@ class CurveRecorder:
 def _without_a_trace(setup: Setup) -> Iterator[None]:
     """Undoes what an ordinary validation may change, beyond torch's random state."""
     state = setup.train_state
-    python_state, numpy_state = random.getstate(), np.random.get_state()
     known_bad = dict(setup.loader.bad)
     buffers = [buffer for model in state.validated_models.values() for buffer in model.buffers()]
     copies = [buffer.clone() for buffer in buffers]
@@ -78,13 +77,12 @@ def _without_a_trace(setup: Setup) -> Iterator[None]:
     own_metrics = objective.metrics
     objective.metrics = {}  # A user's trick could act on what its `metric` has seen.
     try:
-        yield
+        with restoring_generators():
+            yield
     finally:
         state.no_grad = no_grad
         objective.metrics = own_metrics
         with torch.no_grad():
             for buffer, copy in zip(buffers, copies, strict=True):
                 buffer.copy_(copy)
-        setup.loader.bad = known_bad
-        random.setstate(python_state)
-        np.random.set_state(numpy_state)
+        setup.restore_bad_samples(known_bad)

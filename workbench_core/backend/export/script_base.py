@@ -91,7 +91,7 @@ class ScriptBase(ABC):
             trick = make_trick(entry, self._train_state, self._task)
             if not unsupported_reason(trick):
                 trick.apply()
-        size = self._train_state.validation_size
+        size = self._train_state.validation.size
         return None if size is None else self._preprocessing.held_out_at(*size)
 
     def _batch_plan(self) -> BatchPlan:

@@ -32,7 +32,10 @@ def forked_rng(device: torch.device) -> AbstractContextManager[None]:
 def leaving_no_trace(models: Iterable[nn.Module], device: torch.device) -> Iterator[None]:
     """Undoes what a `forward` may do on the side: drawing random numbers and setting attributes."""
     attributes = {module: dict(vars(module)) for model in models for module in model.modules()}
-    with restoring_generators(), forked_rng(device):
+    with restoring_generators(), ExitStack() as on_exit:
+        if device.type not in ("cpu", "meta"):  # An accelerator has a generator of its own.
+            accelerator = torch.get_device_module(device)
+            on_exit.callback(accelerator.set_rng_state, accelerator.get_rng_state(device), device)
         try:
             yield
         finally:

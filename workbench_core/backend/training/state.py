@@ -40,6 +40,20 @@ def _as_it_is(model: nn.Module, is_final: bool) -> nn.Module:
 
 
 @dataclass
+class ValidationSetup:
+    """What tricks change about how held-out samples are scored."""
+
+    for_scoring: Callable[[nn.Module, bool], nn.Module] = _as_it_is
+    """What is scored in a model's place, given whether these are the run's final scores."""
+    updates: list[Callable[[], None]] = field(default_factory=list)
+    """Hooks that bring the validated models up to date, before those are scored or saved."""
+    size: tuple[int, int] | None = None
+    """The height and width of held-out images, if they differ from those of training."""
+    on_batch: list[Callable[[Batch], None]] = field(default_factory=list)
+    """Hooks that look at each batch before it is scored."""
+
+
+@dataclass
 class TrainState:
     """Everything that `train_step` works with. The defaults give a plain PyTorch loop."""
 
@@ -105,14 +119,7 @@ class TrainState:
     no_grad: Callable[[], Context] = torch.no_grad
     validated_models: dict[str, nn.Module] = field(init=False)
     """The models that validation scores. A trick may put in others, such as averaged ones."""
-    for_scoring: Callable[[nn.Module, bool], nn.Module] = _as_it_is
-    """What is scored in a model's place, given whether these are the run's final scores."""
-    before_validation: list[Callable[[], None]] = field(default_factory=list)
-    """Hooks that bring `validated_models` up to date, before those are scored or saved."""
-    validation_size: tuple[int, int] | None = None
-    """The height and width of held-out images, if they differ from those of training."""
-    on_validation_batch: list[Callable[[Batch], None]] = field(default_factory=list)
-    """Hooks that look at each batch before it is scored."""
+    validation: ValidationSetup = field(default_factory=ValidationSetup)
     kept_models: dict[str, nn.Module] | None = None
     """The models that the run ends with, if a trick keeps others than the validated ones."""
     finished_early: bool = False
@@ -132,7 +139,7 @@ class TrainState:
 
     def update_validated_models(self) -> None:
         """Every rank calls this. The hooks do nothing unless a step has been taken since."""
-        for hook in self.before_validation:
+        for hook in self.validation.updates:
             hook()
 
     def ends_with_validated_weights(self) -> bool:

@@ -106,7 +106,7 @@ class Swa(Trick[recipe_options.Swa, SwaState]):
         self._validated_without_it = self.train_state.validated_models
         self._averages: dict[str, nn.Module] = {}
         self._statistics_are_stale = False
-        self.train_state.before_validation.append(self._measure_statistics)
+        self.train_state.validation.updates.append(self._measure_statistics)
 
     def after_step(self, step: int) -> None:
         if step <= self._steps_before:

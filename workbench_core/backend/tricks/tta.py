@@ -107,7 +107,7 @@ class Tta(Trick[speed_record_options.Tta]):
         return ViewAverage(model, self.shift).eval()
 
     def apply(self) -> None:
-        self.train_state.for_scoring = self._for_scoring
+        self.train_state.validation.for_scoring = self._for_scoring
         self._latest: _MeasuredAverage | None = None
 
     def _for_scoring(self, model: nn.Module, is_final: bool) -> nn.Module:

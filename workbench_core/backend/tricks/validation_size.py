@@ -50,8 +50,8 @@ class ValidationSize(Trick[data_trick_options.ValidationSize]):
         return {"data": Snippet(lines)}
 
     def apply(self) -> None:
-        self.train_state.validation_size = self.size
-        self.train_state.on_validation_batch.append(self._check_first_batch)
+        self.train_state.validation.size = self.size
+        self.train_state.validation.on_batch.append(self._check_first_batch)
         self._size_seen: Size | None = None
 
     def _check_first_batch(self, batch: Batch) -> None:

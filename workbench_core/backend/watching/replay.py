@@ -1,19 +1,17 @@
 """Sees inside a compiled model, by repeating one of its calls on an eager copy."""
 
 import copy
-import random
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from functools import partial
 from typing import Any
 
-import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_map_only
 
-from workbench_core.backend.probes.eager_pass import forked_rng
+from workbench_core.backend.probes.eager_pass import leaving_no_trace
 from workbench_core.backend.watching.histograms import LayerHistograms
 from workbench_core.backend.watching.models import device_of, tensors_in, unwrapped
 from workbench_core.backend.watching.tap import Call
@@ -68,9 +66,7 @@ def _copied(tensor: Tensor) -> Tensor:
 def _isolated(device: torch.device) -> Iterator[None]:
     """Code in the block runs eagerly, keeps the random state as it was, and reaches no rank."""
     with ExitStack() as stack:
-        stack.callback(random.setstate, random.getstate())
-        stack.callback(np.random.set_state, np.random.get_state())
-        stack.enter_context(forked_rng(device))
+        stack.enter_context(leaving_no_trace([], device))
         stack.enter_context(torch.compiler.set_stance("force_eager"))
         stack.enter_context(torch.enable_grad())
         if torch.distributed.is_available() and torch.distributed.is_initialized():
