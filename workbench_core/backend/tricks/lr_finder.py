@@ -73,11 +73,11 @@ class LrFinder(Trick[trick_options.LrFinder]):
         return Snippet(
             "trial, trial_groups = copy.deepcopy((model, optimizer.param_groups))\n"
             f"trial_optimizer = {optimizer.lines}\n"
-            f"rate_factors = [{factor} for group in trial_optimizer.param_groups]\n"
+            f"factors = [{factor} for group in trial_optimizer.param_groups]\n"
             "curve = {}\n"
             f"for rate in np.geomspace({options.lowest}, {options.highest}, {options.steps}):\n"
             "    inputs, targets = data.batch(np.random.choice(data.train, BATCH_SIZE))\n"
-            "    for group, factor in zip(trial_optimizer.param_groups, rate_factors):\n"
+            "    for group, factor in zip(trial_optimizer.param_groups, factors, strict=True):\n"
             '        group["lr"] = factor * float(rate)\n'
             "    trial_optimizer.zero_grad()\n"
             f"    loss = {loss.lines}\n"

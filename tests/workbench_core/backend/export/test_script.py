@@ -53,6 +53,7 @@ VARIANTS = [
     {
         "schedule": {"kind": "linear", "final": 0.1},
         "whitening": {"train_bias": False},
+        "freeze": {"layers": ["conv"], "thaw": {"conv": 2}},
         "lookahead": {"every": 3, "growing": True},
         "bias_rate": {"norm_biases": 16},
         "layer_rates": {"factors": {"norm": 0.3}},
