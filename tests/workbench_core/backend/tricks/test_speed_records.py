@@ -73,7 +73,11 @@ def test_whitening_and_dirac_spare_pretrained_weights(fit):
 
 
 def test_whitened_filters_outlast_dirac_and_a_thaw(fit):
-    nodes = [{"id": "conv", "op": "conv2d", "out_channels": 2}, {"op": "flatten"}, {"op": "linear"}]
+    nodes = [
+        {"id": "conv", "op": "conv2d", "out_channels": 2},
+        {"id": "flatten", "op": "flatten"},
+        {"id": "head", "op": "linear"},
+    ]
     freeze = {"layers": ["conv"], "thaw": {"conv": 2}}
     tricks = {"whitening": True, "dirac": True, "freeze": freeze}
     run = fit({"model.nodes": nodes, "tricks": tricks, "train.steps": 2})
