@@ -39,6 +39,7 @@ def test_tricks_warn_if_they_get_too_few_validations_to_act(fit, length):
         assert any(f"tricks.{name} can never act" in warning for warning in run.warnings)
 
 
+@pytest.mark.slow
 def test_the_curve_to_a_target_does_not_depend_on_the_validations(fit):
     settings = QUICK | {"train.epochs": 2, "train.curve_points": 3}
     always, never = (fit(settings | {"train.validate_every": every}) for every in (1, 0))

@@ -198,6 +198,7 @@ def test_the_finder_beats_a_bad_rate_and_its_trial_changes_no_weight(fit):
     assert_same_weights(fit(settings | finder | {"tricks.lr_finder.use": False}), plain)
 
 
+@pytest.mark.slow
 def test_the_finders_trial_keeps_the_factors_of_layers_and_biases(fit):
     """With the factor 4 on every weight, it is the plain trial at four times the rates."""
 
