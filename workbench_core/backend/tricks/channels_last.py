@@ -7,6 +7,7 @@ import torch
 from workbench_core.backend.data.batch import MicroBatch
 from workbench_core.backend.tricks.base import Code, ShortCode, Trick
 from workbench_core.backend.tricks.dry_run import dry_run
+from workbench_core.backend.tricks.gradient_layout import match_gradient_layouts
 from workbench_core.backend.tricks.layer_probes import layer_outputs
 from workbench_core.errors import first_line
 from workbench_core.spec.catalog.options import Options
@@ -44,6 +45,8 @@ class ChannelsLast(Trick[Options]):
         self.train_state.layout = torch.channels_last
         for model in self.train_state.models.values():
             model.to(memory_format=torch.channels_last)
+            if self.device.type == "cpu":
+                match_gradient_layouts(model)
 
     def before_step(self, step: int, batches: Sequence[MicroBatch]) -> None:
         if self.evidence:
