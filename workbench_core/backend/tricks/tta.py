@@ -60,12 +60,19 @@ class _MeasuredAverage(ViewAverage):
     """Also notes how much the averaging changed the outputs of the first batch."""
 
     change: Tensor | None = None
+    _plain: Tensor
+    """The first output for the latest batch as it is."""
+
+    def view(self, images: Tensor, pixels: int, mirror: bool) -> list[Tensor]:
+        heads = super().view(images, pixels, mirror)
+        if not pixels and not mirror:
+            self._plain = heads[0]
+        return heads
 
     def forward(self, images: Tensor) -> Tensor | tuple[Tensor, ...]:
         outputs = super().forward(images)
         if self.change is None:
-            plain = self.view(images, 0, mirror=False)[0]
-            self.change = (as_heads(outputs)[0] - plain).nan_to_num(0, 0, 0).abs().mean()
+            self.change = (as_heads(outputs)[0] - self._plain).nan_to_num(0, 0, 0).abs().mean()
         return outputs
 
 
