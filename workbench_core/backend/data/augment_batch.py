@@ -47,10 +47,15 @@ def flip_batch(images: Tensor, options: declared.Flip, draw: Draw) -> None:
 
 
 def shift_batch(images: Tensor, options: declared.Shift, draw: Draw) -> None:
-    offsets = signed_integers(np.stack([draw(0), draw(1)]), options.pixels)
-    right, down = _send(_per_sample(offsets), images.device, torch.int64)
-    batch_pixels.translate(images, right, dim=3)
-    batch_pixels.translate(images, down, dim=2)
+    """Pads the images with black, and cuts each one's own window from that."""
+    count, _, height, width = images.shape
+    margin = min(options.pixels, max(height, width))  # Further out, all is black anyway.
+    offsets = signed_integers(np.stack([draw(0), draw(1)]), options.pixels).clip(-margin, margin)
+    corners = np.vstack([np.arange(count), margin - offsets])
+    rows, left, top = _send(corners, images.device, torch.int64)
+    padded = torch.nn.functional.pad(images, (margin, margin, margin, margin))
+    windows = padded.unfold(2, height, 1).unfold(3, width, 1)
+    images.copy_(windows[rows, :, top, left])
 
 
 def reflected_shift_batch(images: Tensor, options: declared.Shift, draw: Draw) -> None:
@@ -176,7 +181,7 @@ WHOLE_BATCH: dict[str, augment.Change] = {
 """The function for each augmentation. A GPU always uses these."""
 
 FASTER_ON_CPU_BELOW = {
-    "shift": 2**10,
+    "shift": 2**18,
     "erasing": 2**10,
     "resized_crop": 2**13,
     "rotation": 2**15,
@@ -185,6 +190,7 @@ FASTER_ON_CPU_BELOW = {
 }
 """The number of values in one image below which a CPU uses them too.
 
-They come from `benchmarks/augmentation.py`. The two ways round differently, so changing one of
-these needs a new number in `NEWEST_RULES`, or stored runs would resume with other pixels.
+They come from `benchmarks/augmentation.py`. Except for `shift` and `erasing`, the two ways round
+differently. Changing one of the others needs a new number in `NEWEST_RULES`, or stored runs would
+resume with other pixels.
 """

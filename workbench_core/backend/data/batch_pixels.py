@@ -28,15 +28,6 @@ def resample(images: Tensor, grid: Tensor, mode: str) -> None:
     images.copy_(moved.round_())
 
 
-def translate(images: Tensor, offsets: Tensor, dim: int) -> None:
-    """Moves each image by its own whole number of pixels along `dim`, and fills with black."""
-    length = images.shape[dim]
-    positions = torch.arange(length, device=images.device)
-    sources = (positions - offsets).transpose(3, dim)
-    inside = sources.clamp(0, length - 1)
-    torch.mul(images.gather(dim, inside.expand_as(images)), sources == inside, out=images)
-
-
 def _blend(values: Tensor, other: Tensor, factor: Tensor) -> None:
     """A factor of 0 gives `other`, 1 changes nothing, and more moves away from `other`."""
     torch.lerp(other, values, factor, out=values).clamp_(0, 255).floor_()
