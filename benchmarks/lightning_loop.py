@@ -1,18 +1,21 @@
-"""The hand-tuned loop's recipe under Lightning's `Trainer`, set up as a careful user would.
+"""A recipe under Lightning's `Trainer`, in two ways.
 
-It keeps the default logger, and the default checkpoint after each validation. It has no
-`DataLoader`, progress bar, model summary or sanity check, which would all slow it down.
+Both keep the default logger, and the default checkpoint after each validation. Each returns the
+seconds from the first step to the last checkpoint, and the last accuracy.
 """
 
 import tempfile
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
 import lightning
+import torch
 from lightning.pytorch.utilities.types import OptimizerLRScheduler
 from plain_recipes import Recipe
 from torch import Tensor
+from torch.nn.functional import cross_entropy
 from torch.optim import Optimizer
+from torch.utils.data import DataLoader, TensorDataset
 
 
 class Batches:
@@ -62,18 +65,53 @@ class Module(lightning.LightningModule):
         self.seconds = time.perf_counter() - self.began
 
 
-def fit(recipe: Recipe) -> tuple[float, float]:
-    """Returns the seconds from the first step to the last checkpoint, and the last accuracy."""
-    module = Module(recipe)
+class DataLoaderModule(Module):
+    """Augments each collated batch at once, and logs the training accuracy, as Trickbench does."""
+
+    def training_step(self, batch: list[Tensor]) -> Tensor:
+        images, labels, index = batch
+        logits = self.model(self.recipe.augmented(images, index, self.current_epoch))
+        loss = cross_entropy(logits, labels, label_smoothing=self.recipe.smoothing)
+        self.log("train/loss", loss, prog_bar=True)
+        self.log("train/accuracy", (logits.argmax(1) == labels).float().mean())
+        return loss
+
+
+def fit_tuned(recipe: Recipe) -> tuple[float, float]:
+    """The hand-tuned loop's batches, with no `DataLoader`, progress bar or sanity check."""
+    return fit(
+        Module(recipe),
+        Batches(recipe.epoch_batches),
+        Batches(recipe.val_batches),
+        num_sanity_val_steps=0,
+        enable_progress_bar=False,
+        enable_model_summary=False,
+    )
+
+
+def fit_with_dataloader(recipe: Recipe, workers: int) -> tuple[float, float]:
+    """As Lightning's manual teaches: `DataLoader`s, here over tensors, and `Trainer`'s defaults."""
+    train = TensorDataset(recipe.images, recipe.labels, torch.arange(len(recipe.labels)))
+    val = TensorDataset(recipe.val_images, recipe.val_labels)
+    options = {"num_workers": workers, "persistent_workers": workers > 0}
+    return fit(
+        DataLoaderModule(recipe),
+        DataLoader(train, recipe.batch_size, shuffle=True, **options),
+        DataLoader(val, recipe.batch_size, **options),
+    )
+
+
+def fit(
+    module: Module, train: Iterable[object], val: Iterable[object], **options: int
+) -> tuple[float, float]:
+    recipe = module.recipe
     with tempfile.TemporaryDirectory() as folder:
         trainer = lightning.Trainer(
             accelerator="cpu",
             max_epochs=recipe.epochs,
             check_val_every_n_epoch=1 if recipe.validates_every_epoch else recipe.epochs,
-            num_sanity_val_steps=0,
-            enable_progress_bar=False,
-            enable_model_summary=False,
             default_root_dir=folder,
+            **options,
         )
-        trainer.fit(module, Batches(recipe.epoch_batches), Batches(recipe.val_batches))
+        trainer.fit(module, train, val)
     return module.seconds, float(trainer.callback_metrics["val/accuracy"])

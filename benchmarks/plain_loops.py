@@ -16,6 +16,8 @@ from torch.utils.data import DataLoader, Dataset
 
 from workbench_core.backend.engine.process_memory import keep_freed_memory
 
+LOOPS = ["textbook", "hand-tuned", "lightning-tuned", "lightning-dataloader"]
+
 
 class Images(Dataset):
     def __init__(self, split: str) -> None:
@@ -71,13 +73,16 @@ def tuned(recipe: Recipe) -> tuple[float, float]:
     return time.perf_counter() - start, float(right) / len(recipe.val_labels)
 
 
-def lightning(recipe: Recipe) -> tuple[float, float]:
-    from lightning_loop import fit
+def train(loop: str, recipe: Recipe, workers: int) -> tuple[float, float]:
+    if loop == "textbook":
+        return textbook(recipe)
+    if loop == "hand-tuned":
+        return tuned(recipe)
+    from lightning_loop import fit_tuned, fit_with_dataloader
 
-    return fit(recipe)
-
-
-LOOPS = {"textbook": textbook, "hand-tuned": tuned, "lightning": lightning}
+    if loop == "lightning-tuned":
+        return fit_tuned(recipe)
+    return fit_with_dataloader(recipe, workers)
 
 
 def main() -> None:
@@ -86,13 +91,15 @@ def main() -> None:
     parser.add_argument("template", choices=RECIPES)
     parser.add_argument("epochs", type=int)
     parser.add_argument("--keep-memory", action="store_true", help="use Trickbench's allocator")
+    parser.add_argument("--workers", type=int, default=0, help="for lightning-dataloader")
     arguments = parser.parse_args()
     recipe = RECIPES[arguments.template](arguments.epochs)
     if arguments.keep_memory:
         keep_freed_memory()
-    seconds, accuracy = LOOPS[arguments.loop](recipe)
+    seconds, accuracy = train(arguments.loop, recipe, arguments.workers)
     shapes = sorted(list(weight.shape) for weight in recipe.model.state_dict().values())
     speed = SAMPLES * arguments.epochs / seconds
+    print()  # A progress bar may have left its line open.
     print(json.dumps({"speed": speed, "accuracy": accuracy, "shapes": shapes}))
 
 

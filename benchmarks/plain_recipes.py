@@ -65,6 +65,7 @@ class Recipe(ABC):
     schedule: LRScheduler
     batch_size = BATCH
     validates_every_epoch = True
+    smoothing = 0.0
 
     def __init__(self, epochs: int) -> None:
         self.epochs = epochs
@@ -82,6 +83,10 @@ class Recipe(ABC):
     @abstractmethod
     def loss(self, index: Tensor, epoch: int) -> Tensor:
         """The mean loss of those training samples."""
+
+    def augmented(self, images: Tensor, index: Tensor, epoch: int) -> Tensor:
+        """What `loss` gives the model, made from a batch that a `DataLoader` has collated."""
+        return images
 
     def predict(self, images: Tensor, epoch: int) -> Tensor:
         return self.model(images).argmax(1)
@@ -120,6 +125,7 @@ def speedrun_cnn() -> nn.Sequential:
 class Speedrun(Recipe):
     """It has the template's settings and Trickbench's Muon, so that only the loops differ."""
 
+    smoothing = 0.1
     TRICKS = frozenset(
         [
             "whitening",
@@ -142,11 +148,9 @@ class Speedrun(Recipe):
         train = template.train
         self.validates_every_epoch = train.validate_every == 1
         self.batch_size = train.batch_size
-        mean, deviation = self.images.mean(), self.images.std()
-        # Every image shifted by up to a pixel each way: samples x 3 x 3 x 28 x 28, as a view.
-        padded = (pad(self.images[:, 0], (1, 1, 1, 1)) - mean) / deviation
-        self.shifted = padded.unfold(1, 28, 1).unfold(2, 28, 1)
-        self.val_images = (self.val_images - mean) / deviation
+        self.mean, self.deviation = self.images.mean(), self.images.std()
+        self.shifted = self.all_shifts(self.images)
+        self.val_images = (self.val_images - self.mean) / self.deviation
         self.turns = torch.randint(2, (SAMPLES, 1, 1, 1))
 
         layers = speedrun_cnn()
@@ -163,12 +167,24 @@ class Speedrun(Recipe):
             self.optimizer, lambda done: min((done + 1) / (0.05 * steps), 1 - done / steps)
         )
 
+    def all_shifts(self, images: Tensor) -> Tensor:
+        """Each image normalised and shifted by up to a pixel: samples x 3 x 3 x 28 x 28, a view."""
+        padded = (pad(images[:, 0], (1, 1, 1, 1)) - self.mean) / self.deviation
+        return padded.unfold(1, 28, 1).unfold(2, 28, 1)
+
+    def flipped(self, images: Tensor, index: Tensor, epoch: int) -> Tensor:
+        images = torch.where(self.turns[index] == epoch % 2, images.flip(3), images)
+        return images.contiguous(memory_format=torch.channels_last)
+
     def loss(self, index: Tensor, epoch: int) -> Tensor:
         down, across = torch.randint(3, (2, len(index)))
-        images = self.shifted[index, down, across, None]
-        images = torch.where(self.turns[index] == epoch % 2, images.flip(3), images)
-        logits = self.model(images.contiguous(memory_format=torch.channels_last))
-        return cross_entropy(logits, self.labels[index], label_smoothing=0.1)
+        logits = self.model(self.flipped(self.shifted[index, down, across, None], index, epoch))
+        return cross_entropy(logits, self.labels[index], label_smoothing=self.smoothing)
+
+    def augmented(self, images: Tensor, index: Tensor, epoch: int) -> Tensor:
+        down, across = torch.randint(3, (2, len(index)))
+        shifted = self.all_shifts(images)[torch.arange(len(index)), down, across, None]
+        return self.flipped(shifted, index, epoch)
 
     def predict(self, images: Tensor, epoch: int) -> Tensor:
         views = [images]

@@ -21,18 +21,22 @@ HERE = Path(__file__).parent
 SAMPLES = 10_000
 EPOCHS = {"starter": load_experiment().train.epochs, "speedrun": 1}
 TEXTBOOK_EPOCHS = 2
-ARMS = {
-    "starter": ["textbook", "hand-tuned", "command-line", "lightning", "window"],
-    "speedrun": ["hand-tuned", "command-line", "lightning"],
-}
+TRIAL_EPOCHS = {"starter": 4, "speedrun": 1}
+"""The length of the runs that find the best number of `DataLoader` workers."""
+# The machine's speed drifts, so the arms that come closest to Trickbench run right beside it.
+SHARED_ARMS = ["hand-tuned", "command-line", "lightning-tuned", "lightning-dataloader"]
+ARMS = {"starter": ["textbook", "window", *SHARED_ARMS], "speedrun": SHARED_ARMS}
 RATIOS = [
     ("hand-tuned", "textbook"),
     ("command-line", "textbook"),
     ("command-line", "hand-tuned"),
     ("window", "hand-tuned"),
-    ("lightning", "hand-tuned"),
-    ("command-line", "lightning"),
-    ("window", "lightning"),
+    ("lightning-tuned", "hand-tuned"),
+    ("lightning-dataloader", "hand-tuned"),
+    ("command-line", "lightning-tuned"),
+    ("command-line", "lightning-dataloader"),
+    ("window", "lightning-tuned"),
+    ("window", "lightning-dataloader"),
 ]
 
 
@@ -43,6 +47,7 @@ class Comparison:
         self.template = template
         self.epochs = epochs
         self.plain_flags = ["--keep-memory"] if keep_memory else []
+        self.workers = 0
         self.accuracies: Rounds = defaultdict(list)
         self.launch_seconds: list[float] = []
         self.shapes: list[list[int]] | None = None
@@ -53,10 +58,24 @@ class Comparison:
         if arm == "window":
             return json.loads(python(HERE / "window_probe.py", self.epochs))["speed"]
         epochs = TEXTBOOK_EPOCHS if arm == "textbook" else self.epochs
-        command = [HERE / "plain_loops.py", arm, self.template, epochs, *self.plain_flags]
-        result = json.loads(python(*command))
+        result = json.loads(self.plain_loop(arm, epochs, self.workers))
         self.note(arm, result["accuracy"], result["shapes"])
         return result["speed"]
+
+    def plain_loop(self, arm: str, epochs: int, workers: int) -> str:
+        flags = [*self.plain_flags, f"--workers={workers}"]
+        return python(HERE / "plain_loops.py", arm, self.template, epochs, *flags)
+
+    def choose_workers(self, candidates: list[int]) -> None:
+        """Gives `lightning-dataloader` the number of workers that is fastest in a short run."""
+
+        def speed_with(workers: int) -> float:
+            printed = self.plain_loop("lightning-dataloader", TRIAL_EPOCHS[self.template], workers)
+            speed = json.loads(printed)["speed"]
+            print(f"lightning-dataloader with {workers} workers: {speed:,.0f} samples/s")
+            return speed
+
+        self.workers = max(candidates, key=speed_with) if len(candidates) > 1 else candidates[0]
 
     def command_line(self) -> float:
         settings = {
@@ -83,8 +102,10 @@ class Comparison:
         self.shapes = shapes
         self.accuracies[arm].append(100 * accuracy)
 
-    def run(self, arms: list[str], rounds: int) -> None:
+    def run(self, arms: list[str], rounds: int, workers: list[int]) -> None:
         print(f"{self.template}, epochs: {self.epochs}", flush=True)
+        if "lightning-dataloader" in arms:
+            self.choose_workers(workers)
         results = alternate({arm: partial(self.measure, arm) for arm in arms}, rounds)
         for arm, speeds in results.items():
             report(f"{arm}, samples/s", speeds, 0)
@@ -104,6 +125,13 @@ def main() -> None:
     parser.add_argument("--arms", nargs="+", choices=ARMS["starter"], default=ARMS["starter"])
     parser.add_argument("--epochs", type=int, help=f"by default {EPOCHS}")
     parser.add_argument(
+        "--workers",
+        type=int,
+        nargs="+",
+        default=[0, 1, 2],
+        help="the numbers of workers that lightning-dataloader tries; one number skips the search",
+    )
+    parser.add_argument(
         "--keep-memory",
         action="store_true",
         help="tune the allocator of the plain loops and of Lightning as Trickbench tunes its own",
@@ -112,7 +140,8 @@ def main() -> None:
     for template in arguments.templates:
         if arms := [arm for arm in ARMS[template] if arm in arguments.arms]:
             epochs = arguments.epochs or EPOCHS[template]
-            Comparison(template, epochs, arguments.keep_memory).run(arms, arguments.rounds)
+            comparison = Comparison(template, epochs, arguments.keep_memory)
+            comparison.run(arms, arguments.rounds, arguments.workers)
 
 
 if __name__ == "__main__":
