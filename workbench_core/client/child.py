@@ -7,7 +7,10 @@ import subprocess
 import sys
 import tempfile
 import threading
+from collections.abc import Callable, Sequence
 from contextlib import suppress
+from functools import partial
+from typing import IO, Protocol
 
 from workbench_core.errors import Cancelled, RunFailed
 from workbench_core.locations import PACKAGE
@@ -21,28 +24,33 @@ from workbench_core.spec.protocol.messages import (
 _SIGKILL = 9  # The `signal` module lacks it on Windows.
 
 
+class Process(Protocol):
+    """What a `Child` needs of a `subprocess.Popen`."""
+
+    pid: int
+    stdin: IO[bytes] | None
+    stdout: IO[bytes] | None
+    returncode: int | None
+
+    def poll(self) -> int | None: ...
+
+    def wait(self, timeout: float | None = None) -> int: ...
+
+    def kill(self) -> None: ...
+
+
 class Child:
     """A Python module that runs in a process of its own, with a `ParentLink` at its end."""
 
     def __init__(
         self, module: str, *arguments: str, environment: dict[str, str] | None = None
     ) -> None:
+        self._attach(partial(_start_module, module, arguments, environment or {}))
+
+    def _attach(self, start: Callable[[IO[bytes]], Process]) -> None:
+        """`start` takes the file for standard error, and starts the process."""
         self._stderr = tempfile.TemporaryFile()  # noqa: SIM115 - closed in shut_down()
-        # In a process group of its own, it does not get the terminal's Ctrl-C. The parent does.
-        if sys.platform == "win32":
-            creation_flags, process_group = subprocess.CREATE_NEW_PROCESS_GROUP, None
-        else:
-            creation_flags, process_group = 0, 0
-        # -P keeps the user's own files, such as a stray `random.py`, off the import path.
-        self._process = subprocess.Popen(
-            [sys.executable, "-P", "-m", module, *arguments],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            stderr=self._stderr,
-            env=child_environment() | (environment or {}),
-            creationflags=creation_flags,
-            process_group=process_group,
-        )
+        self._process = start(self._stderr)
         self.pid = self._process.pid
         self._input_closed = False
         self._lines: queue.SimpleQueue[bytes] = queue.SimpleQueue()
@@ -113,13 +121,33 @@ class Child:
                 self._lines.put(line)
 
     def _cause_of_death(self) -> str:
-        code = self._process.returncode
+        code = self._process.wait()
         if code < 0:
             return f"The worker process died ({signal_name(-code)}).{memory_hint(-code)}"
         cause = f"The worker process exited with status {code}."
         if lines := self.stderr_tail(2000).strip().splitlines():
             cause += f" {lines[-1]}"
         return cause
+
+
+def _start_module(
+    module: str, arguments: Sequence[str], environment: dict[str, str], stderr: IO[bytes]
+) -> Process:
+    # In a process group of its own, it does not get the terminal's Ctrl-C. The parent does.
+    if sys.platform == "win32":
+        creation_flags, process_group = subprocess.CREATE_NEW_PROCESS_GROUP, None
+    else:
+        creation_flags, process_group = 0, 0
+    # -P keeps the user's own files, such as a stray `random.py`, off the import path.
+    return subprocess.Popen(
+        [sys.executable, "-P", "-m", module, *arguments],
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        stderr=stderr,
+        env=child_environment() | environment,
+        creationflags=creation_flags,
+        process_group=process_group,
+    )
 
 
 def signal_name(number: int) -> str:

@@ -21,9 +21,7 @@ class Service:
 
     def start(self) -> None:
         """Starts the process unless it is running, and does not wait for it to be ready."""
-        if self._child is None or not self._child.alive:
-            self.close()
-            self._child = Child("workbench_core.backend.service.process")
+        self._living_child(cancelled=lambda: False)
 
     def ask(
         self,
@@ -37,11 +35,10 @@ class Service:
 
     def do(self, job: ServiceJob, progress: Progress, cancelled: Callable[[], bool]) -> object:
         """As `ask`, for a request and a reply in the form in which they travel."""
-        self.start()
-        assert self._child is not None
+        child = self._living_child(cancelled)
         try:
-            self._child.send(job)
-            reply = _wait_for_reply(self._child, progress, cancelled)
+            child.send(job)
+            reply = _wait_for_reply(child, progress, cancelled)
         except BaseException:
             # The service may still be at work, and its reply must not reach the next caller.
             self.close()
@@ -55,6 +52,15 @@ class Service:
         if self._child is not None:
             self._child.kill()
             self._child = None
+
+    def _living_child(self, cancelled: Callable[[], bool]) -> Child:
+        if self._child is None or not self._child.alive:
+            self.close()
+            self._child = self._new_child(cancelled)
+        return self._child
+
+    def _new_child(self, cancelled: Callable[[], bool]) -> Child:
+        return Child("workbench_core.backend.service.process")
 
 
 def _wait_for_reply(

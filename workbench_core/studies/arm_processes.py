@@ -29,7 +29,7 @@ class ArmProcesses:
         """By the experiment's text. The arm that has waited longest comes first."""
 
     def start(self) -> None:
-        """Starts processes for the next two arms, which import torch side by side."""
+        """Starts processes for the next two arms. If they are not forked, both import torch now."""
         if not self._unused:
             self._unused = [self._new_service() for _ in range(_ARMS)]
             for service in self._unused:

@@ -6,6 +6,7 @@ A device of a host is named like `cuda:0@lab`. One of this machine is just `cuda
 import time
 from collections.abc import Callable, Iterable
 
+from workbench_core.client.forked import ForkServer
 from workbench_core.client.hosts.service import HostService
 from workbench_core.client.hosts.ssh import HostUnreachable
 from workbench_core.client.service import Service
@@ -57,9 +58,15 @@ class Connections:
 
     def __init__(self) -> None:
         self._reached: set[str] = set()
+        self._fork_server = ForkServer()
 
     def new_service(self, host: str) -> Service:
-        return Service() if host == THIS_MACHINE else _PatientService(host, self._reached)
+        if host == THIS_MACHINE:
+            return self._fork_server.new_service()
+        return _PatientService(host, self._reached)
+
+    def close(self) -> None:
+        self._fork_server.close()
 
 
 class _PatientService(HostService):

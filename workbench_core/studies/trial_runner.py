@@ -46,7 +46,8 @@ class TrialRunner:
         self._listener = listener or Listener()
         self.hosts = list(hosts) or [THIS_MACHINE]
         first = self.hosts[0]
-        self._new_service = Connections().new_service
+        self._connections = Connections()
+        self._new_service = self._connections.new_service
         self._services = {host: self._new_service(host) for host in self.hosts}
         self.progress = self._listener.progress
         self.cancelled = self._listener.cancelled
@@ -77,6 +78,7 @@ class TrialRunner:
             service.close()
         for machine in self._machines:
             machine.close()
+        self._connections.close()
 
     def _new_machine(self, host: str) -> Machine:
         share = (lambda: self.folder, lambda: self.devices, self._listener)

@@ -1,24 +1,30 @@
 """The service process. It answers the requests that need torch, one at a time."""
 
-import gc
 import os
+from importlib import import_module
 
 from workbench_core.backend.engine.priority import lower_priority
+from workbench_core.backend.engine.process_memory import lasting_imports
 from workbench_core.errors import TrickbenchError, first_line
 
 
-def main() -> None:
-    lower_priority()
+def import_handlers() -> None:
+    with lasting_imports():
+        import_module("torch._dynamo")  # Meta tensors would import it, and delay their reply.
+        import_module("workbench_core.backend.service.dispatch")
+
+
+def serve() -> None:
     from workbench_core.backend.engine.pipes import ParentLink
     from workbench_core.spec.protocol.messages import ServiceJob, ServiceReply
 
     parent = ParentLink(on_close=lambda: os._exit(0))
-    import torch._dynamo  # Meta tensors would import it on first use, and delay that reply.
+    import_handlers()
+    import torch
 
     from workbench_core.backend.service.dispatch import handle, request_in
 
     all_threads = torch.get_num_threads()
-    gc.freeze()  # A full collection would walk all of torch's objects, and delay a reply.
     while True:
         job = parent.receive()
         assert isinstance(job, ServiceJob)
@@ -36,4 +42,5 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    lower_priority()
+    serve()
