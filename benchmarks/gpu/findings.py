@@ -40,8 +40,11 @@ class Section:
 
     @property
     def summary(self) -> str:
-        counts = Counter(finding.outcome for finding in self.findings)
-        return ", ".join(f"{count} {outcome}" for outcome, count in counts.items()) or "not run"
+        """Counts the outcomes. What was merely found, such as a version, is no outcome."""
+        if not self.findings:
+            return "not run"
+        counts = Counter(each.outcome for each in self.findings if each.outcome != "found")
+        return ", ".join(f"{count} {outcome}" for outcome, count in counts.items()) or "done"
 
 
 @dataclass(frozen=True)

@@ -44,7 +44,9 @@ def describe(device: str, recorder: Recorder) -> None:
     from workbench_core.backend.probes.machine import describe_machine
 
     for name, value in describe_machine(torch.device(device)).items():
-        if name not in PACKAGES:
+        if name == "memory_bytes":
+            recorder.record("memory", "found", f"{int(str(value)) / 2**30:.1f} GiB")
+        elif name not in PACKAGES:
             recorder.record(name, "found", str(value))
     if device == "cuda":
         _describe_gpus(recorder)

@@ -69,7 +69,7 @@ def _record_speeds(speeds: Rounds, device: str, recorder: Recorder) -> None:
         f"{GOAL}. By round: {', '.join(f'{each:.3f}' for each in by_round)}."
     )
     if device == "cpu":
-        recorder.record("speed", "measured", text)
+        recorder.record("speed", "measured", f"{text} Two steps are too few to compare speeds.")
     else:
         recorder.record("speed", "goal met" if ratio >= GOAL else "goal missed", text)
     for name, values in speeds.items():

@@ -70,9 +70,9 @@ def test_a_part_that_crashes_or_hangs_keeps_its_findings_and_leaves_no_process(m
     )
     crashed, hung = module("findings").Section("crashed"), module("findings").Section("hung")
     module("supervisor").run_part([script, 0], 60, crashed)
-    assert crashed.summary == "1 found, 1 failed" and "It broke." in crashed.findings[1].log
+    assert crashed.summary == "1 failed" and "It broke." in crashed.findings[1].log
     module("supervisor").run_part([script, 60], 2, hung)
-    assert hung.summary == "1 found, 1 unfinished"
+    assert hung.summary == "1 unfinished"
     children = [each for each in psutil.process_iter() if each.pid == int(hung.findings[0].text)]
     assert all(child.status() == psutil.STATUS_ZOMBIE for child in children)
 
