@@ -5,6 +5,8 @@ import os
 import signal
 import sys
 
+import pytest
+
 # Two tests run at once, so each gets one thread unless it sets `train.threads`. Threads that spin
 # while they wait would starve those of the other test.
 os.environ.setdefault("OMP_NUM_THREADS", "1")
@@ -29,7 +31,16 @@ if hasattr(os, "nice"):
 # A shell makes its background jobs ignore Ctrl-C, and the commands under test would inherit that.
 signal.signal(signal.SIGINT, signal.default_int_handler)
 
+# What the tests import lives to the end, so no garbage collection needs to walk it.
+gc.disable()
+
 
 def pytest_collection_finish() -> None:
-    """What the tests import lives to the end, so no garbage collection needs to walk it."""
     gc.freeze()
+    gc.enable()
+
+
+@pytest.hookimpl(optionalhook=True)
+def pytest_xdist_node_collection_finished() -> None:
+    """The process that hands out the tests collects none itself."""
+    gc.enable()

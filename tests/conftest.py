@@ -10,7 +10,7 @@ import pytest
 import torch
 from hypothesis import HealthCheck, settings
 
-from tests.support import commands, fork_server
+from tests.support import commands, fork_server, no_syncing
 from tests.support.datasets import write_fashion_sample
 from tests.support.sshd import running_sshd
 from tests.support.stand_in import stand_in
@@ -30,6 +30,7 @@ settings.register_profile(
 )
 settings.load_profile("quick")
 fork_server.install()
+no_syncing.install()
 
 
 def pytest_runtest_setup(item):

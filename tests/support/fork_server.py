@@ -24,11 +24,14 @@ import tempfile
 import threading
 import time
 import traceback
+import weakref
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 import psutil
+
+from tests.support import no_syncing
 
 ROOT = str(Path(__file__).parents[2])
 FORKED_MODULES = (
@@ -36,6 +39,7 @@ FORKED_MODULES = (
     "workbench_core.client.hosts.server.keeper",
     "workbench_core.studies.runner",
     "torch.distributed.run",
+    "submitit.",
     "tests.support.commands",
 )
 """`python -m` is forked for these. Scripts are forked too, but `python -c` never is."""
@@ -167,6 +171,8 @@ def main():
     _name_this_process(_SERVER_NAME)
     gc.disable()
     _import_everything()
+    _skip_torchs_tidying_at_exit()
+    no_syncing.install()
     install()
     gc.freeze()  # Collections would otherwise copy all of the server's memory in each process.
     gc.enable()
@@ -178,14 +184,26 @@ def _import_everything():
     import workbench_core
 
     names = ["torch._dynamo", "torch.distributed.launcher.api", "torchvision"]
+    names += ["matplotlib.figure", "matplotlib.backends.backend_agg", "scipy.special"]
     for module in pkgutil.walk_packages(workbench_core.__path__, "workbench_core."):
         names.append(module.name)
-    programs = (".__main__", ".engine.worker", ".service.process", ".studies.runner", ".keeper")
+    programs = (".__main__", ".engine.worker", ".studies.runner", ".keeper")
+    programs += (".service.process", ".service.forking")
+    seldom_used = (".dali", ".lightning_callback")
     for name in names:
-        if not name.endswith((*programs, ".dali")):
+        if not name.endswith((*programs, *seldom_used)):
             with suppress(ModuleNotFoundError):  # The gpu tests run without openpyxl, for one.
                 importlib.import_module(name)
     sys.modules.pop("workbench_core.studies.runner", None)  # It will run as `__main__`.
+
+
+def _skip_torchs_tidying_at_exit():
+    """Each process would unregister all of torch's operators, and lay out a table for a log."""
+    from torch._dynamo.utils import dump_compile_times
+
+    atexit.unregister(dump_compile_times)
+    for finalizer in list(weakref.finalize._registry):
+        finalizer.atexit = False
 
 
 def _serve(connection):
@@ -245,10 +263,24 @@ def _fork_own_server(streams):
     _connection, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
     if os.fork() == 0:
         _connection.close()
+        nowhere = os.open(os.devnull, os.O_RDWR)
         for descriptor in streams:  # Or whoever reads them would never see their end.
-            os.close(descriptor)
+            os.dup2(nowhere, descriptor)
         _serve(theirs)
     theirs.close()
+
+
+def _give_forked_services_servers():
+    """A study forks its services itself. Each needs a server too, to start its ranks."""
+    from workbench_core.backend.service import process
+
+    serve = process.serve
+
+    def serve_beside_a_server():
+        _fork_own_server([0, 1, 2])
+        serve()
+
+    process.serve = serve_beside_a_server
 
 
 def _take_on(request, streams):
@@ -298,6 +330,8 @@ def _run(command):
     match _without_flags(command):
         case ["-m", module, *arguments]:
             sys.argv = [module, *arguments]
+            if module == "workbench_core.backend.service.forking":
+                _give_forked_services_servers()
             runpy.run_module(module, run_name="__main__", alter_sys=True)
         case [script, *arguments]:
             sys.argv = [script, *arguments]

@@ -24,7 +24,7 @@ class Net(nn.Sequential):
 
     def forward(self, x):
         if not self[1].weight.is_contiguous(memory_format=torch.channels_last):
-            time.sleep(0.04)
+            time.sleep(0.02)
         return super().forward(x)
 """
 TRICK_THAT_DIES_ON_LARGE_BATCHES = """

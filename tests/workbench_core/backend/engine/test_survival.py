@@ -129,12 +129,13 @@ def test_any_viewer_can_pause_step_and_stop_and_a_second_writer_is_refused(cli, 
 
 
 @SLOW
-def test_a_worker_saves_and_exits_when_its_parent_is_killed(small_file, out):
-    program = (
+def test_a_worker_saves_and_exits_when_its_parent_is_killed(small_file, out, tmp_path):
+    script = tmp_path / "train.py"
+    script.write_text(
         "import sys, workbench_core as tb;"
         "tb.train(sys.argv[1], {'train.epochs': 10**5}, out=sys.argv[2])"
     )
-    with subprocess.Popen([sys.executable, "-c", program, small_file, out]) as parent:
+    with subprocess.Popen([sys.executable, script, small_file, out]) as parent:
         try:
             wait_for(lambda: steps_of(out) > 0)
             (worker,) = psutil.Process(parent.pid).children()
