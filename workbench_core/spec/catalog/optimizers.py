@@ -144,7 +144,7 @@ OPTIMIZERS = Registry(
         weight_decay=0.01,
     ),
     OptimizerEntry(
-        "adafactor", "Adafactor", "torch.optim:Adafactor", optimizer_options.Adafactor, rate=0.01
+        "adafactor", "Adafactor", "torch.optim:Adafactor", optimizer_options.Adafactor, rate=0.03
     ),
     OptimizerEntry(
         "rmsprop",
