@@ -201,7 +201,7 @@ def test_the_tricks_of_speed_records_and_recipes_keep_their_names():
     names = """
         whitening dirac bias_rate lookahead tta alternating_flips reflect_padding validation_size
         progressive_resizing balanced_sampling stochastic_depth zero_init_residual blur_pool sam swa
-        winograd
+        winograd hard_examples
         distillation focal_loss
     """
     for name in names.split():

@@ -10,6 +10,23 @@ def epoch_order(samples: np.ndarray, seed: int, epoch: int) -> np.ndarray:
     return keyed.shuffled(samples, seed, keyed.ORDER, epoch)
 
 
+def order_by_chances(
+    samples: np.ndarray, groups: np.ndarray, chances: np.ndarray, seed: int, epoch: int
+) -> np.ndarray:
+    """An epoch of as many draws as there are samples, each of which has a group and a chance.
+
+    The samples lie along a line, group by group, each as wide as its chance. The draws are evenly
+    spaced on it, so every group and every sample comes within one draw of its due.
+    """
+    count = len(samples)
+    line = np.lexsort((keyed.uniform(samples, seed, keyed.BALANCE, epoch, 0), groups))
+    ends = np.cumsum(chances[line])
+    offset = keyed.uniform(np.zeros(1), seed, keyed.BALANCE, epoch, 1)
+    points = (np.arange(count) + offset) * ends[-1] / count
+    drawn = samples[line[np.searchsorted(ends[:-1], points, side="right")]]
+    return drawn[keyed.shuffled(np.arange(count), seed, keyed.ORDER, epoch)]
+
+
 def evenly_spaced(count: int, most: int) -> list[int]:
     """Up to `most` distinct indices below `count`, with the first and the last among them."""
     return np.unique(np.linspace(0, count - 1, most).astype(int)).tolist()

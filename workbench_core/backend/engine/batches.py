@@ -34,6 +34,8 @@ def steps_from(
     rank = setup.train_state.ranks.rank
     while True:
         whole_epoch, first_step = position.consumed == 0, position.step
+        for trick in setup.tricks:
+            trick.before_epoch(position.epoch)
         ends, steps = _rest_of_epoch(position, setup)
         shards = [setup.batch_plan.shard(samples, rank) for samples in steps]
         augmentation_epoch = None if setup.train_state.one_batch else position.epoch

@@ -60,6 +60,8 @@ def _forward_and_backward(
             state.timer.mark("forward")
             state.scaler.scale(loss.sum / samples_per_rank).backward()
             state.timer.mark("backward")
+        for hook in state.on_outputs:
+            hook(batch, loss.outputs)
         add_tallies(tallies, phase.tallies(loss))
     tallies = state.ranks.all_reduce_tallies(tallies)
     _rescale_gradients(state, phase, samples, tallies[phase.name].weight)

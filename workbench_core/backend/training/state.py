@@ -78,6 +78,8 @@ class TrainState:
     zero_grad: Callable[[Optimizer], None] = _fill_with_zeros
     passes: Callable[[], Iterable[None]] = _one_pass
     """Yields once for each time that a step computes its gradients. It may act in between."""
+    on_outputs: list[Callable[[MicroBatch, Any], None]] = field(default_factory=list)
+    """Hooks that get each micro-batch of a step, with the model's detached outputs for it."""
     before_update: list[Callable[[Phase, Tally], None]] = field(default_factory=list)
     """Hooks that get the phase and its loss, once its gradients are complete and unscaled."""
     revision: int = 0

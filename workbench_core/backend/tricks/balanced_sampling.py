@@ -5,8 +5,8 @@ from functools import cached_property, partial
 
 import numpy as np
 
-from workbench_core.backend.data import keyed
 from workbench_core.backend.data.batch import MicroBatch
+from workbench_core.backend.data.order import order_by_chances
 from workbench_core.backend.data.script import lists_files
 from workbench_core.backend.data.targets.tags import NO_TAGS
 from workbench_core.backend.tricks.base import Code, ShortCode, Trick
@@ -40,18 +40,9 @@ def sampling_classes(labels: np.ndarray) -> np.ndarray:
 def balanced_order(
     samples: np.ndarray, classes: np.ndarray, power: float, seed: int, epoch: int
 ) -> np.ndarray:
-    """An epoch of as many draws as there are samples. `classes` has the class of each sample.
-
-    The samples lie along a line, class by class, each as wide as its chance. The draws are evenly
-    spaced on it, so every class and every sample comes within one draw of its due.
-    """
-    count = len(samples)
-    line = np.lexsort((keyed.uniform(samples, seed, keyed.BALANCE, epoch, 0), classes))
-    ends = np.cumsum(np.bincount(classes)[classes[line]] ** (power - 1.0))
-    offset = keyed.uniform(np.zeros(1), seed, keyed.BALANCE, epoch, 1)
-    points = (np.arange(count) + offset) * ends[-1] / count
-    drawn = samples[line[np.searchsorted(ends[:-1], points, side="right")]]
-    return drawn[keyed.shuffled(np.arange(count), seed, keyed.ORDER, epoch)]
+    """An epoch that draws each class by its size to that power. Each sample has a class."""
+    chances = np.bincount(classes)[classes] ** (power - 1.0)
+    return order_by_chances(samples, classes, chances, seed, epoch)
 
 
 class BalancedSampling(Trick[data_trick_options.BalancedSampling]):

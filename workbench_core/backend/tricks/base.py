@@ -160,6 +160,9 @@ class Trick(Generic[OptionsT, StateT]):
         """The value chosen for each `auto` option. A resumed run reuses these."""
         return {}
 
+    def before_epoch(self, epoch: int) -> None:
+        """Called before an epoch's order is drawn, and again if a run resumes within the epoch."""
+
     def before_step(self, step: int, batches: Sequence[MicroBatch]) -> None:
         """Called with this rank's micro-batches of a step. Steps count from 1."""
 

@@ -58,3 +58,20 @@ class BalancedSampling(Options):
         low=0,
         high=0.99,
     )
+
+
+class HardExamples(Options):
+    """Which samples count as easy, and how seldom those are drawn."""
+
+    easy_share: float = option(
+        0.6,
+        "The share of the training samples, those with the lowest loss, that count as easy.",
+        low=0.05,
+        high=0.95,
+    )
+    easy_rate: float = option(
+        0.25,
+        "How often an easy sample is drawn, as a share of how often a hard one is.",
+        low=0.01,
+        high=0.95,
+    )

@@ -60,6 +60,7 @@ VARIANTS = [
         "tta": {"views": "mirror_shift"},
         "ema": {"decay": 0.5},
     },
+    {"hard_examples": True, "sam": True, "accumulation": {"steps": 2}, "swa": True},
     {"schedule": {"warmup": 0.0}},
     {"schedule": {"warmup": 0.05}, "layer_rates": {"factors": {"*d": 2}}},
     {"class_weights": {"weights": [0] * 9 + [1]}},

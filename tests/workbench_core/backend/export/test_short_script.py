@@ -33,7 +33,15 @@ from workbench_core.spec.protocol.base import ignore_progress
 from workbench_core.spec.protocol.exports import ShowScriptRequest
 
 NODES = [{key: value for key, value in node.items() if key != "inplace"} for node in RESIDUAL]
-LEFT_OUT = {"distillation", "histograms", "seeds", "lr_finder", "gradient_hooks", *NEED_A_GPU}
+LEFT_OUT = {
+    "winograd",
+    "distillation",
+    "histograms",
+    "seeds",
+    "lr_finder",
+    "gradient_hooks",
+    *NEED_A_GPU,
+}
 LEFT_OUT |= {"reflect_padding", "progressive_resizing", "validation_size"}
 """With their default options, on a CPU, and with no run that has found a rate."""
 
@@ -92,6 +100,7 @@ def test_a_script_with_every_trick_that_fits_runs(write):
     names = set(TRICKS.names()) - {
         "ddp",
         "swa",
+        "hard_examples",
         "forget_zero_grad",
         "cudnn_benchmark",
         "overfit_batch",
@@ -117,6 +126,7 @@ STATEFUL = {
         "freeze": {"layers": ["conv", "norm"], "thaw": {"norm": 3}},
         "schedule": {"kind": "plateau", "warmup": 0.2, "patience": 0},
         "early_stopping": {"metric": "loss"},
+        "hard_examples": True,
         "amp": {"dtype": "fp16"},
     },
 }

@@ -107,6 +107,7 @@ def test_several_inputs_train_with_probes_and_are_repeated_by_the_script(fit, ta
 @pytest.mark.slow
 def test_each_trick_works_on_several_inputs_or_says_why_not(fit, tagging):
     apart = {"overfit_batch", "forget_zero_grad", "checkpointing", "swa"}  # They clash with others.
+    apart.add("hard_examples")
     reasons = {}
     for names in (apart, set(TRICKS.names()) - {*apart, *NEED_A_GPU, "compile", "ddp"}):
         run = fit({f"tricks.{name}": True for name in names} | {"train.epochs": 3}, base=tagging)
@@ -116,6 +117,7 @@ def test_each_trick_works_on_several_inputs_or_says_why_not(fit, tagging):
                 reasons[name] = statuses[name]["evidence"]["reason"]
     for name in ("alternating_flips", "reflect_padding", "progressive_resizing", "validation_size"):
         assert reasons.pop(name).startswith(("It needs images", "Your Dataset's tensors"))
+    assert "not drawn again" in reasons.pop("hard_examples")
     assert "equally many" in reasons.pop("balanced_sampling")
     for name in ("stochastic_depth", "zero_init_residual"):
         assert "no residual branch" in reasons.pop(name)

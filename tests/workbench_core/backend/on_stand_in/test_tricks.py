@@ -32,6 +32,7 @@ BUDGETS = {
     "ema": Budget(2),
     "focal_loss": Budget(24),
     "forget_zero_grad": Budget(25),
+    "hard_examples": Budget(3),
     "label_smoothing": Budget(15),
     "layer_rates": Budget(10),
     "lookahead": Budget(2),
@@ -65,6 +66,7 @@ SETTINGS = {
     **{name: {"model.nodes": RESIDUAL} for name in NEED_A_RESIDUAL},
     **FOR_AN_EFFECT,
     "lookahead": {"tricks.lookahead.every": 1},
+    "hard_examples": {"train.steps": 6, "train.batch_size": 40},
     "seeds": {"tricks.seeds.torch": 7},
     "accumulation": {"tricks.accumulation.steps": 2},
     "clipping": {"tricks.clipping.limit": 0.01},
@@ -79,6 +81,7 @@ SETTINGS = {
 """Settings under which a trick acts within a few steps."""
 
 KEPT_APART = {"swa", "freeze", "forget_zero_grad", "early_stopping", "cudnn_benchmark"}
+KEPT_APART.add("hard_examples")
 """These conflict with one of the others."""
 
 plain_costs = []

@@ -30,7 +30,7 @@ REFUSED = {
 for task in ("gan", "detection", "instances", "translation"):
     REFUSED[task] = REFUSED[task] | {"progressive_resizing"}
 for task in set(REFUSED) - {"classification", "multilabel"}:
-    REFUSED[task] = REFUSED[task] | {"balanced_sampling"}
+    REFUSED[task] = REFUSED[task] | {"balanced_sampling", "hard_examples"}
     if task != "regression":
         REFUSED[task] |= {"validation_size"}
 
@@ -54,8 +54,10 @@ NOTHING_TO_ACT_ON = {
     ("regression", "validation_size"): "It needs images",
     ("translation", "alternating_flips"): "It needs images",
     ("translation", "reflect_padding"): "It needs images",
-    ("regression", "winograd"): "no plain 3x3",
-    ("translation", "winograd"): "no plain 3x3",
+    **{
+        (task, "winograd"): "no plain 3x3"
+        for task in ("multilabel", "regression", "gan", "detection", "translation")
+    },
     ("regression", "dirac"): "no convolution",
     ("regression", "whitening"): "not a plain convolution",
     ("regression", "tta"): "one image",
@@ -93,6 +95,7 @@ EVIDENCE = {
     "progressive_resizing": lambda e: len(e["first_step_at_size"]) > 1,
     "validation_size": lambda e: e["validation_size"] != e["training_size"],
     "balanced_sampling": lambda e: e["rarest_class"]["draws"] > e["rarest_class"]["samples"],
+    "hard_examples": lambda e: e["mean_draws_of_an_easy_sample"] < e["mean_draws_of_a_hard_sample"],
     "mixup": lambda e: e["batches_mixed"] > 0 and e["mean_share_mixed_in"] > 0,
     "cutmix": lambda e: e["batches_mixed"] > 0 and e["mean_share_mixed_in"] > 0,
     "class_weights": lambda e: max(e["lightest"].values()) < max(e["heaviest"].values()),
@@ -152,7 +155,7 @@ ON_DATA = {
     "balanced_sampling",
 }
 """These need augmentation, a model for any size, or more than one batch."""
-CHEAP = set(TRICKS.names()) - ON_DATA - EXPENSIVE - KEPT_APART - {"lr_finder"}
+CHEAP = set(TRICKS.names()) - ON_DATA - EXPENSIVE - KEPT_APART - {"lr_finder", "hard_examples"}
 CHANGE_THE_WEIGHTS = [
     "init",
     "freeze",
@@ -272,6 +275,13 @@ def test_data_tricks_take_effect_on_every_task(task, fit_with):
     if task == "classification":
         settings["model.nodes"] = ANY_SIZE
     assert surprises(fit_with(task, ON_DATA, settings), task) == {}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("task", ["classification", "multilabel"])
+def test_hard_examples_are_mined_on_every_task_with_labels(task, fit_with):
+    run = fit_with(task, ["hard_examples"], {"train.steps": 2, "train.batch_size": 200})
+    assert surprises(run, task) == {}
 
 
 def test_tricks_that_do_nothing_are_found_out(fit_with, monkeypatch):

@@ -22,6 +22,7 @@ NODES = [
     {"id": "branch", "op": "conv2d", "out_channels": "same", "kernel_size": 1},
     {"id": "skip", "op": "add", "inputs": ["relu", "branch"]},
     {"id": "conv2", "op": "conv2d", "out_channels": 4, "stride": 2},
+    {"id": "conv3", "op": "conv2d", "out_channels": "same"},
     {"id": "pool", "op": "adaptive_avg_pool", "size": 7},
     {"id": "flat", "op": "flatten"},
     {"id": "drop", "op": "dropout"},
@@ -37,6 +38,7 @@ OPTIONS = {
     "freeze": {"layers": ["conv"]},
     "histograms": {"every": 2},
     "lr_finder": {"steps": 20, "lowest": 1e-4},
+    "winograd": {"fewest_channels": 1},
 }
 
 
@@ -97,6 +99,8 @@ def train_together(fit, names, stop_at=None):
     settings = {"tricks": tricks, "model.nodes": NODES, "train.batch_size": 10, "train.steps": 8}
     if "reflect_padding" in names:
         settings["data.augment"] = ["shift"]
+    if "hard_examples" in names:  # It acts from the second epoch on.
+        settings["data.share"] = 0.3
     run = fit(settings, stop_at=stop_at)
     assert np.isfinite(run.curve("train/loss")[1]).all()
     return run
@@ -107,7 +111,9 @@ def assert_all_took_effect(run, names):
     if "forget_zero_grad" in names:
         excused.add("set_to_none")
     if "overfit_batch" in names:  # Its batch is neither augmented nor drawn again.
-        excused |= {"alternating_flips", "reflect_padding", "balanced_sampling"}
+        excused |= {"alternating_flips", "reflect_padding", "balanced_sampling", "hard_examples"}
+    if "amp" in names:
+        excused.add("winograd")
     if "compile" in names and "ddp" in names:
         assert any("cannot trace SyncBatchNorm" in warning for warning in run.warnings)
         excused.add("compile")

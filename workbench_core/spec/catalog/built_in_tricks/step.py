@@ -12,6 +12,7 @@ from workbench_core.spec.catalog.trick_traits import LayerMark, Trait
 
 _NO_VALIDATION = "validation only gets worse while one batch is learned, which would end the test."
 _CLEARS_GRADIENTS = "SAM must clear the gradients between its two passes."
+_MIXED = "a mixed image has no loss that belongs to one sample."
 _PREVIEW = "workbench_core.spec.catalog.schedules:preview"
 
 BATCH_AND_LOSS = (
@@ -67,6 +68,19 @@ BATCH_AND_LOSS = (
         topic="Loss and sampling",
         suggested_for=Situation.UNEQUAL_CLASSES,
         needs=("sample_labels",),
+    ),
+    built_in(
+        "hard_examples",
+        "Hard example mining",
+        "Optimisation",
+        data_trick_options.HardExamples,
+        topic="Loss and sampling",
+        needs=("sample_labels",),
+        conflicts=(
+            ("balanced_sampling", "each decides how often a sample is drawn."),
+            ("mixup", _MIXED),
+            ("cutmix", _MIXED),
+        ),
     ),
     built_in(
         "mixup",

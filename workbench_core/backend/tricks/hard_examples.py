@@ -1,0 +1,151 @@
+"""Hard example mining. `loss_ranking` keeps the losses and makes each epoch's order."""
+
+from typing import TypedDict
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from workbench_core.backend.data.batch import MicroBatch
+from workbench_core.backend.tricks.base import Code, ShortCode, Trick
+from workbench_core.backend.tricks.loss_ranking import LossRanking, from_all_ranks, plain_losses
+from workbench_core.errors import InputError
+from workbench_core.spec.catalog import data_trick_options
+from workbench_core.spec.catalog.snippets import Snippet
+
+_SHORT_SETUP = """\
+plain = train_loader
+sample_losses = torch.full((len(plain.dataset),), torch.inf, device=device)"""
+_SHORT_EPOCH = """\
+if epoch == 0:
+    order = torch.tensor(list(plain.sampler))
+else:
+    limit = sample_losses.sort().values[int({easy_share} * len(sample_losses))]
+    chances = torch.where(sample_losses < limit, {easy_rate}, 1.0).cpu()
+    order = torch.multinomial(chances, len(plain.sampler), replacement=True)
+drawn_batches = iter(order.split(plain.batch_size))
+train_loader = DataLoader(
+    plain.dataset,
+    plain.batch_size,
+    sampler=order.tolist(),
+    num_workers=plain.num_workers,
+    collate_fn=plain.collate_fn,
+    drop_last=plain.drop_last,
+)"""
+_SHORT_RECORD = """\
+drawn, measured = next(drawn_batches), torch.cat(losses_of_step)
+sample_losses[drawn[: len(measured)]] = measured[: len(drawn)]"""
+
+
+class SavedLosses(TypedDict):
+    """The fields of `LossRanking` that change during a run."""
+
+    epoch: int
+    earlier: Tensor
+    in_this_epoch: Tensor
+
+
+class HardExamples(Trick[data_trick_options.HardExamples, SavedLosses]):
+    """Spends each epoch's draws mostly on the samples whose loss was highest.
+
+    The losses come from the training steps themselves, so it takes no further pass.
+    """
+
+    def unsupported_reason(self) -> str | None:
+        if self.train_state.one_batch:
+            return "The one batch that is overfitted is not drawn again."
+        return None
+
+    def code(self) -> Code:
+        arguments = f"data.train, {self.options.easy_share}, {self.options.easy_rate}, SEED"
+        setup = Snippet(f"ranking = LossRanking({arguments})", helpers=(LossRanking,))
+        own_samples = "samples"
+        if self.experiment.is_distributed:
+            lines = f"ranking = LossRanking({arguments}, from_all_ranks)"
+            setup = Snippet(lines, helpers=(LossRanking, from_all_ranks))
+            own_samples = "np.concatenate(batch_plan.shard(samples, rank))"
+        return self._measuring_code() | {
+            "setup": setup,
+            "epoch": Snippet("ranking.start_epoch(epoch)"),
+            "order": Snippet("ranking.order(epoch)"),
+            "after_step": Snippet(f"ranking.record({own_samples}, torch.cat(losses_of_step))"),
+        }
+
+    def short_code(self) -> ShortCode:
+        code = self._measuring_code() | {
+            "setup": Snippet(_SHORT_SETUP),
+            "epoch": Snippet(_SHORT_EPOCH.format(**self.options.to_table())),
+            "after_step": Snippet(_SHORT_RECORD),
+        }
+        note = "Its draws are independent, and a process ranks only by the losses that it saw."
+        return ShortCode(code, values=("sample_losses",), note=note)
+
+    def _measuring_code(self) -> Code:
+        logits = "heads[0]" if self.train_state.head else self.task.script_parts().outputs
+        measuring = f"losses_of_step.append(plain_losses({logits}, targets))"
+        return {
+            "before_step": Snippet("losses_of_step = []"),
+            "outputs": Snippet(measuring, helpers=(plain_losses,)),
+        }
+
+    def apply(self) -> None:
+        state = self.train_state
+        self._ranking = LossRanking(
+            self.task.dataset.train,
+            self.options.easy_share,
+            self.options.easy_rate,
+            self.experiment.seed,
+            state.ranks.gather_lists,
+        )
+        state.sample_order = self._ranking.order
+        state.on_outputs.append(self._measure)
+
+    def _measure(self, batch: MicroBatch, logits: Tensor) -> None:
+        if batch.size == 0:
+            return
+        if len(logits) != len(batch.samples):
+            raise InputError(
+                f"A batch of {len(batch.samples)} samples gave {len(logits)} predictions, so no "
+                f"loss belongs to one sample. Switch {self.key} off.",
+                self.key,
+            )
+        self._ranking.record(batch.samples, plain_losses(logits, batch.data["targets"]))
+
+    def before_epoch(self, epoch: int) -> None:
+        ranking = self._ranking
+        if epoch == ranking.epoch:
+            return
+        ranking.start_epoch(epoch)
+        easy = ranking.easy()
+        if not easy.any():
+            return
+        losses = ranking.earlier[ranking.samples]
+        draws = np.bincount(ranking.order(epoch), minlength=len(ranking.earlier))[ranking.samples]
+        self.prove(
+            True,
+            epochs_redrawn=self.count_so_far("epochs_redrawn") + 1,
+            highest_loss_of_an_easy_sample=float(losses[easy].max()),
+            mean_draws_of_an_easy_sample=float(draws[easy].mean()),
+            mean_draws_of_a_hard_sample=float(draws[~easy].mean()),
+        )
+
+    def finish(self) -> None:
+        if not self.effective:
+            self.prove(False, "It needs a second epoch, and losses that differ between samples.")
+
+    def gather_evidence(self) -> None:
+        self._ranking.read_losses()  # This precedes each checkpoint, which needs all ranks' losses.
+
+    def state_dict(self) -> SavedLosses:
+        ranking = self._ranking
+        return SavedLosses(
+            epoch=ranking.epoch,
+            earlier=torch.tensor(ranking.earlier),
+            in_this_epoch=torch.tensor(ranking.in_this_epoch),
+        )
+
+    def load_state_dict(self, state: SavedLosses) -> None:
+        ranking = self._ranking
+        ranking.epoch = state["epoch"]
+        ranking.earlier = state["earlier"].numpy().copy()
+        ranking.in_this_epoch = state["in_this_epoch"].numpy().copy()
