@@ -151,14 +151,14 @@ def run_case(folder, rng):
     assert all(isinstance(values, np.ndarray) for values in run.weights().values())
 
 
-def try_all(case, folder, count):
+def try_all(case, folder, seeds):
     """Runs the case once for each seed. A hang ends the process, by an alarm, as a crash does."""
     import resource
 
     before = psutil.Process().memory_info()
     refused = 0
     resource.setrlimit(resource.RLIMIT_AS, (before.vms + 8 * MOST_BYTES,) * 2)
-    for seed in range(count):
+    for seed in seeds:
         signal.alarm(MOST_SECONDS)
         try:
             case(folder, random.Random(seed))
@@ -169,21 +169,23 @@ def try_all(case, folder, count):
             error.add_note(f"seed {seed}")
             raise
     assert resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 - before.rss < MOST_BYTES
-    assert count / 10 < refused < count
+    assert len(seeds) / 10 < refused < len(seeds)
 
 
 @pytest.fixture(
     params=[
-        120,
-        pytest.param(500, marks=pytest.mark.slow),
-        pytest.param(3000, marks=[pytest.mark.exhaustive, pytest.mark.timeout(1500)]),
+        pytest.param(range(120), id="120"),
+        pytest.param(range(120, 500), id="380 more", marks=pytest.mark.slow),
+        pytest.param(
+            range(3000), id="3000", marks=[pytest.mark.exhaustive, pytest.mark.timeout(1500)]
+        ),
     ]
 )
-def count(request):
+def seeds(request):
     return request.param
 
 
-def test_damaged_experiments(tmp_path, count):
+def test_damaged_experiments(tmp_path, seeds):
     (tmp_path / "intact").mkdir()
     for name in ("starter", "gan", "regression"):
         experiment = load_experiment(name).with_values({"data.augment": ["flip"]})
@@ -191,24 +193,24 @@ def test_damaged_experiments(tmp_path, count):
         for model_name, model in experiment.models.items():
             nodes[f"models.{model_name}.nodes"] = [node.to_table() for node in model.nodes]
         (tmp_path / "intact" / name).write_text(experiment.with_values(nodes).to_toml())
-    in_a_process(try_all, experiment_case, tmp_path, count)
+    in_a_process(try_all, experiment_case, tmp_path, seeds)
 
 
-def test_damaged_lessons(tmp_path, small, count):
+def test_damaged_lessons(tmp_path, small, seeds):
     data = write_fashion_sample(tmp_path / "idx", 2, 1)
     lesson = lesson_with(small.with_values({"data.source": data}))
     save_lesson(lesson, tmp_path / "intact", files=sorted(data.iterdir()))
-    in_a_process(try_all, lesson_case, tmp_path, count)
+    in_a_process(try_all, lesson_case, tmp_path, seeds)
 
 
-def test_damaged_idx_files(tmp_path, count):
+def test_damaged_idx_files(tmp_path, seeds):
     write_fashion_sample(tmp_path / "intact", 40, 10)
-    in_a_process(try_all, idx_case, tmp_path, count)
+    in_a_process(try_all, idx_case, tmp_path, seeds)
 
 
-def test_damaged_runs(tmp_path, fit, count):
+def test_damaged_runs(tmp_path, fit, seeds):
     nodes = [{"id": "f", "op": "flatten"}, {"id": "head", "op": "linear"}]
     settings = {"data.image_size": 4, "train.steps": 3, "tricks.histograms": True}
     run = fit({"model.nodes": nodes, **settings})
     run.path.rename(tmp_path / "intact")
-    in_a_process(try_all, run_case, tmp_path, count)
+    in_a_process(try_all, run_case, tmp_path, seeds)
