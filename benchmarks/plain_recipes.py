@@ -14,6 +14,7 @@ from torch.optim.lr_scheduler import LambdaLR, LRScheduler
 
 from workbench_core import load_experiment
 from workbench_core.backend.optim.muon import Muon
+from workbench_core.backend.tricks.winograd_convolution import use_winograd
 
 DATA = Path(__file__).parent.parent / "resources" / "data" / "fashion-mini"
 SAMPLES = 10_000
@@ -123,7 +124,10 @@ def speedrun_cnn() -> nn.Sequential:
 
 
 class Speedrun(Recipe):
-    """It has the template's settings and Trickbench's Muon, so that only the loops differ."""
+    """It has the template's settings and Trickbench's Muon and Winograd, so only the loops differ.
+
+    It does without hard example mining, which costs Trickbench's arm a little in each step.
+    """
 
     smoothing = 0.1
     TRICKS = frozenset(
@@ -135,6 +139,7 @@ class Speedrun(Recipe):
             "schedule",
             "tta",
             "channels_last",
+            "winograd",
             "fused_optimizer",
             "set_to_none",
         ]
@@ -143,7 +148,7 @@ class Speedrun(Recipe):
     def __init__(self, epochs: int) -> None:
         super().__init__(epochs)
         template = load_experiment("speedrun")
-        if set(template.tricks) - {"tf32"} != self.TRICKS:
+        if set(template.tricks) - {"tf32", "hard_examples"} != self.TRICKS:
             sys.exit("The tricks of 'speedrun' have changed. Update plain_recipes.py.")
         train = template.train
         self.validates_every_epoch = train.validate_every == 1
@@ -158,6 +163,10 @@ class Speedrun(Recipe):
         for layer in layers[1:]:
             if isinstance(layer, nn.Conv2d):
                 nn.init.dirac_(layer.weight[: layer.in_channels])
+        convolutions = [
+            name for name, each in layers.named_children() if isinstance(each, nn.Conv2d)
+        ]
+        use_winograd(layers, convolutions[1:], largest_map=16)
         self.model = layers.to(memory_format=torch.channels_last)
         trained = [weight for weight in layers.parameters() if weight.requires_grad]
         arguments = train.optimizer_arguments()

@@ -33,16 +33,8 @@ from workbench_core.spec.protocol.base import ignore_progress
 from workbench_core.spec.protocol.exports import ShowScriptRequest
 
 NODES = [{key: value for key, value in node.items() if key != "inplace"} for node in RESIDUAL]
-LEFT_OUT = {
-    "winograd",
-    "distillation",
-    "histograms",
-    "seeds",
-    "lr_finder",
-    "gradient_hooks",
-    *NEED_A_GPU,
-}
-LEFT_OUT |= {"reflect_padding", "progressive_resizing", "validation_size"}
+LEFT_OUT = {"distillation", "histograms", "seeds", "lr_finder", "gradient_hooks", *NEED_A_GPU}
+LEFT_OUT |= {"reflect_padding", "progressive_resizing", "validation_size", "winograd"}
 """With their default options, on a CPU, and with no run that has found a rate."""
 
 
