@@ -40,6 +40,21 @@ RATIOS = [
 ]
 
 
+def run_flags(epochs: int, seed: int) -> list[str]:
+    settings = {
+        "seed": seed,
+        "data.source": "fashion-mini",
+        "train.epochs": epochs,
+        "train.device": "cpu",
+        "train.score_test": "false",
+    }
+    return [f"--set={key}={value}" for key, value in settings.items()]
+
+
+def training_seconds(run: Path) -> float:
+    return read_contents(run).facts["progress"]["seconds"]
+
+
 class Comparison:
     """Trains one template in several ways. Each measurement returns samples a second."""
 
@@ -78,14 +93,7 @@ class Comparison:
         self.workers = max(candidates, key=speed_with) if len(candidates) > 1 else candidates[0]
 
     def command_line(self) -> float:
-        settings = {
-            "seed": len(self.launch_seconds),
-            "data.source": "fashion-mini",
-            "train.epochs": self.epochs,
-            "train.device": "cpu",
-            "train.score_test": "false",
-        }
-        flags = [f"--set={key}={value}" for key, value in settings.items()]
+        flags = run_flags(self.epochs, seed=len(self.launch_seconds))
         with tempfile.TemporaryDirectory() as folder:
             out, start = Path(folder, "run.h5"), time.perf_counter()
             python("-m", "workbench_core", "run", self.template, *flags, "--out", out)
@@ -93,7 +101,7 @@ class Comparison:
             run = open_run(out)
             shapes = sorted(list(weight.shape) for weight in run.weights().values())
             self.note("command-line", run.metrics["val/accuracy"], shapes)
-            return SAMPLES * self.epochs / read_contents(out).facts["progress"]["seconds"]
+            return SAMPLES * self.epochs / training_seconds(out)
 
     def note(self, arm: str, accuracy: float, shapes: list[list[int]]) -> None:
         """Keeps an arm's accuracy, and makes sure that all arms train the same model."""
