@@ -10,15 +10,22 @@ def epoch_order(samples: np.ndarray, seed: int, epoch: int) -> np.ndarray:
     return keyed.shuffled(samples, seed, keyed.ORDER, epoch)
 
 
+def round_at(epoch: int, consumed: int, size: int, rounds_per_epoch: int) -> int:
+    """The round of a step that begins after `consumed` of an epoch's `size` draws.
+
+    A round has an order and an augmentation of its own. Usually it is a whole epoch.
+    """
+    return epoch * rounds_per_epoch + consumed * rounds_per_epoch // size
+
+
 def order_by_chances(
-    samples: np.ndarray, groups: np.ndarray, chances: np.ndarray, seed: int, epoch: int
+    samples: np.ndarray, groups: np.ndarray, chances: np.ndarray, count: int, seed: int, epoch: int
 ) -> np.ndarray:
-    """An epoch of as many draws as there are samples, each of which has a group and a chance.
+    """An order of `count` draws from the samples, each of which has a group and a chance.
 
     The samples lie along a line, group by group, each as wide as its chance. The draws are evenly
     spaced on it, so every group and every sample comes within one draw of its due.
     """
-    count = len(samples)
     line = np.lexsort((keyed.uniform(samples, seed, keyed.BALANCE, epoch, 0), groups))
     ends = np.cumsum(chances[line])
     offset = keyed.uniform(np.zeros(1), seed, keyed.BALANCE, epoch, 1)

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from workbench_core.backend.data.batch import Batch, MicroBatch
+from workbench_core.backend.data.order import round_at
 from workbench_core.backend.engine.position import Position
 from workbench_core.backend.engine.setup import Setup
 from workbench_core.backend.probes.eager_pass import first_samples
@@ -29,16 +30,18 @@ class StepBatches(NamedTuple):
 def steps_from(
     position: Position, setup: Setup, sink: RecordSink
 ) -> Generator[StepBatches, None, None]:
-    """Yield steps without end. The caller advances `position`, which is read at each new epoch."""
+    """Yield steps without end. The caller advances `position`, which is read at each new round."""
     filler = _filler_samples(setup) if setup.batch_plan.ranks > 1 else None
     rank = setup.train_state.ranks.rank
     while True:
         whole_epoch, first_step = position.consumed == 0, position.step
+        size, rounds = len(setup.dataset.train), setup.train_state.rounds_per_epoch
+        number = round_at(position.epoch, position.consumed, size, rounds)
         for trick in setup.tricks:
-            trick.before_epoch(position.epoch)
-        ends, steps = _rest_of_epoch(position, setup)
+            trick.before_round(number)
+        ends, steps = _rest_of_round(number, position, setup)
         shards = [setup.batch_plan.shard(samples, rank) for samples in steps]
-        augmentation_epoch = None if setup.train_state.one_batch else position.epoch
+        augmentation_epoch = None if setup.train_state.one_batch else number
         with closing(setup.loader.load(list(chain(*shards)), augmentation_epoch)) as loaded:
             for end, shard in zip(ends, shards, strict=True):
                 batches = []
@@ -50,7 +53,9 @@ def steps_from(
             raise RunFailed(NOTHING_READ)
 
 
-def _rest_of_epoch(position: Position, setup: Setup) -> tuple[list[int], list[np.ndarray]]:
+def _rest_of_round(
+    number: int, position: Position, setup: Setup
+) -> tuple[list[int], list[np.ndarray]]:
     """For each step that is left: where in the epoch it ends, and its samples for all ranks."""
     train, batch_plan = setup.dataset.train, setup.batch_plan
     start = position.consumed
@@ -58,8 +63,13 @@ def _rest_of_epoch(position: Position, setup: Setup) -> tuple[list[int], list[np
     if setup.train_state.one_batch:
         first_step = setup.train_state.sample_order(0)[: batch_plan.step_ends(len(train))[0]]
         return ends, [first_step] * len(ends)
-    order = setup.train_state.sample_order(position.epoch)
-    return ends, [order[begin:end] for begin, end in pairwise([start, *ends])]
+    order = setup.train_state.sample_order(number)
+    spans = [
+        (begin, end)
+        for begin, end in pairwise([start, *ends])
+        if round_at(position.epoch, begin, len(train), setup.train_state.rounds_per_epoch) == number
+    ]
+    return ends[: len(spans)], [order[begin:end] for begin, end in spans]
 
 
 def _usable_batch(

@@ -120,6 +120,8 @@ class TrainingLoop:
     def _batch(self, samples: str) -> str:
         if self.tricks.has("samples"):  # Samples that a trick chooses are not augmented.
             return f"data.batch({samples})"
+        if self.tricks.has("augmentation_round"):
+            return f"data.batch({samples}, {self.tricks.last_at('augmentation_round').lines})"
         return f"data.batch({samples}, epoch)"
 
     def _batch_plan(self) -> Snippet:

@@ -90,8 +90,10 @@ class TrainState:
     micro_batches: int = 1
     one_batch: bool = False
     """Whether every step trains on the run's first samples, without augmentation."""
+    rounds_per_epoch: int = 1
+    """An epoch is cut into this many rounds, which are ordered and augmented as epochs are."""
     sample_order: Callable[[int], np.ndarray] = field(init=False)
-    """The training samples in the order that an epoch draws them, as many as the split has."""
+    """A round's order, of as many draws as the split has samples. It uses its own part of them."""
     for_preview: Callable[[Batch, Any], tuple[Batch, Any]] = _as_trained
     """Turns a step's batch and outputs into what the task draws, whose size must never change."""
     stage_shares: tuple[float, ...] = (1.0,)

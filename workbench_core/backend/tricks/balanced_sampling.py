@@ -42,7 +42,7 @@ def balanced_order(
 ) -> np.ndarray:
     """An epoch that draws each class by its size to that power. Each sample has a class."""
     chances = np.bincount(classes)[classes] ** (power - 1.0)
-    return order_by_chances(samples, classes, chances, seed, epoch)
+    return order_by_chances(samples, classes, chances, len(samples), seed, epoch)
 
 
 class BalancedSampling(Trick[data_trick_options.BalancedSampling]):

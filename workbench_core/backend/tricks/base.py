@@ -160,8 +160,11 @@ class Trick(Generic[OptionsT, StateT]):
         """The value chosen for each `auto` option. A resumed run reuses these."""
         return {}
 
-    def before_epoch(self, epoch: int) -> None:
-        """Called before an epoch's order is drawn, and again if a run resumes within the epoch."""
+    def before_round(self, number: int) -> None:
+        """Called before a round's order is drawn, and again if a run resumes within the round.
+
+        A round is an epoch, unless a trick has set `TrainState.rounds_per_epoch`.
+        """
 
     def before_step(self, step: int, batches: Sequence[MicroBatch]) -> None:
         """Called with this rank's micro-batches of a step. Steps count from 1."""

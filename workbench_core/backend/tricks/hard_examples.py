@@ -1,4 +1,4 @@
-"""Hard example mining. `loss_ranking` keeps the losses and makes each epoch's order."""
+"""Hard example mining. `loss_ranking` keeps the losses and makes each round's order."""
 
 from typing import TypedDict
 
@@ -7,12 +7,21 @@ import torch
 from torch import Tensor
 
 from workbench_core.backend.data.batch import MicroBatch
+from workbench_core.backend.data.order import round_at
 from workbench_core.backend.tricks.base import Code, ShortCode, Trick
 from workbench_core.backend.tricks.loss_ranking import LossRanking, from_all_ranks, plain_losses
 from workbench_core.errors import InputError
 from workbench_core.spec.catalog import data_trick_options
 from workbench_core.spec.catalog.snippets import Snippet
 
+_DRAWING = """\
+begin = [0, *ends][(step - 1) % len(ends)]
+number = round_at(epoch, begin, len(data.train), ranking.rounds_per_epoch)
+if step == 1 or number != ranking.round:
+    ranking.start_round(number)
+    drawn = ranking.order(number)
+samples = drawn[begin : begin + len(samples)]
+losses_of_step = []"""
 _SHORT_SETUP = """\
 plain = train_loader
 sample_losses = torch.full((len(plain.dataset),), torch.inf, device=device)"""
@@ -40,9 +49,9 @@ sample_losses[drawn[: len(measured)]] = measured[: len(drawn)]"""
 class SavedLosses(TypedDict):
     """The fields of `LossRanking` that change during a run."""
 
-    epoch: int
+    round: int
     earlier: Tensor
-    in_this_epoch: Tensor
+    in_this_round: Tensor
 
 
 class HardExamples(Trick[data_trick_options.HardExamples, SavedLosses]):
@@ -64,29 +73,29 @@ class HardExamples(Trick[data_trick_options.HardExamples, SavedLosses]):
             lines = f"ranking = LossRanking({arguments}, from_all_ranks)"
             setup = Snippet(lines, helpers=(LossRanking, from_all_ranks))
             own_samples = "np.concatenate(batch_plan.shard(samples, rank))"
-        return self._measuring_code() | {
+        return {
             "setup": setup,
-            "epoch": Snippet("ranking.start_epoch(epoch)"),
-            "order": Snippet("ranking.order(epoch)"),
+            "outputs": self._measuring_code(),
+            "before_step": Snippet(_DRAWING, helpers=(round_at,)),
+            "augmentation_round": Snippet("number"),
             "after_step": Snippet(f"ranking.record({own_samples}, torch.cat(losses_of_step))"),
         }
 
     def short_code(self) -> ShortCode:
-        code = self._measuring_code() | {
+        code: Code = {
             "setup": Snippet(_SHORT_SETUP),
             "epoch": Snippet(_SHORT_EPOCH.format(**self.options.to_table())),
+            "before_step": Snippet("losses_of_step = []"),
+            "outputs": self._measuring_code(),
             "after_step": Snippet(_SHORT_RECORD),
         }
-        note = "Its draws are independent, and a process ranks only by the losses that it saw."
+        note = "It ranks once an epoch, by the losses of its own process, and draws independently."
         return ShortCode(code, values=("sample_losses",), note=note)
 
-    def _measuring_code(self) -> Code:
+    def _measuring_code(self) -> Snippet:
         logits = "heads[0]" if self.train_state.head else self.task.script_parts().outputs
         measuring = f"losses_of_step.append(plain_losses({logits}, targets))"
-        return {
-            "before_step": Snippet("losses_of_step = []"),
-            "outputs": Snippet(measuring, helpers=(plain_losses,)),
-        }
+        return Snippet(measuring, helpers=(plain_losses,))
 
     def apply(self) -> None:
         state = self.train_state
@@ -97,6 +106,7 @@ class HardExamples(Trick[data_trick_options.HardExamples, SavedLosses]):
             self.experiment.seed,
             state.ranks.gather_lists,
         )
+        state.rounds_per_epoch = self._ranking.rounds_per_epoch
         state.sample_order = self._ranking.order
         state.on_outputs.append(self._measure)
 
@@ -111,22 +121,22 @@ class HardExamples(Trick[data_trick_options.HardExamples, SavedLosses]):
             )
         self._ranking.record(batch.samples, plain_losses(logits, batch.data["targets"]))
 
-    def before_epoch(self, epoch: int) -> None:
+    def before_round(self, number: int) -> None:
         ranking = self._ranking
-        if epoch == ranking.epoch:
+        if number == ranking.round:
             return
-        ranking.start_epoch(epoch)
+        ranking.start_round(number)
         easy = ranking.easy()
-        if not easy.any():
+        if number < ranking.rounds_per_epoch or not easy.any():
             return
         losses = ranking.earlier[ranking.samples]
-        draws = np.bincount(ranking.order(epoch), minlength=len(ranking.earlier))[ranking.samples]
+        draws = np.bincount(ranking.order(number), minlength=len(ranking.earlier))[ranking.samples]
         self.prove(
             True,
-            epochs_redrawn=self.count_so_far("epochs_redrawn") + 1,
+            rounds_redrawn=self.count_so_far("rounds_redrawn") + 1,
             highest_loss_of_an_easy_sample=float(losses[easy].max()),
-            mean_draws_of_an_easy_sample=float(draws[easy].mean()),
-            mean_draws_of_a_hard_sample=float(draws[~easy].mean()),
+            draws_per_epoch_if_easy=float(draws[easy].mean()),
+            draws_per_epoch_if_hard=float(draws[~easy].mean()),
         )
 
     def finish(self) -> None:
@@ -139,13 +149,13 @@ class HardExamples(Trick[data_trick_options.HardExamples, SavedLosses]):
     def state_dict(self) -> SavedLosses:
         ranking = self._ranking
         return SavedLosses(
-            epoch=ranking.epoch,
+            round=ranking.round,
             earlier=torch.tensor(ranking.earlier),
-            in_this_epoch=torch.tensor(ranking.in_this_epoch),
+            in_this_round=torch.tensor(ranking.in_this_round),
         )
 
     def load_state_dict(self, state: SavedLosses) -> None:
         ranking = self._ranking
-        ranking.epoch = state["epoch"]
+        ranking.round = state["round"]
         ranking.earlier = state["earlier"].numpy().copy()
-        ranking.in_this_epoch = state["in_this_epoch"].numpy().copy()
+        ranking.in_this_round = state["in_this_round"].numpy().copy()

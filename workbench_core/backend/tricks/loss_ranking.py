@@ -3,6 +3,7 @@
 An exported script gets a copy of these definitions.
 """
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
@@ -34,7 +35,7 @@ def from_all_ranks(own: list[Measured]) -> list[Measured]:
 
 @dataclass
 class LossRanking:
-    """Keeps each sample's highest loss in the latest epoch that drew it."""
+    """Keeps each sample's highest loss in the latest round that drew it."""
 
     samples: np.ndarray
     easy_share: float
@@ -42,14 +43,19 @@ class LossRanking:
     seed: int
     gather: Callable[[list[Measured]], list[Measured]] = list
     """Gives every rank what all ranks have measured."""
-    epoch: int = 0
+    round: int = 0
     unread: list[tuple[np.ndarray, Tensor]] = field(default_factory=list)
     """Losses that are still on the device, since reading them in a step would make it wait."""
 
     def __post_init__(self) -> None:
         size = self.samples.max() + 1
         self.earlier = np.full(size, np.inf, np.float32)  # A sample not yet seen counts as hard.
-        self.in_this_epoch = np.full(size, np.nan, np.float32)
+        self.in_this_round = np.full(size, np.nan, np.float32)
+
+    @property
+    def rounds_per_epoch(self) -> int:
+        """Enough that a round need draw no sample twice, so each repeat is augmented anew."""
+        return math.ceil(1 / (1 - self.easy_share + self.easy_share * self.easy_rate))
 
     def record(self, samples: np.ndarray, losses: Tensor) -> None:
         """`losses` may hold several passes over the samples, one after another."""
@@ -62,25 +68,28 @@ class LossRanking:
             own.append((np.concatenate(samples), torch.cat(losses).cpu().numpy()))
             self.unread.clear()
         for measured in self.gather(own):
-            np.fmax.at(self.in_this_epoch, *measured)
+            np.fmax.at(self.in_this_round, *measured)
 
-    def start_epoch(self, epoch: int) -> None:
-        """Ranks by what the last epoch measured. Resuming part-way through one changes nothing."""
-        if epoch != self.epoch:
+    def start_round(self, number: int) -> None:
+        """Ranks by what the last round measured. Resuming part-way through one changes nothing."""
+        if number != self.round:
             self.read_losses()
-            was_drawn = ~np.isnan(self.in_this_epoch)
-            self.earlier[was_drawn] = self.in_this_epoch[was_drawn]
-            self.in_this_epoch[:] = np.nan
-            self.epoch = epoch
+            was_drawn = ~np.isnan(self.in_this_round)
+            self.earlier[was_drawn] = self.in_this_round[was_drawn]
+            self.in_this_round[:] = np.nan
+            self.round = number
 
     def easy(self) -> np.ndarray:
         """Whether each of `samples` is among those with the lowest losses."""
         losses = self.earlier[self.samples]
         return losses < np.sort(losses)[int(self.easy_share * len(losses))]
 
-    def order(self, epoch: int) -> np.ndarray:
-        easy = self.easy()
-        if epoch == 0 or not easy.any():
-            return epoch_order(self.samples, self.seed, epoch)
+    def order(self, number: int) -> np.ndarray:
+        """The round's draws, repeated to an epoch's length. The first epoch has the usual order."""
+        easy, size = self.easy(), len(self.samples)
+        if number < self.rounds_per_epoch or not easy.any():
+            return epoch_order(self.samples, self.seed, number // self.rounds_per_epoch)
         chances = np.where(easy, self.easy_rate, 1.0)
-        return order_by_chances(self.samples, easy, chances, self.seed, epoch)
+        count = math.ceil(size / self.rounds_per_epoch)
+        drawn = order_by_chances(self.samples, easy, chances, count, self.seed, number)
+        return np.resize(drawn, size)

@@ -95,7 +95,7 @@ EVIDENCE = {
     "progressive_resizing": lambda e: len(e["first_step_at_size"]) > 1,
     "validation_size": lambda e: e["validation_size"] != e["training_size"],
     "balanced_sampling": lambda e: e["rarest_class"]["draws"] > e["rarest_class"]["samples"],
-    "hard_examples": lambda e: e["mean_draws_of_an_easy_sample"] < e["mean_draws_of_a_hard_sample"],
+    "hard_examples": lambda e: e["draws_per_epoch_if_easy"] < e["draws_per_epoch_if_hard"],
     "mixup": lambda e: e["batches_mixed"] > 0 and e["mean_share_mixed_in"] > 0,
     "cutmix": lambda e: e["batches_mixed"] > 0 and e["mean_share_mixed_in"] > 0,
     "class_weights": lambda e: max(e["lightest"].values()) < max(e["heaviest"].values()),

@@ -1,5 +1,7 @@
 """Hard example mining: the ranking against a plain dictionary, and runs that use it."""
 
+import math
+
 import numpy as np
 import pytest
 import torch
@@ -10,6 +12,7 @@ from tests.support.runs import SGD, assert_same_run
 from tests.support.scripts import export_script, run_script
 from workbench_core import open_run
 from workbench_core.backend.data.dataset import dataset_of
+from workbench_core.backend.data.loaders.base import Loader
 from workbench_core.backend.engine.session import Session
 from workbench_core.backend.tricks.loss_ranking import LossRanking
 from workbench_core.store.checkpoints import list_checkpoints
@@ -24,18 +27,37 @@ def test_each_sample_is_drawn_by_the_rank_of_its_latest_loss(count, share, rate)
     rng = np.random.default_rng(count)
     samples = rng.permutation(2 * count)[:count]
     ranking, latest = LossRanking(samples, share, rate, seed=0), {}
-    for epoch in range(4):
-        ranking.start_epoch(epoch)
-        easy = sorted(latest, key=latest.get)[: int(share * count)]
-        chances = np.where(np.isin(samples, easy), rate, 1)
-        order = ranking.order(epoch)
-        draws = np.bincount(order, minlength=2 * count)[samples]
-        assert draws.sum() == count
-        assert np.abs(draws - count * chances / chances.sum()).max() < 1 + 1e-6
+    rounds = ranking.rounds_per_epoch
+    for number in range(rounds + 3):
+        ranking.start_round(number)
+        order = ranking.order(number)
+        if number < rounds:
+            order = np.array_split(order, rounds)[number]
+        else:
+            order = order[: math.ceil(count / rounds)]
+            easy = sorted(samples, key=latest.get)[: int(share * count)]
+            chances = np.where(np.isin(samples, easy), rate, 1)
+            draws = np.bincount(order, minlength=2 * count)[samples]
+            assert np.abs(draws - len(order) * chances / chances.sum()).max() < 1 + 1e-6
 
-        losses = rng.permutation(count).astype(np.float32) + epoch / 4
+        losses = rng.permutation(len(order)).astype(np.float32) + number / 32
         ranking.record(order, torch.tensor(losses))
         latest |= {sample: losses[order == sample].max() for sample in order}
+
+
+def test_a_round_draws_no_sample_twice_and_augments_anew(fit, monkeypatch):
+    loads, load = [], Loader.load
+
+    def note(loader, batches, epoch=None):
+        if epoch is not None:
+            loads.append((epoch, np.concatenate(batches)))
+        return load(loader, batches, epoch)
+
+    monkeypatch.setattr(Loader, "load", note)
+    fit(MINING | {"train.batch_size": 20})
+    assert [epoch for epoch, _ in loads] == [0, 1, 2, 3]
+    assert [len(set(samples)) for _, samples in loads] == [100] * 4
+    assert len({*loads[0][1], *loads[1][1]}) == 200 > len({*loads[2][1], *loads[3][1]})
 
 
 def saved_losses(run):
@@ -64,7 +86,7 @@ def test_a_run_of_one_epoch_says_that_it_had_no_effect(fit):
 
 @pytest.mark.slow
 def test_two_ranks_share_one_ranking_when_they_train_resume_and_export(fit, tmp_path):
-    settings = MINING | {"train.epochs": 3}
+    settings = MINING | {"train.epochs": 3, "data.augment": ["shift"]}
     on_two = settings | {"tricks.ddp": True, "train.batch_size": 16}
     whole, stopped = fit(on_two), fit(on_two, stop_at=10)
     np.testing.assert_allclose(saved_losses(whole), saved_losses(fit(settings)), atol=1e-4)
