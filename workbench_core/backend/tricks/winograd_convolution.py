@@ -103,7 +103,7 @@ class WinogradConv2d(nn.Conv2d):
     def takes(self, x: Tensor) -> bool:
         """Whether this input goes by Winograd's algorithm, which 16 bits are too coarse for."""
         is_precise = x.element_size() >= 4 and not torch.is_autocast_enabled("cpu")
-        is_batch = x.ndim == 4 and x.numel() > 0
+        is_batch = x.ndim == 4 and x.numel() > 0 and x.shape[1] == self.in_channels
         if not (self.training and x.is_cpu and is_precise and is_batch):
             return False
         sides = zip(x.shape[2:], self.padding_in_pixels, strict=True)
