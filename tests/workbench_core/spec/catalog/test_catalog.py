@@ -37,7 +37,10 @@ def template_cases():
 @pytest.mark.usefixtures("generated_data_is_shared")
 @pytest.mark.parametrize("name", list(template_cases()))
 def test_every_template_trains_with_all_its_tricks_in_effect(name, fit):
-    run = fit({"train.steps": 3, "train.batch_size": 32}, base=load_experiment(name))
+    template, settings = load_experiment(name), {"train.steps": 3, "train.batch_size": 32}
+    if "hard_examples" in template.tricks:  # It acts from the second epoch on.
+        settings["data.share"] = 0.006
+    run = fit(settings, base=template)
     assert run.status == "finished" and not run.warnings
     assert all(trick["effective"] == trick["requested"] for trick in run.tricks.values())
 
