@@ -203,7 +203,7 @@ def _moment(study: Study | UnreadableStudy) -> float:
 
 
 def _date(moment: datetime) -> str:
-    return moment.astimezone().isoformat(timespec="milliseconds")
+    return moment.astimezone().isoformat(timespec="microseconds")
 
 
 @contextmanager
