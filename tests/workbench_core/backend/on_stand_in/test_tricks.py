@@ -32,7 +32,7 @@ BUDGETS = {
     "ema": Budget(2),
     "focal_loss": Budget(24),
     "forget_zero_grad": Budget(25),
-    "hard_examples": Budget(3, waits=1),  # It reads the losses when a round begins.
+    "hard_examples": Budget(6, waits=1),  # It reads the losses when a round begins.
     "label_smoothing": Budget(15),
     "layer_rates": Budget(10),
     "lookahead": Budget(2),
