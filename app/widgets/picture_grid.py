@@ -1,33 +1,18 @@
 """A grid of captioned images that fills whatever room it has."""
 
 import math
-from dataclasses import dataclass
 
-import numpy as np
 from PySide6.QtCore import QEvent, QRect, Qt
-from PySide6.QtGui import QColor, QHelpEvent, QImage, QPainter, QPaintEvent
+from PySide6.QtGui import QColor, QHelpEvent, QMouseEvent, QPainter, QPaintEvent
 from PySide6.QtWidgets import QToolTip, QWidget
 
 from app.widgets.basic import plain_tooltip
+from app.widgets.picture import Picture, to_image
+from app.widgets.viewer.opening import open_pictures
+
+__all__ = ["Picture", "PictureGrid", "to_image"]
 
 _SMALLEST_SIDE = 40
-
-
-@dataclass(frozen=True)
-class Picture:
-    """An image with its caption and its tooltip."""
-
-    pixels: np.ndarray
-    """Height x width x 1 or 3, uint8."""
-    lines: tuple[tuple[str, str], ...] = ()
-    """Each line of the caption, with its colour."""
-    tip: str = ""
-
-
-def to_image(pixels: np.ndarray) -> QImage:
-    height, width, channels = pixels.shape
-    kind = QImage.Format.Format_RGB888 if channels == 3 else QImage.Format.Format_Grayscale8
-    return QImage(pixels.tobytes(), width, height, width * channels, kind).copy()
 
 
 class PictureGrid(QWidget):
@@ -100,6 +85,11 @@ class PictureGrid(QWidget):
                     short = metrics.elidedText(text, Qt.TextElideMode.ElideRight, cell.width() - 2)
                     painter.drawText(line, Qt.AlignmentFlag.AlignCenter, short)
                     top += metrics.height()
+
+    def mouseReleaseEvent(self, event: QMouseEvent) -> None:
+        for position, cell in enumerate(self._cells()):
+            if cell.contains(event.position().toPoint()):
+                open_pictures(self, self.pictures, position)
 
     def event(self, event: QEvent) -> bool:
         if isinstance(event, QHelpEvent):

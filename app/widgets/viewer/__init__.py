@@ -1,0 +1,1 @@
+"""The large image viewer, which every grid of pictures opens."""
