@@ -36,6 +36,7 @@ _WORKSPACE_ICONS = {
     "Compare": "table-large",
     "Studies": "scale-balance",
     "Data": "database-outline",
+    "Inspect": "magnify",
 }
 
 

@@ -303,7 +303,7 @@ class Workbench(QObject):
     def _on_workspace(self, workspace: str) -> None:
         if workspace == "Design":
             self.analysis.start_shape_service()
-        elif workspace in ("Compare", "Start"):
+        elif workspace in ("Compare", "Inspect", "Start"):
             self.library.refresh()
 
     def _on_host_chosen(self) -> None:

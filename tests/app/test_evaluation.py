@@ -12,7 +12,7 @@ def test_scores_are_shown_with_their_intervals_and_saved_as_numbers(
     panel = panels["Evaluation"]
     workbench.open_run(fit({"tricks.best_weights": True}).path)
     driver.wait_for_the_end()
-    workbench.navigation.switch("Compare")
+    workbench.navigation.switch("Inspect")
     workbench.navigation.raise_panel("Evaluation")
     driver.click(panel.evaluate)
     driver.wait(lambda: panel.grid.pictures)
@@ -29,7 +29,7 @@ def test_scores_are_shown_with_their_intervals_and_saved_as_numbers(
     workbench.open_run(fit(base=tiny("regression", task_data)).path)
     driver.wait(lambda: not panel.notes.isVisible())
     driver.wait_for_the_end()
-    workbench.navigation.switch("Compare")
+    workbench.navigation.switch("Inspect")
     driver.click(panel.evaluate)
     driver.wait(panel.metrics.isVisible)
     assert {row[0] for row in panel.metrics.cells[1:]} == {"R²", "Loss", "MAE"}

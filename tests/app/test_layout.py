@@ -75,8 +75,9 @@ def test_the_settings_of_an_earlier_release_are_restored(driver, home):
     for workspace, closed in (("Monitor", "Histograms"), ("Design", "Code"), ("Compare", "Queue")):
         workbench.navigation.switch(workspace)
         by_default = {spec.title for spec in PANELS if workspace in spec.places}
-        # That release had the verdicts in these workspaces, and they stay where the user left them.
-        assert open_panels(window) - {"Verdicts"} == by_default - {closed}
+        # That release had these panels in these workspaces, and they stay where the user left them.
+        moved = {"Verdicts", "Evaluation", "Predict"}
+        assert open_panels(window) - moved == by_default - {closed}
     assert tabs_beside(window, "All runs") == {"Evaluation"}
     workbench.navigation.switch("Monitor")
     assert tabs_beside(window, "Tricks") == {"Memory"}

@@ -19,7 +19,7 @@ def test_the_window_shows_tags_and_each_labels_scores(driver, workbench, panels,
         assert colour == (batch.theme.good if predicted[2:] == true else batch.theme.error)
     driver.check_screen("multilabel-batch")
 
-    workbench.navigation.switch("Compare")
+    workbench.navigation.switch("Inspect")
     workbench.navigation.raise_panel("Evaluation")
     panel = panels["Evaluation"]
     driver.click(panel.evaluate)
@@ -29,7 +29,6 @@ def test_the_window_shows_tags_and_each_labels_scores(driver, workbench, panels,
     assert {"AP", "AP low", "F1", "F1 high"} <= set(panel.metrics.cells[0])
     driver.check_screen("multilabel-evaluation")
 
-    workbench.navigation.switch("Monitor")
     workbench.navigation.raise_panel("Predict")
     panel = panels["Predict"]
     panel.predict([str(task_data / "tags" / "images")])
