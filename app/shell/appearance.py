@@ -64,7 +64,9 @@ class Appearance(QObject):
         presented_theme = self.theme
         if self.presenting:
             presented_theme = enlarged(self.theme, self._window.screen().size().height())
-        self._window.setStyleSheet(style_sheet(presented_theme))
+        sheet = style_sheet(presented_theme)
+        if sheet != self._window.styleSheet():  # Setting it styles every widget again.
+            self._window.setStyleSheet(sheet)
         self.painted.emit(self.theme)
         self._panels.set_theme(self.theme, presented_theme)
         for code in self._window.findChildren(CodeView):

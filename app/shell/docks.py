@@ -4,7 +4,7 @@ from PySide6.QtCore import QByteArray, QObject, Qt
 from PySide6.QtWidgets import QDockWidget, QMainWindow, QTabWidget, QWidget
 
 from app.shell.layouts import Room, plan_splits, preferred_sizes
-from app.shell.panel_spec import Panels
+from app.shell.panel_spec import PanelSpec
 from app.state.navigation import PAGES, WORKSPACES
 from app.state.workbench import Workbench
 
@@ -16,30 +16,38 @@ _LEFT = Qt.DockWidgetArea.LeftDockWidgetArea
 class Docks(QObject):
     """One dock for each panel. It carries out what `Workbench.navigation` asks for."""
 
-    def __init__(
-        self, window: QMainWindow, workbench: Workbench, panels: Panels, banner: QWidget
-    ) -> None:
+    def __init__(self, window: QMainWindow, workbench: Workbench, banner: QWidget) -> None:
         super().__init__(window)
         self._window = window
         self._settings = workbench.settings
         self._navigation = workbench.navigation
-        self._specs = {spec.title: spec for spec in panels.specs}
+        self._specs: dict[str, PanelSpec] = {}
+        self._has_all_panels = False
         self._banner = banner
         self._arranged_for = self._navigation.workspace
         self._presenting = False
         self.by_title: dict[str, QDockWidget] = {}
         window.setDockNestingEnabled(True)
         window.setTabPosition(Qt.DockWidgetArea.AllDockWidgetAreas, QTabWidget.TabPosition.South)
-        for title, spec in self._specs.items():
-            dock = self.by_title[title] = QDockWidget(title, window)
-            dock.setObjectName(title)
-            dock.setWidget(panels[title])
-            if spec.is_page:
-                dock.setTitleBarWidget(QWidget())
-                dock.toggleViewAction().setVisible(False)
         self._navigation.switched.connect(self._on_switch)
         self._navigation.panel_requested.connect(self._show_panel)
         self._navigation.raise_requested.connect(self._raise_panel)
+
+    def add(self, spec: PanelSpec, panel: QWidget) -> None:
+        self._specs[spec.title] = spec
+        dock = self.by_title[spec.title] = QDockWidget(spec.title, self._window)
+        dock.setObjectName(spec.title)
+        dock.setWidget(panel)
+        dock.hide()
+        if spec.is_page:
+            dock.setTitleBarWidget(QWidget())
+            dock.toggleViewAction().setVisible(False)
+
+    def complete(self) -> None:
+        """Every panel has been added, so workspaces can be laid out from now on."""
+        self._has_all_panels = True
+        if self._arranged_for not in PAGES:
+            self.restore()
 
     def present(self, presenting: bool) -> None:
         """In a presentation, the Monitor keeps only what a class should look at."""
@@ -76,6 +84,8 @@ class Docks(QObject):
             self._window.addDockWidget(_LEFT, page)
             page.show()
             page.widget().setFocus()
+        elif not self._has_all_panels:
+            return
         elif self._presenting and self._arranged_for == "Monitor":
             self._lay_out("Presentation")
         else:
@@ -83,7 +93,7 @@ class Docks(QObject):
 
     @property
     def _keeps_user_layout(self) -> bool:
-        return self._arranged_for in WORKSPACES and not self._presenting
+        return self._has_all_panels and self._arranged_for in WORKSPACES and not self._presenting
 
     def _lay_out(self, workspace: str) -> None:
         window, docks = self._window, self.by_title
@@ -112,7 +122,7 @@ class Docks(QObject):
         self.restore()
 
     def _is_open(self, title: str) -> bool:
-        return self.by_title[title].toggleViewAction().isChecked()
+        return title in self.by_title and self.by_title[title].toggleViewAction().isChecked()
 
     def _show_panel(self, title: str) -> None:
         homes = [name for name in WORKSPACES if name in self._specs[title].places]

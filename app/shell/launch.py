@@ -27,7 +27,7 @@ def launch(file: Path | None) -> int:
     """Run the window until it closes, and return the exit status."""
     application = make_application()
     with CrashHandler() as crash_handler:
-        window = MainWindow()
+        window = MainWindow(staged=True)
         crash_handler.happened.connect(window.workbench.notices.say)
         crash_handler.happened.connect(window.workbench.autosave.write)
         window.begin(file)

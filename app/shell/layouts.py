@@ -90,7 +90,6 @@ def preferred_sizes(workspace: str, room: Room) -> Sizes:
         return [
             (_WIDTHS, {"All runs": width * 0.42, "Overlay": width * 0.58}),
             (_HEIGHTS, left),
-            (_HEIGHTS, {"Overlay": height * 0.48, "Evaluation": height * 0.52}),
         ]
     if workspace == "Studies":
         lists = 420 if room.is_large else 336
@@ -98,6 +97,8 @@ def preferred_sizes(workspace: str, room: Room) -> Sizes:
             (_WIDTHS, {"Saved studies": lists, "Verdicts": width - lists}),
             (_HEIGHTS, {"Saved studies": height * 0.55, "Tricks": height * 0.45}),
         ]
+    if workspace == "Inspect":
+        return [(_WIDTHS, {"Runs": 240, "Evaluation": width - 240})]
     if workspace == "Data":
         reading, audit = (560, 260) if room.is_large else (440, 210)
         return [

@@ -1,22 +1,15 @@
 """The window's menus and toolbar."""
 
-from collections.abc import Callable
 from functools import partial
 
 from PySide6.QtCore import QObject, QSize, Qt
 from PySide6.QtGui import QAction, QActionGroup, QKeySequence
 from PySide6.QtWidgets import QMainWindow, QMenu, QMessageBox, QToolBar, QWidget
 
-from app.panels.runs.evaluation_panel import EvaluationPanel
-from app.panels.runs.run_table import RunTable
 from app.panels.start.page import StartPage
-from app.panels.studies.queue_panel import QueuePanel
-from app.panels.studies.study_list import StudyList
-from app.panels.studies.verdict_panel import VerdictPanel
 from app.shell.actions import RunActions
 from app.shell.appearance import Appearance
 from app.shell.docks import Docks
-from app.shell.hosts_dialog import HostsDialog
 from app.shell.panel_spec import Panels
 from app.shell.timeline import Timeline
 from app.state.workbench import Workbench
@@ -56,11 +49,13 @@ class Menus(QObject):
         self._window = window
         self._workbench = workbench
         self._panels = panels
+        self._docks = docks
+        self._by_title: dict[str, QMenu] = {}
         self._fill_file_menu(self._add_menu("&File"))
         self._fill_edit_menu(self._add_menu("&Edit"))
         self._fill_data_menu(self._add_menu("&Data"))
         self.run = RunActions(self._add_menu("&Run"), workbench, timeline)
-        self._fill_study_menu(self._add_menu("&Study"))
+        self._add_menu("&Study")
         self.view = self._add_menu("&View")
         self._fill_view_menu(self.view, docks, appearance)
         help_menu = self._add_menu("&Help")
@@ -77,13 +72,22 @@ class Menus(QObject):
         self._follow_workspace(workbench.navigation.workspace)
         self._follow_runs()
 
-    def _add_menu(self, text: str) -> QMenu:
-        """Add a menu to the menu bar, after those of the panels that go before it."""
+    def add_entries_of_panels(self) -> None:
+        """Add what needs the panels, which are built later than the menus."""
+        from app.shell.panel_menus import fill_study_menu
+
         bar = self._window.menuBar()
-        for menu in self._panels.menus_before(text.replace("&", "")):
-            menu.setParent(bar, menu.windowFlags())
-            bar.addMenu(menu)
-        return bar.addMenu(text)
+        for title, following in self._by_title.items():
+            for menu in self._panels.menus_before(title):
+                menu.setParent(bar, menu.windowFlags())
+                bar.insertMenu(following.menuAction(), menu)
+        fill_study_menu(self._by_title["Study"], self._workbench, self._panels)
+        toggles = [dock.toggleViewAction() for dock in self._docks.by_title.values()]
+        self.view.insertActions(self._after_panels, toggles)
+
+    def _add_menu(self, text: str) -> QMenu:
+        menu = self._by_title[text.replace("&", "")] = self._window.menuBar().addMenu(text)
+        return menu
 
     def _fill_file_menu(self, menu: QMenu) -> None:
         workbench, files = self._workbench, self._workbench.files
@@ -127,24 +131,6 @@ class Menus(QObject):
         add_action(menu, "&Augment…", partial(workbench.navigation.show_panel, "Augmentation"))
         add_action(menu, "&Benchmark the loaders", workbench.data_commands.benchmark_loaders)
 
-    def _fill_study_menu(self, menu: QMenu) -> None:
-        form = self._panels.get(VerdictPanel).form
-        studies = self._panels.get(StudyList)
-        new_sweep = self._panels.get(QueuePanel).new_sweep
-        evaluate = self._panels.get(EvaluationPanel).evaluate.click
-        add = partial(add_action, menu)
-        add("&Try a change…", partial(self._do_in_panel, "Verdicts", form.change.setFocus))
-        add("&Judge two commands…", partial(self._do_in_panel, "Verdicts", form.ask_for_commands))
-        add("&Ablate the tricks", self._workbench.studies.ablate)
-        add("&Cross-validate", form.cross_validate)
-        add("Make it &fast", self._workbench.studies.make_it_fast)
-        add("Make it f&it", form.make_it_fit)
-        add("Sa&ved studies", partial(self._do_in_panel, "Saved studies", studies.list.setFocus))
-        menu.addSeparator()
-        add("New &sweep…", partial(self._do_in_panel, "Queue", new_sweep))
-        add("&Evaluate the run on show", partial(self._do_in_panel, "Evaluation", evaluate))
-        menu.addMenu(self._panels.get(RunTable).menu)
-
     def _fill_view_menu(self, menu: QMenu, docks: Docks, appearance: Appearance) -> None:
         add = partial(add_action, menu)
         self.workspaces: dict[str, QAction] = {}
@@ -170,8 +156,7 @@ class Menus(QObject):
             action.setCheckable(True)
             self.themes[name] = group.addAction(action)
         menu.addSeparator()
-        menu.addActions([dock.toggleViewAction() for dock in docks.by_title.values()])
-        menu.addSeparator()
+        self._after_panels = menu.addSeparator()
         self.reset_layout = add("&Reset the layout", docks.arrange)
 
     def _make_toolbar(self, timeline: Timeline) -> QToolBar:
@@ -207,10 +192,6 @@ class Menus(QObject):
     def _follow_runs(self) -> None:
         self.exports.setEnabled(self._workbench.runs.shows_a_run)
 
-    def _do_in_panel(self, title: str, callback: Callable[[], None]) -> None:
-        self._workbench.navigation.show_panel(title)
-        callback()
-
     def _list_recent(self) -> None:
         files = self._workbench.files
         self.recent.clear()
@@ -238,6 +219,8 @@ class Menus(QObject):
         dialog.deleteLater()
 
     def _show_hosts(self) -> None:
+        from app.shell.hosts_dialog import HostsDialog
+
         HostsDialog(self._workbench, self._window).open()
 
     def _show_about(self) -> None:

@@ -1,6 +1,6 @@
 """What a row of the table of panels says, and the panels that are built from the rows."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Literal, Protocol, TypeVar, runtime_checkable
 
@@ -82,20 +82,24 @@ class HasMenu(Protocol):
 class Panels:
     """The panels of one window."""
 
-    def __init__(self, specs: Sequence[PanelSpec], workbench: Workbench) -> None:
-        self.specs = specs
+    def __init__(self, workbench: Workbench) -> None:
+        self.specs: list[PanelSpec] = []
+        self._workbench = workbench
         self._widgets: dict[str, QWidget] = {}
         self._built: dict[Callable[[Workbench], object], object] = {}
-        for spec in specs:
-            if spec.factory not in self._built:
-                self._built[spec.factory] = spec.factory(workbench)
-            built = self._built[spec.factory]
-            widget = getattr(built, spec.part) if spec.part else built
-            assert isinstance(widget, QWidget), f"The panel '{spec.title}' is not a widget."
-            widget.setAccessibleName(spec.title)
-            widget.setProperty("presented", spec.is_presented)  # The style sheet reads these.
-            widget.setProperty("page", spec.is_page)
-            self._widgets[spec.title] = widget
+
+    def build(self, spec: PanelSpec) -> QWidget:
+        if spec.factory not in self._built:
+            self._built[spec.factory] = spec.factory(self._workbench)
+        built = self._built[spec.factory]
+        widget = getattr(built, spec.part) if spec.part else built
+        assert isinstance(widget, QWidget), f"The panel '{spec.title}' is not a widget."
+        widget.setAccessibleName(spec.title)
+        widget.setProperty("presented", spec.is_presented)  # The style sheet reads these.
+        widget.setProperty("page", spec.is_page)
+        self.specs.append(spec)
+        self._widgets[spec.title] = widget
+        return widget
 
     def __getitem__(self, title: str) -> QWidget:
         return self._widgets[title]

@@ -1,6 +1,7 @@
 """The table of panels. To add one, write a widget that takes the Workbench, and add a row here.
 
-The View menu lists the panels in this order.
+The View menu lists the panels in this order. This module is imported after the first paint, which
+shows only the start page, so a new panel does not delay the window.
 """
 
 from app.panels.data.audit_panel import AuditPanel
@@ -22,7 +23,6 @@ from app.panels.runs.run_list import RunList
 from app.panels.runs.run_table import RunTable
 from app.panels.settings.train_panel import TrainPanel
 from app.panels.settings.trick_panel import TrickPanel
-from app.panels.start.page import StartPage
 from app.panels.studies.queue_panel import QueuePanel
 from app.panels.studies.study_list import StudyList
 from app.panels.studies.sweep_panel import SweepPanel
@@ -77,6 +77,5 @@ PANELS = [
     PanelSpec("Differences", OverlayPanel, {"Compare": below("All runs")}, part="differences"),
     PanelSpec("Evaluation", EvaluationPanel, {"Inspect": right_of("Runs")}),
     PanelSpec("Predict", PredictPanel, {"Inspect": tab_after("Evaluation")}),
-    PanelSpec("Start", StartPage),
     PanelSpec("Lesson", LessonPage, menu_before="View"),
 ]

@@ -10,7 +10,6 @@ from PySide6.QtWidgets import (
     QWidget,
 )
 
-from app.shell.branch_dialog import BranchDialog
 from app.state.workbench import Workbench
 from app.widgets.basic import Line, LineHolder
 
@@ -39,6 +38,8 @@ class Timeline(QWidget):
         workbench.playback.changed.connect(self._follow)
 
     def ask_for_branch(self) -> None:
+        from app.shell.branch_dialog import BranchDialog
+
         workbench = self._workbench
         feed = workbench.runs.shown
         step = self.slider.value()

@@ -1,26 +1,30 @@
 """The main window: a Workbench, with the panels, menus and bars that show it."""
 
+from collections.abc import Iterator
 from pathlib import Path
 
 from PySide6.QtCore import QByteArray, QSize, QTimer
 from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent, QShowEvent
 from PySide6.QtWidgets import QMainWindow
 
+from app.panels.start.page import StartPage
 from app.shell.appearance import Appearance, saved_theme
 from app.shell.banner import Banner
 from app.shell.docks import Docks
 from app.shell.menus import Menus
-from app.shell.panel_spec import Panels
-from app.shell.panel_table import PANELS
+from app.shell.panel_spec import Panels, PanelSpec
 from app.shell.prompts import DialogPrompts
+from app.shell.staging import StagedBuild
 from app.shell.status_bar import RunStatus
 from app.shell.timeline import Timeline
 from app.state.workbench import Workbench
 from app.widgets.basic import accept_as_copy, local_files
 from app.widgets.theme import apply_theme
 
+_START_PAGE = PanelSpec("Start", StartPage)
+"""The one panel that is built before the first paint."""
 _FIRST_PAINT_MS = 100
-"""Background work waits this long, so that the first paint does not compete with it."""
+"""Background work waits this long, so that painting the panels does not compete with it."""
 _LARGEST_FIRST_SIZE = QSize(1920, 1080)
 _FRAME = QSize(16, 48)
 """Room for the title bar and the borders, whose size is unknown until the window is shown."""
@@ -29,15 +33,17 @@ _FRAME = QSize(16, 48)
 class MainWindow(QMainWindow):
     """Builds the parts of the window. The rules of the application are in the Workbench."""
 
-    def __init__(self) -> None:
+    def __init__(self, staged: bool = False) -> None:
+        """If `staged`, the table of panels is imported and built only after the first paint."""
         super().__init__()
         self.workbench = workbench = Workbench(DialogPrompts(self), self)
         apply_theme(saved_theme(workbench.settings))  # Panels take colours from the palette.
-        self.panels = Panels(PANELS, workbench)
+        self.panels = Panels(workbench)
         self.banner = Banner(workbench)
         self.status = RunStatus(workbench)
         self.timeline = Timeline(workbench)
-        self.docks = Docks(self, workbench, self.panels, self.banner)
+        self.docks = Docks(self, workbench, self.banner)
+        self.docks.add(_START_PAGE, self.panels.build(_START_PAGE))
         self.appearance = Appearance(self, workbench.settings, self.panels, self.docks)
         self.menus = Menus(self, workbench, self.panels, self.docks, self.appearance, self.timeline)
         self.addToolBarBreak()
@@ -46,6 +52,8 @@ class MainWindow(QMainWindow):
         self.setAcceptDrops(True)
         self._has_been_shown = False
         self._opens_maximised = False
+        self._file_to_open: Path | None = None
+        self.build = StagedBuild(self, self._build_panels())
 
         workbench.document.changed.connect(self._show_title)
         workbench.document.history.cleanChanged.connect(self._show_title)
@@ -54,7 +62,9 @@ class MainWindow(QMainWindow):
         self.appearance.painted.connect(self.status.set_theme)
         self.appearance.paint()
         self._show_title()
-        self._restore_layout()
+        self._restore_geometry()
+        if not staged:
+            self.build.finish()
 
     def begin(self, file: Path | None) -> None:
         """Show the window, with unsaved edits from last time, a file, or else the start page."""
@@ -67,13 +77,15 @@ class MainWindow(QMainWindow):
         else:
             self.show()
         workbench.notices.say(recovery_notice)
-        if file is not None:
-            workbench.files.open(file)
+        self._file_to_open = file
+        if self.build.is_finished:
+            self._open_first_file()
 
     def shut_down(self) -> None:
         """Remember the layout and end all background work, without asking anything."""
         if self.workbench.closed:
             return
+        self.build.cancel()
         self.workbench.settings.setValue("geometry", self.appearance.normal_geometry)
         self.docks.remember()
         self.hide()
@@ -84,7 +96,10 @@ class MainWindow(QMainWindow):
         if not self._has_been_shown:
             self._has_been_shown = True
             self.docks.restore()  # Again, because sizes count only once the window has its own.
-            QTimer.singleShot(_FIRST_PAINT_MS, self.workbench, self.workbench.start)
+            if self.build.is_finished:
+                self._start_soon()
+            else:
+                self.build.start()
 
     def closeEvent(self, event: QCloseEvent) -> None:
         if not self.workbench.closed and not self.workbench.files.may_discard():
@@ -102,13 +117,34 @@ class MainWindow(QMainWindow):
         if paths := local_files(event):
             self.workbench.data_commands.take_dropped([Path(path) for path in paths])
 
-    def _restore_layout(self) -> None:
+    def _build_panels(self) -> Iterator[None]:
+        """Build everything but the start page, pausing after each part."""
+        from app.shell.panel_table import PANELS
+
+        for spec in PANELS:
+            yield
+            self.docks.add(spec, self.panels.build(spec))
+        yield
+        self.menus.add_entries_of_panels()
+        self.appearance.paint()
+        self.docks.complete()
+        if self._has_been_shown:
+            self._start_soon()
+            self._open_first_file()
+
+    def _start_soon(self) -> None:
+        QTimer.singleShot(_FIRST_PAINT_MS, self.workbench, self.workbench.start)
+
+    def _open_first_file(self) -> None:
+        if self._file_to_open is not None:
+            self.workbench.files.open(self._file_to_open)
+
+    def _restore_geometry(self) -> None:
         geometry = self.workbench.settings.value("geometry")
         if not (isinstance(geometry, QByteArray) and self.restoreGeometry(geometry)):
             room = self.screen().availableSize()
             self.resize((room - _FRAME).boundedTo(_LARGEST_FIRST_SIZE))
             self._opens_maximised = room.boundedTo(_LARGEST_FIRST_SIZE) == room
-        self.docks.restore()
 
     def _show_title(self) -> None:
         document = self.workbench.document

@@ -2,10 +2,10 @@
 
 from collections.abc import Callable
 
-import qtawesome
 from PySide6.QtGui import QAction, QKeySequence
 from PySide6.QtWidgets import QMenu
 
+from app.widgets.icons import make_icon
 from app.widgets.theme import Theme, blend
 
 
@@ -34,6 +34,4 @@ def name_icon(action: QAction, icon: str) -> None:
 def paint_icon(action: QAction, theme: Theme, colour: str = "") -> None:
     if name := action.property("icon_name"):
         faded = blend(theme.muted, theme.window, 0.4)
-        action.setIcon(
-            qtawesome.icon(f"mdi6.{name}", color=colour or theme.text, color_disabled=faded)
-        )
+        action.setIcon(make_icon(name, colour or theme.text, faded))
