@@ -5,6 +5,7 @@ from PySide6.QtWidgets import QDockWidget, QMainWindow, QTabWidget, QWidget
 
 from app.shell.layouts import Room, plan_splits, preferred_sizes
 from app.shell.panel_spec import PanelSpec
+from app.shell.run_caption import RunCaptionLabel
 from app.state.navigation import PAGES, WORKSPACES
 from app.state.workbench import Workbench
 
@@ -16,14 +17,14 @@ _LEFT = Qt.DockWidgetArea.LeftDockWidgetArea
 class Docks(QObject):
     """One dock for each panel. It carries out what `Workbench.navigation` asks for."""
 
-    def __init__(self, window: QMainWindow, workbench: Workbench, banner: QWidget) -> None:
+    def __init__(self, window: QMainWindow, workbench: Workbench) -> None:
         super().__init__(window)
         self._window = window
         self._settings = workbench.settings
         self._navigation = workbench.navigation
         self._specs: dict[str, PanelSpec] = {}
         self._has_all_panels = False
-        self._banner = banner
+        self._shown_run = workbench.shown_run
         self._arranged_for = self._navigation.workspace
         self._presenting = False
         self.by_title: dict[str, QDockWidget] = {}
@@ -39,6 +40,8 @@ class Docks(QObject):
         dock.setObjectName(spec.title)
         dock.setWidget(panel)
         dock.hide()
+        if spec.shows_run:
+            RunCaptionLabel(dock, self._shown_run)
         if spec.is_page:
             dock.setTitleBarWidget(QWidget())
             dock.toggleViewAction().setVisible(False)
@@ -68,10 +71,7 @@ class Docks(QObject):
         # Given a layout while it is hidden, a maximised window applies it again once it is shown.
         # That crashes Qt if the docks have been rearranged in between.
         if self._keeps_user_layout and isinstance(layout, QByteArray) and self._window.isVisible():
-            # The banner is a toolbar, so a saved layout would show or hide it.
-            banner_was_hidden = self._banner.isHidden()
             self._window.restoreState(layout, _LAYOUT_VERSION)
-            self._banner.setHidden(banner_was_hidden)
 
     def arrange(self) -> None:
         """Go to the default layout of this workspace."""

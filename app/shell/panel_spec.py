@@ -54,6 +54,8 @@ class PanelSpec:
     """The attribute that holds the widget, if the factory builds several panels."""
     menu_before: str = ""
     """If the factory's result has a `menu` for the menu bar, the menu that it goes before."""
+    shows_run: bool = False
+    """Whether it shows the run on show, which its title bar then names."""
 
     @property
     def is_page(self) -> bool:

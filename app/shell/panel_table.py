@@ -51,20 +51,28 @@ PANELS = [
         menu_before="Run",
     ),
     PanelSpec("Runs", RunList, {"Monitor": below("Model", tab_if_small=True), "Inspect": FIRST}),
-    PanelSpec("Curves", CurvesView, {"Monitor": right_of("Model"), "Presentation": FIRST}),
+    PanelSpec(
+        "Curves", CurvesView, {"Monitor": right_of("Model"), "Presentation": FIRST}, shows_run=True
+    ),
     PanelSpec("Audit", AuditPanel, {"Monitor": tab_after("Reports"), "Data": below("Samples")}),
     PanelSpec("Augmentation", AugmentPanel, {"Monitor": tab_after("Audit")}),
     PanelSpec("Loaders", LoaderPanel, {"Monitor": tab_after("Augmentation")}),
     PanelSpec(
-        "Histograms", HistogramsView, {"Monitor": below("Curves"), "Presentation": below("Curves")}
+        "Histograms",
+        HistogramsView,
+        {"Monitor": below("Curves"), "Presentation": below("Curves")},
+        shows_run=True,
     ),
     PanelSpec(
         "Batch",
         ImagesView,
         {"Monitor": right_of("Histograms"), "Presentation": right_of("Histograms")},
+        shows_run=True,
     ),
-    PanelSpec("Memory", MemoryView, {"Monitor": right_of("Batch", tab_if_small=True)}),
-    PanelSpec("Reports", ReportsView, {"Monitor": tab_after("Curves")}),
+    PanelSpec(
+        "Memory", MemoryView, {"Monitor": right_of("Batch", tab_if_small=True)}, shows_run=True
+    ),
+    PanelSpec("Reports", ReportsView, {"Monitor": tab_after("Curves")}, shows_run=True),
     PanelSpec("Layers", EditorController, {"Design": FIRST}, part="palette"),
     PanelSpec("Node", EditorController, {"Design": right_of("Model")}, part="inspector"),
     PanelSpec("Code", EditorController, {"Design": right_of("Node")}, part="code"),
@@ -75,7 +83,7 @@ PANELS = [
     PanelSpec("All runs", RunTable, {"Compare": FIRST}),
     PanelSpec("Overlay", OverlayPanel, {"Compare": right_of("All runs")}),
     PanelSpec("Differences", OverlayPanel, {"Compare": below("All runs")}, part="differences"),
-    PanelSpec("Evaluation", EvaluationPanel, {"Inspect": right_of("Runs")}),
-    PanelSpec("Predict", PredictPanel, {"Inspect": tab_after("Evaluation")}),
+    PanelSpec("Evaluation", EvaluationPanel, {"Inspect": right_of("Runs")}, shows_run=True),
+    PanelSpec("Predict", PredictPanel, {"Inspect": tab_after("Evaluation")}, shows_run=True),
     PanelSpec("Lesson", LessonPage, menu_before="View"),
 ]

@@ -39,15 +39,13 @@ class MainWindow(QMainWindow):
         self.workbench = workbench = Workbench(DialogPrompts(self), self)
         apply_theme(saved_theme(workbench.settings))  # Panels take colours from the palette.
         self.panels = Panels(workbench)
-        self.banner = Banner(workbench)
+        self.banner = Banner(workbench, self)
         self.status = RunStatus(workbench)
         self.timeline = Timeline(workbench)
-        self.docks = Docks(self, workbench, self.banner)
+        self.docks = Docks(self, workbench)
         self.docks.add(_START_PAGE, self.panels.build(_START_PAGE))
         self.appearance = Appearance(self, workbench.settings, self.panels, self.docks)
         self.menus = Menus(self, workbench, self.panels, self.docks, self.appearance, self.timeline)
-        self.addToolBarBreak()
-        self.addToolBar(self.banner)
         self.statusBar().addWidget(self.status, 1)
         self.setAcceptDrops(True)
         self._has_been_shown = False

@@ -18,6 +18,8 @@ class Navigation(QObject):
     """Put the panel with this title in front of its other tabs, unless it is closed."""
     layer_selected = Signal(str)
     """The name of the layer that the user has selected in the model."""
+    evidence_requested = Signal(str, int, int)
+    """Show this metric, and shade the span from a first step to a last. See `show_evidence`."""
     lesson_requested = Signal(object)
     """Play the lesson at this path."""
     lesson_finished = Signal(object)
@@ -45,6 +47,14 @@ class Navigation(QObject):
 
     def raise_panel(self, title: str) -> None:
         self.raise_requested.emit(title)
+
+    def show_evidence(self, metric: str, first_step: int, last_step: int) -> None:
+        """Bring up the view of a metric of the run on show, with those steps shaded.
+
+        `metric` is a name such as `val/loss`, a table such as `memory/process`, or
+        `layers/gradient` or `layers/update` for those sizes by layer.
+        """
+        self.evidence_requested.emit(metric, first_step, last_step)
 
     def leave_page(self) -> None:
         if self.on_a_page:

@@ -1,6 +1,8 @@
 """Messages that the user must not miss. The window shows them in its banner."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Literal
 
 from PySide6.QtCore import QObject, Signal
 
@@ -13,6 +15,16 @@ from workbench_core.store.ticket import how_to_attach
 
 _MOST_WARNINGS = 3
 
+Tone = Literal["warning", "info", "success"]
+
+
+@dataclass(frozen=True)
+class NoticeAction:
+    """A button on the banner. Pressing it also dismisses the notice."""
+
+    title: str
+    carry_out: Callable[[], object]
+
 
 @dataclass(frozen=True)
 class Notice:
@@ -23,6 +35,10 @@ class Notice:
     remedies: tuple[Remedy, ...] = ()
     lacks_device: bool = False
     """Whether the run can be resumed only on another kind of device than its own."""
+    tone: Tone = "warning"
+    actions: tuple[NoticeAction, ...] = ()
+    fades: bool = False
+    """Whether it goes away by itself, once there has been time to read it."""
 
 
 class Notices(QObject):
@@ -37,27 +53,40 @@ class Notices(QObject):
         self._last_report: tuple[RunFeed, str, bool] | None = None
 
     def say(self, text: str) -> None:
-        self._post(Notice(text))
+        """Warn of something that went wrong or was refused. It stays until it is dismissed."""
+        self.post(Notice(text))
+
+    def inform(self, text: str) -> None:
+        """Tell of something that is neither good nor bad, such as work that has begun."""
+        self.post(Notice(text, tone="info"))
+
+    def confirm(self, text: str) -> None:
+        """Tell of a success. It goes away by itself."""
+        self.post(Notice(text, tone="success", fades=True))
 
     def report_run(self, feed: RunFeed, can_resume: bool) -> None:
         """Post a run's failure or its warnings, unless they were the last that was posted of it."""
         failure = _describe_failure(feed)
         text = failure or _describe_warnings(feed)
+        is_trouble = bool(text)
         if feed.watched:
             text = f"{text}\n{_describe_watching(feed.watched)}".lstrip()
         offers_resume = bool(failure) and can_resume
         if self._last_report == (feed, text, offers_resume):
             return
         self._last_report = (feed, text, offers_resume)
+        if not is_trouble:
+            self.post(Notice(text, tone="info", fades=bool(text)))
+            return
         remedies: tuple[Remedy, ...] = ()
         if failure and feed.experiment and is_out_of_memory(failure):
             device = feed.contents.facts["environment"]["device"]
             remedies = tuple(memory_remedies(feed.experiment, device))
-        elif text and not failure:
+        elif not failure:
             remedies = _remedies_of_models(feed)
-        self._post(Notice(text, offers_resume, remedies, _lacks_device(feed)))
+        self.post(Notice(text, offers_resume, remedies, _lacks_device(feed)))
 
-    def _post(self, notice: Notice) -> None:
+    def post(self, notice: Notice) -> None:
         self.latest = notice
         self.posted.emit(notice)
 

@@ -31,6 +31,7 @@ from app.state.runs import RunController
 from app.state.sample_pages import SamplePages
 from app.state.saved_studies import SavedStudies
 from app.state.service import ServiceClient, has_data_on_host
+from app.state.shown_run import ShownRun
 from app.state.studies import StudyController
 from app.state.sweeps import SweepController
 from workbench_core.client.library import RunSummary
@@ -80,6 +81,7 @@ class Workbench(QObject):
         self.runs = RunController(user_folder("runs"), self)
         self.playback = Playback(self.runs, self.tasks)
         self.library = RunLibrary(self.runs.folder, self.notices, self)
+        self.shown_run = ShownRun(self.runs, self.document, self.library)
         self.hosted_runs = HostedRuns(self.runs, self.library, self.notices, self.tasks)
         self.run_data = RunData(prompts)
         self.checks = Checks(

@@ -6,9 +6,11 @@ from collections.abc import Iterable
 import numpy as np
 import pyqtgraph as pg
 from PySide6.QtCore import Qt
-from PySide6.QtGui import QColor, QFont
+from PySide6.QtGui import QColor, QFont, QResizeEvent
 from PySide6.QtWidgets import QApplication, QGraphicsPathItem
 
+from app.widgets.basic import Note
+from app.widgets.legend import Legend, LegendSide
 from app.widgets.saving import offer_saving
 from app.widgets.theme import Theme
 
@@ -21,13 +23,17 @@ class _Axis(pg.AxisItem):
 
     def tickStrings(self, values: list[float], scale: float, spacing: float) -> list[str]:
         if self.logMode:
-            return [f"{10.0**value:.3g}" for value in values]
+            return [_format_logarithm(value) for value in values]
         return [_format_tick(value, spacing) if self._has_label(value) else "" for value in values]
 
     def _has_label(self, value: float) -> bool:
         if self.integers_only and abs(value - round(value)) > 1e-6:
             return False
         return value >= self.lowest
+
+
+def _format_logarithm(exponent: float) -> str:
+    return f"{10.0 ** min(exponent, 300):.3g}".replace("e-0", "e-").replace("e+0", "e+")
 
 
 def _format_tick(value: float, spacing: float) -> str:
@@ -45,6 +51,10 @@ def log10_or_nan(values: np.ndarray) -> np.ndarray:
 class Plot(pg.PlotWidget):
     """A plot whose lines have names, so that drawing one again only replaces its data."""
 
+    # pyqtgraph's constructor sends a resize event, which reads these.
+    legend: Legend | None = None
+    placeholder: Note | None = None
+
     def __init__(self, x_name: str, y_name: str) -> None:
         axes = {side: _Axis(side) for side in ("left", "bottom")}
         super().__init__(axisItems=axes, enableMenu=False)
@@ -54,7 +64,9 @@ class Plot(pg.PlotWidget):
         offer_saving(self)
         self._bands: dict[str, QGraphicsPathItem] = {}
         self._lines: dict[str, pg.PlotCurveItem] = {}
-        self._legend: pg.LegendItem | None = None
+        self._markers: dict[str, pg.InfiniteLine] = {}
+        self._span: pg.LinearRegionItem | None = None
+        self._span_colour = QColor()
         self._stroke = 1.6
         self._font_points = -1
         for axis in axes.values():
@@ -68,13 +80,82 @@ class Plot(pg.PlotWidget):
                 axis.setLabel(html.escape(name))
             axis.integers_only = name == "Step"
 
-    def add_legend(self, offset: tuple[int, int]) -> None:
-        """A negative offset counts from the right or the bottom."""
-        self._legend = self.addLegend(offset=offset, verSpacing=-6)
+    def add_legend(self, side: LegendSide = "top") -> None:
+        """Name the bold lines. Pointing at a name brings its line out."""
+        item = self.getPlotItem()
+        self.legend = Legend(side)
+        self.legend.hovered.connect(self.bring_out)
+        # It takes the cell of an axis that is never shown.
+        if side == "right":
+            item.layout.removeItem(item.getAxis("right"))
+            item.layout.addItem(self.legend, 2, 2)
+        else:
+            item.layout.removeItem(item.getAxis("top"))
+            item.layout.addItem(self.legend, 1, 1)
+            item.layout.setContentsMargins(1, 1, 1, 1)
 
-    def move_legend(self, offset: tuple[int, int]) -> None:
-        assert self._legend is not None
-        self._legend.setOffset(offset)
+    def resizeEvent(self, event: QResizeEvent | None) -> None:
+        super().resizeEvent(event)
+        if self.legend is not None:
+            self.legend.set_plot_width(self.width())
+        if self.placeholder is not None:
+            self.placeholder.setGeometry(self.rect().adjusted(40, 0, -8, -20))
+
+    def show_placeholder(self, text: str) -> None:
+        """Say why the plot is empty, in place of ticks that would mean nothing. "" ends that."""
+        if text == (self.placeholder.text() if self.placeholder is not None else ""):
+            return
+        if self.placeholder is None:
+            self.placeholder = Note()
+            self.placeholder.setParent(self)
+            self.placeholder.setAlignment(Qt.AlignmentFlag.AlignCenter)
+            self.placeholder.setAttribute(Qt.WidgetAttribute.WA_TransparentForMouseEvents)
+            self.resizeEvent(None)
+        self.placeholder.say(text)
+        for side in ("left", "bottom"):
+            self.getAxis(side).setTicks([] if text else None)
+
+    def draw_marker(self, name: str, x: float, colour: QColor | str) -> None:
+        """A vertical line. It is removed like the other lines, and a name is in the legend."""
+        if name not in self._markers:
+            pen = pg.mkPen(colour, width=self._stroke, style=Qt.PenStyle.DotLine)
+            self._markers[name] = pg.InfiniteLine(pen=pen)
+            self.addItem(self._markers[name], ignoreBounds=True)
+            self._list_lines()
+        self._markers[name].setValue(x)
+
+    @property
+    def markers(self) -> dict[str, float]:
+        return {name: marker.value() for name, marker in self._markers.items()}
+
+    def bring_out(self, name: str) -> None:
+        """Fade all lines but the one with that name. An empty name shows them all again."""
+        for each, item in (*self._lines.items(), *self._bands.items()):
+            item.setOpacity(1 if name in ("", each) else 0.15)
+
+    def shade_span(self, span: tuple[float, float] | None) -> None:
+        """Shade a range of x behind the lines, in place of any earlier one. None removes it."""
+        if self._span is not None:
+            self.removeItem(self._span)
+            self._span = None
+        if span is not None:
+            self._span = pg.LinearRegionItem(span, movable=False)
+            self._span.setZValue(-1)
+            self._colour_span()
+            self.addItem(self._span, ignoreBounds=True)
+
+    @property
+    def shaded_span(self) -> tuple[float, float] | None:
+        return None if self._span is None else self._span.getRegion()
+
+    def _colour_span(self) -> None:
+        """Its edges are drawn too, so that a span of one step shows."""
+        if self._span is not None:
+            fill = QColor(self._span_colour)
+            fill.setAlpha(40)
+            self._span.setBrush(fill)
+            for edge in self._span.lines:
+                edge.setPen(self._span_colour)
 
     def set_theme(self, theme: Theme) -> None:
         self.setBackground(theme.base)
@@ -84,9 +165,10 @@ class Plot(pg.PlotWidget):
         for side in ("left", "bottom"):
             self.getAxis(side).setPen(theme.line)
             self.getAxis(side).setTextPen(theme.muted)
-        if self._legend is not None:
-            self._legend.setLabelTextColor(theme.muted)
-            self._legend.setBrush(QColor(f"#c8{theme.base[1:]}"))
+        if self.legend is not None:
+            self.legend.set_style(self.getAxis("left").label.font(), theme.muted)
+        self._span_colour = QColor(theme.error)
+        self._colour_span()
         self.clear_lines()
 
     def _set_font_size(self, points: int) -> None:
@@ -99,18 +181,27 @@ class Plot(pg.PlotWidget):
             self.getAxis(side).label.setFont(font)
             self.getAxis(side).setTickFont(ticks)
             self.getAxis(side).showLabel()  # This measures the label again.
-        if self._legend is not None:
-            self._legend.setLabelTextSize(f"{font.pointSizeF():.0f}pt")
 
     def clear_lines(self) -> None:
         self.keep_lines(())
 
     def keep_lines(self, names: Iterable[str]) -> None:
         """Remove all the other lines."""
-        for name in self._lines.keys() - set(names):
+        kept = set(names)
+        for name in self._markers.keys() - kept:
+            self.removeItem(self._markers.pop(name))
+        for name in self._lines.keys() - kept:
             self.removeItem(self._lines.pop(name))
             if name in self._bands:
                 self.removeItem(self._bands.pop(name))
+        self._list_lines()
+
+    def _list_lines(self) -> None:
+        if self.legend is not None:
+            bold = {name: line for name, line in self._lines.items() if line.name() is not None}
+            pens = {name: line.opts["pen"] for name, line in bold.items()}
+            pens |= {name: marker.pen for name, marker in self._markers.items() if name}
+            self.legend.set_entries(pens)
 
     def draw_band(
         self, name: str, x: np.ndarray, low: np.ndarray, high: np.ndarray, colour: QColor
@@ -135,6 +226,7 @@ class Plot(pg.PlotWidget):
         dots: bool = False,
         dashed: bool = False,
         weight: float = 1,
+        behind: bool = False,
     ) -> None:
         """A bold line is antialiased and in the legend; the others are the faint raw data."""
         if name not in self._lines:
@@ -148,9 +240,10 @@ class Plot(pg.PlotWidget):
             )
             # Qt strokes a thick path in quadratic time, and separate segments in linear time.
             line.setSegmentedLineMode("off" if dashed else "on")
-            line.setZValue(int(bold))
+            line.setZValue(0.5 if behind else int(bold))
             self._lines[name] = line
             self.addItem(line)
+            self._list_lines()
             if dots:  # A run of one epoch has a single point, which no line would show.
                 marks = pg.ScatterPlotItem(size=2 + 2 * self._stroke, pen=None, brush=colour)
                 marks.setParentItem(line)

@@ -103,6 +103,21 @@ def enlarged(theme: Theme, height: int) -> Theme:
     return replace(theme, stroke=4 * scale, points=round(16 * scale))
 
 
+def _banner_style(theme: Theme) -> str:
+    colours = {"warning": theme.series[1], "info": theme.accent, "success": theme.good}
+    return "".join(
+        f"""
+        QFrame#banner[notice="{tone}"] {{
+            background: {blend(theme.base, colour, 0.14).name()};
+            border: 1px solid {colour}; border-radius: 6px;
+        }}
+        QLabel#sign[notice="{tone}"] {{
+            background: {colour}; color: {theme.base}; border-radius: 10px; font-weight: bold;
+        }}"""
+        for tone, colour in colours.items()
+    )
+
+
 def style_sheet(theme: Theme) -> str:
     large = _LARGE_TYPE.format(theme=theme, code=round(theme.points * 0.82))
     caution = blend(theme.window, theme.series[1], 0.2).name()
@@ -132,7 +147,9 @@ def style_sheet(theme: Theme) -> str:
         QStatusBar::item {{ border: none; }}
         QToolButton#train:enabled {{ background: {theme.accent}; color: {theme.on_accent}; }}
         QToolButton#train {{ border-radius: 4px; padding: 3px 10px; font-weight: bold; }}
-        QToolBar#banner {{ background: {caution}; }}
+        {_banner_style(theme)}
+        QLabel#run {{ font-weight: normal; }}
+        QLabel[tone="moved_on"] {{ color: {blend(theme.series[1], theme.text, 0.4).name()}; }}
         {_DARK_CHECK_BOX.format(theme=theme) if theme.name == DARK.name else ""}
         {large if theme.points else _PAGE_TYPE}
         {_DIALOG_TYPE.format(points=QApplication.font().pointSizeF())}

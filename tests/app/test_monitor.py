@@ -58,7 +58,7 @@ def test_a_million_points_keep_their_spike_and_the_cursor_reads_true_values(show
     plot.getViewBox().sigRangeChangedManually.emit((True, False))
     assert np.diff(plot.line_data("raw train")[0]).max() == 1
     plot.scene().sigMouseMoved.emit(plot.getViewBox().mapViewToScene(QPointF(654_321.2, 1)))
-    assert view.readout.text() == "Step 654,321  ·  loss 100"
+    assert view.readout.text() == "Step 654,321  ·  train, this step: loss 100"
     view.log_scale.click()
     assert plot.line_data("raw train")[1].max() == 2
 

@@ -50,6 +50,7 @@ def test_the_slider_rewinds_every_view_and_a_branch_is_drawn_against_its_parent(
     rates = open_run(driver.wait_for_the_end().path).curve("train/lr")[1]
     assert rates.tolist() == [0.001] * 9 + [0.01] * 5
     assert panels["Curves"].plots["lr"].line_data("parent")[1].tolist() == [0.001] * 14
+    assert panels["Curves"].plots["lr"].markers == {"branch at 9": 9}
     for kind, start in (("svg", b"<?xml"), ("pdf", b"%PDF"), ("png", b"\x89PNG")):
         save_widget(panels["Curves"].plots["loss"], tmp_path / f"loss.{kind}")
         assert (tmp_path / f"loss.{kind}").read_bytes().startswith(start)

@@ -28,9 +28,8 @@ def test_a_watched_run_is_listed_drawn_live_and_explained(driver, window, workbe
         watcher.log(1, {"loss": loss, "val_loss": 2, "accuracy": 75})
         views = [window.panels.get(kind) for kind in (CurvesView, HistogramsView, ImagesView)]
         driver.wait(lambda: all(view.shows_data for view in views))
-        legend = views[0].plots["loss"].getPlotItem().legend
-        assert [label.text for _, label in legend.items] == ["train", "val"]
-        assert "accuracy 75 " in views[0].readout.text()
+        assert list(views[0].plots["loss"].legend.pens) == ["train", "val"]
+        assert "accuracy 75.00%" in views[0].readout.text()
         assert "not this run's" in workbench.notices.latest.text
         for action in (actions.pause, actions.step, actions.stop):
             assert not action.isEnabled() and "only watches" in action.toolTip()

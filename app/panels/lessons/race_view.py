@@ -32,7 +32,7 @@ class RaceView(QWidget):
         self._theme = LIGHT
         self.loss = Plot("Step", "Training loss")
         self.score = Plot("Step", "")
-        self.loss.add_legend((-1, 1))
+        self.loss.add_legend()
         self.names = Line("question"), Line("question")
         self.histograms = Plot("", "Step"), Plot("", "Step")
         self.ridges = Ridges(), Ridges()

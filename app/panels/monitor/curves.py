@@ -5,16 +5,17 @@ from functools import partial
 import numpy as np
 import pyqtgraph as pg
 from PySide6.QtCore import QPointF, Qt
-from PySide6.QtWidgets import QCheckBox, QHBoxLayout, QLabel, QSlider, QVBoxLayout
+from PySide6.QtWidgets import QCheckBox, QHBoxLayout, QLabel, QSlider, QToolButton, QVBoxLayout
 
-from app.panels.monitor.view import View
+from app.panels.monitor.readout import describe_latest, describe_near
+from app.panels.monitor.view import Evidence, View
 from app.state.workbench import Workbench
-from app.widgets.basic import Choice, Line, LineHolder
+from app.widgets.basic import Choice, Line, LineHolder, plain_tooltip
 from app.widgets.plot import Plot, log10_or_nan
 from app.widgets.theme import blend
 from workbench_core.client.library import Curves
 from workbench_core.client.series import envelope, smoothed
-from workbench_core.spec.experiment.formatting import describe_metric, metric_title
+from workbench_core.spec.experiment.formatting import metric_axis
 from workbench_core.spec.experiment.metric_names import split_and_kind
 from workbench_core.spec.experiment.watched import watched_script
 from workbench_core.store.contents import Table
@@ -24,6 +25,8 @@ _SPLITS = ("train", "val", "test", "curve", "held_back")
 _NAMED_LOSSES = {"train/discriminator_loss": "discriminator", "train/generator_loss": "generator"}
 """Further metrics that go on the loss plot, each with its name in the legend."""
 _MOST_MARKED_POINTS = 40
+_WIDEST_LINEAR_RATIO = 1000
+"""Evidence in a loss whose values span more than this is shown on a log scale."""
 
 _Spot = dict[str, object]
 """A point of a pyqtgraph scatter plot."""
@@ -33,13 +36,16 @@ class CurvesView(View):
     """Three plots side by side. A branch is drawn against the run that it came from."""
 
     table_prefixes = ("metrics/",)
+    panel_title = "Curves"
     hint_for_watched_run = "What the script passes to watcher.log appears here."
 
     def __init__(self, workbench: Workbench) -> None:
         super().__init__(workbench, "Loss, accuracy and learning rate appear here.\nPress Train.")
         self.setMinimumWidth(420)
         self._cursor: float | None = None
-        self._score_is_percentage = False
+        self._score_factor = 1
+        self._drawn: dict[str, set[str]] = {}
+        """The names of the lines that the latest redraw has drawn, by plot."""
         workbench.playback.parent_changed.connect(self._redraw_from_scratch)
 
     def build(self, column: QVBoxLayout) -> None:
@@ -52,7 +58,6 @@ class CurvesView(View):
         self.log_scale = QCheckBox("Log scale")
         self.log_scale.toggled.connect(self._set_log_scale)
         self.readout = Line("muted")
-        self.readout.setAlignment(Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter)
         self.score = Choice("Metric in the middle plot")
         self.score.setMinimumContentsLength(14)
         self.score.activated.connect(self._redraw_from_scratch)
@@ -60,6 +65,10 @@ class CurvesView(View):
         for widget in (QLabel("Smoothing"), self.smoothing, self.log_scale, self.score):
             controls.addWidget(widget)
         controls.addStretch()
+        self.clear_shading = QToolButton(autoRaise=True)
+        self.clear_shading.setText("Clear the shading")
+        self.clear_shading.clicked.connect(self._drop_evidence)
+        controls.addWidget(self.clear_shading)
         column.addLayout(controls)
         self.plots: dict[str, Plot] = {}
         self._cursor_lines: list[pg.InfiniteLine] = []
@@ -67,12 +76,12 @@ class CurvesView(View):
         side_by_side = QHBoxLayout()
         for kind, stretch in zip(_AXIS_TITLES, (4, 3, 3), strict=True):
             side_by_side.addWidget(self._add_plot(kind), stretch)
-        self.plots["loss"].add_legend((-1, 1))
         column.addLayout(side_by_side, 1)
         column.addWidget(LineHolder(self.readout))
 
     def _add_plot(self, kind: str) -> Plot:
         plot = self.plots[kind] = Plot("Step", _AXIS_TITLES[kind])
+        plot.add_legend()
         cursor_line = pg.InfiniteLine()
         cursor_line.hide()
         self._cursor_lines.append(cursor_line)
@@ -96,20 +105,36 @@ class CurvesView(View):
             plot.clear_lines()
             plot.enableAutoRange()
 
+    def shows_metric(self, metric: str) -> bool:
+        return not metric.startswith(("memory/", "ranks/", "layers/"))
+
+    def point_to(self, evidence: Evidence) -> None:
+        tables = self.contents.under("metrics")
+        metric = split_and_kind(evidence.metric)[1]
+        self._choose_score(tables)
+        self.score.setCurrentText(metric)  # It stays as it is for a metric that it does not offer.
+        self.reset()
+        if metric == "loss" and evidence.metric in tables:
+            values = tables[evidence.metric]["value"]
+            values = values[np.isfinite(values)]
+            if len(values) and 0 < values.min() < values.max() / _WIDEST_LINEAR_RATIO:
+                self.log_scale.setChecked(True)
+
     def draw(self) -> None:
         tables = self.contents.under("metrics")
         score = self._choose_score(tables)
         plot_of_metric = {"loss": "loss", "lr": "lr", score: "score"}
         spots: dict[str, list[_Spot]] = {kind: [] for kind in self.plots}
-        drawn = set()
+        self._drawn = {kind: set() for kind in self.plots}
+        seen = set()
         # Of two names for one curve, such as `train/loss` and `loss`, the usual one is drawn.
         for name, table in sorted(tables.items(), key=lambda item: ("/" not in item[0], item[0])):
             split, metric = split_and_kind(name)
             if name in _NAMED_LOSSES:
                 colour = self.theme.series[2 + list(_NAMED_LOSSES).index(name)]
                 self._draw_metric("loss", split, table, _NAMED_LOSSES[name], colour)
-            elif metric in plot_of_metric and (split, metric) not in drawn:
-                drawn.add((split, metric))
+            elif metric in plot_of_metric and (split, metric) not in seen:
+                seen.add((split, metric))
                 kind = plot_of_metric[metric]
                 colour = self.theme.series[_SPLITS.index(split)]
                 spots[kind] += self._draw_metric(
@@ -117,11 +142,34 @@ class CurvesView(View):
                 )
         if self._playback.parent_curves is not None:
             self._draw_parent(self._playback.parent_curves, score)
-        for kind, points in self._points.items():
-            if self.plots[kind].is_flat():  # An invisible origin gives the axis a scale.
+        self._mark_branch_point()
+        for kind, plot in self.plots.items():
+            plot.keep_lines(self._drawn[kind])  # After a rewind, some have no points yet.
+            plot.show_placeholder("" if self._drawn[kind] else self._why_plot_is_empty(kind))
+            if plot.is_flat():  # An invisible origin gives the axis a scale.
                 spots[kind].append({"pos": (0, 0), "size": 0})
-            points.setData(spots[kind])
+            self._points[kind].setData(spots[kind])
+        self._shade_evidence(plot_of_metric)
         self._show_readout()
+
+    def _why_plot_is_empty(self, kind: str) -> str:
+        if kind == "score" and not watched_script(self.contents.facts):
+            return "The score appears after a validation."
+        return "None was logged."
+
+    def _shade_evidence(self, plot_of_metric: dict[str, str]) -> None:
+        """A metric without a plot of its own, such as a GAN's loss, is shaded in the first."""
+        evidence = self.evidence
+        self.clear_shading.setVisible(evidence is not None)
+        for kind, plot in self.plots.items():
+            if evidence and plot_of_metric.get(split_and_kind(evidence.metric)[1], "loss") == kind:
+                plot.shade_span(evidence.span)
+            else:
+                plot.shade_span(None)
+
+    def _drop_evidence(self) -> None:
+        self.evidence = None
+        self.refresh()
 
     def _choose_score(self, tables: dict[str, Table]) -> str:
         """Offer the run's scores for the middle plot, and return the one that is chosen."""
@@ -137,13 +185,10 @@ class CurvesView(View):
             self.plots["score"].show()
         self.score.setVisible(self.score.count() > 1)
         score = self.score.currentText()
-        # A watched loop may have logged its accuracy as a percentage already.
-        values = (table["value"] for name, table in tables.items() if score in name.lower())
-        self._score_is_percentage = score.endswith("accuracy") and not any(
-            (each > 1).any() for each in values
-        )
-        unit = " (%)" if self._score_is_percentage else ""
-        self.plots["score"].name_axes("Step", metric_title(score) + unit)
+        curves = (table for name, table in tables.items() if split_and_kind(name)[1] == score)
+        highest = max((np.fmax.reduce(table["value"]) for table in curves), default=0)
+        title, self._score_factor = metric_axis(score, highest)
+        self.plots["score"].name_axes("Step", title)
         return score
 
     def _draw_metric(
@@ -151,6 +196,7 @@ class CurvesView(View):
     ) -> list[_Spot]:
         """Return the points to mark. A held-out split has few, and may have only one."""
         plot = self.plots[kind]
+        self._drawn[kind] |= {label, f"raw {label}"}
         buckets = max(plot.width() // 2, 100)
         all_steps, all_values = _visible_rows(plot, table)
         steps, values = envelope(all_steps, all_values, buckets)
@@ -169,16 +215,46 @@ class CurvesView(View):
         return [{"pos": point, "brush": pg.mkBrush(colour)} for point in points]
 
     def _draw_parent(self, parent: Curves, score: str) -> None:
-        for name, kind in (("train/loss", "loss"), (f"val/{score}", "score"), ("train/lr", "lr")):
-            if name in parent.metrics:
-                weight = self.smoothing.value() / 100 if kind == "loss" else 0
-                steps, values = smoothed(*parent.metrics[name], weight, 300)
-                values = self._scaled(kind, values)
-                self.plots[kind].draw_line("parent", steps, values, self.theme.muted)
+        """In grey, behind the branch: its training curves solid, its validation curves dashed."""
+        curves = {
+            "train/loss": ("loss", "parent train"),
+            "val/loss": ("loss", "parent val"),
+            f"train/{score}": ("score", "parent train"),
+            f"val/{score}": ("score", "parent val"),
+            "train/lr": ("lr", "parent"),
+        }
+        curves |= {name: ("loss", f"parent {label}") for name, label in _NAMED_LOSSES.items()}
+        grey = blend(self.theme.base, self.theme.muted, 0.7)
+        for name, (kind, label) in curves.items():
+            if name not in parent.metrics:
+                continue
+            is_validation = name.startswith("val/")
+            weight = 0 if is_validation or kind == "lr" else self.smoothing.value() / 100
+            buckets = max(self.plots[kind].width() // 2, 100)
+            steps, values = smoothed(*parent.metrics[name], weight, buckets)
+            self._drawn[kind].add(label)
+            self.plots[kind].draw_line(
+                label,
+                steps,
+                self._scaled(kind, values),
+                grey,
+                dots=is_validation and len(steps) <= _MOST_MARKED_POINTS,
+                dashed=is_validation or name == "train/generator_loss",
+                behind=True,
+            )
+
+    def _mark_branch_point(self) -> None:
+        """Every plot has the line. The last has room in its legend to say what it is."""
+        if parent := self.contents.facts.get("parent"):
+            for kind, plot in self.plots.items():
+                name = f"branch at {parent['step']:,}" if kind == "lr" else ""
+                if self._drawn[kind]:
+                    self._drawn[kind].add(name)
+                    plot.draw_marker(name, parent["step"], self.theme.text)
 
     def _scaled(self, kind: str, values: np.ndarray) -> np.ndarray:
         if kind == "score":
-            return values * 100 if self._score_is_percentage else values
+            return values * self._score_factor
         return log10_or_nan(values) if self.log_scale.isChecked() else values
 
     def _set_log_scale(self, on: bool) -> None:
@@ -207,19 +283,18 @@ class CurvesView(View):
     def _show_readout(self) -> None:
         """Show the recorded values nearest the cursor, or else the newest ones."""
         tables = self.contents.under("metrics")
-        parts = []
-        step = 0
-        for name in sorted(tables, key=_readout_order):
-            table = tables[name]
-            index = -1 if self._cursor is None else _nearest(table["step"], self._cursor)
-            step = step or int(table["step"][index])
-            label = name.removeprefix("train/").replace("/", " ")
-            parts.append(f"{label} {describe_metric(name, table['value'][index])}")
-        self.readout.setText("  ·  ".join([f"Step {step:,}", *parts]))
+        if not tables:  # Another run has been opened, and the redraw is still to come.
+            return
+        if self._cursor is None:
+            text = describe_latest(tables)
+        else:
+            step, text = describe_near(tables, self._cursor)
+            for line in self._cursor_lines:
+                line.setValue(step)
+        self.readout.setText(text)
+        self.readout.setToolTip(plain_tooltip(text))
         for line in self._cursor_lines:
             line.setVisible(self._cursor is not None)
-            if self._cursor is not None:
-                line.setValue(step)
 
 
 def _visible_rows(plot: Plot, table: Table) -> tuple[np.ndarray, np.ndarray]:
@@ -230,19 +305,3 @@ def _visible_rows(plot: Plot, table: Table) -> tuple[np.ndarray, np.ndarray]:
     start, end = np.searchsorted(steps, np.array(plot.viewRange()[0]).astype(np.int64))
     rows = slice(max(start - 1, 0), end + 2)
     return steps[rows], values[rows]
-
-
-def _readout_order(name: str) -> tuple[bool, bool, str]:
-    """Training comes before the other splits, and losses before the other metrics."""
-    split, metric = split_and_kind(name)
-    return split != "train", not metric.endswith("loss"), name
-
-
-def _nearest(steps: np.ndarray, step: float) -> int:
-    """The index of the step that is nearest to `step`."""
-    # Searching for a float would make numpy convert the whole array.
-    whole_step = round(min(max(step, 0), 2**62))
-    after = min(int(np.searchsorted(steps, whole_step)), len(steps) - 1)
-    if after > 0 and step - steps[after - 1] < steps[after] - step:
-        return after - 1
-    return after

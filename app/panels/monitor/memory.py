@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from PySide6.QtWidgets import QVBoxLayout
 
-from app.panels.monitor.view import View
+from app.panels.monitor.view import Evidence, View
 from app.state.workbench import Workbench
 from app.widgets.basic import Note
 from app.widgets.plot import Plot
@@ -33,13 +33,14 @@ class MemoryView(View):
     """The memory of each rank of a distributed run, or else the GPU's, or else the process's."""
 
     table_prefixes = ("memory/", "ranks/")
+    panel_title = "Memory"
 
     def __init__(self, workbench: Workbench) -> None:
         super().__init__(workbench, "Memory use appears here\nwhile a run trains.")
 
     def build(self, column: QVBoxLayout) -> None:
         self.plot = Plot("Step", "Memory (MiB)")
-        self.plot.add_legend((-1, -1))
+        self.plot.add_legend()
         self.caption = Note()
         column.addWidget(self.plot, 1)
         column.addWidget(self.caption)
@@ -51,7 +52,14 @@ class MemoryView(View):
         self.plot.clear_lines()
         self.plot.enableAutoRange()
 
+    def shows_metric(self, metric: str) -> bool:
+        return metric.startswith(self.table_prefixes)
+
+    def point_to(self, evidence: Evidence) -> None:
+        self.reset()
+
     def draw(self) -> None:
+        self.plot.shade_span(self.evidence.span if self.evidence else None)
         tables = self.contents.under("memory")
         all_series = self._rank_series() or self._device_series()
         note = ""

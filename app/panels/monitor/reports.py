@@ -36,6 +36,12 @@ class ReportsView(View):
     def has_data(self) -> bool:
         return any(name.startswith(_PREFIX) for name in self.contents.facts)
 
+    def hint_for_run(self, is_training: bool) -> str:
+        return (
+            f"No trick of this run has made a report{' yet' if is_training else ''}.\n"
+            "The profiler, the memory summary, gradient hooks and the rate finder make them."
+        )
+
     def build(self, column: QVBoxLayout) -> None:
         self.caption = Note()
         self.choice = Choice("Report")
@@ -50,7 +56,7 @@ class ReportsView(View):
         self.table = TableView("Report")
         self.text = CodeView("Report", coloured=False)
         self.plot = Plot("Step", "Value")
-        self.plot.add_legend((-1, 1))
+        self.plot.add_legend()
         self.plot.getAxis("left").setLogMode(True)
         self._mark = pg.InfiniteLine()
         self.plot.addItem(self._mark, ignoreBounds=True)

@@ -127,14 +127,13 @@ class OverlayPanel(QWidget):
             if not self.lines:
                 return
             self.plot = Plot("Step", "")
-            self.plot.add_legend((-1, -1))
+            self.plot.add_legend("right")
             self._column.addWidget(self.plot, 1)
         plot = self.plot
         metric = self.curve.currentText()
         plot.setVisible(bool(self.lines))
         plot.set_theme(self._theme)
         plot.name_axes(self.axis.currentText(), metric)
-        plot.move_legend((-1, -1) if "accuracy" in metric else (-1, 1))
         plot.getAxis("left").setLogMode(self.log_scale.isChecked())
         for number, line in enumerate(self.lines):
             # Once the theme's colours have run out, they come again in another shade.

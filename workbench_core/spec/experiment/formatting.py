@@ -71,10 +71,21 @@ def metric_title(name: str) -> str:
     return _METRIC_TITLES.get(name) or name.replace("_", " ").capitalize()
 
 
+def metric_axis(name: str, highest: float) -> tuple[str, int]:
+    """An axis's title for the metric, and the factor that puts values in that title's unit.
+
+    It agrees with `describe_metric`. `highest` is the highest value that will be drawn.
+    """
+    if not name.endswith("accuracy"):
+        return metric_title(name), 1
+    return f"{metric_title(name)} (%)", 1 if highest > 1 else 100
+
+
 def describe_metric(name: str, value: float) -> str:
     # A watched loop may have logged its accuracy as a percentage already.
-    is_share = name.endswith("accuracy") and not value > 1
-    return f"{value:.2%}" if is_share else f"{value:.4g}"
+    if name.endswith("accuracy"):
+        return f"{value:.2f}%" if value > 1 else f"{value:.2%}"
+    return f"{value:.4g}"
 
 
 def describe_duration(seconds: float) -> str:
