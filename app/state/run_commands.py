@@ -18,9 +18,9 @@ from app.state.runs import RunController
 from workbench_core.errors import InputError, TrickbenchError
 from workbench_core.spec.experiment.changes import Change
 from workbench_core.spec.experiment.experiment import Experiment
-from workbench_core.spec.experiment.files import parse_value
 from workbench_core.spec.experiment.own_code.choices import choice_for, choose
 from workbench_core.spec.experiment.remedies import Remedy
+from workbench_core.spec.experiment.typed_numbers import read_number
 from workbench_core.store.commands import rate_command
 from workbench_core.store.places import Places
 from workbench_core.store.run import new_run_path, read_contents
@@ -106,7 +106,7 @@ class RunCommands(QObject):
         if feed is None or feed.experiment is None:
             return
         try:
-            rate = parse_value(text.strip())
+            rate = read_number(text)
             feed.experiment.with_change(Change(feed.step, {"train.lr": rate}))  # Validates it.
         except InputError as error:
             self._notices.say(str(error))

@@ -27,9 +27,15 @@ from workbench_core.spec.catalog.options import OptionSpec
 from workbench_core.spec.catalog.sources import DOWNLOADS, GENERATED
 from workbench_core.spec.experiment.files import parse_value
 from workbench_core.spec.experiment.own_code.names import models_in
+from workbench_core.spec.experiment.typed_numbers import (
+    read_number,
+    read_numbers,
+    with_ascii_digits,
+)
 
 _NAMED_NUMBER = r"([a-z]*)[ =:]*([-+]?(?:\d+(?:\.\d*)?|\.\d+)(?:e[-+]?\d+)?)"
 _TWO_NUMBERS = re.compile(rf"{_NAMED_NUMBER}(?: *(?:[,;x×*]|to|by) *| +){_NAMED_NUMBER}")
+_ONLY_NUMBERS = re.compile(r"[-+\d.,;eE\s]*")
 _COMMA_OUTSIDE_LIST = re.compile(r",(?![^\[]*\])")
 
 _DATA_FILES = (
@@ -43,6 +49,8 @@ class Field(QWidget):
 
     edited = Signal(object)
     """The new value, which has not been validated yet."""
+    refused = Signal(str)
+    """Why what has been typed cannot be read at all."""
 
     def __init__(self, spec: OptionSpec, control: QWidget) -> None:
         super().__init__()
@@ -52,6 +60,7 @@ class Field(QWidget):
         self.line.setSpacing(3)
         self.line.addWidget(control, 1)
         self.setFocusProxy(control)
+        self.setFocusPolicy(control.focusPolicy())  # Or Qt would not move it in the tab order.
         control.setAccessibleName(spec.label)
         control.setToolTip(plain_tooltip(spec.help))
 
@@ -116,13 +125,14 @@ class TextField(Field):
         super().__init__(spec, control)
         self._shown = ""
         self.text.editingFinished.connect(self.commit)
+        self.text.editingFinished.connect(self._show_how_it_was_read)
         if words:
             choice.activated.connect(self.commit)
 
     def show_value(self, value: Any) -> None:
         self._shown = self.format(value)
         typed = self.text.text()
-        if self.text.hasFocus() and self.format(self.parse(typed.strip())) == self._shown:
+        if self.text.hasFocus() and self._as_read(typed) == self._shown:
             self._shown = typed  # Leave half-typed text alone, such as "0." on the way to "0.5".
         if self.text.text() != self._shown:
             self.text.setText(self._shown)
@@ -130,13 +140,33 @@ class TextField(Field):
     def commit(self) -> None:
         if self.text.text() != self._shown:
             self._shown = self.text.text()
-            self.edited.emit(self.parse(self._shown.strip()))
+            try:
+                value = self.parse(self._shown.strip())
+            except InputError as error:
+                self.refused.emit(str(error))
+            else:
+                self.edited.emit(value)
 
     def format(self, value: Any) -> str:
         return str(value)
 
     def parse(self, text: str) -> Any:
-        return text if self.spec.kind is str else parse_value(text)
+        """Raises `InputError` if the text can be read in more than one way."""
+        return text if self.spec.kind is str else read_number(text)
+
+    def _as_read(self, typed: str) -> str:
+        try:
+            return self.format(self.parse(typed.strip()))
+        except InputError:
+            return typed
+
+    def _needs_rewriting(self, typed: str) -> bool:
+        return self.spec.kind in (int, float) and ("," in typed or not typed.isascii())
+
+    def _show_how_it_was_read(self) -> None:
+        if self._needs_rewriting(self.text.text()):
+            self._shown = self._as_read(self.text.text())
+            self.text.setText(self._shown)
 
 
 class ListField(TextField):
@@ -146,11 +176,14 @@ class ListField(TextField):
         return value if isinstance(value, str) else ", ".join(map(str, value))
 
     def parse(self, text: str) -> Any:
-        items = [item.strip() for item in text.strip("[]()").split(",") if item.strip()]
         if text in self.spec.choices:
             return text
+        inside = text.strip("[]()")
+        items = [item.strip() for item in inside.split(",") if item.strip()]
         if self.spec.editor in ("words", "layers"):
             return items
+        if _ONLY_NUMBERS.fullmatch(with_ascii_digits(inside)):
+            return read_numbers(inside)
         return [parse_value(item) for item in items]
 
 
@@ -164,11 +197,9 @@ class TwoNumbersField(TextField):
         super().__init__(spec, spec.choices)
         self._names = names
         self.text.setPlaceholderText(", ".join(names))
-        self.text.editingFinished.connect(self._show_names)
 
-    def _show_names(self) -> None:
-        self._shown = self.format(self.parse(self.text.text().strip()))
-        self.text.setText(self._shown)
+    def _needs_rewriting(self, typed: str) -> bool:
+        return True
 
     def format(self, value: Any) -> str:
         if not isinstance(value, list | tuple):
@@ -178,9 +209,9 @@ class TwoNumbersField(TextField):
         return json.dumps(value, default=str)
 
     def parse(self, text: str) -> Any:
-        match = _TWO_NUMBERS.fullmatch(text.lower().strip("[]() "))
+        match = _TWO_NUMBERS.fullmatch(with_ascii_digits(text).lower().strip("[]() "))
         if match is None:
-            return parse_value(text)
+            return read_number(text)
         first_word, first, second_word, second = match.groups()
         for numbers, names in (
             ((first, second), self._names),
@@ -208,7 +239,7 @@ class PairsField(TextField):
         pairs = [item.partition("=") for item in items if item.strip()]
         if not all(equals for _, equals, _ in pairs):
             return text
-        return {name.strip(' "'): parse_value(value.strip()) for name, _, value in pairs}
+        return {name.strip(' "'): read_number(value) for name, _, value in pairs}
 
 
 class FileField(TextField):

@@ -9,6 +9,7 @@ from PySide6.QtWidgets import QFormLayout, QLabel, QVBoxLayout, QWidget
 
 from app.widgets.basic import Fold, Note, plain_tooltip
 from app.widgets.fields import Field, TextField, make_field
+from app.widgets.tab_order import order_tabs
 from workbench_core.errors import InputError, TrickbenchError
 from workbench_core.spec.catalog.options import OptionSpec
 
@@ -69,10 +70,11 @@ class OptionForm(QWidget):
                 field = (own_fields or {}).get(key) or make_field(spec)
                 self._add(advanced_rows if spec.advanced else basic_rows, key, field)
         self._fold = Fold(fold, advanced)
-        column = QVBoxLayout(self)
+        self._column = column = QVBoxLayout(self)
         column.setContentsMargins(0, 0, 0, 0)
         for widget in (basic, self._fold, advanced):
             column.addWidget(widget)
+        order_tabs(column)
         document.changed.connect(self._redraw)
         document.replaced.connect(self.discard)
         document.fault_found.connect(self.show_error)
@@ -118,6 +120,10 @@ class OptionForm(QWidget):
                 self._fold.setChecked(True)
             self._show_rows()
 
+    def focusNextPrevChild(self, forwards: bool) -> bool:
+        order_tabs(self._column)  # Again, because rows may have been added below a field.
+        return super().focusNextPrevChild(forwards)
+
     def _on_commit_requested(self, complain: Callable[[str], None]) -> None:
         if complaint := self.commit():
             complain(complaint)
@@ -126,6 +132,7 @@ class OptionForm(QWidget):
         self.fields[key] = field
         spec = field.spec
         field.edited.connect(partial(self._edit, key))
+        field.refused.connect(partial(self._refuse, key))
         if self._write and isinstance(field, TextField) and spec.editor != "class":
             field.text.textEdited.connect(field.commit)
         self._rows[key] = rows
@@ -147,11 +154,14 @@ class OptionForm(QWidget):
                     {key: value}, f"change of {self.fields[key].spec.label.lower()}"
                 )
         except InputError as error:
-            self._refused.add(key)
-            self.errors[key].say(str(error))
+            self._refuse(key, str(error))
         else:
             self._refused.discard(key)
             self.errors[key].say("")
+
+    def _refuse(self, key: str, reason: str) -> None:
+        self._refused.add(key)
+        self.errors[key].say(reason)
 
     def _redraw(self) -> None:
         table = self._read()

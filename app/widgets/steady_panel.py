@@ -1,13 +1,11 @@
 """A scrolling column that holds still while the user works in it."""
 
-from collections.abc import Iterator
-from itertools import pairwise
-
 from PySide6.QtCore import QEvent, QObject, Qt, Signal
 from PySide6.QtGui import QMoveEvent
-from PySide6.QtWidgets import QApplication, QLayout, QWidget
+from PySide6.QtWidgets import QApplication, QWidget
 
 from app.widgets.basic import ScrollingPanel
+from app.widgets.tab_order import order_tabs
 
 
 class SteadyPanel(ScrollingPanel):
@@ -60,9 +58,7 @@ class SteadyPanel(ScrollingPanel):
             self.left.emit()
 
     def focusNextPrevChild(self, forwards: bool) -> bool:
-        """Tab follows the layout. Qt's own order is the one in which the widgets were made."""
-        for first, second in pairwise([self, *_tab_stops(self.column)]):
-            QWidget.setTabOrder(first, second)
+        order_tabs(self.column)
         return super().focusNextPrevChild(forwards)
 
     def _scroll_by(self, pixels: int) -> None:
@@ -85,17 +81,3 @@ class SteadyPanel(ScrollingPanel):
         had_focus, self._has_focus = self._has_focus, self._holds(new)
         if had_focus and not self.is_in_use:
             self.left.emit()
-
-
-def _tab_stops(layout: QLayout) -> Iterator[QWidget]:
-    """The visible widgets that Tab stops at, from the top down."""
-    for index in range(layout.count()):
-        item = layout.itemAt(index)
-        assert item is not None
-        widget = item.widget()
-        if widget is not None and widget.isHidden():
-            continue
-        if widget is not None and widget.focusPolicy() & Qt.FocusPolicy.TabFocus:
-            yield widget
-        elif (inner := item.layout() if widget is None else widget.layout()) is not None:
-            yield from _tab_stops(inner)

@@ -7,6 +7,7 @@ from app.panels.settings.optimizer_details import CompareButton, OptimizerDetail
 from app.state.workbench import Workbench
 from app.widgets.basic import Note, ScrollingPanel
 from app.widgets.option_form import OptionForm, keyed
+from app.widgets.tab_order import order_tabs
 from workbench_core.spec.experiment.sections import Header, TrainOptions
 
 
@@ -17,6 +18,8 @@ class TrainPanel(ScrollingPanel):
         super().__init__()
         self._document = document = workbench.document
         specs = Header.specs() | keyed("train", TrainOptions.specs())
+        # The seed goes last, so that the learning rate is in view on a small screen.
+        specs["seed"] = specs.pop("seed")
         self.device = DeviceField(specs["train.device"], workbench)
         self.form = OptionForm(document, specs, own_fields={"train.device": self.device})
         self.host_note = HostNote(workbench)
@@ -39,6 +42,10 @@ class TrainPanel(ScrollingPanel):
         document.changed.connect(self._show_task_form)
         self._show_changes()
         self._show_task_form()
+
+    def focusNextPrevChild(self, forwards: bool) -> bool:
+        order_tabs(self.column)  # The task's form is made later than the rest.
+        return super().focusNextPrevChild(forwards)
 
     def _show_task_form(self) -> None:
         experiment = self._document.experiment
