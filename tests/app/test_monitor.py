@@ -75,7 +75,7 @@ def test_a_diverged_curve_draws_in_both_scales(show, values):
 def test_dead_and_non_finite_shares_are_shown(show):
     cells = {"counts": np.ones(48), "low": 0.0, "high": 0.0, "total": 4, "zero": 0.5, "dead": 0.25}
     view = show(HistogramsView, row("histograms/activations/relu", 1, nonfinite=2, **cells))
-    assert view.shares["activations"].text() == "25% dead · 50% zero\n50% not finite"
+    assert view.outputs.shares["activations"].text() == "25% dead · 50% zero\n50% not finite"
     assert view.layer.currentText() == "relu (not finite)"
 
 

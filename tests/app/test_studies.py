@@ -36,7 +36,7 @@ def test_the_slider_rewinds_every_view_and_a_branch_is_drawn_against_its_parent(
     driver.wait(lambda: workbench.redraws.idle)
     assert panels["Curves"].plots["loss"].line_data("raw train")[0][-1] == 9
     assert (
-        len(panels["Histograms"].ridges["activations"].shapes) == 3
+        len(panels["Histograms"].outputs.ridges["activations"].shapes) == 3
         and panels["Batch"].caption.text() == "Step 1"
     )
     driver.press("branch")

@@ -29,7 +29,7 @@ def test_the_starter_learns_and_every_view_shows_it(driver, fit):
     driver.check_screen("starter-trained")
     _, loss = window.panels["Curves"].plots["loss"].line_data("train")
     assert loss[-1] < loss[0] / 3
-    assert len(window.panels["Histograms"].ridges["gradients"].shapes) == 2
+    assert len(window.panels["Histograms"].outputs.ridges["gradients"].shapes) == 9
     assert len(window.panels["Batch"].grid.pictures) == 16
     assert "whole process" in window.panels["Memory"].caption.text()
     assert window.status.text.text().startswith("Finished  ·  step 80 of 80")

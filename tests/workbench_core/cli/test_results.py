@@ -46,6 +46,8 @@ def test_tensorboard_reads_scalars_histograms_images_and_the_graph(fit, cli, tmp
     losses = [event.value for event in events.Scalars("train/loss")]
     np.testing.assert_allclose(losses, run.curve("train/loss")[1])
     assert [event.step for event in events.Histograms("gradients/conv2")] == [1, 5, 10]
+    assert [event.step for event in events.Histograms("weights/conv2.weight")] == [1, 5, 10]
+    assert all(0 < event.value < 1 for event in events.Scalars("update_size/conv2.weight"))
     assert events.Images("batch")
     assert any("conv2" in node.name for node in events.Graph().node)
 

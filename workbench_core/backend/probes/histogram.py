@@ -41,13 +41,9 @@ def summarise(tensor: Tensor, scale: float = 1.0) -> Histogram:
         values = values[values.isfinite()]
         low, high = (values.min().item(), values.max().item()) if len(values) else (0.0, 0.0)
 
-    stride = max(math.ceil(len(values) / MAX_BINNED), 1)
-    while math.gcd(stride, total) > 1:  # A common factor would keep hitting the same channels.
-        stride += 1
-    binned = _on_cpu(values[::stride]).astype(np.float64)
-    bins = ((binned - low) * (BINS / (high - low or 1))).astype(np.int64).clip(0, BINS - 1)
+    binned = _on_cpu(values[:: sampling_stride(len(values), total)]).astype(np.float64)
     return Histogram(
-        counts=np.bincount(bins, minlength=BINS).astype(np.int32),
+        counts=bin_counts(binned, low, high),
         low=low / scale,
         high=high / scale,
         total=total,
@@ -55,6 +51,20 @@ def summarise(tensor: Tensor, scale: float = 1.0) -> Histogram:
         zero=float((binned == 0).mean()) if len(binned) else 0.0,
         dead=_dead_fraction(tensor),
     )
+
+
+def sampling_stride(count: int, total: int) -> int:
+    """The spacing at which `count` values are binned, which are from a tensor of `total`."""
+    stride = max(math.ceil(count / MAX_BINNED), 1)
+    while math.gcd(stride, total) > 1:  # A common factor would keep hitting the same channels.
+        stride += 1
+    return stride
+
+
+def bin_counts(values: np.ndarray, low: float, high: float) -> np.ndarray:
+    """How many of the finite `values` lie in each of `BINS` equal bins from `low` to `high`."""
+    bins = ((values - low) * (BINS / (high - low or 1))).astype(np.int64).clip(0, BINS - 1)
+    return np.bincount(bins, minlength=BINS).astype(np.int32)
 
 
 def _dead_fraction(tensor: Tensor) -> float:

@@ -8,6 +8,7 @@ import numpy as np
 from workbench_core.errors import InputError
 from workbench_core.spec.experiment.records import Rows
 from workbench_core.store.disk import explain_write_error
+from workbench_core.store.parameters import PARAMETERS
 
 
 def why_tensorboard_is_unavailable() -> str | None:
@@ -42,6 +43,8 @@ class TensorBoardWriter:
             counts, lows, highs = (rows.columns[key] for key in ("counts", "low", "high"))
             for index, step in enumerate(steps):
                 self._histogram(name, step, counts[index], lows[index], highs[index])
+        elif rows.table == PARAMETERS:
+            self._parameters(rows.columns)
         elif rows.table == "images/batch":
             for step in dict.fromkeys(steps):
                 pixels = rows.columns["pixels"][rows.columns["step"] == step]
@@ -53,6 +56,16 @@ class TensorBoardWriter:
 
     def close(self) -> None:
         self.writer.close()
+
+    def _parameters(self, columns: dict[str, np.ndarray]) -> None:
+        for index, step in enumerate(columns["step"].tolist()):
+            cells = {key: column[index] for key, column in columns.items()}
+            name = cells["name"].decode("utf-8", "replace")
+            self._histogram(f"weights/{name}", step, cells["counts"], cells["low"], cells["high"])
+            if not np.isnan(cells["gradient"]):
+                self.writer.add_scalar(f"gradient_size/{name}", cells["gradient"], step)
+            if not np.isnan(cells["update"]) and cells["norm"] > 0:
+                self.writer.add_scalar(f"update_size/{name}", cells["update"] / cells["norm"], step)
 
     def _histogram(self, tag: str, step: int, counts: np.ndarray, low: float, high: float) -> None:
         edges = np.linspace(low, high, len(counts) + 1)

@@ -45,10 +45,15 @@ def tensors_in(tree: object) -> Iterator[Tensor]:
             yield from tensors_in([getattr(leaf, name) for name in leaf.__dataclass_fields__])
 
 
+def is_sharded(model: nn.Module) -> bool:
+    """Whether FSDP has spread the model's weights over the ranks."""
+    classes = (kind for module in model.modules() for kind in type(module).__mro__)
+    return any(kind.__module__.startswith("torch.distributed.fsdp") for kind in classes)
+
+
 def weights_of(model: nn.Module) -> Weights:
     """The model's `state_dict` as arrays."""
-    classes = (kind for module in model.modules() for kind in type(module).__mro__)
-    if any(kind.__module__.startswith("torch.distributed.fsdp") for kind in classes):
+    if is_sharded(model):
         raise ValueError("FSDP spreads them over the ranks, and watching never asks other ranks")
     weights = {}
     for key, tensor in model.state_dict().items():

@@ -148,13 +148,15 @@ class Probes:
         self._began = self._due_at = time.monotonic()
         self._due_step = 0
 
-    def begin_if_due(self, step: int) -> None:
-        """Probes the pass that comes after `step`, if one is due."""
+    def begin_if_due(self, step: int) -> bool:
+        """Probes the pass that comes after `step` if one is due, and returns whether it was."""
         if self._probe is not None or self._every == 0:
-            return
-        if step + 1 >= self._due_step if self._every else time.monotonic() >= self._due_at:
+            return False
+        is_due = step + 1 >= self._due_step if self._every else time.monotonic() >= self._due_at
+        if is_due:
             self._probe = self._new_probe()
             self._tap.open(self._probe)
+        return is_due
 
     def take(self, step: int) -> list[Rows | Fact]:
         """The records of a finished probe. `step` is the one that is being logged."""

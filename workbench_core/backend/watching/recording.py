@@ -18,6 +18,7 @@ from workbench_core.backend.watching import description
 from workbench_core.backend.watching.curves import Curves
 from workbench_core.backend.watching.faults import Faults
 from workbench_core.backend.watching.models import device_of, weights_of
+from workbench_core.backend.watching.parameters import ParameterProbes
 from workbench_core.backend.watching.probe import Probes
 from workbench_core.backend.watching.steps import StepCounter
 from workbench_core.backend.watching.tap import Tap
@@ -67,6 +68,7 @@ class Recording:
         self._tap = Tap(model, self.faults)
         self._probes = Probes(model, self._tap, self.faults, options.probe_every)
         self._updates: Updates
+        self._parameters: ParameterProbes
         self._memory: MemoryProbe | None = None
         self._until_end = ExitStack()
         self._epoch = math.nan
@@ -96,7 +98,11 @@ class Recording:
             self._updates = Updates(self._model, self._tap, self.faults)
             stack.callback(self._updates.close)
             stack.callback(self._tap.close)
-            self._probes.begin_if_due(0)
+            self._parameters = ParameterProbes(
+                self._model, self.faults, limits_cost=self._options.probe_every is None
+            )
+            stack.callback(self._parameters.close)
+            self._begin_probes_if_due(0)
             self._until_end = stack.pop_all()
             return True
         return False
@@ -122,7 +128,7 @@ class Recording:
             self._flush()
             self._save_weights()
         with self.faults.guard("look inside the model"):
-            self._probes.begin_if_due(step)
+            self._begin_probes_if_due(step)
 
     def end(self, status: Status, error: BaseException | None) -> None:
         with self._until_end:
@@ -181,7 +187,13 @@ class Recording:
             self._step_of_rate = step
             self._curves.add(step, _RATE, rate)
 
+    def _begin_probes_if_due(self, step: int) -> None:
+        if self._probes.begin_if_due(step):
+            self._parameters.begin(step)
+
     def _take_probe(self) -> None:
+        for rows in self._parameters.take(self._steps.latest):
+            self._recorder.emit(rows)
         with self.faults.guard("look inside the model"):
             for record in self._probes.take(self._steps.latest):
                 self._recorder.emit(record)

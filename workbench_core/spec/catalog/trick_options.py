@@ -372,7 +372,11 @@ class Cutmix(Options):
 class Histograms(Options):
     """How often the layers are probed, and with how many samples."""
 
-    every: int = _every(50, "The number of steps between two probes.")
+    every: int = _every(
+        50,
+        "The number of steps between two probes. While it is 50, a run of under 400 steps is "
+        "probed more often, down to every 5 steps.",
+    )
     samples: int = option(32, "How many samples of the batch each probe uses.", low=2, high=65_536)
 
 

@@ -39,5 +39,7 @@ def check_histograms(fit):
             for kind in ("activations", "gradients"):
                 steps = file[f"histograms/{kind}/norm/step"][:].tolist()
                 assert steps == [1, *range(2, run.steps + 1, 2)]
+            assert sorted(set(file["parameters/step"])) == steps
+            assert (file["parameters/update"][:] > 0).any()
 
     return check
