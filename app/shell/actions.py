@@ -103,4 +103,4 @@ class RunActions(QObject):
     def _open_runs_folder(self) -> None:
         folder = self._workbench.runs.folder
         if not (folder.is_dir() and QDesktopServices.openUrl(QUrl.fromLocalFile(folder))):
-            self._workbench.notices.say(f"Runs are saved in {folder}")
+            self._workbench.notices.inform(f"Runs are saved in {folder}")

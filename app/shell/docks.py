@@ -41,7 +41,7 @@ class Docks(QObject):
         dock.setWidget(panel)
         dock.hide()
         if spec.shows_run:
-            RunCaptionLabel(dock, self._shown_run)
+            RunCaptionLabel(dock, self._shown_run, spec.shows_run)
         if spec.is_page:
             dock.setTitleBarWidget(QWidget())
             dock.toggleViewAction().setVisible(False)

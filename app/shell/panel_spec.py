@@ -7,6 +7,7 @@ from typing import Literal, Protocol, TypeVar, runtime_checkable
 from PySide6.QtWidgets import QMenu, QWidget
 
 from app.state.navigation import PAGES
+from app.state.shown_run import ShownRun
 from app.state.workbench import Workbench
 from app.widgets.theme import Theme
 
@@ -54,8 +55,8 @@ class PanelSpec:
     """The attribute that holds the widget, if the factory builds several panels."""
     menu_before: str = ""
     """If the factory's result has a `menu` for the menu bar, the menu that it goes before."""
-    shows_run: bool = False
-    """Whether it shows the run on show, which its title bar then names."""
+    shows_run: bool | Callable[[ShownRun], bool] = False
+    """Whether, or while, it shows the run on show, which its title bar then names."""
 
     @property
     def is_page(self) -> bool:

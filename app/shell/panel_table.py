@@ -28,6 +28,7 @@ from app.panels.studies.study_list import StudyList
 from app.panels.studies.sweep_panel import SweepPanel
 from app.panels.studies.verdict_panel import VerdictPanel
 from app.shell.panel_spec import FIRST, PanelSpec, below, right_of, tab_after
+from app.state.shown_run import ShownRun
 
 PANELS = [
     PanelSpec("Data", DataPanel, {"Monitor": tab_after("Training"), "Data": FIRST}),
@@ -38,6 +39,7 @@ PANELS = [
         EditorController,
         {"Monitor": right_of("Training"), "Design": right_of("Layers")},
         part="model",
+        shows_run=ShownRun.has_edited_model,
         menu_before="Run",
     ),
     PanelSpec(

@@ -1,5 +1,7 @@
 """Names the run on show in the title bar of a dock, where it takes no room from the panel."""
 
+from collections.abc import Callable
+
 from PySide6.QtCore import QEvent, QObject, Qt
 from PySide6.QtGui import QFontMetrics
 from PySide6.QtWidgets import QAbstractButton, QDockWidget, QLabel
@@ -19,8 +21,11 @@ class RunCaptionLabel(QLabel):
     The dock's own title stays as it is, because its tab and its menu entry show that too.
     """
 
-    def __init__(self, dock: QDockWidget, shown_run: ShownRun) -> None:
+    def __init__(
+        self, dock: QDockWidget, shown_run: ShownRun, applies: bool | Callable[[ShownRun], bool]
+    ) -> None:
         super().__init__(dock)
+        self._applies = applies
         self._dock = dock
         self._shown_run = shown_run
         self.setObjectName("run")
@@ -37,7 +42,9 @@ class RunCaptionLabel(QLabel):
 
     def _show_caption(self) -> None:
         caption = self._shown_run.caption
-        if not caption.title:
+        applies = self._applies(self._shown_run) if callable(self._applies) else self._applies
+        if not (caption.title and applies):
+            self.hide()
             return
         tone = "moved_on" if caption.remark else "muted"
         if tone != self.property("tone"):

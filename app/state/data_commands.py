@@ -81,7 +81,7 @@ class DataCommands(QObject):
         if is_other_data and not before.is_built_in:
             keys = ", ".join(f"data.{name}" for name in self._reading.forget_earlier_data())
             if keys:
-                self._notices.say(
+                self._notices.inform(
                     f"Settings of the earlier data were reset: {keys}. Undo restores them."
                 )
 

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
-from app.state.notices import Notices
+from app.state.notices import Notice, Notices
 from app.state.prompts import Prompts, ask_for_trust
 from app.state.run_data import RunData
 from app.state.runs import RunController
@@ -49,7 +49,7 @@ class Exports:
             data = () if use_of_data == "unused" else self._run_data.named(run)
             request = ExportRequest(run, kind, out, replace=True, data=data)
             self._service.ask(request, partial(self._report_on_run, run))
-            self._notices.say(f"Exporting to {out}…")
+            self._notices.inform(f"Exporting to {out}…")
 
     def save_script(
         self, experiment: Experiment, out: Path | None = None, short: bool = False
@@ -66,4 +66,6 @@ class Exports:
         if isinstance(result, TrickbenchError):
             self._notices.say(str(result))
         else:
-            self._notices.say(" ".join([f"Wrote {' and '.join(result.files)}.", *result.notes]))
+            text = " ".join([f"Wrote {' and '.join(result.files)}.", *result.notes])
+            # Notes tell of what the export lacks, so they stay until they are dismissed.
+            self._notices.post(Notice(text, tone="success", fades=not result.notes))

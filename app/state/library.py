@@ -12,17 +12,17 @@ from app.state.background import BackgroundTasks
 from app.state.notices import Notices
 from workbench_core.client.library import Library, RunSummary
 from workbench_core.errors import InputError, TrickbenchError
-from workbench_core.spec.experiment.formatting import describe_metric
+from workbench_core.spec.experiment.formatting import describe_named_metric
 from workbench_core.store.labels import set_labels
 from workbench_core.store.live_folder import LiveFolder
 from workbench_core.store.trimming import trim_finished_run
 
 
-def describe_run(run: RunSummary) -> str:
-    """Two lines for a list of runs: the name with the score, and the date with the status."""
-    result = "" if run.value is None else f"  ·  {describe_metric(run.metric, run.value)}"
+def describe_run(run: RunSummary, name: str | None = None) -> str:
+    """Two lines for a list of runs: the name with the date, and the score with the status."""
     when = f"{datetime.fromtimestamp(run.modified):%d %b %H:%M}"
-    return f"{run.name}{result}\n{when}  ·  {run.status}"
+    result = "" if run.value is None else f"{describe_named_metric(run.metric, run.value)} · "
+    return f"{name or run.name} · {when}\n{result}{run.status}"
 
 
 class RunLibrary(QObject):

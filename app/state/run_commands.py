@@ -86,7 +86,7 @@ class RunCommands(QObject):
             return
         if experiment == self._document.experiment or self._files.adopt(experiment):
             self._document.edit(remedy.values, remedy.title.lower())
-            self._notices.say(f"{remedy.title}: done. Press Train to try again.")
+            self._notices.confirm(f"{remedy.title}: done. Press Train to try again.")
 
     def branch(self, parent: Path, name: str, step: int, values: Mapping[str, JsonValue]) -> None:
         """Train a new run that continues `parent` from `step`, with those keys changed."""

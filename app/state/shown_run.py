@@ -10,6 +10,7 @@ from app.state.feed import RunFeed
 from app.state.library import RunLibrary
 from app.state.runs import RunController
 from workbench_core.client.library import RunSummary
+from workbench_core.client.run_names import short_names
 from workbench_core.spec.experiment.changes import differences
 from workbench_core.spec.experiment.experiment import Experiment
 from workbench_core.spec.experiment.watched import script_name
@@ -53,6 +54,11 @@ class ShownRun(QObject):
         feed = self._runs.shown
         return feed is not None and feed.experiment is not None and not self.changed_keys
 
+    def has_edited_model(self) -> bool:
+        """Whether the run on show trained the very model that is being edited."""
+        trained = self._runs.shown.experiment if self._runs.shown else None
+        return trained is not None and trained.models == self._document.experiment.models
+
     def _on_listed(self, runs: list[RunSummary]) -> None:
         self._listed = runs
         self._update()
@@ -80,7 +86,7 @@ class ShownRun(QObject):
             self.changed.emit()
 
     def _describe(self, feed: RunFeed, keys: list[str]) -> RunCaption:
-        title = self._name_of(feed)
+        (title,) = short_names([self._name_of(feed)])
         if began := _describe_beginning(feed):
             title = f"{title}, {began}"
         details = f"This shows the run '{title}'.\n{feed.path}"

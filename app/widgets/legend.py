@@ -5,12 +5,14 @@ from typing import Literal, NamedTuple
 import pyqtgraph as pg
 from PySide6.QtCore import QPointF, QRectF, Qt, Signal
 from PySide6.QtGui import QColor, QFont, QFontMetricsF, QPainter, QPen
-from PySide6.QtWidgets import QApplication, QGraphicsSceneHoverEvent, QSizePolicy
+from PySide6.QtWidgets import QApplication, QGraphicsSceneHoverEvent
 
 from app.widgets.basic import plain_tooltip
 
 LegendSide = Literal["top", "right"]
 _MOST_ROWS_ON_TOP = 3
+_TOP_MARGIN = 7
+"""Room for the label of the top tick."""
 _SHARE_OF_WIDTH_ON_THE_RIGHT = 0.4
 
 
@@ -21,13 +23,16 @@ class _Cell(NamedTuple):
 
 
 class Legend(pg.GraphicsWidget):
-    """On top, the entries flow like words. On the right, each has a row."""
+    """On top, the entries flow like words. On the right, each has a row.
+
+    It lies in a margin of the plot. Taking an axis's cell in the layout crashes Qt on closing.
+    """
 
     hovered = Signal(str)
     """The name under the pointer. It is empty once the pointer has left."""
 
-    def __init__(self, side: LegendSide) -> None:
-        super().__init__()
+    def __init__(self, plot: pg.PlotItem, side: LegendSide) -> None:
+        super().__init__(plot)
         self.side = side
         self.pens: dict[str, QPen] = {}
         """The pen of each entry's line, by its name."""
@@ -36,9 +41,8 @@ class Legend(pg.GraphicsWidget):
         self._cells: list[_Cell] = []
         self._font = QApplication.font()
         self._colour = QColor()
-        self._plot_width = 400.0
         self.setAcceptHoverEvents(True)
-        self.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Expanding)
+        plot.geometryChanged.connect(self._lay_out)
         self._lay_out()
 
     def set_entries(self, pens: dict[str, QPen]) -> None:
@@ -49,13 +53,6 @@ class Legend(pg.GraphicsWidget):
     def set_style(self, font: QFont, colour: str) -> None:
         self._font = font
         self._colour = QColor(colour)
-        self._lay_out()
-
-    def set_plot_width(self, width: float) -> None:
-        self._plot_width = width
-        self._lay_out()
-
-    def resizeEvent(self, event: object) -> None:
         self._lay_out()
 
     def paint(self, painter: QPainter, *_: object) -> None:
@@ -106,12 +103,12 @@ class Legend(pg.GraphicsWidget):
 
     def _in_a_column(self, widths: dict[str, float], height: float) -> list[_Cell]:
         indent = 10
-        width = min(
-            max(widths.values(), default=0), _SHARE_OF_WIDTH_ON_THE_RIGHT * self._plot_width
-        )
-        self.setMinimumWidth(indent + width)
-        self.setMaximumWidth(indent + width)
-        names = list(widths)[: int(self.size().height() // height)]
+        plot = self.parentItem()
+        room = plot.size()
+        width = min(max(widths.values(), default=0), _SHARE_OF_WIDTH_ON_THE_RIGHT * room.width())
+        self.setGeometry(room.width() - indent - width, _TOP_MARGIN, indent + width, room.height())
+        plot.layout.setContentsMargins(1, _TOP_MARGIN, indent + width + 1, 1)
+        names = list(widths)[: max(int((room.height() - _TOP_MARGIN) // height), 0)]
         return [
             _Cell(name, QRectF(indent, row * height, width, height))
             for row, name in enumerate(names)
@@ -119,7 +116,9 @@ class Legend(pg.GraphicsWidget):
 
     def _in_rows(self, widths: dict[str, float], height: float) -> list[_Cell]:
         """Even an empty legend keeps one row, so that plots side by side are equally tall."""
-        room = max(self.size().width(), 60)
+        plot = self.parentItem()
+        indent = height
+        room = max(plot.size().width() - indent, 60)
         cells = []
         left, row = 0.0, 0
         for name, width in widths.items():
@@ -129,6 +128,6 @@ class Legend(pg.GraphicsWidget):
                 left, row = 0, row + 1
             cells.append(_Cell(name, QRectF(left, row * height, min(width, room), height)))
             left += width + height / 2
-        self.setMinimumHeight((row + 1) * height + 4)
-        self.setMaximumHeight((row + 1) * height + 4)
+        self.setGeometry(indent, 0, room, (row + 1) * height)
+        plot.layout.setContentsMargins(1, (row + 1) * height + _TOP_MARGIN, 1, 1)
         return cells

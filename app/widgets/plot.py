@@ -51,8 +51,7 @@ def log10_or_nan(values: np.ndarray) -> np.ndarray:
 class Plot(pg.PlotWidget):
     """A plot whose lines have names, so that drawing one again only replaces its data."""
 
-    # pyqtgraph's constructor sends a resize event, which reads these.
-    legend: Legend | None = None
+    # pyqtgraph's constructor sends a resize event, which reads this.
     placeholder: Note | None = None
 
     def __init__(self, x_name: str, y_name: str) -> None:
@@ -64,6 +63,7 @@ class Plot(pg.PlotWidget):
         offer_saving(self)
         self._bands: dict[str, QGraphicsPathItem] = {}
         self._lines: dict[str, pg.PlotCurveItem] = {}
+        self.legend: Legend | None = None
         self._markers: dict[str, pg.InfiniteLine] = {}
         self._span: pg.LinearRegionItem | None = None
         self._span_colour = QColor()
@@ -82,22 +82,11 @@ class Plot(pg.PlotWidget):
 
     def add_legend(self, side: LegendSide = "top") -> None:
         """Name the bold lines. Pointing at a name brings its line out."""
-        item = self.getPlotItem()
-        self.legend = Legend(side)
+        self.legend = Legend(self.getPlotItem(), side)
         self.legend.hovered.connect(self.bring_out)
-        # It takes the cell of an axis that is never shown.
-        if side == "right":
-            item.layout.removeItem(item.getAxis("right"))
-            item.layout.addItem(self.legend, 2, 2)
-        else:
-            item.layout.removeItem(item.getAxis("top"))
-            item.layout.addItem(self.legend, 1, 1)
-            item.layout.setContentsMargins(1, 1, 1, 1)
 
     def resizeEvent(self, event: QResizeEvent | None) -> None:
         super().resizeEvent(event)
-        if self.legend is not None:
-            self.legend.set_plot_width(self.width())
         if self.placeholder is not None:
             self.placeholder.setGeometry(self.rect().adjusted(40, 0, -8, -20))
 
@@ -119,7 +108,7 @@ class Plot(pg.PlotWidget):
         """A vertical line. It is removed like the other lines, and a name is in the legend."""
         if name not in self._markers:
             pen = pg.mkPen(colour, width=self._stroke, style=Qt.PenStyle.DotLine)
-            self._markers[name] = pg.InfiniteLine(pen=pen)
+            self._markers[name] = pg.InfiniteLine(pen=pen, name=html.escape(name) or None)
             self.addItem(self._markers[name], ignoreBounds=True)
             self._list_lines()
         self._markers[name].setValue(x)

@@ -18,6 +18,7 @@ def style_table(view: QTableView, name: str) -> None:
     view.horizontalHeader().setDefaultAlignment(Qt.AlignmentFlag.AlignLeft)
     view.setShowGrid(False)
     view.setWordWrap(False)
+    view.setTextElideMode(Qt.TextElideMode.ElideMiddle)  # Names often differ only at their ends.
     view.setSelectionBehavior(QAbstractItemView.SelectionBehavior.SelectRows)
     view.verticalHeader().hide()
     view.verticalHeader().setDefaultSectionSize(view.fontMetrics().height() + 6)
@@ -35,14 +36,20 @@ class TableView(QTableWidget):
         self.cells: list[Sequence[object]] = []
         """The header, and then the rows."""
 
-    def show_rows(self, columns: Sequence[str], rows: Sequence[Sequence[object]]) -> None:
+    def show_rows(
+        self,
+        columns: Sequence[str],
+        rows: Sequence[Sequence[object]],
+        shown: Sequence[Sequence[object]] | None = None,
+    ) -> None:
+        """`shown` has the rows as they are worded on the screen, if they are saved otherwise."""
         if self.cells == [columns, *rows]:
             return
         self.cells = [columns, *rows]
         self.setColumnCount(len(columns))
         self.setRowCount(len(rows))
         self.setHorizontalHeaderLabels(list(columns))
-        for row_number, row in enumerate(rows):
+        for row_number, row in enumerate(rows if shown is None else shown):
             for column_number, cell in enumerate(row):
                 text = format_cell(cell)
                 item = QTableWidgetItem(text)

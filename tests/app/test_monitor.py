@@ -9,8 +9,10 @@ from PySide6.QtCore import QPointF
 from app.panels.monitor.curves import CurvesView
 from app.panels.monitor.histograms import HistogramsView
 from app.panels.monitor.memory import MemoryView
+from app.widgets.plot import Plot
+from app.widgets.theme import LIGHT
 from workbench_core.client.series import envelope, smoothed
-from workbench_core.spec.experiment.records import Rows, row
+from workbench_core.spec.experiment.records import Fact, Rows, row
 from workbench_core.store.contents import RunContents
 
 
@@ -85,3 +87,94 @@ def test_gpu_memory_replaces_the_process_line(show):
     view = show(MemoryView, *rows)
     caption = view.caption.text()
     assert caption.startswith("CUDA allocated 2 MiB") and caption.endswith("(NVML) 5 MiB")
+
+
+def test_the_readout_averages_the_last_batches_and_puts_validation_first(show):
+    accuracy = np.r_[np.full(199, 0.1), 0.3]
+    train = Rows("metrics/train/accuracy", {"step": np.arange(1, 201), "value": accuracy})
+    view = show(CurvesView, train, row("metrics/val/accuracy", 200, value=0.1))
+    assert view.readout.text() == (
+        "Step 200  ·  val: accuracy 10.00%  ·  train, mean of the last 20 steps: accuracy 11.00%"
+    )
+
+
+def test_before_the_first_validation_the_score_has_no_line_and_no_ticks(show):
+    view = show(CurvesView, losses(np.ones(9)), row("metrics/val/accuracy", 9, value=0.5))
+    plot = view.plots["score"]
+    assert list(plot.legend.pens) == ["val"]
+    view.show_run(view.contents.until(8))
+    view.refresh()
+    assert not plot.legend.pens and "after a validation" in plot.placeholder.text()
+    assert plot.getAxis("left")._tickLevels == []
+
+
+@pytest.mark.parametrize("side", ["top", "right"])
+def test_a_legend_of_twelve_lines_names_them_all_and_covers_no_data(qtbot, side):
+    plot = Plot("Step", "Loss")
+    qtbot.addWidget(plot)
+    plot.add_legend(side)
+    plot.set_theme(LIGHT)
+    for number in range(12):
+        plot.draw_line(f"lr={number}", np.arange(2), np.arange(2), "red")
+    plot.resize(600, 400)
+    plot.show()
+    qtbot.waitUntil(lambda: plot.legend.left_out == 0)
+    assert len(plot.legend.pens) == 12
+    shared = plot.legend.sceneBoundingRect() & plot.getViewBox().sceneBoundingRect()
+    assert min(shared.width(), shared.height()) <= 1
+
+
+def outputs_of(kind, layer, dead=0.0):
+    cells = {"counts": np.ones(48), "low": 0.0, "high": 1.0, "total": 4, "zero": 0.5}
+    return row(f"histograms/{kind}/{layer}", 1, nonfinite=0, dead=dead, **cells)
+
+
+def choose(view, subject):
+    view.subject.setCurrentIndex(view.subject.findData(subject))
+    view.subject.activated.emit(0)
+    view.grab()
+
+
+def test_an_mlp_opens_on_its_first_real_layer_and_an_old_run_says_why_it_has_no_weights(show):
+    view = show(
+        HistogramsView,
+        Fact("layers", ["flatten", "hidden"]),
+        outputs_of("activations", "flatten", dead=0.05),
+        outputs_of("activations", "hidden"),
+        outputs_of("gradients", "hidden"),
+    )
+    assert view.layer.texts() == ["flatten", "hidden"] and view.layer.currentText() == "hidden"
+    choose(view, "weights")
+    assert view.missing.isVisible() and "version" in view.missing.text()
+
+
+def parameters_at(step, gradients):
+    columns = {
+        "step": np.full(3, step),
+        "layer": np.array([b"stem", b"head", b"head"]),
+        "name": np.array([b"stem.weight", b"head.weight", b"head.bias"]),
+        "total": np.full(3, 48),
+        "counts": np.ones((3, 48)),
+        "low": np.zeros(3),
+        "high": np.ones(3),
+        "norm": np.array([1.0, 30, 40]),
+        "gradient": np.array(gradients, float),
+        "update": np.array(gradients, float) / 100,
+    }
+    return Rows("parameters", columns)
+
+
+def test_weights_and_sizes_by_layer_are_drawn_on_a_log_scale(show, headless):
+    skipped = parameters_at(30, [np.nan] * 3)
+    probes = [parameters_at(1, [1, 3, 4]), parameters_at(20, [np.nan, 6, 8]), skipped]
+    view = show(HistogramsView, outputs_of("activations", "head"), *probes)
+    choose(view, "weights")
+    view.select("head")
+    assert view.parameter.currentText() == "head.weight" and len(view.weights.ridges.shapes) == 3
+    choose(view, "sizes")
+    plots = view.sizes.plots
+    np.testing.assert_allclose(plots["gradient"].line_data("step 20")[0], [np.nan, 1])
+    np.testing.assert_allclose(plots["update"].line_data("step 1")[0], [-2, -3])
+    assert view.sizes.readout.text() == "Layers not drawn: 1 frozen or unused"
+    headless.navigation.show_evidence("layers/update", 0, 5)
+    assert list(plots["update"].legend.pens) == ["step 1"]

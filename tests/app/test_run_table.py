@@ -49,3 +49,29 @@ def test_the_menu_drops_a_runs_checkpoints(driver, workbench, panels, fit, home)
     next(each for each in table.menu.actions() if "checkpoints" in each.text()).trigger()
     driver.wait(lambda: "freed" in table.message.text())
     assert path.stat().st_size < before / 3
+
+
+def scored(name, metric, value):
+    return RunSummary(Path(f"{name}.h5"), 0, name, "finished", metric=metric, value=value)
+
+
+def column_of(table, field):
+    model = table.view.model()
+    column = model.fields.index(field)
+    cells = [model.data(model.index(row, column)) for row in range(model.rowCount())]
+    return model.headerData(column, Qt.Orientation.Horizontal), cells
+
+
+def test_a_sweeps_rows_differ_and_every_score_names_its_metric(headless, qtbot):
+    table = RunTable(headless)
+    qtbot.addWidget(table)
+    sweep = [scored(f"Net (train.lr={n}, seed=0)", "val/accuracy", n / 4) for n in (1, 3)]
+    headless.library.folder_listed.emit(sweep)
+    assert column_of(table, "name") == ("Name", ["lr=1", "lr=3"])
+    assert column_of(table, "value") == ("Accuracy", ["25.00%", "75.00%"])
+
+    headless.library.folder_listed.emit([*sweep, scored("Masks", "val/miou", 0.5)])
+    table.view.horizontalHeader().setSortIndicator(1, Qt.SortOrder.AscendingOrder)
+    assert column_of(table, "name")[1] == ["Net (lr=1)", "Net (lr=3)", "Masks"]
+    scores = ["25.00% accuracy", "75.00% accuracy", "0.5 mIoU"]
+    assert column_of(table, "value") == ("Score", scores)

@@ -11,7 +11,7 @@ def caption_of(window, title):
 
 def test_views_name_their_run_and_say_when_the_forms_differ(driver, window, workbench, fit):
     window.resize(1366, 700)
-    run = fit({"name": "<b>First</b>", "train.lr": 0.002})
+    run = fit({"name": "<b>First</b>", "train.lr": 0.002, "tricks.channels_last": True})
     workbench.document.replace(run.experiment, None)
     curves = window.panels["Curves"]
     driver.qtbot.wait(20)
@@ -28,6 +28,12 @@ def test_views_name_their_run_and_say_when_the_forms_differ(driver, window, work
     assert caption.text().endswith("the forms differ") and "train.lr" in caption.toolTip()
     workbench.document.history.undo()
     assert "differ" not in caption.text()
+
+    evidence = window.panels["Tricks"].toggles["channels_last"].evidence
+    assert "In this run" in evidence.text() and not caption_of(window, "Model").isHidden()
+    workbench.document.edit({"tricks.channels_last": False, "model.source": "mlp"}, "")
+    assert evidence.text().startswith("On in the run '<b>First</b>, ")
+    assert caption_of(window, "Model").isHidden()
 
     workbench.navigation.switch("Compare")
     workbench.playback.rewind(2)

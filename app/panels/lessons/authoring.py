@@ -69,7 +69,7 @@ class Authoring:
         )
 
     def save(self, lesson: Lesson) -> None:
-        self._notices.say("Gathering the files that the lesson needs…")
+        self._notices.inform("Gathering the files that the lesson needs…")
         gather = partial(files_needed, lesson)
         self._tasks.submit(gather, partial(self._ask_where_to_save, lesson), key="gather")
 
@@ -115,7 +115,7 @@ class Authoring:
         return answer == QMessageBox.StandardButton.Yes
 
     def _write(self, lesson: Lesson, files: list[Path], path: Path) -> None:
-        self._notices.say(f"Saving {path}…")
+        self._notices.inform(f"Saving {path}…")
         write = partial(save_lesson, lesson, path, replace=True, files=files)
         self._tasks.submit(write, partial(self._on_written, path), key=path)
 
@@ -123,7 +123,7 @@ class Authoring:
         if isinstance(result, TrickbenchError):
             self._notices.say(str(result))
         else:
-            self._notices.say(f"Saved {path}. File > Open plays it.")
+            self._notices.confirm(f"Saved {path}. File > Open plays it.")
 
 
 def _read_comparison(first: Path, second: Path) -> Comparison:

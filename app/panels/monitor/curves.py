@@ -84,6 +84,7 @@ class CurvesView(View):
         plot.add_legend()
         cursor_line = pg.InfiniteLine()
         cursor_line.hide()
+        cursor_line.setProperty("screen_only", True)
         self._cursor_lines.append(cursor_line)
         plot.addItem(cursor_line, ignoreBounds=True)
         self._points[kind] = pg.ScatterPlotItem(size=6, pen=None)

@@ -16,13 +16,16 @@ from app.widgets.plot import Plot, log10_or_nan
 from app.widgets.table_view import TableView
 from app.widgets.theme import LIGHT, Theme, blend
 from workbench_core.client.library import read_curves
+from workbench_core.client.run_names import short_names
 from workbench_core.errors import InputError, TrickbenchError
 from workbench_core.spec.catalog.tasks import TASKS
-from workbench_core.spec.experiment.metric_names import likeliest_score
+from workbench_core.spec.experiment.formatting import describe_metric, metric_axis
+from workbench_core.spec.experiment.metric_names import likeliest_score, split_and_kind
 from workbench_core.studies.overlay import AXES, Line, differing_options, overlay
 
 _MOST_RUNS = 100
-_MOST_IN_LEGEND = 12
+_MOST_IN_LEGEND = 24
+"""Six colours in two shades, solid and dashed. Further runs are drawn thin."""
 _HINT = "Select runs in the table to overlay their curves."
 
 
@@ -77,6 +80,8 @@ class OverlayPanel(QWidget):
         self._column.setContentsMargins(6, 6, 6, 4)
         self._column.addLayout(head)
         self._column.addWidget(self.hint, 1)
+        self.left_out = Note()
+        self._column.addWidget(self.left_out)
         self.curve.activated.connect(self._load)
         self.axis.activated.connect(self._load)
         self.by_seeds.toggled.connect(self._load)
@@ -107,7 +112,16 @@ class OverlayPanel(QWidget):
         if comparison.metrics:
             self._offer_metrics(comparison.metrics)
         header, *rows = comparison.differences
-        self.differences.show_rows([str(title) for title in header], rows)
+        names = short_names([str(row[0]) for row in rows])
+        shown = [
+            [
+                name,
+                describe_metric(str(header[1]), score) if isinstance(score, float) else "",
+                *rest,
+            ]
+            for name, (_, score, *rest) in zip(names, rows, strict=True)
+        ]
+        self.differences.show_rows([str(title) for title in header], rows, shown)
         self._draw()
 
     def _offer_metrics(self, metrics: list[str]) -> None:
@@ -128,24 +142,50 @@ class OverlayPanel(QWidget):
                 return
             self.plot = Plot("Step", "")
             self.plot.add_legend("right")
-            self._column.addWidget(self.plot, 1)
+            self._column.insertWidget(1, self.plot, 1)
         plot = self.plot
         metric = self.curve.currentText()
         plot.setVisible(bool(self.lines))
         plot.set_theme(self._theme)
-        plot.name_axes(self.axis.currentText(), metric)
+        split, kind = split_and_kind(metric)
+        highest = max((np.fmax.reduce(line.y) for line in self.lines), default=0)
+        title, factor = metric_axis(kind, highest)
+        if kind != "lr":
+            title = f"{title}, {split.replace('_', ' ')}"
+        plot.name_axes(self.axis.currentText(), title)
         plot.getAxis("left").setLogMode(self.log_scale.isChecked())
-        for number, line in enumerate(self.lines):
-            # Once the theme's colours have run out, they come again in another shade.
-            shade, index = divmod(number, len(self._theme.series))
-            colour = blend(self._theme.series[index], self._theme.text, 0.35 * (shade % 3))
+        names = short_names([line.name for line in self.lines])
+        for number, (name, line) in enumerate(zip(names, self.lines, strict=True)):
+            # Once the theme's colours have run out, they come again dashed, then in another shade.
+            turn, index = divmod(number, len(self._theme.series))
+            shade = 0.45 * (turn // 2 % 2)
+            colour = blend(self._theme.series[index], self._theme.text, shade)
             if line.band is not None:
-                low, high = (self._scaled(edge) for edge in line.band)
-                plot.draw_band(line.name, line.x, low, high, colour)
+                low, high = (self._scaled(edge * factor) for edge in line.band)
+                plot.draw_band(name, line.x, low, high, colour)
             bold = number < _MOST_IN_LEGEND
-            values = self._scaled(line.y)
-            plot.draw_line(line.name, line.x, values, colour, bold=bold, dots=len(line.x) < 30)
+            plot.draw_line(
+                name,
+                line.x,
+                self._scaled(line.y * factor),
+                colour,
+                bold=bold,
+                dots=len(line.x) < 30,
+                dashed=bold and turn % 2 == 1,
+            )
         plot.enableAutoRange()
+        self.left_out.say(self._describe_left_out())
+
+    def _describe_left_out(self) -> str:
+        sentences = []
+        if len(self._library.selection) > _MOST_RUNS:
+            sentences.append(f"Only the first {_MOST_RUNS} of the selected runs are drawn.")
+        if len(self.lines) > _MOST_IN_LEGEND:
+            sentences.append(f"The lines after the first {_MOST_IN_LEGEND} are thin and unnamed.")
+        if lacking := sum(row[1] == "" for row in self.differences.cells[1:]):
+            verb = "has" if lacking == 1 else "have"
+            sentences.append(f"{lacking} of the runs {verb} no {self.curve.currentText()}.")
+        return " ".join(sentences) if self.lines else ""
 
     def _scaled(self, values: np.ndarray) -> np.ndarray:
         return log10_or_nan(values) if self.log_scale.isChecked() else values

@@ -9,6 +9,7 @@ from app.state.library import describe_run
 from app.state.workbench import Workbench
 from app.widgets.basic import Note, plain_tooltip
 from workbench_core.client.library import RunSummary
+from workbench_core.client.run_names import short_names
 from workbench_core.spec.experiment.records import Record, Reset
 
 
@@ -24,6 +25,7 @@ class RunList(QWidget):
         self.list.setFrameShape(QFrame.Shape.NoFrame)
         self.list.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         self.list.setSpacing(3)
+        self.list.setTextElideMode(Qt.TextElideMode.ElideMiddle)
         self.list.itemClicked.connect(self._open)
         self.list.itemActivated.connect(self._open)
         self._hint = Note("Every run is saved, and listed here. Press Train to make the first.")
@@ -39,9 +41,11 @@ class RunList(QWidget):
     def _show_runs(self, runs: list[RunSummary]) -> None:
         self.list.clear()
         self._paths = [run.path for run in runs]
-        for run in runs:
-            item = QListWidgetItem(describe_run(run), self.list)
-            details = run.problem or f"{run.path}\n{run.steps:,} steps; the score is {run.metric}"
+        for run, name in zip(runs, short_names([run.name for run in runs]), strict=True):
+            item = QListWidgetItem(describe_run(run, name), self.list)
+            details = run.problem or (
+                f"{run.name}\n{run.path}\n{run.steps:,} steps; the score is {run.metric}"
+            )
             item.setToolTip(plain_tooltip(details))
         if runs:
             self._hint.say("Click a run to replay it.")

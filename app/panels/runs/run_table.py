@@ -29,7 +29,20 @@ from workbench_core.errors import InputError, TrickbenchError
 from workbench_core.spec.experiment.formatting import describe_bytes
 from workbench_core.store.tables import save_table
 
-_COLUMN_WIDTHS = (180, 66, 70, 90, 110, 124, 60, 76, 100, 300)
+_COLUMN_WIDTHS = {
+    "status": 70,
+    "tags": 90,
+    "note": 110,
+    "modified": 124,
+    "steps": 60,
+    "seconds": 76,
+    "model": 100,
+    "tricks": 300,
+}
+"""The other columns fit their contents, until the user drags them."""
+_NARROWEST_NAMES = 140
+_WIDEST_FITTED_COLUMN = 280
+_MOST_ROWS_MEASURED = 50
 _SORT_INDICATOR_WIDTH = 26
 _DROP_QUESTION = (
     "The selected runs keep their final weights and all their measurements. A branch from one "
@@ -49,7 +62,7 @@ class RunTable(QWidget):
         self._all_runs: list[RunSummary] = []
         self._filling = False
         self._sorted_by = "modified"
-        self._widths = dict(zip(COLUMNS, _COLUMN_WIDTHS, strict=True))
+        self._widths = dict(_COLUMN_WIDTHS)
         self._published: list[tuple[Path, float, int]] = []
         self.search = QLineEdit(
             placeholderText="Search names, tags, notes and tricks", clearButtonEnabled=True
@@ -123,11 +136,14 @@ class RunTable(QWidget):
         return [self.runs[row] for row in sorted(rows)]
 
     def save(self, path: Path) -> None:
-        """Save the rows as they are shown, except that scores and settings are plain numbers."""
+        """Save the rows as they are shown, except that scores and settings are plain numbers.
+
+        A last column names the metric of each score.
+        """
         fields = self._model.fields
-        table: list[list[object]] = [[COLUMNS.get(field, field) for field in fields]]
+        table: list[list[object]] = [[*(COLUMNS.get(field, field) for field in fields), "Metric"]]
         for run in self.runs:
-            table.append([saved_cell(run, field) for field in fields])
+            table.append([*(saved_cell(run, field) for field in fields), run.metric])
         save_table(path, table, replace=True)
 
     def showEvent(self, event: QShowEvent) -> None:
@@ -182,11 +198,22 @@ class RunTable(QWidget):
     def _arrange_columns(self, order: Qt.SortOrder) -> None:
         """Widths and the sort indicator belong to a field, whose column may have moved."""
         header = self.view.horizontalHeader()
-        measure = header.fontMetrics().horizontalAdvance
         for column, field in enumerate(self._model.fields):
-            fitting = max(measure(field) + _SORT_INDICATOR_WIDTH, measure("0.0001234") + 8)
-            header.resizeSection(column, self._widths.get(field, fitting))
+            header.resizeSection(column, self._widths.get(field) or self._fitting_width(column))
         header.setSortIndicator(self._model.fields.index(self._sorted_by), order)
+
+    def _fitting_width(self, column: int) -> int:
+        model, measure = self._model, self.view.fontMetrics().horizontalAdvance
+        title = model.headerData(column, Qt.Orientation.Horizontal) or ""
+        widths = [measure(title) + _SORT_INDICATOR_WIDTH]
+        if model.fields[column] == "name":
+            widths.append(_NARROWEST_NAMES)
+        if model.fields[column] in COLUMNS:
+            rows = range(min(model.rowCount(), _MOST_ROWS_MEASURED))
+            widths += [measure(model.data(model.index(row, column)) or "") + 16 for row in rows]
+        else:
+            widths.append(measure("0.0001234") + 8)
+        return max(widths[0], min(max(widths), _WIDEST_FITTED_COLUMN))
 
     def _select(self, paths: set[Path]) -> None:
         selection = QItemSelection()

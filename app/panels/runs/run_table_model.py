@@ -14,8 +14,14 @@ from PySide6.QtCore import (
 
 from app.widgets.basic import plain_tooltip
 from workbench_core.client.library import RunSummary
+from workbench_core.client.run_names import short_names
 from workbench_core.client.run_settings import setting_cell, setting_of, setting_order
-from workbench_core.spec.experiment.formatting import describe_duration, describe_metric
+from workbench_core.spec.experiment.formatting import (
+    describe_duration,
+    describe_metric,
+    describe_named_metric,
+    metric_title,
+)
 from workbench_core.store.tables import format_cell
 
 COLUMNS = {
@@ -50,7 +56,7 @@ def cell_text(run: RunSummary, field: str) -> str:
         return format_cell(saved_cell(run, field))
     value = getattr(run, field)
     if field == "value":
-        return "" if value is None else describe_metric(run.metric, value)
+        return "" if value is None else describe_named_metric(run.metric, value)
     if field == "modified":
         return f"{datetime.fromtimestamp(value):%Y-%m-%d %H:%M}"
     if field == "seconds":
@@ -61,12 +67,17 @@ def cell_text(run: RunSummary, field: str) -> str:
 
 
 def sort_key(field: str, run: RunSummary) -> tuple[Any, ...]:
-    """A missing score sorts below all others, and text sorts without regard to case."""
+    """A missing score sorts below all others, and text sorts without regard to case.
+
+    Scores of different metrics cannot be compared, so those of each metric stay together.
+    """
     if field not in COLUMNS:
         return setting_order(setting_of(run.settings, field))
     value = getattr(run, field)
     if value is None:
         return False, 0
+    if field == "value":
+        return True, metric_title(run.metric), value
     return True, value.lower() if isinstance(value, str) else value
 
 
@@ -81,10 +92,16 @@ class RunTableModel(QAbstractTableModel):
         self.runs: list[RunSummary] = []
         self.fields = list(COLUMNS)
         """What each column shows: a field of `RunSummary`, or the dotted key of a setting."""
+        self._short_names: list[str] = []
+        self._only_metric: str | None = None
+        """The metric of all the scores, if they have the same. Their column is then named so."""
 
     def set_runs(self, runs: list[RunSummary], setting_keys: list[str]) -> None:
         self.beginResetModel()
         self.runs = runs
+        self._short_names = short_names([run.name for run in runs])
+        metrics = {metric_title(run.metric) for run in runs if run.value is not None}
+        self._only_metric = metrics.pop() if len(metrics) == 1 else None
         self.fields = list(COLUMNS)
         self.fields[_COLUMNS_BEFORE_SETTINGS:_COLUMNS_BEFORE_SETTINGS] = setting_keys
         self.endResetModel()
@@ -100,6 +117,8 @@ class RunTableModel(QAbstractTableModel):
     ) -> str | None:
         if role == _Role.DisplayRole and orientation == Qt.Orientation.Horizontal:
             field = self.fields[section]
+            if field == "value" and self._only_metric:
+                return self._only_metric
             return COLUMNS.get(field, field)
         return None
 
@@ -108,6 +127,10 @@ class RunTableModel(QAbstractTableModel):
         field = self.fields[index.column()]
         if role == _Role.ToolTipRole:
             return plain_tooltip(run.problem or f"{cell_text(run, field)}\n{run.path}")
+        if role == _Role.DisplayRole and field == "name":
+            return self._short_names[index.row()]
+        if role == _Role.DisplayRole and field == "value" and self._only_metric:
+            return "" if run.value is None else describe_metric(run.metric, run.value)
         if role in (_Role.DisplayRole, _Role.EditRole):
             return cell_text(run, field)
         return None
@@ -119,6 +142,6 @@ class RunTableModel(QAbstractTableModel):
         return flags
 
     def setData(self, index: _Index, value: str, role: int = _Role.EditRole) -> bool:
-        if value != self.data(index):
+        if value != self.data(index, _Role.EditRole):
             self.edited.emit(self.runs[index.row()].path, self.fields[index.column()], value)
         return True

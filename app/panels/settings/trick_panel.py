@@ -13,6 +13,7 @@ class TrickPanel(TrickList):
     def __init__(self, workbench: Workbench) -> None:
         super().__init__(workbench.document, workbench.settings)
         self._runs = workbench.runs
+        self._shown_run = workbench.shown_run
         self._navigation = workbench.navigation
         self._studies = workbench.studies
         self._saved = workbench.saved_studies
@@ -20,6 +21,7 @@ class TrickPanel(TrickList):
         self.prepare_toggles(self._prepare)
         workbench.analysis.tricks_checked.connect(self.show_availability)
         workbench.runs.updated.connect(self._show_evidence)
+        workbench.shown_run.changed.connect(self._show_evidence)
         workbench.studies.changed.connect(self._show_verdicts)
         workbench.saved_studies.trick_verdicts_changed.connect(self._show_verdicts)
         workbench.document.changed.connect(self._show_verdicts)
@@ -27,17 +29,20 @@ class TrickPanel(TrickList):
     def _prepare(self, toggle: TrickToggle) -> None:
         toggle.verdict_requested.connect(self._studies.judge_trick)
         toggle.study_requested.connect(self._open_study)
-        toggle.show_evidence(self._statuses().get(toggle.entry.name))
+        toggle.show_evidence(self._statuses().get(toggle.entry.name), self._other_run())
         toggle.verdict.say(*self._describe_verdict(toggle.entry.name))
 
     def _statuses(self) -> TrickStatuses:
         shown = self._runs.shown
         return {} if shown is None else shown.contents.facts.get("tricks", {})
 
+    def _other_run(self) -> str:
+        return "" if self._shown_run.matches_forms else self._shown_run.caption.title
+
     def _show_evidence(self) -> None:
         statuses = self._statuses()
         for name, toggle in self.toggles.built.items():
-            toggle.show_evidence(statuses.get(name))
+            toggle.show_evidence(statuses.get(name), self._other_run())
 
     def _show_verdicts(self) -> None:
         for name, toggle in self.toggles.built.items():

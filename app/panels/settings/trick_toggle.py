@@ -118,12 +118,17 @@ class TrickToggle(QWidget):
         self._show_code()
         self._redraw()
 
-    def show_evidence(self, status: TrickStatus | None) -> None:
+    def show_evidence(self, status: TrickStatus | None, other_run: str = "") -> None:
+        """`other_run` names the run that the status is from, if the forms differ from that run."""
         if not status or not status["evidence"]:
             self.evidence.say("")
             return
         evidence = status["evidence"]
-        if status["effective"]:
+        if other_run:
+            state = "On" if status["effective"] or "reason" not in evidence else "Without effect"
+            text = f"{state} in the run '{other_run}', from which the forms differ"
+            self.evidence.say(f"{text}: {describe_evidence(evidence)}", "muted")
+        elif status["effective"]:
             self.evidence.say(f"✓ In this run: {describe_evidence(evidence)}", "good")
         elif "reason" in evidence:
             self.evidence.say(f"✗ No effect in this run. {evidence['reason']}", "error")

@@ -185,7 +185,7 @@ class SweepPanel(QWidget):
         except InputError as error:
             self.problem.say(str(error))
         else:
-            self._workbench.notices.say(f"The experiment now has {describe_values(values)}.")
+            self._workbench.notices.confirm(f"The experiment now has {describe_values(values)}.")
 
     def _ask_where_to_save(self) -> None:
         choose_and_save(self, FIGURES, self.save_figure)

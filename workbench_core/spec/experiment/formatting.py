@@ -88,6 +88,12 @@ def describe_metric(name: str, value: float) -> str:
     return f"{value:.4g}"
 
 
+def describe_named_metric(name: str, value: float) -> str:
+    """Such as "88.10% accuracy" or "0.7167 mIoU", for a place that mixes metrics."""
+    kind = name.rpartition("/")[2]
+    return f"{describe_metric(name, value)} {_METRIC_TITLES.get(kind) or kind.replace('_', ' ')}"
+
+
 def describe_duration(seconds: float) -> str:
     minutes, rest = divmod(round(seconds), 60)
     if minutes >= 60:
