@@ -9,10 +9,9 @@ import torch
 
 from workbench_core.backend.data.formats.outlines import encode_mask
 from workbench_core.backend.data.targets.scenes import Scene
-from workbench_core.backend.tasks.autoencoder import root_mean_square
 from workbench_core.backend.tasks.coco_scores import average_precisions
 from workbench_core.backend.tasks.frechet import FrechetDistance
-from workbench_core.backend.tasks.metrics import FromTotals, Mean
+from workbench_core.backend.tasks.metrics import FromTotals, Mean, root_mean_square
 from workbench_core.backend.tasks.regression import r_squared
 from workbench_core.backend.tasks.segmentation import mean_iou, overlap_counts
 from workbench_core.backend.tasks.translation import bleu

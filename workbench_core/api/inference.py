@@ -2,7 +2,9 @@
 
 import pickle
 import tempfile
+from collections.abc import Iterable, Sequence
 from contextlib import closing
+from numbers import Integral
 from pathlib import Path
 
 import numpy as np
@@ -20,7 +22,7 @@ from workbench_core.spec.experiment import user_code
 from workbench_core.spec.experiment.own_code.choices import CodeChoice
 from workbench_core.spec.experiment.own_code.references import absolute_input
 from workbench_core.spec.protocol.base import ReplyT, Request
-from workbench_core.spec.protocol.inference import EvaluateRequest
+from workbench_core.spec.protocol.inference import DirectInputs, EvaluateRequest
 from workbench_core.spec.protocol.predicted_arrays import PredictArraysRequest
 from workbench_core.store.run_code import running_code_of
 
@@ -54,8 +56,10 @@ def evaluate(
 
 def predict(
     run: Run | PathLike,
-    inputs: object,
+    inputs: object = None,
     *,
+    text: str | Sequence[str] | None = None,
+    seed: int | None = None,
     model: LiveModel | None = None,
     collate: Collate | None = None,
     device: str = "auto",
@@ -66,12 +70,18 @@ def predict(
     """Applies a run's model to new samples, which are prepared as its validation samples were.
 
     `inputs` is a path or a list of paths, an array or a tensor with a sample in each row, PIL
-    images, a Dataset, or a table's columns by name. For a GAN, it is a number of images to draw.
+    images, a Dataset, or a table's columns by name. For a GAN, it is a number of images to draw,
+    and `seed` chooses their noise. A translator also takes one sentence or several as `text`.
     `collate` is the function that the run was trained with, if any. `model`, `trust` and `code`
     are as in `resume`, and `device` is as in `evaluate`.
     """
     inputs, collate = unwrap_loader(inputs, collate)
     paths = [absolute_input(each) for each in paths_in(inputs)]
+    direct = _direct_inputs(text, seed)
+    if inputs is None and not (direct and direct.sentences):
+        raise InputError("There is nothing to predict. Pass inputs, or for a translator text=.")
+    if direct and inputs is not None and not paths:
+        raise InputError("text= and seed= do not go with samples in memory. Leave them out.")
     if paths and collate is not None:
         raise InputError("collate= goes with samples in memory, and not with paths. Leave it out.")
     path = path_of(run)
@@ -82,8 +92,9 @@ def predict(
     ):
         if trust:
             user_code.trust_references(paths)
-        request = PredictArraysRequest(path, paths, Path(folder), collate is not None, device)
-        if not paths:
+        are_collated = collate is not None
+        request = PredictArraysRequest(path, paths, Path(folder), are_collated, device, direct)
+        if not paths and not direct:
             with request.samples_file.open("wb") as file:
                 for sample in samples_in(inputs, collate):
                     pickle.dump(sample, file)
@@ -94,6 +105,21 @@ def predict(
     if reply.problems:
         warn([describe_problems(reply.problems)])
     return predictions
+
+
+def _direct_inputs(text: object, seed: object) -> DirectInputs | None:
+    if text is None and seed is None:
+        return None
+    if seed is not None and not isinstance(seed, Integral):
+        raise InputError(f"seed= takes a whole number, and not {seed!r}.")
+    if text is None:
+        text = []
+    elif isinstance(text, str) or not isinstance(text, Iterable):
+        text = [text]
+    sentences = tuple(text)
+    if not all(isinstance(each, str) for each in sentences):
+        raise InputError("text= takes a sentence, or a list of sentences.")
+    return DirectInputs(sentences=sentences, seed=None if seed is None else int(seed))
 
 
 def _ask(request: Request[ReplyT], progress: bool) -> ReplyT:

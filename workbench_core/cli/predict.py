@@ -8,9 +8,17 @@ import typer
 
 from workbench_core.cli.arguments import Code, ModelDevice, RunFile, Trust
 from workbench_core.cli.backend_calls import handle_here
+from workbench_core.cli.output import print_table
+from workbench_core.errors import InputError
 from workbench_core.spec.experiment import user_code
 from workbench_core.spec.experiment.own_code.references import absolute_input
-from workbench_core.spec.protocol.inference import SavePredictionsRequest
+from workbench_core.spec.protocol.inference import (
+    DirectInputs,
+    PredictionPreview,
+    PredictionPreviewRequest,
+    SavedPredictions,
+    SavePredictionsRequest,
+)
 from workbench_core.store.outputs import refuse_existing
 from workbench_core.store.run_code import running_code_of
 
@@ -18,27 +26,68 @@ from workbench_core.store.run_code import running_code_of
 def predict(
     path: RunFile,
     inputs: Annotated[
-        list[Path],
+        list[Path] | None,
         typer.Argument(
             metavar="INPUT...",
             help="Images, folders, a table, arrays, sentences, or a Dataset as file.py:Name. For a "
             "GAN, a number of images to draw.",
+            show_default=False,
         ),
-    ],
-    out: Annotated[Path, typer.Option(metavar="FILE.csv", help="The new file for the table.")],
+    ] = None,
+    out: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="FILE.csv",
+            help="The new file for the table. Only the translations of --text need none.",
+        ),
+    ] = None,
+    text: Annotated[
+        list[str] | None,
+        typer.Option(metavar="SENTENCE", help="A sentence to translate. May be repeated."),
+    ] = None,
+    seed: Annotated[
+        int | None,
+        typer.Option(metavar="N", help="The seed of a GAN's noise. By default it is the run's."),
+    ] = None,
     device: ModelDevice = "auto",
     trust: Trust = False,
     code: Code = None,
 ) -> None:
     """Apply a run's model to new samples, and write its predictions to a table."""
-    refuse_existing(out)
-    inputs = [absolute_input(each) for each in inputs]
+    if not (inputs or text):
+        raise InputError(
+            "There is nothing to predict. Name files, or for a GAN a number of images, or give a "
+            "translator a sentence with --text."
+        )
+    if out is not None:
+        refuse_existing(out)
+    elif inputs:
+        raise InputError("The predictions need a file to go to. Add --out FILE.csv.")
+    inputs = [absolute_input(each) for each in inputs or ()]
+    direct = DirectInputs(sentences=tuple(text or ()), seed=seed)
     with running_code_of(path, trust=trust, code=code):
         if trust:
             user_code.trust_references(inputs)
-        saved = handle_here(SavePredictionsRequest(path, inputs, out, device=device))
-    for warning in saved.warnings:
-        print(f"Warning: {warning}", file=sys.stderr)
-    for problem in saved.problems:
-        print(f"Left out {problem.path}: {problem.reason}.", file=sys.stderr)
+        if out is None:
+            count = len(direct.sentences)
+            _print_answers(handle_here(PredictionPreviewRequest(path, [], device, direct, count)))
+            return
+        saved = handle_here(SavePredictionsRequest(path, inputs, out, device=device, direct=direct))
+    _print_doubts(saved)
     print(f"Wrote {saved.count:,} predictions to {out}")
+    if saved.images is not None:
+        print(f"Their images are in {saved.images}")
+    if saved.explanation:
+        print(saved.explanation)
+
+
+def _print_answers(preview: PredictionPreview) -> None:
+    _print_doubts(preview)
+    print_table([each.lines[:2] for each in preview.shown], preview.titles[:2])
+
+
+def _print_doubts(reply: PredictionPreview | SavedPredictions) -> None:
+    for warning in reply.warnings:
+        print(f"Warning: {warning}", file=sys.stderr)
+    for problem in reply.problems:
+        print(f"Left out {problem.path}: {problem.reason}.", file=sys.stderr)

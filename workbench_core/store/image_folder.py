@@ -10,15 +10,21 @@ if TYPE_CHECKING:
     from PIL import Image
 
 
+def free_folder_beside(table: Path) -> Path:
+    """The name that the folder for a table's images will get."""
+    folder = table.with_name(f"{table.stem}-images")
+    number = 1
+    while folder.exists():
+        number += 1
+        folder = table.with_name(f"{table.stem}-images-{number}")
+    return folder
+
+
 class ImageFolder:
     """A new folder beside a table. It appears when `stack` closes, if it holds any image."""
 
     def __init__(self, table: Path, stack: ExitStack) -> None:
-        self._folder = table.with_name(f"{table.stem}-images")
-        number = 1
-        while self._folder.exists():
-            number += 1
-            self._folder = table.with_name(f"{table.stem}-images-{number}")
+        self._folder = free_folder_beside(table)
         self._stack = stack
         self._temporary: Path | None = None
         self._saved = 0

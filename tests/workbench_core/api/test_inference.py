@@ -81,7 +81,8 @@ def test_images_in_memory_are_predicted_as_their_files_are(fit, tmp_path, in_pro
         ([PIXELS[0], np.full((28, 28), np.nan)], r"inputs\[1\]: it holds NaN"),
         (DataLoader(tensor, shuffle=True), "Pass its dataset"),
         ([], "no sample"),
-        (None, "not a NoneType"),
+        (None, "Pass inputs"),
+        (0.5, "not a float"),
     ):
         with pytest.raises(tb.InputError, match=message):
             tb.predict(run, inputs)

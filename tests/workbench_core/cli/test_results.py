@@ -18,7 +18,7 @@ def test_evaluate_agrees_with_the_runs_own_validation(fit, cli, tmp_path):
     run = fit()
     scores = cli("evaluate", run.path, "--json", "--out", tmp_path / "matrix.svg").json()
     keys = "split samples accuracy balanced_accuracy macro_f1 classes confusion worst"
-    added = "intervals groups held_back chose_weights failure notes device device_warning"
+    added = "curves intervals groups held_back chose_weights failure notes device device_warning"
     assert set(scores) == {*keys.split(), *added.split()}
     assert set(scores["intervals"]) == {"accuracy", "balanced_accuracy", "macro_f1"}
     for name, interval in scores["intervals"].items():

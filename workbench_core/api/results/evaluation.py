@@ -1,5 +1,7 @@
 """The result of `evaluate`."""
 
+import os
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -7,7 +9,12 @@ import numpy as np
 from workbench_core.api.results import notebook
 from workbench_core.api.results.base import Result, Table
 from workbench_core.spec.protocol import inference
+from workbench_core.spec.protocol.curves import Curves
+from workbench_core.spec.protocol.worst_samples import WorstSample
+from workbench_core.store import tables
 from workbench_core.studies.evaluation import wording
+from workbench_core.studies.evaluation.views import view_table, views_of
+from workbench_core.studies.result_files import check_result_file
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -16,7 +23,7 @@ if TYPE_CHECKING:
 class Evaluation(Result):
     """A run's scores on one split. Its attributes are the keys of `trickbench evaluate --json`.
 
-    What only a classifier has is None or empty for the other tasks.
+    What only some tasks have is None or empty for the others.
     """
 
     def __init__(self, scores: inference.Evaluation) -> None:
@@ -46,14 +53,25 @@ class Evaluation(Result):
         self.classes: list[inference.ClassScore] = []
         self.confusion: np.ndarray | None = None
         """A row for each label, and a column for each prediction."""
-        self.worst: list[inference.Mistake] = []
+        self.curves: Curves | None = scores.curves
+        """The ROC, precision-recall and calibration curves, `overall` and for each of `classes`."""
+        self.breakdown: inference.Breakdown | None = None
+        """The IoU or AP of each class, or the errors on a regression's target."""
+        self.scatter: inference.Scatter | None = None
+        self.worst: list[inference.Mistake] | list[WorstSample] = scores.worst
+        self.ranked_by: str = ""
+        """What the `score` of each of `worst` is, for a task other than classification."""
+        self.views: list[str] = views_of(scores)
+        """The names that `figure`, `table` and `save` take."""
         if isinstance(scores, inference.MetricEvaluation):
             self.metrics = scores.metrics
             self.labels = scores.labels
+            self.breakdown = scores.breakdown
+            self.scatter = scores.scatter
+            self.ranked_by = scores.ranked_by
         else:
             self.metrics = {name: getattr(scores, name) for name in scores.intervals}
             self.classes = scores.classes
-            self.worst = scores.worst
             if scores.confusion is not None:
                 self.confusion = np.array(scores.confusion)
         self.accuracy: float | None = self.metrics.get("accuracy")
@@ -64,13 +82,30 @@ class Evaluation(Result):
         """What the command prints with `--json`."""
         return wording.scores_json(self._scores)
 
-    def table(self) -> Table:
-        return wording.score_table(self._scores)
+    def table(self, view: str | None = None) -> Table:
+        """The table of one of `views`. By default, it has the scores with their intervals."""
+        return view_table(self._scores, view)
 
-    def _draw(self) -> "Figure":
-        from workbench_core.studies.figures import confusion_figure
+    def figure(self, view: str | None = None) -> "Figure":
+        """A new matplotlib figure of one of `views`, by default the first."""
+        return notebook.drawable(self._draw(view))
 
-        return confusion_figure(self._scores)
+    def save(self, path: str | os.PathLike[str], view: str | None = None) -> Path:
+        """Writes a view's figure (.svg, .pdf, .png) or table (.csv, .tex) to a new file."""
+        out = Path(path).expanduser()
+        check_result_file(out)
+        if out.suffix.lower() in tables.KINDS:
+            tables.save_table(out, self.table(view))
+        else:
+            from workbench_core.studies.figures import save_figure
+
+            save_figure(self._draw(view), out)
+        return out
+
+    def _draw(self, view: str | None = None) -> "Figure":
+        from workbench_core.studies.figures import evaluation_figure
+
+        return evaluation_figure(self._scores, view)
 
     def _sentences(self) -> list[str]:
         return [self.summary, *self.notes]
@@ -78,8 +113,11 @@ class Evaluation(Result):
     def _repr_html_(self) -> str:
         pieces = [notebook.headline(self.summary)]
         if self.confusion is not None:
-            pieces.append(notebook.picture(self._draw(), "The confusion matrix"))
+            pieces.append(notebook.picture(self.figure("confusion"), "The confusion matrix"))
         pieces.append(notebook.table(wording.readable_table(self._scores)))
-        if isinstance(self._scores, inference.ClassEvaluation) and self.worst:
+        if self.breakdown is not None:
+            pieces.append(notebook.table(wording.readable_breakdown(self.breakdown)))
+        pieces.append(notebook.paragraphs([wording.describe_curves(self._scores)]))
+        if self.worst:
             pieces.append(notebook.table(wording.mistakes_table(self._scores)))
         return notebook.block(*pieces, notebook.paragraphs(self.notes))

@@ -119,6 +119,8 @@ class Preprocessing:
         It is None for a kind of input that cannot be pictured. Raises `BadSample`.
         """
         inputs, plan = self.dataset.inputs, self.augmentation
+        if epoch is None:  # Nothing is augmented, and so the sample need not fit in a tensor.
+            return inputs.picture(self.base(index, None).copy())
         samples = np.array([index])
         sample = plan.crop_base(self.base(index, epoch), plan.crop_draws(samples, epoch)[0]).copy()
         plan.apply(inputs.in_model_order(torch.from_numpy(sample)[None]), samples, epoch)

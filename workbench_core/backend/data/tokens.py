@@ -3,7 +3,7 @@
 import unicodedata
 from collections import Counter
 from collections.abc import Iterable
-from functools import lru_cache
+from functools import cached_property, lru_cache
 
 PADDING, START, END, UNKNOWN = range(4)
 _SPECIAL = ["", "", "", " ⁇"]
@@ -68,6 +68,18 @@ class Vocabulary:
     def encode(self, tokens: list[str]) -> list[int]:
         """The tokens' ids, followed by `END`."""
         return [*(self._ids.get(token, UNKNOWN) for token in tokens), END]
+
+    def missing(self, tokens: Iterable[str]) -> list[str]:
+        """Those of the tokens that it lacks, each once."""
+        return [token for token in dict.fromkeys(tokens) if token not in self._ids]
+
+    def other_spelling(self, token: str) -> str | None:
+        """The commonest known token that differs only in letter case or in the space before it."""
+        return self._spellings.get(token.strip().casefold())
+
+    @cached_property
+    def _spellings(self) -> dict[str, str]:
+        return {token.strip().casefold(): token for token in reversed(self._ids)}
 
     def decode(self, ids: list[int]) -> list[str]:
         """The tokens that come before `END`."""

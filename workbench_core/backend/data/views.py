@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from workbench_core.spec.protocol.samples import Box, Cell
+from workbench_core.spec.protocol.samples import BACKGROUND_PIXEL, IGNORED_PIXEL, Box, Cell
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -31,3 +31,14 @@ class TargetView:
     """In pixels, at the model's size."""
     object_masks: np.ndarray | None = None
     """Boxes x height x width: whether each pixel belongs to the object in each box."""
+
+    def one_mask(self) -> np.ndarray | None:
+        """`mask`, or the objects' masks painted into one, with the values of an `EncodedMask`."""
+        if self.mask is not None:
+            return np.maximum(self.mask.astype(np.int32), IGNORED_PIXEL)
+        if self.object_masks is None:
+            return None
+        mask = np.full(self.object_masks.shape[1:], BACKGROUND_PIXEL)
+        for box, covered in zip(self.boxes, self.object_masks, strict=True):
+            mask[covered.astype(bool)] = box.class_index
+        return mask

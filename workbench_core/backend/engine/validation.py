@@ -11,6 +11,7 @@ from torch import Tensor
 
 from workbench_core.backend.data.halves import is_held_back
 from workbench_core.backend.tasks.base import Tables, Tally, Task, ValidationOutput
+from workbench_core.backend.tasks.inspection import Results
 from workbench_core.backend.tasks.metrics import Mean, Metric
 from workbench_core.store.sample_scores import Part, SampleScores
 from workbench_core.studies.evaluation.labels import LabelScores
@@ -109,6 +110,11 @@ class Validation:
     def label_scores(self) -> LabelScores:
         """The scores on each label, if the task has any."""
         return self._task.label_scores(self._raw, self._task.dataset.groups[self.samples])
+
+    def results(self) -> Results:
+        """All that was found, for the task to look into."""
+        groups = self._task.dataset.groups[self.samples]
+        return Results(self._raw, self._metrics, self.samples, groups)
 
     def pictures(self) -> Tables:
         """What the monitor shows of this validation."""

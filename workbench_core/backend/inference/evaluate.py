@@ -1,4 +1,4 @@
-"""Scores a run's weights on a split of its data, and finds a classifier's worst mistakes."""
+"""Scores a run's weights on a split of its data, and finds the samples that it does worst on."""
 
 from collections.abc import Generator, Iterator
 from contextlib import closing
@@ -17,6 +17,7 @@ from workbench_core.backend.engine.evaluation import evaluate_batches
 from workbench_core.backend.engine.validation import Validation
 from workbench_core.backend.inference.device import CPU
 from workbench_core.backend.inference.trained import NOT_FINITE, TrainedModel
+from workbench_core.backend.inference.worst import compare_samples, lowest_ranked, plain_pictures
 from workbench_core.backend.probes.eager_pass import forked_rng
 from workbench_core.backend.training.builders import make_task
 from workbench_core.errors import InputError, suggest
@@ -31,7 +32,8 @@ from workbench_core.spec.protocol.inference import (
     SampleOutcome,
     Scored,
 )
-from workbench_core.studies.evaluation.classifier import score_classifier
+from workbench_core.studies.evaluation.classifier import score_classifier, worst_mistakes
+from workbench_core.studies.evaluation.curves import MOST_PROBABILITIES, classifier_curves
 from workbench_core.studies.evaluation.metric_intervals import metric_bounds
 
 
@@ -89,17 +91,28 @@ def _evaluate_classes(
     trained: TrainedModel, preprocessing: Preprocessing, split: str, progress: Progress
 ) -> ClassEvaluation:
     dataset = preprocessing.dataset
+    wanted = _samples_of(dataset, split)
+    has_curves = len(wanted) * len(trained.classes) <= MOST_PROBABILITIES
     ranked = []
+    probabilities = []
     scorer = _score_own_batches if dataset.inputs.are_untouched else _score_samples
-    for index, label, row in scorer(trained, preprocessing, _samples_of(dataset, split), progress):
+    for index, label, row in scorer(trained, preprocessing, wanted, progress):
         outcome = SampleOutcome(index, label, int(row.argmax()), float(row.max()))
         ranked.append((float(row[label]), outcome))
+        if has_curves:
+            probabilities.append(row)
     if not ranked:
         raise _nothing_readable(split)
     outcomes = [outcome for _, outcome in sorted(ranked)]
     samples = np.array([outcome.sample for outcome in outcomes])
     scored = _describe(trained, dataset, split, samples)
-    return score_classifier(scored, outcomes, dataset.groups, trained.classes, dataset.store.name)
+    scores = score_classifier(scored, outcomes, dataset.groups, trained.classes, dataset.store.name)
+    curves = None
+    if has_curves:
+        labels = np.array([outcome.label for _, outcome in ranked])
+        curves = classifier_curves(trained.classes, labels, np.stack(probabilities))
+    pictures = plain_pictures(preprocessing, [each.sample for each in worst_mistakes(outcomes)])
+    return scores.model_copy(update={"curves": curves, "pictures": pictures})
 
 
 def _score_samples(
@@ -130,13 +143,15 @@ def _batches(
     samples: np.ndarray,
     device: torch.device,
     progress: Progress,
+    batch_size: int | None = None,
+    activity: str = "Scoring",
 ) -> Generator[MicroBatch, None, None]:
     loader = make_loader("fast", preprocessing, device, torch.contiguous_format)
     done = 0
     with closing(loader):
-        for batch in loader.load(in_batches(samples, trained.batch_size)):
+        for batch in loader.load(in_batches(samples, batch_size or trained.batch_size)):
             done += batch.size
-            progress("Scoring", done, len(samples))
+            progress(activity, done, len(samples))
             yield batch
 
 
@@ -178,9 +193,29 @@ def _evaluate_metrics(
         by_sample = validation.sample_scores(name)
         assert by_sample is not None
         intervals[name] = metric_bounds(task.entry, name, by_sample)
+    results = validation.results()
+    ranking = task.rank_samples(results)
+    lowest = lowest_ranked(ranking, results.samples)
+    chosen = np.array(list(lowest), np.int64)
+    batches = _batches(
+        trained, preprocessing, chosen, CPU, progress, 1, "Drawing the worst samples"
+    )
+    with closing(batches), forked_rng(CPU):
+        worst = compare_samples(task, trained.callers, batches, lowest)
     scored = _describe(trained, preprocessing.dataset, split, validation.samples)
     return MetricEvaluation(
-        **scored.model_dump(), metrics=metrics, intervals=intervals, labels=labels
+        **scored.model_dump(),
+        metrics=metrics,
+        intervals=intervals,
+        labels=labels,
+        breakdown=task.breakdown(results),
+        curves=task.curves(results),
+        scatter=task.scatter(results),
+        ranked_by=ranking.title,
+        worst=worst.samples,
+        pictures=worst.pictures,
+        class_names=trained.classes,
+        explanations=task.explain_scores(),
     )
 
 

@@ -26,16 +26,16 @@ from workbench_core.backend.data.sources.datasets.new_samples import (
 from workbench_core.backend.data.stores import FileStore, Store
 from workbench_core.backend.inference.trained import TrainedModel
 from workbench_core.backend.tasks.base import TaskPrediction
+from workbench_core.backend.tasks.inspection import generated_name
 from workbench_core.errors import InputError
 from workbench_core.spec.experiment.data_options import DataOptions
 from workbench_core.spec.experiment.layer_names import list_names
 from workbench_core.spec.experiment.user_code import split_reference
 from workbench_core.spec.protocol.base import Progress
 from workbench_core.spec.protocol.data import SampleProblem
+from workbench_core.spec.protocol.inference import LARGEST_SEED, MOST_GENERATED, DirectInputs
 from workbench_core.store.image_folder import ImageFolder
 from workbench_core.store.tables import save_table
-
-_MOST_GENERATED = 100_000
 
 
 @dataclass(frozen=True)
@@ -66,6 +66,7 @@ class _ReadSample(NamedTuple):
     values: np.ndarray
     original_size: tuple[int, ...]
     id: RowId | None
+    text: str | None
 
 
 def predict(
@@ -74,27 +75,30 @@ def predict(
     problems: list[SampleProblem],
     progress: Progress,
     warnings: list[str] | None = None,
+    direct: DirectInputs | None = None,
 ) -> Iterator[Prediction]:
     """Prepares samples as validation does. Those that cannot be read go into `problems`.
 
     How the samples differ from the training data goes into `warnings`, before the first is given.
     """
-    found: list[tuple[Inputs, NewSample]] = []
+    direct = direct or DirectInputs()
+    found = _direct_samples(trained, direct)
+    generates = trained.task.entry.predicts_from == "noise"
     for path in paths:
-        if trained.task.generates_samples and str(path).isdecimal() and not path.exists():
-            found += [(_NOISE, each) for each in _noise_samples(trained, int(str(path)))]
+        if generates and str(path).isdecimal() and not path.exists():
+            found += _noise_samples(trained, int(str(path)), direct.seed)
         else:
             samples = _samples_in(trained, path, problems, progress)
             found += [(trained.inputs, each) for each in samples]
+    if direct.seed is not None and not any(kind is _NOISE for kind, _ in found):
+        raise InputError("A seed applies only to images that a GAN generates. Leave it out.")
     any_read = False
     for prediction in predict_found(trained, found, problems, progress, warnings):
         any_read = True
         yield prediction
     if not any_read:
-        raise InputError(
-            f"There is nothing to predict in {list_names(map(str, paths), 3)}."
-            f"{first_problem(problems)}"
-        )
+        where = f" in {list_names(map(str, paths), 3)}" if paths else ""
+        raise InputError(f"There is nothing to predict{where}.{first_problem(problems)}")
 
 
 def predict_found(
@@ -116,17 +120,36 @@ def predict_found(
             yield from _predict_batch(trained, batch)
 
 
-def _noise_samples(trained: TrainedModel, count: int) -> list[NewSample]:
-    if count > _MOST_GENERATED:
+def _direct_samples(trained: TrainedModel, direct: DirectInputs) -> list[tuple[Inputs, NewSample]]:
+    found = []
+    if direct.sentences:
+        named = {f"sentence {number}": text for number, text in enumerate(direct.sentences, 1)}
+        samples = trained.inputs.samples_of_text(named, trained.experiment.data)
+        found += [(trained.inputs, each) for each in samples]
+    if direct.generated:
+        found += _noise_samples(trained, direct.generated, direct.seed)
+    return found
+
+
+def _noise_samples(
+    trained: TrainedModel, count: int, seed: int | None
+) -> list[tuple[Inputs, NewSample]]:
+    if trained.task.entry.predicts_from != "noise":
+        raise InputError(f"This run generates nothing. Its model takes {trained.inputs.noun}.")
+    if count > MOST_GENERATED:
         raise InputError(
-            f"At most {_MOST_GENERATED:,} images are generated at a time. Ask for fewer."
+            f"At most {MOST_GENERATED:,} images are generated at a time. Ask for fewer."
         )
-    noise = trained.task.noise(np.arange(count)).numpy()
+    if seed is not None and not 0 <= seed <= LARGEST_SEED:
+        raise InputError(f"The seed must be a whole number from 0 to {LARGEST_SEED:,}.")
+    noise = trained.task.noise(np.arange(count), seed).numpy()
 
     def read(index: int) -> Sized:
         return noise[index], ()
 
-    return [NewSample(f"sample {index + 1}", partial(read, index)) for index in range(count)]
+    return [
+        (_NOISE, NewSample(generated_name(index), partial(read, index))) for index in range(count)
+    ]
 
 
 def _samples_in(
@@ -187,7 +210,7 @@ def _read_all(
         except BadSample as error:
             problems.append(problem(sample.name, error))
         else:
-            yield _ReadSample(sample.name, kind, values, original_size, sample.id)
+            yield _ReadSample(sample.name, kind, values, original_size, sample.id, sample.text)
 
 
 def _predict_batch(trained: TrainedModel, batch: list[_ReadSample]) -> Iterator[Prediction]:
@@ -196,6 +219,8 @@ def _predict_batch(trained: TrainedModel, batch: list[_ReadSample]) -> Iterator[
     inputs = kind.to_tensor(np.stack([sample.values for sample in batch]), scaling)
     answers = trained.answers(inputs, [sample.original_size for sample in batch])
     for sample, answer in zip(batch, answers, strict=True):
+        if sample.text is not None:
+            answer = trained.task.with_text(answer, sample.text)
         picture = kind.picture(sample.values) if answer.picture is None else answer.picture
         yield Prediction(sample.name, picture, answer, sample.id)
 

@@ -19,7 +19,7 @@ from workbench_core.backend.data.inputs.base import Inputs, SavedInputs
 from workbench_core.backend.data.reader import reader_of
 from workbench_core.backend.data.scaling import Scaling
 from workbench_core.backend.inference.device import InferenceDevice
-from workbench_core.backend.tasks.base import Task, TaskPrediction
+from workbench_core.backend.tasks.base import Models, Task, TaskPrediction
 from workbench_core.backend.tricks.base import Trick
 from workbench_core.backend.tricks.rebuilding import rebuild_run
 from workbench_core.errors import InputError
@@ -103,6 +103,11 @@ class TrainedModel:
         return {name: self.for_predicting(model) for name, model in self.models.items()}
 
     @property
+    def callers(self) -> Models:
+        """`predictors` as functions that take and return tensors on the CPU."""
+        return {name: partial(self.device.call, model) for name, model in self.predictors.items()}
+
+    @property
     def predictor(self) -> nn.Module:
         """What is called in place of `model`."""
         return next(iter(self.predictors.values()))
@@ -166,9 +171,8 @@ class TrainedModel:
 
     def answers(self, inputs: ModelInputs, sizes: list[tuple[int, ...]]) -> list[TaskPrediction]:
         """The task's prediction for each sample. `sizes` are the images' sizes before resizing."""
-        models = {name: partial(self.device.call, model) for name, model in self.predictors.items()}
         with torch.no_grad(), self.model.register_forward_hook(_refuse_ruined_outputs):
-            return self.task.predict(models, inputs, sizes)
+            return self.task.predict(self.callers, inputs, sizes)
 
     def probabilities(self, samples: np.ndarray) -> np.ndarray:
         """A classifier's probability of each class, for stacked samples of the model's size."""

@@ -4,11 +4,19 @@ import numpy as np
 from torch import Tensor
 
 from workbench_core.backend.data.batch import Batch
+from workbench_core.backend.data.views import TargetView
 from workbench_core.backend.tasks.base import Models, Tables, TaskPrediction, ValidationOutput
 from workbench_core.backend.tasks.distance import DistanceTask
-from workbench_core.backend.tasks.drawing import batch_table, side_by_side, to_files, to_pictures
+from workbench_core.backend.tasks.drawing import (
+    COMPARISON_SIDE,
+    batch_table,
+    side_by_side,
+    to_files,
+    to_pictures,
+)
 from workbench_core.backend.tasks.heads import check_map, conv_head
-from workbench_core.backend.tasks.metrics import FromTotals, Metric
+from workbench_core.backend.tasks.inspection import Comparison, Results, SampleRanking
+from workbench_core.backend.tasks.metrics import Metric, root_mean_square
 from workbench_core.backend.tasks.script_parts import ScriptParts
 from workbench_core.spec.experiment.faults import Fix
 from workbench_core.spec.experiment.nodes import Node
@@ -21,11 +29,6 @@ def checkerboard_strength(errors: Tensor) -> Tensor:
     height, width = (side // 2 * 2 for side in errors.shape[2:])
     tiles = errors[..., :height, :width].unflatten(3, (-1, 2)).unflatten(2, (-1, 2))
     return tiles.mean(dim=(1, 2, 4)).flatten(1).std(dim=1, correction=0).nan_to_num(0)
-
-
-def root_mean_square(squared_errors: np.ndarray) -> Metric:
-    terms = np.column_stack([squared_errors, np.ones_like(squared_errors)])
-    return FromTotals(terms, lambda totals: np.sqrt(totals[:, 0] / totals[:, 1]))
 
 
 class Autoencoder(DistanceTask):
@@ -56,20 +59,32 @@ class Autoencoder(DistanceTask):
     def compute_metrics(self, raw: list[np.ndarray]) -> dict[str, Metric]:
         return {"rmse": root_mean_square(np.concatenate(raw))}
 
+    def rank_samples(self, results: Results) -> SampleRanking:
+        return SampleRanking("RMSE", np.sqrt(np.concatenate(results.raw)), higher_is_better=False)
+
+    def compare(self, models: Models, batch: Batch, index: int) -> Comparison:
+        images = (batch["targets"], models["main"](batch["inputs"]))
+        original, reconstruction = (
+            to_pictures(self.schema.unscaled(each), COMPARISON_SIDE)[0] for each in images
+        )
+        return Comparison(
+            truth=TargetView(), prediction=TargetView(), picture=original, output=reconstruction
+        )
+
     def preview(self, models: Models, batch: Batch, outputs: Tensor) -> Tables:
-        predictions = self._compare(batch["targets"][:PREVIEW_COUNT], outputs[:PREVIEW_COUNT])
+        predictions = self._predictions(batch["targets"][:PREVIEW_COUNT], outputs[:PREVIEW_COUNT])
         pictures = [each.picture for each in predictions if each.picture is not None]
         return batch_table(pictures, [each.lines[0] for each in predictions])
 
     def predict(
         self, models: Models, inputs: Tensor, sizes: list[tuple[int, ...]]
     ) -> list[TaskPrediction]:
-        return self._compare(inputs, models["main"](inputs.clone()))
+        return self._predictions(inputs, models["main"](inputs.clone()))
 
     def script_parts(self) -> ScriptParts:
         return self.distance_script_parts("an autoencoder")
 
-    def _compare(self, images: Tensor, outputs: Tensor) -> list[TaskPrediction]:
+    def _predictions(self, images: Tensor, outputs: Tensor) -> list[TaskPrediction]:
         originals = self.schema.unscaled(images)
         reconstructions = self.schema.unscaled(outputs)
         differences = self.schema.denormalised(outputs) - self.schema.denormalised(images)

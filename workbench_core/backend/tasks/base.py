@@ -16,8 +16,10 @@ from workbench_core.backend.data.framing import Frame, frame_for
 from workbench_core.backend.data.input_form import InputForm
 from workbench_core.backend.data.preprocessing import Preprocessing
 from workbench_core.backend.data.targets.base import IGNORED
+from workbench_core.backend.data.views import TargetView
 from workbench_core.backend.tasks.cross_entropy import repeatable_cross_entropy
 from workbench_core.backend.tasks.focal import focal_cross_entropy
+from workbench_core.backend.tasks.inspection import Comparison, Results, SampleRanking
 from workbench_core.backend.tasks.metrics import Metric
 from workbench_core.backend.tasks.schema import Schema
 from workbench_core.backend.tasks.script_parts import ScriptParts
@@ -26,7 +28,10 @@ from workbench_core.spec.catalog.options import idle_options
 from workbench_core.spec.catalog.tasks import TASKS
 from workbench_core.spec.experiment.experiment import Experiment
 from workbench_core.spec.experiment.faults import Fix
+from workbench_core.spec.experiment.formatting import metric_title
 from workbench_core.spec.experiment.nodes import Node
+from workbench_core.spec.protocol.curves import Curves
+from workbench_core.spec.protocol.inference import Breakdown, Scatter
 from workbench_core.studies.evaluation.labels import LabelScores
 
 Models = Mapping[str, Callable[..., Any]]
@@ -178,8 +183,6 @@ class Task(ABC):
     """Whether validation reports a `loss`."""
     accepts_several_outputs = False
     """Whether a model may return a tuple, of which each member is trained on the targets."""
-    generates_samples = False
-    """Whether `predict` can make new samples from what `noise` returns."""
     legend = ""
     """The caption of the task's pictures in the monitor."""
     activation = ""
@@ -331,11 +334,56 @@ class Task(ABC):
         """What the monitor shows of a validation, from each batch's `ValidationOutput.raw`."""
         return {}
 
+    # Evaluating a trained model, unless each sample has one class.
+
+    def breakdown(self, results: Results) -> Breakdown | None:
+        """The scores on each class or target, if the task has any."""
+        return None
+
+    def curves(self, results: Results) -> Curves | None:
+        """ROC and the other curves, if the model gives each sample a probability for each class."""
+        return None
+
+    def scatter(self, results: Results) -> Scatter | None:
+        """The predicted against the true values, if the model predicts a number."""
+        return None
+
+    def rank_samples(self, results: Results) -> SampleRanking:
+        """What the worst samples are chosen by. By default, it is their part in the main metric."""
+        name = self.entry.main_metric.removeprefix("val/")
+        scores = results.metrics[name].values(results.rows)
+        return SampleRanking(metric_title(name), scores, self.entry.higher_is_better)
+
+    def compare(self, models: Models, batch: Batch, index: int) -> Comparison:
+        """The truth and the prediction for sample `index`, which is alone in a batch on the CPU."""
+        inputs = batch["inputs"]
+        size = tuple(inputs.shape[2:]) if self.dataset.inputs.has_image_axes else ()
+        (prediction,) = self.predict(models, inputs, [size])
+        return Comparison(
+            truth=TargetView(caption=self.dataset.targets.view(index).caption),
+            prediction=TargetView(caption=next(iter(prediction.lines), "")),
+        )
+
+    def explain_scores(self) -> list[str]:
+        """Sentences on what an evaluation's scores mean, where their names do not say enough."""
+        return []
+
     # Using a trained model.
 
-    def noise(self, samples: np.ndarray) -> Tensor:
-        """The inputs from which a task that `generates_samples` makes those numbered samples."""
+    def noise(self, samples: np.ndarray, seed: int | None = None) -> Tensor:
+        """The inputs for those numbered samples, if the task's entry `predicts_from` noise.
+
+        Without a `seed`, it takes the experiment's.
+        """
         raise NotImplementedError
+
+    def with_text(self, prediction: TaskPrediction, text: str) -> TaskPrediction:
+        """A prediction that names its input by the user's own `text`, and not by its tokens."""
+        return prediction
+
+    def explain_predictions(self) -> str:
+        """What the figures in a prediction mean, where a user would not know."""
+        return ""
 
     def caption_titles(self) -> list[str]:
         """The column titles for the first `lines` of predictions that are shown as a table."""

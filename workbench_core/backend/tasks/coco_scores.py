@@ -13,6 +13,8 @@ import numpy as np
 from workbench_core.backend.data.formats.outlines import RunLengths
 from workbench_core.backend.data.targets.scenes import Scene
 from workbench_core.backend.tasks.metrics import Metric
+from workbench_core.spec.protocol.inference import Bounds
+from workbench_core.studies.evaluation.class_intervals import jackknife_share_bounds
 
 IouType = Literal["bbox", "segm"]
 """Whether objects are matched by the overlap of their boxes or of their masks."""
@@ -29,21 +31,32 @@ class CocoResult(TypedDict):
     image_id: NotRequired[int]
 
 
+class ClassPrecision(NamedTuple):
+    """One class's average precision."""
+
+    ap: float
+    bounds: Bounds
+    objects: int
+
+
 def average_precisions(
     scenes: Mapping[int, Scene], results: Sequence[CocoResult], class_count: int, iou_type: IouType
 ) -> tuple[Metric, Metric]:
     """The mAP over IoUs from 0.5 to 0.95, and the mAP at 0.5. `scenes` is keyed by image id."""
     matching = _Matching(scenes, results, class_count, iou_type)
-    return _MeanAveragePrecision(matching, slice(None)), _MeanAveragePrecision(matching, slice(1))
+    return MeanAveragePrecision(matching, slice(None)), MeanAveragePrecision(matching, slice(1))
 
 
 class _ClassMatches(NamedTuple):
     """The objects and detections of one class. Images are known by their rows."""
 
+    label: int
+    """The class's index, counted from 0."""
     objects: np.ndarray
     """How many true objects each image has."""
     images: np.ndarray
     """The image of each detection, with the most confident first."""
+    confidences: np.ndarray
     is_hit: np.ndarray
     """For each IoU threshold and each detection, whether it found an object."""
     is_counted: np.ndarray
@@ -116,7 +129,7 @@ class _Matching:
         for each in filter(None, self._evaluation.evalImgs):
             by_class[each["category_id"]].append(each)
         classes = []
-        for images in by_class.values():
+        for category, images in by_class.items():
             rows = [self._rows[each["image_id"]] for each in images]
             objects = np.zeros(len(self._rows))
             objects[rows] = [np.count_nonzero(each["gtIgnore"] == 0) for each in images]
@@ -125,11 +138,14 @@ class _Matching:
             is_counted = np.hstack([each["dtIgnore"] for each in images])[:, order] == 0
             is_hit = is_counted & (np.hstack([each["dtMatches"] for each in images])[:, order] > 0)
             detected_in = np.repeat(rows, [len(each) for each in scores])[order]
-            classes.append(_ClassMatches(objects, detected_in, is_hit, is_counted))
+            confidences = np.concatenate(scores)[order]
+            classes.append(
+                _ClassMatches(category - 1, objects, detected_in, confidences, is_hit, is_counted)
+            )
         return classes
 
 
-class _MeanAveragePrecision(Metric):
+class MeanAveragePrecision(Metric):
     """The mean over the classes that have true objects, and over some of the IoU thresholds."""
 
     def __init__(self, matching: _Matching, thresholds: slice) -> None:
@@ -143,24 +159,53 @@ class _MeanAveragePrecision(Metric):
 
     def influence(self, rows: np.ndarray) -> np.ndarray:
         """The jackknife, in which the mAP without each image is estimated in a single pass."""
-        is_wanted = self._matching.mask_of(rows)
         sums = np.zeros(len(rows))
         class_counts = np.zeros(len(rows))
         for matches in self._matching.classes:
-            kept = is_wanted[matches.images]
-            is_hit = matches.is_hit[self._thresholds][:, kept]
-            is_counted = matches.is_counted[self._thresholds][:, kept]
-            total, lost = np.zeros(1), np.zeros(len(is_wanted))
-            for hits, counted in zip(is_hit, is_counted, strict=True):
-                precisions, losses = _precisions_and_losses(hits[counted])
-                total += precisions.sum()
-                lost += np.bincount(matches.images[kept][counted], losses, len(lost))
-            # Without each image: the objects that remain, and the class's average precision.
-            objects = matches.objects[rows].sum() - matches.objects[rows]
-            average = (total - lost[rows]) / len(is_hit) / np.maximum(objects, 1)
-            sums += np.where(objects > 0, average.clip(0, 1), 0)
-            class_counts += objects > 0
+            without_each = self._without_each(matches, rows)
+            sums += np.nan_to_num(without_each)
+            class_counts += ~np.isnan(without_each)
         return -(len(rows) - 1) * sums / np.maximum(class_counts, 1)
+
+    def by_class(self, groups: np.ndarray) -> dict[int, ClassPrecision]:
+        """The AP on all images of each class that has true objects. `groups` are the images'."""
+        rows = np.arange(len(groups))
+        precision = self._matching.precision(rows)[self._thresholds]
+        found = {}
+        for matches in self._matching.classes:
+            if matches.objects.any():
+                ap = float(precision[:, :, matches.label].mean())
+                without_each = self._without_each(matches, rows)
+                bounds = jackknife_share_bounds(ap, without_each, groups, matches.objects)
+                found[matches.label] = ClassPrecision(ap, bounds, int(matches.objects.sum()))
+        return found
+
+    def mistakes(self, image_count: int, least_confidence: float) -> np.ndarray:
+        """For each image, its missed objects plus its false detections, at an IoU of 0.5."""
+        mistakes = np.zeros(image_count)
+        for matches in self._matching.classes:
+            is_confident = matches.confidences >= least_confidence
+            hits, counted = (
+                np.bincount(matches.images[is_confident & each[0]], minlength=image_count)
+                for each in (matches.is_hit, matches.is_counted)
+            )
+            mistakes += (matches.objects - hits) + (counted - hits)
+        return mistakes
+
+    def _without_each(self, matches: _ClassMatches, rows: np.ndarray) -> np.ndarray:
+        """One class's AP without each image in turn, or NaN if no true object would be left."""
+        is_wanted = self._matching.mask_of(rows)
+        kept = is_wanted[matches.images]
+        is_hit = matches.is_hit[self._thresholds][:, kept]
+        is_counted = matches.is_counted[self._thresholds][:, kept]
+        total, lost = np.zeros(1), np.zeros(len(is_wanted))
+        for hits, counted in zip(is_hit, is_counted, strict=True):
+            precisions, losses = _precisions_and_losses(hits[counted])
+            total += precisions.sum()
+            lost += np.bincount(matches.images[kept][counted], losses, len(lost))
+        objects = matches.objects[rows].sum() - matches.objects[rows]
+        average = (total - lost[rows]) / len(is_hit) / np.maximum(objects, 1)
+        return np.where(objects > 0, average.clip(0, 1), np.nan)
 
 
 def _precisions_and_losses(is_hit: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -13,6 +13,7 @@ from torch import Tensor, nn
 from workbench_core.backend.data.batch import Batch
 from workbench_core.backend.data.framing import Placement
 from workbench_core.backend.data.targets.objects import Objects
+from workbench_core.backend.data.views import TargetView
 from workbench_core.backend.tasks.base import (
     Loss,
     Models,
@@ -23,7 +24,12 @@ from workbench_core.backend.tasks.base import (
     ValidationOutput,
 )
 from workbench_core.backend.tasks.cells import Rounded
-from workbench_core.backend.tasks.coco_scores import CocoResult, IouType, average_precisions
+from workbench_core.backend.tasks.coco_scores import (
+    CocoResult,
+    IouType,
+    MeanAveragePrecision,
+    average_precisions,
+)
 from workbench_core.backend.tasks.drawing import (
     PREVIEW_SIDE,
     batch_table,
@@ -32,12 +38,16 @@ from workbench_core.backend.tasks.drawing import (
     side_by_side,
     to_pictures,
 )
+from workbench_core.backend.tasks.inspection import Comparison, Results, SampleRanking
 from workbench_core.backend.tasks.metrics import Metric
 from workbench_core.backend.tasks.script_parts import ScriptParts
 from workbench_core.errors import InputError
 from workbench_core.spec.catalog.snippets import Snippet
 from workbench_core.spec.catalog.trick_queries import has_trait
 from workbench_core.spec.catalog.trick_traits import Trait
+from workbench_core.spec.experiment.formatting import metric_title
+from workbench_core.spec.protocol.inference import Bounds, Breakdown, BreakdownRow
+from workbench_core.spec.protocol.samples import Box
 
 PREVIEW_COUNT = 6
 PREDICTION_SIDE = 192
@@ -46,6 +56,7 @@ MIN_SCORE_DRAWN = 0.5
 """The confidence that an object needs to appear in a picture."""
 MIN_SCORE_LISTED = 0.05
 """The confidence that an object needs to appear in the table of predictions."""
+_NOTHING_FOUND = "No confident detection"
 
 Detections = dict[str, Tensor]
 """The objects of one image as torchvision has them: `boxes`, `labels`, `scores` and `masks`."""
@@ -157,6 +168,62 @@ class Detection(Task):
         results = [result for batch in raw for result in batch.results]
         return average_precisions(scenes, results, len(self.schema.classes), iou_type)
 
+    def breakdown(self, results: Results) -> Breakdown:
+        """Each mAP, such as `mask_map50`, gives a column of APs, such as `mask_ap50`."""
+        titles = {}
+        columns = {}
+        for name, metric in results.metrics.items():
+            if isinstance(metric, MeanAveragePrecision):
+                key = name.replace("map", "ap")
+                titles[key] = metric_title(name).replace("mAP", "AP")
+                columns[key] = metric.by_class(results.groups)
+        rows = []
+        for label, name in enumerate(self.schema.classes):
+            scores: dict[str, float | None] = dict.fromkeys(titles)
+            intervals = dict.fromkeys(titles, Bounds(low=None, high=None))
+            objects = 0
+            for key, column in columns.items():
+                if label in column:
+                    scores[key], intervals[key], objects = column[label]
+            rows.append(
+                BreakdownRow(name=name, scores=scores, intervals=intervals, support=objects)
+            )
+        return Breakdown(noun="Class", titles=titles, counted="Objects", rows=rows)
+
+    def rank_samples(self, results: Results) -> SampleRanking:
+        metric = results.metrics[self.entry.main_metric.removeprefix("val/")]
+        assert isinstance(metric, MeanAveragePrecision)
+        mistakes = metric.mistakes(len(results.samples), MIN_SCORE_DRAWN)
+        return SampleRanking("Mistakes", mistakes, higher_is_better=False)
+
+    def compare(self, models: Models, batch: Batch, index: int) -> Comparison:
+        _, height, width = batch["inputs"][0].shape
+        (found,) = models["main"](batch["inputs"])
+        placement = self._objects.placement(index)
+        confident = _at_least(_on_image(found, placement), MIN_SCORE_DRAWN)
+        return Comparison(
+            truth=self.view(batch["targets"][0], "No object"),
+            prediction=self.view(confident, _NOTHING_FOUND),
+            confidences=confident["scores"].tolist(),
+            size=(height, width),
+        )
+
+    def view(self, detections: Detections, if_none: str) -> TargetView:
+        """One image's objects, for drawing. `if_none` is the caption of an image without any."""
+        labels, corners = detections["labels"].tolist(), detections["boxes"].tolist()
+        boxes = [
+            Box(class_index=label - 1, left=left, top=top, right=right, bottom=bottom)
+            for label, (left, top, right, bottom) in zip(labels, corners, strict=True)
+        ]
+        caption = ", ".join(self._describe(detections)) if boxes else if_none
+        return TargetView(caption=caption, boxes=boxes)
+
+    def explain_scores(self) -> list[str]:
+        return [
+            "An image's mistakes are its missed objects and its false detections, at an IoU of "
+            f"0.5 and a confidence of at least {MIN_SCORE_DRAWN}."
+        ]
+
     def preview(self, models: Models, batch: Batch, outputs: None) -> Tables:
         inputs = batch["inputs"][:PREVIEW_COUNT]
         targets = batch["targets"][:PREVIEW_COUNT]
@@ -236,7 +303,7 @@ class Detection(Task):
         """How many objects of each class there are, as lines of a caption."""
         names = Counter(self.schema.classes[label - 1] for label in detections["labels"].tolist())
         if not names:
-            return ["No confident detection"]
+            return [_NOTHING_FOUND]
         return [f"{count} {name}" for name, count in names.most_common()]
 
 

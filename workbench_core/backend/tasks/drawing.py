@@ -15,6 +15,8 @@ from workbench_core.backend.data.channels import showable
 from workbench_core.backend.tasks.base import Tables
 
 PREVIEW_SIDE = 96
+COMPARISON_SIDE = 224
+"""The longest side of the picture of one of an evaluation's worst samples."""
 COLOURS = np.array(
     [
         (230, 159, 0),

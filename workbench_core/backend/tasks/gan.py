@@ -1,6 +1,7 @@
 """A generative adversarial network (GAN), which learns to make images from noise."""
 
 from collections.abc import Callable, Collection
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -10,6 +11,7 @@ from workbench_core.backend.data import keyed
 from workbench_core.backend.data.batch import Batch
 from workbench_core.backend.data.input_form import InputForm
 from workbench_core.backend.data.inputs.tensors import Tensors
+from workbench_core.backend.data.views import TargetView
 from workbench_core.backend.tasks import adversarial
 from workbench_core.backend.tasks.base import (
     Loss,
@@ -20,9 +22,15 @@ from workbench_core.backend.tasks.base import (
     TaskPrediction,
     ValidationOutput,
 )
-from workbench_core.backend.tasks.drawing import batch_table, to_files, to_pictures
+from workbench_core.backend.tasks.drawing import COMPARISON_SIDE, batch_table, to_files, to_pictures
 from workbench_core.backend.tasks.frechet import FrechetDistance, features_of, keyed_normal
 from workbench_core.backend.tasks.heads import check_map, check_number, conv_head, linear_head
+from workbench_core.backend.tasks.inspection import (
+    Comparison,
+    Results,
+    SampleRanking,
+    generated_name,
+)
 from workbench_core.backend.tasks.metrics import Metric
 from workbench_core.backend.tasks.script_parts import ScriptParts, Turn
 from workbench_core.errors import InputError
@@ -44,13 +52,21 @@ _GENERATOR_LOSSES: dict[str, Callable[..., Tensor]] = {
 }
 
 
+class _Validated(NamedTuple):
+    """One validation batch of real images, and as many generated ones."""
+
+    features: np.ndarray
+    """Those of the real images, and then those of the generated ones."""
+    scores: np.ndarray
+    """The discriminator's score of each generated image."""
+
+
 class Gan(Task):
     """Trains a discriminator and a generator in turn, each with its own phase and optimizer."""
 
     columns = ("score", "image")
     own_hooks = ("change_batch",)
     validates_loss = False
-    generates_samples = True
     legend = "From the same noise at every step."
 
     @property
@@ -142,12 +158,51 @@ class Gan(Task):
         real = batch["inputs"]
         fake = models["generator"](self.noise(batch["samples"].numpy()).to(real.device))
         features = np.stack([features_of(real), features_of(fake)])
-        gaps = models["discriminator"](real).float() - models["discriminator"](fake).float()
-        return ValidationOutput({"score_gap": gaps.flatten()}, features)
+        real_scores = models["discriminator"](real).float().flatten()
+        fake_scores = models["discriminator"](fake).float().flatten()
+        validated = _Validated(features, fake_scores.cpu().numpy())
+        return ValidationOutput({"score_gap": real_scores - fake_scores}, validated)
 
-    def compute_metrics(self, raw: list[np.ndarray]) -> dict[str, Metric]:
-        real, fake = np.hstack(raw)
+    def compute_metrics(self, raw: list[_Validated]) -> dict[str, Metric]:
+        real, fake = np.hstack([batch.features for batch in raw])
         return {"feature_distance": FrechetDistance(real, fake)}
+
+    def rank_samples(self, results: Results) -> SampleRanking:
+        scores = np.concatenate([batch.scores for batch in results.raw])
+        return SampleRanking("Discriminator's score", scores, higher_is_better=True)
+
+    def compare(self, models: Models, batch: Batch, index: int) -> Comparison:
+        """A generated image has no truth. It has the name that `predict` would give it."""
+        image = models["generator"](self.noise(np.array([index])))
+        return Comparison(
+            truth=TargetView(),
+            prediction=TargetView(),
+            picture=to_pictures(image, COMPARISON_SIDE)[0],
+            generated_as=generated_name(index),
+        )
+
+    def explain_scores(self) -> list[str]:
+        return [
+            "The feature distance says how far generated images lie from real ones, in quality and "
+            "in variety. Lower is better, and it cannot be compared with a published FID.",
+            "The score gap is how much higher the discriminator scores real images than generated "
+            "ones. Near 0 it cannot tell them apart, which a weak discriminator also achieves.",
+        ]
+
+    def explain_predictions(self) -> str:
+        if self.loss_activation("discriminator"):
+            scale = "At 0 it is undecided, and the score's sigmoid is its probability of 'real'."
+        else:
+            scale = "It has no fixed zero, so only differences between images mean anything."
+        return (
+            "The score is the discriminator's opinion: the higher, the more real it finds the "
+            f"image. {scale} Scores of different runs cannot be compared."
+        )
+
+    def _captions(self, score: Tensor) -> list[str]:
+        if self.loss_activation("discriminator"):
+            return [f"{score.sigmoid():.0%} real", f"Score {score:.2f}"]
+        return [f"Score {score:.2f}"]
 
     def predict(
         self, models: Models, inputs: Tensor, sizes: list[tuple[int, ...]]
@@ -161,9 +216,9 @@ class Gan(Task):
             images = inputs
             files = ["" for _ in images]
         pictures = to_pictures(images)
-        scores = models["discriminator"](images)[:, 0].tolist()
+        scores = models["discriminator"](images)[:, 0]
         return [
-            TaskPrediction([(score, file)], [f"Score {score:.2f}"], picture)
+            TaskPrediction([(score.item(), file)], self._captions(score), picture)
             for score, file, picture in zip(scores, files, pictures, strict=True)
         ]
 
@@ -192,8 +247,10 @@ class Gan(Task):
             turns=(discriminator, generator),
         )
 
-    def noise(self, samples: np.ndarray) -> Tensor:
-        return keyed_normal(samples, self.options.noise, self.experiment.seed, keyed.NOISE)
+    def noise(self, samples: np.ndarray, seed: int | None = None) -> Tensor:
+        if seed is None:
+            seed = self.experiment.seed
+        return keyed_normal(samples, self.options.noise, seed, keyed.NOISE)
 
     def _fresh_noise(self, real: Tensor) -> Tensor:
         return torch.randn(len(real), self.options.noise, device=real.device)

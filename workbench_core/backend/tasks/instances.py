@@ -1,11 +1,14 @@
 """Instance segmentation: detection, with a mask for each object."""
 
+from dataclasses import replace
+
 import numpy as np
 from PIL import Image
 from torch.nn import functional
 
 from workbench_core.backend.data.formats.outlines import decode_mask, encode_mask
 from workbench_core.backend.data.framing import Placement
+from workbench_core.backend.data.views import TargetView
 from workbench_core.backend.tasks.coco_scores import CocoResult
 from workbench_core.backend.tasks.detection import BatchResults, Detection, Detections
 from workbench_core.backend.tasks.drawing import overlay_mask
@@ -31,6 +34,12 @@ class Instances(Detection):
     def compute_metrics(self, raw: list[BatchResults]) -> dict[str, Metric]:
         overall, at_half = self.mean_average_precision(raw, "segm")
         return {"mask_map": overall, "mask_map50": at_half, **super().compute_metrics(raw)}
+
+    def view(self, detections: Detections, if_none: str) -> TargetView:
+        masks = detections["masks"]
+        if masks.ndim == 4:  # A detector's masks have an axis for their one channel.
+            masks = masks[:, 0]
+        return replace(super().view(detections, if_none), object_masks=(masks > 0.5).numpy())
 
     def draw(self, picture: np.ndarray, detections: Detections) -> np.ndarray:
         masks = (detections["masks"].reshape(-1, *self.schema.shape[1:]) > 0.5).cpu().numpy()

@@ -64,3 +64,8 @@ class FromTotals(Metric):
         terms = self.terms[rows]
         without_each = self.formula(terms.sum(axis=0) - terms)
         return (len(rows) - 1) * (without_each.mean() - without_each)
+
+
+def root_mean_square(squared_errors: np.ndarray) -> Metric:
+    terms = np.column_stack([squared_errors, np.ones_like(squared_errors)])
+    return FromTotals(terms, lambda totals: np.sqrt(totals[:, 0] / totals[:, 1]))

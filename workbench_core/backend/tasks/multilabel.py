@@ -24,6 +24,7 @@ from workbench_core.backend.tasks.cells import Rounded
 from workbench_core.backend.tasks.classification import PREVIEW_COUNT, TOP_CLASSES
 from workbench_core.backend.tasks.drawing import batch_table, to_pictures
 from workbench_core.backend.tasks.heads import as_heads, linear_head
+from workbench_core.backend.tasks.inspection import Results, SampleRanking
 from workbench_core.backend.tasks.metrics import Metric
 from workbench_core.backend.tasks.schema import Schema
 from workbench_core.backend.tasks.script_parts import ScriptParts
@@ -33,6 +34,8 @@ from workbench_core.spec.catalog.snippets import Snippet
 from workbench_core.spec.experiment.experiment import Experiment
 from workbench_core.spec.experiment.faults import Fix
 from workbench_core.spec.experiment.nodes import Node
+from workbench_core.spec.protocol.curves import Curves
+from workbench_core.studies.evaluation.curves import label_curves
 from workbench_core.studies.evaluation.labels import LabelScores, score_labels
 
 _TAKEN_COLUMNS = ("path", "id", "tags")
@@ -154,6 +157,13 @@ class Multilabel(Task):
 
     def label_scores(self, raw: list[_Scored], groups: np.ndarray) -> LabelScores:
         return score_labels(self.schema.classes, *_joined(raw), groups)
+
+    def curves(self, results: Results) -> Curves:
+        return label_curves(self.schema.classes, *_joined(results.raw))
+
+    def rank_samples(self, results: Results) -> SampleRanking:
+        losses = results.metrics["loss"].values(results.rows)
+        return SampleRanking("Loss", losses, higher_is_better=False)
 
     def caption_titles(self) -> list[str]:
         return ["Tags", "Likeliest labels"]

@@ -7,6 +7,7 @@ import numpy as np
 from torch import Tensor
 
 from workbench_core.backend.data.batch import Batch
+from workbench_core.backend.data.views import TargetView
 from workbench_core.backend.tasks.base import (
     Models,
     Tables,
@@ -15,14 +16,18 @@ from workbench_core.backend.tasks.base import (
 )
 from workbench_core.backend.tasks.distance import DistanceTask
 from workbench_core.backend.tasks.heads import check_number, linear_head
-from workbench_core.backend.tasks.metrics import FromTotals, Metric
+from workbench_core.backend.tasks.inspection import Comparison, Results, SampleRanking
+from workbench_core.backend.tasks.metrics import FromTotals, Mean, Metric, root_mean_square
 from workbench_core.backend.tasks.script_parts import ScriptParts
 from workbench_core.spec.catalog.snippets import Snippet
 from workbench_core.spec.experiment.faults import Fix
 from workbench_core.spec.experiment.nodes import Node
+from workbench_core.spec.protocol.inference import Bounds, Breakdown, BreakdownRow, Scatter
+from workbench_core.studies.evaluation.metric_intervals import metric_bounds
 
 MAX_POINTS = 500
-"""The most validation samples that the monitor's scatter plot shows."""
+"""The most validation samples that a scatter plot shows."""
+_TITLES = {"mae": "MAE", "rmse": "RMSE", "r2": "R²", "bias": "Bias"}
 
 
 class TargetColumn(TypedDict):
@@ -82,10 +87,48 @@ class Regression(DistanceTask):
         return {"r2": r_squared(true, predicted)}
 
     def visualize(self, raw: list[np.ndarray]) -> Tables:
-        pairs = np.concatenate(raw)
-        stride = math.ceil(len(pairs) / MAX_POINTS)
-        true, predicted = pairs[::stride].T
+        true, predicted = _some_pairs(raw).T
         return {"points": {"true": true.copy(), "predicted": predicted.copy()}}
+
+    def breakdown(self, results: Results) -> Breakdown:
+        true, predicted = np.concatenate(results.raw).T
+        errors = predicted - true
+        metrics = {
+            **results.metrics,
+            "rmse": root_mean_square(np.square(errors)),
+            "bias": Mean(errors, np.ones_like(errors)),
+        }
+        scores: dict[str, float | None] = dict.fromkeys(_TITLES)
+        intervals = dict.fromkeys(_TITLES, Bounds(low=None, high=None))
+        for name in _TITLES.keys() & metrics.keys():
+            scores[name] = metrics[name].score(results.rows)
+            intervals[name] = metric_bounds(self.entry, name, results.by_sample(metrics[name]))
+        row = BreakdownRow(
+            name=self.target["name"], scores=scores, intervals=intervals, support=len(errors)
+        )
+        return Breakdown(noun="Target", titles=_TITLES, counted="Samples", rows=[row])
+
+    def scatter(self, results: Results) -> Scatter:
+        true, predicted = _some_pairs(results.raw).T.tolist()
+        return Scatter(name=self.target["name"], true=true, predicted=predicted)
+
+    def rank_samples(self, results: Results) -> SampleRanking:
+        true, predicted = np.concatenate(results.raw).T
+        return SampleRanking("Absolute error", np.abs(predicted - true), higher_is_better=False)
+
+    def compare(self, models: Models, batch: Batch, index: int) -> Comparison:
+        true = self._in_units(batch["targets"]).item()
+        predicted = self._in_units(models["main"](batch["inputs"])).item()
+        return Comparison(
+            truth=TargetView(caption=self.dataset.targets.view(index).caption or f"{true:.6g}"),
+            prediction=TargetView(caption=f"{predicted:.6g}"),
+        )
+
+    def explain_scores(self) -> list[str]:
+        return [
+            f"MAE, RMSE and the bias are in the units of '{self.target['name']}'. A bias above 0 "
+            "means that the predictions are too high on average."
+        ]
 
     def predict(
         self, models: Models, inputs: Tensor, sizes: list[tuple[int, ...]]
@@ -101,3 +144,8 @@ class Regression(DistanceTask):
 
     def _in_units(self, standardised: Tensor) -> np.ndarray:
         return standardised.cpu().double().numpy() * self.target["std"] + self.target["mean"]
+
+
+def _some_pairs(raw: list[np.ndarray]) -> np.ndarray:
+    pairs = np.concatenate(raw)
+    return pairs[:: math.ceil(len(pairs) / MAX_POINTS)]

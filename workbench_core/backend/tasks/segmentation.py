@@ -10,6 +10,7 @@ from workbench_core.backend.data.batch import Batch
 from workbench_core.backend.data.framing import Placement
 from workbench_core.backend.data.targets.base import IGNORED
 from workbench_core.backend.data.targets.masks import resize_mask
+from workbench_core.backend.data.views import TargetView
 from workbench_core.backend.tasks.base import (
     Loss,
     Models,
@@ -29,6 +30,7 @@ from workbench_core.backend.tasks.drawing import (
     to_pictures,
 )
 from workbench_core.backend.tasks.heads import check_map, conv_head
+from workbench_core.backend.tasks.inspection import Comparison, Results, SampleRanking
 from workbench_core.backend.tasks.metrics import FromTotals, Metric
 from workbench_core.backend.tasks.script_parts import ScriptParts
 from workbench_core.spec.catalog.snippets import IMPORT_F, Helper, Snippet
@@ -36,12 +38,14 @@ from workbench_core.spec.catalog.trick_queries import has_trait
 from workbench_core.spec.catalog.trick_traits import Trait
 from workbench_core.spec.experiment.faults import Fix
 from workbench_core.spec.experiment.nodes import Node
+from workbench_core.spec.protocol.inference import Breakdown
+from workbench_core.studies.evaluation.overlaps import score_overlaps
 
 PREVIEW_COUNT = 6
 
 
 def overlap_counts(predicted: Tensor, targets: Tensor, class_count: int) -> np.ndarray:
-    """Two rows for each image: each class's pixels in the intersection, and in the union."""
+    """Three rows for each image: each class's pixels in the intersection, union and truth."""
     counts = []
     for found, true in zip(predicted.cpu().numpy(), targets.cpu().numpy(), strict=True):
         counted = true != IGNORED
@@ -49,12 +53,12 @@ def overlap_counts(predicted: Tensor, targets: Tensor, class_count: int) -> np.n
         in_both = np.bincount(true[found == true], minlength=class_count)
         in_true = np.bincount(true, minlength=class_count)
         in_found = np.bincount(found, minlength=class_count)
-        counts.append([in_both, in_true + in_found - in_both])
+        counts.append([in_both, in_true + in_found - in_both, in_true])
     return np.array(counts)
 
 
 def mean_iou(counts: np.ndarray) -> np.ndarray:
-    """For each pair of rows, the mean IoU of the classes that occur or are predicted."""
+    """For each image's rows, the mean IoU of the classes that occur or are predicted."""
     intersection, union = counts[:, 0], counts[:, 1]
     classes = np.count_nonzero(union, axis=1)
     return (intersection / np.maximum(union, 1)).sum(axis=1) / np.maximum(classes, 1)
@@ -110,6 +114,31 @@ class Segmentation(Task):
     def compute_metrics(self, raw: list[np.ndarray]) -> dict[str, Metric]:
         return {"miou": FromTotals(np.concatenate(raw), mean_iou)}
 
+    def breakdown(self, results: Results) -> Breakdown:
+        intersection, union, true = np.concatenate(results.raw).transpose(1, 0, 2)
+        return score_overlaps(self.schema.classes, intersection, union, true, results.groups)
+
+    def rank_samples(self, results: Results) -> SampleRanking:
+        counts = np.concatenate(results.raw)
+        has_pixels = counts.any(axis=(1, 2))  # All the pixels of an image may be ignored.
+        scores = np.where(has_pixels, mean_iou(counts), np.nan)
+        return SampleRanking("mIoU", scores, higher_is_better=True)
+
+    def compare(self, models: Models, batch: Batch, index: int) -> Comparison:
+        true = batch["targets"][0].numpy()
+        predicted = predicted_classes(models["main"](batch["inputs"]))[0].numpy()
+        truth, prediction = (
+            TargetView(caption=", ".join(self._shares(mask[true != IGNORED])), mask=mask)
+            for mask in (true, predicted)
+        )
+        return Comparison(truth=truth, prediction=prediction, size=true.shape)
+
+    def _shares(self, pixels: np.ndarray) -> list[str]:
+        """The share of the pixels that each class has, with the largest first."""
+        fractions = np.bincount(pixels.ravel()) / pixels.size
+        present = [i for i in np.argsort(-fractions, kind="stable") if fractions[i]]
+        return [f"{fractions[i]:.0%} {self.schema.classes[i]}" for i in present]
+
     def preview(self, models: Models, batch: Batch, outputs: Tensor) -> Tables:
         images = to_pictures(self.schema.unscaled(batch["inputs"][:PREVIEW_COUNT]))
         predicted_masks = predicted_classes(outputs[:PREVIEW_COUNT]).cpu()
@@ -131,10 +160,7 @@ class Segmentation(Task):
             _, height, width = logits.shape  # A user's own tensors may differ in size.
             placement = self.frame._replace(height=height, width=width).place(*size)
             mask = _mask_of_image(logits, placement)
-            seen = mask[placement.in_image]
-            fractions = np.bincount(seen.ravel()) / seen.size
-            present = [i for i in np.argsort(-fractions, kind="stable") if fractions[i]]
-            lines = [f"{fractions[i]:.0%} {self.schema.classes[i]}" for i in present]
+            lines = self._shares(mask[placement.in_image])
             row = (self._mask_image(mask), "; ".join(lines))
             in_frame = placement.to_frame(mask, resize_mask, IGNORED)
             predictions.append(TaskPrediction([row], lines, overlay_mask(picture, in_frame)))

@@ -11,7 +11,15 @@ from torch.nn import functional
 
 from workbench_core.backend.data.batch import Batch
 from workbench_core.backend.data.targets.sentences import Sentences, trimmed
-from workbench_core.backend.data.tokens import END, PADDING, UNKNOWN, Vocabulary, is_unspaced
+from workbench_core.backend.data.tokens import (
+    END,
+    PADDING,
+    UNKNOWN,
+    Vocabulary,
+    is_unspaced,
+    tokenise,
+)
+from workbench_core.backend.data.views import TargetView
 from workbench_core.backend.tasks.base import (
     Loss,
     Models,
@@ -21,6 +29,7 @@ from workbench_core.backend.tasks.base import (
     TaskPrediction,
     ValidationOutput,
 )
+from workbench_core.backend.tasks.inspection import Comparison, Results, SampleRanking
 from workbench_core.backend.tasks.metrics import FromTotals, Metric
 from workbench_core.backend.tasks.script_parts import ScriptParts
 from workbench_core.spec.catalog.capabilities import Capability
@@ -140,9 +149,33 @@ class Translation(Task):
         return ValidationOutput(means, decoded)
 
     def compute_metrics(self, raw: list[DecodedBatch]) -> dict[str, Metric]:
+        return {"bleu": bleu(*self._translations_and_references(raw))}
+
+    def _translations_and_references(self, raw: list[DecodedBatch]) -> tuple[list[str], list[str]]:
         translations = [self.target.text(ids) for batch in raw for ids in batch.outputs]
-        references = [text for batch in raw for text in batch.references]
-        return {"bleu": bleu(translations, references)}
+        return translations, [text for batch in raw for text in batch.references]
+
+    def rank_samples(self, results: Results) -> SampleRanking:
+        """By chrF, because BLEU is 0 for too many single sentences to rank them."""
+        from sacrebleu.metrics import CHRF
+
+        scorer = CHRF()
+        pairs = zip(*self._translations_and_references(results.raw), strict=True)
+        scores = [scorer.sentence_score(output, [reference]).score for output, reference in pairs]
+        return SampleRanking("chrF", np.array(scores), higher_is_better=True)
+
+    def compare(self, models: Models, batch: Batch, index: int) -> Comparison:
+        outputs, _ = models["main"](batch["inputs"])
+        return Comparison(
+            truth=self.dataset.targets.view(index),
+            prediction=TargetView(caption=self.target.text(outputs[0].tolist())),
+        )
+
+    def explain_scores(self) -> list[str]:
+        return [
+            "BLEU counts the runs of words that translations share with their references, and "
+            "chrF the runs of characters. Both go from 0 to 100."
+        ]
 
     def visualize(self, raw: list[DecodedBatch]) -> Tables:
         batch = raw[0]
@@ -171,6 +204,14 @@ class Translation(Task):
             translation = self.target.text(output_ids)
             predictions.append(TaskPrediction([(source, translation)], [source, translation]))
         return predictions
+
+    def with_text(self, prediction: TaskPrediction, text: str) -> TaskPrediction:
+        ((_, translation),) = prediction.rows
+        unknown = ", ".join(token.strip() for token in self.source.missing(tokenise(text)))
+        return TaskPrediction([(text, translation)], [text, str(translation), unknown])
+
+    def caption_titles(self) -> list[str]:
+        return ["Source", "Translation", "Not in the vocabulary"]
 
     def script_parts(self) -> ScriptParts:
         flattened = f"{{outputs}}.flatten(0, 1), {{targets}}.flatten(), ignore_index={PADDING}"

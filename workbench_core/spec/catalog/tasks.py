@@ -37,6 +37,8 @@ class TaskEntry(Entry):
     template: str = ""
     """The bundled experiment that a user who chooses this task starts from, if there is one."""
     family: Family = "scores"
+    predicts_from: Literal["files", "text", "noise"] = "files"
+    """What a user can give its trained model besides files: typed text, or a number of draws."""
     provides: tuple[Capability, ...] = ()
     """What it offers to tricks. A trick that needs anything else is left out of its runs."""
     lacks_because: Mapping[Capability, str] = field(default_factory=dict)
@@ -160,6 +162,7 @@ TASKS = Registry(
         takes="Any folder of images.",
         models={"generator": ("dcgan-generator",), "discriminator": ("dcgan-discriminator",)},
         reader="pictures",
+        predicts_from="noise",
         provides=("compilable_model",),
         lacks_because={"single_loss": _TWO_LOSSES, "per_sample_loss": _TWO_LOSSES},
     ),
@@ -235,6 +238,7 @@ TASKS = Registry(
         data="toy-spanish",
         reader="sentences",
         family="words",
+        predicts_from="text",
         provides=("single_loss", "cross_entropy", "compilable_model"),
         lacks_because={
             "sample_labels": "Here the target is a whole sentence.",

@@ -4,9 +4,17 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
+from pydantic import Field
+
 from workbench_core.spec.protocol.base import Model, Request
+from workbench_core.spec.protocol.curves import Curves
 from workbench_core.spec.protocol.data import SampleProblem
 from workbench_core.spec.protocol.images import EncodedImage
+from workbench_core.spec.protocol.worst_samples import SamplePictures, WorstSample
+
+MOST_GENERATED = 100_000
+"""The most images that one request has a generative model make."""
+LARGEST_SEED = 2**63 - 1
 
 
 class Bounds(Model):
@@ -34,6 +42,36 @@ class LabelScore(ClassScore):
 
     ap: float | None
     """The average precision, or None if no sample has the label."""
+
+
+class BreakdownRow(Model):
+    """The scores on one class, or on one target."""
+
+    name: str
+    scores: dict[str, float | None]
+    """A score is None where it is undefined, as for a class that never occurs."""
+    intervals: dict[str, Bounds]
+    support: int
+
+
+class Breakdown(Model):
+    """A task's scores, class by class."""
+
+    noun: str
+    """What a row is about, such as "Class" or "Target"."""
+    titles: dict[str, str]
+    """The title of each of a row's `scores`. The first is the main one."""
+    counted: str
+    """What a row's `support` counts, such as "Objects"."""
+    rows: list[BreakdownRow]
+
+
+class Scatter(Model):
+    """The true and the predicted value of evenly spaced samples."""
+
+    name: str
+    true: list[float]
+    predicted: list[float]
 
 
 class Mistake(Model):
@@ -74,7 +112,7 @@ class Scored(Model):
 
 
 class ClassEvaluation(Scored):
-    """A classifier's scores on a split. `evaluate --json` prints all of it but `each`."""
+    """A classifier's scores on a split. `evaluate --json` leaves out `each` and `pictures`."""
 
     accuracy: float
     balanced_accuracy: float
@@ -87,6 +125,10 @@ class ClassEvaluation(Scored):
     worst: list[Mistake]
     each: list[SampleOutcome]
     """Every sample, in rising order of the probability that was given to its label."""
+    curves: Curves | None = None
+    """None if there are too many samples and classes to keep all their probabilities."""
+    pictures: list[SamplePictures] = Field(default_factory=list)
+    """Those of `worst`."""
 
 
 class MetricEvaluation(Scored):
@@ -97,6 +139,18 @@ class MetricEvaluation(Scored):
     """The interval of each of `metrics`."""
     labels: list[LabelScore]
     """The scores on each label, if a sample can have several. Otherwise it is empty."""
+    breakdown: Breakdown | None = None
+    curves: Curves | None = None
+    scatter: Scatter | None = None
+    ranked_by: str = ""
+    """The title of the score that chose `worst`."""
+    worst: list[WorstSample] = Field(default_factory=list)
+    pictures: list[SamplePictures] = Field(default_factory=list)
+    """Those of `worst`. `evaluate --json` leaves them out."""
+    class_names: list[str] = Field(default_factory=list)
+    """The names of the classes of the masks and boxes in `pictures`."""
+    explanations: list[str] = Field(default_factory=list)
+    """What the task says that its scores mean. `evaluate --json` has them among its `notes`."""
 
 
 Evaluation = ClassEvaluation | MetricEvaluation
@@ -131,6 +185,16 @@ class SampleImagesRequest(Request[list[SampleImage]]):
     data: tuple[Path, ...] = ()
 
 
+class DirectInputs(Model):
+    """What a model is asked to predict from, apart from files."""
+
+    sentences: tuple[str, ...] = ()
+    generated: int = 0
+    """How many new samples a generative model is to make."""
+    seed: int | None = None
+    """The seed of their noise. By default it is the run's own."""
+
+
 class PreviewedPrediction(Model):
     """The model's prediction for one sample."""
 
@@ -154,6 +218,10 @@ class PredictionPreview(Model):
     problems: list[SampleProblem]
     """The first few samples that could not be read."""
     warnings: list[str]
+    explanation: str = ""
+    """What the captions mean, if the task has to say."""
+    has_more: bool = False
+    """Whether there are more predictions than those shown."""
 
 
 @dataclass(frozen=True)
@@ -163,6 +231,8 @@ class PredictionPreviewRequest(Request[PredictionPreview]):
     run: Path
     inputs: list[Path]
     device: str = "auto"
+    direct: DirectInputs | None = None
+    most: int = 60
 
 
 class SavedPredictions(Model):
@@ -172,6 +242,9 @@ class SavedPredictions(Model):
     problems: list[SampleProblem]
     warnings: list[str]
     """How the samples differ from those that the model was trained on."""
+    images: Path | None = None
+    """The folder that holds the images which the table names, if there are any."""
+    explanation: str = ""
 
 
 @dataclass(frozen=True)
@@ -183,3 +256,4 @@ class SavePredictionsRequest(Request[SavedPredictions]):
     out: Path
     replace: bool = False
     device: str = "auto"
+    direct: DirectInputs | None = None

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from workbench_core.spec.protocol.base import Model, Request
 from workbench_core.spec.protocol.data import SampleProblem
-from workbench_core.spec.protocol.inference import PreviewedPrediction
+from workbench_core.spec.protocol.inference import DirectInputs, PreviewedPrediction
 
 
 class PredictedArrays(Model):
@@ -25,7 +25,7 @@ class PredictedArrays(Model):
 
 @dataclass(frozen=True)
 class PredictArraysRequest(Request[PredictedArrays]):
-    """Asks for predictions for the files in `inputs`, or else for those in `samples_file`."""
+    """Asks for predictions for `inputs` and `direct`, or else for what is in `samples_file`."""
 
     run: Path
     inputs: list[Path]
@@ -34,6 +34,7 @@ class PredictArraysRequest(Request[PredictedArrays]):
     are_collated: bool = False
     """Whether each sample is a batch of one, which the user's collate function has made."""
     device: str = "auto"
+    direct: DirectInputs | None = None
 
     @property
     def samples_file(self) -> Path:

@@ -133,6 +133,29 @@ def jackknife_bounds(
     return max(float(low), 0.0), min(float(high), 1.0)
 
 
+def jackknife_share_bounds(
+    share: float, without_each: np.ndarray, groups: np.ndarray, counts: np.ndarray
+) -> Bounds:
+    """The interval of one class's score between 0 and 1, such as its IoU or a detector's AP.
+
+    For each sample, `without_each` has the score without it, or NaN if none would be left, and
+    `counts` has how many pixels or objects it brings to the score. The score is treated as a share
+    of as many trials as would have its jackknife variance, and of no more than there are of those.
+    """
+    groups = np.unique(groups, return_inverse=True)[1]
+    counts_by_group = np.bincount(groups, counts)
+    # Where the variance cannot be seen, each group that has the class is one trial.
+    trials = float(np.count_nonzero(counts_by_group))
+    if trials > 1 and 0 < share < 1:
+        changes = np.bincount(groups, np.nan_to_num(without_each - np.nanmean(without_each)))
+        variance = np.square(changes - changes.mean()).sum()
+        if variance > 1e-18:
+            effective_groups = counts_by_group.sum() ** 2 / np.square(counts_by_group).sum()
+            widening = (_t(effective_groups) / _Z) ** 2
+            trials = min(share * (1 - share) / (variance * widening), counts.sum())
+    return as_bounds(*share_bounds(np.array(min(share, 1)), np.array(trials)))
+
+
 def as_bounds(low: float, high: float) -> Bounds:
     return Bounds(low=float(low), high=float(high))
 

@@ -17,6 +17,11 @@ _MOST_CLASSES_IN_A_MATRIX = 1000
 _MOST_MISTAKES = 24
 
 
+def worst_mistakes(each: Sequence[SampleOutcome]) -> list[SampleOutcome]:
+    """The first few mistakes among outcomes that have the worst first."""
+    return [sample for sample in each if sample.label != sample.prediction][:_MOST_MISTAKES]
+
+
 def score_classifier(
     scored: Scored,
     each: Sequence[SampleOutcome],
@@ -49,7 +54,6 @@ def score_classifier(
     if count <= _MOST_CLASSES_IN_A_MATRIX:
         cells = np.bincount(labels * count + predictions, minlength=count**2)
         confusion = cells.reshape(count, count).tolist()
-    wrong = [sample for sample in each if sample.label != sample.prediction]
     return ClassEvaluation(
         **scored.model_dump(),
         accuracy=float(accuracy.shares[0]),
@@ -83,7 +87,7 @@ def score_classifier(
                 prediction=classes[sample.prediction],
                 confidence=sample.confidence,
             )
-            for sample in wrong[:_MOST_MISTAKES]
+            for sample in worst_mistakes(each)
         ],
         each=list(each),
     )

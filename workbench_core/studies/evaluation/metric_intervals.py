@@ -13,6 +13,7 @@ _ANY = (-math.inf, math.inf)
 _RANGES = {
     "loss": (0, math.inf),
     "checkerboard": (0, math.inf),
+    "rmse": (0, math.inf),
     "r2": (-math.inf, 1),
     "pixel_accuracy": (0, 1),
     "token_accuracy": (0, 1),

@@ -6,6 +6,8 @@ from workbench_core.spec.experiment.formatting import describe_metric, metric_ti
 from workbench_core.spec.experiment.layer_names import list_names
 from workbench_core.spec.protocol.inference import (
     Bounds,
+    Breakdown,
+    BreakdownRow,
     ClassEvaluation,
     ClassScore,
     Evaluation,
@@ -55,6 +57,10 @@ def score_notes(scores: Evaluation) -> list[str]:
         notes.append("The half of the validation split that the run looked at is left out.")
     if scores.split == "train":
         notes.append("The run trained on these samples, so new ones will usually score worse.")
+    if isinstance(scores, MetricEvaluation):
+        notes += scores.explanations
+    elif scores.curves is None:
+        notes.append("There are too many samples and classes for ROC and the other curves.")
     if isinstance(scores, MetricEvaluation) and scores.labels:
         notes.append(
             "Precision, recall and F1 count a label as predicted above a probability of 0.5."
@@ -66,62 +72,147 @@ def score_notes(scores: Evaluation) -> list[str]:
     return notes
 
 
+def describe_curves(scores: Evaluation) -> str:
+    """The overall scores of the curves in one sentence, or "" if there are no curves."""
+    if scores.curves is None:
+        return ""
+    overall = scores.curves.overall
+    named = {
+        "ROC AUC": overall.auc,
+        "average precision": overall.ap,
+        "expected calibration error": overall.ece,
+    }
+    figures = ", ".join(f"{title} {describe_share(value)}" for title, value in named.items())
+    return f"{overall.name}: {figures}."
+
+
+def explain_curves(scores: Evaluation) -> str:
+    if isinstance(scores, ClassEvaluation):
+        noun, calibrated = "class", "the top class's confidence"
+    else:
+        noun, calibrated = "label", "all probabilities together"
+    return (
+        f"Each {noun} is set against the samples without it. The overall AUC and average precision "
+        f"(AP) are means of those, and higher is better. The overall expected calibration error "
+        f"(ECE) is that of {calibrated}, and lower is better."
+    )
+
+
+def describe_share(value: float | None) -> str:
+    return "undefined" if value is None else f"{value:.3f}"
+
+
 def scores_json(scores: Evaluation) -> dict[str, object]:
     """What `evaluate --json` prints."""
-    return scores.model_dump(exclude={"each"}) | {"notes": score_notes(scores)}
+    fields = scores.model_dump(exclude={"each", "pictures", "class_names", "explanations"})
+    return fields | {"notes": score_notes(scores)}
 
 
-def mistakes_table(scores: ClassEvaluation) -> list[Sequence[object]]:
-    """A header, then a row for each of the few worst mistakes."""
-    table: list[Sequence[object]] = [("Worst mistakes", "Label", "Prediction", "Confidence")]
-    for mistake in scores.worst[:_MOST_MISTAKES]:
-        table.append((mistake.path, mistake.label, mistake.prediction, mistake.confidence))
-    return table
+def worst_table(scores: Evaluation) -> list[Sequence[object]]:
+    """A header, then a row for each of the worst samples. Columns that are empty are left out."""
+    if isinstance(scores, ClassEvaluation):
+        header = ["Worst mistakes", "Label", "Prediction", "Confidence"]
+        rows = [[each.path, each.label, each.prediction, each.confidence] for each in scores.worst]
+        return [header, *rows]
+    columns: list[tuple[str, Sequence[object]]] = [
+        ("Worst samples", [each.path for each in scores.worst]),
+        (scores.ranked_by, [each.score for each in scores.worst]),
+        ("Truth", [each.truth for each in scores.worst]),
+        ("Prediction", [each.prediction for each in scores.worst]),
+        ("Input", [each.input for each in scores.worst]),
+    ]
+    filled = [[title, *cells] for title, cells in columns if set(cells) != {""}]
+    return list(zip(*filled, strict=True))
+
+
+def mistakes_table(scores: Evaluation) -> list[Sequence[object]]:
+    """The header and the first few rows of `worst_table`."""
+    return worst_table(scores)[: 1 + _MOST_MISTAKES]
 
 
 def readable_table(scores: Evaluation) -> list[Sequence[object]]:
     """A header, then a row for each class or label. Other tasks get a row for each metric."""
     if isinstance(scores, MetricEvaluation) and not scores.labels:
-        table: list[Sequence[object]] = [["Metric", "Value", "95% interval"]]
-        for name, value in scores.metrics.items():
-            span = _span(name, scores.intervals[name])
-            table.append([metric_title(name), describe_metric(name, value), span])
-        return table
-    noun, titles, rows = _by_class(scores)
-    table = [[noun, *titles.values(), "Samples"]]
-    for row in rows:
-        cells = [_with_bounds(getattr(row, name), row.intervals[name]) for name in titles]
-        table.append([row.name, *cells, row.support])
-    return table
+        return readable_metrics(scores)
+    return readable_breakdown(_of_classes(scores))
 
 
 def score_table(scores: Evaluation) -> list[Sequence[object]]:
     """The rows of `readable_table` for saving, with each number in a column of its own."""
     if isinstance(scores, MetricEvaluation) and not scores.labels:
-        table: list[Sequence[object]] = [["Metric", "Value", "Low", "High"]]
-        for name, value in scores.metrics.items():
-            bounds = scores.intervals[name]
-            table.append([metric_title(name), value, bounds.low, bounds.high])
-        return table
-    noun, titles, rows = _by_class(scores)
+        return metric_numbers(scores)
+    return breakdown_numbers(_of_classes(scores))
+
+
+def readable_metrics(scores: MetricEvaluation) -> list[Sequence[object]]:
+    table: list[Sequence[object]] = [["Metric", "Value", "95% interval"]]
+    for name, value in scores.metrics.items():
+        span = _span(name, scores.intervals[name])
+        table.append([metric_title(name), describe_metric(name, value), span])
+    return table
+
+
+def metric_numbers(scores: MetricEvaluation) -> list[Sequence[object]]:
+    table: list[Sequence[object]] = [["Metric", "Value", "Low", "High"]]
+    for name, value in scores.metrics.items():
+        bounds = scores.intervals[name]
+        table.append([metric_title(name), value, bounds.low, bounds.high])
+    return table
+
+
+def breakdown_of(scores: Evaluation) -> Breakdown | None:
+    """The scores by class, label or target in one form, whatever the task."""
+    if isinstance(scores, MetricEvaluation) and not scores.labels:
+        return scores.breakdown
+    return _of_classes(scores)
+
+
+def readable_breakdown(breakdown: Breakdown) -> list[Sequence[object]]:
+    titles = breakdown.titles
+    table: list[Sequence[object]] = [[breakdown.noun, *titles.values(), breakdown.counted]]
+    for row in breakdown.rows:
+        cells = [_with_bounds(row.scores[name], row.intervals[name]) for name in titles]
+        table.append([row.name, *cells, row.support])
+    return table
+
+
+def breakdown_numbers(breakdown: Breakdown) -> list[Sequence[object]]:
+    titles = breakdown.titles
     ends = [f"{title} {end}" for title in titles.values() for end in ("low", "high")]
-    table = [[noun, *titles.values(), "Samples", *ends]]
-    for row in rows:
-        cells: list[object] = [row.name, *(getattr(row, name) for name in titles), row.support]
+    table: list[Sequence[object]] = [[breakdown.noun, *titles.values(), breakdown.counted, *ends]]
+    for row in breakdown.rows:
+        cells: list[object] = [row.name, *(row.scores[name] for name in titles), row.support]
         for name in titles:
             cells += [row.intervals[name].low, row.intervals[name].high]
         table.append(cells)
     return table
 
 
-def _by_class(scores: Evaluation) -> tuple[str, dict[str, str], Sequence[ClassScore]]:
-    """The title of the first column, the title of each score, and the rows."""
+def _of_classes(scores: Evaluation) -> Breakdown:
+    """A classifier's scores on its classes, or a multi-label model's on its labels."""
+    classes: Sequence[ClassScore]
     if isinstance(scores, MetricEvaluation):
-        return "Label", {"ap": "AP", **_CLASS_TITLES}, scores.labels
-    return "Class", _CLASS_TITLES, scores.classes
+        noun, titles, classes = "Label", {"ap": "AP", **_CLASS_TITLES}, scores.labels
+    else:
+        noun, titles, classes = "Class", _CLASS_TITLES, scores.classes
+    rows = [
+        BreakdownRow(
+            name=each.name,
+            scores={name: getattr(each, name) for name in titles},
+            intervals=each.intervals,
+            support=each.support,
+        )
+        for each in classes
+    ]
+    return Breakdown(noun=noun, titles=titles, counted="Samples", rows=rows)
 
 
 def _with_bounds(value: float | None, bounds: Bounds) -> str:
     if value is None:
         return "undefined"
-    return f"{value:.3f} ({bounds.low:.3f} to {bounds.high:.3f})"
+    if bounds.low is None or bounds.high is None:
+        return f"{value:.4g}"
+    # Three decimals suit a share, but not an error in the target's own units.
+    is_like_a_share = value == 0 or 1e-3 <= max(abs(bounds.low), abs(bounds.high)) <= 1
+    form = ".3f" if is_like_a_share else ".4g"
+    return f"{value:{form}} ({bounds.low:{form}} to {bounds.high:{form}})"

@@ -1,9 +1,10 @@
 """Figures for papers and for the window, drawn by matplotlib without a display."""
 
 from workbench_core.studies.figures.ablation import forest_figure, staircase_figure
+from workbench_core.studies.figures.evaluation import confusion_figure, evaluation_figure
 from workbench_core.studies.figures.files import figure_bytes, save_figure
 from workbench_core.studies.figures.folds import folds_figure
-from workbench_core.studies.figures.runs import confusion_figure, curves_figure
+from workbench_core.studies.figures.runs import curves_figure
 from workbench_core.studies.figures.study import study_figure
 from workbench_core.studies.figures.sweeps import sweep_figure
 from workbench_core.studies.figures.verdict import verdict_figure
@@ -11,6 +12,7 @@ from workbench_core.studies.figures.verdict import verdict_figure
 __all__ = [
     "confusion_figure",
     "curves_figure",
+    "evaluation_figure",
     "figure_bytes",
     "folds_figure",
     "forest_figure",

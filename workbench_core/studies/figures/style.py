@@ -106,6 +106,14 @@ def wrapped(text: str, width: int) -> str:
     return escaped(textwrap.fill(text, width, max_lines=2, placeholder="…"))
 
 
+def shortened(text: str, length: int) -> str:
+    """A user's text as a label of one line. It keeps both ends, where names tend to differ."""
+    text = " ".join(text.split())
+    if len(text) > length:
+        text = f"{text[: length // 2]}…{text[-((length - 1) // 2) :]}"
+    return escaped(text)
+
+
 def score_axis(metric: str) -> tuple[int, str]:
     """The factor that a metric's scores are drawn with, and the title of their axis."""
     scale, _ = quality_scale(metric)

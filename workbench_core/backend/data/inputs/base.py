@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Callable, Hashable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
@@ -61,6 +61,8 @@ class NewSample(NamedTuple):
     id: RowId | None = None
     warnings: tuple[str, ...] = ()
     """What is doubtful about it. The first sample of a file has those about the whole file."""
+    text: str | None = None
+    """The user's own words, if the sample is a sentence."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -235,6 +237,10 @@ class Inputs(ABC):
         On None, the caller lists the path's images, or else reads it as it would training data.
         """
         return None
+
+    def samples_of_text(self, texts: Mapping[str, str], options: DataOptions) -> list[NewSample]:
+        """A sample for each of some sentences, which are keyed by their names."""
+        raise InputError(f"The model takes {self.noun}, and not text. Name files instead.")
 
     def new_samples_in(self, store: Store, options: DataOptions) -> list[NewSample]:
         """Every sample of a store, which may hold another kind of input than the model takes."""

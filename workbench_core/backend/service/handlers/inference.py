@@ -26,9 +26,9 @@ from workbench_core.spec.protocol.inference import (
     SavedPredictions,
     SavePredictionsRequest,
 )
+from workbench_core.store.image_folder import free_folder_beside
 from workbench_core.store.run import read_contents
 
-_MOST_PREVIEWED = 60
 _MOST_PREVIEWED_PROBLEMS = 5
 
 
@@ -68,9 +68,9 @@ def preview_predictions(request: PredictionPreviewRequest, progress: Progress) -
     shown = []
     warnings: list[str] = []
     with TrainedModel.load(request.run).on(request.device) as trained:
-        predictions = predict(trained, request.inputs, problems, progress, warnings)
-        first_predictions = list(islice(predictions, _MOST_PREVIEWED))
-    for prediction in first_predictions:
+        predictions = predict(trained, request.inputs, problems, progress, warnings, request.direct)
+        first_predictions = list(islice(predictions, request.most + 1))
+    for prediction in first_predictions[: request.most]:
         lines = prediction.answer.lines
         image = thumbnail(prediction.picture)
         row_id = f"{prediction.id.column} {prediction.id.value}" if prediction.id else None
@@ -81,6 +81,8 @@ def preview_predictions(request: PredictionPreviewRequest, progress: Progress) -
         shown=shown,
         problems=problems[:_MOST_PREVIEWED_PROBLEMS],
         warnings=warnings + trained.device_warnings,
+        explanation=trained.task.explain_predictions(),
+        has_more=len(first_predictions) > request.most,
     )
 
 
@@ -88,8 +90,15 @@ def preview_predictions(request: PredictionPreviewRequest, progress: Progress) -
 def save_predictions(request: SavePredictionsRequest, progress: Progress) -> SavedPredictions:
     problems: list[SampleProblem] = []
     warnings: list[str] = []
+    folder = free_folder_beside(request.out)
     with TrainedModel.load(request.run).on(request.device) as trained:
-        predictions = predict(trained, request.inputs, problems, progress, warnings)
+        predictions = predict(trained, request.inputs, problems, progress, warnings, request.direct)
         count = write_predictions(trained, predictions, request.out, request.replace)
     warnings += trained.device_warnings
-    return SavedPredictions(count=count, problems=problems, warnings=warnings)
+    return SavedPredictions(
+        count=count,
+        problems=problems,
+        warnings=warnings,
+        images=folder if folder.exists() else None,
+        explanation=trained.task.explain_predictions(),
+    )

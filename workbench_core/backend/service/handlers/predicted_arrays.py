@@ -28,8 +28,8 @@ def _predict_arrays(
 ) -> PredictedArrays:
     problems: list[SampleProblem] = []
     warnings: list[str] = []
-    if request.inputs:
-        predictions = predict(trained, request.inputs, problems, progress, warnings)
+    if request.inputs or request.direct:
+        predictions = predict(trained, request.inputs, problems, progress, warnings, request.direct)
     else:
         predictions = predict_in_memory(
             trained, request.samples_file, request.are_collated, progress, warnings
