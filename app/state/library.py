@@ -17,12 +17,16 @@ from workbench_core.store.labels import set_labels
 from workbench_core.store.live_folder import LiveFolder
 from workbench_core.store.trimming import trim_finished_run
 
+_LONGEST_NAME_BESIDE_DATE = 16
+
 
 def describe_run(run: RunSummary, name: str | None = None) -> str:
-    """Two lines for a list of runs: the name with the date, and the score with the status."""
+    """Lines for a list of runs: the name with the date, and the score with the status."""
     when = f"{datetime.fromtimestamp(run.modified):%d %b %H:%M}"
     result = "" if run.value is None else f"{describe_named_metric(run.metric, run.value)} · "
-    return f"{name or run.name} · {when}\n{result}{run.status}"
+    name = name or run.name
+    separator = " · " if len(name) <= _LONGEST_NAME_BESIDE_DATE else "\n"
+    return f"{name}{separator}{when}\n{result}{run.status}"
 
 
 class RunLibrary(QObject):

@@ -1,5 +1,6 @@
 """Names the run on show, and tells whether the forms still hold its experiment."""
 
+import tomllib
 from datetime import date, datetime
 from typing import NamedTuple
 
@@ -114,6 +115,8 @@ class ShownRun(QObject):
             return name
         if feed.experiment is not None:
             return feed.experiment.name
+        if feed.watched:
+            return str(tomllib.loads(feed.contents.facts["experiment"])["name"])
         return feed.path.stem
 
 

@@ -11,6 +11,7 @@ from app.widgets.basic import plain_tooltip
 
 LegendSide = Literal["top", "right"]
 _MOST_ROWS_ON_TOP = 3
+_THINNEST_SAMPLE = 1.6
 _TOP_MARGIN = 7
 """Room for the label of the top tick."""
 _SHARE_OF_WIDTH_ON_THE_RIGHT = 0.4
@@ -62,7 +63,9 @@ class Legend(pg.GraphicsWidget):
             text = f"and {self.left_out} more"
             if name:
                 middle = box.center().y()
-                painter.setPen(self.pens[name])
+                pen = QPen(self.pens[name])
+                pen.setWidthF(max(pen.widthF(), _THINNEST_SAMPLE))
+                painter.setPen(pen)
                 end = box.left() + self._sample_width - 5
                 painter.drawLine(QPointF(box.left(), middle), QPointF(end, middle))
                 box = box.adjusted(self._sample_width, 0, 0, 0)
@@ -71,8 +74,10 @@ class Legend(pg.GraphicsWidget):
             painter.drawText(box, Qt.AlignmentFlag.AlignVCenter, text)
 
     def hoverMoveEvent(self, event: QGraphicsSceneHoverEvent) -> None:
-        name = next((name for name, box in self._cells if box.contains(event.pos())), "")
-        self.setToolTip(plain_tooltip(name) if name else "")
+        pointed_at = (cell for cell in self._cells if cell.box.contains(event.pos()))
+        name, box = next(pointed_at, _Cell("", QRectF()))
+        needed = self._sample_width + QFontMetricsF(self._font).horizontalAdvance(name)
+        self.setToolTip(plain_tooltip(name) if name and needed > box.width() else "")
         self.hovered.emit(name)
 
     def hoverLeaveEvent(self, event: QGraphicsSceneHoverEvent) -> None:

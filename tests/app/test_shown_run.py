@@ -32,7 +32,7 @@ def test_views_name_their_run_and_say_when_the_forms_differ(driver, window, work
     evidence = window.panels["Tricks"].toggles["channels_last"].evidence
     assert "In this run" in evidence.text() and not caption_of(window, "Model").isHidden()
     workbench.document.edit({"tricks.channels_last": False, "model.source": "mlp"}, "")
-    assert evidence.text().startswith("On in the run '<b>First</b>, ")
+    assert evidence.text().startswith("In the run '<b>First</b>, ")
     assert caption_of(window, "Model").isHidden()
 
     workbench.navigation.switch("Compare")

@@ -25,6 +25,7 @@ def test_the_starter_learns_and_every_view_shows_it(driver, fit):
     window.workbench.document.edit({"train.epochs": 2, "train.device": "cpu"}, "")
     driver.press("train")
     assert not window.menus.run.train.isEnabled()
+    driver.wait(lambda: all("starting" in window.panels[each].hint.text() for each in RUN_VIEWS))
     feed = driver.wait_for_the_end()
     driver.check_screen("starter-trained")
     _, loss = window.panels["Curves"].plots["loss"].line_data("train")

@@ -21,7 +21,8 @@ _EXPLANATIONS = {
     "is a common rule of thumb: far less learns slowly, and near 1 the step overwrites the layer.",
 }
 _FAINT_PROBES = 4
-_MOST_DOTS = 40
+_MOST_LAYERS_JOINED = 20
+"""With more, lines would zigzag between kinds of layer, so thin ones join the dots."""
 _LONGEST_NAME = 16
 _HEIGHT_OF_AXIS_AND_LEGEND = 70
 _WIDTH_OF_A_TICK = 48
@@ -47,7 +48,7 @@ class LayerSizesPage(QWidget):
             plot.setMouseEnabled(False, False)
             plot.hideButtons()
             plot.getAxis("bottom").setLogMode(True)
-            plot.setToolTip(plain_tooltip(_EXPLANATIONS[kind]))
+            plot.getAxis("bottom").setToolTip(plain_tooltip(_EXPLANATIONS[kind]))
             plot.scene().sigMouseMoved.connect(partial(self._on_hover, plot))
             grid.addWidget(plot, 0, index)
             grid.setColumnStretch(index, 3 - index)  # The first also has the layers' names.
@@ -66,6 +67,9 @@ class LayerSizesPage(QWidget):
         self._last_probe = probes[-1]
         theme = self._theme
         places = np.arange(len(sizes.layers))
+        is_crowded = len(places) > _MOST_LAYERS_JOINED
+        if is_crowded:
+            probes = sorted({probes[0], probes[-1]})
         for kind, values, colour in (
             ("gradient", sizes.gradient, theme.series[2]),
             ("update", sizes.update, theme.series[3]),
@@ -83,7 +87,8 @@ class LayerSizesPage(QWidget):
                     places,
                     colour if is_last else grey,
                     bold=is_named,
-                    dots=is_named and len(places) <= _MOST_DOTS,
+                    dots=is_named,
+                    weight=0.2 if is_crowded else 1,
                 )
             drawn = exponents[probes][np.isfinite(exponents[probes])]
             low, high = (drawn.min(), drawn.max()) if len(drawn) else (-4, 0)

@@ -125,9 +125,10 @@ class TrickToggle(QWidget):
             return
         evidence = status["evidence"]
         if other_run:
-            state = "On" if status["effective"] or "reason" not in evidence else "Without effect"
-            text = f"{state} in the run '{other_run}', from which the forms differ"
-            self.evidence.say(f"{text}: {describe_evidence(evidence)}", "muted")
+            where = "No effect in" if "reason" in evidence else "In"
+            self.evidence.say(
+                f"{where} the run '{other_run}': {describe_evidence(evidence)}", "muted"
+            )
         elif status["effective"]:
             self.evidence.say(f"✓ In this run: {describe_evidence(evidence)}", "good")
         elif "reason" in evidence:

@@ -107,6 +107,7 @@ class Histograms(Trick[trick_options.Histograms]):
         def measure(optimizer: Optimizer, args: object, kwargs: object) -> None:
             probe.before_update(optimizer)
             probe.read_gradients(optimizer)
+            self.train_state.timer.mark(None)  # Or this would count as the update's time.
 
         self._hook = register_optimizer_step_pre_hook(measure)
 
