@@ -1,5 +1,6 @@
 """The entry point: a command goes to the command line, anything else opens the window."""
 
+import gc
 import sys
 from pathlib import Path
 from typing import Annotated
@@ -18,6 +19,7 @@ def main() -> None:
 
 
 def open_window(file: Path | None) -> None:
+    gc.disable()  # Until `launch` has shown the window. Imports leave next to no garbage.
     from workbench_core.client.display import why_no_window
     from workbench_core.errors import InputError
 

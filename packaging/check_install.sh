@@ -21,6 +21,8 @@ for source in "$scratch"/trickbench-*.whl "git+file://$checkout"; do
         exit 1
     fi
     "$scratch/env/bin/trickbench" doctor
+    "$scratch/env/bin/python" -P -c \
+        'from app.panels.help.manual import Manual; assert len(Manual(str).contents()) > 30'
     "$scratch/env/bin/trickbench" run --out starter.h5
     "$scratch/env/bin/python" -c \
         'import workbench_core as tb; assert tb.open_run("starter.h5").metrics["val/accuracy"] >= 0.87'

@@ -1,6 +1,6 @@
 """Puts the panels into docks, arranges them for each workspace, and remembers the user's layout."""
 
-from PySide6.QtCore import QByteArray, QObject, Qt
+from PySide6.QtCore import QByteArray, QObject, Qt, Signal
 from PySide6.QtWidgets import QDockWidget, QMainWindow, QTabWidget, QWidget
 
 from app.shell.layouts import Room, plan_splits, preferred_sizes
@@ -16,6 +16,9 @@ _LEFT = Qt.DockWidgetArea.LeftDockWidgetArea
 
 class Docks(QObject):
     """One dock for each panel. It carries out what `Workbench.navigation` asks for."""
+
+    switching = Signal()
+    """One workspace has been remembered, and the next is about to be laid out."""
 
     def __init__(self, window: QMainWindow, workbench: Workbench) -> None:
         super().__init__(window)
@@ -119,6 +122,7 @@ class Docks(QObject):
     def _on_switch(self, workspace: str) -> None:
         self.remember()
         self._arranged_for = workspace
+        self.switching.emit()
         self.restore()
 
     def _is_open(self, title: str) -> bool:

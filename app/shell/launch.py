@@ -1,5 +1,6 @@
 """Starts Qt and shows the window."""
 
+import gc
 import signal
 import sys
 from pathlib import Path
@@ -31,6 +32,8 @@ def launch(file: Path | None) -> int:
         crash_handler.happened.connect(window.workbench.notices.say)
         crash_handler.happened.connect(window.workbench.autosave.write)
         window.begin(file)
+        gc.freeze()  # What exists by now lives as long as the window, so need never be searched.
+        gc.enable()
         for number in (signal.SIGINT, signal.SIGTERM):
             signal.signal(number, lambda *_: application.exit(130))
         # Python runs signal handlers only while it has control, so give it some.

@@ -22,15 +22,16 @@ from workbench_core.spec.catalog.exports import EXPORTS
 from workbench_core.version import __version__
 
 _Key = QKeySequence.StandardKey
-_WORKSPACE_ICONS = {
-    "Start": "home-outline",
-    "Monitor": "chart-line",
-    "Design": "graph-outline",
-    "Compare": "table-large",
-    "Studies": "scale-balance",
-    "Data": "database-outline",
-    "Inspect": "magnify",
+_WORKSPACES = {
+    "Start": ("Ctrl+0", "home-outline"),
+    "Monitor": ("Ctrl+1", "chart-line"),
+    "Design": ("Ctrl+2", "graph-outline"),
+    "Compare": ("Ctrl+3", "table-large"),
+    "Studies": ("Ctrl+4", "scale-balance"),
+    "Data": ("Ctrl+5", "database-outline"),
+    "Inspect": ("Ctrl+7", "magnify"),  # Ctrl+6 goes back to the lesson.
 }
+"""The key and the icon of each."""
 
 
 class Menus(QObject):
@@ -74,7 +75,7 @@ class Menus(QObject):
 
     def add_entries_of_panels(self) -> None:
         """Add what needs the panels, which are built later than the menus."""
-        from app.shell.panel_menus import fill_study_menu
+        from app.shell.panel_menus import fill_help_menu, fill_study_menu
 
         bar = self._window.menuBar()
         for title, following in self._by_title.items():
@@ -82,6 +83,7 @@ class Menus(QObject):
                 menu.setParent(bar, menu.windowFlags())
                 bar.insertMenu(following.menuAction(), menu)
         fill_study_menu(self._by_title["Study"], self._workbench, self._panels)
+        fill_help_menu(self._by_title["Help"], self._window, self._workbench, self._panels)
         toggles = [dock.toggleViewAction() for dock in self._docks.by_title.values()]
         self.view.insertActions(self._after_panels, toggles)
 
@@ -95,7 +97,8 @@ class Menus(QObject):
         templates = menu.addMenu("&New from template")
         for name in bundled.templates():
             shortcut = _Key.New if name == "starter" else ""
-            add_action(templates, name, partial(files.new, name), shortcut)
+            action = add_action(templates, name, partial(files.new, name), shortcut)
+            action.setProperty("does", f"A new experiment from the template '{name}'")
         self.open = add("&Open…", files.choose_and_open, _Key.Open, "folder-open-outline")
         self.recent = menu.addMenu("Open &recent")
         self.recent.aboutToShow.connect(self._list_recent)
@@ -120,6 +123,7 @@ class Menus(QObject):
         for action, key, name in ((self.undo, _Key.Undo, "undo"), (self.redo, _Key.Redo, "redo")):
             action.setShortcuts(key)
             action.setIconText(name.capitalize())
+            action.setProperty("does", name.capitalize())  # Its text names the latest edit.
             name_icon(action, name)
             menu.addAction(action)
 
@@ -135,9 +139,9 @@ class Menus(QObject):
         add = partial(add_action, menu)
         self.workspaces: dict[str, QAction] = {}
         group = QActionGroup(menu)
-        for number, (name, icon) in enumerate(_WORKSPACE_ICONS.items()):
+        for name, (key, icon) in _WORKSPACES.items():
             switch = partial(self._workbench.navigation.switch, name)
-            action = add(name, switch, f"Ctrl+{number}", icon, f"The {name} workspace")
+            action = add(name, switch, key, icon, f"The {name} workspace")
             action.setCheckable(True)
             self.workspaces[name] = group.addAction(action)
         menu.addSeparator()

@@ -3,16 +3,48 @@
 from collections.abc import Callable
 from functools import partial
 
-from PySide6.QtWidgets import QMenu
+from PySide6.QtWidgets import QMainWindow, QMenu
 
+from app.panels.help.page import HelpPage
 from app.panels.runs.evaluation_panel import EvaluationPanel
 from app.panels.runs.run_table import RunTable
 from app.panels.studies.queue_panel import QueuePanel
 from app.panels.studies.study_list import StudyList
 from app.panels.studies.verdict_panel import VerdictPanel
+from app.shell.keys import write_keys
 from app.shell.panel_spec import Panels
 from app.state.workbench import Workbench
 from app.widgets.actions import add_action
+
+_PAGE_OF_WORKSPACE = {
+    "Start": "window.md#the-start-page",
+    "Design": "models.md",
+    "Compare": "studies.md#comparing-runs",
+    "Studies": "window.md#studies",
+    "Data": "window.md#the-data",
+    "Lesson": "lessons.md",
+}
+_PAGE_OF_OTHER_WORKSPACES = "window.md#workspaces-and-panels"
+
+
+def fill_help_menu(menu: QMenu, window: QMainWindow, workbench: Workbench, panels: Panels) -> None:
+    """The manual's entries go above those that the menu has."""
+    page = panels.get(HelpPage)
+    page.write_keys = partial(write_keys, window)
+
+    def explain_workspace() -> None:
+        workspace = workbench.navigation.workspace
+        page.open(_PAGE_OF_WORKSPACE.get(workspace, _PAGE_OF_OTHER_WORKSPACES))
+
+    others = menu.actions()
+    add = partial(add_action, menu)
+    add("&Manual", page.toggle, "F1", tip="Open the manual, or close it")
+    add("Help on this &workspace", explain_workspace, "Shift+F1")
+    add("&Search the manual…", page.search)
+    add("&Glossary", partial(page.open, "glossary.md"))
+    add("&Keys", partial(page.open, "keys"))
+    menu.addSeparator()
+    menu.addActions(others)
 
 
 def fill_study_menu(menu: QMenu, workbench: Workbench, panels: Panels) -> None:

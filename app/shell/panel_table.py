@@ -10,6 +10,7 @@ from app.panels.data.data_panel import DataPanel
 from app.panels.data.loader_panel import LoaderPanel
 from app.panels.data.samples_panel import SamplesPanel
 from app.panels.editor.controller import EditorController
+from app.panels.help.page import HelpPage
 from app.panels.lessons.lesson_page import LessonPage
 from app.panels.monitor.curves import CurvesView
 from app.panels.monitor.histograms import HistogramsView
@@ -56,9 +57,9 @@ PANELS = [
     PanelSpec(
         "Curves", CurvesView, {"Monitor": right_of("Model"), "Presentation": FIRST}, shows_run=True
     ),
-    PanelSpec("Audit", AuditPanel, {"Monitor": tab_after("Reports"), "Data": below("Samples")}),
-    PanelSpec("Augmentation", AugmentPanel, {"Monitor": tab_after("Audit")}),
-    PanelSpec("Loaders", LoaderPanel, {"Monitor": tab_after("Augmentation")}),
+    PanelSpec("Audit", AuditPanel, {"Data": below("Samples")}),
+    PanelSpec("Augmentation", AugmentPanel, {"Data": tab_after("Samples")}),
+    PanelSpec("Loaders", LoaderPanel, {"Data": tab_after("Augmentation")}),
     PanelSpec(
         "Histograms",
         HistogramsView,
@@ -88,4 +89,5 @@ PANELS = [
     PanelSpec("Evaluation", EvaluationPanel, {"Inspect": right_of("Runs")}, shows_run=True),
     PanelSpec("Predict", PredictPanel, {"Inspect": tab_after("Evaluation")}, shows_run=True),
     PanelSpec("Lesson", LessonPage, menu_before="View"),
+    PanelSpec("Help", HelpPage),
 ]

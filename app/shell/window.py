@@ -55,7 +55,8 @@ class MainWindow(QMainWindow):
 
         workbench.document.changed.connect(self._show_title)
         workbench.document.history.cleanChanged.connect(self._show_title)
-        workbench.navigation.switched.connect(self._show_bars)
+        # Before the docks are laid out, or the status bar would take its room from one of them.
+        self.docks.switching.connect(self._show_bars)
         self.appearance.presenting_changed.connect(self._show_bars)
         self.appearance.painted.connect(self.status.set_theme)
         self.appearance.paint()

@@ -4,7 +4,7 @@ from PySide6.QtCore import QObject, Signal
 
 WORKSPACES = ("Monitor", "Design", "Compare", "Studies", "Data", "Inspect")
 """Arrangements of panels, which the user can change."""
-PAGES = ("Start", "Lesson")
+PAGES = ("Start", "Lesson", "Help")
 """Workspaces that consist of one panel with the same title, which fills the window."""
 
 
@@ -24,6 +24,8 @@ class Navigation(QObject):
     """Play the lesson at this path."""
     lesson_finished = Signal(object)
     """The lesson at this path has been played to its end."""
+    help_requested = Signal(str)
+    """Show this page of `docs/` in the manual, such as `window.md#studies`."""
     sweep_requested = Signal(str)
     """Show the sweep whose saved study has this id."""
     save_as_lesson_requested = Signal()

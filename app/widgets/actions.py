@@ -22,6 +22,7 @@ def add_action(
     action.triggered.connect(lambda: callback())  # Without Qt's `checked` argument.
     action.setShortcut(QKeySequence(shortcut))
     if tip:
+        action.setProperty("does", tip)  # For the list of keys.
         action.setToolTip(f"{tip} ({action.shortcut().toString()})")
     name_icon(action, icon)
     return action

@@ -76,7 +76,7 @@ def test_the_settings_of_an_earlier_release_are_restored(driver, home):
         workbench.navigation.switch(workspace)
         by_default = {spec.title for spec in PANELS if workspace in spec.places}
         # That release had these panels in these workspaces, and they stay where the user left them.
-        moved = {"Verdicts", "Evaluation", "Predict"}
+        moved = {"Verdicts", "Evaluation", "Predict", "Audit", "Augmentation", "Loaders"}
         assert open_panels(window) - moved == by_default - {closed}
     assert tabs_beside(window, "All runs") == {"Evaluation"}
     workbench.navigation.switch("Monitor")

@@ -1,0 +1,196 @@
+"""A list of cards, each with a picture, a title and a line on what it does."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from PySide6.QtCore import QModelIndex, QPersistentModelIndex, QRect, QRectF, QSize, Qt, Signal
+from PySide6.QtGui import QColor, QFont, QFontMetrics, QKeyEvent, QPainter, QPen
+from PySide6.QtWidgets import (
+    QFrame,
+    QListWidget,
+    QListWidgetItem,
+    QStyle,
+    QStyledItemDelegate,
+    QStyleOptionViewItem,
+)
+
+from app.widgets.basic import plain_tooltip
+from app.widgets.sketch import HEIGHT, WIDTH, Drawing, Sketch
+from app.widgets.theme import LIGHT, Theme, blend
+
+_PADDING = 8
+_GAP = 6
+"""Between two cards, and between a card and the scroll bar."""
+_LEAST_TEXT_WIDTH = 190
+"""A card leaves its picture out rather than give its text less."""
+_WRAPPED = Qt.TextFlag.TextWordWrap
+
+
+@dataclass(frozen=True)
+class Card:
+    """One thing that can be opened from a list."""
+
+    key: object
+    """What the list hands over when the card is chosen."""
+    title: str
+    summary: str
+    facts: str = ""
+    """A short last line, such as the time that it takes."""
+    picture: Drawing | None = None
+    tip: str = ""
+
+
+class CardList(QListWidget):
+    """A card opens with one click, or with Enter."""
+
+    chosen = Signal(object)
+    """The key of the card."""
+    left_sideways = Signal(int)
+    """The left arrow (-1) or the right arrow (1) was pressed."""
+
+    def __init__(self, name: str) -> None:
+        super().__init__()
+        self.theme = LIGHT
+        self.cards: Sequence[Card] = ()
+        self.setAccessibleName(name)
+        self.setFrameShape(QFrame.Shape.NoFrame)
+        self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+        self.setVerticalScrollMode(QListWidget.ScrollMode.ScrollPerPixel)
+        self.verticalScrollBar().setSingleStep(24)
+        self.setResizeMode(QListWidget.ResizeMode.Adjust)
+        self.setWordWrap(True)  # So that heights are asked for again when the width changes.
+        self.setMinimumHeight(40)
+        self.setItemDelegate(_CardDelegate(self))
+        self.viewport().setAutoFillBackground(False)
+        self.viewport().setAttribute(Qt.WidgetAttribute.WA_Hover)
+        self.viewport().setCursor(Qt.CursorShape.PointingHandCursor)
+        self.itemClicked.connect(lambda item: self.chosen.emit(self.keys[self.row(item)]))
+
+    @property
+    def keys(self) -> list[object]:
+        return [card.key for card in self.cards]
+
+    def show_cards(self, cards: Sequence[Card]) -> None:
+        if cards == self.cards:
+            return
+        self.clear()
+        self.cards = cards
+        for card in cards:
+            item = QListWidgetItem(card.title, self)
+            item.setData(Qt.ItemDataRole.AccessibleDescriptionRole, f"{card.summary} {card.facts}")
+            if card.tip:
+                item.setToolTip(plain_tooltip(card.tip))
+
+    def set_theme(self, theme: Theme) -> None:
+        self.theme = theme
+        self.doItemsLayout()  # The size of type may have changed too.
+        self.scrollTo(self.currentIndex())
+
+    def keyPressEvent(self, event: QKeyEvent) -> None:
+        key = event.key()
+        if key in (Qt.Key.Key_Return, Qt.Key.Key_Enter) and self.currentRow() >= 0:
+            self.chosen.emit(self.keys[self.currentRow()])
+        elif key in (Qt.Key.Key_Left, Qt.Key.Key_Right):
+            self.left_sideways.emit(-1 if key == Qt.Key.Key_Left else 1)
+        else:
+            super().keyPressEvent(event)
+
+
+class _Paragraph(NamedTuple):
+    text: str
+    font: QFont
+    colour: str
+    height: int
+
+
+class _CardDelegate(QStyledItemDelegate):
+    def __init__(self, cards: CardList) -> None:
+        super().__init__(cards)
+        self._list = cards
+
+    def sizeHint(
+        self, option: QStyleOptionViewItem, index: QModelIndex | QPersistentModelIndex
+    ) -> QSize:
+        card = self._list.cards[index.row()]
+        text_height = sum(paragraph.height for paragraph in self._paragraphs(card))
+        height = max(text_height, self._picture_size(card).height())
+        return QSize(self._list.viewport().width(), height + 2 * _PADDING + _GAP)
+
+    def paint(
+        self,
+        painter: QPainter,
+        option: QStyleOptionViewItem,
+        index: QModelIndex | QPersistentModelIndex,
+    ) -> None:
+        card = self._list.cards[index.row()]
+        frame = option.rect.adjusted(0, 0, -_GAP, -_GAP)
+        painter.save()
+        painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+        self._paint_frame(painter, frame, option.state)
+        size = self._picture_size(card)
+        if card.picture is not None and not size.isEmpty():
+            top = frame.top() + (frame.height() - size.height()) // 2
+            place = QRect(frame.left() + _PADDING, top, size.width(), size.height())
+            self._paint_picture(painter, place, card.picture)
+        paragraphs = self._paragraphs(card)
+        width = self._text_width(card)
+        left = frame.right() - _PADDING - width
+        top = frame.top() + (frame.height() - sum(each.height for each in paragraphs)) // 2
+        for paragraph in paragraphs:
+            painter.setFont(paragraph.font)
+            painter.setPen(QColor(paragraph.colour))
+            painter.drawText(QRect(left, top, width, paragraph.height), _WRAPPED, paragraph.text)
+            top += paragraph.height
+        painter.restore()
+
+    def _paint_frame(self, painter: QPainter, frame: QRect, state: QStyle.StateFlag) -> None:
+        theme = self._list.theme
+        has_focus = bool(state & QStyle.StateFlag.State_HasFocus)
+        is_marked = has_focus or bool(state & QStyle.StateFlag.State_MouseOver)
+        painter.setPen(
+            QPen(QColor(theme.accent if is_marked else theme.line), 2 if has_focus else 1)
+        )
+        painter.setBrush(blend(theme.base, theme.accent, 0.06 if is_marked else 0))
+        inset = 1 if has_focus else 0.5
+        painter.drawRoundedRect(QRectF(frame).adjusted(inset, inset, -inset, -inset), 6, 6)
+
+    def _paint_picture(self, painter: QPainter, place: QRect, picture: Drawing) -> None:
+        painter.save()
+        painter.setRenderHint(QPainter.RenderHint.SmoothPixmapTransform)
+        painter.setPen(Qt.PenStyle.NoPen)
+        painter.setBrush(QColor(self._list.theme.window))
+        painter.drawRoundedRect(place, 4, 4)
+        painter.translate(place.topLeft())
+        painter.scale(place.width() / WIDTH, place.height() / HEIGHT)
+        picture(Sketch(painter, self._list.theme))
+        painter.restore()
+
+    def _picture_size(self, card: Card) -> QSize:
+        room = self._list.viewport().width()
+        width = min(max(room // 5, 108), 150)
+        if card.picture is None or room - width - 4 * _PADDING < _LEAST_TEXT_WIDTH:
+            return QSize(0, 0)
+        return QSize(width, width * HEIGHT // WIDTH)
+
+    def _text_width(self, card: Card) -> int:
+        picture = self._picture_size(card).width()
+        taken = picture + _PADDING if picture else 0
+        return self._list.viewport().width() - _GAP - 2 * _PADDING - 4 - taken
+
+    def _paragraphs(self, card: Card) -> list[_Paragraph]:
+        theme = self._list.theme
+        room = QRect(0, 0, self._text_width(card), 1000)
+        paragraphs = []
+        for text, scale, colour in (
+            (card.title, 0.95, theme.text),
+            (card.summary, 0.88, theme.muted),
+            (card.facts, 0.82, theme.accent),
+        ):
+            font = QFont(self._list.font())
+            font.setPointSizeF(font.pointSizeF() * scale)
+            font.setBold(not paragraphs)
+            if text:
+                height = QFontMetrics(font).boundingRect(room, _WRAPPED, text).height()
+                paragraphs.append(_Paragraph(text, font, colour, height + 2))
+        return paragraphs
