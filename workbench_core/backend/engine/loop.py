@@ -14,6 +14,7 @@ from workbench_core.backend.engine.checkpoints import Checkpointer
 from workbench_core.backend.engine.control import Control
 from workbench_core.backend.engine.evaluation import evaluate
 from workbench_core.backend.engine.meters import Diverged
+from workbench_core.backend.engine.norm_check import check_batch_norm, is_worth_checking
 from workbench_core.backend.engine.position import Position
 from workbench_core.backend.engine.recorder import Recorder
 from workbench_core.backend.engine.reporter import Reporter
@@ -22,6 +23,7 @@ from workbench_core.backend.engine.step import train_step
 from workbench_core.backend.engine.timed_curve import CurveRecorder
 from workbench_core.backend.engine.training_clock import TrainingClock
 from workbench_core.backend.engine.validation import Validation
+from workbench_core.backend.tasks.base import Tally
 from workbench_core.errors import RunFailed
 from workbench_core.spec.experiment.records import Status
 from workbench_core.store.sample_scores import Part
@@ -50,6 +52,7 @@ class Loop:
         self._checkpointer = Checkpointer(setup, position, recorder)
         self._last_validation: Validation | None = None
         """The validation after the run's last step, if this loop has taken that step."""
+        self._last_tallies: dict[str, Tally] = {}
 
     def run(self, next_change: int | None) -> Status | None:
         """Train to the end, and return how the run ended.
@@ -120,6 +123,7 @@ class Loop:
         for trick in setup.tricks:
             trick.after_step(step)
         self._position.step = step
+        self._last_tallies = result.tallies
         self._reporter.end_step(batches, result, float(learning_rate), self._control.paused)
 
     def _validate(self) -> Validation:
@@ -129,7 +133,17 @@ class Loop:
         if scores := self._score("val", validation):
             for trick in setup.tricks:
                 trick.after_validation(self._position.step, scores)
+            self._check_batch_norm(validation, scores)
         return validation
+
+    def _check_batch_norm(self, validation: Validation, scores: dict[str, float]) -> None:
+        """If the scores call for it: after the 1st, 2nd, 4th, 8th... validation, and the last."""
+        position, every = self._position, self._setup.experiment.train.validate_every
+        is_due = self._finished() or (position.epoch // every).bit_count() == 1
+        if not is_due or not is_worth_checking(self._last_tallies, scores):
+            return
+        if losses := check_batch_norm(self._setup, validation.samples, position.step):
+            self._recorder.emit(losses)
 
     def _score_result(self) -> None:
         """Record each validation sample's score under the weights that the run ends with."""

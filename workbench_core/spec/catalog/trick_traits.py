@@ -35,6 +35,8 @@ class Trait(Enum):
     """It frees the gradient tensors after each step."""
     KEEPS_GRADIENTS = auto()
     """It carries each step's gradients over into the next step."""
+    TRAINS_ON_ONE_BATCH = auto()
+    """It learns one batch by heart on purpose, so poor validation scores are no fault."""
     CHANGES_CROSS_ENTROPY = auto()
     """It works through the cross-entropy loss, so it conflicts with a user's own loss."""
     SPARES_PRETRAINED = auto()

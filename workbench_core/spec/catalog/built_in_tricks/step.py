@@ -27,6 +27,7 @@ BATCH_AND_LOSS = (
         "overfit_batch",
         "Overfit one batch",
         "Debugging",
+        traits=(Trait.TRAINS_ON_ONE_BATCH,),
         conflicts=(("early_stopping", _NO_VALIDATION),),
     ),
     built_in(
