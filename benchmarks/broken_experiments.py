@@ -83,7 +83,7 @@ def broken_experiments(folder: Path) -> Iterator[Broken]:
     deep = {"model.nodes": deep_mlp(12, "relu")}
     large = {"tricks.init": {"scheme": "normal", "std": 1.0}}
     jpegs = {"data.source": "fashion-jpegs", "data.image_size": 32, "train.batch_size": 32}
-    jpegs |= {"train.epochs": 3, "train.lr": 0.003}
+    jpegs |= {"train.epochs": 8, "train.lr": 0.003}
     lopsided = {"data.source": lopsided_signals(signal_mlp, folder), "train.epochs": 30}
     lopsided |= {"train.lr": 0.001}
     cases = {

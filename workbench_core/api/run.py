@@ -9,6 +9,8 @@ import numpy as np
 from workbench_core.api.results import notebook
 from workbench_core.api.results.base import Result, Table
 from workbench_core.client.library import Curves, curves_of
+from workbench_core.diagnosis.diagnose import diagnose as findings_of
+from workbench_core.diagnosis.finding import Finding, first_problem
 from workbench_core.errors import InputError, suggest
 from workbench_core.spec.experiment.formatting import counted, describe_evidence, describe_metric
 from workbench_core.store import run as stored
@@ -52,6 +54,10 @@ class Run(stored.Run, Result):
             raise InputError(f"{self.path} has no curve to draw yet.")
         return notebook.drawable(training_figure(curves, AXES[by]))
 
+    def diagnose(self) -> list[Finding]:
+        """What is wrong with the run: its problems, each cause before its symptoms, then advice."""
+        return findings_of(self._contents)
+
     def table(self) -> Table:
         """A header, and then the metric, the step and the value of every point."""
         rows: list[tuple[object, ...]] = [("metric", "step", "value")]
@@ -81,6 +87,8 @@ class Run(stored.Run, Result):
         sentences = [f"{name}: {self.status}, {counted(self.steps, 'step')}."]
         if self.error:
             sentences.append(self.error)
+        if problem := first_problem(self.diagnose()):
+            sentences.append(str(problem))
         if score := stored.describe_score(self):
             sentences.append(score)
         for trick, status in self.tricks.items():
@@ -106,6 +114,11 @@ class Run(stored.Run, Result):
 def open_run(path: str | os.PathLike[str]) -> Run:
     """Reads a run file, and whatever its writer has recorded beside it. It changes nothing."""
     return Run(Path(path), stored.read_contents(Path(path)))
+
+
+def diagnose(run: stored.Run | str | os.PathLike[str]) -> list[Finding]:
+    """What is wrong with a run as it stands now, even if it is still training."""
+    return open_run(path_of(run)).diagnose()
 
 
 def path_of(run: stored.Run | str | os.PathLike[str]) -> Path:

@@ -12,6 +12,7 @@ import typer
 
 from workbench_core.backend.engine.interrupts import StopRequest, stop_on_signals
 from workbench_core.backend.engine.process_memory import lasting_imports
+from workbench_core.cli.diagnose import describe_trouble, warn_of_trouble
 from workbench_core.cli.show import print_run
 from workbench_core.client.hosts.worker import HostWorker
 from workbench_core.client.progress import ProgressDisplay
@@ -71,7 +72,7 @@ def train_in_this_process(
             return session.start(experiment) if experiment else session.resume(data, device)
         except RunFailed as error:
             if is_first and path.exists():
-                raise RunFailed(f"{error}\nThe run so far is kept in {path}.") from error
+                raise _with_run_kept(error, path) from error
             raise
 
 
@@ -116,11 +117,18 @@ def follow_on_host(path: Path, worker: HostWorker, experiment: Experiment | None
                     )
         except RunFailed as error:
             if worker.started and host_of(path) is None:
-                raise RunFailed(f"{error}\nThe run so far is kept in {path}.") from error
+                raise _with_run_kept(error, path) from error
             raise
         finally:
             worker.shut_down()
     _report_end(path, experiment, worker.status, f" --on {worker.host}")
+
+
+def _with_run_kept(error: RunFailed, path: Path) -> RunFailed:
+    lines = [str(error), f"The run so far is kept in {path}."]
+    with suppress(InputError):  # A run that failed for a full disk may not be readable.
+        lines.append(describe_trouble(path))
+    return RunFailed("\n".join(filter(None, lines)))
 
 
 def _report_end(path: Path, experiment: Experiment | None, status: Status, flags: str = "") -> None:
@@ -130,6 +138,7 @@ def _report_end(path: Path, experiment: Experiment | None, status: Status, flags
     if longer is not None and status == "finished":
         advice = f"For {longer.steps:,} steps, set {describe_values(longer.values)}."
         print(longer.problem, advice, file=sys.stderr)
+    warn_of_trouble(path)
     exit_if_stopped(path, status, flags)
 
 

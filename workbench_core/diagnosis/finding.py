@@ -50,6 +50,14 @@ class CurveEvidence:
     last_step: int
     type: Literal["curve"] = "curve"
 
+    @property
+    def place(self) -> str:
+        """Where the window shows it."""
+        return str(self)
+
+    def __str__(self) -> str:
+        return f"{self.metric}, {_describe_steps(self.first_step, self.last_step)}"
+
 
 @dataclass(frozen=True)
 class LayerEvidence:
@@ -58,6 +66,13 @@ class LayerEvidence:
     layer: str
     step: int
     type: Literal["layer"] = "layer"
+
+    @property
+    def place(self) -> str:
+        return f"the layer {self.layer}"
+
+    def __str__(self) -> str:
+        return f"the histograms of {self.layer} at step {self.step:,}"
 
 
 @dataclass(frozen=True)
@@ -68,6 +83,17 @@ class GaugeEvidence:
     first_step: int
     last_step: int
     type: Literal["gauge"] = "gauge"
+
+    @property
+    def place(self) -> str:
+        return "the speed of each loader" if self.table == "timing" else str(self)
+
+    def __str__(self) -> str:
+        return f"{self.table}, {_describe_steps(self.first_step, self.last_step)}"
+
+
+def _describe_steps(first: int, last: int) -> str:
+    return f"step {first:,}" if first == last else f"steps {first:,} to {last:,}"
 
 
 Evidence = CurveEvidence | LayerEvidence | GaugeEvidence
@@ -103,6 +129,11 @@ class Finding:
     @property
     def title(self) -> str:
         return TITLES[self.kind]
+
+    @property
+    def label(self) -> str:
+        """`Problem`, `Symptom` or `Advice`."""
+        return "Symptom" if self.caused_by else self.severity.capitalize()
 
     @property
     def message(self) -> str:

@@ -1,4 +1,4 @@
-"""A run's records as the rules read them: its curves by meaning, and the figures that they share."""
+"""A run's records as the rules read them: its curves by meaning, and figures that they share."""
 
 import math
 from collections.abc import Iterator

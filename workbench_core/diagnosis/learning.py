@@ -178,9 +178,10 @@ def _stopped_by_impatience(history: History) -> Finding | None:
     gain, earlier_gain = values[-1] - values[:-1].max(), values[:-1].max() - values[0]
     if gain <= _LATE_SHARE * earlier_gain:
         return None
+    planned = history.plan["total_steps"]
     previous, last = (describe_metric(score.name, value) for value in score.values[-2:])
     message = (
-        f"Early stopping ended the run at step {history.step:,} of {history.plan['total_steps']:,}, "
+        f"Early stopping ended the run at step {history.step:,} of {planned:,}, "
         f"though {score.name} had just gone from {previous} to {last}, its best so far."
     )
     fix = Fix("Switch early stopping off.", {fixes.key_of(EarlyStopping): False})

@@ -1,0 +1,1 @@
+"""The panel that says what is wrong with the run on show."""
