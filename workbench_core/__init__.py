@@ -14,13 +14,14 @@ if TYPE_CHECKING:
     from workbench_core.api.results.predictions import Predictions
     from workbench_core.api.results.sweeps import Sweep
     from workbench_core.api.results.verdicts import Ablation, Verdict
-    from workbench_core.api.run import Curve, Run, open_run
+    from workbench_core.api.run import Curve, Run, diagnose, open_run
     from workbench_core.api.saved_studies import open_study, resume_study
     from workbench_core.api.sweeps import sweep
     from workbench_core.api.training import resume, train
     from workbench_core.api.verdicts import ablate, cross_validate, judge, verdict
     from workbench_core.backend.watching.lightning_callback import WatchCallback as WatchCallback
     from workbench_core.backend.watching.watcher import Watcher, watch
+    from workbench_core.diagnosis.finding import Finding
     from workbench_core.spec.experiment.experiment import Experiment
     from workbench_core.spec.experiment.files import load_experiment
 
@@ -30,6 +31,7 @@ __all__ = [
     "Curve",
     "Evaluation",
     "Experiment",
+    "Finding",
     "InputError",
     "Predictions",
     "Run",
@@ -42,6 +44,7 @@ __all__ = [
     "__version__",
     "ablate",
     "cross_validate",
+    "diagnose",
     "evaluate",
     "judge",
     "load_experiment",
@@ -63,6 +66,7 @@ _MODULES = {
     "Curve": "api.run",
     "Evaluation": "api.results.evaluation",
     "Experiment": "spec.experiment.experiment",
+    "Finding": "diagnosis.finding",
     "Predictions": "api.results.predictions",
     "Run": "api.run",
     "Stopped": "api.calls",
@@ -72,6 +76,7 @@ _MODULES = {
     "Watcher": "backend.watching.watcher",
     "ablate": "api.verdicts",
     "cross_validate": "api.verdicts",
+    "diagnose": "api.run",
     "evaluate": "api.inference",
     "judge": "api.verdicts",
     "load_experiment": "spec.experiment.files",

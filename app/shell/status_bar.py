@@ -60,6 +60,7 @@ class RunStatus(QWidget):
         super().__init__()
         self._runs = workbench.runs
         self._hosts = workbench.hosts
+        self._diagnosis = workbench.diagnosis
         self.bar = QProgressBar()
         self.bar.setAccessibleName("Progress of the run")
         self.bar.setTextVisible(False)
@@ -73,6 +74,7 @@ class RunStatus(QWidget):
         line.addWidget(LineHolder(self.text), 1)
         line.addWidget(self.split)
         workbench.runs.updated.connect(self._redraw)
+        workbench.diagnosis.changed.connect(self._redraw)
         workbench.hosts.choice_changed.connect(self._redraw)
         self._redraw()
 
@@ -92,6 +94,8 @@ class RunStatus(QWidget):
         is_copying = bool(feed.host) and feed.live and feed.is_preparing and not feed.is_cut_off
         if feed.status is not None and not (worker_is_starting or is_copying):
             text = _describe_training(feed, timings.get("samples_per_second"))
+            if problem := self._diagnosis.problem:
+                text = f"⚠ {problem.title}  ·  {text}"
             total = feed.contents.facts["plan"]["total_steps"]
             if not total and feed.status == "finished":  # A watched run's length was not known.
                 total = feed.step

@@ -41,6 +41,8 @@ class Diagnosis(QObject):
     """Diagnoses all of the run on show, wherever the slider stands."""
 
     changed = Signal()
+    layer_requested = Signal(str)
+    """Select the node of the layer with this name, if the model on the canvas is the run's."""
 
     def __init__(
         self,
@@ -103,7 +105,9 @@ class Diagnosis(QObject):
         if isinstance(evidence, CurveEvidence):
             self._navigation.show_evidence(evidence.metric, evidence.first_step, evidence.last_step)
         elif isinstance(evidence, LayerEvidence):
-            self._navigation.show_layer(evidence.layer)
+            self._navigation.show_panel("Histograms")
+            self.layer_requested.emit(evidence.layer)
+            self._navigation.layer_selected.emit(evidence.layer)
         elif evidence.table == "timing":  # The status bar has the split; this races the loaders.
             self._navigation.show_panel("Loaders")
         else:

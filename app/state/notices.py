@@ -64,10 +64,15 @@ class Notices(QObject):
         """Tell of a success. It goes away by itself."""
         self.post(Notice(text, tone="success", fades=True))
 
-    def report_run(self, feed: RunFeed, can_resume: bool) -> None:
-        """Post a run's failure or its warnings, unless they were the last that was posted of it."""
+    def report_run(self, feed: RunFeed, can_resume: bool, finding: Notice | None = None) -> None:
+        """Post a run's failure or its warnings, unless they were the last that was posted of it.
+
+        `finding` is what the diagnosis has to add.
+        """
         failure = _describe_failure(feed)
         text = failure or _describe_warnings(feed)
+        if finding is not None:
+            text = f"{text}\n{finding.text}".lstrip()
         is_trouble = bool(text)
         if feed.watched:
             text = f"{text}\n{_describe_watching(feed.watched)}".lstrip()
@@ -84,7 +89,8 @@ class Notices(QObject):
             remedies = tuple(memory_remedies(feed.experiment, device))
         elif not failure:
             remedies = _remedies_of_models(feed)
-        self.post(Notice(text, offers_resume, remedies, _lacks_device(feed)))
+        actions = finding.actions if finding else ()
+        self.post(Notice(text, offers_resume, remedies, _lacks_device(feed), actions=actions))
 
     def post(self, notice: Notice) -> None:
         self.latest = notice

@@ -1,10 +1,11 @@
 """Runs one study at a time: a verdict, ablation, cross-validation, tuning or judgement."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from concurrent.futures import Future, wait
 from dataclasses import replace
 from functools import partial
 
+from pydantic import JsonValue
 from PySide6.QtCore import QObject, Signal
 
 from app.state.background import BackgroundTasks
@@ -123,6 +124,21 @@ class StudyController(QObject):
             return Question(kind="tuning", experiment=experiment, goal="memory", budget=size)
 
         self._ask(question)
+
+    def judge_values(self, experiment: Experiment, tried: Mapping[str, JsonValue]) -> None:
+        """A verdict on a change to an experiment that need not be the one in the forms."""
+
+        def question() -> Question:
+            settings = VerdictChoices(seeds=self.choices.seeds).settings_for(experiment)
+            return Question(
+                kind="verdict",
+                experiment=experiment,
+                tried=dict(tried),
+                settings=settings,
+                hosts=self._hosts.for_studies,
+            )
+
+        self._start(question, lambda question: partial(conduct, question))
 
     def judge_commands(self, make_question: Callable[[], Question]) -> None:
         """A judgement does not depend on the experiment, so the forms need not be valid."""

@@ -10,6 +10,7 @@ from app.state.autosave import Autosave
 from app.state.background import BackgroundTasks
 from app.state.checks import Checks
 from app.state.data_commands import DataCommands
+from app.state.diagnosis import Diagnosis
 from app.state.document import Document
 from app.state.exports import Exports
 from app.state.feed import RunFeed
@@ -119,6 +120,15 @@ class Workbench(QObject):
             lambda: self.is_training,
             self,
         )
+        self.diagnosis = Diagnosis(
+            self.runs,
+            self.commands,
+            self.studies,
+            self.checks,
+            self.navigation,
+            self.notices,
+            self.tasks,
+        )
         self.queue = QueueController(self.hosts, self)
         self.sweeps = SweepController(self.queue, lambda: self.can_train, self)
         self.races = RaceController(self)
@@ -130,6 +140,7 @@ class Workbench(QObject):
         self.files.lesson_opened.connect(self.navigation.lesson_requested)
         self.navigation.switched.connect(self._on_workspace)
         self.runs.updated.connect(self._on_runs_updated)
+        self.diagnosis.changed.connect(self._on_runs_updated)
         self.hosts.choice_changed.connect(self._on_host_chosen)
         self.runs.started.connect(self.library.refresh)
         self.runs.started.connect(self.reading.retry_if_downloaded)
@@ -166,6 +177,7 @@ class Workbench(QObject):
         self.document.history.blockSignals(True)
         for part in (self.autosave, self.analysis, self.queue, self.races, self.runs):
             part.shut_down()
+        self.diagnosis.shut_down()
         self.service.shut_down()
         self.audit_service.shut_down()
         for tasks in self.findChildren(BackgroundTasks):
@@ -316,7 +328,7 @@ class Workbench(QObject):
         is_training = self.runs.controlled is not None and not self.runs.paused
         self.redraws.throttled = is_training or self.runs.is_watching
         if self.runs.shown is not None:
-            self.notices.report_run(self.runs.shown, self.runs.can_resume)
+            self.notices.report_run(self.runs.shown, self.runs.can_resume, self.diagnosis.notice)
 
     def _on_run_ended(self, feed: RunFeed) -> None:
         self.library.refresh()

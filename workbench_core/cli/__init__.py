@@ -8,6 +8,7 @@ import typer
 from workbench_core.cli import (
     branch,
     check_data,
+    diagnose,
     doctor,
     evaluate,
     export,
@@ -48,6 +49,7 @@ for command in (
     branch.branch,
     hosts.attach,
     show.show,
+    diagnose.diagnose,
     verdict.verdict,
     verdict.ablate,
     judge.judge,

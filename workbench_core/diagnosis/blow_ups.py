@@ -58,6 +58,11 @@ def diverged(history: History) -> Finding | None:
     return Finding("diverged", level, message, *fix, evidence, good_step, cause)
 
 
+def has_blown_up(history: History) -> bool:
+    blow_up = _first_blow_up(history)
+    return blow_up is not None and not blow_up.is_harmless
+
+
 def _first_blow_up(history: History) -> _BlowUp | None:
     for find in (_not_finite, _exploded):
         for loss in history.losses:

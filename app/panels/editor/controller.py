@@ -8,6 +8,7 @@ from PySide6.QtGui import QAction, QKeyEvent, QKeySequence
 from PySide6.QtWidgets import QMenu, QToolButton
 
 from app.panels.editor.code_panel import CodePanel
+from app.panels.editor.health import node_of
 from app.panels.editor.import_dialog import ImportDialog
 from app.panels.editor.inspector import Inspector
 from app.panels.editor.model_panel import ModelPanel
@@ -63,6 +64,7 @@ class EditorController(QObject):
         workbench.analysis.settled.connect(self._show_run)
         workbench.analysis.settled.connect(self._request_code)
         workbench.playback.changed.connect(self._on_playback)
+        workbench.diagnosis.layer_requested.connect(self._select_layer)
         workbench.closing.connect(self._on_closing)
 
     def set_theme(self, theme: Theme) -> None:
@@ -140,6 +142,13 @@ class EditorController(QObject):
             self._output_timer.start(
                 _OUTPUT_DELAY_WHILE_TRAINING_MS if training else _OUTPUT_DELAY_MS
             )
+
+    def _select_layer(self, layer: str) -> None:
+        graph = self.model.graph
+        key = node_of(layer, {key: graph.boxes[key] for key in graph.nodes})
+        if key is not None and self._run_of_this_model():
+            graph.select([key])
+            self.model.canvas.ensureVisible(graph.nodes[key])
 
     def _announce_selection(self) -> None:
         box = self.inspector.box

@@ -5,6 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from workbench_core.diagnosis.blow_ups import has_blown_up
+from workbench_core.diagnosis.history import History
 from workbench_core.spec.experiment.boxes import Box
 from workbench_core.store.contents import RunContents
 
@@ -29,16 +31,27 @@ def training_problems(contents: RunContents, boxes: Mapping[str, Box]) -> dict[s
     return {key: worst[box.layer].text for key, box in boxes.items() if box.layer in worst}
 
 
+def node_of(layer: str, boxes: Mapping[str, Box]) -> str | None:
+    """The key of the innermost of those nodes that is the layer, or holds it."""
+    keys = {box.layer: key for key, box in boxes.items()}
+    covering = [keys[name] for name in _names_covering(layer) if name in keys]
+    return covering[-1] if covering else None
+
+
 def _latest_problems(contents: RunContents) -> Iterator[tuple[str, _Problem]]:
     gradients = {
         layer: max(abs(table["low"][-1]), abs(table["high"][-1]))
         for layer, table in contents.under("histograms/gradients").items()
     }
     largest = max(filter(np.isfinite, gradients.values()), default=0)
+    # Dead units, or a loss that has blown up, leave no gradient either, and they are the cause.
+    vanishing = {layer for layer, size in gradients.items() if 0 < size < _VANISHING_RATIO * largest}
+    if vanishing and has_blown_up(History(contents, None)):
+        vanishing = set()
     for layer, table in contents.under("histograms/activations").items():
         if table["nonfinite"][-1]:
             yield layer, _Problem(3, "not finite")
-        elif gradients.get(layer, largest) < _VANISHING_RATIO * largest:
+        elif layer in vanishing:
             yield layer, _Problem(2, "gradient vanishes")
         elif (dead := table["dead"][-1]) >= _DEAD_SHARE:
             yield layer, _Problem(dead, f"{dead:.0%} dead")

@@ -1,6 +1,9 @@
 """Changes to an experiment that the window offers as a click, such as those that save memory."""
 
+from collections.abc import Mapping
 from typing import NamedTuple
+
+from pydantic import JsonValue
 
 from workbench_core.spec.catalog.trick_queries import memory_switches, trick_for
 from workbench_core.spec.catalog.trick_traits import Trait
@@ -17,7 +20,7 @@ class Remedy(NamedTuple):
     """A way out of a problem, and the dotted experiment keys that apply it."""
 
     title: str
-    values: dict[str, bool | int | str]
+    values: Mapping[str, JsonValue]
 
 
 class Advice(NamedTuple):
