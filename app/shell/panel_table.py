@@ -9,6 +9,7 @@ from app.panels.data.augment_panel import AugmentPanel
 from app.panels.data.data_panel import DataPanel
 from app.panels.data.loader_panel import LoaderPanel
 from app.panels.data.samples_panel import SamplesPanel
+from app.panels.diagnosis.panel import DiagnosisPanel
 from app.panels.editor.controller import EditorController
 from app.panels.help.page import HelpPage
 from app.panels.lessons.lesson_page import LessonPage
@@ -35,6 +36,7 @@ PANELS = [
     PanelSpec("Data", DataPanel, {"Monitor": tab_after("Training"), "Data": FIRST}),
     PanelSpec("Samples", SamplesPanel, {"Data": right_of("Data")}),
     PanelSpec("Training", TrainPanel, {"Monitor": FIRST}),
+    PanelSpec("Diagnosis", DiagnosisPanel, {"Monitor": tab_after("Data")}, shows_run=True),
     PanelSpec(
         "Model",
         EditorController,

@@ -23,7 +23,6 @@ from workbench_core.diagnosis.finding import (
 from workbench_core.errors import TrickbenchError
 from workbench_core.spec.experiment.changes import differences
 from workbench_core.spec.experiment.experiment import Experiment
-from workbench_core.spec.experiment.remedies import Remedy
 from workbench_core.store.contents import RunContents
 
 PANEL = "Diagnosis"
@@ -142,7 +141,7 @@ class Diagnosis(QObject):
         if experiment.changes:  # Otherwise a change would undo the fix part-way.
             values = differences(experiment, _with_changes_made(experiment)) | values
             values["changes"] = []
-        self._commands.apply_remedy(Remedy("The fix", values))
+        self._commands.edit_shown(values, "The fix")
 
     def _try_first_fix(self) -> None:
         if self.problem is not None:

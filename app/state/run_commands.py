@@ -80,13 +80,16 @@ class RunCommands(QObject):
         self._tasks.submit(read, self._adopt, key="read experiment")
 
     def apply_remedy(self, remedy: Remedy) -> None:
+        self.edit_shown(remedy.values, remedy.title)
+
+    def edit_shown(self, values: Mapping[str, JsonValue], title: str) -> None:
         """Edit the shown run's experiment, which first becomes the document if it is not."""
         experiment = self.read_shown_experiment()
         if experiment is None:
             return
         if experiment == self._document.experiment or self._files.adopt(experiment):
-            self._document.edit(remedy.values, remedy.title.lower())
-            self._notices.confirm(f"{remedy.title}: done. Press Train to try again.")
+            self._document.edit(values, title.lower())
+            self._notices.confirm(f"{title}: done. Press Train to try again.")
 
     def branch(self, parent: Path, name: str, step: int, values: Mapping[str, JsonValue]) -> None:
         """Train a new run that continues `parent` from `step`, with those keys changed."""

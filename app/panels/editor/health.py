@@ -45,7 +45,9 @@ def _latest_problems(contents: RunContents) -> Iterator[tuple[str, _Problem]]:
     }
     largest = max(filter(np.isfinite, gradients.values()), default=0)
     # Dead units, or a loss that has blown up, leave no gradient either, and they are the cause.
-    vanishing = {layer for layer, size in gradients.items() if 0 < size < _VANISHING_RATIO * largest}
+    vanishing = {
+        layer for layer, size in gradients.items() if 0 < size < _VANISHING_RATIO * largest
+    }
     if vanishing and has_blown_up(History(contents, None)):
         vanishing = set()
     for layer, table in contents.under("histograms/activations").items():

@@ -1,9 +1,6 @@
 """Changes to an experiment that the window offers as a click, such as those that save memory."""
 
-from collections.abc import Mapping
 from typing import NamedTuple
-
-from pydantic import JsonValue
 
 from workbench_core.spec.catalog.trick_queries import memory_switches, trick_for
 from workbench_core.spec.catalog.trick_traits import Trait
@@ -20,7 +17,7 @@ class Remedy(NamedTuple):
     """A way out of a problem, and the dotted experiment keys that apply it."""
 
     title: str
-    values: Mapping[str, JsonValue]
+    values: dict[str, bool | int | str]
 
 
 class Advice(NamedTuple):
