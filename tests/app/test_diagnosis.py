@@ -8,7 +8,7 @@ RATE_OF_100 = {"train.lr": 100, "train.epochs": 10, "tricks.histograms": {"every
 
 
 def geometry_of(window):
-    return {title: dock.size() for title, dock in window.docks.by_title.items() if dock.isVisible()}
+    return [window.docks.by_title[title].size() for title in ("Model", "Curves", "Histograms")]
 
 
 def show(driver, run):
@@ -47,12 +47,13 @@ def test_a_rate_of_100_is_named_and_shown_and_the_nodes_do_not_blame_the_gradien
     driver.click(cause.edit)
     assert window.workbench.document.experiment.train.lr == 0.001
 
-    healthy = fit({"train.epochs": 8})
+    healthy = fit()
     show(driver, healthy)
     assert window.workbench.diagnosis.problem is None
     assert window.status.text.text().startswith("Finished") and window.banner.isHidden()
 
 
+@pytest.mark.slow
 def test_a_fix_that_needs_new_runs_asks_for_a_verdict_on_the_runs_own_experiment(
     driver, fit, small
 ):

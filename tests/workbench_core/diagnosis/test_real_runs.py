@@ -1,0 +1,94 @@
+"""The diagnosis of runs that were really trained, by the Python API and by the commands."""
+
+import shlex
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import workbench_core as tb
+from workbench_core.backend.engine import loop
+from workbench_core.cli.diagnose import command_to_try
+from workbench_core.spec.experiment.files import parse_settings
+from workbench_core.store.run import read_contents
+
+FIXTURES = Path(__file__).parents[2] / "fixtures"
+SLOW_STATISTICS = {
+    "model.nodes": [
+        {"id": "flatten", "op": "flatten"},
+        {"id": "hidden", "op": "linear", "out_features": 32},
+        {"id": "norm", "op": "batch_norm", "momentum": 0.0},
+        {"id": "relu", "op": "relu"},
+        {"id": "dropout", "op": "dropout", "p": 0.1},
+        {"id": "head", "op": "linear"},
+    ],
+    "tricks.init": {"scheme": "normal", "std": 0.002},
+    "train.epochs": 8,
+    "train.lr": 0.01,
+}
+
+
+def test_a_gap_between_the_modes_of_batch_norm_is_not_taken_for_overfitting(fit):
+    run = fit(SLOW_STATISTICS)
+    (finding,) = run.diagnose()
+    assert finding.kind == "batch_norm_gap"
+    assert fit(finding.fix, base=run.experiment).metrics["val/loss"] < run.metrics["val/loss"] / 2
+    command = command_to_try(finding, run.path)
+    assert command[:4] == ["trickbench", "verdict", str(run.path), "--try"]
+    assert parse_settings(command[4::2]) == finding.fix
+
+
+def test_measuring_the_gap_changes_no_result(fit, monkeypatch):
+    measured = fit(SLOW_STATISTICS)
+    monkeypatch.setattr(loop, "is_worth_checking", lambda *scores: False)
+    plain = fit(SLOW_STATISTICS)
+    assert len(read_contents(measured.path).tables["batch_norm"]) > 1
+    assert "batch_norm" not in read_contents(plain.path).tables
+    assert measured.metrics == plain.metrics
+    np.testing.assert_equal(measured.weights(), plain.weights())
+
+
+def test_the_gap_is_measured_on_a_gpu(stand_in_gpu, fit):
+    run = fit(SLOW_STATISTICS | {"train.device": "cuda"})
+    assert len(read_contents(run.path).tables["batch_norm"])
+
+
+def test_a_lopsided_training_set_is_the_cause_of_one_class(fit, tmp_path):
+    inputs = np.random.default_rng(0).normal(size=(460, 4)).astype(np.float32)
+    labels = np.array([1] * 380 + [0] * 20 + [0, 1] * 30)
+    arrays = {"x_train": inputs[:400], "y_train": labels[:400], "y_val": labels[400:]}
+    np.savez(tmp_path / "data.npz", **arrays, x_val=inputs[400:], classes=["ill", "well"])
+    run = fit({"data.source": str(tmp_path / "data.npz"), "model.source": "mlp", "train.epochs": 5})
+    (finding,) = tb.diagnose(run.path)
+    assert "'well'" in finding.message and "95% of the training samples" in finding.message
+    assert finding.fix == {"tricks.balanced_sampling": True}
+
+
+@pytest.mark.parametrize("name", ["format-1/run.h5", "watched.h5", "live.h5", "held-back.h5"])
+def test_runs_of_earlier_releases_are_not_called_broken(name):
+    assert [finding for finding in tb.diagnose(FIXTURES / name) if finding.is_problem] == []
+
+
+@pytest.mark.slow
+def test_the_commands_name_the_cause_and_print_a_branch_that_mends_it(cli, small_file, tmp_path):
+    path = tmp_path / "a run.h5"
+    settings = (
+        "--set",
+        "train.lr=100",
+        "--set",
+        "train.epochs=10",
+        "--set",
+        "tricks.histograms=true",
+    )
+    ending = cli("run", small_file, *settings, "--out", path).wait().err.splitlines()[-1]
+    assert ending.startswith("Training diverged.") and "trickbench diagnose" in ending
+    cause, *symptoms = cli("diagnose", path, "--json").json()
+    assert (cause["kind"], cause["fix"]) == ("diverged", {"train.lr": 0.001})
+    assert cause["evidence"][0]["metric"] == "train/loss" and "100" in cause["message"]
+    assert symptoms and {each["caused_by"] for each in symptoms} == {"diverged"}
+
+    printed = cli("diagnose", path).wait().out.splitlines()
+    (command,) = [line.split("Try it: ")[1] for line in printed if "Try it: " in line]
+    assert "diverged" not in cli(*shlex.split(command)[1:]).wait().err
+    assert tb.open_run(tmp_path / "a run-fixed.h5").score > tb.open_run(path).score + 0.3
+    assert "missing.h5" in cli("diagnose", tmp_path / "missing.h5").wait(2).err
