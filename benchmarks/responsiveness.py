@@ -31,12 +31,18 @@ for i in range(4):
 window.show()
 application.exec()
 """
+# The panels are built after the first paint. This prints the time once the last one is.
+UNTIL_BUILT = """
+import os, time
+from app.shell.staging import StagedBuild
+StagedBuild.cancel = lambda _: (print(time.time(), flush=True), os._exit(0))
+"""
 OURS = "from app.main import main; main()"
 
 
-def seconds_to_window(program: str) -> float:
+def seconds_to_window(program: str, until: str = UNTIL_PAINTED) -> float:
     start = time.time()
-    return float(python("-c", UNTIL_PAINTED + program)) - start
+    return float(python("-c", until + program)) - start
 
 
 starts = alternate(
@@ -45,6 +51,8 @@ starts = alternate(
 for name, values in starts.items():
     report(f"{name}, seconds to the first paint", values)
 report_ratio(starts, "Trickbench", "bare")
+built = [seconds_to_window(OURS, UNTIL_BUILT) for _ in range(3)]
+report("Trickbench, seconds until every panel is built", built)
 for points in (0, 1_000_000):
     probe = Path(__file__).with_name("window_probe.py")
     runs = [json.loads(python(probe, 24, points)) for _ in range(3)]

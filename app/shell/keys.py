@@ -37,7 +37,9 @@ def list_bindings(window: QMainWindow) -> list[Binding]:
         for action in _actions_below(title):
             groups[action] = f"The {_plain(title.text())} menu"
     for dock in window.findChildren(QDockWidget):
-        for source in (*dock.findChildren(QAction), *dock.findChildren(QShortcut)):
+        sources: list[QAction | QShortcut] = [*dock.findChildren(QAction)]
+        sources += dock.findChildren(QShortcut)
+        for source in sources:
             groups.setdefault(source, f"In {dock.objectName()}")
     bindings = [_binding(source, group) for source, group in groups.items()]
     return [binding for binding in bindings if binding.keys]

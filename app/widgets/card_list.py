@@ -181,7 +181,7 @@ class _CardDelegate(QStyledItemDelegate):
     def _paragraphs(self, card: Card) -> list[_Paragraph]:
         theme = self._list.theme
         room = QRect(0, 0, self._text_width(card), 1000)
-        paragraphs = []
+        paragraphs: list[_Paragraph] = []
         for text, scale, colour in (
             (card.title, 0.95, theme.text),
             (card.summary, 0.88, theme.muted),

@@ -69,7 +69,8 @@ class Contents(QTreeWidget):
                 _add_item(item, section.heading, section.place)
         item.setExpanded(True)
         places = [section.place for section in sections]
-        self.setCurrentItem(item.child(places.index(place)) if place in places else item)
+        section_item = item.child(places.index(place)) if place in places else None
+        self.setCurrentItem(section_item or item)
 
     def _choose(self, item: QTreeWidgetItem) -> None:
         self.chosen.emit(Place(*item.data(0, _PLACE)))

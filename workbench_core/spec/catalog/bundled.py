@@ -37,7 +37,8 @@ def template_titles() -> dict[str, tuple[str, str]]:
 
 def template_source(name: str) -> object:
     """A template's `data.source`, or None if it takes its task's own data."""
-    return tomllib.loads(templates()[name].read_text("utf-8")).get("data", {}).get("source")
+    text = resource("templates", f"{name}.toml").read_text("utf-8")
+    return tomllib.loads(text).get("data", {}).get("source")
 
 
 def _header(path: Path) -> dict[str, str]:
