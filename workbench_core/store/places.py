@@ -146,19 +146,20 @@ class Places:
         return file if _exists(file) and not _exists(place) else place
 
     def _other_moves(self) -> dict[str, str]:
-        """Where the models' files, the plugins, the pretrained weights and a teacher are."""
+        """Where the models' files, the plugins, the weights, a teacher and the corrections are."""
         moves = {}
         for file in self._named_code:
             if file not in self.sources:
                 moves[file] = self._python_file(file) or file
         models = (self._table.get("model", {}), *self._table.get("models", {}).values())
-        named_weights = [model.get("pretrained") for model in models]
+        named_files = [model.get("pretrained") for model in models]
+        named_files.append(self._table["data"].get("corrections"))
         for trick, option in run_options():
             if isinstance(options := self._table.get("tricks", {}).get(trick), dict):
-                named_weights.append(options.get(option))
-        for weights in named_weights:
-            if isinstance(weights, str) and _is_absolute(weights) and not _exists(weights):
-                moves[weights] = self._moved_along(weights) or weights
+                named_files.append(options.get(option))
+        for named in named_files:
+            if isinstance(named, str) and _is_absolute(named) and not _exists(named):
+                moves[named] = self._moved_along(named) or named
         return {old: new for old, new in moves.items() if old != new}
 
     def _likely_places(self, source: str) -> list[str]:

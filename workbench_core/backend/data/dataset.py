@@ -12,6 +12,7 @@ import numpy as np
 
 from workbench_core.backend.data import keyed
 from workbench_core.backend.data.conversion import Conversion
+from workbench_core.backend.data.corrections import AppliedCorrections, apply_corrections
 from workbench_core.backend.data.expected_inputs import ExpectedInputs, expected_inputs
 from workbench_core.backend.data.framing import frame_for
 from workbench_core.backend.data.generated import generated
@@ -63,6 +64,7 @@ class SplitDataset:
     warnings: list[str]
     details: Details
     """What else a model must know of the data, such as a vocabulary. The run's plan keeps it."""
+    corrections: AppliedCorrections
 
     @property
     def targets(self) -> Targets:
@@ -205,6 +207,7 @@ def open_dataset(
     if listing.targets.spatial:
         listing.targets.frame = frame_for(options, inputs.shape[1], inputs.shape[2])
     splits = split_listing(listing, parts, options, split_seed)
+    splits, corrections = apply_corrections(listing, parts, splits, options)
     train, val, test = splits
     if not len(train):
         raise InputError("The data has no training samples. Add a train split.", "data.source")
@@ -229,7 +232,9 @@ def open_dataset(
         warnings.extend(expected.warnings(options, inputs.shape[0]))
         options = expected.with_normalisation(options, inputs.shape[0])
     details = inputs.details() | listing.targets.prepare(train, inputs.shape)
-    return SplitDataset(options, seed, task, listing, inputs, train, val, test, warnings, details)
+    return SplitDataset(
+        options, seed, task, listing, inputs, train, val, test, warnings, details, corrections
+    )
 
 
 def read_source(

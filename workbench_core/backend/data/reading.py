@@ -12,7 +12,12 @@ def reading_of(dataset: SplitDataset) -> Reading:
         layouts=listing.layouts,
         task=listing.looks_like or dataset.task,
         columns=listing.columns,
-        notes=[*listing.notes, *dataset.inputs.notes(), *dataset.targets.notes()],
+        notes=[
+            *listing.notes,
+            *dataset.inputs.notes(),
+            *dataset.targets.notes(),
+            *dataset.corrections.notes(),
+        ],
         ignored=listing.ignored,
         options=[name for name in DataOptions.specs() if name in used],
     )

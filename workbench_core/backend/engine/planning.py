@@ -60,6 +60,8 @@ def _choices(setup: Setup, loader: str) -> dict[str, JsonValue]:
     for name in (*FRAMING_OPTIONS, "augment"):
         if settled[name] != asked[name]:
             choices[f"data.{name}"] = settled[name]
+    if setup.experiment.data.corrections != "":  # The file may be edited, and the run goes on.
+        choices["data.corrections"] = [list(row) for row in setup.dataset.corrections.rows]
     for name, model in setup.experiment.models.items():
         if not model.imported:
             choices[f"{model_key(name)}.nodes"] = [node.to_table() for node in model.nodes]

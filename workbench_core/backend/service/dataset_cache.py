@@ -1,6 +1,7 @@
 """Keeps the latest listing of the data, since each edit sends several requests about it."""
 
 import time
+from contextlib import suppress
 from dataclasses import dataclass
 
 from workbench_core.backend.data.dataset import dataset_of, takes_float32
@@ -35,7 +36,7 @@ def preprocessing_for(
     expected = expected_inputs(experiment)
     code = user_code.digests_of([*experiment.data.sources, experiment.data.collate])
     models = (embedded_ids, expected, takes_float32(experiment))
-    key = (experiment.data, experiment.seed, experiment.task, models, code)
+    key = (experiment.data, experiment.seed, experiment.task, models, code, _list_of(experiment))
     cached = _cache.get(key)
     if cached and (allow_stale or time.monotonic() - cached.listed_at <= _FRESH_SECONDS):
         return cached.preprocessing.with_tricks(experiment.tricks)
@@ -47,6 +48,14 @@ def preprocessing_for(
     preprocessing = Preprocessing(dataset_of(experiment, progress), experiment.tricks)
     _cache[key] = _Cached(preprocessing, time.monotonic())
     return preprocessing
+
+
+def _list_of(experiment: Experiment) -> bytes | None:
+    """The text of its list of corrections, which the window edits between two requests."""
+    if file := experiment.data.corrections_file:
+        with suppress(OSError):  # Opening the data then says what is wrong.
+            return file.read_bytes()
+    return None
 
 
 def task_for(experiment: Experiment, progress: Progress) -> Task:

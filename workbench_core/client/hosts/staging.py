@@ -24,6 +24,7 @@ from workbench_core.client.hosts.transfer import Parcel, mirrored, short_hash, u
 from workbench_core.client.service import Service
 from workbench_core.errors import InputError, TrickbenchError
 from workbench_core.spec.experiment import user_code
+from workbench_core.spec.experiment.corrections import read_corrections
 from workbench_core.spec.experiment.experiment import Experiment
 from workbench_core.spec.experiment.host_paths import ON_HOST, is_on_host
 from workbench_core.spec.experiment.live_sources import live_sources
@@ -96,8 +97,15 @@ class Stager:
                 self._stage_weights(model.weights, moves)
         for run in filter(Path.exists, experiment.earlier_runs()):
             self._stage_weights(run, moves)
+        if corrections := experiment.data.corrections_file:
+            self._stage_corrections(corrections, moves)
         self._stage_data(experiment, moves)
         return moves
+
+    def _stage_corrections(self, file: Path, moves: Moves) -> None:
+        read_corrections(file)  # A list that is missing or malformed is refused before it travels.
+        if unsealed := self._copy([file], Parcel.of([file]), "the corrections", moves):
+            self._connection.call(Seal(folder=unsealed), Done)
 
     def _stage_code(self, texts: dict[Path, str], moves: Moves) -> None:
         """The host keeps code as it does a run's stored copy, and imports it in the same way."""

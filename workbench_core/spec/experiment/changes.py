@@ -95,6 +95,8 @@ def differences(old: ExperimentLike, new: ExperimentLike) -> dict[str, Any]:
     for key in before:
         if key.startswith("tricks."):  # A table lists a plugin's trick only while it is on.
             after.setdefault(key, False)
+        elif key.startswith("data.") and key not in after:  # It is left out at its default.
+            after[key] = DataOptions.specs()[key.removeprefix("data.")].default
     changed = {key: value for key, value in after.items() if before.get(key, False) != value}
     if "train.optimizer" in changed and after[OPTIONS_KEY]:
         changed[OPTIONS_KEY] = after[OPTIONS_KEY]  # Another optimizer would drop equal ones.

@@ -11,6 +11,7 @@ from workbench_core.spec.catalog import bundled
 from workbench_core.spec.catalog.augmentations import parse_operations
 from workbench_core.spec.catalog.options import Auto, Options, as_table, option
 from workbench_core.spec.catalog.sources import DOWNLOADS, GENERATED
+from workbench_core.spec.experiment.corrections import StoredCorrection
 from workbench_core.spec.experiment.host_paths import check_source_on_host, is_on_host
 from workbench_core.spec.experiment.live import is_live
 from workbench_core.spec.experiment.own_code.references import (
@@ -125,6 +126,14 @@ class DataOptions(Options):
         "The augmentations that training images go through, in order.",
         editor="none",
         branch=True,
+    )
+    corrections: str | tuple[tuple[str, Literal["exclude", "relabel"], str, int], ...] = option(
+        "",
+        "A CSV file that lists samples to exclude or to relabel. The data's own files stay as they "
+        "are, and a run stores the rows that it used.",
+        label="List of corrections",
+        advanced=True,
+        editor="corrections",
     )
     share: float = option(
         1.0,
@@ -569,12 +578,27 @@ class DataOptions(Options):
 
     def to_table(self) -> dict[str, Any]:
         table = self.model_dump(mode="json", exclude={"augment"})
+        if self.corrections == "":  # Saved studies know an experiment by a hash of its table.
+            del table["corrections"]
         return table | {"augment": [operation.to_table() for operation in self.augment]}
 
     @property
     def sources(self) -> tuple[str, ...]:
         """`source` as a tuple, even if there is only one."""
         return (self.source,) if isinstance(self.source, str) else self.source
+
+    @property
+    def corrections_file(self) -> Path | None:
+        """The list of corrections, unless there is none or a run has put its rows in its place."""
+        is_file = isinstance(self.corrections, str) and self.corrections
+        return Path(str(self.corrections)) if is_file else None
+
+    @property
+    def stored_corrections(self) -> list[StoredCorrection]:
+        """The rows that a run used. It reads these, and not the file, which may have changed."""
+        if isinstance(self.corrections, str):
+            return []
+        return [StoredCorrection(*row) for row in self.corrections]
 
     @property
     def is_built_in(self) -> bool:
@@ -588,7 +612,10 @@ class DataOptions(Options):
             raise InputError("data.source lists a source twice. Remove one.", "data.source")
         collate = self.collate and absolute_reference(self.collate, folder, "data.collate")
         source = sources if len(sources) > 1 else sources[0]
-        return self.model_copy(update={"source": source, "collate": collate})
+        paths = {"source": source, "collate": collate}
+        if self.corrections_file is not None:
+            paths["corrections"] = absolute(str(self.corrections), folder, "data.corrections")
+        return self.model_copy(update=paths)
 
 
 def _check_column_types(types: object) -> None:

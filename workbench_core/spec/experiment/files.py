@@ -26,6 +26,7 @@ MAX_BYTES = 16 * 2**20
 _ALWAYS_TEXT = (
     "name",
     "data.source",
+    "data.corrections",
     "data.sheet",
     "data.encoding",
     "data.label_column",
@@ -149,6 +150,8 @@ def save_experiment(experiment: Experiment, path: Path) -> None:
     table = experiment.to_table()
     sources = [_relative(source, path.parent) for source in experiment.data.sources]
     table["data"]["source"] = sources if len(sources) > 1 else sources[0]
+    if corrections := experiment.data.corrections_file:
+        table["data"]["corrections"] = _relative(str(corrections), path.parent)
     table["plugins"] = [_relative(file, path.parent) for file in experiment.plugins]
     table["train"]["optimizer"] = _relative(experiment.train.optimizer, path.parent)
     models = [table["model"]] if "model" in table else table["models"].values()

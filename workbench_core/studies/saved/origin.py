@@ -25,7 +25,7 @@ class Origin(Model):
     data: str
     """The data's fingerprint."""
     files: dict[str, str]
-    """A hash of each of the user's Python files and weights files, by path."""
+    """A hash of each of the user's Python files, weights files and lists of corrections, by path."""
     code: str
     """A hash of Trickbench's own code and model templates."""
     libraries: dict[str, str]
@@ -133,6 +133,8 @@ def _users_files(experiment: Experiment) -> Iterator[Path]:
         if isinstance(model.weights, Path):
             yield model.weights
     yield from experiment.earlier_runs()
+    if corrections := experiment.data.corrections_file:
+        yield corrections
 
 
 def hash_file(path: Path) -> str:

@@ -53,9 +53,8 @@ class Survey:
             hardware = hardware.model_copy(update=on_host)
         fingerprint = self.data(experiment).fingerprint
         weights = [model.weights for model in experiment.models.values()]
-        key = repr(
-            (fingerprint, hardware, experiment.python_files(), weights, experiment.earlier_runs())
-        )
+        files = (experiment.python_files(), weights, experiment.earlier_runs())
+        key = repr((fingerprint, hardware, files, experiment.data.corrections_file))
         if key not in self._origins:
             self._origins[key] = Present().origin(experiment, fingerprint, hardware)
         return self._origins[key]

@@ -103,6 +103,8 @@ def _inputs(store: TensorStore) -> Snippet:
 
 
 def _targets(dataset: SplitDataset, store: TensorStore) -> Snippet:
+    if store.is_relabelled:
+        raise NoShortScript("relabel the samples of your own Dataset")
     function, field = store.batch_targets, store.roles.target
     if isinstance(function, partial) and field is not None:
         arguments = ", ".join([*map(repr, function.args), column_code(store, field)])

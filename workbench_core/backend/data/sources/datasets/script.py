@@ -50,6 +50,8 @@ def setup_snippet(store: TensorStore, options: DataOptions, seed: int) -> Snippe
         datasets=", ".join(part.dataset_code for part in parts),
     )
     snippets = [Snippet(lines, helpers=(seeded, make_source), includes=(loaded,))]
+    if store.is_relabelled:
+        snippets.append(Snippet('self.labels = torch.from_numpy(arrays["labels"]).to(device)'))
     if options.collate:
         collate = loading_code(options.collate)
         snippets.append(Snippet(f"collate = {collate.lines}", includes=(collate,)))
@@ -88,6 +90,8 @@ def targets_snippet(store: TensorStore) -> Snippet | None:
     """None if the targets do not come from the items."""
     if store.roles.target is None:
         return None
+    if store.is_relabelled:
+        return Snippet("targets = self.labels[samples]")
     function = store.batch_targets
     assert isinstance(function, partial)
     arguments = ", ".join([*map(repr, function.args), column_code(store, store.roles.target)])

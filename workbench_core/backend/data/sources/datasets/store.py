@@ -12,6 +12,7 @@ from PIL import Image
 from workbench_core.backend.data import images
 from workbench_core.backend.data.input_group import InputGroup, ModelInputs, tensors_of
 from workbench_core.backend.data.inputs.tensors import as_array, packed
+from workbench_core.backend.data.order import evenly_spaced
 from workbench_core.backend.data.problems import BadSample
 from workbench_core.backend.data.seeding import item_seeds, restoring_generators, seed_generators
 from workbench_core.backend.data.sources.datasets.fields import Field, as_tensor, pick, stacked
@@ -23,6 +24,8 @@ from workbench_core.backend.data.sources.datasets.items import (
 from workbench_core.backend.data.stores import Store
 from workbench_core.errors import InputError
 from workbench_core.spec.experiment import user_code
+
+_ORDER_CHECKED = 32
 
 
 class Roles(NamedTuple):
@@ -112,6 +115,19 @@ class TensorStore(_UserStore):
         """The shape of each input, if all samples must have the same."""
         self.can_be_saved = False
         """Whether one array of the samples and the listed targets could stand in for it."""
+        self._relabelling: tuple[np.ndarray, np.ndarray] | None = None
+
+    @property
+    def is_relabelled(self) -> bool:
+        return self._relabelling is not None
+
+    def relabel(self, own_labels: np.ndarray, labels: np.ndarray) -> None:
+        """Gives batches `labels` in place of the items' own. Raises `InputError` if it cannot."""
+        self._relabelling = own_labels, labels
+        if self.items.are_collated:  # A batch in each order shows now whether it is reordered.
+            samples = evenly_spaced(len(self), _ORDER_CHECKED)
+            for order in (samples, samples[::-1]):
+                self.load(order, None, 0)
 
     def header(self, index: int) -> tuple[int, ...]:
         return tuple(self._sample(index)[0].shape) or (1,)
@@ -192,7 +208,20 @@ class TensorStore(_UserStore):
                 f"({describe_failure(error)}). {fix}",
                 "data.collate",
             ) from None
-        return LoadedBatch(kept, failures, inputs, targets)
+        return LoadedBatch(kept, failures, inputs, self._corrected(kept, targets))
+
+    def _corrected(self, samples: list[int], targets: Any) -> Any:
+        if self._relabelling is None or targets is None:
+            return targets
+        own_labels, labels = self._relabelling
+        if targets.tolist() != own_labels[samples].tolist():
+            raise InputError(
+                f"The samples of {self.items.source_name} cannot be relabelled, because its "
+                "batches do not have the items' labels in the items' order. Keep that order in "
+                "the collate function, or exclude the samples instead.",
+                "data.corrections",
+            )
+        return torch.from_numpy(labels[samples]).to(targets.dtype)
 
     def _checked_values(self, item: Any, fields: list[Field]) -> list[Any]:
         with as_bad_sample():

@@ -1,0 +1,1 @@
+"""Finds images in different splits that are resized, recompressed or retouched copies."""
