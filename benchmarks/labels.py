@@ -73,7 +73,8 @@ def measure_suspects(names: list[str]) -> None:
             print(
                 f"| {name} | {train.accuracy:.1%} | {changed[listed[:FIRST]].sum() / FIRST:.1%} "
                 f"| {changed[own[:FIRST]].sum() / FIRST:.1%} "
-                f"| {changed[listed].sum()} of {changed.sum()}, in {len(listed):,} | {seconds:.0f} |"
+                f"| {changed[listed].sum()} of {changed.sum()}, in {len(listed):,} "
+                f"| {seconds:.0f} |"
             )
 
 

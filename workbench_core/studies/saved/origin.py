@@ -25,7 +25,7 @@ class Origin(Model):
     data: str
     """The data's fingerprint."""
     files: dict[str, str]
-    """A hash of each of the user's Python files, weights files and lists of corrections, by path."""
+    """A hash of each of the user's files of code, weights and corrections, by path."""
     code: str
     """A hash of Trickbench's own code and model templates."""
     libraries: dict[str, str]

@@ -132,7 +132,7 @@ def test_a_misspelt_row_is_refused(pets, listed, rows, message):
 def test_a_missing_list_and_another_kind_of_file_are_refused(pets, listed, tmp_path):
     with pytest.raises(InputError, match="Cannot read the list"):
         dataset_of(pets.with_values({"data.corrections": tmp_path / "gone.csv"}))
-    with pytest.raises(InputError, match="unknown column 'lable'. Did you mean 'label'"):
+    with pytest.raises(InputError, match=r"unknown column 'lable'. Did you mean 'label'"):
         dataset_of(pets.with_values(listed(header="sample,action,lable")))
     table = write_rows(tmp_path / "data.csv", [[1, 2, "a"]])
     before = table.read_bytes()
@@ -160,7 +160,7 @@ def test_a_row_is_refused_once_its_sample_has_changed(pets, tmp_path):
 
     replace_corrections(file, ["line 6"], [row_as_the_window_writes_it(pets, 0, "exclude")])
     write_image(tmp_path / "pets" / "cat" / "0.png", "red")
-    with pytest.raises(InputError, match="'cat/0.png' is not the sample"):
+    with pytest.raises(InputError, match=r"'cat/0.png' is not the sample"):
         dataset_of(pets.with_values({"data.corrections": file}))
 
 
@@ -217,7 +217,7 @@ def test_a_run_goes_on_with_its_own_list_after_the_file_and_the_data_have_change
     make_branch(whole.path, 3, {}, tmp_path / "branch.h5")
     Session(tmp_path / "branch.h5").resume()
     assert_same_run(open_run(tmp_path / "branch.h5"), whole)
-    with pytest.raises(InputError, match="data.corrections cannot change part-way"):
+    with pytest.raises(InputError, match=r"data.corrections cannot change part-way"):
         make_branch(whole.path, 3, {"data.corrections": ""}, tmp_path / "other.h5")
     script, _ = export_script(whole, tmp_path)
     np.testing.assert_allclose(run_script(script)[0], whole.curve("train/loss")[1], rtol=1e-5)

@@ -28,7 +28,7 @@ def miniature(picture: np.ndarray) -> np.ndarray:
 
 
 def outlines(miniatures: np.ndarray) -> tuple[Tensor, Tensor]:
-    """For each image, a unit vector of its lowest spatial frequencies; and that of its mirror image.
+    """A unit vector of the lowest spatial frequencies of each image, and of its mirror image.
 
     Brightness and contrast do not change it, and a slight crop changes it little.
     """

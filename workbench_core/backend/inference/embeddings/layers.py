@@ -162,7 +162,7 @@ class LayerReader:
 
 
 class _Collected:
-    """One layer's vectors. Those that are too wide are projected at random, which keeps distances."""
+    """One layer's vectors. Wide ones are projected at random, which keeps their distances."""
 
     def __init__(self, count: int, width: int) -> None:
         self.rows: np.ndarray | None = None
