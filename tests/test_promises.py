@@ -50,6 +50,10 @@ COMMANDS = {
     "compare": "--metric --by --group-seeds --out",
     "evaluate": "--split --view --out --data --device --trust --code --json",
     "predict": "--text --seed --out --device --trust --code",
+    "explain": (
+        "--sample --method --class --labelled --layer --patch --split --repeats --by-loss --out "
+        "--data --device --trust --code --json"
+    ),
     "export": "--to --out --data --trust --code",
     "lessons": "--json",
     "lesson": "--seeds --steps --check --trust --json",
@@ -91,6 +95,8 @@ FUNCTIONS = {
     "resume_study": f"study add_seeds {LIVE} max_seconds trust progress",
     "evaluate": f"run split {LIVE} device trust code progress",
     "predict": "run inputs model collate device trust code progress",
+    "explain": "run image sample method target labelled layer patch model data device trust code",
+    "feature_importance": f"run split repeats by_loss {LIVE} device trust code progress",
     "Run.model": "self name into trust code",
     "Run.save": "self path",
     "Run.curve": "self metric by",
@@ -157,6 +163,8 @@ MEMBERS = {
     "CrossValidation": f"score each metric summary method study {RESULT} to_json",
     "Sweep": f"winner confirmation settings importance mean summary study {RESULT} to_json",
     "Evaluation": f"{RESULT} to_json",
+    "HeatMap": f"{RESULT} to_json",
+    "FeatureImportance": f"{RESULT} to_json",
     "Predictions": RESULT,
     "TrickbenchError": "exit_status",
 }

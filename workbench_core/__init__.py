@@ -8,8 +8,10 @@ from workbench_core.version import __version__
 
 if TYPE_CHECKING:
     from workbench_core.api.calls import Stopped
+    from workbench_core.api.explaining import explain, feature_importance
     from workbench_core.api.inference import evaluate, predict
     from workbench_core.api.results.evaluation import Evaluation
+    from workbench_core.api.results.explaining import FeatureImportance, HeatMap
     from workbench_core.api.results.folds import CrossValidation
     from workbench_core.api.results.predictions import Predictions
     from workbench_core.api.results.sweeps import Sweep
@@ -31,7 +33,9 @@ __all__ = [
     "Curve",
     "Evaluation",
     "Experiment",
+    "FeatureImportance",
     "Finding",
+    "HeatMap",
     "InputError",
     "Predictions",
     "Run",
@@ -46,6 +50,8 @@ __all__ = [
     "cross_validate",
     "diagnose",
     "evaluate",
+    "explain",
+    "feature_importance",
     "judge",
     "load_experiment",
     "open_run",
@@ -67,6 +73,8 @@ _MODULES = {
     "Evaluation": "api.results.evaluation",
     "Experiment": "spec.experiment.experiment",
     "Finding": "diagnosis.finding",
+    "FeatureImportance": "api.results.explaining",
+    "HeatMap": "api.results.explaining",
     "Predictions": "api.results.predictions",
     "Run": "api.run",
     "Stopped": "api.calls",
@@ -78,6 +86,8 @@ _MODULES = {
     "cross_validate": "api.verdicts",
     "diagnose": "api.run",
     "evaluate": "api.inference",
+    "explain": "api.explaining",
+    "feature_importance": "api.explaining",
     "judge": "api.verdicts",
     "load_experiment": "spec.experiment.files",
     "open_run": "api.run",

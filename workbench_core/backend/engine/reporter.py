@@ -17,6 +17,7 @@ from workbench_core.backend.engine.validation import Validation
 from workbench_core.backend.probes.eager_pass import evaluating, leaving_no_trace
 from workbench_core.backend.tasks.base import Tables
 from workbench_core.spec.experiment.records import Fact, Rows, row
+from workbench_core.spec.protocol.origins import BATCH_SAMPLES
 from workbench_core.store.sample_scores import table_of
 
 FLUSH_SECONDS = 0.2
@@ -138,4 +139,10 @@ class Reporter:
             torch.no_grad(),
         ):
             data, outputs = train_state.for_preview(batch.data, result.outputs)
-            self.show(self._setup.task.preview(models, data, outputs))
+            tables = self._setup.task.preview(models, data, outputs)
+        if "batch" in tables and self._setup.task.entry.predicts_from != "noise":
+            samples = batch.samples[: len(tables["batch"]["pixels"])].astype(np.int64)
+            steps = np.full(len(samples), self._position.step, np.int64)
+            # A table of its own, since an older run's table could not gain a column on resuming.
+            self._recorder.emit(Rows(BATCH_SAMPLES, {"step": steps, "sample": samples}))
+        self.show(tables)

@@ -55,6 +55,9 @@ class AugmentedSample(Model):
     """Its class, or empty if the task has no class for each sample."""
     views: EncodedImage
     """A stack: the image without augmentation, and then as each of the first epochs has it."""
+    name: str = ""
+    file: Path | None = None
+    """The image file that holds this sample alone, if there is one."""
 
 
 @dataclass(frozen=True)

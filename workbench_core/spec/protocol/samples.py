@@ -9,6 +9,7 @@ from pydantic import Field
 
 from workbench_core.spec.protocol.base import ExperimentField, Model, Request
 from workbench_core.spec.protocol.images import EncodedImage
+from workbench_core.spec.protocol.origins import Original
 
 IGNORED_PIXEL = -1
 """In a mask, a pixel that the loss leaves out."""
@@ -59,6 +60,8 @@ class ShownSample(Model):
     """Why it cannot be used. Whatever could still be read of it is filled in."""
     image: EncodedImage | None = None
     """Reduced, if it is larger than the request allows."""
+    original: Original | None = None
+    """The image before it was resized, if the request asks for it."""
     signal: list[list[float]] = Field(default_factory=list)
     """The points of a line for each of its first channels."""
     cells: list[Cell] = Field(default_factory=list)
@@ -95,5 +98,6 @@ class SamplePageRequest(Request[SamplePage]):
     longest_side: int = 192
     """The most pixels along a side of a picture. It also limits the points of a signal."""
     most_cells: int = 100
+    with_originals: bool = False
 
     interactive = True

@@ -2,6 +2,7 @@
 
 from workbench_core.studies.figures.ablation import forest_figure, staircase_figure
 from workbench_core.studies.figures.evaluation import confusion_figure, evaluation_figure
+from workbench_core.studies.figures.explaining import heat_map_figure, importance_figure
 from workbench_core.studies.figures.files import figure_bytes, save_figure
 from workbench_core.studies.figures.folds import folds_figure
 from workbench_core.studies.figures.runs import curves_figure
@@ -16,6 +17,8 @@ __all__ = [
     "figure_bytes",
     "folds_figure",
     "forest_figure",
+    "heat_map_figure",
+    "importance_figure",
     "save_figure",
     "staircase_figure",
     "study_figure",

@@ -115,8 +115,15 @@ def preview_augmentation(
             views = np.stack([_augmented_view(preprocessing, index, epoch) for epoch in epochs])
         except BadSample:
             continue
-        label = dataset.targets.class_name(index)
-        shown.append(AugmentedSample(label=label, views=EncodedImage.from_array(views)))
+        file = dataset.store.file(index)
+        shown.append(
+            AugmentedSample(
+                label=dataset.targets.class_name(index),
+                views=EncodedImage.from_array(views),
+                name=dataset.store.name(index),
+                file=Path(file) if file else None,
+            )
+        )
         if len(shown) == _PREVIEW_SAMPLES:
             break
     return shown

@@ -11,6 +11,7 @@ from workbench_core.backend.data.problems import BadSample
 from workbench_core.backend.data.splits import SPLITS
 from workbench_core.backend.data.views import InputView, TargetView
 from workbench_core.backend.service.dataset_cache import preprocessing_for
+from workbench_core.backend.service.originals import original_sample
 from workbench_core.backend.service.registry import handles
 from workbench_core.backend.service.thumbnails import thumbnail
 from workbench_core.backend.tasks.drawing import nearest_indices
@@ -81,21 +82,26 @@ def _show(
         with suppress(BadSample):
             cells = dataset.listing.cells_of(index)
     image = thumbnail(inputs.picture, request.longest_side)
+    original = None
+    if request.with_originals and image is not None:
+        with suppress(BadSample):
+            original = original_sample(dataset, index)
     return ShownSample(
         name=dataset.store.name(index),
         split=split,
         problem=problem,
         image=image,
+        original=original,
         signal=[] if inputs.signal is None else _lines(inputs.signal, request.longest_side),
         cells=cells[: request.most_cells],
         more_cells=max(len(cells) - request.most_cells, 0),
         caption=target.caption,
-        mask=None if image is None else _mask(target, *image.shape[:2]),
+        mask=None if image is None else mask_of(target, *image.shape[:2]),
         boxes=target.boxes,
     )
 
 
-def _mask(target: TargetView, height: int, width: int) -> EncodedMask | None:
+def mask_of(target: TargetView, height: int, width: int) -> EncodedMask | None:
     """The target's mask, or its objects' masks painted into one, at the given size."""
     if target.mask is not None:
         mask = np.maximum(target.mask.astype(np.int32), IGNORED_PIXEL)

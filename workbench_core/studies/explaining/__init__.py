@@ -1,0 +1,1 @@
+"""The words and the colours of heat maps and of feature importance, wherever they are shown."""
