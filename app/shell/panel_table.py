@@ -19,6 +19,7 @@ from app.panels.monitor.images import ImagesView
 from app.panels.monitor.memory import MemoryView
 from app.panels.monitor.reports import ReportsView
 from app.panels.runs.evaluation_panel import EvaluationPanel
+from app.panels.runs.importance_panel import ImportancePanel
 from app.panels.runs.overlay_panel import OverlayPanel
 from app.panels.runs.predict_panel import PredictPanel
 from app.panels.runs.run_list import RunList
@@ -90,6 +91,7 @@ PANELS = [
     PanelSpec("Differences", OverlayPanel, {"Compare": below("All runs")}, part="differences"),
     PanelSpec("Evaluation", EvaluationPanel, {"Inspect": right_of("Runs")}, shows_run=True),
     PanelSpec("Predict", PredictPanel, {"Inspect": tab_after("Evaluation")}, shows_run=True),
+    PanelSpec("Importance", ImportancePanel, {"Inspect": tab_after("Predict")}, shows_run=True),
     PanelSpec("Lesson", LessonPage, menu_before="View"),
     PanelSpec("Help", HelpPage),
 ]

@@ -119,7 +119,10 @@ class MainWindow(QMainWindow):
     def _build_panels(self) -> Iterator[None]:
         """Build everything but the start page, pausing after each part."""
         from app.shell.panel_table import PANELS
+        from app.state.pictures import PictureReader
+        from app.widgets.viewer.opening import ViewerOwner
 
+        ViewerOwner(self, PictureReader(self.workbench))
         for spec in PANELS:
             yield
             self.docks.add(spec, self.panels.build(spec))

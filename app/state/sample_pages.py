@@ -71,6 +71,7 @@ class SamplePages(QObject):
                 page_size=1,
                 longest_side=_LARGE_SIDE,
                 most_cells=_MOST_CELLS_OF_ONE,
+                with_originals=True,
             )
             self._service.ask(request, self._on_enlarged)
 

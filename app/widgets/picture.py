@@ -1,7 +1,7 @@
 """An image with all that is known of it: its caption, its name, its origin, its masks and boxes."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from PySide6.QtGui import QImage
@@ -43,6 +43,11 @@ class Picture:
     """With it, the viewer shows the image at its own resolution, and where the model looked."""
     marks: tuple[Marks, ...] = ()
     """With an `origin`, they must lie on the image as validation frames it."""
+
+    def sized_marks(self) -> tuple[Marks, ...]:
+        """Its marks, each with its `size` filled in."""
+        height, width = self.pixels.shape[:2]
+        return tuple(replace(marks, size=marks.size or (height, width)) for marks in self.marks)
 
 
 def to_image(pixels: np.ndarray) -> QImage:

@@ -5,7 +5,8 @@ import pytest
 from PySide6.QtCore import QRectF, Qt
 from PySide6.QtGui import QImage, QPainter
 
-from app.panels.data.sample_drawing import SamplePainter, class_colour, legend_of
+from app.panels.data.sample_drawing import SamplePainter, legend_of
+from app.widgets.marks import class_colour
 from app.widgets.theme import LIGHT
 from tests.support.datasets import write_classes
 from workbench_core.spec.protocol.images import EncodedImage

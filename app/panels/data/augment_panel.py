@@ -5,45 +5,77 @@ from functools import partial
 
 import numpy as np
 from PySide6.QtCore import QRect, QSignalBlocker, Qt
-from PySide6.QtGui import QPainter, QPaintEvent
+from PySide6.QtGui import QPainter, QPaintEvent, QResizeEvent
 from PySide6.QtWidgets import QHBoxLayout, QListWidget, QMenu, QPushButton, QToolButton, QWidget
 
 from app.state.workbench import Workbench
 from app.widgets.basic import Note, ScrollingPanel
 from app.widgets.option_form import OptionForm, keyed
-from app.widgets.picture_grid import to_image
+from app.widgets.picture_grid import Picture, PictureGrid
 from workbench_core.errors import InputError, TrickbenchError
 from workbench_core.spec.catalog.augmentations import AUGMENTATIONS, KEY, Operation
 from workbench_core.spec.protocol.data import AugmentationPreviewRequest, AugmentedSample
+from workbench_core.spec.protocol.origins import ImageFile
 
 
-class BeforeAndAfter(QWidget):
+class BeforeAndAfter(PictureGrid):
     """A column for each sample: without augmentation, and then in each of the first epochs."""
 
     def __init__(self) -> None:
-        super().__init__()
-        self.setAccessibleName("Images before and after augmentation")
+        super().__init__("Images before and after augmentation")
         self.samples: list[np.ndarray] = []
+        self._columns: list[list[Picture]] = []
+        self._titles: list[str] = []
+
+    def show_samples(self, samples: list[AugmentedSample]) -> None:
+        self.samples = [sample.views.to_array() for sample in samples]
+        rows = len(self.samples[0]) if samples else 0
+        self._titles = [f"Epoch {row}" if row else "Before" for row in range(rows)]
+        self._columns = []
+        for sample, views in zip(samples, self.samples, strict=True):
+            column = []
+            for row, (title, pixels) in enumerate(zip(self._titles, views, strict=True)):
+                tip = "\n".join(filter(None, [sample.name, sample.label, title]))
+                # With an origin, the viewer would open the file in place of an augmented view.
+                origin = ImageFile(path=sample.file) if sample.file and row == 0 else None
+                column.append(Picture(pixels, tip=tip, name=sample.name, origin=origin))
+            self._columns.append(column)
+        self._arrange()
+
+    @property
+    def _margin(self) -> int:
+        return self.fontMetrics().horizontalAdvance(self._titles[-1]) + 12
+
+    @property
+    def _side(self) -> int:
+        fitting = min((self.height() - 14) // len(self._titles), (self.width() - self._margin) // 4)
+        return max(fitting, 4)
+
+    def _top_of(self, row: int) -> int:
+        return 6 + row * self._side + (6 if row else 0)
+
+    def _arrange(self) -> None:
+        """The viewer steps through the views of one sample before it comes to the next."""
+        fitting = (self.width() - self._margin) // self._side if self._titles else 0
+        self.show_pictures([picture for column in self._columns[:fitting] for picture in column])
+
+    def cells(self) -> list[QRect]:
+        cells = []
+        for position in range(len(self.pictures)):
+            column, row = divmod(position, len(self._titles))
+            left, side = self._margin + column * self._side, self._side - 3
+            cells.append(QRect(left, self._top_of(row), side, side))
+        return cells
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        self._arrange()
 
     def paintEvent(self, event: QPaintEvent) -> None:
-        if not self.samples:
-            return
-        titles = ["Before", *(f"Epoch {n}" for n in range(1, len(self.samples[0])))]
-        margin = self.fontMetrics().horizontalAdvance(titles[-1]) + 12
-        side = min((self.height() - 14) // len(titles), (self.width() - margin) // 4)
-        columns = (self.width() - margin) // max(side, 1)
+        super().paintEvent(event)
         with QPainter(self) as painter:
-            for row, title in enumerate(titles):
-                top = 6 + row * side + (6 if row else 0)
-                painter.drawText(QRect(0, top, margin, side), Qt.AlignmentFlag.AlignVCenter, title)
-                for column, views in enumerate(self.samples[:columns]):
-                    image = to_image(views[row])
-                    size = image.size().scaled(
-                        side - 3, side - 3, Qt.AspectRatioMode.KeepAspectRatio
-                    )
-                    smooth = image.width() > 32
-                    painter.setRenderHint(QPainter.RenderHint.SmoothPixmapTransform, smooth)
-                    painter.drawImage(QRect(margin + column * side, top, *size.toTuple()), image)
+            for row, title in enumerate(self._titles):
+                place = QRect(0, self._top_of(row), self._margin, self._side)
+                painter.drawText(place, Qt.AlignmentFlag.AlignVCenter, title)
 
 
 class AugmentPanel(QWidget):
@@ -148,10 +180,9 @@ class AugmentPanel(QWidget):
         if isinstance(reply, TrickbenchError):
             self.message.say(str(reply), "error")
             self._document.fault_found.emit(reply)
-            self.grid.samples = []
+            self.grid.show_samples([])
         else:
-            self.grid.samples = [sample.views.to_array() for sample in reply]
-        self.grid.update()
+            self.grid.show_samples(reply)
 
 
 def _row_for_new(name: str, operations: tuple[Operation, ...]) -> int:

@@ -1,41 +1,16 @@
 """Draws one sample at any size: its image with its mask and boxes, or its signal."""
 
-import html
 from collections import Counter
 from collections.abc import Iterable
 
 import numpy as np
 from PySide6.QtCore import QPointF, QRectF, QSize, Qt
-from PySide6.QtGui import QColor, QPainter, QPen, QPolygonF
+from PySide6.QtGui import QColor, QPainter, QPolygonF
 
-from app.widgets.picture_grid import to_image
+from app.widgets.marks import backdrop, legend_html, paint_marks
+from app.widgets.picture import Marks, to_image
 from app.widgets.theme import Theme
-from workbench_core.spec.protocol.samples import (
-    BACKGROUND_PIXEL,
-    IGNORED_PIXEL,
-    SamplePage,
-    ShownSample,
-)
-
-_FIRST_COLOURS = (
-    *("#e69f00", "#56b4e9", "#009e73", "#f0e442", "#cc79a7", "#d55e00", "#0072b2"),
-    *("#76ff03", "#7b1fa2", "#ff1744", "#00ffe5", "#5d4037", "#ff00d4", "#1a237e"),
-    *("#b9f6ca", "#800020", "#827717", "#b39ddb", "#ffccbc", "#004d40"),
-)
-"""The first row is Okabe and Ito's, whose colours stay apart under common colour blindness."""
-_GOLDEN_TURN = 0.381966
-_MASK_OPACITY = 0.6
-_STRIPE = 3
-"""The width, in pixels on the screen, of the stripes that mark ignored pixels."""
-_MOST_IN_LEGEND = 40
-
-
-def class_colour(index: int) -> QColor:
-    """Beyond the first colours, each hue lies as far as it can from those before it."""
-    if index < len(_FIRST_COLOURS):
-        return QColor(_FIRST_COLOURS[index])
-    lightness = (0.35, 0.75, 0.5)[index % 3]
-    return QColor.fromHslF(index * _GOLDEN_TURN % 1, 0.85, lightness)
+from workbench_core.spec.protocol.samples import SamplePage, ShownSample
 
 
 def describe_target(sample: ShownSample, classes: list[str]) -> str:
@@ -46,23 +21,20 @@ def describe_target(sample: ShownSample, classes: list[str]) -> str:
     return ", ".join(f"{name} ×{count}" for name, count in counts.most_common())
 
 
+def marks_of(
+    sample: ShownSample, classes: list[str], input_shape: tuple[int, ...] = ()
+) -> list[Marks]:
+    """Its mask and boxes, if it has any. To be painted, they need the `input_shape`."""
+    if sample.mask is None and not sample.boxes:
+        return []
+    mask = sample.mask.to_array() if sample.mask else None
+    size = (input_shape[-2], input_shape[-1]) if input_shape else None
+    return [Marks("Masks and boxes", classes, mask, sample.boxes, size=size)]
+
+
 def legend_of(samples: Iterable[ShownSample], classes: list[str]) -> str:
     """HTML that names the colours of the samples' masks and boxes. It may be empty."""
-    present: set[int] = set()
-    for sample in samples:
-        present.update(box.class_index for box in sample.boxes)
-        if sample.mask is not None:
-            present.update(np.unique(sample.mask.to_array()).tolist())
-    indices = sorted(present - {IGNORED_PIXEL, BACKGROUND_PIXEL})
-    entries = []
-    for index in indices[:_MOST_IN_LEGEND]:
-        name = html.escape(classes[index]).replace(" ", "&nbsp;")
-        entries.append(f'<span style="color: {class_colour(index).name()}">■</span>&nbsp;{name}')
-    if len(indices) > _MOST_IN_LEGEND:
-        entries.append(f"and {len(indices) - _MOST_IN_LEGEND:,} more")
-    if IGNORED_PIXEL in present:
-        entries.append("▨&nbsp;ignored&nbsp;(striped)")
-    return " &nbsp; ".join(entries)
+    return legend_html(marks for sample in samples for marks in marks_of(sample, classes))
 
 
 class SamplePainter:
@@ -93,34 +65,14 @@ class SamplePainter:
         size = size.expandedTo(QSize(1, 1))
         frame = QRectF(QPointF(), size.toSizeF())
         frame.moveCenter(room.center())
-        if self._with_targets and sample.mask is not None:
-            pixels = _with_mask(pixels, sample.mask.to_array(), size)
+        page = self._page
+        all_marks = marks_of(sample, page.classes, page.input_shape) if self._with_targets else []
         # Enlarged pixels stay square, so that the user sees how few the model gets.
         is_reduced = size.width() < pixels.shape[1]
         painter.setRenderHint(QPainter.RenderHint.SmoothPixmapTransform, is_reduced)
-        painter.drawImage(frame, to_image(pixels))
-        if self._with_targets:
-            self._paint_boxes(painter, sample, frame)
-
-    def _paint_boxes(self, painter: QPainter, sample: ShownSample, frame: QRectF) -> None:
-        height, width = self._page.input_shape[-2:]
-        across, down = frame.width() / width, frame.height() / height
-        for box in sample.boxes:
-            colour = class_colour(box.class_index)
-            outline = QRectF(
-                QPointF(box.left * across, box.top * down),
-                QPointF(box.right * across, box.bottom * down),
-            ).translated(frame.topLeft())
-            painter.setPen(QPen(colour, 2 if self._names else 1.5))
-            painter.drawRect(outline)
-            if self._names:
-                name = f" {self._page.classes[box.class_index]} "
-                tag = QRectF(outline.topLeft(), painter.fontMetrics().size(0, name).toSizeF())
-                tag.moveRight(min(tag.right(), frame.right()))
-                tag.moveBottom(min(tag.bottom(), frame.bottom()))
-                painter.fillRect(tag, colour)
-                painter.setPen(QColor("black" if colour.lightnessF() > 0.4 else "white"))
-                painter.drawText(tag, Qt.AlignmentFlag.AlignCenter, name)
+        painter.drawImage(frame, backdrop(to_image(pixels), all_marks))
+        for marks in all_marks:
+            paint_marks(painter, marks, frame, frame, self._names)
 
     def _paint_signal(self, painter: QPainter, signal: list[list[float]], room: QRectF) -> None:
         """Each channel has a lane of its own, which its range fills."""
@@ -144,20 +96,3 @@ class SamplePainter:
                 text = f"Channel {channel + 1}: {values.min():.4g} to {values.max():.4g}"
                 corner = room.adjusted(6, lane * channel + 1, 0, 0)
                 painter.drawText(corner, Qt.AlignmentFlag.AlignTop, text)
-
-
-def _with_mask(pixels: np.ndarray, mask: np.ndarray, size: QSize) -> np.ndarray:
-    """The image in grey under its classes' colours, at the size that it has on the screen."""
-    rows = np.arange(size.height()) * mask.shape[0] // size.height()
-    columns = np.arange(size.width()) * mask.shape[1] // size.width()
-    present, places = np.unique(mask, return_inverse=True)
-    tints = [class_colour(max(index, 0)) for index in present.tolist()]
-    colours = np.array([(tint.red(), tint.green(), tint.blue()) for tint in tints])
-    grey = pixels.mean(axis=2, keepdims=True)
-    tinted = (1 - _MASK_OPACITY) * grey + _MASK_OPACITY * colours[places.reshape(mask.shape)]
-    shown = np.where(mask[..., None] < 0, pixels, tinted).astype(np.uint8)[rows][:, columns]
-    ignored = (mask == IGNORED_PIXEL)[rows][:, columns]
-    diagonal = np.add.outer(np.arange(size.height()), np.arange(size.width()))
-    stripes = np.where(diagonal // _STRIPE % 2, 255, 0)
-    shown[ignored] = (shown[ignored] * 0.3 + stripes[ignored, None] * 0.7).astype(np.uint8)
-    return shown

@@ -70,7 +70,7 @@ class SamplesPanel(QWidget):
         self._redraw()
 
     def set_theme(self, theme: Theme) -> None:
-        self._theme = self.dialog.canvas.theme = theme
+        self._theme = self.dialog.drawing.theme = theme
         self._redraw()
 
     def showEvent(self, event: QShowEvent) -> None:

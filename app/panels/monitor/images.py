@@ -1,5 +1,7 @@
 """What the model sees and makes, at any recorded step: pictures, points or sentences."""
 
+from dataclasses import replace
+
 import numpy as np
 from PySide6.QtCore import QSignalBlocker, Qt
 from PySide6.QtWidgets import QHBoxLayout, QLabel, QSlider, QStackedWidget, QVBoxLayout
@@ -10,6 +12,7 @@ from app.panels.monitor.view import View
 from app.state.workbench import Workbench
 from app.widgets.basic import Note
 from app.widgets.picture_grid import Picture, PictureGrid
+from workbench_core.spec.protocol.origins import BATCH_SAMPLES, RunSample
 from workbench_core.store.contents import Table
 
 
@@ -59,9 +62,8 @@ class ImagesView(View):
         self.caption.setText(f"Step {step:,}")
         self.legend.say(plan.get("legend", ""))
         if kind == "batch":
-            self.grid.show_pictures(
-                [self._picture(table, row, plan["classes"]) for row in rows.tolist()]
-            )
+            pictures = [self._picture(table, row, plan["classes"]) for row in rows.tolist()]
+            self.grid.show_pictures(self._with_origins(pictures, step))
             self._pages.setCurrentWidget(self.grid)
             return
         if kind not in self.other_pages:
@@ -70,6 +72,19 @@ class ImagesView(View):
         columns = {name: column[rows] for name, column in table.columns().items()}
         self.other_pages[kind].show_rows(columns, self.theme)
         self._pages.setCurrentWidget(self.other_pages[kind])
+
+    def _with_origins(self, pictures: list[Picture], step: int) -> list[Picture]:
+        """Watched runs, older runs and generated images have no record of their samples."""
+        table, feed = self.contents.tables.get(BATCH_SAMPLES), self._runs.shown
+        if table is None or feed is None or feed.contents.facts is not self.contents.facts:
+            return pictures
+        samples = table["sample"][table["step"] == step].tolist()
+        if len(samples) != len(pictures):
+            return pictures
+        return [
+            replace(picture, origin=RunSample(run=feed.path, index=index))
+            for picture, index in zip(pictures, samples, strict=True)
+        ]
 
     def _picture(self, table: Table, row: int, classes: list[str]) -> Picture:
         pixels = table["pixels"][row]
