@@ -10,9 +10,11 @@ if TYPE_CHECKING:
     from workbench_core.api.calls import Stopped
     from workbench_core.api.explaining import explain, feature_importance
     from workbench_core.api.inference import evaluate, predict
+    from workbench_core.api.labels import duplicates, suspects
     from workbench_core.api.results.evaluation import Evaluation
     from workbench_core.api.results.explaining import FeatureImportance, HeatMap
     from workbench_core.api.results.folds import CrossValidation
+    from workbench_core.api.results.labels import Duplicates, Suspects
     from workbench_core.api.results.predictions import Predictions
     from workbench_core.api.results.sweeps import Sweep
     from workbench_core.api.results.verdicts import Ablation, Verdict
@@ -31,6 +33,7 @@ __all__ = [
     "Ablation",
     "CrossValidation",
     "Curve",
+    "Duplicates",
     "Evaluation",
     "Experiment",
     "FeatureImportance",
@@ -41,6 +44,7 @@ __all__ = [
     "Run",
     "RunFailed",
     "Stopped",
+    "Suspects",
     "Sweep",
     "TrickbenchError",
     "Verdict",
@@ -49,6 +53,7 @@ __all__ = [
     "ablate",
     "cross_validate",
     "diagnose",
+    "duplicates",
     "evaluate",
     "explain",
     "feature_importance",
@@ -59,6 +64,7 @@ __all__ = [
     "predict",
     "resume",
     "resume_study",
+    "suspects",
     "sweep",
     "train",
     "verdict",
@@ -70,6 +76,7 @@ _MODULES = {
     "Ablation": "api.results.verdicts",
     "CrossValidation": "api.results.folds",
     "Curve": "api.run",
+    "Duplicates": "api.results.labels",
     "Evaluation": "api.results.evaluation",
     "Experiment": "spec.experiment.experiment",
     "Finding": "diagnosis.finding",
@@ -78,6 +85,7 @@ _MODULES = {
     "Predictions": "api.results.predictions",
     "Run": "api.run",
     "Stopped": "api.calls",
+    "Suspects": "api.results.labels",
     "Sweep": "api.results.sweeps",
     "Verdict": "api.results.verdicts",
     "WatchCallback": "backend.watching.lightning_callback",  # It needs the `lightning` extra.
@@ -85,6 +93,7 @@ _MODULES = {
     "ablate": "api.verdicts",
     "cross_validate": "api.verdicts",
     "diagnose": "api.run",
+    "duplicates": "api.labels",
     "evaluate": "api.inference",
     "explain": "api.explaining",
     "feature_importance": "api.explaining",
@@ -95,6 +104,7 @@ _MODULES = {
     "predict": "api.inference",
     "resume": "api.training",
     "resume_study": "api.saved_studies",
+    "suspects": "api.labels",
     "sweep": "api.sweeps",
     "train": "api.training",
     "verdict": "api.verdicts",
