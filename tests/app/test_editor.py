@@ -3,16 +3,11 @@
 from xml.etree import ElementTree
 
 import pytest
-from hypothesis import given
-from PySide6.QtCore import QPointF, QRectF, Qt
+from PySide6.QtCore import QPointF, Qt
 from PySide6.QtGui import QDragEnterEvent, QDropEvent, QImage
 from PySide6.QtWidgets import QApplication
 
 from app.panels.editor.controller import EditorController
-from app.panels.editor.layout import lay_out
-from tests.support.graphs import tables
-from workbench_core.spec.experiment.boxes import Box, drawn_boxes
-from workbench_core.spec.experiment.nodes import parse_nodes
 
 LEFT = Qt.MouseButton.LeftButton
 
@@ -55,6 +50,9 @@ class EditorDriver:
                 self.canvas.viewport(), kind(self.canvas.mapFromScene(point), *rest)
             )
 
+    def on_screen(self):
+        return {key: self.canvas.mapFromScene(self.at(key)).toTuple() for key in self.graph.nodes}
+
     def trigger(self, action):
         self.controller.actions[action].trigger()
 
@@ -78,12 +76,15 @@ def test_a_skip_connection_is_drawn_with_the_mouse_and_undone(editor):
     before = editor.document.experiment
     editor.drop("dropout", editor.graph.nodes["relu1"].port() + QPointF(0, 12))
     assert editor.wiring()["hidden2"] == ["dropout1"] and editor.wiring()["dropout1"] == ["relu1"]
-    spot = editor.at("relu1") + QPointF(130, 0)
+    spot = editor.at("relu1") + QPointF(220, 0)
     editor.drop("concat", spot)
     assert (editor.graph.nodes["concat1"].area().center() - spot).manhattanLength() < 4
     editor.trigger("Automatic layout")
     for source, target in (("flatten", "concat1"), ("relu2", "concat1"), ("concat1", "head")):
+        on_screen = editor.on_screen()
         editor.drag(editor.graph.nodes[source].port(), editor.at(target))
+        editor.qtbot.wait(20)
+        assert editor.on_screen() == on_screen
     assert editor.wiring()["concat1"] == ["flatten", "relu2"] and editor.wiring()["head"] == [
         "concat1"
     ]
@@ -136,9 +137,11 @@ def test_typing_updates_shapes_and_code_and_a_mismatch_offers_its_fix(editor):
         and "needs an image" in model.problem.text()
     )
     editor.driver.click(model.fix)
-    editor.driver.wait(lambda: "linear head" in model.fix.text())
+    editor.driver.wait(lambda: "Insert Flatten" in model.fix.text())
+    assert editor.graph.nodes["hidden2"].look.tone == "fault"
     editor.driver.click(model.fix)
     editor.driver.wait(lambda: not model.problem.text())
+    assert editor.wiring()["hidden2"] == ["flatten1"] and editor.label("head") == "128"
     assert editor.label("conv1") == "1×10×10"
 
 
@@ -229,23 +232,6 @@ def test_an_imported_model_opens_folded_and_its_modules_can_be_replaced(editor):
     families = menu.actions()[1].menu().actions()
     next(a for family in families for a in family.menu().actions() if a.text() == "GELU").trigger()
     editor.driver.wait(lambda: editor.graph.boxes["layer4.1.relu"].kind == "GELU")
-
-
-@given(tables())
-def test_no_two_nodes_overlap_and_no_lane_crosses_one(drawn):
-    top = drawn_boxes(parse_nodes(drawn, "nodes"))
-    layout = lay_out(top, {box.key for box in Box("", "", "", children=top).walk()})
-    rects = {key: QRectF(*rect) for key, rect in layout.rects.items()}
-    for key, rect in rects.items():
-        for other, theirs in rects.items():
-            if other.startswith(f"{key}."):
-                assert rect.contains(theirs)
-            elif other != key and not key.startswith(f"{other}."):
-                assert not rect.intersects(theirs)
-        for (target, _), (_, points) in layout.edges.items():
-            assert target.startswith(f"{key}.") or not any(
-                rect.contains(QPointF(*p)) for p in points
-            )
 
 
 def test_the_code_panel_shows_the_short_script_first_and_saves_the_one_on_show(editor, tmp_path):

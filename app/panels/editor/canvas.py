@@ -1,14 +1,16 @@
-"""The view of the graph. It turns what the mouse does into signals, and never edits the model."""
+"""The view of the graph. It turns the mouse and keys into signals, and never edits the model."""
 
 from typing import NamedTuple
 
-from PySide6.QtCore import QPointF, Qt, Signal
+from PySide6.QtCore import QPointF, QRectF, Qt, Signal
 from PySide6.QtGui import (
     QColor,
     QDragEnterEvent,
     QDragLeaveEvent,
     QDragMoveEvent,
     QDropEvent,
+    QFocusEvent,
+    QKeyEvent,
     QMouseEvent,
     QPainter,
     QPen,
@@ -19,6 +21,7 @@ from PySide6.QtGui import (
 from PySide6.QtWidgets import QFrame, QGraphicsPathItem, QGraphicsView
 
 from app.panels.editor.items import EdgeItem, NodeItem, curve
+from app.panels.editor.keyboard import ARROWS, in_reading_order, neighbour
 from app.panels.editor.scene import GraphScene
 
 LAYER_MIME = "application/x-trickbench-layer"
@@ -27,6 +30,8 @@ _PORT_RADIUS = 9
 """A drag that starts this near a node's port draws a new edge."""
 _MIN_MOVE = 5
 """A node that was dragged no further than this was only clicked."""
+_KEY_STEP = 20
+"""How far Ctrl and an arrow key move a node."""
 
 
 class _NewEdge(NamedTuple):
@@ -46,7 +51,9 @@ class Canvas(QGraphicsView):
     moved = Signal(object, QPointF, object)
     """Nodes were dragged: their keys, the offset, and the edge they were dropped on, or None."""
     opened = Signal(str)
-    """The node with this key was double-clicked."""
+    """The node with this key was double-clicked, or Return was pressed on it."""
+    prompted = Signal(str)
+    """What to do next, while an edge is drawn with the keys. It is empty once that has ended."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -68,6 +75,23 @@ class Canvas(QGraphicsView):
         self._new_edge: _NewEdge | None = None
         self._panned_from: QPointF | None = None
         self._drop_target: EdgeItem | None = None
+        self._current = ""
+        """The key of the node that the arrow keys reached last."""
+        self._connecting_from = ""
+        self.setSceneRect(self.graph.extent)
+
+    def show_change(self, keep_still: bool) -> None:
+        """Takes in a new layout. With `keep_still`, what is on the screen stays where it is."""
+        self._stop_connecting()
+        if keep_still and self.isVisible():
+            corner = self.mapToScene(0, 0)
+            in_view = QRectF(corner, self.mapToScene(self.viewport().rect().bottomRight()))
+            self.setSceneRect(self.graph.extent.united(in_view.adjusted(0, -2, 0, 2)))
+            self._pan_by(-QPointF(self.mapFromScene(corner)))
+        elif self.follows_width:
+            self.fit_width()
+        else:
+            self.setSceneRect(self.graph.extent)
 
     def zoom_by(self, factor: float) -> None:
         self.follows_width = False
@@ -76,6 +100,7 @@ class Canvas(QGraphicsView):
     def fit(self) -> None:
         """Zooms so that the whole graph is in view."""
         self.follows_width = False
+        self.setSceneRect(self.graph.extent)
         by_height = (self.viewport().height() - 4) / (self.graph.extent.height() or 1)
         self._zoom_to(min(self._scale_for_width(), by_height, 1.5))
 
@@ -84,6 +109,7 @@ class Canvas(QGraphicsView):
         self.follows_width = True
         bar = self.verticalScrollBar()
         was_at_top = bar.value() == bar.minimum()
+        self.setSceneRect(self.graph.extent)
         self._zoom_to(min(max(self._scale_for_width(), 0.6), 1))
         if was_at_top:  # Zooming keeps the middle in place, which would push the input out of view.
             bar.setValue(bar.minimum())
@@ -97,8 +123,94 @@ class Canvas(QGraphicsView):
 
     def resizeEvent(self, event: QResizeEvent) -> None:
         super().resizeEvent(event)
-        if self.follows_width:
+        # A message below the graph changes only its height, and must not move the nodes.
+        if self.follows_width and event.size().width() != event.oldSize().width():
             self.fit_width()
+
+    def keyPressEvent(self, event: QKeyEvent) -> None:
+        key, modifiers = Qt.Key(event.key()), event.modifiers()
+        extends = bool(modifiers & Qt.KeyboardModifier.ShiftModifier)
+        layout, current = self.graph.layout, self._current_key()
+        if not layout.places:
+            super().keyPressEvent(event)
+        elif key in ARROWS and modifiers & Qt.KeyboardModifier.ControlModifier:
+            self._move_selection(QPointF(*ARROWS[key]) * _KEY_STEP)
+        elif key in ARROWS and current:
+            self._go_to(neighbour(layout, current, ARROWS[key]) or current, extends)
+        elif key in ARROWS or key == Qt.Key.Key_Home:
+            self._go_to(in_reading_order(layout)[0], extends)
+        elif key == Qt.Key.Key_End:
+            self._go_to(in_reading_order(layout)[-1], extends)
+        elif key in (Qt.Key.Key_Return, Qt.Key.Key_Enter) and current:
+            self._activate(current)
+        elif key == Qt.Key.Key_Escape and self._connecting_from:
+            self._stop_connecting()
+        elif key == Qt.Key.Key_Escape and self.graph.selectedItems():
+            self.graph.select([])
+        else:
+            super().keyPressEvent(event)
+
+    def focusOutEvent(self, event: QFocusEvent) -> None:
+        if event.reason() != Qt.FocusReason.PopupFocusReason:
+            self._stop_connecting()
+        super().focusOutEvent(event)
+
+    def start_connecting(self) -> None:
+        """Draws an edge from the selected node, to the node on which Return is pressed next."""
+        self.setFocus()
+        self._connecting_from = self._current_key()
+        if self._connecting_from:
+            self.prompted.emit(
+                f"Go to the node that should read '{self._connecting_from}' with the arrow keys, "
+                "and press Return. Esc cancels."
+            )
+
+    def select_next_edge(self) -> None:
+        """Selects each edge into the selected node in turn, and then that node again."""
+        key = self._current_key()
+        selected = self.graph.selected_edges()
+        following = (key, selected[0][1] + 1 if selected else 0)
+        if following in self.graph.edges:
+            self.graph.select([])
+            self.graph.edges[following].setSelected(True)
+        elif key:
+            self.graph.select([key])
+
+    def _current_key(self) -> str:
+        """The node that the keys start from: a selected one, or the target of a selected edge."""
+        keys = [node.key for node in self.graph.selected_nodes()]
+        keys = keys or [target for target, _ in self.graph.selected_edges()]
+        return self._current if self._current in keys else min(keys, default="")
+
+    def _go_to(self, key: str, extends: bool) -> None:
+        kept = [node.key for node in self.graph.selected_nodes()] if extends else []
+        self._current = key
+        self.graph.select([*kept, key])
+        self._bring_into_view(key)
+
+    def _bring_into_view(self, key: str) -> None:
+        """Of an open block, which may be larger than the view, it shows the top."""
+        node = self.graph.nodes[key]
+        self.ensureVisible(QRectF(node.port().x() - 60, node.y(), 120, 36), 50, 40)
+
+    def _move_selection(self, offset: QPointF) -> None:
+        keys = [node.key for node in self.graph.selected_nodes() if node.is_movable]
+        if keys:
+            self.moved.emit(keys, offset, None)
+            self._bring_into_view(self._current_key() or keys[0])
+
+    def _activate(self, key: str) -> None:
+        source = self._connecting_from
+        self._stop_connecting()
+        if not source:
+            self.opened.emit(key)
+        elif source != key:
+            self.connected.emit(source, key)
+
+    def _stop_connecting(self) -> None:
+        if self._connecting_from:
+            self._connecting_from = ""
+            self.prompted.emit("")
 
     def wheelEvent(self, event: QWheelEvent) -> None:
         if event.modifiers() & Qt.KeyboardModifier.ControlModifier:
@@ -116,7 +228,7 @@ class Canvas(QGraphicsView):
                 self.graph.select([node.key])  # For the context menu to act on.
         elif source := self._node_with_port_at(point):
             pen = QPen(QColor(self.graph.theme.accent), 2)
-            line = self.graph.addPath(curve([source.port().toTuple()]), pen)
+            line = self.graph.addPath(curve(source.port(), point), pen)
             line.setZValue(100)
             self._new_edge = _NewEdge(source, line)
         else:
@@ -129,11 +241,11 @@ class Canvas(QGraphicsView):
             self._panned_from = event.position()
         elif self._new_edge is not None:
             start = self._new_edge.source.port()
-            self._new_edge.line.setPath(curve([start.toTuple(), point.toTuple()]))
+            self._new_edge.line.setPath(curve(start, point))
         else:
             super().mouseMoveEvent(event)
             if self.graph.mouseGrabberItem():
-                self.graph.route(dragged=True)
+                self.graph.route()
                 self._mark_drop_target(point if self._is_dragging_loose_node() else None)
             elif not event.buttons():
                 on_port = self._node_with_port_at(point) is not None
@@ -192,7 +304,7 @@ class Canvas(QGraphicsView):
             return
         offset = dragged[0].dragged_by()
         for node in dragged:
-            node.setPos(node.home.x, node.home.y)  # Only an edit of the model moves them for good.
+            node.go_home()  # Only an edit of the model moves them for good.
         self.graph.route()
         if offset.manhattanLength() > _MIN_MOVE:
             self.moved.emit([node.key for node in dragged], offset, edge)
@@ -200,8 +312,8 @@ class Canvas(QGraphicsView):
     def _node_with_port_at(self, point: QPointF) -> NodeItem | None:
         if not self.graph.editable:
             return None
-        for key, rect in self.graph.layout.rects.items():
-            x, y = rect.bottom_centre()
+        for key, place in self.graph.layout.places.items():
+            x, y = place.bottom_port()
             if abs(x - point.x()) < _PORT_RADIUS and abs(y - point.y()) < 0.7 * _PORT_RADIUS:
                 return self.graph.nodes[key]
         return None

@@ -6,7 +6,8 @@ from collections.abc import Callable, Mapping
 from PySide6.QtCore import QMimeData, QObject, QPointF, Signal
 from PySide6.QtGui import QGuiApplication
 
-from app.panels.editor.layout import Edge, lay_out
+from app.panels.editor import steadying
+from app.panels.editor.layout import Edge
 from app.panels.editor.scene import GraphScene
 from app.state.document import Document
 from workbench_core.errors import InputError
@@ -14,11 +15,12 @@ from workbench_core.spec.catalog.layers import LAYERS
 from workbench_core.spec.experiment.boxes import by_key, drawn_boxes
 from workbench_core.spec.experiment.experiment import model_key
 from workbench_core.spec.experiment.faults import Fault
-from workbench_core.spec.experiment.graph_editor import GraphEditor, split_key
+from workbench_core.spec.experiment.graph_editor import GraphEditor, join_key, split_key
 from workbench_core.spec.experiment.model import ModelSpec
 from workbench_core.spec.experiment.nodes import INPUT, outputs_of, parse_nodes
 
 _NODES_MIME = "application/x-trickbench-nodes"
+_OUT_OF_THE_WAY = 10_000
 
 Change = Callable[[GraphEditor], str | list[str] | None]
 """Edits a graph. It may return the key, or the keys, of the nodes to select afterwards."""
@@ -104,8 +106,11 @@ class Editing(QObject):
 
         def change(editor: GraphEditor) -> str:
             if not keys and outputs and editor.node(outputs[0]).inputs:
-                return editor.insert(outputs[0], 0, {"op": op})
-            return editor.append(keys[-1] if keys else INPUT, {"op": op})
+                key = editor.insert(outputs[0], 0, {"op": op})
+            else:
+                key = editor.append(keys[-1] if keys else INPUT, {"op": op})
+            steadying.follow_neighbours(editor, key)
+            return key
 
         self.attempt(f"adding {LAYERS.get(op).title}", change)
 
@@ -116,14 +121,12 @@ class Editing(QObject):
 
         def change(editor: GraphEditor) -> str:
             if node is not None:
-                return editor.append(node.key, {"op": op})
-            if edge is not None:
-                return editor.insert(*edge.edge, {"op": op})
-            scope = self._scene.scope_at(point)
-            key = editor.add(scope, {"op": op})
-            # Inside a block it stays where the layout puts it, since the block's border moves too.
-            if not scope:
-                self._centre_on(editor, key, point)
+                key = editor.append(node.key, {"op": op})
+            elif edge is not None:
+                key = editor.insert(*edge.edge, {"op": op})
+            else:
+                return self._add_unconnected(editor, op, point)
+            steadying.follow_neighbours(editor, key)
             return key
 
         self.attempt(f"adding {LAYERS.get(op).title}", change)
@@ -134,7 +137,7 @@ class Editing(QObject):
                 "Nothing can lead into the input. Drag from the upper node to the lower."
             )
         else:
-            self.attempt("connecting", lambda editor: editor.connect(source, target))
+            self._rewire("connecting", lambda editor: editor.connect(source, target))
 
     def move(self, keys: list[str], offset: QPointF, edge: Edge | None) -> None:
         """Moves nodes by the offset. A node that was dropped on an edge is put into that edge."""
@@ -144,11 +147,11 @@ class Editing(QObject):
                 same_scope = split_key(edge[0])[0] == split_key(keys[0])[0]
                 if same_scope and editor.node(keys[0]).op != INPUT:
                     editor.splice(keys[0], *edge)
+                    steadying.follow_neighbours(editor, keys[0])
                     return
             moved_blocks = tuple(f"{key}." for key in keys)
-            for key in keys:
-                if not key.startswith(moved_blocks):  # A node moves with its block.
-                    editor.nudge(key, offset.x(), offset.y())
+            outermost = [key for key in keys if not key.startswith(moved_blocks)]
+            steadying.move(editor, self._scene.layout, outermost, (offset.x(), offset.y()))
 
         self.attempt("moving", change)
 
@@ -159,7 +162,7 @@ class Editing(QObject):
         if keys:
             self.attempt("deleting", lambda editor: editor.remove(keys))
         else:
-            self.attempt("deleting", lambda editor: editor.disconnect(edges))
+            self._rewire("deleting", lambda editor: editor.disconnect(edges))
 
     def copy(self) -> bool:
         """Puts the selected nodes on the clipboard, and returns whether it could."""
@@ -234,10 +237,34 @@ class Editing(QObject):
             )
         return GraphEditor(self.spec.nodes)
 
-    def _centre_on(self, editor: GraphEditor, key: str, point: QPointF) -> None:
-        boxes = drawn_boxes(parse_nodes(editor.to_tables(), "nodes"))
-        x, y, width, height = lay_out(boxes, self._scene.opened).rects[key]
-        editor.nudge(key, point.x() - x - width / 2, point.y() - y - height / 2)
+    def _rewire(self, description: str, change: Callable[[GraphEditor], None]) -> None:
+        """Changes edges, and leaves every node where it is."""
+
+        def change_in_place(editor: GraphEditor) -> None:
+            change(editor)
+            steadying.keep_in_place(editor, self._scene.layout, self._scene.opened)
+
+        self.attempt(description, change_in_place)
+
+    def _add_unconnected(self, editor: GraphEditor, op: str, point: QPointF) -> str:
+        """The new node is centred on the point, or as near to it as there is room."""
+        before, opened = self._scene.layout, self._scene.opened
+        scope = self._scene.scope_at(point)
+        key = editor.add(scope, {"op": op})
+        editor.nudge(key, 0, -_OUT_OF_THE_WAY)  # Or it could take the place of a dragged node.
+        steadying.keep_in_place(editor, before, opened)
+        layout = steadying.layout_of(editor, opened)
+        # The point is measured from the input of its block, which moves as the block grows.
+        origin = join_key(scope, INPUT)
+        (old_x, old_y), (new_x, new_y) = (
+            each.places[origin].top_port() for each in (before, layout)
+        )
+        x, y, width, height = layout.places[key].rect
+        right = point.x() + new_x - old_x - x - width / 2
+        down = point.y() + new_y - old_y - y - height / 2
+        steadying.move(editor, layout, [key], (right, down))
+        steadying.keep_in_place(editor, before, opened)
+        return key
 
     def _renamed_in_tricks(self, editor: GraphEditor) -> dict[str, object]:
         """New values for the tricks' options that name layers, so that they follow the edit."""

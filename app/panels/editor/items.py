@@ -1,6 +1,6 @@
 """The graphics items that paint a graph's nodes and edges."""
 
-from itertools import pairwise
+import math
 from typing import Literal, NamedTuple
 
 from PySide6.QtCore import QPointF, QRectF, Qt
@@ -13,7 +13,8 @@ from PySide6.QtWidgets import (
     QWidget,
 )
 
-from app.panels.editor.layout import HEADER_HEIGHT, Edge, Point, Rect
+from app.panels.editor.geometry import Point, Rect
+from app.panels.editor.layout import HEADER_HEIGHT, Edge, Place
 from app.widgets.basic import smaller_font
 from app.widgets.theme import LIGHT, Theme, blend
 from workbench_core.spec.experiment.boxes import Box
@@ -25,6 +26,9 @@ MIN_ZOOM_FOR_TEXT = 0.35
 _SERIES_OF_FAMILY = {"weights": 0, "activation": 1, "norm": 2, "pool": 3, "sequence": 4, "merge": 5}
 """Which of the theme's series colours each family of layers has. The other families are grey."""
 _MIDDLE = Qt.AlignmentFlag.AlignVCenter
+_CORNER = 16
+"""How far before a corner an edge starts to turn."""
+_ARROW_LENGTH = 5
 
 Tone = Literal["", "fault", "trouble"]
 """`fault` marks a node that cannot be built, and `trouble` one that trains badly."""
@@ -59,7 +63,7 @@ class NodeItem(QGraphicsRectItem):
         self.key = key
         self.look: Look | None = None
         self.box = Box(key, kind="", family="")
-        self.home = Rect(0, 0, 0, 0)
+        self.home = Place(Rect(0, 0, 0, 0), 0)
         """Where the layout put it. It is elsewhere only while it is being dragged."""
         self._font = font
         self._small_font = smaller_font(font)
@@ -67,16 +71,23 @@ class NodeItem(QGraphicsRectItem):
         self.setFlag(QGraphicsItem.GraphicsItemFlag.ItemIsSelectable)
         self.setZValue(2 * key.count("."))  # Above the blocks around it, and above their edges.
 
+    @property
+    def is_movable(self) -> bool:
+        return bool(self.flags() & QGraphicsItem.GraphicsItemFlag.ItemIsMovable)
+
     def area(self) -> QRectF:
         """Its rectangle in the scene."""
         return self.rect().translated(self.pos())
 
     def port(self) -> QPointF:
         """The point in the scene where its edges start."""
-        return QPointF(self.area().center().x(), self.area().bottom())
+        return QPointF(self.x() + self.home.port, self.area().bottom())
 
     def dragged_by(self) -> QPointF:
-        return self.pos() - QPointF(self.home.x, self.home.y)
+        return self.pos() - QPointF(self.home.rect.x, self.home.rect.y)
+
+    def go_home(self) -> None:
+        self.setPos(self.home.rect.x, self.home.rect.y)
 
     def shape(self) -> QPainterPath:
         """Only the header of an open block takes clicks, so a selection can be dragged inside."""
@@ -104,7 +115,7 @@ class NodeItem(QGraphicsRectItem):
             return
         if look.has_port:
             painter.setBrush(QColor(look.theme.base))
-            painter.drawEllipse(QPointF(rect.center().x(), rect.bottom()), 3, 3)
+            painter.drawEllipse(QPointF(self.home.port, rect.bottom()), 3, 3)
         if look.family == INPUT:
             painter.setFont(self._font)
             painter.setPen(QColor(look.theme.text))
@@ -172,28 +183,14 @@ class EdgeItem(QGraphicsPathItem):
         self.points: list[Point] = []
         self.theme = LIGHT
         self.is_drop_target = False
-        self._crowded = False
         self.setPen(QPen(Qt.GlobalColor.black, 10))  # Never drawn: it is what a click must hit.
         self.setFlag(QGraphicsItem.GraphicsItemFlag.ItemIsSelectable)
         self.setZValue(2 * edge[0].count(".") - 1)
 
-    def route(self, points: list[Point], crowded: bool) -> None:
-        """An edge is `crowded` if other edges leave its source or reach its target."""
-        if (points, crowded) != (self.points, self._crowded):
+    def route(self, points: list[Point]) -> None:
+        if points != self.points:
             self.points = points
-            self._crowded = crowded
-            self.setPath(curve(points))
-
-    def label_at(self, width: float) -> QPointF:
-        """The start of its label's baseline, clear of other edges, which fan out to the right."""
-        has_lane = len(self.points) > 2
-        (x1, y1), (x2, y2) = self.points[1:3] if has_lane else self.points
-        x = x1 + 6
-        if not has_lane and x1 != x2:
-            x = max(x1, x2) + 8
-        elif not has_lane and self._crowded:
-            x = x1 - 6 - width
-        return QPointF(x, (y1 + y2) / 2 + 4)
+            self.setPath(rounded(points))
 
     def passes_near(self, point: QPointF, distance: float) -> bool:
         stroker = QPainterPathStroker(QPen(Qt.GlobalColor.black, 2 * distance))
@@ -207,17 +204,36 @@ class EdgeItem(QGraphicsPathItem):
     ) -> None:
         highlighted = self.is_drop_target or self.isSelected()
         colour = QColor(self.theme.accent if highlighted else self.theme.muted)
-        painter.strokePath(self.path(), QPen(colour, 2.5 if highlighted else 1))
+        painter.strokePath(self.path(), QPen(colour, 2.5 if highlighted else 1.2))
         x, y = self.points[-1]
         painter.setPen(Qt.PenStyle.NoPen)
         painter.setBrush(colour)
-        painter.drawPolygon([QPointF(x, y), QPointF(x - 3, y - 5), QPointF(x + 3, y - 5)])
+        base = y - _ARROW_LENGTH
+        painter.drawPolygon([QPointF(x, y), QPointF(x - 3, base), QPointF(x + 3, base)])
 
 
-def curve(points: list[Point]) -> QPainterPath:
-    """A smooth path that runs straight down through each of the points."""
+def rounded(points: list[Point]) -> QPainterPath:
+    """The line through the points, with a curve in place of each corner."""
     path = QPainterPath(QPointF(*points[0]))
-    for (x1, y1), (x2, y2) in pairwise(points):
-        bend = max(abs(y2 - y1) * 0.6, 12) if x1 != x2 else 0
-        path.cubicTo(x1, y1 + bend, x2, y2 - bend, x2, y2)
+    last = len(points) - 2
+    for index in range(1, last + 1):
+        before, corner, after = points[index - 1 : index + 2]
+        # Two corners share the piece between them. The ends stay straight for the port and arrow.
+        behind, ahead = math.dist(before, corner), math.dist(corner, after)
+        room_behind = behind - _ARROW_LENGTH if index == 1 else behind / 2
+        room_ahead = ahead - _ARROW_LENGTH + 2 if index == last else ahead / 2
+        middle = QPointF(*corner)
+        path.lineTo(middle + (QPointF(*before) - middle) * (min(room_behind, _CORNER) / behind))
+        path.quadTo(
+            middle, middle + (QPointF(*after) - middle) * (min(room_ahead, _CORNER) / ahead)
+        )
+    path.lineTo(*points[-1])
+    return path
+
+
+def curve(start: QPointF, end: QPointF) -> QPainterPath:
+    """The edge that follows the mouse. It leaves its source downwards."""
+    bend = QPointF(0, max(abs(end.y() - start.y()) * 0.6, 12))
+    path = QPainterPath(start)
+    path.cubicTo(start + bend, end - bend, end)
     return path

@@ -58,6 +58,7 @@ class ModelPanel(QWidget):
         self.model_choice = Choice("Model to edit")
         self.summary = Note("Working out shapes…")
         self.problem = Note(tone="error")
+        self.prompt = Note(tone="answer")
         self.fix = QPushButton("Fix")
         self.tools = QHBoxLayout()
         self._footer = QWidget()
@@ -70,6 +71,7 @@ class ModelPanel(QWidget):
         self.canvas.connected.connect(self.editing.connect_nodes)
         self.canvas.moved.connect(self.editing.move)
         self.canvas.opened.connect(self.toggle_block)
+        self.canvas.prompted.connect(self._show_prompt)
         self.editing.refused.connect(self._show_problem)
         document.changed.connect(self._redraw)
         self._redraw()
@@ -89,6 +91,7 @@ class ModelPanel(QWidget):
         # Problems go below the canvas, so that a message never moves the graph under the mouse.
         footer = QVBoxLayout(self._footer)
         footer.setContentsMargins(8, 6, 8, 6)
+        footer.addWidget(self.prompt)
         footer.addWidget(self.problem)
         footer.addWidget(self.fix)
         self._footer.hide()
@@ -122,7 +125,7 @@ class ModelPanel(QWidget):
         report = reports.get(self.editing.name)
         if report is None or (report.box is not None) != self.editing.spec.imported:
             return  # The report is of a model that has since been replaced.
-        self.faults = report.faults
+        self.faults = report.faults or report.suspect
         self.notes = report.notes
         self.hints = report.hints
         self._advice = report.advice
@@ -190,7 +193,11 @@ class ModelPanel(QWidget):
         self.problem.say(text)
         self.fix.setVisible(fix is not None)
         self.fix.setText(escape_mnemonics(fix.title) if fix else "Fix")
-        self._footer.setVisible(bool(text))
+        self._footer.setVisible(bool(text or self.prompt.text()))
+
+    def _show_prompt(self, text: str) -> None:
+        self.prompt.say(text)
+        self._footer.setVisible(bool(text or self.problem.text()))
 
     def _choose_source(self, choice: str) -> None:
         if choice == _IMPORT:
@@ -247,16 +254,17 @@ class ModelPanel(QWidget):
             self.summary.say("Opening the model…", "muted")
             self._show_boxes([] if is_new_model else self.graph.top)
         else:
-            self._show_boxes(drawn_boxes(spec.nodes, layers=self.editing.layer_prefix))
+            top = drawn_boxes(spec.nodes, layers=self.editing.layer_prefix)
+            kept = sum(box.key in self.graph.nodes for box in top)
+            self._show_boxes(top, keep_still=not is_new_model and 2 * kept >= len(top))
         if is_new_model:
             scroll_bar = self.canvas.verticalScrollBar()
             scroll_bar.setValue(scroll_bar.minimum())
 
-    def _show_boxes(self, top: list[Box]) -> None:
+    def _show_boxes(self, top: list[Box], keep_still: bool = False) -> None:
         self.graph.show_boxes(top)
         self._apply_figures()
-        if self.canvas.follows_width:
-            self.canvas.fit_width()
+        self.canvas.show_change(keep_still)
         self._restyle()
 
     def _apply_figures(self) -> None:

@@ -1,22 +1,20 @@
 """The graphics scene of a graph. A redraw keeps the items that remain, so it costs little."""
 
-from collections import Counter
 from collections.abc import Mapping
 from pathlib import Path
 
-from PySide6.QtCore import QPointF, QRect, QRectF
-from PySide6.QtGui import QColor, QPainter
+from PySide6.QtCore import QPointF, QRect, QRectF, Qt
+from PySide6.QtGui import QColor, QFontMetricsF, QPainter
 from PySide6.QtWidgets import QGraphicsItem, QGraphicsScene, QWidget
 
 from app.panels.editor.items import MIN_ZOOM_FOR_TEXT, Badge, EdgeItem, Look, NodeItem
-from app.panels.editor.layout import Edge, Layout, lay_out
+from app.panels.editor.layout import Edge, Label, Layout, lay_out, routes_while_dragging
 from app.widgets.basic import smaller_font
 from app.widgets.saving import save_drawing
 from app.widgets.theme import LIGHT
 from workbench_core.spec.experiment.boxes import Box, by_key
 from workbench_core.spec.experiment.nodes import INPUT
 
-_LANE_LABEL_WIDTH = 56
 _NO_BADGE = Badge()
 
 
@@ -39,6 +37,7 @@ class GraphScene(QGraphicsScene):
         self.layout = Layout()
         self.extent = QRectF()
         """The rectangle around all nodes, edges and labels."""
+        self._label_font = smaller_font(self.font())
         self._laid_out_for: object = None
 
     def show_boxes(self, top: list[Box]) -> None:
@@ -56,47 +55,47 @@ class GraphScene(QGraphicsScene):
         self._add_and_move_items()
         self.route()
         self.extent = QRectF()
-        if self.layout.rects:
-            label_room = _LANE_LABEL_WIDTH if self.layout.has_lanes() else 0
-            self.extent = QRectF(*self.layout.bounds()).adjusted(-4, -10, 4 + label_room, 14)
-        self.setSceneRect(self.extent)
+        if self.layout.places:
+            self.extent = QRectF(*self.layout.bounds()).adjusted(-4, -10, 4, 14)
 
     def _remove_stale_items(self) -> None:
         self.blockSignals(True)  # Or listeners would see a selection in a half-updated scene.
-        for key in self.nodes.keys() - self.layout.rects.keys():
+        for key in self.nodes.keys() - self.layout.places.keys():
             self.removeItem(self.nodes.pop(key))
         for edge in self.edges.keys() - self.layout.edges.keys():
             self.removeItem(self.edges.pop(edge))
         self.blockSignals(False)
 
     def _add_and_move_items(self) -> None:
-        for key, rect in self.layout.rects.items():
+        for key, place in self.layout.places.items():
             if key not in self.nodes:
                 self.nodes[key] = NodeItem(key, self.font())
                 self.addItem(self.nodes[key])
             item = self.nodes[key]
-            if item.home != rect:
-                item.home = rect
-                item.setRect(0, 0, rect.width, rect.height)
-                item.setPos(rect.x, rect.y)
+            if item.home != place:
+                item.home = place
+                item.setRect(0, 0, place.rect.width, place.rect.height)
+                item.go_home()
         for edge in self.layout.edges.keys() - self.edges.keys():
             self.edges[edge] = EdgeItem(edge)
             self.addItem(self.edges[edge])
 
-    def route(self, dragged: bool = False) -> None:
-        """Draws the edges between the nodes. With `dragged`, they follow the selected nodes."""
-        rects = dict(self.layout.rects)
-        if dragged:
-            for node in self.selected_nodes():
-                rects[node.key] = node.home._replace(x=node.x(), y=node.y())
-        readers = Counter(route.source for route in self.layout.edges.values())
-        for (target, place), (source, lane_points) in self.layout.edges.items():
-            item = self.edges[target, place]
+    def route(self) -> None:
+        """Draws the edges as the layout has them, but lets them follow nodes in mid-drag."""
+        shifts = self._shifts()
+        following = {}
+        if shifts:
+            shift = next(iter(shifts.values()))
+            following = routes_while_dragging(self.layout, set(shifts), (shift.x(), shift.y()))
+        for edge, (source, points) in self.layout.edges.items():
+            item = self.edges[edge]
             item.source = source
-            item.route(
-                [rects[source].bottom_centre(), *lane_points, rects[target].top_centre()],
-                crowded=readers[source] > 1 or len(self.boxes[target].inputs) > 1,
-            )
+            item.route(following.get(edge, points))
+
+    def _shifts(self) -> dict[str, QPointF]:
+        """How far each node is from its place, for those that are being dragged."""
+        shifts = {node.key: node.dragged_by() for node in self.selected_nodes()}
+        return {key: shift for key, shift in shifts.items() if not shift.isNull()}
 
     def restyle(self, badges: Mapping[str, Badge]) -> None:
         """Gives each item its look. `badges` are by node key."""
@@ -122,21 +121,42 @@ class GraphScene(QGraphicsScene):
 
     def label(self, edge: Edge) -> str:
         """The shape of one sample on that edge."""
-        shape = self.boxes[self.edges[edge].source].shape
+        return self._shape_text(self.edges[edge].source)
+
+    def _shape_text(self, key: str) -> str:
+        shape = self.boxes[key].shape
         return "?" if shape is None else "×".join(map(str, shape))
 
+    def text_of(self, label: Label) -> str:
+        """What fits the label's room. One beside a lane is a repeat, and may be left out."""
+        text = self._shape_text(label.source)
+        metrics = QFontMetricsF(self._label_font)
+        if metrics.horizontalAdvance(text) <= label.rect.width:
+            return text
+        if label.is_beside_lane:
+            return ""
+        return metrics.elidedText(text, Qt.TextElideMode.ElideMiddle, label.rect.width)
+
     def drawForeground(self, painter: QPainter, rect: QRectF | QRect) -> None:
-        """Paints the labels of the edges that are in view."""
+        """Paints the labels that are in view."""
         if painter.worldTransform().m11() < MIN_ZOOM_FOR_TEXT:
             return
-        painter.setFont(smaller_font(self.font()))
+        painter.setFont(self._label_font)
         painter.setPen(QColor(self.theme.muted))
-        top = rect.top() - 200
-        bottom = rect.bottom() + 20
-        for edge, item in self.edges.items():
-            if item.points[0][1] < bottom and item.points[-1][1] > top:
-                text = self.label(edge)
-                painter.drawText(item.label_at(painter.fontMetrics().horizontalAdvance(text)), text)
+        top, bottom = rect.top() - 20, rect.bottom()
+        shifts = self._shifts()
+        for label in self.layout.labels:
+            if label.source in shifts:
+                if label.is_beside_lane:
+                    continue
+                room = QRectF(*label.rect).translated(shifts[label.source])
+            elif top < label.rect.y < bottom:
+                room = QRectF(*label.rect)
+            else:
+                continue
+            side = Qt.AlignmentFlag.AlignRight if label.aligns_right else Qt.AlignmentFlag.AlignLeft
+            flags = side | Qt.AlignmentFlag.AlignVCenter | Qt.TextFlag.TextDontClip
+            painter.drawText(room, flags, self.text_of(label))
 
     def selected_nodes(self) -> list[NodeItem]:
         return [item for item in self.selectedItems() if isinstance(item, NodeItem)]

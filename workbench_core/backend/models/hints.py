@@ -30,11 +30,11 @@ _RELY_ON_SIZES = ("reshape", "pixel_shuffle", "einsum", "windows", "roll", "modu
 
 def find_hints(nodes: tuple[Node, ...], figures: Figures, classes: int) -> list[Hint]:
     """The hints for a graph without faults. Their fixes can be made singly, or all at once."""
-    graph = _FlatGraph(nodes, figures, classes)
+    graph = FlatGraph(nodes, figures, classes)
     return [*_bias_hints(graph), *_size_hints(graph)]
 
 
-class _FlatGraph:
+class FlatGraph:
     """A graph's layers by their keys, with edges that lead into blocks and out of them."""
 
     def __init__(self, nodes: tuple[Node, ...], figures: Figures, classes: int) -> None:
@@ -89,7 +89,7 @@ def _with_changes(nodes: tuple[Node, ...], changes: Changes, prefix: str = "") -
     return tuple(changed)
 
 
-def _bias_hints(graph: _FlatGraph) -> Iterator[Hint]:
+def _bias_hints(graph: FlatGraph) -> Iterator[Hint]:
     for key, node in graph.layers.items():
         if not getattr(node.arguments, "bias", False):
             continue
@@ -104,7 +104,7 @@ def _bias_hints(graph: _FlatGraph) -> Iterator[Hint]:
             yield Hint("bias_before_batch_norm", message, "Remove the bias", {key: {"bias": False}})
 
 
-def _is_only_normalised(graph: _FlatGraph, key: str) -> bool:
+def _is_only_normalised(graph: FlatGraph, key: str) -> bool:
     """Whether every path from the layer reaches a BatchNorm before anything notices an offset."""
     if key in graph.outputs:
         return False
@@ -120,7 +120,7 @@ def _is_only_normalised(graph: _FlatGraph, key: str) -> bool:
     return True
 
 
-def _size_hints(graph: _FlatGraph) -> Iterator[Hint]:
+def _size_hints(graph: FlatGraph) -> Iterator[Hint]:
     accepted: dict[str, NodeTable] = {}
     for size, arguments in _odd_sizes(graph)[:_MOST_SIZES_TRIED]:
         rounded = size + -size % _MULTIPLE
@@ -137,7 +137,7 @@ def _size_hints(graph: _FlatGraph) -> Iterator[Hint]:
         yield Hint("size_not_multiple_of_8", message, f"Widen {size} to {rounded}", changes)
 
 
-def _odd_sizes(graph: _FlatGraph) -> list[tuple[int, dict[str, str]]]:
+def _odd_sizes(graph: FlatGraph) -> list[tuple[int, dict[str, str]]]:
     """Each size that is no multiple of 8, with its argument in each layer that shares it."""
     groups = _groups_of_one_size(graph)
     found: dict[tuple[str, int], dict[str, str]] = defaultdict(dict)
@@ -149,7 +149,7 @@ def _odd_sizes(graph: _FlatGraph) -> list[tuple[int, dict[str, str]]]:
     return [(size, arguments) for (_, size), arguments in found.items()]
 
 
-def _groups_of_one_size(graph: _FlatGraph) -> dict[str, str]:
+def _groups_of_one_size(graph: FlatGraph) -> dict[str, str]:
     """For each layer, the first of those that it is tied to, as by a skip connection."""
     groups: dict[str, str] = {}
     for first in graph.layers:

@@ -7,6 +7,8 @@ import torch
 
 from workbench_core.backend.data.preprocessing import Preprocessing
 from workbench_core.backend.models.factory import check_family, make_model
+from workbench_core.backend.models.hints import Figures
+from workbench_core.backend.models.missing_flatten import linears_over_images, unflattened_head
 from workbench_core.backend.models.request import BuiltModel, TaskNeeds
 from workbench_core.backend.models.shapes import ShapeInference, infer_shapes
 from workbench_core.backend.tasks.base import Task
@@ -15,6 +17,7 @@ from workbench_core.backend.training.state import TrainState
 from workbench_core.errors import InputError
 from workbench_core.spec.catalog.tasks import TASKS
 from workbench_core.spec.experiment.experiment import Experiment, model_key
+from workbench_core.spec.experiment.faults import Fault
 from workbench_core.spec.experiment.model import MODEL_FOR_IDS, MODEL_FOR_ROWS
 from workbench_core.spec.experiment.nodes import outputs_of
 
@@ -40,11 +43,17 @@ def _make_checked_model(task: Task, name: str, load: bool) -> BuiltModel:
     spec, family, key = task.experiment.models[name], task.entry.family, model_key(name)
     shape, width = task.input_shape(name), task.outputs(name)
     check_family(spec, family, key)
+    suspect = []
     if not spec.imported:  # A graph can be checked before any memory is spent on it.
         _check_kind_of_input(task, name)
         placed = infer_shapes(spec.nodes, shape, width, key)
+        figures = ShapeInference(width).figures(placed)
         for output in outputs_of(spec.nodes):
+            is_wrong = not _fits(task, name, placed[output].shape)
+            if is_wrong and (cause := cause_of_wrong_output(task, name, figures)):
+                raise cause.error(key)
             task.check_output(name, placed[output].shape)
+        suspect = linears_over_images(spec.nodes, figures, width)
     needs = TaskNeeds(
         task.input_form(name),
         partial(_fits, task, name),
@@ -53,12 +62,21 @@ def _make_checked_model(task: Task, name: str, load: bool) -> BuiltModel:
     )
     seed = task.experiment.seed
     built = make_model(spec, shape, width, seed, key, load, family, task.sizes(), needs)
+    built.warnings.extend(fault.message for fault in suspect)
     for output_shape in built.output_shapes:
         task.check_output(name, output_shape)
     if built.outputs > 1 and not task.accepts_several_outputs:
         advice = f"Name one in {key}.output" if spec.imported else "Keep one"
         raise InputError(f"Only a classifier may have several outputs. {advice}.", key)
     return built
+
+
+def cause_of_wrong_output(task: Task, name: str, figures: Figures) -> Fault | None:
+    """The missing flatten, if that is why a graph without other faults does not suit the task."""
+    nodes, width = task.experiment.models[name].nodes, task.outputs(name)
+    if over_images := linears_over_images(nodes, figures, width):
+        return over_images[0]
+    return unflattened_head(nodes, figures, width, partial(_fits, task, name))
 
 
 def _fits(task: Task, name: str, shape: tuple[int, ...]) -> bool:

@@ -26,6 +26,8 @@ class ModelReport(Model):
     """A mistake that does not stop the model from training."""
     hints: list[Hint] = Field(default_factory=list)
     """What would make a drawn graph leaner. A graph with a fault has none."""
+    suspect: list[Fault] = Field(default_factory=list)
+    """Nodes that run, but are almost surely a mistake. They do not keep the graph from training."""
 
 
 @dataclass(frozen=True)

@@ -5,12 +5,13 @@ from workbench_core.backend.models.factory import check_family
 from workbench_core.backend.models.final_activation import activations_of_graph
 from workbench_core.backend.models.hints import find_hints
 from workbench_core.backend.models.logits import activation_advice
+from workbench_core.backend.models.missing_flatten import linears_over_images
 from workbench_core.backend.models.shapes import ShapeInference
 from workbench_core.backend.models.tracing import boxes_of
 from workbench_core.backend.service.dataset_cache import task_for
 from workbench_core.backend.service.registry import handles
 from workbench_core.backend.tasks.base import Task
-from workbench_core.backend.training.builders import make_models
+from workbench_core.backend.training.builders import cause_of_wrong_output, make_models
 from workbench_core.errors import InputError
 from workbench_core.spec.experiment.experiment import model_key
 from workbench_core.spec.experiment.faults import Fault
@@ -55,21 +56,34 @@ def _report_drawn(task: Task, name: str) -> ModelReport:
     inference = ShapeInference(task.outputs(name))
     placed = inference.place(spec.nodes, input_shape)
     faults = list(inference.faults.values())
+    figures = inference.figures(placed)
     for output in outputs_of(spec.nodes):
         inferred = output in placed and output not in inference.faults
         if inferred and (fault := _output_fault(task, name, output, placed[output].shape)):
             faults.append(fault)
+    suspect = linears_over_images(spec.nodes, figures, task.outputs(name))
+    if inference.faults:  # They may follow from a missing flatten, which is therefore named first.
+        faults = [*suspect, *faults]
+    elif any(fault.key for fault in faults) and (
+        cause := cause_of_wrong_output(task, name, figures)
+    ):
+        faults = [cause]
     if not faults and (fault := size_fault(placed)):
         faults.append(fault)
     advice = None
     if not faults and task.loss_activation(name):
         advice = activation_advice(spec, activations_of_graph(spec.nodes), model_key(name))
-    figures = inference.figures(placed)
     hints = []
     if not faults and spec.weights is None:  # Pretrained weights need the layers as they are.
         hints = find_hints(spec.nodes, figures, task.outputs(name))
     return ModelReport(
-        box=None, figures=figures, faults=faults, notes=[], advice=advice, hints=hints
+        box=None,
+        figures=figures,
+        faults=faults,
+        notes=[],
+        advice=advice,
+        hints=hints,
+        suspect=suspect,
     )
 
 
