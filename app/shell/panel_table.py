@@ -12,6 +12,7 @@ from app.panels.data.samples_panel import SamplesPanel
 from app.panels.diagnosis.panel import DiagnosisPanel
 from app.panels.editor.controller import EditorController
 from app.panels.help.page import HelpPage
+from app.panels.labels.panels import DuplicatesPanel, EmbeddingsPanel, SuspectsPanel
 from app.panels.lessons.lesson_page import LessonPage
 from app.panels.monitor.curves import CurvesView
 from app.panels.monitor.histograms import HistogramsView
@@ -92,6 +93,9 @@ PANELS = [
     PanelSpec("Evaluation", EvaluationPanel, {"Inspect": right_of("Runs")}, shows_run=True),
     PanelSpec("Predict", PredictPanel, {"Inspect": tab_after("Evaluation")}, shows_run=True),
     PanelSpec("Importance", ImportancePanel, {"Inspect": tab_after("Predict")}, shows_run=True),
+    PanelSpec("Embeddings", EmbeddingsPanel, {"Inspect": tab_after("Predict")}, shows_run=True),
+    PanelSpec("Suspects", SuspectsPanel, {"Inspect": tab_after("Embeddings")}, shows_run=True),
+    PanelSpec("Duplicates", DuplicatesPanel, {"Data": tab_after("Loaders")}),
     PanelSpec("Lesson", LessonPage, menu_before="View"),
     PanelSpec("Help", HelpPage),
 ]

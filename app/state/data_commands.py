@@ -78,6 +78,9 @@ class DataCommands(QObject):
             values["name"] = name_after(sources)
         self._document.edit(values, "change of data")
         is_other_data = set(before.sources).isdisjoint(self._document.experiment.data.sources)
+        if is_other_data and before.corrections_file is not None:
+            self._document.edit({"data.corrections": ""}, "removing the list of corrections")
+            self._notices.say("The earlier data's list of corrections is not used any more.")
         if is_other_data and not before.is_built_in:
             keys = ", ".join(f"data.{name}" for name in self._reading.forget_earlier_data())
             if keys:

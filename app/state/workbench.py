@@ -9,6 +9,7 @@ from app.state.analysis import Analysis
 from app.state.autosave import Autosave
 from app.state.background import BackgroundTasks
 from app.state.checks import Checks
+from app.state.corrections import CorrectionList
 from app.state.data_commands import DataCommands
 from app.state.diagnosis import Diagnosis
 from app.state.document import Document
@@ -78,6 +79,7 @@ class Workbench(QObject):
         self.analysis = Analysis(self.document, self.service, self.hosts, prompts)
         self.reading = DataReading(self.document, self.service, self.analysis)
         self.sample_pages = SamplePages(self.document, self.service, self.reading)
+        self.corrections = CorrectionList(self.document, self.reading, self.notices)
 
         self.runs = RunController(user_folder("runs"), self)
         self.playback = Playback(self.runs, self.tasks)
@@ -178,6 +180,7 @@ class Workbench(QObject):
         for part in (self.autosave, self.analysis, self.queue, self.races, self.runs):
             part.shut_down()
         self.diagnosis.shut_down()
+        self.corrections.shut_down()
         self.service.shut_down()
         self.audit_service.shut_down()
         for tasks in self.findChildren(BackgroundTasks):

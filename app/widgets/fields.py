@@ -243,7 +243,7 @@ class PairsField(TextField):
 
 
 class FileField(TextField):
-    """Weights, a run, or a class in a Python file, with a button to look for the file."""
+    """Weights, a run, a list, or a class in a Python file, with a button to look for the file."""
 
     def __init__(self, spec: OptionSpec) -> None:
         super().__init__(spec, ("auto", "true", "false") if spec.editor == "weights" else ())
@@ -267,6 +267,8 @@ class FileField(TextField):
             kinds = "Python (*.py)"
         elif self.spec.editor == "run":
             kinds = "Runs (*.h5)"
+        elif self.spec.editor == "corrections":
+            kinds = "Lists of corrections (*.csv *.tsv *.txt)"
         folder = str(user_folder("runs")) if self.spec.editor == "run" else ""
         if chosen := QFileDialog.getOpenFileName(self, self.spec.label, folder, kinds)[0]:
             if self.spec.editor == "class":
@@ -319,7 +321,7 @@ def make_field(spec: OptionSpec) -> Field:
         return TextField(spec, OPTIMIZERS.names())
     if spec.editor == "source":
         return SourceField(spec)
-    if spec.editor in ("weights", "class", "run"):
+    if spec.editor in ("weights", "class", "run", "corrections"):
         return FileField(spec)
     if spec.pair is not None:
         return TwoNumbersField(spec, spec.pair)
