@@ -59,6 +59,7 @@ def test_evaluate_asks_for_lost_data_and_shows_its_samples(
     driver.click(panel.evaluate)
     driver.wait(lambda: panel.evaluation is not None)
     first = panel.evaluation.each[0]
-    panel.matrix.clicked.emit(first.label, first.prediction)
-    driver.wait(lambda: panel.grid.pictures)
-    assert panel.grid.pictures[0].tip.startswith(str(place))
+    mistakes = panel.tabs.mistakes
+    mistakes.matrix.clicked.emit(first.label, first.prediction)
+    driver.wait(lambda: mistakes.grid.pictures)
+    assert mistakes.grid.pictures[0].tip.startswith(str(place))

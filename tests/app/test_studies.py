@@ -96,15 +96,17 @@ def test_runs_are_searched_labelled_compared_evaluated_and_trashed(
     assert [run.name for run in table.runs] == ["<b>quick</b>"]
     driver.wait_for_the_end()
     driver.click(evaluation.evaluate)
-    driver.wait(lambda: evaluation.grid.pictures)
-    label = int(evaluation.matrix.counts.diagonal().argmax())
+    mistakes = evaluation.tabs.mistakes
+    driver.wait(lambda: mistakes.grid.pictures)
+    label = int(mistakes.matrix.counts.diagonal().argmax())
     driver.qtbot.mouseClick(
-        evaluation.matrix,
+        mistakes.matrix,
         Qt.MouseButton.LeftButton,
-        pos=evaluation.matrix.cell(label, label).center().toPoint(),
+        pos=mistakes.matrix.cell(label, label).center().toPoint(),
     )
-    driver.wait(lambda: evaluation.grid.pictures[0].lines[1][0].startswith("✓"))
-    assert len(evaluation.grid.pictures) == evaluation.matrix.counts[label, label]
+    driver.wait(lambda: mistakes.grid.pictures)
+    assert mistakes.grid.pictures[0].lines[1][0].startswith("✓")
+    assert len(mistakes.grid.pictures) == mistakes.matrix.counts[label, label]
     actions["Move to the trash"].trigger()
     assert [path.name for path in (home / "runs").iterdir()] == ["1e-05.h5"] and list(
         home.rglob("0.01.h5")

@@ -112,12 +112,13 @@ def _direct_inputs(text: object, seed: object) -> DirectInputs | None:
         return None
     if seed is not None and not isinstance(seed, Integral):
         raise InputError(f"seed= takes a whole number, and not {seed!r}.")
-    if text is None:
-        text = []
-    elif isinstance(text, str) or not isinstance(text, Iterable):
-        text = [text]
-    sentences = tuple(text)
-    if not all(isinstance(each, str) for each in sentences):
+    given: list[object] = []
+    if isinstance(text, Iterable) and not isinstance(text, str):
+        given = list(text)
+    elif text is not None:
+        given = [text]
+    sentences = tuple(each for each in given if isinstance(each, str))
+    if len(sentences) != len(given):
         raise InputError("text= takes a sentence, or a list of sentences.")
     return DirectInputs(sentences=sentences, seed=None if seed is None else int(seed))
 

@@ -3,75 +3,48 @@
 from pathlib import Path
 
 from PySide6.QtCore import Qt
-from PySide6.QtWidgets import QHBoxLayout, QPushButton, QTabWidget, QVBoxLayout, QWidget
+from PySide6.QtWidgets import QHBoxLayout, QPushButton, QVBoxLayout, QWidget
 
-from app.panels.runs.confusion import ConfusionMatrix
+from app.panels.runs.evaluation_tabs import EvaluationTabs
 from app.state.inference_device import inference_device
+from app.state.model_use import why_no_model
 from app.state.workbench import Workbench
-from app.widgets.basic import Note, escape_mnemonics, plain_tooltip
-from app.widgets.picture_grid import Picture, PictureGrid
+from app.widgets.basic import Note, plain_tooltip
 from app.widgets.progress import ProgressRow
-from app.widgets.table_view import TableView
-from app.widgets.theme import LIGHT, Theme
+from app.widgets.theme import Theme
 from workbench_core.errors import TrickbenchError
-from workbench_core.spec.protocol.inference import (
-    ClassEvaluation,
-    EvaluateRequest,
-    Evaluation,
-    SampleImage,
-    SampleImagesRequest,
-    SampleOutcome,
-)
-from workbench_core.studies.evaluation.wording import (
-    describe_scores,
-    readable_table,
-    score_notes,
-    score_table,
-)
+from workbench_core.spec.protocol.inference import EvaluateRequest, Evaluation
+from workbench_core.studies.evaluation.wording import describe_scores, score_notes
 
-_HINT = "Choose a run and press Evaluate for its scores, and for a classifier's worst mistakes."
+_HINT = "Press Evaluate to score this run on its validation samples."
+_WHAT_WILL_APPEAR = (
+    "The run's scores will appear here, class by class, with the samples that it did worst on.\n"
+    "A classifier also gets a confusion matrix, and ROC, precision-recall and calibration curves."
+)
 _TEST_TIP = "Do this once, at the very end. A split that you tune by is no longer a test."
-_MOST_SAMPLES = 40
+_STILL_TRAINING = "The run was still training, so these are the scores of its latest checkpoint."
 
 
 class EvaluationPanel(QWidget):
-    """Scores the run on show when asked. For a classifier, it adds a confusion matrix."""
+    """Scores the run on show when asked."""
 
     def __init__(self, workbench: Workbench) -> None:
         super().__init__()
         self._workbench = workbench
-        self._theme = LIGHT
-        self.evaluation: ClassEvaluation | None = None
-        self._listed: list[SampleOutcome] = []
-        self._evaluated_run: Path | None = None
+        self.evaluation: Evaluation | None = None
+        self._evaluated_run = Path()
+        self._was_training = False
         self.evaluate = QPushButton("Evaluate")
         self.evaluate.clicked.connect(lambda: self._request_scores("val"))
         self.test = QPushButton("Score the test split")
         self.test.setToolTip(plain_tooltip(_TEST_TIP))
         self.test.clicked.connect(lambda: self._request_scores("test"))
-        self.summary = Note(_HINT)
+        self.summary = Note()
         self.notes = Note()
         self.progress = ProgressRow(workbench.service.cancel)
-        self.matrix = ConfusionMatrix()
-        self.matrix.clicked.connect(self._list_cell)
-        self.grid = PictureGrid("Samples")
-        self.rows = TableView("Samples")
-        self.classes = TableView("Scores of each class")
-        self.metrics = TableView("Scores")
-        self.tabs = QTabWidget()
-        self._lay_out()
-        workbench.playback.run_replaced.connect(self._clear)
-
-    def _lay_out(self) -> None:
-        mistakes = QWidget()
-        row = QHBoxLayout(mistakes)
-        row.setContentsMargins(0, 2, 0, 0)
-        for view in (self.matrix, self.grid, self.rows):
-            row.addWidget(view, 1)
-        self.rows.hide()
-        self.tabs.setDocumentMode(True)
-        self.tabs.addTab(mistakes, "Worst mistakes")
-        self.tabs.addTab(self.classes, "By class")
+        self.placeholder = Note(_WHAT_WILL_APPEAR)
+        self.placeholder.setAlignment(Qt.AlignmentFlag.AlignCenter)
+        self.tabs = EvaluationTabs(workbench)
         head = QHBoxLayout()
         head.addWidget(self.summary, 1)
         for button in (self.evaluate, self.test):
@@ -81,107 +54,55 @@ class EvaluationPanel(QWidget):
         column.addLayout(head)
         column.addWidget(self.notes)
         column.addWidget(self.progress)
-        column.addWidget(self.tabs, 99)
-        column.addWidget(self.metrics, 99)
-        column.addStretch(1)
+        column.addWidget(self.tabs, 1)
+        column.addWidget(self.placeholder, 1)
+        workbench.playback.run_replaced.connect(self._clear)
         self._clear()
 
     def set_theme(self, theme: Theme) -> None:
-        self._theme = theme
-        self.matrix.theme = theme
+        self.tabs.set_theme(theme)
 
     def _clear(self) -> None:
-        """Replies that are still to come are about the previous run, and are ignored."""
+        """A reply that is still to come is about the previous run."""
+        self._workbench.service.withdraw(EvaluateRequest, self._show_scores)
+        self.progress.end()
+        self._hide_scores()
+        self.summary.say(why_no_model(self._workbench.runs.shown) or _HINT, "muted")
+
+    def _hide_scores(self) -> None:
         self.evaluation = None
-        self._evaluated_run = None
         self.tabs.hide()
-        self.metrics.hide()
+        self.placeholder.show()
         self.notes.say("")
-        self.summary.say(_HINT, "muted")
 
     def _request_scores(self, split: str) -> None:
-        if run := self._workbench.checks.trusted_run_path(reads_data=True):
+        workbench = self._workbench
+        if run := workbench.checks.trusted_run_path(reads_data=True):
             self._evaluated_run = run
-            data = self._workbench.run_data.named(run)
-            request = EvaluateRequest(run, split, data, inference_device(self._workbench))
-            self._workbench.service.ask(request, self._show_scores, self.progress.report)
+            self._was_training = workbench.runs.shown is not None and workbench.runs.shown.live
+            data = workbench.run_data.named(run)
+            request = EvaluateRequest(run, split, data, inference_device(workbench))
+            self.progress.begin()
+            workbench.service.ask(request, self._show_scores, self._report_progress)
+
+    def _report_progress(self, doing: str, done: int, total: int) -> None:
+        if not self.progress.isHidden():  # A withdrawn request goes on reporting.
+            self.progress.report(doing, done, total)
 
     def _show_scores(self, reply: Evaluation | TrickbenchError) -> None:
         self.progress.end()
-        if self._evaluated_run is None:
-            return
         self._workbench.run_data.note_reply(self._evaluated_run, reply)
         if isinstance(reply, TrickbenchError):
+            self._hide_scores()  # The summary was all that named their split.
             self.summary.say(str(reply), "error")
             return
+        self.evaluation = reply
         self.summary.say(describe_scores(reply), "plain")
         notes = score_notes(reply)
-        if isinstance(reply, ClassEvaluation):
-            notes.append("Click a cell to see its samples.")
-            self._show_class_scores(reply)
-        else:
-            _fill(self.metrics, reply)
-            self.metrics.show()
-        self.notes.say(" ".join(notes), "plain" if reply.chose_weights else "muted")
-
-    def _show_class_scores(self, evaluation: ClassEvaluation) -> None:
-        self.evaluation = evaluation
-        names = [each.name for each in evaluation.classes]
-        self.matrix.setVisible(bool(evaluation.confusion))
-        self.matrix.show_counts(evaluation.confusion or [], names)
-        _fill(self.classes, evaluation)
+        if self._was_training:
+            notes.insert(0, _STILL_TRAINING)
+        needs_attention = reply.chose_weights or reply.failure or self._was_training
+        self.notes.say(" ".join(notes), "plain" if needs_attention else "muted")
+        self.tabs.show_evaluation(reply, self._evaluated_run)
+        self.placeholder.hide()
         self.tabs.show()
-        mistakes = [each for each in evaluation.each if each.label != each.prediction]
-        self._list_samples("Worst mistakes", mistakes)
-
-    def _list_cell(self, label: int, prediction: int) -> None:
-        assert self.evaluation is not None
-        classes = self.evaluation.classes
-        title = escape_mnemonics(f"{classes[label].name} as {classes[prediction].name}")
-        cell = (label, prediction)
-        in_cell = [each for each in self.evaluation.each if (each.label, each.prediction) == cell]
-        self._list_samples(title, in_cell)
-
-    def _list_samples(self, title: str, outcomes: list[SampleOutcome]) -> None:
-        self._listed = outcomes[:_MOST_SAMPLES]
-        self.tabs.setTabText(0, f"{title} ({len(outcomes):,})")
-        self.tabs.setCurrentIndex(0)
-        if run := self._workbench.checks.trusted_run_path():
-            indices = [outcome.sample for outcome in self._listed]
-            request = SampleImagesRequest(run, indices, self._workbench.run_data.named(run))
-            self._workbench.service.ask(request, self._show_samples)
-
-    def _show_samples(self, reply: list[SampleImage] | TrickbenchError) -> None:
-        if self.evaluation is None:
-            return
-        if isinstance(reply, TrickbenchError):
-            self.summary.say(str(reply), "error")
-            return
-        if len(reply) != len(self._listed):
-            return
-        rows = []
-        pictures = []
-        for sample, outcome in zip(reply, self._listed, strict=True):
-            label = self.evaluation.classes[outcome.label].name
-            prediction = self.evaluation.classes[outcome.prediction].name
-            rows.append([Path(sample.path).name, label, prediction, outcome.confidence])
-            if sample.image is not None:
-                tip = f"{sample.path}\n{prediction}: {outcome.confidence:.0%}"
-                caption = self._caption(label, prediction)
-                pictures.append(Picture(sample.image.to_array(), caption, tip))
-        self.grid.setVisible(bool(pictures))
-        self.grid.show_pictures(pictures)
-        self.rows.setVisible(not pictures)
-        self.rows.show_rows(("Sample", "Label", "Prediction", "Confidence"), rows)
-
-    def _caption(self, label: str, prediction: str) -> tuple[tuple[str, str], ...]:
-        if label == prediction:
-            return (label, self._theme.text), (f"✓ {prediction}", self._theme.good)
-        return (label, self._theme.text), (f"✗ {prediction}", self._theme.error)
-
-
-def _fill(view: TableView, evaluation: Evaluation) -> None:
-    """Shows each score with its interval. A saved copy has them as numbers, in columns."""
-    header, *rows = readable_table(evaluation)
-    view.show_rows([str(title) for title in header], rows)
-    view.cells = score_table(evaluation)

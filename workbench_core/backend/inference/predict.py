@@ -47,6 +47,8 @@ class Prediction:
     """The answer's own picture, or else the sample's. None if there is neither."""
     answer: TaskPrediction
     id: RowId | None = None
+    input_picture: np.ndarray | None = None
+    """The sample's own picture, unless the answer has another and no overlay."""
 
 
 class _Noise(Inputs):
@@ -221,8 +223,11 @@ def _predict_batch(trained: TrainedModel, batch: list[_ReadSample]) -> Iterator[
     for sample, answer in zip(batch, answers, strict=True):
         if sample.text is not None:
             answer = trained.task.with_text(answer, sample.text)
-        picture = kind.picture(sample.values) if answer.picture is None else answer.picture
-        yield Prediction(sample.name, picture, answer, sample.id)
+        own = None
+        if answer.picture is None or answer.overlay is not None:
+            own = kind.picture(sample.values)
+        picture = own if answer.picture is None else answer.picture
+        yield Prediction(sample.name, picture, answer, sample.id, own)
 
 
 def write_predictions(

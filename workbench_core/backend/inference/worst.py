@@ -12,13 +12,12 @@ from workbench_core.backend.data.batch import MicroBatch
 from workbench_core.backend.data.images import resize
 from workbench_core.backend.data.preprocessing import Preprocessing
 from workbench_core.backend.data.problems import BadSample
-from workbench_core.backend.data.views import TargetView
+from workbench_core.backend.inference.marks import marks_on
 from workbench_core.backend.tasks.base import Models, Task
-from workbench_core.backend.tasks.drawing import COMPARISON_SIDE, nearest_indices
+from workbench_core.backend.tasks.drawing import COMPARISON_SIDE
 from workbench_core.backend.tasks.inspection import Comparison, SampleRanking
 from workbench_core.spec.protocol.images import EncodedImage
-from workbench_core.spec.protocol.samples import Box, EncodedMask
-from workbench_core.spec.protocol.worst_samples import ImageMarks, SamplePictures, WorstSample
+from workbench_core.spec.protocol.worst_samples import SamplePictures, WorstSample
 
 _MOST_SAMPLES = 24
 _MOST_CELLS = 8
@@ -55,8 +54,8 @@ def compare_samples(
                 path=comparison.generated_as or task.dataset.store.name(index),
                 score=scores[index],
                 input="" if pictures.image else _input_in_words(task.preprocessing, index),
-                truth=comparison.truth.caption,
-                prediction=comparison.prediction.caption,
+                truth=comparison.truth,
+                prediction=comparison.prediction,
             )
         )
     return worst
@@ -90,40 +89,13 @@ def _pictures(preprocessing: Preprocessing, index: int, comparison: Comparison) 
     if picture is None:
         picture = _picture_of(preprocessing, index)
     image = _encoded(picture)
-    truth = prediction = None
-    if image is not None and comparison.size is not None:
-        sizes = (comparison.size, image.shape[:2])
-        truth = _marks(comparison.truth, [], *sizes)
-        prediction = _marks(comparison.prediction, list(comparison.confidences), *sizes)
     return SamplePictures(
         sample=None if comparison.generated_as else index,
         image=image,
         output=_encoded(comparison.output),
-        truth=truth,
-        prediction=prediction,
+        truth=marks_on(image, comparison.true_overlay),
+        prediction=marks_on(image, comparison.predicted_overlay),
     )
-
-
-def _marks(
-    view: TargetView, confidences: list[float], size: tuple[int, ...], new_size: tuple[int, ...]
-) -> ImageMarks:
-    """The view's mask and boxes, brought from an image of `size` to one of `new_size`."""
-    down, across = np.divide(new_size, size).tolist()
-    boxes = [
-        Box(
-            class_index=box.class_index,
-            left=box.left * across,
-            top=box.top * down,
-            right=box.right * across,
-            bottom=box.bottom * down,
-        )
-        for box in view.boxes
-    ]
-    encoded = None
-    if (mask := view.one_mask()) is not None:
-        rows, columns = map(nearest_indices, new_size, mask.shape)
-        encoded = EncodedMask.from_array(mask[rows][:, columns])
-    return ImageMarks(mask=encoded, boxes=boxes, confidences=confidences)
 
 
 def _input_in_words(preprocessing: Preprocessing, index: int) -> str:

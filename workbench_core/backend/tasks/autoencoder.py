@@ -4,7 +4,6 @@ import numpy as np
 from torch import Tensor
 
 from workbench_core.backend.data.batch import Batch
-from workbench_core.backend.data.views import TargetView
 from workbench_core.backend.tasks.base import Models, Tables, TaskPrediction, ValidationOutput
 from workbench_core.backend.tasks.distance import DistanceTask
 from workbench_core.backend.tasks.drawing import (
@@ -67,9 +66,7 @@ class Autoencoder(DistanceTask):
         original, reconstruction = (
             to_pictures(self.schema.unscaled(each), COMPARISON_SIDE)[0] for each in images
         )
-        return Comparison(
-            truth=TargetView(), prediction=TargetView(), picture=original, output=reconstruction
-        )
+        return Comparison(picture=original, output=reconstruction)
 
     def preview(self, models: Models, batch: Batch, outputs: Tensor) -> Tables:
         predictions = self._predictions(batch["targets"][:PREVIEW_COUNT], outputs[:PREVIEW_COUNT])

@@ -16,10 +16,9 @@ from workbench_core.backend.data.framing import Frame, frame_for
 from workbench_core.backend.data.input_form import InputForm
 from workbench_core.backend.data.preprocessing import Preprocessing
 from workbench_core.backend.data.targets.base import IGNORED
-from workbench_core.backend.data.views import TargetView
 from workbench_core.backend.tasks.cross_entropy import repeatable_cross_entropy
 from workbench_core.backend.tasks.focal import focal_cross_entropy
-from workbench_core.backend.tasks.inspection import Comparison, Results, SampleRanking
+from workbench_core.backend.tasks.inspection import Comparison, Overlay, Results, SampleRanking
 from workbench_core.backend.tasks.metrics import Metric
 from workbench_core.backend.tasks.schema import Schema
 from workbench_core.backend.tasks.script_parts import ScriptParts
@@ -165,6 +164,8 @@ class TaskPrediction:
     picture: np.ndarray | None = None
     probabilities: np.ndarray | None = None
     """For a classifier, the probability of each class."""
+    overlay: Overlay | None = None
+    """The mask and boxes of `picture`, so that the window can draw them on the input itself."""
 
 
 class Task(ABC):
@@ -360,8 +361,8 @@ class Task(ABC):
         size = tuple(inputs.shape[2:]) if self.dataset.inputs.has_image_axes else ()
         (prediction,) = self.predict(models, inputs, [size])
         return Comparison(
-            truth=TargetView(caption=self.dataset.targets.view(index).caption),
-            prediction=TargetView(caption=next(iter(prediction.lines), "")),
+            truth=self.dataset.targets.view(index).caption,
+            prediction=next(iter(prediction.lines), ""),
         )
 
     def explain_scores(self) -> list[str]:

@@ -38,7 +38,7 @@ from workbench_core.backend.tasks.drawing import (
     side_by_side,
     to_pictures,
 )
-from workbench_core.backend.tasks.inspection import Comparison, Results, SampleRanking
+from workbench_core.backend.tasks.inspection import Comparison, Overlay, Results, SampleRanking
 from workbench_core.backend.tasks.metrics import Metric
 from workbench_core.backend.tasks.script_parts import ScriptParts
 from workbench_core.errors import InputError
@@ -56,7 +56,6 @@ MIN_SCORE_DRAWN = 0.5
 """The confidence that an object needs to appear in a picture."""
 MIN_SCORE_LISTED = 0.05
 """The confidence that an object needs to appear in the table of predictions."""
-_NOTHING_FOUND = "No confident detection"
 
 Detections = dict[str, Tensor]
 """The objects of one image as torchvision has them: `boxes`, `labels`, `scores` and `masks`."""
@@ -197,26 +196,29 @@ class Detection(Task):
         return SampleRanking("Mistakes", mistakes, higher_is_better=False)
 
     def compare(self, models: Models, batch: Batch, index: int) -> Comparison:
-        _, height, width = batch["inputs"][0].shape
+        image, objects = batch["inputs"][0], batch["targets"][0]
         (found,) = models["main"](batch["inputs"])
         placement = self._objects.placement(index)
         confident = _at_least(_on_image(found, placement), MIN_SCORE_DRAWN)
         return Comparison(
-            truth=self.view(batch["targets"][0], "No object"),
-            prediction=self.view(confident, _NOTHING_FOUND),
-            confidences=confident["scores"].tolist(),
-            size=(height, width),
+            truth=", ".join(self._describe(objects, "No object")),
+            prediction=", ".join(self._describe(confident)),
+            true_overlay=self._overlay(objects, image),
+            predicted_overlay=self._overlay(confident, image),
         )
 
-    def view(self, detections: Detections, if_none: str) -> TargetView:
-        """One image's objects, for drawing. `if_none` is the caption of an image without any."""
+    def _overlay(self, detections: Detections, image: Tensor) -> Overlay:
+        confidences = detections["scores"].tolist() if "scores" in detections else []
+        return Overlay(self.view(detections), tuple(image.shape[1:]), confidences)
+
+    def view(self, detections: Detections) -> TargetView:
+        """One image's objects, for the window to draw."""
         labels, corners = detections["labels"].tolist(), detections["boxes"].tolist()
         boxes = [
             Box(class_index=label - 1, left=left, top=top, right=right, bottom=bottom)
             for label, (left, top, right, bottom) in zip(labels, corners, strict=True)
         ]
-        caption = ", ".join(self._describe(detections)) if boxes else if_none
-        return TargetView(caption=caption, boxes=boxes)
+        return TargetView(boxes=boxes)
 
     def explain_scores(self) -> list[str]:
         return [
@@ -273,7 +275,8 @@ class Detection(Task):
             caption = self._describe(confident)
             picture = self._picture(image, PREDICTION_SIDE)
             picture = self.draw(picture, self._in_frame(confident, image))
-            predictions.append(TaskPrediction(rows, caption, picture))
+            overlay = self._overlay(confident, image)
+            predictions.append(TaskPrediction(rows, caption, picture, overlay=overlay))
         return predictions
 
     def row(self, result: CocoResult) -> tuple[object, ...]:
@@ -299,11 +302,13 @@ class Detection(Task):
         assert isinstance(objects, Objects)
         return objects
 
-    def _describe(self, detections: Detections) -> list[str]:
+    def _describe(
+        self, detections: Detections, if_none: str = "No confident detection"
+    ) -> list[str]:
         """How many objects of each class there are, as lines of a caption."""
         names = Counter(self.schema.classes[label - 1] for label in detections["labels"].tolist())
         if not names:
-            return [_NOTHING_FOUND]
+            return [if_none]
         return [f"{count} {name}" for name, count in names.most_common()]
 
 

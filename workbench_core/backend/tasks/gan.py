@@ -11,7 +11,6 @@ from workbench_core.backend.data import keyed
 from workbench_core.backend.data.batch import Batch
 from workbench_core.backend.data.input_form import InputForm
 from workbench_core.backend.data.inputs.tensors import Tensors
-from workbench_core.backend.data.views import TargetView
 from workbench_core.backend.tasks import adversarial
 from workbench_core.backend.tasks.base import (
     Loss,
@@ -175,8 +174,6 @@ class Gan(Task):
         """A generated image has no truth. It has the name that `predict` would give it."""
         image = models["generator"](self.noise(np.array([index])))
         return Comparison(
-            truth=TargetView(),
-            prediction=TargetView(),
             picture=to_pictures(image, COMPARISON_SIDE)[0],
             generated_as=generated_name(index),
         )

@@ -40,16 +40,24 @@ class SampleRanking(NamedTuple):
     higher_is_better: bool
 
 
+class Overlay(NamedTuple):
+    """A mask or some boxes that lie on an image."""
+
+    view: TargetView
+    size: tuple[int, ...]
+    """The height and width of the image that the boxes were measured in."""
+    confidences: Sequence[float] = ()
+    """The model's confidence in each box, if it predicted them."""
+
+
 @dataclass(frozen=True, kw_only=True)
 class Comparison:
     """One sample's truth beside the model's prediction. A task fills in what it has."""
 
-    truth: TargetView
-    prediction: TargetView
-    confidences: Sequence[float] = ()
-    """The model's confidence in each predicted box."""
-    size: tuple[int, ...] | None = None
-    """The height and width of the image that the boxes were measured in."""
+    truth: str = ""
+    prediction: str = ""
+    true_overlay: Overlay | None = None
+    predicted_overlay: Overlay | None = None
     picture: np.ndarray | None = None
     """A picture to show in place of the sample's own."""
     output: np.ndarray | None = None

@@ -35,11 +35,11 @@ class Instances(Detection):
         overall, at_half = self.mean_average_precision(raw, "segm")
         return {"mask_map": overall, "mask_map50": at_half, **super().compute_metrics(raw)}
 
-    def view(self, detections: Detections, if_none: str) -> TargetView:
+    def view(self, detections: Detections) -> TargetView:
         masks = detections["masks"]
         if masks.ndim == 4:  # A detector's masks have an axis for their one channel.
             masks = masks[:, 0]
-        return replace(super().view(detections, if_none), object_masks=(masks > 0.5).numpy())
+        return replace(super().view(detections), object_masks=(masks > 0.5).numpy())
 
     def draw(self, picture: np.ndarray, detections: Detections) -> np.ndarray:
         masks = (detections["masks"].reshape(-1, *self.schema.shape[1:]) > 0.5).cpu().numpy()

@@ -7,7 +7,6 @@ import numpy as np
 from torch import Tensor
 
 from workbench_core.backend.data.batch import Batch
-from workbench_core.backend.data.views import TargetView
 from workbench_core.backend.tasks.base import (
     Models,
     Tables,
@@ -120,8 +119,8 @@ class Regression(DistanceTask):
         true = self._in_units(batch["targets"]).item()
         predicted = self._in_units(models["main"](batch["inputs"])).item()
         return Comparison(
-            truth=TargetView(caption=self.dataset.targets.view(index).caption or f"{true:.6g}"),
-            prediction=TargetView(caption=f"{predicted:.6g}"),
+            truth=self.dataset.targets.view(index).caption or f"{true:.6g}",
+            prediction=f"{predicted:.6g}",
         )
 
     def explain_scores(self) -> list[str]:

@@ -30,7 +30,7 @@ from workbench_core.backend.tasks.drawing import (
     to_pictures,
 )
 from workbench_core.backend.tasks.heads import check_map, conv_head
-from workbench_core.backend.tasks.inspection import Comparison, Results, SampleRanking
+from workbench_core.backend.tasks.inspection import Comparison, Overlay, Results, SampleRanking
 from workbench_core.backend.tasks.metrics import FromTotals, Metric
 from workbench_core.backend.tasks.script_parts import ScriptParts
 from workbench_core.spec.catalog.snippets import IMPORT_F, Helper, Snippet
@@ -127,11 +127,13 @@ class Segmentation(Task):
     def compare(self, models: Models, batch: Batch, index: int) -> Comparison:
         true = batch["targets"][0].numpy()
         predicted = predicted_classes(models["main"](batch["inputs"]))[0].numpy()
-        truth, prediction = (
-            TargetView(caption=", ".join(self._shares(mask[true != IGNORED])), mask=mask)
-            for mask in (true, predicted)
+        is_counted = true != IGNORED
+        return Comparison(
+            truth=", ".join(self._shares(true[is_counted])),
+            prediction=", ".join(self._shares(predicted[is_counted])),
+            true_overlay=_as_overlay(true),
+            predicted_overlay=_as_overlay(predicted),
         )
-        return Comparison(truth=truth, prediction=prediction, size=true.shape)
 
     def _shares(self, pixels: np.ndarray) -> list[str]:
         """The share of the pixels that each class has, with the largest first."""
@@ -163,7 +165,8 @@ class Segmentation(Task):
             lines = self._shares(mask[placement.in_image])
             row = (self._mask_image(mask), "; ".join(lines))
             in_frame = placement.to_frame(mask, resize_mask, IGNORED)
-            predictions.append(TaskPrediction([row], lines, overlay_mask(picture, in_frame)))
+            drawn = overlay_mask(picture, in_frame)
+            predictions.append(TaskPrediction([row], lines, drawn, overlay=_as_overlay(in_frame)))
         return predictions
 
     def script_parts(self) -> ScriptParts:
@@ -195,6 +198,10 @@ class Segmentation(Task):
         if "mask_colours" in self.schema.details:
             return _in_colours(mask, self.schema.details["mask_colours"])
         return _in_values(mask, self.schema.details["mask_values"])
+
+
+def _as_overlay(mask: np.ndarray) -> Overlay:
+    return Overlay(TargetView(mask=mask), mask.shape)
 
 
 def _in_colours(mask: np.ndarray, colours: list[str]) -> Image.Image:

@@ -19,7 +19,6 @@ from workbench_core.backend.data.tokens import (
     is_unspaced,
     tokenise,
 )
-from workbench_core.backend.data.views import TargetView
 from workbench_core.backend.tasks.base import (
     Loss,
     Models,
@@ -167,8 +166,8 @@ class Translation(Task):
     def compare(self, models: Models, batch: Batch, index: int) -> Comparison:
         outputs, _ = models["main"](batch["inputs"])
         return Comparison(
-            truth=self.dataset.targets.view(index),
-            prediction=TargetView(caption=self.target.text(outputs[0].tolist())),
+            truth=self.dataset.targets.view(index).caption,
+            prediction=self.target.text(outputs[0].tolist()),
         )
 
     def explain_scores(self) -> list[str]:

@@ -13,6 +13,8 @@ DEFAULT_TASK = "classification"
 
 Family = Literal["scores", "maps", "boxes", "masks", "words"]
 """What a task's models put out. It decides which imported models suit the task."""
+PredictsFrom = Literal["files", "text", "noise"]
+"""What a user can give a trained model: only files, or also typed text or a number of draws."""
 DRAWABLE = ("scores", "maps")
 """The families whose models take one tensor and return one, and so can be drawn as graphs."""
 
@@ -37,8 +39,7 @@ class TaskEntry(Entry):
     template: str = ""
     """The bundled experiment that a user who chooses this task starts from, if there is one."""
     family: Family = "scores"
-    predicts_from: Literal["files", "text", "noise"] = "files"
-    """What a user can give its trained model besides files: typed text, or a number of draws."""
+    predicts_from: PredictsFrom = "files"
     provides: tuple[Capability, ...] = ()
     """What it offers to tricks. A trick that needs anything else is left out of its runs."""
     lacks_because: Mapping[Capability, str] = field(default_factory=dict)

@@ -10,7 +10,7 @@ from workbench_core.spec.protocol.base import Model, Request
 from workbench_core.spec.protocol.curves import Curves
 from workbench_core.spec.protocol.data import SampleProblem
 from workbench_core.spec.protocol.images import EncodedImage
-from workbench_core.spec.protocol.worst_samples import SamplePictures, WorstSample
+from workbench_core.spec.protocol.worst_samples import ImageMarks, SamplePictures, WorstSample
 
 MOST_GENERATED = 100_000
 """The most images that one request has a generative model make."""
@@ -205,6 +205,10 @@ class PreviewedPrediction(Model):
     """None for a row of features."""
     id: str | None = None
     """The id column's name and this row's value in it, if the table has such a column."""
+    shows_input: bool = False
+    """Whether `image` is the sample itself, with nothing drawn on it."""
+    marks: ImageMarks | None = None
+    """The predicted mask and boxes, to be drawn on `image`."""
 
 
 class PredictionPreview(Model):
@@ -220,6 +224,7 @@ class PredictionPreview(Model):
     warnings: list[str]
     explanation: str = ""
     """What the captions mean, if the task has to say."""
+    class_names: list[str] = Field(default_factory=list)
     has_more: bool = False
     """Whether there are more predictions than those shown."""
 

@@ -34,6 +34,8 @@ class CurveKind:
     """What the diagonal stands for, if it is drawn."""
     has_steps: bool = False
     has_dots: bool = False
+    class_opacity: float = 1
+    """Curves whose points rest on few samples are drawn faintly, behind that of all classes."""
 
     def line(self, curves: ClassCurves) -> tuple[np.ndarray, np.ndarray] | None:
         """The corners to draw, or None if the class has no such curve."""
@@ -85,6 +87,7 @@ CURVE_KINDS = {
         _calibration,
         "Perfect calibration",
         has_dots=True,
+        class_opacity=0.45,
     ),
 }
 

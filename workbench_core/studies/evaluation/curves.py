@@ -32,7 +32,12 @@ def classifier_curves(
     has_class = labels[:, None] == np.arange(len(names))
     is_right = probabilities.argmax(axis=1) == labels
     of_top_class = calibration_curve(is_right, probabilities.max(axis=1))
-    return _curves(names, has_class, probabilities, probabilities, "All classes", of_top_class)
+    curves = _curves(names, has_class, probabilities, probabilities, "All classes", of_top_class)
+    if len(names) > 2:
+        return curves
+    # Two classes' curves show the same decisions from both sides, so their mean would mislead.
+    overall = curves.overall.model_copy(update={"roc": None, "precision_recall": None})
+    return Curves(overall=overall, classes=curves.classes)
 
 
 def label_curves(names: Sequence[str], tags: np.ndarray, logits: np.ndarray) -> Curves:
@@ -148,7 +153,8 @@ def _curves(
             rates = np.interp(_MEAN_FALSE_POSITIVE_RATES, sweep.false_positive_rate, sweep.recall)
             true_positive_rates.append(rates)
         if occurs:
-            precisions.append(sweep.precision[np.searchsorted(sweep.recall, _MEAN_RECALLS)])
+            reached = np.searchsorted(sweep.recall, _MEAN_RECALLS - 1e-12)
+            precisions.append(sweep.precision[reached])
         calibration = calibration_curve(own_has_class, own_probabilities)
         classes.append(
             ClassCurves(

@@ -117,9 +117,9 @@ def worst_table(scores: Evaluation) -> list[Sequence[object]]:
     columns: list[tuple[str, Sequence[object]]] = [
         ("Worst samples", [each.path for each in scores.worst]),
         (scores.ranked_by, [each.score for each in scores.worst]),
+        ("Input", [each.input for each in scores.worst]),
         ("Truth", [each.truth for each in scores.worst]),
         ("Prediction", [each.prediction for each in scores.worst]),
-        ("Input", [each.input for each in scores.worst]),
     ]
     filled = [[title, *cells] for title, cells in columns if set(cells) != {""}]
     return list(zip(*filled, strict=True))

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
 
 from workbench_core.errors import InputError
 from workbench_core.spec.protocol.curves import ClassCurves, Curves
@@ -103,7 +104,7 @@ def _curves_figure(curves: Curves, kinds: Sequence[CurveKind]) -> Figure:
     columns = max(int(width / (0.056 * max(map(len, labels)) + 0.4)), 1)
     rows = math.ceil((len(labels) + len(kinds)) / columns)
     figure = new_figure((width, width / len(kinds) + 0.145 * rows + 0.35), PAPER)
-    legend = {}
+    legend: dict[object, Line2D] = {}
     for axes, kind in zip(figure.subplots(1, len(kinds), squeeze=False)[0], kinds, strict=True):
         _draw_curves(axes, kind, [curves.overall, *drawn], labels)
         for line in axes.get_lines():
@@ -145,6 +146,7 @@ def _draw_curves(
         else:
             turn, colour = divmod(number - 1, len(_COLOURS))
             drawn.set(color=_COLOURS[colour], linewidth=0.9, linestyle="--" if turn else "-")
+            drawn.set_alpha(kind.class_opacity)
     if kind.diagonal:
         label = f"Diagonal: {kind.diagonal.lower()}"
         axes.plot([0, 1], [0, 1], ":", color=PAPER.muted, linewidth=0.8, label=label, zorder=1)

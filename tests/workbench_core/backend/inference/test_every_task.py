@@ -2,19 +2,28 @@
 
 import csv
 import json
+from contextlib import closing
+from pathlib import Path
 
 import numpy as np
 import pytest
+import torch
 from PIL import Image
 from sklearn import metrics
 
 from tests.support.tasks import OTHER_TASKS, tiny
 from workbench_core.api.results.evaluation import Evaluation
 from workbench_core.backend.data.dataset import dataset_of
+from workbench_core.backend.data.loaders.choice import make_loader
+from workbench_core.backend.data.order import in_batches
+from workbench_core.backend.data.preprocessing import Preprocessing
 from workbench_core.backend.engine.session import Session
+from workbench_core.backend.inference.device import CPU
 from workbench_core.backend.inference.predict import predict
 from workbench_core.backend.inference.trained import TrainedModel
+from workbench_core.backend.inference.worst import compare_samples
 from workbench_core.backend.service.dispatch import handle
+from workbench_core.backend.training.builders import make_task
 from workbench_core.errors import InputError
 from workbench_core.spec.protocol.base import ignore_progress
 from workbench_core.spec.protocol.inference import (
@@ -205,3 +214,37 @@ def test_the_commands_translate_generate_and_save_a_view(run_of, cli, tmp_path):
     printed = json.loads(cli("evaluate", run_of("multilabel"), *arguments).wait().out)
     assert printed["curves"]["overall"]["ap"] == pytest.approx(printed["metrics"]["map"])
     assert "False positive rate" in rows_of(table)[0] and figure.exists()
+
+
+@pytest.mark.slow
+def test_a_predicted_mask_reaches_the_window_apart_from_its_image(run_of):
+    scores = ask(EvaluateRequest(run_of("segmentation"), "val"))
+    request = PredictionPreviewRequest(run_of("segmentation"), [Path(scores.worst[0].path)])
+    (predicted,) = ask(request).shown
+    assert predicted.shows_input and predicted.image == scores.pictures[0].image
+    masks = (each.mask.to_array() for each in (predicted.marks, scores.pictures[0].prediction))
+    assert np.mean(np.equal(*masks)) > 0.9  # One was resized to the image's own size and back.
+
+
+@pytest.mark.parametrize("task", DETECTORS)
+def test_a_detector_that_finds_the_true_objects_is_drawn_just_like_them(task, task_data):
+    experiment = tiny(task, task_data)
+    preprocessing = Preprocessing(dataset_of(experiment))
+    index = int(preprocessing.dataset.val[0])
+    with closing(make_loader("fast", preprocessing, CPU, torch.contiguous_format)) as loader:
+        (batch,) = loader.load(in_batches(np.array([index]), 1))
+    found = dict(batch.data["targets"][0])
+    found["scores"] = torch.full([len(found["labels"])], 0.75)
+    if "masks" in found:
+        found["masks"] = found["masks"][:, None].float()
+    models = {"main": lambda inputs: [found]}
+    worst = compare_samples(make_task(experiment, preprocessing), models, [batch], {index: 0.0})
+    (sample,), (pictures,) = worst
+    view = preprocessing.dataset.targets.view(index)
+    assert sample.truth == sample.prediction and view.boxes
+    for marks in (pictures.truth, pictures.prediction):
+        assert [box.class_index for box in marks.boxes] == [box.class_index for box in view.boxes]
+        assert [box.left for box in marks.boxes] == pytest.approx([box.left for box in view.boxes])
+        if task == "instances":
+            assert np.array_equal(marks.mask.to_array(), view.one_mask())
+    assert pictures.prediction.confidences == [0.75] * len(view.boxes)

@@ -92,7 +92,8 @@ def test_long_curves_are_thinned_and_their_scores_stay_exact(count):
     assert curves.overall.ap == pytest.approx(
         metrics.average_precision_score(one_hot, probabilities)
     )
-    for each in (curves.overall, *curves.classes):
+    assert (curves.overall.roc is None) == (count == 2)
+    for each in curves.classes if count == 2 else (curves.overall, *curves.classes):
         for kind, score in (("roc", each.auc), ("precision-recall", each.ap)):
             assert len(CURVE_KINDS[kind].points(each).x) <= 102
             assert metrics.auc(*CURVE_KINDS[kind].line(each)) == pytest.approx(score, abs=0.015)

@@ -6,7 +6,8 @@ from workbench_core.backend.data.dataset import SplitDataset
 from workbench_core.backend.data.problems import BadSample
 from workbench_core.backend.engine.moved_data import with_data_found
 from workbench_core.backend.inference.evaluate import evaluate
-from workbench_core.backend.inference.predict import predict, write_predictions
+from workbench_core.backend.inference.marks import marks_on
+from workbench_core.backend.inference.predict import Prediction, predict, write_predictions
 from workbench_core.backend.inference.trained import TrainedModel
 from workbench_core.backend.service.dataset_cache import preprocessing_for
 from workbench_core.backend.service.registry import handles
@@ -65,24 +66,32 @@ def sample_images(request: SampleImagesRequest, progress: Progress) -> list[Samp
 @handles(PredictionPreviewRequest)
 def preview_predictions(request: PredictionPreviewRequest, progress: Progress) -> PredictionPreview:
     problems: list[SampleProblem] = []
-    shown = []
     warnings: list[str] = []
     with TrainedModel.load(request.run).on(request.device) as trained:
         predictions = predict(trained, request.inputs, problems, progress, warnings, request.direct)
         first_predictions = list(islice(predictions, request.most + 1))
-    for prediction in first_predictions[: request.most]:
-        lines = prediction.answer.lines
-        image = thumbnail(prediction.picture)
-        row_id = f"{prediction.id.column} {prediction.id.value}" if prediction.id else None
-        shown.append(PreviewedPrediction(path=prediction.path, lines=lines, image=image, id=row_id))
     return PredictionPreview(
         run=request.run.name,
         titles=trained.task.caption_titles(),
-        shown=shown,
+        shown=[_previewed(prediction) for prediction in first_predictions[: request.most]],
         problems=problems[:_MOST_PREVIEWED_PROBLEMS],
         warnings=warnings + trained.device_warnings,
         explanation=trained.task.explain_predictions(),
+        class_names=trained.classes,
         has_more=len(first_predictions) > request.most,
+    )
+
+
+def _previewed(prediction: Prediction) -> PreviewedPrediction:
+    shows_input = prediction.input_picture is not None
+    image = thumbnail(prediction.input_picture if shows_input else prediction.picture)
+    return PreviewedPrediction(
+        path=prediction.path,
+        lines=prediction.answer.lines,
+        image=image,
+        id=f"{prediction.id.column} {prediction.id.value}" if prediction.id else None,
+        shows_input=shows_input,
+        marks=marks_on(image, prediction.answer.overlay) if shows_input else None,
     )
 
 
