@@ -115,8 +115,10 @@ class WorstView(QWidget):
             origin=None if found.sample is None else RunSample(run=self._run, index=found.sample),
         )
         if found.output is not None:
-            output = replace(plain, pixels=found.output.to_array(), origin=None)
-            return [self._titled(plain, "Input"), self._titled(output, "Output")]
+            # The viewer would show the origin's input, and that of a denoiser is not its target.
+            truth = replace(plain, origin=None)
+            output = replace(truth, pixels=found.output.to_array())
+            return [self._titled(truth, "Truth"), self._titled(output, "Prediction")]
         if found.truth is not None and found.prediction is not None:
             pair = []
             for title, marks in (("Truth", found.truth), ("Prediction", found.prediction)):

@@ -154,7 +154,18 @@ def test_other_tasks_give_the_commands_columns_as_arrays(
         with Image.open(image) as opened:
             assert tb.predict(run, opened).columns.keys() == predictions.columns.keys()
     if task == "gan":
-        assert tb.predict(run, 3).image.shape[:3] == (3, 32, 32)
+        images = tb.predict(run, 3).image
+        assert images.shape[:3] == (3, 32, 32)
+        assert not np.array_equal(tb.predict(run, 3, seed=np.int64(5)).image, images)
+        with pytest.raises(tb.InputError, match="whole number"):
+            tb.predict(run, 3, seed=0.5)
+    if task == "translation":
+        typed = tb.predict(run, text=predictions.source[:2])
+        assert list(typed.translation) == list(predictions.translation[:2])
+        with pytest.warns(UserWarning, match="lacks 'zebra'"):
+            assert list(tb.predict(run, text="zebra").source) == ["zebra"]
+        with pytest.raises(tb.InputError, match="a list of sentences"):
+            tb.predict(run, text=[3])
 
 
 def test_trust_covers_a_dataset_that_is_named_as_the_input(fit, tmp_path, monkeypatch, in_process):

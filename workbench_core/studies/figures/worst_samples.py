@@ -79,7 +79,7 @@ def _comparisons(scores: MetricEvaluation) -> list[_Cell]:
             continue
         name, score = PurePath(sample.path).name, f"{scores.ranked_by} {sample.score:.3g}"
         if pictures.output is not None:
-            cells += [_Cell(image, name, ["Input"]), _Cell(pictures.output, score, ["Output"])]
+            cells += [_Cell(image, name, ["Truth"]), _Cell(pictures.output, score, ["Prediction"])]
         elif pictures.truth is not None:
             cells.append(_Cell(image, name, ["Truth"], pictures.truth))
             cells.append(_Cell(image, score, ["Prediction"], pictures.prediction))

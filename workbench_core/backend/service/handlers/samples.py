@@ -17,8 +17,6 @@ from workbench_core.backend.service.thumbnails import thumbnail
 from workbench_core.backend.tasks.drawing import nearest_indices
 from workbench_core.spec.protocol.base import Progress
 from workbench_core.spec.protocol.samples import (
-    BACKGROUND_PIXEL,
-    IGNORED_PIXEL,
     EncodedMask,
     SamplePage,
     SamplePageRequest,
@@ -103,13 +101,8 @@ def _show(
 
 def mask_of(target: TargetView, height: int, width: int) -> EncodedMask | None:
     """The target's mask, or its objects' masks painted into one, at the given size."""
-    if target.mask is not None:
-        mask = np.maximum(target.mask.astype(np.int32), IGNORED_PIXEL)
-    elif target.object_masks is not None:
-        mask = np.full(target.object_masks.shape[1:], BACKGROUND_PIXEL)
-        for box, covered in zip(target.boxes, target.object_masks, strict=True):
-            mask[covered.astype(bool)] = box.class_index
-    else:
+    mask = target.one_mask()
+    if mask is None:
         return None
     rows, columns = nearest_indices(height, mask.shape[0]), nearest_indices(width, mask.shape[1])
     return EncodedMask.from_array(mask[rows][:, columns])
