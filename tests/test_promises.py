@@ -98,7 +98,7 @@ FUNCTIONS = {
     "suspects": f"run {LIVE} device trust code progress",
     "duplicates": "experiment settings trust progress",
     "evaluate": f"run split {LIVE} device trust code progress",
-    "predict": "run inputs model collate device trust code progress",
+    "predict": "run inputs text seed model collate device trust code progress",
     "explain": "run image sample method target labelled layer patch model data device trust code",
     "feature_importance": f"run split repeats by_loss {LIVE} device trust code progress",
     "Run.model": "self name into trust code",
