@@ -12,10 +12,11 @@ import typer
 
 from workbench_core.backend.engine.interrupts import StopRequest, stop_on_signals
 from workbench_core.backend.engine.process_memory import lasting_imports
-from workbench_core.cli.diagnose import describe_trouble, warn_of_trouble
 from workbench_core.cli.show import print_run
 from workbench_core.client.hosts.worker import HostWorker
 from workbench_core.client.progress import ProgressDisplay
+from workbench_core.diagnosis.diagnose import diagnose
+from workbench_core.diagnosis.finding import first_problem
 from workbench_core.errors import Cancelled, InputError, RunFailed
 from workbench_core.spec.experiment.changes import describe_values
 from workbench_core.spec.experiment.experiment import Experiment
@@ -23,7 +24,7 @@ from workbench_core.spec.experiment.own_code.choices import choice_for
 from workbench_core.spec.experiment.records import Status
 from workbench_core.spec.experiment.short_runs import longer_run
 from workbench_core.store.follower import Follower
-from workbench_core.store.run import open_run
+from workbench_core.store.run import open_run, read_contents
 from workbench_core.store.run_code import running_code_of
 from workbench_core.store.ticket import host_of
 
@@ -127,8 +128,16 @@ def follow_on_host(path: Path, worker: HostWorker, experiment: Experiment | None
 def _with_run_kept(error: RunFailed, path: Path) -> RunFailed:
     lines = [str(error), f"The run so far is kept in {path}."]
     with suppress(InputError):  # A run that failed for a full disk may not be readable.
-        lines.append(describe_trouble(path))
+        lines.append(_describe_trouble(path))
     return RunFailed("\n".join(filter(None, lines)))
+
+
+def _describe_trouble(path: Path) -> str:
+    """One line on the run's first problem, or nothing if it has none."""
+    problem = first_problem(diagnose(read_contents(path)))
+    if problem is None:
+        return ""
+    return f"{problem} For more: trickbench diagnose {shlex.quote(str(path))}"
 
 
 def _report_end(path: Path, experiment: Experiment | None, status: Status, flags: str = "") -> None:
@@ -138,7 +147,8 @@ def _report_end(path: Path, experiment: Experiment | None, status: Status, flags
     if longer is not None and status == "finished":
         advice = f"For {longer.steps:,} steps, set {describe_values(longer.values)}."
         print(longer.problem, advice, file=sys.stderr)
-    warn_of_trouble(path)
+    if trouble := _describe_trouble(path):
+        print(trouble, file=sys.stderr)
     exit_if_stopped(path, status, flags)
 
 

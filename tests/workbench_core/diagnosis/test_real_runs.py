@@ -8,8 +8,6 @@ import pytest
 
 import workbench_core as tb
 from workbench_core.backend.engine import loop
-from workbench_core.cli.diagnose import command_to_try
-from workbench_core.spec.experiment.files import parse_settings
 from workbench_core.store.run import read_contents
 
 FIXTURES = Path(__file__).parents[2] / "fixtures"
@@ -33,9 +31,6 @@ def test_a_gap_between_the_modes_of_batch_norm_is_not_taken_for_overfitting(fit)
     (finding,) = run.diagnose()
     assert finding.kind == "batch_norm_gap"
     assert fit(finding.fix, base=run.experiment).metrics["val/loss"] < run.metrics["val/loss"] / 2
-    command = command_to_try(finding, run.path)
-    assert command[:4] == ["trickbench", "verdict", str(run.path), "--try"]
-    assert parse_settings(command[4::2]) == finding.fix
 
 
 def test_measuring_the_gap_changes_no_result(fit, monkeypatch):
@@ -76,6 +71,8 @@ def test_the_commands_name_the_cause_and_print_a_branch_that_mends_it(cli, small
         "--set",
         "train.lr=100",
         "--set",
+        "train.threads=1",
+        "--set",
         "train.epochs=10",
         "--set",
         "tricks.histograms=true",
@@ -90,5 +87,13 @@ def test_the_commands_name_the_cause_and_print_a_branch_that_mends_it(cli, small
     printed = cli("diagnose", path).wait().out.splitlines()
     (command,) = [line.split("Try it: ")[1] for line in printed if "Try it: " in line]
     assert "diverged" not in cli(*shlex.split(command)[1:]).wait().err
-    assert tb.open_run(tmp_path / "a run-fixed.h5").score > tb.open_run(path).score + 0.3
-    assert "missing.h5" in cli("diagnose", tmp_path / "missing.h5").wait(2).err
+    (branch,) = tmp_path.glob("*branch*.h5")
+    assert tb.open_run(branch).score > tb.open_run(path).score + 0.3
+    assert "Try one of: diverged" in cli("diagnose", path, "--try", "overfitting").wait(2).err
+
+
+@pytest.mark.slow
+def test_a_fix_that_needs_new_runs_gets_a_verdict(cli, fit):
+    huge = {"tricks.init": {"scheme": "normal", "std": 3}, "model.source": "mlp"}
+    run = fit(huge | {"train.threads": 1})
+    assert "etter" in cli("diagnose", run.path, "--try", "exploding_gradients").wait().out
