@@ -130,7 +130,8 @@ class Diagnosis(QObject):
     def ask_for_verdict(self, finding: Finding) -> None:
         """Compares whole runs with and without the fix, on several seeds."""
         if experiment := self._commands.read_shown_experiment():
-            self._studies.judge_values(_with_changes_made(experiment), finding.fix)
+            ended_with = _with_changes_made(experiment)
+            self._studies.judge_values(ended_with, finding.fix, finding.fix_improves)
 
     def put_in_forms(self, finding: Finding) -> None:
         """Edits the run's experiment, which first becomes the one in the forms."""

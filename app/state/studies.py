@@ -13,7 +13,7 @@ from app.state.checks import Checks
 from app.state.document import Document
 from app.state.hosts import Hosts
 from app.state.saved_studies import SavedStudies
-from app.state.verdict_choices import VerdictChoices, in_the_forms_words
+from app.state.verdict_choices import Measure, VerdictChoices, in_the_forms_words
 from workbench_core.errors import Cancelled, InputError, TrickbenchError
 from workbench_core.spec.catalog.optimizers import OPTIMIZERS
 from workbench_core.spec.experiment.experiment import Experiment
@@ -125,16 +125,18 @@ class StudyController(QObject):
 
         self._ask(question)
 
-    def judge_values(self, experiment: Experiment, tried: Mapping[str, JsonValue]) -> None:
+    def judge_values(
+        self, experiment: Experiment, tried: Mapping[str, JsonValue], measure: Measure
+    ) -> None:
         """A verdict on a change to an experiment that need not be the one in the forms."""
 
         def question() -> Question:
-            settings = VerdictChoices(seeds=self.choices.seeds).settings_for(experiment)
+            choices = VerdictChoices(seeds=self.choices.seeds, measure=measure)
             return Question(
                 kind="verdict",
                 experiment=experiment,
                 tried=dict(tried),
-                settings=settings,
+                settings=choices.settings_for(experiment),
                 hosts=self._hosts.for_studies,
             )
 

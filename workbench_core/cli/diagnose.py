@@ -84,7 +84,7 @@ def _try_fix(path: Path, finding: Finding, trust: bool) -> None:
             kind="verdict",
             experiment=experiment.after(len(experiment.changes)),
             tried=finding.fix,
-            settings=VerdictSettings(),
+            settings=VerdictSettings(only=finding.fix_improves),
         )
         report = partial(report_verdicts, as_json=False, outs=None)
         conduct_and_report(question, report, dry_run=False, as_json=False)

@@ -143,6 +143,11 @@ class Finding:
     def is_problem(self) -> bool:
         return self.severity == "problem"
 
+    @property
+    def fix_improves(self) -> Literal["quality", "speed"]:
+        """What a verdict on the fix should measure."""
+        return "speed" if self.kind == "loader_bound" else "quality"
+
     def to_json(self) -> dict[str, JsonValue]:
         """The finding as `trickbench diagnose --json` prints it."""
         return {

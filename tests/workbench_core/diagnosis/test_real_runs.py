@@ -96,4 +96,5 @@ def test_the_commands_name_the_cause_and_print_a_branch_that_mends_it(cli, small
 def test_a_fix_that_needs_new_runs_gets_a_verdict(cli, fit):
     huge = {"tricks.init": {"scheme": "normal", "std": 3}, "model.source": "mlp"}
     run = fit(huge | {"train.threads": 1})
-    assert "etter" in cli("diagnose", run.path, "--try", "exploding_gradients").wait().out
+    printed = cli("diagnose", run.path, "--try", "exploding_gradients").wait().out
+    assert "tricks.init.scheme=kaiming_normal" in printed and "5 seeds" in printed
