@@ -1,13 +1,17 @@
 """Horizontal bars with a name on the left and a figure on the right."""
 
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 from PySide6.QtCore import QRect, QRectF, Qt
 from PySide6.QtGui import QColor, QPainter, QPaintEvent
 from PySide6.QtWidgets import QWidget
 
-from app.widgets.saving import offer_saving
+from app.widgets.saving import drawn_by, offer_figure
 from app.widgets.theme import LIGHT
+
+if TYPE_CHECKING:
+    from app.widgets.figures.dialog import MakeFigure
 
 
 @dataclass(frozen=True)
@@ -26,7 +30,7 @@ class BarChart(QWidget):
     def __init__(self, name: str) -> None:
         super().__init__()
         self.setAccessibleName(name)
-        offer_saving(self)
+        offer_figure(self, self._for_paper)
         self.theme = LIGHT
         self.bars: list[Bar] = []
         self._legend: tuple[str, ...] = ()
@@ -47,6 +51,12 @@ class BarChart(QWidget):
         self._figure_width = max((measure(bar.figure) for bar in bars), default=0) + 8
         self.setFixedHeight(self._row_height * (len(bars) + 1) if bars else 0)
         self.update()
+
+    def _for_paper(self) -> "MakeFigure | None":
+        """All the rows, including those that are scrolled out of view."""
+        rows, legend = [(bar.name, bar.parts, bar.figure) for bar in self.bars], self._legend
+        name = self.accessibleName()
+        return drawn_by(lambda figures: figures.bars_figure(rows, legend, name)) if rows else None
 
     def paintEvent(self, event: QPaintEvent) -> None:
         row_height = self._row_height

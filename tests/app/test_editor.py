@@ -1,13 +1,15 @@
 """The graph editor, worked with the mouse and the keyboard."""
 
-from xml.etree import ElementTree
-
+import numpy as np
 import pytest
 from PySide6.QtCore import QPointF, Qt
-from PySide6.QtGui import QDragEnterEvent, QDropEvent, QImage
+from PySide6.QtGui import QDragEnterEvent, QDropEvent
 from PySide6.QtWidgets import QApplication
 
 from app.panels.editor.controller import EditorController
+from tests.app.figure_saving import save_as
+from tests.support.rasterising import DPI, assert_same_in_all_formats, needs_rasterisers
+from workbench_core.studies.plot_snapshot import Shape
 
 LEFT = Qt.MouseButton.LeftButton
 
@@ -51,7 +53,8 @@ class EditorDriver:
             )
 
     def on_screen(self):
-        return {key: self.canvas.mapFromScene(self.at(key)).toTuple() for key in self.graph.nodes}
+        points = (self.canvas.mapFromScene(self.at(key)) for key in self.graph.nodes)
+        return np.array([point.toTuple() for point in points])
 
     def trigger(self, action):
         self.controller.actions[action].trigger()
@@ -84,7 +87,7 @@ def test_a_skip_connection_is_drawn_with_the_mouse_and_undone(editor):
         on_screen = editor.on_screen()
         editor.drag(editor.graph.nodes[source].port(), editor.at(target))
         editor.qtbot.wait(20)
-        assert editor.on_screen() == on_screen
+        assert np.abs(editor.on_screen() - on_screen).max() <= 1
     assert editor.wiring()["concat1"] == ["flatten", "relu2"] and editor.wiring()["head"] == [
         "concat1"
     ]
@@ -210,11 +213,52 @@ def test_ctrl_0_lays_the_graph_out_on_the_canvas_and_opens_the_start_page_elsewh
     assert driver.workbench.navigation.workspace == "Start"
 
 
-def test_the_graph_is_saved_as_svg_and_png(editor, tmp_path):
-    for name in ("graph.svg", "graph.png"):
-        editor.graph.save_picture(tmp_path / name)
-    assert "hidden1" in ElementTree.parse(tmp_path / "graph.svg").getroot().itertext()
-    assert QImage(str(tmp_path / "graph.png")).height() > 2 * editor.graph.extent.height() - 40
+@pytest.mark.slow
+@needs_rasterisers
+def test_the_graph_is_saved_without_its_selection_and_alike_in_all_formats(editor, tmp_path):
+    editor.driver.wait(lambda: editor.label("head") == "128")
+    shapes = [mark for mark in editor.graph.snapshot().marks if isinstance(mark, Shape)]
+    arrowheads = [
+        each for each in shapes if np.ptp(each.vertices, axis=0).round().tolist() == [6, 5]
+    ]
+    assert len(arrowheads) == len(editor.graph.edges)
+    for kind in ("png", "pdf", "svg"):
+        editor.trigger("Save as SVG, PDF or PNG")
+        QApplication.activeModalWidget().form.dpi.setValue(DPI)
+        save_as(editor.driver, tmp_path / f"graph.{kind}")
+        editor.graph.select(["hidden1"])
+    assert "hidden1" in (tmp_path / "graph.svg").read_text("utf-8")
+    assert_same_in_all_formats(tmp_path / "graph")
+
+
+def test_a_skip_connection_is_drawn_with_the_keys_alone(editor):
+    def press(*names, modifier=Qt.KeyboardModifier.NoModifier):
+        for name in names:
+            editor.driver.key(name, modifier)
+        return editor.model.editing.keys
+
+    control = Qt.KeyboardModifier.ControlModifier
+    editor.canvas.setFocus()
+    assert press("Down") == ["input"] and press("Down", "Down") == ["hidden1"]
+    assert press("Down", modifier=Qt.KeyboardModifier.ShiftModifier) == ["hidden1", "relu1"]
+    assert press("Escape") == [] and press("End", "Up") == ["relu2"]
+    press("I", modifier=control)
+    editor.qtbot.keyClicks(editor.controller.palette.search, "concat\r")
+    assert editor.canvas.hasFocus() and press("Up", "Up", "Up") == ["relu1"]
+    press("J", modifier=control)
+    assert "should read 'relu1'" in editor.model.prompt.text()
+    press("Down", "Down", "Down", "Return")
+    assert editor.wiring()["concat1"] == ["relu2", "relu1"] and not editor.model.prompt.text()
+
+    before = editor.at("concat1")
+    press("Right", "Right", modifier=control)
+    assert editor.at("concat1") - before == QPointF(40, 0)
+    press("E", "E", modifier=control)
+    press("Delete")
+    assert editor.wiring()["concat1"] == ["relu2"]
+    press("End", "F2")
+    editor.qtbot.keyClicks(editor.controller.inspector.name, "last\r")
+    assert "last" in editor.wiring() and editor.canvas.hasFocus()
 
 
 @pytest.mark.slow

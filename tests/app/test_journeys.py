@@ -10,6 +10,7 @@ from pathlib import Path
 
 import pytest
 
+from tests.app.figure_saving import save_as
 from tests.support.photographs import write_patches
 from workbench_core import open_run
 from workbench_core.spec.catalog import bundled
@@ -69,8 +70,8 @@ def test_a_researcher_fine_tunes_asks_for_a_verdict_and_exports(driver, qtbot, t
     assert "as fast" in panel.result.scores.text()
     driver.wait(lambda: panel.result.figure.image)
     driver.check_screen("researcher-verdict")
-    driver.will_fill(driver.choosing(tmp_path / "verdict.svg"))
     driver.click(panel.result.save_figure)
+    save_as(driver, tmp_path / "verdict.svg")
     driver.wait(lambda: panel.result.message.text().startswith("Saved"))
     assert "freeze" in (tmp_path / "verdict.svg").read_text()
 

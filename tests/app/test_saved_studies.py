@@ -10,6 +10,7 @@ from PySide6.QtWidgets import QApplication
 
 from app.state.measured import trick_verdicts
 from app.widgets.theme import DARK
+from tests.app.figure_saving import save_as
 from tests.app.saved_verdicts import row_on, save_answer, save_verdict
 from tests.app.test_sweeps import save_simulated_sweep
 from tests.support.sweeps import plan_of
@@ -102,8 +103,8 @@ def test_a_result_reads_as_a_sentence_and_a_figure(driver, small, tmp_path):
     driver.wait(
         lambda: result.figure.image and result.figure.image.pixelColor(0, 0) == QColor(DARK.base)
     )
-    driver.will_fill(driver.choosing(tmp_path / "verdict.svg"))
     driver.click(result.save_figure)
+    save_as(driver, tmp_path / "verdict.svg")
     driver.wait(lambda: result.message.text().startswith("Saved"))
     drawn = (tmp_path / "verdict.svg").read_text()
     assert "Accuracy" in drawn and DARK.base not in drawn

@@ -4,7 +4,7 @@ import pytest
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QApplication
 
-from app.widgets.saving import save_widget
+from tests.app.figure_saving import open_dialog, save_as
 from tests.support.runs import assert_same_run
 from tests.support.sweeps import runners
 from tests.support.waiting import wait_for
@@ -51,9 +51,8 @@ def test_the_slider_rewinds_every_view_and_a_branch_is_drawn_against_its_parent(
     assert rates.tolist() == [0.001] * 9 + [0.01] * 5
     assert panels["Curves"].plots["lr"].line_data("parent")[1].tolist() == [0.001] * 14
     assert panels["Curves"].plots["lr"].markers == {"branch at 9": 9}
-    for kind, start in (("svg", b"<?xml"), ("pdf", b"%PDF"), ("png", b"\x89PNG")):
-        save_widget(panels["Curves"].plots["loss"], tmp_path / f"loss.{kind}")
-        assert (tmp_path / f"loss.{kind}").read_bytes().startswith(start)
+    open_dialog(panels["Curves"].plots["loss"])
+    save_as(driver, tmp_path / "loss.svg")
     drawn = (tmp_path / "loss.svg").read_text()
     assert "<image" not in drawn and "parent" in drawn
 

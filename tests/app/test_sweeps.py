@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 from tests.app.driver import LEFT
+from tests.app.figure_saving import open_dialog, save_as
 from tests.support.sweeps import finish, plan_of, runners
 from tests.support.waiting import wait_for
 from workbench_core.studies import queue
@@ -63,8 +64,11 @@ def test_a_sweep_is_explained_and_its_dots_and_lines_select_their_runs(
 
     driver.click(panel.apply)
     assert workbench.document.experiment == small.with_values(shown.explanation.winner.values)
-    panel.save_figure(tmp_path / "sweep.svg")
-    driver.wait((tmp_path / "sweep.svg").exists)
+    driver.click(panel.save)
+    save_as(driver, tmp_path / "sweep.svg")
+    for chart in (panel.scores, panel.parallel):
+        open_dialog(chart)
+        save_as(driver, tmp_path / "chart.svg")
 
 
 @pytest.mark.slow

@@ -34,6 +34,7 @@ from workbench_core.cli import (
     tune,
     verdict,
 )
+from workbench_core.cli.out_files import with_figure_options
 from workbench_core.errors import TrickbenchError
 from workbench_core.version import __version__
 
@@ -82,7 +83,7 @@ for command in (
     hosts.hosts,
     hosts.serve,
 ):
-    commands.command()(command)
+    commands.command()(with_figure_options(command))
 
 
 def _print_version(wanted: bool) -> None:

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from PySide6.QtCore import QPointF, QRectF, Qt, Signal
+from PySide6.QtCore import QPointF, QRectF, QSizeF, Qt, Signal
 from PySide6.QtGui import (
     QColor,
     QDragEnterEvent,
@@ -84,14 +84,18 @@ class Canvas(QGraphicsView):
         """Takes in a new layout. With `keep_still`, what is on the screen stays where it is."""
         self._stop_connecting()
         if keep_still and self.isVisible():
-            corner = self.mapToScene(0, 0)
-            in_view = QRectF(corner, self.mapToScene(self.viewport().rect().bottomRight()))
-            self.setSceneRect(self.graph.extent.united(in_view.adjusted(0, -2, 0, 2)))
-            self._pan_by(-QPointF(self.mapFromScene(corner)))
+            self._hold(self.mapToScene(0, 0))
         elif self.follows_width:
             self.fit_width()
         else:
             self.setSceneRect(self.graph.extent)
+
+    def _hold(self, corner: QPointF) -> None:
+        """Keeps that point at the top left. The view can scroll only where its scene extends."""
+        scale = self.transform().m11()
+        size = QSizeF(self.viewport().width() - 1, self.viewport().height() + 2) / scale
+        self.setSceneRect(self.graph.extent.united(QRectF(corner, size).adjusted(0, -2, 0, 0)))
+        self._pan_by(-QPointF(self.mapFromScene(corner)))
 
     def zoom_by(self, factor: float) -> None:
         self.follows_width = False
@@ -122,10 +126,13 @@ class Canvas(QGraphicsView):
         self.setTransform(QTransform.fromScale(scale, scale))
 
     def resizeEvent(self, event: QResizeEvent) -> None:
+        corner = self.mapToScene(0, 0)
         super().resizeEvent(event)
-        # A message below the graph changes only its height, and must not move the nodes.
-        if self.follows_width and event.size().width() != event.oldSize().width():
-            self.fit_width()
+        if event.size().width() != event.oldSize().width():
+            if self.follows_width:
+                self.fit_width()
+        elif self.sceneRect() != self.graph.extent:
+            self._hold(corner)  # A message below the graph must not move the nodes.
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
         key, modifiers = Qt.Key(event.key()), event.modifiers()
@@ -176,6 +183,10 @@ class Canvas(QGraphicsView):
         elif key:
             self.graph.select([key])
 
+    def show_selection(self) -> None:
+        if key := self._current_key():
+            self._bring_into_view(key)
+
     def _current_key(self) -> str:
         """The node that the keys start from: a selected one, or the target of a selected edge."""
         keys = [node.key for node in self.graph.selected_nodes()]
@@ -197,7 +208,7 @@ class Canvas(QGraphicsView):
         keys = [node.key for node in self.graph.selected_nodes() if node.is_movable]
         if keys:
             self.moved.emit(keys, offset, None)
-            self._bring_into_view(self._current_key() or keys[0])
+            self.show_selection()
 
     def _activate(self, key: str) -> None:
         source = self._connecting_from

@@ -17,7 +17,7 @@ from app.state.feed import RunFeed
 from app.state.playback import touches
 from app.state.workbench import Workbench
 from app.widgets.actions import add_action, paint_icon
-from app.widgets.saving import FIGURES, choose_and_save
+from app.widgets.saving import ask_to_save_figure, figure_of_snapshot
 from app.widgets.theme import Theme
 from workbench_core.errors import TrickbenchError
 from workbench_core.spec.protocol.exports import ShowScriptRequest
@@ -49,11 +49,14 @@ class EditorController(QObject):
         """The menu's actions, by their plain text."""
         self._fill_menu()
         self._inspected_layer = ""
+        self._returns_to_graph = False
+        """Whether the search for a layer was started from the graph, by its key."""
         self._output_is_for: object = None
         self._output_timer = QTimer(self, singleShot=True)
         self._output_timer.timeout.connect(self._request_layer_output)
 
-        self.palette.chosen.connect(self.model.editing.add)
+        self.palette.chosen.connect(self._add_layer)
+        self.inspector.name.returnPressed.connect(self.model.canvas.setFocus)
         self.model.import_wanted.connect(self.choose_import)
         self.model.graph.selectionChanged.connect(self._announce_selection)
         self.inspector.layer_shown.connect(self._inspect_layer)
@@ -187,6 +190,11 @@ class EditorController(QObject):
         add = self._add_action
         add("&Import a model…", self.choose_import)
         self.menu.addSeparator()
+        add("Add a layer…", self._search_layers, "Ctrl+I")
+        add("Co&nnect to another node", canvas.start_connecting, "Ctrl+J")
+        add("Select an &edge into the node", canvas.select_next_edge, "Ctrl+E")
+        add("&Rename", self._edit_name, "F2")
+        self.menu.addSeparator()
         add("Cu&t", editing.cut, _Key.Cut)
         add("&Copy", editing.copy, _Key.Copy)
         add("&Paste", editing.paste, _Key.Paste)
@@ -224,6 +232,25 @@ class EditorController(QObject):
     def _show_context_menu(self, point: QPoint) -> None:
         self.menu.popup(self.model.canvas.mapToGlobal(point))
 
+    def _search_layers(self) -> None:
+        self._workbench.navigation.show_panel("Layers")
+        self._returns_to_graph = True
+        self.palette.search.setFocus()
+        self.palette.search.selectAll()
+
+    def _add_layer(self, op: str) -> None:
+        self.model.editing.add(op)
+        self.model.canvas.show_selection()
+        if self._returns_to_graph:
+            self._returns_to_graph = False
+            self.model.canvas.setFocus()
+
+    def _edit_name(self) -> None:
+        if self.inspector.box is not None:
+            self._workbench.navigation.show_panel("Node")
+            self.inspector.name.setFocus()
+            self.inspector.name.selectAll()
+
     def _select_all(self) -> None:
         self.model.graph.select([box.key for box in self.model.graph.top])
 
@@ -232,4 +259,6 @@ class EditorController(QObject):
         self.model.canvas.fit_width()
 
     def _save_picture(self) -> None:
-        choose_and_save(self.model, FIGURES, self.model.graph.save_picture)
+        if self.model.graph.nodes:
+            make = figure_of_snapshot(self.model.graph.snapshot())
+            ask_to_save_figure(self.model, "Model graph", make)

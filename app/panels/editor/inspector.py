@@ -27,11 +27,11 @@ from app.widgets.option_form import OptionForm, keyed
 from workbench_core.errors import InputError
 from workbench_core.spec.catalog.layers import FAMILIES, LAYERS
 from workbench_core.spec.experiment.boxes import Box
-from workbench_core.spec.experiment.files import parse_value
 from workbench_core.spec.experiment.formatting import describe_bytes, describe_count
 from workbench_core.spec.experiment.graph_editor import split_key
 from workbench_core.spec.experiment.model import FOR_IMPORTED_MODELS, ModelOptions
 from workbench_core.spec.experiment.nodes import INPUT, Node, NodeTable, walk
+from workbench_core.spec.experiment.typed_numbers import read_number
 
 _STRUCTURAL_LAYERS = ("block", "input", "output")
 """These can neither be replaced nor replace another layer."""
@@ -224,7 +224,11 @@ class Inspector(ScrollingPanel):
         field.setModified(False)
         if self.box is not None and self.box.layer:
             text = field.text().strip()
-            factor = parse_value(text) if text else None
+            try:
+                factor = read_number(text) if text else None
+            except InputError as error:
+                self.error.say(str(error))
+                return
             self._edit_mark(trick, self._model.marks.set_factor(trick, self.box.layer, factor))
 
     def _switch(self, trick: str) -> None:

@@ -1,19 +1,18 @@
 """The graphics scene of a graph. A redraw keeps the items that remain, so it costs little."""
 
 from collections.abc import Mapping
-from pathlib import Path
 
-from PySide6.QtCore import QPointF, QRect, QRectF, Qt
+from PySide6.QtCore import QPointF, QRect, QRectF, QSignalBlocker, Qt
 from PySide6.QtGui import QColor, QFontMetricsF, QPainter
 from PySide6.QtWidgets import QGraphicsItem, QGraphicsScene, QWidget
 
 from app.panels.editor.items import MIN_ZOOM_FOR_TEXT, Badge, EdgeItem, Look, NodeItem
 from app.panels.editor.layout import Edge, Label, Layout, lay_out, routes_while_dragging
 from app.widgets.basic import smaller_font
-from app.widgets.saving import save_drawing
-from app.widgets.theme import LIGHT
+from app.widgets.theme import DARK, LIGHT
 from workbench_core.spec.experiment.boxes import Box, by_key
 from workbench_core.spec.experiment.nodes import INPUT
+from workbench_core.studies.plot_snapshot import DrawingSnapshot
 
 _NO_BADGE = Badge()
 
@@ -191,18 +190,19 @@ class GraphScene(QGraphicsScene):
         around = [key for key in visible_blocks if self.nodes[key].area().contains(point)]
         return max(around, key=len, default="")
 
-    def save_picture(self, path: Path) -> None:
-        """Saves the whole graph, with nothing selected, in the format of the path's suffix."""
-        source = self.extent.adjusted(-8, -8, 8, 8)
-        target = QRectF(QPointF(), source.size())
-        selected = [node.key for node in self.selected_nodes()]
+    def snapshot(self) -> DrawingSnapshot:
+        """The whole graph with nothing selected, for a saved figure."""
+        from app.widgets.figures.recording import record
 
-        def draw(painter: QPainter) -> None:
-            painter.fillRect(target, QColor(self.theme.base))
-            self.render(painter, target, source)
-
-        self.select([])
-        try:
-            save_drawing(path, source.size(), self.views()[0].logicalDpiY(), draw)
-        finally:
-            self.select(selected)
+        target = QRectF(QPointF(), self.extent.size())
+        selected = self.selectedItems()
+        with QSignalBlocker(self):
+            self.clearSelection()
+            marks = record(
+                lambda painter: self.render(painter, target, self.extent),
+                self.views()[0].logicalDpiY(),
+                is_on_dark=self.theme.name == DARK.name,
+            )
+            for item in selected:
+                item.setSelected(True)
+        return DrawingSnapshot(target.width(), target.height(), marks)

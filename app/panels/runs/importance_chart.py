@@ -1,14 +1,19 @@
 """A bar for each column of a table, with a whisker for its spread."""
 
+from typing import TYPE_CHECKING
+
 from PySide6.QtCore import QLineF, QRectF, Qt
 from PySide6.QtGui import QColor, QPainter, QPaintEvent, QPen
 from PySide6.QtWidgets import QWidget
 
-from app.widgets.saving import TABLES, offer_saving
+from app.widgets.saving import TABLES, drawn_by, offer_figure, offer_saving
 from app.widgets.theme import LIGHT
 from workbench_core.spec.protocol.explaining import Importances
 from workbench_core.store.tables import save_table
 from workbench_core.studies.explaining.wording import importance_axis, importance_table
+
+if TYPE_CHECKING:
+    from app.widgets.figures.dialog import MakeFigure
 
 _GAP = 8
 _LEFT = Qt.AlignmentFlag.AlignLeft | Qt.AlignmentFlag.AlignVCenter
@@ -29,8 +34,14 @@ class ImportanceChart(QWidget):
         self._title = ""
         self._name_width = self._figure_width = 0
         self._range = (0.0, 1.0)
-        offer_saving(self)
+        offer_figure(self, self._for_paper)
         offer_saving(self, TABLES, lambda path: save_table(path, self._table, replace=True))
+
+    def _for_paper(self) -> "MakeFigure | None":
+        importances = self._importances
+        if importances is None:
+            return None
+        return drawn_by(lambda figures: figures.importance_figure(importances))
 
     @property
     def _row_height(self) -> int:

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from functools import partial
-from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from PySide6.QtCore import QSize, Qt, QTimer
@@ -10,7 +9,7 @@ from PySide6.QtGui import QColor, QImage, QPainter, QPaintEvent, QResizeEvent, Q
 from PySide6.QtWidgets import QSizePolicy, QWidget
 
 from app.state.background import BackgroundTasks
-from app.widgets.saving import offer_saving
+from app.widgets.saving import offer_figure
 from app.widgets.theme import LIGHT, Theme
 from workbench_core.errors import TrickbenchError
 
@@ -36,8 +35,10 @@ class _Picture(NamedTuple):
 class FigureView(QWidget):
     """Draws its figure in the background, to fit its width, and only while it can be seen."""
 
-    def __init__(self, name: str, tasks: BackgroundTasks, save: Callable[[Path], None]) -> None:
-        """`save` writes the figure as a paper needs it."""
+    def __init__(
+        self, name: str, tasks: BackgroundTasks, for_paper: Callable[[], Callable[[], "Figure"]]
+    ) -> None:
+        """`for_paper` gives what draws the figure for saving."""
         super().__init__()
         self.setAccessibleName(name)
         self.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Expanding)
@@ -49,7 +50,7 @@ class FigureView(QWidget):
         self._make: MakeFigure | None = None
         self._delay = QTimer(self, singleShot=True, interval=_RESIZE_DELAY_MS)
         self._delay.timeout.connect(self._draw)
-        offer_saving(self, save=save)
+        offer_figure(self, for_paper)
 
     def show_figure(self, make: MakeFigure) -> None:
         """`make` is called on another thread, again after each change of size or theme."""
@@ -102,6 +103,9 @@ def _render(make: MakeFigure, theme: Theme, room: QSize, pixel_ratio: float) -> 
     """Fills the room's width. The figure is never less tall than on paper, where its rows fit."""
     from matplotlib.backends.backend_agg import FigureCanvasAgg
 
+    from workbench_core.studies.figures.files import drawing
+    from workbench_core.studies.figures.fonts import choose_fonts
+
     figure = make(theme)
     zoom = min(max(room.width() / _WIDTH_WITHOUT_ZOOM, 1), _LARGEST_ZOOM)
     dpi = _PIXELS_PER_INCH * zoom
@@ -109,7 +113,9 @@ def _render(make: MakeFigure, theme: Theme, room: QSize, pixel_ratio: float) -> 
     height = min(max(room.height(), least_height), round(least_height * _MOST_STRETCH))
     figure.set_dpi(dpi * pixel_ratio)
     figure.set_size_inches(room.width() / dpi, height / dpi)
-    pixels, (columns, rows) = FigureCanvasAgg(figure).print_to_buffer()
+    with drawing(is_for_screen=True):
+        choose_fonts(figure)
+        pixels, (columns, rows) = FigureCanvasAgg(figure).print_to_buffer()
     image = QImage(pixels, columns, rows, QImage.Format.Format_RGBA8888).copy()
     image.setDevicePixelRatio(pixel_ratio)
     return _Picture(image, least_height)

@@ -14,10 +14,10 @@ from app.state.measured import keys_changed_since
 from app.state.verdict_choices import in_the_forms_words
 from app.state.workbench import Workbench
 from app.widgets.basic import Choice, Fold, Note, plain_tooltip
-from app.widgets.saving import FIGURES, choose_and_save
+from app.widgets.saving import ask_to_save_figure
 from app.widgets.table_view import TableView
 from app.widgets.theme import Theme
-from workbench_core.errors import InputError, TrickbenchError
+from workbench_core.errors import InputError
 from workbench_core.spec.experiment.layer_names import list_names
 from workbench_core.spec.protocol.verdict_settings import MOST_SEEDS
 from workbench_core.studies.saved.study import Study
@@ -56,7 +56,7 @@ class ResultView(QWidget):
         self.resume = _button("Continue", lambda: workbench.studies.resume(self._study))
         self.headline = Note(tone="headline")
         self.scores = Note(tone="plain")
-        self.figure = FigureView("Figure of the study", workbench.drawing, self._save_figure)
+        self.figure = FigureView("Figure of the study", workbench.drawing, self._for_paper)
         self.limit = Note(tone="plain")
         self.more_seeds = QSpinBox(minimum=1, maximum=MOST_SEEDS)
         self.more_seeds.setAccessibleName("Seeds to add")
@@ -66,9 +66,7 @@ class ResultView(QWidget):
         self.notes = Note()
         self.apply = _button("Apply to the experiment", self._apply_tuning)
         self.copy_method = _button("Copy the method", self._copy_method, "A sentence for a paper.")
-        self.save_figure = _button(
-            "Save the figure…", lambda: choose_and_save(self, FIGURES, self._save_figure)
-        )
+        self.save_figure = _button("Save the figure…", self._save_figure)
         self.as_lesson = _button(
             "Save as a lesson…", workbench.navigation.save_as_lesson_requested.emit
         )
@@ -196,15 +194,15 @@ class ResultView(QWidget):
         QGuiApplication.clipboard().setText(self._text.method)
         self.message.say(f"Copied: {self._text.method}", "muted")
 
-    def _save_figure(self, path: Path) -> None:
-        write = partial(_write_figure, self._study, self._row, path)
-        self._workbench.drawing.submit(write, partial(self._on_figure_saved, path))
+    def _for_paper(self) -> Callable[[], "Figure"]:
+        return partial(_figure_of, self._study, self._row)
 
-    def _on_figure_saved(self, path: Path, error: TrickbenchError | None) -> None:
-        if error is None:
-            self.message.say(f"Saved {path}.", "muted")
-        else:
-            self.message.say(str(error), "error")
+    def _save_figure(self) -> None:
+        dialog = ask_to_save_figure(self, self._study.title, self._for_paper())
+        dialog.saved.connect(self._on_figure_saved)
+
+    def _on_figure_saved(self, path: Path) -> None:
+        self.message.say(f"Saved {path}.", "muted")
 
 
 def _figure_of(study: Study, row: int | None, theme: Theme | None = None) -> "Figure":
@@ -230,12 +228,6 @@ def _figure_of(study: Study, row: int | None, theme: Theme | None = None) -> "Fi
     figure = figures.study_figure(study, style)
     assert figure is not None
     return figure
-
-
-def _write_figure(study: Study, row: int | None, path: Path) -> None:
-    from workbench_core.studies import figures
-
-    figures.save_figure(_figure_of(study, row), path, replace=True)
 
 
 def _button(text: str, callback: Callable[[], object], tip: str = "") -> QPushButton:

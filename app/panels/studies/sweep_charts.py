@@ -1,17 +1,22 @@
 """A sweep's scores against each key, and its parallel coordinates. A click selects a setting."""
 
 import math
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from itertools import pairwise
+from types import ModuleType
+from typing import TYPE_CHECKING
 
 from PySide6.QtCore import QLineF, QPointF, QRectF, Qt, Signal
 from PySide6.QtGui import QColor, QMouseEvent, QPainter, QPaintEvent, QPen
 from PySide6.QtWidgets import QWidget
 
 from app.widgets.basic import smaller_font
-from app.widgets.saving import offer_saving
+from app.widgets.saving import drawn_by, offer_figure
 from app.widgets.theme import LIGHT, Theme, blend
 from workbench_core.studies.sweeps.charts import Charts, Mark, title_lines
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 _REACH = 10
 """How many pixels a click may be from what it selects."""
@@ -32,7 +37,7 @@ class _Chart(QWidget):
         self.setAccessibleName(name)
         self.setMinimumSize(200, 130)
         self.setFont(smaller_font(self.font()))
-        offer_saving(self)
+        offer_figure(self, self._for_paper)
         self.charts: Charts | None = None
         self.selected: Collection[int] = ()
         self._theme = LIGHT
@@ -66,6 +71,17 @@ class _Chart(QWidget):
             else:
                 painter.setPen(self._theme.muted)
                 painter.drawText(self.rect(), _Align.AlignCenter, "No run has ended yet.")
+
+    def _for_paper(self) -> Callable[[], "Figure"] | None:
+        charts = self.charts
+        if charts is None or not charts.marks:
+            return None
+        return drawn_by(lambda figures: self._figure(figures, charts))
+
+    @staticmethod
+    def _figure(figures: ModuleType, charts: Charts) -> "Figure":
+        """The saved figure, which shows no selection."""
+        raise NotImplementedError
 
     def _paint(self, painter: QPainter, charts: Charts) -> None:
         raise NotImplementedError
@@ -103,6 +119,10 @@ class ScoreChart(_Chart):
 
     def __init__(self) -> None:
         super().__init__("Score against each setting")
+
+    @staticmethod
+    def _figure(figures: ModuleType, charts: Charts) -> "Figure":
+        return figures.sweep_scores_figure(charts)
 
     def point_of(self, charts: Charts, index: int, mark: Mark, height: float) -> QPointF:
         """Where a mark is in the plot of the key with that index."""
@@ -197,6 +217,10 @@ class ParallelChart(_Chart):
 
     def __init__(self) -> None:
         super().__init__("Parallel coordinates")
+
+    @staticmethod
+    def _figure(figures: ModuleType, charts: Charts) -> "Figure":
+        return figures.parallel_figure(charts)
 
     def line_of(self, charts: Charts, mark: Mark) -> list[QPointF]:
         places = [*mark.places, charts.height_of(mark)]

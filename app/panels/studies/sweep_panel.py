@@ -11,10 +11,10 @@ from app.state.workbench import Workbench
 from app.widgets.bar_chart import Bar, BarChart
 from app.widgets.basic import Line, Note
 from app.widgets.progress import ProgressRow
-from app.widgets.saving import FIGURES, choose_and_save
+from app.widgets.saving import ask_to_save_figure, drawn_by
 from app.widgets.table_view import TableView
 from app.widgets.theme import Theme
-from workbench_core.errors import InputError, TrickbenchError
+from workbench_core.errors import InputError
 from workbench_core.spec.experiment.changes import describe_values
 from workbench_core.studies.sweeps import wording
 from workbench_core.studies.sweeps.explanation import Explanation
@@ -188,21 +188,9 @@ class SweepPanel(QWidget):
             self._workbench.notices.confirm(f"The experiment now has {describe_values(values)}.")
 
     def _ask_where_to_save(self) -> None:
-        choose_and_save(self, FIGURES, self.save_figure)
-
-    def save_figure(self, path: Path) -> None:
         assert self._drawn is not None
         sweep = self._drawn.explanation
-
-        def draw() -> None:
-            from workbench_core.studies import figures  # matplotlib is slow to import.
-
-            figures.save_figure(figures.sweep_figure(sweep), path, replace=True)
-
-        self._workbench.drawing.submit(draw, self._on_figure_saved)
-
-    def _on_figure_saved(self, error: TrickbenchError | None) -> None:
-        self.problem.say(str(error or ""))
+        ask_to_save_figure(self, "Sweep", drawn_by(lambda figures: figures.sweep_figure(sweep)))
 
 
 def _column(*widgets: QWidget) -> QWidget:

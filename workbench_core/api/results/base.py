@@ -1,13 +1,16 @@
 """What every result can do: describe itself, draw itself, and be saved."""
 
 import os
+import warnings
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Unpack
 
 from workbench_core.api.results import notebook
+from workbench_core.errors import InputError
 from workbench_core.store import tables
+from workbench_core.studies.figure_options import FigureKeywords, figure_options
 from workbench_core.studies.result_files import check_result_file
 
 if TYPE_CHECKING:
@@ -15,6 +18,27 @@ if TYPE_CHECKING:
 
 Table = Sequence[Sequence[object]]
 """A header, and then the rows."""
+
+
+def save_result(
+    path: str | os.PathLike[str],
+    draw: Callable[[], "Figure"],
+    save_table: Callable[[Path], None],
+    options: FigureKeywords,
+) -> Path:
+    """Saves a figure or a table, as the file's ending says."""
+    out = Path(path).expanduser()
+    check_result_file(out)
+    if out.suffix.lower() not in tables.KINDS:
+        from workbench_core.studies.figures import save_figure
+
+        for warning in save_figure(draw(), out, options=figure_options(**options)):
+            warnings.warn(warning, stacklevel=3)
+    elif options:
+        raise InputError(f"'{next(iter(options))}' is for a figure, and {out.name} is a table.")
+    else:
+        save_table(out)
+    return out
 
 
 class Result(ABC):
@@ -28,17 +52,12 @@ class Result(ABC):
     def table(self) -> Table:
         """The result's figures: a header, and then the rows."""
 
-    def save(self, path: str | os.PathLike[str]) -> Path:
-        """Writes the figure (.svg, .pdf, .png) or the table (.csv, .tex) to a new file."""
-        out = Path(path).expanduser()
-        check_result_file(out)
-        if out.suffix.lower() in tables.KINDS:
-            self._save_table(out)
-        else:
-            from workbench_core.studies.figures import save_figure
+    def save(self, path: str | os.PathLike[str], **options: Unpack[FigureKeywords]) -> Path:
+        """Writes the figure (.svg, .pdf, .png) or the table (.csv, .tex) to a new file.
 
-            save_figure(self._draw(), out)
-        return out
+        A figure takes options such as `size="12x8cm"`, `title`, `x_label` and `y_label`.
+        """
+        return save_result(path, self._draw, self._save_table, options)
 
     def _save_table(self, path: Path) -> None:
         tables.save_table(path, self.table())

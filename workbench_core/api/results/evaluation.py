@@ -2,19 +2,19 @@
 
 import os
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Unpack
 
 import numpy as np
 
 from workbench_core.api.results import notebook
-from workbench_core.api.results.base import Result, Table
+from workbench_core.api.results.base import Result, Table, save_result
 from workbench_core.spec.protocol import inference
 from workbench_core.spec.protocol.curves import Curves
 from workbench_core.spec.protocol.worst_samples import WorstSample
 from workbench_core.store import tables
 from workbench_core.studies.evaluation import wording
 from workbench_core.studies.evaluation.views import view_table, views_of
-from workbench_core.studies.result_files import check_result_file
+from workbench_core.studies.figure_options import FigureKeywords
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -90,17 +90,19 @@ class Evaluation(Result):
         """A new matplotlib figure of one of `views`, by default the first."""
         return notebook.drawable(self._draw(view))
 
-    def save(self, path: str | os.PathLike[str], view: str | None = None) -> Path:
+    def save(
+        self,
+        path: str | os.PathLike[str],
+        view: str | None = None,
+        **options: Unpack[FigureKeywords],
+    ) -> Path:
         """Writes a view's figure (.svg, .pdf, .png) or table (.csv, .tex) to a new file."""
-        out = Path(path).expanduser()
-        check_result_file(out)
-        if out.suffix.lower() in tables.KINDS:
-            tables.save_table(out, self.table(view))
-        else:
-            from workbench_core.studies.figures import save_figure
-
-            save_figure(self._draw(view), out)
-        return out
+        return save_result(
+            path,
+            lambda: self._draw(view),
+            lambda out: tables.save_table(out, self.table(view)),
+            options,
+        )
 
     def _draw(self, view: str | None = None) -> "Figure":
         from workbench_core.studies.figures import evaluation_figure

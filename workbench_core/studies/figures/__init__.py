@@ -1,16 +1,19 @@
 """Figures for papers and for the window, drawn by matplotlib without a display."""
 
 from workbench_core.studies.figures.ablation import forest_figure, staircase_figure
+from workbench_core.studies.figures.bars import bars_figure
 from workbench_core.studies.figures.evaluation import confusion_figure, evaluation_figure
 from workbench_core.studies.figures.explaining import heat_map_figure, importance_figure
 from workbench_core.studies.figures.files import figure_bytes, save_figure
 from workbench_core.studies.figures.folds import folds_figure
 from workbench_core.studies.figures.runs import curves_figure
+from workbench_core.studies.figures.snapshots import snapshot_figure
 from workbench_core.studies.figures.study import study_figure
-from workbench_core.studies.figures.sweeps import sweep_figure
+from workbench_core.studies.figures.sweeps import parallel_figure, sweep_figure, sweep_scores_figure
 from workbench_core.studies.figures.verdict import verdict_figure
 
 __all__ = [
+    "bars_figure",
     "confusion_figure",
     "curves_figure",
     "evaluation_figure",
@@ -19,9 +22,12 @@ __all__ = [
     "forest_figure",
     "heat_map_figure",
     "importance_figure",
+    "parallel_figure",
     "save_figure",
+    "snapshot_figure",
     "staircase_figure",
     "study_figure",
     "sweep_figure",
+    "sweep_scores_figure",
     "verdict_figure",
 ]

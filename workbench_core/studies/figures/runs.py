@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from matplotlib.figure import Figure
 
-from workbench_core.studies.figures.style import escaped
+from workbench_core.studies.figures.style import PAPER, dress, escaped, legend_above, new_figure
 from workbench_core.studies.overlay import Line
 
 _COLOURS = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00")
@@ -13,8 +13,9 @@ _MOST_MARKED_POINTS = 29
 
 
 def curves_figure(lines: Sequence[Line], x_name: str, y_name: str) -> Figure:
-    figure = Figure((5.5, 3.4), layout="constrained")
+    figure = new_figure((5.5, 3.4), PAPER)
     axes = figure.subplots()
+    dress(axes, PAPER)
     for number, line in enumerate(lines):
         colour = _COLOURS[number % len(_COLOURS)]
         style = _LINE_STYLES[number // len(_COLOURS) % len(_LINE_STYLES)]
@@ -30,6 +31,5 @@ def curves_figure(lines: Sequence[Line], x_name: str, y_name: str) -> Figure:
         if line.band is not None:
             axes.fill_between(line.x, *line.band, color=colour, alpha=0.2, linewidth=0)
     axes.set(xlabel=x_name, ylabel=escaped(y_name))
-    axes.spines[["top", "right"]].set_visible(False)
-    axes.legend(frameon=False, fontsize="small")
+    legend_above(axes, PAPER)
     return figure

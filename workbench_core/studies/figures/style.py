@@ -5,8 +5,11 @@ Nothing here uses matplotlib's global settings, since the window draws on a back
 
 import re
 import textwrap
+from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Any
 
+from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
@@ -17,6 +20,14 @@ from workbench_core.studies.numbers import quality_scale
 SINGLE_COLUMN = 3.4
 """The width of a paper's column, in inches."""
 DOUBLE_COLUMN = 7.0
+LEGEND_SPACING: dict[str, Any] = {
+    "frameon": False,
+    "borderaxespad": 0.2,
+    "handlelength": 1.8,
+    "handletextpad": 0.5,
+    "columnspacing": 1,
+    "labelspacing": 0.35,
+}
 _UNDRAWABLE = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")
 
 
@@ -74,18 +85,17 @@ def dress(axes: Axes, style: Style) -> None:
         axis.get_offset_text().set(color=style.text, fontsize=style.small_size)
 
 
-def legend_above(axes: Axes, style: Style) -> None:
-    """Puts the legend in one row above the axes, where it cannot cover data."""
+def legend_above(axes: Axes, style: Style, named: Mapping[str, Artist] | None = None) -> None:
+    """Puts the legend above the axes, where it cannot cover data. By default it has all labels."""
+    entries = () if named is None else (list(named.values()), list(named))
     axes.legend(
+        *entries,
         loc="lower left",
         bbox_to_anchor=(0, 1),
         ncols=4,
-        frameon=False,
-        borderaxespad=0,
-        handlelength=1.4,
-        columnspacing=1,
         fontsize=style.small_size,
         labelcolor=style.text,
+        **LEGEND_SPACING,
     )
 
 

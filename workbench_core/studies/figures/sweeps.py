@@ -56,6 +56,21 @@ def sweep_figure(sweep: Explanation) -> Figure:
     return figure
 
 
+def sweep_scores_figure(charts: Charts) -> Figure:
+    """Only the score against each key."""
+    rows = math.ceil(len(charts.axes) / _MOST_COLUMNS)
+    width = DOUBLE_COLUMN if len(charts.axes) > 1 else SINGLE_COLUMN
+    figure = new_figure((width, _ROW_INCHES * rows + 0.4), PAPER)
+    _draw_scores(figure, charts, rows)
+    return figure
+
+
+def parallel_figure(charts: Charts) -> Figure:
+    figure = new_figure((DOUBLE_COLUMN, _ROW_INCHES + 0.8), PAPER)
+    _draw_parallel_coordinates(figure.subplots(), charts)
+    return figure
+
+
 def _colour(mark: Mark, charts: Charts) -> str:
     if mark.mean is None:
         return PAPER.worse

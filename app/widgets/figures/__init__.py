@@ -1,0 +1,1 @@
+"""Saving what a widget shows as a figure: reading it, and the dialog with the preview."""
