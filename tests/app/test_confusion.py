@@ -9,7 +9,7 @@ from tests.app.driver import LEFT
 
 
 def matrix_of(qtbot, names):
-    matrix = ConfusionMatrix(save=print)
+    matrix = ConfusionMatrix(for_paper=lambda: None)
     qtbot.addWidget(matrix)
     matrix.resize(540, 460)
     matrix.show()

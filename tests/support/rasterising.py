@@ -17,15 +17,17 @@ needs_rasterisers = pytest.mark.skipif(
 
 def pixels_of(path):
     """At `DPI`, which a PNG must have been saved with."""
-    out = path.with_name(f"{path.name}.png")
+    factor, out = 1, path.with_name(f"{path.name}.png")
     if path.suffix == ".pdf":
-        command = ["pdftoppm", "-png", "-singlefile", "-r", str(DPI), path, path]
+        # poppler widens thin lines to whole pixels, so it draws larger and the image is reduced.
+        factor, out = 4, out.with_suffix(".ppm")
+        command = ["pdftoppm", "-singlefile", "-r", str(factor * DPI), path, path]
     elif path.suffix == ".svg":
         command = ["rsvg-convert", "-d", str(DPI), "-p", str(DPI), "-o", out, path]
     else:
         return Image.open(path).convert("RGB")
     assert not subprocess.run(command, check=True, capture_output=True).stderr
-    return Image.open(out).convert("RGB")
+    return Image.open(out).convert("RGB").reduce(factor)
 
 
 def difference(first, second):
@@ -40,5 +42,5 @@ def difference(first, second):
 def assert_same_in_all_formats(stem):
     png = pixels_of(stem.with_suffix(".png"))
     differences = [difference(png, pixels_of(stem.with_suffix(kind))) for kind in (".pdf", ".svg")]
-    print(stem.name, differences)
+    print(f"{stem.name}: the PDF and the SVG differ from the PNG by {np.round(differences, 3)}")
     assert max(differences) < 0.15

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 from PySide6.QtCore import QEvent, QPointF, QRectF, QSizeF, Qt, Signal
@@ -20,8 +20,11 @@ from PySide6.QtGui import (
 from PySide6.QtWidgets import QScrollBar, QToolTip, QWidget
 
 from app.widgets.basic import plain_tooltip, smaller_font
-from app.widgets.saving import offer_saving
+from app.widgets.saving import offer_figure
 from app.widgets.theme import LIGHT, blend
+
+if TYPE_CHECKING:
+    from app.widgets.figures.dialog import MakeFigure
 
 _CENTRE = Qt.AlignmentFlag.AlignCenter
 _RIGHT = Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter
@@ -45,8 +48,8 @@ class ConfusionMatrix(QWidget):
     crowded = Signal(bool)
     """Whether there is too little room to name every class at once."""
 
-    def __init__(self, save: Callable[[Path], None]) -> None:
-        """`save` writes the whole matrix as a figure."""
+    def __init__(self, for_paper: Callable[[], "MakeFigure | None"]) -> None:
+        """`for_paper` gives what draws the whole matrix for saving."""
         super().__init__()
         self.setAccessibleName("Confusion matrix")
         self.setFont(smaller_font(self.font()))
@@ -69,7 +72,7 @@ class ConfusionMatrix(QWidget):
             bar.setAccessibleName(name)
             bar.valueChanged.connect(lambda: self.update())
             bar.hide()
-        offer_saving(self, save=save)
+        offer_figure(self, for_paper)
 
     def show_counts(self, counts: list[list[int]], classes: list[str]) -> None:
         self.counts = np.array(counts)

@@ -1,6 +1,7 @@
 """A classifier's confusion matrix, beside its worst mistakes or the samples of one cell."""
 
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from PySide6.QtWidgets import QCheckBox, QHBoxLayout, QVBoxLayout, QWidget
 
@@ -10,6 +11,7 @@ from app.state.workbench import Workbench
 from app.widgets.basic import Link, Note
 from app.widgets.picture import Picture
 from app.widgets.picture_grid import PictureGrid
+from app.widgets.saving import drawn_by
 from app.widgets.table_view import TableView
 from app.widgets.theme import LIGHT, Theme
 from workbench_core.errors import TrickbenchError
@@ -22,6 +24,9 @@ from workbench_core.spec.protocol.inference import (
 )
 from workbench_core.spec.protocol.origins import RunSample
 from workbench_core.studies.evaluation.classifier import worst_mistakes
+
+if TYPE_CHECKING:
+    from app.widgets.figures.dialog import MakeFigure
 
 _MOST_SAMPLES = 40
 
@@ -37,7 +42,7 @@ class MistakesView(QWidget):
         self._run = Path()
         self._asked_for: list[SampleOutcome] = []
         self._listed: list[tuple[SampleOutcome, SampleImage]] = []
-        self.matrix = ConfusionMatrix(self._save_matrix)
+        self.matrix = ConfusionMatrix(self._matrix_for_paper)
         self.matrix.clicked.connect(self._list_cell)
         self.fit_all = QCheckBox("Fit all classes")
         self.fit_all.hide()
@@ -171,8 +176,8 @@ class MistakesView(QWidget):
             return (label, self._theme.text), (f"✓ {prediction}", self._theme.good)
         return (label, self._theme.text), (f"✗ {prediction}", self._theme.error)
 
-    def _save_matrix(self, path: Path) -> None:
-        from workbench_core.studies.figures import confusion_figure, save_figure
-
-        assert self._evaluation is not None
-        save_figure(confusion_figure(self._evaluation), path, replace=True)
+    def _matrix_for_paper(self) -> "MakeFigure | None":
+        evaluation = self._evaluation
+        if evaluation is None:
+            return None
+        return drawn_by(lambda figures: figures.confusion_figure(evaluation))
