@@ -174,6 +174,26 @@ MEMBERS = {
     "Predictions": RESULT,
     "TrickbenchError": "exit_status",
 }
+FIGURE_FLAGS = {
+    "--size",
+    "--title",
+    "--x-label",
+    "--y-label",
+    "--text-size",
+    "--dpi",
+    "--editable-text",
+}
+SAVE_FIGURES = {
+    "run",
+    "verdict",
+    "ablate",
+    "judge",
+    "studies",
+    "sweep",
+    "compare",
+    "evaluate",
+    "explain",
+}
 
 
 def test_every_command_keeps_its_flags_and_is_in_the_manual():
@@ -182,7 +202,8 @@ def test_every_command_keeps_its_flags_and_is_in_the_manual():
     manual = (Path(__file__).parents[1] / "docs" / "commands.md").read_text("utf-8")
     for name, flags in COMMANDS.items():
         found = {flag for each in commands[name].params for flag in each.opts if flag[:2] == "--"}
-        assert found == set(flags.split()), name
+        shaping = FIGURE_FLAGS if name in SAVE_FIGURES else set()
+        assert found == set(flags.split()) | shaping, name
         assert f"`trickbench {name}" in manual and all(flag in manual for flag in found), name
 
 
