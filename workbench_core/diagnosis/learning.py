@@ -65,11 +65,14 @@ def _describe_course(history: History, loss: Curve) -> str:
 
 def rate_too_low(history: History) -> Finding | None:
     loss, rate, experiment = history.loss, history.rate, history.experiment
-    if loss is None or rate is None or not history.has_had_time:
+    if loss is None or rate is None or rate > _LOW_RATE * history.usual_rate * 1.001:
         return None
-    if rate > _LOW_RATE * history.usual_rate * 1.001:
+    # At a far lower rate still, a short run need not have had time: more steps would not help.
+    is_hopeless = history.is_finished and rate <= _LOW_RATE**2 * history.usual_rate
+    if not history.has_had_time and not is_hopeless:
         return None
-    is_stalled, is_falling = history.has_lost_less_than(STALLED), _late_fall(history) is not None
+    is_stalled = history.progress is not None and history.progress < STALLED
+    is_falling = _late_fall(history) is not None
     is_slow = is_stalled or (is_falling and history.has_lost_less_than(SLOW))
     if not is_slow and not (is_falling and history.is_finished):
         return None
@@ -91,9 +94,9 @@ def not_learning(history: History) -> Finding | None:
     loss = history.loss
     if loss is None or not history.has_lost_less_than(STALLED):
         return None
-    if _beats_guessing(history):
-        return None
     cause, fix = _why_not_learning(history)
+    if _beats_guessing(history) and not cause:  # On a hard problem, that may be all there is.
+        return None
     message = f"{_describe_course(history, loss)}. {cause}".strip()
     level = severity(history.experiment is not None)
     return Finding("not_learning", level, message, *fix, (loss.evidence(),))

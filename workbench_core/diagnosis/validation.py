@@ -38,8 +38,8 @@ def batch_norm_gap(history: History) -> Finding | None:
     has_closed = val_loss.steps[-1] > step and val_loss.last < (running + batch) / 2
     if not is_large or has_closed:
         return None
-    # A high rate opens a gap now and then, so a run that goes on must show it twice in a row.
-    gaps = table["running_loss"][-2:] > _NORM_GAP * table["batch_loss"][-2:]
+    # A high rate opens a gap now and then, so a run that goes on must show a wide one twice.
+    gaps = table["running_loss"][-2:] > 2 * _NORM_GAP * table["batch_loss"][-2:]
     is_lasting = gaps.sum() == 2 and step >= _SETTLING_STEPS
     if not history.is_finished and not is_lasting:
         return None
@@ -206,7 +206,7 @@ def _regularise(history: History) -> Fix:
     has_images = len(shape) == 3 and "whole_image_targets" in TASKS.get(experiment.task).provides
     augment = experiment.data.to_table()["augment"]
     if has_images and all(each["op"] == "normalise" for each in augment):
-        words = "Shift each image a little, and erase parts of it"
+        words = "Shift each image a little and erase parts of it"
         shift = {"op": "shift", "pixels": max(min(shape[1:]) // 16, 1)}
         values["data.augment"] = [shift, "erasing", *augment]
     else:

@@ -122,6 +122,11 @@ def test_a_warm_up_is_given_time():
     assert problems(FLAT[:400], {"train.lr": 1e-6}, "running") == ["rate_too_low"]
 
 
+def test_a_short_run_is_too_short_unless_its_rate_is_hopeless():
+    assert [each.kind for each in findings(FLAT[:30], {"train.lr": 1e-3})] == ["stopped_early"]
+    assert [each.kind for each in findings(FLAT[:30], {"train.lr": 1e-7})] == ["rate_too_low"]
+
+
 def test_a_rate_that_suits_fine_tuning_is_not_too_low():
     settings = {"model.source": "timm:resnet18.a1_in1k", "train.lr": 3e-5}
     assert problems(np.linspace(2.3, 1.4, 1000) * NOISE, settings) == []
