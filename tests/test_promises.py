@@ -29,6 +29,7 @@ COMMANDS = {
     "trim": "",
     "branch": "--at --on --out --set --data --trust --code",
     "show": "--json",
+    "diagnose": "--try --trust --json",
     "verdict": (
         "--try --set --seeds --quick --tune-lr --only --folds --target --equal --dry-run --out "
         "--on --trust --json"
@@ -80,6 +81,8 @@ FUNCTIONS = {
     "train": f"experiment settings out on trust {LIVE} progress",
     "resume": "path trust data device on model collate code progress",
     "open_run": "path",
+    "diagnose": "run",
+    "Run.diagnose": "self",
     "load_experiment": "source",
     "Experiment.from_table": "table folder",
     "Experiment.to_table": "self",
@@ -162,6 +165,7 @@ MEMBERS = {
         "files git watched normalisation"
     ),
     "Curve": "x values",
+    "Finding": "title message to_json",
     "Verdict": f"quality speed memory warm_up notes reused summary method study {RESULT} to_json",
     "Ablation": f"{RESULT} to_json",
     "CrossValidation": f"score each metric summary method study {RESULT} to_json",
