@@ -20,6 +20,8 @@ class _Axis(pg.AxisItem):
     """Ticks below this have no meaning, and get no label."""
     integers_only = False
     """Whether ticks between whole numbers get no label."""
+    saved_ticks: dict[float, str] | None = None
+    """The named places of a saved figure, if the screen shows fewer."""
 
     def tickStrings(self, values: list[float], scale: float, spacing: float) -> list[str]:
         if self.logMode:

@@ -21,6 +21,7 @@ from tests.support.rasterising import (
 )
 from workbench_core.studies.figure_options import FigureOptions
 from workbench_core.studies.figures import save_figure
+from workbench_core.studies.figures.files import render
 from workbench_core.studies.plot_snapshot import Curve, Dots, Rule, Shape
 
 STEPS = np.arange(50.0)
@@ -78,6 +79,18 @@ def test_aids_on_the_screen_are_left_out_and_any_other_item_is_kept(qtbot):
     (bar,) = (mark for mark in marks if isinstance(mark, Shape))
     assert bar.vertices.min(axis=0).tolist() == [4, 0]
     assert bar.vertices.max(axis=0) == pytest.approx([6, 2e-7], rel=1e-4)
+
+
+def test_a_hidden_axis_has_no_ticks_unless_it_names_some_for_saving(make_plot):
+    plot = make_plot()
+    plot.hideAxis("left")
+    figure = figure_of_widget(plot)()
+    assert render(figure, "png", FigureOptions(dpi=30)).warnings == []
+    assert figure.axes[0].get_yticklabels() == []
+    plot.getAxis("left").setLogMode(False)
+    plot.getAxis("left").saved_ticks = {0: "conv1", -1: "head"}
+    (axes,) = figure_of_widget(plot)().axes
+    assert [label.get_text() for label in axes.get_yticklabels()] == ["head", "conv1"]
 
 
 def test_a_bar_chart_is_saved_with_all_its_rows(driver, qtbot):

@@ -95,6 +95,7 @@ class LayerSizesPage(QWidget):
             self._decades[kind] = math.floor(low - 0.05), math.ceil(high + 0.05)
             plot.setRange(xRange=self._decades[kind], padding=0.08)
             plot.setYRange(-0.5, len(places) - 0.5, padding=0)
+            plot.getAxis("left").saved_ticks = dict(enumerate(sizes.layers))
         self._set_ticks()
         self._describe(None)
 

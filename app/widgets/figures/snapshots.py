@@ -91,10 +91,11 @@ class _PlotReader:
 
     def _scale(self, side: str, limits: list[float], is_inverted: bool) -> Scale:
         axis = self._plot.getAxis(side)
-        ticks = None
-        if axis._tickLevels is not None:  # pyqtgraph has no other way to read `setTicks` back.
+        ticks = getattr(axis, "saved_ticks", None)
+        # pyqtgraph has no other way to read `setTicks` back.
+        if ticks is None and axis._tickLevels is not None:
             ticks = {float(place): text for level in axis._tickLevels[:1] for place, text in level}
-        elif not axis.isVisible() or not axis.style["showValues"]:
+        elif ticks is None and not (axis.isVisible() and axis.style["showValues"]):
             ticks = {}
         low, high = limits
         return Scale(

@@ -17,7 +17,9 @@ from workbench_core.spec.protocol.verdicts import (
     Verdict,
 )
 from workbench_core.studies import figures
+from workbench_core.studies.figure_options import figure_options
 from workbench_core.studies.figures.ablation import ratio_steps
+from workbench_core.studies.figures.files import render
 from workbench_core.studies.figures.findings import measures_of
 
 NOTHING = {"estimate": None, "low": None, "high": None, "verdict": "unclear"}
@@ -78,6 +80,16 @@ def drawn(figure, name):
 
 def lines_of(axes):
     return [np.round(line.get_xydata(), 6).tolist() for line in axes.lines]
+
+
+def test_a_figure_of_several_panels_takes_a_size_a_title_and_labels():
+    figure = figures.verdict_figure(verdict_on("mixup"))
+    options = figure_options("slide", title="Mixup", y_label="Right (%)", dpi=30)
+    rendered = render(figure, "png", options)
+    assert rendered.warnings == [] and rendered.labels == ("", "Accuracy (%)")
+    assert [axes.get_ylabel() for axes in figure.axes] == ["Right (%)", "", "", ""]
+    assert figure.axes[1].get_xticklabels()[0].get_fontsize() == 7 * 14 / 8
+    assert figure.get_supxlabel() == "New: with mixup. Old: without it."
 
 
 def test_a_verdict_fits_a_column_and_shows_its_seeds_and_intervals():

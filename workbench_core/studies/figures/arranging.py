@@ -110,7 +110,9 @@ def _scale_text_and_lines(figure: Figure, scale: float) -> None:
     sizes = {text: _size_of(text) * scale for text in texts}
     for axes in figure.axes:  # Ticks that are made later take their size from the axis.
         for axis in (axes.xaxis, axes.yaxis):
-            axis.set_tick_params(which="both", labelsize=sizes[axis.majorTicks[0].label1])
+            axis.set_tick_params(
+                which="both", labelsize=_size_of(axis.majorTicks[0].label1) * scale
+            )
         for spine in axes.spines.values():
             spine.set_linewidth(max(spine.get_linewidth() * scale, THINNEST_LINE))
         for collection in axes.collections:
