@@ -43,9 +43,9 @@ def explain(
 ) -> HeatMap:
     """Shows where a run's model looked in an image file, or in the numbered `sample` of its data.
 
-    `method` is "grad-cam" or "occlusion". The class is the predicted one, the one that `target`
-    names, or the `labelled` one. `layer` is Grad-CAM's. `patch` is the side of occlusion's patch,
-    as a share of the input's. The other arguments are as in `evaluate`.
+    `method` is "grad-cam", "occlusion" or "integrated-gradients". The class is the predicted one,
+    the one that `target` names, or the `labelled` one. `layer` is Grad-CAM's. `patch` is the side
+    of occlusion's patch, as a share of the input's. The other arguments are as in `evaluate`.
     """
     if image is not None and not isinstance(image, str | os.PathLike):
         raise InputError("The image must be a file's path. For the run's own data, use sample=.")

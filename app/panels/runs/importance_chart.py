@@ -10,7 +10,11 @@ from app.widgets.saving import TABLES, drawn_by, offer_figure, offer_saving
 from app.widgets.theme import LIGHT
 from workbench_core.spec.protocol.explaining import Importances
 from workbench_core.store.tables import save_table
-from workbench_core.studies.explaining.wording import importance_axis, importance_table
+from workbench_core.studies.explaining.wording import (
+    importance_axis,
+    importance_table,
+    importance_texts,
+)
 
 if TYPE_CHECKING:
     from app.widgets.figures.dialog import MakeFigure
@@ -49,12 +53,12 @@ class ImportanceChart(QWidget):
 
     def show_importances(self, importances: Importances) -> None:
         columns = importances.columns
-        scale, title = importance_axis(importances)
+        _, title = importance_axis(importances)
         measure = self.fontMetrics().horizontalAdvance
         self._importances = importances
         self._table = importance_table(importances)
         self._title = f"{title}, ± one standard deviation"
-        self.figures = [f"{each.mean * scale:.3g} ± {each.std * scale:.2g}" for each in columns]
+        self.figures = [f"{mean} ± {std}" for mean, std in importance_texts(importances)]
         self._name_width = max(measure(each.name) for each in columns) + 2
         self._figure_width = max(map(measure, self.figures)) + 2 * _GAP
         low = min(0, *(each.mean - each.std for each in columns))

@@ -202,8 +202,8 @@ class ImageCanvas(QWidget):
                     ("black", Qt.PenStyle.SolidLine),
                     ("white", Qt.PenStyle.DotLine),
                 ):
-                    painter.setPen(QPen(QColor(colour), 1, style))
-                    painter.drawRect(frame.adjusted(0, 0, -1, -1))
+                    painter.setPen(QPen(QColor(colour), 2, style))
+                    painter.drawRect(frame.adjusted(1, 1, -1, -1))
 
     def _image(self, grey: bool) -> QImage:
         """A copy not much larger than it is on the screen, where Qt would skip pixels."""

@@ -20,6 +20,7 @@ from workbench_core.studies.explaining.wording import (
     how_to_read,
 )
 
+_HINT = "Choose a method to see which parts of the image led the model to its answer."
 _PATCHES = {"Small (slow)": 0.1, "Medium": DEFAULT_PATCH, "Large": 0.35}
 _PREDICTED, _LABELLED = range(2)
 """The rows of the list of classes that come before the classes' own."""
@@ -141,7 +142,7 @@ class HeatControls(QWidget):
         self._form.setRowVisible(self.layer, method == "grad-cam")
         self._form.setRowVisible(self.patch, method == "occlusion")
         self._form.setRowVisible(self.slider, method is not None)
-        self.message.say(refusal or ("Asking the model…" if method else ""), "muted")
+        self.message.say(refusal or ("Asking the model…" if method else _HINT), "muted")
         self.look_changed.emit()
 
     def show_error(self, text: str) -> None:

@@ -23,7 +23,7 @@ class HeatMap(Result):
         self.heat: np.ndarray = found.heat.to_array().copy()
         """A value for each pixel of the model's input."""
         self.unit: str = found.unit
-        """That of occlusion's values. It is empty for Grad-CAM, whose values run from 0 to 1."""
+        """That of `heat`. It is empty for Grad-CAM, whose values run from 0 to 1."""
         self.image: np.ndarray = found.picture.original.image.to_array().copy()
         """The image before it was resized, as height x width x channels."""
         self.frame: Region = found.picture.original.frame

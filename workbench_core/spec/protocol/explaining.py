@@ -13,8 +13,12 @@ from workbench_core.spec.protocol.images import EncodedImage
 from workbench_core.spec.protocol.origins import Origin, Original
 from workbench_core.spec.protocol.samples import Box, EncodedMask
 
-Method = Literal["grad-cam", "occlusion"]
-METHOD_TITLES: dict[Method, str] = {"grad-cam": "Grad-CAM", "occlusion": "Occlusion"}
+Method = Literal["grad-cam", "occlusion", "integrated-gradients"]
+METHOD_TITLES: dict[Method, str] = {
+    "grad-cam": "Grad-CAM",
+    "occlusion": "Occlusion",
+    "integrated-gradients": "Integrated gradients",
+}
 DEFAULT_PATCH = 0.2
 DEFAULT_REPEATS = 10
 
@@ -79,7 +83,7 @@ class HeatMap(Model):
     """The step of the checkpoint whose weights were used."""
     method: Method
     heat: EncodedMap
-    """It covers the model's input. Grad-CAM's runs from 0 to 1. Occlusion's is in `unit`."""
+    """It covers the model's input. Grad-CAM's runs from 0 to 1. The others are in `unit`."""
     unit: str
     target: str
     """The class that was explained. A regression has "higher NAME" and "lower NAME" instead."""
@@ -93,7 +97,7 @@ class HeatMap(Model):
     """That of `target`. None for a regression."""
     layer: SpatialLayer | None
     layers: list[SpatialLayer]
-    """Those that Grad-CAM can use, from the input to the output. Occlusion leaves it empty."""
+    """Those that Grad-CAM can use, from input to output. The others leave it empty."""
     notes: list[str]
     device: str
     picture: FullPicture | None = None

@@ -1,5 +1,7 @@
 """Puts heat maps and importances into words, the same for the window, the command and Python."""
 
+import math
+
 import numpy as np
 
 from workbench_core.spec.experiment.formatting import counted, describe_metric
@@ -96,9 +98,20 @@ def importance_table(importances: Importances) -> list[list[object]]:
     return rows + [[each.name, each.mean, each.std] for each in importances.columns]
 
 
+def importance_texts(importances: Importances) -> list[tuple[str, str]]:
+    """Each column's mean and standard deviation. All have the decimals that the largest needs."""
+    scale, _ = importance_axis(importances)
+    largest = max(max(abs(each.mean), each.std) for each in importances.columns) * scale
+    decimals = max(2 - math.floor(math.log10(largest)), 0) if largest else 0
+    return [
+        (f"{each.mean * scale:z.{decimals}f}", f"{each.std * scale:.{decimals}f}")
+        for each in importances.columns
+    ]
+
+
 def readable_importances(importances: Importances) -> list[list[object]]:
-    scale, title = importance_axis(importances)
+    _, title = importance_axis(importances)
     rows: list[list[object]] = [["Column", title, "Standard deviation"]]
-    for each in importances.columns:
-        rows.append([each.name, f"{each.mean * scale:.3g}", f"{each.std * scale:.2g}"])
+    for column, texts in zip(importances.columns, importance_texts(importances), strict=True):
+        rows.append([column.name, *texts])
     return rows

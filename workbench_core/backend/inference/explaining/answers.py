@@ -26,7 +26,7 @@ class Answers(ABC):
         return outputs[:, target]
 
     def strength(self, outputs: Tensor, target: int) -> Tensor:
-        """What occlusion watches. Unlike a probability, it still moves when the model is sure."""
+        """What the other methods watch. Unlike a probability, it moves when the model is sure."""
         return self.logit(outputs, target)
 
     @abstractmethod

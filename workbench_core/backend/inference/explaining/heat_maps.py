@@ -6,15 +6,23 @@ from typing import NamedTuple
 
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn import functional
 
 from workbench_core.backend.data.inputs.base import Inputs
 from workbench_core.backend.data.inputs.tensors import Tensors
 from workbench_core.backend.inference.explaining.answers import Answers, answers_of
 from workbench_core.backend.inference.explaining.grad_cam import Score, grad_cam
-from workbench_core.backend.inference.explaining.occlusion import occlusion
-from workbench_core.backend.inference.explaining.spatial_layers import default_layer, find_layers
+from workbench_core.backend.inference.explaining.integrated_gradients import (
+    integrated_gradients,
+    smoothed,
+)
+from workbench_core.backend.inference.explaining.occlusion import blank_colour, occlusion
+from workbench_core.backend.inference.explaining.spatial_layers import (
+    Layout,
+    default_layer,
+    find_layers,
+)
 from workbench_core.backend.inference.trained import NOT_FINITE, TrainedModel, as_list
 from workbench_core.errors import InputError, suggest
 from workbench_core.spec.catalog.tasks import TaskEntry
@@ -23,6 +31,11 @@ from workbench_core.spec.protocol.explaining import EncodedMap, HeatMap, HeatMap
 
 _PATCH_RANGE = (0.02, 0.5)
 _MOST_PIXELS_AT_ONCE = 2**19
+_MOST_PIXELS_WITH_GRADIENTS = 2**17
+_ON_TOKENS = (
+    "In a transformer, Grad-CAM can miss what the model used, since attention moves it between "
+    "patches. Check it with integrated gradients."
+)
 
 
 class ImageInput(NamedTuple):
@@ -40,6 +53,7 @@ class _Drawn(NamedTuple):
     heat: Tensor
     layer: SpatialLayer | None = None
     layers: Sequence[SpatialLayer] = ()
+    notes: Sequence[str] = ()
 
 
 def why_no_heat_map(task: TaskEntry, inputs: Inputs) -> str:
@@ -77,16 +91,22 @@ def heat_map(
     answers = answers_of(trained.task)
     target = _choose_target(answers, outputs, sample.labelled, choice)
     name = answers.names[target]
+    strength = partial(answers.strength, target=target)
+    unit = answers.unit
     if choice.method == "grad-cam":
+        unit = ""
         drawn = _by_grad_cam(trained, image, choice.layer, partial(answers.logit, target=target))
-    else:
-        strength = partial(answers.strength, target=target)
+    elif choice.method == "occlusion":
         drawn = _by_occlusion(trained, image, sample.unpadded, choice.patch, strength, progress)
+    else:
+        unit += " per pixel"
+        drawn = _by_integrated_gradients(trained, image, sample.unpadded, strength, progress)
     if not drawn.heat.isfinite().all():
         raise InputError(NOT_FINITE)
     notes = [trained.failure] if trained.failure else []
+    notes += drawn.notes
     if not drawn.heat.any():
-        advice = " Try another layer, or occlusion." if drawn.layer else ""
+        advice = " Try another layer or method." if drawn.layer else ""
         notes.append(f"The map is empty: it finds nothing that speaks for {name}.{advice}")
     if trained.tricks:
         notes.append("The prediction averages several views. The map is of the plain one alone.")
@@ -95,7 +115,7 @@ def heat_map(
         step=step,
         method=choice.method,
         heat=EncodedMap.from_array(drawn.heat.numpy()),
-        unit="" if drawn.layer else answers.unit,
+        unit=unit,
         target=name,
         targets=answers.names,
         labelled=[answers.names[index] for index in sample.labelled],
@@ -146,7 +166,43 @@ def _by_grad_cam(trained: TrainedModel, image: Tensor, wanted: str | None, score
             each: SpatialLayer(name=each, rows=layout.rows, columns=layout.columns)
             for each, layout in layouts.items()
         }
-        return _Drawn(heat / (float(heat.max()) or 1), layers[name], list(layers.values()))
+        notes = [_ON_TOKENS] if _has_attention(trained.model, layouts[name]) else []
+        return _Drawn(heat / (float(heat.max()) or 1), layers[name], list(layers.values()), notes)
+
+    return trained.device.run(work)
+
+
+def _has_attention(model: nn.Module, layout: Layout) -> bool:
+    kinds = {type(module).__name__ for module in model.modules()}
+    return layout.kind == "tokens" and any("Attention" in kind for kind in kinds)
+
+
+def _by_integrated_gradients(
+    trained: TrainedModel,
+    image: Tensor,
+    unpadded: tuple[slice, slice],
+    score: Score,
+    progress: Progress,
+) -> _Drawn:
+    """The way starts from an image of one colour. Any padding stays as it is."""
+    rows, columns = unpadded
+    blank = image.clone()
+    blank[..., rows, columns] = blank_colour(image[..., rows, columns])
+    fitting = max(_MOST_PIXELS_WITH_GRADIENTS // (image.shape[2] * image.shape[3]), 1)
+
+    def score_images(images: Tensor) -> Tensor:
+        return score(as_list(trained.model(images))[0].float())
+
+    def work(device: torch.device) -> _Drawn:
+        batch_size = min(trained.batch_size, fitting)
+        shares = integrated_gradients(
+            score_images, image.to(device), blank.to(device), batch_size, progress
+        )
+        if shares is None:
+            raise InputError(
+                "No gradient reaches this model's input. Use occlusion, which works with any model."
+            )
+        return _Drawn(smoothed(shares.cpu()))
 
     return trained.device.run(work)
 

@@ -9,6 +9,14 @@ from torch import Tensor
 from workbench_core.spec.protocol.base import Progress
 
 
+def blank_colour(image: Tensor) -> Tensor:
+    """What stands for nothing in a batch of one image: each channel's median, as channels x 1 x 1.
+
+    The mean would keep a tint of a small, bright object, and a model can tell its class from that.
+    """
+    return image[0].flatten(1).median(dim=1).values.view(-1, 1, 1)
+
+
 def occlusion(
     score: Callable[[Tensor], Tensor],
     image: Tensor,
@@ -18,12 +26,12 @@ def occlusion(
 ) -> Tensor:
     """For each pixel of a batch of one image, the mean fall over the patches that cover it.
 
-    `score` gives a number for each image of a batch. A patch has the image's mean colour, and
+    `score` gives a number for each image of a batch. A patch has the `blank_colour`, and
     `share` of its height and width. It moves by half its size.
     """
     _, _, height, width = image.shape
     patches = list(product(_spans(height, share), _spans(width, share)))
-    colour = image[0].mean(dim=(1, 2), keepdim=True)
+    colour = blank_colour(image)
     unhidden = score(image)
     falls, covered = torch.zeros(height, width), torch.zeros(height, width)
     for start in range(0, len(patches), batch_size):

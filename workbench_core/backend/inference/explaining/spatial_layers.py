@@ -111,12 +111,19 @@ def find_layers(model: nn.Module, example: Tensor) -> dict[str, Layout]:
 
 
 def default_layer(layers: Mapping[str, Layout]) -> str:
-    """The last layer that is not part of an attention, and whose grid is not tiny."""
+    """The last layer whose grid is not tiny. In a ViT, it is the input of the last attention.
+
+    After that attention, a patch's token may tell of any part of the image.
+    """
+    names = list(layers)
+    in_attention = [name for name in names if "attn" in name.lower() or "attention" in name.lower()]
+    if in_attention and layers[names[-1]].kind == "tokens":
+        names = names[: names.index(in_attention[-1])]
     suited = [
         name
-        for name, layout in layers.items()
-        if min(layout.rows, layout.columns) >= _SMALLEST_DEFAULT_SIDE
-        and not any(word in name.lower() for word in ("attn", "attention"))
+        for name in names
+        if min(layers[name].rows, layers[name].columns) >= _SMALLEST_DEFAULT_SIDE
+        and name not in in_attention
     ]
     return (suited or list(layers))[-1]
 

@@ -1,15 +1,16 @@
-"""Grad-CAM and occlusion against captum, and the search for layers in many kinds of model."""
+"""Each kind of heat map against captum, and the search for layers in many kinds of model."""
 
 import pytest
 import timm
 import torch
 import torchvision
-from captum.attr import LayerGradCam, LayerGradientXActivation, Occlusion
+from captum.attr import IntegratedGradients, LayerGradCam, LayerGradientXActivation, Occlusion
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from torch import nn
 
 from workbench_core.backend.inference.explaining.grad_cam import grad_cam
+from workbench_core.backend.inference.explaining.integrated_gradients import integrated_gradients
 from workbench_core.backend.inference.explaining.occlusion import occlusion
 from workbench_core.backend.inference.explaining.spatial_layers import (
     Layout,
@@ -120,6 +121,16 @@ def test_a_frozen_model_with_in_place_activations_gives_the_same_map():
     torch.testing.assert_close(grad_cam(frozen, image, "0", layout, lambda out: out[:, 1]), theirs)
 
 
+def test_integrated_gradients_agree_with_captum_and_add_up_to_the_gain():
+    model, image = seeded(lambda: timm_vit(img_size=16)), noise(3, 16, 16)
+    blank = torch.full_like(image, 0.3)
+    ours = integrated_gradients(lambda x: model(x)[:, 1], image, blank, 5, ignore_progress)
+    theirs = IntegratedGradients(model).attribute(image, blank, 1, n_steps=100)[0].sum(dim=0)
+    torch.testing.assert_close(ours, theirs.float(), rtol=0, atol=0.01 * float(theirs.abs().max()))
+    gain = (model(image) - model(blank))[0, 1].item()
+    assert ours.sum().item() == pytest.approx(gain, rel=0.02)
+
+
 @settings(max_examples=12)
 @given(st.integers(2, 14), st.integers(2, 14), st.floats(0.15, 0.5), st.integers(1, 9))
 def test_occlusion_agrees_with_captum(height, width, share, batch_size):
@@ -132,7 +143,9 @@ def test_occlusion_agrees_with_captum(height, width, share, batch_size):
         image,
         sliding_window_shapes=(2, *patch),
         strides=(2, *(max(side // 2, 1) for side in patch)),
-        baselines=image.mean(dim=(2, 3), keepdim=True).expand_as(image),
+        baselines=image.flatten(2)
+        .quantile(0.5, 2, interpolation="lower")[..., None, None]
+        .expand_as(image),
         target=0,
     )
     torch.testing.assert_close(ours, theirs[0, 0], atol=1e-5, rtol=1e-4)

@@ -21,6 +21,7 @@ from workbench_core.errors import InputError
 from workbench_core.spec.experiment import user_code
 from workbench_core.spec.protocol.base import ignore_progress
 from workbench_core.spec.protocol.explaining import (
+    METHOD_TITLES,
     FullPictureRequest,
     HeatMapChoice,
     HeatMapRequest,
@@ -84,7 +85,7 @@ def some_of(places):
     return [reds[0], reds[-1], blues[0], blues[-1]]
 
 
-@pytest.mark.parametrize("method", ["grad-cam", "occlusion"])
+@pytest.mark.parametrize("method", METHOD_TITLES)
 @pytest.mark.parametrize("resize", ["squash", "crop", "pad"])
 def test_the_map_finds_the_patch_that_gives_the_class_away(runs, places, resize, method):
     for file in some_of(places):
@@ -154,16 +155,22 @@ def test_labels_and_numbers_are_explained_too(places, tmp_path):
 
 
 @pytest.mark.slow
-def test_the_drawn_vit_finds_the_patch(folder, places, tmp_path):
+def test_the_drawn_vit_is_explained_at_its_last_attention_and_by_its_pixels(tmp_path):
+    places = write_planted(tmp_path / "images")
+    (tmp_path / "images" / "plain").mkdir()  # Or one colour could be known by the other's absence.
+    for number, pixels in enumerate(np.random.default_rng(1).integers(90, 166, (24, 48, 72))):
+        Image.fromarray(pixels.astype(np.uint8)).save(tmp_path / f"images/plain/{number}.png")
     values = {"data.image_size": 24, "data.augment": ["normalise"], "train.lr": 0.001}
-    run = train_on(tmp_path / "vit.h5", folder / "images", {"source": "small-vit"}, values)
+    run = train_on(tmp_path / "vit.h5", tmp_path / "images", {"source": "small-vit"}, values)
     for file in some_of(places):
-        found = explain(ImageFile(path=file, run=run))
-        assert (found.layer.rows, found.layer.columns) == (6, 6)
-        assert lies_on_patch(*peak_in_file(found), places[file], margin=4)
+        found = explain(ImageFile(path=file, run=run), method="integrated-gradients")
+        assert lies_on_patch(*peak_in_file(found), places[file])
+    found = explain(ImageFile(path=file, run=run))
+    assert (found.layer.name, found.layer.rows) == ("encoder.3.layer.norm1", 6)
+    assert "In a transformer" in found.notes[0]
 
 
-@pytest.mark.parametrize("method", ["grad-cam", "occlusion"])
+@pytest.mark.parametrize("method", METHOD_TITLES)
 def test_a_gpu_gives_the_same_map(runs, stand_in_gpu, method):
     origin = RunSample(run=runs["pad"], index=3)
     on_gpu, on_cpu = (explain(origin, device, method=method) for device in ("auto", "cpu"))
