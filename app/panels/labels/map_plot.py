@@ -40,7 +40,7 @@ class MapPlot(Plot):
         self._theme = LIGHT
         self._pressed_at: QPoint | None = None
         self._band = QRubberBand(QRubberBand.Shape.Rectangle, self)
-        self._rings = pg.ScatterPlotItem(size=10, brush=None)
+        self._rings = pg.ScatterPlotItem(brush=None)
         self._rings.setProperty("screen_only", True)
         self._rings.setZValue(1)
         self.addItem(self._rings, ignoreBounds=True)
@@ -57,7 +57,7 @@ class MapPlot(Plot):
             self.removeItem(item)
         self.places, self.groups = places, {}
         pens = {}
-        size = 5 if len(places) > 500 else 8
+        size = self._point_size
         for name, colour, members, symbol in groups:
             self.groups[name] = pg.ScatterPlotItem(
                 pos=places[members],
@@ -74,7 +74,12 @@ class MapPlot(Plot):
         self.legend.set_entries(pens)
 
     def mark(self, members: np.ndarray) -> None:
-        self._rings.setData(pos=self.places[members], pen=pg.mkPen(self._theme.text, width=1))
+        pen = pg.mkPen(self._theme.text, width=1)
+        self._rings.setData(pos=self.places[members], pen=pen, size=self._point_size + 5)
+
+    @property
+    def _point_size(self) -> int:
+        return 5 if len(self.places) > 500 else 8
 
     def bring_out(self, name: str) -> None:
         for each, item in self.groups.items():

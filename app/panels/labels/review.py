@@ -63,8 +63,8 @@ class Review(QWidget):
         self.cells.hide()
         results = QVBoxLayout(self.results)
         results.setContentsMargins(0, 0, 0, 0)
+        results.addLayout(self.buttons)  # On top, where no notice floats over them.
         results.addLayout(middle, 1)
-        results.addLayout(self.buttons)
         results.addWidget(self.footer)
         self.results.hide()
         column = QVBoxLayout(self)

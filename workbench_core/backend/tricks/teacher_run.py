@@ -91,11 +91,14 @@ class TeacherRun:
         theirs, ours = self._experiment.data.sources, dataset.options.sources
         if not dataset.targets.one_class_each:  # There are no labels to recognise it by.
             return theirs == ours
-        return (
-            [PurePath(each).name for each in theirs] == [PurePath(each).name for each in ours]
-            and samples.max() < len(dataset.labels)
-            and np.array_equal(dataset.labels[samples], labels)
-        )
+        if [PurePath(each).name for each in theirs] != [PurePath(each).name for each in ours]:
+            return False
+        if samples.max() >= len(dataset.labels):
+            return False
+        corrections = experiment_of(self._contents.facts, pinned=True).data.stored_corrections
+        corrected = [row.position for row in corrections]
+        agrees = dataset.corrections.source_labels[samples] == labels
+        return bool((agrees | np.isin(samples, corrected)).all())
 
     def _wrong_run(self) -> str | None:
         status, task = self._contents.facts["status"], self._student.experiment.task

@@ -87,6 +87,7 @@ def test_equal_rows_of_a_table_are_paired(tmp_path):
     assert (pair.first.sample, pair.second.sample, pair.exact) == ("line 5", "line 57", True)
 
 
+@pytest.mark.slow
 def test_the_command_and_python_list_the_pairs_that_are_not_yet_excluded(
     photographs, cli, tmp_path
 ):

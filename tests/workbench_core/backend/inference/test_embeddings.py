@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from safetensors.numpy import save_file
 from scipy.spatial.distance import cdist, pdist
 
 import workbench_core as tb
@@ -87,6 +88,7 @@ def test_no_classifier_sees_the_label_that_it_judges_nor_those_of_its_group():
     assert agreement(groups) < 0.4 and agreement(np.arange(300)) > 0.8
 
 
+@pytest.mark.slow
 def test_an_old_run_has_suspects_and_a_watched_one_and_a_regression_are_declined(
     fit, task_data, tmp_path
 ):
@@ -135,6 +137,20 @@ def test_the_model_runs_on_the_gpu(table_run, stand_in_gpu):
     assert cost.operations
     found = handle(SuspectsRequest(table_run, device="cuda:1"))
     assert len(found.suspects) == len(CHANGED_ROWS) and not found.notes
+
+
+def test_pretrained_weights_are_used_as_they_were_and_may_be_gone(table_run, fit, tmp_path):
+    first = tb.open_run(table_run)
+    save_file(first.weights(), tmp_path / "start.safetensors")
+    run = fit({"model.pretrained": tmp_path / "start.safetensors"}, first.experiment)
+    reports = []
+    found = handle(SuspectsRequest(run.path), lambda *report: reports.append(report[0]))
+    assert {each.index for each in found.suspects} == set(CHANGED_ROWS) and not found.notes
+    assert "Running the model" in reports[reports.index("Loading the pretrained weights") :]
+    (tmp_path / "start.safetensors").unlink()
+    without = handle(SuspectsRequest(run.path))
+    assert {each.index for each in without.suspects} == set(CHANGED_ROWS)
+    assert "start.safetensors" in without.notes[0]
 
 
 @pytest.mark.slow

@@ -145,7 +145,7 @@ class LayerReader:
                         )
                     elif layer in self._modules:
                         hook = self._modules[layer].register_forward_hook(
-                            lambda _, __, output, layer=layer: keep(layer, output)  # type: ignore[misc]
+                            lambda _, __, output, layer=layer: keep(layer, output)
                         )
                     else:
                         continue

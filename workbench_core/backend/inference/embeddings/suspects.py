@@ -2,12 +2,14 @@
 
 A model's own predictions will not do, since it learns the wrong labels too. So classifiers are
 cross-validated on its input and on some of its layers, and their predictions are combined. A layer
-in which the model has memorised its labels has no say on the training samples.
+in which the model has memorised its labels has no say. If the run began with pretrained weights,
+their features are used too, since they have seen none of the labels.
 """
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from pathlib import Path
 
 import numpy as np
 import torch
@@ -23,7 +25,9 @@ from workbench_core.backend.inference.embeddings.out_of_fold import (
     draw_folds,
 )
 from workbench_core.backend.inference.trained import NOT_FINITE, TrainedModel
-from workbench_core.errors import InputError
+from workbench_core.backend.training.builders import make_models
+from workbench_core.errors import InputError, TrickbenchError
+from workbench_core.spec.experiment.files import is_run_file
 from workbench_core.spec.protocol.base import Progress
 from workbench_core.spec.protocol.embeddings import BEFORE_HEAD, MODEL_INPUT
 from workbench_core.spec.protocol.labels import Suspect, SuspectList
@@ -81,6 +85,12 @@ def find_suspects(trained: TrainedModel, dataset: SplitDataset, progress: Progre
         if layer != MODEL_INPUT and _has_memorised(each, labels, trained_on, held_out)
     ]
     honest = [each for layer, each in classifiers.items() if layer not in memorised]
+    warnings = list(filter(None, [trained.failure]))
+    try:
+        for rows in _pretrained_embeddings(trained, dataset, samples, progress):
+            honest.append(FoldClassifiers(rows, labels, folds, len(dataset.classes)))
+    except TrickbenchError as error:
+        warnings.append(f"The run's pretrained weights would give a better list. {error}")
     honest = honest or list(classifiers.values())[:1]  # The earliest layer has memorised least.
     opinions = _judge(honest, labels)
 
@@ -102,7 +112,7 @@ def find_suspects(trained: TrainedModel, dataset: SplitDataset, progress: Progre
         examined=len(samples),
         classes=dataset.classes,
         agreement=agreement,
-        notes=[*filter(None, [trained.failure]), *notes, *trained.device_warnings],
+        notes=[*warnings, *notes, *trained.device_warnings],
     )
 
 
@@ -111,6 +121,22 @@ def _layers_to_use(layers: list[str]) -> list[str]:
     chosen = [inner[int(depth * len(inner))] for depth in _DEPTHS if inner]
     ends = [BEFORE_HEAD] if BEFORE_HEAD in layers else []
     return list(dict.fromkeys([MODEL_INPUT, *chosen, *ends]))
+
+
+def _pretrained_embeddings(
+    trained: TrainedModel, dataset: SplitDataset, samples: np.ndarray, progress: Progress
+) -> list[np.ndarray]:
+    """What the head took in before training. An earlier run's weights may know the labels."""
+    weights = next(iter(trained.experiment.models.values())).weights
+    if weights is None or (isinstance(weights, Path) and is_run_file(weights)):
+        return []
+    progress("Loading the pretrained weights", 0, 0)
+    built_models = make_models(trained.task, load=True)
+    models = {name: built.model.eval() for name, built in built_models.items()}
+    with replace(trained, models=models, tricks=()).on(str(trained.device.current)) as untrained:
+        embeddings = LayerReader(untrained, dataset).read([BEFORE_HEAD], samples, progress)
+    are_the_same_samples = np.array_equal(embeddings.samples, samples)
+    return list(embeddings.by_layer.values()) if are_the_same_samples else []
 
 
 def _has_memorised(
@@ -174,8 +200,8 @@ def _notes(labels: np.ndarray, agreement: float, has_memorised: bool) -> list[st
     notes = []
     if has_memorised:
         notes.append(
-            "The model's later layers have learnt the training labels, right or wrong, so only "
-            "earlier ones were used."
+            "The model's later layers have learnt the training labels, right or wrong, so "
+            "they were not used."
         )
     chance = np.bincount(labels).max() / len(labels)
     if agreement - chance < _WEAK_SKILL * (1 - chance):
