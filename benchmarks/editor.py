@@ -1,4 +1,4 @@
-"""Times edits and scrolling of a 500-node graph in the real window.
+"""Times edits, scrolling and dragging of a 500-node graph in the real window.
 
 python benchmarks/editor.py, under a display or xvfb-run.
 """
@@ -9,6 +9,7 @@ import tempfile
 import time
 from collections.abc import Callable
 
+from PySide6.QtCore import QPointF
 from PySide6.QtWidgets import QApplication
 
 from app.shell.launch import make_application
@@ -51,8 +52,11 @@ def measure(window: MainWindow) -> dict[str, list[float]]:
     seconds: dict[str, list[float]] = {
         "An edit that changes every shape": [],
         "A frame of scrolling": [],
+        "A frame of dragging a node": [],
+        "Dropping it, which routes every edge again": [],
+        "Connecting two nodes": [],
     }
-    edits, frames = seconds.values()
+    edits, frames, drags, drops, connections = seconds.values()
     for channels in range(9, 39):
         start = time.perf_counter()
         field.edited.emit(channels)
@@ -65,6 +69,27 @@ def measure(window: MainWindow) -> dict[str, list[float]]:
         canvas.verticalScrollBar().setValue(place)
         canvas.viewport().repaint()
         frames.append(time.perf_counter() - start)
+    for number in range(40, 440, 40):  # Each of these nodes starts and ends a skip connection.
+        key = f"n{number}"
+        node = canvas.graph.nodes[key]
+        canvas.graph.select([key])
+        canvas.centerOn(node)
+        for _ in range(10):
+            start = time.perf_counter()
+            node.moveBy(25, 0)
+            canvas.graph.route()
+            canvas.viewport().repaint()
+            drags.append(time.perf_counter() - start)
+        node.go_home()
+        for times, signal, arguments in (
+            (drops, canvas.moved, ([key], QPointF(250, 0), None)),
+            (connections, canvas.connected, (key, f"n{number + 12}")),
+        ):
+            start = time.perf_counter()
+            signal.emit(*arguments)
+            canvas.viewport().repaint()
+            times.append(time.perf_counter() - start)
+            until(lambda start=start: time.perf_counter() > start + 0.7)
     return seconds
 
 

@@ -4,6 +4,7 @@ from itertools import combinations, pairwise
 
 import numpy as np
 import pytest
+import torchvision
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -11,6 +12,7 @@ from app.panels.editor import steadying
 from app.panels.editor.items import rounded
 from app.panels.editor.keyboard import ARROWS, neighbour
 from app.panels.editor.layout import lay_out
+from workbench_core.backend.models.tracing import boxes_of
 from workbench_core.errors import InputError
 from workbench_core.spec.experiment.boxes import by_key, drawn_boxes
 from workbench_core.spec.experiment.graph_editor import GraphEditor
@@ -177,6 +179,25 @@ def test_a_template_is_clean_and_has_no_crossing(small, name):
     layout = opened_layout(GraphEditor(spec.nodes).to_tables())
     assert_clean(layout)
     assert count_crossings(layout) == 0
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("name", "block", "crossings"),
+    [
+        ("resnet18", "layer2", 0),
+        ("inception_v3", "Mixed_7b", 0),
+        ("densenet121", "features.denseblock1", 17),
+    ],
+)
+def test_an_imported_model_is_clean_and_has_few_crossings(name, block, crossings):
+    options = {"aux_logits": False, "init_weights": False} if name == "inception_v3" else {}
+    top = boxes_of(torchvision.models.get_model(name, **options).eval(), (3, 96, 96))[0].children
+    layout = lay_out(
+        top, {key for key in by_key(top) if is_inside(block, key) or key.startswith(block)}
+    )
+    assert_clean(layout)
+    assert count_crossings(layout) <= crossings
 
 
 def test_a_node_that_is_dropped_on_another_stops_beside_it_and_the_other_stays():
