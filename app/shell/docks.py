@@ -75,6 +75,7 @@ class Docks(QObject):
         # That crashes Qt if the docks have been rearranged in between.
         if self._keeps_user_layout and isinstance(layout, QByteArray) and self._window.isVisible():
             self._window.restoreState(layout, _LAYOUT_VERSION)
+            self._stack_new_panels(layout)
 
     def arrange(self) -> None:
         """Go to the default layout of this workspace."""
@@ -98,9 +99,28 @@ class Docks(QObject):
     def _keeps_user_layout(self) -> bool:
         return self._has_all_panels and self._arranged_for in WORKSPACES and not self._presenting
 
+    @property
+    def _room(self) -> Room:
+        return Room(self._window.width(), self._window.height() - _HEIGHT_OF_BARS)
+
+    def _stack_new_panels(self, layout: QByteArray) -> None:
+        """Qt puts a panel that a saved layout lacks at the edge, even if it should be a tab."""
+        docks = self.by_title
+        _, splits = plan_splits(list(self._specs.values()), self._arranged_for, self._room)
+        in_front = [dock for dock in docks.values() if not dock.visibleRegion().isEmpty()]
+        new = [split for split in splits if not _is_in_layout(split.title, layout)]
+        tabs = [split for split in new if split.side == "tab" and self._is_open(split.anchor)]
+        for title, _side, anchor in tabs:
+            if not docks[anchor].isFloating():
+                self._window.tabifyDockWidget(docks[anchor], docks[title])
+        if tabs:
+            for dock in in_front:
+                if _is_in_layout(dock.objectName(), layout):
+                    dock.raise_()
+
     def _lay_out(self, workspace: str) -> None:
         window, docks = self._window, self.by_title
-        room = Room(window.width(), window.height() - _HEIGHT_OF_BARS)
+        room = self._room
         first, splits = plan_splits(list(self._specs.values()), workspace, room)
         window.addDockWidget(_LEFT, docks[first])
         docks[first].show()
@@ -138,3 +158,9 @@ class Docks(QObject):
     def _raise_panel(self, title: str) -> None:
         if self._is_open(title):
             self._show_panel(title)
+
+
+def _is_in_layout(title: str, layout: QByteArray) -> bool:
+    """Qt saves the name of each dock as its length, followed by its text in UTF-16."""
+    name = title.encode("utf-16-be")
+    return len(name).to_bytes(4, "big") + name in bytes(layout.data())

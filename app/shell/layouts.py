@@ -109,7 +109,7 @@ def preferred_sizes(workspace: str, room: Room) -> Sizes:
 
 
 def _monitor_sizes(room: Room) -> Sizes:
-    forms, model, training = (380, 250, 370) if room.is_large else (336, 216, 290)
+    forms, model, training = (380, 250, 350) if room.is_large else (336, 216, 308)
     views = room.width - forms - model
     sizes: Sizes = [
         (_WIDTHS, {"Training": forms, "Model": model, "Curves": views}),

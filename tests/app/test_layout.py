@@ -60,6 +60,8 @@ def test_a_new_panel_appears_in_a_layout_that_was_saved_without_it(with_toy_pane
     window = driver.open_window()
     window.workbench.navigation.switch("Compare")
     assert "Seed" in open_panels(window) and "Queue" not in open_panels(window)
+    assert tabs_beside(window, "Overlay") == {"Seed"}
+    assert not window.panels["Overlay"].visibleRegion().isEmpty()
 
 
 def test_the_settings_of_an_earlier_release_are_restored(driver, home):

@@ -97,3 +97,10 @@ def test_the_first_screen_suits_a_laptop_and_keeps_its_sizes(driver, laptop):
     assert len(laptop.tabifiedDockWidgets(docks["Curves"])) <= 2
     tricks = laptop.panels["Tricks"].toggles.built
     assert not {"cudnn_benchmark", "ddp"} & {name for name in tricks if tricks[name].isVisible()}
+
+
+def test_the_presented_start_page_fits_a_projector(driver, laptop):
+    laptop.appearance.present(True)
+    driver.qtbot.wait(20)
+    needed = laptop.minimumSizeHint()
+    assert needed.width() <= 1280 and needed.height() <= 720
