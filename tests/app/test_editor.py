@@ -86,7 +86,7 @@ def test_a_skip_connection_is_drawn_with_the_mouse_and_undone(editor):
     for source, target in (("flatten", "concat1"), ("relu2", "concat1"), ("concat1", "head")):
         on_screen = editor.on_screen()
         editor.drag(editor.graph.nodes[source].port(), editor.at(target))
-        editor.qtbot.wait(20)
+        editor.qtbot.wait(100)  # A message below the graph may come or go.
         assert np.abs(editor.on_screen() - on_screen).max() <= 1
     assert editor.wiring()["concat1"] == ["flatten", "relu2"] and editor.wiring()["head"] == [
         "concat1"

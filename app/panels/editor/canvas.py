@@ -92,9 +92,14 @@ class Canvas(QGraphicsView):
 
     def _hold(self, corner: QPointF) -> None:
         """Keeps that point at the top left. The view can scroll only where its scene extends."""
-        scale = self.transform().m11()
-        size = QSizeF(self.viewport().width() - 1, self.viewport().height() + 2) / scale
-        self.setSceneRect(self.graph.extent.united(QRectF(corner, size).adjusted(0, -2, 0, 0)))
+        pixel = 1 / self.transform().m11()
+        in_view = QRectF(corner, QSizeF(self.viewport().size()) * pixel)
+        # Qt rounds the range of scrolling, so there is some room to spare. Sideways, that would
+        # bring up a scroll bar, so there is only if the graph needs one anyway.
+        extent = self.graph.extent
+        fits = in_view.left() <= extent.left() and extent.right() <= in_view.right() - pixel
+        spare = -pixel if fits else 2 * pixel
+        self.setSceneRect(extent.united(in_view.adjusted(0, -2 * pixel, spare, 2 * pixel)))
         self._pan_by(-QPointF(self.mapFromScene(corner)))
 
     def zoom_by(self, factor: float) -> None:

@@ -54,8 +54,8 @@ def pixels_of(image: QImage, area: QRectF) -> Pixels:
 def outline_of(path: QPainterPath) -> tuple[np.ndarray, np.ndarray]:
     """The vertices and the codes of a `Shape`."""
     elements = [path.elementAt(index) for index in range(path.elementCount())]
-    vertices = np.array([(each.x, each.y) for each in elements]).reshape(-1, 2)  # type: ignore[attr-defined]
-    return vertices, np.array([_CODES[each.type] for each in elements], np.uint8)  # type: ignore[attr-defined]
+    vertices = np.array([(each.x, each.y) for each in elements]).reshape(-1, 2)
+    return vertices, np.array([_CODES[each.type] for each in elements], np.uint8)
 
 
 def _marks_in(

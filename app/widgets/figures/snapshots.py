@@ -124,7 +124,8 @@ class _PlotReader:
         elif isinstance(item, pg.ScatterPlotItem):
             yield from self._dots(item)
         elif isinstance(item, pg.InfiniteLine):
-            yield Rule(*item.getPos(), item.angle, self._stroke(item.pen), _name_of(item))
+            x, y = item.getPos()
+            yield Rule(x, y, item.angle, self._stroke(item.pen), _name_of(item))
         elif isinstance(item, pg.LinearRegionItem):
             low, high = item.getRegion()
             yield Band(low, high, item.orientation in ("vertical", 0), self._fill(item.brush))

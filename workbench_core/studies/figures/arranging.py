@@ -53,7 +53,7 @@ def arrange(figure: Figure, options: FigureOptions) -> None:
             added_height += (text.get_text().count("\n") + 1.4) * _LINE_HEIGHT * _size_of(text)
     for legend in list(figure.legends):
         _refit_figure_legend(figure, legend, room)
-    legends = {axes: legend for axes in figure.axes if (legend := axes.get_legend())}
+    legends = {axes: found for axes in figure.axes if (found := axes.get_legend())}
     if legends or relabelled:
         for legend in legends.values():
             legend.remove()

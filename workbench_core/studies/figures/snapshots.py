@@ -119,7 +119,7 @@ def _draw(axes: Axes, mark: Mark) -> Artist:
             (mark.sizes * _POINTS_PER_PIXEL) ** 2,
             marker=mark.symbol,
             facecolors=mark.fills,
-            edgecolors=mark.outlines,
+            edgecolors=mark.outlines.tolist(),
             linewidths=0.7 if mark.outlines[:, 3].any() else 0,
         )
     if isinstance(mark, Band):
