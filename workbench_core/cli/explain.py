@@ -1,5 +1,6 @@
 """The command `trickbench explain`."""
 
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated
 
@@ -100,7 +101,7 @@ def explain(
     _report_heat_map(heat_map, as_json, outs)
 
 
-def _refuse(options: dict[str, object], reason: str) -> None:
+def _refuse(options: Mapping[str, object], reason: str) -> None:
     for name, value in options.items():
         if value is not None:
             raise InputError(f"--{name} {reason}.")

@@ -43,11 +43,11 @@ class Viewer(QDialog):
         self.zoom_controls = self._make_zoom_controls()
         self.middle = QHBoxLayout()
         self._lay_out()
-        self._bind("V", self.versions.choose_next)
-        self._bind("M", self.marks.switch_to_next)
+        self._bind(["V"], "Next version", self.versions.choose_next)
+        self._bind(["M"], "Next masks and boxes", self.marks.switch_to_next)
         for key, (right, down) in _PAN_KEYS.items():
             pan = partial(self.canvas.pan, right * _PAN_PIXELS, down * _PAN_PIXELS)
-            self._bind(f"Shift+{key}", pan)
+            self._bind([f"Shift+{key}"], f"Pan {key.lower()}", pan)
         self.versions.chosen.connect(self._show_version)
         self.marks.changed.connect(self._show_marks)
         self.canvas.zoomed.connect(self._show_zoom)
@@ -91,8 +91,11 @@ class Viewer(QDialog):
         self.canvas.setFocus()  # A button that is disabled would pass the focus on to Close.
         self.go_to(self.position + step)
 
-    def _bind(self, key: str, action: Callable[[], None]) -> None:
-        QShortcut(QKeySequence(key), self).activated.connect(action)
+    def _bind(self, keys: list[str], name: str, action: Callable[[], None]) -> None:
+        shortcut = QShortcut(self)
+        shortcut.setKeys([QKeySequence(key) for key in keys])
+        shortcut.setWhatsThis(f"{name}, in the large view")  # Help lists the keys by this.
+        shortcut.activated.connect(action)
 
     def _button(
         self, text: str, name: str, keys: list[str], action: Callable[[], None]
@@ -101,8 +104,7 @@ class Viewer(QDialog):
         button.setAccessibleName(name)
         button.setToolTip(f"{name} ({keys[0]})")
         button.clicked.connect(lambda: action())
-        for key in keys:
-            self._bind(key, button.click)
+        self._bind(keys, name, button.click)
         return button
 
     def _make_zoom_controls(self) -> QWidget:

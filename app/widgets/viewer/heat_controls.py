@@ -83,7 +83,9 @@ class HeatControls(QWidget):
         for title, share in _PATCHES.items():
             self.patch.addItem(title, share)
         self.patch.setCurrentIndex(self.patch.findData(DEFAULT_PATCH))
-        self.slider = QSlider(Qt.Orientation.Horizontal, maximum=100, singleStep=5)
+        self.slider = QSlider(Qt.Orientation.Horizontal)
+        self.slider.setMaximum(100)
+        self.slider.setSingleStep(5)
         self.slider.setAccessibleName("Opacity")
         self.slider.setValue(round(100 * DEFAULT_OPACITY))
         self.progress = ProgressRow(self.cancelled.emit)

@@ -34,7 +34,7 @@ class PictureViewer(Viewer):
         self.heat = HeatControls()
         for widget in (self.status, self.heat):
             self.side.column.insertWidget(self.side.column.count() - 1, widget)
-        self._bind("H", self.heat.choose_next_method)
+        self._bind(["H"], "Next heat map", self.heat.choose_next_method)
         self.heat.choice_changed.connect(self._ask_for_heat_map)
         self.heat.look_changed.connect(self._show_heat)
         self.versions.chosen.connect(self._show_heat)

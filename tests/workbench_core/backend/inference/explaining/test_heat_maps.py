@@ -113,6 +113,17 @@ def test_a_runs_map_agrees_with_captum_and_leaves_the_run_alone(runs, places):
     np.testing.assert_allclose(found.heat.to_array(), theirs / theirs.max(), atol=1e-4)
 
 
+def test_the_map_has_the_size_that_the_run_validates_at(folder, places, tmp_path):
+    values = {"data.resize": "crop", "data.image_size": 16, "data.augment": ["normalise"]}
+    values["tricks.validation_size.size"] = 32
+    run = train_on(tmp_path / "run.h5", folder / "images", {"nodes": POOLED_CNN}, values)
+    of_sample = explain(RunSample(run=run, index=30))
+    file = Path(of_sample.picture.name)
+    assert of_sample.heat == explain(ImageFile(path=file, run=run)).heat
+    assert of_sample.heat.shape == (32, 32)
+    assert lies_on_patch(*peak_in_file(of_sample), places[file])
+
+
 def test_another_class_is_explained_when_it_is_asked_for(runs, places):
     origin = ImageFile(path=some_of(places)[0], run=runs["squash"])
     red, blue = (explain(origin, method="occlusion", target=name) for name in ("red", "blue"))
