@@ -10,6 +10,8 @@ BEFORE_HEAD = "(before the head)"
 """Stands for what the model's last layer with weights takes in."""
 MODEL_INPUT = "(input)"
 """Stands for the samples as the model gets them."""
+MODEL_OUTPUT = "(output)"
+"""Stands for the model's logits."""
 Projection = Literal["tsne", "pca"]
 
 

@@ -9,13 +9,20 @@ from safetensors.numpy import save_file
 from scipy.spatial.distance import cdist, pdist
 
 import workbench_core as tb
+from tests.support import own_datasets
 from tests.support.datasets import fashion, write_classes, write_idx
 from tests.support.tasks import tiny
 from workbench_core import Experiment, InputError
 from workbench_core.backend.engine.session import Session
 from workbench_core.backend.inference.embeddings.out_of_fold import FoldClassifiers, draw_folds
 from workbench_core.backend.service.dispatch import handle
-from workbench_core.spec.protocol.embeddings import BEFORE_HEAD, MODEL_INPUT, EmbeddingMapRequest
+from workbench_core.spec.experiment import user_code
+from workbench_core.spec.protocol.embeddings import (
+    BEFORE_HEAD,
+    MODEL_INPUT,
+    MODEL_OUTPUT,
+    EmbeddingMapRequest,
+)
 from workbench_core.spec.protocol.inference import EvaluateRequest
 from workbench_core.spec.protocol.labels import RunSampleViewsRequest, SuspectsRequest
 
@@ -151,6 +158,20 @@ def test_pretrained_weights_are_used_as_they_were_and_may_be_gone(table_run, fit
     without = handle(SuspectsRequest(run.path))
     assert {each.index for each in without.suspects} == set(CHANGED_ROWS)
     assert "start.safetensors" in without.notes[0]
+
+
+def test_a_model_of_ids_without_a_head_is_read_at_its_output(fit, tmp_path, monkeypatch):
+    monkeypatch.setattr(user_code, "trusted", set())
+    file = Path(shutil.copy(own_datasets.__file__, tmp_path / "mine.py"))
+    user_code.trust([file])
+    data = {"source": f"{file}:sentences", "collate": f"{file}:pad", "workers": 0}
+    run = fit({"data": data, "model.source": f"{file}:MeanOfTokens", "train.steps": 2})
+    assert handle(SuspectsRequest(run.path)).examined == 14
+    drawn = handle(EmbeddingMapRequest(run.path, split="train", projection="pca"))
+    assert drawn.layer == MODEL_OUTPUT
+    # Sentences five apart are equal, although the collate function would reorder their batch.
+    places = {(point.sample % 5, round(point.x, 4)) for point in drawn.points}
+    assert len(places) == 5
 
 
 @pytest.mark.slow

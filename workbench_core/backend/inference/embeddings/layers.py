@@ -25,7 +25,7 @@ from workbench_core.backend.inference.trained import TrainedModel
 from workbench_core.backend.probes.layers import modules_of
 from workbench_core.errors import InputError
 from workbench_core.spec.protocol.base import Progress
-from workbench_core.spec.protocol.embeddings import BEFORE_HEAD, MODEL_INPUT
+from workbench_core.spec.protocol.embeddings import BEFORE_HEAD, MODEL_INPUT, MODEL_OUTPUT
 
 _MOST_POOLED = 4096
 """A layer that puts out more values for a sample than this is averaged over its positions."""
@@ -122,6 +122,12 @@ class LayerReader:
         self.layers = [MODEL_INPUT, *found]
         if self._head is not None:
             self.layers.append(BEFORE_HEAD)
+        self.layers.append(MODEL_OUTPUT)
+
+    @property
+    def last_layer(self) -> str:
+        """Where the model's features are most refined. A bag of words has no head."""
+        return MODEL_OUTPUT if self._head is None else BEFORE_HEAD
 
     def _run(
         self, inputs: ModelInputs, size: int, layers: Sequence[str]
@@ -154,6 +160,7 @@ class LayerReader:
             return rows, tree_leaves(output)[0].to(CPU)
 
         rows, logits = trained.device.run(forward)
+        rows[MODEL_OUTPUT] = logits.float()
         if MODEL_INPUT in layers and (joined := _input_rows(inputs, size)) is not None:
             rows[MODEL_INPUT] = joined
         if trained.tricks:  # They change the predictions, which must be those of `evaluate`.

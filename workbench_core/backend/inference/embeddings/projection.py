@@ -32,9 +32,7 @@ def map_embeddings(
     in_split = _samples_of(dataset, request.split)
     drawn = np.sort(np.random.default_rng(request.seed).permutation(in_split)[: request.most])
     reader = LayerReader(trained, dataset)
-    layer = request.layer
-    if layer == BEFORE_HEAD and layer not in reader.layers:  # The model is a single layer.
-        layer = reader.layers[0]
+    layer = reader.last_layer if request.layer == BEFORE_HEAD else request.layer
     if layer not in reader.layers:
         raise InputError(f"The model has no layer '{layer}'. {suggest(layer, reader.layers, 20)}")
     embeddings = reader.read([layer], drawn, progress)

@@ -29,7 +29,7 @@ from workbench_core.backend.training.builders import make_models
 from workbench_core.errors import InputError, TrickbenchError
 from workbench_core.spec.experiment.files import is_run_file
 from workbench_core.spec.protocol.base import Progress
-from workbench_core.spec.protocol.embeddings import BEFORE_HEAD, MODEL_INPUT
+from workbench_core.spec.protocol.embeddings import BEFORE_HEAD, MODEL_INPUT, MODEL_OUTPUT
 from workbench_core.spec.protocol.labels import Suspect, SuspectList
 
 _DEPTHS = (0.35, 0.6, 0.8)
@@ -65,7 +65,7 @@ def find_suspects(trained: TrainedModel, dataset: SplitDataset, progress: Progre
         noun = "groups" if dataset.listing.groups else "samples"
         raise InputError(f"It takes at least {FOLDS} {noun} to judge their labels. Add more.")
     reader = LayerReader(trained, dataset)
-    embeddings = reader.read(_layers_to_use(reader.layers), samples, progress)
+    embeddings = reader.read(_layers_to_use(reader), samples, progress)
     if not embeddings.by_layer:
         raise InputError(NOT_FINITE)
     samples = embeddings.samples
@@ -116,11 +116,11 @@ def find_suspects(trained: TrainedModel, dataset: SplitDataset, progress: Progre
     )
 
 
-def _layers_to_use(layers: list[str]) -> list[str]:
-    inner = [layer for layer in layers if layer not in (MODEL_INPUT, BEFORE_HEAD)][:-1]
+def _layers_to_use(reader: LayerReader) -> list[str]:
+    ends = (MODEL_INPUT, BEFORE_HEAD, MODEL_OUTPUT)
+    inner = [layer for layer in reader.layers if layer not in ends][:-1]
     chosen = [inner[int(depth * len(inner))] for depth in _DEPTHS if inner]
-    ends = [BEFORE_HEAD] if BEFORE_HEAD in layers else []
-    return list(dict.fromkeys([MODEL_INPUT, *chosen, *ends]))
+    return list(dict.fromkeys([MODEL_INPUT, *chosen, reader.last_layer]))
 
 
 def _pretrained_embeddings(
