@@ -6,7 +6,9 @@ import pytest
 from matplotlib.colors import to_hex
 from PIL import Image
 from PySide6.QtCore import Qt
+from PySide6.QtGui import QColor
 
+from app.panels.labels.map_plot import MapPlot, PointGroup
 from app.widgets.bar_chart import Bar, BarChart
 from app.widgets.figures.snapshots import snapshot_of
 from app.widgets.plot import Plot
@@ -91,6 +93,22 @@ def test_a_hidden_axis_has_no_ticks_unless_it_names_some_for_saving(make_plot):
     plot.getAxis("left").saved_ticks = {0: "conv1", -1: "head"}
     (axes,) = figure_of_widget(plot)().axes
     assert [label.get_text() for label in axes.get_yticklabels()] == ["head", "conv1"]
+
+
+def test_the_map_of_embeddings_is_saved_with_its_groups_and_without_its_selection(qtbot):
+    plot = MapPlot()
+    qtbot.addWidget(plot)
+    plot.set_theme(DARK)
+    places = np.arange(12.0).reshape(6, 2)
+    cats = PointGroup("<cat>", QColor(DARK.series[0]), np.arange(4))
+    plot.show_groups(places, [cats, PointGroup("dog", QColor(DARK.error), np.arange(4, 6), "x")])
+    plot.mark(np.array([0]))
+    figure = figure_of_widget(plot)()
+    assert render(figure, "png", FigureOptions(dpi=30)).warnings == []
+    (axes,) = figure.axes
+    assert [text.get_text() for text in axes.get_legend().get_texts()] == ["<cat>", "dog"]
+    assert np.array_equal(np.vstack([dots.get_offsets() for dots in axes.collections]), places)
+    assert to_hex(axes.collections[0].get_facecolor()[0]) == LIGHT.series[0]
 
 
 def test_a_bar_chart_is_saved_with_all_its_rows(driver, qtbot):

@@ -68,7 +68,7 @@ def test_a_sweep_is_explained_and_its_dots_and_lines_select_their_runs(
     save_as(driver, tmp_path / "sweep.svg")
     for chart in (panel.scores, panel.parallel):
         open_dialog(chart)
-        save_as(driver, tmp_path / "chart.svg")
+        save_as(driver, tmp_path / f"{chart.accessibleName()}.svg")
 
 
 @pytest.mark.slow

@@ -30,18 +30,22 @@ def choose_fonts(figure: Figure) -> str:
     texts: list[Text] = figure.findobj(Text)
     missing = _beyond_main_font("".join(text.get_text() for text in texts))
     families = [MAIN_FONT]
+    joining: dict[str, set[str]] = {}
     if missing:
         for entry in _candidates(missing):
             if found := _covered_by(entry, missing):
-                # Letters join only within one font, so one that has more of them must come first.
-                joins = any(unicodedata.bidirectional(each) == "AL" for each in found)
-                families.insert(0 if joins else len(families), entry.name)
+                families.append(entry.name)
+                joining[entry.name] = {c for c in found if unicodedata.bidirectional(c) == "AL"}
                 missing -= found
             if not missing:
                 break
     for text in texts:
+        # Letters join only within one font, so the one that has the text's rarer letters is first.
+        first = [
+            name for name, letters in joining.items() if not letters.isdisjoint(text.get_text())
+        ]
         own = [name for name in text.get_fontfamily()[:1] if name not in (*families, "sans-serif")]
-        text.set_fontfamily([*own, *families])
+        text.set_fontfamily(list(dict.fromkeys([*first, *own, *families])))
     return _describe_missing(missing) if missing else ""
 
 

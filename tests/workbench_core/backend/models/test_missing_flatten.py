@@ -56,13 +56,13 @@ def test_the_fix_for_the_starters_deleted_flatten_puts_it_back(small):
     assert not report.faults and not report.suspect
 
 
-def test_a_stored_graph_with_a_linear_layer_over_rows_is_flagged_and_still_builds(small):
+def test_a_stored_graph_with_a_linear_layer_over_rows_is_flagged_and_still_trains(small, fit):
     tables = chain("conv2d", "max_pool", {"op": "linear", "out_features": 4}, "flatten", "linear")
     stored = small.with_values({"model.nodes": tables})
     report = report_on(stored)
     assert not report.faults and [fault.key for fault in report.suspect] == ["n2"]
-    built = make_models(task_for(stored, lambda *_: None))["main"]
-    assert built.model.n2.in_features == 14 and report.suspect[0].message in built.warnings
+    run = fit({"model.nodes": tables, "train.steps": 2})
+    assert run.status == "finished" and report.suspect[0].message in run.warnings
 
 
 @pytest.mark.parametrize(
