@@ -28,11 +28,10 @@ from workbench_core.spec.experiment.records import STEP_PARTS
 from workbench_core.store.run import read_contents
 from workbench_core.studies.branch import make_branch
 
-SHORTENED = {
-    "wide-cnn": {"train.epochs": 2},
-    "cifar-speedrun": {"data.source": "fashion-mini", "train.epochs": 2, "train.batch_size": 250},
+CHANGED = {
+    "cifar-speedrun": {"data.source": "fashion-mini", "train.epochs": 2, "train.batch_size": 250}
 }
-"""The templates that take minutes on one core, with what is changed unless `--full` is given."""
+"""This template needs a download and a GPU, so it is shortened and given bundled data."""
 MOMENTS = 20
 
 
@@ -99,14 +98,13 @@ def print_broken(folder: Path, seeds: list[int]) -> None:
         print(f"Seed {seed}: of {len(results)}, {named} named, and {mended} of those improved.")
 
 
-def print_healthy(folder: Path, seeds: list[int], names: list[str], full: bool) -> None:
+def print_healthy(folder: Path, seeds: list[int], names: list[str]) -> None:
     print("| Template | Seed | Score | Problems, at any moment | Advice, at the end |")
     called_broken = advised = 0
     for seed in seeds:
         for name in names:
-            changes = {} if full else SHORTENED.get(name, {})
-            stem = f"healthy-{name}{'-full' if full and name in SHORTENED else ''}-{seed}"
-            run = trained(folder / f"{stem}.h5", load_experiment(name).with_values(changes), seed)
+            template = load_experiment(name).with_values(CHANGED.get(name, {}))
+            run = trained(folder / f"healthy-{name}-{seed}.h5", template, seed)
             contents, experiment = read_contents(run.path), run.experiment
             problems = set()
             for moment in range(1, MOMENTS + 1):
@@ -126,14 +124,13 @@ def main() -> None:
     parser.add_argument("suite", choices=("broken", "healthy"))
     parser.add_argument("--seeds", type=int, nargs="+", default=[0, 1, 2])
     parser.add_argument("--templates", nargs="+", default=list(templates()))
-    parser.add_argument("--full", action="store_true", help="Shorten no template.")
     arguments = parser.parse_args()
     folder = arguments.folder.absolute()
     folder.mkdir(parents=True, exist_ok=True)
     if arguments.suite == "broken":
         print_broken(folder, arguments.seeds)
     else:
-        print_healthy(folder, arguments.seeds, arguments.templates, arguments.full)
+        print_healthy(folder, arguments.seeds, arguments.templates)
 
 
 if __name__ == "__main__":
