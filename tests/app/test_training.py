@@ -79,7 +79,9 @@ def test_a_crashed_worker_leaves_the_cause_and_a_resume_button(driver, window, w
     assert window.banner.isVisible() and "worker process" in window.banner.message.text()
     driver.click(window.banner.resume)
     feed = driver.wait_for_the_end()
-    assert not window.banner.isVisible()
+    # It has 600 steps on 200 images, so the banner may now say that it overfits.
+    assert not window.banner.resume.isVisible()
+    assert "worker process" not in window.banner.message.text()
     assert_same_run(open_run(feed.path), fit(settings))
 
 

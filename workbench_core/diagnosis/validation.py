@@ -74,7 +74,7 @@ def _close_gap(history: History) -> Fix:
     if history.step >= _SETTLING_STEPS and history.options(Schedule) is None:
         words = "Use a schedule, so that the statistics catch up while the rate is low."
         return Fix(words, {fixes.key_of(Schedule): True})
-    steps = max(3 * history.step, 3 * _SETTLING_STEPS)
+    steps = 3 * max(history.plan["total_steps"], _SETTLING_STEPS)
     words = (
         f"Train for {steps:,} steps, so that the statistics catch up. If they do not, the training "
         "and validation samples differ, perhaps by augmentation."

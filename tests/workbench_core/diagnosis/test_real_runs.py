@@ -2,12 +2,13 @@
 
 import shlex
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
 import workbench_core as tb
-from workbench_core.backend.engine import loop
+from workbench_core.backend.engine import loop, meters, recorder, reporter
 from workbench_core.store.run import read_contents
 
 FIXTURES = Path(__file__).parents[2] / "fixtures"
@@ -98,3 +99,19 @@ def test_a_fix_that_needs_new_runs_gets_a_verdict(cli, fit):
     run = fit(huge | {"train.threads": 1})
     printed = cli("diagnose", run.path, "--try", "exploding_gradients").wait().out
     assert "tricks.init.scheme=kaiming_normal" in printed and "5 seeds" in printed
+
+
+def test_memory_is_sampled_even_if_validation_leaves_no_flush_due(fit, monkeypatch):
+    now = [0.0]
+    clock = SimpleNamespace(monotonic=lambda: now[0])
+    step = loop.train_step
+
+    def step_of_20_ms(*arguments):
+        now[0] += 0.02
+        return step(*arguments)
+
+    for module in (loop, meters, recorder, reporter):
+        monkeypatch.setattr(module, "time", clock)
+    monkeypatch.setattr(loop, "train_step", step_of_20_ms)
+    run = fit({"model.source": "mlp", "train.epochs": 20})  # An epoch takes 0.14 s.
+    assert len(read_contents(run.path).tables["memory/process"]) >= 4

@@ -83,7 +83,9 @@ class Reporter:
             self._recorder.emit(Rows(f"images/{name}", {"step": steps, **columns}))
 
     def flush_is_due(self, now: float) -> bool:
-        return now - self._recorder.flushed_at >= FLUSH_SECONDS
+        # Validation flushes too, so with very short epochs the gauges would never get their turn.
+        are_gauges_late = now - self._gauges.since >= GAUGE_SECONDS + FLUSH_SECONDS
+        return are_gauges_late or now - self._recorder.flushed_at >= FLUSH_SECONDS
 
     def gauges_are_due(self, now: float) -> bool:
         return now - self._gauges.since >= GAUGE_SECONDS
