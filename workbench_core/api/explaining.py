@@ -1,19 +1,16 @@
 """What a run's model goes by. A service does the work, so the caller need not import torch."""
 
 import os
-from contextlib import closing
 from numbers import Integral, Real
 from pathlib import Path
 
-from workbench_core.api.calls import PathLike, checking_arguments, errors_for_python
-from workbench_core.api.progress import progress_display
+from workbench_core.api.asking import ask_service
+from workbench_core.api.calls import PathLike, checking_arguments
 from workbench_core.api.results.explaining import FeatureImportance, HeatMap
 from workbench_core.api.run import Run, path_of
 from workbench_core.client.live import Collate, LiveData, LiveModel, live_run
-from workbench_core.client.service import Service
 from workbench_core.errors import InputError
 from workbench_core.spec.experiment.own_code.choices import CodeChoice
-from workbench_core.spec.protocol.base import ReplyT, Request
 from workbench_core.spec.protocol.explaining import (
     DEFAULT_REPEATS,
     HeatMapRequest,
@@ -62,7 +59,7 @@ def explain(
         running_code_of(path, trust=trust, code=code, data=places),
     ):
         request = HeatMapRequest(origin, choice, tuple(places), device, with_picture=True)
-        return HeatMap(_ask(request, progress))
+        return HeatMap(ask_service(request, progress))
 
 
 def feature_importance(
@@ -92,9 +89,4 @@ def feature_importance(
         running_code_of(path, trust=trust, code=code, data=places),
     ):
         request = ImportanceRequest(path, split, int(repeats), by_loss, tuple(places), device)
-        return FeatureImportance(_ask(request, progress))
-
-
-def _ask(request: Request[ReplyT], progress: bool) -> ReplyT:
-    with errors_for_python(), closing(Service()) as service, progress_display(progress) as display:
-        return service.ask(request, display.show_progress)
+        return FeatureImportance(ask_service(request, progress))

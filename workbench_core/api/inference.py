@@ -3,25 +3,22 @@
 import pickle
 import tempfile
 from collections.abc import Iterable, Sequence
-from contextlib import closing
 from numbers import Integral
 from pathlib import Path
 
 import numpy as np
 
-from workbench_core.api.calls import PathLike, errors_for_python, warn
+from workbench_core.api.asking import ask_service
+from workbench_core.api.calls import PathLike, warn
 from workbench_core.api.new_samples import paths_in, samples_in, unwrap_loader
-from workbench_core.api.progress import progress_display
 from workbench_core.api.results.evaluation import Evaluation
 from workbench_core.api.results.predictions import Predictions, describe_problems
 from workbench_core.api.run import Run, path_of
 from workbench_core.client.live import Collate, LiveData, LiveModel, live_run
-from workbench_core.client.service import Service
 from workbench_core.errors import InputError
 from workbench_core.spec.experiment import user_code
 from workbench_core.spec.experiment.own_code.choices import CodeChoice
 from workbench_core.spec.experiment.own_code.references import absolute_input
-from workbench_core.spec.protocol.base import ReplyT, Request
 from workbench_core.spec.protocol.inference import DirectInputs, EvaluateRequest
 from workbench_core.spec.protocol.predicted_arrays import PredictArraysRequest
 from workbench_core.store.run_code import running_code_of
@@ -49,7 +46,7 @@ def evaluate(
         live_run(path, model=model, data=data, collate=collate, code=code) as places,
         running_code_of(path, trust=trust, code=code, data=places),
     ):
-        scores = _ask(EvaluateRequest(path, split, tuple(places), device), progress)
+        scores = ask_service(EvaluateRequest(path, split, tuple(places), device), progress)
     warn([text for text in (scores.failure, scores.device_warning) if text])
     return Evaluation(scores)
 
@@ -98,7 +95,7 @@ def predict(
             with request.samples_file.open("wb") as file:
                 for sample in samples_in(inputs, collate):
                     pickle.dump(sample, file)
-        reply = _ask(request, progress)
+        reply = ask_service(request, progress)
         with np.load(request.arrays_file) as arrays:
             predictions = Predictions(reply, arrays)
     warn(reply.warnings)
@@ -121,8 +118,3 @@ def _direct_inputs(text: object, seed: object) -> DirectInputs | None:
     if len(sentences) != len(given):
         raise InputError("text= takes a sentence, or a list of sentences.")
     return DirectInputs(sentences=sentences, seed=None if seed is None else int(seed))
-
-
-def _ask(request: Request[ReplyT], progress: bool) -> ReplyT:
-    with errors_for_python(), closing(Service()) as service, progress_display(progress) as display:
-        return service.ask(request, display.show_progress)

@@ -1,21 +1,16 @@
 """Finding wrong labels, and copies across splits. A service does the work."""
 
-from contextlib import closing
-
+from workbench_core.api.asking import ask_service
 from workbench_core.api.calls import (
     ExperimentLike,
     PathLike,
     Values,
     as_experiment,
-    errors_for_python,
 )
-from workbench_core.api.progress import progress_display
 from workbench_core.api.results.labels import Duplicates, Suspects
 from workbench_core.api.run import Run, path_of
 from workbench_core.client.live import Collate, LiveData, LiveModel, live_run
-from workbench_core.client.service import Service
 from workbench_core.spec.experiment.own_code.choices import CodeChoice
-from workbench_core.spec.protocol.base import ReplyT, Request
 from workbench_core.spec.protocol.labels import DuplicatesRequest, SuspectsRequest
 from workbench_core.store.earlier_runs import trust_code_of
 from workbench_core.store.run_code import running_code_of
@@ -41,7 +36,7 @@ def suspects(
         live_run(path, model=model, data=data, collate=collate, code=code) as places,
         running_code_of(path, trust=trust, code=code, data=places),
     ):
-        return Suspects(_ask(SuspectsRequest(path, tuple(places), device), progress))
+        return Suspects(ask_service(SuspectsRequest(path, tuple(places), device), progress))
 
 
 def duplicates(
@@ -58,9 +53,4 @@ def duplicates(
     changed = as_experiment(experiment).with_values(settings or {})
     if trust:
         trust_code_of(changed)
-    return Duplicates(_ask(DuplicatesRequest(changed), progress))
-
-
-def _ask(request: Request[ReplyT], progress: bool) -> ReplyT:
-    with errors_for_python(), closing(Service()) as service, progress_display(progress) as display:
-        return service.ask(request, display.show_progress)
+    return Duplicates(ask_service(DuplicatesRequest(changed), progress))

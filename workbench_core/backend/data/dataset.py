@@ -33,7 +33,7 @@ from workbench_core.backend.data.splitting import split_listing, split_warnings
 from workbench_core.backend.data.stores import Store
 from workbench_core.backend.data.targets.base import Targets
 from workbench_core.backend.data.task_guess import other_task
-from workbench_core.errors import InputError
+from workbench_core.errors import InputError, suggest
 from workbench_core.spec.catalog import bundled
 from workbench_core.spec.catalog.sources import DOWNLOADS, GENERATED
 from workbench_core.spec.catalog.tasks import TASKS
@@ -103,6 +103,12 @@ class SplitDataset:
         if not self.options.hold_back:
             return self.val
         return self.val[~is_held_back(self.groups[self.val])]
+
+    def open_to_inspection(self, split: str) -> np.ndarray:
+        """The samples of a split that may guide choices: all but those that are held back."""
+        if split not in self.splits:
+            raise InputError(f"There is no split '{split}'. {suggest(split, self.splits)}")
+        return self.validated if split == "val" else self.splits[split]
 
     def read(
         self, index: int, epoch: int = 0, at_least: int = 0, buffer: np.ndarray | None = None

@@ -7,9 +7,9 @@ from matplotlib.colors import to_rgba
 from matplotlib.figure import Figure
 
 from workbench_core.studies.figures.snapshots import snapshot_figure
+from workbench_core.studies.figures.style import SERIES_COLOURS
 from workbench_core.studies.plot_snapshot import LINE, MOVE, Mark, PlotSnapshot, Scale, Shape
 
-_COLOURS = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00")
 _HALF_THICKNESS = 0.35
 
 
@@ -21,7 +21,7 @@ def bars_figure(
     starts = np.zeros(len(rows))
     tops = np.arange(len(rows)) - _HALF_THICKNESS
     bottoms = tops + 2 * _HALF_THICKNESS
-    for part, colour in enumerate(_COLOURS[: max(len(parts) for _, parts, _ in rows)]):
+    for part, colour in enumerate(SERIES_COLOURS[: max(len(parts) for _, parts, _ in rows)]):
         ends = starts + [parts[part] if part < len(parts) else 0 for _, parts, _ in rows]
         corners = np.array([(starts, tops), (ends, tops), (ends, bottoms), (starts, bottoms)])
         vertices = corners.transpose(2, 0, 1).reshape(-1, 2)

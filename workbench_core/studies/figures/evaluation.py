@@ -23,6 +23,7 @@ from workbench_core.studies.evaluation.wording import describe_scores, describe_
 from workbench_core.studies.figures.style import (
     DOUBLE_COLUMN,
     PAPER,
+    SERIES_COLOURS,
     SINGLE_COLUMN,
     dress,
     escaped,
@@ -32,8 +33,7 @@ from workbench_core.studies.figures.style import (
 )
 from workbench_core.studies.figures.worst_samples import worst_figure
 
-_COLOURS = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00")
-_MOST_NAMED_CURVES = 2 * len(_COLOURS)
+_MOST_NAMED_CURVES = 2 * len(SERIES_COLOURS)
 _MOST_NAMED_CLASSES = 200
 _MOST_CLASSES_WITH_COUNTS = 25
 _LONGEST_NAME = 28
@@ -144,8 +144,8 @@ def _draw_curves(
         if number == 0:
             drawn.set(color=PAPER.text, linewidth=1.6, zorder=3)
         else:
-            turn, colour = divmod(number - 1, len(_COLOURS))
-            drawn.set(color=_COLOURS[colour], linewidth=0.9, linestyle="--" if turn else "-")
+            turn, colour = divmod(number - 1, len(SERIES_COLOURS))
+            drawn.set(color=SERIES_COLOURS[colour], linewidth=0.9, linestyle="--" if turn else "-")
             drawn.set_alpha(kind.class_opacity)
     if kind.diagonal:
         label = f"Diagonal: {kind.diagonal.lower()}"

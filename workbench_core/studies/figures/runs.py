@@ -4,10 +4,16 @@ from collections.abc import Sequence
 
 from matplotlib.figure import Figure
 
-from workbench_core.studies.figures.style import PAPER, dress, escaped, legend_above, new_figure
+from workbench_core.studies.figures.style import (
+    PAPER,
+    SERIES_COLOURS,
+    dress,
+    escaped,
+    legend_above,
+    new_figure,
+)
 from workbench_core.studies.overlay import Line
 
-_COLOURS = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00")
 _LINE_STYLES = ("-", "--", ":", "-.")
 _MOST_MARKED_POINTS = 29
 
@@ -17,8 +23,8 @@ def curves_figure(lines: Sequence[Line], x_name: str, y_name: str) -> Figure:
     axes = figure.subplots()
     dress(axes, PAPER)
     for number, line in enumerate(lines):
-        colour = _COLOURS[number % len(_COLOURS)]
-        style = _LINE_STYLES[number // len(_COLOURS) % len(_LINE_STYLES)]
+        colour = SERIES_COLOURS[number % len(SERIES_COLOURS)]
+        style = _LINE_STYLES[number // len(SERIES_COLOURS) % len(_LINE_STYLES)]
         axes.plot(
             line.x,
             line.y,

@@ -20,6 +20,7 @@ from workbench_core.studies.numbers import quality_scale
 SINGLE_COLUMN = 3.4
 """The width of a paper's column, in inches."""
 DOUBLE_COLUMN = 7.0
+SERIES_COLOURS = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00")
 LEGEND_SPACING: dict[str, Any] = {
     "frameon": False,
     "borderaxespad": 0.2,

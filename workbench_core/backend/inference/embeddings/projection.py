@@ -70,10 +70,7 @@ def map_embeddings(
 
 
 def _samples_of(dataset: SplitDataset, split: str) -> np.ndarray:
-    """A half of the validation split that the run held back stays unseen."""
-    if split not in dataset.splits:
-        raise InputError(f"There is no split '{split}'. {suggest(split, dataset.splits)}")
-    samples = dataset.validated if split == "val" else dataset.splits[split]
+    samples = dataset.open_to_inspection(split)
     if len(samples) < _FEWEST_SAMPLES:
         raise InputError(
             f"A map needs at least {_FEWEST_SAMPLES} samples, and this run's {split} split has "

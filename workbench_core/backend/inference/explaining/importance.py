@@ -19,7 +19,7 @@ from workbench_core.backend.inference.trained import NOT_FINITE, TrainedModel
 from workbench_core.backend.probes.eager_pass import forked_rng
 from workbench_core.backend.tasks.base import Task
 from workbench_core.backend.training.builders import make_task
-from workbench_core.errors import InputError, suggest
+from workbench_core.errors import InputError
 from workbench_core.spec.protocol.base import Progress
 from workbench_core.spec.protocol.explaining import ColumnImportance, ImportanceRequest, Importances
 
@@ -129,10 +129,7 @@ class _Rows:
 
 
 def _samples_of(dataset: SplitDataset, split: str) -> np.ndarray:
-    """Importance guides choices, so a half of the validation split that is held back stays so."""
-    if split not in dataset.splits:
-        raise InputError(f"There is no split '{split}'. {suggest(split, dataset.splits)}")
-    samples = dataset.validated if split == "val" else dataset.splits[split]
+    samples = dataset.open_to_inspection(split)
     if len(samples) < 2:
         raise InputError(f"This run's {split} split has no rows to shuffle. Name another split.")
     return samples
