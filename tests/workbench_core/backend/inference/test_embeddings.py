@@ -13,6 +13,7 @@ from tests.support import own_datasets
 from tests.support.datasets import fashion, write_classes, write_idx
 from tests.support.tasks import tiny
 from workbench_core import Experiment, InputError
+from workbench_core.backend.data.dataset import dataset_of
 from workbench_core.backend.engine.session import Session
 from workbench_core.backend.inference.embeddings.out_of_fold import FoldClassifiers, draw_folds
 from workbench_core.backend.service.dispatch import handle
@@ -93,6 +94,29 @@ def test_no_classifier_sees_the_label_that_it_judges_nor_those_of_its_group():
         return np.mean(classifiers.scores(np.arange(300)).argmax(dim=1).numpy() == labels)
 
     assert agreement(groups) < 0.4 and agreement(np.arange(300)) > 0.8
+
+
+def test_held_back_samples_are_not_shown_as_suspects(table_run, fit):
+    settings = {"data.validation": 0.8, "data.hold_back": True}
+    run = fit(settings, tb.open_run(table_run).experiment)
+    dataset = dataset_of(run.experiment)
+    held_back = set(dataset.val) - set(dataset.validated)
+    assert held_back & set(CHANGED_ROWS)
+    found = handle(SuspectsRequest(run.path))
+    assert {each.index for each in found.suspects} == set(CHANGED_ROWS) - held_back
+    assert found.examined == 240 - len(held_back)
+
+
+def test_a_class_that_one_group_has_to_itself_is_not_judged(table_run, fit, tmp_path):
+    """No classifier could learn it, since the whole group is left out together."""
+    header, *rows = table_run.with_name("table.csv").read_text().splitlines()
+    rows = [f"{row},patient {number // 4}" for number, row in enumerate(rows)]
+    rows += [f"5.{number},0.1,-0.2,8,rare,patient 99" for number in range(8)]
+    (tmp_path / "grouped.csv").write_text("\n".join([f"{header},patient", *rows]))
+    data = {"source": tmp_path / "grouped.csv", "label_column": "label", "group_by": "patient"}
+    found = handle(SuspectsRequest(fit({"data": data}, tb.open_run(table_run).experiment).path))
+    assert {each.index for each in found.suspects} == set(CHANGED_ROWS)
+    assert found.notes == ["A class in fewer than 3 groups is not judged: 'rare'."]
 
 
 @pytest.mark.slow

@@ -28,6 +28,7 @@ from workbench_core.backend.inference.trained import NOT_FINITE, TrainedModel
 from workbench_core.backend.training.builders import make_models
 from workbench_core.errors import InputError, TrickbenchError
 from workbench_core.spec.experiment.files import is_run_file
+from workbench_core.spec.experiment.layer_names import list_names
 from workbench_core.spec.protocol.base import Progress
 from workbench_core.spec.protocol.embeddings import BEFORE_HEAD, MODEL_INPUT, MODEL_OUTPUT
 from workbench_core.spec.protocol.labels import Suspect, SuspectList
@@ -39,7 +40,8 @@ _LEAST_ODDS = 2
 _ASSUMED_WRONG = 0.05
 """The share of wrong labels that the combination allows for, so that they do not blur it."""
 _SMALLEST_CLASS = 3
-"""The samples of a smaller class would all look wrong, for want of others to learn it from."""
+"""In samples, or groups. A smaller class would look wrong, for want of others to learn it from."""
+_MOST_NAMED = 5
 _LEAST_GAP = 0.03
 _FEWEST_HELD_OUT = 20
 _ROWS_COMBINED = 5000
@@ -59,10 +61,10 @@ class _Opinions:
 
 
 def find_suspects(trained: TrainedModel, dataset: SplitDataset, progress: Progress) -> SuspectList:
-    """Examines the training and validation samples. The test split is left alone."""
-    samples = np.union1d(dataset.train, dataset.val)
+    """Examines the training and validation samples. Test and held-back ones are left alone."""
+    samples = np.union1d(dataset.train, dataset.validated)
+    noun = "groups" if dataset.listing.groups else "samples"
     if len(np.unique(dataset.groups[samples])) < FOLDS:
-        noun = "groups" if dataset.listing.groups else "samples"
         raise InputError(f"It takes at least {FOLDS} {noun} to judge their labels. Add more.")
     reader = LayerReader(trained, dataset)
     embeddings = reader.read(_layers_to_use(reader), samples, progress)
@@ -94,7 +96,8 @@ def find_suspects(trained: TrainedModel, dataset: SplitDataset, progress: Progre
     honest = honest or list(classifiers.values())[:1]  # The earliest layer has memorised least.
     opinions = _judge(honest, labels)
 
-    can_be_judged = np.bincount(labels)[labels] >= _SMALLEST_CLASS
+    too_small = _small_classes(labels, dataset.groups[samples])
+    can_be_judged = ~np.isin(labels, too_small)
     doubted = np.flatnonzero(can_be_judged & (opinions.log_odds >= math.log(_LEAST_ODDS)))
     doubted = doubted[np.argsort(-opinions.log_odds[doubted], kind="stable")]
     suspects = [
@@ -107,6 +110,9 @@ def find_suspects(trained: TrainedModel, dataset: SplitDataset, progress: Progre
     ]
     agreement = float(np.mean(opinions.suggested == labels))
     notes = _notes(labels, agreement, has_memorised=bool(memorised))
+    if len(too_small):
+        names = list_names((f"'{dataset.classes[label]}'" for label in too_small), _MOST_NAMED)
+        notes.append(f"A class in fewer than {_SMALLEST_CLASS} {noun} is not judged: {names}.")
     return SuspectList(
         suspects=suspects,
         examined=len(samples),
@@ -114,6 +120,13 @@ def find_suspects(trained: TrainedModel, dataset: SplitDataset, progress: Progre
         agreement=agreement,
         notes=[*warnings, *notes, *trained.device_warnings],
     )
+
+
+def _small_classes(labels: np.ndarray, groups: np.ndarray) -> np.ndarray:
+    """A group lies in one fold, so all its samples of a class count as one."""
+    classes_by_group = np.unique(np.column_stack([labels, groups]), axis=0)[:, 0]
+    classes, counts = np.unique(classes_by_group, return_counts=True)
+    return classes[counts < _SMALLEST_CLASS]
 
 
 def _layers_to_use(reader: LayerReader) -> list[str]:
