@@ -31,6 +31,7 @@ from workbench_core.backend.service.registry import handles
 from workbench_core.backend.service.thumbnails import thumbnail
 from workbench_core.errors import InputError
 from workbench_core.spec.catalog.tasks import TASKS
+from workbench_core.spec.catalog.trick_queries import kept_step
 from workbench_core.spec.experiment.experiment import Experiment
 from workbench_core.spec.experiment.files import experiment_of
 from workbench_core.spec.experiment.live import OTHER_DATA
@@ -76,6 +77,13 @@ class _OpenRun:
     @property
     def why_no_heat_map(self) -> str:
         return why_no_heat_map(TASKS.get(self.experiment.task), self.inputs)
+
+    @property
+    def weights_step(self) -> int:
+        """The step of the run's resulting weights, which may be its best and not its last."""
+        checkpoints = list_checkpoints(self.path)
+        saved = checkpoints[-1].step if checkpoints else Run(self.path, self.contents).steps
+        return min(kept_step(self.contents.facts["tricks"]) or saved, saved)
 
     def preprocessing(self) -> Preprocessing:
         """The run's data as validation reads it. Raises `InputError` if it has changed since."""
@@ -139,10 +147,8 @@ def draw_heat_map(request: HeatMapRequest, progress: Progress) -> HeatMap:
         sample = _input_of_file(run, origin.path)
     else:
         sample = _input_of_sample(run, origin.index)
-    checkpoints = list_checkpoints(run.path)
-    step = checkpoints[-1].step if checkpoints else Run(run.path, run.contents).steps
     with run.trained().on(request.device) as trained:
-        found = heat_map(trained, sample, request.choice, progress, run.path.name, step)
+        found = heat_map(trained, sample, request.choice, progress, run.path.name, run.weights_step)
     picture = None
     if request.with_picture and isinstance(origin, ImageFile):
         picture = _picture_of_file(run, origin.path)

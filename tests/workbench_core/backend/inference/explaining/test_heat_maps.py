@@ -94,6 +94,14 @@ def test_the_map_finds_the_patch_that_gives_the_class_away(runs, places, resize,
         assert lies_on_patch(*peak_in_file(found), places[file]), (file, peak_in_file(found))
 
 
+def test_a_map_names_the_step_of_the_best_weights_if_the_run_kept_those(runs, fit):
+    """The rate is too low to change a prediction, so the first validation stays the best."""
+    settings = {"tricks.best_weights": True, "train.lr": 1e-9, "train.steps": 12}
+    run = fit(settings, tb.open_run(runs["squash"]).experiment)
+    first_validation = run.curve("val/accuracy")[0][0]
+    assert explain(RunSample(run=run.path, index=0)).step == first_validation < 12
+
+
 def test_a_runs_map_agrees_with_captum_and_leaves_the_run_alone(runs, places):
     path = runs["crop"]
     before = path.read_bytes()
