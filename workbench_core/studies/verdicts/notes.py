@@ -13,6 +13,7 @@ TIMING_WAITS = "Speed and memory are not measured yet: they wait until the machi
 _KEYS_THAT_CHANGE_WHAT_IS_SCORED = (
     "data.source",
     "data.label_column",
+    "data.corrections",
     "data.image_size",
     "data.resize",
     "data.interpolation",

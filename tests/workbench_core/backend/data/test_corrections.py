@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 import workbench_core as tb
 from tests.support import own_datasets
 from tests.support.datasets import fashion, write_classes, write_idx, write_image
-from tests.support.runs import assert_same_run
+from tests.support.runs import SGD, assert_same_run, assert_same_weights
 from tests.support.scripts import export_script, run_script
 from tests.support.tasks import OTHER_TASKS, tiny
 from workbench_core import Experiment, InputError, open_run
@@ -20,6 +20,7 @@ from workbench_core.backend.data.dataset import dataset_of
 from workbench_core.backend.data.listed_samples import listed_samples
 from workbench_core.backend.engine.session import Session
 from workbench_core.backend.service.dispatch import handle
+from workbench_core.spec.catalog.tasks import TASKS
 from workbench_core.spec.experiment import user_code
 from workbench_core.spec.experiment.corrections import Correction, read_corrections
 from workbench_core.spec.experiment.files import save_experiment
@@ -27,6 +28,9 @@ from workbench_core.spec.protocol.data import DataSummaryRequest
 from workbench_core.spec.protocol.inference import EvaluateRequest
 from workbench_core.store.corrections import replace_corrections
 from workbench_core.studies.branch import make_branch
+from workbench_core.studies.verdicts.arms import Arms
+from workbench_core.studies.verdicts.notes import on_samples_and_seeds
+from workbench_core.studies.verdicts.quality import unmeasured_quality
 from workbench_core.studies.whole_runs.shelf import WantedRun
 from workbench_core.studies.whole_runs.survey import Survey
 
@@ -267,6 +271,24 @@ def test_a_users_dataset_is_relabelled_in_its_batches_and_in_its_script(
     sorting |= {"model.source": f"{file}:MeanOfTokens", **listed("item 0,relabel,1")}
     with pytest.raises(InputError, match="cannot be relabelled"):
         dataset_of(own.with_values(sorting))
+
+
+def test_a_verdict_on_a_list_says_that_it_changes_what_is_scored(pets, listed):
+    arms = Arms(pets, pets.with_values(listed("cat/0.png,relabel,dog")))
+    notes = on_samples_and_seeds(arms, unmeasured_quality(TASKS.get(pets.task)))
+    expected = "data.corrections applies to validation too, so each arm is scored on its own data."
+    assert expected in notes
+
+
+@pytest.mark.slow
+def test_every_rank_trains_on_the_corrected_data(fit, listed):
+    rows = [f"item {index},relabel,3" for index in range(60)]
+    rows += [f"item {index},exclude" for index in range(60, 100)]
+    settings = SGD | {"model.source": "mlp", "train.epochs": 1} | listed(*rows)
+    alone = fit(settings | {"train.batch_size": 32})
+    ranks = fit(settings | {"train.batch_size": 16, "tricks.ddp.ranks": 2})
+    assert ranks.steps == (200 - 40) / 32
+    assert_same_weights(ranks, alone, within=1e-5)
 
 
 @pytest.mark.slow
