@@ -1,5 +1,7 @@
 """Reads the `parameters` table: each weight tensor's histogram, gradient and update, by probe."""
 
+import math
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,6 +10,7 @@ from workbench_core.store.contents import Table
 
 PARAMETERS = "parameters"
 """The table's name. A probe adds a row for each parameter, in the model's order."""
+_FIGURES = ("total", "norm", "gradient", "update", "low", "high")
 
 
 @dataclass(frozen=True)
@@ -71,6 +74,17 @@ class ParameterProbes:
         with np.errstate(all="ignore"):
             ratio = joined(update) / joined(np.where(np.isnan(update), np.nan, norm))
             return LayerSizes(self.steps, list(columns), joined(gradient), ratio)
+
+
+def parameter_rows(table: Table) -> Iterator[list[object]]:
+    """A header, and then each row of the table, with None for what was not measured."""
+    bins = [f"bin_{number}" for number in range(1, table["counts"].shape[1] + 1)]
+    yield ["step", "name", "layer", *_FIGURES, *bins]
+    names, layers = _decoded(table["name"]), _decoded(table["layer"])
+    for row, step in enumerate(table["step"].tolist()):
+        figures = [table[key][row].item() for key in _FIGURES]
+        measured = [None if math.isnan(figure) else figure for figure in figures]
+        yield [step, names[row], layers[row], *measured, *table["counts"][row].tolist()]
 
 
 def _decoded(texts: np.ndarray) -> list[str]:

@@ -31,6 +31,7 @@ from workbench_core.spec.protocol.exports import ExportResult
 from workbench_core.spec.protocol.inference import Evaluation
 from workbench_core.store.contents import RunContents
 from workbench_core.store.outputs import creating
+from workbench_core.store.parameters import PARAMETERS, parameter_rows
 from workbench_core.store.places import DATA_KEY
 from workbench_core.store.run import read_contents
 from workbench_core.store.tables import save_table
@@ -116,6 +117,14 @@ def _write_csv(run: Path, out: Path, progress: Progress) -> list[str]:
     return []
 
 
+def _write_parameters(run: Path, out: Path, progress: Progress) -> list[str]:
+    table = read_contents(run).tables.get(PARAMETERS)
+    if table is None:
+        raise InputError(f"{run} holds no probes of its weights. Train with histograms on.")
+    save_table(out, parameter_rows(table), latex=False)
+    return []
+
+
 def _write_tensorboard(run: Path, out: Path, progress: Progress) -> list[str]:
     if reason := why_tensorboard_is_unavailable():
         raise InputError(reason)
@@ -156,6 +165,7 @@ def _write_report(run: Path, out: Path, progress: Progress, data: Sequence[Path]
 _WRITERS: dict[str, Callable[[Path, Path, Progress], list[str]]] = {
     "trace": _write_trace,
     "csv": _write_csv,
+    "parameters": _write_parameters,
     "tensorboard": _write_tensorboard,
 }
 """The formats that are made from the records. Each writer returns notes for the user."""

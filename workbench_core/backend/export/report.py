@@ -22,16 +22,25 @@ from workbench_core.spec.experiment.formatting import (
 from workbench_core.spec.experiment.metric_names import split_and_kind
 from workbench_core.spec.experiment.own_code.record import describe_code
 from workbench_core.spec.experiment.watched import watched_script
-from workbench_core.spec.protocol.inference import ClassEvaluation, Evaluation
+from workbench_core.spec.protocol.inference import Evaluation, MetricEvaluation
 from workbench_core.store.contents import Table
 from workbench_core.store.run import Run, describe_score, read_contents
 from workbench_core.store.tables import format_cell
-from workbench_core.studies.evaluation.wording import describe_scores, readable_table, score_notes
-from workbench_core.studies.figures import confusion_figure, curves_figure, figure_bytes
+from workbench_core.studies.evaluation.curve_kinds import readable_curve_scores
+from workbench_core.studies.evaluation.views import views_of
+from workbench_core.studies.evaluation.wording import (
+    describe_scores,
+    explain_curves,
+    readable_breakdown,
+    readable_table,
+    score_notes,
+)
+from workbench_core.studies.figures import curves_figure, evaluation_figure, figure_bytes
 from workbench_core.studies.overlay import Line
 
 _CURVE_POINTS = 400
 _SVG = "svg+xml"
+_PLOT_TITLES = {"confusion": "Confusion matrix", "scatter": "Predicted against true values"}
 
 
 class _Picture(NamedTuple):
@@ -43,12 +52,21 @@ class _Picture(NamedTuple):
     """The predicted class, if it is not the true one."""
 
 
+class _CurvesSection(NamedTuple):
+    """The ROC, precision-recall and calibration curves."""
+
+    explanation: str
+    source: str
+    table: list[Sequence[object]]
+
+
 class _EvaluationSection(NamedTuple):
     summary: str
-    confusion: str | None
-    """The source of the confusion matrix's image, if there is one."""
-    header: Sequence[object]
-    rows: Sequence[Sequence[object]]
+    plots: list[tuple[str, str]]
+    """The title and the image source of each."""
+    tables: list[list[Sequence[object]]]
+    """Each has a header, and then its rows."""
+    curves: _CurvesSection | None
 
 
 def html_report(path: Path, evaluation: Evaluation | None, evaluation_notes: Sequence[str]) -> str:
@@ -126,12 +144,20 @@ def _curve_plots(metrics: Mapping[str, tuple[np.ndarray, np.ndarray]]) -> list[t
 
 
 def _evaluation_section(evaluation: Evaluation) -> _EvaluationSection:
-    confusion = None
-    if isinstance(evaluation, ClassEvaluation) and evaluation.confusion:
-        confusion = _data_url(figure_bytes(confusion_figure(evaluation), "svg"), _SVG)
-    header, *rows = readable_table(evaluation)
+    def source_of(view: str) -> str:
+        return _data_url(figure_bytes(evaluation_figure(evaluation, view), "svg"), _SVG)
+
+    views = views_of(evaluation)
+    plots = [(title, source_of(view)) for view, title in _PLOT_TITLES.items() if view in views]
+    tables = [readable_table(evaluation)]
+    if isinstance(evaluation, MetricEvaluation) and evaluation.breakdown is not None:
+        tables.append(readable_breakdown(evaluation.breakdown))
+    curves = None
+    if evaluation.curves is not None:
+        table = readable_curve_scores(evaluation.curves)
+        curves = _CurvesSection(explain_curves(evaluation), source_of("curves"), table)
     summary = " ".join([describe_scores(evaluation), *score_notes(evaluation)])
-    return _EvaluationSection(summary, confusion, header, rows)
+    return _EvaluationSection(summary, plots, tables, curves)
 
 
 def _rows_of_last_step(table: Table) -> np.ndarray:

@@ -23,6 +23,7 @@ EXPORTS = {
     "onnx": Export("ONNX model", "model.onnx"),
     "report": Export("HTML report", "report.html", data="optional", suits_watched_runs=True),
     "csv": Export("Metrics (CSV)", "metrics.csv", suits_watched_runs=True),
+    "parameters": Export("Weights' statistics (CSV)", "parameters.csv", suits_watched_runs=True),
     "tensorboard": Export("TensorBoard events", "events", suits_watched_runs=True),
     "trace": Export("Profiler trace", "trace.json.gz"),
 }

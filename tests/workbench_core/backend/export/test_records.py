@@ -6,11 +6,15 @@ import json
 import re
 import shutil
 
+import numpy as np
 import pytest
 
+from tests.support.runs import SGD
 from workbench_core import InputError
 from workbench_core.backend.export.kinds import export
+from workbench_core.backend.service.dispatch import handle
 from workbench_core.spec.protocol.base import ignore_progress
+from workbench_core.spec.protocol.inference import EvaluateRequest
 
 
 def test_the_csv_has_a_row_for_each_step(fit, tmp_path):
@@ -19,6 +23,26 @@ def test_the_csv_has_a_row_for_each_step(fit, tmp_path):
     rows = list(csv.DictReader((tmp_path / "metrics.csv").read_text().splitlines()))
     assert [float(row["train/loss"]) for row in rows] == run.curve("train/loss")[1].tolist()
     assert [row["step"] for row in rows if row["val/loss"]] == ["7", "14"]
+
+
+def test_the_parameters_csv_has_each_tensors_norms_and_histogram(fit, tmp_path):
+    out = tmp_path / "parameters.csv"
+    settings = SGD | {"model.source": "mlp", "train.steps": 1}
+    earlier = fit(settings)
+    with pytest.raises(InputError, match="Train with histograms on"):
+        export(earlier.path, "parameters", out, ignore_progress)
+    run = fit(settings | {"train.steps": 2, "tricks.histograms.every": 1})
+    export(run.path, "parameters", out, ignore_progress)
+    rows = [row for row in csv.DictReader(out.read_text().splitlines()) if row["step"] == "2"]
+    before, after = earlier.weights(), run.weights()
+    assert {row["name"] for row in rows} == set(before)
+    for row in rows:
+        weights = before[row["name"]].astype(float)
+        assert float(row["norm"]) == pytest.approx(np.linalg.norm(weights))
+        assert float(row["update"]) == pytest.approx(np.linalg.norm(after[row["name"]] - weights))
+        assert (row["layer"], int(row["total"])) == (row["name"].split(".")[0], weights.size)
+    counts = [int(rows[-1][f"bin_{number}"]) for number in range(1, 49)]
+    assert counts == np.histogram(before[rows[-1]["name"]].astype(float), 48)[0].tolist()
 
 
 def test_tensorboard_gets_the_curves_and_the_graph(fit, tmp_path):
@@ -58,6 +82,10 @@ def test_the_report_escapes_text_and_says_why_it_has_no_evaluation(fit, small_da
         "The machine",
     ]
     assert 'alt="Confusion matrix"' in page and "<td>clipping</td>" in page
+    assert 'alt="ROC, precision-recall and calibration"' in page
+    overall = handle(EvaluateRequest(run.path, "val")).curves.overall
+    scores = "".join(f"<td>{each:.3f}</td>" for each in (overall.auc, overall.ap, overall.ece))
+    assert f"<td>All classes</td>{scores}" in page
 
     shutil.rmtree(data)
     (note,) = export(run.path, "report", tmp_path / "part.html", ignore_progress).notes

@@ -147,6 +147,14 @@ def test_the_report_shows_the_main_metric_and_the_previews(task, trained, tmp_pa
     assert f"<td>{TASKS.get(task).main_metric}</td>" in page
     assert ("<figure>" in page) == (task not in ("regression", "translation"))
     assert ("<th>Reference</th>" in page) == (task == "translation")
+    assert ('alt="ROC, precision-recall and calibration"' in page) == (task == "multilabel")
+    assert ('alt="Predicted against true values"' in page) == (task == "regression")
+    if task in ("segmentation", *DETECTORS):
+        breakdown = ask(EvaluateRequest(trained(task).path, "val")).breakdown
+        key, title = next(iter(breakdown.titles.items()))
+        row = next(row for row in breakdown.rows if row.scores[key] is not None)
+        assert f"<th>Class</th><th>{title}</th>" in page
+        assert f"<td>{row.name}</td><td>{row.scores[key]:.3f} (" in page
 
 
 def model_formats():
