@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from PySide6.QtCore import QObject, Qt
 from PySide6.QtGui import QAction, QKeySequence, QShortcut
-from PySide6.QtWidgets import QDockWidget, QMainWindow, QMenu
+from PySide6.QtWidgets import QDialog, QDockWidget, QMainWindow, QMenu
 
 _INTRODUCTION = """# Keys
 
@@ -16,13 +16,14 @@ Tab moves from one control to the next. The manual has further keys for [the sta
 page](window.md#the-start-page), [the graph](models.md), [the samples](window.md#samples) and
 [lessons](lessons.md#giving-a-lesson).
 """
+IN_DIALOGS = "In other windows"
 
 
 class Binding(NamedTuple):
     """The keys of one action."""
 
     group: str
-    """Its menu, or else its panel."""
+    """Its menu, or else its panel, or `IN_DIALOGS`."""
     does: str
     keys: list[QKeySequence]
     panel: str
@@ -40,8 +41,10 @@ def list_bindings(window: QMainWindow) -> list[Binding]:
         sources: list[QAction | QShortcut] = [*dock.findChildren(QAction)]
         sources += dock.findChildren(QShortcut)
         for source in sources:
-            groups.setdefault(source, f"In {dock.objectName()}")
+            is_in_dialog = _nearest(QDialog, source) is not None
+            groups.setdefault(source, IN_DIALOGS if is_in_dialog else f"In {dock.objectName()}")
     bindings = [_binding(source, group) for source, group in groups.items()]
+    bindings.sort(key=lambda binding: binding.group == IN_DIALOGS)
     return [binding for binding in bindings if binding.keys]
 
 
@@ -94,9 +97,14 @@ def _is_on_keyboards(keys: QKeySequence) -> bool:
 
 
 def _panel_around(part: QObject | None) -> str:
-    while part is not None and not isinstance(part, QDockWidget):
+    dock = _nearest(QDockWidget, part)
+    return "" if dock is None else dock.objectName()
+
+
+def _nearest(kind: type[QObject], part: QObject | None) -> QObject | None:
+    while part is not None and not isinstance(part, kind):
         part = part.parent()
-    return "" if part is None else part.objectName()
+    return part
 
 
 def _plain(text: str) -> str:

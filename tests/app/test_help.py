@@ -15,7 +15,7 @@ from app.panels.help.browser import ManualBrowser
 from app.panels.help.manual import GLOSSARY, HOME, KEYS, Manual, Place
 from app.panels.help.rendering import to_html
 from app.panels.help.search import search
-from app.shell.keys import list_bindings
+from app.shell.keys import IN_DIALOGS, list_bindings
 from app.widgets.theme import DARK
 
 ROOT = Path(__file__).parents[2]
@@ -145,9 +145,13 @@ def test_no_shortcut_is_ambiguous(window):
     window.panels["Help"].toggle()  # This builds its actions.
     bindings = list_bindings(window)
     assert len(bindings) > 40
+    assert [binding.keys for binding in bindings if not binding.does] == []
     clashes = []
     for first, second in combinations(bindings, 2):
         for keys in set(first.keys) & set(second.keys):
+            in_dialog = IN_DIALOGS in (first.group, second.group)
+            if in_dialog and first.source.parent() is not second.source.parent():
+                continue
             local, other = (first, second) if first.panel else (second, first)
             if local.panel and other.panel and local.panel != other.panel:
                 continue

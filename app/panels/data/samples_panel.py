@@ -86,6 +86,7 @@ class SamplesPanel(QWidget):
         button.setToolTip(f"{name} ({key})")
         button.clicked.connect(lambda: self._pages.go_to(self._pages.number + step))
         shortcut = QShortcut(key, self, context=Qt.ShortcutContext.WidgetWithChildrenShortcut)
+        shortcut.setWhatsThis(name)  # Help lists the keys by this.
         shortcut.activated.connect(button.click)
         return button
 

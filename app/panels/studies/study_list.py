@@ -50,7 +50,7 @@ class StudyList(QWidget):
         self.open_runs.clicked.connect(self._open_runs)
         self.delete = QPushButton("Delete…")
         self.delete.clicked.connect(self._delete)
-        delete_key = QAction(self.list)
+        delete_key = QAction("Delete the study", self.list)
         delete_key.setShortcut(QKeySequence.StandardKey.Delete)
         delete_key.setShortcutContext(Qt.ShortcutContext.WidgetShortcut)
         delete_key.triggered.connect(self.delete.click)

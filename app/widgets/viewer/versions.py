@@ -40,6 +40,7 @@ class VersionButtons(QWidget):
         row.setContentsMargins(0, 0, 0, 0)
         row.setSpacing(2)
         for number, button in enumerate(self.buttons):
+            button.setText(f"Version {number + 1}")  # Until a picture names its versions.
             button.setCheckable(True)
             button.setAutoRaise(True)
             button.setIconSize(_ICON_SIZE)
