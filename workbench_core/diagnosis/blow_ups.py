@@ -197,7 +197,8 @@ def _explodes_from_the_start(history: History) -> Finding | None:
     """The initial weights multiply the signal in every layer, before the rate has had any say."""
     if not history.losses:
         return None
-    loss, chance = history.losses[0], history.chance_loss
+    loss = history.losses[0]
+    chance = None if history.has_own_loss else history.chance_loss
     first_loss = float(loss.values[0])
     gradients = largest_values(history, "gradients", row=0)
     activations = largest_values(history, "activations", row=0)

@@ -14,6 +14,7 @@ from workbench_core.spec.catalog.options import Options
 from workbench_core.spec.catalog.trick_traits import Trait
 from workbench_core.spec.experiment.experiment import Experiment
 from workbench_core.spec.experiment.metric_names import split_and_kind
+from workbench_core.spec.experiment.plugins import PluginEntry
 from workbench_core.store.contents import RunContents, Table
 
 OptionsT = TypeVar("OptionsT", bound=Options)
@@ -105,6 +106,14 @@ class History:
         """The options of the trick that takes this kind, if it is on."""
         tricks = self.experiment.tricks.values() if self.experiment else ()
         return next((each for each in tricks if type(each) is kind), None)
+
+    @property
+    def has_own_loss(self) -> bool:
+        """Whether a user's trick gives the training loss, which may then have any scale."""
+        if self.experiment is None:
+            return False
+        entries = map(self.experiment.catalog.get, self.experiment.tricks)
+        return any(isinstance(each, PluginEntry) and "loss" in each.hooks for each in entries)
 
     # The curves.
 

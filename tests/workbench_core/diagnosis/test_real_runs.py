@@ -9,6 +9,7 @@ import pytest
 
 import workbench_core as tb
 from workbench_core.backend.engine import loop, meters, recorder, reporter
+from workbench_core.spec.experiment import user_code
 from workbench_core.store.run import read_contents
 
 FIXTURES = Path(__file__).parents[2] / "fixtures"
@@ -25,6 +26,12 @@ SLOW_STATISTICS = {
     "train.epochs": 8,
     "train.lr": 0.01,
 }
+SCALED_LOSS = """\
+from torch.nn.functional import cross_entropy
+class Scaled:
+    def loss(self, outputs, targets):
+        return 100 * cross_entropy(outputs, targets, reduction="none")
+"""
 
 
 def test_a_gap_between_the_modes_of_batch_norm_is_not_taken_for_overfitting(fit):
@@ -47,6 +54,16 @@ def test_measuring_the_gap_changes_no_result(fit, monkeypatch):
 def test_the_gap_is_measured_on_a_gpu(stand_in_gpu, fit):
     run = fit(SLOW_STATISTICS | {"train.device": "cuda"})
     assert len(read_contents(run.path).tables["batch_norm"])
+
+
+def test_a_users_own_loss_is_not_compared_with_that_of_guessing(fit, tmp_path, monkeypatch):
+    file = tmp_path / "scaled.py"
+    file.write_text(SCALED_LOSS)
+    monkeypatch.setattr(user_code, "trusted", set())
+    user_code.trust([file])
+    run = fit({"model.source": "mlp", "plugins": [file], "tricks.scaled": True})
+    assert run.curve("train/loss")[1][0] > 200
+    assert [finding.kind for finding in run.diagnose() if finding.is_problem] == []
 
 
 def test_a_lopsided_training_set_is_the_cause_of_one_class(fit, tmp_path):
