@@ -16,7 +16,7 @@ from app.state.notices import Notices
 from app.state.run_data import RunData
 from app.state.runs import RunController
 from workbench_core.errors import InputError, TrickbenchError
-from workbench_core.spec.experiment.changes import Change
+from workbench_core.spec.experiment.changes import Change, differences
 from workbench_core.spec.experiment.experiment import Experiment
 from workbench_core.spec.experiment.own_code.choices import choice_for, choose
 from workbench_core.spec.experiment.remedies import Remedy
@@ -90,6 +90,19 @@ class RunCommands(QObject):
         if experiment == self._document.experiment or self._files.adopt(experiment):
             self._document.edit(values, title.lower())
             self._notices.confirm(f"{title}: done. Press Train to try again.")
+
+    def keep_changes_of_shown(self) -> None:
+        """Give the forms the settings that the run on show ended with, from the first step on."""
+        experiment = self.read_shown_experiment()
+        if experiment is None:
+            return
+        first, last = experiment.after(0), experiment.after(len(experiment.changes))
+        # Forms that hold the parent of a branch need only an edit, and keep their name and file.
+        began_alike = differences(self._document.experiment.after(0), first).keys() <= {"name"}
+        if began_alike or self._files.adopt(experiment):
+            values = differences(first, last) | {"changes": []}
+            self._document.edit(values, "keeping the branch's change")
+            self._notices.confirm("The forms now have this branch's settings.")
 
     def branch(self, parent: Path, name: str, step: int, values: Mapping[str, JsonValue]) -> None:
         """Train a new run that continues `parent` from `step`, with those keys changed."""

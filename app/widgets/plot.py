@@ -14,6 +14,9 @@ from app.widgets.legend import Legend, LegendSide
 from app.widgets.saving import offer_saving
 from app.widgets.theme import Theme
 
+_DECADES_WITH_EVERY_TICK = 0.7
+"""Any longer stretch of a log axis has at least two of the ticks at 1, 2 and 5."""
+
 
 class _Axis(pg.AxisItem):
     lowest = -np.inf
@@ -25,8 +28,14 @@ class _Axis(pg.AxisItem):
 
     def tickStrings(self, values: list[float], scale: float, spacing: float) -> list[str]:
         if self.logMode:
-            return [_format_logarithm(value) for value in values]
+            return [_format_logarithm(value) if self._has_room(value) else "" for value in values]
         return [_format_tick(value, spacing) if self._has_label(value) else "" for value in values]
+
+    def _has_room(self, exponent: float) -> bool:
+        """Towards 9, a log axis's ticks crowd. Unless it is zoomed in, it names only 1, 2 and 5."""
+        if abs(self.range[1] - self.range[0]) < _DECADES_WITH_EVERY_TICK:
+            return True
+        return round(10 ** (exponent % 1), 2) in (1, 2, 5, 10)
 
     def _has_label(self, value: float) -> bool:
         if self.integers_only and abs(value - round(value)) > 1e-6:

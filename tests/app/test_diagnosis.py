@@ -2,6 +2,7 @@
 
 import pytest
 
+from app.panels.runs.run_table_model import cell_text
 from workbench_core import open_run
 
 RATE_OF_100 = {"train.lr": 100, "train.epochs": 10, "tricks.histograms": {"every": 10}}
@@ -36,7 +37,8 @@ def test_a_rate_of_100_is_named_and_shown_and_the_nodes_do_not_blame_the_gradien
     cause, symptom, *_ = window.panels["Diagnosis"].cards
     assert not cause.visibleRegion().isEmpty()
     assert "learning rate of 100 is too high" in cause.message.text()
-    assert window.panels["Curves"].evidence.metric == "train/loss"
+    curves = window.panels["Curves"]
+    assert curves.evidence.metric == "train/loss" and curves.log_scale.isChecked()
     assert symptom.label.text() == "Symptom" and symptom.try_fix.isHidden()
     driver.click(symptom.links[0])
     layer = symptom.finding.evidence[0].layer
@@ -51,6 +53,28 @@ def test_a_rate_of_100_is_named_and_shown_and_the_nodes_do_not_blame_the_gradien
     show(driver, healthy)
     assert window.workbench.diagnosis.problem is None
     assert window.status.text.text().startswith("Finished") and window.banner.isHidden()
+    driver.wait(lambda: not curves.log_scale.isChecked())
+    assert window.panels["Diagnosis"].keep.isHidden()
+
+
+@pytest.mark.slow
+def test_the_change_of_a_branch_is_listed_and_can_be_kept(driver, fit):
+    parent = fit({"train.lr": 100})
+    window = driver.open_window(parent.experiment)
+    workbench, panel = window.workbench, window.panels["Diagnosis"]
+    show(driver, parent)
+    driver.click(banner_button(window, "Try the fix"))
+    driver.wait(lambda: not panel.keep.isHidden())
+    listed = window.panels["All runs"]
+    workbench.navigation.switch("Compare")
+    driver.wait(lambda: "100 → 0.001" in [cell_text(run, "train.lr") for run in listed.runs])
+    workbench.navigation.switch("Monitor")
+    assert workbench.document.experiment == parent.experiment
+    workbench.navigation.show_panel("Diagnosis")
+    driver.click(panel.keep)
+    assert workbench.document.experiment == parent.experiment.with_values({"train.lr": 0.001})
+    workbench.document.history.undo()
+    assert workbench.document.experiment == parent.experiment
 
 
 @pytest.mark.slow

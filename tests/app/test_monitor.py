@@ -178,3 +178,18 @@ def test_weights_and_sizes_by_layer_are_drawn_on_a_log_scale(show, headless):
     assert view.sizes.readout.text() == "Layers not drawn: 1 frozen or unused"
     headless.navigation.show_evidence("layers/update", 0, 5)
     assert list(plots["update"].legend.pens) == ["step 1"]
+
+
+@pytest.mark.parametrize(
+    ("low", "high", "expected"),
+    [(0.15, 2.5, ["0.2", "0.5", "1", "2"]), (0.55, 0.95, ["0.6", "0.7", "0.8", "0.9"])],
+)
+def test_a_log_axis_names_only_the_ticks_that_have_room(qtbot, low, high, expected):
+    plot = Plot("Step", "Loss")
+    qtbot.addWidget(plot)
+    axis = plot.getAxis("left")
+    axis.setLogMode(True)
+    axis.setRange(*np.log10([low, high]))
+    ticks = np.array([*np.arange(1, 10) / 10, 1, 2, 3])
+    in_view = np.log10(ticks[(low < ticks) & (ticks < high)])
+    assert list(filter(None, axis.tickStrings(in_view.tolist(), 1, 1))) == expected

@@ -101,6 +101,13 @@ def setting_of(settings: Settings, key: str) -> JsonValue:
     return settings.get(key, False if is_trick and not _is_watched(settings) else None)
 
 
+def later_values(settings: Settings, key: str) -> list[JsonValue]:
+    """The values that a key was changed to part-way, as it is in a branch."""
+    changes: Any = [] if _is_watched(settings) else settings.get("changes", [])
+    all_values = (flattened(change["set"]) for change in changes)
+    return [values[key] for values in all_values if key in values]
+
+
 def _is_watched(settings: Settings) -> bool:
     """Of a watched run only a few settings are known. The others are neither on nor default."""
     return SCRIPT_KEY in settings

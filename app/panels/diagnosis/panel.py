@@ -1,9 +1,12 @@
 """The Diagnosis panel: each finding on the run on show, and how a branch did against its parent."""
 
+from PySide6.QtCore import Qt
+from PySide6.QtWidgets import QPushButton
+
 from app.panels.diagnosis.card import FindingCard
 from app.state.feed import RunFeed
 from app.state.workbench import Workbench
-from app.widgets.basic import Note, ScrollingPanel
+from app.widgets.basic import Note, ScrollingPanel, plain_tooltip
 from workbench_core.client.library import Curves
 from workbench_core.spec.experiment.formatting import describe_metric
 
@@ -23,8 +26,15 @@ class DiagnosisPanel(ScrollingPanel):
         self._playback = workbench.playback
         self.cards: list[FindingCard] = []
         self.outcome = Note(tone="measured")
+        self.keep = QPushButton("Keep this change")
+        self.keep.setToolTip(
+            plain_tooltip("Puts the settings that this branch ended with into the forms.")
+        )
+        self.keep.clicked.connect(workbench.commands.keep_changes_of_shown)
         self.summary = Note(_HINT)
         self.column.addWidget(self.outcome)
+        self.column.addWidget(self.keep, alignment=Qt.AlignmentFlag.AlignLeft)
+        self.keep.hide()
         self.column.addWidget(self.summary)
         self.column.addStretch()
         workbench.diagnosis.changed.connect(self._redraw)
@@ -36,6 +46,8 @@ class DiagnosisPanel(ScrollingPanel):
         if feed is None:
             return
         self.outcome.say(_compare_with_parent(feed, self._playback.parent_curves))
+        has_changes = feed.experiment is not None and bool(feed.experiment.changes)
+        self.keep.setVisible(has_changes and bool(self.outcome.text()))
         self.summary.say(*self._summarise(feed))
         while len(self.cards) > len(findings):
             card = self.cards.pop()

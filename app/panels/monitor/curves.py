@@ -44,6 +44,7 @@ class CurvesView(View):
         self.setMinimumWidth(420)
         self._cursor: float | None = None
         self._score_factor = 1
+        self._log_scale_is_for_evidence = False
         self._drawn: dict[str, set[str]] = {}
         """The names of the lines that the latest redraw has drawn, by plot."""
         workbench.playback.parent_changed.connect(self._redraw_from_scratch)
@@ -118,10 +119,16 @@ class CurvesView(View):
         if metric == "loss" and evidence.metric in tables:
             values = tables[evidence.metric]["value"]
             values = values[np.isfinite(values)]
-            if len(values) and 0 < values.min() < values.max() / _WIDEST_LINEAR_RATIO:
+            is_wide = len(values) and 0 < values.min() < values.max() / _WIDEST_LINEAR_RATIO
+            if is_wide and not self.log_scale.isChecked():
                 self.log_scale.setChecked(True)
+                self._log_scale_is_for_evidence = True
 
     def draw(self) -> None:
+        # A branch keeps that scale, because its parent's loss is drawn behind its own.
+        needs_log_scale = self.evidence is not None or "parent" in self.contents.facts
+        if self._log_scale_is_for_evidence and not needs_log_scale:
+            self.log_scale.setChecked(False)
         tables = self.contents.under("metrics")
         score = self._choose_score(tables)
         plot_of_metric = {"loss": "loss", "lr": "lr", score: "score"}
@@ -259,6 +266,7 @@ class CurvesView(View):
         return log10_or_nan(values) if self.log_scale.isChecked() else values
 
     def _set_log_scale(self, on: bool) -> None:
+        self._log_scale_is_for_evidence = False
         for kind in ("loss", "lr"):
             self.plots[kind].getAxis("left").setLogMode(on)
             self.plots[kind].enableAutoRange(axis="y")

@@ -24,6 +24,7 @@ from workbench_core.spec.experiment.metric_names import likeliest_score, split_a
 from workbench_core.studies.overlay import AXES, Line, differing_options, overlay
 
 _MOST_RUNS = 100
+_WIDEST_SETTING = 180
 _MOST_IN_LEGEND = 24
 """Six colours in two shades, solid and dashed. Further runs are drawn thin."""
 _HINT = "Select runs in the table to overlay their curves."
@@ -122,6 +123,9 @@ class OverlayPanel(QWidget):
             for name, (_, score, *rest) in zip(names, rows, strict=True)
         ]
         self.differences.show_rows([str(title) for title in header], rows, shown)
+        for column in range(1, len(header)):  # Or one long path would push the rest out of view.
+            width = min(self.differences.columnWidth(column), _WIDEST_SETTING)
+            self.differences.setColumnWidth(column, width)
         self._draw()
 
     def _offer_metrics(self, metrics: list[str]) -> None:

@@ -42,6 +42,7 @@ _COLUMN_WIDTHS = {
 """The other columns fit their contents, until the user drags them."""
 _NARROWEST_NAMES = 140
 _WIDEST_FITTED_COLUMN = 280
+_WIDEST_SETTING = 120
 _MOST_ROWS_MEASURED = 50
 _SORT_INDICATOR_WIDTH = 26
 _DROP_QUESTION = (
@@ -208,11 +209,13 @@ class RunTable(QWidget):
         widths = [measure(title) + _SORT_INDICATOR_WIDTH]
         if model.fields[column] == "name":
             widths.append(_NARROWEST_NAMES)
+        rows = range(min(model.rowCount(), _MOST_ROWS_MEASURED))
+        texts = [model.data(model.index(row, column)) or "" for row in rows]
+        widest = max(map(measure, texts), default=0) + 16
         if model.fields[column] in COLUMNS:
-            rows = range(min(model.rowCount(), _MOST_ROWS_MEASURED))
-            widths += [measure(model.data(model.index(row, column)) or "") + 16 for row in rows]
+            widths.append(widest)
         else:
-            widths.append(measure("0.0001234") + 8)
+            widths.append(min(max(widest, measure("0.0001234") + 8), _WIDEST_SETTING))
         return max(widths[0], min(max(widths), _WIDEST_FITTED_COLUMN))
 
     def _select(self, paths: set[Path]) -> None:

@@ -15,7 +15,7 @@ from PySide6.QtCore import (
 from app.widgets.basic import plain_tooltip
 from workbench_core.client.library import RunSummary
 from workbench_core.client.run_names import short_names
-from workbench_core.client.run_settings import setting_cell, setting_of, setting_order
+from workbench_core.client.run_settings import later_values, setting_cell, setting_of, setting_order
 from workbench_core.spec.experiment.formatting import (
     describe_duration,
     describe_metric,
@@ -53,7 +53,8 @@ def saved_cell(run: RunSummary, field: str) -> object:
 
 def cell_text(run: RunSummary, field: str) -> str:
     if field not in COLUMNS:
-        return format_cell(saved_cell(run, field))
+        values = [setting_of(run.settings, field), *later_values(run.settings, field)]
+        return " → ".join(format_cell(setting_cell(value)) for value in values)
     value = getattr(run, field)
     if field == "value":
         return "" if value is None else describe_named_metric(run.metric, value)
