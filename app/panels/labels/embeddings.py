@@ -29,8 +29,8 @@ from workbench_core.spec.protocol.labels import RunSampleViewsRequest, SampleVie
 from workbench_core.spec.protocol.origins import RunSample
 
 _HINT = (
-    "A map of the samples will appear here, on which those lie close that one layer of the model "
-    "finds alike."
+    "Press Draw the map. Each sample becomes a point, and samples that the layer finds alike lie "
+    "close together."
 )
 _HOW_TO_SELECT = "Click a point, or drag a box around some, to see their samples."
 _ON_TSNE = "In t-SNE, only closeness means something: the gaps and the sizes of clusters do not."
@@ -259,7 +259,7 @@ class EmbeddingExplorer(QWidget):
         return Picture(
             view.image.to_array(),
             ((label, self._theme.text), outcome),
-            f"{prediction}: {point.confidence:.0%}",
+            f"Label: {label}\nPredicted: {prediction} ({point.confidence:.0%})",
             name=view.path,
             origin=RunSample(run=self._request.run, index=point.sample),
         )

@@ -157,10 +157,11 @@ class MistakesView(QWidget):
             prediction = self._evaluation.classes[outcome.prediction].name
             rows.append([Path(sample.path).name, label, prediction, f"{outcome.confidence:.1%}"])
             if sample.image is not None:
+                predicted = f"{prediction} ({outcome.confidence:.0%})"
                 picture = Picture(
                     sample.image.to_array(),
                     self._caption(label, prediction),
-                    tip=f"{sample.path}\n{prediction}: {outcome.confidence:.0%}",
+                    tip=f"{sample.path}\nLabel: {label}\nPredicted: {predicted}",
                     name=sample.path,
                     origin=RunSample(run=self._run, index=outcome.sample),
                 )

@@ -1,5 +1,6 @@
 """The dialog in which a figure gets its size, title and labels, beside a preview of the file."""
 
+import re
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import replace
@@ -80,6 +81,7 @@ class FigureDialog(QDialog):
         super().__init__(parent.window())
         self.setWindowTitle(f"Save a figure: {name}")
         self._make = make
+        self._suggested_file = "-".join(re.findall(r"\w+", name.lower()))[:60]
         self._window = parent.window()
         self._drawer = ThreadPoolExecutor(1, thread_name_prefix="figure")
         self._job: tuple[Future[Any], Callable[[Any], None]] | None = None
@@ -134,7 +136,7 @@ class FigureDialog(QDialog):
         self.deleteLater()
 
     def _choose_file(self) -> None:
-        if path := choose_file(self, _KINDS):
+        if path := choose_file(self, _KINDS, self._suggested_file):
             self.save(path)
 
     def _draw_preview(self) -> None:
