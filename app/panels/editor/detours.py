@@ -1,7 +1,9 @@
 """Finds a way round the nodes, for an edge whose planned route a drag has spoiled."""
 
 import heapq
+from functools import lru_cache
 from itertools import count, pairwise
+from typing import NamedTuple
 
 from app.panels.editor.columns import LANE_SPACING
 from app.panels.editor.geometry import Index, Point, Rect
@@ -20,6 +22,16 @@ _DIRECTIONS = (_DOWN, (1, 0), (-1, 0), (0, -1))
 
 _State = tuple[int, int, tuple[int, int]]
 """A column and a row of the grid, and the direction in which the search got there."""
+
+
+class _Grid(NamedTuple):
+    """All that one search can see."""
+
+    xs: tuple[float, ...]
+    ys: tuple[float, ...]
+    zones: tuple[Rect, ...]
+    lines: tuple[Rect, ...]
+    """The pieces of other sources' routes."""
 
 
 class Router:
@@ -76,36 +88,13 @@ class Router:
         )
 
     def _search(self, source: str, start: Point, goal: Point, window: Rect) -> list[Point] | None:
-        """A* on the grid of the zones' borders, with further lines beside the lanes in use."""
+        """Looks on the grid of the zones' borders, with further lines beside the lanes in use."""
         xs, ys = self._grid(start, goal, window)
-        end = xs.index(goal[0]), ys.index(goal[1])
-        first: _State = (xs.index(start[0]), ys.index(start[1]), _DOWN)
-        ticket = count()
-        waiting: list[tuple[float, int, float, _State, _State | None]] = [(0, 0, 0, first, None)]
-        came_from: dict[_State, _State | None] = {}
-        step_costs: dict[Rect, float | None] = {}
-        while waiting:
-            _, _, cost, state, previous = heapq.heappop(waiting)
-            if state in came_from:
-                continue
-            came_from[state] = previous
-            column, row, heading = state
-            if (column, row) == end:
-                return [(xs[each[0]], ys[each[1]]) for each in _path_to(state, came_from)]
-            for direction in _DIRECTIONS:
-                i, j = column + direction[0], row + direction[1]
-                turns_back = direction == (-heading[0], -heading[1])
-                if turns_back or not (0 <= i < len(xs) and 0 <= j < len(ys)):
-                    continue
-                step = Rect.around((xs[column], ys[row]), (xs[i], ys[j]))
-                if step not in step_costs:
-                    step_costs[step] = self._cost_of(source, step)
-                if (step_cost := step_costs[step]) is not None:
-                    total = cost + step_cost + _BEND_COST * (direction != heading)
-                    estimate = total + abs(xs[i] - goal[0]) + abs(ys[j] - goal[1])
-                    entry = (estimate, -next(ticket), total, (i, j, direction), state)
-                    heapq.heappush(waiting, entry)
-        return None
+        area = Rect.around((xs[0], ys[0]), (xs[-1], ys[-1])).grown(1)
+        zones = [zone for zone, _ in self._zones.overlapping(area)]
+        lines = [line for line, owner in self._lines.overlapping(area) if owner != source]
+        grid = _Grid(tuple(xs), tuple(ys), tuple(sorted(zones)), tuple(sorted(lines)))
+        return list(_cheapest_way(grid, start, goal)) or None
 
     def _grid(self, start: Point, goal: Point, window: Rect) -> tuple[list[float], list[float]]:
         xs, ys = {start[0], goal[0]}, {start[1], goal[1]}
@@ -119,22 +108,59 @@ class Router:
                 ys |= {line.y + _NEAR + side * LANE_SPACING for side in (-1, 1)}
         return sorted(xs), sorted(ys)
 
-    def _cost_of(self, source: str, step: Rect) -> float | None:
-        """None if the step enters a zone."""
-        if not self._zones.is_free(step):
-            return None
-        length = step.width + step.height
-        cost = length
-        for line, owner in self._lines.overlapping(step):
-            if owner == source:
+
+@lru_cache(maxsize=1024)
+def _cheapest_way(grid: _Grid, start: Point, goal: Point) -> tuple[Point, ...]:
+    """A* search. Each edit routes all detours again, and nearly all are then in the cache."""
+    xs, ys = grid.xs, grid.ys
+    zones, lines = _index_of(grid.zones), _index_of(grid.lines)
+    end = xs.index(goal[0]), ys.index(goal[1])
+    first: _State = (xs.index(start[0]), ys.index(start[1]), _DOWN)
+    ticket = count()
+    waiting: list[tuple[float, int, float, _State, _State | None]] = [(0, 0, 0, first, None)]
+    came_from: dict[_State, _State | None] = {}
+    step_costs: dict[Rect, float | None] = {}
+    while waiting:
+        _, _, cost, state, previous = heapq.heappop(waiting)
+        if state in came_from:
+            continue
+        came_from[state] = previous
+        column, row, heading = state
+        if (column, row) == end:
+            return tuple((xs[each[0]], ys[each[1]]) for each in _path_to(state, came_from))
+        for direction in _DIRECTIONS:
+            i, j = column + direction[0], row + direction[1]
+            turns_back = direction == (-heading[0], -heading[1])
+            if turns_back or not (0 <= i < len(xs) and 0 <= j < len(ys)):
                 continue
-            if (line.height > line.width) != (step.height > 0):
-                cost += _CROSSING_COST
-            elif step.height:
-                cost += _SHARING_COST * (min(step.bottom, line.bottom) - max(step.y, line.y))
-            else:
-                cost += _SHARING_COST * (min(step.right, line.right) - max(step.x, line.x))
-        return cost
+            step = Rect.around((xs[column], ys[row]), (xs[i], ys[j]))
+            if step not in step_costs:
+                step_costs[step] = _cost_of(step, lines) if zones.is_free(step) else None
+            if (step_cost := step_costs[step]) is not None:
+                total = cost + step_cost + _BEND_COST * (direction != heading)
+                estimate = total + abs(xs[i] - goal[0]) + abs(ys[j] - goal[1])
+                entry = (estimate, -next(ticket), total, (i, j, direction), state)
+                heapq.heappush(waiting, entry)
+    return ()
+
+
+def _index_of(rects: tuple[Rect, ...]) -> Index[None]:
+    index: Index[None] = Index()
+    for rect in rects:
+        index.add(rect, None)
+    return index
+
+
+def _cost_of(step: Rect, lines: Index[None]) -> float:
+    cost = step.width + step.height
+    for line, _ in lines.overlapping(step):
+        if (line.height > line.width) != (step.height > 0):
+            cost += _CROSSING_COST
+        elif step.height:
+            cost += _SHARING_COST * (min(step.bottom, line.bottom) - max(step.y, line.y))
+        else:
+            cost += _SHARING_COST * (min(step.right, line.right) - max(step.x, line.x))
+    return cost
 
 
 def _path_to(state: _State, came_from: dict[_State, _State | None]) -> list[_State]:

@@ -115,6 +115,11 @@ def lay_out(boxes: list[Box], opened: set[str]) -> Layout:
     return _SiblingLayout(boxes, opened).run()
 
 
+def place_only(boxes: list[Box], opened: set[str]) -> Layout:
+    """Has the places of `lay_out`, but saves routing the edges between these boxes."""
+    return _SiblingLayout(boxes, opened).run(routes_edges=False)
+
+
 def routes_while_dragging(layout: Layout, keys: set[str], shift: Point) -> dict[Edge, list[Point]]:
     """The routes of the edges that end at those nodes, once the nodes have moved by `shift`."""
     places = layout.places | {key: layout.places[key].moved(*shift) for key in keys}
@@ -165,13 +170,17 @@ class _SiblingLayout:
         self._places[box.key] = Place(rect, left)
         self._insides[box.key] = inside, (left, top - bounds.y)
 
-    def run(self) -> Layout:
+    def run(self, routes_edges: bool = True) -> Layout:
         # The module tree of a model that cannot be traced has no input and no edges.
         if any(box.inputs or box.family == INPUT for box in self._boxes):
             self._plan()
-            router = self._follow_nudges()
-            self._spread_entries()
-            self._add_labels(router)
+            zones = self._follow_nudges()
+            if routes_edges:
+                router = self._mend_routes(zones)
+                self._spread_entries()
+                self._add_labels(router)
+            else:
+                self._layout.edges.clear()
         else:
             self._stack()
         for key, (inside, (right, down)) in self._insides.items():
@@ -228,8 +237,8 @@ class _SiblingLayout:
             y += round(min(max(for_width, for_number, 0) + _LEAST_SLANT, _MOST_SLANT))
         return tops, bottoms
 
-    def _follow_nudges(self) -> Router:
-        """Moves the dragged nodes as far as there is room, and routes the spoiled edges anew."""
+    def _follow_nudges(self) -> Index[str]:
+        """Moves the dragged nodes as far as there is room. Returns the zones of all nodes."""
         dragged = [box for box in self._boxes if any(box.nudge)]
         zones = zones_of(
             {box.key: self._places[box.key] for box in self._boxes if not any(box.nudge)}
@@ -240,11 +249,16 @@ class _SiblingLayout:
             offset = (box.nudge[0] + right, box.nudge[1] + down)
             place = self._places[box.key] = wanted.moved(right, down)._replace(offset=offset)
             zones.add(place.zone(), box.key)
+        return zones
+
+    def _mend_routes(self, zones: Index[str]) -> Router:
+        """Routes anew the edges that dragged nodes have spoiled."""
+        has_dragged = any(any(box.nudge) for box in self._boxes)
         router = Router(zones)
         edges = self._layout.edges
         spoiled = []
         for edge, (source, points) in edges.items():
-            if dragged:
+            if has_dragged:
                 start, end = self._places[source], self._places[edge[0]]
                 points = _shifted(points, *start.offset)
                 between_zones = [_exit_of(start), *points[1:-1], _entry_of(end)]

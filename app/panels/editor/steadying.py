@@ -3,14 +3,15 @@
 from collections.abc import Iterable
 
 from app.panels.editor.geometry import Point
-from app.panels.editor.layout import Layout, lay_out, zones_of
+from app.panels.editor.layout import Layout, place_only, zones_of
 from workbench_core.spec.experiment.boxes import drawn_boxes
 from workbench_core.spec.experiment.graph_editor import GraphEditor, join_key, split_key
 from workbench_core.spec.experiment.nodes import INPUT, parse_nodes
 
 
 def layout_of(editor: GraphEditor, opened: set[str]) -> Layout:
-    return lay_out(drawn_boxes(parse_nodes(editor.to_tables(), "model.nodes")), opened)
+    """Where the nodes would be. It lacks the edges."""
+    return place_only(drawn_boxes(parse_nodes(editor.to_tables(), "model.nodes")), opened)
 
 
 def keep_in_place(editor: GraphEditor, before: Layout, opened: set[str]) -> None:
