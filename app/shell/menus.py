@@ -85,7 +85,7 @@ class Menus(QObject):
         fill_study_menu(self._by_title["Study"], self._workbench, self._panels)
         fill_help_menu(self._by_title["Help"], self._window, self._workbench, self._panels)
         toggles = [dock.toggleViewAction() for dock in self._docks.by_title.values()]
-        self.view.insertActions(self._after_panels, toggles)
+        self.panel_toggles.addActions(sorted(toggles, key=QAction.text))
 
     def _add_menu(self, text: str) -> QMenu:
         menu = self._by_title[text.replace("&", "")] = self._window.menuBar().addMenu(text)
@@ -160,7 +160,7 @@ class Menus(QObject):
             action.setCheckable(True)
             self.themes[name] = group.addAction(action)
         menu.addSeparator()
-        self._after_panels = menu.addSeparator()
+        self.panel_toggles = menu.addMenu("Pa&nels")
         self.reset_layout = add("&Reset the layout", docks.arrange)
 
     def _make_toolbar(self, timeline: Timeline) -> QToolBar:

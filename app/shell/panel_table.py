@@ -1,7 +1,7 @@
 """The table of panels. To add one, write a widget that takes the Workbench, and add a row here.
 
-The View menu lists the panels in this order. This module is imported after the first paint, which
-shows only the start page, so a new panel does not delay the window.
+This module is imported after the first paint, which shows only the start page, so a new panel does
+not delay the window.
 """
 
 from app.panels.data.audit_panel import AuditPanel

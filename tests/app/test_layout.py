@@ -45,7 +45,8 @@ def test_a_new_panel_is_one_module_and_one_row(with_toy_panel, driver):
     assert window.panels["Seed"].text() == "The seed is 7."
     assert window.panels["Seed"].theme == DARK
 
-    (menu_entry,) = [action for action in window.menus.view.actions() if action.text() == "Seed"]
+    toggles = window.menus.panel_toggles.actions()
+    (menu_entry,) = [action for action in toggles if action.text() == "Seed"]
     menu_entry.trigger()
     window.shut_down()
     again = driver.open_window()
