@@ -1,8 +1,11 @@
 """Starts Qt and shows the window."""
 
 import gc
+import os
 import signal
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from PySide6.QtCore import QTimer
@@ -24,11 +27,25 @@ def make_application() -> QApplication:
     return application
 
 
+@contextmanager
+def _without_pydantic_plugins() -> Iterator[None]:
+    """Pydantic would search every installed package for plugins before the first paint."""
+    variable = "PYDANTIC_DISABLE_PLUGINS"
+    was_set = variable in os.environ
+    os.environ.setdefault(variable, "__all__")
+    try:
+        yield
+    finally:
+        if not was_set:  # The processes that run the user's code inherit the environment.
+            del os.environ[variable]
+
+
 def launch(file: Path | None) -> int:
     """Run the window until it closes, and return the exit status."""
     application = make_application()
     with CrashHandler() as crash_handler:
-        window = MainWindow(staged=True)
+        with _without_pydantic_plugins():
+            window = MainWindow(staged=True)
         crash_handler.happened.connect(window.workbench.notices.say)
         crash_handler.happened.connect(window.workbench.autosave.write)
         window.begin(file)

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import NamedTuple
 
 from PySide6.QtCore import QModelIndex, QPersistentModelIndex, QRect, QRectF, QSize, Qt, Signal
@@ -179,18 +180,24 @@ class _CardDelegate(QStyledItemDelegate):
         return self._list.viewport().width() - _GAP - 2 * _PADDING - 4 - taken
 
     def _paragraphs(self, card: Card) -> list[_Paragraph]:
-        theme = self._list.theme
-        room = QRect(0, 0, self._text_width(card), 1000)
-        paragraphs: list[_Paragraph] = []
-        for text, scale, colour in (
-            (card.title, 0.95, theme.text),
-            (card.summary, 0.88, theme.muted),
-            (card.facts, 0.82, theme.accent),
-        ):
-            font = QFont(self._list.font())
-            font.setPointSizeF(font.pointSizeF() * scale)
-            font.setBold(not paragraphs)
-            if text:
-                height = QFontMetrics(font).boundingRect(room, _WRAPPED, text).height()
-                paragraphs.append(_Paragraph(text, font, colour, height + 2))
-        return paragraphs
+        font = self._list.font().toString()
+        return _wrap(card, self._text_width(card), font, self._list.theme)
+
+
+@lru_cache(maxsize=256)
+def _wrap(card: Card, width: int, font_description: str, theme: Theme) -> list[_Paragraph]:
+    """A list asks for every card's height many times while it is laid out."""
+    paragraphs: list[_Paragraph] = []
+    for text, scale, colour in (
+        (card.title, 0.95, theme.text),
+        (card.summary, 0.88, theme.muted),
+        (card.facts, 0.82, theme.accent),
+    ):
+        font = QFont()
+        font.fromString(font_description)
+        font.setPointSizeF(font.pointSizeF() * scale)
+        font.setBold(not paragraphs)
+        if text:
+            height = QFontMetrics(font).boundingRect(0, 0, width, 1000, _WRAPPED, text).height()
+            paragraphs.append(_Paragraph(text, font, colour, height + 2))
+    return paragraphs

@@ -12,8 +12,8 @@ from pathlib import Path
 from PySide6.QtCore import Qt
 from PySide6.QtGui import QColor, QFont, QFontDatabase, QIcon, QPainter, QPixmap
 
-_SIDES = (18, 36, 72)
-"""The toolbar's size, and its multiples for dense screens. Qt scales to any other."""
+_SIDES = (18, 36)
+"""The toolbar's size, and twice that for dense screens. Qt scales to any other."""
 
 
 @cache

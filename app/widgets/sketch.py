@@ -82,10 +82,12 @@ class Sketch:
         self, x: float, y: float, side: float, rows: Iterable[Iterable[float]], colour: str
     ) -> None:
         """A grid of squares, each with its share of the colour."""
+        self._painter.setPen(Qt.PenStyle.NoPen)
         for down, row in enumerate(rows):
             for across, share in enumerate(row):
                 cell = QRectF(x + across * side, y + down * side, side - 0.8, side - 0.8)
-                self._painter.fillRect(cell, blend(self._paper, colour, share))
+                self._painter.setBrush(blend(self._paper, colour, share))
+                self._painter.drawRoundedRect(cell, 0.5, 0.5)
 
     def garment(
         self, kind: int, x: float, y: float, side: float, colour: str = "", solid: bool = False
