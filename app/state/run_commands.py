@@ -100,7 +100,7 @@ class RunCommands(QObject):
         # Forms that hold the parent of a branch need only an edit, and keep their name and file.
         began_alike = differences(self._document.experiment.after(0), first).keys() <= {"name"}
         if began_alike or self._files.adopt(experiment):
-            values = differences(first, last) | {"changes": []}
+            values: dict[str, object] = differences(first, last) | {"changes": []}
             self._document.edit(values, "keeping the branch's change")
             self._notices.confirm("The forms now have this branch's settings.")
 
