@@ -8,11 +8,14 @@ from typing import get_type_hints
 import pytest
 
 from tests.support.datasets import write_fashion_sample, write_image
+from tests.support.tasks import tiny
+from workbench_core.backend.data.generated import tables
 from workbench_core.backend.service.dispatch import handle, request_in
 from workbench_core.backend.service.registry import HANDLERS
 from workbench_core.spec import protocol
 from workbench_core.spec.protocol.base import Request
 from workbench_core.spec.protocol.data import LoaderBenchmarkRequest
+from workbench_core.spec.protocol.explaining import ImportanceRequest
 from workbench_core.spec.protocol.messages import (
     ServiceJob,
     ServiceReply,
@@ -20,6 +23,7 @@ from workbench_core.spec.protocol.messages import (
     parse_parent_message,
 )
 from workbench_core.spec.protocol.models import ModelNamesRequest
+from workbench_core.spec.protocol.origins import RunSample
 
 SLOW_TO_ANSWER = (LoaderBenchmarkRequest, ModelNamesRequest)
 
@@ -40,6 +44,7 @@ def example(small, fit, tmp_path):
         "run": lambda: fit(base=experiment).path,
         "folder": lambda: tmp_path,
         "inputs": lambda: [write_image(tmp_path / "image.png")],
+        "origin": lambda: RunSample(run=fit(base=experiment).path, index=1),
         "out": lambda: tmp_path / "out",
         "kind": lambda: "csv",
         "layer": lambda: "conv1",
@@ -54,6 +59,9 @@ def example(small, fit, tmp_path):
     }
 
     def example(request_type):
+        if request_type is ImportanceRequest:  # Only a run of a table has columns.
+            tables.write_friedman(tmp_path / "friedman.csv", 60)
+            return ImportanceRequest(fit(base=tiny("regression", tmp_path)).path, repeats=2)
         arguments = {}
         for field in fields(request_type):
             if field.name == "samples":
