@@ -61,6 +61,7 @@ class RunStatus(QWidget):
         self._runs = workbench.runs
         self._hosts = workbench.hosts
         self._diagnosis = workbench.diagnosis
+        self._shown_run = workbench.shown_run
         self.bar = QProgressBar()
         self.bar.setAccessibleName("Progress of the run")
         self.bar.setTextVisible(False)
@@ -75,6 +76,7 @@ class RunStatus(QWidget):
         line.addWidget(self.split)
         workbench.runs.updated.connect(self._redraw)
         workbench.diagnosis.changed.connect(self._redraw)
+        workbench.shown_run.changed.connect(self._redraw)
         workbench.hosts.choice_changed.connect(self._redraw)
         self._redraw()
 
@@ -96,6 +98,8 @@ class RunStatus(QWidget):
             text = _describe_training(feed, timings.get("samples_per_second"))
             if problem := self._diagnosis.problem:
                 text = f"⚠ {problem.title}  ·  {text}"
+            if self._shown_run.changed_keys:  # Some workspaces name the run nowhere else.
+                text += f"  ·  run '{self._shown_run.caption.title}'"
             total = feed.contents.facts["plan"]["total_steps"]
             if not total and feed.status == "finished":  # A watched run's length was not known.
                 total = feed.step

@@ -246,6 +246,9 @@ class Plot(pg.PlotWidget):
             self._list_lines()
             if dots:  # A run of one epoch has a single point, which no line would show.
                 marks = pg.ScatterPlotItem(size=2 + 2 * self._stroke, pen=None, brush=colour)
+                if dashed:  # Rings tell it from the solid line of the same colour.
+                    marks.setPen(pg.mkPen(colour, width=self._stroke))
+                    marks.setBrush(pg.mkBrush(None))
                 marks.setParentItem(line)
         for marks in self._lines[name].childItems():
             marks.setData(x, y)

@@ -88,6 +88,10 @@ _DARK_CHECK_BOX = """QCheckBox::indicator:unchecked {{
     border: 1px solid {theme.muted}; background: {theme.base}; width: 12px; height: 12px;
 }}"""
 
+# On a dark window, Fusion shades the tab in front almost like the others.
+_DARK_TABS = """QTabBar::tab:selected {{ color: {theme.accent}; }}
+QTabBar::tab:!selected {{ color: {theme.muted}; }}"""
+
 _LARGE_TYPE = """*[presented="true"] QWidget {{ font-size: {theme.points}pt; }}
 *[presented="true"] QPlainTextEdit {{ font-size: {code}pt; }}"""
 
@@ -150,7 +154,7 @@ def style_sheet(theme: Theme) -> str:
         {_banner_style(theme)}
         QLabel#run {{ font-weight: normal; }}
         QLabel[tone="moved_on"] {{ color: {blend(theme.series[1], theme.text, 0.4).name()}; }}
-        {_DARK_CHECK_BOX.format(theme=theme) if theme.name == DARK.name else ""}
+        {(_DARK_CHECK_BOX + _DARK_TABS).format(theme=theme) if theme.name == DARK.name else ""}
         {large if theme.points else _PAGE_TYPE}
         {_DIALOG_TYPE.format(points=QApplication.font().pointSizeF())}
         QLabel[tone="title"], *[presented="true"] QLabel[tone="title"] {{

@@ -54,6 +54,7 @@ def test_a_rate_of_100_is_named_and_shown_and_the_nodes_do_not_blame_the_gradien
     assert window.workbench.diagnosis.problem is None
     assert window.status.text.text().startswith("Finished") and window.banner.isHidden()
     driver.wait(lambda: not curves.log_scale.isChecked())
+    assert window.status.text.text().endswith(f"run '{window.workbench.shown_run.caption.title}'")
     assert window.panels["Diagnosis"].keep.isHidden()
 
 
@@ -65,6 +66,7 @@ def test_the_change_of_a_branch_is_listed_and_can_be_kept(driver, fit):
     show(driver, parent)
     driver.click(banner_button(window, "Try the fix"))
     driver.wait(lambda: not panel.keep.isHidden())
+    driver.wait(window.panels["Curves"].log_scale.isChecked)
     listed = window.panels["All runs"]
     workbench.navigation.switch("Compare")
     driver.wait(lambda: "100 → 0.001" in [cell_text(run, "train.lr") for run in listed.runs])

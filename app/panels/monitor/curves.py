@@ -26,7 +26,7 @@ _NAMED_LOSSES = {"train/discriminator_loss": "discriminator", "train/generator_l
 """Further metrics that go on the loss plot, each with its name in the legend."""
 _MOST_MARKED_POINTS = 40
 _WIDEST_LINEAR_RATIO = 1000
-"""Evidence in a loss whose values span more than this is shown on a log scale."""
+"""A loss that spans more than this is put on a log scale, if it is evidence or a parent's."""
 
 _Spot = dict[str, object]
 """A point of a pyqtgraph scatter plot."""
@@ -44,7 +44,8 @@ class CurvesView(View):
         self.setMinimumWidth(420)
         self._cursor: float | None = None
         self._score_factor = 1
-        self._log_scale_is_for_evidence = False
+        self._log_scale_is_automatic = False
+        self._parent_seen: Curves | None = None
         self._drawn: dict[str, set[str]] = {}
         """The names of the lines that the latest redraw has drawn, by plot."""
         workbench.playback.parent_changed.connect(self._redraw_from_scratch)
@@ -117,18 +118,28 @@ class CurvesView(View):
         self.score.setCurrentText(metric)  # It stays as it is for a metric that it does not offer.
         self.reset()
         if metric == "loss" and evidence.metric in tables:
-            values = tables[evidence.metric]["value"]
-            values = values[np.isfinite(values)]
-            is_wide = len(values) and 0 < values.min() < values.max() / _WIDEST_LINEAR_RATIO
-            if is_wide and not self.log_scale.isChecked():
-                self.log_scale.setChecked(True)
-                self._log_scale_is_for_evidence = True
+            self._use_log_scale_if_wide(tables[evidence.metric]["value"])
+
+    def _use_log_scale_if_wide(self, losses: np.ndarray) -> None:
+        losses = losses[np.isfinite(losses)]
+        is_wide = len(losses) and 0 < losses.min() < losses.max() / _WIDEST_LINEAR_RATIO
+        if is_wide and not self.log_scale.isChecked():
+            self.log_scale.setChecked(True)
+            self._log_scale_is_automatic = True
+
+    def _choose_scale(self) -> None:
+        """A parent that diverged would flatten its branch's loss. The user's own choice stays."""
+        parent = self._playback.parent_curves
+        if parent is not self._parent_seen:
+            self._parent_seen = parent
+            if parent is not None and "train/loss" in parent.metrics:
+                self._use_log_scale_if_wide(parent.metrics["train/loss"][1])
+        needs_log_scale = self.evidence is not None or parent is not None
+        if self._log_scale_is_automatic and not needs_log_scale:
+            self.log_scale.setChecked(False)
 
     def draw(self) -> None:
-        # A branch keeps that scale, because its parent's loss is drawn behind its own.
-        needs_log_scale = self.evidence is not None or "parent" in self.contents.facts
-        if self._log_scale_is_for_evidence and not needs_log_scale:
-            self.log_scale.setChecked(False)
+        self._choose_scale()
         tables = self.contents.under("metrics")
         score = self._choose_score(tables)
         plot_of_metric = {"loss": "loss", "lr": "lr", score: "score"}
@@ -266,7 +277,7 @@ class CurvesView(View):
         return log10_or_nan(values) if self.log_scale.isChecked() else values
 
     def _set_log_scale(self, on: bool) -> None:
-        self._log_scale_is_for_evidence = False
+        self._log_scale_is_automatic = False
         for kind in ("loss", "lr"):
             self.plots[kind].getAxis("left").setLogMode(on)
             self.plots[kind].enableAutoRange(axis="y")
