@@ -13,6 +13,8 @@ import psutil
 from gpu.findings import Finding, Section, read_findings
 
 ROOT = Path(__file__).resolve().parents[2]
+_SECONDS_TO_DIE = 2
+"""A killed process takes a moment to end."""
 
 
 def run_part(arguments: list[object], seconds: float, section: Section) -> None:
@@ -62,3 +64,4 @@ def _kill_with_descendants(process: subprocess.Popen[bytes]) -> None:
         with suppress(psutil.NoSuchProcess):
             descendant.kill()
     process.wait()
+    psutil.wait_procs(descendants, timeout=_SECONDS_TO_DIE)

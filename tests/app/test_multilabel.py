@@ -27,7 +27,8 @@ def test_the_window_shows_tags_and_each_labels_scores(driver, workbench, panels,
     assert f"mAP {run.metrics['val/map']:.4g} (" in panel.summary.text()
     assert [row[0] for row in panel.tabs.classes.cells[1:]] == run.classes
     assert {"AP", "AP low", "F1", "F1 high"} <= set(panel.tabs.classes.cells[0])
-    assert [row[0] for row in panel.tabs.curves.legend.cells[1:]] == ["All labels", *run.classes]
+    overall, *weakest_first = [row[0] for row in panel.tabs.curves.legend.cells[1:]]
+    assert overall == "All labels" and sorted(weakest_first) == sorted(run.classes)
     assert panel.evaluation.worst[0].truth in panel.tabs.worst.words.text()
     driver.check_screen("multilabel-evaluation")
 

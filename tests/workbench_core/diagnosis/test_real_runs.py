@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 import workbench_core as tb
+from tests.support.datasets import write_classes
 from workbench_core.backend.engine import loop, meters, recorder, reporter
 from workbench_core.spec.experiment import user_code
 from workbench_core.store.run import read_contents
@@ -49,6 +50,15 @@ def test_measuring_the_gap_changes_no_result(fit, monkeypatch):
     assert "batch_norm" not in read_contents(plain.path).tables
     assert measured.metrics == plain.metrics
     np.testing.assert_equal(measured.weights(), plain.weights())
+
+
+def test_the_gap_is_measured_on_image_files_under_inference_mode(fit, tmp_path, monkeypatch):
+    monkeypatch.setattr(loop, "is_worth_checking", lambda *scores: True)
+    write_classes(tmp_path / "pets", {"cat": 10, "dog": 10})
+    data = {"data.source": str(tmp_path / "pets"), "data.workers": 2, "data.validation": 0.3}
+    run = fit(SLOW_STATISTICS | data | {"train.epochs": 1, "tricks.inference_mode": True})
+    assert run.status == "finished"
+    assert len(read_contents(run.path).tables["batch_norm"]) == 1
 
 
 def test_the_gap_is_measured_on_a_gpu(stand_in_gpu, fit):

@@ -8,6 +8,7 @@ from collections.abc import Mapping
 from contextlib import closing
 
 import numpy as np
+import torch
 from torch import nn
 
 from workbench_core.backend.data.order import in_batches
@@ -65,7 +66,7 @@ def check_batch_norm(setup: Setup, readable: np.ndarray, step: int) -> Rows | No
     with (
         leaving_no_trace([validated], state.device),
         evaluating([validated]),
-        state.no_grad(),
+        torch.no_grad(),  # The loader's threads cannot fill a batch that inference mode has made.
         state.autocast(),
     ):
         running_loss = mean_loss()

@@ -164,7 +164,7 @@ class Options(BaseModel):
         for name in as_table(table, where):
             if name not in specs:
                 key = f"{prefix}{name}"
-                raise InputError(f"Unknown key '{key}'. {suggest(name, specs)}", key)
+                raise InputError(f"Unknown key '{key}'. {suggest(name, specs, most=40)}", key)
         try:
             parsed = cls(**{name: _with_tuples(value) for name, value in table.items()})
         except ValidationError as error:
