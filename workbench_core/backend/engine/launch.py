@@ -145,7 +145,8 @@ class _Supervisor:
     ) -> RunEnded | TrialEnded:
         """`record_failure` gets the error, if a rank reported one after the run had started."""
         try:
-            while self._launcher.alive and self._all_ranks_alive():
+            # A rank that fails at once may be gone before it is watched, so its error counts too.
+            while self._launcher.alive and self._all_ranks_alive() and not self._errors:
                 if stop.reason:
                     self._launcher.close_input()
                 self._poll()

@@ -5,9 +5,14 @@ import sys
 import pytest
 from torch.distributed.elastic.multiprocessing.errors import ChildFailedError, ProcessFailure
 
+from workbench_core.backend.engine import launch
+from workbench_core.backend.engine.interrupts import StopRequest
 from workbench_core.backend.engine.launch import cause_of_failure
 from workbench_core.backend.engine.process_group import LOST_CONTACT
+from workbench_core.client.child import Child
 from workbench_core.errors import InputError, RunFailed
+from workbench_core.spec.protocol.base import ignore_progress
+from workbench_core.spec.protocol.messages import Failure
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="uses Linux's names of signals")
 LOST = RunFailed(LOST_CONTACT)
@@ -42,3 +47,14 @@ def test_the_first_failure_is_reported_and_not_its_consequences(
 def test_a_launcher_that_started_no_rank_is_quoted():
     error = cause_of_failure([], "Traceback:\nOSError: no port is free\n", [])
     assert str(error) == "The launcher failed: OSError: no port is free"
+
+
+def test_a_launcher_that_lives_on_after_its_ranks_have_failed_is_ended(tmp_path, monkeypatch):
+    line = Failure.from_error(RunFailed("Rank 1: It broke.")).to_line()
+    (tmp_path / "stuck.py").write_text(f"import os, time\nos.write(1, {line!r})\ntime.sleep(30)\n")
+    monkeypatch.setattr(launch, "_GRACE_SECONDS", 0.1)
+    launcher = Child("stuck", environment={"PYTHONPATH": str(tmp_path)})
+    supervisor = launch._Supervisor(launcher, ignore_progress, lambda: None)
+    with pytest.raises(RunFailed, match="It broke"):
+        supervisor.wait_for_end(StopRequest(), lambda error: None)
+    assert launcher._process.returncode != 0  # It was killed, and did not sleep to its end.
