@@ -1,7 +1,7 @@
 """A lesson as its file states it: a text, an experiment, and rounds that compare two arms."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Literal, Self
 
@@ -9,7 +9,9 @@ from pydantic import JsonValue
 
 from workbench_core.errors import InputError
 from workbench_core.lessons.measures import LAYER_MEASURES, measure
+from workbench_core.lessons.words import Words
 from workbench_core.spec.catalog.demonstrations import DEMONSTRATIONS
+from workbench_core.spec.catalog.lesson_views import LESSON_VIEWS
 from workbench_core.spec.catalog.options import Options, as_table, option
 from workbench_core.spec.catalog.trick_queries import has_trait
 from workbench_core.spec.catalog.trick_traits import Trait
@@ -17,7 +19,7 @@ from workbench_core.spec.experiment.changes import differences, dotted
 from workbench_core.spec.experiment.experiment import Experiment
 from workbench_core.store.earlier_runs import code_to_trust
 
-FORMAT = 1
+FORMAT = 2
 SIDES = ("a", "b")
 Answer = Literal["a", "b", "same", "different"]
 _MOST_ROUNDS = 100
@@ -26,9 +28,42 @@ _MOST_ROUNDS = 100
 class Heading(Options):
     """The top-level keys of a lesson file."""
 
-    format: int = option(FORMAT, "The version of the lesson format.", low=1, high=FORMAT)
+    format: int = option(
+        1,
+        "The version of the lesson format. In format 1 the texts are plain. In format 2 they are "
+        "Markdown, with pictures and formulas.",
+        low=1,
+        high=FORMAT,
+    )
     title: str = option("Untitled lesson", "The title, shown on the start page and above the text.")
     text: str = option("", "A few sentences that open the first round.")
+    summary: str = option("", "One sentence for the start page, which gives no answer away.")
+    language: str = option(
+        "", "The lesson's language, as a tag such as 'fa' or 'ru'. It sets the reading direction."
+    )
+    words: dict[str, str] = option({}, "The player's own words in the lesson's language.")
+
+
+class Check(Options):
+    """A further claim of a round, about one of its measures at the end of the race."""
+
+    measure: str = option("val/accuracy", "The figure that the claim is about.")
+    of: Literal["a", "b", "a - b", "b - a", "a / b", "b / a"] = option(
+        "a", "Whose figure is meant: one arm's, or the difference or the ratio of both."
+    )
+    above: float | None = option(None, "The figure must be above this.")
+    below: float | None = option(None, "The figure must be below this.")
+
+
+class Knob(Options):
+    """The one setting that a student may change after the race, to race again."""
+
+    key: str = option("", "The experiment key, such as 'train.lr'.")
+    label: str = option("", "What the student reads beside the knob.")
+    values: tuple[Any, ...] = option((), "The values to choose from, in order.")
+    names: tuple[str, ...] = option((), "A name for each value. By default it is the value itself.")
+    arm: Literal["a", "b", "both"] = option("b", "The arm that the knob changes.")
+    hint: str = option("", "A sentence that suggests what to try.")
 
 
 class RoundOptions(Options):
@@ -63,6 +98,8 @@ class RoundOptions(Options):
         "", "A sentence on what only a GPU would show. It appears when the race ran on the CPU."
     )
     demonstration: str = option("", "A built-in demonstration to run in place of a race.")
+    view: str = option("", "The view that shows why the race ends as it does.")
+    view_options: dict[str, Any] = option({}, "The options of that view.")
 
 
 class Recording(Options):
@@ -93,6 +130,9 @@ class Round:
 
     options: RoundOptions
     arms: tuple[Arm, Arm]
+    checks: tuple[Check, ...] = ()
+    """Further claims, which must hold as the expected answer must."""
+    knob: Knob | None = None
 
     @property
     def seed(self) -> int:
@@ -102,7 +142,8 @@ class Round:
     @property
     def measures(self) -> list[str]:
         """The names of all the measures to report. The first one settles the question."""
-        return list(dict.fromkeys([self.options.measure, *self.options.also]))
+        checked = [check.measure for check in self.checks]
+        return list(dict.fromkeys([self.options.measure, *self.options.also, *checked]))
 
     @property
     def timed(self) -> bool:
@@ -136,6 +177,12 @@ class Lesson:
     experiment: Experiment
     """What every arm starts from."""
     rounds: tuple[Round, ...]
+    format: int = 1
+    summary: str = ""
+    language: str = ""
+    words: Words = field(default_factory=Words)
+    folder: Path | None = field(default=None, compare=False)
+    """Where the pictures of its texts are."""
 
     @classmethod
     def from_table(cls, table: Mapping[str, Any], folder: Path | None = None) -> Self:
@@ -157,20 +204,42 @@ class Lesson:
                 parsed.append(_parse_round(as_table(each, "rounds"), base, folder))
             except InputError as error:
                 raise InputError(f"In round {number}: {error}") from None
-        return cls(heading.title, heading.text, base, tuple(parsed))
+        return cls(
+            heading.title,
+            heading.text,
+            base,
+            tuple(parsed),
+            format=heading.format,
+            summary=heading.summary,
+            language=heading.language,
+            words=Words(heading.words),
+            folder=folder,
+        )
 
     def to_table(self) -> dict[str, Any]:
         rounds = []
         for round in self.rounds:
             table = round.options.to_table()
+            if round.checks:
+                table["checks"] = [check.model_dump(exclude_none=True) for check in round.checks]
+            if round.knob:
+                table["knob"] = round.knob.to_table()
             for side, arm in zip(SIDES, round.arms, strict=True):
                 values = values_between(self.experiment, arm.experiment)
                 table[side] = {"name": arm.name, "set": values}
                 if arm.recorded:
                     table[side]["recorded"] = arm.recorded.to_table()
             rounds.append(table)
+        heading = Heading(
+            format=self.format,
+            title=self.title,
+            text=self.text,
+            summary=self.summary,
+            language=self.language,
+            words=dict(self.words.own),
+        )
         return {
-            **Heading(title=self.title, text=self.text).to_table(),
+            **heading.to_table(),
             "experiment": self.experiment.to_table(),
             "rounds": rounds,
         }
@@ -216,12 +285,16 @@ def _with_set(base: Experiment, table: Mapping[str, object], folder: Path | None
 def _parse_round(table: Mapping[str, object], base: Experiment, folder: Path | None) -> Round:
     if "set" in table:
         base = _with_set(base, table, folder)
-    options = RoundOptions.parse(_without(table, "set", *SIDES), "")
+    options = RoundOptions.parse(_without(table, "set", "checks", "knob", *SIDES), "")
     if options.demonstration:
         demonstration = DEMONSTRATIONS.get(options.demonstration)
         options = options.model_copy(update={"measure": demonstration.measure})
     a, b = (_parse_arm(as_table(table.get(side, {}), side), side, base, folder) for side in SIDES)
-    round = Round(options, (a, b))
+    checks = table.get("checks", [])
+    if not isinstance(checks, list):
+        raise InputError("'checks' must be a list of tables. Put square brackets around it.")
+    knob = Knob.parse(table["knob"], "knob") if "knob" in table else None
+    round = Round(options, (a, b), tuple(Check.parse(each, "checks") for each in checks), knob)
     _check_round(round)
     return round
 
@@ -230,6 +303,8 @@ def _check_round(round: Round) -> None:
     options = round.options
     for name in round.measures:
         measure(name)  # This refuses an unknown name.
+    if options.view:
+        LESSON_VIEWS.get(options.view).options.parse(options.view_options, "view_options")
     if options.expect not in ("unknown", *round.choices):
         raise InputError(f"For this measure, expect must be one of: {', '.join(round.choices)}.")
     if options.show == "histograms" or set(round.measures) & set(LAYER_MEASURES):

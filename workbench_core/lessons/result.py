@@ -1,10 +1,12 @@
 """What a round measured, the answer that follows from it, and both in words."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
-from workbench_core.lessons.lesson import Answer, Recording, Round
+from workbench_core.lessons.lesson import Answer, Check, Recording, Round
 from workbench_core.lessons.measures import LAYER_MEASURES, measure
 from workbench_core.spec.protocol.demonstrations import Frame
 
@@ -45,6 +47,8 @@ class Result:
     """The arms' run files. A demonstration has none."""
     frames: Sequence[Frame] = ()
     """The pages of a demonstration. A race has none."""
+    replies: tuple[Any, ...] = (None, None)
+    """For each arm, the service's reply to the request of the round's view."""
 
     @property
     def answer(self) -> Answer | None:
@@ -70,8 +74,21 @@ class Result:
 
     @property
     def as_claimed(self) -> bool:
-        """Whether there is an answer, and the lesson expects no other."""
-        return self.answer is not None and self.round.options.expect in ("unknown", self.answer)
+        """Whether there is an answer, the lesson expects no other, and all its checks hold."""
+        if self.answer is None or self.failed_checks():
+            return False
+        return self.round.options.expect in ("unknown", self.answer)
+
+    def failed_checks(self) -> list[Check]:
+        return [check for check in self.round.checks if not self._holds(check)]
+
+    def _holds(self, check: Check) -> bool:
+        value = _checked_value(check, self.figures[check.measure])
+        if value is None:
+            return False
+        if check.above is not None and value <= check.above:
+            return False
+        return check.below is None or value < check.below
 
     def headline(self) -> str:
         if self.answer is None:
@@ -136,3 +153,19 @@ class Result:
         if recording.differs:
             text += f" It differs in {recording.differs}."
         return text
+
+
+def _checked_value(check: Check, figures: Figures) -> float | None:
+    """The figure that a check is about, or None if one that it needs is missing."""
+    by_side = {"a": figures[0], "b": figures[-1]}
+    if check.of in by_side:
+        return by_side[check.of]
+    first_side, operation, second_side = check.of.split()
+    first, second = by_side[first_side], by_side[second_side]
+    if first is None or second is None:
+        return None
+    if operation == "-":
+        return first - second
+    if second == 0:
+        return math.copysign(math.inf, first) if first else None
+    return first / second

@@ -6,7 +6,7 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import psutil
@@ -16,6 +16,7 @@ from workbench_core.lessons.lesson import SIDES, Round
 from workbench_core.lessons.measures import measure
 from workbench_core.lessons.result import Figures, Result
 from workbench_core.lessons.service_pair import ServicePair
+from workbench_core.lessons.views.base import view_of
 from workbench_core.locations import user_folder
 from workbench_core.spec.experiment.experiment import Experiment
 from workbench_core.spec.experiment.formatting import describe_evidence
@@ -91,7 +92,21 @@ class LessonRunner:
             notes=notes,
             device=devices[0],
             paths=tuple(run.path for run in runs),
+            replies=self._replies_for_view(round, runs),
         )
+
+    def _replies_for_view(self, round: Round, runs: Sequence[_ArmRun]) -> tuple[Any, ...]:
+        view = view_of(round)
+        requests = {}
+        for run in runs:
+            if view and (request := view.request(round, run.experiment, run.path)):
+                requests[run.side] = request
+        if round.timed:  # The requests may take timings too.
+            replies = [self._services.ask({side: each})[0] for side, each in requests.items()]
+        else:
+            replies = list(self._services.ask(requests)) if requests else []
+        by_side = dict(zip(requests, replies, strict=True))
+        return by_side.get(0), by_side.get(1)
 
     def _demonstrate(self, round: Round) -> Result:
         request = DemonstrationRequest(round.options.demonstration, round.seed)

@@ -101,7 +101,7 @@ def test_a_mistake_in_a_round_is_explained(small, round, message):
 
 def test_a_newer_lesson_asks_for_an_upgrade(small):
     with pytest.raises(InputError, match="Upgrade"):
-        Lesson.from_table(lesson_table(small) | {"format": 2, "novelty": 1})
+        Lesson.from_table(lesson_table(small) | {"format": 3, "novelty": 1})
 
 
 def test_a_key_without_quotes_changes_only_itself(small):
