@@ -30,6 +30,8 @@ class Navigation(QObject):
     """Show the sweep whose saved study has this id."""
     save_as_lesson_requested = Signal()
     """Make a lesson of the two selected runs, or else of the verdict on show."""
+    edit_lesson_requested = Signal(object)
+    """Open the lesson at this path in the lesson editor. None starts a new lesson."""
 
     def __init__(self, parent: QObject) -> None:
         super().__init__(parent)
