@@ -6,4 +6,9 @@ _PACKAGE = "workbench_core.lessons.views"
 
 LESSON_VIEWS: Registry[Entry] = Registry(
     "view",
+    Entry(
+        "curves",
+        "The training loss and the validation score of both arms",
+        f"{_PACKAGE}.curves:Curves",
+    ),
 )

@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+from pydantic import Field
+
 from workbench_core.spec.protocol.base import Model, Request
 
 
@@ -15,6 +17,8 @@ class Frame(Model):
     marked: tuple[int, ...]
     """The lines of `code` to highlight, counted from 0."""
     output: str
+    values: dict[str, list[float]] = Field(default_factory=dict)
+    """What the round's view draws on this page: measured numbers, by name."""
 
 
 class Demonstration(Model):
@@ -30,3 +34,5 @@ class DemonstrationRequest(Request[Demonstration]):
 
     name: str
     seed: int
+    lr: float | None = None
+    """The learning rate, if the round has a knob for it."""
