@@ -10,6 +10,7 @@ from app.state.autosave import Autosave
 from app.state.background import BackgroundTasks
 from app.state.checks import Checks
 from app.state.corrections import CorrectionList
+from app.state.course import CourseProgress
 from app.state.data_commands import DataCommands
 from app.state.diagnosis import Diagnosis
 from app.state.document import Document
@@ -134,12 +135,14 @@ class Workbench(QObject):
         self.queue = QueueController(self.hosts, self)
         self.sweeps = SweepController(self.queue, lambda: self.can_train, self)
         self.races = RaceController(self)
+        self.course = CourseProgress(self.settings, self)
         self._connect_parts()
 
     def _connect_parts(self) -> None:
         self.document.replaced.connect(self._on_document_replaced)
         self.files.run_opened.connect(self.open_run)
         self.files.lesson_opened.connect(self.navigation.lesson_requested)
+        self.navigation.lesson_finished.connect(self.course.mark)
         self.navigation.switched.connect(self._on_workspace)
         self.runs.updated.connect(self._on_runs_updated)
         self.diagnosis.changed.connect(self._on_runs_updated)

@@ -101,8 +101,9 @@ def test_a_teacher_gives_three_lessons_from_the_keyboard(driver):
     if window.screen().size().toTuple() != (1280, 720):
         leave_full_screen_for_a_projectors_size(driver, window)
     driver.check_screen("teacher-start")
-    for name in ("autograd", "fp16", "checkerboards"):
-        while window.panels["Start"].lessons.currentRow() < list(bundled.lessons()).index(name):
+    for name in ("autograd", "checkerboards", "fp16"):
+        cards = window.panels["Start"].lessons
+        while cards.currentRow() < cards.keys.index(bundled.lessons()[name]):
             driver.key("Down")
         driver.key("Return")
         player = window.panels["Lesson"].player

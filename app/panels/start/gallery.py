@@ -2,14 +2,16 @@
 
 import math
 import tomllib
+from collections.abc import Container
 from functools import cache
 from typing import Any
 
 from app.panels.start.lesson_pictures import LESSON_PICTURES
 from app.panels.start.template_pictures import TEMPLATE_PICTURES
 from app.state.library import describe_run
-from app.widgets.card_list import Card
+from app.widgets.card_list import Card, Section
 from workbench_core.client.library import RunSummary
+from workbench_core.lessons.course import CourseLesson, levels
 from workbench_core.locations import resource
 from workbench_core.spec.catalog import bundled
 from workbench_core.spec.catalog.sources import DOWNLOADS
@@ -57,18 +59,35 @@ def template_cards() -> list[Card]:
     return cards
 
 
-def lesson_cards() -> list[Card]:
-    entries = _gallery()["lessons"]
-    time = describe_time(entries["longest_seconds"], is_limit=True)
+def lesson_cards(done: Container[str] = (), up_next: CourseLesson | None = None) -> list[Card]:
+    """The course in its order. The cards have no numbers, which would suggest another order."""
+    time = describe_time(_gallery()["lessons"]["longest_seconds"], is_limit=True)
     cards = []
-    for number, (name, path) in enumerate(bundled.lessons().items(), 1):
-        title = f"{number}. {bundled.lesson_titles()[path]}"
-        rounds = path.read_text("utf-8").count("\n[[rounds]]")
-        questions = "1 question" if rounds == 1 else f"{rounds} questions"
-        facts = f"{questions}{_SEPARATOR}runs take {time}"
-        summary = entries["summaries"].get(name, "")
-        cards.append(Card(path, title, summary, facts, LESSON_PICTURES.get(name)))
+    for level in levels():
+        count = sum(lesson.name in done for lesson in level.lessons)
+        section = Section(level.heading, level.summary, count, len(level.lessons))
+        for lesson in level.lessons:
+            facts = [_count_questions(lesson.rounds), f"runs take {time}"]
+            if lesson.name in done:
+                facts = ["Done", facts[0]]
+            elif lesson == up_next:
+                facts = ["Next" if done else "Start here", facts[0]]
+            card = Card(
+                lesson.path,
+                lesson.title,
+                lesson.summary,
+                _SEPARATOR.join(facts),
+                LESSON_PICTURES.get(lesson.name),
+                tip=f"Without a window: trickbench lesson {lesson.name}",
+                is_done=lesson.name in done,
+                section=section if lesson is level.lessons[0] else None,
+            )
+            cards.append(card)
     return cards
+
+
+def _count_questions(rounds: int) -> str:
+    return "1 question" if rounds == 1 else f"{rounds} questions"
 
 
 def run_card(run: RunSummary) -> Card:

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from functools import partial
-from pathlib import Path
 from typing import cast
 
 from PySide6.QtCore import QEvent, QObject, Qt
@@ -10,7 +9,8 @@ from PySide6.QtGui import QKeyEvent
 from PySide6.QtWidgets import QCheckBox, QFrame, QHBoxLayout, QPushButton, QVBoxLayout, QWidget
 
 from app.panels.start.data_dialog import DataDialog
-from app.panels.start.gallery import lesson_cards, run_card, template_cards, template_time
+from app.panels.start.gallery import run_card, template_cards, template_time
+from app.panels.start.lesson_column import LessonColumn
 from app.state.workbench import Workbench
 from app.widgets.basic import Note
 from app.widgets.card_list import CardList
@@ -41,10 +41,8 @@ class StartPage(QWidget):
         self.at_start = QCheckBox("Begin with this page")
         self.at_start.setChecked(workbench.begins_with_start_page)
         self.at_start.toggled.connect(workbench.set_begins_with_start_page)
-        self.lessons = CardList("Lessons")
-        self.lessons.show_cards(lesson_cards())
-        self.lessons.setCurrentRow(0)
-        self.lessons.chosen.connect(workbench.navigation.lesson_requested)
+        self.lesson_column = LessonColumn(workbench)
+        self.lessons = self.lesson_column.cards
         self.templates = CardList("Templates")
         self.templates.show_cards(template_cards())
         self.templates.setCurrentRow(0)
@@ -61,16 +59,16 @@ class StartPage(QWidget):
         columns.setSpacing(16)
         columns.addLayout(self._make_side(), 5)
         columns.addSpacing(6)
-        columns.addLayout(self._make_column(self.lessons, "Guess the answer, then measure it."), 8)
+        columns.addWidget(self.lesson_column, 8)
         note = "Experiments to change. Times are for two CPU cores."
         columns.addLayout(self._make_column(self.templates, note), 8)
         self.setFocusProxy(self.starter)
         workbench.library.listed.connect(self._show_runs)
-        workbench.navigation.lesson_finished.connect(self._select_lesson_after)
+        workbench.navigation.lesson_finished.connect(self._focus_lessons)
 
     def set_theme(self, theme: Theme) -> None:
-        for cards in (self.runs, self.lessons, self.templates):
-            cards.set_theme(theme)
+        for part in (self.runs, self.lesson_column, self.templates):
+            part.set_theme(theme)
         self._first_step.setStyleSheet(_first_step_style(theme))
         if bool(theme.points) != self._is_presented:
             self._is_presented = bool(theme.points)
@@ -153,10 +151,8 @@ class StartPage(QWidget):
         self.runs.setVisible(bool(runs))
         self._no_runs.setVisible(not runs)
 
-    def _select_lesson_after(self, path: Path) -> None:
+    def _focus_lessons(self) -> None:
         self.setFocusProxy(self.lessons)
-        if path in self.lessons.keys[:-1]:
-            self.lessons.setCurrentRow(self.lessons.keys.index(path) + 1)
 
 
 def _button(text: str, callback: Callable[[], object]) -> QPushButton:

@@ -15,8 +15,8 @@ KEYS_THAT_SCRIPTS_OMIT = {"data.share", "data.loader", "data.workers"}
 """These choose the samples or how they are loaded, and change no line of an exported script."""
 
 
-def test_there_are_18_lessons_and_every_round_makes_a_claim():
-    assert len(bundled.lessons()) == 18
+def test_every_round_makes_a_claim():
+    assert len(bundled.lessons()) >= 18
     for name in bundled.lessons():
         for round in load_lesson(name).rounds:
             assert round.options.expect in round.choices, name

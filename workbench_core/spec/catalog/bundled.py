@@ -17,8 +17,13 @@ def models() -> dict[str, Path]:
 
 
 def lessons() -> dict[str, Path]:
-    """The lessons in course order. Each file is named NUMBER-NAME.lesson."""
+    """The lessons in the order of their numbers. Each file is named NUMBER-NAME.lesson."""
     return {stem.partition("-")[2]: path for stem, path in _by_stem("lessons", "*.lesson").items()}
+
+
+def lesson_numbers() -> dict[str, int]:
+    """Each lesson's number, by its name. `lessons/course.py` has the order for students."""
+    return {name: int(path.stem.partition("-")[0]) for name, path in lessons().items()}
 
 
 @cache
@@ -42,8 +47,15 @@ def template_source(name: str) -> object:
 
 
 def _header(path: Path) -> dict[str, str]:
+    return top_level_keys(path.read_text("utf-8"))
+
+
+def top_level_keys(text: str) -> dict[str, str]:
     """The keys above a file's first table. Reading only these keeps a list of titles quick."""
-    return tomllib.loads(path.read_text("utf-8").partition("\n[")[0])
+    try:
+        return tomllib.loads(text.partition("\n[")[0])
+    except tomllib.TOMLDecodeError:  # The bracket began a line of a long text, and not a table.
+        return tomllib.loads(text)
 
 
 def datasets() -> dict[str, Path]:
