@@ -8,6 +8,7 @@ from workbench_core.lessons.lesson import Heading, Recording, RoundOptions
 from workbench_core.lessons.measures import LAYER_MEASURES, MEASURES
 from workbench_core.spec.catalog import bundled
 from workbench_core.spec.catalog.augmentations import AUGMENTATIONS
+from workbench_core.spec.catalog.cards import Card
 from workbench_core.spec.catalog.demonstrations import DEMONSTRATIONS
 from workbench_core.spec.catalog.layers import FAMILIES, LAYERS, LayerEntry
 from workbench_core.spec.catalog.optimizers import OPTIMIZERS, OptimizerEntry
@@ -15,7 +16,7 @@ from workbench_core.spec.catalog.options import Options
 from workbench_core.spec.catalog.presets import PRESETS
 from workbench_core.spec.catalog.registry import Entry
 from workbench_core.spec.catalog.tasks import TASKS
-from workbench_core.spec.catalog.trick_entry import TOPICS, Card, TrickEntry, conflicts_of
+from workbench_core.spec.catalog.trick_entry import TOPICS, TrickEntry, conflicts_of
 from workbench_core.spec.catalog.tricks import TRICKS
 from workbench_core.spec.experiment.data_options import DataOptions
 from workbench_core.spec.experiment.model import ModelOptions
@@ -67,11 +68,10 @@ def task_options_blocks() -> list[str]:
 
 
 def card_points(card: Card) -> list[str]:
-    return [
-        f"- **Helps:** {card.helps}",
-        f"- **Hurts:** {card.hurts}",
-        f"- **The trap:** {card.trap}",
-    ]
+    points = [f"- **{heading}:** {text}" for heading, text in card.points().items()]
+    if card.lessons:
+        points.append(f"- **In [the course](lessons.md):** {as_code(card.lessons)}")
+    return points
 
 
 def optimizer_blocks(optimizer: OptimizerEntry) -> list[str]:

@@ -11,8 +11,9 @@ def test_another_optimizer_brings_its_options_its_card_and_an_offer_of_its_rate(
     document.edit({"train.lr": 0.02}, "")
     details = panel.optimizer
     assert details.use_rate.isHidden()
+    details.about.setChecked(True)
     driver.type(panel.form.fields["train.optimizer"], "lion")
-    assert "sign of its momentum" in details.card.text() and not details.use_rate.isHidden()
+    assert "Lion moves every weight" in details.card.does.text() and not details.use_rate.isHidden()
     details.use_rate.click()
     assert document.experiment.train.lr == 0.0003 and details.use_rate.isHidden()
     document.history.undo()

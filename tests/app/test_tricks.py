@@ -123,3 +123,14 @@ def test_dropped_images_get_their_top_classes_and_the_run_is_exported(
     workbench.exports.export("safetensors", tmp_path / "w.safetensors")
     driver.wait(lambda: "Wrote" in window.banner.message.text())
     assert (tmp_path / "w.safetensors").exists()
+
+
+def test_a_cards_link_plays_its_lesson_and_leaves_the_experiment_alone(driver, workbench, panels):
+    before = workbench.document.experiment
+    toggle = panels["Tricks"].toggles["clipping"]
+    toggle.about.setChecked(True)
+    (link,) = toggle.card.links
+    driver.qtbot.keyClick(link, " ")
+    assert workbench.navigation.workspace == "Lesson"
+    assert link.text() == f"Lesson: {panels['Lesson'].player.lesson.title}"
+    assert workbench.document.experiment == before

@@ -13,11 +13,13 @@ from PySide6.QtWidgets import (
     QWidget,
 )
 
+from app.panels.settings.card_view import CardView, PlayLesson
 from app.state.document import Document
 from app.state.studies import StudyController
-from app.widgets.basic import Fold, Note
+from app.widgets.basic import Fold
 from app.widgets.option_form import OptionForm, keyed
 from workbench_core.errors import TrickbenchError
+from workbench_core.spec.catalog.cards import Card
 from workbench_core.spec.catalog.optimizers import OPTIMIZERS, OptimizerEntry
 from workbench_core.spec.experiment.imported_optimizers import OPTIONS_KEY
 from workbench_core.spec.experiment.sections import TrainOptions
@@ -31,8 +33,9 @@ _IMPORTED = (
 class OptimizerDetails(QWidget):
     """Stands below the optimizer and its rate, with the options and the card folded away."""
 
-    def __init__(self, document: Document) -> None:
+    def __init__(self, document: Document, play_lesson: PlayLesson | None = None) -> None:
         super().__init__()
+        self._play_lesson = play_lesson
         self.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Preferred)
         self._document = document
         self._shown = ""
@@ -47,12 +50,13 @@ class OptimizerDetails(QWidget):
         )
         options, about = QWidget(), QWidget()
         self._options_column = _column_of(options)
-        self.card = Note()
-        _column_of(about).addWidget(self.card)
+        self._about_column = _column_of(about)
+        self.card: CardView | None = None
         self.options = Fold("Options", options)
         self.options.setAccessibleName("The optimizer's options")
         self.about = Fold("About", about)
         self.about.setAccessibleName("About the optimizer")
+        self.about.toggled.connect(self._show_card)
         self.folds = QHBoxLayout()
         self.folds.setSpacing(2)
         self.folds.addWidget(self.options)
@@ -86,8 +90,19 @@ class OptimizerDetails(QWidget):
         self.options.setText(f"Options ({changed})" if changed else "Options")
         if entry.name != self._shown:
             self._shown = entry.name
-            self.card.say(_card_text(entry))
+            self._show_card()
             self._replace_form(entry)
+
+    def _show_card(self) -> None:
+        """The card is built only while it is unfolded, since its links read the lessons' titles."""
+        if not self.about.isChecked():
+            return
+        entry = self._document.experiment.train.optimizer_entry
+        if self.card is not None:
+            self.card.hide()
+            self.card.deleteLater()
+        self.card = CardView(_card_of(entry), self._play_lesson)
+        self._about_column.addWidget(self.card)
 
     def _replace_form(self, entry: OptimizerEntry) -> None:
         if self.form is not None:
@@ -123,14 +138,11 @@ class CompareButton(QToolButton):
                 self.menu().addAction(f"Does {entry.title} help?", judge)
 
 
-def _card_text(entry: OptimizerEntry) -> str:
+def _card_of(entry: OptimizerEntry) -> Card:
     if entry.is_imported:
-        return _IMPORTED
-    card = entry.card
-    return (
-        f"{card.does} Its usual learning rate is {entry.rate:g}.\n\nHelps: {card.helps}\n\n"
-        f"Hurts: {card.hurts}\n\nThe trap: {card.trap}"
-    )
+        return Card(_IMPORTED)
+    does = f"{entry.card.does} Its usual learning rate is {entry.rate:g}."
+    return replace(entry.card, does=does)
 
 
 def _column_of(widget: QWidget) -> QVBoxLayout:

@@ -24,7 +24,7 @@ class TrainPanel(ScrollingPanel):
         self.form = OptionForm(document, specs, own_fields={"train.device": self.device})
         self.host_note = HostNote(workbench)
         self.form.add_below("train.device", self.host_note)
-        self.optimizer = OptimizerDetails(document)
+        self.optimizer = OptimizerDetails(document, workbench.navigation.lesson_requested.emit)
         self.compare = CompareButton(document, workbench.studies)
         self.optimizer.folds.addWidget(self.compare)
         self.form.add_below("train.lr", self.optimizer)

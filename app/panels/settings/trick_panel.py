@@ -29,6 +29,7 @@ class TrickPanel(TrickList):
     def _prepare(self, toggle: TrickToggle) -> None:
         toggle.verdict_requested.connect(self._studies.judge_trick)
         toggle.study_requested.connect(self._open_study)
+        toggle.play_lesson = self._navigation.lesson_requested.emit
         toggle.show_evidence(self._statuses().get(toggle.entry.name), self._other_run())
         toggle.verdict.say(*self._describe_verdict(toggle.entry.name))
 

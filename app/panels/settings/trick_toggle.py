@@ -6,6 +6,7 @@ from pkgutil import resolve_name
 from PySide6.QtCore import Qt, Signal
 from PySide6.QtWidgets import QCheckBox, QHBoxLayout, QMenu, QToolButton, QVBoxLayout, QWidget
 
+from app.panels.settings.card_view import CardView, PlayLesson
 from app.state.document import Document
 from app.widgets.basic import Fold, Link, Note, escape_mnemonics, plain_tooltip
 from app.widgets.code_view import CodeView
@@ -33,6 +34,7 @@ class TrickToggle(QWidget):
         super().__init__(parent)
         self._document = document
         self.entry = entry
+        self.play_lesson: PlayLesson | None = None
         self._last_options: dict[str, object] = {}
         self._previewed: object = None
         self.availability: TrickAvailability | None = None
@@ -98,17 +100,10 @@ class TrickToggle(QWidget):
 
     @cached_property
     def code(self) -> CodeView:
-        card = self.entry.card
         column = QVBoxLayout(self._card)
         column.setContentsMargins(0, 2, 0, 6)
-        column.addWidget(Note(card.does, ""))
-        for heading, text in (
-            ("Helps", card.helps),
-            ("Hurts", card.hurts),
-            ("The trap", card.trap),
-        ):
-            if text:
-                column.addWidget(Note(f"{heading}: {text}"))
+        self.card = CardView(self.entry.card, self.play_lesson)
+        column.addWidget(self.card)
         code = CodeView(f"Code of {self.entry.title}")
         column.addWidget(code)
         return code

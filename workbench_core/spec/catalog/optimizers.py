@@ -1,16 +1,14 @@
 """The optimizers that `train.optimizer` can name. To add one, add an entry to `OPTIMIZERS`."""
 
-import tomllib
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
 from workbench_core.spec.catalog import optimizer_options
-from workbench_core.spec.catalog.bundled import resource
+from workbench_core.spec.catalog.cards import Card, read_card
 from workbench_core.spec.catalog.options import Options
 from workbench_core.spec.catalog.registry import Entry, Registry
-from workbench_core.spec.catalog.trick_entry import Card
 
 OptimizerArguments = dict[str, bool | float | str | tuple[float, ...]]
 """Keyword arguments for an optimizer's constructor. An exported script prints their `repr`."""
@@ -62,8 +60,7 @@ class OptimizerEntry(Entry):
 
     @cached_property
     def card(self) -> Card:
-        path = resource("cards", "optimizers", f"{self.name}.toml")
-        return Card(**tomllib.loads(path.read_text("utf-8")))
+        return read_card(f"optimizers/{self.name}")
 
 
 OPTIMIZERS = Registry(

@@ -1,13 +1,12 @@
 """What the catalog knows about one trick."""
 
-import tomllib
 from collections.abc import Container, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Literal, get_args
 
-from workbench_core.locations import resource
 from workbench_core.spec.catalog.capabilities import Capability
+from workbench_core.spec.catalog.cards import Card, read_card
 from workbench_core.spec.catalog.options import Options
 from workbench_core.spec.catalog.registry import Entry, Registry
 from workbench_core.spec.catalog.trick_situations import Situation
@@ -31,16 +30,6 @@ Topic = Literal[
 ]
 TOPICS: tuple[Topic, ...] = get_args(Topic)
 """The headings under which tricks are listed. They divide the largest group, Optimisation."""
-
-
-@dataclass(frozen=True)
-class Card:
-    """What a user should know before switching a trick on."""
-
-    does: str
-    helps: str = ""
-    hurts: str = ""
-    trap: str = ""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -88,7 +77,7 @@ class TrickEntry(Entry):
 
     @cached_property
     def card(self) -> Card:
-        return Card(**tomllib.loads(resource("cards", f"{self.name}.toml").read_text("utf-8")))
+        return read_card(self.name)
 
 
 def conflicts_of(name: str, tricks: Registry[TrickEntry]) -> dict[str, str]:

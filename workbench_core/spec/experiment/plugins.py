@@ -12,9 +12,10 @@ from typing import Any, Literal
 from pydantic import create_model
 
 from workbench_core.errors import InputError
+from workbench_core.spec.catalog.cards import Card
 from workbench_core.spec.catalog.options import Options, option
 from workbench_core.spec.catalog.registry import Registry
-from workbench_core.spec.catalog.trick_entry import Card, TrickEntry
+from workbench_core.spec.catalog.trick_entry import TrickEntry
 from workbench_core.spec.catalog.trick_queries import tricks_with
 from workbench_core.spec.catalog.trick_traits import Trait
 from workbench_core.spec.catalog.tricks import PLUGINS_FOLLOW, TRICKS
@@ -54,7 +55,7 @@ class PluginEntry(TrickEntry):
         texts = headings_and_texts[1::2]
         for heading, text in zip(headings, texts, strict=True):
             parts[heading.lower()] = text
-        return Card(**{name: _on_one_line(text) for name, text in parts.items()})
+        return Card(**{name: _on_one_line(text) for name, text in parts.items()}, lessons=())
 
 
 def trick_catalog(files: tuple[str, ...], copies: Mapping[str, str]) -> Registry[TrickEntry]:

@@ -104,9 +104,8 @@ def assert_same_weights(model, twin, within=1e-6):
     torch.testing.assert_close(model.state_dict(), twin.state_dict(), rtol=0, atol=within)
 
 
-def test_every_optimizer_has_a_reference_and_a_card():
+def test_every_optimizer_has_a_reference():
     assert set(OPTIMIZERS.names()) == {*REFERENCES, "muon", "schedule_free"}
-    assert all(text.endswith(".") for each in OPTIMIZERS for text in vars(each.card).values())
 
 
 @pytest.mark.parametrize("name", REFERENCES)

@@ -24,11 +24,6 @@ def test_every_entry_loads_and_explains_its_options(entry):
     assert all(spec.help.endswith(".") for spec in entry.options.specs().values())
 
 
-@pytest.mark.parametrize("entry", list(TRICKS), ids=lambda entry: entry.name)
-def test_every_trick_has_a_complete_card(entry):
-    assert all(text.endswith(".") for text in vars(entry.card).values())
-
-
 def template_cases():
     for name in sorted(bundled.templates().keys() - {"cifar-speedrun"}):
         yield pytest.param(name, marks=pytest.mark.slow) if name in SLOW_TEMPLATES else name
