@@ -9,6 +9,7 @@ from typing import Literal
 import numpy as np
 
 from workbench_core.errors import InputError, suggest
+from workbench_core.lessons.layer_records import typical_gradient, typical_output
 from workbench_core.spec.experiment.formatting import describe_bytes, metric_title
 from workbench_core.spec.experiment.records import STEP_PARTS
 from workbench_core.store.contents import RunContents, Table
@@ -123,6 +124,16 @@ MEASURES = {
         better="higher",
         needs_finished_run=False,
     ),
+    "typical_gradient": Measure(
+        "typical gradient at the first step",
+        _NUMBER,
+        typical_gradient,
+        better="higher",
+        needs_finished_run=False,
+    ),
+    "typical_output": Measure(
+        "typical output at the first step", _NUMBER, typical_output, needs_finished_run=False
+    ),
     "zero_gradients": Measure(
         "share of gradients that are 0",
         _PERCENT,
@@ -133,7 +144,7 @@ MEASURES = {
     "parameters": Measure("number of weights", _COUNT, None),
     "weights": Measure("largest difference between the final weights", _NUMBER, None),
 }
-LAYER_MEASURES = ("dead", "gradient", "zero_gradients")
+LAYER_MEASURES = ("dead", "gradient", "typical_gradient", "typical_output", "zero_gradients")
 """The measures that are read from the histograms of one layer."""
 
 

@@ -1,5 +1,6 @@
 """The views that a lesson's round may name, each of which makes one cause visible."""
 
+from workbench_core.spec.catalog.layer_view_options import AtMoment
 from workbench_core.spec.catalog.registry import Entry, Registry
 
 _PACKAGE = "workbench_core.lessons.views"
@@ -10,5 +11,28 @@ LESSON_VIEWS: Registry[Entry] = Registry(
         "curves",
         "The training loss and the validation score of both arms",
         f"{_PACKAGE}.curves:Curves",
+    ),
+    Entry(
+        "gradient_sizes",
+        "The typical gradient of each layer's weights, on a logarithmic axis",
+        f"{_PACKAGE}.by_layer:GradientSizes",
+        AtMoment,
+    ),
+    Entry(
+        "activation_sizes",
+        "The typical output of each layer, on a logarithmic axis",
+        f"{_PACKAGE}.by_layer:ActivationSizes",
+        AtMoment,
+    ),
+    Entry(
+        "activation_spreads",
+        "The range of the values that each layer hands on to the next",
+        f"{_PACKAGE}.by_layer:ActivationSpreads",
+        AtMoment,
+    ),
+    Entry(
+        "dead_units",
+        "Each layer's units as squares, with the dead ones marked",
+        f"{_PACKAGE}.dead_units:DeadUnits",
     ),
 )

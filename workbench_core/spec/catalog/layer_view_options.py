@@ -1,0 +1,13 @@
+"""The options of the lesson views that go through a network layer by layer."""
+
+from typing import Literal
+
+from workbench_core.spec.catalog.options import Options, option
+
+
+class AtMoment(Options):
+    """When the layers are looked at."""
+
+    at: Literal["start", "end"] = option(
+        "start", "Whether to show the first step, or the latest step that was probed."
+    )
