@@ -1,7 +1,9 @@
 """A block of squares for each layer, in which the dead units are marked."""
 
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import ClassVar
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -44,7 +46,7 @@ class DeadUnits(View):
     """One row of blocks for each arm. The records count the dead units, so they are drawn last."""
 
     is_live = True
-    words = {
+    words: ClassVar[Mapping[str, str]] = {
         "dead_units_title": "Each square is a unit. The hollow ones are dead.",
         "dead_units_title_in_shares": "Each square is 1% of a layer. The hollow ones are dead.",
         "dead_units_layer": "Layer {number}",
@@ -91,7 +93,7 @@ def _write(axes: Axes, text: str, colour: str, size: float) -> None:
 def _draw_block(axes: Axes, scene: Scene, arm: ArmScene, layer: DeadLayer, squares: int) -> None:
     style = scene.style
     side = math.ceil(math.sqrt(squares))
-    corners = [_SQUARE + (index % side, index // side) for index in range(squares)]
+    corners = [np.add(_SQUARE, (index % side, index // side)) for index in range(squares)]
     alive = squares - round(layer.share * squares)
     axes.add_collection(PolyCollection(corners[:alive], fc=arm.colour, lw=0, gid="alive"))
     axes.add_collection(PolyCollection(corners[alive:], fc="none", ec=style.muted, lw=0.4))

@@ -68,6 +68,8 @@ GENERATED = {
     "fashion-scenes": "Composed from fashion-mini: garments pasted on generated backgrounds.",
     "fashion-tags": "Composed from fashion-mini: scenes, each tagged with its garments.",
     "fashion-jpegs": "Composed from fashion-mini: garments enlarged to JPEGs of 512x512.",
+    "fashion-six": "Composed from fashion-mini: six kinds of garment, each image shifted.",
+    "fashion-four": "Composed from fashion-mini: the four kinds that fashion-six lacks.",
     "toy-spanish": "Generated: English and Spanish sentences from a small grammar.",
     "mnist1d": "Generated: the signals of MNIST-1D, by Greydanus and Kobak's own package.",
 }

@@ -5,7 +5,13 @@ import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
-from workbench_core.backend.data.generated import scenes, signals, tables, tagged_scenes
+from workbench_core.backend.data.generated import (
+    scenes,
+    shifted_garments,
+    signals,
+    tables,
+    tagged_scenes,
+)
 from workbench_core.errors import InputError
 from workbench_core.locations import user_folder
 from workbench_core.spec.protocol.base import Progress
@@ -18,6 +24,8 @@ _WRITERS: dict[str, tuple[Callable[[Path], None], str]] = {
     "fashion-scenes": (scenes.write_scenes, ""),
     "fashion-tags": (tagged_scenes.write_tagged_scenes, "tags.csv"),
     "fashion-jpegs": (scenes.write_jpegs, ""),
+    "fashion-six": (shifted_garments.write_six, "garments"),
+    "fashion-four": (shifted_garments.write_four, "garments"),
     "mnist1d": (signals.write_mnist1d, "mnist1d.npz"),
 }
 """Each dataset's writer, and the name of its file, which is "" if it is a whole folder."""
