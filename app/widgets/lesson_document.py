@@ -37,6 +37,7 @@ from workbench_core.lessons.text.pictures import LessonPicture
 _USUAL_TYPE_PIXELS = 16
 """A drawing has its own size beside type of this size, and grows with the type."""
 _LINE_BREAK = "\u2028"
+_LEFT_TO_RIGHT_OVERRIDE = "\u202d"
 _LEFT_TO_RIGHT_ISLAND = "\u2066{}\u2069"
 
 
@@ -50,7 +51,9 @@ def picture_image(picture: LessonPicture, size: QSize, text_colour: QColor) -> Q
         else:
             smooth = Qt.TransformationMode.SmoothTransformation
             whole = QImage.fromData(picture.data)
-            painter.drawImage(0, 0, whole.scaled(size, Qt.AspectRatioMode.IgnoreAspectRatio, smooth))
+            painter.drawImage(
+                0, 0, whole.scaled(size, Qt.AspectRatioMode.IgnoreAspectRatio, smooth)
+            )
     return image
 
 
@@ -129,7 +132,9 @@ class LessonDocument(QTextDocument):
         style = QTextBlockFormat()
         style.setIndent(indent)
         directions = Qt.LayoutDirection
-        style.setLayoutDirection(directions.RightToLeft if right_to_left else directions.LeftToRight)
+        style.setLayoutDirection(
+            directions.RightToLeft if right_to_left else directions.LeftToRight
+        )
         if centred:
             style.setAlignment(Qt.AlignmentFlag.AlignHCenter)
         if self._is_empty:
@@ -147,6 +152,10 @@ class LessonDocument(QTextDocument):
         else:
             style.setStyle(QTextListFormat.Style.ListDecimal)
             style.setStart(items.first_number)
+            if (
+                items.right_to_left
+            ):  # Qt moves the full stop, and the reordering would move it back.
+                style.setNumberSuffix(f"{_LEFT_TO_RIGHT_OVERRIDE}.")
         width = max(self._room.width() - indent * self.indentWidth(), 1)
         listed: QTextList | None = None
         for item in items.items:

@@ -13,6 +13,7 @@ from typing import Any
 from workbench_core.client.service import Service
 from workbench_core.errors import InputError, first_line, suggest
 from workbench_core.lessons.lesson import Lesson
+from workbench_core.lessons.markup import picture_files
 from workbench_core.locations import user_folder
 from workbench_core.spec.catalog import bundled
 from workbench_core.spec.experiment.experiment import dump_toml
@@ -46,7 +47,7 @@ def load_lesson(source: str | os.PathLike[str]) -> Lesson:
     path = Path(source)
     names = bundled.lessons()
     if not path.is_file():
-        numbers = {str(number): each for number, each in enumerate(names.values(), 1)}
+        numbers = {str(number): names[name] for name, number in bundled.lesson_numbers().items()}
         path = (names | numbers).get(str(source), path)
     try:
         with path.open("rb") as file:
@@ -54,7 +55,8 @@ def load_lesson(source: str | os.PathLike[str]) -> Lesson:
         toml_file = _unpack(path) / _TOML_NAME if is_archive else path
         if toml_file.stat().st_size > MAX_BYTES:
             raise InputError("It is over 16 MiB, too large for a lesson. Check the path.")
-        return Lesson.from_table(parse_toml(decode(toml_file.read_bytes())), toml_file.parent)
+        table = parse_toml(decode(toml_file.read_bytes()))
+        return Lesson.from_table(table, toml_file.parent.absolute())
     except FileNotFoundError:
         hint = "Check the path." if path.suffix else suggest(str(source), names)
         raise InputError(f"There is no lesson '{source}'. {hint}") from None
@@ -93,7 +95,7 @@ def _check_size(size: int) -> None:
 
 
 def files_needed(lesson: Lesson) -> list[Path]:
-    """The user's files that saving the lesson would put into it."""
+    """The files that saving the lesson would put into it: the user's own, and its pictures."""
     named = _named_paths(lesson)
     for path in named:
         if not path.exists():
@@ -109,7 +111,7 @@ def files_needed(lesson: Lesson) -> list[Path]:
             files.update(service.ask(DataFilesRequest(experiment)))
     for python_file in lesson.python_files():
         files.update(neighbours(python_file))
-    return sorted(files)
+    return sorted(files | set(picture_files(lesson).values()))
 
 
 def _is_users_data(source: str) -> bool:
@@ -126,7 +128,7 @@ def describe_files(files: list[Path]) -> str:
 def save_lesson(
     lesson: Lesson, path: Path, replace: bool = False, files: list[Path] | None = None
 ) -> list[Path]:
-    """Writes one file that opens on any machine, and returns the user's files that went into it.
+    """Writes one file that opens on any machine, and returns the files that went into it.
 
     A caller that already has the result of `files_needed` can pass it as `files`.
     """
@@ -134,23 +136,32 @@ def save_lesson(
     named = _named_paths(lesson)
     if files is None:
         files = files_needed(lesson)
-    _check_size(sum(file.stat().st_size for file in files))
-    with creating(path, replace) as temporary:
-        if not files:
-            temporary.write_text(dump_toml(table), "utf-8")
-            return []
-        root = Path(os.path.commonpath([each.parent for each in (*named, *files)]))
+    pictures = picture_files(lesson)
+    members = dict(pictures)
+    if named:
+        others = set(files) - set(pictures.values())
+        root = Path(os.path.commonpath([each.parent for each in (*named, *others)]))
 
         def name_in_archive(file: Path) -> str:
             return f"{_FILES_FOLDER}/{file.relative_to(root).as_posix()}"
 
-        with zipfile.ZipFile(
-            temporary, "w", zipfile.ZIP_DEFLATED, strict_timestamps=False
-        ) as archive:
-            archive.writestr(_TOML_NAME, dump_toml(_map_paths(table, name_in_archive)))
-            for file in files:
-                archive.write(file, name_in_archive(file))
-    return files
+        table = _map_paths(table, name_in_archive)
+        # A picture that lies among the user's files may be one of the data's samples as well.
+        members |= {name_in_archive(file): file for file in files if file.is_relative_to(root)}
+    _check_size(sum(file.stat().st_size for file in members.values()))
+    with creating(path, replace) as temporary:
+        if members:
+            _write_archive(temporary, dump_toml(table), members)
+        else:
+            temporary.write_text(dump_toml(table), "utf-8")
+    return sorted(set(members.values()))
+
+
+def _write_archive(path: Path, toml_text: str, members: dict[str, Path]) -> None:
+    with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED, strict_timestamps=False) as archive:
+        archive.writestr(_TOML_NAME, toml_text)
+        for name, file in members.items():
+            archive.write(file, name)
 
 
 def _map_paths(tree: Any, change: Callable[[Path], str], key: str = "") -> Any:
