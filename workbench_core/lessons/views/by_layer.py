@@ -21,11 +21,12 @@ from workbench_core.lessons.layer_records import (
     typical_gradient,
     typical_output,
 )
+from workbench_core.lessons.views.arms import arm_label, dressed_axes, said
 from workbench_core.lessons.views.base import Scene, View
 from workbench_core.spec.catalog.trick_queries import has_trait
 from workbench_core.spec.catalog.trick_traits import Trait
 from workbench_core.store.contents import RunContents
-from workbench_core.studies.figures.style import dress, legend_above, shortened
+from workbench_core.studies.figures.style import legend_above
 
 _SHARED_WORDS = {
     "by_layer_axis": "Layer, from the input (left) to the output (right)",
@@ -48,10 +49,9 @@ def require_histograms(scene: Scene) -> None:
 def _layer_axes(figure: FigureBase, scene: Scene, layers: int, title: str) -> Axes:
     """Axes with a place for each layer, and the names of the arms above them."""
     style = scene.style
-    axes = figure.subplots()
-    dress(axes, style)
+    (axes,) = dressed_axes(figure, scene)
     figure.suptitle(title, color=style.text, fontsize=style.font_size, fontweight="bold")
-    axes.set_xlabel(scene.words.say("by_layer_axis"))
+    axes.set_xlabel(said(scene, "by_layer_axis"))
     axes.set_xlim(0.5, max(layers, 1) + 0.5)
     if layers <= 12:
         axes.set_xticks(range(1, layers + 1))
@@ -60,9 +60,8 @@ def _layer_axes(figure: FigureBase, scene: Scene, layers: int, title: str) -> Ax
         axes.set_xticks([1, *(tick for tick in ticks if 2 < tick <= layers)])
     axes.grid(axis="y", color=style.line, linewidth=0.5, alpha=0.5)
     axes.set_axisbelow(True)
-    legend_above(
-        axes, style, {shortened(arm.name, 32): Patch(color=arm.colour) for arm in scene.arms}
-    )
+    named = {arm_label(scene, side): Patch(color=scene.arms[side].colour) for side in (0, 1)}
+    legend_above(axes, style, named)
     return axes
 
 
@@ -84,9 +83,9 @@ class _SizeByLayer(View):
             np.array([self.size_of(arm.run, stage) for stage in stages_of(arm.run)])
             for arm in scene.arms
         ]
-        title = scene.words.say(f"{self.name}_at_{self.options.at}")
+        title = said(scene, f"{self.name}_at_{self.options.at}")
         axes = _layer_axes(figure, scene, max(map(len, sizes)), title)
-        axes.set_ylabel(scene.words.say(f"{self.name}_axis"))
+        axes.set_ylabel(said(scene, f"{self.name}_axis"))
         axes.set_yscale("log")
         axes.yaxis.set_major_locator(LogLocator(numticks=6))
         axes.yaxis.set_minor_locator(NullLocator())
@@ -110,7 +109,7 @@ class _SizeByLayer(View):
         arrow = {"arrowstyle": "<->", "color": style.text, "shrinkA": 4, "shrinkB": 4}
         axes.annotate("", (layer, pair[0]), (layer, pair[1]), arrowprops=arrow)
         axes.annotate(
-            scene.words.say("by_layer_times", factor=_rounded(pair[1] / pair[0])),
+            said(scene, "by_layer_times").replace("{factor}", _rounded(pair[1] / pair[0])),
             (layer, np.sqrt(pair[0] * pair[1])),
             (8 if index == 0 else -8, 0),
             textcoords="offset points",
@@ -165,9 +164,9 @@ class ActivationSpreads(View):
     def draw(self, figure: FigureBase, scene: Scene) -> None:
         require_histograms(scene)
         stages = [stages_of(arm.run) for arm in scene.arms]
-        title = scene.words.say(f"activation_spreads_at_{self.options.at}")
+        title = said(scene, f"activation_spreads_at_{self.options.at}")
         axes = _layer_axes(figure, scene, max(map(len, stages)), title)
-        axes.set_ylabel(scene.words.say("activation_spreads_axis"))
+        axes.set_ylabel(said(scene, "activation_spreads_axis"))
         axes.use_sticky_edges = False
         axes.axhline(0, color=scene.style.muted, linewidth=0.8)
         for arm, own_stages, shift in zip(scene.arms, stages, (-0.18, 0.18), strict=True):

@@ -12,6 +12,7 @@ from matplotlib.figure import FigureBase
 
 from workbench_core.errors import InputError
 from workbench_core.lessons.layer_records import outputs_of, stages_of
+from workbench_core.lessons.views.arms import said
 from workbench_core.lessons.views.base import ArmScene, Scene, View
 from workbench_core.lessons.views.by_layer import require_histograms
 from workbench_core.store.contents import RunContents
@@ -65,8 +66,8 @@ class DeadUnits(View):
             kept = np.linspace(0, len(numbers) - 1, _MOST_LAYERS).round().astype(int)
             numbers = [numbers[index] for index in kept]
         in_shares = any(not layer.units or layer.units > _MOST_SQUARES for layer in layers)
-        style, say = scene.style, scene.words.say
-        title = say("dead_units_title_in_shares" if in_shares else "dead_units_title")
+        style = scene.style
+        title = said(scene, "dead_units_title_in_shares" if in_shares else "dead_units_title")
         figure.suptitle(title, color=style.text, fontsize=style.font_size, fontweight="bold")
         columns = max(len(numbers), 1)
         grid = figure.add_gridspec(2, columns + 1, width_ratios=[columns / 4, *[1] * columns])
@@ -75,13 +76,13 @@ class DeadUnits(View):
             _write(figure.add_subplot(grid[row, 0]), name, arm.colour, style.font_size)
             if not own and stages_of(arm.run):
                 axes = figure.add_subplot(grid[row, 1:])
-                _write(axes, say("dead_units_no_relu"), style.text, style.font_size)
+                _write(axes, said(scene, "dead_units_no_relu"), style.text, style.font_size)
             for layer in own:
                 if layer.number in numbers:
                     axes = figure.add_subplot(grid[row, 1 + numbers.index(layer.number)])
                     _draw_block(axes, scene, arm, layer, 100 if in_shares else layer.units or 0)
                     if row == 0 or not by_arm[0]:
-                        heading = say("dead_units_layer", number=layer.number)
+                        heading = said(scene, "dead_units_layer", number=layer.number)
                         axes.set_title(heading, color=style.muted, fontsize=style.small_size, pad=3)
 
 
@@ -99,5 +100,5 @@ def _draw_block(axes: Axes, scene: Scene, arm: ArmScene, layer: DeadLayer, squar
     axes.add_collection(PolyCollection(corners[alive:], fc="none", ec=style.muted, lw=0.4))
     axes.set(xlim=(-0.1, side), ylim=(-0.1, side), aspect="equal", xticks=[], yticks=[])
     axes.set_frame_on(False)
-    share = scene.words.say("dead_units_share", share=f"{layer.share:.0%}")
+    share = said(scene, "dead_units_share", share=f"{layer.share:.0%}")
     axes.set_xlabel(share, color=style.text, fontsize=style.small_size, labelpad=2)
