@@ -28,6 +28,19 @@ def _starter(sketch: Sketch) -> None:
         sketch.box(73, 18 + 12 * row, length, 8, sketch.blue if is_best else sketch.grey, 0.7)
 
 
+def _playground(sketch: Sketch) -> None:
+    def spiral(share: float, start: float) -> tuple[float, float]:
+        angle = start + 2.6 * math.pi * share
+        return 60 + 46 * share * math.cos(angle), 40 - 36 * share * math.sin(angle)
+
+    for start, colour in ((0, sketch.blue), (math.pi, sketch.orange)):
+        sketch.line(
+            [spiral(step / 60, start + math.pi / 2) for step in range(61)], sketch.grey, 0.7
+        )
+        for step in range(1, 25):
+            sketch.dot(*spiral(math.sqrt(step / 24), start), colour, 2.1)
+
+
 def _mlp(sketch: Sketch) -> None:
     layers = [
         [(22 + 38 * index, 40 + 14 * (unit - (count - 1) / 2)) for unit in range(count)]
@@ -178,6 +191,7 @@ def _cifar_speedrun(sketch: Sketch) -> None:
 
 TEMPLATE_PICTURES: dict[str, Drawing] = {
     "starter": _starter,
+    "playground": _playground,
     "mlp": _mlp,
     "regression": _regression,
     "autoencoder": _autoencoder,

@@ -15,7 +15,7 @@ from workbench_core.backend.data.conversion import Conversion
 from workbench_core.backend.data.corrections import AppliedCorrections, apply_corrections
 from workbench_core.backend.data.expected_inputs import ExpectedInputs, expected_inputs
 from workbench_core.backend.data.framing import frame_for
-from workbench_core.backend.data.generated import generated
+from workbench_core.backend.data.generated import generated, generated_points
 from workbench_core.backend.data.halves import group_numbers, is_held_back, refuse_empty_half
 from workbench_core.backend.data.inputs.base import Details, Inputs
 from workbench_core.backend.data.inputs.ids import as_ids_if_wanted
@@ -35,9 +35,13 @@ from workbench_core.backend.data.targets.base import Targets
 from workbench_core.backend.data.task_guess import other_task
 from workbench_core.errors import InputError, suggest
 from workbench_core.spec.catalog import bundled
-from workbench_core.spec.catalog.sources import DOWNLOADS, GENERATED
+from workbench_core.spec.catalog.sources import DOWNLOADS, GENERATED, PLANES
 from workbench_core.spec.catalog.tasks import TASKS
-from workbench_core.spec.experiment.data_options import SPECIFIC_OPTIONS, DataOptions
+from workbench_core.spec.experiment.data_options import (
+    PLANE_OPTIONS,
+    SPECIFIC_OPTIONS,
+    DataOptions,
+)
 from workbench_core.spec.experiment.experiment import Experiment
 from workbench_core.spec.experiment.host_paths import refuse_data_on_host
 from workbench_core.spec.experiment.live import is_live
@@ -258,14 +262,19 @@ def read_source(
         return reader.from_download(download.read(source.partition(":")[2], progress))
     path = bundled.datasets().get(source, Path(source))
     try:
-        if source in GENERATED:
+        if source in PLANES:
+            path = generated_points(source, options, progress)
+        elif source in GENERATED:
             path = generated(source, progress)
         reference = split_reference(source)
         file = reference[0] if reference else path
         if not file.exists():
             default = TASKS.get(task).data
             raise InputError(f"The data source {file} does not exist. Name a path, or {default}.")
-        return reader.read(path, options, progress)
+        listing = reader.read(path, options, progress)
+        if source in PLANES:
+            listing.options_used += PLANE_OPTIONS
+        return listing
     except OSError as error:
         raise InputError(f"Cannot read {error.filename or path}: {error.strerror}.") from None
     except InputError as error:

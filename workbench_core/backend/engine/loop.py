@@ -111,6 +111,8 @@ class Loop:
             if setup.experiment.train.score_test:
                 test = self._evaluate(setup.train_state.final_models, setup.dataset.test)
                 self._score("test", test)
+        if position.step and (samples or self._finished()):
+            self._reporter.record_boundary(self._finished(), self._control.paused)
 
     def _train(self, batches: Sequence[MicroBatch], samples: int) -> None:
         setup, step = self._setup, self._position.step + 1

@@ -7,6 +7,7 @@ import numpy as np
 import torch
 
 from workbench_core.backend.data.batch import MicroBatch
+from workbench_core.backend.engine.boundary import BoundaryRecorder
 from workbench_core.backend.engine.meters import Gauges, StepMetrics
 from workbench_core.backend.engine.position import Position
 from workbench_core.backend.engine.recorder import Recorder
@@ -41,6 +42,7 @@ class Reporter:
         self._clock = clock
         self._metrics = StepMetrics(setup.train_state, recorder)
         self._gauges = Gauges(setup.train_state, recorder)
+        self._boundary = BoundaryRecorder(setup, recorder)
         self._time_counted_until = time.monotonic()
         self._step_began = time.monotonic()
         recorder.emit_pending = self._metrics.drain
@@ -66,6 +68,13 @@ class Reporter:
         if paused or self._preview_is_due(step):
             self._clock.stop()
             self._preview(batches[-1], result)
+
+    def record_boundary(self, finished: bool, paused: bool) -> None:
+        """Record the decision boundary, if the run has one, as often as previews and at the end."""
+        step = self._position.step
+        if self._boundary.applies and (finished or paused or self._preview_is_due(step)):
+            self._clock.stop()
+            self._boundary.record(step, finished)
 
     def record_scores(self, split: str, scores: dict[str, float]) -> None:
         for name, value in scores.items():

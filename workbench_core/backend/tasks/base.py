@@ -188,6 +188,8 @@ class Task(ABC):
     """The caption of the task's pictures in the monitor."""
     activation = ""
     """The function that turns the model's outputs into probabilities, which model files name."""
+    has_decision_boundary = False
+    """Whether each sample gets one class, so that the task has `class_probabilities`."""
     weighs_positives = False
     """Whether a class's weight sets its positives against its negatives.
 
@@ -313,6 +315,10 @@ class Task(ABC):
         The models are in eval mode, and `outputs` are those of the step's `Loss`.
         """
         return {}
+
+    def class_probabilities(self, models: Models, inputs: Tensor) -> Tensor:
+        """Samples x classes, from which the decision boundary is drawn."""
+        raise NotImplementedError
 
     # Validating.
 

@@ -34,6 +34,7 @@ class Classification(Task):
     columns = ("label", "confidence")
     accepts_several_outputs = True
     activation = "softmax"
+    has_decision_boundary = True
 
     def loss(self, models: Models, batch: Batch) -> Loss:
         logits, *other_heads = as_heads(models["main"](batch["inputs"]))
@@ -101,6 +102,9 @@ class Classification(Task):
             "confidence": confidence.cpu().numpy(),
         }
         return {"batch": columns}
+
+    def class_probabilities(self, models: Models, inputs: Tensor) -> Tensor:
+        return as_heads(models["main"](inputs))[0].float().softmax(dim=1)
 
     def predict(
         self, models: Models, inputs: Tensor, sizes: list[tuple[int, ...]]

@@ -1,5 +1,6 @@
 """The views that a lesson's round may name, each of which makes one cause visible."""
 
+from workbench_core.spec.catalog.boundary_view_options import BoundaryOptions
 from workbench_core.spec.catalog.layer_view_options import AtMoment
 from workbench_core.spec.catalog.registry import Entry, Registry
 
@@ -34,5 +35,11 @@ LESSON_VIEWS: Registry[Entry] = Registry(
         "dead_units",
         "Each layer's units as squares, with the dead ones marked",
         f"{_PACKAGE}.dead_units:DeadUnits",
+    ),
+    Entry(
+        "boundary",
+        "Each arm's decision boundary among its samples, for a classifier of two features",
+        f"{_PACKAGE}.boundary:BoundaryView",
+        BoundaryOptions,
     ),
 )

@@ -63,6 +63,15 @@ DOWNLOADS = {
 }
 """Sources that are fetched on first use."""
 
+PLANES = {
+    "2d-spirals": "Spirals",
+    "2d-moons": "Moons",
+    "2d-circles": "Circles",
+    "2d-xor": "XOR",
+    "2d-blobs": "Blobs",
+}
+"""The playground's generated sources, which are points in a plane, each with its title."""
+
 GENERATED = {
     "friedman": "Generated: Friedman's first regression problem, with noise.",
     "fashion-scenes": "Composed from fashion-mini: garments pasted on generated backgrounds.",
@@ -72,6 +81,11 @@ GENERATED = {
     "fashion-four": "Composed from fashion-mini: the four kinds that fashion-six lacks.",
     "toy-spanish": "Generated: English and Spanish sentences from a small grammar.",
     "mnist1d": "Generated: the signals of MNIST-1D, by Greydanus and Kobak's own package.",
+    "2d-spirals": "Generated: points on two spirals that wind around each other.",
+    "2d-moons": "Generated: points on two half circles that hook into each other.",
+    "2d-circles": "Generated: points on one circle inside another.",
+    "2d-xor": "Generated: points in four squares, of which opposite ones share a class.",
+    "2d-blobs": "Generated: points in three round clusters, one for each class.",
 }
 """Sources that are written to the cache folder on first use, each with a description."""
 

@@ -10,7 +10,7 @@ from workbench_core.errors import InputError, suggest
 from workbench_core.spec.catalog import bundled
 from workbench_core.spec.catalog.augmentations import parse_operations
 from workbench_core.spec.catalog.options import Auto, Options, as_table, option
-from workbench_core.spec.catalog.sources import DOWNLOADS, GENERATED
+from workbench_core.spec.catalog.sources import DOWNLOADS, GENERATED, PLANES
 from workbench_core.spec.experiment.corrections import StoredCorrection
 from workbench_core.spec.experiment.host_paths import check_source_on_host, is_on_host
 from workbench_core.spec.experiment.live import is_live
@@ -56,7 +56,9 @@ FOLDER_OPTIONS = ("layout", "name_pattern")
 ARRAY_OPTIONS = ("array_kind",)
 TAG_OPTIONS = ("tag_separator",)
 DATASET_OPTIONS = ("arguments", "input_keys", "target_key", "class_count", "collate", "tensors")
+PLANE_OPTIONS = ("points", "noise", "wrong_labels", "copies")
 SPECIFIC_OPTIONS = (
+    *PLANE_OPTIONS,
     *DATASET_OPTIONS,
     *TAG_OPTIONS,
     *FOLDER_OPTIONS,
@@ -79,6 +81,33 @@ class DataOptions(Options):
         "A bundled dataset, a download, a folder, a file, or your own Dataset as file.py:Name. A "
         "list joins sources by class name.",
         editor="source",
+    )
+    points: int = option(
+        1000,
+        "How many points a 2d source generates, for training and validation together.",
+        low=10,
+        high=20_000,
+    )
+    noise: float = option(
+        0.05,
+        "How far a 2d source scatters its points: the standard deviation of a random shift along "
+        "each axis. Its shapes reach from about -1 to 1.",
+        low=0,
+        high=1,
+    )
+    wrong_labels: float = option(
+        0.0,
+        "The share of a 2d source's points, in every split, that get the label of another class.",
+        low=0,
+        high=0.5,
+    )
+    copies: int = option(
+        1,
+        "How often a 2d source lists each point, slightly moved, as if it had been measured "
+        "again. The copies share a point_id, which data.group_by can name.",
+        low=1,
+        high=20,
+        advanced=True,
     )
     image_size: int | tuple[int, int] | Auto = option(
         "auto",
@@ -580,6 +609,10 @@ class DataOptions(Options):
         table = self.model_dump(mode="json", exclude={"augment"})
         if self.corrections == "":  # Saved studies know an experiment by a hash of its table.
             del table["corrections"]
+        if PLANES.keys().isdisjoint(self.sources):
+            for name in PLANE_OPTIONS:
+                if table[name] == DataOptions.model_fields[name].default:
+                    del table[name]
         return table | {"augment": [operation.to_table() for operation in self.augment]}
 
     @property

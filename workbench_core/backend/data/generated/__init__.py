@@ -3,9 +3,11 @@
 import shutil
 import tempfile
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 from workbench_core.backend.data.generated import (
+    planes,
     scenes,
     shifted_garments,
     signals,
@@ -14,6 +16,7 @@ from workbench_core.backend.data.generated import (
 )
 from workbench_core.errors import InputError
 from workbench_core.locations import user_folder
+from workbench_core.spec.experiment.data_options import PLANE_OPTIONS, DataOptions
 from workbench_core.spec.protocol.base import Progress
 
 _EDITION = 1
@@ -34,6 +37,17 @@ _WRITERS: dict[str, tuple[Callable[[Path], None], str]] = {
 def generated(name: str, progress: Progress) -> Path:
     """The path of that dataset in the cache. It is written first if it is not there."""
     write, inside = _WRITERS[name]
+    return _cached(name, write, inside, progress)
+
+
+def generated_points(name: str, options: DataOptions, progress: Progress) -> Path:
+    """Like `generated`, for one of the playground's sources, which depend on the options."""
+    settings = "-".join(str(getattr(options, option)) for option in PLANE_OPTIONS)
+    write = partial(planes.write_points, name, options)
+    return _cached(f"{name}-{settings}", write, f"{name}.csv", progress)
+
+
+def _cached(name: str, write: Callable[[Path], None], inside: str, progress: Progress) -> Path:
     folder = user_folder("cache") / "generated" / f"{name}-{_EDITION}"
     if not (folder / inside).exists():
         progress(f"Generating {name}", 0, 0)

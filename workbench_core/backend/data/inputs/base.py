@@ -35,6 +35,8 @@ BatchWriter = Callable[[Tensor, Tensor], object]
 """Writes a batch of stored samples into a float tensor of the same shape, normalised."""
 Sized = tuple[np.ndarray, tuple[int, ...]]
 """A sample at the model's size, and its size before resizing, which is () if it has none."""
+UNNAMED_FEATURES = ("Feature 1", "Feature 2")
+"""What the axes of a plane are called if the data has no names for them."""
 
 
 class SavedInputs(NamedTuple):
@@ -112,6 +114,11 @@ class Inputs(ABC):
     def are_rows(self) -> bool:
         """Whether a sample is one row of numbers, each of which has a meaning of its own."""
         return self.shape == (self.audited_channels,)
+
+    @property
+    def plane_names(self) -> tuple[str, str] | None:
+        """The names of the two numbers that make up a sample, if it is a point in a plane."""
+        return None
 
     # Opening the data.
 

@@ -14,6 +14,7 @@ from workbench_core.backend.data.augment_plan import AugmentPlan
 from workbench_core.backend.data.formats import numbers
 from workbench_core.backend.data.formats.sheet import Sheet, is_table, read_sheet
 from workbench_core.backend.data.inputs.base import (
+    UNNAMED_FEATURES,
     BatchWriter,
     Inputs,
     NewSample,
@@ -43,6 +44,13 @@ class FeatureRows(Inputs):
     @property
     def noun(self) -> str:
         return f"rows of {self.shape[0]} numbers"
+
+    @property
+    def plane_names(self) -> tuple[str, str] | None:
+        if self.shape != (2,):
+            return None
+        first, second = self.columns or UNNAMED_FEATURES
+        return first, second
 
     @classmethod
     def restore(cls, saved: SavedInputs) -> Self | None:

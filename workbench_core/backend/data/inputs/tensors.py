@@ -16,7 +16,14 @@ from workbench_core.backend.data.augment_plan import AugmentPlan
 from workbench_core.backend.data.channels import showable
 from workbench_core.backend.data.input_form import InputForm
 from workbench_core.backend.data.input_group import InputGroup, ModelInputs
-from workbench_core.backend.data.inputs.base import Details, Inputs, NewSample, SavedInputs, Sized
+from workbench_core.backend.data.inputs.base import (
+    UNNAMED_FEATURES,
+    Details,
+    Inputs,
+    NewSample,
+    SavedInputs,
+    Sized,
+)
 from workbench_core.backend.data.problems import BadSample
 from workbench_core.backend.data.scaling import Scaling
 from workbench_core.backend.data.stores import Store
@@ -92,6 +99,11 @@ class Tensors(Inputs):
     @property
     def can_be_blended(self) -> bool:
         return not self.form.grouped and self.batch_dtype.is_floating_point
+
+    @property
+    def plane_names(self) -> tuple[str, str] | None:
+        is_one_pair = self.shape == (2,) and not self.shapes_vary and not self.are_collated
+        return UNNAMED_FEATURES if is_one_pair and self.can_be_blended else None
 
     @property
     def can_be_stacked(self) -> bool:

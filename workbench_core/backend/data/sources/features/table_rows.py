@@ -53,6 +53,12 @@ class TableRows(FeatureRows):
         """A name for each of the model's inputs, such as "sex = male"."""
         return [name for encoding in self.encodings for name in encoding.inputs]
 
+    @property
+    def plane_names(self) -> tuple[str, str] | None:
+        if [encoding.holds for encoding in self.encodings] != ["numbers", "numbers"]:
+            return None
+        return super().plane_names
+
     def join_key(self, store: Store) -> Hashable:
         return frozenset(self.columns)
 
