@@ -37,6 +37,21 @@ LESSON_VIEWS: Registry[Entry] = Registry(
         f"{_PACKAGE}.dead_units:DeadUnits",
     ),
     Entry(
+        "weight_changes",
+        "How far each layer's weights moved, and in a timed round the parts of a step",
+        f"{_PACKAGE}.weight_changes:WeightChanges",
+    ),
+    Entry(
+        "first_features",
+        "The first layer's filters and a map of the features, before any training",
+        f"{_PACKAGE}.first_features:FirstFeaturesView",
+    ),
+    Entry(
+        "upsampling",
+        "An autoencoder's output, and which weights make each of its pixels",
+        f"{_PACKAGE}.upsampling:UpsamplingView",
+    ),
+    Entry(
         "boundary",
         "Each arm's decision boundary among its samples, for a classifier of two features",
         f"{_PACKAGE}.boundary:BoundaryView",
