@@ -7,6 +7,7 @@ from workbench_core.errors import InputError, RunFailed, TrickbenchError
 from workbench_core.version import __version__
 
 if TYPE_CHECKING:
+    from workbench_core.api.answers import tally
     from workbench_core.api.calls import Stopped
     from workbench_core.api.explaining import explain, feature_importance
     from workbench_core.api.inference import evaluate, predict
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
     from workbench_core.api.results.labels import Duplicates, Suspects
     from workbench_core.api.results.predictions import Predictions
     from workbench_core.api.results.sweeps import Sweep
+    from workbench_core.api.results.tally import Tally
     from workbench_core.api.results.verdicts import Ablation, Verdict
     from workbench_core.api.run import Curve, Run, diagnose, open_run
     from workbench_core.api.saved_studies import open_study, resume_study
@@ -46,6 +48,7 @@ __all__ = [
     "Stopped",
     "Suspects",
     "Sweep",
+    "Tally",
     "TrickbenchError",
     "Verdict",
     "Watcher",
@@ -66,6 +69,7 @@ __all__ = [
     "resume_study",
     "suspects",
     "sweep",
+    "tally",
     "train",
     "verdict",
     "watch",
@@ -87,6 +91,7 @@ _MODULES = {
     "Stopped": "api.calls",
     "Suspects": "api.results.labels",
     "Sweep": "api.results.sweeps",
+    "Tally": "api.results.tally",
     "Verdict": "api.results.verdicts",
     "WatchCallback": "backend.watching.lightning_callback",  # It needs the `lightning` extra.
     "Watcher": "backend.watching.watcher",
@@ -106,6 +111,7 @@ _MODULES = {
     "resume_study": "api.saved_studies",
     "suspects": "api.labels",
     "sweep": "api.sweeps",
+    "tally": "api.answers",
     "train": "api.training",
     "verdict": "api.verdicts",
     "watch": "backend.watching.watcher",

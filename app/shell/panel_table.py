@@ -31,6 +31,7 @@ from app.panels.studies.queue_panel import QueuePanel
 from app.panels.studies.study_list import StudyList
 from app.panels.studies.sweep_panel import SweepPanel
 from app.panels.studies.verdict_panel import VerdictPanel
+from app.panels.tally.page import TallyPage
 from app.shell.panel_spec import FIRST, PanelSpec, below, right_of, tab_after
 from app.state.shown_run import ShownRun
 
@@ -97,5 +98,6 @@ PANELS = [
     PanelSpec("Suspects", SuspectsPanel, {"Inspect": tab_after("Embeddings")}, shows_run=True),
     PanelSpec("Duplicates", DuplicatesPanel, {"Data": tab_after("Loaders")}),
     PanelSpec("Lesson", LessonPage, menu_before="View"),
+    PanelSpec("Tally", TallyPage),
     PanelSpec("Help", HelpPage),
 ]

@@ -4,7 +4,7 @@ from PySide6.QtCore import QObject, Signal
 
 WORKSPACES = ("Monitor", "Design", "Compare", "Studies", "Data", "Inspect")
 """Arrangements of panels, which the user can change."""
-PAGES = ("Start", "Lesson", "Help")
+PAGES = ("Start", "Lesson", "Tally", "Help")
 """Workspaces that consist of one panel with the same title, which fills the window."""
 
 

@@ -135,7 +135,7 @@ class Workbench(QObject):
         self.queue = QueueController(self.hosts, self)
         self.sweeps = SweepController(self.queue, lambda: self.can_train, self)
         self.races = RaceController(self)
-        self.course = CourseProgress(self.settings, self)
+        self.course = CourseProgress(self.settings, self.notices, self)
         self._connect_parts()
 
     def _connect_parts(self) -> None:

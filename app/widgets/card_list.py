@@ -84,6 +84,8 @@ class CardList(QListWidget):
     left_sideways = Signal(int)
     """The left arrow (-1) or the right arrow (1) was pressed."""
     digit_pressed = Signal(int)
+    delete_pressed = Signal(object)
+    """The key of the current card."""
 
     def __init__(self, name: str) -> None:
         super().__init__()
@@ -171,6 +173,8 @@ class CardList(QListWidget):
             self.chosen.emit(self.keys[self.currentRow()])
         elif key in (Qt.Key.Key_Left, Qt.Key.Key_Right):
             self.left_sideways.emit(-1 if key == Qt.Key.Key_Left else 1)
+        elif key == Qt.Key.Key_Delete and self.currentRow() >= 0:
+            self.delete_pressed.emit(self.keys[self.currentRow()])
         elif Qt.Key.Key_1 <= key <= Qt.Key.Key_9:
             self.digit_pressed.emit(key - Qt.Key.Key_0)
         else:

@@ -11,6 +11,7 @@ from workbench_core.cli.arguments import AsJson, RunFile, Trust, experiment_of_r
 from workbench_core.cli.output import print_json, print_table
 from workbench_core.errors import Cancelled, InputError, suggest
 from workbench_core.lessons import authoring
+from workbench_core.lessons.course import levels
 from workbench_core.lessons.files import describe_files, load_lesson, save_lesson
 from workbench_core.lessons.lesson import SIDES, Lesson
 from workbench_core.lessons.result import RoundReport
@@ -25,15 +26,35 @@ Out = Annotated[Path, typer.Option(metavar="FILE.lesson", help="The new lesson f
 
 
 def lessons(as_json: AsJson = False) -> None:
-    """List the bundled lessons."""
-    rows = [
-        {"number": number, "name": name, "title": load_lesson(path).title}
-        for number, (name, path) in enumerate(bundled.lessons().items(), 1)
-    ]
+    """List the bundled lessons, in the order of the course."""
     if as_json:
-        print_json(rows)
-    else:
-        print_table([str(cell) for cell in row.values()] for row in rows)
+        print_json(_describe_course())
+        return
+    for level in levels():
+        print(level.heading, level.summary, sep="\n")
+        print_table(
+            [f"  {each.title}", f"{each.name} (or {each.number})"] for each in level.lessons
+        )
+        print()
+    print("Run one by its name or its number, as in: trickbench lesson zero-grad")
+    print("A number only names a lesson. Take them in the order of this list.")
+
+
+def _describe_course() -> list[dict[str, object]]:
+    """The rows are in the order of the lessons' numbers, on which scripts rely."""
+    placed = [(level, each) for level in levels() for each in level.lessons]
+    rows: dict[int, dict[str, object]] = {}
+    for position, (level, each) in enumerate(placed, 1):
+        rows[each.number] = {
+            "number": each.number,
+            "name": each.name,
+            "title": each.title,
+            "summary": each.summary,
+            "level": level.number,
+            "level_title": level.title,
+            "position": position,
+        }
+    return [rows[number] for number in sorted(rows)]
 
 
 def lesson(

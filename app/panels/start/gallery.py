@@ -12,6 +12,7 @@ from app.state.library import describe_run
 from app.widgets.card_list import Card, Section
 from workbench_core.client.library import RunSummary
 from workbench_core.lessons.course import CourseLesson, levels
+from workbench_core.lessons.handed_out import HandedOut
 from workbench_core.locations import resource
 from workbench_core.spec.catalog import bundled
 from workbench_core.spec.catalog.sources import DOWNLOADS
@@ -84,6 +85,34 @@ def lesson_cards(done: Container[str] = (), up_next: CourseLesson | None = None)
             )
             cards.append(card)
     return cards
+
+
+def handed_out_cards(copies: list[HandedOut], done: Container[str]) -> list[Card]:
+    count = sum(copy.about.identity in done for copy in copies)
+    summary = "Your copies of the lesson files that you opened. Right-click to remove one."
+    section = Section("Handed out to you", summary, count, len(copies))
+    cards = []
+    for copy in copies:
+        about = copy.about
+        is_done = about.identity in done
+        facts = ["Done"] if is_done else []
+        facts += [_count_questions(len(about.questions)), _shorten(about.file_name, 60)]
+        card = Card(
+            copy.path,
+            _shorten(about.title, 120),
+            _shorten(about.summary, 240),
+            _SEPARATOR.join(facts),
+            is_done=is_done,
+            section=section if copy is copies[0] else None,
+        )
+        cards.append(card)
+    return cards
+
+
+def _shorten(text: str, most: int) -> str:
+    """A teacher's text as one short paragraph. It may be in a language that has no spaces."""
+    text = " ".join(text.split())
+    return text if len(text) <= most else f"{text[: most - 1]}…"
 
 
 def _count_questions(rounds: int) -> str:

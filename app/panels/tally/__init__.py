@@ -1,0 +1,1 @@
+"""The page on which a teacher sees what the class has answered."""

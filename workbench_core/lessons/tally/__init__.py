@@ -1,0 +1,1 @@
+"""A teacher's tally of a folder of answers files."""
