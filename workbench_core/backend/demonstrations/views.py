@@ -31,19 +31,21 @@ class _Outcome(NamedTuple):
 _PAIRS = (
     _Pair(
         "einsum",
-        "Name each dimension with a letter. A letter that is missing after the arrow is summed.",
+        "einsum names each dimension with a letter, and sums over the letters that are missing "
+        "after the arrow. Here it multiplies each row with itself.",
         "out = torch.stack([row @ row for row in x])",
         'out = torch.einsum("ij,ij->i", x, x)',
     ),
     _Pair(
         "Tensor.unfold",
-        "Sliding windows that overlap in memory. Writing to one changes its neighbours.",
+        "unfold gives sliding windows of three rows. They are a view and overlap in memory, so "
+        "writing to one window changes its neighbours.",
         "out = torch.stack([\n    x[i : i + 3].T for i in range(len(x) - 2)\n])",
         "out = x.unfold(0, 3, 1)",
     ),
     _Pair(
         "functional.unfold",
-        "The same name, but this one copies each patch of an image into a column.",
+        "This function has the same name, but it copies each patch of an image into a column.",
         "out = torch.stack([\n    x[i : i + 3].flatten() for i in range(len(x) - 2)\n]).T",
         "out = F.unfold(x[None], (3, 16))",
     ),
@@ -55,13 +57,14 @@ _PAIRS = (
     ),
     _Pair(
         "roll",
-        "No stride can wrap round the end, so this looks like a view and cannot be one.",
+        "roll moves the last row to the top. No stride can wrap round the end, so it must copy.",
         "out = torch.stack([x[i - 1] for i in range(len(x))])",
         "out = x.roll(1, dims=0)",
     ),
     _Pair(
         "In place",
-        "A final underscore overwrites the tensor. Autograd refuses if it needs the old values.",
+        "An operation whose name ends in an underscore overwrites its tensor. The backward pass "
+        "stops with an error if it needs the old values.",
         "out = torch.stack([row.clamp(min=0) for row in x])",
         "out = x.clamp_(min=0)",
     ),
@@ -75,20 +78,24 @@ _PAIRS = (
 
 
 def demonstrate(seed: int) -> Demonstration:
-    """Its figures are the seconds that all the loops take, and that all the operations take."""
+    """Its figures are the seconds that all the loops take, and that all the operations take.
+
+    A page's values hold, for each operation so far, both times and the bytes of new memory.
+    """
     x = torch.randn(_ROWS, _COLUMNS, generator=torch.Generator().manual_seed(seed))
     frames = []
     loop_seconds = 0.0
     operation_seconds = 0.0
+    timings: dict[str, list[float]] = {}
     for pair in _PAIRS:
         loop = _run(pair.loop, x)
         operation = _run(pair.operation, x)
         loop_seconds += loop.seconds
         operation_seconds += operation.seconds
+        timings[pair.title] = [loop.seconds, operation.seconds, _new_bytes(operation)]
         output = (
             f"Largest difference: {(operation.out - loop.out).abs().max():.1g}\n"
-            f"{loop.seconds * 1e3:.2g} ms against {operation.seconds * 1e3:.2g} ms: "
-            f"{loop.seconds / operation.seconds:,.0f} times as fast.\n"
+            f"{describe_times(loop.seconds, operation.seconds)}\n"
             f"{_describe_memory(operation, x)}"
         )
         code = (
@@ -97,7 +104,14 @@ def demonstrate(seed: int) -> Demonstration:
         )
         last_line = code.count("\n")
         frames.append(
-            Frame(title=pair.title, text=pair.text, code=code, marked=(last_line,), output=output)
+            Frame(
+                title=pair.title,
+                text=pair.text,
+                code=code,
+                marked=(last_line,),
+                output=output,
+                values=dict(timings),
+            )
         )
     return Demonstration(frames=frames, figures=(loop_seconds, operation_seconds))
 
@@ -114,9 +128,23 @@ def _run(code: str, x: torch.Tensor) -> _Outcome:
     return _Outcome(namespace["out"], namespace["x"], min(times))
 
 
+def describe_times(loop_seconds: float, operation_seconds: float) -> str:
+    """Both times, with their ratio only where it is too large to be noise."""
+    loop, operation = (float(f"{each * 1e3:.2g}") for each in (loop_seconds, operation_seconds))
+    times = f"The loop took {loop:g} ms, and the operation {operation:g} ms"
+    if loop_seconds >= 2 * operation_seconds:
+        return f"{times}: {loop_seconds / operation_seconds:,.0f} times as fast."
+    return f"{times}."
+
+
+def _new_bytes(outcome: _Outcome) -> int:
+    is_shared = outcome.out.untyped_storage().data_ptr() == outcome.x.untyped_storage().data_ptr()
+    return 0 if is_shared else outcome.out.nbytes
+
+
 def _describe_memory(outcome: _Outcome, original: torch.Tensor) -> str:
-    if outcome.out.untyped_storage().data_ptr() != outcome.x.untyped_storage().data_ptr():
-        return f"A copy: {outcome.out.nbytes:,} new bytes."
+    if size := _new_bytes(outcome):
+        return f"A copy: {size:,} new bytes."
     if outcome.x.equal(original):
         return "A view of x: 0 new bytes."
     return "x itself was overwritten."

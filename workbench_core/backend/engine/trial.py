@@ -130,20 +130,25 @@ class Stepper:
         gc.collect(1)
         self._synchronize()
         start = time.perf_counter()
-        for batches in self._load(steps, epoch):
-            self._take_step(batches)
+        for batches in self.load(steps, epoch):
+            self.take_step(batches)
         self._synchronize()
         return max(self._state.ranks.gather(time.perf_counter() - start))
 
     def peak_memory(self, step: np.ndarray) -> int:
         """The most bytes of tensors alive during a step. 0 on an Apple GPU, which does not tell."""
         self._state.timed_stage = len(self._state.stage_shares) - 1
-        (batches,) = self._load([step], epoch=0)
+        (batches,) = self.load([step], epoch=0)
+        if self._state.device.type == "mps":
+            return 0
+        held = self.held_before_step(batches)
+        return held + peak_bytes(lambda: self.take_step(batches), self._state.device)
+
+    def held_before_step(self, batches: list[MicroBatch]) -> int:
+        """Clears the gradients, and returns the bytes of the tensors that a step starts with."""
         for optimizer in self._state.optimizers.values():
             # Otherwise the step would free gradients that it was never seen to allocate.
             self._state.zero_grad(optimizer)
-        if self._state.device.type == "mps":
-            return 0
         held = held_bytes(self._lasting_tensors())
         held += sum(trick.bytes_held_later() for trick in self._setup.tricks)
         # What 'auto' keeps there gives way to a larger model, so it is no part of the need.
@@ -151,7 +156,7 @@ class Stepper:
             held += data_bytes(self._setup.dataset)
         values = tree_leaves([batch.data for batch in batches])
         held += sum(tensor.nbytes for value in values for tensor in tensors_of(value))
-        return held + peak_bytes(lambda: self._take_step(batches), self._state.device)
+        return held
 
     def _lasting_tensors(self) -> Iterator[Tensor]:
         """The tensors that live from one step to the next."""
@@ -164,7 +169,7 @@ class Stepper:
                 yield from parameter_state.values()
         yield from state.gradients()
 
-    def _load(self, steps: list[np.ndarray], epoch: int) -> Iterator[list[MicroBatch]]:
+    def load(self, steps: list[np.ndarray], epoch: int) -> Iterator[list[MicroBatch]]:
         """This rank's micro-batches for each step."""
         batch_plan = self._setup.batch_plan
         smallest_batch = 2 if batch_plan.no_singles else 1
@@ -176,7 +181,7 @@ class Stepper:
                     raise RunFailed(NOTHING_READ)
                 yield batches
 
-    def _take_step(self, batches: list[MicroBatch]) -> None:
+    def take_step(self, batches: list[MicroBatch]) -> None:
         self._step += 1
         for trick in self._setup.tricks:
             trick.before_step(self._step, batches)

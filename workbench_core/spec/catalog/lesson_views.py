@@ -57,4 +57,54 @@ LESSON_VIEWS: Registry[Entry] = Registry(
         f"{_PACKAGE}.boundary:BoundaryView",
         BoundaryOptions,
     ),
+    Entry(
+        "gradient_range",
+        "The first step's gradients, against the range that their number type can hold",
+        f"{_PACKAGE}.gradient_range:GradientRangeView",
+    ),
+    Entry(
+        "step_memory",
+        "The memory of all tensors through one training step",
+        f"{_PACKAGE}.step_memory:StepMemory",
+    ),
+    Entry(
+        "step_operations",
+        "The operations of one step on a timeline. It needs a run on the CPU",
+        f"{_PACKAGE}.step_operations:StepOperationsView",
+    ),
+    Entry(
+        "break_even",
+        "The time to compile, against the time that each later step saves",
+        f"{_PACKAGE}.break_even:BreakEven",
+    ),
+    Entry(
+        "loader_timeline",
+        "When each batch was read, waited for and trained on",
+        f"{_PACKAGE}.loader_timeline:LoaderTimelineView",
+    ),
+    Entry(
+        "connections",
+        "Which channels the round's layer, a convolution, and the next one connect",
+        f"{_PACKAGE}.connections:ConnectionsView",
+    ),
+    Entry(
+        "runaway",
+        "The sizes of the gradient and the weights by step. It needs the histograms trick",
+        f"{_PACKAGE}.runaway:Runaway",
+    ),
+    Entry(
+        "first_overflow",
+        "The same as 'runaway', with the layer whose output overflowed first",
+        f"{_PACKAGE}.runaway:FirstOverflow",
+    ),
+    Entry(
+        "strides",
+        "The tensors of the demonstration 'strides', and the memory that holds them",
+        f"{_PACKAGE}.strides:Strides",
+    ),
+    Entry(
+        "operation_times",
+        "The times of the demonstration 'views': each operation beside its loop",
+        f"{_PACKAGE}.operation_times:OperationTimes",
+    ),
 )
