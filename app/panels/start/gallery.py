@@ -60,19 +60,22 @@ def template_cards() -> list[Card]:
     return cards
 
 
+def race_time() -> str:
+    return describe_time(_gallery()["lessons"]["longest_seconds"], is_limit=True)
+
+
 def lesson_cards(done: Container[str] = (), up_next: CourseLesson | None = None) -> list[Card]:
     """The course in its order. The cards have no numbers, which would suggest another order."""
-    time = describe_time(_gallery()["lessons"]["longest_seconds"], is_limit=True)
     cards = []
     for level in levels():
         count = sum(lesson.name in done for lesson in level.lessons)
         section = Section(level.heading, level.summary, count, len(level.lessons))
         for lesson in level.lessons:
-            facts = [_count_questions(lesson.rounds), f"runs take {time}"]
+            facts = [_count_questions(lesson.rounds)]
             if lesson.name in done:
-                facts = ["Done", facts[0]]
+                facts.insert(0, "Done")
             elif lesson == up_next:
-                facts = ["Next" if done else "Start here", facts[0]]
+                facts.insert(0, "Next" if done else "Start here")
             card = Card(
                 lesson.path,
                 lesson.title,
@@ -89,7 +92,7 @@ def lesson_cards(done: Container[str] = (), up_next: CourseLesson | None = None)
 
 def handed_out_cards(copies: list[HandedOut], done: Container[str]) -> list[Card]:
     count = sum(copy.about.identity in done for copy in copies)
-    summary = "Your copies of the lesson files that you opened. Right-click to remove one."
+    summary = "The lesson files that you have opened."
     section = Section("Handed out to you", summary, count, len(copies))
     cards = []
     for copy in copies:

@@ -14,7 +14,7 @@ from PySide6.QtWidgets import (
     QWidget,
 )
 
-from app.panels.start.gallery import handed_out_cards, lesson_cards
+from app.panels.start.gallery import handed_out_cards, lesson_cards, race_time
 from app.state.workbench import Workbench
 from app.widgets.actions import add_action
 from app.widgets.basic import Link, Note, plain_tooltip
@@ -89,7 +89,7 @@ class LessonColumn(QWidget):
         self._overview = QWidget()
         overview = QVBoxLayout(self._overview)
         overview.setContentsMargins(0, 0, 6, 0)
-        overview.addWidget(Note("Guess the answer, then measure it."))
+        overview.addWidget(Note(f"Guess, then measure. A race takes {race_time()}."))
         overview.addLayout(buttons)
         links = QHBoxLayout()
         links.addWidget(self.up_next, 1)

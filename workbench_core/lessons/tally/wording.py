@@ -45,8 +45,8 @@ def describe_round(round: RoundTally) -> str:
     if round.expected is not None and measured > round.measured[round.expected]:
         others = count(measured - round.measured[round.expected], "machine")
         sentences.append(
-            f"{others} measured another answer than the expected one, and {round.as_measured} "
-            "guessed what their own machine measured."
+            f"{others} measured another answer than the expected one. "
+            f"{count(round.as_measured, 'student')} guessed what their own machine measured."
         )
     if unfinished := len(round.answers) - measured:
         sentences.append(f"{count(unfinished, 'race')} gave no answer.")
