@@ -2,6 +2,7 @@
 
 import re
 import threading
+import unicodedata
 from dataclasses import dataclass
 from functools import cache, lru_cache
 from typing import TYPE_CHECKING, Any
@@ -21,6 +22,8 @@ _GROUPING = re.compile(r"\\left\b|\\right\b|\\.|[{}]")
 _SYNONYMS = {
     r"\le": r"\leq",
     r"\ge": r"\geq",
+    r"\lt": "<",
+    r"\gt": ">",
     r"\tfrac": r"\frac",
     r"\lVert": r"\Vert",
     r"\rVert": r"\Vert",
@@ -90,6 +93,8 @@ def _formula_or_reason(source: str, display: bool) -> Formula | str:
         return "It is empty. Write a formula between the dollar signs."
     if re.search(r"(?<!\\)\$", source):
         return r"It has a dollar sign inside. Write that as \$."
+    if any(unicodedata.category(character) == "Lo" for character in source):
+        return "It has letters that formulas lack. Put those words outside the dollar signs."
     synonyms = (_SYNONYMS | {r"\frac": r"\dfrac"}) if display else _SYNONYMS
     spelled = re.sub(r"\\[a-zA-Z]+", lambda found: synonyms.get(found[0], found[0]), source)
     font = FontProperties(family=["DejaVu Sans"], size=_EM, math_fontfamily="dejavusans")
