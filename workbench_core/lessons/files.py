@@ -95,7 +95,7 @@ def _check_size(size: int) -> None:
 
 
 def files_needed(lesson: Lesson) -> list[Path]:
-    """The files that saving the lesson would put into it: the user's own, and its pictures."""
+    """The user's data, weights and code that saving the lesson would put into it."""
     named = _named_paths(lesson)
     for path in named:
         if not path.exists():
@@ -111,7 +111,7 @@ def files_needed(lesson: Lesson) -> list[Path]:
             files.update(service.ask(DataFilesRequest(experiment)))
     for python_file in lesson.python_files():
         files.update(neighbours(python_file))
-    return sorted(files | set(picture_files(lesson).values()))
+    return sorted(files)
 
 
 def _is_users_data(source: str) -> bool:
@@ -128,33 +128,31 @@ def describe_files(files: list[Path]) -> str:
 def save_lesson(
     lesson: Lesson, path: Path, replace: bool = False, files: list[Path] | None = None
 ) -> list[Path]:
-    """Writes one file that opens on any machine, and returns the files that went into it.
+    """Writes one file that opens on any machine, and returns the user's files that went into it.
 
-    A caller that already has the result of `files_needed` can pass it as `files`.
+    A caller that already has the result of `files_needed` can pass it as `files`. With an empty
+    list, the lesson names them where they are on this machine. Its pictures always go in.
     """
     table = lesson.to_table()
     named = _named_paths(lesson)
     if files is None:
         files = files_needed(lesson)
-    pictures = picture_files(lesson)
-    members = dict(pictures)
-    if named:
-        others = set(files) - set(pictures.values())
-        root = Path(os.path.commonpath([each.parent for each in (*named, *others)]))
+    members = picture_files(lesson)
+    if files:
+        root = Path(os.path.commonpath([each.parent for each in (*named, *files)]))
 
         def name_in_archive(file: Path) -> str:
             return f"{_FILES_FOLDER}/{file.relative_to(root).as_posix()}"
 
         table = _map_paths(table, name_in_archive)
-        # A picture that lies among the user's files may be one of the data's samples as well.
-        members |= {name_in_archive(file): file for file in files if file.is_relative_to(root)}
+        members |= {name_in_archive(file): file for file in files}
     _check_size(sum(file.stat().st_size for file in members.values()))
     with creating(path, replace) as temporary:
         if members:
             _write_archive(temporary, dump_toml(table), members)
         else:
             temporary.write_text(dump_toml(table), "utf-8")
-    return sorted(set(members.values()))
+    return files
 
 
 def _write_archive(path: Path, toml_text: str, members: dict[str, Path]) -> None:

@@ -26,7 +26,7 @@ from tests.support.lesson_texts import (
     svg,
 )
 from workbench_core.lessons import markup
-from workbench_core.lessons.files import files_needed, load_lesson, save_lesson
+from workbench_core.lessons.files import load_lesson, save_lesson
 from workbench_core.lessons.text.blocks import Illustration, Run, leaves
 from workbench_core.lessons.text.formulas import Formula, typeset
 from workbench_core.spec.catalog import bundled
@@ -216,7 +216,7 @@ def test_pictures_survive_being_saved_again_and_again(tmp_path):
     assert [type(block) for block in original] == [Illustration, Illustration]
     path = tmp_path / "a.lesson"
     for title in ("First", "Second"):
-        assert save_lesson(replace(lesson, title=title), path, True) == files_needed(lesson)
+        save_lesson(replace(lesson, title=title), path, replace=True)
         lesson = load_lesson(path)
         assert markup.parse(lesson, text + explanation) == original
     with zipfile.ZipFile(path) as archive:
@@ -233,3 +233,7 @@ def test_pictures_are_packed_beside_the_users_code(tmp_path):
     save_lesson(lesson, tmp_path / "a.lesson")
     with zipfile.ZipFile(tmp_path / "a.lesson") as archive:
         assert archive.namelist() == ["lesson.toml", "pictures/a.png", "files/net.py"]
+    save_lesson(lesson, tmp_path / "without.lesson", files=[])
+    without = load_lesson(tmp_path / "without.lesson")
+    assert without.python_files() == [code]
+    assert markup.problems(without, text) == []

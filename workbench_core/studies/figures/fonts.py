@@ -4,8 +4,9 @@ matplotlib joins and orders the letters of any script by itself, once it is give
 """
 
 import unicodedata
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from typing import NamedTuple
 
 from matplotlib import font_manager
 from matplotlib.figure import Figure
@@ -22,13 +23,23 @@ _CJK_FORMS = {"HIRAGANA": "JP", "KATAKANA": "JP", "HANGUL": "KR"}
 """Chinese characters are drawn a little differently where these scripts are written."""
 
 
-def choose_fonts(figure: Figure) -> str:
-    """Gives the figure's text the fonts that it needs. Returns a warning if some are missing."""
-    for axes in figure.axes:  # Ticks get their text only when it is asked for.
-        axes.get_xticklabels()
-        axes.get_yticklabels()
-    texts: list[Text] = figure.findobj(Text)
-    missing = _beyond_main_font("".join(text.get_text() for text in texts))
+class Fonts(NamedTuple):
+    """The installed fonts that some text needs."""
+
+    families: list[str]
+    joining: dict[str, set[str]]
+    """The joining letters that each family beyond the main one supplies."""
+    missing: set[str]
+    """The characters that no installed font has."""
+
+    def in_order_for(self, text: str, own: Sequence[str] = ()) -> list[str]:
+        # Letters join only within one font, so the one that has the text's rarer letters is first.
+        first = [name for name, letters in self.joining.items() if not letters.isdisjoint(text)]
+        return list(dict.fromkeys([*first, *own, *self.families]))
+
+
+def fonts_for(text: str) -> Fonts:
+    missing = _beyond_main_font(text)
     families = [MAIN_FONT]
     joining: dict[str, set[str]] = {}
     if missing:
@@ -39,14 +50,21 @@ def choose_fonts(figure: Figure) -> str:
                 missing -= found
             if not missing:
                 break
+    return Fonts(families, joining, missing)
+
+
+def choose_fonts(figure: Figure) -> str:
+    """Gives the figure's text the fonts that it needs. Returns a warning if some are missing."""
+    for axes in figure.axes:  # Ticks get their text only when it is asked for.
+        axes.get_xticklabels()
+        axes.get_yticklabels()
+    texts: list[Text] = figure.findobj(Text)
+    fonts = fonts_for("".join(text.get_text() for text in texts))
+    usual = (*fonts.families, "sans-serif")
     for text in texts:
-        # Letters join only within one font, so the one that has the text's rarer letters is first.
-        first = [
-            name for name, letters in joining.items() if not letters.isdisjoint(text.get_text())
-        ]
-        own = [name for name in text.get_fontfamily()[:1] if name not in (*families, "sans-serif")]
-        text.set_fontfamily(list(dict.fromkeys([*first, *own, *families])))
-    return _describe_missing(missing) if missing else ""
+        own = [name for name in text.get_fontfamily()[:1] if name not in usual]
+        text.set_fontfamily(fonts.in_order_for(text.get_text(), own))
+    return describe_missing(fonts.missing, "figure")
 
 
 def is_simple(text: str) -> bool:
@@ -104,12 +122,15 @@ def _covered_by(entry: FontEntry, characters: set[str]) -> set[str]:
     return {each for each in characters if font.get_char_index(ord(each))}
 
 
-def _describe_missing(missing: set[str]) -> str:
+def describe_missing(missing: set[str], subject: str) -> str:
+    """A warning that `subject`, such as a figure, lacks these characters. "" if there are none."""
+    if not missing:
+        return ""
     listed = ", ".join(f"{each} (U+{ord(each):04X})" for each in sorted(missing)[:_MOST_LISTED])
     if len(missing) > _MOST_LISTED:
         listed += f" and {len(missing) - _MOST_LISTED} more"
     return (
-        f"No installed font has {listed}, so the figure shows boxes there. Install a font for "
-        "that script, such as Noto Sans, and save again. On Debian or Ubuntu, the packages are "
+        f"No installed font has {listed}, so the {subject} shows boxes there. Install a font "
+        "for that script, such as Noto Sans, and save again. On Debian or Ubuntu, the packages are "
         "fonts-noto-core and fonts-noto-cjk."
     )
