@@ -123,6 +123,7 @@ def _blank_round(lesson: Lesson, round_index: int) -> RoundAnswers:
         round=round_index + 1,
         question=to_terminal(lesson, round.options.question),
         choices=round.choices,
+        measure=round.options.measure,
         expected=None if expect == "unknown" else expect,
         arms=[arm.name for arm in round.arms],
     )

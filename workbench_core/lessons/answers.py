@@ -55,6 +55,8 @@ class RoundAnswers(_Part):
     round: int = Field(ge=1, le=1000)
     question: Text
     choices: dict[Answer, Text] = Field(min_length=2)
+    measure: Text
+    """The name of the figure that settles the question."""
     expected: Answer | None = None
     guess: Answer | None = None
     measured: Answer | None = None

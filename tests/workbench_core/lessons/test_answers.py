@@ -188,6 +188,7 @@ def test_pipes_and_loops_of_links_are_skipped(tmp_path):
     assert [each.file for each in tally.skipped] == ["loop", "pipe.answers"]
 
 
+@pytest.mark.slow
 def test_the_command_and_the_api_agree_and_text_stays_text(cli, download, tmp_path):
     printed = json.loads(cli("tally", download, "--json", "--out", tmp_path / "a.csv").wait().out)
     assert printed == tb.tally(download).to_json()

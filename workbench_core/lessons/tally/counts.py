@@ -74,11 +74,13 @@ class RoundTally:
                     of_arm = values[measure, side, each.arms[side] if len(figures) == 2 else ""]
                     if figure is not None:
                         of_arm.append(figure)
-        return [
+        spreads = [
             Spread(measure, arm, side, tuple(sorted(figures)))
             for (measure, side, arm), figures in values.items()
             if figures
         ]
+        settling = self.answers[0].measure
+        return sorted(spreads, key=lambda each: (each.measure != settling, each.measure, each.side))
 
 
 @dataclass(frozen=True)
@@ -147,4 +149,4 @@ def _count_rounds(identity: str, students: list[Student]) -> list[RoundTally]:
 
 
 def _statement(answers: RoundAnswers) -> tuple[object, ...]:
-    return answers.question, tuple(answers.choices.items()), answers.expected
+    return answers.question, frozenset(answers.choices.items()), answers.expected

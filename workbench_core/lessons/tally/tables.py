@@ -28,13 +28,13 @@ def answers_table(tally: Tally, hide_names: bool = False) -> Table:
 
 
 def _cells_of(answers: RoundAnswers) -> list[object]:
-    measure, figures = next(iter(answers.figures.items()), ("", [None]))
+    figures = answers.figures.get(answers.measure, [None])
     return [
         answers.round,
         answers.question,
         *(_label(answers, each) for each in (answers.guess, answers.expected, answers.measured)),
         None if answers.is_right is None else int(answers.is_right),
-        measure,
+        answers.measure,
         figures[0],
         figures[1] if len(figures) == 2 else None,
         answers.device,
