@@ -10,7 +10,7 @@ from workbench_core.errors import TrickbenchError
 from workbench_core.spec.experiment.records import Record
 
 if TYPE_CHECKING:  # The lessons are imported on first use, so that the window opens sooner.
-    from workbench_core.lessons.lesson import Round
+    from workbench_core.lessons.lesson import Lesson, Round
     from workbench_core.lessons.result import Result
     from workbench_core.lessons.runner import LessonRunner
 
@@ -23,6 +23,8 @@ class RaceController(QObject):
         self.racing: Round | None = None
         """The round whose arms are training."""
         self._tasks = BackgroundTasks(self)
+        self.drawings = BackgroundTasks(self)
+        """Draws the views, while the other thread waits for the race."""
         self._runner: LessonRunner | None = None
 
     @property
@@ -36,14 +38,19 @@ class RaceController(QObject):
     def run(
         self,
         round: "Round",
-        title: str,
+        lesson: "Lesson",
         on_records: Callable[[int, list[Record]], None],
         on_done: "Callable[[Result | TrickbenchError], None]",
+        earlier: "Result | None" = None,
     ) -> None:
-        """`on_records` gets the number of an arm, and its new records."""
+        """`on_records` gets the number of an arm, and its new records.
+
+        An arm that is the same as in the `earlier` race is not trained again.
+        """
 
         def race() -> "Result":
-            return self._get_runner().run(round, title, self._tasks.reporter(on_records))
+            watch = self._tasks.reporter(on_records)
+            return self._get_runner().run(round, lesson.title, watch, lesson.words, earlier)
 
         def finish(result: "Result | TrickbenchError") -> None:
             self.racing = None
@@ -54,9 +61,9 @@ class RaceController(QObject):
         self._tasks.submit(race, finish, key="race", interruptible=True)
 
     def abandon(self) -> None:
-        """Stop the race. No callback of an earlier request is called after this."""
+        """Stop the race. Its callbacks are not called after this."""
         self.racing = None
-        self._tasks.drop_all()
+        self._tasks.drop("race")
 
     def release_processes(self) -> None:
         """End the arms' processes, which hold a copy of torch each."""
@@ -65,6 +72,7 @@ class RaceController(QObject):
 
     def shut_down(self) -> None:
         self._tasks.shut_down()
+        self.drawings.shut_down()
         self._close_runner()
 
     def _get_runner(self) -> "LessonRunner":

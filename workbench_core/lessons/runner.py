@@ -4,23 +4,25 @@ import difflib
 import os
 import re
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
 import psutil
 
-from workbench_core.errors import InputError, RunFailed, suggest
+from workbench_core.errors import InputError, RunFailed, first_line, suggest
 from workbench_core.lessons.lesson import SIDES, Round
 from workbench_core.lessons.measures import measure
 from workbench_core.lessons.result import Figures, Result
 from workbench_core.lessons.service_pair import ServicePair
 from workbench_core.lessons.views.base import view_of
+from workbench_core.lessons.words import ENGLISH, Words
 from workbench_core.locations import user_folder
 from workbench_core.spec.experiment.experiment import Experiment
 from workbench_core.spec.experiment.formatting import describe_evidence
 from workbench_core.spec.experiment.records import Record
+from workbench_core.spec.protocol.base import Request
 from workbench_core.spec.protocol.demonstrations import DemonstrationRequest
 from workbench_core.spec.protocol.exports import ScriptTextRequest
 from workbench_core.spec.protocol.models import ParameterCountRequest
@@ -41,6 +43,8 @@ class _ArmRun:
     experiment: Experiment
     path: Path
     contents: RunContents = field(default_factory=RunContents)
+    is_reused: bool = False
+    """Whether an earlier race trained it."""
 
 
 class LessonRunner:
@@ -68,8 +72,18 @@ class LessonRunner:
         lines = list(difflib.unified_diff(first, second, n=1, lineterm=""))[3:]
         return "\n".join(" ..." if line.startswith("@@") else line for line in lines)
 
-    def run(self, round: Round, title: str, watch: Watcher = lambda *_: None) -> Result:
-        """Raises `InputError` if an arm cannot start. An arm that fails later only loses."""
+    def run(
+        self,
+        round: Round,
+        title: str,
+        watch: Watcher = lambda *_: None,
+        words: Words = ENGLISH,
+        earlier: Result | None = None,
+    ) -> Result:
+        """Raises `InputError` if an arm cannot start. An arm that fails later only loses.
+
+        An arm that the `earlier` race has already trained is not trained again, unless it is timed.
+        """
         if round.options.demonstration:
             return self._demonstrate(round)
         runs = _plan_runs(round, title)
@@ -79,37 +93,61 @@ class LessonRunner:
             for run in runs:
                 self._train([run], watch)
         else:
-            self._train(runs, watch)
+            if earlier is not None:
+                runs = [_reused(run, round, earlier, watch) or run for run in runs]
+            self._train([run for run in runs if not run.is_reused], watch)
         devices = [run.contents.facts["environment"]["device"] for run in runs]
         self._has_used_cuda |= any(device.startswith("cuda") for device in devices)
+        figures = {name: self._figures(name, round.options.layer, runs) for name in round.measures}
+        errors = tuple(run.contents.facts.get("error", "") for run in runs)
+        replies = self._replies_for_view(round, runs, earlier)
         notes = []
         for arm, run in zip(round.arms, runs, strict=True):
-            notes += [f"{arm.name}: {note}" for note in _notes(run.contents, round)]
+            texts = list(_notes(run.contents, round, words))
+            reply = replies.get(run.side)
+            if isinstance(reply, Exception):
+                del replies[run.side]
+                if not errors[run.side]:  # Otherwise the arm's own failure is the reason.
+                    texts.append(words.say("figure_incomplete", reason=first_line(reply)))
+            notes += [words.say("about_arm", arm=arm.name, note=text) for text in texts]
         return Result(
             round,
-            {name: self._figures(name, round.options.layer, runs) for name in round.measures},
-            errors=tuple(run.contents.facts.get("error", "") for run in runs),
+            figures,
+            errors=errors,
             notes=notes,
             device=devices[0],
             paths=tuple(run.path for run in runs),
-            replies=self._replies_for_view(round, runs),
+            replies=(replies.get(0), replies.get(1)),
+            diverged=tuple(_has_diverged(run.contents) for run in runs),
         )
 
-    def _replies_for_view(self, round: Round, runs: Sequence[_ArmRun]) -> tuple[Any, ...]:
-        view = view_of(round)
+    def _replies_for_view(
+        self, round: Round, runs: Sequence[_ArmRun], earlier: Result | None
+    ) -> dict[int, Any]:
+        """The reply to the view's request for each arm that has one, or else the error."""
+        replies: dict[int, Any] = {}
         requests = {}
         for run in runs:
-            if view and (request := view.request(round, run.experiment, run.path)):
-                requests[run.side] = request
+            try:
+                request = _request_of_view(round, run)
+                has_reply = run.is_reused and earlier and earlier.replies[run.side] is not None
+                if earlier and has_reply and request == _request_of_view(earlier.round, run):
+                    replies[run.side] = earlier.replies[run.side]
+                elif request is not None:
+                    requests[run.side] = request
+            except Exception as error:  # No fault of a view may lose the race.
+                replies[run.side] = error
         if round.timed:  # The requests may take timings too.
-            replies = [self._services.ask({side: each})[0] for side, each in requests.items()]
+            for side, request in requests.items():
+                replies |= self._services.attempt({side: request})
         else:
-            replies = list(self._services.ask(requests)) if requests else []
-        by_side = dict(zip(requests, replies, strict=True))
-        return by_side.get(0), by_side.get(1)
+            replies |= self._services.attempt(requests)
+        return replies
 
     def _demonstrate(self, round: Round) -> Result:
-        request = DemonstrationRequest(round.options.demonstration, round.seed)
+        has_rate = round.knob is not None and round.knob.key == "train.lr"
+        rate = round.arms[1].experiment.train.lr if has_rate else None
+        request = DemonstrationRequest(round.options.demonstration, round.seed, lr=rate)
         (shown,) = self._services.ask({0: request})
         return Result(round, {round.options.measure: shown.figures}, frames=shown.frames)
 
@@ -165,6 +203,34 @@ def _plan_runs(round: Round, title: str) -> list[_ArmRun]:
     return runs
 
 
+def _reused(run: _ArmRun, round: Round, earlier: Result, watch: Watcher) -> _ArmRun | None:
+    """The earlier race's run of this arm, if it is the same experiment and ran to its end."""
+    if round.arms[run.side].experiment != earlier.round.arms[run.side].experiment:
+        return None
+    path = earlier.paths[run.side]
+    try:
+        records = Follower(path).poll()
+    except (OSError, InputError):  # The file has been deleted or damaged since.
+        return None
+    contents = RunContents(records)
+    if contents.facts.get("status") not in ("finished", "failed"):
+        return None
+    watch(run.side, records)
+    return replace(run, path=path, contents=contents, is_reused=True)
+
+
+def _request_of_view(round: Round, run: _ArmRun) -> Request[Any] | None:
+    view = view_of(round)
+    return view.request(round, run.experiment, run.path) if view else None
+
+
+def _has_diverged(run: RunContents) -> bool:
+    losses = run.tables.get("metrics/train/loss")
+    if run.facts["status"] != "failed" or losses is None:
+        return False
+    return not np.isfinite(losses["value"]).all()
+
+
 def _on_half_the_cores(experiment: Experiment) -> Experiment:
     """Arms that train side by side share the cores, or their threads would wait for each other."""
     if experiment.train.threads != "auto":
@@ -175,23 +241,24 @@ def _on_half_the_cores(experiment: Experiment) -> Experiment:
     return experiment.with_values({"train.threads": min(max(cores // 2, 1), 4)})
 
 
-def _notes(run: RunContents, round: Round) -> Iterator[str]:
+def _notes(run: RunContents, round: Round, words: Words) -> Iterator[str]:
     """Sentences on anything that kept a run from showing what the round is about."""
     status = run.facts["status"]
     if status == "finished":
         for name, trick in run.facts["tricks"].items():
             if trick["requested"] and not trick["effective"]:
-                yield f"The trick '{name}' had no effect. {describe_evidence(trick['evidence'])}"
+                evidence = describe_evidence(trick["evidence"])
+                yield words.say("no_effect", trick=name, evidence=evidence)
         metrics = run.under("metrics")
         for name in round.measures:
             if "/" in name and name not in metrics:
-                yield f"It has no metric '{name}'. {suggest(name, metrics)}"
+                yield words.say("no_metric", metric=name, suggestion=suggest(name, metrics))
     elif status != "failed":
-        yield f"It was {status} at step {run.facts['progress']['step']:,}."
+        yield words.say("ended_early", step=f"{run.facts['progress']['step']:,}")
     layer = round.options.layer
     layers = run.facts.get("layers", ())
     if layer and layers and layer not in layers:
-        yield f"It has no layer '{layer}'. {suggest(layer, layers, 12)}"
+        yield words.say("no_layer", layer=layer, suggestion=suggest(layer, layers, 12))
 
 
 def _largest_weight_difference(first_path: Path, second_path: Path) -> float | None:

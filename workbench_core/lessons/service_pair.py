@@ -1,7 +1,7 @@
 """Two service processes that work at the same time, one for each arm of a round."""
 
 from collections.abc import Callable, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor, wait
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from pathlib import Path
 
 from workbench_core.client.service import Service
@@ -51,6 +51,24 @@ class ServicePair:
         `runs` are the files that the requests train into. If the wait is cancelled or interrupted,
         they are told to stop, so that they can be resumed.
         """
+        return [future.result() for future in self._wait_for(requests, while_waiting, runs)]
+
+    def attempt(self, requests: Mapping[int, Request[ReplyT]]) -> dict[int, ReplyT | Exception]:
+        """Like `ask`, but a request that fails gives its error, and the other keeps its reply."""
+        outcomes: dict[int, ReplyT | Exception] = {}
+        for side, future in zip(requests, self._wait_for(requests), strict=True):
+            try:
+                outcomes[side] = future.result()
+            except Exception as error:
+                outcomes[side] = error
+        return outcomes
+
+    def _wait_for(
+        self,
+        requests: Mapping[int, Request[ReplyT]],
+        while_waiting: Callable[[], None] = lambda: None,
+        runs: Sequence[Path] = (),
+    ) -> list[Future[ReplyT]]:
         self._abandoned = False
         futures = [self._pool.submit(self._ask, side, each) for side, each in requests.items()]
         try:
@@ -65,7 +83,7 @@ class ServicePair:
             self._abandoned = True
             wait(futures)
             raise
-        return [future.result() for future in futures]
+        return futures
 
     def _ask(self, side: int, request: Request[ReplyT]) -> ReplyT:
         return self._services[side].ask(request, cancelled=lambda: self._abandoned)

@@ -6,9 +6,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from PySide6.QtCore import Qt
-from PySide6.QtGui import QAction, QKeySequence
+from PySide6.QtGui import QAction, QKeyEvent, QKeySequence
 from PySide6.QtWidgets import QMenu, QStackedWidget
 
+from app.panels.lessons.keyboards import latin_key
 from app.state.workbench import Workbench
 from app.widgets.actions import add_action
 from app.widgets.theme import LIGHT, Theme
@@ -66,6 +67,15 @@ class LessonPage(QStackedWidget):
         workbench.navigation.switch("Lesson")
         self._enable_actions()
 
+    def keyPressEvent(self, event: QKeyEvent) -> None:
+        """On a keyboard without Latin letters, a shortcut works by the place of its key."""
+        if key := latin_key(event):
+            for action in self._player_actions:
+                if action.isEnabled() and QKeySequence(key) in action.shortcuts():
+                    action.trigger()
+                    return
+        super().keyPressEvent(event)
+
     def set_theme(self, theme: Theme) -> None:
         self._theme = theme
         if self.player is not None:
@@ -92,6 +102,10 @@ class LessonPage(QStackedWidget):
         for choice in range(3):
             add(f"Predict answer &{choice + 1}", partial(_predict, choice), str(choice + 1))
         add("Show the &code, or the curves", lambda player: player.switch_view(), "C")
+        add("&Race again", lambda player: player.play.race_again(), "R")
+        add("&Try it yourself", lambda player: player.play.show_knob(), "K")
+        add("Turn the knob &up", lambda player: player.nudge_knob(1), "Up")
+        add("Turn the knob &down", lambda player: player.nudge_knob(-1), "Down")
         self.menu.addSeparator()
         for text, callback in (
             ("Show the {} arm's run in the monitor", self._show_run),
@@ -122,10 +136,12 @@ class LessonPage(QStackedWidget):
         self.authoring.attach(player, side)
 
     def _show_run(self, side: int, player: "Player") -> None:
-        if player.result is None or not player.result.paths:
+        race = player.play.shown_race
+        result = race.result if race else player.result
+        if result is None or not result.paths:
             self._workbench.notices.say("There is no run to show until a race has ended.")
         else:
-            self._workbench.files.open(player.result.paths[side])
+            self._workbench.files.open(result.paths[side])
 
     def _edit_arm(self, side: int, player: "Player") -> None:
         arm = player.round.arms[side]

@@ -1,203 +1,207 @@
-"""Takes a class through a lesson: read, predict, watch the race, conclude."""
-
-from functools import partial
+"""Takes a class through a lesson: read, predict, watch the race, conclude, and turn the knob."""
 
 from PySide6.QtCore import Qt, Signal
 from PySide6.QtWidgets import QHBoxLayout, QPushButton, QSizePolicy, QVBoxLayout, QWidget
 
 from app.panels.lessons.display_pane import DisplayPane
 from app.panels.lessons.text_pane import TextPane
+from app.state.lesson_play import LessonPlay, Race, Stage
 from app.state.workbench import Workbench
-from app.widgets.basic import Line, Note
+from app.widgets.basic import Line, Note, escape_mnemonics
 from app.widgets.theme import Theme
-from workbench_core.errors import TrickbenchError
-from workbench_core.lessons.lesson import Lesson, Round
+from workbench_core.lessons.lesson import Answer, Lesson, Round
 from workbench_core.lessons.result import Result
-from workbench_core.spec.experiment.records import Record
+from workbench_core.lessons.words import Words, isolated
 from workbench_core.store.contents import RunContents
 
 
 class Player(QWidget):
-    """One round at a time: its text on the left, and its code or its race on the right."""
+    """Shows a `LessonPlay`: the text on one side, and the code or the figures on the other."""
 
     finished = Signal()
-    """The class has gone on from the last conclusion."""
+    """The class has gone on from the last round."""
+    race_started = Signal(int)
+    round_concluded = Signal(int)
+    knob_tried = Signal(int, str, object)
+    """These three repeat the signals of `LessonPlay`."""
 
     def __init__(self, workbench: Workbench, lesson: Lesson) -> None:
         super().__init__()
-        self._workbench = workbench
-        self._races = workbench.races
-        self.lesson = lesson
-        self.round_index = 0
-        self.result: Result | None = None
-        self._predicted: int | None = None
-        self._frame_index = 0
+        play = self.play = LessonPlay(workbench, lesson, self)
         self.title = Note(tone="title")
         self.round_label = Note()
         self.round_label.setWordWrap(False)
         self.status = Line("muted")
         self.text_pane = TextPane()
-        self.text_pane.chosen.connect(self.predict)
-        self.display = DisplayPane()
-        self.back = QPushButton("Back (←)", autoDefault=True)
-        self.back.clicked.connect(self.go_back)
+        self.display = DisplayPane(workbench)
+        self.back = QPushButton(autoDefault=True)
         self.switch = QPushButton(autoDefault=True)
-        self.switch.clicked.connect(self.switch_view)
+        self.again = QPushButton(autoDefault=True)
+        self.knob = QPushButton(autoDefault=True)
         self.next = QPushButton(autoDefault=True)
-        self.next.clicked.connect(self.go_on)
         self._lay_out()
+        self.text_pane.chosen.connect(play.guess)
+        self.text_pane.turned.connect(play.turn_knob)
+        self.back.clicked.connect(play.go_back)
+        self.switch.clicked.connect(self.switch_view)
+        self.again.clicked.connect(play.race_again)
+        self.knob.clicked.connect(play.show_knob)
+        self.next.clicked.connect(play.go_on)
+        play.changed.connect(self._show_stage)
+        play.recorded.connect(self._show_new_records)
+        play.finished.connect(self.finished)
+        play.race_started.connect(self.race_started)
+        play.concluded.connect(self.round_concluded)
+        play.knob_tried.connect(self.knob_tried)
 
     def _lay_out(self) -> None:
         head = QHBoxLayout()
         head.addWidget(self.title, 1)
-        head.addWidget(self.round_label, 0, Qt.AlignmentFlag.AlignRight)
+        head.addWidget(self.round_label)
         body = QHBoxLayout()
+        body.setSpacing(16)
         for pane, share in ((self.text_pane, 42), (self.display, 58)):
             pane.setSizePolicy(QSizePolicy.Policy.Ignored, pane.sizePolicy().verticalPolicy())
             body.addWidget(pane, share)
         foot = QHBoxLayout()
         foot.addWidget(self.status, 1)
-        for button in (self.back, self.switch, self.next):
+        self._footer = (self.back, self.switch, self.again, self.knob, self.next)
+        for button in self._footer:
+            button.setMinimumWidth(60)  # Long words must not widen the window.
             foot.addWidget(button)
         column = QVBoxLayout(self)
-        column.setContentsMargins(20, 10, 20, 10)
-        column.setSpacing(10)
+        column.setContentsMargins(16, 8, 16, 8)
+        column.setSpacing(8)
         column.addLayout(head)
         column.addLayout(body, 1)
         column.addLayout(foot)
 
     @property
+    def lesson(self) -> Lesson:
+        return self.play.lesson
+
+    @property
+    def round_index(self) -> int:
+        return self.play.round_index
+
+    @property
     def round(self) -> Round:
-        return self.lesson.rounds[self.round_index]
+        return self.play.round
+
+    @property
+    def result(self) -> Result | None:
+        """The result of this round's own race, once it has one."""
+        return self.play.result
+
+    @property
+    def results(self) -> dict[int, Result]:
+        return self.play.results
+
+    @property
+    def guesses(self) -> dict[int, Answer]:
+        return self.play.guesses
 
     @property
     def racing(self) -> bool:
-        return self._races.racing is not None
-
-    @property
-    def _round_has_begun(self) -> bool:
-        return self.racing or self.result is not None
-
-    @property
-    def _is_last_round(self) -> bool:
-        return self.round_index + 1 == len(self.lesson.rounds)
+        return self.play.running is not None
 
     def set_theme(self, theme: Theme) -> None:
+        self.text_pane.set_theme(theme)
         self.display.set_theme(theme)
+        size = f"font-size: {theme.points * 0.85:.1f}pt;" if theme.points else ""
+        for widget in (self.status, *self._footer):
+            widget.setStyleSheet(size)
+        self.knob.setStyleSheet(f"{size} color: {theme.accent}; font-weight: bold;")
 
     def open(self, lesson: Lesson, round_index: int = 0) -> None:
-        """Show the question of that round, and stop any race."""
-        self._races.abandon()
-        self.lesson = lesson
-        self.round_index = round_index
-        self.result = None
-        self._predicted = None
-        self._frame_index = 0
-        self.title.say(lesson.title)
-        rounds = len(lesson.rounds)
-        self.round_label.say(f"Round {round_index + 1} of {rounds}" if rounds > 1 else "")
-        self.text_pane.show_question(lesson, self.round)
-        self.display.begin(self.round)
-        if not self.round.options.demonstration:
-            self._races.write_code(self.round, partial(self.display.show_difference, self.round))
-        self._show_state("Predict the answer, then race.")
+        """Starts the lesson afresh at the question of that round, and stops any race."""
+        self.play.open(lesson, round_index)
 
     def predict(self, choice: int) -> None:
-        if not self._round_has_begun and choice < len(self.round.choices):
-            self._predicted = choice
-            self.text_pane.show_prediction(choice, changeable=True)
+        self.play.guess(choice)
 
     def go_on(self) -> None:
-        if self.racing:
-            return
-        if self.result is None:
-            self._start_race()
-        elif self._frame_index < len(self.result.frames):
-            self._show_result(self._frame_index + 1)
-        elif self._is_last_round:
-            self.finished.emit()
-        else:
-            self.open(self.lesson, self.round_index + 1)
+        self.play.go_on()
 
     def go_back(self) -> None:
-        """Go to the previous frame, or else to this round's question, or else a round back."""
-        if self.result is not None and self._frame_index > 0:
-            self._show_result(self._frame_index - 1)
-        elif self._round_has_begun:
-            self.open(self.lesson, self.round_index)
+        self.play.go_back()
+
+    def nudge_knob(self, by: int) -> None:
+        """On the conclusion, the first nudge only brings up the knob."""
+        if self.play.stage is Stage.KNOB:
+            self.play.turn_knob(self.play.knob_index + by)
         else:
-            self.open(self.lesson, max(self.round_index - 1, 0))
+            self.play.show_knob()
 
     def switch_view(self) -> None:
-        if self.switch.isEnabled():
-            self.display.show_race(not self.display.shows_race)
-            self._show_state(self.status.text())
+        self.display.turn_page()
+        self._show_buttons()
 
-    def _start_race(self) -> None:
-        if not self._workbench.check_can_race(self.round.timed):
-            return
-        self.text_pane.show_prediction(self._predicted, changeable=False)
-        self.text_pane.findings.say("")
-        self.display.race.begin(self.round)
-        self.display.show_race(not self.round.options.demonstration)
-        self._races.run(self.round, self.lesson.title, self._on_records, self._on_result)
-        self._show_state("Starting…")
+    def _show_stage(self) -> None:
+        lesson = self.lesson
+        self.title.say(lesson.title)
+        count = len(lesson.rounds)
+        position = lesson.words.say("round", number=self.round_index + 1, count=count)
+        self.round_label.say(position if count > 1 else "")
+        self.text_pane.show_stage(self.play)
+        self.display.show_stage(self.play)
+        self.status.setText(self._describe_stage())
+        self._show_buttons()
 
-    def _on_records(self, side: int, records: list[Record]) -> None:
-        self.display.race.add(side, records)
-        arms_and_runs = zip(self.round.arms, self.display.race.runs, strict=True)
-        parts = [f"{arm.name}: {_describe_progress(run)}" for arm, run in arms_and_runs]
-        self.status.setText("  ·  ".join(parts))
+    def _show_new_records(self) -> None:
+        self.display.show_new_records()
+        self.status.setText(self._describe_stage())
 
-    def _on_result(self, result: Result | TrickbenchError) -> None:
-        if isinstance(result, TrickbenchError):
-            self.text_pane.show_prediction(self._predicted, changeable=True)
-            self.text_pane.findings.say(str(result), "error")
-            self._show_state("The race could not run.")
-        else:
-            self.result = result
-            self.display.race.draw()
-            self._show_result(0)
+    def _describe_stage(self) -> str:
+        play, words = self.play, self.lesson.words
+        if play.running is not None:
+            return _describe_race(play.running, words)
+        if play.error:
+            return words.say("race_failed")
+        if play.stage is Stage.QUESTION:
+            return words.say("predict" if play.can_guess else "already_raced")
+        if play.stage is Stage.PAGES and play.result is not None:
+            return words.say("page", number=play.page_index + 1, count=len(play.result.frames))
+        return words.say("knob_help") if play.stage is Stage.KNOB else ""
 
-    def _show_result(self, frame_index: int) -> None:
-        """Show a frame of a demonstration. After the last frame comes the conclusion."""
-        assert self.result is not None
-        self._frame_index = frame_index
-        frames = self.result.frames
-        if frame_index < len(frames):
-            self.display.show_frame(frames[frame_index])
-            self.text_pane.show_narration(frames[frame_index].text)
-            self._show_state(f"Step {frame_index + 1} of {len(frames)}")
-            return
-        predicted = None
-        if self._predicted is not None:
-            predicted = list(self.round.choices)[self._predicted]
-        self.text_pane.show_conclusion(self.result, predicted)
-        self._show_state("")
-
-    def _name_of_next_step(self) -> str:
-        if self.result is None:
-            return "Run" if self.round.options.demonstration else "Race"
-        if self._frame_index < len(self.result.frames):
-            return "Next step"
-        return "Finish" if self._is_last_round else "Next round"
-
-    def _show_state(self, status: str) -> None:
-        self.status.setText(status)
-        self.next.setText(f"{self._name_of_next_step()} (Space)")
+    def _show_buttons(self) -> None:
+        play = self.play
+        other_page = self.display.next_page
+        self._name(self.back, "back", "←")
+        self._name(self.switch, other_page or "code", "C")
+        self._name(self.again, "race_again", "R")
+        self._name(self.knob, "knob", "K")
+        self._name(self.next, play.next_move, self.lesson.words.say("space"))
+        self.back.setEnabled(play.can_go_back)
+        self.switch.setVisible(other_page is not None)
+        self.again.setVisible(play.can_race_again)
+        self.knob.setVisible(play.can_turn_knob and play.stage is not Stage.KNOB)
         self.next.setEnabled(not self.racing)
-        self.back.setEnabled(self._round_has_begun or self.round_index > 0)
-        has_curves = not self.round.options.demonstration
-        self.switch.setText("Code (C)" if self.display.shows_race else "Curves (C)")
-        self.switch.setEnabled(has_curves)
-        self.switch.setVisible(has_curves)
+
+    def _name(self, button: QPushButton, word: str, key: str) -> None:
+        if self.isRightToLeft():
+            key = isolated(key)
+        button.setText(escape_mnemonics(f"{self.lesson.words.say(word)} ({key})"))
 
 
-def _describe_progress(run: RunContents) -> str:
-    status = run.facts.get("status", "waiting")
+def _describe_race(race: Race, words: Words) -> str:
+    """Progress is given in steps, since a percentage would read as an accuracy."""
+    if not any(run.facts for run in race.runs):
+        return words.say("starting")
+    if all(run.facts.get("status") in ("finished", "failed") for run in race.runs):
+        return words.say("measuring")
+    arms_and_runs = zip(race.round.arms, race.runs, strict=True)
+    return "  ·  ".join(_describe_progress(arm.name, run, words) for arm, run in arms_and_runs)
+
+
+def _describe_progress(name: str, run: RunContents, words: Words) -> str:
+    status = run.facts.get("status", "running")
     progress = run.facts.get("progress")
-    if status != "running" or not progress:
-        return status
+    if status != "running":
+        return words.say(status if status in ("finished", "failed") else "stopped", arm=name)
+    if not progress:
+        return words.say("waiting", arm=name)
     if progress["activity"] == "compiling":
-        return "compiling"
-    return f"{progress['step'] / run.facts['plan']['total_steps']:.0%}"
+        return words.say("compiling", arm=name)
+    steps = run.facts["plan"]["total_steps"]
+    return words.say("progress", arm=name, step=f"{progress['step']:,}", steps=f"{steps:,}")
