@@ -16,7 +16,7 @@ import time
 from dataclasses import replace
 from pathlib import Path
 
-from PySide6.QtCore import QEventLoop, QTimer
+from PySide6.QtCore import QEventLoop, QTimer, qInstallMessageHandler
 from window_probe import wait_until
 
 from app.panels.lessons.player import Player
@@ -46,7 +46,7 @@ class Audience:
         name = Path(source).stem
         self._window.panels["Lesson"].open(Path(source))
         for offset in range(self._options.seeds):
-            rounds = tuple(round.varied(offset) for round in lesson.rounds)
+            rounds = tuple(round.varied(offset, self._options.steps) for round in lesson.rounds)
             self._player.open(replace(lesson, rounds=rounds))
             for number in range(1, len(rounds) + 1):
                 stem = f"{name}-round{number}" + (f"-seed{offset}" if offset else "")
@@ -129,6 +129,12 @@ def _draw_off_screen(folder: Path, size: str) -> None:
     settings = folder / "screen.json"
     settings.write_text(json.dumps({"screens": [{"width": width, "height": height}]}))
     os.environ["QT_QPA_PLATFORM"] = f"offscreen:configfile={settings}"
+    qInstallMessageHandler(_print_qt_message)
+
+
+def _print_qt_message(kind: object, context: object, message: str) -> None:
+    if "This plugin does not support" not in message:  # Of a window manager, which it lacks.
+        print(message, file=sys.stderr)
 
 
 def main() -> int:
@@ -137,6 +143,7 @@ def main() -> int:
     parser.add_argument("--out", type=Path, required=True, help="The folder for the pictures.")
     parser.add_argument("--seeds", type=int, default=1, help="Play on this many seeds.")
     parser.add_argument("--knob", action="store_true", help="Also try each knob's two ends.")
+    parser.add_argument("--steps", type=int, help="Train this many steps, to check the layout.")
     parser.add_argument("--theme", choices=list(THEMES), default="light")
     parser.add_argument("--size", default="1280x720", help="The screen's size, without a display.")
     options = parser.parse_args()

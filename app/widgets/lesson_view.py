@@ -72,6 +72,7 @@ class LessonView(QWidget):
         self._delay = QTimer(self, singleShot=True)
         self._delay.timeout.connect(self._draw)
         self.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Expanding)
+        self.setMinimumSize(120, 90)
         self.setFocusPolicy(Qt.FocusPolicy.TabFocus)
         self.setCursor(Qt.CursorShape.PointingHandCursor)
         self.setAccessibleName("The lesson's figure")

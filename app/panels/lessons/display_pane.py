@@ -50,6 +50,7 @@ class DisplayPane(QWidget):
 
     def _lay_out(self) -> None:
         for view in (self.code, self.output):
+            view.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Ignored)
             view.setLineWrapMode(QPlainTextEdit.LineWrapMode.WidgetWidth)
             view.setWordWrapMode(QTextOption.WrapMode.WrapAtWordBoundaryOrAnywhere)
         for widget in (self.code, self.output, self.race):

@@ -1,6 +1,6 @@
 """Takes a class through a lesson: read, predict, watch the race, conclude, and turn the knob."""
 
-from PySide6.QtCore import Qt, Signal
+from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QHBoxLayout, QPushButton, QSizePolicy, QVBoxLayout, QWidget
 
 from app.panels.lessons.display_pane import DisplayPane

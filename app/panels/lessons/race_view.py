@@ -5,7 +5,7 @@ import html
 import numpy as np
 from PySide6.QtCore import Qt, QTimer
 from PySide6.QtGui import QResizeEvent
-from PySide6.QtWidgets import QBoxLayout, QGridLayout, QVBoxLayout, QWidget
+from PySide6.QtWidgets import QBoxLayout, QGridLayout, QSizePolicy, QVBoxLayout, QWidget
 
 from app.widgets.basic import Line, Note
 from app.widgets.picture_grid import Picture, PictureGrid
@@ -58,6 +58,8 @@ class RaceView(QWidget):
     def _lay_out(self) -> None:
         self.setObjectName("race")
         self.setAttribute(Qt.WidgetAttribute.WA_StyledBackground)
+        for plot in (self.loss, self.score, *self.histograms):  # They take whatever room is left.
+            plot.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Ignored)
         self._loss_box = _titled(self.loss_title, self.loss)
         self._score_box = _titled(self.score_title, self.score)
         self._pair_box = QWidget()
