@@ -158,6 +158,31 @@ def _nan(sketch: Sketch) -> None:
     sketch.text(93, 20, "NaN", sketch.red, 13)
 
 
+def _initialisation(sketch: Sketch) -> None:
+    for row, radius in enumerate((1.5, 3.5, 6)):
+        for column, share in enumerate((0.8, 1.2, 0.6, 1, 1.3, 0.7)):
+            colour = sketch.blue if (row + column * column) % 3 else sketch.orange
+            sketch.dot(18 + 17 * column, 16 + 22 * row, colour, radius * share)
+
+
+def _residual_connections(sketch: Sketch) -> None:
+    for left in (20, 72):
+        sketch.box(left, 38, 28, 24, sketch.blue)
+        around = [(left - 7, 50), (left - 7, 22), (left + 35, 22), (left + 35, 50)]
+        sketch.line(around, sketch.orange, 2)
+    for start, end in ((6, 20), (48, 72), (100, 114)):
+        sketch.line([(start, 50), (end, 50)], sketch.grey)
+
+
+def _transfer_learning(sketch: Sketch) -> None:
+    for top, head in ((10, sketch.green), (50, sketch.orange)):
+        for layer in range(4):
+            sketch.box(14 + 24 * layer, top, 20, 20, sketch.blue if layer < 3 else head)
+    for x in (24, 48, 72):
+        sketch.line([(x, 33), (x, 47)], sketch.grey)
+        sketch.line([(x - 3, 43), (x, 47), (x + 3, 43)], sketch.grey)
+
+
 LESSON_PICTURES: dict[str, Drawing] = {
     "autograd": _autograd,
     "zero-grad": _zero_grad,
@@ -177,4 +202,7 @@ LESSON_PICTURES: dict[str, Drawing] = {
     "views": _views,
     "groups": _groups,
     "nan": _nan,
+    "initialisation": _initialisation,
+    "residual-connections": _residual_connections,
+    "transfer-learning": _transfer_learning,
 }

@@ -20,6 +20,7 @@ from workbench_core.store.contents import RunContents
 _PARTS = ("forward", "backward", "update")
 _SHIFTS = (-0.2, 0.2)
 _MOST_LABELLED_LAYERS = 8
+_MOST_LAYERS_WITH_FIGURES = 5
 
 
 def step_milliseconds(run: RunContents) -> list[float]:
@@ -65,10 +66,14 @@ def _draw_moves(axes: Axes, scene: Scene) -> None:
     axes.set_ylabel(said(scene, "weight_changes_axis"))
     axes.set_xlabel(said(scene, "weight_changes_layers"))
     count = max(len(arm.reply or ()) for arm in scene.arms)
+    has_room_for_figures = count <= _MOST_LAYERS_WITH_FIGURES and not scene.round.timed
     for arm, shift in zip(scene.arms, _SHIFTS, strict=True):
         changes: list[WeightChange] = arm.reply or []
         places = np.arange(1, len(changes) + 1) + shift
-        axes.bar(places, [100 * each.distance for each in changes], 0.38, color=arm.colour)
+        bars = axes.bar(places, [100 * each.distance for each in changes], 0.38, color=arm.colour)
+        if has_room_for_figures:
+            labels = [f"{each.distance:,.0%}" if each.distance > 0 else "" for each in changes]
+            axes.bar_label(bars, labels, color=scene.style.text, fontsize=scene.style.small_size)
         for place, change in zip(places, changes, strict=True):
             if change.is_frozen and count <= _MOST_LABELLED_LAYERS:
                 axes.annotate(
@@ -85,6 +90,7 @@ def _draw_moves(axes: Axes, scene: Scene) -> None:
             elif change.is_frozen:
                 axes.plot(place, 0, "x", color=arm.colour, markersize=4, clip_on=False)
     axes.set_xlim(0.4, max(count, 1) + 0.6)
+    axes.margins(y=0.15)
     axes.set_ylim(bottom=0)
     axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
 
