@@ -7,6 +7,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import FigureBase
 from matplotlib.lines import Line2D
+from matplotlib.ticker import MaxNLocator
 
 from workbench_core.errors import InputError
 from workbench_core.lessons.views.arms import dressed_axes, legend_below, said, set_title
@@ -120,4 +121,5 @@ def _draw_lines(axes: Axes, scene: Scene, costs: tuple[Cost, Cost]) -> None:
             size=style.font_size,
         )
     set_title(axes, scene, said(scene, "break_even_continued"))
+    axes.xaxis.set_major_locator(MaxNLocator(6, integer=True))
     axes.set(xlabel=said(scene, "step"), ylabel=said(scene, "seconds"), ylim=(0, None))

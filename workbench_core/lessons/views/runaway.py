@@ -52,12 +52,12 @@ def first_bad_step(run: RunContents) -> int | None:
 
 
 def sizes_of(run: RunContents) -> Sizes:
-    """It ends at the first bad step, since a run goes on for a moment before it notices."""
+    """It ends before the first bad step, since a run goes on for a moment before it notices."""
     table = run.tables.get(PARAMETERS)
     if table is None:
         return Sizes(np.empty(0), np.empty(0), np.empty(0))
     steps, probe_of_row = np.unique(table["step"], return_inverse=True)
-    kept = steps <= (first_bad_step(run) or math.inf)
+    kept = steps < (first_bad_step(run) or math.inf)
 
     def joined(norms: np.ndarray) -> np.ndarray:
         with np.errstate(all="ignore"):

@@ -73,14 +73,13 @@ def _draw_memory(
     axes.fill_between(x, y, step="post", color=colour, alpha=0.2, linewidth=0)
     axes.step(x, y, where="post", color=colour, linewidth=1.8)
     peak = int(held.argmax())
-    is_left = (side == 0 and x[peak] > 0.25) or x[peak] > 0.75
     axes.plot(x[peak], y[peak], "o", color=colour)
     axes.annotate(
         said(scene, "step_memory_peak", size=describe_bytes(held[peak])),
         (x[peak], y[peak]),
-        (-4 if is_left else 4, 6),
+        (0, 7),
         textcoords="offset points",
-        ha="right" if is_left else "left",
+        ha="center",
         color=scene.style.text,
         fontsize=scene.style.font_size,
     )
