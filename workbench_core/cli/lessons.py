@@ -2,6 +2,7 @@
 
 import sys
 from dataclasses import asdict
+from functools import partial
 from pathlib import Path
 from typing import Annotated, TextIO
 
@@ -10,11 +11,12 @@ import typer
 from workbench_core.cli.arguments import AsJson, RunFile, Trust, experiment_of_run
 from workbench_core.cli.output import print_json, print_table
 from workbench_core.errors import Cancelled, InputError, suggest
-from workbench_core.lessons import authoring
+from workbench_core.lessons import authoring, markup
 from workbench_core.lessons.course import levels
 from workbench_core.lessons.files import describe_files, load_lesson, save_lesson
+from workbench_core.lessons.handout import check_handout_path, save_handout
 from workbench_core.lessons.lesson import SIDES, Lesson
-from workbench_core.lessons.result import RoundReport
+from workbench_core.lessons.result import Result, RoundReport
 from workbench_core.lessons.runner import LessonRunner
 from workbench_core.spec.catalog import bundled
 from workbench_core.spec.experiment import user_code
@@ -74,12 +76,20 @@ def lesson(
     check: Annotated[
         bool, typer.Option("--check", help="Exit with 1 if a result is not what the lesson claims.")
     ] = False,
+    out: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="Save the lesson as a handout, in .html or .pdf."),
+    ] = None,
+    answers_last: Annotated[
+        bool, typer.Option("--answers-last", help="Put the handout's answers on its last pages.")
+    ] = False,
     trust: Trust = False,
     as_json: AsJson = False,
 ) -> None:
     """Run lessons without a window, and print what was measured."""
     sources = bundled.lessons().values() if names == ["all"] else names
     chosen = [load_lesson(source) for source in sources]
+    _check_handout_options(chosen, out, answers_last)
     if trust:
         user_code.trust(file for each in chosen for file in each.python_files())
     stream = sys.stderr if as_json else sys.stdout
@@ -87,7 +97,11 @@ def lesson(
     try:
         with LessonRunner() as runner:
             for each in chosen:
-                reports += _run_lesson(runner, each, seeds, steps, stream)
+                results, new_reports = _run_lesson(runner, each, seeds, steps, stream)
+                reports += new_reports
+                if out:
+                    _save_handout(runner, each, results, out, answers_last)
+                    print(f"Saved {out}.", file=stream)
     except KeyboardInterrupt:
         raise Cancelled("Cancelled.") from None
     if as_json:
@@ -96,26 +110,58 @@ def lesson(
         _check_claims(reports)
 
 
+def _check_handout_options(chosen: list[Lesson], out: Path | None, answers_last: bool) -> None:
+    if out is None:
+        if answers_last:
+            raise InputError("--answers-last arranges a handout. Name one with --out.")
+    elif len(chosen) > 1:
+        raise InputError("A handout holds one lesson. Run the command once for each.")
+    else:
+        check_handout_path(out)
+
+
+def _save_handout(
+    runner: LessonRunner, lesson: Lesson, results: list[list[Result]], out: Path, answers_last: bool
+) -> None:
+    warnings = save_handout(
+        lesson,
+        [of_round[0] for of_round in results],
+        out,
+        answers_last=answers_last,
+        other_seeds={index: of_round[1:] for index, of_round in enumerate(results)},
+        runner=runner,
+    )
+    for warning in warnings:
+        print(markup.without_controls(warning), file=sys.stderr)
+
+
 def _run_lesson(
     runner: LessonRunner, lesson: Lesson, seeds: int, steps: int | None, stream: TextIO
-) -> list[RoundReport]:
-    """Runs every round, and prints the text and the results to `stream` as it goes."""
+) -> tuple[list[list[Result]], list[RoundReport]]:
+    """Runs every round on every seed, and prints the text and the results as it goes."""
+    results: list[list[Result]] = []
     reports = []
-    _print_paragraph(stream, f"# {lesson.title}", lesson.text)
+    words = lesson.words
+    plain = partial(markup.to_terminal, lesson)
+    _print_paragraph(stream, f"# {lesson.title}", plain(lesson.text))
     for number, round in enumerate(lesson.rounds, 1):
-        code = "" if round.options.demonstration else runner.code(round)
-        _print_paragraph(stream, round.options.text, code, round.options.question)
+        options = round.options
+        code = "" if options.demonstration else runner.code(round)
+        _print_paragraph(stream, plain(options.text), code, plain(options.question))
+        results.append([])
         for seed_offset in range(seeds):
-            result = runner.run(round.varied(seed_offset, steps), lesson.title)
+            result = runner.run(round.varied(seed_offset, steps), lesson.title, words=words)
             if seed_offset == 0:
                 for frame in result.frames:
                     _print_frame(stream, frame)
-            lines = [result.headline(), *result.findings()]
+            lines = [result.headline(words), *result.findings(words)]
             if seed_offset == seeds - 1:
-                lines += result.remarks()
+                lines += [result.disagreement(words), plain(options.explanation)]
+                lines += result.footnotes(words)
             _print_paragraph(stream, *lines)
-            reports.append(result.report(lesson.title, number, code))
-    return reports
+            results[-1].append(result)
+            reports.append(result.report(lesson.title, number, code, words))
+    return results, reports
 
 
 def _print_frame(stream: TextIO, frame: Frame) -> None:
@@ -125,7 +171,8 @@ def _print_frame(stream: TextIO, frame: Frame) -> None:
 
 def _print_paragraph(stream: TextIO, *lines: str) -> None:
     """Prints the lines that are not empty, and then a blank one."""
-    print(*filter(None, lines), "", sep="\n", file=stream, flush=True)
+    shown = [markup.without_controls(line) for line in lines if line]
+    print(*shown, "", sep="\n", file=stream, flush=True)
 
 
 def _check_claims(reports: list[RoundReport]) -> None:

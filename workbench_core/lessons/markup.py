@@ -51,7 +51,7 @@ def texts_of(lesson: Lesson) -> list[str]:
     texts = [lesson.text]
     for round in lesson.rounds:
         options = round.options
-        texts += [options.text, options.question, options.explanation, options.gpu]
+        texts += [options.text, options.question, options.explanation]
         if round.knob:
             texts.append(round.knob.hint)
     return [text for text in texts if text]
