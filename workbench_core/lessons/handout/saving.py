@@ -1,11 +1,11 @@
 """Checks a handout's name, and writes the file."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import nullcontext
 from pathlib import Path
 
-from workbench_core.errors import InputError
+from workbench_core.errors import Cancelled, InputError
 from workbench_core.lessons.lesson import Lesson
 from workbench_core.lessons.result import Result
 from workbench_core.lessons.runner import LessonRunner
@@ -21,7 +21,7 @@ def check_handout_path(path: Path, replace: bool = False) -> None:
     if not replace:
         refuse_existing(path)
     folder = next(each for each in path.absolute().parents if os.path.lexists(each))
-    if not os.path.isdir(folder) or not os.access(folder, os.W_OK):  # noqa: PTH112
+    if not os.access(folder, os.W_OK) or not folder.is_dir():
         raise InputError(f"Cannot write into {folder}. Choose another folder.")
 
 
@@ -34,6 +34,7 @@ def save_handout(
     answers_last: bool = False,
     other_seeds: Mapping[int, Sequence[Result]] | None = None,
     runner: LessonRunner | None = None,
+    cancelled: Callable[[], bool] = lambda: False,
 ) -> list[str]:
     """Writes the handout, and returns a warning for each thing that it could not show.
 
@@ -50,7 +51,7 @@ def save_handout(
             raise InputError(f"Round {index + 1} has no result yet. Race it first.")
         all_results.append([by_round[index], *(other_seeds or {}).get(index, ())])
     chart_kind = _CHART_KINDS[path.suffix.lower()]
-    with nullcontext(runner) if runner else LessonRunner() as at_work:
+    with nullcontext(runner) if runner else LessonRunner(cancelled) as at_work:
         composer = Composer(lesson, at_work, chart_kind)
         handout = composer.compose(all_results, answers_last)
     warnings = list(composer.warnings)
@@ -63,6 +64,8 @@ def save_handout(
         from workbench_core.lessons.handout.html import handout_html
 
         content = handout_html(handout).encode()
+    if cancelled():
+        raise Cancelled("Cancelled.")
     with creating(path, replace) as temporary:
         temporary.write_bytes(content)
     return [warning for warning in dict.fromkeys(warnings) if warning]
