@@ -68,7 +68,7 @@ class HandoutExport(QObject):
     def cancel(self) -> None:
         if self._job is not None:
             self._job = None
-            self._races.stop()
+            self._races.abandon()
 
     def _usable(self, lesson: Lesson, results: Mapping[int, Result]) -> dict[int, Result]:
         """The results whose run files are still there. The player's come first."""

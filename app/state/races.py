@@ -1,7 +1,7 @@
 """Trains the two arms of a lesson's round, in the background."""
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeVar
 
 from PySide6.QtCore import QObject
 
@@ -13,6 +13,8 @@ if TYPE_CHECKING:  # The lessons are imported on first use, so that the window o
     from workbench_core.lessons.lesson import Lesson, Round
     from workbench_core.lessons.result import Result
     from workbench_core.lessons.runner import LessonRunner
+
+T = TypeVar("T")
 
 
 class RaceController(QObject):
@@ -59,6 +61,19 @@ class RaceController(QObject):
         self.racing = round
         # Only a race is worth interrupting, because that restarts the arms' processes.
         self._tasks.submit(race, finish, key="race", interruptible=True)
+
+    def use_runner(
+        self,
+        work: "Callable[[LessonRunner, Callable[[], bool]], T]",
+        on_done: Callable[[T | TrickbenchError], None],
+    ) -> None:
+        """Do other work in a race's place. It is given the runner, and a way to ask for a stop."""
+        self._tasks.submit(
+            lambda: work(self._get_runner(), self._tasks.should_stop),
+            on_done,
+            key="race",
+            interruptible=True,
+        )
 
     def abandon(self) -> None:
         """Stop the race. Its callbacks are not called after this."""

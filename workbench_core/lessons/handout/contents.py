@@ -33,6 +33,7 @@ from workbench_core.lessons.text.parsing import parse_plain
 from workbench_core.lessons.views.base import View, view_of
 from workbench_core.lessons.views.curves import Curves
 from workbench_core.lessons.views.drawing import final_scene, view_figure
+from workbench_core.lessons.words import isolated
 from workbench_core.spec.catalog.options import Options
 from workbench_core.store.run import read_contents
 from workbench_core.version import __version__
@@ -111,8 +112,8 @@ class Composer:
             return [self._plain(self._words.say("code_missing", reason=error), "note")]
         if not code:
             return [self._plain(self._words.say("code_same"))]
-        a, b = round.arms
-        key: list[tuple[Mark, str]] = [("a", f"- {a.name}"), ("b", f"+ {b.name}"), ("", "")]
+        a, b = (isolated(arm.name) for arm in round.arms)
+        key: list[tuple[Mark, str]] = [("a", f"- {a}"), ("b", f"+ {b}"), ("", "")]
         lines = [(_MARKS.get(line[:1], ""), line) for line in code.splitlines()]
         return [Group([self._plain(self._words.say("code_differs")), Listing(key + lines)])]
 
