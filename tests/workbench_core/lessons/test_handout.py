@@ -133,7 +133,7 @@ def test_no_picture_is_cut_by_the_end_of_a_page(tmp_path):
     save_handout(lesson, results, tmp_path / "a.pdf")
     heights = []
     for page in pdf_pixels(tmp_path / "a.pdf"):
-        is_red = (page[:, page.shape[1] // 2] == (255, 0, 0)).all(axis=1)
+        is_red = ((page[:, page.shape[1] // 2] > 200) == (True, False, False)).all(axis=1)
         heights += np.diff(np.flatnonzero(np.diff(is_red)))[::2].tolist()
     assert len(heights) == 5 and max(heights) - min(heights) <= 2
 
@@ -175,5 +175,5 @@ def test_a_handout_loads_nothing_from_outside_the_lesson(tmp_path):
     assert own.startswith(b"\x89PNG") and b"secret" not in defused
     pixels = np.concatenate(pdf_pixels(tmp_path / "a.pdf"))
     assert (pixels == (0, 0, 255)).all(axis=2).any()
-    assert not (pixels == SECRET_COLOUR).all(axis=2).any()
+    assert np.abs(pixels - np.array(SECRET_COLOUR)).max(axis=2).min() > 20
     assert b"/URI" not in (tmp_path / "a.pdf").read_bytes()

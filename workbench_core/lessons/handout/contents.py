@@ -33,7 +33,6 @@ from workbench_core.lessons.text.parsing import parse_plain
 from workbench_core.lessons.views.base import View, view_of
 from workbench_core.lessons.views.curves import Curves
 from workbench_core.lessons.views.drawing import final_scene, view_figure
-from workbench_core.lessons.words import isolated
 from workbench_core.spec.catalog.options import Options
 from workbench_core.store.run import read_contents
 from workbench_core.version import __version__
@@ -61,9 +60,11 @@ class Composer:
         lesson = self._lesson
         for text in markup.texts_of(lesson):
             self.warnings += markup.problems(lesson, text)
+        origins = dict.fromkeys(self._origin(each[0]) for each in _races_or_all(results))
         parts: list[Part] = [
             Heading(lesson.title, 1),
             self._plain(lesson.summary, "summary"),
+            self._plain("\n".join(origins), "note"),
             self._marked_up(lesson.text),
         ]
         answers: list[Part] = [PageBreak(), Heading(self._words.say("handout_answers"), 2)]
@@ -83,8 +84,6 @@ class Composer:
                 parts += self._answer(round, results[index])
         if answers_last:
             parts += answers
-        origins = dict.fromkeys(self._origin(each[0]) for each in _races_or_all(results))
-        parts.append(self._plain("\n".join(origins), "note"))
         tag = lesson.language.replace("_", "-")
         language = tag if _LANGUAGE_TAG.fullmatch(tag) else ""
         right_to_left = reads_right_to_left(f"{lesson.title} {lesson.text}", language)
@@ -112,10 +111,10 @@ class Composer:
             return [self._plain(self._words.say("code_missing", reason=error), "note")]
         if not code:
             return [self._plain(self._words.say("code_same"))]
-        a, b = (isolated(arm.name) for arm in round.arms)
-        key: list[tuple[Mark, str]] = [("a", f"- {a}"), ("b", f"+ {b}"), ("", "")]
+        first, second = (arm.name for arm in round.arms)
+        caption = self._plain(self._words.say("code_differs", first=first, second=second))
         lines = [(_MARKS.get(line[:1], ""), line) for line in code.splitlines()]
-        return [Group([self._plain(self._words.say("code_differs")), Listing(key + lines)])]
+        return [Group([caption, Listing(lines)])]
 
     def _answer(self, round: Round, results: Sequence[Result]) -> list[Part]:
         words = self._words

@@ -34,7 +34,7 @@
     }
   }
   table(
-    columns: (2fr, 1fr, 1fr),
+    columns: (3fr, 2fr, 2fr),
     align: (start + horizon, center + horizon, center + horizon),
     inset: 6pt,
     stroke: (x, y) => (bottom: if y == 0 and x > 0 { 2pt + arm-colours.at(x - 1) } else { rule }),
