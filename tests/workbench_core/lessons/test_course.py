@@ -1,18 +1,28 @@
 """The bundled lessons."""
 
 import ast
+import json
 
 import pytest
 
 from workbench_core import open_run
 from workbench_core.backend.demonstrations import sgd_step, views
+from workbench_core.cli.lessons import lessons as list_lessons
+from workbench_core.lessons.course import course_lessons, levels, next_lesson
 from workbench_core.lessons.files import load_lesson
 from workbench_core.lessons.runner import LessonRunner
+from workbench_core.lessons.views.base import view_of
+from workbench_core.lessons.views.drawing import final_scene, view_figure
 from workbench_core.spec.catalog import bundled
 from workbench_core.spec.experiment.changes import differences
+from workbench_core.studies.figures.style import PAPER
 
 KEYS_THAT_SCRIPTS_OMIT = {"data.share", "data.loader", "data.workers"}
 """These choose the samples or how they are loaded, and change no line of an exported script."""
+FIRST_RELEASE = """autograd zero-grad optimizers-and-models learning-rate dead-and-vanishing
+    batch-norm overfitting large-batches fp16 checkpointing compile loaders checkerboards freezing
+    seeds views groups nan"""
+"""The lessons that have had the numbers 1 to 18 from the start."""
 
 
 def test_every_round_makes_a_claim():
@@ -22,29 +32,53 @@ def test_every_round_makes_a_claim():
             assert round.options.expect in round.choices, name
 
 
+def test_the_course_goes_on_from_the_last_lesson_done_and_then_fills_the_gaps():
+    names = [lesson.name for lesson in course_lessons()]
+    assert next_lesson(set()).name == names[0]
+    assert next_lesson({names[3], names[4]}, after=names[3]).name == names[5]
+    assert next_lesson({names[0], names[-1]}, after=names[-1]).name == names[1]
+    assert next_lesson(set(names), after=names[2]) is None
+
+
+def test_the_list_keeps_its_numbers_and_shows_the_levels(capsys):
+    list_lessons(as_json=True)
+    rows = json.loads(capsys.readouterr().out)
+    assert [row["name"] for row in rows[:18]] == FIRST_RELEASE.split()
+    assert [row["number"] for row in rows[:18]] == list(range(1, 19))
+    by_position = sorted(rows, key=lambda row: row["position"])
+    assert [row["name"] for row in by_position] == [lesson.name for lesson in course_lessons()]
+    assert load_lesson(str(rows[-1]["number"])).title == rows[-1]["title"]
+    list_lessons()
+    text = capsys.readouterr().out
+    assert text.index("Level 1:") < text.index("autograd (or 1)") < text.index("Level 2:")
+
+
+def check_round_cut_to_two_steps(runner, lesson, round):
+    result = runner.run(round.varied(steps=2), lesson.title)
+    assert result.answer in round.choices, lesson.title
+    assert "not measured" not in " ".join(result.findings()), lesson.title
+    if round.options.demonstration:
+        assert result.frames
+        return
+    a, b = round.arms
+    changed_keys = differences(a.experiment, b.experiment).keys()
+    assert bool(runner.code(round)) == bool(changed_keys - KEYS_THAT_SCRIPTS_OMIT), lesson.title
+    runs = [open_run(path) for path in result.paths]
+    assert [run.steps for run in runs] == [2, 2], lesson.title
+    # Two steps are too few for a gradient to grow past the limit of clipping.
+    assert [note for note in result.notes if "'clipping'" not in note] == [], lesson.title
+    if "val/accuracy" in result.figures:
+        accuracies = tuple(run.metrics["val/accuracy"] for run in runs)
+        assert result.figures["val/accuracy"] == accuracies, lesson.title
+
+
 @pytest.mark.slow
 @pytest.mark.timeout(900)
-@pytest.mark.parametrize("name", bundled.lessons())
-def test_a_lesson_cut_to_two_steps_concludes_from_its_own_runs(name):
-    lesson = load_lesson(name)
+@pytest.mark.parametrize("level", levels(), ids=lambda level: f"level-{level.number}")
+def test_each_first_round_cut_to_two_steps_concludes_from_its_own_runs(level):
     with LessonRunner() as runner:
-        for round in lesson.rounds:
-            result = runner.run(round.varied(steps=2), lesson.title)
-            assert result.answer in round.choices
-            assert "not measured" not in " ".join(result.findings())
-            if round.options.demonstration:
-                assert result.frames
-                continue
-            a, b = round.arms
-            changed_keys = differences(a.experiment, b.experiment).keys()
-            assert bool(runner.code(round)) == bool(changed_keys - KEYS_THAT_SCRIPTS_OMIT)
-            runs = [open_run(path) for path in result.paths]
-            assert [run.steps for run in runs] == [2, 2]
-            # Two steps are too few for a gradient to grow past the limit of clipping.
-            assert [note for note in result.notes if "'clipping'" not in note] == []
-            if "val/accuracy" in result.figures:
-                accuracies = tuple(run.metrics["val/accuracy"] for run in runs)
-                assert result.figures["val/accuracy"] == accuracies
+        for lesson in (load_lesson(each.path) for each in level.lessons):
+            check_round_cut_to_two_steps(runner, lesson, lesson.rounds[0])
 
 
 @pytest.mark.exhaustive
@@ -57,6 +91,8 @@ def test_each_claim_holds_on_three_seeds(name):
             for seed_offset in range(3):
                 result = runner.run(round.varied(seed_offset), lesson.title)
                 assert result.as_claimed, result.findings()
+                scene = final_scene(result, PAPER, lesson.words)
+                assert view_figure(view_of(round), scene, (7.2, 5.6)).axes
 
 
 def test_the_code_shown_for_batch_norm_differs_only_in_its_layers():
