@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, TypeVar
 from PySide6.QtCore import QObject
 
 from app.state.background import BackgroundTasks
+from app.state.garbage import MainThreadCollector
 from workbench_core.errors import TrickbenchError
 from workbench_core.spec.experiment.records import Record
 
@@ -13,6 +14,7 @@ if TYPE_CHECKING:  # The lessons are imported on first use, so that the window o
     from workbench_core.lessons.lesson import Lesson, Round
     from workbench_core.lessons.result import Result
     from workbench_core.lessons.runner import LessonRunner
+    from workbench_core.lessons.setup import Setup
 
 T = TypeVar("T")
 
@@ -27,6 +29,7 @@ class RaceController(QObject):
         self._tasks = BackgroundTasks(self)
         self.drawings = BackgroundTasks(self)
         """Draws the views, while the other thread waits for the race."""
+        self.collector = MainThreadCollector(self)
         self._runner: LessonRunner | None = None
 
     @property
@@ -34,8 +37,19 @@ class RaceController(QObject):
         return self.racing is not None and self.racing.timed
 
     def write_code(self, round: "Round", on_done: Callable[[str | TrickbenchError], None]) -> None:
-        """Get the code in which the arms differ. This also starts their processes early."""
-        self._tasks.submit(lambda: self._get_runner().code(round), on_done, key="code")
+        """Get the code in which the arms differ, or that with which a demonstration opens."""
+
+        def write() -> str:
+            runner = self._get_runner()
+            return runner.opening_code(round) if round.options.demonstration else runner.code(round)
+
+        self._tasks.submit(write, on_done, key="code")
+
+    def fetch_setup(
+        self, round: "Round", on_done: "Callable[[Setup | TrickbenchError], None]"
+    ) -> None:
+        """Get the arms' networks and some of their data. This also starts their processes early."""
+        self._tasks.submit(lambda: self._get_runner().setup(round), on_done, key="setup")
 
     def run(
         self,
@@ -83,11 +97,13 @@ class RaceController(QObject):
     def release_processes(self) -> None:
         """End the arms' processes, which hold a copy of torch each."""
         self.abandon()
+        self._tasks.drop_all()
         self._tasks.submit(self._close_runner, lambda _: None)
 
     def shut_down(self) -> None:
         self._tasks.shut_down()
         self.drawings.shut_down()
+        self.collector.stop()
         self._close_runner()
 
     def _get_runner(self) -> "LessonRunner":

@@ -180,6 +180,8 @@ def _check_claims(reports: list[RoundReport]) -> None:
     print(f"{len(reports) - len(failed)} of {len(reports)} came out as claimed.", file=sys.stderr)
     for report in failed:
         print(f"{report.lesson}, round {report.round}, seed {report.seed}", file=sys.stderr)
+        for sentence in report.failed_checks:
+            print(f"  {markup.without_controls(sentence)}", file=sys.stderr)
     if failed:
         raise typer.Exit(1)
 

@@ -14,6 +14,7 @@ from workbench_core.client.service import Service
 from workbench_core.errors import InputError, first_line, suggest
 from workbench_core.lessons.lesson import Lesson
 from workbench_core.lessons.markup import picture_files
+from workbench_core.lessons.vocabulary import check_words
 from workbench_core.locations import user_folder
 from workbench_core.spec.catalog import bundled
 from workbench_core.spec.experiment.experiment import dump_toml
@@ -56,7 +57,9 @@ def load_lesson(source: str | os.PathLike[str]) -> Lesson:
         if toml_file.stat().st_size > MAX_BYTES:
             raise InputError("It is over 16 MiB, too large for a lesson. Check the path.")
         table = parse_toml(decode(toml_file.read_bytes()))
-        return Lesson.from_table(table, toml_file.parent.absolute())
+        lesson = Lesson.from_table(table, toml_file.parent.absolute())
+        check_words(lesson)
+        return lesson
     except FileNotFoundError:
         hint = "Check the path." if path.suffix else suggest(str(source), names)
         raise InputError(f"There is no lesson '{source}'. {hint}") from None

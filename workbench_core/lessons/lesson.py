@@ -23,6 +23,9 @@ FORMAT = 2
 SIDES = ("a", "b")
 Answer = Literal["a", "b", "same", "different"]
 _MOST_ROUNDS = 100
+_MOST_CHECKS = 32
+_MOST_KNOB_VALUES = 16
+_KEYS_OF_FORMAT_2 = ("summary", "language", "words", "view", "view_options")
 
 
 class Heading(Options):
@@ -64,6 +67,13 @@ class Knob(Options):
     names: tuple[str, ...] = option((), "A name for each value. By default it is the value itself.")
     arm: Literal["a", "b", "both"] = option("b", "The arm that the knob changes.")
     hint: str = option("", "A sentence that suggests what to try.")
+
+    def setting(self, index: int) -> dict[str, Any]:
+        """The dotted keys that turn the knob to one of its values."""
+        return dotted({self.key: self.to_table()["values"][index]})
+
+    def changes(self, side: int) -> bool:
+        return self.arm in (SIDES[side], "both")
 
 
 class RoundOptions(Options):
@@ -219,7 +229,7 @@ class Lesson:
     def to_table(self) -> dict[str, Any]:
         rounds = []
         for round in self.rounds:
-            table = round.options.to_table()
+            table = _without_unused_keys(round.options.to_table())
             if round.checks:
                 table["checks"] = [check.model_dump(exclude_none=True) for check in round.checks]
             if round.knob:
@@ -239,7 +249,7 @@ class Lesson:
             words=dict(self.words.own),
         )
         return {
-            **heading.to_table(),
+            **_without_unused_keys(heading.to_table()),
             "experiment": self.experiment.to_table(),
             "rounds": rounds,
         }
@@ -277,6 +287,11 @@ def _without(table: Mapping[str, object], *keys: str) -> dict[str, object]:
     return {key: value for key, value in table.items() if key not in keys}
 
 
+def _without_unused_keys(table: Mapping[str, Any]) -> dict[str, Any]:
+    """A release that reads only format 1 would refuse these keys, even empty."""
+    return {key: value for key, value in table.items() if value or key not in _KEYS_OF_FORMAT_2}
+
+
 def _with_set(base: Experiment, table: Mapping[str, object], folder: Path | None) -> Experiment:
     """Applies the `set` table of a round or an arm."""
     return base.with_values(dotted(as_table(table.get("set", {}), "set")), folder)
@@ -293,6 +308,8 @@ def _parse_round(table: Mapping[str, object], base: Experiment, folder: Path | N
     checks = table.get("checks", [])
     if not isinstance(checks, list):
         raise InputError("'checks' must be a list of tables. Put square brackets around it.")
+    if len(checks) > _MOST_CHECKS:
+        raise InputError(f"A round takes at most {_MOST_CHECKS} checks. Remove some.")
     knob = Knob.parse(table["knob"], "knob") if "knob" in table else None
     round = Round(options, (a, b), tuple(Check.parse(each, "checks") for each in checks), knob)
     _check_round(round)
@@ -303,6 +320,12 @@ def _check_round(round: Round) -> None:
     options = round.options
     for name in round.measures:
         measure(name)  # This refuses an unknown name.
+    for check in round.checks:
+        _check_claim(check, round)
+    if round.knob is not None:
+        _check_knob(round.knob, round)
+    if options.view_options and not options.view:
+        raise InputError("view_options needs a view. Name one, or remove the options.")
     if options.view:
         LESSON_VIEWS.get(options.view).options.parse(options.view_options, "view_options")
     if options.expect not in ("unknown", *round.choices):
@@ -316,6 +339,62 @@ def _check_round(round: Round) -> None:
                 "This round needs one layer's histograms. Name a layer, and switch the histograms "
                 "trick on in both arms."
             )
+
+
+def _check_claim(check: Check, round: Round) -> None:
+    subject = f"The check of '{check.measure}'"
+    if check.above is None and check.below is None:
+        raise InputError(f"{subject} could never fail. Give it 'above', 'below' or both.")
+    if check.above is not None and check.below is not None and check.above >= check.below:
+        raise InputError(f"{subject} could never hold. Make 'above' less than 'below'.")
+    if check.measure == "weights" and check.of != "a":
+        raise InputError(f"{subject} is about one figure for both arms. Remove its 'of'.")
+    if round.options.demonstration and check.measure != round.options.measure:
+        raise InputError(
+            f"{subject} needs a race. This demonstration measures only '{round.options.measure}'."
+        )
+
+
+def _check_knob(knob: Knob, round: Round) -> None:
+    if not knob.key:
+        raise InputError("The knob needs a key, such as 'train.lr'.", "knob.key")
+    if not 2 <= len(knob.values) <= _MOST_KNOB_VALUES:
+        raise InputError(f"The knob needs from 2 to {_MOST_KNOB_VALUES} values.", "knob.values")
+    if knob.names and len(knob.names) != len(knob.values):
+        raise InputError(
+            f"The knob has {len(knob.values)} values and {len(knob.names)} names. Give one name "
+            "for each value, or none.",
+            "knob.names",
+        )
+    if round.options.demonstration and (knob.key != "train.lr" or not knob.changes(1)):
+        raise InputError("A demonstration's knob can only change 'train.lr' of arm b.", "knob.key")
+    for index, value in enumerate(knob.values):
+        shown = repr(value)[:80]
+        if value in knob.values[:index]:
+            raise InputError(f"The knob has the value {shown} twice. Remove one.", "knob.values")
+        for side, arm in enumerate(round.arms):
+            if knob.changes(side):
+                try:
+                    _check_setting(arm.experiment, knob.setting(index))
+                except InputError as error:
+                    message = f"The knob cannot set {knob.key} to {shown}. {error}"
+                    raise InputError(message, "knob.values") from None
+
+
+def _check_setting(experiment: Experiment, values: Mapping[str, Any]) -> None:
+    """Only the files that the arms name are trusted and packed, so a knob may name no other."""
+    turned = experiment.with_values(values)
+    if _paths_in(turned.to_table()) - _paths_in(experiment.to_table()):
+        raise InputError("A knob cannot name a file. Make that comparison a round of its own.")
+
+
+def _paths_in(tree: object) -> set[str]:
+    """An experiment's table has absolute paths for the user's files, and for nothing else."""
+    if isinstance(tree, Mapping):
+        return _paths_in(list(tree.values()))
+    if isinstance(tree, list):
+        return {path for each in tree for path in _paths_in(each)}
+    return {tree} if isinstance(tree, str) and Path(tree).is_absolute() else set()
 
 
 def _parse_arm(

@@ -2,9 +2,9 @@
 
 from dataclasses import replace
 
-from workbench_core.lessons.lesson import SIDES, Round
+from workbench_core.lessons.lesson import Round
 from workbench_core.lessons.words import Words
-from workbench_core.spec.experiment.changes import dotted
+from workbench_core.spec.experiment.changes import describe_value
 
 
 def value_names(round: Round, words: Words) -> list[str]:
@@ -24,11 +24,11 @@ def turned(round: Round, index: int, words: Words) -> Round:
     """The round with the knob at that value. It claims nothing, and reports the same measures."""
     knob = round.knob
     assert knob is not None
-    values = dotted({knob.key: knob.values[index]})
+    values = knob.setting(index)
     name = words.say("knob_arm", label=knob_label(round), value=value_names(round, words)[index])
     arms = list(round.arms)
     for side, arm in enumerate(round.arms):
-        if knob.arm in (SIDES[side], "both"):
+        if knob.changes(side):
             arms[side] = replace(
                 arm,
                 name=arm.name if knob.arm == "both" else name,
@@ -55,4 +55,6 @@ def _name_of(value: object, words: Words) -> str:
         return words.say("on" if value else "off")
     if isinstance(value, float):
         return f"{value:g}"
-    return str(value)
+    if isinstance(value, tuple):
+        return ", ".join(_name_of(each, words) for each in value) or words.say("off")
+    return describe_value(value)

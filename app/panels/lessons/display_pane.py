@@ -89,6 +89,10 @@ class DisplayPane(QWidget):
         else:
             self.setStyleSheet("")
 
+    def forget(self) -> None:
+        """Has the next stage shown afresh, since it is of another lesson."""
+        self._screen = self._coded_round = None
+
     def turn_page(self) -> None:
         self.page = self.next_page or self.page
         self._show_page()
@@ -171,7 +175,7 @@ class DisplayPane(QWidget):
             self._show_code(self._words.say("code_to_come"))
         elif round is not self._coded_round:
             self._coded_round = round
-            self._show_code(self._words.say("code_writing"))
+            self._show_code(self._words.say("loading"))
             self._races.write_code(round, lambda code: self._show_difference(round, code))
 
     def _show_difference(self, round: Round, difference: str | TrickbenchError) -> None:

@@ -32,6 +32,12 @@ class FigureTable(QWidget):
         self._grid.setVerticalSpacing(2)
         self.hide()
 
+    @staticmethod
+    def head_style(theme: Theme, side: int) -> str:
+        """The style sheet of a label that names an arm."""
+        tint = blend(theme.base, theme.series[side], 0.22).name()
+        return f"background: {tint}; border: none; border-bottom: 3px solid {theme.series[side]};"
+
     def set_theme(self, theme: Theme) -> None:
         self._theme = theme
         self.show_rows(self.heads, self.rows, self._corner)
@@ -48,7 +54,7 @@ class FigureTable(QWidget):
         if any(len(row.figures) > 1 for row in rows):
             self._add(corner, 0, 0, f"color: {theme.muted};")
             for side, head in enumerate(heads):
-                self._add(head, 0, side + 1, f"border-bottom: 4px solid {theme.series[side]};")
+                self._add(head, 0, side + 1, self.head_style(theme, side))
         for number, row in enumerate(rows, 1):
             weight = "font-weight: bold;" if row.is_main else ""
             self._add(row.title, number, 0, weight if corner else "")

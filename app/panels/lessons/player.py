@@ -1,6 +1,7 @@
 """Takes a class through a lesson: read, predict, watch the race, conclude, and turn the knob."""
 
-from PySide6.QtCore import Signal
+from PySide6.QtCore import Qt, Signal
+from PySide6.QtGui import QHideEvent, QShowEvent
 from PySide6.QtWidgets import QHBoxLayout, QPushButton, QSizePolicy, QVBoxLayout, QWidget
 
 from app.panels.lessons.display_pane import DisplayPane
@@ -11,6 +12,7 @@ from app.widgets.basic import Line, Note, escape_mnemonics
 from app.widgets.theme import Theme
 from workbench_core.lessons.lesson import Answer, Lesson, Round
 from workbench_core.lessons.result import Result
+from workbench_core.lessons.vocabulary import right_to_left
 from workbench_core.lessons.words import Words, isolated
 from workbench_core.store.contents import RunContents
 
@@ -28,6 +30,7 @@ class Player(QWidget):
     def __init__(self, workbench: Workbench, lesson: Lesson) -> None:
         super().__init__()
         play = self.play = LessonPlay(workbench, lesson, self)
+        self._collector = workbench.races.collector
         self.title = Note(tone="title")
         self.round_label = Note()
         self.round_label.setWordWrap(False)
@@ -113,8 +116,19 @@ class Player(QWidget):
             widget.setStyleSheet(size)
         self.knob.setStyleSheet(f"{size} color: {theme.accent}; font-weight: bold;")
 
+    def showEvent(self, event: QShowEvent) -> None:
+        self._collector.start()
+
+    def hideEvent(self, event: QHideEvent) -> None:
+        self._collector.stop()
+
     def open(self, lesson: Lesson, round_index: int = 0) -> None:
         """Starts the lesson afresh at the question of that round, and stops any race."""
+        directions = Qt.LayoutDirection
+        is_mirrored = right_to_left(lesson)
+        self.setLayoutDirection(directions.RightToLeft if is_mirrored else directions.LeftToRight)
+        self.display.forget()
+        self.text_pane.forget()
         self.play.open(lesson, round_index)
 
     def predict(self, choice: int) -> None:

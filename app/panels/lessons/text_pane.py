@@ -116,8 +116,12 @@ class TextPane(ScrollingPanel):
         if self._scale_index and self.size() != self._size_when_shrunk:
             self._set_scale(0)
 
+    def forget(self) -> None:
+        """Has the next stage shown afresh, since it is of another lesson."""
+        self._screen = None
+
     def show_stage(self, play: LessonPlay) -> None:
-        screen = id(play.lesson), play.round_index, play.stage, play.page_index
+        screen = play.round_index, play.stage, play.page_index
         if screen != self._screen:
             self._screen = screen
             for part in self._parts:
