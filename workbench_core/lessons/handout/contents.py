@@ -24,15 +24,18 @@ from workbench_core.lessons.handout.parts import (
     Text,
     Tone,
 )
+from workbench_core.lessons.handout.setup_figure import setup_figure
 from workbench_core.lessons.handout.words import HANDOUT_WORDS
 from workbench_core.lessons.lesson import Lesson, Round
 from workbench_core.lessons.result import Result, answer_labels
 from workbench_core.lessons.runner import LessonRunner
-from workbench_core.lessons.text.direction import reads_right_to_left
+from workbench_core.lessons.setup import Setup
 from workbench_core.lessons.text.parsing import parse_plain
 from workbench_core.lessons.views.base import View, view_of
 from workbench_core.lessons.views.curves import Curves
 from workbench_core.lessons.views.drawing import final_scene, view_figure
+from workbench_core.lessons.vocabulary import right_to_left
+from workbench_core.lessons.words import ENGLISH
 from workbench_core.spec.catalog.options import Options
 from workbench_core.store.run import read_contents
 from workbench_core.version import __version__
@@ -51,6 +54,7 @@ class Composer:
         self._lesson = lesson
         self._words = lesson.words.with_english(HANDOUT_WORDS)
         self._runner = runner
+        self._shown_setup: Setup | None = None
         self._charts = ChartMaker(chart_kind)
         self.warnings = self._charts.warnings
         """What the handout lacks, for the teacher."""
@@ -86,9 +90,8 @@ class Composer:
             parts += answers
         tag = lesson.language.replace("_", "-")
         language = tag if _LANGUAGE_TAG.fullmatch(tag) else ""
-        right_to_left = reads_right_to_left(f"{lesson.title} {lesson.text}", language)
         shown = [part for part in parts if not isinstance(part, Text) or part.blocks]
-        return Handout(lesson.title, language, right_to_left, shown)
+        return Handout(lesson.title, language, right_to_left(lesson), shown)
 
     def _marked_up(self, text: str, tone: Tone = "plain") -> Text:
         return Text(markup.parse(self._lesson, text), tone)
@@ -99,10 +102,26 @@ class Composer:
     def _question(self, round: Round) -> list[Part]:
         parts: list[Part] = [self._marked_up(round.options.text)]
         if not round.options.demonstration:
-            parts += self._code(round)
+            parts += [*self._setup(round), *self._code(round)]
         question = self._marked_up(round.options.question, "question")
         choices = Choices(list(answer_labels(round, self._words).values()))
         return [*parts, Group([question, choices], is_boxed=True)]
+
+    def _setup(self, round: Round) -> list[Part]:
+        """The networks and the data, unless the round before has shown the same."""
+        setup = self._runner.setup(round)
+        if setup == self._shown_setup:
+            return []
+        self._shown_setup = setup
+        parts = []
+        if setup.networks or setup.data:
+            names = [arm.name for arm in round.arms]
+            parts.append(self._chart(partial(setup_figure, setup, names, self._words), "network"))
+        for word, problem in (("no_network", setup.network_problem), ("no_data", setup.data_problem)):
+            if problem:
+                self.warnings.append(ENGLISH.say(word, reason=problem))
+                parts.append(self._plain(self._words.say(word, reason=problem), "note"))
+        return parts
 
     def _code(self, round: Round) -> list[Part]:
         try:

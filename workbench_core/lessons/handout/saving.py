@@ -39,7 +39,7 @@ def save_handout(
     """Writes the handout, and returns a warning for each thing that it could not show.
 
     `results` and `other_seeds` go by the round's index. A `runner` that is already at work saves
-    starting another, which the code of the arms needs.
+    starting another, which the code, the networks and the data need.
     """
     from workbench_core.lessons.handout.contents import Composer  # It imports matplotlib.
 
