@@ -9,13 +9,10 @@ from xml.parsers import expat
 
 from workbench_core.errors import InputError
 from workbench_core.lessons.text.rasters import clean_raster
+from workbench_core.lessons.text.svg_work import DEEPEST, MOST_ELEMENTS, TOO_COMPLEX, check_work
 
 MOST_BYTES = 2 * 2**20
-MOST_ELEMENTS = 20_000
-"""An element counts each time that it is used."""
-DEEPEST = 30
 MOST_EMBEDDED = 8
-_MOST_DRAWN_CHARACTERS = 8 * 2**20
 _SVG = "http://www.w3.org/2000/svg"
 _XLINK = "http://www.w3.org/1999/xlink"
 _SHAPES = {"path", "rect", "circle", "ellipse", "line", "polyline", "polygon", "image"}
@@ -25,15 +22,10 @@ _KEPT = _SHAPES | _CONTAINERS | _PAINTS | {"text", "tspan", "textPath"}
 """The rest is dropped: metadata, animations, filters, and HTML inside the picture."""
 _PIXELS_IN = {"": 1, "px": 1, "pt": 96 / 72, "pc": 16, "in": 96, "cm": 96 / 2.54, "mm": 96 / 25.4}
 _OUTSIDE_IN_STYLE = re.compile(r"""url\((?!\s*["']?#)|@import|image-set|src\(|\\""", re.IGNORECASE)
-_REFERENCE = re.compile(r"""url\(\s*["']?#([^"')\s]+)""", re.IGNORECASE)
 _EMBEDDED = re.compile(r"\s*data:image/(?:png|jpe?g);base64,(.*)", re.DOTALL)
 _SAVE_PLAIN = "Save it as a plain SVG file, or as a PNG."
 _REFERS_OUTSIDE = f"It refers to another file or to an address. {_SAVE_PLAIN}"
 _HAS_SCRIPT = f"It holds a script. {_SAVE_PLAIN}"
-_TOO_COMPLEX = (
-    f"It draws over {MOST_ELEMENTS:,} elements, or nests them over {DEEPEST} deep. "
-    "Save it as a PNG."
-)
 
 
 def clean_svg(data: bytes) -> tuple[bytes, float, float]:
@@ -41,7 +33,7 @@ def clean_svg(data: bytes) -> tuple[bytes, float, float]:
     if len(data) > MOST_BYTES:
         raise InputError(f"It is an SVG file of over {MOST_BYTES >> 20} MiB. Save it as a PNG.")
     root = _Reader().read(data)
-    _check_work(root)
+    check_work(root)
     width, height = _size(root)
     root.attrib.setdefault("viewBox", f"0 0 {width:g} {height:g}")
     root.attrib |= {"width": f"{width:g}", "height": f"{height:g}"}
@@ -83,7 +75,7 @@ class _Reader:
         namespace, _, name = full_name.rpartition(" ")
         self._elements += 1
         if self._elements > MOST_ELEMENTS or len(self._open) >= DEEPEST:
-            raise InputError(_TOO_COMPLEX)
+            raise InputError(TOO_COMPLEX)
         if name == "script":
             raise InputError(_HAS_SCRIPT)
         is_kept = namespace in (_SVG, "") and name in _KEPT and None not in self._open
@@ -143,28 +135,6 @@ class _Reader:
 def _check_style(text: str) -> None:
     if _OUTSIDE_IN_STYLE.search(text):
         raise InputError(_REFERS_OUTSIDE)
-
-
-def _check_work(root: Element) -> None:
-    """Refuses a small file that draws a vast picture by using its own parts again and again."""
-    by_id: dict[str, list[Element]] = {}
-    for element in root.iter():
-        by_id.setdefault(element.get("id", ""), []).append(element)
-    elements = characters = 0
-    waiting = [(root, 1)]
-    while waiting:
-        element, depth = waiting.pop()
-        values = " ".join(element.attrib.values())
-        elements += 1
-        characters += len(values) + len(element.text or "")
-        too_many = elements + len(waiting) > MOST_ELEMENTS
-        if too_many or depth > DEEPEST or characters > _MOST_DRAWN_CHARACTERS:
-            raise InputError(_TOO_COMPLEX)
-        names = set(_REFERENCE.findall(values))
-        if (target := element.get("xlink:href", "")).startswith("#"):
-            names.add(target[1:].strip())
-        used = [each for name in names if name for each in by_id.get(name, ())]
-        waiting += [(each, depth + 1) for each in (*element, *used)]
 
 
 def _size(root: Element) -> tuple[float, float]:
