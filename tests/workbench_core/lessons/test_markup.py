@@ -180,6 +180,7 @@ UNUSABLE_PICTURES = {
     "sheet.svg": (svg('<style>*{mask:url(#m)}</style><mask id="m"><g/></mask>'), "style sheet"),
     "dashes.svg": (svg('<g stroke-dasharray="1e-6"><line x2="40"/></g>'), "too many dashes"),
     "wordy.svg": (svg(f"<text>{'a' * 20_001}</text>"), "20,000 letters"),
+    "masks.svg": (svg('<mask id="m"/>' + '<rect mask="url(#m)"/>' * 101), "too many masks"),
     "deep.svg": (svg("<g>" * 99 + "</g>" * 99), "30 deep"),
     "long.svg": (svg(" " * 2**21), "2 MiB"),
     "sizeless.svg": (b"<svg/>", "no usable size"),

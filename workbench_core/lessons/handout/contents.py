@@ -117,7 +117,10 @@ class Composer:
         if setup.networks or setup.data:
             names = [arm.name for arm in round.arms]
             parts.append(self._chart(partial(setup_figure, setup, names, self._words), "network"))
-        for word, problem in (("no_network", setup.network_problem), ("no_data", setup.data_problem)):
+        for word, problem in (
+            ("no_network", setup.network_problem),
+            ("no_data", setup.data_problem),
+        ):
             if problem:
                 self.warnings.append(ENGLISH.say(word, reason=problem))
                 parts.append(self._plain(self._words.say(word, reason=problem), "note"))

@@ -53,7 +53,9 @@ def _draw_picture(
     axes.imshow(coloured, extent=extent, interpolation="nearest")
     if sample.mask is not None:
         mask = np.ma.masked_less(sample.mask.to_array(), 0) % 10
-        axes.imshow(mask, "tab10", vmin=0, vmax=9, alpha=0.5, extent=extent, interpolation="nearest")
+        axes.imshow(
+            mask, "tab10", vmin=0, vmax=9, alpha=0.5, extent=extent, interpolation="nearest"
+        )
     for box in sample.boxes:
         size = box.right - box.left, box.bottom - box.top
         colour = _COLOURS[box.class_index % len(_COLOURS)]

@@ -1,6 +1,6 @@
 """Refuses a small SVG file that would take a renderer minutes, or never end.
 
-Such a file uses its own parts again and again, or in a circle. The counts here err on the high side.
+Such a file uses its own parts again and again, or in a circle. These counts err on the high side.
 """
 
 import math
@@ -20,7 +20,8 @@ TOO_COMPLEX = (
 )
 _MOST_SOURCE_CHARACTERS = 4 * 2**20
 _MOST_LETTERS = 20_000
-_MOST_DASHES = 300_000
+_MOST_DASHES = 50_000
+_MOST_LAYERS = 500
 _INHERITED = ("pattern", "marker")
 """What a group names of these, each shape inside it draws again."""
 _GEOMETRY = ("d", "points", "x1", "x2", "y1", "y2", "width", "height", "r", "rx", "ry")
@@ -57,7 +58,7 @@ class _Counter:
                 "styles as attributes, or as a PNG."
             )
         self._sheet_dash_period = _dash_period(sheet)
-        self._elements = self._characters = self._letters = 0
+        self._elements = self._characters = self._letters = self._layers = 0
         self._dashes = 0.0
 
     def draw(self, element: Element, inherited: _Style, times: int, depth: int) -> None:
@@ -83,6 +84,13 @@ class _Counter:
             self._letters += times * len(f"{element.text or ''}{element.tail or ''}".strip())
         if self._letters > _MOST_LETTERS:
             raise InputError(f"It has over {_MOST_LETTERS:,} letters. Save it as a PNG.")
+        # Each of these is drawn on a sheet of its own first, which is as large as the picture.
+        if element.tag == "mask":
+            self._layers += 5 * times
+        elif len(element) > 1 and "opacity" in source:
+            self._layers += times
+        if self._layers > _MOST_LAYERS:
+            raise InputError("It has too many masks or translucent groups. Save it as a PNG.")
         is_too_long = self._characters > _MOST_SOURCE_CHARACTERS
         if self._elements > MOST_ELEMENTS or depth > DEEPEST or is_too_long:
             raise InputError(TOO_COMPLEX)
