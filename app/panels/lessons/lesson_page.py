@@ -18,6 +18,7 @@ from workbench_core.spec.catalog import bundled
 
 if TYPE_CHECKING:  # These are imported on first use, so that the window opens sooner.
     from app.panels.lessons.authoring import Authoring
+    from app.panels.lessons.handout_dialog import HandoutDialog
     from app.panels.lessons.player import Player
 
 
@@ -43,6 +44,12 @@ class LessonPage(QStackedWidget):
         from app.panels.lessons.authoring import Authoring
 
         return Authoring(self._workbench, self)
+
+    @cached_property
+    def handout_dialog(self) -> "HandoutDialog":
+        from app.panels.lessons.handout_dialog import HandoutDialog
+
+        return HandoutDialog(self._workbench, self)
 
     def open(self, path: Path) -> None:
         from app.panels.lessons.player import Player
@@ -115,6 +122,7 @@ class LessonPage(QStackedWidget):
             for side, ordinal in enumerate(("first", "second")):
                 add(text.format(ordinal), partial(callback, side))
         add("Save this lesson &as…", lambda player: self.authoring.save(player.lesson))
+        add("E&xport as a handout…", self._export_handout)
         add_action(self.menu, "&Save the comparison as a lesson…", self._save_comparison)
 
     def _add_player_action(
@@ -128,6 +136,9 @@ class LessonPage(QStackedWidget):
         action.setShortcuts([QKeySequence(key) for key in keys])
         action.setEnabled(False)
         self._player_actions.append(action)
+
+    def _export_handout(self, player: "Player") -> None:
+        self.handout_dialog.open_for(player.lesson, player.results)
 
     def _save_comparison(self) -> None:
         self.authoring.save_comparison()
