@@ -20,7 +20,7 @@ from workbench_core.lessons.answers import (
 from workbench_core.lessons.identity import lesson_identity
 from workbench_core.lessons.lesson import Answer, Lesson
 from workbench_core.lessons.markup import to_terminal
-from workbench_core.lessons.result import Result
+from workbench_core.lessons.result import Result, answer_labels
 from workbench_core.locations import user_folder
 
 
@@ -122,7 +122,7 @@ def _blank_round(lesson: Lesson, round_index: int) -> RoundAnswers:
     return RoundAnswers(
         round=round_index + 1,
         question=to_terminal(lesson, round.options.question),
-        choices=round.choices,
+        choices=answer_labels(round, lesson.words),
         measure=round.options.measure,
         expected=None if expect == "unknown" else expect,
         arms=[arm.name for arm in round.arms],

@@ -9,17 +9,18 @@ from PySide6.QtCore import Qt
 from PySide6.QtGui import QAction, QKeyEvent, QKeySequence
 from PySide6.QtWidgets import QMenu, QStackedWidget
 
+from app.panels.lessons.course_menu import CourseMenu
 from app.panels.lessons.keyboards import latin_key
 from app.state.workbench import Workbench
 from app.widgets.actions import add_action
 from app.widgets.theme import LIGHT, Theme
 from workbench_core.errors import InputError
-from workbench_core.spec.catalog import bundled
 
 if TYPE_CHECKING:  # These are imported on first use, so that the window opens sooner.
     from app.panels.lessons.authoring import Authoring
     from app.panels.lessons.handout_dialog import HandoutDialog
     from app.panels.lessons.player import Player
+    from app.panels.lessons.student_answers import StudentAnswers
 
 
 class LessonPage(QStackedWidget):
@@ -37,6 +38,7 @@ class LessonPage(QStackedWidget):
         self._fill_menu()
         workbench.navigation.switched.connect(self._enable_actions)
         workbench.navigation.lesson_requested.connect(self.open)
+        workbench.course.save_answers_requested.connect(self._save_answers)
         workbench.navigation.save_as_lesson_requested.connect(self._save_comparison)
 
     @cached_property
@@ -50,6 +52,12 @@ class LessonPage(QStackedWidget):
         from app.panels.lessons.handout_dialog import HandoutDialog
 
         return HandoutDialog(self._workbench, self)
+
+    @cached_property
+    def answers(self) -> "StudentAnswers":
+        from app.panels.lessons.student_answers import StudentAnswers
+
+        return StudentAnswers(self._workbench, self)
 
     def open(self, path: Path) -> None:
         from app.panels.lessons.player import Player
@@ -70,6 +78,7 @@ class LessonPage(QStackedWidget):
             self.addWidget(self.player)
         self._path = path
         workbench.notices.say("")
+        self.answers.follow(self.player, path, lesson)
         self.player.open(lesson)
         workbench.navigation.switch("Lesson")
         self._enable_actions()
@@ -96,12 +105,11 @@ class LessonPage(QStackedWidget):
         self.resume.setEnabled(self.player is not None and not playing)
 
     def _fill_menu(self) -> None:
-        course = self.menu.addMenu("&Open a lesson")
-        for number, (path, title) in enumerate(bundled.lesson_titles().items(), 1):
-            add_action(course, f"{number}. {title}", partial(self.open, path))
+        self.menu.addMenu(CourseMenu(self._workbench, self.menu))
         show_lesson = partial(self._workbench.navigation.switch, "Lesson")
         self.resume = add_action(self.menu, "&Back to the lesson", show_lesson, "Ctrl+6")
         self.resume.setEnabled(False)
+        self._add_answers_menu()
         self.menu.addSeparator()
         add = self._add_player_action
         add("&Go on", lambda player: player.go_on(), "Space", "Right", "PgDown")
@@ -124,6 +132,18 @@ class LessonPage(QStackedWidget):
         add("Save this lesson &as…", lambda player: self.authoring.save(player.lesson))
         add("E&xport as a handout…", self._export_handout)
         add_action(self.menu, "&Save the comparison as a lesson…", self._save_comparison)
+
+    def _add_answers_menu(self) -> None:
+        self.menu.addSeparator()
+        add_action(self.menu, "Sa&ve my answers…", self._save_answers)
+        more = self.menu.addMenu("M&y name and answers")
+        add_action(more, "&Change my name…", lambda: self.answers.change_name())
+        add_action(more, "&Forget my answers…", lambda: self.answers.forget())
+        request_tally = self._workbench.course.tally_requested.emit
+        add_action(self.menu, "Ta&lly a folder of answers…", request_tally)
+
+    def _save_answers(self) -> None:
+        self.answers.save()
 
     def _add_player_action(
         self, text: str, callback: Callable[["Player"], None], *keys: str
