@@ -171,8 +171,9 @@ class Plugin(Trick[Options]):
     # Calling the user's code.
 
     def _call(self, hook: str, *arguments: object) -> object:
+        instance = self.instance  # A file that is refused is no failure of this hook.
         try:
-            return getattr(self.instance, hook)(*arguments)
+            return getattr(instance, hook)(*arguments)
         except (Exception, SystemExit) as error:
             if is_out_of_memory(error):
                 raise  # The engine offers remedies for that.

@@ -215,6 +215,13 @@ class Experiment:
         elif self.follows_rate == "unset":
             del table["train"]["lr"]
         set_values(table, values)
+        if "plugins" in values and isinstance(table["tricks"], dict):
+            # A trick that is switched off may leave together with its plugin.
+            table["tricks"] = {
+                name: value
+                for name, value in table["tricks"].items()
+                if value is not False or name not in self.catalog
+            }
         return self.from_table(table, folder, self.copies)
 
 
