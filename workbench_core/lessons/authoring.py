@@ -3,6 +3,7 @@
 from dataclasses import replace
 from datetime import date
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 from pydantic import JsonValue
@@ -23,16 +24,37 @@ _INCIDENTAL_KEYS = ("name", "train.device", "train.threads")
 _LONGEST_NAME = 40
 
 
+class Comparison(NamedTuple):
+    """The two experiments that become a round's arms."""
+
+    first: Experiment
+    second: Experiment
+    runs: list[RunContents]
+    """A run of each, or nothing if the comparison comes from a verdict."""
+
+
 def arm_names(a: Experiment, b: Experiment) -> tuple[str, str]:
     """Names the arms by the keys that differ if that is short, and otherwise by their own names."""
     b = _with_same_seed(a, b)
-    first = describe_values(_real_differences(b, a))
-    second = describe_values(_real_differences(a, b))
+    first = _describe_difference(b, a)
+    second = _describe_difference(a, b)
     if first != second and max(len(first), len(second)) <= _LONGEST_NAME:
         return first or "As it was", second or "As it was"
     if a.name != b.name:
         return a.name, b.name
     return "A", "B"
+
+
+def default_question(measure_name: str, wins: str) -> str:
+    if measure_name == "weights":
+        return "Are the final weights the same?"
+    return f"{measure(measure_name).capitalised_title}: for which is it {wins}?"
+
+
+def default_margin(measure_name: str) -> float:
+    if measure_name == "weights":
+        return 1e-5
+    return 0.1 if measure(measure_name).timed else 0.01
 
 
 def lesson_of(
@@ -49,14 +71,9 @@ def lesson_of(
     """
     round = {key: value for key, value in options.items() if value}
     name = str(round.setdefault("measure", TASKS.get(a.task).main_metric))
-    how = measure(name)
-    wins = round.setdefault("wins", how.better)
-    if name == "weights":
-        round.setdefault("question", "Are the final weights the same?")
-        round.setdefault("margin", 1e-5)
-    else:
-        round.setdefault("question", f"{how.capitalised_title}: for which is it {wins}?")
-        round.setdefault("margin", 0.1 if how.timed else 0.01)
+    wins = round.setdefault("wins", measure(name).better)
+    round.setdefault("question", default_question(name, str(wins)))
+    round.setdefault("margin", default_margin(name))
     b = _with_same_seed(a, b).with_values({"train.device": "auto"})
     a = a.with_values({"train.device": "auto"})
     first, second = names or arm_names(a, b)
@@ -76,13 +93,14 @@ def attach(lesson: Lesson, number: int, side: int, run: RunContents) -> Lesson:
         raise InputError(f"This lesson has {len(lesson.rounds)} rounds. Name one of them.")
     round = lesson.rounds[number]
     arms = list(round.arms)
-    arms[side] = replace(arms[side], recorded=_recording_of(run, round, arms[side]))
+    arms[side] = replace(arms[side], recorded=recording_of(run, round, arms[side]))
     rounds = list(lesson.rounds)
     rounds[number] = replace(round, arms=(arms[0], arms[1]))
     return replace(lesson, rounds=tuple(rounds))
 
 
-def _recording_of(run: RunContents, round: Round, arm: Arm) -> Recording:
+def recording_of(run: RunContents, round: Round, arm: Arm) -> Recording:
+    """What a lesson keeps of a run that stands for this arm."""
     if round.options.demonstration:
         raise InputError("This round is a demonstration, and only a race can show a run.")
     steps, seconds, losses = loss_curve(run)
@@ -138,6 +156,12 @@ def _with_same_seed(a: Experiment, b: Experiment) -> Experiment:
 def _real_differences(old: Experiment, new: Experiment) -> dict[str, JsonValue]:
     values = values_between(old, new)
     return {key: value for key, value in values.items() if key not in _INCIDENTAL_KEYS}
+
+
+def _describe_difference(old: Experiment, new: Experiment) -> str:
+    values = _real_differences(old, new)
+    values.pop("plugins", None)  # Their tricks say more than their paths do.
+    return describe_values(values)
 
 
 def _source_names(experiment: Experiment) -> list[str]:

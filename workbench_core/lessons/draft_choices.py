@@ -1,0 +1,51 @@
+"""What the editor offers for a draft: measures, answers, and the words that can be replaced."""
+
+from collections.abc import Iterable
+from contextlib import suppress
+
+from workbench_core.errors import InputError
+from workbench_core.lessons.draft import Draft, DraftRound
+from workbench_core.lessons.measures import MEASURES, measure
+from workbench_core.lessons.words import ENGLISH, PLAYER_WORDS, Words, measure_key
+from workbench_core.spec.catalog.lesson_views import LESSON_VIEWS
+from workbench_core.spec.catalog.tasks import TASKS
+from workbench_core.spec.experiment.experiment import Experiment
+
+
+def measures_for(experiment: Experiment, metrics: Iterable[str] = ()) -> dict[str, str]:
+    """The title of each measure, by its name. `metrics` are those that runs are known to have."""
+    main = TASKS.get(experiment.task).main_metric
+    names = [main, "val/loss", "train/loss", *metrics, *MEASURES]
+    return {name: measure(name).capitalised_title for name in names}
+
+
+def arm_names_of(round: DraftRound) -> tuple[str, str]:
+    return round.a.name.strip() or "A", round.b.name.strip() or "B"
+
+
+def choices_of(round: DraftRound, words: Words = ENGLISH) -> dict[str, str]:
+    """The answers that a student can give, each with its label."""
+    if round.measure == "weights":
+        return {"same": words.say("the_same"), "different": words.say("different")}
+    first, second = arm_names_of(round)
+    return {"a": first, "b": second, "same": words.say("about_the_same")}
+
+
+def answers_of(round: DraftRound) -> dict[str, str]:
+    """The answers that a lesson can expect."""
+    return {"unknown": "Left open", **choices_of(round)}
+
+
+def words_of(draft: Draft) -> dict[str, str]:
+    """The English of each word that this lesson may show, by its key in the lesson's words."""
+    words = dict(PLAYER_WORDS)
+    for round in draft.rounds:
+        for name in (round.measure, *(row[0] for row in (*round.also, *round.checks))):
+            with suppress(InputError):
+                words[measure_key(name.strip())] = measure(name.strip()).capitalised_title
+        if round.view in LESSON_VIEWS:
+            words |= LESSON_VIEWS.get(round.view).load().words
+    for key, word in draft.words.items():
+        if word:
+            words.setdefault(key, key)
+    return words
