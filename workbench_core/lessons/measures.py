@@ -1,6 +1,7 @@
 """The figures that a lesson can ask about, and how each is read from a run's records."""
 
 import math
+import statistics
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
@@ -12,6 +13,7 @@ from workbench_core.errors import InputError, suggest
 from workbench_core.lessons.layer_records import typical_gradient, typical_output
 from workbench_core.spec.experiment.formatting import describe_bytes, metric_title
 from workbench_core.spec.experiment.records import STEP_PARTS
+from workbench_core.spec.protocol.replays import SeedScores
 from workbench_core.store.contents import RunContents, Table
 
 _LOWER_IS_BETTER = ("loss", "mae", "rmse", "distance", "checkerboard")
@@ -31,6 +33,8 @@ class Measure:
     """Whether the arms must run one after the other, so that neither slows the other."""
     better: Literal["lower", "higher"] = "lower"
     needs_finished_run: bool = True
+    over_seeds: Callable[[list[float]], float] | None = None
+    """Works the figure out from an arm's accuracy on each seed, which the view `seeds` measures."""
 
     @property
     def capitalised_title(self) -> str:
@@ -46,6 +50,15 @@ class Measure:
         except KeyError:
             return None
         return value if math.isfinite(value) else None
+
+    def value_over_seeds(self, reply: object) -> float | None:
+        """The figure from a view's reply. It is None unless every seed has an accuracy there."""
+        if self.over_seeds is None or not isinstance(reply, SeedScores):
+            return None
+        accuracies = reply.of("val/accuracy")
+        if len(accuracies) < len(reply.seeds):
+            return None
+        return float(self.over_seeds(accuracies))
 
 
 def _metric(name: str, run: RunContents, layer: str = "") -> float:
@@ -140,6 +153,10 @@ MEASURES = {
         _share_of_first_gradients_at_zero,
         needs_finished_run=False,
     ),
+    "mean_accuracy": Measure(
+        "mean accuracy over the seeds", _PERCENT, None, better="higher", over_seeds=statistics.fmean
+    ),
+    "accuracy_range": Measure("best seed minus worst seed", _PERCENT, None, over_seeds=np.ptp),
     "memory": Measure("peak tensor memory", describe_bytes, None),
     "parameters": Measure("number of weights", _COUNT, None),
     "weights": Measure("largest difference between the final weights", _NUMBER, None),

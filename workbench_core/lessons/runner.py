@@ -98,9 +98,10 @@ class LessonRunner:
             self._train([run for run in runs if not run.is_reused], watch)
         devices = [run.contents.facts["environment"]["device"] for run in runs]
         self._has_used_cuda |= any(device.startswith("cuda") for device in devices)
-        figures = {name: self._figures(name, round.options.layer, runs) for name in round.measures}
         errors = tuple(run.contents.facts.get("error", "") for run in runs)
         replies = self._replies_for_view(round, runs, earlier)
+        layer = round.options.layer
+        figures = {name: self._figures(name, layer, runs, replies) for name in round.measures}
         notes = []
         for arm, run in zip(round.arms, runs, strict=True):
             texts = list(_notes(run.contents, round, words))
@@ -171,7 +172,11 @@ class LessonRunner:
         else:
             read_new_records()
 
-    def _figures(self, name: str, layer: str, runs: Sequence[_ArmRun]) -> Figures:
+    def _figures(
+        self, name: str, layer: str, runs: Sequence[_ArmRun], replies: dict[int, Any]
+    ) -> Figures:
+        if measure(name).over_seeds:
+            return tuple(measure(name).value_over_seeds(replies.get(run.side)) for run in runs)
         if name == "memory":
             trials = [TrialRequest(run.experiment, samples=0, memory=True) for run in runs]
             return tuple(trial.peak_bytes for trial in self._services.ask_both(trials))

@@ -183,6 +183,20 @@ def _transfer_learning(sketch: Sketch) -> None:
         sketch.line([(x - 3, 43), (x, 47), (x + 3, 43)], sketch.grey)
 
 
+def _muon(sketch: Sketch) -> None:
+    sketch.cells(10, 22, 9, [[0.9, 0.2, 0.5, 0.3], [0.4, 0.7, 0.2, 0.6]] * 2, sketch.blue)
+    sketch.arrow(52, 68)
+    sketch.cells(74, 22, 9, [[0.3, 0.6, 0.8, 0.2], [0.7, 0.2, 0.4, 0.9]] * 2, sketch.orange)
+
+
+def _one_seed(sketch: Sketch) -> None:
+    sketch.line([(12, 68), (110, 68)], sketch.grey, 0.9)
+    for x, y, colour in ((48, 22, sketch.blue), (74, 48, sketch.orange)):
+        sketch.line([(x - 30, y), (x + 30, y)], sketch.grey, dashed=True)
+        sketch.dot(x, y, colour, 5)
+    sketch.text(98, 22, "?", sketch.ink, 16)
+
+
 LESSON_PICTURES: dict[str, Drawing] = {
     "autograd": _autograd,
     "zero-grad": _zero_grad,
@@ -205,4 +219,6 @@ LESSON_PICTURES: dict[str, Drawing] = {
     "initialisation": _initialisation,
     "residual-connections": _residual_connections,
     "transfer-learning": _transfer_learning,
+    "muon": _muon,
+    "one-seed": _one_seed,
 }

@@ -1,6 +1,6 @@
-"""The curves of a race: both arms' training loss, and their score on the validation data."""
+"""The curves of a race: both arms' training loss, and the round's measure."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import ClassVar
 
 import numpy as np
@@ -9,8 +9,7 @@ from matplotlib.figure import FigureBase
 from matplotlib.lines import Line2D
 
 from workbench_core.lessons.authoring import loss_curve
-from workbench_core.lessons.lesson import Round
-from workbench_core.lessons.measures import measure
+from workbench_core.lessons.measure_curves import Curve, axis_title, measure_curve, plotted_measure
 from workbench_core.lessons.views.arms import (
     LINE_WIDTHS,
     arm_handles,
@@ -19,10 +18,10 @@ from workbench_core.lessons.views.arms import (
     said,
 )
 from workbench_core.lessons.views.base import Scene, View
-from workbench_core.spec.catalog.tasks import TASKS
-from workbench_core.studies.figures.style import escaped
+from workbench_core.studies.figures.style import wrapped
 
 _MOST_DOTS = 30
+_LONGEST_TITLE = 28
 
 
 class Curves(View):
@@ -33,12 +32,14 @@ class Curves(View):
     stands_alone = True
 
     def draw(self, figure: FigureBase, scene: Scene) -> None:
-        metric = _validation_metric(scene.round)
-        has_scores = any(f"metrics/{metric}" in arm.run.tables for arm in scene.arms)
+        name = plotted_measure(scene.round)
+        curves = [measure_curve(name, arm.run, scene.round.options.layer) for arm in scene.arms]
+        has_scores = any(curves)
         all_axes = dressed_axes(figure, scene, ncols=2 if has_scores else 1)
         _draw_losses(all_axes[0], scene)
         if has_scores:
-            _draw_scores(all_axes[1], scene, metric)
+            _draw_scores(all_axes[1], scene, curves)
+            all_axes[1].set_ylabel(wrapped(axis_title(name, scene.words), _LONGEST_TITLE))
         for axes in all_axes:
             axes.set_xlabel(said(scene, "seconds" if scene.round.timed else "step"))
         named = arm_handles(scene)
@@ -46,12 +47,6 @@ class Curves(View):
             dashes = Line2D([], [], color=scene.style.muted, linestyle="--")
             named[said(scene, "curves_recorded")] = dashes
         legend_below(figure, scene, named)
-
-
-def _validation_metric(round: Round) -> str:
-    if round.options.measure.startswith("val/"):
-        return round.options.measure
-    return TASKS.get(round.arms[0].experiment.task).main_metric
 
 
 def _draw_losses(axes: Axes, scene: Scene) -> None:
@@ -73,23 +68,19 @@ def _draw_losses(axes: Axes, scene: Scene) -> None:
             axes.set_ylim(min(values.min(), 0), ceiling)
 
 
-def _draw_scores(axes: Axes, scene: Scene, metric: str) -> None:
-    is_percent = metric.endswith("accuracy")
-    for side, arm in enumerate(scene.arms):
-        table = arm.run.tables.get(f"metrics/{metric}")
-        if table is None:
+def _draw_scores(axes: Axes, scene: Scene, curves: Sequence[Curve | None]) -> None:
+    for side, (arm, curve) in enumerate(zip(scene.arms, curves, strict=True)):
+        if curve is None:
             continue
-        x = table["step"]
+        x = curve.steps
         steps, seconds, _ = loss_curve(arm.run)
         if scene.round.timed and len(steps):
             x = np.interp(x, steps, seconds)
         axes.plot(
             x,
-            table["value"] * (100 if is_percent else 1),
+            curve.values,
             color=arm.colour,
             linewidth=LINE_WIDTHS[side],
             marker="o" if len(x) < _MOST_DOTS else "",
             markersize=2 * LINE_WIDTHS[side],
         )
-    title = escaped(scene.words.own.get(metric) or measure(metric).capitalised_title)
-    axes.set_ylabel(f"{title} (%)" if is_percent else title)

@@ -11,6 +11,8 @@ class DemonstrationEntry(Entry):
 
     measure: str
     """The name of the quantity that its results `a` and `b` measure."""
+    takes_rate: bool = False
+    """Whether a knob for `train.lr` can set its learning rate."""
 
 
 DEMONSTRATIONS = Registry(
@@ -20,6 +22,7 @@ DEMONSTRATIONS = Registry(
         "One step of SGD, line by line: the loss before it (a) and after it (b)",
         "workbench_core.backend.demonstrations.sgd_step:demonstrate",
         measure="train/loss",
+        takes_rate=True,
     ),
     DemonstrationEntry(
         "views",

@@ -1,6 +1,7 @@
 """Answers a lesson's request for a demonstration."""
 
 from workbench_core.backend.service.registry import handles
+from workbench_core.errors import InputError
 from workbench_core.spec.catalog.demonstrations import DEMONSTRATIONS
 from workbench_core.spec.protocol.base import Progress
 from workbench_core.spec.protocol.demonstrations import Demonstration, DemonstrationRequest
@@ -8,4 +9,9 @@ from workbench_core.spec.protocol.demonstrations import Demonstration, Demonstra
 
 @handles(DemonstrationRequest)
 def demonstrate(request: DemonstrationRequest, progress: Progress) -> Demonstration:
-    return DEMONSTRATIONS.get(request.name).load()(request.seed)
+    entry = DEMONSTRATIONS.get(request.name)
+    if request.lr is None:
+        return entry.load()(request.seed)
+    if not entry.takes_rate:
+        raise InputError(f"The demonstration '{entry.name}' has no learning rate. Remove the knob.")
+    return entry.load()(request.seed, request.lr)
