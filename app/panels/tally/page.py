@@ -4,10 +4,12 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from PySide6.QtGui import QDragEnterEvent, QDropEvent
 from PySide6.QtWidgets import QFileDialog, QStackedWidget
 
 from app.state.background import BackgroundTasks
 from app.state.workbench import Workbench
+from app.widgets.basic import accept_as_copy, local_files
 from app.widgets.theme import LIGHT, Theme
 from workbench_core.errors import TrickbenchError
 
@@ -27,12 +29,23 @@ class TallyPage(QStackedWidget):
         self._tasks = BackgroundTasks(workbench)
         self._theme = LIGHT
         self.view: TallyView | None = None
+        self.setAcceptDrops(True)
         workbench.course.tally_requested.connect(self.choose_folder)
 
     def set_theme(self, theme: Theme) -> None:
         self._theme = theme
         if self.view is not None:
             self.view.set_theme(theme)
+
+    def dragEnterEvent(self, event: QDragEnterEvent) -> None:
+        """A folder that is dropped here holds answers. The window would take it for data."""
+        paths = local_files(event)
+        if len(paths) == 1 and Path(paths[0]).is_dir():
+            accept_as_copy(event)
+
+    def dropEvent(self, event: QDropEvent) -> None:
+        accept_as_copy(event)
+        self.open(Path(local_files(event)[0]))
 
     def choose_folder(self) -> None:
         last = str(self._workbench.settings.value(_FOLDER, ""))
