@@ -30,6 +30,11 @@ class Plane:
         width = (self.high[axis] - self.low[axis]) / cells
         return self.low[axis] + width * (np.arange(cells) + 0.5)
 
+    def grid(self, cells: int) -> np.ndarray:
+        """The middle of each of `cells` x `cells` cells, row by row, as samples in float32."""
+        columns, rows = np.meshgrid(self.centres(0, cells), self.centres(1, cells))
+        return np.stack([columns.ravel(), rows.ravel()], axis=1).astype(np.float32)
+
     def to_fact(self) -> Fact:
         return Fact(AXES_FACT, asdict(self))
 

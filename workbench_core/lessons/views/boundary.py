@@ -12,6 +12,7 @@ from matplotlib.legend_handler import HandlerTuple
 from workbench_core.errors import InputError
 from workbench_core.lessons.views.arms import arm_label, dressed_axes, said, set_title
 from workbench_core.lessons.views.base import Scene, View
+from workbench_core.lessons.views.score_bars import SCORE_WORDS, draw_score_bars
 from workbench_core.lessons.views.split_curves import SPLIT_WORDS, draw_split_curves, line_handle
 from workbench_core.store.boundary import Boundary, latest_boundary
 from workbench_core.store.contents import RunContents
@@ -28,6 +29,7 @@ class BoundaryView(View):
 
     words: ClassVar[Mapping[str, str]] = {
         **SPLIT_WORDS,
+        **SCORE_WORDS,
         "boundary_class": "Class {name}",
         "boundary_score": "Validation accuracy {accuracy}",
         "boundary_weights": "Size of the\nweights",
@@ -50,12 +52,19 @@ class BoundaryView(View):
             else:
                 self.draw_arm(axes, scene, side, boundary)
                 axes.locator_params(nbins=4)
-        if below == "weights":
+        if below == "scores":
+            draw_score_bars(all_axes[2:], scene)
+        elif below == "weights":
             _draw_weight_sizes(all_axes[2:], scene)
         elif below != "nothing":
             draw_split_curves(all_axes[2:], scene, below)
         classes = next((each.classes for each in boundaries if each is not None), [])
-        draw_legend(figure, scene, classes, with_lines=below in ("accuracy", "loss"))
+        with_lines = below in ("accuracy", "loss")
+        draw_legend(figure, scene, classes, with_lines, self.further_entries(scene))
+
+    def further_entries(self, scene: Scene) -> dict[str, Artist]:
+        """The legend's entries for what a subclass adds in `draw_arm`."""
+        return {}
 
     def draw_arm(self, axes: Axes, scene: Scene, side: int, boundary: Boundary) -> None:
         draw_boundary(axes, boundary, scene.style, _MOST_VALIDATION_POINTS)
@@ -73,7 +82,10 @@ def boundaries_of(scene: Scene) -> list[Boundary | None]:
     return boundaries
 
 
-def draw_legend(figure: FigureBase, scene: Scene, classes: list[str], with_lines: bool) -> None:
+def draw_legend(
+    figure: FigureBase, scene: Scene, classes: list[str], with_lines: bool, further: Mapping[str, Artist]
+) -> None:
+    """`with_lines` adds the line of each split's curve to its dot or ring."""
     names: list[str] = []
     handles: list[Artist | tuple[Artist, ...]] = []
     if len(classes) <= _MOST_CLASSES_IN_LEGEND:
@@ -85,6 +97,8 @@ def draw_legend(figure: FigureBase, scene: Scene, classes: list[str], with_lines
         names.append(said(scene, key))
         point = point_handle(scene.style, is_training)
         handles.append((point, line_handle(scene, is_training)) if with_lines else point)
+    names.extend(further)
+    handles.extend(further.values())
     figure.legend(
         handles,
         names,

@@ -8,8 +8,8 @@ from workbench_core.spec.catalog.options import Options, option
 class BoundaryOptions(Options):
     """What is drawn besides the two boundaries."""
 
-    below: Literal["accuracy", "loss", "weights", "nothing"] = option(
+    below: Literal["accuracy", "loss", "weights", "scores", "nothing"] = option(
         "accuracy",
-        "The curves below each boundary: the training and validation accuracy or loss, or the "
-        "size of the weights, which needs the histograms trick.",
+        "What stands below each boundary: the training and validation accuracy or loss; the size "
+        "of the weights, which needs the histograms trick; or the validation and test scores.",
     )

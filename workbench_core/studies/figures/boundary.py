@@ -16,6 +16,8 @@ from workbench_core.studies.boundary_picture import (
 )
 from workbench_core.studies.figures.style import (
     LEGEND_SPACING,
+    PAPER,
+    SINGLE_COLUMN,
     Style,
     dress,
     new_figure,
@@ -37,7 +39,7 @@ def draw_boundary(
         interpolation="bilinear",
     )
     line = outlines(boundary)
-    axes.plot(line[:, 0], line[:, 1], color=style.text, linewidth=style.font_size / 10)
+    axes.plot(line[:, 0], line[:, 1], color=style.text, linewidth=style.font_size / 8)
     draw_points(axes, boundary, style, most_validation)
     axes.set(xlim=extent[:2], ylim=extent[2:])
     axes.set_xlabel(shortened(plane.names[0], 36))
@@ -85,9 +87,9 @@ def point_handle(style: Style, is_training: bool) -> Artist:
     )
 
 
-def boundary_figure(boundary: Boundary, size: tuple[float, float], style: Style) -> Figure:
+def boundary_figure(boundary: Boundary, style: Style = PAPER) -> Figure:
     """One frame with its legend, for a file."""
-    figure = new_figure(size, style)
+    figure = new_figure((SINGLE_COLUMN, SINGLE_COLUMN), style)
     axes = figure.add_subplot()
     dress(axes, style)
     draw_boundary(axes, boundary, style)
