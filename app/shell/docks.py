@@ -4,7 +4,7 @@ from PySide6.QtCore import QByteArray, QObject, Qt, Signal
 from PySide6.QtWidgets import QDockWidget, QMainWindow, QTabWidget, QWidget
 
 from app.shell.layouts import Room, plan_splits, preferred_sizes
-from app.shell.panel_spec import PanelSpec
+from app.shell.panel_spec import WITH_BOUNDARY, PanelSpec
 from app.shell.run_caption import RunCaptionLabel
 from app.state.navigation import PAGES, WORKSPACES
 from app.state.workbench import Workbench
@@ -30,10 +30,12 @@ class Docks(QObject):
         self._shown_run = workbench.shown_run
         self._arranged_for = self._navigation.workspace
         self._presenting = False
+        self._has_boundary = self._navigation.has_boundary
         self.by_title: dict[str, QDockWidget] = {}
         window.setDockNestingEnabled(True)
         window.setTabPosition(Qt.DockWidgetArea.AllDockWidgetAreas, QTabWidget.TabPosition.South)
         self._navigation.switched.connect(self._on_switch)
+        self._navigation.boundary_toggled.connect(self._on_boundary_toggled)
         self._navigation.panel_requested.connect(self._show_panel)
         self._navigation.raise_requested.connect(self._raise_panel)
 
@@ -65,12 +67,12 @@ class Docks(QObject):
         # Until the window is visible, the sizes of its docks mean nothing.
         if self._keeps_user_layout and self._window.isVisible():
             state = self._window.saveState(_LAYOUT_VERSION)
-            self._settings.setValue(f"layouts/{self._arranged_for}", state)
+            self._settings.setValue(f"layouts/{self._layout}", state)
 
     def restore(self) -> None:
         """Go to the user's layout of this workspace, or else to the default."""
         self.arrange()
-        layout = self._settings.value(f"layouts/{self._arranged_for}")
+        layout = self._settings.value(f"layouts/{self._layout}")
         # Given a layout while it is hidden, a maximised window applies it again once it is shown.
         # That crashes Qt if the docks have been rearranged in between.
         if self._keeps_user_layout and isinstance(layout, QByteArray) and self._window.isVisible():
@@ -88,12 +90,16 @@ class Docks(QObject):
             self._window.addDockWidget(_LEFT, page)
             page.show()
             page.widget().setFocus()
-        elif not self._has_all_panels:
-            return
-        elif self._presenting and self._arranged_for == "Monitor":
-            self._lay_out("Presentation")
-        else:
-            self._lay_out(self._arranged_for)
+        elif self._has_all_panels:
+            self._lay_out(self._layout)
+
+    @property
+    def _layout(self) -> str:
+        """The workspace's name, or that of the form which the Monitor takes at present."""
+        if self._arranged_for != "Monitor":
+            return self._arranged_for
+        usual = "Presentation" if self._presenting else "Monitor"
+        return WITH_BOUNDARY[usual] if self._has_boundary else usual
 
     @property
     def _keeps_user_layout(self) -> bool:
@@ -106,7 +112,7 @@ class Docks(QObject):
     def _stack_new_panels(self, layout: QByteArray) -> None:
         """Qt puts a panel that a saved layout lacks at the edge, even if it should be a tab."""
         docks = self.by_title
-        _, splits = plan_splits(list(self._specs.values()), self._arranged_for, self._room)
+        _, splits = plan_splits(list(self._specs.values()), self._layout, self._room)
         in_front = [dock for dock in docks.values() if not dock.visibleRegion().isEmpty()]
         new = [split for split in splits if not _is_in_layout(split.title, layout)]
         tabs = [split for split in new if split.side == "tab" and self._is_open(split.anchor)]
@@ -144,6 +150,14 @@ class Docks(QObject):
         self._arranged_for = workspace
         self.switching.emit()
         self.restore()
+
+    def _on_boundary_toggled(self) -> None:
+        is_affected = self._arranged_for == "Monitor"
+        if is_affected:
+            self.remember()
+        self._has_boundary = self._navigation.has_boundary
+        if is_affected:
+            self.restore()
 
     def _is_open(self, title: str) -> bool:
         return title in self.by_title and self.by_title[title].toggleViewAction().isChecked()

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from PySide6.QtCore import Qt
 
-from app.shell.panel_spec import PanelSpec, Side
+from app.shell.panel_spec import PLAYGROUND, PRESENTED_PLAYGROUND, PanelSpec, Side
 
 _WIDTHS = Qt.Orientation.Horizontal
 _HEIGHTS = Qt.Orientation.Vertical
@@ -42,7 +42,7 @@ def plan_splits(specs: Sequence[PanelSpec], workspace: str, room: Room) -> tuple
     first = ""
     pending = []
     for spec in specs:
-        place = spec.places.get(workspace)
+        place = spec.place_in(workspace)
         if place is None:
             continue
         if place.anchor is None:
@@ -75,6 +75,10 @@ def preferred_sizes(workspace: str, room: Room) -> Sizes:
             (_HEIGHTS, {"Curves": height * 0.52, "Histograms": height * 0.48}),
             (_WIDTHS, {"Histograms": width * 0.58, "Batch": width * 0.42}),
         ]
+    if workspace == PRESENTED_PLAYGROUND:
+        return [(_HEIGHTS, {"Boundary": height * 0.7, "Curves": height * 0.3})]
+    if workspace == PLAYGROUND:
+        return _playground_sizes(room)
     if workspace == "Design":
         node, code = (340, 680) if room.is_large else (300, 400)
         layers = 204
@@ -108,8 +112,25 @@ def preferred_sizes(workspace: str, room: Room) -> Sizes:
     return _monitor_sizes(room)
 
 
+def _settings_sizes(room: Room) -> tuple[int, int, int]:
+    """The widths of the forms and of the model, and the height of the Training panel."""
+    return (380, 250, 350) if room.is_large else (336, 216, 308)
+
+
+def _playground_sizes(room: Room) -> Sizes:
+    forms, model, training = _settings_sizes(room)
+    sizes: Sizes = [
+        (_WIDTHS, {"Training": forms, "Model": model, "Boundary": room.width - forms - model}),
+        (_HEIGHTS, {"Training": training, "Tricks": room.height - training}),
+        (_HEIGHTS, {"Boundary": room.height * 0.66, "Curves": room.height * 0.34}),
+    ]
+    if room.is_large:
+        sizes.append((_HEIGHTS, {"Model": room.height * 0.7, "Runs": room.height * 0.3}))
+    return sizes
+
+
 def _monitor_sizes(room: Room) -> Sizes:
-    forms, model, training = (380, 250, 350) if room.is_large else (336, 216, 308)
+    forms, model, training = _settings_sizes(room)
     views = room.width - forms - model
     sizes: Sizes = [
         (_WIDTHS, {"Training": forms, "Model": model, "Curves": views}),

@@ -13,6 +13,10 @@ from app.widgets.theme import Theme
 
 T = TypeVar("T")
 Side = Literal["right", "below", "tab"]
+PLAYGROUND = "Playground"
+PRESENTED_PLAYGROUND = "Presented playground"
+WITH_BOUNDARY = {"Monitor": PLAYGROUND, "Presentation": PRESENTED_PLAYGROUND}
+"""The layouts that replace two others while there is a decision boundary to show."""
 
 
 @dataclass(frozen=True)
@@ -58,6 +62,11 @@ class PanelSpec:
     shows_run: bool | Callable[[ShownRun], bool] = False
     """Whether, or while, it shows the run on show, which its title bar then names."""
 
+    def place_in(self, layout: str) -> Place | None:
+        """A layout with the boundary keeps the usual places, unless the row names another."""
+        usual = {variant: name for name, variant in WITH_BOUNDARY.items()}.get(layout, layout)
+        return self.places.get(layout) or self.places.get(usual)
+
     @property
     def is_page(self) -> bool:
         return self.title in PAGES
@@ -65,7 +74,7 @@ class PanelSpec:
     @property
     def is_presented(self) -> bool:
         """Whether presentation mode enlarges it."""
-        return self.is_page or "Presentation" in self.places
+        return self.is_page or self.place_in(PRESENTED_PLAYGROUND) is not None
 
 
 @runtime_checkable

@@ -14,6 +14,7 @@ from app.panels.editor.controller import EditorController
 from app.panels.help.page import HelpPage
 from app.panels.labels.panels import DuplicatesPanel, EmbeddingsPanel, SuspectsPanel
 from app.panels.lessons.lesson_page import LessonPage
+from app.panels.monitor.boundary import BoundaryView
 from app.panels.monitor.curves import CurvesView
 from app.panels.monitor.histograms import HistogramsView
 from app.panels.monitor.images import ImagesView
@@ -32,8 +33,19 @@ from app.panels.studies.study_list import StudyList
 from app.panels.studies.sweep_panel import SweepPanel
 from app.panels.studies.verdict_panel import VerdictPanel
 from app.panels.tally.page import TallyPage
-from app.shell.panel_spec import FIRST, PanelSpec, below, right_of, tab_after
+from app.shell.panel_spec import (
+    FIRST,
+    PLAYGROUND,
+    PRESENTED_PLAYGROUND,
+    PanelSpec,
+    below,
+    right_of,
+    tab_after,
+)
 from app.state.shown_run import ShownRun
+
+_BELOW_BOUNDARY = dict.fromkeys((PLAYGROUND, PRESENTED_PLAYGROUND), below("Boundary"))
+_BEHIND_CURVES = dict.fromkeys((PLAYGROUND, PRESENTED_PLAYGROUND), tab_after("Curves"))
 
 PANELS = [
     PanelSpec("Data", DataPanel, {"Monitor": tab_after("Training"), "Data": FIRST}),
@@ -60,7 +72,16 @@ PANELS = [
     ),
     PanelSpec("Runs", RunList, {"Monitor": below("Model", tab_if_small=True), "Inspect": FIRST}),
     PanelSpec(
-        "Curves", CurvesView, {"Monitor": right_of("Model"), "Presentation": FIRST}, shows_run=True
+        "Boundary",
+        BoundaryView,
+        {PLAYGROUND: right_of("Model"), PRESENTED_PLAYGROUND: FIRST},
+        shows_run=True,
+    ),
+    PanelSpec(
+        "Curves",
+        CurvesView,
+        {"Monitor": right_of("Model"), "Presentation": FIRST, **_BELOW_BOUNDARY},
+        shows_run=True,
     ),
     PanelSpec("Audit", AuditPanel, {"Data": below("Samples")}),
     PanelSpec("Augmentation", AugmentPanel, {"Data": tab_after("Samples")}),
@@ -68,17 +89,24 @@ PANELS = [
     PanelSpec(
         "Histograms",
         HistogramsView,
-        {"Monitor": below("Curves"), "Presentation": below("Curves")},
+        {"Monitor": below("Curves"), "Presentation": below("Curves"), **_BEHIND_CURVES},
         shows_run=True,
     ),
     PanelSpec(
         "Batch",
         ImagesView,
-        {"Monitor": right_of("Histograms"), "Presentation": right_of("Histograms")},
+        {
+            "Monitor": right_of("Histograms"),
+            "Presentation": right_of("Histograms"),
+            **_BEHIND_CURVES,
+        },
         shows_run=True,
     ),
     PanelSpec(
-        "Memory", MemoryView, {"Monitor": right_of("Batch", tab_if_small=True)}, shows_run=True
+        "Memory",
+        MemoryView,
+        {"Monitor": right_of("Batch", tab_if_small=True), PLAYGROUND: tab_after("Curves")},
+        shows_run=True,
     ),
     PanelSpec("Reports", ReportsView, {"Monitor": tab_after("Curves")}, shows_run=True),
     PanelSpec("Layers", EditorController, {"Design": FIRST}, part="palette"),

@@ -12,6 +12,8 @@ class Navigation(QObject):
     """Lets a panel send the user to another panel without knowing that panel, or the window."""
 
     switched = Signal(str)
+    boundary_toggled = Signal()
+    """`has_boundary` has changed."""
     panel_requested = Signal(str)
     """Show the panel with this title, even if it is closed or in another workspace."""
     raise_requested = Signal(str)
@@ -36,6 +38,8 @@ class Navigation(QObject):
     def __init__(self, parent: QObject) -> None:
         super().__init__(parent)
         self.workspace = "Monitor"
+        self.has_boundary = False
+        """Whether the Monitor is laid out around the decision boundary."""
 
     @property
     def on_a_page(self) -> bool:
@@ -45,6 +49,11 @@ class Navigation(QObject):
         if workspace != self.workspace:
             self.workspace = workspace
             self.switched.emit(workspace)
+
+    def show_boundary(self, shown: bool) -> None:
+        if shown != self.has_boundary:
+            self.has_boundary = shown
+            self.boundary_toggled.emit()
 
     def show_panel(self, title: str) -> None:
         self.panel_requested.emit(title)

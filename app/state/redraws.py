@@ -8,6 +8,7 @@ from PySide6.QtCore import QObject, QTimer
 _CPU_SHARE = 0.05
 """The share of one core for drawing. All training threads wait for the one that it displaces."""
 _LONGEST_WAIT_SECONDS = 0.4
+_LONGEST_WAIT_BESIDE_A_FILM = 0.08
 
 
 class RedrawScheduler(QObject):
@@ -17,6 +18,8 @@ class RedrawScheduler(QObject):
         super().__init__(parent)
         self.throttled = False
         """True while a run is training. Otherwise redraws follow each other at once."""
+        self.beside_a_film = False
+        """True while a view plays frames by a clock of its own, which the others must not lag."""
         self._due: dict[Callable[[], None], None] = {}
         self._cpu_seconds = time.thread_time()
         self._timer = QTimer(self, singleShot=True)
@@ -45,5 +48,6 @@ class RedrawScheduler(QObject):
         now = time.thread_time()
         spent = now - self._cpu_seconds
         self._cpu_seconds = now
-        wait = min(spent / _CPU_SHARE, _LONGEST_WAIT_SECONDS) if self.throttled else 0.001
+        longest = _LONGEST_WAIT_BESIDE_A_FILM if self.beside_a_film else _LONGEST_WAIT_SECONDS
+        wait = min(spent / _CPU_SHARE, longest) if self.throttled else 0.001
         self._timer.start(round(wait * 1000))

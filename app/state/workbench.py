@@ -23,6 +23,7 @@ from app.state.library import RunLibrary
 from app.state.navigation import Navigation
 from app.state.notices import Notices
 from app.state.playback import Playback
+from app.state.playground import Playground
 from app.state.prompts import Prompts
 from app.state.queue import QueueController
 from app.state.races import RaceController
@@ -84,6 +85,9 @@ class Workbench(QObject):
 
         self.runs = RunController(user_folder("runs"), self)
         self.playback = Playback(self.runs, self.tasks)
+        self.playground = Playground(
+            self.document, self.service, self.analysis, self.runs, self.playback, self.navigation
+        )
         self.library = RunLibrary(self.runs.folder, self.notices, self)
         self.shown_run = ShownRun(self.runs, self.document, self.library)
         self.hosted_runs = HostedRuns(self.runs, self.library, self.notices, self.tasks)
@@ -333,6 +337,7 @@ class Workbench(QObject):
     def _on_runs_updated(self) -> None:
         is_training = self.runs.controlled is not None and not self.runs.paused
         self.redraws.throttled = is_training or self.runs.is_watching
+        self.redraws.beside_a_film = self.navigation.has_boundary
         if self.runs.shown is not None:
             self.notices.report_run(self.runs.shown, self.runs.can_resume, self.diagnosis.notice)
 

@@ -36,8 +36,9 @@ def outlines(boundary: Boundary) -> np.ndarray:
 
     rows, columns = boundary.prediction.shape
     x, y = boundary.plane.centres(0, columns), boundary.plane.centres(1, rows)
-    # Between two cells of different classes, the line passes nearer to the less sure one.
-    weight = np.ma.masked_where(boundary.confidence == 0, boundary.sureness + 1e-3)
+    # Between two cells, the log of the odds changes nearly linearly, and is 0 on the line.
+    confidence = np.clip(boundary.confidence, 0.501, 0.999)
+    weight = np.ma.masked_where(boundary.confidence == 0, np.log(confidence / (1 - confidence)))
     parts = [np.empty((0, 2))]
     for index in np.unique(boundary.prediction)[1:]:  # The others' outlines include the first's.
         field = np.where(boundary.prediction == index, 1, -1) * weight

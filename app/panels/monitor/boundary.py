@@ -171,7 +171,9 @@ class BoundaryView(View):
             return
         feed = self._runs.shown
         self.train.setEnabled(self._runs.training is None)
-        self.replay.setEnabled(feed is not None and not feed.live and FRAMES in feed.contents.tables)
+        self.replay.setEnabled(
+            feed is not None and not feed.live and FRAMES in feed.contents.tables
+        )
         self.replay.setText("Stop" if self._replay.isActive() else "Replay")
 
     def _toggle_replay(self) -> None:

@@ -18,7 +18,6 @@ from workbench_core.studies.boundary_picture import (
     shading,
 )
 
-
 if TYPE_CHECKING:
     from app.widgets.figures.dialog import MakeFigure
 

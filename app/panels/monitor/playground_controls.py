@@ -9,7 +9,7 @@ from PySide6.QtWidgets import (
     QButtonGroup,
     QGridLayout,
     QLabel,
-    QRadioButton,
+    QPushButton,
     QSlider,
     QVBoxLayout,
     QWidget,
@@ -67,10 +67,10 @@ class PlaygroundControls(QWidget):
     def __init__(self, document: Document) -> None:
         super().__init__()
         self._document = document
-        self.sources = {name: QRadioButton(title) for name, title in PLANES.items()}
+        self.sources = {name: QPushButton(title, checkable=True) for name, title in PLANES.items()}
         group = QButtonGroup(self)
         grid = QGridLayout()
-        grid.setVerticalSpacing(2)
+        grid.setSpacing(3)
         for index, (name, button) in enumerate(self.sources.items()):
             button.clicked.connect(partial(self._choose, name))
             group.addButton(button)

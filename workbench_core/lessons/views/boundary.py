@@ -83,7 +83,11 @@ def boundaries_of(scene: Scene) -> list[Boundary | None]:
 
 
 def draw_legend(
-    figure: FigureBase, scene: Scene, classes: list[str], with_lines: bool, further: Mapping[str, Artist]
+    figure: FigureBase,
+    scene: Scene,
+    classes: list[str],
+    with_lines: bool,
+    further: Mapping[str, Artist],
 ) -> None:
     """`with_lines` adds the line of each split's curve to its dot or ring."""
     names: list[str] = []

@@ -26,7 +26,7 @@ class Neighbours(View):
 
     words: ClassVar[Mapping[str, str]] = {
         **BoundaryView.words,
-        "neighbours_distance": "Typical distance {distance}",
+        "neighbours_distance": "Typical line length {distance}",
         "neighbours_nearest": "To the nearest training point",
     }
     is_live = True

@@ -19,7 +19,6 @@ from workbench_core.spec.protocol.planes import ThinnedNetworks, ThinnedNetworks
 from workbench_core.store.boundary import Boundary
 from workbench_core.studies.boundary_picture import outlines
 
-_DRAWS = 8
 _OPACITY = 0.5
 
 
@@ -33,7 +32,7 @@ class ThinnedNetworksView(BoundaryView):
     }
 
     def request(self, round: Round, experiment: Experiment, run: Path) -> ThinnedNetworksRequest:
-        return ThinnedNetworksRequest(run, _DRAWS)
+        return ThinnedNetworksRequest(run)
 
     def draw_arm(self, axes: Axes, scene: Scene, side: int, boundary: Boundary) -> None:
         super().draw_arm(axes, scene, side, boundary)

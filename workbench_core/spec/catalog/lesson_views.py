@@ -58,6 +58,22 @@ LESSON_VIEWS: Registry[Entry] = Registry(
         BoundaryOptions,
     ),
     Entry(
+        "thinned_networks",
+        "The decision boundary, and those of the smaller networks that dropout trains",
+        f"{_PACKAGE}.thinned_networks:ThinnedNetworksView",
+        BoundaryOptions,
+    ),
+    Entry(
+        "neighbours",
+        "Validation points beside their nearest training points, and the test score",
+        f"{_PACKAGE}.neighbours:Neighbours",
+    ),
+    Entry(
+        "repeated_images",
+        "A few training images each time that the model saw them, and both splits' loss",
+        f"{_PACKAGE}.repeated_images:RepeatedImages",
+    ),
+    Entry(
         "gradient_range",
         "The first step's gradients, against the range that their number type can hold",
         f"{_PACKAGE}.gradient_range:GradientRangeView",

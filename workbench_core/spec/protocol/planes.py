@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass
 from pathlib import Path
+from typing import ClassVar
 
-from workbench_core.spec.experiment.experiment import Experiment
-from workbench_core.spec.protocol.base import Model, Request
+from workbench_core.spec.protocol.base import ExperimentField, Model, Request
 
 LabelledPoint = tuple[float, float, int]
 
@@ -25,7 +25,9 @@ class PlaneSamples(Model):
 class PlaneSamplesRequest(Request[PlaneSamples | None]):
     """The reply is None unless each sample is two numbers with one class."""
 
-    experiment: Experiment
+    interactive: ClassVar[bool] = True
+
+    experiment: ExperimentField
 
 
 class ThinnedNetworks(Model):
@@ -41,4 +43,4 @@ class ThinnedNetworksRequest(Request[ThinnedNetworks]):
     """Each draw switches off the same units for every cell, and so is one smaller network."""
 
     run: Path
-    draws: int
+    draws: int = 8

@@ -2,6 +2,7 @@
 
 from workbench_core.studies.figures.ablation import forest_figure, staircase_figure
 from workbench_core.studies.figures.bars import bars_figure
+from workbench_core.studies.figures.boundary import boundary_figure
 from workbench_core.studies.figures.evaluation import confusion_figure, evaluation_figure
 from workbench_core.studies.figures.explaining import heat_map_figure, importance_figure
 from workbench_core.studies.figures.files import figure_bytes, save_figure
@@ -14,6 +15,7 @@ from workbench_core.studies.figures.verdict import verdict_figure
 
 __all__ = [
     "bars_figure",
+    "boundary_figure",
     "confusion_figure",
     "curves_figure",
     "evaluation_figure",
