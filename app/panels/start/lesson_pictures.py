@@ -197,7 +197,45 @@ def _one_seed(sketch: Sketch) -> None:
     sketch.text(98, 22, "?", sketch.ink, 16)
 
 
+def _decision_boundaries(sketch: Sketch) -> None:
+    for step in range(16):
+        turn = math.tau * step / 16
+        sketch.dot(60 + 42 * math.cos(turn), 40 + 32 * math.sin(turn), sketch.orange)
+        if step % 2:
+            sketch.dot(60 + 15 * math.cos(turn), 40 + 12 * math.sin(turn), sketch.blue)
+    sketch.text(60, 40, "?", sketch.ink, 14)
+
+
+def _dropout(sketch: Sketch) -> None:
+    dropped = {(0, 2), (1, 0), (1, 3), (2, 1)}
+    for column, row in product(range(3), range(4)):
+        x, y = 26 + 34 * column, 14 + 17 * row
+        if (column, row) in dropped:
+            sketch.line([(x - 4, y - 4), (x + 4, y + 4)], sketch.red, 1.8)
+            sketch.line([(x - 4, y + 4), (x + 4, y - 4)], sketch.red, 1.8)
+        else:
+            sketch.dot(x, y, sketch.blue, 5)
+
+
+def _weight_decay(sketch: Sketch) -> None:
+    for left, scale, colour in ((8, 1, sketch.grey), (72, 0.35, sketch.blue)):
+        for index, weight in enumerate((26, -18, 12, -28)):
+            height = scale * weight
+            sketch.box(left + 11 * index, 40 - max(height, 0), 8, abs(height), colour, 0.6)
+    sketch.arrow(54, 67)
+
+
+def _data_leakage(sketch: Sketch) -> None:
+    sketch.line([(60, 8), (60, 72)], sketch.grey, 1.2, dashed=True)
+    sketch.garment(SHIRT, 12, 21, 38, sketch.blue)
+    sketch.garment(SHIRT, 70, 21, 38, sketch.orange)
+
+
 LESSON_PICTURES: dict[str, Drawing] = {
+    "decision-boundaries": _decision_boundaries,
+    "dropout": _dropout,
+    "weight-decay": _weight_decay,
+    "data-leakage": _data_leakage,
     "autograd": _autograd,
     "zero-grad": _zero_grad,
     "optimizers-and-models": _two_paths,
