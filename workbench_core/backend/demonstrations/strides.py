@@ -37,7 +37,7 @@ _PAGES = (
     _Page(
         "transpose",
         "transpose swaps the two strides, and no number moves. Reading y row by row now jumps "
-        "back and forth in memory, so y is not contiguous. x.T is short for this.",
+        "back and forth in memory, so y is not contiguous. x.T is short for x.transpose(0, 1).",
         ("x", "x.transpose(0, 1)"),
     ),
     _Page(
@@ -75,7 +75,7 @@ _PAGES = (
         "reshape",
         "reshape gives a view where strides can describe the result. Where they cannot, it makes "
         "a copy, and does not tell you.",
-        ("x.T.reshape(12)", "x.reshape(12)"),
+        ("x.reshape(12)", "x.T.reshape(12)"),
     ),
 )
 

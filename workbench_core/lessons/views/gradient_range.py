@@ -10,7 +10,7 @@ from matplotlib.figure import FigureBase
 from matplotlib.ticker import FuncFormatter, MaxNLocator
 
 from workbench_core.lessons.lesson import Round
-from workbench_core.lessons.views.arms import arm_label, dressed_axes, said, set_title
+from workbench_core.lessons.views.arms import dressed_axes, said, set_title
 from workbench_core.lessons.views.base import Scene, View
 from workbench_core.lessons.views.measured import replies_by_side
 from workbench_core.spec.experiment.experiment import Experiment
@@ -44,7 +44,7 @@ class GradientRangeView(View):
             colour = scene.arms[side].colour
             lost = f"{reply.lost:.0%}"
             title = said(scene, "gradient_range_title", arm=scene.arms[side].name, lost=lost)
-            set_title(axes, scene, title if len(title) < 70 else arm_label(scene, side), colour)
+            set_title(axes, scene, title, colour)
             _shade_range(axes, scene, reply)
             if reply.shares:
                 _draw_histogram(axes, scene, reply, colour)

@@ -21,7 +21,6 @@ class OperationTimes(View):
         "operation_times_copy": "{operation} (new memory)",
         "operation_times_shared": "{operation} (same memory)",
     }
-    stands_alone = True
 
     def draw(self, figure: FigureBase, scene: Scene) -> None:
         if scene.round.options.demonstration != "views" or scene.frame is None:

@@ -57,12 +57,13 @@ class Strides(View):
     def draw(self, figure: FigureBase, scene: Scene) -> None:
         values = scene.frame.values if scene.frame else {}
         layouts = layouts_in(values)
-        if not layouts:
+        if scene.frame is None or not layouts:
             raise InputError("This view draws only the pages of the demonstration 'strides'.")
         axes = figure.add_subplot(aspect="equal", anchor="N")
         axes.set_axis_off()
         board = _Board(axes, scene, values.get("written", []))
-        bottom = board.memory(said(scene, "strides_memory"), values["memory"], False, 0)
+        bottom = board.code(scene.frame.code)
+        bottom = board.memory(said(scene, "strides_memory"), values["memory"], False, bottom)
         fit_side_by_side = all(layout.places.shape[1] <= _WIDTH / 2 for layout in layouts)
         top = bottom
         for number, layout in enumerate(layouts):
@@ -82,6 +83,19 @@ class _Board(NamedTuple):
     axes: Axes
     scene: Scene
     written: list[float]
+
+    def code(self, code: str) -> float:
+        style = self.scene.style
+        self.axes.text(
+            0,
+            0.1,
+            escaped(code),
+            va="top",
+            color=style.text,
+            size=style.font_size,
+            family="monospace",
+        )
+        return 0.4 * len(code.splitlines()) + 0.4
 
     def memory(self, title: str, numbers: list[float], is_new: bool, top: float) -> float:
         self._write(title, 0, top, self.scene.style.font_size)

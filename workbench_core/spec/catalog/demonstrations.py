@@ -30,4 +30,10 @@ DEMONSTRATIONS = Registry(
         "workbench_core.backend.demonstrations.views:demonstrate",
         measure="seconds",
     ),
+    DemonstrationEntry(
+        "strides",
+        "Views and copies of a small tensor x: the memory with x.reshape (a) and x.T.reshape (b)",
+        "workbench_core.backend.demonstrations.strides:demonstrate",
+        measure="memory",
+    ),
 )
