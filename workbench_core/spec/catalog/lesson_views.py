@@ -3,6 +3,7 @@
 from workbench_core.spec.catalog.boundary_view_options import BoundaryOptions
 from workbench_core.spec.catalog.layer_view_options import AtMoment
 from workbench_core.spec.catalog.registry import Entry, Registry
+from workbench_core.spec.catalog.training_views import TRAINING_VIEWS
 
 _PACKAGE = "workbench_core.lessons.views"
 
@@ -123,4 +124,5 @@ LESSON_VIEWS: Registry[Entry] = Registry(
         "The times of the demonstration 'views': each operation beside its loop",
         f"{_PACKAGE}.operation_times:OperationTimes",
     ),
+    *TRAINING_VIEWS,
 )
