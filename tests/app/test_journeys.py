@@ -121,7 +121,7 @@ def test_a_teacher_gives_three_lessons_from_the_keyboard(driver):
             for _ in player.result.frames:
                 driver.key("Space")
             driver.check_screen(f"teacher-{name}-conclusion")
-            assert player.text_pane.headline.text().endswith("As you predicted.")
+            assert player.text_pane.guess.text().endswith("As you predicted.")
             assert player.text_pane.verticalScrollBar().maximum() == 0
             assert window.size().toTuple() == (1280, 720)
             driver.key("Space")

@@ -26,9 +26,10 @@ def test_a_presented_lesson_runs_from_the_keyboard(
     driver.key("Space")
     driver.wait(lambda: player.result)
     driver.check_screen("lesson-conclusion")
-    assert player.text_pane.headline.text() == "Measured here: Learns. You said: <b>R&D."
+    assert player.text_pane.headline.text() == "Measured here: Learns."
+    assert player.text_pane.guess.text() == "✘ You said: <b>R&D."
     for path in player.result.paths:
-        assert f"{open_run(path).metrics['val/loss']:.3g}" in player.text_pane.findings.text()
+        assert f"{open_run(path).metrics['val/loss']:.3g}" in player.text_pane.table.rows[0].figures
     assert (
         player.display.race.loss.line_data("Learns")[0][-1] == 14
         and player.display.race.isVisible()
@@ -66,7 +67,7 @@ def test_a_race_that_cannot_start_says_why(driver, workbench, panels, small, tmp
         write_lesson(tmp_path / "a.lesson", small.with_values({"data.source": tmp_path / "gone"}))
     )
     driver.key("Space")
-    driver.wait(lambda: "gone" in panels["Lesson"].player.text_pane.findings.text())
+    driver.wait(lambda: "gone" in panels["Lesson"].player.text_pane.error.text())
     assert panels["Lesson"].player.next.isEnabled()
 
 
@@ -79,7 +80,7 @@ def test_a_demonstration_is_stepped_through_forwards_and_back(driver, workbench,
     for key, frame in (("Right", second), ("Left", first)):
         driver.key(key)
         assert player.display.code.toPlainText() == frame.code
-        assert player.text_pane.findings.text() == frame.text
+        assert player.text_pane.narration.text() == frame.text
 
 
 @pytest.mark.slow

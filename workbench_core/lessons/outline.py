@@ -56,17 +56,33 @@ class Outline:
 
 
 def outline_of(experiment: Experiment, reports: Mapping[str, ModelReport]) -> Outline:
+    """The models share the rows equally."""
+    count = len(experiment.models)
+    most_rows = max(MOST_ROWS // count, 3)
+    layers: list[Layer] = []
+    repeats: list[Repeat] = []
+    parameters = 0
+    for name, spec in experiment.models.items():
+        model = _model_outline(name if count > 1 else "", spec, reports[name], most_rows)
+        start = len(layers)
+        for layer in model.layers:
+            layers.append(replace(layer, reads=tuple(start + row for row in layer.reads)))
+        for repeat in model.repeats:
+            repeats.append(replace(repeat, first=start + repeat.first, last=start + repeat.last))
+        parameters += model.parameters
+    return Outline(tuple(layers), tuple(repeats), parameters)
+
+
+def _model_outline(name: str, spec: ModelSpec, report: ModelReport, most_rows: int) -> Outline:
     """Opens as many levels of blocks as there is room for."""
-    models = {name: _boxes(spec, reports[name]) for name, spec in experiment.models.items()}
-    arguments = {name: _arguments(spec) for name, spec in experiment.models.items()}
-    parameters = sum(_count_parameters(reports[name], boxes) for name, boxes in models.items())
+    boxes = _boxes(spec, report)
+    parameters = report.box.parameters if report.box else sum(box.parameters for box in boxes)
     for depth in range(_DEEPEST, -1, -1):
-        rows = _Rows()
-        for name, boxes in models.items():
-            rows.add_model(name if len(models) > 1 else "", boxes, arguments[name], depth)
-        if len(rows.layers) <= MOST_ROWS:
-            return Outline(tuple(rows.layers), tuple(rows.repeats), parameters)
-    return _without_middle(Outline(tuple(rows.layers), tuple(rows.repeats), parameters))
+        rows = _Rows(name, boxes, _arguments(spec), depth)
+        outline = Outline(tuple(rows.layers), tuple(rows.repeats), parameters)
+        if len(outline.layers) <= most_rows:
+            return outline
+    return _without_middle(outline, most_rows)
 
 
 def compared(first: Outline, second: Outline) -> tuple[Outline, Outline]:
@@ -85,10 +101,6 @@ def _boxes(spec: ModelSpec, report: ModelReport) -> list[Box]:
     return boxes
 
 
-def _count_parameters(report: ModelReport, boxes: list[Box]) -> int:
-    return report.box.parameters if report.box else sum(box.parameters for box in boxes)
-
-
 def _arguments(spec: ModelSpec) -> dict[str, dict[str, str]]:
     """The arguments of a drawn graph's nodes, by the key of each node."""
     return {
@@ -100,20 +112,15 @@ def _arguments(spec: ModelSpec) -> dict[str, dict[str, str]]:
 class _Rows:
     """Lists boxes in their order, and turns the keys that each reads into row numbers."""
 
-    def __init__(self) -> None:
-        self.layers: list[Layer] = []
-        self.repeats: list[Repeat] = []
-        self._row_of: dict[str, int] = {}
-        self._arguments: Mapping[str, Mapping[str, str]] = {}
-
-    def add_model(
+    def __init__(
         self, name: str, boxes: list[Box], arguments: Mapping[str, Mapping[str, str]], depth: int
     ) -> None:
-        self._row_of = {}
-        self._arguments = arguments
         shape = next((box.shape for box in boxes if box.family == INPUT), None)
-        self.layers.append(Layer(name, INPUT, tuple(shape or ())))
-        self._add_boxes(boxes, len(self.layers) - 1, depth)
+        self.layers = [Layer(name, INPUT, tuple(shape or ()))]
+        self.repeats: list[Repeat] = []
+        self._row_of: dict[str, int] = {}
+        self._arguments = arguments
+        self._add_boxes(boxes, 0, depth)
 
     def _add_boxes(self, boxes: list[Box], input_row: int, depth: int) -> None:
         for box in boxes:
@@ -134,14 +141,14 @@ class _Rows:
         arguments = dict(self._arguments.get(box.key) or _ARGUMENT.findall(box.detail))
         arguments.pop("repeat", None)
         # A block's own name, such as "layer3", says more than "Sequential" does.
-        title = (box.title or box.kind) if box.children else box.kind
+        title = (box.layer or box.title or box.kind) if box.children else box.kind
         return Layer(title, box.family, tuple(box.shape or ()), reads, arguments)
 
 
-def _without_middle(outline: Outline) -> Outline:
+def _without_middle(outline: Outline, most_rows: int) -> Outline:
     layers = outline.layers
-    head = MOST_ROWS // 2
-    tail = len(layers) - (MOST_ROWS - head - 1)
+    head = most_rows // 2
+    tail = len(layers) - (most_rows - head - 1)
 
     def moved(row: int) -> int:
         return row if row < head else max(row - tail + head + 1, head)
@@ -159,14 +166,25 @@ def _without_middle(outline: Outline) -> Outline:
     return Outline(tuple(kept), tuple(repeats), outline.parameters)
 
 
+def _twins(own: Outline, other: Outline) -> dict[int, int]:
+    """The other's row for each row that has one: equal layers first, then those of one kind."""
+    exact = [
+        [(layer.title, *layer.arguments.items()) for layer in outline.layers]
+        for outline in (own, other)
+    ]
+    twin_of: dict[int, int] = {}
+    matcher = difflib.SequenceMatcher(None, exact[0], exact[1], autojunk=False)
+    for _, start, end, other_start, other_end in matcher.get_opcodes():
+        kinds = [layer.title for layer in own.layers[start:end]]
+        other_kinds = [layer.title for layer in other.layers[other_start:other_end]]
+        for block in difflib.SequenceMatcher(None, kinds, other_kinds).get_matching_blocks():
+            for offset in range(block.size):
+                twin_of[start + block.a + offset] = other_start + block.b + offset
+    return twin_of
+
+
 def _marked(own: Outline, other: Outline) -> Outline:
-    kinds = [[layer.title for layer in outline.layers] for outline in (own, other)]
-    matcher = difflib.SequenceMatcher(None, *kinds, autojunk=False)
-    twin_of = {
-        start + offset: other_start + offset
-        for start, other_start, length in matcher.get_matching_blocks()
-        for offset in range(length)
-    }
+    twin_of = _twins(own, other)
     layers = []
     for row, layer in enumerate(own.layers):
         if row not in twin_of:

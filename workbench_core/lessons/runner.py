@@ -16,6 +16,7 @@ from workbench_core.lessons.lesson import SIDES, Round
 from workbench_core.lessons.measures import measure
 from workbench_core.lessons.result import Figures, Result
 from workbench_core.lessons.service_pair import ServicePair
+from workbench_core.lessons.setup import Setup, fetch_setup
 from workbench_core.lessons.views.base import view_of
 from workbench_core.lessons.words import ENGLISH, Words
 from workbench_core.locations import user_folder
@@ -23,7 +24,7 @@ from workbench_core.spec.experiment.experiment import Experiment
 from workbench_core.spec.experiment.formatting import describe_evidence
 from workbench_core.spec.experiment.records import Record
 from workbench_core.spec.protocol.base import Request
-from workbench_core.spec.protocol.demonstrations import DemonstrationRequest
+from workbench_core.spec.protocol.demonstrations import DemonstrationRequest, Frame
 from workbench_core.spec.protocol.exports import ScriptTextRequest
 from workbench_core.spec.protocol.models import ParameterCountRequest
 from workbench_core.spec.protocol.training import TrainRequest, TrialRequest
@@ -72,6 +73,14 @@ class LessonRunner:
         lines = list(difflib.unified_diff(first, second, n=1, lineterm=""))[3:]
         return "\n".join(" ..." if line.startswith("@@") else line for line in lines)
 
+    def setup(self, round: Round) -> Setup:
+        """The arms' networks, and a few samples of their data."""
+        return fetch_setup(round, self._services)
+
+    def opening_code(self, round: Round) -> str:
+        """The code on a demonstration's first page, without what it prints."""
+        return self._demonstrate(round, ENGLISH).frames[0].code
+
     def run(
         self,
         round: Round,
@@ -85,7 +94,7 @@ class LessonRunner:
         An arm that the `earlier` race has already trained is not trained again, unless it is timed.
         """
         if round.options.demonstration:
-            return self._demonstrate(round)
+            return self._demonstrate(round, words)
         runs = _plan_runs(round, title)
         if round.timed:
             if self._has_used_cuda:  # cuDNN would keep the kernels that an earlier arm chose.
@@ -145,12 +154,16 @@ class LessonRunner:
             replies |= self._services.attempt(requests)
         return replies
 
-    def _demonstrate(self, round: Round) -> Result:
+    def _demonstrate(self, round: Round, words: Words) -> Result:
         has_rate = round.knob is not None and round.knob.key == "train.lr"
         rate = round.arms[1].experiment.train.lr if has_rate else None
         request = DemonstrationRequest(round.options.demonstration, round.seed, lr=rate)
         (shown,) = self._services.ask({0: request})
-        return Result(round, {round.options.measure: shown.figures}, frames=shown.frames)
+        frames = [
+            _translated(frame, f"{round.options.demonstration}_page_{number}", words)
+            for number, frame in enumerate(shown.frames, 1)
+        ]
+        return Result(round, {round.options.measure: shown.figures}, frames=frames)
 
     def _train(self, runs: Sequence[_ArmRun], watch: Watcher) -> None:
         """Trains the runs side by side, and passes their records to `watch` as they come."""
@@ -188,6 +201,12 @@ class LessonRunner:
                 return (None,)
             return (_largest_weight_difference(runs[0].path, runs[1].path),)
         return tuple(measure(name).value_in(run.contents, layer) for run in runs)
+
+
+def _translated(frame: Frame, key: str, words: Words) -> Frame:
+    title = words.own.get(f"{key}_title") or frame.title
+    text = words.own.get(f"{key}_text") or frame.text
+    return frame.model_copy(update={"title": title, "text": text})
 
 
 def _lines_to_compare(script: str) -> list[str]:

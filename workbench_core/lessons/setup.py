@@ -11,8 +11,9 @@ from workbench_core.lessons.outline import Outline, compared, outline_of
 from workbench_core.lessons.service_pair import ServicePair
 from workbench_core.lessons.words import Words
 from workbench_core.spec.experiment.changes import describe_value
+from workbench_core.spec.protocol.data import DataSummaryRequest
 from workbench_core.spec.protocol.models import ShapesRequest
-from workbench_core.spec.protocol.samples import SamplePage, SamplePageRequest, ShownSample
+from workbench_core.spec.protocol.samples import SamplePageRequest, ShownSample
 
 _SAMPLES = 12
 _POINTS = 400
@@ -110,36 +111,43 @@ def _name_of_item(item: object) -> str:
 
 def _glimpse(round: Round, side: int, services: ServicePair) -> DataGlimpse:
     experiment = round.arms[side].experiment
+    (summary,) = services.ask({side: DataSummaryRequest(experiment)})
+    classes = summary.classes
+    unused = {column.name for column in summary.reading.columns if column.role != "feature"}
 
-    def page(size: int, split: str = "train", class_index: int | None = None) -> SamplePage:
-        request = SamplePageRequest(experiment, 0, size, split, class_index, most_cells=_MOST_CELLS)
-        return services.ask({side: request})[0]
+    def first_samples(count: int, class_index: int | None = None) -> list[ShownSample]:
+        """Each has only the cells that the model reads."""
+        request = SamplePageRequest(experiment, 0, count, "train", class_index)
+        samples = []
+        for sample in services.ask({side: request})[0].samples:
+            cells = [cell for cell in sample.cells if cell.name not in unused] or sample.cells
+            if not sample.problem:
+                samples.append(sample.model_copy(update={"cells": cells[:_MOST_CELLS]}))
+        return samples
 
-    first = page(_SAMPLES)
-    samples = first.samples
-    wanted = _POINTS if _is_points(samples, first.classes) else _SAMPLES
-    if all(sample.caption in first.classes for sample in samples) and first.classes:
+    samples = first_samples(_SAMPLES)
+    wanted = _POINTS if _is_points(samples, classes) else _SAMPLES
+    if classes and all(sample.caption in classes for sample in samples):
         # Many sources are sorted by class, so their first samples would all be of one.
-        classes = range(min(len(first.classes), _SAMPLES))
-        size = math.ceil(wanted / len(classes))
-        by_class = [page(size, class_index=index).samples for index in classes]
-        samples = [each[turn] for turn in range(size) for each in by_class if turn < len(each)]
+        indices = range(min(len(classes), _SAMPLES))
+        count = math.ceil(wanted / len(indices))
+        by_class = [first_samples(count, index) for index in indices]
+        samples = [each[turn] for turn in range(count) for each in by_class if turn < len(each)]
     elif wanted > _SAMPLES:
-        samples = page(wanted).samples
-    usable = [sample for sample in samples if not sample.problem]
-    validation_count = page(1, "val").total
+        samples = first_samples(wanted)
+    counts = summary.samples
     return DataGlimpse(
-        usable[:wanted], first.classes, first.input_shape, first.total, validation_count
+        samples[:wanted], classes, summary.input_shape, counts["train"], counts.get("val", 0)
     )
 
 
 def _is_points(samples: list[ShownSample], classes: list[str]) -> bool:
     """Whether each sample is a point in a plane: two numbers and a class, or one and a target."""
-    usable = [sample for sample in samples if not sample.problem]
-    return bool(usable) and all(point_of(sample, classes) is not None for sample in usable)
+    return bool(samples) and all(point_of(sample, classes) is not None for sample in samples)
 
 
 def point_of(sample: ShownSample, classes: list[str]) -> tuple[float, float] | None:
+    """The sample's place in a plane, if it has just two numbers."""
     texts = [cell.text for cell in sample.cells]
     if sample.caption not in classes:
         texts.append(sample.caption)

@@ -3,6 +3,7 @@
 import numpy as np
 import pyqtgraph as pg
 from PySide6.QtCore import Qt
+from PySide6.QtGui import QResizeEvent
 from PySide6.QtWidgets import QSizePolicy, QStackedWidget
 
 from app.widgets.picture import Marks
@@ -15,6 +16,8 @@ from workbench_core.lessons.words import ENGLISH, Words
 from workbench_core.spec.protocol.samples import ShownSample
 
 _MOST_SIGNALS = 4
+_TALLEST_PLOT = 1.1
+"""As a share of its width, so that a circle of points stays round."""
 _SYMBOLS = ("o", "t1", "s", "d", "t", "star")
 _ARM_COLOURS = 2
 """The first colours of the theme stand for the arms, so classes start after them."""
@@ -33,12 +36,17 @@ class DataGlimpseView(QStackedWidget):
         self.pictures.narrowest = 56
         self.plot = Plot("", "")
         self.plot.add_legend()
-        self.plot.setLayoutDirection(Qt.LayoutDirection.LeftToRight)
         self.rows = TableView("Rows of the data")
         self.rows.setWordWrap(True)
+        self.rows.setAlternatingRowColors(True)
+        self.setLayoutDirection(Qt.LayoutDirection.LeftToRight)
         for widget in (self.pictures, self.plot, self.rows):
             self.addWidget(widget)
         self.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Ignored)
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        self.plot.setMaximumHeight(max(round(_TALLEST_PLOT * self.width()), 100))
+        self.plot.resize(self.size())
 
     def set_theme(self, theme: Theme) -> None:
         self._theme = theme

@@ -1,4 +1,4 @@
-"""What the player shows beside its text: the code, the race's curves, and the round's view."""
+"""What the player shows beside its text: the network and data, the code, the curves, the view."""
 
 from copy import copy
 from dataclasses import replace
@@ -8,6 +8,7 @@ from PySide6.QtGui import QTextCursor, QTextOption
 from PySide6.QtWidgets import QPlainTextEdit, QSizePolicy, QVBoxLayout, QWidget
 
 from app.panels.lessons.race_view import RaceView
+from app.panels.lessons.setup_view import SetupView
 from app.state.lesson_play import LessonPlay, Race, Stage
 from app.state.workbench import Workbench
 from app.widgets.basic import Note
@@ -41,6 +42,9 @@ class DisplayPane(QWidget):
         self._coded_round: Round | None = None
         self._screen: object = None
         self._shows_view = False
+        self._setup_round: Round | None = None
+        self._is_writing_code = False
+        self.setup = SetupView()
         self.race = RaceView()
         self.view = LessonView(workbench.races.drawings)
         self.caption = Note(tone="plain")
@@ -63,7 +67,8 @@ class DisplayPane(QWidget):
         listing.addWidget(self.output, 2)
         column = QVBoxLayout(self)
         column.setContentsMargins(0, 0, 0, 0)
-        for widget, share in ((self._listing, 46), (self.race, 46), (self.view, 54)):
+        shares = {self.setup: 1, self._listing: 46, self.race: 46, self.view: 54}
+        for widget, share in shares.items():
             widget.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Ignored)
             column.addWidget(widget, share)
 
@@ -77,11 +82,14 @@ class DisplayPane(QWidget):
     @property
     def is_busy(self) -> bool:
         """Whether something on the page has yet to be drawn."""
-        return self.view.is_busy
+        if self.page == "network":
+            return self.setup.setup is None
+        return self.view.is_busy or (self.page == "code" and self._is_writing_code)
 
     def set_theme(self, theme: Theme) -> None:
         self.race.set_theme(theme)
         self.view.set_theme(theme)
+        self.setup.set_theme(theme)
         if theme.points:
             size = theme.points * 0.8
             self.setStyleSheet(f"QLabel {{ font-size: {size:.1f}pt; }}")
@@ -91,7 +99,7 @@ class DisplayPane(QWidget):
 
     def forget(self) -> None:
         """Has the next stage shown afresh, since it is of another lesson."""
-        self._screen = self._coded_round = None
+        self._screen = self._setup_round = self._coded_round = None
 
     def turn_page(self) -> None:
         self.page = self.next_page or self.page
@@ -101,7 +109,7 @@ class DisplayPane(QWidget):
         self._words = play.lesson.words
         race = play.shown_race
         has_ended = race is not None and race.result is not None
-        screen = id(play.round), play.stage, play.page_index, race, has_ended
+        screen = play.round_index, play.stage, play.page_index, race, has_ended
         if screen == self._screen:
             return
         self._screen = screen
@@ -111,6 +119,8 @@ class DisplayPane(QWidget):
             self._view = view_of(race.round) if race else None
             if race is not None:
                 self.race.begin(race.round, self._words, race.runs)
+        if race is None and not play.round.options.demonstration:
+            self._show_setup(play.round)
         frame = None
         if race is not None and race.result is not None and race.result.frames:
             frame = race.result.frames[play.page_index if play.stage is Stage.PAGES else -1]
@@ -141,11 +151,12 @@ class DisplayPane(QWidget):
         if round.options.demonstration:
             return ["figure", "code"] if is_alone else ["code"]
         if self._race is None:
-            return ["code"]
+            return ["network", "code"]
         return ["figure", "code", "curves"] if is_alone else ["curves", "code"]
 
     def _show_page(self) -> None:
         is_first = self.page == self._pages[0]
+        self.setup.setVisible(self.page == "network")
         self._listing.setVisible(self.page == "code")
         self.race.setVisible(self.page == "curves")
         self.view.setVisible(self._shows_view and is_first)
@@ -165,17 +176,21 @@ class DisplayPane(QWidget):
 
         self.view.show_view(self._view, make, words, live=result is None)
 
+    def _show_setup(self, round: Round) -> None:
+        if round is not self._setup_round:
+            self._setup_round = round
+            self.setup.begin(round, self._words)
+            self._races.fetch_setup(round, self.setup.show_setup)
+
     def _show_listing(self, round: Round, frame: Frame | None) -> None:
         if frame is not None:
             self._coded_round = None
             self._show_code(frame.title, frame.code, "" if round.options.view else frame.output)
             self.code.mark(frame.marked)
-        elif round.options.demonstration:
-            self._coded_round = None
-            self._show_code(self._words.say("code_to_come"))
         elif round is not self._coded_round:
             self._coded_round = round
             self._show_code(self._words.say("loading"))
+            self._is_writing_code = True
             self._races.write_code(round, lambda code: self._show_difference(round, code))
 
     def _show_difference(self, round: Round, difference: str | TrickbenchError) -> None:
@@ -184,6 +199,8 @@ class DisplayPane(QWidget):
         words = self._words
         if isinstance(difference, TrickbenchError):
             self._show_code(words.say("code_missing", reason=difference))
+        elif round.options.demonstration:
+            self._show_code(words.say("code_to_come"), difference)
         elif not difference:
             self._show_code(words.say("code_same"))
         else:
@@ -195,6 +212,7 @@ class DisplayPane(QWidget):
             self.code.mark(added, others=removed)
 
     def _show_code(self, caption: str, code: str = "", output: str = "") -> None:
+        self._is_writing_code = False
         self.caption.say(caption)
         self.code.setPlainText(code)
         self.code.mark(())

@@ -10,6 +10,8 @@ from workbench_core.lessons.words import ENGLISH, Words
 
 _TYPE_PIXELS = 16
 _SMALLEST_TYPE_PIXELS = 9
+_NARROWEST_TYPE = 70
+"""As a percentage of its usual width."""
 _PRESENTED_POINTS = 16
 _TALLEST_ROW = 3.0
 """In units of the type's size, like the next two."""
@@ -53,7 +55,7 @@ class NetworkDiagram(QWidget):
             return
         largest = _TYPE_PIXELS * max(self._theme.points / _PRESENTED_POINTS, 1)
         pitch = min(self.height() / self._most_rows, _TALLEST_ROW * largest)
-        size = max(min(largest, 0.54 * pitch, self.width() / 16), _SMALLEST_TYPE_PIXELS)
+        size = max(min(largest, 0.54 * pitch, self.width() / 14), _SMALLEST_TYPE_PIXELS)
         font = QFont(self.font())
         font.setPixelSize(round(size))
         boxes = self._boxes(self.outline, pitch, size)
@@ -105,12 +107,10 @@ class NetworkDiagram(QWidget):
         painter.setPen(QColor(theme.text))
         if layer.difference:
             line.setHeight(line.height() / 2)
-            text = metrics.elidedText(layer.difference, Qt.TextElideMode.ElideRight, line.width())
-            painter.drawText(line.translated(0, line.height()), middle, text)
+            _paint_fitted(painter, line.translated(0, line.height()), layer.difference)
         shape = _shape(layer)
-        room = line.width() - metrics.horizontalAdvance(f" {shape}")
-        title = metrics.elidedText(self._title(layer), Qt.TextElideMode.ElideRight, room)
-        painter.drawText(line, middle, title)
+        shape_width = metrics.horizontalAdvance(f" {shape}")
+        _paint_fitted(painter, line.adjusted(0, 0, -shape_width, 0), self._title(layer))
         painter.setPen(QColor(theme.muted))
         painter.drawText(line, middle | Qt.AlignmentFlag.AlignRight, shape)
 
@@ -153,6 +153,19 @@ class NetworkDiagram(QWidget):
         painter.setPen(QColor(self._theme.text))
         label = QRectF(outer + 3, span.top(), 2 * _REPEAT_ROOM * size, span.height())
         painter.drawText(label, Qt.AlignmentFlag.AlignVCenter, f"×{repeat.times}")
+
+
+def _paint_fitted(painter: QPainter, room: QRectF, text: str) -> None:
+    """A text that is too long is first narrowed a little, and only then cut short."""
+    usual = painter.font()
+    font = QFont(usual)
+    needed = QFontMetricsF(font).horizontalAdvance(text)
+    if needed > room.width():
+        font.setStretch(max(int(96 * room.width() / needed), _NARROWEST_TYPE))
+    painter.setFont(font)
+    text = QFontMetricsF(font).elidedText(text, Qt.TextElideMode.ElideRight, room.width())
+    painter.drawText(room, Qt.AlignmentFlag.AlignVCenter, text)
+    painter.setFont(usual)
 
 
 def _height_in_rows(layer: Layer) -> float:

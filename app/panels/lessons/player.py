@@ -5,15 +5,15 @@ from PySide6.QtGui import QHideEvent, QShowEvent
 from PySide6.QtWidgets import QHBoxLayout, QPushButton, QSizePolicy, QVBoxLayout, QWidget
 
 from app.panels.lessons.display_pane import DisplayPane
-from app.panels.lessons.text_pane import TextPane
+from app.panels.lessons.text_pane import TextPane, name_button
 from app.state.lesson_play import LessonPlay, Race, Stage
 from app.state.workbench import Workbench
-from app.widgets.basic import Line, Note, escape_mnemonics
+from app.widgets.basic import Line, Note
 from app.widgets.theme import Theme
 from workbench_core.lessons.lesson import Answer, Lesson, Round
 from workbench_core.lessons.result import Result
 from workbench_core.lessons.vocabulary import right_to_left
-from workbench_core.lessons.words import Words, isolated
+from workbench_core.lessons.words import Words
 from workbench_core.store.contents import RunContents
 
 
@@ -193,9 +193,7 @@ class Player(QWidget):
         self.next.setEnabled(not self.racing)
 
     def _name(self, button: QPushButton, word: str, key: str) -> None:
-        if self.isRightToLeft():
-            key = isolated(key)
-        button.setText(escape_mnemonics(f"{self.lesson.words.say(word)} ({key})"))
+        name_button(button, f"{self.lesson.words.say(word)} ({key})")
 
 
 def _describe_race(race: Race, words: Words) -> str:

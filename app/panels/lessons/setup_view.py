@@ -133,6 +133,8 @@ class SetupView(QWidget):
         for side, outline in enumerate(setup.networks):
             self.diagrams[side].show_outline(outline, words, beside=setup.networks)
             count = words.say("weight_count", count=f"{outline.parameters:,}")
+            if self._round.options.measure == "parameters":  # The count would be the answer.
+                count = ""
             name = names[side] if len(setup.networks) > 1 else ""
             self._network_boxes[side].show_texts(name, count)
         for side, glimpse in enumerate(setup.data):
@@ -143,8 +145,9 @@ class SetupView(QWidget):
                 val=f"{glimpse.validation_count:,}",
             )
             self._data_boxes[side].show_texts(names[side] if len(setup.data) > 1 else "", count)
-        self._halves.setStretch(0, 11 if len(setup.networks) > 1 else 4)
-        self._halves.setStretch(1, 5)
+        has_pictures = any(sample.image for each in setup.data for sample in each.samples)
+        self._halves.setStretch(0, 11 if len(setup.networks) > 1 else 5)
+        self._halves.setStretch(1, 5 if has_pictures else 8)
 
 
 def _shortened(text: str) -> str:

@@ -149,12 +149,12 @@ class TextPane(ScrollingPanel):
         self.text.show_text(lesson, "\n\n".join(filter(None, (opening, round.options.text))))
         self.question.show_text(lesson, round.options.question)
         labels = answer_labels(round, lesson.words)
-        start = "\N{RIGHT-TO-LEFT MARK}" if self.isRightToLeft() else ""
         for number, (answer, label) in enumerate(labels.items()):
-            if start or has_right_to_left_letters(label):
+            if self.isRightToLeft() or has_right_to_left_letters(label):
                 label = isolated(label)
             button = self.choices[number]
-            button.setText(escape_mnemonics(f"{start}{number + 1}   {label}"))
+            name_button(button, f"{number + 1}   {label}")
+            button.setStyleSheet("text-align: right;" if self.isRightToLeft() else "")
             button.setChecked(answer == play.guesses.get(play.round_index))
             button.setEnabled(play.can_guess)
             button.show()
@@ -259,3 +259,10 @@ class TextPane(ScrollingPanel):
 
     def _choose(self, number: int, *_: object) -> None:
         self.chosen.emit(number)
+
+
+def name_button(button: QPushButton, text: str) -> None:
+    """A styled button sets its text from left to right, whatever its own direction is."""
+    if button.isRightToLeft():
+        text = f"\N{RIGHT-TO-LEFT ISOLATE}{text}\N{POP DIRECTIONAL ISOLATE}"
+    button.setText(escape_mnemonics(text))

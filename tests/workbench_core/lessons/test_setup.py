@@ -5,6 +5,7 @@ import pytest
 
 from tests.support.lessons import lesson_with
 from tests.support.tasks import tiny
+from workbench_core.backend.service.handlers.data import summarise_data
 from workbench_core.backend.service.handlers.samples import show_page
 from workbench_core.backend.service.handlers.shapes import report_models
 from workbench_core.lessons.measure_curves import measure_curve, plotted_measure
@@ -13,8 +14,16 @@ from workbench_core.lessons.setup import differing_settings, fetch_setup
 from workbench_core.lessons.words import ENGLISH
 from workbench_core.spec.catalog.tasks import TASKS
 from workbench_core.spec.experiment.records import Rows
+from workbench_core.spec.protocol.data import DataSummaryRequest
 from workbench_core.spec.protocol.models import ShapesRequest
+from workbench_core.spec.protocol.samples import SamplePageRequest
 from workbench_core.store.contents import RunContents
+
+HANDLERS = {
+    ShapesRequest: report_models,
+    SamplePageRequest: show_page,
+    DataSummaryRequest: summarise_data,
+}
 
 
 class InProcess:
@@ -24,10 +33,7 @@ class InProcess:
         return self.ask_both(requests.values())
 
     def ask_both(self, requests):
-        return [
-            (report_models if isinstance(each, ShapesRequest) else show_page)(each, lambda *_: None)
-            for each in requests
-        ]
+        return [HANDLERS[type(each)](each, lambda *_: None) for each in requests]
 
 
 def setup_of(experiment, **round):
@@ -84,6 +90,13 @@ def test_every_task_has_a_network_and_samples(task, task_data):
     assert (setup.network_problem, setup.data_problem) == ("", "")
     assert 1 < len(setup.networks[0].layers) <= MOST_ROWS and setup.networks[0].parameters
     assert setup.data[0].samples
+
+
+def test_two_features_are_shown_as_points_without_their_ids(small):
+    values = {"data.source": "2d-moons", "model.nodes": [{"id": "head", "op": "linear"}]}
+    (data,) = setup_of(small.with_values(values)).data
+    assert data.is_points and len(data.samples) > 100
+    assert [cell.name for cell in data.samples[0].cells] == ["x1", "x2"]
 
 
 def test_missing_data_is_a_sentence(small, tmp_path):
