@@ -19,6 +19,7 @@ from workbench_core.lessons.lesson import FORMAT, SIDES, Check, Lesson, Round, R
 from workbench_core.lessons.measures import LAYER_MEASURES, measure
 from workbench_core.lessons.result import Result
 from workbench_core.lessons.settings import read_cell, values_of, with_settings
+from workbench_core.lessons.vocabulary import check_words
 from workbench_core.lessons.words import Words
 from workbench_core.spec.catalog.lesson_views import LESSON_VIEWS
 from workbench_core.spec.catalog.options import OptionSpec
@@ -60,7 +61,7 @@ def text_setting(draft: Draft, experiment: Experiment, folder: Path | None) -> L
         rounds=(),
         format=FORMAT,
         language=draft.language.strip(),
-        words=Words(draft.words),
+        words=Words(_own_words(draft)),
         folder=folder,
     )
 
@@ -114,6 +115,10 @@ class _Checker:
                     self._problems[("rounds", index, *self._part_at_fault(tables[-1]))] = str(error)
         lesson = None
         if not self._problems:
+            with self._blaming("words"):
+                setting = text_setting(draft, base, self._folder)
+                check_words(replace(setting, rounds=tuple(rounds.values())))
+        if not self._problems:
             with self._blaming():
                 lesson = Lesson.from_table(self._lesson_table(tables), self._folder)
         return CheckedDraft(lesson, base, rounds, self._problems, self._text_warnings(base))
@@ -144,7 +149,7 @@ class _Checker:
             "summary": draft.summary,
             "language": draft.language.strip(),
             "text": draft.text,
-            "words": {key: word for key, word in draft.words.items() if word.strip()},
+            "words": _own_words(draft),
             "experiment": draft.experiment,
             "rounds": rounds,
         }
@@ -213,6 +218,10 @@ class _Checker:
             if any(name for _, name in rows):
                 table["names"] = [name or str(cell) for cell, name in rows]
         return table
+
+
+def _own_words(draft: Draft) -> dict[str, str]:
+    return {key: word for key, word in draft.words.items() if word.strip()}
 
 
 def _has_knob(knob: DraftKnob) -> bool:

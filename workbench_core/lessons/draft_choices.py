@@ -1,13 +1,12 @@
 """What the editor offers for a draft: measures, answers, and the words that can be replaced."""
 
 from collections.abc import Iterable
-from contextlib import suppress
 
-from workbench_core.errors import InputError
 from workbench_core.lessons.draft import Draft, DraftRound
+from workbench_core.lessons.lesson import Round
 from workbench_core.lessons.measures import MEASURES, measure
-from workbench_core.lessons.words import ENGLISH, PLAYER_WORDS, Words, measure_key
-from workbench_core.spec.catalog.lesson_views import LESSON_VIEWS
+from workbench_core.lessons.vocabulary import all_words
+from workbench_core.lessons.words import ENGLISH, Words
 from workbench_core.spec.catalog.tasks import TASKS
 from workbench_core.spec.experiment.experiment import Experiment
 
@@ -36,15 +35,9 @@ def answers_of(round: DraftRound) -> dict[str, str]:
     return {"unknown": "Left open", **choices_of(round)}
 
 
-def words_of(draft: Draft) -> dict[str, str]:
+def words_of(draft: Draft, valid_rounds: Iterable[Round]) -> dict[str, str]:
     """The English of each word that this lesson may show, by its key in the lesson's words."""
-    words = dict(PLAYER_WORDS)
-    for round in draft.rounds:
-        for name in (round.measure, *(row[0] for row in (*round.also, *round.checks))):
-            with suppress(InputError):
-                words[measure_key(name.strip())] = measure(name.strip()).capitalised_title
-        if round.view in LESSON_VIEWS:
-            words |= LESSON_VIEWS.get(round.view).load().words
+    words = all_words(list(valid_rounds))
     for key, word in draft.words.items():
         if word:
             words.setdefault(key, key)

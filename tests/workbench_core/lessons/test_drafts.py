@@ -12,7 +12,7 @@ from tests.support.fork_server import ROOT
 from tests.support.lessons import lesson_table
 from workbench_core import InputError, load_experiment
 from workbench_core.lessons import markup
-from workbench_core.lessons.draft import DraftFile
+from workbench_core.lessons.draft import DraftFile, DraftKnob
 from workbench_core.lessons.draft_checks import check_draft, result_for
 from workbench_core.lessons.draft_choices import words_of
 from workbench_core.lessons.draft_pictures import add_picture, copy_pictures
@@ -129,6 +129,13 @@ def test_a_draft_that_cannot_be_read_says_why(content, message, tmp_path):
         (("also",), (("los",),), ("also",), "Unknown measure"),
         (("checks",), (("val/loss", "a", "", ""),), ("checks",), "a limit"),
         (("checks",), (("val/loss", "a", "high", ""),), ("checks",), "a number"),
+        (("checks",), (("val/loss", "a", "2", "1"),), ("checks",), "never hold"),
+        (
+            ("knob",),
+            DraftKnob(key="train.lr", values=(("1", ""), ("fast", ""))),
+            ("knob", "values"),
+            "cannot set",
+        ),
         (("b", "settings"), (("train.lrr", "1"),), ("b", "settings"), "Did you mean 'lr'"),
         (("a", "settings"), (("seed", "1"), ("seed", "2")), ("a", "settings"), "twice"),
         (("a", "settings"), (("seed", ""),), ("a", "settings"), "a value"),
@@ -201,9 +208,19 @@ def test_settings_are_shown_key_by_key():
 
 def test_the_words_include_those_of_the_rounds_measure_and_view(small):
     draft = new_draft(small)
-    with_view = words_of(draft.with_value((*ROUND, "view"), "dead_units"))
-    assert words_of(draft)["measure_val_accuracy"] == "Validation accuracy"
-    assert with_view.keys() > words_of(draft).keys()
+    plain, with_view = (
+        words_of(each, check_draft(each, None).rounds.values())
+        for each in (draft, draft.with_value((*ROUND, "view"), "dead_units"))
+    )
+    assert plain["measure_val_accuracy"] == "Validation accuracy"
+    assert with_view.keys() > plain.keys()
+
+
+def test_a_word_that_the_students_machine_would_refuse_stops_the_lesson(small):
+    draft = new_draft(small).with_value(("words", "measure_val_own"), "Eigenes")
+    assert list(check_draft(draft, None).problems) == [("words",)]
+    assert "measure_val_own" in words_of(draft, [])
+    assert check_draft(draft.with_value((*ROUND, "measure"), "val/own"), None).problems == {}
 
 
 def test_a_picture_never_replaces_another_and_reaches_the_student(small, tmp_path):
