@@ -3,7 +3,7 @@
 from functools import partial
 
 from PySide6.QtCore import QObject, QSize, Qt
-from PySide6.QtGui import QAction, QActionGroup, QKeySequence
+from PySide6.QtGui import QAction, QActionGroup, QKeySequence, QUndoGroup
 from PySide6.QtWidgets import QMainWindow, QMenu, QMessageBox, QToolBar, QWidget
 
 from app.panels.start.page import StartPage
@@ -12,6 +12,7 @@ from app.shell.appearance import Appearance
 from app.shell.docks import Docks
 from app.shell.panel_spec import Panels
 from app.shell.timeline import Timeline
+from app.state.navigation import LESSON_EDITOR
 from app.state.workbench import Workbench
 from app.widgets.actions import add_action, name_icon, paint_icon
 from app.widgets.basic import escape_mnemonics
@@ -117,9 +118,11 @@ class Menus(QObject):
         add("&Quit", self._window.close, "Ctrl+Q")
 
     def _fill_edit_menu(self, menu: QMenu) -> None:
-        history = self._workbench.document.history
-        self.undo = history.createUndoAction(menu)
-        self.redo = history.createRedoAction(menu)
+        self._histories = QUndoGroup(self)
+        self._histories.addStack(self._workbench.document.history)
+        self._histories.addStack(self._workbench.lesson_draft.history)
+        self.undo = self._histories.createUndoAction(menu)
+        self.redo = self._histories.createRedoAction(menu)
         for action, key, name in ((self.undo, _Key.Undo, "undo"), (self.redo, _Key.Redo, "redo")):
             action.setShortcuts(key)
             action.setIconText(name.capitalize())
@@ -192,6 +195,10 @@ class Menus(QObject):
     def _follow_workspace(self, workspace: str) -> None:
         for name, action in self.workspaces.items():
             action.setChecked(name == workspace)
+        if workspace == LESSON_EDITOR:
+            self._histories.setActiveStack(self._workbench.lesson_draft.history)
+        else:
+            self._histories.setActiveStack(self._workbench.document.history)
 
     def _follow_runs(self) -> None:
         self.exports.setEnabled(self._workbench.runs.shows_a_run)

@@ -23,6 +23,7 @@ _PAGE_OF_WORKSPACE = {
     "Studies": "window.md#studies",
     "Data": "window.md#the-data",
     "Lesson": "lessons.md",
+    "Lesson editor": "writing-lessons.md",
     "Tally": "answers.md#the-tally",
 }
 _PAGE_OF_OTHER_WORKSPACES = "window.md#workspaces-and-panels"

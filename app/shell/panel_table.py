@@ -13,6 +13,7 @@ from app.panels.diagnosis.panel import DiagnosisPanel
 from app.panels.editor.controller import EditorController
 from app.panels.help.page import HelpPage
 from app.panels.labels.panels import DuplicatesPanel, EmbeddingsPanel, SuspectsPanel
+from app.panels.lessons.editor.page import EditorPage
 from app.panels.lessons.lesson_page import LessonPage
 from app.panels.monitor.boundary import BoundaryView
 from app.panels.monitor.curves import CurvesView
@@ -42,6 +43,7 @@ from app.shell.panel_spec import (
     right_of,
     tab_after,
 )
+from app.state.navigation import LESSON_EDITOR
 from app.state.shown_run import ShownRun
 
 _BELOW_BOUNDARY = dict.fromkeys((PLAYGROUND, PRESENTED_PLAYGROUND), below("Boundary"))
@@ -127,5 +129,6 @@ PANELS = [
     PanelSpec("Duplicates", DuplicatesPanel, {"Data": tab_after("Loaders")}),
     PanelSpec("Lesson", LessonPage, menu_before="View"),
     PanelSpec("Tally", TallyPage),
+    PanelSpec(LESSON_EDITOR, EditorPage),
     PanelSpec("Help", HelpPage),
 ]

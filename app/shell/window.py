@@ -101,7 +101,10 @@ class MainWindow(QMainWindow):
                 self.build.start()
 
     def closeEvent(self, event: QCloseEvent) -> None:
-        if not self.workbench.closed and not self.workbench.files.may_discard():
+        workbench = self.workbench
+        if not workbench.closed and not (
+            workbench.lesson_draft.may_leave() and workbench.files.may_discard()
+        ):
             event.ignore()
             return
         self.workbench.document.history.setClean()  # Saved or discarded, so nothing to autosave.

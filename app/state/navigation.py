@@ -4,7 +4,8 @@ from PySide6.QtCore import QObject, Signal
 
 WORKSPACES = ("Monitor", "Design", "Compare", "Studies", "Data", "Inspect")
 """Arrangements of panels, which the user can change."""
-PAGES = ("Start", "Lesson", "Tally", "Help")
+LESSON_EDITOR = "Lesson editor"
+PAGES = ("Start", "Lesson", "Tally", "Help", LESSON_EDITOR)
 """Workspaces that consist of one panel with the same title, which fills the window."""
 
 
@@ -33,7 +34,11 @@ class Navigation(QObject):
     save_as_lesson_requested = Signal()
     """Make a lesson of the two selected runs, or else of the verdict on show."""
     edit_lesson_requested = Signal(object)
-    """Open the lesson at this path in the lesson editor. None starts a new lesson."""
+    """Open this lesson, or the one at this path, in the lesson editor. None starts a new one."""
+    add_round_requested = Signal()
+    """Add the two selected runs, or else the verdict on show, to the lesson in the editor."""
+    try_lesson_requested = Signal(object, int)
+    """Play this `Lesson` from the editor, beginning with the round of this index."""
 
     def __init__(self, parent: QObject) -> None:
         super().__init__(parent)

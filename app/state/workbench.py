@@ -19,8 +19,9 @@ from app.state.feed import RunFeed
 from app.state.files import Files
 from app.state.hosted_runs import HostedRuns
 from app.state.hosts import Hosts
+from app.state.lesson_draft import LessonDraft
 from app.state.library import RunLibrary
-from app.state.navigation import Navigation
+from app.state.navigation import LESSON_EDITOR, Navigation
 from app.state.notices import Notices
 from app.state.playback import Playback
 from app.state.playground import Playground
@@ -139,6 +140,7 @@ class Workbench(QObject):
         self.queue = QueueController(self.hosts, self)
         self.sweeps = SweepController(self.queue, lambda: self.can_train, self)
         self.races = RaceController(self)
+        self.lesson_draft = LessonDraft(self.navigation, self.notices, self)
         self.course = CourseProgress(self.settings, self.notices, self)
         self._connect_parts()
 
@@ -173,6 +175,7 @@ class Workbench(QObject):
         self.library.refresh()
         self.queue.refresh()
         self.saved_studies.refresh()
+        self.lesson_draft.offer_unfinished()
         self.started.emit()
 
     def shut_down(self) -> None:
@@ -186,6 +189,7 @@ class Workbench(QObject):
         self.document.history.blockSignals(True)
         for part in (self.autosave, self.analysis, self.queue, self.races, self.runs):
             part.shut_down()
+        self.lesson_draft.shut_down()
         self.diagnosis.shut_down()
         self.corrections.shut_down()
         self.service.shut_down()
@@ -281,11 +285,15 @@ class Workbench(QObject):
             self.runs.resume(self.run_data.named(run), self.hosts.to_continue(feed), device)
 
     def save(self) -> None:
-        if self.checks.commit_forms():
+        if self.navigation.workspace == LESSON_EDITOR:
+            self.lesson_draft.hand_out_requested.emit()
+        elif self.checks.commit_forms():
             self.files.save()
 
     def save_as(self) -> None:
-        if self.checks.commit_forms():
+        if self.navigation.workspace == LESSON_EDITOR:
+            self.lesson_draft.hand_out_requested.emit()
+        elif self.checks.commit_forms():
             self.files.save_as()
 
     def save_script(self, short: bool = False) -> None:

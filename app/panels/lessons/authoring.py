@@ -1,28 +1,33 @@
-"""Saves comparisons as lessons, and attaches runs to the lesson that is open."""
+"""Reads comparisons for the editor, saves lessons, and attaches runs to the one in the player."""
 
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QFileDialog, QMessageBox, QWidget
 
-from app.panels.lessons.lesson_dialog import Comparison, LessonDialog
-from app.panels.lessons.player import Player
 from app.state.background import BackgroundTasks
 from app.state.workbench import Workbench
-from app.widgets.saving import choose_and_save
-from workbench_core.errors import InputError, TrickbenchError
-from workbench_core.lessons.authoring import attach
+from app.widgets.file_choice import choose_file
+from workbench_core.errors import TrickbenchError
+from workbench_core.lessons.authoring import Comparison, attach
 from workbench_core.lessons.files import SUFFIX, describe_files, files_needed, save_lesson
 from workbench_core.lessons.lesson import Lesson
-from workbench_core.spec.experiment.files import experiment_of
 from workbench_core.spec.protocol.verdicts import Verdict
+from workbench_core.store.places import Places
 from workbench_core.store.run import read_contents
 from workbench_core.studies.saved.study import Study
 from workbench_core.studies.trial_runner import TrialRunner
 from workbench_core.studies.verdicts.planning import comparisons_of
 
+if TYPE_CHECKING:  # The editor needs no player, which is slow to import.
+    from app.panels.lessons.player import Player
+
+OnSaved = Callable[[Path], None]
 _MOST_LISTED_FILES = 5000
+_Button = QMessageBox.StandardButton
 
 
 class Authoring:
@@ -34,26 +39,27 @@ class Authoring:
         self._dialog_parent = dialog_parent
         self._tasks = BackgroundTasks(workbench)
 
-    def save_comparison(self) -> None:
+    def read_comparison(self, use: Callable[[Comparison], None]) -> None:
         """Use the two selected runs if their table is on screen, or else the verdict on show."""
+        on_read = partial(self._on_read, use)
         library = self._workbench.library
         saved = self._workbench.saved_studies
         if len(library.selection) == 2 and library.selection_is_visible:
             upper_row, lower_row = library.selection  # By default, the newer run is above.
             read = partial(_read_comparison, lower_row, upper_row)
-            self._tasks.submit(read, self._ask_for_text, key="read")
+            self._tasks.submit(read, on_read, key="read")
         elif isinstance(saved.shown, Study) and saved.shown.question.commands:
             self._notices.say("A lesson races two experiments, so it cannot hold two commands.")
         elif isinstance(saved.shown, Study) and saved.shown_row is not None:
             if all(map(self._workbench.checks.is_trusted, saved.shown.question.experiments())):
                 rebuild = partial(_comparison_of_row, saved.shown, saved.shown_row)
-                self._tasks.submit(rebuild, self._ask_for_text, key="read")
+                self._tasks.submit(rebuild, on_read, key="read")
         else:
             self._notices.say(
                 "First select two runs in the Compare workspace, or get a verdict on a change."
             )
 
-    def attach(self, player: Player, side: int) -> None:
+    def attach(self, player: "Player", side: int) -> None:
         folder = str(self._workbench.runs.folder)
         name, _ = QFileDialog.getOpenFileName(
             self._dialog_parent, "Attach a run", folder, "Runs (*.h5)"
@@ -68,25 +74,23 @@ class Authoring:
             key="attach",
         )
 
-    def save(self, lesson: Lesson) -> None:
+    def save(self, lesson: Lesson, name: str = "", on_saved: OnSaved = lambda path: None) -> None:
+        """`name` is the file name to suggest. `on_saved` is called only if the file was written."""
         self._notices.inform("Gathering the files that the lesson needs…")
         gather = partial(files_needed, lesson)
-        self._tasks.submit(gather, partial(self._ask_where_to_save, lesson), key="gather")
+        ask = partial(self._ask_where_to_save, lesson, name, on_saved)
+        self._tasks.submit(gather, ask, key="gather")
 
-    def _ask_for_text(self, comparison: Comparison | TrickbenchError) -> None:
+    def _on_read(
+        self, use: Callable[[Comparison], None], comparison: Comparison | TrickbenchError
+    ) -> None:
         if isinstance(comparison, TrickbenchError):
             self._notices.say(str(comparison))
-            return
-        dialog = LessonDialog(self._dialog_parent, comparison)
-        try:
-            if dialog.exec():
-                self.save(dialog.lesson())
-        except InputError as error:
-            self._notices.say(str(error))
-        dialog.deleteLater()
+        else:
+            use(comparison)
 
     def _on_attached(
-        self, player: Player, round_index: int, lesson: Lesson | TrickbenchError
+        self, player: "Player", round_index: int, lesson: Lesson | TrickbenchError
     ) -> None:
         if isinstance(lesson, TrickbenchError):
             self._notices.say(str(lesson))
@@ -95,40 +99,50 @@ class Authoring:
             player.switch_view()
             self.save(lesson)
 
-    def _ask_where_to_save(self, lesson: Lesson, files: list[Path] | TrickbenchError) -> None:
+    def _ask_where_to_save(
+        self, lesson: Lesson, name: str, on_saved: OnSaved, files: list[Path] | TrickbenchError
+    ) -> None:
         if isinstance(files, TrickbenchError):
             self._notices.say(str(files))
             return
         self._notices.say("")
-        if not files or self._may_include(files):
-            write = partial(self._write, lesson, files)
-            choose_and_save(self._dialog_parent, f"Lessons (*{SUFFIX})", write)
+        answer = self._ask_about_files(files) if files else _Button.Yes
+        if answer not in (_Button.Yes, _Button.No):
+            return
+        if path := choose_file(self._dialog_parent, f"Lessons (*{SUFFIX})", name):
+            self._notices.inform(f"Saving {path}…")
+            packs = answer == _Button.Yes
+            write = partial(save_lesson, lesson, path, replace=True, files=files if packs else [])
+            self._tasks.submit(write, partial(self._on_written, path, packs, on_saved), key=path)
 
-    def _may_include(self, files: list[Path]) -> bool:
-        text = f"Whoever gets this lesson also gets {describe_files(files)}.\n\nPut them in?"
+    def _ask_about_files(self, files: list[Path]) -> int:
+        text = (
+            f"Whoever gets this lesson also gets {describe_files(files)}.\n\nPut them in?\n\n"
+            "With No, the lesson names them by their paths, and plays only where they are at "
+            "those paths, such as on a shared drive."
+        )
         box = QMessageBox(QMessageBox.Icon.Question, "Your files", text, parent=self._dialog_parent)
         box.setTextFormat(Qt.TextFormat.PlainText)
-        box.setStandardButtons(QMessageBox.StandardButton.Yes | QMessageBox.StandardButton.No)
+        box.setStandardButtons(_Button.Yes | _Button.No | _Button.Cancel)
         box.setDetailedText("\n".join(map(str, files[:_MOST_LISTED_FILES])))
         answer = box.exec()
         box.deleteLater()
-        return answer == QMessageBox.StandardButton.Yes
+        return answer
 
-    def _write(self, lesson: Lesson, files: list[Path], path: Path) -> None:
-        self._notices.inform(f"Saving {path}…")
-        write = partial(save_lesson, lesson, path, replace=True, files=files)
-        self._tasks.submit(write, partial(self._on_written, path), key=path)
-
-    def _on_written(self, path: Path, result: object) -> None:
+    def _on_written(self, path: Path, packs: bool, on_saved: OnSaved, result: object) -> None:
         if isinstance(result, TrickbenchError):
             self._notices.say(str(result))
-        else:
-            self._notices.confirm(f"Saved {path}. File > Open plays it.")
+            return
+        on_saved(path)
+        without = "" if packs else ", without your files"
+        self._notices.confirm(f"Saved {path}{without}. File > Open plays it.")
 
 
 def _read_comparison(first: Path, second: Path) -> Comparison:
     runs = [read_contents(first), read_contents(second)]
-    return Comparison(experiment_of(runs[0].facts), experiment_of(runs[1].facts), runs)
+    return Comparison(
+        Places(runs[0].facts, first).experiment(), Places(runs[1].facts, second).experiment(), runs
+    )
 
 
 def _comparison_of_row(study: Study, row: int) -> Comparison:

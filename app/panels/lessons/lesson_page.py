@@ -10,7 +10,10 @@ from PySide6.QtGui import QAction, QKeyEvent, QKeySequence
 from PySide6.QtWidgets import QMenu, QStackedWidget
 
 from app.panels.lessons.course_menu import CourseMenu
+from app.panels.lessons.editor.menu import add_writing_entries
 from app.panels.lessons.keyboards import latin_key
+from app.state.navigation import LESSON_EDITOR
+from app.state.notices import Notice, NoticeAction
 from app.state.workbench import Workbench
 from app.widgets.actions import add_action
 from app.widgets.theme import LIGHT, Theme
@@ -21,6 +24,7 @@ if TYPE_CHECKING:  # These are imported on first use, so that the window opens s
     from app.panels.lessons.handout_dialog import HandoutDialog
     from app.panels.lessons.player import Player
     from app.panels.lessons.student_answers import StudentAnswers
+    from workbench_core.lessons.lesson import Lesson
 
 
 class LessonPage(QStackedWidget):
@@ -31,6 +35,7 @@ class LessonPage(QStackedWidget):
         self._workbench = workbench
         self._theme = LIGHT
         self._path: Path | None = None
+        """The file of the lesson in the player. None for a draft that is being tried out."""
         self.player: Player | None = None
         self.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
         self._player_actions: list[QAction] = []
@@ -39,7 +44,7 @@ class LessonPage(QStackedWidget):
         workbench.navigation.switched.connect(self._enable_actions)
         workbench.navigation.lesson_requested.connect(self.open)
         workbench.course.save_answers_requested.connect(self._save_answers)
-        workbench.navigation.save_as_lesson_requested.connect(self._save_comparison)
+        workbench.navigation.try_lesson_requested.connect(self._try_out)
 
     @cached_property
     def authoring(self) -> "Authoring":
@@ -60,28 +65,42 @@ class LessonPage(QStackedWidget):
         return StudentAnswers(self._workbench, self)
 
     def open(self, path: Path) -> None:
-        from app.panels.lessons.player import Player
         from workbench_core.lessons.files import load_lesson
 
-        workbench = self._workbench
         try:
             lesson = load_lesson(path)
         except InputError as error:
-            workbench.notices.say(str(error))
-            return
+            self._workbench.notices.say(str(error))
+        else:
+            self._play(lesson, path)
+
+    def _try_out(self, lesson: "Lesson", round_index: int) -> None:
+        if self._play(lesson, None, round_index):
+            back = partial(self._workbench.navigation.switch, LESSON_EDITOR)
+            text = "This is your draft. Finishing it, or Ctrl+8, leads back to the editor."
+            actions = (NoticeAction("Back to the editor", back),)
+            self._workbench.notices.post(Notice(text, tone="info", actions=actions, fades=True))
+
+    def _play(self, lesson: "Lesson", path: Path | None, round_index: int = 0) -> bool:
+        """False if the user does not trust the lesson's code."""
+        from app.panels.lessons.player import Player
+
+        workbench = self._workbench
         if not all(workbench.checks.is_trusted(experiment) for experiment in lesson.experiments):
-            return
+            return False
         if self.player is None:
             self.player = Player(workbench, lesson)
             self.player.set_theme(self._theme)
             self.player.finished.connect(self._on_finished)
+            self.player.round_concluded.connect(self._tell_the_editor)
             self.addWidget(self.player)
         self._path = path
         workbench.notices.say("")
         self.answers.follow(self.player, path, lesson)
-        self.player.open(lesson)
+        self.player.open(lesson, round_index)
         workbench.navigation.switch("Lesson")
         self._enable_actions()
+        return True
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
         """On a keyboard without Latin letters, a shortcut works by the place of its key."""
@@ -131,7 +150,8 @@ class LessonPage(QStackedWidget):
                 add(text.format(ordinal), partial(callback, side))
         add("Save this lesson &as…", lambda player: self.authoring.save(player.lesson))
         add("E&xport as a handout…", self._export_handout)
-        add_action(self.menu, "&Save the comparison as a lesson…", self._save_comparison)
+        self.menu.addSeparator()
+        add_writing_entries(self.menu, self._workbench, lambda text: add(text, self._edit_lesson))
 
     def _add_answers_menu(self) -> None:
         self.menu.addSeparator()
@@ -160,8 +180,22 @@ class LessonPage(QStackedWidget):
     def _export_handout(self, player: "Player") -> None:
         self.handout_dialog.open_for(player.lesson, player.results)
 
-    def _save_comparison(self) -> None:
-        self.authoring.save_comparison()
+    @property
+    def _plays_the_draft(self) -> bool:
+        """Whether the lesson in the player is the one that is open in the editor."""
+        if self._path is not None or self.player is None:
+            return False
+        return self.player.lesson.folder == self._workbench.lesson_draft.folder
+
+    def _tell_the_editor(self, round_index: int) -> None:
+        if self.player is not None and self._plays_the_draft:
+            self._workbench.lesson_draft.note_result(self.player.results[round_index])
+
+    def _edit_lesson(self, player: "Player") -> None:
+        if self._plays_the_draft:
+            self._workbench.navigation.switch(LESSON_EDITOR)
+        else:
+            self._workbench.navigation.edit_lesson_requested.emit(player.lesson)
 
     def _attach_run(self, side: int, player: "Player") -> None:
         self.authoring.attach(player, side)
@@ -181,8 +215,10 @@ class LessonPage(QStackedWidget):
 
     def _on_finished(self) -> None:
         self._workbench.races.release_processes()
-        self._workbench.navigation.lesson_finished.emit(self._path)
-        self._workbench.navigation.switch("Start")
+        navigation = self._workbench.navigation
+        if self._path is not None:
+            navigation.lesson_finished.emit(self._path)
+        navigation.switch(LESSON_EDITOR if self._plays_the_draft else "Start")
 
 
 def _predict(choice: int, player: "Player") -> None:

@@ -178,10 +178,12 @@ def test_a_race_counts_only_while_the_arms_are_those_that_raced(small):
     assert result_for(round_with(("b", "settings"), (("train.lr", "0.4"),)), raced) is None
 
 
-_scalars = st.booleans() | st.integers(-(2**62), 2**62) | st.floats(-1e30, 1e30) | st.text()
+_PIECES = ["1", "۲", ",", ".", " ", "\n", '"', "'", "\\", "#", "=", "[", "]", "true", "я", "😀"]
+_texts = st.lists(st.sampled_from(_PIECES), max_size=5).map("".join)
+_scalars = st.booleans() | st.integers(-(2**62), 2**62) | st.floats(-1e30, 1e30) | _texts
 
 
-@settings(max_examples=60, derandomize=True, deadline=None)
+@settings(max_examples=200, derandomize=True, deadline=None)
 @given(_scalars | st.lists(_scalars, max_size=3))
 def test_a_value_reads_back_as_it_was_shown(value):
     again = read_cell(cell_of(value))

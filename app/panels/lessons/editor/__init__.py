@@ -1,0 +1,1 @@
+"""The lesson editor: an outline, the forms of the lesson and its rounds, and a preview."""
