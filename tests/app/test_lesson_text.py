@@ -106,7 +106,8 @@ def test_exporting_uses_the_players_result_and_races_the_rest(
     driver.wait(lambda: page.player.result)
     dialog = export(driver, page, tmp_path / "a.html")
     assert dialog.status.text() == "Racing round 2 of 2…"
-    driver.wait(lambda: not dialog.isVisible())
+    driver.wait(lambda: not dialog.export.is_busy)
+    assert not dialog.isVisible(), dialog.status.text()
     assert (tmp_path / "a.html").read_text("utf-8").count("Measured here: Learns.") == 2
     assert len(list(home.rglob("*.h5"))) == 4
     assert list(page.player.results) == [0]

@@ -27,7 +27,9 @@ from workbench_core.lessons.result import Result
 from workbench_core.spec.protocol.demonstrations import Frame
 
 needs_poppler = pytest.mark.skipif(not shutil.which("pdftotext"), reason="needs poppler-utils")
-PAGE = Frame(title="Forward", text="It guesses.", code="a = 1\nb = a < 2", marked=(1,), output="b")
+PAGE = Frame(
+    title="Forward", text="It guesses.", code="a = 1\nb = a < 2", marked=(1,), output="True"
+)
 
 
 def demonstrated(text="", folder=None, rounds=({},), **heading):
@@ -122,7 +124,7 @@ def test_the_answers_can_begin_on_a_page_of_their_own(tmp_path):
     assert questions.count("Why?") == 2
     assert all(each in questions for each in ("3. one", "two", "Quoted", "block", "Part"))
     assert answers[0].startswith("Answers")
-    for answer in ("So.", "12.5", "Measured here: B.", "b = a < 2"):
+    for answer in ("So.", "12.5", "Measured here: B.", "b = a < 2 True"):
         assert answer not in questions and answer in answers[0]
 
 

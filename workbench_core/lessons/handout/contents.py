@@ -77,7 +77,7 @@ class Composer:
             has_name = len(lesson.rounds) > 1
             if has_name:
                 parts.append(Heading(name, 2))
-            parts += self._question(round)
+            parts += self._question(round, results[index][0])
             if answers_last:
                 if has_name:
                     answers.append(Heading(name, 3))
@@ -99,9 +99,11 @@ class Composer:
     def _plain(self, text: str, tone: Tone = "plain") -> Text:
         return Text(parse_plain(text, self._lesson.language), tone)
 
-    def _question(self, round: Round) -> list[Part]:
+    def _question(self, round: Round, result: Result) -> list[Part]:
         parts: list[Part] = [self._marked_up(round.options.text)]
-        if not round.options.demonstration:
+        if result.frames:
+            parts.append(Listing([("", line) for line in result.frames[0].code.splitlines()]))
+        else:
             parts += [*self._setup(round), *self._code(round)]
         question = self._marked_up(round.options.question, "question")
         choices = Choices(list(answer_labels(round, self._words).values()))

@@ -15,7 +15,7 @@ _COLOURS = (*SERIES_COLOURS[2:], *SERIES_COLOURS[:2])
 """The arms' own colours come last."""
 _MARKERS = "o^sDv"
 _MOST_SIGNALS = 3
-_MOST_ROWS = 6
+_MOST_ROWS = 4
 _TYPE_SIZE = 8.5
 
 
@@ -36,7 +36,7 @@ def draw_data(figure: FigureBase, glimpse: DataGlimpse, words: Words, is_narrow:
 
 
 def _draw_pictures(figure: FigureBase, glimpse: DataGlimpse, columns: int) -> None:
-    is_tall = figure.bbox.height > figure.bbox.width * 0.9
+    is_tall = figure.bbox.height > figure.bbox.width * 0.65
     all_axes = figure.subplots(3 if is_tall else 2, 4 if is_tall else columns).ravel()
     for axes in all_axes:
         axes.set_axis_off()
@@ -94,6 +94,5 @@ def _draw_rows(axes: Axes, glimpse: DataGlimpse, letters: int) -> None:
     for row, sample in enumerate(glimpse.samples[:_MOST_ROWS]):
         cells = [f"{cell.name} {cell.text}" for cell in sample.cells]
         inputs = sample.cells[0].text if len(cells) == 1 else ", ".join(cells)
-        target = shortened(sample.caption, letters // 2)
-        line = f"{shortened(inputs, letters - len(target) - 3)} → {target}"
-        axes.text(0, row + 0.5, line, va="center", size=_TYPE_SIZE, in_layout=False)
+        lines = f"{shortened(inputs, letters)}\n→ {shortened(sample.caption, letters - 2)}"
+        axes.text(0, row + 0.5, lines, va="center", size=_TYPE_SIZE, in_layout=False)
