@@ -4,13 +4,15 @@ import json
 from collections.abc import Iterable
 from pathlib import Path
 
-from workbench_core.lessons.lesson import Heading, Recording, RoundOptions
+from workbench_core.lessons.lesson import Check, Heading, Knob, Recording, RoundOptions
 from workbench_core.lessons.measures import LAYER_MEASURES, MEASURES
+from workbench_core.lessons.vocabulary import word_groups
 from workbench_core.spec.catalog import bundled
 from workbench_core.spec.catalog.augmentations import AUGMENTATIONS
 from workbench_core.spec.catalog.cards import Card
 from workbench_core.spec.catalog.demonstrations import DEMONSTRATIONS
 from workbench_core.spec.catalog.layers import FAMILIES, LAYERS, LayerEntry
+from workbench_core.spec.catalog.lesson_views import LESSON_VIEWS
 from workbench_core.spec.catalog.optimizers import OPTIMIZERS, OptimizerEntry
 from workbench_core.spec.catalog.options import Options
 from workbench_core.spec.catalog.presets import PRESETS
@@ -188,6 +190,39 @@ def measures_table() -> str:
     return "\n".join(rows)
 
 
+def view_blocks() -> list[str]:
+    blocks = []
+    for entry in LESSON_VIEWS:
+        view = entry.load()
+        sentences = [f"{entry.title}."]
+        if view.stands_alone:
+            sentences.append("It takes the place of the curves.")
+        if view.is_live:
+            sentences.append("It is drawn during the race too, unless that is timed.")
+        blocks += [f"### `{entry.name}`", " ".join(sentences), options_table(entry.options)]
+    return blocks
+
+
+def words_page() -> list[str]:
+    blocks = [
+        "# The words of a lesson",
+        "A lesson's `[words]` table replaces any of these. "
+        "[Lessons](lessons.md#in-another-language) has an example. Keep each `{name}`, which is "
+        "filled in. An unknown key is refused.",
+        "Any other metric's key is formed like those under *Measures*. The pages of a "
+        "demonstration have the keys `NAME_page_N_title` and `NAME_page_N_text`, such as "
+        "`sgd_step_page_1_text`. Such a text replaces the page's own, with the figures in it.",
+    ]
+    for heading, words in word_groups().items():
+        rows = ["| Key | English |", "|---|---|"]
+        for key, text in words.items():
+            english = " ".join(text.split()).replace("|", r"\|")
+            rows.append(f"| `{key}` | {english} |")
+        if words:
+            blocks += [f"## {heading}", "\n".join(rows)]
+    return blocks
+
+
 def lesson_page() -> list[str]:
     demonstrations = ["| Name | Shows |", "|---|---|"]
     for demonstration in DEMONSTRATIONS:
@@ -199,11 +234,29 @@ def lesson_page() -> list[str]:
         "with the same ending. Relative paths start at the TOML file's folder.",
         "## Top level",
         options_table(Heading),
-        "`[experiment]` holds [an experiment](experiment.md) that all rounds start from.",
+        "`[experiment]` holds [an experiment](experiment.md) that all rounds start from. "
+        "[The words of a lesson](lesson-words.md) lists the keys of `[words]`.",
+        "With `format = 2`, a `text`, `question`, `explanation` or `hint` is "
+        "[Markdown](lesson-text.md). Titles, summaries and names are always plain. A lesson of "
+        "format 1 is saved without `summary`, `language`, `words`, `view`, `checks` and `knob` "
+        "unless it uses them, so that earlier releases still open it.",
         "## `[[rounds]]`",
         options_table(RoundOptions),
         "A round's `set` holds dotted keys for both arms. Each arm, `a` and `b`, has a `name`, a "
         "`set` of its own, and optionally `recorded`.",
+        "## `checks`",
+        "A list of up to 32 further claims, each with `above`, `below` or both. The conclusion "
+        "says in words which of them failed, and `lesson --check` then exits with 1. "
+        '`{ measure = "val/accuracy", of = "b - a", above = 0.05 }` claims a lead of five points.',
+        options_table(Check),
+        "## `knob`",
+        "It has from 2 to 16 values, each of which must give a valid experiment. None may name a "
+        "file that the arm does not already use. A demonstration's knob can only set `train.lr`.",
+        options_table(Knob),
+        "## Views",
+        "A round's `view` names one of these, and its `view_options` holds that view's keys. A "
+        "view that does not suit the round's model or data says why, and the race still counts.",
+        *view_blocks(),
         "## Measures",
         "A measure is a metric, such as `val/accuracy`, or one of these. A training metric is "
         "averaged over the last tenth of the run. With a timed measure, the arms run one after "
@@ -227,6 +280,7 @@ def pages() -> dict[str, str]:
         "experiment.md": as_markdown(experiment_page()),
         "tricks.md": as_markdown(tricks_page()),
         "lesson-file.md": as_markdown(lesson_page()),
+        "lesson-words.md": as_markdown(words_page()),
     }
 
 
