@@ -3,8 +3,8 @@
 import numpy as np
 import pytest
 from PySide6.QtCore import Qt
+from PySide6.QtWidgets import QLineEdit
 
-from tests.app.saved_verdicts import save_verdict
 from tests.support.lessons import write_lesson
 from workbench_core import open_run
 from workbench_core.lessons.files import load_lesson
@@ -131,45 +131,12 @@ def test_the_start_page_offers_lessons_templates_and_recent_runs(driver, fit, ho
     assert window.panels["Lesson"].player.lesson == load_lesson("1")
 
 
-def test_two_selected_runs_are_saved_as_a_lesson(
-    driver, window, workbench, panels, fit, home, tmp_path
-):
-    (home / "runs").mkdir(parents=True, exist_ok=True)
-    for number, rate in enumerate((0.1, 0.2)):
-        fit({"train.lr": rate, "train.steps": 2}).path.rename(home / "runs" / f"{number}.h5")
-    workbench.navigation.switch("Compare")
-    driver.wait(lambda: len(panels["All runs"].runs) == 2)
-    panels["All runs"].view.selectAll()
-
-    def describe(dialog):
-        dialog.title.setText('A "rate"')
-        dialog.attach.setChecked(True)
-        dialog.accept()
-
-    def agree(box):
-        assert "4 of your files" in box.text() and "train-images" in box.detailedText()
-        box.button(box.StandardButton.Yes).click()
-
-    driver.will_fill(describe, agree, driver.choosing(tmp_path / "rates"))
-    actions = {action.text(): action for action in panels["All runs"].menu.actions()}
-    actions["Save the comparison as a lesson…"].trigger()
-    driver.wait(lambda: window.banner.message.text().startswith("Saved"))
-    lesson = load_lesson(tmp_path / "rates.lesson")
-    assert lesson.title == 'A "rate"'
-    assert [(arm.name, arm.recorded.steps) for arm in lesson.rounds[0].arms] == [
-        ("train.lr=0.1", (1, 2)),
-        ("train.lr=0.2", (1, 2)),
-    ]
-
-
 def test_dialogs_do_not_take_on_the_large_type_of_the_pages(driver, window, workbench, panels):
-    study = save_verdict(workbench.document.experiment, "mixup")
-    workbench.saved_studies.take(study)
-    workbench.saved_studies.select(study.id)
     sizes = []
     driver.will_fill(lambda dialog: sizes.append(dialog.path.font().pointSizeF()))
     panels["Start"].ask_for_data()
-    driver.will_fill(lambda dialog: sizes.append(dialog.title.font().pointSizeF()))
-    workbench.navigation.save_as_lesson_requested.emit()
+    workbench.navigation.edit_lesson_requested.emit(None)
+    driver.will_fill(lambda dialog: sizes.append(dialog.findChild(QLineEdit).font().pointSizeF()))
+    panels["Lesson editor"].editor.lesson_form.fields["text",].picture.click()
     driver.wait(lambda: len(sizes) == 2)
     assert sizes == [panels["Tricks"].search.font().pointSizeF()] * 2

@@ -15,7 +15,9 @@ class Outline(QWidget):
     def __init__(self, writing: LessonWriting) -> None:
         super().__init__()
         self._writing = writing
-        self.list = QListWidget(spacing=3, wordWrap=True)
+        self.list = QListWidget()
+        self.list.setSpacing(3)
+        self.list.setWordWrap(True)
         self.list.setAccessibleName("The lesson and its rounds")
         self.list.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         self.list.currentRowChanged.connect(self.chosen)

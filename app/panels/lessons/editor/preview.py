@@ -27,8 +27,9 @@ class Preview(QTabWidget):
         self.opening = LessonText()
         self.text = LessonText()
         self.question = LessonText(tone="question")
-        self.choices = [QPushButton(objectName="choice") for _ in range(3)]
+        self.choices = [QPushButton() for _ in range(3)]
         for button in self.choices:
+            button.setObjectName("choice")
             button.setFocusPolicy(Qt.FocusPolicy.NoFocus)
             button.setAttribute(Qt.WidgetAttribute.WA_TransparentForMouseEvents)
             button.setMinimumWidth(60)  # A long name must not widen the preview.
