@@ -44,7 +44,7 @@ class BoundaryPlot(Plot):
         self.hideButtons()
         for action in self.actions():  # A snapshot would keep the shading of a dark theme.
             self.removeAction(action)
-        offer_figure(self, self._prepare_figure)
+        offer_figure(self, self.prepare_figure)
 
     def set_theme(self, theme: Theme) -> None:
         super().set_theme(theme)
@@ -105,7 +105,7 @@ class BoundaryPlot(Plot):
         pairs = zip((*old_training, *old_validation), (*training, *validation), strict=True)
         return old_plane == plane and all(np.array_equal(old, new) for old, new in pairs)
 
-    def _prepare_figure(self) -> "MakeFigure":
+    def prepare_figure(self) -> "MakeFigure":
         boundary = self.boundary
         if boundary is None:
             return figure_of_widget(self)
