@@ -28,6 +28,7 @@ class BatchGradients(View):
         "batch_gradients_full": "Gradient of all the data",
         "batch_gradients_step": "Of one update",
         "batch_gradients_part": "Of one part",
+        "batch_gradients_note": "Lengths and angles are true. Left and right have no meaning.",
     }
 
     def request(self, round: Round, experiment: Experiment, run: Path) -> BatchGradientsRequest:
@@ -51,6 +52,9 @@ class BatchGradients(View):
                 _draw_arrows(axes, reply.parts, style.muted, 1.2, "--")
                 _draw_arrows(axes, reply.steps, arm.colour, 1.5 if len(reply.steps) > 4 else 3)
                 _draw_arrows(axes, [Arrow(along=1, across=0)], style.text, 3)
+        figure.suptitle(
+            said(scene, "batch_gradients_note"), color=style.text, size=style.small_size
+        )
         named: dict[str, Artist] = {
             said(scene, "batch_gradients_full"): Line2D([], [], color=style.text, linewidth=3),
             said(scene, "batch_gradients_step"): Line2D(
