@@ -109,3 +109,8 @@ def test_each_page_of_the_line_fit_draws_only_the_lines_computed_so_far(race):
             assert np.polyfit(*line.get_data(), 1) == pytest.approx(frames[page].values[stage])
     with pytest.raises(InputError, match="sgd_step"):
         view_figure(view, scene, SIZE)
+
+
+def test_a_measure_over_seeds_is_refused_without_the_view_that_trains_them():
+    with pytest.raises(InputError, match="needs several seeds"):
+        Lesson.from_table({"rounds": [{"measure": "mean_accuracy"}]})
