@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping
-from typing import ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -113,7 +113,7 @@ class FirstOverflow(View):
     stands_alone = True
 
     def draw(self, figure: FigureBase, scene: Scene) -> None:
-        top, bottom = figure.subfigures(2, height_ratios=(1, 1.25))
+        top, bottom = figure.subfigures(2, squeeze=False, height_ratios=(1, 1.25)).flat
         for part in (top, bottom):
             part.set_facecolor(scene.style.background)
         gradient_axes, weight_axes = dressed_axes(top, scene, ncols=2, sharex=True)
@@ -178,7 +178,7 @@ def _draw_layers(axes: Axes, scene: Scene, side: int) -> None:
     last_step = first_bad_step(arm.run) or arm.run.facts["progress"]["step"]
     probes = list(largest_outputs(arm.run, last_step).items())[-_STEPS_BY_LAYER:]
     axes.axhline(_LARGEST_FP32, color=style.worse, linewidth=1.2, linestyle="--")
-    label = {"textcoords": "offset points", "size": style.small_size}
+    label: dict[str, Any] = {"textcoords": "offset points", "size": style.small_size}
     limit = said(scene, "first_overflow_limit")
     axes.annotate(limit, (0, _LARGEST_FP32), (0, -4), va="top", color=style.worse, **label)
     highest_label = -math.inf
