@@ -207,8 +207,8 @@ def words_page() -> list[str]:
     blocks = [
         "# The words of a lesson",
         "A lesson's `[words]` table replaces any of these. "
-        "[Lessons](lessons.md#in-another-language) has an example. Keep each `{name}`, which is "
-        "filled in. An unknown key is refused.",
+        "[The manual](writing-lessons.md#in-another-language) has an example. Keep each "
+        "`{name}`, which is filled in. An unknown key is refused.",
         "Any other metric's key is formed like those under *Measures*. The pages of a "
         "demonstration have the keys `NAME_page_N_title` and `NAME_page_N_text`, such as "
         "`sgd_step_page_1_text`. Such a text replaces the page's own, with the figures in it.",
@@ -229,9 +229,10 @@ def lesson_page() -> list[str]:
         demonstrations.append(f"| `{demonstration.name}` | {demonstration.title} |")
     return [
         "# The lesson file",
-        "[Lessons](lessons.md#writing-a-lesson) has an example. A lesson is TOML, ending in "
-        "`.lesson`. A lesson that needs files is a ZIP archive of `lesson.toml` and those files, "
-        "with the same ending. Relative paths start at the TOML file's folder.",
+        "[The manual](writing-lessons.md#writing-the-file-by-hand) has an example. A lesson is "
+        "TOML, ending in `.lesson`. A lesson that needs files is a ZIP archive of `lesson.toml` "
+        "and those files, with the same ending. Relative paths start at the TOML file's "
+        "folder.",
         "## Top level",
         options_table(Heading),
         "`[experiment]` holds [an experiment](experiment.md) that all rounds start from. "

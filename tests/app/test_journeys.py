@@ -92,6 +92,10 @@ def leave_full_screen_for_a_projectors_size(driver, window):
     driver.wait(lambda: window.size().toTuple() == (1280, 720))
 
 
+def wait_until_the_screen_is_complete(driver, player):
+    driver.wait(lambda: player.text_pane.is_settled and not player.display.is_busy)
+
+
 @pytest.mark.exhaustive
 def test_a_teacher_gives_three_lessons_from_the_keyboard(driver):
     window = driver.open_window()
@@ -108,11 +112,7 @@ def test_a_teacher_gives_three_lessons_from_the_keyboard(driver):
         driver.key("Return")
         player = window.panels["Lesson"].player
         for round in player.lesson.rounds:
-            driver.wait(
-                lambda round=round, player=player: (
-                    round.options.demonstration or player.display.code.marked
-                )
-            )
+            wait_until_the_screen_is_complete(driver, player)
             driver.key(str(list(round.choices).index(round.options.expect) + 1))
             driver.check_screen(f"teacher-{name}-question")
             assert player.text_pane.verticalScrollBar().maximum() == 0
@@ -120,6 +120,7 @@ def test_a_teacher_gives_three_lessons_from_the_keyboard(driver):
             driver.wait(lambda player=player: player.result)
             for _ in player.result.frames:
                 driver.key("Space")
+            wait_until_the_screen_is_complete(driver, player)
             driver.check_screen(f"teacher-{name}-conclusion")
             assert player.text_pane.guess.text().endswith("As you predicted.")
             assert player.text_pane.verticalScrollBar().maximum() == 0
