@@ -19,7 +19,8 @@ def test_the_reference_pages_are_up_to_date():
 def test_links_lead_somewhere_and_example_experiments_parse():
     for page in PAGES:
         text = page.read_text("utf-8")
-        for target in re.findall(r"\]\((?!https?:)([^)#]+)", text):
+        prose = re.sub(r"```.*?```|`!\[.*?`", "", text, flags=re.DOTALL)  # Examples link nowhere.
+        for target in re.findall(r"\]\((?!https?:)([^)#]+)", prose):
             assert (page.parent / target).exists(), f"{page.name} links to {target}"
         for example in re.findall(r"```toml\n(.*?)```", text, re.DOTALL):
             if "[[rounds]]" in example:

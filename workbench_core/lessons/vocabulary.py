@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 
 from workbench_core.errors import InputError, suggest
 from workbench_core.lessons.answer_words import ANSWER_WORDS
-from workbench_core.lessons.handout.words import HANDOUT_WORDS
+from workbench_core.lessons.handout_words import HANDOUT_WORDS
 from workbench_core.lessons.lesson import Lesson, Round
 from workbench_core.lessons.measure_curves import plotted_measure
 from workbench_core.lessons.measures import MEASURES, measure

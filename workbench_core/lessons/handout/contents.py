@@ -25,7 +25,7 @@ from workbench_core.lessons.handout.parts import (
     Tone,
 )
 from workbench_core.lessons.handout.setup_figure import setup_figure
-from workbench_core.lessons.handout.words import HANDOUT_WORDS
+from workbench_core.lessons.handout_words import HANDOUT_WORDS
 from workbench_core.lessons.lesson import Lesson, Round
 from workbench_core.lessons.result import Result, answer_labels
 from workbench_core.lessons.runner import LessonRunner
