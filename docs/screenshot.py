@@ -1,6 +1,7 @@
 """Trains the starter in the window, and saves the README's picture: python docs/screenshot.py.
 
 It needs a display of 1600x900 or more, such as `xvfb-run -a -s "-screen 0 1920x1080x24"`.
+The manual's `lesson.png` is a conclusion from `benchmarks/lesson_screens.py initialisation`.
 """
 
 import os

@@ -11,7 +11,7 @@ from workbench_core.lessons.outline import Outline, compared, outline_of
 from workbench_core.lessons.service_pair import ServicePair
 from workbench_core.lessons.words import Words
 from workbench_core.spec.experiment.changes import describe_value
-from workbench_core.spec.protocol.data import DataSummaryRequest
+from workbench_core.spec.protocol.data import DataSummary, DataSummaryRequest
 from workbench_core.spec.protocol.models import ShapesRequest
 from workbench_core.spec.protocol.samples import SamplePageRequest, ShownSample
 
@@ -51,7 +51,8 @@ def fetch_setup(round: Round, services: ServicePair) -> Setup:
     data: list[DataGlimpse] = []
     network_problem = data_problem = ""
     try:
-        data = [_glimpse(round, side, services) for side in (0, 1)]
+        summaries = services.ask_both([DataSummaryRequest(arm.experiment) for arm in round.arms])
+        data = [_glimpse(round, side, each, services) for side, each in enumerate(summaries)]
     except Cancelled:
         raise
     except TrickbenchError as error:
@@ -109,9 +110,8 @@ def _name_of_item(item: object) -> str:
     return describe_value(item)
 
 
-def _glimpse(round: Round, side: int, services: ServicePair) -> DataGlimpse:
+def _glimpse(round: Round, side: int, summary: DataSummary, services: ServicePair) -> DataGlimpse:
     experiment = round.arms[side].experiment
-    (summary,) = services.ask({side: DataSummaryRequest(experiment)})
     classes = summary.classes
     unused = {column.name for column in summary.reading.columns if column.role != "feature"}
 

@@ -128,6 +128,8 @@ class Words:
         texts = {name: str(value) for name, value in values.items()}
         if any(has_right_to_left_letters(each) for each in (text, *texts.values())):
             texts = {name: isolated(each) for name, each in texts.items()}
+            if not any(each.isalpha() for each in _PLACEHOLDER.sub("", text)):
+                text = f"\N{RIGHT-TO-LEFT MARK}{text}"  # No letter of its own sets its direction.
         return _PLACEHOLDER.sub(lambda found: texts.get(found[1], found[0]), text)
 
     def measure_title(self, name: str) -> str:

@@ -57,8 +57,8 @@ class DisplayPane(QWidget):
             view.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Ignored)
             view.setLineWrapMode(QPlainTextEdit.LineWrapMode.WidgetWidth)
             view.setWordWrapMode(QTextOption.WrapMode.WrapAtWordBoundaryOrAnywhere)
-        for widget in (self.code, self.output, self.race):
-            widget.setLayoutDirection(Qt.LayoutDirection.LeftToRight)
+            view.setLayoutDirection(Qt.LayoutDirection.LeftToRight)
+        self.race.setLayoutDirection(Qt.LayoutDirection.LeftToRight)
         self._listing = QWidget()
         listing = QVBoxLayout(self._listing)
         listing.setContentsMargins(0, 0, 0, 0)
