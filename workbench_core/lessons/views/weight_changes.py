@@ -73,7 +73,7 @@ def _draw_moves(axes: Axes, scene: Scene) -> None:
         bars = axes.bar(places, [100 * each.distance for each in changes], 0.38, color=arm.colour)
         if has_room_for_figures:
             labels = [f"{each.distance:,.0%}" if each.distance > 0 else "" for each in changes]
-            axes.bar_label(bars, labels, color=scene.style.text, fontsize=scene.style.small_size)
+            axes.bar_label(bars, labels, color=scene.style.text, size=0.8 * scene.style.font_size)
         for place, change in zip(places, changes, strict=True):
             if change.is_frozen and count <= _MOST_LABELLED_LAYERS:
                 axes.annotate(
