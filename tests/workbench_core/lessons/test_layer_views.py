@@ -25,6 +25,7 @@ from workbench_core.lessons.layer_records import output_quantiles, stages_of
 from workbench_core.lessons.lesson import Lesson
 from workbench_core.lessons.measures import measure
 from workbench_core.lessons.views.base import view_of
+from workbench_core.lessons.views.dead_units import dead_layers
 from workbench_core.lessons.views.drawing import live_scene, view_figure
 from workbench_core.lessons.words import Words
 from workbench_core.locations import resource
@@ -170,6 +171,18 @@ def test_normalisation_counts_with_the_layer_before_it_and_zeros_are_written_out
     assert stages == [["hidden1", "norm", "act1"], ["hidden2", "act2"], ["head"]]
     assert output_quantiles(other.runs[0], "norm", (0.5,), "start") == pytest.approx(0, abs=0.2)
     assert [text.get_text() for text in other.draw("gradient_sizes").axes[0].texts] == ["0"] * 3
+
+
+def test_a_normalisation_that_starts_at_zero_is_not_taken_for_dead_units(tmp_path, race):
+    branch = [
+        {"id": "hidden2", "op": "linear", "out_features": 16},
+        {"id": "norm", "op": "batch_norm"},
+        {"id": "add", "op": "add", "inputs": ["hidden1", "norm"]},
+    ]
+    zeroed = {"model.nodes": [*NODES[:3], *branch, NODES[-1]], "tricks.zero_init_residual": True}
+    run = Race(tmp_path, race.table["experiment"], zeroed, {}).runs[0]
+    assert run.tables["histograms/activations/norm"]["dead"][0] == 1
+    assert [layer.number for layer in dead_layers(run)] == [1]
 
 
 @settings(max_examples=10, derandomize=True, deadline=None)

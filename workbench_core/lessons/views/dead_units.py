@@ -3,6 +3,7 @@
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import ClassVar
 
 import numpy as np
@@ -16,10 +17,11 @@ from workbench_core.lessons.views.arms import said
 from workbench_core.lessons.views.base import ArmScene, Scene, View
 from workbench_core.lessons.views.by_layer import require_histograms
 from workbench_core.store.contents import RunContents
+from workbench_core.store.parameters import PARAMETERS
 from workbench_core.studies.figures.style import wrapped
 
 _MOST_SQUARES = 144
-_MOST_LAYERS = 8
+_MOST_LAYERS = 6
 _SQUARE = np.array([(0, 0), (0.84, 0), (0.84, 0.84), (0, 0.84)])
 
 
@@ -36,11 +38,23 @@ def dead_layers(run: RunContents) -> list[DeadLayer]:
     """The layers that have an activation like ReLU, whose lowest output is exactly 0."""
     layers = []
     for number, stage in enumerate(stages_of(run), 1):
-        tables = [outputs_of(run, name) for name in stage.modules[1:]]
-        rectified = [table for table in tables if (table["low"] == 0).any()]
-        if rectified:
-            layers.append(DeadLayer(number, stage.units, float(rectified[0]["dead"][-1])))
+        for before, name in pairwise(stage.modules):
+            if _is_rectifier(run, name, before):
+                share = float(outputs_of(run, name)["dead"][-1])
+                layers.append(DeadLayer(number, stage.units, share))
+                break
     return layers
+
+
+def _is_rectifier(run: RunContents, name: str, before: str) -> bool:
+    """A normalisation whose scale starts at 0 puts out zeros too, and so does what follows it."""
+    outputs = outputs_of(run, name)
+    has_weights = name.encode() in run.tables[PARAMETERS]["layer"]
+    if has_weights or not (outputs["low"] == 0).any():
+        return False
+    was_active = ((outputs["low"] == 0) & (outputs["high"] > 0)).any()
+    cut_negatives = ((outputs["low"] == 0) & (outputs_of(run, before)["low"][0] < 0)).any()
+    return bool(was_active or cut_negatives)
 
 
 class DeadUnits(View):
