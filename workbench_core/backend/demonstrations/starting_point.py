@@ -49,7 +49,7 @@ def weight_changes(experiment: Experiment, path: Path) -> list[WeightChange]:
             moved, size = np.linalg.norm(final[key] - first), np.linalg.norm(first)
             change = WeightChange(
                 layer=key.removesuffix(".weight"),
-                distance=moved / size if size else math.nan,
+                distance=float(moved / size) if size else math.nan,
                 is_frozen=bool(moved == 0) and not parameter.requires_grad,
             )
             changes.append(change)

@@ -194,7 +194,7 @@ def _logarithmic_range(values: np.ndarray) -> tuple[float, float]:
 
 def _mark_off_scale(axes: Axes, scene: Scene, side: int, values: np.ndarray) -> None:
     """A logarithmic axis has no place for 0 or infinity, so they are written at its ends."""
-    for index in np.flatnonzero((values == 0) | np.isinf(values)):
+    for index in np.flatnonzero((values == 0) | np.isinf(values)).tolist():
         is_zero = values[index] == 0
         from_edge = 0.05 + 0.1 * side
         axes.text(

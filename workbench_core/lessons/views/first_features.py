@@ -46,7 +46,7 @@ class FirstFeaturesView(View):
                 "process, and a validation split. Choose another view."
             )
         style = scene.style
-        for side, half in enumerate(figure.subfigures(1, 2, facecolor="none")):
+        for side, half in enumerate(figure.subfigures(1, 2, squeeze=False, facecolor="none").flat):
             arm = scene.arms[side]
             title = said(scene, "first_features_title").replace("{arm}", arm_label(scene, side))
             half.suptitle(title, color=arm.colour, fontsize=style.font_size, fontweight="bold")
