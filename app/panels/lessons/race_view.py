@@ -131,7 +131,7 @@ class RaceView(QWidget):
         round = self._round
         if round is None:
             return
-        curves = [loss_curve(run) for run in self.runs]
+        curves = _drawable([loss_curve(run) for run in self.runs])
         for side, curve in enumerate(curves):
             self._draw_loss(round, side, curve)
             match round.options.show:
@@ -219,6 +219,13 @@ def _titled(title: Note, plot: Plot) -> QWidget:
     column.addWidget(title)
     column.addWidget(plot, 1)
     return box
+
+
+def _drawable(curves: list[tuple[np.ndarray, ...]]) -> list[tuple[np.ndarray, ...]]:
+    """Cuts losses off far above the plot. Qt would drop a huge one's line, and those before it."""
+    starts = [abs(losses[0]) for _, _, losses in curves if len(losses) and np.isfinite(losses[0])]
+    limit = 50 * max(starts, default=0) or np.inf
+    return [(steps, seconds, np.minimum(losses, limit)) for steps, seconds, losses in curves]
 
 
 def _fit(plot: Plot, losses: list[np.ndarray]) -> None:
