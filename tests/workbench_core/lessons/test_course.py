@@ -2,6 +2,7 @@
 
 import ast
 import json
+import tomllib
 
 import pytest
 
@@ -13,6 +14,7 @@ from workbench_core.lessons.files import load_lesson
 from workbench_core.lessons.runner import LessonRunner
 from workbench_core.lessons.views.base import view_of
 from workbench_core.lessons.views.drawing import final_scene, view_figure
+from workbench_core.locations import resource
 from workbench_core.spec.catalog import bundled
 from workbench_core.spec.experiment.changes import differences
 from workbench_core.studies.figures.style import PAPER
@@ -25,11 +27,23 @@ FIRST_RELEASE = """autograd zero-grad optimizers-and-models learning-rate dead-a
 """The lessons that have had the numbers 1 to 18 from the start."""
 
 
-def test_every_round_makes_a_claim():
-    assert len(bundled.lessons()) >= 18
-    for name in bundled.lessons():
-        for round in load_lesson(name).rounds:
-            assert round.options.expect in round.choices, name
+def test_each_of_at_least_26_lessons_is_in_exactly_one_level():
+    tables = tomllib.loads(resource("course.toml").read_text("utf-8"))["levels"]
+    assert sorted(name for table in tables for name in table["lessons"]) == sorted(
+        bundled.lessons()
+    )
+    assert len(set(bundled.lesson_numbers().values())) == len(bundled.lessons()) >= 26
+    assert all(level.title and level.summary.endswith(".") for level in levels())
+
+
+def test_every_lesson_has_a_summary_and_every_round_a_claim_and_a_view():
+    for listed in course_lessons():
+        lesson = load_lesson(listed.path)
+        assert lesson.summary.endswith((".", "?")), listed.name
+        assert (listed.summary, listed.rounds) == (lesson.summary, len(lesson.rounds))
+        for round in lesson.rounds:
+            assert round.options.expect in round.choices, listed.name
+            assert round.options.view, listed.name
 
 
 def test_the_course_goes_on_from_the_last_lesson_done_and_then_fills_the_gaps():
