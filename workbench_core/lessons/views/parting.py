@@ -36,7 +36,7 @@ class Parting(View):
         replies = replies_by_side(scene)
         if len(replies) < 2 or replies[0].weight_count != replies[1].weight_count:
             raise InputError("This view needs both arms to train, and with the same model.")
-        left, right = figure.subfigures(1, 2, facecolor=scene.style.background)
+        left, right = figure.subfigures(1, 2, squeeze=False, facecolor=scene.style.background).flat
         for side, axes in enumerate(dressed_axes(left, scene, nrows=2)):
             _draw_start(axes, scene, side, replies[side])
         (axes,) = dressed_axes(right, scene)

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from pathlib import Path
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 from matplotlib.figure import FigureBase
@@ -43,8 +43,15 @@ class Seeds(View):
             raise InputError(f"No seed of either arm ended with a score for '{metric}'.")
         style = scene.style
         scale = 100 if metric.endswith("accuracy") else 1
-        ring = {"marker": "o", "ms": 17, "mfc": "none", "mec": style.text, "mew": 2, "ls": ""}
-        bar = {"marker": "|", "ms": 44, "mec": style.text, "mew": 2.5, "ls": ""}
+        ring: dict[str, Any] = {
+            "marker": "o",
+            "ms": 17,
+            "mfc": "none",
+            "mec": style.text,
+            "mew": 2,
+            "ls": "",
+        }
+        bar: dict[str, Any] = {"marker": "|", "mec": style.text, "mew": 2.5, "ls": ""}
         (axes,) = dressed_axes(figure, scene)
         labels = [arm_label(scene, side) for side in range(2)]
         for side, reply in replies.items():
@@ -58,16 +65,16 @@ class Seeds(View):
             heights[np.argsort(scores)] = side + np.resize([-0.13, 0.13], len(scores))
             axes.barh(side, np.ptp(scores), 0.66, scores.min(), color=colour, alpha=0.18)
             axes.plot(scores, heights, "o", color=colour, markersize=9)
-            axes.plot(scores.mean(), side, **bar)
+            axes.plot(scores.mean(), side, ms=44, **bar)
             if metric in reply.scores[0]:
-                axes.plot(scores[0], heights[0], **ring)
+                axes.plot(scores[0], heights[0], ms=17, **ring)
         axes.use_sticky_edges = False
         axes.set_yticks([0, 1], labels)
         axes.set_ylim(1.5, -0.5)
         axes.set_xlabel(escaped(axis_title(metric, scene.words)))
         set_title(axes, scene, said(scene, "seeds_title"))
         named = {
-            said(scene, "seeds_raced"): Line2D([], [], **ring | {"ms": 12}),
-            said(scene, "seeds_mean"): Line2D([], [], **bar | {"ms": 14}),
+            said(scene, "seeds_raced"): Line2D([], [], ms=12, **ring),
+            said(scene, "seeds_mean"): Line2D([], [], ms=14, **bar),
         }
         legend_below(figure, scene, named)

@@ -41,7 +41,9 @@ class WeightSteps(View):
         for side, reply in replies.items():
             sizes = np.array([reply.gradients, reply.updates])
             sizes = sizes[:, ((sizes > 0) & np.isfinite(sizes)).all(axis=0)]
-            axes.scatter(*sizes, s=14, color=scene.arms[side].colour, alpha=0.6, linewidths=0)
+            axes.scatter(
+                sizes[0], sizes[1], s=14, color=scene.arms[side].colour, alpha=0.6, linewidths=0
+            )
             dots += sizes.shape[1]
         if not dots:
             raise InputError("No weight has moved, so there are no steps to show.")
