@@ -101,7 +101,7 @@ class LessonText(QLabel):
         context = QAbstractTextDocumentLayout.PaintContext()
         palette = QPalette(self.palette())
         palette.setColor(QPalette.ColorRole.Text, self._colour())
-        context.palette = palette  # type: ignore[attr-defined]
+        context.palette = palette
         with QPainter(self) as painter:
             painter.setPen(self._colour())
             document.documentLayout().draw(painter, context)

@@ -154,7 +154,7 @@ class Composer:
                 self._plain("\n".join(notes)),
             ]
         )
-        parts = [*self._pages(result), measured] if result.frames else [measured]
+        parts: list[Part] = [*self._pages(result), measured]
         if len(results) > 1:
             parts.append(self._seeds(results))
         if not result.frames:
@@ -165,8 +165,11 @@ class Composer:
         ]
         parts += [self._plain(line, "note") for line in result.footnotes(words)]
         if round.knob and round.knob.hint:
-            hint = [self._plain(words.say("knob"), "question"), self._marked_up(round.knob.hint)]
-            parts.append(Group([*hint], is_boxed=True))
+            hint: list[Part] = [
+                self._plain(words.say("knob"), "question"),
+                self._marked_up(round.knob.hint),
+            ]
+            parts.append(Group(hint, is_boxed=True))
         return parts
 
     def _figures(self, result: Result) -> Table:

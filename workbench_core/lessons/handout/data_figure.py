@@ -2,7 +2,7 @@
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.figure import FigureBase
+from matplotlib.figure import SubFigure
 from matplotlib.patches import Rectangle
 
 from workbench_core.lessons.handout.charts import STYLE
@@ -19,7 +19,7 @@ _MOST_ROWS = 4
 _TYPE_SIZE = 8.5
 
 
-def draw_data(figure: FigureBase, glimpse: DataGlimpse, words: Words, is_narrow: bool) -> None:
+def draw_data(figure: SubFigure, glimpse: DataGlimpse, words: Words, is_narrow: bool) -> None:
     if any(sample.image for sample in glimpse.samples):
         _draw_pictures(figure, glimpse, columns=4 if is_narrow else 6)
         return
@@ -35,7 +35,7 @@ def draw_data(figure: FigureBase, glimpse: DataGlimpse, words: Words, is_narrow:
         axes.legend(loc="upper left", bbox_to_anchor=(1, 1), frameon=False, fontsize=_TYPE_SIZE)
 
 
-def _draw_pictures(figure: FigureBase, glimpse: DataGlimpse, columns: int) -> None:
+def _draw_pictures(figure: SubFigure, glimpse: DataGlimpse, columns: int) -> None:
     is_tall = figure.bbox.height > figure.bbox.width * 0.65
     all_axes = figure.subplots(3 if is_tall else 2, 4 if is_tall else columns).ravel()
     for axes in all_axes:

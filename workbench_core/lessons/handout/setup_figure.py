@@ -30,7 +30,9 @@ def setup_figure(setup: Setup, arm_names: Sequence[str], words: Words) -> Figure
     height = max(rows * _ROW_INCHES + _TITLE_INCHES, _DATA_INCHES * len(setup.data), _DATA_INCHES)
     figure = new_figure((PAGE_INCHES, height), STYLE)
     widths = [3, 3, 3.7] if len(setup.networks) == 2 else [4, 5]
-    *network_places, data_place = figure.subfigures(1, len(widths), width_ratios=widths)
+    *network_places, data_place = figure.subfigures(
+        1, len(widths), squeeze=False, width_ratios=widths
+    )[0]
 
     def set_title(place: FigureBase, key: str, side: int, count: int, detail: str) -> None:
         name = shortened(arm_names[side], 32) if count == 2 else escaped(words.say(key))
