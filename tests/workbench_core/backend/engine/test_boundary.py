@@ -64,9 +64,13 @@ def test_a_resumed_run_has_the_frames_and_points_of_an_unbroken_one(fit):
     unbroken, stopped = fit(base=on_moons()), fit(base=on_moons(), stop_at=13)
     Session(stopped.path).resume()
     assert_same_run(open_run(stopped.path), unbroken)
-    for name in (FRAMES, POINTS):
-        ours, theirs = (read_contents(run.path).tables[name] for run in (stopped, unbroken))
-        np.testing.assert_equal(ours.columns(), theirs.columns())
+    ours, theirs = read_contents(stopped.path), read_contents(unbroken.path)
+    np.testing.assert_equal(ours.tables[POINTS].columns(), theirs.tables[POINTS].columns())
+    # It was stopped by single steps, each of which has a frame.
+    assert frame_steps(ours).tolist() == [*range(1, 14), 20, 24]
+    for step in frame_steps(theirs):
+        frames = [latest_boundary(run.until(step)).confidence for run in (ours, theirs)]
+        np.testing.assert_array_equal(*frames)
 
 
 def test_a_model_that_refuses_the_grid_still_trains(fit, monkeypatch):
