@@ -36,7 +36,6 @@ class HandoutDialog(QDialog):
         self.export = HandoutExport(workbench, self)
         self.setWindowTitle("Export as a handout")
         self.setLayoutDirection(Qt.LayoutDirection.LeftToRight)
-        self.setMinimumWidth(440)
         about = Note(tone="plain")
         about.say(
             "The handout holds the lesson's texts, code, measured figures and conclusions, "
@@ -51,6 +50,7 @@ class HandoutDialog(QDialog):
         self.save = buttons.addButton("&Export…", QDialogButtonBox.ButtonRole.AcceptRole)
         column = QVBoxLayout(self)
         column.setSpacing(10)
+        column.addStrut(420)
         column.setSizeConstraint(QVBoxLayout.SizeConstraint.SetMinimumSize)
         for widget in (about, self.answers_last, self.status, self.bar, buttons):
             column.addWidget(widget)
