@@ -88,6 +88,8 @@ class LineField(Field):
             completer.setCaseSensitivity(Qt.CaseSensitivity.CaseInsensitive)
             completer.setMaxVisibleItems(12)
             self.text.setCompleter(completer)
+            if popup := completer.popup():
+                popup.setMinimumWidth(280)  # A key may be longer than its field.
 
     def show_value(self, value: Cell) -> None:
         is_text = isinstance(value, str)
@@ -165,7 +167,10 @@ class _TextBox(QPlainTextEdit):
         self.document().documentLayout().documentSizeChanged.connect(self.updateGeometry)
 
     def sizeHint(self) -> QSize:
-        needed = int(self.document().size().height())  # A plain text's height counts its lines.
+        document = self.document()
+        for number in range(min(document.blockCount(), _MOST_LINES)):
+            self.blockBoundingRect(document.findBlockByNumber(number))  # This wraps its lines.
+        needed = document.lineCount()
         lines = min(max(needed, self._lines), _MOST_LINES)
         return QSize(200, lines * (self.fontMetrics().lineSpacing() + 1) + 14)
 
