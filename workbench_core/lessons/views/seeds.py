@@ -45,7 +45,6 @@ class Seeds(View):
         scale = 100 if metric.endswith("accuracy") else 1
         ring: dict[str, Any] = {
             "marker": "o",
-            "ms": 17,
             "mfc": "none",
             "mec": style.text,
             "mew": 2,
