@@ -6,7 +6,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from PySide6.QtCore import QEvent, QObject, QSize, QStringListModel, Qt, Signal
+from PySide6.QtCore import QEvent, QObject, QSize, QStringListModel, Qt, QTimer, Signal
 from PySide6.QtGui import QKeyEvent, QKeySequence, QTextCursor
 from PySide6.QtWidgets import (
     QCompleter,
@@ -164,7 +164,14 @@ class _TextBox(QPlainTextEdit):
         super().__init__(tabChangesFocus=True, undoRedoEnabled=False)
         self._lines = lines
         self.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Fixed)
-        self.document().documentLayout().documentSizeChanged.connect(self.updateGeometry)
+        # Lines are wrapped only once the width is known, which changes the scroll range.
+        self._growing = QTimer(self, singleShot=True, interval=0)
+        self._growing.timeout.connect(self.updateGeometry)
+        self.textChanged.connect(self._growing.start)
+        self.verticalScrollBar().rangeChanged.connect(self._on_range_changed)
+
+    def _on_range_changed(self, *_: int) -> None:
+        self._growing.start()
 
     def sizeHint(self) -> QSize:
         document = self.document()
