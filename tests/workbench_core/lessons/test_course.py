@@ -76,7 +76,10 @@ def check_round_cut_to_two_steps(runner, lesson, round):
         return
     a, b = round.arms
     changed_keys = differences(a.experiment, b.experiment).keys()
-    assert bool(runner.code(round)) == bool(changed_keys - KEYS_THAT_SCRIPTS_OMIT), lesson.title
+    if changed_keys - KEYS_THAT_SCRIPTS_OMIT:
+        assert runner.code(round), lesson.title
+    elif "data.share" not in changed_keys:  # A table's script holds its samples' statistics.
+        assert not runner.code(round), lesson.title
     runs = [open_run(path) for path in result.paths]
     assert [run.steps for run in runs] == [2, 2], lesson.title
     # Two steps are too few for a gradient to grow past the limit of clipping.
