@@ -194,7 +194,7 @@ def test_an_archive_unpacks_only_into_the_cache(tmp_path, home):
     with zipfile.ZipFile(tmp_path / "a.lesson", "w") as archive:
         archive.write(bundled.lessons()["zero-grad"], "lesson.toml")
         archive.writestr("../../../stray.txt", "x")
-    assert load_lesson(tmp_path / "a.lesson").title == "Forgetting zero_grad"
+    assert load_lesson(tmp_path / "a.lesson").title == "Training without zero_grad"
     (stray,) = tmp_path.rglob("stray.txt")
     assert stray.parent.parent == home / "cache" / "lessons"
 
