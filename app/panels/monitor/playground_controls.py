@@ -20,6 +20,11 @@ from app.widgets.basic import plain_tooltip
 from workbench_core.spec.catalog.sources import PLANES
 from workbench_core.spec.experiment.data_options import DataOptions
 
+_CHOSEN_BUTTON = """QPushButton:checked {
+    background: palette(highlight); color: palette(highlighted-text); font-weight: bold;
+    border: 1px solid palette(highlight); border-radius: 3px; padding: 3px;
+}"""
+
 
 class OptionSlider(QWidget):
     """Offers some values of one of the data's options. The Data panel takes any other."""
@@ -68,6 +73,7 @@ class PlaygroundControls(QWidget):
         super().__init__()
         self._document = document
         self.sources = {name: QPushButton(title, checkable=True) for name, title in PLANES.items()}
+        self.setStyleSheet(_CHOSEN_BUTTON)
         group = QButtonGroup(self)
         grid = QGridLayout()
         grid.setSpacing(3)
