@@ -14,13 +14,12 @@ from app.widgets.theme import LIGHT, Theme
 from workbench_core.lessons.setup import DataGlimpse, point_of
 from workbench_core.lessons.words import ENGLISH, Words
 from workbench_core.spec.protocol.samples import ShownSample
+from workbench_core.studies.boundary_picture import CLASS_COLOURS
 
 _MOST_SIGNALS = 4
 _TALLEST_PLOT = 1.1
 """As a share of its width, so that a circle of points stays round."""
 _SYMBOLS = ("o", "t1", "s", "d", "t", "star")
-_ARM_COLOURS = 2
-"""The first colours of the theme stand for the arms, so classes start after them."""
 
 
 class DataGlimpseView(QStackedWidget):
@@ -69,8 +68,8 @@ class DataGlimpseView(QStackedWidget):
             self._show_rows(glimpse)
 
     def _colour(self, number: int) -> str:
-        series = self._theme.series
-        return series[(number + _ARM_COLOURS) % len(series)]
+        """A class has the colour that a decision boundary gives it."""
+        return CLASS_COLOURS[number % len(CLASS_COLOURS)]
 
     def _show_pictures(self, glimpse: DataGlimpse) -> None:
         pictures = []
