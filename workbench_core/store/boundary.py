@@ -85,7 +85,7 @@ def frame_row(step: int, probabilities: np.ndarray) -> Rows:
 
 def point_rows(step: int, split: int, samples: np.ndarray, points: Points) -> Rows:
     """`split` is 0 for training and 1 for validation."""
-    columns = {
+    columns: dict[str, np.ndarray] = {
         "step": np.full(len(samples), step, np.int64),
         "sample": samples.astype(np.int64),
         "split": np.full(len(samples), split, np.int8),

@@ -72,12 +72,13 @@ class PlaygroundControls(QWidget):
     def __init__(self, document: Document) -> None:
         super().__init__()
         self._document = document
-        self.sources = {name: QPushButton(title, checkable=True) for name, title in PLANES.items()}
+        self.sources = {name: QPushButton(title) for name, title in PLANES.items()}
         self.setStyleSheet(_CHOSEN_BUTTON)
         group = QButtonGroup(self)
         grid = QGridLayout()
         grid.setSpacing(3)
         for index, (name, button) in enumerate(self.sources.items()):
+            button.setCheckable(True)
             button.clicked.connect(partial(self._choose, name))
             group.addButton(button)
             grid.addWidget(button, *divmod(index, 2))

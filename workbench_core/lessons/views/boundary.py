@@ -1,7 +1,7 @@
 """Both arms' decision boundaries side by side, above the curves that go with them."""
 
 from collections.abc import Mapping, Sequence
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 from matplotlib.artist import Artist
@@ -91,7 +91,7 @@ def draw_legend(
 ) -> None:
     """`with_lines` adds the line of each split's curve to its dot or ring."""
     names: list[str] = []
-    handles: list[Artist | tuple[Artist, ...]] = []
+    handles: list[Any] = []  # matplotlib takes tuples of artists too, though its types do not.
     if len(classes) <= _MOST_CLASSES_IN_LEGEND:
         for name, handle in class_handles(classes).items():
             text = scene.words.say("boundary_class", name=name) if len(name) < 3 else name

@@ -77,14 +77,16 @@ def _draw_pairs(axes: Axes, scene: Scene, boundary: Boundary, nearest: np.ndarra
     links = list(np.stack([shown.positions, partners], axis=1))
     axes.add_collection(LineCollection(links, colors=style.text, linewidths=1.3))
     axes.scatter(
-        *training.positions.T,
+        training.positions[:, 0],
+        training.positions[:, 1],
         s=(0.3 * style.font_size) ** 2,
         color=[class_colour(label) for label in training.labels],
         linewidths=0,
         zorder=3,
     )
     axes.scatter(
-        *shown.positions.T,
+        shown.positions[:, 0],
+        shown.positions[:, 1],
         s=(0.95 * style.font_size) ** 2,
         facecolors="none",
         edgecolors=[class_colour(label) for label in shown.labels],

@@ -50,7 +50,8 @@ def draw_points(axes: Axes, boundary: Boundary, style: Style, most_validation: i
     size = style.font_size
     validation = boundary.validation.first(most_validation)
     axes.scatter(
-        *validation.positions.T,
+        validation.positions[:, 0],
+        validation.positions[:, 1],
         s=(0.36 * size) ** 2,
         facecolors=style.background,
         edgecolors=[class_colour(label) for label in validation.labels],
@@ -59,7 +60,8 @@ def draw_points(axes: Axes, boundary: Boundary, style: Style, most_validation: i
     )
     training = boundary.training.first(MOST_DRAWN)
     axes.scatter(
-        *training.positions.T,
+        training.positions[:, 0],
+        training.positions[:, 1],
         s=((0.5 if len(training.labels) < 300 else 0.36) * size) ** 2,
         facecolors=[class_colour(label) for label in training.labels],
         edgecolors=style.background,
