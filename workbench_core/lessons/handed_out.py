@@ -23,6 +23,7 @@ class About:
     title: str
     summary: str
     questions: list[str]
+    """Those that the teacher wrote."""
     identity: str
     file_name: str
     """The name of the file that was handed out."""

@@ -10,6 +10,7 @@ from enum import Enum, auto
 from pathlib import Path
 
 from workbench_core.errors import InputError
+from workbench_core.lessons.authoring import default_question
 from workbench_core.lessons.files import load_lesson, save_lesson
 from workbench_core.lessons.handed_out import (
     COPY_NAME,
@@ -19,8 +20,8 @@ from workbench_core.lessons.handed_out import (
     handed_out_lessons,
 )
 from workbench_core.lessons.identity import lesson_identity
-from workbench_core.lessons.lesson import Lesson, RoundOptions
-from workbench_core.lessons.markup import picture_files
+from workbench_core.lessons.lesson import Heading, Lesson, Round, RoundOptions
+from workbench_core.lessons.markup import picture_files, to_terminal
 from workbench_core.store.outputs import creating
 
 _DOWNLOAD_NUMBER = re.compile(r" ?\(\d+\)$")
@@ -67,7 +68,9 @@ def _describe(source: Path, lesson: Lesson) -> About:
     return About(
         title=lesson.title,
         summary=lesson.summary,
-        questions=[round.options.question for round in lesson.rounds],
+        questions=[
+            each.options.question for each in lesson.rounds if _has_own_question(lesson, each)
+        ],
         identity=lesson_identity(lesson),
         file_name=source.name,
         digest=digest,
@@ -76,13 +79,19 @@ def _describe(source: Path, lesson: Lesson) -> About:
     )
 
 
+def _has_own_question(lesson: Lesson, round: Round) -> bool:
+    """Unrelated lessons share the question that a round gets when the teacher writes none."""
+    options = round.options
+    defaults = RoundOptions().question, default_question(options.measure, options.wins)
+    return to_terminal(lesson, options.question) not in defaults
+
+
 def _are_versions(old: About, new: About) -> bool:
     """Whether both are one lesson. Two of the title, the file's name and a question must agree."""
-    shared_questions = set(old.questions) & set(new.questions) - {RoundOptions().question}
     agreements = [
-        old.title == new.title,
+        old.title == new.title and new.title != Heading().title,
         _plain_name(old.file_name) == _plain_name(new.file_name),
-        bool(shared_questions),
+        not set(old.questions).isdisjoint(new.questions),
     ]
     return old.identity == new.identity or sum(agreements) >= 2
 

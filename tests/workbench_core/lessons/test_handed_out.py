@@ -7,6 +7,7 @@ import pytest
 from PIL import Image
 
 from workbench_core.errors import InputError
+from workbench_core.lessons.authoring import default_question
 from workbench_core.lessons.files import load_lesson
 from workbench_core.lessons.handed_out import handed_out_lessons
 from workbench_core.lessons.identity import lesson_identity
@@ -45,6 +46,14 @@ def test_lessons_that_share_only_a_title_or_a_file_name_both_stay(tmp_path):
     assert questions_kept() == ["Faster?", "Deeper?", "Which?"]
     handed_out_lessons()[1].remove()
     assert questions_kept() == ["Faster?", "Which?"]
+
+
+def test_a_question_or_title_that_nobody_wrote_does_not_make_two_lessons_one(tmp_path):
+    question = default_question("val/accuracy", "higher")
+    lessons = [("one", "Digits"), ("two", "Digits"), *2 * [("untitled", "Untitled lesson")]]
+    for day, (name, title) in enumerate(lessons, 1):
+        path = write(tmp_path / f"{name}.lesson", title, question, day, f"experiment.seed = {day}")
+        assert keep(path) is Kept.ADDED
 
 
 def test_the_files_beside_a_lesson_survive_with_it_and_its_code_stays_untrusted(tmp_path):
