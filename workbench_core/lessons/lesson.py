@@ -384,9 +384,9 @@ def _check_knob(knob: Knob, round: Round) -> None:
 
 
 def _check_setting(experiment: Experiment, values: Mapping[str, Any]) -> None:
-    """Only the files that the arms name are trusted and packed, so a knob may name no other."""
+    """Only the arms' files are trusted and packed, and only the arms' paths follow them."""
     turned = experiment.with_values(values)
-    if _paths_in(turned.to_table()) - _paths_in(experiment.to_table()):
+    if _paths_in(values) or _paths_in(turned.to_table()) - _paths_in(experiment.to_table()):
         raise InputError("A knob cannot name a file. Make that comparison a round of its own.")
 
 

@@ -47,6 +47,13 @@ def test_a_knob_that_cannot_be_turned_is_refused(small, knob, message, tmp_path,
         lesson_with(small, knob=knob)
 
 
+def test_a_knob_cannot_name_even_its_own_arms_file(small):
+    """The path would stay the teacher's, and the packed lesson would open on no other machine."""
+    knob = {"key": "data.source", "values": [small.data.source, "2d-moons"]}
+    with pytest.raises(InputError, match="cannot name a file"):
+        lesson_with(small, knob=knob)
+
+
 @pytest.mark.parametrize(
     ("check", "message"),
     [
