@@ -175,7 +175,6 @@ class _Checker:
             "text": round.text,
             "question": question_of(round),
             "explanation": round.explanation,
-            "gpu": round.gpu,
             "also": [name.strip() for (name,) in round.also if name.strip()],
         }
         arms = []

@@ -15,9 +15,9 @@ from workbench_core.lessons.settings import cell_of, settings_between
 from workbench_core.spec.catalog.tasks import TASKS
 from workbench_core.spec.experiment.experiment import Experiment
 
-PLAIN_KEYS = ("measure", "wins", "expect", "layer", "show", "demonstration", "view")
+PLAIN_KEYS = ("measure", "wins", "expect", "layer", "show", "gpu", "demonstration", "view")
 """The keys of a round that a draft holds just as the lesson file does."""
-MARKDOWN_KEYS = ("text", "question", "explanation", "gpu")
+MARKDOWN_KEYS = ("text", "question", "explanation")
 
 
 def new_draft(experiment: Experiment) -> Draft:

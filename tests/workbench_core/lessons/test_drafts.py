@@ -48,7 +48,7 @@ def without_texts(lesson):
     table = lesson.to_table()
     del table["format"], table["text"]
     for round in table["rounds"]:
-        for key in ("text", "question", "explanation", "gpu"):
+        for key in ("text", "question", "explanation"):
             del round[key]
     return table
 
@@ -78,6 +78,12 @@ def test_editing_a_lesson_of_the_first_release_drops_nothing(name, tmp_path):
     assert edited.format == 2 and without_texts(edited) == without_texts(lesson)
     assert shown_texts(edited) == shown_texts(lesson)
     assert any(arm.recorded for arm in edited.rounds[0].arms) == (name == "rates")
+
+
+def test_the_sentence_on_a_gpu_is_plain_so_it_gains_no_backslashes(small, tmp_path):
+    sentence = "A GPU takes 2 * 3 ms [or less] for $5."
+    edited = through_the_editor(Lesson.from_table(lesson_table(small, gpu=sentence)), tmp_path)
+    assert edited.rounds[0].options.gpu == sentence
 
 
 def test_plain_text_reads_the_same_and_plugins_stay(small, tmp_path):

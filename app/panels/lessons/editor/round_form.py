@@ -250,7 +250,8 @@ class RoundForm(DraftForm):
         self.add(section, "Checks", ("checks",), RowsField("Add a check", columns), help)
 
     def _add_rest(self, section: Section) -> None:
-        self.add_markdown(section, "What only a GPU would show", ("gpu",), _help("gpu"), 2)
+        label = "What only a GPU would show"
+        self.add(section, label, ("gpu",), LineField(label), _help("gpu"))
         titles = {"": "None", **{entry.name: entry.title for entry in DEMONSTRATIONS}}
         label = "A demonstration in place of the race"
         self.add(section, label, ("demonstration",), ChoiceField(label, titles.copy))
