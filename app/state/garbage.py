@@ -17,17 +17,26 @@ class MainThreadCollector(QObject):
 
     def __init__(self, parent: QObject) -> None:
         super().__init__(parent)
+        self._users: set[QObject] = set()
         self._thresholds = gc.get_threshold()
         self._timer = QTimer(self, interval=_INTERVAL_MS)
         self._timer.timeout.connect(self._collect)
 
-    def start(self) -> None:
+    def start(self, user: QObject) -> None:
+        """It lasts until every user has called `stop`."""
+        self._users.add(user)
         if not self._timer.isActive():
             self._thresholds = gc.get_threshold()
             gc.set_threshold(0)
             self._timer.start()
 
-    def stop(self) -> None:
+    def stop(self, user: QObject) -> None:
+        self._users.discard(user)
+        if not self._users:
+            self.shut_down()
+
+    def shut_down(self) -> None:
+        self._users.clear()
         if self._timer.isActive():
             self._timer.stop()
             gc.collect()

@@ -27,8 +27,6 @@ class RaceController(QObject):
         self.racing: Round | None = None
         """The round whose arms are training."""
         self._tasks = BackgroundTasks(self)
-        self.drawings = BackgroundTasks(self)
-        """Draws the views, while the other thread waits for the race."""
         self.collector = MainThreadCollector(self)
         self._runner: LessonRunner | None = None
 
@@ -102,8 +100,7 @@ class RaceController(QObject):
 
     def shut_down(self) -> None:
         self._tasks.shut_down()
-        self.drawings.shut_down()
-        self.collector.stop()
+        self.collector.shut_down()
         self._close_runner()
 
     def _get_runner(self) -> "LessonRunner":

@@ -46,7 +46,7 @@ class DisplayPane(QWidget):
         self._is_writing_code = False
         self.setup = SetupView()
         self.race = RaceView()
-        self.view = LessonView(workbench.races.drawings)
+        self.view = LessonView(workbench.drawing)
         self.caption = Note(tone="plain")
         self.code = CodeView("The lesson's code")
         self.output = CodeView("The code's output", coloured=False)

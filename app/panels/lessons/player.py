@@ -117,10 +117,11 @@ class Player(QWidget):
         self.knob.setStyleSheet(f"{size} color: {theme.accent}; font-weight: bold;")
 
     def showEvent(self, event: QShowEvent) -> None:
-        self._collector.start()
+        self._collector.start(self)
 
     def hideEvent(self, event: QHideEvent) -> None:
-        self._collector.stop()
+        if not event.spontaneous():  # A minimised window goes on drawing its race.
+            self._collector.stop(self)
 
     def open(self, lesson: Lesson, round_index: int = 0) -> None:
         """Starts the lesson afresh at the question of that round, and stops any race."""

@@ -74,10 +74,10 @@ class LessonEditor(QWidget):
         return self.lesson_form if self.outline.round_index is None else self.round_form
 
     def showEvent(self, event: QShowEvent) -> None:
-        self._workbench.races.collector.start()  # Each key press is checked on another thread.
+        self._workbench.races.collector.start(self)  # Each key press is checked on another thread.
 
     def hideEvent(self, event: QHideEvent) -> None:
-        self._workbench.races.collector.stop()
+        self._workbench.races.collector.stop(self)
 
     def _lay_out(self) -> None:
         title = Note("Lesson editor", "title")
