@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from tests.support.lessons import lesson_with
 from workbench_core.backend.engine.session import Session
 from workbench_core.backend.service.dispatch import handle
 from workbench_core.errors import InputError
@@ -114,3 +115,11 @@ def test_each_page_of_the_line_fit_draws_only_the_lines_computed_so_far(race):
 def test_a_measure_over_seeds_is_refused_without_the_view_that_trains_them():
     with pytest.raises(InputError, match="needs several seeds"):
         Lesson.from_table({"rounds": [{"measure": "mean_accuracy"}]})
+
+
+def test_long_names_that_differ_only_in_the_middle_both_stay_in_the_legend(small):
+    a, b = ({"name": f"A learning rate of {rate} with a cosine schedule"} for rate in (0.1, 0.3))
+    (round,) = lesson_with(small, a=a, b=b, view="curves").rounds
+    scene = live_scene(round, [RunContents(), RunContents()], PAPER, Words())
+    (legend,) = view_figure(view_of(round), scene, SIZE).legends
+    assert [text.get_text()[-3:] for text in legend.get_texts()] == ["(A)", "(B)"]

@@ -1,11 +1,14 @@
-"""What views share when they draw both arms of a round: axes, names and lines."""
+"""What views share when they draw both arms of a round: replies, axes, names and lines."""
 
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 from matplotlib.axes import Axes
+from matplotlib.axis import Axis
 from matplotlib.lines import Line2D
+from matplotlib.ticker import FuncFormatter, NullFormatter
 
+from workbench_core.errors import InputError
 from workbench_core.lessons.views.base import Scene
 from workbench_core.studies.figures.style import LEGEND_SPACING, dress, escaped, shortened
 
@@ -18,6 +21,14 @@ LINE_WIDTHS = 3.2, 1.8
 _LONGEST_NAME = 30
 
 
+def replies_by_side(scene: Scene) -> dict[int, Any]:
+    """The replies that have come. Raises `InputError` if neither arm has one."""
+    replies = {side: arm.reply for side, arm in enumerate(scene.arms) if arm.reply is not None}
+    if not replies:
+        raise InputError("This view is measured after the race, and neither arm could be measured.")
+    return replies
+
+
 def dressed_axes(figure: "FigureBase", scene: Scene, **grid: Any) -> list[Axes]:
     """A flat list of axes in the scene's style. `grid` is passed to `subplots`."""
     all_axes = list(figure.subplots(squeeze=False, **grid).flat)
@@ -26,12 +37,18 @@ def dressed_axes(figure: "FigureBase", scene: Scene, **grid: Any) -> list[Axes]:
     return all_axes
 
 
+def label_plainly(axis: Axis) -> None:
+    """Labels a logarithmic axis with numbers such as 0.01, in place of powers of ten."""
+    axis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
+    axis.set_minor_formatter(NullFormatter())
+
+
 def arm_label(scene: Scene, side: int) -> str:
-    """An arm's name, ready to draw. Arms with the same name are told apart by a letter."""
-    label = shortened(scene.arms[side].name, _LONGEST_NAME)
-    if scene.arms[0].name == scene.arms[1].name:
-        return f"{label} ({'AB'[side]})"
-    return label
+    """An arm's name, ready to draw. Names that would read the same are told apart by a letter."""
+    labels = [shortened(arm.name, _LONGEST_NAME) for arm in scene.arms]
+    if labels[0] == labels[1]:
+        return f"{labels[side]} ({'AB'[side]})"
+    return labels[side]
 
 
 def said(scene: Scene, key: str, **values: object) -> str:

@@ -11,9 +11,14 @@ from matplotlib.figure import FigureBase
 
 from workbench_core.errors import InputError
 from workbench_core.lessons.lesson import Round
-from workbench_core.lessons.views.arms import arm_label, dressed_axes, said, set_title
+from workbench_core.lessons.views.arms import (
+    arm_label,
+    dressed_axes,
+    replies_by_side,
+    said,
+    set_title,
+)
 from workbench_core.lessons.views.base import Scene, View
-from workbench_core.lessons.views.measured import replies_by_side
 from workbench_core.spec.experiment.experiment import Experiment
 from workbench_core.spec.protocol.connections import Connections, ConnectionsRequest
 from workbench_core.studies.figures.style import shortened

@@ -11,9 +11,8 @@ from matplotlib.figure import FigureBase
 from matplotlib.patches import Rectangle
 
 from workbench_core.lessons.lesson import Round
-from workbench_core.lessons.views.arms import arm_label, dressed_axes, said
+from workbench_core.lessons.views.arms import arm_label, dressed_axes, replies_by_side, said
 from workbench_core.lessons.views.base import Scene, View
-from workbench_core.lessons.views.replayed import replies_by_side
 from workbench_core.spec.experiment.experiment import Experiment
 from workbench_core.spec.protocol.replays import FirstLayerRequest
 

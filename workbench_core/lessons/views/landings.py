@@ -11,9 +11,16 @@ from matplotlib.ticker import LogLocator
 
 from workbench_core.errors import InputError
 from workbench_core.lessons.lesson import SIDES, Round
-from workbench_core.lessons.views.arms import arm_label, dressed_axes, legend_below, said, set_title
+from workbench_core.lessons.views.arms import (
+    arm_label,
+    dressed_axes,
+    label_plainly,
+    legend_below,
+    replies_by_side,
+    said,
+    set_title,
+)
 from workbench_core.lessons.views.base import Scene, View
-from workbench_core.lessons.views.replayed import label_plainly, replies_by_side
 from workbench_core.spec.experiment.experiment import Experiment
 from workbench_core.spec.protocol.replays import LandingsRequest
 

@@ -11,9 +11,15 @@ from matplotlib.lines import Line2D
 from workbench_core.errors import InputError
 from workbench_core.lessons.lesson import Round
 from workbench_core.lessons.measure_curves import axis_title
-from workbench_core.lessons.views.arms import arm_label, dressed_axes, legend_below, said, set_title
+from workbench_core.lessons.views.arms import (
+    arm_label,
+    dressed_axes,
+    legend_below,
+    replies_by_side,
+    said,
+    set_title,
+)
 from workbench_core.lessons.views.base import Scene, View
-from workbench_core.lessons.views.replayed import replies_by_side
 from workbench_core.spec.catalog.tasks import TASKS
 from workbench_core.spec.experiment.experiment import Experiment
 from workbench_core.spec.protocol.replays import SeedScoresRequest

@@ -12,11 +12,11 @@ from workbench_core.lessons.views.arms import (
     arm_handles,
     dressed_axes,
     legend_below,
+    replies_by_side,
     said,
     set_title,
 )
 from workbench_core.lessons.views.base import Scene, View
-from workbench_core.lessons.views.replayed import replies_by_side
 from workbench_core.spec.experiment.experiment import Experiment
 from workbench_core.spec.protocol.replays import LastLossesRequest
 

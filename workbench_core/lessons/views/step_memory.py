@@ -11,9 +11,14 @@ from matplotlib.figure import FigureBase
 
 from workbench_core.errors import InputError
 from workbench_core.lessons.lesson import Round
-from workbench_core.lessons.views.arms import arm_handles, dressed_axes, legend_below, said
+from workbench_core.lessons.views.arms import (
+    arm_handles,
+    dressed_axes,
+    legend_below,
+    replies_by_side,
+    said,
+)
 from workbench_core.lessons.views.base import Scene, View
-from workbench_core.lessons.views.measured import replies_by_side
 from workbench_core.spec.experiment.experiment import Experiment
 from workbench_core.spec.experiment.formatting import describe_bytes
 from workbench_core.spec.protocol.step_traces import MemoryStretch, StepMemoryRequest

@@ -10,9 +10,14 @@ from matplotlib.patches import Patch
 
 from workbench_core.errors import InputError
 from workbench_core.lessons.lesson import Round
-from workbench_core.lessons.views.arms import dressed_axes, legend_below, said, set_title
+from workbench_core.lessons.views.arms import (
+    dressed_axes,
+    legend_below,
+    replies_by_side,
+    said,
+    set_title,
+)
 from workbench_core.lessons.views.base import Scene, View
-from workbench_core.lessons.views.measured import replies_by_side
 from workbench_core.spec.experiment.experiment import Experiment
 from workbench_core.spec.protocol.step_traces import (
     OperationKind,

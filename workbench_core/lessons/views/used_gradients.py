@@ -11,12 +11,13 @@ from workbench_core.lessons.lesson import Round
 from workbench_core.lessons.views.arms import (
     arm_handles,
     dressed_axes,
+    label_plainly,
     legend_below,
+    replies_by_side,
     said,
     set_title,
 )
 from workbench_core.lessons.views.base import Scene, View
-from workbench_core.lessons.views.replayed import label_plainly, replies_by_side
 from workbench_core.spec.experiment.experiment import Experiment
 from workbench_core.spec.protocol.replays import UsedGradientsRequest
 
