@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING, TypeVar
 from PySide6.QtCore import QObject
 
 from app.state.background import BackgroundTasks
-from app.state.garbage import MainThreadCollector
 from workbench_core.errors import TrickbenchError
 from workbench_core.spec.experiment.records import Record
 
@@ -27,7 +26,6 @@ class RaceController(QObject):
         self.racing: Round | None = None
         """The round whose arms are training."""
         self._tasks = BackgroundTasks(self)
-        self.collector = MainThreadCollector(self)
         self._runner: LessonRunner | None = None
 
     @property
@@ -100,7 +98,6 @@ class RaceController(QObject):
 
     def shut_down(self) -> None:
         self._tasks.shut_down()
-        self.collector.shut_down()
         self._close_runner()
 
     def _get_runner(self) -> "LessonRunner":

@@ -17,6 +17,7 @@ from app.state.document import Document
 from app.state.exports import Exports
 from app.state.feed import RunFeed
 from app.state.files import Files
+from app.state.garbage import MainThreadCollector
 from app.state.hosted_runs import HostedRuns
 from app.state.hosts import Hosts
 from app.state.lesson_draft import LessonDraft
@@ -64,6 +65,7 @@ class Workbench(QObject):
         self._has_listed_runs = False
         settings_file = user_folder("config") / "window.ini"
         self.settings = QSettings(str(settings_file), QSettings.Format.IniFormat, self)
+        self._garbage = MainThreadCollector(self)
         self.tasks = BackgroundTasks(self)
         """For short work on files. Long work should have a `BackgroundTasks` of its own."""
         self.drawing = BackgroundTasks(self)
@@ -197,6 +199,7 @@ class Workbench(QObject):
         for tasks in self.findChildren(BackgroundTasks):
             tasks.shut_down()
         self.redraws.stop()
+        self._garbage.shut_down()
 
     @property
     def begins_with_start_page(self) -> bool:

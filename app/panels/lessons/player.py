@@ -1,7 +1,6 @@
 """Takes a class through a lesson: read, predict, watch the race, conclude, and turn the knob."""
 
 from PySide6.QtCore import Qt, Signal
-from PySide6.QtGui import QHideEvent, QShowEvent
 from PySide6.QtWidgets import QHBoxLayout, QPushButton, QSizePolicy, QVBoxLayout, QWidget
 
 from app.panels.lessons.display_pane import DisplayPane
@@ -30,7 +29,6 @@ class Player(QWidget):
     def __init__(self, workbench: Workbench, lesson: Lesson) -> None:
         super().__init__()
         play = self.play = LessonPlay(workbench, lesson, self)
-        self._collector = workbench.races.collector
         self.title = Note(tone="title")
         self.round_label = Note()
         self.round_label.setWordWrap(False)
@@ -115,13 +113,6 @@ class Player(QWidget):
         for widget in (self.status, *self._footer):
             widget.setStyleSheet(size)
         self.knob.setStyleSheet(f"{size} color: {theme.accent}; font-weight: bold;")
-
-    def showEvent(self, event: QShowEvent) -> None:
-        self._collector.start(self)
-
-    def hideEvent(self, event: QHideEvent) -> None:
-        if not event.spontaneous():  # A minimised window goes on drawing its race.
-            self._collector.stop(self)
 
     def open(self, lesson: Lesson, round_index: int = 0) -> None:
         """Starts the lesson afresh at the question of that round, and stops any race."""

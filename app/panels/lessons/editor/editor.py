@@ -1,7 +1,6 @@
 """Puts the outline, the forms and the preview side by side, under a bar of commands."""
 
 from PySide6.QtCore import Qt
-from PySide6.QtGui import QHideEvent, QShowEvent
 from PySide6.QtWidgets import (
     QApplication,
     QHBoxLayout,
@@ -72,12 +71,6 @@ class LessonEditor(QWidget):
     @property
     def form(self) -> DraftForm:
         return self.lesson_form if self.outline.round_index is None else self.round_form
-
-    def showEvent(self, event: QShowEvent) -> None:
-        self._workbench.races.collector.start(self)  # Each key press is checked on another thread.
-
-    def hideEvent(self, event: QHideEvent) -> None:
-        self._workbench.races.collector.stop(self)
 
     def _lay_out(self) -> None:
         title = Note("Lesson editor", "title")
