@@ -51,7 +51,7 @@ class LessonText(QLabel):
         self._plain = markup.to_terminal(lesson, text)
         self.setAccessibleName(self._plain)
         self._lay_out_again()
-        if self.parentWidget() or not self._blocks:  # Without a parent, it would become a window.
+        if not self.isWindow() or not self._blocks:  # Showing it without a parent opens a window.
             self.setVisible(bool(self._blocks))
 
     def clear(self) -> None:

@@ -151,7 +151,9 @@ class LessonPage(QStackedWidget):
         add("Save this lesson &as…", lambda player: self.authoring.save(player.lesson))
         add("E&xport as a handout…", self._export_handout)
         self.menu.addSeparator()
-        add_writing_entries(self.menu, self._workbench, lambda text: add(text, self._edit_lesson))
+        add_writing_entries(
+            self.menu, self, self._workbench, lambda text: add(text, self._edit_lesson)
+        )
 
     def _add_answers_menu(self) -> None:
         self.menu.addSeparator()

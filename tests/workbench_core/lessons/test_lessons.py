@@ -16,7 +16,7 @@ from workbench_core import InputError, load_experiment, open_run
 from workbench_core.backend.data.dataset import dataset_of
 from workbench_core.backend.data.inventory import files_used
 from workbench_core.lessons import authoring
-from workbench_core.lessons.files import load_lesson, save_lesson
+from workbench_core.lessons.files import files_needed, load_lesson, save_lesson
 from workbench_core.lessons.lesson import Lesson
 from workbench_core.lessons.result import Result
 from workbench_core.lessons.runner import LessonRunner
@@ -53,8 +53,16 @@ def test_a_lesson_of_the_first_release_runs_and_shows_its_attached_run():
 
 @pytest.mark.parametrize("name", bundled.lessons())
 def test_a_saved_lesson_reads_back_the_same(name, tmp_path):
-    assert save_lesson(load_lesson(name), tmp_path / "a.lesson") == []
-    assert load_lesson(tmp_path / "a.lesson") == load_lesson(name)
+    lesson = load_lesson(name)
+    packed = save_lesson(lesson, tmp_path / "a.lesson")
+    again = load_lesson(tmp_path / "a.lesson")
+    if not packed:
+        assert again == lesson
+        return
+    (weights,) = packed  # Only their path changes.
+    (unpacked,) = files_needed(again)
+    assert unpacked != weights and unpacked.read_bytes() == weights.read_bytes()
+    assert repr(again.to_table()).replace(str(unpacked), str(weights)) == repr(lesson.to_table())
 
 
 @pytest.mark.parametrize(

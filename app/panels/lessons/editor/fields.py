@@ -23,7 +23,6 @@ from PySide6.QtWidgets import (
 )
 
 from app.widgets.basic import Choice, plain_tooltip
-from app.widgets.tab_order import order_tabs
 from workbench_core.lessons.draft import Cell, Rows
 from workbench_core.lessons.markup import plain_to_markdown
 from workbench_core.lessons.settings import describe_cell
@@ -308,11 +307,6 @@ class RowsField(Field):
         self._lines.append(line)
         self.cells.append(cells)
         self.removers.append(remove)
-
-    def focusNextPrevChild(self, forwards: bool) -> bool:
-        if (parent := self.parentWidget()) and (layout := parent.layout()):
-            order_tabs(layout)  # Rows are built later than the fields below them.
-        return super().focusNextPrevChild(forwards)
 
     def _row(self, index: int) -> Sequence[Cell]:
         if index < len(self._values):

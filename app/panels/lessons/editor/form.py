@@ -10,6 +10,7 @@ from PySide6.QtWidgets import QHBoxLayout, QLabel, QVBoxLayout, QWidget
 from app.panels.lessons.editor.fields import Field, MarkdownField
 from app.state.lesson_writing import LessonWriting
 from app.widgets.basic import Fold, Note, ScrollingPanel, plain_tooltip
+from app.widgets.tab_order import order_tabs
 from workbench_core.lessons.draft import Place
 
 F = TypeVar("F", bound=Field)
@@ -37,6 +38,10 @@ class DraftForm(ScrollingPanel):
         self.column.setSpacing(3)
         self.top = Section(self.column)
         self.add_problem(self.top, ())
+
+    def focusNextPrevChild(self, forwards: bool) -> bool:
+        order_tabs(self.column)  # A table's rows are built later than the fields below them.
+        return super().focusNextPrevChild(forwards)
 
     def add(
         self,

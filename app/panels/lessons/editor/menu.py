@@ -4,7 +4,7 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
-from PySide6.QtWidgets import QFileDialog, QMenu
+from PySide6.QtWidgets import QFileDialog, QMenu, QWidget
 
 from app.panels.lessons.editor.draft_menu import list_drafts
 from app.state.navigation import LESSON_EDITOR
@@ -13,15 +13,18 @@ from app.widgets.actions import add_action
 
 
 def add_writing_entries(
-    menu: QMenu, workbench: Workbench, add_player_action: Callable[[str], None]
+    menu: QMenu, owner: QWidget, workbench: Workbench, add_player_action: Callable[[str], None]
 ) -> None:
-    """`add_player_action` adds the entry that edits the lesson in the player, with this text."""
+    """`owner` is the parent of their dialogs.
+
+    `add_player_action` takes a text, and adds the entry that edits the lesson in the player.
+    """
     navigation = workbench.navigation
     document = workbench.lesson_draft
 
     def choose_and_edit() -> None:
         kinds = "Lessons (*.lesson)"
-        name, _ = QFileDialog.getOpenFileName(menu.parentWidget(), "Edit a lesson", "", kinds)
+        name, _ = QFileDialog.getOpenFileName(owner, "Edit a lesson", "", kinds)
         if name:
             navigation.edit_lesson_requested.emit(Path(name))
 
