@@ -76,7 +76,7 @@ def preferred_sizes(workspace: str, room: Room) -> Sizes:
             (_WIDTHS, {"Histograms": width * 0.58, "Batch": width * 0.42}),
         ]
     if workspace == PRESENTED_PLAYGROUND:
-        return [(_HEIGHTS, {"Boundary": height * 0.7, "Curves": height * 0.3})]
+        return []  # Its panels are all tabs of one another.
     if workspace == PLAYGROUND:
         return _playground_sizes(room)
     if workspace == "Design":

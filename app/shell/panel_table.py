@@ -46,7 +46,8 @@ from app.shell.panel_spec import (
 from app.state.navigation import LESSON_EDITOR
 from app.state.shown_run import ShownRun
 
-_BELOW_BOUNDARY = dict.fromkeys((PLAYGROUND, PRESENTED_PLAYGROUND), below("Boundary"))
+# In large type, the curves' axes and legends alone would fill the room below the boundary.
+_WITH_BOUNDARY = {PLAYGROUND: below("Boundary"), PRESENTED_PLAYGROUND: tab_after("Boundary")}
 _BEHIND_CURVES = dict.fromkeys((PLAYGROUND, PRESENTED_PLAYGROUND), tab_after("Curves"))
 
 PANELS = [
@@ -82,7 +83,7 @@ PANELS = [
     PanelSpec(
         "Curves",
         CurvesView,
-        {"Monitor": right_of("Model"), "Presentation": FIRST, **_BELOW_BOUNDARY},
+        {"Monitor": right_of("Model"), "Presentation": FIRST, **_WITH_BOUNDARY},
         shows_run=True,
     ),
     PanelSpec("Audit", AuditPanel, {"Data": below("Samples")}),

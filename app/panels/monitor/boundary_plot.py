@@ -81,8 +81,9 @@ class BoundaryPlot(Plot):
         x_range, y_range = zip(plane.low, plane.high, strict=True)
         self.setRange(xRange=x_range, yRange=y_range, padding=0)
         theme = self._theme
-        size = 4.4 * theme.stroke
-        rings = [pg.mkPen(colour, width=0.8 * theme.stroke) for colour in CLASS_COLOURS]
+        # The dots grow more slowly than the lines, or on a projector they would hide the boundary.
+        size = 5.6 * theme.stroke**0.5
+        rings = [pg.mkPen(colour, width=0.18 * size) for colour in CLASS_COLOURS]
         fills = [pg.mkBrush(colour) for colour in CLASS_COLOURS]
         validation, training = validation.first(MOST_DRAWN), training.first(MOST_DRAWN)
         self.validation.setData(
