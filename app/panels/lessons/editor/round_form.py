@@ -189,7 +189,9 @@ class RoundForm(DraftForm):
     # What is folded away.
 
     def _add_view(self, section: Section) -> None:
-        views = {"": "None", **{entry.name: entry.title for entry in LESSON_VIEWS}}
+        views = {"": "None"}
+        for entry in sorted(LESSON_VIEWS, key=lambda entry: entry.name):
+            views[entry.name] = f"{entry.name}: {entry.title}"  # The manual calls it by its name.
         self.add(section, "View", ("view",), ChoiceField("View", views.copy), _help("view"))
         self._view_options = QFormLayout(horizontalSpacing=8)
         section.column.addLayout(self._view_options)
@@ -220,9 +222,9 @@ class RoundForm(DraftForm):
     def _add_knob(self, section: Section) -> None:
         specs = Knob.specs()
         first, second, third = self.side_by_side(section, 1, 1, 1)
-        key = LineField("The knob's key", "train.lr", partial(self._keys, "b"))
+        key = LineField("The knob's key", "Such as train.lr", partial(self._keys, "b"))
         self.add(first, "Key", ("knob", "key"), key, specs["key"].help)
-        label = LineField("The knob's label", "Learning rate")
+        label = LineField("The knob's label", "Its name for the class")
         self.add(second, "Label", ("knob", "label"), label, specs["label"].help)
         arm = ChoiceField("The arm that the knob changes", _KNOB_ARMS.copy)
         self.add(third, "Changes", ("knob", "arm"), arm, specs["arm"].help)
