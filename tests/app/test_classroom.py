@@ -72,6 +72,7 @@ def test_a_lesson_that_was_handed_out_stays_until_it_is_removed(qtbot, restart, 
     workbench.course.keep(path, load_lesson(path))
     qtbot.waitUntil(lambda: column.cards.cards[0].title == "<i>Rates", timeout=60_000)
     workbench.navigation.lesson_finished.emit(path)
+    assert current_card(column).title == "<i>Rates" and current_card(column).is_done
     path.unlink()
 
     workbench, column = restart()

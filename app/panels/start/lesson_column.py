@@ -127,13 +127,18 @@ class LessonColumn(QWidget):
         """After a lesson of the course comes the course's next, whatever else is waiting."""
         if path and course_lesson_at(path) and self._course.up_next:
             self.cards.select(self._course.up_next.path)
+        elif self._course.handed_out and not self._waiting():
+            self.cards.select(self._course.handed_out[0].path)  # Their marks stay in view.
         else:
             self._select_what_is_next()
 
-    def _select_what_is_next(self) -> None:
+    def _waiting(self) -> list[HandedOut]:
+        """The lessons that were handed out, and are not done yet."""
         done = self._course.done
-        waiting = [copy for copy in self._course.handed_out if copy.about.identity not in done]
-        if waiting:
+        return [copy for copy in self._course.handed_out if copy.about.identity not in done]
+
+    def _select_what_is_next(self) -> None:
+        if waiting := self._waiting():
             self.cards.select(waiting[0].path)
         elif self._course.up_next:
             self.cards.select(self._course.up_next.path)
