@@ -9,10 +9,9 @@ from workbench_core.lessons.handout.charts import STYLE
 from workbench_core.lessons.setup import DataGlimpse, point_of
 from workbench_core.lessons.words import Words
 from workbench_core.spec.protocol.samples import ShownSample
-from workbench_core.studies.figures.style import SERIES_COLOURS, dress, escaped, shortened
+from workbench_core.studies.boundary_picture import CLASS_COLOURS
+from workbench_core.studies.figures.style import dress, escaped, shortened
 
-_COLOURS = (*SERIES_COLOURS[2:], *SERIES_COLOURS[:2])
-"""The arms' own colours come last."""
 _MARKERS = "o^sDv"
 _MOST_SIGNALS = 3
 _MOST_ROWS = 4
@@ -58,7 +57,7 @@ def _draw_picture(
         )
     for box in sample.boxes:
         size = box.right - box.left, box.bottom - box.top
-        colour = _COLOURS[box.class_index % len(_COLOURS)]
+        colour = CLASS_COLOURS[box.class_index % len(CLASS_COLOURS)]
         axes.add_patch(Rectangle((box.left, box.top), *size, fill=False, edgecolor=colour))
     if sample.mask is None and not sample.boxes:
         axes.set_title(shortened(sample.caption, 11), fontsize=_TYPE_SIZE, pad=2)
@@ -70,7 +69,7 @@ def _draw_signals(axes: Axes, glimpse: DataGlimpse) -> None:
     for number, caption in enumerate(sorted(by_caption)[:_MOST_SIGNALS]):
         values = by_caption[caption].signal[0]
         places = np.linspace(0, glimpse.input_shape[-1] - 1, len(values))
-        axes.plot(places, values, color=_COLOURS[number], label=shortened(caption, 14))
+        axes.plot(places, values, color=CLASS_COLOURS[number], label=shortened(caption, 14))
 
 
 def _draw_points(axes: Axes, glimpse: DataGlimpse, words: Words) -> None:
@@ -78,9 +77,12 @@ def _draw_points(axes: Axes, glimpse: DataGlimpse, words: Words) -> None:
     for sample in glimpse.samples:
         name = sample.caption if sample.caption in glimpse.classes else ""
         groups.setdefault(name, []).append(point_of(sample, glimpse.classes))
-    for number, (name, points) in enumerate(groups.items()):
+    for name, points in groups.items():
         x, y = np.array(points).T
-        colour, marker = _COLOURS[number % len(_COLOURS)], _MARKERS[number % len(_MARKERS)]
+        # A class has the same colour here as in a decision boundary.
+        number = glimpse.classes.index(name) if name in glimpse.classes else 0
+        colour = CLASS_COLOURS[number % len(CLASS_COLOURS)]
+        marker = _MARKERS[number % len(_MARKERS)]
         axes.plot(x, y, marker, color=colour, markersize=3, label=shortened(name, 14))
     names = [*(cell.name for cell in glimpse.samples[0].cells), words.say("target")]
     axes.set_xlabel(escaped(names[0]))
