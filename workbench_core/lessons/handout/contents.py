@@ -136,7 +136,9 @@ class Composer:
         if not code:
             return [self._plain(self._words.say("code_same"))]
         first, second = (arm.name for arm in round.arms)
-        caption = self._plain(self._words.say("code_differs", first=first, second=second))
+        legend = self._words.say("code_differs", first=first, second=second)
+        # Runs of spaces would collapse, and "− one + other" would then read as a sum.
+        caption = self._plain(legend.replace("  ", "\N{EM SPACE}"))
         lines = [(_MARKS.get(line[:1], ""), line) for line in code.splitlines()]
         return [Group([caption, Listing(lines)])]
 
