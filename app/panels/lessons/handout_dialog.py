@@ -46,6 +46,9 @@ class HandoutDialog(QDialog):
         self.bar = QProgressBar(textVisible=False)
         self.bar.setAccessibleName("Progress")
         self.bar.setFixedHeight(6)
+        policy = self.bar.sizePolicy()
+        policy.setRetainSizeWhenHidden(True)  # Or it would take its room from the text above.
+        self.bar.setSizePolicy(policy)
         buttons = QDialogButtonBox(QDialogButtonBox.StandardButton.Cancel)
         self.save = buttons.addButton("&Export…", QDialogButtonBox.ButtonRole.AcceptRole)
         column = QVBoxLayout(self)
