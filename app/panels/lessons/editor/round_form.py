@@ -58,7 +58,7 @@ class RoundForm(DraftForm):
         self._add_knob(self.add_fold("A knob to turn after the race"))
         self._add_measures(self.add_fold("Margin, further measures and checks"))
         self._add_rest(self.add_fold("Graphics cards and demonstrations"))
-        self.column.addStretch()
+        self.column.addStretch(1)  # It takes all spare height, which would open gaps otherwise.
 
     @property
     def round(self) -> DraftRound:
