@@ -137,7 +137,7 @@ class Composer:
             return [self._plain(self._words.say("code_same"))]
         first, second = (arm.name for arm in round.arms)
         legend = self._words.say("code_differs", first=first, second=second)
-        # Runs of spaces would collapse, and "− one + other" would then read as a sum.
+        # Runs of spaces would collapse, and the legend would then read as a sum.
         caption = self._plain(legend.replace("  ", "\N{EM SPACE}"))
         lines = [(_MARKS.get(line[:1], ""), line) for line in code.splitlines()]
         return [Group([caption, Listing(lines)])]
