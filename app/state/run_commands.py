@@ -56,6 +56,7 @@ class RunCommands(QObject):
     def show_in_monitor(self, path: Path) -> None:
         self._runs.open(path)
         self._navigation.show_panel("Curves")
+        self._navigation.raise_panel("Boundary")  # In a presentation, they share one place.
 
     def read_shown_experiment(self) -> Experiment | None:
         """The experiment of the run on show. If it cannot be read, a notice says why."""

@@ -255,6 +255,7 @@ class Workbench(QObject):
             self.runs.train(self.document.experiment, single_step, self.hosts.chosen)
             self.navigation.switch("Monitor")
             self.navigation.raise_panel("Curves")
+            self.navigation.raise_panel("Boundary")  # In a presentation, they share one place.
 
     def use_host(self, name: str) -> None:
         """Choose a host, and leave the choice among its devices to it."""

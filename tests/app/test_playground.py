@@ -49,3 +49,18 @@ def test_an_old_run_shows_its_boundary_at_the_sliders_step(driver, window, workb
     driver.click(panel.replay)
     driver.wait(lambda: panel.replay.text() == "Replay")
     assert steps == [1, 10, 20, 24]
+
+
+def test_a_presented_boundary_has_the_whole_height_and_stays_in_front(
+    driver, window, workbench, fit
+):
+    run = fit(base=on_moons())
+    workbench.open_run(run.path)
+    driver.wait_for_the_end()
+    window.docks.present(True)
+    workbench.commands.show_in_monitor(run.path)
+    driver.wait_for_the_end()
+    boundary, curves = (window.docks.by_title[title] for title in ("Boundary", "Curves"))
+    assert curves in window.tabifiedDockWidgets(boundary)
+    driver.wait(lambda: curves.visibleRegion().isEmpty())
+    assert not boundary.visibleRegion().isEmpty()
