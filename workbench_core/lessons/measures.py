@@ -82,7 +82,10 @@ def _steps_with_finite_loss(run: RunContents, layer: str) -> float:
 
 
 def _samples_per_second(run: RunContents, layer: str) -> float:
-    return float(np.median(run.tables["timing"]["samples_per_second"]))
+    """The median over steps. A run's last reading may cover little but its final validation."""
+    timing = run.tables["timing"]
+    steps_in_each = np.diff(timing["step"], prepend=0).clip(min=1)
+    return float(np.median(np.repeat(timing["samples_per_second"], steps_in_each)))
 
 
 def _seconds_taken(run: RunContents, layer: str) -> float:
