@@ -14,6 +14,7 @@ from tests.app.figure_saving import save_as
 from tests.app.saved_verdicts import row_on, save_answer, save_verdict
 from tests.app.test_sweeps import save_simulated_sweep
 from tests.support.sweeps import plan_of
+from workbench_core.lessons.draft_checks import check_draft
 from workbench_core.locations import resource
 from workbench_core.spec.experiment import user_code
 from workbench_core.spec.protocol.tuning import Tuned, TuningTrial
@@ -205,19 +206,17 @@ def test_a_row_of_an_ablation_opens_from_its_toggle_and_becomes_a_lesson(driver,
     rows = [row_on(trick) for trick in both.tricks]
     save_answer(Question(kind="ablation", experiment=both), rows=rows)
     panels = open_studies(driver, both)
+    workbench = driver.window.workbench
     result = panels["Verdicts"].result
     driver.qtbot.keyClick(panels["Tricks"].toggles["ema"].verdict, Qt.Key.Key_Space)
     assert result.rows.currentText() == "ema" and result.headline.text().startswith("With ema,")
 
-    lessons = []
-    driver.will_fill(lambda dialog: lessons.append(dialog.lesson()))
     driver.click(result.as_lesson)
-    driver.wait(lambda: lessons)
-    assert [set(arm.experiment.tricks) for arm in lessons[0].rounds[0].arms] == [
-        {"mixup"},
-        {"mixup", "ema"},
-    ]
+    driver.wait(lambda: workbench.lesson_draft.draft)
+    arms = check_draft(workbench.lesson_draft.draft, None).lesson.rounds[0].arms
+    assert [set(arm.experiment.tricks) for arm in arms] == [{"mixup"}, {"mixup", "ema"}]
 
+    workbench.navigation.switch("Studies")
     driver.qtbot.keyClick(result.rows, Qt.Key.Key_Home)
     assert "2 tricks" in result.headline.text() and not result.as_lesson.isVisible()
 

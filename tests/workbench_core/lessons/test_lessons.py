@@ -218,7 +218,8 @@ def test_two_runs_become_a_lesson_whose_race_repeats_them(cli, fit, tmp_path):
     cli("attach-run", plain, paths[0], "--arm", "b", "--out", attached).wait()
     command = cli("lesson", attached, "--json")
     (report,) = command.json()
-    assert " ".join(report) == "lesson round code seed figures answer as_claimed conclusion runs"
+    released_keys = "lesson round code seed figures answer as_claimed conclusion runs"
+    assert " ".join(report) == f"{released_keys} failed_checks"
     assert report["figures"]["val/accuracy"] == [run.metrics["val/accuracy"] for run in runs]
     assert report["answer"] == "b" and "-LR = 0.0\n+LR = 0.003" in report["code"]
     assert "Recorded elsewhere" in command.err and "It differs in train.lr" in command.err
