@@ -90,6 +90,18 @@ def _translation(sketch: Sketch) -> None:
         sketch.line([(top, 28), (bottom, 53)], sketch.orange, 2)
 
 
+def _text_classification(sketch: Sketch) -> None:
+    for y, review, sign, colour in (
+        (24, "very good", "+", sketch.green),
+        (56, "not good", "\N{MINUS SIGN}", sketch.orange),
+    ):
+        sketch.box(4, y - 11, 70, 22, sketch.grey, 0)
+        sketch.text(39, y - 1, review, sketch.ink, 12)
+        sketch.arrow(78, 90, y)
+        sketch.box(94, y - 11, 22, 22, colour)
+        sketch.text(105, y - 1, sign, sketch.ink, 16)
+
+
 def _segmentation(sketch: Sketch) -> None:
     for garment, colour in zip(_SCENE, (sketch.blue, sketch.orange, sketch.green), strict=True):
         sketch.garment(*garment, colour, solid=True)
@@ -197,6 +209,7 @@ TEMPLATE_PICTURES: dict[str, Drawing] = {
     "autoencoder": _autoencoder,
     "gan": _gan,
     "translation": _translation,
+    "text-classification": _text_classification,
     "segmentation": _segmentation,
     "detection": _detection,
     "instances": _instances,

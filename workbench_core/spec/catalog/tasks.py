@@ -11,11 +11,11 @@ from workbench_core.spec.catalog.registry import Entry, Registry
 
 DEFAULT_TASK = "classification"
 
-Family = Literal["scores", "maps", "boxes", "masks", "words"]
+Family = Literal["scores", "maps", "boxes", "masks", "words", "tokens", "texts"]
 """What a task's models put out. It decides which imported models suit the task."""
 PredictsFrom = Literal["files", "text", "noise"]
 """What a user can give a trained model: only files, or also typed text or a number of draws."""
-DRAWABLE = ("scores", "maps")
+DRAWABLE = ("scores", "maps", "tokens", "texts")
 """The families whose models take one tensor and return one, and so can be drawn as graphs."""
 
 
@@ -246,5 +246,29 @@ TASKS = Registry(
             "class_loss": "Translation has a vocabulary instead of classes.",
             "per_sample_loss": "vmap cannot run sentences of unequal length.",
         },
+    ),
+    TaskEntry(
+        "text_classification",
+        "Text classification",
+        f"{_PACKAGE}.text_classification:TextClassification",
+        main_metric="val/accuracy",
+        higher_is_better=True,
+        score_range=(0, 1),
+        template="text-classification",
+        takes="A table of texts and labels, or a folder of text files for each class.",
+        models={"main": ("text-transformer", "bag-of-words")},
+        data="toy-reviews",
+        reader="labelled_texts",
+        family="texts",
+        predicts_from="text",
+        provides=(
+            "single_loss",
+            "per_sample_loss",
+            "compilable_model",
+            "plain_model",
+            "sample_labels",
+            "class_loss",
+            "cross_entropy",
+        ),
     ),
 )
