@@ -35,3 +35,26 @@ class Gan(Options):
         low=1,
         high=100,
     )
+
+
+class Sampling(Options):
+    """How a language model writes its samples. Training does not depend on these."""
+
+    prompt: str = option(
+        "", "The text that the samples continue. If it is empty, they start on a new line."
+    )
+    length: int = option(100, "How many tokens a sample adds to the prompt.", low=1, high=100_000)
+    temperature: float = option(
+        0.8,
+        "How freely tokens are drawn. 0 always takes the likeliest, and 1 follows the model's "
+        "own probabilities.",
+        low=0,
+        high=100,
+    )
+    top_k: int = option(
+        40,
+        "Each token is drawn from this many of the likeliest. 0 allows all of them.",
+        label="Top k",
+        low=0,
+        high=10**7,
+    )

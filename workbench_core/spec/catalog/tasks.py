@@ -13,8 +13,9 @@ DEFAULT_TASK = "classification"
 
 Family = Literal["scores", "maps", "boxes", "masks", "words", "tokens", "texts"]
 """What a task's models put out. It decides which imported models suit the task."""
-PredictsFrom = Literal["files", "text", "noise"]
-"""What a user can give a trained model: only files, or also typed text or a number of draws."""
+PredictsFrom = Literal["files", "text", "noise", "prompt"]
+"""What a user can give a trained model: only files, or also typed text, a number of draws, or
+a prompt to continue."""
 DRAWABLE = ("scores", "maps", "tokens", "texts")
 """The families whose models take one tensor and return one, and so can be drawn as graphs."""
 
@@ -40,6 +41,8 @@ class TaskEntry(Entry):
     """The bundled experiment that a user who chooses this task starts from, if there is one."""
     family: Family = "scores"
     predicts_from: PredictsFrom = "files"
+    spot_checks: int = 0
+    """The most spot checks that `train.spot_checks = "auto"` comes to."""
     provides: tuple[Capability, ...] = ()
     """What it offers to tricks. A trick that needs anything else is left out of its runs."""
     lacks_because: Mapping[Capability, str] = field(default_factory=dict)
@@ -245,6 +248,34 @@ TASKS = Registry(
             "sample_labels": "Here the target is a whole sentence.",
             "class_loss": "Translation has a vocabulary instead of classes.",
             "per_sample_loss": "vmap cannot run sentences of unequal length.",
+        },
+    ),
+    TaskEntry(
+        "language_model",
+        "Language model",
+        f"{_PACKAGE}.language_model:LanguageModel",
+        main_metric="val/loss",
+        higher_is_better=False,
+        score_range=(0, math.inf),
+        template="nano-gpt",
+        options=task_options.Sampling,
+        takes="A text file, or a folder of them.",
+        models={"main": ("nano-gpt",)},
+        data="toy-stories",
+        reader="corpus",
+        family="tokens",
+        predicts_from="prompt",
+        spot_checks=8,
+        provides=(
+            "single_loss",
+            "cross_entropy",
+            "per_sample_loss",
+            "compilable_model",
+            "plain_model",
+        ),
+        lacks_because={
+            "sample_labels": "Here a text has a target for each of its tokens.",
+            "class_loss": "A language model has a vocabulary instead of classes.",
         },
     ),
     TaskEntry(

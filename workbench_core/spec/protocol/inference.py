@@ -192,7 +192,20 @@ class DirectInputs(Model):
     generated: int = 0
     """How many new samples a generative model is to make."""
     seed: int | None = None
-    """The seed of their noise. By default it is the run's own."""
+    """The seed of their noise, or of a language model's draws. By default it is the run's own."""
+    length: int | None = None
+    """How many tokens a language model adds to each of `sentences`, which are then its prompts.
+
+    Like the next two, it is by default the run's own task option of that name.
+    """
+    temperature: float | None = None
+    top_k: int | None = None
+
+    @property
+    def sampling(self) -> dict[str, int | float]:
+        """Those of a language model's settings that are given."""
+        given = {"length": self.length, "temperature": self.temperature, "top_k": self.top_k}
+        return {name: value for name, value in given.items() if value is not None}
 
 
 class PreviewedPrediction(Model):
