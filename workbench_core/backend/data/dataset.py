@@ -169,7 +169,7 @@ def dataset_of(experiment: Experiment, progress: Progress = ignore_progress) -> 
     """The data of an experiment, split by its seed or by `data.split_seed`."""
     embedded = next(iter(experiment.models.values())).embedded_ids
     expected = expected_inputs(experiment)
-    options, seed, task = experiment.data, experiment.seed, experiment.task
+    options, seed, task = _with_own_tokenizer(experiment), experiment.seed, experiment.task
     float32 = takes_float32(experiment)
     dataset = open_dataset(options, seed, task, progress, embedded, expected, float32)
     if dataset.listing.batch_size not in (None, experiment.train.batch_size):
@@ -178,6 +178,15 @@ def dataset_of(experiment: Experiment, progress: Progress = ignore_progress) -> 
             f"train.batch_size, which is {experiment.train.batch_size}."
         )
     return dataset
+
+
+def _with_own_tokenizer(experiment: Experiment) -> DataOptions:
+    """The data's options, with the model's own tokenizer in place of `auto` if it has one."""
+    options, spec = experiment.data, next(iter(experiment.models.values()))
+    if options.tokenizer != "auto" or not reader_of(experiment.task).takes_tokenizer:
+        return options
+    own = spec.provider.load()().own_tokenizer(spec)
+    return options if own is None else options.model_copy(update={"tokenizer": own})
 
 
 def open_dataset(

@@ -31,6 +31,8 @@ class Reader:
     """The number of channels that grey and colour images get, whatever `data.channels` says."""
     read_unlabelled: Callable[[Path, DataOptions, Progress], Store | None] | None = None
     """For predicting: the samples of a file that may lack targets. None if it is no such file."""
+    takes_tokenizer: bool = False
+    """Whether it reads `data.tokenizer`, whose `auto` is then the model's own tokenizer."""
 
     def restore_inputs(self, saved: SavedInputs) -> Inputs:
         """The inputs of a trained run, from its plan alone."""

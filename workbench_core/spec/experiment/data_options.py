@@ -21,6 +21,7 @@ from workbench_core.spec.experiment.own_code.references import (
 )
 
 LOADERS = ("fast", "dataloader", "dali")
+BUILT_IN_TOKENIZERS = ("auto", "characters", "bytes", "words")
 MOST_FOLDS = 1000
 _ESCAPING_CODECS = ("idna", "punycode", "unicode-escape", "raw-unicode-escape")
 NEWEST_RULES = 3
@@ -51,6 +52,7 @@ BOX_OPTIONS = (
     "missing_labels",
 )
 TEXT_OPTIONS = ("sentence_columns", "vocabulary", "max_tokens")
+TOKEN_OPTIONS = ("tokenizer", "context", "text_column")
 FILE_OPTIONS = ("encoding", "delimiter", "quoted_cells", "sheet")
 FOLDER_OPTIONS = ("layout", "name_pattern")
 ARRAY_OPTIONS = ("array_kind",)
@@ -69,6 +71,7 @@ SPECIFIC_OPTIONS = (
     *MASK_OPTIONS,
     *BOX_OPTIONS,
     *TEXT_OPTIONS,
+    *TOKEN_OPTIONS,
 )
 """The options that apply to some data only. Setting one that does not apply draws a warning."""
 
@@ -138,9 +141,24 @@ class DataOptions(Options):
         high=1,
         advanced=True,
     )
+    tokenizer: str = option(
+        "auto",
+        "How text becomes tokens: 'characters', 'bytes', 'words', or the tokenizer of hf:NAME, of "
+        "a folder or of an earlier run. 'auto' is the model's own if it has one, and otherwise "
+        "characters for a language model and words for a classifier.",
+    )
+    context: int = option(
+        128,
+        "The most tokens that the model sees at once. A corpus is divided into windows of this "
+        "length, and a classifier's longer texts are cut to it.",
+        label="Context (tokens)",
+        low=1,
+        high=2**17,
+    )
     validation: float = option(
         0.1,
-        "The share of each class that is held out if the source has no validation split.",
+        "The share of each class, or the end of a corpus, that is held out if the source has no "
+        "validation split.",
         label="Validation share",
         low=0,
         high=0.9,
@@ -436,6 +454,12 @@ class DataOptions(Options):
         advanced=True,
         editor="words",
     )
+    text_column: str = option(
+        "auto",
+        "The name of the table's column that holds the texts. 'auto' goes by the columns' names "
+        "and contents.",
+        advanced=True,
+    )
     quoted_cells: Auto | Literal["yes", "no"] = option(
         "auto",
         "Whether quotation marks around a tab-separated sentence were added by the program that "
@@ -444,7 +468,8 @@ class DataOptions(Options):
     )
     vocabulary: int = option(
         8000,
-        "How many of each language's commonest tokens are kept. The rest become 'unknown'.",
+        "How many of the commonest words or characters are kept, in translation for each "
+        "language. The rest become 'unknown'.",
         low=1,
         high=10**6,
         advanced=True,
@@ -613,6 +638,9 @@ class DataOptions(Options):
             for name in PLANE_OPTIONS:
                 if table[name] == DataOptions.model_fields[name].default:
                     del table[name]
+        for name in TOKEN_OPTIONS:
+            if table[name] == DataOptions.model_fields[name].default:
+                del table[name]
         return table | {"augment": [operation.to_table() for operation in self.augment]}
 
     @property
@@ -625,6 +653,13 @@ class DataOptions(Options):
         """The list of corrections, unless there is none or a run has put its rows in its place."""
         is_file = isinstance(self.corrections, str) and self.corrections
         return Path(str(self.corrections)) if is_file else None
+
+    @property
+    def tokenizer_path(self) -> Path | None:
+        """The folder or the run that the tokenizer is read from, if `tokenizer` names one."""
+        if self.tokenizer in BUILT_IN_TOKENIZERS or self.tokenizer.startswith("hf:"):
+            return None
+        return Path(self.tokenizer)
 
     @property
     def stored_corrections(self) -> list[StoredCorrection]:
@@ -646,6 +681,8 @@ class DataOptions(Options):
         collate = self.collate and absolute_reference(self.collate, folder, "data.collate")
         source = sources if len(sources) > 1 else sources[0]
         paths = {"source": source, "collate": collate}
+        if self.tokenizer_path is not None:
+            paths["tokenizer"] = absolute(self.tokenizer, folder, "data.tokenizer")
         if self.corrections_file is not None:
             paths["corrections"] = absolute(str(self.corrections), folder, "data.corrections")
         return self.model_copy(update=paths)

@@ -1,9 +1,11 @@
 """The interface of a model provider."""
 
 from abc import ABC, abstractmethod
+from contextlib import suppress
 from pathlib import Path
 
 from workbench_core.backend.data.expected_inputs import ExpectedInputs, inputs_of_run
+from workbench_core.backend.data.text.tokenizers import tokenizer_of_run
 from workbench_core.backend.models.adapting import adapt_to_data
 from workbench_core.backend.models.call import Call
 from workbench_core.backend.models.request import BuiltModel, ModelRequest, blaming
@@ -39,6 +41,17 @@ class Provider(ABC):
             return inputs_of_run(spec.weights)
         if spec.weights == "hub" or names_hub_weights(spec.source or ""):
             return self.hub_inputs(str(spec.source).partition(":")[2])
+        return None
+
+    def own_tokenizer(self, spec: ModelSpec) -> str | None:
+        """What `data.tokenizer = "auto"` stands for, if the model comes with a tokenizer.
+
+        It is `hf:NAME`, a folder or a run. It must not raise, nor download anything.
+        """
+        if isinstance(spec.weights, Path) and is_run_file(spec.weights):
+            with suppress(InputError):
+                if tokenizer_of_run(spec.weights) is not None:
+                    return str(spec.weights)
         return None
 
     def hub_inputs(self, name: str) -> ExpectedInputs | None:

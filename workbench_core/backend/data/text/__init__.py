@@ -1,0 +1,1 @@
+"""Turns text into the ids that language models and text classifiers take."""
