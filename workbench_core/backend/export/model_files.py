@@ -79,6 +79,10 @@ def export_model(trained: TrainedModel, kind: str, path: Path, replace: bool = F
                 "was not kept."
             )
     note = f"Read back, its outputs differ from the model's by at most {difference:.1g}."
+    if trained.task.takes_any_length:
+        note += (
+            f" It takes token ids, batch x length, of any length up to {trained.model_shape[0]:,}."
+        )
     exported, *others = trained.models
     for name in others:
         note += f" It holds the {exported}; the {name} stays in the run file."
@@ -92,17 +96,25 @@ def export_model(trained: TrainedModel, kind: str, path: Path, replace: bool = F
 
 def _write_and_compare(trained: TrainedModel, kind: str, path: Path) -> tuple[float, float]:
     """Returns the largest difference between the file and the model, and the largest output."""
-    generator = torch.Generator().manual_seed(0)
-    example = trained.made_up_inputs(2, generator)
+    example, *others = _made_up_batches(trained)
     reloaded = _WRITERS[kind](trained, example, _metadata(trained, kind), path)
     differences = []
     magnitudes = []
-    for batch_size in (3, 1):  # Unlike the example's, to show that the file takes any batch size.
-        inputs = trained.made_up_inputs(batch_size, generator)
+    for inputs in others:
         for actual, expected in zip(reloaded(inputs.clone()), trained.outputs(inputs), strict=True):
             differences.append(_largest(actual - expected))
             magnitudes.append(_largest(expected))
     return max(differences), max(magnitudes)
+
+
+def _made_up_batches(trained: TrainedModel) -> list[ModelInputs]:
+    """The batch to trace with, and then some of other sizes, which the file must take too."""
+    generator = torch.Generator().manual_seed(0)
+    if not trained.task.takes_any_length:
+        return [trained.made_up_inputs(batch_size, generator) for batch_size in (2, 3, 1)]
+    (longest,) = trained.model_shape
+    shapes = ((2, longest), (3, max(longest // 2, 1)), (1, longest), (1, 1))
+    return [trained.made_up_texts(batch_size, length, generator) for batch_size, length in shapes]
 
 
 def _metadata(trained: TrainedModel, kind: str) -> dict[str, str]:
@@ -168,6 +180,8 @@ class WithPlainInputs(nn.Module):
 
 def _to_trace(trained: TrainedModel, example: ModelInputs, batch: object) -> tuple[nn.Module, Any]:
     """The module to trace, and its dynamic shapes. `batch` marks the first dimension."""
+    if trained.task.takes_any_length:
+        return trained.predictor, ({0: batch, 1: torch.export.Dim.AUTO},)
     if trained.input_form is None:
         return trained.predictor, ({0: batch},)
     # A collate function may pad each batch to another length.

@@ -17,7 +17,12 @@ from workbench_core.backend.engine.evaluation import evaluate_batches
 from workbench_core.backend.engine.validation import Validation
 from workbench_core.backend.inference.device import CPU
 from workbench_core.backend.inference.trained import NOT_FINITE, TrainedModel
-from workbench_core.backend.inference.worst import compare_samples, lowest_ranked, plain_pictures
+from workbench_core.backend.inference.worst import (
+    compare_samples,
+    lowest_ranked,
+    plain_pictures,
+    text_of,
+)
 from workbench_core.backend.probes.eager_pass import forked_rng
 from workbench_core.backend.training.builders import make_task
 from workbench_core.errors import InputError, suggest
@@ -111,8 +116,13 @@ def _evaluate_classes(
     if has_curves:
         labels = np.array([outcome.label for _, outcome in ranked])
         curves = classifier_curves(trained.classes, labels, np.stack(probabilities))
-    pictures = plain_pictures(preprocessing, [each.sample for each in worst_mistakes(outcomes)])
-    return scores.model_copy(update={"curves": curves, "pictures": pictures})
+    mistaken = [each.sample for each in worst_mistakes(outcomes)]
+    worst = [
+        mistake.model_copy(update={"text": text_of(trained.task, preprocessing, index)})
+        for mistake, index in zip(scores.worst, mistaken, strict=True)
+    ]
+    pictures = plain_pictures(preprocessing, mistaken)
+    return scores.model_copy(update={"curves": curves, "worst": worst, "pictures": pictures})
 
 
 def _score_samples(

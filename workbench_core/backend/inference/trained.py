@@ -163,6 +163,14 @@ class TrainedModel:
         inputs = torch.rand(count, *self.model_shape, generator=generator)
         return inputs.round().long() if self.task.schema.has_ids else inputs
 
+    def made_up_texts(self, count: int, length: int, generator: torch.Generator) -> Tensor:
+        """Random ids for a model that takes any length. The last row is padded, if rows can be."""
+        sizes = self.task.sizes()
+        ids = torch.randint(sizes["vocabulary_size"], (count, length), generator=generator)
+        if "padding_id" in sizes:
+            ids[-1, max(length // 2, 1) :] = sizes["padding_id"]
+        return ids
+
     def outputs(self, inputs: ModelInputs) -> list[Tensor]:
         """Every tensor that `predictor` returns for a batch."""
         with torch.no_grad():

@@ -16,6 +16,7 @@ from workbench_core.backend.inference.marks import marks_on
 from workbench_core.backend.tasks.base import Models, Task
 from workbench_core.backend.tasks.drawing import COMPARISON_SIDE
 from workbench_core.backend.tasks.inspection import Comparison, SampleRanking
+from workbench_core.spec.experiment.formatting import excerpt
 from workbench_core.spec.protocol.images import EncodedImage
 from workbench_core.spec.protocol.worst_samples import SamplePictures, WorstSample
 
@@ -96,6 +97,13 @@ def _pictures(preprocessing: Preprocessing, index: int, comparison: Comparison) 
         truth=marks_on(image, comparison.true_overlay),
         prediction=marks_on(image, comparison.predicted_overlay),
     )
+
+
+def text_of(task: Task, preprocessing: Preprocessing, index: int) -> str:
+    """The start of a sample that is a text. It is empty for any other kind of sample."""
+    if task.entry.predicts_from != "text":
+        return ""
+    return excerpt(_input_in_words(preprocessing, index))
 
 
 def _input_in_words(preprocessing: Preprocessing, index: int) -> str:

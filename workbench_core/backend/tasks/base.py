@@ -190,6 +190,10 @@ class Task(ABC):
     """The function that turns the model's outputs into probabilities, which model files name."""
     has_decision_boundary = False
     """Whether each sample gets one class, so that the task has `class_probabilities`."""
+    takes_any_length = False
+    """Whether the model takes token ids, batch x length, of any length up to the input shape's."""
+    batches_vary_in_length = False
+    """Whether training batches are padded only to their own longest sample."""
     weighs_positives = False
     """Whether a class's weight sets its positives against its negatives.
 
@@ -268,6 +272,14 @@ class Task(ABC):
 
     def head_for(self, model: str, shape: tuple[int, ...], last: Node) -> Fix | None:
         """The editor's fix for a graph whose `last` node puts out the wrong `shape`."""
+        return None
+
+    def try_model(self, name: str, model: nn.Module) -> list[str]:
+        """Warnings from running the model before it trains. It is on the CPU, in eval mode."""
+        return []
+
+    def token_mask(self, inputs: Any) -> Tensor | None:
+        """Batch x length, and False at padding. It is None unless the inputs are padded ids."""
         return None
 
     # Training.

@@ -94,14 +94,17 @@ class Classification(Task):
     def preview(self, models: Models, batch: Batch, outputs: Tensor) -> Tables:
         if not self.dataset.inputs.has_image_axes:
             return {}
+        pixels = to_pictures(self.schema.unscaled(batch["inputs"][:PREVIEW_COUNT]))
+        return {"batch": {"pixels": pixels, **self.previewed_classes(batch, outputs)}}
+
+    def previewed_classes(self, batch: Batch, outputs: Tensor) -> dict[str, np.ndarray]:
+        """The columns of a preview that say how its samples were classified."""
         confidence, prediction = outputs[:PREVIEW_COUNT].float().softmax(dim=1).max(dim=1)
-        columns = {
-            "pixels": to_pictures(self.schema.unscaled(batch["inputs"][:PREVIEW_COUNT])),
+        return {
             "label": batch["targets"][:PREVIEW_COUNT].cpu().numpy(),
             "prediction": prediction.cpu().numpy(),
             "confidence": confidence.cpu().numpy(),
         }
-        return {"batch": columns}
 
     def class_probabilities(self, models: Models, inputs: Tensor) -> Tensor:
         return as_heads(models["main"](inputs))[0].float().softmax(dim=1)

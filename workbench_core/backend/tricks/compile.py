@@ -81,8 +81,12 @@ class Compile(Trick[trick_options.Compile]):
     def _arguments(self) -> _CompileArguments:
         # `dynamic` is never None. Which graph runs would then depend on the batches seen so far,
         # and a resumed run would differ in its last bits.
-        options = self.options
-        return {"mode": self._mode, "fullgraph": options.fullgraph, "dynamic": options.dynamic}
+        return {"mode": self._mode, "fullgraph": self.options.fullgraph, "dynamic": self._dynamic}
+
+    @property
+    def _dynamic(self) -> bool:
+        """A graph for each length would soon pass torch's limit, after which it runs eagerly."""
+        return self.options.dynamic or self.task.batches_vary_in_length
 
     def code(self) -> Code:
         arguments = ", ".join(f"{name}={value!r}" for name, value in self._arguments.items())
@@ -136,8 +140,9 @@ class Compile(Trick[trick_options.Compile]):
         signature = (name, self.train_state.revision, *shapes)
         if signature in self._signatures_seen:
             return compiled(*inputs)
+        if not (self._dynamic and self._signatures_seen):  # A dynamic graph serves new shapes too.
+            self.sink.announce("compiling")
         self._signatures_seen.add(signature)
-        self.sink.announce("compiling")
         graphs_before, breaks_before = _graphs_and_breaks()
         started = time.perf_counter()
         try:

@@ -40,8 +40,13 @@ class Cutmix(Mixing[trick_options.Cutmix]):
     def unsupported_reason(self) -> str | None:
         if reason := super().unsupported_reason():
             return reason
-        if not self.task.dataset.inputs.has_image_axes:
-            return "CutMix needs images. Use mixup."
+        inputs = self.task.dataset.inputs
+        if not inputs.has_image_axes:
+            return (
+                "CutMix needs images. Use mixup."
+                if inputs.can_be_blended
+                else "CutMix needs images."
+            )
         return None
 
     def short_code(self) -> ShortCode:

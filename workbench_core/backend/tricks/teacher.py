@@ -38,7 +38,7 @@ class Teacher(nn.Module):
         if self.student_scaling is not None:
             mean, std = self.student_scaling
             inputs = inputs * std + mean
-        if inputs.shape[1:] != self.shape:
+        if inputs.ndim == 4 and inputs.shape[1:] != self.shape:
             inputs = self.fitted(inputs)
         if self.own_scaling is not None:
             mean, std = self.own_scaling

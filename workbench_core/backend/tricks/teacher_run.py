@@ -20,6 +20,7 @@ from workbench_core.spec.protocol.plan import Plan
 from workbench_core.store.earlier_runs import read_with_stored_code
 
 _GREY_AND_COLOUR = {1, 3}
+_TOKEN_DETAILS = ("tokenizer", "padding_id")
 
 
 class TeacherRun:
@@ -127,9 +128,20 @@ class TeacherRun:
             return "was trained on other columns than this data has"
         if theirs.details.get(ID_COUNT) != ours.details.get(ID_COUNT):
             return "was trained on other ids than this data has"
+        if self._student.takes_any_length:
+            return self._wrong_tokens()
         can_be_fitted = len(theirs.shape) == len(ours.shape) == 3 and (
             theirs.shape[0] == ours.shape[0] or {theirs.shape[0], ours.shape[0]} == _GREY_AND_COLOUR
         )
         if theirs.shape != ours.shape and not can_be_fitted:
             return f"takes inputs of shape {theirs.shape}, which cannot be made from {ours.shape}"
+        return None
+
+    def _wrong_tokens(self) -> str | None:
+        """The teacher gets the student's ids, so each must stand for the same token in both."""
+        theirs, ours = self.schema, self._student.schema
+        if any(theirs.details.get(key) != ours.details.get(key) for key in _TOKEN_DETAILS):
+            return "has another tokenizer or vocabulary than this run"
+        if theirs.shape < ours.shape:
+            return f"sees at most {theirs.shape[0]} tokens, and data.context is {ours.shape[0]}"
         return None

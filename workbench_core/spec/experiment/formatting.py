@@ -108,3 +108,9 @@ def describe_progress(doing: str, done: int, total: int) -> str:
     if done:
         return f"{doing} {done:,}"
     return doing
+
+
+def excerpt(text: str, most_characters: int = 200) -> str:
+    """The start of a text, on one line. It ends in an ellipsis if there is more."""
+    line = " ".join(text.split())
+    return line if len(line) <= most_characters else line[: most_characters - 1] + "…"

@@ -81,6 +81,8 @@ class Mistake(Model):
     label: str
     prediction: str
     confidence: float
+    text: str = ""
+    """The start of the sample, if it is a text."""
 
 
 class SampleOutcome(NamedTuple):

@@ -20,7 +20,11 @@ def suspects_table(found: SuspectList) -> list[Sequence[object]]:
         (each.sample, each.split, each.label, each.suggested, each.confidence)
         for each in found.suspects
     ]
-    return [("Sample", "Split", "Label", "Suggested", "Confidence"), *rows]
+    header = ("Sample", "Split", "Label", "Suggested", "Confidence")
+    texts = [each.text for each in found.suspects]
+    if any(texts):
+        return [(*row, text) for row, text in zip([header, *rows], ["Text", *texts], strict=True)]
+    return [header, *rows]
 
 
 def suspects_json(found: SuspectList) -> list[dict[str, object]]:

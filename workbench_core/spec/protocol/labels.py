@@ -31,6 +31,8 @@ class Suspect(ListedSample):
     suggested: str
     confidence: float
     """The probability of `suggested`, from classifiers that never saw the sample's label."""
+    text: str = ""
+    """The start of the sample, if it is a text."""
 
 
 class SuspectList(Model):

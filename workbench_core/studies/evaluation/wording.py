@@ -113,6 +113,9 @@ def worst_table(scores: Evaluation) -> list[Sequence[object]]:
     if isinstance(scores, ClassEvaluation):
         header = ["Worst mistakes", "Label", "Prediction", "Confidence"]
         rows = [[each.path, each.label, each.prediction, each.confidence] for each in scores.worst]
+        if any(each.text for each in scores.worst):
+            header.append("Text")
+            rows = [[*row, each.text] for row, each in zip(rows, scores.worst, strict=True)]
         return [header, *rows]
     columns: list[tuple[str, Sequence[object]]] = [
         ("Worst samples", [each.path for each in scores.worst]),

@@ -22,6 +22,7 @@ from workbench_core.backend.data.preprocessing import Preprocessing
 from workbench_core.backend.data.sources.datasets.store import TensorStore
 from workbench_core.backend.inference.device import CPU
 from workbench_core.backend.inference.trained import TrainedModel
+from workbench_core.backend.models.padding_modules import PaddingMask
 from workbench_core.backend.probes.layers import modules_of
 from workbench_core.errors import InputError
 from workbench_core.spec.protocol.base import Progress
@@ -55,11 +56,11 @@ class LayerReader:
         preprocessing = Preprocessing.as_trained(dataset)
         if trained.plan.validation_size is not None:
             preprocessing = preprocessing.held_out_at(*trained.plan.validation_size)
-        self._preprocessing = preprocessing.for_single_pass()
+        self.preprocessing = preprocessing.for_single_pass()
         self._modules = {
             name: module
             for name, module in modules_of({"main": trained.model})
-            if module is not trained.model
+            if module is not trained.model and not isinstance(module, PaddingMask)
         }
         self._channels_come_first = any(isinstance(m, nn.Conv1d) for m in self._modules.values())
         self._head: nn.Module | None = None
@@ -95,7 +96,7 @@ class LayerReader:
         size = size or self._trained.batch_size
         if isinstance(store, TensorStore) and store.items.are_collated:
             size = 1  # A collate function may reorder a batch, and pads it to its longest sample.
-        loader = make_loader("fast", self._preprocessing, CPU, torch.contiguous_format)
+        loader = make_loader("fast", self.preprocessing, CPU, torch.contiguous_format)
         with closing(loader):
             yield from (batch for batch in loader.load(in_batches(samples, size)) if batch.size)
 
@@ -137,11 +138,14 @@ class LayerReader:
 
         def forward(device: torch.device) -> tuple[dict[str, Tensor], Tensor]:
             rows: dict[str, Tensor] = {}
+            placed = inputs.clone().to(device)
+            mask = trained.task.token_mask(placed)
 
             def keep(layer: str, values: Any) -> None:
                 # A module may be called twice, and a later one may overwrite its output in place.
                 if layer not in rows and (tensor := _rows_in(values, size)) is not None:
-                    rows[layer] = _pooled(tensor, self._channels_come_first).to(CPU, copy=True)
+                    pooled = _pooled(tensor, self._channels_come_first, mask)
+                    rows[layer] = pooled.to(CPU, copy=True)
 
             with ExitStack() as hooks, torch.no_grad():
                 for layer in layers:
@@ -156,7 +160,7 @@ class LayerReader:
                     else:
                         continue
                     hooks.enter_context(hook)
-                output = trained.model(inputs.clone().to(device))
+                output = trained.model(placed)
             return rows, tree_leaves(output)[0].to(CPU)
 
         rows, logits = trained.device.run(forward)
@@ -204,9 +208,14 @@ def _rows_in(values: Any, size: int) -> Tensor | None:
     return None
 
 
-def _pooled(rows: Tensor, channels_come_first: bool) -> Tensor:
-    """A vector for each sample. Feature maps keep a coarse grid, and tokens are averaged."""
+def _pooled(rows: Tensor, channels_come_first: bool, mask: Tensor | None = None) -> Tensor:
+    """A vector for each sample. Feature maps keep a coarse grid, and tokens are averaged.
+
+    The average leaves out the padding, at which `mask` is False.
+    """
     rows = rows.float()
+    if mask is not None and rows.ndim == 3 and rows.shape[:2] == mask.shape:
+        return (rows * mask[..., None]).sum(dim=1) / mask.sum(dim=1, keepdim=True).clamp(min=1)
     if rows.ndim == 3 and not channels_come_first:
         return rows.mean(dim=1)
     if rows.ndim == 2 or rows[0].numel() <= _MOST_POOLED:

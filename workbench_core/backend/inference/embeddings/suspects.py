@@ -25,6 +25,7 @@ from workbench_core.backend.inference.embeddings.out_of_fold import (
     draw_folds,
 )
 from workbench_core.backend.inference.trained import NOT_FINITE, TrainedModel
+from workbench_core.backend.inference.worst import text_of
 from workbench_core.backend.training.builders import make_models
 from workbench_core.errors import InputError, TrickbenchError
 from workbench_core.spec.experiment.files import is_run_file
@@ -105,6 +106,7 @@ def find_suspects(trained: TrainedModel, dataset: SplitDataset, progress: Progre
             **listed.model_dump(),
             suggested=dataset.classes[opinions.suggested[row]],
             confidence=float(opinions.confidence[row]),
+            text=text_of(trained.task, reader.preprocessing, listed.index),
         )
         for row, listed in zip(doubted, listed_samples(dataset, samples[doubted]), strict=True)
     ]

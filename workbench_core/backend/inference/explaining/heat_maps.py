@@ -58,6 +58,8 @@ class _Drawn(NamedTuple):
 
 def why_no_heat_map(task: TaskEntry, inputs: Inputs) -> str:
     """Why a run of that task on those inputs has no heat maps. It is empty if it has them."""
+    if task.predicts_from == "text":
+        return "Heat maps need images, and this run's model takes text."
     if "whole_image_targets" not in task.provides:
         return (
             "Heat maps need a model that gives a class, labels or a number for the whole image. "
