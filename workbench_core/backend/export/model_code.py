@@ -23,7 +23,9 @@ def models_code(task: Task, built: Mapping[str, BuiltModel], reserved: Collectio
     makers = {}
     for name, spec in task.experiment.models.items():
         shape = task.input_shape(name)
-        makers[name] = _maker(name, spec, built[name], shape, task.outputs(name), reserved)
+        makers[name] = _maker(
+            name, spec, built[name], shape, task.outputs(name), task.sizes(), reserved
+        )
     if list(makers) == ["main"]:
         return makers["main"]
     return render("several_models", makers=makers)
@@ -42,7 +44,7 @@ def short_model_code(
     lines = [built.plain_lines.get(line.lines, line) for line in built.lines]
     if not spec.imported:
         shape, outputs = task.input_shape(name), task.outputs(name)
-        placement = infer_shapes(spec.nodes, shape, outputs, model_key(name))
+        placement = infer_shapes(spec.nodes, shape, outputs, model_key(name), task.sizes())
         needed = names_needed_by([*lines, *layer_constructors(spec.nodes, placement)])
         taken = {*reserved, *needed, *vars(builtins)}
         definitions = GraphClasses(spec.nodes, placement, stem.capitalize(), taken).code(short=True)
@@ -56,10 +58,17 @@ def short_model_code(
     return [*definitions, maker], f"make_{stem}({'SEED' if takes_seed else ''})"
 
 
-def model_script(spec: ModelSpec, built: BuiltModel, shape: Shape, outputs: int, seed: int) -> str:
+def model_script(
+    spec: ModelSpec,
+    built: BuiltModel,
+    shape: Shape,
+    outputs: int,
+    seed: int,
+    sizes: Mapping[str, int] | None = None,
+) -> str:
     """A script that defines `make_model()` for one model, and nothing else."""
     preamble = Snippet("", imports=("import torch",), constants={"SEED": seed})
-    code = _maker("main", spec, built, shape, outputs, names_needed_by([preamble]))
+    code = _maker("main", spec, built, shape, outputs, sizes or {}, names_needed_by([preamble]))
     return assemble("Defines a model in plain PyTorch.", preamble, {"The model": code})
 
 
@@ -69,6 +78,7 @@ def _maker(
     built: BuiltModel,
     shape: Shape,
     outputs: int,
+    sizes: Mapping[str, int],
     reserved: Collection[str],
 ) -> Snippet:
     """The function that builds the model called `name`, after the classes that it needs."""
@@ -77,7 +87,7 @@ def _maker(
         name = "model"
     if spec.imported:
         return render("make_model", name=name, classes=[], class_name=None, changes=built.lines)
-    placement = infer_shapes(spec.nodes, shape, outputs, key)
+    placement = infer_shapes(spec.nodes, shape, outputs, key, sizes)
     seeding = name_of(seed_weights)
     needed = names_needed_by([seeding, *built.lines, *layer_constructors(spec.nodes, placement)])
     taken = {*reserved, *needed, *vars(builtins)}

@@ -1,25 +1,31 @@
 """Builds a drawn graph into a module, and gives it its initial weights."""
 
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 import torch
 from torch import nn
 
 from workbench_core.backend.data.memory import host_memory
+from workbench_core.backend.models.graph_traits import tied_paths
 from workbench_core.backend.models.layer_context import Shape
 from workbench_core.backend.models.measuring import BYTES_PER_VALUE, Placed
 from workbench_core.backend.models.module import GraphModule
 from workbench_core.backend.models.shapes import infer_shapes
 from workbench_core.spec.experiment.faults import Fault
-from workbench_core.spec.experiment.nodes import INPUT, Node
+from workbench_core.spec.experiment.nodes import INPUT, Node, module_paths
 
 
 def build_model(
-    nodes: tuple[Node, ...], input_shape: Shape, classes: int, seed: int, where: str = "model"
+    nodes: tuple[Node, ...],
+    input_shape: Shape,
+    classes: int,
+    seed: int,
+    where: str = "model",
+    sizes: Mapping[str, int] | None = None,
 ) -> GraphModule:
     """Raises `InputError` for a graph with a fault, before any memory is spent on it."""
-    placed = infer_shapes(nodes, input_shape, classes, where)
+    placed = infer_shapes(nodes, input_shape, classes, where, sizes)
     fault = size_fault(placed)
     if fault is not None and torch.get_default_device().type != "meta":  # There, any size fits.
         raise fault.error(where)
@@ -27,6 +33,8 @@ def build_model(
         torch.default_generator.manual_seed(seed)
         model = _graph_module(nodes, placed)
         seed_weights(model, f"{seed}/{where}", tuple(own_paths(nodes)))
+    for head, embedding in tied_paths(nodes):
+        model.get_submodule(head).weight = model.get_submodule(embedding).weight
     return model
 
 
@@ -38,17 +46,11 @@ def seed_weights(model: nn.Module, seed: str, skip: tuple[str, ...] = ()) -> Non
             layer.reset_parameters()
 
 
-def own_paths(nodes: tuple[Node, ...], prefix: str = "") -> Iterator[str]:
+def own_paths(nodes: tuple[Node, ...]) -> Iterator[str]:
     """The paths of the user's own modules, which initialise themselves. Each ends in a dot."""
-    for node in nodes:
-        path = f"{prefix}{node.id}."
+    for path, node in module_paths(nodes):
         if node.op == "module":
-            yield path
-        elif node.repeat == 1:
-            yield from own_paths(node.nodes, path)
-        else:
-            for repeat in range(node.repeat):
-                yield from own_paths(node.nodes, f"{path}{repeat}.")
+            yield f"{path}."
 
 
 def size_fault(placed: dict[str, Placed]) -> Fault | None:

@@ -28,18 +28,27 @@ _RELY_ON_SIZES = ("reshape", "pixel_shuffle", "einsum", "windows", "roll", "modu
 """These may accept another size, and then mean something else."""
 
 
-def find_hints(nodes: tuple[Node, ...], figures: Figures, classes: int) -> list[Hint]:
+def find_hints(
+    nodes: tuple[Node, ...], figures: Figures, classes: int, sizes: Mapping[str, int] | None = None
+) -> list[Hint]:
     """The hints for a graph without faults. Their fixes can be made singly, or all at once."""
-    graph = FlatGraph(nodes, figures, classes)
+    graph = FlatGraph(nodes, figures, classes, sizes)
     return [*_bias_hints(graph), *_size_hints(graph)]
 
 
 class FlatGraph:
     """A graph's layers by their keys, with edges that lead into blocks and out of them."""
 
-    def __init__(self, nodes: tuple[Node, ...], figures: Figures, classes: int) -> None:
+    def __init__(
+        self,
+        nodes: tuple[Node, ...],
+        figures: Figures,
+        classes: int,
+        sizes: Mapping[str, int] | None = None,
+    ) -> None:
         self._nodes = nodes
         self._classes = classes
+        self._sizes = sizes or {}
         self.figures = figures
         self.layers = {key: node for key, node in walk(nodes) if node.op != "block"}
         self.sources: dict[str, set[str]] = defaultdict(set)
@@ -65,7 +74,7 @@ class FlatGraph:
 
     def allows(self, changes: Changes) -> bool:
         """Whether the changed graph has no fault, and keeps every size that has a meaning."""
-        inference = ShapeInference(self._classes)
+        inference = ShapeInference(self._classes, self._sizes)
         placed = inference.place(_with_changes(self._nodes, changes), self.figures[INPUT].shape)
         if inference.faults:
             return False

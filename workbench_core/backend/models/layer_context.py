@@ -1,9 +1,10 @@
 """What a layer knows of its place in a graph, and how it says that it does not fit there."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Literal
 
+from workbench_core.backend.models.graph_traits import GraphTraits
 from workbench_core.spec.catalog.layers import LAYERS
 from workbench_core.spec.experiment.faults import Fix, InsertLayers, SetArguments
 
@@ -44,6 +45,9 @@ class LayerContext:
     inputs: tuple[Shape, ...]
     classes: int
     """How many outputs the task needs."""
+    sizes: tuple[tuple[str, int], ...] = ()
+    """Further sizes that the data decides, such as `vocabulary_size`, each after its name."""
+    graph: GraphTraits = field(default_factory=GraphTraits)
 
     @property
     def shape(self) -> Shape:
@@ -79,6 +83,22 @@ class LayerContext:
         if isinstance(size, int):
             return size
         return self.shape[0] if size == "same" else self.classes
+
+    def size(self, name: str) -> int | None:
+        """One of the `sizes`, or None if this task's data has no such size."""
+        return dict(self.sizes).get(name)
+
+    def resolve_count(self, count: int | Literal["vocabulary"]) -> int:
+        """The number of ids that an embedding's `count` stands for."""
+        if count != "vocabulary":
+            return count
+        vocabulary_size = self.size("vocabulary_size")
+        if vocabulary_size is None:
+            raise Mismatch(
+                "it is sized by the vocabulary, which only a task on text has",
+                fix_by_setting(count=256),
+            )
+        return vocabulary_size
 
     def resolve_dim(self, dim: int) -> int:
         """The positive index of a dimension in the batch's tensor. It is never 0, the batch's."""

@@ -9,6 +9,7 @@ from torch import Tensor, nn
 from torch.utils.flop_counter import FlopCounterMode
 
 from workbench_core.backend.models.call import Call
+from workbench_core.backend.models.graph_traits import is_tied
 from workbench_core.backend.models.layer_context import LayerContext, Mismatch, Shape
 from workbench_core.spec.catalog.layer_options import Module
 from workbench_core.spec.catalog.layers import LAYERS
@@ -83,7 +84,7 @@ def _measure(node: Node, context: LayerContext) -> Placed:
         # A filter is applied once for each output value, or if transposed for each input value.
         applications = math.prod(context.shape if getattr(layer, "transposed", False) else shape)
         flops = 2 * applications * layer.weight[0].numel()
-    parameters = sum(parameter.numel() for parameter in layer.parameters())
+    parameters = 0 if is_tied(node) else sum(weight.numel() for weight in layer.parameters())
     return Placed(shape, parameters, flops, BYTES_PER_VALUE * math.prod(shape), call)
 
 

@@ -192,12 +192,18 @@ class Attention(nn.Module):
         self.key_and_value = nn.Linear(memory_width or width, 2 * width)
         self.out = nn.Linear(width, width)
 
-    def forward(self, x: Tensor, memory: Tensor | None = None) -> Tensor:
+    def forward(
+        self, x: Tensor, memory: Tensor | None = None, mask: Tensor | None = None
+    ) -> Tensor:
+        """`mask` is batch x length, and is 0 at the tokens that nothing may attend to."""
         query = self.query(x)
         key, value = self.key_and_value(x if memory is None else memory).chunk(2, -1)
         query, key, value = self.split_heads(query), self.split_heads(key), self.split_heads(value)
         dropout = self.dropout if self.training else 0.0
-        mixed = nn.functional.scaled_dot_product_attention(query, key, value, dropout_p=dropout)
+        visible = None if mask is None else mask[:, None, None, :] > 0
+        mixed = nn.functional.scaled_dot_product_attention(
+            query, key, value, attn_mask=visible, dropout_p=dropout
+        )
         return self.out(mixed.transpose(1, 2).flatten(2))
 
     def split_heads(self, x: Tensor) -> Tensor:
@@ -217,8 +223,8 @@ class Transformer(nn.Module):
         self.dropout = nn.Dropout(dropout)
         self.narrow = nn.Linear(expansion * width, width)
 
-    def forward(self, x: Tensor) -> Tensor:
-        x = x + self.attention(self.norm1(x))
+    def forward(self, x: Tensor, mask: Tensor | None = None) -> Tensor:
+        x = x + self.attention(self.norm1(x), None, mask)
         return x + self.narrow(self.dropout(self.gelu(self.widen(self.norm2(x)))))
 
 

@@ -1,11 +1,12 @@
 """Follows the shapes through a graph, and finds the faults that keep it from training."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 
 from torch import fx, nn
 
+from workbench_core.backend.models.graph_traits import GraphTraits
 from workbench_core.backend.models.layer_context import (
     LayerContext,
     Mismatch,
@@ -30,13 +31,19 @@ class ShapeInference:
     """One pass over a graph. After a fault it goes on with the nodes that do not depend on it."""
 
     classes: int
+    sizes: Mapping[str, int] = field(default_factory=dict)
+    """The task's further sizes, such as that of its vocabulary."""
     faults: dict[str, Fault] = field(default_factory=dict)
     """The first fault of each node, by the node's key."""
     _unfinished_blocks: dict[str, dict[str, Placed]] = field(default_factory=dict)
     """The nodes that could be placed inside each block that has a fault."""
+    _graph: GraphTraits = field(default_factory=GraphTraits)
 
     def place(self, nodes: tuple[Node, ...], shape: Shape, prefix: str = "") -> dict[str, Placed]:
         """The input and each node that could be placed, by id. `prefix` starts the nodes' keys."""
+        if not prefix:
+            self._graph = GraphTraits.of(nodes)
+        sizes = tuple(self.sizes.items())
         placed = {INPUT: Placed(shape, bytes=BYTES_PER_VALUE * math.prod(shape))}
         for index, node in enumerate(nodes):
             key = prefix + node.id
@@ -47,7 +54,8 @@ class ShapeInference:
             if len(node.inputs) < LAYERS.get(node.op).min_inputs:
                 self._report_unconnected(key, node, earlier=nodes[:index])
             elif all(name in placed for name in sources):
-                context = LayerContext(tuple(placed[name].shape for name in sources), self.classes)
+                shapes = tuple(placed[name].shape for name in sources)
+                context = LayerContext(shapes, self.classes, sizes, self._graph)
                 place_node = self._place_block if node.op == "block" else self._place_layer
                 result = place_node(key, node, context)
                 if result is not None:
@@ -145,10 +153,14 @@ class ShapeInference:
 
 
 def infer_shapes(
-    nodes: tuple[Node, ...], input_shape: Shape, classes: int, where: str = "model"
+    nodes: tuple[Node, ...],
+    input_shape: Shape,
+    classes: int,
+    where: str = "model",
+    sizes: Mapping[str, int] | None = None,
 ) -> dict[str, Placed]:
     """Places every node of the graph, or raises its first fault as an `InputError`."""
-    inference = ShapeInference(classes)
+    inference = ShapeInference(classes, sizes or {})
     placed = inference.place(nodes, input_shape)
     if inference.faults:
         fault = next(iter(inference.faults.values()))

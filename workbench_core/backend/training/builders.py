@@ -46,7 +46,7 @@ def _make_checked_model(task: Task, name: str, load: bool) -> BuiltModel:
     suspect = []
     if not spec.imported:  # A graph can be checked before any memory is spent on it.
         _check_kind_of_input(task, name)
-        placed = infer_shapes(spec.nodes, shape, width, key)
+        placed = infer_shapes(spec.nodes, shape, width, key, task.sizes())
         figures = ShapeInference(width).figures(placed)
         for output in outputs_of(spec.nodes):
             is_wrong = not _fits(task, name, placed[output].shape)
@@ -99,9 +99,18 @@ def _check_kind_of_input(task: Task, name: str) -> None:
             f"to {MODEL_FOR_IDS}, or data.array_kind to features.",
             key,
         )
+    if spec.source is not None and spec.needs_vocabulary:
+        if "vocabulary_size" in task.sizes():
+            return
+        usual = task.entry.models[name][0] if len(shape) == 3 else MODEL_FOR_ROWS
+        raise InputError(
+            f"The model {spec.source} takes text, and these samples are not text. Set {key} to "
+            f"{usual}.",
+            key,
+        )
     if spec.source is None or len(shape) == 3:
         return
-    inference = ShapeInference(task.outputs(name))
+    inference = ShapeInference(task.outputs(name), task.sizes())
     inference.place(spec.nodes, shape)
     if inference.faults:
         raise InputError(

@@ -7,6 +7,7 @@ from workbench_core.spec.catalog.options import Auto, Options, option
 MAX_WIDTH = 65_536
 """The most channels or features that a layer may be given."""
 
+_BIASES = "Add a learned offset in each of its linear layers."
 _DROPOUT = "The probability that a value is set to 0 during training."
 _KERNEL = "The side of each filter."
 _ZEROS = "The number of zeros added on each side of the input."
@@ -137,6 +138,7 @@ class LayerNorm(Options):
         "The dimensions that are normalised together. 'auto' means 'all' for images, and 'last' "
         "for anything else.",
     )
+    bias: bool = option(True, "Add a learned offset after the learned scale.")
 
 
 class ReLU(Options):
@@ -166,10 +168,10 @@ class Dropout(Options):
 class Embedding(Options):
     """The arguments of `embedding`."""
 
-    count: int = _size(
+    count: int | Literal["vocabulary"] = _size(
         256,
-        "The number of different ids. Floats from 0 to 1, such as pixels, are scaled and rounded "
-        "to ids.",
+        "The number of different ids. 'vocabulary' means as many as the tokenizer has. Floats "
+        "from 0 to 1, such as pixels, are scaled and rounded to ids.",
         10_000_000,
     )
     width: int = _size(16, "The length of each id's vector.")
@@ -179,6 +181,27 @@ class Embedding(Options):
         low=0,
         high=10_000_000,
         label="Padding id",
+    )
+
+
+class TokenEmbedding(Options):
+    """The arguments of `token_embedding`."""
+
+    count: int | Literal["vocabulary"] = _size(
+        "vocabulary",
+        "The number of different tokens. 'vocabulary' means as many as the tokenizer has.",
+        10_000_000,
+    )
+    width: int = _size(128, "The length of each token's vector.")
+
+
+class Positions(Options):
+    """The arguments of `positions`."""
+
+    kind: Literal["learned", "rotary"] = option(
+        "learned",
+        "'learned' adds a trained vector to each position. 'rotary' adds nothing here, and has "
+        "every causal attention layer turn its queries and keys by their positions.",
     )
 
 
@@ -206,6 +229,33 @@ class Transformer(Attention):
     """The arguments of `transformer`."""
 
     expansion: int = _size(4, "How many times wider than the input the MLP's hidden layer is.", 64)
+
+
+class CausalAttention(Attention):
+    """The arguments of `causal_attention`."""
+
+    bias: bool = option(False, _BIASES)
+
+
+class FeedForward(Options):
+    """The arguments of `feed_forward`."""
+
+    gated: bool = option(
+        False,
+        "Multiply the hidden layer by a gate (SwiGLU), instead of applying a GELU. It is then two "
+        "thirds as wide, which keeps the number of weights about the same.",
+    )
+    expansion: int = _size(4, "How many times wider than the input a plain hidden layer is.", 64)
+    bias: bool = option(False, _BIASES)
+    dropout: float = option(0.0, _DROPOUT, low=0, high=1)
+
+
+class TokenHead(Options):
+    """The arguments of `token_head`."""
+
+    tied: bool = option(
+        True, "Use the matrix of the model's token embedding, instead of one of its own."
+    )
 
 
 class Reshape(Options):

@@ -1,7 +1,7 @@
 """The layers that a model graph is drawn from.
 
 A new layer is an entry here and a function of the same name in its family's module, under
-`backend/models/layers/`.
+`backend/models/layers/`. An entry may name another `module` of that package.
 """
 
 from dataclasses import dataclass
@@ -64,11 +64,12 @@ def _layer(
     max_inputs: int = 1,
     keeps_shape: bool = False,
     needs_flop_counter: bool = False,
+    module: str | None = None,
 ) -> LayerEntry:
     return LayerEntry(
         name,
         title,
-        f"workbench_core.backend.models.layers.{_MODULES[family]}:{name}",
+        f"workbench_core.backend.models.layers.{module or _MODULES[family]}:{name}",
         options,
         family=family,
         does=does,
@@ -173,6 +174,12 @@ LAYERS = Registry(
         layer_options.LayerNorm,
     ),
     _layer(
+        "rms_norm",
+        "RMSNorm",
+        "norm",
+        "Divides each token by the root of its mean square. Unlike LayerNorm, it keeps the mean.",
+    ),
+    _layer(
         "instance_norm",
         "InstanceNorm",
         "norm",
@@ -240,6 +247,14 @@ LAYERS = Registry(
         layer_options.Embedding,
     ),
     _layer(
+        "token_embedding",
+        "Token embedding",
+        "sequence",
+        "Looks up a learned vector for each token of a text. The tokenizer decides their number.",
+        layer_options.TokenEmbedding,
+        module="language",
+    ),
+    _layer(
         "tokens",
         "Tokens",
         "sequence",
@@ -249,8 +264,8 @@ LAYERS = Registry(
         "positions",
         "Positions",
         "sequence",
-        "Adds a learned vector to each position of a sequence, so that later layers can tell the "
-        "order.",
+        "Lets later layers tell the order of a sequence, by learned or by rotary positions.",
+        layer_options.Positions,
     ),
     _layer(
         "gru",
@@ -280,8 +295,33 @@ LAYERS = Registry(
         "Transformer block",
         "sequence",
         "Applies self-attention and then an MLP, each after a LayerNorm and with a skip "
-        "connection.",
+        "connection. A second input is a mask, which hides the tokens where it is 0.",
         layer_options.Transformer,
+        max_inputs=2,
+    ),
+    _layer(
+        "causal_attention",
+        "Causal attention",
+        "sequence",
+        "Lets each token gather from itself and from earlier tokens, and never from later ones.",
+        layer_options.CausalAttention,
+        module="language",
+    ),
+    _layer(
+        "feed_forward",
+        "Feed-forward MLP",
+        "sequence",
+        "Passes each token on its own through a wider hidden layer, which may have a gate.",
+        layer_options.FeedForward,
+        module="language",
+    ),
+    _layer(
+        "token_head",
+        "Token head",
+        "sequence",
+        "Gives each position a score for every token that could come next.",
+        layer_options.TokenHead,
+        module="language",
     ),
     _layer(
         "add",

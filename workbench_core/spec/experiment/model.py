@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, Literal, Self
 
 from workbench_core.errors import InputError, suggest
-from workbench_core.spec.catalog.layer_options import Embedding, Module
+from workbench_core.spec.catalog.layer_options import Embedding, Module, TokenEmbedding
 from workbench_core.spec.catalog.layers import LAYERS
 from workbench_core.spec.catalog.options import Auto, Options, as_table, option
 from workbench_core.spec.catalog.providers import (
@@ -175,9 +175,19 @@ class ModelSpec:
         return min(counts) if counts else None
 
     @property
+    def needs_vocabulary(self) -> bool:
+        """Whether it is a graph with an embedding that a tokenizer must size."""
+        return any(
+            isinstance(node.arguments, Embedding | TokenEmbedding)
+            and node.arguments.count == "vocabulary"
+            for _, node in walk(self.nodes)
+        )
+
+    @property
     def may_take_ids(self) -> bool:
         """False for a graph that has neither an embedding first nor any code of the user's."""
-        return self.imported or self.embedded_ids is not None or bool(self.python_files())
+        has_embedding = self.embedded_ids is not None or self.needs_vocabulary
+        return self.imported or has_embedding or bool(self.python_files())
 
     def python_files(self) -> list[Path]:
         """The user's files that building the model runs. The model's own file is the last."""
@@ -209,8 +219,9 @@ def _embedding_counts(nodes: tuple[Node, ...]) -> Iterator[int]:
     for node in nodes:
         if reading.isdisjoint(node.inputs):
             continue
-        if isinstance(node.arguments, Embedding):
-            yield node.arguments.count
+        if isinstance(node.arguments, Embedding | TokenEmbedding):
+            if node.arguments.count != "vocabulary":
+                yield node.arguments.count
         elif LAYERS.get(node.op).family == "shape":
             reading.add(node.id)
         yield from _embedding_counts(node.nodes)

@@ -132,6 +132,18 @@ def walk(nodes: tuple[Node, ...], prefix: str = "") -> Iterator[tuple[str, Node]
         yield from walk(node.nodes, f"{prefix}{node.id}.")
 
 
+def module_paths(nodes: tuple[Node, ...], prefix: str = "") -> Iterator[tuple[str, Node]]:
+    """Every node with its path in the built model, once for each repeat of its blocks."""
+    for node in nodes:
+        path = prefix + node.id
+        yield path, node
+        if node.repeat == 1:
+            yield from module_paths(node.nodes, f"{path}.")
+        else:
+            for repeat in range(node.repeat):
+                yield from module_paths(node.nodes, f"{path}.{repeat}.")
+
+
 def ends_of(nodes: tuple[Node, ...]) -> list[str]:
     """The ids of the nodes that no other node reads."""
     read = {name for node in nodes for name in node.inputs}

@@ -1,6 +1,7 @@
 """Sets dotted keys, such as `train.lr`, in the plain table that an experiment is made from."""
 
 import os
+import re
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
@@ -8,6 +9,7 @@ from typing import Any
 from workbench_core.errors import InputError
 from workbench_core.spec.catalog.optimizers import OPTIMIZERS
 from workbench_core.spec.catalog.tasks import TASKS
+from workbench_core.spec.experiment.node_edits import set_in_nodes
 
 DEEPEST = 200
 """How deeply tables and lists may be nested."""
@@ -16,6 +18,8 @@ TOO_DEEP = f"A key is nested more than {DEEPEST} deep, and no setting is. Remove
 _SCALARS = (str, int, float, bool)
 _MERGED_SECTIONS = ("data", "train", "task_options", "models")
 _KEYS_OF_ONE_MODEL = ("source", "nodes", "replace", "arguments")
+_NODE_BY_ID = re.compile(r"(model|models\.\w+)\.nodes\.(\D.*)")
+"""A key that names a node by its id. One that gives its place in the list starts with a digit."""
 
 
 def set_values(table: dict[str, Any], values: Mapping[str, Any]) -> None:
@@ -36,7 +40,24 @@ def set_values(table: dict[str, Any], values: Mapping[str, Any]) -> None:
             key = key.replace("models.main", "model", 1)
         elif key.split(".")[0] == "model":
             key = key.replace("model", "models.main", 1)
-        _assign(table, key, value)
+        if match := _NODE_BY_ID.fullmatch(key):
+            where, path = match.groups()
+            set_in_nodes(_model_table(table, where), where, path, value)
+        else:
+            _assign(table, key, value)
+
+
+def _model_table(table: dict[str, Any], where: str) -> dict[str, Any]:
+    """The table at the key `where`. If it leaves the model to the task, its source is added."""
+    name = where.partition(".")[2] or "main"
+    models = table.get("models", {"main": table.get("model")})
+    usual_sources = TASKS.get(table["task"], "task").models
+    model = models.get(name) if isinstance(models, dict) else None
+    if not isinstance(model, dict) or name not in usual_sources:
+        raise InputError(f"Cannot set the nodes of '{where}': there is no such model.", where)
+    if "nodes" not in model:
+        model.setdefault("source", usual_sources[name][0])
+    return model
 
 
 def _drop_options_of_another_optimizer(train: dict[str, Any], optimizer: object) -> None:

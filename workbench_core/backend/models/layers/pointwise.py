@@ -74,7 +74,12 @@ def _automatic_groups(context: LayerContext) -> int:
 
 def layer_norm(options: declared.LayerNorm, context: LayerContext) -> Call:
     over_all = options.over == "all" or (options.over == "auto" and len(context.shape) == 3)
-    return Call(nn.LayerNorm, context.shape if over_all else context.shape[-1])
+    return Call(nn.LayerNorm, context.shape if over_all else context.shape[-1], bias=options.bias)
+
+
+def rms_norm(options: Options, context: LayerContext) -> Call:
+    # torch's default eps follows the input's type, and would be 0.008 in bfloat16.
+    return Call(nn.RMSNorm, context.shape[-1], eps=1e-5)
 
 
 def instance_norm(options: Options, context: LayerContext) -> Call:

@@ -1,8 +1,10 @@
 """Provides drawn graphs, and the templates that they start from."""
 
 from workbench_core.backend.models.build import build_model
+from workbench_core.backend.models.graph_traits import tied_paths
 from workbench_core.backend.models.providers.base import Provider
 from workbench_core.backend.models.request import BuiltModel, ModelRequest
+from workbench_core.spec.catalog.snippets import Snippet
 from workbench_core.spec.catalog.tasks import DRAWABLE, Family
 from workbench_core.spec.experiment.model import ModelSpec
 from workbench_core.spec.experiment.nodes import outputs_of
@@ -16,5 +18,11 @@ class GraphProvider(Provider):
 
     def build(self, request: ModelRequest) -> BuiltModel:
         nodes = request.spec.nodes
-        model = build_model(nodes, request.shape, request.classes, request.seed, request.where)
-        return BuiltModel(model, outputs=len(outputs_of(nodes)))
+        model = build_model(
+            nodes, request.shape, request.classes, request.seed, request.where, request.sizes
+        )
+        ties = [
+            Snippet(f"model.get_submodule({head!r}).weight = model.get_submodule({table!r}).weight")
+            for head, table in tied_paths(nodes)
+        ]
+        return BuiltModel(model, ties, outputs=len(outputs_of(nodes)))

@@ -53,7 +53,7 @@ def _report_drawn(task: Task, name: str) -> ModelReport:
     spec = task.experiment.models[name]
     input_shape = task.input_shape(name)
     check_family(spec, task.entry.family, model_key(name))
-    inference = ShapeInference(task.outputs(name))
+    inference = ShapeInference(task.outputs(name), task.sizes())
     placed = inference.place(spec.nodes, input_shape)
     faults = list(inference.faults.values())
     figures = inference.figures(placed)
@@ -75,7 +75,7 @@ def _report_drawn(task: Task, name: str) -> ModelReport:
         advice = activation_advice(spec, activations_of_graph(spec.nodes), model_key(name))
     hints = []
     if not faults and spec.weights is None:  # Pretrained weights need the layers as they are.
-        hints = find_hints(spec.nodes, figures, task.outputs(name))
+        hints = find_hints(spec.nodes, figures, task.outputs(name), task.sizes())
     return ModelReport(
         box=None,
         figures=figures,
