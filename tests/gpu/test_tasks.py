@@ -14,7 +14,7 @@ from workbench_core.backend.service.dispatch import handle
 from workbench_core.spec.catalog.tasks import TASKS
 from workbench_core.spec.protocol.inference import EvaluateRequest
 
-DRAW_ON_THE_DEVICE = ("gan", "detection", "instances", "translation")
+DRAW_ON_THE_DEVICE = ("gan", "detection", "instances", "translation", "text_classification")
 """Their loss depends on random numbers, which differ between a CPU and a GPU."""
 DETECTORS = ("detection", "instances")
 """A last bit can change which boxes they pick, and an untrained one may find none."""
@@ -28,7 +28,7 @@ def losses(run):
 def new_samples(task, run, folder):
     if task == "gan":
         return Path("3")
-    if task in ("regression", "translation"):
+    if task in ("regression", "translation", "text_classification"):
         return Path(run.experiment.data.source)
     return write_image(folder / "new" / "image.png", size=(32, 32))
 
@@ -51,7 +51,7 @@ def test_a_task_trains_resumes_evaluates_and_predicts(device, fit, task_experime
 
     scores = handle(EvaluateRequest(run.path, "val"))
     assert (scores.device, scores.device_warning) == ("cuda:0", None)
-    metrics = {"accuracy": scores.accuracy} if task == "classification" else scores.metrics
+    metrics = {"accuracy": scores.accuracy} if task.endswith("classification") else scores.metrics
     recorded = {name: run.metrics[f"val/{name}"] for name in metrics}
     assert metrics and metrics == pytest.approx(recorded, rel=0.01, abs=0.025)
 

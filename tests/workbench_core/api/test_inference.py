@@ -15,7 +15,7 @@ from typer.testing import CliRunner
 import workbench_core as tb
 from tests.support.notebooks import Drawn
 from tests.support.predictions import predicted_rows
-from tests.support.tasks import OTHER_TASKS, tiny
+from tests.support.tasks import OTHER_TASKS, TABLES, tiny
 from workbench_core import cli
 from workbench_core.backend.service.dispatch import handle
 from workbench_core.client.service import Service
@@ -130,9 +130,8 @@ def test_other_tasks_give_the_commands_columns_as_arrays(
     task, task_data, fit, tmp_path, in_process
 ):
     run = fit({"train.steps": 1}, base=tiny(task, task_data))
-    files = {"regression": "friedman.csv", "translation": "pairs.tsv"}
     image = min(path for path in (task_data / "scenes" / "images").rglob("*.*"))
-    source = task_data / files[task] if task in files else image
+    source = task_data / TABLES[task] if task in TABLES else image
     predictions = tb.predict(run, source)
     rows = [row for row in predicted_rows(run, source) if row.get("label") != ""]
     with predictions.save(tmp_path / "saved.csv").open(encoding="utf-8") as file:
@@ -150,7 +149,7 @@ def test_other_tasks_give_the_commands_columns_as_arrays(
             else:
                 assert value == text
     assert predictions.summary in Drawn(predictions._repr_html_()).text
-    if task not in files:
+    if task not in TABLES:
         with Image.open(image) as opened:
             assert tb.predict(run, opened).columns.keys() == predictions.columns.keys()
     if task == "gan":

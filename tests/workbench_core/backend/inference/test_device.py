@@ -5,7 +5,7 @@ import pytest
 import torch
 from torch import nn
 
-from tests.support.tasks import OTHER_TASKS, tiny
+from tests.support.tasks import OTHER_TASKS, TABLES, tiny
 from workbench_core import InputError
 from workbench_core.backend.export.kinds import export
 from workbench_core.backend.inference.device import InferenceDevice
@@ -30,9 +30,8 @@ def without_device(evaluation):
 
 
 def new_samples(task, folder):
-    files = {"regression": "friedman.csv", "translation": "pairs.tsv"}
-    if task in files:
-        return folder / files[task]
+    if task in TABLES:
+        return folder / TABLES[task]
     return min(path for path in (folder / "scenes" / "images").rglob("*") if path.is_file())
 
 
@@ -72,8 +71,11 @@ def test_every_task_gives_the_cpus_answers_on_the_stand_in(task, fit, task_data,
     request.getfixturevalue("stand_in_gpu")
     on_gpu = evaluate(run, "auto")
     assert (on_gpu.device, on_gpu.device_warning) == ("cuda:0", None)
-    for name in scores.metrics.keys() - {"loss"}:  # A detector's loss draws random numbers.
-        assert on_gpu.metrics[name] == pytest.approx(scores.metrics[name], rel=1e-4)
+    if task == "text_classification":
+        assert without_device(on_gpu) == without_device(scores)
+    else:
+        for name in scores.metrics.keys() - {"loss"}:  # A detector's loss draws random numbers.
+            assert on_gpu.metrics[name] == pytest.approx(scores.metrics[name], rel=1e-4)
     assert preview(run, source, "auto") == predictions
 
 

@@ -87,6 +87,7 @@ def test_the_gan_halves_the_untrained_distance(fit, loss, settings):
         whole("multilabel", "val/map", 0.6),
         whole("segmentation", "val/miou", 0.5),
         whole("translation", "val/bleu", 30),
+        whole("text-classification", "val/accuracy", 0.9),
     ],
 )
 def test_the_main_metric_passes_its_bar(fit, task, metric, bar, settings):

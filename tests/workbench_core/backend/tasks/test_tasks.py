@@ -10,7 +10,7 @@ from PIL import Image
 
 from tests.support.runs import SGD, assert_same_run, assert_same_weights
 from tests.support.scripts import export_script, run_script
-from tests.support.tasks import OTHER_TASKS, tiny
+from tests.support.tasks import OTHER_TASKS, TABLES, tiny
 from workbench_core import InputError, load_experiment, open_run
 from workbench_core.backend.engine.session import Session
 from workbench_core.backend.service.dispatch import handle
@@ -38,7 +38,7 @@ UNTRACEABLE = (*DETECTORS, "translation")
 
 def augmentation(task):
     """Settings that move the pixels of a task's images, and with them its masks and boxes."""
-    if task in ("regression", "translation"):
+    if task in TABLES:
         return {}
     return {"data.augment": ["flip", {"op": "shift", "pixels": 3}, "rotation"]}
 
@@ -89,6 +89,9 @@ def test_a_watched_and_resumed_run_equals_a_plain_one(task, trained, fit):
 def test_evaluating_repeats_the_last_validation(task, trained):
     run = trained(task)
     evaluation = ask(EvaluateRequest(run.path, "val"))
+    if task == "text_classification":
+        assert evaluation.accuracy == pytest.approx(run.metrics["val/accuracy"])
+        return
     scores = dict(evaluation.metrics)
     assert evaluation.intervals.keys() == scores.keys()
     for name, bounds in evaluation.intervals.items():
@@ -118,6 +121,7 @@ def test_evaluating_repeats_the_last_validation(task, trained):
         ("detection", "scenes/images/val", 6, None, None),
         ("instances", "scenes/images/val", 6, "mask", (64, 64)),
         ("translation", "pairs.tsv", 60, None, None),
+        ("text_classification", "reviews.csv", 60, None, None),
     ],
 )
 def test_predicting_writes_a_table_with_its_images(
@@ -145,9 +149,10 @@ def test_the_report_shows_the_main_metric_and_the_previews(task, trained, tmp_pa
     assert ask(ExportRequest(trained(task).path, "report", out)).notes == []
     page = out.read_text("utf-8")
     assert f"<td>{TASKS.get(task).main_metric}</td>" in page
-    assert ("<figure>" in page) == (task not in ("regression", "translation"))
+    assert ("<figure>" in page) == (task not in TABLES)
     assert ("<th>Reference</th>" in page) == (task == "translation")
-    assert ('alt="ROC, precision-recall and calibration"' in page) == (task == "multilabel")
+    has_curves = task in ("multilabel", "text_classification")
+    assert ('alt="ROC, precision-recall and calibration"' in page) == has_curves
     assert ('alt="Predicted against true values"' in page) == (task == "regression")
     if task in ("segmentation", *DETECTORS):
         breakdown = ask(EvaluateRequest(trained(task).path, "val")).breakdown
@@ -205,6 +210,9 @@ OPTIONS_AND_TRICKS = {
         "tricks": TWO_MICRO_BATCHES | {"class_weights": True, "label_smoothing": True}
     },
     "translation": {"tricks": TWO_MICRO_BATCHES | {"label_smoothing": True}},
+    "text_classification": {
+        "tricks": TWO_MICRO_BATCHES | {"class_weights": True, "label_smoothing": True}
+    },
     "regression": {
         "task_options.loss": "huber",
         "tricks": {"best_weights": True, "anomaly": True, "per_sample_gradients": {"every": 2}},
@@ -325,6 +333,7 @@ def test_changing_the_task_brings_its_model_and_data_but_keeps_the_users_own(tmp
         ("detection", {"data.augment": ["normalise"]}, "Take 'normalise' out"),
         ("multilabel", {"data.source": "fashion-mini"}, "holds no tags.* task to classification"),
         ("regression", {"data.source": "fashion-mini"}, "no numbers to predict. Name a CSV"),
+        ("text_classification", {"model.source": "seq2seq"}, "does not suit this task"),
         ("translation", {"data.source": "fashion-mini"}, "a tab and its translation"),
     ],
 )

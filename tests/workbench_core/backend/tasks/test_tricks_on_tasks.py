@@ -7,7 +7,7 @@ import pytest
 
 from tests.support.runs import ANY_SIZE, NEED_A_RESIDUAL
 from tests.support.scripts import export_script
-from tests.support.tasks import tiny
+from tests.support.tasks import TABLES, tiny
 from workbench_core.spec.catalog.tasks import TASKS
 from workbench_core.spec.catalog.tricks import TRICKS
 
@@ -25,11 +25,12 @@ REFUSED = {
     "detection": _FOR_PLAIN_MODELS | _WITHOUT_CLASSES | {"compile", "per_sample_gradients"},
     "instances": _FOR_PLAIN_MODELS | _WITHOUT_CLASSES | {"compile", "per_sample_gradients"},
     "translation": _FOR_PLAIN_MODELS | _MIXING | {"class_weights", "per_sample_gradients"},
+    "text_classification": {"tta", "progressive_resizing", "validation_size"},
 }
 """The tricks that need something which the task does not provide."""
 for task in ("gan", "detection", "instances", "translation"):
     REFUSED[task] = REFUSED[task] | {"progressive_resizing"}
-for task in set(REFUSED) - {"classification", "multilabel"}:
+for task in set(REFUSED) - {"classification", "multilabel", "text_classification"}:
     REFUSED[task] = REFUSED[task] | {"balanced_sampling", "hard_examples"}
     if task != "regression":
         REFUSED[task] |= {"validation_size"}
@@ -68,6 +69,16 @@ NOTHING_TO_ACT_ON = {
     ("translation", "channels_last"): "feature maps",
     ("translation", "checkpointing"): "no block",
     ("translation", "compile"): "GRUs",
+    ("text_classification", "alternating_flips"): "It needs images",
+    ("text_classification", "blur_pool"): "nothing to blur",
+    ("text_classification", "channels_last"): "feature maps",
+    ("text_classification", "cutmix"): "needs images",
+    ("text_classification", "dirac"): "no convolution",
+    ("text_classification", "inplace"): "no activation",
+    ("text_classification", "mixup"): "means nothing",
+    ("text_classification", "reflect_padding"): "It needs images",
+    ("text_classification", "whitening"): "not a plain convolution",
+    ("text_classification", "winograd"): "no plain 3x3",
 }
 """The pairs whose model gives the trick nothing to do, each with part of the reason."""
 
@@ -270,7 +281,7 @@ def test_the_rate_finder_finds_a_rate_on_every_task_with_one_loss(task, fit_with
 @pytest.mark.parametrize("task", TASKS.names())
 def test_data_tricks_take_effect_on_every_task(task, fit_with):
     settings = {"train.steps": 2}
-    if task not in ("regression", "translation"):
+    if task not in TABLES:
         settings["data.augment"] = ["shift"]
     if task == "classification":
         settings["model.nodes"] = ANY_SIZE
@@ -278,7 +289,7 @@ def test_data_tricks_take_effect_on_every_task(task, fit_with):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("task", ["classification", "multilabel"])
+@pytest.mark.parametrize("task", ["classification", "multilabel", "text_classification"])
 def test_hard_examples_are_mined_on_every_task_with_labels(task, fit_with):
     run = fit_with(task, ["hard_examples"], {"train.steps": 2, "train.batch_size": 200})
     assert surprises(run, task) == {}
@@ -333,7 +344,7 @@ def test_a_trick_changes_the_weights_unless_it_is_refused(task, fit_with):
         return np.concatenate([np.ravel(each) for model in models for each in model.values()])
 
     plain = all_weights([])
-    refused = REFUSED[task].intersection(CHANGE_THE_WEIGHTS)
+    refused = {name for name in CHANGE_THE_WEIGHTS if expected_reason(task, name)}
     assert np.array_equal(all_weights(refused), plain)
     others = [name for name in CHANGE_THE_WEIGHTS if name not in refused]
     assert [name for name in others if np.array_equal(all_weights([name]), plain)] == []
