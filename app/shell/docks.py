@@ -4,7 +4,7 @@ from PySide6.QtCore import QByteArray, QObject, Qt, Signal
 from PySide6.QtWidgets import QDockWidget, QMainWindow, QTabWidget, QWidget
 
 from app.shell.layouts import Room, plan_splits, preferred_sizes
-from app.shell.panel_spec import WITH_BOUNDARY, PanelSpec
+from app.shell.panel_spec import WITH_BOUNDARY, WITH_WRITING, PanelSpec
 from app.shell.run_caption import RunCaptionLabel
 from app.state.navigation import PAGES, WORKSPACES
 from app.state.workbench import Workbench
@@ -30,12 +30,12 @@ class Docks(QObject):
         self._shown_run = workbench.shown_run
         self._arranged_for = self._navigation.workspace
         self._presenting = False
-        self._has_boundary = self._navigation.has_boundary
+        self._variants = self._wanted_variants()
         self.by_title: dict[str, QDockWidget] = {}
         window.setDockNestingEnabled(True)
         window.setTabPosition(Qt.DockWidgetArea.AllDockWidgetAreas, QTabWidget.TabPosition.South)
         self._navigation.switched.connect(self._on_switch)
-        self._navigation.boundary_toggled.connect(self._on_boundary_toggled)
+        self._navigation.monitor_reshaped.connect(self._on_monitor_reshaped)
         self._navigation.panel_requested.connect(self._show_panel)
         self._navigation.raise_requested.connect(self._raise_panel)
 
@@ -99,7 +99,13 @@ class Docks(QObject):
         if self._arranged_for != "Monitor":
             return self._arranged_for
         usual = "Presentation" if self._presenting else "Monitor"
-        return WITH_BOUNDARY[usual] if self._has_boundary else usual
+        return self._variants.get(usual, usual)
+
+    def _wanted_variants(self) -> dict[str, str]:
+        """The layouts that are to replace the Monitor's usual ones."""
+        if self._navigation.has_boundary:
+            return WITH_BOUNDARY
+        return WITH_WRITING if self._navigation.has_writing else {}
 
     @property
     def _keeps_user_layout(self) -> bool:
@@ -151,11 +157,13 @@ class Docks(QObject):
         self.switching.emit()
         self.restore()
 
-    def _on_boundary_toggled(self) -> None:
+    def _on_monitor_reshaped(self) -> None:
+        if self._variants == self._wanted_variants():
+            return
         is_affected = self._arranged_for == "Monitor"
         if is_affected:
             self.remember()
-        self._has_boundary = self._navigation.has_boundary
+        self._variants = self._wanted_variants()
         if is_affected:
             self.restore()
 

@@ -6,7 +6,14 @@ from typing import NamedTuple
 
 from PySide6.QtCore import Qt
 
-from app.shell.panel_spec import PLAYGROUND, PRESENTED_PLAYGROUND, PanelSpec, Side
+from app.shell.panel_spec import (
+    PLAYGROUND,
+    PRESENTED_PLAYGROUND,
+    PRESENTED_WRITING,
+    WRITING,
+    PanelSpec,
+    Side,
+)
 
 _WIDTHS = Qt.Orientation.Horizontal
 _HEIGHTS = Qt.Orientation.Vertical
@@ -79,6 +86,13 @@ def preferred_sizes(workspace: str, room: Room) -> Sizes:
         return []  # Its panels are all tabs of one another.
     if workspace == PLAYGROUND:
         return _playground_sizes(room)
+    if workspace == PRESENTED_WRITING:
+        return [
+            (_HEIGHTS, {"Curves": height * 0.45, "Writing": height * 0.55}),
+            (_WIDTHS, {"Writing": width * 0.62, "Attention": width * 0.38}),
+        ]
+    if workspace == WRITING:
+        return _writing_sizes(room)
     if workspace == "Design":
         node, code = (340, 680) if room.is_large else (300, 400)
         layers = 204
@@ -123,6 +137,20 @@ def _playground_sizes(room: Room) -> Sizes:
         (_WIDTHS, {"Training": forms, "Model": model, "Boundary": room.width - forms - model}),
         (_HEIGHTS, {"Training": training, "Tricks": room.height - training}),
         (_HEIGHTS, {"Boundary": room.height * 0.66, "Curves": room.height * 0.34}),
+    ]
+    if room.is_large:
+        sizes.append((_HEIGHTS, {"Model": room.height * 0.7, "Runs": room.height * 0.3}))
+    return sizes
+
+
+def _writing_sizes(room: Room) -> Sizes:
+    forms, model, training = _settings_sizes(room)
+    views = room.width - forms - model
+    sizes: Sizes = [
+        (_WIDTHS, {"Training": forms, "Model": model, "Curves": views}),
+        (_HEIGHTS, {"Training": training, "Tricks": room.height - training}),
+        (_HEIGHTS, {"Curves": room.height * 0.44, "Writing": room.height * 0.56}),
+        (_WIDTHS, {"Writing": views * 0.6, "Attention": views * 0.4}),
     ]
     if room.is_large:
         sizes.append((_HEIGHTS, {"Model": room.height * 0.7, "Runs": room.height * 0.3}))

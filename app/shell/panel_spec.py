@@ -17,6 +17,13 @@ PLAYGROUND = "Playground"
 PRESENTED_PLAYGROUND = "Presented playground"
 WITH_BOUNDARY = {"Monitor": PLAYGROUND, "Presentation": PRESENTED_PLAYGROUND}
 """The layouts that replace two others while there is a decision boundary to show."""
+WRITING = "Language model"
+PRESENTED_WRITING = "Presented language model"
+WITH_WRITING = {"Monitor": WRITING, "Presentation": PRESENTED_WRITING}
+"""The layouts that replace them while a language model is on show."""
+_USUAL_LAYOUTS = {
+    variant: name for each in (WITH_BOUNDARY, WITH_WRITING) for name, variant in each.items()
+}
 
 
 @dataclass(frozen=True)
@@ -53,7 +60,7 @@ class PanelSpec:
     """Saved layouts know the panel by this, so it must not change."""
     factory: Callable[[Workbench], object]
     """Builds the panel. Rows with the same factory share one result."""
-    places: Mapping[str, Place] = field(default_factory=dict)
+    places: Mapping[str, Place | None] = field(default_factory=dict)
     """Its place in each workspace. `Presentation` is the Monitor in presentation mode."""
     part: str = ""
     """The attribute that holds the widget, if the factory builds several panels."""
@@ -63,9 +70,10 @@ class PanelSpec:
     """Whether, or while, it shows the run on show, which its title bar then names."""
 
     def place_in(self, layout: str) -> Place | None:
-        """A layout with the boundary keeps the usual places, unless the row names another."""
-        usual = {variant: name for name, variant in WITH_BOUNDARY.items()}.get(layout, layout)
-        return self.places.get(layout) or self.places.get(usual)
+        """A variant of a layout keeps the usual places, unless the row names another, or None."""
+        if layout in self.places:
+            return self.places[layout]
+        return self.places.get(_USUAL_LAYOUTS.get(layout, layout))
 
     @property
     def is_page(self) -> bool:
@@ -74,7 +82,8 @@ class PanelSpec:
     @property
     def is_presented(self) -> bool:
         """Whether presentation mode enlarges it."""
-        return self.is_page or self.place_in(PRESENTED_PLAYGROUND) is not None
+        layouts = (PRESENTED_PLAYGROUND, PRESENTED_WRITING)
+        return self.is_page or any(self.place_in(layout) is not None for layout in layouts)
 
 
 @runtime_checkable

@@ -15,16 +15,19 @@ from app.panels.help.page import HelpPage
 from app.panels.labels.panels import DuplicatesPanel, EmbeddingsPanel, SuspectsPanel
 from app.panels.lessons.editor.page import EditorPage
 from app.panels.lessons.lesson_page import LessonPage
+from app.panels.monitor.attention import AttentionView
 from app.panels.monitor.boundary import BoundaryView
 from app.panels.monitor.curves import CurvesView
 from app.panels.monitor.histograms import HistogramsView
 from app.panels.monitor.images import ImagesView
 from app.panels.monitor.memory import MemoryView
 from app.panels.monitor.reports import ReportsView
+from app.panels.monitor.writing import WritingView
 from app.panels.runs.evaluation_panel import EvaluationPanel
 from app.panels.runs.importance_panel import ImportancePanel
 from app.panels.runs.overlay_panel import OverlayPanel
 from app.panels.runs.predict_panel import PredictPanel
+from app.panels.runs.prompt_panel import PromptPanel
 from app.panels.runs.run_list import RunList
 from app.panels.runs.run_table import RunTable
 from app.panels.settings.train_panel import TrainPanel
@@ -38,6 +41,8 @@ from app.shell.panel_spec import (
     FIRST,
     PLAYGROUND,
     PRESENTED_PLAYGROUND,
+    PRESENTED_WRITING,
+    WRITING,
     PanelSpec,
     below,
     right_of,
@@ -49,6 +54,7 @@ from app.state.shown_run import ShownRun
 # In large type, the curves' axes and legends alone would fill the room below the boundary.
 _WITH_BOUNDARY = {PLAYGROUND: below("Boundary"), PRESENTED_PLAYGROUND: tab_after("Boundary")}
 _BEHIND_CURVES = dict.fromkeys((PLAYGROUND, PRESENTED_PLAYGROUND), tab_after("Curves"))
+_FOR_WRITING = (WRITING, PRESENTED_WRITING)
 
 PANELS = [
     PanelSpec("Data", DataPanel, {"Monitor": tab_after("Training"), "Data": FIRST}),
@@ -92,7 +98,12 @@ PANELS = [
     PanelSpec(
         "Histograms",
         HistogramsView,
-        {"Monitor": below("Curves"), "Presentation": below("Curves"), **_BEHIND_CURVES},
+        {
+            "Monitor": below("Curves"),
+            "Presentation": below("Curves"),
+            **_BEHIND_CURVES,
+            **dict.fromkeys(_FOR_WRITING, tab_after("Curves")),
+        },
         shows_run=True,
     ),
     PanelSpec(
@@ -102,13 +113,25 @@ PANELS = [
             "Monitor": right_of("Histograms"),
             "Presentation": right_of("Histograms"),
             **_BEHIND_CURVES,
+            **dict.fromkeys(_FOR_WRITING, None),
         },
         shows_run=True,
+    ),
+    PanelSpec("Writing", WritingView, dict.fromkeys(_FOR_WRITING, below("Curves")), shows_run=True),
+    PanelSpec(
+        "Prompt", PromptPanel, dict.fromkeys(_FOR_WRITING, tab_after("Writing")), shows_run=True
+    ),
+    PanelSpec(
+        "Attention", AttentionView, dict.fromkeys(_FOR_WRITING, right_of("Writing")), shows_run=True
     ),
     PanelSpec(
         "Memory",
         MemoryView,
-        {"Monitor": right_of("Batch", tab_if_small=True), PLAYGROUND: tab_after("Curves")},
+        {
+            "Monitor": right_of("Batch", tab_if_small=True),
+            PLAYGROUND: tab_after("Curves"),
+            WRITING: tab_after("Curves"),
+        },
         shows_run=True,
     ),
     PanelSpec("Reports", ReportsView, {"Monitor": tab_after("Curves")}, shows_run=True),

@@ -95,7 +95,7 @@ class RunStatus(QWidget):
         worker_is_starting = feed.worker is not None and feed.live and not feed.worker.started
         is_copying = bool(feed.host) and feed.live and feed.is_preparing and not feed.is_cut_off
         if feed.status is not None and not (worker_is_starting or is_copying):
-            text = _describe_training(feed, timings.get("samples_per_second"))
+            text = _describe_training(feed, timings)
             if problem := self._diagnosis.problem:
                 text = f"⚠ {problem.title}  ·  {text}"
             if self._shown_run.changed_keys:  # Some workspaces name the run nowhere else.
@@ -122,10 +122,11 @@ def _mean_timings(feed: RunFeed) -> dict[str, float]:
     if not table:
         return {}
     rows = slice(-4, None) if feed.live else slice(None)
-    return {name: float(table[name][rows].mean()) for name in (*STEP_PARTS, "samples_per_second")}
+    names = table.columns().keys() & {*STEP_PARTS, "samples_per_second", "tokens_per_second"}
+    return {name: float(table[name][rows].mean()) for name in names}
 
 
-def _describe_training(feed: RunFeed, samples_per_second: float | None) -> str:
+def _describe_training(feed: RunFeed, timings: dict[str, float]) -> str:
     progress = feed.contents.facts["progress"]
     plan = feed.contents.facts["plan"]
     running = feed.status == "running"
@@ -141,8 +142,10 @@ def _describe_training(feed: RunFeed, samples_per_second: float | None) -> str:
     else:
         epochs = math.ceil(plan["total_steps"] / plan["steps_per_epoch"])
         parts.append(f"epoch {min(progress.get('epoch', 0) + 1, epochs)} of {epochs}")
-    if samples_per_second is not None:
-        parts.append(f"{samples_per_second:,.0f} samples/s")
+    if "tokens_per_second" in timings:
+        parts.append(f"{timings['tokens_per_second']:,.0f} tokens/s")
+    elif "samples_per_second" in timings:
+        parts.append(f"{timings['samples_per_second']:,.0f} samples/s")
     if not running:
         parts.append(f"took {describe_duration(progress.get('seconds', 0))}")
     elif "seconds_left" in progress:

@@ -4,6 +4,9 @@ from app.state.feed import RunFeed
 from workbench_core.spec.catalog.tasks import TASKS, PredictsFrom
 from workbench_core.spec.experiment.watched import why_it_cannot_be_rebuilt
 
+SAMPLES_TABLE = "images/samples"
+ATTENTION_TABLE = "images/attention"
+"""The two tables that a language model's run has in place of pictures."""
 _NO_RUN = "There is no run on show. Press Train, or choose a run in the list."
 
 

@@ -13,8 +13,8 @@ class Navigation(QObject):
     """Lets a panel send the user to another panel without knowing that panel, or the window."""
 
     switched = Signal(str)
-    boundary_toggled = Signal()
-    """`has_boundary` has changed."""
+    monitor_reshaped = Signal()
+    """`has_boundary` or `has_writing` has changed."""
     panel_requested = Signal(str)
     """Show the panel with this title, even if it is closed or in another workspace."""
     raise_requested = Signal(str)
@@ -45,6 +45,8 @@ class Navigation(QObject):
         self.workspace = "Monitor"
         self.has_boundary = False
         """Whether the Monitor is laid out around the decision boundary."""
+        self.has_writing = False
+        """Whether it has the panels of a language model. The boundary goes before them."""
 
     @property
     def on_a_page(self) -> bool:
@@ -58,7 +60,12 @@ class Navigation(QObject):
     def show_boundary(self, shown: bool) -> None:
         if shown != self.has_boundary:
             self.has_boundary = shown
-            self.boundary_toggled.emit()
+            self.monitor_reshaped.emit()
+
+    def show_writing(self, shown: bool) -> None:
+        if shown != self.has_writing:
+            self.has_writing = shown
+            self.monitor_reshaped.emit()
 
     def show_panel(self, title: str) -> None:
         self.panel_requested.emit(title)

@@ -26,6 +26,7 @@ from app.state.navigation import LESSON_EDITOR, Navigation
 from app.state.notices import Notices
 from app.state.playback import Playback
 from app.state.playground import Playground
+from app.state.prompting import Prompting
 from app.state.prompts import Prompts
 from app.state.queue import QueueController
 from app.state.races import RaceController
@@ -97,6 +98,9 @@ class Workbench(QObject):
         self.run_data = RunData(prompts)
         self.checks = Checks(
             self.document, self.runs, self.run_data, self.hosts, self.notices, prompts
+        )
+        self.prompting = Prompting(
+            self.document, self.runs, self.playback, self.service, self.checks, self.navigation
         )
         self.data_commands = DataCommands(
             self.document, self.files, self.reading, self.checks, self.navigation, self.notices

@@ -2,11 +2,20 @@
 
 from collections.abc import Sequence
 
-from PySide6.QtCore import Qt
+from PySide6.QtCore import QModelIndex, QPersistentModelIndex, Qt
 from PySide6.QtGui import QPainter, QPaintEvent
-from PySide6.QtWidgets import QAbstractItemView, QFrame, QTableView, QTableWidget, QTableWidgetItem
+from PySide6.QtWidgets import (
+    QAbstractItemView,
+    QFrame,
+    QStyledItemDelegate,
+    QStyleOptionViewItem,
+    QTableView,
+    QTableWidget,
+    QTableWidgetItem,
+)
 
 from app.widgets.basic import plain_tooltip
+from app.widgets.passages import direction_of
 from app.widgets.saving import TABLES, offer_saving
 from workbench_core.store.tables import format_cell, save_table
 
@@ -24,6 +33,20 @@ def style_table(view: QTableView, name: str) -> None:
     view.verticalHeader().setDefaultSectionSize(view.fontMetrics().height() + 6)
 
 
+class _TextCells(QStyledItemDelegate):
+    """Lays each cell out in the direction of its text, and on one line unless the table wraps."""
+
+    def initStyleOption(
+        self, option: QStyleOptionViewItem, index: QModelIndex | QPersistentModelIndex
+    ) -> None:
+        super().initStyleOption(option, index)
+        if direction_of(option.text) == Qt.LayoutDirection.RightToLeft:
+            option.direction = Qt.LayoutDirection.RightToLeft
+        if not option.features & QStyleOptionViewItem.ViewItemFeature.WrapText:
+            # Qt has already turned each new line into this character.
+            option.text = option.text.replace("\N{LINE SEPARATOR}", " ↵ ")
+
+
 class TableView(QTableWidget):
     """A table that the user can save as CSV or LaTeX. It shows `hint` while it has no rows."""
 
@@ -31,6 +54,7 @@ class TableView(QTableWidget):
         super().__init__()
         self._hint = hint
         style_table(self, name)
+        self.setItemDelegate(_TextCells(self))
         self.setEditTriggers(QAbstractItemView.EditTrigger.NoEditTriggers)
         offer_saving(self, TABLES, lambda path: save_table(path, self.cells, replace=True))
         self.cells: list[Sequence[object]] = []

@@ -7,7 +7,7 @@ import pyqtgraph as pg
 from PySide6.QtCore import QPointF, Qt
 from PySide6.QtWidgets import QCheckBox, QHBoxLayout, QLabel, QSlider, QToolButton, QVBoxLayout
 
-from app.panels.monitor.readout import describe_latest, describe_near
+from app.panels.monitor.readout import describe_latest, describe_near, split_title
 from app.panels.monitor.view import Evidence, View
 from app.state.workbench import Workbench
 from app.widgets.basic import Choice, Line, LineHolder, plain_tooltip
@@ -21,9 +21,10 @@ from workbench_core.spec.experiment.watched import watched_script
 from workbench_core.store.contents import Table
 
 _AXIS_TITLES = {"loss": "Loss", "score": "Accuracy (%)", "lr": "Learning rate"}
-_SPLITS = ("train", "val", "test", "curve", "held_back")
+_SPLITS = ("train", "val", "test", "curve", "held_back", "spot")
 _NAMED_LOSSES = {"train/discriminator_loss": "discriminator", "train/generator_loss": "generator"}
 """Further metrics that go on the loss plot, each with its name in the legend."""
+_SPEED = "tokens_per_second"
 _MOST_MARKED_POINTS = 40
 _WIDEST_LINEAR_RATIO = 1000
 """A loss that spans more than this is put on a log scale, if it is evidence or a parent's."""
@@ -35,7 +36,7 @@ _Spot = dict[str, object]
 class CurvesView(View):
     """Three plots side by side. A branch is drawn against the run that it came from."""
 
-    table_prefixes = ("metrics/",)
+    table_prefixes = ("metrics/", "timing")
     panel_title = "Curves"
     hint_for_watched_run = "What the script passes to watcher.log appears here."
 
@@ -44,6 +45,8 @@ class CurvesView(View):
         self.setMinimumWidth(420)
         self._cursor: float | None = None
         self._score_factor = 1
+        self._chosen_score = ""
+        """The user's choice for the middle plot, which outlasts a change in the list."""
         self._log_scale_is_automatic = False
         self._parent_seen: Curves | None = None
         self._drawn: dict[str, set[str]] = {}
@@ -62,7 +65,7 @@ class CurvesView(View):
         self.readout = Line("muted")
         self.score = Choice("Metric in the middle plot")
         self.score.setMinimumContentsLength(14)
-        self.score.activated.connect(self._redraw_from_scratch)
+        self.score.activated.connect(self._on_score_chosen)
         controls = QHBoxLayout()
         for widget in (QLabel("Smoothing"), self.smoothing, self.log_scale, self.score):
             controls.addWidget(widget)
@@ -97,6 +100,18 @@ class CurvesView(View):
         plot.getPlotItem().autoBtn.clicked.connect(self._on_zoom)
         return plot
 
+    def has_data(self) -> bool:
+        return bool(self.contents.under("metrics"))
+
+    def _metrics(self) -> dict[str, Table]:
+        """The run's metrics, and among them its tokens a second if it counts those."""
+        tables = self.contents.under("metrics")
+        timing = self.contents.tables.get("timing")
+        if tables and timing is not None and _SPEED in timing.columns():
+            tables[f"train/{_SPEED}"] = speed = Table()
+            speed.append({"step": timing["step"], "value": timing[_SPEED]})
+        return tables
+
     def restyle(self) -> None:
         for plot in self.plots.values():
             plot.set_theme(self.theme)
@@ -112,10 +127,11 @@ class CurvesView(View):
         return not metric.startswith(("memory/", "ranks/", "layers/"))
 
     def point_to(self, evidence: Evidence) -> None:
-        tables = self.contents.under("metrics")
+        tables = self._metrics()
         metric = split_and_kind(evidence.metric)[1]
         self._choose_score(tables)
         self.score.setCurrentText(metric)  # It stays as it is for a metric that it does not offer.
+        self._chosen_score = self.score.currentText()
         self.reset()
         if metric == "loss" and evidence.metric in tables:
             self._use_log_scale_if_wide(tables[evidence.metric]["value"])
@@ -140,7 +156,7 @@ class CurvesView(View):
 
     def draw(self) -> None:
         self._choose_scale()
-        tables = self.contents.under("metrics")
+        tables = self._metrics()
         score = self._choose_score(tables)
         plot_of_metric = {"loss": "loss", "lr": "lr", score: "score"}
         spots: dict[str, list[_Spot]] = {kind: [] for kind in self.plots}
@@ -156,9 +172,7 @@ class CurvesView(View):
                 seen.add((split, metric))
                 kind = plot_of_metric[metric]
                 colour = self.theme.series[_SPLITS.index(split)]
-                spots[kind] += self._draw_metric(
-                    kind, split, table, split.replace("_", " "), colour
-                )
+                spots[kind] += self._draw_metric(kind, split, table, split_title(split), colour)
         if self._playback.parent_curves is not None:
             self._draw_parent(self._playback.parent_curves, score)
         self._mark_branch_point()
@@ -196,12 +210,14 @@ class CurvesView(View):
         _, main = split_and_kind(plan.get("main_metric", "val/accuracy"))
         metrics = {split_and_kind(name)[1] for name in tables if name not in _NAMED_LOSSES}
         others = sorted(metrics - {"loss", "lr", main})
-        if main == "loss" and watched_script(self.contents.facts):  # It has a plot of its own.
+        if main == "loss":  # It has a plot of its own.
             self.score.offer(others or ["accuracy"])
             self.plots["score"].setVisible(bool(others))
         else:
             self.score.offer([main, *others])
             self.plots["score"].show()
+        if self._chosen_score in self.score.texts():
+            self.score.setCurrentText(self._chosen_score)
         self.score.setVisible(self.score.count() > 1)
         score = self.score.currentText()
         curves = (table for name, table in tables.items() if split_and_kind(name)[1] == score)
@@ -283,6 +299,10 @@ class CurvesView(View):
             self.plots[kind].enableAutoRange(axis="y")
         self.refresh()
 
+    def _on_score_chosen(self) -> None:
+        self._chosen_score = self.score.currentText()
+        self._redraw_from_scratch()
+
     def _redraw_from_scratch(self) -> None:
         if self._built:
             self.reset()
@@ -302,7 +322,7 @@ class CurvesView(View):
 
     def _show_readout(self) -> None:
         """Show the recorded values nearest the cursor, or else the newest ones."""
-        tables = self.contents.under("metrics")
+        tables = self._metrics()
         if not tables:  # Another run has been opened, and the redraw is still to come.
             return
         if self._cursor is None:

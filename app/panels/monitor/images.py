@@ -1,19 +1,28 @@
-"""What the model sees and makes, at any recorded step: pictures, points or sentences."""
+"""What the model sees and makes, at any recorded step: pictures, points or texts."""
 
 from dataclasses import replace
 
 import numpy as np
 from PySide6.QtCore import QSignalBlocker, Qt
-from PySide6.QtWidgets import QHBoxLayout, QLabel, QSlider, QStackedWidget, QVBoxLayout
+from PySide6.QtWidgets import QHBoxLayout, QLabel, QPushButton, QSlider, QStackedWidget, QVBoxLayout
 
+from app.panels.monitor.labelled_texts import LabelledTexts
 from app.panels.monitor.scatter import Scatter
 from app.panels.monitor.sentences import Sentences
 from app.panels.monitor.view import View
+from app.state.model_use import SAMPLES_TABLE, predicts_from
 from app.state.workbench import Workbench
 from app.widgets.basic import Note
 from app.widgets.picture_grid import Picture, PictureGrid
 from workbench_core.spec.protocol.origins import BATCH_SAMPLES, RunSample
 from workbench_core.store.contents import Table
+
+_PAGES: dict[str, type[Scatter | Sentences | LabelledTexts]] = {
+    "points": Scatter,
+    "sentences": Sentences,
+    "texts": LabelledTexts,
+}
+"""The widget for each table under `images` that holds no pictures."""
 
 
 class ImagesView(View):
@@ -29,6 +38,19 @@ class ImagesView(View):
             "Classified rows and signals have no pictures. The Evaluation panel lists them.",
         )
 
+    def has_data(self) -> bool:
+        return self._kind is not None
+
+    def hint_for_run(self, is_training: bool) -> str:
+        if SAMPLES_TABLE in self.contents.tables:
+            return "This run's samples are in the Writing panel."
+        return super().hint_for_run(is_training)
+
+    @property
+    def _kind(self) -> str | None:
+        recorded = self.contents.under("images")
+        return next((kind for kind in ("batch", *_PAGES) if kind in recorded), None)
+
     def build(self, column: QVBoxLayout) -> None:
         self.caption = QLabel()
         self.legend = Note()
@@ -40,10 +62,13 @@ class ImagesView(View):
         self.grid = PictureGrid("Image batch")
         self._pages = QStackedWidget()
         self._pages.addWidget(self.grid)
-        self.other_pages: dict[str, Scatter | Sentences] = {}
+        self.other_pages: dict[str, Scatter | Sentences | LabelledTexts] = {}
+        self.try_text = QPushButton("Type a text…")
+        self.try_text.clicked.connect(lambda: self._navigation.show_panel("Predict"))
         controls = QHBoxLayout()
         controls.addWidget(self.slider, 1)
         controls.addWidget(self.caption)
+        controls.addWidget(self.try_text)
         column.addLayout(controls)
         column.addWidget(self.legend)
         column.addWidget(self._pages, 1)
@@ -52,7 +77,10 @@ class ImagesView(View):
         self._move_slider(0, 0)
 
     def draw(self) -> None:
-        kind, table = next(iter(self.contents.under("images").items()))
+        kind = self._kind
+        assert kind is not None
+        table = self.contents.tables[f"images/{kind}"]
+        self.try_text.setVisible(predicts_from(self._runs.shown) == "text")
         steps = np.unique(table["step"])
         following = self.slider.value() == self.slider.maximum()
         self._move_slider(len(steps) - 1, len(steps) - 1 if following else self.slider.value())
@@ -67,11 +95,15 @@ class ImagesView(View):
             self._pages.setCurrentWidget(self.grid)
             return
         if kind not in self.other_pages:
-            self.other_pages[kind] = Scatter() if kind == "points" else Sentences()
+            self.other_pages[kind] = _PAGES[kind]()
             self._pages.addWidget(self.other_pages[kind])
         columns = {name: column[rows] for name, column in table.columns().items()}
-        self.other_pages[kind].show_rows(columns, self.theme)
-        self._pages.setCurrentWidget(self.other_pages[kind])
+        page = self.other_pages[kind]
+        if isinstance(page, LabelledTexts):
+            page.show_texts(columns, plan["classes"], self.theme)
+        else:
+            page.show_rows(columns, self.theme)
+        self._pages.setCurrentWidget(page)
 
     def _with_origins(self, pictures: list[Picture], step: int) -> list[Picture]:
         """Watched runs, older runs and generated images have no record of their samples."""

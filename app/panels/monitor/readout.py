@@ -13,6 +13,10 @@ _MOST_STEPS_AVERAGED = 100
 _SEPARATOR = "  ·  "
 
 
+def split_title(split: str) -> str:
+    return "spot check" if split == "spot" else split.replace("_", " ")
+
+
 def describe_latest(tables: Mapping[str, Table]) -> str:
     """The newest values. Training metrics are means, since one batch's says little."""
     step = max(int(table["step"][-1]) for table in tables.values())
@@ -21,6 +25,9 @@ def describe_latest(tables: Mapping[str, Table]) -> str:
     for name in sorted(tables, key=_order):
         split, kind = split_and_kind(name)
         steps, values = tables[name]["step"], tables[name]["value"]
+        validated = tables.get(f"val/{kind}")
+        if split == "spot" and validated is not None and validated["step"][-1] >= steps[-1]:
+            continue  # A whole validation says more.
         heading, value = _heading(split, kind, int(steps[-1]), step), values[-1]
         first = int(np.searchsorted(steps, steps[-1] - window, side="right"))
         if split == "train" and kind != "lr" and first < len(steps) - 1:
@@ -47,7 +54,7 @@ def describe_near(tables: Mapping[str, Table], cursor: float) -> tuple[int, str]
 def _heading(split: str, kind: str, recorded_at: int, step: int) -> str:
     if kind == "lr":
         return ""
-    heading = split.replace("_", " ")
+    heading = split_title(split)
     if recorded_at != step:
         return f"{heading} at step {recorded_at:,}"
     return "train, this step" if split == "train" else heading

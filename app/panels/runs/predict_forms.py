@@ -1,4 +1,4 @@
-"""The rows of the Predict panel in which a sentence is typed, or images are asked for."""
+"""The rows of the Predict panel in which a text is typed, or images are asked for."""
 
 import secrets
 
@@ -15,24 +15,24 @@ _NEW_SEEDS = 10_000
 
 
 class SentenceForm(QWidget):
-    """A field for one sentence."""
+    """A field for one sentence or text."""
 
     submitted = Signal(str)
 
     def __init__(self) -> None:
         super().__init__()
         self.text = QLineEdit()
-        self.text.setAccessibleName("Sentence to translate")
-        self.text.setPlaceholderText("Type a sentence, and press Return")
+        self.text.setAccessibleName("Text to predict for")
+        self.text.setPlaceholderText("Type a text, and press Return")
         self.text.returnPressed.connect(self._submit)
-        self.translate = QPushButton("Translate")
-        self.translate.setEnabled(False)
-        self.translate.clicked.connect(self._submit)
-        self.text.textChanged.connect(lambda text: self.translate.setEnabled(bool(text.strip())))
+        self.submit = QPushButton("Predict")
+        self.submit.setEnabled(False)
+        self.submit.clicked.connect(self._submit)
+        self.text.textChanged.connect(lambda text: self.submit.setEnabled(bool(text.strip())))
         row = QHBoxLayout(self)
         row.setContentsMargins(0, 0, 0, 0)
         row.addWidget(self.text, 1)
-        row.addWidget(self.translate)
+        row.addWidget(self.submit)
 
     def _submit(self) -> None:
         if sentence := self.text.text().strip():

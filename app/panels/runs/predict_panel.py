@@ -1,4 +1,4 @@
-"""Shows what the run on show predicts for files or a sentence, or what it generates."""
+"""Shows what the run on show predicts for files or typed text, or what it generates."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -9,6 +9,7 @@ from PySide6.QtWidgets import QFileDialog, QHBoxLayout, QPushButton, QVBoxLayout
 
 from app.panels.runs.image_marks import to_marks
 from app.panels.runs.predict_forms import GenerateForm, SentenceForm
+from app.panels.runs.prompt_panel import PromptPanel
 from app.panels.runs.table_fitting import show_fitted
 from app.state.inference_device import inference_device
 from app.state.model_use import predicts_from, why_no_model
@@ -34,13 +35,14 @@ from workbench_core.spec.protocol.origins import ImageFile
 
 _HINTS = {
     "files": "Drop images, a folder or a table here, to see what this run predicts for them.",
-    "text": "Type a sentence to translate, or drop a file with one on each line.",
+    "text": "Type a text for the model, or drop a file with one on each line.",
+    "prompt": "Type a prompt for the model to continue, or drop a file of prompts.",
     "noise": "Press Generate for new images, or drop images here to have them scored.",
 }
 _WHAT_WILL_APPEAR = {
     "files": "Each sample will appear here, with the model's prediction.",
-    "text": "Each sentence will appear here, with its translation and any words that the model "
-    "does not know.",
+    "text": "Each text will appear here, with what the model makes of it.",
+    "prompt": "",
     "noise": "The generated images will appear here. The same seed always gives the same ones.",
 }
 
@@ -62,9 +64,11 @@ class PredictPanel(QWidget):
         self.warnings = LongNote("warnings", "caution")
         self.progress = ProgressRow(workbench.service.cancel)
         self.sentence = SentenceForm()
-        self.sentence.submitted.connect(self._translate)
+        self.sentence.submitted.connect(self._predict_text)
         self.generator = GenerateForm()
         self.generator.submitted.connect(lambda direct: self._ask([], direct))
+        self.prompt = PromptPanel(workbench)
+        self.prompt.column.setContentsMargins(0, 0, 0, 0)
         self.save = QPushButton()
         self.save.clicked.connect(self._save)
         self.placeholder = Note()
@@ -72,6 +76,7 @@ class PredictPanel(QWidget):
         self.grid = PictureGrid("Predictions")
         self.table = TableView("Predictions")
         self._lay_out()
+        workbench.navigation.panel_requested.connect(self._focus_if_requested)
         workbench.playback.run_replaced.connect(self._start_afresh)
         self._start_afresh()
 
@@ -87,11 +92,12 @@ class PredictPanel(QWidget):
         column.addLayout(head)
         for row in (self.sentence, self.generator, self.explanation, self.warnings, self.progress):
             column.addWidget(row)
-        for view in (self.placeholder, self.grid, self.table):
+        for view in (self.prompt, self.placeholder, self.grid, self.table):
             column.addWidget(view, 1)
 
     def set_theme(self, theme: Theme) -> None:
         self._theme = theme
+        self.prompt.set_theme(theme)
         self._draw()
 
     def predict(self, inputs: list[str]) -> None:
@@ -114,6 +120,7 @@ class PredictPanel(QWidget):
         feed = self._workbench.runs.shown
         kind = predicts_from(feed)
         self.sentence.setVisible(kind == "text")
+        self.prompt.setVisible(kind == "prompt")
         self.generator.setVisible(kind == "noise")
         if feed is not None and feed.experiment is not None:
             self.generator.start_from(feed.experiment.seed)
@@ -122,11 +129,15 @@ class PredictPanel(QWidget):
         self.warnings.show_lines([])
         self._draw()
 
+    def _focus_if_requested(self, title: str) -> None:
+        if title == self.accessibleName() and self.sentence.isVisible():
+            self.sentence.text.setFocus()
+
     def _choose_files(self) -> None:
         names, _ = QFileDialog.getOpenFileNames(self, "Samples to predict for")
         self.predict(names)
 
-    def _translate(self, sentence: str) -> None:
+    def _predict_text(self, sentence: str) -> None:
         """The earlier sentences stay listed below it."""
         earlier: Sequence[str] = ()
         if self._asked is not self._shown and self._asked and self._asked.direct:
@@ -220,7 +231,7 @@ class PredictPanel(QWidget):
         self.grid.narrowest = 66 if self._direct.generated else 110
         self.grid.show_pictures(pictures)
         self.grid.setVisible(preview is not None and not rows)
-        self.placeholder.setVisible(preview is None)
+        self.placeholder.setVisible(preview is None and self.prompt.isHidden())
         self.explanation.say(preview.explanation if preview else "")
         self.save.setText("Save the images…" if self._direct.generated else "Save as CSV…")
         self.save.setEnabled(preview is not None)

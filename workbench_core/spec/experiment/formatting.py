@@ -85,6 +85,8 @@ def describe_metric(name: str, value: float) -> str:
     # A watched loop may have logged its accuracy as a percentage already.
     if name.endswith("accuracy"):
         return f"{value:.2f}%" if value > 1 else f"{value:.2%}"
+    if name.endswith("per_second") and value >= 1000:
+        return f"{value:,.0f}"
     return f"{value:.4g}"
 
 

@@ -1,6 +1,7 @@
 """Figures for papers and for the window, drawn by matplotlib without a display."""
 
 from workbench_core.studies.figures.ablation import forest_figure, staircase_figure
+from workbench_core.studies.figures.attention import attention_figure
 from workbench_core.studies.figures.bars import bars_figure
 from workbench_core.studies.figures.boundary import boundary_figure
 from workbench_core.studies.figures.evaluation import confusion_figure, evaluation_figure
@@ -14,6 +15,7 @@ from workbench_core.studies.figures.sweeps import parallel_figure, sweep_figure,
 from workbench_core.studies.figures.verdict import verdict_figure
 
 __all__ = [
+    "attention_figure",
     "bars_figure",
     "boundary_figure",
     "confusion_figure",
