@@ -22,12 +22,14 @@ class PaddingMask(nn.Module):
 class MaskedPool(nn.Module):
     """Reduces a sequence to one vector: the mean or the maximum of the tokens whose mask is 1."""
 
-    def __init__(self, mode: str = "mean") -> None:
+    def __init__(self, reduce: str = "mean") -> None:
         super().__init__()
-        self.mode = mode
+        self.reduce = reduce
 
-    def forward(self, x: Tensor, mask: Tensor) -> Tensor:
+    def forward(self, x: Tensor, mask: Tensor | None = None) -> Tensor:
+        if mask is None:
+            return x.amax(dim=1) if self.reduce == "max" else x.mean(dim=1)
         is_token = mask.unsqueeze(-1) > 0
-        if self.mode == "max":
+        if self.reduce == "max":
             return x.masked_fill(~is_token, float("-inf")).amax(dim=1)
         return x.masked_fill(~is_token, 0).sum(dim=1) / is_token.sum(dim=1)

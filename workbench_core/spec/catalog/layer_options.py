@@ -258,6 +258,25 @@ class TokenHead(Options):
     )
 
 
+class PaddingMask(Options):
+    """The arguments of `padding_mask`."""
+
+    padding_id: int | Auto = option(
+        "auto",
+        "The id that fills short texts. 'auto' is the tokenizer's, or 0 for other data.",
+        low=0,
+        high=10_000_000,
+    )
+
+
+class MaskedPool(Options):
+    """The arguments of `masked_pool`."""
+
+    reduce: Literal["mean", "max"] = option(
+        "mean", "'mean' averages each feature over the tokens, and 'max' keeps its largest value."
+    )
+
+
 class Reshape(Options):
     """The arguments of `reshape`."""
 

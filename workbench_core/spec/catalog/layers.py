@@ -324,6 +324,25 @@ LAYERS = Registry(
         module="language",
     ),
     _layer(
+        "padding_mask",
+        "Padding mask",
+        "sequence",
+        "Turns a text's ids into 1 for each token and 0 for padding. It is the second input of a "
+        "Transformer block or a Masked pool.",
+        layer_options.PaddingMask,
+        module="padding",
+    ),
+    _layer(
+        "masked_pool",
+        "Masked pool",
+        "sequence",
+        "Reduces a sequence to one vector. A second input is a mask, which leaves out the tokens "
+        "where it is 0.",
+        layer_options.MaskedPool,
+        max_inputs=2,
+        module="padding",
+    ),
+    _layer(
         "add",
         "Add",
         "merge",
