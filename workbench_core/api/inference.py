@@ -2,7 +2,7 @@
 
 import pickle
 import tempfile
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from numbers import Integral
 from pathlib import Path
 
@@ -16,6 +16,7 @@ from workbench_core.api.results.predictions import Predictions, describe_problem
 from workbench_core.api.run import Run, path_of
 from workbench_core.client.live import Collate, LiveData, LiveModel, live_run
 from workbench_core.errors import InputError
+from workbench_core.spec.catalog.task_options import Sampling
 from workbench_core.spec.experiment import user_code
 from workbench_core.spec.experiment.own_code.choices import CodeChoice
 from workbench_core.spec.experiment.own_code.references import absolute_input
@@ -57,6 +58,9 @@ def predict(
     *,
     text: str | Sequence[str] | None = None,
     seed: int | None = None,
+    length: int | None = None,
+    temperature: float | None = None,
+    top_k: int | None = None,
     model: LiveModel | None = None,
     collate: Collate | None = None,
     device: str = "auto",
@@ -69,14 +73,18 @@ def predict(
     `inputs` is a path or a list of paths, an array or a tensor with a sample in each row, PIL
     images, a Dataset, or a table's columns by name. For a GAN, it is a number of images to draw,
     and `seed` chooses their noise. A translator also takes one sentence or several as `text`.
+    For a language model those are prompts, and `length`, `temperature` and `top_k` replace its
+    run's task options.
     `collate` is the function that the run was trained with, if any. `model`, `trust` and `code`
     are as in `resume`, and `device` is as in `evaluate`.
     """
     inputs, collate = unwrap_loader(inputs, collate)
     paths = [absolute_input(each) for each in paths_in(inputs)]
-    direct = _direct_inputs(text, seed)
+    direct = _direct_inputs(
+        text, seed, {"length": length, "temperature": temperature, "top_k": top_k}
+    )
     if inputs is None and not (direct and direct.sentences):
-        raise InputError("There is nothing to predict. Pass inputs, or for a translator text=.")
+        raise InputError("There is nothing to predict. Pass inputs, or for a model of text, text=.")
     if direct and inputs is not None and not paths:
         raise InputError("text= and seed= do not go with samples in memory. Leave them out.")
     if paths and collate is not None:
@@ -104,8 +112,15 @@ def predict(
     return predictions
 
 
-def _direct_inputs(text: object, seed: object) -> DirectInputs | None:
-    if text is None and seed is None:
+def _direct_inputs(
+    text: object, seed: object, sampling: Mapping[str, object]
+) -> DirectInputs | None:
+    chosen = {
+        name: value.item() if isinstance(value, np.generic) else value
+        for name, value in sampling.items()
+        if value is not None
+    }
+    if text is None and seed is None and not chosen:
         return None
     if seed is not None and not isinstance(seed, Integral):
         raise InputError(f"seed= takes a whole number, and not {seed!r}.")
@@ -117,4 +132,5 @@ def _direct_inputs(text: object, seed: object) -> DirectInputs | None:
     sentences = tuple(each for each in given if isinstance(each, str))
     if len(sentences) != len(given):
         raise InputError("text= takes a sentence, or a list of sentences.")
-    return DirectInputs(sentences=sentences, seed=None if seed is None else int(seed))
+    checked = Sampling.parse(chosen, "").model_dump(include=set(chosen))
+    return DirectInputs(sentences=sentences, seed=None if seed is None else int(seed), **checked)

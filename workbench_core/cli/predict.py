@@ -1,5 +1,6 @@
 """The command `trickbench predict`."""
 
+import re
 import sys
 from pathlib import Path
 from typing import Annotated
@@ -22,6 +23,8 @@ from workbench_core.spec.protocol.inference import (
 from workbench_core.store.outputs import refuse_existing
 from workbench_core.store.run_code import running_code_of
 
+_CONTROL_CODE = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
+
 
 def predict(
     path: RunFile,
@@ -38,16 +41,32 @@ def predict(
         Path | None,
         typer.Option(
             metavar="FILE.csv",
-            help="The new file for the table. Only the translations of --text need none.",
+            help="The new file for the table. Only the answers to --text need none.",
         ),
     ] = None,
     text: Annotated[
         list[str] | None,
-        typer.Option(metavar="SENTENCE", help="A sentence to translate. May be repeated."),
+        typer.Option(
+            metavar="SENTENCE", help="A text to translate, classify or continue. May be repeated."
+        ),
     ] = None,
     seed: Annotated[
         int | None,
-        typer.Option(metavar="N", help="The seed of a GAN's noise. By default it is the run's."),
+        typer.Option(
+            metavar="N",
+            help="The seed of a GAN's noise or a language model's draws. By default the run's.",
+        ),
+    ] = None,
+    length: Annotated[
+        int | None, typer.Option(metavar="N", help="How many tokens a language model adds.")
+    ] = None,
+    temperature: Annotated[
+        float | None,
+        typer.Option(metavar="T", help="How freely it draws them. 0 always takes the likeliest."),
+    ] = None,
+    top_k: Annotated[
+        int | None,
+        typer.Option(metavar="K", help="It draws from this many of the likeliest. 0 allows all."),
     ] = None,
     device: ModelDevice = "auto",
     trust: Trust = False,
@@ -57,14 +76,16 @@ def predict(
     if not (inputs or text):
         raise InputError(
             "There is nothing to predict. Name files, or for a GAN a number of images, or give a "
-            "translator a sentence with --text."
+            "model of text a sentence or a prompt with --text."
         )
     if out is not None:
         refuse_existing(out)
     elif inputs:
         raise InputError("The predictions need a file to go to. Add --out FILE.csv.")
     inputs = [absolute_input(each) for each in inputs or ()]
-    direct = DirectInputs(sentences=tuple(text or ()), seed=seed)
+    direct = DirectInputs(
+        sentences=tuple(text or ()), seed=seed, length=length, temperature=temperature, top_k=top_k
+    )
     with running_code_of(path, trust=trust, code=code):
         if trust:
             user_code.trust_references(inputs)
@@ -83,7 +104,15 @@ def predict(
 
 def _print_answers(preview: PredictionPreview) -> None:
     _print_doubts(preview)
+    if preview.continues_prompts:
+        print("\n\n---\n\n".join(_printable("".join(each.lines)) for each in preview.shown))
+        return
     print_table([each.lines[:2] for each in preview.shown], preview.titles[:2])
+
+
+def _printable(text: str) -> str:
+    """A model may write any byte, and a terminal would obey the control codes among them."""
+    return _CONTROL_CODE.sub("\N{REPLACEMENT CHARACTER}", text.replace("\r\n", "\n"))
 
 
 def _print_doubts(reply: PredictionPreview | SavedPredictions) -> None:

@@ -83,6 +83,8 @@ class ProgressDisplay:
                 case Rows("events", columns):
                     for text in columns["text"][columns["kind"] == b"warning"]:
                         self._warn_once(text)
+                case Rows("timing", {"tokens_per_second": speeds}):
+                    self._figures["speed"] = f"{speeds[-1]:,.0f} tokens/s"
                 case Rows("timing", columns):
                     self._figures["speed"] = f"{columns['samples_per_second'][-1]:,.0f}/s"
                 case Rows(table, columns):

@@ -19,6 +19,7 @@ from workbench_core.backend.engine.position import Position
 from workbench_core.backend.engine.recorder import Recorder
 from workbench_core.backend.engine.reporter import Reporter
 from workbench_core.backend.engine.setup import Setup
+from workbench_core.backend.engine.spot_checks import SpotChecks
 from workbench_core.backend.engine.step import train_step
 from workbench_core.backend.engine.timed_curve import CurveRecorder
 from workbench_core.backend.engine.training_clock import TrainingClock
@@ -49,6 +50,7 @@ class Loop:
         self._bad_samples = BadSamples(setup.loader, recorder, self._ranks)
         self._reporter = Reporter(setup, position, recorder, clock)
         self._curve = CurveRecorder(setup, position, recorder)
+        self._spot_checks = SpotChecks(setup, position, self._reporter)
         self._checkpointer = Checkpointer(setup, position, recorder)
         self._last_validation: Validation | None = None
         """The validation after the run's last step, if this loop has taken that step."""
@@ -103,6 +105,10 @@ class Loop:
             self._clock.stop()
             validation = self._validate()
             self._last_validation = validation if self._finished() else None
+            self._spot_checks.after_validation(validation, self._finished())
+        if self._spot_checks.is_due:
+            self._clock.stop()
+            self._spot_checks.check()
         if self._curve.is_due(self._finished()):
             self._clock.stop()
             self._curve.record(self._finished())

@@ -101,9 +101,10 @@ def _fetch(values: Sequence[Tensor | int]) -> np.ndarray:
 class Gauges:
     """Measures throughput, the time of each part of a step, and memory, over short intervals."""
 
-    def __init__(self, train_state: TrainState, sink: RecordSink) -> None:
+    def __init__(self, train_state: TrainState, sink: RecordSink, counts_tokens: bool) -> None:
         self.steps_per_second = 0.0
         """A moving average over the intervals."""
+        self._counts_tokens = counts_tokens
         self._timer = train_state.timer
         self._ranks = train_state.ranks
         self._memory = MemoryProbe(train_state.device)
@@ -116,11 +117,16 @@ class Gauges:
         self.since = time.monotonic()
         self._steps = 0
         self._samples = 0
+        self._tokens: list[Tensor | int] = []
 
     def count(self, samples: int) -> None:
         """Note one step, in which this rank trained on that many samples."""
         self._steps += 1
         self._samples += samples
+
+    def count_tokens(self, tokens: Tensor | int) -> None:
+        """Note the tokens of one step, on all ranks together. They stay on the device for now."""
+        self._tokens.append(tokens)
 
     def read(self, step: int) -> None:
         """Emit this interval's figures and begin the next. Every rank calls this."""
@@ -136,8 +142,10 @@ class Gauges:
         own = {"samples_per_second": self._samples / seconds, "memory": used, **parts}
         by_rank = self._ranks.gather(own)
 
-        throughput = sum(figures["samples_per_second"] for figures in by_rank)
-        self._sink.emit(row("timing", step, samples_per_second=throughput, **parts))
+        speeds = {"samples_per_second": sum(figures["samples_per_second"] for figures in by_rank)}
+        if self._counts_tokens:
+            speeds["tokens_per_second"] = _fetch(self._tokens).sum() / seconds
+        self._sink.emit(row("timing", step, **speeds, **parts))
         if len(by_rank) > 1:
             for rank, figures in enumerate(by_rank):
                 self._sink.emit(row(f"ranks/{rank}", step, **figures))

@@ -41,7 +41,7 @@ class Reporter:
         self._recorder = recorder
         self._clock = clock
         self._metrics = StepMetrics(setup.train_state, recorder)
-        self._gauges = Gauges(setup.train_state, recorder)
+        self._gauges = Gauges(setup.train_state, recorder, bool(setup.task.token_tally))
         self._boundary = BoundaryRecorder(setup, recorder)
         self._time_counted_until = time.monotonic()
         self._step_began = time.monotonic()
@@ -60,6 +60,8 @@ class Reporter:
         progress["epoch"] = self._position.epoch
         self._metrics.add(step, result.tallies, learning_rate)
         self._gauges.count(sum(batch.size for batch in batches))
+        if name := self._setup.task.token_tally:
+            self._gauges.count_tokens(result.tallies[name].weight)
         if progress["activity"] == "compiling":  # A trick announced that during this step.
             seconds = time.monotonic() - self._step_began
             progress["compiling_seconds"] = progress.get("compiling_seconds", 0) + seconds

@@ -50,7 +50,7 @@ class CurveRecorder:
         setup, samples, step = self._setup, self._samples, self._position.step
         self._recorded_step = step
         setup.train_state.update_validated_models()  # This must not be undone below.
-        with _without_a_trace(setup):
+        with without_a_trace(setup):
             models = setup.train_state.validated_models
             validation = evaluate(setup, models, setup.dataset.val, finished)
             if not setup.train_state.ranks.is_main:
@@ -65,7 +65,7 @@ class CurveRecorder:
 
 
 @contextmanager
-def _without_a_trace(setup: Setup) -> Iterator[None]:
+def without_a_trace(setup: Setup) -> Iterator[None]:
     """Undoes what an ordinary validation may change, beyond torch's random state."""
     state = setup.train_state
     known_bad = dict(setup.loader.bad)

@@ -67,7 +67,8 @@ class Validation:
         self._task = task
         self._shards = shards
         self._batches = [batch for shard in shards for batch in shard.batches]
-        self._raw = [each for shard in shards for each in shard.raw]
+        self.raw = [each for shard in shards for each in shard.raw]
+        """Each batch's `ValidationOutput.raw`."""
         self.samples = np.concatenate([np.zeros(0, np.int64), *self._batches])
         """The samples that could be read, in the order they were scored."""
 
@@ -109,20 +110,20 @@ class Validation:
 
     def label_scores(self) -> LabelScores:
         """The scores on each label, if the task has any."""
-        return self._task.label_scores(self._raw, self._task.dataset.groups[self.samples])
+        return self._task.label_scores(self.raw, self._task.dataset.groups[self.samples])
 
     def results(self) -> Results:
         """All that was found, for the task to look into."""
         groups = self._task.dataset.groups[self.samples]
-        return Results(self._raw, self._metrics, self.samples, groups)
+        return Results(self.raw, self._metrics, self.samples, groups)
 
     def pictures(self) -> Tables:
         """What the monitor shows of this validation."""
-        return self._task.visualize(self._raw) if self._raw else {}
+        return self._task.visualize(self.raw) if self.raw else {}
 
     @cached_property
     def _metrics(self) -> dict[str, Metric]:
-        metrics = self._task.compute_metrics(self._raw) if self._raw else {}
+        metrics = self._task.compute_metrics(self.raw) if self.raw else {}
         for name in self._shards[0].means:
             means = [shard.means[name] for shard in self._shards]
             sums = np.concatenate([mean.sums for mean in means])

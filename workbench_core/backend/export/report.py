@@ -103,6 +103,7 @@ def html_report(path: Path, evaluation: Evaluation | None, evaluation_notes: Seq
         evaluation_notes=evaluation_notes,
         pictures=_last_batch(contents.tables.get("images/batch"), run.classes),
         sentences=_last_sentences(contents.tables.get("images/sentences")),
+        written=_written_samples(contents.tables.get("images/samples")),
         experiment=contents.facts["experiment"],
         is_watched=watched_script(contents.facts) is not None,
         code=describe_code(run.files, run.git) if run.files or run.git else "",
@@ -190,3 +191,11 @@ def _last_sentences(table: Table | None) -> list[list[str]]:
         [column[row].decode().replace("\t", "") for column in columns]  # Tabs separate the tokens.
         for row in _rows_of_last_step(table)
     ]
+
+
+def _written_samples(table: Table | None) -> list[tuple[int, str, str]]:
+    """The step, the prompt and the text of each of a language model's samples."""
+    if not table:
+        return []
+    rows = zip(table["step"], table["prompt"], table["text"], strict=True)
+    return [(int(step), prompt.decode(), text.decode()) for step, prompt, text in rows]

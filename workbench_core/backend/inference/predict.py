@@ -24,6 +24,7 @@ from workbench_core.backend.data.sources.datasets.new_samples import (
     samples_of_reference,
 )
 from workbench_core.backend.data.stores import FileStore, Store
+from workbench_core.backend.inference.prompts import continue_prompts
 from workbench_core.backend.inference.trained import TrainedModel
 from workbench_core.backend.tasks.base import TaskPrediction
 from workbench_core.backend.tasks.inspection import generated_name
@@ -84,6 +85,17 @@ def predict(
     How the samples differ from the training data goes into `warnings`, before the first is given.
     """
     direct = direct or DirectInputs()
+    if direct.seed is not None and not 0 <= direct.seed <= LARGEST_SEED:
+        raise InputError(f"The seed must be a whole number from 0 to {LARGEST_SEED:,}.")
+    if trained.task.entry.predicts_from == "prompt" and not direct.generated:
+        doubts = [] if warnings is None else warnings
+        for name, answer in continue_prompts(trained, paths, direct, progress, doubts):
+            yield Prediction(name, None, answer)
+        return
+    if direct.sampling:
+        raise InputError(
+            f"Only a language model takes {list_names(direct.sampling, 3)}. Leave that out."
+        )
     found = _direct_samples(trained, direct)
     generates = trained.task.entry.predicts_from == "noise"
     for path in paths:
@@ -93,7 +105,10 @@ def predict(
             samples = _samples_in(trained, path, problems, progress)
             found += [(trained.inputs, each) for each in samples]
     if direct.seed is not None and not any(kind is _NOISE for kind, _ in found):
-        raise InputError("A seed applies only to images that a GAN generates. Leave it out.")
+        raise InputError(
+            "A seed applies only to images that a GAN generates, and to a language model. Leave "
+            "it out."
+        )
     any_read = False
     for prediction in predict_found(trained, found, problems, progress, warnings):
         any_read = True
@@ -142,8 +157,6 @@ def _noise_samples(
         raise InputError(
             f"At most {MOST_GENERATED:,} images are generated at a time. Ask for fewer."
         )
-    if seed is not None and not 0 <= seed <= LARGEST_SEED:
-        raise InputError(f"The seed must be a whole number from 0 to {LARGEST_SEED:,}.")
     noise = trained.task.noise(np.arange(count), seed).numpy()
 
     def read(index: int) -> Sized:

@@ -46,6 +46,8 @@ class ScriptParts:
     """The lines that list the class of each term of a step's loss. They may use `{batch}`."""
     scores: Mapping[str, Snippet] = field(default_factory=dict)
     """Expressions on a validation batch. Each is summed and divided by the number of samples."""
+    score_weight: str = ""
+    """If `scores` are means over something else, such as tokens, how many of those a batch has."""
     scores_use_outputs: bool = True
     """Whether validation must run the forward pass before it computes the `scores`."""
     turns: tuple[Turn, ...] = ()

@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from workbench_core.spec.catalog.options import Options, option
+from workbench_core.spec.catalog.options import Auto, Options, option
 
 
 class Distance(Options):
@@ -57,4 +57,22 @@ class Sampling(Options):
         label="Top k",
         low=0,
         high=10**7,
+    )
+
+
+class LanguageModel(Sampling):
+    """The options of a language model."""
+
+    spot_checks: int | Auto = option(
+        "auto",
+        "How many times in the run a part of the validation text is scored and a sample is "
+        "written. 'auto' is up to 8, and fewer in a short run. The result stays the same.",
+        low=0,
+        high=1000,
+        advanced=True,
+    )
+    allow_later_tokens: bool = option(
+        False,
+        "Train even a model that sees the tokens that it should predict. Its loss means nothing.",
+        advanced=True,
     )

@@ -12,7 +12,7 @@ _SPLIT_WORDS = {
     "eval": "val",
     "test": "test",
 }
-_ENGINE_SPLITS = ("curve", "held_back")
+_ENGINE_SPLITS = ("curve", "spot", "held_back")
 
 
 def split_and_kind(name: str) -> tuple[str, str]:
