@@ -116,9 +116,9 @@ def assemble(
     built_models = make_models(task, load=fresh)
     _warn_of_models(built_models, task, sink)
     _warn_of_adapted_live_models(built_models, experiment, sink)
-    for warning in task.warnings():
-        sink.warn(warning)
     state = make_train_state(task, built_models, device)
+    for warning in task.warnings() + task.check_models(state.models):
+        sink.warn(warning)
     state.ranks = ranks
     state.sample_order = partial(epoch_order, dataset.train, experiment.seed)
     for model in state.models.values():

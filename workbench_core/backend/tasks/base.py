@@ -194,6 +194,10 @@ class Task(ABC):
     """Whether the model takes token ids, batch x length, of any length up to the input shape's."""
     batches_vary_in_length = False
     """Whether training batches are padded only to their own longest sample."""
+    demonstrates = False
+    """Whether it has a `demonstrate` method."""
+    token_tally = ""
+    """The training metric whose weight counts a step's tokens, if speed is also given in those."""
     weighs_positives = False
     """Whether a class's weight sets its positives against its negatives.
 
@@ -282,6 +286,10 @@ class Task(ABC):
         """Batch x length, and False at padding. It is None unless the inputs are padded ids."""
         return None
 
+    def check_models(self, models: Mapping[str, nn.Module]) -> list[str]:
+        """Tries the models before they train. It returns warnings, or raises `InputError`."""
+        return []
+
     # Training.
 
     def phases(self) -> tuple[Phase, ...]:
@@ -352,6 +360,20 @@ class Task(ABC):
     def visualize(self, raw: list[Any]) -> Tables:
         """What the monitor shows of a validation, from each batch's `ValidationOutput.raw`."""
         return {}
+
+    def spot_checks(self, total_steps: int, device: torch.device) -> int:
+        """How often a run scores a part of the validation split, besides its validations."""
+        return 0
+
+    def demonstrate(
+        self, models: Mapping[str, nn.Module], raw: list[Any], device: torch.device
+    ) -> Tables:
+        """Like `visualize`, for what is too costly for every validation and needs the models.
+
+        It follows each spot check and the last validation. Gradients are off, the models are in
+        eval mode, and `raw` is empty if there is no validation split.
+        """
+        raise NotImplementedError
 
     # Evaluating a trained model, unless each sample has one class.
 

@@ -41,8 +41,6 @@ class TaskEntry(Entry):
     """The bundled experiment that a user who chooses this task starts from, if there is one."""
     family: Family = "scores"
     predicts_from: PredictsFrom = "files"
-    spot_checks: int = 0
-    """The most spot checks that `train.spot_checks = "auto"` comes to."""
     provides: tuple[Capability, ...] = ()
     """What it offers to tricks. A trick that needs anything else is left out of its runs."""
     lacks_because: Mapping[Capability, str] = field(default_factory=dict)
@@ -258,14 +256,13 @@ TASKS = Registry(
         higher_is_better=False,
         score_range=(0, math.inf),
         template="nano-gpt",
-        options=task_options.Sampling,
+        options=task_options.LanguageModel,
         takes="A text file, or a folder of them.",
         models={"main": ("nano-gpt",)},
         data="toy-stories",
         reader="corpus",
         family="tokens",
         predicts_from="prompt",
-        spot_checks=8,
         provides=(
             "single_loss",
             "cross_entropy",

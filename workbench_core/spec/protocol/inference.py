@@ -242,6 +242,8 @@ class PredictionPreview(Model):
     class_names: list[str] = Field(default_factory=list)
     has_more: bool = False
     """Whether there are more predictions than those shown."""
+    continues_prompts: bool = False
+    """Whether each caption's two lines are a prompt and the text that follows it."""
 
 
 @dataclass(frozen=True)

@@ -79,6 +79,7 @@ def preview_predictions(request: PredictionPreviewRequest, progress: Progress) -
         explanation=trained.task.explain_predictions(),
         class_names=trained.classes,
         has_more=len(first_predictions) > request.most,
+        continues_prompts=trained.task.entry.predicts_from == "prompt",
     )
 
 
