@@ -103,6 +103,7 @@ def html_report(path: Path, evaluation: Evaluation | None, evaluation_notes: Seq
         evaluation_notes=evaluation_notes,
         pictures=_last_batch(contents.tables.get("images/batch"), run.classes),
         sentences=_last_sentences(contents.tables.get("images/sentences")),
+        classified=_last_texts(contents.tables.get("images/texts"), run.classes),
         written=_written_samples(contents.tables.get("images/samples")),
         experiment=contents.facts["experiment"],
         is_watched=watched_script(contents.facts) is not None,
@@ -189,6 +190,17 @@ def _last_sentences(table: Table | None) -> list[list[str]]:
     columns = (table["source"], table["output"], table["reference"])
     return [
         [column[row].decode().replace("\t", "") for column in columns]  # Tabs separate the tokens.
+        for row in _rows_of_last_step(table)
+    ]
+
+
+def _last_texts(table: Table | None, classes: Sequence[str]) -> list[tuple[str, str, str]]:
+    """Each text of the last batch, with its label and its prediction."""
+    if not table:
+        return []
+    texts, labels, predictions = table["text"], table["label"], table["prediction"]
+    return [
+        (texts[row].decode(), classes[labels[row]], classes[predictions[row]])
         for row in _rows_of_last_step(table)
     ]
 
