@@ -22,7 +22,7 @@ _CHECK_DIGITS = 8
 class SampleNames:
     """The names of the samples of some sources, in the order in which those are joined.
 
-    An image file is named by its path from the source, a table's row by its line, and any other
+    A file of its own is named by its path from the source, a table's row by its line, and any other
     sample by its position. The names of a second source begin with `2: `, and so on.
     """
 
@@ -88,7 +88,7 @@ class SampleNames:
     def _name_in_source(self, number: int, inner: int) -> str:
         store, source = self._parts[number].store, self._sources[number]
         is_path = os.path.isabs(source)  # noqa: PTH117 - a Path for each sample would be slow
-        if file := store.file(inner):
+        if file := store.own_file(inner):
             return _relative(file, self._folders[number]) if is_path else f"item {inner}"
         place = _PLACE_IN_TABLE.fullmatch(store.name(inner))
         if place is None:

@@ -65,6 +65,7 @@ def data_script(preprocessing: Preprocessing) -> DataScript:
         )
     from_files = lists_files(dataset)
     setup = _FROM_FILES if from_files else join(_FROM_ARRAYS, dataset.targets.script_setup)
+    setup = join(setup, dataset.inputs.script_setup())
     inputs = dataset.inputs.script_batch(plan, preprocessing.scaling, from_files)
     targets = dataset.targets.script_batch
     if dataset.targets.spatial:

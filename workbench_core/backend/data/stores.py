@@ -64,6 +64,13 @@ class Store(ABC):
         """What `read` gives for all the samples, if they are in memory and have this shape."""
         return None
 
+    def lengths(self) -> np.ndarray | None:
+        """Each sample's length without its padding, if samples are rows padded at their ends.
+
+        Batches are then trimmed to their longest sample, and can be grouped by length.
+        """
+        return None
+
     def facts(self, index: int) -> ImageFacts | None:
         """What kind of image a sample is, or None if no `Conversion` applies to it."""
         return None
@@ -78,6 +85,10 @@ class Store(ABC):
     def file(self, index: int) -> str | None:
         """The image file that holds this sample alone, if there is one."""
         return None
+
+    def own_file(self, index: int) -> str | None:
+        """The file of any kind that holds this sample alone, if there is one."""
+        return self.file(index)
 
     def files(self) -> list[Path]:
         """The files of all the samples that have one."""

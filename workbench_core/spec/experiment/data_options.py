@@ -52,7 +52,7 @@ BOX_OPTIONS = (
     "missing_labels",
 )
 TEXT_OPTIONS = ("sentence_columns", "vocabulary", "max_tokens")
-TOKEN_OPTIONS = ("tokenizer", "context", "text_column")
+TOKEN_OPTIONS = ("tokenizer", "context", "text_column", "group_by_length")
 FILE_OPTIONS = ("encoding", "delimiter", "quoted_cells", "sheet")
 FOLDER_OPTIONS = ("layout", "name_pattern")
 ARRAY_OPTIONS = ("array_kind",)
@@ -459,6 +459,13 @@ class DataOptions(Options):
         "The name of the table's column that holds the texts. 'auto' goes by the columns' names "
         "and contents.",
         advanced=True,
+    )
+    group_by_length: bool = option(
+        True,
+        "Put texts of similar length in one batch, so that less time is spent on padding. The "
+        "batches still come in random order.",
+        advanced=True,
+        branch=True,
     )
     quoted_cells: Auto | Literal["yes", "no"] = option(
         "auto",

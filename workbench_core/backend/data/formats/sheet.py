@@ -147,7 +147,7 @@ def _read_text(path: Path, options: DataOptions, progress: Progress, is_new: boo
     if options.delimiter != "auto":
         advice = "Check data.delimiter."
     return replace(
-        _table_in(cells, path, options, is_new, advice),
+        table_in(cells, path, options, is_new, advice),
         delimiter=delimiter,
         layout=f"a table separated by {NAMES.get(delimiter, repr(delimiter))}",
         warnings=encoding_warnings(path, options.encoding),
@@ -160,7 +160,7 @@ def _read_workbook(path: Path, options: DataOptions, progress: Progress, is_new:
 
     found = read_workbook(path, options, progress, any_sheet=is_new)
     advice = f"The sheet '{found.name}' was read; data.sheet names another."
-    sheet = _table_in(found.cells, path, options, is_new, advice)
+    sheet = table_in(found.cells, path, options, is_new, advice)
     return replace(
         sheet,
         decimal="." if found.has_fractions else options.decimal,
@@ -191,7 +191,7 @@ def _read_parquet(path: Path, options: DataOptions, progress: Progress, is_new: 
     )
 
 
-def _table_in(cells: "Cells", path: Path, options: DataOptions, is_new: bool, advice: str) -> Sheet:
+def table_in(cells: "Cells", path: Path, options: DataOptions, is_new: bool, advice: str) -> Sheet:
     """Finds the table's width, and drops a title above it, or notes such as "Exported:,today"."""
     from workbench_core.backend.data.formats.cells import FIRST_ROWS
 

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from workbench_core.backend.data.generated import (
     planes,
+    reviews,
     scenes,
     shifted_garments,
     signals,
@@ -24,6 +25,7 @@ _EDITION = 1
 _WRITERS: dict[str, tuple[Callable[[Path], None], str]] = {
     "friedman": (tables.write_friedman, "friedman.csv"),
     "toy-spanish": (tables.write_spanish, "pairs.tsv"),
+    "toy-reviews": (reviews.write_reviews, "reviews.csv"),
     "fashion-scenes": (scenes.write_scenes, ""),
     "fashion-tags": (tagged_scenes.write_tagged_scenes, "tags.csv"),
     "fashion-jpegs": (scenes.write_jpegs, ""),

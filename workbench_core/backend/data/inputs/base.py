@@ -284,6 +284,10 @@ class Inputs(ABC):
         """For an exported model's metadata: the steps that come before normalising, in order."""
         return {"columns": list(self.columns)}
 
+    def script_setup(self) -> Snippet:
+        """The lines of an exported script that prepare for `script_batch`, given `self.samples`."""
+        return Snippet("")
+
     def script_batch(self, plan: AugmentPlan, scaling: Scaling | None, from_files: bool) -> Snippet:
         """The lines of an exported script that make `inputs` from `samples` and `epoch`.
 

@@ -82,6 +82,7 @@ class Loader(ABC):
             self._target_reader = TargetReader(preprocessing, self.workers, device, self.pinned)
         self._moves_targets_on_gpu = device.type == "cuda" and targets.row_type() is not None
         self._channels_last = layout == torch.channels_last and len(self.dataset.shape) == 3
+        self._lengths = self.dataset.store.lengths()
         self._floats = BufferPool()
         self._write = self.dataset.inputs.batch_writer(preprocessing.scaling, self.empty_inputs(1))
 
@@ -167,6 +168,9 @@ class Loader(ABC):
         if not inputs.is_finished:
             floats = self.empty_inputs(len(samples))
             self.convert(inputs.values, floats, samples, epoch, inputs.done)
+        if self._lengths is not None:  # They are on the host, so this does not wait for a GPU.
+            longest = int(self._lengths[samples].max())
+            floats = floats[:, :longest].clone(memory_format=torch.contiguous_format)
         if targets is None:
             return self.paired(floats, samples, epoch)
         transforms = self._transforms(samples, epoch) if self._moves_targets_on_gpu else []

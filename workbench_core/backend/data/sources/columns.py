@@ -67,7 +67,7 @@ def find_columns(table: Table, options: DataOptions) -> Columns:
     perhaps_path = table.first_named(named.PATH, unclaimed) if path is None else None
     if options.first_rules and path is None:
         path, perhaps_path = perhaps_path, None
-    split = _split_column(table, unclaimed, options)
+    split = split_column(table, unclaimed, options)
     ids = [] if chosen_id is None else [chosen_id]
     ids += named_ids(table, [column for column in unclaimed if column != group], options)
     taken = {path, perhaps_path, split, *ignored, *with_images, *ids}
@@ -137,7 +137,7 @@ def _column_of_images(table: Table, with_images: list[int]) -> int | None:
     return column
 
 
-def _split_column(table: Table, among: list[int], options: DataOptions) -> int | None:
+def split_column(table: Table, among: list[int], options: DataOptions) -> int | None:
     """A column with a name such as `split`, or one of any name that holds only splits' names."""
     column = table.first_named(named.SPLIT, among)
     if column is not None or options.first_rules:

@@ -36,7 +36,7 @@ def read_classes(path: Path, options: DataOptions, progress: Progress) -> Listin
         unlabelled = is_among(names, ("",))
     else:
         names = table.cells(label.columns[0])
-        unlabelled = _has_no_label(names, options)
+        unlabelled = has_no_label(names, options)
     samples = read_samples(table, label.columns, options, progress, unlabelled)
     encoded = pc.dictionary_encode(names.take(samples.rows))
     distinct = ClassLabels.from_names(whole_numbers_plain(encoded.dictionary).to_pylist())
@@ -47,7 +47,7 @@ def read_classes(path: Path, options: DataOptions, progress: Progress) -> Listin
         listing.options_used += ("tag_separator",)
     hint = _other_task(table, label, targets, options)
     if hint is None:
-        listing.warnings += _class_name_warnings(targets.classes, options)
+        listing.warnings += class_name_warnings(targets.classes, options)
     else:
         listing.looks_like, warning = hint
         listing.warnings.append(warning)
@@ -55,7 +55,7 @@ def read_classes(path: Path, options: DataOptions, progress: Progress) -> Listin
     return listing
 
 
-def _has_no_label(cells: pa.Array, options: DataOptions) -> np.ndarray:
+def has_no_label(cells: pa.Array, options: DataOptions) -> np.ndarray:
     unlabelled = is_among(cells, NO_LABEL)
     if options.first_rules:
         return unlabelled
@@ -157,7 +157,7 @@ def _guess_warnings(
         )
 
 
-def _class_name_warnings(classes: list[str], options: DataOptions) -> Iterator[str]:
+def class_name_warnings(classes: list[str], options: DataOptions) -> Iterator[str]:
     """Points out names that differ only in case or spacing, and names that mean "missing"."""
     for first, second in lookalikes(classes)[:_MOST_LOOKALIKES]:
         yield f"'{first}' and '{second}' are separate classes. If they are one, spell them alike."

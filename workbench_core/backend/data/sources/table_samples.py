@@ -52,7 +52,7 @@ class TableSamples:
             self.store,
             self.inputs,
             targets,
-            _splits(table, self.columns.split),
+            splits_in(table, self.columns.split),
             None if group is None else table.cells(group).to_pylist(),
             list(table.problems),
             [*sheet.warnings, *self._id_warnings()],
@@ -185,7 +185,7 @@ def _split_codes(table: Table, column: int) -> np.ndarray:
     return codes[encoded.indices.to_numpy()]
 
 
-def _splits(table: Table, column: int | None) -> np.ndarray:
+def splits_in(table: Table, column: int | None) -> np.ndarray:
     if column is None:
         return np.full(len(table), TRAIN, np.int8)
     splits = _split_codes(table, column)

@@ -1,0 +1,142 @@
+"""Finds the texts to predict: the lines of a file, the files of a folder, or a table's rows."""
+
+import csv
+import io
+from pathlib import Path
+from typing import NamedTuple
+
+from workbench_core.backend.data.formats.folder_tree import walk
+from workbench_core.backend.data.formats.text import encoding_for_new_file, open_text, plain_suffix
+from workbench_core.backend.data.inputs.base import RowId
+from workbench_core.backend.data.problems import BadSample, problem
+from workbench_core.backend.data.sources.column_names import simplified
+from workbench_core.backend.data.sources.texts.folders import (
+    is_text_file,
+    read_text_file,
+    reason_in,
+)
+from workbench_core.backend.data.sources.texts.found import tidied
+from workbench_core.backend.data.sources.texts.kinds_of_file import is_surely_table
+from workbench_core.errors import InputError
+from workbench_core.spec.experiment.data_options import DataOptions
+from workbench_core.spec.protocol.base import Progress
+from workbench_core.spec.protocol.data import SampleProblem
+
+_WANTED = "Name a text file, a folder of them, or a table."
+
+
+class NewText(NamedTuple):
+    """A text to predict."""
+
+    name: str
+    text: str
+    id: RowId | None = None
+
+
+class TrainedOn(NamedTuple):
+    """How the training texts were kept, which says how new ones are likely to be."""
+
+    files: bool = False
+    """Whether each had a file to itself. If not, each line of a text file is a text."""
+    column: str = ""
+    """The name of their column, if they came from a table."""
+
+
+def find_new_texts(
+    path: Path,
+    trained_on: TrainedOn,
+    options: DataOptions,
+    problems: list[SampleProblem],
+    progress: Progress,
+) -> list[NewText]:
+    try:
+        if path.is_dir():
+            files = [path / name for name in walk(path, "", problems) if is_text_file(name)]
+            return _whole_files(files, options, problems)
+        if is_surely_table(path):
+            return _rows(path, trained_on.column, options, problems, progress)
+        path.stat()
+        if not is_text_file(path.name):
+            raise InputError(f"The model takes texts, and {path} holds none. {_WANTED}")
+        if trained_on.files:
+            return _whole_files([path], options, problems)
+        lines = _lines(path, options)
+        if lines and all("\t" in line.text for line in lines):
+            return _rows(path, trained_on.column, options, problems, progress)
+        return lines
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}. {_WANTED}") from None
+
+
+def _whole_files(
+    files: list[Path], options: DataOptions, problems: list[SampleProblem]
+) -> list[NewText]:
+    texts = []
+    for file in files:
+        try:
+            encoding = encoding_for_new_file(file, options.encoding)
+            texts.append(NewText(str(file), read_text_file(file, encoding)))
+        except (BadSample, OSError) as error:
+            problems.append(problem(file, error))
+        except InputError as error:
+            problems.append(problem(file, reason_in(error, file)))
+    return texts
+
+
+def _lines(path: Path, options: DataOptions) -> list[NewText]:
+    with open_text(path, encoding_for_new_file(path, options.encoding), "UTF-8 text") as file:
+        lines = enumerate(map(tidied, file), 1)
+        return [NewText(f"{path}, line {number}", text) for number, text in lines if text]
+
+
+def _rows(
+    path: Path, name: str, options: DataOptions, problems: list[SampleProblem], progress: Progress
+) -> list[NewText]:
+    # Only a table should have to import pyarrow.
+    from workbench_core.backend.data.sources.columns import named_ids
+    from workbench_core.backend.data.sources.texts.columns import TEXT_NAMES, guess_text_column
+    from workbench_core.backend.data.sources.texts.table_files import open_table
+
+    if plain_suffix(path) in (".csv", ".tsv"):
+        # Under a header of one name, a comma or a semicolon is part of the text.
+        with open_text(path, encoding_for_new_file(path, options.encoding), "CSV UTF-8") as file:
+            first_line = file.readline().strip().strip('"')
+            if first_line == name or (
+                first_line.isalpha() and simplified(first_line) in TEXT_NAMES
+            ):
+                return _single_column(path, file.read())
+    options = options.model_copy(update={"text_column": name or "auto"})
+    table = open_table(path, options, progress, is_new=True)
+    problems += table.problems
+    columns = list(range(len(table.names)))
+    ids = named_ids(table, columns, options)
+    if options.id_column != "auto" and (chosen := table.find(options.id_column)) is not None:
+        ids.insert(0, chosen)
+    column = table.find(name) if name and table.has_header else None
+    if len(columns) == 1:
+        column = 0
+    if column is None:
+        try:
+            column, _ = guess_text_column(table, [each for each in columns if each not in ids])
+        except InputError:
+            raise InputError(
+                f"It is not clear which column of {path} holds the texts. Name that column "
+                f"'{name or 'text'}' in a first row."
+            ) from None
+    texts = []
+    for row, text in enumerate(table.cells(column).to_pylist()):
+        row_id = RowId(table.names[ids[0]], table.cell(row, ids[0])) if ids else None
+        texts.append(NewText(table.where(row), tidied(text), row_id))
+    return texts
+
+
+def _single_column(path: Path, below_header: str) -> list[NewText]:
+    rows = csv.reader(
+        io.StringIO(below_header.replace("\0", ""), newline=""), delimiter="\0", strict=True
+    )
+    try:
+        return [NewText(f"{path}, line {rows.line_num + 1}", tidied(row[0])) for row in rows if row]
+    except csv.Error as error:
+        raise InputError(
+            f"{path}, line {rows.line_num + 1}: {error}. Check its quotation marks."
+        ) from None
