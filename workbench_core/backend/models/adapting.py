@@ -21,7 +21,7 @@ def adapt_to_data(built: BuiltModel, request: ModelRequest) -> None:
         _keep_image_size(built, request)
         _adapt_detector_channels(built, request)
     if request.family not in DRAWABLE:
-        _refuse_idle_options(request)
+        refuse_idle_options(request)
         if torch.get_default_device().type != "meta":  # These models need values to run.
             checked_output(built.model, request.sample, request.spec, request.where)
         return
@@ -33,7 +33,8 @@ def adapt_to_data(built: BuiltModel, request: ModelRequest) -> None:
         _adapt_head(built, request, shape[-1] if shape else 1)
 
 
-def _refuse_idle_options(request: ModelRequest) -> None:
+def refuse_idle_options(request: ModelRequest) -> None:
+    """For a model whose inputs and outputs leave nothing to choose."""
     options = request.spec.options
     is_set = {
         "inputs": bool(options.inputs),
@@ -43,7 +44,7 @@ def _refuse_idle_options(request: ModelRequest) -> None:
     for name, given in is_set.items():
         if given:
             key = request.key(name)
-            raise InputError(f"This task fixes what a model takes and returns. Remove {key}.", key)
+            raise InputError(f"What this model takes and returns is fixed. Remove {key}.", key)
 
 
 def _keep_image_size(built: BuiltModel, request: ModelRequest) -> None:

@@ -7,7 +7,7 @@ import torch
 from workbench_core.backend.models.calling import connect_inputs
 from workbench_core.backend.models.layer_context import Shape
 from workbench_core.backend.models.logits import prepare_for_loss
-from workbench_core.backend.models.pretrained import add_file_weights, add_hub_weights
+from workbench_core.backend.models.pretrained import add_file_weights
 from workbench_core.backend.models.providers.base import Provider
 from workbench_core.backend.models.replacing import replace_layers
 from workbench_core.backend.models.request import BuiltModel, ModelRequest, TaskNeeds
@@ -46,7 +46,7 @@ def make_model(
         if not spec.imported:
             connect_inputs(built, request)
         if spec.weights == "hub":
-            add_hub_weights(built, provider.hub_model(request), request, load)
+            provider.add_hub_weights(built, request, load)
             built.plain_lines = provider.plain_hub_lines(built, request)
         elif spec.weights is not None:
             add_file_weights(built, spec.weights, request, load)

@@ -29,7 +29,7 @@ def add_file_weights(built: BuiltModel, path: Path, request: ModelRequest, load:
         chosen = weight_files.with_prefix(state, *_parse_prefix(prefix))
         if not chosen:
             raise _no_such_prefix(state, path, request)
-        _load(built, chosen, str(path), key)
+        load_weights(built, chosen, str(path), key)
     built.choices["pretrained_prefix"] = prefix
     weights = f"read_weights(Path({str(path)!r}))"
     helpers: list[Helper] = [surgery.load_fitting, weight_files.read_weights]
@@ -110,7 +110,7 @@ def add_hub_weights(built: BuiltModel, hub_model: Call, request: ModelRequest, l
     )
     if load:
         key = request.key("pretrained")
-        _load(built, _download(hub_model, request.source, key), "the hub's weights", key)
+        load_weights(built, _download(hub_model, request.source, key), "the hub's weights", key)
 
 
 def _read_file(path: Path, key: str) -> dict[str, Tensor]:
@@ -142,7 +142,8 @@ def _download(hub_model: Call, source: str, key: str) -> dict[str, Tensor]:
         ) from None
 
 
-def _load(built: BuiltModel, state: Mapping[str, Tensor], origin: str, key: str) -> None:
+def load_weights(built: BuiltModel, state: Mapping[str, Tensor], origin: str, key: str) -> None:
+    """Loads the tensors that fit, and reports on all. Raises `InputError` if none fits."""
     report = WeightsReport(**surgery.load_fitting(built.model, state))
     built.pretrained = report
     loaded_layers = {

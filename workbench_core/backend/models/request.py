@@ -31,6 +31,9 @@ class TaskNeeds:
     trains_several_outputs: bool = True
     loss_activation: str = "softmax"
     """What the loss applies to the model's outputs. It is empty unless they are logits."""
+    class_names: tuple[str, ...] = ()
+    details: Mapping[str, Any] = field(default_factory=dict)
+    """What else the data says of itself, such as its tokenizer. See `Schema.details`."""
 
 
 @dataclass(frozen=True)

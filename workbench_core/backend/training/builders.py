@@ -59,6 +59,8 @@ def _make_checked_model(task: Task, name: str, load: bool) -> BuiltModel:
         partial(_fits, task, name),
         task.accepts_several_outputs,
         task.loss_activation(name),
+        tuple(task.schema.classes),
+        task.schema.details,
     )
     seed = task.experiment.seed
     built = make_model(spec, shape, width, seed, key, load, family, task.sizes(), needs)

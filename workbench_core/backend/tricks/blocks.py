@@ -123,8 +123,8 @@ def _is_composite(module: nn.Module) -> bool:
 
 
 def _holds_a_stack(module: nn.Module) -> bool:
-    """Whether it has a list of several blocks, as a transformer's encoder does."""
-    for child in module.children():
+    """Whether it has a list of several blocks at any depth, as a transformer does."""
+    for child in module.modules():
         is_list = isinstance(child, nn.Sequential | nn.ModuleList)
         members = list(child._modules.values())
         if is_list and len(members) > 1 and all(map(_has_children, members)):

@@ -26,6 +26,10 @@ class ProviderEntry(Entry):
     """The pattern as messages show it, such as `timm:NAME`."""
     has_hub: bool = False
     """Whether it can download pretrained weights. A source may name a set of them after a dot."""
+    is_pretrained_by_default: bool = False
+    """Whether every source names a set of weights, so that `pretrained = "auto"` loads them."""
+    takes_folders: bool = False
+    """Whether a model's folder may follow the prefix, which must be the entry's name."""
     runs_user_file: bool = False
     """Whether its sources name the user's own code, which runs only once it is trusted."""
     graph_file: Callable[[str], Path] | None = None
@@ -69,6 +73,16 @@ PROVIDERS = Registry(
         pattern="timm:.*",
         usage="timm:NAME",
         has_hub=True,
+    ),
+    ProviderEntry(
+        "hf",
+        "Hugging Face",
+        f"{_PACKAGE}.hugging_face:HuggingFaceProvider",
+        pattern="hf:.*",
+        usage="hf:NAME",
+        has_hub=True,
+        is_pretrained_by_default=True,
+        takes_folders=True,
     ),
     ProviderEntry(
         "file",
@@ -127,5 +141,8 @@ def has_hub_weights(source: str) -> bool:
 
 
 def names_hub_weights(source: str) -> bool:
-    """Whether the source names a set of weights after a dot, as `timm:resnet18.a1_in1k` does."""
-    return has_hub_weights(source) and "." in source
+    """Whether the source names a set of weights, as `timm:resnet18.a1_in1k` does after its dot."""
+    provider = find_provider(source)
+    if provider is None or not provider.has_hub:
+        return False
+    return provider.is_pretrained_by_default or "." in source

@@ -19,6 +19,7 @@ from workbench_core.spec.catalog.tricks import TRICKS
 from workbench_core.spec.experiment.changes import dotted
 from workbench_core.spec.experiment.experiment import Experiment, format_toml, model_key
 from workbench_core.spec.experiment.model import ALL_OUTPUTS
+from workbench_core.spec.experiment.model_folders import split_folder
 from workbench_core.spec.experiment.table_edits import DEEPEST, TOO_DEEP
 from workbench_core.spec.experiment.watched import refuse_watched
 
@@ -177,11 +178,15 @@ def _make_relative(tree: Any, folder: Path) -> None:
     for key, value in items:
         if key in ("source", "pretrained") and isinstance(value, str):
             tree[key] = _relative(value, folder)
+        elif key == "own_code":
+            tree[key] = {role: _relative(reference, folder) for role, reference in value.items()}
         elif isinstance(value, dict | list) and key != "arguments":
             _make_relative(value, folder)
 
 
 def _relative(source: str, folder: Path) -> str:
+    if parts := split_folder(source):
+        return parts[0] + _relative(parts[1], folder)
     inside = Path(source).is_relative_to(folder)
     return f"./{Path(source).relative_to(folder).as_posix()}" if inside else source
 

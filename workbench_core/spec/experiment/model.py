@@ -19,6 +19,11 @@ from workbench_core.spec.catalog.providers import (
     names_hub_weights,
     provider_of,
 )
+from workbench_core.spec.experiment.model_folders import (
+    classes_in,
+    split_folder,
+    with_absolute_folder,
+)
 from workbench_core.spec.experiment.nodes import INPUT, Node, parse_nodes, walk
 from workbench_core.spec.experiment.user_code import absolute, absolute_reference, split_reference
 
@@ -28,6 +33,8 @@ MODEL_FOR_IDS = "embedding-mlp"
 ALL_OUTPUTS = "all"
 FOR_IMPORTED_MODELS = ("arguments", "output", "one_logit", "batch_norm")
 """The options that a graph does not have."""
+FOR_SAVED_MODELS = ("config", "own_code")
+"""The options of a model that comes with a config.json. They are written down only if set."""
 
 
 class ModelOptions(Options):
@@ -42,7 +49,7 @@ class ModelOptions(Options):
         "auto",
         "The weights to start from: true downloads them, false starts from random weights, and a "
         "path reads a .safetensors, .pth, .ckpt or run file. 'auto' downloads them only if "
-        "the source names weights after a dot, as timm:resnet18.a1_in1k does.",
+        "the source names weights, as hf:NAME and timm:resnet18.a1_in1k do.",
         editor="weights",
     )
     arguments: dict[str, bool | int | float | str] = option(
@@ -86,6 +93,18 @@ class ModelOptions(Options):
         label="BatchNorm",
         advanced=True,
     )
+    config: str = option(
+        "auto",
+        "The text of a Hugging Face model's config.json. 'auto' reads it from the source, and the "
+        "run records it.",
+        editor="none",
+    )
+    own_code: dict[str, str] = option(
+        {},
+        "The classes of a Hugging Face model that has code of its own, as in AutoModelForCausalLM "
+        "= 'file.py:Class'. If it is empty, it is filled in from the folder's config.json.",
+        editor="none",
+    )
 
 
 @dataclass(frozen=True)
@@ -117,6 +136,7 @@ class ModelSpec:
         if node_tables is not None:
             spec = cls(None, parse_nodes(node_tables, f"{where}.nodes", folder), options, replace)
         else:
+            options = _with_folder_resolved(options, folder, where)
             provider = provider_of(options.source, f"{where}.source")
             if provider.runs_user_file:
                 source = absolute_reference(options.source, folder, f"{where}.source")
@@ -136,13 +156,20 @@ class ModelSpec:
                     f"{where}.{key} is for imported models. In a graph, change the nodes.",
                     f"{where}.{key}",
                 )
+        for key in FOR_SAVED_MODELS:
+            is_given = getattr(self.options, key) != getattr(defaults, key)
+            if is_given and not self.provider.takes_folders:
+                raise InputError(
+                    f"{where}.{key} is for Hugging Face models. Remove it.", f"{where}.{key}"
+                )
         if self.options.pretrained_prefix != "auto" and not isinstance(self.weights, Path):
             raise InputError(
                 f"{where}.pretrained_prefix is for weights in a file. Set it to auto.",
                 f"{where}.pretrained_prefix",
             )
         if self.weights == "hub" and not self.provider.has_hub:
-            with_hub = " and ".join(entry.name for entry in PROVIDERS if entry.has_hub)
+            *others, last = (entry.name for entry in PROVIDERS if entry.has_hub)
+            with_hub = f"{', '.join(others)} and {last}"
             raise InputError(
                 f"Only {with_hub} models have weights on a hub. Set {where}.pretrained "
                 "to a file, or to false.",
@@ -157,6 +184,12 @@ class ModelSpec:
     def imported(self) -> bool:
         """Whether code makes the model, so that it has no nodes to edit."""
         return self.source is not None and not self.nodes
+
+    @property
+    def folder(self) -> Path | None:
+        """The folder that holds the model's configuration and weights, if its source names one."""
+        parts = split_folder(self.source or "")
+        return Path(parts[1]) if parts else None
 
     @property
     def weights(self) -> Path | Literal["hub"] | None:
@@ -193,6 +226,7 @@ class ModelSpec:
         """The user's files that building the model runs. The model's own file is the last."""
         nodes = [node for _, node in (*walk(self.nodes), *self.replace)]
         sources = [node.arguments.source for node in nodes if isinstance(node.arguments, Module)]
+        sources += dict.fromkeys(self.options.own_code.values())
         if self.imported and self.provider.runs_user_file:
             sources.append(str(self.source))
         return [reference[0] for reference in map(split_reference, sources) if reference]
@@ -200,6 +234,9 @@ class ModelSpec:
     def to_table(self) -> dict[str, Any]:
         """The TOML table that `parse` reads back as an equal spec."""
         table = self.options.to_table()
+        for key in FOR_SAVED_MODELS:
+            if table[key] == ModelOptions.model_fields[key].default:
+                del table[key]
         if self.imported:
             table["replace"] = {
                 pattern: {"op": node.op, **node.argument_table()} for pattern, node in self.replace
@@ -211,6 +248,18 @@ class ModelSpec:
             del table["source"]
             table["nodes"] = [node.to_table() for node in self.nodes]
         return table
+
+
+def _with_folder_resolved(options: ModelOptions, start: Path | None, where: str) -> ModelOptions:
+    """Makes a model's folder absolute, and names the classes in it that would run."""
+    source = with_absolute_folder(options.source, start, f"{where}.source")
+    own_code = {
+        role: absolute_reference(reference, start, f"{where}.own_code")
+        for role, reference in options.own_code.items()
+    }
+    if not own_code and options.config == "auto" and (parts := split_folder(source)):
+        own_code = classes_in(Path(parts[1]))
+    return options.model_copy(update={"source": source, "own_code": own_code})
 
 
 def _embedding_counts(nodes: tuple[Node, ...]) -> Iterator[int]:

@@ -17,7 +17,7 @@ TOO_DEEP = f"A key is nested more than {DEEPEST} deep, and no setting is. Remove
 
 _SCALARS = (str, int, float, bool)
 _MERGED_SECTIONS = ("data", "train", "task_options", "models")
-_KEYS_OF_ONE_MODEL = ("source", "nodes", "replace", "arguments")
+_KEYS_OF_ONE_MODEL = ("source", "nodes", "replace", "arguments", "config", "own_code")
 _NODE_BY_ID = re.compile(r"(model|models\.\w+)\.nodes\.(\D.*)")
 """A key that names a node by its id. One that gives its place in the list starts with a digit."""
 

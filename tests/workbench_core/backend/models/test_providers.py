@@ -45,7 +45,8 @@ def in_its_tier(classifier):
 def test_each_entry_agrees_with_its_provider(entry):
     provider = entry.load()()
     defines_hub_model = type(provider).hub_model is not Provider.hub_model
-    assert defines_hub_model == entry.has_hub
+    loads_weights_itself = type(provider).add_hub_weights is not Provider.add_hub_weights
+    assert (defines_hub_model or loads_weights_itself) == entry.has_hub
     assert all(entry.recognises(source) for source in provider.list_models("scores"))
     for name in entry.names():
         spec = ModelSpec.parse({"source": name}, "model")
@@ -179,7 +180,7 @@ def test_a_users_model_is_adapted_and_says_why_channels_last_is_off(fit, user_fi
         ({"source": "timm:resnet18.a1_in1kk"}, "Did you mean 'resnet18.a1_in1k'"),
         ({"source": "torchvision:alexnet"}, "cannot take 3x8x8.*image_size"),
         ({"source": "seq2seq"}, "does not suit this task"),
-        ({"source": "mlp", "pretrained": True}, "Only torchvision and timm models"),
+        ({"source": "mlp", "pretrained": True}, "Only torchvision, timm and hf models"),
     ],
 )
 def test_a_wrong_import_is_refused_with_advice(build, table, message):

@@ -8,6 +8,7 @@ from workbench_core.backend.data.expected_inputs import ExpectedInputs, inputs_o
 from workbench_core.backend.data.text.tokenizers import tokenizer_of_run
 from workbench_core.backend.models.adapting import adapt_to_data
 from workbench_core.backend.models.call import Call
+from workbench_core.backend.models.pretrained import add_hub_weights
 from workbench_core.backend.models.request import BuiltModel, ModelRequest, blaming
 from workbench_core.errors import InputError
 from workbench_core.spec.catalog.providers import names_hub_weights
@@ -69,6 +70,13 @@ class Provider(ABC):
         with. `build` has already accepted the request.
         """
         raise NotImplementedError(f"{type(self).__name__} must define hub_model().")
+
+    def add_hub_weights(self, built: BuiltModel, request: ModelRequest, load: bool) -> None:
+        """Adds the script's lines that load the hub's weights. With `load`, also loads them now.
+
+        Override it instead of `hub_model` if the weights need more than to be copied over.
+        """
+        add_hub_weights(built, self.hub_model(request), request, load)
 
     def plain_hub_lines(self, built: BuiltModel, request: ModelRequest) -> dict[str, Snippet]:
         """The `plain_lines` of a model that has just been given the hub's weights.

@@ -1,0 +1,1 @@
+"""Models of the transformers library. It is an extra, so it is imported only where it is used."""

@@ -1,0 +1,93 @@
+"""Refuses text that a model cannot read rightly, and a model that breaks its task's contract."""
+
+from typing import Any
+
+import torch
+from torch import nn
+
+from workbench_core.backend.data.text import hugging_face
+from workbench_core.backend.data.text.tokenizers import restore_tokenizer
+from workbench_core.backend.models.hugging_face.wrappers import HuggingFaceModel
+from workbench_core.backend.models.request import BuiltModel, ModelRequest
+from workbench_core.errors import InputError
+
+_TOLERANCE = 1e-3
+"""The share of the largest logit by which rounding may move one."""
+
+
+def check_context(model: Any, request: ModelRequest) -> None:
+    limit = getattr(model.config.get_text_config(), "max_position_embeddings", None)
+    if not isinstance(limit, int) or limit <= 0:
+        return
+    for path, layer in model.named_modules():
+        is_positions = path.endswith("position_embeddings") and isinstance(layer, nn.Embedding)
+        if is_positions and layer.padding_idx is not None:  # RoBERTa counts from after it.
+            limit -= layer.padding_idx + 1
+    context = request.task.details["context"]
+    if context > limit:
+        raise InputError(
+            f"{request.source} reads at most {limit:,} tokens at once, and data.context is "
+            f"{context:,}. Set it to {limit} or less.",
+            "data.context",
+        )
+
+
+def check_vocabulary_size(model: Any, request: ModelRequest) -> None:
+    rows = model.get_input_embeddings().weight.shape[0]
+    size = request.task.details["vocabulary_size"]
+    if size > rows:
+        raise InputError(
+            f"The tokenizer has {size:,} tokens, and {request.source} knows only {rows:,}. Choose "
+            "the tokenizer that the model was trained with.",
+            "data.tokenizer",
+        )
+
+
+def check_tokenizer(built: BuiltModel, request: ModelRequest) -> None:
+    """Pretrained weights mean nothing unless each id stands for the token that it did for them."""
+    used = restore_tokenizer(request.task.details)
+    try:
+        own = hugging_face.load(request.source)
+    except InputError:
+        built.warnings.append(
+            f"{request.source} comes with no tokenizer, so nothing shows that data.tokenizer is "
+            "the one that it was trained with."
+        )
+        return
+    if used.digest == own.digest:
+        return
+    if used.size < own.size or any(
+        used.token_text(i) != own.token_text(i) for i in range(own.size)
+    ):
+        raise InputError(
+            f"data.tokenizer gives other ids than {request.source} was trained with. Set it to "
+            f"auto, or set {request.key('pretrained')} to false to train from random weights.",
+            "data.tokenizer",
+        )
+
+
+def check_contract(model: HuggingFaceModel, request: ModelRequest) -> None:
+    """Tries a few tokens, since a configuration does not always say how a model attends."""
+    details = request.task.details
+    middle = details["vocabulary_size"] // 2  # Special tokens tend to lie at the two ends.
+    ordinary = range(middle, details["vocabulary_size"])[:3]
+    tokens = [token for token in ordinary if token != details["padding_id"]]
+    if len(tokens) < 2 or details["context"] < 3:
+        return
+    first, second = tokens[:2]
+    with torch.no_grad():
+        model.eval()
+        if request.family == "tokens":
+            expected, found = model(torch.tensor([[first, first], [first, second]]))[:, 0]
+            problem = "lets a token see later ones, so it would copy what it must predict"
+        else:
+            expected = model(torch.tensor([[first, second]]))
+            found = model(torch.tensor([[first, second, details["padding_id"]]]))
+            problem = (
+                "answers differently once a text is padded, so batches would change its scores"
+            )
+        model.train()
+    if (expected - found).abs().max() > _TOLERANCE * expected.abs().max():
+        raise InputError(
+            f"{request.source} {problem}. Choose another model.", request.key("source")
+        )
