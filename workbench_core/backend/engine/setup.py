@@ -33,7 +33,7 @@ from workbench_core.backend.models.request import BuiltModel
 from workbench_core.backend.optim.constructors import constructor_of
 from workbench_core.backend.optim.evaluation_weights import norm_batches
 from workbench_core.backend.optim.factory import make_optimizer, parameter_groups
-from workbench_core.backend.probes.eager_pass import evaluating, leaving_no_trace
+from workbench_core.backend.probes.eager_pass import leaving_no_trace
 from workbench_core.backend.tasks.base import Task
 from workbench_core.backend.training.builders import make_models, make_task, make_train_state
 from workbench_core.backend.training.ranks import Ranks
@@ -117,7 +117,9 @@ def assemble(
     _warn_of_models(built_models, task, sink)
     _warn_of_adapted_live_models(built_models, experiment, sink)
     state = make_train_state(task, built_models, device)
-    for warning in task.warnings() + task.check_models(state.models):
+    with leaving_no_trace(state.models.values(), torch.device("cpu")), torch.no_grad():
+        model_warnings = task.check_models(state.models)
+    for warning in task.warnings() + model_warnings:
         sink.warn(warning)
     state.ranks = ranks
     state.sample_order = partial(epoch_order, dataset.train, experiment.seed)
@@ -274,10 +276,6 @@ def _warn_of_models(built_models: dict[str, BuiltModel], task: Task, sink: Recor
             sink.warn(built.advice.message)
         for warning in built.warnings:
             sink.warn(warning)
-        models = [built.model]
-        with leaving_no_trace(models, torch.device("cpu")), evaluating(models), torch.no_grad():
-            for warning in task.try_model(name, built.model):
-                sink.warn(warning)
         if built.pretrained and (built.pretrained.missing or built.pretrained.unexpected):
             sink.warn(built.pretrained.describe())
         if task.experiment.models[name].weights == "hub" and not_normalised:

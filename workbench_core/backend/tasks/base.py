@@ -278,16 +278,15 @@ class Task(ABC):
         """The editor's fix for a graph whose `last` node puts out the wrong `shape`."""
         return None
 
-    def try_model(self, name: str, model: nn.Module) -> list[str]:
-        """Warnings from running the model before it trains. It is on the CPU, in eval mode."""
-        return []
-
     def token_mask(self, inputs: Any) -> Tensor | None:
         """Batch x length, and False at padding. It is None unless the inputs are padded ids."""
         return None
 
     def check_models(self, models: Mapping[str, nn.Module]) -> list[str]:
-        """Tries the models before they train. It returns warnings, or raises `InputError`."""
+        """Tries the models before they train. It returns warnings, or raises `InputError`.
+
+        They are on the CPU. Their modes and the random generators are restored afterwards.
+        """
         return []
 
     # Training.

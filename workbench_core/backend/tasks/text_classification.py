@@ -1,5 +1,6 @@
 """Text classification: one class for each text, trained with cross-entropy."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 from functools import cached_property
 from typing import Any
@@ -77,9 +78,12 @@ class TextClassification(Classification):
         # The usual fix flattens a sequence, which would tie the model to one length.
         return super().head_for(model, shape, last) if len(shape) == 1 else None
 
-    def try_model(self, name: str, model: nn.Module) -> list[str]:
+    def check_models(self, models: Mapping[str, nn.Module]) -> list[str]:
         """Tries two texts with and without padding."""
-        padded = self.example(name)[0][:, :_TRIAL_LENGTH].clone()
+        model = models["main"]
+        for module in model.modules():
+            module.training = False
+        padded = self.example("main")[0][:, :_TRIAL_LENGTH].clone()
         length = max(padded.shape[1] // 2, 1)
         padded[:, length:] = self.padding_id
         try:
