@@ -34,7 +34,7 @@ def sees_later_tokens(model: nn.Module, vocabulary_size: int, context: int, trai
         # Both passes start from the same random state, so dropout drops the same values in both.
         with leaving_no_trace([model], inputs.device), torch.no_grad():
             for module in model.modules():
-                module.training = training and module.training
+                module.training = training
             logits = functional_call(model, weights | buffers, (inputs,))
         return logits[is_kept].float().nan_to_num(0, 0, 0)
 
