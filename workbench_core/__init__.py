@@ -12,11 +12,13 @@ if TYPE_CHECKING:
     from workbench_core.api.explaining import explain, feature_importance
     from workbench_core.api.inference import evaluate, predict
     from workbench_core.api.labels import duplicates, suspects
+    from workbench_core.api.reproducing import reproduce
     from workbench_core.api.results.evaluation import Evaluation
     from workbench_core.api.results.explaining import FeatureImportance, HeatMap
     from workbench_core.api.results.folds import CrossValidation
     from workbench_core.api.results.labels import Duplicates, Suspects
     from workbench_core.api.results.predictions import Predictions
+    from workbench_core.api.results.reproduction import Reproduction
     from workbench_core.api.results.sweeps import Sweep
     from workbench_core.api.results.tally import Tally
     from workbench_core.api.results.verdicts import Ablation, Verdict
@@ -43,6 +45,7 @@ __all__ = [
     "HeatMap",
     "InputError",
     "Predictions",
+    "Reproduction",
     "Run",
     "RunFailed",
     "Stopped",
@@ -65,6 +68,7 @@ __all__ = [
     "open_run",
     "open_study",
     "predict",
+    "reproduce",
     "resume",
     "resume_study",
     "suspects",
@@ -87,6 +91,7 @@ _MODULES = {
     "FeatureImportance": "api.results.explaining",
     "HeatMap": "api.results.explaining",
     "Predictions": "api.results.predictions",
+    "Reproduction": "api.results.reproduction",
     "Run": "api.run",
     "Stopped": "api.calls",
     "Suspects": "api.results.labels",
@@ -107,6 +112,7 @@ _MODULES = {
     "open_run": "api.run",
     "open_study": "api.saved_studies",
     "predict": "api.inference",
+    "reproduce": "api.reproducing",
     "resume": "api.training",
     "resume_study": "api.saved_studies",
     "suspects": "api.labels",

@@ -2,16 +2,19 @@
 
 import random
 import socket
+import string
 import sys
 
 import numpy as np
 import pytest
 
-from workbench_core import open_run
+from workbench_core import open_run, reproduce
 from workbench_core.backend.data.generated import generated
+from workbench_core.backend.models.shapes import infer_shapes
 from workbench_core.backend.service.dispatch import handle
 from workbench_core.errors import InputError
 from workbench_core.spec.catalog.published import PUBLICATIONS
+from workbench_core.spec.catalog.schedules import Curve
 from workbench_core.spec.protocol.base import ignore_progress
 from workbench_core.spec.protocol.models import ParameterCountRequest
 from workbench_core.studies.reproduction import experiments_for
@@ -70,11 +73,55 @@ def test_a_shortened_reproduction_reports_the_runs_that_it_keeps(cli, generated_
 
 @pytest.mark.slow
 def test_the_list_and_wrong_names_train_nothing(cli, home):
-    [listed] = cli("reproduce", "--list", "--json").json()
+    listed, gpt = cli("reproduce", "--list", "--json").json()
+    assert gpt["name"] == "nano-gpt"
     assert listed["name"] == "mnist1d" and listed["models"] == list(PARAMETERS)
     assert "Did you mean 'mnist1d'" in cli("reproduce", "mnist-1d").wait(2).err
     assert "Did you mean 'gru'" in cli("reproduce", "--only", "GRU").wait(2).err
     assert not (home / "runs").exists()
+
+
+@pytest.fixture
+def text(tmp_path):
+    """A text with 65 different characters, as Tiny Shakespeare has."""
+    file = tmp_path / "input.txt"
+    file.write_text((string.ascii_letters + string.digits + " .\n") * 40)
+    return file
+
+
+def test_the_gpt_has_nanogpts_weights_and_learning_rates(text):
+    publication = PUBLICATIONS["nano-gpt"]
+    [experiment] = experiments_for(publication, publication.models[0], 1, {}, text)
+    sizes = {"vocabulary_size": 65, "context": experiment.data.context}
+    placed = infer_shapes(experiment.models["main"].nodes, (64,), 65, sizes=sizes)
+    assert sum(node.parameters for node in placed.values()) == 804_096
+    curve = Curve(experiment.tricks["schedule"], experiment.train.steps)
+    rates = [experiment.train.lr * curve.factor(done) for done in (0, 100, 1050, 2000)]
+    assert rates == pytest.approx([1e-3 / 101, 1e-3, 5.5e-4, 1e-4])
+
+
+def test_a_result_says_which_data_it_needs(tmp_path, home):
+    with pytest.raises(InputError, match=r"needs Tiny Shakespeare\. Download it from https"):
+        reproduce("nano-gpt")
+    with pytest.raises(InputError, match="is not a file"):
+        reproduce("nano-gpt", data=tmp_path)
+    with pytest.raises(InputError, match="brings its own data"):
+        reproduce("mnist1d", data=tmp_path)
+    assert not (home / "runs").exists()
+
+
+@pytest.mark.slow
+def test_python_reproduces_the_gpt_and_warns_of_another_text(text, tmp_path):
+    short = {"train.steps": 2, "train.threads": 1}
+    with pytest.warns(UserWarning, match="differs from Tiny Shakespeare"):
+        result = reproduce("nano-gpt", short, data=text, progress=False)
+    [model] = result.models
+    run = open_run(model.runs[0])
+    assert model.ours == run.metrics["val/loss"] and model.parameters == 804_096 + 128
+    assert all(trick["effective"] == trick["requested"] for trick in run.tricks.values())
+    assert "1.88" in repr(result) and "differs from" in result._repr_html_()
+    assert result.to_json()["changes"] == short
+    assert "1.88" in result.save(tmp_path / "result.csv").read_text()
 
 
 @pytest.mark.exhaustive

@@ -2,7 +2,7 @@
 
 from workbench_core.backend.tricks.base import Code, ShortCode
 from workbench_core.spec.catalog.schedules import Curve, cosine_between, linear_fall, one_cycle
-from workbench_core.spec.catalog.snippets import Snippet
+from workbench_core.spec.catalog.snippets import Helper, Snippet
 from workbench_core.spec.catalog.trick_options import Schedule
 
 _IMPORTS = ("from torch.optim import lr_scheduler",)
@@ -26,7 +26,11 @@ def schedule_code(options: Schedule, fewest_steps: int) -> Code:
         arguments = f"factor={options.gamma}, patience={options.patience}, eps=0"
         lines.append(f"plateau = lr_scheduler.ReduceLROnPlateau(optimizer, {arguments})")
         code["after_validation"] = Snippet('plateau.step(scores["loss"])', scores=("loss",))
-    helpers = (linear_fall,) if options.kind in ("linear", "wsd") else ()
+    helpers: tuple[Helper, ...] = ()
+    if options.kind in ("linear", "wsd"):
+        helpers = (linear_fall,)
+    elif options.kind == "cosine" and options.final:
+        helpers = (cosine_between,)
     code["setup"] = Snippet("\n".join(lines), imports=_IMPORTS, helpers=helpers)
     return code
 
@@ -85,6 +89,9 @@ def _per_step_scheduler(options: Schedule, warmup: float) -> list[str]:
 def _main_scheduler(options: Schedule, steps: str) -> list[str]:
     """The scheduler after the warm-up. `steps` names the variable that holds its length."""
     gamma = options.gamma
+    if options.kind == "cosine" and options.final:  # torch's has one lowest rate for all groups.
+        factor = f"lambda done: cosine_between(1, {options.final}, done / {steps})"
+        return [f"scheduler = lr_scheduler.LambdaLR(optimizer, {factor})"]
     if options.kind == "cosine":
         return [f"scheduler = lr_scheduler.CosineAnnealingLR(optimizer, {steps})"]
     if options.kind in ("linear", "wsd"):

@@ -60,7 +60,7 @@ class Curve:
             return (done + 1) / (self.warmup + 1) * gamma**drops
         done -= self.warmup
         if kind == "cosine":
-            return cosine_between(1, 0, done / self.rest)
+            return cosine_between(1, self.options.final, done / self.rest)
         if kind in ("linear", "wsd"):
             falling = min(max(round(self.decay_fraction * self.total), 1), self.rest)
             return linear_fall(done, self.rest, falling, self.options.final)

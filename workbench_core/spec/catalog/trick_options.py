@@ -193,11 +193,11 @@ class Schedule(Options):
     )
     final: float = option(
         0.0,
-        "The rate that the line ends at, as a fraction of the highest.",
+        "The rate that the fall ends at, as a fraction of the highest.",
         label="Final fraction",
         low=0,
         high=0.999,
-        when=("kind", "linear", "wsd"),
+        when=("kind", "cosine", "linear", "wsd"),
     )
     gamma: float = option(
         0.1,

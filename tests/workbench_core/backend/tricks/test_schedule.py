@@ -10,6 +10,7 @@ from torch.optim import lr_scheduler
 from tests.support.runs import assert_same_run
 from workbench_core import open_run
 from workbench_core.backend.engine.session import Session
+from workbench_core.backend.tricks.schedule_code import schedule_code
 from workbench_core.spec.catalog.schedules import Curve
 from workbench_core.spec.catalog.trick_options import Schedule
 from workbench_core.store.checkpoints import list_checkpoints
@@ -49,6 +50,25 @@ def test_the_linear_kinds_are_straight_lines_between_their_corners(total, warmup
         curve = Curve(Schedule(kind=kind, warmup=warmup, decay=0.3, final=final), total)
         expected = np.interp(range(total), [-1, rising, fall_starts, total], [0, 1, 1, final])
         np.testing.assert_allclose([curve.factor(done) for done in range(total)], expected)
+
+
+def test_a_cosine_and_its_code_fall_to_the_final_fraction():
+    options = Schedule(kind="cosine", warmup=0.25, final=0.1)
+    curve = Curve(options, 40)
+    reference, optimizer = (torch.optim.SGD([torch.zeros(1)], lr=1) for _ in range(2))
+    annealing = lr_scheduler.CosineAnnealingLR(reference, 30, eta_min=0.1)
+    setup = schedule_code(options, 40)["setup"]
+    script = {"optimizer": optimizer, "total_steps": 40, "lr_scheduler": lr_scheduler}
+    script |= {helper.__name__: helper for helper in setup.helpers}
+    exec(setup.lines, script)
+    for done in range(40):
+        assert curve.factor(done) == pytest.approx(optimizer.param_groups[0]["lr"])
+        optimizer.step()
+        script["scheduler"].step()
+        if done >= 10:
+            assert curve.factor(done) == pytest.approx(reference.param_groups[0]["lr"])
+            reference.step()
+            annealing.step()
 
 
 def test_one_cycle_matches_onecyclelr(fit):
