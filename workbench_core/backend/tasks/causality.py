@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 from torch.func import functional_call
 
-from workbench_core.backend.probes.eager_pass import leaving_no_trace
+from workbench_core.backend.data.seeding import restoring_generators
 
 _MOST_TOKENS = 16
 _ROUNDING = 1e-4
@@ -19,7 +19,7 @@ _SPREAD_IN_PLACE_OF_ZERO = 0.1
 def sees_later_tokens(model: nn.Module, vocabulary_size: int, context: int, training: bool) -> bool:
     """Changes the ends of some made-up texts, and looks whether the outputs before them change.
 
-    The model must be on the CPU. Neither it nor any random generator is changed.
+    The model must be on the CPU. It is left in the mode that `training` names.
     """
     generator = torch.Generator().manual_seed(0)
     length = min(context, _MOST_TOKENS)
@@ -27,14 +27,14 @@ def sees_later_tokens(model: nn.Module, vocabulary_size: int, context: int, trai
     is_kept = torch.arange(length) < cuts[:, None]
     ids = torch.randint(vocabulary_size, is_kept.shape, generator=generator)
     changed_ids = ids.where(is_kept, (ids + 1) % vocabulary_size)
+    for module in model.modules():
+        module.training = training
     weights = _without_zero_weights(model, generator)
 
     def kept_logits(inputs: Tensor) -> Tensor:
         buffers = {name: buffer.clone() for name, buffer in model.named_buffers()}
         # Both passes start from the same random state, so dropout drops the same values in both.
-        with leaving_no_trace([model], inputs.device), torch.no_grad():
-            for module in model.modules():
-                module.training = training
+        with restoring_generators(), torch.no_grad():
             logits = functional_call(model, weights | buffers, (inputs,))
         return logits[is_kept].float().nan_to_num(0, 0, 0)
 

@@ -138,8 +138,9 @@ class LanguageModel(Task):
         head: NodeTable = {"op": "linear", "id": "head", "out_features": "outputs"}
         return AppendLayers("Add a linear head", [head])
 
-    def try_model(self, name: str, model: nn.Module) -> list[str]:
+    def check_models(self, models: Mapping[str, nn.Module]) -> list[str]:
         """Refuses a model that sees later tokens, since its loss would mean nothing."""
+        model = models["main"]
         if self._sees_later_tokens(model, training=False):
             fault = (
                 "The model sees later tokens, so it can copy the answer, and its loss says "
