@@ -48,7 +48,17 @@ def _check_packages() -> Check:
     except metadata.PackageNotFoundError as error:
         return Check("packages", "failed", f"{error.name} is not installed.", _REINSTALL)
     # PySide6 is published under several names, but each comes with shiboken6 of the same version.
-    return Check("packages", "ok", found.replace("shiboken6", "PySide6"))
+    found = found.replace("shiboken6", "PySide6")
+    return Check("packages", "ok", f"{found}. {_describe_hugging_face()}")
+
+
+def _describe_hugging_face() -> str:
+    names = ("transformers", "tokenizers", "peft")
+    try:
+        found = ", ".join(f"{name} {metadata.version(name)}" for name in names)
+    except metadata.PackageNotFoundError as error:
+        return f"Hugging Face models need the 'hf' extra: {error.name} is not installed."
+    return f"For Hugging Face models: {found}."
 
 
 class _TorchChecks:

@@ -20,6 +20,7 @@ from workbench_core.spec.catalog import bundled
 from workbench_core.spec.experiment.experiment import dump_toml
 from workbench_core.spec.experiment.files import MAX_BYTES, decode, parse_toml
 from workbench_core.spec.experiment.formatting import describe_bytes
+from workbench_core.spec.experiment.model_folders import files_in, split_folder
 from workbench_core.spec.experiment.user_code import neighbours, split_reference
 from workbench_core.spec.protocol.data import DataFilesRequest
 from workbench_core.store.outputs import creating
@@ -112,6 +113,10 @@ def files_needed(lesson: Lesson) -> list[Path]:
     with closing(Service()) as service:
         for experiment in with_own_data.values():
             files.update(service.ask(DataFilesRequest(experiment)))
+    for experiment in lesson.experiments:
+        for model in experiment.models.values():
+            if model.folder is not None:
+                files.update(files_in(model.folder))
     for python_file in lesson.python_files():
         files.update(neighbours(python_file))
     return sorted(files)
@@ -171,6 +176,8 @@ def _map_paths(tree: Any, change: Callable[[Path], str], key: str = "") -> Any:
     Those paths are absolute, which tells them from bundled names. A model's `arguments` are the
     user's own keys, so they are left alone.
     """
+    if isinstance(tree, dict) and key == "own_code":
+        return {role: _map_paths(reference, change, "source") for role, reference in tree.items()}
     if isinstance(tree, dict):
         return {
             name: value if name == "arguments" else _map_paths(value, change, name)
@@ -178,6 +185,9 @@ def _map_paths(tree: Any, change: Callable[[Path], str], key: str = "") -> Any:
         }
     if isinstance(tree, list):
         return [_map_paths(each, change, key) for each in tree]
+    if key in _PATH_KEYS and isinstance(tree, str) and (parts := split_folder(tree)):
+        prefix, folder = parts
+        return f"{prefix}./{change(Path(folder))}"
     if key in _PATH_KEYS and isinstance(tree, str) and Path(tree).is_absolute():
         file, name = split_reference(tree) or (Path(tree), "")
         return f"{change(file)}:{name}" if name else change(file)

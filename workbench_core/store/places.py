@@ -17,6 +17,7 @@ from workbench_core.spec.catalog.trick_queries import run_options
 from workbench_core.spec.experiment.experiment import Experiment, format_toml
 from workbench_core.spec.experiment.files import experiment_of, parse_toml
 from workbench_core.spec.experiment.host_paths import is_on_host
+from workbench_core.spec.experiment.model_folders import split_folder
 from workbench_core.spec.experiment.own_code.choices import choice_for
 from workbench_core.spec.experiment.own_code.copies import original_of, write_copy
 from workbench_core.spec.experiment.own_code.references import absolute
@@ -152,6 +153,11 @@ class Places:
             if file not in self.sources:
                 moves[file] = self._python_file(file) or file
         models = (self._table.get("model", {}), *self._table.get("models", {}).values())
+        for model in models:
+            if parts := split_folder(model.get("source", "")):
+                prefix, folder = parts
+                if not _exists(folder):
+                    moves[model["source"]] = prefix + (self._moved_along(folder) or folder)
         named_files = [model.get("pretrained") for model in models]
         named_files.append(self._table["data"].get("corrections"))
         for trick, option in run_options():

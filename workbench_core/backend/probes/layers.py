@@ -47,6 +47,10 @@ def _head_of(name: str, model: nn.Module) -> list[str]:
             head.append(in_node[-1])
         if head:
             return head
+    if paths := getattr(model, "head_paths", None):  # A model may say so itself.
+        starts = tuple(f"{prefix}{path}." for path in paths)
+        if head := [layer for layer in layers if f"{layer}.".startswith(starts)]:
+            return head
     outside_backbone = [layer for layer in layers if not layer.startswith(f"{prefix}backbone.")]
     if 0 < len(outside_backbone) < len(layers):
         return outside_backbone

@@ -28,6 +28,7 @@ from workbench_core.spec.experiment.corrections import read_corrections
 from workbench_core.spec.experiment.experiment import Experiment
 from workbench_core.spec.experiment.host_paths import ON_HOST, is_on_host
 from workbench_core.spec.experiment.live_sources import live_sources
+from workbench_core.spec.experiment.model_folders import files_in
 from workbench_core.spec.experiment.own_code.copies import original_of, text_of
 from workbench_core.spec.experiment.own_code.modules import is_library
 from workbench_core.spec.protocol.base import ReplyT, Request
@@ -95,6 +96,8 @@ class Stager:
             # A file that is gone is left to the host, since a resumed run does not need it.
             if isinstance(model.weights, Path) and model.weights.exists():
                 self._stage_weights(model.weights, moves)
+            if model.folder is not None and files_in(model.folder):
+                self._stage_model_folder(str(model.source), model.folder, moves)
         for run in filter(Path.exists, experiment.earlier_runs()):
             self._stage_weights(run, moves)
         if corrections := experiment.data.corrections_file:
@@ -125,6 +128,11 @@ class Stager:
         if unsealed := self._copy([file], parcel, "the weights", moves):
             self._connection.call(Seal(folder=unsealed), Done)
         moves.add(str(weights), moves.to_host[str(file)])
+
+    def _stage_model_folder(self, source: str, folder: Path, moves: Moves) -> None:
+        if unsealed := self._copy([folder], Parcel.of(files_in(folder)), "the model", moves):
+            self._connection.call(Seal(folder=unsealed), Done)
+        moves.add(source, source.removesuffix(str(folder)) + moves.to_host[str(folder)])
 
     def _stage_data(self, experiment: Experiment, moves: Moves) -> None:
         sources = experiment.data.sources

@@ -12,6 +12,7 @@ from pathlib import Path
 from workbench_core.locations import PACKAGE, resource, user_folder
 from workbench_core.spec.experiment import user_code
 from workbench_core.spec.experiment.experiment import Experiment
+from workbench_core.spec.experiment.model_folders import files_in
 from workbench_core.spec.protocol.base import Model
 from workbench_core.spec.protocol.whole_runs import DataIdentity, Hardware
 
@@ -132,6 +133,8 @@ def _users_files(experiment: Experiment) -> Iterator[Path]:
     for model in experiment.models.values():
         if isinstance(model.weights, Path):
             yield model.weights
+        if model.folder is not None:
+            yield from files_in(model.folder)
     yield from experiment.earlier_runs()
     if corrections := experiment.data.corrections_file:
         yield corrections

@@ -52,7 +52,7 @@ class Survey:
             on_host = {"host": self._host, "host_software": self._software}
             hardware = hardware.model_copy(update=on_host)
         fingerprint = self.data(experiment).fingerprint
-        weights = [model.weights for model in experiment.models.values()]
+        weights = [(model.weights, model.folder) for model in experiment.models.values()]
         files = (experiment.python_files(), weights, experiment.earlier_runs())
         key = repr((fingerprint, hardware, files, experiment.data.corrections_file))
         if key not in self._origins:

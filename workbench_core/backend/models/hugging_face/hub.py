@@ -32,6 +32,7 @@ def quiet() -> Iterator[None]:
     """Keeps the logs, warnings and progress bars of transformers and the hub from the user."""
     # Otherwise transformers asks the hub, from a thread, to convert a model's pickled weights.
     os.environ.setdefault("DISABLE_SAFETENSORS_CONVERSION", "1")
+    os.environ.setdefault("USE_HUB_KERNELS", "NO")  # Some models would download compiled code.
     from transformers.utils import logging as transformers_logging
 
     had_bars = transformers_logging.is_progress_bar_enabled()

@@ -24,6 +24,7 @@ def pretrained_weights(
         weights_only=True,
         trust_remote_code=False,
         attn_implementation="eager",  # A configuration may name a kernel to download instead.
+        experts_implementation="eager",
         local_files_only=local_files_only,
         output_loading_info=True,
     )
@@ -46,6 +47,23 @@ def layers_above_base(model: Any) -> list[str]:
         for path, layer in model.named_modules()
         if layer not in in_base and list(layer.parameters(recurse=False))
     ]
+
+
+def layers_to_fine_tune(model: Any) -> list[str]:
+    """The paths of the layers that go on training when the rest is frozen."""
+    paths = layers_above_base(model) if model.base_model is not model else []
+    in_base = set(model.base_model.parameters())
+    if all(
+        weight in in_base for path in paths for weight in model.get_submodule(path).parameters()
+    ):
+        # The head is tied to the embedding, and freezes with it. The layer before it is left.
+        others = [
+            path
+            for path, layer in model.named_modules()
+            if path not in paths and list(layer.parameters(recurse=False))
+        ]
+        return [others[-1], *paths]
+    return paths
 
 
 def head_layers(model: Any) -> list[str]:

@@ -27,6 +27,7 @@ from workbench_core.backend.models.hugging_face.preprocessing import (
 from workbench_core.backend.models.hugging_face.weights import (
     head_layers,
     layers_above_base,
+    layers_to_fine_tune,
     pretrained_weights,
 )
 from workbench_core.backend.models.pretrained import load_weights
@@ -143,7 +144,9 @@ def _wrapped_model(
         constants={"MODEL_CONFIG": settings},
         includes=(architecture.class_code, wrapper.callee()),
     )
-    return BuiltModel(wrapper.constructor(inner, **wrapper.kwargs), [lines])
+    model = wrapper.constructor(inner, **wrapper.kwargs)
+    vars(model)["head_paths"] = [f"model.{path}" for path in layers_to_fine_tune(inner)]
+    return BuiltModel(model, [lines])
 
 
 def _check_text_model(built: BuiltModel, request: ModelRequest) -> None:
