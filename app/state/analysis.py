@@ -8,7 +8,7 @@ from app.state.document import Document
 from app.state.hosts import Hosts
 from app.state.prompts import Prompts, ask_for_trust
 from app.state.service import ServiceClient, has_data_on_host
-from workbench_core.errors import TrickbenchError
+from workbench_core.errors import Cancelled, TrickbenchError
 from workbench_core.spec.protocol.machine import DevicesRequest
 from workbench_core.spec.protocol.models import ModelReport, ShapesRequest
 from workbench_core.spec.protocol.tricks import TrickAvailability, TricksRequest
@@ -72,6 +72,13 @@ class Analysis(QObject):
             self._python_files = files
             QTimer.singleShot(0, self, self._offer_trust)  # Not from inside an undo command.
 
+    def cancel(self) -> None:
+        """Stop opening the model. The other requests go too, since they would open it again."""
+        self._settling.stop()
+        self._service.cancel()
+        if self._shape_service is not None:
+            self._shape_service.cancel()
+
     def shut_down(self) -> None:
         self._started = False
         self._settling.stop()
@@ -85,9 +92,12 @@ class Analysis(QObject):
         else:
             self._service.ask(request, self._on_shared_service_shapes)
 
-    def _on_shape_service_ready(self, _: _Shapes) -> None:
+    def _on_shape_service_ready(self, reply: _Shapes) -> None:
         self.shape_service_is_ready = True
-        self._ask_for_shapes()
+        if isinstance(reply, Cancelled):
+            self._on_shapes(reply)
+        else:
+            self._ask_for_shapes()
 
     def _on_shared_service_shapes(self, reply: _Shapes) -> None:
         # Once the shape service has taken over, this reply may be older than its own.

@@ -8,7 +8,7 @@ from workbench_core.spec.experiment.data_options import ColumnType, DataOptions
 from workbench_core.spec.protocol.audit_text import describe_role
 from workbench_core.spec.protocol.reading import ColumnReading
 
-_NAMING_ONE = ("label_column", "group_by", "id_column", "path_column")
+_NAMING_ONE = ("label_column", "group_by", "id_column", "path_column", "text_column")
 _NAMING_SEVERAL = ("label_columns", "ignore_columns")
 COLUMN_OPTIONS = (*_NAMING_ONE, *_NAMING_SEVERAL, "column_types")
 
@@ -27,6 +27,8 @@ class ColumnUse:
 GUESS = ColumnUse("Guess")
 LABEL = ColumnUse("Label", "label_column")
 ONE_OF_THE_LABELS = ColumnUse("One of several labels", "label_columns")
+TEXT = ColumnUse("Text", "text_column")
+"""It is offered only where a model reads one column of texts, in place of features."""
 USES = (
     LABEL,
     ONE_OF_THE_LABELS,
@@ -42,19 +44,24 @@ class TableColumns:
     """A table's columns, with the use that the options or else the reader gave to each."""
 
     def __init__(
-        self, names: Sequence[str], readings: Sequence[ColumnReading], options: DataOptions
+        self,
+        names: Sequence[str],
+        readings: Sequence[ColumnReading],
+        options: DataOptions,
+        reads_texts: bool = False,
     ) -> None:
         """`readings` is empty if the table was refused."""
         self.names = list(names)
         self._readings = {column.name: column for column in readings}
         self._options = options
+        self._reads_texts = reads_texts
         self._labels = [column.name for column in readings if column.role == "label"]
         # An option may give a column's number, or its name in another case. The exact name wins.
         self._name_for = {str(number): name for number, name in enumerate(names, 1)}
         self._name_for |= {name.casefold(): name for name in names}
         self._name_for |= {name: name for name in names}
         self._chosen: dict[str, ColumnUse] = {}
-        for use in USES:
+        for use in (TEXT, *USES):
             for spelling in self._spellings_with(use):
                 self._chosen.setdefault(self._resolve(spelling), use)
 
@@ -77,6 +84,8 @@ class TableColumns:
             return GUESS
         if column.role == "label":
             return LABEL if len(self._labels) == 1 else ONE_OF_THE_LABELS
+        if column.role == "feature" and self._reads_texts:
+            return TEXT
         title = describe_role(column) if column.role == "feature" else column.role
         guessed = ColumnUse(title.capitalize())
         return next((use for use in USES if use.title == guessed.title), guessed)

@@ -19,6 +19,10 @@ def why_no_model(feed: RunFeed | None) -> str | None:
     return None
 
 
+def takes_text(task: str) -> bool:
+    return TASKS.get(task).predicts_from in ("text", "prompt")
+
+
 def predicts_from(feed: RunFeed | None) -> PredictsFrom:
     """What the run's model can be given, apart from files."""
     if feed is None or feed.experiment is None:

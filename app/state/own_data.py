@@ -39,6 +39,13 @@ def values_for_task(experiment: Experiment, task: str) -> dict[str, object]:
     values["task_options"] = template.task_options.to_table()
     values |= {f"models.{name}": model.to_table() for name, model in template.models.items()}
     values |= {f"train.{key}": table["train"][key] for key in _TRAINING_KEYS}
+    old = _template_of(experiment.task)
+    # These belong to a template, unless the user has changed them.
+    for key in ("tokenizer", "context"):
+        if getattr(experiment.data, key) == getattr(old.data, key):
+            values[f"data.{key}"] = getattr(template.data, key)
+    if experiment.train.steps == old.train.steps:
+        values["train.steps"] = template.train.steps
     if experiment.data.image_size == "auto":
         values["data.image_size"] = template.data.image_size
     return values

@@ -5,8 +5,9 @@ import re
 from PySide6.QtCore import QObject, Signal
 
 from app.state.analysis import Analysis
-from app.state.column_uses import COLUMN_OPTIONS, USES, ColumnUse, TableColumns
+from app.state.column_uses import COLUMN_OPTIONS, TEXT, USES, ColumnUse, TableColumns
 from app.state.document import Document
+from app.state.model_use import takes_text
 from app.state.own_data import values_for_task
 from app.state.service import ServiceClient
 from workbench_core.errors import Cancelled, TrickbenchError
@@ -27,8 +28,8 @@ from workbench_core.spec.protocol.reading import TaskGuessRequest
 
 CORRECTIONS = tuple(dict.fromkeys((*SPECIFIC_OPTIONS, "group_by")))
 """The options that say how one kind of data is read. They are offered only where they apply."""
-_SHAPE_OPTIONS = ("image_size", "resize", "channels")
-"""These corrections say what the model takes, so they also hold for other images."""
+_SHAPE_OPTIONS = ("image_size", "resize", "channels", "tokenizer", "context")
+"""These corrections say what the model takes, so they also hold for other data."""
 _WITHOUT_IMAGES = {"data.image_size": "auto", "data.augment": [], "tricks.channels_last": False}
 """Removes the settings that only images have a use for."""
 
@@ -97,11 +98,16 @@ class DataReading(QObject):
     @property
     def columns(self) -> TableColumns:
         readings = self.last_summary.reading.columns if self.last_summary else []
-        return TableColumns(self._column_names, readings, self._experiment.data)
+        reads_texts = TEXT.option in self.options
+        return TableColumns(self._column_names, readings, self._experiment.data, reads_texts)
 
     @property
     def uses(self) -> list[ColumnUse]:
         """The uses that a column can be given. A reader of sentences, for one, knows few."""
+        if TEXT.option in self.options:
+            # Until the table has been read, only the options that its refusal names are known.
+            named = {"label_column", "ignore_columns", *self.options}
+            return [TEXT, *(use for use in USES if use.option in named)]
         if self.last_summary is None or "label_column" in self.options:
             return list(USES)
         return [use for use in USES if use.option in self.options]
@@ -158,6 +164,8 @@ class DataReading(QObject):
         values = values_for_task(self._experiment, self.other_task)
         if model := self._model_unless_images(self.other_task):
             values |= {"model.source": model, **_WITHOUT_IMAGES}
+        if takes_text(self.other_task):
+            values |= _WITHOUT_IMAGES
         self._document.edit(values, "change of task")
 
     def switch_model(self) -> None:

@@ -40,7 +40,8 @@ _COMMA_OUTSIDE_LIST = re.compile(r",(?![^\[]*\])")
 
 _DATA_FILES = (
     "Data (*.csv *.tsv *.txt *.tab *.psv *.data *.dat *.train *.test *.gz *.xlsx *.xlsm "
-    "*.parquet *.parq *.pq *.json *.yaml *.yml *.npy *.npz *.h5 *.hdf5 *.hdf *.py);;All files (*)"
+    "*.parquet *.parq *.pq *.json *.jsonl *.md *.yaml *.yml *.npy *.npz *.h5 *.hdf5 *.hdf *.py);;"
+    "All files (*)"
 )
 
 

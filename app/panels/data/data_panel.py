@@ -6,18 +6,19 @@ from PySide6.QtWidgets import QCheckBox, QHBoxLayout, QPushButton
 
 from app.panels.data.column_list import ColumnList
 from app.panels.data.encoding_choice import EncodingChoice
-from app.panels.data.wording import describe_summary
+from app.panels.data.wording import describe_summary, is_tokenised
 from app.state.column_uses import COLUMN_OPTIONS
 from app.state.reading import CORRECTIONS
 from app.state.workbench import Workbench
 from app.widgets.basic import Heading, Note, ScrollingPanel, escape_mnemonics
+from app.widgets.fields import TextField
 from app.widgets.long_note import LongNote
 from app.widgets.option_form import OptionForm, keyed
 from app.widgets.progress import ProgressRow
 from workbench_core.errors import Cancelled, TrickbenchError
 from workbench_core.spec.catalog.tasks import TASKS
 from workbench_core.spec.experiment.changes import describe_values
-from workbench_core.spec.experiment.data_options import DataOptions
+from workbench_core.spec.experiment.data_options import BUILT_IN_TOKENIZERS, DataOptions
 from workbench_core.spec.experiment.remedies import is_out_of_memory
 from workbench_core.spec.protocol.audit_text import describe_ignored
 from workbench_core.spec.protocol.data import DataSummary
@@ -76,7 +77,13 @@ class DataPanel(ScrollingPanel):
             name: replace(specs.pop(name), advanced=name in COLUMN_OPTIONS) for name in CORRECTIONS
         }
         self.form = OptionForm(document, keyed("data", source))
-        self.corrections = OptionForm(document, keyed("data", corrections), fold="Columns by name")
+        tokenizer = TextField(corrections["tokenizer"], BUILT_IN_TOKENIZERS)
+        self.corrections = OptionForm(
+            document,
+            keyed("data", corrections),
+            fold="Columns by name",
+            own_fields={"data.tokenizer": tokenizer},
+        )
         self.settings = OptionForm(document, keyed("data", specs))
 
     def _lay_out(self) -> None:
@@ -153,6 +160,7 @@ class DataPanel(ScrollingPanel):
             self.summary.say("" if self._reading.refusal else "Reading the data…")
         else:
             self.summary.say("\n".join(describe_summary(summary)))
+        self.augment.setVisible(summary is None or not is_tokenised(summary))
         self.warnings.show_lines(_warnings_in(summary) if summary else [])
         ignored = describe_ignored(summary.reading) if summary else []
         self.ignored.show_lines(ignored)

@@ -4,7 +4,7 @@ from pathlib import PurePath
 
 from PySide6.QtCore import QRectF, QSize, Qt
 from PySide6.QtGui import QColor, QIcon, QPainter, QPixmap
-from PySide6.QtWidgets import QFrame, QListWidget, QListWidgetItem
+from PySide6.QtWidgets import QFrame, QHeaderView, QListWidget, QListWidgetItem
 
 from app.panels.data.sample_drawing import SamplePainter, describe_target
 from app.panels.data.wording import SPLIT_TITLES
@@ -17,6 +17,7 @@ _PLAIN_SIDE = 92
 _DETAILED_SIDE = 156
 """The side of a picture that has a mask, boxes or a signal."""
 _WIDEST_COLUMN = 420
+_MOST_CELLS_BESIDE_TEXT = 3
 _GAP = 10
 
 
@@ -86,10 +87,32 @@ class SampleRows(TableView):
         if len(names) == 1:  # A sentence reads better before its translation.
             for row in (header, *rows):
                 row.append(row.pop(2))
+        if not any(row[header.index("Target")] for row in rows):
+            column = header.index("Target")
+            for row in (header, *rows):
+                del row[column]
+        self.horizontalHeader().setSectionResizeMode(QHeaderView.ResizeMode.Interactive)
         self.show_rows(header, rows)
         self.resizeColumnsToContents()
         for column in range(self.columnCount()):
             self.setColumnWidth(column, min(self.columnWidth(column) + _GAP, _WIDEST_COLUMN))
+        self._give_room_to_text(len(names))
+
+    def _give_room_to_text(self, cell_count: int) -> None:
+        """If just one column is too long for its width, it takes all the room that is left."""
+        widths = [self.columnWidth(column) for column in range(self.columnCount() - 1)]
+        has_text = cell_count <= _MOST_CELLS_BESIDE_TEXT and widths.count(_WIDEST_COLUMN) == 1
+        has_text &= self.sizeHintForColumn(self.columnCount() - 1) < _WIDEST_COLUMN / 2
+        self.setTextElideMode(
+            Qt.TextElideMode.ElideRight if has_text else Qt.TextElideMode.ElideMiddle
+        )
+        header = self.horizontalHeader()
+        header.setStretchLastSection(not has_text)
+        if has_text:
+            last = self.columnCount() - 1
+            self.resizeColumnToContents(last)
+            self.setColumnWidth(last, self.columnWidth(last) + _GAP)
+            header.setSectionResizeMode(widths.index(_WIDEST_COLUMN), header.ResizeMode.Stretch)
 
 
 def _picture_size(page: SamplePage) -> QSize:

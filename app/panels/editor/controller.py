@@ -12,8 +12,10 @@ from app.panels.editor.health import node_of
 from app.panels.editor.import_dialog import ImportDialog
 from app.panels.editor.inspector import Inspector
 from app.panels.editor.model_panel import ModelPanel
+from app.panels.editor.opening import OpeningProgress
 from app.panels.editor.palette import Palette
 from app.state.feed import RunFeed
+from app.state.model_use import takes_text
 from app.state.playback import touches
 from app.state.workbench import Workbench
 from app.widgets.actions import add_action, paint_icon
@@ -40,6 +42,8 @@ class EditorController(QObject):
         self._workbench = workbench
         self._document = workbench.document
         self.model = ModelPanel(workbench.document)
+        self.opening = OpeningProgress(workbench)
+        self.model.header.addWidget(self.opening)
         self.palette = Palette()
         self.inspector = Inspector(workbench.document, self.model)
         self.code = CodePanel()
@@ -96,6 +100,7 @@ class EditorController(QObject):
             self.import_dialog.accepted.connect(self._import_model)
         saved_at = self._document.path
         self.import_dialog.folder = saved_at.parent if saved_at else None
+        self.import_dialog.takes_text = takes_text(self._document.experiment.task)
         # The names are listed each time, because the task decides which models suit.
         request = ModelNamesRequest(self._document.experiment)
         self._workbench.service.ask(request, self._show_model_names)

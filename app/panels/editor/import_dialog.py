@@ -1,4 +1,4 @@
-"""The dialog that chooses a model to import, from a provider's list or from the user's file."""
+"""The dialog that chooses a model to import, from a list, a hub, a file or a folder."""
 
 from pathlib import Path
 
@@ -19,6 +19,12 @@ from PySide6.QtWidgets import (
 from app.widgets.basic import Note
 from workbench_core.errors import InputError
 from workbench_core.spec.catalog.providers import find_provider, has_hub_weights, names_hub_weights
+from workbench_core.spec.experiment.model_folders import (
+    CONFIG_FILE,
+    classes_in,
+    split_folder,
+    with_absolute_folder,
+)
 from workbench_core.spec.experiment.own_code.modules import is_file
 from workbench_core.spec.experiment.own_code.names import models_in
 from workbench_core.spec.experiment.own_code.references import absolute_reference, split_reference
@@ -34,22 +40,28 @@ class ImportDialog(QDialog):
         self.setWindowTitle("Import a model")
         self.folder: Path | None = None
         """The experiment's folder, in which a typed file or module is looked for first."""
+        self.takes_text = False
+        """Whether the model is for a task on text, which has no images to adapt it to."""
         self._own_file = ""
         self._own_sources: list[str] = []
         self._provided_sources: list[str] = []
         self.search = QLineEdit(
-            placeholderText="Search, or type package.module:Name", clearButtonEnabled=True
+            placeholderText="Search, or type hf:NAME or package.module:Name",
+            clearButtonEnabled=True,
         )
         self.search.setAccessibleName("Search the models")
         from_file = QPushButton("From a file…", autoDefault=False)
+        from_folder = QPushButton("From a folder…", autoDefault=False)
+        from_folder.setToolTip("A Hugging Face model that save_pretrained wrote")
         self.list = QListWidget()
         self.list.setAccessibleName("Models")
         # A long path is shortened in its middle, so that the name at its end stays in sight.
         self.list.setTextElideMode(Qt.TextElideMode.ElideMiddle)
         self.list.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         self.message = Note("Listing the models…")
+        self.own_code = Note("It has code of its own, which runs only if you trust it.", "caution")
         self.pretrained = QCheckBox("Download its pretrained weights")
-        self.pretrained.setToolTip("Images get the size and the normalisation that they expect.")
+        self.pretrained.setToolTip("The inputs are prepared as those weights expect.")
         self.buttons = QDialogButtonBox(
             QDialogButtonBox.StandardButton.Ok | QDialogButtonBox.StandardButton.Cancel
         )
@@ -57,14 +69,16 @@ class ImportDialog(QDialog):
         header = QHBoxLayout()
         header.addWidget(self.search, 1)
         header.addWidget(from_file)
+        header.addWidget(from_folder)
         column = QVBoxLayout(self)
         column.addLayout(header)
-        for widget in (self.list, self.message, self.pretrained, self.buttons):
+        for widget in (self.list, self.message, self.own_code, self.pretrained, self.buttons):
             column.addWidget(widget)
-        self.resize(520, 440)
+        self.resize(640, 440)
 
         self.search.textChanged.connect(self._fill_list)
         from_file.clicked.connect(self._choose_file)
+        from_folder.clicked.connect(self._choose_folder)
         self.list.currentTextChanged.connect(self._follow_choice)
         self.list.itemDoubleClicked.connect(self.accept)
         self.buttons.accepted.connect(self.accept)
@@ -98,6 +112,8 @@ class ImportDialog(QDialog):
         self.list.addItems(matches[:_MAX_LISTED])
         self.list.setCurrentRow(0)
         message = "The head and the input channels are adapted to your data."
+        if self.takes_text:
+            message = "A Hugging Face model brings its own tokenizer. Type hf:NAME for any other."
         if not matches:
             message = problem
         elif len(matches) > _MAX_LISTED:
@@ -108,6 +124,8 @@ class ImportDialog(QDialog):
         """What the typed text stands for, as the command line would take it. Else `matches`."""
         if not matches and self._own_file and text.isidentifier():
             return [f"{self._own_file}:{text}"]  # The file may make that name when it runs.
+        if saved := self._saved_model(text):
+            return list(dict.fromkeys([*matches, saved]))
         # After `models:` alone, everything in that module is listed.
         source = f"{text}_" if text.endswith(":") else text
         provider = find_provider(source)
@@ -127,10 +145,30 @@ class ImportDialog(QDialog):
             raise InputError(f"{file} shows no class or function. Type its name after the colon.")
         return [f"{place}:{each}" for each in listed or [name]]
 
+    def _saved_model(self, text: str) -> str | None:
+        """The source, if the text names a model's folder or any model of a hub that has those."""
+        source = with_absolute_folder(text, self.folder, "The model")
+        provider = find_provider(source)
+        if provider is None or not provider.takes_folders or source.endswith(":"):
+            return None
+        if (parts := split_folder(source)) and not is_file(Path(parts[1], CONFIG_FILE)):
+            raise InputError(_no_model_in(parts[1]))
+        return source
+
     def _follow_choice(self, source: str) -> None:
         self.buttons.button(QDialogButtonBox.StandardButton.Ok).setEnabled(bool(source))
         self.pretrained.setEnabled(has_hub_weights(source))
         self.pretrained.setChecked(names_hub_weights(source))
+        parts = split_folder(source)
+        self.pretrained.setText(f"{'Load' if parts else 'Download'} its pretrained weights")
+        self.own_code.setVisible(parts is not None and bool(classes_in(Path(parts[1]))))
+
+    def _choose_folder(self) -> None:
+        folder = QFileDialog.getExistingDirectory(self, "A folder with a saved model")
+        if folder and is_file(Path(folder, CONFIG_FILE)):
+            self.search.setText(folder)
+        elif folder:
+            self.message.say(_no_model_in(folder), "error")
 
     def _choose_file(self) -> None:
         file, _ = QFileDialog.getOpenFileName(self, "A file with your model", "", "Python (*.py)")
@@ -145,6 +183,10 @@ class ImportDialog(QDialog):
         self._own_sources = [f"{file}:{name}" for name in classes] + self._own_sources
         self.search.setText(f"{file}:")
         self._fill_list()
+
+
+def _no_model_in(folder: str) -> str:
+    return f"{folder} has no {CONFIG_FILE}. Choose a folder that save_pretrained wrote."
 
 
 def _is_named_exactly(source: str, words: list[str]) -> bool:

@@ -13,7 +13,7 @@ from app.panels.editor.marks import ChosenLayers, Marks
 from app.state.document import Document
 from app.widgets.basic import Choice, Note, escape_mnemonics
 from app.widgets.theme import Theme
-from workbench_core.errors import TrickbenchError
+from workbench_core.errors import Cancelled, TrickbenchError
 from workbench_core.spec.catalog.tasks import DRAWABLE, TASKS
 from workbench_core.spec.experiment.boxes import Box, NodeFigures, drawn_boxes
 from workbench_core.spec.experiment.faults import Fault, Fix
@@ -82,7 +82,7 @@ class ModelPanel(QWidget):
         self.fix.hide()
         self.tools.setSpacing(0)
         self.tools.addWidget(self.template, 1)
-        header = QVBoxLayout()
+        header = self.header = QVBoxLayout()
         header.setContentsMargins(8, 6, 8, 6)
         header.setSpacing(4)
         header.addWidget(self.model_choice)
@@ -148,7 +148,10 @@ class ModelPanel(QWidget):
         self.notes = []
         self.hints = []
         self._advice = None
-        if (error.key or "model").startswith("model"):
+        if isinstance(error, Cancelled):
+            self.summary.say("Opening the model was cancelled. The next edit tries again.", "muted")
+            self._show_problem("")
+        elif (error.key or "model").startswith("model"):
             self.summary.say("", "muted")
             self._show_problem(str(error))
         else:

@@ -37,7 +37,7 @@ class SuspectReview(Review):
         self._request: SuspectsRequest | None = None
         self._data_of_run: object = None
         columns = [
-            Column("Sample", lambda row: self.suspects[row].sample, lambda row: self.suspects[row]),
+            Column("Sample", self._name_in, lambda row: self.suspects[row]),
             Column("Split", lambda row: self.suspects[row].split, characters=5),
             Column("Label", lambda row: self.suspects[row].label, characters=11),
             Column("Suggested", lambda row: self.suspects[row].suggested, characters=11),
@@ -75,6 +75,9 @@ class SuspectReview(Review):
         workbench.audit_service.ask(
             self._request, self._on_reply, self.progress.report, interruptible=True
         )
+
+    def _name_in(self, row: int) -> str:
+        return self.suspects[row].text or self.suspects[row].sample
 
     def origin_of(self, sample: ListedSample) -> RunSample:
         assert self._request is not None

@@ -17,6 +17,8 @@ from workbench_core.spec.protocol.samples import ShownSample
 from workbench_core.studies.boundary_picture import CLASS_COLOURS
 
 _MOST_SIGNALS = 4
+_LONGEST_TEXT = 200
+_LONGEST_VALUE = 30
 _TALLEST_PLOT = 1.1
 """As a share of its width, so that a circle of points stays round."""
 _SYMBOLS = ("o", "t1", "s", "d", "t", "star")
@@ -119,9 +121,17 @@ class DataGlimpseView(QStackedWidget):
         samples = glimpse.samples
         widest = max((sample.cells for sample in samples), key=len, default=[])
         target = self._words.say("target")
-        if len(widest) == 1:  # A sentence has the whole width, with its target on the next line.
+        if widest and not any(each.caption for each in samples):  # A corpus has no targets to show.
+            header = [self._words.say("input")]
+            rows = [[_opening_of(each.cells[0].text)] for each in samples if each.cells]
+        elif len(widest) == 1 or _are_texts(samples):
+            # A sentence has the whole width, with its target on the next line.
             header = [f"{self._words.say('input')} → {target}"]
-            rows = [[f"{each.cells[0].text}\n→ {each.caption}"] for each in samples if each.cells]
+            rows = [
+                [f"{_opening_of(each.cells[0].text)}\n→ {each.caption}"]
+                for each in samples
+                if each.cells
+            ]
         else:
             header = [target, *(cell.name for cell in widest)]
             rows = [[each.caption, *(cell.text for cell in each.cells)] for each in samples]
@@ -132,6 +142,19 @@ class DataGlimpseView(QStackedWidget):
         heads.setSectionResizeMode(modes.Stretch if len(header) == 1 else modes.ResizeToContents)
         self.rows.verticalHeader().setSectionResizeMode(modes.ResizeToContents)
         self.setCurrentWidget(self.rows)
+
+
+def _are_texts(samples: list[ShownSample]) -> bool:
+    """Whether each sample is a text, with at most its length beside it."""
+    if any(len(each.cells) > 2 for each in samples):
+        return False
+    return any(len(each.cells[0].text) > _LONGEST_VALUE for each in samples if each.cells)
+
+
+def _opening_of(text: str) -> str:
+    """A long text would fill the view by itself."""
+    text = " ↵ ".join(line for line in text.splitlines() if line.strip())
+    return text if len(text) <= _LONGEST_TEXT else f"{text[:_LONGEST_TEXT]}…"
 
 
 def _marks(sample: ShownSample, glimpse: DataGlimpse) -> tuple[Marks, ...]:

@@ -1,4 +1,4 @@
-"""The run on show, scored class by class, with the samples behind each figure."""
+"""The run on show, scored on a split, with the samples behind each figure."""
 
 from pathlib import Path
 
@@ -18,8 +18,9 @@ from workbench_core.studies.evaluation.wording import describe_scores, score_not
 
 _HINT = "Press Evaluate to score this run on its validation samples."
 _WHAT_WILL_APPEAR = (
-    "The run's scores will appear here, class by class, with the samples that it did worst on.\n"
-    "A classifier also gets a confusion matrix, and ROC, precision-recall and calibration curves."
+    "The run's scores will appear here, with the samples that it did worst on.\n"
+    "A classifier also gets scores for each class, a confusion matrix, and ROC, "
+    "precision-recall and calibration curves."
 )
 _TEST_TIP = "Do this once, at the very end. A split that you tune by is no longer a test."
 _STILL_TRAINING = "The run was still training, so these are the scores of its latest checkpoint."

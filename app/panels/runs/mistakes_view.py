@@ -32,7 +32,7 @@ _MOST_SAMPLES = 40
 
 
 class MistakesView(QWidget):
-    """It shows samples that have no picture as rows."""
+    """It shows samples that have no picture as rows, and a text in place of its name."""
 
     def __init__(self, workbench: Workbench) -> None:
         super().__init__()
@@ -114,7 +114,7 @@ class MistakesView(QWidget):
         if not count:
             self.title.say("The model made no mistake on these samples.")
         samples = [
-            SampleImage(path=mistake.path, image=pictures.image)
+            SampleImage(path=mistake.path, image=pictures.image, text=mistake.text)
             for mistake, pictures in zip(evaluation.worst, evaluation.pictures, strict=True)
         ]
         self._listed = list(zip(worst_mistakes(evaluation.each), samples, strict=True))
@@ -155,7 +155,8 @@ class MistakesView(QWidget):
             assert self._evaluation is not None
             label = self._evaluation.classes[outcome.label].name
             prediction = self._evaluation.classes[outcome.prediction].name
-            rows.append([Path(sample.path).name, label, prediction, f"{outcome.confidence:.1%}"])
+            name = sample.text or Path(sample.path).name
+            rows.append([name, label, prediction, f"{outcome.confidence:.1%}"])
             if sample.image is not None:
                 predicted = f"{prediction} ({outcome.confidence:.0%})"
                 picture = Picture(

@@ -16,8 +16,10 @@ from workbench_core.backend.inference.marks import marks_on
 from workbench_core.backend.tasks.base import Models, Task
 from workbench_core.backend.tasks.drawing import COMPARISON_SIDE
 from workbench_core.backend.tasks.inspection import Comparison, SampleRanking
+from workbench_core.spec.catalog.tasks import TaskEntry
 from workbench_core.spec.experiment.formatting import excerpt
 from workbench_core.spec.protocol.images import EncodedImage
+from workbench_core.spec.protocol.samples import Cell
 from workbench_core.spec.protocol.worst_samples import SamplePictures, WorstSample
 
 _MOST_SAMPLES = 24
@@ -101,20 +103,29 @@ def _pictures(preprocessing: Preprocessing, index: int, comparison: Comparison) 
 
 def text_of(task: Task, preprocessing: Preprocessing, index: int) -> str:
     """The start of a sample that is a text. It is empty for any other kind of sample."""
-    if task.entry.predicts_from != "text":
+    return start_of_text(task.entry, preprocessing, index)
+
+
+def start_of_text(entry: TaskEntry, preprocessing: Preprocessing, index: int) -> str:
+    """The same where no task has been built."""
+    if entry.predicts_from != "text":
         return ""
-    return excerpt(_input_in_words(preprocessing, index))
+    cells = _cells_of(preprocessing, index)
+    return excerpt(cells[0].text) if cells else ""
+
+
+def _cells_of(preprocessing: Preprocessing, index: int) -> list[Cell]:
+    dataset = preprocessing.dataset
+    with suppress(BadSample):
+        if dataset.listing.cells_of is not None:
+            return dataset.listing.cells_of(index)
+        return dataset.inputs.view(preprocessing.base(index, None)).cells
+    return []
 
 
 def _input_in_words(preprocessing: Preprocessing, index: int) -> str:
     """A sentence, or the first cells of a row, as the user wrote them if those are known."""
-    dataset = preprocessing.dataset
-    cells = []
-    with suppress(BadSample):
-        if dataset.listing.cells_of is not None:
-            cells = dataset.listing.cells_of(index)
-        else:
-            cells = dataset.inputs.view(preprocessing.base(index, None)).cells
+    cells = _cells_of(preprocessing, index)
     if len(cells) == 1:
         return cells[0].text
     words = [f"{cell.name}: {cell.text}" for cell in cells[:_MOST_CELLS]]

@@ -176,6 +176,8 @@ class SampleImage(Model):
     path: str
     image: EncodedImage | None
     """None for a row of features, and for a sample that cannot be read."""
+    text: str = ""
+    """The start of the sample, if it is a text."""
 
 
 @dataclass(frozen=True)

@@ -9,9 +9,11 @@ from workbench_core.backend.inference.evaluate import evaluate
 from workbench_core.backend.inference.marks import marks_on
 from workbench_core.backend.inference.predict import Prediction, predict, write_predictions
 from workbench_core.backend.inference.trained import TrainedModel
+from workbench_core.backend.inference.worst import start_of_text
 from workbench_core.backend.service.dataset_cache import preprocessing_for
 from workbench_core.backend.service.registry import handles
 from workbench_core.backend.service.thumbnails import thumbnail
+from workbench_core.spec.catalog.tasks import TASKS
 from workbench_core.spec.experiment.experiment import Experiment
 from workbench_core.spec.experiment.files import experiment_of
 from workbench_core.spec.protocol.base import Progress
@@ -52,14 +54,17 @@ def sample_images(request: SampleImagesRequest, progress: Progress) -> list[Samp
         return preprocessing_for(experiment, progress, allow_stale=True).dataset
 
     facts = with_data_found(read_contents(request.run).facts, request.run, request.data, open_data)
-    preprocessing = preprocessing_for(experiment_of(facts, pinned=True), progress, allow_stale=True)
+    experiment = experiment_of(facts, pinned=True)
+    preprocessing = preprocessing_for(experiment, progress, allow_stale=True)
     found = []
     for index in request.samples:
         try:
             image = thumbnail(preprocessing.picture(index))
         except BadSample:
             image = None
-        found.append(SampleImage(path=preprocessing.dataset.store.name(index), image=image))
+        path = preprocessing.dataset.store.name(index)
+        text = start_of_text(TASKS.get(experiment.task), preprocessing, index)
+        found.append(SampleImage(path=path, image=image, text=text))
     return found
 
 
