@@ -4,7 +4,9 @@ from collections.abc import Mapping
 from pathlib import Path
 
 import numpy as np
+import torch
 
+from workbench_core.backend.models.low_rank import merge_adapters
 from workbench_core.errors import RunFailed
 from workbench_core.store.outputs import creating
 from workbench_core.store.run import open_run
@@ -20,7 +22,8 @@ def export_weights(
     """Writes them as safetensors. Returns a sentence on what reading the file back found."""
     from safetensors.numpy import load, save
 
-    weights = open_run(run).weights(model)
+    state = {key: torch.as_tensor(array) for key, array in open_run(run).weights(model).items()}
+    weights = {key: tensor.numpy() for key, tensor in merge_adapters(state).items()}
     with creating(out, replace) as temporary:
         temporary.write_bytes(save(weights, {**(metadata or {}), "format": "pt"}))
         read_back = load(temporary.read_bytes())

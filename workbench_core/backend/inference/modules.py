@@ -11,6 +11,7 @@ from workbench_core.backend.inference.trained import TrainedModel
 from workbench_core.backend.live import handover
 from workbench_core.backend.live.offering import snapshots
 from workbench_core.backend.models.adapters import as_written
+from workbench_core.backend.models.low_rank import merge_adapters
 from workbench_core.backend.models.surgery import load_whole
 from workbench_core.backend.tricks.layer_changes import recorded_changes, repeat_changes
 from workbench_core.errors import InputError
@@ -75,6 +76,7 @@ def _filled(module: object, run: Run, name: str) -> nn.Module:
     if not isinstance(module, nn.Module):
         raise InputError("into= takes an nn.Module that is already made, as in into=Net().")
     weights = {key: torch.as_tensor(array) for key, array in run.weights(name).items()}
+    weights = merge_adapters(weights)
     if misfit := _misfit(module, weights):
         raise InputError(
             f"The run's weights do not fit into={type(module).__name__}: {misfit}. Pass a module "

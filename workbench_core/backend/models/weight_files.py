@@ -13,6 +13,8 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor
 
+from workbench_core.backend.models.low_rank import merge_adapters
+
 _USUAL_PREFIX = re.compile(r"((state_dict|model_state_dict|model|net|module)\.)*")
 _AVERAGED = re.compile(r"(?<![a-z])(ema|swa)(?![a-z])|averag|shadow", re.IGNORECASE)
 
@@ -45,7 +47,8 @@ def read_weights(path: Path) -> dict[str, Tensor]:
         import h5py
 
         with h5py.File(path, "r", locking=False) as run:
-            return {key: torch.as_tensor(values[...]) for key, values in run["weights"].items()}
+            state = {key: torch.as_tensor(values[...]) for key, values in run["weights"].items()}
+        return merge_adapters(state)
     if start[8:] == b"{":  # safetensors starts with the length of its JSON header.
         from safetensors.torch import load_file
 
@@ -56,7 +59,8 @@ def read_weights(path: Path) -> dict[str, Tensor]:
             is_dict = re.search("dict|CfgNode|Munch", name, re.IGNORECASE)
             stand_ins.append((SkippedDict if is_dict else SkippedObject, name))
     with torch.serialization.safe_globals(stand_ins):
-        return dict(tensors_under(torch.load(path, map_location="cpu", weights_only=True)))
+        saved = torch.load(path, map_location="cpu", weights_only=True)
+    return merge_adapters(dict(tensors_under(saved)))
 
 
 def tensors_under(saved: object, key: str = "") -> Iterator[tuple[str, Tensor]]:

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import torch
 from torch import nn
 
+from workbench_core.backend.models.low_rank import merge_adapters
 from workbench_core.backend.models.surgery import load_whole
 from workbench_core.backend.tasks.base import Task
 from workbench_core.backend.tasks.schema import Schema
@@ -58,7 +59,7 @@ def rebuild_run(
     try:
         for name, model in models.items():
             state = {key: torch.as_tensor(array) for key, array in run.weights(name).items()}
-            load_whole(model.eval(), state)
+            load_whole(model.eval(), merge_adapters(state))
     except RuntimeError as error:
         raise InputError(
             f"The weights of {path} no longer fit its model ({first_line(error)}). Put the "

@@ -1,6 +1,7 @@
 """The options of the tricks that change how a model's layers compute."""
 
-from workbench_core.spec.catalog.options import Options, option
+from workbench_core.spec.catalog.options import Auto, Options, option
+from workbench_core.spec.catalog.trick_options import LAYERS_HELP
 
 
 class StochasticDepth(Options):
@@ -26,4 +27,32 @@ class BlurPool(Options):
     )
     convolutions: bool = option(
         True, "Blur the input of each strided convolution, except the model's first convolution."
+    )
+
+
+class Lora(Options):
+    """The size of the adapters, and which layers get one."""
+
+    rank: int = option(
+        8, "The inner size of each adapter's two matrices. More can learn more.", low=1, high=4096
+    )
+    alpha: float = option(
+        16.0, "Each adapter's output is multiplied by alpha / rank.", low=0.001, high=100_000
+    )
+    dropout: float = option(
+        0.0, "The share of each adapter's inputs that is dropped in training.", low=0, high=0.9
+    )
+    layers: tuple[str, ...] | Auto = option(
+        "auto",
+        "The layers that get an adapter. 'auto' takes every linear layer and convolution that "
+        f"does not train in full. {LAYERS_HELP}",
+        editor="layers",
+    )
+    trained: tuple[str, ...] | Auto = option(
+        "auto",
+        "The layers that train in full. 'auto' takes those that got no pretrained weights, and "
+        "the head unless it is tied or was pretrained to score a vocabulary.",
+        label="Trained in full",
+        editor="layers",
+        advanced=True,
     )

@@ -107,6 +107,19 @@ MODEL_CHANGES = (
     ),
     built_in("winograd", "Winograd convolutions", "Speed", speed_record_options.Winograd),
     built_in(
+        "lora",
+        "Low-rank adaptation (LoRA)",
+        "Memory",
+        model_trick_options.Lora,
+        branch=False,
+        traits=(Trait.SPARES_PRETRAINED, Trait.KEEPS_FEWER_ACTIVATIONS),
+        conflicts=(
+            ("freeze", "LoRA already freezes all but its adapters and the layers under 'trained'."),
+            ("whitening", "Whitening replaces a layer of the model that LoRA keeps as it is."),
+            ("winograd", "An adapter cannot be merged into a Winograd convolution."),
+        ),
+    ),
+    built_in(
         "ddp",
         "Distributed (DDP)",
         "Speed",
