@@ -218,6 +218,9 @@ def _lines_to_compare(script: str) -> list[str]:
 def _plan_runs(round: Round, title: str) -> list[_ArmRun]:
     runs = []
     for side, arm in enumerate(round.arms):
+        for trick in arm.experiment.tricks:  # Without its trick, the arm would prove nothing.
+            if missing := arm.experiment.catalog.get(trick).missing_extra():
+                raise InputError(missing)
         name = f"{title}: {arm.name}" if title else "Lesson"
         experiment = arm.experiment.with_values({"name": name})
         if not round.timed:

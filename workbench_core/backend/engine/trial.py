@@ -23,6 +23,8 @@ from workbench_core.backend.engine.step import train_step
 from workbench_core.backend.probes.tensor_memory import held_bytes, peak_bytes
 from workbench_core.backend.training.ranks import Ranks
 from workbench_core.errors import RunFailed
+from workbench_core.spec.catalog.trick_queries import has_trait
+from workbench_core.spec.catalog.trick_traits import Trait
 from workbench_core.spec.experiment.experiment import Experiment
 from workbench_core.spec.protocol.base import ignore_progress
 from workbench_core.spec.protocol.training import TrialResult
@@ -41,8 +43,10 @@ def run_trial(
 
     With `memory`, it takes one more step to measure the peak memory.
     """
+    # Which layers are pretrained may decide which ones train, and so what a step costs.
+    fresh = has_trait(experiment.tricks, Trait.TRAINS_BY_PRETRAINED)
     setup = assemble(
-        experiment, NullRecorder(), ignore_progress, ranks, fresh=False, dataset=dataset
+        experiment, NullRecorder(), ignore_progress, ranks, fresh=fresh, dataset=dataset
     )
     with closing(setup):
         stepper = Stepper(setup)

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from functools import cached_property
-from importlib.util import find_spec
 from typing import NamedTuple
 
 import torch
@@ -73,8 +72,8 @@ class Lora(Trick[model_trick_options.Lora]):
         )
 
     def unsupported_reason(self) -> str | None:
-        if find_spec("peft") is None:
-            return "peft is not installed. Install Trickbench with its 'hf' extra."
+        if missing := self.entry.missing_extra():
+            return missing
         if not self.choice.adapted:
             reason = "The model has no linear layer or convolution to adapt, apart from its head."
             return " ".join(self._describe_left_out()) or reason

@@ -85,6 +85,16 @@ LESSON_VIEWS: Registry[Entry] = Registry(
         f"{_PACKAGE}.step_memory:StepMemory",
     ),
     Entry(
+        "memory_parts",
+        "What the memory holds, from weights to activations. It needs the memory_summary trick",
+        f"{_PACKAGE}.memory_parts:MemoryParts",
+    ),
+    Entry(
+        "learned_change",
+        "What training added to the largest layer, beside the two matrices of its LoRA adapter",
+        f"{_PACKAGE}.learned_change:LearnedChangeView",
+    ),
+    Entry(
         "step_operations",
         "The operations of one step on a timeline. It needs a run on the CPU",
         f"{_PACKAGE}.step_operations:StepOperationsView",

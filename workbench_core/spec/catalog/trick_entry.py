@@ -3,6 +3,7 @@
 from collections.abc import Container, Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from importlib.util import find_spec
 from typing import Any, Literal, get_args
 
 from workbench_core.spec.catalog.capabilities import Capability
@@ -58,6 +59,8 @@ class TrickEntry(Entry):
     """How the model editor marks the layers that it applies to."""
     preview: str | None = None
     """The import string of a function that turns its options into a curve for the form to draw."""
+    extra: tuple[str, str] | None = None
+    """An optional package that it needs, and the extra of Trickbench that installs that."""
 
     @property
     def key(self) -> str:
@@ -67,6 +70,16 @@ class TrickEntry(Entry):
     @property
     def heading(self) -> Topic:
         return self.topic or self.group
+
+    def missing_extra(self) -> str | None:
+        """How to install the optional package that it needs, or None if nothing is missing."""
+        if self.extra is None or find_spec(self.extra[0]):
+            return None
+        package, extra = self.extra
+        return (
+            f"{self.title} needs {package}, which is not installed. Install Trickbench with its "
+            f"'{extra}' extra."
+        )
 
     def is_among(self, tricks: Container[str]) -> bool:
         """Whether those tricks include it, and not just a user's trick of the same name."""

@@ -41,6 +41,8 @@ class Trait(Enum):
     """It works through the cross-entropy loss, so it conflicts with a user's own loss."""
     SPARES_PRETRAINED = auto()
     """It leaves pretrained layers alone, and can tell them apart only once weights are loaded."""
+    TRAINS_BY_PRETRAINED = auto()
+    """Which layers it trains depends on which are pretrained, so even a trial loads the weights."""
     CHANGES_LAYERS = auto()
     """It changes what a trained model computes. Its `choices` record all of its options, and its
     class's `change_layers` repeats the change wherever a run's weights are loaded."""

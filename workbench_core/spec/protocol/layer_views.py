@@ -25,6 +25,26 @@ class WeightChangesRequest(Request[list[WeightChange]]):
     run: Path
 
 
+class LearnedChange(Model):
+    """What training added to a model's largest matrix. A kernel counts as one row a filter."""
+
+    layer: str
+    shape: tuple[int, int]
+    """The rows and columns of the whole matrix. The lists hold at most a sample of them."""
+    change: list[list[float]]
+    up: list[list[float]] | None = None
+    down: list[list[float]] | None = None
+    """If the layer has an adapter, the change is a multiple of `up @ down`."""
+
+
+@dataclass(frozen=True)
+class LearnedChangeRequest(Request[LearnedChange | None]):
+    """The reply is None unless the run finished, and its model has a matrix or a kernel."""
+
+    experiment: ExperimentField
+    run: Path
+
+
 class FirstFeatures(Model):
     """How a classifier sees some validation samples before its first step."""
 

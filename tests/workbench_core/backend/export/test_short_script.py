@@ -97,6 +97,7 @@ def test_a_script_with_every_trick_that_fits_runs(write):
         "cudnn_benchmark",
         "overfit_batch",
         "compile",
+        "lora",
     }
     tricks = dict.fromkeys(names, True) | {"profiler": {"start": 1, "steps": 1}}
     script = write({"model.nodes": NODES, "tricks": tricks, "train.steps": 3})

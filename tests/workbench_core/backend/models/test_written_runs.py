@@ -107,7 +107,7 @@ def test_several_inputs_train_with_probes_and_are_repeated_by_the_script(fit, ta
 @pytest.mark.slow
 def test_each_trick_works_on_several_inputs_or_says_why_not(fit, tagging):
     apart = {"overfit_batch", "forget_zero_grad", "checkpointing", "swa"}  # They clash with others.
-    apart.add("hard_examples")
+    apart |= {"hard_examples", "lora"}
     reasons = {}
     for names in (apart, set(TRICKS.names()) - {*apart, *NEED_A_GPU, "compile", "ddp"}):
         run = fit({f"tricks.{name}": True for name in names} | {"train.epochs": 3}, base=tagging)

@@ -36,6 +36,7 @@ BUDGETS = {
     "label_smoothing": Budget(15),
     "layer_rates": Budget(10),
     "lookahead": Budget(2),
+    "lora": Budget(20),
     "mixup": Budget(12),
     "no_decay": Budget(8),
     "overfit_batch": Budget(2),
@@ -83,6 +84,7 @@ SETTINGS = {
 KEPT_APART = {"swa", "freeze", "forget_zero_grad", "early_stopping", "cudnn_benchmark"}
 KEPT_APART.add("hard_examples")
 """These conflict with one of the others."""
+TOGETHER = set(TRICKS.names()) - {*CANNOT_RUN, *KEPT_APART, "lora"}
 
 plain_costs = []
 
@@ -111,7 +113,7 @@ def test_each_trick_takes_effect_and_keeps_to_its_budget(train, plain_operations
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("names", [set(TRICKS.names()) - {*CANNOT_RUN, *KEPT_APART}, KEPT_APART])
+@pytest.mark.parametrize("names", [TOGETHER, KEPT_APART, {"lora", "ema", "amp"}])
 def test_a_run_with_many_tricks_resumes_exactly(train, names):
     tricks = {name: {"steps": 10} if name == "lr_finder" else True for name in names}
     train({"tricks": tricks}, resume=True)

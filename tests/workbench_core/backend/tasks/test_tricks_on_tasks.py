@@ -8,6 +8,7 @@ import pytest
 from tests.support.runs import ANY_SIZE, NEED_A_RESIDUAL
 from tests.support.scripts import export_script
 from tests.support.tasks import TABLES, tiny
+from workbench_core.backend.inference.trained import TrainedModel
 from workbench_core.spec.catalog.tasks import TASKS
 from workbench_core.spec.catalog.tricks import TRICKS
 
@@ -95,6 +96,7 @@ EVIDENCE = {
     "inplace": lambda e: e["layers_in_place"] > 0 and e["bytes_not_allocated"] > 0,
     "channels_last": lambda e: e["in_channels_last"] > 0,
     "freeze": lambda e: e["parameters_frozen"] > 0 and e["parameters_training"] > 0,
+    "lora": lambda e: e["adapters_moved"] > 0 and 0 < e["share_of_weights_trained"] < 1,
     "ddp": lambda e: e["ranks"] == 2 and e["weights_equal_on_all_ranks"],
     "amp": lambda e: e["layer_dtypes"]["bfloat16"] > 0,
     "checkpointing": lambda e: e["activation_bytes"] < e["activation_bytes_without"],
@@ -166,7 +168,8 @@ ON_DATA = {
     "balanced_sampling",
 }
 """These need augmentation, a model for any size, or more than one batch."""
-CHEAP = set(TRICKS.names()) - ON_DATA - EXPENSIVE - KEPT_APART - {"lr_finder", "hard_examples"}
+ON_THEIR_OWN = {"lr_finder", "hard_examples", "lora"}
+CHEAP = set(TRICKS.names()) - ON_DATA - EXPENSIVE - KEPT_APART - ON_THEIR_OWN
 CHANGE_THE_WEIGHTS = [
     "init",
     "freeze",
@@ -293,6 +296,14 @@ def test_data_tricks_take_effect_on_every_task(task, fit_with):
 def test_hard_examples_are_mined_on_every_task_with_labels(task, fit_with):
     run = fit_with(task, ["hard_examples"], {"train.steps": 2, "train.batch_size": 200})
     assert surprises(run, task) == {}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("task", TASKS.names())
+def test_lora_takes_effect_on_every_task_and_its_run_can_be_rebuilt(task, fit_with):
+    run = fit_with(task, ["lora"], {"train.steps": 2})
+    assert surprises(run, task) == {}
+    assert TrainedModel.load(run.path).models.keys() == run.experiment.models.keys()
 
 
 def test_tricks_that_do_nothing_are_found_out(fit_with, monkeypatch):

@@ -1,4 +1,6 @@
-"""LoRA on plain models. All but the first test are slow, since importing peft takes seconds."""
+"""LoRA on plain models. The tests that import peft are slow, since that takes seconds."""
+
+from contextlib import closing
 
 import numpy as np
 import pytest
@@ -9,11 +11,16 @@ from torch import nn
 from tests.support.runs import WITH_DROPOUT, assert_same_run, first_weights
 from tests.support.scripts import export_script, run_script, score_of_the_runs_weights
 from workbench_core import InputError, evaluate, open_run
+from workbench_core.backend.engine.recorder import NullRecorder
 from workbench_core.backend.engine.session import Session
+from workbench_core.backend.engine.setup import assemble
 from workbench_core.backend.export.kinds import export
 from workbench_core.backend.models.low_rank import merge_adapters
+from workbench_core.backend.training.ranks import Ranks
 from workbench_core.backend.tricks.lora_adapters import add_adapters
 from workbench_core.backend.tricks.lora_layers import layers_to_train
+from workbench_core.lessons.files import load_lesson
+from workbench_core.lessons.runner import LessonRunner
 from workbench_core.spec.experiment import user_code
 from workbench_core.spec.protocol.base import ignore_progress
 
@@ -81,7 +88,7 @@ def test_merged_weights_give_what_pefts_layers_compute_and_the_seed_keys_the_ada
 def test_a_pretrained_model_is_adapted_resumed_exported_and_reused(fit, tmp_path):
     base = fit(SHORT)
     nodes = [*WITH_DROPOUT[:-1], {"id": "new", "op": "linear", "out_features": 6}, WITH_DROPOUT[-1]]
-    tricks = {"lora": {"rank": 2, "dropout": 0.1}, "ema": {"decay": 0.5}}
+    tricks = {"lora": {"rank": 2, "dropout": 0.1}}
     settings = SHORT | {"model.nodes": nodes, "model.pretrained": base.path, "tricks": tricks}
     run = fit(settings)
     evidence, weights = run.tricks["lora"]["evidence"], run.weights()
@@ -120,7 +127,7 @@ def test_layers_that_cannot_be_adapted_are_named_and_the_merged_model_scores_the
     file.write_text(AWKWARD_MODEL)
     user_code.trust([file])
     settings = {"model.source": f"{file}:Net", "train.steps": 4, "train.lr": 0.02}
-    run = fit(settings | {"tricks.lora": True, "train.optimizer": "muon"})
+    run = fit(settings | {"tricks.lora": True, "tricks.ema.decay": 0.5, "train.optimizer": "muon"})
     adapted = {key.removesuffix(".lora_scale") for key in run.weights() if "lora_scale" in key}
     assert adapted == {"first", "encoder.linear1", "encoder.linear2"}
     assert run.tricks["lora"]["evidence"]["adapters_moved"] == 3
@@ -133,10 +140,23 @@ def test_layers_that_cannot_be_adapted_are_named_and_the_merged_model_scores_the
         "no pretrained weights are named",
     ):
         assert part in said
-    loss = evaluate(run).metrics["loss"]
-    assert loss == pytest.approx(run.curve("val/loss")[1][-1], abs=1e-5)
+    with closing(assemble(run.experiment, NullRecorder(), ignore_progress, Ranks())) as setup:
+        as_trained = setup.train_state.models["main"].eval()
+    as_trained.load_state_dict({key: torch.as_tensor(each) for key, each in run.weights().items()})
+    images = torch.rand(3, 1, 28, 28)
+    with torch.no_grad():  # Here torch's encoder would take its fused path, past the adapters.
+        torch.testing.assert_close(run.model()(images), as_trained(images), rtol=0, atol=1e-5)
+    assert evaluate(run).metrics["accuracy"] == pytest.approx(run.metrics["val/accuracy"])
 
     refused = fit(settings | {"tricks.lora.layers": ["bypassed"], "train.steps": 1}).tricks["lora"]
     assert not refused["effective"] and "without calling" in refused["evidence"]["reason"]
     with pytest.raises(InputError, match="no such linear layer"):
         fit(settings | {"tricks.lora.layers": ["frist"]})
+
+
+def test_without_peft_the_run_and_the_lesson_say_how_to_install_it(fit, monkeypatch):
+    monkeypatch.setattr("workbench_core.spec.catalog.trick_entry.find_spec", lambda name: None)
+    status = fit({"tricks.lora": True, "train.steps": 1}).tricks["lora"]
+    assert not status["effective"] and "'hf' extra" in status["evidence"]["reason"]
+    with LessonRunner() as runner, pytest.raises(InputError, match="'hf' extra"):
+        runner.run(load_lesson("lora").rounds[0], "LoRA")

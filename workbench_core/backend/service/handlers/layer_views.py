@@ -1,5 +1,6 @@
 """Answers what the lessons' views ask about a network's layers."""
 
+from workbench_core.backend.demonstrations.learned_change import learned_change
 from workbench_core.backend.demonstrations.starting_point import first_features, weight_changes
 from workbench_core.backend.demonstrations.upsampling import upsampling
 from workbench_core.backend.service.registry import handles
@@ -7,6 +8,8 @@ from workbench_core.spec.protocol.base import Progress
 from workbench_core.spec.protocol.layer_views import (
     FirstFeatures,
     FirstFeaturesRequest,
+    LearnedChange,
+    LearnedChangeRequest,
     Upsampling,
     UpsamplingRequest,
     WeightChange,
@@ -17,6 +20,11 @@ from workbench_core.spec.protocol.layer_views import (
 @handles(WeightChangesRequest)
 def compare_weights(request: WeightChangesRequest, progress: Progress) -> list[WeightChange]:
     return weight_changes(request.experiment, request.run)
+
+
+@handles(LearnedChangeRequest)
+def read_learned_change(request: LearnedChangeRequest, progress: Progress) -> LearnedChange | None:
+    return learned_change(request.experiment, request.run)
 
 
 @handles(FirstFeaturesRequest)

@@ -112,7 +112,8 @@ MODEL_CHANGES = (
         "Memory",
         model_trick_options.Lora,
         branch=False,
-        traits=(Trait.SPARES_PRETRAINED, Trait.KEEPS_FEWER_ACTIVATIONS),
+        traits=(Trait.SPARES_PRETRAINED, Trait.TRAINS_BY_PRETRAINED, Trait.KEEPS_FEWER_ACTIVATIONS),
+        extra=("peft", "hf"),
         conflicts=(
             ("freeze", "LoRA already freezes all but its adapters and the layers under 'trained'."),
             ("whitening", "Whitening replaces a layer of the model that LoRA keeps as it is."),
