@@ -40,9 +40,7 @@ class MemoryParts(View):
     def draw(self, figure: FigureBase, scene: Scene) -> None:
         sizes = [bytes_by_part(arm.run) for arm in scene.arms]
         if not any(sizes):
-            raise InputError(
-                "This view needs the memory_summary trick. Switch it on."
-            )
+            raise InputError("This view needs the memory_summary trick. Switch it on.")
         (axes,) = dressed_axes(figure, scene)
         set_title(axes, scene, said(scene, "memory_parts_title"))
         for arm, shift, parts in zip(scene.arms, _SHIFTS, sizes, strict=True):
