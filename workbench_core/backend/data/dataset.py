@@ -122,7 +122,7 @@ class SplitDataset:
         See `images.decode` for `at_least` and `buffer`.
         """
         if not (self.store.runs_user_code and self.options.worker_seeding):
-            return self.store.read_into(buffer, int(index), self.shape[0], at_least)
+            return self.store.in_epoch(epoch).read_into(buffer, int(index), self.shape[0], at_least)
         draw = keyed.uniform(np.array([index]), self.seed, keyed.USER, epoch)[0]
         with seeded(int(draw * 2**32)):
             return self.store.read(int(index), self.shape[0], at_least)

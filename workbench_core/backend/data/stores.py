@@ -10,6 +10,7 @@ from contextlib import suppress
 from functools import cached_property
 from itertools import accumulate
 from pathlib import Path
+from typing import Self
 
 import numpy as np
 
@@ -30,6 +31,8 @@ class Store(ABC):
     """Whether reading may draw random numbers. It is then neither cached nor done in threads."""
     worth_caching = True
     """Whether a cache of decoded samples would be quicker to read than the store itself."""
+    varies_by_epoch = False
+    """Whether `in_epoch` gives other samples, so that no copy of them can be kept."""
 
     @abstractmethod
     def __len__(self) -> int: ...
@@ -70,6 +73,14 @@ class Store(ABC):
         Batches are then trimmed to their longest sample, and can be grouped by length.
         """
         return None
+
+    def gather(self, samples: np.ndarray) -> np.ndarray | None:
+        """What `read` gives for some samples, stacked, if one quick operation can do that."""
+        return None
+
+    def in_epoch(self, epoch: int) -> Self:
+        """The store as an epoch of training reads it. Epoch 0 reads this store itself."""
+        return self
 
     def facts(self, index: int) -> ImageFacts | None:
         """What kind of image a sample is, or None if no `Conversion` applies to it."""

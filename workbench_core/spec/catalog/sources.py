@@ -20,6 +20,7 @@ READERS = Registry(
     Entry("coco", "images with boxes", _IN + "boxes.reader:BOXES_READER"),
     Entry("coco_masks", "images with boxes and masks", _IN + "boxes.reader:MASKS_READER"),
     Entry("sentences", "sentences with their translations", _IN + "sentences:READER"),
+    Entry("corpus", "text whose next tokens are predicted", _IN + "corpus.reader:READER"),
 )
 """Each lists a source as inputs and targets. A task's entry names the one that it needs."""
 
@@ -82,6 +83,7 @@ GENERATED = {
     "fashion-four": "Composed from fashion-mini: the four kinds that fashion-six lacks.",
     "toy-spanish": "Generated: English and Spanish sentences from a small grammar.",
     "toy-reviews": "Generated: positive and negative reviews from a small grammar.",
+    "toy-stories": "Generated: little stories that come back to their names and objects.",
     "mnist1d": "Generated: the signals of MNIST-1D, by Greydanus and Kobak's own package.",
     "2d-spirals": "Generated: points on two spirals that wind around each other.",
     "2d-moons": "Generated: points on two half circles that hook into each other.",

@@ -52,15 +52,17 @@ def open_bytes(path: Path) -> Iterator[IO[bytes]]:
 
 
 @contextmanager
-def open_text(path: Path, encoding: str, wanted: str) -> Iterator[TextIO]:
+def open_text(path: Path, encoding: str, wanted: str, any_size: bool = False) -> Iterator[TextIO]:
     """A file as text, with its line endings as they are. `encoding` is `data.encoding`.
 
     Reading raises `InputError` at bytes that are not of the encoding. The message offers saving
-    the file as `wanted`.
+    the file as `wanted`. `any_size` is for a caller that never holds the whole text.
     """
     with open_bytes(path) as file:
-        codec = _codec(file.read(200), path, encoding, wanted)
-        _refuse_too_large(file, path)
+        codec = codec_for(file.read(200), path, encoding, wanted)
+        if not any_size:
+            _refuse_too_large(file, path)
+        file.seek(0)
         try:
             with io.TextIOWrapper(file, codec, newline="") as text:
                 yield text
@@ -81,7 +83,7 @@ def open_text(path: Path, encoding: str, wanted: str) -> Iterator[TextIO]:
 def decode_text(raw: bytes, path: Path, wanted: str) -> str:
     """Decodes UTF-8, UTF-16 or UTF-32, for files that `data.encoding` does not apply to."""
     try:
-        return raw.decode(_codec(raw[:200], path, "auto", wanted)).replace("\0", "")
+        return raw.decode(codec_for(raw[:200], path, "auto", wanted)).replace("\0", "")
     except UnicodeDecodeError as error:
         line = raw.count(b"\n", 0, error.start) + 1
         raise InputError(
@@ -120,7 +122,7 @@ def encoding_warnings(path: Path, encoding: str) -> list[str]:
     ]
 
 
-def _codec(start: bytes, path: Path, encoding: str, wanted: str) -> str:
+def codec_for(start: bytes, path: Path, encoding: str, wanted: str) -> str:
     """The codec for a file that begins with `start`. A byte order mark overrules `encoding`."""
     if start.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
         raise InputError(f"{path} is a workbook or an archive, not text. Save it as {wanted}.")
@@ -140,15 +142,25 @@ def _refuse_too_large(file: IO[bytes], path: Path) -> None:
     file.seek(MAX_BYTES)
     if file.read(1):
         raise too_large(path)
-    file.seek(0)
 
 
 def _first_undecodable_line(path: Path, codec: str) -> int:
+    decoder = codecs.getincrementaldecoder(codec)()
+    feeds = returns = 0
     with open_bytes(path) as file:
-        raw = file.read()
-    try:
-        raw.decode(codec)
-    except UnicodeDecodeError as error:
-        before = error.object[: error.start].decode(codec, "replace")
-        return max(before.count("\n"), before.count("\r")) + 1
-    return 1
+        while True:
+            raw = file.read(_CHUNK)
+            state = decoder.getstate()
+            try:
+                text = decoder.decode(raw, final=not raw)
+            except UnicodeDecodeError as error:
+                decoder.setstate((b"", state[1]))
+                decoder.errors = "replace"
+                text = decoder.decode(error.object[: error.start])
+                return max(feeds + text.count("\n"), returns + text.count("\r")) + 1
+            except UnicodeError:  # UTF-16 that lacks its byte order mark.
+                return 1
+            if not raw:
+                return 1
+            feeds += text.count("\n")
+            returns += text.count("\r")

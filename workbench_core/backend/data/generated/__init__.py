@@ -12,6 +12,7 @@ from workbench_core.backend.data.generated import (
     scenes,
     shifted_garments,
     signals,
+    stories,
     tables,
     tagged_scenes,
 )
@@ -26,6 +27,7 @@ _WRITERS: dict[str, tuple[Callable[[Path], None], str]] = {
     "friedman": (tables.write_friedman, "friedman.csv"),
     "toy-spanish": (tables.write_spanish, "pairs.tsv"),
     "toy-reviews": (reviews.write_reviews, "reviews.csv"),
+    "toy-stories": (stories.write_stories, "stories.txt"),
     "fashion-scenes": (scenes.write_scenes, ""),
     "fashion-tags": (tagged_scenes.write_tagged_scenes, "tags.csv"),
     "fashion-jpegs": (scenes.write_jpegs, ""),

@@ -192,7 +192,8 @@ class Loader(ABC):
 
     def paired(self, inputs: Tensor, samples: np.ndarray, epoch: int | None = None) -> MicroBatch:
         """Finished inputs with the targets that `Targets.pair` makes for them."""
-        batch = self.dataset.targets.batch(inputs, samples, self._transforms(samples, epoch))
+        targets = self.dataset.targets.in_epoch(epoch or 0)
+        batch = targets.batch(inputs, samples, self._transforms(samples, epoch))
         if isinstance(batch.get("targets"), Tensor):
             batch["targets"] = self._target_copier.copy(batch["targets"])
         return MicroBatch(batch, len(samples), samples)

@@ -46,12 +46,15 @@ class FastLoader(Loader):
         if (stacked := store.stacked(inputs.stored_shape)) is not None:
             self._array = torch.from_numpy(stacked)
 
-        only_gathers = self._array is not None and preprocessing.augmentation.crop is None
+        self._store_gathers = store.gather(self.dataset.train[:1]) is not None
+        only_gathers = self._store_gathers or (
+            self._array is not None and preprocessing.augmentation.crop is None
+        )
         self._pool = None
         if self.workers and not only_gathers and not store.runs_user_code:
             self._pool = start_threads(self.workers, "decode")
 
-        if self._array is not None:
+        if self._array is not None or self._store_gathers:
             self.notes.append("Each batch is gathered from memory in one operation.")
         elif store.runs_user_code:
             self.notes.append(
@@ -123,6 +126,11 @@ class FastLoader(Loader):
         return None if self._array is None else self._array.numpy()
 
     def read(self, batches: Sequence[np.ndarray], epoch: int | None) -> RowStream:
+        if self._store_gathers:
+            store = self.dataset.store.in_epoch(epoch or 0)
+            for samples in batches:
+                yield Rows(torch.from_numpy(store.gather(samples)), samples, {})
+            return
         if self._array is not None and not self.preprocessing.augmentation.crops(epoch):
             for samples in batches:
                 stacked = self._empty_rows(len(samples))

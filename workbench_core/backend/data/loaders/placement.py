@@ -73,6 +73,8 @@ def _obstacle(preprocessing: Preprocessing, name: str, device: torch.device) -> 
         return "the run is not on an NVIDIA GPU"
     if dataset.store.runs_user_code:
         return "your Dataset is read afresh in each epoch"
+    if dataset.store.varies_by_epoch:
+        return f"the {dataset.inputs.noun} are cut afresh in each epoch"
     if name != "fast":
         return f"only the loader 'fast' keeps data on the GPU, and this one is '{name}'"
     if preprocessing.augmentation.crop is not None:

@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import torch
@@ -94,6 +94,10 @@ class Targets(ABC):
     def classes_in(self, index: int) -> list[int]:
         """The classes that occur in a sample. Raises `BadSample` if its target cannot be read."""
         return []
+
+    def in_epoch(self, epoch: int) -> Self:
+        """The targets that go with `Store.in_epoch`. Loaders call `batch` on the result."""
+        return self
 
     def batch(self, inputs: Tensor, samples: np.ndarray, transforms: Transforms) -> Batch:
         """The batch that the task gets. The loader moves a tensor of targets to the device."""

@@ -9,8 +9,6 @@ from functools import cached_property
 import numpy as np
 from pydantic import JsonValue
 
-from workbench_core.backend.data.inputs.base import Details
-
 TOKENIZER = "tokenizer"
 """The key among a run's details under which its tokenizer is stored."""
 _OVERLAP = 2048
@@ -57,7 +55,7 @@ class Tokenizer(ABC):
         """The pieces of a text that become the unknown token, each once."""
         return []
 
-    def details(self) -> Details:
+    def details(self) -> dict[str, JsonValue]:
         """What a run's plan keeps, and `restore_tokenizer` takes."""
         return {
             TOKENIZER: self.saved(),
