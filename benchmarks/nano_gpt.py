@@ -26,6 +26,7 @@ from workbench_core.studies.reproduction import experiments_for
 HERE = Path(__file__).parent
 PUBLISHED_STEPS = 2000
 STEPS_PER_TURN = 10
+STEPS_PER_SPOT_CHECK = 250
 CHECKPOINT_SECONDS = 10
 """Checkpoints go by the wall clock, so this gives one per 5 s of training, as `auto` does."""
 SPIN_SECONDS = 0.015
@@ -83,6 +84,8 @@ def compare(text: Path, steps: int, threads: int, folder: Path) -> None:
     held_out = 0.1 * min(steps / PUBLISHED_STEPS, 1)
     changes = {
         "data.validation": held_out,
+        # The first falls before the timing starts. The others are as frequent as in a whole run.
+        "task_options.spot_checks": 1 + round(steps / STEPS_PER_SPOT_CHECK),
         "train.steps": steps,
         "train.device": "cpu",
         "train.threads": threads,
@@ -125,7 +128,7 @@ def compare(text: Path, steps: int, threads: int, folder: Path) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", type=Path, help="a text; by default, random characters")
-    parser.add_argument("--steps", type=int, default=400)
+    parser.add_argument("--steps", type=int, default=500)
     parser.add_argument("--threads", type=int, default=2)
     arguments = parser.parse_args()
     if arguments.steps < 2 * STEPS_PER_TURN:

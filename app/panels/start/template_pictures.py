@@ -90,6 +90,17 @@ def _translation(sketch: Sketch) -> None:
         sketch.line([(top, 28), (bottom, 53)], sketch.orange, 2)
 
 
+def _nano_gpt(sketch: Sketch) -> None:
+    for x, word, width in ((18, "once", 1), (49, "upon", 2.4), (73, "a", 1.4)):
+        sketch.text(x, 58, word, sketch.ink, 12)
+        turns = [math.pi * step / 24 for step in range(25)]
+        radius = (99 - x) / 2
+        arc = [(x + radius * (1 - math.cos(t)), 46 - 0.85 * radius * math.sin(t)) for t in turns]
+        sketch.line(arc, sketch.orange, width)
+    sketch.box(83, 48, 33, 21, sketch.blue)
+    sketch.text(99, 58, "time", sketch.ink, 12)
+
+
 def _text_classification(sketch: Sketch) -> None:
     for y, review, sign, colour in (
         (24, "very good", "+", sketch.green),
@@ -209,6 +220,7 @@ TEMPLATE_PICTURES: dict[str, Drawing] = {
     "autoencoder": _autoencoder,
     "gan": _gan,
     "translation": _translation,
+    "nano-gpt": _nano_gpt,
     "text-classification": _text_classification,
     "segmentation": _segmentation,
     "detection": _detection,
