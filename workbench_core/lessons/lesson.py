@@ -319,9 +319,9 @@ def _parse_round(table: Mapping[str, object], base: Experiment, folder: Path | N
 def _check_round(round: Round) -> None:
     options = round.options
     for name in round.measures:
-        is_over_seeds = measure(name).over_seeds is not None  # This refuses an unknown name.
-        if is_over_seeds and options.view != "seeds":
-            raise InputError(f"The measure '{name}' needs several seeds. Set view = \"seeds\".")
+        view = measure(name).view  # This refuses an unknown name.
+        if view and options.view != view:
+            raise InputError(f"The measure '{name}' is taken by a view. Set view = \"{view}\".")
     for check in round.checks:
         _check_claim(check, round)
     if round.knob is not None:

@@ -13,6 +13,7 @@ from workbench_core.errors import InputError, suggest
 from workbench_core.lessons.layer_records import typical_gradient, typical_output
 from workbench_core.spec.experiment.formatting import describe_bytes, metric_title
 from workbench_core.spec.experiment.records import STEP_PARTS
+from workbench_core.spec.protocol.next_token import NextToken
 from workbench_core.spec.protocol.replays import SeedScores
 from workbench_core.store.contents import RunContents, Table
 
@@ -33,8 +34,10 @@ class Measure:
     """Whether the arms must run one after the other, so that neither slows the other."""
     better: Literal["lower", "higher"] = "lower"
     needs_finished_run: bool = True
-    over_seeds: Callable[[list[float]], float] | None = None
-    """Works the figure out from an arm's accuracy on each seed, which the view `seeds` measures."""
+    view: str = ""
+    """The view that measures it, if one does. The round must then name that view."""
+    read_reply: Callable[[object], float | None] | None = None
+    """Takes the reply to that view's request."""
 
     @property
     def capitalised_title(self) -> str:
@@ -51,14 +54,23 @@ class Measure:
             return None
         return value if math.isfinite(value) else None
 
-    def value_over_seeds(self, reply: object) -> float | None:
-        """The figure from a view's reply. It is None unless every seed has an accuracy there."""
-        if self.over_seeds is None or not isinstance(reply, SeedScores):
-            return None
-        accuracies = reply.of("val/accuracy")
-        if len(accuracies) < len(reply.seeds):
-            return None
-        return float(self.over_seeds(accuracies))
+    def value_in_reply(self, reply: object) -> float | None:
+        """The figure in the reply to the view's request, or None if that does not hold it."""
+        return self.read_reply(reply) if self.read_reply else None
+
+
+def _over_seeds(summarise: Callable[[list[float]], float], reply: object) -> float | None:
+    """None unless every seed has an accuracy."""
+    if not isinstance(reply, SeedScores):
+        return None
+    accuracies = reply.of("val/accuracy")
+    if len(accuracies) < len(reply.seeds):
+        return None
+    return float(summarise(accuracies))
+
+
+def _answer_probability(reply: object) -> float | None:
+    return reply.answer_probability if isinstance(reply, NextToken) else None
 
 
 def _metric(name: str, run: RunContents, layer: str = "") -> float:
@@ -157,9 +169,28 @@ MEASURES = {
         needs_finished_run=False,
     ),
     "mean_accuracy": Measure(
-        "mean accuracy over the seeds", _PERCENT, None, better="higher", over_seeds=statistics.fmean
+        "mean accuracy over the seeds",
+        _PERCENT,
+        None,
+        better="higher",
+        view="seeds",
+        read_reply=partial(_over_seeds, statistics.fmean),
     ),
-    "accuracy_range": Measure("best seed minus worst seed", _PERCENT, None, over_seeds=np.ptp),
+    "accuracy_range": Measure(
+        "best seed minus worst seed",
+        _PERCENT,
+        None,
+        view="seeds",
+        read_reply=partial(_over_seeds, np.ptp),
+    ),
+    "answer_probability": Measure(
+        "probability given to the true next token",
+        _PERCENT,
+        None,
+        better="higher",
+        view="next_token",
+        read_reply=_answer_probability,
+    ),
     "memory": Measure("peak tensor memory", describe_bytes, None),
     "parameters": Measure("number of weights", _COUNT, None),
     "weights": Measure("largest difference between the final weights", _NUMBER, None),

@@ -188,8 +188,8 @@ class LessonRunner:
     def _figures(
         self, name: str, layer: str, runs: Sequence[_ArmRun], replies: dict[int, Any]
     ) -> Figures:
-        if measure(name).over_seeds:
-            return tuple(measure(name).value_over_seeds(replies.get(run.side)) for run in runs)
+        if measure(name).view:
+            return tuple(measure(name).value_in_reply(replies.get(run.side)) for run in runs)
         if name == "memory":
             trials = [TrialRequest(run.experiment, samples=0, memory=True) for run in runs]
             return tuple(trial.peak_bytes for trial in self._services.ask_both(trials))

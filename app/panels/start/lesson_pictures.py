@@ -206,6 +206,17 @@ def _decision_boundaries(sketch: Sketch) -> None:
     sketch.text(60, 40, "?", sketch.ink, 14)
 
 
+def _attention(sketch: Sketch) -> None:
+    last = 104
+    for x, weight in ((16, 0.8), (38, 3.5), (60, 0.8), (82, 1.2)):
+        turns = [math.pi * step / 12 for step in range(13)]
+        radius = (last - x) / 2
+        arc = [(x + radius * (1 - math.cos(turn)), 54 - radius * math.sin(turn)) for turn in turns]
+        sketch.line(arc, sketch.orange, weight)
+        sketch.box(x - 8, 56, 16, 12, sketch.blue)
+    sketch.box(last - 8, 56, 16, 12, sketch.orange)
+
+
 def _dropout(sketch: Sketch) -> None:
     dropped = {(0, 2), (1, 0), (1, 3), (2, 1)}
     for column, row in product(range(3), range(4)):
@@ -259,4 +270,5 @@ LESSON_PICTURES: dict[str, Drawing] = {
     "transfer-learning": _transfer_learning,
     "muon": _muon,
     "one-seed": _one_seed,
+    "attention": _attention,
 }

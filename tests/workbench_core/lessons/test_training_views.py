@@ -113,7 +113,7 @@ def test_each_page_of_the_line_fit_draws_only_the_lines_computed_so_far(race):
 
 
 def test_a_measure_over_seeds_is_refused_without_the_view_that_trains_them():
-    with pytest.raises(InputError, match="needs several seeds"):
+    with pytest.raises(InputError, match='Set view = "seeds"'):
         Lesson.from_table({"rounds": [{"measure": "mean_accuracy"}]})
 
 

@@ -11,3 +11,9 @@ class AtMoment(Options):
     at: Literal["start", "end"] = option(
         "start", "Whether to show the first step, or the latest step that was probed."
     )
+
+
+class GuessedText(Options):
+    """What a language model is given to continue."""
+
+    text: str = option("", "A short text. The model has to guess its last token from the others.")

@@ -1,7 +1,7 @@
 """The views that a lesson's round may name, each of which makes one cause visible."""
 
 from workbench_core.spec.catalog.boundary_view_options import BoundaryOptions
-from workbench_core.spec.catalog.layer_view_options import AtMoment
+from workbench_core.spec.catalog.layer_view_options import AtMoment, GuessedText
 from workbench_core.spec.catalog.registry import Entry, Registry
 from workbench_core.spec.catalog.training_views import TRAINING_VIEWS
 
@@ -133,6 +133,12 @@ LESSON_VIEWS: Registry[Entry] = Registry(
         "operation_times",
         "The times of the demonstration 'views': each operation beside its loop",
         f"{_PACKAGE}.operation_times:OperationTimes",
+    ),
+    Entry(
+        "next_token",
+        "A language model's attention over a text, and its guesses at the text's last token",
+        f"{_PACKAGE}.next_token:NextTokenView",
+        GuessedText,
     ),
     *TRAINING_VIEWS,
 )

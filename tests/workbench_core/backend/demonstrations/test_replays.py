@@ -66,15 +66,15 @@ def test_a_replay_ends_with_the_weights_and_the_scores_of_the_real_run(small, fi
     other = fit({"seed": reply.seeds[1]}, base=experiment)
     assert reply.of("val/loss") == [run.metrics["val/loss"], other.metrics["val/loss"]]
     accuracies = [run.metrics["val/accuracy"], other.metrics["val/accuracy"]]
-    assert measure("mean_accuracy").value_over_seeds(reply) == pytest.approx(sum(accuracies) / 2)
-    assert measure("accuracy_range").value_over_seeds(reply) == max(accuracies) - min(accuracies)
+    assert measure("mean_accuracy").value_in_reply(reply) == pytest.approx(sum(accuracies) / 2)
+    assert measure("accuracy_range").value_in_reply(reply) == max(accuracies) - min(accuracies)
 
 
 def test_a_seed_that_diverges_leaves_no_mean(plain):
     exploding = plain.with_values({"model.source": "mlp", "train.lr": 1e20})
     reply = handle(replays.SeedScoresRequest(exploding, count=2))
     assert reply.scores == [{}, {}]
-    assert measure("mean_accuracy").value_over_seeds(reply) is None
+    assert measure("mean_accuracy").value_in_reply(reply) is None
 
 
 def test_without_zero_grad_the_second_step_uses_the_sum_of_two_gradients(plain):

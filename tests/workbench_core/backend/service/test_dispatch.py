@@ -23,6 +23,7 @@ from workbench_core.spec.protocol.messages import (
     parse_parent_message,
 )
 from workbench_core.spec.protocol.models import ModelNamesRequest
+from workbench_core.spec.protocol.next_token import NextTokenRequest
 from workbench_core.spec.protocol.origins import RunSample
 
 SLOW_TO_ANSWER = (LoaderBenchmarkRequest, ModelNamesRequest)
@@ -62,6 +63,8 @@ def example(small, fit, tmp_path):
         if request_type is ImportanceRequest:  # Only a run of a table has columns.
             tables.write_friedman(tmp_path / "friedman.csv", 60)
             return ImportanceRequest(fit(base=tiny("regression", tmp_path)).path, repeats=2)
+        if request_type is NextTokenRequest:
+            return NextTokenRequest(fit(base=tiny("language_model", tmp_path)).path, "the cat")
         arguments = {}
         for field in fields(request_type):
             if field.name == "samples":
