@@ -3,6 +3,7 @@
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QCheckBox, QHBoxLayout, QVBoxLayout, QWidget
 
 from app.panels.runs.confusion import ConfusionMatrix
@@ -171,6 +172,9 @@ class MistakesView(QWidget):
         self.grid.setVisible(not shows_rows)
         self.grid.show_pictures(pictures)
         self.rows.setVisible(shows_rows)
+        has_texts = any(sample.text for _, sample in self._listed)
+        elide = Qt.TextElideMode.ElideRight if has_texts else Qt.TextElideMode.ElideMiddle
+        self.rows.setTextElideMode(elide)
         show_fitted(self.rows, ("Sample", "Label", "Prediction", "Confidence"), rows)
 
     def _caption(self, label: str, prediction: str) -> tuple[tuple[str, str], ...]:
