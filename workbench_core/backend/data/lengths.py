@@ -12,19 +12,22 @@ _FEWEST_STEPS_IN_POOL = 8
 
 
 def grouped_by_length(
-    order: np.ndarray, lengths: np.ndarray, step_size: int, seed: int, epoch: int
+    order: np.ndarray, lengths: np.ndarray, step_size: int, seed: int, epoch: int, rounds: int = 1
 ) -> np.ndarray:
     """Rearranges an epoch's order, so that the samples of each step are of similar length.
 
     It sorts pools of some steps, and not the whole epoch, so that a sample has other company each
-    time. Then it shuffles the steps. The samples of a last, smaller step stay at the end.
+    time. Then it shuffles the steps. The samples of a last, smaller step stay at the end, and in
+    an epoch of several `rounds` each sample stays in its own.
     """
-    step_count = len(order) // step_size
-    whole, rest = np.split(order, [step_count * step_size])
-    steps_in_pool = min(max(step_count // 2, _FEWEST_STEPS_IN_POOL), _MOST_STEPS_IN_POOL)
-    pool = np.arange(len(whole)) // (steps_in_pool * step_size)
-    steps = whole[np.lexsort((lengths[whole], pool))].reshape(step_count, step_size)
-    turns = keyed.shuffled(np.arange(step_count), seed, keyed.ORDER, epoch, 1)
+    numbers = np.arange(len(order) // step_size)
+    whole, rest = np.split(order, [len(numbers) * step_size])
+    steps_in_pool = np.clip(len(numbers) // 2, _FEWEST_STEPS_IN_POOL, _MOST_STEPS_IN_POOL)
+    round_of_step = numbers * step_size * rounds // len(order)
+    pool_of_step = numbers // steps_in_pool + round_of_step
+    by_length = np.lexsort((lengths[whole], np.repeat(pool_of_step, step_size)))
+    steps = whole[by_length].reshape(len(numbers), step_size)
+    turns = np.lexsort((keyed.uniform(numbers, seed, keyed.ORDER, epoch, 1), round_of_step))
     return np.concatenate([steps[turns].ravel(), rest])
 
 

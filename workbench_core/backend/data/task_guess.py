@@ -6,6 +6,7 @@ from pathlib import Path
 from workbench_core.backend.data.reader import reader_of
 from workbench_core.backend.data.sources import sentences
 from workbench_core.backend.data.sources.other_tasks import annotated_for
+from workbench_core.backend.data.sources.texts import recognise as texts
 from workbench_core.errors import InputError
 from workbench_core.spec.catalog.tasks import DEFAULT_TASK
 from workbench_core.spec.experiment.data_options import DataOptions
@@ -31,6 +32,8 @@ def _suited_tasks(path: Path, options: DataOptions, task: str, progress: Progres
         return tasks
     if sentences.recognises(path):
         return ["translation"]
+    if texts.holds_labelled_texts(path, options, progress):
+        return [texts.TASK]
     try:
         listing = reader_of(DEFAULT_TASK).read(path, options, progress)
     except InputError as error:

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from workbench_core.backend.data.batch import Batch, MicroBatch
+from workbench_core.backend.data.grouping import grouped, groups_by_length
 from workbench_core.backend.data.order import round_at
 from workbench_core.backend.engine.position import Position
 from workbench_core.backend.engine.setup import Setup
@@ -35,6 +36,9 @@ def steps_from(
     rank = setup.train_state.ranks.rank
     while True:
         whole_epoch, first_step = position.consumed == 0, position.step
+        if whole_epoch:
+            is_grouped = groups_by_length(setup.dataset)
+            position.grouped_by = setup.batch_plan.effective_batch if is_grouped else 0
         size, rounds = len(setup.dataset.train), setup.train_state.rounds_per_epoch
         number = round_at(position.epoch, position.consumed, size, rounds)
         for trick in setup.tricks:
@@ -63,11 +67,13 @@ def _rest_of_round(
     if setup.train_state.one_batch:
         first_step = setup.train_state.sample_order(0)[: batch_plan.step_ends(len(train))[0]]
         return ends, [first_step] * len(ends)
-    order = setup.train_state.sample_order(number)
+    order, rounds = setup.train_state.sample_order(number), setup.train_state.rounds_per_epoch
+    if position.grouped_by:
+        order = grouped(setup.dataset, order, position.grouped_by, position.epoch, rounds)
     spans = [
         (begin, end)
         for begin, end in pairwise([start, *ends])
-        if round_at(position.epoch, begin, len(train), setup.train_state.rounds_per_epoch) == number
+        if round_at(position.epoch, begin, len(train), rounds) == number
     ]
     return ends[: len(spans)], [order[begin:end] for begin, end in spans]
 

@@ -7,6 +7,7 @@ from contextlib import closing
 import numpy as np
 from torch.utils._pytree import tree_leaves
 
+from workbench_core.backend.data.grouping import typical_steps
 from workbench_core.backend.data.order import epoch_order
 from workbench_core.backend.engine.checkpoints import capture
 from workbench_core.backend.engine.evaluation import evaluate
@@ -73,7 +74,7 @@ def _time_training(setup: Setup, epochs: float) -> tuple[float, float]:
     warm_up_seconds = stepper.warm_up(warm_up_steps)
     step_seconds = stepper.time(warm_up_steps[:1], epoch=1)
     count = min(_TIMED_SECONDS / step_seconds, _TIMED_SHARE_OF_RUN * setup.total_steps)
-    steps = list(np.resize(order, (math.ceil(count), size)))
+    steps = typical_steps(setup.dataset, math.ceil(count), size)
     first_epoch_pace = stepper.time(steps, epoch=0) / len(steps)
     later_epoch_pace = stepper.time(steps, epoch=1) / len(steps)
     first_share = min(1 / epochs, 1)

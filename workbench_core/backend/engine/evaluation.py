@@ -6,6 +6,7 @@ import numpy as np
 from torch import nn
 
 from workbench_core.backend.data.batch import Batch, MicroBatch
+from workbench_core.backend.data.grouping import scoring_order
 from workbench_core.backend.data.order import in_batches
 from workbench_core.backend.engine.setup import Setup
 from workbench_core.backend.engine.validation import Shard, Validation
@@ -33,7 +34,7 @@ def evaluate(
 
     train_state.update_validated_models()
     ranks.broadcast_buffers(models.values())
-    own_samples = np.array_split(samples, ranks.count)[ranks.rank]
+    own_samples = scoring_order(setup.dataset, np.array_split(samples, ranks.count)[ranks.rank])
     loader = setup.validation_loader
     with evaluating(models.values()), forked_rng(train_state.device):
         batches = loader.load(in_batches(own_samples, setup.batch_plan.batch_size))

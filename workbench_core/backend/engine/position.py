@@ -19,6 +19,11 @@ class Position:
     """How many of the experiment's changes have been made."""
     total: int = 0
     """The run's length in steps, as worked out at its start or its last change. 0 until then."""
+    grouped_by: int = 0
+    """The step size by which this epoch's samples were grouped by length, or 0 if they were not.
+
+    It holds until the epoch ends, so a change of the batch size neither repeats nor skips a sample.
+    """
     seconds: float = field(default=0, compare=False)
     """The training time so far. Only a run that records a timed curve counts it."""
 
@@ -30,6 +35,8 @@ class Position:
             changes=self.changes,
             total=self.total,
         )
+        if self.grouped_by:
+            saved["grouped_by"] = self.grouped_by
         if self.seconds:
             saved["seconds"] = self.seconds
         return saved

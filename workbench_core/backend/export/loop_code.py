@@ -5,6 +5,8 @@ from dataclasses import dataclass
 
 from torch import nn
 
+from workbench_core.backend.data.dataset import SplitDataset
+from workbench_core.backend.data.grouping import grouped_code, scoring_order_code
 from workbench_core.backend.data.order import epoch_order, in_batches
 from workbench_core.backend.export.names import renamed
 from workbench_core.backend.export.rendering import name_of, render
@@ -50,6 +52,7 @@ class TrainingLoop:
     """Everything that decides how a script trains."""
 
     experiment: Experiment
+    dataset: SplitDataset
     task: ScriptParts
     models: Mapping[str, nn.Module]
     tricks: TrickLines
@@ -89,7 +92,8 @@ class TrainingLoop:
             batch_plan=self._batch_plan(),
             epoch_order=name_of(epoch_order),
             in_batches=name_of(in_batches),
-            order=order,
+            order=grouped_code(self.dataset, order),
+            scoring_order=scoring_order_code(self.dataset),
             first_order=Snippet(renamed(order.lines, {"epoch": "0"}), includes=(order,)),
             val_data="val_data" if self.resizes_validation else "data",
             whole_batch=whole_batch,

@@ -89,6 +89,7 @@ class Script(ScriptBase):
             gpus = [device_of_rank(experiment, rank).index for rank in range(plan.ranks)]
         return TrainingLoop(
             experiment=experiment,
+            dataset=self._preprocessing.dataset,
             task=self._task.script_parts(),
             models=self._train_state.models,
             tricks=self._tricks,

@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 from workbench_core.backend.data.batch import MicroBatch
+from workbench_core.backend.data.grouping import grouped_code
 from workbench_core.backend.data.order import round_at
 from workbench_core.backend.tricks.base import Code, ShortCode, Trick
 from workbench_core.backend.tricks.loss_ranking import LossRanking, from_all_ranks, plain_losses
@@ -19,7 +20,7 @@ begin = [0, *ends][(step - 1) % len(ends)]
 number = round_at(epoch, begin, len(data.train), ranking.rounds_per_epoch)
 if step == 1 or number != ranking.round:
     ranking.start_round(number)
-    drawn = ranking.order(number)
+    drawn = {order}
 samples = drawn[begin : begin + len(samples)]
 losses_of_step = []"""
 _SHORT_SETUP = """\
@@ -73,10 +74,13 @@ class HardExamples(Trick[data_trick_options.HardExamples, SavedLosses]):
             lines = f"ranking = LossRanking({arguments}, from_all_ranks)"
             setup = Snippet(lines, helpers=(LossRanking, from_all_ranks))
             own_samples = "np.concatenate(batch_plan.shard(samples, rank))"
+        order = Snippet("ranking.order(number)")
+        order = grouped_code(self.task.dataset, order, "ranking.rounds_per_epoch")
+        drawing = _DRAWING.format(order=order.lines)
         return {
             "setup": setup,
             "outputs": self._measuring_code(),
-            "before_step": Snippet(_DRAWING, helpers=(round_at,)),
+            "before_step": Snippet(drawing, helpers=(round_at,), includes=(order,)),
             "augmentation_round": Snippet("number"),
             "after_step": Snippet(f"ranking.record({own_samples}, torch.cat(losses_of_step))"),
         }

@@ -19,6 +19,7 @@ class SavedPosition(TypedDict):
     consumed: int
     changes: NotRequired[int]
     total: NotRequired[int]
+    grouped_by: NotRequired[int]
     seconds: NotRequired[float]
 
 

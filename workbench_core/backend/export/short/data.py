@@ -1,17 +1,25 @@
 """Writes the short script's `load_data`, which gives one split as a Dataset."""
 
 import math
+from dataclasses import replace
 
 from workbench_core.backend.data.dataset import SplitDataset
+from workbench_core.backend.data.grouping import groups_by_length
 from workbench_core.backend.data.inputs.image_script import read_converted
 from workbench_core.backend.data.inputs.images import Images
+from workbench_core.backend.data.inputs.texts import Texts
 from workbench_core.backend.data.order import evenly_spaced
 from workbench_core.backend.data.preprocessing import Preprocessing
 from workbench_core.backend.data.problems import BadSample
 from workbench_core.backend.data.sources.datasets.store import TensorStore
 from workbench_core.backend.export.rendering import name_of, render
 from workbench_core.backend.export.short.data_code import DataCode
-from workbench_core.backend.export.short.kinds_of_data import INPUTS, TARGETS, TargetCode
+from workbench_core.backend.export.short.kinds_of_data import (
+    INPUTS,
+    TARGETS,
+    TargetCode,
+    trimming_collate,
+)
 from workbench_core.backend.export.short.own_dataset import own_dataset_code
 from workbench_core.backend.export.short.refusal import NoShortScript
 from workbench_core.backend.export.short.sources import Reading, choose_reading
@@ -50,6 +58,10 @@ def data_code(
         raise NoShortScript("read this kind of target")
     reading = choose_reading(preprocessing, targets.from_arrays, check_files, held_out is not None)
     notes = [reading.note] if reading.note else []
+    if isinstance(inputs, Texts):
+        targets = replace(targets, collate=trimming_collate(inputs))
+    if groups_by_length(dataset):
+        notes.append("It trims each batch to its longest sample, but does not group by length.")
     if isinstance(inputs, Images):
         transforms = Transforms(preprocessing, reading.is_fitted, targets.fill, targets.last_step)
         if held_out is not None:

@@ -9,7 +9,9 @@ from workbench_core.backend.data.inputs.base import Inputs
 from workbench_core.backend.data.inputs.features import FeatureRows
 from workbench_core.backend.data.inputs.ids import Ids
 from workbench_core.backend.data.inputs.signals import Signals
+from workbench_core.backend.data.inputs.texts import Texts
 from workbench_core.backend.data.inputs.token_ids import TokenIds
+from workbench_core.backend.data.lengths import unpadded_lengths
 from workbench_core.backend.data.sources.features.table_rows import TableRows
 from workbench_core.backend.data.targets.base import IGNORED, Targets
 from workbench_core.backend.data.targets.labels import ClassLabels
@@ -31,6 +33,7 @@ INPUTS: dict[type[Inputs], str] = {
     Signals: "(samples - torch.tensor(MEAN)[:, None]) / torch.tensor(STD)[:, None]",
     Ids: "samples.long()",
     TokenIds: "samples.long()",
+    Texts: "samples.long()",
 }
 """The expression that makes a model's inputs from `samples`. Images have transforms instead."""
 
@@ -79,6 +82,22 @@ _SENTENCES_COLLATE = """\
 def collate(batch):
     sources, translations = default_collate(batch)
     return trimmed(sources), trimmed(translations)"""
+_TEXTS_COLLATE = """\
+def collate(batch):
+    inputs, targets = default_collate(batch)
+    longest = unpadded_lengths(inputs.numpy(), PADDING_ID).max()
+    return inputs[:, :longest].contiguous(), targets"""
+
+
+def trimming_collate(inputs: Texts) -> Snippet:
+    """Defines a `collate` that cuts each batch to its longest text."""
+    return Snippet(
+        _TEXTS_COLLATE,
+        imports=("from torch.utils.data import default_collate",),
+        helpers=(unpadded_lengths,),
+        constants={"PADDING_ID": inputs.padding_id},
+    )
+
 
 TARGETS: dict[type[Targets], TargetCode] = {
     ClassLabels: TargetCode(Snippet('targets = torch.from_numpy(arrays["labels"][rows])')),

@@ -6,6 +6,7 @@ import pyarrow.compute as pc
 
 from workbench_core.backend.data.sources.columns import named_ids, split_column
 from workbench_core.backend.data.sources.table_cells import Table
+from workbench_core.backend.data.sources.texts.found import is_phrase
 from workbench_core.errors import InputError
 from workbench_core.spec.experiment.data_options import DataOptions
 from workbench_core.spec.experiment.layer_names import list_names
@@ -19,10 +20,6 @@ TEXT_NAMES = (
 )
 _SURE_LABEL_NAMES = ("label", "labels", "class", "classname", "target")
 _LIKELY_LABEL_NAMES = ("sentiment", "category", "topic", "intent", "emotion", "polarity")
-_FEWEST_WORDS = 3
-_LETTERS_OF_A_WORD = 2
-"""In scripts that have no spaces."""
-_FIRST_SCRIPT_WITHOUT_SPACES = "\u0e00"
 
 
 @dataclass(frozen=True)
@@ -118,7 +115,7 @@ def guess_text_column(table: Table, among: list[int]) -> tuple[int, str]:
 def holds_prose(table: Table, column: int) -> bool:
     """Whether most cells have several words, and recur less than the names of classes would."""
     cells = [cell for cell in table.first_cells(column) if cell]
-    if sum(_word_count(cell) >= _FEWEST_WORDS for cell in cells) <= len(cells) / 2:
+    if sum(map(is_phrase, cells)) <= len(cells) / 2:
         return False
     return _distinct(table, column) > len(table) / 4 or len(set(cells)) > 0.9 * len(cells)
 
@@ -145,12 +142,6 @@ def _guess_label_column(table: Table, among: list[int]) -> tuple[int, str]:
         f"to one of: {_quoted(table, recurring or among)}.",
         "data.label_column",
     )
-
-
-def _word_count(cell: str) -> float:
-    unspaced = sum(each >= _FIRST_SCRIPT_WITHOUT_SPACES and each.isalpha() for each in cell)
-    words = sum(any(map(str.isalpha, word)) for word in cell.split())
-    return max(words, unspaced / _LETTERS_OF_A_WORD)
 
 
 def _has_letters(table: Table, column: int) -> bool:

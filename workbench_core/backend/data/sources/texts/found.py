@@ -11,6 +11,10 @@ from workbench_core.spec.protocol.data import SampleProblem
 from workbench_core.spec.protocol.reading import ColumnReading, Ignored
 
 EMPTY = "the text is empty"
+_FEWEST_WORDS = 3
+_LETTERS_OF_A_WORD = 2
+"""In scripts that have no spaces."""
+_FIRST_SCRIPT_WITHOUT_SPACES = "\u0e00"
 
 
 @dataclass
@@ -68,6 +72,13 @@ class UnencodedTexts(Store):
     @cached_property
     def digest(self) -> bytes:
         raise RuntimeError("Texts can be hashed only once they have been encoded.")
+
+
+def is_phrase(cell: str) -> bool:
+    """Whether a cell has several words, in any script."""
+    unspaced = sum(each >= _FIRST_SCRIPT_WITHOUT_SPACES and each.isalpha() for each in cell)
+    words = sum(any(map(str.isalpha, word)) for word in cell.split())
+    return max(words, unspaced / _LETTERS_OF_A_WORD) >= _FEWEST_WORDS
 
 
 def tidied(text: str) -> str:

@@ -5,7 +5,10 @@ import io
 from pathlib import Path
 from typing import NamedTuple
 
+import numpy as np
+
 from workbench_core.backend.data.formats.folder_tree import walk
+from workbench_core.backend.data.formats.sheet import Sheet
 from workbench_core.backend.data.formats.text import encoding_for_new_file, open_text, plain_suffix
 from workbench_core.backend.data.inputs.base import RowId
 from workbench_core.backend.data.problems import BadSample, problem
@@ -23,6 +26,7 @@ from workbench_core.spec.protocol.base import Progress
 from workbench_core.spec.protocol.data import SampleProblem
 
 _WANTED = "Name a text file, a folder of them, or a table."
+_REGULAR_SHARE = 0.8
 
 
 class NewText(NamedTuple):
@@ -107,6 +111,13 @@ def _rows(
                 return _single_column(path, file.read())
     options = options.model_copy(update={"text_column": name or "auto"})
     table = open_table(path, options, progress, is_new=True)
+    is_named = bool(name) and table.has_header and table.find(name) is not None
+    if (
+        not (is_named or set(table.simplified) & set(TEXT_NAMES))
+        and table.sheet.delimiter not in ("", "\t")
+        and _is_ragged(table.sheet)
+    ):
+        return _lines(path, options)
     problems += table.problems
     columns = list(range(len(table.names)))
     ids = named_ids(table, columns, options)
@@ -128,6 +139,11 @@ def _rows(
         row_id = RowId(table.names[ids[0]], table.cell(row, ids[0])) if ids else None
         texts.append(NewText(table.where(row), tidied(text), row_id))
     return texts
+
+
+def _is_ragged(sheet: Sheet) -> bool:
+    """Whether the commas of a file are those of its sentences, and separate no columns."""
+    return bool(np.mean(sheet.lengths == sheet.width) < _REGULAR_SHARE)
 
 
 def _single_column(path: Path, below_header: str) -> list[NewText]:

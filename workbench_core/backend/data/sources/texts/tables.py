@@ -36,7 +36,7 @@ def read_tables(
     paths: dict[Path, int], found: FoundTexts, options: DataOptions, progress: Progress
 ) -> None:
     """Adds the texts of each table to its split. The first table decides what the columns are."""
-    tables = [open_table(path, options, progress) for path in paths]
+    tables = [_open(path, split, options, progress) for path, split in paths.items()]
     first = tables[0]
     columns = find_text_columns(first, options)
     for table, split in zip(tables, paths.values(), strict=True):
@@ -68,6 +68,15 @@ def is_table_of_texts(path: Path, options: DataOptions, progress: Progress) -> b
         return has_texts and error.key == "data.label_column" and len(table.names) > 2
     is_named = table.simplified[columns.text] in TEXT_NAMES
     return holds_prose(table, columns.text) and (is_named or not columns.others)
+
+
+def _open(path: Path, split: int, options: DataOptions, progress: Progress) -> Table:
+    try:
+        return open_table(path, options, progress)
+    except InputError:
+        if split != TEST:
+            raise
+        return open_table(path, options, progress, is_new=True)  # It may hold just the texts.
 
 
 def _add_rows(
@@ -111,7 +120,14 @@ def _same_column(table: Table, first: Table, column: int) -> int | None:
     """The column of `table` that matches one of the first table's."""
     if table.has_header and first.has_header:
         return table.find(first.names[column])
-    return column if len(table.names) == len(first.names) else None
+    if len(table.names) != len(first.names):
+        return None
+    if table.has_header != first.has_header:
+        raise InputError(
+            f"Only one of {first.path} and {table.path.name} names its columns in a first row. "
+            "Give both the same header."
+        )
+    return column
 
 
 def _required(table: Table, first: Table, column: int) -> int:
