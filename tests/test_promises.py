@@ -103,6 +103,7 @@ FUNCTIONS = {
     "duplicates": "experiment settings trust progress",
     "reproduce": "name settings data seeds only progress",
     "tally": "folder hide_names",
+    "export": "run to out data trust code progress",
     "evaluate": f"run split {LIVE} device trust code progress",
     "predict": "run inputs text seed model collate device trust code progress",
     "explain": "run image sample method target labelled layer patch model data device trust code",

@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from workbench_core.api.answers import tally
     from workbench_core.api.calls import Stopped
     from workbench_core.api.explaining import explain, feature_importance
+    from workbench_core.api.exporting import export
     from workbench_core.api.inference import evaluate, predict
     from workbench_core.api.labels import duplicates, suspects
     from workbench_core.api.reproducing import reproduce
@@ -62,6 +63,7 @@ __all__ = [
     "duplicates",
     "evaluate",
     "explain",
+    "export",
     "feature_importance",
     "judge",
     "load_experiment",
@@ -106,6 +108,7 @@ _MODULES = {
     "duplicates": "api.labels",
     "evaluate": "api.inference",
     "explain": "api.explaining",
+    "export": "api.exporting",
     "feature_importance": "api.explaining",
     "judge": "api.verdicts",
     "load_experiment": "spec.experiment.files",

@@ -19,7 +19,7 @@ def export(
     kind: Annotated[
         str, typer.Option("--to", metavar="KIND", help=f"One of: {', '.join(EXPORTS)}.")
     ],
-    out: Annotated[Path, typer.Option(metavar="PATH", help="The new file to write.")],
+    out: Annotated[Path, typer.Option(metavar="PATH", help="The new file or folder to write.")],
     data: DataPlaces = None,
     trust: Trust = False,
     code: Code = None,

@@ -11,6 +11,7 @@ import torch
 from workbench_core.backend.data.dataset import dataset_of
 from workbench_core.backend.data.input_group import InputGroup, tensors_of
 from workbench_core.backend.engine.moved_data import with_data_found
+from workbench_core.backend.export.hugging_face.folders import write_adapter, write_model
 from workbench_core.backend.export.model_files import WithPlainInputs, export_trained
 from workbench_core.backend.export.script import Script
 from workbench_core.backend.export.script_base import ScriptBase
@@ -37,6 +38,7 @@ from workbench_core.store.run import read_contents
 from workbench_core.store.tables import save_table
 
 _SCRIPTS: dict[str, type[ScriptBase]] = {"short-script": ShortScript, "script": Script}
+_FOLDERS = {"hugging-face": write_model, "peft-adapter": write_adapter}
 
 
 def export(
@@ -57,6 +59,9 @@ def export(
     if kind == "report":
         with creating(out, replace) as temporary:
             notes = _write_report(run, temporary, progress, data)
+    elif kind in _FOLDERS:
+        with creating(out, replace) as temporary:
+            notes = _FOLDERS[kind](run, temporary)
     elif kind in _WRITERS:
         with creating(out, replace) as temporary:
             notes = _WRITERS[kind](run, temporary, progress)

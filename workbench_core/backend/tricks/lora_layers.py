@@ -153,7 +153,7 @@ def layers_to_train(name: str, model: nn.Module, is_pretrained: bool) -> list[st
     for layer, weights in weights_of(models).items():
         is_new = bool(loaded) and loaded.isdisjoint(weights)
         scores_vocabulary = is_pretrained and weights[0].shape[:1].numel() in vocabularies
-        is_free_head = layer in heads and tied.isdisjoint(weights) and not scores_vocabulary
-        if is_new or is_free_head:
+        is_head = layer in heads and weights[0].ndim > 1
+        if is_new or (is_head and tied.isdisjoint(weights) and not scores_vocabulary):
             trained.append(layer)
     return trained

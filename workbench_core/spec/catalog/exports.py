@@ -21,6 +21,8 @@ EXPORTS = {
     "safetensors": Export("Weights (safetensors)", "weights.safetensors", suits_watched_runs=True),
     "pt2": Export("torch.export program", "model.pt2"),
     "onnx": Export("ONNX model", "model.onnx"),
+    "hugging-face": Export("Hugging Face folder", "model"),
+    "peft-adapter": Export("LoRA adapter for peft", "adapter"),
     "report": Export("HTML report", "report.html", data="optional", suits_watched_runs=True),
     "csv": Export("Metrics (CSV)", "metrics.csv", suits_watched_runs=True),
     "parameters": Export("Weights' statistics (CSV)", "parameters.csv", suits_watched_runs=True),
