@@ -28,7 +28,7 @@ def losses(run):
 def new_samples(task, run, folder):
     if task == "gan":
         return Path("3")
-    if task in ("regression", "translation", "text_classification"):
+    if task in ("regression", "translation", "language_model", "text_classification"):
         return Path(run.experiment.data.source)
     return write_image(folder / "new" / "image.png", size=(32, 32))
 

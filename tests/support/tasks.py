@@ -11,9 +11,17 @@ OTHER_TASKS = [task.name for task in TASKS if task.name != "classification"]
 TABLES = {
     "regression": "friedman.csv",
     "translation": "pairs.tsv",
+    "language_model": "story.txt",
     "text_classification": "reviews.csv",
 }
 """The file of each task whose data holds no images."""
+TINY_GPT = {
+    "data.context": 8,
+    "model.nodes.embed.width": 16,
+    "model.nodes.blocks.repeat": 1,
+    "model.nodes.blocks.attention.heads": 2,
+    "task_options": {"length": 4},
+}
 
 
 def write_reviews(path, count):
@@ -31,7 +39,21 @@ def write_reviews(path, count):
     return path
 
 
+def write_story(path, lines):
+    """Short sentences, one on each line."""
+    draws = Random(0)
+    animals = ["cat", "dog", "horse", "owl"]
+    sentences = [
+        f"the {draws.choice(animals)} {draws.choice(['sees', 'feeds'])} the {draws.choice(animals)}"
+        f" in the {draws.choice(['barn', 'old garden'])}.\n"
+        for _ in range(lines)
+    ]
+    path.write_bytes("".join(sentences).encode())
+    return path
+
+
 def write_task_data(folder):
+    write_story(folder / "story.txt", 12)
     write_reviews(folder / "reviews.csv", 60)
     scenes.write_scenes(folder / "scenes", (20, 6))
     tagged_scenes.write_tagged_scenes(folder / "tags" / "tags.csv", (20, 8))
@@ -51,4 +73,6 @@ def tiny(task, folder, settings=None):
         "train.threads": 1,
     }
     values |= {} if task in TABLES else {"data.image_size": 32}
+    if task == "language_model":
+        values |= TINY_GPT
     return load_experiment(TASKS.get(task).template).with_values(values | (settings or {}))

@@ -77,7 +77,7 @@ def test_every_task_lists_its_worst_samples_and_saves_each_view(task, run_of, tm
     assert ("classes" in result.views) == has_breakdown
     for view in result.views:
         assert rows_of(result.save(tmp_path / f"{view}.csv", view))
-        if view == "worst" and task in ("regression", "translation"):
+        if view == "worst" and task in ("regression", "translation", "language_model"):
             with pytest.raises(InputError, match="no pictures"):
                 result.figure(view)
         else:

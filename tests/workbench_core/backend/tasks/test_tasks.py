@@ -82,7 +82,7 @@ def test_a_watched_and_resumed_run_equals_a_plain_one(task, trained, fit):
     assert resumed.tricks["histograms"]["effective"]
     assert TASKS.get(task).main_metric in resumed.metrics
     with h5py.File(resumed.path) as file:
-        assert len(file["images"]) == 1
+        assert len(file["images"]) == (2 if task == "language_model" else 1)
 
 
 @every_task
@@ -121,6 +121,7 @@ def test_evaluating_repeats_the_last_validation(task, trained):
         ("detection", "scenes/images/val", 6, None, None),
         ("instances", "scenes/images/val", 6, "mask", (64, 64)),
         ("translation", "pairs.tsv", 60, None, None),
+        ("language_model", "story.txt", 12, None, None),
         ("text_classification", "reviews.csv", 60, None, None),
     ],
 )
@@ -151,6 +152,7 @@ def test_the_report_shows_the_main_metric_and_the_previews(task, trained, tmp_pa
     assert f"<td>{TASKS.get(task).main_metric}</td>" in page
     assert ("<figure>" in page) == (task not in TABLES)
     assert ("<th>Reference</th>" in page) == (task == "translation")
+    assert ("<p>Step 5</p>" in page) == (task == "language_model")
     has_curves = task in ("multilabel", "text_classification")
     assert ('alt="ROC, precision-recall and calibration"' in page) == has_curves
     assert ('alt="Predicted against true values"' in page) == (task == "regression")
@@ -210,6 +212,9 @@ OPTIONS_AND_TRICKS = {
         "tricks": TWO_MICRO_BATCHES | {"class_weights": True, "label_smoothing": True}
     },
     "translation": {"tricks": TWO_MICRO_BATCHES | {"label_smoothing": True}},
+    "language_model": {
+        "tricks": TWO_MICRO_BATCHES | {"label_smoothing": True, "best_weights": True}
+    },
     "text_classification": {
         "tricks": TWO_MICRO_BATCHES | {"class_weights": True, "label_smoothing": True}
     },
@@ -292,6 +297,7 @@ def test_every_model_on_offer_trains(task, source, fit, task_data, tmp_path):
         ("detection", "backbone.features.0"),
         ("instances", "backbone"),
         ("translation", "encoder"),
+        ("language_model", "embed"),
     ],
 )
 def test_the_editor_gets_shapes_layer_outputs_and_the_tricks_that_suit(task, layer, task_data):
@@ -326,6 +332,7 @@ def test_changing_the_task_brings_its_model_and_data_but_keeps_the_users_own(tmp
     [
         ("detection", {"model.source": "small-cnn"}, "does not suit this task"),
         ("segmentation", {"model.source": "seq2seq"}, "does not suit this task"),
+        ("language_model", {"model": {"source": "seq2seq"}}, "does not suit this task"),
         ("segmentation", {"model.source": "torchvision:resnet18"}, "no 'resnet18' for this task"),
         ("autoencoder", {"data.image_size": 30}, "puts out 3x32x32, and the task needs 3x30x30"),
         ("gan", {"data.image_size": 64}, "Set data.image_size to 32"),

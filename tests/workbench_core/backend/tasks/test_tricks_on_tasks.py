@@ -26,6 +26,7 @@ REFUSED = {
     "detection": _FOR_PLAIN_MODELS | _WITHOUT_CLASSES | {"compile", "per_sample_gradients"},
     "instances": _FOR_PLAIN_MODELS | _WITHOUT_CLASSES | {"compile", "per_sample_gradients"},
     "translation": _FOR_PLAIN_MODELS | _MIXING | {"class_weights", "per_sample_gradients"},
+    "language_model": _MIXING | {"class_weights", "tta", "progressive_resizing"},
     "text_classification": {"tta", "progressive_resizing", "validation_size"},
 }
 """The tricks that need something which the task does not provide."""
@@ -70,6 +71,14 @@ NOTHING_TO_ACT_ON = {
     ("translation", "channels_last"): "feature maps",
     ("translation", "checkpointing"): "no block",
     ("translation", "compile"): "GRUs",
+    ("language_model", "alternating_flips"): "It needs images",
+    ("language_model", "blur_pool"): "nothing to blur",
+    ("language_model", "channels_last"): "feature maps",
+    ("language_model", "dirac"): "no convolution",
+    ("language_model", "inplace"): "no activation",
+    ("language_model", "reflect_padding"): "It needs images",
+    ("language_model", "whitening"): "not a plain convolution",
+    ("language_model", "winograd"): "no plain 3x3",
     ("text_classification", "alternating_flips"): "It needs images",
     ("text_classification", "blur_pool"): "nothing to blur",
     ("text_classification", "channels_last"): "feature maps",
