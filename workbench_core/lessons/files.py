@@ -34,6 +34,8 @@ _PATH_KEYS = (
     "data.source",
     "collate",
     "data.collate",
+    "tokenizer",
+    "data.tokenizer",
     "pretrained",
     "plugins",
     "optimizer",

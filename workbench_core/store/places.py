@@ -159,7 +159,7 @@ class Places:
                 if not _exists(folder):
                     moves[model["source"]] = prefix + (self._moved_along(folder) or folder)
         named_files = [model.get("pretrained") for model in models]
-        named_files.append(self._table["data"].get("corrections"))
+        named_files += [self._table["data"].get(key) for key in ("corrections", "tokenizer")]
         for trick, option in run_options():
             if isinstance(options := self._table.get("tricks", {}).get(trick), dict):
                 named_files.append(options.get(option))

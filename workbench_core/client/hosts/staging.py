@@ -102,8 +102,19 @@ class Stager:
             self._stage_weights(run, moves)
         if corrections := experiment.data.corrections_file:
             self._stage_corrections(corrections, moves)
+        if (tokenizer := experiment.data.tokenizer_path) and tokenizer.exists():
+            self._stage_tokenizer(tokenizer, moves)
         self._stage_data(experiment, moves)
         return moves
+
+    def _stage_tokenizer(self, path: Path, moves: Moves) -> None:
+        """It may be the model's own folder, or the run that the weights come from."""
+        if str(path) in moves.to_host:
+            return
+        if path.is_file():
+            self._stage_weights(path, moves)
+        elif unsealed := self._copy([path], Parcel.of(files_in(path)), "the tokenizer", moves):
+            self._connection.call(Seal(folder=unsealed), Done)
 
     def _stage_corrections(self, file: Path, moves: Moves) -> None:
         read_corrections(file)  # A list that is missing or malformed is refused before it travels.

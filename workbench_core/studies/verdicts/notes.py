@@ -27,6 +27,9 @@ _KEYS_THAT_CHANGE_WHAT_IS_SCORED = (
     "data.mask_frame",
     "data.vocabulary",
     "data.max_tokens",
+    "data.tokenizer",
+    "data.context",
+    "data.text_column",
 )
 
 

@@ -1,10 +1,11 @@
 """Shows a text file in each of the usual encodings. Only a person can tell which is right."""
 
 import re
-from collections.abc import Iterator, Sequence
-from itertools import islice
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain, islice
 from pathlib import Path
 
+from workbench_core.backend.data.formats.folder_tree import walk
 from workbench_core.backend.data.formats.sheet import TEXT_SUFFIXES, is_typed
 from workbench_core.backend.data.formats.text import open_bytes, plain_suffix
 from workbench_core.spec.protocol.encodings import EncodingPreview, EncodingPreviews
@@ -32,6 +33,7 @@ _USUAL = {
     "euc_jp": "Japanese (EUC)",
     "cp949": "Korean (Windows)",
 }
+_PROSE_SUFFIXES = (".txt", ".md", ".jsonl")
 _LINES_TRIED = 2000
 _LINES_SHOWN = 5
 _CHARACTERS_SHOWN = 120
@@ -56,11 +58,13 @@ def preview_encodings(sources: Sequence[str]) -> EncodingPreviews:
 
 
 def _text_files(sources: Sequence[str]) -> Iterator[Path]:
-    """Each source that is a text file, and the tables that lie beside a folder's images."""
+    """Each source that is a text file, the tables beside a folder's images, and its texts."""
     for source in map(Path, sources):
         if source.is_dir():
             nearby = sorted([*source.glob("*.*"), *source.glob("*/*.[ct]sv")])
-            files = [path for path in nearby if plain_suffix(path) in TEXT_SUFFIXES]
+            tables = [path for path in nearby if plain_suffix(path) in TEXT_SUFFIXES]
+            names = (name for name in walk(source, "", []) if name.endswith(_PROSE_SUFFIXES))
+            files: Iterable[Path] = chain(tables, (source / name for name in names))
         else:
             files = [source]
         yield from (path for path in files if path.is_file() and not is_typed(path))

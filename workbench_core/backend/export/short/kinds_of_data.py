@@ -11,16 +11,19 @@ from workbench_core.backend.data.inputs.ids import Ids
 from workbench_core.backend.data.inputs.signals import Signals
 from workbench_core.backend.data.inputs.texts import Texts
 from workbench_core.backend.data.inputs.token_ids import TokenIds
+from workbench_core.backend.data.inputs.token_windows import TokenWindows
 from workbench_core.backend.data.lengths import unpadded_lengths
 from workbench_core.backend.data.sources.features.table_rows import TableRows
 from workbench_core.backend.data.targets.base import IGNORED, Targets
 from workbench_core.backend.data.targets.labels import ClassLabels
 from workbench_core.backend.data.targets.masks import Masks
+from workbench_core.backend.data.targets.next_tokens import NextTokens
 from workbench_core.backend.data.targets.objects import Objects
 from workbench_core.backend.data.targets.same_images import SameImages
 from workbench_core.backend.data.targets.sentences import Sentences, trimmed
 from workbench_core.backend.data.targets.tags import TagSets
 from workbench_core.backend.data.targets.values import Values
+from workbench_core.backend.data.text.windows import cut_windows
 from workbench_core.spec.catalog.snippets import Snippet
 
 TO_DEVICE = "inputs, targets = inputs.to(device), targets.to(device)"
@@ -33,6 +36,7 @@ INPUTS: dict[type[Inputs], str] = {
     Signals: "(samples - torch.tensor(MEAN)[:, None]) / torch.tensor(STD)[:, None]",
     Ids: "samples.long()",
     TokenIds: "samples.long()",
+    TokenWindows: "samples.long()",
     Texts: "samples.long()",
 }
 """The expression that makes a model's inputs from `samples`. Images have transforms instead."""
@@ -78,6 +82,10 @@ def collate(batch):
 _OBJECTS_TO_DEVICE = """\
 inputs = inputs.to(device)
 targets = [{name: value.to(device) for name, value in target.items()} for target in targets]"""
+_NEXT_TOKENS_FROM_ARRAYS = f"""\
+ids = cut_windows(arrays["tokens"], arrays["windows"][rows], samples.shape[1], epoch=0)
+targets = torch.from_numpy(ids[:, 1:]).long()
+targets[targets < 0] = {IGNORED}  # The loss leaves out the padding."""
 _SENTENCES_COLLATE = """\
 def collate(batch):
     sources, translations = default_collate(batch)
@@ -124,6 +132,7 @@ TARGETS: dict[type[Targets], TargetCode] = {
         to_device=_OBJECTS_TO_DEVICE,
         last_step="v2.SanitizeBoundingBoxes()",
     ),
+    NextTokens: TargetCode(Snippet(_NEXT_TOKENS_FROM_ARRAYS, helpers=(cut_windows,))),
     Sentences: TargetCode(
         Snippet('targets = torch.from_numpy(arrays["translations"][rows])'),
         collate=Snippet(

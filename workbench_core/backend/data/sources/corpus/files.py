@@ -24,6 +24,9 @@ _BINARY_STARTS = (b"%PDF-", b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"PAR1\x15", b"\
 _BINARY_SUFFIXES = (".bin", ".npy", ".pkl", ".pt", ".pyc", ".safetensors", ".bz2", ".xz", ".zst")
 _CONTROL = re.compile(r"[\x00-\x08\x0e-\x19\x1c-\x1f]")
 _MOST_CONTROL_SHARE = 0.02
+_PROSE_SUFFIXES = (".txt", ".text", ".md", ".rst", ".tokens", ".raw")
+_FILES_LOOKED_AT = 5
+_MOST_DIGIT_SHARE = 0.1
 _ABOUT_THE_DATA = ("readme", "license", "licence", "copying")
 _NOT_TEXT, _EMPTY, _ABOUT = "not plain text", "empty", "about the data, and no part of it"
 
@@ -41,6 +44,37 @@ class CorpusFiles:
     """In the order of the splits, and within each in the order of their names."""
     ignored: list[Ignored] = field(default_factory=list)
     problems: list[SampleProblem] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+
+
+def holds_prose(source: Path) -> bool:
+    """Whether a source is plainly a corpus, for a user who has chosen another task. It is quick."""
+    if source.is_dir():
+        names = [name for name in walk(source, "", []) if not _is_about_the_data(name)]
+        paths = [source / name for name in names if plain_suffix(Path(name)) in _PROSE_SUFFIXES]
+        if 2 * len(paths) <= len(names) or any(map(is_image_name, names)):
+            return False
+    else:
+        paths = [source] if plain_suffix(source) in _PROSE_SUFFIXES else []
+    try:
+        return any(_is_mostly_words(path) for path in paths[:_FILES_LOOKED_AT])
+    except InputError:
+        return False
+
+
+def _is_mostly_words(path: Path) -> bool:
+    """Tables are saved as .txt too, and have many digits or tabs."""
+    if _unsuitable(path, "auto"):
+        return False
+    with open_bytes(path) as file:
+        start = file.read(_BYTES_LOOKED_AT)
+    digits = len(re.findall(rb"\d", start))
+    lines = [line.strip() for line in start.splitlines()[:-1] if line.strip()]
+    for delimiter in (b"\t", b",", b";", b"|"):
+        counts = {line.count(delimiter) for line in lines}
+        if len(lines) > 1 and len(counts) == 1 and 0 not in counts:
+            return False
+    return digits < _MOST_DIGIT_SHARE * len(start)
 
 
 def find_files(source: Path, encoding: str) -> CorpusFiles:
@@ -66,6 +100,11 @@ def find_files(source: Path, encoding: str) -> CorpusFiles:
     if 0 < len(about) < len(names):
         by_reason[_ABOUT] = about
         names = [name for name in names if not _is_about_the_data(name)]
+    if len(by_reason.get(_NOT_TEXT, ())) > len(names):
+        found.warnings.append(
+            f"Most files in {source} are not plain text, and are left out. The model is trained "
+            f"only on {list_names(names, 3)}."
+        )
     for reason, left_out in by_reason.items():
         found.ignored.append(Ignored(what=list_names(left_out, 3), reason=reason))
     files = map(TextFile, (source / name for name in names), _splits_of(names))

@@ -56,7 +56,7 @@ def read(path: Path, options: DataOptions, progress: Progress) -> Listing:
         NextTokens(store, corpus.tokenizer, after_cut, np.flatnonzero(splits == TEST)),
         splits,
         problems=found.problems,
-        warnings=list(_warnings(files, corpus, options)),
+        warnings=[*found.warnings, *_warnings(files, corpus, options)],
         options_used=options_used,
         layouts=["a text file" if len(files) == 1 else f"{len(files):,} text files"],
         notes=list(_notes(path, files, corpus, cut < len(train))),
