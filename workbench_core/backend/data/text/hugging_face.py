@@ -13,6 +13,7 @@ from typing import Any, Self
 
 from pydantic import JsonValue
 
+from workbench_core.backend.data.hub_errors import explain_hub_error
 from workbench_core.backend.data.text.base import Tokenizer, byte_labels
 from workbench_core.errors import InputError, first_line
 
@@ -182,6 +183,8 @@ def _download(name: str) -> Path:
             repository, revision=revision or None, allow_patterns=wanted
         )
     except Exception as error:  # Each HTTP library that the hub has used raises its own.
+        if explanation := explain_hub_error(error, repository):
+            raise InputError(explanation, _KEY) from None
         raise InputError(
             f"Cannot download the tokenizer of hf:{name}: {first_line(error)}. Check the name and "
             "the network, or name a folder that holds it.",

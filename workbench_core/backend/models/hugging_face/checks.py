@@ -1,18 +1,13 @@
-"""Refuses text that a model cannot read rightly, and a model that breaks its task's contract."""
+"""Refuses a context or a tokenizer with which a model would misread the text."""
 
 from typing import Any
 
-import torch
 from torch import nn
 
 from workbench_core.backend.data.text import hugging_face
 from workbench_core.backend.data.text.tokenizers import restore_tokenizer
-from workbench_core.backend.models.hugging_face.wrappers import HuggingFaceModel
 from workbench_core.backend.models.request import BuiltModel, ModelRequest
 from workbench_core.errors import InputError
-
-_TOLERANCE = 1e-3
-"""The share of the largest logit by which rounding may move one."""
 
 
 def check_context(model: Any, request: ModelRequest) -> None:
@@ -63,31 +58,4 @@ def check_tokenizer(built: BuiltModel, request: ModelRequest) -> None:
             f"data.tokenizer gives other ids than {request.source} was trained with. Set it to "
             f"auto, or set {request.key('pretrained')} to false to train from random weights.",
             "data.tokenizer",
-        )
-
-
-def check_contract(model: HuggingFaceModel, request: ModelRequest) -> None:
-    """Tries a few tokens, since a configuration does not always say how a model attends."""
-    details = request.task.details
-    middle = details["vocabulary_size"] // 2  # Special tokens tend to lie at the two ends.
-    ordinary = range(middle, details["vocabulary_size"])[:3]
-    tokens = [token for token in ordinary if token != details["padding_id"]]
-    if len(tokens) < 2 or details["context"] < 3:
-        return
-    first, second = tokens[:2]
-    with torch.no_grad():
-        model.eval()
-        if request.family == "tokens":
-            expected, found = model(torch.tensor([[first, first], [first, second]]))[:, 0]
-            problem = "lets a token see later ones, so it would copy what it must predict"
-        else:
-            expected = model(torch.tensor([[first, second]]))
-            found = model(torch.tensor([[first, second, details["padding_id"]]]))
-            problem = (
-                "answers differently once a text is padded, so batches would change its scores"
-            )
-        model.train()
-    if (expected - found).abs().max() > _TOLERANCE * expected.abs().max():
-        raise InputError(
-            f"{request.source} {problem}. Choose another model.", request.key("source")
         )

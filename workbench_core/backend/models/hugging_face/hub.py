@@ -14,6 +14,7 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, TypeVar
 
+from workbench_core.backend.data.hub_errors import explain_hub_error, is_caused_by
 from workbench_core.errors import InputError, first_line
 from workbench_core.spec.experiment.model_folders import CONFIG_FILE
 
@@ -119,39 +120,14 @@ def explaining(name: str, what: str, key: str) -> Iterator[None]:
 
 
 def _explanation(error: BaseException, name: str, what: str) -> str:
-    from huggingface_hub import errors
-
-    causes = list(_chain_of(error))
-
-    def is_from(*kinds: type[BaseException]) -> bool:
-        return any(isinstance(cause, kinds) for cause in causes)
-
-    if is_from(errors.GatedRepoError):
-        return (
-            f"{name} is a gated model. Accept its terms at huggingface.co/{name}, and then sign "
-            "in with 'hf auth login'."
-        )
-    if is_from(errors.RepositoryNotFoundError, errors.HFValidationError):
-        return (
-            f"There is no model '{name}' on the Hugging Face hub, and no such folder. Check the "
-            "name. For a private model, sign in with 'hf auth login'."
-        )
-    if is_from(pickle.UnpicklingError):
+    if is_caused_by(error, pickle.UnpicklingError):
         return (
             f"The {what} of {name} are damaged, or hold more than tensors, and loading other "
             "objects could run code. Save them as .safetensors."
         )
-    if not Path(name).is_absolute() and isinstance(error, errors.LocalEntryNotFoundError):
-        return (
-            f"{name} is not in the cache, and the Hugging Face hub does not give it. Check the "
-            "name and the network, or name a folder that holds the model."
-        )
-    advice = "Check the folder" if Path(name).is_absolute() else "Check the name and the network"
+    is_folder = Path(name).is_absolute()
+    if not is_folder and (explanation := explain_hub_error(error, name)):
+        return explanation
+    advice = "Check the folder" if is_folder else "Check the name and the network"
     problem = first_line(error)[:200].rstrip(".")
     return f"The {what} of {name} cannot be loaded ({problem}). {advice}."
-
-
-def _chain_of(error: BaseException | None) -> Iterator[BaseException]:
-    while error is not None:
-        yield error
-        error = error.__cause__ or error.__context__

@@ -7,8 +7,6 @@ from functools import partial
 from importlib.util import find_spec
 from typing import Any
 
-import torch
-
 from workbench_core.backend.data.expected_inputs import ExpectedInputs
 from workbench_core.backend.models import surgery
 from workbench_core.backend.models.adapting import refuse_idle_options
@@ -68,7 +66,8 @@ class HuggingFaceProvider(Provider):
             with blaming(request.key("source")):
                 built = _wrapped_model(self._architecture, settings, request)
             if request.family != "scores":
-                _check_text_model(built, request)
+                checks.check_context(built.model.model, request)
+                checks.check_vocabulary_size(built.model.model, request)
         built.choices["config"] = json.dumps(self._architecture.saved)
         return built
 
@@ -147,15 +146,6 @@ def _wrapped_model(
     model = wrapper.constructor(inner, **wrapper.kwargs)
     vars(model)["head_paths"] = [f"model.{path}" for path in layers_to_fine_tune(inner)]
     return BuiltModel(model, [lines])
-
-
-def _check_text_model(built: BuiltModel, request: ModelRequest) -> None:
-    model = built.model
-    assert isinstance(model, wrappers.HuggingFaceModel)
-    checks.check_context(model.model, request)
-    checks.check_vocabulary_size(model.model, request)
-    if torch.get_default_device().type != "meta":
-        checks.check_contract(model, request)
 
 
 def _describe_weights(built: BuiltModel, architecture: Architecture, request: ModelRequest) -> None:
