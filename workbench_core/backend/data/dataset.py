@@ -169,7 +169,7 @@ def dataset_of(experiment: Experiment, progress: Progress = ignore_progress) -> 
     """The data of an experiment, split by its seed or by `data.split_seed`."""
     embedded = next(iter(experiment.models.values())).embedded_ids
     expected = expected_inputs(experiment)
-    options, seed, task = _with_own_tokenizer(experiment), experiment.seed, experiment.task
+    options, seed, task = with_own_tokenizer(experiment), experiment.seed, experiment.task
     float32 = takes_float32(experiment)
     dataset = open_dataset(options, seed, task, progress, embedded, expected, float32)
     if dataset.listing.batch_size not in (None, experiment.train.batch_size):
@@ -180,12 +180,14 @@ def dataset_of(experiment: Experiment, progress: Progress = ignore_progress) -> 
     return dataset
 
 
-def _with_own_tokenizer(experiment: Experiment) -> DataOptions:
+def with_own_tokenizer(experiment: Experiment) -> DataOptions:
     """The data's options, with the model's own tokenizer in place of `auto` if it has one."""
     options, spec = experiment.data, next(iter(experiment.models.values()))
     if options.tokenizer != "auto" or not reader_of(experiment.task).takes_tokenizer:
         return options
     own = spec.provider.load()().own_tokenizer(spec)
+    if own is None and options.stored_tokenizer and isinstance(spec.weights, Path):
+        own = str(spec.weights)  # It may have been that of an earlier run, which is now gone.
     return options if own is None else options.model_copy(update={"tokenizer": own})
 
 

@@ -4,7 +4,7 @@ import time
 from contextlib import suppress
 from dataclasses import dataclass
 
-from workbench_core.backend.data.dataset import dataset_of, takes_float32
+from workbench_core.backend.data.dataset import dataset_of, takes_float32, with_own_tokenizer
 from workbench_core.backend.data.expected_inputs import expected_inputs
 from workbench_core.backend.data.preprocessing import Preprocessing
 from workbench_core.backend.tasks.base import Task
@@ -36,7 +36,8 @@ def preprocessing_for(
     expected = expected_inputs(experiment)
     code = user_code.digests_of([*experiment.data.sources, experiment.data.collate])
     models = (embedded_ids, expected, takes_float32(experiment))
-    key = (experiment.data, experiment.seed, experiment.task, models, code, _list_of(experiment))
+    options = with_own_tokenizer(experiment)
+    key = (options, experiment.seed, experiment.task, models, code, _list_of(experiment))
     cached = _cache.get(key)
     if cached and (allow_stale or time.monotonic() - cached.listed_at <= _FRESH_SECONDS):
         return cached.preprocessing.with_tricks(experiment.tricks)

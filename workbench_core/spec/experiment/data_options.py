@@ -147,6 +147,12 @@ class DataOptions(Options):
         "a folder or of an earlier run. 'auto' is the model's own if it has one, and otherwise "
         "characters for a language model and words for a classifier.",
     )
+    stored_tokenizer: str = option(
+        "",
+        "The tokenizer as a run stored it. It is filled in when the run is opened again, so that "
+        "the tokenizer's folder, run or hub is not needed.",
+        editor="none",
+    )
     context: int = option(
         128,
         "The most tokens that the model sees at once. A corpus is divided into windows of this "
@@ -645,7 +651,7 @@ class DataOptions(Options):
             for name in PLANE_OPTIONS:
                 if table[name] == DataOptions.model_fields[name].default:
                     del table[name]
-        for name in TOKEN_OPTIONS:
+        for name in (*TOKEN_OPTIONS, "stored_tokenizer"):
             if table[name] == DataOptions.model_fields[name].default:
                 del table[name]
         return table | {"augment": [operation.to_table() for operation in self.augment]}

@@ -1,6 +1,7 @@
 """Reads and writes experiment files, and parses `KEY=VALUE` settings."""
 
 import codecs
+import json
 import os
 import re
 import tomllib
@@ -17,6 +18,7 @@ from workbench_core.spec.catalog import bundled
 from workbench_core.spec.catalog.trick_queries import run_options
 from workbench_core.spec.catalog.tricks import TRICKS
 from workbench_core.spec.experiment.changes import dotted
+from workbench_core.spec.experiment.data_options import BUILT_IN_TOKENIZERS
 from workbench_core.spec.experiment.experiment import Experiment, format_toml, model_key
 from workbench_core.spec.experiment.model import ALL_OUTPUTS
 from workbench_core.spec.experiment.model_folders import split_folder
@@ -134,7 +136,19 @@ def experiment_of(facts: Mapping[str, Any], pinned: bool = False) -> Experiment:
             key = model_key(name)
             earlier_rules |= {f"{key}.output": ALL_OUTPUTS, f"{key}.one_logit": "replace"}
             earlier_rules[f"{key}.batch_norm"] = "live"
-    return experiment.with_values(earlier_rules | facts["plan"]["choices"])
+    plan = facts["plan"]
+    return experiment.with_values(
+        earlier_rules | plan["choices"] | _stored_tokenizer(experiment, plan.get("details", {}))
+    )
+
+
+def _stored_tokenizer(experiment: Experiment, details: Mapping[str, Any]) -> dict[str, str]:
+    """The setting that holds a run's tokenizer, if that may have come from outside its data."""
+    may_be_a_models = any(model.imported or model.weights for model in experiment.models.values())
+    is_named = experiment.data.tokenizer not in BUILT_IN_TOKENIZERS
+    if "tokenizer" in details and (is_named or may_be_a_models):
+        return {"data.stored_tokenizer": json.dumps(details["tokenizer"])}
+    return {}
 
 
 def check_saveable(path: Path) -> None:

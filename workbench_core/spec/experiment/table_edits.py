@@ -34,6 +34,8 @@ def set_values(table: dict[str, Any], values: Mapping[str, Any]) -> None:
             table["data"]["source"] = task.data
     edits = list(_merged(plain(values)))
     _drop_options_of_another_optimizer(table["train"], dict(edits).get("train.optimizer"))
+    if not {"task", "data.tokenizer", "model", "model.source"}.isdisjoint(dict(edits)):
+        table["data"].pop("stored_tokenizer", None)  # It is that of the run that this came from.
     for key, value in edits:
         # `model` is short for `models.main`. Use whichever spelling the table has.
         if "model" in table:

@@ -171,7 +171,7 @@ def test_a_head_for_as_many_other_classes_is_new_and_keyed_by_the_seed(experimen
 
 def test_images_are_prepared_as_the_models_processor_does_it(experiments):
     task, _ = build(experiments["classification"])
-    image = Image.open(task.dataset.store.path(0))
+    image = Image.open(Path(task.experiment.data.sources[0], "bird", "0.png"))
     processor = hub.load_image_processor(str(task.experiment.models["main"].folder))
     theirs = processor(image, return_tensors="pt")["pixel_values"]
     ours = torch.tensor(task.preprocessing.picture(0)).permute(2, 0, 1)[None] / 255
@@ -203,7 +203,7 @@ def test_without_pretrained_weights_any_tokenizer_and_size_will_do(experiments):
         ("language_model", {"data.context": CONTEXT + 1}, None, f"at most {CONTEXT} tokens"),
         ("language_model", {"data.tokenizer": "bytes"}, None, "other ids than"),
         ("language_model", {"model.arguments": {"n_layers": 1}}, None, "mean 'n_layer'"),
-        ("language_model", {}, "text_classification", "is not a causal language model"),
+        ("language_model", {}, "text_classification", "is a masked language model"),
         ("text_classification", {"data.tokenizer": "bytes"}, None, "knows only"),
         ("classification", {}, "language_model", "is not a classifier of images"),
         ("classification", {"model.source": "hf:./nowhere"}, None, "Cannot read .*config.json"),
@@ -220,6 +220,7 @@ def test_what_does_not_fit_is_refused(experiments, task, settings, model_of, mes
     [
         ({"model_type": "bert"}, "is a masked language model"),
         ({"model_type": "bart"}, "is an encoder-decoder model"),
+        ({"model_type": "vit"}, "is not a causal language model"),
         ({"model_type": "later"}, "Upgrade transformers"),
         ({"quantization_config": {"bits": 4}}, "is quantised"),
     ],

@@ -1,5 +1,6 @@
 """Makes the tokenizer that `data.tokenizer` names, and restores the one that a run stored."""
 
+import json
 import zlib
 from collections.abc import Iterable, Mapping
 from pathlib import Path
@@ -35,7 +36,7 @@ def tokenizer_for(
         return _LEARNED[name].learned(texts, options.vocabulary, classifying)
     if name == "bytes":
         return Bytes(classifying)
-    tokenizer = _named(name)
+    tokenizer = _stored(options.stored_tokenizer) if options.stored_tokenizer else _named(name)
     if classifying and tokenizer.padding_id is None:
         raise InputError(
             f"The tokenizer of {name} has neither a padding token nor an end token, so texts "
@@ -73,6 +74,16 @@ def tokenizer_of_run(path: Path) -> Tokenizer | None:
     if TOKENIZER not in plan.details:
         return None
     tokenizer = restore_tokenizer(plan.details)
+    tokenizer.options_used = ()  # Its vocabulary is settled.
+    return tokenizer
+
+
+def _stored(text: str) -> Tokenizer:
+    try:
+        tokenizer = restore_tokenizer({TOKENIZER: json.loads(text)})
+    except ValueError:
+        key = "data.stored_tokenizer"
+        raise InputError(f"{key} is not a tokenizer that a run stored. Remove it.", key) from None
     tokenizer.options_used = ()  # Its vocabulary is settled.
     return tokenizer
 

@@ -27,13 +27,13 @@ def check_context(model: Any, request: ModelRequest) -> None:
         )
 
 
-def check_vocabulary_size(model: Any, request: ModelRequest) -> None:
-    rows = model.get_input_embeddings().weight.shape[0]
+def check_vocabulary_size(config: Any, request: ModelRequest) -> None:
+    rows = getattr(config.get_text_config(), "vocab_size", None)
     size = request.task.details["vocabulary_size"]
-    if size > rows:
+    if rows is not None and size > rows:
         raise InputError(
-            f"The tokenizer has {size:,} tokens, and {request.source} knows only {rows:,}. Choose "
-            "the tokenizer that the model was trained with.",
+            f"The tokenizer has {size:,} tokens, and {request.source} knows only {rows:,}. Set "
+            "data.tokenizer to auto, or to the one that the model was trained with.",
             "data.tokenizer",
         )
 

@@ -63,11 +63,13 @@ class HuggingFaceProvider(Provider):
             with hub.explaining(request.name, "configuration", request.key("source")):
                 self._architecture = architecture_of(request)
                 settings = settings_for(self._architecture, request)
+                config = self._architecture.model_class.config_class(**copy.deepcopy(settings))
+            if request.family != "scores":
+                checks.check_vocabulary_size(config, request)
             with blaming(request.key("source")):
-                built = _wrapped_model(self._architecture, settings, request)
+                built = _wrapped_model(self._architecture, config, settings, request)
             if request.family != "scores":
                 checks.check_context(built.model.model, request)
-                checks.check_vocabulary_size(built.model.model, request)
         built.choices["config"] = json.dumps(self._architecture.saved)
         return built
 
@@ -123,10 +125,10 @@ class HuggingFaceProvider(Provider):
 
 
 def _wrapped_model(
-    architecture: Architecture, settings: dict[str, Any], request: ModelRequest
+    architecture: Architecture, config: Any, settings: dict[str, Any], request: ModelRequest
 ) -> BuiltModel:
-    model_class = architecture.model_class
-    inner = model_class(model_class.config_class(**copy.deepcopy(settings)))
+    """`settings` are the arguments that `config` was made with, which a script repeats."""
+    inner = architecture.model_class(config)
     inner.config.name_or_path = request.name
     details = request.task.details
     if request.family == "tokens":
