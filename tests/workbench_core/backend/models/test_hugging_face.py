@@ -1,6 +1,7 @@
 """Hugging Face models, from tiny folders. Only the exhaustive tests use the hub."""
 
 import json
+import runpy
 import shutil
 import threading
 from functools import partial
@@ -362,7 +363,8 @@ def test_a_run_resumes_exactly_and_evaluates_without_its_folder(experiments, fit
     Session(stopped.path).resume()
     assert_same_run(open_run(stopped.path), whole)
     scores = handle(EvaluateRequest(whole.path, "val", (), "cpu"), ignore_progress)
-    assert scores.metrics["loss"] == pytest.approx(whole.curve("val/loss")[1][-1], rel=1e-5)
+    score = scores.metrics["loss"] if task == "language_model" else scores.accuracy
+    assert score == pytest.approx(whole.metrics[fact(whole, "plan")["main_metric"]], rel=1e-5)
 
 
 def test_a_folder_is_found_where_it_has_moved_with_its_run(experiments, tmp_path):
@@ -389,13 +391,17 @@ def test_tricks_take_effect_and_both_scripts_repeat_the_run(experiments, fit, tm
     heads = [{"ln_f"}, {"pre_classifier", "classifier"}, {"classifier"}]
     assert changed == heads[TASKS.index(task)]
     short_script, _ = export_script(frozen, tmp_path / "short", "short-script")
-    scores = score_of_the_runs_weights(short_script, frozen)
-    assert scores["val/loss"] == pytest.approx(frozen.curve("val/loss")[1][-1], rel=1e-2)
+    in_script = runpy.run_path(str(short_script))["make_model"](seed=0)
+    torch.testing.assert_close(in_script.state_dict(), before, rtol=0, atol=0)
+    metric = fact(frozen, "plan")["main_metric"]
+    score = score_of_the_runs_weights(short_script, frozen)[metric.removeprefix("val/")]
+    assert score == pytest.approx(frozen.metrics[metric], rel=1e-2)
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("task", "most_waits"), list(zip(TASKS, (0, 0, 0), strict=True)))
+@pytest.mark.parametrize(("task", "most_waits"), list(zip(TASKS, (1, 1, 0), strict=True)))
 def test_a_model_trains_on_the_stand_in_gpu(experiments, fit, stand_in_gpu, task, most_waits):
+    """transformers reads a value from the device as it chooses a text model's attention mask."""
     assert fit({"train.device": "cuda"}, experiments[task]).status == "finished"
     cost = stand_in_gpu.step_cost()
     assert cost.waits.total() <= most_waits, cost

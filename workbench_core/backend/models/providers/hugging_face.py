@@ -70,6 +70,8 @@ class HuggingFaceProvider(Provider):
                 built = _wrapped_model(self._architecture, config, settings, request)
             if request.family != "scores":
                 checks.check_context(built.model.model, request)
+        options = request.spec.options
+        built.choices |= {"output": options.output, "one_logit": options.one_logit}
         built.choices["config"] = json.dumps(self._architecture.saved)
         return built
 
