@@ -15,6 +15,7 @@ from workbench_core.backend.data.batch import MicroBatch
 from workbench_core.backend.data.dataset import SplitDataset
 from workbench_core.backend.data.input_group import tensors_of
 from workbench_core.backend.data.loaders.placement import data_bytes
+from workbench_core.backend.data.grouping import largest_step, typical_steps
 from workbench_core.backend.data.order import epoch_order
 from workbench_core.backend.engine.batches import NOTHING_READ
 from workbench_core.backend.engine.recorder import NullRecorder
@@ -54,7 +55,7 @@ def run_trial(
         samples_per_step = min(setup.batch_plan.effective_batch, train_size)
         step_count = max(samples // samples_per_step, 1)
         order = epoch_order(setup.dataset.train, experiment.seed, 0)
-        timed_steps = list(np.resize(order, (step_count, samples_per_step)))
+        timed_steps = typical_steps(setup.dataset, step_count, samples_per_step)
         # The warm-up takes other samples, so that the timed ones are not in any cache yet.
         warm_up_steps = list(np.resize(order[::-1], (WARM_UP_STEPS, samples_per_step)))
 
@@ -67,7 +68,8 @@ def run_trial(
 
         peak = None
         if memory:
-            peak = max(ranks.gather(stepper.peak_memory(warm_up_steps[0]))) or None
+            largest = largest_step(setup.dataset, warm_up_steps[0])
+            peak = max(ranks.gather(stepper.peak_memory(largest))) or None
         return TrialResult(
             seconds_per_sample=(first_epoch_pace + (epochs - 1) * later_epoch_pace) / epochs,
             warm_up_seconds=max(warm_up_seconds - usual_warm_up_seconds, 0),

@@ -7,11 +7,11 @@ from workbench_core.backend.data.dataset import SplitDataset
 from workbench_core.backend.data.grouping import groups_by_length
 from workbench_core.backend.data.inputs.image_script import read_converted
 from workbench_core.backend.data.inputs.images import Images
-from workbench_core.backend.data.inputs.texts import Texts
 from workbench_core.backend.data.order import evenly_spaced
 from workbench_core.backend.data.preprocessing import Preprocessing
 from workbench_core.backend.data.problems import BadSample
 from workbench_core.backend.data.sources.datasets.store import TensorStore
+from workbench_core.backend.data.sources.texts.inputs import Texts
 from workbench_core.backend.export.rendering import name_of, render
 from workbench_core.backend.export.short.data_code import DataCode
 from workbench_core.backend.export.short.kinds_of_data import (

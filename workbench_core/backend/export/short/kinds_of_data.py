@@ -9,11 +9,11 @@ from workbench_core.backend.data.inputs.base import Inputs
 from workbench_core.backend.data.inputs.features import FeatureRows
 from workbench_core.backend.data.inputs.ids import Ids
 from workbench_core.backend.data.inputs.signals import Signals
-from workbench_core.backend.data.inputs.texts import Texts
 from workbench_core.backend.data.inputs.token_ids import TokenIds
 from workbench_core.backend.data.inputs.token_windows import TokenWindows
 from workbench_core.backend.data.lengths import unpadded_lengths
 from workbench_core.backend.data.sources.features.table_rows import TableRows
+from workbench_core.backend.data.sources.texts.inputs import Texts
 from workbench_core.backend.data.targets.base import IGNORED, Targets
 from workbench_core.backend.data.targets.labels import ClassLabels
 from workbench_core.backend.data.targets.masks import Masks

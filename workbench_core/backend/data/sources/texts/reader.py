@@ -8,12 +8,12 @@ from pathlib import Path
 import numpy as np
 
 from workbench_core.backend.data.inputs.base import Inputs
-from workbench_core.backend.data.inputs.texts import Texts
 from workbench_core.backend.data.listing import Listing
 from workbench_core.backend.data.problems import first_problem
 from workbench_core.backend.data.reader import Reader
 from workbench_core.backend.data.sources.texts.folders import list_text_files, read_folders
 from workbench_core.backend.data.sources.texts.found import FoundTexts, UnencodedTexts
+from workbench_core.backend.data.sources.texts.inputs import Texts
 from workbench_core.backend.data.sources.texts.kinds_of_file import may_be_table, tables_in
 from workbench_core.backend.data.sources.texts.new_texts import TrainedOn
 from workbench_core.backend.data.sources.texts.token_rows import TokenRows, percent
