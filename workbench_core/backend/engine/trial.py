@@ -13,9 +13,9 @@ from torch.utils._pytree import tree_leaves
 
 from workbench_core.backend.data.batch import MicroBatch
 from workbench_core.backend.data.dataset import SplitDataset
+from workbench_core.backend.data.grouping import largest_step, typical_steps
 from workbench_core.backend.data.input_group import tensors_of
 from workbench_core.backend.data.loaders.placement import data_bytes
-from workbench_core.backend.data.grouping import largest_step, typical_steps
 from workbench_core.backend.data.order import epoch_order
 from workbench_core.backend.engine.batches import NOTHING_READ
 from workbench_core.backend.engine.recorder import NullRecorder
