@@ -18,7 +18,7 @@ MOST_OPERATIONS = {
     "detection": 1800,
     "instances": 1100,
     "translation": 1550,
-    "language_model": 1,
+    "language_model": 210,
     "text_classification": 300,
 }
 """For one step of the template's model on four samples, with about a tenth to spare."""

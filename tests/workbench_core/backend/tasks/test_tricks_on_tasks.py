@@ -42,7 +42,7 @@ NEED_A_GPU = {
     "cudnn_benchmark": "needs an NVIDIA GPU",
     "empty_cache": "no cache",
 }
-_WITHOUT_RESIDUALS = [name for name in TASKS.names() if name != "detection"]
+_WITHOUT_RESIDUALS = [name for name in TASKS.names() if name not in ("detection", "language_model")]
 NOTHING_TO_ACT_ON = {
     **{
         (task, name): "no residual branch"
@@ -75,7 +75,6 @@ NOTHING_TO_ACT_ON = {
     ("language_model", "blur_pool"): "nothing to blur",
     ("language_model", "channels_last"): "feature maps",
     ("language_model", "dirac"): "no convolution",
-    ("language_model", "inplace"): "no activation",
     ("language_model", "reflect_padding"): "It needs images",
     ("language_model", "whitening"): "not a plain convolution",
     ("language_model", "winograd"): "no plain 3x3",
