@@ -183,6 +183,13 @@ def _transfer_learning(sketch: Sketch) -> None:
         sketch.line([(x - 3, 43), (x, 47), (x + 3, 43)], sketch.grey)
 
 
+def _lora(sketch: Sketch) -> None:
+    column, row = (0.9, 0.4, 1.0, 0.6), (0.8, 0.3, 1.0, 0.5, 0.9, 0.4, 0.7)
+    sketch.cells(14, 27, 11, [[share] for share in column], sketch.orange)
+    sketch.cells(30, 11, 11, [row], sketch.orange)
+    sketch.cells(30, 27, 11, [[up * down for down in row] for up in column], sketch.blue)
+
+
 def _muon(sketch: Sketch) -> None:
     sketch.cells(10, 22, 9, [[0.9, 0.2, 0.5, 0.3], [0.4, 0.7, 0.2, 0.6]] * 2, sketch.blue)
     sketch.arrow(52, 68)
@@ -269,6 +276,7 @@ LESSON_PICTURES: dict[str, Drawing] = {
     "residual-connections": _residual_connections,
     "transfer-learning": _transfer_learning,
     "muon": _muon,
+    "lora": _lora,
     "one-seed": _one_seed,
     "attention": _attention,
 }
