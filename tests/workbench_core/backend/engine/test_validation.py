@@ -280,7 +280,7 @@ def test_every_metric_has_a_value_for_each_sample(task, small, task_data):
     samples = setup.dataset.train[:3]
     validation = loop.evaluate(setup, setup.train_state.models, samples)
     setup.close()
-    assert validation.sample_scores().groups.tolist() == samples.tolist()
+    assert validation.sample_scores().groups.tolist() == setup.dataset.groups[samples].tolist()
     for name, score in validation.scores().items():
         scores = validation.sample_scores(name)
         assert len(scores.values) == 3 and scores.score == pytest.approx(score)

@@ -19,7 +19,7 @@ MOST_OPERATIONS = {
     "instances": 1100,
     "translation": 1550,
     "language_model": 210,
-    "text_classification": 300,
+    "text_classification": 205,
 }
 """For one step of the template's model on four samples, with about a tenth to spare."""
 

@@ -252,7 +252,9 @@ def test_the_script_names_what_it_leaves_out(task, trick, reason, task_data, tmp
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("task", ["regression", "autoencoder", "translation"])
+@pytest.mark.parametrize(
+    "task", ["regression", "autoencoder", "translation", "text_classification"]
+)
 def test_accumulation_equals_one_batch(task, fit, task_data):
     base = tiny(task, task_data, SGD)
     if task == "translation":

@@ -42,7 +42,7 @@ NEED_A_GPU = {
     "cudnn_benchmark": "needs an NVIDIA GPU",
     "empty_cache": "no cache",
 }
-_WITHOUT_RESIDUALS = [name for name in TASKS.names() if name not in ("detection", "language_model")]
+_WITHOUT_RESIDUALS = set(TASKS.names()) - {"detection", "language_model", "text_classification"}
 NOTHING_TO_ACT_ON = {
     **{
         (task, name): "no residual branch"
