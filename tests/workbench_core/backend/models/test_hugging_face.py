@@ -391,7 +391,9 @@ def test_tricks_take_effect_and_both_scripts_repeat_the_run(experiments, fit, tm
     heads = [{"ln_f"}, {"pre_classifier", "classifier"}, {"classifier"}]
     assert changed == heads[TASKS.index(task)]
     short_script, _ = export_script(frozen, tmp_path / "short", "short-script")
-    in_script = runpy.run_path(str(short_script))["make_model"](seed=0)
+    make_model = runpy.run_path(str(short_script))["make_model"]
+    torch.manual_seed(frozen.experiment.seed)
+    in_script = make_model()
     torch.testing.assert_close(in_script.state_dict(), before, rtol=0, atol=0)
     metric = fact(frozen, "plan")["main_metric"]
     score = score_of_the_runs_weights(short_script, frozen)[metric.removeprefix("val/")]
