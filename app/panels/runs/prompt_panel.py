@@ -48,7 +48,8 @@ class PromptForm(QWidget):
         self.another = QPushButton("Another sample")
         self.another.setToolTip("Continue the prompt with the next seed")
         self.another.clicked.connect(lambda: self._submit(new_seed=True))
-        shortcut = QShortcut(self, context=Qt.ShortcutContext.WidgetWithChildrenShortcut)
+        shortcut = QShortcut(self)
+        shortcut.setContext(Qt.ShortcutContext.WidgetWithChildrenShortcut)
         shortcut.setKeys([QKeySequence("Ctrl+Return"), QKeySequence("Ctrl+Enter")])
         shortcut.setWhatsThis("Continue the prompt")  # Help lists the keys by this.
         shortcut.activated.connect(self.write.click)
