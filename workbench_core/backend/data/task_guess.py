@@ -31,10 +31,10 @@ def other_task(path: Path, options: DataOptions, task: str, progress: Progress) 
 def _suited_tasks(path: Path, options: DataOptions, task: str, progress: Progress) -> list[str]:
     if tasks := annotated_for(path):
         return tasks
-    if sentences.recognises(path):
-        return ["translation"]
     if texts.holds_labelled_texts(path, options, progress):
         return [texts.TASK]
+    if sentences.recognises(path):
+        return ["translation"]
     try:
         listing = reader_of(DEFAULT_TASK).read(path, options, progress)
     except InputError as error:

@@ -101,6 +101,21 @@ def test_a_tsv_without_header_or_quoting_loses_no_row(tmp_path):
     assert pairs(opened(path)) == rows
 
 
+def test_a_poem_with_a_comma_in_each_line_is_one_text(tmp_path):
+    poem = ("One, two\nThree, four\nFive, six\nSeven", "good")
+    alone = write_csv(tmp_path / "a.csv", [("text", "label"), poem, *ROWS])
+    with pytest.raises(InputError, match="quotation marks"):
+        opened(alone)  # Two stray marks would look the same.
+    assert pairs(opened(alone, quoted_cells="yes"))[0] == poem
+    among_others = write_csv(tmp_path / "b.csv", [("text", "label"), *ROWS * 3, poem])
+    assert pairs(opened(among_others))[-1] == poem
+
+
+def test_accents_and_line_endings_are_brought_to_one_form(tmp_path):
+    write_files(tmp_path, {"a/1.txt": "tre\u0300s\r\nbien", "b/2.txt": "tr\u00e8s\nbien"})
+    assert [text for text, _ in pairs(opened(tmp_path))] == ["tr\u00e8s\nbien"] * 2
+
+
 def test_empty_texts_and_missing_labels_are_bad_samples(tmp_path):
     rows = [("text", "label"), *ROWS, ("  ", "good"), ("Nobody judged this one", "")]
     dataset = opened(write_csv(tmp_path / "a.csv", rows))

@@ -36,6 +36,8 @@ _PIECES_OF_BLOCK = 16
 _SMALLEST_PIECE = 100
 """In lines."""
 _SNIFFED_CHARACTERS = 2**20
+_ROWS_THAT_SHOW_QUOTING = 3
+"""So many sound rows of several lines show that a program quoted the cells, and left no strays."""
 
 
 def read_delimited(path: Path, options: DataOptions, progress: Progress) -> tuple[Cells, str]:
@@ -43,7 +45,7 @@ def read_delimited(path: Path, options: DataOptions, progress: Progress) -> tupl
     with open_text(path, options.encoding, "CSV UTF-8") as file:
         start = file.read(_SNIFFED_CHARACTERS).replace("\0", "")
         file.seek(0)
-        parser = _Parser(path, file, find_delimiter(start, options), options.first_rules)
+        parser = _Parser(path, file, find_delimiter(start, options), options)
         if HINT.match(start):
             parser.skip_line()
         size = BLOCK_CHARACTERS
@@ -58,14 +60,16 @@ def read_delimited(path: Path, options: DataOptions, progress: Progress) -> tupl
 class _Parser:
     """Parses one block of lines after another, and keeps count of the lines."""
 
-    def __init__(self, path: Path, file: TextIO, delimiter: str, first_rules: bool) -> None:
+    def __init__(self, path: Path, file: TextIO, delimiter: str, options: DataOptions) -> None:
         self.delimiter = delimiter
         self.rows = RowCollector()
         self.line = 0
         """The number of the last line that was parsed."""
         self._path = path
         self._file = file
-        self._first_rules = first_rules
+        self._first_rules = options.first_rules
+        self._is_surely_quoted = options.quoted_cells == "yes"
+        self._rows_of_several_lines = 0
 
     def skip_line(self) -> None:
         self._file.readline()
@@ -100,6 +104,7 @@ class _Parser:
                 first, last = self.line - before, reader.line_num
                 if last - first > 1 and self._runs_away(row, lines[first:last]):
                     raise csv.Error("a quoted cell runs on over the following rows")
+                self._rows_of_several_lines += last - first > 1
                 self.line = before + last
                 self.rows.add_row(self.line, stripped(row))
                 if last >= count:
@@ -133,6 +138,8 @@ class _Parser:
             list(csv.reader(closed, delimiter=mark, skipinitialspace=True, strict=True))
         except csv.Error:
             return True
+        if self._is_surely_quoted or self._rows_of_several_lines >= _ROWS_THAT_SHOW_QUOTING:
+            return False
         # Two stray marks close each other, and then each line between them is a whole row.
         counts = {line.count(mark) for line in lines}
         return counts == {len(cells) - 1} and len(lines) * len(cells) > 6

@@ -20,6 +20,7 @@ TEXT_NAMES = (
 )
 _SURE_LABEL_NAMES = ("label", "labels", "class", "classname", "target")
 _LIKELY_LABEL_NAMES = ("sentiment", "category", "topic", "intent", "emotion", "polarity")
+LABEL_NAMES = (*_SURE_LABEL_NAMES, *_LIKELY_LABEL_NAMES)
 
 
 @dataclass(frozen=True)
@@ -53,7 +54,7 @@ def find_text_columns(table: Table, options: DataOptions) -> TextColumns:
     split = split_column(table, free, options)
     ids = named_ids(table, free, options)
     free = [column for column in free if column != split and column not in ids]
-    free = [column for column in free if any(table.cells(column).to_pylist())]
+    free = [column for column in free if not _is_spare(table, column)]
 
     warnings = []
     why_text, why_label = "as data.text_column says", "as data.label_column says"
@@ -63,9 +64,7 @@ def find_text_columns(table: Table, options: DataOptions) -> TextColumns:
     if label is None:
         label, why_label = _guess_label_column(table, free)
         free.remove(label)
-        rivals = [each for each in free if table.simplified[each] in _SURE_LABEL_NAMES]
-        rivals += [each for each in free if table.simplified[each] in _LIKELY_LABEL_NAMES]
-        if rivals:
+        if rivals := [each for each in free if table.simplified[each] in LABEL_NAMES]:
             warnings.append(
                 f"'{table.names[label]}' is taken as the class, and not {_quoted(table, rivals)}. "
                 "Set data.label_column to confirm or change that."
@@ -142,6 +141,13 @@ def _guess_label_column(table: Table, among: list[int]) -> tuple[int, str]:
         f"to one of: {_quoted(table, recurring or among)}.",
         "data.label_column",
     )
+
+
+def _is_spare(table: Table, column: int) -> bool:
+    """Whether it is empty, and its name does not say that it should have been filled."""
+    if table.simplified[column] in (*TEXT_NAMES, *LABEL_NAMES):
+        return False
+    return not pc.any(pc.not_equal(table.cells(column), "")).as_py()
 
 
 def _has_letters(table: Table, column: int) -> bool:

@@ -1,5 +1,6 @@
 """Labelled texts as a source holds them, before a tokenizer has turned them into ids."""
 
+import unicodedata
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -83,4 +84,5 @@ def is_phrase(cell: str) -> bool:
 
 def tidied(text: str) -> str:
     """The same text gives the same tokens, whichever system saved it."""
-    return text.replace("\r\n", "\n").replace("\r", "\n").replace("\0", "").strip()
+    text = text.replace("\r\n", "\n").replace("\r", "\n").replace("\0", "")
+    return unicodedata.normalize("NFC", text.strip())

@@ -77,7 +77,7 @@ def _read_tab_separated(path: Path, options: DataOptions, is_new: bool) -> Sheet
         delimiter="\t",
         layout="a table separated by tabs",
         warnings=encoding_warnings(path, options.encoding),
-        options_used=("encoding", "delimiter", "quoted_cells"),
+        options_used=("encoding", "delimiter"),
     )
 
 

@@ -11,6 +11,7 @@ from workbench_core.backend.data.sources.table_cells import Table
 from workbench_core.backend.data.sources.table_classes import class_name_warnings, has_no_label
 from workbench_core.backend.data.sources.table_samples import splits_in
 from workbench_core.backend.data.sources.texts.columns import (
+    LABEL_NAMES,
     TEXT_NAMES,
     TextColumns,
     find_text_columns,
@@ -26,7 +27,7 @@ from workbench_core.spec.experiment.layer_names import list_names
 from workbench_core.spec.protocol.base import Progress
 from workbench_core.spec.protocol.reading import Ignored
 
-_OPTIONS = ("text_column", "label_column", "id_column", "ignore_columns")
+_OPTIONS = ("text_column", "label_column", "id_column", "ignore_columns", "quoted_cells")
 _WITHHELD = "-1"
 """The label that published test sets give every row, if their labels are secret."""
 _MANY_CLASSES = 20
@@ -63,9 +64,12 @@ def is_table_of_texts(path: Path, options: DataOptions, progress: Progress) -> b
     try:
         columns = find_text_columns(table, options)
     except InputError as error:
-        named = [column for column, name in enumerate(table.simplified) if name in TEXT_NAMES]
-        has_texts = any(holds_prose(table, column) for column in named)
+        prose = [name for at, name in enumerate(table.simplified) if holds_prose(table, at)]
+        has_texts = len(prose) == 1 and prose[0] in TEXT_NAMES
         return has_texts and error.key == "data.label_column" and len(table.names) > 2
+    has_more_prose = any(holds_prose(table, column) for column in columns.others)
+    if has_more_prose and table.simplified[columns.label] not in LABEL_NAMES:
+        return False  # They may be sentences and their translations.
     is_named = table.simplified[columns.text] in TEXT_NAMES
     return holds_prose(table, columns.text) and (is_named or not columns.others)
 
