@@ -1,6 +1,6 @@
 """Lists the modules, layers and weights of models, under the names that users see."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 
 from torch import nn
 
@@ -30,6 +30,15 @@ def weights_of(models: Mapping[str, nn.Module]) -> dict[str, list[nn.Parameter]]
             layer = name if innermost else f"{name}.{key}".removeprefix("main.")
             found.setdefault(layer, []).append(parameter)
     return found
+
+
+def with_tied(names: Iterable[str], models: Mapping[str, nn.Module]) -> list[str]:
+    """The layers, and after them any others that share a weight with one, as a tied head does."""
+    layers = weights_of(models)
+    chosen = list(names)
+    weights = {weight for name in chosen for weight in layers.get(name, ())}
+    others = [name for name in layers if name not in chosen]
+    return chosen + [name for name in others if not weights.isdisjoint(layers[name])]
 
 
 def last_layers(models: Mapping[str, nn.Module]) -> list[str]:

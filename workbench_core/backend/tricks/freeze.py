@@ -9,7 +9,7 @@ from pydantic import JsonValue
 from torch import nn
 
 from workbench_core.backend.data.batch import MicroBatch
-from workbench_core.backend.probes.layers import last_layers, layers_of, weights_of
+from workbench_core.backend.probes.layers import last_layers, layers_of, weights_of, with_tied
 from workbench_core.backend.tricks.base import Code, ShortCode, Trick
 from workbench_core.errors import InputError
 from workbench_core.spec.catalog import trick_options
@@ -44,7 +44,8 @@ class Freeze(Trick[trick_options.Freeze]):
         frozen = self._layers_to_freeze()
         steps: dict[str, float] = dict.fromkeys(frozen, math.inf)
         for pattern, step in self.options.thaw.items():
-            for name in matching(pattern, frozen, f"{self.key}.thaw", "frozen layer"):
+            named = matching(pattern, frozen, f"{self.key}.thaw", "frozen layer")
+            for name in with_tied(named, self.train_state.models):
                 steps[name] = step
         if all(steps.get(name, 1) > 1 for name in weights_of(self.train_state.models)):
             raise InputError(
@@ -128,12 +129,12 @@ class Freeze(Trick[trick_options.Freeze]):
             if getattr(layer, "track_running_stats", False) and name not in candidates:
                 candidates.append(name)
         if self.options.layers == "auto":
-            heads = last_layers(models)
+            heads = with_tied(last_layers(models), models)
             return [name for name in candidates if name not in heads]
         chosen = []
         for pattern in self.options.layers:
             chosen += matching(pattern, candidates, f"{self.key}.layers")
-        return chosen
+        return with_tied(chosen, models)
 
     def _freeze_for_step(self, step: int) -> bool:
         """Freeze exactly the layers that are frozen at that step. Return whether any changed."""

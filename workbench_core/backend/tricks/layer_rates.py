@@ -2,7 +2,7 @@
 
 from functools import cached_property
 
-from workbench_core.backend.probes.layers import last_layers, weights_of
+from workbench_core.backend.probes.layers import last_layers, weights_of, with_tied
 from workbench_core.backend.tricks.base import Code, Trick
 from workbench_core.spec.catalog import trick_options
 from workbench_core.spec.catalog.snippets import Snippet
@@ -26,11 +26,12 @@ class LayerRates(Trick[trick_options.LayerRates]):
 
     @cached_property
     def factors(self) -> dict[str, float]:
-        """The factor for each layer that a pattern matches."""
+        """The factor for each layer that a pattern matches. Tied layers have the same one."""
         layers = weights_of(self.train_state.models)
         factors = {}
         for pattern, factor in self.patterns.items():
-            for name in matching(pattern, layers, f"{self.key}.factors"):
+            named = matching(pattern, layers, f"{self.key}.factors")
+            for name in with_tied(named, self.train_state.models):
                 factors[name] = factor
         return factors
 
