@@ -157,11 +157,11 @@ def test_evaluating_gives_scikit_learns_scores_and_shows_mistakes_as_text(run, t
     assert header[-1] == "Text" and worst[-1] in MISLABELLED
 
 
-def test_the_suspects_are_mislabelled_texts(run):
+def test_the_mislabelled_texts_are_among_a_few_suspects(run):
     found = ask(SuspectsRequest(run.path))
     texts = {each.text for each in found.suspects}
-    assert len(texts) >= 2 and texts <= set(MISLABELLED)
-    assert suspects_table(found)[1][-1] in MISLABELLED
+    assert texts >= set(MISLABELLED) and len(texts) < 10
+    assert {row[-1] for row in suspects_table(found)} == {"Text", *texts}
 
 
 def test_a_layers_embedding_of_a_text_does_not_depend_on_its_batch(run, trained):
