@@ -22,8 +22,8 @@ def test_the_view_draws_what_the_trained_models_compute(fit):
     runs = [fit({"data.validation": 0.01}, base=arm.experiment) for arm in round.arms]
     plain, attending = (guess_last_token(run.path, TEXT) for run in runs)
     assert plain.attention is None
-    assert len(attending.attention) == len(attending.tokens) == 4
-    assert sum(attending.attention) == pytest.approx(1, abs=1e-5)
+    assert [each.strip() for each in attending.tokens] == TEXT.split()[:-1]
+    assert [sum(head) for head in attending.attention] == pytest.approx([1] * 4, abs=1e-5)
 
     *given, answer = TrainedModel.load(runs[1].path).task.tokenizer.encode(TEXT)
     with torch.no_grad():
@@ -35,8 +35,8 @@ def test_the_view_draws_what_the_trained_models_compute(fit):
 
     result = Result(round, {}, replies=(plain, attending))
     figure = view_figure(view_of(round), final_scene(result, PAPER, lesson.words), (7.2, 5.6))
-    assert not figure.axes[0].patches
-    assert [bar.get_height() for bar in figure.axes[2].patches] == attending.attention
+    assert not figure.axes[0].images
+    assert figure.axes[2].images[0].get_array().tolist() == attending.attention
     with pytest.raises(InputError, match="two tokens"):
         guess_last_token(runs[1].path, "Mia")
 

@@ -33,7 +33,7 @@ def guess_last_token(path: Path, text: str) -> NextToken | None:
     likeliest = probabilities.argsort(descending=True)[:_GUESSES].tolist()
     return NextToken(
         tokens=[tokenizer.token_text(each) for each in given],
-        attention=layers[-1][0, :, -1].mean(dim=0).tolist() if layers else None,
+        attention=layers[-1][0, :, -1].tolist() if layers else None,
         answer=tokenizer.token_text(answer),
         answer_probability=float(probabilities[answer]),
         likeliest=[(tokenizer.token_text(each), float(probabilities[each])) for each in likeliest],

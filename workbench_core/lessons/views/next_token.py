@@ -4,9 +4,10 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import ClassVar
 
+import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.figure import FigureBase
-from matplotlib.ticker import PercentFormatter
 
 from workbench_core.lessons.lesson import Round
 from workbench_core.lessons.views.arms import (
@@ -31,7 +32,7 @@ class NextTokenView(View):
 
     words: ClassVar[Mapping[str, str]] = {
         "next_token_attention": "{arm}: where the last token looks",
-        "next_token_weight": "Attention",
+        "next_token_head": "Head",
         "next_token_none": "It has no attention.",
         "next_token_guesses": "Its guesses",
         "next_token_answer": "The true next token is “{token}”.",
@@ -60,11 +61,25 @@ def _draw_attention(axes: Axes, scene: Scene, side: int, reply: NextToken) -> No
     set_title(axes, scene, said(scene, "next_token_attention", arm=scene.arms[side].name), colour)
     tokens = reply.tokens[-_MOST_TOKENS:]
     axes.set_xticks(range(len(tokens)), map(_label, tokens), rotation=90)
-    axes.set(xlim=(-0.6, len(tokens) - 0.4), ylabel=said(scene, "next_token_weight"))
-    axes.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
+    axes.set_xlim(-0.5, len(tokens) - 0.5)
     axes.get_xticklabels()[-1].set(color=colour, fontweight="bold")
     if reply.attention is not None:
-        axes.bar(range(len(tokens)), reply.attention[-_MOST_TOKENS:], color=colour)
+        weights = np.array(reply.attention)[:, -_MOST_TOKENS:]
+        shades = LinearSegmentedColormap.from_list("attention", [style.background, colour])
+        axes.imshow(weights, cmap=shades, vmin=0, vmax=1, aspect="auto", interpolation="nearest")
+        axes.set_yticks(range(len(weights)), map(str, range(1, len(weights) + 1)))
+        axes.set_ylabel(said(scene, "next_token_head"))
+        for head, place in enumerate(weights.argmax(axis=1).tolist()):
+            share = f"{weights[head, place]:.0%}"
+            axes.text(
+                place,
+                head,
+                share,
+                ha="center",
+                va="center",
+                color=style.text,
+                size=0.7 * style.font_size,
+            )
         return
     axes.set_yticks([])
     axes.text(

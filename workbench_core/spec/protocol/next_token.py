@@ -11,10 +11,10 @@ class NextToken(Model):
 
     tokens: list[str]
     """Those that the model was given."""
-    attention: list[float] | None
-    """The weight that the last of them gives to each, in the model's last layer of attention.
+    attention: list[list[float]] | None
+    """For each head of the last layer of attention, the weight that the last token gives to each.
 
-    It is the mean over that layer's heads, and None for a model without attention.
+    It is None for a model without attention.
     """
     answer: str
     """The token that really came next."""
