@@ -81,7 +81,7 @@ def test_chunking_changes_no_token(by_kind, kind, seed, size, run):
 
 @pytest.mark.parametrize("kind", KINDS)
 def test_a_chunk_is_encoded_before_the_later_ones_are_read(by_kind, kind):
-    chunks = iter([TEXT * 30] * 5)
+    chunks = iter([TEXT * 40] * 5)
     assert len(next(by_kind[kind].encode_chunks(chunks)))
     assert len(list(chunks)) == 4
 
