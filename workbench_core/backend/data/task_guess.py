@@ -33,13 +33,13 @@ def _suited_tasks(path: Path, options: DataOptions, task: str, progress: Progres
         return tasks
     if texts.holds_labelled_texts(path, options, progress):
         return [texts.TASK]
+    if holds_prose(path):  # Its commas would make it look like two columns of sentences.
+        return ["language_model"]
     if sentences.recognises(path):
         return ["translation"]
     try:
         listing = reader_of(DEFAULT_TASK).read(path, options, progress)
     except InputError as error:
-        if holds_prose(path):
-            return ["language_model"]
         if error.key == "task":
             return [name for name in _OTHER_LABELS if _can_read(name, path, options, progress)]
         if error.key == "data.name_pattern":  # There are images, but nothing labels them.

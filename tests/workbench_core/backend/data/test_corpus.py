@@ -22,6 +22,7 @@ from workbench_core.backend.data.preprocessing import Preprocessing
 from workbench_core.backend.data.sources.corpus import documents, tokenising
 from workbench_core.backend.data.sources.corpus.files import holds_prose
 from workbench_core.backend.data.targets.base import IGNORED
+from workbench_core.backend.data.task_guess import other_task
 from workbench_core.errors import InputError
 from workbench_core.spec.experiment.data_options import DataOptions
 from workbench_core.spec.protocol.base import ignore_progress
@@ -295,10 +296,11 @@ def test_the_browser_shows_a_window_without_its_padding(tmp_path):
 
 
 def test_prose_is_recognised_under_another_task(tmp_path):
-    file = text_file(tmp_path / "books", PROSE)
+    play = "Ada:\nWe are late, and it rains.\n\nBen:\nThen run, my friend!\n\n"
+    file = text_file(tmp_path / "books", play * 20)
     for source in (file, file.parent):
-        with pytest.raises(InputError, match="set task to language_model"):
-            open_dataset(DataOptions(source=str(source)), 0, "classification")
+        options = DataOptions(source=str(source))
+        assert other_task(source, options, "classification", ignore_progress) == "language_model"
     assert not holds_prose(text_file(tmp_path, "size\tkind\n" + "big\tcat\n" * 5))
 
 

@@ -145,7 +145,7 @@ def load(name: str) -> HuggingFaceTokenizer:
     files = [folder / each for each in (*_FILES, *_OLDER_FILES)]
     try:
         return _read(name, folder, tuple(f.stat().st_mtime_ns for f in files if f.exists()))
-    except (OSError, ValueError, TypeError, KeyError) as error:
+    except (OSError, ValueError, TypeError, KeyError, AttributeError) as error:
         raise InputError(
             f"Cannot read the tokenizer of {name}: {first_line(error)}. Copy or download it again.",
             _KEY,

@@ -2,7 +2,7 @@
 
 import codecs
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
@@ -27,6 +27,7 @@ _MOST_CONTROL_SHARE = 0.02
 _PROSE_SUFFIXES = (".txt", ".text", ".md", ".rst", ".tokens", ".raw")
 _FILES_LOOKED_AT = 5
 _MOST_DIGIT_SHARE = 0.1
+_TABLE_SHARE = 0.8
 _ABOUT_THE_DATA = ("readme", "license", "licence", "copying")
 _NOT_TEXT, _EMPTY, _ABOUT = "not plain text", "empty", "about the data, and no part of it"
 
@@ -63,16 +64,18 @@ def holds_prose(source: Path) -> bool:
 
 
 def _is_mostly_words(path: Path) -> bool:
-    """Tables are saved as .txt too, and have many digits or tabs."""
+    """Tables are saved as .txt too, and have many digits, or as many cells in each line."""
     if _unsuitable(path, "auto"):
         return False
     with open_bytes(path) as file:
         start = file.read(_BYTES_LOOKED_AT)
     digits = len(re.findall(rb"\d", start))
     lines = [line.strip() for line in start.splitlines()[:-1] if line.strip()]
-    for delimiter in (b"\t", b",", b";", b"|"):
-        counts = {line.count(delimiter) for line in lines}
-        if len(lines) > 1 and len(counts) == 1 and 0 not in counts:
+    if 2 * sum(b"\t" in line for line in lines) > len(lines):
+        return False
+    for delimiter in (b",", b";", b"|"):
+        counts = Counter(line.count(delimiter) for line in lines if delimiter in line)
+        if len(lines) > 1 and max(counts.values(), default=0) >= _TABLE_SHARE * len(lines):
             return False
     return digits < _MOST_DIGIT_SHARE * len(start)
 

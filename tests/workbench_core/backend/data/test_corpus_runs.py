@@ -1,0 +1,39 @@
+"""Runs on a corpus, over several epochs, in each of which the windows lie elsewhere."""
+
+import numpy as np
+import pytest
+
+from tests.support.scripts import export_script, run_script
+from tests.support.tasks import TINY_GPT, write_story
+from workbench_core import load_experiment, open_run
+from workbench_core.backend.data.dataset import dataset_of
+from workbench_core.backend.engine.session import Session
+
+
+@pytest.fixture
+def stories(tmp_path):
+    write_story(tmp_path / "story.txt", 6)
+    values = {"data.source": str(tmp_path / "story.txt"), "train.epochs": 3, "train.threads": 1}
+    values |= {"train.batch_size": 8, "train.device": "cpu"}
+    return load_experiment("nano-gpt").with_values(TINY_GPT | values)
+
+
+@pytest.mark.slow
+def test_a_resumed_run_and_the_script_cut_the_same_windows(stories, fit, tmp_path):
+    whole = fit(base=stories)
+    losses = whole.curve("train/loss")[1]
+    stopped = fit(base=stories, stop_at=len(losses) // 2)
+    Session(stopped.path).resume()
+    assert np.array_equal(open_run(stopped.path).curve("train/loss")[1], losses)
+    script, _ = export_script(whole, tmp_path)
+    np.testing.assert_allclose(run_script(script)[0], losses, rtol=1e-6)
+
+
+@pytest.mark.slow
+def test_a_model_that_starts_from_a_run_keeps_its_tokenizer(stories, fit, tmp_path):
+    first = fit({"train.epochs": 1}, base=stories)
+    (tmp_path / "other.txt").write_text("the zebra sees the cat.\n" * 5)
+    values = {"data.source": str(tmp_path / "other.txt"), "model.pretrained": str(first.path)}
+    tokenizer = dataset_of(stories.with_values(values)).inputs.tokenizer
+    assert tokenizer.tokens == dataset_of(stories).inputs.tokenizer.tokens
+    assert tokenizer.missing("zebra") == ["z"]
