@@ -109,6 +109,8 @@ class TokenGrid(QWidget):
         text = self._subject
         if count < len(self.tokens):
             text += f"  ·  first {count} of {len(self.tokens)} tokens"
+        else:
+            text += "  ·  rows look at columns"
         if pointer is not None:
             first = self.cell_at(0, 0)
             row = int((pointer.y() - first.top()) // first.height())
@@ -193,7 +195,7 @@ class AttentionView(View):
         tokens = [visible_token(token) for token in json.loads(table["tokens"][rows[0]])]
         weights = table["weights"][rows, : len(tokens), : len(tokens)].mean(axis=0) / 255
         self._title = f"{self.layer.currentText()}, {subject}, at step {step:,}"
-        self.grid.show_weights(tokens, weights, f"Rows look at columns  ·  step {step:,}")
+        self.grid.show_weights(tokens, weights, f"Step {step:,}")
 
     def _figure(self) -> "MakeFigure":
         tokens, weights, title = self.grid.tokens, self.grid.weights, self._title
