@@ -78,7 +78,7 @@ def test_a_wide_row_says_how_many_cells_are_left_off(tmp_path):
 def test_every_task_shows_its_inputs_and_its_targets(task, task_data):
     experiment = tiny(task, task_data)
     page = handle(SamplePageRequest(experiment, 0, 4))
-    has_targets = experiment.task not in ("gan", "autoencoder")
+    has_targets = experiment.task not in ("gan", "autoencoder", "language_model")
     assert len(page.samples) == 4
     for sample in page.samples:
         assert sample.image or sample.cells
