@@ -24,7 +24,8 @@ from workbench_core.spec.protocol.layer_views import LearnedChange, LearnedChang
 _WIDTH = 2.0
 """The width of the whole matrix, whose height is 1."""
 _GAP = 0.06
-_THINNEST, _THICKEST = 0.04, 0.5
+_THINNEST, _THICKEST = 0.06, 0.6
+"""A thin matrix is drawn thicker than it is, so that its frame does not hide it."""
 
 
 class LearnedChangeView(View):
@@ -66,7 +67,7 @@ def trained_numbers(reply: LearnedChange) -> int:
 def _thickness(reply: LearnedChange) -> float:
     if reply.down is None:
         return 0
-    return float(np.clip(len(reply.down) / reply.shape[0], _THINNEST, _THICKEST))
+    return float(np.clip(len(reply.down) / reply.shape[0] + _THINNEST, 0, _THICKEST))
 
 
 def _draw_arm(axes: Axes, scene: Scene, side: int, reply: LearnedChange) -> None:
@@ -104,4 +105,4 @@ def _draw_matrix(
         interpolation="none",
     )
     if frame is not None:
-        axes.add_patch(Rectangle((left, bottom), width, height, fill=False, lw=2, edgecolor=frame))
+        axes.add_patch(Rectangle((left, bottom), width, height, fill=False, lw=1.5, edgecolor=frame))

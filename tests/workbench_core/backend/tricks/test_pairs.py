@@ -77,7 +77,7 @@ def sets_covering_all_pairs(names, size):
 def dealt_out(names, count):
     """Deals the tricks out into sets of about equal size, keeping conflicts apart."""
     sets = [[] for _ in range(count)]
-    for name in names:
+    for name in sorted(names, key=lambda name: -len(conflicts_of(name, TRICKS))):
         allowed = [chosen for chosen in sets if can_join(name, chosen)]
         min(allowed, key=len).append(name)
     return sets
