@@ -1,12 +1,11 @@
 """Reads what a run added to its model's largest matrix, and the adapter that made the change."""
 
+import math
 from pathlib import Path
 
-import numpy as np
 import torch
 from torch import Tensor
 
-from workbench_core.backend.data.order import evenly_spaced
 from workbench_core.backend.demonstrations.starting_point import before_training
 from workbench_core.backend.models.low_rank import merge_adapters
 from workbench_core.spec.experiment.experiment import Experiment
@@ -39,8 +38,8 @@ def learned_change(experiment: Experiment, path: Path) -> LearnedChange | None:
     change = (merge_adapters(final)[key] - first[key]).flatten(1)
     if f"{layer}.lora_scale_of_transposed" in final:
         change = change.T
-    rows = evenly_spaced(np.arange(change.shape[0]), _MOST_ROWS)
-    columns = evenly_spaced(np.arange(change.shape[1]), _MOST_COLUMNS)
+    rows = _every_nth(change.shape[0], _MOST_ROWS)
+    columns = _every_nth(change.shape[1], _MOST_COLUMNS)
     up, down = (final.get(f"{layer}.lora_{part}.default.weight") for part in "BA")
     return LearnedChange(
         layer=layer,
@@ -49,6 +48,10 @@ def learned_change(experiment: Experiment, path: Path) -> LearnedChange | None:
         up=None if up is None else _listed(up.flatten(1)[rows]),
         down=None if down is None else _listed(down.flatten(1)[:, columns]),
     )
+
+
+def _every_nth(length: int, most: int) -> slice:
+    return slice(None, None, math.ceil(length / most))
 
 
 def _listed(matrix: Tensor) -> list[list[float]]:

@@ -105,4 +105,6 @@ def _draw_matrix(
         interpolation="none",
     )
     if frame is not None:
-        axes.add_patch(Rectangle((left, bottom), width, height, fill=False, lw=1.5, edgecolor=frame))
+        axes.add_patch(
+            Rectangle((left, bottom), width, height, fill=False, lw=1.5, edgecolor=frame)
+        )
