@@ -69,7 +69,7 @@ def _read_tab_separated(path: Path, options: DataOptions, is_new: bool) -> Sheet
     """Many such files have no quoting, so a text may begin with a mark that is never closed."""
     with open_text(path, options.encoding, "UTF-8 text") as file:
         by_line, _ = split_lines(file.read().replace("\0", "").lstrip("\ufeff"), options)
-    rows = {line: cells for line, row in by_line.items() if (cells := stripped(row))}
+    rows = {line: kept for line, row in by_line.items() if (kept := stripped(row))}
     widest = max(map(len, rows.values()), default=0)
     cells = Cells.joined([Cells.of_rows(list(rows.values()), list(rows), widest)])
     return replace(
