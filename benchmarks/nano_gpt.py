@@ -80,17 +80,17 @@ def write_random_text(file: Path) -> Path:
     return file
 
 
-def compare(text: Path, steps: int, threads: int, folder: Path) -> None:
+def compare(text: Path, steps: int, threads: int, spot_checks: bool, folder: Path) -> None:
     held_out = 0.1 * min(steps / PUBLISHED_STEPS, 1)
     changes = {
         "data.validation": held_out,
-        # The first falls before the timing starts. The others are as frequent as in a whole run.
-        "task_options.spot_checks": 1 + round(steps / STEPS_PER_SPOT_CHECK),
         "train.steps": steps,
         "train.device": "cpu",
         "train.threads": threads,
         "train.checkpoint_seconds": CHECKPOINT_SECONDS,
     }
+    if spot_checks:  # The first is not timed. The others are as frequent as in a whole run.
+        changes["task_options.spot_checks"] = 1 + round(steps / STEPS_PER_SPOT_CHECK)
     publication = PUBLICATIONS["nano-gpt"]
     [experiment] = experiments_for(publication, publication.models[0], 1, changes, text)
     settings, run_file = folder / "nano.toml", folder / "nano.h5"
@@ -130,12 +130,19 @@ def main() -> None:
     parser.add_argument("--data", type=Path, help="a text; by default, random characters")
     parser.add_argument("--steps", type=int, default=500)
     parser.add_argument("--threads", type=int, default=2)
+    parser.add_argument(
+        "--spot-checks",
+        action="store_true",
+        help="also have Trickbench score and write samples as it goes, as its templates do",
+    )
     arguments = parser.parse_args()
     if arguments.steps < 2 * STEPS_PER_TURN:
         parser.error(f"--steps must be at least {2 * STEPS_PER_TURN}.")
     with tempfile.TemporaryDirectory() as folder:
         text = arguments.data or write_random_text(Path(folder, "random.txt"))
-        compare(text.resolve(), arguments.steps, arguments.threads, Path(folder))
+        compare(
+            text.resolve(), arguments.steps, arguments.threads, arguments.spot_checks, Path(folder)
+        )
 
 
 if __name__ == "__main__":

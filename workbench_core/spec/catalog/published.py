@@ -75,6 +75,7 @@ _NANO_GPT = Publication(
     metric="val/loss",
     values={
         "task": "language_model",
+        "task_options.spot_checks": 0,
         "data.tokenizer": "characters",
         "data.context": 64,
         "data.validation": 0.1,
