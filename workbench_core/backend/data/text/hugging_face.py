@@ -216,7 +216,8 @@ def _settings_in(folder: Path, definition: str) -> dict[str, Any]:
     stated = _table_in(folder / "special_tokens_map.json") | _table_in(folder / _SETTINGS)
     config = _table_in(folder / "config.json")
     added = {each["id"]: each["content"] for each in json.loads(definition).get("added_tokens", [])}
-    settings = {key: stated[key] for key in ("model_max_length", "chat_template") if key in stated}
+    kept = ("model_max_length", "chat_template")
+    settings: dict[str, Any] = {key: stated[key] for key in kept if key in stated}
     for role, usual in _USUAL_NAMES.items():
         token = stated.get(role)
         if isinstance(token, dict):
