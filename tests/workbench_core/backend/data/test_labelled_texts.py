@@ -239,6 +239,12 @@ def test_a_table_of_features_with_names_in_it_is_not_taken_for_texts(tmp_path):
     assert other_task(path, DataOptions(), "classification", ignore_progress) is None
 
 
+def test_lines_that_all_end_alike_are_not_taken_for_labelled_texts(tmp_path):
+    lines = "".join(f"This is line {each}, and it goes on.\n" for each in range(30))
+    path = write_files(tmp_path, {"a.txt": lines}) / "a.txt"
+    assert other_task(path, DataOptions(), "classification", ignore_progress) != TASK
+
+
 def test_classification_points_a_table_of_texts_to_this_task(tmp_path):
     rows = [(text, 20 + index, label) for index, (text, label) in enumerate(ROWS)]
     path = write_csv(tmp_path / "a.csv", [("text", "age", "label"), *rows])

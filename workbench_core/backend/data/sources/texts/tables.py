@@ -67,6 +67,8 @@ def is_table_of_texts(path: Path, options: DataOptions, progress: Progress) -> b
         prose = [name for at, name in enumerate(table.simplified) if holds_prose(table, at)]
         has_texts = len(prose) == 1 and prose[0] in TEXT_NAMES
         return has_texts and error.key == "data.label_column" and len(table.names) > 2
+    if len(table.cells(columns.label).unique()) < 2:
+        return False
     has_more_prose = any(holds_prose(table, column) for column in columns.others)
     if has_more_prose and table.simplified[columns.label] not in LABEL_NAMES:
         return False  # They may be sentences and their translations.
