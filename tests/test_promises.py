@@ -52,7 +52,7 @@ COMMANDS = {
     "suspects": "--data --device --trust --code --json",
     "duplicates": "--set --trust --json",
     "evaluate": "--split --view --out --data --device --trust --code --json",
-    "predict": "--text --seed --out --device --trust --code",
+    "predict": "--text --length --temperature --top-k --seed --out --device --trust --code",
     "explain": (
         "--sample --method --class --labelled --layer --patch --split --repeats --by-loss --out "
         "--data --device --trust --code --json"

@@ -380,3 +380,12 @@ def test_tokens_are_drawn_with_the_tempered_probabilities_of_the_likeliest():
 def test_a_drawn_token_is_among_the_likeliest(logits, temperature, top_k):
     token = draw_token(torch.tensor(logits), temperature, top_k, torch.Generator())
     assert sum(each > logits[token] for each in logits) < top_k
+
+
+@pytest.mark.slow
+def test_fp16_follows_the_losses_of_fp32(base, fit, stand_in_gpu):
+    on_gpu = base.with_values({"train.device": "cuda"})
+    halved = fit({"tricks.amp.dtype": "fp16"}, on_gpu)
+    assert halved.tricks["amp"]["effective"]
+    plain = fit({}, on_gpu)
+    np.testing.assert_allclose(halved.curve("train/loss"), plain.curve("train/loss"), rtol=0.01)
