@@ -11,7 +11,7 @@ from workbench_core.lessons.views.learned_change import trained_numbers
 from workbench_core.lessons.views.memory_parts import bytes_by_part
 from workbench_core.lessons.words import ENGLISH
 from workbench_core.store.run import read_contents
-from workbench_core.studies.figures.style import Style
+from workbench_core.studies.figures.style import PAPER
 
 
 @pytest.mark.slow
@@ -33,5 +33,5 @@ def test_the_change_is_the_adapters_product_and_only_trained_weights_have_gradie
     assert gradients == 4 * lora.tricks["lora"]["evidence"]["parameters_training"]
     assert optimizer == pytest.approx(2 * gradients, rel=0.01)
     for round in rounds:
-        scene = live_scene(round, runs, Style(), ENGLISH, replies=replies)
+        scene = live_scene(round, runs, PAPER, ENGLISH, replies=replies)
         assert view_figure(view_of(round), scene, (7, 3)).axes

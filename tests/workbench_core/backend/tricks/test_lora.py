@@ -8,7 +8,7 @@ import torch
 from safetensors.torch import load_file
 from torch import nn
 
-from tests.support.runs import WITH_DROPOUT, assert_same_run, first_weights
+from tests.support.runs import RESIDUAL, WITH_DROPOUT, assert_same_run, first_weights
 from tests.support.scripts import export_script, run_script, score_of_the_runs_weights
 from workbench_core import InputError, evaluate, open_run
 from workbench_core.backend.engine.recorder import NullRecorder
@@ -160,3 +160,12 @@ def test_without_peft_the_run_and_the_lesson_say_how_to_install_it(fit, monkeypa
     assert not status["effective"] and "'hf' extra" in status["evidence"]["reason"]
     with LessonRunner() as runner, pytest.raises(InputError, match="'hf' extra"):
         runner.run(load_lesson("lora").rounds[0], "LoRA")
+
+
+@pytest.mark.slow
+@pytest.mark.usefixtures("traced_graph_runs")
+@pytest.mark.parametrize("beside", ["ddp", "compile"])
+def test_it_works_beside_the_tricks_that_wrap_or_hook_the_model(fit, beside):
+    tricks = dict.fromkeys(["lora", beside, "amp", "blur_pool", "stochastic_depth"], True)
+    run = fit({"model.nodes": RESIDUAL, "tricks": tricks, "train.steps": 2})
+    assert [name for name in tricks if not run.tricks[name]["effective"]] == [], run.warnings
