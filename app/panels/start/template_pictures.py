@@ -91,14 +91,14 @@ def _translation(sketch: Sketch) -> None:
 
 
 def _nano_gpt(sketch: Sketch) -> None:
-    for x, word, width in ((18, "once", 1), (49, "upon", 2.4), (73, "a", 1.4)):
-        sketch.text(x, 58, word, sketch.ink, 12)
+    for x, word, width in ((18, "once", 1), (50, "upon", 2.4), (73, "a", 1.4)):
+        sketch.text(x, 58, word, sketch.ink, 10)
         turns = [math.pi * step / 24 for step in range(25)]
         radius = (99 - x) / 2
         arc = [(x + radius * (1 - math.cos(t)), 46 - 0.85 * radius * math.sin(t)) for t in turns]
         sketch.line(arc, sketch.orange, width)
     sketch.box(83, 48, 33, 21, sketch.blue)
-    sketch.text(99, 58, "time", sketch.ink, 12)
+    sketch.text(99, 58, "time", sketch.ink, 10)
 
 
 def _text_classification(sketch: Sketch) -> None:
