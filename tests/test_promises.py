@@ -105,7 +105,8 @@ FUNCTIONS = {
     "tally": "folder hide_names",
     "export": "run to out data trust code progress",
     "evaluate": f"run split {LIVE} device trust code progress",
-    "predict": "run inputs text seed model collate device trust code progress",
+    "predict": "run inputs text seed length temperature top_k model collate device trust code "
+    "progress",
     "explain": "run image sample method target labelled layer patch model data device trust code",
     "feature_importance": f"run split repeats by_loss {LIVE} device trust code progress",
     "Run.model": "self name into trust code",
