@@ -126,7 +126,8 @@ def _cells_of(preprocessing: Preprocessing, index: int) -> list[Cell]:
 def _input_in_words(preprocessing: Preprocessing, index: int) -> str:
     """A sentence, or the first cells of a row, as the user wrote them if those are known."""
     cells = _cells_of(preprocessing, index)
-    is_tokenised = "context" in preprocessing.dataset.inputs.options_used
+    dataset = preprocessing.dataset
+    is_tokenised = "context" in (*dataset.listing.options_used, *dataset.inputs.options_used)
     if len(cells) == 1 or (cells and is_tokenised):  # Its other cell only describes the tokens.
         return cells[0].text
     words = [f"{cell.name}: {cell.text}" for cell in cells[:_MOST_CELLS]]
