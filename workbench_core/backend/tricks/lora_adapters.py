@@ -10,7 +10,7 @@ from torch import nn
 
 
 def add_adapters(
-    model: nn.Module, layers: list[str], rank: int, alpha: float, dropout: float, seed: int
+    model: nn.Module, layers: list[str], rank: int, alpha: int, dropout: float, seed: int
 ) -> None:
     """Wrap those layers. An adapter's first values depend only on the seed and the layer's name."""
     from peft import LoraConfig, inject_adapter_in_model

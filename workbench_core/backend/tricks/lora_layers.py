@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Mapping
 from contextlib import ExitStack
+from operator import methodcaller
 from typing import Any
 
 import torch
@@ -107,7 +108,7 @@ def predict_once(task: Task, models: Mapping[str, nn.Module]) -> None:
     for name, model in models.items():
         device = next(model.parameters()).device
         first, *others = task.example(name)
-        others = tree_map_only(Tensor, lambda tensor, to=device: tensor.to(to), others)
+        others = tree_map_only(Tensor, methodcaller("to", device), others)
         with leaving_no_trace([model], device), evaluating([model]), torch.no_grad():
             model(first.to(device), *others)
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from pathlib import Path
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -79,7 +79,12 @@ def _draw_arm(axes: Axes, scene: Scene, side: int, reply: LearnedChange) -> None
     _draw_matrix(axes, reply.change, (0, 0, _WIDTH, 1), colour if is_trained_whole else None)
     name = "learned_change_whole" if reply.down is None else "learned_change_product"
     plate = {"facecolor": style.background, "edgecolor": "none", "alpha": 0.9}
-    text = {"color": style.text, "size": style.font_size, "ha": "center", "va": "center"}
+    text: dict[str, Any] = {
+        "color": style.text,
+        "size": style.font_size,
+        "ha": "center",
+        "va": "center",
+    }
     axes.annotate(said(scene, name), (_WIDTH / 2, 0.5), bbox=plate, **text)
     if reply.up is not None and reply.down is not None:
         thickness = _thickness(reply)

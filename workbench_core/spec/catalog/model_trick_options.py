@@ -36,8 +36,8 @@ class Lora(Options):
     rank: int = option(
         8, "The inner size of each adapter's two matrices. More can learn more.", low=1, high=4096
     )
-    alpha: float = option(
-        16.0, "Each adapter's output is multiplied by alpha / rank.", low=0.001, high=100_000
+    alpha: int = option(
+        16, "Each adapter's output is multiplied by alpha / rank.", low=1, high=100_000
     )
     dropout: float = option(
         0.0, "The share of each adapter's inputs that is dropped in training.", low=0, high=0.9
