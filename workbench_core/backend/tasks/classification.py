@@ -31,7 +31,7 @@ TOP_CLASSES = 5
 class Classification(Task):
     """If the model has several outputs, each learns the classes and the first one predicts."""
 
-    columns = ("label", "confidence")
+    columns: tuple[str, ...] = ("label", "confidence")
     accepts_several_outputs = True
     activation = "softmax"
     has_decision_boundary = True
