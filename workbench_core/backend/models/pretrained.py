@@ -6,12 +6,15 @@ from pathlib import Path
 import torch
 from torch import Tensor
 
+from workbench_core.backend.data.text.base import TOKENIZER
+from workbench_core.backend.data.text.tokenizers import restore_tokenizer, tokenizer_of_run
 from workbench_core.backend.models import surgery, weight_files
 from workbench_core.backend.models.call import Call
 from workbench_core.backend.models.request import BuiltModel, ModelRequest
 from workbench_core.backend.models.weight_files import Prefixes
 from workbench_core.errors import InputError, first_line
 from workbench_core.spec.catalog.snippets import Helper, Snippet
+from workbench_core.spec.experiment.files import is_run_file
 from workbench_core.spec.experiment.layer_names import list_names
 from workbench_core.spec.experiment.weights_report import WeightsReport
 
@@ -30,6 +33,7 @@ def add_file_weights(built: BuiltModel, path: Path, request: ModelRequest, load:
         if not chosen:
             raise _no_such_prefix(state, path, request)
         load_weights(built, chosen, str(path), key)
+        _warn_of_another_tokenizer(built, path, request)
     built.choices["pretrained_prefix"] = prefix
     weights = f"read_weights(Path({str(path)!r}))"
     helpers: list[Helper] = [surgery.load_fitting, weight_files.read_weights]
@@ -41,6 +45,21 @@ def add_file_weights(built: BuiltModel, path: Path, request: ModelRequest, load:
         weights = f"with_prefix({weights}, {in_file!r}, {in_model!r})"
         helpers.append(weight_files.with_prefix)
     built.lines.append(Snippet(f"load_fitting(model, {weights})", helpers=tuple(helpers)))
+
+
+def _warn_of_another_tokenizer(built: BuiltModel, path: Path, request: ModelRequest) -> None:
+    """An embedding fits any vocabulary of its size, whichever tokens the ids stand for."""
+    if TOKENIZER not in request.task.details or not is_run_file(path):
+        return
+    used, earlier = restore_tokenizer(request.task.details), tokenizer_of_run(path)
+    if earlier is None or earlier.digest == used.digest:
+        return
+    shared_ids = range(min(used.size, earlier.size))
+    if any(used.token_text(each) != earlier.token_text(each) for each in shared_ids):
+        built.warnings.append(
+            f"data.tokenizer gives other ids than {path.name} was trained with, so its weights "
+            "take each id for another token. Set data.tokenizer to auto."
+        )
 
 
 def _parse_prefix(text: str) -> tuple[str, str]:

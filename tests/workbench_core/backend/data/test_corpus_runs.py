@@ -8,6 +8,9 @@ from tests.support.tasks import TINY_GPT, write_story
 from workbench_core import load_experiment, open_run
 from workbench_core.backend.data.dataset import dataset_of
 from workbench_core.backend.engine.session import Session
+from workbench_core.backend.service.dataset_cache import preprocessing_for
+from workbench_core.backend.training.builders import make_models, make_task
+from workbench_core.spec.protocol.base import ignore_progress
 
 
 @pytest.fixture
@@ -37,3 +40,20 @@ def test_a_model_that_starts_from_a_run_keeps_its_tokenizer(stories, fit, tmp_pa
     tokenizer = dataset_of(stories.with_values(values)).inputs.tokenizer
     assert tokenizer.tokens == dataset_of(stories).inputs.tokenizer.tokens
     assert tokenizer.missing("zebra") == ["z"]
+
+
+@pytest.mark.slow
+def test_weights_of_a_run_with_other_ids_draw_a_warning(stories, fit, tmp_path):
+    first = fit({"train.epochs": 1}, base=stories)
+    # A shifted alphabet gives a vocabulary of the same size, so every tensor fits.
+    text = (tmp_path / "story.txt").read_text()
+    (tmp_path / "other.txt").write_text("".join(chr(ord(each) + 0x4E00) for each in text), "utf-8")
+    values = {"data.source": str(tmp_path / "other.txt"), "model.pretrained": str(first.path)}
+
+    def warnings_with(tokenizer):
+        experiment = stories.with_values(values | {"data.tokenizer": tokenizer})
+        task = make_task(experiment, preprocessing_for(experiment, ignore_progress))
+        return " ".join(make_models(task)["main"].warnings)
+
+    assert "gives other ids" in warnings_with("characters")
+    assert "gives other ids" not in warnings_with("auto")
