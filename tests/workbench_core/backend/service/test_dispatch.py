@@ -8,7 +8,7 @@ from typing import get_type_hints
 import pytest
 
 from tests.support.datasets import write_fashion_sample, write_image
-from tests.support.tasks import tiny
+from tests.support.tasks import tiny, write_story
 from workbench_core.backend.data.generated import tables
 from workbench_core.backend.service.dispatch import handle, request_in
 from workbench_core.backend.service.registry import HANDLERS
@@ -64,6 +64,7 @@ def example(small, fit, tmp_path):
             tables.write_friedman(tmp_path / "friedman.csv", 60)
             return ImportanceRequest(fit(base=tiny("regression", tmp_path)).path, repeats=2)
         if request_type is NextTokenRequest:
+            write_story(tmp_path / "story.txt", 12)
             return NextTokenRequest(fit(base=tiny("language_model", tmp_path)).path, "the cat")
         arguments = {}
         for field in fields(request_type):

@@ -5,7 +5,7 @@ import hashlib
 import json
 import re
 import zlib
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import cache, cached_property, lru_cache
 from importlib.util import find_spec
 from pathlib import Path
@@ -39,7 +39,7 @@ _BYTE_TOKEN = re.compile(r"<0x([0-9A-Fa-f]{2})>")
 class HuggingFaceTokenizer(Tokenizer):
     """A tokenizer of the library `tokenizers`."""
 
-    def __init__(self, name: str, definition: str, settings: dict[str, Any]) -> None:
+    def __init__(self, name: str, definition: str, settings: Mapping[str, JsonValue]) -> None:
         """`definition` is the text of its tokenizer.json. `settings` names its special tokens."""
         _require("tokenizers")
         import tokenizers
@@ -77,7 +77,7 @@ class HuggingFaceTokenizer(Tokenizer):
 
     def _id_of(self, *roles: str) -> int | None:
         """The id of the token that has the first of these roles that any token has."""
-        ids = (self._inner.token_to_id(self._settings.get(role, "")) for role in roles)
+        ids = (self._inner.token_to_id(str(self._settings.get(role, ""))) for role in roles)
         return next((each for each in ids if each is not None), None)
 
     def encode(self, text: str) -> list[int]:
@@ -211,13 +211,13 @@ def _converted(name: str, folder: Path) -> str:
         ) from None
 
 
-def _settings_in(folder: Path, definition: str) -> dict[str, Any]:
+def _settings_in(folder: Path, definition: str) -> dict[str, JsonValue]:
     """The special token that has each role, and the other settings that are safe to pass on."""
     stated = _table_in(folder / "special_tokens_map.json") | _table_in(folder / _SETTINGS)
     config = _table_in(folder / "config.json")
     added = {each["id"]: each["content"] for each in json.loads(definition).get("added_tokens", [])}
     kept = ("model_max_length", "chat_template")
-    settings: dict[str, Any] = {key: stated[key] for key in kept if key in stated}
+    settings: dict[str, JsonValue] = {key: stated[key] for key in kept if key in stated}
     for role, usual in _USUAL_NAMES.items():
         token = stated.get(role)
         if isinstance(token, dict):
@@ -231,7 +231,7 @@ def _settings_in(folder: Path, definition: str) -> dict[str, Any]:
     return settings
 
 
-def _table_in(file: Path) -> dict[str, Any]:
+def _table_in(file: Path) -> dict[str, JsonValue]:
     return dict(json.loads(file.read_text("utf-8-sig"))) if file.is_file() else {}
 
 

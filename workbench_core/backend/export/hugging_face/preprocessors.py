@@ -84,7 +84,7 @@ def _write_image_processor(trained: TrainedModel, folder: Path) -> list[str]:
     ]
 
 
-def _image_settings(trained: TrainedModel) -> dict[str, Any] | None:
+def _image_settings(trained: TrainedModel) -> dict[str, object] | None:
     """The configuration of an image processor that does what the run did, if there is one."""
     images, scaling = trained.inputs, trained.plan.scaling
     if not isinstance(images, Images) or images.conversion.window or images.fit == "pad":
@@ -92,11 +92,12 @@ def _image_settings(trained: TrainedModel) -> dict[str, Any] | None:
     channels, height, width = images.shape
     if channels not in (1, 3) or (images.fit == "crop" and height != width):
         return None
-    settings: dict[str, Any] = {
+    size = {"height": height, "width": width}
+    settings: dict[str, object] = {
         "image_processor_type": "ViTImageProcessor",
         "do_convert_rgb": channels == 3,
         "do_resize": True,
-        "size": {"height": height, "width": width},
+        "size": size,
         "resample": _RESAMPLING[images.interpolation],
         "do_rescale": True,
         "rescale_factor": 1 / 255,
@@ -105,12 +106,12 @@ def _image_settings(trained: TrainedModel) -> dict[str, Any] | None:
     if scaling is not None:
         settings |= {"image_mean": scaling.mean, "image_std": scaling.std}
     if images.fit == "crop" or images.crop_share != 1:
-        resized = {side: round(size / images.crop_share) for side, size in settings["size"].items()}
+        resized = {side: round(pixels / images.crop_share) for side, pixels in size.items()}
         settings |= {
             "image_processor_type": "BitImageProcessor",
             "size": {"shortest_edge": resized["height"]} if images.fit == "crop" else resized,
             "do_center_crop": True,
-            "crop_size": settings["size"],
+            "crop_size": size,
         }
     return settings
 

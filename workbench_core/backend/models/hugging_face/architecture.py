@@ -4,6 +4,8 @@ import json
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+from pydantic import JsonValue
+
 from workbench_core.backend.data.text.base import TOKENIZER
 from workbench_core.backend.data.text.hugging_face import KIND as HUGGING_FACE_TOKENIZER
 from workbench_core.backend.models.hugging_face.hub import read_config
@@ -64,7 +66,7 @@ class Architecture:
     model_class: Any
     class_code: Snippet
     """The expression by which a script refers to the class."""
-    saved: dict[str, Any]
+    saved: dict[str, JsonValue]
     """The model's own configuration. It names the classes only if they are those of the data."""
     head_rows: list[int] | None
     """For each class of the data, its row in the pretrained head. None if the head is new."""
@@ -98,7 +100,7 @@ def rows_of_classes(labels: Any, class_names: tuple[str, ...]) -> list[int] | No
     return [rows[name] for name in names]
 
 
-def _saved_config(request: ModelRequest) -> dict[str, Any]:
+def _saved_config(request: ModelRequest) -> dict[str, JsonValue]:
     recorded, key = request.spec.options.config, request.key("config")
     if recorded == "auto":
         return read_config(request.name, request.key("source"))
@@ -111,7 +113,7 @@ def _saved_config(request: ModelRequest) -> dict[str, Any]:
     return config
 
 
-def _cleaned(config: dict[str, Any]) -> dict[str, Any]:
+def _cleaned(config: dict[str, JsonValue]) -> dict[str, JsonValue]:
     return {
         key: _cleaned(value) if isinstance(value, dict) and key.endswith("config") else value
         for key, value in config.items()
@@ -128,7 +130,7 @@ def _own_class(request: ModelRequest) -> tuple[Any, Snippet] | None:
     return user_code.load(*reference), user_code.snippet(*reference)
 
 
-def _library_class(saved: dict[str, Any], request: ModelRequest) -> tuple[Any, Snippet]:
+def _library_class(saved: dict[str, JsonValue], request: ModelRequest) -> tuple[Any, Snippet]:
     import transformers
 
     kind, key = KINDS[request.family], request.key("source")
@@ -150,13 +152,15 @@ def _library_class(saved: dict[str, Any], request: ModelRequest) -> tuple[Any, S
         )
     model_class = mapping[config_class]
     if isinstance(model_class, tuple | list):
-        named = [each for each in model_class if each.__name__ in saved.get("architectures", ())]
+        stated = saved.get("architectures")
+        names = stated if isinstance(stated, list) else []
+        named = [each for each in model_class if each.__name__ in names]
         model_class = (named or model_class)[0]
     code = Snippet(f"transformers.{model_class.__name__}", imports=("import transformers",))
     return model_class, code
 
 
-def _why_unknown(saved: dict[str, Any], request: ModelRequest) -> str:
+def _why_unknown(saved: dict[str, JsonValue], request: ModelRequest) -> str:
     kind = KINDS[request.family]
     if "auto_map" in saved and request.spec.folder is None:
         return (
@@ -181,12 +185,13 @@ def _why_unknown(saved: dict[str, Any], request: ModelRequest) -> str:
     )
 
 
-def settings_for(architecture: Architecture, request: ModelRequest) -> dict[str, Any]:
+def settings_for(architecture: Architecture, request: ModelRequest) -> dict[str, object]:
     """The arguments of the configuration: the model's own, the data's sizes and the user's."""
     config_class = architecture.model_class.config_class
-    settings = dict(architecture.saved)
-    if "text_config" in settings and "text_config" not in config_class.sub_configs:
-        settings = dict(settings["text_config"])  # The class is the text half of a larger model.
+    settings: dict[str, object] = dict(architecture.saved)
+    text_config = architecture.saved.get("text_config")
+    if isinstance(text_config, dict) and "text_config" not in config_class.sub_configs:
+        settings = dict(text_config)  # The class is the text half of a larger model.
     own = config_class(**settings)
     settings |= _users_settings(own, request)
     if request.family == "scores":
@@ -196,10 +201,10 @@ def settings_for(architecture: Architecture, request: ModelRequest) -> dict[str,
         if hasattr(own, "image_size"):
             settings["image_size"] = height if height == width else [height, width]
     elif _has_new_vocabulary(request):
-        settings["vocab_size"] = request.task.details["vocabulary_size"]
+        size = settings["vocab_size"] = request.task.details["vocabulary_size"]
         for name in ("pad_token_id", "bos_token_id", "eos_token_id"):
             token = getattr(own, name, None)
-            if isinstance(token, int) and token >= settings["vocab_size"]:
+            if isinstance(token, int) and token >= size:
                 settings[name] = None
     if request.family == "texts":
         settings["pad_token_id"] = request.task.details["padding_id"]
@@ -222,9 +227,9 @@ def _has_new_vocabulary(request: ModelRequest) -> bool:
     return is_built_in and request.spec.weights != "hub"
 
 
-def _users_settings(config: Any, request: ModelRequest) -> dict[str, Any]:
+def _users_settings(config: Any, request: ModelRequest) -> dict[str, object]:
     known = [name for name in config.to_dict() if name not in _LEFT_OUT and name[0] != "_"]
-    settings = {}
+    settings: dict[str, object] = {}
     for name, value in request.spec.options.arguments.items():
         own_name = config.attribute_map.get(name, name)
         if own_name not in known:

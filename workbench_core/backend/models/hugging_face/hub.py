@@ -14,6 +14,8 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, TypeVar
 
+from pydantic import JsonValue
+
 from workbench_core.backend.data.hub_errors import explain_hub_error, is_caused_by
 from workbench_core.errors import InputError, first_line
 from workbench_core.spec.experiment.model_folders import CONFIG_FILE
@@ -67,7 +69,7 @@ def cache_first(name: str, load: Callable[[bool], Loaded]) -> Loaded:
     return load(False)
 
 
-def read_config(name: str, key: str) -> dict[str, Any]:
+def read_config(name: str, key: str) -> dict[str, JsonValue]:
     """The model's config.json. `name` is a name on the hub, or a folder's absolute path."""
     file = Path(name, CONFIG_FILE)
     if not Path(name).is_absolute():

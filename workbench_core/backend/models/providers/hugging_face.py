@@ -127,7 +127,7 @@ class HuggingFaceProvider(Provider):
 
 
 def _wrapped_model(
-    architecture: Architecture, config: Any, settings: dict[str, Any], request: ModelRequest
+    architecture: Architecture, config: Any, settings: dict[str, object], request: ModelRequest
 ) -> BuiltModel:
     """`settings` are the arguments that `config` was made with, which a script repeats."""
     inner = architecture.model_class(config)
