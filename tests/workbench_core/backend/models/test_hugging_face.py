@@ -388,7 +388,8 @@ def test_tricks_take_effect_and_both_scripts_repeat_the_run(experiments, fit, tm
     before = build(experiments[task])[1].model.state_dict()
     after = frozen.weights()
     changed = {key.split(".")[-2] for key in after if not np.array_equal(after[key], before[key])}
-    heads = [{"ln_f"}, {"pre_classifier", "classifier"}, {"classifier"}]
+    tied_head = {"ln_f", "lm_head", "wte"}  # The head is the embedding too.
+    heads = [tied_head, {"pre_classifier", "classifier"}, {"classifier"}]
     assert changed == heads[TASKS.index(task)]
     short_script, _ = export_script(frozen, tmp_path / "short", "short-script")
     make_model = runpy.run_path(str(short_script))["make_model"]

@@ -46,7 +46,7 @@ class HuggingFaceTokenizer(Tokenizer):
 
         self.name = name
         self._definition = definition
-        self._settings = settings
+        self._settings = dict(settings)
         try:
             self._inner = tokenizers.Tokenizer.from_str(definition)
         except Exception as error:  # The library raises nothing more specific.

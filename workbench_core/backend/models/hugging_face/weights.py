@@ -56,7 +56,7 @@ def layers_to_fine_tune(model: Any) -> list[str]:
     if all(
         weight in in_base for path in paths for weight in model.get_submodule(path).parameters()
     ):
-        # The head is tied to the embedding, and freezes with it. The layer before it is left.
+        # The head is the embedding too, so the last layer that is its own counts with it.
         others = [
             path
             for path, layer in model.named_modules()
