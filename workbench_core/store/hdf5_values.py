@@ -9,7 +9,7 @@ through h5py's low-level calls, which save a third of the time.
 import json
 import math
 import zlib
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import h5py
@@ -21,6 +21,11 @@ _BEST_COMPRESSION = 1100
 _LARGEST_SINGLE_CHUNK = 2**20
 _NUMBERS_AND_BYTES = "biufcS"
 """The NumPy dtype kinds that an array may have."""
+
+
+def text_column(texts: Iterable[str]) -> np.ndarray:
+    """Texts as a column of a run's table. What UTF-8 cannot hold is written as an escape."""
+    return np.array([text.encode("utf-8", "backslashreplace") for text in texts])
 
 
 def write_array(group: h5py.Group, path: str, array: np.ndarray, compress: bool = False) -> None:

@@ -1,7 +1,7 @@
 """Measures one real step: each parameter's values, its gradient, and how far the step moves it."""
 
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -12,6 +12,7 @@ from torch.optim import Optimizer
 from workbench_core.backend.probes.histogram import bin_counts, sampling_stride
 from workbench_core.backend.probes.layers import modules_of
 from workbench_core.spec.experiment.records import Rows
+from workbench_core.store.hdf5_values import text_column
 from workbench_core.store.parameters import PARAMETERS
 
 _MOST_BYTES_COPIED_ON_DEVICE = 256 * 2**20
@@ -152,8 +153,8 @@ class ParameterProbe:
             counts.append(bin_counts(sample, low[index], high[index]))
         columns = {
             "step": np.full(len(keys), step, np.int64),
-            "layer": _encoded(each.layer for each in self._parameters),
-            "name": _encoded(each.name for each in self._parameters),
+            "layer": text_column(each.layer for each in self._parameters),
+            "name": text_column(each.name for each in self._parameters),
             "total": np.array([tensor.numel() for tensor in tensors], np.int64),
             "counts": np.stack(counts),
             "low": low,
@@ -197,7 +198,3 @@ def _fetch(tensors: Sequence[Tensor | None]) -> list[np.ndarray]:
             arrays[index] = joined[start : start + tensor.numel()]
             start += tensor.numel()
     return arrays
-
-
-def _encoded(texts: Iterable[str]) -> np.ndarray:
-    return np.array([text.encode("utf-8", "backslashreplace") for text in texts])

@@ -13,6 +13,7 @@ from torch.nn import functional
 
 from workbench_core.backend.data.channels import showable
 from workbench_core.backend.tasks.base import Tables
+from workbench_core.store.hdf5_values import text_column
 
 PREVIEW_SIDE = 96
 COMPARISON_SIDE = 224
@@ -99,5 +100,4 @@ def draw_boxes(picture: np.ndarray, boxes: np.ndarray, labels: np.ndarray) -> np
 
 def batch_table(pictures: list[np.ndarray] | np.ndarray, captions: list[str]) -> Tables:
     """The rows that the monitor's Batch panel shows."""
-    texts = np.array([text.encode("utf-8", "backslashreplace") for text in captions])
-    return {"batch": {"pixels": np.stack(list(pictures)), "caption": texts}}
+    return {"batch": {"pixels": np.stack(list(pictures)), "caption": text_column(captions)}}

@@ -20,6 +20,7 @@ from workbench_core.errors import InputError, first_line
 from workbench_core.spec.experiment.faults import Fix
 from workbench_core.spec.experiment.formatting import excerpt
 from workbench_core.spec.experiment.nodes import Node
+from workbench_core.store.hdf5_values import text_column
 
 _TRIAL_LENGTH = 16
 """The longest text that is tried, with and without padding, before training."""
@@ -107,7 +108,7 @@ class TextClassification(Classification):
 
     def preview(self, models: Models, batch: Batch, outputs: Tensor) -> Tables:
         rows = batch["inputs"][:PREVIEW_COUNT].cpu().numpy()
-        texts = np.array([excerpt(self._text_of(ids)).encode() for ids in rows])
+        texts = text_column(excerpt(self._text_of(ids)) for ids in rows)
         return {"texts": {"text": texts, **self.previewed_classes(batch, outputs)}}
 
     def predict(

@@ -33,6 +33,7 @@ from workbench_core.backend.tasks.metrics import FromTotals, Metric
 from workbench_core.backend.tasks.script_parts import ScriptParts
 from workbench_core.spec.catalog.capabilities import Capability
 from workbench_core.spec.catalog.snippets import IMPORT_F, Snippet
+from workbench_core.store.hdf5_values import text_column
 
 PREVIEW_COUNT = 8
 ATTENTION_SIDE = 32
@@ -185,9 +186,9 @@ class Translation(Task):
         sources = ["\t".join(self.source.decode(ids)) for ids in batch.sources]
         outputs = ["\t".join(self.target.decode(ids)) for ids in batch.outputs[:count]]
         table = {
-            "source": _encoded(sources),
-            "output": _encoded(outputs),
-            "reference": _encoded(batch.references[:count]),
+            "source": text_column(sources),
+            "output": text_column(outputs),
+            "reference": text_column(batch.references[:count]),
             "attention": attention,
         }
         return {"sentences": table}
@@ -234,7 +235,3 @@ def _per_token(models: Models, batch: Batch) -> tuple[Tensor, Tensor]:
 
 def _is_right(logits: Tensor, targets: Tensor) -> Tensor:
     return (logits.argmax(dim=1) == targets) & (targets != PADDING)
-
-
-def _encoded(texts: list[str]) -> np.ndarray:
-    return np.array([text.encode() for text in texts])
