@@ -1,6 +1,7 @@
 """The command `trickbench reproduce`."""
 
 import sys
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -9,10 +10,11 @@ from workbench_core.cli.arguments import AsJson, Settings
 from workbench_core.cli.backend_calls import handle_here
 from workbench_core.cli.output import print_json, print_table
 from workbench_core.cli.training import exit_if_stopped, train_in_this_process
+from workbench_core.errors import InputError
 from workbench_core.locations import user_folder
 from workbench_core.spec.catalog.published import DEFAULT_PUBLICATION, PUBLICATIONS, Publication
 from workbench_core.spec.experiment.experiment import Experiment
-from workbench_core.spec.experiment.files import parse_settings
+from workbench_core.spec.experiment.files import parse_settings, save_experiment
 from workbench_core.spec.experiment.formatting import describe_metric
 from workbench_core.spec.protocol.models import ParameterCountRequest
 from workbench_core.spec.protocol.verdict_settings import MOST_SEEDS
@@ -45,6 +47,12 @@ def reproduce(
         typer.Option(metavar="MODEL", help="Train only this model. May be repeated."),
     ] = None,
     settings: Settings = None,
+    save: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="FILE.toml", help="Write the experiment to this new file, and train nothing."
+        ),
+    ] = None,
     lists: Annotated[
         bool, typer.Option("--list", help="List what can be reproduced, and train nothing.")
     ] = False,
@@ -63,6 +71,9 @@ def reproduce(
     warnings = data_warnings(publication, data)
     for warning in warnings:
         print(f"Warning: {warning}", file=sys.stderr)
+    if save is not None:
+        _save({model.name: experiments[0] for model, experiments in planned}, save, as_json)
+        return
     results = []
     for index, (model, experiments) in enumerate(planned):
         parameters = handle_here(ParameterCountRequest(experiments[0]))
@@ -78,6 +89,21 @@ def reproduce(
     print(f"{comparison.heading}\n")
     print_table(comparison.rows(), ("Model", "Parameters", "Ours", "Published"))
     print("", *comparison.notes(), f"The runs are in {user_folder('runs')}.", sep="\n")
+
+
+def _save(by_model: dict[str, Experiment], path: Path, as_json: bool) -> None:
+    if len(by_model) > 1:
+        raise InputError(
+            f"A file holds one experiment. Choose its model with --only: {', '.join(by_model)}."
+        )
+    if path.exists():
+        raise InputError(f"{path} exists already. Choose another name for --save.")
+    [experiment] = by_model.values()
+    save_experiment(experiment, path)
+    if as_json:
+        print_json({"experiment": str(path.absolute())})
+    else:
+        print(f"Saved {path}. Train it, get a verdict on it, or open it in the window.")
 
 
 def _train(publication: Publication, experiment: Experiment, place: str) -> Run:

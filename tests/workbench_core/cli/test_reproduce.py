@@ -8,7 +8,7 @@ import sys
 import numpy as np
 import pytest
 
-from workbench_core import open_run, reproduce
+from workbench_core import load_experiment, open_run, reproduce
 from workbench_core.backend.data.generated import generated
 from workbench_core.backend.models.shapes import infer_shapes
 from workbench_core.backend.service.dispatch import handle
@@ -98,6 +98,18 @@ def test_the_gpt_has_nanogpts_weights_and_learning_rates(text):
     curve = Curve(experiment.tricks["schedule"], experiment.train.steps)
     rates = [experiment.train.lr * curve.factor(done) for done in (0, 100, 1050, 2000)]
     assert rates == pytest.approx([1e-3 / 101, 1e-3, 5.5e-4, 1e-4])
+
+
+@pytest.mark.slow
+def test_a_published_experiment_is_saved_without_training(cli, text, tmp_path, home):
+    file = tmp_path / "gpt.toml"
+    cli("reproduce", "nano-gpt", "--data", text, "--set", "seed=3", "--save", file).wait()
+    publication = PUBLICATIONS["nano-gpt"]
+    [published] = experiments_for(publication, publication.models[0], 1, {"seed": 3}, text)
+    assert load_experiment(file).to_table() == published.to_table()
+    assert "exists already" in cli("reproduce", "--only", "cnn", "--save", file).wait(2).err
+    assert "--only: logistic, mlp" in cli("reproduce", "--save", tmp_path / "all.toml").wait(2).err
+    assert not (home / "runs").exists()
 
 
 def test_a_result_says_which_data_it_needs(tmp_path, home):
