@@ -28,7 +28,7 @@ from workbench_core.backend.tasks.base import (
 from workbench_core.backend.tasks.causality import sees_later_tokens
 from workbench_core.backend.tasks.inspection import Comparison
 from workbench_core.backend.tasks.metrics import FromTotals, Metric
-from workbench_core.backend.tasks.sampling import draw_tokens
+from workbench_core.backend.tasks.sampling import TextReader, draw_tokens
 from workbench_core.backend.tasks.script_parts import ScriptParts
 from workbench_core.errors import InputError, first_line
 from workbench_core.spec.catalog import task_options
@@ -36,6 +36,7 @@ from workbench_core.spec.catalog.snippets import IMPORT_F, Snippet
 from workbench_core.spec.experiment.faults import AppendLayers, Fix, SetArguments
 from workbench_core.spec.experiment.layer_names import list_names
 from workbench_core.spec.experiment.nodes import Node, NodeTable
+from workbench_core.store.hdf5_values import text_column
 
 ATTENTION_SIDE = 32
 """The most tokens whose attention is recorded."""
@@ -65,7 +66,7 @@ class Written(NamedTuple):
     ids: list[int]
     """Those of the prompt, and then those of `text`."""
     is_complete: bool
-    """It is cut short if the model's outputs stop being finite."""
+    """Whether it reached its length or an end token before the outputs stopped being finite."""
 
 
 def perplexity(totals: np.ndarray) -> Metric:
@@ -215,7 +216,7 @@ class LanguageModel(Task):
         """A sample, always drawn with the same random numbers, and attention on a fixed text."""
         model, options = models["main"], self.options
         written = self.write(model, options, self.experiment.seed, device)
-        sample = {"prompt": _encoded([options.prompt]), "text": _encoded([written.text])}
+        sample = {"prompt": text_column([options.prompt]), "text": text_column([written.text])}
         ids = raw[0].first_ids if raw else written.ids[: min(ATTENTION_SIDE, self.context)]
         return {"samples": sample, **self._attention(model, ids, device)}
 
@@ -235,7 +236,7 @@ class LanguageModel(Task):
         table = {
             "layer": np.array([layer for layer, _ in maps], np.int64),
             "head": np.array([head for _, head in maps], np.int64),
-            "tokens": _encoded([tokens] * len(maps)),
+            "tokens": text_column([tokens] * len(maps)),
             "weights": padded,
         }
         return {"attention": table}
@@ -285,23 +286,27 @@ class LanguageModel(Task):
         device: torch.device,
         report: Callable[[int], None] = lambda tokens: None,
     ) -> Written:
-        """Continues the prompt. `report` gets the number of new tokens after each."""
+        """Continues the prompt up to an end token. `report` gets the number of new tokens."""
         tokenizer = self.tokenizer
+        reader = TextReader(model, self.context, device)
 
         def next_logits(ids: list[int]) -> Tensor:
-            logits = model(torch.tensor([ids[-self.context :]], device=device))
-            return logits[0, -1, : tokenizer.size].float().cpu()
+            return reader.next_logits(ids)[: tokenizer.size]
 
         prompt = tokenizer.encode(sampling.prompt) or self._start_of_a_text()
         drawn = draw_tokens(next_logits, prompt, sampling.temperature, sampling.top_k, seed)
         added = []
+        has_ended = False
         for token in islice(drawn, sampling.length):
+            if token == tokenizer.end_id:
+                has_ended = True
+                break
             added.append(token)
             report(len(added))
         # How a token is spelled, such as with a space before it, may depend on what it follows.
         start, whole = tokenizer.decode(prompt), tokenizer.decode(prompt + added)
         text = whole[len(start) :] if whole.startswith(start) else tokenizer.decode(added)
-        return Written(text, prompt + added, len(added) == sampling.length)
+        return Written(text, prompt + added, has_ended or len(added) == sampling.length)
 
     def _start_of_a_text(self) -> list[int]:
         """What stands for an empty prompt: a line break or a space, whichever the model knows."""
@@ -339,7 +344,3 @@ def _token_losses(logits: Tensor, targets: Tensor) -> Tensor:
         logits.flatten(0, 1).float(), targets.flatten(), ignore_index=IGNORED, reduction="none"
     )
     return losses.view(targets.shape)
-
-
-def _encoded(texts: list[str]) -> np.ndarray:
-    return np.array([text.encode("utf-8", "replace") for text in texts])

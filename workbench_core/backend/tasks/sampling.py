@@ -6,6 +6,33 @@ import torch
 from torch import Tensor
 
 
+class TextReader:
+    """Gives a model's logits for the next token of a text that grows by one token at a time.
+
+    A model with a method `logits_with_cache(ids, cache)` need not read the earlier tokens again.
+    That method returns the logits and the cache for its next call, or None if it keeps none.
+    """
+
+    def __init__(
+        self, model: Callable[[Tensor], Tensor], context: int, device: torch.device
+    ) -> None:
+        self._model = model
+        self._context = context
+        self._device = device
+        self._cache: object = None
+
+    def next_logits(self, ids: list[int]) -> Tensor:
+        if len(ids) > self._context:  # The window has moved, so every token has a new position.
+            self._cache = None
+        unread = ids[-self._context :] if self._cache is None else ids[-1:]
+        inputs = torch.tensor([unread], device=self._device)
+        if hasattr(self._model, "logits_with_cache"):
+            logits, self._cache = self._model.logits_with_cache(inputs, self._cache)
+        else:
+            logits = self._model(inputs)
+        return logits[0, -1].float().cpu()
+
+
 def draw_token(logits: Tensor, temperature: float, top_k: int, generator: torch.Generator) -> int:
     """Draws from the `top_k` likeliest tokens, or with 0 from all. The logits are on the CPU."""
     if temperature == 0:

@@ -43,7 +43,12 @@ class Sampling(Options):
     prompt: str = option(
         "", "The text that the samples continue. If it is empty, they start on a new line."
     )
-    length: int = option(100, "How many tokens a sample adds to the prompt.", low=1, high=100_000)
+    length: int = option(
+        100,
+        "How many tokens a sample adds to the prompt, unless the model ends the text sooner.",
+        low=1,
+        high=100_000,
+    )
     temperature: float = option(
         0.8,
         "How freely tokens are drawn. 0 always takes the likeliest, and 1 follows the model's "

@@ -26,6 +26,15 @@ class LanguageModel(HuggingFaceModel):
     def forward(self, ids: Tensor) -> Tensor:
         return self.model(input_ids=ids.long(), use_cache=False, return_dict=True).logits
 
+    def logits_with_cache(self, ids: Tensor, cache: object) -> tuple[Tensor, object]:
+        """The logits of ids that follow those whose keys and values `cache` holds, and its next."""
+        if not type(self.model).__module__.startswith("transformers."):
+            return self(ids), None  # A model's own code may expect another release's cache.
+        # Some models return no `cache`, and nor do the early releases of transformers 5.
+        earlier = {} if cache is None else {"cache": cache}
+        output = self.model(input_ids=ids, use_cache=True, return_dict=True, **earlier)
+        return output.logits, output.get("cache")
+
     def attention_weights(self, ids: Tensor) -> list[Tensor]:
         """For each layer of attention, its weights as batch x heads x length x length."""
         usual = self.model.config._attn_implementation
