@@ -10,6 +10,7 @@ from torch import nn
 from workbench_core.backend.data.inputs.ids import ID_COUNT
 from workbench_core.backend.data.seeding import seeded
 from workbench_core.backend.data.splits import SPLITS
+from workbench_core.backend.data.text.tokenizers import restore_tokenizer
 from workbench_core.backend.tasks.base import Task
 from workbench_core.backend.tasks.schema import Schema
 from workbench_core.backend.tricks.rebuilding import rebuild_run
@@ -20,7 +21,6 @@ from workbench_core.spec.protocol.plan import Plan
 from workbench_core.store.earlier_runs import read_with_stored_code
 
 _GREY_AND_COLOUR = {1, 3}
-_TOKEN_DETAILS = ("tokenizer", "padding_id")
 
 
 class TeacherRun:
@@ -140,8 +140,14 @@ class TeacherRun:
     def _wrong_tokens(self) -> str | None:
         """The teacher gets the student's ids, so each must stand for the same token in both."""
         theirs, ours = self.schema, self._student.schema
-        if any(theirs.details.get(key) != ours.details.get(key) for key in _TOKEN_DETAILS):
+        if _meaning_of_ids(theirs) != _meaning_of_ids(ours):
             return "has another tokenizer or vocabulary than this run"
         if theirs.shape < ours.shape:
             return f"sees at most {theirs.shape[0]} tokens, and data.context is {ours.shape[0]}"
         return None
+
+
+def _meaning_of_ids(schema: Schema) -> tuple[bytes, int | None]:
+    """What a run's ids stand for, wherever its tokenizer's files were."""
+    tokenizer = restore_tokenizer(schema.details)
+    return tokenizer.digest, tokenizer.padding_id

@@ -167,6 +167,8 @@ def save_experiment(experiment: Experiment, path: Path) -> None:
     table["data"]["source"] = sources if len(sources) > 1 else sources[0]
     if corrections := experiment.data.corrections_file:
         table["data"]["corrections"] = _relative(str(corrections), path.parent)
+    for key in table["data"].keys() & {"collate", "tokenizer"}:
+        table["data"][key] = _relative(table["data"][key], path.parent)
     table["plugins"] = [_relative(file, path.parent) for file in experiment.plugins]
     table["train"]["optimizer"] = _relative(experiment.train.optimizer, path.parent)
     models = [table["model"]] if "model" in table else table["models"].values()

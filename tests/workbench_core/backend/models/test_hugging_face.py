@@ -28,6 +28,7 @@ from workbench_core.backend.service.dispatch import handle
 from workbench_core.backend.training.builders import make_models, make_task
 from workbench_core.lessons.files import files_needed, load_lesson, save_lesson
 from workbench_core.lessons.lesson import Lesson
+from workbench_core.spec.catalog.task_options import Sampling
 from workbench_core.spec.experiment import user_code
 from workbench_core.spec.experiment.files import save_experiment
 from workbench_core.spec.protocol.base import ignore_progress
@@ -121,6 +122,47 @@ def assert_loss_of_transformers(experiment, name):
     print(f"Ours: {ours.sum / ours.weight:.7f}. Theirs: {expected:.7f}.")
     torch.testing.assert_close(ours.sum / ours.weight, expected, rtol=1e-6, atol=0)
     return built.model, batch["inputs"]
+
+
+def test_a_cache_of_keys_and_values_changes_no_text(experiments):
+    task, built = build(experiments["language_model"])
+    model, lengths = built.model.eval(), []
+    model.model.transformer.wte.register_forward_pre_hook(
+        lambda _, inputs: lengths.append(inputs[0].shape[1])
+    )
+    sampling, cpu = Sampling(prompt="the film", length=20, temperature=0.05), torch.device("cpu")
+    with torch.no_grad():
+        cached = task.write(model, sampling, 0, cpu)
+        assert lengths == [6] + [1] * 10 + [16] * 9  # The context has 16 tokens.
+        assert cached == task.write(lambda ids: model(ids), sampling, 0, cpu)
+    assert len(set(cached.ids[6:])) > 5
+
+
+def test_a_text_stops_at_the_end_token(experiments):
+    task, _ = build(experiments["language_model"])
+    tokenizer = task.tokenizer
+    script = [*tokenizer.encode("a cat"), tokenizer.end_id, *tokenizer.encode("a dog")]
+
+    def recite(ids):
+        return torch.eye(tokenizer.size)[script[1 : ids.shape[1] + 1]][None]
+
+    written = task.write(recite, Sampling(prompt="a", temperature=0), 0, torch.device("cpu"))
+    assert written.text == " cat" and written.is_complete
+
+
+def test_a_project_with_a_tokenizer_may_move_between_teacher_and_student(
+    experiments, fit, tmp_path
+):
+    pretrained = experiments["text_classification"]
+    shutil.copytree(pretrained.models["main"].folder, tmp_path / "old" / "tokenizer")
+    drawn = {"model": {"source": "bag-of-words"}, "data.tokenizer": tmp_path / "old" / "tokenizer"}
+    teacher = fit(drawn, pretrained)
+    save_experiment(teacher.experiment, tmp_path / "old" / "student.toml")
+    (tmp_path / "old").rename(tmp_path / "new")
+    student = load_experiment(tmp_path / "new" / "student.toml")
+    assert student.data.tokenizer_path == tmp_path / "new" / "tokenizer"
+    taught = fit({"tricks.distillation.teacher": str(teacher.path)}, student)
+    assert taught.tricks["distillation"]["effective"]
 
 
 def test_a_language_model_has_the_loss_that_transformers_gives(experiments, capfd):
