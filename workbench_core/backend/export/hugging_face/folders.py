@@ -27,7 +27,12 @@ _TOLERANCE = 1e-3
 """How far the folder's outputs may be from the model's, as a fraction of the largest output."""
 _OTHER_FORMATS = "Export it as pt2, onnx or a script."
 _PEFT_TASKS = {"tokens": "CAUSAL_LM", "texts": "SEQ_CLS"}
-_SAFE_LOADING = {"dtype": torch.float32, "weights_only": True, "attn_implementation": "eager"}
+_SAFE_LOADING = {
+    "dtype": torch.float32,
+    "weights_only": True,
+    "trust_remote_code": False,
+    "attn_implementation": "eager",
+}
 
 
 def write_model(run: Path, folder: Path) -> list[str]:
