@@ -5,7 +5,7 @@ from pathlib import Path
 
 from workbench_core.backend.data.reader import reader_of
 from workbench_core.backend.data.sources import sentences
-from workbench_core.backend.data.sources.corpus.files import holds_prose
+from workbench_core.backend.data.sources.corpus.files import holds_documents, holds_prose
 from workbench_core.backend.data.sources.other_tasks import annotated_for
 from workbench_core.backend.data.sources.texts import recognise as texts
 from workbench_core.errors import InputError
@@ -44,7 +44,7 @@ def _suited_tasks(path: Path, options: DataOptions, task: str, progress: Progres
             return [name for name in _OTHER_LABELS if _can_read(name, path, options, progress)]
         if error.key == "data.name_pattern":  # There are images, but nothing labels them.
             return ["autoencoder", "gan"]
-        return []
+        return ["language_model"] if holds_documents(path, options) else []
     return [listing.looks_like or DEFAULT_TASK]
 
 

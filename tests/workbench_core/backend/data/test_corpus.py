@@ -1,5 +1,6 @@
 """Reading a corpus: its files, its splits, its windows and the cache of its tokens."""
 
+import csv
 import gzip
 import json
 import pickle
@@ -7,6 +8,8 @@ import shutil
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 import torch
 from hypothesis import assume, given, settings
@@ -190,6 +193,65 @@ def test_files_and_folders_name_their_splits(tmp_path, names):
 def test_a_title_that_mentions_a_split_is_trained_on(tmp_path):
     files = {"a_test_of_courage.txt": "one story", "the_train_robbery.txt": "another"}
     assert not len(corpus(write(tmp_path / "books", files)).test)
+
+
+TALES = ['Once, a cat said "no".', "", "猫が座る。\nThe end", "#1 of many tales"]
+
+
+def write_tales(path, column="text"):
+    records = [{"id": number, column: text} for number, text in enumerate(TALES)]
+    if path.suffix == ".parquet":
+        pq.write_table(pa.Table.from_pylist(records), path)
+    elif path.name == "list.json":
+        path.write_text(json.dumps(records))
+    elif path.suffix in (".json", ".jsonl"):
+        path.write_text("\n".join(map(json.dumps, records)))
+    else:
+        with path.open("w", encoding="utf-8", newline="") as file:
+            dialect = "excel-tab" if path.suffix == ".tsv" else "excel"
+            writer = csv.DictWriter(file, ["id", column], dialect=dialect)
+            writer.writeheader()
+            writer.writerows(records)
+    return path
+
+
+@pytest.mark.parametrize(
+    "name", ["a.parquet", "a.csv", "a.tsv", "a.jsonl", "lines.json", "list.json"]
+)
+def test_each_row_of_a_table_is_a_document(tmp_path, always_cached, name):
+    for column, options in (("Text", {}), ("tale", {"text_column": "tale"})):
+        path = write_tales(tmp_path / name, column)
+        corpus(path, **options)
+        cached = corpus(path, validation=0, **options)
+        assert text_of(cached, "train") == "\n".join(filter(None, TALES))
+        assert f"Each row's '{column}' is a document." in cached.listing.notes
+        assert not cached.warnings
+    with pytest.raises(InputError) as refusal:
+        corpus(path, text_column="nowhere")
+    assert refusal.value.key == "data.text_column"
+
+
+def test_a_corpus_from_the_hub_keeps_its_splits_and_its_spaces(tmp_path):
+    texts = {"train": [" = A title = \n", None, " It is so . \n"], "validation": [" Checked \n"]}
+    write(tmp_path, {"README.md": "About", "dataset_infos.json": "{}"})
+    for split, rows in texts.items():
+        pq.write_table(pa.table({"text": rows}), tmp_path / f"{split}-00000-of-00001.parquet")
+    dataset = corpus(tmp_path)
+    assert text_of(dataset, "train") == " = A title = \n\n It is so . \n"
+    assert text_of(dataset, "val") == " Checked \n"
+    guessed = other_task(tmp_path, DataOptions(), "classification", ignore_progress)
+    assert guessed == "language_model"
+
+
+def test_commas_of_sentences_cost_no_text_without_a_word(tmp_path):
+    lines = "One, two and three\nFour, five and six\nSeven, eight, nine"
+    lone = corpus(text_file(tmp_path, f"text\n{lines}", "a.csv"), validation=0)
+    assert text_of(lone, "train") == lines
+    bare = corpus(text_file(tmp_path, lines, "b.csv"), validation=0)
+    assert text_of(bare, "train") == lines
+    assert "read as plain text" in bare.warnings[0]
+    ragged = text_file(tmp_path, "id,text\n1,A fine day\n2,Rain, again\n3,The sun is out", "c.csv")
+    assert "left out: 1." in corpus(ragged).warnings[0]
 
 
 def test_the_end_token_separates_documents(tmp_path):

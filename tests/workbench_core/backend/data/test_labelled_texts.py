@@ -101,6 +101,37 @@ def test_a_tsv_without_header_or_quoting_loses_no_row(tmp_path):
     assert pairs(opened(path)) == rows
 
 
+def test_fasttext_files_are_read_by_their_labels(tmp_path):
+    rows = [(text, label) for text, label in ROWS if "\n" not in text]
+    lines = [f"__label__{label} {text}\n" for text, label in rows]
+    write_files(tmp_path, {"films.train": "".join(lines[:3]), "films.valid": "".join(lines[3:])})
+    dataset = opened(tmp_path)
+    assert (pairs(dataset), pairs(dataset, "val")) == (rows[:3], rows[3:])
+    new = write_files(tmp_path, {"new.txt": "".join(lines)}) / "new.txt"
+    assert new_texts(restored(dataset), new) == [text for text, _ in rows]
+
+
+def test_a_table_needs_no_ending(tmp_path):
+    path = write_csv(tmp_path / "Collection", [("text", "label"), *ROWS])
+    assert pairs(opened(path)) == ROWS
+    assert other_task(path, DataOptions(), "classification", ignore_progress) == TASK
+
+
+def test_split_tables_may_lie_in_a_subfolder_of_any_name(tmp_path):
+    for name, rows in (("train", ROWS[:4]), ("test", ROWS[4:]), ("unsupervised", ROWS)):
+        write_csv(tmp_path / "plain_text" / f"{name}-0-of-1.csv", [("text", "label"), *rows])
+    dataset = opened(tmp_path)
+    assert (pairs(dataset), pairs(dataset, "test")) == (ROWS[:4], ROWS[4:])
+    assert [each.what for each in dataset.listing.ignored] == ["unsupervised-0-of-1.csv"]
+
+
+def test_a_text_is_never_taken_for_a_comment_or_a_total(tmp_path):
+    inputs = restored(opened(write_as(tmp_path / "a.csv")))
+    texts = ["A fine film", "#Monday is here again", "Not for me", "Total"]
+    path = write_csv(tmp_path / "new.csv", [("review", "verdict"), *((t, "") for t in texts)])
+    assert new_texts(inputs, path) == texts
+
+
 def test_a_poem_with_a_comma_in_each_line_is_one_text(tmp_path):
     poem = ("One, two\nThree, four\nFive, six\nSeven", "good")
     alone = write_csv(tmp_path / "a.csv", [("text", "label"), poem, *ROWS])
@@ -239,10 +270,19 @@ def test_a_table_of_features_with_names_in_it_is_not_taken_for_texts(tmp_path):
     assert other_task(path, DataOptions(), "classification", ignore_progress) is None
 
 
-def test_lines_that_all_end_alike_are_not_taken_for_labelled_texts(tmp_path):
-    lines = "".join(f"This is line {each}, and it goes on.\n" for each in range(30))
+@pytest.mark.parametrize(
+    "endings",
+    [
+        [", and it goes on."],
+        [", said the cat.", ", said the dog."],
+        [each for letter in "abcdefghij" for each in (f", and {letter} came too", "", "")],
+    ],
+    ids=["alike", "recurring", "some-commas"],
+)
+def test_sentences_with_a_comma_are_a_corpus_and_no_table(tmp_path, endings):
+    lines = "".join(f"This is line {each}{endings[each % len(endings)]}\n" for each in range(30))
     path = write_files(tmp_path, {"a.txt": lines}) / "a.txt"
-    assert other_task(path, DataOptions(), "classification", ignore_progress) != TASK
+    assert other_task(path, DataOptions(), "classification", ignore_progress) == "language_model"
 
 
 def test_classification_points_a_table_of_texts_to_this_task(tmp_path):

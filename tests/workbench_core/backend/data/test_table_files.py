@@ -106,6 +106,39 @@ def test_a_stray_quotation_mark_never_swallows_rows(file, rest):
         read(file("size,kind,label\n1,oak,a\n2,yew,b\n" + rest), delimiter=",")
 
 
+def test_cells_of_several_lines_elsewhere_do_not_excuse_two_stray_marks(file):
+    sound = "size,note,label\n" + '1,"two\nlines",a\n' * 4
+    path = file(sound + '3,"ash,b\n4,elm,a\n5,fir",b\n')
+    with pytest.raises(InputError, match=r"line 10: .*data\.quoted_cells"):
+        read(path)
+    confirmed = read(path, quoted_cells="yes")
+    assert confirmed.row(5) == ["3", "ash,b\n4,elm,a\n5,fir", "b"]
+    assert "quoted_cells" in confirmed.options_used and not confirmed.warnings
+
+
+@pytest.mark.parametrize(
+    ("rows", "is_doubted"),
+    [
+        ('"Never closed,bad\nA size of 5",good\n', True),
+        ('"Dear Sir, hello\nthere",good\n', False),
+        ('"One, two\nThree, four\nFive, six\nSeven",good\n', True),
+    ],
+)
+def test_a_quoted_cell_that_may_hide_rows_draws_a_warning(file, rows, is_doubted):
+    sheet = read(file("text,label\n" + rows + '"two\nlines",bad\n' * 3))
+    assert len(sheet) == 5
+    assert ["line 2" in warning for warning in sheet.warnings] == [True] * is_doubted
+
+
+def test_a_cell_may_hold_a_whole_book(file):
+    book = "It was a dark night, and it rained, too.\n" * 5000 + "The end."
+    before = csv.field_size_limit(2**17)
+    try:
+        assert rows_of(file(f'text,label\n"{book}",a\nShort,b\n'))[1] == [book, "a"]
+    finally:
+        csv.field_size_limit(before)
+
+
 def test_a_gzipped_table_is_read_and_limited_by_what_it_unpacks_to(file, monkeypatch):
     packed = gzip.compress("".join(",".join(row) + "\n" for row in ROWS).encode())
     assert rows_of(file(packed, "t.csv.gz")) == ROWS

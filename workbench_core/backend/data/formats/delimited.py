@@ -9,7 +9,7 @@ import csv
 from collections.abc import Iterator
 from itertools import chain, islice
 from pathlib import Path
-from typing import TextIO
+from typing import NamedTuple, TextIO
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -23,7 +23,8 @@ from workbench_core.backend.data.formats.cells import (
     stripped,
 )
 from workbench_core.backend.data.formats.delimiters import HINT, NAMES, find_delimiter
-from workbench_core.backend.data.formats.text import open_text
+from workbench_core.backend.data.formats.stray_marks import DoubtfulRow, check_doubtful_rows
+from workbench_core.backend.data.formats.text import MAX_BYTES, open_text
 from workbench_core.errors import InputError
 from workbench_core.spec.experiment.data_options import DataOptions
 from workbench_core.spec.protocol.base import Progress
@@ -36,12 +37,25 @@ _PIECES_OF_BLOCK = 16
 _SMALLEST_PIECE = 100
 """In lines."""
 _SNIFFED_CHARACTERS = 2**20
-_ROWS_THAT_SHOW_QUOTING = 3
-"""So many sound rows of several lines show that a program quoted the cells, and left no strays."""
 
 
-def read_delimited(path: Path, options: DataOptions, progress: Progress) -> tuple[Cells, str]:
-    """The cells and the delimiter."""
+class Delimited(NamedTuple):
+    """What a file of delimited text holds."""
+
+    cells: Cells
+    delimiter: str
+    warnings: list[str]
+    has_doubtful_rows: bool
+    """Whether `data.quoted_cells` matters to this file."""
+
+
+def allow_long_cells() -> None:
+    """Raises the limit of Python's `csv`, which refuses a text of some fifty pages."""
+    csv.field_size_limit(max(csv.field_size_limit(), MAX_BYTES))
+
+
+def read_delimited(path: Path, options: DataOptions, progress: Progress) -> Delimited:
+    allow_long_cells()
     with open_text(path, options.encoding, "CSV UTF-8") as file:
         start = file.read(_SNIFFED_CHARACTERS).replace("\0", "")
         file.seek(0)
@@ -54,7 +68,11 @@ def read_delimited(path: Path, options: DataOptions, progress: Progress) -> tupl
                 size = min(len(lines[-1]) * _LINES_OF_WIDE_BLOCK, _LARGEST_BLOCK)
             parser.parse(lines)
             progress(f"Reading {path.name}", parser.line, 0)
-    return parser.rows.cells(), parser.delimiter
+    cells, doubtful = parser.rows.cells(), parser.doubtful_rows
+    warnings = []
+    if options.quoted_cells != "yes":
+        warnings = check_doubtful_rows(path, doubtful, parser.sound_rows_of_several_lines, cells)
+    return Delimited(cells, parser.delimiter, warnings, bool(doubtful))
 
 
 class _Parser:
@@ -65,11 +83,11 @@ class _Parser:
         self.rows = RowCollector()
         self.line = 0
         """The number of the last line that was parsed."""
+        self.doubtful_rows: list[DoubtfulRow] = []
+        self.sound_rows_of_several_lines = 0
         self._path = path
         self._file = file
         self._first_rules = options.first_rules
-        self._is_surely_quoted = options.quoted_cells == "yes"
-        self._rows_of_several_lines = 0
 
     def skip_line(self) -> None:
         self._file.readline()
@@ -102,9 +120,10 @@ class _Parser:
         try:
             for row in reader:
                 first, last = self.line - before, reader.line_num
-                if last - first > 1 and self._runs_away(row, lines[first:last]):
-                    raise csv.Error("a quoted cell runs on over the following rows")
-                self._rows_of_several_lines += last - first > 1
+                if last - first > 1:
+                    if self._runs_away(row, lines[first:last]):
+                        raise csv.Error("a quoted cell runs on over the following rows")
+                    self._note_several_lines(row, lines[first:last])
                 self.line = before + last
                 self.rows.add_row(self.line, stripped(row))
                 if last >= count:
@@ -138,11 +157,17 @@ class _Parser:
             list(csv.reader(closed, delimiter=mark, skipinitialspace=True, strict=True))
         except csv.Error:
             return True
-        if self._is_surely_quoted or self._rows_of_several_lines >= _ROWS_THAT_SHOW_QUOTING:
-            return False
-        # Two stray marks close each other, and then each line between them is a whole row.
-        counts = {line.count(mark) for line in lines}
-        return counts == {len(cells) - 1} and len(lines) * len(cells) > 6
+        return False
+
+    def _note_several_lines(self, cells: list[str], lines: list[str]) -> None:
+        """If two stray marks close each other, each line between them is a whole row."""
+        as_rows = [line.split(self.delimiter) for line in lines if line.strip()]
+        is_doubtful = len(cells) > 1 and all(len(row) == len(cells) for row in as_rows)
+        if is_doubtful and not self._first_rules:
+            bare = [[cell.strip().strip('"') for cell in row] for row in as_rows]
+            self.doubtful_rows.append(DoubtfulRow(self.line + 1, bare))
+        else:
+            self.sound_rows_of_several_lines += 1
 
 
 def _regular_columns(lines: list[str], delimiter: str) -> list[pa.ChunkedArray] | None:

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
@@ -18,6 +19,7 @@ from workbench_core.spec.protocol.reading import Ignored
 
 MOST_VALUES = 64_000_000
 _BATCH_ROWS = 16_384
+_TEXTS_AT_ONCE = 256
 _PER_SECOND = {"s": 1, "ms": 1e3, "us": 1e6, "ns": 1e9}
 _TAGS_AT_MOST = 4
 """Lists of whole numbers that are no longer than this are more likely tags than features."""
@@ -34,7 +36,7 @@ class ParquetCells(NamedTuple):
 def read_parquet(path: Path, progress: Progress) -> ParquetCells:
     columns, ignored = [], []
     has_fractions = False
-    try:
+    with _explaining_damage(path):
         for name, values in _flat_columns(_read_table(path, progress)):
             text = _as_text(values)
             if text is None:
@@ -45,6 +47,43 @@ def read_parquet(path: Path, progress: Progress) -> ParquetCells:
             cells = pa.concat_arrays([pa.array([name.strip()]), *text.fill_null("").chunks])
             columns.append(pa.chunked_array([cells]))
             pa.default_memory_pool().release_unused()
+    cells = Cells.of_columns(columns, first_line=0) if columns else Cells.joined([])
+    return ParquetCells(cells, has_fractions, ignored)
+
+
+class ColumnNames(NamedTuple):
+    all: list[str]
+    of_text: list[str]
+
+
+def text_columns(path: Path) -> ColumnNames:
+    """Reads nothing but the file's schema."""
+    with _explaining_damage(path), path.open("rb") as stream, pq.ParquetFile(stream) as file:
+        schema = file.schema_arrow
+    return ColumnNames(schema.names, [field.name for field in schema if _is_text(field.type)])
+
+
+def stream_texts(path: Path, column: str) -> Iterator[str]:
+    """The cells of one column of text, just as they are, from a file of any size."""
+    with (
+        _explaining_damage(path),
+        path.open("rb") as stream,
+        pq.ParquetFile(stream, pre_buffer=False, buffer_size=2**20) as file,
+    ):
+        for batch in file.iter_batches(_TEXTS_AT_ONCE, columns=[column], use_threads=False):
+            yield from (text or "" for text in batch.column(0).to_pylist())
+
+
+def _is_text(kind: pa.DataType) -> bool:
+    if pa.types.is_dictionary(kind):
+        kind = kind.value_type
+    return kind in (pa.string(), pa.large_string(), pa.string_view())
+
+
+@contextmanager
+def _explaining_damage(path: Path) -> Iterator[None]:
+    try:
+        yield
     except (pa.ArrowException, OSError, ValueError) as error:
         if isinstance(error, PermissionError):
             raise
@@ -52,8 +91,6 @@ def read_parquet(path: Path, progress: Progress) -> ParquetCells:
             f"{path} is not a readable Parquet file: {first_line(error).rstrip('.')}. Copy it "
             "again, or save it as CSV."
         ) from None
-    cells = Cells.of_columns(columns, first_line=0) if columns else Cells.joined([])
-    return ParquetCells(cells, has_fractions, ignored)
 
 
 def _read_table(path: Path, progress: Progress) -> pa.Table:

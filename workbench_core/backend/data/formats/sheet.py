@@ -96,7 +96,7 @@ def is_table(path: Path) -> bool:
 
 def is_typed(path: Path) -> bool:
     """Whether a file is a workbook or Parquet. Its first bytes tell, since names often lie."""
-    return _is_workbook(path) or _is_parquet(path)
+    return _is_workbook(path) or is_parquet(path)
 
 
 def read_sheet(
@@ -109,7 +109,7 @@ def read_sheet(
     """
     if path.stat().st_size > MAX_BYTES:
         raise too_large(path)
-    if _is_parquet(path):
+    if is_parquet(path):
         return _read_parquet(path, options, progress, is_new)
     if _is_workbook(path):
         return _read_workbook(path, options, progress, is_new)
@@ -128,7 +128,7 @@ def _is_workbook(path: Path) -> bool:
     return _starts_with(path, b"PK\x03\x04")
 
 
-def _is_parquet(path: Path) -> bool:
+def is_parquet(path: Path) -> bool:
     """A text file may have a first column called PAR1, but never one that goes on like this."""
     return path.suffix.lower() in _PARQUET_SUFFIXES or _starts_with(path, b"PAR1\x15")
 
@@ -142,16 +142,19 @@ def _read_text(path: Path, options: DataOptions, progress: Progress, is_new: boo
             f"{path} is a workbook in Excel's old format, or one with a password. Save it as "
             "CSV UTF-8, or as xlsx without a password."
         )
-    cells, delimiter = read_delimited(path, options, progress)
+    cells, delimiter, warnings, has_doubtful_rows = read_delimited(path, options, progress)
     advice = "Separate them by commas, semicolons or tabs."
     if options.delimiter != "auto":
         advice = "Check data.delimiter."
+    options_used: tuple[str, ...] = ("encoding", "delimiter")
+    if has_doubtful_rows:
+        options_used += ("quoted_cells",)
     return replace(
         table_in(cells, path, options, is_new, advice),
         delimiter=delimiter,
         layout=f"a table separated by {NAMES.get(delimiter, repr(delimiter))}",
-        warnings=encoding_warnings(path, options.encoding),
-        options_used=("encoding", "delimiter"),
+        warnings=[*encoding_warnings(path, options.encoding), *warnings],
+        options_used=options_used,
     )
 
 

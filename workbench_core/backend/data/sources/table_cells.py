@@ -45,12 +45,19 @@ class Table:
         return table
 
     @classmethod
-    def below(cls, header: Header, sheet: Sheet, options: DataOptions) -> Self:
-        """Leaves out comments, a header that is repeated, rows that are too long, and totals."""
+    def below(
+        cls, header: Header, sheet: Sheet, options: DataOptions, *, has_texts: bool = False
+    ) -> Self:
+        """Leaves out comments, a header that is repeated, rows that are too long, and totals.
+
+        In a table that `has_texts`, a row may start with a hashtag or consist of the word Total.
+        """
         width = len(header.names)
         is_comment = as_mask(pc.starts_with(sheet.columns[0], "#")) & (sheet.lengths < width)
         if not options.first_rules:  # An id such as #1001 may start a row whose last cell is empty.
             is_comment &= ~as_mask(pc.match_substring_regex(sheet.columns[0], r"^#\w*\d\w*$"))
+        if has_texts:
+            is_comment &= as_mask(pc.starts_with(sheet.columns[0], "# "))
         is_data = ~is_comment
         is_data[_rows_equal_to(header.names, sheet)] = False
         is_data[: header.first_row] = False
@@ -59,7 +66,7 @@ class Table:
         lengths = sheet.lengths[table.rows]
         long_rows = np.flatnonzero(lengths > width).tolist()
         table = table.without({row: f"{lengths[row]} cells, not {width}" for row in long_rows})
-        if options.first_rules:
+        if options.first_rules or has_texts:
             return table
         totals = total_rows(sheet.columns[:width], table.rows)
         reason = "it sums up other rows"

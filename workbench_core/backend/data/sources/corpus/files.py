@@ -8,19 +8,26 @@ from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
 from workbench_core.backend.data.formats.folder_tree import walk
+from workbench_core.backend.data.formats.sheet import is_parquet
 from workbench_core.backend.data.formats.text import codec_for, open_bytes, plain_suffix
 from workbench_core.backend.data.images import is_image_name
 from workbench_core.backend.data.problems import first_problem, problem
+from workbench_core.backend.data.sources.corpus.records import (
+    USUAL_FIELDS,
+    field_names,
+    may_hold_records,
+)
 from workbench_core.backend.data.sources.folder_names import split_mentioned, subject_of
 from workbench_core.backend.data.splits import TRAIN
 from workbench_core.errors import InputError
+from workbench_core.spec.experiment.data_options import DataOptions
 from workbench_core.spec.experiment.layer_names import list_names
 from workbench_core.spec.protocol.data import SampleProblem
 from workbench_core.spec.protocol.reading import Ignored
 
 WANTED = "UTF-8 text"
 _BYTES_LOOKED_AT = 8192
-_BINARY_STARTS = (b"%PDF-", b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"PAR1\x15", b"\x89PNG", b"\x89HDF")
+_BINARY_STARTS = (b"%PDF-", b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"\x89PNG", b"\x89HDF")
 _BINARY_SUFFIXES = (".bin", ".npy", ".pkl", ".pt", ".pyc", ".safetensors", ".bz2", ".xz", ".zst")
 _CONTROL = re.compile(r"[\x00-\x08\x0e-\x19\x1c-\x1f]")
 _MOST_CONTROL_SHARE = 0.02
@@ -28,7 +35,8 @@ _PROSE_SUFFIXES = (".txt", ".text", ".md", ".rst", ".tokens", ".raw")
 _FILES_LOOKED_AT = 5
 _MOST_DIGIT_SHARE = 0.1
 _TABLE_SHARE = 0.8
-_ABOUT_THE_DATA = ("readme", "license", "licence", "copying")
+_FEWEST_WORDS_OF_A_CLAUSE = 3
+_ABOUT_THE_DATA = ("readme", "license", "licence", "copying", "dataset_info", "dataset_infos")
 _NOT_TEXT, _EMPTY, _ABOUT = "not plain text", "empty", "about the data, and no part of it"
 
 
@@ -74,10 +82,36 @@ def _is_mostly_words(path: Path) -> bool:
     if 2 * sum(b"\t" in line for line in lines) > len(lines):
         return False
     for delimiter in (b",", b";", b"|"):
-        counts = Counter(line.count(delimiter) for line in lines if delimiter in line)
+        counts = Counter(line.count(delimiter) for line in lines if _has_cells(line, delimiter))
         if len(lines) > 1 and max(counts.values(), default=0) >= _TABLE_SHARE * len(lines):
             return False
     return digits < _MOST_DIGIT_SHARE * len(start)
+
+
+def _has_cells(line: bytes, delimiter: bytes) -> bool:
+    """In prose a space follows each comma, and there are several words between two of them."""
+    parts = [part for part in line.split(delimiter) if part]
+    if len(parts) < 2:
+        return False
+    is_spaced = all(part.startswith(b" ") for part in parts[1:])
+    return not is_spaced or len(line.split()) < _FEWEST_WORDS_OF_A_CLAUSE * len(parts)
+
+
+def holds_documents(source: Path, options: DataOptions) -> bool:
+    """Whether a source's records have a text and no class, as a published corpus's do."""
+    paths = [source]
+    if source.is_dir():
+        paths = [source / name for name in walk(source, "", []) if not _is_about_the_data(name)]
+    if not paths or not all(path.is_file() and may_hold_records(path) for path in paths):
+        return False
+    try:
+        names = {name.lower() for name in field_names(paths[0], options)}
+    except InputError:
+        return False
+    # Only a table should have to import pyarrow.
+    from workbench_core.backend.data.sources.texts.columns import LABEL_NAMES
+
+    return not names.isdisjoint(USUAL_FIELDS) and names.isdisjoint(LABEL_NAMES)
 
 
 def find_files(source: Path, encoding: str) -> CorpusFiles:
@@ -124,6 +158,8 @@ def _unsuitable(path: Path, encoding: str) -> str:
     path.stat()  # A link that leads nowhere is a fault, and not merely something else than text.
     if not path.is_file() or is_image_name(path.name) or plain_suffix(path) in _BINARY_SUFFIXES:
         return _NOT_TEXT
+    if is_parquet(path):
+        return ""
     with open_bytes(path) as file:
         start = file.read(_BYTES_LOOKED_AT)
     if start.startswith(_BINARY_STARTS):

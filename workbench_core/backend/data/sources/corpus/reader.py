@@ -6,12 +6,13 @@ from pathlib import Path
 
 import numpy as np
 
+from workbench_core.backend.data.formats.sheet import is_parquet
 from workbench_core.backend.data.formats.text import encoding_warnings, plain_suffix
 from workbench_core.backend.data.inputs.token_windows import TokenWindows
 from workbench_core.backend.data.listing import Listing
 from workbench_core.backend.data.reader import Reader
-from workbench_core.backend.data.sources.corpus.documents import is_json_lines
 from workbench_core.backend.data.sources.corpus.files import TextFile, find_files
+from workbench_core.backend.data.sources.corpus.records import FileReading
 from workbench_core.backend.data.sources.corpus.tokenising import Tokenised, tokenised
 from workbench_core.backend.data.splits import SPLITS, TEST, TRAIN, VAL
 from workbench_core.backend.data.targets.next_tokens import NextTokens
@@ -23,7 +24,8 @@ from workbench_core.spec.experiment.layer_names import list_names
 from workbench_core.spec.protocol.base import Progress
 from workbench_core.spec.protocol.samples import Cell
 
-_STRUCTURED_SUFFIXES = (".csv", ".tsv", ".json")
+_DELIMITED_SUFFIXES = (".csv", ".tsv")
+_STRUCTURED_SUFFIXES = (*_DELIMITED_SUFFIXES, ".json")
 _NOTABLE_UNKNOWN_SHARE = 0.05
 _FILES_CHECKED_FOR_ENCODING = 20
 
@@ -31,8 +33,8 @@ _FILES_CHECKED_FOR_ENCODING = 20
 def read(path: Path, options: DataOptions, progress: Progress) -> Listing:
     if options.group_by:
         raise InputError(
-            "data.group_by needs a table, and a corpus has no columns. Empty it. To keep certain "
-            "texts out of training, put them in a folder named val.",
+            "data.group_by needs a table of samples, and a corpus is one long text. Empty it. To "
+            "keep certain texts out of training, put them in a folder named val.",
             "data.group_by",
         )
     found = find_files(path, options.encoding)
@@ -48,8 +50,10 @@ def read(path: Path, options: DataOptions, progress: Progress) -> Listing:
     store = WindowStore(windows, paths, corpus.summary.ends, corpus.summary.digest.encode())
     inputs = TokenWindows(tokenizer=corpus.tokenizer)
     options_used = ("tokenizer", "context", "encoding", *corpus.tokenizer.options_used)
-    if any(map(is_json_lines, paths)):
+    if any(reading.column for reading in corpus.summary.readings):
         options_used += ("text_column",)
+    if any(plain_suffix(each) in _DELIMITED_SUFFIXES for each in paths):
+        options_used += ("text_column", "delimiter", "quoted_cells")
     return Listing(
         store,
         inputs,
@@ -97,6 +101,8 @@ def _notes(source: Path, files: list[TextFile], corpus: Tokenised, is_cut: bool)
     yield f"The tokenizer is {tokenizer.name}, with a vocabulary of {tokenizer.size:,}."
     if summary.unknown:
         yield f"Tokens that the vocabulary lacks, which become 'unknown': {summary.unknown:,}."
+    if columns := {f"'{each.column}'": None for each in summary.readings if each.column}:
+        yield f"Each row's {list_names(columns, 3)} is a document."
     if summary.documents > len({file.split for file in files}):
         between = "A line break" if tokenizer.end_id is None else "The end token"
         yield f"{between} separates the {summary.documents:,} documents."
@@ -112,14 +118,12 @@ def _notes(source: Path, files: list[TextFile], corpus: Tokenised, is_cut: bool)
 
 def _warnings(files: list[TextFile], corpus: Tokenised, options: DataOptions) -> Iterator[str]:
     for file in files[:_FILES_CHECKED_FOR_ENCODING]:
+        if is_parquet(file.path):
+            continue
         if garbled := encoding_warnings(file.path, options.encoding):
             yield from garbled
             break
-    if names := [f.path.name for f in files if plain_suffix(f.path) in _STRUCTURED_SUFFIXES]:
-        yield (
-            f"Tables and JSON are read as plain text, with their commas and quotes: "
-            f"{list_names(names, 3)}. To train on one column, save it as text or as JSON Lines."
-        )
+    yield from _table_warnings(files, corpus.summary.readings)
     share = corpus.summary.unknown / len(corpus.tokens.ids)
     if share > _NOTABLE_UNKNOWN_SHARE:
         fix = "Raise data.vocabulary, or set" if corpus.tokenizer.options_used else "Set"
@@ -129,6 +133,25 @@ def _warnings(files: list[TextFile], corpus: Tokenised, options: DataOptions) ->
         )
     if options.split_seed != "auto" and options.share == 1 and options.folds == "off":
         yield "data.split_seed has no effect: a corpus is always split at the same place."
+
+
+def _table_warnings(files: list[TextFile], readings: list[FileReading]) -> Iterator[str]:
+    read_as_text = []
+    for (path, _), reading in zip(files, readings, strict=True):
+        yield from reading.warnings
+        if reading.faulty_rows:
+            yield (
+                f"Rows of {path.name} that have too many cells, and are left out: "
+                f"{reading.faulty_rows:,}. Put quotation marks around their texts."
+            )
+        if not reading.column and plain_suffix(path) in _STRUCTURED_SUFFIXES:
+            read_as_text.append(path.name)
+    if read_as_text:
+        yield (
+            "No column of texts was found in these files, so they are read as plain text, with "
+            f"their commas and quotes: {list_names(read_as_text, 3)}. To train on one column, set "
+            "data.text_column to its name or number."
+        )
 
 
 READER = Reader(read, (TokenWindows,), takes_tokenizer=True)

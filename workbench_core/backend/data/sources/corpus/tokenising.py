@@ -17,8 +17,10 @@ import numpy as np
 from filelock import FileLock, Timeout
 from pydantic import BaseModel, JsonValue
 
-from workbench_core.backend.data.sources.corpus.documents import documents_in, is_json_lines
+from workbench_core.backend.data.formats.text import plain_suffix
+from workbench_core.backend.data.sources.corpus.documents import documents_in
 from workbench_core.backend.data.sources.corpus.files import TextFile
+from workbench_core.backend.data.sources.corpus.records import FileReading, may_hold_records
 from workbench_core.backend.data.text.tokenizers import (
     Tokenizer,
     is_learned,
@@ -33,7 +35,7 @@ from workbench_core.spec.protocol.base import Progress
 
 LARGEST_UNCACHED = 2**16
 """A corpus of up to this many bytes is quicker to tokenise again than to look up."""
-_EDITION = 1
+_EDITION = 2
 """Raise it when the same files would get other tokens, so that the old ones are not reused."""
 _TOKENS, _SUMMARY = "tokens.bin", "summary.json"
 _BYTES_PER_REPORT = 2**18
@@ -44,6 +46,8 @@ class Summary(BaseModel):
 
     ends: list[int]
     """The position after each file's last token."""
+    readings: list[FileReading]
+    """One for each file."""
     dtype: str
     digest: str
     """A hash of the ids."""
@@ -101,13 +105,16 @@ class _Corpus:
     def key(self, given: Tokenizer | None) -> str:
         """A name for the tokens, which depends on the files' contents and not on their place."""
         options = self._options
-        contents = []
+        contents: list[list[object]] = []
         for number, (path, split) in enumerate(self._files):
             if number % 256 == 0:
                 self._progress("Reading the corpus", number, len(self._files))
             stat = path.stat()
             digest = _hash_of(path, (stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns))
-            contents.append([digest, split, is_json_lines(path) and options.text_column])
+            contents.append([digest, split])
+            if may_hold_records(path):
+                how = (options.text_column, options.delimiter, options.quoted_cells)
+                contents[-1] += [plain_suffix(path), *how]
         learned = ["words" if options.tokenizer == "words" else "characters", options.vocabulary]
         tokenizer = learned if given is None else given.digest.hex()
         described = json.dumps([_EDITION, options.encoding, tokenizer, contents])
@@ -118,7 +125,7 @@ class _Corpus:
 
     def _texts(self) -> Iterator[str]:
         self._bytes_read = 0
-        documents = (each for file in self._files for each in self._documents(file))
+        documents = (each for file in self._files for each in self._documents(file, FileReading()))
         for number, document in enumerate(documents):
             if number:
                 yield "\n"
@@ -132,8 +139,9 @@ class _Corpus:
         ends: list[int] = []
         count = unknown = documents = self._bytes_read = 0
         last_split = None
-        for file in self._files:
-            for document in self._documents(file):
+        readings = [FileReading() for _ in self._files]
+        for file, reading in zip(self._files, readings, strict=True):
+            for document in self._documents(file, reading):
                 before = np.array(separator if file.split == last_split else [], np.int64)
                 last_split = file.split
                 documents += 1
@@ -147,18 +155,23 @@ class _Corpus:
                         unknown += int(np.count_nonzero(ids == tokenizer.unknown_id))
             ends.append(count)
         return Summary(
-            ends=ends, dtype=dtype, digest=digest.hexdigest(), documents=documents, unknown=unknown
+            ends=ends,
+            readings=readings,
+            dtype=dtype,
+            digest=digest.hexdigest(),
+            documents=documents,
+            unknown=unknown,
         )
 
-    def _documents(self, file: TextFile) -> Iterator[Iterable[str]]:
-        return documents_in(file.path, self._options)
+    def _documents(self, file: TextFile, reading: FileReading) -> Iterator[Iterable[str]]:
+        return documents_in(file.path, self._options, reading)
 
     def _reported(self, chunks: Iterable[str], activity: str) -> Iterator[str]:
         for chunk in chunks:
             before = self._bytes_read
             self._bytes_read += len(chunk.encode())
             if before // _BYTES_PER_REPORT != self._bytes_read // _BYTES_PER_REPORT:
-                # A gzipped file holds more than its size says.
+                # A gzipped or Parquet file holds more than its size says.
                 self._progress(activity, min(self._bytes_read, self.size), self.size)
             yield chunk
 

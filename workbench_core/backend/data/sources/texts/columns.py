@@ -127,7 +127,7 @@ def _guess_label_column(table: Table, among: list[int]) -> tuple[int, str]:
         if named:
             among = named
             break
-    recurring = [column for column in among if _distinct(table, column) <= max(len(table) / 2, 2)]
+    recurring = [column for column in among if _recurs(table, column)]
     if len(recurring) == 1:
         return recurring[0], "since no other column has values that recur"
     if not among:
@@ -141,6 +141,13 @@ def _guess_label_column(table: Table, among: list[int]) -> tuple[int, str]:
         f"to one of: {_quoted(table, recurring or among)}.",
         "data.label_column",
     )
+
+
+def _recurs(table: Table, column: int) -> bool:
+    """Empty cells do not count, or else any column that is mostly empty would seem to recur."""
+    cells = table.cells(column)
+    filled = cells.filter(pc.not_equal(cells, ""))
+    return len(pc.unique(filled)) <= max(len(filled) / 2, 2)
 
 
 def _is_spare(table: Table, column: int) -> bool:

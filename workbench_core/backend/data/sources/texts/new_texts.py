@@ -1,18 +1,16 @@
 """Finds the texts to predict: the lines of a file, the files of a folder, or a table's rows."""
 
-import csv
-import io
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
+from workbench_core.backend.data.formats.fasttext import starts_with_label
 from workbench_core.backend.data.formats.folder_tree import walk
 from workbench_core.backend.data.formats.sheet import Sheet
-from workbench_core.backend.data.formats.text import encoding_for_new_file, open_text, plain_suffix
+from workbench_core.backend.data.formats.text import encoding_for_new_file, open_text
 from workbench_core.backend.data.inputs.base import RowId
 from workbench_core.backend.data.problems import BadSample, problem
-from workbench_core.backend.data.sources.column_names import simplified
 from workbench_core.backend.data.sources.texts.folders import (
     is_text_file,
     read_text_file,
@@ -65,7 +63,7 @@ def find_new_texts(
         if trained_on.files:
             return _whole_files([path], options, problems)
         lines = _lines(path, options)
-        if lines and all("\t" in line.text for line in lines):
+        if lines and (starts_with_label(lines[0].text) or all("\t" in each.text for each in lines)):
             return _rows(path, trained_on.column, options, problems, progress)
         return lines
     except OSError as error:
@@ -99,16 +97,10 @@ def _rows(
     # Only a table should have to import pyarrow.
     from workbench_core.backend.data.sources.columns import named_ids
     from workbench_core.backend.data.sources.texts.columns import TEXT_NAMES, guess_text_column
-    from workbench_core.backend.data.sources.texts.table_files import open_table
+    from workbench_core.backend.data.sources.texts.table_files import lone_column, open_table
 
-    if plain_suffix(path) in (".csv", ".tsv"):
-        # Under a header of one name, a comma or a semicolon is part of the text.
-        with open_text(path, encoding_for_new_file(path, options.encoding), "CSV UTF-8") as file:
-            first_line = file.readline().strip().strip('"')
-            if first_line == name or (
-                first_line.isalpha() and simplified(first_line) in TEXT_NAMES
-            ):
-                return _single_column(path, file.read())
+    if (lone := lone_column(path, [name] if name else [], options)) is not None:
+        return [NewText(f"{path}, line {line}", tidied(text)) for line, text in lone.texts.items()]
     options = options.model_copy(update={"text_column": name or "auto"})
     table = open_table(path, options, progress, is_new=True)
     is_named = bool(name) and table.has_header and table.find(name) is not None
@@ -144,15 +136,3 @@ def _rows(
 def _is_ragged(sheet: Sheet) -> bool:
     """Whether the commas of a file are those of its sentences, and separate no columns."""
     return bool(np.mean(sheet.lengths == sheet.width) < _REGULAR_SHARE)
-
-
-def _single_column(path: Path, below_header: str) -> list[NewText]:
-    rows = csv.reader(
-        io.StringIO(below_header.replace("\0", ""), newline=""), delimiter="\0", strict=True
-    )
-    try:
-        return [NewText(f"{path}, line {rows.line_num + 1}", tidied(row[0])) for row in rows if row]
-    except csv.Error as error:
-        raise InputError(
-            f"{path}, line {rows.line_num + 1}: {error}. Check its quotation marks."
-        ) from None

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
+from workbench_core.backend.data.formats.folder_tree import contents_of
 from workbench_core.backend.data.inputs.base import Inputs
 from workbench_core.backend.data.listing import Listing
 from workbench_core.backend.data.problems import first_problem
@@ -14,7 +15,11 @@ from workbench_core.backend.data.reader import Reader
 from workbench_core.backend.data.sources.texts.folders import list_text_files, read_folders
 from workbench_core.backend.data.sources.texts.found import FoundTexts, UnencodedTexts
 from workbench_core.backend.data.sources.texts.inputs import Texts
-from workbench_core.backend.data.sources.texts.kinds_of_file import may_be_table, tables_in
+from workbench_core.backend.data.sources.texts.kinds_of_file import (
+    is_surely_table,
+    may_be_table,
+    tables_in,
+)
 from workbench_core.backend.data.sources.texts.new_texts import TrainedOn
 from workbench_core.backend.data.sources.texts.token_rows import TokenRows, percent
 from workbench_core.backend.data.splits import TRAIN
@@ -22,7 +27,9 @@ from workbench_core.backend.data.targets.labels import ClassLabels
 from workbench_core.backend.data.text.tokenizers import Tokenizer, tokenizer_for
 from workbench_core.errors import InputError
 from workbench_core.spec.experiment.data_options import DataOptions
+from workbench_core.spec.experiment.layer_names import list_names
 from workbench_core.spec.protocol.base import Progress
+from workbench_core.spec.protocol.reading import Ignored
 from workbench_core.spec.protocol.samples import Cell
 
 _WANTED = (
@@ -79,7 +86,7 @@ def _find(path: Path, options: DataOptions, progress: Progress) -> FoundTexts:
             read_folders(files, found, options, progress)
             return found
     else:
-        tables = {path: TRAIN} if may_be_table(path) else {}
+        tables = {path: TRAIN} if may_be_table(path) or not path.suffix else {}
     if not tables:
         raise InputError(f"{path} holds no labelled texts. {_WANTED}")
     # Only a table should have to import pyarrow.
@@ -87,7 +94,17 @@ def _find(path: Path, options: DataOptions, progress: Progress) -> FoundTexts:
 
     found = FoundTexts()
     read_tables(tables, found, options, progress)
+    if path.is_dir():
+        found.ignored += _unused_tables(tables)
     return found
+
+
+def _unused_tables(used: dict[Path, int]) -> list[Ignored]:
+    folder = next(iter(used)).parent
+    paths = (folder / name for name in contents_of(folder).files)
+    names = [path.name for path in paths if is_surely_table(path) and path not in used]
+    reason = "only tables that are named after a split are read"
+    return [Ignored(what=list_names(names, 3), reason=reason)] if names else []
 
 
 def _groups_of_copies(found: FoundTexts) -> list[str] | None:

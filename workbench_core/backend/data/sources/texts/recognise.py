@@ -20,7 +20,8 @@ def holds_labelled_texts(path: Path, options: DataOptions, progress: Progress) -
     """It reads a whole table, but only lists a folder."""
     try:
         if not path.is_dir():
-            return may_be_table(path) and _is_table_of_texts(path, options, progress)
+            is_candidate = may_be_table(path) or not path.suffix
+            return is_candidate and _is_table_of_texts(path, options, progress)
         if any(map(is_image_name, walk(path, "", []))):
             return False
         files = list_text_files(path, FoundTexts())

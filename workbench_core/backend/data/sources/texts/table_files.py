@@ -1,12 +1,18 @@
 """Opens a table of texts in any of its formats, and finds its header."""
 
+import csv
+import io
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
+from typing import NamedTuple
 
 import pyarrow.compute as pc
 
 from workbench_core.backend.data.formats.cells import Cells, stripped
+from workbench_core.backend.data.formats.delimited import allow_long_cells
+from workbench_core.backend.data.formats.fasttext import is_fasttext, read_fasttext
 from workbench_core.backend.data.formats.json_records import read_json_records
 from workbench_core.backend.data.formats.sheet import Sheet, is_typed, read_sheet, table_in
 from workbench_core.backend.data.formats.tab_separated import split_lines
@@ -44,13 +50,48 @@ def open_table(
         options = options.model_copy(update={"encoding": encoding, "delimiter": "auto"})
     if plain_suffix(path) in JSON_SUFFIXES:
         sheet = read_json_records(path, options)
+    elif not is_typed(path) and is_fasttext(path, options):
+        sheet = read_fasttext(path, options)
     elif not is_typed(path) and _has_tabs(path, options):
         sheet = _read_tab_separated(path, options, is_new)
     else:
         sheet = read_sheet(path, options, progress, is_new=is_new)
-    table = Table.below(_header(sheet, options), sheet, options)
+    table = Table.below(_header(sheet, options), sheet, options, has_texts=True)
     table.require_rows()
     return table
+
+
+class LoneColumn(NamedTuple):
+    """The only column of a table."""
+
+    name: str
+    texts: dict[int, str]
+    """By the number of the line on which each ends."""
+
+
+def lone_column(path: Path, names: Iterable[str], options: DataOptions) -> LoneColumn | None:
+    """The texts of a table whose header is just one of `names`, or a name such as `text`.
+
+    Under such a header, a comma or a semicolon is part of the text.
+    """
+    if plain_suffix(path) not in (".csv", ".tsv"):
+        return None
+    with open_text(path, encoding_for_new_file(path, options.encoding), "CSV UTF-8") as file:
+        name = file.readline().strip().strip('"')
+        if name not in names and not (name.isalpha() and simplified(name) in TEXT_NAMES):
+            return None
+        below_header = io.StringIO(file.read().replace("\0", ""), newline="")
+    allow_long_cells()
+    rows = csv.reader(below_header, delimiter="\0", strict=True)
+    texts = {}
+    try:
+        for row in filter(None, rows):
+            texts[rows.line_num + 1] = row[0]
+    except csv.Error as error:
+        raise InputError(
+            f"{path}, line {rows.line_num + 1}: {error}. Check its quotation marks."
+        ) from None
+    return LoneColumn(name, texts)
 
 
 def _has_tabs(path: Path, options: DataOptions) -> bool:

@@ -45,7 +45,7 @@ def read_tables(
         found.files.append(table.path)
         found.options_used += (*_OPTIONS, *table.sheet.options_used)
         found.problems += table.problems
-        found.ignored += [*table.sheet.ignored, *table.totals]
+        found.ignored += table.sheet.ignored
         found.notes += table.sheet.notes
         found.warnings += table.sheet.warnings
     found.columns = columns.readings
@@ -67,8 +67,11 @@ def is_table_of_texts(path: Path, options: DataOptions, progress: Progress) -> b
         prose = [name for at, name in enumerate(table.simplified) if holds_prose(table, at)]
         has_texts = len(prose) == 1 and prose[0] in TEXT_NAMES
         return has_texts and error.key == "data.label_column" and len(table.names) > 2
-    if len(table.cells(columns.label).unique()) < 2:
+    classes = [name for name in table.cells(columns.label).unique().to_pylist() if name]
+    if len(classes) < 2:
         return False
+    if not table.has_header and all(name.endswith((".", "!", "?", "。")) for name in classes):
+        return False  # They are the ends of sentences that have a comma.
     has_more_prose = any(holds_prose(table, column) for column in columns.others)
     if has_more_prose and table.simplified[columns.label] not in LABEL_NAMES:
         return False  # They may be sentences and their translations.
