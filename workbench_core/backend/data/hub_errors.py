@@ -18,6 +18,13 @@ def explain_hub_error(error: BaseException, name: str) -> str | None:
             "name. For a private model, sign in with 'hf auth login'."
         )
     if isinstance(error, errors.LocalEntryNotFoundError):
+        if isinstance(refusal := error.__cause__, errors.HfHubHTTPError):
+            # A mirror or a proxy refuses a misspelt name without saying why.
+            return (
+                f"The Hugging Face hub did not give {name}, and answered with the HTTP status "
+                f"{refusal.response.status_code}. Check the name, or name a folder that holds "
+                "the model."
+            )
         return (
             f"{name} is not in the cache, and the Hugging Face hub cannot be reached. Check the "
             "network, or name a folder that holds the model."

@@ -1,6 +1,7 @@
 """Exported folders, loaded by transformers and peft alone, give the run's outputs."""
 
 import json
+from functools import partial
 
 import numpy as np
 import pytest
@@ -39,7 +40,7 @@ def ids_of(run, text):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("write", [write_distilbert, write_gpt2])
+@pytest.mark.parametrize("write", [partial(write_distilbert, labels="xyz"), write_gpt2])
 def test_a_classifier_with_lora_loads_merged_and_as_an_adapter(fit, tmp_path, write):
     import peft
     import transformers
@@ -63,7 +64,10 @@ def test_a_classifier_with_lora_loads_merged_and_as_an_adapter(fit, tmp_path, wr
 
     folder = exported(run, "peft-adapter", tmp_path)
     labels = json.loads((folder / "labels.json").read_text("utf-8"))
+    labels["id2label"] = {int(index): name for index, name in labels["id2label"].items()}
     adapted = peft.AutoPeftModelForSequenceClassification.from_pretrained(folder, **labels)
+    (answer,) = transformers.pipeline("text-classification", adapted, tokenizer=tokenizer)(TEXTS[0])
+    assert adapted.config.label2id[answer["label"]] == expected[0].argmax()
     torch.testing.assert_close(adapted(**batch).logits, expected, rtol=0, atol=1e-5)
     with adapted.disable_adapter():
         assert not torch.allclose(adapted(**batch).logits, expected, atol=1e-3)

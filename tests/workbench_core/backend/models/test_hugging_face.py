@@ -283,8 +283,14 @@ def test_a_missing_extra_is_named(experiments, monkeypatch):
 
 class RefusingHub(BaseHTTPRequestHandler):
     def do_HEAD(self):
-        self.send_response(403 if "gated" in self.path else 404)
-        self.send_header("X-Error-Code", "GatedRepo" if "gated" in self.path else "RepoNotFound")
+        if "mirrored" in self.path:
+            self.send_response(403)
+        elif "gated" in self.path:
+            self.send_response(403)
+            self.send_header("X-Error-Code", "GatedRepo")
+        else:
+            self.send_response(404)
+            self.send_header("X-Error-Code", "RepoNotFound")
         self.send_header("Content-Length", "0")
         self.end_headers()
 
@@ -301,7 +307,11 @@ def test_the_hubs_refusals_are_explained(monkeypatch, tmp_path):
     monkeypatch.setattr(huggingface_hub, "hf_hub_download", download)
     threading.Thread(target=server.serve_forever, args=(0.01,)).start()
     try:
-        for name, message in {"a/gated": "Accept its terms", "a/b": "no model 'a/b'"}.items():
+        for name, message in (
+            ("a/gated", "Accept its terms"),
+            ("a/b", "no model 'a/b'"),
+            ("a/mirrored", "status 403. Check the name"),
+        ):
             with pytest.raises(InputError, match=message):
                 hub.read_config(name, "model.source")
     finally:
@@ -310,6 +320,12 @@ def test_the_hubs_refusals_are_explained(monkeypatch, tmp_path):
     monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_OFFLINE", True)
     with pytest.raises(InputError, match="cannot be reached"):
         hub.read_config("a/b", "model.source")
+
+
+def test_an_adapters_folder_is_not_taken_for_a_model(tmp_path):
+    (tmp_path / "adapter_config.json").write_text("{}")
+    with pytest.raises(InputError, match="only an adapter"):
+        hub.read_config(str(tmp_path), "model.source")
 
 
 class WritesMarker:

@@ -82,14 +82,23 @@ def write_adapter(run: Path, folder: Path) -> list[str]:
         reloaded = peft.PeftModel.from_pretrained(_base_of(wrapper), folder)
         checked = _compare(trained, wrapper, reloaded)
     (folder / "README.md").unlink(missing_ok=True)  # peft's model card is an empty form.
-    notes = [checked, f"Load it on top of {wrapper.model.config.name_or_path}."]
+    notes = [checked, f"Load it on top of {wrapper.model.config.name_or_path}, in float32."]
+    if changed := _spec_of(trained).options.arguments:
+        notes.append(f"Give that model the run's model.arguments too: {json.dumps(changed)}.")
     if trained.task.entry.family != "tokens":
         # A config.json here would make transformers look for the whole model in this folder.
-        arguments = {"id2label": wrapper.model.config.id2label}
+        arguments = {
+            "id2label": wrapper.model.config.id2label,
+            "label2id": wrapper.model.config.label2id,
+            "ignore_mismatched_sizes": True,  # The model may have a head for other classes.
+        }
         if trained.task.entry.family == "texts":
             arguments["pad_token_id"] = wrapper.model.config.pad_token_id
         (folder / "labels.json").write_text(json.dumps(arguments, indent=2), "utf-8")
-        notes.append("labels.json has the arguments that give that model the run's classes.")
+        notes.append(
+            "labels.json has the arguments that give that model the run's classes. Turn the keys "
+            "of its id2label into integers, which JSON cannot hold."
+        )
     return notes + write_preprocessor(trained, folder) + _notes_on_predicting(trained)
 
 

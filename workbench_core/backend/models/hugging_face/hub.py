@@ -74,6 +74,12 @@ def read_config(name: str, key: str) -> dict[str, JsonValue]:
     file = Path(name, CONFIG_FILE)
     if not Path(name).is_absolute():
         file = _download_config(name, key)
+    elif not file.exists() and Path(name, "adapter_config.json").exists():
+        raise InputError(
+            f"{name} holds only an adapter. Name the whole model, with the adapter merged into "
+            "it: 'trickbench export RUN --to hugging-face' writes that.",
+            key,
+        )
     try:
         config = json.loads(file.read_text("utf-8-sig"))
     except OSError as error:
