@@ -1,7 +1,8 @@
 """Puts the panels into docks, arranges them for each workspace, and remembers the user's layout."""
 
 from PySide6.QtCore import QByteArray, QObject, Qt, Signal
-from PySide6.QtWidgets import QDockWidget, QMainWindow, QTabWidget, QWidget
+from PySide6.QtWidgets import QDockWidget, QMainWindow, QTabBar, QTabWidget, QWidget
+from shiboken6 import isValid
 
 from app.shell.layouts import Room, plan_splits, preferred_sizes
 from app.shell.panel_spec import WITH_BOUNDARY, WITH_WRITING, PanelSpec
@@ -76,8 +77,7 @@ class Docks(QObject):
         # Given a layout while it is hidden, a maximised window applies it again once it is shown.
         # That crashes Qt if the docks have been rearranged in between.
         if self._keeps_user_layout and isinstance(layout, QByteArray) and self._window.isVisible():
-            self._window.restoreState(layout, _LAYOUT_VERSION)
-            self._stack_new_panels(layout)
+            self._apply_saved(layout)
 
     def arrange(self) -> None:
         """Go to the default layout of this workspace."""
@@ -114,6 +114,23 @@ class Docks(QObject):
     @property
     def _room(self) -> Room:
         return Room(self._window.width(), self._window.height() - _HEIGHT_OF_BARS)
+
+    def _apply_saved(self, layout: QByteArray) -> None:
+        """Qt makes new tab bars for a saved layout, and would leave the earlier ones on show."""
+        own = Qt.FindChildOption.FindDirectChildrenOnly
+        earlier = [
+            bar for bar in self._window.findChildren(QTabBar, options=own) if bar.isVisible()
+        ]
+        for bar in earlier:
+            bar.hide()  # Qt shows any that it goes on using.
+        if not self._window.restoreState(layout, _LAYOUT_VERSION):
+            for bar in filter(isValid, earlier):
+                bar.show()
+            return
+        for bar in filter(isValid, earlier):
+            if bar.isHidden():
+                bar.deleteLater()
+        self._stack_new_panels(layout)
 
     def _stack_new_panels(self, layout: QByteArray) -> None:
         """Qt puts a panel that a saved layout lacks at the edge, even if it should be a tab."""

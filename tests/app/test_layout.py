@@ -4,6 +4,8 @@ import shutil
 from pathlib import Path
 
 import pytest
+from PySide6.QtCore import QByteArray, Qt
+from PySide6.QtWidgets import QTabBar
 
 from app.shell.layouts import Room, plan_splits
 from app.shell.panel_spec import PanelSpec, below, tab_after
@@ -110,3 +112,21 @@ def test_a_window_that_was_closed_maximised_opens_again_with_its_layout(driver):
     first.shut_down()
     second = driver.open_window()
     assert second.isMaximized() and second.docks.by_title["Histograms"].isHidden()
+
+
+def test_returning_to_a_workspace_leaves_no_tab_bars_behind(qtbot, window, workbench):
+    def tab_bars():
+        qtbot.wait(1)
+        own = window.findChildren(QTabBar, options=Qt.FindChildOption.FindDirectChildrenOnly)
+        shown = [bar for bar in own if not bar.visibleRegion().isEmpty()]
+        return sorted([bar.tabText(index) for index in range(bar.count())] for bar in shown)
+
+    at_first = tab_bars()
+    assert ["Training", "Data", "Diagnosis"] in at_first
+    workbench.navigation.switch("Start")
+    assert tab_bars() == []
+    workbench.navigation.switch("Monitor")
+    assert tab_bars() == at_first
+    workbench.settings.setValue("layouts/Monitor", QByteArray(b"damaged"))
+    window.docks.restore()
+    assert tab_bars() == at_first
