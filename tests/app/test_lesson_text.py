@@ -104,7 +104,10 @@ def test_exporting_uses_the_players_result_and_races_the_rest(
     page = panels["Lesson"]
     driver.key("Space")
     driver.wait(lambda: page.player.result)
+    page.player.finished.emit()
+    assert workbench.navigation.workspace == "Start"
     dialog = export(driver, page, tmp_path / "a.html")
+    assert dialog.isVisible()
     assert dialog.status.text() == "Racing round 2 of 2…"
     driver.wait(lambda: not dialog.export.is_busy)
     assert not dialog.isVisible(), dialog.status.text()

@@ -121,6 +121,8 @@ class LessonPage(QStackedWidget):
         playing = self._workbench.navigation.workspace == "Lesson"
         for action in self._player_actions:
             action.setEnabled(playing)
+        for action in self._actions_on_the_file:  # These are wanted after Finish, too.
+            action.setEnabled(self.player is not None)
         self.resume.setEnabled(self.player is not None and not playing)
 
     def _fill_menu(self) -> None:
@@ -148,8 +150,10 @@ class LessonPage(QStackedWidget):
         ):
             for side, ordinal in enumerate(("first", "second")):
                 add(text.format(ordinal), partial(callback, side))
-        add("Save this lesson &as…", lambda player: self.authoring.save(player.lesson))
-        add("E&xport as a handout…", self._export_handout)
+        self._actions_on_the_file = [
+            add("Save this lesson &as…", lambda player: self.authoring.save(player.lesson)),
+            add("E&xport as a handout…", self._export_handout),
+        ]
         self.menu.addSeparator()
         add_writing_entries(
             self.menu, self, self._workbench, lambda text: add(text, self._edit_lesson)
@@ -169,7 +173,7 @@ class LessonPage(QStackedWidget):
 
     def _add_player_action(
         self, text: str, callback: Callable[["Player"], None], *keys: str
-    ) -> None:
+    ) -> QAction:
         def call_with_player() -> None:
             if self.player is not None:
                 callback(self.player)
@@ -178,6 +182,7 @@ class LessonPage(QStackedWidget):
         action.setShortcuts([QKeySequence(key) for key in keys])
         action.setEnabled(False)
         self._player_actions.append(action)
+        return action
 
     def _export_handout(self, player: "Player") -> None:
         self.handout_dialog.open_for(player.lesson, player.results)

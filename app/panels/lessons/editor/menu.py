@@ -13,7 +13,7 @@ from app.widgets.actions import add_action
 
 
 def add_writing_entries(
-    menu: QMenu, owner: QWidget, workbench: Workbench, add_player_action: Callable[[str], None]
+    menu: QMenu, owner: QWidget, workbench: Workbench, add_player_action: Callable[[str], object]
 ) -> None:
     """`owner` is the parent of their dialogs.
 
