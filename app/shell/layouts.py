@@ -84,15 +84,11 @@ def preferred_sizes(workspace: str, room: Room) -> Sizes:
         ]
     if workspace == PRESENTED_PLAYGROUND:
         return []  # Its panels are all tabs of one another.
-    if workspace == PLAYGROUND:
-        return _playground_sizes(room)
     if workspace == PRESENTED_WRITING:
         return [
             (_HEIGHTS, {"Curves": height * 0.45, "Writing": height * 0.55}),
             (_WIDTHS, {"Writing": width * 0.62, "Attention": width * 0.38}),
         ]
-    if workspace == WRITING:
-        return _writing_sizes(room)
     if workspace == "Design":
         node, code = (340, 680) if room.is_large else (300, 400)
         layers = 204
@@ -123,52 +119,37 @@ def preferred_sizes(workspace: str, room: Room) -> Sizes:
             (_WIDTHS, {"Data": reading, "Samples": width - reading}),
             (_HEIGHTS, {"Samples": height - audit, "Audit": audit}),
         ]
-    return _monitor_sizes(room)
+    return _monitor_sizes(workspace, room)
 
 
-def _settings_sizes(room: Room) -> tuple[int, int, int]:
-    """The widths of the forms and of the model, and the height of the Training panel."""
-    return (380, 250, 350) if room.is_large else (336, 216, 308)
-
-
-def _playground_sizes(room: Room) -> Sizes:
-    forms, model, training = _settings_sizes(room)
+def _monitor_sizes(workspace: str, room: Room) -> Sizes:
+    """Every form of the Monitor has the settings and the model to the left of its views."""
+    forms, model, training = (380, 250, 350) if room.is_large else (336, 216, 308)
+    views = Room(room.width - forms - model, room.height)
+    first_view = "Boundary" if workspace == PLAYGROUND else "Curves"
     sizes: Sizes = [
-        (_WIDTHS, {"Training": forms, "Model": model, "Boundary": room.width - forms - model}),
+        (_WIDTHS, {"Training": forms, "Model": model, first_view: views.width}),
         (_HEIGHTS, {"Training": training, "Tricks": room.height - training}),
-        (_HEIGHTS, {"Boundary": room.height * 0.66, "Curves": room.height * 0.34}),
+        *_view_sizes(workspace, views, room.is_large),
     ]
     if room.is_large:
         sizes.append((_HEIGHTS, {"Model": room.height * 0.7, "Runs": room.height * 0.3}))
     return sizes
 
 
-def _writing_sizes(room: Room) -> Sizes:
-    forms, model, training = _settings_sizes(room)
-    views = room.width - forms - model
-    sizes: Sizes = [
-        (_WIDTHS, {"Training": forms, "Model": model, "Curves": views}),
-        (_HEIGHTS, {"Training": training, "Tricks": room.height - training}),
-        (_HEIGHTS, {"Curves": room.height * 0.44, "Writing": room.height * 0.56}),
-        (_WIDTHS, {"Writing": views * 0.6, "Attention": views * 0.4}),
+def _view_sizes(workspace: str, views: Room, has_large_window: bool) -> Sizes:
+    width, height = views.width, views.height
+    if workspace == PLAYGROUND:
+        return [(_HEIGHTS, {"Boundary": height * 0.66, "Curves": height * 0.34})]
+    if workspace == WRITING:
+        return [
+            (_HEIGHTS, {"Curves": height * 0.44, "Writing": height * 0.56}),
+            (_WIDTHS, {"Writing": width * 0.6, "Attention": width * 0.4}),
+        ]
+    lower_row = {"Histograms": width * 0.58, "Batch": width * 0.42}
+    if has_large_window:
+        lower_row = {"Histograms": width * 0.42, "Batch": width * 0.32, "Memory": width * 0.26}
+    return [
+        (_HEIGHTS, {"Curves": height * 0.53, "Histograms": height * 0.47}),
+        (_WIDTHS, lower_row),
     ]
-    if room.is_large:
-        sizes.append((_HEIGHTS, {"Model": room.height * 0.7, "Runs": room.height * 0.3}))
-    return sizes
-
-
-def _monitor_sizes(room: Room) -> Sizes:
-    forms, model, training = _settings_sizes(room)
-    views = room.width - forms - model
-    sizes: Sizes = [
-        (_WIDTHS, {"Training": forms, "Model": model, "Curves": views}),
-        (_HEIGHTS, {"Training": training, "Tricks": room.height - training}),
-        (_HEIGHTS, {"Curves": room.height * 0.53, "Histograms": room.height * 0.47}),
-    ]
-    if room.is_large:
-        lower_row = {"Histograms": views * 0.42, "Batch": views * 0.32, "Memory": views * 0.26}
-        sizes.append((_WIDTHS, lower_row))
-        sizes.append((_HEIGHTS, {"Model": room.height * 0.7, "Runs": room.height * 0.3}))
-    else:
-        sizes.append((_WIDTHS, {"Histograms": views * 0.58, "Batch": views * 0.42}))
-    return sizes

@@ -12,6 +12,7 @@ from PySide6.QtCore import QEvent, QRectF, Qt, QTimer
 from PySide6.QtGui import QColor, QImage, QKeyEvent, QMouseEvent, QPainter, QPaintEvent
 from PySide6.QtWidgets import QSizePolicy, QWidget
 
+from app.widgets.figures.screen_style import style_of
 from app.widgets.picture import Picture, to_image
 from app.widgets.saving import offer_figure
 from app.widgets.theme import LIGHT, Theme
@@ -192,21 +193,6 @@ class LessonView(QWidget):
             self._delay.start(max(pause, _SHORTEST_PAUSE_MS))
 
 
-def style_of(theme: Theme) -> Style:
-    """The theme's colours, for a view on the screen."""
-    return Style(
-        background=theme.base,
-        text=theme.text,
-        muted=theme.muted,
-        line=theme.line,
-        old=theme.series[1],
-        new=theme.series[0],
-        better=theme.good,
-        worse=theme.error,
-        font_size=_FONT_POINTS,
-    )
-
-
 def _designed_size(view: View) -> tuple[float, float]:
     return _WIDTH_INCHES, _HEIGHT_INCHES_ALONE if view.stands_alone else _HEIGHT_INCHES
 
@@ -215,7 +201,7 @@ def _render(
     view: View, make: MakeScene, theme: Theme, size: tuple[float, float], dpi: float
 ) -> np.ndarray:
     """The view's pixels, as height x width x 3."""
-    scene = make(style_of(theme), theme.series)
+    scene = make(style_of(theme, _FONT_POINTS), theme.series)
     with drawing(is_for_screen=True):
         figure = view_figure(view, scene, size)
         figure.set_dpi(dpi)

@@ -1,7 +1,6 @@
 """Shows a user's or a model's text as it is, in any script, and never as markup."""
 
 import re
-import unicodedata
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -13,25 +12,8 @@ from app.widgets.basic import smaller_font
 from app.widgets.theme import Theme, blend
 from workbench_core.lessons.text.direction import reads_right_to_left
 
-_SIGNS = {" ": "␣", "\n": "↵", "\t": "⇥"}
 _UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\ufdd0-\ufdef]")
 _GAP = 10
-
-
-def visible_token(token: str) -> str:
-    """A token as the label of an axis, with a sign for each character that has no shape."""
-    shown = ""
-    for character in token:
-        category = unicodedata.category(character)
-        if character in _SIGNS:
-            shown += _SIGNS[character]
-        elif category.startswith(("C", "Z")):
-            shown += character.encode("unicode_escape").decode()
-        elif category.startswith("M") and not shown:  # An accent needs a letter to sit on.
-            shown += f"\N{DOTTED CIRCLE}{character}"
-        else:
-            shown += character
-    return shown
 
 
 def direction_of(text: str) -> Qt.LayoutDirection:

@@ -10,10 +10,11 @@ from hypothesis import strategies as st
 from PySide6.QtCore import Qt
 from PySide6.QtGui import QTextCursor
 
-from app.widgets.passages import Passage, PassageView, visible_token
+from app.widgets.passages import Passage, PassageView
 from app.widgets.theme import LIGHT
 from tests.app.figure_saving import save_as
 from workbench_core import Experiment
+from workbench_core.lessons.text.tokens import visible_token
 from workbench_core.store.run import read_contents
 
 TEXT = "".join(f"the <b>cat</b> {number}\nگربه روی $فرش$ نشست.\n" for number in range(60))

@@ -12,9 +12,9 @@ from app.panels.monitor.view import View
 from app.state.model_use import ATTENTION_TABLE, SAMPLES_TABLE
 from app.state.workbench import Workbench
 from app.widgets.basic import Choice, Line, LineHolder, plain_tooltip
-from app.widgets.passages import visible_token
 from app.widgets.saving import drawn_by, offer_figure
 from app.widgets.theme import LIGHT, blend
+from workbench_core.lessons.text.tokens import visible_token
 
 if TYPE_CHECKING:
     from app.widgets.figures.dialog import MakeFigure

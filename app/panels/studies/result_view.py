@@ -207,22 +207,11 @@ class ResultView(QWidget):
 
 def _figure_of(study: Study, row: int | None, theme: Theme | None = None) -> "Figure":
     """In the theme's colours, or without one as a paper needs it."""
+    from app.widgets.figures.screen_style import style_of
     from workbench_core.studies import figures
-    from workbench_core.studies.figures.style import PAPER, Style
+    from workbench_core.studies.figures.style import PAPER
 
-    style = PAPER
-    if theme is not None:
-        style = Style(
-            background=theme.base,
-            text=theme.text,
-            muted=theme.muted,
-            line=theme.line,
-            old=theme.series[1],
-            new=theme.series[0],
-            better=theme.good,
-            worse=theme.error,
-            font_size=_SCREEN_FONT_POINTS,
-        )
+    style = PAPER if theme is None else style_of(theme, _SCREEN_FONT_POINTS)
     if row is not None:
         return figures.verdict_figure(study.rows[row], style)
     figure = figures.study_figure(study, style)

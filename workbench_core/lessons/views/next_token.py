@@ -10,6 +10,7 @@ from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.figure import FigureBase
 
 from workbench_core.lessons.lesson import Round
+from workbench_core.lessons.text.tokens import visible_token
 from workbench_core.lessons.views.arms import (
     dressed_axes,
     replies_by_side,
@@ -50,7 +51,7 @@ class NextTokenView(View):
             _draw_guesses(right, scene, side, reply)
         answer = next(iter(replies.values())).answer
         figure.supxlabel(
-            said(scene, "next_token_answer", token=_visible(answer)),
+            said(scene, "next_token_answer", token=_bare(answer)),
             color=scene.style.text,
             fontsize=scene.style.font_size,
         )
@@ -107,10 +108,10 @@ def _draw_guesses(axes: Axes, scene: Scene, side: int, reply: NextToken) -> None
     axes.invert_yaxis()
 
 
-def _visible(token: str) -> str:
+def _bare(token: str) -> str:
     """A token without the space before it. One that is only white space gets a symbol."""
-    return token.strip() or token.replace("\n", "↵").replace(" ", "␣")
+    return visible_token(token.strip() or token)
 
 
 def _label(token: str) -> str:
-    return shortened(_visible(token), _LONGEST_TOKEN)
+    return shortened(_bare(token), _LONGEST_TOKEN)
