@@ -95,6 +95,10 @@ class StudyController(QObject):
         """`text` names a trick or an optimizer, or has settings such as `seed=1; train.lr=0.1`."""
         self._ask(partial(_question_on_change, text.strip(), self.choices))
 
+    def judge_settings(self, tried: Mapping[str, JsonValue]) -> None:
+        """`tried` has dotted keys, with the values of the new arm."""
+        self._ask(partial(_question_on_settings, dict(tried), self.choices))
+
     def ablate(self, cumulative: bool = False, order: str = "") -> None:
         """`order` names the tricks that a cumulative ablation adds first."""
 
@@ -276,6 +280,11 @@ def _question_on_change(text: str, choices: VerdictChoices, experiment: Experime
         settings = choices.settings_for(experiment)
         trick = experiment.catalog.get(text).name
         return Question(kind="verdict", experiment=experiment, trick=trick, settings=settings)
-    tried = parse_settings(text.split(";"))
+    return _question_on_settings(parse_settings(text.split(";")), choices, experiment)
+
+
+def _question_on_settings(
+    tried: dict[str, JsonValue], choices: VerdictChoices, experiment: Experiment
+) -> Question:
     settings = choices.settings_for_change(experiment, tried)
     return Question(kind="verdict", experiment=experiment, tried=tried, settings=settings)

@@ -8,8 +8,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from PySide6.QtCore import Qt
-from PySide6.QtGui import QTextCursor
+from PySide6.QtGui import QFont, QTextCursor
 
+from app.panels.monitor.attention import TokenGrid
+from app.widgets.basic import Line
 from app.widgets.passages import Passage, PassageView
 from app.widgets.theme import LIGHT
 from tests.app.figure_saving import save_as
@@ -117,3 +119,22 @@ def test_every_character_of_a_token_can_be_seen(token):
     shown = visible_token(token)
     assert len(shown) >= len(token)
     assert not any(unicodedata.category(each)[0] in "CZ" for each in shown)
+
+
+def test_large_type_shows_fewer_tokens_and_still_says_how_to_read_them(qtbot):
+    qtbot.addWidget(grid := TokenGrid())
+    grid.resize(300, 300)
+    grid.show_weights(list("a" * 32), np.eye(32), "Step 1")
+    usual = grid.shown_count
+    grid.setFont(QFont(grid.font().family(), 24))
+    assert grid.shown_count < 0.6 * usual
+    assert grid.readout.text().endswith(f"rows look at columns · {grid.shown_count} of 32 tokens")
+
+
+def test_a_readout_that_is_too_long_ends_in_an_ellipsis(qtbot):
+    qtbot.addWidget(line := Line())
+    line.resize(120, 20)
+    line.setText("val: perplexity 2.436, token accuracy 73.08%")
+    painted = line.grab().toImage()
+    line.setText(line.fontMetrics().elidedText(line.text(), Qt.TextElideMode.ElideRight, 120))
+    assert painted == line.grab().toImage()

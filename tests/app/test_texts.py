@@ -6,12 +6,16 @@ from PySide6.QtWidgets import QWidget
 
 from app.panels.editor.controller import EditorController
 from app.panels.editor.import_dialog import ImportDialog
+from app.panels.editor.model_panel import ModelPanel
 from app.panels.editor.opening import bytes_arriving
 from app.state.column_uses import TEXT
 from tests.support.hugging_face import write_distilbert
 from tests.support.tasks import write_reviews
 from workbench_core import open_run
+from workbench_core.errors import InputError
 from workbench_core.spec.experiment.files import load_template
+from workbench_core.spec.experiment.fine_tuning_rate import rate_advice
+from workbench_core.spec.experiment.formatting import describe_evidence
 
 
 def fine_tune(driver, model, reviews):
@@ -28,10 +32,16 @@ def fine_tune(driver, model, reviews):
     driver.qtbot.keyClicks(editor.import_dialog.search, model)
     assert editor.import_dialog.pretrained.isChecked()
     driver.qtbot.keyClick(editor.import_dialog.search, Qt.Key.Key_Return)
-    small = {"train.steps": 4, "train.batch_size": 4, "train.lr": 3e-4, "data.context": 24}
+    small = {"train.steps": 4, "train.batch_size": 4, "data.context": 24}
     workbench.document.edit(small | {"train.device": "cpu", "train.threads": 1}, "")
-    driver.wait(lambda: editor.model.problem.text() or "parameters" in editor.model.summary.text())
-    assert editor.model.graph.nodes and not editor.model.problem.text()
+    driver.wait(editor.model.problem.text)
+    assert editor.model.problem.text().startswith("A learning rate of 0.003 may undo")
+    assert "model.classifier" in {
+        editor.model.graph.boxes[key].layer for key in editor.model.graph.nodes
+    }
+    driver.click(editor.model.fix)
+    driver.wait(lambda: not editor.model.problem.text())
+    assert workbench.document.experiment.train.lr == 5e-5
     assert not editor.opening.isVisible()
     driver.qtbot.keyClicks(panels["Tricks"].search, "lora")
     driver.tick(panels["Tricks"].toggles["lora"].box)
@@ -42,6 +52,8 @@ def fine_tune(driver, model, reviews):
     lora = open_run(feed.path).tricks["lora"]
     print(lora["evidence"])
     assert lora["effective"] and 0 < lora["evidence"]["share_of_weights_trained"] < 0.5
+    shown = panels["Tricks"].toggles["lora"].evidence.text()
+    assert f"trained: {100 * lora['evidence']['share_of_weights_trained']:.3g}%" in shown
     driver.check_screen("fine-tuned")
     return workbench, panels
 
@@ -121,6 +133,40 @@ def test_the_import_dialog_takes_a_name_on_the_hub_or_a_folder(qtbot, tmp_path):
     assert offered(f"hf:{tmp_path}") == [] and "has no config.json" in dialog.message.text()
     (tmp_path / "config.json").write_text("{}")
     assert offered(str(tmp_path)) == [f"hf:{tmp_path}"] and dialog.own_code.isHidden()
+
+
+@pytest.mark.parametrize(("tokenizer", "is_shown"), [("auto", True), ("hf:other/name", False)])
+def test_a_misspelt_model_is_explained_in_the_model_panel(qtbot, headless, tokenizer, is_shown):
+    values = {"model": {"source": "hf:mis/spelt"}, "data.tokenizer": tokenizer}
+    headless.document.replace(load_template("text-classification").with_values(values), None)
+    qtbot.addWidget(panel := ModelPanel(headless.document))
+    panel.show_error(InputError("There is no such model.", "data.tokenizer"))
+    assert (panel.problem.text() == "There is no such model.") == is_shown
+    assert ("The Data panel says" in panel.summary.text()) != is_shown
+
+
+@pytest.mark.parametrize(
+    ("values", "advised"),
+    [
+        ({}, 5e-5),
+        ({"train.lr": 1e-4}, None),
+        ({"tricks.lora": True}, None),
+        ({"tricks.freeze": True}, None),
+        ({"model.pretrained": False}, None),
+        ({"model": {"source": "text-transformer"}}, None),
+    ],
+)
+def test_a_lower_rate_is_advised_only_where_pretrained_weights_train(values, advised):
+    imported = load_template("text-classification").with_values({"model": {"source": "hf:a/b"}})
+    advice = rate_advice(imported.with_values(values), "main")
+    assert (advice and advice.remedy.values["train.lr"]) == advised
+
+
+def test_evidence_shows_shares_in_percent_and_groups_the_digits_of_large_counts():
+    evidence = {"share_of_weights_trained": 0.018592, "parameters_frozen": 66362880, "size": 1024}
+    assert describe_evidence(evidence) == (
+        "share of weights trained: 1.86%; parameters frozen: 66,362,880; size: 1024"
+    )
 
 
 def test_a_models_own_code_is_asked_about(driver, headless, prompts, tmp_path):

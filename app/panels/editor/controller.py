@@ -64,6 +64,7 @@ class EditorController(QObject):
         self.model.import_wanted.connect(self.choose_import)
         self.model.graph.selectionChanged.connect(self._announce_selection)
         self.inspector.layer_shown.connect(self._inspect_layer)
+        self.inspector.verdict_requested.connect(workbench.studies.judge_settings)
         self.code.script_wanted.connect(self._request_code)
         self.code.save.clicked.connect(lambda: workbench.save_script(self.code.shows_short))
         workbench.analysis.shapes_inferred.connect(self._show_shapes)

@@ -5,7 +5,7 @@ from functools import partial
 from typing import cast
 
 from pydantic import JsonValue
-from PySide6.QtCore import Signal
+from PySide6.QtCore import Qt, Signal
 from PySide6.QtWidgets import (
     QCheckBox,
     QFormLayout,
@@ -13,6 +13,7 @@ from PySide6.QtWidgets import (
     QLineEdit,
     QMenu,
     QPushButton,
+    QToolButton,
     QVBoxLayout,
     QWidget,
 )
@@ -22,6 +23,7 @@ from app.panels.editor.hint_list import HintList
 from app.panels.editor.marks import declared_marks
 from app.panels.editor.model_panel import ModelPanel
 from app.state.document import Document
+from app.state.node_choices import NodeChoice, other_choices
 from app.widgets.basic import Note, ScrollingPanel
 from app.widgets.option_form import OptionForm, keyed
 from workbench_core.errors import InputError
@@ -46,6 +48,8 @@ class Inspector(ScrollingPanel):
 
     layer_shown = Signal(str)
     """The name of the layer whose output `features` should show."""
+    verdict_requested = Signal(object)
+    """The experiment keys and values of another choice for the node."""
 
     def __init__(self, document: Document, model: ModelPanel) -> None:
         super().__init__()
@@ -55,6 +59,7 @@ class Inspector(ScrollingPanel):
         self.box: Box | None = None
         self.form: OptionForm | None = None
         self._form_is_for: object = None
+        self._choices: list[NodeChoice] = []
 
         self.heading = Note(tone="heading")
         self.facts = Note()
@@ -65,6 +70,11 @@ class Inspector(ScrollingPanel):
         """The controls of the marks that give a layer a number, by their trick's name."""
         self.replace = QPushButton("Replace…")
         self.restore = QPushButton("Undo all replacements")
+        self.helps = QToolButton(autoRaise=True, objectName="helps")
+        self.helps.setText("Would another choice help?")
+        self.helps.setToolTip("Train with this choice and with another, and get a verdict.")
+        self.helps.setPopupMode(QToolButton.ToolButtonPopupMode.InstantPopup)
+        self.helps.setMenu(QMenu(self.helps))
         self.error = Note(tone="error")
         self.hints = HintList(model.editing)
         self.features = Features()
@@ -88,6 +98,7 @@ class Inspector(ScrollingPanel):
         for widget in (self.heading, self.facts, self._name_row):
             self.column.addWidget(widget)
         self.column.addLayout(self._form_holder)
+        self.column.addWidget(self.helps, alignment=Qt.AlignmentFlag.AlignRight)
         # Hints come and go with each edit, so above the fields they would move those about.
         for widget in (self._mark_rows, self.error, self.hints, self.restore, self.features):
             self.column.addWidget(widget)
@@ -128,6 +139,7 @@ class Inspector(ScrollingPanel):
         self.restore.setVisible(self.box is None and bool(self._editing.spec.replace))
         self.hints.show_hints(self._model.hints, key)
         self._show_form(node)
+        self._offer_verdicts(key)
         if key != previous_key:
             self.error.say("")
         if self.box is None:
@@ -135,6 +147,16 @@ class Inspector(ScrollingPanel):
             self.facts.say("\n".join(self._model.notes) or _HINT)
         else:
             self._show_box(self.box, node, newly_selected=key != previous_key)
+
+    def _offer_verdicts(self, key: str | None) -> None:
+        choices = other_choices(self._editing.spec, self._editing.where, key) if key else []
+        if choices != self._choices:  # A redraw must not empty the menu while it is open.
+            self._choices = choices
+            menu = self.helps.menu()
+            menu.clear()
+            for title, values in choices:
+                menu.addAction(title, partial(self.verdict_requested.emit, values))
+        self.helps.setVisible(bool(choices))
 
     def _show_box(self, box: Box, node: Node | None, newly_selected: bool) -> None:
         self.heading.say(f"{box.title}: {box.kind}")

@@ -131,6 +131,8 @@ class ModelPanel(QWidget):
         self._advice = report.advice
         if report.box is not None:
             whole = report.box
+            if not self.graph.top:
+                self.graph.opened = _lone_blocks(whole.children)
             self._show_boxes(whole.children)
         else:
             self._figures = report.figures
@@ -151,7 +153,7 @@ class ModelPanel(QWidget):
         if isinstance(error, Cancelled):
             self.summary.say("Opening the model was cancelled. The next edit tries again.", "muted")
             self._show_problem("")
-        elif (error.key or "model").startswith("model"):
+        elif self._is_about_the_model(error):
             self.summary.say("", "muted")
             self._show_problem(str(error))
         else:
@@ -174,6 +176,13 @@ class ModelPanel(QWidget):
         if problems != self._training_problems:
             self._training_problems = problems
             self._restyle()
+
+    def _is_about_the_model(self, error: TrickbenchError) -> bool:
+        """A model's own tokenizer is fetched first, so that is where a wrong name is noticed."""
+        if error.key == "data.tokenizer":
+            is_models_own = self._document.experiment.data.tokenizer == "auto"
+            return is_models_own and self.editing.spec.imported
+        return (error.key or "model").startswith("model")
 
     def _show_first_fault(self) -> None:
         """If there is no fault, it shows the service's advice on the model."""
@@ -305,6 +314,14 @@ class ModelPanel(QWidget):
                 block, _ = split_key(block)
         self.graph.restyle(badges)
         self.redrawn.emit()
+
+
+def _lone_blocks(boxes: list[Box]) -> set[str]:
+    """The keys of the blocks that only wrap a model. Folded, they would hide all of it."""
+    layers = [box for box in boxes if box.family != "input"]
+    if len(layers) == 1 and layers[0].children:
+        return {layers[0].key} | _lone_blocks(layers[0].children)
+    return set()
 
 
 def _sum_of(boxes: list[Box]) -> Box:

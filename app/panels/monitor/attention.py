@@ -22,6 +22,8 @@ if TYPE_CHECKING:
 _ALL_HEADS = "All heads"
 _SMALLEST_CELL = 11
 """In pixels. A smaller one leaves no room for its token's label."""
+_SMALLEST_LABEL = 0.75
+"""As a share of the panel's type, which a presentation enlarges."""
 _LARGEST_CELL = 32
 _GAP = 4
 _HOW_TO_READ = (
@@ -59,7 +61,7 @@ class TokenGrid(QWidget):
     def shown_count(self) -> int:
         left, top = self._margins()
         room = min(self.width() - left, self.height() - top)
-        return min(len(self.tokens), max(room // _SMALLEST_CELL, 1))
+        return min(len(self.tokens), max(room // self._smallest_cell, 1))
 
     def cell_at(self, row: int, column: int) -> QRectF:
         left, top = self._margins()
@@ -100,17 +102,15 @@ class TokenGrid(QWidget):
         self._describe(event.position())
 
     def event(self, event: QEvent) -> bool:
-        if event.type() in (QEvent.Type.Leave, QEvent.Type.Resize):
+        if event.type() in (QEvent.Type.Leave, QEvent.Type.Resize, QEvent.Type.FontChange):
             self._describe()
         return super().event(event)
 
     def _describe(self, pointer: QPointF | None = None) -> None:
         count = self.shown_count
-        text = self._subject
+        text = f"{self._subject} · rows look at columns"
         if count < len(self.tokens):
-            text += f"  ·  first {count} of {len(self.tokens)} tokens"
-        else:
-            text += "  ·  rows look at columns"
+            text += f" · {count} of {len(self.tokens)} tokens"
         if pointer is not None:
             first = self.cell_at(0, 0)
             row = int((pointer.y() - first.top()) // first.height())
@@ -121,13 +121,17 @@ class TokenGrid(QWidget):
         self.readout.setText(text)
 
     @property
+    def _smallest_cell(self) -> int:
+        return max(_SMALLEST_CELL, round(_SMALLEST_LABEL * self.fontInfo().pixelSize()) + 1)
+
+    @property
     def _has_single_characters(self) -> bool:
         return all(len(token) <= 1 for token in self.tokens)
 
     def _label_font(self) -> QFont:
         font = self.font()
         cell = min(self.width(), self.height()) // (len(self.tokens) + 3)
-        font.setPixelSize(min(max(cell - 1, _SMALLEST_CELL - 1), self.fontInfo().pixelSize()))
+        font.setPixelSize(min(max(cell - 1, self._smallest_cell - 1), self.fontInfo().pixelSize()))
         return font
 
     def _margins(self) -> tuple[int, int]:

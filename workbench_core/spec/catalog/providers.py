@@ -28,6 +28,8 @@ class ProviderEntry(Entry):
     """Whether it can download pretrained weights. A source may name a set of them after a dot."""
     is_pretrained_by_default: bool = False
     """Whether every source names a set of weights, so that `pretrained = "auto"` loads them."""
+    needs_low_rate: bool = False
+    """Whether its pretrained models are usually fine-tuned far below an optimizer's usual rate."""
     takes_folders: bool = False
     """Whether a model's folder may follow the prefix, which must be the entry's name."""
     runs_user_file: bool = False
@@ -82,6 +84,7 @@ PROVIDERS = Registry(
         usage="hf:NAME",
         has_hub=True,
         is_pretrained_by_default=True,
+        needs_low_rate=True,
         takes_folders=True,
     ),
     ProviderEntry(

@@ -43,6 +43,8 @@ class Trait(Enum):
     """It leaves pretrained layers alone, and can tell them apart only once weights are loaded."""
     TRAINS_BY_PRETRAINED = auto()
     """Which layers it trains depends on which are pretrained, so even a trial loads the weights."""
+    FREEZES_WEIGHTS = auto()
+    """It keeps most of a pretrained model as it is, whatever the learning rate."""
     CHANGES_LAYERS = auto()
     """It changes what a trained model computes. Its `choices` record all of its options, and its
     class's `change_layers` repeats the change wherever a run's weights are loaded."""

@@ -30,6 +30,8 @@ def describe_evidence(evidence: Evidence) -> str:
     for key, value in evidence.items():
         if "bytes" in key and isinstance(value, int):
             value = describe_bytes(value)
+        elif "share" in key.split("_") and isinstance(value, float):
+            value = f"{100 * value:.3g}%"
         parts.append(f"{key.replace('_', ' ')}: {_value(value)}")
     return "; ".join(parts)
 
@@ -62,6 +64,8 @@ def _value(value: object) -> str:
         return "(" + ", ".join(map(_value, value)) + ")"
     if isinstance(value, bool):
         return "yes" if value else "no"
+    if isinstance(value, int):
+        return f"{value:,}" if abs(value) >= 10_000 else str(value)  # Sizes in pixels stay plain.
     return f"{value:.5g}" if isinstance(value, float) else str(value)
 
 

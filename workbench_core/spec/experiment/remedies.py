@@ -17,7 +17,7 @@ class Remedy(NamedTuple):
     """A way out of a problem, and the dotted experiment keys that apply it."""
 
     title: str
-    values: dict[str, bool | int | str]
+    values: dict[str, bool | int | float | str]
 
 
 class Advice(NamedTuple):
@@ -47,7 +47,7 @@ def memory_remedies(experiment: Experiment, device: str) -> list[Remedy]:
             less_precise.append(remedy)
     if experiment.train.batch_size < _SMALLEST_BATCH_TO_HALVE:
         return [*exact, *less_precise]
-    halved: dict[str, bool | int | str] = {
+    halved: dict[str, bool | int | float | str] = {
         "train.batch_size": experiment.train.batch_size // 2,
         f"{trick_for(Trait.SPLITS_STEP).key}.steps": 2 * experiment.micro_batches,
     }

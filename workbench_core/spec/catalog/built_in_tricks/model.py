@@ -91,7 +91,7 @@ MODEL_CHANGES = (
         "Memory",
         trick_options.Freeze,
         suggested_for=Situation.PRETRAINED,
-        traits=(Trait.KEEPS_FEWER_ACTIVATIONS,),
+        traits=(Trait.FREEZES_WEIGHTS, Trait.KEEPS_FEWER_ACTIVATIONS),
         mark=LayerMark("layers", "Freeze", "frozen", needs_weights=True),
     ),
     built_in(
@@ -112,7 +112,12 @@ MODEL_CHANGES = (
         "Memory",
         model_trick_options.Lora,
         branch=False,
-        traits=(Trait.SPARES_PRETRAINED, Trait.TRAINS_BY_PRETRAINED, Trait.KEEPS_FEWER_ACTIVATIONS),
+        traits=(
+            Trait.SPARES_PRETRAINED,
+            Trait.TRAINS_BY_PRETRAINED,
+            Trait.FREEZES_WEIGHTS,
+            Trait.KEEPS_FEWER_ACTIVATIONS,
+        ),
         extra=("peft", "hf"),
         conflicts=(
             ("freeze", "LoRA already freezes all but its adapters and the layers under 'trained'."),
