@@ -1,5 +1,8 @@
 """Text data in the window: dropping it, importing a model for it, and classifying it."""
 
+import os
+import time
+
 import pytest
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QWidget
@@ -7,12 +10,12 @@ from PySide6.QtWidgets import QWidget
 from app.panels.editor.controller import EditorController
 from app.panels.editor.import_dialog import ImportDialog
 from app.panels.editor.model_panel import ModelPanel
-from app.panels.editor.opening import bytes_arriving
+from app.panels.editor.opening import OpeningProgress, bytes_arriving
 from app.state.column_uses import TEXT
 from tests.support.hugging_face import write_distilbert
 from tests.support.tasks import write_reviews
 from workbench_core import open_run
-from workbench_core.errors import InputError
+from workbench_core.errors import Cancelled, InputError
 from workbench_core.spec.experiment.files import load_template
 from workbench_core.spec.experiment.fine_tuning_rate import rate_advice
 from workbench_core.spec.experiment.formatting import describe_evidence
@@ -184,5 +187,21 @@ def test_only_the_models_unfinished_files_count_as_its_download(tmp_path, monkey
         blobs = tmp_path / f"models--{name}" / "blobs"
         blobs.mkdir(parents=True, exist_ok=True)
         (blobs / file).write_bytes(bytes(size))
-    assert bytes_arriving(["hf:a/b"]) == 5
-    assert bytes_arriving(["hf:c/d"]) is None
+    cancelled = tmp_path / "models--a--b" / "blobs" / "4.incomplete"
+    cancelled.write_bytes(bytes(11))
+    os.utime(cancelled, (since := time.time() - 10, since - 1))
+    assert bytes_arriving(["hf:a/b"], since) == 5
+    assert bytes_arriving(["hf:c/d"], since) is None
+
+
+def test_a_cancelled_download_shows_its_progress_when_it_is_tried_again(
+    qtbot, headless, monkeypatch
+):
+    monkeypatch.setattr("app.panels.editor.opening._POLL_MS", 1)
+    qtbot.addWidget(progress := OpeningProgress(headless))
+    headless.document.edit({"model": {"source": "hf:a/b"}}, "")
+    qtbot.waitUntil(progress.isVisible)
+    headless.analysis.shapes_inferred.emit(Cancelled("Cancelled."))
+    assert not progress.isVisible()
+    headless.document.edit({"seed": 1}, "")
+    qtbot.waitUntil(progress.isVisible)

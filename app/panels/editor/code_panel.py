@@ -8,7 +8,7 @@ from PySide6.QtWidgets import QHBoxLayout, QPushButton, QVBoxLayout, QWidget
 
 from app.widgets.basic import Choice, Note
 from app.widgets.code_view import CodeView
-from workbench_core.errors import TrickbenchError
+from workbench_core.errors import Cancelled, TrickbenchError
 from workbench_core.spec.protocol.exports import ShownScript
 
 _PARTS = {
@@ -69,6 +69,9 @@ class CodePanel(QWidget):
 
     def show_answer(self, answer: ShownScript | TrickbenchError) -> None:
         """Shows a new script. After an error, the last script stays below the message."""
+        if isinstance(answer, Cancelled):
+            self.message.say("This is an earlier script. The next edit writes it again.", "muted")
+            return
         if isinstance(answer, TrickbenchError):
             self.message.say(f"The script follows once this is fixed: {answer}", "error")
             return

@@ -11,11 +11,10 @@ from PySide6.QtWidgets import QGridLayout, QProgressBar, QPushButton, QWidget
 
 from app.state.workbench import Workbench
 from app.widgets.basic import Note
-from workbench_core.errors import TrickbenchError
+from workbench_core.errors import Cancelled, TrickbenchError
 from workbench_core.spec.experiment.formatting import describe_bytes
 
 _POLL_MS = 700
-_STALE_SECONDS = 60
 _MAY_DOWNLOAD = "Weights that are not on this machine yet are downloaded first."
 
 
@@ -27,6 +26,7 @@ class OpeningProgress(QWidget):
         self._workbench = workbench
         self._sources: list[str] = []
         self._is_opening = False
+        self._began = 0.0
         self.text = Note()
         bar = QProgressBar(minimum=0, maximum=0, textVisible=False)
         bar.setAccessibleName("Opening the model")
@@ -42,7 +42,7 @@ class OpeningProgress(QWidget):
         self._poll = QTimer(self, singleShot=True, interval=_POLL_MS)
         self._poll.timeout.connect(self._measure)
         workbench.document.changed.connect(self._on_edit)
-        workbench.analysis.shapes_inferred.connect(self._end)
+        workbench.analysis.shapes_inferred.connect(self._on_shapes)
         workbench.closing.connect(self._end)
         self.hide()
         self._on_edit()
@@ -57,11 +57,18 @@ class OpeningProgress(QWidget):
             self._sources = sources
             self._end()
             self._is_opening = bool(sources)
+            self._began = time.time()
             if sources:
                 self._poll.start()
 
+    def _on_shapes(self, reply: object) -> None:
+        self._end()
+        if isinstance(reply, Cancelled):
+            self._sources = []  # The next edit opens the model again, and must show that too.
+
     def _measure(self) -> None:
-        self._workbench.tasks.submit(partial(bytes_arriving, self._sources), self._show, key=self)
+        measure = partial(bytes_arriving, self._sources, self._began)
+        self._workbench.tasks.submit(measure, self._show, key=self)
 
     def _show(self, size: int | TrickbenchError | None) -> None:
         if not self._is_opening:
@@ -79,8 +86,11 @@ class OpeningProgress(QWidget):
         self.hide()
 
 
-def bytes_arriving(sources: list[str]) -> int | None:
-    """The size of these models' unfinished files in the hub's cache, or None if they have none."""
+def bytes_arriving(sources: list[str], since: float) -> int | None:
+    """The size of these models' unfinished files in the hub's cache, or None if they have none.
+
+    A file that has not grown since that time was left by a download that was cancelled.
+    """
     try:
         from huggingface_hub.constants import HF_HUB_CACHE
     except ImportError:
@@ -91,6 +101,6 @@ def bytes_arriving(sources: list[str]) -> int | None:
         for file in Path(HF_HUB_CACHE).glob(f"models--*{name}/blobs/*.incomplete"):
             with suppress(OSError):  # It is renamed once it is whole.
                 status = file.stat()
-                if time.time() - status.st_mtime < _STALE_SECONDS:
+                if status.st_mtime >= since:
                     sizes.append(status.st_size)
     return sum(sizes) if sizes else None
