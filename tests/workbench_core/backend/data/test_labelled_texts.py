@@ -343,3 +343,30 @@ def test_toy_reviews_cannot_be_told_by_counting_words():
     assert np.mean(np.sign(counts[dataset.val] @ weights) == signs[dataset.val]) < 0.7
     assert np.bincount(dataset.labels).tolist() == [1500, 1500]
     assert dataset.store.lengths().max() > 10 * dataset.store.lengths().min()
+
+
+def test_texts_and_labels_may_lie_in_two_files(tmp_path):
+    files = {
+        "train_text.txt": "#what a day, really\r\n\r\nit goes\u2028on and on\r\nso very glad\r\n",
+        "train_labels.txt": "1\n0\n0\n1\n\n",
+        "val_text.txt": '"no" is all I say',
+        "val_labels.txt": "0",
+        "test_text.txt": "nobody labelled this",
+        "mapping.txt": "0\tslight anger\n1\tjoy",
+    }
+    dataset = opened(write_files(tmp_path, files))
+    assert pairs(dataset) == [
+        ("#what a day, really", "joy"),
+        ("it goes\u2028on and on", "slight anger"),
+        ("so very glad", "joy"),
+    ]
+    assert pairs(dataset, "val") == [('"no" is all I say', "slight anger")]
+    assert [each.what for each in dataset.listing.ignored] == ["test_text.txt"]
+    assert other_task(tmp_path, DataOptions(), "classification", ignore_progress) == TASK
+    with pytest.raises(InputError, match=r"has 4 lines, and train_labels\.txt has 3"):
+        opened(write_files(tmp_path, {"train_labels.txt": "1\n0\n1"}))
+
+
+def test_a_list_of_the_classes_is_no_file_of_labels(tmp_path):
+    write_csv(tmp_path / "train.txt", [("text", "label"), *ROWS])
+    assert pairs(opened(write_files(tmp_path, {"labels.txt": "bad\ngood\n"}))) == ROWS

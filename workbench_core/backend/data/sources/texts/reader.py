@@ -20,6 +20,7 @@ from workbench_core.backend.data.sources.texts.kinds_of_file import (
     may_be_table,
     tables_in,
 )
+from workbench_core.backend.data.sources.texts.line_pairs import pairs_in, read_pairs
 from workbench_core.backend.data.sources.texts.new_texts import TrainedOn
 from workbench_core.backend.data.sources.texts.token_rows import TokenRows, percent
 from workbench_core.backend.data.splits import TRAIN
@@ -84,6 +85,10 @@ def _find(path: Path, options: DataOptions, progress: Progress) -> FoundTexts:
         files, tables = list_text_files(path, found), tables_in(path)
         if len({file.label for file in files}) > 1 or (files and not tables):
             read_folders(files, found, options, progress)
+            return found
+        if not any(map(is_surely_table, tables)) and (pairs := pairs_in(path, options)):
+            found = FoundTexts()
+            read_pairs(pairs, found, options)
             return found
     else:
         tables = {path: TRAIN} if may_be_table(path) or not path.suffix else {}
