@@ -67,7 +67,7 @@ COMMANDS = {
     "hints": "--set --out --trust --json",
     "race-loaders": "--set --trust --json",
     "tricks": "--set --trust --json",
-    "reproduce": "--data --seeds --only --set --list --json",
+    "reproduce": "--data --seeds --only --set --save --list --json",
     "doctor": "--on --json",
     "hosts": "--program --json",
     "attach": "--forget",
