@@ -271,7 +271,7 @@ class LanguageModel(Task):
                 f"The vocabulary lacks {list_names(map(repr, missing), _MOST_NAMED_TOKENS)} of "
                 "the prompt. The model sees an unknown token in the place of each."
             )
-        if (count := len(self.tokenizer.encode(prompt))) > self.context:
+        if (count := len(self._ids_of_prompt(prompt))) > self.context:
             warnings.append(
                 f"The prompt has {count:,} tokens, and the model sees only the last "
                 f"{self.context:,} of them."
@@ -293,7 +293,7 @@ class LanguageModel(Task):
         def next_logits(ids: list[int]) -> Tensor:
             return reader.next_logits(ids)[: tokenizer.size]
 
-        prompt = tokenizer.encode(sampling.prompt) or self._start_of_a_text()
+        prompt = self._ids_of_prompt(sampling.prompt)
         drawn = draw_tokens(next_logits, prompt, sampling.temperature, sampling.top_k, seed)
         added = []
         has_ended = False
@@ -307,6 +307,13 @@ class LanguageModel(Task):
         start, whole = tokenizer.decode(prompt), tokenizer.decode(prompt + added)
         text = whole[len(start) :] if whole.startswith(start) else tokenizer.decode(added)
         return Written(text, prompt + added, has_ended or len(added) == sampling.length)
+
+    def _ids_of_prompt(self, prompt: str) -> list[int]:
+        """They begin with the tokenizer's start token, if it has one, as a document's do."""
+        start, ids = list(self.tokenizer.prefix_ids), self.tokenizer.encode(prompt)
+        if ids[: len(start)] != start:
+            ids = start + ids
+        return ids or self._start_of_a_text()
 
     def _start_of_a_text(self) -> list[int]:
         """What stands for an empty prompt: a line break or a space, whichever the model knows."""

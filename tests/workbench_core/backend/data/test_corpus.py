@@ -3,8 +3,10 @@
 import csv
 import gzip
 import json
+import os
 import pickle
 import shutil
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -16,8 +18,9 @@ from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 from tests.workbench_core.backend.data.test_tokenizers import write_tokenizer
+from workbench_core import Experiment
 from workbench_core.backend.data.audit import audit
-from workbench_core.backend.data.dataset import open_dataset
+from workbench_core.backend.data.dataset import dataset_of, open_dataset
 from workbench_core.backend.data.formats.encodings import preview_encodings
 from workbench_core.backend.data.inventory import files_used
 from workbench_core.backend.data.loaders.choice import make_loader
@@ -26,7 +29,9 @@ from workbench_core.backend.data.sources.corpus import documents, tokenising
 from workbench_core.backend.data.sources.corpus.files import holds_prose
 from workbench_core.backend.data.targets.base import IGNORED
 from workbench_core.backend.data.task_guess import other_task
+from workbench_core.backend.training.builders import make_task
 from workbench_core.errors import InputError
+from workbench_core.spec.catalog.task_options import Sampling
 from workbench_core.spec.experiment.data_options import DataOptions
 from workbench_core.spec.protocol.base import ignore_progress
 
@@ -254,6 +259,25 @@ def test_commas_of_sentences_cost_no_text_without_a_word(tmp_path):
     assert "left out: 1." in corpus(ragged).warnings[0]
 
 
+def test_documents_and_prompts_begin_with_the_start_token(tmp_path):
+    reference = write_tokenizer(tmp_path / "bert", "word_piece")
+    folder = write(tmp_path / "books", {"a.txt": "the cat sat.", "b.txt": "the cat"})
+    data = {"source": str(folder), "tokenizer": str(tmp_path / "bert"), "context": 8}
+    experiment = Experiment.from_table({"task": "language_model", "data": data})
+    dataset = dataset_of(experiment)
+    first, second = (reference.encode(text).ids for text in ("the cat sat.", "the cat"))
+    assert dataset.store.windows.tokens.ids.tolist() == first + second[:-1]
+
+    task = make_task(experiment, Preprocessing(dataset))
+
+    def echo(ids):
+        return torch.eye(task.tokenizer.size)[ids]
+
+    for prompt, expected in (("the cat", second[:-1]), ("[CLS]the cat", second[:-1]), ("", [2])):
+        sampling = Sampling(prompt=prompt, length=1, temperature=0)
+        assert task.write(echo, sampling, 0, torch.device("cpu")).ids[:-1] == expected
+
+
 def test_the_end_token_separates_documents(tmp_path):
     reference = write_tokenizer(tmp_path / "gpt", "byte_level")
     lines = "\n".join(json.dumps({"id": 1, "tale": text}) for text in ("the cat", "", "猫"))
@@ -320,6 +344,18 @@ def test_tokens_are_cached_by_content_and_by_tokenizer(tmp_path, monkeypatch, al
     assert read(file)[1]
     edited, _ = read(text_file(tmp_path, text.replace("cat", "sat", 1)), tokenizer="words")
     assert edited.fingerprint != first.fingerprint
+
+
+def test_tokens_that_have_long_been_unused_are_removed(tmp_path, always_cached):
+    def cached(text):
+        return corpus(text_file(tmp_path, text)).store.windows.tokens.file
+
+    forgotten, reopened, recent = (cached(PROSE + ending) for ending in "abc")
+    for file, days in ((forgotten, 91), (reopened, 91), (recent, 89)):
+        os.utime(file.parent, (time.time() - days * 86_400,) * 2)
+    cached(PROSE + "b")
+    cached(PROSE + "d")
+    assert [file.exists() for file in (forgotten, reopened, recent)] == [False, True, True]
 
 
 def test_a_damaged_cache_is_written_again(tmp_path, always_cached):

@@ -5,8 +5,9 @@ import io
 import json
 import os
 import shutil
+import time
 from collections.abc import Iterable, Iterator
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass
 from functools import lru_cache
 from itertools import chain
@@ -35,10 +36,11 @@ from workbench_core.spec.protocol.base import Progress
 
 LARGEST_UNCACHED = 2**16
 """A corpus of up to this many bytes is quicker to tokenise again than to look up."""
-_EDITION = 2
+_EDITION = 3
 """Raise it when the same files would get other tokens, so that the old ones are not reused."""
 _TOKENS, _SUMMARY = "tokens.bin", "summary.json"
 _BYTES_PER_REPORT = 2**18
+_SECONDS_KEPT_UNUSED = 90 * 24 * 3600
 
 
 class Summary(BaseModel):
@@ -75,10 +77,13 @@ def tokenised(files: list[TextFile], options: DataOptions, progress: Progress) -
         summary = corpus.write(tokenizer, out)
         return Tokenised(tokenizer, Tokens(np.frombuffer(out.getvalue(), summary.dtype)), summary)
     folder = user_folder("cache") / "tokens" / corpus.key(given)
+    with suppress(OSError):
+        os.utime(folder)  # This marks it as used.
     if found := _cached(folder, given):
         return found
     try:
         folder.parent.mkdir(parents=True, exist_ok=True)
+        _remove_unused(folder.parent)
         with _acquired(FileLock(folder.with_suffix(".lock")), progress):
             # Another process, such as another rank, may have done the work meanwhile.
             return _cached(folder, given) or _write_to_cache(folder, corpus, given)
@@ -132,9 +137,9 @@ class _Corpus:
             yield from self._reported(document, "Finding the vocabulary")
 
     def write(self, tokenizer: Tokenizer, out: BinaryIO) -> Summary:
-        """Writes the ids. Between a split's documents comes the end token, or a line break."""
+        """Writes the ids of each document, after whatever separates it from the one before."""
         dtype = "<u1" if tokenizer.size <= 2**8 else "<u2" if tokenizer.size <= 2**16 else "<u4"
-        separator = tokenizer.encode("\n") if tokenizer.end_id is None else [tokenizer.end_id]
+        start, separator = tokenizer.prefix_ids, _separator(tokenizer)
         digest = hashlib.sha256()
         ends: list[int] = []
         count = unknown = documents = self._bytes_read = 0
@@ -142,7 +147,7 @@ class _Corpus:
         readings = [FileReading() for _ in self._files]
         for file, reading in zip(self._files, readings, strict=True):
             for document in self._documents(file, reading):
-                before = np.array(separator if file.split == last_split else [], np.int64)
+                before = np.array(separator if file.split == last_split else start, np.int64)
                 last_split = file.split
                 documents += 1
                 chunks = tokenizer.encode_chunks(self._reported(document, "Tokenising the corpus"))
@@ -176,6 +181,13 @@ class _Corpus:
             yield chunk
 
 
+def _separator(tokenizer: Tokenizer) -> list[int]:
+    """The end token or a line break, and then the start token, unless that is the same."""
+    end = tokenizer.encode("\n") if tokenizer.end_id is None else [tokenizer.end_id]
+    start = list(tokenizer.prefix_ids)
+    return end if start == end else end + start
+
+
 @lru_cache(maxsize=2**16)
 def _hash_of(path: Path, stamp: tuple[int, ...]) -> str:
     """`stamp` changes with the file, so that one process need not read it for every listing."""
@@ -189,6 +201,14 @@ def _acquired(lock: FileLock, progress: Progress) -> AbstractContextManager[obje
             return lock.acquire(timeout=1)
         except Timeout:
             progress("Waiting for another process to tokenise the corpus", 0, 0)
+
+
+def _remove_unused(cache: Path) -> None:
+    """It goes by age and not by size, since a loader's workers map a corpus again as it trains."""
+    for folder in cache.iterdir():
+        with suppress(OSError):
+            if folder.is_dir() and time.time() - folder.stat().st_mtime > _SECONDS_KEPT_UNUSED:
+                shutil.rmtree(folder)
 
 
 def _cached(folder: Path, given: Tokenizer | None) -> Tokenised | None:
