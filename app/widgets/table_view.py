@@ -45,6 +45,7 @@ class _TextCells(QStyledItemDelegate):
         if not option.features & QStyleOptionViewItem.ViewItemFeature.WrapText:
             # Qt has already turned each new line into this character.
             option.text = option.text.replace("\N{LINE SEPARATOR}", " ↵ ")
+            option.text = option.text.replace("\t", "⇥")  # Tabs would push the text out of sight.
 
 
 class TableView(QTableWidget):

@@ -10,13 +10,18 @@ from hypothesis import strategies as st
 from PySide6.QtCore import Qt
 from PySide6.QtGui import QFont, QTextCursor
 
+from app.panels.lessons.data_glimpse import DataGlimpseView
 from app.panels.monitor.attention import TokenGrid
 from app.widgets.basic import Line
 from app.widgets.passages import Passage, PassageView
+from app.widgets.table_view import TableView
 from app.widgets.theme import LIGHT
 from tests.app.figure_saving import save_as
 from workbench_core import Experiment
+from workbench_core.lessons.setup import DataGlimpse
 from workbench_core.lessons.text.tokens import visible_token
+from workbench_core.lessons.words import ENGLISH
+from workbench_core.spec.protocol.samples import Cell, ShownSample
 from workbench_core.store.run import read_contents
 
 TEXT = "".join(f"the <b>cat</b> {number}\nگربه روی $فرش$ نشست.\n" for number in range(60))
@@ -138,3 +143,19 @@ def test_a_readout_that_is_too_long_ends_in_an_ellipsis(qtbot):
     painted = line.grab().toImage()
     line.setText(line.fontMetrics().elidedText(line.text(), Qt.TextElideMode.ElideRight, 120))
     assert painted == line.grab().toImage()
+
+
+def test_a_lessons_glimpse_of_a_text_fits_a_narrow_column(qtbot):
+    window = ShownSample(name="a", split="train", cells=[Cell(name="Text", text="a kite " * 20)])
+    qtbot.addWidget(view := DataGlimpseView())
+    view.resize(220, 300)
+    view.show_glimpse(DataGlimpse([window] * 8, [], (32,), 8, 1), ENGLISH)
+    view.show()
+    qtbot.wait(1)
+    assert view.rows.columnWidth(0) <= view.rows.viewport().width()
+
+
+def test_tabs_do_not_push_a_cells_text_out_of_sight(qtbot):
+    qtbot.addWidget(table := TableView("Texts"))
+    table.show_rows(["a", "b", "c"], [["", "\t\t-- Ibsen", ""]])
+    assert table.sizeHintForColumn(1) < table.fontMetrics().horizontalAdvance("-- Ibsen" * 2)

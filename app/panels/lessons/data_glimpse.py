@@ -139,6 +139,9 @@ class DataGlimpseView(QStackedWidget):
         self.rows.show_rows(header, rows)
         heads = self.rows.horizontalHeader()
         modes = heads.ResizeMode
+        # A stretched last column never shrinks below its first width, so it would clip its text.
+        heads.setStretchLastSection(len(header) > 1)
+        self.rows.setShowGrid(len(header) == 1)  # Texts of several lines would run together.
         heads.setSectionResizeMode(modes.Stretch if len(header) == 1 else modes.ResizeToContents)
         self.rows.verticalHeader().setSectionResizeMode(modes.ResizeToContents)
         self.setCurrentWidget(self.rows)

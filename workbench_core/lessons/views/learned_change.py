@@ -32,7 +32,7 @@ class LearnedChangeView(View):
     """An adapter's matrices lie along the two edges of their product. Trained ones are framed."""
 
     words: ClassVar[Mapping[str, str]] = {
-        "learned_change_count": "{arm}: {count} numbers trained",
+        "learned_change_count": "{count} numbers trained ({arm})",
         "learned_change_whole": "The change",
         "learned_change_product": "The change is B times A",
         "learned_change_key": "What each arm added to the {rows} by {columns} weights of {layer}."

@@ -32,7 +32,7 @@ class NextTokenView(View):
     """A row for each arm: its attention over the text, and its likeliest next tokens."""
 
     words: ClassVar[Mapping[str, str]] = {
-        "next_token_attention": "{arm}: where the last token looks",
+        "next_token_attention": "Where the last token looks ({arm})",
         "next_token_head": "Head",
         "next_token_none": "It has no attention.",
         "next_token_guesses": "Its guesses",
