@@ -116,21 +116,19 @@ class Docks(QObject):
         return Room(self._window.width(), self._window.height() - _HEIGHT_OF_BARS)
 
     def _apply_saved(self, layout: QByteArray) -> None:
-        """Qt makes new tab bars for a saved layout, and would leave the earlier ones on show."""
+        """Qt replaces the tab bars, and deletes the old ones only once the main event loop runs.
+
+        Unless they are hidden, they stay on show while a dialog or a script runs a loop of its own.
+        """
         own = Qt.FindChildOption.FindDirectChildrenOnly
-        earlier = [
-            bar for bar in self._window.findChildren(QTabBar, options=own) if bar.isVisible()
-        ]
-        for bar in earlier:
+        old = [bar for bar in self._window.findChildren(QTabBar, options=own) if bar.isVisible()]
+        for bar in old:
             bar.hide()  # Qt shows any that it goes on using.
-        if not self._window.restoreState(layout, _LAYOUT_VERSION):
-            for bar in filter(isValid, earlier):
+        if self._window.restoreState(layout, _LAYOUT_VERSION):
+            self._stack_new_panels(layout)
+        else:
+            for bar in filter(isValid, old):
                 bar.show()
-            return
-        for bar in filter(isValid, earlier):
-            if bar.isHidden():
-                bar.deleteLater()
-        self._stack_new_panels(layout)
 
     def _stack_new_panels(self, layout: QByteArray) -> None:
         """Qt puts a panel that a saved layout lacks at the edge, even if it should be a tab."""

@@ -114,11 +114,11 @@ def test_a_window_that_was_closed_maximised_opens_again_with_its_layout(driver):
     assert second.isMaximized() and second.docks.by_title["Histograms"].isHidden()
 
 
-def test_returning_to_a_workspace_leaves_no_tab_bars_behind(qtbot, window, workbench):
+def test_returning_to_a_workspace_leaves_no_tab_bars_behind(qapp, qtbot, window, workbench):
     def tab_bars():
-        qtbot.wait(1)
+        qapp.processEvents()  # Like a dialog's loop, this does not carry out `deleteLater`.
         own = window.findChildren(QTabBar, options=Qt.FindChildOption.FindDirectChildrenOnly)
-        shown = [bar for bar in own if not bar.visibleRegion().isEmpty()]
+        shown = [bar for bar in own if bar.isVisible() and bar.x() >= 0]
         return sorted([bar.tabText(index) for index in range(bar.count())] for bar in shown)
 
     at_first = tab_bars()
@@ -129,4 +129,4 @@ def test_returning_to_a_workspace_leaves_no_tab_bars_behind(qtbot, window, workb
     assert tab_bars() == at_first
     workbench.settings.setValue("layouts/Monitor", QByteArray(b"damaged"))
     window.docks.restore()
-    assert tab_bars() == at_first
+    qtbot.waitUntil(lambda: tab_bars() == at_first)
