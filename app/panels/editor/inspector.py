@@ -70,7 +70,8 @@ class Inspector(ScrollingPanel):
         """The controls of the marks that give a layer a number, by their trick's name."""
         self.replace = QPushButton("Replace…")
         self.restore = QPushButton("Undo all replacements")
-        self.helps = QToolButton(autoRaise=True, objectName="helps")
+        self.helps = QToolButton(autoRaise=True)
+        self.helps.setObjectName("helps")
         self.helps.setText("Would another choice help?")
         self.helps.setToolTip("Train with this choice and with another, and get a verdict.")
         self.helps.setPopupMode(QToolButton.ToolButtonPopupMode.InstantPopup)

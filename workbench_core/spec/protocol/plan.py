@@ -40,7 +40,7 @@ class ModelNotes(_Stored):
     """What was changed to suit the data."""
     pretrained: dict[str, list[str]] | None
     """The keys of the pretrained weights, by what became of them, such as `matched`."""
-    remedies: dict[str, dict[str, bool | int | str]] = {}
+    remedies: dict[str, dict[str, bool | int | float | str]] = {}
     """For a mistake that the run warned of: each remedy's dotted keys and values, by its title."""
     one_logit: bool = False
     """Whether the model itself tells two classes apart with one logit."""
