@@ -157,7 +157,8 @@ def test_other_tasks_are_cross_validated_on_their_main_metric(task, task_data):
     scores = [run.metrics[result.metric] for run in runs_of(result)]
     assert result.score.estimate == pytest.approx(np.mean(scores))
     assert result.score.low <= result.score.estimate < result.score.high
-    assert "stratified" not in folds_method(result)
+    has_classes = task in ("multilabel", "text_classification")
+    assert ("stratified" in folds_method(result)) == has_classes
 
 
 @pytest.mark.slow
