@@ -14,6 +14,7 @@ _RANGES = {
     "loss": (0, math.inf),
     "checkerboard": (0, math.inf),
     "rmse": (0, math.inf),
+    "perplexity": (1, math.inf),
     "r2": (-math.inf, 1),
     "pixel_accuracy": (0, 1),
     "token_accuracy": (0, 1),

@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 from scipy import stats
 from sklearn import metrics
 
+from workbench_core.backend.tasks.language_model import perplexity
 from workbench_core.backend.tasks.metrics import FromTotals
 from workbench_core.spec.catalog.tasks import TASKS
 from workbench_core.spec.protocol.inference import SampleOutcome, Scored
@@ -170,3 +171,13 @@ def test_a_regressions_intervals_cover_the_truth(count):
     coverage = np.reshape(covered, (-1, 2)).mean(axis=0)
     print(count, coverage)
     assert coverage.min() >= 0.93
+
+
+def test_a_perplexitys_interval_is_close_to_that_of_its_loss():
+    samples, task = np.arange(12), TASKS.get("language_model")
+    losses = np.random.default_rng(0).normal(4.5, 0.6, len(samples))
+    values = perplexity(np.column_stack([losses, np.ones_like(losses)])).values(samples)
+    of_loss = metric_bounds(task, "loss", SampleScores(samples, samples, losses))
+    bounds = metric_bounds(task, "perplexity", SampleScores(samples, samples, values))
+    expected = np.exp([of_loss.low, of_loss.high])
+    assert [bounds.low, bounds.high] == pytest.approx(expected, rel=0.03)
