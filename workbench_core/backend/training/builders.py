@@ -18,6 +18,7 @@ from workbench_core.errors import InputError
 from workbench_core.spec.catalog.tasks import TASKS
 from workbench_core.spec.experiment.experiment import Experiment, model_key
 from workbench_core.spec.experiment.faults import Fault
+from workbench_core.spec.experiment.fine_tuning_rate import rate_advice
 from workbench_core.spec.experiment.model import MODEL_FOR_IDS, MODEL_FOR_ROWS
 from workbench_core.spec.experiment.nodes import outputs_of
 
@@ -65,6 +66,7 @@ def _make_checked_model(task: Task, name: str, load: bool) -> BuiltModel:
     seed = task.experiment.seed
     built = make_model(spec, shape, width, seed, key, load, family, task.sizes(), needs)
     built.warnings.extend(fault.message for fault in suspect)
+    built.advice = built.advice or rate_advice(task.experiment, name)
     for output_shape in built.output_shapes:
         task.check_output(name, output_shape)
     if built.outputs > 1 and not task.accepts_several_outputs:

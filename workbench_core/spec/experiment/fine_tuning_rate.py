@@ -20,6 +20,7 @@ def rate_advice(experiment: Experiment, model_name: str) -> Advice | None:
         return None
     advised = float(f"{_ADVISED_SHARE * usual:.1g}")
     return Advice(
-        f"A learning rate of {train.lr:g} may undo what this model has learnt.",
+        f"A learning rate of {train.lr:g} may undo what this model has learnt. Such a model "
+        f"is usually fine-tuned with a train.lr near {advised:g}.",
         Remedy(f"Lower the rate to {advised:g}", {"train.lr": advised}),
     )

@@ -75,7 +75,7 @@ def experiments(tmp_path_factory):
         ),
         "classification": (write_vit(folder / "vit"), {"source": "pets", "validation": 0.25}),
     }
-    train = {"steps": 4, "batch_size": 4, "device": "cpu", "threads": 1}
+    train = {"steps": 4, "batch_size": 4, "lr": 5e-4, "device": "cpu", "threads": 1}
     return {
         task: Experiment.from_table(
             {"task": task, "data": data, "model": {"source": source}, "train": train}, folder
@@ -136,6 +136,13 @@ def test_a_cache_of_keys_and_values_changes_no_text(experiments):
         assert lengths == [6] + [1] * 10 + [16] * 9  # The context has 16 tokens.
         assert cached == task.write(lambda ids: model(ids), sampling, 0, cpu)
     assert len(set(cached.ids[6:])) > 5
+
+
+def test_a_run_warns_of_a_rate_that_would_undo_the_pretraining(experiments, fit):
+    hasty = experiments["text_classification"].with_values({"train.lr": 0.003, "train.steps": 1})
+    assert any("with a train.lr near 5e-05" in warning for warning in fit({}, hasty).warnings)
+    for harmless in ({"train.lr": 1e-4}, {"tricks.freeze": True}, {"model.pretrained": False}):
+        assert build(hasty, harmless)[1].advice is None
 
 
 def test_a_text_stops_at_the_end_token(experiments):

@@ -15,7 +15,6 @@ from workbench_core.backend.training.builders import cause_of_wrong_output, make
 from workbench_core.errors import InputError
 from workbench_core.spec.experiment.experiment import model_key
 from workbench_core.spec.experiment.faults import Fault
-from workbench_core.spec.experiment.fine_tuning_rate import rate_advice
 from workbench_core.spec.experiment.nodes import outputs_of
 from workbench_core.spec.protocol.base import Progress
 from workbench_core.spec.protocol.models import ModelReport, ShapesRequest
@@ -47,8 +46,7 @@ def _report_imported(task: Task, name: str) -> ModelReport:
             if inner.layer:
                 inner.layer = f"{name}.{inner.layer}"
     box.parameters = sum(parameter.numel() for parameter in built.model.parameters())
-    advice = built.advice or rate_advice(task.experiment, name)
-    return ModelReport(box=box, figures={}, faults=[], notes=notes, advice=advice)
+    return ModelReport(box=box, figures={}, faults=[], notes=notes, advice=built.advice)
 
 
 def _report_drawn(task: Task, name: str) -> ModelReport:
