@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterable
 from pathlib import Path
 
-from workbench_core.lessons.lesson import Check, Heading, Knob, Recording, RoundOptions
+from workbench_core.lessons.lesson_options import Check, Heading, Knob, Recording, RoundOptions
 from workbench_core.lessons.measures import LAYER_MEASURES, MEASURES
 from workbench_core.lessons.vocabulary import word_groups
 from workbench_core.spec.catalog import bundled

@@ -9,8 +9,10 @@ from PySide6.QtCore import QObject, Signal
 from app.state.workbench import Workbench
 from workbench_core.errors import TrickbenchError
 from workbench_core.lessons import tries
-from workbench_core.lessons.lesson import Answer, Lesson, Round
+from workbench_core.lessons.lesson import Lesson
+from workbench_core.lessons.lesson_options import Answer
 from workbench_core.lessons.result import Result
+from workbench_core.lessons.rounds import Round
 from workbench_core.spec.experiment.records import Record
 from workbench_core.store.contents import RunContents
 

@@ -18,7 +18,8 @@ from workbench_core.lessons.draft import Draft, DraftRound, Place
 from workbench_core.lessons.draft_checks import UNTITLED, CheckedDraft, check_draft, result_for
 from workbench_core.lessons.draft_pictures import add_picture, copy_pictures
 from workbench_core.lessons.files import load_lesson
-from workbench_core.lessons.lesson import SIDES, Lesson
+from workbench_core.lessons.lesson import Lesson
+from workbench_core.lessons.lesson_options import SIDES
 from workbench_core.lessons.result import Result
 from workbench_core.lessons.settings import settings_between, with_settings
 from workbench_core.spec.experiment.experiment import Experiment

@@ -10,8 +10,9 @@ from workbench_core.errors import TrickbenchError
 from workbench_core.spec.experiment.records import Record
 
 if TYPE_CHECKING:  # The lessons are imported on first use, so that the window opens sooner.
-    from workbench_core.lessons.lesson import Lesson, Round
+    from workbench_core.lessons.lesson import Lesson
     from workbench_core.lessons.result import Result
+    from workbench_core.lessons.rounds import Round
     from workbench_core.lessons.runner import LessonRunner
     from workbench_core.lessons.setup import Setup
 

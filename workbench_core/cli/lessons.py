@@ -15,7 +15,8 @@ from workbench_core.lessons import authoring, markup
 from workbench_core.lessons.course import levels
 from workbench_core.lessons.files import describe_files, load_lesson, save_lesson
 from workbench_core.lessons.handout import check_handout_path, save_handout
-from workbench_core.lessons.lesson import SIDES, Lesson
+from workbench_core.lessons.lesson import Lesson
+from workbench_core.lessons.lesson_options import SIDES
 from workbench_core.lessons.result import Result, RoundReport
 from workbench_core.lessons.runner import LessonRunner
 from workbench_core.spec.catalog import bundled

@@ -18,7 +18,8 @@ from workbench_core.lessons.answers import (
     write_answers,
 )
 from workbench_core.lessons.identity import lesson_identity
-from workbench_core.lessons.lesson import Answer, Lesson
+from workbench_core.lessons.lesson import Lesson
+from workbench_core.lessons.lesson_options import Answer
 from workbench_core.lessons.markup import to_terminal
 from workbench_core.lessons.result import Result, answer_labels
 from workbench_core.locations import user_folder

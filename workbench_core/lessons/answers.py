@@ -15,7 +15,7 @@ from pydantic import (
 )
 
 from workbench_core.errors import InputError
-from workbench_core.lessons.lesson import Answer
+from workbench_core.lessons.lesson_options import Answer
 from workbench_core.lessons.markup import without_controls
 from workbench_core.spec.experiment.files import decode
 from workbench_core.store.outputs import creating

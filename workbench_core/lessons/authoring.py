@@ -10,8 +10,10 @@ from pydantic import JsonValue
 
 from workbench_core.client.series import smoothed
 from workbench_core.errors import InputError
-from workbench_core.lessons.lesson import Arm, Lesson, Recording, Round, values_between
+from workbench_core.lessons.lesson import Lesson, values_between
+from workbench_core.lessons.lesson_options import Recording
 from workbench_core.lessons.measures import measure
+from workbench_core.lessons.rounds import Arm, Round
 from workbench_core.spec.catalog.tasks import TASKS
 from workbench_core.spec.experiment.changes import describe_values
 from workbench_core.spec.experiment.experiment import Experiment

@@ -15,9 +15,11 @@ from workbench_core.lessons.drafting import (
     question_of,
     shared_experiment,
 )
-from workbench_core.lessons.lesson import FORMAT, SIDES, Check, Lesson, Round, RoundOptions
+from workbench_core.lessons.lesson import Lesson
+from workbench_core.lessons.lesson_options import FORMAT, SIDES, Check, RoundOptions
 from workbench_core.lessons.measures import LAYER_MEASURES, measure
 from workbench_core.lessons.result import Result
+from workbench_core.lessons.rounds import Round
 from workbench_core.lessons.settings import read_cell, values_of, with_settings
 from workbench_core.lessons.vocabulary import check_words
 from workbench_core.lessons.words import Words

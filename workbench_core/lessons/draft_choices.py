@@ -3,8 +3,8 @@
 from collections.abc import Iterable
 
 from workbench_core.lessons.draft import Draft, DraftRound
-from workbench_core.lessons.lesson import Round
 from workbench_core.lessons.measures import MEASURES, measure
+from workbench_core.lessons.rounds import Round
 from workbench_core.lessons.vocabulary import all_words
 from workbench_core.lessons.words import ENGLISH, Words
 from workbench_core.spec.catalog.tasks import TASKS

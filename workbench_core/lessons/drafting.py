@@ -8,9 +8,11 @@ from typing import Any
 from workbench_core.errors import InputError
 from workbench_core.lessons.authoring import default_margin, default_question
 from workbench_core.lessons.draft import Draft, DraftArm, DraftKnob, DraftRound
-from workbench_core.lessons.lesson import SIDES, Lesson, Round
+from workbench_core.lessons.lesson import Lesson
+from workbench_core.lessons.lesson_options import SIDES
 from workbench_core.lessons.markup import plain_to_markdown
 from workbench_core.lessons.measures import measure
+from workbench_core.lessons.rounds import Round
 from workbench_core.lessons.settings import cell_of, settings_between
 from workbench_core.spec.catalog.tasks import TASKS
 from workbench_core.spec.experiment.experiment import Experiment

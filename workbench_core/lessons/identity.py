@@ -5,7 +5,8 @@ import json
 from pathlib import Path
 from typing import Any
 
-from workbench_core.lessons.lesson import Lesson, Round, values_between
+from workbench_core.lessons.lesson import Lesson, values_between
+from workbench_core.lessons.rounds import Round
 from workbench_core.spec.experiment.experiment import Experiment
 
 

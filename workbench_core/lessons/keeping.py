@@ -20,8 +20,10 @@ from workbench_core.lessons.handed_out import (
     handed_out_lessons,
 )
 from workbench_core.lessons.identity import lesson_identity
-from workbench_core.lessons.lesson import Heading, Lesson, Round, RoundOptions
+from workbench_core.lessons.lesson import Lesson
+from workbench_core.lessons.lesson_options import Heading, RoundOptions
 from workbench_core.lessons.markup import picture_files, to_terminal
+from workbench_core.lessons.rounds import Round
 from workbench_core.store.outputs import creating
 
 _DOWNLOAD_NUMBER = re.compile(r" ?\(\d+\)$")

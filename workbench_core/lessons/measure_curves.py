@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from workbench_core.client.series import smoothed
-from workbench_core.lessons.lesson import Round
+from workbench_core.lessons.rounds import Round
 from workbench_core.lessons.words import Words
 from workbench_core.spec.catalog.tasks import TASKS
 from workbench_core.spec.experiment.records import STEP_PARTS

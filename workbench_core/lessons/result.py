@@ -6,8 +6,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from workbench_core.lessons.lesson import SIDES, Answer, Check, Recording, Round
+from workbench_core.lessons.lesson_options import SIDES, Answer, Check, Recording
 from workbench_core.lessons.measures import LAYER_MEASURES, measure
+from workbench_core.lessons.rounds import Round
 from workbench_core.lessons.words import ENGLISH, Words, measure_key
 from workbench_core.spec.protocol.demonstrations import Frame
 

@@ -12,9 +12,10 @@ import numpy as np
 import psutil
 
 from workbench_core.errors import InputError, RunFailed, first_line, suggest
-from workbench_core.lessons.lesson import SIDES, Round
+from workbench_core.lessons.lesson_options import SIDES
 from workbench_core.lessons.measures import measure
 from workbench_core.lessons.result import Figures, Result
+from workbench_core.lessons.rounds import Round
 from workbench_core.lessons.service_pair import ServicePair
 from workbench_core.lessons.setup import Setup, fetch_setup
 from workbench_core.lessons.views.base import view_of

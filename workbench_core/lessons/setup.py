@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from workbench_core.errors import Cancelled, TrickbenchError, first_line
-from workbench_core.lessons.lesson import Round
 from workbench_core.lessons.outline import Outline, compared, outline_of
+from workbench_core.lessons.rounds import Round
 from workbench_core.lessons.service_pair import ServicePair
 from workbench_core.lessons.words import Words
 from workbench_core.spec.experiment.changes import describe_value

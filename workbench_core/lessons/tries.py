@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from workbench_core.lessons.lesson import Round
+from workbench_core.lessons.rounds import Round
 from workbench_core.lessons.words import Words
 from workbench_core.spec.experiment.changes import describe_value
 

@@ -6,9 +6,10 @@ from collections.abc import Iterable, Sequence
 from workbench_core.errors import InputError, suggest
 from workbench_core.lessons.answer_words import ANSWER_WORDS
 from workbench_core.lessons.handout_words import HANDOUT_WORDS
-from workbench_core.lessons.lesson import Lesson, Round
+from workbench_core.lessons.lesson import Lesson
 from workbench_core.lessons.measure_curves import plotted_measure
 from workbench_core.lessons.measures import MEASURES, measure
+from workbench_core.lessons.rounds import Round
 from workbench_core.lessons.text.direction import is_right_to_left_language, reads_right_to_left
 from workbench_core.lessons.words import PLAYER_WORDS, measure_key
 from workbench_core.spec.catalog.demonstrations import DEMONSTRATIONS

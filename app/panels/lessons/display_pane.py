@@ -16,7 +16,7 @@ from app.widgets.code_view import CodeView
 from app.widgets.lesson_view import LessonView
 from app.widgets.theme import Theme
 from workbench_core.errors import TrickbenchError
-from workbench_core.lessons.lesson import Round
+from workbench_core.lessons.rounds import Round
 from workbench_core.lessons.views.base import Scene, View, view_of
 from workbench_core.lessons.views.drawing import live_scene
 from workbench_core.lessons.words import ENGLISH

@@ -9,8 +9,10 @@ from app.state.lesson_play import LessonPlay, Race, Stage
 from app.state.workbench import Workbench
 from app.widgets.basic import Line, Note
 from app.widgets.theme import Theme
-from workbench_core.lessons.lesson import Answer, Lesson, Round
+from workbench_core.lessons.lesson import Lesson
+from workbench_core.lessons.lesson_options import Answer
 from workbench_core.lessons.result import Result
+from workbench_core.lessons.rounds import Round
 from workbench_core.lessons.vocabulary import right_to_left
 from workbench_core.lessons.words import Words
 from workbench_core.store.contents import RunContents

@@ -13,8 +13,8 @@ from app.widgets.plot import Plot
 from app.widgets.ridges import Ridges
 from app.widgets.theme import LIGHT, Theme
 from workbench_core.lessons.authoring import loss_curve
-from workbench_core.lessons.lesson import Round
 from workbench_core.lessons.measure_curves import axis_title, measure_curve, plotted_measure
+from workbench_core.lessons.rounds import Round
 from workbench_core.lessons.words import ENGLISH, Words, has_right_to_left_letters, isolated
 from workbench_core.store.contents import RunContents
 

@@ -11,7 +11,7 @@ from app.panels.lessons.network_diagram import NetworkDiagram
 from app.widgets.basic import Note
 from app.widgets.theme import Theme
 from workbench_core.errors import TrickbenchError
-from workbench_core.lessons.lesson import Round
+from workbench_core.lessons.rounds import Round
 from workbench_core.lessons.setup import Setup, differing_settings
 from workbench_core.lessons.words import ENGLISH, Words
 

@@ -13,7 +13,7 @@ from app.widgets.code_view import CodeView
 from app.widgets.lesson_text import LessonText
 from app.widgets.theme import LIGHT, Theme
 from workbench_core.lessons import tries
-from workbench_core.lessons.lesson import SIDES
+from workbench_core.lessons.lesson_options import SIDES
 from workbench_core.lessons.result import Result, answer_labels
 from workbench_core.lessons.words import has_right_to_left_letters, isolated
 

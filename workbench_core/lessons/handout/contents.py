@@ -26,8 +26,9 @@ from workbench_core.lessons.handout.parts import (
 )
 from workbench_core.lessons.handout.setup_figure import setup_figure
 from workbench_core.lessons.handout_words import HANDOUT_WORDS
-from workbench_core.lessons.lesson import Lesson, Round
+from workbench_core.lessons.lesson import Lesson
 from workbench_core.lessons.result import Result, answer_labels
+from workbench_core.lessons.rounds import Round
 from workbench_core.lessons.runner import LessonRunner
 from workbench_core.lessons.setup import Setup
 from workbench_core.lessons.text.parsing import parse_plain

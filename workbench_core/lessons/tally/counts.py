@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from workbench_core.lessons.answers import RoundAnswers
-from workbench_core.lessons.lesson import Answer
+from workbench_core.lessons.lesson_options import Answer
 from workbench_core.lessons.tally.students import Skipped, Student, read_folder
 
 

@@ -3,7 +3,7 @@
 from dataclasses import asdict
 
 from workbench_core.lessons.answers import RoundAnswers
-from workbench_core.lessons.lesson import Answer
+from workbench_core.lessons.lesson_options import Answer
 from workbench_core.lessons.tally.counts import LessonTally, RoundTally, Tally
 from workbench_core.lessons.tally.wording import LIMITS, in_order, notes_on
 

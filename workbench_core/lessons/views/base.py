@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar
 
-from workbench_core.lessons.lesson import Round
+from workbench_core.lessons.rounds import Round
 from workbench_core.lessons.words import Words
 from workbench_core.spec.catalog.lesson_views import LESSON_VIEWS
 from workbench_core.spec.catalog.options import Options

@@ -10,7 +10,7 @@ from matplotlib.collections import LineCollection
 from matplotlib.figure import FigureBase
 
 from workbench_core.errors import InputError
-from workbench_core.lessons.lesson import Round
+from workbench_core.lessons.rounds import Round
 from workbench_core.lessons.views.arms import (
     arm_label,
     dressed_axes,

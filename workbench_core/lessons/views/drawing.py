@@ -5,8 +5,8 @@ from dataclasses import replace
 
 from matplotlib.figure import Figure
 
-from workbench_core.lessons.lesson import Round
 from workbench_core.lessons.result import Result
+from workbench_core.lessons.rounds import Round
 from workbench_core.lessons.views.base import ArmScene, Scene, View
 from workbench_core.lessons.words import Words
 from workbench_core.store.contents import RunContents

@@ -11,7 +11,7 @@ from matplotlib.figure import FigureBase
 from matplotlib.lines import Line2D
 
 from workbench_core.errors import InputError
-from workbench_core.lessons.lesson import Round
+from workbench_core.lessons.rounds import Round
 from workbench_core.lessons.views.arms import arm_label, legend_below, said
 from workbench_core.lessons.views.base import Scene, View
 from workbench_core.spec.experiment.experiment import Experiment

@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import FigureBase
 from matplotlib.ticker import FuncFormatter, MaxNLocator
 
-from workbench_core.lessons.lesson import Round
+from workbench_core.lessons.rounds import Round
 from workbench_core.lessons.views.arms import dressed_axes, replies_by_side, said, set_title
 from workbench_core.lessons.views.base import Scene, View
 from workbench_core.spec.experiment.experiment import Experiment

@@ -10,7 +10,8 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import LogLocator
 
 from workbench_core.errors import InputError
-from workbench_core.lessons.lesson import SIDES, Round
+from workbench_core.lessons.lesson_options import SIDES
+from workbench_core.lessons.rounds import Round
 from workbench_core.lessons.views.arms import (
     arm_label,
     dressed_axes,

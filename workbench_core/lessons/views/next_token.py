@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.figure import FigureBase
 
-from workbench_core.lessons.lesson import Round
+from workbench_core.lessons.rounds import Round
 from workbench_core.lessons.text.tokens import visible_token
 from workbench_core.lessons.views.arms import (
     dressed_axes,

@@ -9,8 +9,8 @@ from matplotlib.figure import FigureBase
 from matplotlib.lines import Line2D
 
 from workbench_core.errors import InputError
-from workbench_core.lessons.lesson import Round
 from workbench_core.lessons.measure_curves import axis_title
+from workbench_core.lessons.rounds import Round
 from workbench_core.lessons.views.arms import (
     arm_label,
     dressed_axes,

@@ -7,7 +7,7 @@ from typing import ClassVar
 from matplotlib.figure import FigureBase
 from matplotlib.ticker import MaxNLocator
 
-from workbench_core.lessons.lesson import Round
+from workbench_core.lessons.rounds import Round
 from workbench_core.lessons.views.arms import (
     arm_handles,
     dressed_axes,

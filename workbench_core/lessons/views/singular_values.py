@@ -8,7 +8,7 @@ import numpy as np
 from matplotlib.figure import FigureBase
 from matplotlib.ticker import PercentFormatter
 
-from workbench_core.lessons.lesson import Round
+from workbench_core.lessons.rounds import Round
 from workbench_core.lessons.views.arms import (
     arm_handles,
     dressed_axes,

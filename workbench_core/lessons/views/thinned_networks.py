@@ -10,7 +10,7 @@ from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 
-from workbench_core.lessons.lesson import Round
+from workbench_core.lessons.rounds import Round
 from workbench_core.lessons.views.arms import said
 from workbench_core.lessons.views.base import Scene
 from workbench_core.lessons.views.boundary import BoundaryView

@@ -10,7 +10,7 @@ from matplotlib.colors import to_rgba_array
 from matplotlib.figure import FigureBase
 
 from workbench_core.errors import InputError
-from workbench_core.lessons.lesson import Round
+from workbench_core.lessons.rounds import Round
 from workbench_core.lessons.views.arms import arm_label, said
 from workbench_core.lessons.views.base import Scene, View
 from workbench_core.spec.experiment.experiment import Experiment

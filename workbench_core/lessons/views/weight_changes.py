@@ -10,7 +10,7 @@ from matplotlib.figure import FigureBase
 from matplotlib.patches import Patch
 from matplotlib.ticker import MaxNLocator
 
-from workbench_core.lessons.lesson import Round
+from workbench_core.lessons.rounds import Round
 from workbench_core.lessons.views.arms import arm_label, dressed_axes, legend_below, said, set_title
 from workbench_core.lessons.views.base import Scene, View
 from workbench_core.spec.experiment.experiment import Experiment

@@ -14,7 +14,7 @@ from app.widgets.basic import Note, plain_tooltip
 from workbench_core.lessons import drafting
 from workbench_core.lessons.draft import Cell, DraftRound
 from workbench_core.lessons.draft_choices import answers_of, measures_for
-from workbench_core.lessons.lesson import SIDES, Check, Knob, RoundOptions
+from workbench_core.lessons.lesson_options import SIDES, Check, Knob, RoundOptions
 from workbench_core.lessons.settings import cell_of, known_keys
 from workbench_core.spec.catalog.demonstrations import DEMONSTRATIONS
 from workbench_core.spec.catalog.lesson_views import LESSON_VIEWS
