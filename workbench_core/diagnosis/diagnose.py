@@ -55,6 +55,7 @@ _MISLEADING: dict[Kind, tuple[Kind, ...]] = {
     "rate_too_low": _POOR_CURVES,
     "batch_norm_gap": _POOR_CURVES,
     "one_class": _POOR_CURVES,
+    "overfitting": ("stopped_early",),
 }
 """What each problem only looks like. Those findings are left out."""
 

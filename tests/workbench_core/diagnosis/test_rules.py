@@ -164,6 +164,17 @@ def test_overfitting_is_a_problem_only_once_it_costs_accuracy():
     assert at(0.7, {"tricks.overfit_batch": True}) == []
 
 
+def test_a_model_that_overfits_is_not_also_told_to_train_for_longer():
+    still_falling = np.linspace(2.3, 0.1, len(STEPS))
+
+    def kinds(validation_losses):
+        found = findings(still_falling, metrics__val__loss=curve(validation_losses, VALIDATED))
+        return [each.kind for each in found]
+
+    assert kinds(np.linspace(2, 0.3, 10)) == ["stopped_early"]
+    assert kinds([2, 1.7, 1.4, 1.1, 0.9, 0.7, 0.5, 0.3, 0.37, 0.38]) == ["overfitting"]
+
+
 def test_dead_units_count_in_a_small_model_but_not_in_a_spare_layer_of_a_large_one():
     dying = probes(5, dead=[0.05, 0.1, 0.9, 0.9, 0.9])
     sound = {f"histograms__activations__other{n}": probes(n + 6, 0.05) for n in range(8)}
