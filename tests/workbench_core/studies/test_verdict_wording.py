@@ -5,7 +5,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from workbench_core.spec.protocol.verdict_settings import VerdictSettings
-from workbench_core.spec.protocol.verdicts import Limit, Memory, Quality, Speed, Verdict
+from workbench_core.spec.protocol.verdicts import (
+    Limit,
+    Memory,
+    Quality,
+    Speed,
+    TimeToTarget,
+    Verdict,
+)
 from workbench_core.studies.numbers import ScoreFormat
 from workbench_core.studies.verdicts import wording
 from workbench_core.studies.verdicts.method import describe_method
@@ -135,6 +142,21 @@ def test_the_limit_says_what_would_settle_an_unclear_answer():
     assert wording.describe_limit(clear).startswith("This answer is settled. More seeds would")
     assert wording.advised_seeds([by_seeds, by_samples]) == 7
     assert wording.advised_seeds([by_samples]) is None
+
+
+def test_a_settled_score_does_not_claim_to_settle_the_time_to_a_target():
+    runs = {"old": [2.0], "new": [1.0], "old_runs": [], "new_runs": []}
+    sooner = TimeToTarget(
+        estimate=0.5,
+        low=0.2,
+        high=1.2,
+        verdict="unclear",
+        target=0.8,
+        metric="val/accuracy",
+        **runs,
+    )
+    verdict = row(quality(limit=Limit(by="seeds")), time_to_target=sooner)
+    assert wording.describe_limit(verdict).startswith("The answer on the final accuracy is settled")
 
 
 def test_an_ablation_is_summed_up_in_a_sentence():

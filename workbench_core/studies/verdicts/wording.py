@@ -149,9 +149,13 @@ def describe_limit(row: AblationRow) -> str:
     sample = "sample" if quality.folds else "validation sample"
     more = {seed: limit.more_seeds, sample: roughly(limit.more_samples or 0)}
     scarce, other = (seed, sample) if limit.by == "seeds" else (sample, seed)
+    answer = "this answer"
+    if row.time_to_target:  # That is an answer too, which may be unclear when this one is not.
+        answer = f"the answer on the final {metric_name(quality.metric)}"
     if quality.verdict != "unclear" or negligible_bound(quality):
-        return f"This answer is settled. More {scarce}s would narrow its interval most."
-    cause = f"The number of {scarce}s limits this answer"
+        subject = answer[0].upper() + answer[1:]
+        return f"{subject} is settled. More {scarce}s would narrow its interval most."
+    cause = f"The number of {scarce}s limits {answer}"
     needed = [counted(count, f"more {noun}") for noun in (scarce, other) if (count := more[noun])]
     if not needed:
         return f"{cause} most, but it would take both more {seed}s and more {sample}s to settle it."
