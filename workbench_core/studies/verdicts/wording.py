@@ -143,7 +143,7 @@ def describe_limit(row: AblationRow) -> str:
     """Whether seeds or samples limit the answer on quality, and how many more would settle it."""
     quality = row.quality
     limit = quality.limit
-    if limit is None:
+    if limit is None or isinstance(row, Unanswered):
         return ""
     seed = "repeat" if quality.folds else "seed"
     sample = "sample" if quality.folds else "validation sample"
